@@ -46,7 +46,14 @@ class BoardTest extends SoftwareFixture {
     }
 
     @Test
-    void aBoardThatAnEarlierReleaseSplitKeepsItsLayout() {
+void aHostKeepsItsSwitchesWhenItsDriverPodIsLost() {
+ markBridge();
+ var board = new HostReader(new MountedFiles(root)).read(target(MANAGED).assignment().target().software().hostPaths());
+ assertThat(board.with(board.container().withoutDigest()).switches()).isNotEmpty().isEqualTo(board.switches());
+}
+
+@Test
+void aBoardThatAnEarlierReleaseSplitKeepsItsLayout() {
         reach(MANAGED + SECOND_FOR_VMS);
         markBridge();
         assertThat(plan(MANAGED + SECOND_FOR_VMS)).isInstanceOf(Plan.Change.class);
