@@ -34,12 +34,12 @@ record Starts(Facts facts, Journal journal) {
                 && Operand.allOf(journal.from()).stream()
                         .noneMatch(old -> old.revision().equals(operand.revision()));
         return podOf(operand)
-                .filter(pod -> pod.restarts() >= CRASHES && !pod.ready())
+                // The kubelet counts a reboot as an exit too.
+.filter(pod -> pod.restarts() >= CRASHES + journal.progress().reboots() && !pod.ready())
                 .filter(pod -> isNew || !pod.createdAt().isBefore(opened))
                 .map(pod -> new Stop(
                         "could not start " + operand.image() + ": its container exited " + pod.restarts() + " times",
-                        // A reboot counts as an exit too.
-                        journal.progress().reboots() == 0 ? Setback.LASTING : Setback.TEMPORARY));
+                        Setback.LASTING));
     }
 
     /** A first set-up has taken nothing from anyone, so it leaves an admin all its time to mend the pull. */
