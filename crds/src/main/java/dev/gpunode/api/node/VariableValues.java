@@ -27,7 +27,7 @@ public final class VariableValues {
 
     /** Whether a stored journal or mirror still has a value, as one of format 1 may. */
     public static boolean areIn(String stored) {
-        return VALUE.matcher(stored).find();
+        return stored.contains("\"value\":\"") && VALUE.matcher(stored).find();
     }
 
     /** Migrates the targets in some fields of a record from format 1. A field may be absent. */

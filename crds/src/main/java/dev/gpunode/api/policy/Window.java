@@ -1,4 +1,5 @@
 package dev.gpunode.api.policy;
+import java.time.zone.ZoneRulesProvider;
 
 import com.fasterxml.jackson.annotation.JsonInclude;
 import com.fasterxml.jackson.annotation.JsonProperty;
@@ -64,7 +65,7 @@ public record Window(
 
     /** The API server's zone database may be newer than this JVM's. A window in a zone that is unknown never opens. */
     public boolean hasKnownZone() {
-        return ZoneId.getAvailableZoneIds().contains(timeZone);
+        return ZoneRulesProvider.getAvailableZoneIds().contains(timeZone);
     }
 
     public boolean isOpen(Instant now) {

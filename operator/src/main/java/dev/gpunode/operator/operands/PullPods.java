@@ -26,8 +26,11 @@ import org.jspecify.annotations.Nullable;
 public final class PullPods {
     private static final long NOT_ROOT = 65_532;
 
-    private final String namespace;
-    private final Memo<Operand, PodSpec> specs;
+    private static final Memo<Map.Entry<OperandPods, Operand>, PodSpec> SPECS = new Memo<>(512, key -> key.getKey()
+ .daemonSet(key.getValue().withEnv(Lists.filter(key.getValue().env(), variable -> variable.valueFrom() != null))).getSpec().getTemplate().getSpec());
+
+private final String namespace;
+    private final OperandPods pods;
 
     /** What the kubelet has to find before it can create a container: the image, and the Secrets and ConfigMaps of its variables. */
     public record Need(String image, @Nullable String pullPolicy, List<EnvVar> env, List<EnvFromSource> envFrom) {
@@ -44,19 +47,12 @@ public final class PullPods {
     }
 
     public PullPods(OperandPods pods) {
-        namespace = pods.namespace();
-        specs = new Memo<>(
-                128,
-                operand -> pods.daemonSet(
-                                operand.withEnv(Lists.filter(operand.env(), variable -> variable.valueFrom() != null)))
-                        .getSpec()
-                        .getTemplate()
-                        .getSpec());
+        namespace = pods.namespace(); this.pods = pods;
     }
 
     /** The operand's pod, without the plain variables of its policy. It is shared, and must not be changed. */
     public PodSpec specOf(Operand operand) {
-        return specs.of(operand);
+        return SPECS.of(Map.entry(pods, operand));
     }
 
     /** None if the operands that the node runs need all the same. */
