@@ -6,7 +6,7 @@ class=$1
 shift
 rm -rf target/dist
 MAVEN_OPTS="-XX:TieredStopAtLevel=1 ${MAVEN_OPTS:-}" mvn --batch-mode --no-transfer-progress --quiet -DskipTests package
-# Inlined, the helpers in Lists know which lambda they call.
+# With its usual depth of inlining, the JIT compiler takes more processor time than the sweep itself.
 exec java -XX:+UseParallelGC -Xms2g -Xmx2g -XX:+UseTransparentHugePages \
-  -XX:CompileCommand=quiet '-XX:CompileCommand=inline,dev.gpunode.api.Lists::*' \
+  -XX:MaxInlineLevel=5 -XX:FreqInlineSize=120 -XX:InlineSmallCode=800 \
   -cp 'lab/target/test-classes:target/dist/lib/*:target/dist/lab/*' "dev.gpunode.lab.sweep.$class" "$@"

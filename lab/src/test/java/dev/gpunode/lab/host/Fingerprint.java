@@ -48,7 +48,9 @@ public final class Fingerprint {
     }
 
     public static long mix(long hash, long more) {
-        long mixed = (hash ^ more) * 0x9e3779b97f4a7c15L + 0x632be59bd9b4e019L;
+        // The first product keeps two pairs apart that differ in the same bits, such as 195:0 with nvidia0 and 195:1
+        // with nvidia1.
+        long mixed = (hash * 0xd6e8feb86659fd93L ^ more) * 0x9e3779b97f4a7c15L + 0x632be59bd9b4e019L;
         return (mixed ^ (mixed >>> 29)) * 0xbf58476d1ce4e5b9L;
     }
 

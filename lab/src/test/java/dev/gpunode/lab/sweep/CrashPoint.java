@@ -12,6 +12,7 @@ import java.util.stream.Stream;
  */
 record CrashPoint(Transition transition, int write, Fault fault) implements Run {
     private static final long DOWN_FOR = 5 * Timeline.SECOND;
+    private static final long LOST_FOR = 8 * Timeline.MINUTE;
 
     enum Fault {
         KILL_AGENT_BEFORE,
@@ -21,7 +22,11 @@ record CrashPoint(Transition transition, int write, Fault fault) implements Run 
         REBOOT_BEFORE,
         REBOOT_AFTER,
         FAIL,
-        LOSE_REPLY
+        LOSE_REPLY,
+        /** The agent stays away for longer than any deadline. */
+        LOSE_AGENT_AFTER,
+        /** An admin removes gpunode's taint. */
+        UNTAINT_AFTER
     }
 
     /** Finds the writes by recording a run with no fault. */
@@ -78,6 +83,11 @@ record CrashPoint(Transition transition, int write, Fault fault) implements Run 
                 case KILL_AGENT_BEFORE, KILL_AGENT_AFTER -> node.kubelet.kill(Kubelet.AGENT, DOWN_FOR);
                 case KILL_OPERATOR_BEFORE, KILL_OPERATOR_AFTER -> world.operator.kill(DOWN_FOR);
                 case REBOOT_BEFORE, REBOOT_AFTER -> node.reboot(10 * DOWN_FOR);
+                case LOSE_AGENT_AFTER -> {
+                    node.kubelet.kill(Kubelet.AGENT, LOST_FOR);
+                    world.busyFor(LOST_FOR);
+                }
+                case UNTAINT_AFTER -> Faults.untaint(node);
                 default -> {}
             }
         };

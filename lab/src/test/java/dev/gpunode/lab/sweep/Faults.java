@@ -427,7 +427,7 @@ final class Faults {
         }
     }
 
-    private void untaint(SimNode node) {
+    static void untaint(SimNode node) {
         if (node.object() != null) {
             node.edit(NodeChange.NONE.withTaints(Lists.filter(
                     node.object().taints(), taint -> !taint.getKey().equals(Names.TRANSITION_TAINT))));

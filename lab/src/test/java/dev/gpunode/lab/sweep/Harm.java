@@ -139,6 +139,7 @@ final class Harm implements MemoryCluster.Listener {
             var report = after.getStatus().report();
             past(name).guarded = Set.copyOf(world.cluster.guarded);
             past(name).neededNothing = report.serving()
+                    && report.bootId().equals(node.host.bootId())
                     && !node.struck
                     && Target.withRevision(grant.scope().revision())
                             .filter(asked -> isAt(node, asked))

@@ -238,7 +238,7 @@ final class Kubelet {
                 devices.give(facts.uid(), unit);
                 time.tell(() -> "pod " + facts.name() + " gets "
                         + devices.given().get(facts.uid()).id());
-                if (world.pace == Pace.PATIENT || world.workloadsEnd) {
+                if ((world.pace == Pace.PATIENT || world.workloadsEnd) && !role.equals(Lodger.TOLERANT)) {
                     long life = time.between(20 * Timeline.SECOND, 5 * Timeline.MINUTE);
                     endsAt = time.now() + life;
                     time.after(life, Kubelet.this::wake);

@@ -38,7 +38,7 @@ final class Planting {
         System.exit(missed == 0 ? 0 : 1);
     }
 
-    /** Plays the sweep's own schedules, in its own order, until one breaks the rule. */
+    /** Plays some of the sweep's own crash points, and then its schedules, until one breaks the rule. */
     static final class Search {
         private Search() {}
 
@@ -46,7 +46,11 @@ final class Planting {
             var plant = Plant.valueOf(name[0]);
             Sweep.quietly(() -> {
                 var found = Lists.first(
-                        Sweep.schedules(1, MOST_SCHEDULES),
+                        Lists.<Run>concat(
+                                CrashPoint.allOf(Transition.TAKEOVER).stream()
+                                        .filter(point -> point.fault().compareTo(CrashPoint.Fault.LOSE_REPLY) > 0)
+                                        .toList(),
+                                Sweep.schedules(1, MOST_SCHEDULES)),
                         run -> Sweep.attempt(() -> run.play(false, null))
                                 .filter(violation -> violation.rule().equals(plant.rule))
                                 .isPresent());

@@ -46,6 +46,9 @@ final class Safety implements MemoryCluster.Listener {
         /** The pods whose device was away when the journal opened. A rollback leaves them as it found them. */
         List<String> unserved = List.of();
 
+        /** An admin's label kept the device plugin off when the last granted change, or the first set-up, ended. */
+        boolean pluginWasOff;
+
         Journal open;
         long openedAt;
         boolean written;
@@ -72,6 +75,10 @@ final class Safety implements MemoryCluster.Listener {
         return Lists.any(
                 past(node.name).allowed,
                 revision -> Target.withRevision(revision).orElse(null) == target);
+    }
+
+    boolean arrivedWithThePluginOff(SimNode node) {
+        return past(node.name).pluginWasOff;
     }
 
     boolean created(SimNode node, String label) {
@@ -231,6 +238,9 @@ final class Safety implements MemoryCluster.Listener {
                                             .anyMatch(Failure::halfChanged)),
                     "P1 a journal is carried through",
                     what);
+        }
+        if (!journal.putsBack()) {
+            past.pluginWasOff = node.hasSwitchedOff(OperandKind.DEVICE_PLUGIN);
         }
         past.open = null;
     }

@@ -21,6 +21,7 @@ import org.slf4j.LoggerFactory;
 final class Sweep {
     private static final int AUDIT_ONE_IN = 500;
     private static final int TRACE_LINES = 40;
+    private static final int PROGRESS_EVERY = 2000;
 
     final LongAdder runs = new LongAdder();
     final LongAdder writes = new LongAdder();
@@ -40,7 +41,7 @@ final class Sweep {
         this(line -> {});
     }
 
-    /** @param news hears of the first violation of each kind as it is found */
+    /** @param news hears of the progress, and of the first violation of each kind as it is found */
     Sweep(Consumer<String> news) {
         this.news = news;
     }
@@ -106,6 +107,10 @@ final class Sweep {
                     }
                 });
         runs.increment();
+        if (runs.sum() % PROGRESS_EVERY == 0) {
+            news.accept("%,d runs, %d violations, at %tT"
+                    .formatted(runs.sum(), violations.size(), System.currentTimeMillis()));
+        }
     }
 
     /** An exception that escapes a pass would end the real process too. */

@@ -7,6 +7,7 @@ import dev.gpunode.api.Condition;
 import dev.gpunode.api.Lists;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.cluster.PodFacts;
 import dev.gpunode.api.journal.LabelPause;
 import dev.gpunode.api.operand.OperandKind;
 import dev.gpunode.lab.host.Allocatable;
@@ -60,7 +61,9 @@ record Verdict(World world) {
             boolean anyLasts = world.target.isBad()
                     || Lists.any(world.nodes, any -> !excuses.apply(any).isEmpty());
             unless(isExcused(node, excuses), anyLasts ? REACHED : UNAIDED, what);
-            if (MERELY_WAITING.containsAll(excuses.apply(node))) {
+            if (MERELY_WAITING.containsAll(excuses.apply(node))
+                    && !isKeptFromARepair(node)
+                    && !tookThePluginUntried(node)) {
                 requireUnharmed(node);
             }
             unless(ready.message().contains(node.name), "P3 it names the node", what);
@@ -90,13 +93,36 @@ record Verdict(World world) {
     /** A node whose pod is left to finish keeps its grant, and takes no new work. */
     private boolean isAwaited(SimNode node) {
         var grant = world.cluster.gpuNodes.get(node.name).getSpec().grant();
-        return grant != null && !grant.cleared() && hasPod(node, Lodger.BARE);
+        return grant != null
+                && !grant.cleared()
+                && (hasPod(node, Lodger.BARE) || (world.pace == Pace.PATIENT && hasPod(node, Lodger.TOLERANT)));
     }
 
     private boolean hasPod(SimNode node, String role) {
         return Lists.any(
                 world.cluster.podFacts(node.name),
                 pod -> Controllers.roleOf(pod).equals(role));
+    }
+
+    /**
+     * The node lost its GPUs to a fault and not to a change: its operands' pods went with a deleted Node, or its rollback was struck.
+     * A lasting fault withholds the DaemonSets, or the grant, that the repair needs.
+     */
+    private boolean isKeptFromARepair(SimNode node) {
+        var report = world.cluster.gpuNodes.get(node.name).getStatus().report();
+        boolean lostItsDriver = node.recreated
+                && !world.fleet.hasOwnDriver()
+                && !node.kubelet.devices.given().isEmpty()
+                && Lists.none(world.cluster.podFacts(node.name), PodFacts::loadsDriver);
+        return (node.recreated && world.refusesDaemonSets)
+                || report.request() != null && (lostItsDriver || (node.struck && report.halfChanged()));
+    }
+
+    /** An admin's label kept the plugin off while the node took the revision, so it offered no GPU then, and nothing could be tried. */
+    private boolean tookThePluginUntried(SimNode node) {
+        return world.target == Target.CRASHING_PLUGIN
+                && reason(node) == Reason.OPERAND_NOT_READY
+                && world.safety.arrivedWithThePluginOff(node);
     }
 
     /** A node that waits, or whose change has failed, still offers every GPU of the last target that it reached. */
@@ -162,7 +188,8 @@ record Verdict(World world) {
 
     /** The policy asks for what no host can reach, and this node has found that out. */
     boolean blamesTheTarget(SimNode node) {
-        if (world.target == Target.MISSING_IMAGE && reason(node) == Reason.IMAGE_PULL_FAILED) {
+        if ((world.target == Target.MISSING_IMAGE && reason(node) == Reason.IMAGE_PULL_FAILED)
+                || tookThePluginUntried(node)) {
             return true;
         }
         return (reason(node) == Reason.TRANSITION_FAILED || reason(node) == Reason.VALIDATION_FAILED)

@@ -140,9 +140,14 @@ public record Host(
                 installed,
                 other,
                 markers,
-                deviceFiles, console, vgpus, mig, fabric); }
+                deviceFiles,
+                console,
+                vgpus,
+                mig,
+                fabric);
+    }
 
-/** Where the programs of the driver that has this GPU can be run, if anywhere. */
+    /** Where the programs of the driver that has this GPU can be run, if anywhere. */
     public Optional<String> toolsFor(PciFunction gpu) {
         if (!gpu.isOn(Nvidia.DRIVER) || !gpu.responding()) {
             return Optional.empty();

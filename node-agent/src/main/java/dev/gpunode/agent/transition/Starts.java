@@ -35,7 +35,7 @@ record Starts(Facts facts, Journal journal) {
                         .noneMatch(old -> old.revision().equals(operand.revision()));
         return podOf(operand)
                 // The kubelet counts a reboot as an exit too.
-.filter(pod -> pod.restarts() >= CRASHES + journal.progress().reboots() && !pod.ready())
+                .filter(pod -> pod.restarts() >= CRASHES + journal.progress().reboots() && !pod.ready())
                 .filter(pod -> isNew || !pod.createdAt().isBefore(opened))
                 .map(pod -> new Stop(
                         "could not start " + operand.image() + ": its container exited " + pod.restarts() + " times",

@@ -46,14 +46,17 @@ class BoardTest extends SoftwareFixture {
     }
 
     @Test
-void aHostKeepsItsSwitchesWhenItsDriverPodIsLost() {
- markBridge();
- var board = new HostReader(new MountedFiles(root)).read(target(MANAGED).assignment().target().software().hostPaths());
- assertThat(board.with(board.container().withoutDigest()).switches()).isNotEmpty().isEqualTo(board.switches());
-}
+    void aHostKeepsItsSwitchesWhenItsDriverPodIsLost() {
+        markBridge();
+        var board = new HostReader(new MountedFiles(root))
+                .read(target(MANAGED).assignment().target().software().hostPaths());
+        assertThat(board.with(board.container().withoutDigest()).switches())
+                .isNotEmpty()
+                .isEqualTo(board.switches());
+    }
 
-@Test
-void aBoardThatAnEarlierReleaseSplitKeepsItsLayout() {
+    @Test
+    void aBoardThatAnEarlierReleaseSplitKeepsItsLayout() {
         reach(MANAGED + SECOND_FOR_VMS);
         markBridge();
         assertThat(plan(MANAGED + SECOND_FOR_VMS)).isInstanceOf(Plan.Change.class);

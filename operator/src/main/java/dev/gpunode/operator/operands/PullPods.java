@@ -26,10 +26,16 @@ import org.jspecify.annotations.Nullable;
 public final class PullPods {
     private static final long NOT_ROOT = 65_532;
 
-    private static final Memo<Map.Entry<OperandPods, Operand>, PodSpec> SPECS = new Memo<>(512, key -> key.getKey()
- .daemonSet(key.getValue().withEnv(Lists.filter(key.getValue().env(), variable -> variable.valueFrom() != null))).getSpec().getTemplate().getSpec());
+    private static final Memo<Map.Entry<OperandPods, Operand>, PodSpec> SPECS = new Memo<>(
+            512,
+            key -> key.getKey()
+                    .daemonSet(key.getValue()
+                            .withEnv(Lists.filter(key.getValue().env(), variable -> variable.valueFrom() != null)))
+                    .getSpec()
+                    .getTemplate()
+                    .getSpec());
 
-private final String namespace;
+    private final String namespace;
     private final OperandPods pods;
 
     /** What the kubelet has to find before it can create a container: the image, and the Secrets and ConfigMaps of its variables. */
@@ -47,7 +53,8 @@ private final String namespace;
     }
 
     public PullPods(OperandPods pods) {
-        namespace = pods.namespace(); this.pods = pods;
+        namespace = pods.namespace();
+        this.pods = pods;
     }
 
     /** The operand's pod, without the plain variables of its policy. It is shared, and must not be changed. */

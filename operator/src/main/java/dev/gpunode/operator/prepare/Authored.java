@@ -45,8 +45,10 @@ public record Authored(Supplier<List<GpuNodePolicySpec>> specs) {
     /** A node that keeps some GPUs as they are has settings from several revisions, so each is looked up by itself. */
     private boolean names(Member member, AppliedTarget target) {
         var assigned = member.spec().assignment();
-if (assigned != null && assigned.withoutValues().equals(target.assignment())) { return endsATag(target.stack()); }
-var unknown = new HashSet<>(OF_ASSIGNMENTS.of(target.assignment()));
+        if (assigned != null && assigned.withoutValues().equals(target.assignment())) {
+            return endsATag(target.stack());
+        }
+        var unknown = new HashSet<>(OF_ASSIGNMENTS.of(target.assignment()));
         if (assigned != null) {
             unknown.removeAll(OF_ASSIGNMENTS.of(assigned));
         }
