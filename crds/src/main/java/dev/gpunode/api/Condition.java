@@ -34,7 +34,7 @@ public record Condition(
     public static final String DEVICES_ADVERTISED = "DevicesAdvertised";
 
     public static Optional<Condition> find(List<Condition> conditions, String type) {
-        return Lists.first(conditions, c -> c.type.equals(type));
+        return conditions.stream().filter(c -> c.type.equals(type)).findFirst();
     }
 
     public boolean holds() {

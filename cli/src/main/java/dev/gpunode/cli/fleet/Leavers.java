@@ -1,6 +1,5 @@
 package dev.gpunode.cli.fleet;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.cluster.PodFacts;
 import dev.gpunode.api.node.Request;
 import dev.gpunode.operator.assignment.Member;
@@ -32,6 +31,6 @@ public final class Leavers {
 
     /** What follows the name of a pod that would be evicted. */
     public static String proviso(Leaver leaver, List<Leaver> all) {
-        return leaver.evicted() && !Lists.all(all, Leaver::evicted) ? ", once those that are awaited have gone" : "";
+        return leaver.evicted() && !all.stream().allMatch(Leaver::evicted) ? ", once those that are awaited have gone" : "";
     }
 }

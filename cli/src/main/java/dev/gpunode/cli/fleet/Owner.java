@@ -1,6 +1,5 @@
 package dev.gpunode.cli.fleet;
 
-import dev.gpunode.api.Lists;
 import io.fabric8.kubernetes.api.model.ObjectMeta;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
@@ -16,12 +15,12 @@ public record Owner(String tool, @Nullable String name) {
     static Optional<Owner> of(ObjectMeta metadata) {
         var labels = metadata.getLabels();
         var annotations = metadata.getAnnotations();
-        var managers = Lists.map(metadata.getManagedFields(), entry -> String.valueOf(entry.getManager()));
+        var managers = metadata.getManagedFields().stream().map(entry -> String.valueOf(entry.getManager())).toList();
         return named(FLUX, labels.get("kustomize.toolkit.fluxcd.io/name"))
                 .or(() -> named(FLUX, labels.get("helm.toolkit.fluxcd.io/name")))
                 .or(() -> named(ARGO_CD, annotations.get("argocd.argoproj.io/tracking-id")))
                 .or(() -> named(ARGO_CD, labels.get("argocd.argoproj.io/instance")))
-                .or(() -> unnamed(ARGO_CD, Lists.any(managers, manager -> manager.startsWith("argocd"))))
+                .or(() -> unnamed(ARGO_CD, managers.stream().anyMatch(manager -> manager.startsWith("argocd"))))
                 .or(() -> unnamed(
                         FLUX, managers.contains("kustomize-controller") || managers.contains("helm-controller")))
                 .or(() -> named(HELM, annotations.get("meta.helm.sh/release-name")))

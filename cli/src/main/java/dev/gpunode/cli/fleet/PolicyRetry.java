@@ -1,6 +1,5 @@
 package dev.gpunode.cli.fleet;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.policy.GpuNodePolicy;
@@ -24,17 +23,14 @@ import java.util.Optional;
 public record PolicyRetry(String policy, List<String> nodes, List<String> forgotten) implements Result {
 
     public static PolicyRetry of(Fleet fleet, GpuNodePolicy policy) {
-        var failed = Lists.map(
-                Lists.filter(fleet.membersOf(policy), member -> Pins.hasFailed(member, policy)), Member::name);
+        var failed = fleet.membersOf(policy).stream().filter(member -> Pins.hasFailed(member, policy)).map(Member::name).toList();
         return new PolicyRetry(
-                policy.name(), failed, Lists.filter(RolloutMemory.failuresOf(policy), name -> !failed.contains(name)));
+                policy.name(), failed, RolloutMemory.failuresOf(policy).stream().filter(name -> !failed.contains(name)).toList());
     }
 
     /** For a failed node that is gone. The nodes that still report a failure keep it. */
     public static Optional<PolicyRetry> remembering(Fleet fleet, String node) {
-        return Lists.first(
-                        fleet.policies(),
-                        policy -> RolloutMemory.failuresOf(policy).contains(node))
+        return fleet.policies().stream().filter(policy -> RolloutMemory.failuresOf(policy).contains(node)).findFirst()
                 .map(policy -> new PolicyRetry(policy.name(), List.of(), of(fleet, policy).forgotten));
     }
 

@@ -1,7 +1,6 @@
 package dev.gpunode.cli.fleet;
 
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.policy.RolloutMemory;
@@ -83,7 +82,7 @@ record Remedies(Fleet fleet, Member member) {
                 .filter(policy -> reason == Reason.ROLLOUT_HALTED)
                 .map(RolloutMemory::failuresOf)
                 .orElse(List.of());
-        var names = Lists.concat(culprits(reason), remembered);
+        var names = Stream.concat(culprits(reason).stream(), remembered.stream()).toList();
         var lead = reason == Reason.ROLLOUT_HALTED ? " It failed on " : " Changing or down now: ";
         return names.isEmpty() ? "" : lead + Phrases.some(names) + ".";
     }

@@ -1,7 +1,7 @@
 package dev.gpunode.cli.fleet;
+import java.util.stream.Stream;
 
 import com.fasterxml.jackson.annotation.JsonProperty;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.cli.text.Ages;
@@ -77,7 +77,7 @@ public record RolloutHistory(String policy, List<Entry> revisions) implements Re
 
     private static Entry entry(Fleet fleet, GpuNodePolicy policy, History history, Revision revision) {
         boolean current = revision.id().equals(policy.getSpec().revision());
-        int nodes = Lists.filter(fleet.members(), member -> member.hasApplied(revision.id()))
+        int nodes = fleet.members().stream().filter(member -> member.hasApplied(revision.id())).toList()
                 .size();
         if (!revision.isReadable()) {
             return new Entry(
@@ -129,10 +129,7 @@ public record RolloutHistory(String policy, List<Entry> revisions) implements Re
         }
         page.table(
                 List.of("NUMBER", "REVISION", "AGE", "OUTCOME", "NODES", "CHANGED"),
-                Lists.map(
-                        revisions,
-                        entry -> Lists.map(
-                                List.of(
+                revisions.stream().map(entry -> Stream.of(
                                         String.valueOf(entry.number),
                                         entry.revision,
                                         Ages.of(entry.createdAt, now),
@@ -140,8 +137,7 @@ public record RolloutHistory(String policy, List<Entry> revisions) implements Re
                                                 + (entry.current ? ", current" : "")
                                                 + (entry.lastGood ? ", last good" : ""),
                                         String.valueOf(entry.nodes),
-                                        entry.changed.isEmpty() ? "-" : String.join(", ", entry.changed)),
-                                Span::plain)));
+                                        entry.changed.isEmpty() ? "-" : String.join(", ", entry.changed)).map(Span::plain).toList()).toList());
         for (var entry : revisions) {
             if (!entry.failedOn.isEmpty()) {
                 page.gap()

@@ -1,6 +1,5 @@
 package dev.gpunode.cli.fleet;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.Rollout;
@@ -48,18 +47,14 @@ public record Undo(
                                     : " has fields that this plugin does not know; use the plugin of the release that the cluster runs"));
         }
         if (wanted == null) {
-            return Lists.first(
-                            history.readable(),
-                            revision -> !revision.id().equals(policy.getSpec().revision())
+            return history.readable().stream().filter(revision -> !revision.id().equals(policy.getSpec().revision())
                                     && (revision.result().failures().isEmpty()
-                                            || revision.result().isGood()))
+                                            || revision.result().isGood())).findFirst()
                     .orElseThrow(() -> new BadInputException(
                             "policy " + policy.name() + " has no earlier revision that has not failed" + see));
         }
-        var found = Lists.first(history.all(), revision -> revision.id().equals(wanted))
-                .or(() -> Lists.first(
-                        history.all(),
-                        revision -> String.valueOf(revision.number()).equals(wanted)))
+        var found = history.all().stream().filter(revision -> revision.id().equals(wanted)).findFirst()
+                .or(() -> history.all().stream().filter(revision -> String.valueOf(revision.number()).equals(wanted)).findFirst())
                 .orElseThrow(() -> new BadInputException(
                         "policy " + policy.name() + " has no revision '" + Phrases.clip(wanted, 40) + "'" + see));
         if (!found.isReadable()) {

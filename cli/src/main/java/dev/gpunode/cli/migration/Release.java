@@ -2,7 +2,6 @@ package dev.gpunode.cli.migration;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.TextNode;
-import dev.gpunode.api.Lists;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
@@ -123,12 +122,10 @@ record Release(
                         .mapToObj(i -> argoSource(name, "spec.sources." + i, sources.path(i)))
                         .toList();
         // A folder in Git of which nothing more is said may hold plain manifests.
-        return Lists.filter(
-                all,
-                release -> (!release.chart.isEmpty() && !release.ownChart)
+        return all.stream().filter(release -> (!release.chart.isEmpty() && !release.ownChart)
                         || !release.values.isEmpty()
                         || !release.references.isEmpty()
-                        || !release.parameters.isEmpty());
+                        || !release.parameters.isEmpty()).toList();
     }
 
     /** valuesObject replaces values whole (ValuesYAML in Argo CD's pkg/apis/application/v1alpha1/values.go). */
@@ -172,7 +169,7 @@ record Release(
         return data.propertyStream()
                 .filter(entry -> ValuesSearch.AS_TEXT.matcher(entry.getKey()).matches())
                 .filter(entry -> entry.getValue().isObject()
-                        || Lists.all(HelmValues.embedded(entry.getValue(), entry.getKey()), JsonNode::isObject))
+                        || HelmValues.embedded(entry.getValue(), entry.getKey()).stream().allMatch(JsonNode::isObject))
                 .map(entry -> new Release(
                         name,
                         "data." + entry.getKey(),

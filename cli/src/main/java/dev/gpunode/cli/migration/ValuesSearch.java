@@ -1,7 +1,6 @@
 package dev.gpunode.cli.migration;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Phrases;
 import dev.gpunode.runtime.BadInputException;
 import java.util.ArrayList;
@@ -93,12 +92,12 @@ final class ValuesSearch {
         if (key.equals(".")) {
             return Optional.of(top);
         }
-        var keyed = Lists.filter(places, place -> place.path.endsWith("." + key));
+        var keyed = places.stream().filter(place -> place.path.endsWith("." + key)).toList();
         if (keyed.isEmpty()) {
             return (top.path + ".").contains("." + key + ".") ? find(null) : Optional.empty();
         }
-        var filled = Lists.filter(keyed, Place::hasSettings);
-        return Lists.first(filled, place -> place.name().equals(key))
+        var filled = keyed.stream().filter(Place::hasSettings).toList();
+        return filled.stream().filter(place -> place.name().equals(key)).findFirst()
                 .or(() -> only(filled))
                 .or(() -> only(innermost(keyed))
                         .map(place -> new ValuesSearch(place).find(null).orElse(place)));
@@ -111,7 +110,7 @@ final class ValuesSearch {
 
     /** Where there are settings that could be GPU Operator's. */
     List<Place> withSettings() {
-        return Lists.filter(places, Place::hasSettings);
+        return places.stream().filter(Place::hasSettings).toList();
     }
 
     static BadInputException ambiguity(List<Place> places) {
@@ -124,31 +123,27 @@ final class ValuesSearch {
         var filled = withSettings();
         var named = named();
         var underName =
-                Lists.filter(filled, place -> named.stream().anyMatch(key -> key.equals(place) || key.contains(place)));
+                filled.stream().filter(place -> named.stream().anyMatch(key -> key.equals(place) || key.contains(place))).toList();
         if (!underName.isEmpty()) {
             // Settings beside the named key are another chart's. Those on the way to it may be meant as well.
-            return Lists.filter(
-                    filled,
-                    place -> underName.contains(place) || underName.stream().anyMatch(place::contains));
+            return filled.stream().filter(place -> underName.contains(place) || underName.stream().anyMatch(place::contains)).toList();
         }
         if (!named.isEmpty() || !filled.isEmpty()) {
             return Stream.concat(innermost(named).stream(), filled.stream()).toList();
         }
-        var sparse = Lists.filter(places, Place::hasSections);
-        return Lists.filter(sparse, place -> sparse.stream().noneMatch(other -> other.contains(place)));
+        var sparse = places.stream().filter(Place::hasSections).toList();
+        return sparse.stream().filter(place -> sparse.stream().noneMatch(other -> other.contains(place))).toList();
     }
 
     private List<Place> named() {
-        return Lists.filter(
-                places,
-                place -> place.path.length() > top.path.length()
+        return places.stream().filter(place -> place.path.length() > top.path.length()
                         && GPU_OPERATOR
                                 .matcher(place.path.substring(place.path.lastIndexOf('.')))
-                                .find());
+                                .find()).toList();
     }
 
     private static List<Place> innermost(List<Place> places) {
-        return Lists.filter(places, place -> places.stream().noneMatch(place::contains));
+        return places.stream().filter(place -> places.stream().noneMatch(place::contains)).toList();
     }
 
     private static Optional<Place> only(List<Place> places) {

@@ -1,7 +1,6 @@
 package dev.gpunode.cli.migration;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import dev.gpunode.api.Lists;
 import dev.gpunode.cli.migration.ValuesSearch.Place;
 import dev.gpunode.runtime.BadInputException;
 import java.util.ArrayList;
@@ -112,7 +111,7 @@ final class ValuesSources {
 
     private static Candidate candidate(Release release, Map<String, Release> all) {
         var referred =
-                Lists.present(release.references(), reference -> Optional.ofNullable(all.get(reference.source())));
+                release.references().stream().map(reference -> Optional.ofNullable(all.get(reference.source()))).flatMap(Optional::stream).toList();
         var values = HelmValues.merge(
                 referred.stream().map(Release::values).reduce(HelmValues.none(), HelmValues::merge), release.values());
         for (var parameter : release.parameters()) {
@@ -124,13 +123,11 @@ final class ValuesSources {
 
     /** The strongest sign that any candidate shows decides, and only one may show it. */
     private Optional<Candidate> choose(List<Candidate> candidates) {
-        var allowed = Lists.filter(
-                candidates,
-                candidate -> key == null || candidate.search().find(key).isPresent());
+        var allowed = candidates.stream().filter(candidate -> key == null || candidate.search().find(key).isPresent()).toList();
         List<Predicate<Candidate>> signs = List.of(
                 Candidate::hasNamedChart, Candidate::hasNamedObject, Candidate::hasSettings, candidate -> key != null);
         var likeliest = signs.stream()
-                .map(sign -> Lists.filter(allowed, sign))
+                .map(sign -> allowed.stream().filter(sign).toList())
                 .filter(showing -> !showing.isEmpty())
                 .findFirst()
                 .orElse(List.of());

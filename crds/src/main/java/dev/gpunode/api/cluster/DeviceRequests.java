@@ -1,6 +1,5 @@
 package dev.gpunode.api.cluster;
 
-import dev.gpunode.api.Lists;
 import io.fabric8.kubernetes.api.model.Container;
 import io.fabric8.kubernetes.api.model.Pod;
 import java.util.Map;
@@ -42,7 +41,7 @@ public record DeviceRequests(Set<String> resources, Claims claims) {
         var resources = names.stream()
                 .filter(name -> ResourceNames.isGpu(name) || (ResourceNames.mayBeGpu(name) && !claimed.contains(name)))
                 .collect(Collectors.toUnmodifiableSet());
-        if (Lists.any(names, ResourceNames::isGpuDeviceClass)) {
+        if (names.stream().anyMatch(ResourceNames::isGpuDeviceClass)) {
             return new DeviceRequests(resources, Claims.GPU);
         }
         boolean hasClaims =
@@ -52,7 +51,7 @@ public record DeviceRequests(Set<String> resources, Claims claims) {
 
     /** Whether the request is for a GPU beyond doubt. */
     public boolean namesGpu() {
-        return claims == Claims.GPU || Lists.any(resources, ResourceNames::isGpu);
+        return claims == Claims.GPU || resources.stream().anyMatch(ResourceNames::isGpu);
     }
 
     public boolean isEmpty() {

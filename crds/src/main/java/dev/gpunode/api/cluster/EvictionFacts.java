@@ -1,6 +1,5 @@
 package dev.gpunode.api.cluster;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.policy.Protection;
 import dev.gpunode.api.policy.Timespan;
@@ -41,7 +40,7 @@ public record EvictionFacts(
         var karpenter = annotations.getOrDefault(Names.DO_NOT_DISRUPT, "false");
         boolean forbidden = safe.equalsIgnoreCase("false");
         var protections = EnumSet.noneOf(Protection.class);
-        if (Lists.none(metadata.getOwnerReferences(), owner -> Boolean.TRUE.equals(owner.getController()))) {
+        if (metadata.getOwnerReferences().stream().noneMatch(owner -> Boolean.TRUE.equals(owner.getController()))) {
             protections.add(Protection.BARE_PODS);
         }
         if (hasLocalData(pod)) {
@@ -53,7 +52,7 @@ public record EvictionFacts(
         return new EvictionFacts(
                 safe.equals("true") ? Set.of() : Set.copyOf(protections),
                 forbidden ? null : endOf(karpenter, pod).orElse(null),
-                Lists.any(pod.getSpec().getTolerations(), EvictionFacts::toleratesUs),
+                pod.getSpec().getTolerations().stream().anyMatch(EvictionFacts::toleratesUs),
                 Optional.ofNullable(metadata.getDeletionTimestamp())
                         .map(Instant::parse)
                         .orElse(null));
@@ -74,12 +73,10 @@ public record EvictionFacts(
                 .getAnnotations()
                 .getOrDefault(SAFE_VOLUMES, "")
                 .split(",", -1));
-        return Lists.any(
-                pod.getSpec().getVolumes(),
-                volume -> volume.getEmptyDir() != null
+        return pod.getSpec().getVolumes().stream().anyMatch(volume -> volume.getEmptyDir() != null
                         && Objects.requireNonNullElse(volume.getEmptyDir().getMedium(), "")
                                 .isEmpty()
-                        && Lists.none(disposable, name -> name.strip().equals(volume.getName())));
+                        && disposable.stream().noneMatch(name -> name.strip().equals(volume.getName())));
     }
 
     /** Karpenter counts a duration from the pod's start. Any other value protects the pod for good. */

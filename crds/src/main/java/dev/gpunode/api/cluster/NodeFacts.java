@@ -1,6 +1,5 @@
 package dev.gpunode.api.cluster;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.Stored;
 import dev.gpunode.api.journal.Journal;
@@ -123,7 +122,7 @@ public record NodeFacts(
 
     /** The id of the grant whose taint the node carries. */
     public Optional<String> taintedBy() {
-        return Lists.first(taints, taint -> taint.getKey().equals(Names.TRANSITION_TAINT))
+        return taints.stream().filter(taint -> taint.getKey().equals(Names.TRANSITION_TAINT)).findFirst()
                 .map(taint -> Objects.requireNonNullElse(taint.getValue(), ""));
     }
 

@@ -1,6 +1,5 @@
 package dev.gpunode.api.cluster;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.operand.OperandKind;
 import io.fabric8.kubernetes.api.model.ContainerState;
 import io.fabric8.kubernetes.api.model.ContainerStatus;
@@ -87,7 +86,7 @@ public record OperandPod(
                                         .map(Instant::parse)
                                         .orElse(null),
                                 checkIn(containers).orElse(null),
-                                Lists.map(pod.getSpec().getImagePullSecrets(), secret -> secret.getName())));
+                                pod.getSpec().getImagePullSecrets().stream().map(secret -> secret.getName()).toList()));
     }
 
     private static Optional<Check> checkIn(List<ContainerStatus> containers) {

@@ -1,6 +1,5 @@
 package dev.gpunode.api.cluster;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.journal.LabelPause;
 import dev.gpunode.api.operand.OperandKind;
@@ -121,7 +120,7 @@ public record PodFacts(
 
     private static PodFacts of(Pod pod, Function<Pod, DeviceRequests.Claims> ofClaims) {
         var metadata = pod.getMetadata();
-        var owners = Lists.map(metadata.getOwnerReferences(), owner -> owner.getKind());
+        var owners = metadata.getOwnerReferences().stream().map(owner -> owner.getKind()).toList();
         boolean daemon = owners.contains("DaemonSet");
         var annotations = metadata.getAnnotations();
         boolean mirror = owners.contains("Node") || annotations.containsKey(MIRROR);
@@ -151,9 +150,7 @@ public record PodFacts(
     public static boolean isReady(Pod pod) {
         return pod.getMetadata().getDeletionTimestamp() == null
                 && pod.getStatus() != null
-                && Lists.any(
-                        pod.getStatus().getConditions(),
-                        c -> c.getType().equals("Ready") && c.getStatus().equals("True"));
+                && pod.getStatus().getConditions().stream().anyMatch(c -> c.getType().equals("Ready") && c.getStatus().equals("True"));
     }
 
     public static boolean isGpuResource(String name) {

@@ -1,6 +1,5 @@
 package dev.gpunode.api.journal;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.cluster.ForeignManager;
 import io.fabric8.kubernetes.api.model.Pod;
 import java.util.List;
@@ -20,8 +19,7 @@ public record ForeignPause(String key, String value) {
             ForeignManager.MIG);
 
     public static List<ForeignPause> in(Map<String, String> labels) {
-        return Lists.map(
-                LabelPause.foreign(labels).entrySet(), label -> new ForeignPause(label.getKey(), label.getValue()));
+        return LabelPause.foreign(labels).entrySet().stream().map(label -> new ForeignPause(label.getKey(), label.getValue())).toList();
     }
 
     /** What the tool would have put back. The driver manager appends to a custom value; the others overwrite it. */
@@ -32,7 +30,7 @@ public record ForeignPause(String key, String value) {
 
     /** False for a tool whose container is not known, so that it cannot be seen to be gone. */
     public boolean hasKnownOwner() {
-        return Lists.any(OWNERS.keySet(), value::contains);
+        return OWNERS.keySet().stream().anyMatch(value::contains);
     }
 
     /** Whether a container of the tool is running in this pod. One that still waits to start restores nothing. */
@@ -41,9 +39,7 @@ public record ForeignPause(String key, String value) {
     }
 
     public boolean ownerRunsAmong(Map<ForeignManager, Boolean> managers) {
-        return Lists.any(
-                OWNERS.entrySet(),
-                owner -> value.contains(owner.getKey()) && managers.getOrDefault(owner.getValue(), false));
+        return OWNERS.entrySet().stream().anyMatch(owner -> value.contains(owner.getKey()) && managers.getOrDefault(owner.getValue(), false));
     }
 
     @Override

@@ -1,8 +1,8 @@
 package dev.gpunode.api.journal;
+import com.github.benmanes.caffeine.cache.LoadingCache;
+import com.github.benmanes.caffeine.cache.Caffeine;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import dev.gpunode.api.Lists;
-import dev.gpunode.api.Memo;
 import dev.gpunode.api.Stored;
 import dev.gpunode.api.StoredFormat;
 import dev.gpunode.api.node.AppliedTarget;
@@ -38,11 +38,11 @@ public record Journal(
 
     public static final StoredFormat<Journal> FORMAT = new StoredFormat<>(Journal.class, List.of(Journal::fromFormat1));
 
-    private static final Memo<String, Stored<Journal>> READ = new Memo<>(32, FORMAT::read);
+    private static final LoadingCache<String, Stored<Journal>> READ = Caffeine.newBuilder().maximumSize(128).executor(Runnable::run).build(FORMAT::read);
 
     public Journal {
         // The operator restores these on a lost agent's behalf, with wider rights than the agent has.
-        if (labels != null && !Lists.all(labels.keySet(), key -> key.startsWith(LabelPause.PREFIX))) {
+        if (labels != null && !labels.keySet().stream().allMatch(key -> key.startsWith(LabelPause.PREFIX))) {
             throw new IllegalArgumentException("it lists a label outside " + LabelPause.PREFIX + "*");
         }
     }
@@ -53,12 +53,12 @@ public record Journal(
     }
 
     public static Stored<Journal> read(@Nullable String annotation) {
-        return annotation == null ? new Stored.Absent<>() : READ.of(annotation);
+        return annotation == null ? new Stored.Absent<>() : READ.get(annotation);
     }
 
     public String write() {
         var text = FORMAT.write(this);
-        READ.remember(text, new Stored.Present<>(this));
+        READ.put(text, new Stored.Present<>(this));
         return text;
     }
 

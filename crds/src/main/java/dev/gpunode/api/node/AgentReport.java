@@ -3,7 +3,6 @@ package dev.gpunode.api.node;
 import com.fasterxml.jackson.annotation.JsonInclude;
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import io.fabric8.generator.annotation.Required;
 import java.util.List;
 import java.util.Objects;
@@ -141,6 +140,6 @@ public record AgentReport(
     }
 
     public boolean hasUsed(Grant grant) {
-        return Lists.any(history, past -> grant.id().equals(past.grant()));
+        return history.stream().anyMatch(past -> grant.id().equals(past.grant()));
     }
 }

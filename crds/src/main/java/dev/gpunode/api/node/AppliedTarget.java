@@ -1,7 +1,7 @@
 package dev.gpunode.api.node;
+import java.util.Collection;
 
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.operand.Operand;
@@ -85,13 +85,13 @@ public record AppliedTarget(
     }
 
     public boolean uses(Workload workload) {
-        return Lists.any(cards, card -> card.workload == workload);
+        return cards.stream().anyMatch(card -> card.workload == workload);
     }
 
     /** True if its operands run only for GPUs that the policy leaves as they are. */
     public boolean onlyKeeps() {
-        return Lists.any(cards, Card::staysAsItWas)
-                && Lists.all(cards, card -> card.staysAsItWas() || card.workload == Workload.UNMANAGED);
+        return cards.stream().anyMatch(Card::staysAsItWas)
+                && cards.stream().allMatch(card -> card.staysAsItWas() || card.workload == Workload.UNMANAGED);
     }
 
     public AppliedTarget withCards(List<Card> newCards) {
@@ -127,7 +127,7 @@ public record AppliedTarget(
         var known = new TreeMap<String, String>(
                 earlier == null ? Map.of() : Objects.requireNonNull(earlier.withoutValues().aliases));
         if (!known.isEmpty()) {
-            known.keySet().retainAll(Lists.map(Operand.allOf(withAliases(Map.of())), Operand::revision));
+            known.keySet().retainAll(Operand.allOf(withAliases(Map.of())).stream().map(Operand::revision).toList());
         }
         return withAliases(known);
     }
@@ -154,12 +154,8 @@ public record AppliedTarget(
     /** The NVSwitches, or the ConnectX functions that manage them, that go to VFIO with the GPUs. */
     public List<Binding> passedSwitches() {
         var settings = assignment.target().passthrough();
-        return Lists.flatMap(
-                Lists.filter(cards, card -> settings.takesNvSwitches() && card.workload == Workload.PASSTHROUGH),
-                card -> Lists.filter(
-                        card.functions,
-                        b -> b.override() != null
+        return cards.stream().filter(card -> settings.takesNvSwitches() && card.workload == Workload.PASSTHROUGH).map(card -> card.functions.stream().filter(b -> b.override() != null
                                 && !b.address().sharesSlotWith(card.address)
-                                && !settings.groupNeighbours().contains(b.address())));
+                                && !settings.groupNeighbours().contains(b.address())).toList()).flatMap(Collection::stream).toList();
     }
 }

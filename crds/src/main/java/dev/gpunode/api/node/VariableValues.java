@@ -1,9 +1,10 @@
 package dev.gpunode.api.node;
+import com.github.benmanes.caffeine.cache.LoadingCache;
+import com.github.benmanes.caffeine.cache.Caffeine;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import dev.gpunode.api.Memo;
 import dev.gpunode.api.StoredJson;
 import dev.gpunode.api.policy.PodSettings.Variable;
 import dev.gpunode.api.policy.Software;
@@ -13,7 +14,7 @@ import java.util.regex.Pattern;
 /** Keeps the values of the operands' variables, which may be passwords, out of what an agent stores. */
 public final class VariableValues {
     private static final Pattern VALUE = Pattern.compile("\"name\":\"[^\"]*\",\"value\":\"[^\"]");
-    private static final Memo<Assignment, Assignment> HASHED = new Memo<>(32, VariableValues::hash);
+    private static final LoadingCache<Assignment, Assignment> HASHED = Caffeine.newBuilder().maximumSize(128).executor(Runnable::run).build(VariableValues::hash);
 
     private VariableValues() {}
 
@@ -43,7 +44,7 @@ public final class VariableValues {
     }
 
     static Assignment hashed(Assignment assignment) {
-        return HASHED.of(assignment);
+        return HASHED.get(assignment);
     }
 
     /** It goes by the name of the field, so that it misses no operand. */

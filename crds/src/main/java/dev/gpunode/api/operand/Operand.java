@@ -1,7 +1,7 @@
 package dev.gpunode.api.operand;
+import com.github.benmanes.caffeine.cache.LoadingCache;
+import com.github.benmanes.caffeine.cache.Caffeine;
 
-import dev.gpunode.api.Lists;
-import dev.gpunode.api.Memo;
 import dev.gpunode.api.StoredJson;
 import dev.gpunode.api.node.AppliedTarget;
 import dev.gpunode.api.node.Division;
@@ -44,12 +44,12 @@ public record Operand(
     /** A parameter of the validator: true where another operator runs the toolkit. */
     public static final String EXTERNAL_TOOLKIT = "externalToolkit";
 
-    private static final Memo<Operand, String> REVISIONS = new Memo<>(128, Operand::hash);
-    private static final Memo<AppliedTarget, List<Operand>> OF_TARGETS = new Memo<>(128, Operand::derive);
+    private static final LoadingCache<Operand, String> REVISIONS = Caffeine.newBuilder().maximumSize(512).executor(Runnable::run).build(Operand::hash);
+    private static final LoadingCache<AppliedTarget, List<Operand>> OF_TARGETS = Caffeine.newBuilder().maximumSize(512).executor(Runnable::run).build(Operand::derive);
 
     /** The operands that gpunode runs for a target, in the order in which they start. */
     public static List<Operand> allOf(@Nullable AppliedTarget target) {
-        return target == null ? List.of() : OF_TARGETS.of(target);
+        return target == null ? List.of() : OF_TARGETS.get(target);
     }
 
     private static List<Operand> derive(AppliedTarget target) {
@@ -108,12 +108,12 @@ public record Operand(
     }
 
     public String revision() {
-        return alias == null ? REVISIONS.of(this) : alias;
+        return alias == null ? REVISIONS.get(this) : alias;
     }
 
     private String hash() {
         return StoredJson.hash(
-                withAccess(List.of(), List.of()).withEnv(Lists.map(env, PodSettings.Variable::withoutValue)), 8);
+                withAccess(List.of(), List.of()).withEnv(env.stream().map(PodSettings.Variable::withoutValue).toList()), 8);
     }
 
     /** The revision stays the same. */

@@ -1,6 +1,5 @@
 package dev.gpunode.api.operand;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.node.AppliedTarget;
 import dev.gpunode.api.policy.Workload;
 import java.util.List;
@@ -73,13 +72,9 @@ public record TemplateVersions(ToIntFunction<OperandKind> latest) {
 
     /** Version 1 of the vGPU manager's template runs sriov-manage for all GPUs, so no GPU becomes a passthrough one beside it. */
     private static boolean exposesAGpu(AppliedTarget applied, AppliedTarget next) {
-        var before = Lists.map(
-                Lists.filter(applied.cards(), card -> card.workload() == Workload.PASSTHROUGH),
-                AppliedTarget.Card::address);
+        var before = applied.cards().stream().filter(card -> card.workload() == Workload.PASSTHROUGH).map(AppliedTarget.Card::address).toList();
         return Operand.find(Operand.allOf(next), OperandKind.VGPU_MANAGER).isPresent()
                 && versionIn(applied, OperandKind.VGPU_MANAGER) == 1
-                && Lists.any(
-                        next.cards(),
-                        card -> card.workload() == Workload.PASSTHROUGH && !before.contains(card.address()));
+                && next.cards().stream().anyMatch(card -> card.workload() == Workload.PASSTHROUGH && !before.contains(card.address()));
     }
 }

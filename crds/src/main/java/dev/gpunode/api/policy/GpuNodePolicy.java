@@ -3,7 +3,6 @@ package dev.gpunode.api.policy;
 import com.fasterxml.jackson.annotation.JsonClassDescription;
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.Reason;
@@ -89,7 +88,7 @@ public final class GpuNodePolicy extends CustomResource<GpuNodePolicySpec, GpuNo
     public Optional<Finding> skew() {
         var fields = unknowns.inSpec();
         if (fields.isEmpty()
-                || (leaving() && !restoring() && Lists.none(fields, field -> field.startsWith("spec.onLeave")))) {
+                || (leaving() && !restoring() && fields.stream().noneMatch(field -> field.startsWith("spec.onLeave")))) {
             return Optional.empty();
         }
         return Optional.of(new Finding(

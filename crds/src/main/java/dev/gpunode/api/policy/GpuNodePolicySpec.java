@@ -1,7 +1,8 @@
 package dev.gpunode.api.policy;
+import com.github.benmanes.caffeine.cache.LoadingCache;
+import com.github.benmanes.caffeine.cache.Caffeine;
 
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
-import dev.gpunode.api.Memo;
 import dev.gpunode.api.StoredJson;
 import io.fabric8.crdv2.generator.v1.SchemaCustomizer;
 import io.fabric8.generator.annotation.Default;
@@ -105,7 +106,7 @@ public record GpuNodePolicySpec(
         @Nullable
         OnLeave onLeave) {
 
-    private static final Memo<GpuNodePolicySpec, String> REVISIONS = new Memo<>(256, GpuNodePolicySpec::hash);
+    private static final LoadingCache<GpuNodePolicySpec, String> REVISIONS = Caffeine.newBuilder().maximumSize(256).executor(Runnable::run).build(GpuNodePolicySpec::hash);
 
     public GpuNodePolicySpec {
         gpus = Objects.requireNonNullElse(gpus, List.of());
@@ -131,7 +132,7 @@ public record GpuNodePolicySpec(
 
     /** Hashes what decides the state of a host. Key order and the spelling of addresses and ids do not count. */
     public String revision() {
-        return REVISIONS.of(this);
+        return REVISIONS.get(this);
     }
 
     private String hash() {

@@ -2,7 +2,6 @@ package dev.gpunode.api.policy;
 
 import com.fasterxml.jackson.annotation.JsonProperty;
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
-import dev.gpunode.api.Lists;
 import io.fabric8.generator.annotation.Required;
 import io.fabric8.generator.annotation.Size;
 import java.util.List;
@@ -40,8 +39,8 @@ public record NodeSelector(
 
     /** A selector that names no label selects every node, also one that was stored before it had to say allNodes. */
     public boolean selects(Map<String, String> labels) {
-        return Lists.all(matchLabels.entrySet(), label -> label.getValue().equals(labels.get(label.getKey())))
-                && Lists.all(matchExpressions, r -> r.holds(labels.get(r.key)));
+        return matchLabels.entrySet().stream().allMatch(label -> label.getValue().equals(labels.get(label.getKey())))
+                && matchExpressions.stream().allMatch(r -> r.holds(labels.get(r.key)));
     }
 
     public enum Operator {

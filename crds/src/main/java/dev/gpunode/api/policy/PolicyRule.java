@@ -1,6 +1,5 @@
 package dev.gpunode.api.policy;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Names;
 import java.util.Arrays;
 import java.util.List;
@@ -132,9 +131,7 @@ public enum PolicyRule {
         var settings = spec.passthrough();
         return switch (this) {
             case SELECTOR_VALUES ->
-                Lists.all(
-                        spec.nodeSelector().matchExpressions(),
-                        e -> e.values().isEmpty()
+                spec.nodeSelector().matchExpressions().stream().allMatch(e -> e.values().isEmpty()
                                 == (e.operator() == NodeSelector.Operator.EXISTS
                                         || e.operator() == NodeSelector.Operator.DOES_NOT_EXIST));
             case EMPTY_SELECTOR ->
@@ -142,21 +139,18 @@ public enum PolicyRule {
             case ALL_NODES_WITH_LABELS ->
                 !(spec.nodeSelector().asksForAllNodes() && spec.nodeSelector().namesLabels());
             case EMPTY_MATCH ->
-                Lists.none(
-                        spec.gpus(), rule -> rule.match().equals(new GpuRule.Match(List.of(), List.of(), List.of())));
+                spec.gpus().stream().noneMatch(rule -> rule.match().equals(new GpuRule.Match(List.of(), List.of(), List.of())));
             case CONTAINER_WITH_VGPU -> !workloads.containsAll(Set.of(Workload.CONTAINER, Workload.VGPU));
             case VGPU_TYPES ->
-                Lists.all(spec.target().uses(), use -> (use.workload() == Workload.VGPU) == (use.vgpu() != null));
+                spec.target().uses().stream().allMatch(use -> (use.workload() == Workload.VGPU) == (use.vgpu() != null));
             case MIG_PROFILES ->
-                Lists.all(spec.target().uses(), use -> use.mig() == null || use.workload() == Workload.CONTAINER);
+                spec.target().uses().stream().allMatch(use -> use.mig() == null || use.workload() == Workload.CONTAINER);
             case TOLERATION_VALUES ->
-                Lists.all(
-                        spec.tolerations(),
-                        t -> ("Exists".equals(t.operator())
+                spec.tolerations().stream().allMatch(t -> ("Exists".equals(t.operator())
                                         ? t.value() == null || t.value().isEmpty()
                                         : t.key() != null && !t.key().isEmpty())
                                 && (t.tolerationSeconds() == null || "NoExecute".equals(t.effect())));
-            case WINDOW_ZONE -> Lists.all(spec.rollout().windows(), Window::hasKnownZone);
+            case WINDOW_ZONE -> spec.rollout().windows().stream().allMatch(Window::hasKnownZone);
             case STARTUP_TAINT_IS_OURS ->
                 spec.startupTaint() == null
                         || !(spec.startupTaint().startsWith(Names.TRANSITION_TAINT)

@@ -1,8 +1,9 @@
 package dev.gpunode.api.policy;
+import com.github.benmanes.caffeine.cache.LoadingCache;
+import com.github.benmanes.caffeine.cache.Caffeine;
 
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import dev.gpunode.api.Memo;
 import dev.gpunode.api.StoredJson;
 import io.fabric8.generator.annotation.Required;
 import java.util.List;
@@ -28,7 +29,7 @@ public record RolloutMemory(
         @Nullable
         String lastGoodRevision) {
 
-    private static final Memo<Target, String> HASHES = new Memo<>(64, RolloutMemory::hash);
+    private static final LoadingCache<Target, String> HASHES = Caffeine.newBuilder().maximumSize(64).executor(Runnable::run).build(RolloutMemory::hash);
 
     public RolloutMemory {
         failedOn = Objects.requireNonNullElse(failedOn, List.of());
@@ -39,7 +40,7 @@ public record RolloutMemory(
     }
 
     public static String hashOf(Target target) {
-        return HASHES.of(target);
+        return HASHES.get(target);
     }
 
     /** Leaves out the fields that reach no host. */

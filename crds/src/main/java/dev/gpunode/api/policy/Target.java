@@ -1,7 +1,6 @@
 package dev.gpunode.api.policy;
 
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
 import io.fabric8.generator.annotation.Required;
@@ -37,7 +36,7 @@ public record Target(
     }
 
     public GpuUse useOf(PciAddress address, int index, DeviceId id) {
-        return Lists.first(gpus, rule -> rule.match().matches(address, index, id))
+        return gpus.stream().filter(rule -> rule.match().matches(address, index, id)).findFirst()
                 .map(GpuRule::use)
                 .orElse(new GpuUse(workload, vgpu, mig));
     }

@@ -3,7 +3,6 @@ package dev.gpunode.api.policy;
 import com.fasterxml.jackson.annotation.JsonInclude;
 import com.fasterxml.jackson.annotation.JsonProperty;
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
-import dev.gpunode.api.Lists;
 import io.fabric8.generator.annotation.Default;
 import io.fabric8.generator.annotation.Required;
 import io.fabric8.generator.annotation.Size;
@@ -87,7 +86,7 @@ public record Window(
         return today.minusDays(WEEK + 1)
                 .datesUntil(today.plusDays(WEEK + 1))
                 .filter(date ->
-                        days.isEmpty() || Lists.any(days, day -> DayOfWeek.valueOf(day.name()) == date.getDayOfWeek()))
+                        days.isEmpty() || days.stream().anyMatch(day -> DayOfWeek.valueOf(day.name()) == date.getDayOfWeek()))
                 .map(date -> ZonedDateTime.of(date, time, zone).toInstant());
     }
 }

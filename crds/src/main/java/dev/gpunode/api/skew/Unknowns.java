@@ -2,7 +2,6 @@ package dev.gpunode.api.skew;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import dev.gpunode.api.Lists;
 import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
@@ -19,7 +18,7 @@ public final class Unknowns {
 
     Unknowns(List<Part> parts, List<String> names) {
         this.parts = List.copyOf(parts);
-        this.inSpec = Lists.filter(names, name -> name.startsWith("spec."));
+        this.inSpec = names.stream().filter(name -> name.startsWith("spec.")).toList();
     }
 
     public boolean isEmpty() {

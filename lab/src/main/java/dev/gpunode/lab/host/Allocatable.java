@@ -1,6 +1,5 @@
 package dev.gpunode.lab.host;
 
-import dev.gpunode.api.Lists;
 import java.util.ArrayList;
 import java.util.List;
 
@@ -54,7 +53,7 @@ public record Allocatable(Kind kind, String id, String resource, List<String> no
         }
         // The sandbox device plugin offers every NVIDIA function on VFIO (kubevirt-gpu-device-plugin,
         // createIommuDeviceMap).
-        Lists.filter(bus.on(PciDriver.Kind.VFIO), device -> device.function.isNvSwitch() && device.accepting())
+        bus.on(PciDriver.Kind.VFIO).stream().filter(device -> device.function.isNvSwitch() && device.accepting()).toList()
                 .forEach(device -> all.add(new Allocatable(
                         Kind.PASSTHROUGH,
                         device.address(),

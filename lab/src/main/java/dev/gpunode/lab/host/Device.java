@@ -1,6 +1,5 @@
 package dev.gpunode.lab.host;
 
-import dev.gpunode.api.Lists;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -79,11 +78,11 @@ final class Device {
     }
 
     List<GpuInstance> computeInstances() {
-        return Lists.filter(instances, instance -> instance.hasCompute);
+        return instances.stream().filter(instance -> instance.hasCompute).toList();
     }
 
     boolean backsVgpu(GpuInstance instance) {
-        return Lists.any(vgpus, vgpu -> vgpu.backing.equals(Optional.of(instance)));
+        return vgpus.stream().anyMatch(vgpu -> vgpu.backing.equals(Optional.of(instance)));
     }
 
     /** What goes when {@code nvidia} lets go of it. Virtual functions stay. */

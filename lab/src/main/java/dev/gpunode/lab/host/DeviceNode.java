@@ -1,6 +1,5 @@
 package dev.gpunode.lab.host;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.lab.host.PciDriver.Kind;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -73,12 +72,10 @@ record DeviceNode(String path, List<String> modules, List<Device> devices, Optio
 
     private static DeviceNode vfioGroup(PciBus bus, Device member) {
         int group = member.function.iommuGroup();
-        var gpus = Lists.filter(
-                bus.group(group),
-                device -> device.isOn(Kind.VFIO)
+        var gpus = bus.group(group).stream().filter(device -> device.isOn(Kind.VFIO)
                         && (device.function.isGpu()
                                 || device.function.isNvSwitch()
-                                || device.function.isSwitchBridge()));
+                                || device.function.isSwitchBridge())).toList();
         var modules = new ArrayList<>(List.of("vfio"));
         gpus.forEach(gpu -> modules.add(moduleOf(gpu)));
         return new DeviceNode(gpuPath(member), modules, gpus, OptionalInt.of(group));

@@ -1,6 +1,5 @@
 package dev.gpunode.lab.host;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.runtime.BadInputException;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -125,13 +124,13 @@ public record Hardware(
     /** Replaces the card with one of that model, which is a 3D controller and has no other function. */
     public Hardware withModel(String gpu, CardModel model) {
         var old = gpu(gpu);
-        return withFunctions(Lists.filter(functions, function -> !function.onCard(gpu)))
+        return withFunctions(functions.stream().filter(function -> !function.onCard(gpu)).toList())
                 .with(new PciFunction(
                         gpu, old.vendor(), model.deviceId, PciFunction.CONTROLLER_3D, old.iommuGroup(), old.bridge()));
     }
 
     public Hardware withoutGpus() {
-        return withFunctions(Lists.filter(functions, function -> function.vendor() != PciFunction.NVIDIA));
+        return withFunctions(functions.stream().filter(function -> function.vendor() != PciFunction.NVIDIA).toList());
     }
 
     public Hardware withOs(OperatingSystem system) {
@@ -154,7 +153,7 @@ public record Hardware(
     }
 
     boolean hasFabric() {
-        return Lists.any(functions, function -> function.isNvSwitch() || function.isSwitchBridge());
+        return functions.stream().anyMatch(function -> function.isNvSwitch() || function.isSwitchBridge());
     }
 
     boolean hasFabricManager() {
@@ -233,18 +232,16 @@ public record Hardware(
 
     /** Every function of the GPU card that has a function at this address. */
     List<PciFunction> card(String address) {
-        var card = Lists.filter(functions, each -> each.onCard(address));
-        if (Lists.none(card, PciFunction::isGpu)
-                || Lists.none(card, each -> each.address().equals(address))) {
+        var card = functions.stream().filter(each -> each.onCard(address)).toList();
+        if (card.stream().noneMatch(PciFunction::isGpu)
+                || card.stream().noneMatch(each -> each.address().equals(address))) {
             throw noGpuAt(address);
         }
         return card;
     }
 
     private PciFunction gpu(String address) {
-        return Lists.first(
-                        functions,
-                        function -> function.isGpu() && function.address().equals(address))
+        return functions.stream().filter(function -> function.isGpu() && function.address().equals(address)).findFirst()
                 .orElseThrow(() -> noGpuAt(address));
     }
 
@@ -258,7 +255,7 @@ public record Hardware(
     }
 
     private Hardware map(UnaryOperator<PciFunction> change) {
-        return withFunctions(Lists.map(functions, change));
+        return withFunctions(functions.stream().map(change).toList());
     }
 
     private Hardware withFunctions(List<PciFunction> changed) {

@@ -1,6 +1,5 @@
 package dev.gpunode.lab.host;
 
-import dev.gpunode.api.Lists;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.charset.StandardCharsets;
@@ -25,9 +24,7 @@ final class HostScript {
                 && WORD.matcher(request.script()).results().allMatch(word -> ALLOWED.contains(word.group(1)))
                 && request.paths().size() == 3
                 && !request.paths().get(0).isEmpty()
-                && Lists.all(
-                        request.paths(),
-                        path -> path.isEmpty() || (path.startsWith("/run/nvidia/") && !path.contains("..")));
+                && request.paths().stream().allMatch(path -> path.isEmpty() || (path.startsWith("/run/nvidia/") && !path.contains("..")));
     }
 
     /** A mount point cannot be removed, which the plain folder here would not show. */
@@ -35,7 +32,7 @@ final class HostScript {
         if (!staysOnHost(request)) {
             return Outcome.of(Errno.EPERM);
         }
-        if (Lists.any(request.paths(), mounts::isMountPoint)) {
+        if (request.paths().stream().anyMatch(mounts::isMountPoint)) {
             return Outcome.of(Errno.EBUSY);
         }
         var command = new ArrayList<>(List.of("sh", "-c", request.script(), "sh"));

@@ -1,6 +1,5 @@
 package dev.gpunode.lab.host;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.runtime.BadInputException;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -22,7 +21,7 @@ final class HotPlug {
     void detach(String address) {
         var card = hardware.card(address);
         machine.detach(address);
-        var present = Lists.filter(bus.devices(), device -> card.contains(device.function));
+        var present = bus.devices().stream().filter(device -> card.contains(device.function)).toList();
         for (int i = present.size() - 1; i >= 0; i--) {
             queueRemoval(present.get(i).address());
         }

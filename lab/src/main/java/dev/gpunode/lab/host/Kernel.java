@@ -2,7 +2,6 @@ package dev.gpunode.lab.host;
 
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.runtime.BadInputException;
 import java.util.List;
 import java.util.Map;
@@ -102,7 +101,7 @@ public final class Kernel {
             }
         }
         var version = modules.isLoaded(KernelModule.NVIDIA) ? modules.nvidiaVersion() : null;
-        var loaded = Lists.map(modules.loaded(), KernelModule::name);
+        var loaded = modules.loaded().stream().map(KernelModule::name).toList();
         return new HostSummary(
                 cards,
                 others,
@@ -238,10 +237,8 @@ public final class Kernel {
     /** The part of the tree that most writes need. It takes a small share of the time. */
     private Tree treeAround(String path) {
         var tree = new Tree();
-        var named = Lists.filter(
-                bus.devices(),
-                device -> path.contains(device.address())
-                        || (path.contains("/mdev/") && !Vgpus.on(device).isEmpty()));
+        var named = bus.devices().stream().filter(device -> path.contains(device.address())
+                        || (path.contains("/mdev/") && !Vgpus.on(device).isEmpty())).toList();
         if (path.startsWith("/proc/")) {
             named.stream().filter(bus.on(PciDriver.Kind.NVIDIA)::contains).forEach(new Procfs(tree, this)::gpu);
         } else {

@@ -1,6 +1,5 @@
 package dev.gpunode.lab.host;
 
-import dev.gpunode.api.Lists;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -105,7 +104,7 @@ public final class Machine {
     }
 
     List<PciFunction> pluggedIn(List<PciFunction> functions) {
-        return Lists.filter(functions, function -> !detachedSlots.contains(PciFunction.slot(function.address())));
+        return functions.stream().filter(function -> !detachedSlots.contains(PciFunction.slot(function.address()))).toList();
     }
 
     /** No pid is used twice, so that one from before a reboot cannot end a later process. */

@@ -1,6 +1,5 @@
 package dev.gpunode.lab.host;
 
-import dev.gpunode.api.Lists;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -69,7 +68,7 @@ final class Mig {
         if (kernel.hardware.has(Hardware.Trait.NO_GPU_RESET) || leavesOutAPeer(gpus)) {
             return Result.NOT_SUPPORTED;
         }
-        if (Lists.any(gpus, gpu -> kernel.bus.held(gpu) || isVirtualized(gpu))) {
+        if (gpus.stream().anyMatch(gpu -> kernel.bus.held(gpu) || isVirtualized(gpu))) {
             return Result.IN_USE;
         }
         for (var gpu : gpus) {
@@ -82,12 +81,10 @@ final class Mig {
     /** Behind NVSwitches, Ampere GPUs are reset all together unless Fabric Manager runs. Source: nvidia-smi(1), --gpu-reset. */
     private boolean leavesOutAPeer(List<Device> gpus) {
         var devices = kernel.bus.devices();
-        return Lists.any(gpus, Mig::needsReset)
-                && Lists.any(devices, device -> device.function.classCode() == PciFunction.OTHER_BRIDGE)
-                && Lists.none(
-                        kernel.processes.all(),
-                        running -> running.process().command().equals("nv-fabricmanager"))
-                && !gpus.containsAll(Lists.filter(devices, Device::isGpu));
+        return gpus.stream().anyMatch(Mig::needsReset)
+                && devices.stream().anyMatch(device -> device.function.classCode() == PciFunction.OTHER_BRIDGE)
+                && kernel.processes.all().stream().noneMatch(running -> running.process().command().equals("nv-fabricmanager"))
+                && !gpus.containsAll(devices.stream().filter(Device::isGpu).toList());
     }
 
     private boolean isVirtualized(Device gpu) {
@@ -129,8 +126,7 @@ final class Mig {
         if (!instance.hasCompute) {
             return Result.NOT_FOUND;
         }
-        boolean runsVm = Lists.any(
-                gpu.vgpus, vgpu -> vgpu.backing.equals(Optional.of(instance)) && kernel.bus.isClaimed(vgpu.iommuGroup));
+        boolean runsVm = gpu.vgpus.stream().anyMatch(vgpu -> vgpu.backing.equals(Optional.of(instance)) && kernel.bus.isClaimed(vgpu.iommuGroup));
         if (runsVm || kernel.processes.isOpen(instance.capability(gpu))) {
             return Result.IN_USE;
         }
@@ -154,9 +150,9 @@ final class Mig {
         long alike = present.stream()
                 .filter(other -> other.profile.equals(next.profile))
                 .count();
-        return Lists.none(present, next::overlaps)
+        return present.stream().noneMatch(next::overlaps)
                 && slices + next.profile.slices() <= MigProfile.COMPUTE_SLICES
-                && Lists.any(profiles(gpu), whole -> whole.decoders() >= decoders)
+                && profiles(gpu).stream().anyMatch(whole -> whole.decoders() >= decoders)
                 && alike < next.profile.most();
     }
 }

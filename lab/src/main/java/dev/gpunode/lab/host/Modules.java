@@ -1,6 +1,5 @@
 package dev.gpunode.lab.host;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.lab.host.KernelModule.Start;
 import dev.gpunode.runtime.BadInputException;
 import java.util.Collection;
@@ -52,7 +51,7 @@ final class Modules {
 
     /** The nodes through which a loaded module can be opened. */
     List<String> nodesOf(KernelModule module) {
-        return needsUdev(module) ? Lists.filter(module.nodes(), createdNodes::contains) : module.nodes();
+        return needsUdev(module) ? module.nodes().stream().filter(createdNodes::contains).toList() : module.nodes();
     }
 
     private boolean needsUdev(KernelModule module) {
@@ -133,7 +132,7 @@ final class Modules {
     /** As insmod: the module need not be installed, and what it needs is not loaded for it. */
     Outcome insert(KernelModule module) {
         var name = module.name();
-        if (isLoaded(name) || !Lists.all(module.needs(), this::isLoaded)) {
+        if (isLoaded(name) || !module.needs().stream().allMatch(this::isLoaded)) {
             return Outcome.of(isLoaded(name) ? Errno.EEXIST : Errno.ENOENT);
         }
         module.driver().ifPresent(bus::register);
@@ -141,7 +140,7 @@ final class Modules {
             module.driver().ifPresent(bus::unregister);
             return Outcome.of(Errno.ENODEV);
         }
-        if (name.equals(KernelModule.NVIDIA) && Lists.any(bus.devices(), device -> device.function.isNvSwitch())) {
+        if (name.equals(KernelModule.NVIDIA) && bus.devices().stream().anyMatch(device -> device.function.isNvSwitch())) {
             bus.register(KernelModule.SWITCH_DRIVER);
         }
         loaded.put(name, module);
@@ -173,7 +172,7 @@ final class Modules {
                 .distinct()
                 .filter(this::isLoaded)
                 .toList();
-        if (!Lists.all(names, name -> references(name) == holders(name).size() && names.containsAll(holders(name)))) {
+        if (!names.stream().allMatch(name -> references(name) == holders(name).size() && names.containsAll(holders(name)))) {
             return false;
         }
         for (int i = names.size() - 1; i >= 0; i--) {
@@ -216,7 +215,7 @@ final class Modules {
 
     private boolean hasDevice(KernelModule module) {
         return module.driver()
-                .filter(driver -> Lists.any(bus.devices(), device -> driver.lists(device.function)))
+                .filter(driver -> bus.devices().stream().anyMatch(device -> driver.lists(device.function)))
                 .isPresent();
     }
 }

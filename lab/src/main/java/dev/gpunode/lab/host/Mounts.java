@@ -1,6 +1,5 @@
 package dev.gpunode.lab.host;
 
-import dev.gpunode.api.Lists;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -35,7 +34,7 @@ final class Mounts {
     }
 
     List<String> points() {
-        return Lists.map(table, Mount::point);
+        return table.stream().map(Mount::point).toList();
     }
 
     String mountinfo() {

@@ -1,6 +1,6 @@
 package dev.gpunode.lab.host;
+import java.util.stream.Stream;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.lab.host.Mig.Result;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -42,11 +42,9 @@ final class NvidiaSmi {
             return USAGE;
         }
         var rest = new ArrayList<>(arguments);
-        var addresses = Lists.map(
-                List.of(rest.remove(option + 1).toLowerCase(Locale.ROOT).split(",", -1)),
-                address -> address.replaceFirst("^0000(?=\\p{XDigit}{4}:)", ""));
+        var addresses = Stream.of(rest.remove(option + 1).toLowerCase(Locale.ROOT).split(",", -1)).map(address -> address.replaceFirst("^0000(?=\\p{XDigit}{4}:)", "")).toList();
         rest.remove(option);
-        var chosen = Lists.filter(gpus, gpu -> addresses.contains(gpu.address()));
+        var chosen = gpus.stream().filter(gpu -> addresses.contains(gpu.address())).toList();
         if (chosen.size() < addresses.size()) {
             return Outcome.printed(6, "No devices were found");
         }
@@ -85,7 +83,7 @@ final class NvidiaSmi {
         }
         var change = ON_INSTANCE.matcher(command);
         if (change.matches()) {
-            return Lists.first(gpu.instances, instance -> instance.id() == Integer.parseInt(change.group(2)))
+            return gpu.instances.stream().filter(instance -> instance.id() == Integer.parseInt(change.group(2))).findFirst()
                     .map(instance -> change(gpu, change.group(1), instance))
                     .orElse(refusal(Result.NOT_FOUND, "No GPU instances found"));
         }
@@ -120,7 +118,7 @@ final class NvidiaSmi {
 
     private Outcome reset(List<Device> chosen) {
         var result = attempt(() -> mig.reset(chosen));
-        var name = "GPU " + String.join(", ", Lists.map(chosen, SmiTables::address));
+        var name = "GPU " + String.join(", ", chosen.stream().map(SmiTables::address).toList());
         return result == Result.DONE
                 ? Outcome.printed(0, List.of(name + " was successfully reset.", "All done."))
                 : Outcome.printed(
@@ -129,9 +127,7 @@ final class NvidiaSmi {
     }
 
     private Outcome endPersistence(Device gpu) {
-        Lists.filter(
-                        kernel.processes.all(),
-                        running -> running.process().command().equals(Processes.PERSISTENCED))
+        kernel.processes.all().stream().filter(running -> running.process().command().equals(Processes.PERSISTENCED)).toList()
                 .forEach(daemon -> kernel.processes.close(daemon.pid(), gpu::equals));
         return Outcome.printed(
                 0, List.of("Disabled persistence mode for GPU " + SmiTables.address(gpu) + ".", "All done."));
@@ -140,7 +136,7 @@ final class NvidiaSmi {
     private Outcome create(Device gpu, int profileId, int start, boolean withCompute) {
         var failure =
                 "Unable to create a GPU instance on GPU %2d using profile %d".formatted(gpus.indexOf(gpu), profileId);
-        var profile = Lists.first(Mig.profiles(gpu), each -> each.id() == profileId);
+        var profile = Mig.profiles(gpu).stream().filter(each -> each.id() == profileId).findFirst();
         if (profile.isEmpty()) {
             return refusal(Result.NOT_SUPPORTED, failure);
         }

@@ -2,7 +2,6 @@ package dev.gpunode.lab.host;
 
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.lab.host.PciDriver.Kind;
 import java.util.Collection;
 import java.util.Comparator;
@@ -57,7 +56,7 @@ final class PciBus {
 
     /** Without virtual functions. */
     List<Device> on(Kind kind) {
-        return Lists.filter(devices(), device -> device.isOn(kind) && !device.isVirtual());
+        return devices().stream().filter(device -> device.isOn(kind) && !device.isVirtual()).toList();
     }
 
     /** Those on {@code nvidia} or a VFIO driver that can be opened, in the order of their addresses. */
@@ -70,8 +69,7 @@ final class PciBus {
     }
 
     List<Device> functionsOf(Device gpu) {
-        return Lists.filter(
-                devices(), device -> device.isVirtual() && device.gpu().equals(gpu));
+        return devices().stream().filter(device -> device.isVirtual() && device.gpu().equals(gpu)).toList();
     }
 
     List<Vgpu> vgpus() {
@@ -91,7 +89,7 @@ final class PciBus {
     }
 
     List<Device> group(int number) {
-        return Lists.filter(devices(), device -> device.function.iommuGroup() == number);
+        return devices().stream().filter(device -> device.function.iommuGroup() == number).toList();
     }
 
     void add(PciFunction function) {
@@ -196,10 +194,8 @@ final class PciBus {
         if (claimedGroups.contains(group)) {
             return Errno.EBUSY;
         }
-        boolean viable = Lists.any(vgpus(), vgpu -> vgpu.iommuGroup == group)
-                || Lists.all(
-                        group(group),
-                        member -> member.driver == null || !member.driver.kind().doesHostDma());
+        boolean viable = vgpus().stream().anyMatch(vgpu -> vgpu.iommuGroup == group)
+                || group(group).stream().allMatch(member -> member.driver == null || !member.driver.kind().doesHostDma());
         return viable ? Errno.OK : Errno.EPERM;
     }
 
@@ -259,9 +255,7 @@ final class PciBus {
             return device.override.equals(driver.name());
         }
         return (driver.kind() != Kind.VFIO && driver.lists(device.function))
-                || Lists.any(
-                        dynamicIds,
-                        dynamic ->
+                || dynamicIds.stream().anyMatch(dynamic ->
                                 dynamic.driver().equals(driver) && dynamic.id().matches(device.function));
     }
 

@@ -1,6 +1,5 @@
 package dev.gpunode.lab.host;
 
-import dev.gpunode.api.Lists;
 import java.util.List;
 
 /** A PCI driver and the devices that it lists. */
@@ -46,6 +45,6 @@ record PciDriver(String name, String module, Kind kind, List<DeviceMatch> ids) {
     }
 
     boolean lists(PciFunction function) {
-        return Lists.any(ids, id -> id.matches(function));
+        return ids.stream().anyMatch(id -> id.matches(function));
     }
 }

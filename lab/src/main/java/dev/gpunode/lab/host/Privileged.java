@@ -2,7 +2,6 @@ package dev.gpunode.lab.host;
 
 import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
 
-import dev.gpunode.api.Lists;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
@@ -95,9 +94,7 @@ public final class Privileged {
     public boolean manageFunctions(boolean enable, boolean guarded) {
         return host.apply(kernel -> {
             kernel.sriov.manageEvery(enable, guarded);
-            return Lists.all(
-                    kernel.bus.on(PciDriver.Kind.NVIDIA),
-                    gpu -> kernel.bus.functionsOf(gpu).size() == (enable ? gpu.totalFunctions() : 0));
+            return kernel.bus.on(PciDriver.Kind.NVIDIA).stream().allMatch(gpu -> kernel.bus.functionsOf(gpu).size() == (enable ? gpu.totalFunctions() : 0));
         });
     }
 

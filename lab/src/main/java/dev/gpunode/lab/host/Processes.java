@@ -1,6 +1,6 @@
 package dev.gpunode.lab.host;
+import java.util.stream.Stream;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.lab.host.PciDriver.Kind;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -35,7 +35,7 @@ final class Processes {
     /** Opens all of the process's nodes or none. */
     int start(HostProcess process) {
         var existing = DeviceNode.all(bus, modules);
-        var nodes = Lists.map(process.nodes(), path -> openable(path, existing));
+        var nodes = process.nodes().stream().map(path -> openable(path, existing)).toList();
         nodes.forEach(node -> count(node, 1));
         nodes.forEach(node -> node.vfioGroup().ifPresent(bus::claim));
         int pid = machine.nextPid();
@@ -68,14 +68,12 @@ final class Processes {
     /** What Fabric Manager opens. Empty where it would exit: with no switches, no GPU, or a switch that the host does not drive. */
     Optional<List<String>> fabricNodes() {
         var switches =
-                Lists.filter(bus.devices(), device -> device.function.isNvSwitch() || device.function.isSwitchBridge());
+                bus.devices().stream().filter(device -> device.function.isNvSwitch() || device.function.isSwitchBridge()).toList();
         var gpus = gpuNodes(Kind.NVIDIA);
-        if (switches.isEmpty() || gpus.isEmpty() || !Lists.all(switches, device -> device.isOn(Kind.OTHER))) {
+        if (switches.isEmpty() || gpus.isEmpty() || !switches.stream().allMatch(device -> device.isOn(Kind.OTHER))) {
             return Optional.empty();
         }
-        return Optional.of(Lists.concat(
-                List.of("/dev/nvidiactl"),
-                Lists.map(Lists.filter(switches, device -> device.function.isNvSwitch()), DeviceNode::switchPath)));
+        return Optional.of(Stream.concat(Stream.of("/dev/nvidiactl"), switches.stream().filter(device -> device.function.isNvSwitch()).map(DeviceNode::switchPath)).toList());
     }
 
     boolean isRunning(int pid) {
@@ -89,7 +87,7 @@ final class Processes {
 
     boolean holds(int pid, Predicate<Device> chosen) {
         var process = running.get(pid);
-        return process != null && Lists.any(process.nodes(), node -> Lists.any(node.devices(), chosen));
+        return process != null && process.nodes().stream().anyMatch(node -> node.devices().stream().anyMatch(chosen));
     }
 
     /** The process closes the chosen devices and keeps the rest. */
@@ -97,7 +95,7 @@ final class Processes {
         var process = running.get(pid);
         if (process != null) {
             var kept = new ArrayList<>(process.nodes());
-            kept.removeIf(node -> Lists.any(node.devices(), chosen));
+            kept.removeIf(node -> node.devices().stream().anyMatch(chosen));
             process.nodes().stream().filter(node -> !kept.contains(node)).forEach(node -> {
                 count(node, -1);
                 node.vfioGroup().ifPresent(bus::unclaim);
@@ -108,8 +106,7 @@ final class Processes {
 
     /** Whether a process other than the persistence daemon has the GPU. */
     boolean hasClient(Device gpu) {
-        return Lists.any(
-                all(), each -> !each.process().command().equals(PERSISTENCED) && holds(each.pid(), gpu::equals));
+        return all().stream().anyMatch(each -> !each.process().command().equals(PERSISTENCED) && holds(each.pid(), gpu::equals));
     }
 
     boolean isOpen(String path) {
@@ -119,15 +116,13 @@ final class Processes {
     }
 
     List<Gpu> gpus() {
-        return Lists.map(
-                bus.workingGpus(),
-                gpu -> new Gpu(gpu.address(), gpu.function.device(), DeviceNode.gpuPath(gpu), gpu.isOn(Kind.VFIO)));
+        return bus.workingGpus().stream().map(gpu -> new Gpu(gpu.address(), gpu.function.device(), DeviceNode.gpuPath(gpu), gpu.isOn(Kind.VFIO))).toList();
     }
 
     /** The nodes of the working GPUs on drivers of these kinds. */
     List<String> gpuNodes(Kind... kinds) {
         return bus.workingGpus().stream()
-                .filter(gpu -> Lists.any(List.of(kinds), gpu::isOn))
+                .filter(gpu -> Stream.of(kinds).anyMatch(gpu::isOn))
                 .map(DeviceNode::gpuPath)
                 .distinct()
                 .sorted()
@@ -143,7 +138,7 @@ final class Processes {
         if (claim != Errno.OK) {
             throw new OpenFailedException(path, claim);
         }
-        if (!Lists.all(node.devices(), Device::accepting)) {
+        if (!node.devices().stream().allMatch(Device::accepting)) {
             throw new OpenFailedException(path, Errno.ENODEV);
         }
         return node;

@@ -1,6 +1,5 @@
 package dev.gpunode.lab.host;
 
-import dev.gpunode.api.Lists;
 import java.util.List;
 import java.util.Set;
 
@@ -77,7 +76,7 @@ public sealed interface Request {
 
         @Override
         public boolean onlyReads() {
-            return Lists.any(arguments, word -> LISTINGS.contains(word) || word.startsWith("--query-gpu="));
+            return arguments.stream().anyMatch(word -> LISTINGS.contains(word) || word.startsWith("--query-gpu="));
         }
     }
 

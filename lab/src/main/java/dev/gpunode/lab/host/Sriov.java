@@ -2,7 +2,6 @@ package dev.gpunode.lab.host;
 
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
-import dev.gpunode.api.Lists;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -54,12 +53,10 @@ final class Sriov {
      */
     Outcome manage(boolean enable, String address) {
         if (address.equals(ALL)) {
-            Lists.filter(bus.on(PciDriver.Kind.VFIO), gpu -> gpu.totalFunctions() > 0 && !gpu.locked())
+            bus.on(PciDriver.Kind.VFIO).stream().filter(gpu -> gpu.totalFunctions() > 0 && !gpu.locked()).toList()
                     .forEach(gpu -> takeFromVfio(gpu, enable));
         }
-        var gpus = Lists.filter(
-                bus.on(PciDriver.Kind.NVIDIA),
-                gpu -> gpu.totalFunctions() > 0 && (address.equals(ALL) || address.equals(gpu.address())));
+        var gpus = bus.on(PciDriver.Kind.NVIDIA).stream().filter(gpu -> gpu.totalFunctions() > 0 && (address.equals(ALL) || address.equals(gpu.address()))).toList();
         if (gpus.isEmpty() && !address.equals(ALL)) {
             return Outcome.printed(1, "The device at " + address + " does not support SR-IOV");
         }
@@ -91,7 +88,7 @@ final class Sriov {
 
     /** What a vGPU manager's container runs: one call for ALL, or with gpunode's guard one for each GPU on nvidia. */
     void manageEvery(boolean enable, boolean guarded) {
-        var addresses = guarded ? Lists.map(bus.on(PciDriver.Kind.NVIDIA), Device::address) : List.of(ALL);
+        var addresses = guarded ? bus.on(PciDriver.Kind.NVIDIA).stream().map(Device::address).toList() : List.of(ALL);
         addresses.forEach(address -> manage(enable, address));
     }
 
@@ -113,7 +110,7 @@ final class Sriov {
     }
 
     private boolean isBusy(Device gpu) {
-        return gpu.locked() || gpu.fallenOff || bus.held(gpu) || Lists.any(bus.functionsOf(gpu), bus::held);
+        return gpu.locked() || gpu.fallenOff || bus.held(gpu) || bus.functionsOf(gpu).stream().anyMatch(bus::held);
     }
 
     private Errno enable(Device gpu, int count) {

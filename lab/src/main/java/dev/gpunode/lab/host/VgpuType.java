@@ -1,6 +1,5 @@
 package dev.gpunode.lab.host;
 
-import dev.gpunode.api.Lists;
 import java.util.List;
 import java.util.Optional;
 
@@ -18,7 +17,7 @@ record VgpuType(int id, String name, int gigabytes, int most, Optional<MigProfil
     }
 
     static VgpuType backed(int id, String name, int gigabytes, List<MigProfile> profiles, String profile) {
-        var backing = Lists.first(profiles, each -> each.name().equals(profile));
+        var backing = profiles.stream().filter(each -> each.name().equals(profile)).findFirst();
         int perInstance = backing.orElseThrow().gigabytes() / gigabytes;
         return new VgpuType(id, name, gigabytes, backing.orElseThrow().most() * perInstance, backing, perInstance);
     }

@@ -2,7 +2,6 @@ package dev.gpunode.lab.host;
 
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
-import dev.gpunode.api.Lists;
 import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
@@ -42,7 +41,7 @@ final class Vgpus {
             room = gpu.instances.stream()
                     .mapToInt(instance -> roomIn(gpu, instance, type))
                     .sum();
-        } else if (gpu.migOn || Lists.any(gpu.vgpus, other -> other.type.gigabytes() != type.gigabytes())) {
+        } else if (gpu.migOn || gpu.vgpus.stream().anyMatch(other -> other.type.gigabytes() != type.gigabytes())) {
             room = 0;
         } else {
             room = type.most() - gpu.vgpus.size();
@@ -51,7 +50,7 @@ final class Vgpus {
     }
 
     static List<Vgpu> on(Device parent) {
-        return Lists.filter(parent.gpu().vgpus, vgpu -> vgpu.parent.equals(parent));
+        return parent.gpu().vgpus.stream().filter(vgpu -> vgpu.parent.equals(parent)).toList();
     }
 
     Errno createMediated(Device parent, VgpuType type, String name) {
@@ -59,7 +58,7 @@ final class Vgpus {
             return Errno.EINVAL;
         }
         var uuid = Optional.of(name.toLowerCase(Locale.ROOT));
-        if (Lists.any(bus.vgpus(), other -> other.uuid.equals(uuid))) {
+        if (bus.vgpus().stream().anyMatch(other -> other.uuid.equals(uuid))) {
             return Errno.EEXIST;
         }
         return available(parent, type) == 0 ? Errno.ENOSPC : add(parent, type, uuid, bus.freeGroup());
@@ -70,9 +69,7 @@ final class Vgpus {
         if (id.equals("0")) {
             return on(function).stream().findFirst().map(this::remove).orElse(completedFuture(Errno.OK));
         }
-        return completedFuture(Lists.first(
-                        offeredBy(function),
-                        type -> String.valueOf(type.id()).equals(id) && available(function, type) > 0)
+        return completedFuture(offeredBy(function).stream().filter(type -> String.valueOf(type.id()).equals(id) && available(function, type) > 0).findFirst()
                 .map(type -> add(function, type, Optional.empty(), function.function.iommuGroup()))
                 .orElse(Errno.EINVAL));
     }
@@ -96,14 +93,14 @@ final class Vgpus {
     }
 
     private static List<GpuInstance> freeInstances(Device gpu, VgpuType type) {
-        return Lists.filter(gpu.instances, instance -> roomIn(gpu, instance, type) > 0);
+        return gpu.instances.stream().filter(instance -> roomIn(gpu, instance, type) > 0).toList();
     }
 
     /** The vGPUs of one instance are all of one size. Source: bigstack-oss/cubecos, config_gpu.cpp. */
     private static int roomIn(Device gpu, GpuInstance instance, VgpuType type) {
-        var present = Lists.filter(gpu.vgpus, vgpu -> vgpu.backing.equals(Optional.of(instance)));
+        var present = gpu.vgpus.stream().filter(vgpu -> vgpu.backing.equals(Optional.of(instance))).toList();
         return type.backing().equals(Optional.of(instance.profile))
-                        && Lists.all(present, vgpu -> vgpu.type.gigabytes() == type.gigabytes())
+                        && present.stream().allMatch(vgpu -> vgpu.type.gigabytes() == type.gigabytes())
                 ? type.perInstance() - present.size()
                 : 0;
     }

@@ -1,6 +1,5 @@
 package dev.gpunode.lab.host;
 
-import dev.gpunode.api.Lists;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -24,7 +23,7 @@ final class Waits {
     /** Runs all that can go on, oldest first, on the caller's thread. */
     void wake() {
         while (true) {
-            var next = Lists.first(sleepers, sleeper -> sleeper.ready().getAsBoolean());
+            var next = sleepers.stream().filter(sleeper -> sleeper.ready().getAsBoolean()).findFirst();
             if (next.isEmpty()) {
                 return;
             }

@@ -1,10 +1,10 @@
 package dev.gpunode.lab.scenarios;
+import java.util.stream.Stream;
 
 import static dev.gpunode.lab.scenarios.harness.Waiting.eventually;
 import static dev.gpunode.lab.scenarios.harness.Waiting.throughout;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.lab.Lab;
@@ -136,8 +136,7 @@ class RolloutMemoryIT {
     }
 
     private Process start(World world, String program, String... words) {
-        var builder = new ProcessBuilder(Lists.concat(
-                        List.of(World.dist().resolve("bin").resolve(program).toString()), List.of(words)))
+        var builder = new ProcessBuilder(Stream.concat(Stream.of(World.dist().resolve("bin").resolve(program).toString()), Stream.of(words)).toList())
                 .redirectErrorStream(true)
                 .redirectOutput(home.resolve("out").toFile());
         builder.environment().put("KUBECONFIG", world.lab().kubeconfig().toString());

@@ -1,6 +1,5 @@
 package dev.gpunode.lab.sweep;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.cluster.NodeFacts;
 import dev.gpunode.api.cluster.OperandPod;
@@ -96,19 +95,15 @@ final class Controllers {
     private boolean isTolerated(String role, NodeFacts object) {
         var operand = cluster.operands.get(role);
         return operand == null
-                || Lists.all(
-                        object.taints(),
-                        taint -> taint.getKey().equals("node.kubernetes.io/unschedulable")
-                                || Lists.any(
-                                        TOLERATIONS.computeIfAbsent(
+                || object.taints().stream().allMatch(taint -> taint.getKey().equals("node.kubernetes.io/unschedulable")
+                                || TOLERATIONS.computeIfAbsent(
                                                 operand,
                                                 same -> OperatorClient.PODS
                                                         .daemonSet(operand)
                                                         .getSpec()
                                                         .getTemplate()
                                                         .getSpec()
-                                                        .getTolerations()),
-                                        toleration -> "Exists".equals(toleration.getOperator())
+                                                        .getTolerations()).stream().anyMatch(toleration -> "Exists".equals(toleration.getOperator())
                                                 && (toleration.getKey() == null
                                                         || toleration.getKey().equals(taint.getKey()))
                                                 && (toleration.getEffect() == null

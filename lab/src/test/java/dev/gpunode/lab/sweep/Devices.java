@@ -1,6 +1,5 @@
 package dev.gpunode.lab.sweep;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.lab.host.Allocatable;
 import dev.gpunode.lab.host.MemoryHost;
 import java.util.List;
@@ -28,7 +27,7 @@ final class Devices {
     }
 
     Optional<Allocatable> find(Allocatable unit) {
-        return Lists.first(present(), unit::is);
+        return present().stream().filter(unit::is).findFirst();
     }
 
     void offer(String plugin, List<Allocatable> units) {
@@ -44,7 +43,7 @@ final class Devices {
     List<Allocatable> free() {
         return offers.values().stream()
                 .flatMap(List::stream)
-                .filter(unit -> Lists.none(given.values(), unit::is))
+                .filter(unit -> given.values().stream().noneMatch(unit::is))
                 .toList();
     }
 

@@ -4,7 +4,6 @@ import static dev.gpunode.lab.sweep.Timeline.MINUTE;
 import static dev.gpunode.lab.sweep.Timeline.SECOND;
 
 import dev.gpunode.agent.transition.Mirror;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.cluster.NodeChange;
@@ -122,7 +121,7 @@ final class Faults {
         var verdict = new Verdict(world);
         var causes = new TreeSet<String>();
         for (var node : world.nodes) {
-            Lists.first(lasting, fault -> fault.strikes(node) && fault.reasons.contains(verdict.reason(node)))
+            lasting.stream().filter(fault -> fault.strikes(node) && fault.reasons.contains(verdict.reason(node))).findFirst()
                     .map(fault -> fault.kind.name())
                     .or(() -> Optional.of(world.target.name()).filter(name -> verdict.blamesTheTarget(node)))
                     .ifPresent(causes::add);
@@ -429,8 +428,7 @@ final class Faults {
 
     static void untaint(SimNode node) {
         if (node.object() != null) {
-            node.edit(NodeChange.NONE.withTaints(Lists.filter(
-                    node.object().taints(), taint -> !taint.getKey().equals(Names.TRANSITION_TAINT))));
+            node.edit(NodeChange.NONE.withTaints(node.object().taints().stream().filter(taint -> !taint.getKey().equals(Names.TRANSITION_TAINT)).toList()));
         }
     }
 

@@ -3,7 +3,6 @@ package dev.gpunode.lab.sweep;
 import static dev.gpunode.lab.sweep.Violation.unless;
 
 import dev.gpunode.api.Condition;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.cluster.NodeFacts;
@@ -110,9 +109,7 @@ final class Harm implements MemoryCluster.Listener {
             OperandKind.revisionsIn(after.labels())
                     .forEach((kind, revision) -> unless(
                             revision.equals(before.labels().get(kind.revisionLabel()))
-                                    || Lists.any(
-                                            world.cluster.operandSets.values(),
-                                            set -> set.kind() == kind
+                                    || world.cluster.operandSets.values().stream().anyMatch(set -> set.kind() == kind
                                                     && set.revision().equals(revision)),
                             PREPARED,
                             () -> name + " was drained, and the DaemonSet of its " + kind + " is refused"));
@@ -206,13 +203,11 @@ final class Harm implements MemoryCluster.Listener {
                 !Controllers.roleOf(pod).equals(Lodger.BARE),
                 "P6 no work is destroyed",
                 () -> what.get() + ", and nothing will start it again");
-        var staying = Lists.filter(
-                world.cluster.podFacts(node.name),
-                other -> !other.terminating()
+        var staying = world.cluster.podFacts(node.name).stream().filter(other -> !other.terminating()
                         && isInScope(node, other, grant)
                         && (Controllers.roleOf(other).equals(Lodger.BARE)
                                 || (past.guarded.contains(other.name())
-                                        && world.cluster.guarded.contains(other.name()))));
+                                        && world.cluster.guarded.contains(other.name())))).toList();
         unless(
                 staying.isEmpty(),
                 "P6 none is evicted until all can be",
@@ -241,8 +236,7 @@ final class Harm implements MemoryCluster.Listener {
     private static boolean isInScope(SimNode node, PodFacts pod, Grant grant) {
         var unit = node.kubelet.devices.given().get(pod.uid());
         return unit != null
-                && Lists.any(
-                        grant.scope().gpus(), gpu -> Gpu.uuidAt(gpu.toString()).equals(unit.id()));
+                && grant.scope().gpus().stream().anyMatch(gpu -> Gpu.uuidAt(gpu.toString()).equals(unit.id()));
     }
 
     private boolean isAt(SimNode node, Target asked) {
@@ -251,17 +245,14 @@ final class Harm implements MemoryCluster.Listener {
         boolean switchesPassed = Stream.of(host.drivers(), host.otherDrivers())
                 .flatMap(drivers -> drivers.entrySet().stream())
                 .anyMatch(function -> "vfio-pci".equals(function.getValue())
-                        && Lists.none(
-                                Fleet.GPUS, gpu -> function.getKey().startsWith(gpu.substring(0, gpu.indexOf('.')))));
+                        && Fleet.GPUS.stream().noneMatch(gpu -> function.getKey().startsWith(gpu.substring(0, gpu.indexOf('.')))));
         return switchesPassed == (asked == Target.WHOLE_BOARD)
                 && Looks.of(host).equals(asked.gpus)
                 && (world.fleet.hasOwnDriver() || Objects.equals(host.driverVersion(), asked.version));
     }
 
     private static boolean isConverged(GpuNode gpuNode) {
-        return Lists.any(
-                gpuNode.getStatus().conditions(),
-                condition ->
+        return gpuNode.getStatus().conditions().stream().anyMatch(condition ->
                         condition.type().equals(Condition.READY) && Reason.of(condition.reason()) == Reason.CONVERGED);
     }
 

@@ -1,6 +1,5 @@
 package dev.gpunode.lab.sweep;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.cluster.OperandPod;
 import dev.gpunode.api.cluster.PodFacts;
 import dev.gpunode.api.operand.Operand;
@@ -96,7 +95,7 @@ final class Kubelet {
             }
             List.copyOf(pods.values()).forEach(Running::advance);
             devices.offer(
-                    "kubevirt", Lists.filter(devices.present(), unit -> unit.kind() == Allocatable.Kind.VENDOR_VGPU));
+                    "kubevirt", devices.present().stream().filter(unit -> unit.kind() == Allocatable.Kind.VENDOR_VGPU).toList());
         }
         if (connected) {
             pods.values().forEach(Running::publish);
@@ -166,7 +165,7 @@ final class Kubelet {
         private boolean hasImages() {
             pulled = pulled
                     || operand == null
-                    || Lists.all(Programs.imagesOf(operand), image -> world.pulls.pull(node.name, image));
+                    || Programs.imagesOf(operand).stream().allMatch(image -> world.pulls.pull(node.name, image));
             return pulled;
         }
 
@@ -226,9 +225,7 @@ final class Kubelet {
         private Program startWorkload() {
             var unit = devices.given().get(facts.uid());
             if (unit == null) {
-                var free = Lists.filter(
-                        devices.free(),
-                        each -> each.kind().isForVirtualMachines() == (facts.use() == PodFacts.Use.VIRTUAL_MACHINE));
+                var free = devices.free().stream().filter(each -> each.kind().isForVirtualMachines() == (facts.use() == PodFacts.Use.VIRTUAL_MACHINE)).toList();
                 if (free.isEmpty() || !node.isConnected()) {
                     endsAt = time.now();
                     wake();

@@ -1,6 +1,5 @@
 package dev.gpunode.lab.sweep;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.cluster.EvictionFacts;
 import dev.gpunode.api.cluster.PodFacts;
 import dev.gpunode.api.policy.Protection;
@@ -36,8 +35,8 @@ final class Lodger {
                 || !node.isConnected()
                 || !pods().isEmpty()
                 || (bare && (made > 0 || !object.taints().isEmpty()))
-                || Lists.none(object.gpuResources().keySet(), Controllers::isForContainers)
-                || Lists.all(node.kubelet.devices.free(), unit -> unit.kind().isForVirtualMachines())) {
+                || object.gpuResources().keySet().stream().noneMatch(Controllers::isForContainers)
+                || node.kubelet.devices.free().stream().allMatch(unit -> unit.kind().isForVirtualMachines())) {
             return;
         }
         made++;
@@ -65,8 +64,6 @@ final class Lodger {
     }
 
     private List<PodFacts> pods() {
-        return Lists.filter(
-                world.cluster.podFacts(node.name),
-                pod -> Controllers.roleOf(pod).equals(role));
+        return world.cluster.podFacts(node.name).stream().filter(pod -> Controllers.roleOf(pod).equals(role)).toList();
     }
 }

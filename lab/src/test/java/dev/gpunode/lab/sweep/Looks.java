@@ -1,6 +1,5 @@
 package dev.gpunode.lab.sweep;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.lab.host.HostSummary;
 import java.util.List;
 import java.util.Objects;
@@ -12,23 +11,19 @@ final class Looks {
     private Looks() {}
 
     static List<String> of(HostSummary host) {
-        return Lists.map(
-                Fleet.GPUS,
-                gpu -> Objects.requireNonNullElse(host.drivers().get(gpu), "none")
+        return Fleet.GPUS.stream().map(gpu -> Objects.requireNonNullElse(host.drivers().get(gpu), "none")
                         + (host.migMode().getOrDefault(gpu, false) ? "+mig" : "")
                         + Stream.of(host.mig(), host.vgpus())
                                 .flatMap(parts -> parts.getOrDefault(gpu, List.of()).stream())
                                 .map(part -> "+" + part)
-                                .collect(Collectors.joining()));
+                                .collect(Collectors.joining())).toList();
     }
 
     /** Leaves out whether NVIDIA's driver is up and what it has divided, which a rollback does not wait for. */
     static List<String> onMachineSide(SimNode node) {
-        return Lists.map(
-                Fleet.GPUS,
-                address -> Lists.any(node.host.gpus(), gpu -> gpu.address().equals(address) && gpu.onVfio())
+        return Fleet.GPUS.stream().map(address -> node.host.gpus().stream().anyMatch(gpu -> gpu.address().equals(address) && gpu.onVfio())
                         ? "vfio-pci"
-                        : "host");
+                        : "host").toList();
     }
 
     static String machineSide(String gpu) {

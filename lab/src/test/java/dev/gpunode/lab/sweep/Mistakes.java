@@ -1,8 +1,8 @@
 package dev.gpunode.lab.sweep;
+import java.util.stream.Stream;
 
 import static dev.gpunode.lab.sweep.Timeline.SECOND;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.cluster.NodeChange;
 import dev.gpunode.lab.sweep.Faults.Kind;
@@ -57,7 +57,7 @@ final class Mistakes {
     /** It stays for good, and excuses nothing. */
     private void taint(SimNode node) {
         if (node.object() != null && !node.object().taints().contains(MAINTENANCE)) {
-            node.edit(NodeChange.NONE.withTaints(Lists.concat(node.object().taints(), List.of(MAINTENANCE))));
+            node.edit(NodeChange.NONE.withTaints(Stream.concat(node.object().taints().stream(), Stream.of(MAINTENANCE)).toList()));
         }
     }
 
@@ -128,7 +128,7 @@ final class Mistakes {
             return false;
         }
         var target =
-                world.time.pick(Lists.filter(world.fleet.targets(), each -> !each.isBad() && each != world.target));
+                world.time.pick(world.fleet.targets().stream().filter(each -> !each.isBad() && each != world.target).toList());
         world.time.tell(() -> "ADMIN adds a policy for " + target + " with priority " + priority);
         cluster.apply(SECOND_POLICY, target.spec(Pace.ONE_BY_ONE, false, priority, null));
         return true;

@@ -1,6 +1,5 @@
 package dev.gpunode.lab.sweep;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.cluster.NodeChange;
 import dev.gpunode.api.cluster.NodeFacts;
 import dev.gpunode.api.cluster.PodFacts;
@@ -38,8 +37,7 @@ record OperatorClient(MemoryCluster store, Pulls pulls, Wire wire) implements Cl
     @Override
     public boolean hasNodeLabelled(String key, String value) {
         wire.read();
-        return Lists.any(
-                store.nodes.values(), node -> value.equals(node.labels().get(key)));
+        return store.nodes.values().stream().anyMatch(node -> value.equals(node.labels().get(key)));
     }
 
     @Override

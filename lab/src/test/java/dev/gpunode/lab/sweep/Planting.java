@@ -1,6 +1,5 @@
 package dev.gpunode.lab.sweep;
 
-import dev.gpunode.api.Lists;
 import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -45,15 +44,11 @@ final class Planting {
         public static void main(String[] name) {
             var plant = Plant.valueOf(name[0]);
             Sweep.quietly(() -> {
-                var found = Lists.first(
-                        Lists.<Run>concat(
-                                CrashPoint.allOf(Transition.TAKEOVER).stream()
+                var found = Stream.<Run>concat(CrashPoint.allOf(Transition.TAKEOVER).stream()
                                         .filter(point -> point.fault().compareTo(CrashPoint.Fault.LOSE_REPLY) > 0)
-                                        .toList(),
-                                Sweep.schedules(1, MOST_SCHEDULES)),
-                        run -> Sweep.attempt(() -> run.play(false, null))
+                                        , Sweep.schedules(1, MOST_SCHEDULES).stream()).filter(run -> Sweep.attempt(() -> run.play(false, null))
                                 .filter(violation -> violation.rule().equals(plant.rule))
-                                .isPresent());
+                                .isPresent()).findFirst();
                 System.out.printf(
                         "%-26s %s%n",
                         plant,

@@ -1,6 +1,5 @@
 package dev.gpunode.lab.sweep;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.OnLeave;
@@ -42,7 +41,7 @@ final class PolicyPast {
         /** The sweep's windows are daily and in UTC, and its clock starts at midnight. */
         boolean hasWindowBetween(long from, long to) {
             return rollout().windows().isEmpty()
-                    || Lists.any(rollout().windows(), window -> {
+                    || rollout().windows().stream().anyMatch(window -> {
                         long opens =
                                 to / DAY * DAY + LocalTime.parse(window.start()).toSecondOfDay() * Timeline.SECOND;
                         long latest = opens <= to ? opens : opens - DAY;

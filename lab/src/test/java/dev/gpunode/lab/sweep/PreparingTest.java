@@ -2,7 +2,6 @@ package dev.gpunode.lab.sweep;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StoredJson;
 import dev.gpunode.api.node.AgentReport;
@@ -24,12 +23,11 @@ class PreparingTest {
     }
 
     private static List<Reason> reasons(World world) {
-        return Lists.map(world.nodes, new Verdict(world)::reason);
+        return world.nodes.stream().map(new Verdict(world)::reason).toList();
     }
 
     private static List<Set<String>> jobs(World world) {
-        return Lists.map(
-                world.nodes, node -> Set.copyOf(node.kubelet.devices.given().keySet()));
+        return world.nodes.stream().map(node -> Set.copyOf(node.kubelet.devices.given().keySet())).toList();
     }
 
     private static void requireArrival(World world) {

@@ -1,6 +1,5 @@
 package dev.gpunode.lab.sweep;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.cluster.OperandPod;
 import dev.gpunode.api.operand.Operand;
 import dev.gpunode.lab.host.Allocatable;
@@ -37,8 +36,7 @@ final class Programs {
 
     /** Whether the files that the operand's real pod template waits for are there. */
     static boolean mayStart(String set, Operand operand, MemoryHost host) {
-        return Lists.all(
-                MARKERS.computeIfAbsent(set, name -> {
+        return MARKERS.computeIfAbsent(set, name -> {
                     var pod = OperatorClient.PODS
                             .daemonSet(operand)
                             .getSpec()
@@ -51,8 +49,7 @@ final class Programs {
                                     .takeWhile(word -> !word.equals("--")))
                             .map(marker -> VALIDATIONS + marker)
                             .toList();
-                }),
-                host.files()::containsKey);
+                }).stream().allMatch(host.files()::containsKey);
     }
 
     /** The images of the operand's real pod template, those of its init containers too. */
@@ -63,7 +60,7 @@ final class Programs {
                     .getSpec()
                     .getTemplate()
                     .getSpec();
-            return Lists.map(Lists.concat(pod.getInitContainers(), pod.getContainers()), Container::getImage);
+            return Stream.concat(pod.getInitContainers().stream(), pod.getContainers().stream()).map(Container::getImage).toList();
         });
     }
 
@@ -84,7 +81,7 @@ final class Programs {
 
     /** What the validator's check finds in its container. */
     static OperandPod.Check check(MemoryHost host) {
-        var gpus = Lists.map(Lists.filter(host.gpus(), gpu -> !gpu.onVfio()), Gpu::address);
+        var gpus = host.gpus().stream().filter(gpu -> !gpu.onVfio()).map(Gpu::address).toList();
         return gpus.isEmpty()
                         || !host.isLoaded("nvidia_uvm")
                         || USELESS.equals(host.summary().driverVersion())
@@ -161,13 +158,13 @@ final class Programs {
 
     /** It finds its devices as it starts, and from then on offers those of them that work. */
     private static Program plugin(Devices devices, Set<Allocatable.Kind> kinds, Program inner) {
-        var found = Lists.filter(devices.present(), unit -> kinds.contains(unit.kind()));
+        var found = devices.present().stream().filter(unit -> kinds.contains(unit.kind())).toList();
         var name = kinds.equals(FOR_MACHINES) ? "sandbox" : "containers";
         return new Program() {
             @Override
             public boolean advance() {
                 inner.advance();
-                devices.offer(name, Lists.filter(devices.present(), unit -> Lists.any(found, unit::is)));
+                devices.offer(name, devices.present().stream().filter(unit -> found.stream().anyMatch(unit::is)).toList());
                 return true;
             }
 

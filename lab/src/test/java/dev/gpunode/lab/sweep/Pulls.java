@@ -1,6 +1,5 @@
 package dev.gpunode.lab.sweep;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.operand.Operand;
 import dev.gpunode.operator.prepare.StartingPod;
 import dev.gpunode.operator.reconcile.Trials;
@@ -98,7 +97,7 @@ final class Pulls {
                         node,
                         true,
                         world.time.instant().truncatedTo(ChronoUnit.SECONDS),
-                        Lists.distinct(Lists.map(pod.getSpec().getContainers(), Container::getImage)),
+                        pod.getSpec().getContainers().stream().map(Container::getImage).distinct().toList(),
                         null));
         world.node(node).kubelet.wake();
     }
@@ -115,7 +114,7 @@ final class Pulls {
     void sync(String node) {
         for (var pod : List.copyOf(pods.values())) {
             if (pod.node().equals(node)) {
-                var awaited = Lists.filter(pod.awaited(), image -> !pull(node, image));
+                var awaited = pod.awaited().stream().filter(image -> !pull(node, image)).toList();
                 var trouble = awaited.isEmpty()
                         ? null
                         : new StartingPod.Trouble(StartingPod.Kind.PULL, awaited.get(0), "not found");

@@ -5,7 +5,6 @@ import static dev.gpunode.lab.sweep.Timeline.SECOND;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Condition;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.cluster.PodFacts;
 import dev.gpunode.api.node.AgentReport;
@@ -45,18 +44,15 @@ class RecoveryTest {
     }
 
     private List<Outcome> outcomes() {
-        return Lists.map(
-                Lists.filter(report().history(), past -> past.revision().equals(world.revision())),
-                PastTransition::outcome);
+        return report().history().stream().filter(past -> past.revision().equals(world.revision())).map(PastTransition::outcome).toList();
     }
 
     private List<PodFacts> jobs() {
-        return Lists.filter(
-                world.cluster.podFacts(node.name), pod -> pod.use() != PodFacts.Use.NONE && !pod.terminating());
+        return world.cluster.podFacts(node.name).stream().filter(pod -> pod.use() != PodFacts.Use.NONE && !pod.terminating()).toList();
     }
 
     private void passUntil(String words) {
-        for (int i = 0; i < 600 && Lists.none(trace, line -> line.contains(words)); i++) {
+        for (int i = 0; i < 600 && trace.stream().noneMatch(line -> line.contains(words)); i++) {
             world.time.pass(SECOND);
         }
         assertThat(trace).anyMatch(line -> line.contains(words));
@@ -76,13 +72,13 @@ class RecoveryTest {
         world.apply(Target.CRASHING_PLUGIN, Pace.ONE_BY_ONE);
         world.settle();
 
-        assertThat(Lists.map(world.nodes, new Verdict(world)::reason))
+        assertThat(world.nodes.stream().map(new Verdict(world)::reason).toList())
                 .containsExactlyInAnyOrder(Reason.TRANSITION_FAILED, Reason.ROLLOUT_HALTED);
         assertThat(world.cluster.policies.get(World.POLICY).getStatus().failedNodes())
                 .isOne();
         assertThat(world.nodes).allMatch(each -> each.object().gpuResources().equals(BOTH_GPUS));
         assertThat(jobs()).isNotEmpty().isEqualTo(jobs);
-        node = Lists.first(world.nodes, each -> new Verdict(world).reason(each) == Reason.TRANSITION_FAILED)
+        node = world.nodes.stream().filter(each -> new Verdict(world).reason(each) == Reason.TRANSITION_FAILED).findFirst()
                 .orElseThrow();
         assertThat(outcomes()).containsExactly(Outcome.ROLLED_BACK);
     }

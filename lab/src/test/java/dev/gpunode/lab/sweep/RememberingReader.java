@@ -1,4 +1,6 @@
 package dev.gpunode.lab.sweep;
+import com.github.benmanes.caffeine.cache.LoadingCache;
+import com.github.benmanes.caffeine.cache.Caffeine;
 
 import static dev.gpunode.lab.host.Fingerprint.mix;
 
@@ -11,8 +13,6 @@ import dev.gpunode.agent.inventory.Host;
 import dev.gpunode.agent.inventory.HostProcess;
 import dev.gpunode.agent.inventory.Inspection;
 import dev.gpunode.agent.transition.Mirror;
-import dev.gpunode.api.Lists;
-import dev.gpunode.api.Memo;
 import dev.gpunode.api.Stored;
 import dev.gpunode.api.operand.Stack;
 import dev.gpunode.api.policy.HostPaths;
@@ -45,7 +45,7 @@ final class RememberingReader implements HostObserver, Smi {
     private static final Map<String, Map<String, Set<Allocation>>> ALLOCATIONS = new ConcurrentHashMap<>();
     private static final Map<Long, String> ANSWERS = new ConcurrentHashMap<>();
 
-    private static final Memo<String, Stored<Mirror>> FIRST_MIRRORS = new Memo<>(2048, Mirror::read);
+    private static final LoadingCache<String, Stored<Mirror>> FIRST_MIRRORS = Caffeine.newBuilder().maximumSize(2048).executor(Runnable::run).build(Mirror::read);
 
     private final MemoryHost host;
     private final HostReader reader;
@@ -128,7 +128,7 @@ final class RememberingReader implements HostObserver, Smi {
             host.processStates()
                     .forEach((pid, state) -> PROCESSES
                             .computeIfAbsent(
-                                    state, same -> Lists.first(real.get().processes(), found -> found.pid() == pid))
+                                    state, same -> real.get().processes().stream().filter(found -> found.pid() == pid).findFirst())
                             .ifPresent(processes::add));
             processes.sort(Comparator.comparing(process -> String.valueOf(process.pid())));
             var devices = OVERRIDES.computeIfAbsent(host.deviceState(), same -> real.get());
@@ -147,7 +147,7 @@ final class RememberingReader implements HostObserver, Smi {
         var text = host.files().get(Mirror.PATH);
         if (!Objects.equals(text, mirrorText)) {
             // Runs begin with the same few recorded files.
-            var read = mirror == null && text != null ? FIRST_MIRRORS.of(text) : reader.mirror();
+            var read = mirror == null && text != null ? FIRST_MIRRORS.get(text) : reader.mirror();
             mirror = audit(read, () -> Mirror.FORMAT.read(text));
             mirrorText = text;
         }

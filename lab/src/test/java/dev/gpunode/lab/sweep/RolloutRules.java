@@ -5,7 +5,6 @@ import static dev.gpunode.lab.sweep.Violation.unless;
 
 import dev.gpunode.agent.transition.Mirror;
 import dev.gpunode.api.Condition;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.cluster.NodeFacts;
@@ -158,9 +157,7 @@ final class RolloutRules implements MemoryCluster.Listener {
         var report = after == null ? null : after.getStatus().report();
         var since = since(name);
         since.outOfService = lasting(since.outOfService, report != null && (!report.serving() || report.halfChanged()));
-        var failed = Lists.first(
-                report == null ? List.<String>of() : report.failed(),
-                revision -> target != null && Target.withRevision(revision).orElse(null) == target);
+        var failed = (report == null ? List.<String>of() : report.failed()).stream().filter(revision -> target != null && Target.withRevision(revision).orElse(null) == target).findFirst();
         if (failed.isPresent() && world.cluster.nodes.containsKey(name)) {
             failures.putIfAbsent(name, new Failure(failed.get(), world.time.now(), false));
         } else {
@@ -191,7 +188,7 @@ final class RolloutRules implements MemoryCluster.Listener {
         var revision = grant.scope().revision();
         Supplier<String> what = () -> node.name + " is granted " + revision + " of policy " + grant.policy();
         var seen = policies.since(grant.policy(), horizon);
-        var asking = Lists.filter(seen, version -> version.asksFor(revision));
+        var asking = seen.stream().filter(version -> version.asksFor(revision)).toList();
         if (asking.isEmpty() || (node.object() != null && node.object().hasJournal())) {
             // A node that is being put back, or that ends an open transition, starts nothing new.
             unless(
@@ -201,12 +198,12 @@ final class RolloutRules implements MemoryCluster.Listener {
             return;
         }
         unless(
-                Lists.any(asking, version -> !version.rollout().suspend()) && since(node.name).held >= horizon,
+                asking.stream().anyMatch(version -> !version.rollout().suspend()) && since(node.name).held >= horizon,
                 "P2 a suspension holds",
                 what);
-        unless(Lists.any(asking, version -> version.approves(revision)), "P2 no grant without approval", what);
+        unless(asking.stream().anyMatch(version -> version.approves(revision)), "P2 no grant without approval", what);
         unless(
-                Lists.any(asking, version -> version.hasWindowBetween(passBegan, world.time.now())),
+                asking.stream().anyMatch(version -> version.hasWindowBetween(passBegan, world.time.now())),
                 "P2 no grant outside a window",
                 what);
         unless(
@@ -215,7 +212,7 @@ final class RolloutRules implements MemoryCluster.Listener {
                 () -> what.get() + ", which has failed on " + failures.keySet());
         unless(
                 grant.policy().equals(World.POLICY)
-                        || Lists.any(policies.since(World.POLICY, horizon), this::hasLongLeft)
+                        || policies.since(World.POLICY, horizon).stream().anyMatch(this::hasLongLeft)
                         || node.recreated
                         || since(node.name).joined > 0,
                 "P6 another policy waits",
@@ -233,9 +230,7 @@ final class RolloutRules implements MemoryCluster.Listener {
     /** The policy's absence has a version for its deletion and one for its removal, and counts from the first. */
     private boolean hasLongLeft(Version version) {
         return version.leaves()
-                && Lists.any(
-                        policies.since(World.POLICY, 0),
-                        earlier -> earlier.leaves()
+                && policies.since(World.POLICY, 0).stream().anyMatch(earlier -> earlier.leaves()
                                 && earlier.since() + AFTER_LOSING_A_POLICY - Timeline.SECOND <= world.time.now());
     }
 
@@ -243,31 +238,25 @@ final class RolloutRules implements MemoryCluster.Listener {
         long known = failures.values().stream()
                 .filter(failure -> failure.since < knownBy)
                 .count();
-        return Lists.all(
-                asking,
-                version -> version.policy().name().equals(World.POLICY)
+        return asking.stream().allMatch(version -> version.policy().name().equals(World.POLICY)
                         && Target.withRevision(version.policy().revision()).orElse(null) == target
                         && known >= version.rollout().maxFailures());
     }
 
     /** A node that is down needs no slot of its own, but no more nodes change at once than the budget allows. */
     private void requireRoom(SimNode node, long budget, Supplier<String> what) {
-        var others = Lists.filter(world.nodes, other -> other != node && other.object() != null);
-        var changing = Lists.filter(
-                others,
-                other -> grantOn(other.name)
+        var others = world.nodes.stream().filter(other -> other != node && other.object() != null).toList();
+        var changing = others.stream().filter(other -> grantOn(other.name)
                         .filter(grant -> !grantsOfLostAgents.contains(grant.id()))
-                        .isPresent());
+                        .isPresent()).toList();
         unless(
                 changing.size() < budget,
                 "P2 the budget holds",
                 () -> what.get() + " while " + names(changing) + " have grants");
         var own = since(node.name);
         if (own.ready < horizon && own.outOfService == NEVER) {
-            var unavailable = Lists.filter(
-                    others,
-                    other -> grantOn(other.name).isPresent()
-                            || Math.min(since(other.name).notReady, since(other.name).outOfService) < horizon);
+            var unavailable = others.stream().filter(other -> grantOn(other.name).isPresent()
+                            || Math.min(since(other.name).notReady, since(other.name).outOfService) < horizon).toList();
             unless(
                     unavailable.size() < budget,
                     "P2 nodes that are down use the budget",
@@ -281,14 +270,12 @@ final class RolloutRules implements MemoryCluster.Listener {
                 .isEmpty()) {
             return;
         }
-        var canaries = Lists.filter(
-                world.nodes,
-                other -> other != node
+        var canaries = world.nodes.stream().filter(other -> other != node
                         && other.object() != null
                         && (grantOn(other.name)
                                 .filter(grant -> grant.scope().revision().equals(revision)
                                         && !grantsOfLostAgents.contains(grant.id()))
-                                .isPresent()));
+                                .isPresent())).toList();
         unless(
                 canaries.isEmpty(),
                 "P6 the canary goes alone",
@@ -306,13 +293,12 @@ final class RolloutRules implements MemoryCluster.Listener {
                         .isEmpty()) {
             return;
         }
-        var asking = Lists.filter(
-                policies.since(journal.to().assignment().policy(), joined), version -> version.asksFor(revision));
+        var asking = policies.since(journal.to().assignment().policy(), joined).stream().filter(version -> version.asksFor(revision)).toList();
         unless(
                 asking.isEmpty()
                         || !journal.to().assignment().policy().equals(World.POLICY)
-                        || (Lists.any(asking, version -> !version.rollout().suspend() && version.approves(revision))
-                                && !(isHalted(asking, joined) && Lists.all(failures.values(), Failure::published))),
+                        || (asking.stream().anyMatch(version -> !version.rollout().suspend() && version.approves(revision))
+                                && !(isHalted(asking, joined) && failures.values().stream().allMatch(Failure::published))),
                 "P6 a new node gets the last good revision",
                 () -> node.name + " opens " + Words.of(journal));
     }
@@ -346,6 +332,6 @@ final class RolloutRules implements MemoryCluster.Listener {
     }
 
     private static List<String> names(List<SimNode> some) {
-        return Lists.map(some, node -> node.name);
+        return some.stream().map(node -> node.name).toList();
     }
 }

@@ -5,7 +5,6 @@ import static dev.gpunode.lab.sweep.Violation.unless;
 import dev.gpunode.agent.plan.HostWrite;
 import dev.gpunode.agent.transition.Failure;
 import dev.gpunode.agent.transition.Mirror;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.cluster.NodeFacts;
 import dev.gpunode.api.journal.Journal;
@@ -72,9 +71,7 @@ final class Safety implements MemoryCluster.Listener {
     }
 
     boolean tried(SimNode node, Target target) {
-        return Lists.any(
-                past(node.name).allowed,
-                revision -> Target.withRevision(revision).orElse(null) == target);
+        return past(node.name).allowed.stream().anyMatch(revision -> Target.withRevision(revision).orElse(null) == target);
     }
 
     boolean arrivedWithThePluginOff(SimNode node) {
@@ -124,7 +121,7 @@ final class Safety implements MemoryCluster.Listener {
         if (key.startsWith(OperandKind.LABEL_PREFIX)) {
             var kind =
                     OperandKind.revisionsIn(Map.of(key, "")).keySet().iterator().next();
-            boolean runs = Lists.any(world.cluster.podFacts(node.name), pod -> pod.runs(kind) && !pod.terminating());
+            boolean runs = world.cluster.podFacts(node.name).stream().anyMatch(pod -> pod.runs(kind) && !pod.terminating());
             unless(
                     !runs
                             || before == null
@@ -200,9 +197,7 @@ final class Safety implements MemoryCluster.Listener {
         past.openedAt = world.time.now();
         past.written = false;
         var devices = node.kubelet.devices;
-        past.unserved = Lists.filter(
-                devices.given().keySet(),
-                pod -> devices.find(devices.given().get(pod)).isEmpty());
+        past.unserved = devices.given().keySet().stream().filter(pod -> devices.find(devices.given().get(pod)).isEmpty()).toList();
         past.before = Looks.onMachineSide(node);
     }
 
@@ -226,7 +221,7 @@ final class Safety implements MemoryCluster.Listener {
             var wanted = journal.to().assignment().restores()
                     ? List.of("host", "host")
                     : Target.withRevision(journal.to().revision())
-                            .map(target -> Lists.map(target.gpus, Looks::machineSide))
+                            .map(target -> target.gpus.stream().map(Looks::machineSide).toList())
                             .orElse(now);
 
             unless(
@@ -272,12 +267,8 @@ final class Safety implements MemoryCluster.Listener {
     public void operandSet(String name, OperandSet after) {
         if (after == null) {
             unless(
-                    Lists.none(
-                            world.nodes,
-                            node -> !node.recreated
-                                    && Lists.any(
-                                            world.cluster.pods(node.name).values(),
-                                            pod -> pod.facts().name().startsWith(name)
+                    world.nodes.stream().noneMatch(node -> !node.recreated
+                                    && world.cluster.pods(node.name).values().stream().anyMatch(pod -> pod.facts().name().startsWith(name)
                                                     && !pod.facts().terminating())),
                     "P2 a DaemonSet outlives its pods",
                     () -> name + " is deleted under a pod");
@@ -321,6 +312,6 @@ final class Safety implements MemoryCluster.Listener {
     }
 
     private static List<Taint> foreignTaints(NodeFacts node) {
-        return Lists.filter(node.taints(), taint -> !taint.getKey().equals(Names.TRANSITION_TAINT));
+        return node.taints().stream().filter(taint -> !taint.getKey().equals(Names.TRANSITION_TAINT)).toList();
     }
 }

@@ -1,7 +1,6 @@
 package dev.gpunode.lab.sweep;
 
 import dev.gpunode.api.Condition;
-import dev.gpunode.api.Lists;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Predicate;
@@ -21,7 +20,7 @@ record Schedule(long seed) implements Run {
             Fleet.H100,
             Fleet.A100);
     private static final List<Faults.Kind> KINDS =
-            Lists.filter(List.of(Faults.Kind.values()), kind -> kind != Faults.Kind.APPROVAL_WITHHELD);
+            Stream.of(Faults.Kind.values()).filter(kind -> kind != Faults.Kind.APPROVAL_WITHHELD).toList();
 
     @Override
     public String name() {
@@ -34,7 +33,7 @@ record Schedule(long seed) implements Run {
         var fleet = dice.pick(FLEETS);
         int size = dice.oneIn(10) ? 3 : 2;
         var pace = dice.pick(List.of(Pace.ONE_BY_ONE, Pace.ONE_BY_ONE, Pace.TWO_AT_ONCE, Pace.PATIENT));
-        var first = dice.pick(Lists.filter(fleet.targets(), target -> !target.isBad()));
+        var first = dice.pick(fleet.targets().stream().filter(target -> !target.isBad()).toList());
         boolean bare = dice.oneIn(8);
         boolean leaves = !bare && dice.oneIn(8);
         var world = bare
@@ -53,7 +52,7 @@ record Schedule(long seed) implements Run {
         } else {
             // A fleet is set up before an admin slows it down.
             faults.edit(
-                    dice.pick(Lists.filter(fleet.targets(), target -> bare || target != first)),
+                    dice.pick(fleet.targets().stream().filter(target -> bare || target != first).toList()),
                     !bare && pace == Pace.ONE_BY_ONE && dice.oneIn(3)
                             ? dice.pick(List.of(Pace.MANUAL, Pace.WINDOWED))
                             : pace);
@@ -65,7 +64,7 @@ record Schedule(long seed) implements Run {
         if (world.target.isBad() && dice.oneIn(2)) {
             // An autoscaler removes the failed canary. Chance alone seldom strikes that node so late.
             world.settle(2 * Timeline.MINUTE);
-            Lists.first(world.nodes, node -> world.safety.tried(node, world.target))
+            world.nodes.stream().filter(node -> world.safety.tried(node, world.target)).findFirst()
                     .ifPresent(canary -> {
                         plan.struck++;
                         faults.inject(Faults.Kind.NODE_RECREATED, canary);
@@ -91,7 +90,7 @@ record Schedule(long seed) implements Run {
             faults.retry();
             world.settle();
             Violation.unless(
-                    Lists.all(world.nodes, verdict::isReady) && verdict.check(faults::excuses),
+                    world.nodes.stream().allMatch(verdict::isReady) && verdict.check(faults::excuses),
                     "P3 the remedy works",
                     () -> reasons(world));
         }

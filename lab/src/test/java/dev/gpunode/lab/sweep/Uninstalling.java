@@ -3,7 +3,6 @@ package dev.gpunode.lab.sweep;
 import static dev.gpunode.lab.sweep.Timeline.SECOND;
 
 import dev.gpunode.api.Condition;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.node.GpuNode;
@@ -17,7 +16,7 @@ record Uninstalling(World world, long endsAt) {
         var report = gpuNode.getStatus().report();
         return gpuNode.getSpec().equals(GpuNodeSpec.UNINSTALLING)
                 && report != null
-                && Lists.any(report.blockers(), blocker -> blocker.reason() == Reason.LEFT);
+                && report.blockers().stream().anyMatch(blocker -> blocker.reason() == Reason.LEFT);
     }
 
     void begin() {
@@ -39,9 +38,7 @@ record Uninstalling(World world, long endsAt) {
     }
 
     private boolean havePoliciesLeft() {
-        return Lists.all(
-                world.cluster.policies.values(),
-                policy -> !policy.hasFinalizer(Names.FINALIZER)
+        return world.cluster.policies.values().stream().allMatch(policy -> !policy.hasFinalizer(Names.FINALIZER)
                         && Condition.find(policy.getStatus().conditions(), Condition.READY)
                                 .filter(ready -> Reason.of(ready.reason()) == Reason.LEFT)
                                 .isPresent());

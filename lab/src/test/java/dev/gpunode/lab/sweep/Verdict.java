@@ -4,7 +4,6 @@ import static dev.gpunode.lab.sweep.Violation.unless;
 
 import dev.gpunode.agent.transition.Mirror;
 import dev.gpunode.api.Condition;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.cluster.PodFacts;
@@ -59,7 +58,7 @@ record Verdict(World world) {
             Supplier<String> what = () -> node.name + " rests at " + ready.reason() + ": " + ready.message()
                     + " In fact " + shortfall.orElse("it is at its target");
             boolean anyLasts = world.target.isBad()
-                    || Lists.any(world.nodes, any -> !excuses.apply(any).isEmpty());
+                    || world.nodes.stream().anyMatch(any -> !excuses.apply(any).isEmpty());
             unless(isExcused(node, excuses), anyLasts ? REACHED : UNAIDED, what);
             if (MERELY_WAITING.containsAll(excuses.apply(node))
                     && !isKeptFromARepair(node)
@@ -99,9 +98,7 @@ record Verdict(World world) {
     }
 
     private boolean hasPod(SimNode node, String role) {
-        return Lists.any(
-                world.cluster.podFacts(node.name),
-                pod -> Controllers.roleOf(pod).equals(role));
+        return world.cluster.podFacts(node.name).stream().anyMatch(pod -> Controllers.roleOf(pod).equals(role));
     }
 
     /**
@@ -113,7 +110,7 @@ record Verdict(World world) {
         boolean lostItsDriver = node.recreated
                 && !world.fleet.hasOwnDriver()
                 && !node.kubelet.devices.given().isEmpty()
-                && Lists.none(world.cluster.podFacts(node.name), PodFacts::loadsDriver);
+                && world.cluster.podFacts(node.name).stream().noneMatch(PodFacts::loadsDriver);
         return (node.recreated && world.refusesDaemonSets)
                 || report.request() != null && (lostItsDriver || (node.struck && report.halfChanged()));
     }
@@ -153,15 +150,12 @@ record Verdict(World world) {
 
     /** A node may stop for a lasting fault of its own, or wait behind a node that has one. */
     private boolean isExcused(SimNode node, Function<SimNode, Set<Reason>> excuses) {
-        var stopped = Lists.filter(
-                world.nodes, other -> excuses.apply(other).contains(reason(other)) || blamesTheTarget(other));
+        var stopped = world.nodes.stream().filter(other -> excuses.apply(other).contains(reason(other)) || blamesTheTarget(other)).toList();
         return stopped.contains(node)
                 ? isSo(node)
                 : switch (reason(node)) {
                     case ROLLOUT_HALTED ->
-                        Lists.any(
-                                world.nodes,
-                                other -> failedAtTheTarget(other) || (stopped.contains(other) && hasBegun(other)));
+                        world.nodes.stream().anyMatch(other -> failedAtTheTarget(other) || (stopped.contains(other) && hasBegun(other)));
                     case WAITING_FOR_BUDGET -> !stopped.isEmpty();
                     default -> false;
                 };
@@ -264,7 +258,7 @@ record Verdict(World world) {
                     "its driver roots",
                     Collections.frequency(host.mounts(), "/run/nvidia/driver"),
                     target.version == null ? 0 : 1);
-        } else if (Lists.any(target.gpus, gpu -> gpu.startsWith("nvidia"))) {
+        } else if (target.gpus.stream().anyMatch(gpu -> gpu.startsWith("nvidia"))) {
             expect(
                     wrong,
                     "whether its persistence daemon runs",

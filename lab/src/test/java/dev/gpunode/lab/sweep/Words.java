@@ -1,7 +1,6 @@
 package dev.gpunode.lab.sweep;
 
 import dev.gpunode.api.Condition;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.cluster.NodeChange;
@@ -29,7 +28,7 @@ final class Words {
                         .orElse(key.substring(key.indexOf('/') + 1)
                                 + value.map(text -> "=" + text).orElse("-"))));
         if (change.taints() != null) {
-            parts.add("taints=" + Lists.map(change.taints(), taint -> taint.getKey() + "=" + taint.getValue()));
+            parts.add("taints=" + change.taints().stream().map(taint -> taint.getKey() + "=" + taint.getValue()).toList());
         }
         return "patch " + String.join(" ", parts);
     }

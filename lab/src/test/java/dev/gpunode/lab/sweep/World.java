@@ -1,6 +1,5 @@
 package dev.gpunode.lab.sweep;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.cluster.NodeFacts;
 import dev.gpunode.api.journal.LabelPause;
 import dev.gpunode.api.node.GpuNode;
@@ -216,10 +215,8 @@ final class World implements MemoryCluster.Listener {
             return;
         }
         for (var set : List.copyOf(cluster.operandSets.values())) {
-            boolean empty = Lists.none(
-                    cluster.nodes.values(),
-                    node -> Controllers.selects(set, node)
-                            || Lists.any(cluster.pods(node.name()).keySet(), pod -> pod.startsWith(set.name())));
+            boolean empty = cluster.nodes.values().stream().noneMatch(node -> Controllers.selects(set, node)
+                            || cluster.pods(node.name()).keySet().stream().anyMatch(pod -> pod.startsWith(set.name())));
             cluster.setEmpty(set, empty);
         }
         podsCounted = true;

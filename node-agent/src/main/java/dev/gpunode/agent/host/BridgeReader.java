@@ -1,7 +1,6 @@
 package dev.gpunode.agent.host;
 
 import dev.gpunode.agent.nvidia.NvSwitch;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.hardware.PciAddress;
 import java.nio.charset.StandardCharsets;
 import java.time.Duration;
@@ -50,7 +49,7 @@ final class BridgeReader {
         readings.values()
                 .removeIf(r -> r.marked.isCompletedExceptionally() && now - r.startedAt >= RETRY_AFTER.toNanos());
         var started = new ArrayList<CompletableFuture<Boolean>>();
-        for (var address : Lists.filter(connectX, known -> !readings.containsKey(known))) {
+        for (var address : connectX.stream().filter(known -> !readings.containsKey(known)).toList()) {
             var marked = CompletableFuture.supplyAsync(() -> isMarked(address), BridgeReader::inBackground);
             readings.put(address, new Reading(marked, now));
             started.add(marked);
@@ -66,9 +65,9 @@ final class BridgeReader {
             }
         });
         // Only some of a bridge's functions have the mark.
-        var marked = Lists.filter(connectX, address -> answers.getOrDefault(address, false));
-        var bridges = Lists.filter(connectX, address -> Lists.any(marked, address::sharesSlotWith));
-        return new Found(bridges, Lists.filter(connectX, a -> !answers.containsKey(a) && !bridges.contains(a)));
+        var marked = connectX.stream().filter(address -> answers.getOrDefault(address, false)).toList();
+        var bridges = connectX.stream().filter(address -> marked.stream().anyMatch(address::sharesSlotWith)).toList();
+        return new Found(bridges, connectX.stream().filter(a -> !answers.containsKey(a) && !bridges.contains(a)).toList());
     }
 
     /** A function that has no such data has no such file. */

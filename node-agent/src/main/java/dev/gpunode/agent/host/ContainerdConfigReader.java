@@ -1,10 +1,10 @@
 package dev.gpunode.agent.host;
+import java.util.Collection;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.gpunode.agent.inventory.Containerd;
 import dev.gpunode.agent.inventory.ContainerdConfig;
 import dev.gpunode.agent.inventory.RuntimeSettings;
-import dev.gpunode.api.Lists;
 import java.nio.file.FileSystems;
 import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
@@ -82,7 +82,7 @@ public record ContainerdConfigReader(HostFiles files) {
                 return List.of(new Pending(path, parent.behindRelativePattern));
             }
             boolean relative = parent.behindRelativePattern || !name.startsWith("/");
-            return Lists.map(matches(path), match -> new Pending(match, relative));
+            return matches(path).stream().map(match -> new Pending(match, relative)).toList();
         } catch (InvalidPathException | PatternSyntaxException e) {
             throw ConfigFiles.unreadable(parent.path + " imports '" + name + "', which is not a valid path");
         }
@@ -94,13 +94,11 @@ public record ContainerdConfigReader(HostFiles files) {
             // Go negates a class with ^, and has no groups in braces.
             var glob = part.toString().replace("[^", "[!").replace("{", "\\{");
             var matcher = FileSystems.getDefault().getPathMatcher("glob:" + glob);
-            found = Lists.flatMap(
-                    Lists.filter(found, folder -> files.isFolder(folder.toString())),
-                    folder -> files.list(folder.toString()).stream()
+            found = found.stream().filter(folder -> files.isFolder(folder.toString())).map(folder -> files.list(folder.toString()).stream()
                             .map(Path::of)
                             .filter(matcher::matches)
                             .map(folder::resolve)
-                            .toList());
+                            .toList()).flatMap(Collection::stream).toList();
         }
         return found;
     }

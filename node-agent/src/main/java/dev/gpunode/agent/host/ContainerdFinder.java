@@ -3,7 +3,6 @@ package dev.gpunode.agent.host;
 import dev.gpunode.agent.inventory.Containerd;
 import dev.gpunode.agent.inventory.Containerd.Distribution;
 import dev.gpunode.agent.inventory.ContainerdConfig;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.policy.HostPaths;
 import java.io.UncheckedIOException;
 import java.util.List;
@@ -71,20 +70,18 @@ record ContainerdFinder(HostFiles files, HostPaths paths) {
     }
 
     private Place search() {
-        var talos = Lists.first(List.of(Distribution.TALOS.mainFile(), TALOS_MERGED), files::exists);
+        var talos = Stream.of(Distribution.TALOS.mainFile(), TALOS_MERGED).filter(files::exists).findFirst();
         if (talos.isPresent()) {
             return new Place(Distribution.TALOS, talos.get(), null);
         }
-        var running = Lists.filter(
-                EMBEDDED,
-                known -> isSocketNamed()
+        var running = EMBEDDED.stream().filter(known -> isSocketNamed()
                         ? isSame(known.socket(), paths.containerdSocket())
-                        : files.exists(known.socket()));
+                        : files.exists(known.socket())).toList();
         // With no socket at all, the host is a copy or is still starting.
         boolean plainRuns = isSocketNamed() || files.exists(Distribution.PLAIN.socket());
-        var found = Lists.filter(running.isEmpty() && !plainRuns ? EMBEDDED : running, this::isConfigured);
+        var found = (running.isEmpty() && !plainRuns ? EMBEDDED : running).stream().filter(this::isConfigured).toList();
         if (found.size() > 1) {
-            var titles = String.join(" and ", Lists.map(found, Distribution::title));
+            var titles = String.join(" and ", found.stream().map(Distribution::title).toList());
             return new Place(found.get(0), found.get(0).mainFile(), titles + " each have a containerd there");
         }
         if (found.size() == 1) {

@@ -1,10 +1,10 @@
 package dev.gpunode.agent.host;
+import java.util.Collection;
 
 import dev.gpunode.agent.inventory.DeviceFiles;
 import dev.gpunode.agent.inventory.DriverContainer;
 import dev.gpunode.agent.inventory.PciFunction;
 import dev.gpunode.agent.nvidia.Nvidia;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.operand.Stack;
 import java.util.ArrayList;
 import java.util.List;
@@ -20,7 +20,7 @@ record DeviceFileReader(HostFiles files) {
     private static final String CAPABILITY = "nvidia-cap";
 
     DeviceFiles read(List<PciFunction> functions, DriverContainer container) {
-        var gpus = Lists.filter(functions, function -> function.isGpu() && function.isOn(Nvidia.DRIVER));
+        var gpus = functions.stream().filter(function -> function.isGpu() && function.isOn(Nvidia.DRIVER)).toList();
         boolean onHost = container.mounts().isEmpty() && container.running() == DriverContainer.Running.NO;
         if (gpus.isEmpty() || !(onHost || container.up())) {
             return DeviceFiles.COMPLETE;
@@ -35,19 +35,19 @@ record DeviceFileReader(HostFiles files) {
         var nodes = new ArrayList<DeviceFiles.Node>();
         nodes.add(new DeviceFiles.Node(root + "/dev/nvidiactl", major.get(), CONTROL_MINOR));
         nodes.add(new DeviceFiles.Node(root + "/dev/nvidia-modeset", major.get(), MODESET_MINOR));
-        Lists.filter(Lists.flatMap(gpus, PciFunction::nodes), Nvidia::isGpuNode)
+        gpus.stream().map(PciFunction::nodes).flatMap(Collection::stream).filter(Nvidia::isGpuNode).toList()
                 .forEach(path -> nodes.add(new DeviceFiles.Node(root + path, major.get(), numberIn(path))));
         Optional.ofNullable(majors.get("nvidia-uvm")).ifPresent(uvm -> {
             nodes.add(new DeviceFiles.Node(root + "/dev/nvidia-uvm", uvm, 0));
             nodes.add(new DeviceFiles.Node(root + "/dev/nvidia-uvm-tools", uvm, 1));
         });
         Optional.ofNullable(majors.get("nvidia-caps")).ifPresent(caps -> nodes.addAll(capabilities(root, caps)));
-        var present = Lists.filter(nodes, node -> files.exists(node.path().substring(1)));
+        var present = nodes.stream().filter(node -> files.exists(node.path().substring(1))).toList();
         // In a driver container, nvidia-smi and the toolkit create the nodes.
         return new DeviceFiles(
                 onHost && !files.exists("sys/module/" + Nvidia.UVM_MODULE),
-                Lists.filter(nodes, node -> onHost && !present.contains(node)),
-                Lists.filter(present, node -> !files.exists(node.link())));
+                nodes.stream().filter(node -> onHost && !present.contains(node)).toList(),
+                present.stream().filter(node -> !files.exists(node.link())).toList());
     }
 
     /** The nodes of MIG instances, which nvidia-smi creates along with each instance. */

@@ -1,7 +1,6 @@
 package dev.gpunode.agent.host;
 
 import dev.gpunode.agent.inventory.DriverSupport;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.operand.Subscription;
 import java.io.UncheckedIOException;
 import java.util.List;
@@ -30,7 +29,7 @@ record DriverSupportReader(HostFiles files) {
                 modules.lacksNvidia(),
                 driverRoot.map(this::libraryVersions).orElse(List.of()),
                 signatureRule().orElse(null),
-                Lists.filter(Subscription.filesOf(os), files::exists));
+                Subscription.filesOf(os).stream().filter(files::exists).toList());
     }
 
     /** Programs load libnvidia-ml.so.1, which links to the file that has the version in its name. */

@@ -1,10 +1,10 @@
 package dev.gpunode.agent.host;
+import java.util.stream.Stream;
 
 import dev.gpunode.agent.inventory.Fabric;
 import dev.gpunode.agent.inventory.PciFunction;
 import dev.gpunode.agent.nvidia.NvSwitch;
 import dev.gpunode.agent.nvidia.Nvidia;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.hardware.PciAddress;
 import java.io.UncheckedIOException;
 import java.util.List;
@@ -22,14 +22,14 @@ final class FabricReader {
 
     Fabric read(List<PciFunction> functions, BridgeReader.Found connectX, @Nullable String driverRoot) {
         var onPci =
-                Lists.map(Lists.filter(functions, f -> Nvidia.isSwitch(f.id(), f.classCode())), PciFunction::address);
-        var switches = Lists.concat(onPci, connectX.bridges());
-        var gpus = Lists.filter(functions, PciFunction::isGpu);
+                functions.stream().filter(f -> Nvidia.isSwitch(f.id(), f.classCode())).map(PciFunction::address).toList();
+        var switches = Stream.concat(onPci.stream(), connectX.bridges().stream()).toList();
+        var gpus = functions.stream().filter(PciFunction::isGpu).toList();
         if (!switches.isEmpty()) {
             return new Fabric(switches, List.of(), manager(gpus, driverRoot));
         }
         List<PciAddress> unread =
-                Lists.any(gpus, gpu -> NvSwitch.mayBeBehindBridge(gpu.id())) ? connectX.unread() : List.of();
+                gpus.stream().anyMatch(gpu -> NvSwitch.mayBeBehindBridge(gpu.id())) ? connectX.unread() : List.of();
         return new Fabric(List.of(), unread, Fabric.Manager.NOT_NEEDED);
     }
 
@@ -38,7 +38,7 @@ final class FabricReader {
             if (files.text("proc/driver/nvidia/params").orElse("").lines().anyMatch("NvLinkDisable: 1"::equals)) {
                 return Fabric.Manager.NOT_NEEDED;
             }
-            if (Lists.any(gpus, gpu -> gpu.isOn(Nvidia.DRIVER)) && manager.findsOne()) {
+            if (gpus.stream().anyMatch(gpu -> gpu.isOn(Nvidia.DRIVER)) && manager.findsOne()) {
                 return Fabric.Manager.RUNNING;
             }
             return isInstalledUnder("/") || (driverRoot != null && isInstalledUnder(driverRoot + "/"))
@@ -51,7 +51,6 @@ final class FabricReader {
 
     private boolean isInstalledUnder(String root) {
         var relative = root.replaceFirst("^/+", "");
-        return Lists.any(
-                Nvidia.PROGRAM_FOLDERS, folder -> files.exists(relative + folder + "/" + NvSwitch.MANAGER_PROGRAM));
+        return Nvidia.PROGRAM_FOLDERS.stream().anyMatch(folder -> files.exists(relative + folder + "/" + NvSwitch.MANAGER_PROGRAM));
     }
 }

@@ -3,7 +3,6 @@ package dev.gpunode.agent.host;
 import dev.gpunode.agent.nvidia.DriverFiles;
 import dev.gpunode.agent.nvidia.Nvidia;
 import dev.gpunode.agent.plan.HostWrite;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.node.HostUser;
 import dev.gpunode.api.operand.Stack;
 import java.util.ArrayList;
@@ -178,7 +177,7 @@ public record HostCommand(List<String> arguments, String input) {
 
     /** Only the host's own modprobe can follow its absolute links and run its install lines, as Debian's NVIDIA packages need. */
     private static HostCommand modprobe(HostFiles files, String module) {
-        var own = Lists.first(MODPROBE_PLACES, files::exists);
+        var own = MODPROBE_PLACES.stream().filter(files::exists).findFirst();
         if (own.isPresent()) {
             return new HostCommand(List.of("chroot", files.root().toString(), own.get(), module), "");
         }

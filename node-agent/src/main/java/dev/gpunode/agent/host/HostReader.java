@@ -10,7 +10,6 @@ import dev.gpunode.agent.nvidia.DriverFiles;
 import dev.gpunode.agent.nvidia.Nvidia;
 import dev.gpunode.agent.plan.Service;
 import dev.gpunode.agent.transition.Mirror;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Stored;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.policy.HostPaths;
@@ -51,7 +50,7 @@ public final class HostReader implements HostObserver {
         var bus = pci.scan();
         var connectX = bridges.among(bus.nvidia().isEmpty() ? List.of() : bus.connectX());
         // A bridge that does not answer now may be part of the applied target, and it is not missing.
-        var functions = pci.functions(bus, Lists.concat(connectX.bridges(), connectX.unread()));
+        var functions = pci.functions(bus, Stream.concat(connectX.bridges().stream(), connectX.unread().stream()).toList());
         var installed = new SoftwareReader(files, paths).read(modules);
         var drivers = Set.copyOf(files.list(PciReader.DRIVERS));
         var container = new DriverContainerReader(files, foreignDriver).read();

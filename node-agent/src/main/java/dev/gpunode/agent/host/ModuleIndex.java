@@ -2,7 +2,6 @@ package dev.gpunode.agent.host;
 
 import dev.gpunode.agent.inventory.Vfio;
 import dev.gpunode.agent.nvidia.Nvidia;
-import dev.gpunode.api.Lists;
 import java.util.List;
 import java.util.Optional;
 import java.util.regex.Pattern;
@@ -46,7 +45,7 @@ record ModuleIndex(
                 || !aliases.isEmpty()
                 || loadable.get().contains(Vfio.MODULE)
                 || builtIn.get().contains(Vfio.MODULE);
-        boolean hasNvidia = Lists.any(loadable.orElse(List.of()), NVIDIA.asMatchPredicate());
+        boolean hasNvidia = loadable.orElse(List.of()).stream().anyMatch(NVIDIA.asMatchPredicate());
         return new ModuleIndex(stamp, aliases, hasVfio, hasNvidia, loadable.isPresent() && !hasNvidia);
     }
 

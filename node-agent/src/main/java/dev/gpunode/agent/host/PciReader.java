@@ -1,10 +1,10 @@
 package dev.gpunode.agent.host;
+import java.util.stream.Stream;
 
 import dev.gpunode.agent.inventory.PciFunction;
 import dev.gpunode.agent.inventory.Vfio;
 import dev.gpunode.agent.nvidia.NvSwitch;
 import dev.gpunode.agent.nvidia.Nvidia;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
 import java.io.UncheckedIOException;
@@ -55,7 +55,7 @@ record PciReader(HostFiles files, List<Vfio.Alias> vfioAliases) {
 
     List<PciFunction> functions(Bus bus, List<PciAddress> bridges) {
         var groups = bus.groups();
-        var wanted = new HashSet<>(Lists.concat(bus.nvidia(), bridges));
+        var wanted = new HashSet<>(Stream.concat(bus.nvidia().stream(), bridges.stream()).toList());
         var shared = wanted.stream()
                 .flatMap(a -> groups.getOrDefault(a, Optional.empty()).stream())
                 .toList();

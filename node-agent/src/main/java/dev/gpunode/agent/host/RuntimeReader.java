@@ -1,9 +1,9 @@
 package dev.gpunode.agent.host;
+import java.util.Collection;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.gpunode.agent.inventory.RuntimeSettings;
 import dev.gpunode.agent.inventory.Runtimes;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.policy.HostPaths;
 import java.io.UncheckedIOException;
 import java.util.List;
@@ -48,8 +48,7 @@ record RuntimeReader(HostFiles files, HostPaths paths) {
                         .toList())
                 .orElse(List.of(CRIO_HOOKS));
         var hook =
-                Lists.flatMap(hookFolders, folder -> Lists.map(files.list(folder), name -> folder + "/" + name))
-                        .stream()
+                hookFolders.stream().map(folder -> files.list(folder).stream().map(name -> folder + "/" + name).toList()).flatMap(Collection::stream)
                         .filter(path -> path.endsWith(".json"))
                         .flatMap(path -> new ConfigFiles(files).json(path).stream())
                         .map(tree -> tree.at("/hook/path").asText(""))

@@ -1,4 +1,5 @@
 package dev.gpunode.agent.host;
+import java.util.Collection;
 
 import dev.gpunode.agent.inventory.Host;
 import dev.gpunode.agent.inventory.Mig;
@@ -8,7 +9,6 @@ import dev.gpunode.agent.nvidia.Nvidia;
 import dev.gpunode.agent.nvidia.SmiOutput;
 import dev.gpunode.agent.nvidia.VgpuType;
 import dev.gpunode.agent.plan.HostWrite;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.GpuInfo;
 import java.time.Duration;
@@ -166,11 +166,7 @@ public final class SmiReader {
 
     /** The driver has a folder for each instance. */
     private List<Object> signOf(PciFunction gpu, Host host) {
-        var instances = Lists.flatMap(
-                Lists.map(Lists.filter(gpu.nodes(), Nvidia::isGpuNode), Nvidia::migFolderOf),
-                folder -> Lists.map(
-                        files.list(folder),
-                        name -> name + (name.startsWith("gi") ? files.list(folder + "/" + name) : "")));
+        var instances = gpu.nodes().stream().filter(Nvidia::isGpuNode).map(Nvidia::migFolderOf).map(folder -> files.list(folder).stream().map(name -> name + (name.startsWith("gi") ? files.list(folder + "/" + name) : "")).toList()).flatMap(Collection::stream).toList();
         var vgpus = host.vgpusOf(gpu);
         return List.of(
                 host.bootId(),

@@ -1,6 +1,5 @@
 package dev.gpunode.agent.inventory;
 
-import dev.gpunode.api.Lists;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -49,8 +48,8 @@ public record ContainerdConfig(List<File> files) {
     /** The settings that the CRI plugin gets in that release. Empty if the plugin is disabled. */
     public Optional<RuntimeSettings> readBy(ContainerdVersion release) {
         // Before 1.7.16, a relative pattern was matched against containerd's working directory.
-        var loaded = Lists.filter(files, file -> !file.behindRelativePattern || release.isAtLeast(1, 7, 16));
-        if (Lists.any(loaded, file -> Lists.any(file.disabledPlugins, CRI_PLUGINS::contains))) {
+        var loaded = files.stream().filter(file -> !file.behindRelativePattern || release.isAtLeast(1, 7, 16)).toList();
+        if (loaded.stream().anyMatch(file -> file.disabledPlugins.stream().anyMatch(CRI_PLUGINS::contains))) {
             return Optional.empty();
         }
         if (release.isAtLeast(2, 3, 0)) {

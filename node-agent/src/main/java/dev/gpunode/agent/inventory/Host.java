@@ -1,7 +1,7 @@
 package dev.gpunode.agent.inventory;
+import java.util.stream.Stream;
 
 import dev.gpunode.agent.nvidia.Nvidia;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.AppliedTarget;
@@ -83,19 +83,17 @@ public record Host(
     public record Console(@Nullable PciAddress gpu, List<String> attached) {}
 
     public List<PciFunction> gpus() {
-        return Lists.filter(functions, PciFunction::isGpu);
+        return functions.stream().filter(PciFunction::isGpu).toList();
     }
 
     public List<GpuInfo> inventory() {
-        return Lists.map(
-                gpus(),
-                gpu -> new GpuInfo(
+        return gpus().stream().map(gpu -> new GpuInfo(
                         gpu.address(),
                         gpu.id(),
                         gpu.driver(),
                         gpu.iommuGroup(),
                         vgpusOf(gpu).info(),
-                        migOf(gpu).info(gpu)));
+                        migOf(gpu).info(gpu))).toList();
     }
 
     public Vgpus vgpusOf(PciFunction gpu) {
@@ -126,7 +124,7 @@ public record Host(
 
     /** The NVSwitches, or the ConnectX functions that manage them. */
     public List<PciFunction> switches() {
-        return Lists.filter(functions, fabric::has);
+        return functions.stream().filter(fabric::has).toList();
     }
 
     public Host with(DriverContainer other) {
@@ -171,44 +169,39 @@ public record Host(
     }
 
     public Optional<PciFunction> at(PciAddress address) {
-        return Lists.first(functions, function -> function.address().equals(address));
+        return functions.stream().filter(function -> function.address().equals(address)).findFirst();
     }
 
     /** True when every function that the card pins is there. */
     public boolean has(AppliedTarget.Card card) {
-        return Lists.all(card.functions(), binding -> find(binding).isPresent());
+        return card.functions().stream().allMatch(binding -> find(binding).isPresent());
     }
 
     /** The GPUs of those cards that have this workload, and are wholly there. */
     public List<PciFunction> gpusFor(Workload workload, List<AppliedTarget.Card> cards) {
-        return Lists.present(
-                cards, card -> card.workload() == workload && has(card) ? at(card.address()) : Optional.empty());
+        return cards.stream().filter(card -> card.workload() == workload && has(card)).flatMap(card -> at(card.address()).stream()).toList();
     }
 
     /** The card's further functions: audio, USB and the like. */
     public List<PciFunction> companionsOf(PciFunction gpu) {
-        return Lists.filter(
-                functions,
-                f -> f.address().sharesSlotWith(gpu.address())
+        return functions.stream().filter(f -> f.address().sharesSlotWith(gpu.address())
                         && f.id().vendor() == gpu.id().vendor()
                         && !f.isGpu()
-                        && !f.isBridge());
+                        && !f.isBridge()).toList();
     }
 
     /** What is in an IOMMU group with the card, and is neither part of it nor a bridge. */
     public List<PciFunction> neighboursOf(PciFunction gpu) {
-        var card = Lists.concat(List.of(gpu), companionsOf(gpu));
-        return Lists.filter(
-                functions,
-                f -> f.iommuGroup() != null
-                        && Lists.any(card, part -> Objects.equals(f.iommuGroup(), part.iommuGroup()))
+        var card = Stream.concat(Stream.of(gpu), companionsOf(gpu).stream()).toList();
+        return functions.stream().filter(f -> f.iommuGroup() != null
+                        && card.stream().anyMatch(part -> Objects.equals(f.iommuGroup(), part.iommuGroup()))
                         && !card.contains(f)
-                        && !f.isBridge());
+                        && !f.isBridge()).toList();
     }
 
     /** The loaded driver of that name, as sysfs spells it. */
     public Optional<String> loadedDriver(String name) {
-        return Lists.first(drivers, driver -> KernelModule.isSameName(driver, name));
+        return drivers.stream().filter(driver -> KernelModule.isSameName(driver, name)).findFirst();
     }
 
     public List<String> unloadingModules() {

@@ -3,7 +3,6 @@ package dev.gpunode.agent.inventory;
 import dev.gpunode.agent.nvidia.DriverFiles;
 import dev.gpunode.agent.nvidia.NvSwitch;
 import dev.gpunode.agent.nvidia.Nvidia;
-import dev.gpunode.api.Lists;
 import java.util.Collections;
 import java.util.Set;
 import java.util.regex.Pattern;
@@ -51,13 +50,13 @@ public record HostProcess(
             return true;
         }
         if (function.isOn(NvSwitch.DRIVER)) {
-            return Lists.any(devices, node -> node.startsWith(NvSwitch.NODE_PREFIX));
+            return devices.stream().anyMatch(node -> node.startsWith(NvSwitch.NODE_PREFIX));
         }
         if (function.isOn(Nvidia.DRIVER)) {
             // Where either side names no GPU in particular, it may be this one.
             boolean bothSpecific =
-                    Lists.any(devices, Nvidia::isGpuNode) && Lists.any(function.nodes(), Nvidia::isGpuNode);
-            return !bothSpecific && Lists.any(devices, Nvidia::isDriverNode);
+                    devices.stream().anyMatch(Nvidia::isGpuNode) && function.nodes().stream().anyMatch(Nvidia::isGpuNode);
+            return !bothSpecific && devices.stream().anyMatch(Nvidia::isDriverNode);
         }
         // An unbind that waits for this process has already removed the driver link, but the function is still
         // enabled. One that is not has yet to join its group, which a VM can open in the meantime.
@@ -65,7 +64,7 @@ public record HostProcess(
             return devices.contains("/dev/vfio/" + function.iommuGroup())
                     || (function.enabled()
                             && devices.contains(Vfio.ANONYMOUS_DEVICE)
-                            && Lists.none(devices, Vfio::isNamedNode));
+                            && devices.stream().noneMatch(Vfio::isNamedNode));
         }
         return false;
     }

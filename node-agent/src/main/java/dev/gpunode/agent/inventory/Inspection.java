@@ -1,6 +1,5 @@
 package dev.gpunode.agent.inventory;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.Binding;
 import dev.gpunode.api.node.HostUser;
@@ -30,7 +29,7 @@ public record Inspection(
 
     public boolean isRunning(HostUser user, Host host) {
         return switch (user.kind()) {
-            case SERVICE -> Lists.any(processes, process -> user.name().equals(process.unit()));
+            case SERVICE -> processes.stream().anyMatch(process -> user.name().equals(process.unit()));
             case CONSOLE -> host.console().attached().contains(user.name());
             case MODULE -> host.modules().containsKey(user.name());
         };

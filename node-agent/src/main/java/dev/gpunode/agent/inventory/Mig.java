@@ -2,7 +2,6 @@ package dev.gpunode.agent.inventory;
 
 import dev.gpunode.agent.nvidia.MigInstance;
 import dev.gpunode.agent.nvidia.MigProfile;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.node.GpuInfo;
 import java.util.List;
 import java.util.Map;
@@ -41,10 +40,8 @@ public sealed interface Mig {
             implements Mig {
         /** Under vGPUs, the compute instances are each guest's to change. */
         public Capable asWhole() {
-            var whole = Lists.map(
-                    instances,
-                    instance -> new MigInstance(
-                            instance.id(), instance.profile(), instance.start(), List.of(instance.profile())));
+            var whole = instances.stream().map(instance -> new MigInstance(
+                            instance.id(), instance.profile(), instance.start(), List.of(instance.profile()))).toList();
             return new Capable(enabled, pending, profiles, whole, devices);
         }
 

@@ -1,6 +1,5 @@
 package dev.gpunode.agent.inventory;
 
-import dev.gpunode.api.Lists;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
@@ -35,12 +34,12 @@ public record Mount(int id, int parent, String point, boolean shared) {
     /** The mount that unmounting the highest mount point would reach: of a stack, the last one mounted. */
     public static Optional<Mount> outermost(List<Mount> mounts) {
         return mounts.stream()
-                .filter(mount -> Lists.none(mounts, over -> over.parent == mount.id && over.point.equals(mount.point)))
+                .filter(mount -> mounts.stream().noneMatch(over -> over.parent == mount.id && over.point.equals(mount.point)))
                 .min(Comparator.comparing((Mount mount) -> mount.point.length()).thenComparing(mount -> -mount.id));
     }
 
     /** Whether this mount, or one that hangs from it, would pass an unmount on to its peers. */
     public boolean propagates(List<Mount> mounts) {
-        return shared || Lists.any(mounts, child -> child.parent == id && child.id != id && child.propagates(mounts));
+        return shared || mounts.stream().anyMatch(child -> child.parent == id && child.id != id && child.propagates(mounts));
     }
 }

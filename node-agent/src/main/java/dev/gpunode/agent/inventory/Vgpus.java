@@ -1,7 +1,6 @@
 package dev.gpunode.agent.inventory;
 
 import dev.gpunode.agent.nvidia.VgpuType;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.GpuInfo;
@@ -47,7 +46,7 @@ public record Vgpus(
         public boolean isHeldBy(HostProcess process) {
             return !Collections.disjoint(nodes, process.devices())
                     || (process.devices().contains(Vfio.ANONYMOUS_DEVICE)
-                            && Lists.none(process.devices(), Vfio::isNamedNode));
+                            && process.devices().stream().noneMatch(Vfio::isNamedNode));
         }
 
         /** Device plugins name it in either way. */
@@ -61,7 +60,7 @@ public record Vgpus(
     }
 
     public String typeOf(Instance vgpu) {
-        return Lists.first(types, type -> type.id().equals(vgpu.typeId))
+        return types.stream().filter(type -> type.id().equals(vgpu.typeId)).findFirst()
                 .map(VgpuType::name)
                 .orElse("type-" + vgpu.typeId);
     }
@@ -76,7 +75,7 @@ public record Vgpus(
 
     /** Adds what nvidia-smi lists. Mediated devices keep the types of sysfs, which has other ids for them. */
     public Vgpus withAllTypes(List<VgpuType> listed) {
-        var all = kind == GpuInfo.Kind.MDEV ? Lists.map(types, type -> type.backedAsIn(listed)) : listed;
+        var all = kind == GpuInfo.Kind.MDEV ? types.stream().map(type -> type.backedAsIn(listed)).toList() : listed;
         return new Vgpus(functions, neededFunctions, functionId, kind, all, !all.isEmpty(), room, instances, null);
     }
 

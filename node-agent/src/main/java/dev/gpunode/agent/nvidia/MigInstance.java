@@ -1,6 +1,5 @@
 package dev.gpunode.agent.nvidia;
 
-import dev.gpunode.api.Lists;
 import java.util.List;
 import java.util.regex.Pattern;
 
@@ -14,8 +13,6 @@ public record MigInstance(int id, String profile, int start, List<String> comput
 
     /** False once it is shared among compute instances, which are named like 1c.3g.40gb. */
     public boolean isWhole() {
-        return Lists.none(
-                computeInstances,
-                name -> name.contains("c.") && SHARED.matcher(name).matches());
+        return computeInstances.stream().noneMatch(name -> name.contains("c.") && SHARED.matcher(name).matches());
     }
 }

@@ -1,6 +1,5 @@
 package dev.gpunode.agent.nvidia;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Phrases;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -67,8 +66,8 @@ public final class SmiOutput {
                 .map(PLACEMENT::matcher)
                 .filter(Matcher::matches)
                 .toList();
-        var profiles = Lists.map(rows(table, PROFILE), row -> {
-            var place = Lists.first(places, found -> number(found, 1) == number(row, 2))
+        var profiles = rows(table, PROFILE).stream().map(row -> {
+            var place = places.stream().filter(found -> number(found, 1) == number(row, 2)).findFirst()
                     .orElseThrow(() -> unexpected(placements));
             var starts = Stream.of(place.group(2).split(",", -1))
                     .map(Integer::valueOf)
@@ -78,7 +77,7 @@ public final class SmiOutput {
             }
             var engines = new MigProfile.Engines(number(row, 4), number(row, 5), number(row, 6), number(row, 7));
             return new MigProfile(row.group(1), number(row, 2), number(row, 3), starts, number(place, 3), engines);
-        });
+        }).toList();
         if (profiles.isEmpty()) {
             throw unexpected(table);
         }
@@ -88,16 +87,14 @@ public final class SmiOutput {
     /** From {@code mig -lgi} and {@code mig -lci}. */
     public static List<MigInstance> instances(String gpuInstances, String computeInstances) {
         var compute = rows(computeInstances, COMPUTE);
-        return Lists.map(
-                rows(gpuInstances, INSTANCE),
-                row -> new MigInstance(
+        return rows(gpuInstances, INSTANCE).stream().map(row -> new MigInstance(
                         number(row, 2),
                         row.group(1),
                         number(row, 3),
                         compute.stream()
                                 .filter(part -> number(part, 1) == number(row, 2))
                                 .map(part -> part.group(2))
-                                .toList()));
+                                .toList())).toList();
     }
 
     /** The UUIDs of one GPU's MIG devices, from {@code -L}. One that is missed only puts its pod in the scope of a change. */
@@ -125,7 +122,7 @@ public final class SmiOutput {
         if (blocks.isEmpty() || !text.endsWith("\n")) {
             throw unexpected(text);
         }
-        return Lists.map(blocks, block -> {
+        return blocks.stream().map(block -> {
             var id = block.getOrDefault("vGPU Type ID", "");
             var name = block.getOrDefault("Name", "");
             var most = block.getOrDefault("Max Instances", "N/A").replace("N/A", "0");
@@ -137,7 +134,7 @@ public final class SmiOutput {
                     String.valueOf(Integer.decode(id)),
                     Integer.parseInt(most),
                     backing(block, text).orElse(null));
-        });
+        }).toList();
     }
 
     /** A driver that prints no count for each instance is one that puts a single vGPU on it. */
@@ -168,17 +165,17 @@ public final class SmiOutput {
             throw unexpected(table);
         }
         var joined = new ArrayList<String>();
-        for (var line : Lists.filter(body, line -> !line.matches("\\+-+\\+"))) {
+        for (var line : body.stream().filter(line -> !line.matches("\\+-+\\+")).toList()) {
             boolean continues = line.matches("\\|[ 0-9]*\\|") && !joined.isEmpty();
             joined.add(continues ? joined.remove(joined.size() - 1) + line : line);
         }
-        return Lists.map(joined, line -> {
+        return joined.stream().map(line -> {
             var row = shape.matcher(line.replace('|', ' ').strip());
             if (!row.matches()) {
                 throw unexpected(line);
             }
             return row;
-        });
+        }).toList();
     }
 
     private static List<String> lines(String text) {

@@ -1,6 +1,5 @@
 package dev.gpunode.agent.nvidia;
 
-import dev.gpunode.api.Lists;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -89,6 +88,6 @@ public record VgpuType(
     }
 
     private static Optional<VgpuType> named(List<VgpuType> types, String normalName) {
-        return Lists.first(types, type -> normal(type.fullName).equals(normalName));
+        return types.stream().filter(type -> normal(type.fullName).equals(normalName)).findFirst();
     }
 }

@@ -7,7 +7,6 @@ import dev.gpunode.agent.inventory.PciFunction;
 import dev.gpunode.agent.nvidia.NvSwitch;
 import dev.gpunode.agent.nvidia.Nvidia;
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.node.AppliedTarget;
@@ -59,7 +58,7 @@ final class Board {
         if (stack == null || !host.fabric().lacksManager()) {
             return Optional.empty();
         }
-        boolean driven = Lists.any(host.gpus(), gpu -> gpu.isOn(Nvidia.DRIVER));
+        boolean driven = host.gpus().stream().anyMatch(gpu -> gpu.isOn(Nvidia.DRIVER));
         // A driver container starts its own, and a host's own cannot run before its GPUs are back.
         boolean missing = stack.driver() == Source.HOST
                 ? driven || host.fabric().manager() == Fabric.Manager.ABSENT
@@ -70,9 +69,7 @@ final class Board {
     /** The GPUs are on offer to pods, in which CUDA cannot start. A GPU in MIG mode uses no NVLink. */
     static Optional<Finding> outage(String where, Host host, AppliedTarget target) {
         return host.fabric().lacksManager()
-                        && Lists.any(
-                                host.gpusFor(Workload.CONTAINER, target.cards()),
-                                gpu -> !(host.migOf(gpu) instanceof Mig.Capable mig && mig.enabled()))
+                        && host.gpusFor(Workload.CONTAINER, target.cards()).stream().anyMatch(gpu -> !(host.migOf(gpu) instanceof Mig.Capable mig && mig.enabled()))
                 ? Optional.of(missingManager(where, host, target))
                 : Optional.empty();
     }
@@ -89,7 +86,7 @@ final class Board {
         if (!staying.isEmpty()) {
             return Optional.empty();
         }
-        boolean bridged = Lists.any(switches, f -> f.id().vendor() == NvSwitch.BRIDGE_VENDOR);
+        boolean bridged = switches.stream().anyMatch(f -> f.id().vendor() == NvSwitch.BRIDGE_VENDOR);
         var named = (bridged ? "ConnectX functions that manage the NVSwitches" : "NVSwitches") + " ("
                 + Phrases.some(host.fabric().switches()) + ")";
         var programs = bridged ? "Fabric Manager and the NVLink Subnet Manager" : "Fabric Manager";
@@ -113,21 +110,19 @@ final class Board {
 
     /** The GPUs that the host keeps. An unmanaged one counts if the host drives it, or if it would lose its switches. */
     private static List<Card> staying(Host host, Target target, List<Card> cards) {
-        return Lists.filter(
-                cards,
-                card -> host.has(card)
+        return cards.stream().filter(card -> host.has(card)
                         && (card.workload().needsNvidia()
                                 || (card.workload() == Workload.UNMANAGED
                                         && (target.passthrough().takesNvSwitches()
                                                 || host.at(card.address())
                                                         .filter(gpu -> gpu.isOn(Nvidia.DRIVER))
-                                                        .isPresent()))));
+                                                        .isPresent())))).toList();
     }
 
     private static String split(String where, List<PciFunction> leaving, List<Card> staying) {
-        return "On " + where + ", GPU " + Phrases.some(Lists.map(leaving, PciFunction::address))
+        return "On " + where + ", GPU " + Phrases.some(leaving.stream().map(PciFunction::address).toList())
                 + " has workload Passthrough, but is joined by NVSwitch to GPU "
-                + Phrases.some(Lists.map(staying, Card::address))
+                + Phrases.some(staying.stream().map(Card::address).toList())
                 + " with another workload, and such a board cannot be split.";
     }
 

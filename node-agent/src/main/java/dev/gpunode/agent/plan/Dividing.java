@@ -1,4 +1,6 @@
 package dev.gpunode.agent.plan;
+import java.util.Collection;
+import java.util.stream.Stream;
 
 import dev.gpunode.agent.inventory.DriverContainer;
 import dev.gpunode.agent.inventory.Host;
@@ -9,7 +11,6 @@ import dev.gpunode.agent.inventory.Vgpus;
 import dev.gpunode.agent.nvidia.MigProfile;
 import dev.gpunode.agent.nvidia.Nvidia;
 import dev.gpunode.agent.plan.Step.Divide.Work;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.node.Binding;
 import dev.gpunode.api.node.Division;
@@ -24,10 +25,8 @@ import java.util.Optional;
 public record Dividing(PciFunction gpu, Division wanted, Host host, Inspection seen) {
     /** For each GPU of these that is there and has a division. */
     static List<Dividing> of(List<Binding> bindings, Host host, Inspection seen) {
-        return Lists.present(
-                bindings,
-                binding -> Optional.ofNullable(binding.division())
-                        .flatMap(wanted -> host.find(binding).map(gpu -> new Dividing(gpu, wanted, host, seen))));
+        return bindings.stream().map(binding -> Optional.ofNullable(binding.division())
+                        .flatMap(wanted -> host.find(binding).map(gpu -> new Dividing(gpu, wanted, host, seen)))).flatMap(Optional::stream).toList();
     }
 
     /** How the GPU is divided now, in the respects that the wanted division would change. */
@@ -47,15 +46,8 @@ public record Dividing(PciFunction gpu, Division wanted, Host host, Inspection s
         }
         var surplus = surplusVgpus();
         var mig = mig();
-        return Lists.concat(
-                vgpuSteps().removing(surplus),
-                mig.map(MigSteps::destroying).orElse(List.of()),
-                turnsFunctionsOff() ? List.of(functions(root, false)) : List.of(),
-                mig.map(steps -> steps.switching(Lists.map(resetTogether(), PciFunction::address)))
-                        .orElseGet(this::awaitedMode),
-                turnsFunctionsOn() ? List.of(functions(root, true)) : List.of(),
-                mig.map(MigSteps::creating).orElseGet(this::awaitedInstances),
-                vgpuSteps().creating(surplus));
+        return Stream.<List<Step.Divide>>of(vgpuSteps().removing(surplus), mig.map(MigSteps::destroying).orElse(List.of()), turnsFunctionsOff() ? List.of(functions(root, false)) : List.of(), mig.map(steps -> steps.switching(resetTogether().stream().map(PciFunction::address).toList()))
+                        .orElseGet(this::awaitedMode), turnsFunctionsOn() ? List.of(functions(root, true)) : List.of(), mig.map(MigSteps::creating).orElseGet(this::awaitedInstances), vgpuSteps().creating(surplus)).flatMap(Collection::stream).toList();
     }
 
     /** What will have to be made once a new driver has the GPU. */
@@ -63,7 +55,7 @@ public record Dividing(PciFunction gpu, Division wanted, Host host, Inspection s
         var vgpus = wanted.vgpus().isEmpty()
                 ? List.<Step.Divide>of()
                 : List.of(new Step.Divide(Work.CREATE_VGPU, gpu.address(), Phrases.counts(wanted.vgpus()), null));
-        return Lists.concat(awaitedInstances(), vgpus);
+        return Stream.concat(awaitedInstances().stream(), vgpus.stream()).toList();
     }
 
     boolean isDone() {
@@ -83,15 +75,15 @@ public record Dividing(PciFunction gpu, Division wanted, Host host, Inspection s
         // A driver container runs it throughout. The host's own is stopped for a change of mode.
         boolean keepsFabricManager = host.container().running() != DriverContainer.Running.NO
                 && !host.modules().containsKey(Nvidia.VGPU_MODULE);
-        boolean switched = Lists.any(host.functions(), f -> Nvidia.isSwitch(f.id(), f.classCode()));
+        boolean switched = host.functions().stream().anyMatch(f -> Nvidia.isSwitch(f.id(), f.classCode()));
         return switched && !keepsFabricManager && MigProfile.isStoredOn(gpu.id())
-                ? Lists.filter(host.gpus(), peer -> peer.id().equals(gpu.id()) && peer.isOn(Nvidia.DRIVER))
+                ? host.gpus().stream().filter(peer -> peer.id().equals(gpu.id()) && peer.isOn(Nvidia.DRIVER)).toList()
                 : List.of(gpu);
     }
 
     /** Whether the wanted vGPUs lie on MIG instances. */
     public boolean isMigBacked() {
-        return !wanted.vgpus().isEmpty() && Lists.any(wanted.vgpus().keySet(), backing()::isNeededBy);
+        return !wanted.vgpus().isEmpty() && wanted.vgpus().keySet().stream().anyMatch(backing()::isNeededBy);
     }
 
     /** The MIG instances that are wanted. Empty while they depend on what the GPU has yet to say. */
@@ -128,8 +120,8 @@ public record Dividing(PciFunction gpu, Division wanted, Host host, Inspection s
         boolean all = changesMode() || changesFunctions();
         return vgpuSteps()
                 .surplus(type -> all
-                        || Lists.any(lost, instance -> backing.mayLieOn(type, instance.profile()))
-                        || Lists.any(crowdedOut, other -> backing.mayCrowdOut(type, other)));
+                        || lost.stream().anyMatch(instance -> backing.mayLieOn(type, instance.profile()))
+                        || crowdedOut.stream().anyMatch(other -> backing.mayCrowdOut(type, other)));
     }
 
     /** Whether the GPU has yet to show all the virtual functions that it should. */

@@ -1,9 +1,9 @@
 package dev.gpunode.agent.plan;
+import java.util.Collection;
 
 import dev.gpunode.agent.inventory.Host;
 import dev.gpunode.agent.inventory.PciFunction;
 import dev.gpunode.agent.nvidia.Nvidia;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.node.Binding;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -20,22 +20,20 @@ record DivisionSteps(Goal goal, Host host, DriverFate driver, List<Dividing> div
 
     /** A GPU that leaves NVIDIA's driver is made whole while that can still do it. On some cards MIG would outlast it. */
     List<Step> dismantling() {
-        return inOrder(Lists.flatMap(Lists.filter(divisions, card -> !staysOnNvidia(card)), Dividing::steps));
+        return inOrder(divisions.stream().filter(card -> !staysOnNvidia(card)).map(Dividing::steps).flatMap(Collection::stream).toList());
     }
 
     /** A driver that is about to go takes its parts with it, so they are left to the next. */
     List<Step> building() {
         boolean expected =
                 goal.purpose() == Goal.Purpose.CHANGE && (goal.driver().isEmpty() || driver.isWanted());
-        return inOrder(Lists.flatMap(
-                Lists.filter(divisions, this::staysOnNvidia),
-                card -> host.toolsFor(card.gpu()).isPresent() && !driver.isCleared()
+        return inOrder(divisions.stream().filter(this::staysOnNvidia).<List<Step.Divide>>map(card -> host.toolsFor(card.gpu()).isPresent() && !driver.isCleared()
                         ? card.steps()
-                        : expected ? card.foreseen() : List.of()));
+                        : expected ? card.foreseen() : List.of()).flatMap(Collection::stream).toList());
     }
 
     private List<Step> inOrder(List<Step.Divide> steps) {
-        var kept = new ArrayList<>(Lists.filter(steps, this::isWorthWaitingFor));
+        var kept = new ArrayList<>(steps.stream().filter(this::isWorthWaitingFor).toList());
         kept.sort(RESETS_LATE);
         return List.copyOf(kept);
     }
@@ -48,27 +46,20 @@ record DivisionSteps(Goal goal, Host host, DriverFate driver, List<Dividing> div
     }
 
     boolean staysOnNvidia(Dividing card) {
-        return Lists.any(
-                goal.bindings(), b -> b.address().equals(card.gpu().address()) && Nvidia.DRIVER.equals(b.driver()));
+        return goal.bindings().stream().anyMatch(b -> b.address().equals(card.gpu().address()) && Nvidia.DRIVER.equals(b.driver()));
     }
 
     /** A vGPU manager that died leaves its virtual functions, and only the stub driver can turn them off without it. */
     List<Step> strandedFunctions() {
-        var whole = Lists.filter(
-                divisions,
-                card -> card.wanted().vgpu() != null && !card.wanted().virtualFunctions());
-        var stranded = Lists.filter(
-                Lists.map(whole, Dividing::gpu),
-                gpu -> gpu.virtualFunctions() > 0 && (gpu.driver() == null || gpu.isOn(Nvidia.PF_STUB)));
-        return Lists.map(
-                stranded,
-                gpu -> gpu.driver() == null
+        var whole = divisions.stream().filter(card -> card.wanted().vgpu() != null && !card.wanted().virtualFunctions()).toList();
+        var stranded = whole.stream().map(Dividing::gpu).filter(gpu -> gpu.virtualFunctions() > 0 && (gpu.driver() == null || gpu.isOn(Nvidia.PF_STUB))).toList();
+        return stranded.stream().<Step>map(gpu -> gpu.driver() == null
                         ? new Step.Bind(onStub(gpu))
                         : new Step.Divide(
                                 Step.Divide.Work.DISABLE_FUNCTIONS,
                                 gpu.address(),
                                 "",
-                                new HostWrite.RemoveFunctions(gpu.address())));
+                                new HostWrite.RemoveFunctions(gpu.address()))).toList();
     }
 
     private static Binding onStub(PciFunction gpu) {

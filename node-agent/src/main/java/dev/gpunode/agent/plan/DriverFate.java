@@ -6,7 +6,6 @@ import dev.gpunode.agent.inventory.Inspection;
 import dev.gpunode.agent.inventory.KernelModule;
 import dev.gpunode.agent.nvidia.NvSwitch;
 import dev.gpunode.agent.nvidia.Nvidia;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.node.Binding;
 import dev.gpunode.api.operand.Operand;
 import dev.gpunode.api.operand.OperandKind;
@@ -32,9 +31,7 @@ public final class DriverFate {
     /** A driver with no GPU to take would only crash, so its gate stays shut. */
     boolean isWanted() {
         return goal.driver().filter(driver -> cluster.allows(driver.kind())).isPresent()
-                && Lists.any(
-                        goal.bindings(),
-                        b -> Nvidia.DRIVER.equals(b.driver())
+                && goal.bindings().stream().anyMatch(b -> Nvidia.DRIVER.equals(b.driver())
                                 || (goal.purpose() == Goal.Purpose.ROLL_BACK && b.driver() == null));
     }
 
@@ -45,14 +42,10 @@ public final class DriverFate {
 
     private boolean hasAnotherDriver() {
         var wanted = goal.driver();
-        var labels = Lists.present(
-                OperandKind.drivers(),
-                kind -> Optional.ofNullable(cluster.labels().get(kind.revisionLabel())));
+        var labels = OperandKind.drivers().stream().map(kind -> Optional.ofNullable(cluster.labels().get(kind.revisionLabel()))).flatMap(Optional::stream).toList();
         var revision = wanted.map(Operand::revision).orElse(null);
-        return Lists.any(labels, label -> !label.equals(revision))
-                || Lists.any(
-                        cluster.pods(),
-                        pod -> pod.loadsDriver()
+        return labels.stream().anyMatch(label -> !label.equals(revision))
+                || cluster.pods().stream().anyMatch(pod -> pod.loadsDriver()
                                 && pod.operand() != null
                                 && !pod.operand().revision().equals(revision))
                 || (host.container().running() == Running.OURS
@@ -73,7 +66,7 @@ public final class DriverFate {
                 .isPresent();
         return new Teardown(
                 host,
-                Lists.filter(seen.processes(), cluster::isDriverDaemon),
+                seen.processes().stream().filter(cluster::isDriverDaemon).toList(),
                 inUse && same && isWanted() && !leaves());
     }
 
@@ -106,16 +99,12 @@ public final class DriverFate {
                 : loaded || host.installed().driverRoot() != null;
         // A vGPU manager that is starting moves its GPUs through the stub driver by itself.
         boolean starting = container.running() == Running.OURS && !bindable && !leaves();
-        var settled = Lists.filter(
-                goal.bindings(),
-                b -> !starting
-                        || host.find(b).filter(f -> f.isOn(Nvidia.PF_STUB)).isEmpty());
-        return Lists.map(
-                settled,
-                b -> bindable
+        var settled = goal.bindings().stream().filter(b -> !starting
+                        || host.find(b).filter(f -> f.isOn(Nvidia.PF_STUB)).isEmpty()).toList();
+        return settled.stream().map(b -> bindable
                                 || !(Nvidia.DRIVER.equals(b.driver()) || NvSwitch.DRIVER.equals(b.driver()))
                                 || host.find(b).filter(f -> f.isOn(b.driver())).isPresent()
                         ? b
-                        : new Binding(b.address(), b.deviceId(), null, null, null));
+                        : new Binding(b.address(), b.deviceId(), null, null, null)).toList();
     }
 }

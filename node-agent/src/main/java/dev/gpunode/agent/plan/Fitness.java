@@ -1,4 +1,6 @@
 package dev.gpunode.agent.plan;
+import java.util.Collection;
+import java.util.stream.Stream;
 
 import dev.gpunode.agent.inventory.DriverContainer;
 import dev.gpunode.agent.inventory.Host;
@@ -7,7 +9,6 @@ import dev.gpunode.agent.inventory.PciFunction;
 import dev.gpunode.agent.inventory.Vfio;
 import dev.gpunode.agent.nvidia.Nvidia;
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.hardware.PciAddress;
@@ -38,7 +39,7 @@ record Fitness(String where, Host host, Past past, Target target, List<Card> car
                     Reason.NO_GPU_MATCHED,
                     "There is no NVIDIA GPU on " + where + ". Attach one, or narrow the policy's nodeSelector."));
         }
-        var addresses = Lists.map(gpus, PciFunction::address);
+        var addresses = gpus.stream().map(PciFunction::address).toList();
         var names = new ArrayList<String>();
         for (var rule : target.gpus()) {
             rule.match().addresses().stream()
@@ -60,27 +61,13 @@ record Fitness(String where, Host host, Past past, Target target, List<Card> car
     }
 
     List<Finding> blockers() {
-        return Lists.concat(
-                silent(),
-                iommu(),
-                groups(),
-                fabric(),
-                vfio(),
-                nvidiaHolds(),
-                foreignVgpuManager(),
-                console(),
-                virtualFunctions(),
-                nvidiaUnloaded(),
-                divisions(),
-                migStrategy());
+        return Stream.of(silent(), iommu(), groups(), fabric(), vfio(), nvidiaHolds(), foreignVgpuManager(), console(), virtualFunctions(), nvidiaUnloaded(), divisions(), migStrategy()).flatMap(Collection::stream).toList();
     }
 
     private List<Finding> silent() {
-        var silent = Lists.filter(
-                host.gpus(),
-                gpu -> !gpu.responding()
+        var silent = host.gpus().stream().filter(gpu -> !gpu.responding()
                         && past.cardOf(gpu).isEmpty()
-                        && Lists.any(cards, c -> c.address().equals(gpu.address()) && !host.has(c)));
+                        && cards.stream().anyMatch(c -> c.address().equals(gpu.address()) && !host.has(c))).toList();
         return about(
                 Reason.DEVICE_MISSING,
                 silent,
@@ -90,13 +77,7 @@ record Fitness(String where, Host host, Past past, Target target, List<Card> car
     private List<Finding> iommu() {
         return about(
                 Reason.NO_IOMMU,
-                Lists.filter(
-                        Lists.concat(
-                                gpus(Workload.PASSTHROUGH),
-                                Lists.filter(
-                                        gpus(Workload.VGPU),
-                                        gpu -> host.vgpusOf(gpu).neededFunctions() > 0)),
-                        gpu -> gpu.iommuGroup() == null),
+                Stream.concat(gpus(Workload.PASSTHROUGH).stream(), gpus(Workload.VGPU).stream().filter(gpu -> host.vgpusOf(gpu).neededFunctions() > 0)).filter(gpu -> gpu.iommuGroup() == null).toList(),
                 "has no IOMMU group, so no VM can be given it. Nothing was changed. Enable VT-d or AMD-Vi in the"
                         + " firmware, add intel_iommu=on to the kernel command line on Intel, and reboot.");
     }
@@ -105,11 +86,7 @@ record Fitness(String where, Host host, Past past, Target target, List<Card> car
     private List<Finding> groups() {
         var planned = new HashMap<PciAddress, Optional<String>>();
         cards.forEach(card -> card.functions().forEach(b -> planned.put(b.address(), Optional.ofNullable(b.driver()))));
-        return Lists.flatMap(
-                Lists.filter(
-                        Lists.concat(gpus(Workload.PASSTHROUGH), passedSwitches()),
-                        gpu -> !host.neighboursOf(gpu).isEmpty()),
-                gpu -> {
+        return Stream.concat(gpus(Workload.PASSTHROUGH).stream(), passedSwitches().stream()).filter(gpu -> !host.neighboursOf(gpu).isEmpty()).map(gpu -> {
                     var strangers = host.neighboursOf(gpu).stream()
                             .flatMap(f -> planned
                                     .getOrDefault(f.address(), Optional.ofNullable(f.driver()))
@@ -126,19 +103,19 @@ record Fitness(String where, Host host, Past past, Target target, List<Card> car
                                     + " with %s, so no VM could open it. Nothing was changed. Move the card to another slot,"
                                     + " or pass the whole group through: list other devices in spec.passthrough.groupNeighbours,"
                                     + " and give other GPUs workload Passthrough.");
-                });
+                }).flatMap(Collection::stream).toList();
     }
 
     private List<Finding> vfio() {
         return about(
                 Reason.VFIO_UNAVAILABLE,
-                Lists.filter(moving(Workload.PASSTHROUGH), gpu -> !host.vfioInstalled()),
+                moving(Workload.PASSTHROUGH).stream().filter(gpu -> !host.vfioInstalled()).toList(),
                 "needs the vfio-pci module, which the running kernel lacks. Nothing was changed. Install the"
                         + " kernel's extra modules.");
     }
 
     private List<Finding> nvidiaHolds() {
-        var held = Lists.filter(moving(Workload.PASSTHROUGH), gpu -> gpu.isOn(Nvidia.DRIVER));
+        var held = moving(Workload.PASSTHROUGH).stream().filter(gpu -> gpu.isOn(Nvidia.DRIVER)).toList();
         if (held.isEmpty()) {
             return List.of();
         }
@@ -152,11 +129,9 @@ record Fitness(String where, Host host, Past past, Target target, List<Card> car
         }
         return about(
                 Reason.HOST_DRIVER_PRESENT,
-                Lists.filter(
-                        held,
-                        gpu -> needsConsent(gpu)
+                held.stream().filter(gpu -> needsConsent(gpu)
                                 && past.hasHostDriver(host)
-                                && target.passthrough().hostDriver() == Consent.REFUSE),
+                                && target.passthrough().hostDriver() == Consent.REFUSE).toList(),
                 "is bound to NVIDIA driver " + version + ", installed on the host. Nothing was changed. Set"
                         + " spec.passthrough.hostDriver: TakeOver to move it with no reboot; or remove the driver"
                         + " from the host, or keep it with workload: Container.");
@@ -165,13 +140,9 @@ record Fitness(String where, Host host, Past past, Target target, List<Card> car
     private List<Finding> console() {
         return about(
                 Reason.CONSOLE_GPU,
-                Lists.filter(
-                        Lists.concat(
-                                moving(Workload.PASSTHROUGH),
-                                Lists.filter(movingToNvidia(), gpu -> gpu.driver() != null)),
-                        gpu -> needsConsent(gpu)
+                Stream.concat(moving(Workload.PASSTHROUGH).stream(), movingToNvidia().stream().filter(gpu -> gpu.driver() != null)).filter(gpu -> needsConsent(gpu)
                                 && gpu.address().equals(host.console().gpu())
-                                && target.passthrough().consoleGpu() == Consent.REFUSE),
+                                && target.passthrough().consoleGpu() == Consent.REFUSE).toList(),
                 "shows the host's console. Nothing was changed. Set spec.passthrough.consoleGpu: TakeOver to give"
                         + " the console up, or give that GPU workload Unmanaged.");
     }
@@ -179,15 +150,11 @@ record Fitness(String where, Host host, Past past, Target target, List<Card> car
     private List<Finding> virtualFunctions() {
         return about(
                 Reason.DEVICE_IN_USE,
-                Lists.filter(
-                        Lists.concat(moving(Workload.PASSTHROUGH), moving(Workload.CONTAINER)),
-                        gpu -> gpu.virtualFunctions() > 0
-                                && Lists.none(
-                                        cards,
-                                        card -> card.address().equals(gpu.address())
+                Stream.concat(moving(Workload.PASSTHROUGH).stream(), moving(Workload.CONTAINER).stream()).filter(gpu -> gpu.virtualFunctions() > 0
+                                && cards.stream().noneMatch(card -> card.address().equals(gpu.address())
                                                 && card.division()
                                                         .map(Division::vgpu)
-                                                        .isPresent())),
+                                                        .isPresent())).toList(),
                 "has virtual functions enabled. Nothing was changed. Stop what uses them, and write 0 to its"
                         + " sriov_numvfs.");
     }
@@ -202,11 +169,7 @@ record Fitness(String where, Host host, Past past, Target target, List<Card> car
         var applied = past.applied();
         return applied != null
                 && applied.assignment().target().passthrough().equals(target.passthrough())
-                && Lists.all(
-                        cards,
-                        card -> Lists.any(
-                                applied.cards(),
-                                had -> had.address().equals(card.address()) && had.workload() == card.workload()));
+                && cards.stream().allMatch(card -> applied.cards().stream().anyMatch(had -> had.address().equals(card.address()) && had.workload() == card.workload()));
     }
 
     /** It runs sriov-manage for all GPUs at each start and stop, and nothing says that this spares a GPU on VFIO. */
@@ -217,7 +180,7 @@ record Fitness(String where, Host host, Past past, Target target, List<Card> car
         return about(
                 Reason.CONFLICTING_MANAGER,
                 runs && !keepsItsLayout()
-                        ? Lists.filter(gpus(Workload.PASSTHROUGH), gpu -> !gpu.isOn(Nvidia.DRIVER))
+                        ? gpus(Workload.PASSTHROUGH).stream().filter(gpu -> !gpu.isOn(Nvidia.DRIVER)).toList()
                         : List.of(),
                 "could be taken from its VM by another operator's vGPU manager, which runs sriov-manage for all GPUs. Nothing was"
                         + " changed. Take that pod off the node, or give all GPUs workload Vgpu.");
@@ -232,41 +195,31 @@ record Fitness(String where, Host host, Past past, Target target, List<Card> car
         // Someone unloaded it, perhaps to upgrade it. Loading it again would get in their way.
         return about(
                 Reason.DRIVER_NOT_LOADED,
-                Lists.filter(
-                        movingToNvidia(),
-                        gpu -> gpu.driver() == null
+                movingToNvidia().stream().filter(gpu -> gpu.driver() == null
                                 && past.verifiedThisBoot()
                                 && past.cardOf(gpu)
                                         .filter(card -> card.workload().needsNvidia())
-                                        .isPresent()),
+                                        .isPresent()).toList(),
                 "has no driver, because the host's nvidia module was unloaded. Run modprobe nvidia there, or reboot.");
     }
 
     /** Cards of one model all fail alike, so the first speaks for them. */
     private List<Finding> divisions() {
-        var offers = Lists.map(Dividing.of(Goal.present(cards, host), host, Inspection.NOTHING), Offers::new);
-        var refusals = Lists.present(
-                offers,
-                offer -> offer.refusal()
+        var offers = Dividing.of(Goal.present(cards, host), host, Inspection.NOTHING).stream().map(Offers::new).toList();
+        var refusals = offers.stream().map(offer -> offer.refusal()
                         .map(why -> new Finding(
                                 Reason.UNSUPPORTED_PROFILE,
                                 "On " + where + ", " + why
-                                        + ". Nothing was changed. Correct the policy's vgpu or mig.")));
+                                        + ". Nothing was changed. Correct the policy's vgpu or mig."))).flatMap(Optional::stream).toList();
         // A GPU on its way off the driver may be hidden by the unbind lock of an earlier try. The transition can tell.
-        var staying = Lists.filter(
-                offers,
-                offer -> Lists.any(
-                        cards,
-                        card -> card.workload().needsNvidia()
-                                && card.address().equals(offer.card().gpu().address())));
-        var problems = Lists.present(
-                staying,
-                offer -> offer.problem()
+        var staying = offers.stream().filter(offer -> cards.stream().anyMatch(card -> card.workload().needsNvidia()
+                                && card.address().equals(offer.card().gpu().address()))).toList();
+        var problems = staying.stream().map(offer -> offer.problem()
                         .map(problem -> new Finding(
                                 Reason.HOST_UNREADABLE,
                                 "How GPU " + offer.card().gpu().address() + " on " + where
-                                        + " is divided cannot be read: " + problem + ". Make nvidia-smi work there.")));
-        var all = Lists.concat(refusals, problems);
+                                        + " is divided cannot be read: " + problem + ". Make nvidia-smi work there."))).flatMap(Optional::stream).toList();
+        var all = Stream.concat(refusals.stream(), problems.stream()).toList();
         return all.subList(0, Math.min(1, all.size()));
     }
 
@@ -282,7 +235,7 @@ record Fitness(String where, Host host, Past past, Target target, List<Card> car
                         .keySet())
                 .distinct()
                 .toList();
-        boolean alike = layouts.size() <= 1 && Lists.all(layouts, profiles -> profiles.size() <= 1);
+        boolean alike = layouts.size() <= 1 && layouts.stream().allMatch(profiles -> profiles.size() <= 1);
         return alike
                 ? List.of()
                 : List.of(
@@ -294,17 +247,13 @@ record Fitness(String where, Host host, Past past, Target target, List<Card> car
 
     /** A kept GPU only goes back to where an earlier revision was allowed to move it. */
     private boolean needsConsent(PciFunction gpu) {
-        return Lists.none(cards, card -> card.staysAsItWas() && card.address().equals(gpu.address()));
+        return cards.stream().noneMatch(card -> card.staysAsItWas() && card.address().equals(gpu.address()));
     }
 
     /** One function speaks for each bridge. */
     private List<PciFunction> passedSwitches() {
         var switches = host.switches();
-        var firsts = Lists.filter(
-                switches,
-                f -> Lists.none(
-                        switches.subList(0, switches.indexOf(f)),
-                        earlier -> earlier.address().sharesSlotWith(f.address())));
+        var firsts = switches.stream().filter(f -> switches.subList(0, switches.indexOf(f)).stream().noneMatch(earlier -> earlier.address().sharesSlotWith(f.address()))).toList();
         return target.passthrough().takesNvSwitches()
                         && !gpus(Workload.PASSTHROUGH).isEmpty()
                 ? firsts
@@ -312,7 +261,7 @@ record Fitness(String where, Host host, Past past, Target target, List<Card> car
     }
 
     private List<PciFunction> movingToNvidia() {
-        return Lists.concat(moving(Workload.CONTAINER), moving(Workload.VGPU));
+        return Stream.concat(moving(Workload.CONTAINER).stream(), moving(Workload.VGPU).stream()).toList();
     }
 
     private List<PciFunction> gpus(Workload workload) {
@@ -320,15 +269,14 @@ record Fitness(String where, Host host, Past past, Target target, List<Card> car
     }
 
     private List<PciFunction> moving(Workload workload) {
-        return Lists.filter(
-                gpus(workload), gpu -> !gpu.isOn(workload.needsNvidia() ? Nvidia.DRIVER : gpu.vfioModule()));
+        return gpus(workload).stream().filter(gpu -> !gpu.isOn(workload.needsNvidia() ? Nvidia.DRIVER : gpu.vfioModule())).toList();
     }
 
     private List<Finding> about(Reason reason, List<PciFunction> gpus, String predicate) {
         if (gpus.isEmpty()) {
             return List.of();
         }
-        var addresses = Lists.map(gpus, PciFunction::address);
+        var addresses = gpus.stream().map(PciFunction::address).toList();
         var subject = addresses.size() == 1 ? "GPU %s" : "Each of the GPUs %s";
         return finding(reason, addresses, subject + " on " + where + " " + predicate);
     }

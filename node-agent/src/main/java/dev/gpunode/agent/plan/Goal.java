@@ -1,8 +1,9 @@
 package dev.gpunode.agent.plan;
+import java.util.Collection;
+import java.util.stream.Stream;
 
 import dev.gpunode.agent.inventory.Host;
 import dev.gpunode.agent.nvidia.Nvidia;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.journal.Journal;
 import dev.gpunode.api.node.AppliedTarget;
 import dev.gpunode.api.node.Binding;
@@ -44,7 +45,7 @@ public record Goal(
 
     public static Goal forward(@Nullable AppliedTarget from, AppliedTarget to, List<HostUser> running, Host host) {
         var users = usersOf(from, running);
-        var resume = Lists.filter(users, user -> !to.stopped().contains(user));
+        var resume = users.stream().filter(user -> !to.stopped().contains(user)).toList();
         var purpose = from != null
                         && from.revision().equals(to.revision())
                         && !from.cards().isEmpty()
@@ -64,8 +65,8 @@ public record Goal(
         if (!journal.progress().rollingBack()) {
             return forward;
         }
-        var reachable = Lists.map(forward.bindings, Binding::address);
-        var before = Lists.filter(journal.before(), b -> reachable.contains(b.address()));
+        var reachable = forward.bindings.stream().map(Binding::address).toList();
+        var before = journal.before().stream().filter(b -> reachable.contains(b.address())).toList();
         return new Goal(
                 before,
                 forward.mayStop,
@@ -77,7 +78,7 @@ public record Goal(
 
     public static List<HostUser> usersOf(@Nullable AppliedTarget from, List<HostUser> running) {
         var users = new ArrayList<HostUser>(
-                Lists.distinct(Lists.concat(running, from == null ? List.of() : from.stopped())));
+                Stream.concat(running.stream(), (from == null ? List.<HostUser>of() : from.stopped()).stream()).distinct().toList());
         users.sort(Comparator.comparing(HostUser::kind));
         return List.copyOf(users);
     }
@@ -86,11 +87,11 @@ public record Goal(
     public List<HostUser> stranded(Host host) {
         return endsOnNvidia(bindings, host)
                 ? List.of()
-                : Lists.filter(resume, user -> user.kind() != HostUser.Kind.CONSOLE);
+                : resume.stream().filter(user -> user.kind() != HostUser.Kind.CONSOLE).toList();
     }
 
     static List<Binding> present(List<AppliedTarget.Card> cards, Host host) {
-        return Lists.distinct(Lists.flatMap(Lists.filter(cards, host::has), AppliedTarget.Card::functions));
+        return cards.stream().filter(host::has).map(AppliedTarget.Card::functions).flatMap(Collection::stream).distinct().toList();
     }
 
     static boolean managesDriver(@Nullable AppliedTarget target) {
@@ -98,11 +99,9 @@ public record Goal(
     }
 
     static boolean endsOnNvidia(List<Binding> bindings, Host host) {
-        return Lists.any(bindings, b -> Nvidia.DRIVER.equals(b.driver()))
-                || Lists.any(
-                        host.gpus(),
-                        gpu -> gpu.isOn(Nvidia.DRIVER)
-                                && Lists.none(bindings, b -> b.address().equals(gpu.address())));
+        return bindings.stream().anyMatch(b -> Nvidia.DRIVER.equals(b.driver()))
+                || host.gpus().stream().anyMatch(gpu -> gpu.isOn(Nvidia.DRIVER)
+                                && bindings.stream().noneMatch(b -> b.address().equals(gpu.address())));
     }
 
     Optional<Operand> operand(OperandKind kind) {

@@ -6,7 +6,6 @@ import dev.gpunode.agent.inventory.Mig;
 import dev.gpunode.agent.inventory.PciFunction;
 import dev.gpunode.agent.inventory.Vfio;
 import dev.gpunode.agent.inventory.Vgpus;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.cluster.PodFacts;
 import dev.gpunode.api.cluster.ResourceNames;
 import dev.gpunode.api.hardware.PciAddress;
@@ -27,24 +26,20 @@ record GpuUsers(Host host, Map<String, Set<Allocation>> allocations) {
 
     /** Whether the pod is known to have one of these GPUs, or a part of one. */
     boolean hasAnyOf(PodFacts pod, List<PciFunction> gpus) {
-        return Lists.any(devicesOf(pod), device -> Lists.any(gpus, gpu -> isPartOf(gpu, pod, device)));
+        return devicesOf(pod).stream().anyMatch(device -> gpus.stream().anyMatch(gpu -> isPartOf(gpu, pod, device)));
     }
 
     boolean hasAnyVgpuOf(PodFacts pod, List<Vgpus.Instance> vgpus) {
-        return Lists.any(
-                devicesOf(pod),
-                device -> isForVfio(pod, device) && Lists.any(vgpus, vgpu -> vgpu.isNamedBy(device.id())));
+        return devicesOf(pod).stream().anyMatch(device -> isForVfio(pod, device) && vgpus.stream().anyMatch(vgpu -> vgpu.isNamedBy(device.id())));
     }
 
     /** False while the pod may have a GPU that cannot be named. */
     boolean isKnown(PodFacts pod) {
         var devices = devicesOf(pod);
         return !devices.isEmpty()
-                && Lists.map(devices, Allocation::resource)
+                && devices.stream().map(Allocation::resource).toList()
                         .containsAll(pod.requests().resources())
-                && Lists.all(
-                        devices,
-                        device -> isOther(device) || Lists.any(host.gpus(), gpu -> isPartOf(gpu, pod, device)));
+                && devices.stream().allMatch(device -> isOther(device) || host.gpus().stream().anyMatch(gpu -> isPartOf(gpu, pod, device)));
     }
 
     private List<Allocation> devicesOf(PodFacts pod) {
@@ -69,7 +64,7 @@ record GpuUsers(Host host, Map<String, Set<Allocation>> allocations) {
             return true;
         }
         return isForVfio(pod, device)
-                && (Lists.any(host.vgpusOf(gpu).instances(), vgpu -> vgpu.isNamedBy(id))
+                && (host.vgpusOf(gpu).instances().stream().anyMatch(vgpu -> vgpu.isNamedBy(id))
                         || (PciAddress.isValid(id) && PciAddress.parse(id).sharesSlotWith(gpu.address()))
                         || (Vfio.isDriver(gpu.driver()) && id.equals(String.valueOf(gpu.iommuGroup()))));
     }

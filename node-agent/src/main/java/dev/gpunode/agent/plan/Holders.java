@@ -1,11 +1,11 @@
 package dev.gpunode.agent.plan;
+import java.util.stream.Stream;
 
 import dev.gpunode.agent.inventory.HostProcess;
 import dev.gpunode.agent.inventory.PciFunction;
 import dev.gpunode.agent.inventory.Vgpus;
 import dev.gpunode.agent.nvidia.Nvidia;
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.cluster.PodFacts;
@@ -32,24 +32,23 @@ public record Holders(
     public static Holders of(Route route) {
         var moving = route.moving();
         boolean wholeDriver = route.driver().isTakenAway();
-        var functions = Lists.filter(
-                route.host().functions(), f -> moving.contains(f) || (wholeDriver && f.isOn(Nvidia.DRIVER)));
-        var stopped = Lists.map(route.goal().mayStop(), HostUser::name);
+        var functions = route.host().functions().stream().filter(f -> moving.contains(f) || (wholeDriver && f.isOn(Nvidia.DRIVER))).toList();
+        var stopped = route.goal().mayStop().stream().map(HostUser::name).toList();
         var redivided = route.redivided();
         var vgpus = route.vgpusTaken();
         var all = new Holders(
-                Lists.distinct(Lists.concat(functions, redivided)),
+                Stream.concat(functions.stream(), redivided.stream()).distinct().toList(),
                 vgpus,
                 route.seen().processes(),
                 route.cluster().pods(),
                 GpuUsers.of(route));
         // NVIDIA's services watch a GPU without using its instances. For a change of mode they are stopped.
-        return all.where(p -> Lists.any(functions, p::holds)
-                        || Lists.any(vgpus, vgpu -> vgpu.isHeldBy(p))
-                        || (Lists.any(redivided, p::holds)
+        return all.where(p -> functions.stream().anyMatch(p::holds)
+                        || vgpus.stream().anyMatch(vgpu -> vgpu.isHeldBy(p))
+                        || (redivided.stream().anyMatch(p::holds)
                                 && !p.isDriverDaemon()
                                 && !Nvidia.SERVICES.contains(String.valueOf(p.unit())))
-                        || (wholeDriver && Lists.any(p.devices(), Nvidia::isDriverNode)))
+                        || (wholeDriver && p.devices().stream().anyMatch(Nvidia::isDriverNode)))
                 .where(p -> p.unit() == null || !stopped.contains(p.unit()))
                 .where(p -> !(route.goal().ownsDriver()
                         && (route.cluster().isDriverDaemon(p)
@@ -82,16 +81,14 @@ public record Holders(
         if (processes.isEmpty()) {
             return Optional.empty();
         }
-        var held = Lists.filter(functions, f -> Lists.any(processes, p -> p.holds(f)));
-        var gpus = Lists.any(held, PciFunction::isGpu) ? held.stream().filter(PciFunction::isGpu) : held.stream();
-        var names = Lists.map(
-                processes,
-                process -> podOf(process)
+        var held = functions.stream().filter(f -> processes.stream().anyMatch(p -> p.holds(f))).toList();
+        var gpus = held.stream().anyMatch(PciFunction::isGpu) ? held.stream().filter(PciFunction::isGpu) : held.stream();
+        var names = processes.stream().map(process -> podOf(process)
                         .map(pod -> "pod " + pod)
                         .orElse(process
-                                + (process.podUid() == null ? "" : " in the pod with uid " + process.podUid())));
+                                + (process.podUid() == null ? "" : " in the pod with uid " + process.podUid()))).toList();
         var heldVgpus = vgpus.stream()
-                .filter(vgpu -> Lists.any(processes, vgpu::isHeldBy))
+                .filter(vgpu -> processes.stream().anyMatch(vgpu::isHeldBy))
                 .map(Vgpus.Instance::name)
                 .toList();
         return Optional.of(new Finding(
@@ -105,10 +102,10 @@ public record Holders(
     }
 
     private Optional<PodFacts> podOf(HostProcess process) {
-        return Lists.first(pods, pod -> pod.kubeletUid().equals(process.podUid()));
+        return pods.stream().filter(pod -> pod.kubeletUid().equals(process.podUid())).findFirst();
     }
 
     private Holders where(Predicate<HostProcess> kept) {
-        return new Holders(functions, vgpus, Lists.filter(processes, kept), pods, users);
+        return new Holders(functions, vgpus, processes.stream().filter(kept).toList(), pods, users);
     }
 }

@@ -4,7 +4,6 @@ import dev.gpunode.agent.inventory.Host;
 import dev.gpunode.agent.inventory.Inspection;
 import dev.gpunode.agent.inventory.PciFunction;
 import dev.gpunode.agent.nvidia.Nvidia;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.StoredJson;
 import dev.gpunode.api.cluster.ForeignManager;
 import dev.gpunode.api.cluster.PodFacts;
@@ -33,9 +32,7 @@ public record Keeping(Host host, Past past, List<PodFacts> pods) {
         if (applied != null
                 && (assigned == null
                         || (applied.stack() != null
-                                && Lists.none(
-                                        assigned.target().uses(),
-                                        use -> use.workload().needsNvidia())))) {
+                                && assigned.target().uses().stream().noneMatch(use -> use.workload().needsNvidia())))) {
             return applied.assignment().target().software().hostPaths();
         }
         return assigned == null
@@ -47,9 +44,7 @@ public record Keeping(Host host, Past past, List<PodFacts> pods) {
     List<Card> cards(Assignment assignment, List<Card> layout) {
         return assignment.restores()
                 ? layout
-                : Lists.map(
-                        layout,
-                        card -> card.workload() != Workload.UNMANAGED && !card.staysAsItWas()
+                : layout.stream().map(card -> card.workload() != Workload.UNMANAGED && !card.staysAsItWas()
                                 ? card
                                 : host.find(card.address(), card.deviceId())
                                         .map(gpu -> past.cardOf(gpu)
@@ -62,14 +57,14 @@ public record Keeping(Host host, Past past, List<PodFacts> pods) {
                                                         card.deviceId(),
                                                         Workload.UNMANAGED,
                                                         List.of())))
-                                        .orElse(card));
+                                        .orElse(card)).toList();
     }
 
     /** The assignment with the earlier settings of each operand that runs only for kept GPUs. It has no variable's value. */
     Assignment assignment(Assignment assigned, List<Card> cards) {
         var applied = past.applied();
         var next = assigned.withoutValues();
-        if (applied == null || Lists.none(cards, Card::staysAsItWas)) {
+        if (applied == null || cards.stream().noneMatch(Card::staysAsItWas)) {
             return next;
         }
         var earlier = applied.assignment().withoutValues().target().software();
@@ -103,20 +98,18 @@ public record Keeping(Host host, Past past, List<PodFacts> pods) {
     }
 
     private static boolean onlyKept(List<Card> cards, Predicate<Workload> kind) {
-        var alike = Lists.filter(cards, card -> kind.test(card.workload()));
-        return !alike.isEmpty() && Lists.all(alike, Card::staysAsItWas);
+        var alike = cards.stream().filter(card -> kind.test(card.workload())).toList();
+        return !alike.isEmpty() && alike.stream().allMatch(Card::staysAsItWas);
     }
 
     /** A card's other functions are ours only while it is passed through. */
     private Card kept(Card earlier) {
-        var functions = Lists.filter(
-                earlier.functions(),
-                b -> earlier.workload() == Workload.PASSTHROUGH || b.address().equals(earlier.address()));
+        var functions = earlier.functions().stream().filter(b -> earlier.workload() == Workload.PASSTHROUGH || b.address().equals(earlier.address())).toList();
         return new Card(
                 earlier.address(),
                 earlier.deviceId(),
                 earlier.workload(),
-                isDividedByAnother(earlier) ? Lists.map(functions, b -> b.with(null)) : functions,
+                isDividedByAnother(earlier) ? functions.stream().map(b -> b.with(null)).toList() : functions,
                 true);
     }
 
@@ -134,18 +127,14 @@ public record Keeping(Host host, Past past, List<PodFacts> pods) {
     /** A driver container that starts again loses the parts by itself, so there only another operator's manager counts. */
     private boolean isDividedByAnother(Card earlier) {
         return earlier.division().isPresent()
-                && (Lists.any(
-                                pods,
-                                pod -> pod.managers()
+                && (pods.stream().anyMatch(pod -> pod.managers()
                                         .containsKey(
                                                 earlier.workload() == Workload.VGPU
                                                         ? ForeignManager.VGPU
                                                         : ForeignManager.MIG))
                         || (hasStood(earlier)
                                 && !hasDriverContainer()
-                                && !Lists.all(
-                                        Dividing.of(Goal.present(List.of(earlier), host), host, Inspection.NOTHING),
-                                        card -> card.isDone()
+                                && !Dividing.of(Goal.present(List.of(earlier), host), host, Inspection.NOTHING).stream().allMatch(card -> card.isDone()
                                                 || new Offers(card).problem().isPresent())));
     }
 
@@ -161,9 +150,7 @@ public record Keeping(Host host, Past past, List<PodFacts> pods) {
     /** A node has either the driver for containers or the vGPU manager, and the policy asks for the other one. */
     private static boolean losesItsDriver(Card earlier, List<Card> layout) {
         return earlier.workload().needsNvidia()
-                && Lists.any(
-                        layout,
-                        card -> !card.staysAsItWas()
+                && layout.stream().anyMatch(card -> !card.staysAsItWas()
                                 && card.workload().needsNvidia()
                                 && card.workload() != earlier.workload());
     }

@@ -6,7 +6,6 @@ import dev.gpunode.agent.inventory.ContainerdVersion;
 import dev.gpunode.agent.inventory.RuntimeSettings;
 import dev.gpunode.agent.inventory.Runtimes;
 import dev.gpunode.agent.nvidia.Toolkit;
-import dev.gpunode.api.Lists;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
@@ -97,11 +96,11 @@ record KubeletRuntime(Runtimes runtimes, String reported, List<String> reportedH
 
     /** Whether the runtime is known to ignore CDI devices. With no Node to ask, neither may be known. */
     boolean ignoresCdi() {
-        return kind() == Kind.CONTAINERD ? Lists.none(releases(), this::readsCdi) : !readsCdi();
+        return kind() == Kind.CONTAINERD ? releases().stream().noneMatch(this::readsCdi) : !readsCdi();
     }
 
     boolean predatesCdi() {
-        return kind() == Kind.CONTAINERD && Lists.none(releases(), ContainerdVersion::supportsCdi);
+        return kind() == Kind.CONTAINERD && releases().stream().noneMatch(ContainerdVersion::supportsCdi);
     }
 
     /** The runtime as its main file alone configures it, which is what k3s and RKE2 restart with. */
@@ -135,12 +134,10 @@ record KubeletRuntime(Runtimes runtimes, String reported, List<String> reportedH
     /** Where several releases are possible, a missing handler is certain only if none of them finds it. */
     private ContainerdVersion release() {
         var releases = releases();
-        return Lists.first(
-                        releases,
-                        release -> config().readBy(release)
+        return releases.stream().filter(release -> config().readBy(release)
                                 .filter(found ->
                                         found.handlers().containsKey(Toolkit.HANDLER) || defaultsToNvidia(found))
-                                .isPresent())
+                                .isPresent()).findFirst()
                 .orElse(releases.get(0));
     }
 

@@ -1,4 +1,6 @@
 package dev.gpunode.agent.plan;
+import java.util.Collection;
+import java.util.Optional;
 
 import dev.gpunode.agent.inventory.Host;
 import dev.gpunode.agent.inventory.Mig;
@@ -7,7 +9,6 @@ import dev.gpunode.agent.inventory.Vfio;
 import dev.gpunode.agent.nvidia.MigProfile;
 import dev.gpunode.agent.nvidia.Nvidia;
 import dev.gpunode.agent.nvidia.VgpuType;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.node.AppliedTarget;
 import dev.gpunode.api.node.AppliedTarget.Card;
 import dev.gpunode.api.node.Assignment;
@@ -36,7 +37,7 @@ final class Layout {
     private static List<Card> cardsOf(Assignment assignment, Host host, Past past) {
         var gpus = host.gpus();
         if (assignment.restores()) {
-            return Lists.map(gpus, gpu -> asFound(gpu, host, past));
+            return gpus.stream().map(gpu -> asFound(gpu, host, past)).toList();
         }
         boolean same = past.asksTheSameOfGpus(assignment);
         var cards = new ArrayList<Card>();
@@ -70,9 +71,7 @@ final class Layout {
 
     /** Only the GPUs that the applied target pins. A missing card stays as it was recorded. */
     static List<Card> pinned(AppliedTarget applied, Host host, Past past) {
-        var cards = Lists.map(
-                applied.cards(),
-                card -> host.find(card.address(), card.deviceId())
+        var cards = applied.cards().stream().map(card -> host.find(card.address(), card.deviceId())
                         .filter(gpu -> host.has(card) && !card.staysAsItWas())
                         .map(gpu -> applied.assignment().restores()
                                         && !card.functions().isEmpty()
@@ -84,16 +83,15 @@ final class Layout {
                                         applied.assignment().target(),
                                         host,
                                         past))
-                        .orElse(card));
-        boolean released = Lists.all(applied.cards(), card -> card.functions().isEmpty());
+                        .orElse(card)).toList();
+        boolean released = applied.cards().stream().allMatch(card -> card.functions().isEmpty());
         return released ? cards : new Switches(applied.assignment(), host, past).addTo(cards);
     }
 
     /** A function that gpunode has never moved has no record, and stays where it is. */
     private static Card asFound(PciFunction gpu, Host host, Past past) {
-        var functions = Lists.concat(
-                List.of(gpu), host.companionsOf(gpu), Lists.filter(host.neighboursOf(gpu), f -> !f.isGpu()));
-        return new Card(gpu.address(), gpu.id(), Workload.UNMANAGED, Lists.present(functions, past::firstBindingOf));
+        var functions = Stream.of(List.of(gpu), host.companionsOf(gpu), host.neighboursOf(gpu).stream().filter(f -> !f.isGpu()).toList()).flatMap(Collection::stream).toList();
+        return new Card(gpu.address(), gpu.id(), Workload.UNMANAGED, functions.stream().map(past::firstBindingOf).flatMap(Optional::stream).toList());
     }
 
     /** What an earlier revision laid out is taken away again. Anything else that the policy does not name is left alone. */
@@ -112,7 +110,7 @@ final class Layout {
     }
 
     private static boolean isMigBacked(Map<String, Integer> vgpus) {
-        return Lists.any(vgpus.keySet(), VgpuType::isNamedAsMigBacked);
+        return vgpus.keySet().stream().anyMatch(VgpuType::isNamedAsMigBacked);
     }
 
     /** A GPU goes to a VM with MIG off, whoever turned it on. One that keeps its mode must first be known to have it off. */
@@ -148,17 +146,15 @@ final class Layout {
                 gpu.address(),
                 gpu.id(),
                 workload,
-                Lists.map(functions, b -> b.address().equals(gpu.address()) ? b.with(divided) : b));
+                functions.stream().map(b -> b.address().equals(gpu.address()) ? b.with(divided) : b).toList());
     }
 
     private static List<Binding> forPassthrough(PciFunction gpu, Target target, Host host) {
-        var neighbours = Lists.filter(
-                host.neighboursOf(gpu),
-                f -> !f.isGpu() && target.passthrough().groupNeighbours().contains(f.address()));
-        return Lists.map(Lists.concat(List.of(gpu), host.companionsOf(gpu), neighbours), f -> {
+        var neighbours = host.neighboursOf(gpu).stream().filter(f -> !f.isGpu() && target.passthrough().groupNeighbours().contains(f.address())).toList();
+        return Stream.of(List.of(gpu), host.companionsOf(gpu), neighbours).flatMap(Collection::stream).map(f -> {
             var driver = Vfio.driverOf(f.vfioModule());
             return new Binding(f.address(), f.id(), driver, f.vfioModule(), driver);
-        });
+        }).toList();
     }
 
     /** What went to VFIO with the GPU returns with it. Otherwise the card's further functions are not ours. */

@@ -2,7 +2,6 @@ package dev.gpunode.agent.plan;
 
 import dev.gpunode.agent.nvidia.MigProfile;
 import dev.gpunode.agent.nvidia.VgpuType;
-import dev.gpunode.api.Lists;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -53,7 +52,7 @@ record MigBacking(List<VgpuType> types, List<MigProfile> profiles) {
     private Optional<Group> groupOf(String name) {
         return VgpuType.find(types, name)
                 .flatMap(type -> Optional.ofNullable(type.backing())
-                        .flatMap(backing -> Lists.first(profiles, profile -> profile.id() == backing.profileId())
+                        .flatMap(backing -> profiles.stream().filter(profile -> profile.id() == backing.profileId()).findFirst()
                                 .map(profile -> new Group(type.profileFor(name, profile), backing.perInstance()))));
     }
 }

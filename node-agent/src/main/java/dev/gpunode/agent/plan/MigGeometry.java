@@ -1,9 +1,9 @@
 package dev.gpunode.agent.plan;
+import java.util.stream.Stream;
 
 import dev.gpunode.agent.nvidia.MigInstance;
 import dev.gpunode.agent.nvidia.MigProfile;
 import dev.gpunode.agent.nvidia.MigProfile.Engines;
-import dev.gpunode.api.Lists;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
@@ -30,8 +30,7 @@ final class MigGeometry {
             Map<String, Integer> wanted, List<MigProfile> profiles, List<MigInstance> existing) {
         var toPlace = new ArrayList<MigProfile>();
         for (var entry : wanted.entrySet()) {
-            var profile = Lists.first(
-                    profiles, offered -> offered.name().equals(entry.getKey()) && offered.most() >= entry.getValue());
+            var profile = profiles.stream().filter(offered -> offered.name().equals(entry.getKey()) && offered.most() >= entry.getValue()).findFirst();
             if (profile.isEmpty()) {
                 return Optional.empty();
             }
@@ -46,7 +45,7 @@ final class MigGeometry {
                 ? Optional.empty()
                 : Optional.of(Collections.min(
                         ways,
-                        Comparator.comparing(way -> Lists.filter(way, place -> Lists.none(existing, place::isTakenBy))
+                        Comparator.comparing(way -> way.stream().filter(place -> existing.stream().noneMatch(place::isTakenBy)).toList()
                                 .size())));
     }
 
@@ -71,8 +70,8 @@ final class MigGeometry {
         for (int start : profile.starts()) {
             var place = new Place(profile, start);
             if ((place.slices() & taken) == 0
-                    && Lists.none(placed, earlier -> earlier.start > start && earlier.profile.equals(profile))) {
-                ways.addAll(ways(toPlace, Lists.concat(placed, List.of(place)), taken | place.slices()));
+                    && placed.stream().noneMatch(earlier -> earlier.start > start && earlier.profile.equals(profile))) {
+                ways.addAll(ways(toPlace, Stream.concat(placed.stream(), Stream.of(place)).toList(), taken | place.slices()));
             }
         }
         return ways;

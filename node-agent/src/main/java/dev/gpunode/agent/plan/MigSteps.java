@@ -4,7 +4,6 @@ import dev.gpunode.agent.inventory.Mig;
 import dev.gpunode.agent.nvidia.MigInstance;
 import dev.gpunode.agent.nvidia.Nvidia;
 import dev.gpunode.agent.plan.Step.Divide.Work;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.hardware.PciAddress;
 import java.util.List;
@@ -31,13 +30,12 @@ record MigSteps(
     List<MigInstance> surplus() {
         return mig.instances().isEmpty()
                 ? List.of()
-                : places().map(places -> Lists.filter(
-                                mig.instances(), instance -> Lists.none(places, place -> place.isTakenBy(instance))))
+                : places().map(places -> mig.instances().stream().filter(instance -> places.stream().noneMatch(place -> place.isTakenBy(instance))).toList())
                         .orElse(List.of());
     }
 
     List<Step.Divide> destroying() {
-        return Lists.map(surplus(), instance -> {
+        return surplus().stream().map(instance -> {
             boolean compute = !instance.computeInstances().isEmpty();
             return step(
                     Work.DESTROY_INSTANCE,
@@ -49,7 +47,7 @@ record MigSteps(
                     compute ? "-dci" : "-dgi",
                     "-gi",
                     instance.id());
-        });
+        }).toList();
     }
 
     /**
@@ -63,7 +61,7 @@ record MigSteps(
             return List.of(
                     step(Work.SET_MODE, word, "set the MIG mode to " + word, "-i", gpu, "-mig", isWanted() ? 1 : 0));
         }
-        var addresses = String.join(",", Lists.map(resetTogether, PciAddress::toString));
+        var addresses = String.join(",", resetTogether.stream().map(PciAddress::toString).toList());
         return changesMode()
                 ? List.of(step(Work.RESET, "", "apply the pending MIG mode by a reset", "-r", "-i", addresses))
                 : List.of();
@@ -74,9 +72,9 @@ record MigSteps(
         if (wanted != null && isWanted() && (!mig.enabled() || places.isEmpty())) {
             return List.of(new Step.Divide(Work.CREATE_INSTANCE, gpu, Phrases.counts(wanted), null));
         }
-        return Lists.present(places.orElse(List.of()), place -> {
+        return places.orElse(List.of()).stream().map(place -> {
             var name = place.profile().name();
-            var there = Lists.first(mig.instances(), place::isTakenBy);
+            var there = mig.instances().stream().filter(place::isTakenBy).findFirst();
             if (there.isEmpty()) {
                 return Optional.of(step(
                         Work.CREATE_INSTANCE,
@@ -100,7 +98,7 @@ record MigSteps(
                             "-cci",
                             "-gi",
                             instance.id()));
-        });
+        }).flatMap(Optional::stream).toList();
     }
 
     private boolean isWanted() {

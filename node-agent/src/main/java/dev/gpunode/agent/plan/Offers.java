@@ -3,7 +3,6 @@ package dev.gpunode.agent.plan;
 import dev.gpunode.agent.inventory.Mig;
 import dev.gpunode.agent.nvidia.MigProfile;
 import dev.gpunode.agent.nvidia.VgpuType;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.node.Division;
 import dev.gpunode.api.node.GpuInfo;
@@ -46,12 +45,12 @@ public record Offers(Dividing card) {
 
     private Optional<String> mixture() {
         var names = card.wanted().vgpus().keySet();
-        var sliced = Lists.filter(names, name -> !card.backing().isNeededBy(name));
+        var sliced = names.stream().filter(name -> !card.backing().isNeededBy(name)).toList();
         if (!sliced.isEmpty() && sliced.size() < names.size()) {
             return Optional.of("cannot have both time-sliced and MIG-backed vGPUs" + vgpuOffer());
         }
         return sliced.size() > 1
-                        && Set.copyOf(Lists.present(sliced, VgpuType::memoryOf)).size() > 1
+                        && Set.copyOf(sliced.stream().map(VgpuType::memoryOf).flatMap(Optional::stream).toList()).size() > 1
                 ? Optional.of("cannot have time-sliced vGPUs with different amounts of memory" + vgpuOffer())
                 : Optional.empty();
     }
@@ -100,7 +99,7 @@ public record Offers(Dividing card) {
             return Optional.empty();
         }
         var offered = MigProfile.offered(profiles);
-        var unknown = Lists.filter(wanted.keySet(), name -> !offered.containsKey(name));
+        var unknown = wanted.keySet().stream().filter(name -> !offered.containsKey(name)).toList();
         var engines = MigGeometry.enginesSuffice(wanted, profiles) ? "" : ", which need more media engines than it has";
         return Optional.of((unknown.isEmpty()
                         ? "has no room for " + Phrases.counts(wanted) + engines

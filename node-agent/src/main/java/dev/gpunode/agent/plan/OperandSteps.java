@@ -1,7 +1,6 @@
 package dev.gpunode.agent.plan;
 
 import dev.gpunode.agent.nvidia.Nvidia;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.operand.Operand;
 import dev.gpunode.api.operand.OperandKind;
 import java.util.ArrayList;
@@ -20,7 +19,7 @@ record OperandSteps(Route route, boolean hostChanges) {
     List<Step> stopping(boolean drivers) {
         var steps = new ArrayList<Step>();
         var group = drivers ? OperandKind.drivers() : OperandKind.users();
-        var labelled = Lists.filter(group, kind -> label(kind) != null && !keeps(kind, label(kind)));
+        var labelled = group.stream().filter(kind -> label(kind) != null && !keeps(kind, label(kind))).toList();
         if (!labelled.isEmpty()) {
             steps.add(new Step.Retire(labelled));
         }
@@ -37,8 +36,7 @@ record OperandSteps(Route route, boolean hostChanges) {
         var steps = new ArrayList<>(
                 route.goal().operand(OperandKind.TOOLKIT).map(this::starting).orElse(List.of()));
         route.goal().operand(OperandKind.VALIDATOR).map(this::starting).ifPresent(steps::addAll);
-        var addOns = Lists.filter(
-                route.goal().operands(), operand -> operand.kind().isAddOn() && !isDeployed(operand.kind()));
+        var addOns = route.goal().operands().stream().filter(operand -> operand.kind().isAddOn() && !isDeployed(operand.kind())).toList();
         if (!addOns.isEmpty()) {
             steps.add(new Step.Deploy(addOns));
         }
@@ -65,7 +63,7 @@ record OperandSteps(Route route, boolean hostChanges) {
         var goal = route.goal();
         boolean hasDriver = goal.driver().isPresent()
                 ? route.driver().isWanted()
-                : Lists.any(route.host().gpus(), gpu -> gpu.isOn(Nvidia.DRIVER));
+                : route.host().gpus().stream().anyMatch(gpu -> gpu.isOn(Nvidia.DRIVER));
         return goal.purpose() == Goal.Purpose.CHANGE && route.cluster().allows(kind) && hasDriver;
     }
 
@@ -75,7 +73,7 @@ record OperandSteps(Route route, boolean hostChanges) {
                 || (!operand.isOn(Operand.EXTERNAL_TOOLKIT)
                         && (route.goal().operand(OperandKind.TOOLKIT).isEmpty()
                                 || route.cluster().allows(OperandKind.TOOLKIT))
-                        && Lists.any(route.goal().bindings(), binding -> Nvidia.DRIVER.equals(binding.driver())));
+                        && route.goal().bindings().stream().anyMatch(binding -> Nvidia.DRIVER.equals(binding.driver())));
     }
 
     private boolean isUp(Operand operand) {
@@ -105,9 +103,7 @@ record OperandSteps(Route route, boolean hostChanges) {
 
     private boolean lingers(OperandKind kind) {
         return (route.driver().leaves() && kind == leavingDriver())
-                || Lists.any(
-                        route.cluster().pods(),
-                        pod -> pod.runs(kind)
+                || route.cluster().pods().stream().anyMatch(pod -> pod.runs(kind)
                                 && pod.operand() != null
                                 && (!keeps(kind, pod.operand().revision())
                                         || ((pod.terminating() || kind == OperandKind.VALIDATOR)
@@ -116,10 +112,8 @@ record OperandSteps(Route route, boolean hostChanges) {
 
     /** A container that has outlived its pod and its label is taken to be the plain driver's. */
     private OperandKind leavingDriver() {
-        return Lists.first(
-                        OperandKind.drivers(),
-                        kind -> label(kind) != null
-                                || !route.cluster().podsOf(kind).isEmpty())
+        return OperandKind.drivers().stream().filter(kind -> label(kind) != null
+                                || !route.cluster().podsOf(kind).isEmpty()).findFirst()
                 .orElse(OperandKind.DRIVER);
     }
 

@@ -3,7 +3,6 @@ package dev.gpunode.agent.plan;
 import dev.gpunode.agent.inventory.Host;
 import dev.gpunode.agent.inventory.PciFunction;
 import dev.gpunode.agent.nvidia.Nvidia;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.AppliedTarget;
 import dev.gpunode.api.node.Assignment;
@@ -77,11 +76,9 @@ public record Past(
     /** The plugins and the validator list GPUs only as they start, so they know nothing of a card that has come, or come back, since. */
     boolean outdatesPlugins(AppliedTarget target, Host host) {
         Predicate<AppliedTarget.Card> managed = card -> card.workload() != Workload.UNMANAGED;
-        var known = Lists.map(Lists.filter(cards(), managed), AppliedTarget.Card::address);
-        return Lists.any(Operand.allOf(target), operand -> !operand.kind().needsDrain())
-                && Lists.any(
-                        Lists.filter(target.cards(), managed),
-                        card -> host.has(card) && (lost.contains(card.address()) || !known.contains(card.address())));
+        var known = cards().stream().filter(managed).map(AppliedTarget.Card::address).toList();
+        return Operand.allOf(target).stream().anyMatch(operand -> !operand.kind().needsDrain())
+                && target.cards().stream().filter(managed).anyMatch(card -> host.has(card) && (lost.contains(card.address()) || !known.contains(card.address())));
     }
 
     boolean asksTheSameOfGpus(Assignment next) {
@@ -105,9 +102,7 @@ public record Past(
     }
 
     Optional<AppliedTarget.Card> cardOf(PciFunction gpu) {
-        return Lists.first(
-                cards(),
-                card -> card.address().equals(gpu.address()) && card.deviceId().equals(gpu.id()));
+        return cards().stream().filter(card -> card.address().equals(gpu.address()) && card.deviceId().equals(gpu.id())).findFirst();
     }
 
     boolean had(PciFunction gpu, Workload workload) {
@@ -115,14 +110,12 @@ public record Past(
     }
 
     Optional<Binding> firstBindingOf(PciFunction function) {
-        return Lists.first(
-                firstSeen,
-                first -> first.address().equals(function.address())
-                        && first.deviceId().equals(function.id()));
+        return firstSeen.stream().filter(first -> first.address().equals(function.address())
+                        && first.deviceId().equals(function.id())).findFirst();
     }
 
     /** The managed cards that are gone, or that another device has replaced. */
     public List<AppliedTarget.Card> missingFrom(Host host) {
-        return Lists.filter(cards(), card -> !host.has(card));
+        return cards().stream().filter(card -> !host.has(card)).toList();
     }
 }

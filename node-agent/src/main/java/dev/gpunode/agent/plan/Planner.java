@@ -1,10 +1,10 @@
 package dev.gpunode.agent.plan;
+import java.util.Collection;
 
 import dev.gpunode.agent.inventory.Host;
 import dev.gpunode.agent.inventory.Inspection;
 import dev.gpunode.agent.nvidia.Nvidia;
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.journal.Journal;
@@ -59,7 +59,7 @@ public record Planner(String where, Host host, @Nullable Inspection seen, Past p
     public Plan toPutBack(AppliedTarget applied) {
         // Cards of one model cannot be told apart. Once addresses have shifted, a pin may name the wrong one.
         boolean shifted = !past.missingFrom(host).isEmpty()
-                && Lists.any(host.gpus(), gpu -> past.cardOf(gpu).isEmpty());
+                && host.gpus().stream().anyMatch(gpu -> past.cardOf(gpu).isEmpty());
         if (shifted && applied.cards().stream().map(Card::workload).distinct().count() > 1) {
             return new Plan.Blocked(List.of());
         }
@@ -69,9 +69,9 @@ public record Planner(String where, Host host, @Nullable Inspection seen, Past p
     }
 
     private Plan plan(Assignment assignment, List<Card> cards) {
-        boolean vgpus = Lists.any(cards, card -> card.workload() == Workload.VGPU);
+        boolean vgpus = cards.stream().anyMatch(card -> card.workload() == Workload.VGPU);
         var sources = new Sources(where, host, past, assignment, cluster, vgpus);
-        var stack = Lists.any(cards, card -> card.workload().needsNvidia()) ? sources.resolve() : null;
+        var stack = cards.stream().anyMatch(card -> card.workload().needsNvidia()) ? sources.resolve() : null;
         var blockers = new ArrayList<>(new Fitness(where, host, past, assignment.target(), cards).blockers());
         Rivals.of(where, cards, cluster.pods()).ifPresent(blockers::add);
         blockers.addAll(stack == null ? List.of() : sources.blockers(stack));
@@ -92,17 +92,17 @@ public record Planner(String where, Host host, @Nullable Inspection seen, Past p
         var glance = route(draft, List.of(), Inspection.NOTHING);
         boolean pluginsKnow = !past.outdatesPlugins(draft, host);
         if (pluginsKnow
-                && Lists.all(glance.steps(), Step.AwaitReady.class::isInstance)
+                && glance.steps().stream().allMatch(Step.AwaitReady.class::isInstance)
                 && draft.stopped().equals(past.stopped())) {
             return new Plan.InPlace(draft);
         }
         if (seen == null) {
             return new Plan.NeedsInspection();
         }
-        var running = Lists.filter(knownUsers(), user -> seen.isRunning(user, host) && glance.disturbs(user));
+        var running = knownUsers().stream().filter(user -> seen.isRunning(user, host) && glance.disturbs(user)).toList();
         var target = draft.withStopped(staysStopped(Goal.usersOf(past.applied(), running), cards, assignment));
         var route = route(target, running, seen);
-        if (pluginsKnow && Lists.all(route.steps(), Step.AwaitReady.class::isInstance)) {
+        if (pluginsKnow && route.steps().stream().allMatch(Step.AwaitReady.class::isInstance)) {
             return new Plan.InPlace(target);
         }
         return Holders.of(route)
@@ -117,12 +117,10 @@ public record Planner(String where, Host host, @Nullable Inspection seen, Past p
 
     /** Adds the host's services and modules that have come into the way since the journal was opened, as they do at a boot. */
     public Journal withLateUsers(Journal journal, Route route) {
-        var late = Lists.filter(
-                knownUsers(),
-                user -> user.kind() != HostUser.Kind.CONSOLE
+        var late = knownUsers().stream().filter(user -> user.kind() != HostUser.Kind.CONSOLE
                         && !route.goal().mayStop().contains(user)
                         && route.seen().isRunning(user, host)
-                        && route.disturbs(user));
+                        && route.disturbs(user)).toList();
         var to = journal.to();
         return late.isEmpty()
                 ? journal
@@ -151,7 +149,7 @@ public record Planner(String where, Host host, @Nullable Inspection seen, Past p
         boolean matters = route.driver().isTakenAway()
                 || !route.vgpusTaken().isEmpty()
                 || !route.redivided().isEmpty()
-                || Lists.any(route.moving(), f -> f.driver() != null);
+                || route.moving().stream().anyMatch(f -> f.driver() != null);
         return route.seen().hiddenProcesses() == 0 || !matters
                 ? Optional.empty()
                 : Optional.of(
@@ -162,10 +160,7 @@ public record Planner(String where, Host host, @Nullable Inspection seen, Past p
     }
 
     private List<HostUser> knownUsers() {
-        return Lists.concat(
-                Lists.map(Nvidia.SERVICES, unit -> new HostUser(HostUser.Kind.SERVICE, unit)),
-                Lists.map(host.console().attached(), name -> new HostUser(HostUser.Kind.CONSOLE, name)),
-                List.of(new HostUser(HostUser.Kind.MODULE, Nvidia.DISPLAY_MODULE)));
+        return Stream.of(Nvidia.SERVICES.stream().map(unit -> new HostUser(HostUser.Kind.SERVICE, unit)).toList(), host.console().attached().stream().map(name -> new HostUser(HostUser.Kind.CONSOLE, name)).toList(), List.of(new HostUser(HostUser.Kind.MODULE, Nvidia.DISPLAY_MODULE))).flatMap(Collection::stream).toList();
     }
 
     /** NVIDIA's services cannot run with no GPU; the console returns once all that we manage is back on the host. */
@@ -173,13 +168,11 @@ public record Planner(String where, Host host, @Nullable Inspection seen, Past p
         if (users.isEmpty()) {
             return users;
         }
-        var workloads = Lists.map(cards, Card::workload);
+        var workloads = cards.stream().map(Card::workload).toList();
         boolean consoleReturns =
-                Lists.any(workloads, Workload::needsNvidia) && !workloads.contains(Workload.PASSTHROUGH);
+                workloads.stream().anyMatch(Workload::needsNvidia) && !workloads.contains(Workload.PASSTHROUGH);
         boolean driverReturns = Goal.endsOnNvidia(Goal.present(cards, host), host);
-        return Lists.filter(
-                users,
-                user -> !assignment.restores()
-                        && !(user.kind() == HostUser.Kind.CONSOLE ? consoleReturns : driverReturns));
+        return users.stream().filter(user -> !assignment.restores()
+                        && !(user.kind() == HostUser.Kind.CONSOLE ? consoleReturns : driverReturns)).toList();
     }
 }

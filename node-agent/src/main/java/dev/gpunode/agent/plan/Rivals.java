@@ -1,7 +1,6 @@
 package dev.gpunode.agent.plan;
 
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.cluster.ForeignManager;
 import dev.gpunode.api.cluster.PodFacts;
@@ -16,7 +15,7 @@ final class Rivals {
     private Rivals() {}
 
     static Optional<Finding> of(String where, List<AppliedTarget.Card> cards, List<PodFacts> pods) {
-        if (Lists.all(pods, pod -> pod.managers().isEmpty())) {
+        if (pods.stream().allMatch(pod -> pod.managers().isEmpty())) {
             return Optional.empty();
         }
         return pods.stream()

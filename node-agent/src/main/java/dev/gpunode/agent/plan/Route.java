@@ -1,4 +1,5 @@
 package dev.gpunode.agent.plan;
+import java.util.Optional;
 
 import dev.gpunode.agent.inventory.DriverContainer.Running;
 import dev.gpunode.agent.inventory.Host;
@@ -8,7 +9,6 @@ import dev.gpunode.agent.inventory.Vgpus;
 import dev.gpunode.agent.nvidia.DriverFiles;
 import dev.gpunode.agent.nvidia.NvSwitch;
 import dev.gpunode.agent.nvidia.Nvidia;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.cluster.PodFacts;
 import dev.gpunode.api.node.Binding;
 import dev.gpunode.api.node.HostUser;
@@ -44,10 +44,10 @@ public final class Route {
         this.cluster = cluster;
         driver = new DriverFate(goal, host, seen, cluster);
         bindings = driver.reachableBindings();
-        moving = Lists.present(bindings, b -> host.find(b).filter(f -> !f.isOn(b.driver())));
-        divisions = Lists.all(goal.bindings(), binding -> binding.division() == null)
+        moving = bindings.stream().map(b -> host.find(b).filter(f -> !f.isOn(b.driver()))).flatMap(Optional::stream).toList();
+        divisions = goal.bindings().stream().allMatch(binding -> binding.division() == null)
                 ? List.of()
-                : Dividing.of(goal.bindings(), host, seen.among(Lists.map(cluster.pods(), PodFacts::kubeletUid)));
+                : Dividing.of(goal.bindings(), host, seen.among(cluster.pods().stream().map(PodFacts::kubeletUid).toList()));
     }
 
     public Goal goal() {
@@ -89,7 +89,7 @@ public final class Route {
         steps.addAll(released);
         steps.addAll(dismantling);
         steps.addAll(operands.stopping(true));
-        steps.addAll(Lists.filter(hostWork, step -> !released.contains(step)));
+        steps.addAll(hostWork.stream().filter(step -> !released.contains(step)).toList());
         if (opensGate) {
             steps.add(new Step.Direct("OpenDriverGate", "/" + DriverFiles.GATE, new HostWrite.RenewDriverRoot(true)));
         }
@@ -97,8 +97,8 @@ public final class Route {
         steps.addAll(building);
         steps.addAll(deviceFileSteps());
         int firstStart = steps.size();
-        var stopped = Lists.filter(goal.resume(), user -> stops(user) || !seen.isRunning(user, host));
-        Lists.filter(stopped, user -> user.kind() == HostUser.Kind.CONSOLE || Goal.endsOnNvidia(goal.bindings(), host))
+        var stopped = goal.resume().stream().filter(user -> stops(user) || !seen.isRunning(user, host)).toList();
+        stopped.stream().filter(user -> user.kind() == HostUser.Kind.CONSOLE || Goal.endsOnNvidia(goal.bindings(), host)).toList()
                 .forEach(user -> steps.add(firstStart, new Step.Start(user)));
         steps.addAll(operands.startingUsers());
         return steps;
@@ -106,8 +106,8 @@ public final class Route {
 
     /** What the validator has shown about the GPUs that the goal has on NVIDIA's driver. */
     public Validation validation(Operand validator) {
-        var gpus = Lists.filter(goal.bindings(), binding -> Nvidia.DRIVER.equals(binding.driver()));
-        return Validation.of(validator, Lists.map(gpus, Binding::address), host, cluster);
+        var gpus = goal.bindings().stream().filter(binding -> Nvidia.DRIVER.equals(binding.driver())).toList();
+        return Validation.of(validator, gpus.stream().map(Binding::address).toList(), host, cluster);
     }
 
     /** The functions that are on another driver than they should be. */
@@ -122,12 +122,12 @@ public final class Route {
 
     /** The GPUs that stay on their driver, but that all users must leave. */
     List<PciFunction> redivided() {
-        return Lists.map(Lists.filter(divisions, Dividing::takesWholeGpu), Dividing::gpu);
+        return divisions.stream().filter(Dividing::takesWholeGpu).map(Dividing::gpu).toList();
     }
 
     /** The vGPUs that are removed, or that lose their GPU or what drives it. */
     List<Vgpus.Instance> vgpusTaken() {
-        if (Lists.all(host.vgpus().values(), vgpus -> vgpus.instances().isEmpty())) {
+        if (host.vgpus().values().stream().allMatch(vgpus -> vgpus.instances().isEmpty())) {
             return List.of();
         }
 
@@ -142,29 +142,25 @@ public final class Route {
     }
 
     boolean stopsSharedService() {
-        return Lists.any(goal.mayStop(), user -> Nvidia.FABRIC_SERVICES.contains(user.name()) && stops(user));
+        return goal.mayStop().stream().anyMatch(user -> Nvidia.FABRIC_SERVICES.contains(user.name()) && stops(user));
     }
 
     /** Whether the moves take something away from that user of the host's. */
     boolean disturbs(HostUser user) {
-        if (user.name().equals(NvSwitch.MANAGER_SERVICE) && Lists.any(moving, host.fabric()::has)) {
+        if (user.name().equals(NvSwitch.MANAGER_SERVICE) && moving.stream().anyMatch(host.fabric()::has)) {
             return true;
         }
         // sriov-manage needs an idle GPU. The vGPU manager's own daemon is not in its way, and serves the other GPUs'
         // VMs.
-        var lent = Lists.filter(
-                divisions, card -> card.changesFunctions() && !Nvidia.FABRIC_SERVICES.contains(user.name()));
-        return Lists.any(
-                Lists.concat(letGo(), Lists.map(lent, Dividing::gpu)),
-                f -> user.kind() == HostUser.Kind.CONSOLE
+        var lent = divisions.stream().filter(card -> card.changesFunctions() && !Nvidia.FABRIC_SERVICES.contains(user.name())).toList();
+        return Stream.concat(letGo().stream(), lent.stream().map(Dividing::gpu)).anyMatch(f -> user.kind() == HostUser.Kind.CONSOLE
                         ? f.address().equals(host.console().gpu()) && moving.contains(f)
                         : f.isOn(Nvidia.DRIVER) && !goal.ownsDriver());
     }
 
     /** The GPUs that even the driver's own daemons must close. */
     private List<PciFunction> letGo() {
-        return Lists.distinct(
-                Lists.concat(moving, Lists.map(Lists.filter(divisions, Dividing::changesMode), Dividing::gpu)));
+        return Stream.concat(moving.stream(), divisions.stream().filter(Dividing::changesMode).map(Dividing::gpu)).distinct().toList();
     }
 
     /** They come before anything that starts a container with GPUs, and they take nothing away from a running one. */
@@ -174,12 +170,8 @@ public final class Route {
             return List.of();
         }
         var uvm = new Step.Start(new HostUser(HostUser.Kind.MODULE, Nvidia.UVM_MODULE));
-        return Lists.concat(
-                wanted.lacksUvm() ? List.<Step>of(uvm) : List.<Step>of(),
-                Lists.map(
-                        wanted.missing(),
-                        node -> new Step.Direct(
-                                "CreateDeviceNode", node.path(), new HostWrite.CreateDeviceNode(node))));
+        return Stream.concat((wanted.lacksUvm() ? List.<Step>of(uvm) : List.<Step>of()).stream(), wanted.missing().stream().map(node -> new Step.Direct(
+                                "CreateDeviceNode", node.path(), new HostWrite.CreateDeviceNode(node)))).toList();
     }
 
     private DivisionSteps divisionSteps() {
@@ -191,23 +183,15 @@ public final class Route {
         goal.mayStop().stream().filter(this::stops).forEach(user -> steps.add(new Step.Stop(user)));
         if (host.container().running() == Running.OURS) {
             // A driver container's persistence daemon cannot be stopped by itself, but lets go of one GPU on request.
-            var held = Lists.filter(
-                    letGo(),
-                    f -> !driver.isCleared()
-                            || Lists.any(
-                                    divisions,
-                                    card -> card.gpu().equals(f)
+            var held = letGo().stream().filter(f -> !driver.isCleared()
+                            || divisions.stream().anyMatch(card -> card.gpu().equals(f)
                                             && card.changesMode()
-                                            && !divisionSteps().staysOnNvidia(card)));
-            Lists.filter(
-                            held,
-                            f -> goal.ownsDriver()
-                                    && Lists.any(
-                                            seen.processes(),
-                                            p -> cluster.isDriverDaemon(p)
+                                            && !divisionSteps().staysOnNvidia(card))).toList();
+            held.stream().filter(f -> goal.ownsDriver()
+                                    && seen.processes().stream().anyMatch(p -> cluster.isDriverDaemon(p)
                                                     && p.names(f)
                                                     && (moving.contains(f)
-                                                            || p.command().startsWith(DriverFiles.PERSISTENCE_DAEMON))))
+                                                            || p.command().startsWith(DriverFiles.PERSISTENCE_DAEMON)))).toList()
                     .forEach(f -> steps.add(new Step.Direct(
                             "ReleaseGpu", f.address().toString(), new HostWrite.EndPersistence(f.address()))));
         }
@@ -220,11 +204,9 @@ public final class Route {
             steps.addAll(driver.teardown().steps());
         }
         steps.addAll(divisionSteps().strandedFunctions());
-        Lists.filter(bindings, b -> !inPlace(b)).forEach(b -> steps.add(new Step.Bind(b)));
-        boolean nouveauIdle = Lists.all(
-                host.functions(),
-                f -> !f.isOn(NOUVEAU)
-                        || Lists.any(bindings, b -> b.address().equals(f.address()) && !NOUVEAU.equals(b.driver())));
+        bindings.stream().filter(b -> !inPlace(b)).forEach(b -> steps.add(new Step.Bind(b)));
+        boolean nouveauIdle = host.functions().stream().allMatch(f -> !f.isOn(NOUVEAU)
+                        || bindings.stream().anyMatch(b -> b.address().equals(f.address()) && !NOUVEAU.equals(b.driver())));
         if (driver.isWanted() && driver.isCleared() && host.modules().containsKey(NOUVEAU) && nouveauIdle) {
             steps.add(new Step.Stop(new HostUser(HostUser.Kind.MODULE, NOUVEAU)));
         }

@@ -2,7 +2,6 @@ package dev.gpunode.agent.plan;
 
 import dev.gpunode.agent.inventory.Host;
 import dev.gpunode.agent.nvidia.Nvidia;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.cluster.ResourceNames;
 
 /** The sandbox device plugin advertises every NVIDIA function on VFIO, and an audio function must not stand in for a missing GPU. */
@@ -14,13 +13,11 @@ final class SandboxResources {
         return !Nvidia.isContainerResource(name)
                 && !name.startsWith(ResourceNames.VGPU_POOL)
                 && !ResourceNames.isOtherFunction(name)
-                && Lists.none(
-                        host.functions(),
-                        f -> !f.isGpu() && name.equals(ResourceNames.fallbackFor(f.id())) && !isModel(name, host));
+                && host.functions().stream().noneMatch(f -> !f.isGpu() && name.equals(ResourceNames.fallbackFor(f.id())) && !isModel(name, host));
     }
 
     /** A virtual function can have the device id of its GPU. */
     private static boolean isModel(String name, Host host) {
-        return Lists.any(host.gpus(), gpu -> name.equals(ResourceNames.fallbackFor(gpu.id())));
+        return host.gpus().stream().anyMatch(gpu -> name.equals(ResourceNames.fallbackFor(gpu.id())));
     }
 }

@@ -1,9 +1,9 @@
 package dev.gpunode.agent.plan;
+import java.util.stream.Stream;
 
 import dev.gpunode.agent.inventory.HostProcess;
 import dev.gpunode.agent.inventory.PciFunction;
 import dev.gpunode.agent.nvidia.Nvidia;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.cluster.PodFacts;
 import dev.gpunode.api.node.Request;
 import dev.gpunode.api.operand.Operand;
@@ -20,11 +20,9 @@ public record Scope(Route route) {
     public List<PciFunction> gpus() {
         var whole = wholeGpus();
         var vgpus = route.vgpusTaken();
-        return Lists.filter(
-                route.host().gpus(),
-                gpu -> whole.contains(gpu)
+        return route.host().gpus().stream().filter(gpu -> whole.contains(gpu)
                         || !Collections.disjoint(
-                                vgpus, route.host().vgpusOf(gpu).instances()));
+                                vgpus, route.host().vgpusOf(gpu).instances())).toList();
     }
 
     /** Those of them that are taken whole. A GPU that cannot say how it is divided may be. */
@@ -38,24 +36,20 @@ public record Scope(Route route) {
                 .forEach(card -> redivided.add(card.gpu()));
         boolean wholeDriver = route.driver().isTakenAway()
                 || route.stopsSharedService()
-                || Lists.any(List.of(OperandKind.values()), kind -> kind.needsDrain() && isReplaced(kind));
-        return Lists.filter(
-                host.gpus(),
-                gpu -> moving.contains(gpu)
-                        || Lists.any(moving, host.fabric()::has)
+                || Stream.of(OperandKind.values()).anyMatch(kind -> kind.needsDrain() && isReplaced(kind));
+        return host.gpus().stream().filter(gpu -> moving.contains(gpu)
+                        || moving.stream().anyMatch(host.fabric()::has)
                         || redivided.contains(gpu)
                         || (wholeDriver && (gpu.isOn(Nvidia.DRIVER) || isForNvidia(gpu)))
-                        || Lists.any(
-                                moving,
-                                f -> !f.isGpu()
+                        || moving.stream().anyMatch(f -> !f.isGpu()
                                         && (host.companionsOf(gpu).contains(f)
-                                                || host.neighboursOf(gpu).contains(f))));
+                                                || host.neighboursOf(gpu).contains(f)))).toList();
     }
 
     public Request request(String revision) {
         var gpus = gpus();
         var whole = wholeGpus();
-        var holders = Lists.map(Holders.of(route).processes(), HostProcess::podUid);
+        var holders = Holders.of(route).processes().stream().map(HostProcess::podUid).toList();
         var users = GpuUsers.of(route);
         var vgpus = route.vgpusTaken();
         var spared = new ArrayList<String>();
@@ -70,32 +64,29 @@ public record Scope(Route route) {
                 spared.add(pod.uid());
             }
         }
-        return new Request(revision, Lists.map(gpus, PciFunction::address), List.copyOf(spared), List.copyOf(others));
+        return new Request(revision, gpus.stream().map(PciFunction::address).toList(), List.copyOf(spared), List.copyOf(others));
     }
 
     /** The pods that would lose a GPU or its driver if the route were taken now. */
     public List<PodFacts> podsAtRisk() {
-        var leaving = Lists.filter(route.moving(), f -> f.isOn(Nvidia.DRIVER));
-        var onDriver = Lists.filter(route.host().gpus(), gpu -> gpu.isOn(Nvidia.DRIVER));
+        var leaving = route.moving().stream().filter(f -> f.isOn(Nvidia.DRIVER)).toList();
+        var onDriver = route.host().gpus().stream().filter(gpu -> gpu.isOn(Nvidia.DRIVER)).toList();
         boolean wholeDriver = (route.driver().isTakenAway() || route.stopsSharedService()) && !onDriver.isEmpty();
-        var taken = Lists.concat(wholeDriver ? onDriver : leaving, route.redivided());
+        var taken = Stream.concat((wholeDriver ? onDriver : leaving).stream(), route.redivided().stream()).toList();
         // After a reboot, the instances that pods were given are unknown until they have been made again.
         boolean destroys = (wholeDriver && route.driver().isTakenAway())
                 || !leaving.isEmpty()
-                || Lists.any(route.divisions(), Dividing::destroysInstances);
+                || route.divisions().stream().anyMatch(Dividing::destroysInstances);
         var users = GpuUsers.of(route);
         var vgpus = route.vgpusTaken();
-        return Lists.filter(
-                route.cluster().pods(),
-                pod -> !pod.pausable()
+        return route.cluster().pods().stream().filter(pod -> !pod.pausable()
                         && (users.hasAnyVgpuOf(pod, vgpus)
                                 || (pod.use() != PodFacts.Use.VIRTUAL_MACHINE && users.hasAnyOf(pod, taken))
-                                || (pod.use() == PodFacts.Use.GPU_POD && destroys && !users.isKnown(pod))));
+                                || (pod.use() == PodFacts.Use.GPU_POD && destroys && !users.isKnown(pod)))).toList();
     }
 
     private boolean isForNvidia(PciFunction gpu) {
-        return Lists.any(
-                route.goal().bindings(), b -> b.address().equals(gpu.address()) && Nvidia.DRIVER.equals(b.driver()));
+        return route.goal().bindings().stream().anyMatch(b -> b.address().equals(gpu.address()) && Nvidia.DRIVER.equals(b.driver()));
     }
 
     private boolean isReplaced(OperandKind kind) {

@@ -1,4 +1,5 @@
 package dev.gpunode.agent.plan;
+import java.util.stream.Stream;
 
 import dev.gpunode.agent.inventory.DeviceFiles;
 import dev.gpunode.agent.inventory.Host;
@@ -8,7 +9,6 @@ import dev.gpunode.agent.inventory.PciFunction;
 import dev.gpunode.agent.inventory.Vfio;
 import dev.gpunode.agent.nvidia.Nvidia;
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.cluster.OperandPod;
@@ -38,16 +38,16 @@ public record Service(String where, AppliedTarget target, Host host, Surrounding
     public Map<String, String> markers() {
         var markers = new TreeMap<String, String>();
         var stack = target.stack();
-        if (isBound(Workload.PASSTHROUGH) && Lists.none(gpus(Workload.CONTAINER), gpu -> Vfio.isDriver(gpu.driver()))) {
+        if (isBound(Workload.PASSTHROUGH) && gpus(Workload.CONTAINER).stream().noneMatch(gpu -> Vfio.isDriver(gpu.driver()))) {
             markers.putAll(Map.of("workload-type", "vm-passthrough", "vfio-pci-ready", ""));
         }
-        boolean separated = Lists.none(gpus(Workload.PASSTHROUGH), gpu -> gpu.isOn(Nvidia.DRIVER));
+        boolean separated = gpus(Workload.PASSTHROUGH).stream().noneMatch(gpu -> gpu.isOn(Nvidia.DRIVER));
         boolean served = separated && isDriverUp() && isDivided();
         if (target.uses(Workload.VGPU)) {
             markers.putAll(
                     served
                                     && isBound(Workload.VGPU)
-                                    && Lists.none(gpus(Workload.VGPU), gpu -> Vfio.isDriver(gpu.driver()))
+                                    && gpus(Workload.VGPU).stream().noneMatch(gpu -> Vfio.isDriver(gpu.driver()))
                             ? Map.of("workload-type", "vm-vgpu", "vgpu-devices-ready", "")
                             : Map.of());
         }
@@ -68,7 +68,7 @@ public record Service(String where, AppliedTarget target, Host host, Surrounding
     public Optional<Validation> validation() {
         return operand(OperandKind.VALIDATOR)
                 .map(validator -> Validation.of(
-                        validator, Lists.map(gpus(Workload.CONTAINER), PciFunction::address), host, cluster));
+                        validator, gpus(Workload.CONTAINER).stream().map(PciFunction::address).toList(), host, cluster));
     }
 
     /** The markers that are ours to write and remove. Where another operator runs a part, its validator writes that one. */
@@ -79,16 +79,13 @@ public record Service(String where, AppliedTarget target, Host host, Surrounding
         }
         boolean foreignToolkit = stack != null && stack.toolkit() == Source.EXTERNAL;
         return foreignToolkit
-                ? Lists.filter(MARKERS, name -> !name.equals("driver-ready") && !name.equals("toolkit-ready"))
+                ? MARKERS.stream().filter(name -> !name.equals("driver-ready") && !name.equals("toolkit-ready")).toList()
                 : MARKERS;
     }
 
     /** What keeps the node from offering its GPUs. */
     public Optional<Finding> outage(Map<String, Long> advertised) {
-        var unbound = Lists.map(
-                Lists.filter(
-                        Lists.concat(gpus(Workload.CONTAINER), gpus(Workload.VGPU)), gpu -> !gpu.isOn(Nvidia.DRIVER)),
-                PciFunction::address);
+        var unbound = Stream.concat(gpus(Workload.CONTAINER).stream(), gpus(Workload.VGPU).stream()).filter(gpu -> !gpu.isOn(Nvidia.DRIVER)).map(PciFunction::address).toList();
         return Operand.driverIn(Operand.allOf(target))
                 .flatMap(driver -> missing(driver.kind()))
                 .or(() -> missing(OperandKind.TOOLKIT))
@@ -120,13 +117,11 @@ public record Service(String where, AppliedTarget target, Host host, Surrounding
         var operands = Operand.allOf(target);
         var paused = LabelPause.foreign(cluster.labels());
         if ((stack != null && (stack.driver() == Source.EXTERNAL || stack.toolkit() == Source.EXTERNAL))
-                || Lists.any(
-                        operands,
-                        operand -> paused.containsKey(operand.kind().deployLabel())
+                || operands.stream().anyMatch(operand -> paused.containsKey(operand.kind().deployLabel())
                                 || !(operand.kind().isAddOn() || cluster.allows(operand.kind())))) {
             return List.of();
         }
-        return Lists.filter(operands, operand -> cluster.allows(operand.kind()) && hasWorkFor(operand.kind()));
+        return operands.stream().filter(operand -> cluster.allows(operand.kind()) && hasWorkFor(operand.kind())).toList();
     }
 
     private boolean hasWorkFor(OperandKind kind) {
@@ -152,9 +147,7 @@ public record Service(String where, AppliedTarget target, Host host, Surrounding
         return outage(listed)
                         .filter(found -> found.reason() == Reason.NOT_ADVERTISED)
                         .isPresent()
-                && Lists.any(
-                        Operand.allOf(target),
-                        operand -> isPlugin(operand.kind())
+                && Operand.allOf(target).stream().anyMatch(operand -> isPlugin(operand.kind())
                                 && plugin(operand.kind(), listed).isPresent()
                                 && cluster.podOf(operand)
                                         .map(PodFacts::operand)
@@ -203,13 +196,13 @@ public record Service(String where, AppliedTarget target, Host host, Surrounding
 
     /** The plugin offers a GPU in MIG mode only as its instances. */
     private Optional<Finding> emptyMigGpus() {
-        var empty = Lists.filter(gpus(Workload.CONTAINER), gpu -> devicesOn(gpu) == 0);
+        var empty = gpus(Workload.CONTAINER).stream().filter(gpu -> devicesOn(gpu) == 0).toList();
         return empty.isEmpty() || wanted(OperandKind.DEVICE_PLUGIN).isEmpty()
                 ? Optional.empty()
                 : Optional.of(
                         new Finding(
                                 Reason.NOT_ADVERTISED,
-                                "GPU " + Phrases.some(Lists.map(empty, PciFunction::address)) + " on " + where
+                                "GPU " + Phrases.some(empty.stream().map(PciFunction::address).toList()) + " on " + where
                                         + " is in MIG mode and has no instance, so no pod can use it. Name its instances in spec.mig, or set spec.mig: {} to turn MIG off."));
     }
 
@@ -229,7 +222,7 @@ public record Service(String where, AppliedTarget target, Host host, Surrounding
     /** The sandbox device plugin knows nothing of vendor-specific VFIO. KubeVirt advertises those vGPUs itself. */
     private long sandboxDevices() {
         return gpus(Workload.PASSTHROUGH).size()
-                + Lists.filter(target.passedSwitches(), b -> b.deviceId().vendor() == DeviceId.NVIDIA)
+                + target.passedSwitches().stream().filter(b -> b.deviceId().vendor() == DeviceId.NVIDIA).toList()
                         .size()
                 + gpus(Workload.VGPU).stream()
                         .map(host::vgpusOf)
@@ -240,15 +233,13 @@ public record Service(String where, AppliedTarget target, Host host, Surrounding
 
     /** The sandbox device plugin names an NVSwitch after pci.ids, or else by its device id. */
     private boolean holdsSwitches(String resource) {
-        return Lists.any(
-                target.passedSwitches(),
-                binding -> binding.deviceId().vendor() == DeviceId.NVIDIA
+        return target.passedSwitches().stream().anyMatch(binding -> binding.deviceId().vendor() == DeviceId.NVIDIA
                         && (resource.contains("NVSWITCH")
                                 || resource.equals(ResourceNames.fallbackFor(binding.deviceId()))));
     }
 
     private boolean isDivided() {
-        return Lists.all(Dividing.of(Goal.present(target.cards(), host), host, Inspection.NOTHING), Dividing::isDone);
+        return Dividing.of(Goal.present(target.cards(), host), host, Inspection.NOTHING).stream().allMatch(Dividing::isDone);
     }
 
     private Optional<Finding> plugin(OperandKind kind, Map<String, Long> advertised) {
@@ -319,12 +310,8 @@ public record Service(String where, AppliedTarget target, Host host, Surrounding
     }
 
     private boolean isBound(Workload workload) {
-        return Lists.any(
-                target.cards(),
-                card -> card.workload() == workload
-                        && Lists.all(
-                                card.functions(),
-                                b -> host.find(b)
+        return target.cards().stream().anyMatch(card -> card.workload() == workload
+                        && card.functions().stream().allMatch(b -> host.find(b)
                                         .filter(f -> f.isOn(b.driver()))
                                         .isPresent()));
     }

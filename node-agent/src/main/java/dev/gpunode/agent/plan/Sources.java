@@ -1,4 +1,5 @@
 package dev.gpunode.agent.plan;
+import java.util.stream.Stream;
 
 import dev.gpunode.agent.inventory.Containerd;
 import dev.gpunode.agent.inventory.DriverContainer;
@@ -6,7 +7,6 @@ import dev.gpunode.agent.inventory.Host;
 import dev.gpunode.agent.nvidia.Nvidia;
 import dev.gpunode.agent.nvidia.Toolkit;
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.operand.Stack;
@@ -77,12 +77,10 @@ record Sources(String where, Host host, Past past, Assignment assignment, Surrou
                 .or(() -> injectionObstacle(stack)
                         .filter(found -> blocks(found, stack))
                         .map(found -> new Finding(found.reason(), found.message() + " Nothing was changed.")));
-        return Lists.present(
-                List.of(
+        return Stream.of(
                         driverBlocker(stack)
                                 .or(() -> stack.driver() == Source.HOST ? brokenHostDriver() : Optional.empty()),
-                        toolkit.filter(blocker -> !vgpus)),
-                found -> found);
+                        toolkit.filter(blocker -> !vgpus)).flatMap(Optional::stream).toList();
     }
 
     /** What is wrong with the container runtime, where it does not block the node. */
@@ -116,7 +114,7 @@ record Sources(String where, Host host, Past past, Assignment assignment, Surrou
     }
 
     private boolean servesOnlyKeptGpus() {
-        return Lists.none(assignment.target().uses(), use -> use.workload().needsNvidia());
+        return assignment.target().uses().stream().noneMatch(use -> use.workload().needsNvidia());
     }
 
     private static boolean hasPods(Stack stack) {

@@ -1,7 +1,6 @@
 package dev.gpunode.agent.plan;
 
 import dev.gpunode.agent.inventory.HostProcess;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.cluster.NodeFacts;
 import dev.gpunode.api.cluster.OperandPod;
 import dev.gpunode.api.cluster.PodFacts;
@@ -49,17 +48,15 @@ public record Surroundings(
     }
 
     public List<PodFacts> podsOf(OperandKind kind) {
-        return Lists.filter(pods, pod -> pod.runs(kind));
+        return pods.stream().filter(pod -> pod.runs(kind)).toList();
     }
 
     public Optional<PodFacts> podOf(Operand operand) {
         var revision = operand.revision();
-        return Lists.first(
-                pods,
-                pod -> pod.runs(operand.kind())
+        return pods.stream().filter(pod -> pod.runs(operand.kind())
                         && pod.operand() != null
                         && pod.operand().revision().equals(revision)
-                        && !pod.terminating());
+                        && !pod.terminating()).findFirst();
     }
 
     public boolean isReady(Operand operand) {
@@ -68,16 +65,16 @@ public record Surroundings(
 
     /** Whether a workload may need the DRA plugin in order to stop. */
     public boolean hasClaims() {
-        return Lists.any(pods, pod -> pod.mayClaimGpu() && !pod.pausable());
+        return pods.stream().anyMatch(pod -> pod.mayClaimGpu() && !pod.pausable());
     }
 
     /** Other pods run the same daemons, and theirs are not ours to end. */
     boolean isDriverDaemon(HostProcess process) {
         return process.isDriverDaemon()
-                && Lists.none(pods, pod -> pod.kubeletUid().equals(process.podUid()) && !pod.loadsDriver());
+                && pods.stream().noneMatch(pod -> pod.kubeletUid().equals(process.podUid()) && !pod.loadsDriver());
     }
 
     boolean hasGpuPods() {
-        return Lists.any(pods, pod -> pod.use() == PodFacts.Use.GPU_POD && !pod.pausable());
+        return pods.stream().anyMatch(pod -> pod.use() == PodFacts.Use.GPU_POD && !pod.pausable());
     }
 }

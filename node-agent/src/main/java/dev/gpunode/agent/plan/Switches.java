@@ -1,11 +1,12 @@
 package dev.gpunode.agent.plan;
+import java.util.Collection;
+import java.util.stream.Stream;
 
 import dev.gpunode.agent.inventory.Host;
 import dev.gpunode.agent.inventory.PciFunction;
 import dev.gpunode.agent.inventory.Vfio;
 import dev.gpunode.agent.nvidia.NvSwitch;
 import dev.gpunode.agent.nvidia.Nvidia;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.node.AppliedTarget.Card;
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.Binding;
@@ -18,27 +19,24 @@ record Switches(Assignment assignment, Host host, Past past) {
 
     /** They go with the last card, because NVIDIA's module, which also drives the switches, loads only once it has a GPU. */
     List<Card> addTo(List<Card> cards) {
-        var managed = Lists.filter(
-                cards,
-                card -> host.has(card)
-                        && (assignment.restores() || !card.functions().isEmpty()));
+        var managed = cards.stream().filter(card -> host.has(card)
+                        && (assignment.restores() || !card.functions().isEmpty())).toList();
         if (!host.fabric().exists() || managed.isEmpty()) {
             return cards;
         }
-        var listed = Lists.map(Lists.flatMap(cards, Card::functions), Binding::address);
+        var listed = cards.stream().map(Card::functions).flatMap(Collection::stream).map(Binding::address).toList();
         var bindings =
-                Lists.present(Lists.filter(functions(), f -> !listed.contains(f.address())), f -> bindingOf(f, cards));
+                functions().stream().filter(f -> !listed.contains(f.address())).map(f -> bindingOf(f, cards)).flatMap(Optional::stream).toList();
         var last = managed.get(managed.size() - 1);
         var loaded =
-                new Card(last.address(), last.deviceId(), last.workload(), Lists.concat(last.functions(), bindings));
-        return Lists.map(cards, card -> card.equals(last) ? loaded : card);
+                new Card(last.address(), last.deviceId(), last.workload(), Stream.concat(last.functions().stream(), bindings.stream()).toList());
+        return cards.stream().map(card -> card.equals(last) ? loaded : card).toList();
     }
 
     /** The switches, and the other devices in their IOMMU groups. */
     private List<PciFunction> functions() {
         var switches = host.switches();
-        return Lists.distinct(
-                Lists.concat(switches, Lists.filter(Lists.flatMap(switches, host::neighboursOf), f -> !f.isGpu())));
+        return Stream.concat(switches.stream(), switches.stream().map(host::neighboursOf).flatMap(Collection::stream).filter(f -> !f.isGpu())).distinct().toList();
     }
 
     private Optional<Binding> bindingOf(PciFunction function, List<Card> cards) {
@@ -48,7 +46,7 @@ record Switches(Assignment assignment, Host host, Past past) {
         }
         var settings = assignment.target().passthrough();
         if (settings.takesNvSwitches()
-                && Lists.any(cards, card -> card.workload() == Workload.PASSTHROUGH)
+                && cards.stream().anyMatch(card -> card.workload() == Workload.PASSTHROUGH)
                 && (host.fabric().has(function) || settings.groupNeighbours().contains(function.address()))) {
             var driver = Vfio.driverOf(function.vfioModule());
             return Optional.of(new Binding(function.address(), function.id(), driver, function.vfioModule(), driver));
@@ -57,7 +55,7 @@ record Switches(Assignment assignment, Host host, Past past) {
             return Optional.empty();
         }
         if (host.fabric().has(function)
-                && Lists.any(cards, card -> card.workload().needsNvidia())) {
+                && cards.stream().anyMatch(card -> card.workload().needsNvidia())) {
             return Optional.of(
                     Nvidia.isSwitch(function.id(), function.classCode())
                             ? new Binding(function.address(), function.id(), NvSwitch.DRIVER, Nvidia.DRIVER, null)

@@ -4,7 +4,6 @@ import dev.gpunode.agent.inventory.Inspection;
 import dev.gpunode.agent.inventory.Vgpus;
 import dev.gpunode.agent.nvidia.VgpuType;
 import dev.gpunode.agent.plan.Step.Divide.Work;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.GpuInfo;
 import java.nio.charset.StandardCharsets;
@@ -28,33 +27,27 @@ record VgpuSteps(PciAddress gpu, Vgpus vgpus, Map<String, Integer> wanted, Inspe
         var left = wantedById();
         var busiestFirst = new ArrayList<>(vgpus.instances());
         busiestFirst.sort(Comparator.comparing(this::isClosed).thenComparing(this::isUnallocated));
-        return Lists.filter(
-                busiestFirst,
-                vgpu -> losesItsBase.test(vgpus.typeOf(vgpu)) || left.merge(vgpu.typeId(), -1, Integer::sum) < 0);
+        return busiestFirst.stream().filter(vgpu -> losesItsBase.test(vgpus.typeOf(vgpu)) || left.merge(vgpu.typeId(), -1, Integer::sum) < 0).toList();
     }
 
     List<Step.Divide> removing(List<Vgpus.Instance> surplus) {
-        return Lists.map(
-                surplus,
-                vgpu -> new Step.Divide(
+        return surplus.stream().map(vgpu -> new Step.Divide(
                         Work.REMOVE_VGPU,
                         gpu,
                         vgpus.typeOf(vgpu),
                         vgpus.kind() == GpuInfo.Kind.MDEV
                                 ? new HostWrite.RemoveMdev(vgpu.name())
-                                : new HostWrite.SetVgpuType(PciAddress.parse(vgpu.name()), "0")));
+                                : new HostWrite.SetVgpuType(PciAddress.parse(vgpu.name()), "0"))).toList();
     }
 
     List<Step.Divide> creating(List<Vgpus.Instance> surplus) {
         var byId = wantedById();
         var entries = new ArrayList<>(wanted.entrySet());
         entries.sort(Comparator.comparing(entry -> joinsOthers(entry.getKey())));
-        return Lists.present(entries, entry -> {
+        return entries.stream().<Optional<Step.Divide>>map(entry -> {
             var id = VgpuType.find(vgpus.types(), entry.getKey()).map(VgpuType::id);
             int missing = id.map(known -> byId.getOrDefault(known, 0)
-                            - Lists.filter(
-                                            vgpus.instances(),
-                                            vgpu -> vgpu.typeId().equals(known) && !surplus.contains(vgpu))
+                            - vgpus.instances().stream().filter(vgpu -> vgpu.typeId().equals(known) && !surplus.contains(vgpu)).toList()
                                     .size())
                     .orElse(entry.getValue());
             return missing <= 0
@@ -64,17 +57,15 @@ record VgpuSteps(PciAddress gpu, Vgpus vgpus, Map<String, Integer> wanted, Inspe
                             gpu,
                             missing + "x " + entry.getKey(),
                             id.flatMap(this::creation).orElse(null)));
-        });
+        }).flatMap(Optional::stream).toList();
     }
 
     /** The wanted types of which more are needed, and none can be made now. */
     List<String> withoutRoom() {
-        return Lists.filter(
-                wanted.keySet(),
-                name -> VgpuType.find(vgpus.types(), name)
+        return wanted.keySet().stream().filter(name -> VgpuType.find(vgpus.types(), name)
                         .filter(type ->
                                 !vgpus.room().containsKey(type.id()) && countOf(type) < wanted.getOrDefault(name, 0))
-                        .isPresent());
+                        .isPresent()).toList();
     }
 
     /** A type that can share an instance of its own waits until every other type has taken one. */
@@ -85,7 +76,7 @@ record VgpuSteps(PciAddress gpu, Vgpus vgpus, Map<String, Integer> wanted, Inspe
     }
 
     private int countOf(VgpuType type) {
-        return Lists.filter(vgpus.instances(), vgpu -> vgpu.typeId().equals(type.id()))
+        return vgpus.instances().stream().filter(vgpu -> vgpu.typeId().equals(type.id())).toList()
                 .size();
     }
 
@@ -104,7 +95,7 @@ record VgpuSteps(PciAddress gpu, Vgpus vgpus, Map<String, Integer> wanted, Inspe
                                 ("gpunode " + gpu + " " + typeId + " " + number).getBytes(StandardCharsets.UTF_8))
                         .toString())
                 .filter(uuid ->
-                        Lists.none(vgpus.instances(), vgpu -> vgpu.name().equals(uuid)))
+                        vgpus.instances().stream().noneMatch(vgpu -> vgpu.name().equals(uuid)))
                 .findFirst()
                 .orElseThrow();
     }
@@ -117,11 +108,10 @@ record VgpuSteps(PciAddress gpu, Vgpus vgpus, Map<String, Integer> wanted, Inspe
     }
 
     private boolean isClosed(Vgpus.Instance vgpu) {
-        return Lists.none(seen.processes(), vgpu::isHeldBy);
+        return seen.processes().stream().noneMatch(vgpu::isHeldBy);
     }
 
     private boolean isUnallocated(Vgpus.Instance vgpu) {
-        return Lists.none(
-                seen.allocations().values(), given -> Lists.any(given, device -> vgpu.isNamedBy(device.id())));
+        return seen.allocations().values().stream().noneMatch(given -> given.stream().anyMatch(device -> vgpu.isNamedBy(device.id())));
     }
 }

@@ -1,8 +1,8 @@
 package dev.gpunode.agent.plan;
+import java.util.stream.Stream;
 
 import dev.gpunode.agent.inventory.Host;
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.node.AppliedTarget;
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.policy.Workload;
@@ -39,12 +39,10 @@ public final class Warnings {
         var keeping = new Keeping(host, past, cluster.pods());
         var cards = keeping.cards(assigned, Layout.of(assigned, host, past));
         var assignment = keeping.assignment(assigned, cards);
-        boolean vgpus = Lists.any(cards, card -> card.workload() == Workload.VGPU);
+        boolean vgpus = cards.stream().anyMatch(card -> card.workload() == Workload.VGPU);
         var sources = new Sources(where, host, past, assignment, cluster, vgpus);
-        var stack = Lists.any(cards, card -> card.workload().needsNvidia()) ? sources.resolve() : null;
+        var stack = cards.stream().anyMatch(card -> card.workload().needsNvidia()) ? sources.resolve() : null;
         var target = new AppliedTarget(assignment, cards, List.of(), stack, null);
-        return Lists.concat(
-                Lists.present(RULES, rule -> rule.check(where, host, target)),
-                Optional.ofNullable(stack).flatMap(sources::warning).stream().toList());
+        return Stream.concat(RULES.stream().map(rule -> rule.check(where, host, target)).flatMap(Optional::stream), Optional.ofNullable(stack).flatMap(sources::warning).stream()).toList();
     }
 }

@@ -9,7 +9,6 @@ import dev.gpunode.agent.plan.Route;
 import dev.gpunode.agent.plan.Step;
 import dev.gpunode.agent.plan.Step.Divide.Work;
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.cluster.PodFacts;
@@ -67,13 +66,10 @@ record DivisionWaits(Facts facts, Journal journal, Route route) {
 
     /** A wait that ends with the transition's deadline. */
     Optional<Finding> waiting(Step next) {
-        var lacking = Lists.filter(
-                route.divisions(), card -> card.lacksFunctions() || card.gpu().isOn(Nvidia.PF_STUB));
+        var lacking = route.divisions().stream().filter(card -> card.lacksFunctions() || card.gpu().isOn(Nvidia.PF_STUB)).toList();
         if (!lacking.isEmpty() && next.isOnHost() && (isManagerAtWork() || wereAskedFor(next))) {
-            var counts = Lists.map(
-                    lacking,
-                    card -> card.gpu().address() + " has " + card.vgpus().functions() + " of "
-                            + card.vgpus().neededFunctions());
+            var counts = lacking.stream().map(card -> card.gpu().address() + " has " + card.vgpus().functions() + " of "
+                            + card.vgpus().neededFunctions()).toList();
             return Optional.of(new Finding(
                     Reason.TRANSITIONING,
                     "Waiting for virtual functions on " + facts.where() + ": " + Phrases.some(counts)
@@ -112,9 +108,7 @@ record DivisionWaits(Facts facts, Journal journal, Route route) {
     private boolean isManagerAtWork() {
         var opened = journal.openedAt().truncatedTo(ChronoUnit.SECONDS);
         // The agent runs sriov-manage only once the manager is done with it, as it must for a change of the MIG mode.
-        boolean tookOver = Lists.any(
-                facts.writes().tried().keySet(),
-                write -> write instanceof HostWrite.RunTool tool
+        boolean tookOver = facts.writes().tried().keySet().stream().anyMatch(write -> write instanceof HostWrite.RunTool tool
                         && tool.program().equals(Nvidia.SRIOV_MANAGE));
         return facts.host().hasDriverUp()
                 && !tookOver
@@ -138,6 +132,6 @@ record DivisionWaits(Facts facts, Journal journal, Route route) {
     }
 
     private Optional<Dividing> cardOf(Step.Divide step) {
-        return Lists.first(route.divisions(), card -> card.gpu().address().equals(step.gpu()));
+        return route.divisions().stream().filter(card -> card.gpu().address().equals(step.gpu())).findFirst();
     }
 }

@@ -2,7 +2,6 @@ package dev.gpunode.agent.transition;
 
 import dev.gpunode.agent.plan.Goal;
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.journal.Journal;
 import dev.gpunode.api.journal.LabelPause;
@@ -97,9 +96,7 @@ record Ending(Facts facts, Journal journal) {
     /** Ends the pause too, unless that has been done to wait for the GPUs. */
     Decision close() {
         var mirror = facts.mirror();
-        boolean arrived = Lists.any(
-                mirror.history(),
-                past -> past.id().equals(journal.id())
+        boolean arrived = mirror.history().stream().anyMatch(past -> past.id().equals(journal.id())
                         && (past.outcome() == Outcome.SUCCEEDED || past.outcome() == Outcome.ROLLED_BACK));
         var restore = Housekeeping.withoutSpareLabels(
                 facts,

@@ -5,7 +5,6 @@ import dev.gpunode.agent.plan.Route;
 import dev.gpunode.agent.plan.Scope;
 import dev.gpunode.agent.plan.Step;
 import dev.gpunode.agent.plan.Validation;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.cluster.NodeChange;
@@ -42,14 +41,12 @@ final class Housekeeping {
         if (!unlinked.isEmpty()) {
             return Optional.of(new Decision.LinkDevices(unlinked));
         }
-        var owned = Lists.concat(ownMarkers(facts, target), ownMarkers(facts, left));
+        var owned = Stream.concat(ownMarkers(facts, target).stream(), ownMarkers(facts, left).stream()).toList();
         var wanted = target == null || Operand.allOf(target).isEmpty()
                 ? Map.<String, String>of()
                 : facts.service(target).markers();
-        return Lists.first(
-                        owned,
-                        name -> !Objects.equals(
-                                wanted.get(name), facts.host().markers().get(name)))
+        return owned.stream().filter(name -> !Objects.equals(
+                                wanted.get(name), facts.host().markers().get(name))).findFirst()
                 .map(name -> new Decision.Mark(name, wanted.get(name)));
     }
 
@@ -73,7 +70,7 @@ final class Housekeeping {
                 .map(shown -> shown instanceof Validation.Saw saw ? saw.missing() : List.<PciAddress>of())
                 .filter(missing -> !mirror.lost().containsAll(missing))
                 .map(missing ->
-                        new Decision.Save(mirror.withLost(Lists.distinct(Lists.concat(mirror.lost(), missing)))));
+                        new Decision.Save(mirror.withLost(Stream.concat(mirror.lost().stream(), missing.stream()).distinct().toList())));
     }
 
     /** A deploy label that the agent created goes when its operand has, unless someone has given it a value of their own. */
@@ -88,7 +85,7 @@ final class Housekeeping {
         return spare.isEmpty()
                 ? Optional.empty()
                 : Optional.of(new Decision.Save(
-                        mirror.withCreated(Lists.filter(mirror.created(), key -> !spare.contains(key)))));
+                        mirror.withCreated(mirror.created().stream().filter(key -> !spare.contains(key)).toList())));
     }
 
     /** Adds to a change the removal of each spare label that would be true after it. */
@@ -103,18 +100,16 @@ final class Housekeeping {
     }
 
     private static List<String> spareLabels(Mirror mirror, @Nullable AppliedTarget target) {
-        var needed = Lists.map(Operand.allOf(target), operand -> operand.kind().deployLabel());
-        return Lists.filter(mirror.created(), key -> !needed.contains(key));
+        var needed = Operand.allOf(target).stream().map(operand -> operand.kind().deployLabel()).toList();
+        return mirror.created().stream().filter(key -> !needed.contains(key)).toList();
     }
 
     /** Add-ons start in the patch that ends the pause, so that none ever sees a host that is half way. */
     static List<Operand> undeployedAddOns(Facts facts, @Nullable AppliedTarget target) {
         var labels = facts.node().labels();
-        return Lists.filter(
-                Operand.allOf(target),
-                operand -> operand.kind().isAddOn()
+        return Operand.allOf(target).stream().filter(operand -> operand.kind().isAddOn()
                         && !(operand.revision().equals(labels.get(operand.kind().revisionLabel()))
-                                && labels.containsKey(operand.kind().deployLabel())));
+                                && labels.containsKey(operand.kind().deployLabel()))).toList();
     }
 
     /** Stores the journal, and pauses whatever has been enabled since it last paused. */

@@ -1,6 +1,5 @@
 package dev.gpunode.agent.transition;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.operand.OperandKind;
 import java.util.Objects;
 import java.util.Optional;
@@ -16,7 +15,7 @@ record LostDriverPod(Facts given) {
         var mirror = given.mirror();
         var started = given.host().container().started();
         boolean unlabelled =
-                Lists.none(OperandKind.drivers(), kind -> given.node().labels().containsKey(kind.revisionLabel()));
+                OperandKind.drivers().stream().noneMatch(kind -> given.node().labels().containsKey(kind.revisionLabel()));
         var noted = unlabelled || isNoted() ? started : null;
         return Objects.equals(noted, mirror.driverWithoutPod())
                 ? Optional.empty()

@@ -1,10 +1,10 @@
 package dev.gpunode.agent.transition;
+import com.github.benmanes.caffeine.cache.LoadingCache;
+import com.github.benmanes.caffeine.cache.Caffeine;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.gpunode.agent.inventory.Host;
 import dev.gpunode.agent.plan.Past;
-import dev.gpunode.api.Lists;
-import dev.gpunode.api.Memo;
 import dev.gpunode.api.Stored;
 import dev.gpunode.api.StoredFormat;
 import dev.gpunode.api.hardware.PciAddress;
@@ -56,7 +56,7 @@ public record Mirror(
 
     private static final int HISTORY = 10;
     /** The file is read on every pass, and seldom changes. */
-    private static final Memo<String, Stored<Mirror>> READ = new Memo<>(4, FORMAT::read);
+    private static final LoadingCache<String, Stored<Mirror>> READ = Caffeine.newBuilder().maximumSize(16).executor(Runnable::run).build(FORMAT::read);
 
     /**
      * A plugin that runs, and lists too few devices.
@@ -91,12 +91,12 @@ public record Mirror(
     }
 
     public static Stored<Mirror> read(@Nullable String text) {
-        return text == null ? new Stored.Absent<>() : READ.of(text);
+        return text == null ? new Stored.Absent<>() : READ.get(text);
     }
 
     public String write() {
         var text = FORMAT.write(this);
-        READ.remember(text, new Stored.Present<>(this));
+        READ.put(text, new Stored.Present<>(this));
         return text;
     }
 
@@ -117,19 +117,19 @@ public record Mirror(
     boolean owesARestore() {
         return applied != null
                 && applied.assignment().restores()
-                && Lists.any(applied.cards(), card -> !card.functions().isEmpty());
+                && applied.cards().stream().anyMatch(card -> !card.functions().isEmpty());
     }
 
     boolean hasEnded(Journal open) {
-        return Lists.any(history, past -> past.id().equals(open.id()));
+        return history.stream().anyMatch(past -> past.id().equals(open.id()));
     }
 
     Optional<Failure> failedRollback() {
-        return Lists.first(failures, Failure::halfChanged);
+        return failures.stream().filter(Failure::halfChanged).findFirst();
     }
 
     Optional<Failure> failureOf(String revision) {
-        return Lists.first(failures, failure -> failure.revision().equals(revision));
+        return failures.stream().filter(failure -> failure.revision().equals(revision)).findFirst();
     }
 
     /** Keeps the earliest binding and division of each device. */
@@ -183,11 +183,9 @@ public record Mirror(
     /** The host was read back and matches the target. One that was restored, with no card missing, is no longer ours to keep in place. */
     Mirror reached(AppliedTarget target, Host host) {
         var bootId = host.bootId();
-        var others = Lists.map(Lists.filter(failures, f -> !f.revision().equals(target.revision())), Failure::mended);
-        if (target.assignment().restores() && Lists.all(target.cards(), host::has)) {
-            var released = Lists.map(
-                    target.cards(),
-                    card -> new AppliedTarget.Card(card.address(), card.deviceId(), card.workload(), List.of()));
+        var others = failures.stream().filter(f -> !f.revision().equals(target.revision())).map(Failure::mended).toList();
+        if (target.assignment().restores() && target.cards().stream().allMatch(host::has)) {
+            var released = target.cards().stream().map(card -> new AppliedTarget.Card(card.address(), card.deviceId(), card.workload(), List.of())).toList();
             return new Mirror(
                     target.withCards(released),
                     bootId,
@@ -306,8 +304,8 @@ public record Mirror(
 
     /** Adds the applied target's cards that are missing now. */
     Mirror notingLost(Host host) {
-        var missing = Lists.map(past(host).missingFrom(host), AppliedTarget.Card::address);
-        return withLost(Lists.distinct(Lists.concat(lost, missing)));
+        var missing = past(host).missingFrom(host).stream().map(AppliedTarget.Card::address).toList();
+        return withLost(Stream.concat(lost.stream(), missing.stream()).distinct().toList());
     }
 
     Mirror withApplied(@Nullable AppliedTarget target) {

@@ -1,10 +1,10 @@
 package dev.gpunode.agent.transition;
+import java.util.Collection;
 
 import dev.gpunode.agent.inventory.HostProcess;
 import dev.gpunode.agent.inventory.PciFunction;
 import dev.gpunode.agent.nvidia.Nvidia;
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.Reason;
@@ -18,36 +18,31 @@ record MissingCards(Facts facts, List<Card> pinned) {
     /** Whether a card is partly gone, so that only a look at the processes tells what keeps the rest. */
     boolean needsInspection() {
         return facts.seen() == null
-                && Lists.any(
-                        pinned,
-                        card -> !facts.host().has(card) && !unbound(card).isEmpty());
+                && pinned.stream().anyMatch(card -> !facts.host().has(card) && !unbound(card).isEmpty());
     }
 
     Optional<Finding> finding() {
-        var missing = Lists.filter(
-                pinned, card -> !facts.host().has(card) || !holdersOf(card).isEmpty());
+        var missing = pinned.stream().filter(card -> !facts.host().has(card) || !holdersOf(card).isEmpty()).toList();
         if (missing.isEmpty()) {
             return Optional.empty();
         }
-        var holders = Lists.map(Lists.distinct(Lists.flatMap(missing, this::holdersOf)), this::describe);
+        var holders = missing.stream().map(this::holdersOf).flatMap(Collection::stream).distinct().map(this::describe).toList();
         var held = holders.isEmpty()
                 ? ""
                 : " The kernel cannot finish the removal while it is held by " + Phrases.some(holders)
                         + ". Stop or restart that; nothing is forced.";
         return Optional.of(new Finding(
                 Reason.DEVICE_MISSING,
-                "Missing from " + facts.where() + ": " + Phrases.some(Lists.map(missing, this::describe)) + "." + held
+                "Missing from " + facts.where() + ": " + Phrases.some(missing.stream().map(this::describe).toList()) + "." + held
                         + " Nothing else at that address is bound, and no new revision starts. Bring the card back, or"
                         + " accept the hardware as it is now with: "
                         + Names.retryCommand(facts.node().name())));
     }
 
     private List<PciFunction> unbound(Card card) {
-        return Lists.present(
-                card.functions(),
-                binding -> facts.host()
+        return card.functions().stream().map(binding -> facts.host()
                         .at(binding.address())
-                        .filter(f -> f.id().equals(binding.deviceId()) && f.driver() == null));
+                        .filter(f -> f.id().equals(binding.deviceId()) && f.driver() == null)).flatMap(Optional::stream).toList();
     }
 
     /** sysfs no longer links the function to its driver, so a node of NVIDIA's is known by being no other GPU's. */
@@ -57,20 +52,14 @@ record MissingCards(Facts facts, List<Card> pinned) {
         if (seen == null || functions.isEmpty()) {
             return List.of();
         }
-        var known = Lists.flatMap(facts.host().functions(), PciFunction::nodes);
-        return Lists.filter(
-                seen.processes(),
-                process -> Lists.any(
-                        functions,
-                        f -> (f.enabled() && process.holds(f))
+        var known = facts.host().functions().stream().map(PciFunction::nodes).flatMap(Collection::stream).toList();
+        return seen.processes().stream().filter(process -> functions.stream().anyMatch(f -> (f.enabled() && process.holds(f))
                                 || (!f.responding()
-                                        && Lists.any(
-                                                process.devices(),
-                                                node -> Nvidia.isGpuNode(node) && !known.contains(node)))));
+                                        && process.devices().stream().anyMatch(node -> Nvidia.isGpuNode(node) && !known.contains(node))))).toList();
     }
 
     private String describe(HostProcess process) {
-        return Lists.first(facts.pods(), pod -> pod.kubeletUid().equals(process.podUid()))
+        return facts.pods().stream().filter(pod -> pod.kubeletUid().equals(process.podUid())).findFirst()
                 .map(pod -> "pod " + pod)
                 .orElse(process.toString());
     }
@@ -79,8 +68,7 @@ record MissingCards(Facts facts, List<Card> pinned) {
         if (!holdersOf(card).isEmpty()) {
             return card.address() + " (" + card.deviceId() + ", being removed)";
         }
-        var lost = Lists.first(
-                        card.functions(), binding -> facts.host().find(binding).isEmpty())
+        var lost = card.functions().stream().filter(binding -> facts.host().find(binding).isEmpty()).findFirst()
                 .orElseThrow();
         var now = facts.host()
                 .at(lost.address())

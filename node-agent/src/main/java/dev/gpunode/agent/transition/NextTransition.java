@@ -7,7 +7,6 @@ import dev.gpunode.agent.plan.Plan;
 import dev.gpunode.agent.plan.Planner;
 import dev.gpunode.agent.plan.Scope;
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.cluster.PodFacts;
@@ -55,7 +54,7 @@ record NextTransition(Facts facts) {
         var blockers = new ArrayList<>(blockersOf(plan));
         Plan.Change afterADrain = null;
         if (plan instanceof Plan.Change change) {
-            Lists.first(mirror.failures(), failure -> failure.barsAPutBack(facts.now()))
+            mirror.failures().stream().filter(failure -> failure.barsAPutBack(facts.now())).findFirst()
                     .map(this::failed)
                     .filter(finding -> !blockers.contains(finding))
                     .ifPresent(blockers::add);
@@ -145,7 +144,7 @@ record NextTransition(Facts facts) {
         return grant.cleared()
                 && grant.covers(request)
                 && facts.node().taintedBy().equals(Optional.of(grant.id()))
-                && Lists.none(facts.mirror().history(), past -> grant.id().equals(past.grant()));
+                && facts.mirror().history().stream().noneMatch(past -> grant.id().equals(past.grant()));
     }
 
     /** Not even a put-back stops a running driver by itself, or a DRA plugin that pods depend on. */
@@ -172,7 +171,7 @@ record NextTransition(Facts facts) {
                 && facts.node().gpuResources().isEmpty()
                 && change.running().isEmpty()
                 && Holders.of(change.route()).processes().isEmpty()
-                && Lists.all(facts.pods(), pod -> pod.use() == PodFacts.Use.NONE);
+                && facts.pods().stream().allMatch(pod -> pod.use() == PodFacts.Use.NONE);
     }
 
     List<Finding> blockersOf(Plan plan) {

@@ -5,7 +5,6 @@ import dev.gpunode.agent.plan.Planner;
 import dev.gpunode.agent.plan.Route;
 import dev.gpunode.agent.plan.Scope;
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.cluster.PodFacts;
@@ -53,7 +52,7 @@ final class Obstacles {
 
     static Optional<Finding> slowPods(Facts facts, Predicate<PodFacts> slow) {
         return unlessEmpty(
-                Lists.map(Lists.filter(facts.pods(), slow), PodFacts::describe),
+                facts.pods().stream().filter(slow).map(PodFacts::describe).toList(),
                 Reason.DRAIN_BLOCKED,
                 names -> "Operand pod " + names + " has yet to leave " + facts.where() + ". Nothing is forced, and the"
                         + " change goes on once it has gone. If that lasts, find what keeps it from stopping.");

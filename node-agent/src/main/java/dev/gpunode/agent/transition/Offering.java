@@ -1,8 +1,8 @@
 package dev.gpunode.agent.transition;
+import java.util.Collection;
 
 import dev.gpunode.agent.plan.Service;
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.journal.Journal;
 import dev.gpunode.api.journal.LabelPause;
@@ -37,26 +37,22 @@ record Offering(Facts facts, Journal journal, AppliedTarget target, List<Operand
         if (target == null || journal.putsBack() || (back && !wasInPlace(facts, journal, target))) {
             return new Offering(facts, journal, journal.to(), List.of());
         }
-        var awaited = Lists.filter(
-                facts.service(target).operandsToAwait(),
-                operand -> Service.isPlugin(operand.kind())
+        var awaited = facts.service(target).operandsToAwait().stream().filter(operand -> Service.isPlugin(operand.kind())
                         || (back
                                 ? !operand.kind().isAddOn()
-                                : operand.kind().isAddOn() && isNew(operand, journal.from())));
+                                : operand.kind().isAddOn() && isNew(operand, journal.from()))).toList();
         return new Offering(facts, journal, target, awaited);
     }
 
     /** A node's first set-up is not undone for an add-on that offers no GPU: the node would be left with none. */
     private static boolean isNew(Operand operand, @Nullable AppliedTarget from) {
         return !Operand.allOf(from).isEmpty()
-                && Lists.none(Operand.allOf(from), old -> old.revision().equals(operand.revision()));
+                && Operand.allOf(from).stream().noneMatch(old -> old.revision().equals(operand.revision()));
     }
 
     private static boolean wasInPlace(Facts facts, Journal journal, AppliedTarget from) {
-        var bindings = Lists.flatMap(Lists.filter(from.cards(), facts.host()::has), AppliedTarget.Card::functions);
-        return Lists.all(
-                bindings,
-                wanted -> Lists.first(journal.before(), found -> found.address().equals(wanted.address()))
+        var bindings = from.cards().stream().filter(facts.host()::has).map(AppliedTarget.Card::functions).flatMap(Collection::stream).toList();
+        return bindings.stream().allMatch(wanted -> journal.before().stream().filter(found -> found.address().equals(wanted.address())).findFirst()
                         .map(found -> Objects.equals(found.driver(), wanted.driver()))
                         .orElseGet(() -> isBound(facts, wanted)));
     }
@@ -74,9 +70,7 @@ record Offering(Facts facts, Journal journal, AppliedTarget target, List<Operand
         return Obstacles.slowPods(
                 facts,
                 pod -> journal.progress().resumedAt() == null
-                        && Lists.any(
-                                awaited,
-                                operand -> pod.runs(operand.kind())
+                        && awaited.stream().anyMatch(operand -> pod.runs(operand.kind())
                                         && paused.containsKey(operand.kind().deployLabel())));
     }
 
@@ -102,10 +96,8 @@ record Offering(Facts facts, Journal journal, AppliedTarget target, List<Operand
     /** In the order in which the operands start. */
     List<Wait> waits() {
         var service = facts.service(target);
-        return Lists.present(
-                awaited,
-                operand -> service.shortfallOf(operand.kind(), facts.node().gpuResources())
-                        .map(finding -> new Wait(operand, finding)));
+        return awaited.stream().map(operand -> service.shortfallOf(operand.kind(), facts.node().gpuResources())
+                        .map(finding -> new Wait(operand, finding))).flatMap(Optional::stream).toList();
     }
 
     /** Whether a plugin has missed a card that came back after it had started. */

@@ -1,4 +1,5 @@
 package dev.gpunode.agent.transition;
+import java.util.stream.Stream;
 
 import dev.gpunode.agent.inventory.Inspection;
 import dev.gpunode.agent.plan.Goal;
@@ -12,7 +13,6 @@ import dev.gpunode.agent.plan.Service;
 import dev.gpunode.agent.plan.Step;
 import dev.gpunode.agent.plan.Validation;
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.cluster.NodeChange;
@@ -70,7 +70,7 @@ record OpenTransition(Facts facts, Journal journal) {
         if (!whole.running().equals(journal.running())) {
             return update(whole, "note what has started on the host meanwhile");
         }
-        var steps = Lists.filter(route.steps(), step -> !isMoot(step) && !waitsForTheClose(step));
+        var steps = route.steps().stream().filter(step -> !isMoot(step) && !waitsForTheClose(step)).toList();
         boolean back = progress().rollingBack();
         var marker = journal.acting()
                 ? Housekeeping.markers(
@@ -130,7 +130,7 @@ record OpenTransition(Facts facts, Journal journal) {
             return progress().rollingBack() ? ending().rolledBack() : ending().arrived();
         }
         var wait = waits.get(0).finding();
-        var stop = Lists.present(waits, each -> hopeless(each.operand(), each.equals(waits.get(0)))).stream()
+        var stop = waits.stream().map(each -> hopeless(each.operand(), each.equals(waits.get(0)))).flatMap(Optional::stream)
                 .findFirst()
                 .or(() -> overdue()
                         ? Optional.of(new Starts.Stop("ran out of time. " + wait.message(), Setback.TEMPORARY))
@@ -181,8 +181,7 @@ record OpenTransition(Facts facts, Journal journal) {
     private static List<Step> withValidatorRetiredFirst(List<Step> steps) {
         var first = steps.isEmpty() ? null : steps.get(0);
         var kinds = first instanceof Step.Retire retire ? retire.kinds() : List.<OperandKind>of();
-        return Lists.concat(
-                List.of(new Step.Retire(Lists.distinct(Lists.concat(kinds, List.of(OperandKind.VALIDATOR))))), steps);
+        return Stream.concat(Stream.of(new Step.Retire(Stream.concat(kinds.stream(), Stream.of(OperandKind.VALIDATOR)).distinct().toList())), steps.stream()).toList();
     }
 
     private Decision act(Route route, List<Step> steps, Inspection seen) {
@@ -190,13 +189,10 @@ record OpenTransition(Facts facts, Journal journal) {
         if (steps.get(0) instanceof Step.AwaitReady await && await.operand().kind() == OperandKind.VALIDATOR) {
             return awaitValidation(await.operand(), route.validation(await.operand()));
         }
-        return Lists.present(
-                        steps,
-                        step -> step instanceof Step.AwaitReady await
+        return steps.stream().<Optional<Starts.Stop>>map(step -> step instanceof Step.AwaitReady await
                                         && await.operand().kind() != OperandKind.VALIDATOR
                                 ? hopeless(await.operand(), step.equals(steps.get(0)))
-                                : Optional.empty())
-                .stream()
+                                : Optional.empty()).flatMap(Optional::stream)
                 .findFirst()
                 .map(this::giveUp)
                 .or(() -> dividing(new DivisionWaits(facts, journal, route), steps.get(0)))
@@ -306,7 +302,7 @@ record OpenTransition(Facts facts, Journal journal) {
 
     private static boolean waitsForTheClose(Step step) {
         return step instanceof Step.Deploy deploy
-                && Lists.all(deploy.operands(), operand -> operand.kind().isAddOn());
+                && deploy.operands().stream().allMatch(operand -> operand.kind().isAddOn());
     }
 
     private boolean isMoot(Step step) {

@@ -1,7 +1,6 @@
 package dev.gpunode.agent.transition;
 
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.cluster.NodeChange;
@@ -26,7 +25,7 @@ record Orphans(Facts facts) {
     Optional<Decision> restoring() {
         var assignment = facts.spec().assignment();
         var after = assignment == null ? null : assignment.restorePausesAfter();
-        var due = Lists.filter(pauses(), pause -> after != null && pause.hasKnownOwner());
+        var due = pauses().stream().filter(pause -> after != null && pause.hasKnownOwner()).toList();
         var mirror = facts.mirror();
         var since = mirror.orphanedSince();
         if (due.isEmpty() != (since == null)) {
@@ -43,8 +42,6 @@ record Orphans(Facts facts) {
     }
 
     private List<ForeignPause> pauses() {
-        return Lists.filter(
-                ForeignPause.in(facts.node().labels()),
-                pause -> facts.pods().stream().map(PodFacts::managers).noneMatch(pause::ownerRunsAmong));
+        return ForeignPause.in(facts.node().labels()).stream().filter(pause -> facts.pods().stream().map(PodFacts::managers).noneMatch(pause::ownerRunsAmong)).toList();
     }
 }

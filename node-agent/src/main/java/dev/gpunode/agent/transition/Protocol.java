@@ -1,7 +1,7 @@
 package dev.gpunode.agent.transition;
+import java.util.stream.Stream;
 
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.Reason;
@@ -90,8 +90,8 @@ public final class Protocol {
                 "The GpuNode of " + facts.where() + " has " + Phrases.some(facts.unknownInSpec())
                         + ", which the release of its agent does not know, so the node is left as it is."
                         + " Upgrade the agent, or remove that from the policy or the GpuNode.");
-        var others = Lists.filter(rest.report().blockers(), blocker -> blocker.reason() != Reason.UNKNOWN_SPEC_FIELD);
-        return Optional.of(Reports.blocked(unassigned, Lists.concat(List.of(unknown), others)));
+        var others = rest.report().blockers().stream().filter(blocker -> blocker.reason() != Reason.UNKNOWN_SPEC_FIELD).toList();
+        return Optional.of(Reports.blocked(unassigned, Stream.concat(Stream.of(unknown), others.stream()).toList()));
     }
 
     /** Brings the Node and the mirror back into step when there is no annotation. */
@@ -129,20 +129,16 @@ public final class Protocol {
         var applied = mirror.applied();
         var retry = facts.retry();
         if (retry != null && !retry.equals(mirror.retry())) {
-            var present = applied == null ? null : applied.withCards(Lists.filter(applied.cards(), facts.host()::has));
+            var present = applied == null ? null : applied.withCards(applied.cards().stream().filter(facts.host()::has).toList());
             return mirror.withFailures(List.of(), retry).withApplied(present);
         }
         var wanted = facts.spec().revision();
-        var thisBoot = Lists.filter(
-                mirror.failures(),
-                failure -> failure.onlyInBoot() == null
-                        || failure.onlyInBoot().equals(facts.host().bootId()));
-        var kept = Lists.filter(
-                thisBoot,
-                failure -> wanted == null
+        var thisBoot = mirror.failures().stream().filter(failure -> failure.onlyInBoot() == null
+                        || failure.onlyInBoot().equals(facts.host().bootId())).toList();
+        var kept = thisBoot.stream().filter(failure -> wanted == null
                         || failure.halfChanged()
                         || failure.revision().equals(wanted)
-                        || (applied != null && failure.revision().equals(applied.revision())));
+                        || (applied != null && failure.revision().equals(applied.revision()))).toList();
         return mirror.withFailures(kept, retry).notingLost(facts.host());
     }
 }

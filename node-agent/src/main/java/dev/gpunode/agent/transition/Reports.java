@@ -1,9 +1,9 @@
 package dev.gpunode.agent.transition;
+import java.util.stream.Stream;
 
 import dev.gpunode.agent.plan.Step;
 import dev.gpunode.agent.plan.Warnings;
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.journal.Journal;
 import dev.gpunode.api.journal.LabelPause;
@@ -57,23 +57,20 @@ public final class Reports {
                 && published.blockers().isEmpty()
                 && Objects.equals(published.revision(), facts.spec().revision())
                 && published.history().equals(history)
-                && Lists.any(
-                        history, past -> facts.now().isBefore(past.endedAt().plus(ORDINARY_WAIT)));
+                && history.stream().anyMatch(past -> facts.now().isBefore(past.endedAt().plus(ORDINARY_WAIT)));
     }
 
     /** A rollback ends before the old driver is up again, so a failure is followed by whatever is still missing. */
     static Decision blocked(Facts facts, List<Finding> causes) {
         var outage = outage(facts)
-                .filter(found -> Lists.any(
-                        causes,
-                        cause -> cause.reason() == Reason.TRANSITION_FAILED
+                .filter(found -> causes.stream().anyMatch(cause -> cause.reason() == Reason.TRANSITION_FAILED
                                 || cause.reason() == Reason.VALIDATION_FAILED));
-        var blockers = Lists.concat(causes, outage.map(List::of).orElse(List.of()));
+        var blockers = Stream.concat(causes.stream(), outage.map(List::of).orElse(List.of()).stream()).toList();
         return new Decision.Report(report(facts, facts.spec().revision(), false, null, List.of(), blockers), false);
     }
 
     static Decision requesting(Facts facts, Request request, List<Step> steps, Journal draft) {
-        var plan = Lists.map(steps, Step::describe);
+        var plan = steps.stream().map(Step::describe).toList();
         return new Decision.Report(
                 report(facts, facts.spec().revision(), false, request, plan, List.of())
                         .withNext(draft.to()),
@@ -141,7 +138,7 @@ public final class Reports {
                         converged,
                         mirror.failedRollback().isPresent(),
                         !facts.node().hasJournal() && outage(facts).isEmpty(),
-                        Lists.map(mirror.failures(), Failure::revision),
+                        mirror.failures().stream().map(Failure::revision).toList(),
                         summary(gpus),
                         facts.host().driverVersion(),
                         gpus,
@@ -178,6 +175,6 @@ public final class Reports {
 
         return gpus.isEmpty()
                 ? "none"
-                : String.join(", ", Lists.map(kinds.entrySet(), kind -> kind.getValue() + "x " + kind.getKey()));
+                : String.join(", ", kinds.entrySet().stream().map(kind -> kind.getValue() + "x " + kind.getKey()).toList());
     }
 }

@@ -1,6 +1,5 @@
 package dev.gpunode.agent.transition;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.node.AppliedTarget;
 import java.time.Duration;
 import java.util.Optional;
@@ -33,7 +32,7 @@ record Shortages(Facts facts) {
         if (!service.isShortSince(facts.now().minus(TO_CATCH_UP), facts.node().gpuCapacity())) {
             return since == null ? Optional.empty() : save(mirror.withShortage(new Mirror.Shortage(null, restarts)));
         }
-        var cards = Lists.map(applied.cards(), AppliedTarget.Card::address);
+        var cards = applied.cards().stream().map(AppliedTarget.Card::address).toList();
         if (restarts >= RESTARTS || mirror.lost().containsAll(cards)) {
             return Optional.empty();
         }

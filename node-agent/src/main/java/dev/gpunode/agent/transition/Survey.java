@@ -17,7 +17,6 @@ import dev.gpunode.agent.inventory.PciFunction;
 import dev.gpunode.agent.inventory.Vfio;
 import dev.gpunode.agent.nvidia.Nvidia;
 import dev.gpunode.agent.plan.Past;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Stored;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.AppliedTarget;
@@ -69,7 +68,7 @@ public record Survey(Host host, List<Binding> firstSeen, List<PciAddress> lost, 
         var container = host.container();
         var still = new Host(
                 "",
-                Lists.map(host.functions(), Survey::unused),
+                host.functions().stream().map(Survey::unused).toList(),
                 host.drivers().stream()
                         .filter(name -> name.equals(Nvidia.DRIVER) || Vfio.isDriver(name))
                         .collect(Collectors.toSet()),

@@ -2,7 +2,6 @@ package dev.gpunode.agent.plan;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.StoredJson;
 import dev.gpunode.api.node.AppliedTarget;
 import dev.gpunode.api.node.Assignment;
@@ -33,10 +32,8 @@ class IdleEditsTest extends SoftwareFixture {
     }
 
     private List<OperandKind> replacedBy(String settings) {
-        var before = Lists.map(Operand.allOf(past.applied()), Operand::revision);
-        return Lists.map(
-                Lists.filter(Operand.allOf(target(settings)), operand -> !before.contains(operand.revision())),
-                Operand::kind);
+        var before = Operand.allOf(past.applied()).stream().map(Operand::revision).toList();
+        return Operand.allOf(target(settings)).stream().filter(operand -> !before.contains(operand.revision())).map(Operand::kind).toList();
     }
 
     @ParameterizedTest
@@ -70,7 +67,7 @@ class IdleEditsTest extends SoftwareFixture {
         assertThat(Edits.between(spec(MANAGED), spec(edited))).containsExactly(new Edit(field, disruption));
         assertThat(spec(edited).revision().equals(spec(MANAGED).revision()))
                 .isEqualTo(disruption == Disruption.NOTHING);
-        assertThat(Lists.any(replaced, OperandKind::needsDrain)).isEqualTo(disruption == Disruption.DRIVER);
+        assertThat(replaced.stream().anyMatch(OperandKind::needsDrain)).isEqualTo(disruption == Disruption.DRIVER);
         assertThat(!replaced.isEmpty()).isEqualTo(disruption == Disruption.DRIVER || disruption == Disruption.ADD_ONS);
     }
 
@@ -89,8 +86,8 @@ class IdleEditsTest extends SoftwareFixture {
         var now = target(FULL);
         var earlier =
                 new AppliedTarget(Assignment.of("p", spec(FULL)), now.cards(), List.of(), now.stack(), now.templates());
-        assertThat(Lists.map(Operand.allOf(earlier), Operand::revision))
-                .doesNotContainAnyElementsOf(Lists.map(Operand.allOf(now), Operand::revision));
+        assertThat(Operand.allOf(earlier).stream().map(Operand::revision).toList())
+                .doesNotContainAnyElementsOf(Operand.allOf(now).stream().map(Operand::revision).toList());
         past = new Past(earlier, List.of(), List.of(), false);
 
         assertThat(replacedBy(FULL)).isEmpty();

@@ -1,8 +1,9 @@
 package dev.gpunode.operator.assignment;
+import java.util.Collection;
+import java.util.stream.Stream;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.cluster.NodeFacts;
@@ -97,14 +98,12 @@ public record Member(NodeFacts node, @Nullable GpuNode gpuNode, Selection select
 
     /** The targets that the agent names: the applied one, those of an open journal, and the one that it asks for. */
     public List<AppliedTarget> targets() {
-        return Lists.concat(presentTargets(), nextTarget());
+        return Stream.concat(presentTargets().stream(), nextTarget().stream()).toList();
     }
 
     private List<AppliedTarget> presentTargets() {
         var journal = node.journal().readable();
-        return Lists.present(
-                List.of(report().map(AgentReport::applied), journal.map(Journal::from), journal.map(Journal::to)),
-                target -> target);
+        return Stream.of(report().map(AgentReport::applied), journal.map(Journal::from), journal.map(Journal::to)).flatMap(Optional::stream).toList();
     }
 
     private List<AppliedTarget> nextTarget() {
@@ -116,7 +115,7 @@ public record Member(NodeFacts node, @Nullable GpuNode gpuNode, Selection select
     }
 
     private static List<Operand> operandsOf(List<AppliedTarget> targets) {
-        return Lists.distinct(Lists.flatMap(targets, Operand::allOf));
+        return targets.stream().map(Operand::allOf).flatMap(Collection::stream).distinct().toList();
     }
 
     /** Such a node counts against the budget, though nothing is being done to it. */

@@ -1,6 +1,5 @@
 package dev.gpunode.operator.assignment;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import java.util.List;
 import java.util.Map;
@@ -18,7 +17,7 @@ public record Roll(List<Member> members, Map<String, Integer> unlisted) {
 
     /** The nodes that the policy governs or ties for. */
     public Roll under(GpuNodePolicy policy) {
-        return new Roll(Lists.filter(members, member -> member.selection().includes(policy)), unlisted);
+        return new Roll(members.stream().filter(member -> member.selection().includes(policy)).toList(), unlisted);
     }
 
     public int size() {

@@ -1,7 +1,6 @@
 package dev.gpunode.operator.assignment;
 
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.cluster.NodeFacts;
@@ -31,9 +30,9 @@ public record Selection(List<GpuNodePolicy> winners, List<String> outranked) {
 
     public static Selection of(NodeFacts node, Collection<GpuNodePolicy> policies) {
         var all =
-                Lists.filter(policies, policy -> policy.getSpec().nodeSelector().selects(node.labels()));
+                policies.stream().filter(policy -> policy.getSpec().nodeSelector().selects(node.labels())).toList();
         // A deleted policy yields to any other, so that a node is not restored only to be changed again.
-        var living = Lists.filter(all, policy -> !policy.isMarkedForDeletion());
+        var living = all.stream().filter(policy -> !policy.isMarkedForDeletion()).toList();
         var selecting = living.isEmpty() ? all : living;
         if (selecting.size() < 2) {
             return new Selection(selecting);
@@ -56,7 +55,7 @@ public record Selection(List<GpuNodePolicy> winners, List<String> outranked) {
 
     /** True where a discovery tool says that the node has an NVIDIA device. */
     public static boolean isLabelledAsGpuNode(NodeFacts node) {
-        return Lists.any(GPU_LABELS, key -> "true".equals(node.labels().get(key)));
+        return GPU_LABELS.stream().anyMatch(key -> "true".equals(node.labels().get(key)));
     }
 
     public Optional<GpuNodePolicy> policy() {
@@ -65,16 +64,16 @@ public record Selection(List<GpuNodePolicy> winners, List<String> outranked) {
 
     /** A policy that this release cannot act on still wins its nodes, so that they do not fall to another. */
     Optional<Finding> skew() {
-        return Lists.first(winners, winner -> winner.skew().isPresent()).flatMap(GpuNodePolicy::skew);
+        return winners.stream().filter(winner -> winner.skew().isPresent()).findFirst().flatMap(GpuNodePolicy::skew);
     }
 
     public boolean isSelectedBy(String policy) {
         return outranked.contains(policy)
-                || Lists.any(winners, winner -> winner.name().equals(policy));
+                || winners.stream().anyMatch(winner -> winner.name().equals(policy));
     }
 
     public boolean includes(GpuNodePolicy policy) {
-        return Lists.any(winners, winner -> winner.name().equals(policy.name()));
+        return winners.stream().anyMatch(winner -> winner.name().equals(policy.name()));
     }
 
     /**
@@ -94,7 +93,7 @@ public record Selection(List<GpuNodePolicy> winners, List<String> outranked) {
     }
 
     public Optional<Finding> conflict(String node) {
-        var names = Lists.map(winners, GpuNodePolicy::name);
+        var names = winners.stream().map(GpuNodePolicy::name).toList();
         return names.size() < 2
                 ? Optional.empty()
                 : Optional.of(new Finding(

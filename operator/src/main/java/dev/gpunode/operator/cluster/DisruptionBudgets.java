@@ -1,6 +1,5 @@
 package dev.gpunode.operator.cluster;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.cluster.PodFacts;
 import io.fabric8.kubernetes.api.model.LabelSelector;
 import io.fabric8.kubernetes.api.model.LabelSelectorRequirement;
@@ -23,12 +22,10 @@ final class DisruptionBudgets {
     static Map<String, String> overdrawn(List<PodDisruptionBudget> budgets, List<Pod> pods) {
         var refusals = new HashMap<String, String>();
         for (var budget : budgets) {
-            var covered = Lists.filter(
-                    pods,
-                    pod -> PodFacts.isReady(pod)
+            var covered = pods.stream().filter(pod -> PodFacts.isReady(pod)
                             && selects(
                                     budget.getSpec().getSelector(),
-                                    pod.getMetadata().getLabels()));
+                                    pod.getMetadata().getLabels())).toList();
             int allowed = Optional.ofNullable(budget.getStatus())
                     .map(status -> status.getDisruptionsAllowed())
                     .orElse(0);
@@ -45,9 +42,7 @@ final class DisruptionBudgets {
     private static boolean selects(@Nullable LabelSelector selector, Map<String, String> labels) {
         return selector != null
                 && labels.entrySet().containsAll(selector.getMatchLabels().entrySet())
-                && Lists.all(
-                        selector.getMatchExpressions(),
-                        requirement -> meets(requirement, labels.get(requirement.getKey())));
+                && selector.getMatchExpressions().stream().allMatch(requirement -> meets(requirement, labels.get(requirement.getKey())));
     }
 
     private static boolean meets(LabelSelectorRequirement requirement, @Nullable String value) {

@@ -1,6 +1,5 @@
 package dev.gpunode.operator.cluster;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.cluster.PodFacts;
 import dev.gpunode.runtime.ApiClients;
 import io.fabric8.kubernetes.api.model.DeleteOptionsBuilder;
@@ -81,7 +80,7 @@ public record Evictions(KubernetesClient client, Events events) {
                     .getItems();
             return DisruptionBudgets.overdrawn(
                     budgets,
-                    Lists.filter(pods, pod -> uids.contains(pod.getMetadata().getUid())));
+                    pods.stream().filter(pod -> uids.contains(pod.getMetadata().getUid())).toList());
         } catch (KubernetesClientException e) {
             var why = "its disruption budgets could not be read: " + ApiClients.describe(e);
             return uids.stream().collect(Collectors.toMap(uid -> uid, uid -> why));

@@ -1,6 +1,5 @@
 package dev.gpunode.operator.cluster;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.cluster.PodFacts;
 import io.fabric8.kubernetes.api.model.Node;
@@ -45,7 +44,7 @@ public record LeanLists(KubernetesSerialization json, String namespace) implemen
         return new AsyncBody.Consumer<>() {
             @Override
             public void consume(List<ByteBuffer> chunks, AsyncBody body) throws Exception {
-                next.consume(Lists.map(chunks, chunk -> ByteBuffer.wrap(items.accept(chunk))), body);
+                next.consume(chunks.stream().map(chunk -> ByteBuffer.wrap(items.accept(chunk))).toList(), body);
             }
 
             @Override

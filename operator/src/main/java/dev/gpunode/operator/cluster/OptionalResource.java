@@ -1,7 +1,6 @@
 package dev.gpunode.operator.cluster;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import dev.gpunode.api.Lists;
 import dev.gpunode.operator.kubevirt.AllowList;
 import dev.gpunode.runtime.OnChange;
 import io.fabric8.kubernetes.api.model.GenericKubernetesResource;
@@ -74,8 +73,7 @@ final class OptionalResource {
         var current = followed;
         return current == null
                 ? List.of()
-                : Lists.map(
-                        current.informer().getStore().list(), resource -> reader.apply(current.form(), tree(resource)));
+                : current.informer().getStore().list().stream().map(resource -> reader.apply(current.form(), tree(resource))).toList();
     }
 
     /** Prefers the stored version, which needs no conversion webhook. */

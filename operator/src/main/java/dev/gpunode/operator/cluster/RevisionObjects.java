@@ -1,7 +1,6 @@
 package dev.gpunode.operator.cluster;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.Stored;
 import dev.gpunode.operator.history.Outcome;
@@ -30,15 +29,13 @@ public record RevisionObjects(KubernetesClient client, String namespace) {
     private static final String CONTENT = "content";
 
     public List<Revision> list() {
-        return Lists.map(
-                client.apps()
+        return client.apps()
                         .controllerRevisions()
                         .inNamespace(namespace)
                         .withLabel(OperandPods.MANAGED_BY, OperandPods.MANAGER)
                         .withLabel(REVISION)
                         .list()
-                        .getItems(),
-                this::read);
+                        .getItems().stream().map(this::read).toList();
     }
 
     Revision create(Revision revision) {

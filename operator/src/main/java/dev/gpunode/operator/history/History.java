@@ -1,6 +1,5 @@
 package dev.gpunode.operator.history;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.Stored;
 import dev.gpunode.api.policy.Disruption;
@@ -33,7 +32,7 @@ public record History(List<Revision> all) {
     }
 
     public List<Revision> readable() {
-        return Lists.filter(all, Revision::isReadable);
+        return all.stream().filter(Revision::isReadable).toList();
     }
 
     /** The newest, unless that cannot be read. */
@@ -42,15 +41,14 @@ public record History(List<Revision> all) {
     }
 
     public Optional<Revision> find(String id) {
-        return Lists.first(
-                all, revision -> revision.isReadable() && revision.id().equals(id));
+        return all.stream().filter(revision -> revision.isReadable() && revision.id().equals(id)).findFirst();
     }
 
     /** One that has both succeeded and failed serves only where there is no better. */
     public Optional<Revision> lastGood() {
         var known = readable();
-        return Lists.first(known, revision -> revision.result().isGood())
-                .or(() -> Lists.first(known, revision -> revision.result().succeeded()));
+        return known.stream().filter(revision -> revision.result().isGood()).findFirst()
+                .or(() -> known.stream().filter(revision -> revision.result().succeeded()).findFirst());
     }
 
     /** True for a copy of the policy from before its newest revision, as a lagging watch gives. */
@@ -95,7 +93,7 @@ public record History(List<Revision> all) {
         return new Outcome(
                 wasGood,
                 false,
-                Lists.map(failed, node -> new Outcome.Failure(node, null, null)),
+                failed.stream().map(node -> new Outcome.Failure(node, null, null)).toList(),
                 null,
                 policy.getMetadata().getAnnotations().get(Names.RETRY));
     }
@@ -116,9 +114,7 @@ public record History(List<Revision> all) {
 
     /** The names of the fields that differ, among those that make a revision. */
     public static List<String> changes(GpuNodePolicySpec before, GpuNodePolicySpec after) {
-        return Lists.map(
-                Lists.filter(Edits.between(before, after), edit -> edit.disruption() != Disruption.NOTHING),
-                Edit::field);
+        return Edits.between(before, after).stream().filter(edit -> edit.disruption() != Disruption.NOTHING).map(Edit::field).toList();
     }
 
     private static String uidOf(GpuNodePolicy policy) {

@@ -1,7 +1,6 @@
 package dev.gpunode.operator.history;
 
 import com.fasterxml.jackson.annotation.JsonIgnore;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.StoredFormat;
 import dev.gpunode.api.policy.Rollout;
 import java.util.List;
@@ -58,6 +57,6 @@ public record Outcome(
     }
 
     public List<String> failedOn() {
-        return Lists.map(failures, Failure::node);
+        return failures.stream().map(Failure::node).toList();
     }
 }

@@ -1,6 +1,5 @@
 package dev.gpunode.operator.history;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.node.PastTransition;
@@ -39,7 +38,7 @@ public record Review(GpuNodePolicy policy, History history, Roll roll, Function<
         for (var revision : history.readable()) {
             var before = revision.result();
             boolean succeeded = before.succeeded()
-                    || (Lists.any(roll.members(), member -> proves(member, revision.id()))
+                    || (roll.members().stream().anyMatch(member -> proves(member, revision.id()))
                             && history.find(revision.id()).equals(Optional.of(revision)));
             var after = revision.id().equals(policy.revision())
                             && revision.number() == history.all().get(0).number()
@@ -72,10 +71,10 @@ public record Review(GpuNodePolicy policy, History history, Roll roll, Function<
         var retry = asked == null ? before.retry() : asked;
         var failures = new TreeMap<String, Outcome.Failure>();
         if (Objects.equals(retry, before.retry())) {
-            Lists.present(before.failures(), this::standing).forEach(failure -> failures.put(failure.node(), failure));
+            before.failures().stream().map(this::standing).flatMap(Optional::stream).forEach(failure -> failures.put(failure.node(), failure));
         }
         var cause = failures.isEmpty() ? null : before.cause();
-        for (var member : Lists.filter(roll.members(), member -> Pins.hasFailed(member, policy))) {
+        for (var member : roll.members().stream().filter(member -> Pins.hasFailed(member, policy)).toList()) {
             var last = lastFailure(member);
             if (failures.size() < MOST_FAILURES || failures.containsKey(member.name())) {
                 failures.put(
@@ -99,8 +98,8 @@ public record Review(GpuNodePolicy policy, History history, Roll roll, Function<
 
     /** Nodes may match a revision without any step. That does not make one good which has not been allowed to start. */
     private boolean isComplete(boolean succeeded) {
-        return Lists.any(roll.members(), member -> member.hasApplied(policy.revision()))
-                && Lists.all(roll.members(), member -> PolicySummary.isReady(policy, member))
+        return roll.members().stream().anyMatch(member -> member.hasApplied(policy.revision()))
+                && roll.members().stream().allMatch(member -> PolicySummary.isReady(policy, member))
                 && (succeeded
                         || !new Gate(policy, 0).isClosed()
                         || history.lastGood().isEmpty());
@@ -126,7 +125,7 @@ public record Review(GpuNodePolicy policy, History history, Roll roll, Function<
         boolean recovered = (failure.transition() == null && proves(member, policy.revision()))
                 || member.report()
                         .filter(report -> assignment.revision().equals(report.revision())
-                                && Lists.any(report.history(), past -> past.id().equals(failure.transition())))
+                                && report.history().stream().anyMatch(past -> past.id().equals(failure.transition())))
                         .isPresent();
         return Optional.of(failure).filter(standing -> !recovered || Pins.hasFailed(member, policy));
     }

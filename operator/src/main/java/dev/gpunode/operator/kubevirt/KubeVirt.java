@@ -1,7 +1,6 @@
 package dev.gpunode.operator.kubevirt;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import dev.gpunode.api.Lists;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -29,10 +28,8 @@ public record KubeVirt(
         var owner = ownerOf(resource.path("metadata")).orElse(null);
         var source = owner == null
                 ? own
-                : Lists.first(
-                                hyperConverged,
-                                list -> list.namespace().equals(own.namespace())
-                                        && list.name().equals(owner))
+                : hyperConverged.stream().filter(list -> list.namespace().equals(own.namespace())
+                                        && list.name().equals(owner)).findFirst()
                         .orElse(null);
         var rescan =
                 resource.at("/metadata/annotations").path(Rescan.ANNOTATION).textValue();

@@ -2,7 +2,6 @@ package dev.gpunode.operator.kubevirt;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.node.AppliedTarget;
@@ -34,16 +33,13 @@ public final class KubeVirtConditions {
         if (kubeVirt == null || report == null || report.applied() == null) {
             return List.of();
         }
-        var cards = Lists.filter(
-                report.applied().cards(),
-                card -> card.workload() == Workload.PASSTHROUGH || card.workload() == Workload.VGPU);
+        var cards = report.applied().cards().stream().filter(card -> card.workload() == Workload.PASSTHROUGH || card.workload() == Workload.VGPU).toList();
         if (cards.isEmpty()) {
             return List.of();
         }
-        var unbound = Lists.map(
-                Lists.filter(cards, card -> VmDevice.boundAs(card, report).isEmpty()), AppliedTarget.Card::address);
+        var unbound = cards.stream().filter(card -> VmDevice.boundAs(card, report).isEmpty()).map(AppliedTarget.Card::address).toList();
         var conditions = new ArrayList<Condition>();
-        conditions.add(condition(builder, BOUND, unbound(member, Lists.map(unbound, Object::toString))));
+        conditions.add(condition(builder, BOUND, unbound(member, unbound.stream().map(Object::toString).toList())));
         if (!VmDevice.on(member).isEmpty()) {
             conditions.add(condition(builder, ADVERTISED, unadvertised(member, kubeVirt)));
             conditions.add(condition(builder, PERMITTED, unpermitted(member, kubeVirt)));
@@ -70,13 +66,13 @@ public final class KubeVirtConditions {
     public static List<Condition> ofPolicy(List<Member> members, Conditions builder) {
         var conditions = new ArrayList<Condition>();
         for (var type : OF_SETTINGS) {
-            var judged = Lists.filter(members, member -> member.condition(type).isPresent());
+            var judged = members.stream().filter(member -> member.condition(type).isPresent()).toList();
             var failed = judged.stream()
                     .filter(member -> failing(member, type).isPresent())
                     .sorted(Comparator.comparing(Member::name))
                     .toList();
             var lead = (type.equals(PERMITTED) ? "Not permitted on " : "Not kept on ")
-                    + Phrases.some(Lists.map(failed, Member::name)) + ": ";
+                    + Phrases.some(failed.stream().map(Member::name).toList()) + ": ";
             var first = failed.stream().findFirst().flatMap(member -> failing(member, type));
             if (!judged.isEmpty()) {
                 conditions.add(condition(
@@ -109,7 +105,7 @@ public final class KubeVirtConditions {
         var scarce = Offer.shortOn(member, kubeVirt);
         var node = "Node " + member.name();
         if (scarce.isEmpty()) {
-            boolean uncounted = Lists.any(VmDevice.on(member), device -> !device.named())
+            boolean uncounted = VmDevice.on(member).stream().anyMatch(device -> !device.named())
                     && member.report().filter(report -> !report.serving()).isPresent();
             return uncounted
                     ? Optional.of(new Finding(
@@ -118,12 +114,12 @@ public final class KubeVirtConditions {
                     : Optional.empty();
         }
         var lack = node + " advertises " + Phrases.some(scarce) + ". ";
-        if (Lists.any(scarce, Offer::waitsForEntry)) {
+        if (scarce.stream().anyMatch(Offer::waitsForEntry)) {
             return Optional.of(new Finding(
                     Reason.NOT_PERMITTED,
                     lack + "KubeVirt advertises only what it permits. " + remedy(member, kubeVirt)));
         }
-        if (Lists.none(scarce, Offer::waitsForVirtHandler)) {
+        if (scarce.stream().noneMatch(Offer::waitsForVirtHandler)) {
             return Optional.of(
                     new Finding(
                             Reason.NOT_ADVERTISED,
@@ -131,7 +127,7 @@ public final class KubeVirtConditions {
                                     + "The sandbox device plugin lists its devices only as it starts, so if that lasts, delete its pod."
                                     + " If the node advertises them under another name, correct the resourceName in KubeVirt's permittedHostDevices."));
         }
-        boolean vendorVfio = Lists.any(SwitchDevices.withGpusOf(member), VmDevice::isVendorVfio);
+        boolean vendorVfio = SwitchDevices.withGpusOf(member).stream().anyMatch(VmDevice::isVendorVfio);
         return Optional.of(new Finding(
                 Reason.NOT_ADVERTISED,
                 lack
@@ -152,9 +148,7 @@ public final class KubeVirtConditions {
 
     private static Optional<Finding> removed(Member member, KubeVirt kubeVirt, List<String> types) {
         var entries = kubeVirt.own().entries();
-        var lost = Lists.filter(
-                types,
-                type -> kubeVirt.mdevs().removes(type, entries, member.node().labels()));
+        var lost = types.stream().filter(type -> kubeVirt.mdevs().removes(type, entries, member.node().labels())).toList();
         return lost.isEmpty()
                 ? Optional.empty()
                 : Optional.of(new Finding(
@@ -166,9 +160,7 @@ public final class KubeVirtConditions {
 
     private static List<VmDevice> refused(Member member, AllowList list) {
         var entries = list.entries();
-        return Lists.filter(
-                SwitchDevices.withGpusOf(member),
-                device -> device.permittedBy(entries).isEmpty());
+        return SwitchDevices.withGpusOf(member).stream().filter(device -> device.permittedBy(entries).isEmpty()).toList();
     }
 
     private static String remedy(Member member, KubeVirt kubeVirt) {
@@ -192,10 +184,10 @@ public final class KubeVirtConditions {
                 + lists.entrySet().stream()
                         .map(list -> list.getKey() + ": " + list.getValue())
                         .collect(Collectors.joining(" and "))
-                + (Lists.all(refused, VmDevice::named)
+                + (refused.stream().allMatch(VmDevice::named)
                         ? ""
                         : " For RESOURCE, put the name that the node advertises that model under.")
-                + (Lists.all(refused, device -> source.hasRoomFor(device.entry(), source.entries()))
+                + (refused.stream().allMatch(device -> source.hasRoomFor(device.entry(), source.entries()))
                         ? ""
                         : " Replace the entry with the same selector, which is disabled or has another provider or name.");
     }

@@ -1,7 +1,6 @@
 package dev.gpunode.operator.kubevirt;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import dev.gpunode.api.Lists;
 import java.util.List;
 import java.util.Map;
 import java.util.regex.Pattern;
@@ -42,9 +41,7 @@ public record MdevHandling(boolean on, @Nullable Boolean hasSwitch, JsonNode con
         var name = type.replace(' ', '_');
         return on
                 && !typesFor(labels).contains(name)
-                && Lists.none(
-                        permitted,
-                        entry -> entry.mediated()
+                && permitted.stream().noneMatch(entry -> entry.mediated()
                                 && entry.external()
                                 && entry.selector().replace(' ', '_').equals(name));
     }

@@ -1,6 +1,5 @@
 package dev.gpunode.operator.kubevirt;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.operator.assignment.Member;
 import java.util.List;
 import java.util.TreeMap;
@@ -34,7 +33,7 @@ record Offer(String resource, boolean external, boolean permitted, long devices,
     }
 
     static List<Offer> shortOn(Member member, KubeVirt kubeVirt) {
-        return Lists.filter(on(member, kubeVirt), offer -> offer.advertised < offer.devices);
+        return on(member, kubeVirt).stream().filter(offer -> offer.advertised < offer.devices).toList();
     }
 
     boolean waitsForVirtHandler() {

@@ -1,7 +1,6 @@
 package dev.gpunode.operator.kubevirt;
 
 import dev.gpunode.api.Condition;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StoredJson;
 import dev.gpunode.api.policy.GpuNodePolicy;
@@ -29,9 +28,9 @@ public final class Rescan {
     public static Optional<Edit> edit(
             KubeVirt kubeVirt, List<GpuNodePolicy> policies, List<Member> members, Supplier<List<Member>> fleet) {
         var value = kubeVirt.rescan();
-        if (Lists.none(policies, policy -> Ledger.isAskedFor(policy) && !policy.leaving())) {
+        if (policies.stream().noneMatch(policy -> Ledger.isAskedFor(policy) && !policy.leaving())) {
             value = null;
-        } else if (Lists.any(members, member -> waitOf(member, kubeVirt).isPresent())) {
+        } else if (members.stream().anyMatch(member -> waitOf(member, kubeVirt).isPresent())) {
             var waits = fleet.get().stream()
                     .flatMap(member -> waitOf(member, kubeVirt).stream())
                     .sorted()
@@ -67,7 +66,7 @@ public final class Rescan {
                         && member.condition(KubeVirtConditions.BOUND)
                                 .filter(Condition::holds)
                                 .isPresent()
-                        && Lists.any(Offer.on(member, kubeVirt), Offer::waitsForVirtHandler))
+                        && Offer.on(member, kubeVirt).stream().anyMatch(Offer::waitsForVirtHandler))
                 .map(advertised -> String.join(
                         " ",
                         member.name(),

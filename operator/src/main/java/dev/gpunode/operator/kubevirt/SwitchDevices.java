@@ -1,6 +1,6 @@
 package dev.gpunode.operator.kubevirt;
+import java.util.stream.Stream;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.cluster.ResourceNames;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.node.AgentReport;
@@ -25,14 +25,12 @@ final class SwitchDevices {
         }
         boolean plugin =
                 applied.assignment().target().software().sandboxDevicePlugin().source() != AddOnSettings.Provider.NONE;
-        return Lists.concat(gpus, of(applied, member.node().gpuResources().keySet(), plugin));
+        return Stream.concat(gpus.stream(), of(applied, member.node().gpuResources().keySet(), plugin).stream()).toList();
     }
 
     static List<VmDevice> of(AppliedTarget applied, Set<String> advertised, boolean plugin) {
-        var ids = Lists.map(applied.passedSwitches(), Binding::deviceId);
-        return Lists.map(
-                Lists.distinct(ids),
-                id -> device(id, Lists.filter(ids, id::equals).size(), advertised, plugin));
+        var ids = applied.passedSwitches().stream().map(Binding::deviceId).toList();
+        return ids.stream().distinct().map(id -> device(id, ids.stream().filter(id::equals).toList().size(), advertised, plugin)).toList();
     }
 
     /** The sandbox device plugin advertises only NVIDIA's own vendor id, so KubeVirt serves a ConnectX bridge itself. */

@@ -1,8 +1,8 @@
 package dev.gpunode.operator.operands;
+import java.util.stream.Stream;
 
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.databind.ObjectMapper;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.StoredJson;
 import dev.gpunode.api.operand.Operand;
 import dev.gpunode.api.policy.PodToleration;
@@ -47,8 +47,8 @@ public record Access(List<String> pullSecrets, List<PodToleration> tolerations) 
 
     public Access and(Access other) {
         return new Access(
-                Lists.distinct(Lists.concat(pullSecrets, other.pullSecrets)),
-                Lists.distinct(Lists.concat(tolerations, other.tolerations)));
+                Stream.concat(pullSecrets.stream(), other.pullSecrets.stream()).distinct().toList(),
+                Stream.concat(tolerations.stream(), other.tolerations.stream()).distinct().toList());
     }
 
     public Operand givenTo(Operand operand) {

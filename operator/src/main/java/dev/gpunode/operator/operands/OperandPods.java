@@ -1,6 +1,6 @@
 package dev.gpunode.operator.operands;
+import java.util.Collection;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.operand.Operand;
 import dev.gpunode.api.operand.OperandKind;
@@ -127,10 +127,7 @@ public record OperandPods(String namespace, Mirroring images) {
                 .distinct()
                 .map(LocalObjectReference::new)
                 .toList());
-        Lists.concat(
-                        List.of(PodToleration.of(Names.TRANSITION_TAINT), PodToleration.of("nvidia.com/gpu")),
-                        kind.loadsDriver() ? List.of() : List.of(NO_SCHEDULE),
-                        operand.tolerations())
+        Stream.of(List.of(PodToleration.of(Names.TRANSITION_TAINT), PodToleration.of("nvidia.com/gpu")), kind.loadsDriver() ? List.<PodToleration>of() : List.of(NO_SCHEDULE), operand.tolerations()).flatMap(Collection::stream).toList()
                 .forEach(t -> pod.getTolerations()
                         .add(new Toleration(t.effect(), t.key(), t.operator(), t.tolerationSeconds(), t.value())));
         containersOf(pod).forEach(container -> container.setImage(images.image(container.getImage())));

@@ -1,7 +1,9 @@
 package dev.gpunode.operator.operands;
+import com.github.benmanes.caffeine.cache.LoadingCache;
+import com.github.benmanes.caffeine.cache.Caffeine;
+import java.util.Collection;
+import java.util.stream.Stream;
 
-import dev.gpunode.api.Lists;
-import dev.gpunode.api.Memo;
 import dev.gpunode.api.operand.Operand;
 import dev.gpunode.operator.prepare.StartingPod;
 import io.fabric8.kubernetes.api.model.Container;
@@ -26,11 +28,9 @@ import org.jspecify.annotations.Nullable;
 public final class PullPods {
     private static final long NOT_ROOT = 65_532;
 
-    private static final Memo<Map.Entry<OperandPods, Operand>, PodSpec> SPECS = new Memo<>(
-            512,
-            key -> key.getKey()
+    private static final LoadingCache<Map.Entry<OperandPods, Operand>, PodSpec> SPECS = Caffeine.newBuilder().maximumSize(512).executor(Runnable::run).build(key -> key.getKey()
                     .daemonSet(key.getValue()
-                            .withEnv(Lists.filter(key.getValue().env(), variable -> variable.valueFrom() != null)))
+                            .withEnv(key.getValue().env().stream().filter(variable -> variable.valueFrom() != null).toList()))
                     .getSpec()
                     .getTemplate()
                     .getSpec());
@@ -48,7 +48,7 @@ public final class PullPods {
     /** One pod. Operands with different pull secrets share none, or a right secret could hide a wrong one. */
     public record Pull(String name, List<String> secrets, List<Need> needs) {
         public List<String> images() {
-            return Lists.distinct(Lists.map(needs, Need::image));
+            return needs.stream().map(Need::image).distinct().toList();
         }
     }
 
@@ -59,27 +59,27 @@ public final class PullPods {
 
     /** The operand's pod, without the plain variables of its policy. It is shared, and must not be changed. */
     public PodSpec specOf(Operand operand) {
-        return SPECS.of(Map.entry(pods, operand));
+        return SPECS.get(Map.entry(pods, operand));
     }
 
     /** None if the operands that the node runs need all the same. */
     public List<Pull> between(String node, List<Operand> running, List<Operand> next) {
-        var present = Lists.filter(Lists.flatMap(running, this::needsOf), need -> !need.isPulledAtEveryStart());
+        var present = running.stream().map(this::needsOf).flatMap(Collection::stream).filter(need -> !need.isPulledAtEveryStart()).toList();
         var bySecrets = new LinkedHashMap<List<String>, List<Need>>();
         for (var operand : next) {
-            var secrets = Lists.map(specOf(operand).getImagePullSecrets(), LocalObjectReference::getName);
-            Lists.filter(needsOf(operand), need -> !present.contains(need))
+            var secrets = specOf(operand).getImagePullSecrets().stream().map(LocalObjectReference::getName).toList();
+            needsOf(operand).stream().filter(need -> !present.contains(need)).toList()
                     .forEach(need -> bySecrets
                             .computeIfAbsent(secrets, same -> new ArrayList<>())
                             .add(need));
         }
-        return Lists.map(bySecrets.entrySet(), group -> {
-            var needs = Lists.distinct(group.getValue());
+        return bySecrets.entrySet().stream().map(group -> {
+            var needs = group.getValue().stream().distinct().toList();
             var id = UUID.nameUUIDFromBytes(
                     List.of(node, group.getKey(), needs).toString().getBytes(StandardCharsets.UTF_8));
             return new Pull(
                     StartingPod.PULL + "-" + Long.toHexString(id.getLeastSignificantBits()), group.getKey(), needs);
-        });
+        }).toList();
     }
 
     /** It is bound to the node and has no priority, so it preempts nothing. It goes with its GpuNode. */
@@ -107,7 +107,7 @@ public final class PullPods {
                 .withServiceAccountName("gpunode-operand")
                 .withAutomountServiceAccountToken(false)
                 .withEnableServiceLinks(false)
-                .withImagePullSecrets(Lists.map(pull.secrets, LocalObjectReference::new))
+                .withImagePullSecrets(pull.secrets.stream().map(LocalObjectReference::new).toList())
                 .addNewToleration()
                 .withOperator("Exists")
                 .endToleration()
@@ -131,7 +131,7 @@ public final class PullPods {
                 .withImagePullPolicy(need.pullPolicy)
                 .withCommand("true")
                 .withEnvFrom(need.envFrom)
-                .withEnv(Lists.concat(need.env, List.of(new EnvVar("NVIDIA_VISIBLE_DEVICES", "void", null))))
+                .withEnv(Stream.concat(need.env.stream(), Stream.of(new EnvVar("NVIDIA_VISIBLE_DEVICES", "void", null))).toList())
                 .withNewResources()
                 .withRequests(Map.of("cpu", new Quantity("0"), "memory", new Quantity("0")))
                 .withLimits(Map.of("cpu", new Quantity("500m"), "memory", new Quantity("64Mi")))
@@ -148,16 +148,12 @@ public final class PullPods {
 
     private List<Need> needsOf(Operand operand) {
         var pod = specOf(operand);
-        return Lists.map(
-                Lists.concat(pod.getInitContainers(), pod.getContainers()),
-                container -> new Need(
+        return Stream.concat(pod.getInitContainers().stream(), pod.getContainers().stream()).map(container -> new Need(
                         container.getImage(),
                         container.getImagePullPolicy(),
-                        Lists.filter(
-                                container.getEnv(),
-                                variable -> variable.getValueFrom() != null
+                        container.getEnv().stream().filter(variable -> variable.getValueFrom() != null
                                         && (variable.getValueFrom().getSecretKeyRef() != null
-                                                || variable.getValueFrom().getConfigMapKeyRef() != null)),
-                        container.getEnvFrom()));
+                                                || variable.getValueFrom().getConfigMapKeyRef() != null)).toList(),
+                        container.getEnvFrom())).toList();
     }
 }

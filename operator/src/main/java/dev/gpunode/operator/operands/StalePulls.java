@@ -1,6 +1,5 @@
 package dev.gpunode.operator.operands;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.cluster.PodFacts;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.operand.Operand;
@@ -16,21 +15,19 @@ public final class StalePulls {
     /** Whether the node's pods are worth listing. */
     public static boolean areLikely(AgentReport report, Operand operand) {
         return !operand.pullSecrets().isEmpty()
-                && Lists.any(
-                        report.blockers(),
-                        blocker -> blocker.message().contains(FAILED_PULL)
+                && report.blockers().stream().anyMatch(blocker -> blocker.message().contains(FAILED_PULL)
                                 && blocker.message().contains(operand.image()));
     }
 
     /** No container of such a pod serves anything, so replacing it disrupts nothing. */
     public static List<PodFacts> among(List<PodFacts> pods, Operand operand) {
-        return Lists.filter(pods, pod -> {
+        return pods.stream().filter(pod -> {
             var state = pod.operand();
             return state != null
                     && !pod.terminating()
                     && state.revision().equals(operand.revision())
                     && String.valueOf(state.waiting()).contains(FAILED_PULL)
                     && !state.pullSecrets().containsAll(operand.pullSecrets());
-        });
+        }).toList();
     }
 }

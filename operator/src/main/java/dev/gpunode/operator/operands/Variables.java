@@ -1,6 +1,5 @@
 package dev.gpunode.operator.operands;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.operand.Operand;
 import dev.gpunode.api.policy.PodSettings.Variable;
 import io.fabric8.kubernetes.api.model.Container;
@@ -38,7 +37,7 @@ public final class Variables {
         if (operand.envFrom() != null) {
             container
                     .getEnvFrom()
-                    .addAll(Lists.map(operand.envFrom(), source -> JSON.convertValue(source, EnvFromSource.class)));
+                    .addAll(operand.envFrom().stream().map(source -> JSON.convertValue(source, EnvFromSource.class)).toList());
         }
     }
 

@@ -1,9 +1,9 @@
 package dev.gpunode.operator.prepare;
+import com.github.benmanes.caffeine.cache.LoadingCache;
+import com.github.benmanes.caffeine.cache.Caffeine;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
-import dev.gpunode.api.Memo;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StoredJson;
 import dev.gpunode.api.node.AppliedTarget;
@@ -32,14 +32,13 @@ public record Authored(Supplier<List<GpuNodePolicySpec>> specs) {
     /** The host's OS and kernel end a driver's tag, where they must not bring in a digest or another repository. */
     private static final Pattern TAG_PART = Pattern.compile("[A-Za-z0-9._+~-]+");
 
-    private static final Memo<Assignment, Set<Object>> OF_ASSIGNMENTS = new Memo<>(
-            128, assignment -> partsOf(assignment.withoutValues().target().software()));
-    private static final Memo<GpuNodePolicySpec, Set<Object>> OF_SPECS =
-            new Memo<>(128, spec -> OF_ASSIGNMENTS.of(Assignment.of("", spec)));
+    private static final LoadingCache<Assignment, Set<Object>> OF_ASSIGNMENTS = Caffeine.newBuilder().maximumSize(512).executor(Runnable::run).build(assignment -> partsOf(assignment.withoutValues().target().software()));
+    private static final LoadingCache<GpuNodePolicySpec, Set<Object>> OF_SPECS =
+            Caffeine.newBuilder().maximumSize(512).executor(Runnable::run).build(spec -> OF_ASSIGNMENTS.get(Assignment.of("", spec)));
 
     /** Whether the operand belongs to one of the node's targets whose every image and pod setting is from a policy. */
     public boolean names(Member member, Operand operand) {
-        return Lists.any(member.targets(), target -> Operand.allOf(target).contains(operand) && names(member, target));
+        return member.targets().stream().anyMatch(target -> Operand.allOf(target).contains(operand) && names(member, target));
     }
 
     /** A node that keeps some GPUs as they are has settings from several revisions, so each is looked up by itself. */
@@ -48,12 +47,12 @@ public record Authored(Supplier<List<GpuNodePolicySpec>> specs) {
         if (assigned != null && assigned.withoutValues().equals(target.assignment())) {
             return endsATag(target.stack());
         }
-        var unknown = new HashSet<>(OF_ASSIGNMENTS.of(target.assignment()));
+        var unknown = new HashSet<>(OF_ASSIGNMENTS.get(target.assignment()));
         if (assigned != null) {
-            unknown.removeAll(OF_ASSIGNMENTS.of(assigned));
+            unknown.removeAll(OF_ASSIGNMENTS.get(assigned));
         }
         if (!unknown.isEmpty()) {
-            specs.get().forEach(spec -> unknown.removeAll(OF_SPECS.of(spec)));
+            specs.get().forEach(spec -> unknown.removeAll(OF_SPECS.get(spec)));
         }
         return unknown.isEmpty() && endsATag(target.stack());
     }

@@ -1,7 +1,6 @@
 package dev.gpunode.operator.prepare;
 
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.cluster.NodeFacts;
 import dev.gpunode.api.cluster.PodFacts;
@@ -33,7 +32,7 @@ public record Fit(NodeFacts node, Map<OperandKind, PodSpec> pods) {
     public Optional<Finding> obstacle(Supplier<Map<String, Quantity>> allocatable) {
         var requested = new TreeMap<String, BigDecimal>();
         for (var pod : pods.entrySet()) {
-            var taint = Lists.first(node.taints(), each -> repels(each, pod.getValue()));
+            var taint = node.taints().stream().filter(each -> repels(each, pod.getValue())).findFirst();
             if (taint.isPresent()) {
                 return cannot(
                         pod.getKey(),
@@ -88,7 +87,7 @@ public record Fit(NodeFacts node, Map<OperandKind, PodSpec> pods) {
                 .matches("node\\.kubernetes\\.io/(not-ready|unreachable|(disk|memory|pid)-pressure|unschedulable)");
         return !byCondition
                 && !"PreferNoSchedule".equals(taint.getEffect())
-                && Lists.none(pod.getTolerations(), toleration -> tolerates(toleration, taint));
+                && pod.getTolerations().stream().noneMatch(toleration -> tolerates(toleration, taint));
     }
 
     private static boolean tolerates(Toleration toleration, Taint taint) {

@@ -1,7 +1,6 @@
 package dev.gpunode.operator.prepare;
 
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.policy.Timespan;
@@ -63,13 +62,11 @@ public record Pulling(Timespan timeout, Instant now) {
     public Optional<Finding> tooManyFailing(
             String node, List<String> images, Collection<StartingPod> all, Predicate<String> exists) {
         var failing =
-                Lists.filter(all, pod -> pod.pullsOnly() && (pod.trouble() != null || !now.isBefore(deadlineOf(pod))));
+                all.stream().filter(pod -> pod.pullsOnly() && (pod.trouble() != null || !now.isBefore(deadlineOf(pod)))).toList();
         for (var image : images) {
-            var same = Lists.filter(
-                    failing,
-                    pod -> pod.trouble() == null
+            var same = failing.stream().filter(pod -> pod.trouble() == null
                             ? pod.awaited().contains(image)
-                            : pod.trouble().image().equals(image));
+                            : pod.trouble().image().equals(image)).toList();
             if (same.size() >= MOST_FAILING && (same.size() >= MOST_FAILING_IF_IT_EXISTS || !exists.test(image))) {
                 var first = same.stream()
                         .min(Comparator.comparing(StartingPod::node))

@@ -1,7 +1,7 @@
 package dev.gpunode.operator.prepare;
+import java.util.stream.Stream;
 
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.cluster.PodFacts;
@@ -91,20 +91,15 @@ public record StartingPod(
             return Optional.empty();
         }
         var status = Objects.requireNonNullElseGet(pod.getStatus(), PodStatus::new);
-        var statuses = Lists.concat(status.getInitContainerStatuses(), status.getContainerStatuses());
-        var awaited = Lists.filter(
-                Lists.concat(pod.getSpec().getInitContainers(), pod.getSpec().getContainers()),
-                container -> stateOf(container, statuses)
+        var statuses = Stream.concat(status.getInitContainerStatuses().stream(), status.getContainerStatuses().stream()).toList();
+        var awaited = Stream.concat(pod.getSpec().getInitContainers().stream(), pod.getSpec().getContainers().stream()).filter(container -> stateOf(container, statuses)
                         .filter(StartingPod::hasImage)
-                        .isEmpty());
+                        .isEmpty()).toList();
         var trouble = !awaited.isEmpty()
                         && ("Failed".equals(status.getPhase()) || "Succeeded".equals(status.getPhase()))
                 ? Optional.of(new Trouble(
                         Kind.ENDED, awaited.get(0).getImage(), words(status.getMessage(), status.getReason())))
-                : Lists.present(
-                                awaited,
-                                container -> stateOf(container, statuses).flatMap(state -> troubleIn(container, state)))
-                        .stream()
+                : awaited.stream().map(container -> stateOf(container, statuses).flatMap(state -> troubleIn(container, state))).flatMap(Optional::stream)
                         .findFirst();
         return Optional.of(new StartingPod(
                 metadata.getName(),
@@ -112,7 +107,7 @@ public record StartingPod(
                 node,
                 pullsOnly,
                 Instant.parse(metadata.getCreationTimestamp()),
-                Lists.distinct(Lists.map(awaited, Container::getImage)),
+                awaited.stream().map(Container::getImage).distinct().toList(),
                 trouble.orElse(null)));
     }
 
@@ -154,7 +149,7 @@ public record StartingPod(
     }
 
     private static Optional<ContainerState> stateOf(Container container, List<ContainerStatus> statuses) {
-        return Lists.first(statuses, status -> container.getName().equals(status.getName()))
+        return statuses.stream().filter(status -> container.getName().equals(status.getName())).findFirst()
                 .map(ContainerStatus::getState);
     }
 

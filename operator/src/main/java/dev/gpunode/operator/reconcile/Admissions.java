@@ -1,7 +1,6 @@
 package dev.gpunode.operator.reconcile;
 
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.operand.Operand;
@@ -65,7 +64,7 @@ final class Admissions {
     /** Creates the operands' DaemonSets, which select no node until its agent says so, and tries their pods. */
     Optional<Finding> obstacle(Member member, List<Operand> operands, Instant now) {
         var specs = new TreeMap<OperandKind, PodSpec>();
-        for (var operand : Lists.filter(operands, each -> isAllowed(member, each))) {
+        for (var operand : operands.stream().filter(each -> isAllowed(member, each)).toList()) {
             var refusal = ensure(member, operand, now)
                     .or(() -> sets.whyNotMade(member, operand))
                     .or(() -> sets.complete(member, operand)

@@ -1,6 +1,5 @@
 package dev.gpunode.operator.reconcile;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.cluster.NodeFacts;
 import dev.gpunode.api.cluster.PodFacts;
 import dev.gpunode.api.node.GpuNode;
@@ -56,6 +55,6 @@ public interface Cache {
     /** Every node, whether or not a policy selects it. */
     default List<Member> fleet() {
         var policies = policies();
-        return Lists.map(nodes(), node -> new Member(node, gpuNode(node.name()), Selection.of(node, policies)));
+        return nodes().stream().map(node -> new Member(node, gpuNode(node.name()), Selection.of(node, policies))).toList();
     }
 }

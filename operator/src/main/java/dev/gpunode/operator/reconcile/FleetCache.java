@@ -1,6 +1,5 @@
 package dev.gpunode.operator.reconcile;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.cluster.NodeFacts;
@@ -244,6 +243,6 @@ public final class FleetCache implements Cache {
                         standing,
                         String.valueOf(status.revision()),
                         status.unmatchedDeviceIds(),
-                        Lists.any(status.conditions(), c -> Reason.of(c.reason()) == Reason.NO_GPU_MATCHED));
+                        status.conditions().stream().anyMatch(c -> Reason.of(c.reason()) == Reason.NO_GPU_MATCHED));
     }
 }

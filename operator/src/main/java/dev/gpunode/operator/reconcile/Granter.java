@@ -1,6 +1,5 @@
 package dev.gpunode.operator.reconcile;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.node.Deferral;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.node.Grant;
@@ -90,7 +89,7 @@ final class Granter {
     }
 
     private Lineup.Result arrange(GpuNodePolicy policy, Roll fleet, Preparer.Round round, Instant now) {
-        lineups.keySet().retainAll(Set.copyOf(Lists.map(cache.policies(), GpuNodePolicy::name)));
+        lineups.keySet().retainAll(Set.copyOf(cache.policies().stream().map(GpuNodePolicy::name).toList()));
         var unconfirmed = Set.copyOf(sent.keySet());
         return lineups.compute(
                         policy.name(),

@@ -1,6 +1,5 @@
 package dev.gpunode.operator.reconcile;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.node.VariableValues;
 import dev.gpunode.api.operand.Operand;
 import dev.gpunode.api.policy.PodSettings.Variable;
@@ -30,15 +29,13 @@ final class KnownValues {
 
     /** Empty if a value is nowhere to be found. */
     Optional<Operand> fillIn(Member member, Operand operand) {
-        if (Lists.all(operand.env(), variable -> variable.valueHash() == null)) {
+        if (operand.env().stream().allMatch(variable -> variable.valueHash() == null)) {
             return Optional.of(operand);
         }
         var name = OperandPods.nameOf(operand);
         var known = remembered.get(name);
         if (known == null) {
-            known = Lists.present(
-                    operand.env(),
-                    variable -> variable.valueHash() == null ? Optional.of(variable) : find(member, variable));
+            known = operand.env().stream().map(variable -> variable.valueHash() == null ? Optional.of(variable) : find(member, variable)).flatMap(Optional::stream).toList();
             if (known.size() < operand.env().size()) {
                 return Optional.empty();
             }

@@ -1,7 +1,6 @@
 package dev.gpunode.operator.reconcile;
 
 import dev.gpunode.api.Condition;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.node.AppliedTarget;
 import dev.gpunode.api.node.GpuInfo;
 import dev.gpunode.api.operand.OperandKind;
@@ -33,13 +32,13 @@ record Likeness(
             return Optional.empty();
         }
         var revision = policy.revision();
-        var ofKubeVirt = Lists.present(KubeVirtConditions.OF_SETTINGS, member::condition);
+        var ofKubeVirt = KubeVirtConditions.OF_SETTINGS.stream().map(member::condition).flatMap(Optional::stream).toList();
         boolean atRest = PolicySummary.isReady(policy, member)
                 && !member.isDown()
                 && !Pins.hasFailed(member, policy)
                 && report.request() == null
                 && member.spec().deferral() == null
-                && Lists.all(ofKubeVirt, Condition::holds);
+                && ofKubeVirt.stream().allMatch(Condition::holds);
         return atRest
                 ? Optional.of(new Likeness(
                         policy.name(),
@@ -48,7 +47,7 @@ record Likeness(
                         report.gpus(),
                         report.applied() == null ? List.of() : report.applied().cards(),
                         member.node().gpuResources(),
-                        Lists.map(ofKubeVirt, Condition::type),
+                        ofKubeVirt.stream().map(Condition::type).toList(),
                         WaitingTemplates.on(member, policy)))
                 : Optional.empty();
     }

@@ -1,7 +1,6 @@
 package dev.gpunode.operator.reconcile;
 
 import dev.gpunode.api.Condition;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.cluster.PodFacts;
 import dev.gpunode.api.node.Request;
@@ -72,7 +71,7 @@ final class Lineup {
 
     /** The members are the policy's own. The function may be called several times, so it must change nothing. */
     Result arrange(GpuNodePolicy policy, List<Member> members, Function<Line, Turns> turnsOf, Instant now) {
-        var asking = Lists.filter(members, member -> member.request().isPresent());
+        var asking = members.stream().filter(member -> member.request().isPresent()).toList();
         var alarms = new ArrayList<Instant>();
         var outlooks = new HashMap<String, Outlook>();
         var questions = new HashMap<String, Question>();
@@ -114,7 +113,7 @@ final class Lineup {
                 .forEach(known -> alarms.add(known.at.plus(pause)));
         var turns = turnsOf.apply(line);
         return new Result(
-                new Turns(Lists.filter(turns.granted(), member -> !unasked.contains(member.name())), turns.refused()),
+                new Turns(turns.granted().stream().filter(member -> !unasked.contains(member.name())).toList(), turns.refused()),
                 yielding(holders(asking, line), line, turnsOf, unasked),
                 alarms.stream().filter(now::isBefore).min(Instant::compareTo));
     }
@@ -126,16 +125,15 @@ final class Lineup {
             return List.of();
         }
         var turns = turnsOf.apply(line.without(names(holders(asking, line))));
-        var due = new ArrayList<>(Lists.filter(turns.granted(), member -> isOlder(member, FRESH, now)));
-        due.addAll(Lists.filter(
-                asking, member -> isStalled(member) && line.of(member).canGo() && isOlder(member, FRESH, now)));
+        var due = new ArrayList<>(turns.granted().stream().filter(member -> isOlder(member, FRESH, now)).toList());
+        due.addAll(asking.stream().filter(member -> isStalled(member) && line.of(member).canGo() && isOlder(member, FRESH, now)).toList());
         var pause = pauseAfterRefusal();
         asking.stream()
                 .filter(member ->
                         dryRuns.containsKey(member.name()) && !line.of(member).canGo() && isOlder(member, pause, now))
                 .sorted(Comparator.comparing(this::askedAt))
                 .forEach(due::add);
-        return Lists.filter(due, member -> inQuestion.contains(member.name()));
+        return due.stream().filter(member -> inQuestion.contains(member.name())).toList();
     }
 
     private Outlook dryRun(Member member, Instant now) {
@@ -151,9 +149,7 @@ final class Lineup {
         if (holders.isEmpty()) {
             return Set.of();
         }
-        Function<List<Member>, Integer> goers = without -> Lists.filter(
-                        turnsOf.apply(line.without(names(without))).granted(),
-                        member -> line.of(member).canGo() && !unasked.contains(member.name()))
+        Function<List<Member>, Integer> goers = without -> turnsOf.apply(line.without(names(without))).granted().stream().filter(member -> line.of(member).canGo() && !unasked.contains(member.name())).toList()
                 .size();
         int most = goers.apply(holders);
         int count = Math.min(holders.size(), Math.max(0, most - goers.apply(List.of())));
@@ -175,9 +171,7 @@ final class Lineup {
 
     private boolean expectsIdleNode(List<Member> members, Instant now) {
         return now.isBefore(since.plus(FOR_IDLE_NODES))
-                && Lists.any(
-                        members,
-                        member -> member.report()
+                && members.stream().anyMatch(member -> member.report()
                                         .filter(report -> !revision.equals(report.revision()))
                                         .isPresent()
                                 && member.selection().assignment().isPresent()
@@ -185,9 +179,7 @@ final class Lineup {
                                         .filter(Condition::holds)
                                         .isPresent()
                                 && !member.node().isHeld()
-                                && Lists.all(
-                                        cache.pods(member.name()),
-                                        pod -> pod.use() == PodFacts.Use.NONE || pod.pausable()));
+                                && cache.pods(member.name()).stream().allMatch(pod -> pod.use() == PodFacts.Use.NONE || pod.pausable()));
     }
 
     private Duration pauseAfterRefusal() {

@@ -1,6 +1,5 @@
 package dev.gpunode.operator.reconcile;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.operand.OperandKind;
 import dev.gpunode.api.policy.PodSettings.Variable;
 import dev.gpunode.operator.assignment.Member;
@@ -71,8 +70,6 @@ public record OperandSet(
     /** Whether the node's label, its applied target or its journal names this revision. */
     boolean isNamedBy(Member member) {
         return revision.equals(member.node().labels().get(kind.revisionLabel()))
-                || Lists.any(
-                        member.operands(),
-                        operand -> operand.kind() == kind && operand.revision().equals(revision));
+                || member.operands().stream().anyMatch(operand -> operand.kind() == kind && operand.revision().equals(revision));
     }
 }

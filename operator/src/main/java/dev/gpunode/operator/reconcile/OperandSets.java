@@ -1,7 +1,6 @@
 package dev.gpunode.operator.reconcile;
 
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.operand.Operand;
 import dev.gpunode.operator.assignment.Member;
 import dev.gpunode.operator.operands.Access;
@@ -110,7 +109,7 @@ final class OperandSets {
         if (set == null || !set.empty() || set.deleting()) {
             return Optional.empty();
         }
-        if (Lists.any(cache.fleet(), set::isNamedBy)
+        if (cache.fleet().stream().anyMatch(set::isNamedBy)
                 || cluster.hasNodeLabelled(set.kind().revisionLabel(), set.revision())) {
             return Optional.of(now.plus(LOOK_AGAIN));
         }

@@ -2,7 +2,6 @@ package dev.gpunode.operator.reconcile;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.policy.GpuNodePolicy;
@@ -24,7 +23,7 @@ record PolicyPass(Cache cache, Cluster cluster, Granter granter, KubeVirtEditor 
     private static final Duration AFTER_REFUSAL = Duration.ofMinutes(1);
 
     Optional<Instant> run(String name, Instant now) {
-        return Lists.first(cache.policies(), policy -> policy.name().equals(name))
+        return cache.policies().stream().filter(policy -> policy.name().equals(name)).findFirst()
                 .flatMap(policy -> remember(policy, now));
     }
 
@@ -69,7 +68,7 @@ record PolicyPass(Cache cache, Cluster cluster, Granter granter, KubeVirtEditor 
             write(() -> cluster.writeStatus(policy, status));
         }
         boolean known = policy.skew().isEmpty();
-        var serveAgain = known && Lists.any(members, member -> member.request().isPresent())
+        var serveAgain = known && members.stream().anyMatch(member -> member.request().isPresent())
                 ? granter.serve(policy.with(status), now)
                 : Optional.<Instant>empty();
         var reason = Condition.find(status.conditions(), Condition.READY)
@@ -86,7 +85,7 @@ record PolicyPass(Cache cache, Cluster cluster, Granter granter, KubeVirtEditor 
         revisions.prune(policy, policy.isMarkedForDeletion() && reason == Reason.LEFT, now);
         if (published && reason == Reason.LEFT && policy.hasFinalizer(Names.FINALIZER)) {
             write(() -> cluster.writeFinalizers(
-                    policy, Lists.filter(policy.getFinalizers(), name -> !name.equals(Names.FINALIZER))));
+                    policy, policy.getFinalizers().stream().filter(name -> !name.equals(Names.FINALIZER)).toList()));
         }
         var retries = members.stream()
                 .flatMap(member -> Stream.ofNullable(member.spec().deferral())

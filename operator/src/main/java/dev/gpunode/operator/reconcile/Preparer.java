@@ -1,7 +1,7 @@
 package dev.gpunode.operator.reconcile;
+import java.util.stream.Stream;
 
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.operand.Operand;
@@ -76,43 +76,39 @@ final class Preparer {
     /** Keeps the DaemonSets that the node runs, and no pull pod that it does not need. False if a DaemonSet was refused. */
     boolean keep(Member member, Instant now) {
         tidy(member, now);
-        return Lists.present(member.presentOperands(), operand -> admissions.ensure(member, operand, now))
+        return member.presentOperands().stream().map(operand -> admissions.ensure(member, operand, now)).flatMap(Optional::stream).toList()
                 .isEmpty();
     }
 
     /** Why an operand that the agent waits for does not start, where the kubelet or the API server has said so. */
     Optional<Finding> whyNotStarting(Member member, Instant now) {
         var report = member.report()
-                .filter(found -> Lists.any(found.blockers(), blocker -> blocker.reason() == Reason.OPERAND_NOT_READY));
+                .filter(found -> found.blockers().stream().anyMatch(blocker -> blocker.reason() == Reason.OPERAND_NOT_READY));
         if (report.isEmpty()) {
             return Optional.empty();
         }
-        var starting = Lists.filter(cache.startingPods().on(member.name()), pod -> !pod.pullsOnly());
+        var starting = cache.startingPods().on(member.name()).stream().filter(pod -> !pod.pullsOnly()).toList();
         var journal = member.node().journal().readable();
         var target = journal.isEmpty()
                 ? report.get().applied()
                 : journal.get().progress().rollingBack()
                         ? journal.get().from()
                         : journal.get().to();
-        var wanted = Lists.filter(
-                Operand.allOf(target),
-                operand -> Lists.none(starting, pod -> pod.name().startsWith(OperandPods.nameOf(operand))));
-        return Lists.present(starting, StartingPod::finding).stream()
+        var wanted = Operand.allOf(target).stream().filter(operand -> starting.stream().noneMatch(pod -> pod.name().startsWith(OperandPods.nameOf(operand)))).toList();
+        return starting.stream().map(StartingPod::finding).flatMap(Optional::stream).toList().stream()
                 .findFirst()
                 .or(() -> starting.isEmpty()
                         ? admissions.obstacle(member, wanted, now)
-                        : Lists.present(
-                                        wanted,
-                                        operand -> admissions
+                        : wanted.stream().map(operand -> admissions
                                                 .ensure(member, operand, now)
-                                                .or(() -> sets.whyNotMade(member, operand)))
+                                                .or(() -> sets.whyNotMade(member, operand))).flatMap(Optional::stream).toList()
                                 .stream()
                                 .findFirst());
     }
 
     /** Deletes the node's pull pods that have done their work, or whose revision may not start. */
     private void tidy(Member member, Instant now) {
-        var present = Lists.filter(cache.startingPods().on(member.name()), StartingPod::pullsOnly);
+        var present = cache.startingPods().on(member.name()).stream().filter(StartingPod::pullsOnly).toList();
         if (present.isEmpty()) {
             return;
         }
@@ -120,16 +116,16 @@ final class Preparer {
                 .policy()
                 .filter(policy -> Gate.asPublished(policy).closedTo(member).isEmpty())
                 .isPresent();
-        var wanted = open ? Lists.map(pullsOf(member), PullPods.Pull::name) : List.of();
-        Lists.filter(present, pod -> !wanted.contains(pod.name())).forEach(pod -> delete(pod, now));
+        var wanted = open ? pullsOf(member).stream().map(PullPods.Pull::name).toList() : List.of();
+        present.stream().filter(pod -> !wanted.contains(pod.name())).forEach(pod -> delete(pod, now));
     }
 
     private List<PullPods.Pull> pullsOf(Member member) {
         var running = Operand.allOf(member.report().map(AgentReport::applied).orElse(null));
         return pulls.between(
                 member.name(),
-                Lists.filter(running, operand -> Admissions.isAllowed(member, operand)),
-                Lists.filter(member.nextOperands(), operand -> Admissions.isAllowed(member, operand)));
+                running.stream().filter(operand -> Admissions.isAllowed(member, operand)).toList(),
+                member.nextOperands().stream().filter(operand -> Admissions.isAllowed(member, operand)).toList());
     }
 
     private void delete(StartingPod pod, Instant now) {
@@ -176,20 +172,17 @@ final class Preparer {
 
         /** Whether a node that was asked about so far is still pulling. */
         boolean isPulling() {
-            return Lists.any(
-                    obstacles.values(),
-                    found -> found.filter(finding -> finding.reason() == Reason.PREPARING)
+            return obstacles.values().stream().anyMatch(found -> found.filter(finding -> finding.reason() == Reason.PREPARING)
                             .isPresent());
         }
 
         /**
          * Takes its turn from each node that is not prepared yet, and leaves out the refusals that are not worth publishing. The next nodes in line prepare too, so that their turn finds them ready. */
         Turns finish(Turns turns) {
-            var unprepared = Lists.present(
-                    turns.granted(), member -> obstacle(member).map(why -> new Turns.Refusal(member, why)));
+            var unprepared = turns.granted().stream().map(member -> obstacle(member).map(why -> new Turns.Refusal(member, why))).flatMap(Optional::stream).toList();
             return new Turns(
-                    Lists.filter(turns.granted(), member -> obstacle(member).isEmpty()),
-                    lookAhead(Lists.concat(unprepared, turns.refused())));
+                    turns.granted().stream().filter(member -> obstacle(member).isEmpty()).toList(),
+                    lookAhead(Stream.concat(unprepared.stream(), turns.refused().stream()).toList()));
         }
 
         private List<Turns.Refusal> lookAhead(List<Turns.Refusal> refused) {
@@ -228,18 +221,17 @@ final class Preparer {
                 return refusal;
             }
             var wanted = pullsOf(member);
-            var unnamed = Lists.first(
-                    member.nextOperands(), operand -> !wanted.isEmpty() && !sets.isAuthored(member, operand));
+            var unnamed = member.nextOperands().stream().filter(operand -> !wanted.isEmpty() && !sets.isAuthored(member, operand)).findFirst();
             if (unnamed.isPresent()) {
                 return Optional.of(Authored.unnamed(member, unnamed.get()));
             }
-            var found = Lists.present(wanted, pull -> follow(member, pull));
-            return Lists.first(found, finding -> finding.reason() != Reason.PREPARING)
+            var found = wanted.stream().map(pull -> follow(member, pull)).flatMap(Optional::stream).toList();
+            return found.stream().filter(finding -> finding.reason() != Reason.PREPARING).findFirst()
                     .or(() -> found.stream().findFirst());
         }
 
         private Optional<Finding> follow(Member member, PullPods.Pull pull) {
-            var pod = Lists.first(pullPodsOn(member), each -> each.name().equals(pull.name()))
+            var pod = pullPodsOn(member).stream().filter(each -> each.name().equals(pull.name())).findFirst()
                     .orElse(null);
             if (pod == null) {
                 return create(member, pull);
@@ -283,13 +275,11 @@ final class Preparer {
         /** The line changes as agents answer and pods end, and a pull that has begun goes on. So those under way are counted too. */
         private boolean mustQueue(Member member, PullPods.Pull pull) {
             var seen = cache.startingPods().pullPods();
-            var busy = Lists.filter(
-                    seen,
-                    pod -> pod.trouble() == null
+            var busy = seen.stream().filter(pod -> pod.trouble() == null
                             && now.isBefore(pulling.deadlineOf(pod))
-                            && !Collections.disjoint(pod.awaited(), pull.images()));
-            var nodes = new HashSet<>(Lists.map(busy, StartingPod::node));
-            var names = new HashSet<>(Lists.map(seen, StartingPod::name));
+                            && !Collections.disjoint(pod.awaited(), pull.images())).toList();
+            var nodes = new HashSet<>(busy.stream().map(StartingPod::node).toList());
+            var names = new HashSet<>(seen.stream().map(StartingPod::name).toList());
             creations.forEach((name, sent) -> {
                 if (sent.refusal.isEmpty()
                         && !names.contains(name)
@@ -322,26 +312,20 @@ final class Preparer {
         private boolean isInUse(String image) {
             return inUse.computeIfAbsent(
                     image,
-                    same -> Lists.any(
-                            cache.fleet(),
-                            member -> !member.isDown()
-                                    && Lists.any(
-                                            Operand.allOf(member.report()
+                    same -> cache.fleet().stream().anyMatch(member -> !member.isDown()
+                                    && Operand.allOf(member.report()
                                                     .map(AgentReport::applied)
-                                                    .orElse(null)),
-                                            operand -> operands.pullsOf(operand).startsWith(image + " "))));
+                                                    .orElse(null)).stream().anyMatch(operand -> operands.pullsOf(operand).startsWith(image + " "))));
         }
 
         private boolean hasLasted(Member member) {
-            var times = Lists.map(
-                    behind.getOrDefault(member.name(), pullPodsOn(member)),
-                    pod -> pod.createdAt().plus(ORDINARY_PULL));
+            var times = behind.getOrDefault(member.name(), pullPodsOn(member)).stream().map(pod -> pod.createdAt().plus(ORDINARY_PULL)).toList();
             looks.addAll(times);
-            return Lists.any(times, time -> !now.isBefore(time));
+            return times.stream().anyMatch(time -> !now.isBefore(time));
         }
 
         private List<StartingPod> pullPodsOn(Member member) {
-            return Lists.filter(cache.startingPods().on(member.name()), StartingPod::pullsOnly);
+            return cache.startingPods().on(member.name()).stream().filter(StartingPod::pullsOnly).toList();
         }
     }
 }

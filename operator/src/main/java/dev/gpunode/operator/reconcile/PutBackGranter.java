@@ -1,7 +1,6 @@
 package dev.gpunode.operator.reconcile;
 
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.cluster.PodFacts;
@@ -71,15 +70,13 @@ final class PutBackGranter {
                 .policy();
         var rollout = revisions.rolloutOf(policy);
         var pods = cache.pods(member.name());
-        var evictable = Lists.filter(
-                pods,
-                pod -> request.concerns(pod)
+        var evictable = pods.stream().filter(pod -> request.concerns(pod)
                         && rollout.filter(rules -> Hold.of(pod, rules, now).isEmpty())
-                                .isPresent());
+                                .isPresent()).toList();
         var deadline = rollout.map(rules -> rules.drainTimeout().after(now)).orElse(now.plus(LOOK_AGAIN));
         var granted = member.spec()
                 .withDeferral(null)
-                .withGrant(new Grant(ids.get(), policy, request, deadline, false, Lists.map(evictable, PodFacts::uid)));
+                .withGrant(new Grant(ids.get(), policy, request, deadline, false, evictable.stream().map(PodFacts::uid).toList()));
         var drain = drain(member, granted, pods, null, now);
         var why = closed(member, rollout, now)
                 .or(() -> obstacle(drain))
@@ -108,7 +105,7 @@ final class PutBackGranter {
                             + "-"));
         }
         return rollout.map(Rollout::windows)
-                .filter(windows -> !windows.isEmpty() && Lists.none(windows, window -> window.isOpen(now)))
+                .filter(windows -> !windows.isEmpty() && windows.stream().noneMatch(window -> window.isOpen(now)))
                 .map(windows -> new Finding(
                         Reason.OUTSIDE_WINDOW,
                         waits + "no window of its last policy is open. Select it with a policy to go sooner."));
@@ -116,13 +113,9 @@ final class PutBackGranter {
 
     /** The cache may not show the last grant yet, so each node that could have it is read again. */
     private Optional<Finding> noSlot(Member member) {
-        var others = Lists.filter(
-                cache.fleet(),
-                other -> isUngoverned(other) && !other.name().equals(member.name()) && !other.isAgentLost());
-        boolean taken = Lists.any(others, other -> other.spec().grant() != null)
-                || Lists.any(
-                        others,
-                        other -> other.request().isPresent()
+        var others = cache.fleet().stream().filter(other -> isUngoverned(other) && !other.name().equals(member.name()) && !other.isAgentLost()).toList();
+        boolean taken = others.stream().anyMatch(other -> other.spec().grant() != null)
+                || others.stream().anyMatch(other -> other.request().isPresent()
                                 && Optional.ofNullable(cluster.gpuNode(other.name()))
                                         .map(live -> live.getSpec().grant())
                                         .isPresent());

@@ -1,6 +1,5 @@
 package dev.gpunode.operator.reconcile;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.journal.Journal;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.AppliedTarget;
@@ -67,14 +66,12 @@ public final class Revisions {
 
     /** The spec of every policy, and of every revision that is remembered. */
     public List<GpuNodePolicySpec> specs() {
-        return Lists.concat(
-                Lists.map(cache.policies(), GpuNodePolicy::getSpec),
-                Lists.map(Lists.filter(all(), Revision::isReadable), Revision::spec));
+        return Stream.concat(cache.policies().stream().map(GpuNodePolicy::getSpec), all().stream().filter(Revision::isReadable).map(Revision::spec)).toList();
     }
 
     /** The rollout settings that an admin last gave the policy, also after it has been deleted. Editing them starts no revision. */
     Optional<Rollout> rolloutOf(String policy) {
-        return Lists.first(cache.policies(), live -> live.name().equals(policy))
+        return cache.policies().stream().filter(live -> live.name().equals(policy)).findFirst()
                 .map(live -> live.getSpec().rollout())
                 .or(() -> of(policy)
                         .head()
@@ -134,7 +131,7 @@ public final class Revisions {
      * @param gone the policy has been deleted, and has left its nodes
      */
     void prune(GpuNodePolicy policy, boolean gone, Instant now) {
-        var living = Lists.map(cache.policies(), GpuNodePolicy::name);
+        var living = cache.policies().stream().map(GpuNodePolicy::name).toList();
         var surplus = new ArrayList<Revision>();
         for (var name : all().stream().map(Revision::policy).distinct().toList()) {
             boolean own = name.equals(policy.name());
@@ -162,7 +159,7 @@ public final class Revisions {
     }
 
     private boolean isRun(String policy, Predicate<String> revision) {
-        return Lists.any(cache.nodes(), node -> {
+        return cache.nodes().stream().anyMatch(node -> {
             var member = new Member(node, cache.gpuNode(node.name()), new Selection(List.of()));
             var targets = Stream.of(
                             member.report().map(AgentReport::applied),

@@ -1,6 +1,5 @@
 package dev.gpunode.operator.reconcile;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.operator.assignment.Member;
 import dev.gpunode.operator.assignment.Roll;
 import java.util.HashMap;
@@ -50,7 +49,7 @@ final class RollKeeper {
                 .map(groupOf::get)
                 .filter(Objects::nonNull)
                 .collect(Collectors.groupingBy(Group::likeness, Collectors.counting()));
-        groups.forEach((likeness, group) -> Lists.first(group.names, name -> !listed.contains(name))
+        groups.forEach((likeness, group) -> group.names.stream().filter(name -> !listed.contains(name)).findFirst()
                 .ifPresent(first -> {
                     names.add(first);
                     unlisted.put(

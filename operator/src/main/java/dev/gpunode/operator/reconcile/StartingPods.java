@@ -1,6 +1,5 @@
 package dev.gpunode.operator.reconcile;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.operator.prepare.StartingPod;
 import java.util.HashMap;
 import java.util.List;
@@ -37,6 +36,6 @@ public final class StartingPods {
     }
 
     synchronized List<StartingPod> pullPods() {
-        return Lists.filter(byKey.values(), StartingPod::pullsOnly);
+        return byKey.values().stream().filter(StartingPod::pullsOnly).toList();
     }
 }

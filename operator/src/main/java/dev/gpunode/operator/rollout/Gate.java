@@ -1,7 +1,6 @@
 package dev.gpunode.operator.rollout;
 
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.cluster.NodeFacts;
@@ -49,11 +48,11 @@ public record Gate(GpuNodePolicy policy, long failedNodes) {
 
     /** The same for a node that asks for a grant. A retry or a put-back takes the revision to no further node. */
     public Optional<Finding> closedTo(Member member) {
-        return Lists.first(closures(member.node()), found -> concerns(member, found));
+        return closures(member.node()).stream().filter(found -> concerns(member, found)).findFirst();
     }
 
     public List<Finding> obstacles(Member member, Instant now) {
-        return Lists.filter(obstacles(member.node(), now), found -> concerns(member, found));
+        return obstacles(member.node(), now).stream().filter(found -> concerns(member, found)).toList();
     }
 
     private boolean concerns(Member member, Finding obstacle) {
@@ -107,7 +106,7 @@ public record Gate(GpuNodePolicy policy, long failedNodes) {
 
     /** Windows govern only the start, so a drain that has begun goes on after one closes. */
     Optional<Finding> outsideWindows(NodeFacts node, Instant now) {
-        if (rollout().windows().isEmpty() || Lists.any(rollout().windows(), window -> window.isOpen(now))) {
+        if (rollout().windows().isEmpty() || rollout().windows().stream().anyMatch(window -> window.isOpen(now))) {
             return Optional.empty();
         }
         var next = nextOpening(now)

@@ -1,7 +1,6 @@
 package dev.gpunode.operator.rollout;
 
 import dev.gpunode.api.Condition;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.policy.GpuNodePolicy;
@@ -107,7 +106,7 @@ public final class Pins {
                 || !given.policy().equals(policy.name())
                 || !given.revision().equals(revision)
                 || member.spec().grant() != null
-                || Lists.any(report.history(), past -> past.grant() != null)) {
+                || report.history().stream().anyMatch(past -> past.grant() != null)) {
             return false;
         }
         if (report.applied() == null) {
@@ -117,9 +116,7 @@ public final class Pins {
                 && member.condition(Condition.READY)
                         .filter(ready -> Reason.of(ready.reason()) == Reason.CONVERGED)
                         .isPresent()
-                && Lists.none(
-                        member.node().taints(),
-                        taint -> taint.getKey().equals(given.target().software().startupTaint()));
+                && member.node().taints().stream().noneMatch(taint -> taint.getKey().equals(given.target().software().startupTaint()));
         return report.applied().revision().equals(revision) && !done;
     }
 }

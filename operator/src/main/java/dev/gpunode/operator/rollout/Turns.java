@@ -2,7 +2,6 @@ package dev.gpunode.operator.rollout;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.node.Deferral;
 import dev.gpunode.api.node.PastTransition;
@@ -73,11 +72,8 @@ public record Turns(List<Member> granted, List<Refusal> refused) {
                 .filter(member -> settlesAt(member, now).isPresent())
                 .count();
         long budget = policy.getSpec().rollout().maxUnavailable().outOf(own.size());
-        boolean proven = Lists.any(
-                members, member -> hasChangedTo(member, revision) && !member.isDown() && !member.isInTransition());
-        boolean onTrial = Lists.any(
-                members,
-                member -> hasChangedTo(member, revision)
+        boolean proven = members.stream().anyMatch(member -> hasChangedTo(member, revision) && !member.isDown() && !member.isInTransition());
+        boolean onTrial = members.stream().anyMatch(member -> hasChangedTo(member, revision)
                         && member.node().ready()
                         && member.request().isEmpty());
         var gate = new Gate(

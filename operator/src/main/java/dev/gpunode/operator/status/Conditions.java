@@ -1,8 +1,8 @@
 package dev.gpunode.operator.status;
+import java.util.stream.Stream;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Reason;
 import dev.gpunode.operator.kubevirt.KubeVirtConditions;
 import java.time.Instant;
@@ -42,12 +42,8 @@ public record Conditions(List<Condition> earlier, long generation, Instant now) 
 
     /** The operator's own conditions, and then, unchanged, those that a later release or another controller wrote. */
     public List<Condition> withOthers(List<Condition> own) {
-        return Lists.concat(
-                own,
-                Lists.filter(
-                        earlier,
-                        other -> !OCCASIONAL.contains(other.type())
-                                && Condition.find(own, other.type()).isEmpty()));
+        return Stream.concat(own.stream(), earlier.stream().filter(other -> !OCCASIONAL.contains(other.type())
+                                && Condition.find(own, other.type()).isEmpty())).toList();
     }
 
     private Condition brief(String type, boolean holds, Finding finding) {

@@ -2,7 +2,6 @@ package dev.gpunode.operator.status;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.hardware.DeviceId;
@@ -84,7 +83,7 @@ public record PolicySummary(GpuNodePolicy policy, Roll roll) {
                 .toList();
         // Counting a node before its operands are back would cost a write that says nothing new.
         var changing = Set.copyOf(
-                Lists.map(Lists.filter(waiting, node -> node.finding.reason() == Reason.TRANSITIONING), Waiting::node));
+                waiting.stream().filter(node -> node.finding.reason() == Reason.TRANSITIONING).map(Waiting::node).toList());
         return new GpuNodePolicyStatus(
                 generation,
                 revision,
@@ -101,17 +100,14 @@ public record PolicySummary(GpuNodePolicy policy, Roll roll) {
 
     private Set<String> failedNodes() {
         var failed = new TreeSet<>(RolloutMemory.failuresOf(policy));
-        Lists.filter(roll.members(), member -> Pins.hasFailed(member, policy))
+        roll.members().stream().filter(member -> Pins.hasFailed(member, policy)).toList()
                 .forEach(member -> failed.add(member.name()));
         return failed;
     }
 
     /** The failures that no node speaks for any more. */
     private String remembered() {
-        var silent = Lists.filter(
-                RolloutMemory.failuresOf(policy),
-                name -> Lists.none(
-                        roll.members(), member -> member.name().equals(name) && Pins.hasFailed(member, policy)));
+        var silent = RolloutMemory.failuresOf(policy).stream().filter(name -> roll.members().stream().noneMatch(member -> member.name().equals(name) && Pins.hasFailed(member, policy))).toList();
         return silent.isEmpty()
                 ? ""
                 : " It failed on " + Phrases.some(silent)
@@ -149,7 +145,7 @@ public record PolicySummary(GpuNodePolicy policy, Roll roll) {
         }
         if (!unmatched.isEmpty()
                 && !policy.leaving()
-                && Lists.all(roll.members(), member -> member.report().isPresent() || member.isAgentLost())) {
+                && roll.members().stream().allMatch(member -> member.report().isPresent() || member.isAgentLost())) {
             var names = roll.members().stream().map(Member::name).sorted().toList();
             return new Finding(
                     Reason.NO_GPU_MATCHED,
@@ -162,7 +158,7 @@ public record PolicySummary(GpuNodePolicy policy, Roll roll) {
                         node -> node.finding.reason(), () -> new TreeMap<>(MOST_TELLING), Collectors.toList()));
         var details = byReason.entrySet().stream()
                 .map(group -> " " + group.getKey() + " on "
-                        + Phrases.some(Lists.map(group.getValue(), Waiting::node)) + ": "
+                        + Phrases.some(group.getValue().stream().map(Waiting::node).toList()) + ": "
                         + Phrases.clip(group.getValue().get(0).finding.message(), 700))
                 .collect(Collectors.joining());
         if (policy.leaving()) {
@@ -232,6 +228,6 @@ public record PolicySummary(GpuNodePolicy policy, Roll roll) {
                 report.applied().cards().forEach(card -> known.add(card.deviceId()));
             }
         });
-        return Lists.filter(policy.getSpec().target().deviceIds(), id -> !known.contains(id));
+        return policy.getSpec().target().deviceIds().stream().filter(id -> !known.contains(id)).toList();
     }
 }

@@ -1,7 +1,6 @@
 package dev.gpunode.operator.transition;
 
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.Reason;
@@ -41,7 +40,7 @@ public record Drain(NodeState state) {
             return Outlook.IDLE;
         }
         var holds = workloads().flatMap(pod -> hold(pod).stream()).toList();
-        if (Lists.any(holds, hold -> !hold.awaited()) || (holds.isEmpty() && limit().isPresent())) {
+        if (holds.stream().anyMatch(hold -> !hold.awaited()) || (holds.isEmpty() && limit().isPresent())) {
             return new Outlook(Outlook.Kind.BLOCKED, finding());
         }
         return holds.isEmpty() && (ownEvictions().isPresent() || workloads().noneMatch(this::isSlowToStop))
@@ -99,10 +98,8 @@ public record Drain(NodeState state) {
 
     Finding finding() {
         var node = state.node().name();
-        var machines = Lists.filter(
-                running(),
-                pod -> pod.use() == PodFacts.Use.VIRTUAL_MACHINE
-                        && hold(pod).filter(Hold::awaited).isPresent());
+        var machines = running().stream().filter(pod -> pod.use() == PodFacts.Use.VIRTUAL_MACHINE
+                        && hold(pod).filter(Hold::awaited).isPresent()).toList();
         if (!machines.isEmpty()) {
             return new Finding(
                     Reason.WAITING_FOR_VIRTUAL_MACHINES,
@@ -140,7 +137,7 @@ public record Drain(NodeState state) {
 
     /** Pods that tolerate the taint go first and alone: if they come back, the others have lost nothing. */
     private List<PodFacts> nextRound() {
-        var tolerant = Lists.filter(running(), pod -> pod.eviction().toleratesTaint());
+        var tolerant = running().stream().filter(pod -> pod.eviction().toleratesTaint()).toList();
         return tolerant.isEmpty() ? running() : tolerant;
     }
 

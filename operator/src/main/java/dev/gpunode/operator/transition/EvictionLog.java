@@ -1,6 +1,5 @@
 package dev.gpunode.operator.transition;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.Stored;
 import dev.gpunode.api.StoredFormat;
@@ -60,7 +59,7 @@ public record EvictionLog(String revision, String retry, int rounds, int toleran
     /** The log as it must be stored before these pods are evicted. Either all of them tolerate the taint, or none does. */
     static EvictionLog before(List<PodFacts> pods, Member member, Grant grant, Instant now) {
         var revision = grant.scope().revision();
-        var latest = new Latest(grant.id(), now, Lists.map(pods, PodFacts::uid), mayReturn(pods), null);
+        var latest = new Latest(grant.id(), now, pods.stream().map(PodFacts::uid).toList(), mayReturn(pods), null);
         var log = of(member, revision)
                 .readable()
                 .orElseGet(() ->
@@ -119,11 +118,11 @@ public record EvictionLog(String revision, String retry, int rounds, int toleran
     }
 
     private int countFresh(List<PodFacts> pods) {
-        return Lists.filter(pods, pod -> !latest.pods.contains(pod.uid())).size();
+        return pods.stream().filter(pod -> !latest.pods.contains(pod.uid())).toList().size();
     }
 
     private static boolean mayReturn(List<PodFacts> pods) {
-        return Lists.any(pods, pod -> pod.eviction().toleratesTaint());
+        return pods.stream().anyMatch(pod -> pod.eviction().toleratesTaint());
     }
 
     private static String retryOf(Member member) {

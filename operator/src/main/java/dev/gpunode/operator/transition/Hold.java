@@ -1,6 +1,5 @@
 package dev.gpunode.operator.transition;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.cluster.PodFacts;
 import dev.gpunode.api.policy.Protection;
@@ -40,8 +39,7 @@ public record Hold(boolean awaited, String why) {
         if (rollout.pods() == Rollout.PodHandling.WAIT) {
             return Optional.of(new Hold(true, "left to finish, as spec.rollout.pods is Wait"));
         }
-        var kinds = Lists.filter(
-                pod.eviction().protectionsAt(now), kind -> !rollout.alsoEvict().contains(kind));
+        var kinds = pod.eviction().protectionsAt(now).stream().filter(kind -> !rollout.alsoEvict().contains(kind)).toList();
         return kinds.isEmpty() ? Optional.empty() : Optional.of(new Hold(true, describe(kinds)));
     }
 

@@ -2,7 +2,6 @@ package dev.gpunode.operator.transition;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.node.AgentReport;
@@ -66,11 +65,9 @@ record NodeHealth(NodeState state, GpuNode gpuNode) {
             return state.agentReady() ? unplanned() : agent.finding();
         }
         boolean current = Objects.equals(report.revision(), gpuNode.getSpec().revision());
-        var blockers = Lists.map(
-                report.blockers(),
-                blocker -> blocker.reason() == Reason.OPERAND_NOT_READY
+        var blockers = report.blockers().stream().map(blocker -> blocker.reason() == Reason.OPERAND_NOT_READY
                         ? Objects.requireNonNullElse(state.notStarting(), blocker)
-                        : blocker);
+                        : blocker).toList();
         if (!blockers.isEmpty()
                 && (current
                         || node.hasJournal()
@@ -124,7 +121,7 @@ record NodeHealth(NodeState state, GpuNode gpuNode) {
     private String warnings(AgentReport report) {
         return report.warnings().isEmpty()
                 ? ""
-                : " Warning: " + Phrases.some(Lists.map(report.warnings(), Finding::reason))
+                : " Warning: " + Phrases.some(report.warnings().stream().map(Finding::reason).toList())
                         + ". See: kubectl gpunode why " + gpuNode.name();
     }
 

@@ -1,7 +1,7 @@
 package dev.gpunode.operator.transition;
+import java.util.stream.Stream;
 
 import dev.gpunode.api.Condition;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.cluster.NodeChange;
@@ -220,13 +220,11 @@ public record NodeProtocol(NodeState state) {
     }
 
     private static List<List<String>> words(GpuNodeStatus status) {
-        return Lists.map(status.conditions(), c -> List.of(c.type(), c.status(), c.reason(), c.message()));
+        return status.conditions().stream().map(c -> List.of(c.type(), c.status(), c.reason(), c.message())).toList();
     }
 
     private static List<Optional<String>> availability(GpuNodeStatus status) {
-        return Lists.map(
-                List.of(Condition.AGENT_READY, Condition.DEVICES_ADVERTISED),
-                type -> Condition.find(status.conditions(), type).map(Condition::reason));
+        return Stream.of(Condition.AGENT_READY, Condition.DEVICES_ADVERTISED).map(type -> Condition.find(status.conditions(), type).map(Condition::reason)).toList();
     }
 
     private NodeFacts node() {

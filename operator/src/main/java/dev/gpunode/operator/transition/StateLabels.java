@@ -1,7 +1,7 @@
 package dev.gpunode.operator.transition;
+import java.util.stream.Stream;
 
 import dev.gpunode.api.Condition;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.cluster.ForeignManager;
@@ -34,9 +34,7 @@ record StateLabels(NodeFacts node, Target target) {
 
     private Optional<NodeAction> set(@Nullable String state) {
         var change = NodeChange.NONE;
-        var keys = Lists.concat(
-                ours("nvidia.com/vgpu.config", ForeignManager.VGPU, GpuUse::vgpu),
-                ours("nvidia.com/mig.config", ForeignManager.MIG, GpuUse::mig));
+        var keys = Stream.concat(ours("nvidia.com/vgpu.config", ForeignManager.VGPU, GpuUse::vgpu).stream(), ours("nvidia.com/mig.config", ForeignManager.MIG, GpuUse::mig).stream()).toList();
         for (var key : keys) {
             change = Objects.equals(state, node.labels().get(key)) ? change : change.label(key, state);
         }
@@ -51,7 +49,7 @@ record StateLabels(NodeFacts node, Target target) {
         if (!node.labels().containsKey(configuration)) {
             return List.of();
         }
-        boolean taken = Lists.any(target.uses(), use -> layout.apply(use) != null)
+        boolean taken = target.uses().stream().anyMatch(use -> layout.apply(use) != null)
                 || Set.of("false", "").contains(node.labels().getOrDefault(manager.deployLabel(), "false"));
         return taken ? List.of(configuration + ".state") : List.of();
     }

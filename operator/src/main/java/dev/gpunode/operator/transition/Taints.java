@@ -1,6 +1,5 @@
 package dev.gpunode.operator.transition;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.cluster.NodeChange;
 import dev.gpunode.api.cluster.NodeFacts;
@@ -38,7 +37,7 @@ public final class Taints {
 
     /** Empty when the node has nothing of ours to remove. */
     public static Optional<NodeAction> remove(NodeFacts node) {
-        if (Lists.none(GUARDS.values(), node.annotations()::containsKey)
+        if (GUARDS.values().stream().noneMatch(node.annotations()::containsKey)
                 && node.taintedBy().isEmpty()) {
             return Optional.empty();
         }
@@ -65,6 +64,6 @@ public final class Taints {
     }
 
     private static List<Taint> without(NodeFacts node, String key) {
-        return Lists.filter(node.taints(), taint -> !taint.getKey().equals(key));
+        return node.taints().stream().filter(taint -> !taint.getKey().equals(key)).toList();
     }
 }

@@ -1,7 +1,6 @@
 package dev.gpunode.operator.transition;
 
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.node.Deferral;
 import dev.gpunode.api.node.Grant;
@@ -19,7 +18,7 @@ record Unused(NodeState state, Grant grant) {
     boolean isHopeless() {
         return state.member()
                 .report()
-                .filter(report -> Lists.any(report.blockers(), blocker -> blocker.reason() == Reason.HOST_UNREADABLE))
+                .filter(report -> report.blockers().stream().anyMatch(blocker -> blocker.reason() == Reason.HOST_UNREADABLE))
                 .isPresent();
     }
 

@@ -4,7 +4,6 @@ import static dev.gpunode.operator.TestPods.job;
 import static dev.gpunode.operator.TestPods.staticPod;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.cluster.PodFacts;
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.GpuNodeSpec;
@@ -59,12 +58,12 @@ class LineupTest {
     }
 
     private Lineup.Result arrange() {
-        var members = Lists.map(nodes, TestNode::member);
+        var members = nodes.stream().map(TestNode::member).toList();
         return lineup.arrange(policy, members, line -> Turns.of(policy, Roll.of(members), Set.of(), line, now), now);
     }
 
     private List<String> granted() {
-        return Lists.map(arrange().turns().granted(), Member::name);
+        return arrange().turns().granted().stream().map(Member::name).toList();
     }
 
     @Test

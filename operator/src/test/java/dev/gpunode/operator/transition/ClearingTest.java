@@ -7,7 +7,6 @@ import static dev.gpunode.operator.TestPods.tolerant;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Condition;
-import dev.gpunode.api.Lists;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.cluster.PodFacts;
 import dev.gpunode.api.node.Deferral;
@@ -40,7 +39,7 @@ class ClearingTest {
                 state = state.withListed(List.of(pods));
                 continue;
             } else if (action instanceof NodeAction.Evict evict) {
-                if (Lists.none(evict.rehearsed(), pod -> refused.containsKey(pod.uid()))) {
+                if (evict.rehearsed().stream().noneMatch(pod -> refused.containsKey(pod.uid()))) {
                     if (evict.log() != null) {
                         node.apply(evict.log());
                     }

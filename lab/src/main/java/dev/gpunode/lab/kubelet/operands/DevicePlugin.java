@@ -1,6 +1,6 @@
 package dev.gpunode.lab.kubelet.operands;
+import java.util.stream.Stream;
 
-import dev.gpunode.api.Lists;
 import dev.gpunode.lab.host.Allocatable;
 import dev.gpunode.lab.host.Privileged;
 import dev.gpunode.lab.host.SimulatedHost;
@@ -51,7 +51,7 @@ final class DevicePlugin implements Imitation {
     }
 
     private List<Allocatable> present() {
-        return nvml.isPresent() ? host.allocatables() : Lists.concat(host.allocatables(), host.otherFunctionsOnVfio());
+        return nvml.isPresent() ? host.allocatables() : Stream.concat(host.allocatables().stream(), host.otherFunctionsOnVfio().stream()).toList();
     }
 
     /** It opens no device. */

@@ -4,7 +4,6 @@ import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import com.fasterxml.jackson.dataformat.toml.TomlMapper;
-import dev.gpunode.api.Lists;
 import dev.gpunode.lab.host.OperatingSystem;
 import dev.gpunode.lab.host.OperatingSystem.Layout;
 import dev.gpunode.lab.host.Privileged;
@@ -86,7 +85,7 @@ record RuntimeHandlers(Privileged host) {
             var parent = Path.of(files.get(i));
             for (var name : read(parent.toString()).path("imports")) {
                 var path = parent.resolveSibling(name.asText()).normalize().toString();
-                files.addAll(Lists.filter(matches(path), file -> !files.contains(file)));
+                files.addAll(matches(path).stream().filter(file -> !files.contains(file)).toList());
             }
         }
         return files;
