@@ -16,6 +16,7 @@
 
   <modules>
     <module>crds</module>
+    <module>core</module>
     <module>runtime</module>
     <module>operator</module>
     <module>node-agent</module>

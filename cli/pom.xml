@@ -16,23 +16,19 @@
   <dependencies>
     <dependency>
       <groupId>dev.gpunode</groupId>
-      <artifactId>gpunode-crds</artifactId>
+      <artifactId>gpunode-core</artifactId>
       <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>dev.gpunode</groupId>
+      <artifactId>gpunode-core</artifactId>
+      <version>${project.version}</version>
+      <type>test-jar</type>
+      <scope>test</scope>
     </dependency>
     <dependency>
       <groupId>dev.gpunode</groupId>
       <artifactId>gpunode-runtime</artifactId>
-      <version>${project.version}</version>
-    </dependency>
-    <!-- A preview runs the agent's own planner and the operator's own selection, gate and drain. -->
-    <dependency>
-      <groupId>dev.gpunode</groupId>
-      <artifactId>gpunode-agent</artifactId>
-      <version>${project.version}</version>
-    </dependency>
-    <dependency>
-      <groupId>dev.gpunode</groupId>
-      <artifactId>gpunode-operator</artifactId>
       <version>${project.version}</version>
     </dependency>
   </dependencies>

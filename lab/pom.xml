@@ -18,7 +18,7 @@
   <dependencies>
     <dependency>
       <groupId>dev.gpunode</groupId>
-      <artifactId>gpunode-crds</artifactId>
+      <artifactId>gpunode-core</artifactId>
       <version>${project.version}</version>
     </dependency>
     <dependency>

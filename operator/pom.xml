@@ -12,8 +12,15 @@
   <dependencies>
     <dependency>
       <groupId>dev.gpunode</groupId>
-      <artifactId>gpunode-crds</artifactId>
+      <artifactId>gpunode-core</artifactId>
       <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>dev.gpunode</groupId>
+      <artifactId>gpunode-core</artifactId>
+      <version>${project.version}</version>
+      <type>test-jar</type>
+      <scope>test</scope>
     </dependency>
     <dependency>
       <groupId>dev.gpunode</groupId>

@@ -12,12 +12,8 @@
   <dependencies>
     <dependency>
       <groupId>dev.gpunode</groupId>
-      <artifactId>gpunode-crds</artifactId>
+      <artifactId>gpunode-core</artifactId>
       <version>${project.version}</version>
-    </dependency>
-    <dependency>
-      <groupId>org.yaml</groupId>
-      <artifactId>snakeyaml</artifactId>
     </dependency>
     <dependency>
       <groupId>io.fabric8</groupId>

@@ -2,8 +2,8 @@ package dev.gpunode.cli;
 
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.cli.fleet.Fleet;
-import dev.gpunode.operator.assignment.Member;
-import dev.gpunode.runtime.BadInputException;
+import dev.gpunode.core.fleet.Member;
+import dev.gpunode.core.input.BadInputException;
 import io.fabric8.kubernetes.client.KubernetesClientException;
 import java.util.ArrayList;
 import java.util.List;

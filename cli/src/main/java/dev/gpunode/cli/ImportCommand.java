@@ -2,9 +2,9 @@ package dev.gpunode.cli;
 
 import dev.gpunode.cli.migration.Inputs;
 import dev.gpunode.cli.migration.Migration;
-import dev.gpunode.runtime.BadInputException;
+import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.runtime.Program;
-import dev.gpunode.runtime.policyfile.InputFile;
+import dev.gpunode.runtime.InputFile;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;

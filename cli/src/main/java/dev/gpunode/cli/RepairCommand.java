@@ -2,7 +2,7 @@ package dev.gpunode.cli;
 
 import dev.gpunode.cli.cluster.Cluster;
 import dev.gpunode.cli.fleet.Repair;
-import dev.gpunode.operator.assignment.Member;
+import dev.gpunode.core.fleet.Member;
 import dev.gpunode.runtime.Program;
 import java.io.BufferedReader;
 import java.io.IOException;

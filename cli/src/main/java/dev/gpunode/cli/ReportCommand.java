@@ -3,7 +3,7 @@ package dev.gpunode.cli;
 import dev.gpunode.cli.cluster.Cluster;
 import dev.gpunode.cli.support.Bundle;
 import dev.gpunode.cli.support.Collector;
-import dev.gpunode.runtime.BadInputException;
+import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.runtime.Program;
 import java.io.IOException;
 import java.io.UncheckedIOException;

@@ -4,7 +4,7 @@ import dev.gpunode.cli.cluster.Cluster;
 import dev.gpunode.cli.fleet.Fleet;
 import dev.gpunode.cli.fleet.PolicyRetry;
 import dev.gpunode.cli.fleet.Retry;
-import dev.gpunode.runtime.BadInputException;
+import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.runtime.Program;
 import java.time.Instant;
 import java.util.Optional;

@@ -1,9 +1,9 @@
 package dev.gpunode.cli;
 
-import dev.gpunode.api.cluster.PodFacts;
+import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.cli.cluster.Cluster;
 import dev.gpunode.cli.fleet.Diagnosis;
-import dev.gpunode.operator.assignment.Member;
+import dev.gpunode.core.fleet.Member;
 import dev.gpunode.runtime.Program;
 import io.fabric8.kubernetes.client.KubernetesClientException;
 import java.net.HttpURLConnection;

@@ -41,7 +41,12 @@ public final class Names {
     /** Policy annotation, written while gpunode is uninstalled. The policy's nodes are left as if it had been deleted. */
     public static final String UNINSTALLING = "gpunode.dev/uninstalling";
 
-    private Names() {}
+    /** Label on each object that the operator creates. Its value is {@link #MANAGER}. */
+public static final String MANAGED_BY = "app.kubernetes.io/managed-by";
+
+public static final String MANAGER = "gpunode-operator";
+
+private Names() {}
 
     /** The command that sets {@link #RETRY} to a new value. */
     public static String retryCommand(String node) {

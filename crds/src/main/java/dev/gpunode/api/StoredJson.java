@@ -26,10 +26,6 @@ import org.jspecify.annotations.Nullable;
 
 /** Versioned JSON records, read strictly: one that is only half understood must not be acted on or rewritten. */
 public final class StoredJson {
-    /** Four times what all of a Node's annotations may take. */
-    private static final int LONGEST = 1 << 20;
-
-    private static final String VERSION_FIELD = "formatVersion";
     private static final ObjectMapper JSON = JsonMapper.builder()
             .addModule(new JavaTimeModule())
             .defaultPropertyInclusion(
@@ -97,45 +93,13 @@ public final class StoredJson {
         }
     }
 
-    static String write(Record value, int version) {
-        try {
-            return "{\"" + VERSION_FIELD + "\":" + version + ","
-                    + WRITER.writeValueAsString(value).substring(1);
-        } catch (JsonProcessingException e) {
-            throw new IllegalArgumentException(e);
-        }
-    }
+    /** Returns the record as compact JSON, with the keys of its maps in order. */
+public static String write(Record value) { try { return WRITER.writeValueAsString(value); } catch (JsonProcessingException e) { throw new IllegalArgumentException(e); } }
 
-    static <T extends Record> Stored<T> read(@Nullable String text, StoredFormat<T> format) {
-        if (text == null) {
-            return new Stored.Absent<>();
-        }
-        if (text.length() > LONGEST) {
-            return new Stored.Unreadable<>("is corrupt (it is longer than " + LONGEST + " characters)");
-        }
-        try {
-            int version = format.version();
-            var tree = JSON.readTree(text);
-            var found = tree.path(VERSION_FIELD);
-            if (found.isIntegralNumber() && found.asLong() > version) {
-                return new Stored.Unreadable<>(
-                        "has format version " + found + ", and this release reads up to " + version);
-            }
-            if (!found.isInt() || found.asInt() < 1) {
-                return new Stored.Unreadable<>("is corrupt (it has no valid " + VERSION_FIELD + ")");
-            }
-            ObjectNode content = ((ObjectNode) tree).without(VERSION_FIELD);
-            format.migrations().subList(found.asInt() - 1, version - 1).forEach(migration -> migration.apply(content));
-            return new Stored.Present<>(parse(content, format.type()));
-        } catch (JsonProcessingException e) {
-            return new Stored.Unreadable<>(
-                    "is corrupt (" + Phrases.clip(String.valueOf(e.getOriginalMessage()), 120) + ")");
-        } catch (IllegalArgumentException e) {
-            return new Stored.Unreadable<>("is corrupt (" + e.getMessage() + ")");
-        }
-    }
+/** Parses strictly: a duplicate key or trailing text is an error. */
+public static JsonNode readTree(String text) throws JsonProcessingException { return JSON.readTree(text); }
 
-    private static void requireComplete(@Nullable Object value, String name) throws ReflectiveOperationException {
+private static void requireComplete(@Nullable Object value, String name) throws ReflectiveOperationException {
         if (value == null) {
             throw new IllegalArgumentException(name + " is missing");
         } else if (value instanceof Map<?, ?> map) {

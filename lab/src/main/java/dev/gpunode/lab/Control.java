@@ -2,7 +2,7 @@ package dev.gpunode.lab;
 
 import dev.gpunode.lab.process.PrivateFiles;
 import dev.gpunode.lab.process.ProcessId;
-import dev.gpunode.runtime.BadInputException;
+import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.runtime.Program;
 import java.io.DataInputStream;
 import java.io.DataOutputStream;

@@ -1,6 +1,6 @@
 package dev.gpunode.lab;
 
-import dev.gpunode.runtime.BadInputException;
+import dev.gpunode.core.input.BadInputException;
 import java.nio.file.Path;
 import picocli.CommandLine.Option;
 

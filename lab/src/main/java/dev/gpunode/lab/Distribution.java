@@ -1,7 +1,7 @@
 package dev.gpunode.lab;
 
 import dev.gpunode.lab.process.Children;
-import dev.gpunode.runtime.BadInputException;
+import dev.gpunode.core.input.BadInputException;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.URL;

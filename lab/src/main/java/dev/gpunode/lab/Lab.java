@@ -1,7 +1,7 @@
 package dev.gpunode.lab;
 
 import dev.gpunode.api.Names;
-import dev.gpunode.api.cluster.NodeFacts;
+import dev.gpunode.core.cluster.NodeFacts;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.lab.controlplane.AuditLog;
 import dev.gpunode.lab.controlplane.ControlPlane;
@@ -14,7 +14,7 @@ import dev.gpunode.lab.process.Loopback;
 import dev.gpunode.lab.process.Supervised;
 import dev.gpunode.lab.process.Wait;
 import dev.gpunode.lab.programs.ProgramFinder;
-import dev.gpunode.runtime.BadInputException;
+import dev.gpunode.core.input.BadInputException;
 import io.fabric8.kubernetes.client.KubernetesClient;
 import io.fabric8.kubernetes.client.KubernetesClientBuilder;
 import java.nio.file.Path;

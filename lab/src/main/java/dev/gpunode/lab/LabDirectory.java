@@ -4,7 +4,7 @@ import dev.gpunode.lab.process.Children;
 import dev.gpunode.lab.process.Folders;
 import dev.gpunode.lab.process.Reaper;
 import dev.gpunode.lab.process.Wait;
-import dev.gpunode.runtime.BadInputException;
+import dev.gpunode.core.input.BadInputException;
 import java.io.File;
 import java.io.IOException;
 import java.io.UncheckedIOException;

@@ -1,6 +1,6 @@
 package dev.gpunode.lab;
 
-import dev.gpunode.runtime.BadInputException;
+import dev.gpunode.core.input.BadInputException;
 import java.math.BigDecimal;
 import java.nio.file.Path;
 import java.time.Duration;

@@ -1,15 +1,16 @@
 package dev.gpunode.agent;
+import dev.gpunode.core.Fuzz;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.gpunode.agent.host.MountedFiles;
-import dev.gpunode.agent.inventory.Mount;
-import dev.gpunode.agent.transition.Mirror;
-import dev.gpunode.api.Stored;
+import dev.gpunode.core.host.Mount;
+import dev.gpunode.core.agent.Mirror;
+import dev.gpunode.core.stored.Stored;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
-import dev.gpunode.api.journal.Journal;
+import dev.gpunode.core.journal.Journal;
 import dev.gpunode.api.policy.Timespan;
 import dev.gpunode.api.policy.Window;
 import java.io.IOException;

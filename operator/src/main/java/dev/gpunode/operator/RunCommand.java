@@ -9,7 +9,7 @@ import dev.gpunode.operator.cluster.LeanLists;
 import dev.gpunode.operator.controllers.Controllers;
 import dev.gpunode.operator.operands.Mirroring;
 import dev.gpunode.runtime.ApiClients;
-import dev.gpunode.runtime.BadInputException;
+import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.runtime.HealthServer;
 import dev.gpunode.runtime.Program;
 import dev.gpunode.runtime.logs.LogSettings;

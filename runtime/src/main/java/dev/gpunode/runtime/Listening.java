@@ -1,4 +1,5 @@
 package dev.gpunode.runtime;
+import dev.gpunode.core.input.BadInputException;
 
 import com.sun.net.httpserver.HttpServer;
 import java.io.IOException;

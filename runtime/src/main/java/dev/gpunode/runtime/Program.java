@@ -1,4 +1,5 @@
 package dev.gpunode.runtime;
+import dev.gpunode.core.input.BadInputException;
 
 import dev.gpunode.runtime.logs.LogSettings;
 import java.util.Objects;

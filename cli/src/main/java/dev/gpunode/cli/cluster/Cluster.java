@@ -1,17 +1,17 @@
 package dev.gpunode.cli.cluster;
 
 import dev.gpunode.api.Names;
-import dev.gpunode.api.cluster.NodeChange;
-import dev.gpunode.api.cluster.NodeFacts;
-import dev.gpunode.api.cluster.PodFacts;
+import dev.gpunode.core.cluster.NodeChange;
+import dev.gpunode.core.cluster.NodeFacts;
+import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.cli.fleet.Fleet;
-import dev.gpunode.operator.cluster.Claims;
-import dev.gpunode.operator.cluster.RevisionObjects;
-import dev.gpunode.operator.history.History;
+import dev.gpunode.runtime.kubernetes.Claims;
+import dev.gpunode.runtime.kubernetes.RevisionObjects;
+import dev.gpunode.core.history.History;
 import dev.gpunode.runtime.ApiClients;
-import dev.gpunode.runtime.BadInputException;
+import dev.gpunode.core.input.BadInputException;
 import io.fabric8.kubernetes.api.model.Event;
 import io.fabric8.kubernetes.api.model.HasMetadata;
 import io.fabric8.kubernetes.api.model.KubernetesResourceList;

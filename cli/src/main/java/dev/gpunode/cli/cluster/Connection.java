@@ -2,7 +2,7 @@ package dev.gpunode.cli.cluster;
 
 import dev.gpunode.api.Phrases;
 import dev.gpunode.runtime.ApiClients;
-import dev.gpunode.runtime.BadInputException;
+import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.runtime.Program;
 import io.fabric8.kubernetes.api.model.NamedContext;
 import io.fabric8.kubernetes.client.Config;

@@ -1,6 +1,6 @@
 package dev.gpunode.cli.cluster;
 
-import dev.gpunode.api.cluster.NodeFacts;
+import dev.gpunode.core.cluster.NodeFacts;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.cli.fleet.Fleet;

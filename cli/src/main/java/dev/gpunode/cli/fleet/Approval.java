@@ -7,7 +7,7 @@ import dev.gpunode.api.policy.Rollout;
 import dev.gpunode.cli.text.Documents;
 import dev.gpunode.cli.text.Page;
 import dev.gpunode.cli.text.Result;
-import dev.gpunode.operator.assignment.Member;
+import dev.gpunode.core.fleet.Member;
 import java.time.Instant;
 import java.util.Map;
 import java.util.Optional;

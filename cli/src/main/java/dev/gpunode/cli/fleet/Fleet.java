@@ -1,10 +1,10 @@
 package dev.gpunode.cli.fleet;
 
-import dev.gpunode.api.cluster.NodeFacts;
+import dev.gpunode.core.cluster.NodeFacts;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.policy.GpuNodePolicy;
-import dev.gpunode.operator.assignment.Member;
-import dev.gpunode.operator.assignment.Selection;
+import dev.gpunode.core.fleet.Member;
+import dev.gpunode.core.fleet.Selection;
 import java.util.Collection;
 import java.util.Comparator;
 import java.util.List;

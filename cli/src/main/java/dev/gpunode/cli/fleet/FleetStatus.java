@@ -1,13 +1,13 @@
 package dev.gpunode.cli.fleet;
 
-import dev.gpunode.agent.nvidia.Nvidia;
+import dev.gpunode.core.nvidia.Nvidia;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.cli.text.Ages;
 import dev.gpunode.cli.text.Page;
 import dev.gpunode.cli.text.Result;
 import dev.gpunode.cli.text.Span;
-import dev.gpunode.operator.assignment.Member;
+import dev.gpunode.core.fleet.Member;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Collections;

@@ -1,9 +1,9 @@
 package dev.gpunode.cli.fleet;
 
 import com.fasterxml.jackson.annotation.JsonInclude;
-import dev.gpunode.api.cluster.PodFacts;
+import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.policy.Rollout;
-import dev.gpunode.operator.transition.Hold;
+import dev.gpunode.core.node.Hold;
 import java.time.Instant;
 import org.jspecify.annotations.Nullable;
 

@@ -1,10 +1,10 @@
 package dev.gpunode.cli.fleet;
 
-import dev.gpunode.api.cluster.PodFacts;
+import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.node.Request;
-import dev.gpunode.operator.assignment.Member;
-import dev.gpunode.operator.transition.Drain;
-import dev.gpunode.operator.transition.NodeState;
+import dev.gpunode.core.fleet.Member;
+import dev.gpunode.core.node.Drain;
+import dev.gpunode.core.node.NodeState;
 import java.time.Instant;
 import java.util.List;
 import java.util.function.Predicate;
@@ -20,7 +20,7 @@ public final class Leavers {
                 ? new Drain(new NodeState(now, member, true, pods, true, null)).pastTheLimit()
                 : List.<PodFacts>of();
         return member.selection().policy().stream()
-                .flatMap(policy -> pods.stream().filter(request::concerns).map(pod -> {
+                .flatMap(policy -> pods.stream().filter(each -> each.isInScopeOf(request)).map(pod -> {
                     var leaver = Leaver.of(pod, policy.getSpec().rollout(), certain.test(pod), now);
                     return leaver.evicted() && spent.contains(pod)
                             ? leaver.heldBy("this change has used up its evictions")

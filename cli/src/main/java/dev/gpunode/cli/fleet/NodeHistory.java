@@ -7,7 +7,7 @@ import dev.gpunode.cli.text.Documents;
 import dev.gpunode.cli.text.Page;
 import dev.gpunode.cli.text.Result;
 import dev.gpunode.cli.text.Span;
-import dev.gpunode.operator.assignment.Member;
+import dev.gpunode.core.fleet.Member;
 import io.fabric8.kubernetes.api.model.Event;
 import java.time.Instant;
 import java.util.Comparator;

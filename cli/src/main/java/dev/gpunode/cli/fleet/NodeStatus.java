@@ -10,7 +10,7 @@ import dev.gpunode.api.node.AppliedTarget;
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.cli.text.Span;
-import dev.gpunode.operator.assignment.Member;
+import dev.gpunode.core.fleet.Member;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Comparator;

@@ -2,12 +2,12 @@ package dev.gpunode.cli.fleet;
 
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.node.AgentReport;
-import dev.gpunode.api.operand.OperandKind;
-import dev.gpunode.api.operand.TemplateVersions;
+import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.core.operand.TemplateVersions;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.cli.text.Page;
 import dev.gpunode.cli.text.Result;
-import dev.gpunode.operator.assignment.Member;
+import dev.gpunode.core.fleet.Member;
 import java.time.Instant;
 import java.util.List;
 

@@ -3,12 +3,12 @@ package dev.gpunode.cli.fleet;
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.Phrases;
-import dev.gpunode.api.cluster.NodeChange;
+import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.cli.text.Page;
 import dev.gpunode.cli.text.Result;
-import dev.gpunode.operator.assignment.Member;
+import dev.gpunode.core.fleet.Member;
 import java.time.Instant;
 import java.util.List;
 

@@ -2,7 +2,7 @@ package dev.gpunode.cli.migration;
 
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import dev.gpunode.agent.nvidia.VgpuType;
+import dev.gpunode.core.nvidia.VgpuType;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.policy.GpuRule;
 import dev.gpunode.cli.migration.DeviceConfig.Entry;

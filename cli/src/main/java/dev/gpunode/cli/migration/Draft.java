@@ -4,8 +4,8 @@ import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.gpunode.api.Names;
 import dev.gpunode.cli.text.Documents;
-import dev.gpunode.runtime.BadInputException;
-import dev.gpunode.runtime.policyfile.PolicyFile;
+import dev.gpunode.core.input.BadInputException;
+import dev.gpunode.core.input.PolicyFile;
 import java.util.List;
 import java.util.Optional;
 

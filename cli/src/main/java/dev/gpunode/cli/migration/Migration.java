@@ -9,7 +9,7 @@ import dev.gpunode.api.policy.NodeSelector.Requirement;
 import dev.gpunode.cli.migration.DeviceConfig.Kind;
 import dev.gpunode.cli.migration.Operands.Part;
 import dev.gpunode.cli.text.Documents;
-import dev.gpunode.runtime.BadInputException;
+import dev.gpunode.core.input.BadInputException;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;

@@ -2,7 +2,7 @@ package dev.gpunode.cli.migration;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import dev.gpunode.api.operand.Stack;
+import dev.gpunode.api.node.Stack;
 import dev.gpunode.api.policy.HostPaths;
 import dev.gpunode.api.policy.Timespan;
 import dev.gpunode.cli.migration.Operands.Part;

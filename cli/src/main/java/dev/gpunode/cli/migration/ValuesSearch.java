@@ -2,7 +2,7 @@ package dev.gpunode.cli.migration;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.gpunode.api.Phrases;
-import dev.gpunode.runtime.BadInputException;
+import dev.gpunode.core.input.BadInputException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;

@@ -2,7 +2,7 @@ package dev.gpunode.cli.migration;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.gpunode.cli.migration.ValuesSearch.Place;
-import dev.gpunode.runtime.BadInputException;
+import dev.gpunode.core.input.BadInputException;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.LinkedHashMap;

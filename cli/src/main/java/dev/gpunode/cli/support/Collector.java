@@ -1,13 +1,13 @@
 package dev.gpunode.cli.support;
 
 import dev.gpunode.api.Names;
-import dev.gpunode.api.operand.OperandKind;
+import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.cli.cluster.Cluster;
 import dev.gpunode.cli.fleet.Diagnosis;
 import dev.gpunode.cli.fleet.Fleet;
 import dev.gpunode.cli.fleet.FleetStatus;
 import dev.gpunode.cli.fleet.NodeStatus;
-import dev.gpunode.operator.assignment.Member;
+import dev.gpunode.core.fleet.Member;
 import dev.gpunode.runtime.ApiClients;
 import dev.gpunode.runtime.Program;
 import io.fabric8.kubernetes.api.model.Node;

@@ -5,7 +5,7 @@ import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import com.fasterxml.jackson.databind.node.TextNode;
 import dev.gpunode.api.Names;
-import dev.gpunode.api.journal.Journal;
+import dev.gpunode.core.journal.Journal;
 import dev.gpunode.api.policy.PodSettings.Variable;
 import dev.gpunode.cli.text.Documents;
 import java.util.Comparator;

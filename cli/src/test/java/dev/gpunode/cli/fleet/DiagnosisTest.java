@@ -1,4 +1,5 @@
 package dev.gpunode.cli.fleet;
+import dev.gpunode.core.operand.DeployLabels;
 
 import static dev.gpunode.cli.Fleets.GPU_0;
 import static dev.gpunode.cli.Fleets.NOW;
@@ -9,7 +10,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.gpunode.api.Finding;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.Reason;
-import dev.gpunode.api.journal.LabelPause;
+import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.cli.Fleets.Machine;
 import java.util.List;
@@ -29,7 +30,7 @@ class DiagnosisTest {
         var node = new Machine("gpu-1")
                 .under(policy)
                 .annotate(Names.HOLD, "true")
-                .label(LabelPause.PREFIX + "dcgm", "paused-for-mig-change")
+                .label(DeployLabels.PREFIX + "dcgm", "paused-for-mig-change")
                 .blocked(
                         new Finding(Reason.NO_IOMMU, "It has no IOMMU."),
                         new Finding(

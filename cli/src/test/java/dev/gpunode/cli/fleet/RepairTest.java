@@ -1,4 +1,5 @@
 package dev.gpunode.cli.fleet;
+import dev.gpunode.core.operand.DeployLabels;
 
 import static dev.gpunode.cli.Fleets.NOW;
 import static dev.gpunode.cli.Fleets.fleet;
@@ -7,7 +8,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Names;
 import dev.gpunode.api.Reason;
-import dev.gpunode.api.journal.LabelPause;
+import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.cli.Fleets.Machine;
 import dev.gpunode.cli.fleet.Repair.Label;
 import io.fabric8.kubernetes.api.model.Pod;
@@ -17,8 +18,8 @@ import java.util.Map;
 import org.junit.jupiter.api.Test;
 
 class RepairTest {
-    private static final String PLUGIN = LabelPause.PREFIX + "device-plugin";
-    private static final String DCGM = LabelPause.PREFIX + "dcgm";
+    private static final String PLUGIN = DeployLabels.PREFIX + "device-plugin";
+    private static final String DCGM = DeployLabels.PREFIX + "dcgm";
 
     private final Machine node = new Machine("gpu-1").under(policy("a", "workload: Passthrough"));
 

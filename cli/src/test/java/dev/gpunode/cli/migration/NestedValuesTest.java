@@ -3,8 +3,8 @@ package dev.gpunode.cli.migration;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import dev.gpunode.runtime.BadInputException;
-import dev.gpunode.runtime.policyfile.YamlDocuments;
+import dev.gpunode.core.input.BadInputException;
+import dev.gpunode.core.input.YamlDocuments;
 import java.util.Map;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;

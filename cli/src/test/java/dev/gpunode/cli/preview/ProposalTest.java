@@ -1,4 +1,5 @@
 package dev.gpunode.cli.preview;
+import dev.gpunode.core.operand.DeployLabels;
 
 import static dev.gpunode.cli.Fleets.GPU_0;
 import static dev.gpunode.cli.Fleets.GPU_1;
@@ -8,24 +9,24 @@ import static dev.gpunode.cli.Fleets.policy;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import dev.gpunode.agent.inventory.Containerd;
-import dev.gpunode.agent.inventory.ContainerdConfig;
-import dev.gpunode.agent.inventory.DeviceFiles;
-import dev.gpunode.agent.inventory.DriverContainer;
-import dev.gpunode.agent.inventory.DriverSupport;
-import dev.gpunode.agent.inventory.Host;
-import dev.gpunode.agent.inventory.Installed;
-import dev.gpunode.agent.inventory.PciFunction;
-import dev.gpunode.agent.inventory.RuntimeSettings;
-import dev.gpunode.agent.inventory.Runtimes;
-import dev.gpunode.agent.plan.Past;
-import dev.gpunode.agent.transition.Survey;
+import dev.gpunode.core.host.Containerd;
+import dev.gpunode.core.host.ContainerdConfig;
+import dev.gpunode.core.host.DeviceFiles;
+import dev.gpunode.core.host.DriverContainer;
+import dev.gpunode.core.host.DriverSupport;
+import dev.gpunode.core.host.Host;
+import dev.gpunode.core.host.Installed;
+import dev.gpunode.core.host.PciFunction;
+import dev.gpunode.core.host.RuntimeSettings;
+import dev.gpunode.core.host.Runtimes;
+import dev.gpunode.core.plan.Past;
+import dev.gpunode.core.agent.Survey;
 import dev.gpunode.api.Finding;
 import dev.gpunode.api.Reason;
-import dev.gpunode.api.cluster.PodFacts;
+import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
-import dev.gpunode.api.journal.LabelPause;
+import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.cli.Fleets.Machine;
 import dev.gpunode.cli.fleet.Fleet;
@@ -115,7 +116,7 @@ class ProposalTest {
     }
 
     private static NodePreview one(String spec) {
-        return preview(fleet(List.of(), surveyed("gpu-1").label(LabelPause.PREFIX + "dcgm", "true")), policy("a", spec))
+        return preview(fleet(List.of(), surveyed("gpu-1").label(DeployLabels.PREFIX + "dcgm", "true")), policy("a", spec))
                 .nodes()
                 .get(0);
     }
@@ -130,7 +131,7 @@ class ProposalTest {
                         new Leaver("ml/train", false, true, true, null),
                         new Leaver(
                                 "ml/vm", true, false, true, "left to stop, as spec.rollout.virtualMachines is Wait"));
-        assertThat(node.pauses()).containsExactly(LabelPause.PREFIX + "dcgm");
+        assertThat(node.pauses()).containsExactly(DeployLabels.PREFIX + "dcgm");
         assertThat(node.waits()).extracting(Finding::reason).containsExactly(Reason.AWAITING_APPROVAL);
         assertThat(node.firstSetUp()).isFalse();
     }

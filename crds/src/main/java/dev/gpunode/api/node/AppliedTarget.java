@@ -4,9 +4,8 @@ import java.util.Collection;
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
-import dev.gpunode.api.operand.Operand;
-import dev.gpunode.api.operand.OperandKind;
-import dev.gpunode.api.operand.Stack;
+import dev.gpunode.core.operand.Operand;
+import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.api.policy.Workload;
 import io.fabric8.generator.annotation.Required;
 import java.util.List;
@@ -42,7 +41,7 @@ public record AppliedTarget(
         @Nullable
         Map<String, String> aliases) {
 
-    /** As the releases with stored format 1 made it. See {@link #withoutValues}. */
+    /** As the releases with stored format 1 made it.  */
     public AppliedTarget(
             Assignment assignment,
             List<Card> cards,
@@ -107,38 +106,7 @@ public record AppliedTarget(
                 assignment, cards, stopped, stack, versions.isEmpty() ? null : new TreeMap<>(versions), aliases);
     }
 
-    /** The same target as this release stores it: with no variable's value, and with every operand at the revision that it has. */
-    public AppliedTarget withoutValues() {
-        if (aliases != null) {
-            return this;
-        }
-        var hashed = new AppliedTarget(assignment.withoutValues(), cards, stopped, stack, templates, Map.of());
-        var earlier = new TreeMap<String, String>();
-        for (var operand : Operand.allOf(this)) {
-            Operand.find(Operand.allOf(hashed), operand.kind())
-                    .filter(same -> !same.revision().equals(operand.revision()))
-                    .ifPresent(same -> earlier.put(same.revision(), operand.revision()));
-        }
-        return hashed.withAliases(earlier);
-    }
-
-    /** Lets each operand that the earlier target has too keep its revision, and so its pod. */
-    public AppliedTarget succeeding(@Nullable AppliedTarget earlier) {
-        var known = new TreeMap<String, String>(
-                earlier == null ? Map.of() : Objects.requireNonNull(earlier.withoutValues().aliases));
-        if (!known.isEmpty()) {
-            known.keySet().retainAll(Operand.allOf(withAliases(Map.of())).stream().map(Operand::revision).toList());
-        }
-        return withAliases(known);
-    }
-
-    private AppliedTarget withAliases(Map<String, String> revisions) {
-        return new AppliedTarget(assignment.withoutValues(), cards, stopped, stack, templates, revisions);
-    }
-
-    /** Empty if the target does not list that operand. */
-    public Optional<Integer> templateOf(OperandKind kind) {
-        return Optional.ofNullable(templates).map(versions -> versions.get(kind.toString()));
+    public AppliedTarget with(Assignment newAssignment, Map<String, String> revisions) { return new AppliedTarget(newAssignment, cards, stopped, stack, templates, revisions);
     }
 
     /** What was found on the host, in words. */

@@ -50,11 +50,6 @@ public record Assignment(
                 .filter(back -> policy.restoring());
     }
 
-    /** With a hash in place of each variable's value. */
-    public Assignment withoutValues() {
-        return VariableValues.hashed(this);
-    }
-
     public boolean restores() {
         return Boolean.TRUE.equals(restore);
     }

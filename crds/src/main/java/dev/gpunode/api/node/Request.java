@@ -2,7 +2,7 @@ package dev.gpunode.api.node;
 
 import com.fasterxml.jackson.annotation.JsonInclude;
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
-import dev.gpunode.api.cluster.PodFacts;
+import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.hardware.PciAddress;
 import io.fabric8.generator.annotation.Required;
 import java.util.List;
@@ -35,12 +35,4 @@ public record Request(
         this(revision, gpus, spared, null);
     }
 
-    /** A pod whose GPUs are unknown is in scope. The agent does not see which GPU a claim is on, so it cannot spare one. */
-    public boolean concerns(PodFacts pod) {
-        return !gpus.isEmpty()
-                && !pod.pausable()
-                && (pod.mayClaimGpu()
-                        || (pod.use() != PodFacts.Use.NONE && !spared.contains(pod.uid()))
-                        || (otherUsers != null && otherUsers.contains(pod.uid())));
-    }
 }

@@ -3,7 +3,7 @@ package dev.gpunode.lab.bench;
 import dev.gpunode.lab.Lab;
 import dev.gpunode.lab.LabOptions;
 import dev.gpunode.lab.process.Folders;
-import dev.gpunode.runtime.BadInputException;
+import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.runtime.Program;
 import java.io.IOException;
 import java.nio.file.Files;

@@ -1,10 +1,11 @@
 package dev.gpunode.lab.demo;
+import dev.gpunode.core.operand.DeployLabels;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Reason;
-import dev.gpunode.api.cluster.NodeFacts;
-import dev.gpunode.api.journal.Journal;
-import dev.gpunode.api.journal.LabelPause;
+import dev.gpunode.core.cluster.NodeFacts;
+import dev.gpunode.core.journal.Journal;
+import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.lab.Lab;
 import dev.gpunode.lab.host.HostSummary;
@@ -26,9 +27,9 @@ record Story(Lab lab, Screen screen, Shell shell) {
     private static final String HOST = "gpu-3";
     private static final String SERVICE = "nvidia-persistenced.service";
     private static final String VFIO = "vfio-pci";
-    private static final String DCGM = LabelPause.PREFIX + "dcgm";
-    private static final String NVSM = LabelPause.PREFIX + "nvsm";
-    private static final String MIG = LabelPause.PREFIX + "mig-manager";
+    private static final String DCGM = DeployLabels.PREFIX + "dcgm";
+    private static final String NVSM = DeployLabels.PREFIX + "nvsm";
+    private static final String MIG = DeployLabels.PREFIX + "mig-manager";
     private static final Map<String, String> LABELS = Map.of(DCGM, "true", NVSM, "canary", MIG, "false");
 
     void tell() {

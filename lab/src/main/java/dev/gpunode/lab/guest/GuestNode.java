@@ -4,7 +4,7 @@ import dev.gpunode.lab.Lab;
 import dev.gpunode.lab.controlplane.ControlPlane;
 import dev.gpunode.lab.kubelet.Kubelet;
 import dev.gpunode.lab.process.Wait;
-import dev.gpunode.runtime.BadInputException;
+import dev.gpunode.core.input.BadInputException;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.client.KubernetesClient;
 import io.fabric8.kubernetes.client.KubernetesClientBuilder;

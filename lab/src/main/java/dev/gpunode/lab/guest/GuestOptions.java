@@ -1,6 +1,6 @@
 package dev.gpunode.lab.guest;
 
-import dev.gpunode.runtime.BadInputException;
+import dev.gpunode.core.input.BadInputException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;

@@ -1,6 +1,6 @@
 package dev.gpunode.lab.host;
 
-import dev.gpunode.runtime.BadInputException;
+import dev.gpunode.core.input.BadInputException;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 

@@ -2,7 +2,7 @@ package dev.gpunode.lab.host;
 
 import static java.util.concurrent.CompletableFuture.completedFuture;
 
-import dev.gpunode.runtime.BadInputException;
+import dev.gpunode.core.input.BadInputException;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;

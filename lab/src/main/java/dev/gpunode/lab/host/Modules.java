@@ -1,7 +1,7 @@
 package dev.gpunode.lab.host;
 
 import dev.gpunode.lab.host.KernelModule.Start;
-import dev.gpunode.runtime.BadInputException;
+import dev.gpunode.core.input.BadInputException;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.HashSet;

@@ -1,6 +1,6 @@
 package dev.gpunode.lab.host;
 
-import dev.gpunode.runtime.BadInputException;
+import dev.gpunode.core.input.BadInputException;
 import java.util.Optional;
 import java.util.regex.Pattern;
 

@@ -7,7 +7,7 @@ import dev.gpunode.lab.process.Children;
 import dev.gpunode.lab.process.Loopback;
 import dev.gpunode.lab.process.PrivateFiles;
 import dev.gpunode.lab.programs.ProgramFinder;
-import dev.gpunode.runtime.BadInputException;
+import dev.gpunode.core.input.BadInputException;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.client.KubernetesClient;
 import java.io.IOException;

@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import com.fasterxml.jackson.dataformat.toml.TomlMapper;
 import dev.gpunode.agent.host.ContainerdConfigReader;
 import dev.gpunode.agent.host.MountedFiles;
-import dev.gpunode.agent.inventory.ContainerdVersion;
+import dev.gpunode.core.host.ContainerdVersion;
 import dev.gpunode.lab.realcluster.Command;
 import dev.gpunode.lab.tools.Tools;
 import java.io.IOException;

@@ -5,7 +5,7 @@ import static org.junit.jupiter.params.provider.Arguments.arguments;
 
 import dev.gpunode.api.Finding;
 import dev.gpunode.api.Reason;
-import dev.gpunode.operator.status.Conditions;
+import dev.gpunode.core.status.Conditions;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

@@ -2,7 +2,7 @@ package dev.gpunode.lab.host;
 
 import static dev.gpunode.lab.host.Fingerprint.mix;
 
-import dev.gpunode.runtime.BadInputException;
+import dev.gpunode.core.input.BadInputException;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;

@@ -3,7 +3,7 @@ package dev.gpunode.lab.host;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import dev.gpunode.runtime.BadInputException;
+import dev.gpunode.core.input.BadInputException;
 import java.nio.file.Files;
 import java.time.Duration;
 import java.util.Optional;

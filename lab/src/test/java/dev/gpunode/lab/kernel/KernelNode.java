@@ -8,7 +8,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Reason;
-import dev.gpunode.api.journal.Journal;
+import dev.gpunode.core.journal.Journal;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.PastTransition;

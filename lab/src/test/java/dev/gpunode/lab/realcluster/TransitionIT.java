@@ -1,4 +1,5 @@
 package dev.gpunode.lab.realcluster;
+import dev.gpunode.core.operand.DeployLabels;
 
 import static dev.gpunode.lab.realcluster.Release.NAMESPACE;
 import static dev.gpunode.lab.realcluster.Release.TIMEOUT;
@@ -7,7 +8,7 @@ import static dev.gpunode.lab.realcluster.Release.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Names;
-import dev.gpunode.api.journal.LabelPause;
+import dev.gpunode.core.cluster.LabelPause;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.time.Duration;
@@ -16,7 +17,7 @@ import org.junit.jupiter.api.Test;
 
 @OnRealCluster
 class TransitionIT {
-    private static final String PLUGIN_LABEL = LabelPause.PREFIX + "device-plugin";
+    private static final String PLUGIN_LABEL = DeployLabels.PREFIX + "device-plugin";
     private static final String AGENT = "dev.gpunode.agent.AgentCommand";
 
     private final Release release;

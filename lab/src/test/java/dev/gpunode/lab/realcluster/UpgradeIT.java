@@ -7,7 +7,7 @@ import static dev.gpunode.lab.realcluster.Release.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Names;
-import dev.gpunode.api.cluster.PodFacts;
+import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.lab.host.Preset;
 import io.fabric8.kubernetes.api.model.Pod;
 import java.io.IOException;

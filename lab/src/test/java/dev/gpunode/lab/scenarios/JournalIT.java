@@ -6,7 +6,7 @@ import static dev.gpunode.lab.scenarios.harness.Workloads.DCGM;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Reason;
-import dev.gpunode.api.journal.Journal;
+import dev.gpunode.core.journal.Journal;
 import dev.gpunode.lab.host.Preset;
 import dev.gpunode.lab.scenarios.harness.NodeView;
 import dev.gpunode.lab.scenarios.harness.Scenario;

@@ -9,7 +9,7 @@ import dev.gpunode.lab.host.Preset;
 import dev.gpunode.lab.scenarios.harness.Scenario;
 import dev.gpunode.lab.scenarios.harness.TestNode;
 import dev.gpunode.lab.scenarios.harness.World;
-import dev.gpunode.operator.prepare.StartingPod;
+import dev.gpunode.core.prepare.StartingPod;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.api.model.PodBuilder;
 import java.io.IOException;

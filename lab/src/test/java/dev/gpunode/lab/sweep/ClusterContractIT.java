@@ -4,13 +4,13 @@ import static dev.gpunode.lab.scenarios.harness.Waiting.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Names;
-import dev.gpunode.api.cluster.NodeChange;
-import dev.gpunode.api.cluster.NodeFacts;
-import dev.gpunode.api.cluster.PodFacts;
+import dev.gpunode.core.cluster.NodeChange;
+import dev.gpunode.core.cluster.NodeFacts;
+import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.node.GpuNodeStatus;
-import dev.gpunode.api.operand.OperandKind;
+import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.lab.scenarios.harness.Scenario;
 import dev.gpunode.lab.scenarios.harness.Workloads;

@@ -4,10 +4,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Names;
 import dev.gpunode.api.Reason;
-import dev.gpunode.api.cluster.NodeChange;
-import dev.gpunode.api.cluster.PodFacts;
+import dev.gpunode.core.cluster.NodeChange;
+import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.node.PastTransition;
-import dev.gpunode.api.operand.OperandKind;
+import dev.gpunode.core.operand.OperandKind;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;

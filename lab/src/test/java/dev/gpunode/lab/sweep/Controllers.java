@@ -1,11 +1,12 @@
 package dev.gpunode.lab.sweep;
+import dev.gpunode.core.operand.DeployLabels;
 
 import dev.gpunode.api.Names;
-import dev.gpunode.api.cluster.NodeFacts;
-import dev.gpunode.api.cluster.OperandPod;
-import dev.gpunode.api.cluster.PodFacts;
-import dev.gpunode.api.journal.LabelPause;
-import dev.gpunode.api.operand.Operand;
+import dev.gpunode.core.cluster.NodeFacts;
+import dev.gpunode.core.cluster.OperandPod;
+import dev.gpunode.core.cluster.PodFacts;
+import dev.gpunode.core.cluster.LabelPause;
+import dev.gpunode.core.operand.Operand;
 import dev.gpunode.operator.reconcile.OperandSet;
 import io.fabric8.kubernetes.api.model.Toleration;
 import java.time.temporal.ChronoUnit;
@@ -20,7 +21,7 @@ import java.util.concurrent.ConcurrentHashMap;
 /** The DaemonSet controller and the scheduler, for one node. */
 final class Controllers {
     /** Another operator's DaemonSet selects this label, and its pod holds the GPUs. */
-    static final String FOREIGN_LABEL = LabelPause.PREFIX + "dcgm";
+    static final String FOREIGN_LABEL = DeployLabels.PREFIX + "dcgm";
 
     static final String FOREIGN = "dcgm";
     static final String WORKLOAD = "job";
@@ -121,7 +122,7 @@ final class Controllers {
             create(
                     role,
                     PodFacts.Use.NONE,
-                    LabelPause.gatesConsumer(label) ? Set.of(label) : Set.of(),
+                    DeployLabels.gatesConsumer(label) ? Set.of(label) : Set.of(),
                     new OperandPod(
                             set.kind(),
                             set.revision(),

@@ -1,7 +1,7 @@
 package dev.gpunode.lab.sweep;
 
-import dev.gpunode.api.operand.Operand;
-import dev.gpunode.api.operand.OperandKind;
+import dev.gpunode.core.operand.Operand;
+import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.lab.host.Errno;
 import dev.gpunode.lab.host.MemoryHost;
 import java.util.List;

@@ -1,13 +1,14 @@
 package dev.gpunode.lab.sweep;
+import dev.gpunode.core.operand.DeployLabels;
 
 import static dev.gpunode.lab.sweep.Timeline.MINUTE;
 import static dev.gpunode.lab.sweep.Timeline.SECOND;
 
-import dev.gpunode.agent.transition.Mirror;
+import dev.gpunode.core.agent.Mirror;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.Reason;
-import dev.gpunode.api.cluster.NodeChange;
-import dev.gpunode.api.journal.LabelPause;
+import dev.gpunode.core.cluster.NodeChange;
+import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.lab.host.Errno;
 import dev.gpunode.lab.host.HostProcess;
 import dev.gpunode.lab.host.OpenFailedException;
@@ -81,7 +82,7 @@ final class Faults {
             Set.of(Reason.TRANSITION_FAILED, Reason.VALIDATION_FAILED, Reason.REBOOT_REQUIRED);
 
     private static final List<String> EDITED = Stream.of("dcgm", "client", "nvsm", "device-plugin")
-            .map(name -> LabelPause.PREFIX + name)
+            .map(name -> DeployLabels.PREFIX + name)
             .toList();
     private static final String FOREIGN_PAUSE = "paused-for-driver-upgrade";
     private static final int STRANGER = 5000;

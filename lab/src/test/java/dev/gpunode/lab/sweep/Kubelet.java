@@ -1,9 +1,9 @@
 package dev.gpunode.lab.sweep;
 
-import dev.gpunode.api.cluster.OperandPod;
-import dev.gpunode.api.cluster.PodFacts;
-import dev.gpunode.api.operand.Operand;
-import dev.gpunode.api.operand.OperandKind;
+import dev.gpunode.core.cluster.OperandPod;
+import dev.gpunode.core.cluster.PodFacts;
+import dev.gpunode.core.operand.Operand;
+import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.lab.host.Allocatable;
 import dev.gpunode.lab.host.OpenFailedException;
 import java.time.Instant;

@@ -1,7 +1,7 @@
 package dev.gpunode.lab.sweep;
 
-import dev.gpunode.api.cluster.EvictionFacts;
-import dev.gpunode.api.cluster.PodFacts;
+import dev.gpunode.core.cluster.EvictionFacts;
+import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.policy.Protection;
 import java.util.List;
 import java.util.Set;

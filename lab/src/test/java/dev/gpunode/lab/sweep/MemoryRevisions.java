@@ -1,6 +1,6 @@
 package dev.gpunode.lab.sweep;
 
-import dev.gpunode.operator.history.Revision;
+import dev.gpunode.core.history.Revision;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;

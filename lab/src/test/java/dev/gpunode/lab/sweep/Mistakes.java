@@ -4,7 +4,7 @@ import java.util.stream.Stream;
 import static dev.gpunode.lab.sweep.Timeline.SECOND;
 
 import dev.gpunode.api.Reason;
-import dev.gpunode.api.cluster.NodeChange;
+import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.lab.sweep.Faults.Kind;
 import io.fabric8.kubernetes.api.model.Taint;
 import java.util.HashSet;

@@ -16,7 +16,7 @@ enum Plant {
             "api.patch(view.node(), patch.change());",
             "api.patch(view.node(), patch.change().labels().containsValue(java.util.Optional.of(\"paused-for-gpunode\")) && !view.node().hasJournal()"
                     + " && dev.gpunode.api.Lists.none(view.node().labels().values(), \"paused-for-gpunode\"::equals)"
-                    + " ? new dev.gpunode.api.cluster.NodeChange(patch.change().labels(), java.util.Map.of(), null) : patch.change());"),
+                    + " ? new dev.gpunode.core.cluster.NodeChange(patch.change().labels(), java.util.Map.of(), null) : patch.change());"),
     RESTORE_TO_TRUE(
             "crds/src/main/java/dev/gpunode/api/journal/LabelPause",
             "P4 exact labels",
@@ -63,7 +63,7 @@ enum Plant {
             "new Scope(route).podsAtRisk()",
             "java.util.List.of()",
             Plant.OPERATOR + "transition/Drain",
-            "state.pods().stream().filter(request::concerns)",
+            "state.pods().stream().filter(pod -> pod.isInScopeOf(request))",
             "Stream.<PodFacts>empty()"),
     A_CLOCK_IN_THE_REPORT(
             Plant.AGENT + "transition/Reports",

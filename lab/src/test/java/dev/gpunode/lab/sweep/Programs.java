@@ -1,7 +1,7 @@
 package dev.gpunode.lab.sweep;
 
-import dev.gpunode.api.cluster.OperandPod;
-import dev.gpunode.api.operand.Operand;
+import dev.gpunode.core.cluster.OperandPod;
+import dev.gpunode.core.operand.Operand;
 import dev.gpunode.lab.host.Allocatable;
 import dev.gpunode.lab.host.Gpu;
 import dev.gpunode.lab.host.HostProcess;

@@ -1,7 +1,7 @@
 package dev.gpunode.lab.sweep;
 
-import dev.gpunode.api.operand.Operand;
-import dev.gpunode.operator.prepare.StartingPod;
+import dev.gpunode.core.operand.Operand;
+import dev.gpunode.core.prepare.StartingPod;
 import dev.gpunode.operator.reconcile.Trials;
 import io.fabric8.kubernetes.api.model.Container;
 import io.fabric8.kubernetes.api.model.Pod;

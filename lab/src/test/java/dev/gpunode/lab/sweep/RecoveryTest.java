@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Reason;
-import dev.gpunode.api.cluster.PodFacts;
+import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.PastTransition;
 import dev.gpunode.api.node.PastTransition.Outcome;

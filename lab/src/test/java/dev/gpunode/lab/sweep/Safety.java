@@ -1,16 +1,17 @@
 package dev.gpunode.lab.sweep;
+import dev.gpunode.core.operand.DeployLabels;
 
 import static dev.gpunode.lab.sweep.Violation.unless;
 
-import dev.gpunode.agent.plan.HostWrite;
-import dev.gpunode.agent.transition.Failure;
-import dev.gpunode.agent.transition.Mirror;
+import dev.gpunode.core.plan.HostWrite;
+import dev.gpunode.core.agent.Failure;
+import dev.gpunode.core.agent.Mirror;
 import dev.gpunode.api.Names;
-import dev.gpunode.api.cluster.NodeFacts;
-import dev.gpunode.api.journal.Journal;
-import dev.gpunode.api.journal.LabelPause;
+import dev.gpunode.core.cluster.NodeFacts;
+import dev.gpunode.core.journal.Journal;
+import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.api.node.GpuNode;
-import dev.gpunode.api.operand.OperandKind;
+import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.lab.host.Allocatable;
 import dev.gpunode.operator.reconcile.FleetCache.PlacedPod;
 import dev.gpunode.operator.reconcile.OperandSet;
@@ -126,11 +127,11 @@ final class Safety implements MemoryCluster.Listener {
                     !runs
                             || before == null
                             || kind == OperandKind.VALIDATOR
-                            || LabelPause.gatesConsumer(kind.deployLabel())
+                            || DeployLabels.gatesConsumer(kind.deployLabel())
                             || (journal != null && (journal.grant() != null || journal.from() == null)),
                     "P2 a driver pod goes only under a grant",
                     what);
-        } else if (key.startsWith(LabelPause.PREFIX)) {
+        } else if (key.startsWith(DeployLabels.PREFIX)) {
             var wish = node.wishes.getOrDefault(key, past.created.contains(key) ? "true" : null);
             if (PAUSED.equals(after)) {
                 unless(journal != null && journal.labels().containsKey(key), "P1 no pause without an owner", what);

@@ -2,9 +2,9 @@ package dev.gpunode.lab.sweep;
 
 import dev.gpunode.agent.loop.AgentLoop;
 import dev.gpunode.agent.loop.NodeApi;
-import dev.gpunode.api.cluster.NodeChange;
-import dev.gpunode.api.cluster.NodeFacts;
-import dev.gpunode.api.cluster.PodFacts;
+import dev.gpunode.core.cluster.NodeChange;
+import dev.gpunode.core.cluster.NodeFacts;
+import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.node.GpuNode;
 import java.io.IOException;
 import java.io.UncheckedIOException;

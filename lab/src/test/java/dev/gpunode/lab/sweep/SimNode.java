@@ -1,8 +1,8 @@
 package dev.gpunode.lab.sweep;
 
-import dev.gpunode.api.cluster.NodeChange;
-import dev.gpunode.api.cluster.NodeFacts;
-import dev.gpunode.api.operand.OperandKind;
+import dev.gpunode.core.cluster.NodeChange;
+import dev.gpunode.core.cluster.NodeFacts;
+import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.lab.host.Hardware;
 import dev.gpunode.lab.host.MemoryHost;
 import dev.gpunode.lab.host.OperatingSystem;

@@ -1,10 +1,10 @@
 package dev.gpunode.lab.sweep;
 
-import dev.gpunode.api.cluster.NodeFacts;
-import dev.gpunode.api.cluster.PodFacts;
+import dev.gpunode.core.cluster.NodeFacts;
+import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.policy.GpuNodePolicy;
-import dev.gpunode.operator.prepare.StartingPod;
+import dev.gpunode.core.prepare.StartingPod;
 import dev.gpunode.operator.reconcile.FleetCache;
 import dev.gpunode.operator.reconcile.FleetCache.PlacedPod;
 import dev.gpunode.operator.reconcile.OperandSet;

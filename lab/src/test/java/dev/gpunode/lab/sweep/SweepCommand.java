@@ -1,7 +1,7 @@
 package dev.gpunode.lab.sweep;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
-import dev.gpunode.runtime.BadInputException;
+import dev.gpunode.core.input.BadInputException;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

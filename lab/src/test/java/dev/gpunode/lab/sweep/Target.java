@@ -1,7 +1,7 @@
 package dev.gpunode.lab.sweep;
 
 import dev.gpunode.api.policy.GpuNodePolicySpec;
-import dev.gpunode.runtime.policyfile.PolicyFile;
+import dev.gpunode.core.input.PolicyFile;
 import java.nio.charset.StandardCharsets;
 import java.util.List;
 import java.util.Map;

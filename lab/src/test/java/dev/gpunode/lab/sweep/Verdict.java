@@ -1,14 +1,15 @@
 package dev.gpunode.lab.sweep;
+import dev.gpunode.core.operand.DeployLabels;
 
 import static dev.gpunode.lab.sweep.Violation.unless;
 
-import dev.gpunode.agent.transition.Mirror;
+import dev.gpunode.core.agent.Mirror;
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.Reason;
-import dev.gpunode.api.cluster.PodFacts;
-import dev.gpunode.api.journal.LabelPause;
-import dev.gpunode.api.operand.OperandKind;
+import dev.gpunode.core.cluster.PodFacts;
+import dev.gpunode.core.cluster.LabelPause;
+import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.lab.host.Allocatable;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -287,7 +288,7 @@ record Verdict(World world) {
                     true);
         }
         var labels = new TreeMap<>(object.labels());
-        labels.keySet().removeIf(key -> !key.startsWith(LabelPause.PREFIX));
+        labels.keySet().removeIf(key -> !key.startsWith(DeployLabels.PREFIX));
         var wished = new TreeMap<>(node.wishes);
         wished.keySet()
                 .removeIf(key ->

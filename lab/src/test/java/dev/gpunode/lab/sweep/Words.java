@@ -1,11 +1,12 @@
 package dev.gpunode.lab.sweep;
+import dev.gpunode.core.operand.DeployLabels;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.Phrases;
-import dev.gpunode.api.cluster.NodeChange;
-import dev.gpunode.api.journal.Journal;
-import dev.gpunode.api.journal.LabelPause;
+import dev.gpunode.core.cluster.NodeChange;
+import dev.gpunode.core.journal.Journal;
+import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.GpuNodeSpec;
 import java.util.ArrayList;
@@ -19,7 +20,7 @@ final class Words {
     static String of(NodeChange change) {
         var parts = new ArrayList<String>();
         change.labels()
-                .forEach((key, value) -> parts.add(key.replace(LabelPause.PREFIX, "deploy.")
+                .forEach((key, value) -> parts.add(key.replace(DeployLabels.PREFIX, "deploy.")
                         + value.map(text -> "=" + text).orElse("-")));
         change.annotations()
                 .forEach((key, value) -> parts.add(value.filter(text -> key.equals(Names.JOURNAL))

@@ -1,7 +1,8 @@
 package dev.gpunode.lab.sweep;
+import dev.gpunode.core.operand.DeployLabels;
 
-import dev.gpunode.api.cluster.NodeFacts;
-import dev.gpunode.api.journal.LabelPause;
+import dev.gpunode.core.cluster.NodeFacts;
+import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.operator.reconcile.FleetCache.PlacedPod;
 import dev.gpunode.operator.reconcile.OperandSet;
@@ -93,8 +94,8 @@ final class World implements MemoryCluster.Listener {
         byName.put(node.name, node);
         node.register();
         node.wish(Controllers.FOREIGN_LABEL, "true");
-        node.wish(LabelPause.PREFIX + "client", "custom");
-        node.wish(LabelPause.PREFIX + "nvsm", "false");
+        node.wish(DeployLabels.PREFIX + "client", "custom");
+        node.wish(DeployLabels.PREFIX + "nvsm", "false");
     }
 
     SimNode node(String name) {

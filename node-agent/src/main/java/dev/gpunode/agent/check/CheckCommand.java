@@ -1,17 +1,18 @@
 package dev.gpunode.agent.check;
+import dev.gpunode.runtime.InputFile;
 
 import dev.gpunode.agent.host.ChildWriter;
 import dev.gpunode.agent.host.HostFiles;
 import dev.gpunode.agent.host.HostReader;
-import dev.gpunode.agent.plan.Past;
-import dev.gpunode.agent.transition.Mirror;
+import dev.gpunode.core.plan.Past;
+import dev.gpunode.core.agent.Mirror;
 import dev.gpunode.api.Finding;
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.Reason;
-import dev.gpunode.api.Stored;
+import dev.gpunode.core.stored.Stored;
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.runtime.Program;
-import dev.gpunode.runtime.policyfile.PolicyFile;
+import dev.gpunode.core.input.PolicyFile;
 import java.nio.file.Path;
 import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
@@ -57,7 +58,7 @@ public final class CheckCommand implements Callable<Integer> {
 
     @Override
     public Integer call() {
-        var read = PolicyFile.read(policy);
+        var read = InputFile.readPolicy(policy);
         var assignment = Assignment.of(read.name(), read.getSpec());
         var result = check(assignment, HostFiles.at(hostRoot));
         var line = command.commandLine();

@@ -1,6 +1,6 @@
 package dev.gpunode.agent.host;
 
-import dev.gpunode.agent.nvidia.NvSwitch;
+import dev.gpunode.core.nvidia.NvSwitch;
 import dev.gpunode.api.hardware.PciAddress;
 import java.nio.charset.StandardCharsets;
 import java.time.Duration;

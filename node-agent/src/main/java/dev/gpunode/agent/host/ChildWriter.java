@@ -1,7 +1,7 @@
 package dev.gpunode.agent.host;
 
-import dev.gpunode.agent.plan.HostWrite;
-import dev.gpunode.agent.transition.Writes;
+import dev.gpunode.core.plan.HostWrite;
+import dev.gpunode.core.agent.Writes;
 import dev.gpunode.api.Phrases;
 import java.io.IOException;
 import java.nio.channels.FileChannel;

@@ -1,7 +1,7 @@
 package dev.gpunode.agent.host;
 
-import dev.gpunode.agent.inventory.Host;
-import dev.gpunode.agent.inventory.PciFunction;
+import dev.gpunode.core.host.Host;
+import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.api.hardware.PciAddress;
 import java.util.List;
 

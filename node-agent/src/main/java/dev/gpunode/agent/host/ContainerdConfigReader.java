@@ -2,9 +2,9 @@ package dev.gpunode.agent.host;
 import java.util.Collection;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import dev.gpunode.agent.inventory.Containerd;
-import dev.gpunode.agent.inventory.ContainerdConfig;
-import dev.gpunode.agent.inventory.RuntimeSettings;
+import dev.gpunode.core.host.Containerd;
+import dev.gpunode.core.host.ContainerdConfig;
+import dev.gpunode.core.host.RuntimeSettings;
 import java.nio.file.FileSystems;
 import java.nio.file.InvalidPathException;
 import java.nio.file.Path;

@@ -1,8 +1,8 @@
 package dev.gpunode.agent.host;
 
-import dev.gpunode.agent.inventory.Containerd;
-import dev.gpunode.agent.inventory.Containerd.Distribution;
-import dev.gpunode.agent.inventory.ContainerdConfig;
+import dev.gpunode.core.host.Containerd;
+import dev.gpunode.core.host.Containerd.Distribution;
+import dev.gpunode.core.host.ContainerdConfig;
 import dev.gpunode.api.policy.HostPaths;
 import java.io.UncheckedIOException;
 import java.util.List;

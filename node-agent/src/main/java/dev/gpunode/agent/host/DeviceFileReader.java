@@ -1,11 +1,11 @@
 package dev.gpunode.agent.host;
 import java.util.Collection;
 
-import dev.gpunode.agent.inventory.DeviceFiles;
-import dev.gpunode.agent.inventory.DriverContainer;
-import dev.gpunode.agent.inventory.PciFunction;
-import dev.gpunode.agent.nvidia.Nvidia;
-import dev.gpunode.api.operand.Stack;
+import dev.gpunode.core.host.DeviceFiles;
+import dev.gpunode.core.host.DriverContainer;
+import dev.gpunode.core.host.PciFunction;
+import dev.gpunode.core.nvidia.Nvidia;
+import dev.gpunode.api.node.Stack;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;

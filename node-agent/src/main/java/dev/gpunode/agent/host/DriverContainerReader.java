@@ -1,10 +1,10 @@
 package dev.gpunode.agent.host;
 
-import dev.gpunode.agent.inventory.DriverContainer;
-import dev.gpunode.agent.inventory.Mount;
-import dev.gpunode.agent.nvidia.DriverFiles;
-import dev.gpunode.agent.transition.Mirror;
-import dev.gpunode.api.operand.Stack;
+import dev.gpunode.core.host.DriverContainer;
+import dev.gpunode.core.host.Mount;
+import dev.gpunode.core.nvidia.DriverFiles;
+import dev.gpunode.core.agent.Mirror;
+import dev.gpunode.api.node.Stack;
 import java.io.UncheckedIOException;
 import java.util.List;
 import java.util.Optional;

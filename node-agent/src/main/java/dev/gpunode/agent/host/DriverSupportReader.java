@@ -1,7 +1,7 @@
 package dev.gpunode.agent.host;
 
-import dev.gpunode.agent.inventory.DriverSupport;
-import dev.gpunode.api.operand.Subscription;
+import dev.gpunode.core.host.DriverSupport;
+import dev.gpunode.core.operand.Subscription;
 import java.io.UncheckedIOException;
 import java.util.List;
 import java.util.Optional;

@@ -1,10 +1,10 @@
 package dev.gpunode.agent.host;
 
-import dev.gpunode.agent.nvidia.DriverFiles;
-import dev.gpunode.agent.nvidia.Nvidia;
-import dev.gpunode.agent.plan.HostWrite;
+import dev.gpunode.core.nvidia.DriverFiles;
+import dev.gpunode.core.nvidia.Nvidia;
+import dev.gpunode.core.plan.HostWrite;
 import dev.gpunode.api.node.HostUser;
-import dev.gpunode.api.operand.Stack;
+import dev.gpunode.api.node.Stack;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;

@@ -1,7 +1,7 @@
 package dev.gpunode.agent.host;
 
 import dev.gpunode.api.Phrases;
-import dev.gpunode.runtime.BadInputException;
+import dev.gpunode.core.input.BadInputException;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;

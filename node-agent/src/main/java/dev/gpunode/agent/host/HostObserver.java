@@ -1,9 +1,9 @@
 package dev.gpunode.agent.host;
 
-import dev.gpunode.agent.inventory.Host;
-import dev.gpunode.agent.inventory.Inspection;
-import dev.gpunode.agent.transition.Mirror;
-import dev.gpunode.api.Stored;
+import dev.gpunode.core.host.Host;
+import dev.gpunode.core.host.Inspection;
+import dev.gpunode.core.agent.Mirror;
+import dev.gpunode.core.stored.Stored;
 import dev.gpunode.api.policy.HostPaths;
 
 /** What a host shows. Each answer follows from the host's files alone. */

@@ -1,16 +1,16 @@
 package dev.gpunode.agent.host;
 
-import dev.gpunode.agent.inventory.Host;
-import dev.gpunode.agent.inventory.HostProcess;
-import dev.gpunode.agent.inventory.Inspection;
-import dev.gpunode.agent.inventory.KernelModule;
-import dev.gpunode.agent.inventory.PciFunction;
-import dev.gpunode.agent.inventory.Vfio;
-import dev.gpunode.agent.nvidia.DriverFiles;
-import dev.gpunode.agent.nvidia.Nvidia;
-import dev.gpunode.agent.plan.Service;
-import dev.gpunode.agent.transition.Mirror;
-import dev.gpunode.api.Stored;
+import dev.gpunode.core.host.Host;
+import dev.gpunode.core.host.HostProcess;
+import dev.gpunode.core.host.Inspection;
+import dev.gpunode.core.host.KernelModule;
+import dev.gpunode.core.host.PciFunction;
+import dev.gpunode.core.host.Vfio;
+import dev.gpunode.core.nvidia.DriverFiles;
+import dev.gpunode.core.nvidia.Nvidia;
+import dev.gpunode.core.plan.Service;
+import dev.gpunode.core.agent.Mirror;
+import dev.gpunode.core.stored.Stored;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.policy.HostPaths;
 import java.io.UncheckedIOException;

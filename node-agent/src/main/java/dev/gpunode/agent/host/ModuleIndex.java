@@ -1,7 +1,7 @@
 package dev.gpunode.agent.host;
 
-import dev.gpunode.agent.inventory.Vfio;
-import dev.gpunode.agent.nvidia.Nvidia;
+import dev.gpunode.core.host.Vfio;
+import dev.gpunode.core.nvidia.Nvidia;
 import java.util.List;
 import java.util.Optional;
 import java.util.regex.Pattern;

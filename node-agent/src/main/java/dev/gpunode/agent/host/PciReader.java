@@ -1,10 +1,10 @@
 package dev.gpunode.agent.host;
 import java.util.stream.Stream;
 
-import dev.gpunode.agent.inventory.PciFunction;
-import dev.gpunode.agent.inventory.Vfio;
-import dev.gpunode.agent.nvidia.NvSwitch;
-import dev.gpunode.agent.nvidia.Nvidia;
+import dev.gpunode.core.host.PciFunction;
+import dev.gpunode.core.host.Vfio;
+import dev.gpunode.core.nvidia.NvSwitch;
+import dev.gpunode.core.nvidia.Nvidia;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
 import java.io.UncheckedIOException;

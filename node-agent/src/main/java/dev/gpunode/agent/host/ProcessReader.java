@@ -1,8 +1,8 @@
 package dev.gpunode.agent.host;
 
-import dev.gpunode.agent.inventory.HostProcess;
-import dev.gpunode.agent.inventory.Vfio;
-import dev.gpunode.agent.nvidia.Nvidia;
+import dev.gpunode.core.host.HostProcess;
+import dev.gpunode.core.host.Vfio;
+import dev.gpunode.core.nvidia.Nvidia;
 import java.io.UncheckedIOException;
 import java.nio.file.AccessDeniedException;
 import java.util.ArrayList;

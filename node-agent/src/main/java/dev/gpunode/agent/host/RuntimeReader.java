@@ -2,8 +2,8 @@ package dev.gpunode.agent.host;
 import java.util.Collection;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import dev.gpunode.agent.inventory.RuntimeSettings;
-import dev.gpunode.agent.inventory.Runtimes;
+import dev.gpunode.core.host.RuntimeSettings;
+import dev.gpunode.core.host.Runtimes;
 import dev.gpunode.api.policy.HostPaths;
 import java.io.UncheckedIOException;
 import java.util.List;

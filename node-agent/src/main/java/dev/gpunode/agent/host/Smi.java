@@ -1,7 +1,7 @@
 package dev.gpunode.agent.host;
 
-import dev.gpunode.agent.nvidia.Nvidia;
-import dev.gpunode.agent.nvidia.SmiOutput;
+import dev.gpunode.core.nvidia.Nvidia;
+import dev.gpunode.core.nvidia.SmiOutput;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.util.List;

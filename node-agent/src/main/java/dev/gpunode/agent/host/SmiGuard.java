@@ -1,6 +1,6 @@
 package dev.gpunode.agent.host;
 
-import dev.gpunode.agent.inventory.PciFunction;
+import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.api.hardware.PciAddress;
 import java.io.IOException;
 import java.time.Duration;

@@ -1,14 +1,14 @@
 package dev.gpunode.agent.host;
 import java.util.Collection;
 
-import dev.gpunode.agent.inventory.Host;
-import dev.gpunode.agent.inventory.Mig;
-import dev.gpunode.agent.inventory.PciFunction;
-import dev.gpunode.agent.nvidia.MigProfile;
-import dev.gpunode.agent.nvidia.Nvidia;
-import dev.gpunode.agent.nvidia.SmiOutput;
-import dev.gpunode.agent.nvidia.VgpuType;
-import dev.gpunode.agent.plan.HostWrite;
+import dev.gpunode.core.host.Host;
+import dev.gpunode.core.host.Mig;
+import dev.gpunode.core.host.PciFunction;
+import dev.gpunode.core.nvidia.MigProfile;
+import dev.gpunode.core.nvidia.Nvidia;
+import dev.gpunode.core.nvidia.SmiOutput;
+import dev.gpunode.core.nvidia.VgpuType;
+import dev.gpunode.core.plan.HostWrite;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.GpuInfo;
 import java.time.Duration;

@@ -1,9 +1,9 @@
 package dev.gpunode.agent.host;
 
-import dev.gpunode.agent.inventory.Containerd;
-import dev.gpunode.agent.inventory.Installed;
-import dev.gpunode.agent.nvidia.Nvidia;
-import dev.gpunode.agent.nvidia.Toolkit;
+import dev.gpunode.core.host.Containerd;
+import dev.gpunode.core.host.Installed;
+import dev.gpunode.core.nvidia.Nvidia;
+import dev.gpunode.core.nvidia.Toolkit;
 import dev.gpunode.api.policy.HostPaths;
 import java.util.List;
 import java.util.Optional;

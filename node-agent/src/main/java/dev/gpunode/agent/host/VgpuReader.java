@@ -1,9 +1,9 @@
 package dev.gpunode.agent.host;
 
-import dev.gpunode.agent.inventory.PciFunction;
-import dev.gpunode.agent.inventory.Vgpus;
-import dev.gpunode.agent.nvidia.MigProfile;
-import dev.gpunode.agent.nvidia.VgpuType;
+import dev.gpunode.core.host.PciFunction;
+import dev.gpunode.core.host.Vgpus;
+import dev.gpunode.core.nvidia.MigProfile;
+import dev.gpunode.core.nvidia.VgpuType;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.GpuInfo;

@@ -1,11 +1,11 @@
 package dev.gpunode.agent.loop;
 
-import dev.gpunode.api.cluster.NodeChange;
-import dev.gpunode.api.cluster.NodeFacts;
-import dev.gpunode.api.cluster.PodFacts;
+import dev.gpunode.core.cluster.NodeChange;
+import dev.gpunode.core.cluster.NodeFacts;
+import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.runtime.ApiClients;
-import dev.gpunode.runtime.BadInputException;
+import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.runtime.OnChange;
 import io.fabric8.kubernetes.api.model.Node;
 import io.fabric8.kubernetes.api.model.Pod;

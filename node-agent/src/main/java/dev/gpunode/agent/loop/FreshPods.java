@@ -1,6 +1,6 @@
 package dev.gpunode.agent.loop;
 
-import dev.gpunode.api.cluster.PodFacts;
+import dev.gpunode.core.cluster.PodFacts;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.List;

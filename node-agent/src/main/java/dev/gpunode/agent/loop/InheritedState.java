@@ -2,8 +2,8 @@ package dev.gpunode.agent.loop;
 
 import dev.gpunode.agent.host.HostFiles;
 import dev.gpunode.agent.host.HostWriter;
-import dev.gpunode.agent.transition.Mirror;
-import dev.gpunode.api.node.VariableValues;
+import dev.gpunode.core.agent.Mirror;
+import dev.gpunode.core.operand.VariableValues;
 
 /** The releases with stored format 1 left a mirror that every user could read, with the values of the operands' variables in it. */
 final class InheritedState {

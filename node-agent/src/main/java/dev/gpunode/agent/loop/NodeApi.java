@@ -1,8 +1,8 @@
 package dev.gpunode.agent.loop;
 
-import dev.gpunode.api.cluster.NodeChange;
-import dev.gpunode.api.cluster.NodeFacts;
-import dev.gpunode.api.cluster.PodFacts;
+import dev.gpunode.core.cluster.NodeChange;
+import dev.gpunode.core.cluster.NodeFacts;
+import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.GpuNode;
 import java.util.List;

@@ -1,11 +1,11 @@
 package dev.gpunode.agent.loop;
 
 import dev.gpunode.agent.host.HostWriter;
-import dev.gpunode.agent.inventory.Host;
-import dev.gpunode.agent.plan.HostWrite;
-import dev.gpunode.agent.transition.Writes;
+import dev.gpunode.core.host.Host;
+import dev.gpunode.core.plan.HostWrite;
+import dev.gpunode.core.agent.Writes;
 import dev.gpunode.api.Names;
-import dev.gpunode.api.cluster.NodeFacts;
+import dev.gpunode.core.cluster.NodeFacts;
 import java.time.Instant;
 import java.util.HashMap;
 import java.util.List;

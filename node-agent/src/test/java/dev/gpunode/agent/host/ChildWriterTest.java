@@ -3,8 +3,8 @@ package dev.gpunode.agent.host;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
-import dev.gpunode.agent.plan.HostWrite;
-import dev.gpunode.agent.transition.Writes;
+import dev.gpunode.core.plan.HostWrite;
+import dev.gpunode.core.agent.Writes;
 import dev.gpunode.api.hardware.PciAddress;
 import java.nio.file.Files;
 import java.nio.file.Path;

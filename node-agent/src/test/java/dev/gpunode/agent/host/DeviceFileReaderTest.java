@@ -2,8 +2,8 @@ package dev.gpunode.agent.host;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.gpunode.agent.inventory.DeviceFiles;
-import dev.gpunode.agent.inventory.DeviceFiles.Node;
+import dev.gpunode.core.host.DeviceFiles;
+import dev.gpunode.core.host.DeviceFiles.Node;
 import dev.gpunode.api.policy.HostPaths;
 import java.nio.file.Path;
 import java.util.List;

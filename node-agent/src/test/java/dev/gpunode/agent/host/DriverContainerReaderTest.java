@@ -2,7 +2,7 @@ package dev.gpunode.agent.host;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.gpunode.agent.inventory.DriverContainer.Running;
+import dev.gpunode.core.host.DriverContainer.Running;
 import dev.gpunode.api.policy.HostPaths;
 import java.nio.file.Path;
 import org.junit.jupiter.api.BeforeEach;

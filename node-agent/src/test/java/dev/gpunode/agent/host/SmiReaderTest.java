@@ -2,8 +2,8 @@ package dev.gpunode.agent.host;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.gpunode.agent.inventory.Host;
-import dev.gpunode.agent.inventory.Mig;
+import dev.gpunode.core.host.Host;
+import dev.gpunode.core.host.Mig;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.policy.HostPaths;
 import java.io.IOException;

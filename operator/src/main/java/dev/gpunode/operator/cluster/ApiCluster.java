@@ -1,16 +1,19 @@
 package dev.gpunode.operator.cluster;
+import dev.gpunode.runtime.kubernetes.RevisionObjects;
+import dev.gpunode.runtime.kubernetes.Claims;
+import dev.gpunode.api.Names;
 
-import dev.gpunode.api.cluster.NodeChange;
-import dev.gpunode.api.cluster.NodeFacts;
-import dev.gpunode.api.cluster.PodFacts;
+import dev.gpunode.core.cluster.NodeChange;
+import dev.gpunode.core.cluster.NodeFacts;
+import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.node.GpuNodeStatus;
-import dev.gpunode.api.operand.Operand;
+import dev.gpunode.core.operand.Operand;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.GpuNodePolicyStatus;
-import dev.gpunode.operator.history.Revision;
-import dev.gpunode.operator.kubevirt.Edit;
+import dev.gpunode.core.history.Revision;
+import dev.gpunode.core.kubevirt.Edit;
 import dev.gpunode.operator.operands.OperandPods;
 import dev.gpunode.operator.reconcile.Cluster;
 import dev.gpunode.operator.reconcile.OperandSet;
@@ -250,7 +253,7 @@ public final class ApiCluster implements Cluster {
         var runtimeClass = new RuntimeClassBuilder()
                 .withNewMetadata()
                 .withName(name)
-                .addToLabels(OperandPods.MANAGED_BY, OperandPods.MANAGER)
+                .addToLabels(Names.MANAGED_BY, Names.MANAGER)
                 .endMetadata()
                 .withHandler(name)
                 .build();

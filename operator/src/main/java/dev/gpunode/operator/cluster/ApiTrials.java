@@ -1,8 +1,8 @@
 package dev.gpunode.operator.cluster;
 
-import dev.gpunode.api.operand.Operand;
+import dev.gpunode.core.operand.Operand;
 import dev.gpunode.operator.operands.OperandPods;
-import dev.gpunode.operator.prepare.StartingPod;
+import dev.gpunode.core.prepare.StartingPod;
 import dev.gpunode.operator.reconcile.Trials;
 import io.fabric8.kubernetes.api.model.DeleteOptionsBuilder;
 import io.fabric8.kubernetes.api.model.Node;

@@ -1,7 +1,7 @@
 package dev.gpunode.operator.cluster;
 
-import dev.gpunode.operator.kubevirt.AllowList;
-import dev.gpunode.operator.kubevirt.KubeVirt;
+import dev.gpunode.core.kubevirt.AllowList;
+import dev.gpunode.core.kubevirt.KubeVirt;
 import dev.gpunode.runtime.ApiClients;
 import io.fabric8.kubernetes.client.KubernetesClient;
 import java.util.Comparator;

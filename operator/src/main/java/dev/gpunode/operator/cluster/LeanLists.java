@@ -1,7 +1,7 @@
 package dev.gpunode.operator.cluster;
 
 import dev.gpunode.api.Names;
-import dev.gpunode.api.cluster.PodFacts;
+import dev.gpunode.core.cluster.PodFacts;
 import io.fabric8.kubernetes.api.model.Node;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.api.model.PodBuilder;

@@ -1,7 +1,7 @@
 package dev.gpunode.operator.cluster;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import dev.gpunode.operator.kubevirt.AllowList;
+import dev.gpunode.core.kubevirt.AllowList;
 import dev.gpunode.runtime.OnChange;
 import io.fabric8.kubernetes.api.model.GenericKubernetesResource;
 import io.fabric8.kubernetes.client.KubernetesClient;

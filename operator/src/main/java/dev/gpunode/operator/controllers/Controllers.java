@@ -1,4 +1,5 @@
 package dev.gpunode.operator.controllers;
+import dev.gpunode.api.Names;
 
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.operator.cluster.AgentDaemonSet;
@@ -71,7 +72,7 @@ public record Controllers(Operator operator, Cache cache, Activity activity) {
                 new Sets(watches, passes, clock),
                 sets -> fed(sets, watches.daemonSets())
                         .settingNamespace(settings.namespace())
-                        .withLabelSelector(OperandPods.MANAGED_BY + "=" + OperandPods.MANAGER));
+                        .withLabelSelector(Names.MANAGED_BY + "=" + Names.MANAGER));
         operator.register(new Nodes(watches, passes, clock), nodes -> fed(nodes, watches.nodes()));
         operator.register(
                 new Policies(watches, passes, clock),

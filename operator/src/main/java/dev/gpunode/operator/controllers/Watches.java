@@ -1,14 +1,14 @@
 package dev.gpunode.operator.controllers;
 
-import dev.gpunode.api.cluster.NodeFacts;
-import dev.gpunode.api.cluster.PodFacts;
+import dev.gpunode.core.cluster.NodeFacts;
+import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.operator.cluster.AgentDaemonSet;
 import dev.gpunode.operator.cluster.ApiCluster;
 import dev.gpunode.operator.cluster.KubeVirtWatch;
 import dev.gpunode.operator.cluster.LeanLists;
-import dev.gpunode.operator.prepare.StartingPod;
+import dev.gpunode.core.prepare.StartingPod;
 import dev.gpunode.operator.reconcile.FleetCache;
 import dev.gpunode.operator.reconcile.OperandSet;
 import io.fabric8.kubernetes.api.model.HasMetadata;

@@ -4,7 +4,7 @@ import java.util.stream.Stream;
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import dev.gpunode.api.StoredJson;
-import dev.gpunode.api.operand.Operand;
+import dev.gpunode.core.operand.Operand;
 import dev.gpunode.api.policy.PodToleration;
 import java.util.List;
 import java.util.Optional;

@@ -2,9 +2,9 @@ package dev.gpunode.operator.operands;
 import java.util.Collection;
 
 import dev.gpunode.api.Names;
-import dev.gpunode.api.operand.Operand;
-import dev.gpunode.api.operand.OperandKind;
-import dev.gpunode.api.operand.Subscription;
+import dev.gpunode.core.operand.Operand;
+import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.core.operand.Subscription;
 import dev.gpunode.api.policy.PodToleration;
 import io.fabric8.kubernetes.api.model.Container;
 import io.fabric8.kubernetes.api.model.LocalObjectReference;
@@ -28,8 +28,6 @@ import java.util.stream.Stream;
  * no edit of a policy or of gpunode replaces a pod by itself.
  */
 public record OperandPods(String namespace, Mirroring images) {
-    public static final String MANAGED_BY = "app.kubernetes.io/managed-by";
-    public static final String MANAGER = "gpunode-operator";
     public static final String RUNTIME_CLASS = "nvidia";
 
     /** Annotation: the images and pull secrets that the DaemonSet was made with. */
@@ -62,8 +60,8 @@ public record OperandPods(String namespace, Mirroring images) {
         var identity = Map.of(kind.revisionLabel(), operand.revision());
         var labels = new TreeMap<>(identity);
         labels.putAll(Map.of(
-                MANAGED_BY,
-                MANAGER,
+                Names.MANAGED_BY,
+                Names.MANAGER,
                 "app.kubernetes.io/name",
                 "gpunode-" + kind,
                 "app.kubernetes.io/component",

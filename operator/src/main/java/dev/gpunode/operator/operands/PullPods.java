@@ -1,11 +1,12 @@
 package dev.gpunode.operator.operands;
+import dev.gpunode.api.Names;
 import com.github.benmanes.caffeine.cache.LoadingCache;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import java.util.Collection;
 import java.util.stream.Stream;
 
-import dev.gpunode.api.operand.Operand;
-import dev.gpunode.operator.prepare.StartingPod;
+import dev.gpunode.core.operand.Operand;
+import dev.gpunode.core.prepare.StartingPod;
 import io.fabric8.kubernetes.api.model.Container;
 import io.fabric8.kubernetes.api.model.ContainerBuilder;
 import io.fabric8.kubernetes.api.model.EnvFromSource;
@@ -92,7 +93,7 @@ public final class PullPods {
                 .withNamespace(namespace)
                 .withName(pull.name)
                 .withLabels(
-                        Map.of(StartingPod.NAME_LABEL, StartingPod.PULL, OperandPods.MANAGED_BY, OperandPods.MANAGER))
+                        Map.of(StartingPod.NAME_LABEL, StartingPod.PULL, Names.MANAGED_BY, Names.MANAGER))
                 .addNewOwnerReference()
                 .withApiVersion(gpuNode.getApiVersion())
                 .withKind(gpuNode.getKind())

@@ -1,8 +1,8 @@
 package dev.gpunode.operator.operands;
 
-import dev.gpunode.api.cluster.PodFacts;
+import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.node.AgentReport;
-import dev.gpunode.api.operand.Operand;
+import dev.gpunode.core.operand.Operand;
 import java.util.List;
 
 /** A pod keeps the pull secrets that it was created with. One that cannot pull its image has to be replaced to get a new secret. */

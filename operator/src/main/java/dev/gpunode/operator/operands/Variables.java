@@ -1,6 +1,6 @@
 package dev.gpunode.operator.operands;
 
-import dev.gpunode.api.operand.Operand;
+import dev.gpunode.core.operand.Operand;
 import dev.gpunode.api.policy.PodSettings.Variable;
 import io.fabric8.kubernetes.api.model.Container;
 import io.fabric8.kubernetes.api.model.EnvFromSource;

@@ -1,13 +1,13 @@
 package dev.gpunode.operator.reconcile;
 
-import dev.gpunode.api.cluster.NodeFacts;
-import dev.gpunode.api.cluster.PodFacts;
+import dev.gpunode.core.cluster.NodeFacts;
+import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.policy.GpuNodePolicy;
-import dev.gpunode.operator.assignment.Member;
-import dev.gpunode.operator.assignment.Roll;
-import dev.gpunode.operator.assignment.Selection;
-import dev.gpunode.operator.kubevirt.KubeVirt;
+import dev.gpunode.core.fleet.Member;
+import dev.gpunode.core.fleet.Roll;
+import dev.gpunode.core.fleet.Selection;
+import dev.gpunode.core.kubevirt.KubeVirt;
 import java.util.Collection;
 import java.util.List;
 import java.util.Optional;

@@ -1,16 +1,16 @@
 package dev.gpunode.operator.reconcile;
 
-import dev.gpunode.api.cluster.NodeChange;
-import dev.gpunode.api.cluster.NodeFacts;
-import dev.gpunode.api.cluster.PodFacts;
+import dev.gpunode.core.cluster.NodeChange;
+import dev.gpunode.core.cluster.NodeFacts;
+import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.node.GpuNodeStatus;
-import dev.gpunode.api.operand.Operand;
+import dev.gpunode.core.operand.Operand;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.GpuNodePolicyStatus;
-import dev.gpunode.operator.history.Revision;
-import dev.gpunode.operator.kubevirt.Edit;
+import dev.gpunode.core.history.Revision;
+import dev.gpunode.core.kubevirt.Edit;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;

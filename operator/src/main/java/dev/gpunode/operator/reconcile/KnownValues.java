@@ -1,9 +1,9 @@
 package dev.gpunode.operator.reconcile;
 
-import dev.gpunode.api.node.VariableValues;
-import dev.gpunode.api.operand.Operand;
+import dev.gpunode.core.operand.VariableValues;
+import dev.gpunode.core.operand.Operand;
 import dev.gpunode.api.policy.PodSettings.Variable;
-import dev.gpunode.operator.assignment.Member;
+import dev.gpunode.core.fleet.Member;
 import dev.gpunode.operator.operands.OperandPods;
 import java.util.List;
 import java.util.Map;

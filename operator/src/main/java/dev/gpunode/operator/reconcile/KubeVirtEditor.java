@@ -2,10 +2,10 @@ package dev.gpunode.operator.reconcile;
 
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.policy.GpuNodePolicy;
-import dev.gpunode.operator.assignment.Member;
-import dev.gpunode.operator.kubevirt.Edit;
-import dev.gpunode.operator.kubevirt.Ledger;
-import dev.gpunode.operator.kubevirt.Rescan;
+import dev.gpunode.core.fleet.Member;
+import dev.gpunode.core.kubevirt.Edit;
+import dev.gpunode.core.kubevirt.Ledger;
+import dev.gpunode.core.kubevirt.Rescan;
 import dev.gpunode.runtime.ApiClients;
 import io.fabric8.kubernetes.client.KubernetesClientException;
 import java.time.Duration;

@@ -1,8 +1,8 @@
 package dev.gpunode.operator.reconcile;
 
-import dev.gpunode.api.operand.OperandKind;
+import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.api.policy.PodSettings.Variable;
-import dev.gpunode.operator.assignment.Member;
+import dev.gpunode.core.fleet.Member;
 import dev.gpunode.operator.operands.Access;
 import dev.gpunode.operator.operands.OperandPods;
 import dev.gpunode.operator.operands.Variables;

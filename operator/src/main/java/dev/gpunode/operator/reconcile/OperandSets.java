@@ -1,12 +1,12 @@
 package dev.gpunode.operator.reconcile;
 
 import dev.gpunode.api.Finding;
-import dev.gpunode.api.operand.Operand;
-import dev.gpunode.operator.assignment.Member;
+import dev.gpunode.core.operand.Operand;
+import dev.gpunode.core.fleet.Member;
 import dev.gpunode.operator.operands.Access;
 import dev.gpunode.operator.operands.OperandPods;
 import dev.gpunode.operator.operands.StalePulls;
-import dev.gpunode.operator.prepare.Authored;
+import dev.gpunode.core.prepare.Authored;
 import dev.gpunode.runtime.ApiClients;
 import io.fabric8.kubernetes.client.KubernetesClientException;
 import java.time.Duration;

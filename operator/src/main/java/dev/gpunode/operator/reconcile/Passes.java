@@ -1,7 +1,7 @@
 package dev.gpunode.operator.reconcile;
 
 import dev.gpunode.operator.operands.OperandPods;
-import dev.gpunode.operator.prepare.Authored;
+import dev.gpunode.core.prepare.Authored;
 import java.time.Clock;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;

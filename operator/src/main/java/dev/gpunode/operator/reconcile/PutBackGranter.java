@@ -3,17 +3,17 @@ package dev.gpunode.operator.reconcile;
 import dev.gpunode.api.Finding;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.Reason;
-import dev.gpunode.api.cluster.PodFacts;
+import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.Deferral;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.node.Grant;
 import dev.gpunode.api.policy.Rollout;
-import dev.gpunode.operator.assignment.Member;
-import dev.gpunode.operator.transition.Drain;
-import dev.gpunode.operator.transition.Hold;
-import dev.gpunode.operator.transition.NodeState;
+import dev.gpunode.core.fleet.Member;
+import dev.gpunode.core.node.Drain;
+import dev.gpunode.core.node.Hold;
+import dev.gpunode.core.node.NodeState;
 import dev.gpunode.runtime.ApiClients;
 import io.fabric8.kubernetes.client.KubernetesClientException;
 import java.time.Duration;
@@ -70,7 +70,7 @@ final class PutBackGranter {
                 .policy();
         var rollout = revisions.rolloutOf(policy);
         var pods = cache.pods(member.name());
-        var evictable = pods.stream().filter(pod -> request.concerns(pod)
+        var evictable = pods.stream().filter(pod -> pod.isInScopeOf(request)
                         && rollout.filter(rules -> Hold.of(pod, rules, now).isEmpty())
                                 .isPresent()).toList();
         var deadline = rollout.map(rules -> rules.drainTimeout().after(now)).orElse(now.plus(LOOK_AGAIN));

@@ -1,6 +1,6 @@
 package dev.gpunode.operator.reconcile;
 
-import dev.gpunode.api.journal.Journal;
+import dev.gpunode.core.journal.Journal;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.AppliedTarget;
 import dev.gpunode.api.node.Assignment;
@@ -8,13 +8,13 @@ import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.GpuNodePolicySpec;
 import dev.gpunode.api.policy.Rollout;
 import dev.gpunode.api.policy.RolloutMemory;
-import dev.gpunode.operator.assignment.Member;
-import dev.gpunode.operator.assignment.Roll;
-import dev.gpunode.operator.assignment.Selection;
-import dev.gpunode.operator.history.History;
-import dev.gpunode.operator.history.Review;
-import dev.gpunode.operator.history.Revision;
-import dev.gpunode.operator.rollout.Gate;
+import dev.gpunode.core.fleet.Member;
+import dev.gpunode.core.fleet.Roll;
+import dev.gpunode.core.fleet.Selection;
+import dev.gpunode.core.history.History;
+import dev.gpunode.core.history.Review;
+import dev.gpunode.core.history.Revision;
+import dev.gpunode.core.rollout.Gate;
 import dev.gpunode.runtime.ApiClients;
 import io.fabric8.kubernetes.client.KubernetesClientException;
 import java.time.Duration;

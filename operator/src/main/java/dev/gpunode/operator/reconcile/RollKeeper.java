@@ -1,7 +1,7 @@
 package dev.gpunode.operator.reconcile;
 
-import dev.gpunode.operator.assignment.Member;
-import dev.gpunode.operator.assignment.Roll;
+import dev.gpunode.core.fleet.Member;
+import dev.gpunode.core.fleet.Roll;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.NavigableSet;

@@ -1,6 +1,6 @@
 package dev.gpunode.operator.reconcile;
 
-import dev.gpunode.operator.prepare.StartingPod;
+import dev.gpunode.core.prepare.StartingPod;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;

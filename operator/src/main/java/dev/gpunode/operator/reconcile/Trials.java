@@ -1,7 +1,7 @@
 package dev.gpunode.operator.reconcile;
 
-import dev.gpunode.api.operand.Operand;
-import dev.gpunode.operator.prepare.StartingPod;
+import dev.gpunode.core.operand.Operand;
+import dev.gpunode.core.prepare.StartingPod;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.api.model.Quantity;
 import java.util.Map;

@@ -3,7 +3,7 @@ package dev.gpunode.operator.uninstall;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.policy.Timespan;
 import dev.gpunode.runtime.ApiClients;
-import dev.gpunode.runtime.BadInputException;
+import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.runtime.Program;
 import java.time.Instant;
 import java.util.concurrent.Callable;

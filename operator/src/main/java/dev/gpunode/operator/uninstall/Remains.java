@@ -3,14 +3,14 @@ package dev.gpunode.operator.uninstall;
 import dev.gpunode.api.Names;
 import dev.gpunode.api.Phrases;
 import dev.gpunode.api.Reason;
-import dev.gpunode.api.cluster.NodeChange;
-import dev.gpunode.api.cluster.NodeFacts;
+import dev.gpunode.core.cluster.NodeChange;
+import dev.gpunode.core.cluster.NodeFacts;
 import dev.gpunode.api.node.GpuNode;
-import dev.gpunode.api.operand.OperandKind;
-import dev.gpunode.operator.cluster.RevisionObjects;
+import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.runtime.kubernetes.RevisionObjects;
 import dev.gpunode.operator.operands.OperandPods;
-import dev.gpunode.operator.transition.NodeAction;
-import dev.gpunode.operator.transition.Taints;
+import dev.gpunode.core.node.NodeAction;
+import dev.gpunode.core.node.Taints;
 import dev.gpunode.runtime.ApiClients;
 import io.fabric8.kubernetes.api.model.node.v1.RuntimeClass;
 import io.fabric8.kubernetes.client.KubernetesClient;
@@ -50,7 +50,7 @@ record Remains(KubernetesClient client, String namespace, Consumer<String> say) 
         for (var set : client.apps()
                 .daemonSets()
                 .inNamespace(namespace)
-                .withLabel(OperandPods.MANAGED_BY, OperandPods.MANAGER)
+                .withLabel(Names.MANAGED_BY, Names.MANAGER)
                 .list()
                 .getItems()) {
             boolean named = OperandKind.revisionsIn(set.getMetadata().getLabels()).entrySet().stream()
@@ -103,7 +103,7 @@ record Remains(KubernetesClient client, String namespace, Consumer<String> say) 
         var reader = "gpunode-node-reader";
         var privileged = "gpunode-privileged";
         client.resources(RuntimeClass.class)
-                .withLabel(OperandPods.MANAGED_BY, OperandPods.MANAGER)
+                .withLabel(Names.MANAGED_BY, Names.MANAGER)
                 .list()
                 .getItems()
                 .forEach(own -> client.resource(own).delete());

@@ -1,9 +1,10 @@
 package dev.gpunode.operator.cluster;
+import dev.gpunode.runtime.kubernetes.Claims;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import dev.gpunode.api.cluster.PodFacts;
+import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.Request;
 import io.fabric8.kubernetes.api.model.Pod;
@@ -111,8 +112,8 @@ class ClaimsTest {
         var pod =
                 "spec: {containers: [{resources: {limits: {nvidia.com/gpu: 1}}}], resourceClaims: [{resourceClaimName: %s}]}";
         var request = new Request("r", List.of(PciAddress.parse("41:00.0")), List.of("u"));
-        assertThat(request.concerns(read("", pod.formatted("gpu")))).isTrue();
-        assertThat(request.concerns(read("", pod.formatted("nic")))).isFalse();
+        assertThat(read("", pod.formatted("gpu")).isInScopeOf(request)).isTrue();
+        assertThat(read("", pod.formatted("nic")).isInScopeOf(request)).isFalse();
     }
 
     @Test

@@ -1,19 +1,20 @@
 package dev.gpunode.operator.metrics;
+import dev.gpunode.core.operand.DeployLabels;
 
-import static dev.gpunode.operator.TestNode.NOW;
+import static dev.gpunode.core.TestNode.NOW;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.gpunode.api.Finding;
 import dev.gpunode.api.Reason;
-import dev.gpunode.api.journal.LabelPause;
+import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.GpuNodeStatus;
 import dev.gpunode.api.policy.GpuNodePolicy;
-import dev.gpunode.operator.TestNode;
-import dev.gpunode.operator.assignment.Member;
-import dev.gpunode.operator.assignment.Selection;
-import dev.gpunode.operator.status.Conditions;
+import dev.gpunode.core.TestNode;
+import dev.gpunode.core.fleet.Member;
+import dev.gpunode.core.fleet.Selection;
+import dev.gpunode.core.status.Conditions;
 import io.fabric8.kubernetes.client.utils.KubernetesSerialization;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -107,7 +108,7 @@ class FleetMetricsTest {
                 .flatMap(reason -> IntStream.range(0, each).mapToObj(i -> {
                     var node = node(reason + "-" + i, reason);
                     node.pause(true);
-                    node.labels.put(LabelPause.PREFIX + "client", "paused-for-driver-upgrade");
+                    node.labels.put(DeployLabels.PREFIX + "client", "paused-for-driver-upgrade");
                     var member = node.member();
                     var status = member.gpuNode().getStatus();
                     var report = serialization.convertValue(status.report(), ObjectNode.class);

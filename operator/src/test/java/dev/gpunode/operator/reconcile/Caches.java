@@ -1,6 +1,6 @@
 package dev.gpunode.operator.reconcile;
 
-import dev.gpunode.operator.TestNode;
+import dev.gpunode.core.TestNode;
 
 final class Caches {
     private Caches() {}

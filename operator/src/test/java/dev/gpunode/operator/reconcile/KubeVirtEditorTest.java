@@ -3,9 +3,9 @@ package dev.gpunode.operator.reconcile;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.node.GpuInfo;
-import dev.gpunode.operator.TestNode;
-import dev.gpunode.operator.kubevirt.Edit;
-import dev.gpunode.operator.kubevirt.VmNode;
+import dev.gpunode.core.TestNode;
+import dev.gpunode.core.kubevirt.Edit;
+import dev.gpunode.core.kubevirt.VmNode;
 import io.fabric8.kubernetes.client.KubernetesClientException;
 import java.util.ArrayList;
 import java.util.List;

@@ -1,18 +1,18 @@
 package dev.gpunode.operator.reconcile;
 
-import static dev.gpunode.operator.TestPods.job;
-import static dev.gpunode.operator.TestPods.staticPod;
+import static dev.gpunode.core.TestPods.job;
+import static dev.gpunode.core.TestPods.staticPod;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.gpunode.api.cluster.PodFacts;
+import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.Protection;
-import dev.gpunode.operator.TestNode;
-import dev.gpunode.operator.assignment.Member;
-import dev.gpunode.operator.assignment.Roll;
-import dev.gpunode.operator.rollout.Turns;
+import dev.gpunode.core.TestNode;
+import dev.gpunode.core.fleet.Member;
+import dev.gpunode.core.fleet.Roll;
+import dev.gpunode.core.rollout.Turns;
 import java.lang.reflect.Proxy;
 import java.time.Instant;
 import java.util.ArrayList;

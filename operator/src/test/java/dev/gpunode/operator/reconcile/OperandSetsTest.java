@@ -1,26 +1,27 @@
 package dev.gpunode.operator.reconcile;
+import dev.gpunode.core.operand.RevisionAliases;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.tuple;
 
 import dev.gpunode.api.Finding;
 import dev.gpunode.api.Reason;
-import dev.gpunode.api.cluster.OperandPod;
-import dev.gpunode.api.cluster.PodFacts;
+import dev.gpunode.core.cluster.OperandPod;
+import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.AppliedTarget;
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.GpuNodeSpec;
-import dev.gpunode.api.operand.Operand;
+import dev.gpunode.core.operand.Operand;
 import dev.gpunode.api.policy.GpuNodePolicySpec;
 import dev.gpunode.api.policy.Workload;
-import dev.gpunode.operator.TestNode;
+import dev.gpunode.core.TestNode;
 import dev.gpunode.operator.operands.Mirroring;
 import dev.gpunode.operator.operands.OperandPods;
-import dev.gpunode.operator.prepare.Authored;
-import dev.gpunode.runtime.policyfile.PolicyFile;
+import dev.gpunode.core.prepare.Authored;
+import dev.gpunode.core.input.PolicyFile;
 import io.fabric8.kubernetes.api.model.EnvVar;
 import io.fabric8.kubernetes.api.model.PodSpec;
 import io.fabric8.kubernetes.api.model.Toleration;
@@ -96,7 +97,7 @@ class OperandSetsTest {
     private void node(String name, String applied, String assigned) {
         var card = new AppliedTarget.Card(
                 PciAddress.parse("41:00.0"), DeviceId.parse("2330"), Workload.PASSTHROUGH, List.of());
-        var target = new AppliedTarget(assignment(applied), List.of(card), List.of(), null, null).succeeding(null);
+        var target = RevisionAliases.inherit(new AppliedTarget(assignment(applied), List.of(card), List.of(), null, null), null);
         var report = new AgentReport(
                 null, "boot", true, false, true, List.of(), "", null, List.of(), target, null, List.of(), blockers,
                 List.of());

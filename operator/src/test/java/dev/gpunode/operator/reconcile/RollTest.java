@@ -4,10 +4,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.policy.GpuNodePolicy;
-import dev.gpunode.operator.TestNode;
-import dev.gpunode.operator.assignment.Member;
-import dev.gpunode.operator.rollout.Turns;
-import dev.gpunode.operator.status.PolicySummary;
+import dev.gpunode.core.TestNode;
+import dev.gpunode.core.fleet.Member;
+import dev.gpunode.core.rollout.Turns;
+import dev.gpunode.core.status.PolicySummary;
 import java.time.Instant;
 import java.util.Random;
 import java.util.Set;

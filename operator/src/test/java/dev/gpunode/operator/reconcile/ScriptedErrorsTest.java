@@ -4,15 +4,15 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.entry;
 
-import dev.gpunode.api.cluster.PodFacts;
+import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.node.GpuNode;
-import dev.gpunode.operator.TestNode;
+import dev.gpunode.core.TestNode;
 import dev.gpunode.operator.cluster.ApiCluster;
 import dev.gpunode.operator.cluster.Events;
 import dev.gpunode.operator.cluster.Evictions;
 import dev.gpunode.operator.operands.Mirroring;
 import dev.gpunode.operator.operands.OperandPods;
-import dev.gpunode.operator.prepare.Authored;
+import dev.gpunode.core.prepare.Authored;
 import io.fabric8.kubernetes.api.model.StatusBuilder;
 import io.fabric8.kubernetes.client.KubernetesClient;
 import io.fabric8.kubernetes.client.KubernetesClientException;

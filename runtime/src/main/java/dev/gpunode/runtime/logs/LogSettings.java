@@ -1,6 +1,6 @@
 package dev.gpunode.runtime.logs;
 
-import dev.gpunode.runtime.BadInputException;
+import dev.gpunode.core.input.BadInputException;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;

@@ -7,7 +7,7 @@ import ch.qos.logback.classic.Level;
 import ch.qos.logback.classic.LoggerContext;
 import ch.qos.logback.classic.spi.LoggingEvent;
 import com.fasterxml.jackson.databind.ObjectMapper;
-import dev.gpunode.runtime.BadInputException;
+import dev.gpunode.core.input.BadInputException;
 import java.io.IOException;
 import java.time.Instant;
 import java.util.Map;

@@ -2,7 +2,7 @@ package dev.gpunode.lab.scenarios.harness;
 
 import static dev.gpunode.lab.scenarios.harness.Workloads.PAUSED;
 
-import dev.gpunode.api.journal.Journal;
+import dev.gpunode.core.journal.Journal;
 import io.fabric8.kubernetes.api.model.Node;
 import io.fabric8.kubernetes.api.model.Taint;
 import java.util.List;

@@ -1,0 +1,34 @@
+package dev.gpunode.core.fleet;
+
+import dev.gpunode.api.policy.GpuNodePolicy;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Predicate;
+
+/**
+ * The fleet, abridged: one Ready node stands for those like it, so that a pass costs what the nodes that need attention cost.
+ *
+ * @param unlisted how many further nodes a member stands for, by its name
+ */
+public record Roll(List<Member> members, Map<String, Integer> unlisted) {
+    public static Roll of(List<Member> members) {
+        return new Roll(members, Map.of());
+    }
+
+    /** The nodes that the policy governs or ties for. */
+    public Roll under(GpuNodePolicy policy) {
+        return new Roll(members.stream().filter(member -> member.selection().includes(policy)).toList(), unlisted);
+    }
+
+    public int size() {
+        return count(member -> true);
+    }
+
+    public int count(Predicate<Member> test) {
+        int count = 0;
+        for (var member : members) {
+            count += test.test(member) ? 1 + unlisted.getOrDefault(member.name(), 0) : 0;
+        }
+        return count;
+    }
+}

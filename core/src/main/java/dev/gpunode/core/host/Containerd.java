@@ -1,0 +1,101 @@
+package dev.gpunode.core.host;
+
+import java.util.List;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The containerd that the kubelet uses.
+ *
+ * @param mainFile the configuration file that containerd is started with
+ * @param unreadable why the configuration cannot be read
+ * @param doubt why the kubelet may use another containerd than this one
+ * @param fixedTemplate k3s or RKE2 makes the main file from an admin's template, which leaves out the runtimes that it finds
+ */
+public record Containerd(
+        Distribution distribution,
+        String mainFile,
+        String socket,
+        ContainerdConfig config,
+        @Nullable String unreadable,
+        @Nullable String doubt,
+        boolean fixedTemplate) {
+
+    /** k0s merges the files in this folder, and follows no import in them. */
+    public static final String K0S_DROP_INS = "/etc/k0s/containerd.d";
+
+    /** Where k0s puts the result, in its releases that have containerd 1. */
+    public static final String K0S_MERGED = "/run/k0s/containerd-cri.toml";
+
+    public static final String MICROK8S_TEMPLATE = "/var/snap/microk8s/current/args/containerd-template.toml";
+
+    private static final String RANCHER_SOCKET = "/run/k3s/containerd/containerd.sock";
+
+    /** Who installed containerd, and where they keep its files. */
+    public enum Distribution {
+        K3S("k3s", "/var/lib/rancher/k3s/agent/etc/containerd/config.toml", RANCHER_SOCKET),
+        RKE2("RKE2", "/var/lib/rancher/rke2/agent/etc/containerd/config.toml", RANCHER_SOCKET),
+        K0S("k0s", "/etc/k0s/containerd.toml", "/run/k0s/containerd.sock"),
+        MICROK8S(
+                "MicroK8s",
+                "/var/snap/microk8s/current/args/containerd.toml",
+                "/var/snap/microk8s/common/run/containerd.sock"),
+        TALOS("Talos", "/etc/cri/containerd.toml", "/run/containerd/containerd.sock"),
+        PLAIN("containerd", "/etc/containerd/config.toml", "/run/containerd/containerd.sock");
+
+        private final String title;
+        private final String mainFile;
+        private final String socket;
+
+        Distribution(String title, String mainFile, String socket) {
+            this.title = title;
+            this.mainFile = mainFile;
+            this.socket = socket;
+        }
+
+        public String title() {
+            return title;
+        }
+
+        public String mainFile() {
+            return mainFile;
+        }
+
+        public String socket() {
+            return socket;
+        }
+
+        /** These write the main file anew whenever they start. */
+        public boolean isRancher() {
+            return this == K3S || this == RKE2;
+        }
+    }
+
+    /** The file in which a lasting edit of the main file is made. */
+    public String editedFile() {
+        return distribution == Distribution.MICROK8S ? MICROK8S_TEMPLATE : mainFile;
+    }
+
+    /** A file for the toolkit to write, if the distribution reads a folder of drop-in files by itself. */
+    public Optional<String> dropIn() {
+        var folder = mainFile.substring(0, mainFile.lastIndexOf('/'));
+        var candidates = distribution.isRancher()
+                ? List.of(folder + "/config-v3.toml.d", folder + "/config.toml.d")
+                : distribution == Distribution.K0S ? List.of(K0S_DROP_INS) : List.<String>of();
+        return candidates.stream()
+                .filter(dropIns -> config.imports(dropIns + "/*.toml") || config.imports(K0S_MERGED))
+                .findFirst()
+                .map(dropIns -> dropIns + "/99-nvidia.toml");
+    }
+
+    /** The file that the toolkit must take the current settings from. It otherwise asks the host's own containerd program. */
+    public Optional<String> source() {
+        return Optional.of(config.imports(K0S_MERGED) ? K0S_MERGED : mainFile)
+                .filter(file -> !file.equals(Distribution.PLAIN.mainFile));
+    }
+
+    /** True where the toolkit's edits are lost as containerd restarts. */
+    public boolean discardsEdits() {
+        return distribution.isRancher() && dropIn().isEmpty();
+    }
+}

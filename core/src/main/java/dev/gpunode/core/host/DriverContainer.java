@@ -1,0 +1,42 @@
+package dev.gpunode.core.host;
+
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A driver container, or what is left of one.
+ *
+ * @param started the record of the last container that went through the gate, until it is cleaned away
+ * @param up its startup probe has passed
+ * @param digest that of the driver that was installed last
+ * @param files the plain files that it left
+ * @param mounts those at or under the driver root
+ * @param setFirmwarePath the kernel looks for firmware under the driver root
+ */
+public record DriverContainer(
+        Running running,
+        @Nullable String started,
+        boolean gateOpen,
+        boolean up,
+        @Nullable String digest,
+        List<String> files,
+        List<Mount> mounts,
+        boolean setFirmwarePath) {
+
+    public static final DriverContainer NONE =
+            new DriverContainer(Running.NO, null, false, false, null, List.of(), List.of(), false);
+
+    public enum Running {
+        NO,
+        OURS,
+        FOREIGN
+    }
+
+    public DriverContainer withoutDigest() {
+        return new DriverContainer(running, started, gateOpen, up, null, files, mounts, setFirmwarePath);
+    }
+
+    public boolean leftTraces() {
+        return started != null || !files.isEmpty() || !mounts.isEmpty() || setFirmwarePath;
+    }
+}

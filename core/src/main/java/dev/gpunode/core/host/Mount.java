@@ -1,0 +1,45 @@
+package dev.gpunode.core.host;
+
+import java.util.Comparator;
+import java.util.List;
+import java.util.Optional;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+
+/** A mount in the host's own namespace. */
+public record Mount(int id, int parent, String point, boolean shared) {
+    private static final Pattern LINE =
+            Pattern.compile("([0-9]{1,9}) ([0-9]{1,9}) \\S+ \\S+ (\\S+) \\S+((?: \\S+){0,32}?) - .*");
+    private static final Pattern ESCAPE = Pattern.compile("\\\\([0-3][0-7]{2})");
+
+    /** One line of mountinfo. */
+    public static Optional<Mount> parse(String line) {
+        var fields = LINE.matcher(line);
+        if (!fields.matches()) {
+            return Optional.empty();
+        }
+        var point = ESCAPE.matcher(fields.group(3))
+                .replaceAll(octal -> Matcher.quoteReplacement(Character.toString(Integer.parseInt(octal.group(1), 8))));
+        return Optional.of(new Mount(
+                Integer.parseInt(fields.group(1)),
+                Integer.parseInt(fields.group(2)),
+                point,
+                fields.group(4).contains(" shared:")));
+    }
+
+    public boolean isWithin(String folder) {
+        return point.equals(folder) || point.startsWith(folder + "/");
+    }
+
+    /** The mount that unmounting the highest mount point would reach: of a stack, the last one mounted. */
+    public static Optional<Mount> outermost(List<Mount> mounts) {
+        return mounts.stream()
+                .filter(mount -> mounts.stream().noneMatch(over -> over.parent == mount.id && over.point.equals(mount.point)))
+                .min(Comparator.comparing((Mount mount) -> mount.point.length()).thenComparing(mount -> -mount.id));
+    }
+
+    /** Whether this mount, or one that hangs from it, would pass an unmount on to its peers. */
+    public boolean propagates(List<Mount> mounts) {
+        return shared || mounts.stream().anyMatch(child -> child.parent == id && child.id != id && child.propagates(mounts));
+    }
+}

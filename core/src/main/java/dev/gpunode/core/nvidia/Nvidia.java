@@ -1,0 +1,138 @@
+package dev.gpunode.core.nvidia;
+
+import dev.gpunode.api.hardware.DeviceId;
+import dev.gpunode.api.hardware.PciAddress;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+
+/** Names that NVIDIA's driver and its packages fix. */
+public final class Nvidia {
+    public static final String DRIVER = "nvidia";
+
+    /** Keeps every GPU open from inside the kernel, so an unbind would wait on it for ever. */
+    public static final String DISPLAY_MODULE = "nvidia_drm";
+
+    /** Host services that gpunode may stop under TakeOver, clients first. Any other holder is only reported. */
+    public static final List<String> SERVICES = Stream.of(
+                    "dcgm-exporter",
+                    "nvidia-dcgm-exporter",
+                    "nvsm-notifier",
+                    "nvsm-api-gateway",
+                    "nvsm-core",
+                    "nvsm-mqtt",
+                    "nvsm",
+                    "nvidia-dcgm",
+                    "dcgm",
+                    "nvidia-powerd",
+                    "nvidia-imex",
+                    "nvidia-topologyd",
+                    "nvidia-gridd",
+                    "nvidia-vgpu-mgr",
+                    "nvidia-fabricmanager",
+                    "nvidia-persistenced")
+            .map(name -> name + ".service")
+            .toList();
+
+    /** Services that the users of every GPU depend on. */
+    public static final Set<String> FABRIC_SERVICES =
+            Set.of("nvidia-fabricmanager.service", "nvidia-imex.service", "nvidia-vgpu-mgr.service");
+
+    /** The modules that come with the driver, or with NVIDIA's additions to it. */
+    public static final Set<String> MODULES = Set.of(
+            DRIVER,
+            DISPLAY_MODULE,
+            "nvidia_modeset",
+            "nvidia_uvm",
+            "nvidia_peermem",
+            "nvidia_fs",
+            "nvidia_vgpu_vfio",
+            "gdrdrv");
+
+    public static final String UVM_MODULE = "nvidia_uvm";
+
+    public static final String SMI = "nvidia-smi";
+    public static final String SRIOV_MANAGE = "/usr/lib/nvidia/sriov-manage";
+    public static final String VGPU_DAEMON = "nvidia-vgpu-mgr";
+    public static final String VGPU_LOADER = "nvidia-vgpud";
+    public static final String VGPU_MODULE = "nvidia_vgpu_vfio";
+
+    /** The driver that a GPU is on while its virtual functions are turned on or off. */
+    public static final String PF_STUB = "pci-pf-stub";
+
+    /** Where hosts keep a driver: most at the top, Container-Optimized OS under /home. */
+    public static final List<String> DRIVER_ROOTS = List.of("/", "/home/kubernetes/bin/nvidia");
+
+    /** Where programs are under such a root. */
+    public static final List<String> PROGRAM_FOLDERS =
+            List.of("usr/bin", "usr/sbin", "bin", "sbin", "usr/local/bin", "opt/bin", "usr/lib/wsl/lib");
+
+    private static final int DEVICE_MAJOR = 195;
+    private static final int FIRST_CONTROL_MINOR = 254;
+    private static final Pattern GPU_NODE = Pattern.compile("/dev/nvidia[0-9]+");
+    private static final Pattern MINOR = Pattern.compile("(?m)^Device Minor:\\s*([0-9]{1,3})\\s*$");
+
+    private static final Pattern UUID_LINE = Pattern.compile("(?m)^GPU UUID:\\s*(GPU-[0-9a-fA-F-]+)\\s*$");
+
+    private Nvidia() {}
+
+    public static boolean isSwitch(DeviceId id, int classCode) {
+        return id.vendor() == DeviceId.NVIDIA && classCode >> 8 == 0x0680;
+    }
+
+    /** True for what the device plugin advertises, as opposed to the sandbox device plugin. */
+    public static boolean isContainerResource(String name) {
+        return name.startsWith("nvidia.com/gpu") || name.startsWith("nvidia.com/mig-");
+    }
+
+    /** The GPU's UUID, from the text at {@link #informationPath}. */
+    public static Optional<String> uuidIn(String information) {
+        return UUID_LINE.matcher(information).results().findFirst().map(uuid -> uuid.group(1));
+    }
+
+    /** VGA and 3D controllers. */
+    public static boolean isGpu(DeviceId id, int classCode) {
+        return id.vendor() == DeviceId.NVIDIA && (classCode >> 8 == 0x0300 || classCode >> 8 == 0x0302);
+    }
+
+    public static boolean isGpuModule(String name) {
+        return name.startsWith(DRIVER) || name.equals("nouveau");
+    }
+
+    public static String informationPath(PciAddress gpu) {
+        return "proc/driver/nvidia/gpus/" + gpu + "/information";
+    }
+
+    /** Writing 1 succeeds only on an idle GPU, and keeps it idle until it is unbound. */
+    public static String unbindLockPath(PciAddress gpu) {
+        return "proc/driver/nvidia/gpus/" + gpu + "/unbindLock";
+    }
+
+    public static String migFolderOf(String gpuNode) {
+        return "proc/driver/nvidia/capabilities/" + gpuNode.replace("/dev/nvidia", "gpu") + "/mig";
+    }
+
+    /** The GPU's device node, from the text at {@link #informationPath}. */
+    public static Optional<String> nodeIn(String information) {
+        return MINOR.matcher(information).results().findFirst().map(minor -> "/dev/nvidia" + minor.group(1));
+    }
+
+    /** The usual name of a character device, whatever the path that it was opened by. */
+    public static Optional<String> nodeNumbered(long major, long minor) {
+        return major != DEVICE_MAJOR
+                ? Optional.empty()
+                : Optional.of(minor >= FIRST_CONTROL_MINOR ? "/dev/nvidiactl" : "/dev/nvidia" + minor);
+    }
+
+    /** True for the node of one GPU. */
+    public static boolean isGpuNode(String path) {
+        return GPU_NODE.matcher(path).matches();
+    }
+
+    /** True for any node of the driver. */
+    public static boolean isDriverNode(String path) {
+        return path.startsWith("/dev/nvidia");
+    }
+}

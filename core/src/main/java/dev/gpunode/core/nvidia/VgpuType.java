@@ -1,0 +1,93 @@
+package dev.gpunode.core.nvidia;
+
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A kind of vGPU.
+ *
+ * @param fullName as the kernel has it, such as NVIDIA L40-8Q
+ * @param id what is written, or written to, to make one
+ * @param most how many the empty GPU holds, or 0 if it does not say
+ * @param backing null for a time-sliced type, and for any type until nvidia-smi has described it
+ */
+public record VgpuType(
+        String fullName, String id, int most, @Nullable Backing backing) {
+    private static final Pattern ATTRIBUTE = Pattern.compile("(?<=[0-9][ABCQ])(ME|NOME|MEALL|GFX)$");
+    private static final Pattern MIG_BACKED = Pattern.compile(".+-[1-7]-[0-9]{1,3}[ABCQ](ME|NOME|MEALL|GFX)?");
+    private static final Pattern MEMORY = Pattern.compile("-([0-9]{1,3})[ABCQ][0-9]?$");
+    private static final Map<String, String> ATTRIBUTES =
+            Map.of("ME", "+me", "NOME", "-me", "MEALL", "+me.all", "GFX", "+gfx");
+
+    /**
+     * The MIG instance that a vGPU lies on.
+     *
+     * @param perInstance how many vGPUs share one
+     */
+    public record Backing(int profileId, int perInstance) {}
+
+    public VgpuType(String fullName, String id, int most) {
+        this(fullName, id, most, null);
+    }
+
+    public String name() {
+        return fullName.substring(fullName.lastIndexOf(' ') + 1);
+    }
+
+    public String brand() {
+        return fullName.substring(0, fullName.lastIndexOf(' ') + 1).strip();
+    }
+
+    /** The form in which names are compared: no brand, and in upper case. */
+    public static String normal(String name) {
+        var text = name.strip();
+        int start = text.length();
+        while (start > 0 && !Character.isWhitespace(text.charAt(start - 1))) {
+            start--;
+        }
+        return text.substring(start).toUpperCase(Locale.ROOT);
+    }
+
+    /** NVIDIA puts a number of slices into the name of each MIG-backed type. The name does not tell which profile it needs. */
+    public static boolean isNamedAsMigBacked(String name) {
+        return MIG_BACKED.matcher(normal(name)).matches();
+    }
+
+    /** The type's own profile, or the variant of it that a policy asks for with an attribute that the type's name lacks. */
+    public String profileFor(String wantedName, MigProfile own) {
+        var wanted = normal(wantedName);
+        return ATTRIBUTE
+                .matcher(wanted)
+                .results()
+                .filter(attribute -> !wanted.equals(normal(fullName)))
+                .map(attribute -> MigProfile.plain(own.name()) + ATTRIBUTES.getOrDefault(attribute.group(), ""))
+                .findFirst()
+                .orElse(own.name());
+    }
+
+    /** This type, with the backing of the one that has its name among the others. */
+    public VgpuType backedAsIn(List<VgpuType> described) {
+        return named(described, normal(fullName))
+                .map(same -> new VgpuType(fullName, id, most, same.backing))
+                .orElse(this);
+    }
+
+    public static Optional<String> memoryOf(String name) {
+        return MEMORY.matcher(normal(name)).results().findFirst().map(size -> size.group(1));
+    }
+
+    /** An attribute such as ME belongs to the MIG profile, and the kernel may list the type without it. */
+    public static Optional<VgpuType> find(List<VgpuType> types, String name) {
+        var wanted = normal(name);
+        return named(types, wanted)
+                .or(() -> named(types, ATTRIBUTE.matcher(wanted).replaceFirst("")));
+    }
+
+    private static Optional<VgpuType> named(List<VgpuType> types, String normalName) {
+        return types.stream().filter(type -> normal(type.fullName).equals(normalName)).findFirst();
+    }
+}

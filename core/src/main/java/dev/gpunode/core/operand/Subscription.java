@@ -1,0 +1,40 @@
+package dev.gpunode.core.operand;
+
+import java.util.List;
+import java.util.stream.Stream;
+
+/** The host's files with which a driver image fetches kernel headers, as in GPU Operator's SubscriptionPathMap. */
+public enum Subscription {
+    ENTITLEMENT("rhel.*", "/etc/pki/entitlement", "/run/secrets/etc-pki-entitlement"),
+    RHSM("rhel.*", "/etc/rhsm", "/run/secrets/rhsm"),
+    REDHAT_REPO("rhel.*", "/etc/yum.repos.d/redhat.repo", "/run/secrets/redhat.repo"),
+    ZYPP_CREDENTIALS("(sles|sl-micro).*", "/etc/zypp/credentials.d", "/etc/zypp/credentials.d"),
+    SUSE_CONNECT("(sles|sl-micro).*", "/etc/SUSEConnect", "/etc/SUSEConnect");
+
+    private final String systems;
+    private final String hostPath;
+    private final String mountPath;
+
+    Subscription(String systems, String hostPath, String mountPath) {
+        this.systems = systems;
+        this.hostPath = hostPath;
+        this.mountPath = mountPath;
+    }
+
+    /** The paths on a host with that OS, as driver images spell it. */
+    public static List<String> filesOf(String os) {
+        return Stream.of(values())
+                .filter(file -> os.matches(file.systems))
+                .map(Subscription::hostPath)
+                .toList();
+    }
+
+    public String hostPath() {
+        return hostPath;
+    }
+
+    /** Where the driver image looks for it. */
+    public String mountPath() {
+        return mountPath;
+    }
+}

@@ -1,0 +1,80 @@
+package dev.gpunode.core.operand;
+
+import dev.gpunode.api.node.AppliedTarget;
+import dev.gpunode.api.policy.Workload;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.function.ToIntFunction;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Decides when a node gets the pod templates of a newer release. A node keeps its templates for as long as it stays at one
+ * policy revision, so upgrading gpunode restarts nothing.
+ *
+ * @param latest the version of each operand's template in the release
+ */
+public record TemplateVersions(ToIntFunction<OperandKind> latest) {
+    public static final TemplateVersions OF_THIS_RELEASE = new TemplateVersions(OperandKind::templateVersion);
+
+    /**
+     * Gives the next target its template versions. A new revision gets the latest ones, with one exception: a new template
+     * alone never causes a drain. The driver and the toolkit wait until one of them changes anyway, or an admin restarts them.
+     */
+    public AppliedTarget assign(@Nullable AppliedTarget applied, AppliedTarget next) {
+        if (applied == null || applied.cards().isEmpty()) {
+            return with(next, latest);
+        }
+        if (applied.revision().equals(next.revision()) || next.onlyKeeps()) {
+            return next.withTemplates(Objects.requireNonNullElse(applied.templates(), Map.of()));
+        }
+        var sparing = with(next, kind -> kind.needsDrain() ? versionIn(applied, kind) : latest.applyAsInt(kind));
+        boolean restarted = restartedAt(next) != null && !Objects.equals(restartedAt(next), restartedAt(applied));
+        return restarted || exposesAGpu(applied, next) || !needingDrain(sparing).equals(needingDrain(applied))
+                ? with(next, latest)
+                : sparing;
+    }
+
+    /** The operands of a node for which this release has a newer template, or that the node does not run yet. */
+    public List<OperandKind> waiting(AppliedTarget applied) {
+        return kindsFor(applied)
+                .filter(kind -> !applied.onlyKeeps() && versionIn(applied, kind) < latest.applyAsInt(kind))
+                .toList();
+    }
+
+    private static AppliedTarget with(AppliedTarget target, ToIntFunction<OperandKind> version) {
+        return target.withTemplates(
+                kindsFor(target).collect(Collectors.toMap(OperandKind::toString, version::applyAsInt)));
+    }
+
+    private static Stream<OperandKind> kindsFor(AppliedTarget target) {
+        return Operand.allOf(target.withTemplates(Map.of(OperandKind.VALIDATOR.toString(), 1))).stream()
+                .map(Operand::kind);
+    }
+
+    private static int versionIn(AppliedTarget target, OperandKind kind) {
+        return kind.templateIn(target).orElse(kind == OperandKind.VALIDATOR ? 0 : 1);
+    }
+
+    /** Their revisions, as they would be with no alias. */
+    private static List<String> needingDrain(AppliedTarget target) {
+        return Operand.allOf(RevisionAliases.inherit(target, null)).stream()
+                .filter(operand -> operand.kind().needsDrain())
+                .map(Operand::revision)
+                .toList();
+    }
+
+    private static @Nullable String restartedAt(AppliedTarget target) {
+        return target.assignment().target().software().restartedAt();
+    }
+
+    /** Version 1 of the vGPU manager's template runs sriov-manage for all GPUs, so no GPU becomes a passthrough one beside it. */
+    private static boolean exposesAGpu(AppliedTarget applied, AppliedTarget next) {
+        var before = applied.cards().stream().filter(card -> card.workload() == Workload.PASSTHROUGH).map(AppliedTarget.Card::address).toList();
+        return Operand.find(Operand.allOf(next), OperandKind.VGPU_MANAGER).isPresent()
+                && versionIn(applied, OperandKind.VGPU_MANAGER) == 1
+                && next.cards().stream().anyMatch(card -> card.workload() == Workload.PASSTHROUGH && !before.contains(card.address()));
+    }
+}

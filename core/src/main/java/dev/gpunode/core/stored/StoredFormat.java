@@ -1,0 +1,67 @@
+package dev.gpunode.core.stored;
+import dev.gpunode.api.Phrases;
+import dev.gpunode.api.StoredJson;
+import com.fasterxml.jackson.core.JsonProcessingException;
+
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The format of a record that outlives the program that wrote it. An earlier version is migrated in memory as it is read, and stays
+ * stored as it is until the record next changes.
+ *
+ * @param migrations the first leads from version 1 to 2, the second from 2 to 3, and so on. To raise the version, append one
+ */
+public record StoredFormat<T extends Record>(Class<T> type, List<Migration> migrations) {
+        /** Four times what all of a Node's annotations may take. */
+    private static final int LONGEST = 1 << 20;
+
+    private static final String VERSION_FIELD = "formatVersion";
+
+/** Edits the JSON of one version into that of the next. It throws IllegalArgumentException for JSON that is corrupt. */
+    @FunctionalInterface
+    public interface Migration {
+
+        void apply(ObjectNode json);
+    }
+
+    public int version() {
+        return migrations.size() + 1;
+    }
+
+    public Stored<T> read(@Nullable String text) {
+                if (text == null) {
+            return new Stored.Absent<>();
+        }
+        if (text.length() > LONGEST) {
+            return new Stored.Unreadable<>("is corrupt (it is longer than " + LONGEST + " characters)");
+        }
+        try {
+            int version = version();
+            var tree = StoredJson.readTree(text);
+            var found = tree.path(VERSION_FIELD);
+            if (found.isIntegralNumber() && found.asLong() > version) {
+                return new Stored.Unreadable<>(
+                        "has format version " + found + ", and this release reads up to " + version);
+            }
+            if (!found.isInt() || found.asInt() < 1) {
+                return new Stored.Unreadable<>("is corrupt (it has no valid " + VERSION_FIELD + ")");
+            }
+            ObjectNode content = ((ObjectNode) tree).without(VERSION_FIELD);
+            migrations.subList(found.asInt() - 1, version - 1).forEach(migration -> migration.apply(content));
+            return new Stored.Present<>(StoredJson.parse(content, type));
+        } catch (JsonProcessingException e) {
+            return new Stored.Unreadable<>(
+                    "is corrupt (" + Phrases.clip(String.valueOf(e.getOriginalMessage()), 120) + ")");
+        } catch (IllegalArgumentException e) {
+            return new Stored.Unreadable<>("is corrupt (" + e.getMessage() + ")");
+        }
+    }
+
+
+
+    public String write(T value) {
+        return "{\"" + VERSION_FIELD + "\":" + version() + "," + StoredJson.write(value).substring(1);
+    }
+}

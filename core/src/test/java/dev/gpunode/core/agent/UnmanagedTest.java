@@ -1,0 +1,67 @@
+package dev.gpunode.core.agent;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.gpunode.api.node.Assignment;
+import dev.gpunode.core.input.PolicyFile;
+import java.nio.charset.StandardCharsets;
+import java.util.Map;
+import org.junit.jupiter.api.Test;
+
+class UnmanagedTest {
+    private static World unmanaged(World world) {
+        var policy =
+                "{apiVersion: gpunode.dev/v1alpha1, kind: GpuNodePolicy, metadata: {name: p}, spec: {nodeSelector: {allNodes: true}, workload: Unmanaged}}";
+        world.assignment = Assignment.of(
+                "p", PolicyFile.parse(policy.getBytes(StandardCharsets.UTF_8)).getSpec());
+        world.grant = null;
+        world.taint = null;
+        world.written.clear();
+        return world;
+    }
+
+    private static World passedThrough() {
+        var world = new World().granted();
+        world.settle();
+        return world;
+    }
+
+    @Test
+    void itAsksForNoGrantAndChangesNothing() {
+        var world = new World();
+        var labels = Map.copyOf(world.labels);
+
+        var report = unmanaged(world).settle();
+
+        assertThat(report.converged()).isTrue();
+        assertThat(report.applied().revision()).isEqualTo(world.assignment.revision());
+        assertThat(world.labels).isEqualTo(labels);
+        assertThat(world.written).isEmpty();
+    }
+
+    @Test
+    void gpusThatWereTakenOverAreBackOnVfioAfterAReboot() {
+        var world = unmanaged(passedThrough());
+        world.settle();
+        assertThat(world.written).isEmpty();
+
+        world.reboot();
+
+        assertThat(world.settle().converged()).isTrue();
+        assertThat(world.drivers.values()).containsOnly("vfio-pci");
+    }
+
+    @Test
+    void aGpuThatAnAdminMovesIsLetGoForGood() {
+        var world = unmanaged(passedThrough());
+        world.settle();
+
+        world.drivers.put(World.GPU, "nvidia");
+
+        assertThat(world.settle().converged()).isTrue();
+        assertThat(world.written).isEmpty();
+        world.reboot();
+        world.settle();
+        assertThat(world.drivers).isEqualTo(Map.of(World.GPU, "nvidia", World.OTHER, "vfio-pci"));
+    }
+}

@@ -1,0 +1,115 @@
+package dev.gpunode.core.agent;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.gpunode.api.Reason;
+import dev.gpunode.core.cluster.OperandPod.Check;
+import dev.gpunode.api.node.AgentReport;
+import dev.gpunode.api.node.Grant;
+import dev.gpunode.api.node.PastTransition.Outcome;
+import dev.gpunode.api.policy.Workload;
+import java.util.function.Function;
+import org.junit.jupiter.api.Test;
+
+/** A node offers its GPUs to containers only after a container has seen them. */
+class ValidationTest {
+    private static final String NVML_ERROR = "Failed to initialize NVML: Unknown Error";
+
+    private final World world = new World();
+
+    private void moveFromPassthroughToContainers(Function<String, Check> check) {
+        world.granted().settle();
+        world.check = check;
+        world.assign(Workload.CONTAINER);
+        world.taint = "back";
+        world.grant = new Grant(world.taint, "p", world.settle().request(), world.now, true);
+        world.settle();
+    }
+
+    private void assertRolledBack(String... said) {
+        var report = world.settle();
+        assertThat(report.history()).last().extracting("outcome").isEqualTo(Outcome.ROLLED_BACK);
+        assertThat(report.failed()).containsExactly(world.assignment.revision());
+        assertFailed(report, said);
+        assertThat(world.drivers.values()).containsOnly("vfio-pci");
+        assertThat(world.labels).containsEntry(World.LABEL, "custom");
+    }
+
+    private static void assertFailed(AgentReport report, String... said) {
+        assertThat(report.converged()).isFalse();
+        assertThat(report.blockers().get(0).reason()).isEqualTo(Reason.VALIDATION_FAILED);
+        assertThat(report.blockers().get(0).message()).contains(said);
+    }
+
+    @Test
+    void aContainerThatCannotUseTheGpusRollsTheNodeBack() {
+        moveFromPassthroughToContainers(gpus -> new Check(1, "boot boot-1\n" + NVML_ERROR));
+
+        assertRolledBack("node n", NVML_ERROR);
+    }
+
+    @Test
+    void aContainerThatSeesOnlySomeGpusRollsTheNodeBack() {
+        moveFromPassthroughToContainers(gpus -> new Check(0, "boot boot-1\n00000000:41:00.0"));
+
+        assertRolledBack("did not see GPU " + World.OTHER);
+    }
+
+    @Test
+    void aContainerThatNeverStartsRollsTheNodeBackAtTheDeadline() {
+        moveFromPassthroughToContainers(gpus -> null);
+        assertThat(world.journal()).isPresent();
+        assertThat(world.markers).containsKey("runtime-ready").doesNotContainKey("toolkit-ready");
+
+        world.now = world.journal().orElseThrow().progress().deadline().plusSeconds(1);
+
+        assertRolledBack("did not start in time");
+    }
+
+    @Test
+    void aResultFromBeforeTheRebootProvesNothing() {
+        world.reboot();
+
+        assertThat(world.settle().converged()).isFalse();
+        assertThat(world.markers).doesNotContainKey("toolkit-ready");
+
+        world.checkAgain();
+
+        assertThat(world.settle().converged()).isTrue();
+        assertThat(world.markers).containsKey("toolkit-ready");
+    }
+
+    @Test
+    void aFailureAfterARebootIsReportedAndKeepsThePluginFromStarting() {
+        world.reboot();
+        world.check = gpus -> new Check(1, NVML_ERROR);
+        world.checkAgain();
+
+        assertFailed(world.settle(), "node n", NVML_ERROR);
+        assertThat(world.report.serving()).isFalse();
+        assertThat(world.markers).doesNotContainKey("toolkit-ready");
+    }
+
+    @Test
+    void aGpuThatWasAwayDuringTheCheckIsCheckedAgainWithNoAdmin() {
+        var usual = world.check;
+        world.check = gpus -> {
+            world.check = usual;
+            return usual.apply(World.GPU.toString());
+        };
+        world.checkAgain();
+
+        assertThat(world.settle().converged()).isTrue();
+        assertThat(world.report.history()).hasSize(2);
+    }
+
+    @Test
+    void aGpuThatNoContainerSeesIsReportedAndTheOthersAreOffered() {
+        var usual = world.check;
+        world.check = gpus -> usual.apply(World.GPU.toString());
+        world.checkAgain();
+
+        assertFailed(world.settle(), "did not see GPU " + World.OTHER);
+        assertThat(world.markers).containsKey("toolkit-ready");
+    }
+}

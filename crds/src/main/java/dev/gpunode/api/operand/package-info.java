@@ -1,5 +1,0 @@
-/** The programs of NVIDIA's that run on a GPU node, resolved to one revision each. */
-@NullMarked
-package dev.gpunode.api.operand;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,8 +1,0 @@
-package dev.gpunode.agent.inventory;
-
-/**
- * A device that the kubelet has given a pod.
- *
- * @param id the device plugin's own name for it, which means something only within the resource
- */
-public record Allocation(String resource, String id) {}

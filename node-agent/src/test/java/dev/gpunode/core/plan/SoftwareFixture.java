@@ -1,0 +1,106 @@
+package dev.gpunode.core.plan;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.gpunode.agent.host.HostReader;
+import dev.gpunode.agent.host.HostTree;
+import dev.gpunode.agent.host.MountedFiles;
+import dev.gpunode.api.Finding;
+import dev.gpunode.api.Reason;
+import dev.gpunode.api.node.AppliedTarget;
+import dev.gpunode.api.node.Assignment;
+import dev.gpunode.core.operand.Operand;
+import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.api.node.Stack;
+import dev.gpunode.core.input.PolicyFile;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.io.TempDir;
+
+/** Plans a Container policy for a still picture of a host with one GPU, through the real readers. */
+abstract class SoftwareFixture {
+    static final String GPU = "0000:41:00.0";
+    static final String KERNEL = "6.8.0-60-generic";
+    static final String MANAGED = "driver: {version: 580.126.20}";
+
+    @TempDir
+    Path root;
+
+    HostTree host;
+    String workload = "Container";
+    String runtime = "containerd://1.7.22";
+    List<String> reportedHandlers = List.of();
+    Past past = Past.NONE;
+
+    @BeforeEach
+    void ubuntuWithOneGpu() {
+        host = new HostTree(root)
+                .device(GPU, "10de:2330", "030200", null, 14)
+                .file("proc/sys/kernel/osrelease", KERNEL)
+                .file("etc/os-release", "ID=ubuntu\nVERSION_ID=\"24.04\"");
+    }
+
+    /** From now on, the node has reached the revision that these settings make. */
+    void reach(String settings) {
+        past = new Past(target(settings), List.of(), List.of(), false);
+    }
+
+    Plan plan(String settings) {
+        var assignment = assignment(settings);
+        var paths = assignment.target().software().hostPaths();
+        var reader = new HostReader(new MountedFiles(root));
+        var facts = reader.read(paths);
+        return new Planner("node n", facts, reader.inspect(facts, paths), past, cluster()).toReach(assignment);
+    }
+
+    List<Finding> warnings(String settings) {
+        var assignment = assignment(settings);
+        var facts = new HostReader(new MountedFiles(root))
+                .read(assignment.target().software().hostPaths());
+        return Warnings.of("node n", facts, past, cluster(), assignment);
+    }
+
+    AppliedTarget target(String settings) {
+        var plan = plan(settings);
+        assertThat(plan).isInstanceOf(Plan.Change.class);
+        return ((Plan.Change) plan).target();
+    }
+
+    Stack stack(String settings) {
+        return target(settings).stack();
+    }
+
+    Operand operand(OperandKind kind, String settings) {
+        return Operand.find(Operand.allOf(target(settings)), kind).orElseThrow();
+    }
+
+    void assertRefused(String settings, Reason reason, String... words) {
+        var plan = plan(settings);
+        assertThat(plan).isInstanceOf(Plan.Blocked.class);
+        assertOnly(((Plan.Blocked) plan).blockers(), reason, words);
+    }
+
+    void assertWarned(String settings, Reason reason, String... words) {
+        assertThat(plan(settings)).isNotInstanceOf(Plan.Blocked.class);
+        assertOnly(warnings(settings), reason, words);
+    }
+
+    private static void assertOnly(List<Finding> findings, Reason reason, String... words) {
+        assertThat(findings).extracting(Finding::reason).containsExactly(reason);
+        assertThat(findings.get(0).message()).contains("node n").contains(words);
+    }
+
+    private Surroundings cluster() {
+        return new Surroundings(Map.of(), List.of(), runtime, reportedHandlers);
+    }
+
+    private Assignment assignment(String settings) {
+        var text = "apiVersion: gpunode.dev/v1alpha1\nkind: GpuNodePolicy\nmetadata: {name: p}\nspec:\n"
+                + ("nodeSelector: {allNodes: true}\nworkload: " + workload + "\n" + settings).indent(2);
+        return Assignment.of(
+                "p", PolicyFile.parse(text.getBytes(StandardCharsets.UTF_8)).getSpec());
+    }
+}

@@ -1,5 +1,0 @@
-/** What a policy's earlier revisions were, and how each fared. */
-@NullMarked
-package dev.gpunode.operator.history;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,5 +1,0 @@
-/** Decides whether a node's next operands could start, before anything is evicted for them. */
-@NullMarked
-package dev.gpunode.operator.prepare;
-
-import org.jspecify.annotations.NullMarked;

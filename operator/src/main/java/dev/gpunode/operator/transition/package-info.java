@@ -1,5 +1,0 @@
-/** The operator's half of the transition protocol: from one node's state to one effect. No I/O. */
-@NullMarked
-package dev.gpunode.operator.transition;
-
-import org.jspecify.annotations.NullMarked;

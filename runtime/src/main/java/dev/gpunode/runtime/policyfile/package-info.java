@@ -1,5 +1,0 @@
-/** Reads a policy from a file, with the verdicts and defaults that the API server would give it. */
-@NullMarked
-package dev.gpunode.runtime.policyfile;
-
-import org.jspecify.annotations.NullMarked;
