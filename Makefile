@@ -1,4 +1,4 @@
-# Never --threads: the operator and the agent copy the same libraries into one folder.
+# Never --threads: the operator and the agent copy the same libraries into one directory.
 MVN := mvn --batch-mode --no-transfer-progress
 
 .PHONY: build image push demo bench class-list test test-all test-cluster test-kernel crash-sweep planted-faults soak lint format crds clean

@@ -735,13 +735,13 @@ spec:
                                   that of k3s or RKE2 is used where one runs.
                                 type: string
                               driverRoot:
-                                description: The folder under which a host driver
+                                description: The directory under which a host driver
                                   has its bin and lib. Found by itself when unset.
                                 type: string
                               kubeletRoot:
                                 default: /var/lib/kubelet
                                 description: The kubelet's --root-dir, which holds
-                                  pod-resources. Its device-plugins folder is always
+                                  pod-resources. Its device-plugins directory is always
                                   under /var/lib/kubelet.
                                 type: string
                               toolkitRoot:
@@ -2495,7 +2495,7 @@ spec:
                                           that of k3s or RKE2 is used where one runs.
                                         type: string
                                       driverRoot:
-                                        description: The folder under which a host
+                                        description: The directory under which a host
                                           driver has its bin and lib. Found by itself
                                           when unset.
                                         type: string
@@ -2503,7 +2503,7 @@ spec:
                                         default: /var/lib/kubelet
                                         description: The kubelet's --root-dir, which
                                           holds pod-resources. Its device-plugins
-                                          folder is always under /var/lib/kubelet.
+                                          directory is always under /var/lib/kubelet.
                                         type: string
                                       toolkitRoot:
                                         default: /usr/local/nvidia
@@ -3465,8 +3465,8 @@ spec:
                             - Managed
                             type: string
                           driverRoot:
-                            description: The folder on the host under which the driver
-                              has its bin and lib.
+                            description: The directory on the host under which the
+                              driver has its bin and lib.
                             type: string
                           kernel:
                             description: The kernel release. Only for a precompiled
@@ -3492,7 +3492,7 @@ spec:
                             type: string
                           runtimeDropIn:
                             description: The file that a managed toolkit writes, where
-                              the Kubernetes distribution reads a folder of drop-in
+                              the Kubernetes distribution reads a directory of drop-in
                               files.
                             type: string
                           runtimeSocket:
@@ -4506,7 +4506,7 @@ spec:
                                           that of k3s or RKE2 is used where one runs.
                                         type: string
                                       driverRoot:
-                                        description: The folder under which a host
+                                        description: The directory under which a host
                                           driver has its bin and lib. Found by itself
                                           when unset.
                                         type: string
@@ -4514,7 +4514,7 @@ spec:
                                         default: /var/lib/kubelet
                                         description: The kubelet's --root-dir, which
                                           holds pod-resources. Its device-plugins
-                                          folder is always under /var/lib/kubelet.
+                                          directory is always under /var/lib/kubelet.
                                         type: string
                                       toolkitRoot:
                                         default: /usr/local/nvidia
@@ -5476,8 +5476,8 @@ spec:
                             - Managed
                             type: string
                           driverRoot:
-                            description: The folder on the host under which the driver
-                              has its bin and lib.
+                            description: The directory on the host under which the
+                              driver has its bin and lib.
                             type: string
                           kernel:
                             description: The kernel release. Only for a precompiled
@@ -5503,7 +5503,7 @@ spec:
                             type: string
                           runtimeDropIn:
                             description: The file that a managed toolkit writes, where
-                              the Kubernetes distribution reads a folder of drop-in
+                              the Kubernetes distribution reads a directory of drop-in
                               files.
                             type: string
                           runtimeSocket:

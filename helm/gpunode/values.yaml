@@ -39,7 +39,7 @@ agent:
   resources:
     requests: {cpu: 10m, memory: 128Mi}
     limits: {memory: 256Mi}
-  # The folder on each node that the agent takes for the host's root. Only tests change it.
+  # The directory on each node that the agent takes for the host's root. Only tests change it.
   hostPath: /
 
 logs:

@@ -1,4 +1,4 @@
-{{- /* Templates, since Helm never upgrades what is in a chart's crds folder. 'make crds' writes files/crds. */}}
+{{- /* Templates, since Helm never upgrades what is in a chart's crds directory. 'make crds' writes files/crds. */}}
 {{- if .Values.crds.install }}
 {{- range $path, $_ := .Files.Glob "files/crds/*.yaml" }}
 {{- $keep := dict "metadata" (dict "annotations" (dict "helm.sh/resource-policy" "keep")) }}

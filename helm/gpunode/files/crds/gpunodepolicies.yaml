@@ -860,7 +860,7 @@ spec:
                     pattern: ^(/|(/[.]?[A-Za-z0-9_-][A-Za-z0-9._-]*)+/?)$
                     type: string
                   driverRoot:
-                    description: The folder under which a host driver has its bin
+                    description: The directory under which a host driver has its bin
                       and lib. Found by itself when unset.
                     maxLength: 253
                     pattern: ^(/|(/[.]?[A-Za-z0-9_-][A-Za-z0-9._-]*)+/?)$
@@ -868,7 +868,7 @@ spec:
                   kubeletRoot:
                     default: /var/lib/kubelet
                     description: The kubelet's --root-dir, which holds pod-resources.
-                      Its device-plugins folder is always under /var/lib/kubelet.
+                      Its device-plugins directory is always under /var/lib/kubelet.
                     maxLength: 253
                     pattern: ^(/|(/[.]?[A-Za-z0-9_-][A-Za-z0-9._-]*)+/?)$
                     type: string

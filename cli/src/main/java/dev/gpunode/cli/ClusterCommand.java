@@ -1,10 +1,10 @@
 package dev.gpunode.cli;
 
-import dev.gpunode.api.Phrases;
+import dev.gpunode.api.Messages;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.cli.cluster.Cluster;
 import dev.gpunode.cli.fleet.Fleet;
-import dev.gpunode.core.fleet.Member;
+import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.input.BadInputException;
 import io.fabric8.kubernetes.client.KubernetesClientException;
 import java.util.List;
@@ -35,13 +35,13 @@ abstract class ClusterCommand implements Callable<Integer> {
     }
 
     /** Also takes kubectl's spelling, such as node/gpu-1. */
-    static Member node(Fleet fleet, String argument) {
+    static ManagedNode node(Fleet fleet, String argument) {
         var name = withoutKind(argument);
         return fleet.member(name)
                 .orElseThrow(() -> unknown(
                         "node",
                         name,
-                        fleet.gpuMembers().stream().map(Member::name).toList()));
+                        fleet.gpuMembers().stream().map(ManagedNode::name).toList()));
     }
 
     static GpuNodePolicy policy(Fleet fleet, String argument) {
@@ -63,6 +63,6 @@ abstract class ClusterCommand implements Callable<Integer> {
                 .toList();
         var hint = alike.isEmpty() ? known : alike;
         return new BadInputException("the cluster has no " + kind + " named '" + name + "'"
-                + (hint.isEmpty() ? "" : "; it has " + Phrases.some(hint)));
+                + (hint.isEmpty() ? "" : "; it has " + Messages.some(hint)));
     }
 }

@@ -2,7 +2,7 @@ package dev.gpunode.cli;
 
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.cli.fleet.Fleet;
-import dev.gpunode.core.fleet.Member;
+import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.input.BadInputException;
 import io.fabric8.kubernetes.client.KubernetesClientException;
 import java.util.ArrayList;
@@ -74,7 +74,7 @@ final class Completer {
         }
         return switch (argument.paramLabel()) {
             case "NODE" ->
-                fleet.get().stream().flatMap(all -> all.gpuMembers().stream()).map(Member::name);
+                fleet.get().stream().flatMap(all -> all.gpuMembers().stream()).map(ManagedNode::name);
             case "POLICY" ->
                 fleet.get().stream().flatMap(all -> all.policies().stream()).map(GpuNodePolicy::name);
             default -> Stream.empty();

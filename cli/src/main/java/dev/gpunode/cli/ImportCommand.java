@@ -3,8 +3,8 @@ package dev.gpunode.cli;
 import dev.gpunode.cli.migration.Inputs;
 import dev.gpunode.cli.migration.Migration;
 import dev.gpunode.core.input.BadInputException;
-import dev.gpunode.runtime.Program;
 import dev.gpunode.runtime.InputFile;
+import dev.gpunode.runtime.Program;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
@@ -23,7 +23,7 @@ import picocli.CommandLine.Option;
         })
 final class ImportCommand implements Callable<Integer> {
     /** Room for the Nodes of a large cluster. */
-    private static final int MOST_MEBIBYTES = 128;
+    private static final int MAX_MEBIBYTES = 128;
 
     private static final String NAME = "[a-z0-9]([a-z0-9-]{0,30}[a-z0-9])?";
     private static final String LABEL = "([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?VALUE=(VALUE)?"
@@ -78,7 +78,7 @@ final class ImportCommand implements Callable<Integer> {
                     throw new BadInputException("--node-label '" + label + "' is not a valid label");
                 });
         var inputs = new Inputs(key);
-        Manifests.expand(files).forEach(file -> InputFile.read(file, MOST_MEBIBYTES, inputs::add));
+        Manifests.expand(files).forEach(file -> InputFile.read(file, MAX_MEBIBYTES, inputs::add));
         var imported = Migration.of(inputs, new Migration.Choices(prefix, nodeLabels, beside));
         output.write(output.format() == Output.Format.JSON ? imported.json() : imported.yaml());
         if (!imported.notes().isEmpty()) {

@@ -7,7 +7,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.stream.Stream;
 
-/** The files that {@code -f} names. As with kubectl, a folder stands for the YAML and JSON files directly in it. */
+/** The files that {@code -f} names. As with kubectl, a directory stands for the YAML and JSON files directly in it. */
 final class Manifests {
     private Manifests() {}
 
@@ -18,18 +18,18 @@ final class Manifests {
                 .toList();
     }
 
-    private static List<Path> within(Path folder) {
-        try (var entries = Files.list(folder)) {
+    private static List<Path> within(Path directory) {
+        try (var entries = Files.list(directory)) {
             var files = entries.filter(file -> file.toString().matches(".*\\.(ya?ml|json)"))
                     .sorted()
                     .toList();
             if (files.isEmpty()) {
-                throw new BadInputException(folder + ": has no .yaml, .yml or .json file");
+                throw new BadInputException(directory + ": has no .yaml, .yml or .json file");
             }
             return files;
         } catch (IOException e) {
             throw new BadInputException(
-                    folder + ": cannot be listed (" + e.getClass().getSimpleName() + ")");
+                    directory + ": cannot be listed (" + e.getClass().getSimpleName() + ")");
         }
     }
 }

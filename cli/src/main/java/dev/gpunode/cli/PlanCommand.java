@@ -3,11 +3,11 @@ package dev.gpunode.cli;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.cli.cluster.Cluster;
 import dev.gpunode.cli.preview.Proposal;
-import dev.gpunode.core.fleet.Member;
+import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.input.BadInputException;
-import dev.gpunode.runtime.Program;
-import dev.gpunode.runtime.InputFile;
 import dev.gpunode.core.input.PolicyFile;
+import dev.gpunode.runtime.InputFile;
+import dev.gpunode.runtime.Program;
 import java.nio.file.Path;
 import java.time.Instant;
 import java.util.List;
@@ -21,14 +21,14 @@ import picocli.CommandLine.Option;
         name = "plan",
         description = "Says what policies would change, evict, pause and wait for on each node. It writes nothing.")
 final class PlanCommand extends ClusterCommand {
-    private static final int MOST_MEBIBYTES = 16;
+    private static final int MAX_MEBIBYTES = 16;
 
     @Option(
             names = {"-f", "--filename"},
             paramLabel = "FILE",
             required = true,
             arity = "1..*",
-            description = "GpuNodePolicies, in a file or a folder. - is standard input.")
+            description = "GpuNodePolicies, in a file or a directory. - is standard input.")
     private List<Path> files;
 
     @Mixin
@@ -39,7 +39,7 @@ final class PlanCommand extends ClusterCommand {
         var policies = read(cluster);
         var proposal = Proposal.of(cluster.fleet(), policies, Instant.now());
         var preview = proposal.preview(cluster.podFactsOn(
-                proposal.affected().stream().map(Member::name).collect(Collectors.toSet())));
+                proposal.affected().stream().map(ManagedNode::name).collect(Collectors.toSet())));
         output.print(preview);
         return preview.goesThrough() ? Program.OK : Program.BLOCKED;
     }
@@ -49,7 +49,7 @@ final class PlanCommand extends ClusterCommand {
         for (var file : Manifests.expand(files)) {
             var policies = InputFile.read(
                     file,
-                    MOST_MEBIBYTES,
+                    MAX_MEBIBYTES,
                     objects ->
                             PolicyFile.parseAll(objects, name -> cluster.fleet().policy(name)));
             for (var policy : policies) {

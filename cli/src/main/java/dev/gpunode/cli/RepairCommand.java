@@ -2,7 +2,7 @@ package dev.gpunode.cli;
 
 import dev.gpunode.cli.cluster.Cluster;
 import dev.gpunode.cli.fleet.Repair;
-import dev.gpunode.core.fleet.Member;
+import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.runtime.Program;
 import java.io.BufferedReader;
 import java.io.IOException;
@@ -64,7 +64,7 @@ final class RepairCommand extends ClusterCommand {
                 "node " + shown.node() + " has changed meanwhile, so nothing was done; run repair again");
     }
 
-    private Repair repairOf(Member member, Cluster cluster) {
+    private Repair repairOf(ManagedNode member, Cluster cluster) {
         return Repair.of(member, cluster.podsOn(member.name()), force);
     }
 

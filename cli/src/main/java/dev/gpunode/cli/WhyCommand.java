@@ -1,9 +1,9 @@
 package dev.gpunode.cli;
 
-import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.cli.cluster.Cluster;
 import dev.gpunode.cli.fleet.Diagnosis;
-import dev.gpunode.core.fleet.Member;
+import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.runtime.Program;
 import io.fabric8.kubernetes.client.KubernetesClientException;
 import java.net.HttpURLConnection;
@@ -38,7 +38,7 @@ final class WhyCommand extends ClusterCommand {
     }
 
     /** The rest of the answer needs no right to list pods. */
-    private List<PodFacts> pods(Cluster cluster, Member member) {
+    private List<PodView> pods(Cluster cluster, ManagedNode member) {
         try {
             return cluster.podFactsOn(Set.of(member.name())).getOrDefault(member.name(), List.of());
         } catch (KubernetesClientException e) {

@@ -1,17 +1,17 @@
 package dev.gpunode.cli;
 
 import dev.gpunode.api.Condition;
-import dev.gpunode.api.Finding;
-import dev.gpunode.api.Names;
 import dev.gpunode.api.Reason;
-import dev.gpunode.core.cluster.NodeFacts;
-import dev.gpunode.core.cluster.LabelPause;
+import dev.gpunode.api.StatusReason;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.GpuNodePolicyStatus;
 import dev.gpunode.cli.fleet.Fleet;
 import dev.gpunode.cli.text.Documents;
+import dev.gpunode.core.cluster.LabelPause;
+import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.input.PolicyFile;
 import io.fabric8.kubernetes.api.model.Node;
 import io.fabric8.kubernetes.api.model.NodeBuilder;
@@ -104,7 +104,7 @@ public final class Fleets {
                     Condition.READY, reason == Reason.CONVERGED || reason == Reason.NO_POLICY, reason, message);
         }
 
-        public Machine blocked(Finding... blockers) {
+        public Machine blocked(StatusReason... blockers) {
             return report("blockers", List.of(blockers))
                     .state(blockers[0].reason(), blockers[0].message() + " Also more.");
         }
@@ -144,12 +144,12 @@ public final class Fleets {
                     acting,
                     "progress",
                     progress);
-            return annotate(Names.JOURNAL, Documents.tree(journal).toString())
+            return annotate(WellKnownKeys.JOURNAL, Documents.tree(journal).toString())
                     .state(Reason.TRANSITIONING, "It is changing.");
         }
 
-        public NodeFacts facts() {
-            return NodeFacts.of(node());
+        public NodeView facts() {
+            return NodeView.of(node());
         }
 
         public Node node() {

@@ -2,7 +2,7 @@ package dev.gpunode.core;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.gpunode.api.Phrases;
+import dev.gpunode.api.Messages;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -58,7 +58,7 @@ public final class Fuzz {
             } catch (RuntimeException | StackOverflowError e) {
                 if (refusal == null || e.getClass() != refusal || e.getMessage().length() > LONGEST_MESSAGE) {
                     throw new AssertionError(
-                            "Round " + round + " was not refused clearly: " + Phrases.clip(text, 2000), e);
+                            "Round " + round + " was not refused clearly: " + Messages.clip(text, 2000), e);
                 }
             }
             assertThat(Duration.ofNanos(clock.getCurrentThreadCpuTime() - start))

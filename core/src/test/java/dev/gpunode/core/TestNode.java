@@ -1,29 +1,29 @@
 package dev.gpunode.core;
-import dev.gpunode.core.operand.DeployLabels;
 
 import dev.gpunode.api.Condition;
-import dev.gpunode.api.Names;
-import dev.gpunode.core.cluster.NodeChange;
-import dev.gpunode.core.cluster.NodeFacts;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
-import dev.gpunode.core.journal.Journal;
-import dev.gpunode.core.cluster.LabelPause;
-import dev.gpunode.core.journal.Progress;
 import dev.gpunode.api.node.AgentReport;
-import dev.gpunode.api.node.AppliedTarget;
 import dev.gpunode.api.node.Assignment;
+import dev.gpunode.api.node.DisruptionRequest;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.node.GpuNodeStatus;
 import dev.gpunode.api.node.Grant;
 import dev.gpunode.api.node.PastTransition;
-import dev.gpunode.api.node.Request;
+import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.Workload;
-import dev.gpunode.core.fleet.Member;
-import dev.gpunode.core.fleet.Selection;
+import dev.gpunode.core.cluster.LabelPause;
+import dev.gpunode.core.cluster.NodeChange;
+import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.fleet.PolicyMatch;
 import dev.gpunode.core.input.PolicyFile;
+import dev.gpunode.core.journal.Journal;
+import dev.gpunode.core.journal.Progress;
+import dev.gpunode.core.operand.DeployLabels;
 import io.fabric8.kubernetes.api.model.ObjectMetaBuilder;
 import io.fabric8.kubernetes.api.model.Taint;
 import java.nio.charset.StandardCharsets;
@@ -39,7 +39,7 @@ public final class TestNode {
     public static final String LABEL = DeployLabels.PREFIX + "dcgm";
 
     public final String name;
-    public final Map<String, String> labels = new HashMap<>(Map.of(Names.AGENT_LABEL, "true", LABEL, "custom"));
+    public final Map<String, String> labels = new HashMap<>(Map.of(WellKnownKeys.AGENT_LABEL, "true", LABEL, "custom"));
     public final Map<String, String> annotations = new HashMap<>();
     public List<Taint> taints = List.of();
     public GpuNodePolicy policy;
@@ -75,8 +75,8 @@ public final class TestNode {
                 """.formatted(maxUnavailable).getBytes(StandardCharsets.UTF_8));
     }
 
-    public Request request() {
-        return new Request(spec.revision(), List.of(PciAddress.parse("41:00.0")), spared);
+    public DisruptionRequest request() {
+        return new DisruptionRequest(spec.revision(), List.of(PciAddress.parse("41:00.0")), spared);
     }
 
     public TestNode granted() {
@@ -86,7 +86,7 @@ public final class TestNode {
 
     /** As the agent leaves the Node when it pauses. */
     public void pause(boolean acting) {
-        var to = new AppliedTarget(spec.assignment(), List.of(), List.of(), null, null);
+        var to = new ResolvedTarget(spec.assignment(), List.of(), List.of(), null, null);
         var progress = Progress.start(null, "boot", NOW.plus(Duration.ofMinutes(20)));
         apply(LabelPause.pause(new Journal(
                 "j1", "g1", Map.of(LABEL, "custom"), null, to, List.of(), List.of(), NOW, acting, progress)));
@@ -98,10 +98,10 @@ public final class TestNode {
         taints = change.taints() == null ? taints : change.taints();
     }
 
-    public Member member() {
-        var node = new NodeFacts(
+    public ManagedNode member() {
+        var node = new NodeView(
                 name, "uid", "1", Map.copyOf(labels), Map.copyOf(annotations), taints, "boot", ready, "", Map.of());
-        var card = new AppliedTarget.Card(
+        var card = new ResolvedTarget.Card(
                 request().gpus().get(0), DeviceId.parse("2330"), Workload.PASSTHROUGH, List.of());
         var success =
                 new PastTransition("j0", "g0", spec.revision(), PastTransition.Outcome.SUCCEEDED, "boot", NOW, null);
@@ -115,7 +115,7 @@ public final class TestNode {
                 "1x",
                 null,
                 List.of(),
-                updated ? new AppliedTarget(spec.assignment(), List.of(card), List.of(), null, null) : null,
+                updated ? new ResolvedTarget(spec.assignment(), List.of(card), List.of(), null, null) : null,
                 converged ? null : request(),
                 List.of(),
                 List.of(),
@@ -131,6 +131,6 @@ public final class TestNode {
                 .build());
         gpuNode.setSpec(spec);
         gpuNode.setStatus(new GpuNodeStatus(1, conditions, NOW, report));
-        return new Member(node, gpuNode, Selection.of(node, List.of(policy)));
+        return new ManagedNode(node, gpuNode, PolicyMatch.of(node, List.of(policy)));
     }
 }

@@ -1,8 +1,8 @@
 package dev.gpunode.core;
 
-import dev.gpunode.core.cluster.EvictionFacts;
-import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.policy.Protection;
+import dev.gpunode.core.cluster.EvictionCost;
+import dev.gpunode.core.cluster.PodView;
 import java.time.Instant;
 import java.util.List;
 import java.util.Set;
@@ -11,23 +11,24 @@ import java.util.Set;
 public final class TestPods {
     private TestPods() {}
 
-    public static PodFacts job(String name, Protection... protections) {
-        return pod(name, false, false).with(new EvictionFacts(Set.of(protections), null, false, null));
+    public static PodView job(String name, Protection... protections) {
+        return pod(name, false, false).with(new EvictionCost(Set.of(protections), null, false, null));
     }
 
-    public static PodFacts tolerant(String name) {
-        return job(name).with(new EvictionFacts(Set.of(), null, true, null));
+    public static PodView tolerant(String name) {
+        return job(name).with(new EvictionCost(Set.of(), null, true, null));
     }
 
-    public static PodFacts staticPod(String name) {
+    public static PodView staticPod(String name) {
         return pod(name, true, false);
     }
 
-    public static PodFacts terminating(String name, Instant dueAt) {
-        return pod(name, false, true).with(new EvictionFacts(Set.of(), null, false, dueAt));
+    public static PodView terminating(String name, Instant dueAt) {
+        return pod(name, false, true).with(new EvictionCost(Set.of(), null, false, dueAt));
     }
 
-    private static PodFacts pod(String name, boolean comesBack, boolean terminating) {
-        return new PodFacts("ns", name, name, PodFacts.Use.GPU_POD, Set.of(), comesBack, terminating, List.of(), null);
+    private static PodView pod(String name, boolean isUnevictable, boolean terminating) {
+        return new PodView(
+                "ns", name, name, PodView.Use.GPU_POD, Set.of(), isUnevictable, terminating, List.of(), null);
     }
 }

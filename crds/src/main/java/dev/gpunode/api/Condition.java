@@ -1,5 +1,6 @@
 package dev.gpunode.api;
 
+import com.fasterxml.jackson.annotation.JsonIgnore;
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
 import io.fabric8.generator.annotation.Required;
 import java.time.Instant;
@@ -37,7 +38,8 @@ public record Condition(
         return conditions.stream().filter(c -> c.type.equals(type)).findFirst();
     }
 
-    public boolean holds() {
+    @JsonIgnore
+    public boolean isTrue() {
         return status.equals("True");
     }
 }

@@ -16,15 +16,15 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Objects;
 
-/** Writes the CRDs into the folder that it is given. Runs only during the build. */
+/** Writes the CRDs into the directory that it is given. Runs only during the build. */
 final class CrdWriter {
     private CrdWriter() {}
 
     public static void main(String[] args) throws IOException {
-        var folder = Files.createDirectories(Path.of(args[0]));
+        var directory = Files.createDirectories(Path.of(args[0]));
         for (Class<? extends HasMetadata> type : List.of(GpuNodePolicy.class, GpuNode.class)) {
             new CRDGenerator()
-                    .inOutputDir(folder.toFile())
+                    .inOutputDir(directory.toFile())
                     .withMinQuotes(true)
                     .withPostProcessor(tidying(type))
                     .customResourceClasses(type)

@@ -3,7 +3,7 @@ package dev.gpunode.api;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.gpunode.api.policy.Disruption;
-import dev.gpunode.api.policy.Edits;
+import dev.gpunode.api.policy.FieldDisruptions;
 import io.fabric8.kubernetes.client.utils.KubernetesSerialization;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -74,7 +74,7 @@ final class FieldReference {
                 |---|---|
                 """);
         for (var disruption : Disruption.values()) {
-            var fields = Edits.table().entrySet().stream()
+            var fields = FieldDisruptions.table().entrySet().stream()
                     .filter(row -> row.getValue() == disruption)
                     .map(row -> code(row.getKey()))
                     .collect(Collectors.joining(", "));

@@ -18,7 +18,7 @@ class ReasonTest {
     @Test
     void aReasonFromALaterReleaseDoesNotBreakAReader() {
         var finding = new KubernetesSerialization()
-                .unmarshal("{\"reason\": \"NotYetInvented\", \"message\": \"m\"}", Finding.class);
-        assertThat(finding).isEqualTo(new Finding(Reason.UNKNOWN, "m"));
+                .unmarshal("{\"reason\": \"NotYetInvented\", \"message\": \"m\"}", StatusReason.class);
+        assertThat(finding).isEqualTo(new StatusReason(Reason.UNKNOWN, "m"));
     }
 }

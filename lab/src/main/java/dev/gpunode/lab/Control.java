@@ -1,8 +1,8 @@
 package dev.gpunode.lab;
 
+import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.lab.process.PrivateFiles;
 import dev.gpunode.lab.process.ProcessId;
-import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.runtime.Program;
 import java.io.DataInputStream;
 import java.io.DataOutputStream;

@@ -1,7 +1,7 @@
 package dev.gpunode.lab;
 
-import dev.gpunode.lab.process.Children;
 import dev.gpunode.core.input.BadInputException;
+import dev.gpunode.lab.process.Children;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.URL;
@@ -12,7 +12,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 
-/** The folder that {@code make build} fills, wherever it has been copied. */
+/** The directory that {@code make build} fills, wherever it has been copied. */
 record Distribution(Path root) {
     private static final String OPERATOR_JAR = "lib/gpunode-operator.jar";
 
@@ -30,7 +30,7 @@ record Distribution(Path root) {
         for (var part : List.of("bin/gpunode-operator", "bin/gpunode-agent", OPERATOR_JAR)) {
             if (!Files.isRegularFile(root.resolve(part))) {
                 throw new BadInputException(option + " " + root + " has no " + part
-                        + ". Name the target/dist folder that 'make build' fills");
+                        + ". Name the target/dist directory that 'make build' fills");
             }
         }
         return new Distribution(root);

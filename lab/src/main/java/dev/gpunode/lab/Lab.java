@@ -1,8 +1,9 @@
 package dev.gpunode.lab;
 
-import dev.gpunode.api.Names;
-import dev.gpunode.core.cluster.NodeFacts;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.GpuNode;
+import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.lab.controlplane.AuditLog;
 import dev.gpunode.lab.controlplane.ControlPlane;
 import dev.gpunode.lab.host.Hardware;
@@ -14,7 +15,6 @@ import dev.gpunode.lab.process.Loopback;
 import dev.gpunode.lab.process.Supervised;
 import dev.gpunode.lab.process.Wait;
 import dev.gpunode.lab.programs.ProgramFinder;
-import dev.gpunode.core.input.BadInputException;
 import io.fabric8.kubernetes.client.KubernetesClient;
 import io.fabric8.kubernetes.client.KubernetesClientBuilder;
 import java.nio.file.Path;
@@ -31,7 +31,7 @@ import java.util.function.Supplier;
 /**
  * A real control plane and the real operator, with nodes that come and go. Thread-safe.
  *
- * <p>No process outlives {@link #close}, or this JVM. The logs and the hosts' files stay in the lab's folder.
+ * <p>No process outlives {@link #close}, or this JVM. The logs and the hosts' files stay in the lab's directory.
  */
 public final class Lab implements AutoCloseable {
     public static final String NAMESPACE = "gpunode-system";
@@ -297,8 +297,8 @@ public final class Lab implements AutoCloseable {
 
     private boolean expectsAgent(LabNode node) {
         return Optional.ofNullable(client().nodes().withName(node.name()).get())
-                .map(NodeFacts::of)
-                .filter(facts -> facts.ready() && "true".equals(facts.labels().get(Names.AGENT_LABEL)))
+                .map(NodeView::of)
+                .filter(facts -> facts.ready() && "true".equals(facts.labels().get(WellKnownKeys.AGENT_LABEL)))
                 .isPresent();
     }
 

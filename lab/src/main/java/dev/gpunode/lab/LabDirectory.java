@@ -1,10 +1,10 @@
 package dev.gpunode.lab;
 
+import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.lab.process.Children;
-import dev.gpunode.lab.process.Folders;
+import dev.gpunode.lab.process.Directories;
 import dev.gpunode.lab.process.Reaper;
 import dev.gpunode.lab.process.Wait;
-import dev.gpunode.core.input.BadInputException;
 import java.io.File;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -21,7 +21,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.Stream;
 
 /**
- * A lab's folder. A marker file says that it is one, and a lock on the marker that its owner is alive. Only the entries
+ * A lab's directory. A marker file says that it is one, and a lock on the marker that its owner is alive. Only the entries
  * named here are ever removed, and only where the marker is.
  */
 record LabDirectory(Path path) {
@@ -59,7 +59,7 @@ record LabDirectory(Path path) {
         }
     }
 
-    /** Takes the folder, and clears away what an earlier lab left there. */
+    /** Takes the directory, and clears away what an earlier lab left there. */
     Claim claim() {
         requireUsable();
         try {
@@ -70,8 +70,8 @@ record LabDirectory(Path path) {
         var claim = lock(Duration.ZERO);
         try {
             clearRun();
-            Folders.delete(logs());
-            Folders.delete(hosts());
+            Directories.delete(logs());
+            Directories.delete(hosts());
             Files.createDirectory(logs());
             Files.createDirectory(
                     run(), PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------")));
@@ -82,7 +82,7 @@ record LabDirectory(Path path) {
         }
     }
 
-    /** Holds the folder, waiting up to {@code patience} for its owner to let go. */
+    /** Holds the directory, waiting up to {@code patience} for its owner to let go. */
     Claim lock(Duration patience) {
         try {
             var key = path.toRealPath();
@@ -106,16 +106,16 @@ record LabDirectory(Path path) {
             for (var ledger : ledgers(run().toFile())) {
                 Reaper.reap(ledger.toPath());
             }
-            Folders.delete(run());
+            Directories.delete(run());
         }
         Files.deleteIfExists(kubeconfig());
     }
 
     /** A dead lab's watchdogs may be removing these meanwhile, which a listing of names tolerates. */
-    private static List<File> ledgers(File folder) throws IOException {
-        var entries = folder.listFiles();
+    private static List<File> ledgers(File directory) throws IOException {
+        var entries = directory.listFiles();
         if (entries == null) {
-            throw new IOException("Cannot list " + folder);
+            throw new IOException("Cannot list " + directory);
         }
         var found = Stream.<File>builder();
         for (var entry : entries) {
@@ -160,7 +160,7 @@ record LabDirectory(Path path) {
         }
         try (var entries = Files.list(path)) {
             var foreign = entries.findFirst();
-            // The marker is looked for again, since another lab may have just claimed the folder.
+            // The marker is looked for again, since another lab may have just claimed the directory.
             if (foreign.isPresent() && !Files.exists(marker())) {
                 throw new BadInputException(
                         "%s holds files that are not a lab's, such as %s. Choose a new or empty directory"
@@ -176,7 +176,7 @@ record LabDirectory(Path path) {
                 + ". End it ('gpunode-lab down', or the demo or test that owns it) first");
     }
 
-    /** The lock on a lab's folder. The kernel drops it when its process dies. */
+    /** The lock on a lab's directory. The kernel drops it when its process dies. */
     static final class Claim implements AutoCloseable {
         private final Path key;
         private final FileChannel channel;

@@ -1,7 +1,7 @@
 package dev.gpunode.lab;
 
-import dev.gpunode.lab.host.Preset;
 import dev.gpunode.core.input.BadInputException;
+import dev.gpunode.lab.host.Preset;
 import java.util.HashSet;
 import java.util.List;
 import java.util.regex.Pattern;

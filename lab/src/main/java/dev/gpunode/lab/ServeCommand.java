@@ -1,7 +1,7 @@
 package dev.gpunode.lab;
 
-import dev.gpunode.lab.process.Wait;
 import dev.gpunode.core.input.BadInputException;
+import dev.gpunode.lab.process.Wait;
 import dev.gpunode.runtime.Program;
 import java.io.FileDescriptor;
 import java.io.FileOutputStream;
@@ -18,7 +18,7 @@ import picocli.CommandLine.Mixin;
 
 /**
  * The background process that owns a lab. It tells {@code up} its progress on standard output, and ends with
- * {@link #READY} or {@link #FAILED}. It stops on SIGTERM, when {@code up} dies first, or when the lab's folder goes.
+ * {@link #READY} or {@link #FAILED}. It stops on SIGTERM, when {@code up} dies first, or when the lab's directory goes.
  */
 @Command(name = "serve", hidden = true, description = "Runs a lab on behalf of 'up'.")
 final class ServeCommand implements Callable<Integer> {

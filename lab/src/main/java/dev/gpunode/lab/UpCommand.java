@@ -1,7 +1,7 @@
 package dev.gpunode.lab;
 
-import dev.gpunode.lab.programs.ProgramFinder;
 import dev.gpunode.core.input.BadInputException;
+import dev.gpunode.lab.programs.ProgramFinder;
 import dev.gpunode.runtime.Program;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;

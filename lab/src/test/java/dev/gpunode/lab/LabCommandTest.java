@@ -67,7 +67,7 @@ class LabCommandTest {
     }
 
     @Test
-    void leavesAFolderWithOtherFilesAlone() throws IOException {
+    void leavesADirectoryWithOtherFilesAlone() throws IOException {
         var theirs = Files.writeString(parent.resolve("kubeconfig"), "production");
 
         assertThatThrownBy(() -> new LabDirectory(parent).claim())
@@ -79,7 +79,7 @@ class LabCommandTest {
     }
 
     @Test
-    void reusesAFolderOnlyOnceItsLabHasEndedAndKeepsWhatTheUserAdded() throws IOException {
+    void reusesADirectoryOnlyOnceItsLabHasEndedAndKeepsWhatTheUserAdded() throws IOException {
         var directory = new LabDirectory(parent);
         var first = directory.claim();
         var oldLog = Files.writeString(directory.logs().resolve("operator.log"), "old");

@@ -3,10 +3,10 @@ package dev.gpunode.lab;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.lab.host.Preset;
 import dev.gpunode.lab.process.OwnProcesses;
 import dev.gpunode.lab.process.ProcessId;
-import dev.gpunode.core.input.BadInputException;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.client.readiness.Readiness;
 import java.nio.file.Path;

@@ -12,8 +12,8 @@ import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.GpuNodeStatus;
 import dev.gpunode.api.policy.GpuNodePolicy;
-import dev.gpunode.api.skew.PartlyKnown;
-import dev.gpunode.api.skew.Unknowns;
+import dev.gpunode.api.skew.HasUnknownFields;
+import dev.gpunode.api.skew.UnknownFields;
 import dev.gpunode.runtime.ApiClients;
 import io.fabric8.kubernetes.client.utils.KubernetesSerialization;
 import java.io.IOException;
@@ -31,7 +31,7 @@ class LaterReleaseTest {
     private static final ObjectMapper JSON = new ObjectMapper();
     private static final String NODE = "gpunode-v1alpha1.json";
     private static final String POLICY = "policy-v1alpha1.json";
-    private static final Map<String, Class<? extends PartlyKnown>> TYPES =
+    private static final Map<String, Class<? extends HasUnknownFields>> TYPES =
             Map.of(NODE, GpuNode.class, POLICY, GpuNodePolicy.class);
     private static final Set<String> MAPS = Set.of("matchLabels", "requests", "limits");
 
@@ -62,7 +62,7 @@ class LaterReleaseTest {
     @ValueSource(strings = {NODE, POLICY})
     void aResourceThatIsWhollyKnownCarriesNothingMore(String name) throws IOException {
         var read = API.unmarshal(sample(name).toString(), TYPES.get(name));
-        assertThat(read.unknowns()).isSameAs(Unknowns.NONE);
+        assertThat(read.unknowns()).isSameAs(UnknownFields.NONE);
         assertThat(written(read)).isEqualTo(sample(name));
     }
 

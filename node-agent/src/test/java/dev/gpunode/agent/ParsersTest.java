@@ -1,18 +1,18 @@
 package dev.gpunode.agent;
-import dev.gpunode.core.Fuzz;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.gpunode.agent.host.MountedFiles;
-import dev.gpunode.core.host.Mount;
-import dev.gpunode.core.agent.Mirror;
-import dev.gpunode.core.stored.Stored;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
-import dev.gpunode.core.journal.Journal;
 import dev.gpunode.api.policy.Timespan;
 import dev.gpunode.api.policy.Window;
+import dev.gpunode.core.Fuzz;
+import dev.gpunode.core.agent.AgentCheckpoint;
+import dev.gpunode.core.host.Mount;
+import dev.gpunode.core.journal.Journal;
+import dev.gpunode.core.stored.Stored;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.charset.StandardCharsets;
@@ -51,12 +51,13 @@ class ParsersTest {
         Fuzz.on(
                 sample("mirror-1.json"),
                 text -> {
-                    assertThat(Mirror.read(text).exists()).isTrue();
-                    Mirror.read(text)
+                    assertThat(AgentCheckpoint.read(text).exists()).isTrue();
+                    AgentCheckpoint.read(text)
                             .readable()
-                            .ifPresent(mirror -> assertThat(
-                                            Mirror.FORMAT.read(mirror.write()).readable())
-                                    .contains(mirror));
+                            .ifPresent(checkpoint -> assertThat(AgentCheckpoint.FORMAT
+                                            .read(checkpoint.write())
+                                            .readable())
+                                    .contains(checkpoint));
                 },
                 null);
     }

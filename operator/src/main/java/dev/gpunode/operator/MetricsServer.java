@@ -6,7 +6,7 @@ import dev.gpunode.operator.controllers.Controllers;
 import dev.gpunode.operator.metrics.Exposition;
 import dev.gpunode.operator.metrics.FleetMetrics;
 import dev.gpunode.operator.metrics.Metric;
-import dev.gpunode.runtime.Listening;
+import dev.gpunode.runtime.HttpListeners;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.time.Clock;
@@ -30,7 +30,7 @@ final class MetricsServer implements AutoCloseable {
     }
 
     static MetricsServer start(String address, Controllers controllers, Clock clock) {
-        var metrics = new MetricsServer(Listening.on("--metrics-address", address), controllers, clock);
+        var metrics = new MetricsServer(HttpListeners.on("--metrics-address", address), controllers, clock);
         metrics.server.createContext("/metrics", metrics::answer);
         metrics.server.start();
         return metrics;

@@ -4,12 +4,12 @@ import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.policy.GpuNodePolicy;
+import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.operator.cluster.AgentSettings;
 import dev.gpunode.operator.cluster.LeanLists;
 import dev.gpunode.operator.controllers.Controllers;
-import dev.gpunode.operator.operands.Mirroring;
+import dev.gpunode.operator.operands.ImageRegistryOverride;
 import dev.gpunode.runtime.ApiClients;
-import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.runtime.HealthServer;
 import dev.gpunode.runtime.Program;
 import dev.gpunode.runtime.logs.LogSettings;
@@ -87,7 +87,7 @@ final class RunCommand implements Callable<Integer> {
             names = "--agent-host-path",
             paramLabel = "DIR",
             defaultValue = "/",
-            description = "The folder on each node that the agent takes for the host's root.")
+            description = "The directory on each node that the agent takes for the host's root.")
     private String hostPath;
 
     @Option(
@@ -107,7 +107,12 @@ final class RunCommand implements Callable<Integer> {
         try (var client = ApiClients.createLean("gpunode-operator", json -> new LeanLists(json, namespace));
                 var whole = ApiClients.create("gpunode-operator")) {
             var controllers = Controllers.assemble(
-                    client, whole, agents, new Mirroring(registry, pullSecrets), identity, Clock.systemUTC());
+                    client,
+                    whole,
+                    agents,
+                    new ImageRegistryOverride(registry, pullSecrets),
+                    identity,
+                    Clock.systemUTC());
             var operator = controllers.operator();
             var runtime = operator.getRuntimeInfo();
             try (var health = HealthServer.start(

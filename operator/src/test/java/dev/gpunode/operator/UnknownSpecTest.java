@@ -1,21 +1,21 @@
 package dev.gpunode.operator;
-import dev.gpunode.core.node.NodeState;
-import dev.gpunode.core.node.NodeProtocol;
-import dev.gpunode.core.node.NodeAction;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.gpunode.api.Condition;
-import dev.gpunode.api.Names;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.TestNode;
-import dev.gpunode.core.fleet.Member;
-import dev.gpunode.core.fleet.Selection;
-import dev.gpunode.core.rollout.Turns;
-import dev.gpunode.core.status.PolicySummary;
+import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.fleet.PolicyMatch;
+import dev.gpunode.core.node.NodeAction;
+import dev.gpunode.core.node.NodeState;
+import dev.gpunode.core.node.NodeStateMachine;
+import dev.gpunode.core.rollout.RolloutScheduler;
+import dev.gpunode.core.status.PolicyStatusBuilder;
 import dev.gpunode.runtime.ApiClients;
 import io.fabric8.kubernetes.client.utils.KubernetesSerialization;
 import java.util.ArrayList;
@@ -45,17 +45,18 @@ class UnknownSpecTest {
         node.policy = edited(node.policy, GpuNodePolicy.class, edit);
     }
 
-    private Member member() {
+    private ManagedNode member() {
         var plain = node.member();
         var policies = new ArrayList<>(others);
         policies.add(node.policy);
-        return new Member(plain.node(), stored.apply(plain.gpuNode()), Selection.of(plain.node(), policies));
+        return new ManagedNode(plain.node(), stored.apply(plain.gpuNode()), PolicyMatch.of(plain.node(), policies));
     }
 
     /** Returns the node's Ready condition. */
     private Condition settle() {
         for (int i = 0; i < 20; i++) {
-            var action = new NodeProtocol(new NodeState(TestNode.NOW, member(), true, List.of(), true, null)).decide();
+            var action =
+                    new NodeStateMachine(new NodeState(TestNode.NOW, member(), true, List.of(), true, null)).decide();
             if (action instanceof NodeAction.WriteSpec write) {
                 node.spec = write.spec();
             } else if (action instanceof NodeAction.WriteStatus write) {
@@ -63,7 +64,7 @@ class UnknownSpecTest {
             } else if (action instanceof NodeAction.PatchNode patch) {
                 node.apply(patch.change());
             } else {
-                assertThat(action).isInstanceOf(NodeAction.Rest.class);
+                assertThat(action).isInstanceOf(NodeAction.RequeueAfter.class);
                 return Condition.find(node.conditions, Condition.READY).orElseThrow();
             }
         }
@@ -71,7 +72,7 @@ class UnknownSpecTest {
     }
 
     private List<Condition> policyConditions() {
-        return new PolicySummary(node.policy, List.of(member()))
+        return new PolicyStatusBuilder(node.policy, List.of(member()))
                 .status(TestNode.NOW)
                 .conditions();
     }
@@ -83,7 +84,7 @@ class UnknownSpecTest {
             assertThat(ready.message()).contains(named, "Upgrade gpunode");
         }
         assertThat(node.spec).isEqualTo(before);
-        assertThat(Turns.of(node.policy, List.of(member()), Set.of(), TestNode.NOW)
+        assertThat(RolloutScheduler.of(node.policy, List.of(member()), Set.of(), TestNode.NOW)
                         .granted())
                 .isEmpty();
     }
@@ -102,7 +103,7 @@ class UnknownSpecTest {
             lower.withObject("/metadata").put("name", "lower");
             lower.withObject("/spec").put("priority", -1);
         }));
-        assertThat(Turns.of(node.policy, List.of(member()), Set.of(), TestNode.NOW)
+        assertThat(RolloutScheduler.of(node.policy, List.of(member()), Set.of(), TestNode.NOW)
                         .granted())
                 .hasSize(1);
         editPolicy(policy -> {
@@ -133,7 +134,7 @@ class UnknownSpecTest {
         assertThat(node.spec).isEqualTo(granted);
         assertThat(node.member().node().taintedBy()).contains("g1");
 
-        node.annotations.remove(Names.JOURNAL);
+        node.annotations.remove(WellKnownKeys.JOURNAL);
         settle();
         assertThat(node.taints).isEmpty();
         assertThat(node.spec).isEqualTo(granted.withGrant(null));
@@ -142,10 +143,10 @@ class UnknownSpecTest {
     @Test
     void aSelectorThatIsPartlyKnownStartsNoAgent() {
         editPolicy(policy -> policy.withObject("/spec/nodeSelector").put("later", 1));
-        node.labels.remove(Names.AGENT_LABEL);
+        node.labels.remove(WellKnownKeys.AGENT_LABEL);
         stored = gpuNode -> null;
-        assertThat(new NodeProtocol(new NodeState(TestNode.NOW, member(), false, List.of(), false, null)).decide())
-                .isEqualTo(new NodeAction.Rest(null));
+        assertThat(new NodeStateMachine(new NodeState(TestNode.NOW, member(), false, List.of(), false, null)).decide())
+                .isEqualTo(new NodeAction.RequeueAfter(null));
     }
 
     @ParameterizedTest
@@ -156,7 +157,7 @@ class UnknownSpecTest {
             policy.withObject("/spec").put("later", 1).put("onLeave", onLeave);
             policy.withObject("/metadata").put("deletionTimestamp", TestNode.NOW.toString());
         });
-        var action = new NodeProtocol(new NodeState(TestNode.NOW, member(), true, List.of(), true, null)).decide();
+        var action = new NodeStateMachine(new NodeState(TestNode.NOW, member(), true, List.of(), true, null)).decide();
         assertThat(action.equals(new NodeAction.WriteSpec(new GpuNodeSpec(before.policy(), null, null, null))))
                 .isEqualTo(goes);
         assertThat(policyConditions().get(0).message().contains("spec.later")).isEqualTo(!goes);

@@ -13,7 +13,7 @@ public final class HealthServer implements AutoCloseable {
 
     /** The address is HOST:PORT, or :PORT for every interface. */
     public static HealthServer start(String address, BooleanSupplier alive, BooleanSupplier ready) {
-        var server = Listening.on("--health-address", address);
+        var server = HttpListeners.on("--health-address", address);
         answer(server, "/healthz", alive);
         answer(server, "/readyz", ready);
         server.start();

@@ -1,12 +1,12 @@
 package dev.gpunode.runtime;
-import dev.gpunode.core.input.PolicyFile;
-import dev.gpunode.core.input.YamlDocuments;
-import dev.gpunode.core.input.PlainText;
-import dev.gpunode.core.input.JsonDocuments;
-import dev.gpunode.api.policy.GpuNodePolicy;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.input.BadInputException;
+import dev.gpunode.core.input.JsonDocuments;
+import dev.gpunode.core.input.PlainText;
+import dev.gpunode.core.input.PolicyFile;
+import dev.gpunode.core.input.YamlDocuments;
 import java.io.IOException;
 import java.nio.file.AccessDeniedException;
 import java.nio.file.Files;
@@ -20,8 +20,10 @@ import java.util.function.Function;
 public final class InputFile {
     private InputFile() {}
 
-/** Reads a file that holds exactly one policy. */
-public static GpuNodePolicy readPolicy(Path file) { return read(file, 1, PolicyFile::onlyPolicyIn); }
+    /** Reads a file that holds exactly one policy. */
+    public static GpuNodePolicy readPolicy(Path file) {
+        return read(file, 1, PolicyFile::onlyPolicyIn);
+    }
 
     /**
      * Hands the file's objects to the parser. A file named *.json is read as JSON, and any other as YAML. The name "-"

@@ -71,7 +71,8 @@ final class LeanJson {
 
     /** Without fabric8's search for every kind on the class path. An event of another kind is merely converted twice. */
     static KubernetesSerialization serialization() {
-        var mapper = SkewModule.newMapper().registerModule(new SimpleModule().setDeserializerModifier(new Sharing()));
+        var mapper = SkewModule.newMapper()
+                .registerModule(new SimpleModule().setDeserializerModifier(new InterningDeserializer()));
         SKIPPED.forEach((type, fields) ->
                 mapper.configOverride(type).setIgnorals(JsonIgnoreProperties.Value.forIgnoredProperties(fields)));
         mapper.addMixIn(Volume.class, LeanVolume.class);

@@ -1,6 +1,6 @@
 package dev.gpunode.runtime;
-import dev.gpunode.core.input.BadInputException;
 
+import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.runtime.logs.LogSettings;
 import java.util.Objects;
 import org.slf4j.LoggerFactory;

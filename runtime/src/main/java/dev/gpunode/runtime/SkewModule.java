@@ -18,11 +18,11 @@ import com.fasterxml.jackson.databind.module.SimpleModule;
 import com.fasterxml.jackson.databind.ser.BeanSerializerModifier;
 import com.fasterxml.jackson.databind.ser.ResolvableSerializer;
 import com.fasterxml.jackson.databind.util.TokenBuffer;
-import dev.gpunode.api.skew.PartlyKnown;
-import dev.gpunode.api.skew.Sieve;
+import dev.gpunode.api.skew.HasUnknownFields;
+import dev.gpunode.api.skew.UnknownFieldFilter;
 import java.io.IOException;
 
-/** Has a mapper read gpunode's resources through a {@link Sieve}, and write them with their unknown parts put back. */
+/** Has a mapper read gpunode's resources through a {@link UnknownFieldFilter}, and write them with their unknown parts put back. */
 final class SkewModule extends SimpleModule {
     private final ObjectMapper json;
 
@@ -32,7 +32,7 @@ final class SkewModule extends SimpleModule {
             @Override
             public JsonDeserializer<?> modifyDeserializer(
                     DeserializationConfig config, BeanDescription type, JsonDeserializer<?> plain) {
-                return PartlyKnown.class.isAssignableFrom(type.getBeanClass()) ? new Sifting(plain) : plain;
+                return HasUnknownFields.class.isAssignableFrom(type.getBeanClass()) ? new Sifting(plain) : plain;
             }
         });
         setSerializerModifier(new BeanSerializerModifier() {
@@ -40,8 +40,8 @@ final class SkewModule extends SimpleModule {
             @SuppressWarnings("unchecked") // The plain serializer is for the type that was just checked.
             public JsonSerializer<?> modifySerializer(
                     SerializationConfig config, BeanDescription type, JsonSerializer<?> plain) {
-                return PartlyKnown.class.isAssignableFrom(type.getBeanClass())
-                        ? new Restoring((JsonSerializer<PartlyKnown>) plain)
+                return HasUnknownFields.class.isAssignableFrom(type.getBeanClass())
+                        ? new Restoring((JsonSerializer<HasUnknownFields>) plain)
                         : plain;
             }
         });
@@ -64,20 +64,20 @@ final class SkewModule extends SimpleModule {
 
         @Override
         public Object deserialize(JsonParser parser, DeserializationContext context) throws IOException {
-            var sifted = Sieve.sift(context.readTree(parser), handledType(), json);
+            var sifted = UnknownFieldFilter.sift(context.readTree(parser), handledType(), json);
             try (var known = json.treeAsTokens(sifted.known())) {
                 known.nextToken();
-                var resource = (PartlyKnown) super.deserialize(known, context);
+                var resource = (HasUnknownFields) super.deserialize(known, context);
                 resource.keep(sifted.unknowns());
                 return resource;
             }
         }
     }
 
-    private final class Restoring extends JsonSerializer<PartlyKnown> implements ResolvableSerializer {
-        private final JsonSerializer<PartlyKnown> plain;
+    private final class Restoring extends JsonSerializer<HasUnknownFields> implements ResolvableSerializer {
+        private final JsonSerializer<HasUnknownFields> plain;
 
-        Restoring(JsonSerializer<PartlyKnown> plain) {
+        Restoring(JsonSerializer<HasUnknownFields> plain) {
             this.plain = plain;
         }
 
@@ -87,7 +87,8 @@ final class SkewModule extends SimpleModule {
         }
 
         @Override
-        public void serialize(PartlyKnown resource, JsonGenerator out, SerializerProvider provider) throws IOException {
+        public void serialize(HasUnknownFields resource, JsonGenerator out, SerializerProvider provider)
+                throws IOException {
             if (resource.unknowns().isEmpty()) {
                 plain.serialize(resource, out, provider);
                 return;

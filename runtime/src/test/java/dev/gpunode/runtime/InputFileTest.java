@@ -29,10 +29,10 @@ class InputFileTest {
                     + "\t\"block\": \"one  \\ntwo\\t\\n\"\n}\n";
 
     @TempDir
-    Path folder;
+    Path directory;
 
     private List<JsonNode> read(String name, byte[] bytes) throws IOException {
-        return InputFile.read(Files.write(folder.resolve(name), bytes), 1, objects -> objects);
+        return InputFile.read(Files.write(directory.resolve(name), bytes), 1, objects -> objects);
     }
 
     @Test
@@ -72,7 +72,7 @@ class InputFileTest {
     void aBadFileGetsOneLineWithItsNameAndThePosition(String name, byte[] bytes, String message) {
         assertThatThrownBy(() -> read(name, bytes))
                 .isInstanceOf(BadInputException.class)
-                .hasMessageStartingWith(folder.resolve(name) + ": " + message)
+                .hasMessageStartingWith(directory.resolve(name) + ": " + message)
                 .hasMessageNotContaining("\n");
     }
 }

@@ -1,17 +1,17 @@
 package dev.gpunode.cli.cluster;
 
-import dev.gpunode.api.Names;
-import dev.gpunode.core.cluster.NodeChange;
-import dev.gpunode.core.cluster.NodeFacts;
-import dev.gpunode.core.cluster.PodFacts;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.cli.fleet.Fleet;
-import dev.gpunode.runtime.kubernetes.Claims;
-import dev.gpunode.runtime.kubernetes.RevisionObjects;
-import dev.gpunode.core.history.History;
-import dev.gpunode.runtime.ApiClients;
+import dev.gpunode.core.cluster.NodeChange;
+import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.core.history.RevisionHistory;
 import dev.gpunode.core.input.BadInputException;
+import dev.gpunode.runtime.ApiClients;
+import dev.gpunode.runtime.kubernetes.ResourceClaims;
+import dev.gpunode.runtime.kubernetes.RevisionObjects;
 import io.fabric8.kubernetes.api.model.Event;
 import io.fabric8.kubernetes.api.model.HasMetadata;
 import io.fabric8.kubernetes.api.model.KubernetesResourceList;
@@ -53,7 +53,7 @@ public final class Cluster implements AutoCloseable {
     public Fleet fleet() {
         var gpuNodes = list(client.resources(GpuNode.class), Function.identity());
         var policies = list(client.resources(GpuNodePolicy.class), Function.identity());
-        return Fleet.of(policies, list(client.nodes(), NodeFacts::of), gpuNodes);
+        return Fleet.of(policies, list(client.nodes(), NodeView::of), gpuNodes);
     }
 
     /** The names of the Nodes that a label selector picks. The API server judges its syntax. */
@@ -79,13 +79,13 @@ public final class Cluster implements AutoCloseable {
     }
 
     /** The pods of each of these nodes that has any. */
-    public Map<String, List<PodFacts>> podFactsOn(Set<String> nodes) {
-        var claims = new Claims(client);
-        var found = new TreeMap<String, List<PodFacts>>();
+    public Map<String, List<PodView>> podFactsOn(Set<String> nodes) {
+        var claims = new ResourceClaims(client);
+        var found = new TreeMap<String, List<PodView>>();
         Consumer<Pod> keep = pod -> Optional.ofNullable(pod.getSpec().getNodeName())
                 .filter(nodes::contains)
                 .ifPresent(node -> found.computeIfAbsent(node, name -> new ArrayList<>())
-                        .addAll(PodFacts.of(List.of(pod), claims::useOf)));
+                        .addAll(PodView.of(List.of(pod), claims::useOf)));
         if (nodes.size() > FEW_NODES) {
             forEach(client.pods().inAnyNamespace(), keep);
         } else {
@@ -123,7 +123,7 @@ public final class Cluster implements AutoCloseable {
     }
 
     /** False if the Node is no longer the version that was read. */
-    public boolean patch(NodeFacts node, NodeChange change) {
+    public boolean patch(NodeView node, NodeChange change) {
         try {
             client.nodes().withName(node.name()).patch(PatchContext.of(PatchType.JSON_MERGE), change.asPatchOn(node));
             return true;
@@ -157,9 +157,9 @@ public final class Cluster implements AutoCloseable {
     }
 
     /** Only the namespace that the operator names is read, as anyone may make a ControllerRevision in one of their own. */
-    public History historyOf(GpuNodePolicy policy) {
+    public RevisionHistory historyOf(GpuNodePolicy policy) {
         var memory = policy.getStatus().memory();
-        return History.of(
+        return RevisionHistory.of(
                 policy.name(), memory == null ? List.of() : new RevisionObjects(client, memory.namespace()).list());
     }
 
@@ -172,8 +172,8 @@ public final class Cluster implements AutoCloseable {
         var at = "the cluster at " + client.getMasterUrl();
         return switch (problem.getCode()) {
             case HttpURLConnection.HTTP_NOT_FOUND ->
-                String.valueOf(problem.getMessage()).contains("/apis/" + Names.GROUP)
-                        ? at + " does not serve " + Names.GROUP + "/" + Names.VERSION
+                String.valueOf(problem.getMessage()).contains("/apis/" + WellKnownKeys.GROUP)
+                        ? at + " does not serve " + WellKnownKeys.GROUP + "/" + WellKnownKeys.VERSION
                                 + "; install the gpunode chart, or choose another --context"
                         : ApiClients.describe(problem);
             case HttpURLConnection.HTTP_UNAUTHORIZED -> at + " does not accept your credentials; log in again";

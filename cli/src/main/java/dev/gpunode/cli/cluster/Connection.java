@@ -1,8 +1,8 @@
 package dev.gpunode.cli.cluster;
 
-import dev.gpunode.api.Phrases;
-import dev.gpunode.runtime.ApiClients;
+import dev.gpunode.api.Messages;
 import dev.gpunode.core.input.BadInputException;
+import dev.gpunode.runtime.ApiClients;
 import dev.gpunode.runtime.Program;
 import io.fabric8.kubernetes.api.model.NamedContext;
 import io.fabric8.kubernetes.client.Config;
@@ -99,7 +99,7 @@ public final class Connection {
                 .toList();
         if (context != null && (current == null || !context.equals(current.getName()))) {
             throw new BadInputException("there is no context '" + context + "' in " + files
-                    + (names.isEmpty() ? "" : "; it has " + Phrases.some(names)));
+                    + (names.isEmpty() ? "" : "; it has " + Messages.some(names)));
         }
         if (config.getMasterUrl().startsWith(Config.DEFAULT_MASTER_URL)
                 && System.getenv(Config.KUBERNETES_SERVICE_HOST_PROPERTY) == null) {

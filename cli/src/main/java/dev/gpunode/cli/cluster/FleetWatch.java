@@ -1,9 +1,9 @@
 package dev.gpunode.cli.cluster;
 
-import dev.gpunode.core.cluster.NodeFacts;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.cli.fleet.Fleet;
+import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.runtime.OnChange;
 import io.fabric8.kubernetes.api.model.Node;
 import io.fabric8.kubernetes.client.KubernetesClient;
@@ -40,7 +40,7 @@ public final class FleetWatch implements AutoCloseable {
         }
         return Fleet.of(
                 policies.getStore().list(),
-                nodes.getStore().list().stream().map(NodeFacts::of).toList(),
+                nodes.getStore().list().stream().map(NodeView::of).toList(),
                 gpuNodes.getStore().list());
     }
 

@@ -1,13 +1,13 @@
 package dev.gpunode.cli.fleet;
 
 import com.fasterxml.jackson.annotation.JsonProperty;
-import dev.gpunode.api.Phrases;
+import dev.gpunode.api.Messages;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.Rollout;
 import dev.gpunode.cli.text.Documents;
 import dev.gpunode.cli.text.Page;
 import dev.gpunode.cli.text.Result;
-import dev.gpunode.core.fleet.Member;
+import dev.gpunode.core.fleet.ManagedNode;
 import java.time.Instant;
 import java.util.Map;
 import java.util.Optional;
@@ -57,14 +57,14 @@ public record Approval(String policy, String revision, Outcome outcome, String m
         }
         var behind = fleet.membersOf(policy).stream()
                 .filter(member -> !member.hasApplied(revision))
-                .map(Member::name)
+                .map(ManagedNode::name)
                 .toList();
         return new Approval(
                 name,
                 revision,
                 Outcome.APPROVED,
                 "Approved revision " + revision + " of policy " + name
-                        + (behind.isEmpty() ? "." : ", for " + Phrases.some(behind) + "."));
+                        + (behind.isEmpty() ? "." : ", for " + Messages.some(behind) + "."));
     }
 
     public String patch() {

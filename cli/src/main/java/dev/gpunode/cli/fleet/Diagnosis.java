@@ -1,12 +1,9 @@
 package dev.gpunode.cli.fleet;
 
 import dev.gpunode.api.Condition;
-import dev.gpunode.api.Finding;
-import dev.gpunode.api.Phrases;
+import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
-import dev.gpunode.core.cluster.PodFacts;
-import dev.gpunode.core.cluster.ForeignPause;
-import dev.gpunode.core.journal.Journal;
+import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.cli.text.Ages;
@@ -14,9 +11,12 @@ import dev.gpunode.cli.text.Page;
 import dev.gpunode.cli.text.Result;
 import dev.gpunode.cli.text.Span;
 import dev.gpunode.cli.text.Steps;
-import dev.gpunode.core.fleet.Member;
+import dev.gpunode.core.cluster.ForeignPause;
+import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.kubevirt.KubeVirtConditions;
-import dev.gpunode.core.rollout.Gate;
+import dev.gpunode.core.rollout.RolloutGate;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.LinkedHashSet;
@@ -44,17 +44,17 @@ public record Diagnosis(
         @Nullable Instant since,
         NodeStatus.@Nullable Phase phase,
         List<Blocker> blockers,
-        List<Finding> warnings,
+        List<StatusReason> warnings,
         List<String> steps,
         Map<String, String> paused,
-        List<Leaver> pods)
+        List<AffectedPod> pods)
         implements Result {
 
-    public static Diagnosis of(Fleet fleet, Member member, Instant now) {
+    public static Diagnosis of(Fleet fleet, ManagedNode member, Instant now) {
         return of(fleet, member, List.of(), now);
     }
 
-    public static Diagnosis of(Fleet fleet, Member member, List<PodFacts> pods, Instant now) {
+    public static Diagnosis of(Fleet fleet, ManagedNode member, List<PodView> pods, Instant now) {
         var status = NodeStatus.of(member);
         var remedies = new Remedies(fleet, member);
         var blockers = new ArrayList<Blocker>();
@@ -77,7 +77,7 @@ public record Diagnosis(
                 member.report().map(AgentReport::plan).orElse(List.of()),
                 member.node().journal().readable().map(Journal::labels).orElse(Map.of()),
                 member.request()
-                        .map(request -> Leavers.of(member, request, pods, pod -> true, now))
+                        .map(request -> AffectedPods.of(member, request, pods, pod -> true, now))
                         .orElse(List.of()));
     }
 
@@ -85,9 +85,9 @@ public record Diagnosis(
         return ready && blockers.isEmpty();
     }
 
-    private static List<Finding> findings(Member member, NodeStatus status, Instant now) {
+    private static List<StatusReason> findings(ManagedNode member, NodeStatus status, Instant now) {
         if (!Fleet.concernsUs(member)) {
-            return List.of(new Finding(
+            return List.of(new StatusReason(
                     Reason.NO_POLICY,
                     "No policy selects node " + member.name()
                             + ", and no label says that it has a GPU, so no agent runs there."
@@ -99,17 +99,17 @@ public record Diagnosis(
                         || Objects.equals(report.revision(), member.spec().revision()))
                 .map(AgentReport::blockers)
                 .orElse(List.of());
-        var found = new LinkedHashSet<Finding>();
+        var found = new LinkedHashSet<StatusReason>();
         // The Ready condition strings the agent's blockers together. They are listed singly instead.
         boolean repeated = !reported.isEmpty() && reported.get(0).reason() == status.reason();
         if (!status.ready() && status.reason() != Reason.TRANSITIONING && !repeated) {
-            found.add(new Finding(status.reason(), status.message()));
+            found.add(new StatusReason(status.reason(), status.message()));
         }
         found.addAll(reported);
         Stream.of(
                         member.condition(Condition.AGENT_READY)
-                                .filter(agent -> !agent.holds())
-                                .map(agent -> new Finding(Reason.of(agent.reason()), agent.message())),
+                                .filter(agent -> !agent.isTrue())
+                                .map(agent -> new StatusReason(Reason.of(agent.reason()), agent.message())),
                         member.selection().conflict(member.name()),
                         foreignPause(member),
                         KubeVirtConditions.failing(member, KubeVirtConditions.PERMITTED),
@@ -121,34 +121,35 @@ public record Diagnosis(
         member.selection()
                 .policy()
                 .filter(policy -> !status.ready() && !member.isInTransition() && hasRevisionAhead(member, policy))
-                .ifPresent(policy -> found.addAll(Gate.asPublished(policy).obstacles(member.node(), now)));
+                .ifPresent(
+                        policy -> found.addAll(RolloutGate.asPublished(policy).obstacles(member.node(), now)));
         return List.copyOf(found);
     }
 
-    private static boolean hasRevisionAhead(Member member, GpuNodePolicy policy) {
+    private static boolean hasRevisionAhead(ManagedNode member, GpuNodePolicy policy) {
         var revision = policy.revision();
         return member.request().isPresent() || !(member.hasApplied(revision) || member.hasFailed(revision));
     }
 
-    private static Optional<Finding> foreignPause(Member member) {
+    private static Optional<StatusReason> foreignPause(ManagedNode member) {
         return Optional.of(ForeignPause.in(member.node().labels()))
                 .filter(pauses -> !pauses.isEmpty())
-                .map(pauses -> new Finding(
+                .map(pauses -> new StatusReason(
                         Reason.FOREIGN_PAUSE,
-                        "Another tool has paused " + Phrases.some(pauses) + " on node " + member.name() + "."));
+                        "Another tool has paused " + Messages.some(pauses) + " on node " + member.name() + "."));
     }
 
-    private static Optional<Finding> unobserved(Member member) {
+    private static Optional<StatusReason> unobserved(ManagedNode member) {
         return member.selection()
                 .policy()
                 .filter(policy -> !Fleet.isObserved(policy))
-                .map(policy -> new Finding(
+                .map(policy -> new StatusReason(
                         Reason.UNKNOWN,
                         "The operator has not seen the last edit of policy " + policy.name()
                                 + ", so the rest may be out of date." + " If that lasts, it is not running."));
     }
 
-    private static @Nullable Instant conditionSince(Member member, Finding finding) {
+    private static @Nullable Instant conditionSince(ManagedNode member, StatusReason finding) {
         return Stream.of(Condition.AGENT_READY, KubeVirtConditions.PERMITTED, KubeVirtConditions.KEEPS_VGPUS)
                 .flatMap(type -> member.condition(type).stream())
                 .filter(condition -> Reason.of(condition.reason()) == finding.reason())
@@ -181,7 +182,7 @@ public record Diagnosis(
         if (!pods.isEmpty()) {
             page.gap().line("What has to leave:");
             pods.forEach(pod -> page.line(
-                    (pod.evicted() ? "  Evicts  " : "  Awaits  ") + pod.describe() + Leavers.proviso(pod, pods)));
+                    (pod.evicted() ? "  Evicts  " : "  Awaits  ") + pod.describe() + AffectedPods.proviso(pod, pods)));
         }
         if (!paused.isEmpty()) {
             page.gap().line("Paused labels, and the values that they get back:");

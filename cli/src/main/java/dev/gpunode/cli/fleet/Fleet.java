@@ -1,10 +1,10 @@
 package dev.gpunode.cli.fleet;
 
-import dev.gpunode.core.cluster.NodeFacts;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.policy.GpuNodePolicy;
-import dev.gpunode.core.fleet.Member;
-import dev.gpunode.core.fleet.Selection;
+import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.fleet.PolicyMatch;
 import java.util.Collection;
 import java.util.Comparator;
 import java.util.List;
@@ -12,33 +12,33 @@ import java.util.Optional;
 import java.util.stream.Collectors;
 
 /** One reading of the cluster, in name order. Its members are all Nodes, as a new policy may select any. */
-public record Fleet(List<GpuNodePolicy> policies, List<Member> members) {
+public record Fleet(List<GpuNodePolicy> policies, List<ManagedNode> members) {
 
     public static Fleet of(
-            Collection<GpuNodePolicy> policies, Collection<NodeFacts> nodes, Collection<GpuNode> gpuNodes) {
+            Collection<GpuNodePolicy> policies, Collection<NodeView> nodes, Collection<GpuNode> gpuNodes) {
         var byName = gpuNodes.stream().collect(Collectors.toMap(GpuNode::name, gpuNode -> gpuNode));
         return new Fleet(
                 policies.stream()
                         .sorted(Comparator.comparing(GpuNodePolicy::name))
                         .toList(),
                 nodes.stream()
-                        .sorted(Comparator.comparing(NodeFacts::name))
-                        .map(node -> new Member(node, byName.get(node.name()), Selection.of(node, policies)))
+                        .sorted(Comparator.comparing(NodeView::name))
+                        .map(node -> new ManagedNode(node, byName.get(node.name()), PolicyMatch.of(node, policies)))
                         .toList());
     }
 
     /** The nodes that gpunode knows, or is about to. */
-    public List<Member> gpuMembers() {
+    public List<ManagedNode> gpuMembers() {
         return members.stream().filter(Fleet::concernsUs).toList();
     }
 
-    public List<Member> membersOf(GpuNodePolicy policy) {
+    public List<ManagedNode> membersOf(GpuNodePolicy policy) {
         return members.stream()
                 .filter(member -> member.selection().includes(policy))
                 .toList();
     }
 
-    public Optional<Member> member(String name) {
+    public Optional<ManagedNode> member(String name) {
         return members.stream().filter(member -> member.name().equals(name)).findFirst();
     }
 
@@ -46,10 +46,10 @@ public record Fleet(List<GpuNodePolicy> policies, List<Member> members) {
         return policies.stream().filter(policy -> policy.name().equals(name)).findFirst();
     }
 
-    static boolean concernsUs(Member member) {
+    static boolean concernsUs(ManagedNode member) {
         return member.gpuNode() != null
                 || !member.selection().winners().isEmpty()
-                || Selection.isLabelledAsGpuNode(member.node());
+                || PolicyMatch.isLabelledAsGpuNode(member.node());
     }
 
     /** Whether the policy's status describes its present spec. */

@@ -1,13 +1,13 @@
 package dev.gpunode.cli.fleet;
 
-import dev.gpunode.core.nvidia.Nvidia;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.cli.text.Ages;
 import dev.gpunode.cli.text.Page;
 import dev.gpunode.cli.text.Result;
 import dev.gpunode.cli.text.Span;
-import dev.gpunode.core.fleet.Member;
+import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.nvidia.Nvidia;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -22,7 +22,7 @@ import java.util.stream.Stream;
 /** What {@code status} prints. */
 public record FleetStatus(List<PolicyStatus> policies, List<NodeStatus> nodes) implements Result {
 
-    public static FleetStatus of(List<GpuNodePolicy> policies, List<Member> members) {
+    public static FleetStatus of(List<GpuNodePolicy> policies, List<ManagedNode> members) {
         return new FleetStatus(
                 policies.stream().map(PolicyStatus::of).toList(),
                 members.stream().map(NodeStatus::of).toList());

@@ -7,7 +7,7 @@ import dev.gpunode.cli.text.Documents;
 import dev.gpunode.cli.text.Page;
 import dev.gpunode.cli.text.Result;
 import dev.gpunode.cli.text.Span;
-import dev.gpunode.core.fleet.Member;
+import dev.gpunode.core.fleet.ManagedNode;
 import io.fabric8.kubernetes.api.model.Event;
 import java.time.Instant;
 import java.util.Comparator;
@@ -40,7 +40,7 @@ public record NodeHistory(
         }
     }
 
-    public static NodeHistory of(Member member, List<Event> events) {
+    public static NodeHistory of(ManagedNode member, List<Event> events) {
         // Times have whole seconds. Within one, the order of creation shows in the resource version.
         var byVersion = Comparator.comparing(
                 (Event event) -> event.getMetadata().getResourceVersion(),

@@ -6,11 +6,11 @@ import dev.gpunode.api.Reason;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.AgentReport;
-import dev.gpunode.api.node.AppliedTarget;
 import dev.gpunode.api.node.Assignment;
+import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.cli.text.Span;
-import dev.gpunode.core.fleet.Member;
+import dev.gpunode.core.fleet.ManagedNode;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -74,14 +74,14 @@ public record NodeStatus(
             @Nullable String use,
             @Nullable String wanted) {}
 
-    public static NodeStatus of(Member member) {
+    public static NodeStatus of(ManagedNode member) {
         var ready = member.condition(Condition.READY)
                 .map(condition ->
-                        condition.holds() && !isCurrent(member, condition) ? outdated(member, condition) : condition);
+                        condition.isTrue() && !isCurrent(member, condition) ? outdated(member, condition) : condition);
         return new NodeStatus(
                 member.name(),
                 member.spec().policy(),
-                ready.filter(Condition::holds).isPresent(),
+                ready.filter(Condition::isTrue).isPresent(),
                 ready.map(condition -> Reason.of(condition.reason())).orElse(Reason.WAITING_FOR_AGENT),
                 phaseOf(member),
                 ready.map(Condition::message).orElse("The operator has not taken node " + member.name() + " up yet."),
@@ -93,7 +93,7 @@ public record NodeStatus(
     }
 
     /** Just after an edit of a policy or a label, the condition still answers the question before it. */
-    private static boolean isCurrent(Member member, Condition ready) {
+    private static boolean isCurrent(ManagedNode member, Condition ready) {
         var spec = member.spec();
         var policy = member.selection().policy();
         return member.gpuNode() != null
@@ -106,7 +106,7 @@ public record NodeStatus(
                                                 .equals(own.getStatus().revision())));
     }
 
-    private static Condition outdated(Member member, Condition ready) {
+    private static Condition outdated(ManagedNode member, Condition ready) {
         return new Condition(
                 ready.type(),
                 "False",
@@ -125,7 +125,7 @@ public record NodeStatus(
         return Span.of(shownReason(), shownReason() + (phase == null ? "" : " (" + phase + ")"));
     }
 
-    private static @Nullable Phase phaseOf(Member member) {
+    private static @Nullable Phase phaseOf(ManagedNode member) {
         var journal = member.node().journal().readable().orElse(null);
         if (journal != null) {
             return journal.progress().rollingBack()
@@ -144,7 +144,7 @@ public record NodeStatus(
 
     private static List<Gpu> gpusOf(AgentReport report, @Nullable Assignment assignment) {
         var applied = report.applied();
-        var cards = new ArrayList<>(applied == null ? List.<AppliedTarget.Card>of() : applied.cards());
+        var cards = new ArrayList<>(applied == null ? List.<ResolvedTarget.Card>of() : applied.cards());
         var gpus = new ArrayList<Gpu>();
         for (var gpu : report.gpus()) {
             var card = cards.stream()

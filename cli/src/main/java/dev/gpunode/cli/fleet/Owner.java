@@ -15,7 +15,9 @@ public record Owner(String tool, @Nullable String name) {
     static Optional<Owner> of(ObjectMeta metadata) {
         var labels = metadata.getLabels();
         var annotations = metadata.getAnnotations();
-        var managers = metadata.getManagedFields().stream().map(entry -> String.valueOf(entry.getManager())).toList();
+        var managers = metadata.getManagedFields().stream()
+                .map(entry -> String.valueOf(entry.getManager()))
+                .toList();
         return named(FLUX, labels.get("kustomize.toolkit.fluxcd.io/name"))
                 .or(() -> named(FLUX, labels.get("helm.toolkit.fluxcd.io/name")))
                 .or(() -> named(ARGO_CD, annotations.get("argocd.argoproj.io/tracking-id")))

@@ -1,14 +1,14 @@
 package dev.gpunode.cli.fleet;
 
-import dev.gpunode.api.Names;
-import dev.gpunode.api.Phrases;
+import dev.gpunode.api.Messages;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.RolloutMemory;
 import dev.gpunode.cli.text.Documents;
 import dev.gpunode.cli.text.Page;
 import dev.gpunode.cli.text.Result;
-import dev.gpunode.core.fleet.Member;
-import dev.gpunode.core.rollout.Pins;
+import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.rollout.RevisionPinning;
 import java.time.Instant;
 import java.util.List;
 import java.util.Map;
@@ -23,19 +23,28 @@ import java.util.Optional;
 public record PolicyRetry(String policy, List<String> nodes, List<String> forgotten) implements Result {
 
     public static PolicyRetry of(Fleet fleet, GpuNodePolicy policy) {
-        var failed = fleet.membersOf(policy).stream().filter(member -> Pins.hasFailed(member, policy)).map(Member::name).toList();
+        var failed = fleet.membersOf(policy).stream()
+                .filter(member -> RevisionPinning.hasFailed(member, policy))
+                .map(ManagedNode::name)
+                .toList();
         return new PolicyRetry(
-                policy.name(), failed, RolloutMemory.failuresOf(policy).stream().filter(name -> !failed.contains(name)).toList());
+                policy.name(),
+                failed,
+                RolloutMemory.failuresOf(policy).stream()
+                        .filter(name -> !failed.contains(name))
+                        .toList());
     }
 
     /** For a failed node that is gone. The nodes that still report a failure keep it. */
     public static Optional<PolicyRetry> remembering(Fleet fleet, String node) {
-        return fleet.policies().stream().filter(policy -> RolloutMemory.failuresOf(policy).contains(node)).findFirst()
+        return fleet.policies().stream()
+                .filter(policy -> RolloutMemory.failuresOf(policy).contains(node))
+                .findFirst()
                 .map(policy -> new PolicyRetry(policy.name(), List.of(), of(fleet, policy).forgotten));
     }
 
     public static String patch(Instant now) {
-        return Documents.tree(Map.of("metadata", Map.of("annotations", Map.of(Names.RETRY, now.toString()))))
+        return Documents.tree(Map.of("metadata", Map.of("annotations", Map.of(WellKnownKeys.RETRY, now.toString()))))
                 .toString();
     }
 
@@ -43,10 +52,10 @@ public record PolicyRetry(String policy, List<String> nodes, List<String> forgot
     public Page page(Instant now) {
         var page = new Page();
         if (!nodes.isEmpty()) {
-            page.line("Policy " + policy + " will be tried again on " + Phrases.some(nodes) + ".");
+            page.line("Policy " + policy + " will be tried again on " + Messages.some(nodes) + ".");
         }
         if (!forgotten.isEmpty()) {
-            page.line("Policy " + policy + " will forget that it failed on " + Phrases.some(forgotten) + ".");
+            page.line("Policy " + policy + " will forget that it failed on " + Messages.some(forgotten) + ".");
         }
         return nodes.isEmpty() && forgotten.isEmpty()
                 ? page.line("Policy " + policy + " has no failure to retry. Nothing was changed.")

@@ -24,7 +24,7 @@ public record PolicyStatus(
         return new PolicyStatus(
                 policy.name(),
                 status.revision(),
-                ready.filter(Condition::holds).isPresent(),
+                ready.filter(Condition::isTrue).isPresent(),
                 ready.map(condition -> Reason.of(condition.reason())).orElse(Reason.UNKNOWN),
                 ready.map(Condition::message)
                         .orElse("The operator has not seen the last edit of policy " + policy.name() + "."),

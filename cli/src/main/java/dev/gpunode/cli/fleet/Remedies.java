@@ -1,11 +1,11 @@
 package dev.gpunode.cli.fleet;
 
-import dev.gpunode.api.Finding;
-import dev.gpunode.api.Phrases;
+import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.policy.RolloutMemory;
-import dev.gpunode.core.fleet.Member;
-import dev.gpunode.core.rollout.Pins;
+import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.rollout.RevisionPinning;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
@@ -15,16 +15,16 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Turns the remedy that a message describes into commands that can be pasted. */
-record Remedies(Fleet fleet, Member member) {
+record Remedies(Fleet fleet, ManagedNode member) {
     /** A message knows which edit fits its case, where one reason has several. It spells it "set spec.a.b: Value". */
     private static final Pattern EDIT = Pattern.compile("[Ss]et (spec(?:\\.[A-Za-z]+)+): ([A-Za-z]+)\\b(?! with)");
 
     /** A command at the end of a message, with the words that lead up to it. */
     private static final Pattern SPELT_OUT = Pattern.compile("(?s)(.*?)(?: with)?: (kubectl .*)");
 
-    private static final int MOST_COMMANDS = 3;
+    private static final int MAX_COMMANDS = 3;
 
-    Blocker add(Finding finding, @Nullable Instant since) {
+    Blocker add(StatusReason finding, @Nullable Instant since) {
         var spelt = SPELT_OUT.matcher(finding.message());
         var commands = new ArrayList<>(commands(finding.reason()));
         var message = finding.message();
@@ -66,7 +66,7 @@ record Remedies(Fleet fleet, Member member) {
                         : List.of(pods("gpunode-agent", node));
             case WAITING_FOR_BUDGET, ROLLOUT_HALTED ->
                 culprits(reason).stream()
-                        .limit(MOST_COMMANDS)
+                        .limit(MAX_COMMANDS)
                         .map(other -> "kubectl gpunode why " + other)
                         .toList();
             case OPERAND_NOT_READY, NOT_ADVERTISED, DRAIN_BLOCKED, WAITING_FOR_VIRTUAL_MACHINES ->
@@ -82,19 +82,20 @@ record Remedies(Fleet fleet, Member member) {
                 .filter(policy -> reason == Reason.ROLLOUT_HALTED)
                 .map(RolloutMemory::failuresOf)
                 .orElse(List.of());
-        var names = Stream.concat(culprits(reason).stream(), remembered.stream()).toList();
+        var names =
+                Stream.concat(culprits(reason).stream(), remembered.stream()).toList();
         var lead = reason == Reason.ROLLOUT_HALTED ? " It failed on " : " Changing or down now: ";
-        return names.isEmpty() ? "" : lead + Phrases.some(names) + ".";
+        return names.isEmpty() ? "" : lead + Messages.some(names) + ".";
     }
 
     private List<String> culprits(Reason reason) {
         return member.selection().policy().stream()
                 .flatMap(policy -> fleet.membersOf(policy).stream().filter(other -> switch (reason) {
-                    case ROLLOUT_HALTED -> Pins.hasFailed(other, policy);
+                    case ROLLOUT_HALTED -> RevisionPinning.hasFailed(other, policy);
                     case WAITING_FOR_BUDGET -> other.isInTransition() || other.isDown();
                     default -> false;
                 }))
-                .map(Member::name)
+                .map(ManagedNode::name)
                 .filter(name -> !name.equals(member.name()))
                 .toList();
     }

@@ -1,17 +1,17 @@
 package dev.gpunode.cli.fleet;
 
 import dev.gpunode.api.Condition;
-import dev.gpunode.api.Names;
-import dev.gpunode.api.Phrases;
-import dev.gpunode.core.stored.Stored;
-import dev.gpunode.core.cluster.NodeChange;
-import dev.gpunode.core.cluster.ForeignPause;
-import dev.gpunode.core.journal.Journal;
-import dev.gpunode.core.cluster.LabelPause;
+import dev.gpunode.api.Messages;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.cli.text.Page;
 import dev.gpunode.cli.text.Result;
 import dev.gpunode.cli.text.Span;
-import dev.gpunode.core.fleet.Member;
+import dev.gpunode.core.cluster.ForeignPause;
+import dev.gpunode.core.cluster.LabelPause;
+import dev.gpunode.core.cluster.NodeChange;
+import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.journal.Journal;
+import dev.gpunode.core.stored.Stored;
 import io.fabric8.kubernetes.api.model.Pod;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
@@ -35,7 +35,7 @@ public record Repair(
     public record Label(String key, String from, String to) {}
 
     /** With {@code force}, a pause is lifted although its tool may be running. A live agent's transition never is. */
-    public static Repair of(Member member, List<Pod> pods, boolean force) {
+    public static Repair of(ManagedNode member, List<Pod> pods, boolean force) {
         var node = member.node();
         var journal = node.journal();
         var abandoned = journal.readable().filter(open -> member.isAgentLost());
@@ -53,12 +53,12 @@ public record Repair(
             repair.warnOf(abandoned.get());
         }
         if (journal instanceof Stored.Unreadable<Journal> bad) {
-            repair.refusals.add("The annotation " + Names.JOURNAL + " " + bad.problem()
+            repair.refusals.add("The annotation " + WellKnownKeys.JOURNAL + " " + bad.problem()
                     + ", so it stays. Run the release that wrote it;" + " or save it, remove it, and repair again.");
         } else if (journal.exists() && abandoned.isEmpty()) {
             repair.refusals.add(
                     member.condition(Condition.AGENT_READY)
-                                    .filter(Condition::holds)
+                                    .filter(Condition::isTrue)
                                     .isPresent()
                             ? "The open transition stays: its agent is running, and will finish it or roll it back."
                             : "The open transition stays: its agent counts as lost only after "
@@ -74,7 +74,7 @@ public record Repair(
                     .keySet();
             ownerless.forEach(key -> labels.put(key, "true"));
             if (!ownerless.isEmpty()) {
-                repair.warnings.add("No journal records the earlier value of " + Phrases.some(ownerless)
+                repair.warnings.add("No journal records the earlier value of " + Messages.some(ownerless)
                         + "; true is the usual one.");
             }
         }
@@ -91,7 +91,7 @@ public record Repair(
                         + pod.getMetadata().getName())
                 .toList();
         if (!owners.isEmpty() && !force) {
-            refusals.add(pause + " stays: its tool runs in pod " + Phrases.some(owners)
+            refusals.add(pause + " stays: its tool runs in pod " + Messages.some(owners)
                     + ", and may be changing the GPUs. If it is not, add --force.");
             return Optional.empty();
         }
@@ -118,7 +118,7 @@ public record Repair(
     }
 
     public NodeChange change() {
-        var change = abandons == null ? NodeChange.NONE : NodeChange.NONE.annotate(Names.JOURNAL, null);
+        var change = abandons == null ? NodeChange.NONE : NodeChange.NONE.annotate(WellKnownKeys.JOURNAL, null);
         for (var label : labels) {
             change = change.label(label.key(), label.to());
         }
@@ -135,7 +135,7 @@ public record Repair(
             page.line("Node " + node + " has no pause and no transition to repair.");
         }
         if (abandons != null) {
-            page.line("  abandon transition " + abandons + " of its lost agent, and remove " + Names.JOURNAL);
+            page.line("  abandon transition " + abandons + " of its lost agent, and remove " + WellKnownKeys.JOURNAL);
         }
         Stream.concat(warnings.stream(), refusals.stream())
                 .forEach(text -> page.gap().prose("", text));

@@ -1,13 +1,13 @@
 package dev.gpunode.cli.fleet;
 
-import dev.gpunode.api.Phrases;
+import dev.gpunode.api.Messages;
 import dev.gpunode.api.node.AgentReport;
-import dev.gpunode.core.operand.OperandKind;
-import dev.gpunode.core.operand.TemplateVersions;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.cli.text.Page;
 import dev.gpunode.cli.text.Result;
-import dev.gpunode.core.fleet.Member;
+import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.core.operand.TemplateVersions;
 import java.time.Instant;
 import java.util.List;
 
@@ -29,14 +29,14 @@ public record Restart(String policy, List<OperandKind> operands, List<String> no
                         .distinct()
                         .sorted()
                         .toList(),
-                members.stream().map(Member::name).toList());
+                members.stream().map(ManagedNode::name).toList());
     }
 
     public static String patch(Instant now) {
         return "{\"spec\":{\"restartedAt\":\"" + now + "\"}}";
     }
 
-    private static List<OperandKind> waitingOn(Member member) {
+    private static List<OperandKind> waitingOn(ManagedNode member) {
         return member.report()
                 .map(AgentReport::applied)
                 .map(TemplateVersions.OF_THIS_RELEASE::waiting)
@@ -50,8 +50,8 @@ public record Restart(String policy, List<OperandKind> operands, List<String> no
                     .line("No pod template is waiting on the nodes of policy " + policy + ". Nothing was changed.");
         }
         return new Page()
-                .line("Policy " + policy + " has a new revision, which starts the " + Phrases.some(operands)
-                        + " from the latest pod templates on " + Phrases.count(nodes.size(), "node") + ".")
+                .line("Policy " + policy + " has a new revision, which starts the " + Messages.some(operands)
+                        + " from the latest pod templates on " + Messages.count(nodes.size(), "node") + ".")
                 .line("Follow it with: kubectl gpunode status --until-ready");
     }
 }

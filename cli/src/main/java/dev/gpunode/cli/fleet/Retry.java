@@ -1,14 +1,14 @@
 package dev.gpunode.cli.fleet;
 
 import dev.gpunode.api.Condition;
-import dev.gpunode.api.Names;
-import dev.gpunode.api.Phrases;
-import dev.gpunode.core.cluster.NodeChange;
+import dev.gpunode.api.Messages;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.cli.text.Page;
 import dev.gpunode.cli.text.Result;
-import dev.gpunode.core.fleet.Member;
+import dev.gpunode.core.cluster.NodeChange;
+import dev.gpunode.core.fleet.ManagedNode;
 import java.time.Instant;
 import java.util.List;
 
@@ -20,7 +20,7 @@ import java.util.List;
  */
 public record Retry(String node, List<String> failed, List<PciAddress> missing, boolean agentReady) implements Result {
 
-    public static Retry of(Member member) {
+    public static Retry of(ManagedNode member) {
         return new Retry(
                 member.name(),
                 member.report().map(AgentReport::failed).orElse(List.of()),
@@ -28,21 +28,23 @@ public record Retry(String node, List<String> failed, List<PciAddress> missing, 
                         .filter(NodeStatus.Gpu::missing)
                         .map(NodeStatus.Gpu::address)
                         .toList(),
-                member.condition(Condition.AGENT_READY).filter(Condition::holds).isPresent());
+                member.condition(Condition.AGENT_READY)
+                        .filter(Condition::isTrue)
+                        .isPresent());
     }
 
     public static NodeChange change(Instant now) {
-        return NodeChange.NONE.annotate(Names.RETRY, now.toString());
+        return NodeChange.NONE.annotate(WellKnownKeys.RETRY, now.toString());
     }
 
     @Override
     public Page page(Instant now) {
         var page = new Page();
         if (!failed.isEmpty()) {
-            page.line("Node " + node + " will try revision " + Phrases.some(failed) + " again.");
+            page.line("Node " + node + " will try revision " + Messages.some(failed) + " again.");
         }
         if (!missing.isEmpty()) {
-            page.line("Node " + node + " will go on without GPU " + Phrases.some(missing) + ".");
+            page.line("Node " + node + " will go on without GPU " + Messages.some(missing) + ".");
         }
         if (failed.isEmpty() && missing.isEmpty()) {
             page.line("Node " + node

@@ -1,20 +1,20 @@
 package dev.gpunode.cli.fleet;
-import java.util.stream.Stream;
 
 import com.fasterxml.jackson.annotation.JsonProperty;
-import dev.gpunode.api.Phrases;
+import dev.gpunode.api.Messages;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.cli.text.Ages;
 import dev.gpunode.cli.text.Page;
 import dev.gpunode.cli.text.Result;
 import dev.gpunode.cli.text.Span;
-import dev.gpunode.core.history.History;
-import dev.gpunode.core.history.Outcome;
 import dev.gpunode.core.history.Revision;
+import dev.gpunode.core.history.RevisionHistory;
+import dev.gpunode.core.history.RevisionOutcome;
 import java.time.Instant;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** A policy's revisions, oldest first. It names the fields that changed, and never their values. */
@@ -67,7 +67,7 @@ public record RolloutHistory(String policy, List<Entry> revisions) implements Re
             List<String> failedOn,
             @Nullable String cause) {}
 
-    public static RolloutHistory of(Fleet fleet, GpuNodePolicy policy, History history) {
+    public static RolloutHistory of(Fleet fleet, GpuNodePolicy policy, RevisionHistory history) {
         var entries = history.all().stream()
                 .sorted(Comparator.comparingLong(Revision::number))
                 .map(revision -> entry(fleet, policy, history, revision))
@@ -75,9 +75,11 @@ public record RolloutHistory(String policy, List<Entry> revisions) implements Re
         return new RolloutHistory(policy.name(), entries);
     }
 
-    private static Entry entry(Fleet fleet, GpuNodePolicy policy, History history, Revision revision) {
+    private static Entry entry(Fleet fleet, GpuNodePolicy policy, RevisionHistory history, Revision revision) {
         boolean current = revision.id().equals(policy.getSpec().revision());
-        int nodes = fleet.members().stream().filter(member -> member.hasApplied(revision.id())).toList()
+        int nodes = fleet.members().stream()
+                .filter(member -> member.hasApplied(revision.id()))
+                .toList()
                 .size();
         if (!revision.isReadable()) {
             return new Entry(
@@ -107,7 +109,7 @@ public record RolloutHistory(String policy, List<Entry> revisions) implements Re
                 result.cause());
     }
 
-    private static Standing standing(Outcome outcome, boolean current) {
+    private static Standing standing(RevisionOutcome outcome, boolean current) {
         if (!outcome.failures().isEmpty()) {
             return Standing.FAILED;
         }
@@ -129,7 +131,8 @@ public record RolloutHistory(String policy, List<Entry> revisions) implements Re
         }
         page.table(
                 List.of("NUMBER", "REVISION", "AGE", "OUTCOME", "NODES", "CHANGED"),
-                revisions.stream().map(entry -> Stream.of(
+                revisions.stream()
+                        .map(entry -> Stream.of(
                                         String.valueOf(entry.number),
                                         entry.revision,
                                         Ages.of(entry.createdAt, now),
@@ -137,11 +140,14 @@ public record RolloutHistory(String policy, List<Entry> revisions) implements Re
                                                 + (entry.current ? ", current" : "")
                                                 + (entry.lastGood ? ", last good" : ""),
                                         String.valueOf(entry.nodes),
-                                        entry.changed.isEmpty() ? "-" : String.join(", ", entry.changed)).map(Span::plain).toList()).toList());
+                                        entry.changed.isEmpty() ? "-" : String.join(", ", entry.changed))
+                                .map(Span::plain)
+                                .toList())
+                        .toList());
         for (var entry : revisions) {
             if (!entry.failedOn.isEmpty()) {
                 page.gap()
-                        .line("Revision " + entry.revision + " failed on " + Phrases.some(entry.failedOn) + "."
+                        .line("Revision " + entry.revision + " failed on " + Messages.some(entry.failedOn) + "."
                                 + (entry.cause == null ? "" : " " + entry.cause + "."));
             } else if (entry.outcome == Standing.UNREADABLE) {
                 page.gap()

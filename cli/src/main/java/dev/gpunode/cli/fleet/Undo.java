@@ -1,13 +1,13 @@
 package dev.gpunode.cli.fleet;
 
-import dev.gpunode.api.Phrases;
+import dev.gpunode.api.Messages;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.Rollout;
 import dev.gpunode.cli.text.Documents;
 import dev.gpunode.cli.text.Page;
 import dev.gpunode.cli.text.Result;
-import dev.gpunode.core.history.History;
 import dev.gpunode.core.history.Revision;
+import dev.gpunode.core.history.RevisionHistory;
 import dev.gpunode.core.input.BadInputException;
 import java.time.Instant;
 import java.util.ArrayList;
@@ -37,7 +37,7 @@ public record Undo(
      *
      * @param wanted a revision or its number. Without one, the newest earlier revision that has not failed
      */
-    public static Revision choose(GpuNodePolicy policy, History history, @Nullable String wanted) {
+    public static Revision choose(GpuNodePolicy policy, RevisionHistory history, @Nullable String wanted) {
         var see = "; see: kubectl gpunode rollout history " + policy.name();
         if (policy.leaving() || policy.skew().isPresent()) {
             throw new BadInputException(
@@ -47,16 +47,22 @@ public record Undo(
                                     : " has fields that this plugin does not know; use the plugin of the release that the cluster runs"));
         }
         if (wanted == null) {
-            return history.readable().stream().filter(revision -> !revision.id().equals(policy.getSpec().revision())
-                                    && (revision.result().failures().isEmpty()
-                                            || revision.result().isGood())).findFirst()
+            return history.readable().stream()
+                    .filter(revision -> !revision.id().equals(policy.getSpec().revision())
+                            && (revision.result().failures().isEmpty()
+                                    || revision.result().isGood()))
+                    .findFirst()
                     .orElseThrow(() -> new BadInputException(
                             "policy " + policy.name() + " has no earlier revision that has not failed" + see));
         }
-        var found = history.all().stream().filter(revision -> revision.id().equals(wanted)).findFirst()
-                .or(() -> history.all().stream().filter(revision -> String.valueOf(revision.number()).equals(wanted)).findFirst())
+        var found = history.all().stream()
+                .filter(revision -> revision.id().equals(wanted))
+                .findFirst()
+                .or(() -> history.all().stream()
+                        .filter(revision -> String.valueOf(revision.number()).equals(wanted))
+                        .findFirst())
                 .orElseThrow(() -> new BadInputException(
-                        "policy " + policy.name() + " has no revision '" + Phrases.clip(wanted, 40) + "'" + see));
+                        "policy " + policy.name() + " has no revision '" + Messages.clip(wanted, 40) + "'" + see));
         if (!found.isReadable()) {
             throw new BadInputException(
                     "revision " + found.id() + " is corrupt, or a later release than this plugin stored it" + see);
@@ -70,7 +76,7 @@ public record Undo(
                 policy.name(),
                 policy.getSpec().revision(),
                 earlier.id(),
-                History.changes(policy.getSpec(), earlier.spec()),
+                RevisionHistory.changes(policy.getSpec(), earlier.spec()),
                 earlier.result().failedOn(),
                 rollout.approval() == Rollout.Approval.MANUAL && !earlier.id().equals(rollout.approvedRevision()),
                 rollout.suspend(),
@@ -88,7 +94,7 @@ public record Undo(
                 "/metadata/generation",
                 "value",
                 policy.getMetadata().getGeneration()));
-        History.changes(policy.getSpec(), earlier.spec()).stream()
+        RevisionHistory.changes(policy.getSpec(), earlier.spec()).stream()
                 .map(field -> field.split("\\.", -1)[0])
                 .distinct()
                 .forEach(field -> operations.add(
@@ -107,7 +113,7 @@ public record Undo(
         page.line("Policy " + policy + " goes back from revision " + from + " to " + to + ", which changes "
                 + String.join(", ", changed) + ".");
         if (!failedOn.isEmpty()) {
-            page.line("That revision failed on " + Phrases.some(failedOn) + ".");
+            page.line("That revision failed on " + Messages.some(failedOn) + ".");
         }
         if (owner != null) {
             page.prose("", owner.warning());

@@ -1,7 +1,7 @@
 package dev.gpunode.cli.fleet;
 
-import dev.gpunode.api.node.AppliedTarget;
-import dev.gpunode.api.node.Division;
+import dev.gpunode.api.node.GpuPartitioning;
+import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.GpuUse;
 import dev.gpunode.cli.text.Documents;
 import java.util.Map;
@@ -13,11 +13,13 @@ import java.util.stream.Collectors;
 public final class Uses {
     private Uses() {}
 
-    public static String of(AppliedTarget.Card card) {
+    public static String of(ResolvedTarget.Card card) {
         var division = card.division();
-        var vgpus = division.map(Division::vgpu).filter(counts -> !counts.isEmpty());
+        var vgpus = division.map(GpuPartitioning::vgpu).filter(counts -> !counts.isEmpty());
         return of(new GpuUse(
-                card.workload(), vgpus.orElse(null), division.map(Division::mig).orElse(null)));
+                card.workload(),
+                vgpus.orElse(null),
+                division.map(GpuPartitioning::mig).orElse(null)));
     }
 
     static String of(GpuUse use) {

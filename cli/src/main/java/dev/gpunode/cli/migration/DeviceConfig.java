@@ -1,7 +1,7 @@
 package dev.gpunode.cli.migration;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import dev.gpunode.api.Phrases;
+import dev.gpunode.api.Messages;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.core.input.BadInputException;
 import java.util.ArrayList;
@@ -149,7 +149,7 @@ record DeviceConfig(Kind kind, String name, List<Entry> entries) {
                         ? "0x%08x".formatted(filter.asLong())
                         : filter.asText().strip());
         if (!parts.matches() || !parts.group(1).toLowerCase(Locale.ROOT).endsWith("10de")) {
-            throw new BadInputException(path + ": " + Phrases.clip(filter.toString(), 40)
+            throw new BadInputException(path + ": " + Messages.clip(filter.toString(), 40)
                     + " must be a device and NVIDIA's vendor id, such as \"0x233010DE\"");
         }
         return DeviceId.parse(parts.group(1));
@@ -157,7 +157,7 @@ record DeviceConfig(Kind kind, String name, List<Entry> entries) {
 
     private static int whole(JsonNode number, String path) {
         if (!number.asText().matches("[0-9]{1,4}(\\.0+)?")) {
-            throw new BadInputException(path + ": must be a whole number, not " + Phrases.clip(number.toString(), 40));
+            throw new BadInputException(path + ": must be a whole number, not " + Messages.clip(number.toString(), 40));
         }
         return (int) Double.parseDouble(number.asText());
     }

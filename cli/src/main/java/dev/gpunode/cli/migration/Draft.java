@@ -2,7 +2,7 @@ package dev.gpunode.cli.migration;
 
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import dev.gpunode.api.Names;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.cli.text.Documents;
 import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.core.input.PolicyFile;
@@ -41,7 +41,7 @@ final class Draft {
     static ObjectNode policy(String name, ObjectNode spec) {
         var policy = JsonNodeFactory.instance
                 .objectNode()
-                .put("apiVersion", Names.GROUP + "/" + Names.VERSION)
+                .put("apiVersion", WellKnownKeys.GROUP + "/" + WellKnownKeys.VERSION)
                 .put("kind", "GpuNodePolicy");
         policy.putObject("metadata").put("name", name);
         return policy.set("spec", spec);

@@ -1,7 +1,7 @@
 package dev.gpunode.cli.migration;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import dev.gpunode.api.Phrases;
+import dev.gpunode.api.Messages;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.core.input.BadInputException;
 import java.util.ArrayList;
@@ -40,7 +40,7 @@ public final class Inputs {
         var strangers = objects.stream().filter(object -> !take(object)).toList();
         if (strangers.size() == objects.size()) {
             var held = strangers.stream().map(Inputs::describe).toList();
-            throw new BadInputException("holds " + (held.isEmpty() ? "nothing" : Phrases.some(held))
+            throw new BadInputException("holds " + (held.isEmpty() ? "nothing" : Messages.some(held))
                     + "; expected a ClusterPolicy, GPU Operator's Helm values"
                     + (valuesKey == null ? "" : " under --key " + valuesKey)
                     + ", a vGPU or MIG configuration, or Nodes");

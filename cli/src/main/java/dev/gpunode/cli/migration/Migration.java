@@ -2,7 +2,7 @@ package dev.gpunode.cli.migration;
 
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import dev.gpunode.api.StoredJson;
+import dev.gpunode.api.CanonicalJson;
 import dev.gpunode.api.policy.NodeSelector;
 import dev.gpunode.api.policy.NodeSelector.Operator;
 import dev.gpunode.api.policy.NodeSelector.Requirement;
@@ -72,7 +72,7 @@ public final class Migration {
         if (!onlyConfigs) {
             add("container", containerNodes, workload("Container"), forContainers, "the settings");
         }
-        divide(Kind.MIG, migs, containerNodes, forContainers);
+        partition(Kind.MIG, migs, containerNodes, forContainers);
 
         settings.assume("sandboxWorkloads.mode", "kubevirt");
         if (sandbox
@@ -82,7 +82,7 @@ public final class Migration {
             notes.add(Note.lost("sandboxWorkloads.mode", "The policies prepare GPUs for KubeVirt, not for Kata."));
         }
         if (onlyConfigs) {
-            divide(Kind.VGPU, vgpus, List.of(workloadIs(VGPU, usual)), JsonNodeFactory.instance.objectNode());
+            partition(Kind.VGPU, vgpus, List.of(workloadIs(VGPU, usual)), JsonNodeFactory.instance.objectNode());
         } else if (sandbox) {
             add(
                     "passthrough",
@@ -90,7 +90,7 @@ public final class Migration {
                     workload("Passthrough"),
                     translation.forMachines(Part.SANDBOX_PLUGIN),
                     "the settings");
-            divide(
+            partition(
                     Kind.VGPU,
                     vgpus,
                     List.of(workloadIs(VGPU, usual)),
@@ -160,7 +160,7 @@ public final class Migration {
     }
 
     /** A policy for each configuration. Their priority puts MIG's above the plain container policy. */
-    private void divide(Kind kind, List<DeviceConfig> configs, List<Requirement> nodes, ObjectNode shared) {
+    private void partition(Kind kind, List<DeviceConfig> configs, List<Requirement> nodes, ObjectNode shared) {
         var fallback = fallback(kind);
         if (!settings.enabled(kind.manager)) {
             configs.forEach(
@@ -216,7 +216,7 @@ public final class Migration {
         if (inputs.hasNodes() && users.isEmpty()) {
             return false;
         }
-        new Division(config, notes)
+        new PartitionSettings(config, notes)
                 .fields(inputs.gpusOn(users))
                 .ifPresent(fields -> add(
                         config.kind().word + "-" + name,
@@ -262,7 +262,7 @@ public final class Migration {
         if (name.length() <= LONGEST_NAME && !policies.containsKey(name)) {
             return name;
         }
-        var hash = StoredJson.hash(List.of(purpose, policies.containsKey(name)), 3);
+        var hash = CanonicalJson.hash(List.of(purpose, policies.containsKey(name)), 3);
         return name.substring(0, Math.min(name.length(), LONGEST_NAME - hash.length() - 1))
                         .replaceFirst("[.-]$", "") + "-" + hash;
     }

@@ -121,11 +121,13 @@ record Release(
                 : IntStream.range(0, sources.size())
                         .mapToObj(i -> argoSource(name, "spec.sources." + i, sources.path(i)))
                         .toList();
-        // A folder in Git of which nothing more is said may hold plain manifests.
-        return all.stream().filter(release -> (!release.chart.isEmpty() && !release.ownChart)
+        // A directory in Git of which nothing more is said may hold plain manifests.
+        return all.stream()
+                .filter(release -> (!release.chart.isEmpty() && !release.ownChart)
                         || !release.values.isEmpty()
                         || !release.references.isEmpty()
-                        || !release.parameters.isEmpty()).toList();
+                        || !release.parameters.isEmpty())
+                .toList();
     }
 
     /** valuesObject replaces values whole (ValuesYAML in Argo CD's pkg/apis/application/v1alpha1/values.go). */
@@ -169,7 +171,8 @@ record Release(
         return data.propertyStream()
                 .filter(entry -> ValuesSearch.AS_TEXT.matcher(entry.getKey()).matches())
                 .filter(entry -> entry.getValue().isObject()
-                        || HelmValues.embedded(entry.getValue(), entry.getKey()).stream().allMatch(JsonNode::isObject))
+                        || HelmValues.embedded(entry.getValue(), entry.getKey()).stream()
+                                .allMatch(JsonNode::isObject))
                 .map(entry -> new Release(
                         name,
                         "data." + entry.getKey(),

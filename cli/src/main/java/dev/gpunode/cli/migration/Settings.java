@@ -2,7 +2,7 @@ package dev.gpunode.cli.migration;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
-import dev.gpunode.api.Phrases;
+import dev.gpunode.api.Messages;
 import dev.gpunode.core.input.BadInputException;
 import java.util.ArrayList;
 import java.util.HashSet;
@@ -53,14 +53,14 @@ final class Settings {
             case "true" -> true;
             case "false" -> false;
             default ->
-                throw new BadInputException(path + ": must be true or false, not '" + Phrases.clip(value, 40) + "'");
+                throw new BadInputException(path + ": must be true or false, not '" + Messages.clip(value, 40) + "'");
         });
     }
 
     OptionalInt number(String path) {
         var text = text(path);
         if (text.isPresent() && !text.get().matches("[0-9]{1,9}(\\.0+)?")) {
-            throw new BadInputException(path + ": must be a whole number, not '" + Phrases.clip(text.get(), 40) + "'");
+            throw new BadInputException(path + ": must be a whole number, not '" + Messages.clip(text.get(), 40) + "'");
         }
         return text.stream()
                 .mapToInt(digits -> (int) Double.parseDouble(digits))

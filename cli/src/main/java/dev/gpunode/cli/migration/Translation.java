@@ -2,7 +2,7 @@ package dev.gpunode.cli.migration;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import dev.gpunode.api.node.Stack;
+import dev.gpunode.api.node.ResolvedStack;
 import dev.gpunode.api.policy.HostPaths;
 import dev.gpunode.api.policy.Timespan;
 import dev.gpunode.cli.migration.Operands.Part;
@@ -37,9 +37,9 @@ record Translation(Settings settings, boolean beside, List<Note> notes) {
                 .ifPresent(on -> draft.set("toolkit.cdi", on ? "Enabled" : "Disabled", "cdi.enabled"));
         List.of("cdi.default", "cdi.nriPluginEnabled", "driver.useNvidiaDriverCRD")
                 .forEach(path -> settings.assume(path, "false"));
-        settings.assume("hostPaths.driverInstallDir", Stack.MANAGED_DRIVER_ROOT);
+        settings.assume("hostPaths.driverInstallDir", ResolvedStack.MANAGED_DRIVER_ROOT);
         if (!ownDriver) {
-            path(draft, "hostPaths.driverInstallDir", "driverRoot", Stack.MANAGED_DRIVER_ROOT);
+            path(draft, "hostPaths.driverInstallDir", "driverRoot", ResolvedStack.MANAGED_DRIVER_ROOT);
         }
         if (ownToolkit) {
             path(draft, "toolkit.installDir", "toolkitRoot", HostPaths.TOOLKIT_ROOT);

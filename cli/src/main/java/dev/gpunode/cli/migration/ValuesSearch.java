@@ -1,7 +1,7 @@
 package dev.gpunode.cli.migration;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import dev.gpunode.api.Phrases;
+import dev.gpunode.api.Messages;
 import dev.gpunode.core.input.BadInputException;
 import java.util.ArrayList;
 import java.util.List;
@@ -92,12 +92,15 @@ final class ValuesSearch {
         if (key.equals(".")) {
             return Optional.of(top);
         }
-        var keyed = places.stream().filter(place -> place.path.endsWith("." + key)).toList();
+        var keyed =
+                places.stream().filter(place -> place.path.endsWith("." + key)).toList();
         if (keyed.isEmpty()) {
             return (top.path + ".").contains("." + key + ".") ? find(null) : Optional.empty();
         }
         var filled = keyed.stream().filter(Place::hasSettings).toList();
-        return filled.stream().filter(place -> place.name().equals(key)).findFirst()
+        return filled.stream()
+                .filter(place -> place.name().equals(key))
+                .findFirst()
                 .or(() -> only(filled))
                 .or(() -> only(innermost(keyed))
                         .map(place -> new ValuesSearch(place).find(null).orElse(place)));
@@ -115,35 +118,45 @@ final class ValuesSearch {
 
     static BadInputException ambiguity(List<Place> places) {
         return new BadInputException(
-                "any of " + Phrases.some(places.stream().map(Place::name).toList())
+                "any of " + Messages.some(places.stream().map(Place::name).toList())
                         + " may hold GPU Operator's values; name one with --key");
     }
 
     private List<Place> candidates() {
         var filled = withSettings();
         var named = named();
-        var underName =
-                filled.stream().filter(place -> named.stream().anyMatch(key -> key.equals(place) || key.contains(place))).toList();
+        var underName = filled.stream()
+                .filter(place -> named.stream().anyMatch(key -> key.equals(place) || key.contains(place)))
+                .toList();
         if (!underName.isEmpty()) {
             // Settings beside the named key are another chart's. Those on the way to it may be meant as well.
-            return filled.stream().filter(place -> underName.contains(place) || underName.stream().anyMatch(place::contains)).toList();
+            return filled.stream()
+                    .filter(place ->
+                            underName.contains(place) || underName.stream().anyMatch(place::contains))
+                    .toList();
         }
         if (!named.isEmpty() || !filled.isEmpty()) {
             return Stream.concat(innermost(named).stream(), filled.stream()).toList();
         }
         var sparse = places.stream().filter(Place::hasSections).toList();
-        return sparse.stream().filter(place -> sparse.stream().noneMatch(other -> other.contains(place))).toList();
+        return sparse.stream()
+                .filter(place -> sparse.stream().noneMatch(other -> other.contains(place)))
+                .toList();
     }
 
     private List<Place> named() {
-        return places.stream().filter(place -> place.path.length() > top.path.length()
+        return places.stream()
+                .filter(place -> place.path.length() > top.path.length()
                         && GPU_OPERATOR
                                 .matcher(place.path.substring(place.path.lastIndexOf('.')))
-                                .find()).toList();
+                                .find())
+                .toList();
     }
 
     private static List<Place> innermost(List<Place> places) {
-        return places.stream().filter(place -> places.stream().noneMatch(place::contains)).toList();
+        return places.stream()
+                .filter(place -> places.stream().noneMatch(place::contains))
+                .toList();
     }
 
     private static Optional<Place> only(List<Place> places) {

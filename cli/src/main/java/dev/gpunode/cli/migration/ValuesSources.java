@@ -110,8 +110,10 @@ final class ValuesSources {
     }
 
     private static Candidate candidate(Release release, Map<String, Release> all) {
-        var referred =
-                release.references().stream().map(reference -> Optional.ofNullable(all.get(reference.source()))).flatMap(Optional::stream).toList();
+        var referred = release.references().stream()
+                .map(reference -> Optional.ofNullable(all.get(reference.source())))
+                .flatMap(Optional::stream)
+                .toList();
         var values = HelmValues.merge(
                 referred.stream().map(Release::values).reduce(HelmValues.none(), HelmValues::merge), release.values());
         for (var parameter : release.parameters()) {
@@ -123,7 +125,9 @@ final class ValuesSources {
 
     /** The strongest sign that any candidate shows decides, and only one may show it. */
     private Optional<Candidate> choose(List<Candidate> candidates) {
-        var allowed = candidates.stream().filter(candidate -> key == null || candidate.search().find(key).isPresent()).toList();
+        var allowed = candidates.stream()
+                .filter(candidate -> key == null || candidate.search().find(key).isPresent())
+                .toList();
         List<Predicate<Candidate>> signs = List.of(
                 Candidate::hasNamedChart, Candidate::hasNamedObject, Candidate::hasSettings, candidate -> key != null);
         var likeliest = signs.stream()

@@ -1,16 +1,16 @@
 package dev.gpunode.cli.preview;
 
 import com.fasterxml.jackson.annotation.JsonProperty;
-import dev.gpunode.api.Finding;
-import dev.gpunode.api.Phrases;
+import dev.gpunode.api.Messages;
+import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.hardware.PciAddress;
-import dev.gpunode.core.operand.OperandKind;
-import dev.gpunode.cli.fleet.Leaver;
-import dev.gpunode.cli.fleet.Leavers;
+import dev.gpunode.cli.fleet.AffectedPod;
+import dev.gpunode.cli.fleet.AffectedPods;
 import dev.gpunode.cli.text.Page;
 import dev.gpunode.cli.text.Span;
 import dev.gpunode.cli.text.Steps;
-import dev.gpunode.core.fleet.Member;
+import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.operand.OperandKind;
 import java.util.List;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -34,12 +34,12 @@ public record NodePreview(
         @Nullable String stack,
         List<String> steps,
         List<PciAddress> scope,
-        List<Leaver> pods,
+        List<AffectedPod> pods,
         List<String> pauses,
         boolean firstSetUp,
-        List<Finding> waits,
-        List<Finding> blockers,
-        List<Finding> warnings,
+        List<StatusReason> waits,
+        List<StatusReason> blockers,
+        List<StatusReason> warnings,
         List<String> notes) {
 
     public enum Outcome {
@@ -77,7 +77,11 @@ public record NodePreview(
     }
 
     static NodePreview without(
-            Member member, @Nullable String policy, Outcome outcome, List<Finding> blockers, List<String> notes) {
+            ManagedNode member,
+            @Nullable String policy,
+            Outcome outcome,
+            List<StatusReason> blockers,
+            List<String> notes) {
         return new NodePreview(
                 member.name(),
                 policy,
@@ -96,7 +100,7 @@ public record NodePreview(
                 notes);
     }
 
-    NodePreview withWarnings(List<Finding> found) {
+    NodePreview withWarnings(List<StatusReason> found) {
         return new NodePreview(
                 node,
                 policy,
@@ -137,7 +141,7 @@ public record NodePreview(
                 page,
                 "Waits",
                 firstSetUp ? Stream.of(firstSetUpWaits()) : waits.stream().map(NodePreview::brief));
-        section(page, "Evicts", pods.stream().filter(Leaver::evicted).map(this::describe));
+        section(page, "Evicts", pods.stream().filter(AffectedPod::evicted).map(this::describe));
         section(page, "Awaits", pods.stream().filter(pod -> !pod.evicted()).map(this::describe));
         if (outcome == Outcome.CHANGE && pods.isEmpty()) {
             section(page, "Evicts", Stream.of("nothing"));
@@ -151,14 +155,14 @@ public record NodePreview(
         return "for no budget, window or approval: a first set-up starts at once, unless the host itself uses the GPUs";
     }
 
-    private String describe(Leaver leaver) {
+    private String describe(AffectedPod leaver) {
         return leaver.describe()
-                + Leavers.proviso(leaver, pods)
-                + (leaver.certain() ? "" : ", if it was given what changes on " + Phrases.some(scope));
+                + AffectedPods.proviso(leaver, pods)
+                + (leaver.certain() ? "" : ", if it was given what changes on " + Messages.some(scope));
     }
 
     /** The cause alone: the remedy is for later, and {@code why} has it then. */
-    private static String brief(Finding wait) {
+    private static String brief(StatusReason wait) {
         return wait.reason() + ": "
                 + wait.message()
                         .replaceFirst("^Node \\S+ waits:? ", "")

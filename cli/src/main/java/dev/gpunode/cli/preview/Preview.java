@@ -1,7 +1,7 @@
 package dev.gpunode.cli.preview;
 
-import dev.gpunode.api.Phrases;
-import dev.gpunode.api.policy.Edit;
+import dev.gpunode.api.Messages;
+import dev.gpunode.api.policy.FieldChange;
 import dev.gpunode.cli.preview.NodePreview.Outcome;
 import dev.gpunode.cli.text.Page;
 import dev.gpunode.cli.text.Result;
@@ -36,7 +36,7 @@ public record Preview(List<Policy> policies, List<NodePreview> nodes, List<Strin
             long budget,
             List<String> down,
             List<String> outranked,
-            List<Edit> edits) {
+            List<FieldChange> edits) {
 
         boolean selectsNothing() {
             return nodes == 0 && outranked.isEmpty();
@@ -72,7 +72,7 @@ public record Preview(List<Policy> policies, List<NodePreview> nodes, List<Strin
             if (alike.size() > 1) {
                 page.line(
                         Span.plain("  The same goes for "),
-                        Span.strong(Phrases.some(
+                        Span.strong(Messages.some(
                                 alike.stream().skip(1).map(NodePreview::node).toList())),
                         Span.plain("."));
             }
@@ -95,7 +95,7 @@ public record Preview(List<Policy> policies, List<NodePreview> nodes, List<Strin
         page.line(
                 Span.strong("Policy " + policy.name),
                 Span.plain(", revision " + policy.revision + " (" + novelty + "): "
-                        + Phrases.count(policy.nodes, "node")));
+                        + Messages.count(policy.nodes, "node")));
         policy.edits.forEach(edit -> page.prose(
                 "  ", "spec." + edit.field() + " changes. " + edit.disruption().effect()));
         var granted = nodes.stream()
@@ -110,10 +110,10 @@ public record Preview(List<Policy> policies, List<NodePreview> nodes, List<Strin
         }
         if (!granted.isEmpty() && !policy.down.isEmpty()) {
             page.line("  Down already, and so using " + (policy.down.size() >= policy.budget ? "all" : "some")
-                    + " of rollout.maxUnavailable: " + Phrases.some(policy.down) + ".");
+                    + " of rollout.maxUnavailable: " + Messages.some(policy.down) + ".");
         }
         if (!policy.outranked.isEmpty()) {
-            page.line("  A policy of higher priority has " + Phrases.some(policy.outranked) + ".");
+            page.line("  A policy of higher priority has " + Messages.some(policy.outranked) + ".");
         } else if (policy.selectsNothing()) {
             page.line("  No node has the labels of its nodeSelector. Correct it, or label a node.");
         }

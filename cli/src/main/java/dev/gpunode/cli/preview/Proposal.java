@@ -1,27 +1,27 @@
 package dev.gpunode.cli.preview;
 
-import dev.gpunode.core.plan.Step;
-import dev.gpunode.core.agent.Forecast;
-import dev.gpunode.core.agent.Survey;
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Reason;
-import dev.gpunode.core.stored.Stored;
-import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.node.AgentReport;
-import dev.gpunode.api.node.AppliedTarget;
 import dev.gpunode.api.node.Assignment;
-import dev.gpunode.core.operand.Operand;
-import dev.gpunode.api.policy.Edits;
+import dev.gpunode.api.node.ResolvedTarget;
+import dev.gpunode.api.policy.FieldDisruptions;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.HostPaths;
 import dev.gpunode.api.policy.Workload;
+import dev.gpunode.cli.fleet.AffectedPods;
 import dev.gpunode.cli.fleet.Fleet;
-import dev.gpunode.cli.fleet.Leavers;
 import dev.gpunode.cli.fleet.Uses;
 import dev.gpunode.cli.preview.NodePreview.Outcome;
-import dev.gpunode.core.fleet.Member;
-import dev.gpunode.core.rollout.Gate;
-import dev.gpunode.core.status.PolicySummary;
+import dev.gpunode.core.agent.DryRun;
+import dev.gpunode.core.agent.HostSnapshot;
+import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.operand.Operand;
+import dev.gpunode.core.plan.Step;
+import dev.gpunode.core.rollout.RolloutGate;
+import dev.gpunode.core.status.PolicyStatusBuilder;
+import dev.gpunode.core.stored.Stored;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
@@ -44,7 +44,7 @@ public record Proposal(Fleet before, Fleet after, List<String> proposed, Instant
         applied.forEach(policy -> policies.put(policy.name(), policy));
         var after = Fleet.of(
                 policies.values(),
-                fleet.members().stream().map(Member::node).toList(),
+                fleet.members().stream().map(ManagedNode::node).toList(),
                 fleet.members().stream()
                         .flatMap(member -> Stream.ofNullable(member.gpuNode()))
                         .toList());
@@ -52,28 +52,29 @@ public record Proposal(Fleet before, Fleet after, List<String> proposed, Instant
         applied.forEach(policy -> fleet.policy(policy.name())
                 .ifPresent(old ->
                         policy.setStatus(policy.getStatus().with(old.getStatus().memory()))));
-        applied.forEach(policy -> policy.setStatus(new PolicySummary(policy, after.membersOf(policy)).status(now)));
+        applied.forEach(
+                policy -> policy.setStatus(new PolicyStatusBuilder(policy, after.membersOf(policy)).status(now)));
         return new Proposal(
                 fleet, after, applied.stream().map(GpuNodePolicy::name).sorted().toList(), now);
     }
 
     /** The nodes that the policies would govern, tie for, or let go. */
-    public List<Member> affected() {
+    public List<ManagedNode> affected() {
         var governed = before.members().stream()
                 .filter(this::isProposedFor)
-                .map(Member::name)
+                .map(ManagedNode::name)
                 .collect(Collectors.toSet());
         return after.members().stream()
                 .filter(member -> isProposedFor(member) || governed.contains(member.name()))
                 .toList();
     }
 
-    private boolean isProposedFor(Member member) {
+    private boolean isProposedFor(ManagedNode member) {
         return member.selection().winners().stream().anyMatch(policy -> proposed.contains(policy.name()));
     }
 
     /** The pods are those of the {@link #affected} nodes. */
-    public Preview preview(Map<String, List<PodFacts>> pods) {
+    public Preview preview(Map<String, List<PodView>> pods) {
         var nodes = affected().stream()
                 .map(member -> preview(member, pods.getOrDefault(member.name(), List.of())))
                 .toList();
@@ -103,17 +104,17 @@ public record Proposal(Fleet before, Fleet after, List<String> proposed, Instant
                 policy.getSpec().rollout().maxUnavailable().outOf(members.size()),
                 members.stream()
                         .filter(member -> member.isDown() && !changing.contains(member.name()))
-                        .map(Member::name)
+                        .map(ManagedNode::name)
                         .toList(),
                 selected.filter(member -> !member.selection().includes(policy))
-                        .map(Member::name)
+                        .map(ManagedNode::name)
                         .toList(),
                 before.policy(policy.name())
-                        .map(old -> Edits.between(old.getSpec(), policy.getSpec()))
+                        .map(old -> FieldDisruptions.between(old.getSpec(), policy.getSpec()))
                         .orElse(List.of()));
     }
 
-    private NodePreview preview(Member member, List<PodFacts> pods) {
+    private NodePreview preview(ManagedNode member, List<PodView> pods) {
         var skew = member.skew();
         if (skew.isPresent()) {
             return NodePreview.without(
@@ -139,28 +140,28 @@ public record Proposal(Fleet before, Fleet after, List<String> proposed, Instant
         }
         var assignment = member.selection().assignment().orElse(null);
         if (assignment == null) {
-            var absent =
-                    PolicySummary.noSuchDevice(policy.name(), policy.getStatus().unmatchedDeviceIds());
+            var absent = PolicyStatusBuilder.noSuchDevice(
+                    policy.name(), policy.getStatus().unmatchedDeviceIds());
             return NodePreview.without(member, policy.name(), Outcome.BLOCKED, List.of(absent), List.of());
         }
         var report = member.report().orElseThrow();
-        var survey = Survey.read(report.survey()).readable().orElseThrow();
-        var forecast = Forecast.of(assignment, member.node(), pods, report, survey, now);
+        var survey = HostSnapshot.read(report.survey()).readable().orElseThrow();
+        var forecast = DryRun.of(assignment, member.node(), pods, report, survey, now);
         return preview(member, policy, forecast, pods, doubts(member, assignment))
-                .withWarnings(Forecast.warnings(assignment, member.node(), report, survey));
+                .withWarnings(DryRun.warnings(assignment, member.node(), report, survey));
     }
 
     private NodePreview preview(
-            Member member, GpuNodePolicy policy, Forecast forecast, List<PodFacts> pods, List<String> notes) {
-        if (forecast instanceof Forecast.Change change) {
+            ManagedNode member, GpuNodePolicy policy, DryRun forecast, List<PodView> pods, List<String> notes) {
+        if (forecast instanceof DryRun.Change change) {
             return change(member, policy, change, pods, notes);
         }
-        return forecast instanceof Forecast.Blocked blocked
+        return forecast instanceof DryRun.Blocked blocked
                 ? NodePreview.without(member, policy.name(), Outcome.BLOCKED, blocked.blockers(), notes)
                 : NodePreview.without(member, policy.name(), Outcome.UNCHANGED, List.of(), notes);
     }
 
-    private static Optional<String> whyUnknown(Member member) {
+    private static Optional<String> whyUnknown(ManagedNode member) {
         var report = member.report()
                 .filter(found -> found.bootId().equals(member.node().bootId()))
                 .orElse(null);
@@ -173,8 +174,8 @@ public record Proposal(Fleet before, Fleet after, List<String> proposed, Instant
         if (member.node().hasJournal()) {
             return Optional.of("It is in a transition, which ends first. Preview it again then.");
         }
-        var survey = Survey.read(report == null ? null : report.survey());
-        if (survey instanceof Stored.Unreadable<Survey> bad) {
+        var survey = HostSnapshot.read(report == null ? null : report.survey());
+        if (survey instanceof Stored.Unreadable<HostSnapshot> bad) {
             return Optional.of(
                     "Its agent's survey " + bad.problem() + ". Use the plugin of the release that the cluster runs.");
         }
@@ -183,14 +184,14 @@ public record Proposal(Fleet before, Fleet after, List<String> proposed, Instant
                 : Optional.of("Its agent has not surveyed the host. See: kubectl gpunode why " + name);
     }
 
-    private static List<String> doubts(Member member, Assignment assignment) {
+    private static List<String> doubts(ManagedNode member, Assignment assignment) {
         var notes = new ArrayList<String>();
-        if (member.condition(Condition.AGENT_READY).filter(Condition::holds).isEmpty()) {
+        if (member.condition(Condition.AGENT_READY).filter(Condition::isTrue).isEmpty()) {
             notes.add(
                     "Its agent is not ready, so this rests on an old survey, and nothing happens until the agent is back.");
         }
         var surveyed = Optional.ofNullable(member.spec().assignment())
-                .or(() -> member.report().map(AgentReport::applied).map(AppliedTarget::assignment))
+                .or(() -> member.report().map(AgentReport::applied).map(ResolvedTarget::assignment))
                 .map(current -> current.target().software().hostPaths())
                 .orElse(HostPaths.DEFAULTS);
         if (!surveyed.equals(assignment.target().software().hostPaths())) {
@@ -201,26 +202,26 @@ public record Proposal(Fleet before, Fleet after, List<String> proposed, Instant
     }
 
     /** Only the agent can tell whether a VM's host device with an admin's own name is a GPU. */
-    private static boolean isInDoubt(PodFacts pod) {
-        return pod.use() == PodFacts.Use.VIRTUAL_MACHINE
+    private static boolean isInDoubt(PodView pod) {
+        return pod.use() == PodView.Use.VIRTUAL_MACHINE
                 && !pod.requests().isEmpty()
                 && !pod.requests().namesGpu();
     }
 
     private NodePreview change(
-            Member member, GpuNodePolicy policy, Forecast.Change change, List<PodFacts> pods, List<String> doubts) {
+            ManagedNode member, GpuNodePolicy policy, DryRun.Change change, List<PodView> pods, List<String> doubts) {
         var report = member.report().orElseThrow();
         var request = change.request();
         var rollout = policy.getSpec().rollout();
         boolean whole = request.gpus().size() == report.gpus().size()
                 && report.gpus().stream().allMatch(gpu -> gpu.vgpu() == null);
-        var leavers = Leavers.of(member, request, pods, pod -> whole && !isInDoubt(pod), now);
+        var leavers = AffectedPods.of(member, request, pods, pod -> whole && !isInDoubt(pod), now);
         // kubectl apply keeps an approval that the file does not mention.
         boolean approved = rollout.approvedRevision() == null
                 && before.policy(policy.name())
                         .map(old -> old.getSpec().rollout().approvedRevision())
                         .equals(Optional.of(request.revision()));
-        var gate = Gate.asPublished(policy).obstacles(member.node(), now).stream()
+        var gate = RolloutGate.asPublished(policy).obstacles(member.node(), now).stream()
                 .filter(wait -> !(approved && wait.reason() == Reason.AWAITING_APPROVAL));
         var notes = new ArrayList<>(doubts);
         if (change.target().uses(Workload.VGPU) && report.gpus().stream().allMatch(gpu -> gpu.vgpu() == null)) {
@@ -251,7 +252,7 @@ public record Proposal(Fleet before, Fleet after, List<String> proposed, Instant
                 : Stream.of(step.describe());
     }
 
-    private static List<NodePreview.Image> images(AgentReport report, AppliedTarget target) {
+    private static List<NodePreview.Image> images(AgentReport report, ResolvedTarget target) {
         return Operand.allOf(report.applied()).stream()
                 .flatMap(old -> Operand.find(Operand.allOf(target), old.kind()).stream()
                         .map(next -> new NodePreview.Image(old.kind(), old.image(), next.image())))
@@ -259,10 +260,10 @@ public record Proposal(Fleet before, Fleet after, List<String> proposed, Instant
                 .toList();
     }
 
-    private static List<NodePreview.Gpu> moves(AgentReport report, AppliedTarget target) {
+    private static List<NodePreview.Gpu> moves(AgentReport report, ResolvedTarget target) {
         var earlier = Stream.ofNullable(report.applied())
                 .flatMap(applied -> applied.cards().stream())
-                .collect(Collectors.toMap(AppliedTarget.Card::address, Uses::of));
+                .collect(Collectors.toMap(ResolvedTarget.Card::address, Uses::of));
         return target.cards().stream()
                 .map(card -> new NodePreview.Gpu(card.address(), earlier.get(card.address()), Uses.of(card)))
                 .filter(gpu -> !gpu.to().equals(gpu.from()))

@@ -1,13 +1,13 @@
 package dev.gpunode.cli.support;
 
-import dev.gpunode.api.Names;
-import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.cli.cluster.Cluster;
 import dev.gpunode.cli.fleet.Diagnosis;
 import dev.gpunode.cli.fleet.Fleet;
 import dev.gpunode.cli.fleet.FleetStatus;
 import dev.gpunode.cli.fleet.NodeStatus;
-import dev.gpunode.core.fleet.Member;
+import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.runtime.ApiClients;
 import dev.gpunode.runtime.Program;
 import io.fabric8.kubernetes.api.model.Node;
@@ -26,7 +26,7 @@ import java.util.stream.Stream;
  * Fills a bundle. It reads no Secret or ConfigMap, no workload, and no log of NVIDIA's images, whose scripts may print their
  * variables. What it may not read is noted, and the rest is still collected.
  */
-public record Collector(Cluster cluster, Fleet fleet, List<Member> members, int logLines) {
+public record Collector(Cluster cluster, Fleet fleet, List<ManagedNode> members, int logLines) {
     /** How many nodes get their Node object and their agent's log: first those that are not Ready. */
     private static final int DETAILED = 20;
 
@@ -60,16 +60,18 @@ public record Collector(Cluster cluster, Fleet fleet, List<Member> members, int 
                     .ifPresent(gpuNode -> bundle.add("nodes/" + member.name() + "/gpunode.yaml", gpuNode));
         }
         for (var member : detailed) {
-            var folder = "nodes/" + member.name() + "/";
+            var directory = "nodes/" + member.name() + "/";
             bundle.addText(
-                    folder + "why.txt",
+                    directory + "why.txt",
                     Diagnosis.of(fleet, member, now).page(now).render(false));
-            attempt(bundle, folder + "node.yaml", name -> bundle.add(name, trimmed(cluster.node(member.name()))));
+            attempt(bundle, directory + "node.yaml", name -> bundle.add(name, trimmed(cluster.node(member.name()))));
         }
         attempt(
                 bundle,
                 "events.yaml",
-                name -> bundle.add(name, cluster.eventsAbout(Map.of("apiVersion", Names.GROUP + "/" + Names.VERSION))));
+                name -> bundle.add(
+                        name,
+                        cluster.eventsAbout(Map.of("apiVersion", WellKnownKeys.GROUP + "/" + WellKnownKeys.VERSION))));
         attempt(
                 bundle,
                 "daemonsets.yaml",
@@ -77,7 +79,7 @@ public record Collector(Cluster cluster, Fleet fleet, List<Member> members, int 
         attempt(
                 bundle,
                 "pods",
-                name -> pods(bundle, detailed.stream().map(Member::name).toList()));
+                name -> pods(bundle, detailed.stream().map(ManagedNode::name).toList()));
         return bundle;
     }
 

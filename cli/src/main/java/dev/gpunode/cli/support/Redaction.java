@@ -4,10 +4,10 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import com.fasterxml.jackson.databind.node.TextNode;
-import dev.gpunode.api.Names;
-import dev.gpunode.core.journal.Journal;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.policy.PodSettings.Variable;
 import dev.gpunode.cli.text.Documents;
+import dev.gpunode.core.journal.Journal;
 import java.util.Comparator;
 import java.util.HashSet;
 import java.util.List;
@@ -29,8 +29,8 @@ final class Redaction {
     private static final Pattern URL_USER = Pattern.compile("(?<=://)[^/\\s\"']+(?=@)");
     private static final Pattern TOKEN =
             Pattern.compile("eyJ[\\w-]{8,}\\.[\\w-]{8,}\\.[\\w-]*|(?<=(?i:bearer) )[\\w.~+/=-]{16,}");
-    private static final List<String> OUR_ANNOTATIONS =
-            List.of(Names.GROUP + "/", "nvidia.com/", Names.SCALE_DOWN_DISABLED, Names.DO_NOT_DISRUPT);
+    private static final List<String> OUR_ANNOTATIONS = List.of(
+            WellKnownKeys.GROUP + "/", "nvidia.com/", WellKnownKeys.SCALE_DOWN_DISABLED, WellKnownKeys.DO_NOT_DISRUPT);
 
     private final Set<String> values = new HashSet<>();
 
@@ -80,10 +80,10 @@ final class Redaction {
                 annotations
                         .properties()
                         .removeIf(entry -> OUR_ANNOTATIONS.stream().noneMatch(entry.getKey()::startsWith));
-                if (annotations.has(Names.JOURNAL)) {
+                if (annotations.has(WellKnownKeys.JOURNAL)) {
                     annotations.set(
-                            Names.JOURNAL,
-                            journal(annotations.path(Names.JOURNAL).asText()));
+                            WellKnownKeys.JOURNAL,
+                            journal(annotations.path(WellKnownKeys.JOURNAL).asText()));
                 }
             }
             // A container's last words are the end of its output.

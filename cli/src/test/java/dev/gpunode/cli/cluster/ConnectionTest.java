@@ -27,7 +27,7 @@ class ConnectionTest {
             """;
 
     @TempDir
-    Path folder;
+    Path directory;
 
     @AfterEach
     void forgetTheFile() {
@@ -35,7 +35,7 @@ class ConnectionTest {
     }
 
     private String failureAt(String config, String... options) throws IOException {
-        var file = Files.writeString(folder.resolve("config"), config);
+        var file = Files.writeString(directory.resolve("config"), config);
         var words = Stream.concat(Stream.of("--kubeconfig=" + file), Stream.of(options))
                 .toArray(String[]::new);
         try (var cluster = CommandLine.populateCommand(new Connection(), words).open()) {
@@ -54,9 +54,9 @@ class ConnectionTest {
         assertThatThrownBy(() -> failureAt(CONFIG, "--context", "tow"))
                 .isInstanceOf(BadInputException.class)
                 .hasMessageEndingWith("it has one, two");
-        assertThatThrownBy(
-                        () -> CommandLine.populateCommand(new Connection(), "--kubeconfig=" + folder.resolve("absent"))
-                                .open())
+        assertThatThrownBy(() -> CommandLine.populateCommand(
+                                new Connection(), "--kubeconfig=" + directory.resolve("absent"))
+                        .open())
                 .hasMessageContaining("not a file");
         for (var broken : List.of(
                 "",

@@ -1,5 +1,4 @@
 package dev.gpunode.cli.fleet;
-import dev.gpunode.core.operand.DeployLabels;
 
 import static dev.gpunode.cli.Fleets.GPU_0;
 import static dev.gpunode.cli.Fleets.NOW;
@@ -7,12 +6,12 @@ import static dev.gpunode.cli.Fleets.fleet;
 import static dev.gpunode.cli.Fleets.policy;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.gpunode.api.Finding;
-import dev.gpunode.api.Names;
 import dev.gpunode.api.Reason;
-import dev.gpunode.core.cluster.LabelPause;
+import dev.gpunode.api.StatusReason;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.cli.Fleets.Machine;
+import dev.gpunode.core.operand.DeployLabels;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
@@ -29,11 +28,11 @@ class DiagnosisTest {
                 "workload: Passthrough, rollout: {suspend: true, approval: Manual, windows: [{start: '22:00', duration: 1h}]}");
         var node = new Machine("gpu-1")
                 .under(policy)
-                .annotate(Names.HOLD, "true")
+                .annotate(WellKnownKeys.HOLD, "true")
                 .label(DeployLabels.PREFIX + "dcgm", "paused-for-mig-change")
                 .blocked(
-                        new Finding(Reason.NO_IOMMU, "It has no IOMMU."),
-                        new Finding(
+                        new StatusReason(Reason.NO_IOMMU, "It has no IOMMU."),
+                        new StatusReason(
                                 Reason.HOST_DRIVER_PRESENT,
                                 "It is bound. Set spec.passthrough.hostDriver: TakeOver to move it."));
 
@@ -58,7 +57,7 @@ class DiagnosisTest {
     @Test
     void aWarningIsShownBesideTheBlockers() {
         var policy = policy("a", "workload: Container");
-        var warning = new Finding(Reason.NO_DRIVER_IMAGE, "There is no image.");
+        var warning = new StatusReason(Reason.NO_DRIVER_IMAGE, "There is no image.");
         var diagnosis = why(policy, new Machine("gpu-1").under(policy).report("warnings", List.of(warning)));
 
         assertThat(diagnosis.warnings()).containsExactly(warning);
@@ -86,7 +85,7 @@ class DiagnosisTest {
         var policy = policy("a", "workload: Passthrough");
         var node = new Machine("gpu-1")
                 .under(policy)
-                .blocked(new Finding(Reason.NO_IOMMU, "None."))
+                .blocked(new StatusReason(Reason.NO_IOMMU, "None."))
                 .report("bootId", "earlier")
                 .agent(Reason.WAITING_FOR_AGENT);
 

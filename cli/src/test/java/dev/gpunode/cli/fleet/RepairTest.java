@@ -1,16 +1,16 @@
 package dev.gpunode.cli.fleet;
-import dev.gpunode.core.operand.DeployLabels;
 
 import static dev.gpunode.cli.Fleets.NOW;
 import static dev.gpunode.cli.Fleets.fleet;
 import static dev.gpunode.cli.Fleets.policy;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.gpunode.api.Names;
 import dev.gpunode.api.Reason;
-import dev.gpunode.core.cluster.LabelPause;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.cli.Fleets.Machine;
 import dev.gpunode.cli.fleet.Repair.Label;
+import dev.gpunode.core.cluster.LabelPause;
+import dev.gpunode.core.operand.DeployLabels;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.api.model.PodBuilder;
 import java.util.List;
@@ -81,7 +81,7 @@ class RepairTest {
     @Test
     void anUnreadableJournalAndItsPausesAreLeftAlone() {
         node.label(PLUGIN, LabelPause.PAUSED)
-                .annotate(Names.JOURNAL, "{\"formatVersion\": 99}")
+                .annotate(WellKnownKeys.JOURNAL, "{\"formatVersion\": 99}")
                 .agent(Reason.AGENT_LOST);
 
         assertThat(repair(true).changesAnything()).isFalse();

@@ -6,9 +6,9 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.cli.Fleets;
 import dev.gpunode.cli.text.Documents;
-import dev.gpunode.core.history.History;
-import dev.gpunode.core.history.Outcome;
 import dev.gpunode.core.history.Revision;
+import dev.gpunode.core.history.RevisionHistory;
+import dev.gpunode.core.history.RevisionOutcome;
 import dev.gpunode.core.input.BadInputException;
 import java.util.ArrayList;
 import java.util.List;
@@ -33,19 +33,19 @@ class UndoTest {
         stored.add(history()
                 .next(policy, Fleets.NOW)
                 .orElseThrow()
-                .with(new Outcome(
+                .with(new RevisionOutcome(
                         completed,
                         completed,
                         Stream.of(failed)
-                                .map(node -> new Outcome.Failure(node, null, null))
+                                .map(node -> new RevisionOutcome.Failure(node, null, null))
                                 .toList(),
                         null,
                         null)));
         return policy;
     }
 
-    private History history() {
-        return History.of("p", stored);
+    private RevisionHistory history() {
+        return RevisionHistory.of("p", stored);
     }
 
     @Test

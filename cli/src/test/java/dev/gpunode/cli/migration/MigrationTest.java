@@ -18,11 +18,11 @@ import dev.gpunode.api.policy.Rollout;
 import dev.gpunode.api.policy.Source;
 import dev.gpunode.cli.Fleets;
 import dev.gpunode.cli.text.Documents;
-import dev.gpunode.core.fleet.Selection;
+import dev.gpunode.core.fleet.PolicyMatch;
 import dev.gpunode.core.input.BadInputException;
-import dev.gpunode.runtime.InputFile;
 import dev.gpunode.core.input.PolicyFile;
 import dev.gpunode.core.input.YamlDocuments;
+import dev.gpunode.runtime.InputFile;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
@@ -77,7 +77,7 @@ class MigrationTest {
     private static Optional<GpuNodePolicy> winner(Imported imported, String... labels) {
         var node = new Fleets.Machine("gpu-1").label("nvidia.com/gpu.present", "true");
         IntStream.range(0, labels.length / 2).forEach(i -> node.label(labels[2 * i], labels[2 * i + 1]));
-        var selection = Selection.of(node.facts(), policies(imported));
+        var selection = PolicyMatch.of(node.facts(), policies(imported));
         assertThat(selection.conflict("gpu-1")).isEmpty();
         return selection.policy();
     }
@@ -333,7 +333,7 @@ class MigrationTest {
     }
 
     @Test
-    void aFileGivesTheSameResultHoweverItWasSaved(@TempDir Path folder) throws IOException {
+    void aFileGivesTheSameResultHoweverItWasSaved(@TempDir Path directory) throws IOException {
         for (var text : List.of(POLICY, VALUES, MIG, VGPU)) {
             var json = Documents.json(backwards(new Yaml().load(text)));
             var forms = Map.of(
@@ -345,7 +345,7 @@ class MigrationTest {
                     "list.yaml", ("{\"kind\": \"List\", \"items\": [" + json + "]}").getBytes(UTF_8));
             var expected = imported(text);
             for (var form : forms.entrySet()) {
-                var file = Files.write(folder.resolve(form.getKey()), form.getValue());
+                var file = Files.write(directory.resolve(form.getKey()), form.getValue());
                 var result = Migration.of(InputFile.read(file, 1, new Inputs(null)::add), USUAL);
                 assertThat(result.yaml()).isEqualTo(expected.yaml());
                 assertThat(result.notes()).isEqualTo(expected.notes());

@@ -1,5 +1,4 @@
 package dev.gpunode.cli.preview;
-import dev.gpunode.core.operand.DeployLabels;
 
 import static dev.gpunode.cli.Fleets.GPU_0;
 import static dev.gpunode.cli.Fleets.GPU_1;
@@ -9,6 +8,17 @@ import static dev.gpunode.cli.Fleets.policy;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.gpunode.api.Reason;
+import dev.gpunode.api.StatusReason;
+import dev.gpunode.api.hardware.DeviceId;
+import dev.gpunode.api.hardware.PciAddress;
+import dev.gpunode.api.policy.GpuNodePolicy;
+import dev.gpunode.cli.Fleets.Machine;
+import dev.gpunode.cli.fleet.AffectedPod;
+import dev.gpunode.cli.fleet.Fleet;
+import dev.gpunode.cli.preview.NodePreview.Outcome;
+import dev.gpunode.core.agent.HostSnapshot;
+import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.host.Containerd;
 import dev.gpunode.core.host.ContainerdConfig;
 import dev.gpunode.core.host.DeviceFiles;
@@ -19,19 +29,8 @@ import dev.gpunode.core.host.Installed;
 import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.host.RuntimeSettings;
 import dev.gpunode.core.host.Runtimes;
-import dev.gpunode.core.plan.Past;
-import dev.gpunode.core.agent.Survey;
-import dev.gpunode.api.Finding;
-import dev.gpunode.api.Reason;
-import dev.gpunode.core.cluster.PodFacts;
-import dev.gpunode.api.hardware.DeviceId;
-import dev.gpunode.api.hardware.PciAddress;
-import dev.gpunode.core.cluster.LabelPause;
-import dev.gpunode.api.policy.GpuNodePolicy;
-import dev.gpunode.cli.Fleets.Machine;
-import dev.gpunode.cli.fleet.Fleet;
-import dev.gpunode.cli.fleet.Leaver;
-import dev.gpunode.cli.preview.NodePreview.Outcome;
+import dev.gpunode.core.operand.DeployLabels;
+import dev.gpunode.core.plan.LastAppliedState;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -40,11 +39,11 @@ import org.junit.jupiter.api.Test;
 
 class ProposalTest {
     private static final String TAKE = "passthrough: {hostDriver: TakeOver}, ";
-    private static final List<PodFacts> PODS = List.of(
-            pod("train", PodFacts.Use.GPU_POD), pod("vm", PodFacts.Use.VIRTUAL_MACHINE), pod("web", PodFacts.Use.NONE));
+    private static final List<PodView> PODS = List.of(
+            pod("train", PodView.Use.GPU_POD), pod("vm", PodView.Use.VIRTUAL_MACHINE), pod("web", PodView.Use.NONE));
 
-    private static PodFacts pod(String name, PodFacts.Use use) {
-        return new PodFacts("ml", name, name, use, Set.of(), false, false, List.of(), null);
+    private static PodView pod(String name, PodView.Use use) {
+        return new PodView("ml", name, name, use, Set.of(), false, false, List.of(), null);
     }
 
     /** In pool a, with a host driver. */
@@ -108,7 +107,7 @@ class ProposalTest {
                 Map.of());
         return new Machine(name)
                 .label("pool", "a")
-                .report("survey", Survey.of(host, Past.NONE).write());
+                .report("survey", HostSnapshot.of(host, LastAppliedState.NONE).write());
     }
 
     private static Preview preview(Fleet fleet, GpuNodePolicy policy) {
@@ -116,7 +115,9 @@ class ProposalTest {
     }
 
     private static NodePreview one(String spec) {
-        return preview(fleet(List.of(), surveyed("gpu-1").label(DeployLabels.PREFIX + "dcgm", "true")), policy("a", spec))
+        return preview(
+                        fleet(List.of(), surveyed("gpu-1").label(DeployLabels.PREFIX + "dcgm", "true")),
+                        policy("a", spec))
                 .nodes()
                 .get(0);
     }
@@ -128,11 +129,11 @@ class ProposalTest {
         assertThat(node.steps()).startsWith("Bind " + GPU_0 + " to vfio-pci", "Bind " + GPU_1 + " to vfio-pci");
         assertThat(node.pods())
                 .containsExactly(
-                        new Leaver("ml/train", false, true, true, null),
-                        new Leaver(
+                        new AffectedPod("ml/train", false, true, true, null),
+                        new AffectedPod(
                                 "ml/vm", true, false, true, "left to stop, as spec.rollout.virtualMachines is Wait"));
         assertThat(node.pauses()).containsExactly(DeployLabels.PREFIX + "dcgm");
-        assertThat(node.waits()).extracting(Finding::reason).containsExactly(Reason.AWAITING_APPROVAL);
+        assertThat(node.waits()).extracting(StatusReason::reason).containsExactly(Reason.AWAITING_APPROVAL);
         assertThat(node.firstSetUp()).isFalse();
     }
 
@@ -147,18 +148,18 @@ class ProposalTest {
         var node = one(TAKE + "workload: Container, gpus: [{match: {indexes: [1]}, workload: Passthrough}]");
 
         assertThat(node.scope()).containsExactly(PciAddress.parse(GPU_1));
-        assertThat(node.pods()).hasSize(2).noneMatch(Leaver::certain);
+        assertThat(node.pods()).hasSize(2).noneMatch(AffectedPod::certain);
         assertThat(one("workload: Container").pods()).isEmpty();
     }
 
     @Test
     void theAgentsAndTheOperatorsRefusalsBothShow() {
         assertThat(one("workload: Passthrough").blockers())
-                .extracting(Finding::reason)
+                .extracting(StatusReason::reason)
                 .containsExactly(Reason.HOST_DRIVER_PRESENT);
         assertThat(one("workload: Container, gpus: [{match: {deviceIds: ['10de:2330']}, workload: Unmanaged}]")
                         .blockers())
-                .extracting(Finding::reason)
+                .extracting(StatusReason::reason)
                 .containsExactly(Reason.NO_GPU_MATCHED);
         assertThat(one("workload: Container, gpus: [{match: {deviceIds: ['10de:1eb1']}, workload: Unmanaged}]")
                         .outcome())
@@ -167,7 +168,9 @@ class ProposalTest {
         var rival = policy("a", "workload: Container");
         rival.getMetadata().setName("b");
         var tie = preview(fleet(List.of(rival), surveyed("gpu-1")), policy("a", "workload: Container"));
-        assertThat(tie.nodes().get(0).blockers()).extracting(Finding::reason).containsExactly(Reason.POLICY_CONFLICT);
+        assertThat(tie.nodes().get(0).blockers())
+                .extracting(StatusReason::reason)
+                .containsExactly(Reason.POLICY_CONFLICT);
         assertThat(tie.goesThrough()).isFalse();
     }
 

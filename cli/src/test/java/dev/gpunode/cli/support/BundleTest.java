@@ -4,8 +4,8 @@ import static dev.gpunode.cli.Fleets.GPU_0;
 import static dev.gpunode.cli.Fleets.policy;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.gpunode.api.Names;
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.policy.PodSettings.Variable;
 import dev.gpunode.cli.Fleets.Machine;
 import io.fabric8.kubernetes.api.model.PodBuilder;
@@ -89,7 +89,7 @@ class BundleTest {
         bundle.add(
                 "node",
                 new Machine("gpu-1")
-                        .annotate(Names.JOURNAL, "{\"value\": \"secret-1")
+                        .annotate(WellKnownKeys.JOURNAL, "{\"value\": \"secret-1")
                         .node());
         bundle.addText(
                 "log",

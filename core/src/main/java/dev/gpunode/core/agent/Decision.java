@@ -1,9 +1,9 @@
 package dev.gpunode.core.agent;
 
+import dev.gpunode.api.node.AgentReport;
+import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.host.DeviceFiles;
 import dev.gpunode.core.plan.HostWrite;
-import dev.gpunode.core.cluster.NodeChange;
-import dev.gpunode.api.node.AgentReport;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -12,7 +12,7 @@ public sealed interface Decision {
     /** Decide again, with an inspection of the host. */
     record Inspect() implements Decision {}
 
-    record Save(Mirror mirror) implements Decision {}
+    record Save(AgentCheckpoint checkpoint) implements Decision {}
 
     /** Opens or updates the journal, conditionally on the Node that was read. */
     record Patch(NodeChange change, String purpose) implements Decision {}
@@ -45,5 +45,5 @@ public sealed interface Decision {
     }
 
     /** The first two writes of a transition. The mirror is saved, and the pause is sent as a dry run, before a grant is asked for. */
-    record Rehearsal(Mirror mirror, NodeChange pause) {}
+    record Rehearsal(AgentCheckpoint checkpoint, NodeChange pause) {}
 }

@@ -1,8 +1,8 @@
 package dev.gpunode.core.agent;
 
-import dev.gpunode.api.Finding;
-import dev.gpunode.api.Names;
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.StatusReason;
+import dev.gpunode.api.WellKnownKeys;
 import java.time.Duration;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
@@ -31,25 +31,25 @@ public record Failure(
      * The agent's own next try.
      *
      * @param number counts from 1
-     * @param onlyPutBack the change is known to fail, so only what its rollback left undone is tried again
+     * @param onlyReapply the change is known to fail, so only what its rollback left undone is tried again
      */
-    public record Retry(int number, Instant at, boolean onlyPutBack) {
+    public record Retry(int number, Instant at, boolean onlyReapply) {
 
         /** Null once the retries are used up. */
-        static @Nullable Retry after(@Nullable Failure earlier, Instant now, boolean onlyPutBack) {
+        static @Nullable Retry after(@Nullable Failure earlier, Instant now, boolean onlyReapply) {
             int used = earlier == null ? 0 : earlier.retry == null ? PAUSES.size() : earlier.retry.number;
             return used >= PAUSES.size()
                     ? null
-                    : new Retry(used + 1, now.plus(PAUSES.get(used)).truncatedTo(ChronoUnit.SECONDS), onlyPutBack);
+                    : new Retry(used + 1, now.plus(PAUSES.get(used)).truncatedTo(ChronoUnit.SECONDS), onlyReapply);
         }
     }
 
-    boolean barsTheChange(Instant now) {
-        return retry == null || retry.onlyPutBack || now.isBefore(retry.at);
+    boolean blocksChange(Instant now) {
+        return retry == null || retry.onlyReapply || now.isBefore(retry.at);
     }
 
     /** Straight after a failed rollback, putting back would only repeat it. */
-    boolean barsAPutBack(Instant now) {
+    boolean blocksReapply(Instant now) {
         return halfChanged && (retry == null || now.isBefore(retry.at));
     }
 
@@ -61,21 +61,21 @@ public record Failure(
                         message.replace(HALF_CHANGED, "The host has since been put back."),
                         false,
                         onlyInBoot,
-                        retry == null || retry.onlyPutBack ? null : retry)
+                        retry == null || retry.onlyReapply ? null : retry)
                 : this;
     }
 
-    Finding finding(String node, Instant now) {
+    StatusReason finding(String node, Instant now) {
         var reason = Reason.TRANSITION_FAILED;
-        if (!halfChanged && message.contains(OpenTransition.NOT_VALIDATED)) {
+        if (!halfChanged && message.contains(TransitionRunner.NOT_VALIDATED)) {
             reason = Reason.VALIDATION_FAILED;
-        } else if (!halfChanged && message.contains(DivisionWaits.REFUSED)) {
+        } else if (!halfChanged && message.contains(PartitionWaits.REFUSED)) {
             reason = Reason.UNSUPPORTED_PROFILE;
         }
         var next = retry == null || !now.isBefore(retry.at)
                 ? " Fix the cause, then change the policy or run: "
-                : " gpunode tries " + (retry.onlyPutBack ? "to put the host back" : "again") + " at " + retry.at
+                : " gpunode tries " + (retry.onlyReapply ? "to put the host back" : "again") + " at " + retry.at
                         + " (retry " + retry.number + " of " + PAUSES.size() + "). To try sooner, run: ";
-        return new Finding(reason, message + next + Names.retryCommand(node));
+        return new StatusReason(reason, message + next + WellKnownKeys.retryCommand(node));
     }
 }

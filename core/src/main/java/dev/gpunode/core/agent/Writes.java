@@ -22,7 +22,7 @@ public record Writes(
     /**
      * How a write ended. Only the host, read again, says whether it worked.
      *
-     * @param moot what it was to start no longer exists
+     * @param skippable what it was to start no longer exists
      */
-    public record Result(Instant at, @Nullable String error, boolean moot) {}
+    public record Result(Instant at, @Nullable String error, boolean skippable) {}
 }

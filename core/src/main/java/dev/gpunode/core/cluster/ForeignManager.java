@@ -1,6 +1,6 @@
 package dev.gpunode.core.cluster;
-import dev.gpunode.core.operand.DeployLabels;
 
+import dev.gpunode.core.operand.DeployLabels;
 import io.fabric8.kubernetes.api.model.Pod;
 import java.util.EnumMap;
 import java.util.Map;

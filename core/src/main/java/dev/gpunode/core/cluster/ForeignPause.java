@@ -18,7 +18,9 @@ public record ForeignPause(String key, String value) {
             ForeignManager.MIG);
 
     public static List<ForeignPause> in(Map<String, String> labels) {
-        return LabelPause.foreign(labels).entrySet().stream().map(label -> new ForeignPause(label.getKey(), label.getValue())).toList();
+        return LabelPause.foreign(labels).entrySet().stream()
+                .map(label -> new ForeignPause(label.getKey(), label.getValue()))
+                .toList();
     }
 
     /** What the tool would have put back. The driver manager appends to a custom value; the others overwrite it. */
@@ -38,7 +40,8 @@ public record ForeignPause(String key, String value) {
     }
 
     public boolean ownerRunsAmong(Map<ForeignManager, Boolean> managers) {
-        return OWNERS.entrySet().stream().anyMatch(owner -> value.contains(owner.getKey()) && managers.getOrDefault(owner.getValue(), false));
+        return OWNERS.entrySet().stream()
+                .anyMatch(owner -> value.contains(owner.getKey()) && managers.getOrDefault(owner.getValue(), false));
     }
 
     @Override

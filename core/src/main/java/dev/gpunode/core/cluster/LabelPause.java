@@ -1,14 +1,11 @@
 package dev.gpunode.core.cluster;
+
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.operand.DeployLabels;
-
-import dev.gpunode.api.Names;
 import java.util.Map;
-import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.BiPredicate;
-import java.util.stream.Collectors;
-import java.util.stream.Stream;
 
 /** Which {@code nvidia.com/gpu.deploy.*} labels are paused, and how they come back. */
 public final class LabelPause {
@@ -20,12 +17,16 @@ public final class LabelPause {
     public static Map<String, String> enabled(Map<String, String> labels) {
         return where(
                 labels,
-                (key, value) -> DeployLabels.gatesConsumer(key) && !value.isEmpty() && !value.equals("false") && !isPause(value));
+                (key, value) -> DeployLabels.gatesConsumer(key)
+                        && !value.isEmpty()
+                        && !value.equals("false")
+                        && !isPause(value));
     }
 
     /** The labels that hold a pause by another tool. */
     public static Map<String, String> foreign(Map<String, String> labels) {
-        return where(labels, (key, value) -> key.startsWith(DeployLabels.PREFIX) && isPause(value) && !value.equals(PAUSED));
+        return where(
+                labels, (key, value) -> key.startsWith(DeployLabels.PREFIX) && isPause(value) && !value.equals(PAUSED));
     }
 
     /** The labels that hold our pause. */
@@ -40,7 +41,7 @@ public final class LabelPause {
 
     /** One patch, so that no label is ever paused without its earlier value on record. */
     public static NodeChange pause(Journal journal) {
-        var change = NodeChange.NONE.annotate(Names.JOURNAL, journal.write());
+        var change = NodeChange.NONE.annotate(WellKnownKeys.JOURNAL, journal.write());
         for (var key : journal.labels().keySet()) {
             change = change.label(key, PAUSED);
         }
@@ -49,7 +50,7 @@ public final class LabelPause {
 
     /** One patch, so that the journal never goes while a label still needs it. */
     public static NodeChange restore(Map<String, String> earlier, Map<String, String> labels) {
-        var change = NodeChange.NONE.annotate(Names.JOURNAL, null);
+        var change = NodeChange.NONE.annotate(WellKnownKeys.JOURNAL, null);
         for (var label : toRestore(earlier, labels).entrySet()) {
             change = change.label(label.getKey(), label.getValue());
         }

@@ -35,7 +35,7 @@ public record NodeChange(
     }
 
     /** A merge patch that the API server refuses unless the Node is still the one that the decision was made on. */
-    public String asPatchOn(NodeFacts node) {
+    public String asPatchOn(NodeView node) {
         var patch = JSON.createObjectNode();
         var metadata = patch.putObject("metadata").put("resourceVersion", node.resourceVersion());
         labels.forEach((key, value) -> metadata.withObjectProperty("labels").put(key, value.orElse(null)));

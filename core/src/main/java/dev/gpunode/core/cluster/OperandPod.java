@@ -62,7 +62,7 @@ public record OperandPod(
                         new OperandPod(
                                 label.getKey(),
                                 label.getValue(),
-                                PodFacts.isReady(pod),
+                                PodView.isReady(pod),
                                 containers.stream()
                                         .mapToInt(c -> Objects.requireNonNullElse(c.getRestartCount(), 0))
                                         .max()
@@ -86,7 +86,9 @@ public record OperandPod(
                                         .map(Instant::parse)
                                         .orElse(null),
                                 checkIn(containers).orElse(null),
-                                pod.getSpec().getImagePullSecrets().stream().map(secret -> secret.getName()).toList()));
+                                pod.getSpec().getImagePullSecrets().stream()
+                                        .map(secret -> secret.getName())
+                                        .toList()));
     }
 
     private static Optional<Check> checkIn(List<ContainerStatus> containers) {

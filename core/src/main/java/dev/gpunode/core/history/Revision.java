@@ -1,9 +1,9 @@
 package dev.gpunode.core.history;
 
+import dev.gpunode.api.CanonicalJson;
+import dev.gpunode.api.policy.GpuNodePolicySpec;
 import dev.gpunode.core.stored.Stored;
 import dev.gpunode.core.stored.StoredFormat;
-import dev.gpunode.api.StoredJson;
-import dev.gpunode.api.policy.GpuNodePolicySpec;
 import java.time.Instant;
 import java.util.List;
 
@@ -14,7 +14,12 @@ import java.util.List;
  * @param version the resourceVersion of its object
  */
 public record Revision(
-        String policy, String id, long number, String version, Stored<Content> content, Stored<Outcome> outcome) {
+        String policy,
+        String id,
+        long number,
+        String version,
+        Stored<Content> content,
+        Stored<RevisionOutcome> outcome) {
 
     private static final int LONGEST_PREFIX = 200;
 
@@ -30,7 +35,7 @@ public record Revision(
 
     /** The name of its object. */
     public String name() {
-        return (policy.length() > LONGEST_PREFIX ? StoredJson.hash(policy, 8) : policy) + "-" + id + "-" + number;
+        return (policy.length() > LONGEST_PREFIX ? CanonicalJson.hash(policy, 8) : policy) + "-" + id + "-" + number;
     }
 
     /** False for one that is corrupt, or that a later release wrote. It is then neither used nor changed. */
@@ -42,11 +47,11 @@ public record Revision(
         return content.readable().orElseThrow().spec();
     }
 
-    public Outcome result() {
+    public RevisionOutcome result() {
         return outcome.readable().orElseThrow();
     }
 
-    public Revision with(Outcome result) {
+    public Revision with(RevisionOutcome result) {
         return new Revision(policy, id, number, version, content, new Stored.Present<>(result));
     }
 

@@ -21,7 +21,7 @@ public record Containerd(
         @Nullable String doubt,
         boolean fixedTemplate) {
 
-    /** k0s merges the files in this folder, and follows no import in them. */
+    /** k0s merges the files in this directory, and follows no import in them. */
     public static final String K0S_DROP_INS = "/etc/k0s/containerd.d";
 
     /** Where k0s puts the result, in its releases that have containerd 1. */
@@ -76,11 +76,11 @@ public record Containerd(
         return distribution == Distribution.MICROK8S ? MICROK8S_TEMPLATE : mainFile;
     }
 
-    /** A file for the toolkit to write, if the distribution reads a folder of drop-in files by itself. */
+    /** A file for the toolkit to write, if the distribution reads a directory of drop-in files by itself. */
     public Optional<String> dropIn() {
-        var folder = mainFile.substring(0, mainFile.lastIndexOf('/'));
+        var directory = mainFile.substring(0, mainFile.lastIndexOf('/'));
         var candidates = distribution.isRancher()
-                ? List.of(folder + "/config-v3.toml.d", folder + "/config.toml.d")
+                ? List.of(directory + "/config-v3.toml.d", directory + "/config.toml.d")
                 : distribution == Distribution.K0S ? List.of(K0S_DROP_INS) : List.<String>of();
         return candidates.stream()
                 .filter(dropIns -> config.imports(dropIns + "/*.toml") || config.imports(K0S_MERGED))

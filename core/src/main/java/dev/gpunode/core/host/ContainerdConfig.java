@@ -48,7 +48,9 @@ public record ContainerdConfig(List<File> files) {
     /** The settings that the CRI plugin gets in that release. Empty if the plugin is disabled. */
     public Optional<RuntimeSettings> readBy(ContainerdVersion release) {
         // Before 1.7.16, a relative pattern was matched against containerd's working directory.
-        var loaded = files.stream().filter(file -> !file.behindRelativePattern || release.isAtLeast(1, 7, 16)).toList();
+        var loaded = files.stream()
+                .filter(file -> !file.behindRelativePattern || release.isAtLeast(1, 7, 16))
+                .toList();
         if (loaded.stream().anyMatch(file -> file.disabledPlugins.stream().anyMatch(CRI_PLUGINS::contains))) {
             return Optional.empty();
         }

@@ -1,20 +1,20 @@
 package dev.gpunode.core.host;
-import java.util.stream.Stream;
 
-import dev.gpunode.core.nvidia.Nvidia;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
-import dev.gpunode.api.node.AppliedTarget;
-import dev.gpunode.api.node.Binding;
+import dev.gpunode.api.node.DriverBinding;
 import dev.gpunode.api.node.GpuInfo;
-import dev.gpunode.api.node.Stack;
+import dev.gpunode.api.node.ResolvedStack;
+import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.Workload;
+import dev.gpunode.core.nvidia.Nvidia;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeSet;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -87,13 +87,15 @@ public record Host(
     }
 
     public List<GpuInfo> inventory() {
-        return gpus().stream().map(gpu -> new GpuInfo(
+        return gpus().stream()
+                .map(gpu -> new GpuInfo(
                         gpu.address(),
                         gpu.id(),
                         gpu.driver(),
                         gpu.iommuGroup(),
                         vgpusOf(gpu).info(),
-                        migOf(gpu).info(gpu))).toList();
+                        migOf(gpu).info(gpu)))
+                .toList();
     }
 
     public Vgpus vgpusOf(PciFunction gpu) {
@@ -155,7 +157,7 @@ public record Host(
                     .filter(root -> container.mounts().isEmpty());
         }
         boolean up = container.up() || container.running() == DriverContainer.Running.FOREIGN;
-        return Optional.of(Stack.MANAGED_DRIVER_ROOT)
+        return Optional.of(ResolvedStack.MANAGED_DRIVER_ROOT)
                 .filter(root -> up && !container.mounts().isEmpty());
     }
 
@@ -164,44 +166,55 @@ public record Host(
         return at(address).filter(function -> function.id().equals(id) && function.responding());
     }
 
-    public Optional<PciFunction> find(Binding binding) {
+    public Optional<PciFunction> find(DriverBinding binding) {
         return find(binding.address(), binding.deviceId());
     }
 
     public Optional<PciFunction> at(PciAddress address) {
-        return functions.stream().filter(function -> function.address().equals(address)).findFirst();
+        return functions.stream()
+                .filter(function -> function.address().equals(address))
+                .findFirst();
     }
 
     /** True when every function that the card pins is there. */
-    public boolean has(AppliedTarget.Card card) {
+    public boolean has(ResolvedTarget.Card card) {
         return card.functions().stream().allMatch(binding -> find(binding).isPresent());
     }
 
     /** The GPUs of those cards that have this workload, and are wholly there. */
-    public List<PciFunction> gpusFor(Workload workload, List<AppliedTarget.Card> cards) {
-        return cards.stream().filter(card -> card.workload() == workload && has(card)).flatMap(card -> at(card.address()).stream()).toList();
+    public List<PciFunction> gpusFor(Workload workload, List<ResolvedTarget.Card> cards) {
+        return cards.stream()
+                .filter(card -> card.workload() == workload && has(card))
+                .flatMap(card -> at(card.address()).stream())
+                .toList();
     }
 
     /** The card's further functions: audio, USB and the like. */
     public List<PciFunction> companionsOf(PciFunction gpu) {
-        return functions.stream().filter(f -> f.address().sharesSlotWith(gpu.address())
+        return functions.stream()
+                .filter(f -> f.address().sharesSlotWith(gpu.address())
                         && f.id().vendor() == gpu.id().vendor()
                         && !f.isGpu()
-                        && !f.isBridge()).toList();
+                        && !f.isBridge())
+                .toList();
     }
 
     /** What is in an IOMMU group with the card, and is neither part of it nor a bridge. */
     public List<PciFunction> neighboursOf(PciFunction gpu) {
         var card = Stream.concat(Stream.of(gpu), companionsOf(gpu).stream()).toList();
-        return functions.stream().filter(f -> f.iommuGroup() != null
+        return functions.stream()
+                .filter(f -> f.iommuGroup() != null
                         && card.stream().anyMatch(part -> Objects.equals(f.iommuGroup(), part.iommuGroup()))
                         && !card.contains(f)
-                        && !f.isBridge()).toList();
+                        && !f.isBridge())
+                .toList();
     }
 
     /** The loaded driver of that name, as sysfs spells it. */
     public Optional<String> loadedDriver(String name) {
-        return drivers.stream().filter(driver -> KernelModule.isSameName(driver, name)).findFirst();
+        return drivers.stream()
+                .filter(driver -> KernelModule.isSameName(driver, name))
+                .findFirst();
     }
 
     public List<String> unloadingModules() {

@@ -54,8 +54,8 @@ public record HostProcess(
         }
         if (function.isOn(Nvidia.DRIVER)) {
             // Where either side names no GPU in particular, it may be this one.
-            boolean bothSpecific =
-                    devices.stream().anyMatch(Nvidia::isGpuNode) && function.nodes().stream().anyMatch(Nvidia::isGpuNode);
+            boolean bothSpecific = devices.stream().anyMatch(Nvidia::isGpuNode)
+                    && function.nodes().stream().anyMatch(Nvidia::isGpuNode);
             return !bothSpecific && devices.stream().anyMatch(Nvidia::isDriverNode);
         }
         // An unbind that waits for this process has already removed the driver link, but the function is still

@@ -1,8 +1,8 @@
 package dev.gpunode.core.host;
 
+import dev.gpunode.api.node.GpuInfo;
 import dev.gpunode.core.nvidia.MigInstance;
 import dev.gpunode.core.nvidia.MigProfile;
-import dev.gpunode.api.node.GpuInfo;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -40,8 +40,10 @@ public sealed interface Mig {
             implements Mig {
         /** Under vGPUs, the compute instances are each guest's to change. */
         public Capable asWhole() {
-            var whole = instances.stream().map(instance -> new MigInstance(
-                            instance.id(), instance.profile(), instance.start(), List.of(instance.profile()))).toList();
+            var whole = instances.stream()
+                    .map(instance -> new MigInstance(
+                            instance.id(), instance.profile(), instance.start(), List.of(instance.profile())))
+                    .toList();
             return new Capable(enabled, pending, profiles, whole, devices);
         }
 

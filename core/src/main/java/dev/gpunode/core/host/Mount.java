@@ -27,19 +27,21 @@ public record Mount(int id, int parent, String point, boolean shared) {
                 fields.group(4).contains(" shared:")));
     }
 
-    public boolean isWithin(String folder) {
-        return point.equals(folder) || point.startsWith(folder + "/");
+    public boolean isWithin(String directory) {
+        return point.equals(directory) || point.startsWith(directory + "/");
     }
 
     /** The mount that unmounting the highest mount point would reach: of a stack, the last one mounted. */
     public static Optional<Mount> outermost(List<Mount> mounts) {
         return mounts.stream()
-                .filter(mount -> mounts.stream().noneMatch(over -> over.parent == mount.id && over.point.equals(mount.point)))
+                .filter(mount ->
+                        mounts.stream().noneMatch(over -> over.parent == mount.id && over.point.equals(mount.point)))
                 .min(Comparator.comparing((Mount mount) -> mount.point.length()).thenComparing(mount -> -mount.id));
     }
 
     /** Whether this mount, or one that hangs from it, would pass an unmount on to its peers. */
     public boolean propagates(List<Mount> mounts) {
-        return shared || mounts.stream().anyMatch(child -> child.parent == id && child.id != id && child.propagates(mounts));
+        return shared
+                || mounts.stream().anyMatch(child -> child.parent == id && child.id != id && child.propagates(mounts));
     }
 }

@@ -1,8 +1,8 @@
 package dev.gpunode.core.host;
 
-import dev.gpunode.core.nvidia.Nvidia;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
+import dev.gpunode.core.nvidia.Nvidia;
 import java.util.Objects;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;

@@ -1,9 +1,9 @@
 package dev.gpunode.core.host;
 
-import dev.gpunode.core.nvidia.VgpuType;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.GpuInfo;
+import dev.gpunode.core.nvidia.VgpuType;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
@@ -60,7 +60,9 @@ public record Vgpus(
     }
 
     public String typeOf(Instance vgpu) {
-        return types.stream().filter(type -> type.id().equals(vgpu.typeId)).findFirst()
+        return types.stream()
+                .filter(type -> type.id().equals(vgpu.typeId))
+                .findFirst()
                 .map(VgpuType::name)
                 .orElse("type-" + vgpu.typeId);
     }
@@ -75,7 +77,9 @@ public record Vgpus(
 
     /** Adds what nvidia-smi lists. Mediated devices keep the types of sysfs, which has other ids for them. */
     public Vgpus withAllTypes(List<VgpuType> listed) {
-        var all = kind == GpuInfo.Kind.MDEV ? types.stream().map(type -> type.backedAsIn(listed)).toList() : listed;
+        var all = kind == GpuInfo.Kind.MDEV
+                ? types.stream().map(type -> type.backedAsIn(listed)).toList()
+                : listed;
         return new Vgpus(functions, neededFunctions, functionId, kind, all, !all.isEmpty(), room, instances, null);
     }
 

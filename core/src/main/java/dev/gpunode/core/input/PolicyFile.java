@@ -4,15 +4,14 @@ import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.databind.JsonMappingException;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
-import dev.gpunode.api.Names;
-import dev.gpunode.api.Phrases;
+import dev.gpunode.api.Messages;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.GpuNodePolicySpec;
 import dev.gpunode.api.policy.PolicyRule;
 import io.fabric8.kubernetes.api.model.ObjectMetaBuilder;
 import java.io.IOException;
 import java.io.UncheckedIOException;
-import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
@@ -24,7 +23,7 @@ import java.util.stream.Stream;
 /** Reads the policies in a file, and refuses what the API server would refuse. */
 public final class PolicyFile {
     private static final String KIND = "GpuNodePolicy";
-    private static final String API_VERSION = Names.GROUP + "/" + Names.VERSION;
+    private static final String API_VERSION = WellKnownKeys.GROUP + "/" + WellKnownKeys.VERSION;
     private static final String CRD = "/META-INF/fabric8/gpunodepolicies.gpunode.dev-v1.yml";
     private static final String NAME = "[a-z0-9]([a-z0-9-]*[a-z0-9])?(\\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*";
     private static final int LONGEST_NAME = 253;
@@ -42,7 +41,7 @@ public final class PolicyFile {
         if (policies.size() > 1) {
             var names = policies.stream().map(PolicyFile::nameOf).toList();
             throw new BadInputException(
-                    "holds " + policies.size() + " policies (" + Phrases.some(names) + "); give check one at a time");
+                    "holds " + policies.size() + " policies (" + Messages.some(names) + "); give check one at a time");
         }
         return parse(policies.get(0));
     }
@@ -78,7 +77,7 @@ public final class PolicyFile {
                     .map(object -> object.path("kind").asText("a document with no kind"))
                     .toList();
             throw new BadInputException(
-                    "holds " + (kinds.isEmpty() ? "nothing" : Phrases.some(kinds)) + "; expected kind: " + KIND);
+                    "holds " + (kinds.isEmpty() ? "nothing" : Messages.some(kinds)) + "; expected kind: " + KIND);
         }
         return policies;
     }
@@ -102,9 +101,9 @@ public final class PolicyFile {
             throw new BadInputException((name.isEmpty() ? "metadata.name" : "spec") + ": is required");
         }
         if (name.length() > LONGEST_NAME || !name.matches(NAME)) {
-            throw new BadInputException(
-                    "metadata.name: " + Phrases.clip(policy.at("/metadata/name").toString(), 40)
-                            + " must be lower-case letters, digits, hyphens and dots, with a letter or digit at each end");
+            throw new BadInputException("metadata.name: "
+                    + Messages.clip(policy.at("/metadata/name").toString(), 40)
+                    + " must be lower-case letters, digits, hyphens and dots, with a letter or digit at each end");
         }
         SchemaCheck.apply(SPEC_SCHEMA, policy.path("spec"), "spec");
         try {

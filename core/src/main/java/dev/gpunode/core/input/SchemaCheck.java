@@ -2,7 +2,7 @@ package dev.gpunode.core.input;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import dev.gpunode.api.Phrases;
+import dev.gpunode.api.Messages;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -24,12 +24,12 @@ final class SchemaCheck {
         };
         if (!fits) {
             var hint = type.endsWith("string") && value.isValueNode() ? "; put it in quotes" : "";
-            throw bad(path, "must be of type " + type + ", not " + Phrases.clip(value.toString(), 40) + hint);
+            throw bad(path, "must be of type " + type + ", not " + Messages.clip(value.toString(), 40) + hint);
         }
         if (schema.has("enum") && !texts(schema.path("enum")).contains(value.asText())) {
             throw bad(
                     path,
-                    Phrases.clip(value.toString(), 40) + " is not one of "
+                    Messages.clip(value.toString(), 40) + " is not one of "
                             + String.join(", ", texts(schema.path("enum"))));
         }
         if (value.isTextual()) {
@@ -39,7 +39,7 @@ final class SchemaCheck {
             // Where a field also has a CEL rule, that rule's message says in words what the pattern expects.
             var expected = schema.at("/x-kubernetes-validations/0/message")
                     .asText("must match " + schema.path("pattern").asText());
-            throw bad(path, Phrases.clip(value.toString(), 80) + " " + expected);
+            throw bad(path, Messages.clip(value.toString(), 80) + " " + expected);
         }
         within(schema, "minimum", "maximum", value.asLong(), path, "must be");
         within(schema, "minItems", "maxItems", value.size(), path, "its number of entries must be");

@@ -1,15 +1,16 @@
 package dev.gpunode.core.journal;
-import dev.gpunode.core.operand.DeployLabels;
-import com.github.benmanes.caffeine.cache.LoadingCache;
-import com.github.benmanes.caffeine.cache.Caffeine;
 
+import com.fasterxml.jackson.annotation.JsonIgnore;
 import com.fasterxml.jackson.databind.JsonNode;
+import com.github.benmanes.caffeine.cache.Caffeine;
+import com.github.benmanes.caffeine.cache.LoadingCache;
+import dev.gpunode.api.node.DriverBinding;
+import dev.gpunode.api.node.HostGpuClient;
+import dev.gpunode.api.node.ResolvedTarget;
+import dev.gpunode.core.operand.DeployLabels;
+import dev.gpunode.core.operand.VariableValues;
 import dev.gpunode.core.stored.Stored;
 import dev.gpunode.core.stored.StoredFormat;
-import dev.gpunode.api.node.AppliedTarget;
-import dev.gpunode.api.node.Binding;
-import dev.gpunode.api.node.HostUser;
-import dev.gpunode.core.operand.VariableValues;
 import java.time.Instant;
 import java.util.List;
 import java.util.Map;
@@ -29,17 +30,18 @@ public record Journal(
         String id,
         @Nullable String grant,
         Map<String, String> labels,
-        @Nullable AppliedTarget from,
-        AppliedTarget to,
-        List<Binding> before,
-        List<HostUser> running,
+        @Nullable ResolvedTarget from,
+        ResolvedTarget to,
+        List<DriverBinding> before,
+        List<HostGpuClient> running,
         Instant openedAt,
         boolean acting,
         Progress progress) {
 
     public static final StoredFormat<Journal> FORMAT = new StoredFormat<>(Journal.class, List.of(Journal::fromFormat1));
 
-    private static final LoadingCache<String, Stored<Journal>> READ = Caffeine.newBuilder().maximumSize(128).executor(Runnable::run).build(FORMAT::read);
+    private static final LoadingCache<String, Stored<Journal>> READ =
+            Caffeine.newBuilder().maximumSize(128).executor(Runnable::run).build(FORMAT::read);
 
     public Journal {
         // The operator restores these on a lost agent's behalf, with wider rights than the agent has.
@@ -64,7 +66,8 @@ public record Journal(
     }
 
     /** Whether it leads to the target that the node has already reached once. */
-    public boolean putsBack() {
+    @JsonIgnore
+    public boolean isReapply() {
         return from != null
                 && from.revision().equals(to.revision())
                 && !from.cards().isEmpty();
@@ -78,7 +81,7 @@ public record Journal(
         return new Journal(id, grant, labels, from, to, before, running, openedAt, acting, newProgress);
     }
 
-    public Journal withUsers(List<HostUser> nowRunning, List<HostUser> staysStopped) {
+    public Journal withUsers(List<HostGpuClient> nowRunning, List<HostGpuClient> staysStopped) {
         return new Journal(
                 id, grant, labels, from, to.withStopped(staysStopped), before, nowRunning, openedAt, acting, progress);
     }

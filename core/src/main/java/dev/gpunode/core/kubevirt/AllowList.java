@@ -11,7 +11,7 @@ import org.jspecify.annotations.Nullable;
  * The permittedHostDevices of one resource.
  *
  * @param permitted that field, whole
- * @param ledger the text of the resource's {@link Ledger#ANNOTATION}
+ * @param ledger the text of the resource's {@link PermittedDeviceOwnership#ANNOTATION}
  */
 public record AllowList(
         Form form,
@@ -76,16 +76,18 @@ public record AllowList(
                 metadata.path("uid").asText(),
                 metadata.path("resourceVersion").asText(),
                 resource.at(form.pointer()),
-                metadata.path("annotations").path(Ledger.ANNOTATION).textValue());
+                metadata.path("annotations")
+                        .path(PermittedDeviceOwnership.ANNOTATION)
+                        .textValue());
     }
 
     /** Those in force. */
-    List<Entry> entries() {
+    List<PermittedDevice> entries() {
         return read(false).toList();
     }
 
     /** A HyperConverged resource takes each selector once, and an entry that is disabled there is the admin's refusal. */
-    boolean hasRoomFor(Entry entry, List<Entry> inForce) {
+    boolean hasRoomFor(PermittedDevice entry, List<PermittedDevice> inForce) {
         return form == Form.KUBEVIRT
                 || Stream.concat(inForce.stream(), read(true)).noneMatch(entry::selectsSameAs);
     }
@@ -101,13 +103,13 @@ public record AllowList(
         return stored.path("disabled").asBoolean();
     }
 
-    private Stream<Entry> read(boolean disabled) {
+    private Stream<PermittedDevice> read(boolean disabled) {
         return Stream.of(true, false)
                 .flatMap(mediated -> permitted
-                        .path(mediated ? Entry.MEDIATED : Entry.PCI)
+                        .path(mediated ? PermittedDevice.MEDIATED : PermittedDevice.PCI)
                         .valueStream()
                         .filter(stored -> isDisabled(stored) == disabled)
-                        .map(stored -> Entry.of(form, mediated, stored)));
+                        .map(stored -> PermittedDevice.of(form, mediated, stored)));
     }
 
     @Override

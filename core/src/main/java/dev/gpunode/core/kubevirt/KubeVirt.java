@@ -28,8 +28,10 @@ public record KubeVirt(
         var owner = ownerOf(resource.path("metadata")).orElse(null);
         var source = owner == null
                 ? own
-                : hyperConverged.stream().filter(list -> list.namespace().equals(own.namespace())
-                                        && list.name().equals(owner)).findFirst()
+                : hyperConverged.stream()
+                        .filter(list -> list.namespace().equals(own.namespace())
+                                && list.name().equals(owner))
+                        .findFirst()
                         .orElse(null);
         var rescan =
                 resource.at("/metadata/annotations").path(Rescan.ANNOTATION).textValue();
@@ -64,6 +66,7 @@ public record KubeVirt(
                 own.toString(),
                 own.permitted(),
                 mdevs,
-                edited.map(list -> List.of(list.toString(), list.form(), list.permitted(), Ledger.isReadable(list))));
+                edited.map(list -> List.of(
+                        list.toString(), list.form(), list.permitted(), PermittedDeviceOwnership.isReadable(list))));
     }
 }

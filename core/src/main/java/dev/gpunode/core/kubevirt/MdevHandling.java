@@ -37,11 +37,12 @@ public record MdevHandling(boolean on, @Nullable Boolean hasSwitch, JsonNode con
     }
 
     /** Whether the mdevs of the type with that name would be removed from a node with those labels. */
-    boolean removes(String type, List<Entry> permitted, Map<String, String> labels) {
+    boolean removes(String type, List<PermittedDevice> permitted, Map<String, String> labels) {
         var name = type.replace(' ', '_');
         return on
                 && !typesFor(labels).contains(name)
-                && permitted.stream().noneMatch(entry -> entry.mediated()
+                && permitted.stream()
+                        .noneMatch(entry -> entry.mediated()
                                 && entry.external()
                                 && entry.selector().replace(' ', '_').equals(name));
     }

@@ -1,13 +1,13 @@
 package dev.gpunode.core.kubevirt;
 
-import dev.gpunode.core.cluster.ResourceNames;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.node.AgentReport;
-import dev.gpunode.api.node.AppliedTarget;
-import dev.gpunode.api.node.Division;
 import dev.gpunode.api.node.GpuInfo;
+import dev.gpunode.api.node.GpuPartitioning;
+import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.AddOnSettings;
-import dev.gpunode.core.fleet.Member;
+import dev.gpunode.core.cluster.ResourceNames;
+import dev.gpunode.core.fleet.ManagedNode;
 import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -24,10 +24,10 @@ import java.util.stream.Stream;
  * @param entry the one that would permit them
  * @param named false while the name under which the plugin advertises them is not known
  */
-record VmDevice(Entry entry, boolean named, int count) {
+record VmDevice(PermittedDevice entry, boolean named, int count) {
 
     /** Only what is there now: a GPU on VFIO, or a vGPU that exists. */
-    static List<VmDevice> on(Member member) {
+    static List<VmDevice> on(ManagedNode member) {
         var report = member.report().orElse(null);
         if (report == null || report.applied() == null) {
             return List.of();
@@ -35,7 +35,7 @@ record VmDevice(Entry entry, boolean named, int count) {
         var applied = report.applied();
         boolean plugin =
                 applied.assignment().target().software().sandboxDevicePlugin().source() != AddOnSettings.Provider.NONE;
-        var counts = new LinkedHashMap<Entry, Integer>();
+        var counts = new LinkedHashMap<PermittedDevice, Integer>();
         var whole = new LinkedHashMap<DeviceId, Integer>();
         for (var card : applied.cards()) {
             boundAs(card, report).ifPresent(gpu -> {
@@ -57,14 +57,16 @@ record VmDevice(Entry entry, boolean named, int count) {
     }
 
     /** The GPU, if the card is for VMs and is as its target has it. */
-    static Optional<GpuInfo> boundAs(AppliedTarget.Card card, AgentReport report) {
-        int wanted = Division.total(card.division().map(Division::vgpus).orElse(Map.of()));
+    static Optional<GpuInfo> boundAs(ResolvedTarget.Card card, AgentReport report) {
+        int wanted = GpuPartitioning.total(
+                card.division().map(GpuPartitioning::vgpus).orElse(Map.of()));
         return report.gpus().stream()
                 .filter(gpu -> gpu.address().equals(card.address()))
                 .findFirst()
                 .filter(gpu -> switch (card.workload()) {
                     case PASSTHROUGH -> String.valueOf(gpu.driver()).matches(".*vfio[-_]pci");
-                    case VGPU -> gpu.vgpu() != null && Division.total(gpu.vgpu().present()) == wanted;
+                    case VGPU ->
+                        gpu.vgpu() != null && GpuPartitioning.total(gpu.vgpu().present()) == wanted;
                     case CONTAINER, UNMANAGED -> false;
                 });
     }
@@ -74,7 +76,7 @@ record VmDevice(Entry entry, boolean named, int count) {
     }
 
     /** An entry that KubeVirt serves itself works under any name. One for another plugin must have that plugin's. */
-    Optional<Entry> permittedBy(List<Entry> entries) {
+    Optional<PermittedDevice> permittedBy(List<PermittedDevice> entries) {
         return entries.stream()
                 .filter(entry::selectsSameAs)
                 .filter(found -> !found.resourceName().startsWith(ResourceNames.VGPU_POOL)
@@ -85,10 +87,10 @@ record VmDevice(Entry entry, boolean named, int count) {
     }
 
     /** The full names of the mdev types that a node has or is to have: those that were removed again count too. */
-    static List<String> mdevTypesOn(List<AppliedTarget.Card> cards, AgentReport report) {
+    static List<String> mdevTypesOn(List<ResolvedTarget.Card> cards, AgentReport report) {
         var names = new TreeSet<String>();
         for (var card : cards) {
-            var wanted = card.division().map(Division::vgpus).orElse(Map.of());
+            var wanted = card.division().map(GpuPartitioning::vgpus).orElse(Map.of());
             for (var gpu : report.gpus()) {
                 var vgpu = gpu.vgpu();
                 if (gpu.address().equals(card.address()) && vgpu != null && vgpu.kind() == GpuInfo.Kind.MDEV) {
@@ -106,14 +108,14 @@ record VmDevice(Entry entry, boolean named, int count) {
         return (vgpu.brand() + " " + type).strip();
     }
 
-    private static Entry forVgpu(GpuInfo gpu, GpuInfo.Vgpu vgpu, String type, boolean plugin) {
+    private static PermittedDevice forVgpu(GpuInfo gpu, GpuInfo.Vgpu vgpu, String type, boolean plugin) {
         if (vgpu.kind() == GpuInfo.Kind.MDEV) {
             var name = fullName(vgpu, type);
-            return new Entry(true, name, "nvidia.com/" + name.replace(' ', '_'), plugin);
+            return new PermittedDevice(true, name, "nvidia.com/" + name.replace(' ', '_'), plugin);
         }
         // KubeVirt selects by the function's id, so all types of one model share a resource.
         var id = selector(Objects.requireNonNullElse(vgpu.functionId(), gpu.deviceId()));
-        return new Entry(false, id, ResourceNames.VGPU_POOL + id.replace(':', '_'), false);
+        return new PermittedDevice(false, id, ResourceNames.VGPU_POOL + id.replace(':', '_'), false);
     }
 
     /** The plugin names a model from a list of its own, so the name is taken from what the node advertises. */
@@ -122,7 +124,7 @@ record VmDevice(Entry entry, boolean named, int count) {
         int count = models.getOrDefault(id, 0);
         if (!plugin) {
             return new VmDevice(
-                    new Entry(
+                    new PermittedDevice(
                             false,
                             selector(id),
                             ResourceNames.GPU_POOL + selector(id).replace(':', '_'),
@@ -144,7 +146,8 @@ record VmDevice(Entry entry, boolean named, int count) {
                                         && Collections.frequency(counts, count) == 1))
                         .toList();
         boolean named = candidates.size() == 1;
-        return new VmDevice(new Entry(false, selector(id), named ? candidates.get(0) : "RESOURCE", true), named, count);
+        return new VmDevice(
+                new PermittedDevice(false, selector(id), named ? candidates.get(0) : "RESOURCE", true), named, count);
     }
 
     private static String selector(DeviceId id) {

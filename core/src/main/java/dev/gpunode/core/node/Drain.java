@@ -1,13 +1,13 @@
 package dev.gpunode.core.node;
 
-import dev.gpunode.api.Finding;
-import dev.gpunode.api.Names;
-import dev.gpunode.api.Phrases;
+import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
-import dev.gpunode.core.stored.Stored;
+import dev.gpunode.api.StatusReason;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.core.cluster.DeviceRequests;
-import dev.gpunode.core.cluster.PodFacts;
-import dev.gpunode.core.rollout.Outlook;
+import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.core.rollout.DrainOutlook;
+import dev.gpunode.core.stored.Stored;
 import java.time.Instant;
 import java.util.Comparator;
 import java.util.List;
@@ -26,32 +26,32 @@ public record Drain(NodeState state) {
     }
 
     /** The pods that a dry run has to pass. None while any is held, as evicting the others would be in vain. */
-    public List<PodFacts> evictable() {
+    public List<PodView> evictable() {
         return outlook().canGo() ? running() : List.of();
     }
 
     /** None until those that are terminating have gone, as one of them may never go. */
-    List<PodFacts> toEvict() {
-        return outlook().canGo() && workloads().noneMatch(PodFacts::terminating) ? nextRound() : List.of();
+    List<PodView> toEvict() {
+        return outlook().canGo() && workloads().noneMatch(PodView::terminating) ? nextRound() : List.of();
     }
 
-    public Outlook outlook() {
+    public DrainOutlook outlook() {
         if (isDone()) {
-            return Outlook.IDLE;
+            return DrainOutlook.IDLE;
         }
         var holds = workloads().flatMap(pod -> hold(pod).stream()).toList();
         if (holds.stream().anyMatch(hold -> !hold.awaited()) || (holds.isEmpty() && limit().isPresent())) {
-            return new Outlook(Outlook.Kind.BLOCKED, finding());
+            return new DrainOutlook(DrainOutlook.Kind.BLOCKED, finding());
         }
         return holds.isEmpty() && (ownEvictions().isPresent() || workloads().noneMatch(this::isSlowToStop))
-                ? Outlook.BUSY
-                : new Outlook(Outlook.Kind.AWAITED, finding());
+                ? DrainOutlook.BUSY
+                : new DrainOutlook(DrainOutlook.Kind.AWAITED, finding());
     }
 
     /** When the outlook may change with no event. */
     public Optional<Instant> changesAt() {
         return workloads()
-                .flatMap(Hold::turningPoints)
+                .flatMap(EvictionBlocker::turningPoints)
                 .filter(state.now()::isBefore)
                 .min(Instant::compareTo);
     }
@@ -64,12 +64,12 @@ public record Drain(NodeState state) {
     }
 
     /** The pods that would be evicted next, had the change not used up its evictions. */
-    public List<PodFacts> pastTheLimit() {
+    public List<PodView> pastTheLimit() {
         return limit().isPresent() ? nextRound() : List.of();
     }
 
     /** Present once the change may evict no more. */
-    Optional<Finding> limit() {
+    Optional<StatusReason> limit() {
         var node = state.node().name();
         var pods = nextRound();
         if (pods.isEmpty()) {
@@ -77,56 +77,58 @@ public record Drain(NodeState state) {
         }
         var log = log();
         if (log instanceof Stored.Unreadable<EvictionLog> bad) {
-            return Optional.of(new Finding(
+            return Optional.of(new StatusReason(
                     Reason.DRAIN_BLOCKED,
-                    "The count of evictions on node " + node + " " + bad.problem() + ", so pod " + Phrases.some(pods)
-                            + " stays. Remove it with: kubectl annotate node " + node + " " + Names.EVICTIONS + "-"));
+                    "The count of evictions on node " + node + " " + bad.problem() + ", so pod " + Messages.some(pods)
+                            + " stays. Remove it with: kubectl annotate node " + node + " " + WellKnownKeys.EVICTIONS
+                            + "-"));
         }
         var cause = pods.get(0).eviction().toleratesTaint()
-                ? "It tolerates the taint " + Names.TRANSITION_TAINT
+                ? "It tolerates the taint " + WellKnownKeys.TRANSITION_TAINT
                         + ", and such pods have come back after their eviction."
                         + " Remove that toleration, or move the pod."
                 : "Pods were evicted " + EvictionLog.MOST
                         + " times for this change, and others took their place. Move the pod.";
         return log.readable()
                 .filter(known -> !known.allows(pods))
-                .map(known -> new Finding(
+                .map(known -> new StatusReason(
                         Reason.DRAIN_BLOCKED,
-                        "Pod " + Phrases.some(pods) + " is not evicted from node " + node + ". " + cause
+                        "Pod " + Messages.some(pods) + " is not evicted from node " + node + ". " + cause
                                 + " Or start the count again with: kubectl gpunode retry " + node));
     }
 
-    Finding finding() {
+    StatusReason finding() {
         var node = state.node().name();
-        var machines = running().stream().filter(pod -> pod.use() == PodFacts.Use.VIRTUAL_MACHINE
-                        && hold(pod).filter(Hold::awaited).isPresent()).toList();
+        var machines = running().stream()
+                .filter(pod -> pod.use() == PodView.Use.VIRTUAL_MACHINE
+                        && hold(pod).filter(EvictionBlocker::awaited).isPresent())
+                .toList();
         if (!machines.isEmpty()) {
-            return new Finding(
+            return new StatusReason(
                     Reason.WAITING_FOR_VIRTUAL_MACHINES,
-                    "Node " + node + " runs VMs that use the GPUs, or may use them, in pod " + Phrases.some(machines)
+                    "Node " + node + " runs VMs that use the GPUs, or may use them, in pod " + Messages.some(machines)
                             + ". Shut them down, or set spec.rollout.virtualMachines: Shutdown.");
         }
         // A message names only the first few, so those that need an admin come first.
         var held = workloads()
                 .sorted(Comparator.comparing(
-                        pod -> hold(pod).filter(Hold::awaited).isPresent()))
-                .flatMap(pod ->
-                        hold(pod)
-                                .map(Hold::why)
-                                .or(() -> Hold.finalizers(pod))
-                                .map(why -> pod + " (" + why + ")")
-                                .stream())
+                        pod -> hold(pod).filter(EvictionBlocker::awaited).isPresent()))
+                .flatMap(pod -> hold(pod)
+                        .map(EvictionBlocker::why)
+                        .or(() -> EvictionBlocker.finalizers(pod))
+                        .map(why -> pod + " (" + why + ")")
+                        .stream())
                 .toList();
         if (!held.isEmpty()) {
-            return new Finding(
+            return new StatusReason(
                     Reason.DRAIN_BLOCKED,
-                    "Pod " + Phrases.some(held) + " cannot leave node " + node
+                    "Pod " + Messages.some(held) + " cannot leave node " + node
                             + ". Nothing is forced, and no other pod is evicted meanwhile: release or move it.");
         }
-        var stopping = workloads().filter(PodFacts::terminating).toList();
-        return limit().orElseGet(() -> new Finding(
+        var stopping = workloads().filter(PodView::terminating).toList();
+        return limit().orElseGet(() -> new StatusReason(
                 Reason.TRANSITIONING,
-                "Node " + node + " waits for pod " + Phrases.some(stopping.isEmpty() ? running() : stopping)
+                "Node " + node + " waits for pod " + Messages.some(stopping.isEmpty() ? running() : stopping)
                         + " to stop."));
     }
 
@@ -136,46 +138,48 @@ public record Drain(NodeState state) {
     }
 
     /** Pods that tolerate the taint go first and alone: if they come back, the others have lost nothing. */
-    private List<PodFacts> nextRound() {
-        var tolerant = running().stream().filter(pod -> pod.eviction().toleratesTaint()).toList();
+    private List<PodView> nextRound() {
+        var tolerant = running().stream()
+                .filter(pod -> pod.eviction().toleratesTaint())
+                .toList();
         return tolerant.isEmpty() ? running() : tolerant;
     }
 
-    private Optional<Hold> hold(PodFacts pod) {
+    private Optional<EvictionBlocker> hold(PodView pod) {
         return state.member()
                 .selection()
                 .policy()
-                .map(policy -> Hold.of(pod, policy.getSpec().rollout(), state.now()))
+                .map(policy -> EvictionBlocker.of(pod, policy.getSpec().rollout(), state.now()))
                 .orElseGet(() -> holdWithoutAPolicy(pod))
                 .or(() -> Optional.ofNullable(state.refusals())
                         .map(refusals -> refusals.get(pod.uid()))
-                        .map(why -> new Hold(false, why)));
+                        .map(why -> new EvictionBlocker(false, why)));
     }
 
-    private Optional<Hold> holdWithoutAPolicy(PodFacts pod) {
+    private Optional<EvictionBlocker> holdWithoutAPolicy(PodView pod) {
         var grant = state.member().spec().grant();
         return pod.terminating()
                         || (grant != null
                                 && grant.evictable() != null
                                 && grant.evictable().contains(pod.uid()))
                 ? Optional.empty()
-                : Optional.of(new Hold(true, "left to finish, as no policy governs the node"));
+                : Optional.of(new EvictionBlocker(true, "left to finish, as no policy governs the node"));
     }
 
-    private boolean isSlowToStop(PodFacts pod) {
+    private boolean isSlowToStop(PodView pod) {
         var due = pod.eviction().dueAt();
-        return due != null && state.now().isBefore(due.minus(Hold.MARGIN));
+        return due != null && state.now().isBefore(due.minus(EvictionBlocker.MARGIN));
     }
 
     private Stored<EvictionLog> log() {
         return EvictionLog.of(state.member());
     }
 
-    private List<PodFacts> running() {
+    private List<PodView> running() {
         return workloads().filter(pod -> !pod.terminating()).toList();
     }
 
-    private Stream<PodFacts> workloads() {
+    private Stream<PodView> workloads() {
         return state.member().request().stream()
                 .flatMap(request -> state.pods().stream().filter(pod -> pod.isInScopeOf(request)));
     }

@@ -1,14 +1,14 @@
 package dev.gpunode.core.node;
 
-import dev.gpunode.api.Names;
-import dev.gpunode.core.stored.Stored;
-import dev.gpunode.core.stored.StoredFormat;
-import dev.gpunode.core.cluster.NodeChange;
-import dev.gpunode.core.cluster.PodFacts;
+import dev.gpunode.api.WellKnownKeys;
+import dev.gpunode.api.node.DisruptionRequest;
 import dev.gpunode.api.node.Grant;
 import dev.gpunode.api.node.PastTransition;
-import dev.gpunode.api.node.Request;
-import dev.gpunode.core.fleet.Member;
+import dev.gpunode.core.cluster.NodeChange;
+import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.stored.Stored;
+import dev.gpunode.core.stored.StoredFormat;
 import java.time.Instant;
 import java.util.List;
 import java.util.Optional;
@@ -42,24 +42,26 @@ public record EvictionLog(String revision, String retry, int rounds, int toleran
             @Nullable Instant goneAt) {}
 
     /** Absent once the change that it counted for is over. */
-    static Stored<EvictionLog> of(Member member, @Nullable String revision) {
-        var stored = FORMAT.read(member.node().annotations().get(Names.EVICTIONS));
+    static Stored<EvictionLog> of(ManagedNode member, @Nullable String revision) {
+        var stored = FORMAT.read(member.node().annotations().get(WellKnownKeys.EVICTIONS));
         return stored.readable().filter(log -> !log.countsFor(member, revision)).isPresent()
                 ? new Stored.Absent<>()
                 : stored;
     }
 
     /** For the change that the node asks for, or else the one that it is assigned. */
-    static Stored<EvictionLog> of(Member member) {
+    static Stored<EvictionLog> of(ManagedNode member) {
         return of(
                 member,
-                member.request().map(Request::revision).orElse(member.spec().revision()));
+                member.request()
+                        .map(DisruptionRequest::revision)
+                        .orElse(member.spec().revision()));
     }
 
     /** The log as it must be stored before these pods are evicted. Either all of them tolerate the taint, or none does. */
-    static EvictionLog before(List<PodFacts> pods, Member member, Grant grant, Instant now) {
+    static EvictionLog before(List<PodView> pods, ManagedNode member, Grant grant, Instant now) {
         var revision = grant.scope().revision();
-        var latest = new Latest(grant.id(), now, pods.stream().map(PodFacts::uid).toList(), mayReturn(pods), null);
+        var latest = new Latest(grant.id(), now, pods.stream().map(PodView::uid).toList(), mayReturn(pods), null);
         var log = of(member, revision)
                 .readable()
                 .orElseGet(() ->
@@ -77,19 +79,19 @@ public record EvictionLog(String revision, String retry, int rounds, int toleran
     }
 
     /** Removes a log that has served its purpose. */
-    static Optional<NodeAction> tidy(Member member) {
-        boolean spent = member.node().annotations().containsKey(Names.EVICTIONS)
+    static Optional<NodeAction> tidy(ManagedNode member) {
+        boolean spent = member.node().annotations().containsKey(WellKnownKeys.EVICTIONS)
                 && !member.isInTransition()
                 && (!of(member).exists()
                         || member.report().filter(report -> report.converged()).isPresent());
         return spent
                 ? Optional.of(new NodeAction.PatchNode(
-                        NodeChange.NONE.annotate(Names.EVICTIONS, null), "forget its evictions"))
+                        NodeChange.NONE.annotate(WellKnownKeys.EVICTIONS, null), "forget its evictions"))
                 : Optional.empty();
     }
 
     /** The first round may be of any size. */
-    boolean allows(List<PodFacts> pods) {
+    boolean allows(List<PodView> pods) {
         int fresh = countFresh(pods);
         return fresh == 0 || (mayReturn(pods) ? tolerant == 0 || tolerant + fresh <= MOST : rounds < MOST);
     }
@@ -104,11 +106,11 @@ public record EvictionLog(String revision, String retry, int rounds, int toleran
     }
 
     NodeChange write() {
-        return NodeChange.NONE.annotate(Names.EVICTIONS, FORMAT.write(this));
+        return NodeChange.NONE.annotate(WellKnownKeys.EVICTIONS, FORMAT.write(this));
     }
 
     /** A transition that got as far as the host has put the evictions to use. */
-    private boolean countsFor(Member member, @Nullable String wanted) {
+    private boolean countsFor(ManagedNode member, @Nullable String wanted) {
         return revision.equals(wanted)
                 && retry.equals(retryOf(member))
                 && member.report().stream()
@@ -117,15 +119,18 @@ public record EvictionLog(String revision, String retry, int rounds, int toleran
                                 && past.outcome() != PastTransition.Outcome.ABANDONED);
     }
 
-    private int countFresh(List<PodFacts> pods) {
-        return pods.stream().filter(pod -> !latest.pods.contains(pod.uid())).toList().size();
+    private int countFresh(List<PodView> pods) {
+        return pods.stream()
+                .filter(pod -> !latest.pods.contains(pod.uid()))
+                .toList()
+                .size();
     }
 
-    private static boolean mayReturn(List<PodFacts> pods) {
+    private static boolean mayReturn(List<PodView> pods) {
         return pods.stream().anyMatch(pod -> pod.eviction().toleratesTaint());
     }
 
-    private static String retryOf(Member member) {
-        return member.node().annotations().getOrDefault(Names.RETRY, "");
+    private static String retryOf(ManagedNode member) {
+        return member.node().annotations().getOrDefault(WellKnownKeys.RETRY, "");
     }
 }

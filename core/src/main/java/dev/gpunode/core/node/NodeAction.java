@@ -1,9 +1,9 @@
 package dev.gpunode.core.node;
 
-import dev.gpunode.core.cluster.NodeChange;
-import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.node.GpuNodeStatus;
+import dev.gpunode.core.cluster.NodeChange;
+import dev.gpunode.core.cluster.PodView;
 import java.time.Instant;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -29,8 +29,8 @@ public sealed interface NodeAction {
      * @param log stores the count of evictions; null if that is up to date
      * @param pods those that leave now
      */
-    record Evict(List<PodFacts> rehearsed, @Nullable NodeChange log, List<PodFacts> pods) implements NodeAction {}
+    record Evict(List<PodView> rehearsed, @Nullable NodeChange log, List<PodView> pods) implements NodeAction {}
 
     /** Nothing until the next event, or the given time. */
-    record Rest(@Nullable Instant until) implements NodeAction {}
+    record RequeueAfter(@Nullable Instant until) implements NodeAction {}
 }

@@ -1,10 +1,10 @@
 package dev.gpunode.core.node;
 
-import dev.gpunode.api.Finding;
-import dev.gpunode.core.cluster.NodeFacts;
-import dev.gpunode.core.cluster.PodFacts;
+import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.Assignment;
-import dev.gpunode.core.fleet.Member;
+import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.kubevirt.KubeVirt;
 import java.time.Instant;
 import java.util.List;
@@ -22,20 +22,20 @@ import org.jspecify.annotations.Nullable;
  */
 public record NodeState(
         Instant now,
-        Member member,
+        ManagedNode member,
         boolean agentReady,
-        List<PodFacts> pods,
+        List<PodView> pods,
         boolean listed,
         @Nullable Map<String, String> refusals,
         @Nullable KubeVirt kubeVirt,
         @Nullable Instant assignedAt,
         @Nullable Assignment lastGood,
-        @Nullable Finding notStarting) {
+        @Nullable StatusReason notStarting) {
     public NodeState(
             Instant now,
-            Member member,
+            ManagedNode member,
             boolean agentReady,
-            List<PodFacts> pods,
+            List<PodView> pods,
             boolean listed,
             @Nullable Map<String, String> refusals,
             @Nullable KubeVirt kubeVirt,
@@ -46,24 +46,24 @@ public record NodeState(
 
     public NodeState(
             Instant now,
-            Member member,
+            ManagedNode member,
             boolean agentReady,
-            List<PodFacts> pods,
+            List<PodView> pods,
             boolean listed,
             @Nullable Map<String, String> refusals) {
         this(now, member, agentReady, pods, listed, refusals, null, null, null);
     }
 
-    public NodeFacts node() {
+    public NodeView node() {
         return member.node();
     }
 
-    public NodeState with(Member changed) {
+    public NodeState with(ManagedNode changed) {
         return new NodeState(
                 now, changed, agentReady, pods, false, refusals, kubeVirt, assignedAt, lastGood, notStarting);
     }
 
-    public NodeState withListed(List<PodFacts> live) {
+    public NodeState withListed(List<PodView> live) {
         return new NodeState(
                 now, member, agentReady, live, true, refusals, kubeVirt, assignedAt, lastGood, notStarting);
     }
@@ -81,7 +81,7 @@ public record NodeState(
         return new NodeState(now, member, agentReady, pods, listed, refusals, kubeVirt, assignedAt, good, notStarting);
     }
 
-    public NodeState withNotStarting(Finding why) {
+    public NodeState withNotStarting(StatusReason why) {
         return new NodeState(now, member, agentReady, pods, listed, refusals, kubeVirt, assignedAt, lastGood, why);
     }
 }

@@ -1,14 +1,14 @@
 package dev.gpunode.core.node;
 
 import dev.gpunode.api.Condition;
-import dev.gpunode.api.Finding;
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.AgentReport;
-import dev.gpunode.api.node.AppliedTarget;
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.Deferral;
+import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.GpuNodePolicy;
-import dev.gpunode.core.fleet.Member;
+import dev.gpunode.core.fleet.ManagedNode;
 import java.time.Duration;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
@@ -18,14 +18,14 @@ import java.util.Optional;
  * A node that loses its policy waits before another may disrupt it. The policy may only have been deleted to be created again, or a
  * label removed by mistake. A node that a policy of higher priority takes over has lost nothing.
  */
-record PolicyLoss(Member member, Instant now) {
+record PolicyLoss(ManagedNode member, Instant now) {
 
     private static final Duration GRACE = Duration.ofMinutes(2);
 
     /** The wait that the node's spec is to hold. */
     Optional<Deferral> deferral() {
         var next = member.selection().policy().map(GpuNodePolicy::name);
-        var applied = member.report().map(AgentReport::applied).map(AppliedTarget::assignment);
+        var applied = member.report().map(AgentReport::applied).map(ResolvedTarget::assignment);
         if (next.isPresent() && next.equals(applied.map(Assignment::policy))) {
             return Optional.empty();
         }
@@ -51,7 +51,7 @@ record PolicyLoss(Member member, Instant now) {
     private Deferral start(String former) {
         var until = now.plus(GRACE).truncatedTo(ChronoUnit.SECONDS);
         return new Deferral(
-                new Finding(
+                new StatusReason(
                         Reason.POLICY_LOST,
                         "Node " + member.name() + " has lost policy " + former
                                 + ", so no other policy disrupts it before " + until

@@ -1,8 +1,8 @@
 package dev.gpunode.core.node;
 
-import dev.gpunode.api.Names;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.core.cluster.NodeChange;
-import dev.gpunode.core.cluster.NodeFacts;
+import dev.gpunode.core.cluster.NodeView;
 import io.fabric8.kubernetes.api.model.Taint;
 import io.fabric8.kubernetes.api.model.TaintBuilder;
 import java.util.ArrayList;
@@ -13,15 +13,18 @@ import java.util.Optional;
 /** The taint of a grant, and the annotations that keep the cluster autoscaler and Karpenter away while it is there. */
 public final class Taints {
     /** Each annotation that keeps an autoscaler away, and the one that holds its earlier value. */
-    private static final Map<String, String> GUARDS =
-            Map.of(Names.SCALE_DOWN_DISABLED, Names.SCALE_DOWN_WAS, Names.DO_NOT_DISRUPT, Names.DO_NOT_DISRUPT_WAS);
+    private static final Map<String, String> GUARDS = Map.of(
+            WellKnownKeys.SCALE_DOWN_DISABLED,
+            WellKnownKeys.SCALE_DOWN_WAS,
+            WellKnownKeys.DO_NOT_DISRUPT,
+            WellKnownKeys.DO_NOT_DISRUPT_WAS);
 
     private Taints() {}
 
-    static NodeAction add(NodeFacts node, String grant) {
+    static NodeAction add(NodeView node, String grant) {
         var taints = new ArrayList<>(others(node));
         taints.add(new TaintBuilder()
-                .withKey(Names.TRANSITION_TAINT)
+                .withKey(WellKnownKeys.TRANSITION_TAINT)
                 .withValue(grant)
                 .withEffect("NoSchedule")
                 .build());
@@ -36,7 +39,7 @@ public final class Taints {
     }
 
     /** Empty when the node has nothing of ours to remove. */
-    public static Optional<NodeAction> remove(NodeFacts node) {
+    public static Optional<NodeAction> remove(NodeView node) {
         if (GUARDS.values().stream().noneMatch(node.annotations()::containsKey)
                 && node.taintedBy().isEmpty()) {
             return Optional.empty();
@@ -52,18 +55,20 @@ public final class Taints {
         return Optional.of(new NodeAction.PatchNode(change, "remove the taint"));
     }
 
-    static Optional<NodeAction> lift(NodeFacts node, String key) {
+    static Optional<NodeAction> lift(NodeView node, String key) {
         return Optional.of(without(node, key))
                 .filter(rest -> rest.size() < node.taints().size())
                 .map(rest ->
                         new NodeAction.PatchNode(NodeChange.NONE.withTaints(rest), "remove the startup taint " + key));
     }
 
-    private static List<Taint> others(NodeFacts node) {
-        return without(node, Names.TRANSITION_TAINT);
+    private static List<Taint> others(NodeView node) {
+        return without(node, WellKnownKeys.TRANSITION_TAINT);
     }
 
-    private static List<Taint> without(NodeFacts node, String key) {
-        return node.taints().stream().filter(taint -> !taint.getKey().equals(key)).toList();
+    private static List<Taint> without(NodeView node, String key) {
+        return node.taints().stream()
+                .filter(taint -> !taint.getKey().equals(key))
+                .toList();
     }
 }

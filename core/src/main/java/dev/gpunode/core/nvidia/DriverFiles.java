@@ -1,12 +1,12 @@
 package dev.gpunode.core.nvidia;
 
-import dev.gpunode.api.node.Stack;
+import dev.gpunode.api.node.ResolvedStack;
 import java.util.List;
 import java.util.Set;
 
 /** What a driver container keeps on its host, and the files through which the agent lets one start. */
 public final class DriverFiles {
-    public static final String ROOT = Stack.MANAGED_DRIVER_ROOT.substring(1);
+    public static final String ROOT = ResolvedStack.MANAGED_DRIVER_ROOT.substring(1);
     public static final String PID = "run/nvidia/nvidia-driver.pid";
 
     /** The digest of the driver that was installed last. If it matches, the next container keeps the loaded modules. */
@@ -24,7 +24,7 @@ public final class DriverFiles {
     public static final String FIRMWARE = ROOT + "/lib/firmware";
 
     /**
-     * Lets one container start, which removes it. It lies in the folder that the container has mounted at /lib/firmware, so
+     * Lets one container start, which removes it. It lies in the directory that the container has mounted at /lib/firmware, so
      * a container whose mounts were resolved against a stale root cannot see it.
      */
     public static final String GATE = FIRMWARE + "/.gpunode-gate";

@@ -13,6 +13,7 @@ public record MigInstance(int id, String profile, int start, List<String> comput
 
     /** False once it is shared among compute instances, which are named like 1c.3g.40gb. */
     public boolean isWhole() {
-        return computeInstances.stream().noneMatch(name -> name.contains("c.") && SHARED.matcher(name).matches());
+        return computeInstances.stream()
+                .noneMatch(name -> name.contains("c.") && SHARED.matcher(name).matches());
     }
 }

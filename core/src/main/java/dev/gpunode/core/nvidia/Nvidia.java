@@ -66,7 +66,7 @@ public final class Nvidia {
     public static final List<String> DRIVER_ROOTS = List.of("/", "/home/kubernetes/bin/nvidia");
 
     /** Where programs are under such a root. */
-    public static final List<String> PROGRAM_FOLDERS =
+    public static final List<String> PROGRAM_DIRECTORIES =
             List.of("usr/bin", "usr/sbin", "bin", "sbin", "usr/local/bin", "opt/bin", "usr/lib/wsl/lib");
 
     private static final int DEVICE_MAJOR = 195;
@@ -110,7 +110,7 @@ public final class Nvidia {
         return "proc/driver/nvidia/gpus/" + gpu + "/unbindLock";
     }
 
-    public static String migFolderOf(String gpuNode) {
+    public static String migDirectoryOf(String gpuNode) {
         return "proc/driver/nvidia/capabilities/" + gpuNode.replace("/dev/nvidia", "gpu") + "/mig";
     }
 

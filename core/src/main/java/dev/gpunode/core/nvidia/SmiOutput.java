@@ -1,6 +1,6 @@
 package dev.gpunode.core.nvidia;
 
-import dev.gpunode.api.Phrases;
+import dev.gpunode.api.Messages;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
@@ -22,7 +22,7 @@ public final class SmiOutput {
     public static final int LONGEST = 1 << 20;
 
     private static final int LONGEST_LINE = 1000;
-    private static final int MOST_SLICES = 30;
+    private static final int MAX_SLICES = 30;
     private static final String NUMBER = "([0-9]{1,6})";
     private static final String NAME = "MIG +([0-9]{1,2}[cg]\\.\\S{1,40}) +";
     private static final Pattern MODE = Pattern.compile("(Enabled|Disabled), *(Enabled|Disabled)");
@@ -66,18 +66,24 @@ public final class SmiOutput {
                 .map(PLACEMENT::matcher)
                 .filter(Matcher::matches)
                 .toList();
-        var profiles = rows(table, PROFILE).stream().map(row -> {
-            var place = places.stream().filter(found -> number(found, 1) == number(row, 2)).findFirst()
-                    .orElseThrow(() -> unexpected(placements));
-            var starts = Stream.of(place.group(2).split(",", -1))
-                    .map(Integer::valueOf)
-                    .toList();
-            if (Collections.max(starts) + number(place, 3) > MOST_SLICES) {
-                throw unexpected(placements);
-            }
-            var engines = new MigProfile.Engines(number(row, 4), number(row, 5), number(row, 6), number(row, 7));
-            return new MigProfile(row.group(1), number(row, 2), number(row, 3), starts, number(place, 3), engines);
-        }).toList();
+        var profiles = rows(table, PROFILE).stream()
+                .map(row -> {
+                    var place = places.stream()
+                            .filter(found -> number(found, 1) == number(row, 2))
+                            .findFirst()
+                            .orElseThrow(() -> unexpected(placements));
+                    var starts = Stream.of(place.group(2).split(",", -1))
+                            .map(Integer::valueOf)
+                            .toList();
+                    if (Collections.max(starts) + number(place, 3) > MAX_SLICES) {
+                        throw unexpected(placements);
+                    }
+                    var engines =
+                            new MigProfile.Engines(number(row, 4), number(row, 5), number(row, 6), number(row, 7));
+                    return new MigProfile(
+                            row.group(1), number(row, 2), number(row, 3), starts, number(place, 3), engines);
+                })
+                .toList();
         if (profiles.isEmpty()) {
             throw unexpected(table);
         }
@@ -87,14 +93,16 @@ public final class SmiOutput {
     /** From {@code mig -lgi} and {@code mig -lci}. */
     public static List<MigInstance> instances(String gpuInstances, String computeInstances) {
         var compute = rows(computeInstances, COMPUTE);
-        return rows(gpuInstances, INSTANCE).stream().map(row -> new MigInstance(
+        return rows(gpuInstances, INSTANCE).stream()
+                .map(row -> new MigInstance(
                         number(row, 2),
                         row.group(1),
                         number(row, 3),
                         compute.stream()
                                 .filter(part -> number(part, 1) == number(row, 2))
                                 .map(part -> part.group(2))
-                                .toList())).toList();
+                                .toList()))
+                .toList();
     }
 
     /** The UUIDs of one GPU's MIG devices, from {@code -L}. One that is missed only puts its pod in the scope of a change. */
@@ -122,19 +130,23 @@ public final class SmiOutput {
         if (blocks.isEmpty() || !text.endsWith("\n")) {
             throw unexpected(text);
         }
-        return blocks.stream().map(block -> {
-            var id = block.getOrDefault("vGPU Type ID", "");
-            var name = block.getOrDefault("Name", "");
-            var most = block.getOrDefault("Max Instances", "N/A").replace("N/A", "0");
-            if (!id.matches("0x\\p{XDigit}{1,6}|[1-9][0-9]{0,6}") || name.isEmpty() || !most.matches("[0-9]{1,4}")) {
-                throw unexpected(text);
-            }
-            return new VgpuType(
-                    name,
-                    String.valueOf(Integer.decode(id)),
-                    Integer.parseInt(most),
-                    backing(block, text).orElse(null));
-        }).toList();
+        return blocks.stream()
+                .map(block -> {
+                    var id = block.getOrDefault("vGPU Type ID", "");
+                    var name = block.getOrDefault("Name", "");
+                    var most = block.getOrDefault("Max Instances", "N/A").replace("N/A", "0");
+                    if (!id.matches("0x\\p{XDigit}{1,6}|[1-9][0-9]{0,6}")
+                            || name.isEmpty()
+                            || !most.matches("[0-9]{1,4}")) {
+                        throw unexpected(text);
+                    }
+                    return new VgpuType(
+                            name,
+                            String.valueOf(Integer.decode(id)),
+                            Integer.parseInt(most),
+                            backing(block, text).orElse(null));
+                })
+                .toList();
     }
 
     /** A driver that prints no count for each instance is one that puts a single vGPU on it. */
@@ -169,13 +181,15 @@ public final class SmiOutput {
             boolean continues = line.matches("\\|[ 0-9]*\\|") && !joined.isEmpty();
             joined.add(continues ? joined.remove(joined.size() - 1) + line : line);
         }
-        return joined.stream().map(line -> {
-            var row = shape.matcher(line.replace('|', ' ').strip());
-            if (!row.matches()) {
-                throw unexpected(line);
-            }
-            return row;
-        }).toList();
+        return joined.stream()
+                .map(line -> {
+                    var row = shape.matcher(line.replace('|', ' ').strip());
+                    if (!row.matches()) {
+                        throw unexpected(line);
+                    }
+                    return row;
+                })
+                .toList();
     }
 
     private static List<String> lines(String text) {
@@ -195,7 +209,7 @@ public final class SmiOutput {
                 text.isBlank()
                         ? "nvidia-smi printed nothing"
                         : "nvidia-smi printed '"
-                                + Phrases.clip(
+                                + Messages.clip(
                                         text.replaceAll("[\\s|+=]+|-{2,}", " ").strip(), 160)
                                 + "', which is cut short or not understood");
     }

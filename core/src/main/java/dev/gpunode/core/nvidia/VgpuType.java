@@ -88,6 +88,8 @@ public record VgpuType(
     }
 
     private static Optional<VgpuType> named(List<VgpuType> types, String normalName) {
-        return types.stream().filter(type -> normal(type.fullName).equals(normalName)).findFirst();
+        return types.stream()
+                .filter(type -> normal(type.fullName).equals(normalName))
+                .findFirst();
     }
 }

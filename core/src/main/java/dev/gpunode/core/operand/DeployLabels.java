@@ -6,7 +6,7 @@ import java.util.stream.Stream;
 
 /** The Node labels that turn operands on and off. NVIDIA's tools use the same labels. */
 public final class DeployLabels {
- public static final String PREFIX = "nvidia.com/gpu.deploy.";
+    public static final String PREFIX = "nvidia.com/gpu.deploy.";
 
     /** Paused last of all: a pod with a claim cannot terminate without this plugin. */
     public static final String DRA_PLUGIN = PREFIX + "dra-driver";
@@ -36,7 +36,9 @@ public final class DeployLabels {
             .map(name -> PREFIX + name)
             .collect(Collectors.toUnmodifiableSet());
 
- private DeployLabels() {}
+    private DeployLabels() {}
 
- public static boolean gatesConsumer(String key) { return CONSUMERS.contains(key); }
+    public static boolean gatesConsumer(String key) {
+        return CONSUMERS.contains(key);
+    }
 }

@@ -1,17 +1,17 @@
 package dev.gpunode.core.operand;
-import dev.gpunode.api.node.Stack;
-import com.github.benmanes.caffeine.cache.LoadingCache;
-import com.github.benmanes.caffeine.cache.Caffeine;
 
-import dev.gpunode.api.StoredJson;
-import dev.gpunode.api.node.AppliedTarget;
-import dev.gpunode.api.node.Division;
+import com.github.benmanes.caffeine.cache.Caffeine;
+import com.github.benmanes.caffeine.cache.LoadingCache;
+import dev.gpunode.api.CanonicalJson;
+import dev.gpunode.api.node.GpuPartitioning;
+import dev.gpunode.api.node.ResolvedStack;
+import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.AddOnSettings;
 import dev.gpunode.api.policy.EnvSource;
 import dev.gpunode.api.policy.MigStrategy;
+import dev.gpunode.api.policy.OperandsSpec;
 import dev.gpunode.api.policy.PodSettings;
 import dev.gpunode.api.policy.PodToleration;
-import dev.gpunode.api.policy.Software;
 import dev.gpunode.api.policy.Source;
 import dev.gpunode.api.policy.Workload;
 import java.util.ArrayList;
@@ -45,15 +45,17 @@ public record Operand(
     /** A parameter of the validator: true where another operator runs the toolkit. */
     public static final String EXTERNAL_TOOLKIT = "externalToolkit";
 
-    private static final LoadingCache<Operand, String> REVISIONS = Caffeine.newBuilder().maximumSize(512).executor(Runnable::run).build(Operand::hash);
-    private static final LoadingCache<AppliedTarget, List<Operand>> OF_TARGETS = Caffeine.newBuilder().maximumSize(512).executor(Runnable::run).build(Operand::derive);
+    private static final LoadingCache<Operand, String> REVISIONS =
+            Caffeine.newBuilder().maximumSize(512).executor(Runnable::run).build(Operand::hash);
+    private static final LoadingCache<ResolvedTarget, List<Operand>> OF_TARGETS =
+            Caffeine.newBuilder().maximumSize(512).executor(Runnable::run).build(Operand::derive);
 
     /** The operands that gpunode runs for a target, in the order in which they start. */
-    public static List<Operand> allOf(@Nullable AppliedTarget target) {
+    public static List<Operand> allOf(@Nullable ResolvedTarget target) {
         return target == null ? List.of() : OF_TARGETS.get(target);
     }
 
-    private static List<Operand> derive(AppliedTarget target) {
+    private static List<Operand> derive(ResolvedTarget target) {
         var software = target.assignment().target().software();
         var operands = new ArrayList<Operand>();
         var stack = target.stack();
@@ -85,7 +87,7 @@ public record Operand(
         var aliases = target.aliases();
         // The releases with stored format 1 hashed the whole operand.
         operands.replaceAll(operand ->
-                operand.withAlias(aliases == null ? StoredJson.hash(operand, 8) : aliases.get(operand.revision())));
+                operand.withAlias(aliases == null ? CanonicalJson.hash(operand, 8) : aliases.get(operand.revision())));
         operands.sort(Comparator.comparing(Operand::kind));
         return List.copyOf(operands);
     }
@@ -113,8 +115,12 @@ public record Operand(
     }
 
     private String hash() {
-        return StoredJson.hash(
-                withAccess(List.of(), List.of()).withEnv(env.stream().map(PodSettings.Variable::withoutValue).toList()), 8);
+        return CanonicalJson.hash(
+                withAccess(List.of(), List.of())
+                        .withEnv(env.stream()
+                                .map(PodSettings.Variable::withoutValue)
+                                .toList()),
+                8);
     }
 
     /** The revision stays the same. */
@@ -153,7 +159,7 @@ public record Operand(
      * It borrows the device plugin's image, which has a shell and no driver files of its own. It names no RuntimeClass where
      * the host's default runtime gives pods their GPUs, because users' pods name none there.
      */
-    private static Operand validator(Software software, Stack stack) {
+    private static Operand validator(OperandsSpec software, ResolvedStack stack) {
         var plugin = software.devicePlugin();
         var imageOnly = new AddOnSettings(
                 plugin.source(), plugin.image(), plugin.version(), plugin.imagePullSecrets(), List.of(), null, null);
@@ -167,21 +173,22 @@ public record Operand(
     }
 
     /** With version 1 of the plugin's template, the strategy is part of the revision only where the policy divides a GPU. */
-    private static Map<String, String> migParameters(AppliedTarget target) {
+    private static Map<String, String> migParameters(ResolvedTarget target) {
         var strategy = Objects.requireNonNullElse(
                 target.assignment().target().software().migStrategy(), MigStrategy.MIXED);
         boolean divided = target.cards().stream()
                 .flatMap(card -> card.division().stream())
-                .anyMatch(Division::asksForParts);
+                .anyMatch(GpuPartitioning::hasPartitions);
         return divided
-                        || OperandKind.DEVICE_PLUGIN.templateIn(target)
+                        || OperandKind.DEVICE_PLUGIN
+                                .templateIn(target)
                                 .or(() -> OperandKind.FEATURE_DISCOVERY.templateIn(target))
                                 .isPresent()
                 ? Map.of("migStrategy", strategy.name().toLowerCase(Locale.ROOT))
                 : Map.of();
     }
 
-    private static List<Operand> forContainers(Software software, Stack stack, Map<String, String> mig) {
+    private static List<Operand> forContainers(OperandsSpec software, ResolvedStack stack, Map<String, String> mig) {
         var operands = new ArrayList<Operand>();
         var cdi = String.valueOf(stack.cdi());
         var toolkitRoot = software.hostPaths().toolkitRoot();
@@ -230,7 +237,7 @@ public record Operand(
     }
 
     /** These images have no shell to wait in, so their init container borrows the device plugin's. */
-    private static Map<String, String> shellless(Software software) {
+    private static Map<String, String> shellless(OperandsSpec software) {
         return Map.of(
                 "waitImage",
                 reference(software.devicePlugin(), ""),
@@ -239,7 +246,7 @@ public record Operand(
     }
 
     private static Optional<Operand> addOn(
-            OperandKind kind, AddOnSettings settings, Software software, Map<String, String> parameters) {
+            OperandKind kind, AddOnSettings settings, OperandsSpec software, Map<String, String> parameters) {
         return settings.source() == AddOnSettings.Provider.MANAGED
                 ? Optional.of(of(kind, settings, "", software, parameters))
                 : Optional.empty();
@@ -250,7 +257,7 @@ public record Operand(
             OperandKind kind,
             PodSettings settings,
             String tagSuffix,
-            Software software,
+            OperandsSpec software,
             Map<String, String> parameters) {
         var tolerations = Stream.concat(
                         software.tolerations().stream(),

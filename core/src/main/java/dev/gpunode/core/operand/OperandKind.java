@@ -1,8 +1,7 @@
 package dev.gpunode.core.operand;
-import dev.gpunode.api.node.AppliedTarget;
 
 import com.fasterxml.jackson.annotation.JsonValue;
-import dev.gpunode.core.cluster.LabelPause;
+import dev.gpunode.api.node.ResolvedTarget;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -63,9 +62,11 @@ public enum OperandKind {
     }
 
     /** Returns the template version that the target lists for this operand, if it lists one. */
-public Optional<Integer> templateIn(AppliedTarget target) { return Optional.ofNullable(target.templates()).map(versions -> versions.get(text)); }
+    public Optional<Integer> templateIn(ResolvedTarget target) {
+        return Optional.ofNullable(target.templates()).map(versions -> versions.get(text));
+    }
 
-/** The switch that admins and other tools know it by. */
+    /** The switch that admins and other tools know it by. */
     public String deployLabel() {
         return deployLabel;
     }

@@ -1,6 +1,6 @@
 package dev.gpunode.core.operand;
 
-import dev.gpunode.api.node.AppliedTarget;
+import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.Workload;
 import java.util.List;
 import java.util.Map;
@@ -23,7 +23,7 @@ public record TemplateVersions(ToIntFunction<OperandKind> latest) {
      * Gives the next target its template versions. A new revision gets the latest ones, with one exception: a new template
      * alone never causes a drain. The driver and the toolkit wait until one of them changes anyway, or an admin restarts them.
      */
-    public AppliedTarget assign(@Nullable AppliedTarget applied, AppliedTarget next) {
+    public ResolvedTarget assign(@Nullable ResolvedTarget applied, ResolvedTarget next) {
         if (applied == null || applied.cards().isEmpty()) {
             return with(next, latest);
         }
@@ -38,43 +38,47 @@ public record TemplateVersions(ToIntFunction<OperandKind> latest) {
     }
 
     /** The operands of a node for which this release has a newer template, or that the node does not run yet. */
-    public List<OperandKind> waiting(AppliedTarget applied) {
+    public List<OperandKind> waiting(ResolvedTarget applied) {
         return kindsFor(applied)
                 .filter(kind -> !applied.onlyKeeps() && versionIn(applied, kind) < latest.applyAsInt(kind))
                 .toList();
     }
 
-    private static AppliedTarget with(AppliedTarget target, ToIntFunction<OperandKind> version) {
+    private static ResolvedTarget with(ResolvedTarget target, ToIntFunction<OperandKind> version) {
         return target.withTemplates(
                 kindsFor(target).collect(Collectors.toMap(OperandKind::toString, version::applyAsInt)));
     }
 
-    private static Stream<OperandKind> kindsFor(AppliedTarget target) {
+    private static Stream<OperandKind> kindsFor(ResolvedTarget target) {
         return Operand.allOf(target.withTemplates(Map.of(OperandKind.VALIDATOR.toString(), 1))).stream()
                 .map(Operand::kind);
     }
 
-    private static int versionIn(AppliedTarget target, OperandKind kind) {
+    private static int versionIn(ResolvedTarget target, OperandKind kind) {
         return kind.templateIn(target).orElse(kind == OperandKind.VALIDATOR ? 0 : 1);
     }
 
     /** Their revisions, as they would be with no alias. */
-    private static List<String> needingDrain(AppliedTarget target) {
+    private static List<String> needingDrain(ResolvedTarget target) {
         return Operand.allOf(RevisionAliases.inherit(target, null)).stream()
                 .filter(operand -> operand.kind().needsDrain())
                 .map(Operand::revision)
                 .toList();
     }
 
-    private static @Nullable String restartedAt(AppliedTarget target) {
+    private static @Nullable String restartedAt(ResolvedTarget target) {
         return target.assignment().target().software().restartedAt();
     }
 
     /** Version 1 of the vGPU manager's template runs sriov-manage for all GPUs, so no GPU becomes a passthrough one beside it. */
-    private static boolean exposesAGpu(AppliedTarget applied, AppliedTarget next) {
-        var before = applied.cards().stream().filter(card -> card.workload() == Workload.PASSTHROUGH).map(AppliedTarget.Card::address).toList();
+    private static boolean exposesAGpu(ResolvedTarget applied, ResolvedTarget next) {
+        var before = applied.cards().stream()
+                .filter(card -> card.workload() == Workload.PASSTHROUGH)
+                .map(ResolvedTarget.Card::address)
+                .toList();
         return Operand.find(Operand.allOf(next), OperandKind.VGPU_MANAGER).isPresent()
                 && versionIn(applied, OperandKind.VGPU_MANAGER) == 1
-                && next.cards().stream().anyMatch(card -> card.workload() == Workload.PASSTHROUGH && !before.contains(card.address()));
+                && next.cards().stream()
+                        .anyMatch(card -> card.workload() == Workload.PASSTHROUGH && !before.contains(card.address()));
     }
 }

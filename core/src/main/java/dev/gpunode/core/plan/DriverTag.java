@@ -1,10 +1,10 @@
 package dev.gpunode.core.plan;
 
+import dev.gpunode.api.Reason;
+import dev.gpunode.api.StatusReason;
+import dev.gpunode.api.policy.DriverSettings;
 import dev.gpunode.core.host.Installed;
 import dev.gpunode.core.nvidia.DriverImages;
-import dev.gpunode.api.Finding;
-import dev.gpunode.api.Reason;
-import dev.gpunode.api.policy.DriverSettings;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.regex.Pattern;
@@ -30,7 +30,7 @@ record DriverTag(String where, Installed installed, DriverSettings settings, Str
         return namedOs().isPresent();
     }
 
-    Optional<Finding> blocker() {
+    Optional<StatusReason> blocker() {
         var version = version();
         var os = installed.os();
         var named = namedOs().orElse(null);
@@ -75,8 +75,8 @@ record DriverTag(String where, Installed installed, DriverSettings settings, Str
         return Objects.requireNonNullElse(settings.version(), "");
     }
 
-    private Optional<Finding> refusal(String cause, String remedy) {
-        return Optional.of(new Finding(
+    private Optional<StatusReason> refusal(String cause, String remedy) {
+        return Optional.of(new StatusReason(
                 Reason.INVALID_DRIVER_VERSION,
                 field + ".version " + version() + " " + cause + ". Nothing was changed. " + remedy));
     }

@@ -1,12 +1,12 @@
 package dev.gpunode.core.plan;
 
-import dev.gpunode.core.host.Host;
-import dev.gpunode.core.nvidia.DriverImages;
-import dev.gpunode.api.Finding;
 import dev.gpunode.api.Reason;
-import dev.gpunode.api.node.AppliedTarget;
+import dev.gpunode.api.StatusReason;
+import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.DriverSettings;
 import dev.gpunode.api.policy.Workload;
+import dev.gpunode.core.host.Host;
+import dev.gpunode.core.nvidia.DriverImages;
 import java.util.Optional;
 
 /** The {@link Warnings} about the NVIDIA driver. */
@@ -21,17 +21,17 @@ final class DriverWarnings {
 
     private DriverWarnings() {}
 
-    static Optional<Finding> noImage(String where, Host host, AppliedTarget target) {
+    static Optional<StatusReason> noImage(String where, Host host, ResolvedTarget target) {
         var os = host.installed().os();
         var settings = settings(target);
         if (os == null
-                || !Goal.managesDriver(target)
+                || !DesiredHostState.managesDriver(target)
                 || !settings.image().equals(DriverImages.REPOSITORY)
                 || String.valueOf(settings.version()).startsWith("sha256:")
                 || DriverImages.existFor(os, settings.precompiled())) {
             return Optional.empty();
         }
-        return Optional.of(new Finding(
+        return Optional.of(new StatusReason(
                 Reason.NO_DRIVER_IMAGE,
                 "NVIDIA publishes no " + (settings.precompiled() ? "precompiled " : "") + "driver image for " + os
                         + ", which " + where + " runs. It builds them for "
@@ -40,18 +40,19 @@ final class DriverWarnings {
                         + (DriverImages.existFor(os, false) ? ", or unset spec.driver.precompiled." : ".")));
     }
 
-    static Optional<Finding> unsignedModules(String where, Host host, AppliedTarget target) {
+    static Optional<StatusReason> unsignedModules(String where, Host host, ResolvedTarget target) {
         return Optional.ofNullable(host.installed().support().signatureRule())
-                .filter(rule -> Goal.managesDriver(target) && !settings(target).precompiled())
-                .map(rule -> new Finding(
+                .filter(rule -> DesiredHostState.managesDriver(target)
+                        && !settings(target).precompiled())
+                .map(rule -> new StatusReason(
                         Reason.SIGNED_MODULES_ONLY,
                         "The kernel on " + where + " loads only signed modules, because " + rule
                                 + ", and a driver that is compiled on the node is not signed. Use a precompiled driver image,"
                                 + " install your distribution's signed driver on the host, or turn that setting off."));
     }
 
-    static Optional<Finding> unsupportedGpu(String where, Host host, AppliedTarget target) {
-        boolean managed = Goal.managesDriver(target);
+    static Optional<StatusReason> unsupportedGpu(String where, Host host, ResolvedTarget target) {
+        boolean managed = DesiredHostState.managesDriver(target);
         var settings = settings(target);
         var version = managed ? settings.version() : host.driverVersion();
         int branch = Optional.ofNullable(version).flatMap(DriverTag::branchOf).orElse(0);
@@ -59,7 +60,7 @@ final class DriverWarnings {
         return target.cards().stream()
                 .filter(card -> card.workload().needsNvidia())
                 .flatMap(card -> whyUnsupported(card.deviceId().device(), branch, type)
-                        .map(why -> new Finding(
+                        .map(why -> new StatusReason(
                                 Reason.GPU_NOT_SUPPORTED,
                                 "GPU " + card.address() + " (" + card.deviceId() + ") on " + where + " " + why))
                         .stream())
@@ -83,7 +84,7 @@ final class DriverWarnings {
                 : Optional.empty();
     }
 
-    private static DriverSettings settings(AppliedTarget target) {
+    private static DriverSettings settings(ResolvedTarget target) {
         return target.assignment().target().software().driverFor(target.uses(Workload.VGPU));
     }
 }

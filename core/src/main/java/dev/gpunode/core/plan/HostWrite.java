@@ -1,13 +1,13 @@
 package dev.gpunode.core.plan;
 
+import dev.gpunode.api.hardware.PciAddress;
+import dev.gpunode.api.node.DriverBinding;
+import dev.gpunode.api.node.HostGpuClient;
 import dev.gpunode.core.host.DeviceFiles;
+import dev.gpunode.core.host.DeviceUsage;
 import dev.gpunode.core.host.Host;
-import dev.gpunode.core.host.Inspection;
 import dev.gpunode.core.host.Mount;
 import dev.gpunode.core.host.Vfio;
-import dev.gpunode.api.hardware.PciAddress;
-import dev.gpunode.api.node.Binding;
-import dev.gpunode.api.node.HostUser;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
@@ -46,7 +46,7 @@ public sealed interface HostWrite {
     }
 
     /** Starts or stops a service, a console or a module. */
-    record Switch(HostUser user, boolean on) implements HostWrite {
+    record Switch(HostGpuClient user, boolean on) implements HostWrite {
         @Override
         public String describe() {
             var verb = switch (user.kind()) {
@@ -142,7 +142,7 @@ public sealed interface HostWrite {
         }
     }
 
-    /** Replaces the driver root's folder, which is the only way to drop other namespaces' copies of its old mounts. */
+    /** Replaces the driver root's directory, which is the only way to drop other namespaces' copies of its old mounts. */
     record RenewDriverRoot(boolean openGate) implements HostWrite {
         @Override
         public String describe() {
@@ -151,7 +151,7 @@ public sealed interface HostWrite {
     }
 
     /** The write that brings the first of the steps nearer, or empty if that step is not on the host or has to wait. */
-    static Optional<HostWrite> next(List<Step> steps, Host host, Inspection seen) {
+    static Optional<HostWrite> next(List<Step> steps, Host host, DeviceUsage usage) {
         // VFIO loads first: if it cannot, nothing has been taken from the host yet.
         for (var step : steps) {
             if (step instanceof Step.Bind bind
@@ -168,27 +168,27 @@ public sealed interface HostWrite {
         if (step instanceof Step.Start start) {
             return Optional.of(new Switch(start.user(), true));
         }
-        if (step instanceof Step.Divide divide) {
-            return Optional.ofNullable(divide.write());
+        if (step instanceof Step.Partition partition) {
+            return Optional.ofNullable(partition.write());
         }
         if (step instanceof Step.Direct direct) {
             return Optional.of(direct.write());
         }
-        return step instanceof Step.Bind bind ? Optional.of(toward(bind.binding(), host, seen)) : Optional.empty();
+        return step instanceof Step.Bind bind ? Optional.of(toward(bind.binding(), host, usage)) : Optional.empty();
     }
 
     /** The override goes first, so that no other driver can take the function while it is unbound. */
-    private static HostWrite toward(Binding goal, Host host, Inspection seen) {
+    private static HostWrite toward(DriverBinding goal, Host host, DeviceUsage usage) {
         var address = goal.address();
         var function = host.find(goal).orElseThrow();
-        if (!Objects.equals(goal.override(), seen.overrides().get(address))) {
+        if (!Objects.equals(goal.override(), usage.overrides().get(address))) {
             return new SetOverride(address, goal.override());
         }
         if (function.isOn(goal.driver())) {
             return new SetUnbindLock(address, false);
         }
         if (function.driver() != null) {
-            return seen.unbindLocks().getOrDefault(address, true)
+            return usage.unbindLocks().getOrDefault(address, true)
                     ? new Unbind(address, function.driver())
                     : new SetUnbindLock(address, true);
         }
@@ -198,8 +198,9 @@ public sealed interface HostWrite {
                 .orElseGet(() -> load(goal));
     }
 
-    private static HostWrite load(Binding goal) {
+    private static HostWrite load(DriverBinding goal) {
         return new Switch(
-                new HostUser(HostUser.Kind.MODULE, Objects.requireNonNullElse(goal.module(), goal.driver())), true);
+                new HostGpuClient(HostGpuClient.Kind.MODULE, Objects.requireNonNullElse(goal.module(), goal.driver())),
+                true);
     }
 }

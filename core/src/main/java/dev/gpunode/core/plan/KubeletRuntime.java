@@ -134,10 +134,11 @@ record KubeletRuntime(Runtimes runtimes, String reported, List<String> reportedH
     /** Where several releases are possible, a missing handler is certain only if none of them finds it. */
     private ContainerdVersion release() {
         var releases = releases();
-        return releases.stream().filter(release -> config().readBy(release)
-                                .filter(found ->
-                                        found.handlers().containsKey(Toolkit.HANDLER) || defaultsToNvidia(found))
-                                .isPresent()).findFirst()
+        return releases.stream()
+                .filter(release -> config().readBy(release)
+                        .filter(found -> found.handlers().containsKey(Toolkit.HANDLER) || defaultsToNvidia(found))
+                        .isPresent())
+                .findFirst()
                 .orElse(releases.get(0));
     }
 

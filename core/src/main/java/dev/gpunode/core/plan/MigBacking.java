@@ -52,7 +52,9 @@ record MigBacking(List<VgpuType> types, List<MigProfile> profiles) {
     private Optional<Group> groupOf(String name) {
         return VgpuType.find(types, name)
                 .flatMap(type -> Optional.ofNullable(type.backing())
-                        .flatMap(backing -> profiles.stream().filter(profile -> profile.id() == backing.profileId()).findFirst()
+                        .flatMap(backing -> profiles.stream()
+                                .filter(profile -> profile.id() == backing.profileId())
+                                .findFirst()
                                 .map(profile -> new Group(type.profileFor(name, profile), backing.perInstance()))));
     }
 }

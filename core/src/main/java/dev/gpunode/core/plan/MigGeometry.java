@@ -1,5 +1,4 @@
 package dev.gpunode.core.plan;
-import java.util.stream.Stream;
 
 import dev.gpunode.core.nvidia.MigInstance;
 import dev.gpunode.core.nvidia.MigProfile;
@@ -10,6 +9,7 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.stream.Stream;
 
 /** Places MIG instances. Left to itself the driver takes the first gap, and a mixed set then may not fit. */
 final class MigGeometry {
@@ -30,7 +30,9 @@ final class MigGeometry {
             Map<String, Integer> wanted, List<MigProfile> profiles, List<MigInstance> existing) {
         var toPlace = new ArrayList<MigProfile>();
         for (var entry : wanted.entrySet()) {
-            var profile = profiles.stream().filter(offered -> offered.name().equals(entry.getKey()) && offered.most() >= entry.getValue()).findFirst();
+            var profile = profiles.stream()
+                    .filter(offered -> offered.name().equals(entry.getKey()) && offered.most() >= entry.getValue())
+                    .findFirst();
             if (profile.isEmpty()) {
                 return Optional.empty();
             }
@@ -45,7 +47,9 @@ final class MigGeometry {
                 ? Optional.empty()
                 : Optional.of(Collections.min(
                         ways,
-                        Comparator.comparing(way -> way.stream().filter(place -> existing.stream().noneMatch(place::isTakenBy)).toList()
+                        Comparator.comparing(way -> way.stream()
+                                .filter(place -> existing.stream().noneMatch(place::isTakenBy))
+                                .toList()
                                 .size())));
     }
 
@@ -71,7 +75,10 @@ final class MigGeometry {
             var place = new Place(profile, start);
             if ((place.slices() & taken) == 0
                     && placed.stream().noneMatch(earlier -> earlier.start > start && earlier.profile.equals(profile))) {
-                ways.addAll(ways(toPlace, Stream.concat(placed.stream(), Stream.of(place)).toList(), taken | place.slices()));
+                ways.addAll(ways(
+                        toPlace,
+                        Stream.concat(placed.stream(), Stream.of(place)).toList(),
+                        taken | place.slices()));
             }
         }
         return ways;

@@ -13,13 +13,15 @@ import org.jspecify.annotations.Nullable;
  *
  * @param hostChanges the host's driver or bindings have yet to change, which a toolkit has to be restarted for
  */
-record OperandSteps(Route route, boolean hostChanges) {
+record OperandSteps(TransitionPlan route, boolean hostChanges) {
 
     /** The drivers, or all that uses one. */
     List<Step> stopping(boolean drivers) {
         var steps = new ArrayList<Step>();
         var group = drivers ? OperandKind.drivers() : OperandKind.users();
-        var labelled = group.stream().filter(kind -> label(kind) != null && !keeps(kind, label(kind))).toList();
+        var labelled = group.stream()
+                .filter(kind -> label(kind) != null && !keeps(kind, label(kind)))
+                .toList();
         if (!labelled.isEmpty()) {
             steps.add(new Step.Retire(labelled));
         }
@@ -36,7 +38,9 @@ record OperandSteps(Route route, boolean hostChanges) {
         var steps = new ArrayList<>(
                 route.goal().operand(OperandKind.TOOLKIT).map(this::starting).orElse(List.of()));
         route.goal().operand(OperandKind.VALIDATOR).map(this::starting).ifPresent(steps::addAll);
-        var addOns = route.goal().operands().stream().filter(operand -> operand.kind().isAddOn() && !isDeployed(operand.kind())).toList();
+        var addOns = route.goal().operands().stream()
+                .filter(operand -> operand.kind().isAddOn() && !isDeployed(operand.kind()))
+                .toList();
         if (!addOns.isEmpty()) {
             steps.add(new Step.Deploy(addOns));
         }
@@ -64,7 +68,9 @@ record OperandSteps(Route route, boolean hostChanges) {
         boolean hasDriver = goal.driver().isPresent()
                 ? route.driver().isWanted()
                 : route.host().gpus().stream().anyMatch(gpu -> gpu.isOn(Nvidia.DRIVER));
-        return goal.purpose() == Goal.Purpose.CHANGE && route.cluster().allows(kind) && hasDriver;
+        return goal.purpose() == DesiredHostState.Purpose.CHANGE
+                && route.cluster().allows(kind)
+                && hasDriver;
     }
 
     /** The validator needs the toolkit. One that another operator runs is paused, and an admin can switch ours off. */
@@ -73,7 +79,8 @@ record OperandSteps(Route route, boolean hostChanges) {
                 || (!operand.isOn(Operand.EXTERNAL_TOOLKIT)
                         && (route.goal().operand(OperandKind.TOOLKIT).isEmpty()
                                 || route.cluster().allows(OperandKind.TOOLKIT))
-                        && route.goal().bindings().stream().anyMatch(binding -> Nvidia.DRIVER.equals(binding.driver())));
+                        && route.goal().bindings().stream()
+                                .anyMatch(binding -> Nvidia.DRIVER.equals(binding.driver())));
     }
 
     private boolean isUp(Operand operand) {
@@ -103,7 +110,8 @@ record OperandSteps(Route route, boolean hostChanges) {
 
     private boolean lingers(OperandKind kind) {
         return (route.driver().leaves() && kind == leavingDriver())
-                || route.cluster().pods().stream().anyMatch(pod -> pod.runs(kind)
+                || route.cluster().pods().stream()
+                        .anyMatch(pod -> pod.runs(kind)
                                 && pod.operand() != null
                                 && (!keeps(kind, pod.operand().revision())
                                         || ((pod.terminating() || kind == OperandKind.VALIDATOR)
@@ -112,8 +120,10 @@ record OperandSteps(Route route, boolean hostChanges) {
 
     /** A container that has outlived its pod and its label is taken to be the plain driver's. */
     private OperandKind leavingDriver() {
-        return OperandKind.drivers().stream().filter(kind -> label(kind) != null
-                                || !route.cluster().podsOf(kind).isEmpty()).findFirst()
+        return OperandKind.drivers().stream()
+                .filter(kind ->
+                        label(kind) != null || !route.cluster().podsOf(kind).isEmpty())
+                .findFirst()
                 .orElse(OperandKind.DRIVER);
     }
 

@@ -1,16 +1,16 @@
 package dev.gpunode.core.plan;
 
-import dev.gpunode.api.Finding;
-import dev.gpunode.api.node.AppliedTarget;
-import dev.gpunode.api.node.HostUser;
+import dev.gpunode.api.StatusReason;
+import dev.gpunode.api.node.HostGpuClient;
+import dev.gpunode.api.node.ResolvedTarget;
 import java.util.List;
 
 /** What a target means for a host. */
 public sealed interface Plan {
-    record Blocked(List<Finding> blockers) implements Plan {}
+    record Blocked(List<StatusReason> blockers) implements Plan {}
 
     /** The host already matches. */
-    record InPlace(AppliedTarget target) implements Plan {}
+    record InPlace(ResolvedTarget target) implements Plan {}
 
     /** Something differs; plan again with an inspection. */
     record NeedsInspection() implements Plan {}
@@ -20,5 +20,5 @@ public sealed interface Plan {
      *
      * @param running the host's own users that the route stops
      */
-    record Change(AppliedTarget target, Route route, List<HostUser> running) implements Plan {}
+    record Change(ResolvedTarget target, TransitionPlan route, List<HostGpuClient> running) implements Plan {}
 }

@@ -1,22 +1,22 @@
 package dev.gpunode.core.plan;
-import dev.gpunode.core.operand.VariableValues;
-import dev.gpunode.core.operand.RevisionAliases;
-import java.util.Collection;
 
-import dev.gpunode.core.host.Host;
-import dev.gpunode.core.host.Inspection;
-import dev.gpunode.core.nvidia.Nvidia;
-import dev.gpunode.api.Finding;
-import dev.gpunode.api.Phrases;
+import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
-import dev.gpunode.core.journal.Journal;
-import dev.gpunode.api.node.AppliedTarget;
-import dev.gpunode.api.node.AppliedTarget.Card;
+import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.Assignment;
-import dev.gpunode.api.node.HostUser;
-import dev.gpunode.core.operand.TemplateVersions;
+import dev.gpunode.api.node.HostGpuClient;
+import dev.gpunode.api.node.ResolvedTarget;
+import dev.gpunode.api.node.ResolvedTarget.Card;
 import dev.gpunode.api.policy.Workload;
+import dev.gpunode.core.host.DeviceUsage;
+import dev.gpunode.core.host.Host;
+import dev.gpunode.core.journal.Journal;
+import dev.gpunode.core.nvidia.Nvidia;
+import dev.gpunode.core.operand.RevisionAliases;
+import dev.gpunode.core.operand.TemplateVersions;
+import dev.gpunode.core.operand.VariableValues;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -27,9 +27,10 @@ import org.jspecify.annotations.Nullable;
  * Compares a host with a target.
  *
  * @param where how messages name the host, such as "node gpu-1"
- * @param seen null until a plan asks for it
+ * @param usage null until a plan asks for it
  */
-public record Planner(String where, Host host, @Nullable Inspection seen, Past past, Surroundings cluster) {
+public record Planner(
+        String where, Host host, @Nullable DeviceUsage usage, LastAppliedState past, NodeClusterState cluster) {
 
     /** Plans for all of the host's GPUs. */
     public Plan toReach(Assignment assignment) {
@@ -37,14 +38,14 @@ public record Planner(String where, Host host, @Nullable Inspection seen, Past p
     }
 
     /** Spares planning again for a target that this planner has already found in place. */
-    public Plan toReach(Assignment assignment, @Nullable AppliedTarget inPlace) {
+    public Plan toReach(Assignment assignment, @Nullable ResolvedTarget inPlace) {
         boolean judged = assignment.restores()
                 || (past.isAt(assignment.revision()) && !host.gpus().isEmpty());
-        var unmatched = judged ? List.<Finding>of() : Fitness.unmatched(where, host, assignment.target());
+        var unmatched = judged ? List.<StatusReason>of() : PreflightChecks.unmatched(where, host, assignment.target());
         if (!unmatched.isEmpty()) {
             return new Plan.Blocked(unmatched);
         }
-        var cards = keeping().cards(assignment, Layout.of(assignment, host, past));
+        var cards = keeping().cards(assignment, DesiredBindings.of(assignment, host, past));
         var effective = keeping().assignment(assignment, cards);
         return inPlace != null
                         && inPlace.assignment().equals(effective)
@@ -53,12 +54,12 @@ public record Planner(String where, Host host, @Nullable Inspection seen, Past p
                 : plan(effective, cards);
     }
 
-    private Keeping keeping() {
-        return new Keeping(host, past, cluster.pods());
+    private UnmanagedGpus keeping() {
+        return new UnmanagedGpus(host, past, cluster.pods());
     }
 
     /** Plans for the pinned GPUs that are still there. */
-    public Plan toPutBack(AppliedTarget applied) {
+    public Plan toReapply(ResolvedTarget applied) {
         // Cards of one model cannot be told apart. Once addresses have shifted, a pin may name the wrong one.
         boolean shifted = !past.missingFrom(host).isEmpty()
                 && host.gpus().stream().anyMatch(gpu -> past.cardOf(gpu).isEmpty());
@@ -67,46 +68,50 @@ public record Planner(String where, Host host, @Nullable Inspection seen, Past p
         }
         return plan(
                 VariableValues.hashed(applied.assignment()),
-                keeping().cards(applied.assignment(), Layout.pinned(applied, host, past)));
+                keeping().cards(applied.assignment(), DesiredBindings.pinned(applied, host, past)));
     }
 
     private Plan plan(Assignment assignment, List<Card> cards) {
         boolean vgpus = cards.stream().anyMatch(card -> card.workload() == Workload.VGPU);
-        var sources = new Sources(where, host, past, assignment, cluster, vgpus);
+        var sources = new StackResolver(where, host, past, assignment, cluster, vgpus);
         var stack = cards.stream().anyMatch(card -> card.workload().needsNvidia()) ? sources.resolve() : null;
-        var blockers = new ArrayList<>(new Fitness(where, host, past, assignment.target(), cards).blockers());
-        Rivals.of(where, cards, cluster.pods()).ifPresent(blockers::add);
+        var blockers = new ArrayList<>(new PreflightChecks(where, host, past, assignment.target(), cards).blockers());
+        ConflictingManagerCheck.of(where, cards, cluster.pods()).ifPresent(blockers::add);
         blockers.addAll(stack == null ? List.of() : sources.blockers(stack));
         if (!blockers.isEmpty()) {
             return new Plan.Blocked(blockers);
         }
-        var draft = RevisionAliases.inherit(TemplateVersions.OF_THIS_RELEASE
-                .assign(
+        var draft = RevisionAliases.inherit(
+                TemplateVersions.OF_THIS_RELEASE.assign(
                         past.applied(),
-                        new AppliedTarget(
+                        new ResolvedTarget(
                                 assignment,
                                 cards,
                                 staysStopped(past.stopped(), cards, assignment),
                                 stack,
                                 null,
-                                Map.of())), past.applied());
-        var glance = route(draft, List.of(), Inspection.NOTHING);
+                                Map.of())),
+                past.applied());
+        var glance = route(draft, List.of(), DeviceUsage.NOTHING);
         boolean pluginsKnow = !past.outdatesPlugins(draft, host);
         if (pluginsKnow
                 && glance.steps().stream().allMatch(Step.AwaitReady.class::isInstance)
                 && draft.stopped().equals(past.stopped())) {
             return new Plan.InPlace(draft);
         }
-        if (seen == null) {
+        if (usage == null) {
             return new Plan.NeedsInspection();
         }
-        var running = knownUsers().stream().filter(user -> seen.isRunning(user, host) && glance.disturbs(user)).toList();
-        var target = draft.withStopped(staysStopped(Goal.usersOf(past.applied(), running), cards, assignment));
-        var route = route(target, running, seen);
+        var running = knownUsers().stream()
+                .filter(user -> usage.isRunning(user, host) && glance.disturbs(user))
+                .toList();
+        var target =
+                draft.withStopped(staysStopped(DesiredHostState.usersOf(past.applied(), running), cards, assignment));
+        var route = route(target, running, usage);
         if (pluginsKnow && route.steps().stream().allMatch(Step.AwaitReady.class::isInstance)) {
             return new Plan.InPlace(target);
         }
-        return Holders.of(route)
+        return GpuClients.of(route)
                 .withoutOperands()
                 .withoutWorkloads()
                 .finding(where)
@@ -117,11 +122,13 @@ public record Planner(String where, Host host, @Nullable Inspection seen, Past p
     }
 
     /** Adds the host's services and modules that have come into the way since the journal was opened, as they do at a boot. */
-    public Journal withLateUsers(Journal journal, Route route) {
-        var late = knownUsers().stream().filter(user -> user.kind() != HostUser.Kind.CONSOLE
+    public Journal withLateUsers(Journal journal, TransitionPlan route) {
+        var late = knownUsers().stream()
+                .filter(user -> user.kind() != HostGpuClient.Kind.CONSOLE
                         && !route.goal().mayStop().contains(user)
-                        && route.seen().isRunning(user, host)
-                        && route.disturbs(user)).toList();
+                        && route.usage().isRunning(user, host)
+                        && route.disturbs(user))
+                .toList();
         var to = journal.to();
         return late.isEmpty()
                 ? journal
@@ -131,49 +138,61 @@ public record Planner(String where, Host host, @Nullable Inspection seen, Past p
                                 .toList());
     }
 
-    public static Optional<Finding> strangeModules(Route route, String where) {
+    public static Optional<StatusReason> strangeModules(TransitionPlan route, String where) {
         return Optional.of(route.driver().strangeModulesInUse())
                 .filter(names -> !names.isEmpty())
                 .map(
-                        names -> new Finding(
+                        names -> new StatusReason(
                                 Reason.DEVICE_IN_USE,
-                                "Kernel module " + Phrases.some(names) + " on " + where
+                                "Kernel module " + Messages.some(names) + " on " + where
                                         + ", which gpunode does not know, depends on the NVIDIA"
                                         + " driver and is in use. Stop what uses it, and the change goes on by itself; nothing is forced."));
     }
 
-    private Route route(AppliedTarget target, List<HostUser> running, Inspection inspection) {
-        return new Route(Goal.forward(past.applied(), target, running, host), host, inspection, cluster);
+    private TransitionPlan route(ResolvedTarget target, List<HostGpuClient> running, DeviceUsage inspection) {
+        return new TransitionPlan(
+                DesiredHostState.forward(past.applied(), target, running, host), host, inspection, cluster);
     }
 
-    private Optional<Finding> hidden(Route route) {
+    private Optional<StatusReason> hidden(TransitionPlan route) {
         boolean matters = route.driver().isTakenAway()
                 || !route.vgpusTaken().isEmpty()
-                || !route.redivided().isEmpty()
+                || !route.repartitioned().isEmpty()
                 || route.moving().stream().anyMatch(f -> f.driver() != null);
-        return route.seen().hiddenProcesses() == 0 || !matters
+        return route.usage().hiddenProcesses() == 0 || !matters
                 ? Optional.empty()
                 : Optional.of(
-                        new Finding(
+                        new StatusReason(
                                 Reason.HOST_UNREADABLE,
                                 "Some processes on " + where
                                         + " cannot be looked into, so it is unknown whether they hold a GPU. Run the agent as root."));
     }
 
-    private List<HostUser> knownUsers() {
-        return Stream.of(Nvidia.SERVICES.stream().map(unit -> new HostUser(HostUser.Kind.SERVICE, unit)).toList(), host.console().attached().stream().map(name -> new HostUser(HostUser.Kind.CONSOLE, name)).toList(), List.of(new HostUser(HostUser.Kind.MODULE, Nvidia.DISPLAY_MODULE))).flatMap(Collection::stream).toList();
+    private List<HostGpuClient> knownUsers() {
+        return Stream.of(
+                        Nvidia.SERVICES.stream()
+                                .map(unit -> new HostGpuClient(HostGpuClient.Kind.SERVICE, unit))
+                                .toList(),
+                        host.console().attached().stream()
+                                .map(name -> new HostGpuClient(HostGpuClient.Kind.CONSOLE, name))
+                                .toList(),
+                        List.of(new HostGpuClient(HostGpuClient.Kind.MODULE, Nvidia.DISPLAY_MODULE)))
+                .flatMap(Collection::stream)
+                .toList();
     }
 
     /** NVIDIA's services cannot run with no GPU; the console returns once all that we manage is back on the host. */
-    private List<HostUser> staysStopped(List<HostUser> users, List<Card> cards, Assignment assignment) {
+    private List<HostGpuClient> staysStopped(List<HostGpuClient> users, List<Card> cards, Assignment assignment) {
         if (users.isEmpty()) {
             return users;
         }
         var workloads = cards.stream().map(Card::workload).toList();
         boolean consoleReturns =
                 workloads.stream().anyMatch(Workload::needsNvidia) && !workloads.contains(Workload.PASSTHROUGH);
-        boolean driverReturns = Goal.endsOnNvidia(Goal.present(cards, host), host);
-        return users.stream().filter(user -> !assignment.restores()
-                        && !(user.kind() == HostUser.Kind.CONSOLE ? consoleReturns : driverReturns)).toList();
+        boolean driverReturns = DesiredHostState.endsOnNvidia(DesiredHostState.present(cards, host), host);
+        return users.stream()
+                .filter(user -> !assignment.restores()
+                        && !(user.kind() == HostGpuClient.Kind.CONSOLE ? consoleReturns : driverReturns))
+                .toList();
     }
 }

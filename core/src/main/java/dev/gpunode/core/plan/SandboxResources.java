@@ -1,8 +1,8 @@
 package dev.gpunode.core.plan;
 
+import dev.gpunode.core.cluster.ResourceNames;
 import dev.gpunode.core.host.Host;
 import dev.gpunode.core.nvidia.Nvidia;
-import dev.gpunode.core.cluster.ResourceNames;
 
 /** The sandbox device plugin advertises every NVIDIA function on VFIO, and an audio function must not stand in for a missing GPU. */
 final class SandboxResources {
@@ -13,7 +13,9 @@ final class SandboxResources {
         return !Nvidia.isContainerResource(name)
                 && !name.startsWith(ResourceNames.VGPU_POOL)
                 && !ResourceNames.isOtherFunction(name)
-                && host.functions().stream().noneMatch(f -> !f.isGpu() && name.equals(ResourceNames.fallbackFor(f.id())) && !isModel(name, host));
+                && host.functions().stream()
+                        .noneMatch(f ->
+                                !f.isGpu() && name.equals(ResourceNames.fallbackFor(f.id())) && !isModel(name, host));
     }
 
     /** A virtual function can have the device id of its GPU. */

@@ -1,8 +1,8 @@
 package dev.gpunode.core.plan;
 
 import dev.gpunode.api.hardware.PciAddress;
-import dev.gpunode.api.node.Binding;
-import dev.gpunode.api.node.HostUser;
+import dev.gpunode.api.node.DriverBinding;
+import dev.gpunode.api.node.HostGpuClient;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
 import java.util.List;
@@ -26,10 +26,10 @@ public sealed interface Step {
                 || this instanceof Start
                 || this instanceof Bind
                 || this instanceof Direct
-                || this instanceof Divide;
+                || this instanceof Partition;
     }
 
-    record Stop(HostUser user) implements Step {
+    record Stop(HostGpuClient user) implements Step {
         @Override
         public String action() {
             return switch (user.kind()) {
@@ -45,7 +45,7 @@ public sealed interface Step {
         }
     }
 
-    record Start(HostUser user) implements Step {
+    record Start(HostGpuClient user) implements Step {
         @Override
         public String action() {
             return switch (user.kind()) {
@@ -61,7 +61,7 @@ public sealed interface Step {
         }
     }
 
-    record Bind(Binding binding) implements Step {
+    record Bind(DriverBinding binding) implements Step {
         @Override
         public String action() {
             return binding.driver() == null ? "Unbind" : "Bind";
@@ -81,7 +81,7 @@ public sealed interface Step {
      *
      * @param write null while the GPU is not ready for it
      */
-    record Divide(
+    record Partition(
             Work work,
             PciAddress gpu,
             String parts,

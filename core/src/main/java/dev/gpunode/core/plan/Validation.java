@@ -1,12 +1,12 @@
 package dev.gpunode.core.plan;
 
+import dev.gpunode.api.Messages;
+import dev.gpunode.api.hardware.PciAddress;
+import dev.gpunode.core.cluster.OperandPod;
+import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.host.Host;
 import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.nvidia.Nvidia;
-import dev.gpunode.api.Phrases;
-import dev.gpunode.core.cluster.OperandPod;
-import dev.gpunode.core.cluster.PodFacts;
-import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.core.operand.Operand;
 import java.util.List;
 import java.util.Optional;
@@ -25,14 +25,14 @@ public sealed interface Validation {
     record Failed(String output) implements Validation {}
 
     /** The check prints the boot ID, because a pod's status can be left from before a reboot, and then each GPU's address. */
-    static Validation of(Operand validator, List<PciAddress> gpus, Host host, Surroundings cluster) {
-        var pod = cluster.podOf(validator).map(PodFacts::operand).orElse(null);
+    static Validation of(Operand validator, List<PciAddress> gpus, Host host, NodeClusterState cluster) {
+        var pod = cluster.podOf(validator).map(PodView::operand).orElse(null);
         OperandPod.Check check = pod == null ? null : pod.check();
         if (pod == null || check == null) {
             return new Pending();
         }
         var lines = check.output().lines().map(String::strip).toList();
-        var output = Phrases.clip(
+        var output = Messages.clip(
                 String.join(
                         " ",
                         lines.stream().filter(line -> !line.startsWith("boot ")).toList()),
@@ -45,14 +45,14 @@ public sealed interface Validation {
         if (!lines.contains("boot " + host.bootId())) {
             return new Pending();
         }
-        var seen = lines.stream()
+        var usage = lines.stream()
                 .filter(PciAddress::isValid)
                 .map(PciAddress::parse)
                 .toList();
         var missing = host.gpus().stream()
                 .filter(gpu -> gpu.responding() && gpu.isOn(Nvidia.DRIVER))
                 .map(PciFunction::address)
-                .filter(address -> gpus.contains(address) && !seen.contains(address))
+                .filter(address -> gpus.contains(address) && !usage.contains(address))
                 .toList();
         return new Saw(missing, output);
     }
@@ -67,7 +67,8 @@ public sealed interface Validation {
             return Optional.of("could not use the GPUs, and said: \"" + failed.output() + "\"");
         }
         return this instanceof Saw saw && !saw.missing().isEmpty()
-                ? Optional.of("did not see GPU " + Phrases.some(saw.missing()) + ", and said: \"" + saw.output() + "\"")
+                ? Optional.of(
+                        "did not see GPU " + Messages.some(saw.missing()) + ", and said: \"" + saw.output() + "\"")
                 : Optional.empty();
     }
 }

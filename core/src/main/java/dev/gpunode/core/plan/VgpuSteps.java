@@ -1,11 +1,11 @@
 package dev.gpunode.core.plan;
 
-import dev.gpunode.core.host.Inspection;
-import dev.gpunode.core.host.Vgpus;
-import dev.gpunode.core.nvidia.VgpuType;
-import dev.gpunode.core.plan.Step.Divide.Work;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.GpuInfo;
+import dev.gpunode.core.host.DeviceUsage;
+import dev.gpunode.core.host.Vgpus;
+import dev.gpunode.core.nvidia.VgpuType;
+import dev.gpunode.core.plan.Step.Partition.Work;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -18,7 +18,7 @@ import java.util.function.Predicate;
 import java.util.stream.IntStream;
 
 /** The way from a GPU's vGPUs to the wanted ones. Those that are wanted stay, and of too many the idle ones go first. */
-record VgpuSteps(PciAddress gpu, Vgpus vgpus, Map<String, Integer> wanted, Inspection seen) {
+record VgpuSteps(PciAddress gpu, Vgpus vgpus, Map<String, Integer> wanted, DeviceUsage usage) {
     /** A vGPU also goes if the MIG instance under it may. */
     List<Vgpus.Instance> surplus(Predicate<String> losesItsBase) {
         if (!wanted.isEmpty() && !vgpus.listsAllTypes()) {
@@ -27,45 +27,57 @@ record VgpuSteps(PciAddress gpu, Vgpus vgpus, Map<String, Integer> wanted, Inspe
         var left = wantedById();
         var busiestFirst = new ArrayList<>(vgpus.instances());
         busiestFirst.sort(Comparator.comparing(this::isClosed).thenComparing(this::isUnallocated));
-        return busiestFirst.stream().filter(vgpu -> losesItsBase.test(vgpus.typeOf(vgpu)) || left.merge(vgpu.typeId(), -1, Integer::sum) < 0).toList();
+        return busiestFirst.stream()
+                .filter(vgpu ->
+                        losesItsBase.test(vgpus.typeOf(vgpu)) || left.merge(vgpu.typeId(), -1, Integer::sum) < 0)
+                .toList();
     }
 
-    List<Step.Divide> removing(List<Vgpus.Instance> surplus) {
-        return surplus.stream().map(vgpu -> new Step.Divide(
+    List<Step.Partition> removing(List<Vgpus.Instance> surplus) {
+        return surplus.stream()
+                .map(vgpu -> new Step.Partition(
                         Work.REMOVE_VGPU,
                         gpu,
                         vgpus.typeOf(vgpu),
                         vgpus.kind() == GpuInfo.Kind.MDEV
                                 ? new HostWrite.RemoveMdev(vgpu.name())
-                                : new HostWrite.SetVgpuType(PciAddress.parse(vgpu.name()), "0"))).toList();
+                                : new HostWrite.SetVgpuType(PciAddress.parse(vgpu.name()), "0")))
+                .toList();
     }
 
-    List<Step.Divide> creating(List<Vgpus.Instance> surplus) {
+    List<Step.Partition> creating(List<Vgpus.Instance> surplus) {
         var byId = wantedById();
         var entries = new ArrayList<>(wanted.entrySet());
         entries.sort(Comparator.comparing(entry -> joinsOthers(entry.getKey())));
-        return entries.stream().<Optional<Step.Divide>>map(entry -> {
-            var id = VgpuType.find(vgpus.types(), entry.getKey()).map(VgpuType::id);
-            int missing = id.map(known -> byId.getOrDefault(known, 0)
-                            - vgpus.instances().stream().filter(vgpu -> vgpu.typeId().equals(known) && !surplus.contains(vgpu)).toList()
-                                    .size())
-                    .orElse(entry.getValue());
-            return missing <= 0
-                    ? Optional.empty()
-                    : Optional.of(new Step.Divide(
-                            Work.CREATE_VGPU,
-                            gpu,
-                            missing + "x " + entry.getKey(),
-                            id.flatMap(this::creation).orElse(null)));
-        }).flatMap(Optional::stream).toList();
+        return entries.stream()
+                .<Optional<Step.Partition>>map(entry -> {
+                    var id = VgpuType.find(vgpus.types(), entry.getKey()).map(VgpuType::id);
+                    int missing = id.map(known -> byId.getOrDefault(known, 0)
+                                    - vgpus.instances().stream()
+                                            .filter(vgpu -> vgpu.typeId().equals(known) && !surplus.contains(vgpu))
+                                            .toList()
+                                            .size())
+                            .orElse(entry.getValue());
+                    return missing <= 0
+                            ? Optional.empty()
+                            : Optional.of(new Step.Partition(
+                                    Work.CREATE_VGPU,
+                                    gpu,
+                                    missing + "x " + entry.getKey(),
+                                    id.flatMap(this::creation).orElse(null)));
+                })
+                .flatMap(Optional::stream)
+                .toList();
     }
 
     /** The wanted types of which more are needed, and none can be made now. */
     List<String> withoutRoom() {
-        return wanted.keySet().stream().filter(name -> VgpuType.find(vgpus.types(), name)
+        return wanted.keySet().stream()
+                .filter(name -> VgpuType.find(vgpus.types(), name)
                         .filter(type ->
                                 !vgpus.room().containsKey(type.id()) && countOf(type) < wanted.getOrDefault(name, 0))
-                        .isPresent()).toList();
+                        .isPresent())
+                .toList();
     }
 
     /** A type that can share an instance of its own waits until every other type has taken one. */
@@ -76,7 +88,9 @@ record VgpuSteps(PciAddress gpu, Vgpus vgpus, Map<String, Integer> wanted, Inspe
     }
 
     private int countOf(VgpuType type) {
-        return vgpus.instances().stream().filter(vgpu -> vgpu.typeId().equals(type.id())).toList()
+        return vgpus.instances().stream()
+                .filter(vgpu -> vgpu.typeId().equals(type.id()))
+                .toList()
                 .size();
     }
 
@@ -108,10 +122,11 @@ record VgpuSteps(PciAddress gpu, Vgpus vgpus, Map<String, Integer> wanted, Inspe
     }
 
     private boolean isClosed(Vgpus.Instance vgpu) {
-        return seen.processes().stream().noneMatch(vgpu::isHeldBy);
+        return usage.processes().stream().noneMatch(vgpu::isHeldBy);
     }
 
     private boolean isUnallocated(Vgpus.Instance vgpu) {
-        return seen.allocations().values().stream().noneMatch(given -> given.stream().anyMatch(device -> vgpu.isNamedBy(device.id())));
+        return usage.allocations().values().stream()
+                .noneMatch(given -> given.stream().anyMatch(device -> vgpu.isNamedBy(device.id())));
     }
 }

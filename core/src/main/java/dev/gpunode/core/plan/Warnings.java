@@ -1,13 +1,13 @@
 package dev.gpunode.core.plan;
-import java.util.stream.Stream;
 
-import dev.gpunode.core.host.Host;
-import dev.gpunode.api.Finding;
-import dev.gpunode.api.node.AppliedTarget;
+import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.Assignment;
+import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.Workload;
+import dev.gpunode.core.host.Host;
 import java.util.List;
 import java.util.Optional;
+import java.util.stream.Stream;
 
 /**
  * What will probably go wrong with a policy on one host, although it blocks nothing. A blocker is certain from the host alone,
@@ -23,26 +23,32 @@ public final class Warnings {
          * @param where how messages name the host, such as "node gpu-1"
          * @param target what the policy means on this host, whether or not it is blocked or has been reached
          */
-        Optional<Finding> check(String where, Host host, AppliedTarget target);
+        Optional<StatusReason> check(String where, Host host, ResolvedTarget target);
     }
 
     private static final List<Rule> RULES = List.of(
             DriverWarnings::noImage,
             DriverWarnings::unsignedModules,
             DriverWarnings::unsupportedGpu,
-            Board::noManager,
-            Board::guestNeeds);
+            NvSwitchBoard::noManager,
+            NvSwitchBoard::guestNeeds);
 
     private Warnings() {}
 
-    public static List<Finding> of(String where, Host host, Past past, Surroundings cluster, Assignment assigned) {
-        var keeping = new Keeping(host, past, cluster.pods());
-        var cards = keeping.cards(assigned, Layout.of(assigned, host, past));
+    public static List<StatusReason> of(
+            String where, Host host, LastAppliedState past, NodeClusterState cluster, Assignment assigned) {
+        var keeping = new UnmanagedGpus(host, past, cluster.pods());
+        var cards = keeping.cards(assigned, DesiredBindings.of(assigned, host, past));
         var assignment = keeping.assignment(assigned, cards);
         boolean vgpus = cards.stream().anyMatch(card -> card.workload() == Workload.VGPU);
-        var sources = new Sources(where, host, past, assignment, cluster, vgpus);
+        var sources = new StackResolver(where, host, past, assignment, cluster, vgpus);
         var stack = cards.stream().anyMatch(card -> card.workload().needsNvidia()) ? sources.resolve() : null;
-        var target = new AppliedTarget(assignment, cards, List.of(), stack, null);
-        return Stream.concat(RULES.stream().map(rule -> rule.check(where, host, target)).flatMap(Optional::stream), Optional.ofNullable(stack).flatMap(sources::warning).stream()).toList();
+        var target = new ResolvedTarget(assignment, cards, List.of(), stack, null);
+        return Stream.concat(
+                        RULES.stream()
+                                .map(rule -> rule.check(where, host, target))
+                                .flatMap(Optional::stream),
+                        Optional.ofNullable(stack).flatMap(sources::warning).stream())
+                .toList();
     }
 }

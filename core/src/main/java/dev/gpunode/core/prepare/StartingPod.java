@@ -1,10 +1,9 @@
 package dev.gpunode.core.prepare;
-import java.util.stream.Stream;
 
-import dev.gpunode.api.Finding;
-import dev.gpunode.api.Phrases;
+import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
-import dev.gpunode.core.cluster.PodFacts;
+import dev.gpunode.api.StatusReason;
+import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.operand.OperandKind;
 import io.fabric8.kubernetes.api.model.Container;
 import io.fabric8.kubernetes.api.model.ContainerState;
@@ -16,6 +15,7 @@ import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -86,20 +86,25 @@ public record StartingPod(
         if (node == null
                 || (!pullsOnly
                         && (OperandKind.revisionsIn(metadata.getLabels()).isEmpty()
-                                || PodFacts.isReady(pod)
+                                || PodView.isReady(pod)
                                 || pod.isMarkedForDeletion()))) {
             return Optional.empty();
         }
         var status = Objects.requireNonNullElseGet(pod.getStatus(), PodStatus::new);
-        var statuses = Stream.concat(status.getInitContainerStatuses().stream(), status.getContainerStatuses().stream()).toList();
-        var awaited = Stream.concat(pod.getSpec().getInitContainers().stream(), pod.getSpec().getContainers().stream()).filter(container -> stateOf(container, statuses)
+        var statuses = Stream.concat(status.getInitContainerStatuses().stream(), status.getContainerStatuses().stream())
+                .toList();
+        var awaited = Stream.concat(pod.getSpec().getInitContainers().stream(), pod.getSpec().getContainers().stream())
+                .filter(container -> stateOf(container, statuses)
                         .filter(StartingPod::hasImage)
-                        .isEmpty()).toList();
+                        .isEmpty())
+                .toList();
         var trouble = !awaited.isEmpty()
                         && ("Failed".equals(status.getPhase()) || "Succeeded".equals(status.getPhase()))
                 ? Optional.of(new Trouble(
                         Kind.ENDED, awaited.get(0).getImage(), words(status.getMessage(), status.getReason())))
-                : awaited.stream().map(container -> stateOf(container, statuses).flatMap(state -> troubleIn(container, state))).flatMap(Optional::stream)
+                : awaited.stream()
+                        .map(container -> stateOf(container, statuses).flatMap(state -> troubleIn(container, state)))
+                        .flatMap(Optional::stream)
                         .findFirst();
         return Optional.of(new StartingPod(
                 metadata.getName(),
@@ -127,21 +132,21 @@ public record StartingPod(
         return trouble != null && trouble.kind == Kind.ENDED;
     }
 
-    public Optional<Finding> finding() {
+    public Optional<StatusReason> finding() {
         return Optional.ofNullable(trouble).map(found -> switch (found.kind) {
             case PULL ->
-                new Finding(
+                new StatusReason(
                         Reason.IMAGE_PULL_FAILED,
                         "Node " + node + " cannot pull " + found.image + ": " + found.words
                                 + ". Correct the image, the version or the pull secret. The kubelet keeps trying.");
             case CONFIG ->
-                new Finding(
+                new StatusReason(
                         Reason.OPERAND_REJECTED,
                         "The kubelet of node " + node + " cannot set up a container of " + found.image + ": "
                                 + found.words
                                 + ". Create what is missing in gpunode's namespace, or correct the policy.");
             case ENDED ->
-                new Finding(
+                new StatusReason(
                         Reason.OPERAND_REJECTED,
                         "The kubelet of node " + node + " did not run pod " + name + " for " + found.image + ": "
                                 + found.words + ". Make room on the node. The pod is created again.");
@@ -149,7 +154,9 @@ public record StartingPod(
     }
 
     private static Optional<ContainerState> stateOf(Container container, List<ContainerStatus> statuses) {
-        return statuses.stream().filter(status -> container.getName().equals(status.getName())).findFirst()
+        return statuses.stream()
+                .filter(status -> container.getName().equals(status.getName()))
+                .findFirst()
                 .map(ContainerStatus::getState);
     }
 
@@ -178,6 +185,6 @@ public record StartingPod(
         var text = message == null || message.isBlank()
                 ? Objects.requireNonNullElse(reason, "it gave no reason")
                 : message;
-        return Phrases.clip(text.strip().replaceFirst("\\.$", ""), 1500);
+        return Messages.clip(text.strip().replaceFirst("\\.$", ""), 1500);
     }
 }

@@ -1,14 +1,14 @@
 package dev.gpunode.core.status;
 
-import dev.gpunode.api.Finding;
-import dev.gpunode.api.Phrases;
+import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.AgentReport;
+import dev.gpunode.api.policy.GpuNodePolicy;
+import dev.gpunode.core.fleet.FleetSummary;
+import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.core.operand.TemplateVersions;
-import dev.gpunode.api.policy.GpuNodePolicy;
-import dev.gpunode.core.fleet.Member;
-import dev.gpunode.core.fleet.Roll;
 import java.util.List;
 import java.util.Optional;
 
@@ -19,7 +19,7 @@ public final class WaitingTemplates {
 
     private WaitingTemplates() {}
 
-    public static List<OperandKind> on(Member member, GpuNodePolicy policy) {
+    public static List<OperandKind> on(ManagedNode member, GpuNodePolicy policy) {
         return member.report()
                 .map(AgentReport::applied)
                 .filter(applied -> applied.revision().equals(policy.revision()))
@@ -27,7 +27,7 @@ public final class WaitingTemplates {
                 .orElse(List.of());
     }
 
-    public static Optional<Finding> of(GpuNodePolicy policy, Roll nodes) {
+    public static Optional<StatusReason> of(GpuNodePolicy policy, FleetSummary nodes) {
         var kinds = nodes.members().stream()
                 .flatMap(member -> on(member, policy).stream())
                 .distinct()
@@ -38,11 +38,11 @@ public final class WaitingTemplates {
         }
         int count = nodes.count(member -> !on(member, policy).isEmpty());
         var cost = kinds.stream().anyMatch(OperandKind::needsDrain) ? "That drains each node." : "That evicts no pod.";
-        return Optional.of(new Finding(
+        return Optional.of(new StatusReason(
                 Reason.TEMPLATE_WAITING,
-                "This release of gpunode has a new pod template for the " + Phrases.some(kinds)
+                "This release of gpunode has a new pod template for the " + Messages.some(kinds)
                         + ", which is waiting for "
-                        + Phrases.count(count, "node") + ". To roll it out, run: kubectl gpunode rollout restart "
+                        + Messages.count(count, "node") + ". To roll it out, run: kubectl gpunode rollout restart "
                         + policy.name() + ". " + cost));
     }
 }

@@ -1,9 +1,9 @@
 package dev.gpunode.core.stored;
-import dev.gpunode.api.Phrases;
-import dev.gpunode.api.StoredJson;
-import com.fasterxml.jackson.core.JsonProcessingException;
 
+import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.gpunode.api.CanonicalJson;
+import dev.gpunode.api.Messages;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -14,12 +14,12 @@ import org.jspecify.annotations.Nullable;
  * @param migrations the first leads from version 1 to 2, the second from 2 to 3, and so on. To raise the version, append one
  */
 public record StoredFormat<T extends Record>(Class<T> type, List<Migration> migrations) {
-        /** Four times what all of a Node's annotations may take. */
+    /** Four times what all of a Node's annotations may take. */
     private static final int LONGEST = 1 << 20;
 
     private static final String VERSION_FIELD = "formatVersion";
 
-/** Edits the JSON of one version into that of the next. It throws IllegalArgumentException for JSON that is corrupt. */
+    /** Edits the JSON of one version into that of the next. It throws IllegalArgumentException for JSON that is corrupt. */
     @FunctionalInterface
     public interface Migration {
 
@@ -31,7 +31,7 @@ public record StoredFormat<T extends Record>(Class<T> type, List<Migration> migr
     }
 
     public Stored<T> read(@Nullable String text) {
-                if (text == null) {
+        if (text == null) {
             return new Stored.Absent<>();
         }
         if (text.length() > LONGEST) {
@@ -39,7 +39,7 @@ public record StoredFormat<T extends Record>(Class<T> type, List<Migration> migr
         }
         try {
             int version = version();
-            var tree = StoredJson.readTree(text);
+            var tree = CanonicalJson.readTree(text);
             var found = tree.path(VERSION_FIELD);
             if (found.isIntegralNumber() && found.asLong() > version) {
                 return new Stored.Unreadable<>(
@@ -50,18 +50,17 @@ public record StoredFormat<T extends Record>(Class<T> type, List<Migration> migr
             }
             ObjectNode content = ((ObjectNode) tree).without(VERSION_FIELD);
             migrations.subList(found.asInt() - 1, version - 1).forEach(migration -> migration.apply(content));
-            return new Stored.Present<>(StoredJson.parse(content, type));
+            return new Stored.Present<>(CanonicalJson.parse(content, type));
         } catch (JsonProcessingException e) {
             return new Stored.Unreadable<>(
-                    "is corrupt (" + Phrases.clip(String.valueOf(e.getOriginalMessage()), 120) + ")");
+                    "is corrupt (" + Messages.clip(String.valueOf(e.getOriginalMessage()), 120) + ")");
         } catch (IllegalArgumentException e) {
             return new Stored.Unreadable<>("is corrupt (" + e.getMessage() + ")");
         }
     }
 
-
-
     public String write(T value) {
-        return "{\"" + VERSION_FIELD + "\":" + version() + "," + StoredJson.write(value).substring(1);
+        return "{\"" + VERSION_FIELD + "\":" + version() + ","
+                + CanonicalJson.write(value).substring(1);
     }
 }

@@ -5,13 +5,13 @@ import static org.assertj.core.api.Assertions.assertThat;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import dev.gpunode.api.Names;
-import dev.gpunode.core.stored.Stored;
-import dev.gpunode.core.journal.Journal;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.GpuNode;
-import dev.gpunode.core.operand.VariableValues;
-import dev.gpunode.core.operand.Operand;
 import dev.gpunode.api.policy.GpuNodePolicy;
+import dev.gpunode.core.journal.Journal;
+import dev.gpunode.core.operand.Operand;
+import dev.gpunode.core.operand.VariableValues;
+import dev.gpunode.core.stored.Stored;
 import io.fabric8.kubernetes.client.utils.KubernetesSerialization;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
@@ -36,9 +36,13 @@ class StoredFormatsTest {
     @Test
     void theJournalAndTheMirrorOfFormat1OpenWhole() throws IOException {
         var journal = sample("journal-1.json");
-        var mirror = sample("mirror-1.json");
+        var checkpoint = sample("mirror-1.json");
         assertThat(tree(Journal.read(journal).readable().orElseThrow().write())).isEqualTo(asFormat2(journal));
-        assertThat(tree(Mirror.read(mirror).readable().orElseThrow().write())).isEqualTo(asFormat2(mirror));
+        assertThat(tree(AgentCheckpoint.read(checkpoint)
+                        .readable()
+                        .orElseThrow()
+                        .write()))
+                .isEqualTo(asFormat2(checkpoint));
     }
 
     /** Format 2 has a hash for the sample's one value, and keeps the revision of each of its operands as an alias. */
@@ -56,11 +60,15 @@ class StoredFormatsTest {
     @Test
     void theJournalAndTheMirrorOfFormat2OpenWhole() throws IOException {
         var journal = sample("journal-2.json");
-        var mirror = sample("mirror-2.json");
+        var checkpoint = sample("mirror-2.json");
         var opened = Journal.read(journal).readable().orElseThrow();
 
         assertThat(tree(opened.write())).isEqualTo(tree(journal));
-        assertThat(tree(Mirror.read(mirror).readable().orElseThrow().write())).isEqualTo(tree(mirror));
+        assertThat(tree(AgentCheckpoint.read(checkpoint)
+                        .readable()
+                        .orElseThrow()
+                        .write()))
+                .isEqualTo(tree(checkpoint));
         assertThat(Stream.of(opened.to(), opened.from())
                         .flatMap(target -> Operand.allOf(target).stream())
                         .map(operand -> operand.kind().revisionLabel() + "=" + operand.revision()))
@@ -76,15 +84,15 @@ class StoredFormatsTest {
 
     @Test
     void anOpenJournalOfFormat1LosesItsValuesAtOnce() throws IOException {
-        var world = new World();
-        world.annotations.put(Names.JOURNAL, sample("journal-1.json"));
+        var world = new AgentFixture();
+        world.annotations.put(WellKnownKeys.JOURNAL, sample("journal-1.json"));
 
         assertThat(world.decide())
                 .isInstanceOfSatisfying(
                         Decision.Patch.class,
                         patch -> assertThat(patch.change()
                                         .annotations()
-                                        .get(Names.JOURNAL)
+                                        .get(WellKnownKeys.JOURNAL)
                                         .orElseThrow())
                                 .contains("valueHash")
                                 .doesNotContain("\"value\":\"b\""));
@@ -92,16 +100,16 @@ class StoredFormatsTest {
 
     @Test
     void readingFormat1CausesNoWrite() {
-        var world = new World().granted();
+        var world = new AgentFixture().granted();
         world.until(decision -> decision instanceof Decision.Write);
         var next = world.decide();
-        world.mirror = asFormat1(world.mirror);
-        world.annotations.compute(Names.JOURNAL, (key, journal) -> asFormat1(journal));
+        world.checkpoint = asFormat1(world.checkpoint);
+        world.annotations.compute(WellKnownKeys.JOURNAL, (key, journal) -> asFormat1(journal));
         assertThat(world.decide()).isEqualTo(next);
 
         var report = world.settle();
         assertThat(report.converged()).isTrue();
-        world.mirror = asFormat1(world.mirror);
+        world.checkpoint = asFormat1(world.checkpoint);
         assertThat(world.decide()).isEqualTo(new Decision.Report(report, false));
     }
 

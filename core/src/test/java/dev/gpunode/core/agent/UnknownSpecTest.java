@@ -1,8 +1,8 @@
 package dev.gpunode.core.agent;
 
-import static dev.gpunode.core.agent.World.GPU;
-import static dev.gpunode.core.agent.World.LABEL;
-import static dev.gpunode.core.agent.World.OTHER;
+import static dev.gpunode.core.agent.AgentFixture.GPU;
+import static dev.gpunode.core.agent.AgentFixture.LABEL;
+import static dev.gpunode.core.agent.AgentFixture.OTHER;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.entry;
 
@@ -13,7 +13,7 @@ import org.junit.jupiter.api.Test;
 
 /** What the agent does with a spec that a later release wrote. */
 class UnknownSpecTest {
-    private final World world = new World().granted();
+    private final AgentFixture world = new AgentFixture().granted();
 
     private void assertReported(AgentReport report) {
         assertThat(report.converged()).isFalse();

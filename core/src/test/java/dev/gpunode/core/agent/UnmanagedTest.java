@@ -9,7 +9,7 @@ import java.util.Map;
 import org.junit.jupiter.api.Test;
 
 class UnmanagedTest {
-    private static World unmanaged(World world) {
+    private static AgentFixture unmanaged(AgentFixture world) {
         var policy =
                 "{apiVersion: gpunode.dev/v1alpha1, kind: GpuNodePolicy, metadata: {name: p}, spec: {nodeSelector: {allNodes: true}, workload: Unmanaged}}";
         world.assignment = Assignment.of(
@@ -20,15 +20,15 @@ class UnmanagedTest {
         return world;
     }
 
-    private static World passedThrough() {
-        var world = new World().granted();
+    private static AgentFixture passedThrough() {
+        var world = new AgentFixture().granted();
         world.settle();
         return world;
     }
 
     @Test
     void itAsksForNoGrantAndChangesNothing() {
-        var world = new World();
+        var world = new AgentFixture();
         var labels = Map.copyOf(world.labels);
 
         var report = unmanaged(world).settle();
@@ -56,12 +56,12 @@ class UnmanagedTest {
         var world = unmanaged(passedThrough());
         world.settle();
 
-        world.drivers.put(World.GPU, "nvidia");
+        world.drivers.put(AgentFixture.GPU, "nvidia");
 
         assertThat(world.settle().converged()).isTrue();
         assertThat(world.written).isEmpty();
         world.reboot();
         world.settle();
-        assertThat(world.drivers).isEqualTo(Map.of(World.GPU, "nvidia", World.OTHER, "vfio-pci"));
+        assertThat(world.drivers).isEqualTo(Map.of(AgentFixture.GPU, "nvidia", AgentFixture.OTHER, "vfio-pci"));
     }
 }

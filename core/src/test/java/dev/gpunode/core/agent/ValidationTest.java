@@ -3,11 +3,11 @@ package dev.gpunode.core.agent;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Reason;
-import dev.gpunode.core.cluster.OperandPod.Check;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.Grant;
 import dev.gpunode.api.node.PastTransition.Outcome;
 import dev.gpunode.api.policy.Workload;
+import dev.gpunode.core.cluster.OperandPod.Check;
 import java.util.function.Function;
 import org.junit.jupiter.api.Test;
 
@@ -15,7 +15,7 @@ import org.junit.jupiter.api.Test;
 class ValidationTest {
     private static final String NVML_ERROR = "Failed to initialize NVML: Unknown Error";
 
-    private final World world = new World();
+    private final AgentFixture world = new AgentFixture();
 
     private void moveFromPassthroughToContainers(Function<String, Check> check) {
         world.granted().settle();
@@ -32,7 +32,7 @@ class ValidationTest {
         assertThat(report.failed()).containsExactly(world.assignment.revision());
         assertFailed(report, said);
         assertThat(world.drivers.values()).containsOnly("vfio-pci");
-        assertThat(world.labels).containsEntry(World.LABEL, "custom");
+        assertThat(world.labels).containsEntry(AgentFixture.LABEL, "custom");
     }
 
     private static void assertFailed(AgentReport report, String... said) {
@@ -52,7 +52,7 @@ class ValidationTest {
     void aContainerThatSeesOnlySomeGpusRollsTheNodeBack() {
         moveFromPassthroughToContainers(gpus -> new Check(0, "boot boot-1\n00000000:41:00.0"));
 
-        assertRolledBack("did not see GPU " + World.OTHER);
+        assertRolledBack("did not see GPU " + AgentFixture.OTHER);
     }
 
     @Test
@@ -95,7 +95,7 @@ class ValidationTest {
         var usual = world.check;
         world.check = gpus -> {
             world.check = usual;
-            return usual.apply(World.GPU.toString());
+            return usual.apply(AgentFixture.GPU.toString());
         };
         world.checkAgain();
 
@@ -106,10 +106,10 @@ class ValidationTest {
     @Test
     void aGpuThatNoContainerSeesIsReportedAndTheOthersAreOffered() {
         var usual = world.check;
-        world.check = gpus -> usual.apply(World.GPU.toString());
+        world.check = gpus -> usual.apply(AgentFixture.GPU.toString());
         world.checkAgain();
 
-        assertFailed(world.settle(), "did not see GPU " + World.OTHER);
+        assertFailed(world.settle(), "did not see GPU " + AgentFixture.OTHER);
         assertThat(world.markers).containsKey("toolkit-ready");
     }
 }

@@ -1,8 +1,8 @@
 package dev.gpunode.core.cluster;
-import dev.gpunode.core.operand.DeployLabels;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.gpunode.core.operand.DeployLabels;
 import io.fabric8.kubernetes.api.model.PodBuilder;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;

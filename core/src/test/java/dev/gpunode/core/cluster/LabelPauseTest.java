@@ -1,10 +1,10 @@
 package dev.gpunode.core.cluster;
-import dev.gpunode.core.operand.DeployLabels;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.entry;
 
-import dev.gpunode.api.Names;
+import dev.gpunode.api.WellKnownKeys;
+import dev.gpunode.core.operand.DeployLabels;
 import java.util.Map;
 import java.util.Optional;
 import org.junit.jupiter.api.Test;
@@ -43,6 +43,6 @@ class LabelPauseTest {
         var earlier = Map.of(key("dcgm"), "custom", key("nvsm"), "true", key("client"), "true");
         var change = LabelPause.restore(earlier, Map.of(key("dcgm"), LabelPause.PAUSED, key("nvsm"), "false"));
         assertThat(change.labels()).containsOnly(entry(key("dcgm"), Optional.of("custom")));
-        assertThat(change.annotations()).containsOnly(entry(Names.JOURNAL, Optional.empty()));
+        assertThat(change.annotations()).containsOnly(entry(WellKnownKeys.JOURNAL, Optional.empty()));
     }
 }

@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import dev.gpunode.api.StoredJson;
+import dev.gpunode.api.CanonicalJson;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.GpuNodePolicySpec;
 import java.nio.charset.StandardCharsets;
@@ -55,9 +55,9 @@ class SelectorTest {
     void oneThatWasStoredEmptyKeepsItsMeaningAndItsRevision() {
         var stored = parse("{allNodes: true}", null);
         var revision = stored.revision();
-        var spec = StoredJson.tree(stored.getSpec());
+        var spec = CanonicalJson.tree(stored.getSpec());
         ((ObjectNode) spec.path("nodeSelector")).remove("allNodes");
-        stored.setSpec(StoredJson.parse(spec, GpuNodePolicySpec.class));
+        stored.setSpec(CanonicalJson.parse(spec, GpuNodePolicySpec.class));
 
         var edited = parse("{}", stored);
 

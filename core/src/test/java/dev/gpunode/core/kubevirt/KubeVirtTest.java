@@ -29,11 +29,11 @@ class KubeVirtTest {
                 tree(OWNED), List.of(AllowList.of(form, tree("metadata: {namespace: kv, name: hco}\nspec: " + spec))));
     }
 
-    private Optional<Edit> permit(KubeVirt kubeVirt) {
-        return Ledger.edit(kubeVirt.source(), node.policy, List.of(node.member()), true);
+    private Optional<KubeVirtPatch> permit(KubeVirt kubeVirt) {
+        return PermittedDeviceOwnership.edit(kubeVirt.source(), node.policy, List.of(node.member()), true);
     }
 
-    private Optional<Edit> rescan(KubeVirt kubeVirt) {
+    private Optional<KubeVirtPatch> rescan(KubeVirt kubeVirt) {
         var members = List.of(node.member());
         return Rescan.edit(kubeVirt, List.of(node.policy), members, () -> members);
     }
@@ -86,7 +86,9 @@ class KubeVirtTest {
         assertThat(patch.at(parent + "/permittedHostDevices/pciHostDevices/0/pciDeviceSelector")
                         .asText())
                 .isEqualTo("10DE:26B5");
-        assertThat(patch.at("/metadata/annotations").path(Ledger.ANNOTATION).asText())
+        assertThat(patch.at("/metadata/annotations")
+                        .path(PermittedDeviceOwnership.ANNOTATION)
+                        .asText())
                 .contains("\"formatVersion\":1");
     }
 
@@ -154,7 +156,7 @@ class KubeVirtTest {
                 "spec: {configuration: {%s}}\nstatus: {observedKubeVirtVersion: %s}".formatted(configuration, version));
         var ready = node.divided(GpuInfo.Kind.MDEV).judge(KubeVirt.of(resource, List.of()));
         var kept = node.member().condition(KubeVirtConditions.KEEPS_VGPUS).orElseThrow();
-        assertThat(kept.holds()).isEqualTo(remedy == null);
+        assertThat(kept.isTrue()).isEqualTo(remedy == null);
         if (remedy != null) {
             assertThat(List.of(kept.message(), ready.message()))
                     .allSatisfy(text -> assertThat(text).contains("NVIDIA L40-24Q", remedy));

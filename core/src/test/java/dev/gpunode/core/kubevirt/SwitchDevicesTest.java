@@ -4,9 +4,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
-import dev.gpunode.api.node.AppliedTarget;
 import dev.gpunode.api.node.Assignment;
-import dev.gpunode.api.node.Binding;
+import dev.gpunode.api.node.DriverBinding;
+import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.Workload;
 import dev.gpunode.core.input.PolicyFile;
 import java.nio.charset.StandardCharsets;
@@ -15,18 +15,18 @@ import java.util.Set;
 import org.junit.jupiter.api.Test;
 
 class SwitchDevicesTest {
-    private static AppliedTarget boardWith(DeviceId switchId) {
+    private static ResolvedTarget boardWith(DeviceId switchId) {
         var text = "{apiVersion: gpunode.dev/v1alpha1, kind: GpuNodePolicy, metadata: {name: p}, spec: {nodeSelector:"
                 + " {matchLabels: {pool: a}}, workload: Passthrough, passthrough: {nvSwitches: Passthrough}}}";
         var spec = PolicyFile.parse(text.getBytes(StandardCharsets.UTF_8)).getSpec();
         var gpu = onVfio("41:00.0", new DeviceId(0x10de, 0x2330));
         var functions = List.of(gpu, onVfio("05:00.0", switchId), onVfio("06:00.0", switchId));
-        var card = new AppliedTarget.Card(gpu.address(), gpu.deviceId(), Workload.PASSTHROUGH, functions);
-        return new AppliedTarget(Assignment.of("p", spec), List.of(card), List.of(), null, null);
+        var card = new ResolvedTarget.Card(gpu.address(), gpu.deviceId(), Workload.PASSTHROUGH, functions);
+        return new ResolvedTarget(Assignment.of("p", spec), List.of(card), List.of(), null, null);
     }
 
-    private static Binding onVfio(String address, DeviceId id) {
-        return new Binding(PciAddress.parse(address), id, "vfio-pci", "vfio_pci", "vfio-pci");
+    private static DriverBinding onVfio(String address, DeviceId id) {
+        return new DriverBinding(PciAddress.parse(address), id, "vfio-pci", "vfio_pci", "vfio-pci");
     }
 
     @Test
@@ -34,13 +34,13 @@ class SwitchDevicesTest {
         var name = "nvidia.com/GH100_H100_NVSWITCH";
         assertThat(SwitchDevices.of(
                         boardWith(new DeviceId(0x10de, 0x22a3)), Set.of("nvidia.com/GH100_H100_SXM5_80GB", name), true))
-                .containsExactly(new VmDevice(new Entry(false, "10DE:22A3", name, true), true, 2));
+                .containsExactly(new VmDevice(new PermittedDevice(false, "10DE:22A3", name, true), true, 2));
     }
 
     @Test
     void kubeVirtServesAConnectXBridgeItself() {
         assertThat(SwitchDevices.of(boardWith(new DeviceId(0x15b3, 0x1021)), Set.of(), true))
-                .containsExactly(
-                        new VmDevice(new Entry(false, "15B3:1021", "nvidia.com/NVSWITCH_15B3_1021", false), true, 2));
+                .containsExactly(new VmDevice(
+                        new PermittedDevice(false, "15B3:1021", "nvidia.com/NVSWITCH_15B3_1021", false), true, 2));
     }
 }

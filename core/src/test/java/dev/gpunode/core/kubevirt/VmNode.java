@@ -2,27 +2,27 @@ package dev.gpunode.core.kubevirt;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.gpunode.api.Condition;
-import dev.gpunode.api.Finding;
 import dev.gpunode.api.Reason;
-import dev.gpunode.core.cluster.NodeFacts;
+import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.AgentReport;
-import dev.gpunode.api.node.AppliedTarget;
 import dev.gpunode.api.node.Assignment;
-import dev.gpunode.api.node.Binding;
-import dev.gpunode.api.node.Division;
+import dev.gpunode.api.node.DriverBinding;
 import dev.gpunode.api.node.GpuInfo;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.node.GpuNodeStatus;
+import dev.gpunode.api.node.GpuPartitioning;
+import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.Workload;
 import dev.gpunode.core.TestNode;
-import dev.gpunode.core.fleet.Member;
-import dev.gpunode.core.fleet.Selection;
-import dev.gpunode.core.status.Conditions;
+import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.fleet.PolicyMatch;
 import dev.gpunode.core.input.PolicyFile;
+import dev.gpunode.core.status.Conditions;
 import io.fabric8.kubernetes.api.model.NodeBuilder;
 import io.fabric8.kubernetes.api.model.Quantity;
 import io.fabric8.kubernetes.client.utils.KubernetesSerialization;
@@ -42,7 +42,7 @@ public final class VmNode {
             """.getBytes(StandardCharsets.UTF_8));
 
     private final List<GpuInfo> gpus = new ArrayList<>();
-    private final List<AppliedTarget.Card> cards = new ArrayList<>();
+    private final List<ResolvedTarget.Card> cards = new ArrayList<>();
     private final Map<String, Quantity> allocatable = new HashMap<>();
     private List<Condition> conditions = List.of();
 
@@ -58,7 +58,7 @@ public final class VmNode {
     public VmNode whole(String model) {
         var address = PciAddress.parse("4" + gpus.size() + ":00.0");
         gpus.add(new GpuInfo(address, DeviceId.parse(model), "vfio-pci", 1));
-        cards.add(new AppliedTarget.Card(address, DeviceId.parse(model), Workload.PASSTHROUGH, List.of()));
+        cards.add(new ResolvedTarget.Card(address, DeviceId.parse(model), Workload.PASSTHROUGH, List.of()));
         return this;
     }
 
@@ -68,8 +68,8 @@ public final class VmNode {
         var id = DeviceId.parse("26b5");
         var types = Map.of("L40-24Q", 2);
         gpus.add(new GpuInfo(address, id, "nvidia", 1, new GpuInfo.Vgpu(kind, "NVIDIA", id, types, types), null));
-        var binding = new Binding(address, id, "nvidia", null, null, new Division(null, types, true));
-        cards.add(new AppliedTarget.Card(address, id, Workload.VGPU, List.of(binding)));
+        var binding = new DriverBinding(address, id, "nvidia", null, null, new GpuPartitioning(null, types, true));
+        cards.add(new ResolvedTarget.Card(address, id, Workload.VGPU, List.of(binding)));
         return this;
     }
 
@@ -79,13 +79,13 @@ public final class VmNode {
     }
 
     /** Publishes its conditions under that KubeVirt, and returns why it is Ready or not. */
-    public Finding judge(KubeVirt kubeVirt) {
+    public StatusReason judge(KubeVirt kubeVirt) {
         conditions = KubeVirtConditions.ofNode(member(), kubeVirt, new Conditions(conditions, 1, TestNode.NOW));
-        return KubeVirtConditions.readiness(new Finding(Reason.CONVERGED, ""), conditions);
+        return KubeVirtConditions.readiness(new StatusReason(Reason.CONVERGED, ""), conditions);
     }
 
-    public Member member() {
-        var node = NodeFacts.of(new NodeBuilder()
+    public ManagedNode member() {
+        var node = NodeView.of(new NodeBuilder()
                 .withNewMetadata()
                 .withName("n")
                 .addToLabels("pool", "vms")
@@ -99,7 +99,7 @@ public final class VmNode {
                 .endStatus()
                 .build());
         var assignment = Assignment.of(policy.name(), policy.getSpec());
-        var applied = new AppliedTarget(assignment, cards, List.of(), null, null);
+        var applied = new ResolvedTarget(assignment, cards, List.of(), null, null);
         var report = new AgentReport(
                 assignment.revision(),
                 "",
@@ -118,6 +118,6 @@ public final class VmNode {
         var gpuNode = new GpuNode();
         gpuNode.setSpec(new GpuNodeSpec(policy.name(), assignment, null, null));
         gpuNode.setStatus(new GpuNodeStatus(1, conditions, TestNode.NOW, report));
-        return new Member(node, gpuNode, Selection.of(node, List.of(policy)));
+        return new ManagedNode(node, gpuNode, PolicyMatch.of(node, List.of(policy)));
     }
 }

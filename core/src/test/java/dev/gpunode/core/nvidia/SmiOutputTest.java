@@ -3,8 +3,8 @@ package dev.gpunode.core.nvidia;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 
-import dev.gpunode.core.Fuzz;
 import dev.gpunode.api.hardware.DeviceId;
+import dev.gpunode.core.Fuzz;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;

@@ -2,9 +2,9 @@ package dev.gpunode.core.plan;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.core.nvidia.MigInstance;
 import dev.gpunode.core.nvidia.MigProfile;
-import dev.gpunode.api.hardware.DeviceId;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;

@@ -2,13 +2,13 @@ package dev.gpunode.core.plan;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.gpunode.core.host.Allocation;
-import dev.gpunode.core.host.HostProcess;
-import dev.gpunode.core.host.Inspection;
-import dev.gpunode.core.host.Vgpus;
-import dev.gpunode.core.nvidia.VgpuType;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.GpuInfo;
+import dev.gpunode.core.host.Allocation;
+import dev.gpunode.core.host.DeviceUsage;
+import dev.gpunode.core.host.HostProcess;
+import dev.gpunode.core.host.Vgpus;
+import dev.gpunode.core.nvidia.VgpuType;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -41,10 +41,10 @@ class VgpuStepsTest {
                 Set.of(new Allocation("nvidia.com/NVIDIA_L40-8Q", "allocated")),
                 "running",
                 Set.of(new Allocation("nvidia.com/NVIDIA_L40-8Q", "open")));
-        var seen =
-                new Inspection(List.of(qemu), 0, Map.of(), Map.of(), allocations).among(List.of("starting", "running"));
+        var usage = new DeviceUsage(List.of(qemu), 0, Map.of(), Map.of(), allocations)
+                .among(List.of("starting", "running"));
         IntFunction<List<Vgpus.Instance>> surplus = kept ->
-                new VgpuSteps(PciAddress.parse("41:00.0"), vgpus, Map.of("L40-8Q", kept), seen).surplus(type -> false);
+                new VgpuSteps(PciAddress.parse("41:00.0"), vgpus, Map.of("L40-8Q", kept), usage).surplus(type -> false);
 
         assertThat(surplus.apply(2)).containsExactly(instances.get(0));
         assertThat(surplus.apply(1)).containsExactlyInAnyOrder(instances.get(0), instances.get(1));

@@ -3,8 +3,8 @@ package dev.gpunode.core.prepare;
 import static dev.gpunode.core.TestNode.NOW;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.gpunode.api.Finding;
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.policy.Timespan;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.client.utils.KubernetesSerialization;
@@ -16,7 +16,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 class StartingPodTest {
-    private static final Pulling PULLING = new Pulling(Timespan.parse("20m"), NOW);
+    private static final ImagePulls PULLING = new ImagePulls(Timespan.parse("20m"), NOW);
 
     private static StartingPod pod(String node, String phase, String state) {
         return StartingPod.of(
@@ -45,7 +45,7 @@ class StartingPodTest {
             Failed    | {terminated: {reason: ContainerStatusUnknown}} | OPERAND_REJECTED
             """)
     void aPullIsJudgedByItsContainerAndNotByItsExitStatus(String phase, String state, Reason expected) {
-        assertThat(PULLING.findingOf(pod("n", phase, state)).map(Finding::reason))
+        assertThat(PULLING.findingOf(pod("n", phase, state)).map(StatusReason::reason))
                 .isEqualTo(Optional.ofNullable(expected));
     }
 
@@ -75,9 +75,9 @@ class StartingPodTest {
 
     @Test
     void aPullThatNeverEndsFailsAtItsDeadline() {
-        var late = new Pulling(PULLING.timeout(), NOW.plusSeconds(1200));
+        var late = new ImagePulls(PULLING.timeout(), NOW.plusSeconds(1200));
 
-        assertThat(late.findingOf(waiting("ContainerCreating", "")).map(Finding::reason))
+        assertThat(late.findingOf(waiting("ContainerCreating", "")).map(StatusReason::reason))
                 .contains(Reason.IMAGE_PULL_FAILED);
     }
 

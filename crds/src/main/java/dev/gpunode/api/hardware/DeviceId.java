@@ -2,7 +2,7 @@ package dev.gpunode.api.hardware;
 
 import com.fasterxml.jackson.annotation.JsonCreator;
 import com.fasterxml.jackson.annotation.JsonValue;
-import dev.gpunode.api.Phrases;
+import dev.gpunode.api.Messages;
 import java.util.HexFormat;
 import java.util.regex.Pattern;
 
@@ -22,7 +22,7 @@ public record DeviceId(int vendor, int device) {
     public static DeviceId parse(String text) {
         var parts = PATTERN.matcher(text);
         if (!parts.matches()) {
-            throw new IllegalArgumentException("'" + Phrases.clip(text, 40) + "' " + EXPECTED);
+            throw new IllegalArgumentException("'" + Messages.clip(text, 40) + "' " + EXPECTED);
         }
         return parts.group(3) != null
                 ? new DeviceId(NVIDIA, Integer.parseInt(parts.group(3), 16))

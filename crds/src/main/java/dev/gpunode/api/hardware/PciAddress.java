@@ -2,7 +2,7 @@ package dev.gpunode.api.hardware;
 
 import com.fasterxml.jackson.annotation.JsonCreator;
 import com.fasterxml.jackson.annotation.JsonValue;
-import dev.gpunode.api.Phrases;
+import dev.gpunode.api.Messages;
 import java.util.HexFormat;
 import java.util.regex.Pattern;
 
@@ -21,7 +21,7 @@ public record PciAddress(int domain, int bus, int slot, int function) implements
     public static PciAddress parse(String text) {
         var parts = PATTERN.matcher(text);
         if (!parts.matches()) {
-            throw new IllegalArgumentException("'" + Phrases.clip(text, 40) + "' " + EXPECTED);
+            throw new IllegalArgumentException("'" + Messages.clip(text, 40) + "' " + EXPECTED);
         }
         return new PciAddress(
                 parts.group(1) == null ? 0 : Integer.parseInt(parts.group(1), 16),

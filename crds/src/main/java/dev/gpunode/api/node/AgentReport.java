@@ -2,7 +2,7 @@ package dev.gpunode.api.node;
 
 import com.fasterxml.jackson.annotation.JsonInclude;
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
-import dev.gpunode.api.Finding;
+import dev.gpunode.api.StatusReason;
 import io.fabric8.generator.annotation.Required;
 import java.util.List;
 import java.util.Objects;
@@ -41,16 +41,16 @@ public record AgentReport(
 
         @JsonPropertyDescription("The last target that was reached. It is put back after a reboot or hot-plug.")
         @Nullable
-        AppliedTarget applied,
+        ResolvedTarget applied,
 
         @JsonPropertyDescription("The disruption that the plan needs a grant for.") @Nullable
-        Request request,
+        DisruptionRequest request,
 
         @Required @JsonPropertyDescription("What is left to do on the host.")
         List<String> plan,
 
         @Required @JsonPropertyDescription("What stands in the way.")
-        List<Finding> blockers,
+        List<StatusReason> blockers,
 
         @Required @JsonPropertyDescription("The latest transitions, oldest first.")
         List<PastTransition> history,
@@ -62,11 +62,11 @@ public record AgentReport(
 
         @JsonInclude(JsonInclude.Include.NON_EMPTY)
         @JsonPropertyDescription("What will probably go wrong with the node's policy, although it blocks nothing.")
-        List<Finding> warnings,
+        List<StatusReason> warnings,
 
         @JsonPropertyDescription("The target that the request leads to, so that the operator can prepare the node.")
         @Nullable
-        AppliedTarget next) {
+        ResolvedTarget next) {
     public AgentReport {
         warnings = Objects.requireNonNullElse(warnings, List.of());
     }
@@ -81,10 +81,10 @@ public record AgentReport(
             String summary,
             @Nullable String driverVersion,
             List<GpuInfo> gpus,
-            @Nullable AppliedTarget applied,
-            @Nullable Request request,
+            @Nullable ResolvedTarget applied,
+            @Nullable DisruptionRequest request,
             List<String> plan,
-            List<Finding> blockers,
+            List<StatusReason> blockers,
             List<PastTransition> history) {
         this(
                 revision,
@@ -110,15 +110,16 @@ public record AgentReport(
         return with(newSurvey, warnings, next);
     }
 
-    public AgentReport withWarnings(List<Finding> newWarnings) {
+    public AgentReport withWarnings(List<StatusReason> newWarnings) {
         return with(survey, newWarnings, next);
     }
 
-    public AgentReport withNext(@Nullable AppliedTarget newNext) {
+    public AgentReport withNext(@Nullable ResolvedTarget newNext) {
         return with(survey, warnings, newNext);
     }
 
-    private AgentReport with(@Nullable String newSurvey, List<Finding> newWarnings, @Nullable AppliedTarget newNext) {
+    private AgentReport with(
+            @Nullable String newSurvey, List<StatusReason> newWarnings, @Nullable ResolvedTarget newNext) {
         return new AgentReport(
                 revision,
                 bootId,

@@ -1,15 +1,15 @@
 package dev.gpunode.api.node;
 
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
-import dev.gpunode.api.Finding;
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.StatusReason;
 import io.fabric8.generator.annotation.Required;
 import java.time.Instant;
 import org.jspecify.annotations.Nullable;
 
 public record Deferral(
         @Required @JsonPropertyDescription("What the node waits for.")
-        Finding cause,
+        StatusReason cause,
 
         @JsonPropertyDescription("After a drain timed out, or the node lost its policy: the earliest next try.")
         @Nullable

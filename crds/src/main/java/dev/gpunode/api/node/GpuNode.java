@@ -2,9 +2,9 @@ package dev.gpunode.api.node;
 
 import com.fasterxml.jackson.annotation.JsonClassDescription;
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
-import dev.gpunode.api.Names;
-import dev.gpunode.api.skew.PartlyKnown;
-import dev.gpunode.api.skew.Unknowns;
+import dev.gpunode.api.WellKnownKeys;
+import dev.gpunode.api.skew.HasUnknownFields;
+import dev.gpunode.api.skew.UnknownFields;
 import io.fabric8.crd.generator.annotation.AdditionalPrinterColumn;
 import io.fabric8.generator.annotation.Default;
 import io.fabric8.kubernetes.client.CustomResource;
@@ -16,8 +16,8 @@ import io.fabric8.kubernetes.model.annotation.Version;
 import java.util.List;
 import java.util.Objects;
 
-@Group(Names.GROUP)
-@Version(Names.VERSION)
+@Group(WellKnownKeys.GROUP)
+@Version(WellKnownKeys.VERSION)
 @Singular("gpunode")
 @Plural("gpunodes")
 @ShortNames("gn")
@@ -36,8 +36,8 @@ import java.util.Objects;
         name = "Age",
         jsonPath = ".metadata.creationTimestamp",
         type = AdditionalPrinterColumn.Type.DATE)
-public final class GpuNode extends CustomResource<GpuNodeSpec, GpuNodeStatus> implements PartlyKnown {
-    private transient Unknowns unknowns = Unknowns.NONE;
+public final class GpuNode extends CustomResource<GpuNodeSpec, GpuNodeStatus> implements HasUnknownFields {
+    private transient UnknownFields unknowns = UnknownFields.NONE;
 
     @Override
     @JsonPropertyDescription("Written by the operator.")
@@ -53,12 +53,12 @@ public final class GpuNode extends CustomResource<GpuNodeSpec, GpuNodeStatus> im
     }
 
     @Override
-    public Unknowns unknowns() {
+    public UnknownFields unknowns() {
         return unknowns;
     }
 
     @Override
-    public void keep(Unknowns found) {
+    public void keep(UnknownFields found) {
         unknowns = found;
     }
 

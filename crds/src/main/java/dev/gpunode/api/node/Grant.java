@@ -16,7 +16,7 @@ public record Grant(
         String policy,
 
         @Required @JsonPropertyDescription("The revision and GPUs that it is good for.")
-        Request scope,
+        DisruptionRequest scope,
 
         @Required
         @JsonPropertyDescription(
@@ -31,11 +31,11 @@ public record Grant(
         @Nullable
         List<String> evictable) {
 
-    public Grant(String id, String policy, Request scope, Instant drainDeadline, boolean cleared) {
+    public Grant(String id, String policy, DisruptionRequest scope, Instant drainDeadline, boolean cleared) {
         this(id, policy, scope, drainDeadline, cleared, null);
     }
 
-    public boolean covers(Request request) {
+    public boolean covers(DisruptionRequest request) {
         return scope.revision().equals(request.revision()) && scope.gpus().containsAll(request.gpus());
     }
 

@@ -2,7 +2,7 @@ package dev.gpunode.api.policy;
 
 import com.fasterxml.jackson.annotation.JsonCreator;
 import com.fasterxml.jackson.annotation.JsonValue;
-import dev.gpunode.api.Phrases;
+import dev.gpunode.api.Messages;
 
 /** How many of a policy's nodes may be unavailable at once. */
 public record Budget(long amount, boolean percent) {
@@ -22,7 +22,7 @@ public record Budget(long amount, boolean percent) {
     @JsonCreator(mode = JsonCreator.Mode.DELEGATING)
     public static Budget parse(String text) {
         if (!text.matches(SYNTAX)) {
-            throw new IllegalArgumentException("'" + Phrases.clip(text, 40) + "' " + EXPECTED);
+            throw new IllegalArgumentException("'" + Messages.clip(text, 40) + "' " + EXPECTED);
         }
         return new Budget(Long.parseLong(text.replace("%", "")), true);
     }

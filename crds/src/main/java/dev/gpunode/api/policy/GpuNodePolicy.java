@@ -2,12 +2,12 @@ package dev.gpunode.api.policy;
 
 import com.fasterxml.jackson.annotation.JsonClassDescription;
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
-import dev.gpunode.api.Finding;
-import dev.gpunode.api.Names;
-import dev.gpunode.api.Phrases;
+import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
-import dev.gpunode.api.skew.PartlyKnown;
-import dev.gpunode.api.skew.Unknowns;
+import dev.gpunode.api.StatusReason;
+import dev.gpunode.api.WellKnownKeys;
+import dev.gpunode.api.skew.HasUnknownFields;
+import dev.gpunode.api.skew.UnknownFields;
 import io.fabric8.crd.generator.annotation.AdditionalPrinterColumn;
 import io.fabric8.generator.annotation.Default;
 import io.fabric8.generator.annotation.Required;
@@ -20,8 +20,8 @@ import io.fabric8.kubernetes.model.annotation.Version;
 import java.util.Objects;
 import java.util.Optional;
 
-@Group(Names.GROUP)
-@Version(Names.VERSION)
+@Group(WellKnownKeys.GROUP)
+@Version(WellKnownKeys.VERSION)
 @Singular("gpunodepolicy")
 @Plural("gpunodepolicies")
 @ShortNames("gnp")
@@ -42,8 +42,9 @@ import java.util.Optional;
         name = "Age",
         jsonPath = ".metadata.creationTimestamp",
         type = AdditionalPrinterColumn.Type.DATE)
-public final class GpuNodePolicy extends CustomResource<GpuNodePolicySpec, GpuNodePolicyStatus> implements PartlyKnown {
-    private transient Unknowns unknowns = Unknowns.NONE;
+public final class GpuNodePolicy extends CustomResource<GpuNodePolicySpec, GpuNodePolicyStatus>
+        implements HasUnknownFields {
+    private transient UnknownFields unknowns = UnknownFields.NONE;
 
     @Override
     @Required
@@ -61,12 +62,12 @@ public final class GpuNodePolicy extends CustomResource<GpuNodePolicySpec, GpuNo
     }
 
     @Override
-    public Unknowns unknowns() {
+    public UnknownFields unknowns() {
         return unknowns;
     }
 
     @Override
-    public void keep(Unknowns found) {
+    public void keep(UnknownFields found) {
         unknowns = found;
     }
 
@@ -85,21 +86,23 @@ public final class GpuNodePolicy extends CustomResource<GpuNodePolicySpec, GpuNo
     }
 
     /** Present if this release must not act on the spec. A policy that goes, and leaves its nodes as they are, may always go. */
-    public Optional<Finding> skew() {
+    public Optional<StatusReason> skew() {
         var fields = unknowns.inSpec();
         if (fields.isEmpty()
-                || (leaving() && !restoring() && fields.stream().noneMatch(field -> field.startsWith("spec.onLeave")))) {
+                || (leaving()
+                        && !restoring()
+                        && fields.stream().noneMatch(field -> field.startsWith("spec.onLeave")))) {
             return Optional.empty();
         }
-        return Optional.of(new Finding(
+        return Optional.of(new StatusReason(
                 Reason.UNKNOWN_SPEC_FIELD,
-                "Policy " + name() + " has " + Phrases.some(fields)
+                "Policy " + name() + " has " + Messages.some(fields)
                         + ", which this release of gpunode does not know, so its nodes are left as they are."
                         + " Upgrade gpunode, or remove that from the policy."));
     }
 
     public boolean leaving() {
-        return isMarkedForDeletion() || getMetadata().getAnnotations().containsKey(Names.UNINSTALLING);
+        return isMarkedForDeletion() || getMetadata().getAnnotations().containsKey(WellKnownKeys.UNINSTALLING);
     }
 
     public boolean restoring() {

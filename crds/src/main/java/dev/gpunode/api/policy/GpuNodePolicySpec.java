@@ -1,9 +1,9 @@
 package dev.gpunode.api.policy;
-import com.github.benmanes.caffeine.cache.LoadingCache;
-import com.github.benmanes.caffeine.cache.Caffeine;
 
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
-import dev.gpunode.api.StoredJson;
+import com.github.benmanes.caffeine.cache.Caffeine;
+import com.github.benmanes.caffeine.cache.LoadingCache;
+import dev.gpunode.api.CanonicalJson;
 import io.fabric8.crdv2.generator.v1.SchemaCustomizer;
 import io.fabric8.generator.annotation.Default;
 import io.fabric8.generator.annotation.Max;
@@ -106,7 +106,8 @@ public record GpuNodePolicySpec(
         @Nullable
         OnLeave onLeave) {
 
-    private static final LoadingCache<GpuNodePolicySpec, String> REVISIONS = Caffeine.newBuilder().maximumSize(256).executor(Runnable::run).build(GpuNodePolicySpec::hash);
+    private static final LoadingCache<GpuNodePolicySpec, String> REVISIONS =
+            Caffeine.newBuilder().maximumSize(256).executor(Runnable::run).build(GpuNodePolicySpec::hash);
 
     public GpuNodePolicySpec {
         gpus = Objects.requireNonNullElse(gpus, List.of());
@@ -114,7 +115,7 @@ public record GpuNodePolicySpec(
     }
 
     public Target target() {
-        var software = new Software(
+        var software = new OperandsSpec(
                 driver,
                 vgpuManager,
                 toolkit,
@@ -138,6 +139,6 @@ public record GpuNodePolicySpec(
     private String hash() {
         // allNodes only confirms what an empty selector means, so adding it to a stored policy starts no revision.
         var labels = new NodeSelector(nodeSelector.matchLabels(), nodeSelector.matchExpressions());
-        return StoredJson.hash(Map.of("nodeSelector", labels, "priority", priority, "target", target()), 5);
+        return CanonicalJson.hash(Map.of("nodeSelector", labels, "priority", priority, "target", target()), 5);
     }
 }

@@ -36,7 +36,7 @@ public record GpuNodePolicyStatus(
         int failedNodes,
 
         @JsonPropertyDescription(
-                "The " + MOST_LISTED + " waiting nodes that have waited longest. Each GpuNode has its own.")
+                "The " + MAX_LISTED + " waiting nodes that have waited longest. Each GpuNode has its own.")
         List<WaitingNode> waiting,
 
         @JsonPropertyDescription("Device ids in spec.gpus that no node of this policy has. While there is one,"
@@ -51,7 +51,7 @@ public record GpuNodePolicyStatus(
         @Nullable
         RolloutMemory memory) {
 
-    public static final int MOST_LISTED = 100;
+    public static final int MAX_LISTED = 100;
     public static final GpuNodePolicyStatus UNSEEN =
             new GpuNodePolicyStatus(-1, null, 0, 0, 0, 0, 0, List.of(), List.of(), List.of(), null);
 

@@ -8,7 +8,7 @@ import org.jspecify.annotations.Nullable;
 public record HostPaths(
         @Default(KUBELET_ROOT)
         @JsonPropertyDescription(
-                "The kubelet's --root-dir, which holds pod-resources. Its device-plugins folder is always under /var/lib/kubelet.")
+                "The kubelet's --root-dir, which holds pod-resources. Its device-plugins directory is always under /var/lib/kubelet.")
         String kubeletRoot,
 
         @Default(CONTAINERD_SOCKET)
@@ -19,7 +19,7 @@ public record HostPaths(
         String containerdConfig,
 
         @JsonPropertyDescription(
-                "The folder under which a host driver has its bin and lib. Found by itself when unset.")
+                "The directory under which a host driver has its bin and lib. Found by itself when unset.")
         @Nullable
         String driverRoot,
 

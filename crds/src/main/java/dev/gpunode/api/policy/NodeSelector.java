@@ -39,7 +39,8 @@ public record NodeSelector(
 
     /** A selector that names no label selects every node, also one that was stored before it had to say allNodes. */
     public boolean selects(Map<String, String> labels) {
-        return matchLabels.entrySet().stream().allMatch(label -> label.getValue().equals(labels.get(label.getKey())))
+        return matchLabels.entrySet().stream()
+                        .allMatch(label -> label.getValue().equals(labels.get(label.getKey())))
                 && matchExpressions.stream().allMatch(r -> r.holds(labels.get(r.key)));
     }
 

@@ -1,7 +1,7 @@
 package dev.gpunode.api.policy;
 
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
-import dev.gpunode.api.StoredJson;
+import dev.gpunode.api.CanonicalJson;
 import io.fabric8.generator.annotation.Default;
 import io.fabric8.generator.annotation.Required;
 import io.fabric8.generator.annotation.Size;
@@ -66,7 +66,7 @@ public interface PodSettings {
 
         /** The same variable, with a hash in place of its value. */
         public Variable withoutValue() {
-            return value.isEmpty() ? this : new Variable(name, "", null, StoredJson.hash(List.of(name, value), 8));
+            return value.isEmpty() ? this : new Variable(name, "", null, CanonicalJson.hash(List.of(name, value), 8));
         }
     }
 

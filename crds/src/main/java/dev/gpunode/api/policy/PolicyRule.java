@@ -1,6 +1,6 @@
 package dev.gpunode.api.policy;
 
-import dev.gpunode.api.Names;
+import dev.gpunode.api.WellKnownKeys;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
@@ -131,7 +131,8 @@ public enum PolicyRule {
         var settings = spec.passthrough();
         return switch (this) {
             case SELECTOR_VALUES ->
-                spec.nodeSelector().matchExpressions().stream().allMatch(e -> e.values().isEmpty()
+                spec.nodeSelector().matchExpressions().stream()
+                        .allMatch(e -> e.values().isEmpty()
                                 == (e.operator() == NodeSelector.Operator.EXISTS
                                         || e.operator() == NodeSelector.Operator.DOES_NOT_EXIST));
             case EMPTY_SELECTOR ->
@@ -139,21 +140,25 @@ public enum PolicyRule {
             case ALL_NODES_WITH_LABELS ->
                 !(spec.nodeSelector().asksForAllNodes() && spec.nodeSelector().namesLabels());
             case EMPTY_MATCH ->
-                spec.gpus().stream().noneMatch(rule -> rule.match().equals(new GpuRule.Match(List.of(), List.of(), List.of())));
+                spec.gpus().stream()
+                        .noneMatch(rule -> rule.match().equals(new GpuRule.Match(List.of(), List.of(), List.of())));
             case CONTAINER_WITH_VGPU -> !workloads.containsAll(Set.of(Workload.CONTAINER, Workload.VGPU));
             case VGPU_TYPES ->
-                spec.target().uses().stream().allMatch(use -> (use.workload() == Workload.VGPU) == (use.vgpu() != null));
+                spec.target().uses().stream()
+                        .allMatch(use -> (use.workload() == Workload.VGPU) == (use.vgpu() != null));
             case MIG_PROFILES ->
-                spec.target().uses().stream().allMatch(use -> use.mig() == null || use.workload() == Workload.CONTAINER);
+                spec.target().uses().stream()
+                        .allMatch(use -> use.mig() == null || use.workload() == Workload.CONTAINER);
             case TOLERATION_VALUES ->
-                spec.tolerations().stream().allMatch(t -> ("Exists".equals(t.operator())
+                spec.tolerations().stream()
+                        .allMatch(t -> ("Exists".equals(t.operator())
                                         ? t.value() == null || t.value().isEmpty()
                                         : t.key() != null && !t.key().isEmpty())
                                 && (t.tolerationSeconds() == null || "NoExecute".equals(t.effect())));
             case WINDOW_ZONE -> spec.rollout().windows().stream().allMatch(Window::hasKnownZone);
             case STARTUP_TAINT_IS_OURS ->
                 spec.startupTaint() == null
-                        || !(spec.startupTaint().startsWith(Names.TRANSITION_TAINT)
+                        || !(spec.startupTaint().startsWith(WellKnownKeys.TRANSITION_TAINT)
                                 || spec.startupTaint().startsWith("node.kubernetes.io/"));
             case NEIGHBOURS_WITHOUT_PASSTHROUGH ->
                 settings.groupNeighbours().isEmpty() || workloads.contains(Workload.PASSTHROUGH);

@@ -1,10 +1,10 @@
 package dev.gpunode.api.policy;
-import com.github.benmanes.caffeine.cache.LoadingCache;
-import com.github.benmanes.caffeine.cache.Caffeine;
 
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import dev.gpunode.api.StoredJson;
+import com.github.benmanes.caffeine.cache.Caffeine;
+import com.github.benmanes.caffeine.cache.LoadingCache;
+import dev.gpunode.api.CanonicalJson;
 import io.fabric8.generator.annotation.Required;
 import java.util.List;
 import java.util.Objects;
@@ -29,7 +29,8 @@ public record RolloutMemory(
         @Nullable
         String lastGoodRevision) {
 
-    private static final LoadingCache<Target, String> HASHES = Caffeine.newBuilder().maximumSize(64).executor(Runnable::run).build(RolloutMemory::hash);
+    private static final LoadingCache<Target, String> HASHES =
+            Caffeine.newBuilder().maximumSize(64).executor(Runnable::run).build(RolloutMemory::hash);
 
     public RolloutMemory {
         failedOn = Objects.requireNonNullElse(failedOn, List.of());
@@ -45,8 +46,8 @@ public record RolloutMemory(
 
     /** Leaves out the fields that reach no host. */
     private static String hash(Target target) {
-        var tree = StoredJson.tree(target);
-        Edits.table().forEach((field, disruption) -> {
+        var tree = CanonicalJson.tree(target);
+        FieldDisruptions.table().forEach((field, disruption) -> {
             int dot = field.lastIndexOf('.');
             var parent = tree.at(
                     dot < 0
@@ -56,7 +57,7 @@ public record RolloutMemory(
                 object.remove(field.substring(dot + 1));
             }
         });
-        return StoredJson.hash(tree, 5);
+        return CanonicalJson.hash(tree, 5);
     }
 
     /** The failures that count against the policy's spec, even if its status describes an earlier one. */

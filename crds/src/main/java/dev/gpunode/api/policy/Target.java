@@ -27,7 +27,7 @@ public record Target(
         Passthrough passthrough,
 
         @Required @JsonPropertyDescription("The programs that the node runs.")
-        Software software) {
+        OperandsSpec software) {
 
     /** Every rule's use, and last the default. */
     public List<GpuUse> uses() {
@@ -36,7 +36,9 @@ public record Target(
     }
 
     public GpuUse useOf(PciAddress address, int index, DeviceId id) {
-        return gpus.stream().filter(rule -> rule.match().matches(address, index, id)).findFirst()
+        return gpus.stream()
+                .filter(rule -> rule.match().matches(address, index, id))
+                .findFirst()
                 .map(GpuRule::use)
                 .orElse(new GpuUse(workload, vgpu, mig));
     }

@@ -2,7 +2,7 @@ package dev.gpunode.api.policy;
 
 import com.fasterxml.jackson.annotation.JsonCreator;
 import com.fasterxml.jackson.annotation.JsonValue;
-import dev.gpunode.api.Phrases;
+import dev.gpunode.api.Messages;
 import java.time.Instant;
 import java.util.regex.Pattern;
 
@@ -25,7 +25,7 @@ public record Timespan(long seconds) {
                         .mapToLong(part -> Math.round(Double.parseDouble(part.group(1)) * millisIn(part.group(2))))
                         .sum();
         if (millis < 1000) {
-            throw new IllegalArgumentException("'" + Phrases.clip(text, 40) + "' " + EXPECTED);
+            throw new IllegalArgumentException("'" + Messages.clip(text, 40) + "' " + EXPECTED);
         }
         return new Timespan(millis / 1000);
     }

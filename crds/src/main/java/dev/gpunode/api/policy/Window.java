@@ -85,8 +85,8 @@ public record Window(
         var time = LocalTime.parse(start.length() < "00:00".length() ? "0" + start : start);
         return today.minusDays(WEEK + 1)
                 .datesUntil(today.plusDays(WEEK + 1))
-                .filter(date ->
-                        days.isEmpty() || days.stream().anyMatch(day -> DayOfWeek.valueOf(day.name()) == date.getDayOfWeek()))
+                .filter(date -> days.isEmpty()
+                        || days.stream().anyMatch(day -> DayOfWeek.valueOf(day.name()) == date.getDayOfWeek()))
                 .map(date -> ZonedDateTime.of(date, time, zone).toInstant());
     }
 }

@@ -69,7 +69,7 @@ record AgentBench(Rig rig, Figures figures) {
         return Usage.of(rig.lab.awaitReady(node).agentPid()).cpuSeconds();
     }
 
-    /** Processes that hold no GPU. They share one folder, which saves the lab's time and none of the agent's. */
+    /** Processes that hold no GPU. They share one directory, which saves the lab's time and none of the agent's. */
     private static void crowd(Path root) {
         try {
             var process = Files.createDirectories(root.resolve("proc/crowd/fd")).resolveSibling("");

@@ -2,7 +2,7 @@ package dev.gpunode.lab.bench;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
-import dev.gpunode.api.Names;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.lab.Lab;
 import io.fabric8.kubernetes.client.KubernetesClient;
 import io.fabric8.kubernetes.client.http.HttpResponse;
@@ -20,8 +20,8 @@ record BareClient(KubernetesClient client) {
     static final ObjectMapper JSON = new ObjectMapper();
     static final String NODES = "api/v1/nodes";
     static final String PODS = "api/v1/namespaces/" + Lab.NAMESPACE + "/pods";
-    static final String GPU_NODES = "apis/" + Names.GROUP + "/" + Names.VERSION + "/gpunodes";
-    static final String POLICIES = "apis/" + Names.GROUP + "/" + Names.VERSION + "/gpunodepolicies";
+    static final String GPU_NODES = "apis/" + WellKnownKeys.GROUP + "/" + WellKnownKeys.VERSION + "/gpunodes";
+    static final String POLICIES = "apis/" + WellKnownKeys.GROUP + "/" + WellKnownKeys.VERSION + "/gpunodepolicies";
 
     private static final int AT_ONCE = 16;
 

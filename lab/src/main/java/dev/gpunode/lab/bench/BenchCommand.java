@@ -1,9 +1,9 @@
 package dev.gpunode.lab.bench;
 
+import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.lab.Lab;
 import dev.gpunode.lab.LabOptions;
-import dev.gpunode.lab.process.Folders;
-import dev.gpunode.core.input.BadInputException;
+import dev.gpunode.lab.process.Directories;
 import dev.gpunode.runtime.Program;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -16,7 +16,7 @@ import java.util.stream.Stream;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 
-/** Runs each group of measurements that is wanted in a lab of its own. The folder stays only after a failure, for its logs. */
+/** Runs each group of measurements that is wanted in a lab of its own. The directory stays only after a failure, for its logs. */
 @Command(
         name = "bench",
         description = "Measures the operator and the agent on a real control plane. Leave the machine quiet.")
@@ -84,6 +84,6 @@ public final class BenchCommand implements Callable<Integer> {
         } catch (RuntimeException e) {
             throw new IllegalStateException(Program.describe(e) + ". The logs are in " + dir, e);
         }
-        Folders.delete(dir);
+        Directories.delete(dir);
     }
 }

@@ -1,7 +1,7 @@
 package dev.gpunode.lab.bench;
 
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import dev.gpunode.api.Names;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.lab.LabNode;
 import dev.gpunode.lab.kubelet.Kubelet;
 import java.nio.charset.StandardCharsets;
@@ -41,7 +41,7 @@ final class Copies {
         var status = model.remove("status").toString();
         BareClient.forAll(added, name -> {
             var node = NodeShape.node(name, Rig.CONTAINERS);
-            node.withObject("/metadata/labels").put(Names.AGENT_LABEL, "true");
+            node.withObject("/metadata/labels").put(WellKnownKeys.AGENT_LABEL, "true");
             var uid = BareClient.parse(api.create(BareClient.NODES, node))
                     .at("/metadata/uid")
                     .asText();

@@ -1,8 +1,8 @@
 package dev.gpunode.lab.bench;
 
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import dev.gpunode.api.Names;
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.lab.Lab;
 import dev.gpunode.lab.LabNode;
 import dev.gpunode.lab.controlplane.AuditLog;
@@ -131,7 +131,7 @@ final class FleetBench {
 
     private void labelForAgent(String node, @Nullable String value) {
         var patch = BareClient.JSON.createObjectNode();
-        patch.putObject("metadata").putObject("labels").put(Names.AGENT_LABEL, value);
+        patch.putObject("metadata").putObject("labels").put(WellKnownKeys.AGENT_LABEL, value);
         rig.api.merge(BareClient.NODES + "/" + node, patch);
     }
 

@@ -1,8 +1,8 @@
 package dev.gpunode.lab.bench;
 
 import dev.gpunode.api.Condition;
-import dev.gpunode.api.Names;
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.GpuNodePolicyStatus;
@@ -62,7 +62,7 @@ final class Rig implements AutoCloseable {
                 BareClient.POLICIES,
                 BareClient.JSON.valueToTree(Map.of(
                         "apiVersion",
-                        Names.GROUP + "/" + Names.VERSION,
+                        WellKnownKeys.GROUP + "/" + WellKnownKeys.VERSION,
                         "kind",
                         "GpuNodePolicy",
                         "metadata",

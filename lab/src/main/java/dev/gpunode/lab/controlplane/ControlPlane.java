@@ -2,7 +2,7 @@ package dev.gpunode.lab.controlplane;
 
 import dev.gpunode.lab.process.Child;
 import dev.gpunode.lab.process.Children;
-import dev.gpunode.lab.process.Folders;
+import dev.gpunode.lab.process.Directories;
 import dev.gpunode.lab.process.Loopback;
 import dev.gpunode.lab.process.PrivateFiles;
 import dev.gpunode.lab.process.Wait;
@@ -39,7 +39,7 @@ public final class ControlPlane implements AutoCloseable {
     /**
      * What to run, and where.
      *
-     * @param state a folder that does not exist yet; it is removed on close
+     * @param state a directory that does not exist yet; it is removed on close
      * @param definitions the YAML of CRDs. They are installed before the garbage collector starts, which would
      *     otherwise notice them up to 30 s late
      * @param otherHosts further names and addresses for the server's certificate, such as the one by which a virtual
@@ -185,7 +185,7 @@ public final class ControlPlane implements AutoCloseable {
         }
         children.close();
         try {
-            Folders.delete(state);
+            Directories.delete(state);
         } catch (IOException e) {
             throw new UncheckedIOException("Cannot remove " + state, e);
         }

@@ -5,7 +5,7 @@ import dev.gpunode.lab.programs.ServerPrograms;
 import java.nio.file.Path;
 import java.util.List;
 
-/** The control plane's command lines. Relative paths are in its state folder, the programs' working directory. */
+/** The control plane's command lines. Relative paths are in its state directory, the programs' working directory. */
 record ServerCommands(ServerPrograms programs, int port, Path auditLog) {
     static final String AUTHORITY = "ca.crt";
     static final String SERVER_CERTIFICATE = "server.crt";

@@ -2,7 +2,7 @@ package dev.gpunode.lab.demo;
 
 import dev.gpunode.lab.Lab;
 import dev.gpunode.lab.LabOptions;
-import dev.gpunode.lab.process.Folders;
+import dev.gpunode.lab.process.Directories;
 import dev.gpunode.runtime.Program;
 import java.io.IOException;
 import java.io.PrintStream;
@@ -17,7 +17,7 @@ import java.util.concurrent.TimeUnit;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Help.Ansi;
 
-/** Owns the demo's lab and folder. The folder stays only after a failure, for its logs. */
+/** Owns the demo's lab and directory. The directory stays only after a failure, for its logs. */
 @Command(
         name = "demo",
         description = "Shows a refusal, a takeover and the recovery from a killed agent, on three simulated GPU hosts.")
@@ -40,7 +40,7 @@ public final class DemoCommand implements Callable<Integer> {
                     throw new IllegalStateException(Program.describe(e) + ". The logs are in " + dir, e);
                 }
             }
-            Folders.delete(dir);
+            Directories.delete(dir);
             if (screen.isClosed()) {
                 return Program.FAILED;
             }
@@ -74,7 +74,7 @@ public final class DemoCommand implements Callable<Integer> {
         screen.close();
         try {
             if (!cleanedUp.await(CLEAN_UP_SECONDS, TimeUnit.SECONDS)) {
-                System.out.println("The demo's processes end with this one; its folder gpunode-demo-* is left in "
+                System.out.println("The demo's processes end with this one; its directory gpunode-demo-* is left in "
                         + System.getProperty("java.io.tmpdir"));
             }
         } catch (InterruptedException e) {

@@ -1,12 +1,12 @@
 package dev.gpunode.lab.demo;
-import dev.gpunode.core.operand.DeployLabels;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Reason;
-import dev.gpunode.core.cluster.NodeFacts;
-import dev.gpunode.core.journal.Journal;
-import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.api.node.GpuNode;
+import dev.gpunode.core.cluster.LabelPause;
+import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.journal.Journal;
+import dev.gpunode.core.operand.DeployLabels;
 import dev.gpunode.lab.Lab;
 import dev.gpunode.lab.host.HostSummary;
 import dev.gpunode.lab.host.Preset;
@@ -202,7 +202,7 @@ record Story(Lab lab, Screen screen, Shell shell) {
         return lab.node(HOST).host().show();
     }
 
-    private NodeFacts node() {
-        return NodeFacts.of(lab.client().nodes().withName(HOST).require());
+    private NodeView node() {
+        return NodeView.of(lab.client().nodes().withName(HOST).require());
     }
 }

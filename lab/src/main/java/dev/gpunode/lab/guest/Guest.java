@@ -31,7 +31,7 @@ public final class Guest implements AutoCloseable {
 
     private Guest(GuestImage image, GuestOptions options, Path dir, Deque<AutoCloseable> resources) throws IOException {
         this.resources = resources;
-        // A socket's path holds about 100 bytes, which the caller's folder could exceed.
+        // A socket's path holds about 100 bytes, which the caller's directory could exceed.
         var sockets = Files.createTempDirectory("gpunode-guest");
         resources.push(() -> FileUtils.deleteDirectory(sockets.toFile()));
         var children = new Children(dir);

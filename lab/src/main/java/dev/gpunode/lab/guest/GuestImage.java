@@ -8,7 +8,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 
 /** A kernel and an initramfs, as {@code lab/kernel/build.sh} leaves them in the user's cache. */
-public record GuestImage(Path folder) {
+public record GuestImage(Path directory) {
     /** Builds the image from the sources in {@code lab/kernel}, unless it is cached. */
     public static GuestImage build(Path sources) {
         var script = sources.resolve("build.sh");
@@ -18,11 +18,11 @@ public record GuestImage(Path folder) {
                 var build = new ProcessBuilder("bash", script.toString())
                         .redirectError(Redirect.to(log.toFile()))
                         .start();
-                var folder = new String(build.getInputStream().readAllBytes(), StandardCharsets.UTF_8);
+                var directory = new String(build.getInputStream().readAllBytes(), StandardCharsets.UTF_8);
                 if (build.onExit().join().exitValue() != 0) {
                     throw new IllegalStateException(script + " failed: " + Files.readString(log));
                 }
-                return new GuestImage(Path.of(folder.strip()));
+                return new GuestImage(Path.of(directory.strip()));
             } finally {
                 Files.delete(log);
             }
@@ -32,15 +32,15 @@ public record GuestImage(Path folder) {
     }
 
     Path kernel() {
-        return folder.resolve("kernel");
+        return directory.resolve("kernel");
     }
 
     Path initramfs() {
-        return folder.resolve("initramfs");
+        return directory.resolve("initramfs");
     }
 
     /** A static busybox, which also runs outside the guest. */
     Path busybox() {
-        return folder.resolve("busybox");
+        return directory.resolve("busybox");
     }
 }

@@ -1,10 +1,10 @@
 package dev.gpunode.lab.guest;
 
+import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.lab.Lab;
 import dev.gpunode.lab.controlplane.ControlPlane;
 import dev.gpunode.lab.kubelet.Kubelet;
 import dev.gpunode.lab.process.Wait;
-import dev.gpunode.core.input.BadInputException;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.client.KubernetesClient;
 import io.fabric8.kubernetes.client.KubernetesClientBuilder;
@@ -20,7 +20,7 @@ import java.util.stream.Collectors;
 /** A guest as a node of a cluster. The simulated kubelet keeps its Node, and its pods' processes run in the guest. */
 public final class GuestNode implements AutoCloseable {
     private static final Duration READY_LIMIT = Duration.ofMinutes(15);
-    private static final int MOST_FAILED_STARTS = 3;
+    private static final int MAX_FAILED_STARTS = 3;
 
     /**
      * What to boot.
@@ -100,7 +100,7 @@ public final class GuestNode implements AutoCloseable {
         int before = runtime.agents().size();
         Wait.until(
                 () -> {
-                    if (runtime.agents().size() > before + MOST_FAILED_STARTS) {
+                    if (runtime.agents().size() > before + MAX_FAILED_STARTS) {
                         throw new IllegalStateException("The agent keeps exiting. It printed: " + agentLog());
                     }
                     return kubelet.hasReadyAgent();

@@ -14,8 +14,8 @@ import java.util.stream.Stream;
  *     With none, the guest has no network device
  */
 public record GuestOptions(boolean iommu, int memoryMiB, List<Share> shares, OptionalInt port) {
-    /** A folder of this machine that the guest sees read-only. The guest caches it, so it must not change. */
-    public record Share(Path folder, String mountPoint) {}
+    /** A directory of this machine that the guest sees read-only. The guest caches it, so it must not change. */
+    public record Share(Path directory, String mountPoint) {}
 
     public GuestOptions {
         shares = List.copyOf(shares);
@@ -33,11 +33,11 @@ public record GuestOptions(boolean iommu, int memoryMiB, List<Share> shares, Opt
         return new GuestOptions(iommu, mebibytes, shares, port);
     }
 
-    public GuestOptions withShare(Path folder, String mountPoint) {
-        if (!Files.isDirectory(folder)) {
-            throw new BadInputException("Cannot share " + folder + " with the guest. Name a folder that exists");
+    public GuestOptions withShare(Path directory, String mountPoint) {
+        if (!Files.isDirectory(directory)) {
+            throw new BadInputException("Cannot share " + directory + " with the guest. Name a directory that exists");
         }
-        var share = new Share(folder.toAbsolutePath(), mountPoint);
+        var share = new Share(directory.toAbsolutePath(), mountPoint);
         return new GuestOptions(
                 iommu,
                 memoryMiB,

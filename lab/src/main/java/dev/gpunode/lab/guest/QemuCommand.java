@@ -29,7 +29,7 @@ final class QemuCommand {
                     "-virtfs",
                     "local,readonly=on,security_model=none,multidevs=remap,mount_tag=%s,path=%s"
                             .formatted(
-                                    shareTag(i), escaped(options.shares().get(i).folder())));
+                                    shareTag(i), escaped(options.shares().get(i).directory())));
         }
         options.port().ifPresent(port -> command.network(image, port));
         return List.copyOf(command.words);

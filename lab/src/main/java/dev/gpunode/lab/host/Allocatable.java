@@ -53,7 +53,9 @@ public record Allocatable(Kind kind, String id, String resource, List<String> no
         }
         // The sandbox device plugin offers every NVIDIA function on VFIO (kubevirt-gpu-device-plugin,
         // createIommuDeviceMap).
-        bus.on(PciDriver.Kind.VFIO).stream().filter(device -> device.function.isNvSwitch() && device.accepting()).toList()
+        bus.on(PciDriver.Kind.VFIO).stream()
+                .filter(device -> device.function.isNvSwitch() && device.accepting())
+                .toList()
                 .forEach(device -> all.add(new Allocatable(
                         Kind.PASSTHROUGH,
                         device.address(),

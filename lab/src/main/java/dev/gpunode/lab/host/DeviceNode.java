@@ -72,10 +72,12 @@ record DeviceNode(String path, List<String> modules, List<Device> devices, Optio
 
     private static DeviceNode vfioGroup(PciBus bus, Device member) {
         int group = member.function.iommuGroup();
-        var gpus = bus.group(group).stream().filter(device -> device.isOn(Kind.VFIO)
+        var gpus = bus.group(group).stream()
+                .filter(device -> device.isOn(Kind.VFIO)
                         && (device.function.isGpu()
                                 || device.function.isNvSwitch()
-                                || device.function.isSwitchBridge())).toList();
+                                || device.function.isSwitchBridge()))
+                .toList();
         var modules = new ArrayList<>(List.of("vfio"));
         gpus.forEach(gpu -> modules.add(moduleOf(gpu)));
         return new DeviceNode(gpuPath(member), modules, gpus, OptionalInt.of(group));

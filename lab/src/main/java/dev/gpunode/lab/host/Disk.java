@@ -21,7 +21,7 @@ final class Disk {
         }
     }
 
-    /** Deletes a file or a folder, and follows no link. */
+    /** Deletes a file or a directory, and follows no link. */
     static void delete(Path path) throws IOException {
         if (!Files.exists(path, LinkOption.NOFOLLOW_LINKS)) {
             return;

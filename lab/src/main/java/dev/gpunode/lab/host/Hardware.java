@@ -52,7 +52,7 @@ public record Hardware(
          * nodes of nvidia_uvm and nvidia_modeset (NVIDIA's CUDA installation guide for Linux, "Device Node Verification").
          */
         NO_UDEV_RULES,
-        /** DKMS built nothing after a kernel upgrade, so the host driver has no module under the running kernel's folder. */
+        /** DKMS built nothing after a kernel upgrade, so the host driver has no module under the running kernel's directory. */
         DRIVER_FOR_OLDER_KERNEL,
         /** The host has modprobe, and its driver loads through the install lines of Debian's package nvidia-kernel-support. */
         DEBIAN_PACKAGES
@@ -124,13 +124,17 @@ public record Hardware(
     /** Replaces the card with one of that model, which is a 3D controller and has no other function. */
     public Hardware withModel(String gpu, CardModel model) {
         var old = gpu(gpu);
-        return withFunctions(functions.stream().filter(function -> !function.onCard(gpu)).toList())
+        return withFunctions(functions.stream()
+                        .filter(function -> !function.onCard(gpu))
+                        .toList())
                 .with(new PciFunction(
                         gpu, old.vendor(), model.deviceId, PciFunction.CONTROLLER_3D, old.iommuGroup(), old.bridge()));
     }
 
     public Hardware withoutGpus() {
-        return withFunctions(functions.stream().filter(function -> function.vendor() != PciFunction.NVIDIA).toList());
+        return withFunctions(functions.stream()
+                .filter(function -> function.vendor() != PciFunction.NVIDIA)
+                .toList());
     }
 
     public Hardware withOs(OperatingSystem system) {
@@ -241,7 +245,9 @@ public record Hardware(
     }
 
     private PciFunction gpu(String address) {
-        return functions.stream().filter(function -> function.isGpu() && function.address().equals(address)).findFirst()
+        return functions.stream()
+                .filter(function -> function.isGpu() && function.address().equals(address))
+                .findFirst()
                 .orElseThrow(() -> noGpuAt(address));
     }
 

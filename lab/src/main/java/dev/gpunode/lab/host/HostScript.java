@@ -24,10 +24,11 @@ final class HostScript {
                 && WORD.matcher(request.script()).results().allMatch(word -> ALLOWED.contains(word.group(1)))
                 && request.paths().size() == 3
                 && !request.paths().get(0).isEmpty()
-                && request.paths().stream().allMatch(path -> path.isEmpty() || (path.startsWith("/run/nvidia/") && !path.contains("..")));
+                && request.paths().stream()
+                        .allMatch(path -> path.isEmpty() || (path.startsWith("/run/nvidia/") && !path.contains("..")));
     }
 
-    /** A mount point cannot be removed, which the plain folder here would not show. */
+    /** A mount point cannot be removed, which the plain directory here would not show. */
     static Outcome run(Request.RunScript request, Path root, Mounts mounts) {
         if (!staysOnHost(request)) {
             return Outcome.of(Errno.EPERM);

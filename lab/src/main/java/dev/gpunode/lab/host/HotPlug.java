@@ -21,7 +21,9 @@ final class HotPlug {
     void detach(String address) {
         var card = hardware.card(address);
         machine.detach(address);
-        var present = bus.devices().stream().filter(device -> card.contains(device.function)).toList();
+        var present = bus.devices().stream()
+                .filter(device -> card.contains(device.function))
+                .toList();
         for (int i = present.size() - 1; i >= 0; i--) {
             queueRemoval(present.get(i).address());
         }

@@ -11,8 +11,8 @@ final class InstalledFiles {
     private InstalledFiles() {}
 
     static void render(Tree tree, Hardware hardware, Modules modules) {
-        tree.folder("run");
-        tree.folder("var/lib");
+        tree.directory("run");
+        tree.directory("var/lib");
         var os = hardware.os();
         tree.file("etc/os-release", "ID=%s\nVERSION_ID=\"%s\"\n".formatted(os.id(), os.version()));
         if (os.layout() != OperatingSystem.Layout.TALOS) {
@@ -74,10 +74,10 @@ final class InstalledFiles {
                 driver.ids().forEach(id -> aliases.add("alias %s:%s %s".formatted(bus, id.pattern(), module.name())));
             });
         }
-        var folder = "lib/modules/" + KernelModule.RELEASE;
-        tree.line(folder + "/modules.alias", String.join("\n", aliases));
-        tree.line(folder + "/modules.dep", String.join("\n", dependencies));
-        tree.line(folder + "/modules.builtin", String.join("\n", builtIn));
+        var directory = "lib/modules/" + KernelModule.RELEASE;
+        tree.line(directory + "/modules.alias", String.join("\n", aliases));
+        tree.line(directory + "/modules.dep", String.join("\n", dependencies));
+        tree.line(directory + "/modules.builtin", String.join("\n", builtIn));
     }
 
     private static Stream<KernelModule> needs(KernelModule module, Modules modules) {

@@ -61,7 +61,7 @@ public final class Kernel {
         var nodes = DeviceNode.all(bus, modules).keySet();
         nodes.forEach(node -> tree.file(node.substring(1), ""));
         modules.createdNodes().forEach(node -> tree.file(node.substring(1), ""));
-        tree.folder("dev/char");
+        tree.directory("dev/char");
         InstalledFiles.render(tree, hardware, modules);
         new Sysfs(tree, this).render();
         new VgpuFiles(tree, this).render(bus.devices());
@@ -237,8 +237,10 @@ public final class Kernel {
     /** The part of the tree that most writes need. It takes a small share of the time. */
     private Tree treeAround(String path) {
         var tree = new Tree();
-        var named = bus.devices().stream().filter(device -> path.contains(device.address())
-                        || (path.contains("/mdev/") && !Vgpus.on(device).isEmpty())).toList();
+        var named = bus.devices().stream()
+                .filter(device -> path.contains(device.address())
+                        || (path.contains("/mdev/") && !Vgpus.on(device).isEmpty()))
+                .toList();
         if (path.startsWith("/proc/")) {
             named.stream().filter(bus.on(PciDriver.Kind.NVIDIA)::contains).forEach(new Procfs(tree, this)::gpu);
         } else {
@@ -260,12 +262,12 @@ public final class Kernel {
                     : store.get().apply(write.value()).thenApply(Outcome::of);
         }
         if (path.isPresent()) {
-            boolean folder = tree.entries().get(path.get()) instanceof Tree.Folder;
-            return completedFuture(Outcome.notOpened(folder ? Errno.EISDIR : Errno.EACCES));
+            boolean directory = tree.entries().get(path.get()) instanceof Tree.Directory;
+            return completedFuture(Outcome.notOpened(directory ? Errno.EISDIR : Errno.EACCES));
         }
         // Writers open with O_CREAT, and sysfs refuses to create a file.
         boolean inSysfs = tree.resolve(Tree.parent(write.path()))
-                .filter(folder -> folder.startsWith("sys"))
+                .filter(directory -> directory.startsWith("sys"))
                 .isPresent();
         return completedFuture(Outcome.notOpened(inSysfs ? Errno.EACCES : Errno.ENOENT));
     }

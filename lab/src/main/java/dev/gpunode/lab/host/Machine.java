@@ -104,7 +104,9 @@ public final class Machine {
     }
 
     List<PciFunction> pluggedIn(List<PciFunction> functions) {
-        return functions.stream().filter(function -> !detachedSlots.contains(PciFunction.slot(function.address()))).toList();
+        return functions.stream()
+                .filter(function -> !detachedSlots.contains(PciFunction.slot(function.address())))
+                .toList();
     }
 
     /** No pid is used twice, so that one from before a reboot cannot end a later process. */

@@ -83,7 +83,8 @@ final class Mig {
         var devices = kernel.bus.devices();
         return gpus.stream().anyMatch(Mig::needsReset)
                 && devices.stream().anyMatch(device -> device.function.classCode() == PciFunction.OTHER_BRIDGE)
-                && kernel.processes.all().stream().noneMatch(running -> running.process().command().equals("nv-fabricmanager"))
+                && kernel.processes.all().stream()
+                        .noneMatch(running -> running.process().command().equals("nv-fabricmanager"))
                 && !gpus.containsAll(devices.stream().filter(Device::isGpu).toList());
     }
 
@@ -126,7 +127,8 @@ final class Mig {
         if (!instance.hasCompute) {
             return Result.NOT_FOUND;
         }
-        boolean runsVm = gpu.vgpus.stream().anyMatch(vgpu -> vgpu.backing.equals(Optional.of(instance)) && kernel.bus.isClaimed(vgpu.iommuGroup));
+        boolean runsVm = gpu.vgpus.stream()
+                .anyMatch(vgpu -> vgpu.backing.equals(Optional.of(instance)) && kernel.bus.isClaimed(vgpu.iommuGroup));
         if (runsVm || kernel.processes.isOpen(instance.capability(gpu))) {
             return Result.IN_USE;
         }

@@ -1,7 +1,7 @@
 package dev.gpunode.lab.host;
 
-import dev.gpunode.lab.host.KernelModule.Start;
 import dev.gpunode.core.input.BadInputException;
+import dev.gpunode.lab.host.KernelModule.Start;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -51,7 +51,9 @@ final class Modules {
 
     /** The nodes through which a loaded module can be opened. */
     List<String> nodesOf(KernelModule module) {
-        return needsUdev(module) ? module.nodes().stream().filter(createdNodes::contains).toList() : module.nodes();
+        return needsUdev(module)
+                ? module.nodes().stream().filter(createdNodes::contains).toList()
+                : module.nodes();
     }
 
     private boolean needsUdev(KernelModule module) {
@@ -140,7 +142,8 @@ final class Modules {
             module.driver().ifPresent(bus::unregister);
             return Outcome.of(Errno.ENODEV);
         }
-        if (name.equals(KernelModule.NVIDIA) && bus.devices().stream().anyMatch(device -> device.function.isNvSwitch())) {
+        if (name.equals(KernelModule.NVIDIA)
+                && bus.devices().stream().anyMatch(device -> device.function.isNvSwitch())) {
             bus.register(KernelModule.SWITCH_DRIVER);
         }
         loaded.put(name, module);
@@ -172,7 +175,8 @@ final class Modules {
                 .distinct()
                 .filter(this::isLoaded)
                 .toList();
-        if (!names.stream().allMatch(name -> references(name) == holders(name).size() && names.containsAll(holders(name)))) {
+        if (!names.stream()
+                .allMatch(name -> references(name) == holders(name).size() && names.containsAll(holders(name)))) {
             return false;
         }
         for (int i = names.size() - 1; i >= 0; i--) {

@@ -1,5 +1,4 @@
 package dev.gpunode.lab.host;
-import java.util.stream.Stream;
 
 import dev.gpunode.lab.host.Mig.Result;
 import java.util.ArrayList;
@@ -8,6 +7,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.function.Supplier;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 
 /** The command lines of {@code nvidia-smi}. Like the real one, it prints its errors on standard output. */
 final class NvidiaSmi {
@@ -42,9 +42,13 @@ final class NvidiaSmi {
             return USAGE;
         }
         var rest = new ArrayList<>(arguments);
-        var addresses = Stream.of(rest.remove(option + 1).toLowerCase(Locale.ROOT).split(",", -1)).map(address -> address.replaceFirst("^0000(?=\\p{XDigit}{4}:)", "")).toList();
+        var addresses = Stream.of(
+                        rest.remove(option + 1).toLowerCase(Locale.ROOT).split(",", -1))
+                .map(address -> address.replaceFirst("^0000(?=\\p{XDigit}{4}:)", ""))
+                .toList();
         rest.remove(option);
-        var chosen = gpus.stream().filter(gpu -> addresses.contains(gpu.address())).toList();
+        var chosen =
+                gpus.stream().filter(gpu -> addresses.contains(gpu.address())).toList();
         if (chosen.size() < addresses.size()) {
             return Outcome.printed(6, "No devices were found");
         }
@@ -83,7 +87,9 @@ final class NvidiaSmi {
         }
         var change = ON_INSTANCE.matcher(command);
         if (change.matches()) {
-            return gpu.instances.stream().filter(instance -> instance.id() == Integer.parseInt(change.group(2))).findFirst()
+            return gpu.instances.stream()
+                    .filter(instance -> instance.id() == Integer.parseInt(change.group(2)))
+                    .findFirst()
                     .map(instance -> change(gpu, change.group(1), instance))
                     .orElse(refusal(Result.NOT_FOUND, "No GPU instances found"));
         }
@@ -118,7 +124,8 @@ final class NvidiaSmi {
 
     private Outcome reset(List<Device> chosen) {
         var result = attempt(() -> mig.reset(chosen));
-        var name = "GPU " + String.join(", ", chosen.stream().map(SmiTables::address).toList());
+        var name = "GPU "
+                + String.join(", ", chosen.stream().map(SmiTables::address).toList());
         return result == Result.DONE
                 ? Outcome.printed(0, List.of(name + " was successfully reset.", "All done."))
                 : Outcome.printed(
@@ -127,7 +134,9 @@ final class NvidiaSmi {
     }
 
     private Outcome endPersistence(Device gpu) {
-        kernel.processes.all().stream().filter(running -> running.process().command().equals(Processes.PERSISTENCED)).toList()
+        kernel.processes.all().stream()
+                .filter(running -> running.process().command().equals(Processes.PERSISTENCED))
+                .toList()
                 .forEach(daemon -> kernel.processes.close(daemon.pid(), gpu::equals));
         return Outcome.printed(
                 0, List.of("Disabled persistence mode for GPU " + SmiTables.address(gpu) + ".", "All done."));
@@ -136,7 +145,9 @@ final class NvidiaSmi {
     private Outcome create(Device gpu, int profileId, int start, boolean withCompute) {
         var failure =
                 "Unable to create a GPU instance on GPU %2d using profile %d".formatted(gpus.indexOf(gpu), profileId);
-        var profile = Mig.profiles(gpu).stream().filter(each -> each.id() == profileId).findFirst();
+        var profile = Mig.profiles(gpu).stream()
+                .filter(each -> each.id() == profileId)
+                .findFirst();
         if (profile.isEmpty()) {
             return refusal(Result.NOT_SUPPORTED, failure);
         }

@@ -44,8 +44,8 @@ public record OperatingSystem(
         return new OperatingSystem(id, version, layout, newRuntime, kubeletRoot, cdiSpecs);
     }
 
-    public OperatingSystem withKubeletRoot(String folder) {
-        return new OperatingSystem(id, version, layout, runtime, folder, cdiSpecs);
+    public OperatingSystem withKubeletRoot(String directory) {
+        return new OperatingSystem(id, version, layout, runtime, directory, cdiSpecs);
     }
 
     public OperatingSystem withCdiSpecs() {

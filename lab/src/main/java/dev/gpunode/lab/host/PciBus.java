@@ -56,7 +56,9 @@ final class PciBus {
 
     /** Without virtual functions. */
     List<Device> on(Kind kind) {
-        return devices().stream().filter(device -> device.isOn(kind) && !device.isVirtual()).toList();
+        return devices().stream()
+                .filter(device -> device.isOn(kind) && !device.isVirtual())
+                .toList();
     }
 
     /** Those on {@code nvidia} or a VFIO driver that can be opened, in the order of their addresses. */
@@ -69,7 +71,9 @@ final class PciBus {
     }
 
     List<Device> functionsOf(Device gpu) {
-        return devices().stream().filter(device -> device.isVirtual() && device.gpu().equals(gpu)).toList();
+        return devices().stream()
+                .filter(device -> device.isVirtual() && device.gpu().equals(gpu))
+                .toList();
     }
 
     List<Vgpu> vgpus() {
@@ -89,7 +93,9 @@ final class PciBus {
     }
 
     List<Device> group(int number) {
-        return devices().stream().filter(device -> device.function.iommuGroup() == number).toList();
+        return devices().stream()
+                .filter(device -> device.function.iommuGroup() == number)
+                .toList();
     }
 
     void add(PciFunction function) {
@@ -195,7 +201,9 @@ final class PciBus {
             return Errno.EBUSY;
         }
         boolean viable = vgpus().stream().anyMatch(vgpu -> vgpu.iommuGroup == group)
-                || group(group).stream().allMatch(member -> member.driver == null || !member.driver.kind().doesHostDma());
+                || group(group).stream()
+                        .allMatch(member ->
+                                member.driver == null || !member.driver.kind().doesHostDma());
         return viable ? Errno.OK : Errno.EPERM;
     }
 
@@ -255,7 +263,8 @@ final class PciBus {
             return device.override.equals(driver.name());
         }
         return (driver.kind() != Kind.VFIO && driver.lists(device.function))
-                || dynamicIds.stream().anyMatch(dynamic ->
+                || dynamicIds.stream()
+                        .anyMatch(dynamic ->
                                 dynamic.driver().equals(driver) && dynamic.id().matches(device.function));
     }
 

@@ -94,7 +94,8 @@ public final class Privileged {
     public boolean manageFunctions(boolean enable, boolean guarded) {
         return host.apply(kernel -> {
             kernel.sriov.manageEvery(enable, guarded);
-            return kernel.bus.on(PciDriver.Kind.NVIDIA).stream().allMatch(gpu -> kernel.bus.functionsOf(gpu).size() == (enable ? gpu.totalFunctions() : 0));
+            return kernel.bus.on(PciDriver.Kind.NVIDIA).stream()
+                    .allMatch(gpu -> kernel.bus.functionsOf(gpu).size() == (enable ? gpu.totalFunctions() : 0));
         });
     }
 
@@ -152,10 +153,10 @@ public final class Privileged {
         });
     }
 
-    /** The names in a folder, sorted. */
+    /** The names in a directory, sorted. */
     public List<String> list(String path) {
-        return onFile(path, folder -> {
-            try (var entries = Files.list(folder)) {
+        return onFile(path, directory -> {
+            try (var entries = Files.list(directory)) {
                 return entries.map(entry -> String.valueOf(entry.getFileName()))
                         .sorted()
                         .toList();
@@ -174,7 +175,7 @@ public final class Privileged {
         });
     }
 
-    public void createFolder(String path) {
+    public void createDirectory(String path) {
         onFile(path, Files::createDirectories);
     }
 

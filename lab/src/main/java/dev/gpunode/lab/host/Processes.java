@@ -1,5 +1,4 @@
 package dev.gpunode.lab.host;
-import java.util.stream.Stream;
 
 import dev.gpunode.lab.host.PciDriver.Kind;
 import java.util.ArrayList;
@@ -9,6 +8,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
 import java.util.function.Predicate;
+import java.util.stream.Stream;
 
 /** The running processes, and the references that their open files hold. */
 final class Processes {
@@ -35,7 +35,8 @@ final class Processes {
     /** Opens all of the process's nodes or none. */
     int start(HostProcess process) {
         var existing = DeviceNode.all(bus, modules);
-        var nodes = process.nodes().stream().map(path -> openable(path, existing)).toList();
+        var nodes =
+                process.nodes().stream().map(path -> openable(path, existing)).toList();
         nodes.forEach(node -> count(node, 1));
         nodes.forEach(node -> node.vfioGroup().ifPresent(bus::claim));
         int pid = machine.nextPid();
@@ -67,13 +68,19 @@ final class Processes {
 
     /** What Fabric Manager opens. Empty where it would exit: with no switches, no GPU, or a switch that the host does not drive. */
     Optional<List<String>> fabricNodes() {
-        var switches =
-                bus.devices().stream().filter(device -> device.function.isNvSwitch() || device.function.isSwitchBridge()).toList();
+        var switches = bus.devices().stream()
+                .filter(device -> device.function.isNvSwitch() || device.function.isSwitchBridge())
+                .toList();
         var gpus = gpuNodes(Kind.NVIDIA);
         if (switches.isEmpty() || gpus.isEmpty() || !switches.stream().allMatch(device -> device.isOn(Kind.OTHER))) {
             return Optional.empty();
         }
-        return Optional.of(Stream.concat(Stream.of("/dev/nvidiactl"), switches.stream().filter(device -> device.function.isNvSwitch()).map(DeviceNode::switchPath)).toList());
+        return Optional.of(Stream.concat(
+                        Stream.of("/dev/nvidiactl"),
+                        switches.stream()
+                                .filter(device -> device.function.isNvSwitch())
+                                .map(DeviceNode::switchPath))
+                .toList());
     }
 
     boolean isRunning(int pid) {
@@ -87,7 +94,9 @@ final class Processes {
 
     boolean holds(int pid, Predicate<Device> chosen) {
         var process = running.get(pid);
-        return process != null && process.nodes().stream().anyMatch(node -> node.devices().stream().anyMatch(chosen));
+        return process != null
+                && process.nodes().stream()
+                        .anyMatch(node -> node.devices().stream().anyMatch(chosen));
     }
 
     /** The process closes the chosen devices and keeps the rest. */
@@ -106,7 +115,8 @@ final class Processes {
 
     /** Whether a process other than the persistence daemon has the GPU. */
     boolean hasClient(Device gpu) {
-        return all().stream().anyMatch(each -> !each.process().command().equals(PERSISTENCED) && holds(each.pid(), gpu::equals));
+        return all().stream()
+                .anyMatch(each -> !each.process().command().equals(PERSISTENCED) && holds(each.pid(), gpu::equals));
     }
 
     boolean isOpen(String path) {
@@ -116,7 +126,9 @@ final class Processes {
     }
 
     List<Gpu> gpus() {
-        return bus.workingGpus().stream().map(gpu -> new Gpu(gpu.address(), gpu.function.device(), DeviceNode.gpuPath(gpu), gpu.isOn(Kind.VFIO))).toList();
+        return bus.workingGpus().stream()
+                .map(gpu -> new Gpu(gpu.address(), gpu.function.device(), DeviceNode.gpuPath(gpu), gpu.isOn(Kind.VFIO)))
+                .toList();
     }
 
     /** The nodes of the working GPUs on drivers of these kinds. */

@@ -29,7 +29,7 @@ final class Procfs {
         tree.line("proc/sys/kernel/osrelease", KernelModule.RELEASE);
         tree.line("proc/sys/kernel/random/boot_id", kernel.bootId);
         if (kernel.modules.isLoaded(KernelModule.NVIDIA)) {
-            tree.folder("proc/driver/nvidia/gpus");
+            tree.directory("proc/driver/nvidia/gpus");
             tree.line(
                     "proc/driver/nvidia/version",
                     "NVRM version: NVIDIA UNIX x86_64 Kernel Module  " + kernel.modules.nvidiaVersion());
@@ -52,35 +52,35 @@ final class Procfs {
     }
 
     void gpu(Device gpu) {
-        var folder = "proc/driver/nvidia/gpus/" + gpu.address();
+        var directory = "proc/driver/nvidia/gpus/" + gpu.address();
         tree.line(
-                folder + "/information",
+                directory + "/information",
                 "Model: \t\t Simulated GPU\nGPU UUID: \t %s\nBus Location: \t %s\nDevice Minor: \t %d"
                         .formatted(Gpu.uuidAt(gpu.address()), gpu.address(), gpu.minor));
         if (!Mig.profiles(gpu).isEmpty()) {
             capabilities(gpu);
         }
         // A refused lock is no error: only the read-back tells.
-        tree.attribute(folder + "/unbindLock", new Tree.File(gpu.unbindLock ? "1\n" : "0\n"), Sysfs.flag(on -> {
+        tree.attribute(directory + "/unbindLock", new Tree.File(gpu.unbindLock ? "1\n" : "0\n"), Sysfs.flag(on -> {
             gpu.unbindLock = on && (gpu.unbindLock || !kernel.bus.held(gpu));
             return completedFuture(Errno.OK);
         }));
     }
 
     private void capabilities(Device gpu) {
-        var folder = "proc/driver/nvidia/capabilities/gpu" + gpu.minor + "/mig";
-        tree.folder(folder);
+        var directory = "proc/driver/nvidia/capabilities/gpu" + gpu.minor + "/mig";
+        tree.directory(directory);
         for (var instance : gpu.instances) {
-            tree.line(folder + "/gi" + instance.id() + "/access", "DeviceFileMode: 292");
+            tree.line(directory + "/gi" + instance.id() + "/access", "DeviceFileMode: 292");
             if (instance.hasCompute) {
-                tree.line(folder + "/gi" + instance.id() + "/ci0/access", "DeviceFileMode: 292");
+                tree.line(directory + "/gi" + instance.id() + "/ci0/access", "DeviceFileMode: 292");
             }
         }
     }
 
     private void process(Processes.Running running, Set<String> deviceNodes) {
         var process = running.process();
-        var folder = "proc/" + running.pid();
+        var directory = "proc/" + running.pid();
         var descriptors = new ArrayList<>(Collections.nCopies(3, "socket:[" + (20_000 + running.pid()) + "]"));
         var mappings = new ArrayList<>(List.of("/usr/bin/" + process.command()));
         for (var node : running.nodes()) {
@@ -104,15 +104,15 @@ final class Procfs {
         }
         var command = process.command();
         var comm = command.substring(0, Math.min(COMM_LENGTH, command.length()));
-        tree.line(folder + "/comm", comm);
+        tree.line(directory + "/comm", comm);
         tree.line(
-                folder + "/stat",
+                directory + "/stat",
                 "%d (%s) S%s %d 0 0"
                         .formatted(running.pid(), comm, " 0".repeat(18), Processes.startTime(running.pid())));
-        tree.line(folder + "/cgroup", "0::" + process.cgroup());
-        tree.file(folder + "/maps", maps(mappings));
+        tree.line(directory + "/cgroup", "0::" + process.cgroup());
+        tree.file(directory + "/maps", maps(mappings));
         for (int fd = 0; fd < descriptors.size(); fd++) {
-            tree.put(folder + "/fd/" + fd, new Tree.Link(descriptors.get(fd)));
+            tree.put(directory + "/fd/" + fd, new Tree.Link(descriptors.get(fd)));
         }
     }
 

@@ -26,7 +26,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class SimulatedHost implements AutoCloseable {
     private static final String MARKER = ".simulated-host";
-    private static final List<String> FOLDERS = List.of("root", "tools", "calls", "scratch");
+    private static final List<String> DIRECTORIES = List.of("root", "tools", "calls", "scratch");
 
     /** No request outlives the boot in which it was made. */
     private record Boot(Kernel kernel, List<Hang> hangs, CompletableFuture<Outcome> ended) {
@@ -83,7 +83,7 @@ public final class SimulatedHost implements AutoCloseable {
         return dir.resolve("root");
     }
 
-    /** The folder to put first on the agent's PATH. */
+    /** The directory to put first on the agent's PATH. */
     public Path tools() {
         return dir.resolve("tools");
     }
@@ -301,13 +301,13 @@ public final class SimulatedHost implements AutoCloseable {
     /** Clears an earlier simulated host away, and nothing else. */
     private static void claim(Path dir) throws IOException {
         boolean ours = Files.exists(dir.resolve(MARKER));
-        for (var name : FOLDERS) {
-            var folder = dir.resolve(name);
+        for (var name : DIRECTORIES) {
+            var directory = dir.resolve(name);
             if (ours) {
-                Disk.delete(folder);
-            } else if (Files.exists(folder, LinkOption.NOFOLLOW_LINKS)) {
+                Disk.delete(directory);
+            } else if (Files.exists(directory, LinkOption.NOFOLLOW_LINKS)) {
                 throw new BadInputException(
-                        "%s exists and is no part of a simulated host. Choose an empty directory".formatted(folder));
+                        "%s exists and is no part of a simulated host. Choose an empty directory".formatted(directory));
             }
         }
         Files.writeString(dir.resolve(MARKER), "");

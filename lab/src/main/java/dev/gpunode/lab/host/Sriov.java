@@ -53,10 +53,14 @@ final class Sriov {
      */
     Outcome manage(boolean enable, String address) {
         if (address.equals(ALL)) {
-            bus.on(PciDriver.Kind.VFIO).stream().filter(gpu -> gpu.totalFunctions() > 0 && !gpu.locked()).toList()
+            bus.on(PciDriver.Kind.VFIO).stream()
+                    .filter(gpu -> gpu.totalFunctions() > 0 && !gpu.locked())
+                    .toList()
                     .forEach(gpu -> takeFromVfio(gpu, enable));
         }
-        var gpus = bus.on(PciDriver.Kind.NVIDIA).stream().filter(gpu -> gpu.totalFunctions() > 0 && (address.equals(ALL) || address.equals(gpu.address()))).toList();
+        var gpus = bus.on(PciDriver.Kind.NVIDIA).stream()
+                .filter(gpu -> gpu.totalFunctions() > 0 && (address.equals(ALL) || address.equals(gpu.address())))
+                .toList();
         if (gpus.isEmpty() && !address.equals(ALL)) {
             return Outcome.printed(1, "The device at " + address + " does not support SR-IOV");
         }
@@ -88,7 +92,9 @@ final class Sriov {
 
     /** What a vGPU manager's container runs: one call for ALL, or with gpunode's guard one for each GPU on nvidia. */
     void manageEvery(boolean enable, boolean guarded) {
-        var addresses = guarded ? bus.on(PciDriver.Kind.NVIDIA).stream().map(Device::address).toList() : List.of(ALL);
+        var addresses = guarded
+                ? bus.on(PciDriver.Kind.NVIDIA).stream().map(Device::address).toList()
+                : List.of(ALL);
         addresses.forEach(address -> manage(enable, address));
     }
 
@@ -110,7 +116,10 @@ final class Sriov {
     }
 
     private boolean isBusy(Device gpu) {
-        return gpu.locked() || gpu.fallenOff || bus.held(gpu) || bus.functionsOf(gpu).stream().anyMatch(bus::held);
+        return gpu.locked()
+                || gpu.fallenOff
+                || bus.held(gpu)
+                || bus.functionsOf(gpu).stream().anyMatch(bus::held);
     }
 
     private Errno enable(Device gpu, int count) {

@@ -17,8 +17,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Installs the stand-in scripts and carries their calls. A script leaves its arguments in a folder of its own, names
- * the folder on one FIFO and reads the answer from another. Each call has a thread, since any may block.
+ * Installs the stand-in scripts and carries their calls. A script leaves its arguments in a directory of its own, names
+ * the directory on one FIFO and reads the answer from another. Each call has a thread, since any may block.
  */
 final class StandIns implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(StandIns.class);

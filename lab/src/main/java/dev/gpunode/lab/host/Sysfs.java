@@ -27,9 +27,9 @@ final class Sysfs {
 
     void render() {
         List.of("bus/pci/devices", "kernel/iommu_groups", "class/iommu", "class/graphics", "module")
-                .forEach(folder -> tree.folder("sys/" + folder));
+                .forEach(directory -> tree.directory("sys/" + directory));
         if (kernel.hardware.iommu()) {
-            tree.folder("sys/devices/virtual/iommu/dmar0");
+            tree.directory("sys/devices/virtual/iommu/dmar0");
             tree.link("sys/class/iommu/dmar0", "sys/devices/virtual/iommu/dmar0");
         }
         tree.attribute("sys/bus/pci/drivers_probe", WRITE_ONLY, value -> completedFuture(bus.probe(word(value))));
@@ -67,63 +67,63 @@ final class Sysfs {
     }
 
     private void driver(PciDriver driver) {
-        var folder = folder(driver);
-        tree.attribute(folder + "/bind", WRITE_ONLY, value -> bus.bind(driver, word(value)));
-        tree.attribute(folder + "/unbind", WRITE_ONLY, value -> bus.unbind(driver, word(value)));
-        tree.attribute(folder + "/new_id", WRITE_ONLY, id(id -> bus.addId(driver, id)));
-        tree.attribute(folder + "/remove_id", WRITE_ONLY, id(id -> bus.removeId(driver, id)));
+        var directory = directory(driver);
+        tree.attribute(directory + "/bind", WRITE_ONLY, value -> bus.bind(driver, word(value)));
+        tree.attribute(directory + "/unbind", WRITE_ONLY, value -> bus.unbind(driver, word(value)));
+        tree.attribute(directory + "/new_id", WRITE_ONLY, id(id -> bus.addId(driver, id)));
+        tree.attribute(directory + "/remove_id", WRITE_ONLY, id(id -> bus.removeId(driver, id)));
         if (kernel.modules.isLoaded(driver.module())) {
-            tree.link(folder + "/module", "sys/module/" + driver.module());
-            tree.link("sys/module/%s/drivers/pci:%s".formatted(driver.module(), driver.name()), folder);
+            tree.link(directory + "/module", "sys/module/" + driver.module());
+            tree.link("sys/module/%s/drivers/pci:%s".formatted(driver.module(), driver.name()), directory);
         }
     }
 
     private void device(Device device) {
-        var folder = folder(device);
-        identity(folder, device);
-        tree.link("sys/bus/pci/devices/" + device.address(), folder);
-        tree.line(folder + "/enable", device.enabled() ? 1 : 0);
+        var directory = directory(device);
+        identity(directory, device);
+        tree.link("sys/bus/pci/devices/" + device.address(), directory);
+        tree.line(directory + "/enable", device.enabled() ? 1 : 0);
         tree.attribute(
-                folder + "/driver_override",
+                directory + "/driver_override",
                 device.locked()
                         ? new Tree.Blocked()
                         : new Tree.File(Objects.requireNonNullElse(device.override, "(null)") + "\n"),
                 value -> bus.override(device, value.split("[\n\0]", -1)[0]));
         tree.attribute(
-                folder + "/remove",
+                directory + "/remove",
                 WRITE_ONLY,
                 flag(on -> on ? kernel.hotPlug.remove(device) : completedFuture(Errno.OK)));
         device.linkedDriver().ifPresent(driver -> {
-            tree.link(folder + "/driver", folder(driver));
-            tree.link(folder(driver) + "/" + device.address(), folder);
+            tree.link(directory + "/driver", directory(driver));
+            tree.link(directory(driver) + "/" + device.address(), directory);
         });
         if (kernel.hardware.iommu()) {
             var group = "sys/kernel/iommu_groups/" + device.function.iommuGroup();
-            tree.link(folder + "/iommu_group", group);
-            tree.link(group + "/devices/" + device.address(), folder);
+            tree.link(directory + "/iommu_group", group);
+            tree.link(group + "/devices/" + device.address(), directory);
         }
         if (bus.hasDrm(device)) {
-            DeviceNode.drmNames(device).forEach(name -> tree.folder(folder + "/drm/" + name));
+            DeviceNode.drmNames(device).forEach(name -> tree.directory(directory + "/drm/" + name));
         }
         if (device.isOn(Kind.SOUND)) {
             DeviceNode.soundNames(device)
-                    .forEach(name -> tree.folder("%s/sound/card%d/%s".formatted(folder, device.minor, name)));
+                    .forEach(name -> tree.directory("%s/sound/card%d/%s".formatted(directory, device.minor, name)));
         }
         if (device.isOn(Kind.VFIO)) {
-            tree.folder(folder + "/vfio-dev/vfio" + device.minor);
+            tree.directory(directory + "/vfio-dev/vfio" + device.minor);
         }
     }
 
     /** The ids were cached at discovery; only {@code config} asks the device itself. */
-    private void identity(String folder, Device device) {
+    private void identity(String directory, Device device) {
         var function = device.function;
         int code = function.classCode();
-        tree.line(folder + "/vendor", "0x%04x".formatted(function.vendor()));
-        tree.line(folder + "/device", "0x%04x".formatted(function.device()));
-        tree.line(folder + "/class", "0x%06x".formatted(code));
-        tree.line(folder + "/numa_node", -1);
+        tree.line(directory + "/vendor", "0x%04x".formatted(function.vendor()));
+        tree.line(directory + "/device", "0x%04x".formatted(function.device()));
+        tree.line(directory + "/class", "0x%06x".formatted(code));
+        tree.line(directory + "/numa_node", -1);
         tree.line(
-                folder + "/modalias",
+                directory + "/modalias",
                 "pci:v%08Xd%08Xsv%08Xsd00000000bc%02Xsc%02Xi%02X"
                         .formatted(
                                 function.vendor(),
@@ -136,35 +136,35 @@ final class Sysfs {
         if (device.isVirtual()) {
             header = "\u00ff".repeat(4) + header.substring(4);
         }
-        tree.file(folder + "/config", device.fallenOff ? "\u00ff".repeat(64) : header + "\0".repeat(52));
+        tree.file(directory + "/config", device.fallenOff ? "\u00ff".repeat(64) : header + "\0".repeat(52));
         if (function.isSwitchBridge()) {
             // Binary records, of which only some functions have the mark. Source: gpu-driver-container,
             // _assert_nvlink5_system.
             var field = function.address().endsWith(".0") ? "SMDL=SW_MNG" : "MODL=C7010Z";
-            tree.file(folder + "/vpd", "\u0082\3\0CX7\u0090\16\0VA\13" + field + "x");
+            tree.file(directory + "/vpd", "\u0082\3\0CX7\u0090\16\0VA\13" + field + "x");
         }
         if (code == PciFunction.VGA) {
-            tree.line(folder + "/boot_vga", kernel.console.isOn(device) ? 1 : 0);
+            tree.line(directory + "/boot_vga", kernel.console.isOn(device) ? 1 : 0);
         }
     }
 
     private void module(KernelModule module) {
         var name = module.name();
-        var folder = "sys/module/" + name;
-        tree.line(folder + "/initstate", kernel.modules.isGoing(name) ? "going" : "live");
-        tree.line(folder + "/refcnt", kernel.modules.references(name));
+        var directory = "sys/module/" + name;
+        tree.line(directory + "/initstate", kernel.modules.isGoing(name) ? "going" : "live");
+        tree.line(directory + "/refcnt", kernel.modules.references(name));
         if (name.startsWith(KernelModule.NVIDIA)) {
-            tree.line(folder + "/version", kernel.modules.nvidiaVersion());
+            tree.line(directory + "/version", kernel.modules.nvidiaVersion());
         }
-        tree.folder(folder + "/holders");
-        kernel.modules.holders(name).forEach(user -> tree.link(folder + "/holders/" + user, "sys/module/" + user));
+        tree.directory(directory + "/holders");
+        kernel.modules.holders(name).forEach(user -> tree.link(directory + "/holders/" + user, "sys/module/" + user));
     }
 
     private void consoles() {
         var console = kernel.console;
         var owner = console.onFirmwareFramebuffer()
                 ? "sys/devices/platform/efi-framebuffer.0"
-                : console.drmDevice(bus).map(Sysfs::folder).orElse(null);
+                : console.drmDevice(bus).map(Sysfs::directory).orElse(null);
         tree.line(virtualConsole(0, "(S) dummy device") + "/bind", owner != null && console.bound() ? 0 : 1);
         if (owner == null) {
             return;
@@ -181,17 +181,17 @@ final class Sysfs {
     }
 
     private String virtualConsole(int number, String name) {
-        var folder = "sys/devices/virtual/vtconsole/vtcon" + number;
-        tree.line(folder + "/name", name);
-        tree.link("sys/class/vtconsole/vtcon" + number, folder);
-        return folder;
+        var directory = "sys/devices/virtual/vtconsole/vtcon" + number;
+        tree.line(directory + "/name", name);
+        tree.link("sys/class/vtconsole/vtcon" + number, directory);
+        return directory;
     }
 
-    private static String folder(PciDriver driver) {
+    private static String directory(PciDriver driver) {
         return "sys/bus/pci/drivers/" + driver.name();
     }
 
-    static String folder(Device device) {
+    static String directory(Device device) {
         var bridge = device.function.bridge();
         var top = bridge.orElse(device.address());
         return "sys/devices/pci%s/%s%s"

@@ -12,7 +12,7 @@ import java.util.function.Function;
 public final class Tree {
     public sealed interface Entry {}
 
-    public record Folder() implements Entry {}
+    public record Directory() implements Entry {}
 
     /** A character of the content is a byte. */
     public record File(String content) implements Entry {}
@@ -30,7 +30,7 @@ public final class Tree {
 
     Tree() {}
 
-    /** Every entry, each folder before what it holds. */
+    /** Every entry, each directory before what it holds. */
     public NavigableMap<String, Entry> entries() {
         return Collections.unmodifiableNavigableMap(entries);
     }
@@ -59,8 +59,8 @@ public final class Tree {
         return Optional.ofNullable(stores.get(resolvedPath));
     }
 
-    void folder(String path) {
-        put(path, new Folder());
+    void directory(String path) {
+        put(path, new Directory());
     }
 
     void file(String path, String content) {
@@ -84,9 +84,9 @@ public final class Tree {
 
     void put(String path, Entry entry) {
         entries.put(path, entry);
-        var folder = parent(path);
-        if (!folder.isEmpty() && !entries.containsKey(folder)) {
-            folder(folder);
+        var directory = parent(path);
+        if (!directory.isEmpty() && !entries.containsKey(directory)) {
+            directory(directory);
         }
     }
 

@@ -19,7 +19,7 @@ import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Keeps a directory equal to a {@link Tree}, for readers that take no lock. Files and whole folders come and go by
+ * Keeps a directory equal to a {@link Tree}, for readers that take no lock. Files and whole directories come and go by
  * rename. A link comes after its target and goes before it. What others put in the directory stays.
  */
 final class TreeWriter {
@@ -54,15 +54,15 @@ final class TreeWriter {
         }
     }
 
-    /** Deletes what others have put in one of the tree's empty folders. */
-    void empty(String folder) {
-        try (var children = Files.list(root.resolve(folder))) {
+    /** Deletes what others have put in one of the tree's empty directories. */
+    void empty(String directory) {
+        try (var children = Files.list(root.resolve(directory))) {
             for (var child : children.toList()) {
                 Files.move(child, staged, ATOMIC_MOVE);
                 Disk.delete(staged);
             }
         } catch (IOException e) {
-            throw new UncheckedIOException("Cannot empty " + root.resolve(folder), e);
+            throw new UncheckedIOException("Cannot empty " + root.resolve(directory), e);
         }
     }
 
@@ -80,7 +80,7 @@ final class TreeWriter {
         }
     }
 
-    /** The paths that only {@code these} has, without those whose folder only it has. */
+    /** The paths that only {@code these} has, without those whose directory only it has. */
     private static List<String> topmost(NavigableMap<String, Tree.Entry> these, NavigableMap<String, Tree.Entry> not) {
         var paths = new ArrayList<>(these.keySet());
         paths.removeIf(path -> not.containsKey(path) || (path.contains("/") && !not.containsKey(Tree.parent(path))));

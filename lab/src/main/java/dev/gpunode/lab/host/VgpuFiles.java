@@ -19,8 +19,8 @@ final class VgpuFiles {
 
     void render(Collection<Device> devices) {
         if (kernel.modules.isLoaded("mdev")) {
-            tree.folder("sys/bus/mdev/devices");
-            tree.folder("sys/class/mdev_bus");
+            tree.directory("sys/bus/mdev/devices");
+            tree.directory("sys/class/mdev_bus");
         }
         for (var device : devices) {
             if (device.totalFunctions() > 0) {
@@ -30,7 +30,7 @@ final class VgpuFiles {
             if (!types.isEmpty() && device.isVirtual() && kernel.hardware.has(Hardware.Trait.VENDOR_VFIO)) {
                 vendorVfio(device, types);
             } else if (!types.isEmpty()) {
-                tree.link("sys/class/mdev_bus/" + device.address(), Sysfs.folder(device));
+                tree.link("sys/class/mdev_bus/" + device.address(), Sysfs.directory(device));
                 types.forEach(type -> mediatedType(device, type));
                 Vgpus.on(device).forEach(this::mediatedDevice);
             }
@@ -38,70 +38,70 @@ final class VgpuFiles {
     }
 
     private void physicalFunction(Device gpu) {
-        var folder = Sysfs.folder(gpu);
+        var directory = Sysfs.directory(gpu);
         var functions = kernel.bus.functionsOf(gpu);
-        tree.line(folder + "/sriov_totalvfs", gpu.totalFunctions());
+        tree.line(directory + "/sriov_totalvfs", gpu.totalFunctions());
         tree.attribute(
-                folder + "/sriov_numvfs",
+                directory + "/sriov_numvfs",
                 gpu.locked() ? new Tree.Blocked() : new Tree.File(functions.size() + "\n"),
                 value -> kernel.sriov.setCount(gpu, Sysfs.word(value)));
         for (var function : functions) {
-            tree.link(folder + "/virtfn" + Sriov.index(function), Sysfs.folder(function));
-            tree.link(Sysfs.folder(function) + "/physfn", folder);
+            tree.link(directory + "/virtfn" + Sriov.index(function), Sysfs.directory(function));
+            tree.link(Sysfs.directory(function) + "/physfn", directory);
         }
     }
 
     private void vendorVfio(Device function, List<VgpuType> types) {
-        var folder = Sysfs.folder(function);
+        var directory = Sysfs.directory(function);
         var current = Vgpus.on(function).stream().findFirst();
         tree.attribute(
-                folder + "/nvidia/current_vgpu_type",
+                directory + "/nvidia/current_vgpu_type",
                 new Tree.File(current.map(vgpu -> vgpu.type.id()).orElse(0) + "\n"),
                 value -> vgpus.setType(function, Sysfs.word(value)));
         var creatable = new StringBuilder("ID    : vGPU Name\n");
         types.stream()
                 .filter(type -> vgpus.available(function, type) > 0)
                 .forEach(type -> creatable.append("%-5d : %s\n".formatted(type.id(), type.name())));
-        tree.file(folder + "/nvidia/creatable_vgpu_types", creatable.toString());
-        current.ifPresent(vgpu -> tree.folder(folder + "/vfio-dev/vfio" + vgpu.iommuGroup));
+        tree.file(directory + "/nvidia/creatable_vgpu_types", creatable.toString());
+        current.ifPresent(vgpu -> tree.directory(directory + "/vfio-dev/vfio" + vgpu.iommuGroup));
     }
 
     private void mediatedType(Device parent, VgpuType type) {
-        var folder = folder(parent, type);
-        tree.line(folder + "/name", type.name());
-        tree.line(folder + "/device_api", "vfio-pci");
-        tree.line(folder + "/available_instances", vgpus.available(parent, type));
+        var directory = directory(parent, type);
+        tree.line(directory + "/name", type.name());
+        tree.line(directory + "/device_api", "vfio-pci");
+        tree.line(directory + "/available_instances", vgpus.available(parent, type));
         tree.line(
-                folder + "/description",
+                directory + "/description",
                 "num_heads=4, frl_config=60, framebuffer=" + type.gigabytes() * 1024
                         + "M, max_resolution=7680x4320, max_instance=" + type.most());
-        tree.folder(folder + "/devices");
+        tree.directory(directory + "/devices");
         tree.attribute(
-                folder + "/create",
+                directory + "/create",
                 Sysfs.WRITE_ONLY,
                 value -> completedFuture(vgpus.createMediated(parent, type, Sysfs.word(value))));
     }
 
-    /** One whose removal waits has left the bus and its type. Its folder and its group are still there. */
+    /** One whose removal waits has left the bus and its type. Its directory and its group are still there. */
     private void mediatedDevice(Vgpu vgpu) {
         var uuid = vgpu.uuid.orElseThrow();
-        var folder = Sysfs.folder(vgpu.parent) + "/" + uuid;
+        var directory = Sysfs.directory(vgpu.parent) + "/" + uuid;
         var group = "sys/kernel/iommu_groups/" + vgpu.iommuGroup;
-        tree.folder(folder + "/vfio-dev/vfio" + vgpu.iommuGroup);
-        tree.link(folder + "/iommu_group", group);
-        tree.link(group + "/devices/" + uuid, folder);
+        tree.directory(directory + "/vfio-dev/vfio" + vgpu.iommuGroup);
+        tree.link(directory + "/iommu_group", group);
+        tree.link(group + "/devices/" + uuid, directory);
         if (!vgpu.leaving) {
-            tree.link("sys/bus/mdev/devices/" + uuid, folder);
-            tree.link(folder + "/mdev_type", folder(vgpu.parent, vgpu.type));
-            tree.link(folder(vgpu.parent, vgpu.type) + "/devices/" + uuid, folder);
+            tree.link("sys/bus/mdev/devices/" + uuid, directory);
+            tree.link(directory + "/mdev_type", directory(vgpu.parent, vgpu.type));
+            tree.link(directory(vgpu.parent, vgpu.type) + "/devices/" + uuid, directory);
             tree.attribute(
-                    folder + "/remove",
+                    directory + "/remove",
                     Sysfs.WRITE_ONLY,
                     Sysfs.flag(on -> on ? vgpus.remove(vgpu) : completedFuture(Errno.OK)));
         }
     }
 
-    private static String folder(Device parent, VgpuType type) {
-        return Sysfs.folder(parent) + "/mdev_supported_types/nvidia-" + type.id();
+    private static String directory(Device parent, VgpuType type) {
+        return Sysfs.directory(parent) + "/mdev_supported_types/nvidia-" + type.id();
     }
 }

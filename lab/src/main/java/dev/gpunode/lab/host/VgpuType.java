@@ -17,7 +17,8 @@ record VgpuType(int id, String name, int gigabytes, int most, Optional<MigProfil
     }
 
     static VgpuType backed(int id, String name, int gigabytes, List<MigProfile> profiles, String profile) {
-        var backing = profiles.stream().filter(each -> each.name().equals(profile)).findFirst();
+        var backing =
+                profiles.stream().filter(each -> each.name().equals(profile)).findFirst();
         int perInstance = backing.orElseThrow().gigabytes() / gigabytes;
         return new VgpuType(id, name, gigabytes, backing.orElseThrow().most() * perInstance, backing, perInstance);
     }

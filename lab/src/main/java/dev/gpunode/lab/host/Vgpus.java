@@ -50,7 +50,9 @@ final class Vgpus {
     }
 
     static List<Vgpu> on(Device parent) {
-        return parent.gpu().vgpus.stream().filter(vgpu -> vgpu.parent.equals(parent)).toList();
+        return parent.gpu().vgpus.stream()
+                .filter(vgpu -> vgpu.parent.equals(parent))
+                .toList();
     }
 
     Errno createMediated(Device parent, VgpuType type, String name) {
@@ -69,7 +71,9 @@ final class Vgpus {
         if (id.equals("0")) {
             return on(function).stream().findFirst().map(this::remove).orElse(completedFuture(Errno.OK));
         }
-        return completedFuture(offeredBy(function).stream().filter(type -> String.valueOf(type.id()).equals(id) && available(function, type) > 0).findFirst()
+        return completedFuture(offeredBy(function).stream()
+                .filter(type -> String.valueOf(type.id()).equals(id) && available(function, type) > 0)
+                .findFirst()
                 .map(type -> add(function, type, Optional.empty(), function.function.iommuGroup()))
                 .orElse(Errno.EINVAL));
     }
@@ -93,12 +97,16 @@ final class Vgpus {
     }
 
     private static List<GpuInstance> freeInstances(Device gpu, VgpuType type) {
-        return gpu.instances.stream().filter(instance -> roomIn(gpu, instance, type) > 0).toList();
+        return gpu.instances.stream()
+                .filter(instance -> roomIn(gpu, instance, type) > 0)
+                .toList();
     }
 
     /** The vGPUs of one instance are all of one size. Source: bigstack-oss/cubecos, config_gpu.cpp. */
     private static int roomIn(Device gpu, GpuInstance instance, VgpuType type) {
-        var present = gpu.vgpus.stream().filter(vgpu -> vgpu.backing.equals(Optional.of(instance))).toList();
+        var present = gpu.vgpus.stream()
+                .filter(vgpu -> vgpu.backing.equals(Optional.of(instance)))
+                .toList();
         return type.backing().equals(Optional.of(instance.profile))
                         && present.stream().allMatch(vgpu -> vgpu.type.gigabytes() == type.gigabytes())
                 ? type.perInstance() - present.size()

@@ -23,7 +23,9 @@ final class Waits {
     /** Runs all that can go on, oldest first, on the caller's thread. */
     void wake() {
         while (true) {
-            var next = sleepers.stream().filter(sleeper -> sleeper.ready().getAsBoolean()).findFirst();
+            var next = sleepers.stream()
+                    .filter(sleeper -> sleeper.ready().getAsBoolean())
+                    .findFirst();
             if (next.isEmpty()) {
                 return;
             }

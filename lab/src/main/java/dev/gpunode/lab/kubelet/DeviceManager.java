@@ -17,7 +17,7 @@ public final class DeviceManager {
     public static final String GPU = Allocatable.GPU;
 
     /** Where a plugin must register, whatever the kubelet's root is: DevicePluginPath in k8s.io/kubelet's deviceplugin API. */
-    public static final String PLUGIN_FOLDER = "/var/lib/kubelet/device-plugins";
+    public static final String PLUGIN_DIRECTORY = "/var/lib/kubelet/device-plugins";
 
     private static final KubernetesSerialization JSON = new KubernetesSerialization();
 
@@ -129,7 +129,7 @@ public final class DeviceManager {
                                                 .toList())))
                 .toList();
         host.write(
-                PLUGIN_FOLDER + "/kubelet_internal_checkpoint",
+                PLUGIN_DIRECTORY + "/kubelet_internal_checkpoint",
                 JSON.asJson(Map.of("Data", Map.of("PodDeviceEntries", entries))));
     }
 }

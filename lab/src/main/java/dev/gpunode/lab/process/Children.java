@@ -65,7 +65,7 @@ public final class Children implements AutoCloseable {
         return Path.of(System.getProperty("java.home"), "bin", "java");
     }
 
-    /** The jar or class folder that holds the lab. */
+    /** The jar or class directory that holds the lab. */
     public static Path ownCode() {
         try {
             return Path.of(Children.class

@@ -21,9 +21,9 @@ public record ProcessId(long pid, long startTicks, String bootId) {
 
     /** Empty once the process has exited, whether or not its parent has collected it. */
     public static Optional<ProcessId> of(long pid) {
-        var folder = Path.of("/proc", Long.toString(pid));
+        var directory = Path.of("/proc", Long.toString(pid));
         try {
-            var stat = Files.readString(folder.resolve("stat"), StandardCharsets.ISO_8859_1);
+            var stat = Files.readString(directory.resolve("stat"), StandardCharsets.ISO_8859_1);
             var fields = stat.substring(stat.lastIndexOf(')') + 2).split(" ", -1);
             // The main thread turns zombie while the others still hold the process's files and ports.
             if (fields[0].matches("[ZX]") && Integer.parseInt(fields[THREADS_AFTER_NAME]) <= 1) {
@@ -32,8 +32,8 @@ public record ProcessId(long pid, long startTicks, String bootId) {
             var bootId = Files.readString(Path.of("/proc/sys/kernel/random/boot_id"));
             return Optional.of(new ProcessId(pid, Long.parseLong(fields[START_TIME_AFTER_NAME]), bootId.strip()));
         } catch (IOException e) {
-            if (Files.exists(folder.resolve("stat"))) {
-                throw new UncheckedIOException("Cannot read " + folder, e);
+            if (Files.exists(directory.resolve("stat"))) {
+                throw new UncheckedIOException("Cannot read " + directory, e);
             }
             return Optional.empty();
         }

@@ -1,6 +1,6 @@
 package dev.gpunode.lab.programs;
 
-import dev.gpunode.lab.process.Folders;
+import dev.gpunode.lab.process.Directories;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.channels.FileChannel;
@@ -48,7 +48,7 @@ record ProgramCache(Path prefix, Consumer<String> progress) {
                 }
             } catch (IOException e) {
                 throw new UncheckedIOException(
-                        "Cannot write the cache " + prefix + "; set XDG_CACHE_HOME to a writable folder", e);
+                        "Cannot write the cache " + prefix + "; set XDG_CACHE_HOME to a writable directory", e);
             } catch (InterruptedException e) {
                 Thread.currentThread().interrupt();
                 throw new IllegalStateException("Interrupted while installing into " + prefix, e);
@@ -62,7 +62,7 @@ record ProgramCache(Path prefix, Consumer<String> progress) {
         for (var installer : installers) {
             progress.accept("Installing Kubernetes %s and etcd %s into %s"
                     .formatted(Installer.KUBERNETES_VERSION, installer.description(), prefix));
-            Folders.delete(staging);
+            Directories.delete(staging);
             var draft = Files.createDirectories(staging).resolve("prefix");
             try {
                 installer.install(draft);
@@ -70,14 +70,14 @@ record ProgramCache(Path prefix, Consumer<String> progress) {
                 if (!missing.isEmpty()) {
                     throw new IOException("it brought no " + String.join(", ", missing));
                 }
-                Folders.delete(prefix);
+                Directories.delete(prefix);
                 Files.move(draft, prefix, StandardCopyOption.ATOMIC_MOVE);
                 return;
             } catch (IOException e) {
                 failures.add(installer.description() + " (" + e.getMessage() + ")");
                 progress.accept("  failed: " + e.getMessage());
             } finally {
-                Folders.delete(staging);
+                Directories.delete(staging);
             }
         }
         throw new IllegalStateException("Cannot install the control plane " + String.join(", nor ", failures) + ". Put "

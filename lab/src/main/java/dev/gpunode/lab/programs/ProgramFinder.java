@@ -24,24 +24,24 @@ public final class ProgramFinder {
     public ProgramFinder(Map<String, String> environment, Consumer<String> progress) {
         this.environment = Map.copyOf(environment);
         this.progress = progress;
-        assets = folders(environment.getOrDefault("KUBEBUILDER_ASSETS", ""));
-        path = folders(environment.getOrDefault("PATH", ""));
+        assets = directories(environment.getOrDefault("KUBEBUILDER_ASSETS", ""));
+        path = directories(environment.getOrDefault("PATH", ""));
         var name = "kubernetes-" + Installer.KUBERNETES_VERSION + "-" + architecture();
-        cache = new ProgramCache(cacheFolder(environment).resolve(name), progress);
+        cache = new ProgramCache(cacheDirectory(environment).resolve(name), progress);
     }
 
     /**
      * The three Kubernetes servers come from one place. A scheduler that is newer than its API server waits for ever
-     * for resources that are not served, and envtest's folder has an API server alone.
+     * for resources that are not served, and envtest's directory has an API server alone.
      */
     public ServerPrograms servers() {
-        var folders = Stream.of(assets, path)
+        var directories = Stream.of(assets, path)
                 .filter(place -> KUBERNETES_SERVERS.stream()
                         .allMatch(name -> find(place, name).isPresent()))
                 .findFirst()
                 .orElse(List.of());
         var servers = KUBERNETES_SERVERS.stream()
-                .map(name -> find(folders, name).orElseGet(() -> cached(name)))
+                .map(name -> find(directories, name).orElseGet(() -> cached(name)))
                 .toList();
         return new ServerPrograms(anywhere(Installer.ETCD), servers.get(0), servers.get(1), servers.get(2));
     }
@@ -79,14 +79,14 @@ public final class ProgramFinder {
         return cache.program(name);
     }
 
-    private static Optional<Path> find(List<Path> folders, String name) {
-        return folders.stream()
-                .map(folder -> folder.resolve(name))
+    private static Optional<Path> find(List<Path> directories, String name) {
+        return directories.stream()
+                .map(directory -> directory.resolve(name))
                 .filter(file -> Files.isRegularFile(file) && Files.isExecutable(file))
                 .findFirst();
     }
 
-    private static List<Path> folders(String list) {
+    private static List<Path> directories(String list) {
         return Stream.of(list.split(File.pathSeparator, -1))
                 .filter(entry -> !entry.isEmpty())
                 .map(entry -> Path.of(entry).toAbsolutePath())
@@ -94,7 +94,7 @@ public final class ProgramFinder {
     }
 
     /** Where the lab keeps what is slow to get. */
-    public static Path cacheFolder(Map<String, String> environment) {
+    public static Path cacheDirectory(Map<String, String> environment) {
         return cacheHome(environment).resolve("gpunode");
     }
 

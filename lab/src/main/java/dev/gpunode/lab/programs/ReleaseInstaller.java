@@ -51,19 +51,19 @@ final class ReleaseInstaller implements Installer {
 
     private void installEtcd(Path target, Path archive) throws IOException {
         var release = etcdBase + "/v" + ETCD_VERSION;
-        var folder = "etcd-v" + ETCD_VERSION + "-linux-" + architecture;
-        var file = folder + ".tar.gz";
+        var directory = "etcd-v" + ETCD_VERSION + "-linux-" + architecture;
+        var file = directory + ".tar.gz";
         downloader.save(release + "/" + file, publishedSum(release + "/SHA256SUMS", file), archive);
         try (var bytes = new BufferedInputStream(Files.newInputStream(archive));
                 var tar = new TarArchiveInputStream(new GZIPInputStream(bytes))) {
             for (var entry = tar.getNextEntry(); entry != null; entry = tar.getNextEntry()) {
-                if (entry.getName().equals(folder + "/" + ETCD)) {
+                if (entry.getName().equals(directory + "/" + ETCD)) {
                     Files.copy(tar, target);
                     return;
                 }
             }
         }
-        throw new IOException(file + " holds no " + folder + "/" + ETCD);
+        throw new IOException(file + " holds no " + directory + "/" + ETCD);
     }
 
     /** Kubernetes publishes a bare sum, etcd the output of sha256sum. */

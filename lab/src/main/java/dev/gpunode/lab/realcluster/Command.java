@@ -60,15 +60,15 @@ public record Command(List<String> line, Map<String, String> environment, String
 
     public Result attempt(Object... arguments) {
         try {
-            var folder = Files.createTempDirectory("gpunode-command-");
-            var files = List.of(folder.resolve("in"), folder.resolve("out"), folder.resolve("err"));
+            var directory = Files.createTempDirectory("gpunode-command-");
+            var files = List.of(directory.resolve("in"), directory.resolve("out"), directory.resolve("err"));
             try {
                 return with(arguments).execute(Files.writeString(files.get(0), input), files.get(1), files.get(2));
             } finally {
                 for (var file : files) {
                     Files.deleteIfExists(file);
                 }
-                Files.delete(folder);
+                Files.delete(directory);
             }
         } catch (IOException e) {
             throw new UncheckedIOException("Cannot run " + with(arguments), e);

@@ -1,5 +1,6 @@
 package dev.gpunode.lab.realcluster;
 
+import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.lab.controlplane.AuditLog;
 import dev.gpunode.lab.controlplane.ControlPlane;
 import dev.gpunode.lab.host.Hardware;
@@ -7,7 +8,6 @@ import dev.gpunode.lab.process.Children;
 import dev.gpunode.lab.process.Loopback;
 import dev.gpunode.lab.process.PrivateFiles;
 import dev.gpunode.lab.programs.ProgramFinder;
-import dev.gpunode.core.input.BadInputException;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.client.KubernetesClient;
 import java.io.IOException;
@@ -49,7 +49,7 @@ public final class RealCluster implements AutoCloseable {
         FileUtils.deleteDirectory(logs.toFile());
         Files.createDirectories(logs);
 
-        var state = StateFolder.create();
+        var state = StateDirectory.create();
         resources.push(state);
         var plane = ControlPlane.launch(new ControlPlane.Options(
                 finder.servers(), state.path().resolve("control-plane"), logs, List.of(), List.of("10.96.0.1")));
@@ -71,7 +71,7 @@ public final class RealCluster implements AutoCloseable {
      * Returns when the API is served. There is no node yet.
      *
      * @param source the repository's root, after {@code make image}
-     * @param logs a folder that is emptied now, and stays afterwards
+     * @param logs a directory that is emptied now, and stays afterwards
      */
     public static RealCluster start(Path source, Path logs) {
         var resources = new ArrayDeque<AutoCloseable>();
@@ -84,7 +84,7 @@ public final class RealCluster implements AutoCloseable {
         }
     }
 
-    /** The folder whose {@code bin} has Helm, kubectl and the nodes' programs. The first call downloads them. */
+    /** The directory whose {@code bin} has Helm, kubectl and the nodes' programs. The first call downloads them. */
     static Path programs(Path source) {
         return Path.of(Command.of(source.resolve("lab/cluster/programs.sh")).run());
     }
@@ -198,7 +198,7 @@ public final class RealCluster implements AutoCloseable {
         }
     }
 
-    StateFolder state() {
+    StateDirectory state() {
         return site.state();
     }
 

@@ -202,7 +202,7 @@ public final class RealNode implements AutoCloseable {
     private void powerOff() {
         process.killTree();
         try {
-            StateFolder.removeCgroup(site.state().cgroup().resolve(name));
+            StateDirectory.removeCgroup(site.state().cgroup().resolve(name));
         } catch (IOException e) {
             throw new UncheckedIOException("Cannot remove the cgroup of node " + name, e);
         }

@@ -8,9 +8,9 @@ import java.nio.file.Path;
  * What a cluster's nodes share.
  *
  * @param source the repository's root
- * @param programs the folder that {@code lab/cluster/programs.sh} fills
+ * @param programs the directory that {@code lab/cluster/programs.sh} fills
  */
-record Site(Path source, Path programs, StateFolder state, Path logs, ControlPlane plane, Children children) {
+record Site(Path source, Path programs, StateDirectory state, Path logs, ControlPlane plane, Children children) {
     Path program(String name) {
         return programs.resolve("bin").resolve(name);
     }

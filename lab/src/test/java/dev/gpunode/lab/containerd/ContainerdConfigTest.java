@@ -37,9 +37,9 @@ class ContainerdConfigTest {
             List.of(new ContainerdVersion(1, 6, 20), new ContainerdVersion(2, 2, 0), new ContainerdVersion(2, 3, 4));
 
     @TempDir
-    Path folder;
+    Path directory;
 
-    /** An @ in a file stands for the test's folder. There is an answer for each recorded release. */
+    /** An @ in a file stands for the test's directory. There is an answer for each recorded release. */
     record Case(String name, Map<String, String> files, String... answers) {
         @Override
         public String toString() {
@@ -51,7 +51,7 @@ class ContainerdConfigTest {
         var nvidia = "version = 2\n" + handler(V2, "nvidia");
         return Stream.of(
                 new Case(
-                        "an imported folder, without its backups",
+                        "an imported directory, without its backups",
                         Map.of(
                                 "config.toml", "version = 2\n" + DROP_INS,
                                 "d/99.toml", nvidia,
@@ -60,7 +60,7 @@ class ContainerdConfigTest {
                         "nvidia cdi",
                         "nvidia cdi"),
                 new Case(
-                        "a folder that is not imported",
+                        "a directory that is not imported",
                         Map.of("config.toml", "version = 2\n", "conf.d/99.toml", nvidia),
                         "",
                         "cdi",
@@ -92,7 +92,7 @@ class ContainerdConfigTest {
                         "nvidia cdi",
                         "nvidia cdi"),
                 new Case(
-                        "a pattern in a folder's name",
+                        "a pattern in a directory's name",
                         Map.of("config.toml", "version = 2\nimports = ['@/*.d/[^a]?.toml']\n", "x.d/99.toml", nvidia),
                         "nvidia",
                         "nvidia cdi",
@@ -198,15 +198,15 @@ class ContainerdConfigTest {
 
     private void write(Map<String, String> files) throws IOException {
         for (var file : files.entrySet()) {
-            Files.createDirectories(folder.resolve(file.getKey()).getParent());
-            Files.writeString(folder.resolve(file.getKey()), file.getValue().replace("@", folder.toString()));
+            Files.createDirectories(directory.resolve(file.getKey()).getParent());
+            Files.writeString(directory.resolve(file.getKey()), file.getValue().replace("@", directory.toString()));
         }
     }
 
     private String agentsAnswer(ContainerdVersion release) {
-        // The imports are absolute, and all lead into the test's folder.
-        return new ContainerdConfigReader(new MountedFiles(folder.getRoot()))
-                .read(folder.resolve("config.toml").toString())
+        // The imports are absolute, and all lead into the test's directory.
+        return new ContainerdConfigReader(new MountedFiles(directory.getRoot()))
+                .read(directory.resolve("config.toml").toString())
                 .readBy(release)
                 .map(settings -> answer(
                         settings.handlers().keySet().stream(),
@@ -217,7 +217,7 @@ class ContainerdConfigTest {
     }
 
     private String answerOf(String program) throws IOException {
-        var dump = Command.of(program).attempt("--config", folder.resolve("config.toml"), "config", "dump");
+        var dump = Command.of(program).attempt("--config", directory.resolve("config.toml"), "config", "dump");
         if (dump.status() != 0) {
             return REFUSED;
         }

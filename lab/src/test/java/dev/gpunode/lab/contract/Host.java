@@ -58,7 +58,7 @@ abstract class Host {
         otherAudio = otherGpu.replaceAll("0$", "1");
     }
 
-    /** Starts a script, with the host's root in {@code $ROOT} and a folder for its own use in {@code $SCRATCH}. */
+    /** Starts a script, with the host's root in {@code $ROOT} and a directory for its own use in {@code $SCRATCH}. */
     abstract Job start(String script);
 
     /** The absolute path of one of those programs, or of {@code chroot}. */
@@ -115,8 +115,8 @@ abstract class Host {
         return output("exec cat " + rooted(path));
     }
 
-    List<String> list(String folder) {
-        return output("exec ls -1 " + rooted(folder)).lines().toList();
+    List<String> list(String directory) {
+        return output("exec ls -1 " + rooted(directory)).lines().toList();
     }
 
     boolean exists(String path) {

@@ -79,10 +79,11 @@ interface ModuleRules extends Rules {
     @Test
     default void theIndexesListVfioPciAsAnOverrideOnlyDriver() {
         var host = host();
-        var folder = "lib/modules/" + host.read("proc/sys/kernel/osrelease").strip();
+        var directory = "lib/modules/" + host.read("proc/sys/kernel/osrelease").strip();
 
-        assertThat(host.read(folder + "/modules.alias").lines()).contains("alias vfio_pci:v*d*sv*sd*bc*sc*i* vfio_pci");
-        assertThat(host.read(folder + "/modules.dep"))
+        assertThat(host.read(directory + "/modules.alias").lines())
+                .contains("alias vfio_pci:v*d*sv*sd*bc*sc*i* vfio_pci");
+        assertThat(host.read(directory + "/modules.dep"))
                 .containsPattern("(?m)^kernel/drivers/vfio/pci/vfio-pci\\.ko(\\.xz)?: \\S+/vfio-pci-core\\.ko");
     }
 }

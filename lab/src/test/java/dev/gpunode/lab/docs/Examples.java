@@ -85,8 +85,8 @@ final class Examples {
                 .toList();
     }
 
-    private static List<Path> files(String folder, String suffix) throws IOException {
-        try (var files = Files.walk(Tools.SOURCE.resolve(folder))) {
+    private static List<Path> files(String directory, String suffix) throws IOException {
+        try (var files = Files.walk(Tools.SOURCE.resolve(directory))) {
             return files.filter(file -> file.toString().endsWith(suffix))
                     .sorted()
                     .toList();

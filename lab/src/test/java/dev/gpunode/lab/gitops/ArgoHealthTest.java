@@ -3,8 +3,8 @@ package dev.gpunode.lab.gitops;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.params.provider.Arguments.arguments;
 
-import dev.gpunode.api.Finding;
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.StatusReason;
 import dev.gpunode.core.status.Conditions;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -36,7 +36,7 @@ class ArgoHealthTest {
     @ParameterizedTest
     @EnumSource
     void judgesTheConditionsOfEveryReason(Reason reason) {
-        var conditions = new Conditions(List.of(), 7, Instant.EPOCH).from(new Finding(reason, "The remedy."));
+        var conditions = new Conditions(List.of(), 7, Instant.EPOCH).from(new StatusReason(reason, "The remedy."));
         var expected = switch (reason) {
             case CONVERGED, NO_POLICY -> "Healthy";
             case AWAITING_APPROVAL, OUTSIDE_WINDOW, SUSPENDED -> "Suspended";

@@ -10,12 +10,12 @@ public final class Guests {
     private Guests() {}
 
     public static Guest boot(String name, GuestOptions options) {
-        return Guest.boot(image(), options, folder(name));
+        return Guest.boot(image(), options, directory(name));
     }
 
     /** Its agent comes from the image that {@code make image} left unpacked. */
     public static GuestNode join(ControlPlane plane, String name, Map<String, String> labels, GuestOptions options) {
-        return GuestNode.start(plane, new GuestNode.Spec(name, labels, image(), options, rootfs(), folder(name)));
+        return GuestNode.start(plane, new GuestNode.Spec(name, labels, image(), options, rootfs(), directory(name)));
     }
 
     public static Path rootfs() {
@@ -26,10 +26,10 @@ public final class Guests {
         return GuestImage.build(source("lab/kernel"));
     }
 
-    private static Path folder(String name) {
-        var folder = source("lab/target/guests/" + name);
-        FileUtils.deleteQuietly(folder.toFile());
-        return folder;
+    private static Path directory(String name) {
+        var directory = source("lab/target/guests/" + name);
+        FileUtils.deleteQuietly(directory.toFile());
+        return directory;
     }
 
     private static Path source(String path) {

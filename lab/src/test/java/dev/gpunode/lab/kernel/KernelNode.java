@@ -8,11 +8,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Reason;
-import dev.gpunode.core.journal.Journal;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.PastTransition;
 import dev.gpunode.api.policy.GpuNodePolicy;
+import dev.gpunode.core.journal.Journal;
 import dev.gpunode.lab.Lab;
 import dev.gpunode.lab.guest.Gate;
 import dev.gpunode.lab.guest.Guest;
@@ -191,7 +191,7 @@ final class KernelNode implements AutoCloseable {
             assertThat(ready.observedGeneration())
                     .isEqualTo(gpuNode.getMetadata().getGeneration());
             assertThat(ready.reason()).as(ready.message()).isEqualTo(reason.toString());
-            assertThat(ready.holds()).isEqualTo(reason == Reason.CONVERGED);
+            assertThat(ready.isTrue()).isEqualTo(reason == Reason.CONVERGED);
             Stream.of(said).forEach(words -> assertThat(ready.message()).contains(words));
         });
     }

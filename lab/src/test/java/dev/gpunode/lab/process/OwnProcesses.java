@@ -10,7 +10,7 @@ import java.util.List;
 public final class OwnProcesses {
     private OwnProcesses() {}
 
-    /** This JVM's descendants that run in the folder, or name it on their command line. */
+    /** This JVM's descendants that run in the directory, or name it on their command line. */
     public static List<ProcessId> under(Path dir) {
         return ProcessId.of(ProcessHandle.current().pid()).orElseThrow().descendants().stream()
                 .filter(process -> belongs(Path.of("/proc", String.valueOf(process.pid())), dir))

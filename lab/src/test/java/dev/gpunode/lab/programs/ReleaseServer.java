@@ -22,10 +22,10 @@ import org.apache.commons.compress.archivers.tar.TarArchiveOutputStream;
 
 /** The layout of the two projects' release sites, on loopback. Each program's content is "release NAME". */
 final class ReleaseServer implements AutoCloseable {
-    static final String ETCD_FOLDER =
+    static final String ETCD_DIRECTORY =
             "etcd-v" + ReleaseInstaller.ETCD_VERSION + "-linux-" + ProgramFinder.architecture();
     static final String ETCD_RELEASE = "/etcd/v" + ReleaseInstaller.ETCD_VERSION + "/";
-    static final String ETCD_ARCHIVE = ETCD_RELEASE + ETCD_FOLDER + ".tar.gz";
+    static final String ETCD_ARCHIVE = ETCD_RELEASE + ETCD_DIRECTORY + ".tar.gz";
 
     final Map<String, byte[]> files = new ConcurrentHashMap<>();
     final Set<String> truncated = ConcurrentHashMap.newKeySet();
@@ -41,7 +41,7 @@ final class ReleaseServer implements AutoCloseable {
         }
         var archive = etcdArchive();
         files.put(ETCD_ARCHIVE, archive);
-        var sums = "0".repeat(64) + "  etcd-darwin.zip\n" + sum(archive) + "  " + ETCD_FOLDER + ".tar.gz\n";
+        var sums = "0".repeat(64) + "  etcd-darwin.zip\n" + sum(archive) + "  " + ETCD_DIRECTORY + ".tar.gz\n";
         files.put(ETCD_RELEASE + "SHA256SUMS", sums.getBytes(UTF_8));
         server = HttpServer.create(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0), 0);
         server.createContext("/", this::serve);
@@ -87,7 +87,7 @@ final class ReleaseServer implements AutoCloseable {
         try (var tar = new TarArchiveOutputStream(new GZIPOutputStream(bytes))) {
             for (var name : List.of("etcdctl", "etcd")) {
                 var content = ("release " + name).getBytes(UTF_8);
-                var entry = new TarArchiveEntry(ETCD_FOLDER + "/" + name);
+                var entry = new TarArchiveEntry(ETCD_DIRECTORY + "/" + name);
                 entry.setSize(content.length);
                 tar.putArchiveEntry(entry);
                 tar.write(content);

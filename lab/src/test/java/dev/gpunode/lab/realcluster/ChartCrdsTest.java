@@ -21,9 +21,9 @@ class ChartCrdsTest {
                 .isEqualTo(generated);
     }
 
-    private static Map<String, String> yamlFiles(Path folder) throws IOException {
+    private static Map<String, String> yamlFiles(Path directory) throws IOException {
         var texts = new TreeMap<String, String>();
-        try (var files = Files.newDirectoryStream(folder, "*.yaml")) {
+        try (var files = Files.newDirectoryStream(directory, "*.yaml")) {
             for (var file : files) {
                 texts.put(file.getFileName().toString(), Files.readString(file));
             }

@@ -19,7 +19,7 @@ import org.junit.jupiter.api.io.TempDir;
 @Tag("cluster")
 @Tag("long")
 class TeardownIT {
-    /** Starts a cluster with a node, prints its folder, and waits to be killed. */
+    /** Starts a cluster with a node, prints its directory, and waits to be killed. */
     public static void main(String[] arguments) throws IOException {
         try (var cluster = RealCluster.start(Path.of(arguments[0]), Path.of(arguments[1]))) {
             cluster.addNode("doomed", Preset.CLEAN.hardware(), Map.of()).awaitReady();
@@ -43,19 +43,19 @@ class TeardownIT {
                 .start();
         var printed = run.inputReader().readLine();
         assertThat(printed)
-                .as("the cluster's folder; see lab/target/killed-cluster.log")
+                .as("the cluster's directory; see lab/target/killed-cluster.log")
                 .isNotNull();
-        var folder = Path.of(printed);
-        var cgroup = new StateFolder(folder).cgroup();
+        var directory = Path.of(printed);
+        var cgroup = new StateDirectory(directory).cgroup();
         var processes = ProcessId.of(run.pid()).orElseThrow().descendants();
         assertThat(Files.readString(cgroup.resolve("doomed/cgroup.procs"))).isNotEmpty();
 
         run.toHandle().destroyForcibly();
 
         eventually().until(() -> processes.stream().noneMatch(ProcessId::isAlive));
-        StateFolder.create().close();
-        assertThat(folder).doesNotExist();
+        StateDirectory.create().close();
+        assertThat(directory).doesNotExist();
         assertThat(cgroup).doesNotExist();
-        assertThat(Files.readString(Path.of("/proc/self/mountinfo"))).doesNotContain(folder.toString(), "hostfs");
+        assertThat(Files.readString(Path.of("/proc/self/mountinfo"))).doesNotContain(directory.toString(), "hostfs");
     }
 }

@@ -1,5 +1,4 @@
 package dev.gpunode.lab.realcluster;
-import dev.gpunode.core.operand.DeployLabels;
 
 import static dev.gpunode.lab.realcluster.Release.NAMESPACE;
 import static dev.gpunode.lab.realcluster.Release.TIMEOUT;
@@ -7,8 +6,9 @@ import static dev.gpunode.lab.realcluster.Release.assertOnVfio;
 import static dev.gpunode.lab.realcluster.Release.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.gpunode.api.Names;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.core.cluster.LabelPause;
+import dev.gpunode.core.operand.DeployLabels;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.time.Duration;
@@ -67,7 +67,7 @@ class TransitionIT {
         assertThat(kubectl.run("get", "pods", "-o", "name")).isEmpty();
         assertThat(node.processes("serve-gpus")).isEmpty();
         assertThat(node.object().getSpec().getTaints())
-                .anyMatch(taint -> taint.getKey().equals(Names.TRANSITION_TAINT));
+                .anyMatch(taint -> taint.getKey().equals(WellKnownKeys.TRANSITION_TAINT));
         assertThat(release.cluster().audit().writes(Release.user("gpunode-operator")))
                 .filteredOn(request -> request.subresource().equals("eviction") && request.status() == 201)
                 .extracting(request -> request.name())
@@ -126,7 +126,7 @@ class TransitionIT {
         assertOnVfio(node);
         var object = node.object();
         assertThat(object.getMetadata().getLabels()).containsEntry(PLUGIN_LABEL, "true");
-        assertThat(object.getMetadata().getAnnotations()).doesNotContainKey(Names.JOURNAL);
+        assertThat(object.getMetadata().getAnnotations()).doesNotContainKey(WellKnownKeys.JOURNAL);
         assertThat(object.getSpec().getTaints()).isEmpty();
     }
 }

@@ -6,8 +6,8 @@ import static dev.gpunode.lab.realcluster.Release.assertOnVfio;
 import static dev.gpunode.lab.realcluster.Release.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.gpunode.api.Names;
-import dev.gpunode.core.cluster.PodFacts;
+import dev.gpunode.api.WellKnownKeys;
+import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.lab.host.Preset;
 import io.fabric8.kubernetes.api.model.Pod;
 import java.io.IOException;
@@ -110,7 +110,7 @@ class UpgradeIT {
                 .until(() ->
                         client.pods().inNamespace(NAMESPACE).list().getItems().isEmpty());
         assertThat(client.pods().inNamespace("default").withName("vm").require())
-                .matches(PodFacts::isReady, "ready");
+                .matches(PodView::isReady, "ready");
         assertThat(kubectl.run(
                                 "get",
                                 "gpunodepolicies,gpunodes",
@@ -127,7 +127,7 @@ class UpgradeIT {
             assertThat(node.getMetadata().getAnnotations().keySet())
                     .noneMatch(key -> key.matches(".*(gpunode|autoscaler).*"));
         }
-        assertThat(kept.object().getMetadata().getLabels()).doesNotContainKey(Names.AGENT_LABEL);
+        assertThat(kept.object().getMetadata().getLabels()).doesNotContainKey(WellKnownKeys.AGENT_LABEL);
         assertThat(restored.object().getMetadata().getLabels()).isEqualTo(labels);
         assertThat(restored.host().show().drivers()).isEqualTo(drivers);
         assertThat(restored.host().root().resolve("var/lib/gpunode")).doesNotExist();

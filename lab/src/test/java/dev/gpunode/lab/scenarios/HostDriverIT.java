@@ -32,7 +32,7 @@ class HostDriverIT {
         policy.await(Reason.HOST_DRIVER_PRESENT, refusal);
         assertThat(Condition.find(policy.get().getStatus().conditions(), "Stalled"))
                 .get()
-                .matches(Condition::holds);
+                .matches(Condition::isTrue);
         node.assertUntouched();
 
         var boot = node.view().node().getStatus().getNodeInfo().getBootID();

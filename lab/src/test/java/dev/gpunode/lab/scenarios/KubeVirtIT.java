@@ -128,7 +128,7 @@ class KubeVirtIT {
 
     private static List<String> holding(TestNode node) {
         return node.gpuNode().getStatus().conditions().stream()
-                .filter(Condition::holds)
+                .filter(Condition::isTrue)
                 .map(Condition::type)
                 .toList();
     }

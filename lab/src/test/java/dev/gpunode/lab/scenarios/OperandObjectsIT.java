@@ -4,18 +4,18 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
-import dev.gpunode.api.node.AppliedTarget;
 import dev.gpunode.api.node.Assignment;
-import dev.gpunode.core.operand.Operand;
-import dev.gpunode.core.operand.OperandKind;
-import dev.gpunode.api.node.Stack;
-import dev.gpunode.core.operand.TemplateVersions;
+import dev.gpunode.api.node.ResolvedStack;
+import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.Source;
 import dev.gpunode.api.policy.Workload;
+import dev.gpunode.core.operand.Operand;
+import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.core.operand.TemplateVersions;
 import dev.gpunode.lab.scenarios.harness.Scenario;
 import dev.gpunode.lab.scenarios.harness.TestNode;
 import dev.gpunode.lab.scenarios.harness.World;
-import dev.gpunode.operator.operands.Mirroring;
+import dev.gpunode.operator.operands.ImageRegistryOverride;
 import dev.gpunode.operator.operands.OperandPods;
 import io.fabric8.kubernetes.client.dsl.FieldValidateable;
 import java.util.List;
@@ -56,10 +56,10 @@ class OperandObjectsIT {
                                 "key", "dedicated", "value", "gpu", "effect", "NoExecute", "tolerationSeconds", 60)))
                 .set("startupTaint", "example.com/new")
                 .apply();
-        boolean runtimeClass = cdi || runtime.equals(Stack.CONTAINERD);
-        var stack = new Stack(
+        boolean runtimeClass = cdi || runtime.equals(ResolvedStack.CONTAINERD);
+        var stack = new ResolvedStack(
                 Source.MANAGED,
-                Stack.MANAGED_DRIVER_ROOT,
+                ResolvedStack.MANAGED_DRIVER_ROOT,
                 Source.MANAGED,
                 cdi,
                 runtimeClass,
@@ -70,15 +70,15 @@ class OperandObjectsIT {
                 "6.8.0-85-generic");
         var assignment = Assignment.of(policy.name(), policy.get().getSpec());
         var operands = Stream.of(Workload.PASSTHROUGH, Workload.VGPU)
-                .map(workload -> new AppliedTarget.Card(
+                .map(workload -> new ResolvedTarget.Card(
                         PciAddress.parse(TestNode.GPU_0), DeviceId.parse("10de:1eb1"), workload, List.of()))
                 .flatMap(card -> Operand.allOf(TemplateVersions.OF_THIS_RELEASE.assign(
-                                null, new AppliedTarget(assignment, List.of(card), List.of(), stack, null)))
+                                null, new ResolvedTarget(assignment, List.of(card), List.of(), stack, null)))
                         .stream())
                 .toList();
         assertThat(operands).extracting(Operand::kind).containsOnly(OperandKind.values());
 
-        var pods = new OperandPods("default", new Mirroring("", List.of("mirror")));
+        var pods = new OperandPods("default", new ImageRegistryOverride("", List.of("mirror")));
         for (var operand : operands) {
             var accepted = world.client()
                     .resource(pods.daemonSet(operand))

@@ -69,6 +69,6 @@ class OwedRestoreIT {
                 .flatMap(policy -> Condition.find(policy.getStatus().conditions(), "Ready").stream()
                         .toList())
                 .isNotEmpty()
-                .noneMatch(Condition::holds);
+                .noneMatch(Condition::isTrue);
     }
 }

@@ -5,11 +5,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.gpunode.api.Reason;
+import dev.gpunode.core.prepare.StartingPod;
 import dev.gpunode.lab.host.Preset;
 import dev.gpunode.lab.scenarios.harness.Scenario;
 import dev.gpunode.lab.scenarios.harness.TestNode;
 import dev.gpunode.lab.scenarios.harness.World;
-import dev.gpunode.core.prepare.StartingPod;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.api.model.PodBuilder;
 import java.io.IOException;
@@ -120,7 +120,7 @@ class PreparingIT {
         policy.workload("Passthrough").apply();
         node.await(Reason.JOURNAL_TOO_LARGE, node.name(), "256 KiB");
 
-        // Permissions do not stop root, but a folder in the place of the file that it writes first does.
+        // Permissions do not stop root, but a directory in the place of the file that it writes first does.
         var inTheWay = Files.createDirectories(node.host().root().resolve("var/lib/gpunode/state.json.new/in-the-way"));
         node.edit(object -> object.getMetadata().getAnnotations().remove("example.com/large"));
         node.await(Reason.HOST_UNREADABLE, node.name(), "state.json");

@@ -53,12 +53,12 @@ class QuietIT {
                 .toList();
     }
 
-    /** When each file in the agents' own folders was last written. */
+    /** When each file in the agents' own directories was last written. */
     private static Map<Path, Long> agentFiles(List<TestNode> nodes) throws IOException {
         var times = new HashMap<Path, Long>();
         for (var node : nodes) {
-            for (var folder : List.of("var", "run")) {
-                var root = node.host().root().resolve(folder);
+            for (var directory : List.of("var", "run")) {
+                var root = node.host().root().resolve(directory);
                 try (var files = Files.exists(root) ? Files.walk(root) : Stream.<Path>empty()) {
                     files.forEach(file -> times.put(file, file.toFile().lastModified()));
                 }

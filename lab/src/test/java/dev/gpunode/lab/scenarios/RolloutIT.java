@@ -84,7 +84,7 @@ class RolloutIT {
                 .filteredOn(version -> version.getStatus().observedGeneration() == generation)
                 .filteredOn(version -> Condition.find(version.getStatus().conditions(), "Ready")
                         .orElseThrow()
-                        .holds())
+                        .isTrue())
                 .isNotEmpty()
                 .allSatisfy(ready -> {
                     assertThat(version(ready)).isGreaterThan(released);

@@ -1,5 +1,4 @@
 package dev.gpunode.lab.scenarios;
-import java.util.stream.Stream;
 
 import static dev.gpunode.lab.scenarios.harness.Waiting.eventually;
 import static dev.gpunode.lab.scenarios.harness.Waiting.throughout;
@@ -21,6 +20,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -136,7 +136,13 @@ class RolloutMemoryIT {
     }
 
     private Process start(World world, String program, String... words) {
-        var builder = new ProcessBuilder(Stream.concat(Stream.of(World.dist().resolve("bin").resolve(program).toString()), Stream.of(words)).toList())
+        var builder = new ProcessBuilder(Stream.concat(
+                                Stream.of(World.dist()
+                                        .resolve("bin")
+                                        .resolve(program)
+                                        .toString()),
+                                Stream.of(words))
+                        .toList())
                 .redirectErrorStream(true)
                 .redirectOutput(home.resolve("out").toFile());
         builder.environment().put("KUBECONFIG", world.lab().kubeconfig().toString());

@@ -160,7 +160,7 @@ class SoakIT {
         var stored = policy.get();
         return stored.getStatus().observedGeneration() == stored.getMetadata().getGeneration()
                 && Condition.find(stored.getStatus().conditions(), Condition.READY)
-                        .filter(Condition::holds)
+                        .filter(Condition::isTrue)
                         .isPresent();
     }
 

@@ -3,23 +3,23 @@ package dev.gpunode.lab.sweep;
 import static dev.gpunode.lab.scenarios.harness.Waiting.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.gpunode.api.Names;
-import dev.gpunode.core.cluster.NodeChange;
-import dev.gpunode.core.cluster.NodeFacts;
-import dev.gpunode.core.cluster.PodFacts;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.node.GpuNodeStatus;
-import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.api.policy.GpuNodePolicy;
+import dev.gpunode.core.cluster.NodeChange;
+import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.lab.scenarios.harness.Scenario;
 import dev.gpunode.lab.scenarios.harness.Workloads;
 import dev.gpunode.lab.scenarios.harness.World;
-import dev.gpunode.operator.cluster.ApiCluster;
-import dev.gpunode.operator.operands.Mirroring;
+import dev.gpunode.operator.cluster.Fabric8ClusterClient;
+import dev.gpunode.operator.operands.ImageRegistryOverride;
 import dev.gpunode.operator.operands.OperandPods;
-import dev.gpunode.operator.reconcile.Cluster;
-import dev.gpunode.operator.reconcile.OperandSet;
+import dev.gpunode.operator.reconcile.ClusterClient;
+import dev.gpunode.operator.reconcile.OperandDaemonSet;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.api.model.Taint;
 import io.fabric8.kubernetes.client.KubernetesClientException;
@@ -48,7 +48,7 @@ class ClusterContractIT {
     private static final int REQUESTS = 300;
 
     private final MemoryCluster store = new MemoryCluster(Clock.systemUTC());
-    private final Cluster memory = new OperatorClient(store, new Pulls(null), Wire.PERFECT);
+    private final ClusterClient memory = new OperatorClient(store, new Pulls(null), Wire.PERFECT);
 
     @Test
     void theMemoryClusterAnswersAsTheApiServerDoes(World world) {
@@ -58,7 +58,8 @@ class ClusterContractIT {
         });
         world.lab().stopOperator();
         // It is asked for no DaemonSet.
-        var real = new ApiCluster(world.client(), world.client(), null, OperatorClient.PODS, Clock.systemUTC());
+        var real =
+                new Fabric8ClusterClient(world.client(), world.client(), null, OperatorClient.PODS, Clock.systemUTC());
         var node = world.create("apiVersion: v1\nkind: Node\nmetadata: {name: " + NAME + "}");
         store.createNode(NAME, Map.of(), "", "");
         // The node controller takes away the taint that a new Node is given.
@@ -92,9 +93,9 @@ class ClusterContractIT {
     }
 
     /** Each request rests on one of the last few versions that were read. */
-    private static List<String> randomRequests(Cluster cluster) {
+    private static List<String> randomRequests(ClusterClient cluster) {
         var dice = new Timeline(1, null);
-        var nodes = new ArrayList<NodeFacts>();
+        var nodes = new ArrayList<NodeView>();
         var gpuNodes = new ArrayList<GpuNode>();
         var answers = new ArrayList<String>();
         for (int i = 0; i < REQUESTS; i++) {
@@ -131,7 +132,7 @@ class ClusterContractIT {
         return answers;
     }
 
-    private void policies(World world, Cluster real) {
+    private void policies(World world, ClusterClient real) {
         var policy = world.policy("Passthrough").apply();
         store.apply(policy.name(), policy.get().getSpec());
         var onServer = lifeOfAPolicy(real, policy::get, policy::delete);
@@ -141,10 +142,10 @@ class ClusterContractIT {
                 .contains("409", "404");
     }
 
-    private static List<String> lifeOfAPolicy(Cluster cluster, Supplier<GpuNodePolicy> read, Runnable delete) {
+    private static List<String> lifeOfAPolicy(ClusterClient cluster, Supplier<GpuNodePolicy> read, Runnable delete) {
         var first = read.get();
         return Stream.<Runnable>of(
-                        () -> cluster.writeFinalizers(first, List.of(Names.FINALIZER)),
+                        () -> cluster.writeFinalizers(first, List.of(WellKnownKeys.FINALIZER)),
                         () -> cluster.writeFinalizers(first, List.of()),
                         () -> cluster.writeStatus(first, first.getStatus()),
                         () -> cluster.writeStatus(read.get(), first.getStatus()),
@@ -162,11 +163,11 @@ class ClusterContractIT {
 
     /** A delete that is slow to arrive must not take a DaemonSet that has found a node meanwhile. */
     private void daemonSets(World world) {
-        var real = new ApiCluster(
+        var real = new Fabric8ClusterClient(
                 world.client(),
                 world.client(),
                 null,
-                new OperandPods("default", new Mirroring("", List.of())),
+                new OperandPods("default", new ImageRegistryOverride("", List.of())),
                 Clock.systemUTC());
         var created = world.create("""
 apiVersion: apps/v1
@@ -178,7 +179,7 @@ spec:
     metadata: {labels: {app: contract}}
     spec: {nodeSelector: {pool: nowhere}, containers: [{name: c, image: c}]}
 """);
-        var first = new OperandSet(
+        var first = new OperandDaemonSet(
                 NAME, created.getMetadata().getResourceVersion(), OperandKind.DRIVER, "r", "", false, false);
         eventually(() -> assertThat(real.operandSet(NAME))
                 .hasValueSatisfying(set -> assertThat(set.empty()).isTrue()));
@@ -189,7 +190,7 @@ spec:
         assertThat(deletions(memory, ours)).isEqualTo(deletions(real, first)).containsExactly("409", "deleted");
     }
 
-    private static List<String> deletions(Cluster cluster, OperandSet stale) {
+    private static List<String> deletions(ClusterClient cluster, OperandDaemonSet stale) {
         return Stream.of(stale, cluster.operandSet(NAME).orElseThrow())
                 .map(set -> answer(() -> {
                     cluster.delete(set);
@@ -198,7 +199,7 @@ spec:
                 .toList();
     }
 
-    private void evictions(World world, Cluster real) {
+    private void evictions(World world, ClusterClient real) {
         var app = new Workloads.App(world, NAME);
         var pod = (Pod) world.create("""
                 apiVersion: v1
@@ -215,11 +216,10 @@ spec:
                         "{\"status\": {\"phase\": \"Running\", \"conditions\": [{\"type\": \"Ready\", \"status\": \"True\"}]}}");
         var facts = real.pods(NAME).get(0);
         store.putPod(NAME, facts, false);
-        var namesake = new PodFacts(
+        var namesake = new PodView(
                 facts.namespace(), facts.name(), "another", facts.use(), Set.of(), false, false, List.of(), null);
-        var gone =
-                new PodFacts(facts.namespace(), "gone", "gone", facts.use(), Set.of(), false, false, List.of(), null);
-        BiConsumer<PodFacts, String> expect = (evicted, outcome) -> {
+        var gone = new PodView(facts.namespace(), "gone", "gone", facts.use(), Set.of(), false, false, List.of(), null);
+        BiConsumer<PodView, String> expect = (evicted, outcome) -> {
             for (var cluster : List.of(real, memory)) {
                 var before = cluster.pods(NAME);
                 var foreseen = cluster.dryRunEvictions(NAME, List.of(evicted)).containsKey(evicted.uid());
@@ -243,7 +243,7 @@ spec:
         expect.accept(facts, "terminating");
     }
 
-    private static String describe(NodeFacts before, NodeFacts after) {
+    private static String describe(NodeView before, NodeView after) {
         var ours = Stream.of(after.labels(), after.annotations())
                 .flatMap(map -> new TreeMap<>(map).entrySet().stream())
                 .filter(entry -> entry.getKey().startsWith(NAME));

@@ -2,11 +2,11 @@ package dev.gpunode.lab.sweep;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.gpunode.api.Names;
 import dev.gpunode.api.Reason;
-import dev.gpunode.core.cluster.NodeChange;
-import dev.gpunode.core.cluster.PodFacts;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.PastTransition;
+import dev.gpunode.core.cluster.NodeChange;
+import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.operand.OperandKind;
 import java.util.ArrayList;
 import java.util.List;
@@ -112,7 +112,7 @@ class CoincidencesTest {
         world.settle();
         assertThat(new Verdict(world).reason(node)).isEqualTo(Reason.TRANSITION_FAILED);
         node.writesFail = false;
-        node.edit(NodeChange.NONE.annotate(Names.RETRY, "1"));
+        node.edit(NodeChange.NONE.annotate(WellKnownKeys.RETRY, "1"));
 
         requireArrival(world);
     }
@@ -178,8 +178,8 @@ class CoincidencesTest {
         node.agent.pods.stall(3 * Timeline.MINUTE, false);
         world.cluster.putPod(
                 node.name,
-                new PodFacts(
-                        "default", "job.idle", "idle", PodFacts.Use.GPU_POD, Set.of(), false, false, List.of(), null),
+                new PodView(
+                        "default", "job.idle", "idle", PodView.Use.GPU_POD, Set.of(), false, false, List.of(), null),
                 false);
         node.kubelet.devices.give("idle", node.kubelet.devices.present().get(0));
         node.kubelet.kill("gpunode-driver", Timeline.SECOND);
@@ -226,7 +226,7 @@ class CoincidencesTest {
         world.apply(Target.CRASHING_PLUGIN, Pace.ONE_BY_ONE);
         world.settle();
 
-        assertThat(Safety.mirror(node).orElseThrow().history())
+        assertThat(Safety.checkpoint(node).orElseThrow().history())
                 .anyMatch(past -> past.outcome() == PastTransition.Outcome.ROLLBACK_FAILED);
         assertThat(new Verdict(world).reason(node)).isEqualTo(Reason.TRANSITION_FAILED);
         new Verdict(world).requireAt(node, Target.HOST_SPLIT);

@@ -1,13 +1,12 @@
 package dev.gpunode.lab.sweep;
-import dev.gpunode.core.operand.DeployLabels;
 
-import dev.gpunode.api.Names;
-import dev.gpunode.core.cluster.NodeFacts;
+import dev.gpunode.api.WellKnownKeys;
+import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.OperandPod;
-import dev.gpunode.core.cluster.PodFacts;
-import dev.gpunode.core.cluster.LabelPause;
+import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.core.operand.DeployLabels;
 import dev.gpunode.core.operand.Operand;
-import dev.gpunode.operator.reconcile.OperandSet;
+import dev.gpunode.operator.reconcile.OperandDaemonSet;
 import io.fabric8.kubernetes.api.model.Toleration;
 import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
@@ -26,7 +25,7 @@ final class Controllers {
     static final String FOREIGN = "dcgm";
     static final String WORKLOAD = "job";
 
-    private static final int MOST_JOBS = 4;
+    private static final int MAX_JOBS = 4;
     private static final Map<Operand, List<Toleration>> TOLERATIONS = new ConcurrentHashMap<>();
 
     private final World world;
@@ -41,7 +40,7 @@ final class Controllers {
     }
 
     /** A pod is named ROLE.NODE.NUMBER. */
-    static String roleOf(PodFacts pod) {
+    static String roleOf(PodView pod) {
         return pod.name().substring(0, pod.name().indexOf('.'));
     }
 
@@ -49,14 +48,14 @@ final class Controllers {
         return resource.equals("nvidia.com/gpu") || resource.startsWith("nvidia.com/mig-");
     }
 
-    static boolean selects(OperandSet set, NodeFacts node) {
+    static boolean selects(OperandDaemonSet set, NodeView node) {
         return set.revision().equals(node.labels().get(set.kind().revisionLabel()))
                 && "true".equals(node.labels().get(set.kind().deployLabel()));
     }
 
-    void run(NodeFacts object) {
+    void run(NodeView object) {
         var wanted = new ArrayList<String>();
-        if (cluster.hasAgentSet() && object.labels().containsKey(Names.AGENT_LABEL)) {
+        if (cluster.hasAgentSet() && object.labels().containsKey(WellKnownKeys.AGENT_LABEL)) {
             wanted.add(Kubelet.AGENT);
         }
         if ("true".equals(object.labels().get(FOREIGN_LABEL))) {
@@ -67,8 +66,8 @@ final class Controllers {
                 .forEach(set -> wanted.add(set.name()));
         boolean busy = false;
         for (var pod : cluster.podFacts(node.name)) {
-            busy |= pod.use() != PodFacts.Use.NONE;
-            if (!wanted.remove(roleOf(pod)) && pod.use() == PodFacts.Use.NONE && !pod.terminating()) {
+            busy |= pod.use() != PodView.Use.NONE;
+            if (!wanted.remove(roleOf(pod)) && pod.use() == PodView.Use.NONE && !pod.terminating()) {
                 cluster.deletePod(node.name, pod);
             }
         }
@@ -81,30 +80,34 @@ final class Controllers {
                 && object.ready()
                 && object.taints().isEmpty()
                 && world.workloads
-                && made.getOrDefault(WORKLOAD, 0) < MOST_JOBS
+                && made.getOrDefault(WORKLOAD, 0) < MAX_JOBS
                 && !object.gpuResources().isEmpty()) {
             var resource = world.time.pick(List.copyOf(object.gpuResources().keySet()));
             create(
                     WORKLOAD,
-                    isForContainers(resource) ? PodFacts.Use.GPU_POD : PodFacts.Use.VIRTUAL_MACHINE,
+                    isForContainers(resource) ? PodView.Use.GPU_POD : PodView.Use.VIRTUAL_MACHINE,
                     Set.of(),
                     null);
         }
     }
 
     /** By the operand's real pod template. The DaemonSet controller itself adds a toleration for a cordon. */
-    private boolean isTolerated(String role, NodeFacts object) {
+    private boolean isTolerated(String role, NodeView object) {
         var operand = cluster.operands.get(role);
         return operand == null
-                || object.taints().stream().allMatch(taint -> taint.getKey().equals("node.kubernetes.io/unschedulable")
-                                || TOLERATIONS.computeIfAbsent(
+                || object.taints().stream()
+                        .allMatch(taint -> taint.getKey().equals("node.kubernetes.io/unschedulable")
+                                || TOLERATIONS
+                                        .computeIfAbsent(
                                                 operand,
                                                 same -> OperatorClient.PODS
                                                         .daemonSet(operand)
                                                         .getSpec()
                                                         .getTemplate()
                                                         .getSpec()
-                                                        .getTolerations()).stream().anyMatch(toleration -> "Exists".equals(toleration.getOperator())
+                                                        .getTolerations())
+                                        .stream()
+                                        .anyMatch(toleration -> "Exists".equals(toleration.getOperator())
                                                 && (toleration.getKey() == null
                                                         || toleration.getKey().equals(taint.getKey()))
                                                 && (toleration.getEffect() == null
@@ -116,12 +119,12 @@ final class Controllers {
     private void createDaemon(String role) {
         var set = cluster.operandSets.get(role);
         if (set == null) {
-            create(role, PodFacts.Use.NONE, role.equals(FOREIGN) ? Set.of(FOREIGN_LABEL) : Set.of(), null);
+            create(role, PodView.Use.NONE, role.equals(FOREIGN) ? Set.of(FOREIGN_LABEL) : Set.of(), null);
         } else {
             var label = set.kind().deployLabel();
             create(
                     role,
-                    PodFacts.Use.NONE,
+                    PodView.Use.NONE,
                     DeployLabels.gatesConsumer(label) ? Set.of(label) : Set.of(),
                     new OperandPod(
                             set.kind(),
@@ -136,13 +139,13 @@ final class Controllers {
     }
 
     /** A uid is unique on its node, and the same in every run, so that hosts look alike. */
-    private void create(String role, PodFacts.Use use, Set<String> gates, OperandPod operand) {
+    private void create(String role, PodView.Use use, Set<String> gates, OperandPod operand) {
         var kind = operand == null ? role : operand.kind().toString();
         int number = made.merge(kind, 1, Integer::sum);
         var uid = new UUID(kind.hashCode(), number).toString();
         cluster.putPod(
                 node.name,
-                new PodFacts(
+                new PodView(
                         "default",
                         role + "." + node.name + "." + number,
                         uid,

@@ -1,14 +1,13 @@
 package dev.gpunode.lab.sweep;
-import dev.gpunode.core.operand.DeployLabels;
 
 import static dev.gpunode.lab.sweep.Timeline.MINUTE;
 import static dev.gpunode.lab.sweep.Timeline.SECOND;
 
-import dev.gpunode.core.agent.Mirror;
-import dev.gpunode.api.Names;
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.WellKnownKeys;
+import dev.gpunode.core.agent.AgentCheckpoint;
 import dev.gpunode.core.cluster.NodeChange;
-import dev.gpunode.core.cluster.LabelPause;
+import dev.gpunode.core.operand.DeployLabels;
 import dev.gpunode.lab.host.Errno;
 import dev.gpunode.lab.host.HostProcess;
 import dev.gpunode.lab.host.OpenFailedException;
@@ -122,7 +121,9 @@ final class Faults {
         var verdict = new Verdict(world);
         var causes = new TreeSet<String>();
         for (var node : world.nodes) {
-            lasting.stream().filter(fault -> fault.strikes(node) && fault.reasons.contains(verdict.reason(node))).findFirst()
+            lasting.stream()
+                    .filter(fault -> fault.strikes(node) && fault.reasons.contains(verdict.reason(node)))
+                    .findFirst()
                     .map(fault -> fault.kind.name())
                     .or(() -> Optional.of(world.target.name()).filter(name -> verdict.blamesTheTarget(node)))
                     .ifPresent(causes::add);
@@ -149,7 +150,7 @@ final class Faults {
             if (reason == Reason.REBOOT_REQUIRED) {
                 node.reboot(20 * SECOND);
             } else if (LINGERING.contains(reason)) {
-                node.edit(NodeChange.NONE.annotate(Names.RETRY, "1"));
+                node.edit(NodeChange.NONE.annotate(WellKnownKeys.RETRY, "1"));
             }
         }
         mended.clear();
@@ -278,8 +279,8 @@ final class Faults {
     private void hotPlug(SimNode node, long span) {
         // A host that gpunode has yet to see whole has other GPUs, and other indexes, than the targets are written for.
         if (node.unplugged
-                || Safety.mirror(node)
-                        .map(Mirror::applied)
+                || Safety.checkpoint(node)
+                        .map(AgentCheckpoint::applied)
                         .filter(applied -> !applied.cards().isEmpty())
                         .isEmpty()) {
             return;
@@ -381,7 +382,7 @@ final class Faults {
                 && !value.equals("false")
                 && Stream.concat(
                                 node.object().journal().readable().stream(),
-                                Safety.mirror(node).map(Mirror::journal).stream())
+                                Safety.checkpoint(node).map(AgentCheckpoint::journal).stream())
                         .anyMatch(journal -> journal.labels().containsKey(key));
         if (overrules) {
             last(
@@ -429,13 +430,20 @@ final class Faults {
 
     static void untaint(SimNode node) {
         if (node.object() != null) {
-            node.edit(NodeChange.NONE.withTaints(node.object().taints().stream().filter(taint -> !taint.getKey().equals(Names.TRANSITION_TAINT)).toList()));
+            node.edit(NodeChange.NONE.withTaints(node.object().taints().stream()
+                    .filter(taint -> !taint.getKey().equals(WellKnownKeys.TRANSITION_TAINT))
+                    .toList()));
         }
     }
 
     private void holdBack(SimNode node, long span) {
-        node.edit(NodeChange.NONE.annotate(Names.HOLD, "true"));
-        end(Kind.HOLD, node, span, () -> node.edit(NodeChange.NONE.annotate(Names.HOLD, null)), Reason.SUSPENDED);
+        node.edit(NodeChange.NONE.annotate(WellKnownKeys.HOLD, "true"));
+        end(
+                Kind.HOLD,
+                node,
+                span,
+                () -> node.edit(NodeChange.NONE.annotate(WellKnownKeys.HOLD, null)),
+                Reason.SUSPENDED);
     }
 
     private void suspend(long span) {

@@ -3,14 +3,14 @@ package dev.gpunode.lab.sweep;
 import static dev.gpunode.lab.sweep.Violation.unless;
 
 import dev.gpunode.api.Condition;
-import dev.gpunode.api.Names;
 import dev.gpunode.api.Reason;
-import dev.gpunode.core.cluster.NodeFacts;
-import dev.gpunode.core.cluster.PodFacts;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.Grant;
-import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.api.policy.GpuNodePolicy;
+import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.lab.host.Gpu;
 import dev.gpunode.operator.reconcile.FleetCache.PlacedPod;
 import java.util.HashMap;
@@ -26,7 +26,7 @@ final class Harm implements MemoryCluster.Listener {
     /** An operand that has exited so often will not start. */
     private static final int HOPELESS = 3;
 
-    private static final int MOST_EVICTIONS = 3;
+    private static final int MAX_EVICTIONS = 3;
     private static final String PREPARED = "P6 prepare, then drain";
 
     /** What the checker has seen of one node. */
@@ -82,14 +82,15 @@ final class Harm implements MemoryCluster.Listener {
     }
 
     @Override
-    public void node(String name, NodeFacts before, NodeFacts after) {
+    public void node(String name, NodeView before, NodeView after) {
         var past = past(name);
         if (before == null || after == null) {
             past.evictedFor = null;
             return;
         }
         if (!Objects.equals(
-                before.annotations().get(Names.RETRY), after.annotations().get(Names.RETRY))) {
+                before.annotations().get(WellKnownKeys.RETRY),
+                after.annotations().get(WellKnownKeys.RETRY))) {
             past.knownToFail.clear();
             past.evictedFor = null;
         }
@@ -109,7 +110,8 @@ final class Harm implements MemoryCluster.Listener {
             OperandKind.revisionsIn(after.labels())
                     .forEach((kind, revision) -> unless(
                             revision.equals(before.labels().get(kind.revisionLabel()))
-                                    || world.cluster.operandSets.values().stream().anyMatch(set -> set.kind() == kind
+                                    || world.cluster.operandSets.values().stream()
+                                            .anyMatch(set -> set.kind() == kind
                                                     && set.revision().equals(revision)),
                             PREPARED,
                             () -> name + " was drained, and the DaemonSet of its " + kind + " is refused"));
@@ -182,7 +184,7 @@ final class Harm implements MemoryCluster.Listener {
                             .isPresent()) {
                 past(name).knownToFail.add(target);
             }
-        } else if (after != null && after.facts().terminating() && after.facts().use() != PodFacts.Use.NONE) {
+        } else if (after != null && after.facts().terminating() && after.facts().use() != PodView.Use.NONE) {
             var gpuNode = world.cluster.gpuNodes.get(name);
             if (gpuNode != null && gpuNode.getSpec().grant() != null) {
                 evicted(node, after.facts(), gpuNode.getSpec().grant());
@@ -190,7 +192,7 @@ final class Harm implements MemoryCluster.Listener {
         }
     }
 
-    private void evicted(SimNode node, PodFacts pod, Grant grant) {
+    private void evicted(SimNode node, PodView pod, Grant grant) {
         var past = past(node.name);
         var asked = Target.withRevision(grant.scope().revision()).orElse(null);
         Supplier<String> what = () -> pod + " is evicted for " + asked;
@@ -203,11 +205,13 @@ final class Harm implements MemoryCluster.Listener {
                 !Controllers.roleOf(pod).equals(Lodger.BARE),
                 "P6 no work is destroyed",
                 () -> what.get() + ", and nothing will start it again");
-        var staying = world.cluster.podFacts(node.name).stream().filter(other -> !other.terminating()
+        var staying = world.cluster.podFacts(node.name).stream()
+                .filter(other -> !other.terminating()
                         && isInScope(node, other, grant)
                         && (Controllers.roleOf(other).equals(Lodger.BARE)
                                 || (past.guarded.contains(other.name())
-                                        && world.cluster.guarded.contains(other.name())))).toList();
+                                        && world.cluster.guarded.contains(other.name()))))
+                .toList();
         unless(
                 staying.isEmpty(),
                 "P6 none is evicted until all can be",
@@ -217,7 +221,7 @@ final class Harm implements MemoryCluster.Listener {
             past.tolerantEvictions = 0;
         }
         past.tolerantEvictions += Controllers.roleOf(pod).equals(Lodger.TOLERANT) ? 1 : 0;
-        unless(past.tolerantEvictions <= MOST_EVICTIONS, "P6 no pod is evicted over and over", what);
+        unless(past.tolerantEvictions <= MAX_EVICTIONS, "P6 no pod is evicted over and over", what);
     }
 
     /** An operand that an admin had switched off was rightly not prepared, so a node whose labels were edited does not count. */
@@ -233,10 +237,11 @@ final class Harm implements MemoryCluster.Listener {
     }
 
     /** Of the pods that have a whole GPU. */
-    private static boolean isInScope(SimNode node, PodFacts pod, Grant grant) {
+    private static boolean isInScope(SimNode node, PodView pod, Grant grant) {
         var unit = node.kubelet.devices.given().get(pod.uid());
         return unit != null
-                && grant.scope().gpus().stream().anyMatch(gpu -> Gpu.uuidAt(gpu.toString()).equals(unit.id()));
+                && grant.scope().gpus().stream()
+                        .anyMatch(gpu -> Gpu.uuidAt(gpu.toString()).equals(unit.id()));
     }
 
     private boolean isAt(SimNode node, Target asked) {
@@ -245,14 +250,16 @@ final class Harm implements MemoryCluster.Listener {
         boolean switchesPassed = Stream.of(host.drivers(), host.otherDrivers())
                 .flatMap(drivers -> drivers.entrySet().stream())
                 .anyMatch(function -> "vfio-pci".equals(function.getValue())
-                        && Fleet.GPUS.stream().noneMatch(gpu -> function.getKey().startsWith(gpu.substring(0, gpu.indexOf('.')))));
+                        && Fleet.GPUS.stream()
+                                .noneMatch(gpu -> function.getKey().startsWith(gpu.substring(0, gpu.indexOf('.')))));
         return switchesPassed == (asked == Target.WHOLE_BOARD)
                 && Looks.of(host).equals(asked.gpus)
                 && (world.fleet.hasOwnDriver() || Objects.equals(host.driverVersion(), asked.version));
     }
 
     private static boolean isConverged(GpuNode gpuNode) {
-        return gpuNode.getStatus().conditions().stream().anyMatch(condition ->
+        return gpuNode.getStatus().conditions().stream()
+                .anyMatch(condition ->
                         condition.type().equals(Condition.READY) && Reason.of(condition.reason()) == Reason.CONVERGED);
     }
 

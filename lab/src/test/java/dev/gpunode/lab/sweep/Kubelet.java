@@ -1,7 +1,7 @@
 package dev.gpunode.lab.sweep;
 
 import dev.gpunode.core.cluster.OperandPod;
-import dev.gpunode.core.cluster.PodFacts;
+import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.lab.host.Allocatable;
@@ -95,7 +95,10 @@ final class Kubelet {
             }
             List.copyOf(pods.values()).forEach(Running::advance);
             devices.offer(
-                    "kubevirt", devices.present().stream().filter(unit -> unit.kind() == Allocatable.Kind.VENDOR_VGPU).toList());
+                    "kubevirt",
+                    devices.present().stream()
+                            .filter(unit -> unit.kind() == Allocatable.Kind.VENDOR_VGPU)
+                            .toList());
         }
         if (connected) {
             pods.values().forEach(Running::publish);
@@ -120,7 +123,7 @@ final class Kubelet {
 
     /** A pod as the kubelet holds it. */
     private final class Running {
-        private final PodFacts facts;
+        private final PodView facts;
         private final String role;
         private final Operand operand;
         private Program program;
@@ -133,7 +136,7 @@ final class Kubelet {
         private long notBefore;
         private long endsAt = Timeline.NEVER;
 
-        Running(PodFacts facts) {
+        Running(PodView facts) {
             this.facts = facts;
             role = Controllers.roleOf(facts);
             operand = world.cluster.operands.get(role);
@@ -225,7 +228,10 @@ final class Kubelet {
         private Program startWorkload() {
             var unit = devices.given().get(facts.uid());
             if (unit == null) {
-                var free = devices.free().stream().filter(each -> each.kind().isForVirtualMachines() == (facts.use() == PodFacts.Use.VIRTUAL_MACHINE)).toList();
+                var free = devices.free().stream()
+                        .filter(each ->
+                                each.kind().isForVirtualMachines() == (facts.use() == PodView.Use.VIRTUAL_MACHINE))
+                        .toList();
                 if (free.isEmpty() || !node.isConnected()) {
                     endsAt = time.now();
                     wake();
@@ -272,7 +278,7 @@ final class Kubelet {
                     !hasImages() ? "ImagePullBackOff" : program == null && restarts > 0 ? "CrashLoopBackOff" : null;
             var now = state == null
                     ? facts
-                    : new PodFacts(
+                    : new PodView(
                             facts.namespace(),
                             facts.name(),
                             facts.uid(),

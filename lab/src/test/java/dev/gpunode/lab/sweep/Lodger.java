@@ -1,8 +1,8 @@
 package dev.gpunode.lab.sweep;
 
-import dev.gpunode.core.cluster.EvictionFacts;
-import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.policy.Protection;
+import dev.gpunode.core.cluster.EvictionCost;
+import dev.gpunode.core.cluster.PodView;
 import java.util.List;
 import java.util.Set;
 import java.util.UUID;
@@ -36,16 +36,17 @@ final class Lodger {
                 || !pods().isEmpty()
                 || (bare && (made > 0 || !object.taints().isEmpty()))
                 || object.gpuResources().keySet().stream().noneMatch(Controllers::isForContainers)
-                || node.kubelet.devices.free().stream().allMatch(unit -> unit.kind().isForVirtualMachines())) {
+                || node.kubelet.devices.free().stream()
+                        .allMatch(unit -> unit.kind().isForVirtualMachines())) {
             return;
         }
         made++;
         int number = 100 * node.lodgers.indexOf(this) + made;
-        var pod = new PodFacts(
+        var pod = new PodView(
                 "default",
                 role + "." + node.name + "." + number,
                 new UUID(role.hashCode(), number).toString(),
-                PodFacts.Use.GPU_POD,
+                PodView.Use.GPU_POD,
                 Set.of(),
                 false,
                 false,
@@ -53,7 +54,7 @@ final class Lodger {
                 null);
         world.cluster.putPod(
                 node.name,
-                pod.with(new EvictionFacts(bare ? Set.of(Protection.BARE_PODS) : Set.of(), null, !bare, null)),
+                pod.with(new EvictionCost(bare ? Set.of(Protection.BARE_PODS) : Set.of(), null, !bare, null)),
                 false);
     }
 
@@ -63,7 +64,9 @@ final class Lodger {
         pods().forEach(pod -> world.cluster.deletePod(node.name, pod));
     }
 
-    private List<PodFacts> pods() {
-        return world.cluster.podFacts(node.name).stream().filter(pod -> Controllers.roleOf(pod).equals(role)).toList();
+    private List<PodView> pods() {
+        return world.cluster.podFacts(node.name).stream()
+                .filter(pod -> Controllers.roleOf(pod).equals(role))
+                .toList();
     }
 }

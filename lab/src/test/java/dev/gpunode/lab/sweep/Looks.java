@@ -11,19 +11,24 @@ final class Looks {
     private Looks() {}
 
     static List<String> of(HostSummary host) {
-        return Fleet.GPUS.stream().map(gpu -> Objects.requireNonNullElse(host.drivers().get(gpu), "none")
+        return Fleet.GPUS.stream()
+                .map(gpu -> Objects.requireNonNullElse(host.drivers().get(gpu), "none")
                         + (host.migMode().getOrDefault(gpu, false) ? "+mig" : "")
                         + Stream.of(host.mig(), host.vgpus())
                                 .flatMap(parts -> parts.getOrDefault(gpu, List.of()).stream())
                                 .map(part -> "+" + part)
-                                .collect(Collectors.joining())).toList();
+                                .collect(Collectors.joining()))
+                .toList();
     }
 
     /** Leaves out whether NVIDIA's driver is up and what it has divided, which a rollback does not wait for. */
     static List<String> onMachineSide(SimNode node) {
-        return Fleet.GPUS.stream().map(address -> node.host.gpus().stream().anyMatch(gpu -> gpu.address().equals(address) && gpu.onVfio())
-                        ? "vfio-pci"
-                        : "host").toList();
+        return Fleet.GPUS.stream()
+                .map(address ->
+                        node.host.gpus().stream().anyMatch(gpu -> gpu.address().equals(address) && gpu.onVfio())
+                                ? "vfio-pci"
+                                : "host")
+                .toList();
     }
 
     static String machineSide(String gpu) {

@@ -4,19 +4,19 @@ import static dev.gpunode.lab.sweep.Versions.current;
 import static dev.gpunode.lab.sweep.Versions.existing;
 import static dev.gpunode.lab.sweep.Versions.require;
 
-import dev.gpunode.core.cluster.NodeChange;
-import dev.gpunode.core.cluster.NodeFacts;
-import dev.gpunode.core.cluster.OperandPod;
-import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.node.GpuNodeStatus;
-import dev.gpunode.core.operand.Operand;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.GpuNodePolicySpec;
 import dev.gpunode.api.policy.GpuNodePolicyStatus;
+import dev.gpunode.core.cluster.NodeChange;
+import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.cluster.OperandPod;
+import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.core.operand.Operand;
 import dev.gpunode.operator.reconcile.FleetCache.PlacedPod;
-import dev.gpunode.operator.reconcile.OperandSet;
+import dev.gpunode.operator.reconcile.OperandDaemonSet;
 import io.fabric8.kubernetes.api.model.ObjectMeta;
 import io.fabric8.kubernetes.api.model.OwnerReference;
 import io.fabric8.kubernetes.api.model.StatusBuilder;
@@ -39,7 +39,7 @@ final class MemoryCluster {
 
     /** Hears of each change as it is stored. An object that is absent is null. */
     interface Listener {
-        default void node(String name, NodeFacts before, NodeFacts after) {}
+        default void node(String name, NodeView before, NodeView after) {}
 
         default void gpuNode(String name, GpuNode before, GpuNode after) {}
 
@@ -47,15 +47,15 @@ final class MemoryCluster {
 
         default void pod(String node, PlacedPod before, PlacedPod after) {}
 
-        default void operandSet(String name, OperandSet after) {}
+        default void operandSet(String name, OperandDaemonSet after) {}
 
         default void agentSet() {}
     }
 
-    final Map<String, NodeFacts> nodes = new TreeMap<>();
+    final Map<String, NodeView> nodes = new TreeMap<>();
     final Map<String, GpuNode> gpuNodes = new TreeMap<>();
     final Map<String, GpuNodePolicy> policies = new TreeMap<>();
-    final Map<String, OperandSet> operandSets = new TreeMap<>();
+    final Map<String, OperandDaemonSet> operandSets = new TreeMap<>();
     final MemoryRevisions revisions = new MemoryRevisions();
     /** What each DaemonSet runs. */
     final Map<String, Operand> operands = new TreeMap<>();
@@ -89,7 +89,7 @@ final class MemoryCluster {
         var id = versions.nextVersion();
         putNode(
                 name,
-                new NodeFacts(
+                new NodeView(
                         name,
                         "node-" + id,
                         id,
@@ -107,12 +107,12 @@ final class MemoryCluster {
     }
 
     /** A merge patch, conditional on the version that is given. */
-    NodeFacts patch(NodeFacts read, NodeChange change) {
+    NodeView patch(NodeView read, NodeChange change) {
         var node = existing(nodes.get(read.name()));
         require(node.resourceVersion(), read.resourceVersion());
         return store(
                 node,
-                new NodeFacts(
+                new NodeView(
                         node.name(),
                         node.uid(),
                         versions.nextVersion(),
@@ -133,7 +133,7 @@ final class MemoryCluster {
                         && node.gpuResources().equals(resources))) {
             putNode(
                     name,
-                    new NodeFacts(
+                    new NodeView(
                             name,
                             node.uid(),
                             versions.nextVersion(),
@@ -153,7 +153,7 @@ final class MemoryCluster {
         if (node != null) {
             putNode(
                     name,
-                    new NodeFacts(
+                    new NodeView(
                             name,
                             node.uid(),
                             versions.nextVersion(),
@@ -167,7 +167,7 @@ final class MemoryCluster {
         }
     }
 
-    GpuNode writeSpec(NodeFacts owner, GpuNode read, GpuNodeSpec spec) {
+    GpuNode writeSpec(NodeView owner, GpuNode read, GpuNodeSpec spec) {
         var owners = List.of(new OwnerReference("v1", null, null, "Node", owner.name(), owner.uid()));
         if (read == null) {
             if (gpuNodes.containsKey(owner.name())) {
@@ -269,13 +269,13 @@ final class MemoryCluster {
         return pods.computeIfAbsent(node, name -> new TreeMap<>());
     }
 
-    List<PodFacts> podFacts(String node) {
-        var facts = new ArrayList<PodFacts>();
+    List<PodView> podFacts(String node) {
+        var facts = new ArrayList<PodView>();
         pods(node).values().forEach(pod -> facts.add(pod.facts()));
         return facts;
     }
 
-    void putPod(String node, PodFacts facts, boolean readyAgent) {
+    void putPod(String node, PodView facts, boolean readyAgent) {
         var pod = new PlacedPod(node, facts, readyAgent && !facts.terminating());
         var before = pods(node).put(facts.name(), pod);
         if (!pod.equals(before)) {
@@ -291,7 +291,7 @@ final class MemoryCluster {
     }
 
     /** Marks the pod as terminating. Its kubelet removes it. */
-    void deletePod(String node, PodFacts pod) {
+    void deletePod(String node, PodView pod) {
         var state = pod.operand();
         var unready = state == null
                 ? null
@@ -306,13 +306,13 @@ final class MemoryCluster {
                         state.check());
         putPod(
                 node,
-                new PodFacts(
+                new PodView(
                                 pod.namespace(),
                                 pod.name(),
                                 pod.uid(),
                                 pod.use(),
                                 pod.gates(),
-                                pod.comesBack(),
+                                pod.isUnevictable(),
                                 true,
                                 pod.finalizers(),
                                 unready)
@@ -321,7 +321,7 @@ final class MemoryCluster {
     }
 
     /** Returns why it was refused. A pod that is gone, or whose name another has now, is no refusal. */
-    Optional<String> evict(String node, PodFacts pod, boolean dryRun) {
+    Optional<String> evict(String node, PodView pod, boolean dryRun) {
         var stored = pods(node).get(pod.name());
         if (stored == null || stored.facts().terminating()) {
             return Optional.empty();
@@ -344,7 +344,7 @@ final class MemoryCluster {
         listeners.forEach(Listener::agentSet);
     }
 
-    void createOperandSet(OperandSet set, Operand operand) {
+    void createOperandSet(OperandDaemonSet set, Operand operand) {
         if (operandSets.containsKey(set.name())) {
             throw CONFLICT;
         }
@@ -353,27 +353,27 @@ final class MemoryCluster {
     }
 
     /** What its controller reports. */
-    void setEmpty(OperandSet set, boolean empty) {
+    void setEmpty(OperandDaemonSet set, boolean empty) {
         if (set.empty() != empty) {
             putOperandSet(set, empty);
         }
     }
 
-    void delete(OperandSet read) {
+    void delete(OperandDaemonSet read) {
         require(existing(operandSets.get(read.name())).resourceVersion(), read.resourceVersion());
         operandSets.remove(read.name());
         listeners.forEach(listener -> listener.operandSet(read.name(), null));
     }
 
-    private void putOperandSet(OperandSet set, boolean empty) {
-        var stored = new OperandSet(
+    private void putOperandSet(OperandDaemonSet set, boolean empty) {
+        var stored = new OperandDaemonSet(
                 set.name(), versions.nextVersion(), set.kind(), set.revision(), set.pulls(), empty, false);
         operandSets.put(set.name(), stored);
         listeners.forEach(listener -> listener.operandSet(set.name(), stored));
     }
 
     /** A write that changes nothing makes no new version. */
-    private NodeFacts store(NodeFacts before, NodeFacts after) {
+    private NodeView store(NodeView before, NodeView after) {
         if (!after.differsFrom(before)) {
             return before;
         }
@@ -381,7 +381,7 @@ final class MemoryCluster {
         return after;
     }
 
-    void putNode(String name, NodeFacts node) {
+    void putNode(String name, NodeView node) {
         var before = node == null ? nodes.remove(name) : nodes.put(name, node);
         listeners.forEach(listener -> listener.node(name, before, node));
     }

@@ -1,5 +1,4 @@
 package dev.gpunode.lab.sweep;
-import java.util.stream.Stream;
 
 import static dev.gpunode.lab.sweep.Timeline.SECOND;
 
@@ -10,12 +9,13 @@ import io.fabric8.kubernetes.api.model.Taint;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.stream.Stream;
 
 /** The faults that are ordinary acts of admins and users. None of them may cost a workload or a GPU. */
 final class Mistakes {
     private static final String SECOND_POLICY = "spare";
     private static final Taint MAINTENANCE = new Taint("NoSchedule", "example.com/maintenance", null, "true");
-    private static final int MOST_NODES = 3;
+    private static final int MAX_NODES = 3;
 
     private final World world;
     private final MemoryCluster cluster;
@@ -39,7 +39,7 @@ final class Mistakes {
             case TOLERANT_POD -> lodge(kind, Lodger.TOLERANT, node, span);
             case REGISTRY_UNREACHABLE -> when(!offline.contains(node.name), () -> cutOffFromTheRegistry(node, span));
             case DAEMON_SETS_REFUSED -> when(!world.refusesDaemonSets, () -> refuseDaemonSets(span));
-            case NEW_NODE -> when(!world.left && world.nodes.size() < MOST_NODES, world::addNode);
+            case NEW_NODE -> when(!world.left && world.nodes.size() < MAX_NODES, world::addNode);
             case PRIORITY_EDIT -> when(governs, this::raisePriority);
             case POLICY_TIE -> when(governs, () -> tie(span));
             case POLICY_RECREATED -> when(governs, () -> recreatePolicy(span));
@@ -57,7 +57,8 @@ final class Mistakes {
     /** It stays for good, and excuses nothing. */
     private void taint(SimNode node) {
         if (node.object() != null && !node.object().taints().contains(MAINTENANCE)) {
-            node.edit(NodeChange.NONE.withTaints(Stream.concat(node.object().taints().stream(), Stream.of(MAINTENANCE)).toList()));
+            node.edit(NodeChange.NONE.withTaints(Stream.concat(node.object().taints().stream(), Stream.of(MAINTENANCE))
+                    .toList()));
         }
     }
 
@@ -127,8 +128,9 @@ final class Mistakes {
         if (cluster.policies.containsKey(SECOND_POLICY)) {
             return false;
         }
-        var target =
-                world.time.pick(world.fleet.targets().stream().filter(each -> !each.isBad() && each != world.target).toList());
+        var target = world.time.pick(world.fleet.targets().stream()
+                .filter(each -> !each.isBad() && each != world.target)
+                .toList());
         world.time.tell(() -> "ADMIN adds a policy for " + target + " with priority " + priority);
         cluster.apply(SECOND_POLICY, target.spec(Pace.ONE_BY_ONE, false, priority, null));
         return true;

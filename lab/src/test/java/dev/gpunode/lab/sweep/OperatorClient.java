@@ -1,21 +1,21 @@
 package dev.gpunode.lab.sweep;
 
-import dev.gpunode.core.cluster.NodeChange;
-import dev.gpunode.core.cluster.NodeFacts;
-import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.node.GpuNodeStatus;
-import dev.gpunode.core.operand.Operand;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.GpuNodePolicyStatus;
+import dev.gpunode.core.cluster.NodeChange;
+import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.history.Revision;
-import dev.gpunode.core.kubevirt.Edit;
-import dev.gpunode.operator.operands.Mirroring;
+import dev.gpunode.core.kubevirt.KubeVirtPatch;
+import dev.gpunode.core.operand.Operand;
+import dev.gpunode.operator.operands.ImageRegistryOverride;
 import dev.gpunode.operator.operands.OperandPods;
-import dev.gpunode.operator.reconcile.Cluster;
-import dev.gpunode.operator.reconcile.OperandSet;
-import dev.gpunode.operator.reconcile.Trials;
+import dev.gpunode.operator.reconcile.ClusterClient;
+import dev.gpunode.operator.reconcile.OperandDaemonSet;
+import dev.gpunode.operator.reconcile.PreflightClient;
 import dev.gpunode.runtime.ApiClients;
 import io.fabric8.kubernetes.client.KubernetesClientException;
 import java.util.HashMap;
@@ -25,11 +25,11 @@ import java.util.Optional;
 import java.util.TreeMap;
 
 /** The operator's live side, on a {@link MemoryCluster}. */
-record OperatorClient(MemoryCluster store, Pulls pulls, Wire wire) implements Cluster {
-    static final OperandPods PODS = new OperandPods("gpunode", new Mirroring("", List.of()));
+record OperatorClient(MemoryCluster store, Pulls pulls, Wire wire) implements ClusterClient {
+    static final OperandPods PODS = new OperandPods("gpunode", new ImageRegistryOverride("", List.of()));
 
     @Override
-    public Optional<NodeFacts> node(String name) {
+    public Optional<NodeView> node(String name) {
         wire.read();
         return Optional.ofNullable(store.nodes.get(name));
     }
@@ -37,11 +37,12 @@ record OperatorClient(MemoryCluster store, Pulls pulls, Wire wire) implements Cl
     @Override
     public boolean hasNodeLabelled(String key, String value) {
         wire.read();
-        return store.nodes.values().stream().anyMatch(node -> value.equals(node.labels().get(key)));
+        return store.nodes.values().stream()
+                .anyMatch(node -> value.equals(node.labels().get(key)));
     }
 
     @Override
-    public NodeFacts patch(NodeFacts node, NodeChange change) {
+    public NodeView patch(NodeView node, NodeChange change) {
         return wire.write(node.name(), () -> Words.of(change), () -> store.patch(node, change));
     }
 
@@ -61,7 +62,7 @@ record OperatorClient(MemoryCluster store, Pulls pulls, Wire wire) implements Cl
     }
 
     @Override
-    public GpuNode writeSpec(NodeFacts node, GpuNode existing, GpuNodeSpec spec) {
+    public GpuNode writeSpec(NodeView node, GpuNode existing, GpuNodeSpec spec) {
         return wire.write(node.name(), () -> Words.of(spec), () -> store.writeSpec(node, existing, spec));
     }
 
@@ -85,7 +86,7 @@ record OperatorClient(MemoryCluster store, Pulls pulls, Wire wire) implements Cl
     }
 
     @Override
-    public void edit(Edit edit) {
+    public void edit(KubeVirtPatch edit) {
         throw new UnsupportedOperationException("the sweep's cluster has no KubeVirt");
     }
 
@@ -95,20 +96,20 @@ record OperatorClient(MemoryCluster store, Pulls pulls, Wire wire) implements Cl
     }
 
     @Override
-    public List<PodFacts> pods(String node) {
+    public List<PodView> pods(String node) {
         wire.read();
         return store.podFacts(node);
     }
 
     @Override
-    public Map<String, String> dryRunEvictions(String node, List<PodFacts> pods) {
+    public Map<String, String> dryRunEvictions(String node, List<PodView> pods) {
         var refusals = new HashMap<String, String>();
         pods.forEach(pod -> evict(node, pod, true).ifPresent(why -> refusals.put(pod.uid(), why)));
         return refusals;
     }
 
     @Override
-    public Map<String, String> evict(String node, List<PodFacts> pods) {
+    public Map<String, String> evict(String node, List<PodView> pods) {
         for (var pod : pods) {
             var refusal = evict(node, pod, false);
             if (refusal.isPresent()) {
@@ -119,7 +120,7 @@ record OperatorClient(MemoryCluster store, Pulls pulls, Wire wire) implements Cl
     }
 
     /** A dry run stores nothing, so it counts as a read. */
-    private Optional<String> evict(String node, PodFacts pod, boolean dryRun) {
+    private Optional<String> evict(String node, PodView pod, boolean dryRun) {
         try {
             if (dryRun) {
                 wire.read();
@@ -132,7 +133,7 @@ record OperatorClient(MemoryCluster store, Pulls pulls, Wire wire) implements Cl
     }
 
     @Override
-    public Trials trials() {
+    public PreflightClient trials() {
         return pulls.through(wire);
     }
 
@@ -145,7 +146,7 @@ record OperatorClient(MemoryCluster store, Pulls pulls, Wire wire) implements Cl
     }
 
     @Override
-    public Optional<OperandSet> operandSet(String name) {
+    public Optional<OperandDaemonSet> operandSet(String name) {
         wire.read();
         return Optional.ofNullable(store.operandSets.get(name));
     }
@@ -154,7 +155,7 @@ record OperatorClient(MemoryCluster store, Pulls pulls, Wire wire) implements Cl
     public void createOperandSet(Operand operand) {
         wire.read();
         pulls.admit(operand);
-        var set = new OperandSet(
+        var set = new OperandDaemonSet(
                 OperandPods.nameOf(operand),
                 "",
                 operand.kind(),
@@ -173,7 +174,7 @@ record OperatorClient(MemoryCluster store, Pulls pulls, Wire wire) implements Cl
     }
 
     @Override
-    public void delete(OperandSet set) {
+    public void delete(OperandDaemonSet set) {
         wire.send(null, () -> "delete " + set.name(), () -> store.delete(set));
     }
 

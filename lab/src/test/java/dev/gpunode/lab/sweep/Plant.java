@@ -128,11 +128,11 @@ enum Plant {
                 .toList();
     }
 
-    /** Compiles the edited sources into the folder, against the classes of this JVM. */
-    void compile(Path repository, Path folder) throws IOException {
+    /** Compiles the edited sources into the directory, against the classes of this JVM. */
+    void compile(Path repository, Path directory) throws IOException {
         var classPath = System.getProperty("java.class.path");
         var arguments =
-                new ArrayList<>(List.of("-proc:none", "-parameters", "-cp", classPath, "-d", folder.toString()));
+                new ArrayList<>(List.of("-proc:none", "-parameters", "-cp", classPath, "-d", directory.toString()));
         for (int i = 0; i < edits.size(); i += 3) {
             var file = repository.resolve(edits.get(i) + ".java");
             var source = Files.readString(file);
@@ -141,7 +141,7 @@ enum Plant {
                         file + " no longer holds '" + edits.get(i + 1) + "'. Fit the planted fault " + this + " to it");
             }
             var edited = source.replace(edits.get(i + 1), edits.get(i + 2));
-            arguments.add(Files.writeString(folder.resolve(file.getFileName()), edited)
+            arguments.add(Files.writeString(directory.resolve(file.getFileName()), edited)
                     .toString());
         }
         if (ToolProvider.getSystemJavaCompiler().run(null, null, null, arguments.toArray(String[]::new)) != 0) {

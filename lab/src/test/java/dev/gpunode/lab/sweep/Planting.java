@@ -9,7 +9,7 @@ import java.util.stream.Stream;
 
 /** Compiles each {@link Plant}, puts it ahead of gpunode's own classes in a new JVM, and requires the sweep to find it. */
 final class Planting {
-    private static final int MOST_SCHEDULES = 20_000;
+    private static final int MAX_SCHEDULES = 20_000;
 
     private Planting() {}
 
@@ -20,15 +20,15 @@ final class Planting {
         for (var plant : names.length == 0
                 ? List.of(Plant.values())
                 : Stream.of(names).map(Plant::valueOf).toList()) {
-            var folder = Files.createDirectories(Path.of("target", "planted", plant.name()));
-            plant.compile(Path.of(""), folder);
+            var directory = Files.createDirectories(Path.of("target", "planted", plant.name()));
+            plant.compile(Path.of(""), directory);
             var java = Path.of(System.getProperty("java.home"), "bin", "java").toString();
             var search = new ProcessBuilder(
                     java,
                     "-XX:+UseSerialGC",
                     "-XX:TieredStopAtLevel=1",
                     "-cp",
-                    folder + File.pathSeparator + classPath,
+                    directory + File.pathSeparator + classPath,
                     Search.class.getName(),
                     plant.name());
             missed += search.inheritIO().start().waitFor() == 0 ? 0 : 1;
@@ -44,11 +44,14 @@ final class Planting {
         public static void main(String[] name) {
             var plant = Plant.valueOf(name[0]);
             Sweep.quietly(() -> {
-                var found = Stream.<Run>concat(CrashPoint.allOf(Transition.TAKEOVER).stream()
-                                        .filter(point -> point.fault().compareTo(CrashPoint.Fault.LOSE_REPLY) > 0)
-                                        , Sweep.schedules(1, MOST_SCHEDULES).stream()).filter(run -> Sweep.attempt(() -> run.play(false, null))
+                var found = Stream.<Run>concat(
+                                CrashPoint.allOf(Transition.TAKEOVER).stream()
+                                        .filter(point -> point.fault().compareTo(CrashPoint.Fault.LOSE_REPLY) > 0),
+                                Sweep.schedules(1, MAX_SCHEDULES).stream())
+                        .filter(run -> Sweep.attempt(() -> run.play(false, null))
                                 .filter(violation -> violation.rule().equals(plant.rule))
-                                .isPresent()).findFirst();
+                                .isPresent())
+                        .findFirst();
                 System.out.printf(
                         "%-26s %s%n",
                         plant,

@@ -1,6 +1,6 @@
 package dev.gpunode.lab.sweep;
 
-import dev.gpunode.api.Names;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.OnLeave;
 import dev.gpunode.api.policy.Rollout;
@@ -19,7 +19,7 @@ final class PolicyPast {
         boolean leaves() {
             return policy == null
                     || policy.isMarkedForDeletion()
-                    || policy.getMetadata().getAnnotations().containsKey(Names.UNINSTALLING);
+                    || policy.getMetadata().getAnnotations().containsKey(WellKnownKeys.UNINSTALLING);
         }
 
         /** Whether it asks its nodes to go to the revision. */

@@ -2,10 +2,10 @@ package dev.gpunode.lab.sweep;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.gpunode.api.CanonicalJson;
 import dev.gpunode.api.Reason;
-import dev.gpunode.api.StoredJson;
 import dev.gpunode.api.node.AgentReport;
-import dev.gpunode.api.node.Request;
+import dev.gpunode.api.node.DisruptionRequest;
 import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.core.prepare.StartingPod;
 import java.util.HashSet;
@@ -27,7 +27,9 @@ class PreparingTest {
     }
 
     private static List<Set<String>> jobs(World world) {
-        return world.nodes.stream().map(node -> Set.copyOf(node.kubelet.devices.given().keySet())).toList();
+        return world.nodes.stream()
+                .map(node -> Set.copyOf(node.kubelet.devices.given().keySet()))
+                .toList();
     }
 
     private static void requireArrival(World world) {
@@ -121,13 +123,14 @@ class PreparingTest {
         var sets = Set.copyOf(world.cluster.operandSets.keySet());
         var honest = world.cluster.gpuNodes.get("gpu-0");
         var report = honest.getStatus().report();
-        var forged = StoredJson.tree(report);
+        var forged = CanonicalJson.tree(report);
         forged.withObject("/applied/assignment/target/software/driver").put("image", "example.com/other");
         forged.set("next", forged.get("applied"));
-        forged.set("request", StoredJson.tree(new Request(report.revision(), List.of(), List.of())));
+        forged.set("request", CanonicalJson.tree(new DisruptionRequest(report.revision(), List.of(), List.of())));
         world.nodes.get(0).agent.stop();
 
-        world.cluster.writeStatus(honest, honest.getStatus().withReport(StoredJson.parse(forged, AgentReport.class)));
+        world.cluster.writeStatus(
+                honest, honest.getStatus().withReport(CanonicalJson.parse(forged, AgentReport.class)));
         world.time.pass(Timeline.MINUTE);
 
         assertThat(reasons(world)).containsOnly(Reason.OPERAND_REJECTED);

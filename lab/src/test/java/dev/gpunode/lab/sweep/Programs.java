@@ -36,7 +36,8 @@ final class Programs {
 
     /** Whether the files that the operand's real pod template waits for are there. */
     static boolean mayStart(String set, Operand operand, MemoryHost host) {
-        return MARKERS.computeIfAbsent(set, name -> {
+        return MARKERS
+                .computeIfAbsent(set, name -> {
                     var pod = OperatorClient.PODS
                             .daemonSet(operand)
                             .getSpec()
@@ -49,7 +50,9 @@ final class Programs {
                                     .takeWhile(word -> !word.equals("--")))
                             .map(marker -> VALIDATIONS + marker)
                             .toList();
-                }).stream().allMatch(host.files()::containsKey);
+                })
+                .stream()
+                .allMatch(host.files()::containsKey);
     }
 
     /** The images of the operand's real pod template, those of its init containers too. */
@@ -60,7 +63,9 @@ final class Programs {
                     .getSpec()
                     .getTemplate()
                     .getSpec();
-            return Stream.concat(pod.getInitContainers().stream(), pod.getContainers().stream()).map(Container::getImage).toList();
+            return Stream.concat(pod.getInitContainers().stream(), pod.getContainers().stream())
+                    .map(Container::getImage)
+                    .toList();
         });
     }
 
@@ -81,7 +86,10 @@ final class Programs {
 
     /** What the validator's check finds in its container. */
     static OperandPod.Check check(MemoryHost host) {
-        var gpus = host.gpus().stream().filter(gpu -> !gpu.onVfio()).map(Gpu::address).toList();
+        var gpus = host.gpus().stream()
+                .filter(gpu -> !gpu.onVfio())
+                .map(Gpu::address)
+                .toList();
         return gpus.isEmpty()
                         || !host.isLoaded("nvidia_uvm")
                         || USELESS.equals(host.summary().driverVersion())
@@ -158,13 +166,19 @@ final class Programs {
 
     /** It finds its devices as it starts, and from then on offers those of them that work. */
     private static Program plugin(Devices devices, Set<Allocatable.Kind> kinds, Program inner) {
-        var found = devices.present().stream().filter(unit -> kinds.contains(unit.kind())).toList();
+        var found = devices.present().stream()
+                .filter(unit -> kinds.contains(unit.kind()))
+                .toList();
         var name = kinds.equals(FOR_MACHINES) ? "sandbox" : "containers";
         return new Program() {
             @Override
             public boolean advance() {
                 inner.advance();
-                devices.offer(name, devices.present().stream().filter(unit -> found.stream().anyMatch(unit::is)).toList());
+                devices.offer(
+                        name,
+                        devices.present().stream()
+                                .filter(unit -> found.stream().anyMatch(unit::is))
+                                .toList());
                 return true;
             }
 

@@ -2,7 +2,7 @@ package dev.gpunode.lab.sweep;
 
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.prepare.StartingPod;
-import dev.gpunode.operator.reconcile.Trials;
+import dev.gpunode.operator.reconcile.PreflightClient;
 import io.fabric8.kubernetes.api.model.Container;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.api.model.Quantity;
@@ -57,8 +57,8 @@ final class Pulls {
         }
     }
 
-    Trials through(Wire wire) {
-        return new Trials() {
+    PreflightClient through(Wire wire) {
+        return new PreflightClient() {
             @Override
             public void dryRunPod(Operand operand) {
                 wire.read();
@@ -97,7 +97,10 @@ final class Pulls {
                         node,
                         true,
                         world.time.instant().truncatedTo(ChronoUnit.SECONDS),
-                        pod.getSpec().getContainers().stream().map(Container::getImage).distinct().toList(),
+                        pod.getSpec().getContainers().stream()
+                                .map(Container::getImage)
+                                .distinct()
+                                .toList(),
                         null));
         world.node(node).kubelet.wake();
     }
@@ -114,7 +117,9 @@ final class Pulls {
     void sync(String node) {
         for (var pod : List.copyOf(pods.values())) {
             if (pod.node().equals(node)) {
-                var awaited = pod.awaited().stream().filter(image -> !pull(node, image)).toList();
+                var awaited = pod.awaited().stream()
+                        .filter(image -> !pull(node, image))
+                        .toList();
                 var trouble = awaited.isEmpty()
                         ? null
                         : new StartingPod.Trouble(StartingPod.Kind.PULL, awaited.get(0), "not found");

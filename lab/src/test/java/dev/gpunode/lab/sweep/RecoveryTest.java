@@ -6,10 +6,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Reason;
-import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.PastTransition;
 import dev.gpunode.api.node.PastTransition.Outcome;
+import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.lab.host.Errno;
 import java.util.ArrayList;
 import java.util.List;
@@ -44,11 +44,16 @@ class RecoveryTest {
     }
 
     private List<Outcome> outcomes() {
-        return report().history().stream().filter(past -> past.revision().equals(world.revision())).map(PastTransition::outcome).toList();
+        return report().history().stream()
+                .filter(past -> past.revision().equals(world.revision()))
+                .map(PastTransition::outcome)
+                .toList();
     }
 
-    private List<PodFacts> jobs() {
-        return world.cluster.podFacts(node.name).stream().filter(pod -> pod.use() != PodFacts.Use.NONE && !pod.terminating()).toList();
+    private List<PodView> jobs() {
+        return world.cluster.podFacts(node.name).stream()
+                .filter(pod -> pod.use() != PodView.Use.NONE && !pod.terminating())
+                .toList();
     }
 
     private void passUntil(String words) {
@@ -78,7 +83,9 @@ class RecoveryTest {
                 .isOne();
         assertThat(world.nodes).allMatch(each -> each.object().gpuResources().equals(BOTH_GPUS));
         assertThat(jobs()).isNotEmpty().isEqualTo(jobs);
-        node = world.nodes.stream().filter(each -> new Verdict(world).reason(each) == Reason.TRANSITION_FAILED).findFirst()
+        node = world.nodes.stream()
+                .filter(each -> new Verdict(world).reason(each) == Reason.TRANSITION_FAILED)
+                .findFirst()
                 .orElseThrow();
         assertThat(outcomes()).containsExactly(Outcome.ROLLED_BACK);
     }

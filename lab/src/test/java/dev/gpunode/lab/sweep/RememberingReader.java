@@ -1,21 +1,21 @@
 package dev.gpunode.lab.sweep;
-import com.github.benmanes.caffeine.cache.LoadingCache;
-import com.github.benmanes.caffeine.cache.Caffeine;
 
 import static dev.gpunode.lab.host.Fingerprint.mix;
 
+import com.github.benmanes.caffeine.cache.Caffeine;
+import com.github.benmanes.caffeine.cache.LoadingCache;
 import dev.gpunode.agent.host.HostFiles;
 import dev.gpunode.agent.host.HostObserver;
 import dev.gpunode.agent.host.HostReader;
 import dev.gpunode.agent.host.Smi;
+import dev.gpunode.api.node.ResolvedStack;
+import dev.gpunode.api.policy.HostPaths;
+import dev.gpunode.core.agent.AgentCheckpoint;
 import dev.gpunode.core.host.Allocation;
+import dev.gpunode.core.host.DeviceUsage;
 import dev.gpunode.core.host.Host;
 import dev.gpunode.core.host.HostProcess;
-import dev.gpunode.core.host.Inspection;
-import dev.gpunode.core.agent.Mirror;
 import dev.gpunode.core.stored.Stored;
-import dev.gpunode.api.node.Stack;
-import dev.gpunode.api.policy.HostPaths;
 import dev.gpunode.lab.host.MemoryHost;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -33,19 +33,20 @@ import java.util.function.Supplier;
  * is remembered under the state that it comes from. An audited run also asks every time, and fails if the answers differ.
  */
 final class RememberingReader implements HostObserver, Smi {
-    private static final String UNATTENDED = Mirror.FOLDER + "/unattended";
+    private static final String UNATTENDED = AgentCheckpoint.DIRECTORY + "/unattended";
 
     private static final Map<Long, Host> BY_DEVICES = new ConcurrentHashMap<>();
     private static final Map<Long, Host> BY_MODULES = new ConcurrentHashMap<>();
     private static final Map<Long, Host> BY_DRIVER_FILES = new ConcurrentHashMap<>();
     private static final Map<Long, Host> BY_DEVICE_FILES = new ConcurrentHashMap<>();
     private static final Map<Long, Host> BY_OTHER_FILES = new ConcurrentHashMap<>();
-    private static final Map<Long, Inspection> OVERRIDES = new ConcurrentHashMap<>();
+    private static final Map<Long, DeviceUsage> OVERRIDES = new ConcurrentHashMap<>();
     private static final Map<Long, Optional<HostProcess>> PROCESSES = new ConcurrentHashMap<>();
     private static final Map<String, Map<String, Set<Allocation>>> ALLOCATIONS = new ConcurrentHashMap<>();
     private static final Map<Long, String> ANSWERS = new ConcurrentHashMap<>();
 
-    private static final LoadingCache<String, Stored<Mirror>> FIRST_MIRRORS = Caffeine.newBuilder().maximumSize(2048).executor(Runnable::run).build(Mirror::read);
+    private static final LoadingCache<String, Stored<AgentCheckpoint>> FIRST_MIRRORS =
+            Caffeine.newBuilder().maximumSize(2048).executor(Runnable::run).build(AgentCheckpoint::read);
 
     private final MemoryHost host;
     private final HostReader reader;
@@ -53,12 +54,12 @@ final class RememberingReader implements HostObserver, Smi {
     private int readAt = -1;
     private Host lastRead;
     private int inspectedAt = -1;
-    private Inspection lastInspection;
+    private DeviceUsage lastInspection;
     private int hashedAt = -1;
     private long modules;
     private long mounts;
     private String mirrorText = "";
-    private Stored<Mirror> mirror;
+    private Stored<AgentCheckpoint> checkpoint;
 
     RememberingReader(MemoryHost host, HostFiles files, boolean audited) {
         this.host = host;
@@ -121,14 +122,17 @@ final class RememberingReader implements HostObserver, Smi {
     }
 
     @Override
-    public Inspection inspect(Host seen, HostPaths paths) {
+    public DeviceUsage inspect(Host seen, HostPaths paths) {
         if (inspectedAt != host.changes()) {
-            Supplier<Inspection> real = () -> reader.inspect(seen, paths);
+            Supplier<DeviceUsage> real = () -> reader.inspect(seen, paths);
             var processes = new ArrayList<HostProcess>();
             host.processStates()
                     .forEach((pid, state) -> PROCESSES
                             .computeIfAbsent(
-                                    state, same -> real.get().processes().stream().filter(found -> found.pid() == pid).findFirst())
+                                    state,
+                                    same -> real.get().processes().stream()
+                                            .filter(found -> found.pid() == pid)
+                                            .findFirst())
                             .ifPresent(processes::add));
             processes.sort(Comparator.comparing(process -> String.valueOf(process.pid())));
             var devices = OVERRIDES.computeIfAbsent(host.deviceState(), same -> real.get());
@@ -136,27 +140,27 @@ final class RememberingReader implements HostObserver, Smi {
                     host.files().getOrDefault(Devices.CHECKPOINT, ""),
                     same -> real.get().allocations());
             lastInspection =
-                    audit(new Inspection(processes, 0, devices.overrides(), devices.unbindLocks(), allocations), real);
+                    audit(new DeviceUsage(processes, 0, devices.overrides(), devices.unbindLocks(), allocations), real);
             inspectedAt = host.changes();
         }
         return lastInspection;
     }
 
     @Override
-    public Stored<Mirror> mirror() {
-        var text = host.files().get(Mirror.PATH);
+    public Stored<AgentCheckpoint> checkpoint() {
+        var text = host.files().get(AgentCheckpoint.PATH);
         if (!Objects.equals(text, mirrorText)) {
             // Runs begin with the same few recorded files.
-            var read = mirror == null && text != null ? FIRST_MIRRORS.get(text) : reader.mirror();
-            mirror = audit(read, () -> Mirror.FORMAT.read(text));
+            var read = checkpoint == null && text != null ? FIRST_MIRRORS.get(text) : reader.checkpoint();
+            checkpoint = audit(read, () -> AgentCheckpoint.FORMAT.read(text));
             mirrorText = text;
         }
-        return mirror;
+        return checkpoint;
     }
 
     @Override
     public String ask(String driverRoot, List<String> arguments) {
-        Supplier<String> real = () -> host.ask(driverRoot.equals(Stack.MANAGED_DRIVER_ROOT), arguments);
+        Supplier<String> real = () -> host.ask(driverRoot.equals(ResolvedStack.MANAGED_DRIVER_ROOT), arguments);
         long key = mix(mix(host.deviceState(), host.hasDriverRoot() ? 1 : 0), arguments.hashCode());
         return audit(ANSWERS.computeIfAbsent(key, same -> real.get()), real);
     }

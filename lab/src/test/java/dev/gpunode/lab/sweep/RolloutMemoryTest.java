@@ -5,12 +5,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Reason;
-import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.api.node.PastTransition;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.GpuNodePolicySpec;
-import dev.gpunode.core.history.History;
+import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.history.Revision;
+import dev.gpunode.core.history.RevisionHistory;
 import dev.gpunode.runtime.ApiClients;
 import java.util.ArrayList;
 import java.util.List;
@@ -40,8 +40,8 @@ class RolloutMemoryTest {
         return world.cluster.policies.get(World.POLICY);
     }
 
-    private History history() {
-        return History.of(World.POLICY, world.cluster.revisions.list());
+    private RevisionHistory history() {
+        return RevisionHistory.of(World.POLICY, world.cluster.revisions.list());
     }
 
     private static GpuNodePolicySpec withPriority(Target target, int priority) {
@@ -153,7 +153,7 @@ class RolloutMemoryTest {
 
     @ParameterizedTest
     @ValueSource(booleans = {true, false})
-    void aNodeThatLosesItsPolicyWaitsTwoMinutes(boolean comesBack) {
+    void aNodeThatLosesItsPolicyWaitsTwoMinutes(boolean isUnevictable) {
         var before = transitions(first);
         world.cluster.apply(World.POLICY, withPriority(Target.OLD_DRIVER, 5));
         world.cluster.apply("lower", Target.NEW_DRIVER.spec(Pace.ONE_BY_ONE, false));
@@ -165,13 +165,13 @@ class RolloutMemoryTest {
         world.time.pass(50 * Timeline.SECOND);
         assertThat(world.nodes).allMatch(node -> reason(node) == Reason.POLICY_LOST);
 
-        if (comesBack) {
+        if (isUnevictable) {
             world.cluster.apply(World.POLICY, withPriority(Target.OLD_DRIVER, 5));
         }
         settle();
-        assertThat(transitions(first).equals(before)).isEqualTo(comesBack);
+        assertThat(transitions(first).equals(before)).isEqualTo(isUnevictable);
         world.nodes.forEach(
-                node -> new Verdict(world).requireAt(node, comesBack ? Target.OLD_DRIVER : Target.NEW_DRIVER));
+                node -> new Verdict(world).requireAt(node, isUnevictable ? Target.OLD_DRIVER : Target.NEW_DRIVER));
         assertThat(history().all()).as("a deleted Node may still return").isNotEmpty();
         world.operator.resync();
         world.time.pass(25 * 60 * Timeline.MINUTE);
@@ -179,6 +179,6 @@ class RolloutMemoryTest {
         world.time.pass(Timeline.MINUTE);
         assertThat(history().all())
                 .as("a deleted policy's revisions go a day after the last node ran them")
-                .hasSize(comesBack ? 2 : 0);
+                .hasSize(isUnevictable ? 2 : 0);
     }
 }

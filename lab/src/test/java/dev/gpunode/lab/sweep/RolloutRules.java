@@ -3,16 +3,16 @@ package dev.gpunode.lab.sweep;
 import static dev.gpunode.lab.sweep.Timeline.NEVER;
 import static dev.gpunode.lab.sweep.Violation.unless;
 
-import dev.gpunode.core.agent.Mirror;
 import dev.gpunode.api.Condition;
-import dev.gpunode.api.Names;
 import dev.gpunode.api.Reason;
-import dev.gpunode.core.cluster.NodeFacts;
-import dev.gpunode.core.journal.Journal;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.Grant;
-import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.api.policy.GpuNodePolicy;
+import dev.gpunode.core.agent.AgentCheckpoint;
+import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.journal.Journal;
+import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.lab.sweep.PolicyPast.Version;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -114,7 +114,7 @@ final class RolloutRules implements MemoryCluster.Listener {
     }
 
     @Override
-    public void node(String name, NodeFacts before, NodeFacts after) {
+    public void node(String name, NodeView before, NodeView after) {
         var since = since(name);
         since.ready = lasting(since.ready, after != null && after.ready());
         since.notReady = lasting(since.notReady, after != null && !after.ready());
@@ -129,7 +129,8 @@ final class RolloutRules implements MemoryCluster.Listener {
             return;
         }
         if (!Objects.equals(
-                before.annotations().get(Names.RETRY), after.annotations().get(Names.RETRY))) {
+                before.annotations().get(WellKnownKeys.RETRY),
+                after.annotations().get(WellKnownKeys.RETRY))) {
             failures.clear();
         }
         var node = world.node(name);
@@ -157,7 +158,11 @@ final class RolloutRules implements MemoryCluster.Listener {
         var report = after == null ? null : after.getStatus().report();
         var since = since(name);
         since.outOfService = lasting(since.outOfService, report != null && (!report.serving() || report.halfChanged()));
-        var failed = (report == null ? List.<String>of() : report.failed()).stream().filter(revision -> target != null && Target.withRevision(revision).orElse(null) == target).findFirst();
+        var failed = (report == null ? List.<String>of() : report.failed())
+                .stream()
+                        .filter(revision ->
+                                target != null && Target.withRevision(revision).orElse(null) == target)
+                        .findFirst();
         if (failed.isPresent() && world.cluster.nodes.containsKey(name)) {
             failures.putIfAbsent(name, new Failure(failed.get(), world.time.now(), false));
         } else {
@@ -230,7 +235,8 @@ final class RolloutRules implements MemoryCluster.Listener {
     /** The policy's absence has a version for its deletion and one for its removal, and counts from the first. */
     private boolean hasLongLeft(Version version) {
         return version.leaves()
-                && policies.since(World.POLICY, 0).stream().anyMatch(earlier -> earlier.leaves()
+                && policies.since(World.POLICY, 0).stream()
+                        .anyMatch(earlier -> earlier.leaves()
                                 && earlier.since() + AFTER_LOSING_A_POLICY - Timeline.SECOND <= world.time.now());
     }
 
@@ -238,25 +244,32 @@ final class RolloutRules implements MemoryCluster.Listener {
         long known = failures.values().stream()
                 .filter(failure -> failure.since < knownBy)
                 .count();
-        return asking.stream().allMatch(version -> version.policy().name().equals(World.POLICY)
+        return asking.stream()
+                .allMatch(version -> version.policy().name().equals(World.POLICY)
                         && Target.withRevision(version.policy().revision()).orElse(null) == target
                         && known >= version.rollout().maxFailures());
     }
 
     /** A node that is down needs no slot of its own, but no more nodes change at once than the budget allows. */
     private void requireRoom(SimNode node, long budget, Supplier<String> what) {
-        var others = world.nodes.stream().filter(other -> other != node && other.object() != null).toList();
-        var changing = others.stream().filter(other -> grantOn(other.name)
+        var others = world.nodes.stream()
+                .filter(other -> other != node && other.object() != null)
+                .toList();
+        var changing = others.stream()
+                .filter(other -> grantOn(other.name)
                         .filter(grant -> !grantsOfLostAgents.contains(grant.id()))
-                        .isPresent()).toList();
+                        .isPresent())
+                .toList();
         unless(
                 changing.size() < budget,
                 "P2 the budget holds",
                 () -> what.get() + " while " + names(changing) + " have grants");
         var own = since(node.name);
         if (own.ready < horizon && own.outOfService == NEVER) {
-            var unavailable = others.stream().filter(other -> grantOn(other.name).isPresent()
-                            || Math.min(since(other.name).notReady, since(other.name).outOfService) < horizon).toList();
+            var unavailable = others.stream()
+                    .filter(other -> grantOn(other.name).isPresent()
+                            || Math.min(since(other.name).notReady, since(other.name).outOfService) < horizon)
+                    .toList();
             unless(
                     unavailable.size() < budget,
                     "P2 nodes that are down use the budget",
@@ -270,12 +283,14 @@ final class RolloutRules implements MemoryCluster.Listener {
                 .isEmpty()) {
             return;
         }
-        var canaries = world.nodes.stream().filter(other -> other != node
+        var canaries = world.nodes.stream()
+                .filter(other -> other != node
                         && other.object() != null
                         && (grantOn(other.name)
                                 .filter(grant -> grant.scope().revision().equals(revision)
                                         && !grantsOfLostAgents.contains(grant.id()))
-                                .isPresent())).toList();
+                                .isPresent()))
+                .toList();
         unless(
                 canaries.isEmpty(),
                 "P6 the canary goes alone",
@@ -293,12 +308,16 @@ final class RolloutRules implements MemoryCluster.Listener {
                         .isEmpty()) {
             return;
         }
-        var asking = policies.since(journal.to().assignment().policy(), joined).stream().filter(version -> version.asksFor(revision)).toList();
+        var asking = policies.since(journal.to().assignment().policy(), joined).stream()
+                .filter(version -> version.asksFor(revision))
+                .toList();
         unless(
                 asking.isEmpty()
                         || !journal.to().assignment().policy().equals(World.POLICY)
-                        || (asking.stream().anyMatch(version -> !version.rollout().suspend() && version.approves(revision))
-                                && !(isHalted(asking, joined) && failures.values().stream().allMatch(Failure::published))),
+                        || (asking.stream()
+                                        .anyMatch(version -> !version.rollout().suspend() && version.approves(revision))
+                                && !(isHalted(asking, joined)
+                                        && failures.values().stream().allMatch(Failure::published))),
                 "P6 a new node gets the last good revision",
                 () -> node.name + " opens " + Words.of(journal));
     }
@@ -317,8 +336,8 @@ final class RolloutRules implements MemoryCluster.Listener {
     }
 
     private static String applied(SimNode node) {
-        return Safety.mirror(node)
-                .map(Mirror::applied)
+        return Safety.checkpoint(node)
+                .map(AgentCheckpoint::applied)
                 .map(applied -> applied.revision())
                 .orElse(null);
     }

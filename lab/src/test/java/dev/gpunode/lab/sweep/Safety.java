@@ -1,20 +1,20 @@
 package dev.gpunode.lab.sweep;
-import dev.gpunode.core.operand.DeployLabels;
 
 import static dev.gpunode.lab.sweep.Violation.unless;
 
-import dev.gpunode.core.plan.HostWrite;
-import dev.gpunode.core.agent.Failure;
-import dev.gpunode.core.agent.Mirror;
-import dev.gpunode.api.Names;
-import dev.gpunode.core.cluster.NodeFacts;
-import dev.gpunode.core.journal.Journal;
-import dev.gpunode.core.cluster.LabelPause;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.GpuNode;
+import dev.gpunode.core.agent.AgentCheckpoint;
+import dev.gpunode.core.agent.Failure;
+import dev.gpunode.core.cluster.LabelPause;
+import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.journal.Journal;
+import dev.gpunode.core.operand.DeployLabels;
 import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.core.plan.HostWrite;
 import dev.gpunode.lab.host.Allocatable;
 import dev.gpunode.operator.reconcile.FleetCache.PlacedPod;
-import dev.gpunode.operator.reconcile.OperandSet;
+import dev.gpunode.operator.reconcile.OperandDaemonSet;
 import io.fabric8.kubernetes.api.model.Taint;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -72,7 +72,8 @@ final class Safety implements MemoryCluster.Listener {
     }
 
     boolean tried(SimNode node, Target target) {
-        return past(node.name).allowed.stream().anyMatch(revision -> Target.withRevision(revision).orElse(null) == target);
+        return past(node.name).allowed.stream()
+                .anyMatch(revision -> Target.withRevision(revision).orElse(null) == target);
     }
 
     boolean arrivedWithThePluginOff(SimNode node) {
@@ -84,7 +85,7 @@ final class Safety implements MemoryCluster.Listener {
     }
 
     @Override
-    public void node(String name, NodeFacts before, NodeFacts after) {
+    public void node(String name, NodeView before, NodeView after) {
         if (world.writer() == Writer.OTHER) {
             return;
         }
@@ -122,7 +123,8 @@ final class Safety implements MemoryCluster.Listener {
         if (key.startsWith(OperandKind.LABEL_PREFIX)) {
             var kind =
                     OperandKind.revisionsIn(Map.of(key, "")).keySet().iterator().next();
-            boolean runs = world.cluster.podFacts(node.name).stream().anyMatch(pod -> pod.runs(kind) && !pod.terminating());
+            boolean runs =
+                    world.cluster.podFacts(node.name).stream().anyMatch(pod -> pod.runs(kind) && !pod.terminating());
             unless(
                     !runs
                             || before == null
@@ -151,11 +153,11 @@ final class Safety implements MemoryCluster.Listener {
                         what);
             }
         } else {
-            unless(key.startsWith(Names.GROUP) || key.endsWith(".state"), "P4 others' labels stay", what);
+            unless(key.startsWith(WellKnownKeys.GROUP) || key.endsWith(".state"), "P4 others' labels stay", what);
         }
     }
 
-    private void journal(SimNode node, Journal journal, NodeFacts object) {
+    private void journal(SimNode node, Journal journal, NodeView object) {
         var past = past(node.name);
         var revision = journal.to().revision();
         if (!past.journals.add(journal.id())) {
@@ -174,8 +176,8 @@ final class Safety implements MemoryCluster.Listener {
         unless(
                 past.open == null
                         || !past.written
-                        || mirror(node).stream()
-                                .flatMap(mirror -> mirror.history().stream())
+                        || checkpoint(node).stream()
+                                .flatMap(checkpoint -> checkpoint.history().stream())
                                 .anyMatch(ended -> ended.id().equals(past.open.id())),
                 "P1 a journal is carried through",
                 () -> node.name + " drops " + Words.of(past.open) + " for " + Words.of(journal));
@@ -198,19 +200,21 @@ final class Safety implements MemoryCluster.Listener {
         past.openedAt = world.time.now();
         past.written = false;
         var devices = node.kubelet.devices;
-        past.unserved = devices.given().keySet().stream().filter(pod -> devices.find(devices.given().get(pod)).isEmpty()).toList();
+        past.unserved = devices.given().keySet().stream()
+                .filter(pod -> devices.find(devices.given().get(pod)).isEmpty())
+                .toList();
         past.before = Looks.onMachineSide(node);
     }
 
     /** A host that already is as a revision asks takes it on without a transition. */
     private boolean matches(SimNode node, String revision) {
-        return mirror(node)
-                .map(Mirror::applied)
+        return checkpoint(node)
+                .map(AgentCheckpoint::applied)
                 .filter(applied -> applied.revision().equals(revision))
                 .isPresent();
     }
 
-    private void closed(SimNode node, Journal journal, NodeFacts after) {
+    private void closed(SimNode node, Journal journal, NodeView after) {
         var past = past(node.name);
         Supplier<String> what = () -> world.writer() + " closes " + Words.of(journal) + " on " + node.name
                 + ", whose GPUs are " + Looks.of(node.host.summary());
@@ -222,20 +226,21 @@ final class Safety implements MemoryCluster.Listener {
             var wanted = journal.to().assignment().restores()
                     ? List.of("host", "host")
                     : Target.withRevision(journal.to().revision())
-                            .map(target -> target.gpus.stream().map(Looks::machineSide).toList())
+                            .map(target ->
+                                    target.gpus.stream().map(Looks::machineSide).toList())
                             .orElse(now);
 
             unless(
                     now.equals(wanted)
                             || now.equals(past.before)
                             || ((node.struck || world.mayFail)
-                                    && mirror(node).stream()
-                                            .flatMap(mirror -> mirror.failures().stream())
+                                    && checkpoint(node).stream()
+                                            .flatMap(checkpoint -> checkpoint.failures().stream())
                                             .anyMatch(Failure::halfChanged)),
                     "P1 a journal is carried through",
                     what);
         }
-        if (!journal.putsBack()) {
+        if (!journal.isReapply()) {
             past.pluginWasOff = node.hasSwitchedOff(OperandKind.DEVICE_PLUGIN);
         }
         past.open = null;
@@ -265,11 +270,13 @@ final class Safety implements MemoryCluster.Listener {
     }
 
     @Override
-    public void operandSet(String name, OperandSet after) {
+    public void operandSet(String name, OperandDaemonSet after) {
         if (after == null) {
             unless(
-                    world.nodes.stream().noneMatch(node -> !node.recreated
-                                    && world.cluster.pods(node.name).values().stream().anyMatch(pod -> pod.facts().name().startsWith(name)
+                    world.nodes.stream()
+                            .noneMatch(node -> !node.recreated
+                                    && world.cluster.pods(node.name).values().stream()
+                                            .anyMatch(pod -> pod.facts().name().startsWith(name)
                                                     && !pod.facts().terminating())),
                     "P2 a DaemonSet outlives its pods",
                     () -> name + " is deleted under a pod");
@@ -304,15 +311,17 @@ final class Safety implements MemoryCluster.Listener {
         return result;
     }
 
-    static Optional<Mirror> mirror(SimNode node) {
-        return Mirror.read(node.host.files().get(Mirror.PATH)).readable();
+    static Optional<AgentCheckpoint> checkpoint(SimNode node) {
+        return AgentCheckpoint.read(node.host.files().get(AgentCheckpoint.PATH)).readable();
     }
 
     private Past past(String node) {
         return pasts.computeIfAbsent(node, name -> new Past());
     }
 
-    private static List<Taint> foreignTaints(NodeFacts node) {
-        return node.taints().stream().filter(taint -> !taint.getKey().equals(Names.TRANSITION_TAINT)).toList();
+    private static List<Taint> foreignTaints(NodeView node) {
+        return node.taints().stream()
+                .filter(taint -> !taint.getKey().equals(WellKnownKeys.TRANSITION_TAINT))
+                .toList();
     }
 }

@@ -19,8 +19,9 @@ record Schedule(long seed) implements Run {
             Fleet.VENDOR_VFIO,
             Fleet.H100,
             Fleet.A100);
-    private static final List<Faults.Kind> KINDS =
-            Stream.of(Faults.Kind.values()).filter(kind -> kind != Faults.Kind.APPROVAL_WITHHELD).toList();
+    private static final List<Faults.Kind> KINDS = Stream.of(Faults.Kind.values())
+            .filter(kind -> kind != Faults.Kind.APPROVAL_WITHHELD)
+            .toList();
 
     @Override
     public String name() {
@@ -33,7 +34,8 @@ record Schedule(long seed) implements Run {
         var fleet = dice.pick(FLEETS);
         int size = dice.oneIn(10) ? 3 : 2;
         var pace = dice.pick(List.of(Pace.ONE_BY_ONE, Pace.ONE_BY_ONE, Pace.TWO_AT_ONCE, Pace.PATIENT));
-        var first = dice.pick(fleet.targets().stream().filter(target -> !target.isBad()).toList());
+        var first = dice.pick(
+                fleet.targets().stream().filter(target -> !target.isBad()).toList());
         boolean bare = dice.oneIn(8);
         boolean leaves = !bare && dice.oneIn(8);
         var world = bare
@@ -52,7 +54,9 @@ record Schedule(long seed) implements Run {
         } else {
             // A fleet is set up before an admin slows it down.
             faults.edit(
-                    dice.pick(fleet.targets().stream().filter(target -> bare || target != first).toList()),
+                    dice.pick(fleet.targets().stream()
+                            .filter(target -> bare || target != first)
+                            .toList()),
                     !bare && pace == Pace.ONE_BY_ONE && dice.oneIn(3)
                             ? dice.pick(List.of(Pace.MANUAL, Pace.WINDOWED))
                             : pace);
@@ -64,7 +68,9 @@ record Schedule(long seed) implements Run {
         if (world.target.isBad() && dice.oneIn(2)) {
             // An autoscaler removes the failed canary. Chance alone seldom strikes that node so late.
             world.settle(2 * Timeline.MINUTE);
-            world.nodes.stream().filter(node -> world.safety.tried(node, world.target)).findFirst()
+            world.nodes.stream()
+                    .filter(node -> world.safety.tried(node, world.target))
+                    .findFirst()
                     .ifPresent(canary -> {
                         plan.struck++;
                         faults.inject(Faults.Kind.NODE_RECREATED, canary);
@@ -99,7 +105,7 @@ record Schedule(long seed) implements Run {
     private static String reasons(World world) {
         return world.cluster.gpuNodes.values().stream()
                 .flatMap(gpuNode -> Condition.find(gpuNode.getStatus().conditions(), Condition.READY).stream())
-                .filter(ready -> !ready.holds())
+                .filter(ready -> !ready.isTrue())
                 .map(ready -> ready.reason() + ": " + ready.message())
                 .toList()
                 .toString();

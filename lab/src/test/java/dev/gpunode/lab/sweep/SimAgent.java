@@ -2,10 +2,10 @@ package dev.gpunode.lab.sweep;
 
 import dev.gpunode.agent.loop.AgentLoop;
 import dev.gpunode.agent.loop.NodeApi;
-import dev.gpunode.core.cluster.NodeChange;
-import dev.gpunode.core.cluster.NodeFacts;
-import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.node.GpuNode;
+import dev.gpunode.core.cluster.NodeChange;
+import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.cluster.PodView;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.List;
@@ -24,16 +24,16 @@ final class SimAgent {
     private static final long REACTION = 250;
     private static final long IDLE = 5 * Timeline.SECOND;
 
-    final Watch<NodeFacts> nodes;
+    final Watch<NodeView> nodes;
     final Watch<GpuNode> gpuNodes;
-    final Watch<List<PodFacts>> pods;
+    final Watch<List<PodView>> pods;
 
     private final World world;
     private final Timeline time;
     private final SimNode node;
-    private NodeFacts cachedNode;
+    private NodeView cachedNode;
     private GpuNode cachedGpuNode;
-    private List<PodFacts> cachedPods = List.of();
+    private List<PodView> cachedPods = List.of();
     private Process process;
 
     SimAgent(World world, SimNode node) {
@@ -158,18 +158,18 @@ final class SimAgent {
         }
 
         @Override
-        public List<PodFacts> livePods() {
+        public List<PodView> livePods() {
             life.read();
             return world.cluster.podFacts(node.name);
         }
 
         @Override
-        public void patch(NodeFacts read, NodeChange change) {
+        public void patch(NodeView read, NodeChange change) {
             life.write(node.name, () -> Words.of(change), () -> world.cluster.patch(read, change));
         }
 
         @Override
-        public void dryRun(NodeFacts read, NodeChange change) {
+        public void dryRun(NodeView read, NodeChange change) {
             life.read();
         }
 

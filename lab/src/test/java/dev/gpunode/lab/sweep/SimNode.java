@@ -1,7 +1,7 @@
 package dev.gpunode.lab.sweep;
 
 import dev.gpunode.core.cluster.NodeChange;
-import dev.gpunode.core.cluster.NodeFacts;
+import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.lab.host.Hardware;
 import dev.gpunode.lab.host.MemoryHost;
@@ -47,7 +47,7 @@ final class SimNode {
     }
 
     /** Null while there is no Node object. */
-    NodeFacts object() {
+    NodeView object() {
         return world.cluster.nodes.get(name);
     }
 

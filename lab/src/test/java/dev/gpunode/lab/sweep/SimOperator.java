@@ -1,13 +1,13 @@
 package dev.gpunode.lab.sweep;
 
-import dev.gpunode.core.cluster.NodeFacts;
-import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.policy.GpuNodePolicy;
+import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.prepare.StartingPod;
 import dev.gpunode.operator.reconcile.FleetCache;
 import dev.gpunode.operator.reconcile.FleetCache.PlacedPod;
-import dev.gpunode.operator.reconcile.OperandSet;
+import dev.gpunode.operator.reconcile.OperandDaemonSet;
 import dev.gpunode.operator.reconcile.Passes;
 import io.fabric8.kubernetes.client.KubernetesClientException;
 import java.time.Instant;
@@ -23,11 +23,11 @@ final class SimOperator implements MemoryCluster.Listener {
     final Watch<StartingPod> pullPods;
     private final World world;
     private final Timeline time;
-    private final Watch<NodeFacts> nodes;
+    private final Watch<NodeView> nodes;
     private final Watch<GpuNode> gpuNodes;
     private final Watch<GpuNodePolicy> policies;
     private final Watch<PlacedPod> pods;
-    private final Watch<OperandSet> sets;
+    private final Watch<OperandDaemonSet> sets;
     private final Alarm starter;
     private Leader leader;
     private long downUntil;
@@ -87,7 +87,7 @@ final class SimOperator implements MemoryCluster.Listener {
     }
 
     @Override
-    public void node(String name, NodeFacts before, NodeFacts after) {
+    public void node(String name, NodeView before, NodeView after) {
         nodes.send(name, after);
     }
 
@@ -104,13 +104,13 @@ final class SimOperator implements MemoryCluster.Listener {
     @Override
     public void pod(String node, PlacedPod before, PlacedPod after) {
         var facts = (after == null ? before : after).facts();
-        if (facts.use() != PodFacts.Use.NONE || facts.name().startsWith(Kubelet.AGENT)) {
+        if (facts.use() != PodView.Use.NONE || facts.name().startsWith(Kubelet.AGENT)) {
             pods.send(facts.name(), after);
         }
     }
 
     @Override
-    public void operandSet(String name, OperandSet after) {
+    public void operandSet(String name, OperandDaemonSet after) {
         sets.send(name, after);
     }
 

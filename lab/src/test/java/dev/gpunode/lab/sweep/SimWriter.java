@@ -3,8 +3,8 @@ package dev.gpunode.lab.sweep;
 import dev.gpunode.agent.host.HostCommand;
 import dev.gpunode.agent.host.HostFiles;
 import dev.gpunode.agent.host.HostWriter;
-import dev.gpunode.core.plan.HostWrite;
 import dev.gpunode.core.agent.Writes;
+import dev.gpunode.core.plan.HostWrite;
 import dev.gpunode.lab.host.MemoryHost;
 import java.time.temporal.ChronoUnit;
 import java.util.Optional;
@@ -63,8 +63,8 @@ record SimWriter(World world, SimNode node, Life life, HostFiles files) implemen
                 world.time.tell(() -> "    failed on " + node.name + ": " + error);
             }
             node.child = null;
-            result.complete(
-                    new Writes.Result(world.time.instant(), error, !lost && HostCommand.isMoot(write, ended.status())));
+            result.complete(new Writes.Result(
+                    world.time.instant(), error, !lost && HostCommand.isSkippable(write, ended.status())));
             node.agent.wake(1);
             world.time.after(0, strike.after());
         });

@@ -1,6 +1,6 @@
 package dev.gpunode.lab.sweep;
 
-import dev.gpunode.api.Phrases;
+import dev.gpunode.api.Messages;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -151,7 +151,7 @@ final class Sweep {
         byRule.forEach((rule, names) -> {
             var trace = new ArrayList<String>();
             attempt(() -> Run.named(names.get(0)).play(false, trace));
-            lines.add("== " + rule + ", in " + Phrases.count(names.size(), "run") + ": " + Phrases.some(names));
+            lines.add("== " + rule + ", in " + Messages.count(names.size(), "run") + ": " + Messages.some(names));
             int cut = Math.max(0, trace.size() - TRACE_LINES);
             trace.subList(0, cut).stream()
                     .filter(line -> line.contains(" FAULT ") || line.contains(" ADMIN "))

@@ -54,9 +54,9 @@ class SweepIT {
 
     @ParameterizedTest
     @EnumSource
-    void eachPlantedFaultStillFitsTheSource(Plant plant, @TempDir Path folder) throws IOException {
-        plant.compile(Path.of(System.getProperty("gpunode.source")), folder);
+    void eachPlantedFaultStillFitsTheSource(Plant plant, @TempDir Path directory) throws IOException {
+        plant.compile(Path.of(System.getProperty("gpunode.source")), directory);
 
-        assertThat(folder).isDirectoryRecursivelyContaining("glob:**.class");
+        assertThat(directory).isDirectoryRecursivelyContaining("glob:**.class");
     }
 }

@@ -14,7 +14,7 @@ final class Timeline extends Clock {
     static final long MINUTE = 60 * SECOND;
     static final long NEVER = Long.MAX_VALUE;
 
-    private static final long MOST_EVENTS = 100_000;
+    private static final long MAX_EVENTS = 100_000;
     private static final long EPOCH = Instant.parse("2030-01-07T00:00:00Z").toEpochMilli();
 
     private record Event(long at, long order, Runnable action) implements Comparable<Event> {
@@ -53,7 +53,7 @@ final class Timeline extends Clock {
     }
 
     void after(long delay, Runnable action) {
-        Violation.unless(order < MOST_EVENTS, "P5 it comes to rest", () -> "the events never end");
+        Violation.unless(order < MAX_EVENTS, "P5 it comes to rest", () -> "the events never end");
         events.add(new Event(now + delay, order++, action));
     }
 

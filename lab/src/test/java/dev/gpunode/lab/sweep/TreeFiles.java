@@ -68,7 +68,7 @@ record TreeFiles(MemoryHost host, BiConsumer<String, String> writer) implements 
         if (!isVolatile(plain(relative))) {
             host.tree()
                     .resolve(relative)
-                    .ifPresent(folder -> addChildren(host.tree().entries(), folder, names));
+                    .ifPresent(directory -> addChildren(host.tree().entries(), directory, names));
         }
         return List.copyOf(names);
     }
@@ -84,8 +84,8 @@ record TreeFiles(MemoryHost host, BiConsumer<String, String> writer) implements 
     }
 
     @Override
-    public boolean isFolder(String relative) {
-        return followed(relative).filter(Tree.Folder.class::isInstance).isPresent();
+    public boolean isDirectory(String relative) {
+        return followed(relative).filter(Tree.Directory.class::isInstance).isPresent();
     }
 
     @Override
@@ -146,7 +146,7 @@ record TreeFiles(MemoryHost host, BiConsumer<String, String> writer) implements 
         int slash = relative.lastIndexOf('/');
         return host.tree()
                 .resolve(relative.substring(0, Math.max(0, slash)))
-                .map(folder -> host.tree().entries().get(plain(folder + "/" + relative.substring(slash + 1))));
+                .map(directory -> host.tree().entries().get(plain(directory + "/" + relative.substring(slash + 1))));
     }
 
     /** The kernel shows nothing there. */
@@ -154,10 +154,10 @@ record TreeFiles(MemoryHost host, BiConsumer<String, String> writer) implements 
         return path.startsWith("run/") || path.startsWith("var/lib/gpunode") || path.startsWith("var/lib/kubelet");
     }
 
-    private static void addChildren(NavigableMap<String, ?> entries, String folder, Set<String> names) {
-        for (var path : entries.subMap(folder + "/", folder + "0").keySet()) {
-            int end = path.indexOf('/', folder.length() + 1);
-            names.add(path.substring(folder.length() + 1, end < 0 ? path.length() : end));
+    private static void addChildren(NavigableMap<String, ?> entries, String directory, Set<String> names) {
+        for (var path : entries.subMap(directory + "/", directory + "0").keySet()) {
+            int end = path.indexOf('/', directory.length() + 1);
+            names.add(path.substring(directory.length() + 1, end < 0 ? path.length() : end));
         }
     }
 

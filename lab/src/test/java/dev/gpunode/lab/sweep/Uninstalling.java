@@ -3,8 +3,8 @@ package dev.gpunode.lab.sweep;
 import static dev.gpunode.lab.sweep.Timeline.SECOND;
 
 import dev.gpunode.api.Condition;
-import dev.gpunode.api.Names;
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.GpuNodeSpec;
 import java.util.List;
@@ -34,11 +34,13 @@ record Uninstalling(World world, long endsAt) {
 
     private void mark(boolean uninstalling) {
         List.copyOf(world.cluster.policies.keySet())
-                .forEach(name -> world.cluster.annotatePolicy(name, Names.UNINSTALLING, uninstalling ? "true" : null));
+                .forEach(name ->
+                        world.cluster.annotatePolicy(name, WellKnownKeys.UNINSTALLING, uninstalling ? "true" : null));
     }
 
     private boolean havePoliciesLeft() {
-        return world.cluster.policies.values().stream().allMatch(policy -> !policy.hasFinalizer(Names.FINALIZER)
+        return world.cluster.policies.values().stream()
+                .allMatch(policy -> !policy.hasFinalizer(WellKnownKeys.FINALIZER)
                         && Condition.find(policy.getStatus().conditions(), Condition.READY)
                                 .filter(ready -> Reason.of(ready.reason()) == Reason.LEFT)
                                 .isPresent());

@@ -1,14 +1,14 @@
 package dev.gpunode.lab.sweep;
-import dev.gpunode.core.operand.DeployLabels;
 
 import static dev.gpunode.lab.sweep.Violation.unless;
 
-import dev.gpunode.core.agent.Mirror;
 import dev.gpunode.api.Condition;
-import dev.gpunode.api.Names;
 import dev.gpunode.api.Reason;
-import dev.gpunode.core.cluster.PodFacts;
+import dev.gpunode.api.WellKnownKeys;
+import dev.gpunode.core.agent.AgentCheckpoint;
 import dev.gpunode.core.cluster.LabelPause;
+import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.core.operand.DeployLabels;
 import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.lab.host.Allocatable;
 import java.util.ArrayList;
@@ -48,8 +48,8 @@ record Verdict(World world) {
         for (var node : inOrder) {
             var shortfall = world.left ? shortfallAfterLeaving(node) : shortfall(node, world.target);
             var ready = ready(node);
-            allReady &= ready.holds();
-            if (ready.holds()) {
+            allReady &= ready.isTrue();
+            if (ready.isTrue()) {
                 unless(
                         shortfall.isEmpty() || missesAnUnmanagedCard(node),
                         TRUE,
@@ -82,7 +82,7 @@ record Verdict(World world) {
             var summary = Condition.find(policy.getStatus().conditions(), Condition.READY)
                     .orElseThrow();
             unless(
-                    summary.holds() == allReady && !(world.left && allReady),
+                    summary.isTrue() == allReady && !(world.left && allReady),
                     TRUE,
                     () -> "the policy says " + summary.reason() + ": " + summary.message());
         }
@@ -99,7 +99,8 @@ record Verdict(World world) {
     }
 
     private boolean hasPod(SimNode node, String role) {
-        return world.cluster.podFacts(node.name).stream().anyMatch(pod -> Controllers.roleOf(pod).equals(role));
+        return world.cluster.podFacts(node.name).stream()
+                .anyMatch(pod -> Controllers.roleOf(pod).equals(role));
     }
 
     /**
@@ -111,7 +112,7 @@ record Verdict(World world) {
         boolean lostItsDriver = node.recreated
                 && !world.fleet.hasOwnDriver()
                 && !node.kubelet.devices.given().isEmpty()
-                && world.cluster.podFacts(node.name).stream().noneMatch(PodFacts::loadsDriver);
+                && world.cluster.podFacts(node.name).stream().noneMatch(PodView::loadsDriver);
         return (node.recreated && world.refusesDaemonSets)
                 || report.request() != null && (lostItsDriver || (node.struck && report.halfChanged()));
     }
@@ -125,8 +126,8 @@ record Verdict(World world) {
 
     /** A node that waits, or whose change has failed, still offers every GPU of the last target that it reached. */
     private void requireUnharmed(SimNode node) {
-        var reached = Safety.mirror(node)
-                .map(Mirror::applied)
+        var reached = Safety.checkpoint(node)
+                .map(AgentCheckpoint::applied)
                 .filter(applied -> !applied.cards().isEmpty())
                 .flatMap(applied -> Target.withRevision(applied.revision()));
         if (reached.isPresent()) {
@@ -151,12 +152,16 @@ record Verdict(World world) {
 
     /** A node may stop for a lasting fault of its own, or wait behind a node that has one. */
     private boolean isExcused(SimNode node, Function<SimNode, Set<Reason>> excuses) {
-        var stopped = world.nodes.stream().filter(other -> excuses.apply(other).contains(reason(other)) || blamesTheTarget(other)).toList();
+        var stopped = world.nodes.stream()
+                .filter(other -> excuses.apply(other).contains(reason(other)) || blamesTheTarget(other))
+                .toList();
         return stopped.contains(node)
                 ? isSo(node)
                 : switch (reason(node)) {
                     case ROLLOUT_HALTED ->
-                        world.nodes.stream().anyMatch(other -> failedAtTheTarget(other) || (stopped.contains(other) && hasBegun(other)));
+                        world.nodes.stream()
+                                .anyMatch(other ->
+                                        failedAtTheTarget(other) || (stopped.contains(other) && hasBegun(other)));
                     case WAITING_FOR_BUDGET -> !stopped.isEmpty();
                     default -> false;
                 };
@@ -203,7 +208,7 @@ record Verdict(World world) {
     }
 
     boolean isReady(SimNode node) {
-        return ready(node).holds();
+        return ready(node).isTrue();
     }
 
     Reason reason(SimNode node) {
@@ -228,8 +233,8 @@ record Verdict(World world) {
             return shortfall(node, world.target);
         }
         var left = Stream.concat(node.object().labels().keySet().stream(), node.host.files().keySet().stream())
-                .filter(name ->
-                        !name.equals(Names.AGENT_LABEL) && (name.contains("gpunode") || name.startsWith("run/nvidia")))
+                .filter(name -> !name.equals(WellKnownKeys.AGENT_LABEL)
+                        && (name.contains("gpunode") || name.startsWith("run/nvidia")))
                 .toList();
         return shortfall(node, world.fleet.hasOwnDriver() ? Target.FOUND_ON_DRIVER : Target.FOUND_BARE)
                 .or(() -> Optional.of("it still has " + left)
@@ -307,7 +312,7 @@ record Verdict(World world) {
         expect(
                 wrong,
                 "what is left of its annotations",
-                Stream.of(Names.JOURNAL, Names.SCALE_DOWN_DISABLED, Names.SCALE_DOWN_WAS)
+                Stream.of(WellKnownKeys.JOURNAL, WellKnownKeys.SCALE_DOWN_DISABLED, WellKnownKeys.SCALE_DOWN_WAS)
                         .filter(object.annotations()::containsKey)
                         .toList(),
                 List.of());

@@ -1,14 +1,13 @@
 package dev.gpunode.lab.sweep;
-import dev.gpunode.core.operand.DeployLabels;
 
 import dev.gpunode.api.Condition;
-import dev.gpunode.api.Names;
-import dev.gpunode.api.Phrases;
-import dev.gpunode.core.cluster.NodeChange;
-import dev.gpunode.core.journal.Journal;
-import dev.gpunode.core.cluster.LabelPause;
+import dev.gpunode.api.Messages;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.GpuNodeSpec;
+import dev.gpunode.core.cluster.NodeChange;
+import dev.gpunode.core.journal.Journal;
+import dev.gpunode.core.operand.DeployLabels;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Collectors;
@@ -23,13 +22,16 @@ final class Words {
                 .forEach((key, value) -> parts.add(key.replace(DeployLabels.PREFIX, "deploy.")
                         + value.map(text -> "=" + text).orElse("-")));
         change.annotations()
-                .forEach((key, value) -> parts.add(value.filter(text -> key.equals(Names.JOURNAL))
+                .forEach((key, value) -> parts.add(value.filter(text -> key.equals(WellKnownKeys.JOURNAL))
                         .flatMap(text -> Journal.read(text).readable())
                         .map(Words::of)
                         .orElse(key.substring(key.indexOf('/') + 1)
                                 + value.map(text -> "=" + text).orElse("-"))));
         if (change.taints() != null) {
-            parts.add("taints=" + change.taints().stream().map(taint -> taint.getKey() + "=" + taint.getValue()).toList());
+            parts.add("taints="
+                    + change.taints().stream()
+                            .map(taint -> taint.getKey() + "=" + taint.getValue())
+                            .toList());
         }
         return "patch " + String.join(" ", parts);
     }
@@ -67,7 +69,7 @@ final class Words {
                         ? ""
                         : " requests " + report.request().gpus() + report.plan())
                 + report.blockers().stream()
-                        .map(blocker -> " " + blocker.reason() + ": " + Phrases.clip(blocker.message(), 150))
+                        .map(blocker -> " " + blocker.reason() + ": " + Messages.clip(blocker.message(), 150))
                         .collect(Collectors.joining());
     }
 }

@@ -1,11 +1,10 @@
 package dev.gpunode.lab.sweep;
-import dev.gpunode.core.operand.DeployLabels;
 
-import dev.gpunode.core.cluster.NodeFacts;
-import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.api.node.GpuNode;
+import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.operand.DeployLabels;
 import dev.gpunode.operator.reconcile.FleetCache.PlacedPod;
-import dev.gpunode.operator.reconcile.OperandSet;
+import dev.gpunode.operator.reconcile.OperandDaemonSet;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -20,8 +19,8 @@ final class World implements MemoryCluster.Listener {
     /** Longer than any timeout or back-off of gpunode under the sweep's policies. */
     private static final long CALM = 25 * Timeline.MINUTE;
 
-    private static final int MOST_WRITES = 3000;
-    private static final int MOST_PASSES = 20_000;
+    private static final int MAX_WRITES = 3000;
+    private static final int MAX_PASSES = 20_000;
 
     final Timeline time;
     final MemoryCluster cluster;
@@ -170,7 +169,7 @@ final class World implements MemoryCluster.Listener {
 
     Strike nextWrite(Writer writer, String node, Strike.Place place, Supplier<String> what) {
         Violation.unless(
-                ++writes < MOST_WRITES,
+                ++writes < MAX_WRITES,
                 "P5 it comes to rest",
                 () -> "the writes never end; the last: " + writer + " " + what.get());
         busyFor(0);
@@ -178,7 +177,7 @@ final class World implements MemoryCluster.Listener {
     }
 
     void countPass() {
-        Violation.unless(++passes < MOST_PASSES, "P5 it comes to rest", () -> "the passes never end");
+        Violation.unless(++passes < MAX_PASSES, "P5 it comes to rest", () -> "the passes never end");
     }
 
     long apiDownUntil() {
@@ -216,7 +215,8 @@ final class World implements MemoryCluster.Listener {
             return;
         }
         for (var set : List.copyOf(cluster.operandSets.values())) {
-            boolean empty = cluster.nodes.values().stream().noneMatch(node -> Controllers.selects(set, node)
+            boolean empty = cluster.nodes.values().stream()
+                    .noneMatch(node -> Controllers.selects(set, node)
                             || cluster.pods(node.name()).keySet().stream().anyMatch(pod -> pod.startsWith(set.name())));
             cluster.setEmpty(set, empty);
         }
@@ -224,7 +224,7 @@ final class World implements MemoryCluster.Listener {
     }
 
     @Override
-    public void node(String name, NodeFacts before, NodeFacts after) {
+    public void node(String name, NodeView before, NodeView after) {
         if (writing != Writer.OTHER) {
             record(copy -> copy.cluster.putNode(name, after));
         }
@@ -245,7 +245,7 @@ final class World implements MemoryCluster.Listener {
     }
 
     @Override
-    public void operandSet(String name, OperandSet after) {
+    public void operandSet(String name, OperandDaemonSet after) {
         if (writing != Writer.OTHER && after != null) {
             record(copy -> copy.cluster.createOperandSet(after, cluster.operands.get(name)));
         }

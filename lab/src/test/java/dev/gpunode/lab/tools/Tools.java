@@ -31,7 +31,7 @@ public final class Tools {
         return found.output();
     }
 
-    /** The folder with the servers of a Kubernetes release such as 1.30, for KUBEBUILDER_ASSETS. */
+    /** The directory with the servers of a Kubernetes release such as 1.30, for KUBEBUILDER_ASSETS. */
     public static Path kubernetes(String release) {
         return Objects.requireNonNull(Path.of(path("kube-apiserver-" + release)).getParent());
     }

@@ -1,18 +1,17 @@
 package dev.gpunode.agent.check;
-import dev.gpunode.runtime.InputFile;
 
 import dev.gpunode.agent.host.ChildWriter;
 import dev.gpunode.agent.host.HostFiles;
 import dev.gpunode.agent.host.HostReader;
-import dev.gpunode.core.plan.Past;
-import dev.gpunode.core.agent.Mirror;
-import dev.gpunode.api.Finding;
-import dev.gpunode.api.Phrases;
+import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
-import dev.gpunode.core.stored.Stored;
+import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.Assignment;
+import dev.gpunode.core.agent.AgentCheckpoint;
+import dev.gpunode.core.plan.LastAppliedState;
+import dev.gpunode.core.stored.Stored;
+import dev.gpunode.runtime.InputFile;
 import dev.gpunode.runtime.Program;
-import dev.gpunode.core.input.PolicyFile;
 import java.nio.file.Path;
 import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
@@ -71,33 +70,33 @@ public final class CheckCommand implements Callable<Integer> {
         var reader = new HostReader(files);
         var paths = assignment.target().software().hostPaths();
         var host = reader.read(paths);
-        var mirror = reader.mirror();
-        if (mirror instanceof Stored.Unreadable<Mirror> bad) {
+        var checkpoint = reader.checkpoint();
+        if (checkpoint instanceof Stored.Unreadable<AgentCheckpoint> bad) {
             return CheckResult.blocked(
                     host,
-                    new Finding(
+                    new StatusReason(
                             Reason.JOURNAL_UNREADABLE,
-                            "The file /" + Mirror.PATH + " " + bad.problem()
+                            "The file /" + AgentCheckpoint.PATH + " " + bad.problem()
                                     + ". Use the release that wrote it, or move it away."));
         }
         if (!host.unloadingModules().isEmpty()) {
             return CheckResult.blocked(
                     host,
-                    new Finding(
+                    new StatusReason(
                             Reason.REBOOT_REQUIRED,
-                            "Kernel module " + Phrases.some(host.unloadingModules())
+                            "Kernel module " + Messages.some(host.unloadingModules())
                                     + " is stuck unloading on this host. Reboot it."));
         }
         var write = ChildWriter.oldestTicket(files);
         if (write.isPresent()) {
             return CheckResult.blocked(
                     host,
-                    new Finding(
+                    new StatusReason(
                             Reason.TRANSITIONING,
                             "An agent began to " + write.get().what() + " at "
                                     + write.get().since() + ". Check again when it has finished."));
         }
-        var past = mirror.readable().map(known -> known.past(host)).orElse(Past.NONE);
+        var past = checkpoint.readable().map(known -> known.past(host)).orElse(LastAppliedState.NONE);
         return CheckResult.of(assignment, host, reader.inspect(host, paths), past);
     }
 }

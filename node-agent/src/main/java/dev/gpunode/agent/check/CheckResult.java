@@ -1,20 +1,20 @@
 package dev.gpunode.agent.check;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
+import dev.gpunode.api.Messages;
+import dev.gpunode.api.StatusReason;
+import dev.gpunode.api.node.Assignment;
+import dev.gpunode.api.node.GpuInfo;
+import dev.gpunode.api.node.ResolvedTarget;
+import dev.gpunode.core.host.DeviceUsage;
 import dev.gpunode.core.host.Host;
-import dev.gpunode.core.host.Inspection;
-import dev.gpunode.core.plan.Past;
+import dev.gpunode.core.operand.Operand;
+import dev.gpunode.core.plan.LastAppliedState;
+import dev.gpunode.core.plan.NodeClusterState;
 import dev.gpunode.core.plan.Plan;
 import dev.gpunode.core.plan.Planner;
 import dev.gpunode.core.plan.Step;
-import dev.gpunode.core.plan.Surroundings;
 import dev.gpunode.core.plan.Warnings;
-import dev.gpunode.api.Finding;
-import dev.gpunode.api.Phrases;
-import dev.gpunode.api.node.AppliedTarget;
-import dev.gpunode.api.node.Assignment;
-import dev.gpunode.api.node.GpuInfo;
-import dev.gpunode.core.operand.Operand;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
@@ -30,16 +30,16 @@ import org.jspecify.annotations.Nullable;
 record CheckResult(
         List<GpuInfo> gpus,
         List<Step> steps,
-        List<Finding> blockers,
-        List<Finding> warnings,
-        @Nullable AppliedTarget target,
+        List<StatusReason> blockers,
+        List<StatusReason> warnings,
+        @Nullable ResolvedTarget target,
         List<String> notes) {
     private static final String WHERE = "this host";
 
     /** With no cluster, a pod that holds a GPU cannot be known to be evictable, so it blocks like any holder. */
-    static CheckResult of(Assignment assignment, Host host, Inspection seen, Past past) {
-        var cluster = Surroundings.assumed(past.applied());
-        var plan = new Planner(WHERE, host, seen, past, cluster).toReach(assignment);
+    static CheckResult of(Assignment assignment, Host host, DeviceUsage usage, LastAppliedState past) {
+        var cluster = NodeClusterState.assumed(past.applied());
+        var plan = new Planner(WHERE, host, usage, past, cluster).toReach(assignment);
         var gpus = host.inventory();
         var absent = assignment.target().deviceIds().stream()
                 .filter(id -> gpus.stream().noneMatch(gpu -> gpu.deviceId().equals(id)))
@@ -48,8 +48,8 @@ record CheckResult(
                         "This check runs no nvidia-smi, so it lists MIG instances to create even if they exist.")
                 .filter(note -> plan instanceof Plan.Change change
                         && change.route().steps().stream()
-                                .anyMatch(step -> step instanceof Step.Divide divide
-                                        && divide.work() == Step.Divide.Work.CREATE_INSTANCE));
+                                .anyMatch(step -> step instanceof Step.Partition partition
+                                        && partition.work() == Step.Partition.Work.CREATE_INSTANCE));
         var notes = Stream.concat(absent, unasked).toList();
         return new CheckResult(
                 gpus,
@@ -64,7 +64,7 @@ record CheckResult(
                 notes);
     }
 
-    static CheckResult blocked(Host host, Finding blocker) {
+    static CheckResult blocked(Host host, StatusReason blocker) {
         return new CheckResult(host.inventory(), List.of(), List.of(blocker), List.of(), null, List.of());
     }
 
@@ -80,8 +80,8 @@ record CheckResult(
                         .put("driver", bind.binding().driver());
             } else {
                 entry.put("name", step.subject());
-                if (step instanceof Step.Divide divide) {
-                    entry.put("address", divide.gpu().toString());
+                if (step instanceof Step.Partition partition) {
+                    entry.put("address", partition.gpu().toString());
                 }
             }
         }
@@ -109,11 +109,11 @@ record CheckResult(
             for (var gpu : gpus) {
                 Stream.ofNullable(gpu.vgpu())
                         .forEach(vgpu -> lines.add(
-                                gpu.address() + " offers the vGPU types " + Phrases.counts(vgpu.offered()) + "."));
+                                gpu.address() + " offers the vGPU types " + Messages.counts(vgpu.offered()) + "."));
                 Stream.ofNullable(gpu.mig())
                         .filter(mig -> !mig.offered().isEmpty())
                         .forEach(mig -> lines.add(
-                                gpu.address() + " offers the MIG profiles " + Phrases.counts(mig.offered()) + "."));
+                                gpu.address() + " offers the MIG profiles " + Messages.counts(mig.offered()) + "."));
             }
             lines.add("");
         }

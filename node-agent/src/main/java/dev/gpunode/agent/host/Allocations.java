@@ -2,8 +2,8 @@ package dev.gpunode.agent.host;
 
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.databind.ObjectMapper;
-import dev.gpunode.core.host.Allocation;
 import dev.gpunode.core.cluster.ResourceNames;
+import dev.gpunode.core.host.Allocation;
 import java.io.UncheckedIOException;
 import java.util.HashMap;
 import java.util.HashSet;

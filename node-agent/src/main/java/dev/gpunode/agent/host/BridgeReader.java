@@ -1,7 +1,7 @@
 package dev.gpunode.agent.host;
 
-import dev.gpunode.core.nvidia.NvSwitch;
 import dev.gpunode.api.hardware.PciAddress;
+import dev.gpunode.core.nvidia.NvSwitch;
 import java.nio.charset.StandardCharsets;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -49,7 +49,8 @@ final class BridgeReader {
         readings.values()
                 .removeIf(r -> r.marked.isCompletedExceptionally() && now - r.startedAt >= RETRY_AFTER.toNanos());
         var started = new ArrayList<CompletableFuture<Boolean>>();
-        for (var address : connectX.stream().filter(known -> !readings.containsKey(known)).toList()) {
+        for (var address :
+                connectX.stream().filter(known -> !readings.containsKey(known)).toList()) {
             var marked = CompletableFuture.supplyAsync(() -> isMarked(address), BridgeReader::inBackground);
             readings.put(address, new Reading(marked, now));
             started.add(marked);
@@ -65,9 +66,17 @@ final class BridgeReader {
             }
         });
         // Only some of a bridge's functions have the mark.
-        var marked = connectX.stream().filter(address -> answers.getOrDefault(address, false)).toList();
-        var bridges = connectX.stream().filter(address -> marked.stream().anyMatch(address::sharesSlotWith)).toList();
-        return new Found(bridges, connectX.stream().filter(a -> !answers.containsKey(a) && !bridges.contains(a)).toList());
+        var marked = connectX.stream()
+                .filter(address -> answers.getOrDefault(address, false))
+                .toList();
+        var bridges = connectX.stream()
+                .filter(address -> marked.stream().anyMatch(address::sharesSlotWith))
+                .toList();
+        return new Found(
+                bridges,
+                connectX.stream()
+                        .filter(a -> !answers.containsKey(a) && !bridges.contains(a))
+                        .toList());
     }
 
     /** A function that has no such data has no such file. */

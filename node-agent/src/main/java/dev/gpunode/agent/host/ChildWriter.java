@@ -1,8 +1,8 @@
 package dev.gpunode.agent.host;
 
-import dev.gpunode.core.plan.HostWrite;
+import dev.gpunode.api.Messages;
 import dev.gpunode.core.agent.Writes;
-import dev.gpunode.api.Phrases;
+import dev.gpunode.core.plan.HostWrite;
 import java.io.IOException;
 import java.nio.channels.FileChannel;
 import java.nio.charset.StandardCharsets;
@@ -82,13 +82,13 @@ public final class ChildWriter implements HostWriter {
     @Override
     public CompletableFuture<Writes.Result> start(HostWrite write) {
         var command = HostCommand.of(write, files);
-        var folder = files.path(TICKETS);
+        var directory = files.path(TICKETS);
         var id = UUID.randomUUID().toString();
-        var ticket = folder.resolve(id + TICKET);
-        var input = folder.resolve(id + ".in");
-        var output = folder.resolve(id + ".out");
+        var ticket = directory.resolve(id + TICKET);
+        var input = directory.resolve(id + ".in");
+        var output = directory.resolve(id + ".out");
         try {
-            Files.createDirectories(folder);
+            Files.createDirectories(directory);
             Files.writeString(input, command.input());
             Files.writeString(ticket, write.describe());
             var line = new ArrayList<>(List.of(
@@ -110,7 +110,7 @@ public final class ChildWriter implements HostWriter {
             child.environment().put("SYSTEMD_IGNORE_CHROOT", "1");
             return child.start().onExit().thenApply(ended -> result(write, ended.exitValue(), ticket, input, output));
         } catch (IOException e) {
-            throw MountedFiles.failure("start a writer in", folder, e);
+            throw MountedFiles.failure("start a writer in", directory, e);
         }
     }
 
@@ -166,14 +166,14 @@ public final class ChildWriter implements HostWriter {
         }
         var error = said.isEmpty()
                 ? (status == LOCK_IS_HELD ? "another writer holds the host lock" : "exit status " + status)
-                : Phrases.clip(said.replace(files.root() + "/", "/").replaceAll("\\s+", " "), 300);
-        return new Writes.Result(clock.instant(), status == 0 ? null : error, HostCommand.isMoot(write, status));
+                : Messages.clip(said.replace(files.root() + "/", "/").replaceAll("\\s+", " "), 300);
+        return new Writes.Result(clock.instant(), status == 0 ? null : error, HostCommand.isSkippable(write, status));
     }
 
     /** A BusyBox shell would run its own applet of that name instead. */
     private static String onPath(String program) {
         return Arrays.stream(System.getenv().getOrDefault("PATH", "").split(":", -1))
-                .map(folder -> Path.of(folder, program))
+                .map(directory -> Path.of(directory, program))
                 .filter(file -> file.isAbsolute() && Files.isExecutable(file))
                 .map(Path::toString)
                 .findFirst()

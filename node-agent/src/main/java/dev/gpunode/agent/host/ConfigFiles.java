@@ -4,7 +4,7 @@ import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.dataformat.toml.TomlMapper;
-import dev.gpunode.api.Phrases;
+import dev.gpunode.api.Messages;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.Map;
@@ -44,7 +44,7 @@ record ConfigFiles(HostFiles files) {
                         ? ""
                         : " near line " + e.getLocation().getLineNr();
                 throw unreadable(path + " is not valid " + format + line + " ("
-                        + Phrases.clip(e.getOriginalMessage(), 120) + ")");
+                        + Messages.clip(e.getOriginalMessage(), 120) + ")");
             }
         });
     }

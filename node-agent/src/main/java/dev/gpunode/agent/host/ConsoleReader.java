@@ -1,8 +1,8 @@
 package dev.gpunode.agent.host;
 
+import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.core.host.Host;
 import dev.gpunode.core.host.PciFunction;
-import dev.gpunode.api.hardware.PciAddress;
 import java.util.List;
 
 /** Finds the GPU, if any, that shows the framebuffer console. */

@@ -1,5 +1,4 @@
 package dev.gpunode.agent.host;
-import java.util.Collection;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.gpunode.core.host.Containerd;
@@ -10,6 +9,7 @@ import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.HashSet;
 import java.util.List;
 import java.util.TreeMap;
@@ -25,11 +25,11 @@ public record ContainerdConfigReader(HostFiles files) {
     /** Throws UncheckedIOException for a configuration that containerd could not load either. */
     public ContainerdConfig read(String mainFile) {
         var loaded = new ArrayList<ContainerdConfig.File>();
-        var seen = new HashSet<Path>();
+        var usage = new HashSet<Path>();
         var pending = new ArrayDeque<>(List.of(new Pending(Path.of(mainFile), false)));
         while (!pending.isEmpty()) {
             var next = pending.removeFirst();
-            if (!seen.add(next.path)) {
+            if (!usage.add(next.path)) {
                 continue;
             }
             var tree = new ConfigFiles(files).toml(next.path.toString());
@@ -82,7 +82,9 @@ public record ContainerdConfigReader(HostFiles files) {
                 return List.of(new Pending(path, parent.behindRelativePattern));
             }
             boolean relative = parent.behindRelativePattern || !name.startsWith("/");
-            return matches(path).stream().map(match -> new Pending(match, relative)).toList();
+            return matches(path).stream()
+                    .map(match -> new Pending(match, relative))
+                    .toList();
         } catch (InvalidPathException | PatternSyntaxException e) {
             throw ConfigFiles.unreadable(parent.path + " imports '" + name + "', which is not a valid path");
         }
@@ -94,11 +96,15 @@ public record ContainerdConfigReader(HostFiles files) {
             // Go negates a class with ^, and has no groups in braces.
             var glob = part.toString().replace("[^", "[!").replace("{", "\\{");
             var matcher = FileSystems.getDefault().getPathMatcher("glob:" + glob);
-            found = found.stream().filter(folder -> files.isFolder(folder.toString())).map(folder -> files.list(folder.toString()).stream()
+            found = found.stream()
+                    .filter(directory -> files.isDirectory(directory.toString()))
+                    .map(directory -> files.list(directory.toString()).stream()
                             .map(Path::of)
                             .filter(matcher::matches)
-                            .map(folder::resolve)
-                            .toList()).flatMap(Collection::stream).toList();
+                            .map(directory::resolve)
+                            .toList())
+                    .flatMap(Collection::stream)
+                    .toList();
         }
         return found;
     }

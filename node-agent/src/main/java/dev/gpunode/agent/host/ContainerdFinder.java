@@ -1,9 +1,9 @@
 package dev.gpunode.agent.host;
 
+import dev.gpunode.api.policy.HostPaths;
 import dev.gpunode.core.host.Containerd;
 import dev.gpunode.core.host.Containerd.Distribution;
 import dev.gpunode.core.host.ContainerdConfig;
-import dev.gpunode.api.policy.HostPaths;
 import java.io.UncheckedIOException;
 import java.util.List;
 import java.util.Optional;
@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
 record ContainerdFinder(HostFiles files, HostPaths paths) {
     private static final List<Distribution> EMBEDDED =
             List.of(Distribution.K3S, Distribution.RKE2, Distribution.K0S, Distribution.MICROK8S);
-    private static final String RANCHER_FOLDER = "/agent/etc/containerd/";
+    private static final String RANCHER_DIRECTORY = "/agent/etc/containerd/";
     private static final String TALOS_MERGED = "/etc/cri/conf.d/cri.toml";
 
     /** The files in which kubeadm gives the kubelet its runtime, with the one that takes precedence first. */
@@ -55,10 +55,10 @@ record ContainerdFinder(HostFiles files, HostPaths paths) {
 
     /** NVIDIA's instructions name templates and drop-in files, which tell the distribution but are not its main file. */
     private static Place named(String file) {
-        if (file.contains(RANCHER_FOLDER)) {
-            var folder = file.substring(0, file.indexOf(RANCHER_FOLDER)) + RANCHER_FOLDER;
+        if (file.contains(RANCHER_DIRECTORY)) {
+            var directory = file.substring(0, file.indexOf(RANCHER_DIRECTORY)) + RANCHER_DIRECTORY;
             return new Place(
-                    file.contains("rke2") ? Distribution.RKE2 : Distribution.K3S, folder + "config.toml", null);
+                    file.contains("rke2") ? Distribution.RKE2 : Distribution.K3S, directory + "config.toml", null);
         }
         if (file.startsWith("/etc/k0s/")) {
             return Place.of(Distribution.K0S);
@@ -70,18 +70,24 @@ record ContainerdFinder(HostFiles files, HostPaths paths) {
     }
 
     private Place search() {
-        var talos = Stream.of(Distribution.TALOS.mainFile(), TALOS_MERGED).filter(files::exists).findFirst();
+        var talos = Stream.of(Distribution.TALOS.mainFile(), TALOS_MERGED)
+                .filter(files::exists)
+                .findFirst();
         if (talos.isPresent()) {
             return new Place(Distribution.TALOS, talos.get(), null);
         }
-        var running = EMBEDDED.stream().filter(known -> isSocketNamed()
+        var running = EMBEDDED.stream()
+                .filter(known -> isSocketNamed()
                         ? isSame(known.socket(), paths.containerdSocket())
-                        : files.exists(known.socket())).toList();
+                        : files.exists(known.socket()))
+                .toList();
         // With no socket at all, the host is a copy or is still starting.
         boolean plainRuns = isSocketNamed() || files.exists(Distribution.PLAIN.socket());
-        var found = (running.isEmpty() && !plainRuns ? EMBEDDED : running).stream().filter(this::isConfigured).toList();
+        var found = (running.isEmpty() && !plainRuns ? EMBEDDED : running)
+                .stream().filter(this::isConfigured).toList();
         if (found.size() > 1) {
-            var titles = String.join(" and ", found.stream().map(Distribution::title).toList());
+            var titles =
+                    String.join(" and ", found.stream().map(Distribution::title).toList());
             return new Place(found.get(0), found.get(0).mainFile(), titles + " each have a containerd there");
         }
         if (found.size() == 1) {

@@ -1,12 +1,12 @@
 package dev.gpunode.agent.host;
-import java.util.Collection;
 
+import dev.gpunode.api.node.ResolvedStack;
 import dev.gpunode.core.host.DeviceFiles;
 import dev.gpunode.core.host.DriverContainer;
 import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.nvidia.Nvidia;
-import dev.gpunode.api.node.Stack;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -20,7 +20,9 @@ record DeviceFileReader(HostFiles files) {
     private static final String CAPABILITY = "nvidia-cap";
 
     DeviceFiles read(List<PciFunction> functions, DriverContainer container) {
-        var gpus = functions.stream().filter(function -> function.isGpu() && function.isOn(Nvidia.DRIVER)).toList();
+        var gpus = functions.stream()
+                .filter(function -> function.isGpu() && function.isOn(Nvidia.DRIVER))
+                .toList();
         boolean onHost = container.mounts().isEmpty() && container.running() == DriverContainer.Running.NO;
         if (gpus.isEmpty() || !(onHost || container.up())) {
             return DeviceFiles.COMPLETE;
@@ -31,18 +33,24 @@ record DeviceFileReader(HostFiles files) {
         if (major.isEmpty()) {
             return DeviceFiles.COMPLETE;
         }
-        var root = onHost ? "" : Stack.MANAGED_DRIVER_ROOT;
+        var root = onHost ? "" : ResolvedStack.MANAGED_DRIVER_ROOT;
         var nodes = new ArrayList<DeviceFiles.Node>();
         nodes.add(new DeviceFiles.Node(root + "/dev/nvidiactl", major.get(), CONTROL_MINOR));
         nodes.add(new DeviceFiles.Node(root + "/dev/nvidia-modeset", major.get(), MODESET_MINOR));
-        gpus.stream().map(PciFunction::nodes).flatMap(Collection::stream).filter(Nvidia::isGpuNode).toList()
+        gpus.stream()
+                .map(PciFunction::nodes)
+                .flatMap(Collection::stream)
+                .filter(Nvidia::isGpuNode)
+                .toList()
                 .forEach(path -> nodes.add(new DeviceFiles.Node(root + path, major.get(), numberIn(path))));
         Optional.ofNullable(majors.get("nvidia-uvm")).ifPresent(uvm -> {
             nodes.add(new DeviceFiles.Node(root + "/dev/nvidia-uvm", uvm, 0));
             nodes.add(new DeviceFiles.Node(root + "/dev/nvidia-uvm-tools", uvm, 1));
         });
         Optional.ofNullable(majors.get("nvidia-caps")).ifPresent(caps -> nodes.addAll(capabilities(root, caps)));
-        var present = nodes.stream().filter(node -> files.exists(node.path().substring(1))).toList();
+        var present = nodes.stream()
+                .filter(node -> files.exists(node.path().substring(1)))
+                .toList();
         // In a driver container, nvidia-smi and the toolkit create the nodes.
         return new DeviceFiles(
                 onHost && !files.exists("sys/module/" + Nvidia.UVM_MODULE),
@@ -52,10 +60,10 @@ record DeviceFileReader(HostFiles files) {
 
     /** The nodes of MIG instances, which nvidia-smi creates along with each instance. */
     private List<DeviceFiles.Node> capabilities(String root, int major) {
-        var folder = root + "/dev/nvidia-caps";
-        return files.list(folder.substring(1)).stream()
+        var directory = root + "/dev/nvidia-caps";
+        return files.list(directory.substring(1)).stream()
                 .filter(name -> name.matches(CAPABILITY + "[0-9]{1,6}"))
-                .map(name -> new DeviceFiles.Node(folder + "/" + name, major, numberIn(name)))
+                .map(name -> new DeviceFiles.Node(directory + "/" + name, major, numberIn(name)))
                 .toList();
     }
 

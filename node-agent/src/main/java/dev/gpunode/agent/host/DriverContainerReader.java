@@ -1,10 +1,10 @@
 package dev.gpunode.agent.host;
 
+import dev.gpunode.api.node.ResolvedStack;
+import dev.gpunode.core.agent.AgentCheckpoint;
 import dev.gpunode.core.host.DriverContainer;
 import dev.gpunode.core.host.Mount;
 import dev.gpunode.core.nvidia.DriverFiles;
-import dev.gpunode.core.agent.Mirror;
-import dev.gpunode.api.node.Stack;
 import java.io.UncheckedIOException;
 import java.util.List;
 import java.util.Optional;
@@ -17,28 +17,28 @@ record DriverContainerReader(HostFiles files, ProcessFinder foreignScripts) {
     /**
      * Finds the main process of a driver container that is not ours. GPU Operator's vGPU manager writes no pid file, so only that
      * process shows that it lives (gpu-driver-container, vgpu-manager). On OpenShift it has another name. Every container of ours
-     * mounts the agent's state folder.
+     * mounts the agent's state directory.
      */
     static ProcessFinder foreignScripts(HostFiles files) {
         return new ProcessFinder(
                 files,
                 List.of("nvidia-driver", "ocp_dtk_entrypoint"),
-                process -> files.lines(process + "/mountinfo", line -> line.contains(" /" + Mirror.FOLDER + " "))
+                process -> files.lines(
+                                process + "/mountinfo", line -> line.contains(" /" + AgentCheckpoint.DIRECTORY + " "))
                         .orElse(List.of())
                         .isEmpty());
     }
 
     DriverContainer read() {
         // Process 1 shows the host's own mounts. The agent's namespace can keep copies of what the host has lost.
-        var mounts =
-                files
-                        .lines("proc/1/mountinfo", line -> line.contains(Stack.MANAGED_DRIVER_ROOT))
-                        .orElse(List.of())
-                        .stream()
-                        .map(line -> Mount.parse(line)
-                                .orElseThrow(() -> HostFiles.malformed(files.path("proc/1/mountinfo"), line)))
-                        .filter(mount -> mount.isWithin(Stack.MANAGED_DRIVER_ROOT))
-                        .toList();
+        var mounts = files
+                .lines("proc/1/mountinfo", line -> line.contains(ResolvedStack.MANAGED_DRIVER_ROOT))
+                .orElse(List.of())
+                .stream()
+                .map(line ->
+                        Mount.parse(line).orElseThrow(() -> HostFiles.malformed(files.path("proc/1/mountinfo"), line)))
+                .filter(mount -> mount.isWithin(ResolvedStack.MANAGED_DRIVER_ROOT))
+                .toList();
         // A container records itself before it takes the gate file, so in this order one of the two is always seen.
         boolean gateOpen = mounts.isEmpty() && files.exists(DriverFiles.GATE);
         var started = files.text(DriverFiles.STARTED).orElse(null);
@@ -69,7 +69,7 @@ record DriverContainerReader(HostFiles files, ProcessFinder foreignScripts) {
                 .flatMap(pid -> whileAlive("proc/" + pid + "/comm"))
                 .filter(command -> command.startsWith("nvidia-driver"))
                 .isPresent();
-        // The kubelet makes the firmware folder for the container, long before that has built its driver and mounted
+        // The kubelet makes the firmware directory for the container, long before that has built its driver and mounted
         // its root.
         boolean mayRun = mounted || files.exists(DriverFiles.FIRMWARE);
         return foreign || (mayRun && foreignScripts.findsOne())

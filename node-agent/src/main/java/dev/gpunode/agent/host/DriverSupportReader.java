@@ -9,7 +9,7 @@ import java.util.regex.Pattern;
 
 /** Reads what decides whether an NVIDIA driver can work on a host. */
 record DriverSupportReader(HostFiles files) {
-    private static final List<String> LIBRARY_FOLDERS = List.of(
+    private static final List<String> LIBRARY_DIRECTORIES = List.of(
             "usr/lib/x86_64-linux-gnu",
             "usr/lib/aarch64-linux-gnu",
             "usr/lib64",
@@ -34,8 +34,8 @@ record DriverSupportReader(HostFiles files) {
 
     /** Programs load libnvidia-ml.so.1, which links to the file that has the version in its name. */
     private List<String> libraryVersions(String driverRoot) {
-        return LIBRARY_FOLDERS.stream()
-                .map(folder -> driverRoot + "/" + folder + "/libnvidia-ml.so.1")
+        return LIBRARY_DIRECTORIES.stream()
+                .map(directory -> driverRoot + "/" + directory + "/libnvidia-ml.so.1")
                 .filter(files::exists)
                 .flatMap(link -> LIBRARY.matcher(files.path(link).toString()).results())
                 .map(name -> name.group(1))

@@ -1,13 +1,13 @@
 package dev.gpunode.agent.host;
-import java.util.stream.Stream;
 
+import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.core.host.Fabric;
 import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.nvidia.NvSwitch;
 import dev.gpunode.core.nvidia.Nvidia;
-import dev.gpunode.api.hardware.PciAddress;
 import java.io.UncheckedIOException;
 import java.util.List;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Reads whether the GPUs are joined by NVSwitches, and whether Fabric Manager serves them. */
@@ -21,9 +21,12 @@ final class FabricReader {
     }
 
     Fabric read(List<PciFunction> functions, BridgeReader.Found connectX, @Nullable String driverRoot) {
-        var onPci =
-                functions.stream().filter(f -> Nvidia.isSwitch(f.id(), f.classCode())).map(PciFunction::address).toList();
-        var switches = Stream.concat(onPci.stream(), connectX.bridges().stream()).toList();
+        var onPci = functions.stream()
+                .filter(f -> Nvidia.isSwitch(f.id(), f.classCode()))
+                .map(PciFunction::address)
+                .toList();
+        var switches =
+                Stream.concat(onPci.stream(), connectX.bridges().stream()).toList();
         var gpus = functions.stream().filter(PciFunction::isGpu).toList();
         if (!switches.isEmpty()) {
             return new Fabric(switches, List.of(), manager(gpus, driverRoot));
@@ -51,6 +54,7 @@ final class FabricReader {
 
     private boolean isInstalledUnder(String root) {
         var relative = root.replaceFirst("^/+", "");
-        return Nvidia.PROGRAM_FOLDERS.stream().anyMatch(folder -> files.exists(relative + folder + "/" + NvSwitch.MANAGER_PROGRAM));
+        return Nvidia.PROGRAM_DIRECTORIES.stream()
+                .anyMatch(directory -> files.exists(relative + directory + "/" + NvSwitch.MANAGER_PROGRAM));
     }
 }

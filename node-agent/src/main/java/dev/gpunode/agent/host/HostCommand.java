@@ -1,10 +1,10 @@
 package dev.gpunode.agent.host;
 
+import dev.gpunode.api.node.HostGpuClient;
+import dev.gpunode.api.node.ResolvedStack;
 import dev.gpunode.core.nvidia.DriverFiles;
 import dev.gpunode.core.nvidia.Nvidia;
 import dev.gpunode.core.plan.HostWrite;
-import dev.gpunode.api.node.HostUser;
-import dev.gpunode.api.node.Stack;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
@@ -16,7 +16,7 @@ import java.util.stream.Stream;
  * @param input its standard input
  */
 public record HostCommand(List<String> arguments, String input) {
-    /** What is in the folder is moved across, never deleted. */
+    /** What is in the directory is moved across, never deleted. */
     private static final String RENEW = """
             set -e
             mkdir -p "$1" "$1.$$"
@@ -68,12 +68,12 @@ public record HostCommand(List<String> arguments, String input) {
 
     /** Only a driver container's root is a whole system. A host's driver that lies apart runs on the host's own. */
     static HostCommand inDriverRoot(HostFiles files, String driverRoot, String program, List<String> arguments) {
-        boolean managed = driverRoot.equals(Stack.MANAGED_DRIVER_ROOT);
+        boolean managed = driverRoot.equals(ResolvedStack.MANAGED_DRIVER_ROOT);
         var root = managed ? files.path(DriverFiles.ROOT) : files.root();
         var path = managed || driverRoot.equals("/") || program.startsWith("/")
                 ? program
-                : Nvidia.PROGRAM_FOLDERS.stream()
-                        .map(folder -> driverRoot + "/" + folder + "/" + program)
+                : Nvidia.PROGRAM_DIRECTORIES.stream()
+                        .map(directory -> driverRoot + "/" + directory + "/" + program)
                         .filter(files::exists)
                         .findFirst()
                         .orElse(program);
@@ -118,7 +118,14 @@ public record HostCommand(List<String> arguments, String input) {
         if (write instanceof HostWrite.RenewDriverRoot renew) {
             var gate = renew.openGate() ? "/" + DriverFiles.GATE : "";
             return inHostNamespace(
-                    files, "sh", "-c", RENEW, "renew", Stack.MANAGED_DRIVER_ROOT, "/" + DriverFiles.STARTED, gate);
+                    files,
+                    "sh",
+                    "-c",
+                    RENEW,
+                    "renew",
+                    ResolvedStack.MANAGED_DRIVER_ROOT,
+                    "/" + DriverFiles.STARTED,
+                    gate);
         }
         if (write instanceof HostWrite.Remove remove) {
             return new HostCommand(
@@ -127,7 +134,7 @@ public record HostCommand(List<String> arguments, String input) {
         if (write instanceof HostWrite.EndPersistence end) {
             return inDriverRoot(
                     files,
-                    Stack.MANAGED_DRIVER_ROOT,
+                    ResolvedStack.MANAGED_DRIVER_ROOT,
                     Nvidia.SMI,
                     List.of("-i", end.address().toString(), "-pm", "0"));
         }
@@ -162,11 +169,11 @@ public record HostCommand(List<String> arguments, String input) {
     }
 
     /** A unit may have been uninstalled since it was stopped, and a firmware framebuffer does not outlive VFIO. */
-    public static boolean isMoot(HostWrite write, int exitStatus) {
+    public static boolean isSkippable(HostWrite write, int exitStatus) {
         return write instanceof HostWrite.Switch turn
                 && turn.on()
-                && (turn.user().kind() == HostUser.Kind.CONSOLE
-                        || (turn.user().kind() == HostUser.Kind.SERVICE && exitStatus == NO_SUCH_UNIT));
+                && (turn.user().kind() == HostGpuClient.Kind.CONSOLE
+                        || (turn.user().kind() == HostGpuClient.Kind.SERVICE && exitStatus == NO_SUCH_UNIT));
     }
 
     /** dd makes exactly one write, and reports the kernel's error in words. */
@@ -184,8 +191,8 @@ public record HostCommand(List<String> arguments, String input) {
         var arguments = new ArrayList<>(List.of("modprobe", "-d", files.root().toString()));
         MODPROBE_SETTINGS.stream()
                 .filter(files::exists)
-                .forEach(folder ->
-                        arguments.addAll(List.of("-C", files.path(folder).toString())));
+                .forEach(directory ->
+                        arguments.addAll(List.of("-C", files.path(directory).toString())));
         arguments.add(module);
         return new HostCommand(arguments, "");
     }

@@ -1,6 +1,6 @@
 package dev.gpunode.agent.host;
 
-import dev.gpunode.api.Phrases;
+import dev.gpunode.api.Messages;
 import dev.gpunode.core.input.BadInputException;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -18,7 +18,7 @@ public interface HostFiles {
         var files = new MountedFiles(root.toAbsolutePath().normalize());
         if (Files.notExists(files.root().resolve(PciReader.DEVICES)) || Files.isRegularFile(files.root())) {
             throw new BadInputException("--host-root " + root + " has no " + PciReader.DEVICES
-                    + "; give the host's root folder, or a copy of it that keeps symbolic links (cp -a)");
+                    + "; give the host's root directory, or a copy of it that keeps symbolic links (cp -a)");
         }
         return files;
     }
@@ -40,12 +40,12 @@ public interface HostFiles {
     /** What a link in sysfs or procfs holds. */
     Optional<Path> link(String relative);
 
-    /** The names in a folder, sorted. */
+    /** The names in a directory, sorted. */
     List<String> list(String relative);
 
     boolean exists(String relative);
 
-    boolean isFolder(String relative);
+    boolean isDirectory(String relative);
 
     Optional<Instant> modified(String relative);
 
@@ -89,7 +89,7 @@ public interface HostFiles {
     }
 
     static UncheckedIOException malformed(Path file, String text) {
-        var problem = file + " holds '" + Phrases.clip(text, 80) + "', which the kernel never writes there";
+        var problem = file + " holds '" + Messages.clip(text, 80) + "', which the kernel never writes there";
         return new UncheckedIOException(problem, new IOException(problem));
     }
 }

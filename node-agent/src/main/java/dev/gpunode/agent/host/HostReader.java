@@ -1,18 +1,18 @@
 package dev.gpunode.agent.host;
 
+import dev.gpunode.api.hardware.PciAddress;
+import dev.gpunode.api.policy.HostPaths;
+import dev.gpunode.core.agent.AgentCheckpoint;
+import dev.gpunode.core.host.DeviceUsage;
 import dev.gpunode.core.host.Host;
 import dev.gpunode.core.host.HostProcess;
-import dev.gpunode.core.host.Inspection;
 import dev.gpunode.core.host.KernelModule;
 import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.host.Vfio;
 import dev.gpunode.core.nvidia.DriverFiles;
 import dev.gpunode.core.nvidia.Nvidia;
-import dev.gpunode.core.plan.Service;
-import dev.gpunode.core.agent.Mirror;
+import dev.gpunode.core.plan.NodeReadiness;
 import dev.gpunode.core.stored.Stored;
-import dev.gpunode.api.hardware.PciAddress;
-import dev.gpunode.api.policy.HostPaths;
 import java.io.UncheckedIOException;
 import java.time.Duration;
 import java.util.HashMap;
@@ -50,7 +50,10 @@ public final class HostReader implements HostObserver {
         var bus = pci.scan();
         var connectX = bridges.among(bus.nvidia().isEmpty() ? List.of() : bus.connectX());
         // A bridge that does not answer now may be part of the applied target, and it is not missing.
-        var functions = pci.functions(bus, Stream.concat(connectX.bridges().stream(), connectX.unread().stream()).toList());
+        var functions = pci.functions(
+                bus,
+                Stream.concat(connectX.bridges().stream(), connectX.unread().stream())
+                        .toList());
         var installed = new SoftwareReader(files, paths).read(modules);
         var drivers = Set.copyOf(files.list(PciReader.DRIVERS));
         var container = new DriverContainerReader(files, foreignDriver).read();
@@ -72,7 +75,7 @@ public final class HostReader implements HostObserver {
     }
 
     @Override
-    public Inspection inspect(Host host, HostPaths paths) {
+    public DeviceUsage inspect(Host host, HostPaths paths) {
         var found = new ProcessReader(files).read();
         var overrides = new HashMap<PciAddress, String>();
         var locks = new HashMap<PciAddress, Boolean>();
@@ -87,7 +90,7 @@ public final class HostReader implements HostObserver {
                 files.text(Nvidia.unbindLockPath(address)).ifPresent(state -> locks.put(address, state.equals("1")));
             }
         }
-        return new Inspection(
+        return new DeviceUsage(
                 found.processes(), found.hidden(), overrides, locks, Allocations.read(files, HostPaths.KUBELET_ROOT));
     }
 
@@ -105,9 +108,9 @@ public final class HostReader implements HostObserver {
     }
 
     @Override
-    public Stored<Mirror> mirror() {
+    public Stored<AgentCheckpoint> checkpoint() {
         try {
-            return Mirror.read(files.text(Mirror.PATH).orElse(null));
+            return AgentCheckpoint.read(files.text(AgentCheckpoint.PATH).orElse(null));
         } catch (UncheckedIOException e) {
             return new Stored.Unreadable<>("is unreadable (" + e.getMessage() + ")");
         }
@@ -115,7 +118,7 @@ public final class HostReader implements HostObserver {
 
     private Map<String, String> markers() {
         var markers = new TreeMap<String, String>();
-        Stream.concat(Service.MARKERS.stream(), Stream.of(DriverFiles.UNATTENDED))
+        Stream.concat(NodeReadiness.MARKERS.stream(), Stream.of(DriverFiles.UNATTENDED))
                 .forEach(name -> files.text(DriverFiles.markerPath(name)).ifPresent(text -> markers.put(name, text)));
         return markers;
     }
@@ -129,12 +132,12 @@ public final class HostReader implements HostObserver {
     }
 
     private void add(String name, Map<String, KernelModule> modules) {
-        var folder = "sys/module/" + name;
-        if (!modules.containsKey(name) && files.exists(folder)) {
+        var directory = "sys/module/" + name;
+        if (!modules.containsKey(name) && files.exists(directory)) {
             var module = new KernelModule(
-                    files.text(folder + "/initstate").filter("going"::equals).isPresent(),
-                    files.number(folder + "/refcnt").orElse(0),
-                    files.list(folder + "/holders"));
+                    files.text(directory + "/initstate").filter("going"::equals).isPresent(),
+                    files.number(directory + "/refcnt").orElse(0),
+                    files.list(directory + "/holders"));
             modules.put(name, module);
             module.dependents().forEach(dependent -> add(dependent, modules));
         }

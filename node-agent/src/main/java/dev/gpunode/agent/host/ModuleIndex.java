@@ -23,22 +23,21 @@ record ModuleIndex(
 
     /** The index runs to megabytes, so an earlier reading is kept while its stamp holds. */
     static ModuleIndex read(HostFiles files, @Nullable ModuleIndex earlier) {
-        var folder = folder(files);
-        var stamp = folder + files.modified(folder + "modules.dep") + files.modified(folder + "modules.alias");
+        var directory = directory(files);
+        var stamp = directory + files.modified(directory + "modules.dep") + files.modified(directory + "modules.alias");
         if (earlier != null && earlier.stamp.equals(stamp)) {
             return earlier;
         }
-        var aliases =
-                files
-                        .lines(folder + "modules.alias", line -> line.startsWith("alias vfio_pci:"))
-                        .orElse(List.of())
-                        .stream()
-                        .map(line -> line.split("\\s+", -1))
-                        .filter(words -> words.length >= 3)
-                        .map(words -> new Vfio.Alias(words[1], words[2]))
-                        .toList();
-        var loadable = modules(files, folder + "modules.dep");
-        var builtIn = modules(files, folder + "modules.builtin");
+        var aliases = files
+                .lines(directory + "modules.alias", line -> line.startsWith("alias vfio_pci:"))
+                .orElse(List.of())
+                .stream()
+                .map(line -> line.split("\\s+", -1))
+                .filter(words -> words.length >= 3)
+                .map(words -> new Vfio.Alias(words[1], words[2]))
+                .toList();
+        var loadable = modules(files, directory + "modules.dep");
+        var builtIn = modules(files, directory + "modules.builtin");
         // Without a whole index nothing is known to be missing, and modprobe has the last word.
         boolean hasVfio = loadable.isEmpty()
                 || builtIn.isEmpty()
@@ -49,7 +48,7 @@ record ModuleIndex(
         return new ModuleIndex(stamp, aliases, hasVfio, hasNvidia, loadable.isPresent() && !hasNvidia);
     }
 
-    private static String folder(HostFiles files) {
+    private static String directory(HostFiles files) {
         var base = files.exists("lib/modules") ? "lib/modules" : "usr/lib/modules";
         var release = files.text("proc/sys/kernel/osrelease").orElseGet(() -> {
             var installed = files.list(base);

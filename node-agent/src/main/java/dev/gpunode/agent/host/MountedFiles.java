@@ -28,7 +28,7 @@ import java.util.function.Predicate;
 
 /** A host's files, where its root is mounted or copied. */
 public record MountedFiles(Path root) implements HostFiles {
-    private static final int MOST_LINKS = 40;
+    private static final int MAX_LINKS = 40;
     /** Bytes in a file that is read whole, or in one line of any other. */
     private static final int LONGEST = 4 << 20;
 
@@ -45,7 +45,7 @@ public record MountedFiles(Path root) implements HostFiles {
         if (relative.startsWith("sys/") || relative.startsWith("proc/")) {
             return root.resolve(relative);
         }
-        return follow(root, Path.of("/" + relative), MOST_LINKS);
+        return follow(root, Path.of("/" + relative), MAX_LINKS);
     }
 
     private Path follow(Path start, Path rest, int linksLeft) {
@@ -115,8 +115,8 @@ public record MountedFiles(Path root) implements HostFiles {
 
     @Override
     public List<String> list(String relative) {
-        return attempt(path(relative), folder -> {
-                    try (var entries = Files.list(folder)) {
+        return attempt(path(relative), directory -> {
+                    try (var entries = Files.list(directory)) {
                         return entries.map(entry -> String.valueOf(entry.getFileName()))
                                 .sorted()
                                 .toList();
@@ -134,7 +134,7 @@ public record MountedFiles(Path root) implements HostFiles {
     }
 
     @Override
-    public boolean isFolder(String relative) {
+    public boolean isDirectory(String relative) {
         return Files.isDirectory(path(relative));
     }
 
@@ -188,17 +188,17 @@ public record MountedFiles(Path root) implements HostFiles {
     }
 
     private static void replace(Path file, String text, FileAttribute<?>... mode) {
-        var folder = Objects.requireNonNull(file.getParent());
+        var directory = Objects.requireNonNull(file.getParent());
         var draft = draftOf(file);
         try {
-            Files.createDirectories(folder);
+            Files.createDirectories(directory);
             if (Files.isRegularFile(draft)) {
                 Files.delete(draft);
             }
             Files.writeString(Files.createFile(draft, mode), text);
             sync(draft);
             Files.move(draft, file, StandardCopyOption.ATOMIC_MOVE);
-            sync(folder);
+            sync(directory);
         } catch (IOException e) {
             throw failure("write", file, e);
         }
@@ -207,10 +207,10 @@ public record MountedFiles(Path root) implements HostFiles {
     @Override
     public void createLink(String relative, String target) {
         int slash = relative.lastIndexOf('/');
-        var folder = path(relative.substring(0, slash));
-        var link = folder.resolve(relative.substring(slash + 1));
+        var directory = path(relative.substring(0, slash));
+        var link = directory.resolve(relative.substring(slash + 1));
         try {
-            Files.createDirectories(folder);
+            Files.createDirectories(directory);
             Files.deleteIfExists(link);
             Files.createSymbolicLink(link, Path.of(target));
         } catch (IOException e) {

@@ -1,12 +1,11 @@
 package dev.gpunode.agent.host;
-import java.util.stream.Stream;
 
+import dev.gpunode.api.hardware.DeviceId;
+import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.host.Vfio;
 import dev.gpunode.core.nvidia.NvSwitch;
 import dev.gpunode.core.nvidia.Nvidia;
-import dev.gpunode.api.hardware.DeviceId;
-import dev.gpunode.api.hardware.PciAddress;
 import java.io.UncheckedIOException;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -18,6 +17,7 @@ import java.util.Set;
 import java.util.TreeMap;
 import java.util.TreeSet;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Reads NVIDIA's PCI functions, and whatever shares an IOMMU group with them, from sysfs. */
@@ -55,7 +55,8 @@ record PciReader(HostFiles files, List<Vfio.Alias> vfioAliases) {
 
     List<PciFunction> functions(Bus bus, List<PciAddress> bridges) {
         var groups = bus.groups();
-        var wanted = new HashSet<>(Stream.concat(bus.nvidia().stream(), bridges.stream()).toList());
+        var wanted = new HashSet<>(
+                Stream.concat(bus.nvidia().stream(), bridges.stream()).toList());
         var shared = wanted.stream()
                 .flatMap(a -> groups.getOrDefault(a, Optional.empty()).stream())
                 .toList();
@@ -120,7 +121,7 @@ record PciReader(HostFiles files, List<Vfio.Alias> vfioAliases) {
 
     /**
      * The kernel removes the driver's link first, and NVIDIA's driver then waits for the GPU's users before it removes the
-     * GPU's folder under /proc. Any write to the function would wait with it.
+     * GPU's directory under /proc. Any write to the function would wait with it.
      */
     private boolean isLeavingNvidia(PciAddress address, @Nullable String driver) {
         return driver == null

@@ -14,7 +14,7 @@ final class ProcessFinder {
     private final Predicate<String> counts;
     private @Nullable String lastFound;
 
-    /** {@code counts} is given the folder of a process that has one of the names. */
+    /** {@code counts} is given the directory of a process that has one of the names. */
     ProcessFinder(HostFiles files, List<String> programs, Predicate<String> counts) {
         this.files = files;
         this.names = programs.stream().map(ProcessFinder::asTheKernelCutsIt).toList();
@@ -34,22 +34,22 @@ final class ProcessFinder {
     }
 
     /** A process that exits between the open and the read gives an error, and is then gone. */
-    private boolean matches(String folder) {
+    private boolean matches(String directory) {
         try {
-            return isWanted(folder);
+            return isWanted(directory);
         } catch (UncheckedIOException e) {
-            return isWanted(folder);
+            return isWanted(directory);
         }
     }
 
-    private boolean isWanted(String folder) {
-        return files.text(folder + "/comm")
+    private boolean isWanted(String directory) {
+        return files.text(directory + "/comm")
                         .map(ProcessFinder::asTheKernelCutsIt)
                         .filter(names::contains)
                         .isPresent()
-                && !files.text(folder + "/stat").orElse("").matches("(?s).*\\) [ZX] .*")
-                && counts.test(folder)
-                && files.exists(folder);
+                && !files.text(directory + "/stat").orElse("").matches("(?s).*\\) [ZX] .*")
+                && counts.test(directory)
+                && files.exists(directory);
     }
 
     private static String asTheKernelCutsIt(String name) {

@@ -14,7 +14,7 @@ import java.util.regex.Pattern;
 /** Walks /proc for the processes that hold a GPU's device files, by descriptor or by mapping alone. */
 final class ProcessReader {
     private static final Pattern PID = Pattern.compile("[0-9]{1,9}");
-    private static final List<String> DEVICE_FOLDERS = List.of("/dev/vfio/", "/dev/dri/", "/dev/snd/");
+    private static final List<String> DEVICE_DIRECTORIES = List.of("/dev/vfio/", "/dev/dri/", "/dev/snd/");
 
     private final HostFiles files;
     private final boolean byNumber;
@@ -57,26 +57,27 @@ final class ProcessReader {
     }
 
     private Optional<HostProcess> process(String pid) {
-        var folder = "proc/" + pid + "/";
+        var directory = "proc/" + pid + "/";
         var devices = new TreeSet<String>();
-        for (var fd : files.list(folder + "fd")) {
-            files.link(folder + "fd/" + fd)
-                    .flatMap(path -> device(path.toString(), folder + "fd/" + fd))
+        for (var fd : files.list(directory + "fd")) {
+            files.link(directory + "fd/" + fd)
+                    .flatMap(path -> device(path.toString(), directory + "fd/" + fd))
                     .ifPresent(devices::add);
         }
-        for (var line : files.lines(folder + "maps", ProcessReader::mayBeDevice).orElse(List.of())) {
+        for (var line :
+                files.lines(directory + "maps", ProcessReader::mayBeDevice).orElse(List.of())) {
             var fields = line.split("\\s+", 6);
             if (fields.length == 6) {
-                device(fields[5], folder + "map_files/" + fields[0].replaceAll("\\b0+(?=\\w)", ""))
+                device(fields[5], directory + "map_files/" + fields[0].replaceAll("\\b0+(?=\\w)", ""))
                         .ifPresent(devices::add);
             }
         }
-        var cgroup = files.text(folder + "cgroup").orElse("");
+        var cgroup = files.text(directory + "cgroup").orElse("");
         if (devices.isEmpty() && Nvidia.SERVICES.stream().noneMatch(cgroup::contains)) {
             return Optional.empty();
         }
         var process = HostProcess.of(
-                Integer.parseInt(pid), files.text(folder + "comm").orElse("?"), cgroup, devices);
+                Integer.parseInt(pid), files.text(directory + "comm").orElse("?"), cgroup, devices);
         boolean service = process.unit() != null && Nvidia.SERVICES.contains(process.unit());
         return service || !devices.isEmpty() ? Optional.of(process) : Optional.empty();
     }
@@ -95,7 +96,8 @@ final class ProcessReader {
         }
         var usual = path.substring(Math.max(0, path.lastIndexOf("/dev/")));
         var named = Optional.of(usual)
-                .filter(p -> Nvidia.isDriverNode(p) || DEVICE_FOLDERS.stream().anyMatch(p::startsWith));
+                .filter(p ->
+                        Nvidia.isDriverNode(p) || DEVICE_DIRECTORIES.stream().anyMatch(p::startsWith));
         return byNumber && path.startsWith("/") ? numbered(handle).or(() -> named) : named;
     }
 

@@ -1,11 +1,11 @@
 package dev.gpunode.agent.host;
-import java.util.Collection;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import dev.gpunode.api.policy.HostPaths;
 import dev.gpunode.core.host.RuntimeSettings;
 import dev.gpunode.core.host.Runtimes;
-import dev.gpunode.api.policy.HostPaths;
 import java.io.UncheckedIOException;
+import java.util.Collection;
 import java.util.List;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
@@ -27,7 +27,7 @@ record RuntimeReader(HostFiles files, HostPaths paths) {
         }
     }
 
-    /** CRI-O reads every file under its drop-in folder, whatever its name (UpdateFromPath in its pkg/config/config.go). */
+    /** CRI-O reads every file under its drop-in directory, whatever its name (UpdateFromPath in its pkg/config/config.go). */
     private Runtimes.Other crio() {
         var sections = Stream.concat(Stream.of("/etc/crio/crio.conf"), walk("/etc/crio/crio.conf.d", 0))
                 .flatMap(path -> new ConfigFiles(files).toml(path).stream())
@@ -39,7 +39,7 @@ record RuntimeReader(HostFiles files, HostPaths paths) {
                         section.path("default_runtime").textValue(),
                         null))
                 .reduce(RuntimeSettings::overlaidBy);
-        var hookFolders = sections.stream()
+        var hookDirectories = sections.stream()
                 .filter(section -> section.has("hooks_dir"))
                 .reduce((earlier, later) -> later)
                 .map(section -> section.get("hooks_dir")
@@ -47,23 +47,26 @@ record RuntimeReader(HostFiles files, HostPaths paths) {
                         .map(JsonNode::asText)
                         .toList())
                 .orElse(List.of(CRIO_HOOKS));
-        var hook =
-                hookFolders.stream().map(folder -> files.list(folder).stream().map(name -> folder + "/" + name).toList()).flatMap(Collection::stream)
-                        .filter(path -> path.endsWith(".json"))
-                        .flatMap(path -> new ConfigFiles(files).json(path).stream())
-                        .map(tree -> tree.at("/hook/path").asText(""))
-                        .filter(program -> program.contains("nvidia-container-"))
-                        .findFirst();
+        var hook = hookDirectories.stream()
+                .map(directory -> files.list(directory).stream()
+                        .map(name -> directory + "/" + name)
+                        .toList())
+                .flatMap(Collection::stream)
+                .filter(path -> path.endsWith(".json"))
+                .flatMap(path -> new ConfigFiles(files).json(path).stream())
+                .map(tree -> tree.at("/hook/path").asText(""))
+                .filter(program -> program.contains("nvidia-container-"))
+                .findFirst();
         return new Runtimes.Other(settings.orElse(null), hook.orElse(null), null);
     }
 
-    private Stream<String> walk(String folder, int depth) {
+    private Stream<String> walk(String directory, int depth) {
         if (depth > DEEPEST_DROP_IN) {
-            throw ConfigFiles.unreadable(folder + " is nested too deeply");
+            throw ConfigFiles.unreadable(directory + " is nested too deeply");
         }
-        return files.list(folder).stream()
-                .map(name -> folder + "/" + name)
-                .flatMap(path -> files.isFolder(path) ? walk(path, depth + 1) : Stream.of(path));
+        return files.list(directory).stream()
+                .map(name -> directory + "/" + name)
+                .flatMap(path -> files.isDirectory(path) ? walk(path, depth + 1) : Stream.of(path));
     }
 
     private Runtimes.Other docker() {

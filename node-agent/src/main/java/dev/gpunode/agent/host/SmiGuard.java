@@ -1,7 +1,7 @@
 package dev.gpunode.agent.host;
 
-import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.api.hardware.PciAddress;
+import dev.gpunode.core.host.PciFunction;
 import java.io.IOException;
 import java.time.Duration;
 import java.time.Instant;

@@ -1,6 +1,7 @@
 package dev.gpunode.agent.host;
-import java.util.Collection;
 
+import dev.gpunode.api.hardware.PciAddress;
+import dev.gpunode.api.node.GpuInfo;
 import dev.gpunode.core.host.Host;
 import dev.gpunode.core.host.Mig;
 import dev.gpunode.core.host.PciFunction;
@@ -9,10 +10,9 @@ import dev.gpunode.core.nvidia.Nvidia;
 import dev.gpunode.core.nvidia.SmiOutput;
 import dev.gpunode.core.nvidia.VgpuType;
 import dev.gpunode.core.plan.HostWrite;
-import dev.gpunode.api.hardware.PciAddress;
-import dev.gpunode.api.node.GpuInfo;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -164,9 +164,16 @@ public final class SmiReader {
         return host.vgpusOf(gpu).kind() == GpuInfo.Kind.VENDOR_VFIO;
     }
 
-    /** The driver has a folder for each instance. */
+    /** The driver has a directory for each instance. */
     private List<Object> signOf(PciFunction gpu, Host host) {
-        var instances = gpu.nodes().stream().filter(Nvidia::isGpuNode).map(Nvidia::migFolderOf).map(folder -> files.list(folder).stream().map(name -> name + (name.startsWith("gi") ? files.list(folder + "/" + name) : "")).toList()).flatMap(Collection::stream).toList();
+        var instances = gpu.nodes().stream()
+                .filter(Nvidia::isGpuNode)
+                .map(Nvidia::migDirectoryOf)
+                .map(directory -> files.list(directory).stream()
+                        .map(name -> name + (name.startsWith("gi") ? files.list(directory + "/" + name) : ""))
+                        .toList())
+                .flatMap(Collection::stream)
+                .toList();
         var vgpus = host.vgpusOf(gpu);
         return List.of(
                 host.bootId(),

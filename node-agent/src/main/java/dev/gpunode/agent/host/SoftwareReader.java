@@ -1,10 +1,10 @@
 package dev.gpunode.agent.host;
 
+import dev.gpunode.api.policy.HostPaths;
 import dev.gpunode.core.host.Containerd;
 import dev.gpunode.core.host.Installed;
 import dev.gpunode.core.nvidia.Nvidia;
 import dev.gpunode.core.nvidia.Toolkit;
-import dev.gpunode.api.policy.HostPaths;
 import java.util.List;
 import java.util.Optional;
 import java.util.regex.Pattern;
@@ -12,7 +12,7 @@ import java.util.stream.Stream;
 
 /** Finds the driver, toolkit and container runtime that a host has installed, by their files alone. */
 record SoftwareReader(HostFiles files, HostPaths paths) {
-    private static final List<String> CDI_FOLDERS = List.of("etc/cdi", "run/cdi", "var/run/cdi");
+    private static final List<String> CDI_DIRECTORIES = List.of("etc/cdi", "run/cdi", "var/run/cdi");
     private static final Pattern CDI_KIND =
             Pattern.compile("(^kind|\"kind\")\\s*:\\s*[\"']?nvidia\\.com/gpu[\"']?\\s*(,|}|$)");
 
@@ -62,10 +62,10 @@ record SoftwareReader(HostFiles files, HostPaths paths) {
 
     private static Stream<String> placesOf(String root, String program) {
         var prefix = root.endsWith("/") ? root : root + "/";
-        return Nvidia.PROGRAM_FOLDERS.stream().map(folder -> prefix + folder + "/" + program);
+        return Nvidia.PROGRAM_DIRECTORIES.stream().map(directory -> prefix + directory + "/" + program);
     }
 
-    /** A toolkit in an unusual folder is known by the handler that names it. */
+    /** A toolkit in an unusual directory is known by the handler that names it. */
     private boolean hasRuntimeElsewhere(Containerd containerd) {
         return containerd.config().files().stream()
                 .flatMap(file -> file.plugins().values().stream())
@@ -78,9 +78,9 @@ record SoftwareReader(HostFiles files, HostPaths paths) {
 
     /** A runtime loads only the specs that end in .json or .yaml. */
     private boolean hasCdiSpecs() {
-        return CDI_FOLDERS.stream()
-                .flatMap(folder -> files.list(folder).stream().map(name -> folder + "/" + name))
-                .filter(path -> (path.endsWith(".json") || path.endsWith(".yaml")) && !files.isFolder(path))
+        return CDI_DIRECTORIES.stream()
+                .flatMap(directory -> files.list(directory).stream().map(name -> directory + "/" + name))
+                .filter(path -> (path.endsWith(".json") || path.endsWith(".yaml")) && !files.isDirectory(path))
                 .anyMatch(path -> !files.lines(path, CDI_KIND.asPredicate())
                         .orElse(List.of())
                         .isEmpty());

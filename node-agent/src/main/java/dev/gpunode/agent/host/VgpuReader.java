@@ -1,12 +1,12 @@
 package dev.gpunode.agent.host;
 
+import dev.gpunode.api.hardware.DeviceId;
+import dev.gpunode.api.hardware.PciAddress;
+import dev.gpunode.api.node.GpuInfo;
 import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.host.Vgpus;
 import dev.gpunode.core.nvidia.MigProfile;
 import dev.gpunode.core.nvidia.VgpuType;
-import dev.gpunode.api.hardware.DeviceId;
-import dev.gpunode.api.hardware.PciAddress;
-import dev.gpunode.api.node.GpuInfo;
 import java.io.UncheckedIOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -107,13 +107,13 @@ record VgpuReader(HostFiles files) {
         var types = new ArrayList<VgpuType>();
         var room = new TreeMap<String, PciAddress>();
         for (var id : files.list(PciReader.attribute(next, MDEV_TYPES))) {
-            var folder = PciReader.attribute(next, MDEV_TYPES + "/" + id + "/");
-            int available = files.number(folder + "available_instances").orElse(0);
-            int most = files.text(folder + "description")
+            var directory = PciReader.attribute(next, MDEV_TYPES + "/" + id + "/");
+            int available = files.number(directory + "available_instances").orElse(0);
+            int most = files.text(directory + "description")
                     .flatMap(text -> MOST.matcher(text).results().findFirst())
                     .map(found -> Integer.parseInt(found.group(1)))
                     .orElse(functions.total == 0 && instances.isEmpty() ? available : 0);
-            types.add(new VgpuType(files.requiredText(folder + "name"), id, most));
+            types.add(new VgpuType(files.requiredText(directory + "name"), id, most));
             if (available > 0) {
                 room.put(id, next);
             }

@@ -5,21 +5,21 @@ import dev.gpunode.agent.host.HostObserver;
 import dev.gpunode.agent.host.HostWriter;
 import dev.gpunode.agent.host.Smi;
 import dev.gpunode.agent.host.SmiReader;
-import dev.gpunode.core.host.Host;
-import dev.gpunode.core.nvidia.DriverFiles;
-import dev.gpunode.core.plan.Keeping;
-import dev.gpunode.core.agent.Decision;
-import dev.gpunode.core.agent.Facts;
-import dev.gpunode.core.agent.Mirror;
-import dev.gpunode.core.agent.Protocol;
-import dev.gpunode.core.agent.Reports;
-import dev.gpunode.core.agent.Surveyor;
-import dev.gpunode.core.agent.Writes;
-import dev.gpunode.api.Finding;
-import dev.gpunode.api.Phrases;
+import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.GpuNodeSpec;
+import dev.gpunode.core.agent.AgentCheckpoint;
+import dev.gpunode.core.agent.AgentReports;
+import dev.gpunode.core.agent.AgentStateMachine;
+import dev.gpunode.core.agent.Decision;
+import dev.gpunode.core.agent.HostSnapshotPublisher;
+import dev.gpunode.core.agent.Observation;
+import dev.gpunode.core.agent.Writes;
+import dev.gpunode.core.host.Host;
+import dev.gpunode.core.nvidia.DriverFiles;
+import dev.gpunode.core.plan.UnmanagedGpus;
 import dev.gpunode.runtime.ApiClients;
 import io.fabric8.kubernetes.client.KubernetesClientException;
 import java.io.UncheckedIOException;
@@ -41,7 +41,7 @@ public final class AgentLoop {
     // sysfs sends a container no events, so the host is polled.
     private static final Duration IDLE = Duration.ofSeconds(5);
     private static final int FUNCTIONS_PER_IDLE = 64;
-    private static final int MOST_IDLES = 4;
+    private static final int MAX_IDLES = 4;
     private static final Duration BUSY = Duration.ofMillis(500);
     private static final Duration AFTER_TROUBLE = Duration.ofSeconds(2);
     private static final Duration HUNG_AFTER = Duration.ofMinutes(3);
@@ -55,11 +55,11 @@ public final class AgentLoop {
     private final FreshPods freshPods;
     private final Clock clock;
     private final Supplier<String> ids;
-    private final Surveyor surveyor = new Surveyor();
+    private final HostSnapshotPublisher surveyor = new HostSnapshotPublisher();
     private final Semaphore wakeUp = new Semaphore(0);
     private volatile Instant lastPass;
     private volatile boolean ready;
-    private @Nullable Finding trouble;
+    private @Nullable StatusReason trouble;
     private Duration idle = IDLE;
     private boolean inheritedStateIsPrivate;
     /** The last pass had an effect, so the caches need not be asked whether there is more. */
@@ -177,12 +177,13 @@ public final class AgentLoop {
         var inFlight = writes.inFlight();
         var spec =
                 view.gpuNode() == null ? GpuNodeSpec.UNASSIGNED : view.gpuNode().getSpec();
-        var mirror = reader.mirror();
-        var paths = Keeping.hostPaths(
-                spec.assignment(), mirror.readable().map(Mirror::applied).orElse(null));
+        var checkpoint = reader.checkpoint();
+        var paths = UnmanagedGpus.hostPaths(
+                spec.assignment(),
+                checkpoint.readable().map(AgentCheckpoint::applied).orElse(null));
         var host = smi.complete(reader.read(paths), inFlight != null, now());
         idle = idleOn(host);
-        var facts = new Facts(
+        var observed = new Observation(
                 now(),
                 ids.get(),
                 view.node(),
@@ -190,16 +191,18 @@ public final class AgentLoop {
                 view.unknownInSpec(),
                 view.published(),
                 view.pods(),
-                mirror,
+                checkpoint,
                 host,
                 null,
                 new Writes(inFlight, writes.tried(view.node(), host), writes.unloadingSince(host, now())));
-        var decision = Protocol.isSureToInspect(facts) ? new Decision.Inspect() : Protocol.decide(facts);
+        var decision = AgentStateMachine.isSureToInspect(observed)
+                ? new Decision.Inspect()
+                : AgentStateMachine.decide(observed);
         return surveyor.attach(
                 decision instanceof Decision.Inspect
-                        ? Protocol.decide(facts.with(reader.inspect(host, paths)))
+                        ? AgentStateMachine.decide(observed.with(reader.inspect(host, paths)))
                         : decision,
-                facts);
+                observed);
     }
 
     /** Each virtual function has to be read, so a host with many is read less often. */
@@ -208,7 +211,7 @@ public final class AgentLoop {
         for (var function : host.functions()) {
             functions += function.virtualFunctions();
         }
-        return IDLE.multipliedBy(Math.max(1, Math.min(MOST_IDLES, functions / FUNCTIONS_PER_IDLE)));
+        return IDLE.multipliedBy(Math.max(1, Math.min(MAX_IDLES, functions / FUNCTIONS_PER_IDLE)));
     }
 
     private Duration carryOut(Decision decision, NodeApi.View view) {
@@ -220,11 +223,11 @@ public final class AgentLoop {
             // Claimed only now, so that a host with nothing to change is never written to.
             writer.claim();
         } else if (decision instanceof Decision.Save save) {
-            files.replacePrivately(Mirror.PATH, save.mirror().write());
+            files.replacePrivately(AgentCheckpoint.PATH, save.checkpoint().write());
         } else if (decision instanceof Decision.Forget) {
-            files.remove(Mirror.PATH);
-            if (files.list(Mirror.FOLDER).isEmpty()) {
-                files.remove(Mirror.FOLDER);
+            files.remove(AgentCheckpoint.PATH);
+            if (files.list(AgentCheckpoint.DIRECTORY).isEmpty()) {
+                files.remove(AgentCheckpoint.DIRECTORY);
             }
         } else if (decision instanceof Decision.Patch patch) {
             api.patch(view.node(), patch.change());
@@ -263,7 +266,7 @@ public final class AgentLoop {
         if (!writer.hasClaim()) {
             writer.claim();
         }
-        files.replacePrivately(Mirror.PATH, rehearsal.mirror().write());
+        files.replacePrivately(AgentCheckpoint.PATH, rehearsal.checkpoint().write());
         if (!report.report().equals(view.published())) {
             api.dryRun(view.node(), rehearsal.pause());
         }
@@ -277,7 +280,8 @@ public final class AgentLoop {
                     view,
                     trouble == null
                             ? restore.report()
-                            : Reports.troubled(restore.report(), view.node().bootId(), trouble));
+                            : AgentReports.troubled(
+                                    restore.report(), view.node().bootId(), trouble));
         } catch (KubernetesClientException e) {
             if (ApiClients.isConflict(e)) {
                 throw e;
@@ -287,7 +291,7 @@ public final class AgentLoop {
         api.patch(view.node(), restore.change());
         LOG.info(
                 "Node: set {} and close the journal",
-                Phrases.count(restore.change().labels().size(), "label"));
+                Messages.count(restore.change().labels().size(), "label"));
     }
 
     /** Conditional on the GpuNode that was read, so a report never answers a spec that the agent has not seen. */
@@ -303,10 +307,10 @@ public final class AgentLoop {
         var view = api.cached();
         var where = "node " + view.map(v -> v.node().name()).orElse("?");
         var finding = problem instanceof UncheckedIOException
-                ? new Finding(
+                ? new StatusReason(
                         Reason.HOST_UNREADABLE,
                         "On " + where + ": " + problem.getMessage() + ". Host work waits until that is mended.")
-                : new Finding(
+                : new StatusReason(
                         Reason.RETRYING,
                         "A request by the agent on " + where
                                 + " failed, and is being retried; any label restore stays owed."
@@ -326,7 +330,7 @@ public final class AgentLoop {
     private boolean reportUnexpected(Throwable problem) {
         if (trouble == null || trouble.reason() != Reason.AGENT_ERROR) {
             LOG.error("The agent met an unexpected error, and will try again", problem);
-            trouble = new Finding(
+            trouble = new StatusReason(
                     Reason.AGENT_ERROR,
                     "The agent met an unexpected error, and tries again every " + IDLE.toSeconds() + " seconds: "
                             + problem
@@ -343,9 +347,9 @@ public final class AgentLoop {
         }
     }
 
-    private void publishTrouble(NodeApi.View view, Finding finding) {
+    private void publishTrouble(NodeApi.View view, StatusReason finding) {
         try {
-            publish(view, Reports.troubled(view.published(), view.node().bootId(), finding));
+            publish(view, AgentReports.troubled(view.published(), view.node().bootId(), finding));
         } catch (KubernetesClientException e) {
             LOG.debug("Could not report the trouble", e);
         }

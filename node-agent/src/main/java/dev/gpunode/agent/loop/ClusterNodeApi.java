@@ -1,11 +1,11 @@
 package dev.gpunode.agent.loop;
 
-import dev.gpunode.core.cluster.NodeChange;
-import dev.gpunode.core.cluster.NodeFacts;
-import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.node.GpuNode;
-import dev.gpunode.runtime.ApiClients;
+import dev.gpunode.core.cluster.NodeChange;
+import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.input.BadInputException;
+import dev.gpunode.runtime.ApiClients;
 import dev.gpunode.runtime.OnChange;
 import io.fabric8.kubernetes.api.model.Node;
 import io.fabric8.kubernetes.api.model.Pod;
@@ -44,12 +44,12 @@ public final class ClusterNodeApi implements NodeApi, AutoCloseable {
                 throw new BadInputException(
                         "the cluster has no Node named '" + name + "'; pass this host's Node name to --node");
             }
-            start(nodes, onChange, (before, after) -> NodeFacts.of(before).differsFrom(NodeFacts.of(after)));
+            start(nodes, onChange, (before, after) -> NodeView.of(before).differsFrom(NodeView.of(after)));
             start(gpuNodes, onChange, NodeApi::matters);
             start(
                     pods,
                     onChange,
-                    (before, after) -> !PodFacts.of(List.of(before)).equals(PodFacts.of(List.of(after))));
+                    (before, after) -> !PodView.of(List.of(before)).equals(PodView.of(List.of(after))));
         } catch (KubernetesClientException e) {
             throw new IllegalStateException("cannot watch the cluster at " + client.getMasterUrl() + ": "
                     + ApiClients.describe(e) + "; check KUBECONFIG, and that gpunode's CRDs are installed");
@@ -77,8 +77,8 @@ public final class ClusterNodeApi implements NodeApi, AutoCloseable {
     }
 
     @Override
-    public List<PodFacts> livePods() {
-        return PodFacts.of(client.pods()
+    public List<PodView> livePods() {
+        return PodView.of(client.pods()
                 .inAnyNamespace()
                 .withField("spec.nodeName", name)
                 .list()
@@ -88,18 +88,16 @@ public final class ClusterNodeApi implements NodeApi, AutoCloseable {
     private Optional<View> view(@Nullable Node node, @Nullable GpuNode gpuNode) {
         return Optional.ofNullable(node)
                 .map(found -> new View(
-                        NodeFacts.of(found),
-                        gpuNode,
-                        PodFacts.of(pods.getStore().list())));
+                        NodeView.of(found), gpuNode, PodView.of(pods.getStore().list())));
     }
 
     @Override
-    public void patch(NodeFacts node, NodeChange change) {
+    public void patch(NodeView node, NodeChange change) {
         ApiClients.patchNode(client, name, change.asPatchOn(node));
     }
 
     @Override
-    public void dryRun(NodeFacts node, NodeChange change) {
+    public void dryRun(NodeView node, NodeChange change) {
         ApiClients.dryRunPatchNode(client, name, change.asPatchOn(node));
     }
 

@@ -1,6 +1,6 @@
 package dev.gpunode.agent.loop;
 
-import dev.gpunode.core.cluster.PodFacts;
+import dev.gpunode.core.cluster.PodView;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
@@ -12,8 +12,8 @@ final class FreshPods {
     private static final Duration WHILE_BEHIND = Duration.ofSeconds(2);
 
     private final NodeApi api;
-    private List<PodFacts> cached = List.of();
-    private List<PodFacts> latest = List.of();
+    private List<PodView> cached = List.of();
+    private List<PodView> latest = List.of();
     private Instant knownAt = Instant.MIN;
 
     FreshPods(NodeApi api) {

@@ -2,7 +2,7 @@ package dev.gpunode.agent.loop;
 
 import dev.gpunode.agent.host.HostFiles;
 import dev.gpunode.agent.host.HostWriter;
-import dev.gpunode.core.agent.Mirror;
+import dev.gpunode.core.agent.AgentCheckpoint;
 import dev.gpunode.core.operand.VariableValues;
 
 /** The releases with stored format 1 left a mirror that every user could read, with the values of the operands' variables in it. */
@@ -11,16 +11,16 @@ final class InheritedState {
 
     /** A mirror that cannot be read is never overwritten, and one with no value is left in its format. */
     static void makePrivate(HostFiles files, HostWriter writer) {
-        files.makePrivate(Mirror.PATH);
-        if (files.text(Mirror.PATH).filter(VariableValues::areIn).isEmpty()) {
+        files.makePrivate(AgentCheckpoint.PATH);
+        if (files.text(AgentCheckpoint.PATH).filter(VariableValues::areIn).isEmpty()) {
             return;
         }
         if (!writer.hasClaim()) {
             writer.claim();
         }
         // Read again, because the earlier agent may have written until the claim was ours.
-        Mirror.read(files.text(Mirror.PATH).orElse(null))
+        AgentCheckpoint.read(files.text(AgentCheckpoint.PATH).orElse(null))
                 .readable()
-                .ifPresent(mirror -> files.replacePrivately(Mirror.PATH, mirror.write()));
+                .ifPresent(checkpoint -> files.replacePrivately(AgentCheckpoint.PATH, checkpoint.write()));
     }
 }

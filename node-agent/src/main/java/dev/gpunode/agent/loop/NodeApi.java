@@ -1,10 +1,10 @@
 package dev.gpunode.agent.loop;
 
-import dev.gpunode.core.cluster.NodeChange;
-import dev.gpunode.core.cluster.NodeFacts;
-import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.GpuNode;
+import dev.gpunode.core.cluster.NodeChange;
+import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.cluster.PodView;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
 /** The API server, as far as one agent sees it: its Node, its GpuNode and its node's pods. */
 public interface NodeApi {
     /** The operator creates the GpuNode, so it may not be there yet. */
-    record View(NodeFacts node, @Nullable GpuNode gpuNode, List<PodFacts> pods) {
+    record View(NodeView node, @Nullable GpuNode gpuNode, List<PodView> pods) {
         List<String> unknownInSpec() {
             return gpuNode == null ? List.of() : gpuNode.unknowns().inSpec();
         }
@@ -41,13 +41,13 @@ public interface NodeApi {
     /** Its pods are still the cache's. */
     Optional<View> live();
 
-    List<PodFacts> livePods();
+    List<PodView> livePods();
 
     /** Conditional on the version of the Node that was read. */
-    void patch(NodeFacts node, NodeChange change);
+    void patch(NodeView node, NodeChange change);
 
     /** Fails as {@link #patch} would, and changes nothing. */
-    void dryRun(NodeFacts node, NodeChange change);
+    void dryRun(NodeView node, NodeChange change);
 
     /** Conditional on the version that the GpuNode carries. */
     void updateStatus(GpuNode gpuNode);

@@ -1,11 +1,11 @@
 package dev.gpunode.agent.loop;
 
 import dev.gpunode.agent.host.HostWriter;
+import dev.gpunode.api.WellKnownKeys;
+import dev.gpunode.core.agent.Writes;
+import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.host.Host;
 import dev.gpunode.core.plan.HostWrite;
-import dev.gpunode.core.agent.Writes;
-import dev.gpunode.api.Names;
-import dev.gpunode.core.cluster.NodeFacts;
 import java.time.Instant;
 import java.util.HashMap;
 import java.util.List;
@@ -64,9 +64,9 @@ final class WriteTracker {
     }
 
     /** The writes made since the journal last changed, or a driver container last started and so made new work. */
-    Map<HostWrite, Writes.Result> tried(NodeFacts node, Host host) {
+    Map<HostWrite, Writes.Result> tried(NodeView node, Host host) {
         var now = List.of(
-                node.annotations().getOrDefault(Names.JOURNAL, ""),
+                node.annotations().getOrDefault(WellKnownKeys.JOURNAL, ""),
                 String.valueOf(host.container().started()));
         if (!now.equals(round)) {
             tried.clear();

@@ -39,7 +39,7 @@ class CheckCommandTest {
     private static final String TAKE_OVER = POLICY + "  passthrough: {hostDriver: TakeOver}\n";
 
     @TempDir
-    Path folder;
+    Path directory;
 
     private HostTree host;
 
@@ -76,7 +76,7 @@ class CheckCommandTest {
 
     @BeforeEach
     void oneCardOnNouveau() {
-        host = new HostTree(folder.resolve("host"))
+        host = new HostTree(directory.resolve("host"))
                 .device(GPU, "10de:1eb1", "030000", "nouveau", 14)
                 .device("0000:41:00.1", "10de:10f8", "040300", "snd_hda_intel", 14)
                 .device("0000:40:01.1", "1022:1483", "060400", "pcieport", 14)
@@ -99,7 +99,7 @@ class CheckCommandTest {
         var out = new StringWriter();
         var err = new StringWriter();
         try {
-            var file = Files.write(folder.resolve("policy.yaml"), policy);
+            var file = Files.write(directory.resolve("policy.yaml"), policy);
             int status = Program.commandLine(new AgentCommand())
                     .setOut(new PrintWriter(out, true))
                     .setErr(new PrintWriter(err, true))
@@ -249,8 +249,8 @@ class CheckCommandTest {
     }
 
     @Test
-    void aFolderThatIsNoHostIsBadInput() {
-        host = new HostTree(folder);
+    void aDirectoryThatIsNoHostIsBadInput() {
+        host = new HostTree(directory);
         check(POLICY).isRefused(2, "--host-root", "sys/bus/pci/devices");
     }
 

@@ -3,9 +3,9 @@ package dev.gpunode.agent.host;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
-import dev.gpunode.core.plan.HostWrite;
-import dev.gpunode.core.agent.Writes;
 import dev.gpunode.api.hardware.PciAddress;
+import dev.gpunode.core.agent.Writes;
+import dev.gpunode.core.plan.HostWrite;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Clock;

@@ -2,9 +2,9 @@ package dev.gpunode.agent.host;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.gpunode.api.policy.HostPaths;
 import dev.gpunode.core.host.DeviceFiles;
 import dev.gpunode.core.host.DeviceFiles.Node;
-import dev.gpunode.api.policy.HostPaths;
 import java.nio.file.Path;
 import java.util.List;
 import org.junit.jupiter.api.BeforeEach;

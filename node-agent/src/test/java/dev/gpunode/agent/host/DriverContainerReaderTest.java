@@ -2,8 +2,8 @@ package dev.gpunode.agent.host;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.gpunode.core.host.DriverContainer.Running;
 import dev.gpunode.api.policy.HostPaths;
+import dev.gpunode.core.host.DriverContainer.Running;
 import java.nio.file.Path;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;

@@ -32,12 +32,12 @@ class HostReaderTest {
 
     @Test
     void leavesTheOverrideOfAGpuWithVirtualFunctionsAloneWhileAVmRuns() {
-        var folder = "sys/bus/pci/devices/" + GPU;
+        var directory = "sys/bus/pci/devices/" + GPU;
         var tree = new HostTree(root)
                 .device(GPU, "10de:26b5", "030200", "nvidia", 14)
-                .file(folder + "/driver_override", "nvidia")
-                .file(folder + "/sriov_numvfs", "1")
-                .link(folder + "/virtfn0", "../0000:41:00.4");
+                .file(directory + "/driver_override", "nvidia")
+                .file(directory + "/sriov_numvfs", "1")
+                .link(directory + "/virtfn0", "../0000:41:00.4");
         var reader = new HostReader(new MountedFiles(root));
         assertThat(reader.inspect(reader.read(HostPaths.DEFAULTS), HostPaths.DEFAULTS)
                         .overrides())

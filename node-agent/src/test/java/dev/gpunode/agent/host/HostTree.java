@@ -30,14 +30,14 @@ public record HostTree(Path root) {
 
     /** A null driver or group is left out. */
     public HostTree device(String address, String id, String classCode, String driver, Integer group) {
-        var folder = "sys/bus/pci/devices/" + address + "/";
-        file(folder + "vendor", "0x" + id.substring(0, 4))
-                .file(folder + "device", "0x" + id.substring(5))
-                .file(folder + "class", "0x" + classCode);
+        var directory = "sys/bus/pci/devices/" + address + "/";
+        file(directory + "vendor", "0x" + id.substring(0, 4))
+                .file(directory + "device", "0x" + id.substring(5))
+                .file(directory + "class", "0x" + classCode);
         if (driver != null) {
-            file("sys/bus/pci/drivers/" + driver + "/bind", "").link(folder + "driver", "../../drivers/" + driver);
+            file("sys/bus/pci/drivers/" + driver + "/bind", "").link(directory + "driver", "../../drivers/" + driver);
         }
-        return group == null ? this : link(folder + "iommu_group", "../../../../kernel/iommu_groups/" + group);
+        return group == null ? this : link(directory + "iommu_group", "../../../../kernel/iommu_groups/" + group);
     }
 
     public HostTree process(int pid, String command, String cgroup) {

@@ -2,10 +2,10 @@ package dev.gpunode.agent.host;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.gpunode.core.host.Host;
-import dev.gpunode.core.host.Mig;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.policy.HostPaths;
+import dev.gpunode.core.host.Host;
+import dev.gpunode.core.host.Mig;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;

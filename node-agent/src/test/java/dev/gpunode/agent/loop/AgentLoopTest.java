@@ -7,11 +7,11 @@ import dev.gpunode.agent.host.HostFiles;
 import dev.gpunode.agent.host.HostReader;
 import dev.gpunode.agent.host.HostTree;
 import dev.gpunode.api.Reason;
-import dev.gpunode.core.cluster.NodeChange;
-import dev.gpunode.core.cluster.NodeFacts;
-import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.GpuNode;
+import dev.gpunode.core.cluster.NodeChange;
+import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.cluster.PodView;
 import io.fabric8.kubernetes.api.model.NodeBuilder;
 import io.fabric8.kubernetes.api.model.ObjectMetaBuilder;
 import java.nio.file.Path;
@@ -84,7 +84,7 @@ class AgentLoopTest {
         @Override
         public Optional<View> cached() {
             var node = new NodeBuilder().withMetadata(gpuNode.getMetadata()).build();
-            return Optional.of(new View(NodeFacts.of(node), gpuNode, List.of()));
+            return Optional.of(new View(NodeView.of(node), gpuNode, List.of()));
         }
 
         @Override
@@ -96,17 +96,17 @@ class AgentLoopTest {
         }
 
         @Override
-        public List<PodFacts> livePods() {
+        public List<PodView> livePods() {
             return List.of();
         }
 
         @Override
-        public void patch(NodeFacts node, NodeChange change) {
+        public void patch(NodeView node, NodeChange change) {
             throw new UnsupportedOperationException("a node with no policy is not patched");
         }
 
         @Override
-        public void dryRun(NodeFacts node, NodeChange change) {
+        public void dryRun(NodeView node, NodeChange change) {
             patch(node, change);
         }
 

@@ -4,11 +4,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.agent.host.HostReader;
 import dev.gpunode.agent.host.MountedFiles;
-import dev.gpunode.api.Finding;
 import dev.gpunode.api.Reason;
-import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.policy.HostPaths;
 import dev.gpunode.api.policy.Source;
+import dev.gpunode.core.operand.OperandKind;
 import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.BeforeEach;
@@ -111,7 +111,9 @@ class BoardTest extends SoftwareFixture {
         markBridge();
         assertThat(warnings(MANAGED)).isEmpty();
         var facts = new HostReader(new MountedFiles(root)).read(HostPaths.DEFAULTS);
-        assertThat(Board.outage("node n", facts, target(MANAGED)).orElseThrow().message())
+        assertThat(NvSwitchBoard.unavailableReason("node n", facts, target(MANAGED))
+                        .orElseThrow()
+                        .message())
                 .contains("driver's pod");
     }
 
@@ -129,7 +131,7 @@ class BoardTest extends SoftwareFixture {
     @Test
     void aFirstPassthroughGpuBringsTheGuardedVgpuManager() {
         workload = "Vgpu";
-        past = new Past(target(VGPUS).withTemplates(Map.of()), List.of(), List.of(), false);
+        past = new LastAppliedState(target(VGPUS).withTemplates(Map.of()), List.of(), List.of(), false);
         assertThat(OperandKind.VGPU_MANAGER.templateIn(target(VGPUS.replace("8Q: 1", "8Q: 2"))))
                 .contains(1);
         assertThat(OperandKind.VGPU_MANAGER.templateIn(target(VGPUS + SECOND_FOR_VMS)))
@@ -139,7 +141,7 @@ class BoardTest extends SoftwareFixture {
     private List<String> fabricWarnings() {
         return warnings("").stream()
                 .filter(found -> found.reason() == Reason.FABRIC_MANAGER_MISSING)
-                .map(Finding::message)
+                .map(StatusReason::message)
                 .toList();
     }
 }

@@ -5,17 +5,17 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.gpunode.agent.host.HostReader;
 import dev.gpunode.agent.host.HostTree;
 import dev.gpunode.agent.host.MountedFiles;
-import dev.gpunode.api.Finding;
 import dev.gpunode.api.Reason;
-import dev.gpunode.core.cluster.DeviceRequests;
-import dev.gpunode.core.cluster.PodFacts;
-import dev.gpunode.core.cluster.ResourceNames;
+import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.Assignment;
-import dev.gpunode.core.operand.Operand;
-import dev.gpunode.api.node.Stack;
+import dev.gpunode.api.node.ResolvedStack;
 import dev.gpunode.api.policy.Source;
+import dev.gpunode.core.cluster.DeviceRequests;
+import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.core.cluster.ResourceNames;
 import dev.gpunode.core.input.PolicyFile;
+import dev.gpunode.core.operand.Operand;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -42,7 +42,7 @@ class ContainerPlanTest {
 
     private HostTree host;
     private String runtime = "containerd://1.7.22";
-    private final List<PodFacts> pods = new ArrayList<>();
+    private final List<PodView> pods = new ArrayList<>();
 
     @BeforeEach
     void twoUnboundGpus() {
@@ -89,8 +89,8 @@ class ContainerPlanTest {
                         "node n",
                         facts,
                         reader.inspect(facts, spec.hostPaths()),
-                        Past.NONE,
-                        new Surroundings(Map.of(), pods, runtime, List.of()))
+                        LastAppliedState.NONE,
+                        new NodeClusterState(Map.of(), pods, runtime, List.of()))
                 .toReach(Assignment.of("p", spec));
     }
 
@@ -107,7 +107,7 @@ class ContainerPlanTest {
                 .toList();
     }
 
-    private Finding blocker(String settings) {
+    private StatusReason blocker(String settings) {
         return ((Plan.Blocked) plan(settings)).blockers().get(0);
     }
 
@@ -119,11 +119,12 @@ class ContainerPlanTest {
         host.file("run/cdi/plugin.json", "{\"kind\":\"k8s.device-plugin.nvidia.com/gpu\"}");
         assertThat(hostSteps("")).isEmpty();
         assertThat(change("").target().stack())
-                .extracting(Stack::driver, Stack::toolkit, Stack::cdi, Stack::runtimeClass)
+                .extracting(
+                        ResolvedStack::driver, ResolvedStack::toolkit, ResolvedStack::cdi, ResolvedStack::runtimeClass)
                 .containsExactly(Source.HOST, Source.HOST, false, true);
         host.file("etc/cdi/nvidia.yaml", "cdiVersion: 0.5.0\nkind: nvidia.com/gpu");
         assertThat(change("").target().stack())
-                .extracting(Stack::cdi, Stack::runtimeClass)
+                .extracting(ResolvedStack::cdi, ResolvedStack::runtimeClass)
                 .containsExactly(true, true);
     }
 
@@ -172,7 +173,7 @@ class ContainerPlanTest {
         runtime = "containerd://1.6.20-k3s1";
         host.file("var/lib/rancher/k3s/agent/etc/containerd/config.toml", "");
         assertThat(change(MANAGED).target().stack())
-                .extracting(Stack::runtimeSocket, Stack::runtimeConfig, Stack::cdi)
+                .extracting(ResolvedStack::runtimeSocket, ResolvedStack::runtimeConfig, ResolvedStack::cdi)
                 .containsExactly(
                         "/run/k3s/containerd/containerd.sock",
                         "/var/lib/rancher/k3s/agent/etc/containerd/config.toml",
@@ -216,7 +217,7 @@ class ContainerPlanTest {
             host.file("proc/1/mountinfo", mounts);
             var route = change(MANAGED).route();
             var write =
-                    HostWrite.next(route.steps(), route.host(), route.seen()).orElseThrow();
+                    HostWrite.next(route.steps(), route.host(), route.usage()).orElseThrow();
             return write instanceof HostWrite.Isolate isolate
                     ? "isolate " + isolate.mount().id()
                     : "unmount " + ((HostWrite.Unmount) write).mount().id();
@@ -231,7 +232,7 @@ class ContainerPlanTest {
     @Test
     void endsNoDaemonOfAnotherPod() {
         var uid = "11111111-2222-3333-4444-555555555555";
-        pods.add(new PodFacts("ns", "compute-domain", uid, PodFacts.Use.NONE, Set.of(), false, false, List.of(), null));
+        pods.add(new PodView("ns", "compute-domain", uid, PodView.Use.NONE, Set.of(), false, false, List.of(), null));
         loadDriver();
         host.file("run/nvidia/nvidia-driver.state", "x")
                 .process(80, "nvidia-imex", "/kubepods/pod" + uid)
@@ -258,7 +259,7 @@ class ContainerPlanTest {
         loadDriver();
         Stream.of("stays", "moves", "unlisted", "mig")
                 .forEach(name -> pods.add(
-                        new PodFacts("ns", name, name, PodFacts.Use.GPU_POD, Set.of(), false, false, List.of(), null)));
+                        new PodView("ns", name, name, PodView.Use.GPU_POD, Set.of(), false, false, List.of(), null)));
         var entry = "{\"PodUID\":\"%s\",\"ResourceName\":\"nvidia.com/gpu\",\"DeviceIDs\":{\"0\":[\"%s\"]}}";
         var checkpoint = "var/lib/kubelet/device-plugins/kubelet_internal_checkpoint";
         host.file(
@@ -270,19 +271,20 @@ class ContainerPlanTest {
                                 entry.formatted("moves", "GPU-a1"),
                                 entry.formatted("mig", "MIG-b"))
                         + "]}}");
-        var request = new Scope(change(SPLIT).route()).request("r");
+        var request = new DisruptionScope(change(SPLIT).route()).request("r");
         assertThat(request.gpus()).containsExactly(PciAddress.parse(SECOND));
         assertThat(request.spared()).containsExactly("stays");
         host.file(checkpoint, "{\"Data\":");
-        assertThat(new Scope(change(SPLIT).route()).request("r").spared()).isEmpty();
+        assertThat(new DisruptionScope(change(SPLIT).route()).request("r").spared())
+                .isEmpty();
     }
 
     /** A pod that has one device of each resource, given as "resource=id". Returns its entries in the checkpoint. */
-    private Stream<String> given(String name, String kubeletUid, PodFacts.Use use, String... devices) {
+    private Stream<String> given(String name, String kubeletUid, PodView.Use use, String... devices) {
         var ids = Stream.of(devices).map(device -> device.split("=")).collect(Collectors.toMap(d -> d[0], d -> d[1]));
         var asked = ids.keySet().stream().filter(ResourceNames::mayBeGpu).collect(Collectors.toSet());
         var requests = new DeviceRequests(asked, DeviceRequests.Claims.NO_GPU);
-        pods.add(new PodFacts(
+        pods.add(new PodView(
                 "ns", name, name, kubeletUid, use, requests, Set.of(), false, false, List.of(), null, Map.of()));
         return ids.entrySet().stream()
                 .map(id -> "{\"PodUID\":\"%s\",\"ResourceName\":\"%s\",\"DeviceIDs\":{\"-1\":[\"%s\"]}}"
@@ -295,14 +297,14 @@ class ContainerPlanTest {
         loadDriver();
         var hash = "0123456789abcdef0123456789abcdef";
         var entries = Stream.of(
-                        given("rdma", "a", PodFacts.Use.GPU_POD, "nvidia.com/gpu=GPU-a0", "rdma/hca=28"),
-                        given("own-rdma", "b", PodFacts.Use.GPU_POD, "nvidia.com/gpu=GPU-a0", "example.com/hca=28"),
-                        given("nic-vm", "c", PodFacts.Use.VIRTUAL_MACHINE, "nvidia.com/sriov=0000:03:00.2"),
-                        given("disk-vm", "d", PodFacts.Use.VIRTUAL_MACHINE, "example.com/nvme=77"),
-                        given("static-stays", "e", PodFacts.Use.GPU_POD, "nvidia.com/gpu=GPU-a0"),
-                        given("renamed-stays", "f", PodFacts.Use.NONE, "example.com/card=GPU-a0"),
-                        given("renamed-moves", hash, PodFacts.Use.NONE, "example.com/card=GPU-a1"),
-                        given("moves", "g", PodFacts.Use.GPU_POD, "nvidia.com/gpu=GPU-a1", "rdma/hca=1"))
+                        given("rdma", "a", PodView.Use.GPU_POD, "nvidia.com/gpu=GPU-a0", "rdma/hca=28"),
+                        given("own-rdma", "b", PodView.Use.GPU_POD, "nvidia.com/gpu=GPU-a0", "example.com/hca=28"),
+                        given("nic-vm", "c", PodView.Use.VIRTUAL_MACHINE, "nvidia.com/sriov=0000:03:00.2"),
+                        given("disk-vm", "d", PodView.Use.VIRTUAL_MACHINE, "example.com/nvme=77"),
+                        given("static-stays", "e", PodView.Use.GPU_POD, "nvidia.com/gpu=GPU-a0"),
+                        given("renamed-stays", "f", PodView.Use.NONE, "example.com/card=GPU-a0"),
+                        given("renamed-moves", hash, PodView.Use.NONE, "example.com/card=GPU-a1"),
+                        given("moves", "g", PodView.Use.GPU_POD, "nvidia.com/gpu=GPU-a1", "rdma/hca=1"))
                 .flatMap(Function.identity())
                 .collect(Collectors.joining(","));
         host.file(
@@ -311,20 +313,20 @@ class ContainerPlanTest {
                 .process(80, "train", "/kubepods/pod" + hash)
                 .link("proc/80/fd/3", "/dev/nvidia1");
         var route = change(SPLIT).route();
-        var scope = new Scope(route);
+        var scope = new DisruptionScope(route);
         assertThat(pods)
                 .filteredOn(pod -> pod.isInScopeOf(scope.request("r")))
-                .extracting(PodFacts::name)
+                .extracting(PodView::name)
                 .containsExactly("renamed-moves", "moves");
-        assertThat(scope.podsAtRisk()).extracting(PodFacts::name).containsExactly("renamed-moves", "moves");
-        assertThat(Holders.of(route).finding("n").orElseThrow().message()).contains("pod ns/renamed-moves");
+        assertThat(scope.podsAtRisk()).extracting(PodView::name).containsExactly("renamed-moves", "moves");
+        assertThat(GpuClients.of(route).finding("n").orElseThrow().message()).contains("pod ns/renamed-moves");
     }
 
     @Test
     void refusesToSplitAnNvSwitchBoard() {
         installStack();
         host.device("0000:c1:00.0", "10de:22a3", "068000", null, 40);
-        assertThat(blocker(SPLIT)).extracting(Finding::reason).isEqualTo(Reason.UNSUPPORTED_PROFILE);
+        assertThat(blocker(SPLIT)).extracting(StatusReason::reason).isEqualTo(Reason.UNSUPPORTED_PROFILE);
         assertThat(blocker(SPLIT).message()).contains("NVSwitch", SECOND);
     }
 }

@@ -115,16 +115,16 @@ class DriverFitTest extends SoftwareFixture {
 
     @Test
     void librariesOfAnotherVersionThanTheLoadedModuleNeedAReboot() {
-        var folder = "usr/lib/x86_64-linux-gnu/";
+        var directory = "usr/lib/x86_64-linux-gnu/";
         host.device(GPU, "10de:2330", "030200", "nvidia", 14)
                 .file("usr/bin/nvidia-smi", "")
                 .file("sys/module/nvidia/version", "570.172.08")
-                .file(folder + "libnvidia-ml.so.570.172.08", "")
-                .file(folder + "libnvidia-ml.so.570.195.03", "")
-                .link(folder + "libnvidia-ml.so.1", "/etc/alternatives/nvml")
-                .link("etc/alternatives/nvml", "/" + folder + "libnvidia-ml.so.570.172.08");
+                .file(directory + "libnvidia-ml.so.570.172.08", "")
+                .file(directory + "libnvidia-ml.so.570.195.03", "")
+                .link(directory + "libnvidia-ml.so.1", "/etc/alternatives/nvml")
+                .link("etc/alternatives/nvml", "/" + directory + "libnvidia-ml.so.570.172.08");
         assertThat(plan("")).isInstanceOf(Plan.Change.class);
-        host.link("etc/alternatives/nvml", "/" + folder + "libnvidia-ml.so.570.195.03");
+        host.link("etc/alternatives/nvml", "/" + directory + "libnvidia-ml.so.570.195.03");
         assertRefused("", Reason.DRIVER_VERSION_MISMATCH, "570.172.08", "570.195.03", "Reboot");
     }
 }

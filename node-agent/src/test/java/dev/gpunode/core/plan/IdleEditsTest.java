@@ -2,16 +2,16 @@ package dev.gpunode.core.plan;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.gpunode.api.StoredJson;
-import dev.gpunode.api.node.AppliedTarget;
+import dev.gpunode.api.CanonicalJson;
 import dev.gpunode.api.node.Assignment;
-import dev.gpunode.core.operand.Operand;
-import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.Disruption;
-import dev.gpunode.api.policy.Edit;
-import dev.gpunode.api.policy.Edits;
+import dev.gpunode.api.policy.FieldChange;
+import dev.gpunode.api.policy.FieldDisruptions;
 import dev.gpunode.api.policy.GpuNodePolicySpec;
 import dev.gpunode.core.input.PolicyFile;
+import dev.gpunode.core.operand.Operand;
+import dev.gpunode.core.operand.OperandKind;
 import java.nio.charset.StandardCharsets;
 import java.util.List;
 import org.junit.jupiter.api.Test;
@@ -32,8 +32,12 @@ class IdleEditsTest extends SoftwareFixture {
     }
 
     private List<OperandKind> replacedBy(String settings) {
-        var before = Operand.allOf(past.applied()).stream().map(Operand::revision).toList();
-        return Operand.allOf(target(settings)).stream().filter(operand -> !before.contains(operand.revision())).map(Operand::kind).toList();
+        var before =
+                Operand.allOf(past.applied()).stream().map(Operand::revision).toList();
+        return Operand.allOf(target(settings)).stream()
+                .filter(operand -> !before.contains(operand.revision()))
+                .map(Operand::kind)
+                .toList();
     }
 
     @ParameterizedTest
@@ -59,12 +63,13 @@ class IdleEditsTest extends SoftwareFixture {
             })
     void anEditReplacesWhatTheTableSays(String field, String edit) {
         var edited = edit.startsWith("driver") ? edit : MANAGED + "\n" + edit;
-        var disruption = Edits.of(field).orElseThrow();
+        var disruption = FieldDisruptions.of(field).orElseThrow();
         reach(MANAGED);
 
         var replaced = replacedBy(edited);
 
-        assertThat(Edits.between(spec(MANAGED), spec(edited))).containsExactly(new Edit(field, disruption));
+        assertThat(FieldDisruptions.between(spec(MANAGED), spec(edited)))
+                .containsExactly(new FieldChange(field, disruption));
         assertThat(spec(edited).revision().equals(spec(MANAGED).revision()))
                 .isEqualTo(disruption == Disruption.NOTHING);
         assertThat(replaced.stream().anyMatch(OperandKind::needsDrain)).isEqualTo(disruption == Disruption.DRIVER);
@@ -84,11 +89,12 @@ class IdleEditsTest extends SoftwareFixture {
     @Test
     void operandsOfAnEarlierReleaseKeepTheirRevisionsThroughIdleEdits() {
         var now = target(FULL);
-        var earlier =
-                new AppliedTarget(Assignment.of("p", spec(FULL)), now.cards(), List.of(), now.stack(), now.templates());
+        var earlier = new ResolvedTarget(
+                Assignment.of("p", spec(FULL)), now.cards(), List.of(), now.stack(), now.templates());
         assertThat(Operand.allOf(earlier).stream().map(Operand::revision).toList())
-                .doesNotContainAnyElementsOf(Operand.allOf(now).stream().map(Operand::revision).toList());
-        past = new Past(earlier, List.of(), List.of(), false);
+                .doesNotContainAnyElementsOf(
+                        Operand.allOf(now).stream().map(Operand::revision).toList());
+        past = new LastAppliedState(earlier, List.of(), List.of(), false);
 
         assertThat(replacedBy(FULL)).isEmpty();
         var edited = FULL.replace("[old]", "[new]").replace("key: a", "key: b");
@@ -100,7 +106,9 @@ class IdleEditsTest extends SoftwareFixture {
 
     @Test
     void aTargetHasNoVariablesValue() {
-        assertThat(StoredJson.tree(target(FULL)).toString()).contains("PROXY").doesNotContain("hunter2");
+        assertThat(CanonicalJson.tree(target(FULL)).toString())
+                .contains("PROXY")
+                .doesNotContain("hunter2");
     }
 
     @Test

@@ -3,9 +3,9 @@ package dev.gpunode.core.plan;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Reason;
-import dev.gpunode.core.operand.OperandKind;
-import dev.gpunode.api.node.Stack;
+import dev.gpunode.api.node.ResolvedStack;
 import dev.gpunode.api.policy.Source;
+import dev.gpunode.core.operand.OperandKind;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -42,7 +42,9 @@ class InjectionTest extends SoftwareFixture {
         assertRefused("", Reason.RUNTIME_NOT_CONFIGURED, "/" + CONFIG, "nvidia-ctk runtime configure");
 
         host.file(CONFIG, "version = 2\nimports = ['conf.d/*.toml']");
-        assertThat(stack("")).extracting(Stack::runtimeClass, Stack::cdi).containsExactly(true, true);
+        assertThat(stack(""))
+                .extracting(ResolvedStack::runtimeClass, ResolvedStack::cdi)
+                .containsExactly(true, true);
     }
 
     @Test
@@ -81,7 +83,7 @@ class InjectionTest extends SoftwareFixture {
         host.file("opt/tools/nvidia-container-runtime", "")
                 .file(CONFIG, handler("runc", "/opt/tools/nvidia-container-runtime"));
         assertThat(stack(MANAGED))
-                .extracting(Stack::toolkit, Stack::runtimeClass, Stack::defaultRuntime)
+                .extracting(ResolvedStack::toolkit, ResolvedStack::runtimeClass, ResolvedStack::defaultRuntime)
                 .containsExactly(Source.HOST, false, true);
     }
 
@@ -141,12 +143,12 @@ class InjectionTest extends SoftwareFixture {
                 "usr/share/containers/oci/hooks.d/oci-nvidia-hook.json",
                 "{\"hook\": {\"path\": \"/usr/bin/nvidia-container-runtime-hook\"}}");
         assertThat(stack(""))
-                .extracting(Stack::runtimeClass, Stack::defaultRuntime)
+                .extracting(ResolvedStack::runtimeClass, ResolvedStack::defaultRuntime)
                 .containsExactly(false, true);
 
         host.file("etc/crio/crio.conf.d/site/99-nvidia", "[crio.runtime]\nhooks_dir = []\nruntimes.nvidia = {}");
         assertThat(stack(""))
-                .extracting(Stack::runtimeClass, Stack::defaultRuntime)
+                .extracting(ResolvedStack::runtimeClass, ResolvedStack::defaultRuntime)
                 .containsExactly(true, null);
     }
 
@@ -203,11 +205,11 @@ class InjectionTest extends SoftwareFixture {
                 .file("run/containerd/containerd.sock", "")
                 .file(config.substring(1), "version = 2");
         assertThat(stack(MANAGED))
-                .extracting(Stack::runtimeSocket, Stack::runtimeConfigSource)
+                .extracting(ResolvedStack::runtimeSocket, ResolvedStack::runtimeConfigSource)
                 .containsExactly("/run/containerd/containerd.sock", null);
         host.file(socket.substring(1), "");
         assertThat(stack(MANAGED))
-                .extracting(Stack::runtimeSocket, Stack::runtimeConfigSource)
+                .extracting(ResolvedStack::runtimeSocket, ResolvedStack::runtimeConfigSource)
                 .containsExactly(socket, config);
     }
 
@@ -221,7 +223,8 @@ class InjectionTest extends SoftwareFixture {
         host.file(file, text);
         assertRefused(MANAGED, Reason.UNSUPPORTED_RUNTIME, said, "spec.hostPaths");
         assertThat(stack(MANAGED + "\nhostPaths: {containerdConfig: /opt/own.toml, containerdSocket: /run/own.sock}"))
-                .extracting(Stack::runtimeConfig, Stack::runtimeConfigSource, Stack::runtimeSocket)
+                .extracting(
+                        ResolvedStack::runtimeConfig, ResolvedStack::runtimeConfigSource, ResolvedStack::runtimeSocket)
                 .containsExactly("/opt/own.toml", "/opt/own.toml", "/run/own.sock");
     }
 
@@ -230,7 +233,7 @@ class InjectionTest extends SoftwareFixture {
         host.file(RANCHER + "config.toml", "version = 2\nimports = ['conf.d/*.toml']")
                 .file(RANCHER + "conf.d/99-nvidia.toml", "[" + CRI + "]\nenable_cdi = true");
         assertThat(stack(MANAGED))
-                .extracting(Stack::cdi, Stack::runtimeClass, Stack::defaultRuntime)
+                .extracting(ResolvedStack::cdi, ResolvedStack::runtimeClass, ResolvedStack::defaultRuntime)
                 .containsExactly(false, true, null);
         assertRefused(MANAGED + "\n" + ENABLED, Reason.CDI_UNAVAILABLE, "enable_cdi");
         assertRefused(MANAGED + "\nhostPaths: {toolkitRoot: /opt/nvidia}", Reason.UNSUPPORTED_RUNTIME, "toolkitRoot");
@@ -239,11 +242,11 @@ class InjectionTest extends SoftwareFixture {
     }
 
     @Test
-    void theDropInFolderOfK3sIsUsedWhereItHasOne() {
+    void theDropInDirectoryOfK3sIsUsedWhereItHasOne() {
         runtime = "containerd://2.1.5-k3s1";
         host.file(RANCHER + "config.toml", "version = 3\nimports = ['/" + RANCHER + "config-v3.toml.d/*.toml']");
         assertThat(stack(MANAGED + "\nhostPaths: {containerdConfig: /" + RANCHER + "config.toml.tmpl}"))
-                .extracting(Stack::runtimeDropIn, Stack::cdi)
+                .extracting(ResolvedStack::runtimeDropIn, ResolvedStack::cdi)
                 .containsExactly("/" + RANCHER + "config-v3.toml.d/99-nvidia.toml", true);
     }
 }

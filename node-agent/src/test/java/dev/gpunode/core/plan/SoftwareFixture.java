@@ -5,14 +5,14 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.gpunode.agent.host.HostReader;
 import dev.gpunode.agent.host.HostTree;
 import dev.gpunode.agent.host.MountedFiles;
-import dev.gpunode.api.Finding;
 import dev.gpunode.api.Reason;
-import dev.gpunode.api.node.AppliedTarget;
+import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.Assignment;
+import dev.gpunode.api.node.ResolvedStack;
+import dev.gpunode.api.node.ResolvedTarget;
+import dev.gpunode.core.input.PolicyFile;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
-import dev.gpunode.api.node.Stack;
-import dev.gpunode.core.input.PolicyFile;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
 import java.util.List;
@@ -33,7 +33,7 @@ abstract class SoftwareFixture {
     String workload = "Container";
     String runtime = "containerd://1.7.22";
     List<String> reportedHandlers = List.of();
-    Past past = Past.NONE;
+    LastAppliedState past = LastAppliedState.NONE;
 
     @BeforeEach
     void ubuntuWithOneGpu() {
@@ -45,7 +45,7 @@ abstract class SoftwareFixture {
 
     /** From now on, the node has reached the revision that these settings make. */
     void reach(String settings) {
-        past = new Past(target(settings), List.of(), List.of(), false);
+        past = new LastAppliedState(target(settings), List.of(), List.of(), false);
     }
 
     Plan plan(String settings) {
@@ -56,20 +56,20 @@ abstract class SoftwareFixture {
         return new Planner("node n", facts, reader.inspect(facts, paths), past, cluster()).toReach(assignment);
     }
 
-    List<Finding> warnings(String settings) {
+    List<StatusReason> warnings(String settings) {
         var assignment = assignment(settings);
         var facts = new HostReader(new MountedFiles(root))
                 .read(assignment.target().software().hostPaths());
         return Warnings.of("node n", facts, past, cluster(), assignment);
     }
 
-    AppliedTarget target(String settings) {
+    ResolvedTarget target(String settings) {
         var plan = plan(settings);
         assertThat(plan).isInstanceOf(Plan.Change.class);
         return ((Plan.Change) plan).target();
     }
 
-    Stack stack(String settings) {
+    ResolvedStack stack(String settings) {
         return target(settings).stack();
     }
 
@@ -88,13 +88,13 @@ abstract class SoftwareFixture {
         assertOnly(warnings(settings), reason, words);
     }
 
-    private static void assertOnly(List<Finding> findings, Reason reason, String... words) {
-        assertThat(findings).extracting(Finding::reason).containsExactly(reason);
+    private static void assertOnly(List<StatusReason> findings, Reason reason, String... words) {
+        assertThat(findings).extracting(StatusReason::reason).containsExactly(reason);
         assertThat(findings.get(0).message()).contains("node n").contains(words);
     }
 
-    private Surroundings cluster() {
-        return new Surroundings(Map.of(), List.of(), runtime, reportedHandlers);
+    private NodeClusterState cluster() {
+        return new NodeClusterState(Map.of(), List.of(), runtime, reportedHandlers);
     }
 
     private Assignment assignment(String settings) {

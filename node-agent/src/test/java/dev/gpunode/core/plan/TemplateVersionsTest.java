@@ -10,13 +10,13 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.gpunode.agent.host.HostReader;
 import dev.gpunode.agent.host.HostTree;
 import dev.gpunode.agent.host.MountedFiles;
-import dev.gpunode.core.host.Inspection;
-import dev.gpunode.api.node.AppliedTarget;
 import dev.gpunode.api.node.Assignment;
+import dev.gpunode.api.node.ResolvedTarget;
+import dev.gpunode.core.host.DeviceUsage;
+import dev.gpunode.core.input.PolicyFile;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.core.operand.TemplateVersions;
-import dev.gpunode.core.input.PolicyFile;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
 import java.util.List;
@@ -34,7 +34,7 @@ class TemplateVersionsTest {
     @TempDir
     Path root;
 
-    private AppliedTarget applied;
+    private ResolvedTarget applied;
 
     @BeforeEach
     void aNodeWithAManagedDriver() {
@@ -44,12 +44,13 @@ class TemplateVersionsTest {
         applied = target(DRIVER_580);
     }
 
-    private AppliedTarget target(String settings) {
+    private ResolvedTarget target(String settings) {
         var text = "{apiVersion: gpunode.dev/v1alpha1, kind: GpuNodePolicy, metadata: {name: p},"
                 + " spec: {nodeSelector: {matchLabels: {pool: a}}, workload: Container, " + settings + "}}";
         var spec = PolicyFile.parse(text.getBytes(StandardCharsets.UTF_8)).getSpec();
         var host = new HostReader(new MountedFiles(root)).read(spec.hostPaths());
-        var plan = new Planner("node n", host, Inspection.NOTHING, Past.NONE, Surroundings.assumed(null))
+        var plan = new Planner(
+                        "node n", host, DeviceUsage.NOTHING, LastAppliedState.NONE, NodeClusterState.assumed(null))
                 .toReach(Assignment.of("p", spec));
         return ((Plan.Change) plan).target().withTemplates(Map.of());
     }

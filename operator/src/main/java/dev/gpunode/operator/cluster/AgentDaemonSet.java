@@ -1,6 +1,6 @@
 package dev.gpunode.operator.cluster;
 
-import dev.gpunode.core.cluster.PodFacts;
+import dev.gpunode.core.cluster.PodView;
 import io.fabric8.kubernetes.api.model.EnvVar;
 import io.fabric8.kubernetes.api.model.LocalObjectReference;
 import io.fabric8.kubernetes.api.model.Pod;
@@ -46,7 +46,7 @@ public final class AgentDaemonSet {
     }
 
     public boolean isReadyAgent(Pod pod) {
-        return runs(pod) && PodFacts.isReady(pod);
+        return runs(pod) && PodView.isReady(pod);
     }
 
     /** Writes only when the DaemonSet is absent or was made from other settings. */

@@ -7,7 +7,7 @@ import java.util.Map;
 /**
  * How the agents run.
  *
- * @param hostPath the folder on each node that the agent takes for the host's root
+ * @param hostPath the directory on each node that the agent takes for the host's root
  * @param environment further variables
  */
 public record AgentSettings(

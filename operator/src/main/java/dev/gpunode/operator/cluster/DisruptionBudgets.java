@@ -1,6 +1,6 @@
 package dev.gpunode.operator.cluster;
 
-import dev.gpunode.core.cluster.PodFacts;
+import dev.gpunode.core.cluster.PodView;
 import io.fabric8.kubernetes.api.model.LabelSelector;
 import io.fabric8.kubernetes.api.model.LabelSelectorRequirement;
 import io.fabric8.kubernetes.api.model.Pod;
@@ -22,10 +22,12 @@ final class DisruptionBudgets {
     static Map<String, String> overdrawn(List<PodDisruptionBudget> budgets, List<Pod> pods) {
         var refusals = new HashMap<String, String>();
         for (var budget : budgets) {
-            var covered = pods.stream().filter(pod -> PodFacts.isReady(pod)
+            var covered = pods.stream()
+                    .filter(pod -> PodView.isReady(pod)
                             && selects(
                                     budget.getSpec().getSelector(),
-                                    pod.getMetadata().getLabels())).toList();
+                                    pod.getMetadata().getLabels()))
+                    .toList();
             int allowed = Optional.ofNullable(budget.getStatus())
                     .map(status -> status.getDisruptionsAllowed())
                     .orElse(0);
@@ -42,7 +44,8 @@ final class DisruptionBudgets {
     private static boolean selects(@Nullable LabelSelector selector, Map<String, String> labels) {
         return selector != null
                 && labels.entrySet().containsAll(selector.getMatchLabels().entrySet())
-                && selector.getMatchExpressions().stream().allMatch(requirement -> meets(requirement, labels.get(requirement.getKey())));
+                && selector.getMatchExpressions().stream()
+                        .allMatch(requirement -> meets(requirement, labels.get(requirement.getKey())));
     }
 
     private static boolean meets(LabelSelectorRequirement requirement, @Nullable String value) {

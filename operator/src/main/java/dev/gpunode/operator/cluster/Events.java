@@ -1,7 +1,7 @@
 package dev.gpunode.operator.cluster;
 
 import dev.gpunode.api.Condition;
-import dev.gpunode.api.Phrases;
+import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
 import dev.gpunode.runtime.ApiClients;
 import io.fabric8.kubernetes.api.model.EventBuilder;
@@ -62,7 +62,7 @@ public record Events(KubernetesClient client, Clock clock) {
                         .build())
                 .withType(warning ? "Warning" : "Normal")
                 .withReason(reason)
-                .withMessage(Phrases.clip(message, 1024))
+                .withMessage(Messages.clip(message, 1024))
                 .withNewSource("gpunode-operator", null)
                 .withFirstTimestamp(time)
                 .withLastTimestamp(time)

@@ -1,6 +1,6 @@
 package dev.gpunode.operator.cluster;
 
-import dev.gpunode.core.cluster.PodFacts;
+import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.runtime.ApiClients;
 import io.fabric8.kubernetes.api.model.DeleteOptionsBuilder;
 import io.fabric8.kubernetes.api.model.ObjectMetaBuilder;
@@ -19,7 +19,7 @@ import java.util.stream.Collectors;
 public record Evictions(KubernetesClient client, Events events) {
 
     /** Stops at the first refusal, and returns its cause by the pod's uid. */
-    public Map<String, String> evict(String node, List<PodFacts> pods) {
+    public Map<String, String> evict(String node, List<PodView> pods) {
         for (var pod : pods) {
             try {
                 post(pod, List.of());
@@ -38,7 +38,7 @@ public record Evictions(KubernetesClient client, Events events) {
     }
 
     /** Why these pods could not all be evicted now, by the uid of each that is in the way. */
-    public Map<String, String> dryRun(String node, List<PodFacts> pods) {
+    public Map<String, String> dryRun(String node, List<PodView> pods) {
         var refusals = new HashMap<String, String>();
         for (var pod : pods) {
             try {
@@ -52,7 +52,7 @@ public record Evictions(KubernetesClient client, Events events) {
         if (refusals.isEmpty()) {
             pods.stream()
                     .collect(Collectors.groupingBy(
-                            PodFacts::namespace, Collectors.mapping(PodFacts::uid, Collectors.toSet())))
+                            PodView::namespace, Collectors.mapping(PodView::uid, Collectors.toSet())))
                     .forEach((namespace, uids) -> refusals.putAll(together(node, namespace, uids)));
         }
         return refusals;
@@ -80,14 +80,16 @@ public record Evictions(KubernetesClient client, Events events) {
                     .getItems();
             return DisruptionBudgets.overdrawn(
                     budgets,
-                    pods.stream().filter(pod -> uids.contains(pod.getMetadata().getUid())).toList());
+                    pods.stream()
+                            .filter(pod -> uids.contains(pod.getMetadata().getUid()))
+                            .toList());
         } catch (KubernetesClientException e) {
             var why = "its disruption budgets could not be read: " + ApiClients.describe(e);
             return uids.stream().collect(Collectors.toMap(uid -> uid, uid -> why));
         }
     }
 
-    private void post(PodFacts pod, List<String> dryRun) {
+    private void post(PodView pod, List<String> dryRun) {
         var eviction = new EvictionBuilder()
                 .withMetadata(named(pod).build())
                 .withDeleteOptions(new DeleteOptionsBuilder()
@@ -106,7 +108,7 @@ public record Evictions(KubernetesClient client, Events events) {
                 eviction);
     }
 
-    private static ObjectMetaBuilder named(PodFacts pod) {
+    private static ObjectMetaBuilder named(PodView pod) {
         return new ObjectMetaBuilder().withNamespace(pod.namespace()).withName(pod.name());
     }
 

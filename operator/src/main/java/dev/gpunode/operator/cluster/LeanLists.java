@@ -1,7 +1,7 @@
 package dev.gpunode.operator.cluster;
 
-import dev.gpunode.api.Names;
-import dev.gpunode.core.cluster.PodFacts;
+import dev.gpunode.api.WellKnownKeys;
+import dev.gpunode.core.cluster.PodView;
 import io.fabric8.kubernetes.api.model.Node;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.api.model.PodBuilder;
@@ -44,7 +44,11 @@ public record LeanLists(KubernetesSerialization json, String namespace) implemen
         return new AsyncBody.Consumer<>() {
             @Override
             public void consume(List<ByteBuffer> chunks, AsyncBody body) throws Exception {
-                next.consume(chunks.stream().map(chunk -> ByteBuffer.wrap(items.accept(chunk))).toList(), body);
+                next.consume(
+                        chunks.stream()
+                                .map(chunk -> ByteBuffer.wrap(items.accept(chunk)))
+                                .toList(),
+                        body);
             }
 
             @Override
@@ -56,9 +60,9 @@ public record LeanLists(KubernetesSerialization json, String namespace) implemen
 
     /** Whether any decision reads that annotation of a Node. */
     public static boolean isRead(String annotation) {
-        return annotation.startsWith(Names.GROUP)
-                || annotation.equals(Names.SCALE_DOWN_DISABLED)
-                || annotation.equals(Names.DO_NOT_DISRUPT);
+        return annotation.startsWith(WellKnownKeys.GROUP)
+                || annotation.equals(WellKnownKeys.SCALE_DOWN_DISABLED)
+                || annotation.equals(WellKnownKeys.DO_NOT_DISRUPT);
     }
 
     private <T> T read(byte[] bytes, Class<T> type) {
@@ -67,7 +71,7 @@ public record LeanLists(KubernetesSerialization json, String namespace) implemen
 
     private Pod shrink(Pod pod) {
         var metadata = pod.getMetadata();
-        if (PodFacts.mayUseGpu(pod) || namespace.equals(metadata.getNamespace())) {
+        if (PodView.mayUseGpu(pod) || namespace.equals(metadata.getNamespace())) {
             metadata.getAnnotations().values().removeIf(value -> value.length() > LONGEST_ANNOTATION);
             return pod;
         }

@@ -73,7 +73,9 @@ final class OptionalResource {
         var current = followed;
         return current == null
                 ? List.of()
-                : current.informer().getStore().list().stream().map(resource -> reader.apply(current.form(), tree(resource))).toList();
+                : current.informer().getStore().list().stream()
+                        .map(resource -> reader.apply(current.form(), tree(resource)))
+                        .toList();
     }
 
     /** Prefers the stored version, which needs no conversion webhook. */

@@ -1,13 +1,13 @@
 package dev.gpunode.operator.controllers;
-import dev.gpunode.api.Names;
 
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.operator.cluster.AgentDaemonSet;
 import dev.gpunode.operator.cluster.AgentSettings;
-import dev.gpunode.operator.cluster.ApiCluster;
-import dev.gpunode.operator.operands.Mirroring;
+import dev.gpunode.operator.cluster.Fabric8ClusterClient;
+import dev.gpunode.operator.operands.ImageRegistryOverride;
 import dev.gpunode.operator.operands.OperandPods;
-import dev.gpunode.operator.reconcile.Cache;
+import dev.gpunode.operator.reconcile.ClusterCache;
 import dev.gpunode.operator.reconcile.Passes;
 import io.fabric8.kubernetes.api.model.HasMetadata;
 import io.fabric8.kubernetes.api.model.Node;
@@ -32,7 +32,7 @@ import java.util.Optional;
 import java.util.UUID;
 
 /** The reconcilers under one leader election, and the cache that they share. No pass runs before every watch has listed. */
-public record Controllers(Operator operator, Cache cache, Activity activity) {
+public record Controllers(Operator operator, ClusterCache cache, OperatorMetrics activity) {
     public static final String LEASE = "gpunode-operator";
 
     private static final int THREADS = 8;
@@ -43,10 +43,10 @@ public record Controllers(Operator operator, Cache cache, Activity activity) {
             KubernetesClient client,
             KubernetesClient whole,
             AgentSettings settings,
-            Mirroring images,
+            ImageRegistryOverride images,
             String identity,
             Clock clock) {
-        var activity = new Activity();
+        var activity = new OperatorMetrics();
         var election = LeaderElectionConfigurationBuilder.aLeaderElectionConfiguration(LEASE)
                 .withLeaseNamespace(settings.namespace())
                 .withIdentity(identity)
@@ -64,7 +64,7 @@ public record Controllers(Operator operator, Cache cache, Activity activity) {
         var watches = new Watches(agents);
         var passes = new Passes(
                 watches.cache,
-                new ApiCluster(client, whole, agents, pods, clock),
+                new Fabric8ClusterClient(client, whole, agents, pods, clock),
                 pods,
                 clock,
                 () -> UUID.randomUUID().toString().substring(0, 8));
@@ -72,7 +72,7 @@ public record Controllers(Operator operator, Cache cache, Activity activity) {
                 new Sets(watches, passes, clock),
                 sets -> fed(sets, watches.daemonSets())
                         .settingNamespace(settings.namespace())
-                        .withLabelSelector(Names.MANAGED_BY + "=" + Names.MANAGER));
+                        .withLabelSelector(WellKnownKeys.MANAGED_BY + "=" + WellKnownKeys.MANAGER));
         operator.register(new Nodes(watches, passes, clock), nodes -> fed(nodes, watches.nodes()));
         operator.register(
                 new Policies(watches, passes, clock),
@@ -86,7 +86,7 @@ public record Controllers(Operator operator, Cache cache, Activity activity) {
             ControllerConfigurationOverrider<P> controller, Feed<P> feed) {
         return controller
                 .withItemStore(feed)
-                .withInformerListLimit(ApiCluster.PAGE)
+                .withInformerListLimit(Fabric8ClusterClient.PAGE)
                 .withGenerationAware(false)
                 .withOnUpdateFilter((after, before) -> false)
                 .withRetry(new GenericRetry()

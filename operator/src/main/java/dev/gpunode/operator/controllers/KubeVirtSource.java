@@ -1,7 +1,7 @@
 package dev.gpunode.operator.controllers;
 
-import dev.gpunode.operator.cluster.KubeVirtWatch;
 import dev.gpunode.core.kubevirt.KubeVirt;
+import dev.gpunode.operator.cluster.KubeVirtWatch;
 import io.fabric8.kubernetes.api.model.Node;
 import io.javaoperatorsdk.operator.processing.event.source.AbstractEventSource;
 import java.util.Set;

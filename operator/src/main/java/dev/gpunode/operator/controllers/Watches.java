@@ -1,16 +1,16 @@
 package dev.gpunode.operator.controllers;
 
-import dev.gpunode.core.cluster.NodeFacts;
-import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.policy.GpuNodePolicy;
+import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.core.prepare.StartingPod;
 import dev.gpunode.operator.cluster.AgentDaemonSet;
-import dev.gpunode.operator.cluster.ApiCluster;
+import dev.gpunode.operator.cluster.Fabric8ClusterClient;
 import dev.gpunode.operator.cluster.KubeVirtWatch;
 import dev.gpunode.operator.cluster.LeanLists;
-import dev.gpunode.core.prepare.StartingPod;
 import dev.gpunode.operator.reconcile.FleetCache;
-import dev.gpunode.operator.reconcile.OperandSet;
+import dev.gpunode.operator.reconcile.OperandDaemonSet;
 import io.fabric8.kubernetes.api.model.HasMetadata;
 import io.fabric8.kubernetes.api.model.Node;
 import io.fabric8.kubernetes.api.model.Pod;
@@ -73,7 +73,8 @@ final class Watches implements FleetCache.Wakeups {
                 cache.putAgentSet(agents.isCurrent(set));
             } else {
                 cache.putOperandSet(
-                        name, Optional.ofNullable(set).flatMap(OperandSet::of).orElse(null));
+                        name,
+                        Optional.ofNullable(set).flatMap(OperandDaemonSet::of).orElse(null));
             }
         });
     }
@@ -102,7 +103,7 @@ final class Watches implements FleetCache.Wakeups {
                         // Without this the SDK keeps an index from each primary to its secondaries, which nothing
                         // reads.
                         .withPrimaryToSecondaryMapper(ignored -> Set.of())
-                        .withInformerListLimit(ApiCluster.PAGE)
+                        .withInformerListLimit(Fabric8ClusterClient.PAGE)
                         .withWatchAllNamespaces()
                         .build(),
                 context);
@@ -118,17 +119,17 @@ final class Watches implements FleetCache.Wakeups {
 
     private FleetCache.@Nullable PlacedPod placed(Pod pod) {
         var node = pod.getSpec().getNodeName();
-        if (node == null || (!agents.runs(pod) && !PodFacts.mayUseGpu(pod))) {
+        if (node == null || (!agents.runs(pod) && !PodView.mayUseGpu(pod))) {
             return null;
         }
-        return PodFacts.of(List.of(pod)).stream()
+        return PodView.of(List.of(pod)).stream()
                 .map(facts -> new FleetCache.PlacedPod(node, facts, agents.isReadyAgent(pod)))
                 .findAny()
                 .orElse(null);
     }
 
     /** Others' annotations go. Nodes have most labels in common, so they share the strings. */
-    private static NodeFacts compact(Node node) {
+    private static NodeView compact(Node node) {
         var metadata = node.getMetadata();
         metadata.getAnnotations().keySet().removeIf(key -> !LeanLists.isRead(key));
         metadata.setAnnotations(Map.copyOf(metadata.getAnnotations()));
@@ -136,6 +137,6 @@ final class Watches implements FleetCache.Wakeups {
                 .collect(Collectors.toUnmodifiableMap(
                         label -> label.getKey().intern(),
                         label -> label.getValue().intern())));
-        return NodeFacts.of(node);
+        return NodeView.of(node);
     }
 }

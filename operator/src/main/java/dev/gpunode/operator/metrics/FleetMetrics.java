@@ -1,17 +1,17 @@
 package dev.gpunode.operator.metrics;
 
 import dev.gpunode.api.Condition;
-import dev.gpunode.api.Phrases;
+import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
-import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.api.node.AgentReport;
-import dev.gpunode.api.node.AppliedTarget;
 import dev.gpunode.api.node.GpuInfo;
+import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.Workload;
-import dev.gpunode.core.fleet.Member;
+import dev.gpunode.core.cluster.LabelPause;
+import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.rollout.RolloutGate;
 import dev.gpunode.operator.metrics.Metric.Sample;
-import dev.gpunode.core.rollout.Gate;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
@@ -32,9 +32,9 @@ import java.util.stream.Stream;
  *
  * @param members every Node, with or without GPUs
  */
-public record FleetMetrics(List<GpuNodePolicy> policies, List<Member> members, Instant now) {
+public record FleetMetrics(List<GpuNodePolicy> policies, List<ManagedNode> members, Instant now) {
     /** For each trouble separately, so that a queue of waiting nodes cannot hide a broken one. */
-    static final int MOST_NAMED = 20;
+    static final int MAX_NAMED = 20;
 
     private static final Duration RECENT = Duration.ofHours(1);
     private static final int LONGEST_VERSION = 32;
@@ -57,19 +57,19 @@ public record FleetMetrics(List<GpuNodePolicy> policies, List<Member> members, I
     private static Stream<Sample> ofPolicy(GpuNodePolicy policy) {
         var status = policy.getStatus();
         boolean ready = Condition.find(status.conditions(), Condition.READY)
-                .filter(found -> found.holds()
+                .filter(found -> found.isTrue()
                         && found.observedGeneration() == policy.getMetadata().getGeneration())
                 .isPresent();
         return Stream.of(
                 Metric.POLICY_READY.of(ready ? 1 : 0, policy.name()),
-                Metric.POLICY_HALTED.of(Gate.asPublished(policy).isHalted() ? 1 : 0, policy.name()),
+                Metric.POLICY_HALTED.of(RolloutGate.asPublished(policy).isHalted() ? 1 : 0, policy.name()),
                 Metric.POLICY_NODES.of(status.nodes(), policy.name()),
                 Metric.POLICY_UPDATED_NODES.of(status.updatedNodes(), policy.name()),
                 Metric.POLICY_FAILED_NODES.of(status.failedNodes(), policy.name()));
     }
 
     /** What one node adds to its policy's counts. */
-    private Stream<Sample> shares(Member member) {
+    private Stream<Sample> shares(ManagedNode member) {
         var policy = policyOf(member);
         var shares = new ArrayList<Sample>();
         shares.add(Metric.NODES.of(1, policy, reasonOf(member).toString()));
@@ -83,21 +83,21 @@ public record FleetMetrics(List<GpuNodePolicy> policies, List<Member> members, I
         return shares.stream();
     }
 
-    private static Stream<Sample> drivers(List<Member> gpuNodes) {
+    private static Stream<Sample> drivers(List<ManagedNode> gpuNodes) {
         var each = gpuNodes.stream()
                 .flatMap(member -> member.report().map(AgentReport::driverVersion).stream())
-                .map(version -> Metric.DRIVER_NODES.of(1, Phrases.clip(version, LONGEST_VERSION)));
+                .map(version -> Metric.DRIVER_NODES.of(1, Messages.clip(version, LONGEST_VERSION)));
         return summed(each)
                 .sorted(Comparator.comparingDouble(Sample::value)
                         .reversed()
                         .thenComparing(sample -> sample.labelValues().get(0)))
-                .limit(MOST_NAMED);
+                .limit(MAX_NAMED);
     }
 
-    private Stream<Sample> waiting(List<Member> gpuNodes) {
+    private Stream<Sample> waiting(List<ManagedNode> gpuNodes) {
         var byReason = gpuNodes.stream()
                 .filter(member -> member.condition(Condition.READY)
-                        .filter(Condition::holds)
+                        .filter(Condition::isTrue)
                         .isEmpty())
                 .collect(Collectors.groupingBy(FleetMetrics::reasonOf));
         return byReason.values().stream()
@@ -111,7 +111,7 @@ public record FleetMetrics(List<GpuNodePolicy> policies, List<Member> members, I
     }
 
     /** Read from the blockers, since another trouble may be the node's reason. */
-    private Stream<Sample> missingGpus(List<Member> gpuNodes) {
+    private Stream<Sample> missingGpus(List<ManagedNode> gpuNodes) {
         var affected = gpuNodes.stream()
                 .filter(member -> member.report().stream()
                         .flatMap(report -> report.blockers().stream())
@@ -132,13 +132,13 @@ public record FleetMetrics(List<GpuNodePolicy> policies, List<Member> members, I
                                 paused.apply(member.node().labels()).size(), member.name(), by)));
     }
 
-    private Stream<Member> longestFirst(List<Member> affected) {
+    private Stream<ManagedNode> longestFirst(List<ManagedNode> affected) {
         return affected.stream()
-                .sorted(Comparator.comparing(this::since).thenComparing(Member::name))
-                .limit(MOST_NAMED);
+                .sorted(Comparator.comparing(this::since).thenComparing(ManagedNode::name))
+                .limit(MAX_NAMED);
     }
 
-    private Instant since(Member member) {
+    private Instant since(ManagedNode member) {
         return Optional.ofNullable(member.gpuNode())
                 .map(gpuNode -> gpuNode.getStatus().since())
                 .orElse(now);
@@ -151,11 +151,11 @@ public record FleetMetrics(List<GpuNodePolicy> policies, List<Member> members, I
                 .map(sum -> new Sample(sum.getKey().getKey(), sum.getKey().getValue(), sum.getValue()));
     }
 
-    private static String policyOf(Member member) {
+    private static String policyOf(ManagedNode member) {
         return Objects.requireNonNullElse(member.spec().policy(), "");
     }
 
-    private static Reason reasonOf(Member member) {
+    private static Reason reasonOf(ManagedNode member) {
         return member.condition(Condition.READY)
                 .map(ready -> Reason.of(ready.reason()))
                 .orElse(Reason.WAITING_FOR_AGENT);
@@ -166,7 +166,7 @@ public record FleetMetrics(List<GpuNodePolicy> policies, List<Member> members, I
                 .flatMap(applied -> applied.cards().stream())
                 .filter(card ->
                         card.address().equals(gpu.address()) && card.deviceId().equals(gpu.deviceId()))
-                .map(AppliedTarget.Card::workload)
+                .map(ResolvedTarget.Card::workload)
                 .findFirst()
                 .orElse(Workload.UNMANAGED);
     }

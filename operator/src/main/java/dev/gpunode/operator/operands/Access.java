@@ -1,13 +1,13 @@
 package dev.gpunode.operator.operands;
-import java.util.stream.Stream;
 
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.databind.ObjectMapper;
-import dev.gpunode.api.StoredJson;
-import dev.gpunode.core.operand.Operand;
+import dev.gpunode.api.CanonicalJson;
 import dev.gpunode.api.policy.PodToleration;
+import dev.gpunode.core.operand.Operand;
 import java.util.List;
 import java.util.Optional;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -31,14 +31,14 @@ public record Access(List<String> pullSecrets, List<PodToleration> tolerations) 
         try {
             return annotation == null
                     ? Optional.empty()
-                    : Optional.of(StoredJson.parse(JSON.readTree(annotation), Access.class));
+                    : Optional.of(CanonicalJson.parse(JSON.readTree(annotation), Access.class));
         } catch (JsonProcessingException | IllegalArgumentException e) {
             return Optional.empty();
         }
     }
 
     String write() {
-        return StoredJson.tree(this).toString();
+        return CanonicalJson.tree(this).toString();
     }
 
     public boolean covers(Access other) {
@@ -47,8 +47,12 @@ public record Access(List<String> pullSecrets, List<PodToleration> tolerations) 
 
     public Access and(Access other) {
         return new Access(
-                Stream.concat(pullSecrets.stream(), other.pullSecrets.stream()).distinct().toList(),
-                Stream.concat(tolerations.stream(), other.tolerations.stream()).distinct().toList());
+                Stream.concat(pullSecrets.stream(), other.pullSecrets.stream())
+                        .distinct()
+                        .toList(),
+                Stream.concat(tolerations.stream(), other.tolerations.stream())
+                        .distinct()
+                        .toList());
     }
 
     public Operand givenTo(Operand operand) {

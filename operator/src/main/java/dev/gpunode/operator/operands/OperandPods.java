@@ -1,11 +1,10 @@
 package dev.gpunode.operator.operands;
-import java.util.Collection;
 
-import dev.gpunode.api.Names;
+import dev.gpunode.api.WellKnownKeys;
+import dev.gpunode.api.policy.PodToleration;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.core.operand.Subscription;
-import dev.gpunode.api.policy.PodToleration;
 import io.fabric8.kubernetes.api.model.Container;
 import io.fabric8.kubernetes.api.model.LocalObjectReference;
 import io.fabric8.kubernetes.api.model.PodSpec;
@@ -16,6 +15,7 @@ import io.fabric8.kubernetes.api.model.VolumeBuilder;
 import io.fabric8.kubernetes.api.model.VolumeMountBuilder;
 import io.fabric8.kubernetes.api.model.apps.DaemonSet;
 import io.fabric8.kubernetes.api.model.apps.DaemonSetBuilder;
+import java.util.Collection;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -27,7 +27,7 @@ import java.util.stream.Stream;
  * The one way from an operand to its DaemonSet. It selects a revision label that only the agent changes, and never rolls, so
  * no edit of a policy or of gpunode replaces a pod by itself.
  */
-public record OperandPods(String namespace, Mirroring images) {
+public record OperandPods(String namespace, ImageRegistryOverride images) {
     public static final String RUNTIME_CLASS = "nvidia";
 
     /** Annotation: the images and pull secrets that the DaemonSet was made with. */
@@ -36,8 +36,8 @@ public record OperandPods(String namespace, Mirroring images) {
     /** Such a taint keeps workloads away, and must not cost the node its GPUs. A driver's template tolerates every taint. */
     private static final PodToleration NO_SCHEDULE = new PodToleration(null, "Exists", null, "NoSchedule", null);
 
-    private static final String STATE_FOLDER = "/var/lib/gpunode";
-    private static final List<String> MARKER_FOLDERS = List.of("/run/nvidia", "/run/nvidia/validations");
+    private static final String STATE_DIRECTORY = "/var/lib/gpunode";
+    private static final List<String> MARKER_DIRECTORIES = List.of("/run/nvidia", "/run/nvidia/validations");
 
     public static String nameOf(Operand operand) {
         return "gpunode-" + operand.kind() + "-" + operand.revision();
@@ -60,8 +60,8 @@ public record OperandPods(String namespace, Mirroring images) {
         var identity = Map.of(kind.revisionLabel(), operand.revision());
         var labels = new TreeMap<>(identity);
         labels.putAll(Map.of(
-                Names.MANAGED_BY,
-                Names.MANAGER,
+                WellKnownKeys.MANAGED_BY,
+                WellKnownKeys.MANAGER,
                 "app.kubernetes.io/name",
                 "gpunode-" + kind,
                 "app.kubernetes.io/component",
@@ -125,7 +125,12 @@ public record OperandPods(String namespace, Mirroring images) {
                 .distinct()
                 .map(LocalObjectReference::new)
                 .toList());
-        Stream.of(List.of(PodToleration.of(Names.TRANSITION_TAINT), PodToleration.of("nvidia.com/gpu")), kind.loadsDriver() ? List.<PodToleration>of() : List.of(NO_SCHEDULE), operand.tolerations()).flatMap(Collection::stream).toList()
+        Stream.of(
+                        List.of(PodToleration.of(WellKnownKeys.TRANSITION_TAINT), PodToleration.of("nvidia.com/gpu")),
+                        kind.loadsDriver() ? List.<PodToleration>of() : List.of(NO_SCHEDULE),
+                        operand.tolerations())
+                .flatMap(Collection::stream)
+                .toList()
                 .forEach(t -> pod.getTolerations()
                         .add(new Toleration(t.effect(), t.key(), t.operator(), t.tolerationSeconds(), t.value())));
         containersOf(pod).forEach(container -> container.setImage(images.image(container.getImage())));
@@ -133,16 +138,16 @@ public record OperandPods(String namespace, Mirroring images) {
         pod.getVolumes()
                 .add(new VolumeBuilder()
                         .withName("gpunode")
-                        .withNewHostPath(STATE_FOLDER, "DirectoryOrCreate")
+                        .withNewHostPath(STATE_DIRECTORY, "DirectoryOrCreate")
                         .build());
         containersOf(pod)
                 .filter(container -> container.getVolumeMounts().stream()
-                        .anyMatch(mount -> MARKER_FOLDERS.contains(mount.getMountPath())))
+                        .anyMatch(mount -> MARKER_DIRECTORIES.contains(mount.getMountPath())))
                 .forEach(container -> container
                         .getVolumeMounts()
                         .add(new VolumeMountBuilder()
                                 .withName("gpunode")
-                                .withMountPath(STATE_FOLDER)
+                                .withMountPath(STATE_DIRECTORY)
                                 .withReadOnly()
                                 .build()));
         var main = pod.getContainers().get(0);

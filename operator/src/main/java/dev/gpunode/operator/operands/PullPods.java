@@ -1,10 +1,8 @@
 package dev.gpunode.operator.operands;
-import dev.gpunode.api.Names;
-import com.github.benmanes.caffeine.cache.LoadingCache;
-import com.github.benmanes.caffeine.cache.Caffeine;
-import java.util.Collection;
-import java.util.stream.Stream;
 
+import com.github.benmanes.caffeine.cache.Caffeine;
+import com.github.benmanes.caffeine.cache.LoadingCache;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.prepare.StartingPod;
 import io.fabric8.kubernetes.api.model.Container;
@@ -19,19 +17,26 @@ import io.fabric8.kubernetes.api.model.PodSpec;
 import io.fabric8.kubernetes.api.model.Quantity;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The pods that bring a node's next images onto it. They meet Pod Security's restricted level, and are given no GPU. */
 public final class PullPods {
     private static final long NOT_ROOT = 65_532;
 
-    private static final LoadingCache<Map.Entry<OperandPods, Operand>, PodSpec> SPECS = Caffeine.newBuilder().maximumSize(512).executor(Runnable::run).build(key -> key.getKey()
+    private static final LoadingCache<Map.Entry<OperandPods, Operand>, PodSpec> SPECS = Caffeine.newBuilder()
+            .maximumSize(512)
+            .executor(Runnable::run)
+            .build(key -> key.getKey()
                     .daemonSet(key.getValue()
-                            .withEnv(key.getValue().env().stream().filter(variable -> variable.valueFrom() != null).toList()))
+                            .withEnv(key.getValue().env().stream()
+                                    .filter(variable -> variable.valueFrom() != null)
+                                    .toList()))
                     .getSpec()
                     .getTemplate()
                     .getSpec());
@@ -65,22 +70,34 @@ public final class PullPods {
 
     /** None if the operands that the node runs need all the same. */
     public List<Pull> between(String node, List<Operand> running, List<Operand> next) {
-        var present = running.stream().map(this::needsOf).flatMap(Collection::stream).filter(need -> !need.isPulledAtEveryStart()).toList();
+        var present = running.stream()
+                .map(this::needsOf)
+                .flatMap(Collection::stream)
+                .filter(need -> !need.isPulledAtEveryStart())
+                .toList();
         var bySecrets = new LinkedHashMap<List<String>, List<Need>>();
         for (var operand : next) {
-            var secrets = specOf(operand).getImagePullSecrets().stream().map(LocalObjectReference::getName).toList();
-            needsOf(operand).stream().filter(need -> !present.contains(need)).toList()
+            var secrets = specOf(operand).getImagePullSecrets().stream()
+                    .map(LocalObjectReference::getName)
+                    .toList();
+            needsOf(operand).stream()
+                    .filter(need -> !present.contains(need))
+                    .toList()
                     .forEach(need -> bySecrets
                             .computeIfAbsent(secrets, same -> new ArrayList<>())
                             .add(need));
         }
-        return bySecrets.entrySet().stream().map(group -> {
-            var needs = group.getValue().stream().distinct().toList();
-            var id = UUID.nameUUIDFromBytes(
-                    List.of(node, group.getKey(), needs).toString().getBytes(StandardCharsets.UTF_8));
-            return new Pull(
-                    StartingPod.PULL + "-" + Long.toHexString(id.getLeastSignificantBits()), group.getKey(), needs);
-        }).toList();
+        return bySecrets.entrySet().stream()
+                .map(group -> {
+                    var needs = group.getValue().stream().distinct().toList();
+                    var id = UUID.nameUUIDFromBytes(
+                            List.of(node, group.getKey(), needs).toString().getBytes(StandardCharsets.UTF_8));
+                    return new Pull(
+                            StartingPod.PULL + "-" + Long.toHexString(id.getLeastSignificantBits()),
+                            group.getKey(),
+                            needs);
+                })
+                .toList();
     }
 
     /** It is bound to the node and has no priority, so it preempts nothing. It goes with its GpuNode. */
@@ -92,8 +109,8 @@ public final class PullPods {
                 .withNewMetadata()
                 .withNamespace(namespace)
                 .withName(pull.name)
-                .withLabels(
-                        Map.of(StartingPod.NAME_LABEL, StartingPod.PULL, Names.MANAGED_BY, Names.MANAGER))
+                .withLabels(Map.of(
+                        StartingPod.NAME_LABEL, StartingPod.PULL, WellKnownKeys.MANAGED_BY, WellKnownKeys.MANAGER))
                 .addNewOwnerReference()
                 .withApiVersion(gpuNode.getApiVersion())
                 .withKind(gpuNode.getKind())
@@ -108,7 +125,8 @@ public final class PullPods {
                 .withServiceAccountName("gpunode-operand")
                 .withAutomountServiceAccountToken(false)
                 .withEnableServiceLinks(false)
-                .withImagePullSecrets(pull.secrets.stream().map(LocalObjectReference::new).toList())
+                .withImagePullSecrets(
+                        pull.secrets.stream().map(LocalObjectReference::new).toList())
                 .addNewToleration()
                 .withOperator("Exists")
                 .endToleration()
@@ -132,7 +150,8 @@ public final class PullPods {
                 .withImagePullPolicy(need.pullPolicy)
                 .withCommand("true")
                 .withEnvFrom(need.envFrom)
-                .withEnv(Stream.concat(need.env.stream(), Stream.of(new EnvVar("NVIDIA_VISIBLE_DEVICES", "void", null))).toList())
+                .withEnv(Stream.concat(need.env.stream(), Stream.of(new EnvVar("NVIDIA_VISIBLE_DEVICES", "void", null)))
+                        .toList())
                 .withNewResources()
                 .withRequests(Map.of("cpu", new Quantity("0"), "memory", new Quantity("0")))
                 .withLimits(Map.of("cpu", new Quantity("500m"), "memory", new Quantity("64Mi")))
@@ -149,12 +168,16 @@ public final class PullPods {
 
     private List<Need> needsOf(Operand operand) {
         var pod = specOf(operand);
-        return Stream.concat(pod.getInitContainers().stream(), pod.getContainers().stream()).map(container -> new Need(
+        return Stream.concat(pod.getInitContainers().stream(), pod.getContainers().stream())
+                .map(container -> new Need(
                         container.getImage(),
                         container.getImagePullPolicy(),
-                        container.getEnv().stream().filter(variable -> variable.getValueFrom() != null
+                        container.getEnv().stream()
+                                .filter(variable -> variable.getValueFrom() != null
                                         && (variable.getValueFrom().getSecretKeyRef() != null
-                                                || variable.getValueFrom().getConfigMapKeyRef() != null)).toList(),
-                        container.getEnvFrom())).toList();
+                                                || variable.getValueFrom().getConfigMapKeyRef() != null))
+                                .toList(),
+                        container.getEnvFrom()))
+                .toList();
     }
 }

@@ -1,7 +1,7 @@
 package dev.gpunode.operator.operands;
 
-import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.node.AgentReport;
+import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.operand.Operand;
 import java.util.List;
 
@@ -15,19 +15,22 @@ public final class StalePulls {
     /** Whether the node's pods are worth listing. */
     public static boolean areLikely(AgentReport report, Operand operand) {
         return !operand.pullSecrets().isEmpty()
-                && report.blockers().stream().anyMatch(blocker -> blocker.message().contains(FAILED_PULL)
+                && report.blockers().stream()
+                        .anyMatch(blocker -> blocker.message().contains(FAILED_PULL)
                                 && blocker.message().contains(operand.image()));
     }
 
     /** No container of such a pod serves anything, so replacing it disrupts nothing. */
-    public static List<PodFacts> among(List<PodFacts> pods, Operand operand) {
-        return pods.stream().filter(pod -> {
-            var state = pod.operand();
-            return state != null
-                    && !pod.terminating()
-                    && state.revision().equals(operand.revision())
-                    && String.valueOf(state.waiting()).contains(FAILED_PULL)
-                    && !state.pullSecrets().containsAll(operand.pullSecrets());
-        }).toList();
+    public static List<PodView> among(List<PodView> pods, Operand operand) {
+        return pods.stream()
+                .filter(pod -> {
+                    var state = pod.operand();
+                    return state != null
+                            && !pod.terminating()
+                            && state.revision().equals(operand.revision())
+                            && String.valueOf(state.waiting()).contains(FAILED_PULL)
+                            && !state.pullSecrets().containsAll(operand.pullSecrets());
+                })
+                .toList();
     }
 }

@@ -4,8 +4,8 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import com.fasterxml.jackson.databind.node.TextNode;
+import dev.gpunode.api.node.ResolvedStack;
 import dev.gpunode.core.operand.Operand;
-import dev.gpunode.api.node.Stack;
 import io.fabric8.kubernetes.api.model.PodSpec;
 import io.fabric8.kubernetes.client.utils.KubernetesSerialization;
 import java.io.IOException;
@@ -43,8 +43,8 @@ final class Templates {
         values.put("revision", operand.revision());
         values.put("noCdi", String.valueOf(!cdi));
         values.put("cdiHook", String.valueOf(cdi && values.containsKey("toolkitRoot")));
-        values.put(Stack.CONTAINERD, String.valueOf(Stack.CONTAINERD.equals(values.get("runtime"))));
-        values.put(Stack.CRIO, String.valueOf(Stack.CRIO.equals(values.get("runtime"))));
+        values.put(ResolvedStack.CONTAINERD, String.valueOf(ResolvedStack.CONTAINERD.equals(values.get("runtime"))));
+        values.put(ResolvedStack.CRIO, String.valueOf(ResolvedStack.CRIO.equals(values.get("runtime"))));
         // The plugin's own default, none, would offer a GPU in MIG mode as a whole one, which no pod can use.
         values.putIfAbsent("migStrategy", "mixed");
         values.put("runtimeMarker", operand.isOn(Operand.EXTERNAL_TOOLKIT) ? "toolkit-ready" : "runtime-ready");
@@ -58,16 +58,16 @@ final class Templates {
             values.put("runtimeConfig", "/run/nvidia/toolkit/unused-config.toml");
         }
         values.putIfAbsent(
-                "runtimeDropIn", folderOf(values.getOrDefault("runtimeConfig", "/")) + "/conf.d/99-nvidia.toml");
+                "runtimeDropIn", directoryOf(values.getOrDefault("runtimeConfig", "/")) + "/conf.d/99-nvidia.toml");
         for (var name : List.of("runtimeConfig", "runtimeDropIn", "runtimeSocket")) {
             var path = values.getOrDefault(name, "/");
-            values.put(name + "Folder", folderOf(path));
+            values.put(name + "Directory", directoryOf(path));
             values.put(name + "Name", path.substring(path.lastIndexOf('/') + 1));
         }
         return values;
     }
 
-    private static String folderOf(String path) {
+    private static String directoryOf(String path) {
         return path.substring(0, Math.max(1, path.lastIndexOf('/')));
     }
 

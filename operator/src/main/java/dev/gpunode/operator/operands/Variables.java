@@ -1,7 +1,7 @@
 package dev.gpunode.operator.operands;
 
-import dev.gpunode.core.operand.Operand;
 import dev.gpunode.api.policy.PodSettings.Variable;
+import dev.gpunode.core.operand.Operand;
 import io.fabric8.kubernetes.api.model.Container;
 import io.fabric8.kubernetes.api.model.EnvFromSource;
 import io.fabric8.kubernetes.api.model.EnvVar;
@@ -37,7 +37,9 @@ public final class Variables {
         if (operand.envFrom() != null) {
             container
                     .getEnvFrom()
-                    .addAll(operand.envFrom().stream().map(source -> JSON.convertValue(source, EnvFromSource.class)).toList());
+                    .addAll(operand.envFrom().stream()
+                            .map(source -> JSON.convertValue(source, EnvFromSource.class))
+                            .toList());
         }
     }
 

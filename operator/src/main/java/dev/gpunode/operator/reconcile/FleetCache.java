@@ -1,17 +1,17 @@
 package dev.gpunode.operator.reconcile;
 
-import dev.gpunode.api.Names;
 import dev.gpunode.api.Reason;
-import dev.gpunode.core.cluster.NodeFacts;
-import dev.gpunode.core.cluster.PodFacts;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.RolloutMemory;
-import dev.gpunode.core.fleet.Member;
-import dev.gpunode.core.fleet.Roll;
+import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.core.fleet.FleetSummary;
+import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.kubevirt.KubeVirt;
 import dev.gpunode.core.prepare.StartingPod;
-import dev.gpunode.core.rollout.Gate;
+import dev.gpunode.core.rollout.RolloutGate;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.Comparator;
@@ -25,16 +25,16 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The one copy of what the watches deliver. It wakes the passes that a change concerns. Putting null removes an object. */
-public final class FleetCache implements Cache {
+public final class FleetCache implements ClusterCache {
     private final Wakeups wake;
-    private final Map<String, NodeFacts> nodes = new ConcurrentHashMap<>();
+    private final Map<String, NodeView> nodes = new ConcurrentHashMap<>();
     private final Map<String, GpuNode> gpuNodes = new ConcurrentHashMap<>();
     private final Map<String, GpuNodePolicy> policies = new ConcurrentHashMap<>();
     private final Map<String, PlacedPod> pods = new ConcurrentHashMap<>();
     private final Map<String, List<PlacedPod>> podsByNode = new ConcurrentHashMap<>();
-    private final Map<String, OperandSet> operandSets = new ConcurrentHashMap<>();
+    private final Map<String, OperandDaemonSet> operandSets = new ConcurrentHashMap<>();
     private final StartingPods startingPods = new StartingPods();
-    private final RollKeeper rolls = new RollKeeper();
+    private final NodeGroups rolls = new NodeGroups();
     private volatile boolean currentAgentSet;
     private volatile @Nullable KubeVirt kubeVirt;
     private final Map<String, String> kubeVirtTroubles = new ConcurrentHashMap<>();
@@ -49,14 +49,14 @@ public final class FleetCache implements Cache {
     }
 
     /** An agent's pod, or one that may use a GPU. */
-    public record PlacedPod(String node, PodFacts facts, boolean readyAgent) {}
+    public record PlacedPod(String node, PodView facts, boolean readyAgent) {}
 
     public FleetCache(Wakeups wake) {
         this.wake = wake;
     }
 
     /** Any node's change may move it from one policy to another, so it wakes them all. A heartbeat wakes nothing. */
-    public synchronized void putNode(String name, @Nullable NodeFacts node) {
+    public synchronized void putNode(String name, @Nullable NodeView node) {
         var before = put(nodes, name, node);
         if (before == null || node == null || node.differsFrom(before)) {
             wakeFor(name);
@@ -106,7 +106,7 @@ public final class FleetCache implements Cache {
     }
 
     /** Any one node that needs a DaemonSet is enough to have it made again. */
-    public synchronized void putOperandSet(String name, @Nullable OperandSet set) {
+    public synchronized void putOperandSet(String name, @Nullable OperandDaemonSet set) {
         var before = put(operandSets, name, set);
         if (set != null && !set.equals(before)) {
             wake.operandSet(name);
@@ -115,7 +115,7 @@ public final class FleetCache implements Cache {
             fleet().stream()
                     .filter(before::isNamedBy)
                     .limit(1)
-                    .map(Member::name)
+                    .map(ManagedNode::name)
                     .forEach(wake::node);
         }
     }
@@ -138,9 +138,9 @@ public final class FleetCache implements Cache {
         currentAgentSet = current;
         if (!current) {
             nodes.values().stream()
-                    .filter(node -> node.labels().containsKey(Names.AGENT_LABEL))
+                    .filter(node -> node.labels().containsKey(WellKnownKeys.AGENT_LABEL))
                     .limit(1)
-                    .map(NodeFacts::name)
+                    .map(NodeView::name)
                     .forEach(wake::node);
         }
     }
@@ -168,12 +168,12 @@ public final class FleetCache implements Cache {
     }
 
     @Override
-    public Optional<NodeFacts> node(String name) {
+    public Optional<NodeView> node(String name) {
         return Optional.ofNullable(nodes.get(name));
     }
 
     @Override
-    public Collection<NodeFacts> nodes() {
+    public Collection<NodeView> nodes() {
         return Collections.unmodifiableCollection(nodes.values());
     }
 
@@ -188,7 +188,7 @@ public final class FleetCache implements Cache {
     }
 
     @Override
-    public List<PodFacts> pods(String node) {
+    public List<PodView> pods(String node) {
         return placed(node).map(PlacedPod::facts).toList();
     }
 
@@ -203,12 +203,12 @@ public final class FleetCache implements Cache {
     }
 
     @Override
-    public Optional<OperandSet> operandSet(String name) {
+    public Optional<OperandDaemonSet> operandSet(String name) {
         return Optional.ofNullable(operandSets.get(name));
     }
 
     @Override
-    public synchronized Roll roll(Set<String> listed) {
+    public synchronized FleetSummary roll(Set<String> listed) {
         return rolls.roll(listed, name -> node(name).map(this::member));
     }
 
@@ -234,7 +234,7 @@ public final class FleetCache implements Cache {
                 policy.leaving(),
                 policy.isMarkedForDeletion(),
                 policy.unknowns().inSpec());
-        boolean halted = Gate.asPublished(policy).isHalted();
+        boolean halted = RolloutGate.asPublished(policy).isHalted();
         return policy.getSpec().target().deviceIds().isEmpty()
                 ? List.of(policy.getSpec(), halted, standing)
                 : List.of(

@@ -1,9 +1,9 @@
 package dev.gpunode.operator.reconcile;
 
-import dev.gpunode.core.operand.VariableValues;
-import dev.gpunode.core.operand.Operand;
 import dev.gpunode.api.policy.PodSettings.Variable;
-import dev.gpunode.core.fleet.Member;
+import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.operand.Operand;
+import dev.gpunode.core.operand.VariableValues;
 import dev.gpunode.operator.operands.OperandPods;
 import java.util.List;
 import java.util.Map;
@@ -15,27 +15,30 @@ import java.util.stream.Stream;
 /** Finds the values of an operand's variables, of which an agent reports only hashes. */
 final class KnownValues {
 
-    private final Revisions revisions;
-    private final Cluster cluster;
+    private final RevisionStore revisions;
+    private final ClusterClient cluster;
 
     /** By the name of the DaemonSet, so that one which is deleted can be made again after its policy has changed or gone. */
     private final Map<String, List<Variable>> remembered = new ConcurrentHashMap<>();
 
-    KnownValues(Cluster cluster, Revisions revisions) {
+    KnownValues(ClusterClient cluster, RevisionStore revisions) {
         this.revisions = revisions;
 
         this.cluster = cluster;
     }
 
     /** Empty if a value is nowhere to be found. */
-    Optional<Operand> fillIn(Member member, Operand operand) {
+    Optional<Operand> fillIn(ManagedNode member, Operand operand) {
         if (operand.env().stream().allMatch(variable -> variable.valueHash() == null)) {
             return Optional.of(operand);
         }
         var name = OperandPods.nameOf(operand);
         var known = remembered.get(name);
         if (known == null) {
-            known = operand.env().stream().map(variable -> variable.valueHash() == null ? Optional.of(variable) : find(member, variable)).flatMap(Optional::stream).toList();
+            known = operand.env().stream()
+                    .map(variable -> variable.valueHash() == null ? Optional.of(variable) : find(member, variable))
+                    .flatMap(Optional::stream)
+                    .toList();
             if (known.size() < operand.env().size()) {
                 return Optional.empty();
             }
@@ -49,7 +52,7 @@ final class KnownValues {
     }
 
     /** The node's other DaemonSets have the values of a driver that follows a new kernel while a later revision is waiting. */
-    private Optional<Variable> find(Member member, Variable hashed) {
+    private Optional<Variable> find(ManagedNode member, Variable hashed) {
         Stream<Supplier<Stream<Variable>>> places = Stream.of(
                 () -> Stream.ofNullable(member.spec().assignment())
                         .flatMap(assigned -> VariableValues.in(assigned.target().software()).stream()),

@@ -1,10 +1,10 @@
 package dev.gpunode.operator.reconcile;
 
-import dev.gpunode.api.Phrases;
+import dev.gpunode.api.Messages;
 import dev.gpunode.api.policy.GpuNodePolicy;
-import dev.gpunode.core.fleet.Member;
-import dev.gpunode.core.kubevirt.Edit;
-import dev.gpunode.core.kubevirt.Ledger;
+import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.kubevirt.KubeVirtPatch;
+import dev.gpunode.core.kubevirt.PermittedDeviceOwnership;
 import dev.gpunode.core.kubevirt.Rescan;
 import dev.gpunode.runtime.ApiClients;
 import io.fabric8.kubernetes.client.KubernetesClientException;
@@ -22,10 +22,10 @@ import org.slf4j.LoggerFactory;
 final class KubeVirtEditor {
     private static final Logger LOG = LoggerFactory.getLogger(KubeVirtEditor.class);
     private static final Duration AFTER_REFUSAL = Duration.ofMinutes(1);
-    private static final int MOST_TRIES = 3;
+    private static final int MAX_TRIES = 3;
 
-    private final Cache cache;
-    private final Consumer<Edit> writer;
+    private final ClusterCache cache;
+    private final Consumer<KubeVirtPatch> writer;
 
     /** By policy. Whatever undoes an edit would undo a stored count too, so a new leader starts again. */
     private final Map<String, Tries> permits = new ConcurrentHashMap<>();
@@ -35,27 +35,27 @@ final class KubeVirtEditor {
     /** How many writes in a row have had one aim. */
     private record Tries(String aim, int count) {}
 
-    KubeVirtEditor(Cache cache, Consumer<Edit> writer) {
+    KubeVirtEditor(ClusterCache cache, Consumer<KubeVirtPatch> writer) {
         this.cache = cache;
         this.writer = writer;
     }
 
     /** A KubeVirt that refuses must not hold a rollout or a deletion up. Its condition goes on saying what is missing. */
-    Optional<Instant> run(GpuNodePolicy policy, List<Member> members, boolean settled, Instant now) {
+    Optional<Instant> run(GpuNodePolicy policy, List<ManagedNode> members, boolean settled, Instant now) {
         var kubeVirt = cache.kubeVirt().orElse(null);
         if (kubeVirt == null) {
             return Optional.empty();
         }
         var permit = Optional.ofNullable(kubeVirt.source())
-                .flatMap(source -> Ledger.edit(source, policy, members, settled)
+                .flatMap(source -> PermittedDeviceOwnership.edit(source, policy, members, settled)
                         // The roll leaves out the nodes with no policy, whose devices also count.
-                        .flatMap(abridged -> Ledger.edit(source, policy, cache.fleet(), settled)));
+                        .flatMap(abridged -> PermittedDeviceOwnership.edit(source, policy, cache.fleet(), settled)));
         try {
             boolean givenUp = permit.isPresent() && !write(permits, policy, permit.get());
             cache.putKubeVirtTrouble(
                     policy.name(),
                     givenUp
-                            ? "Something has undone gpunode's entries " + MOST_TRIES
+                            ? "Something has undone gpunode's entries " + MAX_TRIES
                                     + " times, so gpunode has stopped writing them"
                                     + " until the policy is edited. If a GitOps tool owns the resource, edit its source."
                             : null);
@@ -71,19 +71,19 @@ final class KubeVirtEditor {
             }
             LOG.warn("KubeVirt refused the devices of policy {}: {}", policy.name(), ApiClients.describe(e));
             cache.putKubeVirtTrouble(
-                    policy.name(), "gpunode's edit was refused (" + Phrases.clip(ApiClients.describe(e), 300) + ").");
+                    policy.name(), "gpunode's edit was refused (" + Messages.clip(ApiClients.describe(e), 300) + ").");
             return Optional.of(now.plus(AFTER_REFUSAL));
         }
     }
 
     /** False, with nothing written, for an edit that has been undone too often. */
-    private boolean write(Map<String, Tries> history, GpuNodePolicy policy, Edit edit) {
+    private boolean write(Map<String, Tries> history, GpuNodePolicy policy, KubeVirtPatch edit) {
         var metadata = policy.getMetadata();
         var aim = metadata.getUid() + " " + metadata.getGeneration() + " "
                 + edit.target().uid() + " " + edit.aim();
         var last = history.get(policy.name());
         int count = last != null && last.aim().equals(aim) ? last.count() : 0;
-        if (count >= MOST_TRIES) {
+        if (count >= MAX_TRIES) {
             return false;
         }
         writer.accept(edit);

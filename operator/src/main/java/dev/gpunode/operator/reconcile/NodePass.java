@@ -1,14 +1,14 @@
 package dev.gpunode.operator.reconcile;
 
-import dev.gpunode.api.Names;
 import dev.gpunode.api.Reason;
-import dev.gpunode.core.cluster.NodeFacts;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.GpuNode;
-import dev.gpunode.core.fleet.Member;
-import dev.gpunode.core.fleet.Selection;
+import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.fleet.PolicyMatch;
 import dev.gpunode.core.node.NodeAction;
-import dev.gpunode.core.node.NodeProtocol;
 import dev.gpunode.core.node.NodeState;
+import dev.gpunode.core.node.NodeStateMachine;
 import dev.gpunode.runtime.ApiClients;
 import io.fabric8.kubernetes.client.KubernetesClientException;
 import java.time.Instant;
@@ -21,20 +21,20 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Carries out {@link NodeProtocol} for one node. */
+/** Carries out {@link NodeStateMachine} for one node. */
 final class NodePass {
     private static final Logger LOG = LoggerFactory.getLogger(NodePass.class);
-    private static final int MOST_ACTIONS = 16;
+    private static final int MAX_ACTIONS = 16;
 
-    private final Cache cache;
-    private final Cluster cluster;
+    private final ClusterCache cache;
+    private final ClusterClient cluster;
     private final Preparer preparer;
-    private final Revisions revisions;
+    private final RevisionStore revisions;
 
     /** Losing this costs each node one more write. */
     private final Map<String, Instant> assignedAt = new ConcurrentHashMap<>();
 
-    NodePass(Cache cache, Cluster cluster, Preparer preparer, Revisions revisions) {
+    NodePass(ClusterCache cache, ClusterClient cluster, Preparer preparer, RevisionStore revisions) {
         this.revisions = revisions;
         this.cache = cache;
         this.cluster = cluster;
@@ -44,7 +44,9 @@ final class NodePass {
     Optional<Instant> run(String name, Instant now) {
         var member = cache.node(name).map(cache::member).orElse(null);
         var assigned = assignedAt.computeIfPresent(
-                name, (same, time) -> member != null && now.isBefore(time.plus(NodeProtocol.TO_ANSWER)) ? time : null);
+                name,
+                (same, time) ->
+                        member != null && now.isBefore(time.plus(NodeStateMachine.AGENT_ACK_TIMEOUT)) ? time : null);
         if (member == null) {
             return Optional.empty();
         }
@@ -60,37 +62,37 @@ final class NodePass {
                 null);
         var notStarting = preparer.whyNotStarting(member, now);
         var next = settle(withLastGood(notStarting.map(state::withNotStarting).orElse(state)), true);
-        if (!cache.hasCurrentAgentSet() && new NodeProtocol(state).wantsAgent()) {
+        if (!cache.hasCurrentAgentSet() && new NodeStateMachine(state).wantsAgent()) {
             cluster.ensureAgentSet();
         }
         boolean refused = !preparer.keep(member, now)
                 || notStarting
                         .filter(why -> why.reason() == Reason.OPERAND_REJECTED)
                         .isPresent();
-        return Stream.of(next, refused ? now.plus(Admissions.ASK_AGAIN) : null)
+        return Stream.of(next, refused ? now.plus(AdmissionChecks.ASK_AGAIN) : null)
                 .filter(Objects::nonNull)
                 .min(Instant::compareTo);
     }
 
     /** The cache only says whether anything needs doing. Whatever is done rests on a live read. */
     private @Nullable Instant settle(NodeState cached, boolean firstTry) {
-        var first = new NodeProtocol(cached).decide();
-        if (first instanceof NodeAction.Rest rest) {
+        var first = new NodeStateMachine(cached).decide();
+        if (first instanceof NodeAction.RequeueAfter rest) {
             return rest.until();
         }
         boolean isNew = firstTry
                 && cached.member().gpuNode() == null
                 && first instanceof NodeAction.WriteSpec
-                && !cached.node().labels().containsKey(Names.AGENT_LABEL);
+                && !cached.node().labels().containsKey(WellKnownKeys.AGENT_LABEL);
         try {
             // A new node needs no read: creating its GpuNode and labelling it both fail unless the cache was right.
             var state = isNew ? cached : live(cached);
             if (state == null) {
                 return null;
             }
-            for (int done = 0; done < MOST_ACTIONS; done++) {
-                var action = new NodeProtocol(state).decide();
-                if (action instanceof NodeAction.Rest rest) {
+            for (int done = 0; done < MAX_ACTIONS; done++) {
+                var action = new NodeStateMachine(state).decide();
+                if (action instanceof NodeAction.RequeueAfter rest) {
                     return rest.until();
                 }
                 state = withLastGood(carryOut(action, state));
@@ -166,7 +168,7 @@ final class NodePass {
                 state.member().selection().policy().flatMap(revisions::lastGood).orElse(null));
     }
 
-    private Member member(NodeFacts node, @Nullable GpuNode gpuNode) {
-        return new Member(node, gpuNode, Selection.of(node, cache.policies()));
+    private ManagedNode member(NodeView node, @Nullable GpuNode gpuNode) {
+        return new ManagedNode(node, gpuNode, PolicyMatch.of(node, cache.policies()));
     }
 }

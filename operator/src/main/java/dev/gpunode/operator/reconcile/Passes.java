@@ -1,7 +1,7 @@
 package dev.gpunode.operator.reconcile;
 
+import dev.gpunode.core.prepare.TrustedSettings;
 import dev.gpunode.operator.operands.OperandPods;
-import dev.gpunode.core.prepare.Authored;
 import java.time.Clock;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
@@ -16,27 +16,27 @@ import java.util.stream.Stream;
 public final class Passes {
     private final NodePass nodes;
     private final PolicyPass policies;
-    private final OperandSets operands;
-    private final PutBackGranter putBacks;
+    private final OperandDaemonSets operands;
+    private final ReapplyGrantIssuer reapplyGrants;
     private final Clock clock;
 
-    public Passes(Cache cache, Cluster cluster, OperandPods pods, Clock clock, Supplier<String> grantIds) {
-        var revisions = new Revisions(cache, cluster, pods.namespace());
-        this.operands = new OperandSets(cache, cluster, pods, revisions, new Authored(revisions::specs));
+    public Passes(ClusterCache cache, ClusterClient cluster, OperandPods pods, Clock clock, Supplier<String> grantIds) {
+        var revisions = new RevisionStore(cache, cluster, pods.namespace());
+        this.operands = new OperandDaemonSets(cache, cluster, pods, revisions, new TrustedSettings(revisions::specs));
         var preparer = new Preparer(cache, cluster, pods, operands);
         this.nodes = new NodePass(cache, cluster, preparer, revisions);
         this.policies = new PolicyPass(
                 cache,
                 cluster,
-                new Granter(cache, cluster, preparer, grantIds),
+                new GrantIssuer(cache, cluster, preparer, grantIds),
                 new KubeVirtEditor(cache, cluster::edit),
                 revisions);
-        this.putBacks = new PutBackGranter(cache, cluster, revisions, grantIds);
+        this.reapplyGrants = new ReapplyGrantIssuer(cache, cluster, revisions, grantIds);
         this.clock = clock;
     }
 
     public Optional<Instant> node(String name) {
-        return Stream.concat(nodes.run(name, now()).stream(), putBacks.serve(name, now()).stream())
+        return Stream.concat(nodes.run(name, now()).stream(), reapplyGrants.serve(name, now()).stream())
                 .min(Instant::compareTo);
     }
 

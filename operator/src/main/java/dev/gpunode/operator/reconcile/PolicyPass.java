@@ -1,14 +1,14 @@
 package dev.gpunode.operator.reconcile;
 
 import dev.gpunode.api.Condition;
-import dev.gpunode.api.Finding;
-import dev.gpunode.api.Names;
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.StatusReason;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.policy.GpuNodePolicy;
-import dev.gpunode.core.fleet.Roll;
-import dev.gpunode.core.rollout.Gate;
-import dev.gpunode.core.rollout.Turns;
-import dev.gpunode.core.status.PolicySummary;
+import dev.gpunode.core.fleet.FleetSummary;
+import dev.gpunode.core.rollout.RolloutGate;
+import dev.gpunode.core.rollout.RolloutScheduler;
+import dev.gpunode.core.status.PolicyStatusBuilder;
 import dev.gpunode.runtime.ApiClients;
 import io.fabric8.kubernetes.client.KubernetesClientException;
 import java.time.Duration;
@@ -19,20 +19,27 @@ import java.util.function.Function;
 import java.util.stream.Stream;
 
 /** Summarises a policy's nodes, hands out its grants, and holds it while it has nodes to leave. */
-record PolicyPass(Cache cache, Cluster cluster, Granter granter, KubeVirtEditor kubeVirt, Revisions revisions) {
+record PolicyPass(
+        ClusterCache cache,
+        ClusterClient cluster,
+        GrantIssuer granter,
+        KubeVirtEditor kubeVirt,
+        RevisionStore revisions) {
     private static final Duration AFTER_REFUSAL = Duration.ofMinutes(1);
 
     Optional<Instant> run(String name, Instant now) {
-        return cache.policies().stream().filter(policy -> policy.name().equals(name)).findFirst()
+        return cache.policies().stream()
+                .filter(policy -> policy.name().equals(name))
+                .findFirst()
                 .flatMap(policy -> remember(policy, now));
     }
 
     /** Nothing is granted until what has happened so far is stored. */
     private Optional<Instant> remember(GpuNodePolicy policy, Instant now) {
-        if (!policy.leaving() && !policy.hasFinalizer(Names.FINALIZER)) {
+        if (!policy.leaving() && !policy.hasFinalizer(WellKnownKeys.FINALIZER)) {
             write(() -> cluster.writeFinalizers(
                     policy,
-                    Stream.concat(policy.getFinalizers().stream(), Stream.of(Names.FINALIZER))
+                    Stream.concat(policy.getFinalizers().stream(), Stream.of(WellKnownKeys.FINALIZER))
                             .toList()));
             return Optional.empty();
         }
@@ -43,10 +50,10 @@ record PolicyPass(Cache cache, Cluster cluster, Granter granter, KubeVirtEditor 
             }
             var memory = revisions.review(policy, roll, now);
             return run(policy, policy.with(policy.getStatus().with(memory)), roll, now);
-        } catch (Revisions.Refused e) {
-            var status = new PolicySummary(policy, roll)
+        } catch (RevisionStore.Refused e) {
+            var status = new PolicyStatusBuilder(policy, roll)
                     .stalledBy(
-                            new Finding(
+                            new StatusReason(
                                     Reason.RETRYING,
                                     "The API server refuses access to the ControllerRevisions of policy "
                                             + policy.name() + ", so no change starts: " + e.getMessage()
@@ -60,17 +67,18 @@ record PolicyPass(Cache cache, Cluster cluster, Granter granter, KubeVirtEditor 
     }
 
     /** @param policy the stored one, with its memory brought up to date */
-    private Optional<Instant> run(GpuNodePolicy stored, GpuNodePolicy policy, Roll roll, Instant now) {
+    private Optional<Instant> run(GpuNodePolicy stored, GpuNodePolicy policy, FleetSummary roll, Instant now) {
         var members = roll.members();
-        var status = new PolicySummary(policy, roll).status(now);
+        var status = new PolicyStatusBuilder(policy, roll).status(now);
         boolean published = status.equals(stored.getStatus());
         if (!published) {
             write(() -> cluster.writeStatus(policy, status));
         }
         boolean known = policy.skew().isEmpty();
-        var serveAgain = known && members.stream().anyMatch(member -> member.request().isPresent())
-                ? granter.serve(policy.with(status), now)
-                : Optional.<Instant>empty();
+        var serveAgain =
+                known && members.stream().anyMatch(member -> member.request().isPresent())
+                        ? granter.serve(policy.with(status), now)
+                        : Optional.<Instant>empty();
         var reason = Condition.find(status.conditions(), Condition.READY)
                 .map(ready -> Reason.of(ready.reason()))
                 .orElseThrow();
@@ -83,18 +91,22 @@ record PolicyPass(Cache cache, Cluster cluster, Granter granter, KubeVirtEditor 
                                 .contains(reason),
                         now);
         revisions.prune(policy, policy.isMarkedForDeletion() && reason == Reason.LEFT, now);
-        if (published && reason == Reason.LEFT && policy.hasFinalizer(Names.FINALIZER)) {
+        if (published && reason == Reason.LEFT && policy.hasFinalizer(WellKnownKeys.FINALIZER)) {
             write(() -> cluster.writeFinalizers(
-                    policy, policy.getFinalizers().stream().filter(name -> !name.equals(Names.FINALIZER)).toList()));
+                    policy,
+                    policy.getFinalizers().stream()
+                            .filter(name -> !name.equals(WellKnownKeys.FINALIZER))
+                            .toList()));
         }
         var retries = members.stream()
                 .flatMap(member -> Stream.ofNullable(member.spec().deferral())
                         .flatMap(deferral -> Stream.concat(
-                                Stream.ofNullable(deferral.notBefore()), Turns.settlesAt(member, now).stream())))
+                                Stream.ofNullable(deferral.notBefore()),
+                                RolloutScheduler.settlesAt(member, now).stream())))
                 .filter(now::isBefore);
         return Stream.of(
                         retries,
-                        Gate.asPublished(policy).nextOpening(now).stream(),
+                        RolloutGate.asPublished(policy).nextOpening(now).stream(),
                         permitAgain.stream(),
                         serveAgain.stream())
                 .flatMap(Function.identity())

@@ -1,19 +1,18 @@
 package dev.gpunode.operator.reconcile;
-import java.util.stream.Stream;
 
-import dev.gpunode.api.Finding;
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.AgentReport;
-import dev.gpunode.core.operand.Operand;
 import dev.gpunode.api.policy.GpuNodePolicy;
-import dev.gpunode.core.fleet.Member;
+import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.operand.Operand;
+import dev.gpunode.core.prepare.ImagePulls;
+import dev.gpunode.core.prepare.StartingPod;
+import dev.gpunode.core.prepare.TrustedSettings;
+import dev.gpunode.core.rollout.RolloutGate;
+import dev.gpunode.core.rollout.RolloutScheduler;
 import dev.gpunode.operator.operands.OperandPods;
 import dev.gpunode.operator.operands.PullPods;
-import dev.gpunode.core.prepare.Authored;
-import dev.gpunode.core.prepare.Pulling;
-import dev.gpunode.core.prepare.StartingPod;
-import dev.gpunode.core.rollout.Gate;
-import dev.gpunode.core.rollout.Turns;
 import dev.gpunode.runtime.ApiClients;
 import io.fabric8.kubernetes.client.KubernetesClientException;
 import java.time.Duration;
@@ -28,6 +27,7 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Stream;
 
 /**
  * Prepares nodes for their next revision. It stores nothing: a finished pull pod is the proof that the images are there, and keeps the
@@ -47,85 +47,104 @@ final class Preparer {
             Reason.DRAIN_BLOCKED,
             Reason.WAITING_FOR_VIRTUAL_MACHINES);
 
-    private final Cache cache;
-    private final Cluster cluster;
+    private final ClusterCache cache;
+    private final ClusterClient cluster;
     private final OperandPods operands;
     private final PullPods pulls;
-    private final Admissions admissions;
-    private final OperandSets sets;
+    private final AdmissionChecks admissions;
+    private final OperandDaemonSets sets;
     private final Map<String, Attempt> creations = new ConcurrentHashMap<>();
     private final Map<String, Instant> deletions = new ConcurrentHashMap<>();
 
     private record Attempt(String node, List<String> images, Instant until, Optional<String> refusal) {}
 
-    Preparer(Cache cache, Cluster cluster, OperandPods operands, OperandSets sets) {
+    Preparer(ClusterCache cache, ClusterClient cluster, OperandPods operands, OperandDaemonSets sets) {
         this.cache = cache;
         this.cluster = cluster;
         this.operands = operands;
         this.sets = sets;
         pulls = new PullPods(operands);
-        admissions = new Admissions(cluster, sets, pulls);
+        admissions = new AdmissionChecks(cluster, sets, pulls);
     }
 
     /** The budget is how many of the policy's nodes may change at once. */
     Round round(GpuNodePolicy policy, long budget, Instant now) {
         creations.values().removeIf(attempt -> !now.isBefore(attempt.until));
-        return new Round(new Pulling(policy.getSpec().rollout().transitionTimeout(), now), budget, now);
+        return new Round(new ImagePulls(policy.getSpec().rollout().transitionTimeout(), now), budget, now);
     }
 
     /** Keeps the DaemonSets that the node runs, and no pull pod that it does not need. False if a DaemonSet was refused. */
-    boolean keep(Member member, Instant now) {
+    boolean keep(ManagedNode member, Instant now) {
         tidy(member, now);
-        return member.presentOperands().stream().map(operand -> admissions.ensure(member, operand, now)).flatMap(Optional::stream).toList()
+        return member.presentOperands().stream()
+                .map(operand -> admissions.ensure(member, operand, now))
+                .flatMap(Optional::stream)
+                .toList()
                 .isEmpty();
     }
 
     /** Why an operand that the agent waits for does not start, where the kubelet or the API server has said so. */
-    Optional<Finding> whyNotStarting(Member member, Instant now) {
+    Optional<StatusReason> whyNotStarting(ManagedNode member, Instant now) {
         var report = member.report()
-                .filter(found -> found.blockers().stream().anyMatch(blocker -> blocker.reason() == Reason.OPERAND_NOT_READY));
+                .filter(found ->
+                        found.blockers().stream().anyMatch(blocker -> blocker.reason() == Reason.OPERAND_NOT_READY));
         if (report.isEmpty()) {
             return Optional.empty();
         }
-        var starting = cache.startingPods().on(member.name()).stream().filter(pod -> !pod.pullsOnly()).toList();
+        var starting = cache.startingPods().on(member.name()).stream()
+                .filter(pod -> !pod.pullsOnly())
+                .toList();
         var journal = member.node().journal().readable();
         var target = journal.isEmpty()
                 ? report.get().applied()
                 : journal.get().progress().rollingBack()
                         ? journal.get().from()
                         : journal.get().to();
-        var wanted = Operand.allOf(target).stream().filter(operand -> starting.stream().noneMatch(pod -> pod.name().startsWith(OperandPods.nameOf(operand)))).toList();
+        var wanted = Operand.allOf(target).stream()
+                .filter(operand ->
+                        starting.stream().noneMatch(pod -> pod.name().startsWith(OperandPods.nameOf(operand))))
+                .toList();
         return starting.stream().map(StartingPod::finding).flatMap(Optional::stream).toList().stream()
                 .findFirst()
                 .or(() -> starting.isEmpty()
                         ? admissions.obstacle(member, wanted, now)
-                        : wanted.stream().map(operand -> admissions
-                                                .ensure(member, operand, now)
-                                                .or(() -> sets.whyNotMade(member, operand))).flatMap(Optional::stream).toList()
+                        : wanted.stream()
+                                .map(operand -> admissions
+                                        .ensure(member, operand, now)
+                                        .or(() -> sets.whyNotMade(member, operand)))
+                                .flatMap(Optional::stream)
+                                .toList()
                                 .stream()
                                 .findFirst());
     }
 
     /** Deletes the node's pull pods that have done their work, or whose revision may not start. */
-    private void tidy(Member member, Instant now) {
-        var present = cache.startingPods().on(member.name()).stream().filter(StartingPod::pullsOnly).toList();
+    private void tidy(ManagedNode member, Instant now) {
+        var present = cache.startingPods().on(member.name()).stream()
+                .filter(StartingPod::pullsOnly)
+                .toList();
         if (present.isEmpty()) {
             return;
         }
         boolean open = member.selection()
                 .policy()
-                .filter(policy -> Gate.asPublished(policy).closedTo(member).isEmpty())
+                .filter(policy ->
+                        RolloutGate.asPublished(policy).closedTo(member).isEmpty())
                 .isPresent();
         var wanted = open ? pullsOf(member).stream().map(PullPods.Pull::name).toList() : List.of();
         present.stream().filter(pod -> !wanted.contains(pod.name())).forEach(pod -> delete(pod, now));
     }
 
-    private List<PullPods.Pull> pullsOf(Member member) {
+    private List<PullPods.Pull> pullsOf(ManagedNode member) {
         var running = Operand.allOf(member.report().map(AgentReport::applied).orElse(null));
         return pulls.between(
                 member.name(),
-                running.stream().filter(operand -> Admissions.isAllowed(member, operand)).toList(),
-                member.nextOperands().stream().filter(operand -> Admissions.isAllowed(member, operand)).toList());
+                running.stream()
+                        .filter(operand -> AdmissionChecks.isAllowed(member, operand))
+                        .toList(),
+                member.nextOperands().stream()
+                        .filter(operand -> AdmissionChecks.isAllowed(member, operand))
+                        .toList());
     }
 
     private void delete(StartingPod pod, Instant now) {
@@ -146,47 +165,54 @@ final class Preparer {
 
     /** One pass over a policy's line. */
     final class Round {
-        private final Pulling pulling;
+        private final ImagePulls pulling;
         private final long budget;
         private final Map<String, List<StartingPod>> behind = new HashMap<>();
         private final Instant now;
-        private final Map<String, Optional<Finding>> obstacles = new HashMap<>();
+        private final Map<String, Optional<StatusReason>> obstacles = new HashMap<>();
         private final Map<String, Boolean> inUse = new HashMap<>();
         private final List<Instant> looks = new ArrayList<>();
 
-        private Round(Pulling pulling, long budget, Instant now) {
+        private Round(ImagePulls pulling, long budget, Instant now) {
             this.budget = budget;
             this.pulling = pulling;
             this.now = now;
         }
 
         /** Prepares the node as far as it can be now. Empty once it may have a grant. */
-        private Optional<Finding> obstacle(Member member) {
+        private Optional<StatusReason> obstacle(ManagedNode member) {
             return obstacles.computeIfAbsent(member.name(), name -> prepare(member));
         }
 
         /** The same, but a pull that is under way is none: such a node keeps its place in line. */
-        Optional<Finding> failure(Member member) {
+        Optional<StatusReason> failure(ManagedNode member) {
             return obstacle(member).filter(found -> found.reason() != Reason.PREPARING);
         }
 
         /** Whether a node that was asked about so far is still pulling. */
         boolean isPulling() {
-            return obstacles.values().stream().anyMatch(found -> found.filter(finding -> finding.reason() == Reason.PREPARING)
+            return obstacles.values().stream()
+                    .anyMatch(found -> found.filter(finding -> finding.reason() == Reason.PREPARING)
                             .isPresent());
         }
 
         /**
          * Takes its turn from each node that is not prepared yet, and leaves out the refusals that are not worth publishing. The next nodes in line prepare too, so that their turn finds them ready. */
-        Turns finish(Turns turns) {
-            var unprepared = turns.granted().stream().map(member -> obstacle(member).map(why -> new Turns.Refusal(member, why))).flatMap(Optional::stream).toList();
-            return new Turns(
-                    turns.granted().stream().filter(member -> obstacle(member).isEmpty()).toList(),
-                    lookAhead(Stream.concat(unprepared.stream(), turns.refused().stream()).toList()));
+        RolloutScheduler finish(RolloutScheduler turns) {
+            var unprepared = turns.granted().stream()
+                    .map(member -> obstacle(member).map(why -> new RolloutScheduler.Refusal(member, why)))
+                    .flatMap(Optional::stream)
+                    .toList();
+            return new RolloutScheduler(
+                    turns.granted().stream()
+                            .filter(member -> obstacle(member).isEmpty())
+                            .toList(),
+                    lookAhead(Stream.concat(unprepared.stream(), turns.refused().stream())
+                            .toList()));
         }
 
-        private List<Turns.Refusal> lookAhead(List<Turns.Refusal> refused) {
-            var published = new ArrayList<Turns.Refusal>();
+        private List<RolloutScheduler.Refusal> lookAhead(List<RolloutScheduler.Refusal> refused) {
+            var published = new ArrayList<RolloutScheduler.Refusal>();
             long left = budget;
             for (var refusal : refused) {
                 var member = refusal.member();
@@ -198,7 +224,7 @@ final class Preparer {
                     why = failure.orElse(why);
                 }
                 if (why.reason() != Reason.PREPARING || hasLasted(member)) {
-                    published.add(why.equals(refusal.why()) ? refusal : new Turns.Refusal(member, why));
+                    published.add(why.equals(refusal.why()) ? refusal : new RolloutScheduler.Refusal(member, why));
                 }
             }
             return published;
@@ -209,7 +235,7 @@ final class Preparer {
             return looks.stream().filter(now::isBefore).min(Instant::compareTo);
         }
 
-        private Optional<Finding> prepare(Member member) {
+        private Optional<StatusReason> prepare(ManagedNode member) {
             var own =
                     member.report().flatMap(report -> report.blockers().stream().findFirst());
             if (own.isPresent()) {
@@ -217,21 +243,30 @@ final class Preparer {
             }
             var refusal = admissions.obstacle(member, member.nextOperands(), now);
             if (refusal.isPresent()) {
-                looks.add(now.plus(Admissions.ASK_AGAIN));
+                looks.add(now.plus(AdmissionChecks.ASK_AGAIN));
                 return refusal;
             }
             var wanted = pullsOf(member);
-            var unnamed = member.nextOperands().stream().filter(operand -> !wanted.isEmpty() && !sets.isAuthored(member, operand)).findFirst();
+            var unnamed = member.nextOperands().stream()
+                    .filter(operand -> !wanted.isEmpty() && !sets.isAuthored(member, operand))
+                    .findFirst();
             if (unnamed.isPresent()) {
-                return Optional.of(Authored.unnamed(member, unnamed.get()));
+                return Optional.of(TrustedSettings.unnamed(member, unnamed.get()));
             }
-            var found = wanted.stream().map(pull -> follow(member, pull)).flatMap(Optional::stream).toList();
-            return found.stream().filter(finding -> finding.reason() != Reason.PREPARING).findFirst()
+            var found = wanted.stream()
+                    .map(pull -> follow(member, pull))
+                    .flatMap(Optional::stream)
+                    .toList();
+            return found.stream()
+                    .filter(finding -> finding.reason() != Reason.PREPARING)
+                    .findFirst()
                     .or(() -> found.stream().findFirst());
         }
 
-        private Optional<Finding> follow(Member member, PullPods.Pull pull) {
-            var pod = pullPodsOn(member).stream().filter(each -> each.name().equals(pull.name())).findFirst()
+        private Optional<StatusReason> follow(ManagedNode member, PullPods.Pull pull) {
+            var pod = pullPodsOn(member).stream()
+                    .filter(each -> each.name().equals(pull.name()))
+                    .findFirst()
                     .orElse(null);
             if (pod == null) {
                 return create(member, pull);
@@ -247,7 +282,7 @@ final class Preparer {
             return pulling.findingOf(pod);
         }
 
-        private Optional<Finding> create(Member member, PullPods.Pull pull) {
+        private Optional<StatusReason> create(ManagedNode member, PullPods.Pull pull) {
             var attempt = creations.get(pull.name());
             if (attempt == null) {
                 var heldBack = pulling.tooManyFailing(
@@ -256,28 +291,30 @@ final class Preparer {
                     return heldBack;
                 }
                 if (mustQueue(member, pull)) {
-                    return Optional.of(Pulling.queued(member.name()));
+                    return Optional.of(ImagePulls.queued(member.name()));
                 }
                 var refusal = send(member, pull);
                 attempt = new Attempt(
                         member.name(),
                         pull.images(),
-                        now.plus(refusal.isPresent() ? Admissions.ASK_AGAIN : TO_SEE),
+                        now.plus(refusal.isPresent() ? AdmissionChecks.ASK_AGAIN : TO_SEE),
                         refusal);
                 creations.put(pull.name(), attempt);
             }
             looks.add(attempt.until);
             return Optional.of(attempt.refusal
-                    .map(words -> Admissions.refused(member, "pod that pulls the images", words))
-                    .orElse(Pulling.underWay(member.name())));
+                    .map(words -> AdmissionChecks.refused(member, "pod that pulls the images", words))
+                    .orElse(ImagePulls.underWay(member.name())));
         }
 
         /** The line changes as agents answer and pods end, and a pull that has begun goes on. So those under way are counted too. */
-        private boolean mustQueue(Member member, PullPods.Pull pull) {
+        private boolean mustQueue(ManagedNode member, PullPods.Pull pull) {
             var seen = cache.startingPods().pullPods();
-            var busy = seen.stream().filter(pod -> pod.trouble() == null
+            var busy = seen.stream()
+                    .filter(pod -> pod.trouble() == null
                             && now.isBefore(pulling.deadlineOf(pod))
-                            && !Collections.disjoint(pod.awaited(), pull.images())).toList();
+                            && !Collections.disjoint(pod.awaited(), pull.images()))
+                    .toList();
             var nodes = new HashSet<>(busy.stream().map(StartingPod::node).toList());
             var names = new HashSet<>(seen.stream().map(StartingPod::name).toList());
             creations.forEach((name, sent) -> {
@@ -297,9 +334,9 @@ final class Preparer {
             return true;
         }
 
-        private Optional<String> send(Member member, PullPods.Pull pull) {
+        private Optional<String> send(ManagedNode member, PullPods.Pull pull) {
             try {
-                return Admissions.refusalOf(() ->
+                return AdmissionChecks.refusalOf(() ->
                         cluster.trials().createPullPod(pulls.pod(pull, Objects.requireNonNull(member.gpuNode()))));
             } catch (KubernetesClientException e) {
                 if (!ApiClients.isConflict(e)) {
@@ -312,20 +349,28 @@ final class Preparer {
         private boolean isInUse(String image) {
             return inUse.computeIfAbsent(
                     image,
-                    same -> cache.fleet().stream().anyMatch(member -> !member.isDown()
+                    same -> cache.fleet().stream()
+                            .anyMatch(member -> !member.isDown()
                                     && Operand.allOf(member.report()
                                                     .map(AgentReport::applied)
-                                                    .orElse(null)).stream().anyMatch(operand -> operands.pullsOf(operand).startsWith(image + " "))));
+                                                    .orElse(null))
+                                            .stream()
+                                            .anyMatch(operand ->
+                                                    operands.pullsOf(operand).startsWith(image + " "))));
         }
 
-        private boolean hasLasted(Member member) {
-            var times = behind.getOrDefault(member.name(), pullPodsOn(member)).stream().map(pod -> pod.createdAt().plus(ORDINARY_PULL)).toList();
+        private boolean hasLasted(ManagedNode member) {
+            var times = behind.getOrDefault(member.name(), pullPodsOn(member)).stream()
+                    .map(pod -> pod.createdAt().plus(ORDINARY_PULL))
+                    .toList();
             looks.addAll(times);
             return times.stream().anyMatch(time -> !now.isBefore(time));
         }
 
-        private List<StartingPod> pullPodsOn(Member member) {
-            return cache.startingPods().on(member.name()).stream().filter(StartingPod::pullsOnly).toList();
+        private List<StartingPod> pullPodsOn(ManagedNode member) {
+            return cache.startingPods().on(member.name()).stream()
+                    .filter(StartingPod::pullsOnly)
+                    .toList();
         }
     }
 }

@@ -1,9 +1,9 @@
 package dev.gpunode.operator.uninstall;
 
-import dev.gpunode.api.Names;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.policy.Timespan;
-import dev.gpunode.runtime.ApiClients;
 import dev.gpunode.core.input.BadInputException;
+import dev.gpunode.runtime.ApiClients;
 import dev.gpunode.runtime.Program;
 import java.time.Instant;
 import java.util.concurrent.Callable;
@@ -50,7 +50,8 @@ public final class LeaveCommand implements Callable<Integer> {
             }
             out.println(
                     "gpunode is still installed, and goes on leaving its nodes. Clear what is named above and uninstall again,"
-                            + " or call it off with: kubectl annotate gpunodepolicies --all " + Names.UNINSTALLING
+                            + " or call it off with: kubectl annotate gpunodepolicies --all "
+                            + WellKnownKeys.UNINSTALLING
                             + "-");
             return Program.BLOCKED;
         }

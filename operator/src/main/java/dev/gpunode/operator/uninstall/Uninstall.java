@@ -1,13 +1,13 @@
 package dev.gpunode.operator.uninstall;
 
 import dev.gpunode.api.Condition;
-import dev.gpunode.api.Names;
 import dev.gpunode.api.Reason;
-import dev.gpunode.core.cluster.NodeFacts;
-import dev.gpunode.core.cluster.PodFacts;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.policy.GpuNodePolicy;
+import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.operator.cluster.AgentDaemonSet;
 import dev.gpunode.runtime.ApiClients;
 import io.fabric8.kubernetes.api.model.Pod;
@@ -52,7 +52,7 @@ record Uninstall(KubernetesClient client, String namespace, Instant deadline, Co
                         .withName(AgentDaemonSet.NAME)
                         .delete();
                 await(() -> podsOf(AgentDaemonSet.NAME), Instant.now().plus(TO_STOP));
-                new Remains(client, namespace, say).remove();
+                new UninstallCleanup(client, namespace, say).remove();
                 standstill.outlast();
                 policies().forEach(policy -> annotate(policy, "null"));
             }
@@ -68,7 +68,7 @@ record Uninstall(KubernetesClient client, String namespace, Instant deadline, Co
             if (!policy.leaving()) {
                 annotate(policy, "\"true\"");
             }
-            if (policy.hasFinalizer(Names.FINALIZER)
+            if (policy.hasFinalizer(WellKnownKeys.FINALIZER)
                     || ready.filter(condition -> Reason.of(condition.reason()) == Reason.LEFT)
                             .isEmpty()) {
                 unleft.add("Policy " + policy.name() + ": "
@@ -84,7 +84,7 @@ record Uninstall(KubernetesClient client, String namespace, Instant deadline, Co
     private List<String> busyNodes() {
         var gpuNodes = client.resources(GpuNode.class).list().getItems();
         var running = pods(AgentDaemonSet.NAME).stream()
-                .filter(PodFacts::isReady)
+                .filter(PodView::isReady)
                 .map(pod -> pod.getSpec().getNodeName())
                 .collect(Collectors.toSet());
         var busy = new ArrayList<String>();
@@ -96,14 +96,14 @@ record Uninstall(KubernetesClient client, String namespace, Instant deadline, Co
                                 PatchContext.of(PatchType.JSON),
                                 "[{\"op\": \"add\", \"path\": \"/spec\", \"value\": {\"uninstalling\": true}}]");
             }
-            if (running.contains(gpuNode.name()) && !Remains.hasStoodDown(gpuNode)) {
+            if (running.contains(gpuNode.name()) && !UninstallCleanup.hasStoodDown(gpuNode)) {
                 busy.add("The agent on node " + gpuNode.name() + " has not finished. See: kubectl gpunode why "
                         + gpuNode.name());
             }
         }
-        client.nodes().withLabel(Names.AGENT_LABEL).list().getItems().stream()
-                .map(NodeFacts::of)
-                .filter(NodeFacts::hasJournal)
+        client.nodes().withLabel(WellKnownKeys.AGENT_LABEL).list().getItems().stream()
+                .map(NodeView::of)
+                .filter(NodeView::hasJournal)
                 .forEach(node -> busy.add("Node " + node.name()
                         + " has an open transition. Bring its agent back, or run: kubectl gpunode repair "
                         + node.name()));
@@ -114,7 +114,7 @@ record Uninstall(KubernetesClient client, String namespace, Instant deadline, Co
         client.resource(policy)
                 .patch(
                         PatchContext.of(PatchType.JSON_MERGE),
-                        "{\"metadata\": {\"annotations\": {\"" + Names.UNINSTALLING + "\": " + json + "}}}");
+                        "{\"metadata\": {\"annotations\": {\"" + WellKnownKeys.UNINSTALLING + "\": " + json + "}}}");
     }
 
     private List<GpuNodePolicy> policies() {

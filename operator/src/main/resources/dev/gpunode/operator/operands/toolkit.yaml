@@ -56,8 +56,8 @@ volumes:
   - {name: host, hostPath: {path: /}}
   - {name: dev-char, hostPath: {path: /dev/char, type: DirectoryOrCreate}}
   - {name: cdi, hostPath: {path: /var/run/cdi, type: DirectoryOrCreate}}
-  - {name: runtime-config, hostPath: {path: "{{runtimeConfigFolder}}", type: DirectoryOrCreate}}
-  - {when: containerd, name: runtime-drop-ins, hostPath: {path: "{{runtimeDropInFolder}}", type: DirectoryOrCreate}}
-  - {when: containerd, name: runtime-socket, hostPath: {path: "{{runtimeSocketFolder}}"}}
+  - {name: runtime-config, hostPath: {path: "{{runtimeConfigDirectory}}", type: DirectoryOrCreate}}
+  - {when: containerd, name: runtime-drop-ins, hostPath: {path: "{{runtimeDropInDirectory}}", type: DirectoryOrCreate}}
+  - {when: containerd, name: runtime-socket, hostPath: {path: "{{runtimeSocketDirectory}}"}}
   - {when: crio, name: runtime-drop-ins, hostPath: {path: /etc/crio/crio.conf.d, type: DirectoryOrCreate}}
   - {when: crio, name: hooks, hostPath: {path: /usr/share/containers/oci/hooks.d, type: DirectoryOrCreate}}

@@ -1,12 +1,12 @@
 package dev.gpunode.operator.cluster;
-import dev.gpunode.runtime.kubernetes.Claims;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.hardware.PciAddress;
-import dev.gpunode.api.node.Request;
+import dev.gpunode.api.node.DisruptionRequest;
+import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.runtime.kubernetes.ResourceClaims;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.client.KubernetesClient;
 import io.fabric8.kubernetes.client.KubernetesClientException;
@@ -57,13 +57,13 @@ class ClaimsTest {
                 .always();
     }
 
-    private PodFacts read(String labels, String body) {
+    private PodView read(String labels, String body) {
         var text = "metadata: {namespace: ns, name: p, uid: u, labels: {" + labels + "}}\n" + body;
         var pod = client.getKubernetesSerialization().unmarshal(text, Pod.class);
-        return PodFacts.of(List.of(pod), new Claims(client)::useOf).get(0);
+        return PodView.of(List.of(pod), new ResourceClaims(client)::useOf).get(0);
     }
 
-    private PodFacts.Use useOf(String body) {
+    private PodView.Use useOf(String body) {
         return read("", body).use();
     }
 
@@ -83,8 +83,8 @@ class ClaimsTest {
         var pod = version.equals("v1alpha2")
                 ? "spec: {resourceClaims: [{name: r, source: {resourceClaimName: %s}}]}"
                 : NAMED;
-        assertThat(useOf(pod.formatted("gpu"))).isEqualTo(PodFacts.Use.GPU_POD);
-        assertThat(useOf(pod.formatted("nic"))).isEqualTo(PodFacts.Use.NONE);
+        assertThat(useOf(pod.formatted("gpu"))).isEqualTo(PodView.Use.GPU_POD);
+        assertThat(useOf(pod.formatted("nic"))).isEqualTo(PodView.Use.NONE);
     }
 
     @Test
@@ -94,7 +94,7 @@ class ClaimsTest {
                 spec: {containers: [{resources: {limits: {example.com/device: 1}}}]}
                 status: {extendedResourceClaimStatus: {resourceClaimName: %s, requestMappings: [{resourceName: example.com/device}]}}
                 """;
-        assertThat(useOf(pod.formatted("gpu"))).isEqualTo(PodFacts.Use.GPU_POD);
+        assertThat(useOf(pod.formatted("gpu"))).isEqualTo(PodView.Use.GPU_POD);
         assertThat(read("", pod.formatted("nic")).requests().isEmpty()).isTrue();
     }
 
@@ -102,8 +102,8 @@ class ClaimsTest {
     void aVmCountsOnlyIfItsClaimIsOnAGpu() {
         serve("v1", DEVICES);
         var launcher = "kubevirt.io: virt-launcher";
-        assertThat(read(launcher, NAMED.formatted("gpu")).use()).isEqualTo(PodFacts.Use.VIRTUAL_MACHINE);
-        assertThat(read(launcher, NAMED.formatted("nic")).use()).isEqualTo(PodFacts.Use.NONE);
+        assertThat(read(launcher, NAMED.formatted("gpu")).use()).isEqualTo(PodView.Use.VIRTUAL_MACHINE);
+        assertThat(read(launcher, NAMED.formatted("nic")).use()).isEqualTo(PodView.Use.NONE);
     }
 
     @Test
@@ -111,17 +111,17 @@ class ClaimsTest {
         serve("v1", DEVICES);
         var pod =
                 "spec: {containers: [{resources: {limits: {nvidia.com/gpu: 1}}}], resourceClaims: [{resourceClaimName: %s}]}";
-        var request = new Request("r", List.of(PciAddress.parse("41:00.0")), List.of("u"));
+        var request = new DisruptionRequest("r", List.of(PciAddress.parse("41:00.0")), List.of("u"));
         assertThat(read("", pod.formatted("gpu")).isInScopeOf(request)).isTrue();
         assertThat(read("", pod.formatted("nic")).isInScopeOf(request)).isFalse();
     }
 
     @Test
     void aClaimThatCannotBeReadStaysInScope() {
-        assertThat(useOf(NAMED.formatted("nic"))).as("no version is served").isEqualTo(PodFacts.Use.GPU_POD);
+        assertThat(useOf(NAMED.formatted("nic"))).as("no version is served").isEqualTo(PodView.Use.GPU_POD);
         serve("v1", DEVICES);
-        assertThat(useOf(NAMED.formatted("forbidden"))).isEqualTo(PodFacts.Use.GPU_POD);
-        assertThat(useOf(NAMED.formatted("missing"))).isEqualTo(PodFacts.Use.GPU_POD);
+        assertThat(useOf(NAMED.formatted("forbidden"))).isEqualTo(PodView.Use.GPU_POD);
+        assertThat(useOf(NAMED.formatted("missing"))).isEqualTo(PodView.Use.GPU_POD);
         assertThatThrownBy(() -> useOf(NAMED.formatted("failing"))).isInstanceOf(KubernetesClientException.class);
     }
 }

@@ -1,19 +1,18 @@
 package dev.gpunode.operator.metrics;
-import dev.gpunode.core.operand.DeployLabels;
 
 import static dev.gpunode.core.TestNode.NOW;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import dev.gpunode.api.Finding;
 import dev.gpunode.api.Reason;
-import dev.gpunode.core.cluster.LabelPause;
+import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.GpuNodeStatus;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.TestNode;
-import dev.gpunode.core.fleet.Member;
-import dev.gpunode.core.fleet.Selection;
+import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.fleet.PolicyMatch;
+import dev.gpunode.core.operand.DeployLabels;
 import dev.gpunode.core.status.Conditions;
 import io.fabric8.kubernetes.client.utils.KubernetesSerialization;
 import java.io.IOException;
@@ -40,8 +39,8 @@ class FleetMetricsTest {
 
     @Test
     void seriesDoNotGrowWithTheFleet() {
-        var small = scrape(troubled(FleetMetrics.MOST_NAMED), NOW);
-        var large = scrape(troubled(5 * FleetMetrics.MOST_NAMED), NOW);
+        var small = scrape(troubled(FleetMetrics.MAX_NAMED), NOW);
+        var large = scrape(troubled(5 * FleetMetrics.MAX_NAMED), NOW);
 
         assertThat(large).hasSameSizeAs(small).contains("gpunode_nodes{policy=\"p\",reason=\"AgentLost\"} 100.0");
     }
@@ -67,7 +66,7 @@ class FleetMetricsTest {
         ours.pause(true);
         var theirs = node("theirs", Reason.CONVERGED);
         theirs.labels.put(TestNode.LABEL, "custom_paused-for-driver-upgrade");
-        var unknown = new Member(theirs.member().node(), null, new Selection(List.of()));
+        var unknown = new ManagedNode(theirs.member().node(), null, new PolicyMatch(List.of()));
 
         assertThat(scrape(Stream.of(ours.member(), unknown), NOW))
                 .contains("gpunode_changing_nodes{policy=\"p\"} 1.0")
@@ -102,7 +101,7 @@ class FleetMetricsTest {
     }
 
     /** So many nodes for each reason, each with both pauses, a missing GPU and a driver version of its own. */
-    private Stream<Member> troubled(int each) {
+    private Stream<ManagedNode> troubled(int each) {
         var serialization = new KubernetesSerialization();
         return Stream.of(Reason.AGENT_LOST, Reason.DRAIN_BLOCKED)
                 .flatMap(reason -> IntStream.range(0, each).mapToObj(i -> {
@@ -125,11 +124,11 @@ class FleetMetricsTest {
 
     private TestNode node(String name, Reason reason) {
         var node = new TestNode(name, policy);
-        node.conditions = new Conditions(List.of(), 1, NOW).from(new Finding(reason, ""));
+        node.conditions = new Conditions(List.of(), 1, NOW).from(new StatusReason(reason, ""));
         return node;
     }
 
-    private List<String> scrape(Stream<Member> members, Instant now) {
+    private List<String> scrape(Stream<ManagedNode> members, Instant now) {
         return Exposition.of(new FleetMetrics(List.of(policy), members.toList(), now).samples())
                 .lines()
                 .filter(line -> !line.startsWith("#"))

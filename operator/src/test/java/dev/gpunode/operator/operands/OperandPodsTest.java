@@ -3,18 +3,18 @@ package dev.gpunode.operator.operands;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.entry;
 
-import dev.gpunode.api.Names;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
-import dev.gpunode.api.node.AppliedTarget;
 import dev.gpunode.api.node.Assignment;
-import dev.gpunode.core.operand.Operand;
-import dev.gpunode.core.operand.OperandKind;
-import dev.gpunode.api.node.Stack;
-import dev.gpunode.core.operand.TemplateVersions;
+import dev.gpunode.api.node.ResolvedStack;
+import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.Source;
 import dev.gpunode.api.policy.Workload;
 import dev.gpunode.core.input.PolicyFile;
+import dev.gpunode.core.operand.Operand;
+import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.core.operand.TemplateVersions;
 import io.fabric8.kubernetes.api.model.Container;
 import io.fabric8.kubernetes.api.model.EnvVar;
 import io.fabric8.kubernetes.api.model.PodSpec;
@@ -49,11 +49,11 @@ class OperandPodsTest {
                 imagePullSecrets: [own]
             """;
 
-    private Stack stack = stack(Source.MANAGED, true, Stack.CONTAINERD, "/etc/containerd/config.toml");
-    private Mirroring mirror = new Mirroring("", List.of());
+    private ResolvedStack stack = stack(Source.MANAGED, true, ResolvedStack.CONTAINERD, "/etc/containerd/config.toml");
+    private ImageRegistryOverride mirror = new ImageRegistryOverride("", List.of());
 
-    private static Stack stack(Source source, boolean cdi, String runtime, String config) {
-        return new Stack(
+    private static ResolvedStack stack(Source source, boolean cdi, String runtime, String config) {
+        return new ResolvedStack(
                 source,
                 "/",
                 source,
@@ -69,11 +69,11 @@ class OperandPodsTest {
     private List<Operand> operands() {
         var spec = PolicyFile.parse(POLICY.getBytes(StandardCharsets.UTF_8)).getSpec();
         return Stream.of(Workload.PASSTHROUGH, Workload.VGPU)
-                .map(workload -> new AppliedTarget.Card(
+                .map(workload -> new ResolvedTarget.Card(
                         PciAddress.parse("41:00.0"), DeviceId.parse("2330"), workload, List.of()))
                 .flatMap(card -> Operand.allOf(TemplateVersions.OF_THIS_RELEASE.assign(
                                 null,
-                                new AppliedTarget(Assignment.of("p", spec), List.of(card), List.of(), stack, null)))
+                                new ResolvedTarget(Assignment.of("p", spec), List.of(card), List.of(), stack, null)))
                         .stream())
                 .toList();
     }
@@ -132,14 +132,16 @@ class OperandPodsTest {
                 pod(kind).getTolerations().stream().map(Toleration::getKey).toList();
         assertThat(tolerated)
                 .contains(
-                        Names.TRANSITION_TAINT, "nvidia.com/gpu", kind.loadsDriver() ? null : "example.com/not-ready");
+                        WellKnownKeys.TRANSITION_TAINT,
+                        "nvidia.com/gpu",
+                        kind.loadsDriver() ? null : "example.com/not-ready");
     }
 
     @ParameterizedTest
     @EnumSource(OperandKind.class)
     void oneRegistrySettingMovesEveryImageAndNoRevision(OperandKind kind) {
         var name = set(kind).getMetadata().getName();
-        mirror = new Mirroring("mirror.example:5000/gpu/", List.of("shared"));
+        mirror = new ImageRegistryOverride("mirror.example:5000/gpu/", List.of("shared"));
         assertThat(Stream.concat(pod(kind).getInitContainers().stream(), pod(kind).getContainers().stream()))
                 .allSatisfy(
                         container -> assertThat(container.getImage()).startsWith("mirror.example:5000/gpu/nvidia/"));
@@ -238,7 +240,7 @@ class OperandPodsTest {
 
     @Test
     void toolkitOnCrioWithoutCdi() {
-        stack = stack(Source.MANAGED, false, Stack.CRIO, "/etc/crio/config.toml");
+        stack = stack(Source.MANAGED, false, ResolvedStack.CRIO, "/etc/crio/config.toml");
         assertThat(env(OperandKind.TOOLKIT))
                 .contains(
                         "RUNTIME=crio",
@@ -313,7 +315,7 @@ class OperandPodsTest {
         var kind = OperandKind.DEVICE_PLUGIN;
         var older = set(kind);
         older.getSpec().getTemplate().getSpec().getInitContainers().clear();
-        var pods = new OperandPods("ns", new Mirroring("mirror.example", List.of("shared")));
+        var pods = new OperandPods("ns", new ImageRegistryOverride("mirror.example", List.of("shared")));
 
         var moved = pods.withPresentPulls(older, Operand.find(operands(), kind).orElseThrow())
                 .getSpec()
@@ -327,7 +329,7 @@ class OperandPodsTest {
 
     @Test
     void aHostStackRunsNoDriverNoToolkitAndNoCdiUnlessFound() {
-        stack = stack(Source.HOST, false, Stack.CONTAINERD, "/etc/containerd/config.toml");
+        stack = stack(Source.HOST, false, ResolvedStack.CONTAINERD, "/etc/containerd/config.toml");
         assertThat(operands()).extracting(Operand::kind).doesNotContain(OperandKind.DRIVER, OperandKind.TOOLKIT);
         assertThat(env(OperandKind.DEVICE_PLUGIN))
                 .contains("DEVICE_LIST_STRATEGY=envvar")

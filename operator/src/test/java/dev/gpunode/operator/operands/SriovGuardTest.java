@@ -11,7 +11,7 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** The vGPU manager's start script, with its paths moved into a folder. */
+/** The vGPU manager's start script, with its paths moved into a directory. */
 class SriovGuardTest {
     @TempDir
     Path root;

@@ -12,14 +12,14 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** The start scripts, with their paths moved into a folder, as after a reboot with gpunode uninstalled. */
+/** The start scripts, with their paths moved into a directory, as after a reboot with gpunode uninstalled. */
 class UnattendedScriptsTest {
     @TempDir
     Path root;
 
     private Process start(String script, String... arguments) throws IOException {
-        for (var folder : List.of("run/nvidia/validations", "var/lib/gpunode", "lib/firmware")) {
-            Files.createDirectories(root.resolve(folder));
+        for (var directory : List.of("run/nvidia/validations", "var/lib/gpunode", "lib/firmware")) {
+            Files.createDirectories(root.resolve(directory));
         }
         try (var in = Templates.class.getResourceAsStream(script)) {
             var text = new String(in.readAllBytes(), StandardCharsets.UTF_8)

@@ -12,7 +12,7 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** The validator's script, in a folder that stands for its container. */
+/** The validator's script, in a directory that stands for its container. */
 class ValidateScriptTest {
     @TempDir
     Path root;

@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.node.GpuInfo;
 import dev.gpunode.core.TestNode;
-import dev.gpunode.core.kubevirt.Edit;
+import dev.gpunode.core.kubevirt.KubeVirtPatch;
 import dev.gpunode.core.kubevirt.VmNode;
 import io.fabric8.kubernetes.client.KubernetesClientException;
 import java.util.ArrayList;
@@ -16,7 +16,7 @@ import org.junit.jupiter.api.Test;
 class KubeVirtEditorTest implements FleetCache.Wakeups {
     private final VmNode node = new VmNode().divided(GpuInfo.Kind.VENDOR_VFIO);
     private final FleetCache cache = new FleetCache(this);
-    private final List<Edit> written = new ArrayList<>();
+    private final List<KubeVirtPatch> written = new ArrayList<>();
     private final List<String> woken = new ArrayList<>();
     private int refusal;
 

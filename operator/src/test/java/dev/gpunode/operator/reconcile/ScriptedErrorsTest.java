@@ -4,15 +4,15 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.entry;
 
-import dev.gpunode.core.cluster.PodFacts;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.core.TestNode;
-import dev.gpunode.operator.cluster.ApiCluster;
+import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.core.prepare.TrustedSettings;
 import dev.gpunode.operator.cluster.Events;
 import dev.gpunode.operator.cluster.Evictions;
-import dev.gpunode.operator.operands.Mirroring;
+import dev.gpunode.operator.cluster.Fabric8ClusterClient;
+import dev.gpunode.operator.operands.ImageRegistryOverride;
 import dev.gpunode.operator.operands.OperandPods;
-import dev.gpunode.core.prepare.Authored;
 import io.fabric8.kubernetes.api.model.StatusBuilder;
 import io.fabric8.kubernetes.client.KubernetesClient;
 import io.fabric8.kubernetes.client.KubernetesClientException;
@@ -48,29 +48,29 @@ class ScriptedErrorsTest {
         server.destroy();
     }
 
-    private Granter granter() {
-        var pods = new OperandPods("gpunode", new Mirroring("", List.of()));
-        var cluster = new ApiCluster(client, client, null, pods, Clock.systemUTC());
-        return new Granter(
+    private GrantIssuer granter() {
+        var pods = new OperandPods("gpunode", new ImageRegistryOverride("", List.of()));
+        var cluster = new Fabric8ClusterClient(client, client, null, pods, Clock.systemUTC());
+        return new GrantIssuer(
                 cache,
                 cluster,
                 new Preparer(
                         cache,
                         cluster,
                         pods,
-                        new OperandSets(
+                        new OperandDaemonSets(
                                 cache,
                                 cluster,
                                 pods,
-                                new Revisions(cache, cluster, pods.namespace()),
-                                new Authored(List::of))),
+                                new RevisionStore(cache, cluster, pods.namespace()),
+                                new TrustedSettings(List::of))),
                 () -> "g1");
     }
 
     private void listLive(GpuNode... items) {
         server.expect()
                 .get()
-                .withPath(GPU_NODES.replaceAll("/$", "?limit=" + ApiCluster.PAGE))
+                .withPath(GPU_NODES.replaceAll("/$", "?limit=" + Fabric8ClusterClient.PAGE))
                 .andReturn(200, Map.of("items", List.of(items)))
                 .always();
     }
@@ -138,7 +138,7 @@ class ScriptedErrorsTest {
                 .always();
         var pods = Stream.of("held", "gone")
                 .map(name ->
-                        new PodFacts("ns", name, name, PodFacts.Use.GPU_POD, Set.of(), false, false, List.of(), null))
+                        new PodView("ns", name, name, PodView.Use.GPU_POD, Set.of(), false, false, List.of(), null))
                 .toList();
         assertThat(new Evictions(client, new Events(client, Clock.systemUTC())).evict("n", pods))
                 .containsOnly(entry("held", refusal.getMessage()));

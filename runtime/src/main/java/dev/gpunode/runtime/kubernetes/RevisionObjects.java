@@ -1,11 +1,10 @@
 package dev.gpunode.runtime.kubernetes;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import dev.gpunode.api.Names;
-import dev.gpunode.core.stored.Stored;
-import dev.gpunode.core.history.Outcome;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.core.history.Revision;
-import dev.gpunode.operator.operands.OperandPods;
+import dev.gpunode.core.history.RevisionOutcome;
+import dev.gpunode.core.stored.Stored;
 import io.fabric8.kubernetes.api.model.apps.ControllerRevision;
 import io.fabric8.kubernetes.api.model.apps.ControllerRevisionBuilder;
 import io.fabric8.kubernetes.client.KubernetesClient;
@@ -20,22 +19,26 @@ import java.util.Optional;
 /** Revisions as ControllerRevisions. They have no owner, as nodes may go on running a deleted policy's. */
 public record RevisionObjects(KubernetesClient client, String namespace) {
 
-    private static final String REVISION = Names.GROUP + "/revision";
+    private static final String REVISION = WellKnownKeys.GROUP + "/revision";
     /** An annotation, as a policy's name may be too long for a label. */
-    private static final String POLICY = Names.GROUP + "/policy";
+    private static final String POLICY = WellKnownKeys.GROUP + "/policy";
 
-    private static final String OUTCOME = Names.GROUP + "/outcome";
+    private static final String OUTCOME = WellKnownKeys.GROUP + "/outcome";
     /** In Base64. The API server compares the bytes of an object's immutable data, and a patch changes how it escapes other text. */
     private static final String CONTENT = "content";
 
     public List<Revision> list() {
-        return client.apps()
-                        .controllerRevisions()
-                        .inNamespace(namespace)
-                        .withLabel(Names.MANAGED_BY, Names.MANAGER)
-                        .withLabel(REVISION)
-                        .list()
-                        .getItems().stream().map(this::read).toList();
+        return client
+                .apps()
+                .controllerRevisions()
+                .inNamespace(namespace)
+                .withLabel(WellKnownKeys.MANAGED_BY, WellKnownKeys.MANAGER)
+                .withLabel(REVISION)
+                .list()
+                .getItems()
+                .stream()
+                .map(this::read)
+                .toList();
     }
 
     public Revision create(Revision revision) {
@@ -43,10 +46,10 @@ public record RevisionObjects(KubernetesClient client, String namespace) {
                 Revision.Content.FORMAT.write(revision.content().readable().orElseThrow());
         var object = new ControllerRevisionBuilder(named(revision))
                 .editMetadata()
-                .addToLabels(Names.MANAGED_BY, Names.MANAGER)
+                .addToLabels(WellKnownKeys.MANAGED_BY, WellKnownKeys.MANAGER)
                 .addToLabels(REVISION, revision.id())
                 .addToAnnotations(POLICY, revision.policy())
-                .addToAnnotations(OUTCOME, Outcome.FORMAT.write(revision.result()))
+                .addToAnnotations(OUTCOME, RevisionOutcome.FORMAT.write(revision.result()))
                 .endMetadata()
                 .withRevision(revision.number())
                 .build();
@@ -61,7 +64,7 @@ public record RevisionObjects(KubernetesClient client, String namespace) {
                         "resourceVersion",
                         revision.version(),
                         "annotations",
-                        Map.of(OUTCOME, Outcome.FORMAT.write(revision.result()))));
+                        Map.of(OUTCOME, RevisionOutcome.FORMAT.write(revision.result()))));
         return revision.atVersion(client.resource(named(revision))
                 .patch(
                         PatchContext.of(PatchType.JSON_MERGE),
@@ -91,7 +94,7 @@ public record RevisionObjects(KubernetesClient client, String namespace) {
                 object.getRevision(),
                 metadata.getResourceVersion(),
                 contentOf(object),
-                Outcome.FORMAT.read(metadata.getAnnotations().get(OUTCOME)));
+                RevisionOutcome.FORMAT.read(metadata.getAnnotations().get(OUTCOME)));
         return revision.name().equals(metadata.getName())
                 ? revision
                 : new Revision(

@@ -1,5 +1,4 @@
 package dev.gpunode.lab.kubelet.operands;
-import java.util.stream.Stream;
 
 import dev.gpunode.lab.host.Allocatable;
 import dev.gpunode.lab.host.Privileged;
@@ -10,6 +9,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /** Either device plugin. It finds its devices as it starts, and from then on offers those of them that work. */
 final class DevicePlugin implements Imitation {
@@ -31,7 +31,7 @@ final class DevicePlugin implements Imitation {
         // its GPUs.
         lacksCdiSpec = spec.env("DEVICE_LIST_STRATEGY").orElse("").contains("cdi") && !host.exists("/dev/nvidia-uvm");
         boolean reachesKubelet =
-                spec.onHost("/var/lib/kubelet/device-plugins").equals(Optional.of(DeviceManager.PLUGIN_FOLDER));
+                spec.onHost("/var/lib/kubelet/device-plugins").equals(Optional.of(DeviceManager.PLUGIN_DIRECTORY));
         var strategy = spec.env("MIG_STRATEGY").orElse("none");
         var kinds = nvml.isEmpty()
                 ? Set.of(Allocatable.Kind.PASSTHROUGH, Allocatable.Kind.MDEV)
@@ -51,7 +51,10 @@ final class DevicePlugin implements Imitation {
     }
 
     private List<Allocatable> present() {
-        return nvml.isPresent() ? host.allocatables() : Stream.concat(host.allocatables().stream(), host.otherFunctionsOnVfio().stream()).toList();
+        return nvml.isPresent()
+                ? host.allocatables()
+                : Stream.concat(host.allocatables().stream(), host.otherFunctionsOnVfio().stream())
+                        .toList();
     }
 
     /** It opens no device. */

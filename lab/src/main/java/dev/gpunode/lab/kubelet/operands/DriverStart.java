@@ -31,7 +31,7 @@ final class DriverStart {
         // Its /lib/firmware is resolved now, into whatever is mounted there.
         staleMounts = host.isMountPoint(DRIVER_ROOT);
         if (!staleMounts) {
-            host.createFolder(FIRMWARE);
+            host.createDirectory(FIRMWARE);
         }
     }
 

@@ -20,7 +20,7 @@ public final class OperandContainer implements Container {
     /** A driver pod's annotation: with {@code halfway}, its shutdown dies while it unmounts. */
     public static final String SHUTDOWN = "lab.gpunode.dev/shutdown";
 
-    private static final int MOST_DOUBLINGS = 4;
+    private static final int MAX_DOUBLINGS = 4;
 
     private final Privileged host;
     private final OperandSpec spec;
@@ -159,7 +159,7 @@ public final class OperandContainer implements Container {
         exit();
         restarts++;
         lastCrash = cause;
-        nextStart = Instant.now().plusSeconds(1L << Math.min(crashesInARow++, MOST_DOUBLINGS));
+        nextStart = Instant.now().plusSeconds(1L << Math.min(crashesInARow++, MAX_DOUBLINGS));
     }
 
     private void exit() {

@@ -46,13 +46,13 @@ record OperandSpec(Pod pod) {
     /** Where a path of the main container is on the host, if a volume leads there. */
     Optional<String> onHost(String path) {
         return main().getVolumeMounts().stream()
-                .filter(mount -> (path + "/").startsWith(folder(mount) + "/"))
-                .max(Comparator.comparing(mount -> folder(mount).length()))
+                .filter(mount -> (path + "/").startsWith(directory(mount) + "/"))
+                .max(Comparator.comparing(mount -> directory(mount).length()))
                 .flatMap(mount -> pod.getSpec().getVolumes().stream()
                         .filter(volume -> volume.getName().equals(mount.getName()) && volume.getHostPath() != null)
                         .findFirst()
                         .map(volume -> volume.getHostPath().getPath()
-                                + path.substring(folder(mount).length())));
+                                + path.substring(directory(mount).length())));
     }
 
     /** The host's file that a variable names. The program fails without one. */
@@ -72,7 +72,7 @@ record OperandSpec(Pod pod) {
                 .toList();
     }
 
-    private static String folder(VolumeMount mount) {
+    private static String directory(VolumeMount mount) {
         return mount.getMountPath().replaceFirst("/$", "");
     }
 }

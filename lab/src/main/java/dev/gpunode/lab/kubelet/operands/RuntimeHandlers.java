@@ -20,7 +20,7 @@ record RuntimeHandlers(Privileged host) {
     boolean has(String handler) {
         var os = host.os();
         if (os.isCrio()) {
-            // CRI-O reads every file in its drop-in folder: UpdateFromPath in cri-o's pkg/config/config.go.
+            // CRI-O reads every file in its drop-in directory: UpdateFromPath in cri-o's pkg/config/config.go.
             return Stream.concat(Stream.of(os.runtimeConfig()), filesIn("/etc/crio/crio.conf.d"))
                     .anyMatch(file -> read(file).at("/crio/runtime/runtimes").has(handler));
         }
@@ -60,7 +60,7 @@ record RuntimeHandlers(Privileged host) {
         var os = host.os();
         if (os.layout() == Layout.K3S && !os.isCrio()) {
             var found = Stream.of("/usr/local/nvidia/toolkit", "/usr/bin")
-                    .map(folder -> folder + "/nvidia-container-runtime")
+                    .map(directory -> directory + "/nvidia-container-runtime")
                     .filter(host::exists)
                     .findFirst();
             host.write(
@@ -85,7 +85,9 @@ record RuntimeHandlers(Privileged host) {
             var parent = Path.of(files.get(i));
             for (var name : read(parent.toString()).path("imports")) {
                 var path = parent.resolveSibling(name.asText()).normalize().toString();
-                files.addAll(matches(path).stream().filter(file -> !files.contains(file)).toList());
+                files.addAll(matches(path).stream()
+                        .filter(file -> !files.contains(file))
+                        .toList());
             }
         }
         return files;
@@ -100,8 +102,8 @@ record RuntimeHandlers(Privileged host) {
                 .toList();
     }
 
-    private Stream<String> filesIn(String folder) {
-        return host.list(folder).stream().map(name -> folder + "/" + name);
+    private Stream<String> filesIn(String directory) {
+        return host.list(directory).stream().map(name -> directory + "/" + name);
     }
 
     private ObjectNode read(String file) {

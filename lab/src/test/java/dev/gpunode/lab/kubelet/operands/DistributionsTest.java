@@ -6,17 +6,18 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.gpunode.agent.host.HostCommand;
 import dev.gpunode.agent.host.HostFiles;
 import dev.gpunode.agent.host.HostReader;
-import dev.gpunode.core.plan.HostWrite;
-import dev.gpunode.core.plan.Past;
-import dev.gpunode.core.plan.Plan;
-import dev.gpunode.core.plan.Planner;
-import dev.gpunode.core.plan.Surroundings;
-import dev.gpunode.api.Finding;
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.Assignment;
-import dev.gpunode.api.node.HostUser;
+import dev.gpunode.api.node.HostGpuClient;
+import dev.gpunode.core.input.PolicyFile;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.core.plan.HostWrite;
+import dev.gpunode.core.plan.LastAppliedState;
+import dev.gpunode.core.plan.NodeClusterState;
+import dev.gpunode.core.plan.Plan;
+import dev.gpunode.core.plan.Planner;
 import dev.gpunode.lab.host.Errno;
 import dev.gpunode.lab.host.Hardware;
 import dev.gpunode.lab.host.OperatingSystem;
@@ -25,9 +26,8 @@ import dev.gpunode.lab.host.Preset;
 import dev.gpunode.lab.host.Request;
 import dev.gpunode.lab.host.SimulatedHost;
 import dev.gpunode.lab.realcluster.Command;
-import dev.gpunode.operator.operands.Mirroring;
+import dev.gpunode.operator.operands.ImageRegistryOverride;
 import dev.gpunode.operator.operands.OperandPods;
-import dev.gpunode.core.input.PolicyFile;
 import io.fabric8.kubernetes.api.model.PodBuilder;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
@@ -46,7 +46,7 @@ class DistributionsTest {
     private static final String MANAGED = "driver: {version: 580.126.20}";
 
     @TempDir
-    Path folder;
+    Path directory;
 
     private SimulatedHost host;
 
@@ -150,7 +150,7 @@ class DistributionsTest {
         boot(Preset.HOST_DRIVER.hardware().with(Hardware.Trait.DRIVER_FOR_OLDER_KERNEL));
         assertThat(host.request(new Request.LoadModule("nvidia")).errno()).isEqualTo(Errno.ENOENT);
         assertThat(((Plan.Blocked) plan("")).blockers())
-                .extracting(Finding::reason)
+                .extracting(StatusReason::reason)
                 .containsExactly(Reason.DRIVER_MODULE_MISSING);
     }
 
@@ -162,7 +162,7 @@ class DistributionsTest {
                         .errors())
                 .contains("not found");
 
-        var load = new HostWrite.Switch(new HostUser(HostUser.Kind.MODULE, "nvidia_uvm"), true);
+        var load = new HostWrite.Switch(new HostGpuClient(HostGpuClient.Kind.MODULE, "nvidia_uvm"), true);
         var result = run(HostCommand.of(load, HostFiles.at(host.root())).arguments());
 
         assertThat(result.status()).as(result.errors()).isZero();
@@ -176,7 +176,7 @@ class DistributionsTest {
     }
 
     private void boot(Hardware hardware) {
-        host = SimulatedHost.start(folder, hardware, Duration.ZERO);
+        host = SimulatedHost.start(directory, hardware, Duration.ZERO);
     }
 
     private Plan plan(String settings) {
@@ -186,14 +186,14 @@ class DistributionsTest {
         var reader = new HostReader(HostFiles.at(host.root()));
         var facts = reader.read(spec.hostPaths());
         var cluster =
-                new Surroundings(Map.of(), List.of(), host.privileged().os().runtime(), List.of());
-        return new Planner("node n", facts, reader.inspect(facts, spec.hostPaths()), Past.NONE, cluster)
+                new NodeClusterState(Map.of(), List.of(), host.privileged().os().runtime(), List.of());
+        return new Planner("node n", facts, reader.inspect(facts, spec.hostPaths()), LastAppliedState.NONE, cluster)
                 .toReach(Assignment.of("p", spec));
     }
 
     private OperandSpec pod(OperandKind kind, String settings) {
         var operands = Operand.allOf(((Plan.Change) plan(settings)).target());
-        var template = new OperandPods("gpunode-system", new Mirroring("", List.of()))
+        var template = new OperandPods("gpunode-system", new ImageRegistryOverride("", List.of()))
                 .daemonSet(Operand.find(operands, kind).orElseThrow())
                 .getSpec()
                 .getTemplate();

@@ -1,6 +1,6 @@
 package dev.gpunode.lab.scenarios.harness;
 
-import dev.gpunode.lab.process.Folders;
+import dev.gpunode.lab.process.Directories;
 import dev.gpunode.lab.programs.ProgramFinder;
 import dev.gpunode.lab.tools.Tools;
 import java.io.IOException;
@@ -22,7 +22,7 @@ public final class EarlierRelease {
         if (given != null) {
             return Path.of(given);
         }
-        var cache = Files.createDirectories(ProgramFinder.cacheFolder(System.getenv()));
+        var cache = Files.createDirectories(ProgramFinder.cacheDirectory(System.getenv()));
         var dist = cache.resolve("dist-" + COMMIT);
         try (var lock =
                 FileChannel.open(Path.of(dist + ".lock"), StandardOpenOption.CREATE, StandardOpenOption.WRITE)) {
@@ -35,7 +35,7 @@ public final class EarlierRelease {
     }
 
     private static void build(Path source, Path dist) throws IOException, InterruptedException {
-        Folders.delete(source);
+        Directories.delete(source);
         var archive = Files.createDirectories(source).resolve("source.tar").toString();
         var log = source.resolve("build.log");
         run(
@@ -66,13 +66,13 @@ public final class EarlierRelease {
                 "-Dmaven.test.skip=true",
                 "package");
         Files.move(source.resolve("target/dist"), dist, StandardCopyOption.ATOMIC_MOVE);
-        Folders.delete(source);
+        Directories.delete(source);
     }
 
-    private static void run(String failure, Path folder, Path log, String... command)
+    private static void run(String failure, Path directory, Path log, String... command)
             throws IOException, InterruptedException {
         var process = new ProcessBuilder(command)
-                .directory(folder.toFile())
+                .directory(directory.toFile())
                 .redirectErrorStream(true)
                 .redirectOutput(log.toFile())
                 .start();

@@ -216,7 +216,7 @@ public final class TestNode {
             assertThat(ready.reason()).as(ready.message()).isEqualTo(reason.toString());
             assertThat(ready.observedGeneration())
                     .isEqualTo(subject.getMetadata().getGeneration());
-            assertThat(ready.holds()).isEqualTo(reason == Reason.CONVERGED || reason == Reason.NO_POLICY);
+            assertThat(ready.isTrue()).isEqualTo(reason == Reason.CONVERGED || reason == Reason.NO_POLICY);
             Stream.of(said).forEach(words -> assertThat(ready.message()).contains(words));
         });
     }

@@ -1,8 +1,0 @@
-package dev.gpunode.core.kubevirt;
-
-/**
- * A merge patch for a resource of KubeVirt's.
- *
- * @param aim what it is to bring about. Needing a second edit with the same aim means that the first was undone
- */
-public record Edit(AllowList target, String patch, String aim) {}

@@ -1,0 +1,47 @@
+package dev.gpunode.core.kubevirt;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.JsonNodeFactory;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+
+/**
+ * An entry of KubeVirt's permittedHostDevices.
+ *
+ * @param external another device plugin advertises the resource, and not KubeVirt
+ */
+public record PermittedDevice(boolean mediated, String selector, String resourceName, boolean external) {
+    public static final String MEDIATED = "mediatedDevices";
+    public static final String PCI = "pciHostDevices";
+
+    static PermittedDevice of(AllowList.Form form, boolean mediated, JsonNode stored) {
+        return new PermittedDevice(
+                mediated,
+                stored.path(form.selectorField(mediated)).asText(),
+                stored.path("resourceName").asText(),
+                stored.path("externalResourceProvider").asBoolean());
+    }
+
+    /** KubeVirt ignores the case of an id, and reads a space in a type's name as an underscore. */
+    boolean selectsSameAs(PermittedDevice other) {
+        return mediated == other.mediated
+                && selector.replace(' ', '_').equalsIgnoreCase(other.selector.replace(' ', '_'));
+    }
+
+    String list() {
+        return mediated ? MEDIATED : PCI;
+    }
+
+    ObjectNode json(AllowList.Form form) {
+        return JsonNodeFactory.instance
+                .objectNode()
+                .put(form.selectorField(mediated), selector)
+                .put("resourceName", resourceName)
+                .put("externalResourceProvider", external);
+    }
+
+    /** As it is pasted into the resource. */
+    String yaml(AllowList.Form form) {
+        return "{" + form.selectorField(mediated) + ": \"" + selector + "\", resourceName: " + resourceName
+                + ", externalResourceProvider: " + external + "}";
+    }
+}

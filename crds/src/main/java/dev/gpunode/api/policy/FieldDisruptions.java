@@ -1,0 +1,110 @@
+package dev.gpunode.api.policy;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import dev.gpunode.api.CanonicalJson;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.SortedMap;
+import java.util.TreeMap;
+import java.util.TreeSet;
+
+/** What a change to each field of a policy disrupts. The agent's planner, the plan command and the field reference all read this table. */
+public final class FieldDisruptions {
+    private static final SortedMap<String, Disruption> TABLE = classify();
+
+    private FieldDisruptions() {}
+
+    /** A row also stands for the fields below it. */
+    private static SortedMap<String, Disruption> classify() {
+        var table = new TreeMap<String, Disruption>();
+        put(table, Disruption.NOTHING, "", "rollout", "kubevirt", "foreignPauses", "onLeave");
+        put(table, Disruption.DAEMON_SETS, "", "tolerations", "startupTaint");
+        put(table, Disruption.ADD_ONS, "", "migStrategy", "hostPaths.kubeletRoot");
+        put(table, Disruption.SELECTION, "", "nodeSelector", "priority");
+        put(table, Disruption.GPUS, "", "workload", "vgpu", "mig", "gpus");
+        put(table, Disruption.GPUS, "passthrough.", "hostDriver", "consoleGpu", "groupNeighbours", "nvSwitches");
+        put(table, Disruption.DRIVER, "", "restartedAt", "toolkit.cdi");
+        put(
+                table,
+                Disruption.DRIVER,
+                "hostPaths.",
+                "containerdSocket",
+                "containerdConfig",
+                "driverRoot",
+                "toolkitRoot");
+        for (var driver : List.of("driver.", "vgpuManager.")) {
+            putOperand(table, Disruption.DRIVER, driver);
+            put(table, Disruption.DRIVER, driver, "precompiled", "kernelModuleType");
+        }
+        putOperand(table, Disruption.DRIVER, "toolkit.");
+        for (var addOn : List.of("devicePlugin.", "sandboxDevicePlugin.", "featureDiscovery.", "metricsExporter.")) {
+            putOperand(table, Disruption.ADD_ONS, addOn);
+        }
+        return Collections.unmodifiableSortedMap(table);
+    }
+
+    private static void putOperand(Map<String, Disruption> table, Disruption ofANewPod, String operand) {
+        put(table, ofANewPod, operand, "source", "image", "version", "env", "envFrom", "resources");
+        put(table, Disruption.DAEMON_SETS, operand, "imagePullSecrets");
+    }
+
+    private static void put(Map<String, Disruption> table, Disruption disruption, String parent, String... fields) {
+        for (var field : fields) {
+            table.put(parent + field, disruption);
+        }
+    }
+
+    public static SortedMap<String, Disruption> table() {
+        return TABLE;
+    }
+
+    /** Empty for a field that has no row, and lies below none. */
+    public static Optional<Disruption> of(String field) {
+        int dot = field.lastIndexOf('.');
+        return Optional.ofNullable(TABLE.get(field)).or(() -> dot < 0 ? Optional.empty() : of(field.substring(0, dot)));
+    }
+
+    /** The fields that differ, in alphabetical order. A list counts as one field. */
+    public static List<FieldChange> between(GpuNodePolicySpec before, GpuNodePolicySpec after) {
+        return compare("", CanonicalJson.tree(before), CanonicalJson.tree(after));
+    }
+
+    /** Whether the programs differ in a field for which a driver or a toolkit may be replaced. */
+    public static boolean reachDriver(OperandsSpec before, OperandsSpec after) {
+        return compare("", CanonicalJson.tree(before), CanonicalJson.tree(after)).stream()
+                .anyMatch(edit -> edit.disruption() == Disruption.DRIVER);
+    }
+
+    /** Whether two targets ask the same of every GPU, whatever they say about programs. */
+    public static boolean spareGpus(Target before, Target after) {
+        return compare(
+                        "",
+                        CanonicalJson.tree(before).without("software"),
+                        CanonicalJson.tree(after).without("software"))
+                .stream()
+                .noneMatch(edit -> edit.disruption() == Disruption.GPUS);
+    }
+
+    private static List<FieldChange> compare(String field, JsonNode before, JsonNode after) {
+        if (before.equals(after)) {
+            return List.of();
+        }
+        var names = new TreeSet<String>();
+        before.fieldNames().forEachRemaining(names::add);
+        after.fieldNames().forEachRemaining(names::add);
+        var disruption = of(field);
+        // The settings that disrupt nothing share a row, but are still named one by one.
+        if (names.isEmpty()
+                || disruption.filter(found -> found != Disruption.NOTHING).isPresent()) {
+            return List.of(new FieldChange(field, disruption.orElse(Disruption.DRIVER)));
+        }
+        var edits = new ArrayList<FieldChange>();
+        for (var name : names) {
+            edits.addAll(compare(field.isEmpty() ? name : field + "." + name, before.path(name), after.path(name)));
+        }
+        return List.copyOf(edits);
+    }
+}

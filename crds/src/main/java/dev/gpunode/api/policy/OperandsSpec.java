@@ -1,0 +1,30 @@
+package dev.gpunode.api.policy;
+
+import com.fasterxml.jackson.annotation.JsonPropertyDescription;
+import io.fabric8.generator.annotation.Required;
+import java.util.List;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/** What a policy says about the programs on its nodes. Each field is the policy's field of that name. */
+public record OperandsSpec(
+        @Required @JsonPropertyDescription(COPIED) DriverSettings driver,
+        @JsonPropertyDescription(COPIED) @Nullable DriverSettings vgpuManager,
+        @Required @JsonPropertyDescription(COPIED) ToolkitSettings toolkit,
+        @Required @JsonPropertyDescription(COPIED) AddOnSettings devicePlugin,
+        @Required @JsonPropertyDescription(COPIED) AddOnSettings sandboxDevicePlugin,
+        @Required @JsonPropertyDescription(COPIED) AddOnSettings featureDiscovery,
+        @Required @JsonPropertyDescription(COPIED) AddOnSettings metricsExporter,
+        @Required @JsonPropertyDescription(COPIED) List<PodToleration> tolerations,
+        @Required @JsonPropertyDescription(COPIED) HostPaths hostPaths,
+        @JsonPropertyDescription(COPIED) @Nullable String startupTaint,
+        @JsonPropertyDescription(COPIED) @Nullable MigStrategy migStrategy,
+        @JsonPropertyDescription(COPIED) @Nullable String restartedAt) {
+
+    private static final String COPIED = "Copied from the policy.";
+
+    /** The settings of whatever loads the driver on a node with, or without, vGPUs. */
+    public DriverSettings driverFor(boolean vgpus) {
+        return vgpus ? Objects.requireNonNullElse(vgpuManager, DriverSettings.NO_IMAGE) : driver;
+    }
+}

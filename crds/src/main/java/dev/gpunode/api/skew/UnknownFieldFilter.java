@@ -1,0 +1,140 @@
+package dev.gpunode.api.skew;
+
+import com.fasterxml.jackson.core.JsonProcessingException;
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.ObjectMapper;
+import com.fasterxml.jackson.databind.node.TextNode;
+import dev.gpunode.api.Messages;
+import dev.gpunode.api.Reason;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Separates the JSON of a resource into what this release can read, and its {@link UnknownFields}.
+ *
+ * <p>An unknown field is taken out. An unknown value takes the nearest optional field or list entry along, so that no record has a
+ * hole. A required enum of a policy's spec may have neither around it. It then reads as its last constant, which only keeps the
+ * spec whole: nothing acts on a spec that has unknowns.
+ */
+public final class UnknownFieldFilter {
+    private static final ClassValue<KnownFields> SHAPES = new ClassValue<>() {
+        @Override
+        protected KnownFields computeValue(Class<?> resource) {
+            return KnownFields.ofResource(resource);
+        }
+    };
+
+    public record Sifted(JsonNode known, UnknownFields unknowns) {}
+
+    private final ObjectMapper json;
+    private final List<UnknownFields.Part> parts = new ArrayList<>();
+    private final List<String> names = new ArrayList<>();
+
+    private UnknownFieldFilter(ObjectMapper json) {
+        this.json = json;
+    }
+
+    /** Each value is judged by {@code json}, the mapper that will read the result. */
+    public static Sifted sift(JsonNode resource, Class<?> type, ObjectMapper json) {
+        var sieve = new UnknownFieldFilter(json);
+        var known = sieve.known(resource, SHAPES.get(type), FieldPath.ROOT, false);
+        return known == null || sieve.parts.isEmpty()
+                ? new Sifted(resource, UnknownFields.NONE)
+                : new Sifted(known, new UnknownFields(sieve.parts, sieve.names));
+    }
+
+    /**
+     * Null if the value cannot be read.
+     *
+     * @param dispensable the value, or something around it, may be left out
+     */
+    private @Nullable JsonNode known(JsonNode value, KnownFields shape, FieldPath place, boolean dispensable) {
+        if (value.isNull() || shape instanceof KnownFields.Free) {
+            return value;
+        } else if (shape instanceof KnownFields.Struct struct && value.isObject()) {
+            return knownFields(value, struct, place, dispensable);
+        } else if (shape instanceof KnownFields.ListOf list && value.isArray()) {
+            return knownEntries(value, list.entries(), place);
+        } else if (shape.equals(new KnownFields.Scalar(Reason.class)) && value.isTextual()) {
+            // A reason only explains, so a new one makes nothing unreadable.
+            var read = Reason.of(value.asText()).toString();
+            return read.equals(value.asText()) ? value : replace(place, value, TextNode.valueOf(read));
+        } else if (shape instanceof KnownFields.Scalar scalar && isReadable(value, scalar.type())) {
+            return value;
+        }
+        names.add(place.path() + (value.isValueNode() ? "=" + Messages.clip(value.asText(), 40) : ""));
+        if (!dispensable
+                && shape instanceof KnownFields.Scalar scalar
+                && scalar.type().isEnum()) {
+            var constants = scalar.type().getEnumConstants();
+            return replace(place, value, json.valueToTree(constants[constants.length - 1]));
+        }
+        return null;
+    }
+
+    private @Nullable JsonNode knownFields(
+            JsonNode object, KnownFields.Struct struct, FieldPath place, boolean dispensable) {
+        var known = json.createObjectNode();
+        boolean whole = true;
+        for (var field : object.properties()) {
+            var property = struct.properties().get(field.getKey());
+            var value = field.getValue();
+            var here = new FieldPath.Field(
+                    place,
+                    field.getKey(),
+                    property == null ? null : property.shape().identityOf(value));
+            if (property == null) {
+                names.add(here.path());
+                parts.add(new UnknownFields.Part(here, value, null));
+                continue;
+            }
+            var read = knownOrTakenOut(value, property.shape(), here, dispensable || property.optional());
+            if (read != null) {
+                known.set(field.getKey(), read);
+            }
+            whole &= read != null || property.optional();
+        }
+        return whole || !dispensable ? known : null;
+    }
+
+    private JsonNode knownEntries(JsonNode list, KnownFields shape, FieldPath place) {
+        var known = json.createArrayNode();
+        for (int index = 0; index < list.size(); index++) {
+            var value = list.get(index);
+            var read = knownOrTakenOut(value, shape, new FieldPath.Entry(place, index, shape.identityOf(value)), true);
+            if (read != null) {
+                known.add(read);
+            }
+        }
+        return known;
+    }
+
+    /** A value that is taken out is kept as one part, in place of the parts that were found within it. */
+    private @Nullable JsonNode knownOrTakenOut(
+            JsonNode value, KnownFields shape, FieldPath place, boolean dispensable) {
+        int before = parts.size();
+        var read = known(value, shape, place, dispensable);
+        if (read == null) {
+            parts.subList(before, parts.size()).clear();
+            parts.add(new UnknownFields.Part(place, value, null));
+        }
+        return read;
+    }
+
+    private JsonNode replace(FieldPath place, JsonNode value, JsonNode standIn) {
+        parts.add(new UnknownFields.Part(place, value, standIn));
+        return standIn;
+    }
+
+    private boolean isReadable(JsonNode value, Class<?> type) {
+        if (type == String.class) {
+            return value.isValueNode();
+        }
+        try {
+            return json.treeToValue(value, type) != null;
+        } catch (JsonProcessingException unknown) {
+            return false;
+        }
+    }
+}

@@ -1,0 +1,28 @@
+package dev.gpunode.operator.operands;
+
+import dev.gpunode.core.input.BadInputException;
+import java.util.List;
+import java.util.regex.Pattern;
+
+/**
+ * Where this cluster pulls operand images from. It is no part of a revision, since a mirror serves the same images.
+ *
+ * @param registry empty to leave each image where its policy has it
+ */
+public record ImageRegistryOverride(String registry, List<String> pullSecrets) {
+    private static final Pattern HOST = Pattern.compile("^(localhost|[^/]*[.:][^/]*)/");
+
+    public ImageRegistryOverride {
+        registry = registry.replaceFirst("/+$", "");
+        if (!registry.matches("([A-Za-z0-9.-]+(:[0-9]+)?(/[a-z0-9._-]+)*)?")) {
+            throw new BadInputException("--image-registry '" + registry
+                    + "' must be like registry.example.com:5000/mirror, with no scheme");
+        }
+    }
+
+    String image(String reference) {
+        return registry.isEmpty() || reference.startsWith(registry + "/")
+                ? reference
+                : registry + "/" + HOST.matcher(reference).replaceFirst("");
+    }
+}

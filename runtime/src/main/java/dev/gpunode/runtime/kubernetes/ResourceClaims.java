@@ -1,0 +1,93 @@
+package dev.gpunode.runtime.kubernetes;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import dev.gpunode.core.cluster.DeviceRequests;
+import dev.gpunode.runtime.ApiClients;
+import io.fabric8.kubernetes.api.model.Pod;
+import io.fabric8.kubernetes.api.model.PodStatus;
+import io.fabric8.kubernetes.client.KubernetesClient;
+import io.fabric8.kubernetes.client.KubernetesClientException;
+import java.net.HttpURLConnection;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Finds out whether a pod's ResourceClaims are for GPUs. It remembers the API's version, so make one for each list of pods. */
+public final class ResourceClaims {
+    private static final Logger LOG = LoggerFactory.getLogger(ResourceClaims.class);
+
+    /** The second is the name that NVIDIA's driver had on Kubernetes 1.30. */
+    private static final Set<String> GPU_DRIVERS = Set.of("gpu.nvidia.com", "gpu.resource.nvidia.com");
+
+    private final KubernetesClient client;
+    private @Nullable String groupVersion;
+
+    public ResourceClaims(KubernetesClient client) {
+        this.client = client;
+    }
+
+    public DeviceRequests.Claims useOf(Pod pod) {
+        var status = Objects.requireNonNullElseGet(pod.getStatus(), PodStatus::new);
+        var names = Stream.of(
+                        pod.getSpec().getResourceClaims().stream().map(claim -> claim.getResourceClaimName()),
+                        // Kubernetes 1.30 has the name one level deeper.
+                        pod.getSpec().getResourceClaims().stream()
+                                .map(claim -> tree(claim)
+                                        .at("/source/resourceClaimName")
+                                        .textValue()),
+                        status.getResourceClaimStatuses().stream().map(claim -> claim.getResourceClaimName()),
+                        Stream.ofNullable(status.getExtendedResourceClaimStatus())
+                                .map(claim -> claim.getResourceClaimName()))
+                .flatMap(some -> some)
+                .filter(Objects::nonNull);
+        return names.anyMatch(name -> mayBeGpu(pod.getMetadata().getNamespace(), name))
+                ? DeviceRequests.Claims.GPU
+                : DeviceRequests.Claims.NO_GPU;
+    }
+
+    /** A claim that cannot be read may be for a GPU. */
+    private boolean mayBeGpu(String namespace, String name) {
+        try {
+            return servedVersion()
+                    .map(version ->
+                            client.raw("/apis/" + version + "/namespaces/" + namespace + "/resourceclaims/" + name))
+                    .map(text -> client.getKubernetesSerialization().unmarshal(text, JsonNode.class))
+                    .map(claim -> driversOf(claim.path("status")).anyMatch(GPU_DRIVERS::contains))
+                    .orElse(true);
+        } catch (KubernetesClientException e) {
+            if (e.getCode() != HttpURLConnection.HTTP_FORBIDDEN) {
+                throw e;
+            }
+            LOG.warn(
+                    "ResourceClaim {}/{} counts as a GPU, since it cannot be read: {}",
+                    namespace,
+                    name,
+                    ApiClients.describe(e));
+            return true;
+        }
+    }
+
+    private Optional<String> servedVersion() {
+        if (groupVersion == null) {
+            var group = client.getApiGroup("resource.k8s.io");
+            groupVersion = group == null ? null : group.getPreferredVersion().getGroupVersion();
+        }
+        return Optional.ofNullable(groupVersion);
+    }
+
+    /** Each device names its driver. In v1alpha2 the claim does, and in v1alpha3 so does one that a driver's controller allocated. */
+    private static Stream<String> driversOf(JsonNode status) {
+        return Stream.concat(
+                        status.at("/allocation/devices/results").valueStream().map(device -> device.path("driver")),
+                        Stream.of(status.path("driverName"), status.at("/allocation/controller")))
+                .map(JsonNode::asText);
+    }
+
+    private JsonNode tree(Object value) {
+        return client.getKubernetesSerialization().convertValue(value, JsonNode.class);
+    }
+}
