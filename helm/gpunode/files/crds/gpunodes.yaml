@@ -1566,7 +1566,8 @@ spec:
                     description: What the node waits for.
                     properties:
                       message:
-                        description: The node, the cause and the remedy.
+                        description: A description of the node, the cause and the
+                          remedy.
                         type: string
                       reason:
                         description: A stable name for the cause.
@@ -1637,6 +1638,24 @@ spec:
                         - WaitingForBudget
                         - WaitingForVirtualMachines
                         type: string
+                      remedies:
+                        description: The remedies that the message describes, in a
+                          form that programs can read.
+                        items:
+                          properties:
+                            field:
+                              description: The field of the policy to change, such
+                                as spec.driver.source.
+                              type: string
+                            pod:
+                              description: The pod to look at, as namespace/name.
+                              type: string
+                            value:
+                              description: The value to give that field. It is unset
+                                if the admin must choose the value.
+                              type: string
+                          type: object
+                        type: array
                     required:
                     - message
                     - reason
@@ -3560,7 +3579,8 @@ spec:
                     items:
                       properties:
                         message:
-                          description: The node, the cause and the remedy.
+                          description: A description of the node, the cause and the
+                            remedy.
                           type: string
                         reason:
                           description: A stable name for the cause.
@@ -3631,6 +3651,24 @@ spec:
                           - WaitingForBudget
                           - WaitingForVirtualMachines
                           type: string
+                        remedies:
+                          description: The remedies that the message describes, in
+                            a form that programs can read.
+                          items:
+                            properties:
+                              field:
+                                description: The field of the policy to change, such
+                                  as spec.driver.source.
+                                type: string
+                              pod:
+                                description: The pod to look at, as namespace/name.
+                                type: string
+                              value:
+                                description: The value to give that field. It is unset
+                                  if the admin must choose the value.
+                                type: string
+                            type: object
+                          type: array
                       required:
                       - message
                       - reason
@@ -5621,7 +5659,8 @@ spec:
                     items:
                       properties:
                         message:
-                          description: The node, the cause and the remedy.
+                          description: A description of the node, the cause and the
+                            remedy.
                           type: string
                         reason:
                           description: A stable name for the cause.
@@ -5692,6 +5731,24 @@ spec:
                           - WaitingForBudget
                           - WaitingForVirtualMachines
                           type: string
+                        remedies:
+                          description: The remedies that the message describes, in
+                            a form that programs can read.
+                          items:
+                            properties:
+                              field:
+                                description: The field of the policy to change, such
+                                  as spec.driver.source.
+                                type: string
+                              pod:
+                                description: The pod to look at, as namespace/name.
+                                type: string
+                              value:
+                                description: The value to give that field. It is unset
+                                  if the admin must choose the value.
+                                type: string
+                            type: object
+                          type: array
                       required:
                       - message
                       - reason

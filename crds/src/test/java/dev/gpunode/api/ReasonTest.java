@@ -19,6 +19,6 @@ class ReasonTest {
     void aReasonFromALaterReleaseDoesNotBreakAReader() {
         var finding = new KubernetesSerialization()
                 .unmarshal("{\"reason\": \"NotYetInvented\", \"message\": \"m\"}", StatusReason.class);
-        assertThat(finding).isEqualTo(new StatusReason(Reason.UNKNOWN, "m"));
+        assertThat(finding).isEqualTo(StatusReason.of(Reason.UNKNOWN, "m"));
     }
 }

@@ -87,7 +87,7 @@ public record Diagnosis(
 
     private static List<StatusReason> findings(ManagedNode member, NodeStatus status, Instant now) {
         if (!Fleet.concernsUs(member)) {
-            return List.of(new StatusReason(
+            return List.of(StatusReason.of(
                     Reason.NO_POLICY,
                     "No policy selects node " + member.name()
                             + ", and no label says that it has a GPU, so no agent runs there."
@@ -103,13 +103,13 @@ public record Diagnosis(
         // The Ready condition strings the agent's blockers together. They are listed singly instead.
         boolean repeated = !reported.isEmpty() && reported.get(0).reason() == status.reason();
         if (!status.ready() && status.reason() != Reason.TRANSITIONING && !repeated) {
-            found.add(new StatusReason(status.reason(), status.message()));
+            found.add(StatusReason.of(status.reason(), status.message()));
         }
         found.addAll(reported);
         Stream.of(
                         member.condition(Condition.AGENT_READY)
                                 .filter(agent -> !agent.isTrue())
-                                .map(agent -> new StatusReason(Reason.of(agent.reason()), agent.message())),
+                                .map(agent -> StatusReason.of(Reason.of(agent.reason()), agent.message())),
                         member.selection().conflict(member.name()),
                         foreignPause(member),
                         KubeVirtConditions.failing(member, KubeVirtConditions.PERMITTED),
@@ -134,7 +134,7 @@ public record Diagnosis(
     private static Optional<StatusReason> foreignPause(ManagedNode member) {
         return Optional.of(ForeignPause.in(member.node().labels()))
                 .filter(pauses -> !pauses.isEmpty())
-                .map(pauses -> new StatusReason(
+                .map(pauses -> StatusReason.of(
                         Reason.FOREIGN_PAUSE,
                         "Another tool has paused " + Messages.some(pauses) + " on node " + member.name() + "."));
     }
@@ -143,7 +143,7 @@ public record Diagnosis(
         return member.selection()
                 .policy()
                 .filter(policy -> !Fleet.isObserved(policy))
-                .map(policy -> new StatusReason(
+                .map(policy -> StatusReason.of(
                         Reason.UNKNOWN,
                         "The operator has not seen the last edit of policy " + policy.name()
                                 + ", so the rest may be out of date." + " If that lasts, it is not running."));

@@ -31,8 +31,8 @@ class DiagnosisTest {
                 .annotate(WellKnownKeys.HOLD, "true")
                 .label(DeployLabels.PREFIX + "dcgm", "paused-for-mig-change")
                 .blocked(
-                        new StatusReason(Reason.NO_IOMMU, "It has no IOMMU."),
-                        new StatusReason(
+                        StatusReason.of(Reason.NO_IOMMU, "It has no IOMMU."),
+                        StatusReason.of(
                                 Reason.HOST_DRIVER_PRESENT,
                                 "It is bound. Set spec.passthrough.hostDriver: TakeOver to move it."));
 
@@ -57,7 +57,7 @@ class DiagnosisTest {
     @Test
     void aWarningIsShownBesideTheBlockers() {
         var policy = policy("a", "workload: Container");
-        var warning = new StatusReason(Reason.NO_DRIVER_IMAGE, "There is no image.");
+        var warning = StatusReason.of(Reason.NO_DRIVER_IMAGE, "There is no image.");
         var diagnosis = why(policy, new Machine("gpu-1").under(policy).report("warnings", List.of(warning)));
 
         assertThat(diagnosis.warnings()).containsExactly(warning);
@@ -85,7 +85,7 @@ class DiagnosisTest {
         var policy = policy("a", "workload: Passthrough");
         var node = new Machine("gpu-1")
                 .under(policy)
-                .blocked(new StatusReason(Reason.NO_IOMMU, "None."))
+                .blocked(StatusReason.of(Reason.NO_IOMMU, "None."))
                 .report("bootId", "earlier")
                 .agent(Reason.WAITING_FOR_AGENT);
 

@@ -62,14 +62,14 @@ public final class AgentStateMachine {
                 ". Host work has stopped, and it is left as it is. If a newer gpunode wrote it, run that release again;";
         if (journal instanceof Stored.Unreadable<Journal> bad) {
             return Optional.of(
-                    new StatusReason(
+                    StatusReason.of(
                             Reason.JOURNAL_UNREADABLE,
                             "The annotation " + WellKnownKeys.JOURNAL + " on " + observed.where() + " " + bad.problem()
                                     + halted
                                     + " otherwise save a copy and remove it, and the agent recovers from its mirror on the host."));
         }
         if (observed.stored() instanceof Stored.Unreadable<AgentCheckpoint> bad) {
-            return Optional.of(new StatusReason(
+            return Optional.of(StatusReason.of(
                     Reason.JOURNAL_UNREADABLE,
                     "The file /" + AgentCheckpoint.PATH + " on " + observed.where() + " " + bad.problem() + halted
                             + " otherwise move it away, and the agent recovers from the journal and its last report."));
@@ -87,7 +87,7 @@ public final class AgentStateMachine {
         if (!(decision instanceof Decision.Report rest)) {
             return Optional.of(decision);
         }
-        var unknown = new StatusReason(
+        var unknown = StatusReason.of(
                 Reason.UNKNOWN_SPEC_FIELD,
                 "The GpuNode of " + observed.where() + " has " + Messages.some(observed.unknownInSpec())
                         + ", which the release of its agent does not know, so the node is left as it is."

@@ -88,7 +88,7 @@ final class Blockers {
     }
 
     static StatusReason stuckWrite(Observation observed, Writes.InFlight write) {
-        return new StatusReason(
+        return StatusReason.of(
                 Reason.REBOOT_REQUIRED,
                 "The attempt to " + write.what() + " on " + observed.where() + " has not returned since "
                         + write.since()
@@ -99,6 +99,6 @@ final class Blockers {
             Collection<?> subjects, Reason reason, UnaryOperator<String> message) {
         return subjects.isEmpty()
                 ? Optional.empty()
-                : Optional.of(new StatusReason(reason, message.apply(Messages.some(subjects))));
+                : Optional.of(StatusReason.of(reason, message.apply(Messages.some(subjects))));
     }
 }

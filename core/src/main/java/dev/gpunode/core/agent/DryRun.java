@@ -97,7 +97,7 @@ public sealed interface DryRun {
         if (report.failed().contains(assignment.revision())) {
             var message = "Revision " + assignment.revision() + " has failed on " + observed.where()
                     + ". See: kubectl gpunode why " + node.name();
-            return new Blocked(List.of(new StatusReason(Reason.TRANSITION_FAILED, message)));
+            return new Blocked(List.of(StatusReason.of(Reason.TRANSITION_FAILED, message)));
         }
         var request = new DisruptionScope(change.route()).request(assignment.revision());
         var paused = new TreeSet<>(Housekeeping.toPause(observed, report.applied(), change.target())

@@ -76,6 +76,6 @@ public record Failure(
                 ? " Fix the cause, then change the policy or run: "
                 : " gpunode tries " + (retry.onlyReapply ? "to put the host back" : "again") + " at " + retry.at
                         + " (retry " + retry.number + " of " + PAUSES.size() + "). To try sooner, run: ";
-        return new StatusReason(reason, message + next + WellKnownKeys.retryCommand(node));
+        return StatusReason.of(reason, message + next + WellKnownKeys.retryCommand(node));
     }
 }

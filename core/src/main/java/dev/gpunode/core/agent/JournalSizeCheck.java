@@ -27,7 +27,7 @@ final class JournalSizeCheck {
                 + (observed.spec().grant() == null ? RESERVE : RESERVE / 2);
         return used + needed <= LIMIT
                 ? Optional.empty()
-                : Optional.of(new StatusReason(
+                : Optional.of(StatusReason.of(
                         Reason.JOURNAL_TOO_LARGE,
                         "The journal of this change needs " + (needed / 1024 + 1) + " KiB in the annotations of "
                                 + observed.where()

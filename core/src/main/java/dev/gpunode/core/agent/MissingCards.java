@@ -40,7 +40,7 @@ record MissingCards(Observation observed, List<Card> pinned) {
                 ? ""
                 : " The kernel cannot finish the removal while it is held by " + Messages.some(holders)
                         + ". Stop or restart that; nothing is forced.";
-        return Optional.of(new StatusReason(
+        return Optional.of(StatusReason.of(
                 Reason.DEVICE_MISSING,
                 "Missing from " + observed.where() + ": "
                         + Messages.some(missing.stream().map(this::describe).toList()) + "." + held

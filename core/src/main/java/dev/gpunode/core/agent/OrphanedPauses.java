@@ -14,7 +14,7 @@ record OrphanedPauses(Observation observed) {
     Optional<StatusReason> finding() {
         return Optional.of(pauses())
                 .filter(found -> !found.isEmpty())
-                .map(found -> new StatusReason(
+                .map(found -> StatusReason.of(
                         Reason.FOREIGN_PAUSE,
                         "Another tool has paused " + Messages.some(found) + " on " + observed.where()
                                 + ", and no container that would lift that is running there."

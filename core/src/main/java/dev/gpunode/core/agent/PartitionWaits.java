@@ -79,7 +79,7 @@ record PartitionWaits(Observation observed, Journal journal, TransitionPlan rout
                     .map(card -> card.gpu().address() + " has " + card.vgpus().functions() + " of "
                             + card.vgpus().neededFunctions())
                     .toList();
-            return Optional.of(new StatusReason(
+            return Optional.of(StatusReason.of(
                     Reason.TRANSITIONING,
                     "Waiting for virtual functions on " + observed.where() + ": " + Messages.some(counts)
                             + ". If none come, enable SR-IOV in the firmware, and read the vGPU manager's log."));
@@ -88,7 +88,7 @@ record PartitionWaits(Observation observed, Journal journal, TransitionPlan rout
             var why = cardOf(partition)
                     .flatMap(card -> new PartitionValidator(card).problem())
                     .orElse("its driver does not offer that yet");
-            return Optional.of(new StatusReason(
+            return Optional.of(StatusReason.of(
                     Reason.TRANSITIONING,
                     "Waiting to make " + partition.subject() + " of " + observed.where() + ": " + why
                             + ". If that lasts, read the driver's log."));
@@ -106,7 +106,7 @@ record PartitionWaits(Observation observed, Journal journal, TransitionPlan rout
         }
         return Optional.ofNullable(partition.write())
                 .map(observed.writes().tried()::get)
-                .map(result -> new StatusReason(
+                .map(result -> StatusReason.of(
                         Reason.REBOOT_REQUIRED,
                         "The MIG mode of GPU " + partition.gpu() + " on " + observed.where()
                                 + " is pending, and a reset did not apply it"

@@ -286,7 +286,7 @@ record TransitionRunner(Observation observed, Journal journal) {
         }
         var kind = ((Step.AwaitExit) step).kind();
         return waitFor(Blockers.slowPods(observed, pod -> pod.runs(kind))
-                .orElse(new StatusReason(
+                .orElse(StatusReason.of(
                         Reason.DRAIN_BLOCKED,
                         "The " + kind + " container on " + observed.where()
                                 + " has outlived its pod. Stop it there.")));

@@ -167,7 +167,7 @@ record TransitionStarter(Observation observed) {
         }
         return change.route().driver().isTakenAway()
                         && observed.host().container().running() == DriverContainer.Running.OURS
-                ? Optional.of(new StatusReason(
+                ? Optional.of(StatusReason.of(
                         Reason.OPERAND_NOT_READY,
                         "The driver on " + observed.where()
                                 + " is not the one that was applied, and replacing it needs a grant."))
@@ -272,11 +272,11 @@ record TransitionStarter(Observation observed) {
         var later = " gpunode tries again within " + FIGHT_WINDOW.toMinutes() + " minutes.";
         var finding = change.route().goal().ownsDriver()
                         && observed.host().container().started() != null
-                ? new StatusReason(
+                ? StatusReason.of(
                         Reason.OPERAND_NOT_READY,
                         "The driver container on " + observed.where() + " keeps exiting. Read its pod's previous log;"
                                 + later)
-                : new StatusReason(
+                : StatusReason.of(
                         Reason.CONFLICTING_MANAGER,
                         "Something on " + observed.where()
                                 + " keeps undoing gpunode's bindings or labels. Stop the other manager, udev rule or script;"

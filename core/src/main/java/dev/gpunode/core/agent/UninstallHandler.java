@@ -41,7 +41,7 @@ record UninstallHandler(Observation observed) {
         return uninstalling
                 ? Optional.of(AgentReports.blocked(
                         observed,
-                        List.of(new StatusReason(
+                        List.of(StatusReason.of(
                                 Reason.LEFT,
                                 "gpunode is being uninstalled, and changes nothing more on " + observed.where()
                                         + "."))))

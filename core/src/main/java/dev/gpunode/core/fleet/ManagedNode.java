@@ -1,4 +1,5 @@
 package dev.gpunode.core.fleet;
+import dev.gpunode.core.cluster.Phase;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Messages;
@@ -74,7 +75,7 @@ public record ManagedNode(NodeView node, @Nullable GpuNode gpuNode, PolicyMatch 
                 .skew()
                 .or(() -> own.isEmpty()
                         ? Optional.empty()
-                        : Optional.of(new StatusReason(
+                        : Optional.of(StatusReason.of(
                                 Reason.UNKNOWN_SPEC_FIELD,
                                 "GpuNode " + name() + " has " + Messages.some(own)
                                         + ", which this release of gpunode does not know, so the node is left as it is."
@@ -134,7 +135,9 @@ public record ManagedNode(NodeView node, @Nullable GpuNode gpuNode, PolicyMatch 
                         .isPresent();
     }
 
-    public boolean isInTransition() {
+    public Phase phase() { return Phase.of(node, spec(), report().orElse(null)); }
+
+public boolean isInTransition() {
         return spec().grant() != null || node.taintedBy().isPresent() || node.hasJournal();
     }
 }

@@ -101,7 +101,7 @@ public record PolicyMatch(List<GpuNodePolicy> winners, List<String> outranked) {
         var names = winners.stream().map(GpuNodePolicy::name).toList();
         return names.size() < 2
                 ? Optional.empty()
-                : Optional.of(new StatusReason(
+                : Optional.of(StatusReason.of(
                         Reason.POLICY_CONFLICT,
                         "Policies " + Messages.some(names) + " select node " + node
                                 + " with the same priority, so it is left"

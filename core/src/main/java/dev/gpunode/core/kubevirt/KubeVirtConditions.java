@@ -66,7 +66,7 @@ public final class KubeVirtConditions {
         }
         var found = failing(conditions, ADVERTISED).orElse(ofHost);
         return failing(conditions, KEEPS_VGPUS)
-                .map(risk -> new StatusReason(found.reason(), found.message() + " Warning: " + risk.message()))
+                .map(risk -> StatusReason.of(found.reason(), found.message() + " Warning: " + risk.message()))
                 .orElse(found);
     }
 
@@ -86,7 +86,7 @@ public final class KubeVirtConditions {
             var first = failed.stream().findFirst().flatMap(member -> failing(member, type));
             if (!judged.isEmpty()) {
                 conditions.add(condition(
-                        builder, type, first.map(found -> new StatusReason(found.reason(), lead + found.message()))));
+                        builder, type, first.map(found -> StatusReason.of(found.reason(), lead + found.message()))));
             }
         }
         return conditions;
@@ -99,13 +99,13 @@ public final class KubeVirtConditions {
     private static Optional<StatusReason> failing(List<Condition> conditions, String type) {
         return Condition.find(conditions, type)
                 .filter(condition -> !condition.isTrue())
-                .map(condition -> new StatusReason(Reason.of(condition.reason()), condition.message()));
+                .map(condition -> StatusReason.of(Reason.of(condition.reason()), condition.message()));
     }
 
     private static Optional<StatusReason> unbound(ManagedNode member, List<String> addresses) {
         return addresses.isEmpty()
                 ? Optional.empty()
-                : Optional.of(new StatusReason(
+                : Optional.of(StatusReason.of(
                         Reason.TRANSITIONING,
                         "Node " + member.name() + " has GPUs that are not set up for VMs: " + Messages.some(addresses)
                                 + ". Its Ready condition says why."));
@@ -118,27 +118,27 @@ public final class KubeVirtConditions {
             boolean uncounted = VmDevice.on(member).stream().anyMatch(device -> !device.named())
                     && member.report().filter(report -> !report.serving()).isPresent();
             return uncounted
-                    ? Optional.of(new StatusReason(
+                    ? Optional.of(StatusReason.of(
                             Reason.NOT_ADVERTISED,
                             node + " does not advertise all its whole GPUs. Its Ready condition says why."))
                     : Optional.empty();
         }
         var lack = node + " advertises " + Messages.some(scarce) + ". ";
         if (scarce.stream().anyMatch(AdvertisedDevices::waitsForEntry)) {
-            return Optional.of(new StatusReason(
+            return Optional.of(StatusReason.of(
                     Reason.NOT_PERMITTED,
                     lack + "KubeVirt advertises only what it permits. " + remedy(member, kubeVirt)));
         }
         if (scarce.stream().noneMatch(AdvertisedDevices::waitsForVirtHandler)) {
             return Optional.of(
-                    new StatusReason(
+                    StatusReason.of(
                             Reason.NOT_ADVERTISED,
                             lack
                                     + "The sandbox device plugin lists its devices only as it starts, so if that lasts, delete its pod."
                                     + " If the node advertises them under another name, correct the resourceName in KubeVirt's permittedHostDevices."));
         }
         boolean vendorVfio = SwitchDevices.withGpusOf(member).stream().anyMatch(VmDevice::isVendorVfio);
-        return Optional.of(new StatusReason(
+        return Optional.of(StatusReason.of(
                 Reason.NOT_ADVERTISED,
                 lack
                         + "KubeVirt's virt-handler may have listed the devices before they were made. If that lasts, restart it,"
@@ -150,7 +150,7 @@ public final class KubeVirtConditions {
     private static Optional<StatusReason> unpermitted(ManagedNode member, KubeVirt kubeVirt) {
         return refused(member, kubeVirt.own()).isEmpty()
                 ? Optional.empty()
-                : Optional.of(new StatusReason(
+                : Optional.of(StatusReason.of(
                         Reason.NOT_PERMITTED,
                         "Node " + member.name() + " has devices that KubeVirt does not permit. "
                                 + remedy(member, kubeVirt)));
@@ -164,7 +164,7 @@ public final class KubeVirtConditions {
                 .toList();
         return lost.isEmpty()
                 ? Optional.empty()
-                : Optional.of(new StatusReason(
+                : Optional.of(StatusReason.of(
                         Reason.VGPUS_NOT_KEPT,
                         "KubeVirt manages mediated devices, and removes the vGPUs of type " + Messages.some(lost)
                                 + " from node " + member.name() + ". "
@@ -224,6 +224,6 @@ public final class KubeVirtConditions {
     }
 
     private static Condition condition(Conditions builder, String type, Optional<StatusReason> against) {
-        return builder.one(type, against.isEmpty(), against.orElse(new StatusReason(Reason.CONVERGED, "")));
+        return builder.one(type, against.isEmpty(), against.orElse(StatusReason.of(Reason.CONVERGED, "")));
     }
 }

@@ -51,13 +51,13 @@ record AgentLiveness(NodeState state) {
     StatusReason finding() {
         var node = state.node().name();
         if (state.agentReady()) {
-            return new StatusReason(Reason.CONVERGED, "The agent pod on node " + node + " is ready.");
+            return StatusReason.of(Reason.CONVERGED, "The agent pod on node " + node + " is ready.");
         }
         var look =
                 " Look at it with: kubectl get pods -A -l app.kubernetes.io/name=gpunode-agent --field-selector spec.nodeName="
                         + node;
         if (!isLost()) {
-            return new StatusReason(
+            return StatusReason.of(
                     Reason.WAITING_FOR_AGENT, "The agent pod on node " + node + " is not ready." + look);
         }
         boolean midway = state.node().hasJournal()
@@ -65,6 +65,6 @@ record AgentLiveness(NodeState state) {
         var consequence = midway
                 ? "The host may be half changed, so its labels stay paused and it stays tainted until the agent is back."
                 : "Nothing is left paused, and nothing changes there until the agent is back.";
-        return new StatusReason(Reason.AGENT_LOST, "Node " + node + " has no ready agent. " + consequence + look);
+        return StatusReason.of(Reason.AGENT_LOST, "Node " + node + " has no ready agent. " + consequence + look);
     }
 }

@@ -77,7 +77,7 @@ public record Drain(NodeState state) {
         }
         var log = log();
         if (log instanceof Stored.Unreadable<EvictionLog> bad) {
-            return Optional.of(new StatusReason(
+            return Optional.of(StatusReason.of(
                     Reason.DRAIN_BLOCKED,
                     "The count of evictions on node " + node + " " + bad.problem() + ", so pod " + Messages.some(pods)
                             + " stays. Remove it with: kubectl annotate node " + node + " " + WellKnownKeys.EVICTIONS
@@ -91,7 +91,7 @@ public record Drain(NodeState state) {
                         + " times for this change, and others took their place. Move the pod.";
         return log.readable()
                 .filter(known -> !known.allows(pods))
-                .map(known -> new StatusReason(
+                .map(known -> StatusReason.of(
                         Reason.DRAIN_BLOCKED,
                         "Pod " + Messages.some(pods) + " is not evicted from node " + node + ". " + cause
                                 + " Or start the count again with: kubectl gpunode retry " + node));
@@ -104,7 +104,7 @@ public record Drain(NodeState state) {
                         && hold(pod).filter(EvictionBlocker::awaited).isPresent())
                 .toList();
         if (!machines.isEmpty()) {
-            return new StatusReason(
+            return StatusReason.of(
                     Reason.WAITING_FOR_VIRTUAL_MACHINES,
                     "Node " + node + " runs VMs that use the GPUs, or may use them, in pod " + Messages.some(machines)
                             + ". Shut them down, or set spec.rollout.virtualMachines: Shutdown.");
@@ -120,13 +120,13 @@ public record Drain(NodeState state) {
                         .stream())
                 .toList();
         if (!held.isEmpty()) {
-            return new StatusReason(
+            return StatusReason.of(
                     Reason.DRAIN_BLOCKED,
                     "Pod " + Messages.some(held) + " cannot leave node " + node
                             + ". Nothing is forced, and no other pod is evicted meanwhile: release or move it.");
         }
         var stopping = workloads().filter(PodView::terminating).toList();
-        return limit().orElseGet(() -> new StatusReason(
+        return limit().orElseGet(() -> StatusReason.of(
                 Reason.TRANSITIONING,
                 "Node " + node + " waits for pod " + Messages.some(stopping.isEmpty() ? running() : stopping)
                         + " to stop."));

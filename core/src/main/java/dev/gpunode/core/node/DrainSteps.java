@@ -137,7 +137,7 @@ record DrainSteps(NodeState state, GpuNodeSpec spec, Grant grant) {
                         found.reason() == Reason.TRANSITIONING && Reason.of(ready.reason()) == Reason.DRAIN_BLOCKED)
                 .map(Condition::message)
                 .orElse(found.message());
-        var cause = new StatusReason(
+        var cause = StatusReason.of(
                 found.reason() == Reason.TRANSITIONING ? Reason.DRAIN_BLOCKED : found.reason(),
                 message
                         + " The drain ran past spec.rollout.drainTimeout, so the node was released, and is tried again later.");

@@ -78,7 +78,7 @@ record GpuNodeStatusBuilder(NodeState state, GpuNode gpuNode) {
                     .skip(1)
                     .map(b -> " Also " + b.reason() + ": " + b.message())
                     .collect(Collectors.joining());
-            return new StatusReason(blockers.get(0).reason(), blockers.get(0).message() + further);
+            return StatusReason.of(blockers.get(0).reason(), blockers.get(0).message() + further);
         }
         if (node.hasJournal()) {
             return changing();
@@ -112,11 +112,11 @@ record GpuNodeStatusBuilder(NodeState state, GpuNode gpuNode) {
                         .orElse("")
                 + ".";
         if (spec.assignment() != null && spec.assignment().restores()) {
-            return new StatusReason(Reason.NO_POLICY, inventory + " They are as gpunode found them.");
+            return StatusReason.of(Reason.NO_POLICY, inventory + " They are as gpunode found them.");
         }
         return spec.assignment() == null
-                ? new StatusReason(Reason.NO_POLICY, inventory + " No policy selects it, so it keeps its state.")
-                : new StatusReason(
+                ? StatusReason.of(Reason.NO_POLICY, inventory + " No policy selects it, so it keeps its state.")
+                : StatusReason.of(
                         Reason.CONVERGED, inventory + " That matches policy " + spec.policy() + "." + warnings(report));
     }
 
@@ -143,7 +143,7 @@ record GpuNodeStatusBuilder(NodeState state, GpuNode gpuNode) {
                                     .isPresent();
                     return judged
                             ? PolicyStatusBuilder.noSuchDevice(policy.name(), status.unmatchedDeviceIds())
-                            : new StatusReason(
+                            : StatusReason.of(
                                     Reason.WAITING_FOR_AGENT,
                                     "Node " + gpuNode.name()
                                             + " waits until the policy's nodes have reported their device ids.");
@@ -155,14 +155,14 @@ record GpuNodeStatusBuilder(NodeState state, GpuNode gpuNode) {
                 .journal()
                 .readable()
                 .map(journal -> journal.progress().rollbackCause());
-        return new StatusReason(
+        return StatusReason.of(
                 Reason.TRANSITIONING,
                 "Node " + gpuNode.name()
                         + back.map(cause -> " is rolling back, as it " + cause).orElse(" is changing its GPUs") + ".");
     }
 
     private StatusReason unplanned() {
-        return new StatusReason(
+        return StatusReason.of(
                 Reason.WAITING_FOR_AGENT, "The agent on node " + gpuNode.name() + " has yet to report.");
     }
 }

@@ -27,7 +27,7 @@ record GrantExpiry(NodeState state, Grant grant) {
     Optional<Deferral> expiry() {
         return grant.cleared() && state.now().isAfter(grant.drainDeadline())
                 ? Optional.of(new Deferral(
-                        new StatusReason(
+                        StatusReason.of(
                                 Reason.WAITING_FOR_AGENT,
                                 "Node " + state.node().name() + " was drained, and its agent did not begin within "
                                         + TO_BEGIN.toMinutes()

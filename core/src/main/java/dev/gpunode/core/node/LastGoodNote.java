@@ -25,13 +25,13 @@ final class LastGoodNote {
             return finding;
         }
         if (RevisionPinning.hasLastGood(member, policy)) {
-            return new StatusReason(
+            return StatusReason.of(
                     finding.reason(),
                     "Node " + member.name() + " gets the last good revision, " + good + ", as revision "
                             + policy.revision() + " may not start. " + finding.message());
         }
         return CLOSURES.contains(finding.reason()) && member.hasApplied(good)
-                ? new StatusReason(
+                ? StatusReason.of(
                         finding.reason(),
                         "Node " + member.name() + " runs the last good revision, " + good + ". " + finding.message())
                 : finding;

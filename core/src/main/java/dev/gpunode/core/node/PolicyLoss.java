@@ -51,7 +51,7 @@ record PolicyLoss(ManagedNode member, Instant now) {
     private Deferral start(String former) {
         var until = now.plus(GRACE).truncatedTo(ChronoUnit.SECONDS);
         return new Deferral(
-                new StatusReason(
+                StatusReason.of(
                         Reason.POLICY_LOST,
                         "Node " + member.name() + " has lost policy " + former
                                 + ", so no other policy disrupts it before " + until

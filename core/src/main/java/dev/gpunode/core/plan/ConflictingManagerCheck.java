@@ -22,7 +22,7 @@ final class ConflictingManagerCheck {
                 .flatMap(pod -> pod.managers().keySet().stream()
                         .flatMap(manager -> cards.stream()
                                 .filter(card -> !card.staysAsItWas() && fightsOver(manager, card))
-                                .map(card -> new StatusReason(
+                                .map(card -> StatusReason.of(
                                         Reason.CONFLICTING_MANAGER,
                                         "Pod " + pod + " on " + where + " also manages GPU " + card.address()
                                                 + ". Nothing was changed. Take it off the node with the label "

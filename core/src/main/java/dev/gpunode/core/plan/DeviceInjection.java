@@ -70,7 +70,7 @@ record DeviceInjection(
         return unreadableOrDoubtful().orElseGet(() -> {
             var cause = "The container toolkit is installed on " + where + ", but " + missingHandler()
                     + ", so containers would get no GPU. ";
-            return new StatusReason(Reason.RUNTIME_NOT_CONFIGURED, cause + handlerRemedy());
+            return StatusReason.of(Reason.RUNTIME_NOT_CONFIGURED, cause + handlerRemedy());
         });
     }
 
@@ -114,12 +114,12 @@ record DeviceInjection(
 
     private Optional<StatusReason> unreadableOrDoubtful() {
         return runtime.unreadable()
-                .map(problem -> new StatusReason(
+                .map(problem -> StatusReason.of(
                         Reason.HOST_UNREADABLE,
                         "The container runtime's configuration on " + where + " cannot be read: " + problem
                                 + ". Correct that file, or name the right one in spec.hostPaths.containerdConfig."))
                 .or(() -> runtime.doubt()
-                        .map(doubt -> new StatusReason(
+                        .map(doubt -> StatusReason.of(
                                 Reason.UNSUPPORTED_RUNTIME,
                                 "gpunode cannot tell which containerd the kubelet on " + where + " uses, because "
                                         + doubt + ". " + NAME_THE_PATHS)));
@@ -154,7 +154,7 @@ record DeviceInjection(
     }
 
     private Optional<StatusReason> unsupported(String cause, String remedy) {
-        return Optional.of(new StatusReason(
+        return Optional.of(StatusReason.of(
                 Reason.UNSUPPORTED_RUNTIME,
                 "A managed toolkit cannot change the container runtime's configuration on " + where + ", because "
                         + cause + ". " + remedy));
@@ -178,7 +178,7 @@ record DeviceInjection(
     }
 
     private Optional<StatusReason> noCdi(String cause, String remedy) {
-        return Optional.of(new StatusReason(
+        return Optional.of(StatusReason.of(
                 Reason.CDI_UNAVAILABLE,
                 "The policy enables CDI, but on " + where + " " + cause + ", so containers would get no GPU. " + remedy
                         + ", or set spec.toolkit.cdi: Auto."));

@@ -76,7 +76,7 @@ record DriverTag(String where, Installed installed, DriverSettings settings, Str
     }
 
     private Optional<StatusReason> refusal(String cause, String remedy) {
-        return Optional.of(new StatusReason(
+        return Optional.of(StatusReason.of(
                 Reason.INVALID_DRIVER_VERSION,
                 field + ".version " + version() + " " + cause + ". Nothing was changed. " + remedy));
     }

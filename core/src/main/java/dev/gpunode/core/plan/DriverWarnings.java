@@ -31,7 +31,7 @@ final class DriverWarnings {
                 || DriverImages.existFor(os, settings.precompiled())) {
             return Optional.empty();
         }
-        return Optional.of(new StatusReason(
+        return Optional.of(StatusReason.of(
                 Reason.NO_DRIVER_IMAGE,
                 "NVIDIA publishes no " + (settings.precompiled() ? "precompiled " : "") + "driver image for " + os
                         + ", which " + where + " runs. It builds them for "
@@ -44,7 +44,7 @@ final class DriverWarnings {
         return Optional.ofNullable(host.installed().support().signatureRule())
                 .filter(rule -> DesiredHostState.managesDriver(target)
                         && !settings(target).precompiled())
-                .map(rule -> new StatusReason(
+                .map(rule -> StatusReason.of(
                         Reason.SIGNED_MODULES_ONLY,
                         "The kernel on " + where + " loads only signed modules, because " + rule
                                 + ", and a driver that is compiled on the node is not signed. Use a precompiled driver image,"
@@ -60,7 +60,7 @@ final class DriverWarnings {
         return target.cards().stream()
                 .filter(card -> card.workload().needsNvidia())
                 .flatMap(card -> whyUnsupported(card.deviceId().device(), branch, type)
-                        .map(why -> new StatusReason(
+                        .map(why -> StatusReason.of(
                                 Reason.GPU_NOT_SUPPORTED,
                                 "GPU " + card.address() + " (" + card.deviceId() + ") on " + where + " " + why))
                         .stream())

@@ -99,7 +99,7 @@ public record GpuClients(
                 .filter(vgpu -> processes.stream().anyMatch(vgpu::isHeldBy))
                 .map(Vgpus.Instance::name)
                 .toList();
-        return Optional.of(new StatusReason(
+        return Optional.of(StatusReason.of(
                 Reason.DEVICE_IN_USE,
                 "On " + where + ", "
                         + (held.isEmpty()

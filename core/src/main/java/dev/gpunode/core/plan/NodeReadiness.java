@@ -102,13 +102,13 @@ public record NodeReadiness(String where, ResolvedTarget target, Host host, Node
                 .or(() -> missing(OperandKind.TOOLKIT))
                 .or(() -> unbound.isEmpty()
                         ? Optional.empty()
-                        : Optional.of(new StatusReason(
+                        : Optional.of(StatusReason.of(
                                 Reason.OPERAND_NOT_READY,
                                 "No NVIDIA driver has taken GPU " + Messages.some(unbound) + " on " + where
                                         + " yet. Look at the driver's pod.")))
                 .or(() -> isPartitioned()
                         ? Optional.empty()
-                        : Optional.of(new StatusReason(
+                        : Optional.of(StatusReason.of(
                                 Reason.OPERAND_NOT_READY,
                                 "The vGPUs or MIG instances on " + where
                                         + " are not in place yet. They are made once the driver's nvidia-smi works.")))
@@ -186,7 +186,7 @@ public record NodeReadiness(String where, ResolvedTarget target, Host host, Node
                         + ". If that lasts, see: kubectl -n " + pod.namespace() + " describe pod " + pod.name())
                 .orElse(
                         "It has no pod there yet. If that lasts, see the Events of its DaemonSet, and spec.tolerations.");
-        return new StatusReason(
+        return StatusReason.of(
                 Reason.OPERAND_NOT_READY, "The " + operand.kind() + " is not running on " + where + ". " + state);
     }
 
@@ -202,7 +202,7 @@ public record NodeReadiness(String where, ResolvedTarget target, Host host, Node
                                 .get()
                                 .failure()
                                 .map(
-                                        words -> new StatusReason(
+                                        words -> StatusReason.of(
                                                 Reason.VALIDATION_FAILED,
                                                 "A container on " + where + " " + words
                                                         + ". Check the driver and the container runtime there. The check is repeated; to run it at once, delete the validator's pod.")))
@@ -217,7 +217,7 @@ public record NodeReadiness(String where, ResolvedTarget target, Host host, Node
         return empty.isEmpty() || wanted(OperandKind.DEVICE_PLUGIN).isEmpty()
                 ? Optional.empty()
                 : Optional.of(
-                        new StatusReason(
+                        StatusReason.of(
                                 Reason.NOT_ADVERTISED,
                                 "GPU "
                                         + Messages.some(empty.stream()
@@ -280,7 +280,7 @@ public record NodeReadiness(String where, ResolvedTarget target, Host host, Node
         return notReady(kind)
                 .or(() -> offered >= expected
                         ? Optional.empty()
-                        : Optional.of(new StatusReason(
+                        : Optional.of(StatusReason.of(
                                 Reason.NOT_ADVERTISED,
                                 "The kubelet of " + where + " advertises " + offered + " of the "
                                         + Messages.count(expected, "GPU") + " that the " + kind
@@ -295,7 +295,7 @@ public record NodeReadiness(String where, ResolvedTarget target, Host host, Node
     private Optional<StatusReason> disabled(OperandKind kind) {
         return operand(kind)
                 .filter(operand -> !cluster.allows(kind))
-                .map(operand -> new StatusReason(
+                .map(operand -> StatusReason.of(
                         Reason.OPERAND_DISABLED,
                         "The label " + kind.deployLabel() + "="
                                 + cluster.labels().get(kind.deployLabel()) + " keeps the " + kind + " off " + where

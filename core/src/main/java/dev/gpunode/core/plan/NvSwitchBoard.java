@@ -35,7 +35,7 @@ final class NvSwitchBoard {
             return Optional.empty();
         }
         if (!fabric.unread().isEmpty() && (takesSwitches || !staying.isEmpty())) {
-            return Optional.of(new StatusReason(
+            return Optional.of(StatusReason.of(
                     Reason.HOST_UNREADABLE,
                     "It is unknown whether NVSwitches join the GPUs on " + where
                             + ", because the file vpd of the ConnectX function "
@@ -44,7 +44,7 @@ final class NvSwitchBoard {
                             + " Run the agent as root, and look for VPD errors in the kernel log."));
         }
         if (fabric.exists() && !staying.isEmpty()) {
-            return Optional.of(new StatusReason(
+            return Optional.of(StatusReason.of(
                     Reason.UNSUPPORTED_PROFILE,
                     split(where, leaving, staying)
                             + " Nothing was changed. Give all of the node's GPUs one workload."));
@@ -92,14 +92,14 @@ final class NvSwitchBoard {
                 + Messages.some(host.fabric().switches()) + ")";
         var programs = bridged ? "Fabric Manager and the NVLink Subnet Manager" : "Fabric Manager";
         if (policy.passthrough().takesNvSwitches()) {
-            return Optional.of(new StatusReason(
+            return Optional.of(StatusReason.of(
                     Reason.GUEST_NEEDS_FABRIC_MANAGER,
                     "On " + where + ", the " + named + " are passed through with the GPUs. Give one VM all "
                             + gpus.size()
                             + " GPUs and all " + switches.size() + " of those devices, and run " + programs
                             + " in it, to match its driver. Otherwise CUDA does not start there."));
         }
-        return Optional.of(new StatusReason(
+        return Optional.of(StatusReason.of(
                 Reason.NV_SWITCHES_NOT_PASSED,
                 "On " + where + ", the " + named
                         + " are not passed through with the GPUs, and gpunode runs no Fabric Manager for"
@@ -142,7 +142,7 @@ final class NvSwitchBoard {
             remedy = "Start " + NvSwitch.MANAGER_SERVICE
                     + " there. If it fails, check that it has the version of the driver.";
         }
-        return new StatusReason(
+        return StatusReason.of(
                 Reason.FABRIC_MANAGER_MISSING,
                 "NVSwitches join the GPUs on " + where
                         + ", but Fabric Manager is not running, so CUDA cannot start on them. " + remedy);

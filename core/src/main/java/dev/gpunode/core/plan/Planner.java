@@ -142,7 +142,7 @@ public record Planner(
         return Optional.of(route.driver().strangeModulesInUse())
                 .filter(names -> !names.isEmpty())
                 .map(
-                        names -> new StatusReason(
+                        names -> StatusReason.of(
                                 Reason.DEVICE_IN_USE,
                                 "Kernel module " + Messages.some(names) + " on " + where
                                         + ", which gpunode does not know, depends on the NVIDIA"
@@ -162,7 +162,7 @@ public record Planner(
         return route.usage().hiddenProcesses() == 0 || !matters
                 ? Optional.empty()
                 : Optional.of(
-                        new StatusReason(
+                        StatusReason.of(
                                 Reason.HOST_UNREADABLE,
                                 "Some processes on " + where
                                         + " cannot be looked into, so it is unknown whether they hold a GPU. Run the agent as root."));

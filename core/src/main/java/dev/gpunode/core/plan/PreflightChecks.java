@@ -35,7 +35,7 @@ record PreflightChecks(String where, Host host, LastAppliedState past, Target ta
     static List<StatusReason> unmatched(String where, Host host, Target target) {
         var gpus = host.gpus();
         if (gpus.isEmpty()) {
-            return List.of(new StatusReason(
+            return List.of(StatusReason.of(
                     Reason.NO_GPU_MATCHED,
                     "There is no NVIDIA GPU on " + where + ". Attach one, or narrow the policy's nodeSelector."));
         }
@@ -255,7 +255,7 @@ record PreflightChecks(String where, Host host, LastAppliedState past, Target ta
                 .toList();
         var refusals = offers.stream()
                 .map(offer -> offer.refusal()
-                        .map(why -> new StatusReason(
+                        .map(why -> StatusReason.of(
                                 Reason.UNSUPPORTED_PROFILE,
                                 "On " + where + ", " + why
                                         + ". Nothing was changed. Correct the policy's vgpu or mig.")))
@@ -269,7 +269,7 @@ record PreflightChecks(String where, Host host, LastAppliedState past, Target ta
                 .toList();
         var problems = staying.stream()
                 .map(offer -> offer.problem()
-                        .map(problem -> new StatusReason(
+                        .map(problem -> StatusReason.of(
                                 Reason.HOST_UNREADABLE,
                                 "How GPU " + offer.card().gpu().address() + " on " + where
                                         + " is divided cannot be read: " + problem + ". Make nvidia-smi work there.")))
@@ -295,7 +295,7 @@ record PreflightChecks(String where, Host host, LastAppliedState past, Target ta
         return alike
                 ? List.of()
                 : List.of(
-                        new StatusReason(
+                        StatusReason.of(
                                 Reason.UNSUPPORTED_PROFILE,
                                 "With migStrategy Single, every Container GPU on " + where
                                         + " needs the same one MIG profile. Nothing was changed. Set spec.migStrategy: Mixed."));
@@ -347,6 +347,6 @@ record PreflightChecks(String where, Host host, LastAppliedState past, Target ta
     private static List<StatusReason> finding(Reason reason, List<?> subjects, String message) {
         return subjects.isEmpty()
                 ? List.of()
-                : List.of(new StatusReason(reason, message.replace("%s", Messages.some(subjects))));
+                : List.of(StatusReason.of(reason, message.replace("%s", Messages.some(subjects))));
     }
 }

@@ -82,7 +82,7 @@ record StackResolver(
         var toolkit = toolkitBlocker(stack)
                 .or(() -> injectionObstacle(stack)
                         .filter(found -> blocks(found, stack))
-                        .map(found -> new StatusReason(found.reason(), found.message() + " Nothing was changed.")));
+                        .map(found -> StatusReason.of(found.reason(), found.message() + " Nothing was changed.")));
         return Stream.of(
                         driverBlocker(stack)
                                 .or(() -> stack.driver() == Source.HOST ? brokenHostDriver() : Optional.empty()),
@@ -259,7 +259,7 @@ record StackResolver(
     }
 
     private Optional<StatusReason> blocker(Reason reason, String cause, String remedy) {
-        return Optional.of(new StatusReason(
+        return Optional.of(StatusReason.of(
                 reason, cause.replace("%s", where) + " Nothing was changed. " + remedy.replace("%f", field())));
     }
 

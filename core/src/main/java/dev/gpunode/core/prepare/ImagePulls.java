@@ -28,7 +28,7 @@ public record ImagePulls(Timespan timeout, Instant now) {
                 .or(() -> Optional.of(
                         now.isBefore(deadlineOf(pod))
                                 ? underWay(pod.node())
-                                : new StatusReason(
+                                : StatusReason.of(
                                         Reason.IMAGE_PULL_FAILED,
                                         "Node " + pod.node() + " has not pulled " + Messages.some(pod.awaited())
                                                 + " within spec.rollout.transitionTimeout, so other nodes"
@@ -42,13 +42,13 @@ public record ImagePulls(Timespan timeout, Instant now) {
 
     /** It names no image, so that each one that arrives costs no write. */
     public static StatusReason underWay(String node) {
-        return new StatusReason(
+        return StatusReason.of(
                 Reason.PREPARING,
                 "Node " + node + " pulls the images of its next revision. Nothing has been disrupted.");
     }
 
     public static StatusReason queued(String node) {
-        return new StatusReason(
+        return StatusReason.of(
                 Reason.PREPARING,
                 "Node " + node
                         + " pulls the images of its next revision once other nodes have finished. Nothing has been disrupted.");
@@ -75,7 +75,7 @@ public record ImagePulls(Timespan timeout, Instant now) {
                         .min(Comparator.comparing(StartingPod::node))
                         .flatMap(this::findingOf)
                         .orElseThrow();
-                return Optional.of(new StatusReason(
+                return Optional.of(StatusReason.of(
                         first.reason(),
                         "Node " + node + " does not try " + image + " while several other nodes fail with it. "
                                 + first.message() + " If only those nodes are at fault, put them on hold."));

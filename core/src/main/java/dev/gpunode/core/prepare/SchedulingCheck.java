@@ -78,7 +78,7 @@ public record SchedulingCheck(NodeView node, Map<OperandKind, PodSpec> pods) {
     }
 
     private Optional<StatusReason> cannot(OperandKind kind, String why) {
-        return Optional.of(new StatusReason(
+        return Optional.of(StatusReason.of(
                 Reason.OPERAND_REJECTED,
                 "The pod of the " + kind + " cannot run on node " + node.name() + ": " + why + "."));
     }

@@ -135,18 +135,18 @@ public record StartingPod(
     public Optional<StatusReason> finding() {
         return Optional.ofNullable(trouble).map(found -> switch (found.kind) {
             case PULL ->
-                new StatusReason(
+                StatusReason.of(
                         Reason.IMAGE_PULL_FAILED,
                         "Node " + node + " cannot pull " + found.image + ": " + found.words
                                 + ". Correct the image, the version or the pull secret. The kubelet keeps trying.");
             case CONFIG ->
-                new StatusReason(
+                StatusReason.of(
                         Reason.OPERAND_REJECTED,
                         "The kubelet of node " + node + " cannot set up a container of " + found.image + ": "
                                 + found.words
                                 + ". Create what is missing in gpunode's namespace, or correct the policy.");
             case ENDED ->
-                new StatusReason(
+                StatusReason.of(
                         Reason.OPERAND_REJECTED,
                         "The kubelet of node " + node + " did not run pod " + name + " for " + found.image + ": "
                                 + found.words + ". Make room on the node. The pod is created again.");

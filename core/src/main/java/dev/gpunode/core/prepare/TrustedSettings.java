@@ -66,7 +66,7 @@ public record TrustedSettings(Supplier<List<GpuNodePolicySpec>> specs) {
     }
 
     public static StatusReason unnamed(ManagedNode member, Operand operand) {
-        return new StatusReason(
+        return StatusReason.of(
                 Reason.OPERAND_REJECTED,
                 "The agent on node " + member.name() + " asks for the " + operand.kind() + " " + operand.image()
                         + " with settings that no revision of a policy has, so gpunode does not run it. If they were yours, put them back"

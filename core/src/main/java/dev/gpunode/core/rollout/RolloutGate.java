@@ -82,24 +82,24 @@ public record RolloutGate(GpuNodePolicy policy, long failedNodes) {
         var waits = "Node " + node.name() + " waits: ";
         var revision = policy.revision();
         if (isHalted()) {
-            found.add(new StatusReason(
+            found.add(StatusReason.of(
                     Reason.ROLLOUT_HALTED,
                     waits + "revision " + revision
                             + " has failed on as many nodes as spec.rollout.maxFailures allows. Correct the policy,"
                             + " raise that limit, or try again with: kubectl gpunode retry policy/" + policy.name()));
         }
         if (node.isHeld()) {
-            found.add(new StatusReason(
+            found.add(StatusReason.of(
                     Reason.SUSPENDED,
                     waits + "it is on hold. Release it with: kubectl annotate node " + node.name() + " "
                             + WellKnownKeys.HOLD + "-"));
         }
         if (rollout().suspend()) {
-            found.add(new StatusReason(
+            found.add(StatusReason.of(
                     Reason.SUSPENDED, waits + "the rollout is suspended. Set spec.rollout.suspend: false."));
         }
         if (isUnapproved()) {
-            found.add(new StatusReason(
+            found.add(StatusReason.of(
                     Reason.AWAITING_APPROVAL,
                     waits + "revision " + revision + " is not approved. Approve it with: kubectl patch gpunodepolicy "
                             + policy.name() + " --type merge -p '{\"spec\":{\"rollout\":{\"approvedRevision\":\""
@@ -116,7 +116,7 @@ public record RolloutGate(GpuNodePolicy policy, long failedNodes) {
         var next = nextOpening(now)
                 .map(time -> "The next opens at " + time)
                 .orElse("None will, as this operator does not know their time zones");
-        return Optional.of(new StatusReason(
+        return Optional.of(StatusReason.of(
                 Reason.OUTSIDE_WINDOW,
                 "Node " + node.name() + " waits for a window of spec.rollout.windows. " + next
                         + "; edit them to go sooner."));

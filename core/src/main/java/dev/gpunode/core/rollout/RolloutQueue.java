@@ -46,7 +46,7 @@ public record RolloutQueue(Map<String, DrainOutlook> outlooks, boolean idleExpec
     /** Adds what the node would wait for if it had a slot. */
     StatusReason explain(ManagedNode member, StatusReason noSlot) {
         var why = of(member).why();
-        return why == null ? noSlot : new StatusReason(noSlot.reason(), noSlot.message() + " " + why.message());
+        return why == null ? noSlot : StatusReason.of(noSlot.reason(), noSlot.message() + " " + why.message());
     }
 
     public static StatusReason gaveWay(ManagedNode member) {
@@ -54,6 +54,6 @@ public record RolloutQueue(Map<String, DrainOutlook> outlooks, boolean idleExpec
     }
 
     private static StatusReason afterOthers(ManagedNode member, String cause) {
-        return new StatusReason(Reason.WAITING_FOR_BUDGET, "Node " + member.name() + " waits its turn: " + cause);
+        return StatusReason.of(Reason.WAITING_FOR_BUDGET, "Node " + member.name() + " waits its turn: " + cause);
     }
 }

@@ -163,7 +163,7 @@ public record RolloutScheduler(List<ManagedNode> granted, List<Refusal> refused)
     }
 
     private static StatusReason noSlot(GpuNodePolicy policy, ManagedNode member) {
-        return new StatusReason(
+        return StatusReason.of(
                 Reason.WAITING_FOR_BUDGET,
                 "Node " + member.name() + " waits its turn: the other nodes of policy " + policy.name()
                         + " that are changing or down use up spec.rollout.maxUnavailable ("
@@ -171,7 +171,7 @@ public record RolloutScheduler(List<ManagedNode> granted, List<Refusal> refused)
     }
 
     private static StatusReason afterCanary(ManagedNode member, String revision) {
-        return new StatusReason(
+        return StatusReason.of(
                 Reason.WAITING_FOR_BUDGET,
                 "Node " + member.name() + " waits for the canary: the first node goes to revision " + revision
                         + " alone, and the rest follow once it advertises its GPUs. If that lasts, see what that node reports.");

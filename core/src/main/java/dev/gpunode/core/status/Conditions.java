@@ -51,6 +51,6 @@ public record Conditions(List<Condition> earlier, long generation, Instant now) 
     }
 
     private Condition brief(String type, boolean holds, StatusReason finding) {
-        return one(type, holds, holds ? finding : new StatusReason(finding.reason(), ""));
+        return one(type, holds, holds ? finding : StatusReason.of(finding.reason(), ""));
     }
 }

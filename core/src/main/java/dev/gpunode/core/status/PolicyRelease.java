@@ -20,16 +20,16 @@ record PolicyRelease(GpuNodePolicy policy) {
         }
         var own = member.condition(Condition.READY)
                 .filter(ready -> !ready.isTrue())
-                .map(ready -> new StatusReason(Reason.of(ready.reason()), ready.message()));
-        return Optional.of(own.orElse(new StatusReason(Reason.LEAVING, "Node " + member.name() + " is being left.")));
+                .map(ready -> StatusReason.of(Reason.of(ready.reason()), ready.message()));
+        return Optional.of(own.orElse(StatusReason.of(Reason.LEAVING, "Node " + member.name() + " is being left.")));
     }
 
     StatusReason overall(int nodes, int waiting, String details) {
         var how = policy.restoring() ? "restored" : "left as they are";
         if (waiting == 0) {
-            return new StatusReason(Reason.LEFT, "The policy's nodes have been " + how + ".");
+            return StatusReason.of(Reason.LEFT, "The policy's nodes have been " + how + ".");
         }
-        return new StatusReason(
+        return StatusReason.of(
                 Reason.LEAVING,
                 (nodes - waiting) + " of " + Messages.count(nodes, "node") + " " + how + "." + details
                         + (policy.restoring() ? " To give up restoring, set spec.onLeave: Keep." : ""));

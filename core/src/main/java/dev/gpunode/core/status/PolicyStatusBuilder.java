@@ -72,7 +72,7 @@ public record PolicyStatusBuilder(GpuNodePolicy policy, FleetSummary roll) {
         var overall = trouble != null ? trouble : overall(revision, unmatched, waiting);
         var templates = WaitingTemplates.of(policy, roll);
         var conditions = new ArrayList<>(builder.from(templates
-                .map(note -> new StatusReason(overall.reason(), overall.message() + " " + note.message()))
+                .map(note -> StatusReason.of(overall.reason(), overall.message() + " " + note.message()))
                 .orElse(overall)));
         conditions.addAll(KubeVirtConditions.ofPolicy(roll.members(), builder));
         templates.ifPresent(note -> conditions.add(builder.one(WaitingTemplates.UP_TO_DATE, false, note)));
@@ -135,7 +135,7 @@ public record PolicyStatusBuilder(GpuNodePolicy policy, FleetSummary roll) {
     }
 
     public static StatusReason noSuchDevice(String policy, List<DeviceId> ids) {
-        return new StatusReason(
+        return StatusReason.of(
                 Reason.NO_GPU_MATCHED,
                 "No node of policy " + policy + " has a GPU with device id " + Messages.some(ids)
                         + ", so no node was changed." + " Correct spec.gpus; kubectl get gpunodes shows the ids.");
@@ -147,7 +147,7 @@ public record PolicyStatusBuilder(GpuNodePolicy policy, FleetSummary roll) {
             return skew.get();
         }
         if (roll.members().isEmpty() && !policy.leaving()) {
-            return new StatusReason(
+            return StatusReason.of(
                     Reason.NO_NODE_SELECTED,
                     "No node is governed by this policy. Label one, correct spec.nodeSelector, or look for a policy of higher priority.");
         }
@@ -155,7 +155,7 @@ public record PolicyStatusBuilder(GpuNodePolicy policy, FleetSummary roll) {
                 && !policy.leaving()
                 && roll.members().stream().allMatch(member -> member.report().isPresent() || member.isAgentLost())) {
             var names = roll.members().stream().map(ManagedNode::name).sorted().toList();
-            return new StatusReason(
+            return StatusReason.of(
                     Reason.NO_GPU_MATCHED,
                     noSuchDevice(policy.name(), unmatched).message() + " Nodes: " + Messages.some(names) + ".");
         }
@@ -173,7 +173,7 @@ public record PolicyStatusBuilder(GpuNodePolicy policy, FleetSummary roll) {
         if (policy.leaving()) {
             return new PolicyRelease(policy).overall(roll.size(), waiting.size(), details);
         }
-        return new StatusReason(
+        return StatusReason.of(
                 byReason.isEmpty() ? Reason.CONVERGED : byReason.firstKey(), count + remembered() + details);
     }
 
@@ -205,7 +205,7 @@ public record PolicyStatusBuilder(GpuNodePolicy policy, FleetSummary roll) {
                 && current
                 && gpuNode.getMetadata().getGeneration() == ready.observedGeneration()) {
             if (!ready.isTrue() && !isMerelyUnderWay(member, Reason.of(ready.reason()))) {
-                return Optional.of(new StatusReason(Reason.of(ready.reason()), ready.message()));
+                return Optional.of(StatusReason.of(Reason.of(ready.reason()), ready.message()));
             }
             if (ready.isTrue()
                     && !member.isInTransition()
@@ -215,7 +215,7 @@ public record PolicyStatusBuilder(GpuNodePolicy policy, FleetSummary roll) {
                 return Optional.empty();
             }
         }
-        return Optional.of(new StatusReason(
+        return Optional.of(StatusReason.of(
                 Reason.TRANSITIONING, "Node " + member.name() + " is on its way to revision " + revision + "."));
     }
 

@@ -38,7 +38,7 @@ public final class WaitingTemplates {
         }
         int count = nodes.count(member -> !on(member, policy).isEmpty());
         var cost = kinds.stream().anyMatch(OperandKind::needsDrain) ? "That drains each node." : "That evicts no pod.";
-        return Optional.of(new StatusReason(
+        return Optional.of(StatusReason.of(
                 Reason.TEMPLATE_WAITING,
                 "This release of gpunode has a new pod template for the " + Messages.some(kinds)
                         + ", which is waiting for "

@@ -81,7 +81,7 @@ public final class VmNode {
     /** Publishes its conditions under that KubeVirt, and returns why it is Ready or not. */
     public StatusReason judge(KubeVirt kubeVirt) {
         conditions = KubeVirtConditions.ofNode(member(), kubeVirt, new Conditions(conditions, 1, TestNode.NOW));
-        return KubeVirtConditions.readiness(new StatusReason(Reason.CONVERGED, ""), conditions);
+        return KubeVirtConditions.readiness(StatusReason.of(Reason.CONVERGED, ""), conditions);
     }
 
     public ManagedNode member() {

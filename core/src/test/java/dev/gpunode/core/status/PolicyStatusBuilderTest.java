@@ -21,7 +21,7 @@ class PolicyStatusBuilderTest {
         var node = new TestNode(name, policy);
         node.converged = reason == Reason.CONVERGED;
         node.conditions =
-                new Conditions(List.of(), 1, TestNode.NOW).from(new StatusReason(reason, "About " + name + "."));
+                new Conditions(List.of(), 1, TestNode.NOW).from(StatusReason.of(reason, "About " + name + "."));
         return node;
     }
 

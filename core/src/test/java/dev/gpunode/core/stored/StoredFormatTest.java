@@ -7,8 +7,8 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-class StoredFormatTest {
-    record Wait(int seconds) {}
+public class StoredFormatTest {
+    public record Wait(int seconds) {}
 
     /** Version 1 had "mins", version 2 "minutes", and version 3 has "seconds". */
     private static final StoredFormat<Wait> FORMAT = new StoredFormat<>(

@@ -14,7 +14,12 @@ public record Deferral(
         @JsonPropertyDescription("After a drain timed out, or the node lost its policy: the earliest next try.")
         @Nullable
         Instant notBefore) {
-    /** True for the wait of a node that has lost its policy, which holds whatever the node asks for. */
+    public Deferral {
+// Agents of earlier releases refuse a spec with remedies, and a reader can derive them again.
+cause = StatusReason.of(cause.reason(), cause.message());
+}
+
+/** True for the wait of a node that has lost its policy, which holds whatever the node asks for. */
     public boolean followsLoss() {
         return cause.reason() == Reason.POLICY_LOST;
     }

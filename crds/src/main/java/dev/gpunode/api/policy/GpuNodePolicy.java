@@ -94,7 +94,7 @@ public final class GpuNodePolicy extends CustomResource<GpuNodePolicySpec, GpuNo
                         && fields.stream().noneMatch(field -> field.startsWith("spec.onLeave")))) {
             return Optional.empty();
         }
-        return Optional.of(new StatusReason(
+        return Optional.of(StatusReason.of(
                 Reason.UNKNOWN_SPEC_FIELD,
                 "Policy " + name() + " has " + Messages.some(fields)
                         + ", which this release of gpunode does not know, so its nodes are left as they are."

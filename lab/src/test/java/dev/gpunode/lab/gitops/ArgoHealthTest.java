@@ -36,7 +36,7 @@ class ArgoHealthTest {
     @ParameterizedTest
     @EnumSource
     void judgesTheConditionsOfEveryReason(Reason reason) {
-        var conditions = new Conditions(List.of(), 7, Instant.EPOCH).from(new StatusReason(reason, "The remedy."));
+        var conditions = new Conditions(List.of(), 7, Instant.EPOCH).from(StatusReason.of(reason, "The remedy."));
         var expected = switch (reason) {
             case CONVERGED, NO_POLICY -> "Healthy";
             case AWAITING_APPROVAL, OUTSIDE_WINDOW, SUSPENDED -> "Suspended";

@@ -74,7 +74,7 @@ public final class CheckCommand implements Callable<Integer> {
         if (checkpoint instanceof Stored.Unreadable<AgentCheckpoint> bad) {
             return CheckResult.blocked(
                     host,
-                    new StatusReason(
+                    StatusReason.of(
                             Reason.JOURNAL_UNREADABLE,
                             "The file /" + AgentCheckpoint.PATH + " " + bad.problem()
                                     + ". Use the release that wrote it, or move it away."));
@@ -82,7 +82,7 @@ public final class CheckCommand implements Callable<Integer> {
         if (!host.unloadingModules().isEmpty()) {
             return CheckResult.blocked(
                     host,
-                    new StatusReason(
+                    StatusReason.of(
                             Reason.REBOOT_REQUIRED,
                             "Kernel module " + Messages.some(host.unloadingModules())
                                     + " is stuck unloading on this host. Reboot it."));
@@ -91,7 +91,7 @@ public final class CheckCommand implements Callable<Integer> {
         if (write.isPresent()) {
             return CheckResult.blocked(
                     host,
-                    new StatusReason(
+                    StatusReason.of(
                             Reason.TRANSITIONING,
                             "An agent began to " + write.get().what() + " at "
                                     + write.get().since() + ". Check again when it has finished."));

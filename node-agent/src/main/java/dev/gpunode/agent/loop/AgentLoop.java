@@ -307,10 +307,10 @@ public final class AgentLoop {
         var view = api.cached();
         var where = "node " + view.map(v -> v.node().name()).orElse("?");
         var finding = problem instanceof UncheckedIOException
-                ? new StatusReason(
+                ? StatusReason.of(
                         Reason.HOST_UNREADABLE,
                         "On " + where + ": " + problem.getMessage() + ". Host work waits until that is mended.")
-                : new StatusReason(
+                : StatusReason.of(
                         Reason.RETRYING,
                         "A request by the agent on " + where
                                 + " failed, and is being retried; any label restore stays owed."
@@ -330,7 +330,7 @@ public final class AgentLoop {
     private boolean reportUnexpected(Throwable problem) {
         if (trouble == null || trouble.reason() != Reason.AGENT_ERROR) {
             LOG.error("The agent met an unexpected error, and will try again", problem);
-            trouble = new StatusReason(
+            trouble = StatusReason.of(
                     Reason.AGENT_ERROR,
                     "The agent met an unexpected error, and tries again every " + IDLE.toSeconds() + " seconds: "
                             + problem

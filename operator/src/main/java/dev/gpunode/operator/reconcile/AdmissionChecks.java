@@ -113,7 +113,7 @@ final class AdmissionChecks {
     }
 
     static StatusReason refused(ManagedNode member, String what, String words) {
-        return new StatusReason(
+        return StatusReason.of(
                 Reason.OPERAND_REJECTED,
                 "The API server refuses the " + what + " for node " + member.name() + ": " + words
                         + ". Correct the policy, or the rule that refuses it. gpunode keeps trying.");

@@ -53,7 +53,7 @@ record PolicyPass(
         } catch (RevisionStore.Refused e) {
             var status = new PolicyStatusBuilder(policy, roll)
                     .stalledBy(
-                            new StatusReason(
+                            StatusReason.of(
                                     Reason.RETRYING,
                                     "The API server refuses access to the ControllerRevisions of policy "
                                             + policy.name() + ", so no change starts: " + e.getMessage()

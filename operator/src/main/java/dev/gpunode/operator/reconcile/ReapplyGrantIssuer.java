@@ -108,14 +108,14 @@ final class ReapplyGrantIssuer {
     private static Optional<StatusReason> closed(ManagedNode member, Optional<Rollout> rollout, Instant now) {
         var waits = "Node " + member.name() + " has no policy, and waits to be drained for a put-back: ";
         if (member.node().isHeld()) {
-            return Optional.of(new StatusReason(
+            return Optional.of(StatusReason.of(
                     Reason.SUSPENDED,
                     waits + "it is on hold. Release it with: kubectl annotate node " + member.name() + " "
                             + WellKnownKeys.HOLD + "-"));
         }
         return rollout.map(Rollout::windows)
                 .filter(windows -> !windows.isEmpty() && windows.stream().noneMatch(window -> window.isOpen(now)))
-                .map(windows -> new StatusReason(
+                .map(windows -> StatusReason.of(
                         Reason.OUTSIDE_WINDOW,
                         waits + "no window of its last policy is open. Select it with a policy to go sooner."));
     }
@@ -132,7 +132,7 @@ final class ReapplyGrantIssuer {
                                         .map(live -> live.getSpec().grant())
                                         .isPresent());
         return taken
-                ? Optional.of(new StatusReason(
+                ? Optional.of(StatusReason.of(
                         Reason.WAITING_FOR_BUDGET,
                         "Node " + member.name() + " waits its turn: nodes with no policy are drained one at a time."))
                 : Optional.empty();

@@ -124,7 +124,7 @@ class FleetMetricsTest {
 
     private TestNode node(String name, Reason reason) {
         var node = new TestNode(name, policy);
-        node.conditions = new Conditions(List.of(), 1, NOW).from(new StatusReason(reason, ""));
+        node.conditions = new Conditions(List.of(), 1, NOW).from(StatusReason.of(reason, ""));
         return node;
     }
 

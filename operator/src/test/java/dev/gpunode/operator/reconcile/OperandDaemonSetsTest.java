@@ -194,7 +194,7 @@ class OperandDaemonSetsTest {
         running = List.of(
                 podOf(operand, "ImagePullBackOff"), podOf(operand, null), podOf(operand, "ErrImagePull", "key"));
         blockers = List.of(
-                new StatusReason(Reason.OPERAND_NOT_READY, "(" + operand.image() + ") is not ready: ImagePullBackOff"));
+                StatusReason.of(Reason.OPERAND_NOT_READY, "(" + operand.image() + ") is not ready: ImagePullBackOff"));
 
         node("a", "sandboxDevicePlugin: {imagePullSecrets: [key]}");
 
