@@ -67,7 +67,7 @@ lint:
 format:
 	$(MVN) --quiet spotless:apply
 
-## crds: regenerate crds/*.yaml, the chart's copy and docs/fields.md from the Java types
+## crds: regenerate crds/*.yaml, the chart's copy and docs/reference/fields.md from the Java types
 crds:
 	$(MVN) --quiet --projects crds process-classes antrun:run@field-reference
 	for crd in gpunodepolicies gpunodes; do \

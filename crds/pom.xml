@@ -64,7 +64,7 @@
                 <java classname="dev.gpunode.api.FieldReference" classpathref="maven.compile.classpath"
                       fork="true" failonerror="true">
                   <sysproperty key="slf4j.internal.verbosity" value="ERROR"/>
-                  <arg value="${basedir}/../docs/fields.md"/>
+                  <arg value="${basedir}/../docs/reference/fields.md"/>
                   <arg value="${generated}/gpunodepolicies.gpunode.dev-v1.yml"/>
                   <arg value="${generated}/gpunodes.gpunode.dev-v1.yml"/>
                 </java>

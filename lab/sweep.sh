@@ -1,5 +1,5 @@
 #!/bin/sh
-# sweep.sh CLASS [ARGUMENT...]: runs one of the sweep's commands, which live among the lab's tests. See docs/promises.md.
+# sweep.sh CLASS [ARGUMENT...]: runs one of the sweep's commands, which live among the lab's tests. See docs/reference/guarantees.md.
 set -eu
 cd "$(dirname "$0")/.."
 class=$1

@@ -18,7 +18,7 @@ import java.util.Optional;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
-/** Writes docs/fields.md from the CRDs. Runs only during the build. */
+/** Writes docs/reference/fields.md from the CRDs. Runs only during the build. */
 final class FieldReference {
     private static final String INTRODUCTION = """
             # Fields
@@ -26,7 +26,7 @@ final class FieldReference {
             <!-- Written by 'make crds'. Edit the descriptions in crds/src/main/java instead. -->
 
             Every field of `gpunode.dev/v1alpha1`, as `kubectl explain` gives it. Both resources are cluster-scoped.
-            [The policy](policy.md) says how the fields work together.
+            [The policy](../guides/policies.md) says how the fields work together.
             """;
 
     private static final List<Map.Entry<String, String>> LIMITS = List.of(

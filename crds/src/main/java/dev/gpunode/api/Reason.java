@@ -6,7 +6,7 @@ import java.util.Arrays;
 import java.util.Map;
 import java.util.stream.Collectors;
 
-/** Why a node or a policy is, or is not, Ready. docs/reasons.md gives each remedy. */
+/** Why a node or a policy is, or is not, Ready. docs/reference/reasons.md gives each remedy. */
 public enum Reason {
     CONVERGED("Converged", false),
     NO_POLICY("NoPolicy", false),

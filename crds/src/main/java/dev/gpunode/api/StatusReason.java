@@ -9,18 +9,31 @@ import java.util.stream.Stream;
 
 /** A reason, with a message for an admin. Programs read the reason and the remedies. They never search the message. */
 public record StatusReason(
- @Required @JsonPropertyDescription("A stable name for the cause.") Reason reason,
- @Required @JsonPropertyDescription("A description of the node, the cause and the remedy.") String message,
- @JsonInclude(JsonInclude.Include.NON_EMPTY) @JsonPropertyDescription("The remedies that the message describes, in a form that programs can read.") List<Remedy> remedies) {
+        @Required @JsonPropertyDescription("A stable name for the cause.")
+        Reason reason,
 
- private static final int MAX_MESSAGE_LENGTH = 4096;
+        @Required @JsonPropertyDescription("A description of the node, the cause and the remedy.")
+        String message,
 
- public StatusReason {
-  message = Messages.clip(message, MAX_MESSAGE_LENGTH);
-  remedies = Objects.requireNonNullElse(remedies, List.of());
- }
+        @JsonInclude(JsonInclude.Include.NON_EMPTY)
+        @JsonPropertyDescription("The remedies that the message describes, in a form that programs can read.")
+        List<Remedy> remedies) {
 
- public static StatusReason of(Reason reason, String message, Remedy... remedies) { return new StatusReason(reason, message, List.of(remedies)); }
+    private static final int MAX_MESSAGE_LENGTH = 4096;
 
- public StatusReason with(Remedy remedy) { return new StatusReason(reason, message, Stream.concat(remedies.stream(), Stream.of(remedy)).toList()); }
+    public StatusReason {
+        message = Messages.clip(message, MAX_MESSAGE_LENGTH);
+        remedies = Objects.requireNonNullElse(remedies, List.of());
+    }
+
+    public static StatusReason of(Reason reason, String message, Remedy... remedies) {
+        return new StatusReason(reason, message, List.of(remedies));
+    }
+
+    public StatusReason with(Remedy remedy) {
+        return new StatusReason(
+                reason,
+                message,
+                Stream.concat(remedies.stream(), Stream.of(remedy)).toList());
+    }
 }

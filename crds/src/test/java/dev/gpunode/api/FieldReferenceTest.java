@@ -15,8 +15,8 @@ class FieldReferenceTest {
 
     @Test
     void thePageIsCurrent() throws IOException {
-        assertThat(Files.readString(Path.of("../docs/fields.md")))
-                .withFailMessage("docs/fields.md is stale. Run 'make crds' and commit the result.")
+        assertThat(Files.readString(Path.of("../docs/reference/fields.md")))
+                .withFailMessage("docs/reference/fields.md is stale. Run 'make crds' and commit the result.")
                 .isEqualTo(FieldReference.of(CRDS));
     }
 

@@ -11,7 +11,7 @@ import org.junit.jupiter.api.Test;
 class ReasonTest {
     @Test
     void theManualHasEveryReason() throws IOException {
-        var page = Files.readString(Path.of("../docs/reasons.md"));
+        var page = Files.readString(Path.of("../docs/reference/reasons.md"));
         assertThat(Reason.values()).allSatisfy(reason -> assertThat(page).contains("`" + reason + "`"));
     }
 

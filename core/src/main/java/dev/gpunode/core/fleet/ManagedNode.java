@@ -1,5 +1,4 @@
 package dev.gpunode.core.fleet;
-import dev.gpunode.core.cluster.Phase;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Messages;
@@ -11,6 +10,7 @@ import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.cluster.Phase;
 import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.operand.Operand;
 import java.util.Collection;
@@ -135,9 +135,11 @@ public record ManagedNode(NodeView node, @Nullable GpuNode gpuNode, PolicyMatch 
                         .isPresent();
     }
 
-    public Phase phase() { return Phase.of(node, spec(), report().orElse(null)); }
+    public Phase phase() {
+        return Phase.of(node, spec(), report().orElse(null));
+    }
 
-public boolean isInTransition() {
+    public boolean isInTransition() {
         return spec().grant() != null || node.taintedBy().isPresent() || node.hasJournal();
     }
 }

@@ -57,8 +57,7 @@ record AgentLiveness(NodeState state) {
                 " Look at it with: kubectl get pods -A -l app.kubernetes.io/name=gpunode-agent --field-selector spec.nodeName="
                         + node;
         if (!isLost()) {
-            return StatusReason.of(
-                    Reason.WAITING_FOR_AGENT, "The agent pod on node " + node + " is not ready." + look);
+            return StatusReason.of(Reason.WAITING_FOR_AGENT, "The agent pod on node " + node + " is not ready." + look);
         }
         boolean midway = state.node().hasJournal()
                 && state.node().journal().readable().map(Journal::acting).orElse(true);

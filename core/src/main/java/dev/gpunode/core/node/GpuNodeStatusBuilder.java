@@ -162,7 +162,6 @@ record GpuNodeStatusBuilder(NodeState state, GpuNode gpuNode) {
     }
 
     private StatusReason unplanned() {
-        return StatusReason.of(
-                Reason.WAITING_FOR_AGENT, "The agent on node " + gpuNode.name() + " has yet to report.");
+        return StatusReason.of(Reason.WAITING_FOR_AGENT, "The agent on node " + gpuNode.name() + " has yet to report.");
     }
 }

@@ -15,11 +15,11 @@ public record Deferral(
         @Nullable
         Instant notBefore) {
     public Deferral {
-// Agents of earlier releases refuse a spec with remedies, and a reader can derive them again.
-cause = StatusReason.of(cause.reason(), cause.message());
-}
+        // Agents of earlier releases refuse a spec with remedies, and a reader can derive them again.
+        cause = StatusReason.of(cause.reason(), cause.message());
+    }
 
-/** True for the wait of a node that has lost its policy, which holds whatever the node asks for. */
+    /** True for the wait of a node that has lost its policy, which holds whatever the node asks for. */
     public boolean followsLoss() {
         return cause.reason() == Reason.POLICY_LOST;
     }

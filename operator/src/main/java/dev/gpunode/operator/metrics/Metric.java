@@ -3,7 +3,7 @@ package dev.gpunode.operator.metrics;
 import java.util.List;
 import java.util.Locale;
 
-/** Every metric, with its labels. docs/monitoring.md lists them, with the bound on their series. */
+/** Every metric, with its labels. docs/guides/monitoring.md lists them, with the bound on their series. */
 public enum Metric {
     LEADER("1 on the replica that leads, which alone reports on the fleet."),
     HEAP_USED_BYTES("The operator's Java heap in use, garbage included."),

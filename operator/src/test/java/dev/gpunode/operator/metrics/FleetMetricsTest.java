@@ -89,7 +89,7 @@ class FleetMetricsTest {
 
     @Test
     void theManualListsEveryMetricWithItsLabels() throws IOException {
-        var rows = Files.readAllLines(Path.of("../docs/monitoring.md")).stream()
+        var rows = Files.readAllLines(Path.of("../docs/guides/monitoring.md")).stream()
                 .filter(line -> line.startsWith("| `gpunode_"))
                 .map(line -> line.replace("`", "").split("\\|"))
                 .map(cells -> cells[1].strip() + " " + cells[2].strip());
