@@ -126,7 +126,7 @@ public final class Migration {
         return CONTAINER;
     }
 
-    /** Where Nodes are given and the manager is on, {@link #divide} has named each configuration that is missing. */
+    /** Where Nodes are given and the manager is on, {@link #partition} has named each configuration that is missing. */
     private void noteVgpuNodesWithoutPolicy(List<DeviceConfig> configs, String usual) {
         boolean expected = usual.equals(VGPU) || settings.enabled("vgpuManager");
         var fallback = fallback(Kind.VGPU);

@@ -87,7 +87,7 @@ record CrashPoint(Transition transition, int write, Fault fault) implements Run 
                     node.kubelet.kill(Kubelet.AGENT, LOST_FOR);
                     world.busyFor(LOST_FOR);
                 }
-                case UNTAINT_AFTER -> Faults.untaint(node);
+                case UNTAINT_AFTER -> node.untaint();
                 default -> {}
             }
         };

@@ -11,7 +11,6 @@ import dev.gpunode.core.operand.DeployLabels;
 import dev.gpunode.lab.host.Errno;
 import dev.gpunode.lab.host.HostProcess;
 import dev.gpunode.lab.host.OpenFailedException;
-import io.fabric8.kubernetes.api.model.Taint;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -189,8 +188,8 @@ final class Faults {
             case HOST_PROCESS -> hold(node, span);
             case LABEL_EDIT -> editLabel(node);
             case FOREIGN_PAUSE -> pause(node, span);
-            case CORDON -> cordon(node);
-            case TAINT_REMOVED -> untaint(node);
+            case CORDON -> node.toggleCordon();
+            case TAINT_REMOVED -> node.untaint();
             case HOLD -> holdBack(node, span);
             case SUSPEND -> suspend(span);
             case POLICY_CHANGE -> edit(time.pick(world.fleet.targets()), world.pace);
@@ -415,25 +414,6 @@ final class Faults {
                     }
                 },
                 Reason.FOREIGN_PAUSE);
-    }
-
-    private void cordon(SimNode node) {
-        if (node.object() != null) {
-            var taint = new Taint("NoSchedule", "node.kubernetes.io/unschedulable", null, null);
-            var taints = new ArrayList<>(node.object().taints());
-            if (!taints.remove(taint)) {
-                taints.add(taint);
-            }
-            node.edit(NodeChange.NONE.withTaints(taints));
-        }
-    }
-
-    static void untaint(SimNode node) {
-        if (node.object() != null) {
-            node.edit(NodeChange.NONE.withTaints(node.object().taints().stream()
-                    .filter(taint -> !taint.getKey().equals(WellKnownKeys.TRANSITION_TAINT))
-                    .toList()));
-        }
     }
 
     private void holdBack(SimNode node, long span) {

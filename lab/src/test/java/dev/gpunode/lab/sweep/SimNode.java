@@ -1,11 +1,13 @@
 package dev.gpunode.lab.sweep;
 
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.lab.host.Hardware;
 import dev.gpunode.lab.host.MemoryHost;
 import dev.gpunode.lab.host.OperatingSystem;
+import io.fabric8.kubernetes.api.model.Taint;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -73,6 +75,25 @@ final class SimNode {
         if (object() != null) {
             wishes.compute(key, (same, old) -> value);
             edit(NodeChange.NONE.label(key, value));
+        }
+    }
+
+    void toggleCordon() {
+        if (object() != null) {
+            var taint = new Taint("NoSchedule", "node.kubernetes.io/unschedulable", null, null);
+            var taints = new ArrayList<>(object().taints());
+            if (!taints.remove(taint)) {
+                taints.add(taint);
+            }
+            edit(NodeChange.NONE.withTaints(taints));
+        }
+    }
+
+    void untaint() {
+        if (object() != null) {
+            edit(NodeChange.NONE.withTaints(object().taints().stream()
+                    .filter(taint -> !taint.getKey().equals(WellKnownKeys.TRANSITION_TAINT))
+                    .toList()));
         }
     }
 
