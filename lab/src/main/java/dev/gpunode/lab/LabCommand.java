@@ -1,7 +1,14 @@
 package dev.gpunode.lab;
 
 import dev.gpunode.lab.bench.BenchCommand;
-import dev.gpunode.lab.demo.DemoCommand;
+import dev.gpunode.lab.e2e.demo.DemoCommand;
+import dev.gpunode.lab.e2e.local.AgentCommand;
+import dev.gpunode.lab.e2e.local.DownCommand;
+import dev.gpunode.lab.e2e.local.HostCommand;
+import dev.gpunode.lab.e2e.local.OperatorCommand;
+import dev.gpunode.lab.e2e.local.ServeCommand;
+import dev.gpunode.lab.e2e.local.UpCommand;
+import dev.gpunode.lab.e2e.local.UpgradeCommand;
 import dev.gpunode.runtime.Program;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.ScopeType;

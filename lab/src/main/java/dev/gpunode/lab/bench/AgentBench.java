@@ -1,10 +1,10 @@
 package dev.gpunode.lab.bench;
 
 import dev.gpunode.api.Reason;
-import dev.gpunode.lab.LabNode;
-import dev.gpunode.lab.host.CardModel;
-import dev.gpunode.lab.host.Hardware;
-import dev.gpunode.lab.host.Preset;
+import dev.gpunode.lab.e2e.local.LabNode;
+import dev.gpunode.lab.simulator.host.CardModel;
+import dev.gpunode.lab.simulator.host.Hardware;
+import dev.gpunode.lab.simulator.host.Preset;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;

@@ -3,7 +3,7 @@ package dev.gpunode.lab.bench;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import dev.gpunode.api.WellKnownKeys;
-import dev.gpunode.lab.Lab;
+import dev.gpunode.lab.e2e.local.Lab;
 import io.fabric8.kubernetes.client.KubernetesClient;
 import io.fabric8.kubernetes.client.http.HttpResponse;
 import java.io.IOException;

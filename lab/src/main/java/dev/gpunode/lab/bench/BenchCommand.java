@@ -1,8 +1,8 @@
 package dev.gpunode.lab.bench;
 
 import dev.gpunode.core.input.BadInputException;
-import dev.gpunode.lab.Lab;
-import dev.gpunode.lab.LabOptions;
+import dev.gpunode.lab.e2e.local.Lab;
+import dev.gpunode.lab.e2e.local.LabOptions;
 import dev.gpunode.lab.process.Directories;
 import dev.gpunode.runtime.Program;
 import java.io.IOException;

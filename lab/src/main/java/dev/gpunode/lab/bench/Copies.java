@@ -2,8 +2,8 @@ package dev.gpunode.lab.bench;
 
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.gpunode.api.WellKnownKeys;
-import dev.gpunode.lab.LabNode;
-import dev.gpunode.lab.kubelet.Kubelet;
+import dev.gpunode.lab.e2e.local.LabNode;
+import dev.gpunode.lab.simulator.kubelet.LabKubelet;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.List;
@@ -63,7 +63,7 @@ final class Copies {
             api.replace(BareClient.GPU_NODES + "/" + name + "/status", created.set("status", own));
         });
         names.addAll(added);
-        addPods(added, Kubelet.AGENT);
+        addPods(added, LabKubelet.AGENT);
     }
 
     /** Gives them the labels that the original's agent has set. */
@@ -89,7 +89,7 @@ final class Copies {
                             .remove(List.of("uid", "resourceVersion", "managedFields"));
                     copy.withObjectProperty("spec").put("nodeName", name);
                     api.create(BareClient.PODS, copy);
-                    if (prefix.startsWith(Kubelet.AGENT)) {
+                    if (prefix.startsWith(LabKubelet.AGENT)) {
                         api.merge(
                                 BareClient.PODS + "/" + prefix + name + "/status",
                                 Map.of("status", pod.path("status")));

@@ -1,7 +1,7 @@
 package dev.gpunode.lab.bench;
 
 import dev.gpunode.api.Reason;
-import dev.gpunode.lab.host.Preset;
+import dev.gpunode.lab.simulator.host.Preset;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;

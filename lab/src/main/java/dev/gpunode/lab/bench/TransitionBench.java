@@ -1,10 +1,10 @@
 package dev.gpunode.lab.bench;
 
 import dev.gpunode.api.node.GpuNode;
-import dev.gpunode.lab.Lab;
-import dev.gpunode.lab.LabNode;
-import dev.gpunode.lab.controlplane.AuditLog;
-import dev.gpunode.lab.host.Preset;
+import dev.gpunode.lab.e2e.controlplane.AuditLog;
+import dev.gpunode.lab.e2e.local.Lab;
+import dev.gpunode.lab.e2e.local.LabNode;
+import dev.gpunode.lab.simulator.host.Preset;
 import io.fabric8.kubernetes.client.Watcher;
 import io.fabric8.kubernetes.client.WatcherException;
 import java.time.Instant;

@@ -3,8 +3,8 @@ package dev.gpunode.lab.sweep;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Reason;
-import dev.gpunode.lab.host.Hardware;
-import dev.gpunode.lab.host.Preset;
+import dev.gpunode.lab.simulator.host.Hardware;
+import dev.gpunode.lab.simulator.host.Preset;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;

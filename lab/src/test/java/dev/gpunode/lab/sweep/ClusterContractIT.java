@@ -1,6 +1,6 @@
 package dev.gpunode.lab.sweep;
 
-import static dev.gpunode.lab.scenarios.harness.Waiting.eventually;
+import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.WellKnownKeys;
@@ -12,9 +12,9 @@ import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.operand.OperandKind;
-import dev.gpunode.lab.scenarios.harness.Scenario;
-import dev.gpunode.lab.scenarios.harness.Workloads;
-import dev.gpunode.lab.scenarios.harness.World;
+import dev.gpunode.lab.e2e.scenarios.harness.NodePool;
+import dev.gpunode.lab.e2e.scenarios.harness.Scenario;
+import dev.gpunode.lab.e2e.scenarios.harness.Workloads;
 import dev.gpunode.operator.cluster.Fabric8ClusterClient;
 import dev.gpunode.operator.operands.ImageRegistryOverride;
 import dev.gpunode.operator.operands.OperandPods;
@@ -51,7 +51,7 @@ class ClusterContractIT {
     private final ClusterClient memory = new OperatorClient(store, new Pulls(null), Wire.PERFECT);
 
     @Test
-    void theMemoryClusterAnswersAsTheApiServerDoes(World world) {
+    void theMemoryClusterAnswersAsTheApiServerDoes(NodePool world) {
         world.afterwards(() -> {
             world.lab().startOperator();
             world.lab().awaitOperator();
@@ -132,7 +132,7 @@ class ClusterContractIT {
         return answers;
     }
 
-    private void policies(World world, ClusterClient real) {
+    private void policies(NodePool world, ClusterClient real) {
         var policy = world.policy("Passthrough").apply();
         store.apply(policy.name(), policy.get().getSpec());
         var onServer = lifeOfAPolicy(real, policy::get, policy::delete);
@@ -162,7 +162,7 @@ class ClusterContractIT {
     }
 
     /** A delete that is slow to arrive must not take a DaemonSet that has found a node meanwhile. */
-    private void daemonSets(World world) {
+    private void daemonSets(NodePool world) {
         var real = new Fabric8ClusterClient(
                 world.client(),
                 world.client(),
@@ -199,7 +199,7 @@ spec:
                 .toList();
     }
 
-    private void evictions(World world, ClusterClient real) {
+    private void evictions(NodePool world, ClusterClient real) {
         var app = new Workloads.App(world, NAME);
         var pod = (Pod) world.create("""
                 apiVersion: v1

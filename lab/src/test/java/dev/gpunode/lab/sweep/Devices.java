@@ -1,7 +1,7 @@
 package dev.gpunode.lab.sweep;
 
-import dev.gpunode.lab.host.Allocatable;
-import dev.gpunode.lab.host.MemoryHost;
+import dev.gpunode.lab.simulator.host.Allocatable;
+import dev.gpunode.lab.simulator.host.MemoryHost;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;

@@ -2,7 +2,7 @@ package dev.gpunode.lab.sweep;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.gpunode.lab.host.MemoryHost;
+import dev.gpunode.lab.simulator.host.MemoryHost;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;

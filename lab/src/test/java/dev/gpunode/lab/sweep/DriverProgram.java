@@ -2,8 +2,8 @@ package dev.gpunode.lab.sweep;
 
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
-import dev.gpunode.lab.host.Errno;
-import dev.gpunode.lab.host.MemoryHost;
+import dev.gpunode.lab.simulator.host.Errno;
+import dev.gpunode.lab.simulator.host.MemoryHost;
 import java.util.List;
 
 /**

@@ -1,8 +1,8 @@
 package dev.gpunode.lab.sweep;
 
-import dev.gpunode.lab.host.CardModel;
-import dev.gpunode.lab.host.Hardware;
-import dev.gpunode.lab.host.Preset;
+import dev.gpunode.lab.simulator.host.CardModel;
+import dev.gpunode.lab.simulator.host.Hardware;
+import dev.gpunode.lab.simulator.host.Preset;
 import java.util.List;
 
 /** A kind of host, and the targets that suit it. The first is always within reach. */

@@ -11,7 +11,7 @@ import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.operand.OperandKind;
-import dev.gpunode.lab.host.Gpu;
+import dev.gpunode.lab.simulator.host.Gpu;
 import dev.gpunode.operator.reconcile.FleetCache.PlacedPod;
 import java.util.HashMap;
 import java.util.HashSet;

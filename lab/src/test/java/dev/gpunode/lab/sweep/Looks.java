@@ -1,6 +1,6 @@
 package dev.gpunode.lab.sweep;
 
-import dev.gpunode.lab.host.HostSummary;
+import dev.gpunode.lab.simulator.host.HostSummary;
 import java.util.List;
 import java.util.Objects;
 import java.util.stream.Collectors;

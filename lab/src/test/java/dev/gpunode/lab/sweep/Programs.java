@@ -2,11 +2,11 @@ package dev.gpunode.lab.sweep;
 
 import dev.gpunode.core.cluster.OperandPod;
 import dev.gpunode.core.operand.Operand;
-import dev.gpunode.lab.host.Allocatable;
-import dev.gpunode.lab.host.Gpu;
-import dev.gpunode.lab.host.HostProcess;
-import dev.gpunode.lab.host.MemoryHost;
-import dev.gpunode.lab.host.OperatingSystem;
+import dev.gpunode.lab.simulator.host.Allocatable;
+import dev.gpunode.lab.simulator.host.Gpu;
+import dev.gpunode.lab.simulator.host.HostProcess;
+import dev.gpunode.lab.simulator.host.MemoryHost;
+import dev.gpunode.lab.simulator.host.OperatingSystem;
 import io.fabric8.kubernetes.api.model.Container;
 import java.util.List;
 import java.util.Map;

@@ -10,7 +10,7 @@ import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.PastTransition;
 import dev.gpunode.api.node.PastTransition.Outcome;
 import dev.gpunode.core.cluster.PodView;
-import dev.gpunode.lab.host.Errno;
+import dev.gpunode.lab.simulator.host.Errno;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;

@@ -1,6 +1,6 @@
 package dev.gpunode.lab.sweep;
 
-import static dev.gpunode.lab.host.Fingerprint.mix;
+import static dev.gpunode.lab.simulator.host.Fingerprint.mix;
 
 import com.github.benmanes.caffeine.cache.Caffeine;
 import com.github.benmanes.caffeine.cache.LoadingCache;
@@ -16,7 +16,7 @@ import dev.gpunode.core.host.DeviceUsage;
 import dev.gpunode.core.host.Host;
 import dev.gpunode.core.host.HostProcess;
 import dev.gpunode.core.stored.Stored;
-import dev.gpunode.lab.host.MemoryHost;
+import dev.gpunode.lab.simulator.host.MemoryHost;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;

@@ -1,9 +1,9 @@
 package dev.gpunode.lab.sweep;
 
 import dev.gpunode.agent.host.HostFiles;
-import dev.gpunode.lab.host.Fingerprint;
-import dev.gpunode.lab.host.MemoryHost;
-import dev.gpunode.lab.host.Tree;
+import dev.gpunode.lab.simulator.host.Fingerprint;
+import dev.gpunode.lab.simulator.host.MemoryHost;
+import dev.gpunode.lab.simulator.host.Tree;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
 import java.time.Instant;

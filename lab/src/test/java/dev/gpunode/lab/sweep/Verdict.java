@@ -10,7 +10,7 @@ import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.operand.DeployLabels;
 import dev.gpunode.core.operand.OperandKind;
-import dev.gpunode.lab.host.Allocatable;
+import dev.gpunode.lab.simulator.host.Allocatable;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;

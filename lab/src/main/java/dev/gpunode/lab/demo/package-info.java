@@ -1,5 +1,0 @@
-/** The main job, shown step by step on a lab of its own. */
-@NullMarked
-package dev.gpunode.lab.demo;
-
-import org.jspecify.annotations.NullMarked;

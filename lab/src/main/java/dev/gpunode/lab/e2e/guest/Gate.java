@@ -1,0 +1,55 @@
+package dev.gpunode.lab.e2e.guest;
+
+import java.time.Duration;
+import java.util.List;
+
+/**
+ * Stands in front of the image's tools that change a host. It records the agent's calls, and can hold one back, so
+ * that a test may act at that very moment. The guest's side is {@code lab/kernel/scripts/gated-tool}.
+ */
+public final class Gate {
+    private static final String STATE = "/run/lab/gate";
+
+    static final String TOOLS = STATE + "/bin";
+
+    private final Guest guest;
+
+    Gate(Guest guest) {
+        this.guest = guest;
+        guest.check("""
+                mkdir -p %s; cd %s; : >calls; mkfifo release
+                for tool in dd modprobe rmmod chroot nsenter; do cp /usr/bin/gated-tool bin/$tool; done
+                """.formatted(TOOLS, STATE));
+    }
+
+    /** Every call so far, as {@code TOOL ARGUMENTS < INPUT}. */
+    public List<String> calls() {
+        return inState("cat calls").lines().toList();
+    }
+
+    /** Holds back the next write of a value to a file whose path ends as given. */
+    public void closeBefore(String file, String value) {
+        closeBefore(file + " conv=notrunc status=none < " + value);
+    }
+
+    /** Holds back the next call that has this text in it. */
+    public void closeBefore(String text) {
+        inState(": >waiting; echo %s >next; mv next gate".formatted(Guest.quote(text)));
+    }
+
+    /** The pid of the agent's child that is held back. It has the host lock, and becomes the tool when let through. */
+    public int awaitArrival(Duration limit) {
+        guest.start("until [ -s %s/waiting ]; do sleep 0.5; done".formatted(STATE))
+                .await(limit);
+        return Integer.parseInt(inState("cat waiting"));
+    }
+
+    /** Lets the call that has arrived through. */
+    public void open() {
+        inState("echo >release");
+    }
+
+    private String inState(String script) {
+        return guest.check("cd " + STATE + "; " + script);
+    }
+}

@@ -1,0 +1,134 @@
+package dev.gpunode.lab.e2e.guest;
+
+import dev.gpunode.lab.simulator.host.HostProcess;
+import dev.gpunode.lab.simulator.kubelet.Container;
+import io.fabric8.kubernetes.api.model.Pod;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A pod's script, in the pod's cgroup in the guest. As under a real runtime, whatever the script leaves in that cgroup is
+ * killed, and the container has neither ended nor restarts until the cgroup is empty.
+ */
+final class GuestContainer implements Container {
+    private static final Duration RESTART_PAUSE = Duration.ofSeconds(1);
+
+    private final Guest guest;
+    private final GuestPodScript program;
+    private final Consumer<GuestProcess> onStart;
+    private @Nullable Run current;
+    private int starts;
+    private @Nullable InitResult checked;
+    private Instant nextCheck = Instant.MIN;
+
+    GuestContainer(Guest guest, GuestPodScript program, Consumer<GuestProcess> onStart) {
+        this.guest = guest;
+        this.program = program;
+        this.onStart = onStart;
+    }
+
+    @Override
+    public Optional<InitResult> initResult() {
+        return Optional.ofNullable(checked);
+    }
+
+    @Override
+    public State run(Pod pod) {
+        if (!hasPassedCheck()) {
+            return new Waiting("PodInitializing", "The init container has not succeeded", 0);
+        }
+        if (current == null || current.mayRestart()) {
+            current = new Run(pod);
+            starts++;
+            onStart.accept(current.main);
+        }
+        return current.main.isAlive()
+                ? new Running(current.isReady(), restarts())
+                : new Waiting("CrashLoopBackOff", "The container's process has exited", restarts());
+    }
+
+    @Override
+    public State end(Pod pod) {
+        if (current == null || current.removed.isDone()) {
+            return new Exited(restarts());
+        }
+        // The API server sets this to the end of the grace period.
+        var deadline = pod.getMetadata().getDeletionTimestamp();
+        current.signal(deadline != null && Instant.now().isBefore(Instant.parse(deadline)) ? "TERM" : "KILL");
+        return new Running(false, restarts());
+    }
+
+    @Override
+    public void kill() {
+        if (current != null) {
+            current.signal("KILL");
+        }
+    }
+
+    private boolean hasPassedCheck() {
+        if (program.check().isEmpty() || (checked != null && checked.exitCode() == 0)) {
+            return true;
+        }
+        if (Instant.now().isAfter(nextCheck)) {
+            var result = guest.run(program.check());
+            checked = new InitResult("validate", result.status(), result.output());
+            nextCheck = Instant.now().plus(RESTART_PAUSE);
+        }
+        return false;
+    }
+
+    private int restarts() {
+        return Math.max(0, starts - 1);
+    }
+
+    private final class Run {
+        private final GuestProcess main;
+        private final CompletableFuture<Instant> removed;
+        private GuestProcess probe;
+        private boolean ready;
+        private String lastSignal = "";
+
+        Run(Pod pod) {
+            var cgroup = "/sys/fs/cgroup"
+                    + HostProcess.inPod(pod.getMetadata().getUid(), "").cgroup();
+            main = guest.start(
+                    "mkdir -p %1$s && echo $$ >%1$s/cgroup.procs || exit\n%2$s".formatted(cgroup, program.script()));
+            removed = main.exited
+                    .thenComposeAsync(status -> guest.start("remove-cgroup " + cgroup).exited)
+                    .thenApply(status -> Instant.now());
+            probe = awaitChange();
+        }
+
+        boolean isReady() {
+            if (!probe.isAlive()) {
+                ready = !ready;
+                probe = awaitChange();
+            }
+            return ready;
+        }
+
+        boolean mayRestart() {
+            return removed.isDone() && Instant.now().isAfter(removed.join().plus(RESTART_PAUSE));
+        }
+
+        void signal(String name) {
+            if (main.isAlive() && !name.equals(lastSignal)) {
+                lastSignal = name;
+                guest.start("kill -%s %d".formatted(name, main.pid()));
+            }
+        }
+
+        /** Exits after one success, or after three failures in a row. Once the script has gone, it never counts. */
+        private GuestProcess awaitChange() {
+            var test = ready
+                    ? "if (%s); then failed=0; else [ $((failed += 1)) -lt 3 ] || exit; fi; sleep 10"
+                    : "(%s) && exit; sleep 2";
+            return guest.start("exec >/dev/null 2>&1; failed=0; while [ -d /proc/%d ]; do %s; done"
+                    .formatted(main.pid(), test.formatted(program.readiness())));
+        }
+    }
+}

@@ -1,5 +1,0 @@
-/** A real Linux kernel under QEMU, with an IOMMU and devices that pass for NVIDIA cards. */
-@NullMarked
-package dev.gpunode.lab.guest;
-
-import org.jspecify.annotations.NullMarked;

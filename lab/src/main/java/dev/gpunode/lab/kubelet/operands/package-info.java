@@ -1,5 +1,0 @@
-/** Imitations of what NVIDIA's images, and the scripts that start them, do to a host. */
-@NullMarked
-package dev.gpunode.lab.kubelet.operands;
-
-import org.jspecify.annotations.NullMarked;

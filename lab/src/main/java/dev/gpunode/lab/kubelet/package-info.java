@@ -1,5 +1,0 @@
-/** The simulated kubelet. */
-@NullMarked
-package dev.gpunode.lab.kubelet;
-
-import org.jspecify.annotations.NullMarked;

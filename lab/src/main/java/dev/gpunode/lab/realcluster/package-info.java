@@ -1,5 +1,0 @@
-/** A cluster with real kubelets and containerd, whose nodes show the agent a simulated host. It needs root. */
-@NullMarked
-package dev.gpunode.lab.realcluster;
-
-import org.jspecify.annotations.NullMarked;

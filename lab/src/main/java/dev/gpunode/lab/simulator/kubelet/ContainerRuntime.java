@@ -1,0 +1,32 @@
+package dev.gpunode.lab.simulator.kubelet;
+
+import io.fabric8.kubernetes.api.model.Pod;
+import java.util.Map;
+
+/** The machine under a {@link LabKubelet}, where its pods' processes run. The kubelet makes one call at a time. */
+public interface ContainerRuntime {
+    /** The text of a file of the machine, by a path with no leading slash, without the white space around it. */
+    String read(String path);
+
+    /** For a pod of the agent's DaemonSet. Nothing runs until {@link Container#run}. */
+    Container agentContainer(Pod pod);
+
+    /** For any other pod. */
+    Container container(Pod pod);
+
+    /** Ends the processes that have outlived their containers, as a power cut would. */
+    void powerOff();
+
+    /** Follows {@link #powerOff}. */
+    void boot();
+
+    /** As the Node reports it. */
+    default String version() {
+        return "containerd://1.7.28";
+    }
+
+    /** What device plugins advertise now. A resource that has been withdrawn is zero. */
+    default Map<String, Long> resources() {
+        return Map.of();
+    }
+}

@@ -1,0 +1,119 @@
+package dev.gpunode.lab.simulator.kubelet;
+
+import dev.gpunode.lab.simulator.host.Allocatable;
+import dev.gpunode.lab.simulator.host.HostProcess;
+import dev.gpunode.lab.simulator.host.OpenFailedException;
+import dev.gpunode.lab.simulator.host.SimulatedHost;
+import io.fabric8.kubernetes.api.model.Pod;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** Any pod but the agent's and the operands'. It runs no program; if it uses devices, it is a process on the simulated host. */
+final class DeviceContainer implements Container {
+    private static final String GPUS = "gpus";
+    private static final String NONE = "none";
+    private static final int COMMAND_LENGTH = 15;
+
+    private record Started(
+            String opens, List<String> devices, @Nullable Integer pid) {}
+
+    private final SimulatedHost host;
+    private final DeviceManager manager;
+    private final Set<String> takenGroups;
+    private final String uid;
+    private @Nullable Started started;
+    private int starts;
+
+    /** {@code takenGroups} is shared by a node's pods: a VFIO group has one user at a time. */
+    DeviceContainer(SimulatedHost host, DeviceManager manager, Set<String> takenGroups, String uid) {
+        this.manager = manager;
+        this.uid = uid;
+        this.host = host;
+        this.takenGroups = takenGroups;
+    }
+
+    @Override
+    public State run(Pod pod) {
+        var opens = pod.getMetadata()
+                .getAnnotations()
+                .getOrDefault(LabKubelet.OPENS, DeviceManager.requested(pod).isEmpty() ? NONE : GPUS);
+        if (started == null || !started.opens().equals(opens)) {
+            kill();
+            var given = manager.allocate(pod).filter(gpus -> gpus.stream().allMatch(gpu -> now(gpu).isPresent()));
+            if (given.isEmpty()) {
+                return new Waiting("ContainerCreating", "No healthy GPU is free", restarts());
+            }
+            if (given.get().stream().anyMatch(gpu -> !gpu.kind().isForVirtualMachines())
+                    && !host.privileged().exists("/dev/nvidia-uvm")) {
+                // CUDA opens it as it starts, so the runtime adds it to every GPU container (nvidia-container-toolkit,
+                // pkg/nvcdi).
+                return new Waiting("RunContainerError", "/dev/nvidia-uvm does not exist", restarts());
+            }
+            try {
+                started = start(pod, opens, given.get());
+                starts++;
+            } catch (OpenFailedException e) {
+                return new Waiting("RunContainerError", String.valueOf(e.getMessage()), restarts());
+            }
+        }
+        return new Running(true, restarts());
+    }
+
+    @Override
+    public State end(Pod pod) {
+        remove();
+        return new Exited(restarts());
+    }
+
+    @Override
+    public void remove() {
+        kill();
+        manager.release(uid);
+    }
+
+    @Override
+    public void kill() {
+        if (started != null && started.pid() != null) {
+            host.endProcess(started.pid());
+            started.devices().forEach(takenGroups::remove);
+        }
+        started = null;
+    }
+
+    private Started start(Pod pod, String opens, List<Allocatable> given) {
+        if (opens.strip().equals(NONE)) {
+            return new Started(opens, List.of(), null);
+        }
+        var devices = Stream.of(opens.split(",", -1))
+                .map(String::strip)
+                .filter(entry -> !entry.isEmpty())
+                .flatMap(entry -> entry.equals(GPUS) ? gpuNodes(given) : Stream.of(entry))
+                .distinct()
+                .toList();
+        var name = pod.getSpec().getContainers().get(0).getName();
+        var command = name.substring(0, Math.min(name.length(), COMMAND_LENGTH));
+        int pid = host.startProcess(HostProcess.inPod(uid, command, devices.toArray(String[]::new)));
+        devices.stream().filter(device -> device.matches("/dev/vfio/\\d+")).forEach(takenGroups::add);
+        return new Started(opens, devices, pid);
+    }
+
+    private int restarts() {
+        return Math.max(0, starts - 1);
+    }
+
+    /** A pod that was given GPUs sees only those. Any other is taken to be privileged, and sees all. */
+    private Stream<String> gpuNodes(List<Allocatable> given) {
+        if (given.isEmpty()) {
+            return host.gpuDeviceNodes().stream().filter(node -> !takenGroups.contains(node));
+        }
+        return given.stream().flatMap(gpu -> now(gpu).stream()).flatMap(device -> device.nodes().stream());
+    }
+
+    /** A reboot may have changed its node, or left it without its driver. */
+    private Optional<Allocatable> now(Allocatable given) {
+        return host.privileged().allocatables().stream().filter(given::is).findFirst();
+    }
+}

@@ -1,0 +1,178 @@
+package dev.gpunode.lab.simulator.kubelet;
+
+import dev.gpunode.lab.process.Supervised;
+import dev.gpunode.lab.simulator.host.SimulatedHost;
+import io.fabric8.kubernetes.api.model.Pod;
+import io.fabric8.kubernetes.client.KubernetesClient;
+import io.fabric8.kubernetes.client.KubernetesClientException;
+import io.fabric8.kubernetes.client.informers.SharedIndexInformer;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.Executors;
+import java.util.concurrent.ScheduledExecutorService;
+import java.util.concurrent.TimeUnit;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Keeps one Node registered and alive, and runs every pod that is bound to it. Thread-safe. */
+public final class LabKubelet implements AutoCloseable {
+    /** The DaemonSet whose pod runs the real agent. */
+    public static final String AGENT = "gpunode-agent";
+
+    /** A pod annotation: the devices that the pod holds, as comma-separated paths, {@code gpus} or {@code none}. */
+    public static final String OPENS = "lab.gpunode.dev/opens";
+
+    /** A pod annotation: while it is {@code true}, a deleted pod keeps running. */
+    public static final String IGNORE_TERMINATION = "lab.gpunode.dev/ignore-termination";
+
+    private static final Logger LOG = LoggerFactory.getLogger(LabKubelet.class);
+    private static final Duration SYNC_PERIOD = Duration.ofMillis(50);
+    private static final Duration HEARTBEAT_PERIOD = Duration.ofSeconds(10);
+
+    private final KubernetesClient client;
+    private final String name;
+    private final ContainerRuntime runtime;
+    private final NodeObject node;
+    private final PodRunner runner;
+    private final SharedIndexInformer<Pod> pods;
+    private final ScheduledExecutorService timer;
+    private boolean powered = true;
+    private boolean closed;
+
+    private LabKubelet(KubernetesClient client, String name, Map<String, String> labels, ContainerRuntime runtime) {
+        this.client = client;
+        this.name = name;
+        this.runtime = runtime;
+        node = new NodeObject(client, runtime, name, labels);
+        runner = new PodRunner(client, runtime);
+        pods = client.pods().inAnyNamespace().withField("spec.nodeName", name).runnableInformer(0);
+        timer = Executors.newSingleThreadScheduledExecutor(task -> {
+            var thread = new Thread(task, "kubelet " + name);
+            thread.setDaemon(true);
+            return thread;
+        });
+    }
+
+    /** Registers the Node. The caller still owns the client, the host and the agent, and closes them afterwards. */
+    public static LabKubelet start(
+            KubernetesClient client, String name, Map<String, String> labels, SimulatedHost host, Supervised agent) {
+        return start(client, name, labels, new SimulatedRuntime(host, agent));
+    }
+
+    /** The same, on any machine. */
+    public static LabKubelet start(
+            KubernetesClient client, String name, Map<String, String> labels, ContainerRuntime runtime) {
+        var kubelet = new LabKubelet(client, name, labels, runtime);
+        try {
+            kubelet.pods.run();
+            kubelet.node.register();
+            kubelet.every(SYNC_PERIOD, kubelet::sync);
+            kubelet.every(HEARTBEAT_PERIOD, kubelet::heartbeat);
+            return kubelet;
+        } catch (RuntimeException e) {
+            kubelet.close();
+            throw e;
+        }
+    }
+
+    /** Makes a pass now, so that the pods' status shows what has just happened to their processes. */
+    public synchronized void sync() {
+        if (powered) {
+            runner.sync(pods.getStore().list());
+            try {
+                node.advertise(runtime.resources());
+            } catch (KubernetesClientException e) {
+                LOG.debug("Cannot advertise the resources of {}, will retry: {}", name, e.getMessage());
+            }
+        }
+    }
+
+    public synchronized boolean hasReadyAgent() {
+        sync();
+        return powered && runner.hasReadyAgent(pods.getStore().list());
+    }
+
+    /** Every process ends, the host boots, and the pods start again. It also brings back a node that is powered off. */
+    public synchronized void reboot() {
+        requireOpen();
+        endEveryProcess();
+        runtime.boot();
+        powered = true;
+        node.register();
+        sync();
+    }
+
+    /** Every process ends, and the kubelet falls silent. The Node and its pods are marked not ready at once. */
+    public synchronized void powerOff() {
+        requireOpen();
+        powered = false;
+        endEveryProcess();
+        node.markUnreachable();
+        runner.markUnreachable(boundPods());
+    }
+
+    /** Advertises an extended resource, as a device plugin would. */
+    public synchronized void setResource(String resource, long amount) {
+        requireOpen();
+        node.setResource(resource, amount);
+    }
+
+    /** Registers the Node again if it has been deleted, with the labels that it started with. */
+    public synchronized void register() {
+        requireOpen();
+        node.register();
+    }
+
+    /** Closes the kubelet, then deletes the Node and its pods. */
+    public synchronized void leaveCluster() {
+        close();
+        node.delete();
+        boundPods().forEach(runner::deleteNow);
+    }
+
+    @Override
+    public synchronized void close() {
+        closed = true;
+        powered = false;
+        timer.shutdown();
+        pods.close();
+    }
+
+    private synchronized void heartbeat() {
+        if (powered) {
+            node.heartbeat();
+        }
+    }
+
+    private void endEveryProcess() {
+        runtime.powerOff();
+        runner.killAll();
+    }
+
+    private List<Pod> boundPods() {
+        return client.pods()
+                .inAnyNamespace()
+                .withField("spec.nodeName", name)
+                .list()
+                .getItems();
+    }
+
+    private void requireOpen() {
+        if (closed) {
+            throw new IllegalStateException("Node " + name + " has left the lab");
+        }
+    }
+
+    @SuppressWarnings("FutureReturnValueIgnored") // The task catches its own failures.
+    private void every(Duration period, Runnable task) {
+        Runnable guarded = () -> {
+            try {
+                task.run();
+            } catch (RuntimeException e) {
+                LOG.warn("The kubelet of {} will retry: {}", name, e.toString());
+            }
+        };
+        timer.scheduleWithFixedDelay(guarded, 0, period.toMillis(), TimeUnit.MILLISECONDS);
+    }
+}

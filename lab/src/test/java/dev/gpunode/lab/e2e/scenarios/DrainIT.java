@@ -1,0 +1,144 @@
+package dev.gpunode.lab.e2e.scenarios;
+
+import static dev.gpunode.lab.e2e.scenarios.harness.TestNode.GPU_0;
+import static dev.gpunode.lab.e2e.scenarios.harness.TestNode.GPU_1;
+import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.eventually;
+import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.throughout;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.gpunode.api.Reason;
+import dev.gpunode.lab.e2e.controlplane.AuditLog;
+import dev.gpunode.lab.e2e.local.Lab;
+import dev.gpunode.lab.e2e.scenarios.harness.NodePool;
+import dev.gpunode.lab.e2e.scenarios.harness.NodeView;
+import dev.gpunode.lab.e2e.scenarios.harness.Scenario;
+import dev.gpunode.lab.e2e.scenarios.harness.Workloads;
+import dev.gpunode.lab.simulator.host.Preset;
+import io.fabric8.kubernetes.api.model.Event;
+import io.fabric8.kubernetes.api.model.Pod;
+import io.fabric8.kubernetes.client.readiness.Readiness;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+
+/** Clearing a node of the pods and VMs that use its GPUs. */
+@Scenario
+class DrainIT {
+    @Test
+    void aGpuPodIsEvictedOnceItsBudgetAllowsAndIsGoneBeforeThePause(NodePool world) {
+        var node = world.node(Preset.HOST_DRIVER);
+        var job = world.workloads().gpuPod(node).slowToStop();
+        var bystander = world.workloads().plainPod(node, "none");
+        var budget = world.workloads().protect(job);
+
+        var policy = world.takeOver()
+                .apply()
+                .await(
+                        Reason.DRAIN_BLOCKED,
+                        node.name(),
+                        job.podName(),
+                        budget.getMetadata().getName());
+        job.assertRunning();
+        assertThat(node.history()).allMatch(view -> view.taint().isEmpty());
+
+        world.client().resource(budget).delete();
+        eventually(() -> assertThat(job.terminating()).isTrue());
+        node.await(Reason.TRANSITIONING, job.podName());
+        assertThat(node.history()).noneMatch(NodeView::hasJournal);
+        assertThat(node.writes()).isZero();
+
+        job.letGo();
+        policy.awaitReady();
+        node.assertAllOnVfio();
+        assertThat(job.pods()).isEmpty();
+        bystander.assertRunning();
+        assertThat(world.lab().audit().writes(Lab.OPERATOR_USER))
+                .filteredOn(
+                        write -> write.resource().equals("pods") && write.name().equals(job.name()))
+                .allMatch(write -> write.subresource().equals("eviction"))
+                .extracting(AuditLog.Request::status)
+                .contains(429, 201);
+        assertThat(world.events(job.name()))
+                .extracting(Event::getMessage)
+                .anyMatch(message -> message.contains(node.name()));
+    }
+
+    @Test
+    void atTheDrainTimeoutTheGrantIsWithdrawnAndTriedAgainLater(NodePool world) {
+        var node = world.node(Preset.HOST_DRIVER);
+        var job = world.workloads().gpuPod(node).slowToStop();
+        var policy = world.takeOver().set("rollout.drainTimeout", "3s");
+        var statuses = policy.watch();
+        policy.apply();
+
+        eventually(() -> assertThat(node.history().stream()
+                        .flatMap(view -> view.taint().stream())
+                        .distinct())
+                .as("grants")
+                .hasSizeGreaterThan(1));
+        assertThat(node.history().stream().dropWhile(NodeView::released)).anyMatch(NodeView::released);
+        eventually(() -> assertThat(statuses.all())
+                .flatMap(version -> version.getStatus().conditions())
+                .anySatisfy(condition -> {
+                    assertThat(condition.reason()).isEqualTo("DrainBlocked");
+                    assertThat(condition.message()).contains(job.podName(), "drainTimeout");
+                }));
+        assertThat(job.terminating()).isTrue();
+        assertThat(node.writes()).isZero();
+
+        job.letGo();
+        policy.awaitReady();
+        node.assertAllOnVfio();
+    }
+
+    @Test
+    void localDataIsWaitedForAndPodsThatShareABudgetLeaveTogetherOrNotAtAll(NodePool world) {
+        var node = world.node(Preset.HOST_DRIVER);
+        var name = node.name() + "-trainer";
+        for (var pod : List.of("-0", "-1")) {
+            world.create("""
+                    apiVersion: v1
+                    kind: Pod
+                    metadata: {name: %1$s%2$s, namespace: default, labels: {app: %1$s}}
+                    spec:
+                      nodeName: %3$s
+                      containers: [{name: main, image: main, resources: {limits: {nvidia.com/gpu: 1}}}]
+                      volumes: [{name: scratch, emptyDir: {}}, {name: data, hostPath: {path: /data}}]
+                    """.formatted(name, pod, node.name()));
+        }
+        var trainers = new Workloads.App(world, name);
+        eventually(() -> assertThat(trainers.pods()).hasSize(2).allMatch(Readiness::isPodReady));
+        var budget = world.create("""
+                apiVersion: policy/v1
+                kind: PodDisruptionBudget
+                metadata: {name: %1$s, namespace: default}
+                spec: {minAvailable: 1, selector: {matchExpressions: [{key: app, operator: In, values: [%1$s]}]}}
+                """.formatted(name));
+
+        var policy = world.takeOver().apply();
+        node.await(Reason.DRAIN_BLOCKED, name + "-0", "add BarePods and LocalData to spec.rollout.alsoEvict");
+
+        policy.set("rollout.alsoEvict", List.of("BarePods", "LocalData")).apply();
+        node.await(Reason.DRAIN_BLOCKED, "budget " + name + " lets 1 of the 2 pods");
+        assertThat(trainers.pods()).hasSize(2).noneMatch(Pod::isMarkedForDeletion);
+
+        world.client().resource(budget).delete();
+        policy.awaitReady();
+        assertThat(trainers.pods()).isEmpty();
+    }
+
+    @Test
+    void aVirtualMachineIsWaitedForAndNeverStopped(NodePool world) {
+        var node = world.node(Preset.HOST_DRIVER);
+        var policy = world.takeOver().apply().awaitReady();
+        var vm = world.workloads().virtualMachine(node);
+        int writes = node.writes();
+
+        policy.workload("Container").apply().await(Reason.WAITING_FOR_VIRTUAL_MACHINES, node.name(), vm.podName());
+        throughout(vm::assertRunning);
+        assertThat(node.writes()).isEqualTo(writes);
+
+        vm.delete();
+        policy.awaitReady();
+        assertThat(node.drivers()).containsEntry(GPU_0, "nvidia").containsEntry(GPU_1, "nvidia");
+    }
+}

@@ -1,0 +1,77 @@
+package dev.gpunode.lab.e2e.scenarios;
+
+import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.eventually;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.gpunode.api.Reason;
+import dev.gpunode.lab.e2e.scenarios.harness.NodePool;
+import dev.gpunode.lab.e2e.scenarios.harness.NodeStack;
+import dev.gpunode.lab.e2e.scenarios.harness.NodeView;
+import dev.gpunode.lab.e2e.scenarios.harness.Scenario;
+import dev.gpunode.lab.e2e.scenarios.harness.TestNode;
+import dev.gpunode.lab.simulator.host.Preset;
+import java.util.List;
+import java.util.Map;
+import org.junit.jupiter.api.Test;
+
+/** Deleting a policy. The cluster tier has the uninstall. */
+@Scenario
+class LeavingIT {
+    @Test
+    void withKeepTheOpenTransitionEndsFirstAndTheNodeStaysAsItIs(NodePool world) {
+        var node = world.node(Preset.HOST_DRIVER);
+        var slow = world.workloads().slowOperand(node);
+        var policy = world.takeOver().apply();
+        eventually(() -> assertThat(slow.terminating()).isTrue());
+
+        policy.delete();
+        policy.await(Reason.LEAVING, node.name());
+        slow.letGo();
+        eventually(() -> assertThat(policy.get()).isNull());
+        assertThat(node.view()).matches(NodeView::released);
+        node.await(Reason.NO_POLICY);
+        node.assertAllOnVfio();
+        assertThat(new NodeStack(world, node).pods()).containsKey("sandbox-device-plugin");
+    }
+
+    @Test
+    void withRestoreTheGateStillHoldsAndNodeAndHostEndAsTheyBegan(NodePool world) {
+        var node = world.node(Preset.MIG);
+        node.label("nvidia.com/mig.config", "mixed");
+        var host = node.host().show();
+        var labels = node.view().labels();
+        var annotations = node.view().annotations();
+        var policy = world.takeOver()
+                .set("onLeave", "Restore")
+                .set(
+                        "gpus",
+                        List.of(Map.of(
+                                "match",
+                                Map.of("indexes", List.of(0)),
+                                "workload",
+                                "Container",
+                                "mig",
+                                Map.of("3g.40gb", 2))));
+        policy.apply().awaitReady();
+        assertThat(node.host().show().mig().get(TestNode.GPU_0)).hasSize(2);
+        eventually(() -> assertThat(node.view().labels()).containsEntry("nvidia.com/mig.config.state", "success"));
+        var machine = world.workloads().virtualMachine(node);
+
+        policy.delete();
+        policy.await(Reason.LEAVING, "WaitingForVirtualMachines", machine.podName());
+        machine.assertRunning();
+        machine.delete();
+        eventually(() -> assertThat(policy.get()).isNull());
+        node.await(Reason.NO_POLICY);
+
+        assertThat(node.host().show())
+                .usingRecursiveComparison()
+                .ignoringFields("writes", "modules")
+                .isEqualTo(host);
+        eventually(
+                () -> assertThat(node.host().root().resolve("var/lib/gpunode")).doesNotExist());
+        eventually(() -> assertThat(node.view().labels()).isEqualTo(labels));
+        eventually(() -> assertThat(node.view().annotations()).isEqualTo(annotations));
+        assertThat(node.view().taints()).isEmpty();
+    }
+}

@@ -1,0 +1,91 @@
+package dev.gpunode.lab.e2e.scenarios;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.gpunode.api.hardware.DeviceId;
+import dev.gpunode.api.hardware.PciAddress;
+import dev.gpunode.api.node.Assignment;
+import dev.gpunode.api.node.ResolvedStack;
+import dev.gpunode.api.node.ResolvedTarget;
+import dev.gpunode.api.policy.Source;
+import dev.gpunode.api.policy.Workload;
+import dev.gpunode.core.operand.Operand;
+import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.core.operand.TemplateVersions;
+import dev.gpunode.lab.e2e.scenarios.harness.NodePool;
+import dev.gpunode.lab.e2e.scenarios.harness.Scenario;
+import dev.gpunode.lab.e2e.scenarios.harness.TestNode;
+import dev.gpunode.operator.operands.ImageRegistryOverride;
+import dev.gpunode.operator.operands.OperandPods;
+import io.fabric8.kubernetes.client.dsl.FieldValidateable;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/** The API server's verdict on each operand's DaemonSet. */
+@Scenario
+class OperandObjectsIT {
+    @ParameterizedTest(name = "{0}, CDI {1}")
+    @CsvSource({"containerd, true", "containerd, false", "crio, true", "crio, false"})
+    void everyDaemonSetIsAccepted(String runtime, boolean cdi, NodePool world) {
+        var policy = world.policy("Container")
+                .set("driver.version", "580")
+                .set("vgpuManager", Map.of("image", "example.com/vgpu-manager", "version", "580"))
+                .set("driver.precompiled", true)
+                .set(
+                        "driver.env",
+                        List.of(
+                                Map.of(
+                                        "name",
+                                        "PROXY",
+                                        "valueFrom",
+                                        Map.of("secretKeyRef", Map.of("name", "proxy", "key", "url"))),
+                                Map.of(
+                                        "name",
+                                        "CORES",
+                                        "valueFrom",
+                                        Map.of("resourceFieldRef", Map.of("resource", "limits.cpu", "divisor", 1)))))
+                .set("toolkit.envFrom", List.of(Map.of("configMapRef", Map.of("name", "site"))))
+                .set("metricsExporter.source", "Managed")
+                .set("devicePlugin.resources.limits", Map.of("cpu", 1, "memory", "64Mi"))
+                .set(
+                        "tolerations",
+                        List.of(Map.of(
+                                "key", "dedicated", "value", "gpu", "effect", "NoExecute", "tolerationSeconds", 60)))
+                .set("startupTaint", "example.com/new")
+                .apply();
+        boolean runtimeClass = cdi || runtime.equals(ResolvedStack.CONTAINERD);
+        var stack = new ResolvedStack(
+                Source.MANAGED,
+                ResolvedStack.MANAGED_DRIVER_ROOT,
+                Source.MANAGED,
+                cdi,
+                runtimeClass,
+                runtime,
+                "/etc/" + runtime + "/config.toml",
+                "/run/containerd/containerd.sock",
+                "ubuntu24.04",
+                "6.8.0-85-generic");
+        var assignment = Assignment.of(policy.name(), policy.get().getSpec());
+        var operands = Stream.of(Workload.PASSTHROUGH, Workload.VGPU)
+                .map(workload -> new ResolvedTarget.Card(
+                        PciAddress.parse(TestNode.GPU_0), DeviceId.parse("10de:1eb1"), workload, List.of()))
+                .flatMap(card -> Operand.allOf(TemplateVersions.OF_THIS_RELEASE.assign(
+                                null, new ResolvedTarget(assignment, List.of(card), List.of(), stack, null)))
+                        .stream())
+                .toList();
+        assertThat(operands).extracting(Operand::kind).containsOnly(OperandKind.values());
+
+        var pods = new OperandPods("default", new ImageRegistryOverride("", List.of("mirror")));
+        for (var operand : operands) {
+            var accepted = world.client()
+                    .resource(pods.daemonSet(operand))
+                    .dryRun()
+                    .fieldValidation(FieldValidateable.Validation.STRICT)
+                    .create();
+            assertThat(accepted.getMetadata().getUid()).as("%s", operand.kind()).isNotEmpty();
+        }
+    }
+}

@@ -1,0 +1,98 @@
+package dev.gpunode.lab.e2e.scenarios;
+
+import static dev.gpunode.lab.e2e.scenarios.harness.TestNode.GPU_0;
+import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.eventually;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.gpunode.api.Condition;
+import dev.gpunode.api.Reason;
+import dev.gpunode.api.policy.GpuNodePolicy;
+import dev.gpunode.lab.e2e.scenarios.harness.History;
+import dev.gpunode.lab.e2e.scenarios.harness.NodePool;
+import dev.gpunode.lab.e2e.scenarios.harness.NodeView;
+import dev.gpunode.lab.e2e.scenarios.harness.Scenario;
+import dev.gpunode.lab.e2e.scenarios.harness.TestNode;
+import dev.gpunode.lab.e2e.scenarios.harness.TestPolicy;
+import dev.gpunode.lab.simulator.host.Hang;
+import dev.gpunode.lab.simulator.host.Preset;
+import io.fabric8.kubernetes.api.model.HasMetadata;
+import java.util.HashSet;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+
+/** Several nodes under one policy, judged by watches that miss no moment. */
+@Scenario
+class RolloutIT {
+    @Test
+    void staysWithinTheBudgetAndIsNeverReadyBetweenTwoNodes(NodePool world) {
+        var host = Preset.HOST_DRIVER.hardware();
+        var nodes = world.nodes(host, host, host, host);
+        var policy = world.takeOver();
+        var statuses = policy.watch();
+
+        policy.apply().awaitReady();
+        nodes.forEach(TestNode::assertAllOnVfio);
+        assertThat(mostTaintedAtOnce(world.nodeHistory())).isOne();
+        assertReadyOnlyAfterTheLastRelease(world, policy, statuses);
+
+        var hangs =
+                nodes.stream().map(node -> node.host().hang(request -> true)).toList();
+        policy.workload("Container").set("rollout.maxUnavailable", "50%").apply();
+        eventually(() -> assertThat(hangs).filteredOn(Hang::reached).hasSize(1));
+        eventually(() -> assertThat(nodes).anySatisfy(node -> node.assertReason(Reason.WAITING_FOR_BUDGET, "canary")));
+        var canary = hangs.stream().filter(Hang::reached).findFirst().orElseThrow();
+        canary.release();
+        eventually(() -> assertThat(hangs)
+                .filteredOn(hang -> hang != canary && hang.reached())
+                .hasSize(2));
+        eventually(() ->
+                assertThat(nodes).anySatisfy(node -> node.assertReason(Reason.WAITING_FOR_BUDGET, "maxUnavailable")));
+        hangs.forEach(Hang::release);
+
+        policy.awaitReady();
+        assertThat(nodes).allSatisfy(node -> assertThat(node.drivers()).containsEntry(GPU_0, "nvidia"));
+        assertThat(mostTaintedAtOnce(world.nodeHistory())).isEqualTo(2);
+        assertReadyOnlyAfterTheLastRelease(world, policy, statuses);
+    }
+
+    private static int mostTaintedAtOnce(List<NodeView> history) {
+        var tainted = new HashSet<String>();
+        int most = 0;
+        for (var view : history) {
+            view.taint().ifPresentOrElse(grant -> tainted.add(view.name()), () -> tainted.remove(view.name()));
+            most = Math.max(most, tainted.size());
+        }
+        return most;
+    }
+
+    /** The lab has one etcd, so resource versions order the writes to Nodes and policies alike. */
+    private static void assertReadyOnlyAfterTheLastRelease(
+            NodePool world, TestPolicy policy, History<GpuNodePolicy> statuses) {
+        var busy = new HashSet<String>();
+        long lastRelease = 0;
+        for (var view : world.nodeHistory()) {
+            if (!view.released()) {
+                busy.add(view.name());
+            } else if (busy.remove(view.name())) {
+                lastRelease = version(view.node());
+            }
+        }
+        assertThat(busy).isEmpty();
+        long released = lastRelease;
+        long generation = policy.get().getMetadata().getGeneration();
+        eventually(() -> assertThat(statuses.all())
+                .filteredOn(version -> version.getStatus().observedGeneration() == generation)
+                .filteredOn(version -> Condition.find(version.getStatus().conditions(), "Ready")
+                        .orElseThrow()
+                        .isTrue())
+                .isNotEmpty()
+                .allSatisfy(ready -> {
+                    assertThat(version(ready)).isGreaterThan(released);
+                    assertThat(ready.getStatus().readyNodes()).isEqualTo(4);
+                }));
+    }
+
+    private static long version(HasMetadata object) {
+        return Long.parseLong(object.getMetadata().getResourceVersion());
+    }
+}

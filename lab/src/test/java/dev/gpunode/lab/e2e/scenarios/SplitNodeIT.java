@@ -1,0 +1,99 @@
+package dev.gpunode.lab.e2e.scenarios;
+
+import static dev.gpunode.lab.e2e.scenarios.harness.NodeStack.GPU;
+import static dev.gpunode.lab.e2e.scenarios.harness.NodeStack.PASSTHROUGH_GPU;
+import static dev.gpunode.lab.e2e.scenarios.harness.NodeStack.REGISTRY;
+import static dev.gpunode.lab.e2e.scenarios.harness.TestNode.GPU_0;
+import static dev.gpunode.lab.e2e.scenarios.harness.TestNode.GPU_1;
+import static dev.gpunode.lab.e2e.scenarios.harness.TestNode.VFIO;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.gpunode.api.Reason;
+import dev.gpunode.lab.e2e.scenarios.harness.NodePool;
+import dev.gpunode.lab.e2e.scenarios.harness.NodeStack;
+import dev.gpunode.lab.e2e.scenarios.harness.Scenario;
+import dev.gpunode.lab.simulator.host.Preset;
+import java.nio.charset.StandardCharsets;
+import java.util.List;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+
+/** GPUs that go between containers and virtual machines, one or all, on a managed driver and on the host's. */
+@Scenario
+@Tag("long")
+class SplitNodeIT {
+    private static final String CHECKPOINT = "/var/lib/kubelet/device-plugins/kubelet_internal_checkpoint";
+
+    @ParameterizedTest
+    @EnumSource(names = {"CLEAN", "HOST_DRIVER"})
+    void onlyThePodsOnAMovingGpuLeaveUnlessTheKubeletCannotSayWhichTheyAre(Preset preset, NodePool world) {
+        var node = world.node(preset);
+        var stack = new NodeStack(world, node);
+        var atBoot = node.host().show();
+        var policy = world.takeOver()
+                .workload("Container")
+                .set("driver.version", "580.95.05")
+                .set("metricsExporter.source", "Managed")
+                .apply()
+                .awaitReady();
+        var whole = node.host().show();
+
+        var staying = world.workloads().gpuPod(node);
+        var idle = world.workloads().idleGpuPod(node);
+        policy.rule("addresses", GPU_1, "Passthrough").apply().awaitReady();
+        assertOffers(stack, "nvidia", VFIO);
+        assertThat(idle.pods()).isEmpty();
+        staying.assertRunning();
+        assertThat(stack.pods().keySet()).hasSize(preset == Preset.CLEAN ? 7 : 5);
+        assertThat(stack.pods().values().stream()
+                        .flatMap(pod -> Stream.concat(
+                                pod.getSpec().getInitContainers().stream(), pod.getSpec().getContainers().stream())))
+                .allSatisfy(container -> assertThat(container.getImage()).startsWith(REGISTRY + "/nvidia/"));
+
+        policy.rule("addresses", GPU_1, "Container").apply().awaitReady();
+        assertOffers(stack, "nvidia", "nvidia");
+        staying.assertRunning();
+        assertThat(staying.pod().getStatus().getContainerStatuses().get(0).getRestartCount())
+                .isZero();
+
+        node.host().privileged().write(CHECKPOINT, "{\"Data\": {\"PodDev");
+        policy.rule("addresses", GPU_1, "Passthrough").apply().awaitReady();
+        assertOffers(stack, "nvidia", VFIO);
+        assertThat(staying.pods()).isEmpty();
+
+        var last = world.workloads().gpuPod(node);
+        policy.workload("Passthrough").apply().awaitReady();
+        assertOffers(stack, VFIO, VFIO);
+        assertThat(last.pods()).isEmpty();
+        assertThat(stack.pods().keySet()).containsExactly("sandbox-device-plugin");
+        assertThat(node.host().show().mounts()).isEqualTo(atBoot.mounts());
+        assertThat(node.host().show().driverVersion()).isEqualTo(atBoot.driverVersion());
+
+        var rebinding = node.hangAtBind();
+        var unbind = "/sys/bus/pci/drivers/vfio-pci/unbind";
+        HostStackIT.showsInTime(
+                () -> node.host().write(unbind, GPU_0.getBytes(StandardCharsets.UTF_8)), node, Reason.TRANSITIONING);
+        rebinding.release();
+        node.await(Reason.CONVERGED);
+        assertOffers(stack, VFIO, VFIO);
+
+        policy.workload("Container").set("gpus", List.of()).apply().awaitReady();
+        assertOffers(stack, "nvidia", "nvidia");
+        assertThat(node.host().show())
+                .usingRecursiveComparison()
+                .ignoringFields("writes", "modules")
+                .isEqualTo(whole);
+        assertThat(node.history())
+                .extracting(view -> view.node().getStatus().getNodeInfo().getBootID())
+                .containsOnly(node.view().node().getStatus().getNodeInfo().getBootID());
+    }
+
+    private static void assertOffers(NodeStack stack, String first, String second) {
+        assertThat(stack.node().drivers()).containsEntry(GPU_0, first).containsEntry(GPU_1, second);
+        long passedThrough = Stream.of(first, second).filter(VFIO::equals).count();
+        assertThat(stack.allocatable(PASSTHROUGH_GPU)).isEqualTo(passedThrough);
+        assertThat(stack.allocatable(GPU)).isEqualTo(2 - passedThrough);
+    }
+}

@@ -1,0 +1,31 @@
+package dev.gpunode.lab.e2e.scenarios.harness;
+
+import io.fabric8.kubernetes.client.Watcher;
+import io.fabric8.kubernetes.client.WatcherException;
+import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
+
+/** Every version of the watched objects, in the API server's order. Unlike polling, it misses no moment. */
+public final class History<T> implements Watcher<T> {
+    private final List<T> versions = new CopyOnWriteArrayList<>();
+    private volatile WatcherException broken;
+
+    public List<T> all() {
+        if (broken != null) {
+            throw new IllegalStateException("The watch broke, so versions are missing", broken);
+        }
+        return List.copyOf(versions);
+    }
+
+    @Override
+    public void eventReceived(Action action, T version) {
+        if (action == Action.ADDED || action == Action.MODIFIED) {
+            versions.add(version);
+        }
+    }
+
+    @Override
+    public void onClose(WatcherException cause) {
+        broken = cause;
+    }
+}

@@ -1,0 +1,41 @@
+package dev.gpunode.lab.e2e.scenarios.harness;
+
+import dev.gpunode.lab.e2e.local.Lab;
+import dev.gpunode.lab.e2e.local.LabOptions;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Consumer;
+
+/** A lab for one test alone, which may therefore replace the CRDs and the programs. Its logs stay in {@code target/NAME}. */
+public final class OwnLab {
+    private final Lab lab;
+    private final List<NodePool> worlds = new ArrayList<>();
+
+    private OwnLab(Lab lab) {
+        this.lab = lab;
+    }
+
+    public static void run(String name, Path dist, Consumer<OwnLab> test) {
+        try (var lab = Lab.start(Path.of("target", name), LabOptions.of(dist))) {
+            var own = new OwnLab(lab);
+            try {
+                test.accept(own);
+            } catch (RuntimeException | AssertionError e) {
+                own.worlds.forEach(world -> System.err.println(world.describe()));
+                throw e;
+            }
+        }
+    }
+
+    public Lab lab() {
+        return lab;
+    }
+
+    /** A further pool of nodes. */
+    public NodePool world() {
+        var world = new NodePool(lab);
+        worlds.add(world);
+        return world;
+    }
+}
