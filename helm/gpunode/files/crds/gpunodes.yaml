@@ -26,6 +26,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
       type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
     - jsonPath: .status.since
       name: Since
       priority: 1
@@ -1778,6 +1781,12 @@ spec:
                 default: -1
                 description: The generation that the conditions describe.
                 type: integer
+              phase:
+                description: 'The phase of the node''s transition: Idle, Requested,
+                  Draining, Drained, Pausing, Acting, RollingBack, Restoring or Releasing.
+                  The operator writes it for display only, and no program acts on
+                  it.'
+                type: string
               report:
                 description: What the agent last read from the host, and what it concluded.
                 properties:

@@ -125,4 +125,6 @@ public final class CanonicalJson {
             }
         }
     }
+
+static String text(Object value) { return JSON.valueToTree(value).asText(); }
 }

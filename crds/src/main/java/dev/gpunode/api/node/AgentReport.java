@@ -71,8 +71,8 @@ public record AgentReport(
         warnings = Objects.requireNonNullElse(warnings, List.of());
     }
 
-    public AgentReport(
-            @Nullable String revision,
+    // SHIM: use the canonical constructor, or TestApi.report()
+public AgentReport( @Nullable String revision,
             String bootId,
             boolean converged,
             boolean halfChanged,
@@ -110,7 +110,8 @@ public record AgentReport(
         return with(newSurvey, warnings, next);
     }
 
-    public AgentReport withWarnings(List<StatusReason> newWarnings) {
+    // SHIM: use the canonical constructor
+public AgentReport withWarnings(List<StatusReason> newWarnings) {
         return with(survey, newWarnings, next);
     }
 
@@ -141,6 +142,6 @@ public record AgentReport(
     }
 
     public boolean hasUsed(Grant grant) {
-        return history.stream().anyMatch(past -> grant.id().equals(past.grant()));
+        return grant.isUsedIn(history);
     }
 }

@@ -30,7 +30,8 @@ public record Assignment(
         @JsonPropertyDescription("True when the GPUs are to go back to how they were found, whatever the target says.")
         @Nullable
         Boolean restore) {
-    public Assignment(String policy, String revision, Target target, Timespan transitionTimeout) {
+    // SHIM: use assignment.at(revision, target)
+public Assignment(String policy, String revision, Target target, Timespan transitionTimeout) {
         this(policy, revision, target, transitionTimeout, null, null);
     }
 

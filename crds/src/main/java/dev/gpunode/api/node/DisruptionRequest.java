@@ -30,7 +30,8 @@ public record DisruptionRequest(
         otherUsers = otherUsers == null || otherUsers.isEmpty() ? null : otherUsers;
     }
 
-    public DisruptionRequest(String revision, List<PciAddress> gpus, List<String> spared) {
+    // SHIM: use the canonical constructor, or TestApi.request
+public DisruptionRequest(String revision, List<PciAddress> gpus, List<String> spared) {
         this(revision, gpus, spared, null);
     }
 }

@@ -25,8 +25,8 @@ public record DriverBinding(
 
         @JsonPropertyDescription("The GPU's MIG instances and vGPUs, where gpunode lays them out.") @Nullable
         GpuPartitioning division) {
-    public DriverBinding(
-            PciAddress address,
+    // SHIM: use DriverBinding.unpartitioned or unbound
+public DriverBinding( PciAddress address,
             DeviceId deviceId,
             @Nullable String driver,
             @Nullable String module,
@@ -37,4 +37,11 @@ public record DriverBinding(
     public DriverBinding with(@Nullable GpuPartitioning newDivision) {
         return new DriverBinding(address, deviceId, driver, module, override, newDivision);
     }
+
+/** Returns a binding that leaves the MIG instances and vGPUs of the device as they are. */
+public static DriverBinding unpartitioned(PciAddress address, DeviceId deviceId, @Nullable String driver, @Nullable String module, @Nullable String override) {
+return new DriverBinding(address, deviceId, driver, module, override, null); }
+
+/** Returns the binding of a device that has no driver. */
+public static DriverBinding unbound(PciAddress address, DeviceId deviceId) { return unpartitioned(address, deviceId, null, null, null); }
 }

@@ -35,7 +35,8 @@ public record GpuInfo(
     private static final String OFFERED = "The most of each that the empty GPU holds, or 0 where it does not say.";
     private static final String PRESENT = "How many of each there are now.";
 
-    public GpuInfo(PciAddress address, DeviceId deviceId, @Nullable String driver, @Nullable Integer iommuGroup) {
+    // SHIM: use TestApi.gpu
+public GpuInfo(PciAddress address, DeviceId deviceId, @Nullable String driver, @Nullable Integer iommuGroup) {
         this(address, deviceId, driver, iommuGroup, null, null);
     }
 

@@ -26,8 +26,8 @@ import java.util.Objects;
 @AdditionalPrinterColumn(name = "GPUs", jsonPath = ".status.report.summary")
 @AdditionalPrinterColumn(name = "Ready", jsonPath = ".status.conditions[?(@.type==\"Ready\")].status")
 @AdditionalPrinterColumn(name = "Reason", jsonPath = ".status.conditions[?(@.type==\"Ready\")].reason")
-@AdditionalPrinterColumn(
-        name = "Since",
+@AdditionalPrinterColumn(name = "Phase", jsonPath = ".status.phase")
+@AdditionalPrinterColumn( name = "Since",
         jsonPath = ".status.since",
         type = AdditionalPrinterColumn.Type.DATE,
         priority = 1)

@@ -20,10 +20,10 @@ public record GpuNodeSpec(
         Boolean uninstalling) {
     public static final GpuNodeSpec UNINSTALLING = new GpuNodeSpec(null, null, null, null, true);
 
-    public static final GpuNodeSpec UNASSIGNED = new GpuNodeSpec(null, null, null, null);
+    public static final GpuNodeSpec UNASSIGNED = assigned(null, null);
 
-    public GpuNodeSpec(
-            @Nullable String policy,
+    // SHIM: use GpuNodeSpec.assigned, the canonical constructor, or TestApi.spec
+public GpuNodeSpec( @Nullable String policy,
             @Nullable Assignment assignment,
             @Nullable Grant grant,
             @Nullable Deferral deferral) {
@@ -35,7 +35,11 @@ public record GpuNodeSpec(
         return new GpuNodeSpec(policy, assignment, newGrant, kept, uninstalling);
     }
 
-    public GpuNodeSpec withDeferral(@Nullable Deferral newDeferral) {
+    // SHIM: use withDeferralInsteadOfGrant
+public GpuNodeSpec withDeferral(@Nullable Deferral newDeferral) { return withDeferralInsteadOfGrant(newDeferral); }
+
+/** Revokes the grant, if there is one, and records why the node waits. */
+public GpuNodeSpec withDeferralInsteadOfGrant(@Nullable Deferral newDeferral) {
         return new GpuNodeSpec(policy, assignment, null, newDeferral, uninstalling);
     }
 
@@ -47,4 +51,9 @@ public record GpuNodeSpec(
     public @Nullable String revision() {
         return assignment == null ? null : assignment.revision();
     }
+
+/** Returns the spec of a node that has neither a grant nor a deferral. */
+public static GpuNodeSpec assigned(@Nullable String policy, @Nullable Assignment assignment) { return new GpuNodeSpec(policy, assignment, null, null, null); }
+
+public boolean beingUninstalled() { return Boolean.TRUE.equals(uninstalling); }
 }

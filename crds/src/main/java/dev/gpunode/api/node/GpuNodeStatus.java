@@ -18,16 +18,22 @@ public record GpuNodeStatus(
         @JsonPropertyDescription("Since when the Ready condition has had its reason.") @Nullable
         Instant since,
 
-        @JsonPropertyDescription("What the agent last read from the host, and what it concluded.") @Nullable
-        AgentReport report) {
+        @JsonPropertyDescription("What the agent last read from the host, and what it concluded.") @Nullable AgentReport report,
 
-    public static final GpuNodeStatus UNSEEN = new GpuNodeStatus(-1, List.of(), null, null);
+@JsonPropertyDescription("The phase of the node's transition: Idle, Requested, Draining, Drained, Pausing, Acting, RollingBack, Restoring or Releasing. The operator writes it for display only, and no program acts on it.") @Nullable String phase) {
+
+    public static final GpuNodeStatus UNSEEN = new GpuNodeStatus(-1, List.of(), null, null, null);
 
     public GpuNodeStatus {
         conditions = Objects.requireNonNullElse(conditions, List.of());
     }
 
     public GpuNodeStatus withReport(AgentReport newReport) {
-        return new GpuNodeStatus(observedGeneration, conditions, since, newReport);
+        return new GpuNodeStatus(observedGeneration, conditions, since, newReport, phase);
     }
+
+public GpuNodeStatus withPhase(@Nullable String newPhase) { return new GpuNodeStatus(observedGeneration, conditions, since, report, newPhase); }
+
+// SHIM: use the canonical constructor, or TestApi.status
+public GpuNodeStatus(long observedGeneration, List<Condition> conditions, @Nullable Instant since, @Nullable AgentReport report) { this(observedGeneration, conditions, since, report, null); }
 }

@@ -31,7 +31,8 @@ public record Grant(
         @Nullable
         List<String> evictable) {
 
-    public Grant(String id, String policy, DisruptionRequest scope, Instant drainDeadline, boolean cleared) {
+    // SHIM: use Grant.issue, or TestApi.grant
+public Grant(String id, String policy, DisruptionRequest scope, Instant drainDeadline, boolean cleared) {
         this(id, policy, scope, drainDeadline, cleared, null);
     }
 
@@ -42,4 +43,10 @@ public record Grant(
     public Grant asCleared(Instant beginBy) {
         return new Grant(id, policy, scope, beginBy, true, evictable);
     }
+
+/** Returns a new grant, for a node that has yet to be drained. */
+public static Grant issue(String id, String policy, DisruptionRequest scope, Instant drainDeadline) { return new Grant(id, policy, scope, drainDeadline, false, null); }
+
+/** Returns whether a transition has already used this grant. */
+public boolean isUsedIn(List<PastTransition> history) { return history.stream().anyMatch(past -> id.equals(past.grant())); }
 }

@@ -72,8 +72,8 @@ public record ResolvedStack(
     public static final String MANAGED_DRIVER_ROOT = "/run/nvidia/driver";
 
     /** With none of the components that only some hosts need. */
-    public ResolvedStack(
-            Source driver,
+    // SHIM: use TestApi.stack
+public ResolvedStack( Source driver,
             String driverRoot,
             Source toolkit,
             boolean cdi,
@@ -120,13 +120,15 @@ public record ResolvedStack(
                 subscriptionFiles);
     }
 
-    public String describe() {
+    // SHIM: use StackDescription.of(stack)
+public String describe() {
         return "driver " + word(driver) + ", toolkit " + word(toolkit) + ", CDI " + (cdi ? "on" : "off") + ", "
                 + runtime
                 + (runtimeClass && !cdi && defaultRuntime == null ? "; GPU pods need runtimeClassName: nvidia" : "");
     }
 
-    public static String word(Source source) {
+    // SHIM: use WireNames.of
+public static String word(Source source) {
         return source.name().charAt(0) + source.name().substring(1).toLowerCase(Locale.ROOT);
     }
 }

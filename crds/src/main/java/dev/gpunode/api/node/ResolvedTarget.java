@@ -39,8 +39,8 @@ public record ResolvedTarget(
         Map<String, String> aliases) {
 
     /** As the releases with stored format 1 made it.  */
-    public ResolvedTarget(
-            Assignment assignment,
+    // SHIM: use ResolvedTarget.draft, or the canonical constructor
+public ResolvedTarget( Assignment assignment,
             List<Card> cards,
             List<HostGpuClient> stopped,
             @Nullable ResolvedStack stack,
@@ -65,11 +65,18 @@ public record ResolvedTarget(
             @Nullable
             Boolean kept) {
 
-        public Card(PciAddress address, DeviceId deviceId, Workload workload, List<DriverBinding> functions) {
+        // SHIM: use Card.fromPolicy or Card.unmanaged
+public Card(PciAddress address, DeviceId deviceId, Workload workload, List<DriverBinding> functions) {
             this(address, deviceId, workload, functions, null);
         }
 
-        public boolean staysAsItWas() {
+        /** Returns a GPU that has the workload which the policy asks for. */
+public static Card fromPolicy(PciAddress address, DeviceId deviceId, Workload workload, List<DriverBinding> functions) { return new Card(address, deviceId, workload, functions, null); }
+
+/** Returns a GPU that gpunode does not touch. */
+public static Card unmanaged(PciAddress address, DeviceId deviceId) { return fromPolicy(address, deviceId, Workload.UNMANAGED, List.of()); }
+
+public boolean staysAsItWas() {
             return Boolean.TRUE.equals(kept);
         }
 
@@ -108,7 +115,8 @@ public record ResolvedTarget(
     }
 
     /** What was found on the host, in words. */
-    public Optional<String> describeStack() {
+    // SHIM: use StackDescription.of(target)
+public Optional<String> describeStack() {
         return Optional.ofNullable(stack)
                 .map(found ->
                         uses(Workload.VGPU) ? "vGPU manager " + ResolvedStack.word(found.driver()) : found.describe());
@@ -131,4 +139,7 @@ public record ResolvedTarget(
                 .flatMap(Collection::stream)
                 .toList();
     }
+
+/** Returns a target that has yet to be given its stopped clients, template versions and aliases. */
+public static ResolvedTarget draft(Assignment assignment, List<Card> cards, @Nullable ResolvedStack stack) { return new ResolvedTarget(assignment, cards, List.of(), stack, null, null); }
 }

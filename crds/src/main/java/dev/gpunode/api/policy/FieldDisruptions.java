@@ -68,18 +68,21 @@ public final class FieldDisruptions {
     }
 
     /** The fields that differ, in alphabetical order. A list counts as one field. */
-    public static List<FieldChange> between(GpuNodePolicySpec before, GpuNodePolicySpec after) {
+    // SHIM: use PolicyChanges.between
+public static List<FieldChange> between(GpuNodePolicySpec before, GpuNodePolicySpec after) {
         return compare("", CanonicalJson.tree(before), CanonicalJson.tree(after));
     }
 
     /** Whether the programs differ in a field for which a driver or a toolkit may be replaced. */
-    public static boolean reachDriver(OperandsSpec before, OperandsSpec after) {
+    // SHIM: use PolicyChanges.replacesDriver
+public static boolean reachDriver(OperandsSpec before, OperandsSpec after) {
         return compare("", CanonicalJson.tree(before), CanonicalJson.tree(after)).stream()
                 .anyMatch(edit -> edit.disruption() == Disruption.DRIVER);
     }
 
     /** Whether two targets ask the same of every GPU, whatever they say about programs. */
-    public static boolean spareGpus(Target before, Target after) {
+    // SHIM: use PolicyChanges.keepsGpuUses
+public static boolean spareGpus(Target before, Target after) {
         return compare(
                         "",
                         CanonicalJson.tree(before).without("software"),

@@ -138,7 +138,7 @@ public record GpuNodePolicySpec(
 
     private String hash() {
         // allNodes only confirms what an empty selector means, so adding it to a stored policy starts no revision.
-        var labels = new NodeSelector(nodeSelector.matchLabels(), nodeSelector.matchExpressions());
+        var labels = NodeSelector.ofLabels(nodeSelector.matchLabels(), nodeSelector.matchExpressions());
         return CanonicalJson.hash(Map.of("nodeSelector", labels, "priority", priority, "target", target()), 5);
     }
 }

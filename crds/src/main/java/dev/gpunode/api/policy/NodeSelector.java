@@ -25,7 +25,8 @@ public record NodeSelector(
         matchExpressions = Objects.requireNonNullElse(matchExpressions, List.of());
     }
 
-    public NodeSelector(Map<String, String> matchLabels, List<Requirement> matchExpressions) {
+    // SHIM: use NodeSelector.ofLabels
+public NodeSelector(Map<String, String> matchLabels, List<Requirement> matchExpressions) {
         this(matchLabels, matchExpressions, null);
     }
 
@@ -78,4 +79,6 @@ public record NodeSelector(
             };
         }
     }
+
+public static NodeSelector ofLabels(Map<String, String> matchLabels, List<Requirement> matchExpressions) { return new NodeSelector(matchLabels, matchExpressions, null); }
 }

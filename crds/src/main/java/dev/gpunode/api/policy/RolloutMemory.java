@@ -36,11 +36,13 @@ public record RolloutMemory(
         failedOn = Objects.requireNonNullElse(failedOn, List.of());
     }
 
-    public static String targetOf(GpuNodePolicySpec spec) {
+    // SHIM: use RememberedRollout.targetOf
+public static String targetOf(GpuNodePolicySpec spec) {
         return hashOf(spec.target());
     }
 
-    public static String hashOf(Target target) {
+    // SHIM: use RememberedRollout.hashOf
+public static String hashOf(Target target) {
         return HASHES.get(target);
     }
 
@@ -61,7 +63,8 @@ public record RolloutMemory(
     }
 
     /** The failures that count against the policy's spec, even if its status describes an earlier one. */
-    public static List<String> failuresOf(GpuNodePolicy policy) {
+    // SHIM: use RememberedRollout.failuresOf
+public static List<String> failuresOf(GpuNodePolicy policy) {
         var memory = policy.getStatus().memory();
         return memory == null
                         || memory.failedOn.isEmpty()
@@ -71,7 +74,8 @@ public record RolloutMemory(
                 : memory.failedOn;
     }
 
-    public static Optional<String> lastGoodOf(GpuNodePolicy policy) {
+    // SHIM: use RememberedRollout.lastGoodOf
+public static Optional<String> lastGoodOf(GpuNodePolicy policy) {
         return Optional.ofNullable(policy.getStatus().memory()).map(RolloutMemory::lastGoodRevision);
     }
 }
