@@ -126,5 +126,7 @@ public final class CanonicalJson {
         }
     }
 
-static String text(Object value) { return JSON.valueToTree(value).asText(); }
+    static String text(Object value) {
+        return JSON.valueToTree(value).asText();
+    }
 }

@@ -8,36 +8,24 @@ import java.util.stream.Stream;
 public final class DeployLabels {
     public static final String PREFIX = "nvidia.com/gpu.deploy.";
 
-    /** Paused last of all: a pod with a claim cannot terminate without this plugin. */
+    /** This label is paused last, because a pod with a ResourceClaim cannot terminate without the DRA plugin. */
     public static final String DRA_PLUGIN = PREFIX + "dra-driver";
 
-    /**
-     * The operands that only use GPUs. A label that is not listed is never paused, so no driver pod goes by mistake, nor
-     * NVIDIA's vfio-manager, which unbinds every GPU as it stops.
-     */
-    private static final Set<String> CONSUMERS = Stream.of(
-                    "client",
-                    "container-toolkit",
-                    "dcgm",
-                    "dcgm-dra",
-                    "dcgm-exporter",
-                    "dcgm-exporter-dra",
-                    "device-plugin",
-                    "dra-driver",
-                    "dra-validator",
-                    "gpu-feature-discovery",
-                    "kata-sandbox-device-plugin",
-                    "mig-manager",
-                    "nvsm",
-                    "operator-validator",
-                    "sandbox-device-plugin",
-                    "sandbox-validator",
-                    "vgpu-device-manager")
-            .map(name -> PREFIX + name)
+    /** The programs that use GPUs and that only other operators run. NVIDIA's vfio-manager must not be listed, because it unbinds every GPU when it stops. */
+    private static final String FOREIGN_CONSUMERS = """
+            client dcgm dcgm-dra dcgm-exporter-dra dra-driver dra-validator kata-sandbox-device-plugin mig-manager
+            nvsm operator-validator sandbox-validator vgpu-device-manager""";
+
+    private static final Set<String> CONSUMERS = Stream.concat(
+                    Stream.of(FOREIGN_CONSUMERS.split("\\s")).map(name -> PREFIX + name),
+                    Stream.of(OperandKind.values())
+                            .filter(kind -> kind.role().pause() != OperandRole.Pause.NEVER)
+                            .map(OperandKind::deployLabel))
             .collect(Collectors.toUnmodifiableSet());
 
     private DeployLabels() {}
 
+    /** Returns whether the label is known to control a program that only uses GPUs. No other label is ever paused, so a driver pod cannot be removed by mistake. */
     public static boolean gatesConsumer(String key) {
         return CONSUMERS.contains(key);
     }

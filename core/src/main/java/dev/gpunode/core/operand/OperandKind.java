@@ -2,52 +2,63 @@ package dev.gpunode.core.operand;
 
 import com.fasterxml.jackson.annotation.JsonValue;
 import dev.gpunode.api.node.ResolvedTarget;
+import dev.gpunode.api.policy.Disruption;
+import dev.gpunode.api.policy.Workload;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.Stream;
 
-/** The operands, in the order in which they start. */
+/**
+ * The catalog of operands, in the order in which they start. An operand is a program that gpunode runs on GPU nodes as a DaemonSet.
+ *
+ * <p>To add one, write an {@link OperandDefinition} and add a constant here.
+ */
 public enum OperandKind {
-    DRIVER("driver", "driver", 1),
-    VGPU_MANAGER("vgpu-manager", "vgpu-manager", 2),
-    TOOLKIT("toolkit", "container-toolkit", 1),
-    /** Proves that a container can use the GPUs, before any is offered to a pod. */
-    VALIDATOR("validator", "gpunode-validator", 1),
-    DEVICE_PLUGIN("device-plugin", "device-plugin", 2),
-    SANDBOX_DEVICE_PLUGIN("sandbox-device-plugin", "sandbox-device-plugin", 2),
-    FEATURE_DISCOVERY("feature-discovery", "gpu-feature-discovery", 2),
-    METRICS_EXPORTER("metrics-exporter", "dcgm-exporter", 1);
+    DRIVER(DriverOperand.forContainers()),
+    VGPU_MANAGER(DriverOperand.vgpuManager()),
+    TOOLKIT(new ToolkitOperand()),
+    VALIDATOR(new ValidatorOperand()),
+    DEVICE_PLUGIN(new DevicePluginOperand()),
+    SANDBOX_DEVICE_PLUGIN(new SandboxDevicePluginOperand()),
+    FEATURE_DISCOVERY(new FeatureDiscoveryOperand()),
+    METRICS_EXPORTER(new MetricsExporterOperand());
 
-    /** Node label, written by the agent alone, with the revision that the node runs. The pods carry it too. */
+    /** The prefix of the Node labels that hold each operand's revision. Only the agent writes them. The pods have the same labels. */
     public static final String LABEL_PREFIX = "operand.gpunode.dev/";
 
     private static final List<OperandKind> DRIVERS =
             Stream.of(values()).filter(OperandKind::loadsDriver).toList();
-
     private static final List<OperandKind> USERS =
             Stream.of(values()).filter(kind -> !kind.loadsDriver()).toList();
 
-    private final String text;
-    private final String revisionLabel;
-    private final String deployLabel;
-    private final boolean consumer;
-    private final int templateVersion;
+    @SuppressWarnings("ImmutableEnumChecker") // A definition holds only constants.
+    final OperandDefinition definition;
 
-    OperandKind(String text, String deployName, int templateVersion) {
-        this.templateVersion = templateVersion;
-        this.text = text;
-        revisionLabel = LABEL_PREFIX + text;
-        deployLabel = DeployLabels.PREFIX + deployName;
-        consumer = DeployLabels.gatesConsumer(deployLabel);
+    private final String revisionLabel;
+
+    OperandKind(OperandDefinition definition) {
+        this.definition = definition;
+        revisionLabel = LABEL_PREFIX + definition.name;
     }
 
-    /** The revision of each operand that a node's or a pod's labels name. */
+    /** Returns the operands that load a kernel driver. */
+    public static List<OperandKind> drivers() {
+        return DRIVERS;
+    }
+
+    /** Returns the operands that use a driver and load none. */
+    public static List<OperandKind> users() {
+        return USERS;
+    }
+
+    /** Returns the revision of each operand that the labels of a node, a pod or a DaemonSet name. */
     public static Map<OperandKind, String> revisionsIn(Map<String, String> labels) {
         var found = new TreeMap<OperandKind, String>();
         for (var kind : values()) {
-            Optional.ofNullable(labels.get(kind.revisionLabel())).ifPresent(revision -> found.put(kind, revision));
+            Optional.ofNullable(labels.get(kind.revisionLabel)).ifPresent(revision -> found.put(kind, revision));
         }
         return found;
     }
@@ -56,48 +67,59 @@ public enum OperandKind {
         return revisionLabel;
     }
 
-    /** The version of its pod template in this release. Raise it with any edit of the template that nodes should get. */
+    /** Returns the Node label with which admins and other tools turn the operand on and off. */
+    public String deployLabel() {
+        return definition.deployLabel;
+    }
+
+    /** Returns the field of the policy's spec that holds the operand's settings, such as {@code devicePlugin}. */
+    public String policyField() {
+        return definition.policyField();
+    }
+
+    public OperandRole role() {
+        return definition.role;
+    }
+
+    /** Returns the workloads that the operand serves. */
+    public Set<Workload> workloads() {
+        return definition.workloads;
+    }
+
+    public Readiness readiness() {
+        return definition.readiness;
+    }
+
+    public PodTemplate template() {
+        return definition.template;
+    }
+
+    /** Returns the version of the operand's pod template in this release. */
     public int templateVersion() {
-        return templateVersion;
+        return template().version();
     }
 
     /** Returns the template version that the target lists for this operand, if it lists one. */
     public Optional<Integer> templateIn(ResolvedTarget target) {
-        return Optional.ofNullable(target.templates()).map(versions -> versions.get(text));
+        return Optional.ofNullable(target.templates()).map(versions -> versions.get(definition.name));
     }
 
-    /** The switch that admins and other tools know it by. */
-    public String deployLabel() {
-        return deployLabel;
-    }
-
-    /** True for an operand that only uses GPUs, and is paused during a transition. */
     public boolean isAddOn() {
-        return this != TOOLKIT && consumer;
+        return role() == OperandRole.ADD_ON;
     }
 
-    /** Whatever is not known to be something else counts as a driver, and so passes the gate. */
     public boolean loadsDriver() {
-        return this != TOOLKIT && this != VALIDATOR && !isAddOn();
+        return role() == OperandRole.DRIVER;
     }
 
-    /** True if running pods depend on it, so that the node is drained before it is replaced. */
+    /** Returns whether running pods depend on the operand, so that the node is drained before it is replaced. */
     public boolean needsDrain() {
-        return this == TOOLKIT || loadsDriver();
-    }
-
-    public static List<OperandKind> drivers() {
-        return DRIVERS;
-    }
-
-    /** Those that are not drivers. */
-    public static List<OperandKind> users() {
-        return USERS;
+        return role().disruption() == Disruption.DRIVER;
     }
 
     @JsonValue
     @Override
     public String toString() {
-        return text;
+        return definition.name;
     }
 }

@@ -11,6 +11,9 @@ public enum Subscription {
     ZYPP_CREDENTIALS("(sles|sl-micro).*", "/etc/zypp/credentials.d", "/etc/zypp/credentials.d"),
     SUSE_CONNECT("(sles|sl-micro).*", "/etc/SUSEConnect", "/etc/SUSEConnect");
 
+    /** The driver's parameter that lists the files which a host has, separated by spaces. */
+    static final String PARAMETER = "subscriptionFiles";
+
     private final String systems;
     private final String hostPath;
     private final String mountPath;
@@ -27,6 +30,12 @@ public enum Subscription {
                 .filter(file -> os.matches(file.systems))
                 .map(Subscription::hostPath)
                 .toList();
+    }
+
+    /** Returns the files that are mounted into the operand's container. */
+    public static List<Subscription> mountedBy(Operand operand) {
+        var paths = List.of(operand.parameters().getOrDefault(PARAMETER, "").split(" "));
+        return Stream.of(values()).filter(file -> paths.contains(file.hostPath)).toList();
     }
 
     public String hostPath() {

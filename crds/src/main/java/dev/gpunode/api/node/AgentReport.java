@@ -72,7 +72,8 @@ public record AgentReport(
     }
 
     // SHIM: use the canonical constructor, or TestApi.report()
-public AgentReport( @Nullable String revision,
+    public AgentReport(
+            @Nullable String revision,
             String bootId,
             boolean converged,
             boolean halfChanged,
@@ -111,7 +112,7 @@ public AgentReport( @Nullable String revision,
     }
 
     // SHIM: use the canonical constructor
-public AgentReport withWarnings(List<StatusReason> newWarnings) {
+    public AgentReport withWarnings(List<StatusReason> newWarnings) {
         return with(survey, newWarnings, next);
     }
 

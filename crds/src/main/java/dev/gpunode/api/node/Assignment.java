@@ -31,7 +31,7 @@ public record Assignment(
         @Nullable
         Boolean restore) {
     // SHIM: use assignment.at(revision, target)
-public Assignment(String policy, String revision, Target target, Timespan transitionTimeout) {
+    public Assignment(String policy, String revision, Target target, Timespan transitionTimeout) {
         this(policy, revision, target, transitionTimeout, null, null);
     }
 

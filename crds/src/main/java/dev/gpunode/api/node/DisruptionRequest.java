@@ -31,7 +31,7 @@ public record DisruptionRequest(
     }
 
     // SHIM: use the canonical constructor, or TestApi.request
-public DisruptionRequest(String revision, List<PciAddress> gpus, List<String> spared) {
+    public DisruptionRequest(String revision, List<PciAddress> gpus, List<String> spared) {
         this(revision, gpus, spared, null);
     }
 }

@@ -26,7 +26,8 @@ public record DriverBinding(
         @JsonPropertyDescription("The GPU's MIG instances and vGPUs, where gpunode lays them out.") @Nullable
         GpuPartitioning division) {
     // SHIM: use DriverBinding.unpartitioned or unbound
-public DriverBinding( PciAddress address,
+    public DriverBinding(
+            PciAddress address,
             DeviceId deviceId,
             @Nullable String driver,
             @Nullable String module,
@@ -38,10 +39,18 @@ public DriverBinding( PciAddress address,
         return new DriverBinding(address, deviceId, driver, module, override, newDivision);
     }
 
-/** Returns a binding that leaves the MIG instances and vGPUs of the device as they are. */
-public static DriverBinding unpartitioned(PciAddress address, DeviceId deviceId, @Nullable String driver, @Nullable String module, @Nullable String override) {
-return new DriverBinding(address, deviceId, driver, module, override, null); }
+    /** Returns a binding that leaves the MIG instances and vGPUs of the device as they are. */
+    public static DriverBinding unpartitioned(
+            PciAddress address,
+            DeviceId deviceId,
+            @Nullable String driver,
+            @Nullable String module,
+            @Nullable String override) {
+        return new DriverBinding(address, deviceId, driver, module, override, null);
+    }
 
-/** Returns the binding of a device that has no driver. */
-public static DriverBinding unbound(PciAddress address, DeviceId deviceId) { return unpartitioned(address, deviceId, null, null, null); }
+    /** Returns the binding of a device that has no driver. */
+    public static DriverBinding unbound(PciAddress address, DeviceId deviceId) {
+        return unpartitioned(address, deviceId, null, null, null);
+    }
 }

@@ -36,7 +36,7 @@ public record GpuInfo(
     private static final String PRESENT = "How many of each there are now.";
 
     // SHIM: use TestApi.gpu
-public GpuInfo(PciAddress address, DeviceId deviceId, @Nullable String driver, @Nullable Integer iommuGroup) {
+    public GpuInfo(PciAddress address, DeviceId deviceId, @Nullable String driver, @Nullable Integer iommuGroup) {
         this(address, deviceId, driver, iommuGroup, null, null);
     }
 

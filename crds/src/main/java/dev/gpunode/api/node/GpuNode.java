@@ -27,7 +27,8 @@ import java.util.Objects;
 @AdditionalPrinterColumn(name = "Ready", jsonPath = ".status.conditions[?(@.type==\"Ready\")].status")
 @AdditionalPrinterColumn(name = "Reason", jsonPath = ".status.conditions[?(@.type==\"Ready\")].reason")
 @AdditionalPrinterColumn(name = "Phase", jsonPath = ".status.phase")
-@AdditionalPrinterColumn( name = "Since",
+@AdditionalPrinterColumn(
+        name = "Since",
         jsonPath = ".status.since",
         type = AdditionalPrinterColumn.Type.DATE,
         priority = 1)

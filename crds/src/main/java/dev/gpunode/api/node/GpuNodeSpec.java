@@ -23,7 +23,8 @@ public record GpuNodeSpec(
     public static final GpuNodeSpec UNASSIGNED = assigned(null, null);
 
     // SHIM: use GpuNodeSpec.assigned, the canonical constructor, or TestApi.spec
-public GpuNodeSpec( @Nullable String policy,
+    public GpuNodeSpec(
+            @Nullable String policy,
             @Nullable Assignment assignment,
             @Nullable Grant grant,
             @Nullable Deferral deferral) {
@@ -36,10 +37,12 @@ public GpuNodeSpec( @Nullable String policy,
     }
 
     // SHIM: use withDeferralInsteadOfGrant
-public GpuNodeSpec withDeferral(@Nullable Deferral newDeferral) { return withDeferralInsteadOfGrant(newDeferral); }
+    public GpuNodeSpec withDeferral(@Nullable Deferral newDeferral) {
+        return withDeferralInsteadOfGrant(newDeferral);
+    }
 
-/** Revokes the grant, if there is one, and records why the node waits. */
-public GpuNodeSpec withDeferralInsteadOfGrant(@Nullable Deferral newDeferral) {
+    /** Revokes the grant, if there is one, and records why the node waits. */
+    public GpuNodeSpec withDeferralInsteadOfGrant(@Nullable Deferral newDeferral) {
         return new GpuNodeSpec(policy, assignment, null, newDeferral, uninstalling);
     }
 
@@ -52,8 +55,12 @@ public GpuNodeSpec withDeferralInsteadOfGrant(@Nullable Deferral newDeferral) {
         return assignment == null ? null : assignment.revision();
     }
 
-/** Returns the spec of a node that has neither a grant nor a deferral. */
-public static GpuNodeSpec assigned(@Nullable String policy, @Nullable Assignment assignment) { return new GpuNodeSpec(policy, assignment, null, null, null); }
+    /** Returns the spec of a node that has neither a grant nor a deferral. */
+    public static GpuNodeSpec assigned(@Nullable String policy, @Nullable Assignment assignment) {
+        return new GpuNodeSpec(policy, assignment, null, null, null);
+    }
 
-public boolean beingUninstalled() { return Boolean.TRUE.equals(uninstalling); }
+    public boolean beingUninstalled() {
+        return Boolean.TRUE.equals(uninstalling);
+    }
 }

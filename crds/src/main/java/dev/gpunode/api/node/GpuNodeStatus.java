@@ -18,9 +18,13 @@ public record GpuNodeStatus(
         @JsonPropertyDescription("Since when the Ready condition has had its reason.") @Nullable
         Instant since,
 
-        @JsonPropertyDescription("What the agent last read from the host, and what it concluded.") @Nullable AgentReport report,
+        @JsonPropertyDescription("What the agent last read from the host, and what it concluded.") @Nullable
+        AgentReport report,
 
-@JsonPropertyDescription("The phase of the node's transition: Idle, Requested, Draining, Drained, Pausing, Acting, RollingBack, Restoring or Releasing. The operator writes it for display only, and no program acts on it.") @Nullable String phase) {
+        @JsonPropertyDescription(
+                "The phase of the node's transition: Idle, Requested, Draining, Drained, Pausing, Acting, RollingBack, Restoring or Releasing. The operator writes it for display only, and no program acts on it.")
+        @Nullable
+        String phase) {
 
     public static final GpuNodeStatus UNSEEN = new GpuNodeStatus(-1, List.of(), null, null, null);
 
@@ -32,8 +36,16 @@ public record GpuNodeStatus(
         return new GpuNodeStatus(observedGeneration, conditions, since, newReport, phase);
     }
 
-public GpuNodeStatus withPhase(@Nullable String newPhase) { return new GpuNodeStatus(observedGeneration, conditions, since, report, newPhase); }
+    public GpuNodeStatus withPhase(@Nullable String newPhase) {
+        return new GpuNodeStatus(observedGeneration, conditions, since, report, newPhase);
+    }
 
-// SHIM: use the canonical constructor, or TestApi.status
-public GpuNodeStatus(long observedGeneration, List<Condition> conditions, @Nullable Instant since, @Nullable AgentReport report) { this(observedGeneration, conditions, since, report, null); }
+    // SHIM: use the canonical constructor, or TestApi.status
+    public GpuNodeStatus(
+            long observedGeneration,
+            List<Condition> conditions,
+            @Nullable Instant since,
+            @Nullable AgentReport report) {
+        this(observedGeneration, conditions, since, report, null);
+    }
 }

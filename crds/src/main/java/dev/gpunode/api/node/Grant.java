@@ -32,7 +32,7 @@ public record Grant(
         List<String> evictable) {
 
     // SHIM: use Grant.issue, or TestApi.grant
-public Grant(String id, String policy, DisruptionRequest scope, Instant drainDeadline, boolean cleared) {
+    public Grant(String id, String policy, DisruptionRequest scope, Instant drainDeadline, boolean cleared) {
         this(id, policy, scope, drainDeadline, cleared, null);
     }
 
@@ -44,9 +44,13 @@ public Grant(String id, String policy, DisruptionRequest scope, Instant drainDea
         return new Grant(id, policy, scope, beginBy, true, evictable);
     }
 
-/** Returns a new grant, for a node that has yet to be drained. */
-public static Grant issue(String id, String policy, DisruptionRequest scope, Instant drainDeadline) { return new Grant(id, policy, scope, drainDeadline, false, null); }
+    /** Returns a new grant, for a node that has yet to be drained. */
+    public static Grant issue(String id, String policy, DisruptionRequest scope, Instant drainDeadline) {
+        return new Grant(id, policy, scope, drainDeadline, false, null);
+    }
 
-/** Returns whether a transition has already used this grant. */
-public boolean isUsedIn(List<PastTransition> history) { return history.stream().anyMatch(past -> id.equals(past.grant())); }
+    /** Returns whether a transition has already used this grant. */
+    public boolean isUsedIn(List<PastTransition> history) {
+        return history.stream().anyMatch(past -> id.equals(past.grant()));
+    }
 }

@@ -73,7 +73,8 @@ public record ResolvedStack(
 
     /** With none of the components that only some hosts need. */
     // SHIM: use TestApi.stack
-public ResolvedStack( Source driver,
+    public ResolvedStack(
+            Source driver,
             String driverRoot,
             Source toolkit,
             boolean cdi,
@@ -121,14 +122,14 @@ public ResolvedStack( Source driver,
     }
 
     // SHIM: use StackDescription.of(stack)
-public String describe() {
+    public String describe() {
         return "driver " + word(driver) + ", toolkit " + word(toolkit) + ", CDI " + (cdi ? "on" : "off") + ", "
                 + runtime
                 + (runtimeClass && !cdi && defaultRuntime == null ? "; GPU pods need runtimeClassName: nvidia" : "");
     }
 
     // SHIM: use WireNames.of
-public static String word(Source source) {
+    public static String word(Source source) {
         return source.name().charAt(0) + source.name().substring(1).toLowerCase(Locale.ROOT);
     }
 }

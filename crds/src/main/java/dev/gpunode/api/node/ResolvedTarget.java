@@ -40,7 +40,8 @@ public record ResolvedTarget(
 
     /** As the releases with stored format 1 made it.  */
     // SHIM: use ResolvedTarget.draft, or the canonical constructor
-public ResolvedTarget( Assignment assignment,
+    public ResolvedTarget(
+            Assignment assignment,
             List<Card> cards,
             List<HostGpuClient> stopped,
             @Nullable ResolvedStack stack,
@@ -66,17 +67,22 @@ public ResolvedTarget( Assignment assignment,
             Boolean kept) {
 
         // SHIM: use Card.fromPolicy or Card.unmanaged
-public Card(PciAddress address, DeviceId deviceId, Workload workload, List<DriverBinding> functions) {
+        public Card(PciAddress address, DeviceId deviceId, Workload workload, List<DriverBinding> functions) {
             this(address, deviceId, workload, functions, null);
         }
 
         /** Returns a GPU that has the workload which the policy asks for. */
-public static Card fromPolicy(PciAddress address, DeviceId deviceId, Workload workload, List<DriverBinding> functions) { return new Card(address, deviceId, workload, functions, null); }
+        public static Card fromPolicy(
+                PciAddress address, DeviceId deviceId, Workload workload, List<DriverBinding> functions) {
+            return new Card(address, deviceId, workload, functions, null);
+        }
 
-/** Returns a GPU that gpunode does not touch. */
-public static Card unmanaged(PciAddress address, DeviceId deviceId) { return fromPolicy(address, deviceId, Workload.UNMANAGED, List.of()); }
+        /** Returns a GPU that gpunode does not touch. */
+        public static Card unmanaged(PciAddress address, DeviceId deviceId) {
+            return fromPolicy(address, deviceId, Workload.UNMANAGED, List.of());
+        }
 
-public boolean staysAsItWas() {
+        public boolean staysAsItWas() {
             return Boolean.TRUE.equals(kept);
         }
 
@@ -116,7 +122,7 @@ public boolean staysAsItWas() {
 
     /** What was found on the host, in words. */
     // SHIM: use StackDescription.of(target)
-public Optional<String> describeStack() {
+    public Optional<String> describeStack() {
         return Optional.ofNullable(stack)
                 .map(found ->
                         uses(Workload.VGPU) ? "vGPU manager " + ResolvedStack.word(found.driver()) : found.describe());
@@ -140,6 +146,8 @@ public Optional<String> describeStack() {
                 .toList();
     }
 
-/** Returns a target that has yet to be given its stopped clients, template versions and aliases. */
-public static ResolvedTarget draft(Assignment assignment, List<Card> cards, @Nullable ResolvedStack stack) { return new ResolvedTarget(assignment, cards, List.of(), stack, null, null); }
+    /** Returns a target that has yet to be given its stopped clients, template versions and aliases. */
+    public static ResolvedTarget draft(Assignment assignment, List<Card> cards, @Nullable ResolvedStack stack) {
+        return new ResolvedTarget(assignment, cards, List.of(), stack, null, null);
+    }
 }

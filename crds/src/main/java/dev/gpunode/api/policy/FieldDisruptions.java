@@ -69,20 +69,20 @@ public final class FieldDisruptions {
 
     /** The fields that differ, in alphabetical order. A list counts as one field. */
     // SHIM: use PolicyChanges.between
-public static List<FieldChange> between(GpuNodePolicySpec before, GpuNodePolicySpec after) {
+    public static List<FieldChange> between(GpuNodePolicySpec before, GpuNodePolicySpec after) {
         return compare("", CanonicalJson.tree(before), CanonicalJson.tree(after));
     }
 
     /** Whether the programs differ in a field for which a driver or a toolkit may be replaced. */
     // SHIM: use PolicyChanges.replacesDriver
-public static boolean reachDriver(OperandsSpec before, OperandsSpec after) {
+    public static boolean reachDriver(OperandsSpec before, OperandsSpec after) {
         return compare("", CanonicalJson.tree(before), CanonicalJson.tree(after)).stream()
                 .anyMatch(edit -> edit.disruption() == Disruption.DRIVER);
     }
 
     /** Whether two targets ask the same of every GPU, whatever they say about programs. */
     // SHIM: use PolicyChanges.keepsGpuUses
-public static boolean spareGpus(Target before, Target after) {
+    public static boolean spareGpus(Target before, Target after) {
         return compare(
                         "",
                         CanonicalJson.tree(before).without("software"),

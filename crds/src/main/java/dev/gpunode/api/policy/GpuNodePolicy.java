@@ -87,7 +87,7 @@ public final class GpuNodePolicy extends CustomResource<GpuNodePolicySpec, GpuNo
 
     /** Present if this release must not act on the spec. A policy that goes, and leaves its nodes as they are, may always go. */
     // SHIM: use PolicySkew.of(policy)
-public Optional<StatusReason> skew() {
+    public Optional<StatusReason> skew() {
         var fields = unknowns.inSpec();
         if (fields.isEmpty()
                 || (leaving()

@@ -26,7 +26,7 @@ public record NodeSelector(
     }
 
     // SHIM: use NodeSelector.ofLabels
-public NodeSelector(Map<String, String> matchLabels, List<Requirement> matchExpressions) {
+    public NodeSelector(Map<String, String> matchLabels, List<Requirement> matchExpressions) {
         this(matchLabels, matchExpressions, null);
     }
 
@@ -80,5 +80,7 @@ public NodeSelector(Map<String, String> matchLabels, List<Requirement> matchExpr
         }
     }
 
-public static NodeSelector ofLabels(Map<String, String> matchLabels, List<Requirement> matchExpressions) { return new NodeSelector(matchLabels, matchExpressions, null); }
+    public static NodeSelector ofLabels(Map<String, String> matchLabels, List<Requirement> matchExpressions) {
+        return new NodeSelector(matchLabels, matchExpressions, null);
+    }
 }

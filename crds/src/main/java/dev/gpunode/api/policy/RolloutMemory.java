@@ -37,12 +37,12 @@ public record RolloutMemory(
     }
 
     // SHIM: use RememberedRollout.targetOf
-public static String targetOf(GpuNodePolicySpec spec) {
+    public static String targetOf(GpuNodePolicySpec spec) {
         return hashOf(spec.target());
     }
 
     // SHIM: use RememberedRollout.hashOf
-public static String hashOf(Target target) {
+    public static String hashOf(Target target) {
         return HASHES.get(target);
     }
 
@@ -64,7 +64,7 @@ public static String hashOf(Target target) {
 
     /** The failures that count against the policy's spec, even if its status describes an earlier one. */
     // SHIM: use RememberedRollout.failuresOf
-public static List<String> failuresOf(GpuNodePolicy policy) {
+    public static List<String> failuresOf(GpuNodePolicy policy) {
         var memory = policy.getStatus().memory();
         return memory == null
                         || memory.failedOn.isEmpty()
@@ -75,7 +75,7 @@ public static List<String> failuresOf(GpuNodePolicy policy) {
     }
 
     // SHIM: use RememberedRollout.lastGoodOf
-public static Optional<String> lastGoodOf(GpuNodePolicy policy) {
+    public static Optional<String> lastGoodOf(GpuNodePolicy policy) {
         return Optional.ofNullable(policy.getStatus().memory()).map(RolloutMemory::lastGoodRevision);
     }
 }

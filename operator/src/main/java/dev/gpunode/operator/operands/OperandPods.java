@@ -3,7 +3,6 @@ package dev.gpunode.operator.operands;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.policy.PodToleration;
 import dev.gpunode.core.operand.Operand;
-import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.core.operand.Subscription;
 import io.fabric8.kubernetes.api.model.Container;
 import io.fabric8.kubernetes.api.model.LocalObjectReference;
@@ -28,7 +27,6 @@ import java.util.stream.Stream;
  * no edit of a policy or of gpunode replaces a pod by itself.
  */
 public record OperandPods(String namespace, ImageRegistryOverride images) {
-    public static final String RUNTIME_CLASS = "nvidia";
 
     /** Annotation: the images and pull secrets that the DaemonSet was made with. */
     public static final String PULLS = "gpunode.dev/pulls";
@@ -43,12 +41,9 @@ public record OperandPods(String namespace, ImageRegistryOverride images) {
         return "gpunode-" + operand.kind() + "-" + operand.revision();
     }
 
-    /** The RuntimeClasses that the operand runs under, or provides the handlers of. */
+    // SHIM: use operand.runtimeClasses()
     public static List<String> runtimeClassesOf(Operand operand) {
-        if (operand.kind() == OperandKind.TOOLKIT && operand.isOn("cdi")) {
-            return List.of(RUNTIME_CLASS, "nvidia-cdi", "nvidia-legacy");
-        }
-        return operand.isOn("runtimeClass") ? List.of(RUNTIME_CLASS) : List.of();
+        return operand.runtimeClasses();
     }
 
     public String pullsOf(Operand operand) {
@@ -120,7 +115,7 @@ public record OperandPods(String namespace, ImageRegistryOverride images) {
         var pod = Templates.podOf(operand);
         pod.setNodeSelector(Map.of(kind.deployLabel(), "true", kind.revisionLabel(), operand.revision()));
         pod.setPriorityClassName("system-node-critical");
-        pod.setRuntimeClassName(operand.isOn("runtimeClass") ? RUNTIME_CLASS : null);
+        pod.setRuntimeClassName(operand.runtimeClass().orElse(null));
         pod.setImagePullSecrets(Stream.concat(images.pullSecrets().stream(), operand.pullSecrets().stream())
                 .distinct()
                 .map(LocalObjectReference::new)

@@ -23,12 +23,12 @@ containers:
       - {name: NVIDIA_MIG_MONITOR_DEVICES, value: all}
       - {name: NVIDIA_DRIVER_CAPABILITIES, value: all}
       - {name: MPS_ROOT, value: /run/nvidia/mps}
-      - {when: noCdi, name: DEVICE_LIST_STRATEGY, value: envvar}
+      - {unless: cdi, name: DEVICE_LIST_STRATEGY, value: envvar}
       - {when: cdi, name: DEVICE_LIST_STRATEGY, value: "cdi-annotations,cdi-cri"}
       - {when: cdi, name: CDI_ENABLED, value: "true"}
       - {when: cdi, name: CDI_ANNOTATION_PREFIX, value: cdi.k8s.io/}
       - {when: cdiHook, name: NVIDIA_CDI_HOOK_PATH, value: "{{toolkitRoot}}/toolkit/nvidia-cdi-hook"}
-      - {when: hasHostCdiHook, name: NVIDIA_CDI_HOOK_PATH, value: "{{hostCdiHook}}"}
+      - {when: hostCdiHook, name: NVIDIA_CDI_HOOK_PATH, value: "{{hostCdiHook}}"}
     securityContext:
       privileged: true
     # The kubelet's count lags by seconds, so a plugin that is about to crash must not pass for one that serves.

@@ -20,7 +20,7 @@ containers:
       - {when: containerd, name: RUNTIME_DROP_IN_CONFIG, value: /runtime/config-dir.d/99-nvidia.toml}
       - {when: containerd, name: RUNTIME_DROP_IN_CONFIG_HOST_PATH, value: "{{runtimeDropIn}}"}
       # By default the toolkit runs the host's "containerd config dump", which may be Docker's containerd.
-      - {when: hasConfigSource, name: RUNTIME_CONFIG_SOURCE, value: "file=/host{{runtimeConfigSource}}"}
+      - {when: runtimeConfigSource, name: RUNTIME_CONFIG_SOURCE, value: "file=/host{{runtimeConfigSource}}"}
       - {when: containerd, name: RUNTIME_SOCKET, value: "/runtime/sock-dir/{{runtimeSocketName}}"}
       - {when: containerd, name: CONTAINERD_SOCKET, value: "/runtime/sock-dir/{{runtimeSocketName}}"}
       - {when: crio, name: CRIO_CONFIG, value: "/runtime/config-dir/{{runtimeConfigName}}"}

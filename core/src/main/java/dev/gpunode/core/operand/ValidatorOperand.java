@@ -1,0 +1,56 @@
+package dev.gpunode.core.operand;
+
+import dev.gpunode.api.policy.AddOnSettings;
+import dev.gpunode.api.policy.PodSettings;
+import dev.gpunode.api.policy.Source;
+import dev.gpunode.api.policy.Workload;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+
+/** Checks that a container which is started like a user's can see the GPUs. */
+final class ValidatorOperand extends OperandDefinition {
+    ValidatorOperand() {
+        super(
+                "validator",
+                "gpunode-validator",
+                OperandRole.VALIDATOR,
+                Set.of(Workload.CONTAINER),
+                Readiness.CHECK_PASSED,
+                new PodTemplate.Resource(1, "validator.yaml"));
+    }
+
+    /** The validator uses the device plugin's image, which has a shell and no driver files. A target from before the validator existed does not list its template, and runs without it. */
+    @Override
+    Optional<PodSettings> settings(OperandContext node) {
+        if (OperandKind.VALIDATOR.templateIn(node.target()).isEmpty()) {
+            return Optional.empty();
+        }
+        var plugin = node.software().devicePlugin();
+        return Optional.of(new AddOnSettings(
+                plugin.source(), plugin.image(), plugin.version(), plugin.imagePullSecrets(), List.of(), null, null));
+    }
+
+    /** If the host's default runtime provides the GPUs, users' pods name no RuntimeClass, so the validator names none. */
+    @Override
+    Map<String, String> parameters(OperandContext node) {
+        var stack = node.stack();
+        boolean byDefault = stack.toolkit() == Source.HOST && Boolean.TRUE.equals(stack.defaultRuntime());
+        return Map.of(
+                Operand.RUNTIME_CLASS,
+                String.valueOf(stack.runtimeClass() && !byDefault),
+                Operand.EXTERNAL_TOOLKIT,
+                String.valueOf(stack.toolkit() == Source.EXTERNAL));
+    }
+
+    @Override
+    Map<String, String> derivedValues(Operand operand) {
+        return Map.of("runtimeMarker", operand.isOn(Operand.EXTERNAL_TOOLKIT) ? "toolkit-ready" : "runtime-ready");
+    }
+
+    @Override
+    String policyField() {
+        return OperandKind.DEVICE_PLUGIN.policyField();
+    }
+}
