@@ -18,12 +18,19 @@ import dev.gpunode.api.policy.Workload;
 import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.core.fleet.FleetSummary;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.fleet.PolicyMatch;
 import dev.gpunode.core.input.PolicyFile;
 import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.journal.Progress;
+import dev.gpunode.core.node.NodePods;
+import dev.gpunode.core.node.NodeState;
 import dev.gpunode.core.operand.DeployLabels;
+import dev.gpunode.core.rollout.RolloutQueue;
+import dev.gpunode.core.rollout.RolloutScheduler;
+import dev.gpunode.core.rollout.Schedule;
 import io.fabric8.kubernetes.api.model.ObjectMetaBuilder;
 import io.fabric8.kubernetes.api.model.Taint;
 import java.nio.charset.StandardCharsets;
@@ -32,6 +39,8 @@ import java.time.Instant;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
 
 /** A node and its GpuNode, which a test edits field by field. It starts with a ready agent that asks for a grant. */
 public final class TestNode {
@@ -98,9 +107,45 @@ public final class TestNode {
         taints = change.taints() == null ? taints : change.taints();
     }
 
+    /** A Node with the uid "uid" and the resourceVersion "1", whose runtime reports no handlers. */
+    public static NodeView view(
+            String name,
+            Map<String, String> labels,
+            Map<String, String> annotations,
+            List<Taint> taints,
+            String bootId,
+            boolean ready,
+            String runtime,
+            Map<String, Long> gpus) {
+        return new NodeView(
+                name,
+                "uid",
+                "1",
+                Map.copyOf(labels),
+                Map.copyOf(annotations),
+                taints,
+                bootId,
+                ready,
+                runtime,
+                gpus,
+                List.of(),
+                gpus,
+                Map.of());
+    }
+
+    /** The schedule for nodes that run no pods and are all prepared. */
+    public static Schedule schedule(GpuNodePolicy policy, FleetSummary fleet, Set<String> unconfirmed, Instant now) {
+        var idle = new RolloutQueue(Map.of(), false, Set.of());
+        return RolloutScheduler.schedule(policy, fleet, unconfirmed, idle, node -> Optional.empty(), now);
+    }
+
+    /** The input of a decision, with a ready agent and pods from the cache. */
+    public static NodeState state(ManagedNode node, Instant now, List<PodView> pods) {
+        return new NodeState(now, node, true, NodePods.cached(pods), null, null, null, null);
+    }
+
     public ManagedNode member() {
-        var node = new NodeView(
-                name, "uid", "1", Map.copyOf(labels), Map.copyOf(annotations), taints, "boot", ready, "", Map.of());
+        var node = view(name, labels, annotations, taints, "boot", ready, "", Map.of());
         var card = new ResolvedTarget.Card(
                 request().gpus().get(0), DeviceId.parse("2330"), Workload.PASSTHROUGH, List.of());
         var success =

@@ -37,7 +37,7 @@ public record NodeView(
         Map<String, Long> gpuCapacity,
         Map<String, Long> otherResources) {
 
-    /** For a node whose container runtime reports no handlers. */
+    // SHIM: use the canonical constructor, or TestNode.view in tests
     public NodeView(
             String name,
             String uid,

@@ -29,7 +29,7 @@ public record OperandPod(
         @Nullable Instant readySince,
         @Nullable Check check,
         List<String> pullSecrets) {
-    /** For a pod with no pull secret. */
+    // SHIM: use the canonical constructor
     public OperandPod(
             OperandKind kind,
             String revision,

@@ -36,6 +36,7 @@ public record PodView(
         @Nullable OperandPod operand,
         Map<ForeignManager, Boolean> managers,
         EvictionCost eviction) {
+    // SHIM: use the canonical constructor, or TestPods.pod(name)...build() in tests
     public PodView(
             String namespace,
             String name,
@@ -61,7 +62,7 @@ public record PodView(
                 Map.of());
     }
 
-    /** For a pod that nothing protects from eviction. */
+    // SHIM: use the canonical constructor, or TestPods.pod(name)...build() in tests
     public PodView(
             String namespace,
             String name,
@@ -192,6 +193,7 @@ public record PodView(
                 .collect(Collectors.toUnmodifiableSet());
     }
 
+    // SHIM: use TestPods.pod(name).eviction(cost).build(), or a helper of the lab
     public PodView with(EvictionCost other) {
         return new PodView(
                 namespace,

@@ -5,50 +5,144 @@ import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.AgentReport;
+import dev.gpunode.api.node.Deferral;
 import dev.gpunode.api.node.DisruptionRequest;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.GpuNodeSpec;
+import dev.gpunode.api.node.GpuNodeStatus;
+import dev.gpunode.api.node.PastTransition;
 import dev.gpunode.api.node.ResolvedTarget;
+import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.Phase;
 import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.operand.Operand;
-import java.util.Collection;
+import java.time.Instant;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** A node as a policy sees it. The GpuNode may not have been created yet. */
+/** A Node, its GpuNode if that exists yet, and the policies that select it. */
 public record ManagedNode(NodeView node, @Nullable GpuNode gpuNode, PolicyMatch selection) {
     public String name() {
         return node.name();
+    }
+
+    /** The policy that governs the node. It is empty if no policy selects the node, or if several policies tie. */
+    public Optional<GpuNodePolicy> policy() {
+        return selection.policy();
     }
 
     public GpuNodeSpec spec() {
         return gpuNode == null ? GpuNodeSpec.UNASSIGNED : gpuNode.getSpec();
     }
 
+    public GpuNodeStatus status() {
+        return gpuNode == null ? GpuNodeStatus.UNSEEN : gpuNode.getStatus();
+    }
+
     public Optional<AgentReport> report() {
-        return Optional.ofNullable(gpuNode).map(found -> found.getStatus().report());
+        return Optional.ofNullable(status().report());
     }
 
-    /** A request for any other revision than the assigned one counts only as a put-back, from an agent that has read the spec. */
+    /** Whether the agent has a report, and the report passes the test. */
+    public boolean reports(Predicate<AgentReport> test) {
+        return report().filter(test).isPresent();
+    }
+
+    /** The node's latest transitions, oldest first. */
+    public List<PastTransition> history() {
+        return report().map(AgentReport::history).orElse(List.of());
+    }
+
+    public Optional<Condition> condition(String type) {
+        return Condition.find(status().conditions(), type);
+    }
+
+    public boolean hasReason(String conditionType, Reason reason) {
+        return condition(conditionType)
+                .filter(found -> Reason.of(found.reason()) == reason)
+                .isPresent();
+    }
+
+    /** The reason and the message of a condition that is present and False. */
+    public Optional<StatusReason> failing(String conditionType) {
+        return condition(conditionType)
+                .filter(found -> !found.isTrue())
+                .map(found -> StatusReason.of(Reason.of(found.reason()), found.message()));
+    }
+
+    /** Whether gpunode has a GpuNode for this node, or has a cause to create one. */
+    public boolean isManaged() {
+        return gpuNode != null || needsAgent() || skew().isPresent();
+    }
+
+    /** An agent that has seen a GPU or changed the host stays until it has restored the host, even if the node loses its labels. */
+    public boolean needsAgent() {
+        // A selector with unknown fields may select too many nodes, so it brings the agent to no new node.
+        boolean selected =
+                skew().isPresent() ? gpuNode != null : !selection.winners().isEmpty();
+        return selected
+                || PolicyMatch.isLabelledAsGpuNode(node)
+                || isInTransition()
+                || reports(ManagedNode::hasGpusInCare);
+    }
+
+    private static boolean hasGpusInCare(AgentReport report) {
+        var applied = report.applied();
+        if (applied == null) {
+            return !report.gpus().isEmpty();
+        }
+        boolean restored = applied.assignment().restores() && report.revision() == null && report.converged();
+        return !restored;
+    }
+
+    public Phase phase() {
+        return Phase.of(node, spec(), status().report());
+    }
+
+    public boolean isInTransition() {
+        return spec().grant() != null || node.taintedBy().isPresent() || node.hasJournal();
+    }
+
+    /** Whether the node is unavailable. Such a node counts against the budget even if it has no grant. */
+    public boolean isDown() {
+        return !node.ready()
+                || reports(report -> report.halfChanged() || !report.serving())
+                || failing(Condition.DEVICES_ADVERTISED).isPresent();
+    }
+
+    public boolean isAgentReady() {
+        return condition(Condition.AGENT_READY).filter(Condition::isTrue).isPresent();
+    }
+
+    public boolean isAgentLost() {
+        return hasReason(Condition.AGENT_READY, Reason.AGENT_LOST);
+    }
+
+    /** The agent's request, if it is for the assigned revision. A request to reapply also counts after the agent has read the spec. */
     public Optional<DisruptionRequest> request() {
-        return report().flatMap(report -> Optional.ofNullable(report.request())
-                .filter(request -> request.revision().equals(spec().revision())
-                        || (hasApplied(request.revision()) && Objects.equals(report.revision(), spec().revision()))));
+        var assigned = spec().revision();
+        return report().map(AgentReport::request)
+                .filter(request -> request.revision().equals(assigned)
+                        || (hasApplied(request.revision())
+                                && reports(report -> Objects.equals(report.revision(), assigned))));
     }
 
-    /** Whether it asks to be drained so that it can have again what it last applied. */
+    /** Whether the node asks to be drained in order to reapply the revision that it applied last. */
     public boolean requestsReapply() {
         return request().filter(request -> hasApplied(request.revision())).isPresent();
     }
 
-    public Optional<Condition> condition(String type) {
-        return Optional.ofNullable(gpuNode)
-                .flatMap(found -> Condition.find(found.getStatus().conditions(), type));
+    /** Whether a deferral forbids a new grant at this time. */
+    public boolean isDeferred(Instant now) {
+        return Optional.ofNullable(spec().deferral())
+                .map(Deferral::notBefore)
+                .filter(now::isBefore)
+                .isPresent();
     }
 
     public boolean hasApplied(String revision) {
@@ -58,88 +152,68 @@ public record ManagedNode(NodeView node, @Nullable GpuNode gpuNode, PolicyMatch 
                 .isPresent();
     }
 
+    /** Whether the node reached the revision through a transition. A node that matched it without a step has not tested it. */
+    public boolean hasChangedTo(String revision) {
+        return hasApplied(revision)
+                && history().stream()
+                        .anyMatch(past ->
+                                past.revision().equals(revision) && past.outcome() == PastTransition.Outcome.SUCCEEDED);
+    }
+
+    /** Whether the node shows that the revision works: it has changed to the revision, and is available again. */
+    public boolean proves(String revision) {
+        return hasChangedTo(revision) && !isDown() && !isInTransition();
+    }
+
     public boolean hasFailed(String revision) {
-        return report().filter(report -> report.failed().contains(revision)).isPresent();
+        return reports(report -> report.failed().contains(revision));
     }
 
-    public boolean isAgentLost() {
-        return condition(Condition.AGENT_READY)
-                .filter(agent -> Reason.of(agent.reason()) == Reason.AGENT_LOST)
-                .isPresent();
-    }
-
-    /** Present if the node's own spec, or a policy that governs it or ties for it, has something that this release does not know. */
+    /** Present if the GpuNode, or a policy that governs the node or ties for it, has a field that this release does not know. */
     public Optional<StatusReason> skew() {
-        var own = gpuNode == null ? List.<String>of() : gpuNode.unknowns().inSpec();
-        return selection
-                .skew()
-                .or(() -> own.isEmpty()
-                        ? Optional.empty()
-                        : Optional.of(StatusReason.of(
-                                Reason.UNKNOWN_SPEC_FIELD,
-                                "GpuNode " + name() + " has " + Messages.some(own)
-                                        + ", which this release of gpunode does not know, so the node is left as it is."
-                                        + " Upgrade gpunode, or remove that with: kubectl edit gpunode " + name())));
+        var fields = gpuNode == null ? List.<String>of() : gpuNode.unknowns().inSpec();
+        if (fields.isEmpty() || selection.skew().isPresent()) {
+            return selection.skew();
+        }
+        return Optional.of(StatusReason.of(
+                Reason.UNKNOWN_SPEC_FIELD,
+                "GpuNode %s has %s, which this release of gpunode does not know, so the node is not changed. Upgrade gpunode, or remove the field with: kubectl edit gpunode %s"
+                        .formatted(name(), Messages.some(fields), name())));
     }
 
-    /** The operands of all its {@link #targets}. */
+    /** The targets that the agent names: the applied target, those of an open journal, and the one that it requests. */
+    public List<ResolvedTarget> targets() {
+        return Stream.concat(presentTargets(), nextTarget()).toList();
+    }
+
+    /** The operands of all {@link #targets}. */
     public List<Operand> operands() {
-        return operandsOf(targets());
+        return operandsOf(targets().stream());
     }
 
-    /** The operands that the applied target or an open journal names. */
+    /** The operands of the applied target and of an open journal. */
     public List<Operand> presentOperands() {
         return operandsOf(presentTargets());
     }
 
-    /** The operands that its request leads to. */
+    /** The operands of the requested target. */
     public List<Operand> nextOperands() {
         return operandsOf(nextTarget());
     }
 
-    /** The targets that the agent names: the applied one, those of an open journal, and the one that it asks for. */
-    public List<ResolvedTarget> targets() {
-        return Stream.concat(presentTargets().stream(), nextTarget().stream()).toList();
-    }
-
-    private List<ResolvedTarget> presentTargets() {
+    private Stream<ResolvedTarget> presentTargets() {
         var journal = node.journal().readable();
         return Stream.of(report().map(AgentReport::applied), journal.map(Journal::from), journal.map(Journal::to))
-                .flatMap(Optional::stream)
-                .toList();
+                .flatMap(Optional::stream);
     }
 
-    private List<ResolvedTarget> nextTarget() {
-        return request()
-                .flatMap(asked -> report())
-                .map(AgentReport::next)
-                .map(List::of)
-                .orElse(List.of());
+    private Stream<ResolvedTarget> nextTarget() {
+        return request().isPresent() ? report().map(AgentReport::next).stream() : Stream.empty();
     }
 
-    private static List<Operand> operandsOf(List<ResolvedTarget> targets) {
-        return targets.stream()
-                .map(Operand::allOf)
-                .flatMap(Collection::stream)
+    private static List<Operand> operandsOf(Stream<ResolvedTarget> targets) {
+        return targets.flatMap(target -> Operand.allOf(target).stream())
                 .distinct()
                 .toList();
-    }
-
-    /** Such a node counts against the budget, though nothing is being done to it. */
-    public boolean isDown() {
-        return !node.ready()
-                || report().filter(report -> report.halfChanged() || !report.serving())
-                        .isPresent()
-                || condition(Condition.DEVICES_ADVERTISED)
-                        .filter(advertised -> !advertised.isTrue())
-                        .isPresent();
-    }
-
-    public Phase phase() {
-        return Phase.of(node, spec(), report().orElse(null));
-    }
-
-    public boolean isInTransition() {
-        return spec().grant() != null || node.taintedBy().isPresent() || node.hasJournal();
     }
 }

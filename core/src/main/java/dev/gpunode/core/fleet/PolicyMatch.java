@@ -2,6 +2,7 @@ package dev.gpunode.core.fleet;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.Remedy;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.policy.GpuNodePolicy;
@@ -24,6 +25,9 @@ public record PolicyMatch(List<GpuNodePolicy> winners, List<String> outranked) {
             "feature.node.kubernetes.io/pci-0300_10de.present",
             "feature.node.kubernetes.io/pci-0302_10de.present");
 
+    public static final PolicyMatch NONE = new PolicyMatch(List.of(), List.of());
+
+    // SHIM: use NONE
     public PolicyMatch(List<GpuNodePolicy> winners) {
         this(winners, List.of());
     }
@@ -105,6 +109,7 @@ public record PolicyMatch(List<GpuNodePolicy> winners, List<String> outranked) {
                         Reason.POLICY_CONFLICT,
                         "Policies " + Messages.some(names) + " select node " + node
                                 + " with the same priority, so it is left"
-                                + " as it is. Raise the spec.priority of one, or narrow a nodeSelector."));
+                                + " as it is. Raise the spec.priority of one, or narrow a nodeSelector.",
+                        Remedy.edit("spec.priority")));
     }
 }

@@ -25,6 +25,7 @@ public record RevisionOutcome(
 
     public static final StoredFormat<RevisionOutcome> FORMAT = new StoredFormat<>(RevisionOutcome.class, List.of());
 
+    // SHIM: use the canonical constructor
     public RevisionOutcome(
             boolean succeeded,
             boolean completed,

@@ -3,6 +3,7 @@ package dev.gpunode.core.kubevirt;
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.Remedy;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.Workload;
@@ -93,7 +94,17 @@ public final class KubeVirtConditions {
     }
 
     public static Optional<StatusReason> failing(ManagedNode member, String type) {
-        return failing(member.condition(type).stream().toList(), type);
+        return member.failing(type)
+                .map(found -> found.reason() == Reason.NOT_PERMITTED
+                        ? new StatusReason(found.reason(), found.message(), permitRemedies(member))
+                        : found);
+    }
+
+    /** The change of the node's policy that would let gpunode permit the devices. */
+    public static List<Remedy> permitRemedies(ManagedNode managed) {
+        return managed.policy().filter(PermittedDeviceOwnership::isAskedFor).isPresent()
+                ? List.of()
+                : List.of(Remedy.set("spec.kubevirt.permitDevices", "true"));
     }
 
     private static Optional<StatusReason> failing(List<Condition> conditions, String type) {

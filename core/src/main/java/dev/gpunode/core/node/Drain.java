@@ -2,142 +2,158 @@ package dev.gpunode.core.node;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.Remedy;
 import dev.gpunode.api.StatusReason;
-import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.core.cluster.DeviceRequests;
 import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.rollout.DrainOutlook;
-import dev.gpunode.core.stored.Stored;
 import java.time.Instant;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
-import java.util.stream.Stream;
 
-/** The workloads that must leave a node before its grant is cleared, terminating ones included. */
-public record Drain(NodeState state) {
+/**
+ * The pods that must leave a node before its grant is cleared, and what prevents that.
+ *
+ * @param workloads the pods in the scope of the node's request, including those that are terminating
+ * @param refusals why the API server refused an eviction, by the uid of the pod
+ */
+public record Drain(ManagedNode managed, List<PodView> workloads, Map<String, String> refusals, Instant now) {
+    static final Remedy SHUT_DOWN_VMS = Remedy.set("spec.rollout.virtualMachines", "Shutdown");
+
+    // SHIM: use Drain.of(node, pods, refusals, now)
+    public Drain(NodeState state) {
+        this(
+                state.member(),
+                inScope(state.member(), state.pods().all()),
+                state.pods().refusals(),
+                state.now());
+    }
+
+    public static Drain of(ManagedNode managed, List<PodView> pods, Map<String, String> refusals, Instant now) {
+        return new Drain(managed, inScope(managed, pods), refusals, now);
+    }
+
+    /**
+     * Every pod that may use a GPU of the request is drained.
+     *
+     * @implNote Rule: drain-scope
+     */
+    private static List<PodView> inScope(ManagedNode managed, List<PodView> pods) {
+        return managed.request()
+                .map(request ->
+                        pods.stream().filter(pod -> pod.isInScopeOf(request)).toList())
+                .orElse(List.of());
+    }
+
     boolean isDone() {
-        return workloads().findAny().isEmpty();
+        return workloads.isEmpty();
     }
 
-    /** Whether a pod's claims have yet to be looked up. */
+    /** Whether the ResourceClaims of a pod have not been read yet. */
     public boolean isUncertain() {
-        return workloads().anyMatch(pod -> pod.requests().claims() == DeviceRequests.Claims.UNREAD);
+        return workloads.stream().anyMatch(pod -> pod.requests().claims() == DeviceRequests.Claims.UNREAD);
     }
 
-    /** The pods that a dry run has to pass. None while any is held, as evicting the others would be in vain. */
+    /** The pods for the dry run. There are none while any pod is blocked, because evicting the others would not help. */
     public List<PodView> evictable() {
         return outlook().canGo() ? running() : List.of();
     }
 
-    /** None until those that are terminating have gone, as one of them may never go. */
+    /** The pods to evict now. There are none while a pod is terminating, because that pod may never stop. */
     List<PodView> toEvict() {
-        return outlook().canGo() && workloads().noneMatch(PodView::terminating) ? nextRound() : List.of();
+        return outlook().canGo() && workloads.stream().noneMatch(PodView::terminating) ? nextRound() : List.of();
     }
 
     public DrainOutlook outlook() {
         if (isDone()) {
             return DrainOutlook.IDLE;
         }
-        var holds = workloads().flatMap(pod -> hold(pod).stream()).toList();
-        if (holds.stream().anyMatch(hold -> !hold.awaited()) || (holds.isEmpty() && limit().isPresent())) {
-            return new DrainOutlook(DrainOutlook.Kind.BLOCKED, finding());
+        var blockers =
+                workloads.stream().flatMap(pod -> blockerOf(pod).stream()).toList();
+        if (!blockers.isEmpty()) {
+            boolean mayFinish = blockers.stream().allMatch(EvictionBlocker::awaited);
+            return new DrainOutlook(mayFinish ? DrainOutlook.Kind.AWAITED : DrainOutlook.Kind.BLOCKED, reason());
         }
-        return holds.isEmpty() && (ownEvictions().isPresent() || workloads().noneMatch(this::isSlowToStop))
-                ? DrainOutlook.BUSY
-                : new DrainOutlook(DrainOutlook.Kind.AWAITED, finding());
+        if (limitReached().isPresent()) {
+            return new DrainOutlook(DrainOutlook.Kind.BLOCKED, reason());
+        }
+        boolean awaited = ownEvictions().isEmpty() && workloads.stream().anyMatch(this::isSlowToStop);
+        return awaited ? new DrainOutlook(DrainOutlook.Kind.AWAITED, reason()) : DrainOutlook.BUSY;
     }
 
-    /** When the outlook may change with no event. */
+    /** The next time at which the outlook may change without an event. */
     public Optional<Instant> changesAt() {
-        return workloads()
+        return workloads.stream()
                 .flatMap(EvictionBlocker::turningPoints)
-                .filter(state.now()::isBefore)
+                .filter(now::isBefore)
                 .min(Instant::compareTo);
     }
 
-    /** The log, if the node's present grant has evicted. */
+    /** The eviction log, if pods were evicted under the node's current grant. */
     Optional<EvictionLog> ownEvictions() {
-        var grant = state.member().spec().grant();
-        return log().readable()
+        var grant = managed.spec().grant();
+        return EvictionLog.of(managed)
+                .readable()
                 .filter(log -> grant != null && log.latest().grant().equals(grant.id()));
     }
 
-    /** The pods that would be evicted next, had the change not used up its evictions. */
+    /** The pods that would be evicted next if the change had not reached its limit of evictions. */
     public List<PodView> pastTheLimit() {
-        return limit().isPresent() ? nextRound() : List.of();
+        return limitReached().isPresent() ? nextRound() : List.of();
     }
 
-    /** Present once the change may evict no more. */
-    Optional<StatusReason> limit() {
-        var node = state.node().name();
+    /** Present if the change may evict no more pods. */
+    Optional<StatusReason> limitReached() {
         var pods = nextRound();
-        if (pods.isEmpty()) {
-            return Optional.empty();
-        }
-        var log = log();
-        if (log instanceof Stored.Unreadable<EvictionLog> bad) {
-            return Optional.of(StatusReason.of(
-                    Reason.DRAIN_BLOCKED,
-                    "The count of evictions on node " + node + " " + bad.problem() + ", so pod " + Messages.some(pods)
-                            + " stays. Remove it with: kubectl annotate node " + node + " " + WellKnownKeys.EVICTIONS
-                            + "-"));
-        }
-        var cause = pods.get(0).eviction().toleratesTaint()
-                ? "It tolerates the taint " + WellKnownKeys.TRANSITION_TAINT
-                        + ", and such pods have come back after their eviction."
-                        + " Remove that toleration, or move the pod."
-                : "Pods were evicted " + EvictionLog.MOST
-                        + " times for this change, and others took their place. Move the pod.";
-        return log.readable()
-                .filter(known -> !known.allows(pods))
-                .map(known -> StatusReason.of(
-                        Reason.DRAIN_BLOCKED,
-                        "Pod " + Messages.some(pods) + " is not evicted from node " + node + ". " + cause
-                                + " Or start the count again with: kubectl gpunode retry " + node));
+        return pods.isEmpty() ? Optional.empty() : EvictionLog.refusal(managed, pods);
     }
 
-    StatusReason finding() {
-        var node = state.node().name();
+    /** What the drain waits for. The reason is Transitioning if the pods only need time to stop. */
+    StatusReason reason() {
         var machines = running().stream()
-                .filter(pod -> pod.use() == PodView.Use.VIRTUAL_MACHINE
-                        && hold(pod).filter(EvictionBlocker::awaited).isPresent())
+                .filter(pod -> pod.use() == PodView.Use.VIRTUAL_MACHINE && isAwaited(pod))
                 .toList();
         if (!machines.isEmpty()) {
             return StatusReason.of(
                     Reason.WAITING_FOR_VIRTUAL_MACHINES,
-                    "Node " + node + " runs VMs that use the GPUs, or may use them, in pod " + Messages.some(machines)
-                            + ". Shut them down, or set spec.rollout.virtualMachines: Shutdown.");
+                    "Node %s runs VMs that may use its GPUs, in pod %s. Shut them down, or set spec.rollout.virtualMachines: Shutdown."
+                            .formatted(managed.name(), Messages.some(machines)),
+                    SHUT_DOWN_VMS);
         }
-        // A message names only the first few, so those that need an admin come first.
-        var held = workloads()
-                .sorted(Comparator.comparing(
-                        pod -> hold(pod).filter(EvictionBlocker::awaited).isPresent()))
-                .flatMap(pod -> hold(pod)
+        // The message names only a few pods, so those that need an admin come first.
+        var blocked = workloads.stream()
+                .sorted(Comparator.comparing(this::isAwaited))
+                .flatMap(pod -> blockerOf(pod)
                         .map(EvictionBlocker::why)
                         .or(() -> EvictionBlocker.finalizers(pod))
                         .map(why -> pod + " (" + why + ")")
                         .stream())
                 .toList();
-        if (!held.isEmpty()) {
-            return StatusReason.of(
-                    Reason.DRAIN_BLOCKED,
-                    "Pod " + Messages.some(held) + " cannot leave node " + node
-                            + ". Nothing is forced, and no other pod is evicted meanwhile: release or move it.");
+        if (!blocked.isEmpty()) {
+            var message =
+                    "Pod %s cannot leave node %s, so no other pod is evicted. gpunode never forces a pod to stop. Unblock the pod or move it."
+                            .formatted(Messages.some(blocked), managed.name());
+            var remedies = workloads.stream().flatMap(pod -> blockerOf(pod).map(EvictionBlocker::remedy).stream());
+            return new StatusReason(
+                    Reason.DRAIN_BLOCKED, message, remedies.distinct().toList());
         }
-        var stopping = workloads().filter(PodView::terminating).toList();
-        return limit().orElseGet(() -> StatusReason.of(
-                Reason.TRANSITIONING,
-                "Node " + node + " waits for pod " + Messages.some(stopping.isEmpty() ? running() : stopping)
-                        + " to stop."));
+        var stopping = workloads.stream().filter(PodView::terminating).toList();
+        return limitReached()
+                .orElseGet(() -> StatusReason.of(
+                        Reason.TRANSITIONING,
+                        "Node %s waits for pod %s to stop."
+                                .formatted(managed.name(), Messages.some(stopping.isEmpty() ? workloads : stopping))));
     }
 
-    /** Whether a pod that tolerates the taint is there, running or terminating. */
+    /** Whether a pod that tolerates the taint is still running or terminating. */
     boolean hasTolerantPod() {
-        return workloads().anyMatch(pod -> pod.eviction().toleratesTaint());
+        return workloads.stream().anyMatch(pod -> pod.eviction().toleratesTaint());
     }
 
-    /** Pods that tolerate the taint go first and alone: if they come back, the others have lost nothing. */
+    /** Pods that tolerate the taint are evicted first and alone. If they come back, the other pods have lost nothing. */
     private List<PodView> nextRound() {
         var tolerant = running().stream()
                 .filter(pod -> pod.eviction().toleratesTaint())
@@ -145,42 +161,24 @@ public record Drain(NodeState state) {
         return tolerant.isEmpty() ? running() : tolerant;
     }
 
-    private Optional<EvictionBlocker> hold(PodView pod) {
-        return state.member()
-                .selection()
-                .policy()
-                .map(policy -> EvictionBlocker.of(pod, policy.getSpec().rollout(), state.now()))
-                .orElseGet(() -> holdWithoutAPolicy(pod))
-                .or(() -> Optional.ofNullable(state.refusals())
-                        .map(refusals -> refusals.get(pod.uid()))
-                        .map(why -> new EvictionBlocker(false, why)));
+    private Optional<EvictionBlocker> blockerOf(PodView pod) {
+        return managed.policy()
+                .map(policy -> EvictionBlocker.of(pod, policy.getSpec().rollout(), now))
+                .orElseGet(
+                        () -> EvictionBlocker.withoutPolicy(pod, managed.spec().grant()))
+                .or(() -> Optional.ofNullable(refusals.get(pod.uid())).map(EvictionBlocker::stuck));
     }
 
-    private Optional<EvictionBlocker> holdWithoutAPolicy(PodView pod) {
-        var grant = state.member().spec().grant();
-        return pod.terminating()
-                        || (grant != null
-                                && grant.evictable() != null
-                                && grant.evictable().contains(pod.uid()))
-                ? Optional.empty()
-                : Optional.of(new EvictionBlocker(true, "left to finish, as no policy governs the node"));
+    private boolean isAwaited(PodView pod) {
+        return blockerOf(pod).filter(EvictionBlocker::awaited).isPresent();
     }
 
     private boolean isSlowToStop(PodView pod) {
         var due = pod.eviction().dueAt();
-        return due != null && state.now().isBefore(due.minus(EvictionBlocker.MARGIN));
-    }
-
-    private Stored<EvictionLog> log() {
-        return EvictionLog.of(state.member());
+        return due != null && now.isBefore(due.minus(EvictionBlocker.MARGIN));
     }
 
     private List<PodView> running() {
-        return workloads().filter(pod -> !pod.terminating()).toList();
-    }
-
-    private Stream<PodView> workloads() {
-        return state.member().request().stream()
-                .flatMap(request -> state.pods().stream().filter(pod -> pod.isInScopeOf(request)));
+        return workloads.stream().filter(pod -> !pod.terminating()).toList();
     }
 }

@@ -30,7 +30,7 @@ record DrainSteps(NodeState state, GpuNodeSpec spec, Grant grant) {
         var node = state.node();
         var ending = ending();
         if (ending.isPresent()) {
-            return state.listed()
+            return state.pods().origin() == NodePods.Origin.API_SERVER
                     ? Taints.remove(node)
                             .or(() -> Optional.of(new NodeAction.WriteSpec(spec.withDeferral(ending.get()))))
                     : Optional.of(new NodeAction.ListPods());
@@ -39,11 +39,13 @@ record DrainSteps(NodeState state, GpuNodeSpec spec, Grant grant) {
             return Optional.of(Taints.add(node, grant.id()));
         }
         var pods = drain.toEvict();
-        boolean evict = state.agentReady() && state.refusals() == null && !pods.isEmpty();
+        boolean evict = state.agentReady()
+                && state.pods().evictions() instanceof NodePods.Evictions.NotTried
+                && !pods.isEmpty();
         if (!evict && !drain.isDone() && !drain.isUncertain()) {
             return Optional.empty();
         }
-        if (!state.listed()) {
+        if (!(state.pods().origin() == NodePods.Origin.API_SERVER)) {
             return Optional.of(new NodeAction.ListPods());
         }
         var watched = drain.ownEvictions().filter(log -> log.latest().mayReturn() && !drain.hasTolerantPod());
@@ -70,7 +72,7 @@ record DrainSteps(NodeState state, GpuNodeSpec spec, Grant grant) {
         var times = new ArrayList<>(List.of(deadline()));
         drain().changesAt().ifPresent(times::add);
         watchEndsAt().ifPresent(times::add);
-        if (state.refusals() != null) {
+        if (state.pods().evictions() instanceof NodePods.Evictions.Tried) {
             times.add(state.now().plus(EVICTION_RETRY));
         }
         if (policy().filter(policy -> !policy.getSpec().rollout().windows().isEmpty())
@@ -90,8 +92,8 @@ record DrainSteps(NodeState state, GpuNodeSpec spec, Grant grant) {
         boolean evicted = drain.ownEvictions().isPresent();
         // With no policy, nothing would ask a node that is waited for to give up its slot.
         boolean blocked = outlook.kind() == DrainOutlook.Kind.BLOCKED || (policy().isEmpty() && !outlook.canGo());
-        if (blocked && (!evicted || drain.limit().isPresent())) {
-            return Optional.of(new Deferral(drain.finding(), state.now().plus(EVICTION_RETRY)));
+        if (blocked && (!evicted || drain.limitReached().isPresent())) {
+            return Optional.of(new Deferral(drain.reason(), state.now().plus(EVICTION_RETRY)));
         }
         if (spec.deferral() != null && !outlook.canGo()) {
             return Optional.of(spec.deferral());
@@ -129,7 +131,7 @@ record DrainSteps(NodeState state, GpuNodeSpec spec, Grant grant) {
     }
 
     private Deferral afterTimeout() {
-        var found = drain().finding();
+        var found = drain().reason();
         // Only the published condition still has the API server's reasons for refusing evictions.
         var message = state.member()
                 .condition(Condition.READY)

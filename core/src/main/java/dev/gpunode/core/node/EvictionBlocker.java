@@ -1,6 +1,8 @@
 package dev.gpunode.core.node;
 
 import dev.gpunode.api.Messages;
+import dev.gpunode.api.Remedy;
+import dev.gpunode.api.node.Grant;
 import dev.gpunode.api.policy.Protection;
 import dev.gpunode.api.policy.Rollout;
 import dev.gpunode.core.cluster.PodView;
@@ -10,54 +12,71 @@ import java.util.List;
 import java.util.Optional;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
- * Why a pod that has to leave is not evicted, or has not gone. The operator and the kubectl plugin both judge by this.
+ * Why a pod that must leave a node is not evicted, or has not stopped. The operator and the kubectl plugin share these rules.
  *
- * @param awaited it may finish by itself
- * @param why a phrase that follows the pod's name
+ * @param awaited whether the pod may finish by itself
+ * @param why a phrase that follows the name of the pod
+ * @param remedy the change of the policy that allows the eviction, if there is one
  */
-public record EvictionBlocker(boolean awaited, String why) {
-    /** How long after its grace period a pod counts as stuck, and how long before it as about to stop. */
+public record EvictionBlocker(
+        boolean awaited, String why, @Nullable Remedy remedy) {
+    /** A pod is about to stop this long before its grace period ends, and is stuck this long after it. */
     static final Duration MARGIN = Duration.ofMinutes(1);
 
-    /** What the pod itself and the policy show. Only the API server knows whether it would refuse an eviction. */
+    /** Looks only at the pod and the policy. Only the API server knows whether it would refuse the eviction. */
     public static Optional<EvictionBlocker> of(PodView pod, Rollout rollout, Instant now) {
         if (pod.terminating()) {
             return Optional.ofNullable(pod.eviction().dueAt())
                     .filter(due -> !now.isBefore(due.plus(MARGIN)))
-                    .map(due -> new EvictionBlocker(
-                            false, finalizers(pod).orElse("still terminating after its grace period")));
+                    .map(due -> stuck(finalizers(pod).orElse("still terminating after its grace period")));
         }
         if (pod.use() == PodView.Use.VIRTUAL_MACHINE) {
             return rollout.virtualMachines() == Rollout.MachineHandling.WAIT
-                    ? Optional.of(new EvictionBlocker(true, "left to stop, as spec.rollout.virtualMachines is Wait"))
+                    ? awaiting("spec.rollout.virtualMachines is Wait", Drain.SHUT_DOWN_VMS)
                     : Optional.empty();
         }
         if (pod.isUnevictable()) {
-            return Optional.of(new EvictionBlocker(false, "a static pod, or its DaemonSet tolerates every taint"));
+            return Optional.of(stuck("a static pod, or its DaemonSet tolerates every taint"));
         }
         if (rollout.pods() == Rollout.PodHandling.WAIT) {
-            return Optional.of(new EvictionBlocker(true, "left to finish, as spec.rollout.pods is Wait"));
+            return awaiting("spec.rollout.pods is Wait", Remedy.edit("spec.rollout.pods"));
         }
         var kinds = pod.eviction().protectionsAt(now).stream()
                 .filter(kind -> !rollout.alsoEvict().contains(kind))
                 .toList();
-        return kinds.isEmpty() ? Optional.empty() : Optional.of(new EvictionBlocker(true, describe(kinds)));
+        return kinds.isEmpty() ? Optional.empty() : awaiting(describe(kinds), Remedy.edit("spec.rollout.alsoEvict"));
     }
 
-    /** The times at which the pod is judged anew, though no event tells of it. */
+    /** On a node that has no policy, the grant lists the pods that may be evicted. */
+    static Optional<EvictionBlocker> withoutPolicy(PodView pod, @Nullable Grant grant) {
+        boolean listed =
+                grant != null && grant.evictable() != null && grant.evictable().contains(pod.uid());
+        return listed || pod.terminating() ? Optional.empty() : awaiting("no policy governs the node", null);
+    }
+
+    static EvictionBlocker stuck(String why) {
+        return new EvictionBlocker(false, why, null);
+    }
+
+    /** The times at which the answer for the pod may change without an event. */
     static Stream<Instant> turningPoints(PodView pod) {
-        var facts = pod.eviction();
         return Stream.concat(
-                Stream.ofNullable(facts.undisturbedUntil()),
-                Stream.ofNullable(facts.dueAt()).flatMap(due -> Stream.of(due.minus(MARGIN), due.plus(MARGIN))));
+                Stream.ofNullable(pod.eviction().undisturbedUntil()),
+                Stream.ofNullable(pod.eviction().dueAt())
+                        .flatMap(due -> Stream.of(due.minus(MARGIN), due.plus(MARGIN))));
     }
 
     static Optional<String> finalizers(PodView pod) {
         return pod.terminating() && !pod.finalizers().isEmpty()
                 ? Optional.of("held by finalizer " + Messages.some(pod.finalizers()))
                 : Optional.empty();
+    }
+
+    private static Optional<EvictionBlocker> awaiting(String cause, @Nullable Remedy remedy) {
+        return Optional.of(new EvictionBlocker(true, "left to finish, because " + cause, remedy));
     }
 
     private static String describe(List<Protection> kinds) {
@@ -71,7 +90,7 @@ public record EvictionBlocker(boolean awaited, String why) {
             case LOCAL_DATA -> "LocalData";
             case DO_NOT_DISRUPT -> "DoNotDisrupt";
         });
-        return "left to finish, as " + causes.collect(Collectors.joining(" and ")) + "; to evict it, add "
-                + names.collect(Collectors.joining(" and ")) + " to spec.rollout.alsoEvict";
+        var and = Collectors.joining(" and ");
+        return "%s; to evict it, add %s to spec.rollout.alsoEvict".formatted(causes.collect(and), names.collect(and));
     }
 }

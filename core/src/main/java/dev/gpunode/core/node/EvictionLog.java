@@ -1,6 +1,10 @@
 package dev.gpunode.core.node;
 
+import dev.gpunode.api.Messages;
+import dev.gpunode.api.Reason;
+import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.WellKnownKeys;
+import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.DisruptionRequest;
 import dev.gpunode.api.node.Grant;
 import dev.gpunode.api.node.PastTransition;
@@ -15,24 +19,23 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The evictions that one change has cost a node. It is stored on the Node before each of them, so that neither a restart nor
- * a new grant starts the count again.
+ * Counts the evictions that one change has caused on a node. The log is stored on the Node before each eviction, so neither a restart
+ * nor a new grant resets the count.
  *
- * @param retry the value of the retry annotation. A new one starts the count again
- * @param rounds how often pods that the taint keeps away were evicted
+ * @param retry the value of the node's retry annotation. A new value resets the count
+ * @param rounds how many times pods that do not tolerate the taint were evicted
  * @param tolerant how many pods that tolerate the taint were evicted
  */
 public record EvictionLog(String revision, String retry, int rounds, int tolerant, Latest latest) {
-    static final int MOST = 3;
-
+    private static final int MAX_EVICTIONS = 3;
     private static final StoredFormat<EvictionLog> FORMAT = new StoredFormat<>(EvictionLog.class, List.of());
 
     /**
-     * The last round.
+     * The last round of evictions.
      *
-     * @param pods their uids. Asking one of them again is no new eviction
-     * @param mayReturn they tolerate the taint
-     * @param goneAt when such pods were seen to have gone
+     * @param pods the uids of the pods. A second request for one of them does not count as a new eviction
+     * @param mayReturn whether the pods tolerate the taint
+     * @param goneAt when the operator saw that the tolerant pods were gone
      */
     public record Latest(
             String grant,
@@ -41,96 +44,104 @@ public record EvictionLog(String revision, String retry, int rounds, int toleran
             boolean mayReturn,
             @Nullable Instant goneAt) {}
 
-    /** Absent once the change that it counted for is over. */
-    static Stored<EvictionLog> of(ManagedNode member, @Nullable String revision) {
-        var stored = FORMAT.read(member.node().annotations().get(WellKnownKeys.EVICTIONS));
-        return stored.readable().filter(log -> !log.countsFor(member, revision)).isPresent()
-                ? new Stored.Absent<>()
-                : stored;
-    }
-
-    /** For the change that the node asks for, or else the one that it is assigned. */
-    static Stored<EvictionLog> of(ManagedNode member) {
+    /** The log of the revision that the node requests, or else of its assigned revision. The log of an earlier change is absent. */
+    public static Stored<EvictionLog> of(ManagedNode managed) {
         return of(
-                member,
-                member.request()
+                managed,
+                managed.request()
                         .map(DisruptionRequest::revision)
-                        .orElse(member.spec().revision()));
+                        .orElse(managed.spec().revision()));
     }
 
-    /** The log as it must be stored before these pods are evicted. Either all of them tolerate the taint, or none does. */
-    static EvictionLog before(List<PodView> pods, ManagedNode member, Grant grant, Instant now) {
+    private static Stored<EvictionLog> of(ManagedNode managed, @Nullable String revision) {
+        var stored = FORMAT.read(managed.node().annotations().get(WellKnownKeys.EVICTIONS));
+        boolean outdated = stored.readable()
+                .filter(log -> !log.countsFor(managed, revision))
+                .isPresent();
+        return outdated ? new Stored.Absent<>() : stored;
+    }
+
+    /** The log to store before these pods are evicted. Either all of them tolerate the taint, or none does. */
+    static EvictionLog before(List<PodView> pods, ManagedNode managed, Grant grant, Instant now) {
         var revision = grant.scope().revision();
-        var latest = new Latest(grant.id(), now, pods.stream().map(PodView::uid).toList(), mayReturn(pods), null);
-        var log = of(member, revision)
-                .readable()
-                .orElseGet(() ->
-                        new EvictionLog(revision, retryOf(member), 0, 0, new Latest("", now, List.of(), false, null)));
-        int fresh = log.countFresh(pods);
-        if (fresh == 0 && log.latest.grant.equals(grant.id())) {
+        var empty = new EvictionLog(revision, retryOf(managed), 0, 0, new Latest("", now, List.of(), false, null));
+        var log = of(managed, revision).readable().orElse(empty);
+        int added = log.countNew(pods);
+        if (added == 0 && log.latest.grant.equals(grant.id())) {
             return log;
         }
-        return new EvictionLog(
-                revision,
-                log.retry,
-                log.rounds + (latest.mayReturn ? 0 : Math.min(1, fresh)),
-                log.tolerant + (latest.mayReturn ? fresh : 0),
-                latest);
+        var latest = new Latest(grant.id(), now, pods.stream().map(PodView::uid).toList(), mayReturn(pods), null);
+        return latest.mayReturn
+                ? new EvictionLog(revision, log.retry, log.rounds, log.tolerant + added, latest)
+                : new EvictionLog(revision, log.retry, log.rounds + Math.min(1, added), log.tolerant, latest);
     }
 
-    /** Removes a log that has served its purpose. */
-    static Optional<NodeAction> tidy(ManagedNode member) {
-        boolean spent = member.node().annotations().containsKey(WellKnownKeys.EVICTIONS)
-                && !member.isInTransition()
-                && (!of(member).exists()
-                        || member.report().filter(report -> report.converged()).isPresent());
-        return spent
-                ? Optional.of(new NodeAction.PatchNode(
-                        NodeChange.NONE.annotate(WellKnownKeys.EVICTIONS, null), "forget its evictions"))
-                : Optional.empty();
+    /** Present if the node's log does not allow the eviction of these pods. */
+    static Optional<StatusReason> refusal(ManagedNode managed, List<PodView> pods) {
+        var stored = of(managed);
+        var node = managed.name();
+        String cause;
+        if (stored instanceof Stored.Unreadable<EvictionLog> unreadable) {
+            cause = "The count of evictions %s. Remove it with: kubectl annotate node %s %s-"
+                    .formatted(unreadable.problem(), node, WellKnownKeys.EVICTIONS);
+        } else if (stored.readable().map(log -> log.allows(pods)).orElse(true)) {
+            return Optional.empty();
+        } else {
+            var returned = mayReturn(pods)
+                    ? "It tolerates the taint " + WellKnownKeys.TRANSITION_TAINT
+                            + ", and such pods came back after they were evicted. Remove the toleration, move the pod"
+                    : "Pods were evicted " + MAX_EVICTIONS
+                            + " times for this change, and new pods replaced them. Move the pod";
+            cause = returned + ", or reset the count with: kubectl gpunode retry " + node;
+        }
+        var message = "Pod %s is not evicted from node %s. %s".formatted(Messages.some(pods), node, cause);
+        return Optional.of(StatusReason.of(Reason.DRAIN_BLOCKED, message));
     }
 
-    /** The first round may be of any size. */
-    boolean allows(List<PodView> pods) {
-        int fresh = countFresh(pods);
-        return fresh == 0 || (mayReturn(pods) ? tolerant == 0 || tolerant + fresh <= MOST : rounds < MOST);
+    /** Removes the log after its change has ended. */
+    static Optional<NodeAction> removeIfObsolete(ManagedNode managed) {
+        boolean obsolete = managed.node().annotations().containsKey(WellKnownKeys.EVICTIONS)
+                && !managed.isInTransition()
+                && (!of(managed).exists() || managed.reports(AgentReport::converged));
+        var change = NodeChange.NONE.annotate(WellKnownKeys.EVICTIONS, null);
+        return obsolete ? Optional.of(new NodeAction.PatchNode(change, "remove the eviction log")) : Optional.empty();
     }
 
     EvictionLog seenGone(Instant now) {
-        return new EvictionLog(
-                revision,
-                retry,
-                rounds,
-                tolerant,
-                new Latest(latest.grant, latest.at, latest.pods, latest.mayReturn, now));
+        var gone = new Latest(latest.grant, latest.at, latest.pods, latest.mayReturn, now);
+        return new EvictionLog(revision, retry, rounds, tolerant, gone);
     }
 
     NodeChange write() {
         return NodeChange.NONE.annotate(WellKnownKeys.EVICTIONS, FORMAT.write(this));
     }
 
-    /** A transition that got as far as the host has put the evictions to use. */
-    private boolean countsFor(ManagedNode member, @Nullable String wanted) {
+    /** The first round may evict any number of pods. */
+    private boolean allows(List<PodView> pods) {
+        int added = countNew(pods);
+        return added == 0
+                || (mayReturn(pods) ? tolerant == 0 || tolerant + added <= MAX_EVICTIONS : rounds < MAX_EVICTIONS);
+    }
+
+    /** The count ends with a transition that reached the host, because its evictions were not wasted. */
+    private boolean countsFor(ManagedNode managed, @Nullable String wanted) {
         return revision.equals(wanted)
-                && retry.equals(retryOf(member))
-                && member.report().stream()
-                        .flatMap(report -> report.history().stream())
+                && retry.equals(retryOf(managed))
+                && managed.history().stream()
                         .noneMatch(past -> latest.grant.equals(past.grant())
                                 && past.outcome() != PastTransition.Outcome.ABANDONED);
     }
 
-    private int countFresh(List<PodView> pods) {
-        return pods.stream()
-                .filter(pod -> !latest.pods.contains(pod.uid()))
-                .toList()
-                .size();
+    private int countNew(List<PodView> pods) {
+        return (int)
+                pods.stream().filter(pod -> !latest.pods.contains(pod.uid())).count();
     }
 
     private static boolean mayReturn(List<PodView> pods) {
         return pods.stream().anyMatch(pod -> pod.eviction().toleratesTaint());
     }
 
-    private static String retryOf(ManagedNode member) {
-        return member.node().annotations().getOrDefault(WellKnownKeys.RETRY, "");
+    private static String retryOf(ManagedNode managed) {
+        return managed.node().annotations().getOrDefault(WellKnownKeys.RETRY, "");
     }
 }

@@ -90,7 +90,7 @@ record GpuNodeStatusBuilder(NodeState state, GpuNode gpuNode) {
         var spec = gpuNode.getSpec();
         var drain = new Drain(state);
         if (spec.grant() != null && !spec.grant().cleared() && !drain.isDone()) {
-            return drain.finding();
+            return drain.reason();
         }
         if (spec.deferral() != null && (!spec.deferral().followsLoss() || report.request() != null)) {
             return spec.deferral().cause();

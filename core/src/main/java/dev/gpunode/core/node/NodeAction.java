@@ -8,29 +8,83 @@ import java.time.Instant;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** The one thing to do next for a node. Every write is conditional on the object that was read. */
+/** The next thing that the operator does for a node. Every write is conditional on the version of the object that was read. */
 public sealed interface NodeAction {
-    /** Creates the GpuNode if there is none, and makes the Node its owner. */
-    record WriteSpec(GpuNodeSpec spec) implements NodeAction {}
+    <R> R accept(Handler<R> handler);
 
-    record WriteStatus(GpuNodeStatus status) implements NodeAction {}
+    /** Carries out actions. A new kind of action does not compile until every handler has a method for it. */
+    interface Handler<R> {
+        R writeSpec(WriteSpec action);
 
-    record DeleteGpuNode() implements NodeAction {}
+        R writeStatus(WriteStatus action);
 
-    record PatchNode(NodeChange change, String purpose) implements NodeAction {}
+        R deleteGpuNode();
 
-    /** Decide again, with an uncached list of the node's pods. */
-    record ListPods() implements NodeAction {}
+        R patchNode(PatchNode action);
+
+        R listPods();
+
+        R evict(Evict action);
+
+        R requeueAfter(RequeueAfter action);
+    }
+
+    /** Writes the spec of the GpuNode. It creates the GpuNode if there is none, and makes the Node its owner. */
+    record WriteSpec(GpuNodeSpec spec) implements NodeAction {
+        @Override
+        public <R> R accept(Handler<R> handler) {
+            return handler.writeSpec(this);
+        }
+    }
+
+    record WriteStatus(GpuNodeStatus status) implements NodeAction {
+        @Override
+        public <R> R accept(Handler<R> handler) {
+            return handler.writeStatus(this);
+        }
+    }
+
+    record DeleteGpuNode() implements NodeAction {
+        @Override
+        public <R> R accept(Handler<R> handler) {
+            return handler.deleteGpuNode();
+        }
+    }
+
+    record PatchNode(NodeChange change, String purpose) implements NodeAction {
+        @Override
+        public <R> R accept(Handler<R> handler) {
+            return handler.patchNode(this);
+        }
+    }
+
+    /** Lists the node's pods from the API server, because the next decision must not rely on the cache. */
+    record ListPods() implements NodeAction {
+        @Override
+        public <R> R accept(Handler<R> handler) {
+            return handler.listPods();
+        }
+    }
 
     /**
-     * A dry run, and only if it refuses nothing, the patch and then the evictions.
+     * Makes a dry run of the evictions. Only if none is refused, it stores the log and then evicts the pods.
      *
-     * @param rehearsed every pod that has to leave
-     * @param log stores the count of evictions; null if that is up to date
-     * @param pods those that leave now
+     * @param rehearsed the pods of the dry run, which are all that must leave the node
+     * @param log the patch that stores the count of evictions, or null if the count is up to date
+     * @param pods the pods to evict now
      */
-    record Evict(List<PodView> rehearsed, @Nullable NodeChange log, List<PodView> pods) implements NodeAction {}
+    record Evict(List<PodView> rehearsed, @Nullable NodeChange log, List<PodView> pods) implements NodeAction {
+        @Override
+        public <R> R accept(Handler<R> handler) {
+            return handler.evict(this);
+        }
+    }
 
-    /** Nothing until the next event, or the given time. */
-    record RequeueAfter(@Nullable Instant until) implements NodeAction {}
+    /** Ends the reconcile. The next one starts with the next event, or at the given time if there is one. */
+    record RequeueAfter(@Nullable Instant until) implements NodeAction {
+        @Override
+        public <R> R accept(Handler<R> handler) {
+            return handler.requeueAfter(this);
+        }
+    }
 }

@@ -12,25 +12,22 @@ import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
- * All that one decision about a node rests on.
+ * The input of one decision about a node.
  *
- * @param listed the pods come from an uncached list, made after the node was tainted
- * @param refusals why the API server refused each eviction; null until this pass has tried them
- * @param assignedAt when this leader gave the node a new revision, if that was lately
- * @param lastGood the last good revision of its policy, while the current one may not start
- * @param notStarting why an operand that the agent waits for does not start, where the kubelet or the API server has said so
+ * @param assignedAt when this leader assigned a new revision to the node, if it did so recently
+ * @param lastGood the last good revision of the node's policy
+ * @param notStarting why an operand that the agent waits for does not start, if the kubelet or the API server gave a cause
  */
 public record NodeState(
         Instant now,
         ManagedNode member,
         boolean agentReady,
-        List<PodView> pods,
-        boolean listed,
-        @Nullable Map<String, String> refusals,
+        NodePods pods,
         @Nullable KubeVirt kubeVirt,
         @Nullable Instant assignedAt,
         @Nullable Assignment lastGood,
         @Nullable StatusReason notStarting) {
+    // SHIM: use the canonical constructor with NodePods.cached(pods)
     public NodeState(
             Instant now,
             ManagedNode member,
@@ -41,9 +38,21 @@ public record NodeState(
             @Nullable KubeVirt kubeVirt,
             @Nullable Instant assignedAt,
             @Nullable Assignment lastGood) {
-        this(now, member, agentReady, pods, listed, refusals, kubeVirt, assignedAt, lastGood, null);
+        this(
+                now,
+                member,
+                agentReady,
+                new NodePods(
+                        pods,
+                        listed ? NodePods.Origin.API_SERVER : NodePods.Origin.CACHE,
+                        refusals == null ? new NodePods.Evictions.NotTried() : new NodePods.Evictions.Tried(refusals)),
+                kubeVirt,
+                assignedAt,
+                lastGood,
+                null);
     }
 
+    // SHIM: use Drain.of(node, pods, refusals, now), or TestNode.state(node, now, pods) in tests
     public NodeState(
             Instant now,
             ManagedNode member,
@@ -54,34 +63,43 @@ public record NodeState(
         this(now, member, agentReady, pods, listed, refusals, null, null, null);
     }
 
+    // SHIM: pass it to the canonical constructor
+    public NodeState withNotStarting(StatusReason why) {
+        return new NodeState(now, member, agentReady, pods, kubeVirt, assignedAt, lastGood, why);
+    }
+
     public NodeView node() {
         return member.node();
     }
 
+    /** The state after a write or a new read of the node. The pods must then be listed again. */
     public NodeState with(ManagedNode changed) {
-        return new NodeState(
-                now, changed, agentReady, pods, false, refusals, kubeVirt, assignedAt, lastGood, notStarting);
+        return with(changed, new NodePods(pods.all(), NodePods.Origin.CACHE, pods.evictions()));
     }
 
+    /** The state after {@link NodeAction.ListPods}. */
     public NodeState withListed(List<PodView> live) {
-        return new NodeState(
-                now, member, agentReady, live, true, refusals, kubeVirt, assignedAt, lastGood, notStarting);
+        return with(member, new NodePods(live, NodePods.Origin.API_SERVER, pods.evictions()));
     }
 
-    public NodeState withRefusals(Map<String, String> refused) {
-        return new NodeState(
-                now, member, agentReady, pods, listed, refused, kubeVirt, assignedAt, lastGood, notStarting);
+    /** The state after {@link NodeAction.Evict}. */
+    public NodeState withRefusals(Map<String, String> refusals) {
+        return with(member, new NodePods(pods.all(), pods.origin(), new NodePods.Evictions.Tried(refusals)));
     }
 
     public NodeState justAssigned() {
-        return new NodeState(now, member, agentReady, pods, listed, refusals, kubeVirt, now, lastGood, notStarting);
+        return new NodeState(now, member, agentReady, pods, kubeVirt, now, lastGood, notStarting);
     }
 
     public NodeState withLastGood(@Nullable Assignment good) {
-        return new NodeState(now, member, agentReady, pods, listed, refusals, kubeVirt, assignedAt, good, notStarting);
+        return new NodeState(now, member, agentReady, pods, kubeVirt, assignedAt, good, notStarting);
     }
 
-    public NodeState withNotStarting(StatusReason why) {
-        return new NodeState(now, member, agentReady, pods, listed, refusals, kubeVirt, assignedAt, lastGood, why);
+    Drain drain() {
+        return Drain.of(member, pods.all(), pods.refusals(), now);
+    }
+
+    private NodeState with(ManagedNode newMember, NodePods newPods) {
+        return new NodeState(now, newMember, agentReady, newPods, kubeVirt, assignedAt, lastGood, notStarting);
     }
 }

@@ -10,7 +10,6 @@ import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.cluster.NodeView;
-import dev.gpunode.core.fleet.PolicyMatch;
 import dev.gpunode.core.rollout.RevisionPinning;
 import dev.gpunode.core.rollout.RolloutGate;
 import java.time.Duration;
@@ -55,7 +54,7 @@ public record NodeStateMachine(NodeState state) {
         }
         return (node().hasJournal() ? guardJournal() : serveGrant(spec))
                 .or(() -> liftStartupTaint(spec, status))
-                .or(() -> EvictionLog.tidy(state.member()))
+                .or(() -> EvictionLog.removeIfObsolete(state.member()))
                 .or(() -> policy.filter(governing -> !governing.leaving())
                         .flatMap(governing ->
                                 new StateLabels(node(), governing.getSpec().target()).follow(status)))
@@ -64,22 +63,9 @@ public record NodeStateMachine(NodeState state) {
                         statusChanged(status, gpuNode.getStatus()) ? new NodeAction.WriteStatus(status) : rest(spec));
     }
 
-    /** Once an agent has seen a GPU or changed a host it stays, whatever happens to discovery labels, until it has restored the host. */
+    // SHIM: use ManagedNode.needsAgent
     public boolean wantsAgent() {
-        var member = state.member();
-        // A selector that is only partly known may select too much, so it brings no agent to a further node.
-        return (member.skew().isPresent()
-                        ? member.gpuNode() != null
-                        : !member.selection().winners().isEmpty())
-                || PolicyMatch.isLabelledAsGpuNode(node())
-                || member.isInTransition()
-                || member.report()
-                        .filter(report -> report.applied() == null
-                                ? !report.gpus().isEmpty()
-                                : !(report.applied().assignment().restores()
-                                        && report.revision() == null
-                                        && report.converged()))
-                        .isPresent();
+        return state.member().needsAgent();
     }
 
     private NodeAction leave() {

@@ -1,8 +1,10 @@
 package dev.gpunode.core.rollout;
 
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.Remedy;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.WellKnownKeys;
+import dev.gpunode.api.node.DisruptionRequest;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.Rollout;
 import dev.gpunode.api.policy.RolloutMemory;
@@ -12,120 +14,138 @@ import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
-import java.util.stream.Stream;
 
-/** What an admin, or a failure, has put in the way of every disruptive change, whatever the budget says. */
+/** The rules that stop every disruptive change whatever the budget is: a halt, a hold, a suspension, approval and windows. */
 public record RolloutGate(GpuNodePolicy policy, long failedNodes) {
-
-    /** For one node's decisions, which know of the others only through the policy's status. */
+    /** The gate for a decision about one node, which knows the other nodes only from the policy's status. */
     public static RolloutGate asPublished(GpuNodePolicy policy) {
-        boolean current = policy.revision().equals(policy.getStatus().revision());
+        var status = policy.getStatus();
+        int counted = policy.revision().equals(status.revision()) ? status.failedNodes() : 0;
         return new RolloutGate(
-                policy,
-                Math.max(
-                        current ? policy.getStatus().failedNodes() : 0,
-                        RolloutMemory.failuresOf(policy).size()));
+                policy, Math.max(counted, RolloutMemory.failuresOf(policy).size()));
     }
 
-    public boolean isHalted() {
-        return failedNodes >= rollout().maxFailures();
-    }
-
-    /** True while the revision is halted, suspended or unapproved. */
+    /** Whether the revision is halted, suspended or unapproved. */
     public boolean isClosed() {
         return isHalted() || rollout().suspend() || isUnapproved();
     }
 
+    /**
+     * A revision that has failed on maxFailures nodes reaches no further node.
+     *
+     * @implNote Rule: halt
+     */
+    public boolean isHalted() {
+        return failedNodes >= rollout().maxFailures();
+    }
+
+    /**
+     * With manual approval, only the approved revision gets grants.
+     *
+     * @implNote Rule: approval
+     */
     private boolean isUnapproved() {
         return rollout().approval() == Rollout.Approval.MANUAL
                 && !policy.revision().equals(rollout().approvedRevision());
     }
 
-    /** Why the node may not be disrupted. It also takes back a grant that has not led to a pause yet. */
-    public Optional<StatusReason> closedTo(NodeView node) {
-        return closures(node).stream().findFirst();
-    }
-
-    /** The same for a node that asks for a grant. A retry or a put-back takes the revision to no further node. */
-    public Optional<StatusReason> closedTo(ManagedNode member) {
-        return closures(member.node()).stream()
-                .filter(found -> concerns(member, found))
-                .findFirst();
-    }
-
-    public List<StatusReason> obstacles(ManagedNode member, Instant now) {
-        return obstacles(member.node(), now).stream()
-                .filter(found -> concerns(member, found))
-                .toList();
-    }
-
-    private boolean concerns(ManagedNode member, StatusReason obstacle) {
-        return member.request()
-                .map(request -> switch (obstacle.reason()) {
-                    case ROLLOUT_HALTED -> !member.hasFailed(request.revision()) && !member.requestsReapply();
-                    case AWAITING_APPROVAL ->
-                        request.revision().equals(policy.revision())
-                                || (!member.requestsReapply() && RevisionPinning.hasFailed(member, policy));
-                    default -> true;
-                })
-                .orElse(true);
-    }
-
-    /** All that keeps the node from starting now, for an admin who would otherwise meet them one by one. */
-    public List<StatusReason> obstacles(NodeView node, Instant now) {
-        return Stream.concat(closures(node).stream(), outsideWindows(node, now).stream())
-                .toList();
-    }
-
-    private List<StatusReason> closures(NodeView node) {
-        var found = new ArrayList<StatusReason>();
-        var waits = "Node " + node.name() + " waits: ";
-        var revision = policy.revision();
-        if (isHalted()) {
-            found.add(StatusReason.of(
-                    Reason.ROLLOUT_HALTED,
-                    waits + "revision " + revision
-                            + " has failed on as many nodes as spec.rollout.maxFailures allows. Correct the policy,"
-                            + " raise that limit, or try again with: kubectl gpunode retry policy/" + policy.name()));
-        }
-        if (node.isHeld()) {
-            found.add(StatusReason.of(
-                    Reason.SUSPENDED,
-                    waits + "it is on hold. Release it with: kubectl annotate node " + node.name() + " "
-                            + WellKnownKeys.HOLD + "-"));
-        }
-        if (rollout().suspend()) {
-            found.add(StatusReason.of(
-                    Reason.SUSPENDED, waits + "the rollout is suspended. Set spec.rollout.suspend: false."));
-        }
-        if (isUnapproved()) {
-            found.add(StatusReason.of(
-                    Reason.AWAITING_APPROVAL,
-                    waits + "revision " + revision + " is not approved. Approve it with: kubectl patch gpunodepolicy "
-                            + policy.name() + " --type merge -p '{\"spec\":{\"rollout\":{\"approvedRevision\":\""
-                            + revision + "\"}}}'"));
-        }
-        return found;
-    }
-
-    /** Windows govern only the start, so a drain that has begun goes on after one closes. */
-    Optional<StatusReason> outsideWindows(NodeView node, Instant now) {
-        if (rollout().windows().isEmpty() || rollout().windows().stream().anyMatch(window -> window.isOpen(now))) {
-            return Optional.empty();
-        }
-        var next = nextOpening(now)
-                .map(time -> "The next opens at " + time)
-                .orElse("None will, as this operator does not know their time zones");
-        return Optional.of(StatusReason.of(
-                Reason.OUTSIDE_WINDOW,
-                "Node " + node.name() + " waits for a window of spec.rollout.windows. " + next
-                        + "; edit them to go sooner."));
+    /**
+     * If the policy has windows, a transition starts only while one is open. A drain that has begun continues after the window closes.
+     *
+     * @implNote Rule: windows
+     */
+    private boolean isWindowOpen(Instant now) {
+        return rollout().windows().isEmpty() || rollout().windows().stream().anyMatch(window -> window.isOpen(now));
     }
 
     public Optional<Instant> nextOpening(Instant now) {
         return rollout().windows().stream()
                 .flatMap(window -> window.nextOpening(now).stream())
                 .min(Instant::compareTo);
+    }
+
+    /** Why the policy's revision may not disrupt the node. Windows are not considered. */
+    public Optional<StatusReason> closedTo(NodeView node) {
+        return closures(node).stream().findFirst();
+    }
+
+    /** Why the node's request may not disrupt it. This also revokes a grant until the agent opens its journal. */
+    public Optional<StatusReason> closedTo(ManagedNode managed) {
+        return closures(managed.node()).stream()
+                .filter(found -> appliesTo(managed, found))
+                .findFirst();
+    }
+
+    /** Everything that keeps the policy's revision from starting on the node now, so that an admin sees it all at once. */
+    public List<StatusReason> obstacles(NodeView node, Instant now) {
+        var found = closures(node);
+        if (!isWindowOpen(now)) {
+            var next = nextOpening(now)
+                    .map(time -> "The next opens at " + time)
+                    .orElse("None will open, because the operator does not know their time zones");
+            found.add(waits(
+                            node,
+                            Reason.OUTSIDE_WINDOW,
+                            "no window of spec.rollout.windows is open. " + next
+                                    + ". Edit the windows to start sooner.")
+                    .with(Remedy.edit("spec.rollout.windows")));
+        }
+        return found;
+    }
+
+    /** Everything that keeps the node's request from starting now. */
+    public List<StatusReason> obstacles(ManagedNode managed, Instant now) {
+        return obstacles(managed.node(), now).stream()
+                .filter(found -> appliesTo(managed, found))
+                .toList();
+    }
+
+    /** A retry or a reapply takes the revision to no further node, so a halt or a missing approval may not apply to it. */
+    private boolean appliesTo(ManagedNode managed, StatusReason obstacle) {
+        var requested = managed.request().map(DisruptionRequest::revision).orElse(null);
+        return requested == null
+                || switch (obstacle.reason()) {
+                    case ROLLOUT_HALTED -> !managed.hasFailed(requested) && !managed.requestsReapply();
+                    case AWAITING_APPROVAL ->
+                        requested.equals(policy.revision())
+                                || (!managed.requestsReapply() && RevisionPinning.hasFailed(managed, policy));
+                    default -> true;
+                };
+    }
+
+    private List<StatusReason> closures(NodeView node) {
+        var found = new ArrayList<StatusReason>();
+        if (isHalted()) {
+            var cause =
+                    "revision %s has failed on as many nodes as spec.rollout.maxFailures allows. Correct the policy, increase that limit, or try again with: kubectl gpunode retry policy/%s"
+                            .formatted(policy.revision(), policy.name());
+            found.add(waits(node, Reason.ROLLOUT_HALTED, cause).with(Remedy.edit("spec.rollout.maxFailures")));
+        }
+        if (node.isHeld()) {
+            found.add(onHold(node));
+        }
+        if (rollout().suspend()) {
+            found.add(waits(node, Reason.SUSPENDED, "the rollout is suspended. Set spec.rollout.suspend: false.")
+                    .with(Remedy.set("spec.rollout.suspend", "false")));
+        }
+        if (isUnapproved()) {
+            var patch = "{\"spec\":{\"rollout\":{\"approvedRevision\":\"" + policy.revision() + "\"}}}";
+            var cause =
+                    "revision %s is not approved. Approve it with: kubectl patch gpunodepolicy %s --type merge -p '%s'"
+                            .formatted(policy.revision(), policy.name(), patch);
+            found.add(waits(node, Reason.AWAITING_APPROVAL, cause));
+        }
+        return found;
+    }
+
+    /** The reason of a node that has the hold annotation. A hold also applies to a node that has no policy. */
+    public static StatusReason onHold(NodeView node) {
+        var command = "kubectl annotate node " + node.name() + " " + WellKnownKeys.HOLD + "-";
+        return waits(node, Reason.SUSPENDED, "it is on hold. Remove the hold with: " + command);
+    }
+
+    private static StatusReason waits(NodeView node, Reason reason, String cause) {
+        return StatusReason.of(reason, "Node " + node.name() + " waits because " + cause);
     }
 
     private Rollout rollout() {

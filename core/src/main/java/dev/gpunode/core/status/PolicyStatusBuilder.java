@@ -36,6 +36,7 @@ public record PolicyStatusBuilder(GpuNodePolicy policy, FleetSummary roll) {
             .thenComparing(ROUTINE::indexOf)
             .thenComparing(Reason::toString);
 
+    // SHIM: pass FleetSummary.of(members)
     public PolicyStatusBuilder(GpuNodePolicy policy, List<ManagedNode> members) {
         this(policy, FleetSummary.of(members));
     }
