@@ -7,7 +7,7 @@
     <version>0.1.0</version>
   </parent>
   <artifactId>gpunode-runtime</artifactId>
-  <description>What every gpunode program shares: command-line habits, logging, health endpoints, the API client, policy files</description>
+  <description>What every gpunode program shares: exit statuses, logging, health endpoints, the API client, policy files</description>
 
   <dependencies>
     <dependency>
@@ -36,6 +36,18 @@
       <groupId>ch.qos.logback</groupId>
       <artifactId>logback-classic</artifactId>
       <version>1.6.8</version>
+    </dependency>
+    <dependency>
+      <groupId>net.logstash.logback</groupId>
+      <artifactId>logstash-logback-encoder</artifactId>
+      <!-- Version 9 needs Jackson 3, and fabric8 uses Jackson 2. -->
+      <version>8.1</version>
+      <exclusions>
+        <exclusion>
+          <groupId>com.fasterxml.jackson.core</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
     </dependency>
   </dependencies>
 </project>

@@ -12,6 +12,7 @@ import dev.gpunode.operator.operands.ImageRegistryOverride;
 import dev.gpunode.runtime.ApiClients;
 import dev.gpunode.runtime.HealthServer;
 import dev.gpunode.runtime.Program;
+import dev.gpunode.runtime.TlsDefaults;
 import dev.gpunode.runtime.logs.LogSettings;
 import io.fabric8.kubernetes.api.model.ListOptionsBuilder;
 import io.fabric8.kubernetes.api.model.ResourceRequirements;
@@ -104,6 +105,7 @@ final class RunCommand implements Callable<Integer> {
                 new AgentSettings(namespace, image, pullPolicy.name(), pullSecrets, parsedResources(), hostPath, logs);
         var identity =
                 System.getenv().getOrDefault("POD_NAME", UUID.randomUUID().toString());
+        TlsDefaults.install();
         try (var client = ApiClients.createLean("gpunode-operator", json -> new LeanLists(json, namespace));
                 var whole = ApiClients.create("gpunode-operator")) {
             var controllers = Controllers.assemble(

@@ -10,86 +10,60 @@ import io.fabric8.kubernetes.client.dsl.base.PatchContext;
 import io.fabric8.kubernetes.client.dsl.base.PatchType;
 import io.fabric8.kubernetes.client.http.Interceptor;
 import io.fabric8.kubernetes.client.utils.KubernetesSerialization;
+import java.net.HttpURLConnection;
 import java.util.List;
 import java.util.function.Function;
 
-/** Clients for the cluster that KUBECONFIG, or the pod's service account, names. */
+/** Creates clients for the cluster that KUBECONFIG or the pod's service account names, and classifies their errors. */
 public final class ApiClients {
-    private static final int NOT_FOUND = 404;
-    private static final int CONFLICT = 409;
-
-    /**
-     * ChaCha20 leads, which makes Go's servers choose it. The launchers use only the quick compiler, under which AES-GCM gets no help from the
-     * processor and costs several times as much. The rest are for servers that offer no ChaCha20.
-     */
-    private static final String CIPHER_SUITES = String.join(
-            ",",
-            "TLS_CHACHA20_POLY1305_SHA256",
-            "TLS_AES_128_GCM_SHA256",
-            "TLS_AES_256_GCM_SHA384",
-            "TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256",
-            "TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256",
-            "TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256",
-            "TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256",
-            "TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384",
-            "TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384");
-
     private ApiClients() {}
 
-    /** Never retries by itself: fabric8 would repeat a refused eviction for 19 seconds, and our loops retry anyway. */
+    /** Creates a client that reads complete objects. */
     public static KubernetesClient create(String program) {
-        return builder(configure(program))
-                .withKubernetesSerialization(serialization())
-                .build();
+        return builder(program).withKubernetesSerialization(serialization()).build();
     }
 
-    /** Reads gpunode's resources even if a later release wrote them, and erases nothing of theirs when it writes them back. */
+    /** Reads gpunode's resources even if a later release wrote them, and keeps their unknown fields when it writes. */
     public static KubernetesSerialization serialization() {
         return new KubernetesSerialization(SkewModule.newMapper(), true);
     }
 
-    /** The same, but what it reads is {@link LeanJson lean}. */
+    /** Creates a client that skips the fields that {@link LeanJson} lists. */
     public static KubernetesClient createLean(String program) {
-        return builder(configure(program))
+        return builder(program)
                 .withKubernetesSerialization(LeanJson.serialization())
                 .build();
     }
 
-    /** The same, and every answer passes an interceptor, which is given the client's way of reading. */
+    /** Creates a lean client whose responses pass through an interceptor. */
     public static KubernetesClient createLean(
             String program, Function<KubernetesSerialization, Interceptor> interceptor) {
         var lean = LeanJson.serialization();
-        return builder(configure(program))
+        return builder(program)
                 .withKubernetesSerialization(lean)
                 .withHttpClientBuilderConsumer(http -> http.addOrReplaceInterceptor(program, interceptor.apply(lean)))
                 .build();
     }
 
-    private static Config configure(String program) {
-        System.getProperties().putIfAbsent("jdk.tls.client.cipherSuites", CIPHER_SUITES);
+    private static KubernetesClientBuilder builder(String program) {
         var config = Config.autoConfigure(null);
+        // fabric8 would retry a refused eviction for 19 seconds. The reconcile loops retry by themselves.
         config.setRequestRetryBackoffLimit(0);
         config.setUserAgent(program + "/" + Program.version());
-        if (config.getCaCertData() != null || config.getCaCertFile() != null) {
-            // As kubectl does, trust the cluster's authority alone. fabric8 would also parse the JVM's hundred others.
-            System.getProperties().putIfAbsent("javax.net.ssl.trustStore", "NONE");
-        }
-        // A client key passes through a key store that never leaves memory, so stretching its password protects
-        // nothing.
-        System.getProperties().putIfAbsent("keystore.pkcs12.keyPbeIterationCount", "1");
-        return config;
+        return builder(config);
     }
 
     /**
-     * Every client speaks HTTP/1.1. An API server with --goaway-chance, as on EKS, ends HTTP/2 connections with a GOAWAY, and the JDK's client then
-     * fails the requests in flight, even those that the server goes on to answer. Watches use WebSockets either way.
+     * Every client uses HTTP/1.1. An API server with --goaway-chance, as on EKS, ends HTTP/2 connections with a GOAWAY.
+     * The JDK's client then fails all requests in flight, even those that the server still answers. Watches use
+     * WebSockets in either case.
      */
     public static KubernetesClientBuilder builder(Config config) {
         config.setHttp2Disable(true);
         return new KubernetesClientBuilder().withConfig(config);
     }
 
-    /** Sends a JSON merge patch. Given only a name, fabric8 would first fetch the whole Node. */
+    /** Sends a JSON merge patch for a Node. */
     public static Node patchNode(KubernetesClient client, String name, String patch) {
         return patchNode(client, name, patch, PatchContext.of(PatchType.JSON_MERGE));
     }
@@ -101,29 +75,45 @@ public final class ApiClients {
     }
 
     private static Node patchNode(KubernetesClient client, String name, String patch, PatchContext context) {
-        var metadata = new ObjectMeta();
-        metadata.setName(name);
+        // With only a name, fabric8 would first fetch the Node. A builder would load the classes of all its fields.
         var node = new Node();
-        node.setMetadata(metadata);
+        node.setMetadata(new ObjectMeta());
+        node.getMetadata().setName(name);
         return client.nodes().resource(node).patch(context, patch);
     }
 
-    /** True when a write lost a race, so that the remedy is to look again. */
+    /**
+     * Sends a conditional write. Returns false if the object has changed or was deleted since it was read. That needs no
+     * retry, because the watch event for the change triggers the next reconcile.
+     */
+    public static boolean writeUnlessStale(Runnable write) {
+        try {
+            write.run();
+            return true;
+        } catch (KubernetesClientException e) {
+            if (isConflict(e) || isGone(e)) {
+                return false;
+            }
+            throw e;
+        }
+    }
+
+    /** Whether another writer changed the object first. */
     public static boolean isConflict(Exception problem) {
-        return problem instanceof KubernetesClientException refusal && refusal.getCode() == CONFLICT;
+        return problem instanceof KubernetesClientException e && e.getCode() == HttpURLConnection.HTTP_CONFLICT;
     }
 
-    /** True when the object was deleted meanwhile. */
+    /** Whether the object does not exist. */
     public static boolean isGone(Exception problem) {
-        return problem instanceof KubernetesClientException refusal && refusal.getCode() == NOT_FOUND;
+        return problem instanceof KubernetesClientException e && e.getCode() == HttpURLConnection.HTTP_NOT_FOUND;
     }
 
-    /** The API server's own words, without the client's preamble. */
+    /** Returns the API server's message without the text that the client adds. */
     public static String describe(Exception problem) {
-        return problem instanceof KubernetesClientException refusal
-                        && refusal.getStatus() != null
-                        && refusal.getStatus().getMessage() != null
-                ? refusal.getStatus().getMessage()
+        return problem instanceof KubernetesClientException e
+                        && e.getStatus() != null
+                        && e.getStatus().getMessage() != null
+                ? e.getStatus().getMessage()
                 : Program.describe(problem);
     }
 }

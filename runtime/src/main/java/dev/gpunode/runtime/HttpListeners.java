@@ -7,7 +7,7 @@ import java.io.UncheckedIOException;
 import java.net.InetSocketAddress;
 import java.util.regex.Pattern;
 
-/** Opens the port that a flag names. */
+/** Opens the HTTP port that a command-line flag names. */
 public final class HttpListeners {
     private static final Pattern ADDRESS = Pattern.compile("(.*):([0-9]{1,5})");
 

@@ -18,7 +18,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.WeakHashMap;
 
-/** Has equal values of some immutable types share one object, as most of a GpuNode is the same on every node of a pool. */
+/** Makes equal values of some immutable types share one object. Most of a GpuNode is the same on every node of a pool. */
 final class InterningDeserializer extends BeanDeserializerModifier {
     private static final Set<Class<?>> TYPES =
             Set.of(Assignment.class, ResolvedTarget.class, GpuInfo.class, DisruptionRequest.class);

@@ -22,8 +22,8 @@ import java.util.Map;
 import java.util.Set;
 
 /**
- * Reads objects without the bulk that no decision looks at. Jackson then need not learn some hundred types at each start, nor build
- * them at each event. A Node, pod or DaemonSet that was read this way must never be written back whole.
+ * Skips the large fields that no decision reads. Jackson then does not have to inspect hundreds of types at startup or
+ * create their objects for each event. Never update a Node, pod or DaemonSet that was read this way: patch it.
  */
 final class LeanJson {
     private static final Map<Class<?>, Set<String>> SKIPPED = Map.of(
@@ -63,13 +63,13 @@ final class LeanJson {
                             "volumeMounts"),
             ContainerStatus.class, Set.of("allocatedResourcesStatus", "resources", "user", "volumeMounts"));
 
-    /** A drain asks only whether a pod keeps data on its node. */
+    /** A drain only needs to know whether a pod keeps data on its node. */
     @JsonIncludeProperties({"name", "emptyDir"})
     private interface LeanVolume {}
 
     private LeanJson() {}
 
-    /** Without fabric8's search for every kind on the class path. An event of another kind is merely converted twice. */
+    /** Does not search the class path for kinds. An event of a kind that is not registered is converted twice. */
     static KubernetesSerialization serialization() {
         var mapper = SkewModule.newMapper()
                 .registerModule(new SimpleModule().setDeserializerModifier(new InterningDeserializer()));

@@ -3,7 +3,7 @@ package dev.gpunode.runtime;
 import io.fabric8.kubernetes.client.informers.ResourceEventHandler;
 import java.util.function.BiPredicate;
 
-/** Wakes a reader of an informer's cache when an object comes or goes, or is updated in a way that matters. */
+/** Runs an action when an informer sees that an object was added or deleted, or that an update matters. */
 public record OnChange<T>(Runnable wake, BiPredicate<T, T> matters) implements ResourceEventHandler<T> {
     public OnChange(Runnable wake) {
         this(wake, (before, after) -> true);

@@ -31,7 +31,7 @@ public final class Program {
                 });
     }
 
-    /** The failure's message, with its root cause where that says more. */
+    /** Returns the exception's message, followed by its root cause if that adds information. */
     public static String describe(Throwable problem) {
         var root = problem;
         while (root.getCause() != null) {
@@ -58,7 +58,7 @@ public final class Program {
 
     private static int complain(CommandLine line, String message, int status) {
         if (LogSettings.of(System.getenv()).isJson()) {
-            // Through a logger that no level silences.
+            // This logger is outside dev.gpunode, so GPUNODE_LOG_LEVEL cannot silence it.
             LoggerFactory.getLogger(line.getCommandSpec().root().name()).error("{}", message);
             return status;
         }

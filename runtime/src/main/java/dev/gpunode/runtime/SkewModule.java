@@ -22,7 +22,7 @@ import dev.gpunode.api.skew.HasUnknownFields;
 import dev.gpunode.api.skew.UnknownFieldFilter;
 import java.io.IOException;
 
-/** Has a mapper read gpunode's resources through a {@link UnknownFieldFilter}, and write them with their unknown parts put back. */
+/** Reads gpunode's resources through an {@link UnknownFieldFilter}, and writes their unknown fields back. */
 final class SkewModule extends SimpleModule {
     private final ObjectMapper json;
 
@@ -32,7 +32,9 @@ final class SkewModule extends SimpleModule {
             @Override
             public JsonDeserializer<?> modifyDeserializer(
                     DeserializationConfig config, BeanDescription type, JsonDeserializer<?> plain) {
-                return HasUnknownFields.class.isAssignableFrom(type.getBeanClass()) ? new Sifting(plain) : plain;
+                return HasUnknownFields.class.isAssignableFrom(type.getBeanClass())
+                        ? new FilteringDeserializer(plain)
+                        : plain;
             }
         });
         setSerializerModifier(new BeanSerializerModifier() {
@@ -41,7 +43,7 @@ final class SkewModule extends SimpleModule {
             public JsonSerializer<?> modifySerializer(
                     SerializationConfig config, BeanDescription type, JsonSerializer<?> plain) {
                 return HasUnknownFields.class.isAssignableFrom(type.getBeanClass())
-                        ? new Restoring((JsonSerializer<HasUnknownFields>) plain)
+                        ? new RestoringSerializer((JsonSerializer<HasUnknownFields>) plain)
                         : plain;
             }
         });
@@ -52,32 +54,32 @@ final class SkewModule extends SimpleModule {
         return json.registerModule(new SkewModule(json));
     }
 
-    private final class Sifting extends DelegatingDeserializer {
-        Sifting(JsonDeserializer<?> plain) {
+    private final class FilteringDeserializer extends DelegatingDeserializer {
+        FilteringDeserializer(JsonDeserializer<?> plain) {
             super(plain);
         }
 
         @Override
         protected JsonDeserializer<?> newDelegatingInstance(JsonDeserializer<?> plain) {
-            return new Sifting(plain);
+            return new FilteringDeserializer(plain);
         }
 
         @Override
         public Object deserialize(JsonParser parser, DeserializationContext context) throws IOException {
-            var sifted = UnknownFieldFilter.sift(context.readTree(parser), handledType(), json);
-            try (var known = json.treeAsTokens(sifted.known())) {
+            var filtered = UnknownFieldFilter.sift(context.readTree(parser), handledType(), json);
+            try (var known = json.treeAsTokens(filtered.known())) {
                 known.nextToken();
                 var resource = (HasUnknownFields) super.deserialize(known, context);
-                resource.keep(sifted.unknowns());
+                resource.keep(filtered.unknowns());
                 return resource;
             }
         }
     }
 
-    private final class Restoring extends JsonSerializer<HasUnknownFields> implements ResolvableSerializer {
+    private final class RestoringSerializer extends JsonSerializer<HasUnknownFields> implements ResolvableSerializer {
         private final JsonSerializer<HasUnknownFields> plain;
 
-        Restoring(JsonSerializer<HasUnknownFields> plain) {
+        RestoringSerializer(JsonSerializer<HasUnknownFields> plain) {
             this.plain = plain;
         }
 

@@ -16,11 +16,11 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Finds out whether a pod's ResourceClaims are for GPUs. It remembers the API's version, so make one for each list of pods. */
+/** Finds out whether a pod's ResourceClaims are for GPUs. An instance caches the API version, so create one for each list of pods. */
 public final class ResourceClaims {
     private static final Logger LOG = LoggerFactory.getLogger(ResourceClaims.class);
 
-    /** The second is the name that NVIDIA's driver had on Kubernetes 1.30. */
+    /** NVIDIA's DRA driver used the second name on Kubernetes 1.30. */
     private static final Set<String> GPU_DRIVERS = Set.of("gpu.nvidia.com", "gpu.resource.nvidia.com");
 
     private final KubernetesClient client;
@@ -63,7 +63,7 @@ public final class ResourceClaims {
                 throw e;
             }
             LOG.warn(
-                    "ResourceClaim {}/{} counts as a GPU, since it cannot be read: {}",
+                    "ResourceClaim {}/{} is treated as a GPU claim because it cannot be read: {}",
                     namespace,
                     name,
                     ApiClients.describe(e));
@@ -79,7 +79,7 @@ public final class ResourceClaims {
         return Optional.ofNullable(groupVersion);
     }
 
-    /** Each device names its driver. In v1alpha2 the claim does, and in v1alpha3 so does one that a driver's controller allocated. */
+    /** Each allocated device names its driver. The claim itself names it in v1alpha2, and in v1alpha3 if a driver's controller made the allocation. */
     private static Stream<String> driversOf(JsonNode status) {
         return Stream.concat(
                         status.at("/allocation/devices/results").valueStream().map(device -> device.path("driver")),

@@ -16,15 +16,15 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 
-/** Revisions as ControllerRevisions. They have no owner, as nodes may go on running a deleted policy's. */
+/** Stores revisions as ControllerRevisions. They have no owner, because nodes may still run a revision of a deleted policy. */
 public record RevisionObjects(KubernetesClient client, String namespace) {
 
     private static final String REVISION = WellKnownKeys.GROUP + "/revision";
-    /** An annotation, as a policy's name may be too long for a label. */
+    /** This is an annotation, because a policy's name may be too long for a label. */
     private static final String POLICY = WellKnownKeys.GROUP + "/policy";
 
     private static final String OUTCOME = WellKnownKeys.GROUP + "/outcome";
-    /** In Base64. The API server compares the bytes of an object's immutable data, and a patch changes how it escapes other text. */
+    /** The content is in Base64. The API server compares immutable data byte by byte, and a patch changes how other text is escaped. */
     private static final String CONTENT = "content";
 
     public List<Revision> list() {

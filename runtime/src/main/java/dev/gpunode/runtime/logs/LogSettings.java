@@ -6,7 +6,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.TreeMap;
 
-/** What the environment asks of the logs. Case does not matter, and an empty variable is an unset one. */
+/** The log settings from the environment. Values are case-insensitive, and an empty variable counts as unset. */
 public record LogSettings(String format, String level) {
     private static final String FORMAT = "GPUNODE_LOG_FORMAT";
     private static final String LEVEL = "GPUNODE_LOG_LEVEL";
@@ -26,7 +26,7 @@ public record LogSettings(String format, String level) {
         require(LEVEL, level, LEVELS);
     }
 
-    /** The variables that give another process these settings. Defaults are left out. */
+    /** Returns the variables that give another process these settings. Defaults are omitted. */
     public Map<String, String> environment() {
         var variables = new TreeMap<>(Map.of(FORMAT, format, LEVEL, level));
         variables.remove(FORMAT, FORMATS.get(0));
