@@ -1,5 +1,5 @@
-# GPUs for pods, on nodes labelled pool=pods whose packages already provide NVIDIA's driver and container toolkit.
-# gpunode finds both, leaves them as they are, and adds only the device plugin and feature discovery.
+# Gives the GPUs of the nodes labelled pool=pods to containers. The hosts must already have NVIDIA's driver and
+# container toolkit. gpunode changes neither, and runs only the validator, the device plugin and feature discovery.
 apiVersion: gpunode.dev/v1alpha1
 kind: GpuNodePolicy
 metadata:

@@ -1,5 +1,5 @@
-# GPUs for pods, on hosts with no NVIDIA software: gpunode runs the driver and the container toolkit too.
-# To upgrade the driver, change `version`. Each node adds its own OS to make the image's tag.
+# Gives GPUs to containers on hosts that have no NVIDIA software. gpunode also runs the driver and the container toolkit.
+# To upgrade the driver, change `version`. Each node appends its operating system to the version to form the image tag.
 apiVersion: gpunode.dev/v1alpha1
 kind: GpuNodePolicy
 metadata:

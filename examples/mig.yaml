@@ -1,4 +1,4 @@
-# Seven small instances on each H100, except the first, which gets a mixed set.
+# Partitions each H100 into seven small MIG instances. The first GPU of each node gets a mixed set instead.
 apiVersion: gpunode.dev/v1alpha1
 kind: GpuNodePolicy
 metadata:

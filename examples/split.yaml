@@ -1,4 +1,4 @@
-# Each node's second GPU goes to virtual machines, and the others stay with pods.
+# Passes the second GPU of each node through to virtual machines, and gives the other GPUs to containers.
 apiVersion: gpunode.dev/v1alpha1
 kind: GpuNodePolicy
 metadata:
@@ -12,9 +12,9 @@ spec:
     - match:
         indexes: [1]
       workload: Passthrough
-  # For hosts that have no driver of their own.
+  # This applies to hosts that have no driver.
   driver:
     version: 580.126.20
-  # For hosts that do.
+  # This applies to hosts that have one.
   passthrough:
     hostDriver: TakeOver

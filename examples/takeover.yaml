@@ -1,5 +1,5 @@
-# Passthrough on hosts whose GPUs are bound to an NVIDIA driver from the distribution's packages.
-# To give the GPUs and the host's GPU services back, change only `workload`, to Container.
+# Passes GPUs through on hosts where they are bound to an NVIDIA driver from the distribution's packages.
+# To return the GPUs to that driver and restart its services, change only `workload` to Container.
 apiVersion: gpunode.dev/v1alpha1
 kind: GpuNodePolicy
 metadata:

@@ -1,4 +1,4 @@
-# Divides every GPU of these nodes among six VMs. NVIDIA publishes no vGPU manager image, so build one first.
+# Partitions every GPU of these nodes into six vGPUs. NVIDIA publishes no vGPU manager image, so build one first.
 apiVersion: gpunode.dev/v1alpha1
 kind: GpuNodePolicy
 metadata:

@@ -1,37 +1,37 @@
-# A mirror, with any path, for a cluster with no internet. It replaces image.registry, and the registry of every
-# operand's image.
+# Overrides image.registry and the registry of every operand's image. It may include a path. Use it for a cluster without
+# internet access.
 registry: ""
 
-# One image runs the operator and the agents. None is published: build it with 'make image', and push it to your own
-# registry with 'make push'.
+# One image runs the operator and the agents. No image is published. Build it with 'make image', and push it to your
+# own registry with 'make push'.
 image:
-  # The default cannot be pulled from. It is the name inside the tar, for nodes that have imported that.
+  # The default registry does not exist. It works only on nodes that have imported target/gpunode-image.tar.
   registry: registry.invalid
   repository: gpunode
-  # Empty means the chart's appVersion.
+  # If this is empty, the chart's appVersion is used.
   tag: ""
-  # sha256:..., which is used instead of the tag.
+  # A digest such as sha256:..., which is used instead of the tag.
   digest: ""
   pullPolicy: IfNotPresent
-  # Names of Secrets in the release's namespace. The operands get them too.
+  # Names of Secrets in the release's namespace. The operands use them too.
   pullSecrets: []
 
 crds:
-  # Helm installs and upgrades the CRDs, and never deletes them. Turn it off if you apply crds/*.yaml yourself.
+  # Helm installs and upgrades the CRDs, and never deletes them. Set this to false if you apply crds/*.yaml yourself.
   install: true
 
 operator:
-  # One replica leads. Another takes over when the leader's lease runs out.
+  # One replica is the leader. A standby takes over when the leader's lease expires.
   replicas: 1
   resources:
     requests: {cpu: 50m, memory: 256Mi}
     limits: {memory: 512Mi}
-  # Further JVM flags. The heap is 256 MiB; raise the memory limit along with -Xmx.
+  # Additional JVM flags. The heap is 256 MiB. If you increase it with -Xmx, increase the memory limit too.
   javaOptions: ""
   priorityClassName: system-cluster-critical
   nodeSelector: {}
   tolerations: []
-  # Empty spreads the replicas over nodes where it can.
+  # If this is empty, the replicas prefer different nodes.
   affinity: {}
   podAnnotations: {}
 
@@ -39,42 +39,43 @@ agent:
   resources:
     requests: {cpu: 10m, memory: 128Mi}
     limits: {memory: 256Mi}
-  # The directory on each node that the agent takes for the host's root. Only tests change it.
+  # The directory on each node that the agent treats as the host's root. Only tests change it.
   hostPath: /
 
 logs:
-  # For the operator and the agents: text or json.
+  # The log format of the operator and the agents: text or json.
   format: text
-  # debug, info, warn or error.
+  # The log level: debug, info, warn or error.
   level: info
 
 metrics:
   # The operator serves /metrics on port 8080, behind the Service gpunode-metrics.
   enabled: true
-  # These two need the Prometheus Operator's CRDs. Its Prometheus may select them by labels.
+  # serviceMonitor and prometheusRule need the Prometheus Operator's CRDs. Set the labels that your Prometheus selects.
   serviceMonitor:
     enabled: false
     labels: {}
-    # Empty means Prometheus's own.
+    # If this is empty, Prometheus uses its default scrape interval.
     interval: ""
   prometheusRule:
     enabled: false
     labels: {}
-    # Changes to the rules in files/alerts.yaml, by name: enabled, for and labels.
+    # Overrides for the rules in files/alerts.yaml, by alert name. Each can set 'enabled', 'for' and 'labels'.
     alerts: {}
-  # A ConfigMap with files/dashboard.json, for Grafana's sidecar.
+  # Creates a ConfigMap with files/dashboard.json, for Grafana's sidecar.
   dashboard:
     enabled: false
     labels: {grafana_dashboard: "1"}
 
 podSecurity:
-  # Refuse to install into a namespace whose Pod Security label would keep the privileged agents out.
+  # Refuses to install into a namespace whose Pod Security label would keep the privileged agents out.
   checkNamespace: true
 
 openshift:
-  # Let the agents and operands use the privileged SecurityContextConstraints: true, false, or auto if they are served.
+  # Lets the agents and the operands use the privileged SecurityContextConstraints: true, false or auto.
+  # With auto, the chart does so if the cluster serves SecurityContextConstraints.
   scc: auto
 
-# A ResourceQuota for the two system priority classes, for clusters that admit such pods only under one. It covers
-# the operator, the agents and the operands.
+# Creates a ResourceQuota for the two system priority classes, for clusters that admit such pods only under a quota.
+# It covers the operator, the agents and the operands.
 criticalPodsQuota: false
