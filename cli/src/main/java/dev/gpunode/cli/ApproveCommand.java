@@ -1,6 +1,6 @@
 package dev.gpunode.cli;
 
-import dev.gpunode.cli.cluster.Cluster;
+import dev.gpunode.cli.cluster.PluginClient;
 import dev.gpunode.cli.fleet.Approval;
 import dev.gpunode.runtime.Program;
 import org.jspecify.annotations.Nullable;
@@ -21,10 +21,10 @@ final class ApproveCommand extends ClusterCommand {
     private @Nullable String revision;
 
     @Mixin
-    private Output output;
+    private OutputOptions output;
 
     @Override
-    int run(Cluster cluster) {
+    int run(PluginClient cluster) {
         var fleet = cluster.fleet();
         var approval = Approval.of(fleet, policy(fleet, policy), revision);
         if (approval.outcome() == Approval.Outcome.APPROVED) {

@@ -2,8 +2,8 @@ package dev.gpunode.cli;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.policy.GpuNodePolicy;
-import dev.gpunode.cli.cluster.Cluster;
-import dev.gpunode.cli.fleet.Fleet;
+import dev.gpunode.cli.cluster.PluginClient;
+import dev.gpunode.cli.fleet.ClusterSnapshot;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.input.BadInputException;
 import io.fabric8.kubernetes.client.KubernetesClientException;
@@ -19,7 +19,7 @@ abstract class ClusterCommand implements Callable<Integer> {
     @Spec
     private CommandSpec spec;
 
-    abstract int run(Cluster cluster) throws InterruptedException;
+    abstract int run(PluginClient cluster) throws InterruptedException;
 
     @Override
     public final Integer call() throws InterruptedException {
@@ -35,7 +35,7 @@ abstract class ClusterCommand implements Callable<Integer> {
     }
 
     /** Also takes kubectl's spelling, such as node/gpu-1. */
-    static ManagedNode node(Fleet fleet, String argument) {
+    static ManagedNode node(ClusterSnapshot fleet, String argument) {
         var name = withoutKind(argument);
         return fleet.member(name)
                 .orElseThrow(() -> unknown(
@@ -44,7 +44,7 @@ abstract class ClusterCommand implements Callable<Integer> {
                         fleet.gpuMembers().stream().map(ManagedNode::name).toList()));
     }
 
-    static GpuNodePolicy policy(Fleet fleet, String argument) {
+    static GpuNodePolicy policy(ClusterSnapshot fleet, String argument) {
         var name = withoutKind(argument);
         return fleet.policy(name)
                 .orElseThrow(() -> unknown(

@@ -1,7 +1,7 @@
 package dev.gpunode.cli;
 
 import dev.gpunode.api.policy.GpuNodePolicy;
-import dev.gpunode.cli.fleet.Fleet;
+import dev.gpunode.cli.fleet.ClusterSnapshot;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.input.BadInputException;
 import io.fabric8.kubernetes.client.KubernetesClientException;
@@ -32,7 +32,7 @@ final class Completer {
      *
      * @param fleet reads the cluster that some options choose, if it can
      */
-    static List<String> complete(CommandSpec root, List<String> words, Function<List<String>, Optional<Fleet>> fleet) {
+    static List<String> complete(CommandSpec root, List<String> words, Function<List<String>, Optional<ClusterSnapshot>> fleet) {
         var typed = words.isEmpty() ? "" : words.get(words.size() - 1);
         var command = root;
         var connection = new ArrayList<String>();
@@ -67,7 +67,7 @@ final class Completer {
                 .toList();
     }
 
-    private static Stream<String> values(ArgSpec argument, Supplier<Optional<Fleet>> fleet) {
+    private static Stream<String> values(ArgSpec argument, Supplier<Optional<ClusterSnapshot>> fleet) {
         if (argument.type().isEnum()) {
             return Stream.of(argument.type().getEnumConstants())
                     .map(value -> value.toString().toLowerCase(Locale.ROOT));
@@ -82,7 +82,7 @@ final class Completer {
     }
 
     /** A shell has no place for an error, so a cluster that does not answer at once offers no names. */
-    static Optional<Fleet> read(List<String> options) {
+    static Optional<ClusterSnapshot> read(List<String> options) {
         var plugin = new PluginCommand();
         try {
             new CommandLine(plugin)

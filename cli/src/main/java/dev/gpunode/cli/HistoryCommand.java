@@ -1,6 +1,6 @@
 package dev.gpunode.cli;
 
-import dev.gpunode.cli.cluster.Cluster;
+import dev.gpunode.cli.cluster.PluginClient;
 import dev.gpunode.cli.fleet.NodeHistory;
 import dev.gpunode.runtime.Program;
 import io.fabric8.kubernetes.api.model.Event;
@@ -17,16 +17,16 @@ final class HistoryCommand extends ClusterCommand {
     private String node;
 
     @Mixin
-    private Output output;
+    private OutputOptions output;
 
     @Override
-    int run(Cluster cluster) {
+    int run(PluginClient cluster) {
         var member = node(cluster.fleet(), node);
         output.print(NodeHistory.of(member, events(cluster, member.name())));
         return Program.OK;
     }
 
-    private List<Event> events(Cluster cluster, String name) {
+    private List<Event> events(PluginClient cluster, String name) {
         try {
             return cluster.eventsAbout(Map.of("kind", "GpuNode", "name", name));
         } catch (KubernetesClientException e) {

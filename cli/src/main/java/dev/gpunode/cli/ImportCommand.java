@@ -1,7 +1,7 @@
 package dev.gpunode.cli;
 
-import dev.gpunode.cli.migration.Inputs;
-import dev.gpunode.cli.migration.Migration;
+import dev.gpunode.cli.migration.ImportInputs;
+import dev.gpunode.cli.migration.PolicyImporter;
 import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.runtime.InputFile;
 import dev.gpunode.runtime.Program;
@@ -63,7 +63,7 @@ final class ImportCommand implements Callable<Integer> {
     private boolean beside;
 
     @Mixin
-    private Output output;
+    private OutputOptions output;
 
     @Override
     public Integer call() {
@@ -77,10 +77,10 @@ final class ImportCommand implements Callable<Integer> {
                 .ifPresent(label -> {
                     throw new BadInputException("--node-label '" + label + "' is not a valid label");
                 });
-        var inputs = new Inputs(key);
+        var inputs = new ImportInputs(key);
         Manifests.expand(files).forEach(file -> InputFile.read(file, MAX_MEBIBYTES, inputs::add));
-        var imported = Migration.of(inputs, new Migration.Choices(prefix, nodeLabels, beside));
-        output.write(output.format() == Output.Format.JSON ? imported.json() : imported.yaml());
+        var imported = PolicyImporter.of(inputs, new PolicyImporter.Choices(prefix, nodeLabels, beside));
+        output.write(output.format() == OutputOptions.Format.JSON ? imported.json() : imported.yaml());
         if (!imported.notes().isEmpty()) {
             output.remark(imported.remarks().render(false).stripTrailing());
         }

@@ -1,8 +1,8 @@
 package dev.gpunode.cli;
 
 import dev.gpunode.api.policy.GpuNodePolicy;
-import dev.gpunode.cli.cluster.Cluster;
-import dev.gpunode.cli.preview.Proposal;
+import dev.gpunode.cli.cluster.PluginClient;
+import dev.gpunode.cli.preview.PreviewBuilder;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.core.input.PolicyFile;
@@ -32,19 +32,19 @@ final class PlanCommand extends ClusterCommand {
     private List<Path> files;
 
     @Mixin
-    private Output output;
+    private OutputOptions output;
 
     @Override
-    int run(Cluster cluster) {
+    int run(PluginClient cluster) {
         var policies = read(cluster);
-        var proposal = Proposal.of(cluster.fleet(), policies, Instant.now());
+        var proposal = PreviewBuilder.of(cluster.fleet(), policies, Instant.now());
         var preview = proposal.preview(cluster.podFactsOn(
                 proposal.affected().stream().map(ManagedNode::name).collect(Collectors.toSet())));
         output.print(preview);
         return preview.goesThrough() ? Program.OK : Program.BLOCKED;
     }
 
-    private List<GpuNodePolicy> read(Cluster cluster) {
+    private List<GpuNodePolicy> read(PluginClient cluster) {
         var byName = new TreeMap<String, GpuNodePolicy>();
         for (var file : Manifests.expand(files)) {
             var policies = InputFile.read(

@@ -1,6 +1,6 @@
 package dev.gpunode.cli;
 
-import dev.gpunode.cli.cluster.Connection;
+import dev.gpunode.cli.cluster.ConnectionOptions;
 import dev.gpunode.runtime.Program;
 import java.io.PrintWriter;
 import java.nio.charset.StandardCharsets;
@@ -41,7 +41,7 @@ public final class PluginCommand implements Callable<Integer> {
     private CommandSpec command;
 
     @Mixin
-    private Connection connection;
+    private ConnectionOptions connection;
 
     public static void main(String[] args) {
         // Whatever the locale, as import prints policies that kubectl reads as UTF-8.
@@ -55,7 +55,7 @@ public final class PluginCommand implements Callable<Integer> {
         System.exit(line.execute(args));
     }
 
-    Connection connection() {
+    ConnectionOptions connection() {
         return connection;
     }
 

@@ -1,6 +1,6 @@
 package dev.gpunode.cli;
 
-import dev.gpunode.cli.cluster.Cluster;
+import dev.gpunode.cli.cluster.PluginClient;
 import dev.gpunode.cli.fleet.Repair;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.runtime.Program;
@@ -35,10 +35,10 @@ final class RepairCommand extends ClusterCommand {
     private boolean force;
 
     @Mixin
-    private Output output;
+    private OutputOptions output;
 
     @Override
-    int run(Cluster cluster) {
+    int run(PluginClient cluster) {
         var shown = repairOf(node(cluster.fleet(), node), cluster);
         output.print(shown);
         int done = shown.refusals().isEmpty() ? Program.OK : Program.BLOCKED;
@@ -64,7 +64,7 @@ final class RepairCommand extends ClusterCommand {
                 "node " + shown.node() + " has changed meanwhile, so nothing was done; run repair again");
     }
 
-    private Repair repairOf(ManagedNode member, Cluster cluster) {
+    private Repair repairOf(ManagedNode member, PluginClient cluster) {
         return Repair.of(member, cluster.podsOn(member.name()), force);
     }
 

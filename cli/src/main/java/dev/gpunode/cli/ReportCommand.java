@@ -1,8 +1,8 @@
 package dev.gpunode.cli;
 
-import dev.gpunode.cli.cluster.Cluster;
-import dev.gpunode.cli.support.Bundle;
-import dev.gpunode.cli.support.Collector;
+import dev.gpunode.cli.cluster.PluginClient;
+import dev.gpunode.cli.support.SupportBundle;
+import dev.gpunode.cli.support.BundleCollector;
 import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.runtime.Program;
 import java.io.IOException;
@@ -50,7 +50,7 @@ final class ReportCommand extends ClusterCommand {
     private int logLines;
 
     @Override
-    int run(Cluster cluster) {
+    int run(PluginClient cluster) {
         if (logLines < 0) {
             throw new BadInputException("--log-lines must be 0 or more");
         }
@@ -59,14 +59,14 @@ final class ReportCommand extends ClusterCommand {
         var members = nodes.isEmpty()
                 ? fleet.gpuMembers()
                 : nodes.stream().map(name -> node(fleet, name)).toList();
-        var bundle = new Collector(cluster, fleet, members, logLines).collect(now);
+        var bundle = new BundleCollector(cluster, fleet, members, logLines).collect(now);
         var path = Objects.requireNonNullElse(file, Path.of("gpunode-report-" + STAMP.format(now) + ".zip"));
         write(bundle, path);
         bundle.missing().forEach(gap -> command.commandLine().getErr().println("Left out " + gap));
         return Program.OK;
     }
 
-    private void write(Bundle bundle, Path path) {
+    private void write(SupportBundle bundle, Path path) {
         try {
             if (path.toString().equals("-")) {
                 bundle.writeZip(System.out);

@@ -1,9 +1,9 @@
 package dev.gpunode.cli;
 
-import dev.gpunode.cli.cluster.Cluster;
-import dev.gpunode.cli.fleet.Fleet;
+import dev.gpunode.cli.cluster.PluginClient;
+import dev.gpunode.cli.fleet.ClusterSnapshot;
 import dev.gpunode.cli.fleet.PolicyRetry;
-import dev.gpunode.cli.fleet.Retry;
+import dev.gpunode.cli.fleet.NodeRetry;
 import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.runtime.Program;
 import java.time.Instant;
@@ -28,10 +28,10 @@ final class RetryCommand extends ClusterCommand {
     private String node;
 
     @Mixin
-    private Output output;
+    private OutputOptions output;
 
     @Override
-    int run(Cluster cluster) {
+    int run(PluginClient cluster) {
         var fleet = cluster.fleet();
         var whole = forPolicy(fleet);
         if (whole.isEmpty()) {
@@ -46,7 +46,7 @@ final class RetryCommand extends ClusterCommand {
         return Program.OK;
     }
 
-    private Optional<PolicyRetry> forPolicy(Fleet fleet) {
+    private Optional<PolicyRetry> forPolicy(ClusterSnapshot fleet) {
         if (POLICY.matcher(node).matches()) {
             return Optional.of(PolicyRetry.of(fleet, policy(fleet, node)));
         }
@@ -59,15 +59,15 @@ final class RetryCommand extends ClusterCommand {
                                 .map(policy -> PolicyRetry.of(fleet, policy)));
     }
 
-    private static Retry retry(Cluster cluster, Fleet fleet, String name) {
+    private static NodeRetry retry(PluginClient cluster, ClusterSnapshot fleet, String name) {
         for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
             var member = node(attempt == 0 ? fleet : cluster.fleet(), name);
             if (member.gpuNode() == null) {
                 throw new BadInputException("gpunode does not run on node " + member.name()
                         + "; see: kubectl gpunode why " + member.name());
             }
-            if (cluster.patch(member.node(), Retry.change(Instant.now()))) {
-                return Retry.of(member);
+            if (cluster.patch(member.node(), NodeRetry.change(Instant.now()))) {
+                return NodeRetry.of(member);
             }
         }
         throw new IllegalStateException("node " + name + " keeps changing; try again");

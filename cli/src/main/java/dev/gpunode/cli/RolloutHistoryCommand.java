@@ -1,6 +1,6 @@
 package dev.gpunode.cli;
 
-import dev.gpunode.cli.cluster.Cluster;
+import dev.gpunode.cli.cluster.PluginClient;
 import dev.gpunode.cli.fleet.RolloutHistory;
 import dev.gpunode.runtime.Program;
 import picocli.CommandLine.Command;
@@ -16,10 +16,10 @@ final class RolloutHistoryCommand extends ClusterCommand {
     private String policy;
 
     @Mixin
-    private Output output;
+    private OutputOptions output;
 
     @Override
-    int run(Cluster cluster) {
+    int run(PluginClient cluster) {
         var fleet = cluster.fleet();
         var found = policy(fleet, policy);
         output.print(RolloutHistory.of(fleet, found, cluster.historyOf(found)));

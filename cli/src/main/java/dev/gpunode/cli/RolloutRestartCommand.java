@@ -1,7 +1,7 @@
 package dev.gpunode.cli;
 
-import dev.gpunode.cli.cluster.Cluster;
-import dev.gpunode.cli.fleet.Restart;
+import dev.gpunode.cli.cluster.PluginClient;
+import dev.gpunode.cli.fleet.RolloutRestart;
 import dev.gpunode.runtime.Program;
 import java.time.Instant;
 import picocli.CommandLine.Command;
@@ -16,14 +16,14 @@ final class RolloutRestartCommand extends ClusterCommand {
     private String policy;
 
     @Mixin
-    private Output output;
+    private OutputOptions output;
 
     @Override
-    int run(Cluster cluster) {
+    int run(PluginClient cluster) {
         var fleet = cluster.fleet();
-        var restart = Restart.of(fleet, policy(fleet, policy));
+        var restart = RolloutRestart.of(fleet, policy(fleet, policy));
         if (!restart.nodes().isEmpty()) {
-            cluster.patchPolicy(restart.policy(), Restart.patch(Instant.now()));
+            cluster.patchPolicy(restart.policy(), RolloutRestart.patch(Instant.now()));
         }
         output.print(restart);
         return Program.OK;

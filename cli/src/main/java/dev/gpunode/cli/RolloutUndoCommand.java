@@ -1,7 +1,7 @@
 package dev.gpunode.cli;
 
-import dev.gpunode.cli.cluster.Cluster;
-import dev.gpunode.cli.fleet.Undo;
+import dev.gpunode.cli.cluster.PluginClient;
+import dev.gpunode.cli.fleet.RolloutUndo;
 import dev.gpunode.runtime.Program;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -25,15 +25,15 @@ final class RolloutUndoCommand extends ClusterCommand {
     private @Nullable String revision;
 
     @Mixin
-    private Output output;
+    private OutputOptions output;
 
     @Override
-    int run(Cluster cluster) {
+    int run(PluginClient cluster) {
         var found = policy(cluster.fleet(), policy);
-        var earlier = Undo.choose(found, cluster.historyOf(found), revision);
-        var undo = Undo.of(found, earlier);
+        var earlier = RolloutUndo.choose(found, cluster.historyOf(found), revision);
+        var undo = RolloutUndo.of(found, earlier);
         if (!undo.changed().isEmpty()) {
-            cluster.editPolicy(found, Undo.patch(found, earlier));
+            cluster.editPolicy(found, RolloutUndo.patch(found, earlier));
         }
         output.print(undo);
         return Program.OK;

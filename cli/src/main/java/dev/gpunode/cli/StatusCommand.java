@@ -1,7 +1,7 @@
 package dev.gpunode.cli;
 
-import dev.gpunode.cli.cluster.Cluster;
-import dev.gpunode.cli.fleet.Fleet;
+import dev.gpunode.cli.cluster.PluginClient;
+import dev.gpunode.cli.fleet.ClusterSnapshot;
 import dev.gpunode.cli.fleet.FleetStatus;
 import dev.gpunode.runtime.Program;
 import java.time.LocalTime;
@@ -42,10 +42,10 @@ final class StatusCommand extends ClusterCommand {
     private boolean untilReady;
 
     @Mixin
-    private Output output;
+    private OutputOptions output;
 
     @Override
-    int run(Cluster cluster) throws InterruptedException {
+    int run(PluginClient cluster) throws InterruptedException {
         var fleet = cluster.fleet();
         var view = view(cluster, fleet);
         var status = view.apply(fleet);
@@ -56,7 +56,7 @@ final class StatusCommand extends ClusterCommand {
         return status.allReady() ? Program.OK : Program.BLOCKED;
     }
 
-    private Function<Fleet, FleetStatus> view(Cluster cluster, Fleet first) {
+    private Function<ClusterSnapshot, FleetStatus> view(PluginClient cluster, ClusterSnapshot first) {
         var named = nodes.stream().map(name -> node(first, name).name()).toList();
         var only = Optional.ofNullable(policy).map(name -> policy(first, name));
         var labelled = Optional.ofNullable(selector).map(cluster::nodesMatching);
@@ -80,24 +80,24 @@ final class StatusCommand extends ClusterCommand {
         };
     }
 
-    private FleetStatus follow(Cluster cluster, Function<Fleet, FleetStatus> view, FleetStatus first)
+    private FleetStatus follow(PluginClient cluster, Function<ClusterSnapshot, FleetStatus> view, FleetStatus first)
             throws InterruptedException {
         var shown = first;
         boolean live = true;
         try (var fleet = cluster.watch()) {
-            output.write(output.format() == Output.Format.TEXT ? "\n" : "");
+            output.write(output.format() == OutputOptions.Format.TEXT ? "\n" : "");
             while (!(untilReady && shown.allReady()) && !output.isClosed()) {
                 var status = view.apply(fleet.next());
                 if (fleet.isLive() != live) {
                     live = !live;
                     output.remark(live ? "The API server is back." : "The API server does not answer; waiting for it.");
                 }
-                if (output.format() == Output.Format.TEXT) {
+                if (output.format() == OutputOptions.Format.TEXT) {
                     output.print(status.changesSince(
                             shown,
                             LocalTime.now(ZoneId.systemDefault()).format(DateTimeFormatter.ofPattern("HH:mm:ss"))));
                 } else if (!status.equals(shown)) {
-                    output.write(output.format() == Output.Format.YAML ? "---\n" : "");
+                    output.write(output.format() == OutputOptions.Format.YAML ? "---\n" : "");
                     output.print(status);
                 }
                 shown = status;

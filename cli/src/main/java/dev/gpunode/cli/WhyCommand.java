@@ -1,6 +1,6 @@
 package dev.gpunode.cli;
 
-import dev.gpunode.cli.cluster.Cluster;
+import dev.gpunode.cli.cluster.PluginClient;
 import dev.gpunode.cli.fleet.Diagnosis;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.fleet.ManagedNode;
@@ -22,13 +22,13 @@ final class WhyCommand extends ClusterCommand {
     private String node;
 
     @Mixin
-    private Output output;
+    private OutputOptions output;
 
     @Spec
     private CommandSpec command;
 
     @Override
-    int run(Cluster cluster) {
+    int run(PluginClient cluster) {
         var fleet = cluster.fleet();
         var member = node(fleet, node);
         var diagnosis = Diagnosis.of(
@@ -38,7 +38,7 @@ final class WhyCommand extends ClusterCommand {
     }
 
     /** The rest of the answer needs no right to list pods. */
-    private List<PodView> pods(Cluster cluster, ManagedNode member) {
+    private List<PodView> pods(PluginClient cluster, ManagedNode member) {
         try {
             return cluster.podFactsOn(Set.of(member.name())).getOrDefault(member.name(), List.of());
         } catch (KubernetesClientException e) {

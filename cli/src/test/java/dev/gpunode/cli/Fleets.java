@@ -8,8 +8,8 @@ import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.GpuNodePolicyStatus;
-import dev.gpunode.cli.fleet.Fleet;
-import dev.gpunode.cli.text.Documents;
+import dev.gpunode.cli.fleet.ClusterSnapshot;
+import dev.gpunode.cli.text.Serializer;
 import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.input.PolicyFile;
@@ -48,8 +48,8 @@ public final class Fleets {
         return policy;
     }
 
-    public static Fleet fleet(List<GpuNodePolicy> policies, Machine... machines) {
-        return Fleet.of(
+    public static ClusterSnapshot fleet(List<GpuNodePolicy> policies, Machine... machines) {
+        return ClusterSnapshot.of(
                 policies,
                 Stream.of(machines).map(Machine::facts).toList(),
                 Stream.of(machines).map(Machine::gpuNode).toList());
@@ -144,7 +144,7 @@ public final class Fleets {
                     acting,
                     "progress",
                     progress);
-            return annotate(WellKnownKeys.JOURNAL, Documents.tree(journal).toString())
+            return annotate(WellKnownKeys.JOURNAL, Serializer.tree(journal).toString())
                     .state(Reason.TRANSITIONING, "It is changing.");
         }
 
@@ -185,7 +185,7 @@ public final class Fleets {
                     "report",
                     report);
             return YAML.unmarshal(
-                    Documents.json(
+                    Serializer.json(
                             Map.of("metadata", Map.of("name", name, "generation", 1), "spec", spec, "status", status)),
                     GpuNode.class);
         }

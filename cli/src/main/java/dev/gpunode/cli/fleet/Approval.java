@@ -4,9 +4,9 @@ import com.fasterxml.jackson.annotation.JsonProperty;
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.Rollout;
-import dev.gpunode.cli.text.Documents;
-import dev.gpunode.cli.text.Page;
-import dev.gpunode.cli.text.Result;
+import dev.gpunode.cli.text.Serializer;
+import dev.gpunode.cli.text.TextBuilder;
+import dev.gpunode.cli.text.CommandResult;
 import dev.gpunode.core.fleet.ManagedNode;
 import java.time.Instant;
 import java.util.Map;
@@ -14,7 +14,7 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /** What {@code approve} does. An approval names its revision, so it never covers a later edit. */
-public record Approval(String policy, String revision, Outcome outcome, String message) implements Result {
+public record Approval(String policy, String revision, Outcome outcome, String message) implements CommandResult {
 
     public enum Outcome {
         @JsonProperty("Approved")
@@ -25,12 +25,12 @@ public record Approval(String policy, String revision, Outcome outcome, String m
         REFUSED
     }
 
-    public static Approval of(Fleet fleet, GpuNodePolicy policy, @Nullable String reviewed) {
+    public static Approval of(ClusterSnapshot fleet, GpuNodePolicy policy, @Nullable String reviewed) {
         var name = policy.name();
         var rollout = policy.getSpec().rollout();
         // The operator's hash counts: it may be of a later release, which knows more fields.
         var revision = Optional.ofNullable(policy.getStatus().revision())
-                .filter(published -> Fleet.isObserved(policy))
+                .filter(published -> ClusterSnapshot.isObserved(policy))
                 .orElseGet(policy::revision);
         if (reviewed != null && !reviewed.equals(revision)) {
             return new Approval(
@@ -68,12 +68,12 @@ public record Approval(String policy, String revision, Outcome outcome, String m
     }
 
     public String patch() {
-        return Documents.tree(Map.of("spec", Map.of("rollout", Map.of("approvedRevision", revision))))
+        return Serializer.tree(Map.of("spec", Map.of("rollout", Map.of("approvedRevision", revision))))
                 .toString();
     }
 
     @Override
-    public Page page(Instant now) {
-        return new Page().prose("", message);
+    public TextBuilder page(Instant now) {
+        return new TextBuilder().prose("", message);
     }
 }

@@ -7,9 +7,9 @@ import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.cli.text.Ages;
-import dev.gpunode.cli.text.Page;
-import dev.gpunode.cli.text.Result;
-import dev.gpunode.cli.text.Span;
+import dev.gpunode.cli.text.TextBuilder;
+import dev.gpunode.cli.text.CommandResult;
+import dev.gpunode.cli.text.StyledText;
 import dev.gpunode.cli.text.Steps;
 import dev.gpunode.core.cluster.ForeignPause;
 import dev.gpunode.core.cluster.PodView;
@@ -48,22 +48,22 @@ public record Diagnosis(
         List<String> steps,
         Map<String, String> paused,
         List<AffectedPod> pods)
-        implements Result {
+        implements CommandResult {
 
-    public static Diagnosis of(Fleet fleet, ManagedNode member, Instant now) {
+    public static Diagnosis of(ClusterSnapshot fleet, ManagedNode member, Instant now) {
         return of(fleet, member, List.of(), now);
     }
 
-    public static Diagnosis of(Fleet fleet, ManagedNode member, List<PodView> pods, Instant now) {
+    public static Diagnosis of(ClusterSnapshot fleet, ManagedNode member, List<PodView> pods, Instant now) {
         var status = NodeStatus.of(member);
-        var remedies = new Remedies(fleet, member);
+        var remedies = new RemedyCommands(fleet, member);
         var blockers = new ArrayList<Blocker>();
         for (var finding : findings(member, status, now)) {
             boolean first = blockers.stream().noneMatch(known -> known.reason() == finding.reason());
             var since = first && finding.reason() == status.reason() ? status.since() : conditionSince(member, finding);
             blockers.add(remedies.add(finding, since));
         }
-        boolean known = Fleet.concernsUs(member);
+        boolean known = ClusterSnapshot.concernsUs(member);
         return new Diagnosis(
                 member.name(),
                 status.policy(),
@@ -86,7 +86,7 @@ public record Diagnosis(
     }
 
     private static List<StatusReason> findings(ManagedNode member, NodeStatus status, Instant now) {
-        if (!Fleet.concernsUs(member)) {
+        if (!ClusterSnapshot.concernsUs(member)) {
             return List.of(StatusReason.of(
                     Reason.NO_POLICY,
                     "No policy selects node " + member.name()
@@ -142,7 +142,7 @@ public record Diagnosis(
     private static Optional<StatusReason> unobserved(ManagedNode member) {
         return member.selection()
                 .policy()
-                .filter(policy -> !Fleet.isObserved(policy))
+                .filter(policy -> !ClusterSnapshot.isObserved(policy))
                 .map(policy -> StatusReason.of(
                         Reason.UNKNOWN,
                         "The operator has not seen the last edit of policy " + policy.name()
@@ -159,25 +159,25 @@ public record Diagnosis(
     }
 
     @Override
-    public Page page(Instant now) {
-        var page = new Page()
+    public TextBuilder page(Instant now) {
+        var page = new TextBuilder()
                 .line(
-                        Span.strong("Node " + node),
-                        Span.plain((policy == null ? "" : ", policy " + policy) + ": "),
-                        Span.of(reason, ready ? "Ready" : phase == null ? "not Ready" : "in transition, " + phase));
+                        StyledText.strong("Node " + node),
+                        StyledText.plain((policy == null ? "" : ", policy " + policy) + ": "),
+                        StyledText.of(reason, ready ? "Ready" : phase == null ? "not Ready" : "in transition, " + phase));
         if (blockers.isEmpty()) {
             page.prose("  ", message);
         }
         for (var blocker : blockers) {
             page.gap()
                     .line(
-                            Span.of(blocker.reason()),
-                            Span.plain(blocker.since() == null ? "" : ", since " + Ages.dated(blocker.since(), now)));
+                            StyledText.of(blocker.reason()),
+                            StyledText.plain(blocker.since() == null ? "" : ", since " + Ages.dated(blocker.since(), now)));
             page.prose("  ", blocker.message());
-            blocker.commands().forEach(command -> page.line(Span.plain("  $ "), Span.strong(command)));
+            blocker.commands().forEach(command -> page.line(StyledText.plain("  $ "), StyledText.strong(command)));
         }
         for (var warning : warnings) {
-            page.gap().line(Span.plain("Warning "), Span.of(warning.reason())).prose("  ", warning.message());
+            page.gap().line(StyledText.plain("Warning "), StyledText.of(warning.reason())).prose("  ", warning.message());
         }
         if (!pods.isEmpty()) {
             page.gap().line("What has to leave:");

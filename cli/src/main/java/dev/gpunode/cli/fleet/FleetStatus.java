@@ -3,9 +3,9 @@ package dev.gpunode.cli.fleet;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.cli.text.Ages;
-import dev.gpunode.cli.text.Page;
-import dev.gpunode.cli.text.Result;
-import dev.gpunode.cli.text.Span;
+import dev.gpunode.cli.text.TextBuilder;
+import dev.gpunode.cli.text.CommandResult;
+import dev.gpunode.cli.text.StyledText;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.nvidia.Nvidia;
 import java.time.Instant;
@@ -20,7 +20,7 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /** What {@code status} prints. */
-public record FleetStatus(List<PolicyStatus> policies, List<NodeStatus> nodes) implements Result {
+public record FleetStatus(List<PolicyStatus> policies, List<NodeStatus> nodes) implements CommandResult {
 
     public static FleetStatus of(List<GpuNodePolicy> policies, List<ManagedNode> members) {
         return new FleetStatus(
@@ -33,8 +33,8 @@ public record FleetStatus(List<PolicyStatus> policies, List<NodeStatus> nodes) i
     }
 
     @Override
-    public Page page(Instant now) {
-        var page = new Page();
+    public TextBuilder page(Instant now) {
+        var page = new TextBuilder();
         if (!policies.isEmpty()) {
             page.table(
                     List.of("POLICY", "REVISION", "READY", "UPDATED", "WAITING", "FAILED", "STATE"),
@@ -57,13 +57,13 @@ public record FleetStatus(List<PolicyStatus> policies, List<NodeStatus> nodes) i
     }
 
     /** One line for each node and policy that reads differently now, for {@code --watch}. */
-    public Page changesSince(FleetStatus before, String time) {
-        var page = new Page();
+    public TextBuilder changesSince(FleetStatus before, String time) {
+        var page = new TextBuilder();
         var earlier = before.lines();
         var current = lines();
         current.forEach((subject, state) -> {
             if (!state.equals(earlier.get(subject))) {
-                page.line(Span.plain(time + "  " + subject + "  "), state);
+                page.line(StyledText.plain(time + "  " + subject + "  "), state);
             }
         });
         earlier.keySet().stream()
@@ -72,26 +72,26 @@ public record FleetStatus(List<PolicyStatus> policies, List<NodeStatus> nodes) i
         return page;
     }
 
-    private Map<String, Span> lines() {
-        var lines = new LinkedHashMap<String, Span>();
+    private Map<String, StyledText> lines() {
+        var lines = new LinkedHashMap<String, StyledText>();
         for (var node : nodes) {
             var drivers = node.gpus().stream()
                     .map(gpu -> driver(node, gpu))
                     .distinct()
                     .collect(Collectors.joining(", "));
             var detail = node.reason() == Reason.CONVERGED ? ", on " + drivers : "";
-            lines.put("node/" + node.name(), Span.of(node.reason(), node.state().text() + detail));
+            lines.put("node/" + node.name(), StyledText.of(node.reason(), node.state().text() + detail));
         }
         policies.forEach(policy -> lines.put(
                 "policy/" + policy.name(),
-                Span.of(
+                StyledText.of(
                         policy.ready() ? Reason.CONVERGED : Reason.TRANSITIONING,
                         policy.progress() + " ready at revision " + Objects.toString(policy.revision(), "-")
                                 + (policy.failedNodes() == 0 ? "" : ", " + policy.failedNodes() + " failed"))));
         return lines;
     }
 
-    private static List<Span> row(PolicyStatus policy) {
+    private static List<StyledText> row(PolicyStatus policy) {
         var cells = Stream.of(
                 policy.name(),
                 Objects.toString(policy.revision(), "-"),
@@ -99,16 +99,16 @@ public record FleetStatus(List<PolicyStatus> policies, List<NodeStatus> nodes) i
                 String.valueOf(policy.updatedNodes()),
                 String.valueOf(policy.waitingNodes()),
                 String.valueOf(policy.failedNodes()));
-        return Stream.concat(cells.map(Span::plain), Stream.of(Span.of(policy.reason())))
+        return Stream.concat(cells.map(StyledText::plain), Stream.of(StyledText.of(policy.reason())))
                 .toList();
     }
 
-    private static List<List<Span>> rows(NodeStatus node, Instant now) {
+    private static List<List<StyledText>> rows(NodeStatus node, Instant now) {
         var first = List.of(
-                Span.plain(node.name()),
-                Span.plain(Objects.toString(node.policy(), "-")),
+                StyledText.plain(node.name()),
+                StyledText.plain(Objects.toString(node.policy(), "-")),
                 node.state(),
-                Span.plain(Ages.of(node.since(), now)));
+                StyledText.plain(Ages.of(node.since(), now)));
         var gpus = node.gpus().isEmpty()
                 ? List.of(List.of("-", "-", "-", "-"))
                 : node.gpus().stream()
@@ -120,10 +120,10 @@ public record FleetStatus(List<PolicyStatus> policies, List<NodeStatus> nodes) i
                                         ? Objects.toString(gpu.use(), "-")
                                         : (Objects.toString(gpu.use(), "") + " -> " + gpu.wanted()).strip()))
                         .toList();
-        var rows = new ArrayList<List<Span>>();
+        var rows = new ArrayList<List<StyledText>>();
         for (var gpu : gpus) {
-            var left = rows.isEmpty() ? first : Collections.nCopies(first.size(), Span.plain(""));
-            rows.add(Stream.concat(left.stream(), gpu.stream().map(Span::plain)).toList());
+            var left = rows.isEmpty() ? first : Collections.nCopies(first.size(), StyledText.plain(""));
+            rows.add(Stream.concat(left.stream(), gpu.stream().map(StyledText::plain)).toList());
         }
         return rows;
     }

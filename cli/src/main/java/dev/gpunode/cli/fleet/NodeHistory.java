@@ -3,10 +3,10 @@ package dev.gpunode.cli.fleet;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.PastTransition;
 import dev.gpunode.cli.text.Ages;
-import dev.gpunode.cli.text.Documents;
-import dev.gpunode.cli.text.Page;
-import dev.gpunode.cli.text.Result;
-import dev.gpunode.cli.text.Span;
+import dev.gpunode.cli.text.Serializer;
+import dev.gpunode.cli.text.TextBuilder;
+import dev.gpunode.cli.text.CommandResult;
+import dev.gpunode.cli.text.StyledText;
 import dev.gpunode.core.fleet.ManagedNode;
 import io.fabric8.kubernetes.api.model.Event;
 import java.time.Instant;
@@ -25,7 +25,7 @@ public record NodeHistory(
         String node,
         List<PastTransition> transitions,
         @Nullable Open open,
-        List<Entry> events) implements Result {
+        List<Entry> events) implements CommandResult {
 
     public record Open(String revision, Instant openedAt, Instant deadline) {}
 
@@ -64,8 +64,8 @@ public record NodeHistory(
     }
 
     @Override
-    public Page page(Instant now) {
-        var page = new Page();
+    public TextBuilder page(Instant now) {
+        var page = new TextBuilder();
         if (transitions.isEmpty()) {
             page.line("No transition has ended on node " + node + ".");
         } else {
@@ -84,21 +84,21 @@ public record NodeHistory(
                             List.of("AGE", "EVENT", "MESSAGE"),
                             events.stream()
                                     .map(event -> List.of(
-                                            Span.plain(Ages.of(event.time(), now)),
-                                            Span.plain(event.reason()),
-                                            Span.plain(event.message())))
+                                            StyledText.plain(Ages.of(event.time(), now)),
+                                            StyledText.plain(event.reason()),
+                                            StyledText.plain(event.message())))
                                     .toList());
         }
         return page;
     }
 
-    private static List<Span> row(PastTransition past, Instant now) {
+    private static List<StyledText> row(PastTransition past, Instant now) {
         boolean good = past.outcome() == PastTransition.Outcome.SUCCEEDED;
         return List.of(
-                Span.plain(Ages.dated(past.endedAt(), now)),
-                Span.plain(past.revision()),
-                Span.plain(Objects.toString(past.grant(), "not needed")),
-                new Span(Documents.tree(past.outcome()).asText(), good ? Span.Tone.GOOD : Span.Tone.BAD),
-                Span.plain(Objects.toString(past.cause(), "")));
+                StyledText.plain(Ages.dated(past.endedAt(), now)),
+                StyledText.plain(past.revision()),
+                StyledText.plain(Objects.toString(past.grant(), "not needed")),
+                new StyledText(Serializer.tree(past.outcome()).asText(), good ? StyledText.Tone.GOOD : StyledText.Tone.BAD),
+                StyledText.plain(Objects.toString(past.cause(), "")));
     }
 }

@@ -9,7 +9,7 @@ import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.GpuNodePolicy;
-import dev.gpunode.cli.text.Span;
+import dev.gpunode.cli.text.StyledText;
 import dev.gpunode.core.fleet.ManagedNode;
 import java.time.Instant;
 import java.util.ArrayList;
@@ -100,7 +100,7 @@ public record NodeStatus(
                 && member.gpuNode().getMetadata().getGeneration() == ready.observedGeneration()
                 && Objects.equals(spec.policy(), policy.map(GpuNodePolicy::name).orElse(null))
                 && policy.stream()
-                        .allMatch(own -> Fleet.isObserved(own)
+                        .allMatch(own -> ClusterSnapshot.isObserved(own)
                                 && (spec.revision() == null
                                         || spec.revision()
                                                 .equals(own.getStatus().revision())));
@@ -121,8 +121,8 @@ public record NodeStatus(
         return phase != null && BEFORE_A_GRANT.contains(reason) ? Reason.TRANSITIONING : reason;
     }
 
-    Span state() {
-        return Span.of(shownReason(), shownReason() + (phase == null ? "" : " (" + phase + ")"));
+    StyledText state() {
+        return StyledText.of(shownReason(), shownReason() + (phase == null ? "" : " (" + phase + ")"));
     }
 
     private static @Nullable Phase phaseOf(ManagedNode member) {
@@ -152,16 +152,16 @@ public record NodeStatus(
                             && pinned.deviceId().equals(gpu.deviceId()))
                     .findFirst();
             card.ifPresent(cards::remove);
-            var use = card.map(Uses::of).orElse(null);
+            var use = card.map(WorkloadText::of).orElse(null);
             boolean reached =
                     assignment == null || (applied != null && applied.revision().equals(assignment.revision()));
             var wanted = Optional.ofNullable(assignment)
                     .filter(next -> !reached)
-                    .map(next -> Uses.of(next.target().useOf(gpu.address(), gpus.size(), gpu.deviceId())))
+                    .map(next -> WorkloadText.of(next.target().useOf(gpu.address(), gpus.size(), gpu.deviceId())))
                     .filter(next -> !next.equals(use));
             gpus.add(new Gpu(gpu.address(), gpu.deviceId(), gpu.driver(), false, use, wanted.orElse(null)));
         }
-        cards.forEach(card -> gpus.add(new Gpu(card.address(), card.deviceId(), null, true, Uses.of(card), null)));
+        cards.forEach(card -> gpus.add(new Gpu(card.address(), card.deviceId(), null, true, WorkloadText.of(card), null)));
         gpus.sort(Comparator.comparing(Gpu::address));
         return gpus;
     }

@@ -4,9 +4,9 @@ import dev.gpunode.api.Messages;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.RolloutMemory;
-import dev.gpunode.cli.text.Documents;
-import dev.gpunode.cli.text.Page;
-import dev.gpunode.cli.text.Result;
+import dev.gpunode.cli.text.Serializer;
+import dev.gpunode.cli.text.TextBuilder;
+import dev.gpunode.cli.text.CommandResult;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.rollout.RevisionPinning;
 import java.time.Instant;
@@ -20,9 +20,9 @@ import java.util.Optional;
  * @param nodes the nodes that report a failure, and try again
  * @param forgotten the nodes that failed and no longer report it, as when their Node was deleted
  */
-public record PolicyRetry(String policy, List<String> nodes, List<String> forgotten) implements Result {
+public record PolicyRetry(String policy, List<String> nodes, List<String> forgotten) implements CommandResult {
 
-    public static PolicyRetry of(Fleet fleet, GpuNodePolicy policy) {
+    public static PolicyRetry of(ClusterSnapshot fleet, GpuNodePolicy policy) {
         var failed = fleet.membersOf(policy).stream()
                 .filter(member -> RevisionPinning.hasFailed(member, policy))
                 .map(ManagedNode::name)
@@ -36,7 +36,7 @@ public record PolicyRetry(String policy, List<String> nodes, List<String> forgot
     }
 
     /** For a failed node that is gone. The nodes that still report a failure keep it. */
-    public static Optional<PolicyRetry> remembering(Fleet fleet, String node) {
+    public static Optional<PolicyRetry> remembering(ClusterSnapshot fleet, String node) {
         return fleet.policies().stream()
                 .filter(policy -> RolloutMemory.failuresOf(policy).contains(node))
                 .findFirst()
@@ -44,13 +44,13 @@ public record PolicyRetry(String policy, List<String> nodes, List<String> forgot
     }
 
     public static String patch(Instant now) {
-        return Documents.tree(Map.of("metadata", Map.of("annotations", Map.of(WellKnownKeys.RETRY, now.toString()))))
+        return Serializer.tree(Map.of("metadata", Map.of("annotations", Map.of(WellKnownKeys.RETRY, now.toString()))))
                 .toString();
     }
 
     @Override
-    public Page page(Instant now) {
-        var page = new Page();
+    public TextBuilder page(Instant now) {
+        var page = new TextBuilder();
         if (!nodes.isEmpty()) {
             page.line("Policy " + policy + " will be tried again on " + Messages.some(nodes) + ".");
         }

@@ -20,7 +20,7 @@ public record PolicyStatus(
 
     static PolicyStatus of(GpuNodePolicy policy) {
         var status = policy.getStatus();
-        var ready = Condition.find(status.conditions(), Condition.READY).filter(found -> Fleet.isObserved(policy));
+        var ready = Condition.find(status.conditions(), Condition.READY).filter(found -> ClusterSnapshot.isObserved(policy));
         return new PolicyStatus(
                 policy.name(),
                 status.revision(),

@@ -3,9 +3,9 @@ package dev.gpunode.cli.fleet;
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.WellKnownKeys;
-import dev.gpunode.cli.text.Page;
-import dev.gpunode.cli.text.Result;
-import dev.gpunode.cli.text.Span;
+import dev.gpunode.cli.text.TextBuilder;
+import dev.gpunode.cli.text.CommandResult;
+import dev.gpunode.cli.text.StyledText;
 import dev.gpunode.core.cluster.ForeignPause;
 import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.cluster.NodeChange;
@@ -30,7 +30,7 @@ import org.jspecify.annotations.Nullable;
  */
 public record Repair(
         String node, List<Label> labels, @Nullable String abandons, List<String> warnings, List<String> refusals)
-        implements Result {
+        implements CommandResult {
 
     public record Label(String key, String from, String to) {}
 
@@ -126,10 +126,10 @@ public record Repair(
     }
 
     @Override
-    public Page page(Instant now) {
-        var page = new Page();
+    public TextBuilder page(Instant now) {
+        var page = new TextBuilder();
         if (changesAnything()) {
-            page.line(Span.strong("On node " + node + ":"));
+            page.line(StyledText.strong("On node " + node + ":"));
             labels.forEach(label -> page.line("  " + label.key() + ": " + label.from() + " -> " + label.to()));
         } else if (refusals.isEmpty()) {
             page.line("Node " + node + " has no pause and no transition to repair.");

@@ -4,9 +4,9 @@ import com.fasterxml.jackson.annotation.JsonProperty;
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.cli.text.Ages;
-import dev.gpunode.cli.text.Page;
-import dev.gpunode.cli.text.Result;
-import dev.gpunode.cli.text.Span;
+import dev.gpunode.cli.text.TextBuilder;
+import dev.gpunode.cli.text.CommandResult;
+import dev.gpunode.cli.text.StyledText;
 import dev.gpunode.core.history.Revision;
 import dev.gpunode.core.history.RevisionHistory;
 import dev.gpunode.core.history.RevisionOutcome;
@@ -18,7 +18,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** A policy's revisions, oldest first. It names the fields that changed, and never their values. */
-public record RolloutHistory(String policy, List<Entry> revisions) implements Result {
+public record RolloutHistory(String policy, List<Entry> revisions) implements CommandResult {
 
     public enum Standing {
         @JsonProperty("Complete")
@@ -67,7 +67,7 @@ public record RolloutHistory(String policy, List<Entry> revisions) implements Re
             List<String> failedOn,
             @Nullable String cause) {}
 
-    public static RolloutHistory of(Fleet fleet, GpuNodePolicy policy, RevisionHistory history) {
+    public static RolloutHistory of(ClusterSnapshot fleet, GpuNodePolicy policy, RevisionHistory history) {
         var entries = history.all().stream()
                 .sorted(Comparator.comparingLong(Revision::number))
                 .map(revision -> entry(fleet, policy, history, revision))
@@ -75,7 +75,7 @@ public record RolloutHistory(String policy, List<Entry> revisions) implements Re
         return new RolloutHistory(policy.name(), entries);
     }
 
-    private static Entry entry(Fleet fleet, GpuNodePolicy policy, RevisionHistory history, Revision revision) {
+    private static Entry entry(ClusterSnapshot fleet, GpuNodePolicy policy, RevisionHistory history, Revision revision) {
         boolean current = revision.id().equals(policy.getSpec().revision());
         int nodes = fleet.members().stream()
                 .filter(member -> member.hasApplied(revision.id()))
@@ -123,8 +123,8 @@ public record RolloutHistory(String policy, List<Entry> revisions) implements Re
     }
 
     @Override
-    public Page page(Instant now) {
-        var page = new Page();
+    public TextBuilder page(Instant now) {
+        var page = new TextBuilder();
         if (revisions.isEmpty()) {
             return page.line("The operator has stored no revision of policy " + policy + " yet. See: kubectl get gnp "
                     + policy + " -o wide");
@@ -141,7 +141,7 @@ public record RolloutHistory(String policy, List<Entry> revisions) implements Re
                                                 + (entry.lastGood ? ", last good" : ""),
                                         String.valueOf(entry.nodes),
                                         entry.changed.isEmpty() ? "-" : String.join(", ", entry.changed))
-                                .map(Span::plain)
+                                .map(StyledText::plain)
                                 .toList())
                         .toList());
         for (var entry : revisions) {

@@ -18,11 +18,11 @@ final class ValuesSources {
     private final @Nullable String key;
     private final List<Note> notes;
     private final List<JsonNode> files = new ArrayList<>();
-    private final List<Release> releases = new ArrayList<>();
+    private final List<ChartRelease> releases = new ArrayList<>();
     private int filesBeforeReleases;
 
     /** A release with all that is merged into its values. */
-    private record Candidate(Release release, Place top, ValuesSearch search) {
+    private record Candidate(ChartRelease release, Place top, ValuesSearch search) {
         boolean hasNamedChart() {
             return ValuesSearch.GPU_OPERATOR.matcher(release.chart()).find() || search.namesGpuOperator();
         }
@@ -61,7 +61,7 @@ final class ValuesSources {
         if (releases.isEmpty()) {
             filesBeforeReleases = files.size();
         }
-        return releases.addAll(Release.allIn(object));
+        return releases.addAll(ChartRelease.allIn(object));
     }
 
     /** Empty if none of the sources is GPU Operator's. */
@@ -94,8 +94,8 @@ final class ValuesSources {
     }
 
     /** By name. An object that names no chart is merged onto the one of its name that does. */
-    private Map<String, Release> patched() {
-        var byName = new LinkedHashMap<String, Release>();
+    private Map<String, ChartRelease> patched() {
+        var byName = new LinkedHashMap<String, ChartRelease>();
         releases.stream()
                 .distinct()
                 .sorted(Comparator.comparing(release -> release.chart().isEmpty()))
@@ -109,13 +109,13 @@ final class ValuesSources {
         return byName;
     }
 
-    private static Candidate candidate(Release release, Map<String, Release> all) {
+    private static Candidate candidate(ChartRelease release, Map<String, ChartRelease> all) {
         var referred = release.references().stream()
                 .map(reference -> Optional.ofNullable(all.get(reference.source())))
                 .flatMap(Optional::stream)
                 .toList();
         var values = HelmValues.merge(
-                referred.stream().map(Release::values).reduce(HelmValues.none(), HelmValues::merge), release.values());
+                referred.stream().map(ChartRelease::values).reduce(HelmValues.none(), HelmValues::merge), release.values());
         for (var parameter : release.parameters()) {
             values = HelmValues.set(values, parameter.getKey(), parameter.getValue());
         }
@@ -154,7 +154,7 @@ final class ValuesSources {
                                 + " for GPU Operator's. If that is wrong, name the right one with --key.")));
     }
 
-    private void noteUnseenValues(Release release, boolean ownChart, Map<String, Release> all) {
+    private void noteUnseenValues(ChartRelease release, boolean ownChart, Map<String, ChartRelease> all) {
         if (ownChart && files.isEmpty()) {
             notes.add(
                     Note.check(

@@ -6,8 +6,8 @@ import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.cli.fleet.AffectedPod;
 import dev.gpunode.cli.fleet.AffectedPods;
-import dev.gpunode.cli.text.Page;
-import dev.gpunode.cli.text.Span;
+import dev.gpunode.cli.text.TextBuilder;
+import dev.gpunode.cli.text.StyledText;
 import dev.gpunode.cli.text.Steps;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.operand.OperandKind;
@@ -44,24 +44,24 @@ public record NodePreview(
 
     public enum Outcome {
         @JsonProperty("Change")
-        CHANGE("would change", Span.Tone.WAITING),
+        CHANGE("would change", StyledText.Tone.WAITING),
         @JsonProperty("Unchanged")
-        UNCHANGED("would stay as it is", Span.Tone.GOOD),
+        UNCHANGED("would stay as it is", StyledText.Tone.GOOD),
         @JsonProperty("Blocked")
-        BLOCKED("would be blocked", Span.Tone.BAD),
+        BLOCKED("would be blocked", StyledText.Tone.BAD),
         @JsonProperty("Unknown")
-        UNKNOWN("cannot be previewed", Span.Tone.BAD);
+        UNKNOWN("cannot be previewed", StyledText.Tone.BAD);
 
         private final String text;
-        private final Span.Tone tone;
+        private final StyledText.Tone tone;
 
-        Outcome(String text, Span.Tone tone) {
+        Outcome(String text, StyledText.Tone tone) {
             this.text = text;
             this.tone = tone;
         }
 
-        Span span() {
-            return new Span(text, tone);
+        StyledText span() {
+            return new StyledText(text, tone);
         }
     }
 
@@ -120,12 +120,12 @@ public record NodePreview(
     }
 
     /** All but the heading. */
-    void describe(Page page) {
+    void describe(TextBuilder page) {
         for (var blocker : blockers) {
-            page.line(Span.plain("  "), Span.of(blocker.reason())).prose("    ", blocker.message());
+            page.line(StyledText.plain("  "), StyledText.of(blocker.reason())).prose("    ", blocker.message());
         }
         for (var warning : warnings) {
-            page.line(Span.plain("  Warning "), Span.of(warning.reason())).prose("    ", warning.message());
+            page.line(StyledText.plain("  Warning "), StyledText.of(warning.reason())).prose("    ", warning.message());
         }
         section(
                 page,
@@ -169,7 +169,7 @@ public record NodePreview(
                         .replaceFirst("\\. [A-Z][a-z]+ it with: .*", ".");
     }
 
-    private static void section(Page page, String title, Stream<String> items) {
+    private static void section(TextBuilder page, String title, Stream<String> items) {
         var lines = items.toList();
         IntStream.range(0, lines.size())
                 .forEach(i -> page.line("  %-8s%s".formatted(i == 0 ? title : "", lines.get(i))));

@@ -3,9 +3,9 @@ package dev.gpunode.cli.preview;
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.policy.FieldChange;
 import dev.gpunode.cli.preview.NodePreview.Outcome;
-import dev.gpunode.cli.text.Page;
-import dev.gpunode.cli.text.Result;
-import dev.gpunode.cli.text.Span;
+import dev.gpunode.cli.text.TextBuilder;
+import dev.gpunode.cli.text.CommandResult;
+import dev.gpunode.cli.text.StyledText;
 import java.time.Instant;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -14,7 +14,7 @@ import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** What {@code plan} prints. */
-public record Preview(List<Policy> policies, List<NodePreview> nodes, List<String> unknowns) implements Result {
+public record Preview(List<Policy> policies, List<NodePreview> nodes, List<String> unknowns) implements CommandResult {
     private static final List<String> UNKNOWNS = List.of(
             "Processes that hold a GPU. Under TakeOver, NVIDIA's host services are stopped too; any other holder is waited for.",
             "Whether a disruption budget will refuse an eviction, and whether an image can be pulled and will start.");
@@ -57,8 +57,8 @@ public record Preview(List<Policy> policies, List<NodePreview> nodes, List<Strin
     }
 
     @Override
-    public Page page(Instant now) {
-        var page = new Page();
+    public TextBuilder page(Instant now) {
+        var page = new TextBuilder();
         policies.forEach(policy -> describe(policy, page));
         for (var alike : nodes.stream()
                 .collect(Collectors.groupingBy(Preview::likeness, LinkedHashMap::new, Collectors.toList()))
@@ -67,14 +67,14 @@ public record Preview(List<Policy> policies, List<NodePreview> nodes, List<Strin
             var under = policies.size() == 1 && policies.get(0).name.equals(first.policy()) || first.policy() == null
                     ? ""
                     : ", under policy " + first.policy();
-            page.gap().line(Span.strong(first.node() + " "), first.outcome().span(), Span.plain(under));
+            page.gap().line(StyledText.strong(first.node() + " "), first.outcome().span(), StyledText.plain(under));
             first.describe(page);
             if (alike.size() > 1) {
                 page.line(
-                        Span.plain("  The same goes for "),
-                        Span.strong(Messages.some(
+                        StyledText.plain("  The same goes for "),
+                        StyledText.strong(Messages.some(
                                 alike.stream().skip(1).map(NodePreview::node).toList())),
-                        Span.plain("."));
+                        StyledText.plain("."));
             }
         }
         if (!unknowns.isEmpty()) {
@@ -88,13 +88,13 @@ public record Preview(List<Policy> policies, List<NodePreview> nodes, List<Strin
                         + ". Nothing was written.");
     }
 
-    private void describe(Policy policy, Page page) {
+    private void describe(Policy policy, TextBuilder page) {
         var novelty = policy.replaces == null
                 ? "new"
                 : policy.replaces.equals(policy.revision) ? "as in the cluster" : "was " + policy.replaces;
         page.line(
-                Span.strong("Policy " + policy.name),
-                Span.plain(", revision " + policy.revision + " (" + novelty + "): "
+                StyledText.strong("Policy " + policy.name),
+                StyledText.plain(", revision " + policy.revision + " (" + novelty + "): "
                         + Messages.count(policy.nodes, "node")));
         policy.edits.forEach(edit -> page.prose(
                 "  ", "spec." + edit.field() + " changes. " + edit.disruption().effect()));
@@ -121,7 +121,7 @@ public record Preview(List<Policy> policies, List<NodePreview> nodes, List<Strin
 
     /** Equal for nodes that read the same but for their names. */
     private static String likeness(NodePreview node) {
-        var page = new Page();
+        var page = new TextBuilder();
         node.describe(page);
         return node.policy() + " " + node.outcome()
                 + page.render(false).replaceAll("(?i)(?<=node |why )" + Pattern.quote(node.node()), "");

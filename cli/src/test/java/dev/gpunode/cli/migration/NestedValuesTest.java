@@ -18,14 +18,14 @@ class NestedValuesTest {
     private static final String RIGHT = "{toolkit: {enabled: false}, driver: {version: 580.126.20}}";
     private static final String WRONG = "{toolkit: {enabled: true}, driver: {version: 1.2.3}}";
 
-    private static Imported imported(@Nullable String key, String files) {
-        var inputs = new Inputs(key);
+    private static ImportResult imported(@Nullable String key, String files) {
+        var inputs = new ImportInputs(key);
         Stream.of(files.replace("RIGHT", RIGHT).replace("WRONG", WRONG).split("\\+\\+", -1))
                 .forEach(text -> inputs.add(YamlDocuments.objects(text.strip())));
-        return Migration.of(inputs, new Migration.Choices("i", Map.of("gpus", "yes"), false));
+        return PolicyImporter.of(inputs, new PolicyImporter.Choices("i", Map.of("gpus", "yes"), false));
     }
 
-    private static void assertRight(Imported result) {
+    private static void assertRight(ImportResult result) {
         assertThat(result.yaml()).isEqualTo(imported(null, RIGHT).yaml()).contains("source: Host");
     }
 

@@ -10,7 +10,7 @@ import java.util.Map;
 import org.junit.jupiter.api.Test;
 
 class EditPreviewTest {
-    private final Preview preview = Proposal.of(
+    private final Preview preview = PreviewBuilder.of(
                     fleet(List.of(policy("a", "workload: Container"))),
                     List.of(policy(
                             "a",

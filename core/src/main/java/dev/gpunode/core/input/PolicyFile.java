@@ -92,7 +92,7 @@ public final class PolicyFile {
     }
 
     private static GpuNodePolicy parse(JsonNode policy, Function<String, Optional<GpuNodePolicy>> stored) {
-        SchemaCheck.requireKnown(policy, List.of("apiVersion", "kind", "metadata", "spec", "status"), "");
+        SchemaValidator.requireKnown(policy, List.of("apiVersion", "kind", "metadata", "spec", "status"), "");
         if (!policy.path("apiVersion").asText().equals(API_VERSION)) {
             throw new BadInputException("apiVersion: must be " + API_VERSION);
         }
@@ -105,7 +105,7 @@ public final class PolicyFile {
                     + Messages.clip(policy.at("/metadata/name").toString(), 40)
                     + " must be lower-case letters, digits, hyphens and dots, with a letter or digit at each end");
         }
-        SchemaCheck.apply(SPEC_SCHEMA, policy.path("spec"), "spec");
+        SchemaValidator.apply(SPEC_SCHEMA, policy.path("spec"), "spec");
         try {
             var spec = JSON.treeToValue(policy.path("spec"), GpuNodePolicySpec.class);
             var broken = PolicyRule.firstBrokenBy(spec, () -> stored.apply(name).map(GpuNodePolicy::getSpec));

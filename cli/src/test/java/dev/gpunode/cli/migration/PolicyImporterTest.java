@@ -1,0 +1,412 @@
+package dev.gpunode.cli.migration;
+
+import static java.nio.charset.StandardCharsets.UTF_16;
+import static java.nio.charset.StandardCharsets.UTF_16LE;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.gpunode.api.hardware.DeviceId;
+import dev.gpunode.api.hardware.PciAddress;
+import dev.gpunode.api.policy.AddOnSettings;
+import dev.gpunode.api.policy.DriverSettings;
+import dev.gpunode.api.policy.GpuNodePolicy;
+import dev.gpunode.api.policy.GpuNodePolicySpec;
+import dev.gpunode.api.policy.HostPaths;
+import dev.gpunode.api.policy.PodSettings;
+import dev.gpunode.api.policy.Rollout;
+import dev.gpunode.api.policy.Source;
+import dev.gpunode.cli.Fleets;
+import dev.gpunode.cli.text.Serializer;
+import dev.gpunode.core.fleet.PolicyMatch;
+import dev.gpunode.core.input.BadInputException;
+import dev.gpunode.core.input.PolicyFile;
+import dev.gpunode.core.input.YamlDocuments;
+import dev.gpunode.runtime.InputFile;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.TreeMap;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.yaml.snakeyaml.Yaml;
+
+class PolicyImporterTest {
+    private static final String WORKLOAD = "nvidia.com/gpu.workload.config";
+    private static final PolicyImporter.Choices USUAL =
+            new PolicyImporter.Choices("i", Map.of("nvidia.com/gpu.present", "true"), false);
+    private static final String POLICY = file("cluster-policy.yaml");
+    private static final String VALUES = file("values.yaml");
+    private static final String MIG = file("mig.yaml");
+    private static final String VGPU = file("vgpu-config-map.yaml");
+
+    private static String file(String name) {
+        try (var in = PolicyImporterTest.class.getResourceAsStream("/gpu-operator/" + name)) {
+            return new String(in.readAllBytes(), UTF_8);
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+
+    private static ImportResult imported(String... files) {
+        var inputs = new ImportInputs(null);
+        Stream.of(files).forEach(text -> inputs.add(YamlDocuments.objects(text)));
+        return PolicyImporter.of(inputs, USUAL);
+    }
+
+    /** Through the printed YAML, so that its quoting is tested too. */
+    private static List<GpuNodePolicy> policies(ImportResult imported) {
+        return PolicyFile.parseAll(YamlDocuments.objects(imported.yaml()), name -> Optional.empty());
+    }
+
+    private static GpuNodePolicySpec specOf(String... files) {
+        return policies(imported(files)).get(0).getSpec();
+    }
+
+    private static Optional<GpuNodePolicy> winner(ImportResult imported, String... labels) {
+        var node = new Fleets.Machine("gpu-1").label("nvidia.com/gpu.present", "true");
+        IntStream.range(0, labels.length / 2).forEach(i -> node.label(labels[2 * i], labels[2 * i + 1]));
+        var selection = PolicyMatch.of(node.facts(), policies(imported));
+        assertThat(selection.conflict("gpu-1")).isEmpty();
+        return selection.policy();
+    }
+
+    @Test
+    void eachNodeGetsThePolicyThatItsLabelsAskFor() {
+        var all = imported(POLICY, MIG, VGPU);
+
+        assertThat(Stream.of(
+                                winner(all),
+                                winner(all, WORKLOAD, "nonsense"),
+                                winner(all, "nvidia.com/mig.config", "inference"),
+                                winner(all, WORKLOAD, "vm-passthrough", "nvidia.com/mig.config", "inference"),
+                                winner(all, WORKLOAD, "vm-vgpu"),
+                                winner(all, WORKLOAD, "vm-vgpu", "nvidia.com/vgpu.config", "L40_Large"),
+                                winner(all, WORKLOAD, "vm-vgpu", "nvidia.com/vgpu.config", "mistyped"),
+                                winner(all, "nvidia.com/gpu.deploy.operands", "false"))
+                        .map(policy -> policy.map(GpuNodePolicy::name).orElse("none")))
+                .containsExactly(
+                        "i-container",
+                        "i-container",
+                        "i-mig-inference",
+                        "i-passthrough",
+                        "i-vgpu-unlabelled",
+                        "i-vgpu-l40-large",
+                        "none",
+                        "none");
+        assertThat(winner(imported(VALUES), WORKLOAD, "vm-passthrough"))
+                .map(GpuNodePolicy::name)
+                .contains("i-container");
+        assertThat(winner(imported(POLICY.replace("defaultWorkload: container", "defaultWorkload: vm-passthrough"))))
+                .map(GpuNodePolicy::name)
+                .contains("i-passthrough");
+    }
+
+    @Test
+    void settingsBecomeFields() {
+        var spec = specOf(POLICY);
+
+        assertThat(spec.driver().image() + ":" + spec.driver().version())
+                .isEqualTo("registry.example.com/nvidia/driver:580.126.20");
+        assertThat(spec.driver().kernelModuleType()).isEqualTo(DriverSettings.ModuleType.OPEN);
+        assertThat(spec.hostPaths())
+                .isEqualTo(new HostPaths(
+                        "/data/kubelet", "/run/k3s/containerd/containerd.sock", null, null, "/opt/nvidia"));
+        assertThat(spec.toolkit().env()).extracting(PodSettings.Variable::value).containsExactly("false");
+        assertThat(spec.featureDiscovery().source()).isEqualTo(AddOnSettings.Provider.NONE);
+        assertThat(spec.rollout().maxUnavailable().toJson() + " "
+                        + spec.rollout().drainTimeout())
+                .isEqualTo("20% 10m");
+        assertThat(specOf(VALUES).driver().source()).isEqualTo(Source.HOST);
+        assertThat(specOf("driver: {version: 550.120}").driver().version()).isEqualTo("550.120");
+        assertThat(specOf("driver: {image: 'example.com:5000/driver:550.54.15-ubuntu22.04'}")
+                        .driver()
+                        .version())
+                .isEqualTo("550.54.15");
+        assertThat(specOf("driver: {upgradePolicy: {autoUpgrade: false}}")
+                        .rollout()
+                        .approval())
+                .isEqualTo(Rollout.Approval.MANUAL);
+    }
+
+    @Test
+    void besideGpuOperatorNoOperandIsManaged() {
+        var inputs = new ImportInputs(null).add(YamlDocuments.objects(POLICY)).add(YamlDocuments.objects(VGPU));
+
+        assertThat(PolicyImporter.of(inputs, new PolicyImporter.Choices("i", Map.of("try", "yes"), true))
+                        .yaml())
+                .contains("source: External", "try: 'yes'")
+                .doesNotContain("source: Managed");
+    }
+
+    @Test
+    void theLastEntryThatMatchesAGpuWins() {
+        var target = winner(imported(MIG), "nvidia.com/mig.config", "inference")
+                .orElseThrow()
+                .getSpec()
+                .target();
+
+        assertThat(IntStream.of(0, 1)
+                        .mapToObj(index -> target.useOf(PciAddress.parse("41:00.0"), index, DeviceId.parse("10de:2330"))
+                                .mig()))
+                .containsExactly(Map.of(), Map.of("1g.10gb", 7));
+    }
+
+    @Test
+    void everySettingThatIsLeftOutIsListedWithNoValue() {
+        var extra = POLICY + """
+                  futureFeature: {password: hunter2}
+                  dcgmExporter:
+                    version: "not a tag"
+                    env: [{name: KEY, valueFrom: {secretKeyRef: {name: hunter2}}}, {name: 1st, value: a}, {name: KEPT, value: b}, {name: URL, valueFrom: {secretKeyRef: {name: proxy, key: url}}}]
+                """;
+        var all = imported(extra, MIG);
+
+        assertThat(all.notes())
+                .filteredOn(note -> note.kind() != Note.Kind.CHECK)
+                .extracting(Note::setting)
+                .containsExactlyInAnyOrder(
+                        "daemonsets.updateStrategy",
+                        "dcgmExporter.env.KEY",
+                        "dcgmExporter.env.1st",
+                        "dcgmExporter.version",
+                        "devicePlugin.config.name",
+                        "driver.licensingConfig.configMapName",
+                        "futureFeature.password",
+                        "gds.enabled",
+                        "mig-configs.all-enabled",
+                        "operator.initContainer.image",
+                        "operator.initContainer.repository",
+                        "operator.initContainer.version",
+                        "vgpu-configs");
+        assertThat(all.yaml()).contains("KEPT", "secretKeyRef", "proxy");
+        assertThat(all.remarks().render(false)).doesNotContain("hunter2");
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+            devicePlugin: {config: {name: time-slicing}}                     | devicePlugin.config.name
+            devicePlugin: {args: [--verbose]}                                | devicePlugin.args
+            devicePlugin: {version: not a tag}                               | devicePlugin.version
+            gds: {enabled: true, version: 2.26.6}                            | gds.enabled
+            toolkit.enabled: false                                           | "toolkit.enabled"
+            sandboxWorkloads: {enabled: true, mode: kata}                    | sandboxWorkloads.mode
+            sandboxWorkloads: {enabled: true, defaultWorkload: vm-vgpu}      | vgpu-configs
+            devicePlugin: {config: {create: false}, mps: {root: /run/mps}}   |
+            daemonsets: {labels: {team: a}, updateStrategy: RollingUpdate}   |
+            ccManager: {enabled: true}                                       |
+            toolkit: {hostNetwork: false}                                    |
+            sandboxWorkloads: {enabled: true}                                |
+            """)
+    void isIncompleteOnlyWhereCapacityOrFunctionIsLost(String values, @Nullable String setting) {
+        var result = imported("driver: {version: 580.126.20}\n" + values);
+
+        assertThat(result.policies()).isNotEmpty();
+        assertThat(lost(result))
+                .containsExactlyElementsOf(Stream.ofNullable(setting).toList());
+        assertThat(result.isComplete()).isEqualTo(setting == null);
+    }
+
+    private static List<String> lost(ImportResult imported) {
+        return imported.notes().stream()
+                .filter(note -> note.kind() == Note.Kind.LOST)
+                .map(Note::setting)
+                .toList();
+    }
+
+    @Test
+    void aDriverWithNoVersionOrImageIsNotManagedAndIsNamed() {
+        var result = imported(
+                "{sandboxWorkloads: {enabled: true}, vgpuManager: {enabled: true, version: 580.105.06}}", VGPU);
+
+        assertThat(lost(result)).containsExactly("driver.version", "vgpuManager.repository");
+        assertThat(policies(result))
+                .extracting(GpuNodePolicy::getSpec)
+                .hasSize(4)
+                .allMatch(spec -> spec.driver().source() == Source.AUTO)
+                .allMatch(
+                        spec -> spec.vgpuManager() == null || spec.vgpuManager().source() == Source.AUTO);
+        assertThat(specOf("driver: {version: 580.126.20}").driver().source()).isEqualTo(Source.MANAGED);
+    }
+
+    @Test
+    void vgpuNodesThatNoPolicySelectsAreNamed() {
+        var values = "driver: {enabled: false}\nsandboxWorkloads: {enabled: true, defaultWorkload: vm-vgpu}\n";
+        var off = "vgpuDeviceManager: {enabled: false}";
+        var node = "{kind: Node, metadata: {name: a, labels: {nvidia.com/gpu.present: 'true', %s: %s}}}";
+
+        assertThat(lost(imported(values + off))).containsExactly("vgpuDeviceManager.enabled");
+        assertThat(lost(imported(values + off, node.formatted(WORKLOAD, "container"))))
+                .isEmpty();
+        assertThat(lost(imported(values, VGPU))).containsExactly("vgpu-configs.default");
+        assertThat(lost(imported(values, VGPU, node.formatted(WORKLOAD, "vm-vgpu"))))
+                .containsExactly("nvidia.com/vgpu.config=default");
+    }
+
+    @Test
+    void timeSlicedVgpusOfTwoSizesAreLeftOutByName() {
+        var result = imported("""
+                version: v1
+                vgpu-configs:
+                  two-sizes: [{devices: all, vgpu-devices: {A10-4Q: 3, A10-6Q: 2}}]
+                  one-size: [{devices: all, vgpu-devices: {A10-4Q: 3, A10-4A: 3}}]
+                  mig-backed: [{devices: all, vgpu-devices: {A100-1-5C: 2, A100-3-20C: 1}}]
+                """);
+
+        assertThat(lost(result)).containsExactly("vgpu-configs.two-sizes");
+        assertThat(policies(result))
+                .extracting(GpuNodePolicy::name)
+                .containsExactly("i-vgpu-mig-backed", "i-vgpu-one-size");
+    }
+
+    @Test
+    void aConfigurationForManyModelsNamesItsRemedyAndTheRemedyWorks() {
+        var config = "version: v1\nvgpu-configs:\n  default:\n"
+                + IntStream.range(0, 33)
+                        .mapToObj(n -> "  - {devices: all, device-filter: '0x22%02d10DE', vgpu-devices: {M%d-8Q: 2}}\n"
+                                .formatted(n, n))
+                        .collect(Collectors.joining());
+        var nodes = """
+                - {kind: Node, metadata: {name: a, labels: {nvidia.com/gpu.present: "true", %s: vm-vgpu}}}
+                - {kind: GpuNode, metadata: {name: a}, status: {report: {gpus: [{deviceId: "10de:2207"}]}}}
+                """.formatted(WORKLOAD);
+
+        assertThat(imported(config).notes())
+                .singleElement()
+                .matches(note -> note.kind() == Note.Kind.LOST && note.text().contains("GpuNodes"));
+        assertThat(specOf(config, nodes).gpus())
+                .singleElement()
+                .satisfies(rule -> assertThat(rule.vgpu()).isEqualTo(Map.of("M7-8Q", 2)));
+        assertThat(specOf(config.replaceFirst("  - .*\n", "")).gpus()).hasSize(32);
+    }
+
+    @Test
+    void aVariablesTextReachesThePolicyUnchanged() {
+        var spec = specOf("devicePlugin:\n  env:\n  - {name: A, value: \"caf\u00e9 \ufeff\"}\n"
+                + "  - name: B\n    value: |\n      one  \n      two\t\n");
+
+        assertThat(spec.devicePlugin().env())
+                .extracting(PodSettings.Variable::value)
+                .containsExactly("caf\u00e9 \ufeff", "one  \ntwo\t\n");
+    }
+
+    @Test
+    void withNodesOnlyTheConfigurationsAndModelsInUseAreKept() {
+        var all = imported(MIG, """
+                kind: List
+                items:
+                  - {kind: Node, metadata: {name: a, labels: {nvidia.com/gpu.present: "true", nvidia.com/mig.config: by-model}}}
+                  - {kind: Node, metadata: {name: b, labels: {nvidia.com/gpu.present: "true", nvidia.com/mig.config: all-2g.20gb}}}
+                  - {kind: GpuNode, metadata: {name: a}, status: {report: {gpus: [{deviceId: "10de:2331"}]}}}
+                """);
+
+        assertThat(policies(all))
+                .singleElement()
+                .satisfies(policy ->
+                        assertThat(policy.getSpec().target().deviceIds()).containsExactly(DeviceId.parse("10de:2331")));
+        assertThat(all.notes())
+                .extracting(Note::setting)
+                .contains("nvidia.com/mig.config=all-2g.20gb", "mig-configs.inference");
+    }
+
+    @Test
+    void namesThatDifferOnlyInCaseStayApart() {
+        var entry = "[{devices: all, vgpu-devices: {A10-4Q: 6}}]";
+
+        assertThat(policies(imported("{version: v1, vgpu-configs: {Big: %1$s, big: %1$s, %2$s: %1$s}}"
+                        .formatted(entry, "x".repeat(63)))))
+                .extracting(GpuNodePolicy::name)
+                .hasSize(3)
+                .doesNotHaveDuplicates()
+                .allMatch(name -> name.matches("[a-z0-9-]{1,63}"));
+    }
+
+    @Test
+    void aFileGivesTheSameResultHoweverItWasSaved(@TempDir Path directory) throws IOException {
+        for (var text : List.of(POLICY, VALUES, MIG, VGPU)) {
+            var json = Serializer.json(backwards(new Yaml().load(text)));
+            var forms = Map.of(
+                    "marked.yaml", ("\ufeff" + text).getBytes(UTF_8),
+                    "big-endian.yaml", text.getBytes(UTF_16),
+                    "windows.yaml", ("\ufeff" + text.replace("\n", "\r\n")).getBytes(UTF_16LE),
+                    "by-hand.yaml", ("# saved by hand\n---\n" + text + "---\n").getBytes(UTF_8),
+                    "tabs.json", json.replace("\n  ", "\n\t").getBytes(UTF_8),
+                    "list.yaml", ("{\"kind\": \"List\", \"items\": [" + json + "]}").getBytes(UTF_8));
+            var expected = imported(text);
+            for (var form : forms.entrySet()) {
+                var file = Files.write(directory.resolve(form.getKey()), form.getValue());
+                var result = PolicyImporter.of(InputFile.read(file, 1, new ImportInputs(null)::add), USUAL);
+                assertThat(result.yaml()).isEqualTo(expected.yaml());
+                assertThat(result.notes()).isEqualTo(expected.notes());
+            }
+        }
+    }
+
+    private static Object backwards(Object value) {
+        if (value instanceof Map<?, ?> map) {
+            var reversed = new TreeMap<String, Object>(Comparator.reverseOrder());
+            map.forEach((key, item) -> reversed.put(key.toString(), backwards(item)));
+            return reversed;
+        }
+        return value instanceof List<?> list
+                ? list.stream().map(PolicyImporterTest::backwards).toList()
+                : value;
+    }
+
+    @Test
+    void theResultIsTheSameHoweverTheFilesAreWrappedOrSplit() {
+        assertThat(imported(MIG.replace(": 7", ": 7.0"))).isEqualTo(imported(MIG));
+        assertThat(imported(VGPU + "---\n" + MIG + "---\n" + POLICY)).isEqualTo(imported(POLICY, MIG, VGPU));
+        assertThat(imported("kind: ConfigMap\ndata:\n  config.yaml: |\n" + MIG.indent(4)))
+                .isEqualTo(imported(MIG));
+        assertThat(imported(VALUES + "migManager:\n  config:\n    create: true\n    data:\n      config.yaml: |\n"
+                        + MIG.indent(8)))
+                .isEqualTo(imported(VALUES, MIG));
+        assertThat(List.of(
+                        imported("USER-SUPPLIED VALUES:\n" + VALUES),
+                        imported("driver: {csi: true}\ngpu-operator:\n" + VALUES.indent(2)),
+                        imported("platform:\n  gpus:\n" + VALUES.indent(4)),
+                        imported("kind: HelmRelease\nspec:\n  values:\n" + VALUES.indent(4)),
+                        imported("kind: Application\nspec:\n  sources:\n  - helm:\n      values: |\n"
+                                + VALUES.indent(8)),
+                        imported("driver: {enabled: true}\ngfd: {version: v0.1.0}", VALUES),
+                        imported(VALUES.replace("driver:\n", "driver: &off\n")
+                                .replace("toolkit:\n  enabled: false", "toolkit: {<<: *off}"))))
+                .containsOnly(imported(VALUES));
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+            {apiVersion: kyverno.io/v1, kind: ClusterPolicy, spec: {}}                  | holds ClusterPolicy; expected
+            {a: {driver: {version: x}}, b: {driver: {version: y}}}                      | name one with --key
+            {driver: {enabled: maybe}}                                                  | driver.enabled: must be true or false
+            {driver: true, toolkit: {enabled: true}}                                    | driver: must hold settings
+            {version: v2, mig-configs: {a: [{devices: all, mig-enabled: false}]}}       | version: must be v1
+            {version: v1, mig-configs: {a: [{devices: all}]}}                           | mig-configs.a[0].mig-enabled
+            {version: v1, vgpu-configs: {a: [{device: all, vgpu-devices: {X: 1}}]}}     | unknown field device;
+            {version: v1, vgpu-configs: {a: [{devices: all, vgpu-devices: {X: -1}}]}}   | vgpu-devices.X: must be a whole number
+            """)
+    void badInputNamesItsCause(String file, String cause) {
+        assertThatThrownBy(() -> imported(file))
+                .isInstanceOf(BadInputException.class)
+                .hasMessageContaining(cause);
+    }
+
+    @Test
+    void aValueThatKubectlWouldTakeForANumberOrABooleanIsQuoted() {
+        assertThat(Serializer.yaml(List.of("y", "N", "1e3", "0o17", "0000:41:00.0", "on"))
+                        .lines())
+                .allMatch(line -> line.matches(" *- [\"'].*"));
+    }
+}

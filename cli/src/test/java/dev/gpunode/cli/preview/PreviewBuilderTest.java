@@ -1,0 +1,215 @@
+package dev.gpunode.cli.preview;
+
+import static dev.gpunode.cli.Fleets.GPU_0;
+import static dev.gpunode.cli.Fleets.GPU_1;
+import static dev.gpunode.cli.Fleets.NOW;
+import static dev.gpunode.cli.Fleets.fleet;
+import static dev.gpunode.cli.Fleets.policy;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.gpunode.api.Reason;
+import dev.gpunode.api.StatusReason;
+import dev.gpunode.api.hardware.DeviceId;
+import dev.gpunode.api.hardware.PciAddress;
+import dev.gpunode.api.policy.GpuNodePolicy;
+import dev.gpunode.cli.Fleets.Machine;
+import dev.gpunode.cli.fleet.AffectedPod;
+import dev.gpunode.cli.fleet.ClusterSnapshot;
+import dev.gpunode.cli.preview.NodePreview.Outcome;
+import dev.gpunode.core.agent.HostSnapshot;
+import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.core.host.Containerd;
+import dev.gpunode.core.host.ContainerdConfig;
+import dev.gpunode.core.host.DeviceFiles;
+import dev.gpunode.core.host.DriverContainer;
+import dev.gpunode.core.host.DriverSupport;
+import dev.gpunode.core.host.Host;
+import dev.gpunode.core.host.Installed;
+import dev.gpunode.core.host.PciFunction;
+import dev.gpunode.core.host.RuntimeSettings;
+import dev.gpunode.core.host.Runtimes;
+import dev.gpunode.core.operand.DeployLabels;
+import dev.gpunode.core.plan.LastAppliedState;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+
+class PreviewBuilderTest {
+    private static final String TAKE = "passthrough: {hostDriver: TakeOver}, ";
+    private static final List<PodView> PODS = List.of(
+            pod("train", PodView.Use.GPU_POD), pod("vm", PodView.Use.VIRTUAL_MACHINE), pod("web", PodView.Use.NONE));
+
+    private static PodView pod(String name, PodView.Use use) {
+        return new PodView("ml", name, name, use, Set.of(), false, false, List.of(), null);
+    }
+
+    /** In pool a, with a host driver. */
+    private static Machine surveyed(String name) {
+        var functions = Stream.of(GPU_0, GPU_1)
+                .map(PciAddress::parse)
+                .map(at -> new PciFunction(
+                        at,
+                        DeviceId.parse("10de:1eb1"),
+                        0x030000,
+                        "nvidia",
+                        "nvidia",
+                        "vfio_pci",
+                        at.bus(),
+                        true,
+                        true,
+                        0,
+                        Set.of(),
+                        null))
+                .toList();
+        var installed = new Installed(
+                "ubuntu24.04",
+                "6.8",
+                "/",
+                false,
+                true,
+                false,
+                null,
+                new Runtimes(
+                        new Containerd(
+                                Containerd.Distribution.PLAIN,
+                                "/config",
+                                "/socket",
+                                new ContainerdConfig(List.of(new ContainerdConfig.File(
+                                        2,
+                                        false,
+                                        List.of(),
+                                        List.of(),
+                                        Map.of(
+                                                "io.containerd.grpc.v1.cri",
+                                                new RuntimeSettings(Map.of("nvidia", ""), null, null))))),
+                                null,
+                                null,
+                                false),
+                        Runtimes.Other.ABSENT,
+                        Runtimes.Other.ABSENT),
+                new DriverSupport(false, List.of(), null, List.of()));
+        var host = new Host(
+                "boot",
+                functions,
+                Set.of("nvidia"),
+                Map.of(),
+                true,
+                "580.82.07",
+                installed,
+                DriverContainer.NONE,
+                Map.of(),
+                DeviceFiles.COMPLETE,
+                new Host.Console(null, List.of()),
+                Map.of(),
+                Map.of());
+        return new Machine(name)
+                .label("pool", "a")
+                .report("survey", HostSnapshot.of(host, LastAppliedState.NONE).write());
+    }
+
+    private static Preview preview(ClusterSnapshot fleet, GpuNodePolicy policy) {
+        return PreviewBuilder.of(fleet, List.of(policy), NOW).preview(Map.of("gpu-1", PODS));
+    }
+
+    private static NodePreview one(String spec) {
+        return preview(
+                        fleet(List.of(), surveyed("gpu-1").label(DeployLabels.PREFIX + "dcgm", "true")),
+                        policy("a", spec))
+                .nodes()
+                .get(0);
+    }
+
+    @Test
+    void aClusterWithNoPolicyIsToldWhatWouldBeEvictedPausedAndWaitedFor() {
+        var node = one(TAKE + "workload: Passthrough, rollout: {approval: Manual}");
+
+        assertThat(node.steps()).startsWith("Bind " + GPU_0 + " to vfio-pci", "Bind " + GPU_1 + " to vfio-pci");
+        assertThat(node.pods())
+                .containsExactly(
+                        new AffectedPod("ml/train", false, true, true, null),
+                        new AffectedPod(
+                                "ml/vm", true, false, true, "left to stop, as spec.rollout.virtualMachines is Wait"));
+        assertThat(node.pauses()).containsExactly(DeployLabels.PREFIX + "dcgm");
+        assertThat(node.waits()).extracting(StatusReason::reason).containsExactly(Reason.AWAITING_APPROVAL);
+        assertThat(node.firstSetUp()).isFalse();
+    }
+
+    @Test
+    void aNameThatTheApiServerWouldRefuseGetsNoPreview() {
+        assertThatThrownBy(() -> policy("My_Pool", "workload: Container"))
+                .hasMessageStartingWith("metadata.name: \"My_Pool\" must be");
+    }
+
+    @Test
+    void onASplitItDoesNotClaimToKnowWhosePodsLeave() {
+        var node = one(TAKE + "workload: Container, gpus: [{match: {indexes: [1]}, workload: Passthrough}]");
+
+        assertThat(node.scope()).containsExactly(PciAddress.parse(GPU_1));
+        assertThat(node.pods()).hasSize(2).noneMatch(AffectedPod::certain);
+        assertThat(one("workload: Container").pods()).isEmpty();
+    }
+
+    @Test
+    void theAgentsAndTheOperatorsRefusalsBothShow() {
+        assertThat(one("workload: Passthrough").blockers())
+                .extracting(StatusReason::reason)
+                .containsExactly(Reason.HOST_DRIVER_PRESENT);
+        assertThat(one("workload: Container, gpus: [{match: {deviceIds: ['10de:2330']}, workload: Unmanaged}]")
+                        .blockers())
+                .extracting(StatusReason::reason)
+                .containsExactly(Reason.NO_GPU_MATCHED);
+        assertThat(one("workload: Container, gpus: [{match: {deviceIds: ['10de:1eb1']}, workload: Unmanaged}]")
+                        .outcome())
+                .isEqualTo(Outcome.UNCHANGED);
+
+        var rival = policy("a", "workload: Container");
+        rival.getMetadata().setName("b");
+        var tie = preview(fleet(List.of(rival), surveyed("gpu-1")), policy("a", "workload: Container"));
+        assertThat(tie.nodes().get(0).blockers())
+                .extracting(StatusReason::reason)
+                .containsExactly(Reason.POLICY_CONFLICT);
+        assertThat(tie.goesThrough()).isFalse();
+    }
+
+    @Test
+    void aNodeWithNoUsableSurveyIsUnknownAndNeverUnchanged() {
+        var policy = policy("a", "workload: Unmanaged");
+        var preview = preview(
+                fleet(
+                        List.of(policy),
+                        new Machine("a").label("pool", "a"),
+                        surveyed("b").report("survey", "AAAA"),
+                        surveyed("c").report("bootId", "earlier"),
+                        surveyed("d").under(policy).journal(true, Map.of())),
+                policy);
+
+        assertThat(preview.nodes()).hasSize(4).allMatch(node -> node.outcome() == Outcome.UNKNOWN);
+        assertThat(preview.goesThrough()).isFalse();
+    }
+
+    @Test
+    void likeNodesAreToldOnceAndOneThatIsLetGoIsNamed() {
+        var earlier = policy("old", "workload: Container");
+        earlier.getMetadata().setName("a");
+        var fleet = fleet(
+                List.of(earlier),
+                surveyed("gpu-2"),
+                surveyed("gpu-3"),
+                surveyed("gpu-4").label("pool", "old"),
+                surveyed("gpu-5").label("pool", "other"));
+
+        assertThat(preview(fleet, policy("a", "workload: Container, rollout: {approval: Manual}"))
+                        .page(NOW)
+                        .render(false))
+                .contains(
+                        "gpu-2 would change",
+                        "a first set-up starts at once",
+                        "The same goes for gpu-3.",
+                        "gpu-4 would stay as it is\n  No policy would select it any more.")
+                .doesNotContain("gpu-5")
+                .endsWith("2 to change, 1 unchanged, 0 blocked. Nothing was written.\n");
+    }
+}
