@@ -7,7 +7,7 @@
     <version>0.1.0</version>
   </parent>
   <artifactId>gpunode-cli</artifactId>
-  <description>The kubectl plugin. In no image</description>
+  <description>The kubectl plugin. It is not part of the container image</description>
 
   <properties>
     <dist.jars>cli</dist.jars>
@@ -30,6 +30,11 @@
       <groupId>dev.gpunode</groupId>
       <artifactId>gpunode-runtime</artifactId>
       <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>io.fabric8</groupId>
+      <artifactId>kubernetes-server-mock</artifactId>
+      <scope>test</scope>
     </dependency>
   </dependencies>
 </project>

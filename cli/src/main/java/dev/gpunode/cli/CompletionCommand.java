@@ -7,12 +7,9 @@ import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Parameters;
 import picocli.CommandLine.Spec;
 
-@Command(
-        name = "completion",
-        description = {
-            "Prints a script that completes commands, options, nodes and policies for kubectl-gpunode.",
-            "'kubectl gpunode' needs none: kubectl finds kubectl_complete-gpunode on the PATH."
-        })
+@Command(name = "completion", description = """
+        Print a shell script that completes commands, options, nodes and policies for kubectl-gpunode.
+        'kubectl gpunode' needs no script, because kubectl finds kubectl_complete-gpunode on the PATH.""")
 final class CompletionCommand implements Callable<Integer> {
     enum Shell {
         BASH("""
@@ -46,8 +43,7 @@ final class CompletionCommand implements Callable<Integer> {
 
     @Override
     public Integer call() {
-        command.commandLine().getOut().print(shell.script);
-        command.commandLine().getOut().flush();
+        command.commandLine().getOut().append(shell.script).flush();
         return Program.OK;
     }
 }

@@ -1,6 +1,7 @@
 package dev.gpunode.cli;
 
 import dev.gpunode.cli.cluster.PluginClient;
+import dev.gpunode.cli.fleet.ClusterSnapshot;
 import dev.gpunode.cli.fleet.NodeHistory;
 import dev.gpunode.runtime.Program;
 import io.fabric8.kubernetes.api.model.Event;
@@ -11,27 +12,24 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Parameters;
 
-@Command(name = "history", description = "Lists a node's last ten transitions, and its recent Events.")
+@Command(name = "history", description = "List a node's last ten transitions and its recent Events.")
 final class HistoryCommand extends ClusterCommand {
-    @Parameters(paramLabel = "NODE", description = "The node's name.")
-    private String node;
+    @Parameters(paramLabel = "NODE", description = "The name of the node.")
+    private String name;
 
     @Mixin
     private OutputOptions output;
 
     @Override
-    int run(PluginClient cluster) {
-        var member = node(cluster.fleet(), node);
-        output.print(NodeHistory.of(member, events(cluster, member.name())));
-        return Program.OK;
-    }
-
-    private List<Event> events(PluginClient cluster, String name) {
+    int run(PluginClient client, ClusterSnapshot cluster) {
+        var node = cluster.requireNode(name);
+        List<Event> events = List.of();
         try {
-            return cluster.eventsAbout(Map.of("kind", "GpuNode", "name", name));
+            events = client.eventsAbout(Map.of("kind", "GpuNode", "name", node.name()));
         } catch (KubernetesClientException e) {
-            output.remark("Events are left out: " + cluster.explain(e));
-            return List.of();
+            output.log("Events are not shown: " + client.explain(e));
         }
+        output.print(NodeHistory.of(node, events));
+        return Program.OK;
     }
 }

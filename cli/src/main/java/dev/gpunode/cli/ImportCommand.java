@@ -14,35 +14,31 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
-@Command(
-        name = "import",
-        description = {
-            "Turns the settings of NVIDIA's GPU Operator into policies. It needs no cluster, and changes nothing.",
-            "The policies go to standard output, and each setting that they leave out to standard error.",
-            "It exits with 3 if they leave out something that changes capacity or function."
-        })
+@Command(name = "import", description = """
+        Convert the settings of NVIDIA's GPU Operator into policies. This needs no cluster and changes nothing.
+        The policies go to standard output. The settings that they leave out are listed on standard error.
+        The exit status is 3 if they leave out something that changes capacity or function.""")
 final class ImportCommand implements Callable<Integer> {
-    /** Room for the Nodes of a large cluster. */
+    /** This is enough for the Nodes of a large cluster. */
     private static final int MAX_MEBIBYTES = 128;
 
-    private static final String NAME = "[a-z0-9]([a-z0-9-]{0,30}[a-z0-9])?";
-    private static final String LABEL = "([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?VALUE=(VALUE)?"
-            .replace("VALUE", "[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?");
+    private static final String PREFIX_SYNTAX = "[a-z0-9]([a-z0-9-]{0,30}[a-z0-9])?";
+    private static final String LABEL_SYNTAX =
+            "([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?%1$s=(%1$s)?".formatted(PolicyImporter.LABEL_VALUE);
 
     @Option(
             names = {"-f", "--filename"},
             paramLabel = "FILE",
             required = true,
             arity = "1..*",
-            description =
-                    "A ClusterPolicy or Helm values; vGPU and MIG configurations; and, to keep only those in use, Nodes and GpuNodes. - is standard input.")
+            description = "A ClusterPolicy or Helm values, and any vGPU or MIG configurations. Add Nodes and GpuNodes"
+                    + " to keep only the configurations in use. Use - for standard input.")
     private List<Path> files;
 
     @Option(
             names = "--key",
             paramLabel = "PATH",
-            description =
-                    "Where the Helm values are nested, such as gpu.operator or HelmRelease/gpus, if that cannot be told.")
+            description = "Where the Helm values are, if that is ambiguous, such as gpu.operator or HelmRelease/gpus.")
     private @Nullable String key;
 
     @Option(
@@ -52,14 +48,10 @@ final class ImportCommand implements Callable<Integer> {
             description = "Select only nodes with this label (default: nvidia.com/gpu.present=true).")
     private Map<String, String> nodeLabels;
 
-    @Option(
-            names = "--prefix",
-            paramLabel = "NAME",
-            defaultValue = "imported",
-            description = "What the policies' names begin with (default: imported).")
-    private String prefix;
+    @Option(names = "--prefix", paramLabel = "NAME", description = "The start of each name (default: imported).")
+    private String prefix = "imported";
 
-    @Option(names = "--beside", description = "Leave the operands to GPU Operator, with source: External.")
+    @Option(names = "--beside", description = "Let GPU Operator keep running the operands, with source: External.")
     private boolean beside;
 
     @Mixin
@@ -67,23 +59,22 @@ final class ImportCommand implements Callable<Integer> {
 
     @Override
     public Integer call() {
-        if (!prefix.matches(NAME)) {
+        if (!prefix.matches(PREFIX_SYNTAX)) {
             throw new BadInputException(
-                    "--prefix '" + prefix + "' must be up to 32 lower-case letters, digits and hyphens");
+                    "--prefix '" + prefix + "' must be 1 to 32 lowercase letters, digits or hyphens");
         }
-        nodeLabels.entrySet().stream()
-                .filter(label -> !label.toString().matches(LABEL))
-                .findFirst()
-                .ifPresent(label -> {
-                    throw new BadInputException("--node-label '" + label + "' is not a valid label");
-                });
+        for (var label : nodeLabels.entrySet()) {
+            if (!label.toString().matches(LABEL_SYNTAX)) {
+                throw new BadInputException("--node-label '" + label + "' is not a valid label");
+            }
+        }
         var inputs = new ImportInputs(key);
-        Manifests.expand(files).forEach(file -> InputFile.read(file, MAX_MEBIBYTES, inputs::add));
-        var imported = PolicyImporter.of(inputs, new PolicyImporter.Choices(prefix, nodeLabels, beside));
-        output.write(output.format() == OutputOptions.Format.JSON ? imported.json() : imported.yaml());
-        if (!imported.notes().isEmpty()) {
-            output.remark(imported.remarks().render(false).stripTrailing());
+        InputFile.expand(files).forEach(file -> InputFile.read(file, MAX_MEBIBYTES, inputs::add));
+        var result = PolicyImporter.run(inputs, new PolicyImporter.Options(prefix, nodeLabels, beside));
+        output.write(output.format() == OutputOptions.Format.JSON ? result.json() : result.yaml());
+        if (!result.notes().isEmpty()) {
+            output.log(result.notesText().render(false).stripTrailing());
         }
-        return imported.isComplete() ? Program.OK : Program.BLOCKED;
+        return result.isComplete() ? Program.OK : Program.BLOCKED;
     }
 }

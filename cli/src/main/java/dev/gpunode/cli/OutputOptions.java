@@ -1,15 +1,14 @@
 package dev.gpunode.cli;
 
-import dev.gpunode.cli.text.Serializer;
-import dev.gpunode.cli.text.TextBuilder;
 import dev.gpunode.cli.text.CommandResult;
+import dev.gpunode.cli.text.Serializer;
 import java.time.Instant;
 import picocli.CommandLine.Help.Ansi;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Spec;
 
-/** The option {@code -o}. Results go to standard output, and whatever is said about them to standard error. */
+/** The option {@code -o}. Results go to standard output, and messages about them go to standard error. */
 final class OutputOptions {
     enum Format {
         TEXT,
@@ -23,39 +22,28 @@ final class OutputOptions {
     @Option(
             names = {"-o", "--output"},
             paramLabel = "FORMAT",
-            defaultValue = "text",
-            description = "text, json or yaml (default: text).")
-    private Format format;
+            description = "text (the default), json or yaml.")
+    private Format format = Format.TEXT;
 
     Format format() {
         return format;
     }
 
+    /** Uses color only on a terminal, and only if NO_COLOR is not set. */
     void print(CommandResult result) {
-        switch (format) {
-            case TEXT -> print(result.page(Instant.now()));
-            case JSON -> write(Serializer.json(result));
-            case YAML -> write(Serializer.yaml(result));
-        }
-    }
-
-    /** Colour needs a terminal, and no NO_COLOR. */
-    void print(TextBuilder page) {
-        write(page.render(Ansi.AUTO.enabled()));
+        write(
+                switch (format) {
+                    case TEXT -> result.render(Instant.now(), Ansi.AUTO.enabled());
+                    case JSON -> Serializer.json(result);
+                    case YAML -> Serializer.yaml(result);
+                });
     }
 
     void write(String text) {
-        command.commandLine().getOut().print(text);
-        command.commandLine().getOut().flush();
+        command.commandLine().getOut().append(text).flush();
     }
 
-    void remark(String text) {
-        command.commandLine().getErr().println(text);
-        command.commandLine().getErr().flush();
-    }
-
-    /** True once the reader, such as {@code head}, has gone. */
-    boolean isClosed() {
-        return System.out.checkError();
+    void log(String message) {
+        command.commandLine().getErr().append(message).append('\n').flush();
     }
 }

@@ -1,6 +1,7 @@
 package dev.gpunode.cli;
 
 import dev.gpunode.cli.cluster.ConnectionOptions;
+import dev.gpunode.cli.cluster.PluginClient;
 import dev.gpunode.runtime.Program;
 import java.io.PrintWriter;
 import java.nio.charset.StandardCharsets;
@@ -14,7 +15,7 @@ import picocli.CommandLine.Spec;
 
 @Command(
         name = "kubectl-gpunode",
-        description = "Shows, previews and steers the GPU nodes that gpunode manages.",
+        description = "Inspect, preview and control the GPU nodes that gpunode manages.",
         mixinStandardHelpOptions = true,
         scope = ScopeType.INHERIT,
         versionProvider = Program.Version.class,
@@ -22,7 +23,7 @@ import picocli.CommandLine.Spec;
         abbreviateSynopsis = true,
         usageHelpWidth = 110,
         exitCodeListHeading = "Exit status:%n",
-        exitCodeList = {"0:fine", "1:failed", "2:bad input or usage", "3:blocked, or not ready"},
+        exitCodeList = {"0:success", "1:failure", "2:invalid input or usage", "3:blocked or not ready"},
         subcommands = {
             StatusCommand.class,
             WhyCommand.class,
@@ -44,19 +45,19 @@ public final class PluginCommand implements Callable<Integer> {
     private ConnectionOptions connection;
 
     public static void main(String[] args) {
-        // Whatever the locale, as import prints policies that kubectl reads as UTF-8.
+        // The output is UTF-8 in every locale, because kubectl reads the policies from import as UTF-8.
         var line = Program.commandLine(new PluginCommand())
                 .setOut(new PrintWriter(System.out, true, StandardCharsets.UTF_8));
         if (args.length > 0 && args[0].equals(Completer.NAME)) {
-            Completer.complete(line.getCommandSpec(), List.of(args).subList(1, args.length), Completer::read)
+            Completer.complete(line.getCommandSpec(), List.of(args).subList(1, args.length), Completer::readCluster)
                     .forEach(System.out::println);
             System.exit(Program.OK);
         }
         System.exit(line.execute(args));
     }
 
-    ConnectionOptions connection() {
-        return connection;
+    PluginClient connect() {
+        return connection.connect();
     }
 
     @Override

@@ -1,8 +1,9 @@
 package dev.gpunode.cli;
 
 import dev.gpunode.cli.cluster.PluginClient;
-import dev.gpunode.cli.support.SupportBundle;
+import dev.gpunode.cli.fleet.ClusterSnapshot;
 import dev.gpunode.cli.support.BundleCollector;
+import dev.gpunode.cli.support.SupportBundle;
 import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.runtime.Program;
 import java.io.IOException;
@@ -17,52 +18,38 @@ import java.time.Instant;
 import java.time.ZoneOffset;
 import java.time.format.DateTimeFormatter;
 import java.util.List;
-import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
-import picocli.CommandLine.Spec;
 
-@Command(name = "report", description = "Writes a support bundle, as a zip file with no secret in it.")
+@Command(name = "report", description = "Write a support bundle: a zip file from which secrets are removed.")
 final class ReportCommand extends ClusterCommand {
-    private static final DateTimeFormatter STAMP =
-            DateTimeFormatter.ofPattern("yyyyMMdd-HHmmss").withZone(ZoneOffset.UTC);
-
-    @Spec
-    private CommandSpec command;
-
-    @Parameters(paramLabel = "NODE", description = "Only these nodes.")
-    private List<String> nodes = List.of();
+    @Parameters(paramLabel = "NODE", description = "Include only these nodes.")
+    private List<String> names = List.of();
 
     @Option(
             names = {"-f", "--file"},
             paramLabel = "FILE",
-            description = "A new file, or - for standard output (default: gpunode-report-TIME.zip).")
+            description = "The file to create, or - for standard output (default: gpunode-report-TIME.zip).")
     private @Nullable Path file;
 
-    @Option(
-            names = "--log-lines",
-            paramLabel = "N",
-            defaultValue = "2000",
-            description = "How much of each log to take; 0 for no logs (default: 2000).")
-    private int logLines;
+    @Option(names = "--log-lines", paramLabel = "N", description = "Lines of each log, or 0 for none (default: 2000).")
+    private int logLines = 2000;
 
     @Override
-    int run(PluginClient cluster) {
+    int run(PluginClient client, ClusterSnapshot cluster) {
         if (logLines < 0) {
             throw new BadInputException("--log-lines must be 0 or more");
         }
         var now = Instant.now();
-        var fleet = cluster.fleet();
-        var members = nodes.isEmpty()
-                ? fleet.gpuMembers()
-                : nodes.stream().map(name -> node(fleet, name)).toList();
-        var bundle = new BundleCollector(cluster, fleet, members, logLines).collect(now);
-        var path = Objects.requireNonNullElse(file, Path.of("gpunode-report-" + STAMP.format(now) + ".zip"));
-        write(bundle, path);
-        bundle.missing().forEach(gap -> command.commandLine().getErr().println("Left out " + gap));
+        var nodes = names.isEmpty()
+                ? cluster.gpuNodes()
+                : names.stream().map(cluster::requireNode).toList();
+        var bundle = new BundleCollector(client, new SupportBundle(), logLines).collect(cluster, nodes, now);
+        var time = DateTimeFormatter.ofPattern("yyyyMMdd-HHmmss").format(now.atZone(ZoneOffset.UTC));
+        write(bundle, file == null ? Path.of("gpunode-report-" + time + ".zip") : file);
+        bundle.missing().forEach(item -> command.commandLine().getErr().println("Could not collect " + item));
         return Program.OK;
     }
 
@@ -76,10 +63,10 @@ final class ReportCommand extends ClusterCommand {
                 bundle.writeZip(out);
             }
             command.commandLine().getOut().println(path);
-        } catch (FileAlreadyExistsException | NoSuchFileException | AccessDeniedException e) {
-            throw new BadInputException(
-                    path + (e instanceof FileAlreadyExistsException ? " exists" : " cannot be created")
-                            + "; choose another --file");
+        } catch (FileAlreadyExistsException e) {
+            throw new BadInputException(path + " already exists; choose another --file");
+        } catch (NoSuchFileException | AccessDeniedException e) {
+            throw new BadInputException(path + " cannot be created; choose another --file");
         } catch (IOException e) {
             throw new UncheckedIOException("cannot write " + path, e);
         }

@@ -1,75 +1,46 @@
 package dev.gpunode.cli;
 
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.cli.cluster.PluginClient;
 import dev.gpunode.cli.fleet.ClusterSnapshot;
-import dev.gpunode.cli.fleet.PolicyRetry;
 import dev.gpunode.cli.fleet.NodeRetry;
-import dev.gpunode.core.input.BadInputException;
+import dev.gpunode.cli.fleet.PolicyRetry;
+import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.runtime.Program;
 import java.time.Instant;
-import java.util.Optional;
-import java.util.regex.Pattern;
+import java.util.Map;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Parameters;
 
-@Command(
-        name = "retry",
-        description =
-                "Has a node try a failed revision again, and go on without any missing GPU. For policy/NAME, lifts the policy's halt.")
+@Command(name = "retry", description = """
+        Retry a failed revision on a node, and stop waiting for its missing GPUs.
+        With policy/NAME, retry on every failed node, which resumes a halted rollout.""")
 final class RetryCommand extends ClusterCommand {
-
-    private static final int ATTEMPTS = 5;
-    private static final Pattern POLICY = Pattern.compile("(?i)(gnp|policy|gpunodepolic[a-z.]*)/.*");
-
-    @Parameters(
-            paramLabel = "NODE",
-            description = "The node's name, also of a failed one that has been deleted; or policy/NAME.")
-    private String node;
+    @Parameters(paramLabel = "NODE", description = "The name of a node, even a deleted one, or policy/NAME.")
+    private String argument;
 
     @Mixin
     private OutputOptions output;
 
     @Override
-    int run(PluginClient cluster) {
-        var fleet = cluster.fleet();
-        var whole = forPolicy(fleet);
-        if (whole.isEmpty()) {
-            output.print(retry(cluster, fleet, node));
+    int run(PluginClient client, ClusterSnapshot cluster) {
+        var now = Instant.now().toString();
+        var change = NodeChange.NONE.annotate(WellKnownKeys.RETRY, now);
+        var forPolicy = PolicyRetry.forArgument(cluster, argument).orElse(null);
+        if (forPolicy == null) {
+            var node = cluster.requireNode(argument);
+            var retry = NodeRetry.of(node);
+            client.patchNode(node, current -> change);
+            output.print(retry);
             return Program.OK;
         }
-        if (!whole.get().forgotten().isEmpty()) {
-            cluster.patchPolicy(whole.get().policy(), PolicyRetry.patch(Instant.now()));
+        if (!forPolicy.forgotten().isEmpty()) {
+            var annotations = Map.of("annotations", Map.of(WellKnownKeys.RETRY, now));
+            client.patchPolicy(forPolicy.policy(), Map.of("metadata", annotations));
         }
-        whole.get().nodes().forEach(name -> retry(cluster, fleet, name));
-        output.print(whole.get());
+        forPolicy.nodes().forEach(name -> client.patchNode(cluster.requireNode(name), current -> change));
+        output.print(forPolicy);
         return Program.OK;
-    }
-
-    private Optional<PolicyRetry> forPolicy(ClusterSnapshot fleet) {
-        if (POLICY.matcher(node).matches()) {
-            return Optional.of(PolicyRetry.of(fleet, policy(fleet, node)));
-        }
-        var name = withoutKind(node);
-        return fleet.member(name).filter(member -> member.gpuNode() != null).isPresent()
-                ? Optional.empty()
-                : PolicyRetry.remembering(fleet, name)
-                        .or(() -> fleet.policy(node)
-                                .filter(policy -> fleet.member(name).isEmpty())
-                                .map(policy -> PolicyRetry.of(fleet, policy)));
-    }
-
-    private static NodeRetry retry(PluginClient cluster, ClusterSnapshot fleet, String name) {
-        for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-            var member = node(attempt == 0 ? fleet : cluster.fleet(), name);
-            if (member.gpuNode() == null) {
-                throw new BadInputException("gpunode does not run on node " + member.name()
-                        + "; see: kubectl gpunode why " + member.name());
-            }
-            if (cluster.patch(member.node(), NodeRetry.change(Instant.now()))) {
-                return NodeRetry.of(member);
-            }
-        }
-        throw new IllegalStateException("node " + name + " keeps changing; try again");
     }
 }

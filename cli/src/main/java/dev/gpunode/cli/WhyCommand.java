@@ -1,10 +1,9 @@
 package dev.gpunode.cli;
 
 import dev.gpunode.cli.cluster.PluginClient;
+import dev.gpunode.cli.fleet.ClusterSnapshot;
 import dev.gpunode.cli.fleet.Diagnosis;
 import dev.gpunode.core.cluster.PodView;
-import dev.gpunode.core.fleet.ManagedNode;
-import dev.gpunode.runtime.Program;
 import io.fabric8.kubernetes.client.KubernetesClientException;
 import java.net.HttpURLConnection;
 import java.time.Instant;
@@ -12,40 +11,34 @@ import java.util.List;
 import java.util.Set;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
-import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Parameters;
-import picocli.CommandLine.Spec;
 
-@Command(name = "why", description = "Says what keeps a node from being Ready, since when, and what clears it.")
+@Command(name = "why", description = "Explain why a node is not Ready, since when, and how to fix it.")
 final class WhyCommand extends ClusterCommand {
-    @Parameters(paramLabel = "NODE", description = "The node's name.")
-    private String node;
+    @Parameters(paramLabel = "NODE", description = "The name of the node.")
+    private String name;
 
     @Mixin
     private OutputOptions output;
 
-    @Spec
-    private CommandSpec command;
-
     @Override
-    int run(PluginClient cluster) {
-        var fleet = cluster.fleet();
-        var member = node(fleet, node);
-        var diagnosis = Diagnosis.of(
-                fleet, member, member.request().isPresent() ? pods(cluster, member) : List.of(), Instant.now());
+    int run(PluginClient client, ClusterSnapshot cluster) {
+        var node = cluster.requireNode(name);
+        var pods = node.request().isPresent() ? podsOn(client, node.name()) : List.<PodView>of();
+        var diagnosis = Diagnosis.of(cluster, node, pods, Instant.now());
         output.print(diagnosis);
-        return diagnosis.allClear() ? Program.OK : Program.BLOCKED;
+        return exitStatus(diagnosis.allClear());
     }
 
-    /** The rest of the answer needs no right to list pods. */
-    private List<PodView> pods(PluginClient cluster, ManagedNode member) {
+    /** A user who may not list pods still gets the rest of the answer. */
+    private List<PodView> podsOn(PluginClient client, String node) {
         try {
-            return cluster.podFactsOn(Set.of(member.name())).getOrDefault(member.name(), List.of());
+            return client.podViewsOn(Set.of(node)).getOrDefault(node, List.of());
         } catch (KubernetesClientException e) {
             if (e.getCode() != HttpURLConnection.HTTP_FORBIDDEN) {
                 throw e;
             }
-            command.commandLine().getErr().println("The pods that have to leave are not shown: " + cluster.explain(e));
+            output.log("The pods that must leave the node are not shown: " + client.explain(e));
             return List.of();
         }
     }

@@ -1,4 +1,4 @@
-/** The commands of {@code kubectl gpunode}: options in, one call to a decision, text out. */
+/** The commands of {@code kubectl gpunode}. Each parses its options, computes a result and prints it. */
 @NullMarked
 package dev.gpunode.cli;
 

@@ -5,7 +5,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.gpunode.runtime.Program;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Optional;
 import org.junit.jupiter.api.Test;
 
 class CompleterTest {
@@ -19,7 +18,7 @@ class CompleterTest {
         return Completer.complete(
                 Program.commandLine(new PluginCommand()).getCommandSpec(), List.of(typed.split(" ", -1)), options -> {
                     reads.add(options);
-                    return Optional.of(fleet);
+                    return fleet;
                 });
     }
 

@@ -24,7 +24,7 @@ import java.util.Map;
 import java.util.TreeMap;
 import java.util.stream.Stream;
 
-/** Clusters as the plugin reads them. Objects are written in YAML, as the API server would hold them. */
+/** Builds cluster snapshots. Objects are parsed from YAML or JSON, as if the API server had returned them. */
 public final class Fleets {
     public static final Instant NOW = Instant.parse("2030-01-07T12:00:00Z");
     public static final String GPU_0 = "0000:41:00.0";
@@ -51,7 +51,7 @@ public final class Fleets {
     public static ClusterSnapshot fleet(List<GpuNodePolicy> policies, Machine... machines) {
         return ClusterSnapshot.of(
                 policies,
-                Stream.of(machines).map(Machine::facts).toList(),
+                Stream.of(machines).map(Machine::view).toList(),
                 Stream.of(machines).map(Machine::gpuNode).toList());
     }
 
@@ -109,8 +109,26 @@ public final class Fleets {
                     .state(blockers[0].reason(), blockers[0].message() + " Also more.");
         }
 
+        public Machine granted() {
+            var scope = Map.of("revision", assignment.revision(), "gpus", List.of(GPU_1), "spared", List.of("spared"));
+            spec.put(
+                    "grant",
+                    Map.of(
+                            "id",
+                            "g1",
+                            "policy",
+                            assignment.policy(),
+                            "scope",
+                            scope,
+                            "drainDeadline",
+                            NOW.plusSeconds(600)));
+            return requesting();
+        }
+
         public Machine requesting() {
-            return report("request", Map.of("revision", assignment.revision(), "gpus", List.of(GPU_1)));
+            return report(
+                    "request",
+                    Map.of("revision", assignment.revision(), "gpus", List.of(GPU_1), "spared", List.of("spared")));
         }
 
         public Machine agent(Reason reason) {
@@ -148,7 +166,7 @@ public final class Fleets {
                     .state(Reason.TRANSITIONING, "It is changing.");
         }
 
-        public NodeView facts() {
+        public NodeView view() {
             return NodeView.of(node());
         }
 

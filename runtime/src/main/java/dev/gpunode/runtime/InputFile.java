@@ -15,40 +15,63 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Locale;
 import java.util.function.Function;
+import java.util.stream.Stream;
 
-/** A file that a user names. Whatever is wrong with it is said in one line, which begins with that name. */
+/** Reads a file that a user names. Every error is one line that starts with the name of the file. */
 public final class InputFile {
     private InputFile() {}
 
-    /** Reads a file that holds exactly one policy. */
+    /** Reads a file that contains exactly one policy. */
     public static GpuNodePolicy readPolicy(Path file) {
         return read(file, 1, PolicyFile::onlyPolicyIn);
     }
 
-    /**
-     * Hands the file's objects to the parser. A file named *.json is read as JSON, and any other as YAML. The name "-"
-     * means standard input.
-     */
-    public static <T> T read(Path file, int mostMebibytes, Function<List<JsonNode>, T> parser) {
-        int largest = mostMebibytes << 20;
-        var name = file.toString().equals("-") ? "standard input" : file.toString();
-        try (var in = file.toString().equals("-") ? System.in : Files.newInputStream(file)) {
-            var bytes = in.readNBytes(largest + 1);
-            if (bytes.length > largest) {
-                throw new BadInputException("larger than " + mostMebibytes + " MiB, which no such file is");
+    /** Passes the file's objects to the parser. A file named *.json is JSON, any other is YAML, and "-" is standard input. */
+    public static <T> T read(Path file, int maxMebibytes, Function<List<JsonNode>, T> parser) {
+        int maxBytes = maxMebibytes << 20;
+        boolean standardInput = file.toString().equals("-");
+        var name = standardInput ? "standard input" : file.toString();
+        try (var in = standardInput ? System.in : Files.newInputStream(file)) {
+            var bytes = in.readNBytes(maxBytes + 1);
+            if (bytes.length > maxBytes) {
+                throw new BadInputException("larger than " + maxMebibytes + " MiB; check that it is the right file");
             }
             var text = PlainText.of(bytes);
-            var documents = name.toLowerCase(Locale.ROOT).endsWith(".json")
-                    ? JsonDocuments.parse(text)
-                    : YamlDocuments.parse(text);
-            return parser.apply(YamlDocuments.objectsIn(documents));
+            boolean json = name.toLowerCase(Locale.ROOT).endsWith(".json");
+            return parser.apply(YamlDocuments.objectsIn(json ? JsonDocuments.parse(text) : YamlDocuments.parse(text)));
         } catch (NoSuchFileException e) {
-            throw new BadInputException(name + ": no such file; name one in YAML or JSON, or - for standard input");
+            throw new BadInputException(name + ": no such file; give a YAML or JSON file, or - for standard input");
         } catch (IOException e) {
-            throw new BadInputException(name + ": cannot be read ("
-                    + (e instanceof AccessDeniedException ? "permission denied" : e.getMessage()) + ")");
+            throw unreadable(name, e);
         } catch (BadInputException e) {
             throw new BadInputException(name + ": " + e.getMessage());
         }
+    }
+
+    /** Replaces each directory with the YAML and JSON files directly in it, as {@code kubectl -f} does. */
+    public static List<Path> expand(List<Path> paths) {
+        return paths.stream()
+                .flatMap(path -> Files.isDirectory(path) ? filesIn(path).stream() : Stream.of(path))
+                .distinct()
+                .toList();
+    }
+
+    private static List<Path> filesIn(Path directory) {
+        try (var entries = Files.list(directory)) {
+            var files = entries.filter(file -> file.toString().matches(".*\\.(ya?ml|json)"))
+                    .sorted()
+                    .toList();
+            if (files.isEmpty()) {
+                throw new BadInputException(directory + ": has no .yaml, .yml or .json file");
+            }
+            return files;
+        } catch (IOException e) {
+            throw unreadable(directory.toString(), e);
+        }
+    }
+
+    private static BadInputException unreadable(String name, IOException e) {
+        var cause = e instanceof AccessDeniedException ? "permission denied" : e.getMessage();
+        return new BadInputException(name + ": cannot be read (" + cause + ")");
     }
 }

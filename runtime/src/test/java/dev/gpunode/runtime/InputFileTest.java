@@ -75,4 +75,23 @@ class InputFileTest {
                 .hasMessageStartingWith(directory.resolve(name) + ": " + message)
                 .hasMessageNotContaining("\n");
     }
+
+    @Test
+    void aDirectoryStandsForItsYamlAndJsonFiles() throws IOException {
+        assertThatThrownBy(() -> InputFile.expand(List.of(directory))).hasMessageContaining("has no .yaml");
+        for (var name : List.of("b.yml", "a.json", "notes.txt")) {
+            Files.createFile(directory.resolve(name));
+        }
+
+        assertThat(InputFile.expand(List.of(directory, directory.resolve("a.json"))))
+                .containsExactly(directory.resolve("a.json"), directory.resolve("b.yml"));
+    }
+
+    @Test
+    void aMissingOrHugeFileIsRejectedByName() {
+        assertThatThrownBy(() -> InputFile.readPolicy(directory.resolve("a.yaml")))
+                .hasMessageContaining("a.yaml: no such file");
+        assertThatThrownBy(() -> read("a.yaml", new byte[(1 << 20) + 1]))
+                .hasMessageContaining("a.yaml: larger than 1 MiB");
+    }
 }

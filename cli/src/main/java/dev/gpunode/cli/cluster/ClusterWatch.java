@@ -14,12 +14,12 @@ import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
 
-/** The fleet as it changes. A watch that breaks is re-established, however long that takes. */
+/** Watches the policies, GpuNodes and Nodes. A broken watch is retried without a time limit. */
 public final class ClusterWatch implements AutoCloseable {
-    /** Lets the several writes of one step arrive, and bounds the work on a busy fleet. */
-    private static final Duration TO_GATHER = Duration.ofMillis(200);
+    /** This delay collects the several writes of one step, and limits the work in a busy cluster. */
+    private static final Duration DEBOUNCE = Duration.ofMillis(200);
 
-    private static final Duration TO_CHECK = Duration.ofSeconds(2);
+    private static final Duration MAX_WAIT = Duration.ofSeconds(2);
 
     private final Semaphore changes = new Semaphore(0);
     private final SharedIndexInformer<GpuNodePolicy> policies;
@@ -32,10 +32,10 @@ public final class ClusterWatch implements AutoCloseable {
         nodes = start(client.nodes().runnableInformer(0));
     }
 
-    /** Returns at the next change, or after a short while without one. */
+    /** Returns a snapshot after the next change, or after a short wait if nothing changes. */
     public ClusterSnapshot next() throws InterruptedException {
-        if (changes.tryAcquire(TO_CHECK.toMillis(), TimeUnit.MILLISECONDS)) {
-            Thread.sleep(TO_GATHER.toMillis());
+        if (changes.tryAcquire(MAX_WAIT.toMillis(), TimeUnit.MILLISECONDS)) {
+            Thread.sleep(DEBOUNCE.toMillis());
             changes.drainPermits();
         }
         return ClusterSnapshot.of(
@@ -44,8 +44,8 @@ public final class ClusterWatch implements AutoCloseable {
                 gpuNodes.getStore().list());
     }
 
-    /** False while what {@link #next} returns may be out of date. */
-    public boolean isLive() {
+    /** While this is false, the snapshots may be out of date. */
+    public boolean isConnected() {
         return Stream.of(policies, gpuNodes, nodes).allMatch(SharedIndexInformer::isWatching);
     }
 

@@ -1,6 +1,7 @@
 package dev.gpunode.cli.cluster;
 
 import dev.gpunode.api.Messages;
+import dev.gpunode.api.policy.Timespan;
 import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.runtime.ApiClients;
 import dev.gpunode.runtime.Program;
@@ -10,14 +11,12 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Objects;
-import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.ScopeType;
 
-/** kubectl's options for choosing a cluster and a user. They may stand before or after the command's name. */
+/** kubectl's options for choosing a cluster and a user. They can be given before or after the name of the command. */
 public final class ConnectionOptions {
-    private static final Pattern TIMEOUT = Pattern.compile("([0-9]{1,5})(ms|s|m|)");
     private static final int RETRIES = 1;
 
     @Option(
@@ -33,7 +32,7 @@ public final class ConnectionOptions {
             paramLabel = "NAME",
             scope = ScopeType.INHERIT,
             order = 101,
-            description = "The kubeconfig's context to use.")
+            description = "The kubeconfig context to use.")
     private @Nullable String context;
 
     @Option(
@@ -49,7 +48,7 @@ public final class ConnectionOptions {
             paramLabel = "GROUP",
             scope = ScopeType.INHERIT,
             order = 103,
-            description = "A group to impersonate. May be repeated.")
+            description = "A group to impersonate. You can repeat this option.")
     private @Nullable List<String> groups;
 
     @Option(
@@ -57,27 +56,27 @@ public final class ConnectionOptions {
             paramLabel = "TIME",
             scope = ScopeType.INHERIT,
             order = 104,
-            description = "How long one request may take (default: 30s; 0 for no limit).")
+            description = "The time limit for one request, or 0 for none (default: 30s).")
     private @Nullable String timeout;
 
-    public PluginClient open() {
-        var config = config();
+    /** Creates a client. This sends no request. */
+    public PluginClient connect() {
+        var config = loadConfig();
         config.setUserAgent("kubectl-gpunode/" + Program.version());
         config.setRequestRetryBackoffLimit(RETRIES);
-        config.setRequestTimeout(timeoutMillis());
+        config.setRequestTimeout(timeoutMillis(Objects.requireNonNullElse(timeout, "30s")));
         if (user != null) {
             config.setImpersonateUsername(user);
         }
         if (groups != null) {
             config.setImpersonateGroups(groups.toArray(String[]::new));
         }
-        return new PluginClient(ApiClients.builder(config)
-                .withKubernetesSerialization(ApiClients.serialization())
-                .build());
+        var builder = ApiClients.builder(config).withKubernetesSerialization(ApiClients.serialization());
+        return new PluginClient(builder.build());
     }
 
-    /** Left to itself, the client would answer a mistyped file or context by quietly using another cluster. */
-    private Config config() {
+    /** Rejects a mistyped file or context, for which fabric8 would silently use another cluster. */
+    private Config loadConfig() {
         if (kubeconfig != null) {
             if (!Files.isRegularFile(kubeconfig) || !Files.isReadable(kubeconfig)) {
                 throw new BadInputException("--kubeconfig " + kubeconfig + " is not a file that can be read");
@@ -89,36 +88,28 @@ public final class ConnectionOptions {
         try {
             config = Config.autoConfigure(context);
         } catch (RuntimeException e) {
-            // The parser's own message quotes the line, which may hold a key.
-            throw new BadInputException(files + " cannot be used as a kubeconfig; check it with: kubectl config view");
+            // The parser's message is left out, because it quotes the line, which may contain a key.
+            throw new BadInputException(files + " is not a valid kubeconfig; check it with: kubectl config view");
         }
         var current = config.getCurrentContext();
-        var names = config.getContexts().stream()
-                .map(NamedContext::getName)
-                .sorted()
-                .toList();
         if (context != null && (current == null || !context.equals(current.getName()))) {
-            throw new BadInputException("there is no context '" + context + "' in " + files
-                    + (names.isEmpty() ? "" : "; it has " + Messages.some(names)));
+            var names = config.getContexts().stream().map(NamedContext::getName).sorted();
+            var hint = config.getContexts().isEmpty() ? "" : "; it has " + Messages.some(names.toList());
+            throw new BadInputException("there is no context '" + context + "' in " + files + hint);
         }
         if (config.getMasterUrl().startsWith(Config.DEFAULT_MASTER_URL)
                 && System.getenv(Config.KUBERNETES_SERVICE_HOST_PROPERTY) == null) {
-            throw new BadInputException(
-                    "no cluster is chosen in " + files + "; set KUBECONFIG, or pass --kubeconfig or --context");
+            throw new BadInputException(files + " selects no cluster; set KUBECONFIG, --kubeconfig or --context");
         }
         return config;
     }
 
-    private int timeoutMillis() {
-        var parts = TIMEOUT.matcher(Objects.requireNonNullElse(timeout, "30s"));
-        if (!parts.matches()) {
-            throw new BadInputException("--request-timeout '" + timeout + "' must be a time such as 500ms, 10s or 2m");
+    /** As in kubectl, a number with no unit means seconds. */
+    static int timeoutMillis(String text) {
+        var duration = Timespan.durationOf(text.matches("[0-9]+") ? text + "s" : text);
+        if (duration.isEmpty()) {
+            throw new BadInputException("--request-timeout '" + text + "' must be a time such as 500ms, 10s or 2m");
         }
-        long unit = switch (parts.group(2)) {
-            case "ms" -> 1;
-            case "m" -> 60_000;
-            default -> 1000;
-        };
-        return (int) Math.min(Integer.MAX_VALUE, unit * Integer.parseInt(parts.group(1)));
+        return (int) Math.min(Integer.MAX_VALUE, duration.get().toMillis());
     }
 }

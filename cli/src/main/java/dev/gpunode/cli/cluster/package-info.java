@@ -1,4 +1,4 @@
-/** The API server, as an admin's kubeconfig reaches it. */
+/** The plugin's connection to the API server. */
 @NullMarked
 package dev.gpunode.cli.cluster;
 

@@ -1,21 +1,24 @@
 package dev.gpunode.cli.fleet;
 
+import dev.gpunode.api.Messages;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.fleet.PolicyMatch;
+import dev.gpunode.core.input.BadInputException;
 import java.util.Collection;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Locale;
 import java.util.Optional;
+import java.util.function.Predicate;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
-/** One reading of the cluster, in name order. Its members are all Nodes, as a new policy may select any. */
-public record ClusterSnapshot(List<GpuNodePolicy> policies, List<ManagedNode> members) {
-
-    public static ClusterSnapshot of(
-            Collection<GpuNodePolicy> policies, Collection<NodeView> nodes, Collection<GpuNode> gpuNodes) {
+/** The policies and nodes of a cluster at one time, in name order. It has every Node, because a new policy may select any. */
+public record ClusterSnapshot(List<GpuNodePolicy> policies, List<ManagedNode> nodes) {
+    public static ClusterSnapshot of(Collection<GpuNodePolicy> policies, List<NodeView> nodes, List<GpuNode> gpuNodes) {
         var byName = gpuNodes.stream().collect(Collectors.toMap(GpuNode::name, gpuNode -> gpuNode));
         return new ClusterSnapshot(
                 policies.stream()
@@ -27,33 +30,53 @@ public record ClusterSnapshot(List<GpuNodePolicy> policies, List<ManagedNode> me
                         .toList());
     }
 
-    /** The nodes that gpunode knows, or is about to. */
-    public List<ManagedNode> gpuMembers() {
-        return members.stream().filter(ClusterSnapshot::concernsUs).toList();
+    /** The nodes that gpunode manages, or is about to manage. */
+    public List<ManagedNode> gpuNodes() {
+        return nodes.stream().filter(ManagedNode::isManaged).toList();
     }
 
-    public List<ManagedNode> membersOf(GpuNodePolicy policy) {
-        return members.stream()
-                .filter(member -> member.selection().includes(policy))
-                .toList();
+    public List<ManagedNode> nodesOf(GpuNodePolicy policy) {
+        return nodes.stream().filter(node -> node.selection().includes(policy)).toList();
     }
 
-    public Optional<ManagedNode> member(String name) {
-        return members.stream().filter(member -> member.name().equals(name)).findFirst();
+    /** The names of the policy's nodes that meet a condition. */
+    public List<String> nodeNames(GpuNodePolicy policy, Predicate<ManagedNode> condition) {
+        return nodesOf(policy).stream().filter(condition).map(ManagedNode::name).toList();
+    }
+
+    public Optional<ManagedNode> node(String name) {
+        return nodes.stream().filter(node -> node.name().equals(name)).findFirst();
     }
 
     public Optional<GpuNodePolicy> policy(String name) {
         return policies.stream().filter(policy -> policy.name().equals(name)).findFirst();
     }
 
-    static boolean concernsUs(ManagedNode member) {
-        return member.gpuNode() != null
-                || !member.selection().winners().isEmpty()
-                || PolicyMatch.isLabelledAsGpuNode(member.node());
+    /** Finds the node that a user names, or says which nodes exist. */
+    public ManagedNode requireNode(String argument) {
+        var name = withoutKind(argument);
+        return node(name)
+                .orElseThrow(() -> notFound("node", name, gpuNodes().stream().map(ManagedNode::name)));
     }
 
-    /** Whether the policy's status describes its present spec. */
-    static boolean isObserved(GpuNodePolicy policy) {
-        return policy.getMetadata().getGeneration() == policy.getStatus().observedGeneration();
+    /** Finds the policy that a user names, or says which policies exist. */
+    public GpuNodePolicy requirePolicy(String argument) {
+        var name = withoutKind(argument);
+        return policy(name)
+                .orElseThrow(() -> notFound("policy", name, policies.stream().map(GpuNodePolicy::name)));
+    }
+
+    /** An argument may start with a kind, as in kubectl: node/gpu-1. */
+    static String withoutKind(String argument) {
+        return argument.replaceFirst("(?i)^(no|nodes?|gn|gnp|policy|gpunode[a-z.]*)/", "");
+    }
+
+    private static BadInputException notFound(String kind, String name, Stream<String> existing) {
+        var all = existing.toList();
+        var similar = all.stream()
+                .filter(other -> other.contains(name.toLowerCase(Locale.ROOT)))
+                .toList();
+        var hint = all.isEmpty() ? "" : "; it has " + Messages.some(similar.isEmpty() ? all : similar);
+        return new BadInputException("the cluster has no " + kind + " named '" + name + "'" + hint);
     }
 }

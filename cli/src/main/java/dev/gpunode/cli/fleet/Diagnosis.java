@@ -7,16 +7,18 @@ import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.cli.text.Ages;
-import dev.gpunode.cli.text.TextBuilder;
 import dev.gpunode.cli.text.CommandResult;
 import dev.gpunode.cli.text.StyledText;
-import dev.gpunode.cli.text.Steps;
+import dev.gpunode.cli.text.TextBuilder;
 import dev.gpunode.core.cluster.ForeignPause;
+import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.kubevirt.KubeVirtConditions;
+import dev.gpunode.core.node.NodeReasons;
 import dev.gpunode.core.rollout.RolloutGate;
+import dev.gpunode.core.status.ReadyConditions;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.LinkedHashSet;
@@ -24,16 +26,17 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What {@code why} prints. A node's conditions name the first obstacle; this also names those that it would meet next.
+ * The result of {@code why}. A node's conditions name only the first obstacle. This also names those that would come next.
  *
- * @param steps what the agent has asked to do, or is doing
+ * @param steps the steps that the agent has requested or is running
  * @param paused the earlier value of each label that the open transition has paused
- * @param pods those that have to leave for the change that the agent has asked for
+ * @param pods the pods that must leave for the change that the agent has requested
  */
 public record Diagnosis(
         String node,
@@ -42,7 +45,7 @@ public record Diagnosis(
         Reason reason,
         String message,
         @Nullable Instant since,
-        NodeStatus.@Nullable Phase phase,
+        @Nullable String phase,
         List<Blocker> blockers,
         List<StatusReason> warnings,
         List<String> steps,
@@ -50,34 +53,40 @@ public record Diagnosis(
         List<AffectedPod> pods)
         implements CommandResult {
 
-    public static Diagnosis of(ClusterSnapshot fleet, ManagedNode member, Instant now) {
-        return of(fleet, member, List.of(), now);
-    }
+    /**
+     * An obstacle.
+     *
+     * @param since known only for an obstacle that one of the node's conditions reports
+     * @param commands each one removes the obstacle, or shows more about it
+     */
+    public record Blocker(
+            Reason reason, String message, @Nullable Instant since, List<String> commands) {}
 
-    public static Diagnosis of(ClusterSnapshot fleet, ManagedNode member, List<PodView> pods, Instant now) {
-        var status = NodeStatus.of(member);
-        var remedies = new RemedyCommands(fleet, member);
+    public static Diagnosis of(ClusterSnapshot cluster, ManagedNode managed, List<PodView> pods, Instant now) {
+        var status = NodeStatus.of(managed, now);
+        var remedies = new RemedyCommands(cluster, managed, pods, now);
         var blockers = new ArrayList<Blocker>();
-        for (var finding : findings(member, status, now)) {
-            boolean first = blockers.stream().noneMatch(known -> known.reason() == finding.reason());
-            var since = first && finding.reason() == status.reason() ? status.since() : conditionSince(member, finding);
-            blockers.add(remedies.add(finding, since));
+        for (var obstacle : obstacles(managed, pods, now)) {
+            var reason = obstacle.reason();
+            boolean first = blockers.stream().noneMatch(known -> known.reason == reason);
+            var since = first && reason == status.reason() ? status.since() : conditionTime(managed, reason);
+            var message = obstacle.message() + remedies.otherNodes(reason);
+            blockers.add(new Blocker(reason, message, since, remedies.commands(obstacle)));
         }
-        boolean known = ClusterSnapshot.concernsUs(member);
         return new Diagnosis(
-                member.name(),
+                managed.name(),
                 status.policy(),
                 status.ready(),
-                known ? status.reason() : Reason.NO_POLICY,
+                managed.isManaged() ? status.reason() : Reason.NO_POLICY,
                 status.message(),
                 status.since(),
                 status.phase(),
                 blockers,
-                member.report().map(AgentReport::warnings).orElse(List.of()),
-                member.report().map(AgentReport::plan).orElse(List.of()),
-                member.node().journal().readable().map(Journal::labels).orElse(Map.of()),
-                member.request()
-                        .map(request -> AffectedPods.of(member, request, pods, pod -> true, now))
+                managed.report().map(AgentReport::warnings).orElse(List.of()),
+                managed.report().map(AgentReport::plan).orElse(List.of()),
+                managed.node().journal().readable().map(Journal::labels).orElse(Map.of()),
+                managed.request()
+                        .map(request -> AffectedPod.allOn(managed, request, pods, pod -> true, now))
                         .orElse(List.of()));
     }
 
@@ -85,113 +94,90 @@ public record Diagnosis(
         return ready && blockers.isEmpty();
     }
 
-    private static List<StatusReason> findings(ManagedNode member, NodeStatus status, Instant now) {
-        if (!ClusterSnapshot.concernsUs(member)) {
-            return List.of(StatusReason.of(
-                    Reason.NO_POLICY,
-                    "No policy selects node " + member.name()
-                            + ", and no label says that it has a GPU, so no agent runs there."
-                            + " Label it as a GPU node to see its inventory."));
+    private static Set<StatusReason> obstacles(ManagedNode managed, List<PodView> pods, Instant now) {
+        if (!managed.isManaged()) {
+            var message = "No agent runs on node " + managed.name() + ", because no policy selects it and it has no"
+                    + " GPU label. Label it as a GPU node to see its GPUs.";
+            return Set.of(StatusReason.of(Reason.NO_POLICY, message));
         }
-        var reported = member.report()
-                .filter(report -> report.bootId().equals(member.node().bootId()))
-                .filter(report -> member.node().hasJournal()
-                        || Objects.equals(report.revision(), member.spec().revision()))
+        var node = managed.node();
+        var reported = managed.report()
+                .filter(report -> report.bootId().equals(node.bootId()))
+                .filter(report -> node.hasJournal()
+                        || Objects.equals(report.revision(), managed.spec().revision()))
                 .map(AgentReport::blockers)
                 .orElse(List.of());
         var found = new LinkedHashSet<StatusReason>();
-        // The Ready condition strings the agent's blockers together. They are listed singly instead.
-        boolean repeated = !reported.isEmpty() && reported.get(0).reason() == status.reason();
-        if (!status.ready() && status.reason() != Reason.TRANSITIONING && !repeated) {
-            found.add(StatusReason.of(status.reason(), status.message()));
+        boolean ready = NodeReasons.isReady(managed);
+        var current = NodeReasons.current(managed, pods, now);
+        // The Ready condition joins the agent's blockers into one message. They are listed one by one instead.
+        boolean joined = !reported.isEmpty() && reported.get(0).reason() == current.reason();
+        if (!ready && current.reason() != Reason.TRANSITIONING && !joined) {
+            found.add(current);
         }
         found.addAll(reported);
         Stream.of(
-                        member.condition(Condition.AGENT_READY)
-                                .filter(agent -> !agent.isTrue())
-                                .map(agent -> StatusReason.of(Reason.of(agent.reason()), agent.message())),
-                        member.selection().conflict(member.name()),
-                        foreignPause(member),
-                        KubeVirtConditions.failing(member, KubeVirtConditions.PERMITTED),
-                        KubeVirtConditions.failing(member, KubeVirtConditions.KEEPS_VGPUS),
-                        unobserved(member))
+                        managed.failing(Condition.AGENT_READY),
+                        managed.selection().conflict(node.name()),
+                        foreignPause(node),
+                        KubeVirtConditions.failing(managed, KubeVirtConditions.PERMITTED),
+                        KubeVirtConditions.failing(managed, KubeVirtConditions.KEEPS_VGPUS),
+                        managed.policy().flatMap(Diagnosis::unobservedEdit))
                 .flatMap(Optional::stream)
-                .filter(more -> found.stream().noneMatch(known -> known.reason() == more.reason()))
+                .filter(other -> found.stream().noneMatch(known -> known.reason() == other.reason()))
                 .forEach(found::add);
-        member.selection()
-                .policy()
-                .filter(policy -> !status.ready() && !member.isInTransition() && hasRevisionAhead(member, policy))
+        managed.policy()
+                .filter(policy -> !ready && !managed.isInTransition() && hasPendingChange(managed, policy.revision()))
                 .ifPresent(
-                        policy -> found.addAll(RolloutGate.asPublished(policy).obstacles(member.node(), now)));
-        return List.copyOf(found);
+                        policy -> found.addAll(RolloutGate.asPublished(policy).obstacles(node, now)));
+        return found;
     }
 
-    private static boolean hasRevisionAhead(ManagedNode member, GpuNodePolicy policy) {
-        var revision = policy.revision();
-        return member.request().isPresent() || !(member.hasApplied(revision) || member.hasFailed(revision));
+    private static boolean hasPendingChange(ManagedNode managed, String revision) {
+        return managed.request().isPresent() || !(managed.hasApplied(revision) || managed.hasFailed(revision));
     }
 
-    private static Optional<StatusReason> foreignPause(ManagedNode member) {
-        return Optional.of(ForeignPause.in(member.node().labels()))
-                .filter(pauses -> !pauses.isEmpty())
-                .map(pauses -> StatusReason.of(
-                        Reason.FOREIGN_PAUSE,
-                        "Another tool has paused " + Messages.some(pauses) + " on node " + member.name() + "."));
+    private static Optional<StatusReason> foreignPause(NodeView node) {
+        var pauses = ForeignPause.in(node.labels());
+        var message = "Another tool has paused " + Messages.some(pauses) + " on node " + node.name() + ".";
+        return pauses.isEmpty() ? Optional.empty() : Optional.of(StatusReason.of(Reason.FOREIGN_PAUSE, message));
     }
 
-    private static Optional<StatusReason> unobserved(ManagedNode member) {
-        return member.selection()
-                .policy()
-                .filter(policy -> !ClusterSnapshot.isObserved(policy))
-                .map(policy -> StatusReason.of(
-                        Reason.UNKNOWN,
-                        "The operator has not seen the last edit of policy " + policy.name()
-                                + ", so the rest may be out of date." + " If that lasts, it is not running."));
+    private static Optional<StatusReason> unobservedEdit(GpuNodePolicy policy) {
+        var message = "The operator has not seen the last edit of policy " + policy.name()
+                + ", so this answer may be out of date. If this continues, check that the operator is running.";
+        return ReadyConditions.isObserved(policy)
+                ? Optional.empty()
+                : Optional.of(StatusReason.of(Reason.UNKNOWN, message));
     }
 
-    private static @Nullable Instant conditionSince(ManagedNode member, StatusReason finding) {
+    private static @Nullable Instant conditionTime(ManagedNode managed, Reason reason) {
         return Stream.of(Condition.AGENT_READY, KubeVirtConditions.PERMITTED, KubeVirtConditions.KEEPS_VGPUS)
-                .flatMap(type -> member.condition(type).stream())
-                .filter(condition -> Reason.of(condition.reason()) == finding.reason())
-                .map(Condition::lastTransitionTime)
+                .filter(type -> managed.hasReason(type, reason))
                 .findFirst()
+                .flatMap(managed::condition)
+                .map(Condition::lastTransitionTime)
                 .orElse(null);
     }
 
     @Override
-    public TextBuilder page(Instant now) {
-        var page = new TextBuilder()
-                .line(
-                        StyledText.strong("Node " + node),
-                        StyledText.plain((policy == null ? "" : ", policy " + policy) + ": "),
-                        StyledText.of(reason, ready ? "Ready" : phase == null ? "not Ready" : "in transition, " + phase));
+    public void describe(TextBuilder text, Instant now) {
+        var state = StyledText.of(reason, ready ? "Ready" : phase == null ? "not Ready" : "in transition, " + phase);
+        text.line(StyledText.bold("Node " + node), policy == null ? "" : ", policy " + policy, ": ", state);
         if (blockers.isEmpty()) {
-            page.prose("  ", message);
+            text.sentences("  ", message);
         }
         for (var blocker : blockers) {
-            page.gap()
-                    .line(
-                            StyledText.of(blocker.reason()),
-                            StyledText.plain(blocker.since() == null ? "" : ", since " + Ages.dated(blocker.since(), now)));
-            page.prose("  ", blocker.message());
-            blocker.commands().forEach(command -> page.line(StyledText.plain("  $ "), StyledText.strong(command)));
+            text.gap().line(blocker.reason, blocker.since == null ? "" : ", since " + Ages.dated(blocker.since, now));
+            text.sentences("  ", blocker.message);
+            blocker.commands.forEach(command -> text.line("  $ ", StyledText.bold(command)));
         }
-        for (var warning : warnings) {
-            page.gap().line(StyledText.plain("Warning "), StyledText.of(warning.reason())).prose("  ", warning.message());
-        }
-        if (!pods.isEmpty()) {
-            page.gap().line("What has to leave:");
-            pods.forEach(pod -> page.line(
-                    (pod.evicted() ? "  Evicts  " : "  Awaits  ") + pod.describe() + AffectedPods.proviso(pod, pods)));
-        }
-        if (!paused.isEmpty()) {
-            page.gap().line("Paused labels, and the values that they get back:");
-            new TreeMap<>(paused).forEach((key, value) -> page.line("  " + key + "=" + value));
-        }
-        if (!steps.isEmpty()) {
-            page.gap().line("Its steps:");
-            Steps.condensed(steps).forEach(step -> page.line("  " + step));
-        }
-        return page;
+        warnings.forEach(
+                warning -> text.gap().line("Warning ", warning.reason()).sentences("  ", warning.message()));
+        var podLines = pods.stream().map(pod -> (pod.evicted() ? "Evicts  " : "Awaits  ") + pod.describe(pods));
+        var labels = new TreeMap<>(paused).entrySet().stream().map(Object::toString);
+        text.list("Pods that must leave the node:", podLines.toList())
+                .list("Paused labels, with the values that will be restored:", labels.toList())
+                .list("Steps:", TextBuilder.condenseSteps(steps));
     }
 }

@@ -1,12 +1,12 @@
 package dev.gpunode.cli.fleet;
 
-import dev.gpunode.api.node.AgentReport;
+import dev.gpunode.api.WireNames;
 import dev.gpunode.api.node.PastTransition;
 import dev.gpunode.cli.text.Ages;
-import dev.gpunode.cli.text.Serializer;
-import dev.gpunode.cli.text.TextBuilder;
 import dev.gpunode.cli.text.CommandResult;
 import dev.gpunode.cli.text.StyledText;
+import dev.gpunode.cli.text.TextBuilder;
+import dev.gpunode.cli.text.TextBuilder.Row;
 import dev.gpunode.core.fleet.ManagedNode;
 import io.fabric8.kubernetes.api.model.Event;
 import java.time.Instant;
@@ -16,10 +16,10 @@ import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What {@code history} prints, oldest first.
+ * The result of {@code history}. Both lists are oldest first.
  *
- * @param transitions those that the agent remembers, which outlast reboots and the Node object
- * @param events the changes of reason that the cluster still has, by default those of an hour
+ * @param transitions those that the agent has stored, which survive reboots and the deletion of the Node
+ * @param events the changes of reason that the cluster still has. By default it keeps them for an hour
  */
 public record NodeHistory(
         String node,
@@ -31,74 +31,51 @@ public record NodeHistory(
 
     public record Entry(Instant time, String reason, String message) {
         static Entry of(Event event) {
-            var time = Objects.requireNonNullElse(
+            var time = Objects.toString(
                     event.getLastTimestamp(), event.getMetadata().getCreationTimestamp());
-            return new Entry(
-                    Instant.parse(time),
-                    Objects.toString(event.getReason(), ""),
-                    Objects.toString(event.getMessage(), ""));
+            var reason = Objects.toString(event.getReason(), "");
+            return new Entry(Instant.parse(time), reason, Objects.toString(event.getMessage(), ""));
         }
     }
 
-    public static NodeHistory of(ManagedNode member, List<Event> events) {
-        // Times have whole seconds. Within one, the order of creation shows in the resource version.
-        var byVersion = Comparator.comparing(
-                (Event event) -> event.getMetadata().getResourceVersion(),
-                Comparator.comparing(String::length).thenComparing(Comparator.naturalOrder()));
-        return new NodeHistory(
-                member.name(),
-                member.report().map(AgentReport::history).orElse(List.of()),
-                member.node()
-                        .journal()
-                        .readable()
-                        .map(journal -> new Open(
-                                journal.to().revision(),
-                                journal.openedAt(),
-                                journal.progress().deadline()))
-                        .orElse(null),
-                events.stream()
-                        .sorted(byVersion)
-                        .map(Entry::of)
-                        .sorted(Comparator.comparing(Entry::time))
-                        .toList());
+    public static NodeHistory of(ManagedNode managed, List<Event> events) {
+        // Timestamps have whole seconds. Within one second, the resource version shows the order of creation.
+        var numerically = Comparator.comparing(String::length).thenComparing(String::compareTo);
+        var entries = events.stream()
+                .sorted(Comparator.comparing(event -> event.getMetadata().getResourceVersion(), numerically))
+                .map(Entry::of)
+                .sorted(Comparator.comparing(Entry::time));
+        var journal = managed.node().journal().readable();
+        var open = journal.map(found -> new Open(
+                found.to().revision(), found.openedAt(), found.progress().deadline()));
+        return new NodeHistory(managed.name(), managed.history(), open.orElse(null), entries.toList());
     }
 
     @Override
-    public TextBuilder page(Instant now) {
-        var page = new TextBuilder();
+    public void describe(TextBuilder text, Instant now) {
         if (transitions.isEmpty()) {
-            page.line("No transition has ended on node " + node + ".");
+            text.line("No transition has ended on node " + node + ".");
         } else {
-            page.table(
-                    List.of("ENDED", "REVISION", "GRANT", "OUTCOME", "CAUSE"),
-                    transitions.stream().map(past -> row(past, now)).toList());
+            var rows = transitions.stream().map(past -> row(past, now));
+            text.table("ENDED REVISION GRANT OUTCOME CAUSE", rows.toList());
         }
         if (open != null) {
-            page.gap()
-                    .line("A transition to revision " + open.revision() + " is open since "
-                            + Ages.dated(open.openedAt(), now) + ".");
+            var since = Ages.dated(open.openedAt, now);
+            text.gap().line("A transition to revision " + open.revision + " has been open since " + since + ".");
         }
         if (!events.isEmpty()) {
-            page.gap()
-                    .table(
-                            List.of("AGE", "EVENT", "MESSAGE"),
-                            events.stream()
-                                    .map(event -> List.of(
-                                            StyledText.plain(Ages.of(event.time(), now)),
-                                            StyledText.plain(event.reason()),
-                                            StyledText.plain(event.message())))
-                                    .toList());
+            var rows = events.stream().map(event -> Row.of(Ages.of(event.time, now), event.reason, event.message));
+            text.gap().table("AGE EVENT MESSAGE", rows.toList());
         }
-        return page;
     }
 
-    private static List<StyledText> row(PastTransition past, Instant now) {
-        boolean good = past.outcome() == PastTransition.Outcome.SUCCEEDED;
-        return List.of(
-                StyledText.plain(Ages.dated(past.endedAt(), now)),
-                StyledText.plain(past.revision()),
-                StyledText.plain(Objects.toString(past.grant(), "not needed")),
-                new StyledText(Serializer.tree(past.outcome()).asText(), good ? StyledText.Tone.GOOD : StyledText.Tone.BAD),
-                StyledText.plain(Objects.toString(past.cause(), "")));
+    private static Row row(PastTransition past, Instant now) {
+        var style = past.outcome() == PastTransition.Outcome.SUCCEEDED ? StyledText.Style.GOOD : StyledText.Style.BAD;
+        return Row.of(
+                Ages.dated(past.endedAt(), now),
+                past.revision(),
+                Objects.toString(past.grant(), "not needed"),
+                new StyledText(WireNames.of(past.outcome()), style),
+                Objects.toString(past.cause(), ""));
     }
 }

@@ -1,55 +1,46 @@
 package dev.gpunode.cli.fleet;
 
-import dev.gpunode.api.Condition;
 import dev.gpunode.api.Messages;
-import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.AgentReport;
-import dev.gpunode.cli.text.TextBuilder;
 import dev.gpunode.cli.text.CommandResult;
-import dev.gpunode.core.cluster.NodeChange;
+import dev.gpunode.cli.text.TextBuilder;
 import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.input.BadInputException;
 import java.time.Instant;
 import java.util.List;
 
 /**
- * What {@code retry} asks an agent to forget.
+ * The result of {@code retry} for a node.
  *
- * @param failed the revisions that it tries again
- * @param missing the GPUs that it stops waiting for
+ * @param failed the revisions that the agent will try again
+ * @param missing the GPUs that the agent will stop waiting for
  */
-public record NodeRetry(String node, List<String> failed, List<PciAddress> missing, boolean agentReady) implements CommandResult {
-
-    public static NodeRetry of(ManagedNode member) {
-        return new NodeRetry(
-                member.name(),
-                member.report().map(AgentReport::failed).orElse(List.of()),
-                NodeStatus.of(member).gpus().stream()
-                        .filter(NodeStatus.Gpu::missing)
-                        .map(NodeStatus.Gpu::address)
-                        .toList(),
-                member.condition(Condition.AGENT_READY)
-                        .filter(Condition::isTrue)
-                        .isPresent());
-    }
-
-    public static NodeChange change(Instant now) {
-        return NodeChange.NONE.annotate(WellKnownKeys.RETRY, now.toString());
+public record NodeRetry(String node, List<String> failed, List<PciAddress> missing, boolean agentReady)
+        implements CommandResult {
+    public static NodeRetry of(ManagedNode node) {
+        var name = node.name();
+        if (node.gpuNode() == null) {
+            throw new BadInputException("gpunode does not run on node " + name + "; see: kubectl gpunode why " + name);
+        }
+        var failed = node.report().map(AgentReport::failed).orElse(List.of());
+        var missing = NodeStatus.gpusOf(node).stream().filter(NodeStatus.Gpu::missing);
+        return new NodeRetry(name, failed, missing.map(NodeStatus.Gpu::address).toList(), node.isAgentReady());
     }
 
     @Override
-    public TextBuilder page(Instant now) {
-        var page = new TextBuilder();
+    public void describe(TextBuilder text, Instant now) {
         if (!failed.isEmpty()) {
-            page.line("Node " + node + " will try revision " + Messages.some(failed) + " again.");
+            text.line("Node " + node + " will try revision " + Messages.some(failed) + " again.");
         }
         if (!missing.isEmpty()) {
-            page.line("Node " + node + " will go on without GPU " + Messages.some(missing) + ".");
+            text.line("Node " + node + " will continue without GPU " + Messages.some(missing) + ".");
+        } else if (failed.isEmpty()) {
+            text.line("Node " + node + " will forget its failures and accept its current hardware.");
+            text.line("It reports no failed revision.");
         }
-        if (failed.isEmpty() && missing.isEmpty()) {
-            page.line("Node " + node
-                    + " will forget its failures and accept its hardware as it is. It reports no failed revision.");
+        if (!agentReady) {
+            text.line("Its agent is not ready. Nothing happens until the agent is ready.");
         }
-        return agentReady ? page : page.line("Its agent is not ready, and nothing happens until it is.");
     }
 }

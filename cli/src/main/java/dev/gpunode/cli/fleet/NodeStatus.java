@@ -1,70 +1,51 @@
 package dev.gpunode.cli.fleet;
 
-import com.fasterxml.jackson.annotation.JsonValue;
-import dev.gpunode.api.Condition;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.AgentReport;
-import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.ResolvedTarget;
-import dev.gpunode.api.policy.GpuNodePolicy;
+import dev.gpunode.cli.text.Ages;
 import dev.gpunode.cli.text.StyledText;
+import dev.gpunode.cli.text.TextBuilder.Row;
+import dev.gpunode.core.cluster.Phase;
 import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.node.NodeReasons;
+import dev.gpunode.core.nvidia.Nvidia;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Objects;
-import java.util.Optional;
 import java.util.Set;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One node, GPU by GPU.
+ * The state of one node and its GPUs.
  *
- * @param phase how far its transition has come, while it has one
- * @param since when it got its reason
+ * @param phase the phase of the node's transition in words, or null if none has started
+ * @param since when the node got its reason
  */
 public record NodeStatus(
         String name,
         @Nullable String policy,
         boolean ready,
         Reason reason,
-        @Nullable Phase phase,
+        @Nullable String phase,
         String message,
         @Nullable Instant since,
         @Nullable String driverVersion,
         List<Gpu> gpus) {
 
-    private static final Set<Reason> BEFORE_A_GRANT =
+    private static final Set<Reason> WAITS_FOR_GRANT =
             Set.of(Reason.WAITING_FOR_BUDGET, Reason.AWAITING_APPROVAL, Reason.OUTSIDE_WINDOW);
 
-    public enum Phase {
-        DRAINING("draining"),
-        PAUSING("pausing operands"),
-        ACTING("changing the host"),
-        ROLLING_BACK("rolling back"),
-        RELEASING("releasing");
-
-        private final String text;
-
-        Phase(String text) {
-            this.text = text;
-        }
-
-        @JsonValue
-        @Override
-        public String toString() {
-            return text;
-        }
-    }
-
     /**
-     * A GPU that is there, or that should be.
+     * A GPU that is present, or that is missing from the node.
      *
-     * @param use what was last applied to it
-     * @param wanted what its policy asks, where that is something else
+     * @param use the workload that was last applied to it
+     * @param wanted the workload that its policy asks for, if that is different
      */
     public record Gpu(
             PciAddress address,
@@ -74,95 +55,94 @@ public record NodeStatus(
             @Nullable String use,
             @Nullable String wanted) {}
 
-    public static NodeStatus of(ManagedNode member) {
-        var ready = member.condition(Condition.READY)
-                .map(condition ->
-                        condition.isTrue() && !isCurrent(member, condition) ? outdated(member, condition) : condition);
+    static NodeStatus of(ManagedNode node, Instant now) {
+        var current = NodeReasons.current(node, List.of(), now);
         return new NodeStatus(
-                member.name(),
-                member.spec().policy(),
-                ready.filter(Condition::isTrue).isPresent(),
-                ready.map(condition -> Reason.of(condition.reason())).orElse(Reason.WAITING_FOR_AGENT),
-                phaseOf(member),
-                ready.map(Condition::message).orElse("The operator has not taken node " + member.name() + " up yet."),
-                member.gpuNode() == null ? null : member.gpuNode().getStatus().since(),
-                member.report().map(AgentReport::driverVersion).orElse(null),
-                member.report()
-                        .map(report -> gpusOf(report, member.spec().assignment()))
-                        .orElse(List.of()));
+                node.name(),
+                node.spec().policy(),
+                NodeReasons.isReady(node),
+                current.reason(),
+                describe(node.phase()),
+                current.message(),
+                node.status().since(),
+                node.report().map(AgentReport::driverVersion).orElse(null),
+                gpusOf(node));
     }
 
-    /** Just after an edit of a policy or a label, the condition still answers the question before it. */
-    private static boolean isCurrent(ManagedNode member, Condition ready) {
-        var spec = member.spec();
-        var policy = member.selection().policy();
-        return member.gpuNode() != null
-                && member.gpuNode().getMetadata().getGeneration() == ready.observedGeneration()
-                && Objects.equals(spec.policy(), policy.map(GpuNodePolicy::name).orElse(null))
-                && policy.stream()
-                        .allMatch(own -> ClusterSnapshot.isObserved(own)
-                                && (spec.revision() == null
-                                        || spec.revision()
-                                                .equals(own.getStatus().revision())));
+    /** These words are part of the JSON output. */
+    static @Nullable String describe(Phase phase) {
+        return switch (phase) {
+            case IDLE, REQUESTED -> null;
+            case DRAINING -> "draining";
+            case DRAINED, PAUSING -> "pausing operands";
+            case ACTING, RESTORING -> "changing the host";
+            case ROLLING_BACK -> "rolling back";
+            case RELEASING -> "releasing";
+        };
     }
 
-    private static Condition outdated(ManagedNode member, Condition ready) {
-        return new Condition(
-                ready.type(),
-                "False",
-                Reason.TRANSITIONING.toString(),
-                "The operator has not yet acted on the last edit for node " + member.name() + ".",
-                ready.observedGeneration(),
-                ready.lastTransitionTime());
-    }
-
-    /** A grant is written a moment before the condition that it outdates. */
-    Reason shownReason() {
-        return phase != null && BEFORE_A_GRANT.contains(reason) ? Reason.TRANSITIONING : reason;
-    }
-
-    StyledText state() {
-        return StyledText.of(shownReason(), shownReason() + (phase == null ? "" : " (" + phase + ")"));
-    }
-
-    private static @Nullable Phase phaseOf(ManagedNode member) {
-        var journal = member.node().journal().readable().orElse(null);
-        if (journal != null) {
-            return journal.progress().rollingBack()
-                    ? Phase.ROLLING_BACK
-                    : journal.acting() ? Phase.ACTING : Phase.PAUSING;
-        }
-        var grant = member.spec().grant();
-        if (grant == null) {
-            return null;
-        }
-        if (member.report().filter(report -> report.hasUsed(grant)).isPresent()) {
-            return Phase.RELEASING;
-        }
-        return grant.cleared() ? Phase.PAUSING : Phase.DRAINING;
-    }
-
-    private static List<Gpu> gpusOf(AgentReport report, @Nullable Assignment assignment) {
-        var applied = report.applied();
-        var cards = new ArrayList<>(applied == null ? List.<ResolvedTarget.Card>of() : applied.cards());
+    static List<Gpu> gpusOf(ManagedNode node) {
+        var applied = node.report().map(AgentReport::applied).orElse(null);
+        var assignment = node.spec().assignment();
+        boolean upToDate =
+                assignment == null || (applied != null && applied.revision().equals(assignment.revision()));
+        var unmatched = new ArrayList<>(applied == null ? List.<ResolvedTarget.Card>of() : applied.cards());
         var gpus = new ArrayList<Gpu>();
-        for (var gpu : report.gpus()) {
-            var card = cards.stream()
+        for (var gpu : node.report().map(AgentReport::gpus).orElse(List.of())) {
+            var card = unmatched.stream()
                     .filter(pinned -> pinned.address().equals(gpu.address())
                             && pinned.deviceId().equals(gpu.deviceId()))
                     .findFirst();
-            card.ifPresent(cards::remove);
+            card.ifPresent(unmatched::remove);
             var use = card.map(WorkloadText::of).orElse(null);
-            boolean reached =
-                    assignment == null || (applied != null && applied.revision().equals(assignment.revision()));
-            var wanted = Optional.ofNullable(assignment)
-                    .filter(next -> !reached)
-                    .map(next -> WorkloadText.of(next.target().useOf(gpu.address(), gpus.size(), gpu.deviceId())))
-                    .filter(next -> !next.equals(use));
-            gpus.add(new Gpu(gpu.address(), gpu.deviceId(), gpu.driver(), false, use, wanted.orElse(null)));
+            var next = assignment == null || upToDate
+                    ? use
+                    : WorkloadText.of(assignment.target().useOf(gpu.address(), gpus.size(), gpu.deviceId()));
+            gpus.add(new Gpu(
+                    gpu.address(), gpu.deviceId(), gpu.driver(), false, use, Objects.equals(next, use) ? null : next));
         }
-        cards.forEach(card -> gpus.add(new Gpu(card.address(), card.deviceId(), null, true, WorkloadText.of(card), null)));
+        for (var card : unmatched) {
+            gpus.add(new Gpu(card.address(), card.deviceId(), null, true, WorkloadText.of(card), null));
+        }
         gpus.sort(Comparator.comparing(Gpu::address));
         return gpus;
+    }
+
+    /** The operator writes a grant just before it updates the condition, so the condition may still report a wait. */
+    Reason displayedReason() {
+        return phase != null && WAITS_FOR_GRANT.contains(reason) ? Reason.TRANSITIONING : reason;
+    }
+
+    private String state() {
+        return displayedReason() + (phase == null ? "" : " (" + phase + ")");
+    }
+
+    StyledText summary() {
+        var drivers = gpus.stream().map(this::driverOf).distinct().collect(Collectors.joining(", "));
+        return StyledText.of(reason, reason == Reason.CONVERGED ? state() + ", on " + drivers : state());
+    }
+
+    /** One row for each GPU. Only the first row describes the node. */
+    List<Row> rows(Instant now) {
+        var state = StyledText.of(displayedReason(), state());
+        var age = Ages.of(since, now);
+        var rows = new ArrayList<Row>();
+        for (var gpu : gpus) {
+            var use = gpu.wanted == null ? gpu.use : (Objects.toString(gpu.use, "") + " -> " + gpu.wanted).strip();
+            rows.add(
+                    rows.isEmpty()
+                            ? Row.of(name, policy, state, age, gpu.address, gpu.deviceId, driverOf(gpu), use)
+                            : Row.of("", "", "", "", gpu.address, gpu.deviceId, driverOf(gpu), use));
+        }
+        return rows.isEmpty() ? List.of(Row.of(name, policy, state, age, "-", "-", "-", "-")) : rows;
+    }
+
+    private String driverOf(Gpu gpu) {
+        if (gpu.driver == null) {
+            return gpu.missing ? "MISSING" : "none";
+        }
+        return gpu.driver.equals(Nvidia.DRIVER) && driverVersion != null
+                ? gpu.driver + " " + driverVersion
+                : gpu.driver;
     }
 }

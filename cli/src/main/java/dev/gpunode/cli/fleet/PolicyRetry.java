@@ -1,64 +1,57 @@
 package dev.gpunode.cli.fleet;
 
 import dev.gpunode.api.Messages;
-import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.policy.GpuNodePolicy;
-import dev.gpunode.api.policy.RolloutMemory;
-import dev.gpunode.cli.text.Serializer;
-import dev.gpunode.cli.text.TextBuilder;
 import dev.gpunode.cli.text.CommandResult;
+import dev.gpunode.cli.text.TextBuilder;
 import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.policy.RememberedRollout;
 import dev.gpunode.core.rollout.RevisionPinning;
 import java.time.Instant;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 
 /**
- * What {@code retry} does for a whole policy.
+ * The result of {@code retry} for a policy.
  *
- * @param nodes the nodes that report a failure, and try again
- * @param forgotten the nodes that failed and no longer report it, as when their Node was deleted
+ * @param nodes the nodes that report a failure, and will try again
+ * @param forgotten the nodes that failed but no longer report it, for example because their Node was deleted
  */
 public record PolicyRetry(String policy, List<String> nodes, List<String> forgotten) implements CommandResult {
-
-    public static PolicyRetry of(ClusterSnapshot fleet, GpuNodePolicy policy) {
-        var failed = fleet.membersOf(policy).stream()
-                .filter(member -> RevisionPinning.hasFailed(member, policy))
-                .map(ManagedNode::name)
-                .toList();
-        return new PolicyRetry(
-                policy.name(),
-                failed,
-                RolloutMemory.failuresOf(policy).stream()
-                        .filter(name -> !failed.contains(name))
-                        .toList());
+    /** Returns a retry if the argument names a policy, or a failed node that only its policy still remembers. */
+    public static Optional<PolicyRetry> forArgument(ClusterSnapshot cluster, String argument) {
+        if (argument.matches("(?i)(gnp|policy|gpunodepolic[a-z.]*)/.*")) {
+            return Optional.of(of(cluster, cluster.requirePolicy(argument)));
+        }
+        var name = ClusterSnapshot.withoutKind(argument);
+        var node = cluster.node(name);
+        if (node.map(ManagedNode::gpuNode).isPresent()) {
+            return Optional.empty();
+        }
+        for (var policy : cluster.policies()) {
+            if (RememberedRollout.failuresOf(policy).contains(name)) {
+                // The nodes that still report a failure keep it.
+                return Optional.of(new PolicyRetry(policy.name(), List.of(), of(cluster, policy).forgotten));
+            }
+        }
+        return node.isPresent() ? Optional.empty() : cluster.policy(argument).map(policy -> of(cluster, policy));
     }
 
-    /** For a failed node that is gone. The nodes that still report a failure keep it. */
-    public static Optional<PolicyRetry> remembering(ClusterSnapshot fleet, String node) {
-        return fleet.policies().stream()
-                .filter(policy -> RolloutMemory.failuresOf(policy).contains(node))
-                .findFirst()
-                .map(policy -> new PolicyRetry(policy.name(), List.of(), of(fleet, policy).forgotten));
-    }
-
-    public static String patch(Instant now) {
-        return Serializer.tree(Map.of("metadata", Map.of("annotations", Map.of(WellKnownKeys.RETRY, now.toString()))))
-                .toString();
+    private static PolicyRetry of(ClusterSnapshot cluster, GpuNodePolicy policy) {
+        var failed = cluster.nodeNames(policy, node -> RevisionPinning.hasFailed(node, policy));
+        var forgotten = RememberedRollout.failuresOf(policy).stream().filter(name -> !failed.contains(name));
+        return new PolicyRetry(policy.name(), failed, forgotten.toList());
     }
 
     @Override
-    public TextBuilder page(Instant now) {
-        var page = new TextBuilder();
+    public void describe(TextBuilder text, Instant now) {
         if (!nodes.isEmpty()) {
-            page.line("Policy " + policy + " will be tried again on " + Messages.some(nodes) + ".");
+            text.line("Policy " + policy + " will be tried again on " + Messages.some(nodes) + ".");
         }
         if (!forgotten.isEmpty()) {
-            page.line("Policy " + policy + " will forget that it failed on " + Messages.some(forgotten) + ".");
+            text.line("Policy " + policy + " will forget that it failed on " + Messages.some(forgotten) + ".");
+        } else if (nodes.isEmpty()) {
+            text.line("Policy " + policy + " has no failure to retry. Nothing was changed.");
         }
-        return nodes.isEmpty() && forgotten.isEmpty()
-                ? page.line("Policy " + policy + " has no failure to retry. Nothing was changed.")
-                : page;
     }
 }

@@ -2,112 +2,144 @@ package dev.gpunode.cli.fleet;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.Remedy;
 import dev.gpunode.api.StatusReason;
-import dev.gpunode.api.policy.RolloutMemory;
+import dev.gpunode.api.WellKnownKeys;
+import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.node.Drain;
+import dev.gpunode.core.node.EvictionLog;
+import dev.gpunode.core.policy.PolicySkew;
+import dev.gpunode.core.policy.RememberedRollout;
 import dev.gpunode.core.rollout.RevisionPinning;
+import dev.gpunode.core.stored.Stored;
 import java.time.Instant;
 import java.util.ArrayList;
+import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.regex.Pattern;
-import java.util.stream.Collectors;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
-import org.jspecify.annotations.Nullable;
 
-/** Turns the remedy that a message describes into commands that can be pasted. */
-record RemedyCommands(ClusterSnapshot fleet, ManagedNode member) {
-    /** A message knows which edit fits its case, where one reason has several. It spells it "set spec.a.b: Value". */
-    private static final Pattern EDIT = Pattern.compile("[Ss]et (spec(?:\\.[A-Za-z]+)+): ([A-Za-z]+)\\b(?! with)");
+/** Builds commands that an admin can paste, from a reason and its typed remedies. It never reads a message. */
+record RemedyCommands(ClusterSnapshot cluster, ManagedNode managed, List<PodView> pods, Instant now) {
+    private static final int MAX_OTHER_NODES = 3;
 
-    /** A command at the end of a message, with the words that lead up to it. */
-    private static final Pattern SPELT_OUT = Pattern.compile("(?s)(.*?)(?: with)?: (kubectl .*)");
+    /** An agent writes the remedies in its report, so only text that is harmless in a shell goes into a command. */
+    private static final String SHELL_SAFE = "\\w[\\w.-]*";
 
-    private static final int MAX_COMMANDS = 3;
-
-    Blocker add(StatusReason finding, @Nullable Instant since) {
-        var spelt = SPELT_OUT.matcher(finding.message());
-        var commands = new ArrayList<>(commands(finding.reason()));
-        var message = finding.message();
-        if (spelt.matches()) {
-            message = spelt.group(1).replaceFirst("\\. [A-Z][a-z]+ (at )?it$", "") + ".";
-            if (commands.isEmpty() || finding.reason() == Reason.DRAIN_BLOCKED) {
-                commands.add(spelt.group(2).replaceFirst("\\.$", ""));
-            }
+    List<String> commands(StatusReason obstacle) {
+        var commands = new LinkedHashSet<>(forReason(obstacle));
+        obstacle.remedies().forEach(remedy -> forRemedy(remedy).ifPresent(commands::add));
+        if (commands.isEmpty() && obstacle.remedies().stream().anyMatch(remedy -> remedy.field() != null)) {
+            return editPolicies();
         }
-        member.selection()
-                .policy()
-                .ifPresent(policy -> EDIT.matcher(finding.message())
-                        .results()
-                        .forEach(edit -> commands.add(patch(policy.name(), edit.group(1), edit.group(2)))));
-        if (commands.isEmpty() && message.contains("spec.")) {
-            member.selection().winners().forEach(policy -> commands.add("kubectl edit gnp " + policy.name()));
-        }
-        return new Blocker(finding.reason(), message + others(finding.reason()), since, commands);
+        return List.copyOf(commands);
     }
 
-    private List<String> commands(Reason reason) {
-        var node = member.name();
-        return switch (reason) {
+    private List<String> forReason(StatusReason obstacle) {
+        var node = managed.name();
+        var onNode = " --field-selector spec.nodeName=" + node;
+        var agentPod = "kubectl get pods -A -l app.kubernetes.io/name=gpunode-agent" + onNode;
+        var operatorPods = "kubectl get pods -A -l app.kubernetes.io/name=gpunode-operator";
+        var allPods = "kubectl get pods -A" + onNode;
+        var retry = "kubectl gpunode retry " + node;
+        var repair = "kubectl gpunode repair " + node;
+        return switch (obstacle.reason()) {
             case NO_POLICY -> List.of("kubectl label node " + node + " nvidia.com/gpu.present=true");
             case AWAITING_APPROVAL ->
-                member.selection().policy().stream()
+                managed.policy().stream()
                         .map(policy -> "kubectl gpunode approve " + policy.name() + " --revision "
                                 + policy.getStatus().revision())
                         .toList();
-            case TRANSITION_FAILED, DEVICE_MISSING -> List.of("kubectl gpunode retry " + node);
-            case FOREIGN_PAUSE -> List.of("kubectl gpunode repair " + node);
-            case AGENT_LOST ->
-                member.node().hasJournal()
-                        ? List.of(pods("gpunode-agent", node), "kubectl gpunode repair " + node)
+            // A suspended rollout has a remedy in the policy. A hold on the node has none.
+            case SUSPENDED ->
+                managed.node().isHeld() && obstacle.remedies().isEmpty()
+                        ? List.of(unset(WellKnownKeys.HOLD))
                         : List.of();
-            case WAITING_FOR_AGENT, UNKNOWN ->
-                member.gpuNode() == null || reason == Reason.UNKNOWN
-                        ? List.of("kubectl get pods -A -l app.kubernetes.io/name=gpunode-operator")
-                        : List.of(pods("gpunode-agent", node));
-            case WAITING_FOR_BUDGET, ROLLOUT_HALTED ->
-                culprits(reason).stream()
-                        .limit(MAX_COMMANDS)
-                        .map(other -> "kubectl gpunode why " + other)
-                        .toList();
-            case OPERAND_NOT_READY, NOT_ADVERTISED, DRAIN_BLOCKED, WAITING_FOR_VIRTUAL_MACHINES ->
-                List.of("kubectl get pods -A --field-selector spec.nodeName=" + node);
+            case TRANSITION_FAILED, VALIDATION_FAILED, DEVICE_MISSING -> List.of(retry);
+            case UNSUPPORTED_PROFILE ->
+                managed.reports(report -> !report.failed().isEmpty()) ? List.of(retry) : List.of();
+            case FOREIGN_PAUSE -> List.of(repair);
+            case AGENT_LOST -> managed.node().hasJournal() ? List.of(agentPod, repair) : List.of(agentPod);
+            case AGENT_ERROR -> List.of("kubectl gpunode report " + node);
+            case WAITING_FOR_AGENT -> List.of(managed.gpuNode() == null ? operatorPods : agentPod);
+            case UNKNOWN -> List.of(operatorPods);
+            case UNKNOWN_SPEC_FIELD ->
+                managed.selection().winners().stream().map(PolicySkew::of).anyMatch(Optional::isPresent)
+                        ? editPolicies()
+                        : List.of("kubectl edit gpunode " + node);
+            case WAITING_FOR_BUDGET, ROLLOUT_HALTED -> forOtherNodes(obstacle.reason());
+            case OPERAND_NOT_READY, NOT_ADVERTISED, WAITING_FOR_VIRTUAL_MACHINES -> List.of(allPods);
+            case DRAIN_BLOCKED -> {
+                if (EvictionLog.of(managed) instanceof Stored.Unreadable<?>) {
+                    yield List.of(allPods, unset(WellKnownKeys.EVICTIONS));
+                }
+                boolean atLimit =
+                        !Drain.of(managed, pods, Map.of(), now).pastTheLimit().isEmpty();
+                yield atLimit ? List.of(allPods, retry) : List.of(allPods);
+            }
             default -> List.of();
         };
     }
 
-    /** The operator leaves these names out, or it would write to every waiting node whenever one finishes. */
-    private String others(Reason reason) {
-        var remembered = member.selection()
-                .policy()
-                .filter(policy -> reason == Reason.ROLLOUT_HALTED)
-                .map(RolloutMemory::failuresOf)
-                .orElse(List.of());
-        var names =
-                Stream.concat(culprits(reason).stream(), remembered.stream()).toList();
-        var lead = reason == Reason.ROLLOUT_HALTED ? " It failed on " : " Changing or down now: ";
-        return names.isEmpty() ? "" : lead + Messages.some(names) + ".";
+    private String unset(String annotation) {
+        return "kubectl annotate node " + managed.name() + " " + annotation + "-";
     }
 
-    private List<String> culprits(Reason reason) {
-        return member.selection().policy().stream()
-                .flatMap(policy -> fleet.membersOf(policy).stream().filter(other -> switch (reason) {
-                    case ROLLOUT_HALTED -> RevisionPinning.hasFailed(other, policy);
-                    case WAITING_FOR_BUDGET -> other.isInTransition() || other.isDown();
-                    default -> false;
-                }))
-                .map(ManagedNode::name)
-                .filter(name -> !name.equals(member.name()))
+    private List<String> editPolicies() {
+        return managed.selection().winners().stream()
+                .map(policy -> "kubectl edit gnp " + policy.name())
                 .toList();
     }
 
-    private static String pods(String program, String node) {
-        return "kubectl get pods -A -l app.kubernetes.io/name=" + program + " --field-selector spec.nodeName=" + node;
+    private Optional<String> forRemedy(Remedy remedy) {
+        var pod = remedy.pod();
+        if (pod != null && pod.matches(SHELL_SAFE + "/" + SHELL_SAFE)) {
+            return Optional.of("kubectl -n " + pod.replace("/", " describe pod "));
+        }
+        var field = remedy.field();
+        var value = remedy.value();
+        if (field == null || value == null || !field.matches(SHELL_SAFE) || !value.matches(SHELL_SAFE)) {
+            return Optional.empty();
+        }
+        var keys = field.split("\\.", -1);
+        var json = value.matches("true|false|[0-9]+") ? value : '"' + value + '"';
+        var patch = "{\"" + String.join("\":{\"", keys) + "\":" + json + "}".repeat(keys.length);
+        return managed.policy()
+                .map(policy -> "kubectl patch gnp " + policy.name() + " --type merge -p '" + patch + "'");
     }
 
-    private static String patch(String policy, String path, String value) {
-        var keys = path.split("\\.");
-        var opening = Stream.of(keys).map(key -> "{\"" + key + "\":").collect(Collectors.joining());
-        var json = value.matches("true|false") ? value : '"' + value + '"';
-        return "kubectl patch gnp " + policy + " --type merge -p '" + opening + json + "}".repeat(keys.length) + "'";
+    private List<String> forOtherNodes(Reason reason) {
+        var why = nodesCausing(reason).stream().limit(MAX_OTHER_NODES).map(name -> "kubectl gpunode why " + name);
+        var retry = managed.policy()
+                .filter(policy -> reason == Reason.ROLLOUT_HALTED)
+                .map(policy -> "kubectl gpunode retry policy/" + policy.name());
+        return Stream.concat(why, retry.stream()).toList();
+    }
+
+    /**
+     * A sentence that names the nodes which cause this node's wait, or an empty string. The operator leaves the names out of
+     * its message, because it would have to update every waiting node whenever one of those nodes finishes.
+     */
+    String otherNodes(Reason reason) {
+        var names = new ArrayList<>(nodesCausing(reason));
+        if (reason == Reason.ROLLOUT_HALTED) {
+            managed.policy().map(RememberedRollout::failuresOf).ifPresent(names::addAll);
+        }
+        var start = reason == Reason.ROLLOUT_HALTED ? " It failed on " : " These nodes are changing or unavailable: ";
+        return names.isEmpty() ? "" : start + Messages.some(names) + ".";
+    }
+
+    private List<String> nodesCausing(Reason reason) {
+        var policy = managed.policy().orElse(null);
+        if (policy == null || (reason != Reason.ROLLOUT_HALTED && reason != Reason.WAITING_FOR_BUDGET)) {
+            return List.of();
+        }
+        Predicate<ManagedNode> causes = reason == Reason.ROLLOUT_HALTED
+                ? other -> RevisionPinning.hasFailed(other, policy)
+                : other -> other.isInTransition() || other.isDown();
+        return cluster.nodeNames(policy, causes.and(other -> !other.name().equals(managed.name())));
     }
 }

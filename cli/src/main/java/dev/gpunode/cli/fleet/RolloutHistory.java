@@ -2,159 +2,121 @@ package dev.gpunode.cli.fleet;
 
 import com.fasterxml.jackson.annotation.JsonProperty;
 import dev.gpunode.api.Messages;
+import dev.gpunode.api.WireNames;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.cli.text.Ages;
-import dev.gpunode.cli.text.TextBuilder;
 import dev.gpunode.cli.text.CommandResult;
-import dev.gpunode.cli.text.StyledText;
+import dev.gpunode.cli.text.TextBuilder;
+import dev.gpunode.cli.text.TextBuilder.Row;
 import dev.gpunode.core.history.Revision;
 import dev.gpunode.core.history.RevisionHistory;
 import dev.gpunode.core.history.RevisionOutcome;
 import java.time.Instant;
+import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Objects;
 import java.util.Optional;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** A policy's revisions, oldest first. It names the fields that changed, and never their values. */
+/** The result of {@code rollout history}, oldest first. It names the fields that changed, but never their values. */
 public record RolloutHistory(String policy, List<Entry> revisions) implements CommandResult {
-
-    public enum Standing {
+    public enum Outcome {
+        /** Every node was Ready at this revision. */
         @JsonProperty("Complete")
-        COMPLETE("Complete"),
-        /** On some of the nodes. */
+        COMPLETE,
+        /** Some nodes have changed to this revision. */
         @JsonProperty("Succeeded")
-        SUCCEEDED("Succeeded"),
+        SUCCEEDED,
         @JsonProperty("Failed")
-        FAILED("Failed"),
-        /** The current revision, before any node has succeeded or failed. */
+        FAILED,
+        /** This is the current revision, and no node has succeeded or failed yet. */
         @JsonProperty("Pending")
-        PENDING("Pending"),
-        /** Replaced before any node succeeded or failed. */
+        PENDING,
+        /** It was replaced before any node succeeded or failed. */
         @JsonProperty("Superseded")
-        SUPERSEDED("Superseded"),
+        SUPERSEDED,
         @JsonProperty("Unreadable")
-        UNREADABLE("Unreadable");
-
-        private final String text;
-
-        Standing(String text) {
-            this.text = text;
-        }
-
-        @Override
-        public String toString() {
-            return text;
-        }
+        UNREADABLE
     }
 
     /**
      * One revision.
      *
-     * @param changed the fields in which it differs from the revision that it replaced
      * @param nodes how many nodes run it now
+     * @param changed the fields in which it differs from the revision that it replaced
      */
     public record Entry(
             long number,
             String revision,
             @Nullable Instant createdAt,
-            Standing outcome,
+            Outcome outcome,
             boolean current,
             boolean lastGood,
             int nodes,
             List<String> changed,
             List<String> failedOn,
-            @Nullable String cause) {}
+            @Nullable String cause) {
 
-    public static RolloutHistory of(ClusterSnapshot fleet, GpuNodePolicy policy, RevisionHistory history) {
-        var entries = history.all().stream()
-                .sorted(Comparator.comparingLong(Revision::number))
-                .map(revision -> entry(fleet, policy, history, revision))
-                .toList();
+        private Row row(Instant now) {
+            var state = WireNames.of(outcome) + (current ? ", current" : "") + (lastGood ? ", last good" : "");
+            var fields = changed.isEmpty() ? "-" : String.join(", ", changed);
+            return Row.of(number, revision, Ages.of(createdAt, now), state, nodes, fields);
+        }
+    }
+
+    public static RolloutHistory of(ClusterSnapshot cluster, GpuNodePolicy policy, RevisionHistory history) {
+        var entries = new ArrayList<Entry>();
+        for (var revision : history.all()) {
+            boolean current = revision.id().equals(policy.getSpec().revision());
+            var content = revision.content().readable().filter(found -> revision.isReadable());
+            var result = content.map(found -> revision.result());
+            var nodes = cluster.nodes().stream().filter(node -> node.hasApplied(revision.id()));
+            entries.add(new Entry(
+                    revision.number(),
+                    revision.id(),
+                    content.map(Revision.Content::createdAt).orElse(null),
+                    result.map(found -> outcome(found, current)).orElse(Outcome.UNREADABLE),
+                    current,
+                    history.lastGood().equals(Optional.of(revision)),
+                    (int) nodes.count(),
+                    content.map(Revision.Content::changed).orElse(List.of()),
+                    result.map(RevisionOutcome::failedOn).orElse(List.of()),
+                    result.map(RevisionOutcome::cause).orElse(null)));
+        }
+        entries.sort(Comparator.comparingLong(Entry::number));
         return new RolloutHistory(policy.name(), entries);
     }
 
-    private static Entry entry(ClusterSnapshot fleet, GpuNodePolicy policy, RevisionHistory history, Revision revision) {
-        boolean current = revision.id().equals(policy.getSpec().revision());
-        int nodes = fleet.members().stream()
-                .filter(member -> member.hasApplied(revision.id()))
-                .toList()
-                .size();
-        if (!revision.isReadable()) {
-            return new Entry(
-                    revision.number(),
-                    revision.id(),
-                    null,
-                    Standing.UNREADABLE,
-                    current,
-                    false,
-                    nodes,
-                    List.of(),
-                    List.of(),
-                    null);
+    private static Outcome outcome(RevisionOutcome result, boolean current) {
+        if (!result.failures().isEmpty()) {
+            return Outcome.FAILED;
+        } else if (result.completed()) {
+            return Outcome.COMPLETE;
+        } else if (result.succeeded()) {
+            return Outcome.SUCCEEDED;
         }
-        var content = revision.content().readable().orElseThrow();
-        var result = revision.result();
-        return new Entry(
-                revision.number(),
-                revision.id(),
-                content.createdAt(),
-                standing(result, current),
-                current,
-                history.lastGood().equals(Optional.of(revision)),
-                nodes,
-                content.changed(),
-                result.failedOn(),
-                result.cause());
-    }
-
-    private static Standing standing(RevisionOutcome outcome, boolean current) {
-        if (!outcome.failures().isEmpty()) {
-            return Standing.FAILED;
-        }
-        if (outcome.completed()) {
-            return Standing.COMPLETE;
-        }
-        if (outcome.succeeded()) {
-            return Standing.SUCCEEDED;
-        }
-        return current ? Standing.PENDING : Standing.SUPERSEDED;
+        return current ? Outcome.PENDING : Outcome.SUPERSEDED;
     }
 
     @Override
-    public TextBuilder page(Instant now) {
-        var page = new TextBuilder();
+    public void describe(TextBuilder text, Instant now) {
         if (revisions.isEmpty()) {
-            return page.line("The operator has stored no revision of policy " + policy + " yet. See: kubectl get gnp "
-                    + policy + " -o wide");
+            text.line("The operator has stored no revision of policy " + policy + " yet.");
+            text.line("See: kubectl get gnp " + policy + " -o wide");
+            return;
         }
-        page.table(
-                List.of("NUMBER", "REVISION", "AGE", "OUTCOME", "NODES", "CHANGED"),
-                revisions.stream()
-                        .map(entry -> Stream.of(
-                                        String.valueOf(entry.number),
-                                        entry.revision,
-                                        Ages.of(entry.createdAt, now),
-                                        entry.outcome
-                                                + (entry.current ? ", current" : "")
-                                                + (entry.lastGood ? ", last good" : ""),
-                                        String.valueOf(entry.nodes),
-                                        entry.changed.isEmpty() ? "-" : String.join(", ", entry.changed))
-                                .map(StyledText::plain)
-                                .toList())
-                        .toList());
+        var rows = revisions.stream().map(entry -> entry.row(now)).toList();
+        text.table("NUMBER REVISION AGE OUTCOME NODES CHANGED", rows);
         for (var entry : revisions) {
+            var subject = "Revision " + entry.revision;
             if (!entry.failedOn.isEmpty()) {
-                page.gap()
-                        .line("Revision " + entry.revision + " failed on " + Messages.some(entry.failedOn) + "."
-                                + (entry.cause == null ? "" : " " + entry.cause + "."));
-            } else if (entry.outcome == Standing.UNREADABLE) {
-                page.gap()
-                        .line("Revision " + entry.revision
-                                + " is corrupt, or a later release than this plugin stored it.");
+                text.gap()
+                        .line(subject + " failed on " + Messages.some(entry.failedOn) + ". "
+                                + Objects.toString(entry.cause, ""));
+            } else if (entry.outcome == Outcome.UNREADABLE) {
+                text.gap().line(subject + " is corrupt, or a later release than this plugin stored it.");
             }
         }
-        return page;
     }
 }

@@ -3,22 +3,24 @@ package dev.gpunode.cli.fleet;
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.Rollout;
+import dev.gpunode.cli.text.CommandResult;
 import dev.gpunode.cli.text.Serializer;
 import dev.gpunode.cli.text.TextBuilder;
-import dev.gpunode.cli.text.CommandResult;
 import dev.gpunode.core.history.Revision;
 import dev.gpunode.core.history.RevisionHistory;
 import dev.gpunode.core.input.BadInputException;
+import dev.gpunode.core.policy.PolicySkew;
 import java.time.Instant;
-import java.util.ArrayList;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What {@code rollout undo} does.
+ * The result of {@code rollout undo}.
  *
- * @param changed the fields that are put back; none if the policy is at that revision already
+ * @param changed the fields that are reverted. It is empty if the policy is already at that revision
  * @param failedOn the nodes on which that revision failed
  */
 public record RolloutUndo(
@@ -32,40 +34,33 @@ public record RolloutUndo(
         @Nullable PolicyOwner owner)
         implements CommandResult {
 
-    /**
-     * The revision to go back to.
-     *
-     * @param wanted a revision or its number. Without one, the newest earlier revision that has not failed
-     */
+    /** Finds the wanted revision by its id or number. The default is the newest earlier revision that has not failed. */
     public static Revision choose(GpuNodePolicy policy, RevisionHistory history, @Nullable String wanted) {
-        var see = "; see: kubectl gpunode rollout history " + policy.name();
-        if (policy.leaving() || policy.skew().isPresent()) {
-            throw new BadInputException(
-                    "policy " + policy.name()
-                            + (policy.leaving()
-                                    ? " is being deleted or uninstalled, so it has no rollout to undo"
-                                    : " has fields that this plugin does not know; use the plugin of the release that the cluster runs"));
+        var subject = "policy " + policy.name();
+        var hint = "; see: kubectl gpunode rollout history " + policy.name();
+        if (policy.leaving()) {
+            throw new BadInputException(subject + " is being deleted or uninstalled, so it has no rollout to undo");
+        }
+        if (PolicySkew.of(policy).isPresent()) {
+            throw new BadInputException(subject + " has fields that this plugin does not know; upgrade the plugin");
         }
         if (wanted == null) {
             return history.readable().stream()
-                    .filter(revision -> !revision.id().equals(policy.getSpec().revision())
-                            && (revision.result().failures().isEmpty()
-                                    || revision.result().isGood()))
+                    .filter(revision -> !revision.id().equals(policy.getSpec().revision()))
+                    .filter(revision -> revision.result().failures().isEmpty()
+                            || revision.result().isGood())
                     .findFirst()
-                    .orElseThrow(() -> new BadInputException(
-                            "policy " + policy.name() + " has no earlier revision that has not failed" + see));
+                    .orElseThrow(() ->
+                            new BadInputException(subject + " has no earlier revision that has not failed" + hint));
         }
-        var found = history.all().stream()
-                .filter(revision -> revision.id().equals(wanted))
-                .findFirst()
-                .or(() -> history.all().stream()
-                        .filter(revision -> String.valueOf(revision.number()).equals(wanted))
-                        .findFirst())
-                .orElseThrow(() -> new BadInputException(
-                        "policy " + policy.name() + " has no revision '" + Messages.clip(wanted, 40) + "'" + see));
+        var byId = history.all().stream().filter(revision -> wanted.equals(revision.id()));
+        var byNumber = history.all().stream().filter(revision -> wanted.equals(String.valueOf(revision.number())));
+        var found = Stream.concat(byId, byNumber).findFirst().orElse(null);
+        if (found == null) {
+            throw new BadInputException(subject + " has no revision '" + Messages.clip(wanted, 40) + "'" + hint);
+        }
         if (!found.isReadable()) {
-            throw new BadInputException(
-                    "revision " + found.id() + " is corrupt, or a later release than this plugin stored it" + see);
+            throw new BadInputException("revision " + found.id() + " is corrupt, or a later release stored it" + hint);
         }
         return found;
     }
@@ -83,45 +78,41 @@ public record RolloutUndo(
                 PolicyOwner.of(policy.getMetadata()).orElse(null));
     }
 
-    /** A JSON patch, which fails if the spec was edited since it was read. The settings that are no part of a revision stay. */
+    /** A JSON patch that fails if the spec was edited after it was read. Fields that are not part of a revision stay. */
     public static String patch(GpuNodePolicy policy, Revision earlier) {
         var wanted = Serializer.tree(earlier.spec());
-        var operations = new ArrayList<Map<String, Object>>();
-        operations.add(Map.of(
-                "op",
-                "test",
-                "path",
-                "/metadata/generation",
-                "value",
-                policy.getMetadata().getGeneration()));
-        RevisionHistory.changes(policy.getSpec(), earlier.spec()).stream()
-                .map(field -> field.split("\\.", -1)[0])
-                .distinct()
-                .forEach(field -> operations.add(
-                        wanted.has(field)
-                                ? Map.of("op", "add", "path", "/spec/" + field, "value", wanted.get(field))
-                                : Map.of("op", "remove", "path", "/spec/" + field)));
-        return Serializer.tree(operations).toString();
+        var operations = new LinkedHashSet<Map<String, Object>>();
+        long generation = policy.getMetadata().getGeneration();
+        operations.add(Map.of("op", "test", "path", "/metadata/generation", "value", generation));
+        for (var change : RevisionHistory.changes(policy.getSpec(), earlier.spec())) {
+            var field = change.split("\\.", -1)[0];
+            operations.add(
+                    wanted.has(field)
+                            ? Map.of("op", "add", "path", "/spec/" + field, "value", wanted.get(field))
+                            : Map.of("op", "remove", "path", "/spec/" + field));
+        }
+        return Serializer.json(operations);
     }
 
     @Override
-    public TextBuilder page(Instant now) {
-        var page = new TextBuilder();
+    public void describe(TextBuilder text, Instant now) {
         if (changed.isEmpty()) {
-            return page.line("Policy " + policy + " is at revision " + to + " already. Nothing was changed.");
+            text.line("Policy " + policy + " is already at revision " + to + ". Nothing was changed.");
+            return;
         }
-        page.line("Policy " + policy + " goes back from revision " + from + " to " + to + ", which changes "
-                + String.join(", ", changed) + ".");
+        var fields = String.join(", ", changed);
+        text.line("Policy " + policy + " goes back from revision " + from + " to " + to + ". This changes " + fields
+                + ".");
         if (!failedOn.isEmpty()) {
-            page.line("That revision failed on " + Messages.some(failedOn) + ".");
+            text.line("That revision failed on " + Messages.some(failedOn) + ".");
         }
         if (owner != null) {
-            page.prose("", owner.warning());
+            text.sentences("", owner.warning());
         }
         if (suspended) {
-            page.line("The rollout is suspended, so no node changes before spec.rollout.suspend is false.");
+            text.line("The rollout is suspended, so no node changes until spec.rollout.suspend is false.");
         }
-        return page.line(
+        text.line(
                 needsApproval
                         ? "Approve it with: kubectl gpunode approve " + policy + " --revision " + to
                         : "Follow it with: kubectl gpunode status --until-ready");

@@ -1,4 +1,4 @@
-/** What the commands conclude from a reading of the cluster. No I/O. */
+/** The results that the commands compute from a snapshot of the cluster. This package does no I/O. */
 @NullMarked
 package dev.gpunode.cli.fleet;
 

@@ -1,30 +1,26 @@
 package dev.gpunode.cli.migration;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import dev.gpunode.api.Messages;
 import dev.gpunode.core.input.BadInputException;
-import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
-import java.util.OptionalInt;
 import java.util.Set;
 import java.util.stream.Stream;
 
 /**
- * A ClusterPolicy's spec, or the chart's values, which have nearly the same shape. It remembers what has been read, so that
- * all the rest is reported, even a setting that did not exist when this was written.
+ * The spec of a ClusterPolicy, or the values of the chart, which have almost the same structure. It records which settings
+ * were read, so that import can report all the others, even those that a later GPU Operator adds.
  */
 final class GpuOperatorSettings {
-    /** Where the chart's default for {@code enabled} is not the resource's. */
-    private static final Map<String, Boolean> CHART =
-            Map.of("dcgm", false, "vfioManager", true, "vgpuDeviceManager", true, "sandboxDevicePlugin", true);
-
-    private static final Set<String> ON_BY_DEFAULT =
+    private static final Set<String> ENABLED_BY_DEFAULT =
             Set.of("driver", "toolkit", "devicePlugin", "gfd", "dcgm", "dcgmExporter", "migManager");
+
+    /** The sections in which the chart's default for {@code enabled} differs from the ClusterPolicy's. */
+    private static final Map<String, Boolean> CHART_DEFAULTS =
+            Map.of("dcgm", false, "vfioManager", true, "vgpuDeviceManager", true, "sandboxDevicePlugin", true);
 
     private final JsonNode root;
     private final boolean chart;
@@ -35,45 +31,38 @@ final class GpuOperatorSettings {
         this.chart = chart;
     }
 
-    static GpuOperatorSettings none() {
-        return new GpuOperatorSettings(JsonNodeFactory.instance.objectNode(), true);
-    }
-
     boolean isChart() {
         return chart;
     }
 
     boolean enabled(String section) {
-        boolean usual = ON_BY_DEFAULT.contains(section);
-        return flag(section + ".enabled").orElse(chart ? CHART.getOrDefault(section, usual) : usual);
+        boolean byDefault = ENABLED_BY_DEFAULT.contains(section);
+        return flag(section + ".enabled").orElse(chart ? CHART_DEFAULTS.getOrDefault(section, byDefault) : byDefault);
     }
 
     Optional<Boolean> flag(String path) {
-        return text(path).map(value -> switch (value.toLowerCase(Locale.ROOT)) {
-            case "true" -> true;
-            case "false" -> false;
-            default ->
-                throw new BadInputException(path + ": must be true or false, not '" + Messages.clip(value, 40) + "'");
-        });
+        return matching(path, "(?i)true|false", "true or false").map(Boolean::parseBoolean);
     }
 
-    OptionalInt number(String path) {
+    Optional<Integer> number(String path) {
+        return matching(path, "[0-9]{1,9}(\\.0+)?", "a whole number").map(digits -> (int) Double.parseDouble(digits));
+    }
+
+    private Optional<String> matching(String path, String syntax, String expected) {
         var text = text(path);
-        if (text.isPresent() && !text.get().matches("[0-9]{1,9}(\\.0+)?")) {
-            throw new BadInputException(path + ": must be a whole number, not '" + Messages.clip(text.get(), 40) + "'");
+        if (text.isPresent() && !text.get().matches(syntax)) {
+            throw new BadInputException(
+                    path + ": must be " + expected + ", not '" + Messages.clip(text.get(), 40) + "'");
         }
-        return text.stream()
-                .mapToInt(digits -> (int) Double.parseDouble(digits))
-                .findFirst();
+        return text;
     }
 
     Optional<String> text(String path) {
-        return take(path).map(value -> {
-            if (!value.isValueNode()) {
-                throw new BadInputException(path + ": must be a single value; check its indentation");
-            }
-            return value.asText().strip();
-        });
+        var value = take(path);
+        if (value.isPresent() && !value.get().isValueNode()) {
+            throw new BadInputException(path + ": must be a single value; check its indentation");
+        }
+        return value.map(found -> found.asText().strip());
     }
 
     List<JsonNode> list(String path) {
@@ -84,61 +73,53 @@ final class GpuOperatorSettings {
         return value.stream().flatMap(JsonNode::valueStream).toList();
     }
 
-    /** Counts as read, with all that is under it. Empty for null, "", [] and {}, as in the chart's templates. */
+    /** Returns a setting, and marks it and everything below it as read. */
     Optional<JsonNode> take(String path) {
         read.add(path);
         return peek(path);
     }
 
+    /** Returns a setting without marking it. As in the chart's templates, null, "", [] and {} count as unset. */
     Optional<JsonNode> peek(String path) {
-        var node = root;
-        var walked = new ArrayList<String>();
-        for (var key : path.split("\\.", -1)) {
-            if (!isBlank(node) && !node.isObject()) {
-                throw new BadInputException(
-                        String.join(".", walked) + ": must hold settings such as " + key + "; check its indentation");
-            }
-            node = node.path(key);
-            walked.add(key);
+        int dot = path.lastIndexOf('.');
+        var key = path.substring(dot + 1);
+        var parent = dot < 0 ? Optional.of(root) : peek(path.substring(0, dot));
+        if (dot >= 0 && parent.isPresent() && !parent.get().isObject()) {
+            throw new BadInputException(
+                    path.substring(0, dot) + ": must contain settings such as " + key + "; check its indentation");
         }
-        return Optional.of(node).filter(value -> !isBlank(value));
+        return parent.map(node -> node.path(key)).filter(value -> !isBlank(value));
     }
 
-    /** For a setting that needs no field where it has the value that gpunode assumes. */
-    void assume(String path, String value) {
+    /** Marks a setting as read if it has the value that gpunode always uses. */
+    void ignoreIf(String path, String value) {
         if (peek(path).filter(found -> found.asText().equalsIgnoreCase(value)).isPresent()) {
             read.add(path);
         }
     }
 
-    /** The values that nothing has read, by path, without those in a section that is switched off. */
-    List<Map.Entry<String, JsonNode>> unread() {
-        return unread(root, "").toList();
+    /** Reports each setting that was not read, unless its section is disabled. */
+    void reportUnread(Notes notes) {
+        reportUnread(root, "", notes);
     }
 
-    private Stream<Map.Entry<String, JsonNode>> unread(JsonNode node, String path) {
-        if (read.contains(path) || isBlank(node)) {
-            return Stream.empty();
+    private void reportUnread(JsonNode node, String path, Notes notes) {
+        boolean disabled = Stream.of("enabled", "enable")
+                .anyMatch(key -> node.path(key).asText().equalsIgnoreCase("false"));
+        if (read.contains(path) || isBlank(node) || (disabled && !path.isEmpty())) {
+            return;
         }
         if (!node.isObject()) {
-            return Stream.of(Map.entry(path, node));
+            UnsupportedSettings.report(path, node.asText(), notes);
         }
-        boolean off = !path.isEmpty()
-                && Stream.of("enabled", "enable")
-                        .anyMatch(key -> node.path(key).asText().equalsIgnoreCase("false"));
-        return node.properties().stream()
-                .filter(field -> !off)
-                .flatMap(field -> unread(field.getValue(), (path.isEmpty() ? "" : path + ".") + step(field.getKey())));
-    }
-
-    /** To Helm, the key "toolkit.enabled" is not enabled within toolkit, so it must not count as read. */
-    private static String step(String key) {
-        return key.contains(".") ? "\"" + key + "\"" : key;
+        for (var field : node.properties()) {
+            // Helm does not treat the key "toolkit.enabled" as a path. The quotes keep it from counting as read.
+            var key = field.getKey().contains(".") ? "\"" + field.getKey() + "\"" : field.getKey();
+            reportUnread(field.getValue(), path.isEmpty() ? key : path + "." + key, notes);
+        }
     }
 
     private static boolean isBlank(JsonNode node) {
-        return node.isMissingNode()
-                || node.isNull()
-                || (node.isValueNode() ? node.asText().isBlank() : node.isEmpty());
+        return node.isContainerNode() ? node.isEmpty() : node.asText("").isBlank();
     }
 }

@@ -13,61 +13,63 @@ import java.util.TreeMap;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
-/** What the files hold, sorted by what it is and not by how it was saved. */
+/** The objects in the input files, sorted by what they are. How they were split into files makes no difference. */
 public final class ImportInputs {
-    private static final Map<String, String> USUAL_MAPS =
-            Map.of("vgpuDeviceManager", "default-vgpu-devices-config", "migManager", "default-mig-parted-config");
-
-    private final @Nullable String valuesKey;
-    private final List<Found> configs = new ArrayList<>();
+    private final Notes notes = new Notes();
+    private final List<SourcedConfig> configs = new ArrayList<>();
     private final Map<String, Map<String, String>> nodeLabels = new TreeMap<>();
     private final Map<String, List<DeviceId>> nodeGpus = new TreeMap<>();
-    private final List<Note> notes = new ArrayList<>();
+    private final @Nullable String valuesKey;
     private final ValuesSources values;
     private @Nullable JsonNode clusterPolicy;
 
-    /** The ConfigMap's name is empty for a bare file. */
-    private record Found(String configMap, DeviceConfig config) {}
+    /** The name of the ConfigMap is empty if the configuration comes from a plain file. */
+    private record SourcedConfig(String configMap, DeviceConfig config) {}
 
-    /** The key says where Helm values are nested, where that cannot be told. */
+    /** The key is the value of {@code --key}, which says where the Helm values are nested. */
     public ImportInputs(@Nullable String valuesKey) {
         this.valuesKey = valuesKey;
         values = new ValuesSources(valuesKey, notes);
     }
 
-    /** Adds the objects of one file. It is refused if nothing in it can be used. */
+    /** Adds the objects of one file. It rejects a file in which no object can be used. */
     public ImportInputs add(List<JsonNode> objects) {
-        var strangers = objects.stream().filter(object -> !take(object)).toList();
-        if (strangers.size() == objects.size()) {
-            var held = strangers.stream().map(ImportInputs::describe).toList();
-            throw new BadInputException("holds " + (held.isEmpty() ? "nothing" : Messages.some(held))
+        var unused = new ArrayList<String>();
+        for (var object : objects) {
+            if (accept(object)) {
+                continue;
+            }
+            var kind = object.path("kind").asText("a document with no GPU Operator setting");
+            var name = (kind + " " + object.at("/metadata/name").asText()).strip();
+            unused.add(name);
+            if (kind.matches("NVIDIADriver|GPUCluster")) {
+                notes.lost(name, "import does not read it. Write a policy for its nodes.");
+            } else {
+                notes.dropped(name, "import does not read it.");
+            }
+        }
+        if (unused.size() == objects.size()) {
+            throw new BadInputException("contains " + (unused.isEmpty() ? "nothing" : Messages.some(unused))
                     + "; expected a ClusterPolicy, GPU Operator's Helm values"
                     + (valuesKey == null ? "" : " under --key " + valuesKey)
                     + ", a vGPU or MIG configuration, or Nodes");
         }
-        strangers.forEach(object -> notes.add(
-                object.path("kind").asText().matches("NVIDIADriver|GPUCluster")
-                        ? Note.lost(describe(object), "import does not read it. Write a policy for its nodes.")
-                        : Note.dropped(describe(object), "It is not something that import reads.")));
         return this;
     }
 
-    private boolean take(JsonNode object) {
+    private boolean accept(JsonNode object) {
         var name = object.at("/metadata/name").asText();
-        switch (object.path("kind").asText()) {
-            case "ClusterPolicy" -> {
-                return object.path("apiVersion").asText().startsWith("nvidia.com/") && takeClusterPolicy(object);
+        return switch (object.path("kind").asText()) {
+            case "ClusterPolicy" ->
+                object.path("apiVersion").asText().startsWith("nvidia.com/")
+                        && acceptClusterPolicy(object.path("spec"));
+            case "ConfigMap" -> acceptConfigMap(name, object.path("data")) || values.addReleases(object);
+            case "Node" -> {
+                var labels = new TreeMap<String, String>();
+                object.at("/metadata/labels").forEachEntry((key, value) -> labels.put(key, value.asText()));
+                nodeLabels.put(name, labels);
+                yield true;
             }
-            case "ConfigMap" -> {
-                return takeConfigs(name, object.path("data")) || values.addReleases(object);
-            }
-            case "Node" ->
-                nodeLabels.put(
-                        name,
-                        object.at("/metadata/labels").properties().stream()
-                                .collect(Collectors.toMap(
-                                        Map.Entry::getKey,
-                                        label -> label.getValue().asText())));
             case "GpuNode" -> {
                 var ids = object.at("/status/report/gpus")
                         .valueStream()
@@ -76,115 +78,94 @@ public final class ImportInputs {
                 if (!ids.isEmpty() && ids.stream().allMatch(id -> id.matches(DeviceId.SYNTAX))) {
                     nodeGpus.put(name, ids.stream().map(DeviceId::parse).toList());
                 }
+                yield true;
             }
-            case "" -> {
-                if (!DeviceConfig.isFile(object)) {
-                    return values.addFile(object);
-                }
-                DeviceConfig.allIn(object).forEach(config -> configs.add(new Found("", config)));
-            }
-            default -> {
-                return values.addReleases(object) || (valuesKey != null && values.addFile(object));
-            }
-        }
-        return true;
+            case "" -> acceptConfigFile("", object) || values.addFile(object);
+            default -> values.addReleases(object) || (valuesKey != null && values.addFile(object));
+        };
     }
 
-    private boolean takeClusterPolicy(JsonNode object) {
-        var spec = object.path("spec");
+    private boolean acceptClusterPolicy(JsonNode spec) {
         if (!spec.isObject()) {
             throw new BadInputException("the ClusterPolicy has no spec; check its indentation");
         }
         if (clusterPolicy != null && !clusterPolicy.equals(spec)) {
-            throw new BadInputException(
-                    "this is a second ClusterPolicy, and a cluster obeys only one; import one at a time");
+            throw new BadInputException("this is a second ClusterPolicy, but a cluster uses one; import one at a time");
         }
         clusterPolicy = spec;
         return true;
     }
 
-    private boolean takeConfigs(String configMap, JsonNode data) {
+    private boolean acceptConfigMap(String name, JsonNode data) {
         int before = configs.size();
-        for (var entry : data.properties()) {
-            var text = entry.getValue();
-            // Other entries need not be YAML at all.
-            if (text.isObject() || text.asText().matches("(?s).*(vgpu|mig)-configs.*")) {
-                (text.isObject() ? List.of(text) : HelmValues.embedded(text, entry.getKey()))
-                        .stream()
-                                .filter(DeviceConfig::isFile)
-                                .flatMap(file -> DeviceConfig.allIn(file).stream())
-                                .forEach(config -> configs.add(new Found(configMap, config)));
+        data.forEachEntry((key, value) -> {
+            // An entry that does not mention these keys may not be YAML at all.
+            if (value.isObject() || value.asText().matches("(?s).*(vgpu|mig)-configs.*")) {
+                HelmValues.documents(value, key).forEach(file -> acceptConfigFile(name, file));
             }
-        }
+        });
         return configs.size() > before;
     }
 
-    private static String describe(JsonNode object) {
-        return object.has("kind")
-                ? (object.path("kind").asText() + " "
-                                + object.at("/metadata/name").asText())
-                        .strip()
-                : "a document with no setting of GPU Operator's";
+    private boolean acceptConfigFile(String configMap, JsonNode file) {
+        if (!DeviceConfig.isFile(file)) {
+            return false;
+        }
+        DeviceConfig.parseAll(file).forEach(config -> configs.add(new SourcedConfig(configMap, config)));
+        return true;
     }
 
-    List<Note> notes() {
+    Notes notes() {
         return notes;
     }
 
-    /** Empty where only vGPU or MIG configurations were given. */
+    /** Returns nothing if the files have only vGPU or MIG configurations. */
     Optional<GpuOperatorSettings> settings() {
-        var given = values.values();
-        if (clusterPolicy != null && given.isPresent()) {
-            throw new BadInputException(
-                    "both a ClusterPolicy and Helm values were given; the ClusterPolicy alone says all that the values do");
+        var helmValues = values.values();
+        if (clusterPolicy == null) {
+            return helmValues.map(tree -> new GpuOperatorSettings(tree, true));
         }
-        return Optional.ofNullable(clusterPolicy)
-                .map(spec -> new GpuOperatorSettings(spec, false))
-                .or(() -> given.map(tree -> new GpuOperatorSettings(tree, true)));
+        if (helmValues.isPresent()) {
+            throw new BadInputException("you gave both a ClusterPolicy and Helm values; give only the ClusterPolicy");
+        }
+        return Optional.of(new GpuOperatorSettings(clusterPolicy, false));
     }
 
-    /** In name order. Of several ConfigMaps, the one that the settings name counts. */
+    /** Returns the configurations in name order. If there are several ConfigMaps, the one that the settings name is used. */
     List<DeviceConfig> configs(DeviceConfig.Kind kind, GpuOperatorSettings settings) {
         var section = kind.manager + ".config.";
-        var wanted = settings.text(section + "name").orElse(USUAL_MAPS.getOrDefault(kind.manager, ""));
+        var wanted = settings.text(section + "name").orElse(kind.defaultConfigMap);
         var inline = settings.take(section + "data");
-        if (settings.flag(section + "create").orElse(false)) {
-            if (inline.isPresent() && !takeConfigs(wanted, inline.get())) {
-                notes.add(Note.lost(section + "data", "No entry of it has " + kind.key() + "."));
-            }
-        } else if (inline.isPresent()) {
-            notes.add(Note.dropped(section + "data", "The chart ignores it too, as config.create is not true."));
+        boolean create = settings.flag(section + "create").orElse(false);
+        if (inline.isPresent() && !create) {
+            notes.dropped(section + "data", "The chart also ignores it, because config.create is not true.");
+        } else if (inline.isPresent() && !acceptConfigMap(wanted, inline.get())) {
+            notes.lost(section + "data", "None of its entries has " + kind.key() + ".");
         }
         var all = configs.stream().filter(found -> found.config.kind() == kind).toList();
-        boolean named = all.stream().anyMatch(found -> found.configMap.equals(wanted));
+        boolean hasWanted = all.stream().anyMatch(found -> found.configMap.equals(wanted));
         var byName = new TreeMap<String, DeviceConfig>();
         for (var found : all) {
-            if (named && !found.configMap.isEmpty() && !found.configMap.equals(wanted)) {
-                notes.add(Note.dropped("ConfigMap " + found.configMap, "GPU Operator reads " + wanted + " instead."));
-            } else if (!byName.computeIfAbsent(found.config.name(), name -> found.config)
-                    .equals(found.config)) {
-                throw new BadInputException(found.config.setting()
-                        + " is defined twice, differently; give only the file that the cluster uses");
+            var config = found.config;
+            if (hasWanted && !found.configMap.isEmpty() && !found.configMap.equals(wanted)) {
+                notes.dropped("ConfigMap " + found.configMap, "GPU Operator reads " + wanted + " instead.");
+            } else if (!byName.computeIfAbsent(config.name(), name -> config).equals(config)) {
+                throw new BadInputException(
+                        config.setting() + " has two different definitions; give only the file that the cluster uses");
             }
         }
         return List.copyOf(byName.values());
     }
 
-    boolean hasNodes() {
-        return !nodeLabels.isEmpty();
-    }
-
-    /** The labels of each Node that was given, by its name. */
+    /** The labels of each Node in the files, by its name. */
     Map<String, Map<String, String>> nodes() {
         return nodeLabels;
     }
 
-    /** The device ids on these nodes, unless any of them has no GpuNode to say. */
-    Optional<Set<DeviceId>> gpusOn(List<String> names) {
-        return names.isEmpty() || !nodeGpus.keySet().containsAll(names)
-                ? Optional.empty()
-                : Optional.of(names.stream()
-                        .flatMap(name -> nodeGpus.getOrDefault(name, List.of()).stream())
-                        .collect(Collectors.toSet()));
+    /** The device ids on these nodes. It is empty unless the files have a GpuNode for each of them. */
+    Set<DeviceId> deviceIdsOn(Set<String> names) {
+        return nodeGpus.keySet().containsAll(names)
+                ? names.stream().map(nodeGpus::get).flatMap(List::stream).collect(Collectors.toSet())
+                : Set.of();
     }
 }

@@ -3,17 +3,16 @@ package dev.gpunode.cli.migration;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.gpunode.cli.text.Serializer;
 import dev.gpunode.cli.text.TextBuilder;
+import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
 
-/** The policies that {@code import} made, and what they leave out. */
+/** The policies that {@code import} generated, and the settings that they leave out. */
 public record ImportResult(List<ObjectNode> policies, List<Note> notes) {
-    private static final int WIDTH = 110;
-
-    /** Whether there are policies, and they leave out nothing that changes capacity or function. */
+    /** True if there are policies, and they leave out nothing that changes capacity or function. */
     public boolean isComplete() {
         return !policies.isEmpty() && notes.stream().noneMatch(note -> note.kind() == Note.Kind.LOST);
     }
@@ -26,29 +25,22 @@ public record ImportResult(List<ObjectNode> policies, List<Note> notes) {
         return Serializer.json(new TreeMap<>(Map.of("apiVersion", "v1", "kind", "List", "items", policies)));
     }
 
-    /** Settings that share a cause are listed together, above it. */
-    public TextBuilder remarks() {
-        var page = new TextBuilder();
+    /** Lists the notes by kind. Settings with the same cause are listed together, above that cause. */
+    public TextBuilder notesText() {
+        var text = new TextBuilder();
         for (var kind : Note.Kind.values()) {
-            var byCause = notes.stream()
-                    .filter(note -> note.kind() == kind)
-                    .collect(Collectors.groupingBy(
-                            Note::text, LinkedHashMap::new, Collectors.mapping(Note::setting, Collectors.toList())));
-            if (!byCause.isEmpty()) {
-                page.gap().line(kind.heading);
-            }
-            byCause.forEach((cause, settings) -> {
-                var line = new StringBuilder(" ");
-                for (var setting : settings) {
-                    if (line.length() > 1 && line.length() + setting.length() > WIDTH) {
-                        page.line(line.toString());
-                        line.setLength(1);
-                    }
-                    line.append(' ').append(setting).append(',');
+            var byCause = new LinkedHashMap<String, List<String>>();
+            for (var note : notes) {
+                if (note.kind() == kind) {
+                    byCause.computeIfAbsent(note.text(), cause -> new ArrayList<>())
+                            .add(note.setting());
                 }
-                page.line(line.substring(0, line.length() - 1)).line("      " + cause);
-            });
+            }
+            if (!byCause.isEmpty()) {
+                text.gap().line(kind.heading);
+            }
+            byCause.forEach((cause, settings) -> text.commaList("  ", settings).line("      " + cause));
         }
-        return page;
+        return text;
     }
 }

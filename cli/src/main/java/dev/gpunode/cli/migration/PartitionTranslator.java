@@ -16,100 +16,92 @@ import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** A vGPU or MIG configuration, as a policy's workload and rules. */
-record PartitionTranslator(DeviceConfig config, List<Note> notes) {
+/** Translates a vGPU or MIG configuration into a policy's workload and GPU rules. */
+record PartitionTranslator(DeviceConfig config, Notes notes) {
     /** The schema's limit for spec.gpus. */
     private static final int MAX_RULES = 32;
 
     private static final Pattern MIG_BACKED = Pattern.compile("-[1-7]-[0-9]+[A-Z]+$");
 
     /**
-     * Empty for a configuration that no policy can express; it is never carried over in part.
+     * Returns nothing if a policy cannot express the whole configuration. It is never imported in part.
      *
-     * @param present the device ids on the policy's nodes, where those are known
+     * @param present the device ids on the policy's nodes, or no ids if they are unknown
      */
-    Optional<ObjectNode> fields(Optional<Set<DeviceId>> present) {
-        // The managers let the last entry win, and a policy the first.
+    Optional<ObjectNode> fields(Set<DeviceId> present) {
+        // NVIDIA's managers apply the last entry that matches, and a policy applies the first.
         var rules = new ArrayList<Entry>();
-        Entry rest = null;
-        for (int i = config.entries().size() - 1; i >= 0 && rest == null; i--) {
+        Entry catchAll = null;
+        for (int i = config.entries().size() - 1; i >= 0 && catchAll == null; i--) {
             var entry = config.entries().get(i);
             var ids = entry.ids().stream()
-                    .filter(id -> present.map(known -> known.contains(id)).orElse(true))
+                    .filter(id -> present.isEmpty() || present.contains(id))
                     .toList();
-            if (entry.matchesAll()) {
-                rest = entry;
+            if (entry.indexes().isEmpty() && entry.ids().isEmpty()) {
+                catchAll = entry;
             } else if (!ids.isEmpty() || entry.ids().isEmpty()) {
-                rules.add(new Entry(entry.indexes(), ids, entry.bySubsystem(), entry.divided(), entry.counts()));
+                rules.add(new Entry(entry.indexes(), ids, entry.bySubsystem(), entry.partitioned(), entry.counts()));
             }
         }
-        var obstacle = rules.size() > MAX_RULES
-                ? Optional.of(tooManyRules(rules.size(), present.isPresent()))
-                : obstacle(
-                        Stream.concat(rules.stream(), Stream.ofNullable(rest)).toList());
-        if (obstacle.isPresent()) {
-            notes.add(Note.lost(config.setting(), obstacle.get()));
+        var problem = rules.size() > MAX_RULES
+                ? Optional.of(tooManyRules(rules.size(), !present.isEmpty()))
+                : problemOf(Stream.concat(rules.stream(), Stream.ofNullable(catchAll))
+                        .toList());
+        if (problem.isPresent()) {
+            notes.lost(config.setting(), problem.get());
             return Optional.empty();
         }
-        if (present.isEmpty()
-                && rules.stream()
-                                .flatMap(rule -> rule.ids().stream())
-                                .distinct()
-                                .count()
-                        > 1) {
-            notes.add(
-                    Note.check(
-                            config.setting(),
-                            "A policy waits until each of its deviceIds is on one of its nodes. Remove those that you lack, or also import your Nodes and GpuNodes."));
+        var models = rules.stream().flatMap(rule -> rule.ids().stream()).distinct();
+        if (present.isEmpty() && models.count() > 1) {
+            notes.check(
+                    config.setting(),
+                    "A policy waits until each of its deviceIds is found on one of its nodes."
+                            + " Remove the ids that you do not have, or also import your Nodes and GpuNodes.");
         }
-        var fields = use(JsonNodeFactory.instance.objectNode(), rest);
+        var fields = withWorkload(JsonNodeFactory.instance.objectNode(), catchAll);
         for (var rule : rules) {
-            var entry = fields.withArrayProperty("gpus").addObject();
-            entry.set("match", Serializer.tree(new GpuRule.Match(List.of(), rule.indexes(), rule.ids())));
-            use(entry, rule);
+            var match = Serializer.tree(new GpuRule.Match(List.of(), rule.indexes(), rule.ids()));
+            withWorkload(fields.withArrayProperty("gpus").addObject().set("match", match), rule);
         }
         return Optional.of(fields);
     }
 
     private static String tooManyRules(int rules, boolean modelsKnown) {
-        return "It needs " + rules + " rules, and a policy takes " + MAX_RULES + ". "
-                + (modelsKnown
-                        ? "Split it by node."
-                        : "Also import your Nodes and GpuNodes (kubectl get nodes,gpunodes -o yaml), so that only your GPU models are kept.");
+        var remedy = modelsKnown
+                ? "Split it by node."
+                : "To keep only your GPU models, also import your Nodes and GpuNodes: kubectl get nodes,gpunodes -o yaml";
+        return "It needs " + rules + " rules, and a policy allows at most " + MAX_RULES + ". " + remedy;
     }
 
-    /** The agent refuses these, since it does not turn on NVIDIA's mixed-size mode. */
-    private static boolean mixesSizes(Entry entry) {
-        return entry.counts().keySet().stream()
-                        .filter(type -> !MIG_BACKED.matcher(type).find())
-                        .flatMap(type -> VgpuType.memoryOf(type).stream())
-                        .distinct()
-                        .count()
-                > 1;
-    }
-
-    private Optional<String> obstacle(List<Entry> entries) {
+    private Optional<String> problemOf(List<Entry> entries) {
+        boolean mig = config.kind() == Kind.MIG;
         if (entries.isEmpty()) {
-            return Optional.of("Its filters match no GPU of the nodes that choose it.");
+            return Optional.of("Its filters match no GPU on the nodes that use it.");
         }
         if (entries.stream().anyMatch(Entry::bySubsystem)) {
-            return Optional.of("A rule cannot match a subsystem id. Name those GPUs by address or index.");
+            return Optional.of("A rule cannot match a subsystem id. Select those GPUs by address or index.");
         }
-        if (config.kind() == Kind.VGPU && entries.stream().anyMatch(PartitionTranslator::mixesSizes)) {
-            return Optional.of(
-                    "gpunode cannot put time-sliced vGPUs of different sizes on one GPU. Give each GPU vGPUs of one size.");
+        if (!mig && entries.stream().anyMatch(PartitionTranslator::mixesSizes)) {
+            return Optional.of("gpunode cannot mix sizes of time-sliced vGPUs on one GPU. Use one size for each GPU.");
         }
-        return entries.stream()
-                .filter(entry -> entry.divided() && entry.counts().isEmpty())
-                .findFirst()
-                .map(entry -> config.kind() == Kind.MIG
-                        ? "A policy cannot turn MIG on with no instance."
-                        : "A policy cannot ask for a GPU with no vGPU.");
+        if (entries.stream()
+                .anyMatch(entry -> entry.partitioned() && entry.counts().isEmpty())) {
+            return Optional.of("A policy cannot " + (mig ? "enable MIG with no instance." : "give a GPU zero vGPUs."));
+        }
+        return Optional.empty();
     }
 
-    /** A GPU that no entry matches is left as it is. */
-    private ObjectNode use(ObjectNode fields, @Nullable Entry entry) {
+    /** The agent rejects such an entry, because it does not enable NVIDIA's mixed-size mode. */
+    private static boolean mixesSizes(Entry entry) {
+        var sizes = entry.counts().keySet().stream()
+                .filter(type -> !MIG_BACKED.matcher(type).find())
+                .flatMap(type -> VgpuType.memoryOf(type).stream());
+        return sizes.distinct().count() > 1;
+    }
+
+    /** A GPU that no entry matches is left unchanged. */
+    private ObjectNode withWorkload(ObjectNode fields, @Nullable Entry entry) {
         fields.put("workload", config.kind() == Kind.MIG ? "Container" : entry == null ? "Unmanaged" : "Vgpu");
-        return entry == null ? fields : fields.set(config.kind().word, Serializer.tree(entry.counts()));
+        return entry == null ? fields : fields.set(config.kind().field, Serializer.tree(entry.counts()));
     }
 }

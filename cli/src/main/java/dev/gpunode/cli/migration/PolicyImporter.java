@@ -10,7 +10,6 @@ import dev.gpunode.cli.migration.DeviceConfig.Kind;
 import dev.gpunode.cli.migration.OperandTranslator.Part;
 import dev.gpunode.cli.text.Serializer;
 import dev.gpunode.core.input.BadInputException;
-import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
@@ -18,272 +17,256 @@ import java.util.Map;
 import java.util.TreeMap;
 import java.util.stream.Stream;
 
-/** Makes one policy for each thing that GPU Operator's labels can ask of a node. */
+/** Generates one policy for each configuration that GPU Operator's node labels can select. */
 public final class PolicyImporter {
+    /** The syntax of a label's name, and of a label's value that is not empty. */
+    public static final String LABEL_VALUE = "[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?";
+
     private static final String WORKLOAD_LABEL = "nvidia.com/gpu.workload.config";
     private static final String CONTAINER = "container";
     private static final String PASSTHROUGH = "vm-passthrough";
     private static final String VGPU = "vm-vgpu";
     private static final List<String> WORKLOADS = List.of(CONTAINER, PASSTHROUGH, VGPU);
-    private static final String LABEL_VALUE = "[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?";
-    private static final int LONGEST_NAME = 63;
+    private static final int MAX_NAME_LENGTH = 63;
 
     private final ImportInputs inputs;
-    private final Choices choices;
-    private final boolean onlyConfigs;
+    private final Options options;
+    private final Notes notes;
     private final GpuOperatorSettings settings;
-    private final List<Note> notes = new ArrayList<>();
+    private final boolean hasSettings;
+    private final boolean hasNodes;
     private final Map<String, ObjectNode> policies = new LinkedHashMap<>();
 
     /**
-     * What the files cannot say.
+     * The options of the command.
      *
-     * @param prefix of every policy's name
-     * @param nodeLabels what makes a node one of these policies' at all
-     * @param beside GPU Operator goes on running the operands
+     * @param prefix the start of every policy's name
+     * @param nodeLabels the labels that every policy requires of a node
+     * @param beside GPU Operator continues to run the operands
      */
-    public record Choices(String prefix, Map<String, String> nodeLabels, boolean beside) {}
+    public record Options(String prefix, Map<String, String> nodeLabels, boolean beside) {}
 
-    private PolicyImporter(ImportInputs inputs, Choices choices) {
+    private PolicyImporter(ImportInputs inputs, Options options) {
         this.inputs = inputs;
-        this.choices = choices;
+        this.options = options;
+        notes = inputs.notes();
         var given = inputs.settings();
-        onlyConfigs = given.isEmpty();
-        settings = given.orElseGet(GpuOperatorSettings::none);
+        settings = given.orElseGet(() -> new GpuOperatorSettings(HelmValues.none(), true));
+        hasSettings = given.isPresent();
+        hasNodes = !inputs.nodes().isEmpty();
     }
 
-    public static ImportResult of(ImportInputs inputs, Choices choices) {
-        return new PolicyImporter(inputs, choices).run();
-    }
-
-    private ImportResult run() {
-        var migs = inputs.configs(Kind.MIG, settings);
-        var vgpus = inputs.configs(Kind.VGPU, settings);
-        if (onlyConfigs && migs.isEmpty() && vgpus.isEmpty()) {
-            throw new BadInputException(
-                    "the files hold no settings of GPU Operator's; add a ClusterPolicy, Helm values, or a vGPU or MIG configuration, or say with --key where the values are");
-        }
-        var translation = new SettingsTranslator(settings, choices.beside, notes);
-        boolean sandbox = onlyConfigs || settings.enabled("sandboxWorkloads");
-        var usual = sandbox ? defaultWorkload() : CONTAINER;
-
-        var forContainers = onlyConfigs ? JsonNodeFactory.instance.objectNode() : translation.forContainers();
-        var containerNodes = sandbox ? List.of(workloadIs(CONTAINER, usual)) : List.<Requirement>of();
-        if (!onlyConfigs) {
-            add("container", containerNodes, workload("Container"), forContainers, "the settings");
-        }
-        partition(Kind.MIG, migs, containerNodes, forContainers);
-
-        settings.assume("sandboxWorkloads.mode", "kubevirt");
-        if (sandbox
-                && settings.text("sandboxWorkloads.mode")
-                        .filter(mode -> !mode.equals("kubevirt"))
-                        .isPresent()) {
-            notes.add(Note.lost("sandboxWorkloads.mode", "The policies prepare GPUs for KubeVirt, not for Kata."));
-        }
-        if (onlyConfigs) {
-            partition(Kind.VGPU, vgpus, List.of(workloadIs(VGPU, usual)), JsonNodeFactory.instance.objectNode());
-        } else if (sandbox) {
-            add(
-                    "passthrough",
-                    List.of(workloadIs(PASSTHROUGH, usual)),
-                    workload("Passthrough"),
-                    translation.forMachines(Part.SANDBOX_PLUGIN),
-                    "the settings");
-            partition(
-                    Kind.VGPU,
-                    vgpus,
-                    List.of(workloadIs(VGPU, usual)),
-                    translation.forMachines(Part.VGPU_MANAGER, Part.SANDBOX_PLUGIN));
-            noteVgpuNodesWithoutPolicy(vgpus, usual);
-            if (!choices.beside && !settings.enabled("vfioManager")) {
-                notes.add(Note.check(
-                        "vfioManager.enabled",
-                        "It is off, but the passthrough policy binds the GPUs of vm-passthrough nodes to vfio-pci."));
-            }
+    public static ImportResult run(ImportInputs inputs, Options options) {
+        var importer = new PolicyImporter(inputs, options);
+        var migs = inputs.configs(Kind.MIG, importer.settings);
+        var vgpus = inputs.configs(Kind.VGPU, importer.settings);
+        if (importer.hasSettings) {
+            importer.importSettings(migs, vgpus);
         } else {
-            // Without it, GPU Operator runs none of these.
+            importer.importConfigsOnly(migs, vgpus);
+        }
+        return new ImportResult(List.copyOf(importer.policies.values()), importer.notes.toList());
+    }
+
+    private void importConfigsOnly(List<DeviceConfig> migs, List<DeviceConfig> vgpus) {
+        if (migs.isEmpty() && vgpus.isEmpty()) {
+            throw new BadInputException("the files contain no GPU Operator settings; add a ClusterPolicy, Helm values,"
+                    + " or a vGPU or MIG configuration, or use --key to say where the values are");
+        }
+        addPartitioned(Kind.MIG, migs, workloadIs(CONTAINER, CONTAINER), HelmValues.none());
+        addPartitioned(Kind.VGPU, vgpus, workloadIs(VGPU, CONTAINER), HelmValues.none());
+    }
+
+    private void importSettings(List<DeviceConfig> migs, List<DeviceConfig> vgpus) {
+        var translator = new SettingsTranslator(settings, options.beside, notes);
+        boolean sandbox = settings.enabled("sandboxWorkloads");
+        var defaultWorkload = sandbox ? defaultWorkload() : CONTAINER;
+        var containerNodes = sandbox ? workloadIs(CONTAINER, defaultWorkload) : List.<Requirement>of();
+        var shared = translator.forContainers();
+        add("container", containerNodes, workload("Container").setAll(shared), "the settings");
+        addPartitioned(Kind.MIG, migs, containerNodes, shared);
+        if (sandbox) {
+            importSandbox(translator, vgpus, defaultWorkload);
+        } else {
+            // Without sandbox workloads, GPU Operator runs none of these.
             List.of("sandboxWorkloads", "vfioManager", "vgpuManager", "vgpuDeviceManager", "sandboxDevicePlugin")
                     .forEach(settings::take);
-            vgpus.forEach(config ->
-                    notes.add(Note.dropped(config.setting(), "sandboxWorkloads is off, so no node uses it.")));
+            vgpus.forEach(config -> notes.dropped(config.setting(), "sandboxWorkloads is off, so no node uses it."));
         }
-        settings.unread().forEach(setting -> notes.add(UnsupportedSettings.about(setting.getKey(), setting.getValue())));
-        notes.addAll(inputs.notes());
-        return new ImportResult(
-                List.copyOf(policies.values()),
-                notes.stream().distinct().sorted(Note.ORDER).toList());
+        settings.reportUnread(notes);
+    }
+
+    private void importSandbox(SettingsTranslator translator, List<DeviceConfig> vgpus, String defaultWorkload) {
+        if (!settings.text("sandboxWorkloads.mode").orElse("kubevirt").equals("kubevirt")) {
+            notes.lost("sandboxWorkloads.mode", "The policies prepare GPUs for KubeVirt, not for Kata.");
+        }
+        var passthrough =
+                workload("Passthrough").<ObjectNode>setAll(translator.forVirtualMachines(Part.SANDBOX_PLUGIN));
+        add("passthrough", workloadIs(PASSTHROUGH, defaultWorkload), passthrough, "the settings");
+        var shared = translator.forVirtualMachines(Part.VGPU_MANAGER, Part.SANDBOX_PLUGIN);
+        addPartitioned(Kind.VGPU, vgpus, workloadIs(VGPU, defaultWorkload), shared);
+        reportVgpuNodesWithoutPolicy(vgpus, defaultWorkload);
+        if (!options.beside && !settings.enabled("vfioManager")) {
+            notes.check("vfioManager.enabled", "It is off, but the policy for vm-passthrough binds GPUs to vfio-pci.");
+        }
     }
 
     private String defaultWorkload() {
-        var named = settings.text("sandboxWorkloads.defaultWorkload").orElse(CONTAINER);
-        if (WORKLOADS.contains(named)) {
-            return named;
+        var setting = "sandboxWorkloads.defaultWorkload";
+        var workload = settings.text(setting).orElse(CONTAINER);
+        if (WORKLOADS.contains(workload)) {
+            return workload;
         }
-        notes.add(Note.check(
-                "sandboxWorkloads.defaultWorkload",
-                "It is none of " + String.join(", ", WORKLOADS) + ", so nodes with no workload label get container."));
+        notes.check(setting, "It is not one of " + WORKLOADS + ", so nodes with no workload label run containers.");
         return CONTAINER;
     }
 
-    /** Where Nodes are given and the manager is on, {@link #partition} has named each configuration that is missing. */
-    private void noteVgpuNodesWithoutPolicy(List<DeviceConfig> configs, String usual) {
-        boolean expected = usual.equals(VGPU) || settings.enabled("vgpuManager");
-        var fallback = fallback(Kind.VGPU);
+    /** If the files have Nodes and the manager is enabled, {@link #reportUndefined} has named what is missing. */
+    private void reportVgpuNodesWithoutPolicy(List<DeviceConfig> configs, String defaultWorkload) {
+        boolean inUse = defaultWorkload.equals(VGPU) || settings.enabled("vgpuManager");
+        var fallback = defaultConfig(Kind.VGPU);
         if (!settings.enabled(Kind.VGPU.manager)) {
-            boolean lost = inputs.hasNodes()
-                    ? !selected(List.of(workloadIs(VGPU, usual))).isEmpty()
-                    : expected;
             notes.add(
-                    new Note(
-                            lost ? Note.Kind.LOST : Note.Kind.CHECK,
-                            "vgpuDeviceManager.enabled",
-                            "It is off, so the vGPU types are unknown and no policy selects vm-vgpu nodes. Write one with workload Vgpu for them."));
-        } else if (!inputs.hasNodes() && configs.isEmpty()) {
-            notes.add(new Note(
-                    expected ? Note.Kind.LOST : Note.Kind.CHECK,
-                    Kind.VGPU.key(),
-                    "None was given, so no policy selects vm-vgpu nodes. If you have any, import that ConfigMap too."));
-        } else if (!inputs.hasNodes()
+                    lostIf(
+                            hasNodes
+                                    ? !nodesMatching(workloadIs(VGPU, defaultWorkload))
+                                            .isEmpty()
+                                    : inUse),
+                    "vgpuDeviceManager.enabled",
+                    "It is off, so the vGPU types are unknown and no policy selects vm-vgpu nodes."
+                            + " Write a policy with workload Vgpu for them.");
+        } else if (!hasNodes && configs.isEmpty()) {
+            var text =
+                    "You gave none, so no policy selects vm-vgpu nodes. If you have any, also import that ConfigMap.";
+            notes.add(lostIf(inUse), Kind.VGPU.key(), text);
+        } else if (!hasNodes
                 && configs.stream().noneMatch(config -> config.name().equals(fallback))) {
-            notes.add(new Note(
-                    usual.equals(VGPU) ? Note.Kind.LOST : Note.Kind.CHECK,
-                    Kind.VGPU.key() + "." + fallback,
-                    "No file defines it, so no policy selects vm-vgpu nodes that have no label " + Kind.VGPU.label()
-                            + "."));
+            var text = "No file defines it, so no policy selects vm-vgpu nodes without the label " + Kind.VGPU.label();
+            notes.add(lostIf(defaultWorkload.equals(VGPU)), Kind.VGPU.key() + "." + fallback, text + ".");
         }
     }
 
-    /** The configuration of a node that has no label to choose one. */
-    private String fallback(Kind kind) {
-        return settings.text(kind.manager + ".config.default").orElse(kind == Kind.VGPU ? "default" : "all-disabled");
+    private static Note.Kind lostIf(boolean lost) {
+        return lost ? Note.Kind.LOST : Note.Kind.CHECK;
     }
 
-    /** A policy for each configuration. Their priority puts MIG's above the plain container policy. */
-    private void partition(Kind kind, List<DeviceConfig> configs, List<Requirement> nodes, ObjectNode shared) {
-        var fallback = fallback(kind);
+    /** The configuration of a node that has no label to select one. */
+    private String defaultConfig(Kind kind) {
+        return settings.text(kind.manager + ".config.default").orElse(kind.defaultConfig);
+    }
+
+    /** Adds a policy for each vGPU or MIG configuration. */
+    private void addPartitioned(Kind kind, List<DeviceConfig> configs, List<Requirement> nodes, ObjectNode shared) {
+        var fallback = defaultConfig(kind);
         if (!settings.enabled(kind.manager)) {
-            configs.forEach(
-                    config -> notes.add(Note.dropped(config.setting(), kind.manager + " is off, so no node uses it.")));
+            configs.forEach(config -> notes.dropped(config.setting(), kind.manager + " is off, so no node uses it."));
             return;
         }
         for (var config : configs) {
             if (!config.name().matches(LABEL_VALUE)) {
-                notes.add(Note.dropped(
-                        config.setting(), "Its name cannot be a label's value, so no node can choose it."));
+                notes.dropped(config.setting(), "Its name is not a valid label value, so no node can select it.");
                 continue;
             }
-            boolean chosen = addDivided(
-                    config,
-                    config.name(),
-                    plus(nodes, new Requirement(kind.label(), Operator.IN, List.of(config.name()))),
-                    shared);
+            boolean used =
+                    addIfUsed(config, config.name(), and(nodes, kind.label(), Operator.IN, config.name()), shared);
             if (kind == Kind.VGPU && config.name().equals(fallback)) {
-                chosen |= addDivided(
-                        config,
-                        "unlabelled",
-                        plus(nodes, new Requirement(kind.label(), Operator.DOES_NOT_EXIST, List.of())),
-                        shared);
+                used |= addIfUsed(config, "unlabelled", and(nodes, kind.label(), Operator.DOES_NOT_EXIST), shared);
             }
-            if (!chosen) {
-                notes.add(Note.dropped(config.setting(), "None of the given Nodes chooses it."));
+            if (!used) {
+                notes.dropped(config.setting(), "None of the Nodes in the files uses it.");
             }
         }
-        var names = configs.stream().map(DeviceConfig::name).toList();
-        var outcome = kind == Kind.MIG
-                ? "Those nodes keep their MIG layout until a reboot."
-                : "No policy selects those nodes.";
-        for (var node : selected(nodes)) {
-            var labels = inputs.nodes().getOrDefault(node, Map.of());
+        reportUndefined(kind, configs, nodes);
+    }
+
+    /** Reports the configurations that nodes use and that no policy covers. */
+    private void reportUndefined(Kind kind, List<DeviceConfig> configs, List<Requirement> nodes) {
+        boolean mig = kind == Kind.MIG;
+        var fallback = defaultConfig(kind);
+        var effect = mig ? "Those nodes keep their MIG layout until they reboot." : "No policy selects those nodes.";
+        for (var labels : nodesMatching(nodes).values()) {
             var name = labels.getOrDefault(kind.label(), fallback);
-            if (!names.contains(name) && !(kind == Kind.MIG && name.equals("all-disabled"))) {
-                notes.add(Note.lost(
-                        kind.label() + "=" + name, "Some nodes choose it, and no file defines it. " + outcome));
+            boolean defined = configs.stream().anyMatch(config -> config.name().equals(name));
+            if (!defined && !(mig && name.equals(kind.defaultConfig))) {
+                notes.lost(kind.label() + "=" + name, "Some nodes use it, but no file defines it. " + effect);
             }
         }
-        if (kind == Kind.MIG && configs.isEmpty() && !onlyConfigs && !inputs.hasNodes()) {
-            notes.add(Note.check(kind.key(), "None was given. If any node uses MIG, import that ConfigMap too."));
+        if (mig && configs.isEmpty() && hasSettings && !hasNodes) {
+            notes.check(kind.key(), "You gave none. If any node uses MIG, also import that ConfigMap.");
         }
-        if (kind == Kind.MIG && !fallback.equals("all-disabled")) {
-            notes.add(Note.lost(
-                    "migManager.config.default", "A node gets a MIG policy only by its label " + kind.label() + "."));
+        if (mig && !fallback.equals(kind.defaultConfig)) {
+            notes.lost(
+                    "migManager.config.default",
+                    "A MIG policy selects only nodes with the label " + kind.label() + ".");
         }
     }
 
-    /** False if Nodes were given, and none of them would be selected. */
-    private boolean addDivided(DeviceConfig config, String name, List<Requirement> nodes, ObjectNode shared) {
-        var users = selected(nodes);
-        if (inputs.hasNodes() && users.isEmpty()) {
+    /** Returns false if the files have Nodes, and the policy would select none of them. */
+    private boolean addIfUsed(DeviceConfig config, String name, List<Requirement> nodes, ObjectNode shared) {
+        var users = nodesMatching(nodes).keySet();
+        if (hasNodes && users.isEmpty()) {
             return false;
         }
-        new PartitionTranslator(config, notes)
-                .fields(inputs.gpusOn(users))
-                .ifPresent(fields -> add(
-                        config.kind().word + "-" + name,
-                        nodes,
-                        config.kind() == Kind.MIG
-                                ? fields.objectNode().put("priority", 1).setAll(fields)
-                                : fields,
-                        shared,
-                        config.setting()));
+        new PartitionTranslator(config, notes).fields(inputs.deviceIdsOn(users)).ifPresent(partitions -> {
+            var fields = partitions.objectNode();
+            if (config.kind() == Kind.MIG) {
+                // The plain container policy selects the same nodes.
+                fields.put("priority", 1);
+            }
+            fields.setAll(partitions);
+            add(config.kind().field + "-" + name, nodes, fields.setAll(shared), config.setting());
+        });
         return true;
     }
 
-    /** The given Nodes that meet these requirements. They need not have {@code nodeLabels} yet, as a trial labels them one by one. */
-    private List<String> selected(List<Requirement> requirements) {
-        var selector = new NodeSelector(Map.of("nvidia.com/gpu.present", "true"), requirements);
-        return inputs.nodes().entrySet().stream()
-                .filter(node -> selector.selects(node.getValue()))
-                .map(Map.Entry::getKey)
-                .toList();
+    /** Ignores {@code --node-label}, because an admin adds that label to one node after another during the migration. */
+    private Map<String, Map<String, String>> nodesMatching(List<Requirement> requirements) {
+        var selector = NodeSelector.ofLabels(Map.of("nvidia.com/gpu.present", "true"), requirements);
+        var nodes = new TreeMap<>(inputs.nodes());
+        nodes.values().removeIf(labels -> !selector.selects(labels));
+        return nodes;
     }
 
-    private void add(String purpose, List<Requirement> nodes, ObjectNode use, ObjectNode shared, String setting) {
-        var spec = use.objectNode();
+    private void add(String purpose, List<Requirement> nodes, ObjectNode fields, String setting) {
+        var spec = fields.objectNode();
         var selector = spec.putObject("nodeSelector");
-        selector.set("matchLabels", Serializer.tree(new TreeMap<>(choices.nodeLabels)));
-        for (var requirement :
-                plus(nodes, new Requirement("nvidia.com/gpu.deploy.operands", Operator.NOT_IN, List.of("false")))) {
+        selector.set("matchLabels", Serializer.tree(new TreeMap<>(options.nodeLabels)));
+        var expressions = selector.putArray("matchExpressions");
+        for (var requirement : and(nodes, "nvidia.com/gpu.deploy.operands", Operator.NOT_IN, "false")) {
             var written = (ObjectNode) Serializer.tree(requirement);
-            selector.withArrayProperty("matchExpressions")
-                    .add(requirement.values().isEmpty() ? written.without("values") : written);
+            expressions.add(requirement.values().isEmpty() ? written.without("values") : written);
         }
-        spec.setAll(use);
-        spec.setAll(shared);
-        var name = nameFor(purpose);
-        var policy = SpecBuilder.policy(name, spec);
-        SpecBuilder.refusalOf(policy)
-                .ifPresentOrElse(why -> notes.add(Note.lost(setting, why)), () -> policies.put(name, policy));
+        var name = uniqueName(purpose);
+        new SpecBuilder(notes)
+                .validPolicy(name, spec.setAll(fields), setting)
+                .ifPresent(policy -> policies.put(name, policy));
     }
 
-    /** A label's value may have capitals and underscores, which a name may not, so two can come out alike. */
-    private String nameFor(String purpose) {
-        var name = (choices.prefix + "-" + purpose).toLowerCase(Locale.ROOT).replaceAll("[._-]{2,}|_", "-");
-        if (name.length() <= LONGEST_NAME && !policies.containsKey(name)) {
+    /** A label value can have capitals and underscores, and a name cannot. Two values can therefore give the same name. */
+    private String uniqueName(String purpose) {
+        var name = (options.prefix + "-" + purpose).toLowerCase(Locale.ROOT).replaceAll("[._-]{2,}|_", "-");
+        if (name.length() <= MAX_NAME_LENGTH && !policies.containsKey(name)) {
             return name;
         }
-        var hash = CanonicalJson.hash(List.of(purpose, policies.containsKey(name)), 3);
-        return name.substring(0, Math.min(name.length(), LONGEST_NAME - hash.length() - 1))
-                        .replaceFirst("[.-]$", "") + "-" + hash;
+        var suffix = "-" + CanonicalJson.hash(List.of(purpose, policies.containsKey(name)), 3);
+        var start = name.substring(0, Math.min(name.length(), MAX_NAME_LENGTH - suffix.length()));
+        return start.replaceFirst("[.-]$", "") + suffix;
     }
 
-    /** A node with no such label, or with a value that means nothing, gets the default workload. */
-    private static Requirement workloadIs(String workload, String usual) {
-        return workload.equals(usual)
-                ? new Requirement(
-                        WORKLOAD_LABEL,
-                        Operator.NOT_IN,
-                        WORKLOADS.stream()
-                                .filter(other -> !other.equals(workload))
-                                .toList())
-                : new Requirement(WORKLOAD_LABEL, Operator.IN, List.of(workload));
+    /** A node gets the default workload if it has no workload label, or a label with an unknown value. */
+    private static List<Requirement> workloadIs(String workload, String defaultWorkload) {
+        var others = WORKLOADS.stream().filter(other -> !other.equals(workload)).toList();
+        return workload.equals(defaultWorkload)
+                ? List.of(new Requirement(WORKLOAD_LABEL, Operator.NOT_IN, others))
+                : List.of(new Requirement(WORKLOAD_LABEL, Operator.IN, List.of(workload)));
     }
 
     private static ObjectNode workload(String name) {
         return JsonNodeFactory.instance.objectNode().put("workload", name);
     }
 
-    private static List<Requirement> plus(List<Requirement> requirements, Requirement more) {
-        return Stream.concat(requirements.stream(), Stream.of(more)).toList();
+    private static List<Requirement> and(List<Requirement> first, String label, Operator operator, String... values) {
+        var last = new Requirement(label, operator, List.of(values));
+        return Stream.concat(first.stream(), Stream.of(last)).toList();
     }
 }

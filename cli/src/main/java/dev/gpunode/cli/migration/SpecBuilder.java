@@ -1,58 +1,51 @@
 package dev.gpunode.cli.migration;
 
+import com.fasterxml.jackson.core.JsonPointer;
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.cli.text.Serializer;
 import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.core.input.PolicyFile;
-import java.util.List;
 import java.util.Optional;
 
-/** Fields for a policy's spec. Each is held against the schema as it is set, so one bad value costs that value alone. */
+/** Builds fields of a policy's spec. It validates each value as it is set, so an invalid value loses only that field. */
 final class SpecBuilder {
-    private final List<Note> notes;
+    private final Notes notes;
     private ObjectNode fields = JsonNodeFactory.instance.objectNode();
 
-    SpecBuilder(List<Note> notes) {
+    SpecBuilder(Notes notes) {
         this.notes = notes;
     }
 
-    ObjectNode fields() {
+    ObjectNode build() {
         return fields.deepCopy();
     }
 
-    /** False if the value is refused. The setting is where it came from, for the note that says so. */
+    /** Returns false if the value is invalid. It then adds a note about the GPU Operator setting that had the value. */
     boolean set(String field, Object value, String setting) {
-        var changed = fields();
-        var parent = changed;
-        var keys = field.split("\\.", -1);
-        for (int i = 0; i < keys.length - 1; i++) {
-            parent = parent.withObjectProperty(keys[i]);
-        }
-        parent.set(keys[keys.length - 1], Serializer.tree(value));
+        var changed = build();
+        var pointer = JsonPointer.compile("/" + field.replace('.', '/'));
+        changed.withObject(pointer.head()).set(pointer.last().getMatchingProperty(), Serializer.tree(value));
         var trial = changed.deepCopy().put("workload", "Container");
         trial.putObject("nodeSelector").put("allNodes", true);
-        var refusal = refusalOf(policy("trial", trial));
-        refusal.ifPresentOrElse(why -> notes.add(Note.lost(setting, why)), () -> fields = changed);
-        return refusal.isEmpty();
+        if (validPolicy("trial", trial, setting).isEmpty()) {
+            return false;
+        }
+        fields = changed;
+        return true;
     }
 
-    static ObjectNode policy(String name, ObjectNode spec) {
-        var policy = JsonNodeFactory.instance
-                .objectNode()
-                .put("apiVersion", WellKnownKeys.GROUP + "/" + WellKnownKeys.VERSION)
-                .put("kind", "GpuNodePolicy");
+    /** Wraps a spec in a policy. If the API server would reject it, this adds a note about the setting instead. */
+    Optional<ObjectNode> validPolicy(String name, ObjectNode spec, String setting) {
+        var policy = spec.objectNode().put("apiVersion", PolicyFile.API_VERSION).put("kind", PolicyFile.KIND);
         policy.putObject("metadata").put("name", name);
-        return policy.set("spec", spec);
-    }
-
-    static Optional<String> refusalOf(ObjectNode policy) {
+        policy.set("spec", spec);
         try {
             PolicyFile.parse(policy.deepCopy());
-            return Optional.empty();
+            return Optional.of(policy);
         } catch (BadInputException e) {
-            return Optional.of("A policy cannot take it: " + e.getMessage() + ".");
+            notes.lost(setting, "It is not valid in a policy: " + e.getMessage() + ".");
+            return Optional.empty();
         }
     }
 }

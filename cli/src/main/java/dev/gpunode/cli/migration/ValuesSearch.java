@@ -7,163 +7,134 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Predicate;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Finds GPU Operator's values in a tree: at its top, or under a parent chart's key. It never picks one of two. */
+/** Finds GPU Operator's values in a tree: at its root, or under a parent chart's key. It never guesses between two places. */
 final class ValuesSearch {
-    static final Pattern GPU_OPERATOR = Pattern.compile("(?i)gpu[-_]?operator");
+    /** The keys under which tools store values as YAML text. */
+    static final String TEXT_KEYS = "values|valuesContent|.*values.*\\.ya?ml";
 
-    /** The keys under which tools keep values as text. */
-    static final Pattern AS_TEXT = Pattern.compile("values|valuesContent|.*values.*\\.ya?ml");
+    private static final Set<String> SECTIONS = Set.of(("ccManager cdi daemonsets dcgm dcgmExporter devicePlugin driver"
+                    + " gdrcopy gds gfd hostPaths kataManager mig migManager nodeStatusExporter sandboxDevicePlugin"
+                    + " sandboxWorkloads toolkit validator vfioManager vgpuDeviceManager vgpuManager")
+            .split(" "));
 
-    private static final Set<String> OWN_SECTIONS = Set.of(
-            "ccManager",
-            "cdi",
-            "daemonsets",
-            "dcgm",
-            "dcgmExporter",
-            "devicePlugin",
-            "driver",
-            "gdrcopy",
-            "gds",
-            "gfd",
-            "hostPaths",
-            "kataManager",
-            "mig",
-            "migManager",
-            "nodeStatusExporter",
-            "sandboxDevicePlugin",
-            "sandboxWorkloads",
-            "toolkit",
-            "validator",
-            "vfioManager",
-            "vgpuDeviceManager",
-            "vgpuManager");
-
-    /** Many other charts have these too. */
+    /** Many other charts also have these sections. */
     private static final Set<String> COMMON_SECTIONS = Set.of("nfd", "node-feature-discovery", "operator");
 
-    /** What tells GPU Operator's section "driver" from another chart's. */
+    /** The keys that distinguish a section of GPU Operator, such as "driver", from another chart's section of that name. */
     private static final Pattern SETTING = Pattern.compile(
             "enabled|version|repository|image.*|env|args|resources|config|.*Config|strategy|defaultWorkload|rdma"
                     + "|upgradePolicy|use[A-Z].*|kernelModuleType|tolerations|.*Dir|serviceMonitor");
 
-    /**
-     * An object in the tree.
-     *
-     * @param path its keys, each after a dot; empty for the top of a file
-     */
-    record Place(String path, JsonNode values) {
+    /** An object in the tree. The path has a dot before each key, and is empty for the root of a file. */
+    record Location(String path, JsonNode values) {
         String name() {
             return path.isEmpty() ? "." : path.substring(1);
         }
 
-        boolean contains(Place other) {
+        boolean contains(Location other) {
             return other.path.startsWith(path + ".");
         }
 
         boolean hasSettings() {
-            return OWN_SECTIONS.stream()
+            return SECTIONS.stream()
                     .flatMap(section -> values.path(section).propertyStream())
                     .anyMatch(field -> SETTING.matcher(field.getKey()).matches());
         }
 
         private boolean hasSections() {
-            return Stream.concat(OWN_SECTIONS.stream(), COMMON_SECTIONS.stream())
+            return Stream.concat(SECTIONS.stream(), COMMON_SECTIONS.stream())
                     .anyMatch(section -> values.path(section).isObject());
         }
     }
 
-    private final Place top;
-    private final List<Place> places = new ArrayList<>();
+    private final Location root;
+    private final List<Location> locations = new ArrayList<>();
 
-    ValuesSearch(Place top) {
-        this.top = top;
-        collect(top.path, top.values);
+    ValuesSearch(Location root) {
+        this.root = root;
+        collect(root.path, root.values);
     }
 
-    /** With a key, only the values at or under a path that ends with it. */
-    Optional<Place> find(@Nullable String key) {
+    Location root() {
+        return root;
+    }
+
+    /** With a key, it considers only the values at or under a path that ends with that key. */
+    Optional<Location> find(@Nullable String key) {
         if (key == null) {
-            return only(candidates());
+            return single(candidates());
         }
         if (key.equals(".")) {
-            return Optional.of(top);
+            return Optional.of(root);
         }
-        var keyed =
-                places.stream().filter(place -> place.path.endsWith("." + key)).toList();
+        var keyed = filter(locations, location -> location.path.endsWith("." + key));
         if (keyed.isEmpty()) {
-            return (top.path + ".").contains("." + key + ".") ? find(null) : Optional.empty();
+            return (root.path + ".").contains("." + key + ".") ? find(null) : Optional.empty();
         }
-        var filled = keyed.stream().filter(Place::hasSettings).toList();
+        var filled = filter(keyed, Location::hasSettings);
         return filled.stream()
-                .filter(place -> place.name().equals(key))
+                .filter(location -> location.name().equals(key))
                 .findFirst()
-                .or(() -> only(filled))
-                .or(() -> only(innermost(keyed))
-                        .map(place -> new ValuesSearch(place).find(null).orElse(place)));
+                .or(() -> single(filled))
+                .or(() -> single(innermost(keyed))
+                        .map(found -> new ValuesSearch(found).find(null).orElse(found)));
     }
 
-    /** Whether a key in the tree names GPU Operator. */
-    boolean namesGpuOperator() {
-        return !named().isEmpty();
+    static boolean mentionsGpuOperator(String name) {
+        return name.matches("(?is).*gpu[-_]?operator.*");
     }
 
-    /** Where there are settings that could be GPU Operator's. */
-    List<Place> withSettings() {
-        return places.stream().filter(Place::hasSettings).toList();
+    /** The locations below the root whose key is named after GPU Operator. */
+    List<Location> named() {
+        return filter(
+                locations,
+                found ->
+                        root.contains(found) && mentionsGpuOperator(found.path.substring(found.path.lastIndexOf('.'))));
     }
 
-    static BadInputException ambiguity(List<Place> places) {
-        return new BadInputException(
-                "any of " + Messages.some(places.stream().map(Place::name).toList())
-                        + " may hold GPU Operator's values; name one with --key");
+    /** The locations with settings that could be GPU Operator's. */
+    List<Location> withSettings() {
+        return filter(locations, Location::hasSettings);
     }
 
-    private List<Place> candidates() {
+    /** Rejects the input if there is more than one location. */
+    static Optional<Location> single(List<Location> found) {
+        if (found.size() > 1) {
+            var names = Messages.some(found.stream().map(Location::name).toList());
+            throw new BadInputException("any of " + names + " may contain GPU Operator's values; name one with --key");
+        }
+        return found.stream().findFirst();
+    }
+
+    private List<Location> candidates() {
         var filled = withSettings();
         var named = named();
-        var underName = filled.stream()
-                .filter(place -> named.stream().anyMatch(key -> key.equals(place) || key.contains(place)))
-                .toList();
+        var underName =
+                filter(filled, found -> named.stream().anyMatch(key -> key.equals(found) || key.contains(found)));
         if (!underName.isEmpty()) {
-            // Settings beside the named key are another chart's. Those on the way to it may be meant as well.
-            return filled.stream()
-                    .filter(place ->
-                            underName.contains(place) || underName.stream().anyMatch(place::contains))
-                    .toList();
+            // Settings beside the named key belong to another chart. Settings above it may also be GPU Operator's.
+            return filter(
+                    filled,
+                    found -> underName.contains(found) || underName.stream().anyMatch(found::contains));
         }
         if (!named.isEmpty() || !filled.isEmpty()) {
             return Stream.concat(innermost(named).stream(), filled.stream()).toList();
         }
-        var sparse = places.stream().filter(Place::hasSections).toList();
-        return sparse.stream()
-                .filter(place -> sparse.stream().noneMatch(other -> other.contains(place)))
-                .toList();
+        var sparse = filter(locations, Location::hasSections);
+        return filter(sparse, found -> sparse.stream().noneMatch(other -> other.contains(found)));
     }
 
-    private List<Place> named() {
-        return places.stream()
-                .filter(place -> place.path.length() > top.path.length()
-                        && GPU_OPERATOR
-                                .matcher(place.path.substring(place.path.lastIndexOf('.')))
-                                .find())
-                .toList();
+    private static List<Location> innermost(List<Location> all) {
+        return filter(all, location -> all.stream().noneMatch(location::contains));
     }
 
-    private static List<Place> innermost(List<Place> places) {
-        return places.stream()
-                .filter(place -> places.stream().noneMatch(place::contains))
-                .toList();
-    }
-
-    private static Optional<Place> only(List<Place> places) {
-        if (places.size() > 1) {
-            throw ambiguity(places);
-        }
-        return places.stream().findFirst();
+    private static List<Location> filter(List<Location> all, Predicate<Location> condition) {
+        return all.stream().filter(condition).toList();
     }
 
     private void collect(String path, JsonNode node) {
@@ -173,19 +144,16 @@ final class ValuesSearch {
         if (!node.isObject()) {
             return;
         }
-        var place = new Place(path, node);
-        places.add(place);
-        boolean filled = place.hasSettings();
-        for (var field : node.properties()) {
-            var key = field.getKey();
-            var value = field.getValue();
-            if (value.isTextual() && AS_TEXT.matcher(key).matches()) {
-                var documents = HelmValues.embedded(value, key);
-                collect(path + "." + key, documents.stream().reduce(HelmValues.none(), HelmValues::merge));
-            } else if (!key.equals("validator") && !(filled && OWN_SECTIONS.contains(key))) {
-                // The validator has sections named driver and toolkit of its own.
+        var location = new Location(path, node);
+        locations.add(location);
+        boolean filled = location.hasSettings();
+        node.forEachEntry((key, value) -> {
+            if (value.isTextual() && key.matches(TEXT_KEYS)) {
+                collect(path + "." + key, HelmValues.mergeAll(HelmValues.documents(value, key)));
+            } else if (!key.equals("validator") && !(filled && SECTIONS.contains(key))) {
+                // The validator is skipped because it has its own sections named driver and toolkit.
                 collect(path + "." + key, value);
             }
-        }
+        });
     }
 }

@@ -1,7 +1,7 @@
 package dev.gpunode.cli.migration;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import dev.gpunode.cli.migration.ValuesSearch.Place;
+import dev.gpunode.cli.migration.ValuesSearch.Location;
 import dev.gpunode.core.input.BadInputException;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -9,54 +9,50 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Collects values files and releases, and works out the values that GPU Operator's chart gets from them. */
+/** Collects values files and releases, and computes the values that GPU Operator's chart gets from them. */
 final class ValuesSources {
+    /** A release, with a search over all values that are merged into it. */
+    private record Candidate(ChartRelease release, ValuesSearch search) {}
+
+    /** The signs that a release is GPU Operator's, from the strongest to the weakest. */
+    private static final List<Predicate<Candidate>> SIGNS = List.of(
+            found -> ValuesSearch.mentionsGpuOperator(found.release.chart())
+                    || !found.search.named().isEmpty(),
+            found -> ValuesSearch.mentionsGpuOperator(found.release.object()),
+            found -> !found.search.withSettings().isEmpty());
+
     private final @Nullable String key;
-    private final List<Note> notes;
+    private final Notes notes;
     private final List<JsonNode> files = new ArrayList<>();
     private final List<ChartRelease> releases = new ArrayList<>();
     private int filesBeforeReleases;
 
-    /** A release with all that is merged into its values. */
-    private record Candidate(ChartRelease release, Place top, ValuesSearch search) {
-        boolean hasNamedChart() {
-            return ValuesSearch.GPU_OPERATOR.matcher(release.chart()).find() || search.namesGpuOperator();
-        }
-
-        boolean hasNamedObject() {
-            return ValuesSearch.GPU_OPERATOR.matcher(release.object()).find();
-        }
-
-        boolean hasSettings() {
-            return !search.withSettings().isEmpty();
-        }
-    }
-
-    ValuesSources(@Nullable String key, List<Note> notes) {
+    ValuesSources(@Nullable String key, Notes notes) {
         this.key = key;
         this.notes = notes;
     }
 
-    /** False if the document has none of GPU Operator's values. */
+    /** Returns false if the document has none of GPU Operator's values. */
     boolean addFile(JsonNode document) {
-        var top = new Place("", document);
-        var search = new ValuesSearch(top);
-        // A key such as HelmRelease/gpus chooses among objects, and says nothing about a file.
+        var search = new ValuesSearch(new Location("", document));
+        // A key such as HelmRelease/gpus selects an object, so it does not apply to a file.
         var found = document.isObject() && document.isEmpty()
-                ? Optional.of(top)
+                ? Optional.of(search.root())
                 : search.find(key != null && key.contains("/") ? null : key);
-        found.ifPresent(place -> {
-            files.add(place.values());
-            noteOtherSettings(search, place);
+        found.ifPresent(location -> {
+            files.add(location.values());
+            reportOtherSettings(search, location);
         });
         return found.isPresent();
     }
 
-    /** False if the object holds no values for any chart. */
+    /** Returns false if the object has no values for any chart. */
     boolean addReleases(JsonNode object) {
         if (releases.isEmpty()) {
             filesBeforeReleases = files.size();
@@ -64,117 +60,110 @@ final class ValuesSources {
         return releases.addAll(ChartRelease.allIn(object));
     }
 
-    /** Empty if none of the sources is GPU Operator's. */
+    /** Returns nothing if none of the sources is GPU Operator's. */
     Optional<JsonNode> values() {
         var layers = new ArrayList<>(files);
-        var all = patched();
-        var candidates = all.values().stream()
-                .filter(release -> all.values().stream()
-                        .flatMap(other -> other.references().stream())
-                        .noneMatch(reference -> reference.source().equals(release.name())))
-                .map(release -> candidate(release, all))
+        var byName = patchedReleases();
+        var standalone = new LinkedHashMap<>(byName);
+        byName.values().forEach(release -> release.references().forEach(other -> standalone.remove(other.source())));
+        var candidates = standalone.values().stream()
+                .map(release -> candidate(release, byName))
                 .toList();
         var chosen = choose(candidates);
         for (var candidate : candidates) {
-            var release = candidate.release();
-            if (chosen.filter(candidate::equals).isEmpty()) {
-                notes.add(Note.dropped(
-                        release.name(), "It is taken for another chart's values. If it is not, name it with --key."));
+            var release = candidate.release;
+            var search = candidate.search;
+            if (!chosen.equals(Optional.of(search.root()))) {
+                notes.dropped(release.name(), "These look like another chart's values. If they are not, use --key.");
                 continue;
             }
-            var place = candidate.search().find(key).orElse(candidate.top());
-            noteOtherSettings(candidate.search(), place);
-            boolean ownChart = release.ownChart() || !place.equals(candidate.top());
-            noteUnseenValues(release, ownChart, all);
-            // The files then stand for what the release refers to, and its own values win over those.
-            boolean last = ownChart || !release.references().isEmpty();
-            layers.add(last ? layers.size() : filesBeforeReleases, place.values());
+            var location = search.find(key).orElse(search.root());
+            reportOtherSettings(search, location);
+            boolean customChart = release.customChart() || !location.equals(search.root());
+            reportUnreadValues(release, customChart, byName.keySet());
+            // In these cases the files replace what the release refers to, and its own values override them.
+            boolean last = customChart || !release.references().isEmpty();
+            layers.add(last ? layers.size() : filesBeforeReleases, location.values());
         }
         return layers.stream().reduce(HelmValues::merge);
     }
 
-    /** By name. An object that names no chart is merged onto the one of its name that does. */
-    private Map<String, ChartRelease> patched() {
+    /** Returns the releases by name. An object that names no chart is a patch for the object of the same name that does. */
+    private Map<String, ChartRelease> patchedReleases() {
         var byName = new LinkedHashMap<String, ChartRelease>();
-        releases.stream()
-                .distinct()
-                .sorted(Comparator.comparing(release -> release.chart().isEmpty()))
-                .forEach(release -> byName.merge(release.name(), release, (base, patch) -> {
-                    if (!patch.chart().isEmpty()) {
-                        throw new BadInputException(patch.object()
-                                + " is given twice, differently; give only the one that the cluster uses");
-                    }
-                    return base.with(patch);
-                }));
+        var patchesLast =
+                Comparator.comparing((ChartRelease release) -> release.chart().isEmpty());
+        for (var release : releases.stream().distinct().sorted(patchesLast).toList()) {
+            if (byName.containsKey(release.name()) && !release.chart().isEmpty()) {
+                throw new BadInputException(
+                        release.object() + " has two different definitions; give only the one that the cluster uses");
+            }
+            byName.merge(release.name(), release, ChartRelease::with);
+        }
         return byName;
     }
 
-    private static Candidate candidate(ChartRelease release, Map<String, ChartRelease> all) {
-        var referred = release.references().stream()
-                .map(reference -> Optional.ofNullable(all.get(reference.source())))
-                .flatMap(Optional::stream)
-                .toList();
-        var values = HelmValues.merge(
-                referred.stream().map(ChartRelease::values).reduce(HelmValues.none(), HelmValues::merge), release.values());
+    private static Candidate candidate(ChartRelease release, Map<String, ChartRelease> byName) {
+        JsonNode values = HelmValues.none();
+        for (var reference : release.references()) {
+            var source = byName.get(reference.source());
+            values = source == null ? values : HelmValues.merge(values, source.values());
+        }
+        values = HelmValues.merge(values, release.values());
         for (var parameter : release.parameters()) {
             values = HelmValues.set(values, parameter.getKey(), parameter.getValue());
         }
-        var top = new Place("." + release.name(), values);
-        return new Candidate(release, top, new ValuesSearch(top));
+        return new Candidate(release, new ValuesSearch(new Location("." + release.name(), values)));
     }
 
-    /** The strongest sign that any candidate shows decides, and only one may show it. */
-    private Optional<Candidate> choose(List<Candidate> candidates) {
+    /** Returns the root of GPU Operator's release. The strongest sign decides, and only one release may show it. */
+    private Optional<Location> choose(List<Candidate> candidates) {
         var allowed = candidates.stream()
-                .filter(candidate -> key == null || candidate.search().find(key).isPresent())
+                .filter(found -> key == null || found.search.find(key).isPresent())
                 .toList();
-        List<Predicate<Candidate>> signs = List.of(
-                Candidate::hasNamedChart, Candidate::hasNamedObject, Candidate::hasSettings, candidate -> key != null);
-        var likeliest = signs.stream()
-                .map(sign -> allowed.stream().filter(sign).toList())
-                .filter(showing -> !showing.isEmpty())
-                .findFirst()
-                .orElse(List.of());
-        if (likeliest.size() > 1) {
-            throw ValuesSearch.ambiguity(likeliest.stream().map(Candidate::top).toList());
+        for (var sign : SIGNS) {
+            if (allowed.stream().anyMatch(sign)) {
+                return ValuesSearch.single(roots(allowed.stream().filter(sign)));
+            }
         }
-        if (likeliest.isEmpty() && key != null && files.isEmpty() && !candidates.isEmpty()) {
-            throw new BadInputException("--key " + key + " matches nothing; there are values at "
-                    + candidates.stream().map(other -> other.top().name()).collect(Collectors.joining(", ")));
+        if (key != null && allowed.isEmpty() && files.isEmpty() && !candidates.isEmpty()) {
+            var names = roots(candidates.stream()).stream().map(Location::name).collect(Collectors.joining(", "));
+            throw new BadInputException("--key " + key + " matches nothing; there are values at " + names);
         }
-        return likeliest.stream().findFirst();
+        return key == null ? Optional.empty() : ValuesSearch.single(roots(allowed.stream()));
     }
 
-    private void noteOtherSettings(ValuesSearch search, Place read) {
-        search.withSettings().stream()
-                .filter(other -> key == null && !other.equals(read))
-                .forEach(other -> notes.add(Note.check(
-                        other.name(),
-                        "It is taken for another chart's values, and " + read.name()
-                                + " for GPU Operator's. If that is wrong, name the right one with --key.")));
+    private static List<Location> roots(Stream<Candidate> candidates) {
+        return candidates.map(candidate -> candidate.search.root()).toList();
     }
 
-    private void noteUnseenValues(ChartRelease release, boolean ownChart, Map<String, ChartRelease> all) {
-        if (ownChart && files.isEmpty()) {
-            notes.add(
-                    Note.check(
-                            release.object(),
-                            "Its chart may set further values. Give that chart's values.yaml too, or import the ClusterPolicy."));
+    private void reportOtherSettings(ValuesSearch search, Location used) {
+        var text = "These look like another chart's values, so import read " + used.name()
+                + ". If that is wrong, use --key.";
+        for (var other : search.withSettings()) {
+            if (key == null && !other.equals(used)) {
+                notes.check(other.name(), text);
+            }
+        }
+    }
+
+    private void reportUnreadValues(ChartRelease release, boolean customChart, Set<String> given) {
+        if (customChart && files.isEmpty()) {
+            notes.check(
+                    release.object(),
+                    "Its chart may set more values. Add its values.yaml, or import the ClusterPolicy.");
         }
         for (var reference : release.references()) {
-            if (all.containsKey(reference.source())) {
+            var setting = release.object() + "." + reference.field();
+            var source = reference.source();
+            if (given.contains(source)) {
                 continue;
             }
-            var setting = release.object() + "." + reference.field();
             if (reference.isValuesFile() && !files.isEmpty()) {
-                notes.add(Note.check(
-                        setting, "The values files that you gave are taken to include " + reference.source() + "."));
+                notes.check(setting, "import assumes that your values files include " + source + ".");
             } else {
-                notes.add(Note.lost(
-                        setting,
-                        "The values from " + reference.source() + " were not read. "
-                                + (reference.isValuesFile() ? "Give them too, or import" : "Import")
-                                + " the ClusterPolicy, which has them."));
+                var remedy = reference.isValuesFile() ? "Add them as a file, or import" : "Import";
+                notes.lost(setting, "The values from " + source + " were not read. " + remedy + " the ClusterPolicy.");
             }
         }
     }

@@ -1,4 +1,4 @@
-/** Turns the settings of NVIDIA's GPU Operator into policies. No I/O. */
+/** Converts the settings of NVIDIA's GPU Operator into policies. This package does no I/O. */
 @NullMarked
 package dev.gpunode.cli.migration;
 

@@ -5,25 +5,21 @@ import dev.gpunode.api.Messages;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.cli.fleet.AffectedPod;
-import dev.gpunode.cli.fleet.AffectedPods;
-import dev.gpunode.cli.text.TextBuilder;
 import dev.gpunode.cli.text.StyledText;
-import dev.gpunode.cli.text.Steps;
-import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.cli.text.TextBuilder;
 import dev.gpunode.core.operand.OperandKind;
 import java.util.List;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
  * What a policy would do to one node.
  *
- * @param policy the one that would govern it
- * @param stack what each Auto would mean there
- * @param scope the GPUs whose users must leave
+ * @param policy the policy that would govern the node
+ * @param stack what each Auto setting would resolve to on this node
+ * @param scope the GPUs whose workloads must leave
  * @param pauses the labels that would be paused
- * @param firstSetUp it would start at once, past every wait, unless something on the host uses the GPUs
+ * @param firstSetUp the change would start without waiting for a grant, unless a host process uses the GPUs
  */
 public record NodePreview(
         String node,
@@ -42,136 +38,73 @@ public record NodePreview(
         List<StatusReason> warnings,
         List<String> notes) {
 
+    private static final String FIRST_SETUP =
+            "for no budget, window or approval: a first setup starts at once, unless a host process uses the GPUs";
+
     public enum Outcome {
         @JsonProperty("Change")
-        CHANGE("would change", StyledText.Tone.WAITING),
+        CHANGE,
         @JsonProperty("Unchanged")
-        UNCHANGED("would stay as it is", StyledText.Tone.GOOD),
+        UNCHANGED,
         @JsonProperty("Blocked")
-        BLOCKED("would be blocked", StyledText.Tone.BAD),
+        BLOCKED,
         @JsonProperty("Unknown")
-        UNKNOWN("cannot be previewed", StyledText.Tone.BAD);
+        UNKNOWN;
 
-        private final String text;
-        private final StyledText.Tone tone;
-
-        Outcome(String text, StyledText.Tone tone) {
-            this.text = text;
-            this.tone = tone;
-        }
-
-        StyledText span() {
-            return new StyledText(text, tone);
+        StyledText text() {
+            return switch (this) {
+                case CHANGE -> new StyledText("would change", StyledText.Style.WAITING);
+                case UNCHANGED -> new StyledText("would not change", StyledText.Style.GOOD);
+                case BLOCKED -> new StyledText("would be blocked", StyledText.Style.BAD);
+                case UNKNOWN -> new StyledText("cannot be previewed", StyledText.Style.BAD);
+            };
         }
     }
 
-    /** A GPU whose use would change. With no {@code from}, gpunode has not given it one yet. */
-    public record Gpu(PciAddress address, @Nullable String from, String to) {}
+    /** A GPU whose workload would change. {@code from} is null if gpunode has not given it a workload yet. */
+    public record Gpu(PciAddress address, @Nullable String from, String to) {
+        private String describe() {
+            return address + "  " + (from == null ? "" : from + " ") + "-> " + to;
+        }
+    }
 
     /** An operand whose image would be replaced. */
     public record Image(OperandKind operand, String from, String to) {
-        String shortTo() {
+        /** If only the tag changes, the repository is not repeated. */
+        private String describe() {
             int tag = to.lastIndexOf(':') + 1;
-            return from.regionMatches(0, to, 0, tag) ? to.substring(tag) : to;
+            return operand + "  " + from + " -> " + (from.regionMatches(0, to, 0, tag) ? to.substring(tag) : to);
         }
     }
 
-    static NodePreview without(
-            ManagedNode member,
-            @Nullable String policy,
-            Outcome outcome,
-            List<StatusReason> blockers,
-            List<String> notes) {
-        return new NodePreview(
-                member.name(),
-                policy,
-                outcome,
-                List.of(),
-                List.of(),
-                null,
-                List.of(),
-                List.of(),
-                List.of(),
-                List.of(),
-                false,
-                List.of(),
-                blockers,
-                List.of(),
-                notes);
-    }
-
-    NodePreview withWarnings(List<StatusReason> found) {
-        return new NodePreview(
-                node,
-                policy,
-                outcome,
-                gpus,
-                images,
-                stack,
-                steps,
-                scope,
-                pods,
-                pauses,
-                firstSetUp,
-                waits,
-                blockers,
-                found,
-                notes);
-    }
-
-    /** All but the heading. */
-    void describe(TextBuilder page) {
-        for (var blocker : blockers) {
-            page.line(StyledText.plain("  "), StyledText.of(blocker.reason())).prose("    ", blocker.message());
-        }
-        for (var warning : warnings) {
-            page.line(StyledText.plain("  Warning "), StyledText.of(warning.reason())).prose("    ", warning.message());
-        }
-        section(
-                page,
-                "GPUs",
-                gpus.stream()
-                        .map(gpu -> gpu.address + "  " + (gpu.from == null ? "" : gpu.from + " ") + "-> " + gpu.to));
-        section(
-                page,
-                "Images",
-                images.stream().map(image -> image.operand + "  " + image.from + " -> " + image.shortTo()));
-        section(page, "Uses", Stream.ofNullable(stack));
-        section(
-                page,
-                "Waits",
-                firstSetUp ? Stream.of(firstSetUpWaits()) : waits.stream().map(NodePreview::brief));
-        section(page, "Evicts", pods.stream().filter(AffectedPod::evicted).map(this::describe));
-        section(page, "Awaits", pods.stream().filter(pod -> !pod.evicted()).map(this::describe));
+    /** Appends everything below the node's heading. */
+    void describe(TextBuilder text) {
+        blockers.forEach(blocker -> text.line("  ", blocker.reason()).sentences("    ", blocker.message()));
+        warnings.forEach(warning -> text.line("  Warning ", warning.reason()).sentences("    ", warning.message()));
+        section(text, "GPUs", gpus.stream().map(Gpu::describe));
+        section(text, "Images", images.stream().map(Image::describe));
+        section(text, "Uses", Stream.ofNullable(stack));
+        var waitLines = waits.stream().map(wait -> wait.reason() + ": " + wait.message());
+        section(text, "Waits", firstSetUp ? Stream.of(FIRST_SETUP) : waitLines);
+        section(text, "Evicts", pods.stream().filter(AffectedPod::evicted).map(this::describe));
+        section(text, "Awaits", pods.stream().filter(pod -> !pod.evicted()).map(this::describe));
         if (outcome == Outcome.CHANGE && pods.isEmpty()) {
-            section(page, "Evicts", Stream.of("nothing"));
+            section(text, "Evicts", Stream.of("nothing"));
         }
-        section(page, "Pauses", pauses.stream());
-        section(page, "Steps", Steps.condensed(steps).stream());
-        notes.forEach(note -> page.prose("  ", note));
+        section(text, "Pauses", pauses.stream());
+        section(text, "Steps", TextBuilder.condenseSteps(steps).stream());
+        notes.forEach(note -> text.sentences("  ", note));
     }
 
-    private String firstSetUpWaits() {
-        return "for no budget, window or approval: a first set-up starts at once, unless the host itself uses the GPUs";
+    private String describe(AffectedPod pod) {
+        return pod.describe(pods) + (pod.certain() ? "" : ", if it uses what changes on " + Messages.some(scope));
     }
 
-    private String describe(AffectedPod leaver) {
-        return leaver.describe()
-                + AffectedPods.proviso(leaver, pods)
-                + (leaver.certain() ? "" : ", if it was given what changes on " + Messages.some(scope));
-    }
-
-    /** The cause alone: the remedy is for later, and {@code why} has it then. */
-    private static String brief(StatusReason wait) {
-        return wait.reason() + ": "
-                + wait.message()
-                        .replaceFirst("^Node \\S+ waits:? ", "")
-                        .replaceFirst("\\. [A-Z][a-z]+ it with: .*", ".");
-    }
-
-    private static void section(TextBuilder page, String title, Stream<String> items) {
-        var lines = items.toList();
-        IntStream.range(0, lines.size())
-                .forEach(i -> page.line("  %-8s%s".formatted(i == 0 ? title : "", lines.get(i))));
+    private static void section(TextBuilder text, String title, Stream<String> items) {
+        var heading = title;
+        for (var item : items.toList()) {
+            text.line("  %-8s%s".formatted(heading, item));
+            heading = "";
+        }
     }
 }

@@ -3,9 +3,9 @@ package dev.gpunode.cli.preview;
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.policy.FieldChange;
 import dev.gpunode.cli.preview.NodePreview.Outcome;
-import dev.gpunode.cli.text.TextBuilder;
 import dev.gpunode.cli.text.CommandResult;
 import dev.gpunode.cli.text.StyledText;
+import dev.gpunode.cli.text.TextBuilder;
 import java.time.Instant;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -13,19 +13,19 @@ import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
-/** What {@code plan} prints. */
+/** The result of {@code plan}. The unknowns are the things that a preview cannot see. */
 public record Preview(List<Policy> policies, List<NodePreview> nodes, List<String> unknowns) implements CommandResult {
     private static final List<String> UNKNOWNS = List.of(
-            "Processes that hold a GPU. Under TakeOver, NVIDIA's host services are stopped too; any other holder is waited for.",
+            "Processes that use a GPU. With TakeOver, gpunode stops NVIDIA's host services. It waits for all others.",
             "Whether a disruption budget will refuse an eviction, and whether an image can be pulled and will start.");
 
     /**
-     * A policy of the file.
+     * A policy from the files.
      *
-     * @param replaces its revision in the cluster, if it is there
-     * @param budget how many of its nodes may be unavailable at once
-     * @param down those that use the budget up without changing
-     * @param outranked the nodes that it selects, and that a policy of higher priority has
+     * @param replaces the revision of this policy in the cluster, if it exists there
+     * @param budget how many of its nodes may be unavailable at the same time
+     * @param down the nodes that count against the budget although they do not change
+     * @param outranked the nodes that it selects, but that a policy of higher priority governs
      * @param edits the fields in which it differs from the policy in the cluster
      */
     public record Policy(
@@ -44,87 +44,70 @@ public record Preview(List<Policy> policies, List<NodePreview> nodes, List<Strin
     }
 
     static Preview of(List<Policy> policies, List<NodePreview> nodes) {
-        return new Preview(
-                policies,
-                nodes,
-                nodes.stream().anyMatch(node -> node.outcome() == Outcome.CHANGE) ? UNKNOWNS : List.of());
+        boolean changes = nodes.stream().anyMatch(node -> node.outcome() == Outcome.CHANGE);
+        return new Preview(policies, nodes, changes ? UNKNOWNS : List.of());
     }
 
-    public boolean goesThrough() {
+    public boolean canProceed() {
         return policies.stream().noneMatch(Policy::selectsNothing)
-                && nodes.stream()
-                        .allMatch(node -> node.outcome() == Outcome.CHANGE || node.outcome() == Outcome.UNCHANGED);
+                && count(Outcome.BLOCKED) + count(Outcome.UNKNOWN) == 0;
     }
 
     @Override
-    public TextBuilder page(Instant now) {
-        var page = new TextBuilder();
-        policies.forEach(policy -> describe(policy, page));
-        for (var alike : nodes.stream()
-                .collect(Collectors.groupingBy(Preview::likeness, LinkedHashMap::new, Collectors.toList()))
-                .values()) {
-            var first = alike.get(0);
-            var under = policies.size() == 1 && policies.get(0).name.equals(first.policy()) || first.policy() == null
-                    ? ""
-                    : ", under policy " + first.policy();
-            page.gap().line(StyledText.strong(first.node() + " "), first.outcome().span(), StyledText.plain(under));
-            first.describe(page);
-            if (alike.size() > 1) {
-                page.line(
-                        StyledText.plain("  The same goes for "),
-                        StyledText.strong(Messages.some(
-                                alike.stream().skip(1).map(NodePreview::node).toList())),
-                        StyledText.plain("."));
+    public void describe(TextBuilder text, Instant now) {
+        policies.forEach(policy -> describe(policy, text));
+        var groups = nodes.stream()
+                .collect(Collectors.groupingBy(Preview::groupKey, LinkedHashMap::new, Collectors.toList()));
+        for (var group : groups.values()) {
+            var first = group.get(0);
+            boolean onlyPolicy = policies.size() == 1 && policies.get(0).name.equals(first.policy());
+            var policy = onlyPolicy || first.policy() == null ? "" : ", under policy " + first.policy();
+            text.gap().line(StyledText.bold(first.node()), " ", first.outcome().text(), policy);
+            first.describe(text);
+            if (group.size() > 1) {
+                var others = group.stream().skip(1).map(NodePreview::node).toList();
+                text.line("  The same applies to ", StyledText.bold(Messages.some(others)), ".");
             }
         }
-        if (!unknowns.isEmpty()) {
-            page.gap().line("A preview cannot see:");
-            unknowns.forEach(unknown -> page.line("  " + unknown));
-        }
-        return page.gap()
-                .line(count(Outcome.CHANGE) + " to change, " + count(Outcome.UNCHANGED) + " unchanged, "
-                        + count(Outcome.BLOCKED) + " blocked"
-                        + (count(Outcome.UNKNOWN) == 0 ? "" : ", " + count(Outcome.UNKNOWN) + " unknown")
-                        + ". Nothing was written.");
+        text.list("A preview cannot see:", unknowns).gap();
+        var unknown = count(Outcome.UNKNOWN) == 0 ? "" : ", " + count(Outcome.UNKNOWN) + " unknown";
+        text.line(count(Outcome.CHANGE) + " to change, " + count(Outcome.UNCHANGED) + " unchanged, "
+                + count(Outcome.BLOCKED) + " blocked" + unknown + ". Nothing was written.");
     }
 
-    private void describe(Policy policy, TextBuilder page) {
-        var novelty = policy.replaces == null
-                ? "new"
-                : policy.replaces.equals(policy.revision) ? "as in the cluster" : "was " + policy.replaces;
-        page.line(
-                StyledText.strong("Policy " + policy.name),
-                StyledText.plain(", revision " + policy.revision + " (" + novelty + "): "
-                        + Messages.count(policy.nodes, "node")));
-        policy.edits.forEach(edit -> page.prose(
-                "  ", "spec." + edit.field() + " changes. " + edit.disruption().effect()));
-        var granted = nodes.stream()
+    private void describe(Policy policy, TextBuilder text) {
+        var earlier = policy.revision.equals(policy.replaces) ? "as in the cluster" : "was " + policy.replaces;
+        var revision = ", revision " + policy.revision + " (" + (policy.replaces == null ? "new" : earlier) + "): ";
+        text.line(StyledText.bold("Policy " + policy.name), revision, Messages.count(policy.nodes, "node"));
+        for (var edit : policy.edits) {
+            text.sentences(
+                    "  ",
+                    "spec." + edit.field() + " changes. " + edit.disruption().effect());
+        }
+        var changing = nodes.stream()
                 .filter(node -> policy.name.equals(node.policy()) && node.outcome() == Outcome.CHANGE)
                 .toList();
-        if (granted.stream().filter(node -> !node.firstSetUp()).count() > 1) {
-            page.line(
-                    policy.budget == 1
-                            ? "  One node at a time, idle ones first."
-                            : "  One node goes first, as a canary; then " + policy.budget
-                                    + " at a time, idle ones first.");
+        if (changing.stream().filter(node -> !node.firstSetUp()).count() > 1) {
+            var canary = policy.budget == 1 ? "" : "One node goes first, as a canary. ";
+            text.line("  " + canary + "Nodes change " + policy.budget + " at a time, idle nodes first.");
         }
-        if (!granted.isEmpty() && !policy.down.isEmpty()) {
-            page.line("  Down already, and so using " + (policy.down.size() >= policy.budget ? "all" : "some")
-                    + " of rollout.maxUnavailable: " + Messages.some(policy.down) + ".");
+        if (!changing.isEmpty() && !policy.down.isEmpty()) {
+            text.line("  These nodes are already unavailable, and use "
+                    + (policy.down.size() >= policy.budget ? "all" : "some") + " of rollout.maxUnavailable: "
+                    + Messages.some(policy.down) + ".");
         }
         if (!policy.outranked.isEmpty()) {
-            page.line("  A policy of higher priority has " + Messages.some(policy.outranked) + ".");
+            text.line("  A policy of higher priority governs " + Messages.some(policy.outranked) + ".");
         } else if (policy.selectsNothing()) {
-            page.line("  No node has the labels of its nodeSelector. Correct it, or label a node.");
+            text.line("  No node has the labels of its nodeSelector. Correct the selector, or label a node.");
         }
     }
 
-    /** Equal for nodes that read the same but for their names. */
-    private static String likeness(NodePreview node) {
-        var page = new TextBuilder();
-        node.describe(page);
-        return node.policy() + " " + node.outcome()
-                + page.render(false).replaceAll("(?i)(?<=node |why )" + Pattern.quote(node.node()), "");
+    /** Two nodes get the same key if their descriptions differ only in the node's name. */
+    private static String groupKey(NodePreview node) {
+        var text = new TextBuilder().line(node.policy() + " " + node.outcome());
+        node.describe(text);
+        return text.render(false).replaceAll("(?<![\\w./-])" + Pattern.quote(node.node()) + "(?![\\w/-])", "");
     }
 
     private long count(Outcome outcome) {

@@ -1,4 +1,4 @@
-/** What a policy would do, from the decisions that the operator and the agents would make. No I/O. */
+/** Previews a policy by running the logic of the operator and the agents. This package does no I/O. */
 @NullMarked
 package dev.gpunode.cli.preview;
 

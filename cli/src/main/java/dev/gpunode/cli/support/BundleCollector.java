@@ -1,12 +1,14 @@
 package dev.gpunode.cli.support;
 
-import dev.gpunode.api.WellKnownKeys;
+import com.fasterxml.jackson.databind.JsonNode;
 import dev.gpunode.cli.cluster.PluginClient;
-import dev.gpunode.cli.fleet.Diagnosis;
 import dev.gpunode.cli.fleet.ClusterSnapshot;
+import dev.gpunode.cli.fleet.Diagnosis;
 import dev.gpunode.cli.fleet.FleetStatus;
-import dev.gpunode.cli.fleet.NodeStatus;
+import dev.gpunode.cli.text.Serializer;
 import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.input.PolicyFile;
+import dev.gpunode.core.node.NodeReasons;
 import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.runtime.ApiClients;
 import dev.gpunode.runtime.Program;
@@ -17,111 +19,99 @@ import java.time.Instant;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.TreeMap;
-import java.util.function.Consumer;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 
 /**
- * Fills a bundle. It reads no Secret or ConfigMap, no workload, and no log of NVIDIA's images, whose scripts may print their
- * variables. What it may not read is noted, and the rest is still collected.
+ * Fills a support bundle. It reads no Secret, ConfigMap or workload. It also reads no log of NVIDIA's images, because their
+ * scripts may print environment variables. If a request fails, it records that and collects the rest.
  */
-public record BundleCollector(PluginClient cluster, ClusterSnapshot fleet, List<ManagedNode> members, int logLines) {
-    /** How many nodes get their Node object and their agent's log: first those that are not Ready. */
-    private static final int DETAILED = 20;
+public record BundleCollector(PluginClient client, SupportBundle bundle, int logLines) {
+    /** How many nodes get their Node object and their agent's log. Nodes that are not Ready come first. */
+    private static final int MAX_DETAILED_NODES = 20;
 
-    private static final String NAME = "app.kubernetes.io/name";
+    private static final String NAME_LABEL = "app.kubernetes.io/name";
 
-    public SupportBundle collect(Instant now) {
-        var bundle = new SupportBundle();
-        var detailed = members.stream()
-                .sorted(Comparator.comparing(member -> NodeStatus.of(member).ready()))
-                .limit(DETAILED)
-                .toList();
-        attempt(
-                bundle,
+    public SupportBundle collect(ClusterSnapshot cluster, List<ManagedNode> nodes, Instant now) {
+        addObject(
                 "versions.yaml",
-                name -> bundle.add(
-                        name,
-                        new TreeMap<>(Map.of(
-                                "collected",
-                                now.toString(),
-                                "plugin",
-                                Program.version(),
-                                "kubernetes",
-                                cluster.serverVersion()))));
+                () -> new TreeMap<>(
+                        Map.of("collected", now, "plugin", Program.version(), "kubernetes", client.serverVersion())));
         bundle.addText(
-                "status.txt",
-                FleetStatus.of(fleet.policies(), members).page(now).render(false));
-        fleet.policies().forEach(policy -> bundle.add("policies/" + policy.name() + ".yaml", policy));
-        fleet.gpuMembers().forEach(member -> bundle.beware(member.spec()));
-        for (var member : members) {
-            Optional.ofNullable(member.gpuNode())
-                    .ifPresent(gpuNode -> bundle.add("nodes/" + member.name() + "/gpunode.yaml", gpuNode));
+                "status.txt", FleetStatus.of(cluster.policies(), nodes, now).render(now, false));
+        cluster.policies().forEach(policy -> bundle.add("policies/" + policy.name() + ".yaml", policy));
+        cluster.gpuNodes().forEach(node -> bundle.redactSecretsOf(node.spec()));
+        for (var node : nodes) {
+            if (node.gpuNode() != null) {
+                bundle.add("nodes/" + node.name() + "/gpunode.yaml", node.gpuNode());
+            }
         }
-        for (var member : detailed) {
-            var directory = "nodes/" + member.name() + "/";
+        var detailed = nodes.stream()
+                .sorted(Comparator.comparing(NodeReasons::isReady))
+                .limit(MAX_DETAILED_NODES)
+                .toList();
+        for (var node : detailed) {
+            var directory = "nodes/" + node.name();
             bundle.addText(
-                    directory + "why.txt",
-                    Diagnosis.of(fleet, member, now).page(now).render(false));
-            attempt(bundle, directory + "node.yaml", name -> bundle.add(name, trimmed(cluster.node(member.name()))));
+                    directory + "/why.txt",
+                    Diagnosis.of(cluster, node, List.of(), now).render(now, false));
+            addObject(directory + "/node.yaml", () -> withoutPrivateFields(client.node(node.name())));
         }
-        attempt(
-                bundle,
-                "events.yaml",
-                name -> bundle.add(
-                        name,
-                        cluster.eventsAbout(Map.of("apiVersion", WellKnownKeys.GROUP + "/" + WellKnownKeys.VERSION))));
-        attempt(
-                bundle,
-                "daemonsets.yaml",
-                name -> bundle.add(name, cluster.daemonSetsLabelled("app.kubernetes.io/managed-by=gpunode-operator")));
-        attempt(
-                bundle,
-                "pods",
-                name -> pods(bundle, detailed.stream().map(ManagedNode::name).toList()));
+        addObject("events.yaml", () -> client.eventsAbout(Map.of("apiVersion", PolicyFile.API_VERSION)));
+        addObject("daemonsets.yaml", () -> client.daemonSetsLabeled("app.kubernetes.io/managed-by=gpunode-operator"));
+        attempt("pods", () -> addPods(detailed.stream().map(ManagedNode::name).toList()));
         return bundle;
     }
 
-    private void pods(SupportBundle bundle, List<String> nodes) {
-        var own = cluster.podsLabelled(NAME + " in (gpunode-operator,gpunode-agent)").stream()
-                .filter(pod ->
-                        "gpunode-operator".equals(pod.getMetadata().getLabels().get(NAME))
-                                || nodes.contains(pod.getSpec().getNodeName()))
-                .toList();
-        var operands = Stream.of(OperandKind.values())
-                .flatMap(kind -> cluster.podsLabelled(kind.revisionLabel()).stream())
-                .filter(pod -> nodes.contains(pod.getSpec().getNodeName()));
-        Stream.concat(own.stream(), operands)
-                .forEach(pod -> bundle.add("pods/" + pod.getMetadata().getName() + ".yaml", pod));
-        for (var pod : logLines > 0 ? own : List.<Pod>of()) {
-            var path = "logs/" + pod.getMetadata().getName();
-            attempt(bundle, path + ".log", name -> bundle.addText(name, cluster.log(pod, false, logLines)));
-            if (pod.getStatus().getContainerStatuses().stream()
-                    .anyMatch(container -> container.getRestartCount() > 0)) {
-                attempt(bundle, path + ".previous.log", name -> bundle.addText(name, cluster.log(pod, true, logLines)));
+    private void addPods(List<String> nodes) {
+        for (var pod : client.podsLabeled(NAME_LABEL + " in (gpunode-operator,gpunode-agent)")) {
+            boolean isOperator =
+                    "gpunode-operator".equals(pod.getMetadata().getLabels().get(NAME_LABEL));
+            if (isOperator || nodes.contains(pod.getSpec().getNodeName())) {
+                addPod(pod);
+                addLogs(pod);
             }
+        }
+        Stream.of(OperandKind.values())
+                .flatMap(kind -> client.podsLabeled(kind.revisionLabel()).stream())
+                .filter(pod -> nodes.contains(pod.getSpec().getNodeName()))
+                .forEach(this::addPod);
+    }
+
+    private void addPod(Pod pod) {
+        bundle.add("pods/" + pod.getMetadata().getName() + ".yaml", pod);
+    }
+
+    private void addLogs(Pod pod) {
+        if (logLines == 0) {
+            return;
+        }
+        var path = "logs/" + pod.getMetadata().getName();
+        attempt(path + ".log", () -> bundle.addText(path + ".log", client.log(pod, false, logLines)));
+        if (pod.getStatus().getContainerStatuses().stream().anyMatch(container -> container.getRestartCount() > 0)) {
+            var previous = path + ".previous.log";
+            attempt(previous, () -> bundle.addText(previous, client.log(pod, true, logLines)));
         }
     }
 
-    /** Without its addresses, its provider's id, and the names of the images that it has pulled. */
-    private static Node trimmed(Node node) {
-        return node.edit()
-                .editOrNewSpec()
-                .withProviderID(null)
-                .endSpec()
-                .editOrNewStatus()
-                .withAddresses(List.of())
-                .withImages(List.of())
-                .endStatus()
-                .build();
+    /** Removes the node's addresses, its provider id, and the names of the images that it has pulled. */
+    private static JsonNode withoutPrivateFields(Node node) {
+        var tree = Serializer.tree(node);
+        tree.withObject("/spec").remove("providerID");
+        tree.withObject("/status").remove(List.of("addresses", "images"));
+        return tree;
     }
 
-    private void attempt(SupportBundle bundle, String name, Consumer<String> collection) {
+    private void addObject(String name, Supplier<Object> request) {
+        attempt(name, () -> bundle.add(name, request.get()));
+    }
+
+    private void attempt(String name, Runnable collection) {
         try {
-            collection.accept(name);
+            collection.run();
         } catch (KubernetesClientException e) {
-            bundle.lacks(name, ApiClients.describe(e));
+            bundle.addMissing(name, ApiClients.describe(e));
         }
     }
 }

@@ -12,55 +12,56 @@ import java.util.Comparator;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.TreeSet;
 import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 
 /**
- * Takes the secrets out of a bundle. A variable's value may be a password, and it is copied far: from a policy into GpuNodes,
- * journals, pods, last-applied annotations, and perhaps a log line. So every object is cleaned first, and the values that
- * went are then struck from all text.
+ * Removes secrets from a bundle. The value of an environment variable may be a password, and it is copied from a policy
+ * into GpuNodes, journals, pods, last-applied annotations and perhaps logs. So {@link #clean} first removes the values
+ * from every object, and {@link #scrub} then replaces those values wherever they appear in text.
  */
 final class Redactor {
-    static final String MARK = "REDACTED";
+    private static final String MARK = "REDACTED";
 
-    /** Striking out a shorter value, such as "true", would make the rest unreadable. */
-    private static final int SHORTEST = 6;
+    /** Replacing a shorter value, such as "true", would make the remaining text unreadable. */
+    private static final int MIN_SECRET_LENGTH = 6;
 
     private static final Pattern URL_USER = Pattern.compile("(?<=://)[^/\\s\"']+(?=@)");
     private static final Pattern TOKEN =
             Pattern.compile("eyJ[\\w-]{8,}\\.[\\w-]{8,}\\.[\\w-]*|(?<=(?i:bearer) )[\\w.~+/=-]{16,}");
-    private static final List<String> OUR_ANNOTATIONS = List.of(
+    private static final List<String> KEPT_ANNOTATIONS = List.of(
             WellKnownKeys.GROUP + "/", "nvidia.com/", WellKnownKeys.SCALE_DOWN_DISABLED, WellKnownKeys.DO_NOT_DISRUPT);
 
-    private final Set<String> values = new HashSet<>();
+    /** The longest comes first, because a secret may contain a shorter one. */
+    private final Set<String> secrets =
+            new TreeSet<>(Comparator.comparing(String::length).reversed().thenComparing(String::compareTo));
 
-    /** A pod's variable came from a policy if an applied target has its hash, even if the policy has moved on since. */
-    private final Set<Variable> ofPods = new HashSet<>();
+    /** A pod's variable came from a policy if an applied target has its hash, even if the policy has changed since. */
+    private final Set<Variable> podVariables = new HashSet<>();
 
     private final Set<String> hashes = new HashSet<>();
 
-    /** A copy with no variable's value, and no annotation but those that gpunode reads. */
+    /** Returns a copy without the values of variables, and with only the annotations that gpunode reads. */
     JsonNode clean(Object object) {
         var copy = Serializer.tree(object).deepCopy();
         visit(copy);
-        ofPods.stream()
+        podVariables.stream()
                 .filter(variable -> hashes.contains(variable.withoutValue().valueHash()))
-                .forEach(variable -> values.add(variable.value()));
+                .forEach(variable -> secrets.add(variable.value()));
         return copy;
     }
 
-    /** Call it once every object has been cleaned. */
+    /** Call this only after every object has been cleaned. */
     String scrub(String text) {
         var scrubbed = text;
-        for (var value : values.stream()
-                .sorted(Comparator.comparing(String::length).reversed())
-                .toList()) {
-            scrubbed = scrubbed.replace(value, MARK);
+        for (var secret : secrets) {
+            scrubbed = scrubbed.replace(secret, MARK);
         }
         return TOKEN.matcher(URL_USER.matcher(scrubbed).replaceAll(MARK)).replaceAll(MARK);
     }
 
-    /** The same for each string of an object, before quoting or escaping can disguise a value. */
+    /** Scrubs each string of an object, before quoting or escaping can disguise a secret. */
     JsonNode scrub(JsonNode node) {
         if (node instanceof ObjectNode object) {
             object.properties().forEach(field -> field.setValue(scrub(field.getValue())));
@@ -73,20 +74,21 @@ final class Redactor {
     private void visit(JsonNode node) {
         if (node instanceof ObjectNode object) {
             object.remove(List.of("managedFields", "command", "args", "httpHeaders"));
-            // gpunode's own settings in a pod are no secret, and striking them out would take its paths along.
-            boolean container = object.has("imagePullPolicy");
-            object.path("env").forEach(variable -> hide(variable, !container));
+            for (var variable : object.path("env")) {
+                if (variable instanceof ObjectNode entry) {
+                    hide(entry, object.has("imagePullPolicy"));
+                }
+            }
             if (object.get("annotations") instanceof ObjectNode annotations) {
                 annotations
                         .properties()
-                        .removeIf(entry -> OUR_ANNOTATIONS.stream().noneMatch(entry.getKey()::startsWith));
-                if (annotations.has(WellKnownKeys.JOURNAL)) {
-                    annotations.set(
-                            WellKnownKeys.JOURNAL,
-                            journal(annotations.path(WellKnownKeys.JOURNAL).asText()));
+                        .removeIf(entry -> KEPT_ANNOTATIONS.stream().noneMatch(entry.getKey()::startsWith));
+                var journal = annotations.get(WellKnownKeys.JOURNAL);
+                if (journal != null) {
+                    annotations.set(WellKnownKeys.JOURNAL, parseJournal(journal.asText()));
                 }
             }
-            // A container's last words are the end of its output.
+            // A termination message can be the end of the container's log.
             if (object.get("terminated") instanceof ObjectNode terminated) {
                 terminated.remove("message");
             }
@@ -94,29 +96,28 @@ final class Redactor {
         node.forEach(this::visit);
     }
 
-    private void hide(JsonNode variable, boolean everywhere) {
-        if (variable instanceof ObjectNode entry && entry.has("valueHash")) {
-            // A hash would let a reader of the bundle test guesses.
-            hashes.add(entry.path("valueHash").asText());
-            entry.put("valueHash", MARK);
+    private void hide(ObjectNode variable, boolean inContainer) {
+        if (variable.has("valueHash")) {
+            // With the hash, a reader of the bundle could test guesses of the value.
+            hashes.add(variable.replace("valueHash", TextNode.valueOf(MARK)).asText());
         }
-        if (variable instanceof ObjectNode entry && entry.has("value")) {
-            var value = entry.path("value").asText();
-            if (!everywhere && value.length() >= SHORTEST) {
-                ofPods.add(Variable.of(entry.path("name").asText(), value));
-            }
-            if (everywhere && value.length() >= SHORTEST && !value.equals(MARK)) {
-                values.add(value);
-            }
-            entry.put("value", MARK);
+        var value = variable.has("value")
+                ? variable.replace("value", TextNode.valueOf(MARK)).asText()
+                : "";
+        if (value.length() < MIN_SECRET_LENGTH || value.equals(MARK)) {
+            return;
+        }
+        // A container also has gpunode's own settings. They are not secret, and scrubbing them would remove its paths.
+        if (inContainer) {
+            podVariables.add(Variable.of(variable.path("name").asText(), value));
+        } else {
+            secrets.add(value);
         }
     }
 
-    /** One that cannot be read cannot be cleaned. */
-    private static JsonNode journal(String text) {
-        return Journal.read(text)
-                .readable()
-                .map(Serializer::tree)
-                .orElse(TextNode.valueOf(MARK + ": unreadable, " + text.length() + " characters"));
+    /** A journal that cannot be read cannot be cleaned, so it is left out. */
+    private static JsonNode parseJournal(String text) {
+        var unreadable = TextNode.valueOf(MARK + ": unreadable, " + text.length() + " characters");
+        return Journal.read(text).readable().map(Serializer::tree).orElse(unreadable);
     }
 }

@@ -12,39 +12,39 @@ import java.util.TreeMap;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipOutputStream;
 
-/** The files of a support bundle. Nothing leaves it but through {@link Redactor}. */
+/** The files of a support bundle. All content passes through the {@link Redactor} before it is returned or written. */
 public final class SupportBundle {
-    private final Redactor redaction = new Redactor();
+    private final Redactor redactor = new Redactor();
     private final Map<String, JsonNode> objects = new TreeMap<>();
     private final Map<String, String> texts = new TreeMap<>();
     private final List<String> missing = new ArrayList<>();
 
     void add(String name, Object object) {
-        objects.put(name, redaction.clean(object));
+        objects.put(name, redactor.clean(object));
     }
 
     void addText(String name, String text) {
         texts.put(name, text);
     }
 
-    /** Notes the secrets of an object that stays out. */
-    void beware(Object object) {
-        redaction.clean(object);
+    /** Makes sure that the secrets of an object are redacted, although the object itself is not in the bundle. */
+    void redactSecretsOf(Object object) {
+        redactor.clean(object);
     }
 
-    void lacks(String name, String why) {
-        missing.add(name + ": " + why);
+    void addMissing(String name, String cause) {
+        missing.add(name + ": " + cause);
     }
 
-    /** What could not be collected, each with its cause. */
+    /** The files that could not be collected, each with the cause. */
     public List<String> missing() {
-        return missing.stream().map(redaction::scrub).toList();
+        return missing.stream().map(redactor::scrub).toList();
     }
 
-    public Map<String, String> files() {
+    Map<String, String> files() {
         var files = new TreeMap<String, String>();
-        objects.forEach((name, object) -> files.put(name, Serializer.yaml(redaction.scrub(object))));
-        texts.forEach((name, text) -> files.put(name, redaction.scrub(text)));
+        objects.forEach((name, object) -> files.put(name, Serializer.yaml(redactor.scrub(object))));
+        texts.forEach((name, text) -> files.put(name, redactor.scrub(text)));
         if (!missing.isEmpty()) {
             files.put("missing.txt", String.join("\n", missing()) + "\n");
         }

@@ -5,11 +5,11 @@ import java.time.Instant;
 import java.time.temporal.ChronoUnit;
 import org.jspecify.annotations.Nullable;
 
-/** Ages, about as kubectl prints them. */
+/** Formats ages in the style of kubectl. */
 public final class Ages {
     private Ages() {}
 
-    /** A time ahead of this machine's clock counts as now. */
+    /** A time that is ahead of the local clock has the age 0s. */
     public static String of(@Nullable Instant since, Instant now) {
         if (since == null) {
             return "-";
@@ -24,7 +24,7 @@ public final class Ages {
         return age.toDays() < 2 ? age.toHours() + "h" : age.toDays() + "d";
     }
 
-    /** Such as "2030-01-01T08:00:00Z (5m ago)". */
+    /** Returns a text such as "2030-01-01T08:00:00Z (5m ago)". */
     public static String dated(Instant time, Instant now) {
         return time.truncatedTo(ChronoUnit.SECONDS) + " (" + of(time, now) + " ago)";
     }

@@ -2,7 +2,14 @@ package dev.gpunode.cli.text;
 
 import java.time.Instant;
 
-/** What a command found. It is a record, whose components are also the command's JSON and YAML. */
+/** The result of a command. Each one is a record, and its components are the command's JSON and YAML output. */
 public interface CommandResult {
-    TextBuilder page(Instant now);
+    /** Appends the result as text. Ages are relative to {@code now}. */
+    void describe(TextBuilder text, Instant now);
+
+    default String render(Instant now, boolean color) {
+        var text = new TextBuilder();
+        describe(text, now);
+        return text.render(color);
+    }
 }

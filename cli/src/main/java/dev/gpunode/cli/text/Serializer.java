@@ -16,7 +16,7 @@ import org.yaml.snakeyaml.Yaml;
 import org.yaml.snakeyaml.nodes.Tag;
 import org.yaml.snakeyaml.representer.Representer;
 
-/** JSON and YAML for other programs to read. */
+/** Writes JSON and YAML for other programs to read. */
 public final class Serializer {
     private static final ObjectMapper JSON = JsonMapper.builder()
             .addModule(new JavaTimeModule())
@@ -25,7 +25,7 @@ public final class Serializer {
                     JsonInclude.Value.construct(JsonInclude.Include.NON_NULL, JsonInclude.Include.ALWAYS))
             .build();
 
-    /** What some YAML reader takes for a number or a boolean. kubectl's knows more such forms than our writer does. */
+    /** Strings that a YAML parser may read as a number or a boolean. kubectl knows more of them than SnakeYAML quotes. */
     private static final Pattern AMBIGUOUS = Pattern.compile("(?i)[yn]|[-+.0-9][-+._:0-9a-fox]*");
 
     private Serializer() {}

@@ -1,20 +1,22 @@
 package dev.gpunode.cli.text;
 
 import dev.gpunode.api.Reason;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 
-/** A piece of a line. Control characters are dropped: messages quote process names, which must not steer a terminal. */
-public record StyledText(String text, Tone tone) {
-    public enum Tone {
+/** A part of a line. Control characters become spaces, so that a process name in a message cannot control the terminal. */
+public record StyledText(String text, Style style) {
+    public enum Style {
         PLAIN(""),
-        STRONG("1"),
+        BOLD("1"),
         GOOD("32"),
         WAITING("33"),
         BAD("31");
 
-        private final String code;
+        private final String ansiCode;
 
-        Tone(String code) {
-            this.code = code;
+        Style(String ansiCode) {
+            this.ansiCode = ansiCode;
         }
     }
 
@@ -22,30 +24,26 @@ public record StyledText(String text, Tone tone) {
         text = text.replaceAll("\\p{Cc}", " ");
     }
 
-    public static StyledText plain(String text) {
-        return new StyledText(text, Tone.PLAIN);
+    public static StyledText bold(String text) {
+        return new StyledText(text, Style.BOLD);
     }
 
-    public static StyledText strong(String text) {
-        return new StyledText(text, Tone.STRONG);
-    }
-
-    public static StyledText of(Reason reason) {
-        return of(reason, reason.toString());
-    }
-
-    /** The text, in the reason's colour. */
+    /** The text in the color of the reason. */
     public static StyledText of(Reason reason, String text) {
+        var notReady = reason.needsAdmin() ? Style.BAD : Style.WAITING;
         return new StyledText(
-                text,
-                switch (reason) {
-                    case CONVERGED -> Tone.GOOD;
-                    case NO_POLICY -> Tone.PLAIN;
-                    default -> reason.needsAdmin() ? Tone.BAD : Tone.WAITING;
-                });
+                text, reason == Reason.CONVERGED ? Style.GOOD : reason == Reason.NO_POLICY ? Style.PLAIN : notReady);
     }
 
-    String render(boolean colour) {
-        return colour && tone != Tone.PLAIN ? "\033[" + tone.code + "m" + text + "\033[0m" : text;
+    /** A reason gets its color, null becomes a hyphen, and any other value is plain text. */
+    static StyledText from(@Nullable Object value) {
+        if (value instanceof Reason reason) {
+            return of(reason, reason.toString());
+        }
+        return value instanceof StyledText styled ? styled : new StyledText(Objects.toString(value, "-"), Style.PLAIN);
+    }
+
+    String render(boolean color) {
+        return color && style != Style.PLAIN ? "\033[" + style.ansiCode + "m" + text + "\033[0m" : text;
     }
 }

@@ -1,4 +1,4 @@
-/** Tables, colours, ages, JSON and YAML. */
+/** Formats output: tables, colors, ages, JSON and YAML. */
 @NullMarked
 package dev.gpunode.cli.text;
 

@@ -13,6 +13,9 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 import picocli.CommandLine;
 
 /** Opening a connection sends no request. */
@@ -38,14 +41,15 @@ class ConnectionOptionsTest {
         var file = Files.writeString(directory.resolve("config"), config);
         var words = Stream.concat(Stream.of("--kubeconfig=" + file), Stream.of(options))
                 .toArray(String[]::new);
-        try (var cluster = CommandLine.populateCommand(new ConnectionOptions(), words).open()) {
-            return cluster.explain(new KubernetesClientException("GET /apis/gpunode.dev/v1alpha1/gpunodes", 404, null));
+        try (var cluster =
+                CommandLine.populateCommand(new ConnectionOptions(), words).connect()) {
+            return cluster.explain(new KubernetesClientException("Unauthorized", 401, null));
         }
     }
 
     @Test
     void theContextChoosesTheCluster() throws IOException {
-        assertThat(failureAt(CONFIG)).contains("127.0.0.1:1", "install the gpunode chart");
+        assertThat(failureAt(CONFIG)).contains("127.0.0.1:1", "log in again");
         assertThat(failureAt(CONFIG, "--context", "two")).contains("127.0.0.1:2");
     }
 
@@ -56,7 +60,7 @@ class ConnectionOptionsTest {
                 .hasMessageEndingWith("it has one, two");
         assertThatThrownBy(() -> CommandLine.populateCommand(
                                 new ConnectionOptions(), "--kubeconfig=" + directory.resolve("absent"))
-                        .open())
+                        .connect())
                 .hasMessageContaining("not a file");
         for (var broken : List.of(
                 "",
@@ -68,5 +72,19 @@ class ConnectionOptionsTest {
                     .message()
                     .doesNotContain("hunter2");
         }
+    }
+
+    @ParameterizedTest
+    @CsvSource({"0,0", "5,5000", "500ms,500", "10s,10000", "1m30s,90000", "99999h,2147483647"})
+    void aTimeoutIsWrittenAsInKubectl(String text, int millis) {
+        assertThat(ConnectionOptions.timeoutMillis(text)).isEqualTo(millis);
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"", "soon", "-5s", "5 s", "1d"})
+    void anInvalidTimeoutIsRejected(String text) {
+        assertThatThrownBy(() -> ConnectionOptions.timeoutMillis(text))
+                .isInstanceOf(BadInputException.class)
+                .hasMessageContaining("--request-timeout");
     }
 }

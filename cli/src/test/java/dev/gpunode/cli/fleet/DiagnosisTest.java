@@ -7,10 +7,14 @@ import static dev.gpunode.cli.Fleets.policy;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.Remedy;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.policy.GpuNodePolicy;
+import dev.gpunode.api.policy.Protection;
 import dev.gpunode.cli.Fleets.Machine;
+import dev.gpunode.core.TestPods;
+import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.operand.DeployLabels;
 import java.util.List;
 import org.junit.jupiter.api.Test;
@@ -18,7 +22,7 @@ import org.junit.jupiter.api.Test;
 class DiagnosisTest {
     private static Diagnosis why(GpuNodePolicy policy, Machine... machines) {
         var fleet = fleet(List.of(policy), machines);
-        return Diagnosis.of(fleet, fleet.member("gpu-1").orElseThrow(), NOW);
+        return Diagnosis.of(fleet, fleet.requireNode("gpu-1"), List.of(), NOW);
     }
 
     @Test
@@ -34,7 +38,8 @@ class DiagnosisTest {
                         StatusReason.of(Reason.NO_IOMMU, "It has no IOMMU."),
                         StatusReason.of(
                                 Reason.HOST_DRIVER_PRESENT,
-                                "It is bound. Set spec.passthrough.hostDriver: TakeOver to move it."));
+                                "It is bound.",
+                                Remedy.set("spec.passthrough.hostDriver", "TakeOver")));
 
         var diagnosis = why(policy, node);
 
@@ -50,7 +55,7 @@ class DiagnosisTest {
                         "AwaitingApproval: kubectl gpunode approve a --revision "
                                 + policy.getSpec().revision(),
                         "OutsideWindow: kubectl edit gnp a");
-        assertThat(diagnosis.page(NOW).render(false))
+        assertThat(diagnosis.render(NOW, false))
                 .contains("NoIommu, since 2030-01-07T11:55:00Z (5m ago)\n  It has no IOMMU.\n");
     }
 
@@ -61,7 +66,7 @@ class DiagnosisTest {
         var diagnosis = why(policy, new Machine("gpu-1").under(policy).report("warnings", List.of(warning)));
 
         assertThat(diagnosis.warnings()).containsExactly(warning);
-        assertThat(diagnosis.page(NOW).render(false)).contains("Warning NoDriverImage\n  There is no image.");
+        assertThat(diagnosis.render(NOW, false)).contains("Warning NoDriverImage\n  There is no image.");
     }
 
     @Test
@@ -75,7 +80,7 @@ class DiagnosisTest {
                 new Machine("other").report("serving", false));
 
         assertThat(diagnosis.blockers()).singleElement().satisfies(blocker -> {
-            assertThat(blocker.message()).endsWith("Changing or down now: gpu-2.");
+            assertThat(blocker.message()).endsWith("These nodes are changing or unavailable: gpu-2.");
             assertThat(blocker.commands()).containsExactly("kubectl gpunode why gpu-2");
         });
     }
@@ -89,7 +94,9 @@ class DiagnosisTest {
                 .report("bootId", "earlier")
                 .agent(Reason.WAITING_FOR_AGENT);
 
-        assertThat(why(policy, node).blockers()).extracting(Blocker::reason).containsExactly(Reason.WAITING_FOR_AGENT);
+        assertThat(why(policy, node).blockers())
+                .extracting(Diagnosis.Blocker::reason)
+                .containsExactly(Reason.WAITING_FOR_AGENT);
     }
 
     @Test
@@ -101,16 +108,68 @@ class DiagnosisTest {
                 .isTrue();
     }
 
-    @Test
-    void anApprovalIsForTheRevisionThatWasReviewed() {
-        var manual = policy("a", "workload: Container, rollout: {approval: Manual}");
-        var fleet = fleet(List.of(manual));
-        var revision = manual.getSpec().revision();
+    private static Diagnosis drainOf(String rollout, PodView... pods) {
+        var policy = policy("a", "workload: Passthrough, rollout: {" + rollout + "}");
+        var fleet = fleet(List.of(policy), new Machine("gpu-1").under(policy).requesting());
+        return Diagnosis.of(fleet, fleet.requireNode("gpu-1"), List.of(pods), NOW);
+    }
 
-        assertThat(Approval.of(fleet, manual, "0123456789").outcome()).isEqualTo(Approval.Outcome.REFUSED);
-        assertThat(Approval.of(fleet, manual, revision).patch())
-                .isEqualTo("{\"spec\":{\"rollout\":{\"approvedRevision\":\"" + revision + "\"}}}");
-        assertThat(Approval.of(fleet, policy("a", "workload: Container"), null).outcome())
-                .isEqualTo(Approval.Outcome.UNCHANGED);
+    @Test
+    void listsOnlyThePodsThatMustLeave() {
+        var diagnosis = drainOf(
+                "",
+                TestPods.job("train"),
+                TestPods.job("spared"),
+                TestPods.pod("web").use(PodView.Use.NONE).build());
+
+        assertThat(diagnosis.pods()).containsExactly(new AffectedPod("ns/train", false, true, true, null));
+        assertThat(diagnosis.render(NOW, false)).endsWith("Pods that must leave the node:\n  Evicts  ns/train\n");
+    }
+
+    @Test
+    void noPodIsEvictedWhileAnotherIsAwaited() {
+        var diagnosis = drainOf(
+                "",
+                TestPods.job("train"),
+                TestPods.virtualMachine("vm"),
+                TestPods.job("bare", Protection.BARE_PODS),
+                TestPods.terminating("old", NOW));
+
+        assertThat(diagnosis.render(NOW, false))
+                .containsSubsequence(
+                        "Evicts  ns/train, after the awaited pods have gone",
+                        "Awaits  the VM in ns/vm (",
+                        "spec.rollout.virtualMachines",
+                        "Awaits  ns/bare (",
+                        "BarePods",
+                        "Awaits  ns/old (already terminating)");
+    }
+
+    @Test
+    void thePolicyDecidesWhichPodsAreEvicted() {
+        var pods = new PodView[] {TestPods.virtualMachine("vm"), TestPods.job("bare", Protection.BARE_PODS)};
+
+        assertThat(drainOf("virtualMachines: Shutdown, alsoEvict: [BarePods]", pods)
+                        .pods())
+                .extracting(AffectedPod::evicted)
+                .containsExactly(true, true);
+        assertThat(drainOf("pods: Wait", TestPods.job("train")).pods())
+                .extracting(AffectedPod::evicted)
+                .containsExactly(false);
+    }
+
+    @Test
+    void aDrainAtItsEvictionLimitEvictsNothingAndOffersARetry() {
+        var policy = policy("a", "workload: Passthrough");
+        var log = """
+                {"formatVersion": 1, "revision": "%s", "retry": "", "rounds": 3, "tolerant": 0,
+                 "latest": {"grant": "g0", "at": "%s", "pods": [], "mayReturn": false}}""".formatted(policy.revision(), NOW);
+        var node = new Machine("gpu-1").under(policy).requesting().annotate(WellKnownKeys.EVICTIONS, log);
+        var fleet = fleet(List.of(policy), node.state(Reason.DRAIN_BLOCKED, "It is blocked."));
+
+        var diagnosis = Diagnosis.of(fleet, fleet.requireNode("gpu-1"), List.of(TestPods.job("train")), NOW);
+
+        assertThat(diagnosis.render(NOW, false))
+                .contains("$ kubectl gpunode retry gpu-1", "Awaits  ns/train (this change has reached its maximum");
     }
 }

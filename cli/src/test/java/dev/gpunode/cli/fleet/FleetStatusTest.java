@@ -11,9 +11,13 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.cli.Fleets.Machine;
+import dev.gpunode.cli.text.Serializer;
+import dev.gpunode.core.cluster.Phase;
 import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class FleetStatusTest {
     private final GpuNodePolicy pods = policy("a", "workload: Container");
@@ -22,7 +26,7 @@ class FleetStatusTest {
 
     private FleetStatus status(GpuNodePolicy policy, Machine... machines) {
         var fleet = fleet(List.of(policy), machines);
-        return FleetStatus.of(fleet.policies(), fleet.gpuMembers());
+        return FleetStatus.of(fleet.policies(), fleet.gpuNodes(), NOW);
     }
 
     @Test
@@ -37,7 +41,7 @@ class FleetStatusTest {
                 .applied(GPU_0, GPU_1, "0000:c1:00.0")
                 .state(Reason.DEVICE_MISSING, "Gone.");
 
-        assertThat(status(split, missing, moving).page(NOW).render(false)).endsWith("""
+        assertThat(status(split, missing, moving).render(NOW, false)).endsWith("""
                 NODE    POLICY   STATE                               SINCE   GPU            DEVICE      DRIVER             USE
                 gpu-1   a        Transitioning (changing the host)   5m      0000:41:00.0   10de:1eb1   nvidia 580.82.07   Container
                                                                              0000:81:00.0   10de:1eb1   nvidia 580.82.07   Container -> Passthrough
@@ -51,7 +55,9 @@ class FleetStatusTest {
 
     @Test
     void aPolicyIsNotReadyOnTheStrengthOfItsEarlierSpec() {
-        withStatus(pods, "conditions: [{type: Ready, status: 'True', reason: Converged, message: ''}]");
+        withStatus(
+                pods,
+                "conditions: [{type: Ready, status: 'True', observedGeneration: 1, reason: Converged, message: ''}]");
         var node = new Machine("gpu-1").under(pods).state(Reason.CONVERGED, "");
         assertThat(status(pods, node).allReady()).isTrue();
 
@@ -74,6 +80,33 @@ class FleetStatusTest {
                 .isFalse();
     }
 
+    @ParameterizedTest
+    @CsvSource({
+        "IDLE,",
+        "REQUESTED,",
+        "DRAINING,draining",
+        "DRAINED,pausing operands",
+        "PAUSING,pausing operands",
+        "ACTING,changing the host",
+        "RESTORING,changing the host",
+        "ROLLING_BACK,rolling back",
+        "RELEASING,releasing"
+    })
+    void eachPhaseKeepsItsDocumentedText(Phase phase, String text) {
+        assertThat(NodeStatus.describe(phase)).isEqualTo(text);
+    }
+
+    @Test
+    void aGrantOverridesTheWaitThatTheConditionStillReports() {
+        var status =
+                status(pods, new Machine("gpu-1").under(pods).granted().state(Reason.WAITING_FOR_BUDGET, "It waits."));
+        assertThat(status.render(NOW, false))
+                .contains("Transitioning (draining)")
+                .doesNotContain("kubectl gpunode why");
+        assertThat(Serializer.json(status)).contains("\"phase\": \"draining\"");
+        assertThat(Serializer.json(status(pods, new Machine("gpu-1")))).doesNotContain("phase");
+    }
+
     @Test
     void aWatchPrintsOnlyWhatChanged() {
         var still = new Machine("gpu-1").under(pods);
@@ -88,13 +121,12 @@ class FleetStatusTest {
 
     @Test
     void colourDoesNotMoveColumnsAndAMessageCannotBringItsOwn() {
-        var page = status(pods, new Machine("gpu-1").under(pods).report("driverVersion", "\033[2J"))
-                .page(NOW);
+        var status = status(pods, new Machine("gpu-1").under(pods).report("driverVersion", "\033[2J"));
 
-        assertThat(page.render(false)).doesNotContain("\033");
-        assertThat(page.render(true))
+        assertThat(status.render(NOW, false)).doesNotContain("\033");
+        assertThat(status.render(NOW, true))
                 .contains("\033")
                 .satisfies(text ->
-                        assertThat(text.replaceAll("\033\\[[0-9]+m", "")).isEqualTo(page.render(false)));
+                        assertThat(text.replaceAll("\033\\[[0-9]+m", "")).isEqualTo(status.render(NOW, false)));
     }
 }

@@ -24,7 +24,7 @@ class RepairTest {
     private final Machine node = new Machine("gpu-1").under(policy("a", "workload: Passthrough"));
 
     private Repair repair(boolean force, Pod... pods) {
-        return Repair.of(fleet(List.of(), node).members().get(0), List.of(pods), force);
+        return Repair.of(fleet(List.of(), node).nodes().get(0), List.of(pods), force);
     }
 
     @Test
@@ -63,7 +63,7 @@ class RepairTest {
         node.agent(Reason.AGENT_LOST);
 
         assertThat(repair(false).warnings()).singleElement().asString().contains("half changed");
-        assertThat(repair(false).change().asPatchOn(node.facts()))
+        assertThat(repair(false).change().asPatchOn(node.view()))
                 .isEqualTo("{\"metadata\":{\"resourceVersion\":\"7\",\"labels\":{\"" + PLUGIN
                         + "\":\"canary\"},\"annotations\":{\"gpunode.dev/journal\":null}}}");
     }

@@ -40,6 +40,7 @@ class RolloutUndoTest {
                                 .map(node -> new RevisionOutcome.Failure(node, null, null))
                                 .toList(),
                         null,
+                        null,
                         null)));
         return policy;
     }
@@ -51,7 +52,7 @@ class RolloutUndoTest {
     @Test
     void theHistoryNamesFieldsAndOutcomesButNoValue() {
         var history = RolloutHistory.of(Fleets.fleet(List.of(current)), current, history());
-        var text = history.page(Fleets.NOW).render(false);
+        var text = history.render(Fleets.NOW, false);
 
         assertThat(text)
                 .contains("Complete, last good", "Pending, current", "driver.env, driver.version", "failed on gpu-1")
@@ -62,8 +63,9 @@ class RolloutUndoTest {
     @Test
     void passesOverAFailedRevisionUnlessItIsNamed() {
         assertThat(RolloutUndo.choose(current, history(), null).id()).isEqualTo(good.revision());
-        assertThat(RolloutUndo.choose(current, history(), "2")).isEqualTo(RolloutUndo.choose(current, history(), bad.revision()));
-        assertThat(RolloutUndo.of(current, stored.get(1)).page(Fleets.NOW).render(false))
+        assertThat(RolloutUndo.choose(current, history(), "2"))
+                .isEqualTo(RolloutUndo.choose(current, history(), bad.revision()));
+        assertThat(RolloutUndo.of(current, stored.get(1)).render(Fleets.NOW, false))
                 .contains("failed on gpu-1", "approve p --revision " + bad.revision());
         assertThatThrownBy(() -> RolloutUndo.choose(current, history(), "9"))
                 .isInstanceOf(BadInputException.class)
@@ -88,7 +90,7 @@ class RolloutUndoTest {
         assertThat(RolloutUndo.of(current, stored.get(0)).owner()).isNull();
         current.getMetadata().setLabels(label ? Map.of(key, value, "app.kubernetes.io/managed-by", "Helm") : Map.of());
         current.getMetadata().setAnnotations(label ? Map.of() : Map.of(key, value));
-        assertThat(RolloutUndo.of(current, stored.get(0)).page(Fleets.NOW).render(false))
+        assertThat(RolloutUndo.of(current, stored.get(0)).render(Fleets.NOW, false))
                 .contains(owner + " owns this policy, and will revert");
     }
 }

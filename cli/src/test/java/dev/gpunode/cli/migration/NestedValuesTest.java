@@ -22,7 +22,7 @@ class NestedValuesTest {
         var inputs = new ImportInputs(key);
         Stream.of(files.replace("RIGHT", RIGHT).replace("WRONG", WRONG).split("\\+\\+", -1))
                 .forEach(text -> inputs.add(YamlDocuments.objects(text.strip())));
-        return PolicyImporter.of(inputs, new PolicyImporter.Choices("i", Map.of("gpus", "yes"), false));
+        return PolicyImporter.run(inputs, new PolicyImporter.Options("i", Map.of("gpus", "yes"), false));
     }
 
     private static void assertRight(ImportResult result) {

@@ -1,11 +1,9 @@
 package dev.gpunode.cli.migration;
 
-import static java.nio.charset.StandardCharsets.UTF_16;
-import static java.nio.charset.StandardCharsets.UTF_16LE;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.gpunode.api.WireNames;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.policy.AddOnSettings;
@@ -17,39 +15,30 @@ import dev.gpunode.api.policy.PodSettings;
 import dev.gpunode.api.policy.Rollout;
 import dev.gpunode.api.policy.Source;
 import dev.gpunode.cli.Fleets;
-import dev.gpunode.cli.text.Serializer;
 import dev.gpunode.core.fleet.PolicyMatch;
-import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.core.input.PolicyFile;
 import dev.gpunode.core.input.YamlDocuments;
-import dev.gpunode.runtime.InputFile;
 import java.io.IOException;
 import java.io.UncheckedIOException;
-import java.nio.file.Files;
-import java.nio.file.Path;
-import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.TreeMap;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
-import org.yaml.snakeyaml.Yaml;
 
 class PolicyImporterTest {
     private static final String WORKLOAD = "nvidia.com/gpu.workload.config";
-    private static final PolicyImporter.Choices USUAL =
-            new PolicyImporter.Choices("i", Map.of("nvidia.com/gpu.present", "true"), false);
-    private static final String POLICY = file("cluster-policy.yaml");
-    private static final String VALUES = file("values.yaml");
-    private static final String MIG = file("mig.yaml");
-    private static final String VGPU = file("vgpu-config-map.yaml");
+    static final PolicyImporter.Options USUAL =
+            new PolicyImporter.Options("i", Map.of("nvidia.com/gpu.present", "true"), false);
+    static final String POLICY = file("cluster-policy.yaml");
+    static final String VALUES = file("values.yaml");
+    static final String MIG = file("mig.yaml");
+    static final String VGPU = file("vgpu-config-map.yaml");
 
     private static String file(String name) {
         try (var in = PolicyImporterTest.class.getResourceAsStream("/gpu-operator/" + name)) {
@@ -59,10 +48,10 @@ class PolicyImporterTest {
         }
     }
 
-    private static ImportResult imported(String... files) {
+    static ImportResult imported(String... files) {
         var inputs = new ImportInputs(null);
         Stream.of(files).forEach(text -> inputs.add(YamlDocuments.objects(text)));
-        return PolicyImporter.of(inputs, USUAL);
+        return PolicyImporter.run(inputs, USUAL);
     }
 
     /** Through the printed YAML, so that its quoting is tested too. */
@@ -77,7 +66,7 @@ class PolicyImporterTest {
     private static Optional<GpuNodePolicy> winner(ImportResult imported, String... labels) {
         var node = new Fleets.Machine("gpu-1").label("nvidia.com/gpu.present", "true");
         IntStream.range(0, labels.length / 2).forEach(i -> node.label(labels[2 * i], labels[2 * i + 1]));
-        var selection = PolicyMatch.of(node.facts(), policies(imported));
+        var selection = PolicyMatch.of(node.view(), policies(imported));
         assertThat(selection.conflict("gpu-1")).isEmpty();
         return selection.policy();
     }
@@ -140,11 +129,38 @@ class PolicyImporterTest {
                 .isEqualTo(Rollout.Approval.MANUAL);
     }
 
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+        podDeletion: {force: true}                                        | BarePods
+        podDeletion: {deleteEmptyDir: true}                               | LocalData
+        gpuPodDeletion: {force: true, deleteEmptyDir: 'true'}             | BarePods LocalData
+        podDeletion: {force: true}, gpuPodDeletion: {force: true}         | BarePods
+        podDeletion: {force: false, deleteEmptyDir: false}                | ''
+        drain: {enable: true, force: true, deleteEmptyDir: true}          | ''
+        """)
+    void podDeletionSettingsBecomeAlsoEvict(String upgradePolicy, String alsoEvict) {
+        var result = imported("driver: {version: 580.126.20, upgradePolicy: {" + upgradePolicy + "}}");
+
+        assertThat(policies(result).get(0).getSpec().rollout().alsoEvict().stream()
+                        .map(WireNames::of)
+                        .collect(Collectors.joining(" ")))
+                .isEqualTo(alsoEvict);
+        assertThat(result.notes()).noneMatch(note -> note.setting().contains("odDeletion"));
+    }
+
+    @Test
+    void aHostDriverHasNoUpgradePolicyToImport() {
+        assertThat(specOf("driver: {enabled: false, upgradePolicy: {podDeletion: {force: true}}}")
+                        .rollout()
+                        .alsoEvict())
+                .isEmpty();
+    }
+
     @Test
     void besideGpuOperatorNoOperandIsManaged() {
         var inputs = new ImportInputs(null).add(YamlDocuments.objects(POLICY)).add(YamlDocuments.objects(VGPU));
 
-        assertThat(PolicyImporter.of(inputs, new PolicyImporter.Choices("i", Map.of("try", "yes"), true))
+        assertThat(PolicyImporter.run(inputs, new PolicyImporter.Options("i", Map.of("try", "yes"), true))
                         .yaml())
                 .contains("source: External", "try: 'yes'")
                 .doesNotContain("source: Managed");
@@ -191,7 +207,7 @@ class PolicyImporterTest {
                         "operator.initContainer.version",
                         "vgpu-configs");
         assertThat(all.yaml()).contains("KEPT", "secretKeyRef", "proxy");
-        assertThat(all.remarks().render(false)).doesNotContain("hunter2");
+        assertThat(all.notesText().render(false)).doesNotContain("hunter2");
     }
 
     @ParameterizedTest
@@ -330,83 +346,5 @@ class PolicyImporterTest {
                 .hasSize(3)
                 .doesNotHaveDuplicates()
                 .allMatch(name -> name.matches("[a-z0-9-]{1,63}"));
-    }
-
-    @Test
-    void aFileGivesTheSameResultHoweverItWasSaved(@TempDir Path directory) throws IOException {
-        for (var text : List.of(POLICY, VALUES, MIG, VGPU)) {
-            var json = Serializer.json(backwards(new Yaml().load(text)));
-            var forms = Map.of(
-                    "marked.yaml", ("\ufeff" + text).getBytes(UTF_8),
-                    "big-endian.yaml", text.getBytes(UTF_16),
-                    "windows.yaml", ("\ufeff" + text.replace("\n", "\r\n")).getBytes(UTF_16LE),
-                    "by-hand.yaml", ("# saved by hand\n---\n" + text + "---\n").getBytes(UTF_8),
-                    "tabs.json", json.replace("\n  ", "\n\t").getBytes(UTF_8),
-                    "list.yaml", ("{\"kind\": \"List\", \"items\": [" + json + "]}").getBytes(UTF_8));
-            var expected = imported(text);
-            for (var form : forms.entrySet()) {
-                var file = Files.write(directory.resolve(form.getKey()), form.getValue());
-                var result = PolicyImporter.of(InputFile.read(file, 1, new ImportInputs(null)::add), USUAL);
-                assertThat(result.yaml()).isEqualTo(expected.yaml());
-                assertThat(result.notes()).isEqualTo(expected.notes());
-            }
-        }
-    }
-
-    private static Object backwards(Object value) {
-        if (value instanceof Map<?, ?> map) {
-            var reversed = new TreeMap<String, Object>(Comparator.reverseOrder());
-            map.forEach((key, item) -> reversed.put(key.toString(), backwards(item)));
-            return reversed;
-        }
-        return value instanceof List<?> list
-                ? list.stream().map(PolicyImporterTest::backwards).toList()
-                : value;
-    }
-
-    @Test
-    void theResultIsTheSameHoweverTheFilesAreWrappedOrSplit() {
-        assertThat(imported(MIG.replace(": 7", ": 7.0"))).isEqualTo(imported(MIG));
-        assertThat(imported(VGPU + "---\n" + MIG + "---\n" + POLICY)).isEqualTo(imported(POLICY, MIG, VGPU));
-        assertThat(imported("kind: ConfigMap\ndata:\n  config.yaml: |\n" + MIG.indent(4)))
-                .isEqualTo(imported(MIG));
-        assertThat(imported(VALUES + "migManager:\n  config:\n    create: true\n    data:\n      config.yaml: |\n"
-                        + MIG.indent(8)))
-                .isEqualTo(imported(VALUES, MIG));
-        assertThat(List.of(
-                        imported("USER-SUPPLIED VALUES:\n" + VALUES),
-                        imported("driver: {csi: true}\ngpu-operator:\n" + VALUES.indent(2)),
-                        imported("platform:\n  gpus:\n" + VALUES.indent(4)),
-                        imported("kind: HelmRelease\nspec:\n  values:\n" + VALUES.indent(4)),
-                        imported("kind: Application\nspec:\n  sources:\n  - helm:\n      values: |\n"
-                                + VALUES.indent(8)),
-                        imported("driver: {enabled: true}\ngfd: {version: v0.1.0}", VALUES),
-                        imported(VALUES.replace("driver:\n", "driver: &off\n")
-                                .replace("toolkit:\n  enabled: false", "toolkit: {<<: *off}"))))
-                .containsOnly(imported(VALUES));
-    }
-
-    @ParameterizedTest
-    @CsvSource(delimiter = '|', textBlock = """
-            {apiVersion: kyverno.io/v1, kind: ClusterPolicy, spec: {}}                  | holds ClusterPolicy; expected
-            {a: {driver: {version: x}}, b: {driver: {version: y}}}                      | name one with --key
-            {driver: {enabled: maybe}}                                                  | driver.enabled: must be true or false
-            {driver: true, toolkit: {enabled: true}}                                    | driver: must hold settings
-            {version: v2, mig-configs: {a: [{devices: all, mig-enabled: false}]}}       | version: must be v1
-            {version: v1, mig-configs: {a: [{devices: all}]}}                           | mig-configs.a[0].mig-enabled
-            {version: v1, vgpu-configs: {a: [{device: all, vgpu-devices: {X: 1}}]}}     | unknown field device;
-            {version: v1, vgpu-configs: {a: [{devices: all, vgpu-devices: {X: -1}}]}}   | vgpu-devices.X: must be a whole number
-            """)
-    void badInputNamesItsCause(String file, String cause) {
-        assertThatThrownBy(() -> imported(file))
-                .isInstanceOf(BadInputException.class)
-                .hasMessageContaining(cause);
-    }
-
-    @Test
-    void aValueThatKubectlWouldTakeForANumberOrABooleanIsQuoted() {
-        assertThat(Serializer.yaml(List.of("y", "N", "1e3", "0o17", "0000:41:00.0", "on"))
-                        .lines())
-                .allMatch(line -> line.matches(" *- [\"'].*"));
     }
 }

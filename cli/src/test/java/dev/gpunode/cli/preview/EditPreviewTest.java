@@ -16,17 +16,17 @@ class EditPreviewTest {
                             "a",
                             "workload: Container, startupTaint: new, driver: {env: [{name: KEY, value: hunter2}]}")),
                     NOW)
-            .preview(Map.of());
+            .build(Map.of());
 
     @Test
     void aPolicyThatSelectsNoNodeDoesNotGoThrough() {
-        assertThat(preview.goesThrough()).isFalse();
-        assertThat(preview.page(NOW).render(false)).contains("No node has the labels of its nodeSelector");
+        assertThat(preview.canProceed()).isFalse();
+        assertThat(preview.render(NOW, false)).contains("No node has the labels of its nodeSelector");
     }
 
     @Test
     void eachChangedFieldIsNamedWithWhatItDisruptsAndNoValue() {
-        assertThat(preview.page(NOW).render(false))
+        assertThat(preview.render(NOW, false))
                 .containsSubsequence(
                         "spec.driver.env", "workloads leave every GPU", "spec.startupTaint", "updated in place")
                 .doesNotContain("hunter2");

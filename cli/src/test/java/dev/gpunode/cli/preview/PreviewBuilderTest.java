@@ -17,6 +17,7 @@ import dev.gpunode.cli.Fleets.Machine;
 import dev.gpunode.cli.fleet.AffectedPod;
 import dev.gpunode.cli.fleet.ClusterSnapshot;
 import dev.gpunode.cli.preview.NodePreview.Outcome;
+import dev.gpunode.core.TestPods;
 import dev.gpunode.core.agent.HostSnapshot;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.host.Containerd;
@@ -24,11 +25,13 @@ import dev.gpunode.core.host.ContainerdConfig;
 import dev.gpunode.core.host.DeviceFiles;
 import dev.gpunode.core.host.DriverContainer;
 import dev.gpunode.core.host.DriverSupport;
+import dev.gpunode.core.host.Fabric;
 import dev.gpunode.core.host.Host;
 import dev.gpunode.core.host.Installed;
 import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.host.RuntimeSettings;
 import dev.gpunode.core.host.Runtimes;
+import dev.gpunode.core.node.EvictionBlocker;
 import dev.gpunode.core.operand.DeployLabels;
 import dev.gpunode.core.plan.LastAppliedState;
 import java.util.List;
@@ -43,7 +46,7 @@ class PreviewBuilderTest {
             pod("train", PodView.Use.GPU_POD), pod("vm", PodView.Use.VIRTUAL_MACHINE), pod("web", PodView.Use.NONE));
 
     private static PodView pod(String name, PodView.Use use) {
-        return new PodView("ml", name, name, use, Set.of(), false, false, List.of(), null);
+        return TestPods.pod(name).namespace("ml").use(use).build();
     }
 
     /** In pool a, with a host driver. */
@@ -104,14 +107,15 @@ class PreviewBuilderTest {
                 DeviceFiles.COMPLETE,
                 new Host.Console(null, List.of()),
                 Map.of(),
-                Map.of());
+                Map.of(),
+                Fabric.NONE);
         return new Machine(name)
                 .label("pool", "a")
                 .report("survey", HostSnapshot.of(host, LastAppliedState.NONE).write());
     }
 
     private static Preview preview(ClusterSnapshot fleet, GpuNodePolicy policy) {
-        return PreviewBuilder.of(fleet, List.of(policy), NOW).preview(Map.of("gpu-1", PODS));
+        return PreviewBuilder.of(fleet, List.of(policy), NOW).build(Map.of("gpu-1", PODS));
     }
 
     private static NodePreview one(String spec) {
@@ -127,14 +131,28 @@ class PreviewBuilderTest {
         var node = one(TAKE + "workload: Passthrough, rollout: {approval: Manual}");
 
         assertThat(node.steps()).startsWith("Bind " + GPU_0 + " to vfio-pci", "Bind " + GPU_1 + " to vfio-pci");
+        var vmWaits = EvictionBlocker.of(
+                        PODS.get(1),
+                        policy("a", "workload: Container").getSpec().rollout(),
+                        NOW)
+                .orElseThrow()
+                .why();
+        assertThat(vmWaits).contains("spec.rollout.virtualMachines");
         assertThat(node.pods())
                 .containsExactly(
                         new AffectedPod("ml/train", false, true, true, null),
-                        new AffectedPod(
-                                "ml/vm", true, false, true, "left to stop, as spec.rollout.virtualMachines is Wait"));
+                        new AffectedPod("ml/vm", true, false, true, vmWaits));
         assertThat(node.pauses()).containsExactly(DeployLabels.PREFIX + "dcgm");
         assertThat(node.waits()).extracting(StatusReason::reason).containsExactly(Reason.AWAITING_APPROVAL);
         assertThat(node.firstSetUp()).isFalse();
+    }
+
+    @Test
+    void nodesAreGroupedAlthoughTheirMessagesNameThem() {
+        var fleet = fleet(List.of(), surveyed("gpu-2"), surveyed("gpu-3"));
+        assertThat(preview(fleet, policy("a", "workload: Passthrough")).render(NOW, false))
+                .containsOnlyOnce("HostDriverPresent")
+                .contains("The same applies to gpu-3.");
     }
 
     @Test
@@ -171,7 +189,7 @@ class PreviewBuilderTest {
         assertThat(tie.nodes().get(0).blockers())
                 .extracting(StatusReason::reason)
                 .containsExactly(Reason.POLICY_CONFLICT);
-        assertThat(tie.goesThrough()).isFalse();
+        assertThat(tie.canProceed()).isFalse();
     }
 
     @Test
@@ -187,7 +205,7 @@ class PreviewBuilderTest {
                 policy);
 
         assertThat(preview.nodes()).hasSize(4).allMatch(node -> node.outcome() == Outcome.UNKNOWN);
-        assertThat(preview.goesThrough()).isFalse();
+        assertThat(preview.canProceed()).isFalse();
     }
 
     @Test
@@ -202,13 +220,12 @@ class PreviewBuilderTest {
                 surveyed("gpu-5").label("pool", "other"));
 
         assertThat(preview(fleet, policy("a", "workload: Container, rollout: {approval: Manual}"))
-                        .page(NOW)
-                        .render(false))
+                        .render(NOW, false))
                 .contains(
                         "gpu-2 would change",
-                        "a first set-up starts at once",
-                        "The same goes for gpu-3.",
-                        "gpu-4 would stay as it is\n  No policy would select it any more.")
+                        "a first setup starts at once",
+                        "The same applies to gpu-3.",
+                        "gpu-4 would not change\n  No policy would select it any more.")
                 .doesNotContain("gpu-5")
                 .endsWith("2 to change, 1 unchanged, 0 blocked. Nothing was written.\n");
     }

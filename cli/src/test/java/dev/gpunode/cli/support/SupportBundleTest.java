@@ -94,7 +94,7 @@ class SupportBundleTest {
         bundle.addText(
                 "log",
                 "via http://me:secret-2@proxy, Authorization: Bearer secret-3-0123456789, eyJsecret-4aa.bbbbbbbb.cc");
-        bundle.lacks("events", "https://me:secret-5@api refused");
+        bundle.addMissing("events", "https://me:secret-5@api refused");
 
         assertThat(all()).doesNotContain("secret-").contains("unreadable", "@proxy", "@api refused");
     }

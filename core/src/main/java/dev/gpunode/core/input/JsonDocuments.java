@@ -10,7 +10,7 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.List;
 
-/** Reads JSON into the same trees as {@link YamlDocuments}. YAML 1.1 lacks JSON's tabs and its escape for a slash. */
+/** Reads JSON into the same trees as {@link YamlDocuments}. YAML 1.1 rejects JSON that has tabs or an escaped slash. */
 public final class JsonDocuments {
     private static final JsonMapper JSON = JsonMapper.builder()
             .enable(StreamReadFeature.STRICT_DUPLICATE_DETECTION)
@@ -25,11 +25,10 @@ public final class JsonDocuments {
             return JSON.readerFor(JsonNode.class).<JsonNode>readValues(parser).readAll();
         } catch (JsonProcessingException e) {
             var at = e.getLocation();
-            throw new BadInputException(
-                    (at == null ? "" : "line " + at.getLineNr() + ", column " + at.getColumnNr() + " is ")
-                            + "not valid JSON: "
-                            // The rest names the parser's own options.
-                            + e.getOriginalMessage().replaceFirst("(?s) \\((start marker|for |not recog).*", ""));
+            var position = at == null ? "" : "line " + at.getLineNr() + ", column " + at.getColumnNr() + " is ";
+            // The end of the message names options of the parser, which mean nothing to the user.
+            var problem = e.getOriginalMessage().replaceFirst("(?s) \\((start marker|for |not recog).*", "");
+            throw new BadInputException(position + "not valid JSON: " + problem);
         } catch (IOException e) {
             throw new UncheckedIOException(e);
         }

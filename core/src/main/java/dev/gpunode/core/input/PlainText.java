@@ -10,7 +10,7 @@ import java.nio.charset.CharacterCodingException;
 import java.nio.charset.Charset;
 import org.yaml.snakeyaml.reader.UnicodeReader;
 
-/** A file's text: UTF-8, or UTF-16 with a byte order mark, as the YAML specification has it. */
+/** Decodes a file as the YAML specification says: UTF-8, or UTF-16 with a byte order mark. It never guesses. */
 public final class PlainText {
     private PlainText() {}
 
@@ -34,7 +34,7 @@ public final class PlainText {
         return "line " + lines.size() + ", column " + last.codePointCount(0, last.length());
     }
 
-    /** A reader does not say where it failed. A decoder stops at that byte. */
+    /** A reader does not report where it failed, so this decodes again up to the invalid byte. */
     private static BadInputException notText(byte[] bytes, Charset charset) {
         var in = ByteBuffer.wrap(bytes);
         var valid = CharBuffer.allocate(bytes.length);

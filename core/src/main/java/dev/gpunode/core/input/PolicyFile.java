@@ -17,16 +17,15 @@ import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.function.Function;
-import java.util.stream.Collectors;
-import java.util.stream.Stream;
 
-/** Reads the policies in a file, and refuses what the API server would refuse. */
+/** Reads the policies in a file, and rejects what the API server would reject. */
 public final class PolicyFile {
-    private static final String KIND = "GpuNodePolicy";
-    private static final String API_VERSION = WellKnownKeys.GROUP + "/" + WellKnownKeys.VERSION;
+    public static final String KIND = "GpuNodePolicy";
+    public static final String API_VERSION = WellKnownKeys.GROUP + "/" + WellKnownKeys.VERSION;
+
     private static final String CRD = "/META-INF/fabric8/gpunodepolicies.gpunode.dev-v1.yml";
-    private static final String NAME = "[a-z0-9]([a-z0-9-]*[a-z0-9])?(\\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*";
-    private static final int LONGEST_NAME = 253;
+    private static final String NAME_SYNTAX = "[a-z0-9]([a-z0-9-]*[a-z0-9])?(\\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*";
+    private static final int MAX_NAME_LENGTH = 253;
     private static final ObjectMapper JSON = new ObjectMapper();
     private static final JsonNode SPEC_SCHEMA = specSchema();
 
@@ -39,18 +38,17 @@ public final class PolicyFile {
     public static GpuNodePolicy onlyPolicyIn(List<JsonNode> objects) {
         var policies = policiesIn(objects);
         if (policies.size() > 1) {
-            var names = policies.stream().map(PolicyFile::nameOf).toList();
-            throw new BadInputException(
-                    "holds " + policies.size() + " policies (" + Messages.some(names) + "); give check one at a time");
+            var names = Messages.some(policies.stream().map(PolicyFile::nameOf).toList());
+            throw new BadInputException("contains " + policies.size() + " policies (" + names + "); give only one");
         }
         return parse(policies.get(0));
     }
 
     /**
-     * One policy or more. Objects of other kinds are passed over.
+     * Parses one or more policies, and ignores objects of other kinds.
      *
-     * @param stored finds the cluster's policy of a name, since the API server allows more in an edit than in a new
-     *     policy. It is asked only where that decides the verdict
+     * @param stored looks up the cluster's policy by name. The API server allows more in an update than in a new policy,
+     *     and this is called only where that makes a difference
      */
     public static List<GpuNodePolicy> parseAll(
             List<JsonNode> objects, Function<String, Optional<GpuNodePolicy>> stored) {
@@ -60,9 +58,8 @@ public final class PolicyFile {
             try {
                 parsed.add(parse(policy, stored));
             } catch (BadInputException e) {
-                throw policies.size() == 1
-                        ? e
-                        : new BadInputException("policy " + nameOf(policy) + ": " + e.getMessage());
+                var prefix = policies.size() == 1 ? "" : "policy " + nameOf(policy) + ": ";
+                throw new BadInputException(prefix + e.getMessage());
             }
         }
         return parsed;
@@ -73,20 +70,18 @@ public final class PolicyFile {
                 .filter(object -> object.path("kind").asText().equals(KIND))
                 .toList();
         if (policies.isEmpty()) {
-            var kinds = objects.stream()
-                    .map(object -> object.path("kind").asText("a document with no kind"))
-                    .toList();
-            throw new BadInputException(
-                    "holds " + (kinds.isEmpty() ? "nothing" : Messages.some(kinds)) + "; expected kind: " + KIND);
+            var kinds = objects.stream().map(object -> object.path("kind").asText("a document with no kind"));
+            var content = objects.isEmpty() ? "nothing" : Messages.some(kinds.toList());
+            throw new BadInputException("contains " + content + "; expected kind: " + KIND);
         }
         return policies;
     }
 
     private static String nameOf(JsonNode policy) {
-        return policy.at("/metadata/name").asText();
+        return policy.at("/metadata/name").asText("");
     }
 
-    /** Fills the schema's defaults into the tree that it is given. */
+    /** Parses a new policy. This adds the schema's defaults to the given tree. */
     public static GpuNodePolicy parse(JsonNode policy) {
         return parse(policy, name -> Optional.empty());
     }
@@ -96,45 +91,47 @@ public final class PolicyFile {
         if (!policy.path("apiVersion").asText().equals(API_VERSION)) {
             throw new BadInputException("apiVersion: must be " + API_VERSION);
         }
-        var name = policy.at("/metadata/name").asText("");
+        var name = nameOf(policy);
         if (name.isEmpty() || !policy.hasNonNull("spec")) {
             throw new BadInputException((name.isEmpty() ? "metadata.name" : "spec") + ": is required");
         }
-        if (name.length() > LONGEST_NAME || !name.matches(NAME)) {
-            throw new BadInputException("metadata.name: "
-                    + Messages.clip(policy.at("/metadata/name").toString(), 40)
-                    + " must be lower-case letters, digits, hyphens and dots, with a letter or digit at each end");
+        if (name.length() > MAX_NAME_LENGTH || !name.matches(NAME_SYNTAX)) {
+            throw new BadInputException("metadata.name: \"" + Messages.clip(name, 40)
+                    + "\" must be lowercase letters, digits, hyphens and dots, with a letter or digit at each end");
         }
-        SchemaValidator.apply(SPEC_SCHEMA, policy.path("spec"), "spec");
+        var spec = parseSpec(policy.path("spec"));
+        var violation = PolicyRule.firstBrokenBy(spec, () -> stored.apply(name).map(GpuNodePolicy::getSpec));
+        if (violation.isPresent()) {
+            throw new BadInputException(violation.get());
+        }
+        var parsed = new GpuNodePolicy();
+        parsed.setMetadata(
+                new ObjectMetaBuilder().withName(name).withGeneration(1L).build());
+        parsed.setSpec(spec);
+        return parsed;
+    }
+
+    private static GpuNodePolicySpec parseSpec(JsonNode spec) {
+        SchemaValidator.apply(SPEC_SCHEMA, spec, "spec");
         try {
-            var spec = JSON.treeToValue(policy.path("spec"), GpuNodePolicySpec.class);
-            var broken = PolicyRule.firstBrokenBy(spec, () -> stored.apply(name).map(GpuNodePolicy::getSpec));
-            if (broken.isPresent()) {
-                throw new BadInputException(broken.get());
-            }
-            var parsed = new GpuNodePolicy();
-            parsed.setMetadata(
-                    new ObjectMetaBuilder().withName(name).withGeneration(1L).build());
-            parsed.setSpec(spec);
-            return parsed;
+            return JSON.treeToValue(spec, GpuNodePolicySpec.class);
         } catch (JsonProcessingException e) {
-            var field = (e instanceof JsonMappingException mapping
-                            ? mapping.getPath().stream()
-                            : Stream.<JsonMappingException.Reference>empty())
-                    .map(part -> part.getFieldName() == null ? "[" + part.getIndex() + "]" : "." + part.getFieldName())
-                    .collect(Collectors.joining());
-            throw new BadInputException("spec" + field + ": "
-                    + (e.getCause() == null
-                            ? e.getOriginalMessage()
-                            : e.getCause().getMessage()));
+            var path = new StringBuilder("spec");
+            if (e instanceof JsonMappingException mapping) {
+                for (var part : mapping.getPath()) {
+                    path.append(part.getFieldName() == null ? "[" + part.getIndex() + "]" : "." + part.getFieldName());
+                }
+            }
+            var problem =
+                    e.getCause() == null ? e.getOriginalMessage() : e.getCause().getMessage();
+            throw new BadInputException(path + ": " + problem);
         }
     }
 
     private static JsonNode specSchema() {
-        try (var crd = Objects.requireNonNull(GpuNodePolicy.class.getResourceAsStream(CRD), CRD)) {
-            return YamlDocuments.parse(PlainText.of(crd.readAllBytes()))
-                    .get(0)
-                    .at("/spec/versions/0/schema/openAPIV3Schema/properties/spec");
+        try (var in = Objects.requireNonNull(GpuNodePolicy.class.getResourceAsStream(CRD), CRD)) {
+            var crd = YamlDocuments.parse(PlainText.of(in.readAllBytes())).get(0);
+            return crd.at("/spec/versions/0/schema/openAPIV3Schema/properties/spec");
         } catch (IOException e) {
             throw new UncheckedIOException(e);
         }

@@ -8,7 +8,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.regex.Pattern;
 
-/** Holds a document against the CRD's own schema and fills in its defaults, as the API server would. */
+/** Validates a document against the CRD's schema and adds its defaults, as the API server would. */
 final class SchemaValidator {
     private SchemaValidator() {}
 
@@ -24,26 +24,24 @@ final class SchemaValidator {
         };
         if (!fits) {
             var hint = type.endsWith("string") && value.isValueNode() ? "; put it in quotes" : "";
-            throw bad(path, "must be of type " + type + ", not " + Messages.clip(value.toString(), 40) + hint);
+            throw invalid(path, "must be of type " + type + ", not " + Messages.clip(value.toString(), 40) + hint);
         }
-        if (schema.has("enum") && !texts(schema.path("enum")).contains(value.asText())) {
-            throw bad(
-                    path,
-                    Messages.clip(value.toString(), 40) + " is not one of "
-                            + String.join(", ", texts(schema.path("enum"))));
+        var allowed = texts(schema.path("enum"));
+        if (!allowed.isEmpty() && !allowed.contains(value.asText())) {
+            throw invalid(path, Messages.clip(value.toString(), 40) + " is not one of " + String.join(", ", allowed));
         }
         if (value.isTextual()) {
-            within(schema, "minLength", "maxLength", value.asText().length(), path, "its length must be");
+            checkRange(schema, "minLength", "maxLength", value.asText().length(), path, "its length must be");
         }
         if (value.isTextual() && !matches(schema.path("pattern").asText(""), value.asText())) {
-            // Where a field also has a CEL rule, that rule's message says in words what the pattern expects.
+            // If the field also has a CEL rule, the message of that rule describes the pattern in words.
             var expected = schema.at("/x-kubernetes-validations/0/message")
                     .asText("must match " + schema.path("pattern").asText());
-            throw bad(path, Messages.clip(value.toString(), 80) + " " + expected);
+            throw invalid(path, Messages.clip(value.toString(), 80) + " " + expected);
         }
-        within(schema, "minimum", "maximum", value.asLong(), path, "must be");
-        within(schema, "minItems", "maxItems", value.size(), path, "its number of entries must be");
-        within(schema, "minProperties", "maxProperties", value.size(), path, "its number of entries must be");
+        checkRange(schema, "minimum", "maximum", value.asLong(), path, "must be");
+        checkRange(schema, "minItems", "maxItems", value.size(), path, "its number of entries must be");
+        checkRange(schema, "minProperties", "maxProperties", value.size(), path, "its number of entries must be");
         if (value instanceof ObjectNode object) {
             applyToFields(schema, object, path);
         } else {
@@ -57,11 +55,11 @@ final class SchemaValidator {
         for (var field : object.properties()) {
             if (!known.contains(field.getKey())) {
                 var remedy = known.stream()
-                        .filter(name -> isNear(name, field.getKey()))
+                        .filter(name -> isMisspelling(name, field.getKey()))
                         .findFirst()
                         .map(name -> "did you mean " + name + "?")
                         .orElse("the fields here are " + String.join(", ", known));
-                throw bad(prefix + field.getKey(), "unknown field; " + remedy);
+                throw invalid(prefix + field.getKey(), "unknown field; " + remedy);
             }
         }
     }
@@ -69,8 +67,8 @@ final class SchemaValidator {
     private static void applyToFields(JsonNode schema, ObjectNode object, String path) {
         var fields = schema.path("properties");
         if (!schema.has("additionalProperties")) {
-            requireKnown(
-                    object, fields.properties().stream().map(Map.Entry::getKey).toList(), path + ".");
+            var known = fields.propertyStream().map(Map.Entry::getKey).toList();
+            requireKnown(object, known, path + ".");
         }
         object.properties().removeIf(field -> field.getValue().isNull());
         for (var field : fields.properties()) {
@@ -80,7 +78,7 @@ final class SchemaValidator {
         }
         for (var name : texts(schema.path("required"))) {
             if (!object.has(name)) {
-                throw bad(path + "." + name, "is required");
+                throw invalid(path + "." + name, "is required");
             }
         }
         for (var field : object.properties()) {
@@ -89,22 +87,23 @@ final class SchemaValidator {
         }
     }
 
-    /** In the API server's patterns, $ is the end of the text. In Java's it also matches before a last line break. */
+    /** In the API server's patterns, $ is the end of the text. In Java, it also matches before a final line break. */
     private static boolean matches(String pattern, String text) {
         return Pattern.compile(pattern.replace("$", "\\z")).matcher(text).find();
     }
 
-    private static void within(JsonNode schema, String least, String most, long amount, String path, String subject) {
-        if (schema.has(least) && amount < schema.path(least).asLong()) {
-            throw bad(path, subject + " at least " + schema.path(least).asLong());
+    private static void checkRange(
+            JsonNode schema, String minKey, String maxKey, long amount, String path, String subject) {
+        if (schema.has(minKey) && amount < schema.path(minKey).asLong()) {
+            throw invalid(path, subject + " at least " + schema.path(minKey).asLong());
         }
-        if (schema.has(most) && amount > schema.path(most).asLong()) {
-            throw bad(path, subject + " at most " + schema.path(most).asLong());
+        if (schema.has(maxKey) && amount > schema.path(maxKey).asLong()) {
+            throw invalid(path, subject + " at most " + schema.path(maxKey).asLong());
         }
     }
 
-    /** Alike but for case and one short stretch: a dropped, doubled or swapped letter. */
-    private static boolean isNear(String known, String written) {
+    /** True if the names differ only in case, or by a missing, doubled or swapped letter. */
+    private static boolean isMisspelling(String known, String written) {
         var a = known.toLowerCase(Locale.ROOT);
         var b = written.toLowerCase(Locale.ROOT);
         int shorter = Math.min(a.length(), b.length());
@@ -123,7 +122,7 @@ final class SchemaValidator {
         return array.valueStream().map(JsonNode::asText).toList();
     }
 
-    private static BadInputException bad(String path, String problem) {
+    private static BadInputException invalid(String path, String problem) {
         return new BadInputException(path + ": " + problem);
     }
 }

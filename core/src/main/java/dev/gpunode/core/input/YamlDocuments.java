@@ -8,6 +8,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 import org.yaml.snakeyaml.DumperOptions;
 import org.yaml.snakeyaml.LoaderOptions;
 import org.yaml.snakeyaml.Yaml;
@@ -24,11 +25,12 @@ import org.yaml.snakeyaml.resolver.Resolver;
 
 /** Reads YAML as kubectl does. */
 public final class YamlDocuments {
+    private static final int MAX_DEPTH = 32;
     private static final String NON_BREAKING_SPACES = "The file has non-breaking spaces; replace them with plain ones";
 
     private YamlDocuments() {}
 
-    /** The documents, with each List, or bare array, replaced by its items. */
+    /** Parses the documents, and replaces each List or top-level array with its items. */
     public static List<JsonNode> objects(String text) {
         return objectsIn(parse(text));
     }
@@ -47,7 +49,7 @@ public final class YamlDocuments {
         options.setAllowDuplicateKeys(false);
         options.setCodePointLimit(Integer.MAX_VALUE);
         var dump = new DumperOptions();
-        var yaml = new Yaml(new Constructor(options), new Representer(dump), dump, options, new AsKubectl());
+        var yaml = new Yaml(new Constructor(options), new Representer(dump), dump, options, new KubectlResolver());
         try {
             var documents = new ArrayList<JsonNode>();
             for (var document : yaml.loadAll(text)) {
@@ -65,7 +67,7 @@ public final class YamlDocuments {
                             PlainText.positionAfter(text.substring(0, text.indexOf(e.getCodePoint()))),
                             e.getCodePoint()));
         } catch (YAMLException | IllegalArgumentException e) {
-            // The second comes from a value that does not fit its tag, such as !!int x.
+            // A value that does not fit its tag, such as !!int x, causes the IllegalArgumentException.
             throw new BadInputException("not valid YAML (" + e.getMessage() + ")");
         }
     }
@@ -80,37 +82,31 @@ public final class YamlDocuments {
         return e.getProblem() + (text.contains("\ufeff") ? ". The file has a byte order mark inside; remove it" : "");
     }
 
-    private static JsonNode tree(Object value, int depth) {
-        if (depth > 32) {
+    private static JsonNode tree(@Nullable Object value, int depth) {
+        if (depth > MAX_DEPTH) {
             throw new BadInputException("an anchor refers to itself, or the nesting is too deep; write the values out");
         }
         var nodes = JsonNodeFactory.instance;
         if (value instanceof Map<?, ?> map) {
             var object = nodes.objectNode();
-            // A key with no value counts as unset, as it does for the API server.
-            map.forEach((key, item) ->
-                    object.set(String.valueOf(key), item == null ? nodes.nullNode() : tree(item, depth + 1)));
+            map.forEach((key, item) -> object.set(String.valueOf(key), tree(item, depth + 1)));
             return object;
-        }
-        if (value instanceof List<?> list) {
-            var array = nodes.arrayNode();
-            list.forEach(item -> array.add(item == null ? nodes.nullNode() : tree(item, depth + 1)));
-            return array;
-        }
-        if (value instanceof Boolean flag) {
+        } else if (value instanceof List<?> list) {
+            return nodes.arrayNode()
+                    .addAll(list.stream().map(item -> tree(item, depth + 1)).toList());
+        } else if (value instanceof Boolean flag) {
             return nodes.booleanNode(flag);
-        }
-        if (value instanceof Integer || value instanceof Long) {
+        } else if (value instanceof Integer || value instanceof Long) {
             return nodes.numberNode(((Number) value).longValue());
-        }
-        if (value instanceof BigDecimal decimal) {
-            return nodes.numberNode(decimal);
-        }
-        if (value instanceof Number number) {
-            return nodes.numberNode(number.doubleValue());
-        }
-        if (value instanceof String text) {
+        } else if (value instanceof Number number) {
+            return number instanceof BigDecimal exact
+                    ? nodes.numberNode(exact)
+                    : nodes.numberNode(number.doubleValue());
+        } else if (value instanceof String text) {
             return nodes.textNode(text);
+        } else if (value == null) {
+            // A key with no value counts as unset, as it does for the API server.
+            return nodes.nullNode();
         }
         throw new BadInputException("a value has a tag such as !!binary or !!set; write it as plain text");
     }
@@ -130,15 +126,15 @@ public final class YamlDocuments {
             });
         }
 
-        /** To YAML these invisible characters are part of the key, so a setting would be missed without a word. */
+        /** Rejects invisible characters that YAML treats as part of a key. The setting would be ignored silently. */
         @Override
         protected void constructMapping2ndStep(MappingNode node, Map<Object, Object> mapping) {
             for (var entry : node.getValue()) {
                 if (entry.getKeyNode() instanceof ScalarNode key) {
                     var line = "line " + (key.getStartMark().getLine() + 1);
                     if (key.getValue().startsWith("\ufeff")) {
-                        throw new BadInputException(line + " begins with a byte order mark, as where files were joined;"
-                                + " remove it, or give the files separately");
+                        throw new BadInputException(
+                                line + " begins with a byte order mark; remove it, or give joined files separately");
                     }
                     if (key.getValue().startsWith("\u00a0")) {
                         throw new BadInputException(line + " is not indented with spaces. " + NON_BREAKING_SPACES);
@@ -149,8 +145,8 @@ public final class YamlDocuments {
         }
     }
 
-    /** YAML 1.1 without base 60 and dates. Otherwise the address 41:00.0 would be the number 2460. */
-    private static final class AsKubectl extends Resolver {
+    /** YAML 1.1 without base-60 numbers and dates. Otherwise the address 41:00.0 would be the number 2460. */
+    private static final class KubectlResolver extends Resolver {
         @Override
         public void addImplicitResolver(Tag tag, Pattern syntax, String first, int limit) {
             if (!tag.equals(Tag.TIMESTAMP)) {

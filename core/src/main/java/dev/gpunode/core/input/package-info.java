@@ -1,4 +1,4 @@
-/** Reads a policy from a file, with the verdicts and defaults that the API server would give it. */
+/** Parses and validates the YAML and JSON that users write. */
 @NullMarked
 package dev.gpunode.core.input;
 
