@@ -7,7 +7,7 @@
     <version>0.1.0</version>
   </parent>
   <artifactId>gpunode-crds</artifactId>
-  <description>The two resources, the journal, reasons and label names</description>
+  <description>The API types: the two resources, their reasons and the well-known keys</description>
 
   <dependencies>
     <dependency>
@@ -26,12 +26,12 @@
     <dependency>
       <groupId>io.fabric8</groupId>
       <artifactId>crd-generator-api-v2</artifactId>
-      <scope>provided</scope>
+      <scope>test</scope>
     </dependency>
   </dependencies>
 
   <properties>
-    <generated>${project.build.outputDirectory}/META-INF/fabric8</generated>
+    <generated>${project.build.directory}/generated-crds</generated>
   </properties>
 
   <build>
@@ -39,58 +39,46 @@
       <plugin>
         <artifactId>maven-antrun-plugin</artifactId>
         <executions>
+          <!-- The product reads the checked-in CRDs. CrdWriterTest fails when they are stale. -->
           <execution>
-            <id>generate-crds</id>
-            <phase>process-classes</phase>
+            <id>package-crds</id>
+            <phase>process-resources</phase>
             <goals>
               <goal>run</goal>
             </goals>
             <configuration>
               <target>
-                <java classname="dev.gpunode.api.CrdWriter" classpathref="maven.compile.classpath"
+                <copy todir="${project.build.outputDirectory}/META-INF/fabric8" overwrite="true">
+                  <fileset dir="${basedir}" includes="*.yaml"/>
+                  <globmapper from="*.yaml" to="*.gpunode.dev-v1.yml"/>
+                </copy>
+              </target>
+            </configuration>
+          </execution>
+          <!-- This execution belongs to no phase. 'make crds' runs it. -->
+          <execution>
+            <id>generate</id>
+            <configuration>
+              <target>
+                <java classname="dev.gpunode.api.CrdWriter" classpathref="maven.test.classpath"
                       fork="true" failonerror="true">
-                  <jvmarg value="-XX:TieredStopAtLevel=1"/>
                   <sysproperty key="slf4j.internal.verbosity" value="ERROR"/>
                   <arg value="${generated}"/>
                 </java>
-              </target>
-            </configuration>
-          </execution>
-          <!-- In no phase: 'make crds' names it. -->
-          <execution>
-            <id>field-reference</id>
-            <configuration>
-              <target>
-                <java classname="dev.gpunode.api.FieldReference" classpathref="maven.compile.classpath"
+                <copy todir="${basedir}" overwrite="true">
+                  <fileset dir="${generated}"/>
+                  <globmapper from="*.gpunode.dev-v1.yml" to="*.yaml"/>
+                </copy>
+                <copy todir="${basedir}/../helm/gpunode/files/crds" overwrite="true">
+                  <fileset dir="${basedir}" includes="*.yaml"/>
+                </copy>
+                <java classname="dev.gpunode.api.FieldReference" classpathref="maven.test.classpath"
                       fork="true" failonerror="true">
                   <sysproperty key="slf4j.internal.verbosity" value="ERROR"/>
                   <arg value="${basedir}/../docs/reference/fields.md"/>
-                  <arg value="${generated}/gpunodepolicies.gpunode.dev-v1.yml"/>
-                  <arg value="${generated}/gpunodes.gpunode.dev-v1.yml"/>
+                  <arg value="${basedir}/gpunodepolicies.yaml"/>
+                  <arg value="${basedir}/gpunodes.yaml"/>
                 </java>
-              </target>
-            </configuration>
-          </execution>
-          <execution>
-            <id>crds-are-current</id>
-            <phase>process-test-resources</phase>
-            <goals>
-              <goal>run</goal>
-            </goals>
-            <configuration>
-              <target>
-                <fail message="The CRDs in crds/ are stale. Run 'make crds' and commit the result.">
-                  <condition>
-                    <not>
-                      <and>
-                        <filesmatch file1="${generated}/gpunodepolicies.gpunode.dev-v1.yml"
-                                    file2="${basedir}/gpunodepolicies.yaml"/>
-                        <filesmatch file1="${generated}/gpunodes.gpunode.dev-v1.yml"
-                                    file2="${basedir}/gpunodes.yaml"/>
-                      </and>
-                    </not>
-                  </condition>
-                </fail>
               </target>
             </configuration>
           </execution>

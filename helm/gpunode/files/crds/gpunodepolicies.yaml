@@ -49,32 +49,37 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Says what the GPUs of a set of nodes are used for.
+        description: A GpuNodePolicy declares what the GPUs of a set of nodes are
+          used for.
         properties:
           spec:
-            description: Written by an admin.
+            description: The desired state of the selected nodes. An admin writes
+              it.
             properties:
               devicePlugin:
                 default: {}
-                description: Advertises Container GPUs as nvidia.com/gpu.
+                description: The device plugin, which advertises GPUs with workload
+                  Container as nvidia.com/gpu.
                 properties:
                   env:
-                    description: Environment variables, which win over gpunode's own.
+                    description: Environment variables for the main container. They
+                      override those that gpunode sets.
                     items:
                       properties:
                         name:
-                          description: The variable's name.
+                          description: The name of the variable.
                           maxLength: 253
                           pattern: ^[A-Za-z_][A-Za-z0-9._-]*$
                           type: string
                         value:
-                          description: Its value. Whoever can read the policy or the
-                            pod sees it, so use valueFrom for a password.
+                          description: The value of the variable. Anyone who can read
+                            the policy or the pod can see it, so use valueFrom for
+                            a password.
                           maxLength: 1024
                           type: string
                         valueFrom:
-                          description: Where the kubelet reads its value, as in a
-                            pod. Set exactly one source.
+                          description: The source from which the kubelet reads the
+                            value, as in a pod. Set exactly one source.
                           maxProperties: 1
                           minProperties: 1
                           properties:
@@ -83,18 +88,18 @@ spec:
                                 namespace.
                               properties:
                                 key:
-                                  description: The key in it.
+                                  description: The key to read.
                                   maxLength: 253
                                   pattern: ^[A-Za-z0-9._-]+$
                                   type: string
                                 name:
-                                  description: The object's name.
+                                  description: The name of the object.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                                   type: string
                                 optional:
-                                  description: True lets the container start without
-                                    the object or the key.
+                                  description: If true, the container starts even
+                                    if the object or the key does not exist.
                                   type: boolean
                               required:
                               - key
@@ -104,33 +109,33 @@ spec:
                               description: A field of the pod.
                               properties:
                                 apiVersion:
-                                  description: The version that the path is written
-                                    for. Unset means v1.
+                                  description: The API version that the path refers
+                                    to. The default is v1.
                                   type: string
                                 fieldPath:
-                                  description: The field's path, such as spec.nodeName.
+                                  description: The path of the field, such as spec.nodeName.
                                   type: string
                               required:
                               - fieldPath
                               type: object
                             resourceFieldRef:
-                              description: A request or a limit of a container.
+                              description: A resource request or limit of a container.
                               properties:
                                 containerName:
-                                  description: The container. Unset means the main
-                                    one.
+                                  description: The name of the container. The default
+                                    is the main container.
                                   type: string
                                 divisor:
                                   anyOf:
                                   - type: integer
                                   - type: string
                                   description: The unit of the value, such as 1Mi.
-                                    Unset means 1.
+                                    The default is 1.
                                   maxLength: 253
                                   pattern: ^[0-9]+([.][0-9]+)?([mkMGTP]|[KMGTP]i)?$
                                   x-kubernetes-int-or-string: true
                                 resource:
-                                  description: The amount to read, such as limits.memory.
+                                  description: The resource to read, such as limits.memory.
                                   type: string
                               required:
                               - resource
@@ -139,18 +144,18 @@ spec:
                               description: A key of a Secret in the operator's namespace.
                               properties:
                                 key:
-                                  description: The key in it.
+                                  description: The key to read.
                                   maxLength: 253
                                   pattern: ^[A-Za-z0-9._-]+$
                                   type: string
                                 name:
-                                  description: The object's name.
+                                  description: The name of the object.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                                   type: string
                                 optional:
-                                  description: True lets the container start without
-                                    the object or the key.
+                                  description: If true, the container starts even
+                                    if the object or the key does not exist.
                                   type: boolean
                               required:
                               - key
@@ -169,28 +174,28 @@ spec:
                     type: array
                   envFrom:
                     description: Secrets and ConfigMaps in the operator's namespace
-                      whose keys become variables. env and gpunode's own win over
-                      them.
+                      whose keys become variables. The variables in env and those
+                      that gpunode sets override them.
                     items:
                       properties:
                         configMapRef:
                           description: A ConfigMap in the operator's namespace.
                           properties:
                             name:
-                              description: The object's name.
+                              description: The name of the object.
                               maxLength: 253
                               pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                               type: string
                             optional:
-                              description: True lets the container start without the
-                                object.
+                              description: If true, the container starts even if the
+                                object does not exist.
                               type: boolean
                           required:
                           - name
                           type: object
                         prefix:
-                          description: Put before each key to make the variable's
-                            name.
+                          description: A prefix that is added to each key to form
+                            the name of the variable.
                           maxLength: 253
                           pattern: ^$|^[A-Za-z_][A-Za-z0-9._-]*$
                           type: string
@@ -198,13 +203,13 @@ spec:
                           description: A Secret in the operator's namespace.
                           properties:
                             name:
-                              description: The object's name.
+                              description: The name of the object.
                               maxLength: 253
                               pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                               type: string
                             optional:
-                              description: True lets the container start without the
-                                object.
+                              description: If true, the container starts even if the
+                                object does not exist.
                               type: boolean
                           required:
                           - name
@@ -223,7 +228,7 @@ spec:
                     pattern: ^([A-Za-z0-9.-]+(:[0-9]+)?/)?[a-z0-9]+([._/-]+[a-z0-9]+)*$
                     type: string
                   imagePullSecrets:
-                    description: Names of pull secrets in the operator's namespace.
+                    description: The names of pull secrets in the operator's namespace.
                     items:
                       maxLength: 253
                       pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
@@ -231,7 +236,7 @@ spec:
                     maxItems: 16
                     type: array
                   resources:
-                    description: The main container's requests and limits.
+                    description: The resource requests and limits of the main container.
                     properties:
                       limits:
                         additionalProperties:
@@ -242,7 +247,7 @@ spec:
                           minimum: 0.0
                           pattern: ^[0-9]+([.][0-9]+)?([mkMGTP]|[KMGTP]i)?$
                           x-kubernetes-int-or-string: true
-                        description: Quantities by resource name.
+                        description: The maximum quantities, by resource name.
                         maxProperties: 16
                         type: object
                       requests:
@@ -254,14 +259,15 @@ spec:
                           minimum: 0.0
                           pattern: ^[0-9]+([.][0-9]+)?([mkMGTP]|[KMGTP]i)?$
                           x-kubernetes-int-or-string: true
-                        description: Quantities by resource name.
+                        description: The requested quantities, by resource name.
                         maxProperties: 16
                         type: object
                     type: object
                   source:
                     default: Managed
-                    description: 'Managed: gpunode runs it. External: someone else
-                      does, and gpunode only pauses it. None: nobody does.'
+                    description: Who runs this add-on. With Managed, gpunode runs
+                      it. With External, another operator runs it and gpunode only
+                      pauses it. With None, it does not run.
                     enum:
                     - External
                     - Managed
@@ -269,7 +275,8 @@ spec:
                     type: string
                   version:
                     default: v0.20.0
-                    description: The image's tag, or a digest that starts with sha256:.
+                    description: The tag of the image, or a digest that starts with
+                      sha256:.
                     maxLength: 253
                     pattern: ^([A-Za-z0-9_][A-Za-z0-9._-]{0,63}|sha256:[0-9a-f]{64})$
                     type: string
@@ -279,22 +286,24 @@ spec:
                 description: The NVIDIA driver, for GPUs with workload Container.
                 properties:
                   env:
-                    description: Environment variables, which win over gpunode's own.
+                    description: Environment variables for the main container. They
+                      override those that gpunode sets.
                     items:
                       properties:
                         name:
-                          description: The variable's name.
+                          description: The name of the variable.
                           maxLength: 253
                           pattern: ^[A-Za-z_][A-Za-z0-9._-]*$
                           type: string
                         value:
-                          description: Its value. Whoever can read the policy or the
-                            pod sees it, so use valueFrom for a password.
+                          description: The value of the variable. Anyone who can read
+                            the policy or the pod can see it, so use valueFrom for
+                            a password.
                           maxLength: 1024
                           type: string
                         valueFrom:
-                          description: Where the kubelet reads its value, as in a
-                            pod. Set exactly one source.
+                          description: The source from which the kubelet reads the
+                            value, as in a pod. Set exactly one source.
                           maxProperties: 1
                           minProperties: 1
                           properties:
@@ -303,18 +312,18 @@ spec:
                                 namespace.
                               properties:
                                 key:
-                                  description: The key in it.
+                                  description: The key to read.
                                   maxLength: 253
                                   pattern: ^[A-Za-z0-9._-]+$
                                   type: string
                                 name:
-                                  description: The object's name.
+                                  description: The name of the object.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                                   type: string
                                 optional:
-                                  description: True lets the container start without
-                                    the object or the key.
+                                  description: If true, the container starts even
+                                    if the object or the key does not exist.
                                   type: boolean
                               required:
                               - key
@@ -324,33 +333,33 @@ spec:
                               description: A field of the pod.
                               properties:
                                 apiVersion:
-                                  description: The version that the path is written
-                                    for. Unset means v1.
+                                  description: The API version that the path refers
+                                    to. The default is v1.
                                   type: string
                                 fieldPath:
-                                  description: The field's path, such as spec.nodeName.
+                                  description: The path of the field, such as spec.nodeName.
                                   type: string
                               required:
                               - fieldPath
                               type: object
                             resourceFieldRef:
-                              description: A request or a limit of a container.
+                              description: A resource request or limit of a container.
                               properties:
                                 containerName:
-                                  description: The container. Unset means the main
-                                    one.
+                                  description: The name of the container. The default
+                                    is the main container.
                                   type: string
                                 divisor:
                                   anyOf:
                                   - type: integer
                                   - type: string
                                   description: The unit of the value, such as 1Mi.
-                                    Unset means 1.
+                                    The default is 1.
                                   maxLength: 253
                                   pattern: ^[0-9]+([.][0-9]+)?([mkMGTP]|[KMGTP]i)?$
                                   x-kubernetes-int-or-string: true
                                 resource:
-                                  description: The amount to read, such as limits.memory.
+                                  description: The resource to read, such as limits.memory.
                                   type: string
                               required:
                               - resource
@@ -359,18 +368,18 @@ spec:
                               description: A key of a Secret in the operator's namespace.
                               properties:
                                 key:
-                                  description: The key in it.
+                                  description: The key to read.
                                   maxLength: 253
                                   pattern: ^[A-Za-z0-9._-]+$
                                   type: string
                                 name:
-                                  description: The object's name.
+                                  description: The name of the object.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                                   type: string
                                 optional:
-                                  description: True lets the container start without
-                                    the object or the key.
+                                  description: If true, the container starts even
+                                    if the object or the key does not exist.
                                   type: boolean
                               required:
                               - key
@@ -389,28 +398,28 @@ spec:
                     type: array
                   envFrom:
                     description: Secrets and ConfigMaps in the operator's namespace
-                      whose keys become variables. env and gpunode's own win over
-                      them.
+                      whose keys become variables. The variables in env and those
+                      that gpunode sets override them.
                     items:
                       properties:
                         configMapRef:
                           description: A ConfigMap in the operator's namespace.
                           properties:
                             name:
-                              description: The object's name.
+                              description: The name of the object.
                               maxLength: 253
                               pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                               type: string
                             optional:
-                              description: True lets the container start without the
-                                object.
+                              description: If true, the container starts even if the
+                                object does not exist.
                               type: boolean
                           required:
                           - name
                           type: object
                         prefix:
-                          description: Put before each key to make the variable's
-                            name.
+                          description: A prefix that is added to each key to form
+                            the name of the variable.
                           maxLength: 253
                           pattern: ^$|^[A-Za-z_][A-Za-z0-9._-]*$
                           type: string
@@ -418,13 +427,13 @@ spec:
                           description: A Secret in the operator's namespace.
                           properties:
                             name:
-                              description: The object's name.
+                              description: The name of the object.
                               maxLength: 253
                               pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                               type: string
                             optional:
-                              description: True lets the container start without the
-                                object.
+                              description: If true, the container starts even if the
+                                object does not exist.
                               type: boolean
                           required:
                           - name
@@ -443,7 +452,7 @@ spec:
                     pattern: ^([A-Za-z0-9.-]+(:[0-9]+)?/)?[a-z0-9]+([._/-]+[a-z0-9]+)*$
                     type: string
                   imagePullSecrets:
-                    description: Names of pull secrets in the operator's namespace.
+                    description: The names of pull secrets in the operator's namespace.
                     items:
                       maxLength: 253
                       pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
@@ -452,7 +461,7 @@ spec:
                     type: array
                   kernelModuleType:
                     default: Auto
-                    description: Which of NVIDIA's kernel modules to load.
+                    description: The type of NVIDIA kernel modules to load.
                     enum:
                     - Auto
                     - Open
@@ -460,11 +469,11 @@ spec:
                     type: string
                   precompiled:
                     default: false
-                    description: Use images built for the node's kernel, which download
-                      nothing when they start.
+                    description: If true, gpunode uses images that were built for
+                      the node's kernel. They download nothing when they start.
                     type: boolean
                   resources:
-                    description: The main container's requests and limits.
+                    description: The resource requests and limits of the main container.
                     properties:
                       limits:
                         additionalProperties:
@@ -475,7 +484,7 @@ spec:
                           minimum: 0.0
                           pattern: ^[0-9]+([.][0-9]+)?([mkMGTP]|[KMGTP]i)?$
                           x-kubernetes-int-or-string: true
-                        description: Quantities by resource name.
+                        description: The maximum quantities, by resource name.
                         maxProperties: 16
                         type: object
                       requests:
@@ -487,15 +496,16 @@ spec:
                           minimum: 0.0
                           pattern: ^[0-9]+([.][0-9]+)?([mkMGTP]|[KMGTP]i)?$
                           x-kubernetes-int-or-string: true
-                        description: Quantities by resource name.
+                        description: The requested quantities, by resource name.
                         maxProperties: 16
                         type: object
                     type: object
                   source:
                     default: Auto
-                    description: 'Host: installed on the host. Managed: gpunode runs
-                      it in a pod. External: another operator runs it. Auto: whichever
-                      of Host and External is there, otherwise Managed.'
+                    description: Who provides the driver. With Host, it is installed
+                      on the host. With Managed, gpunode runs it in a pod. With External,
+                      another operator runs it. Auto chooses Host or External if such
+                      a driver is present, and Managed otherwise.
                     enum:
                     - Auto
                     - External
@@ -503,35 +513,37 @@ spec:
                     - Managed
                     type: string
                   version:
-                    description: Needed where gpunode runs the driver. The node's
-                      OS is added to make the tag, except to a digest that starts
-                      with sha256:.
+                    description: The driver version, which is required if gpunode
+                      runs the driver. The node's OS is appended to form the image
+                      tag, unless the value is a digest that starts with sha256:.
                     maxLength: 253
                     pattern: ^([A-Za-z0-9_][A-Za-z0-9._-]{0,63}|sha256:[0-9a-f]{64})$
                     type: string
                 type: object
               featureDiscovery:
                 default: {}
-                description: Describes Container GPUs to Node Feature Discovery, if
-                  that is installed.
+                description: GPU Feature Discovery, which describes GPUs with workload
+                  Container to Node Feature Discovery, if that is installed.
                 properties:
                   env:
-                    description: Environment variables, which win over gpunode's own.
+                    description: Environment variables for the main container. They
+                      override those that gpunode sets.
                     items:
                       properties:
                         name:
-                          description: The variable's name.
+                          description: The name of the variable.
                           maxLength: 253
                           pattern: ^[A-Za-z_][A-Za-z0-9._-]*$
                           type: string
                         value:
-                          description: Its value. Whoever can read the policy or the
-                            pod sees it, so use valueFrom for a password.
+                          description: The value of the variable. Anyone who can read
+                            the policy or the pod can see it, so use valueFrom for
+                            a password.
                           maxLength: 1024
                           type: string
                         valueFrom:
-                          description: Where the kubelet reads its value, as in a
-                            pod. Set exactly one source.
+                          description: The source from which the kubelet reads the
+                            value, as in a pod. Set exactly one source.
                           maxProperties: 1
                           minProperties: 1
                           properties:
@@ -540,18 +552,18 @@ spec:
                                 namespace.
                               properties:
                                 key:
-                                  description: The key in it.
+                                  description: The key to read.
                                   maxLength: 253
                                   pattern: ^[A-Za-z0-9._-]+$
                                   type: string
                                 name:
-                                  description: The object's name.
+                                  description: The name of the object.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                                   type: string
                                 optional:
-                                  description: True lets the container start without
-                                    the object or the key.
+                                  description: If true, the container starts even
+                                    if the object or the key does not exist.
                                   type: boolean
                               required:
                               - key
@@ -561,33 +573,33 @@ spec:
                               description: A field of the pod.
                               properties:
                                 apiVersion:
-                                  description: The version that the path is written
-                                    for. Unset means v1.
+                                  description: The API version that the path refers
+                                    to. The default is v1.
                                   type: string
                                 fieldPath:
-                                  description: The field's path, such as spec.nodeName.
+                                  description: The path of the field, such as spec.nodeName.
                                   type: string
                               required:
                               - fieldPath
                               type: object
                             resourceFieldRef:
-                              description: A request or a limit of a container.
+                              description: A resource request or limit of a container.
                               properties:
                                 containerName:
-                                  description: The container. Unset means the main
-                                    one.
+                                  description: The name of the container. The default
+                                    is the main container.
                                   type: string
                                 divisor:
                                   anyOf:
                                   - type: integer
                                   - type: string
                                   description: The unit of the value, such as 1Mi.
-                                    Unset means 1.
+                                    The default is 1.
                                   maxLength: 253
                                   pattern: ^[0-9]+([.][0-9]+)?([mkMGTP]|[KMGTP]i)?$
                                   x-kubernetes-int-or-string: true
                                 resource:
-                                  description: The amount to read, such as limits.memory.
+                                  description: The resource to read, such as limits.memory.
                                   type: string
                               required:
                               - resource
@@ -596,18 +608,18 @@ spec:
                               description: A key of a Secret in the operator's namespace.
                               properties:
                                 key:
-                                  description: The key in it.
+                                  description: The key to read.
                                   maxLength: 253
                                   pattern: ^[A-Za-z0-9._-]+$
                                   type: string
                                 name:
-                                  description: The object's name.
+                                  description: The name of the object.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                                   type: string
                                 optional:
-                                  description: True lets the container start without
-                                    the object or the key.
+                                  description: If true, the container starts even
+                                    if the object or the key does not exist.
                                   type: boolean
                               required:
                               - key
@@ -626,28 +638,28 @@ spec:
                     type: array
                   envFrom:
                     description: Secrets and ConfigMaps in the operator's namespace
-                      whose keys become variables. env and gpunode's own win over
-                      them.
+                      whose keys become variables. The variables in env and those
+                      that gpunode sets override them.
                     items:
                       properties:
                         configMapRef:
                           description: A ConfigMap in the operator's namespace.
                           properties:
                             name:
-                              description: The object's name.
+                              description: The name of the object.
                               maxLength: 253
                               pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                               type: string
                             optional:
-                              description: True lets the container start without the
-                                object.
+                              description: If true, the container starts even if the
+                                object does not exist.
                               type: boolean
                           required:
                           - name
                           type: object
                         prefix:
-                          description: Put before each key to make the variable's
-                            name.
+                          description: A prefix that is added to each key to form
+                            the name of the variable.
                           maxLength: 253
                           pattern: ^$|^[A-Za-z_][A-Za-z0-9._-]*$
                           type: string
@@ -655,13 +667,13 @@ spec:
                           description: A Secret in the operator's namespace.
                           properties:
                             name:
-                              description: The object's name.
+                              description: The name of the object.
                               maxLength: 253
                               pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                               type: string
                             optional:
-                              description: True lets the container start without the
-                                object.
+                              description: If true, the container starts even if the
+                                object does not exist.
                               type: boolean
                           required:
                           - name
@@ -680,7 +692,7 @@ spec:
                     pattern: ^([A-Za-z0-9.-]+(:[0-9]+)?/)?[a-z0-9]+([._/-]+[a-z0-9]+)*$
                     type: string
                   imagePullSecrets:
-                    description: Names of pull secrets in the operator's namespace.
+                    description: The names of pull secrets in the operator's namespace.
                     items:
                       maxLength: 253
                       pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
@@ -688,7 +700,7 @@ spec:
                     maxItems: 16
                     type: array
                   resources:
-                    description: The main container's requests and limits.
+                    description: The resource requests and limits of the main container.
                     properties:
                       limits:
                         additionalProperties:
@@ -699,7 +711,7 @@ spec:
                           minimum: 0.0
                           pattern: ^[0-9]+([.][0-9]+)?([mkMGTP]|[KMGTP]i)?$
                           x-kubernetes-int-or-string: true
-                        description: Quantities by resource name.
+                        description: The maximum quantities, by resource name.
                         maxProperties: 16
                         type: object
                       requests:
@@ -711,14 +723,15 @@ spec:
                           minimum: 0.0
                           pattern: ^[0-9]+([.][0-9]+)?([mkMGTP]|[KMGTP]i)?$
                           x-kubernetes-int-or-string: true
-                        description: Quantities by resource name.
+                        description: The requested quantities, by resource name.
                         maxProperties: 16
                         type: object
                     type: object
                   source:
                     default: Managed
-                    description: 'Managed: gpunode runs it. External: someone else
-                      does, and gpunode only pauses it. None: nobody does.'
+                    description: Who runs this add-on. With Managed, gpunode runs
+                      it. With External, another operator runs it and gpunode only
+                      pauses it. With None, it does not run.
                     enum:
                     - External
                     - Managed
@@ -726,27 +739,30 @@ spec:
                     type: string
                   version:
                     default: v0.20.0
-                    description: The image's tag, or a digest that starts with sha256:.
+                    description: The tag of the image, or a digest that starts with
+                      sha256:.
                     maxLength: 253
                     pattern: ^([A-Za-z0-9_][A-Za-z0-9._-]{0,63}|sha256:[0-9a-f]{64})$
                     type: string
                 type: object
               foreignPauses:
                 default: {}
-                description: For another tool's paused-for-* label, once no container
-                  of that tool runs on the node. Editing it starts no new revision.
+                description: What to do with a paused-for-* label of another tool
+                  when no container of that tool runs on the node. Changing it starts
+                  no new revision.
                 properties:
                   action:
                     default: Report
-                    description: Report names the label. Restore also enables it again.
+                    description: With Report, the status names the label. With Restore,
+                      gpunode also enables the label again.
                     enum:
                     - Report
                     - Restore
                     type: string
                   after:
                     default: 15m
-                    description: How long the pause must have been without its tool
-                      before it is restored.
+                    description: How long the other tool must have been absent before
+                      the label is restored.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -756,15 +772,16 @@ spec:
                         && duration(self) >= duration('1s')
                 type: object
               gpus:
-                description: Exceptions to workload. The first rule that matches a
-                  GPU wins.
+                description: Rules that give some GPUs a different workload. The first
+                  rule that matches a GPU applies.
                 items:
                   properties:
                     match:
-                      description: Which GPUs. Every key that is given must hold.
+                      description: The GPUs that the rule applies to. A GPU must match
+                        every field that is set.
                       properties:
                         addresses:
-                          description: PCI addresses, such as 0000:41:00.0.
+                          description: The PCI addresses to match, such as 0000:41:00.0.
                           items:
                             maxLength: 32
                             type: string
@@ -777,7 +794,8 @@ spec:
                           minItems: 1
                           type: array
                         deviceIds:
-                          description: Vendor and device numbers, such as 10de:2330.
+                          description: The PCI vendor and device IDs to match, such
+                            as 10de:2330.
                           items:
                             anyOf:
                             - type: integer
@@ -795,8 +813,8 @@ spec:
                           minItems: 1
                           type: array
                         indexes:
-                          description: Positions among the node's GPUs in address
-                            order, from 0.
+                          description: The positions to match. A node's GPUs are numbered
+                            from 0 in address order.
                           items:
                             maximum: 1023.0
                             minimum: 0.0
@@ -810,9 +828,10 @@ spec:
                         maximum: 256.0
                         minimum: 1.0
                         type: integer
-                      description: 'With workload Container: how many MIG instances
-                        of each profile every GPU gets, such as {1g.10gb: 7}. {} turns
-                        MIG off. Unset leaves it alone, unless gpunode turned it on.'
+                      description: 'The number of MIG instances of each profile on
+                        every GPU with workload Container, such as {1g.10gb: 7}. An
+                        empty map disables MIG. If it is unset, MIG is not changed,
+                        unless gpunode enabled it.'
                       maxProperties: 16
                       type: object
                       x-kubernetes-map-type: atomic
@@ -821,15 +840,15 @@ spec:
                         maximum: 256.0
                         minimum: 1.0
                         type: integer
-                      description: 'With workload Vgpu: how many vGPUs of each type
-                        every GPU gets, such as {L40-8Q: 6}. A MIG-backed type, such
-                        as A100-1-5C, brings its MIG instance with it.'
+                      description: 'The number of vGPUs of each type on every GPU
+                        with workload Vgpu, such as {L40-8Q: 6}. For a MIG-backed
+                        type, such as A100-1-5C, gpunode also creates the MIG instance.'
                       maxProperties: 16
                       minProperties: 1
                       type: object
                       x-kubernetes-map-type: atomic
                     workload:
-                      description: What these GPUs are used for.
+                      description: The workload that these GPUs are used for.
                       enum:
                       - Container
                       - Passthrough
@@ -844,74 +863,77 @@ spec:
                 type: array
               hostPaths:
                 default: {}
-                description: Where things are on the hosts.
+                description: The locations of files and directories on the hosts.
                 properties:
                   containerdConfig:
-                    description: containerd's configuration file. Found by itself
-                      when unset.
+                    description: The path of containerd's configuration file. If it
+                      is unset, the file is detected.
                     maxLength: 253
                     pattern: ^(/|(/[.]?[A-Za-z0-9_-][A-Za-z0-9._-]*)+/?)$
                     type: string
                   containerdSocket:
                     default: /run/containerd/containerd.sock
-                    description: containerd's socket. At its default, that of k3s
-                      or RKE2 is used where one runs.
+                    description: The path of containerd's socket. With the default
+                      value, the socket of k3s or RKE2 is used on hosts that run one.
                     maxLength: 253
                     pattern: ^(/|(/[.]?[A-Za-z0-9_-][A-Za-z0-9._-]*)+/?)$
                     type: string
                   driverRoot:
-                    description: The directory under which a host driver has its bin
-                      and lib. Found by itself when unset.
+                    description: The directory that holds the bin and lib directories
+                      of a host driver. If it is unset, the directory is detected.
                     maxLength: 253
                     pattern: ^(/|(/[.]?[A-Za-z0-9_-][A-Za-z0-9._-]*)+/?)$
                     type: string
                   kubeletRoot:
                     default: /var/lib/kubelet
                     description: The kubelet's --root-dir, which holds pod-resources.
-                      Its device-plugins directory is always under /var/lib/kubelet.
+                      The device-plugins directory is always under /var/lib/kubelet.
                     maxLength: 253
                     pattern: ^(/|(/[.]?[A-Za-z0-9_-][A-Za-z0-9._-]*)+/?)$
                     type: string
                   toolkitRoot:
                     default: /usr/local/nvidia
-                    description: Where a managed toolkit installs itself. It must
-                      be writable.
+                    description: The directory in which a managed toolkit installs
+                      itself. It must be writable.
                     maxLength: 253
                     pattern: ^(/|(/[.]?[A-Za-z0-9_-][A-Za-z0-9._-]*)+/?)$
                     type: string
                 type: object
               kubevirt:
-                description: What gpunode may change in KubeVirt. Editing it starts
+                description: What gpunode may change in KubeVirt. Changing it starts
                   no new revision.
                 properties:
                   permitDevices:
                     default: false
-                    description: Keep an entry for each of this policy's devices in
-                      the KubeVirt resource's permittedHostDevices. Entries that gpunode
-                      did not add are left alone.
+                    description: If true, gpunode keeps an entry for each of this
+                      policy's devices in the permittedHostDevices of the KubeVirt
+                      resource. It does not change entries that it did not add.
                     type: boolean
                 type: object
               metricsExporter:
                 default: {}
-                description: Serves DCGM metrics of Container GPUs on port 9400.
+                description: The DCGM exporter, which serves the metrics of GPUs with
+                  workload Container on port 9400.
                 properties:
                   env:
-                    description: Environment variables, which win over gpunode's own.
+                    description: Environment variables for the main container. They
+                      override those that gpunode sets.
                     items:
                       properties:
                         name:
-                          description: The variable's name.
+                          description: The name of the variable.
                           maxLength: 253
                           pattern: ^[A-Za-z_][A-Za-z0-9._-]*$
                           type: string
                         value:
-                          description: Its value. Whoever can read the policy or the
-                            pod sees it, so use valueFrom for a password.
+                          description: The value of the variable. Anyone who can read
+                            the policy or the pod can see it, so use valueFrom for
+                            a password.
                           maxLength: 1024
                           type: string
                         valueFrom:
-                          description: Where the kubelet reads its value, as in a
-                            pod. Set exactly one source.
+                          description: The source from which the kubelet reads the
+                            value, as in a pod. Set exactly one source.
                           maxProperties: 1
                           minProperties: 1
                           properties:
@@ -920,18 +942,18 @@ spec:
                                 namespace.
                               properties:
                                 key:
-                                  description: The key in it.
+                                  description: The key to read.
                                   maxLength: 253
                                   pattern: ^[A-Za-z0-9._-]+$
                                   type: string
                                 name:
-                                  description: The object's name.
+                                  description: The name of the object.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                                   type: string
                                 optional:
-                                  description: True lets the container start without
-                                    the object or the key.
+                                  description: If true, the container starts even
+                                    if the object or the key does not exist.
                                   type: boolean
                               required:
                               - key
@@ -941,33 +963,33 @@ spec:
                               description: A field of the pod.
                               properties:
                                 apiVersion:
-                                  description: The version that the path is written
-                                    for. Unset means v1.
+                                  description: The API version that the path refers
+                                    to. The default is v1.
                                   type: string
                                 fieldPath:
-                                  description: The field's path, such as spec.nodeName.
+                                  description: The path of the field, such as spec.nodeName.
                                   type: string
                               required:
                               - fieldPath
                               type: object
                             resourceFieldRef:
-                              description: A request or a limit of a container.
+                              description: A resource request or limit of a container.
                               properties:
                                 containerName:
-                                  description: The container. Unset means the main
-                                    one.
+                                  description: The name of the container. The default
+                                    is the main container.
                                   type: string
                                 divisor:
                                   anyOf:
                                   - type: integer
                                   - type: string
                                   description: The unit of the value, such as 1Mi.
-                                    Unset means 1.
+                                    The default is 1.
                                   maxLength: 253
                                   pattern: ^[0-9]+([.][0-9]+)?([mkMGTP]|[KMGTP]i)?$
                                   x-kubernetes-int-or-string: true
                                 resource:
-                                  description: The amount to read, such as limits.memory.
+                                  description: The resource to read, such as limits.memory.
                                   type: string
                               required:
                               - resource
@@ -976,18 +998,18 @@ spec:
                               description: A key of a Secret in the operator's namespace.
                               properties:
                                 key:
-                                  description: The key in it.
+                                  description: The key to read.
                                   maxLength: 253
                                   pattern: ^[A-Za-z0-9._-]+$
                                   type: string
                                 name:
-                                  description: The object's name.
+                                  description: The name of the object.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                                   type: string
                                 optional:
-                                  description: True lets the container start without
-                                    the object or the key.
+                                  description: If true, the container starts even
+                                    if the object or the key does not exist.
                                   type: boolean
                               required:
                               - key
@@ -1006,28 +1028,28 @@ spec:
                     type: array
                   envFrom:
                     description: Secrets and ConfigMaps in the operator's namespace
-                      whose keys become variables. env and gpunode's own win over
-                      them.
+                      whose keys become variables. The variables in env and those
+                      that gpunode sets override them.
                     items:
                       properties:
                         configMapRef:
                           description: A ConfigMap in the operator's namespace.
                           properties:
                             name:
-                              description: The object's name.
+                              description: The name of the object.
                               maxLength: 253
                               pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                               type: string
                             optional:
-                              description: True lets the container start without the
-                                object.
+                              description: If true, the container starts even if the
+                                object does not exist.
                               type: boolean
                           required:
                           - name
                           type: object
                         prefix:
-                          description: Put before each key to make the variable's
-                            name.
+                          description: A prefix that is added to each key to form
+                            the name of the variable.
                           maxLength: 253
                           pattern: ^$|^[A-Za-z_][A-Za-z0-9._-]*$
                           type: string
@@ -1035,13 +1057,13 @@ spec:
                           description: A Secret in the operator's namespace.
                           properties:
                             name:
-                              description: The object's name.
+                              description: The name of the object.
                               maxLength: 253
                               pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                               type: string
                             optional:
-                              description: True lets the container start without the
-                                object.
+                              description: If true, the container starts even if the
+                                object does not exist.
                               type: boolean
                           required:
                           - name
@@ -1060,7 +1082,7 @@ spec:
                     pattern: ^([A-Za-z0-9.-]+(:[0-9]+)?/)?[a-z0-9]+([._/-]+[a-z0-9]+)*$
                     type: string
                   imagePullSecrets:
-                    description: Names of pull secrets in the operator's namespace.
+                    description: The names of pull secrets in the operator's namespace.
                     items:
                       maxLength: 253
                       pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
@@ -1068,7 +1090,7 @@ spec:
                     maxItems: 16
                     type: array
                   resources:
-                    description: The main container's requests and limits.
+                    description: The resource requests and limits of the main container.
                     properties:
                       limits:
                         additionalProperties:
@@ -1079,7 +1101,7 @@ spec:
                           minimum: 0.0
                           pattern: ^[0-9]+([.][0-9]+)?([mkMGTP]|[KMGTP]i)?$
                           x-kubernetes-int-or-string: true
-                        description: Quantities by resource name.
+                        description: The maximum quantities, by resource name.
                         maxProperties: 16
                         type: object
                       requests:
@@ -1091,14 +1113,15 @@ spec:
                           minimum: 0.0
                           pattern: ^[0-9]+([.][0-9]+)?([mkMGTP]|[KMGTP]i)?$
                           x-kubernetes-int-or-string: true
-                        description: Quantities by resource name.
+                        description: The requested quantities, by resource name.
                         maxProperties: 16
                         type: object
                     type: object
                   source:
                     default: None
-                    description: 'Managed: gpunode runs it. External: someone else
-                      does, and gpunode only pauses it. None: nobody does.'
+                    description: Who runs this add-on. With Managed, gpunode runs
+                      it. With External, another operator runs it and gpunode only
+                      pauses it. With None, it does not run.
                     enum:
                     - External
                     - Managed
@@ -1106,7 +1129,8 @@ spec:
                     type: string
                   version:
                     default: 4.6.0-4.8.3-distroless
-                    description: The image's tag, or a digest that starts with sha256:.
+                    description: The tag of the image, or a digest that starts with
+                      sha256:.
                     maxLength: 253
                     pattern: ^([A-Za-z0-9_][A-Za-z0-9._-]{0,63}|sha256:[0-9a-f]{64})$
                     type: string
@@ -1116,37 +1140,39 @@ spec:
                   maximum: 256.0
                   minimum: 1.0
                   type: integer
-                description: 'With workload Container: how many MIG instances of each
-                  profile every GPU gets, such as {1g.10gb: 7}. {} turns MIG off.
-                  Unset leaves it alone, unless gpunode turned it on.'
+                description: 'The number of MIG instances of each profile on every
+                  GPU with workload Container, such as {1g.10gb: 7}. An empty map
+                  disables MIG. If it is unset, MIG is not changed, unless gpunode
+                  enabled it.'
                 maxProperties: 16
                 type: object
                 x-kubernetes-map-type: atomic
               migStrategy:
-                description: 'Mixed, also if unset: each MIG profile is a resource,
-                  such as nvidia.com/mig-1g.10gb. Single: every instance is an nvidia.com/gpu,
-                  so a node''s must all be alike.'
+                description: How MIG instances are advertised. With Mixed, the default,
+                  each profile is a resource such as nvidia.com/mig-1g.10gb. With
+                  Single, every instance is an nvidia.com/gpu, so all instances on
+                  a node must have the same profile.
                 enum:
                 - Mixed
                 - Single
                 type: string
               nodeSelector:
-                description: 'The nodes that this policy governs. It must name a label,
-                  or say allNodes: true.'
+                description: The nodes that this policy governs. The selector must
+                  name a label, or set allNodes to true.
                 properties:
                   allNodes:
-                    description: True selects every node, and excludes the other two
-                      fields.
+                    description: If true, every node is selected. It cannot be combined
+                      with matchLabels or matchExpressions.
                     type: boolean
                   matchExpressions:
-                    description: Requirements that must all hold.
+                    description: The requirements that a node must all meet.
                     items:
                       properties:
                         key:
-                          description: The label's key.
+                          description: The key of the label.
                           type: string
                         operator:
-                          description: How the label relates to the values.
+                          description: The relation between the label and the values.
                           enum:
                           - DoesNotExist
                           - Exists
@@ -1154,7 +1180,8 @@ spec:
                           - NotIn
                           type: string
                         values:
-                          description: For In and NotIn only.
+                          description: The values to compare with. Only In and NotIn
+                            take values.
                           items:
                             type: string
                           maxItems: 256
@@ -1168,35 +1195,36 @@ spec:
                   matchLabels:
                     additionalProperties:
                       type: string
-                    description: Labels that a node must have.
+                    description: The labels that a node must have.
                     maxProperties: 64
                     type: object
                 type: object
               onLeave:
                 default: Keep
-                description: 'When the policy is deleted or gpunode is uninstalled.
-                  Keep: the GPUs and their operands stay as they are. Restore: the
-                  GPUs go back to the drivers that they were found on. Editing it
-                  starts no new revision.'
+                description: What happens to the nodes when the policy is deleted
+                  or gpunode is uninstalled. With Keep, the GPUs and their operands
+                  stay as they are. With Restore, the GPUs return to their original
+                  drivers. Changing it starts no new revision.
                 enum:
                 - Keep
                 - Restore
                 type: string
               passthrough:
                 default: {}
-                description: What may be taken along on the way to vfio-pci.
+                description: Options for binding GPUs to vfio-pci.
                 properties:
                   consoleGpu:
                     default: Refuse
-                    description: For a GPU that shows a framebuffer console. TakeOver
-                      detaches the console.
+                    description: What to do with a GPU that shows a framebuffer console.
+                      TakeOver detaches the console.
                     enum:
                     - Refuse
                     - TakeOver
                     type: string
                   groupNeighbours:
-                    description: Addresses of other devices in a GPU's IOMMU group
-                      that may go to vfio-pci with it. The host loses them.
+                    description: The PCI addresses of other devices in a GPU's IOMMU
+                      group that may be bound to vfio-pci with it. The host can then
+                      no longer use them.
                     items:
                       maxLength: 32
                       type: string
@@ -1209,18 +1237,18 @@ spec:
                     type: array
                   hostDriver:
                     default: Refuse
-                    description: For a GPU that an NVIDIA driver installed on the
-                      host has bound. TakeOver stops the host's GPU services and moves
-                      the GPU; both come back under workload Container.
+                    description: What to do with a GPU that is bound to a host-installed
+                      NVIDIA driver. TakeOver stops the host's GPU services and rebinds
+                      the GPU. Both are restored when the workload is Container again.
                     enum:
                     - Refuse
                     - TakeOver
                     type: string
                   nvSwitches:
-                    description: For a board with NVSwitches whose GPUs all have workload
-                      Passthrough. Passthrough binds the switches, or the ConnectX
-                      bridge that manages them, to vfio-pci too. Unset means Host,
-                      which leaves them.
+                    description: What to do with the NVSwitches of a board whose GPUs
+                      all have workload Passthrough. Passthrough also binds the switches,
+                      or the ConnectX bridge that manages them, to vfio-pci. Host,
+                      the default, leaves them on the host.
                     enum:
                     - Host
                     - Passthrough
@@ -1228,8 +1256,8 @@ spec:
                 type: object
               priority:
                 default: 0
-                description: Of several policies that select a node the highest wins.
-                  A tie changes nothing.
+                description: If several policies select a node, the one with the highest
+                  priority governs it. If they tie, the node is not changed.
                 maximum: 1000000.0
                 minimum: -1000000.0
                 type: integer
@@ -1241,13 +1269,15 @@ spec:
                 type: string
               rollout:
                 default: {}
-                description: The pace of a change. Editing it starts no new revision.
+                description: The settings that control when and how fast nodes change.
+                  Changing them starts no new revision.
                 properties:
                   alsoEvict:
-                    description: The kinds of pod to evict although that destroys
-                      work. Otherwise they are waited for. BarePods have no controller,
-                      LocalData is an emptyDir on disk, and DoNotDisrupt is an annotation
-                      that forbids eviction.
+                    description: The kinds of pod to evict even though that destroys
+                      work. gpunode waits for the kinds that are not listed. BarePods
+                      are pods without a controller, LocalData are pods with an emptyDir
+                      on disk, and DoNotDisrupt are pods with an annotation that forbids
+                      eviction.
                     items:
                       enum:
                       - BarePods
@@ -1258,8 +1288,8 @@ spec:
                     type: array
                   approval:
                     default: Automatic
-                    description: 'Manual: start no transition until approvedRevision
-                      equals status.revision.'
+                    description: With Manual, no transition starts until approvedRevision
+                      equals status.revision.
                     enum:
                     - Automatic
                     - Manual
@@ -1269,9 +1299,10 @@ spec:
                     type: string
                   drainTimeout:
                     default: 30m
-                    description: How long evicted pods may take to leave a node. Then
-                      the grant is withdrawn and tried again later. It does not limit
-                      the wait for a pod or VM that is left to finish.
+                    description: How long evicted pods may take to leave a node. After
+                      that, the grant is withdrawn and the drain is retried later.
+                      It does not limit the wait for a pod or VM that is allowed to
+                      finish.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -1281,7 +1312,8 @@ spec:
                         && duration(self) >= duration('1s')
                   maxFailures:
                     default: 1
-                    description: How many nodes may fail at a revision before it halts.
+                    description: The number of failed nodes at which the rollout of
+                      a revision halts.
                     maximum: 100000.0
                     minimum: 1.0
                     type: integer
@@ -1290,10 +1322,10 @@ spec:
                     - type: integer
                     - type: string
                     default: 1
-                    description: 'How many nodes may be unavailable at once: a number,
-                      or a percentage that rounds down to no less than one. Nodes
-                      that are not Ready, are half changed or do not advertise their
-                      GPUs count.'
+                    description: The maximum number of nodes that may be unavailable
+                      at once, as a number or a percentage. A percentage is rounded
+                      down, to a minimum of one. A node is unavailable if it is not
+                      Ready, its rollback failed, or it does not advertise its GPUs.
                     maxLength: 32
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
@@ -1302,21 +1334,23 @@ spec:
                       rule: 'type(self) in [int] ? self >= 1 : self.matches(r''^(100|[1-9][0-9]?)%$'')'
                   pods:
                     default: Evict
-                    description: Evict GPU pods, within their disruption budgets,
-                      or Wait for them to finish.
+                    description: What to do with pods that use the GPUs. Evict evicts
+                      them within their disruption budgets. Wait waits for them to
+                      finish.
                     enum:
                     - Evict
                     - Wait
                     type: string
                   suspend:
                     default: false
-                    description: Start no transition. One that has paused its labels
-                      still finishes.
+                    description: If true, no transition starts. A transition that
+                      has already paused its labels still finishes.
                     type: boolean
                   transitionTimeout:
                     default: 20m
-                    description: How long labels may stay paused before a wait is
-                      given up or a missing agent counts as lost.
+                    description: How long labels may stay paused. After that, the
+                      agent stops waiting for a step, and a missing agent counts as
+                      lost.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -1326,19 +1360,21 @@ spec:
                         && duration(self) >= duration('1s')
                   virtualMachines:
                     default: Wait
-                    description: 'Wait for VMs with host devices to stop, or Shutdown:
-                      evict their pods, which stops them.'
+                    description: What to do with VMs that have host devices. Wait
+                      waits for them to stop. Shutdown evicts their pods, which stops
+                      them.
                     enum:
                     - Shutdown
                     - Wait
                     type: string
                   windows:
-                    description: When a transition may start. With none, at any time.
+                    description: The maintenance windows in which a transition may
+                      start. If there are none, it may start at any time.
                     items:
                       properties:
                         days:
-                          description: The days on which it opens. Unset means every
-                            day.
+                          description: The days on which the window opens. If it is
+                            unset, the window opens every day.
                           items:
                             enum:
                             - Fri
@@ -1353,8 +1389,8 @@ spec:
                           minItems: 1
                           type: array
                         duration:
-                          description: How long it stays open, such as 4h. It may
-                            run past midnight.
+                          description: How long the window stays open, such as 4h.
+                            It may extend past midnight.
                           maxLength: 32
                           type: string
                           x-kubernetes-validations:
@@ -1363,13 +1399,14 @@ spec:
                             rule: self.matches(r'^([0-9]{1,5}([.][0-9]{1,3})?[hms]){1,3}$')
                               && duration(self) >= duration('1s')
                         start:
-                          description: The time of day at which it opens, such as
-                            "02:00".
+                          description: The time of day at which the window opens,
+                            such as "02:00".
                           pattern: ^([01]?[0-9]|2[0-3]):[0-5][0-9]$
                           type: string
                         timeZone:
                           default: UTC
-                          description: An IANA time zone, such as Europe/Berlin.
+                          description: The IANA time zone of the start time, such
+                            as Europe/Berlin.
                           maxLength: 64
                           pattern: ^(UTC|[A-Z][A-Za-z]+(/[A-Za-z0-9_+-]+){1,2})$
                           type: string
@@ -1382,25 +1419,28 @@ spec:
                 type: object
               sandboxDevicePlugin:
                 default: {}
-                description: Advertises Passthrough GPUs and mdev vGPUs, for KubeVirt.
+                description: The sandbox device plugin, which advertises passthrough
+                  GPUs and mdev vGPUs for KubeVirt.
                 properties:
                   env:
-                    description: Environment variables, which win over gpunode's own.
+                    description: Environment variables for the main container. They
+                      override those that gpunode sets.
                     items:
                       properties:
                         name:
-                          description: The variable's name.
+                          description: The name of the variable.
                           maxLength: 253
                           pattern: ^[A-Za-z_][A-Za-z0-9._-]*$
                           type: string
                         value:
-                          description: Its value. Whoever can read the policy or the
-                            pod sees it, so use valueFrom for a password.
+                          description: The value of the variable. Anyone who can read
+                            the policy or the pod can see it, so use valueFrom for
+                            a password.
                           maxLength: 1024
                           type: string
                         valueFrom:
-                          description: Where the kubelet reads its value, as in a
-                            pod. Set exactly one source.
+                          description: The source from which the kubelet reads the
+                            value, as in a pod. Set exactly one source.
                           maxProperties: 1
                           minProperties: 1
                           properties:
@@ -1409,18 +1449,18 @@ spec:
                                 namespace.
                               properties:
                                 key:
-                                  description: The key in it.
+                                  description: The key to read.
                                   maxLength: 253
                                   pattern: ^[A-Za-z0-9._-]+$
                                   type: string
                                 name:
-                                  description: The object's name.
+                                  description: The name of the object.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                                   type: string
                                 optional:
-                                  description: True lets the container start without
-                                    the object or the key.
+                                  description: If true, the container starts even
+                                    if the object or the key does not exist.
                                   type: boolean
                               required:
                               - key
@@ -1430,33 +1470,33 @@ spec:
                               description: A field of the pod.
                               properties:
                                 apiVersion:
-                                  description: The version that the path is written
-                                    for. Unset means v1.
+                                  description: The API version that the path refers
+                                    to. The default is v1.
                                   type: string
                                 fieldPath:
-                                  description: The field's path, such as spec.nodeName.
+                                  description: The path of the field, such as spec.nodeName.
                                   type: string
                               required:
                               - fieldPath
                               type: object
                             resourceFieldRef:
-                              description: A request or a limit of a container.
+                              description: A resource request or limit of a container.
                               properties:
                                 containerName:
-                                  description: The container. Unset means the main
-                                    one.
+                                  description: The name of the container. The default
+                                    is the main container.
                                   type: string
                                 divisor:
                                   anyOf:
                                   - type: integer
                                   - type: string
                                   description: The unit of the value, such as 1Mi.
-                                    Unset means 1.
+                                    The default is 1.
                                   maxLength: 253
                                   pattern: ^[0-9]+([.][0-9]+)?([mkMGTP]|[KMGTP]i)?$
                                   x-kubernetes-int-or-string: true
                                 resource:
-                                  description: The amount to read, such as limits.memory.
+                                  description: The resource to read, such as limits.memory.
                                   type: string
                               required:
                               - resource
@@ -1465,18 +1505,18 @@ spec:
                               description: A key of a Secret in the operator's namespace.
                               properties:
                                 key:
-                                  description: The key in it.
+                                  description: The key to read.
                                   maxLength: 253
                                   pattern: ^[A-Za-z0-9._-]+$
                                   type: string
                                 name:
-                                  description: The object's name.
+                                  description: The name of the object.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                                   type: string
                                 optional:
-                                  description: True lets the container start without
-                                    the object or the key.
+                                  description: If true, the container starts even
+                                    if the object or the key does not exist.
                                   type: boolean
                               required:
                               - key
@@ -1495,28 +1535,28 @@ spec:
                     type: array
                   envFrom:
                     description: Secrets and ConfigMaps in the operator's namespace
-                      whose keys become variables. env and gpunode's own win over
-                      them.
+                      whose keys become variables. The variables in env and those
+                      that gpunode sets override them.
                     items:
                       properties:
                         configMapRef:
                           description: A ConfigMap in the operator's namespace.
                           properties:
                             name:
-                              description: The object's name.
+                              description: The name of the object.
                               maxLength: 253
                               pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                               type: string
                             optional:
-                              description: True lets the container start without the
-                                object.
+                              description: If true, the container starts even if the
+                                object does not exist.
                               type: boolean
                           required:
                           - name
                           type: object
                         prefix:
-                          description: Put before each key to make the variable's
-                            name.
+                          description: A prefix that is added to each key to form
+                            the name of the variable.
                           maxLength: 253
                           pattern: ^$|^[A-Za-z_][A-Za-z0-9._-]*$
                           type: string
@@ -1524,13 +1564,13 @@ spec:
                           description: A Secret in the operator's namespace.
                           properties:
                             name:
-                              description: The object's name.
+                              description: The name of the object.
                               maxLength: 253
                               pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                               type: string
                             optional:
-                              description: True lets the container start without the
-                                object.
+                              description: If true, the container starts even if the
+                                object does not exist.
                               type: boolean
                           required:
                           - name
@@ -1549,7 +1589,7 @@ spec:
                     pattern: ^([A-Za-z0-9.-]+(:[0-9]+)?/)?[a-z0-9]+([._/-]+[a-z0-9]+)*$
                     type: string
                   imagePullSecrets:
-                    description: Names of pull secrets in the operator's namespace.
+                    description: The names of pull secrets in the operator's namespace.
                     items:
                       maxLength: 253
                       pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
@@ -1557,7 +1597,7 @@ spec:
                     maxItems: 16
                     type: array
                   resources:
-                    description: The main container's requests and limits.
+                    description: The resource requests and limits of the main container.
                     properties:
                       limits:
                         additionalProperties:
@@ -1568,7 +1608,7 @@ spec:
                           minimum: 0.0
                           pattern: ^[0-9]+([.][0-9]+)?([mkMGTP]|[KMGTP]i)?$
                           x-kubernetes-int-or-string: true
-                        description: Quantities by resource name.
+                        description: The maximum quantities, by resource name.
                         maxProperties: 16
                         type: object
                       requests:
@@ -1580,14 +1620,15 @@ spec:
                           minimum: 0.0
                           pattern: ^[0-9]+([.][0-9]+)?([mkMGTP]|[KMGTP]i)?$
                           x-kubernetes-int-or-string: true
-                        description: Quantities by resource name.
+                        description: The requested quantities, by resource name.
                         maxProperties: 16
                         type: object
                     type: object
                   source:
                     default: Managed
-                    description: 'Managed: gpunode runs it. External: someone else
-                      does, and gpunode only pauses it. None: nobody does.'
+                    description: Who runs this add-on. With Managed, gpunode runs
+                      it. With External, another operator runs it and gpunode only
+                      pauses it. With None, it does not run.
                     enum:
                     - External
                     - Managed
@@ -1595,25 +1636,27 @@ spec:
                     type: string
                   version:
                     default: v1.6.0
-                    description: The image's tag, or a digest that starts with sha256:.
+                    description: The tag of the image, or a digest that starts with
+                      sha256:.
                     maxLength: 253
                     pattern: ^([A-Za-z0-9_][A-Za-z0-9._-]{0,63}|sha256:[0-9a-f]{64})$
                     type: string
                 type: object
               startupTaint:
-                description: The key of a taint that is removed from a node once it
-                  is Ready.
+                description: The key of a taint that gpunode removes from a node when
+                  the node is Ready.
                 maxLength: 253
                 pattern: ^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?$
                 type: string
               tolerations:
-                description: 'For NoExecute taints: operands tolerate every NoSchedule
-                  taint anyway, and the driver every taint.'
+                description: Tolerations for the operands. They are needed only for
+                  NoExecute taints, because operands tolerate every NoSchedule taint.
+                  The driver tolerates every taint.
                 items:
                   properties:
                     effect:
-                      description: NoSchedule, PreferNoSchedule or NoExecute. Unset
-                        means all.
+                      description: 'The effect of the taint: NoSchedule, PreferNoSchedule
+                        or NoExecute. If it is unset, every effect is tolerated.'
                       enum:
                       - ''
                       - NoSchedule
@@ -1621,58 +1664,63 @@ spec:
                       - NoExecute
                       type: string
                     key:
-                      description: The taint's key. Unset, with operator Exists, means
-                        every taint.
+                      description: The key of the taint. If it is unset and the operator
+                        is Exists, every taint is tolerated.
                       maxLength: 253
                       pattern: ^$|^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?$
                       type: string
                     operator:
-                      description: Equal, the default, or Exists.
+                      description: The operator, which is Equal or Exists. The default
+                        is Equal.
                       enum:
                       - Equal
                       - Exists
                       type: string
                     tolerationSeconds:
-                      description: 'For NoExecute: how long the pod may stay.'
+                      description: How many seconds the pod may stay on a node with
+                        a matching NoExecute taint.
                       type: integer
                     value:
-                      description: The taint's value, for operator Equal.
+                      description: The value of the taint, for the operator Equal.
                       type: string
                   type: object
                 maxItems: 32
                 type: array
               toolkit:
                 default: {}
-                description: The NVIDIA container toolkit, which lets containers reach
-                  those GPUs.
+                description: The NVIDIA container toolkit, which gives containers
+                  access to GPUs.
                 properties:
                   cdi:
                     default: Auto
-                    description: 'Whether GPUs reach containers through CDI. Auto:
-                      with a host toolkit, if the host has CDI specs; with a managed
-                      one, if the container runtime supports it.'
+                    description: Whether containers get their GPUs through CDI. With
+                      Auto and a host toolkit, CDI is used if the host has CDI specs.
+                      With Auto and a managed toolkit, it is used if the container
+                      runtime supports it.
                     enum:
                     - Auto
                     - Disabled
                     - Enabled
                     type: string
                   env:
-                    description: Environment variables, which win over gpunode's own.
+                    description: Environment variables for the main container. They
+                      override those that gpunode sets.
                     items:
                       properties:
                         name:
-                          description: The variable's name.
+                          description: The name of the variable.
                           maxLength: 253
                           pattern: ^[A-Za-z_][A-Za-z0-9._-]*$
                           type: string
                         value:
-                          description: Its value. Whoever can read the policy or the
-                            pod sees it, so use valueFrom for a password.
+                          description: The value of the variable. Anyone who can read
+                            the policy or the pod can see it, so use valueFrom for
+                            a password.
                           maxLength: 1024
                           type: string
                         valueFrom:
-                          description: Where the kubelet reads its value, as in a
-                            pod. Set exactly one source.
+                          description: The source from which the kubelet reads the
+                            value, as in a pod. Set exactly one source.
                           maxProperties: 1
                           minProperties: 1
                           properties:
@@ -1681,18 +1729,18 @@ spec:
                                 namespace.
                               properties:
                                 key:
-                                  description: The key in it.
+                                  description: The key to read.
                                   maxLength: 253
                                   pattern: ^[A-Za-z0-9._-]+$
                                   type: string
                                 name:
-                                  description: The object's name.
+                                  description: The name of the object.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                                   type: string
                                 optional:
-                                  description: True lets the container start without
-                                    the object or the key.
+                                  description: If true, the container starts even
+                                    if the object or the key does not exist.
                                   type: boolean
                               required:
                               - key
@@ -1702,33 +1750,33 @@ spec:
                               description: A field of the pod.
                               properties:
                                 apiVersion:
-                                  description: The version that the path is written
-                                    for. Unset means v1.
+                                  description: The API version that the path refers
+                                    to. The default is v1.
                                   type: string
                                 fieldPath:
-                                  description: The field's path, such as spec.nodeName.
+                                  description: The path of the field, such as spec.nodeName.
                                   type: string
                               required:
                               - fieldPath
                               type: object
                             resourceFieldRef:
-                              description: A request or a limit of a container.
+                              description: A resource request or limit of a container.
                               properties:
                                 containerName:
-                                  description: The container. Unset means the main
-                                    one.
+                                  description: The name of the container. The default
+                                    is the main container.
                                   type: string
                                 divisor:
                                   anyOf:
                                   - type: integer
                                   - type: string
                                   description: The unit of the value, such as 1Mi.
-                                    Unset means 1.
+                                    The default is 1.
                                   maxLength: 253
                                   pattern: ^[0-9]+([.][0-9]+)?([mkMGTP]|[KMGTP]i)?$
                                   x-kubernetes-int-or-string: true
                                 resource:
-                                  description: The amount to read, such as limits.memory.
+                                  description: The resource to read, such as limits.memory.
                                   type: string
                               required:
                               - resource
@@ -1737,18 +1785,18 @@ spec:
                               description: A key of a Secret in the operator's namespace.
                               properties:
                                 key:
-                                  description: The key in it.
+                                  description: The key to read.
                                   maxLength: 253
                                   pattern: ^[A-Za-z0-9._-]+$
                                   type: string
                                 name:
-                                  description: The object's name.
+                                  description: The name of the object.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                                   type: string
                                 optional:
-                                  description: True lets the container start without
-                                    the object or the key.
+                                  description: If true, the container starts even
+                                    if the object or the key does not exist.
                                   type: boolean
                               required:
                               - key
@@ -1767,28 +1815,28 @@ spec:
                     type: array
                   envFrom:
                     description: Secrets and ConfigMaps in the operator's namespace
-                      whose keys become variables. env and gpunode's own win over
-                      them.
+                      whose keys become variables. The variables in env and those
+                      that gpunode sets override them.
                     items:
                       properties:
                         configMapRef:
                           description: A ConfigMap in the operator's namespace.
                           properties:
                             name:
-                              description: The object's name.
+                              description: The name of the object.
                               maxLength: 253
                               pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                               type: string
                             optional:
-                              description: True lets the container start without the
-                                object.
+                              description: If true, the container starts even if the
+                                object does not exist.
                               type: boolean
                           required:
                           - name
                           type: object
                         prefix:
-                          description: Put before each key to make the variable's
-                            name.
+                          description: A prefix that is added to each key to form
+                            the name of the variable.
                           maxLength: 253
                           pattern: ^$|^[A-Za-z_][A-Za-z0-9._-]*$
                           type: string
@@ -1796,13 +1844,13 @@ spec:
                           description: A Secret in the operator's namespace.
                           properties:
                             name:
-                              description: The object's name.
+                              description: The name of the object.
                               maxLength: 253
                               pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                               type: string
                             optional:
-                              description: True lets the container start without the
-                                object.
+                              description: If true, the container starts even if the
+                                object does not exist.
                               type: boolean
                           required:
                           - name
@@ -1821,7 +1869,7 @@ spec:
                     pattern: ^([A-Za-z0-9.-]+(:[0-9]+)?/)?[a-z0-9]+([._/-]+[a-z0-9]+)*$
                     type: string
                   imagePullSecrets:
-                    description: Names of pull secrets in the operator's namespace.
+                    description: The names of pull secrets in the operator's namespace.
                     items:
                       maxLength: 253
                       pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
@@ -1829,7 +1877,7 @@ spec:
                     maxItems: 16
                     type: array
                   resources:
-                    description: The main container's requests and limits.
+                    description: The resource requests and limits of the main container.
                     properties:
                       limits:
                         additionalProperties:
@@ -1840,7 +1888,7 @@ spec:
                           minimum: 0.0
                           pattern: ^[0-9]+([.][0-9]+)?([mkMGTP]|[KMGTP]i)?$
                           x-kubernetes-int-or-string: true
-                        description: Quantities by resource name.
+                        description: The maximum quantities, by resource name.
                         maxProperties: 16
                         type: object
                       requests:
@@ -1852,16 +1900,17 @@ spec:
                           minimum: 0.0
                           pattern: ^[0-9]+([.][0-9]+)?([mkMGTP]|[KMGTP]i)?$
                           x-kubernetes-int-or-string: true
-                        description: Quantities by resource name.
+                        description: The requested quantities, by resource name.
                         maxProperties: 16
                         type: object
                     type: object
                   source:
                     default: Auto
-                    description: 'Host: installed on the host. Managed: gpunode runs
-                      it, and it edits the container runtime''s configuration. External:
-                      another operator runs it. Auto: Host if it is there, External
-                      beside an External driver, otherwise Managed.'
+                    description: Who provides the toolkit. With Host, it is installed
+                      on the host. With Managed, gpunode runs it, and it edits the
+                      container runtime's configuration. With External, another operator
+                      runs it. Auto chooses Host if the host has a toolkit, External
+                      if the driver is External, and Managed otherwise.
                     enum:
                     - Auto
                     - External
@@ -1870,7 +1919,8 @@ spec:
                     type: string
                   version:
                     default: v1.20.0
-                    description: The image's tag, or a digest that starts with sha256:.
+                    description: The tag of the image, or a digest that starts with
+                      sha256:.
                     maxLength: 253
                     pattern: ^([A-Za-z0-9_][A-Za-z0-9._-]{0,63}|sha256:[0-9a-f]{64})$
                     type: string
@@ -1880,34 +1930,36 @@ spec:
                   maximum: 256.0
                   minimum: 1.0
                   type: integer
-                description: 'With workload Vgpu: how many vGPUs of each type every
-                  GPU gets, such as {L40-8Q: 6}. A MIG-backed type, such as A100-1-5C,
-                  brings its MIG instance with it.'
+                description: 'The number of vGPUs of each type on every GPU with workload
+                  Vgpu, such as {L40-8Q: 6}. For a MIG-backed type, such as A100-1-5C,
+                  gpunode also creates the MIG instance.'
                 maxProperties: 16
                 minProperties: 1
                 type: object
                 x-kubernetes-map-type: atomic
               vgpuManager:
-                description: NVIDIA's vGPU manager, the host driver of GPUs with workload
-                  Vgpu. Unset, the host must have one.
+                description: NVIDIA's vGPU manager, which is the host driver for GPUs
+                  with workload Vgpu. If it is unset, the host must have one installed.
                 properties:
                   env:
-                    description: Environment variables, which win over gpunode's own.
+                    description: Environment variables for the main container. They
+                      override those that gpunode sets.
                     items:
                       properties:
                         name:
-                          description: The variable's name.
+                          description: The name of the variable.
                           maxLength: 253
                           pattern: ^[A-Za-z_][A-Za-z0-9._-]*$
                           type: string
                         value:
-                          description: Its value. Whoever can read the policy or the
-                            pod sees it, so use valueFrom for a password.
+                          description: The value of the variable. Anyone who can read
+                            the policy or the pod can see it, so use valueFrom for
+                            a password.
                           maxLength: 1024
                           type: string
                         valueFrom:
-                          description: Where the kubelet reads its value, as in a
-                            pod. Set exactly one source.
+                          description: The source from which the kubelet reads the
+                            value, as in a pod. Set exactly one source.
                           maxProperties: 1
                           minProperties: 1
                           properties:
@@ -1916,18 +1968,18 @@ spec:
                                 namespace.
                               properties:
                                 key:
-                                  description: The key in it.
+                                  description: The key to read.
                                   maxLength: 253
                                   pattern: ^[A-Za-z0-9._-]+$
                                   type: string
                                 name:
-                                  description: The object's name.
+                                  description: The name of the object.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                                   type: string
                                 optional:
-                                  description: True lets the container start without
-                                    the object or the key.
+                                  description: If true, the container starts even
+                                    if the object or the key does not exist.
                                   type: boolean
                               required:
                               - key
@@ -1937,33 +1989,33 @@ spec:
                               description: A field of the pod.
                               properties:
                                 apiVersion:
-                                  description: The version that the path is written
-                                    for. Unset means v1.
+                                  description: The API version that the path refers
+                                    to. The default is v1.
                                   type: string
                                 fieldPath:
-                                  description: The field's path, such as spec.nodeName.
+                                  description: The path of the field, such as spec.nodeName.
                                   type: string
                               required:
                               - fieldPath
                               type: object
                             resourceFieldRef:
-                              description: A request or a limit of a container.
+                              description: A resource request or limit of a container.
                               properties:
                                 containerName:
-                                  description: The container. Unset means the main
-                                    one.
+                                  description: The name of the container. The default
+                                    is the main container.
                                   type: string
                                 divisor:
                                   anyOf:
                                   - type: integer
                                   - type: string
                                   description: The unit of the value, such as 1Mi.
-                                    Unset means 1.
+                                    The default is 1.
                                   maxLength: 253
                                   pattern: ^[0-9]+([.][0-9]+)?([mkMGTP]|[KMGTP]i)?$
                                   x-kubernetes-int-or-string: true
                                 resource:
-                                  description: The amount to read, such as limits.memory.
+                                  description: The resource to read, such as limits.memory.
                                   type: string
                               required:
                               - resource
@@ -1972,18 +2024,18 @@ spec:
                               description: A key of a Secret in the operator's namespace.
                               properties:
                                 key:
-                                  description: The key in it.
+                                  description: The key to read.
                                   maxLength: 253
                                   pattern: ^[A-Za-z0-9._-]+$
                                   type: string
                                 name:
-                                  description: The object's name.
+                                  description: The name of the object.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                                   type: string
                                 optional:
-                                  description: True lets the container start without
-                                    the object or the key.
+                                  description: If true, the container starts even
+                                    if the object or the key does not exist.
                                   type: boolean
                               required:
                               - key
@@ -2002,28 +2054,28 @@ spec:
                     type: array
                   envFrom:
                     description: Secrets and ConfigMaps in the operator's namespace
-                      whose keys become variables. env and gpunode's own win over
-                      them.
+                      whose keys become variables. The variables in env and those
+                      that gpunode sets override them.
                     items:
                       properties:
                         configMapRef:
                           description: A ConfigMap in the operator's namespace.
                           properties:
                             name:
-                              description: The object's name.
+                              description: The name of the object.
                               maxLength: 253
                               pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                               type: string
                             optional:
-                              description: True lets the container start without the
-                                object.
+                              description: If true, the container starts even if the
+                                object does not exist.
                               type: boolean
                           required:
                           - name
                           type: object
                         prefix:
-                          description: Put before each key to make the variable's
-                            name.
+                          description: A prefix that is added to each key to form
+                            the name of the variable.
                           maxLength: 253
                           pattern: ^$|^[A-Za-z_][A-Za-z0-9._-]*$
                           type: string
@@ -2031,13 +2083,13 @@ spec:
                           description: A Secret in the operator's namespace.
                           properties:
                             name:
-                              description: The object's name.
+                              description: The name of the object.
                               maxLength: 253
                               pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
                               type: string
                             optional:
-                              description: True lets the container start without the
-                                object.
+                              description: If true, the container starts even if the
+                                object does not exist.
                               type: boolean
                           required:
                           - name
@@ -2056,7 +2108,7 @@ spec:
                     pattern: ^$|^([A-Za-z0-9.-]+(:[0-9]+)?/)?[a-z0-9]+([._/-]+[a-z0-9]+)*$
                     type: string
                   imagePullSecrets:
-                    description: Names of pull secrets in the operator's namespace.
+                    description: The names of pull secrets in the operator's namespace.
                     items:
                       maxLength: 253
                       pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
@@ -2065,7 +2117,7 @@ spec:
                     type: array
                   kernelModuleType:
                     default: Auto
-                    description: Which of NVIDIA's kernel modules to load.
+                    description: The type of NVIDIA kernel modules to load.
                     enum:
                     - Auto
                     - Open
@@ -2073,11 +2125,11 @@ spec:
                     type: string
                   precompiled:
                     default: false
-                    description: Use images built for the node's kernel, which download
-                      nothing when they start.
+                    description: If true, gpunode uses images that were built for
+                      the node's kernel. They download nothing when they start.
                     type: boolean
                   resources:
-                    description: The main container's requests and limits.
+                    description: The resource requests and limits of the main container.
                     properties:
                       limits:
                         additionalProperties:
@@ -2088,7 +2140,7 @@ spec:
                           minimum: 0.0
                           pattern: ^[0-9]+([.][0-9]+)?([mkMGTP]|[KMGTP]i)?$
                           x-kubernetes-int-or-string: true
-                        description: Quantities by resource name.
+                        description: The maximum quantities, by resource name.
                         maxProperties: 16
                         type: object
                       requests:
@@ -2100,15 +2152,16 @@ spec:
                           minimum: 0.0
                           pattern: ^[0-9]+([.][0-9]+)?([mkMGTP]|[KMGTP]i)?$
                           x-kubernetes-int-or-string: true
-                        description: Quantities by resource name.
+                        description: The requested quantities, by resource name.
                         maxProperties: 16
                         type: object
                     type: object
                   source:
                     default: Auto
-                    description: 'Host: installed on the host. Managed: gpunode runs
-                      it in a pod. External: another operator runs it. Auto: whichever
-                      of Host and External is there, otherwise Managed.'
+                    description: Who provides the driver. With Host, it is installed
+                      on the host. With Managed, gpunode runs it in a pod. With External,
+                      another operator runs it. Auto chooses Host or External if such
+                      a driver is present, and Managed otherwise.
                     enum:
                     - Auto
                     - External
@@ -2116,17 +2169,18 @@ spec:
                     - Managed
                     type: string
                   version:
-                    description: Needed where gpunode runs the driver. The node's
-                      OS is added to make the tag, except to a digest that starts
-                      with sha256:.
+                    description: The driver version, which is required if gpunode
+                      runs the driver. The node's OS is appended to form the image
+                      tag, unless the value is a digest that starts with sha256:.
                     maxLength: 253
                     pattern: ^([A-Za-z0-9_][A-Za-z0-9._-]{0,63}|sha256:[0-9a-f]{64})$
                     type: string
                 type: object
               workload:
-                description: 'What the GPUs are used for. Container: NVIDIA''s driver,
-                  for pods. Passthrough: vfio-pci, for VMs. Vgpu: divided among VMs.
-                  Unmanaged: they stay as they are, with what serves them.'
+                description: What the GPUs are used for. Container binds them to NVIDIA's
+                  driver, for pods. Passthrough binds them to vfio-pci, for VMs. Vgpu
+                  partitions them into vGPUs, for VMs. Unmanaged leaves them and their
+                  operands as they are.
                 enum:
                 - Container
                 - Passthrough
@@ -2173,18 +2227,18 @@ spec:
                 r.workload == ''Container'')) && (self.workload == ''Vgpu'' || self.gpus.exists(r,
                 r.workload == ''Vgpu'')))'
             - fieldPath: .vgpu
-              message: 'workload Vgpu needs vgpu beside it, such as {L40-8Q: 6}, and
-                no other workload takes it'
+              message: 'workload Vgpu needs the field vgpu, such as {L40-8Q: 6}, and
+                no other workload allows that field'
               rule: (self.workload == 'Vgpu') == has(self.vgpu) && (!has(self.gpus)
                 || self.gpus.all(r, (r.workload == 'Vgpu') == has(r.vgpu)))
             - fieldPath: .mig
-              message: mig goes only beside workload Container; for MIG-backed vGPUs,
-                name their types in vgpu
+              message: mig is allowed only with workload Container; for MIG-backed
+                vGPUs, name their types in vgpu
               rule: (!has(self.mig) || self.workload == 'Container') && (!has(self.gpus)
                 || self.gpus.all(r, !has(r.mig) || r.workload == 'Container'))
             - fieldPath: .tolerations
               message: operator Exists takes no value, a toleration with no key needs
-                it, and tolerationSeconds needs effect NoExecute
+                operator Exists, and tolerationSeconds needs effect NoExecute
               rule: '!has(self.tolerations) || self.tolerations.all(t, (has(t.operator)
                 && t.operator == ''Exists'' ? !has(t.value) || t.value == '''' : has(t.key)
                 && t.key != '''') && (!has(t.tolerationSeconds) || (has(t.effect)
@@ -2195,18 +2249,18 @@ spec:
               rule: '!has(self.rollout.windows) || self.rollout.windows.all(w, timestamp(''2000-01-01T00:00:00Z'').getHours(w.timeZone)
                 >= 0)'
             - fieldPath: .startupTaint
-              message: must be a taint of your own; gpunode would remove this one
-                while it still has to stay
+              message: must be a taint of your own; gpunode would remove this taint
+                while it is still needed
               rule: '!has(self.startupTaint) || !(self.startupTaint.startsWith(''gpunode.dev/transition'')
                 || self.startupTaint.startsWith(''node.kubernetes.io/''))'
             - fieldPath: .passthrough.groupNeighbours
-              message: no GPU has workload Passthrough, so nothing can go with one;
-                remove groupNeighbours
+              message: no GPU has workload Passthrough, so no other device is bound
+                to vfio-pci; remove groupNeighbours
               rule: '!has(self.passthrough.groupNeighbours) || size(self.passthrough.groupNeighbours)
                 == 0 || self.workload == ''Passthrough'' || (has(self.gpus) && self.gpus.exists(r,
                 r.workload == ''Passthrough''))'
             - fieldPath: .passthrough
-              message: TakeOver contradicts workload Unmanaged, which moves no GPU;
+              message: TakeOver contradicts workload Unmanaged, which rebinds no GPU;
                 remove it or set workload Passthrough
               rule: (self.passthrough.hostDriver == 'Refuse' && self.passthrough.consoleGpu
                 == 'Refuse') || self.workload != 'Unmanaged' || (has(self.gpus) &&
@@ -2239,18 +2293,20 @@ spec:
               waiting: []
               unmatchedDeviceIds: []
               conditions: []
-            description: Written by the operator.
+            description: The progress of the rollout. The operator writes it.
             properties:
               conditions:
-                description: Ready, Reconciling and Stalled.
+                description: The conditions of the policy, such as Ready, Reconciling
+                  and Stalled.
                 items:
                   properties:
                     lastTransitionTime:
-                      description: When status last changed.
+                      description: The time at which the status of the condition last
+                        changed.
                       format: date-time
                       type: string
                     message:
-                      description: The node, the cause and the remedy.
+                      description: A description of the node, the cause and the remedy.
                       type: string
                     observedGeneration:
                       description: The generation that this condition describes.
@@ -2259,12 +2315,12 @@ spec:
                       description: A stable name for the cause.
                       type: string
                     status:
-                      description: True or False.
+                      description: The status of the condition, which is True or False.
                       type: string
                     type:
-                      description: Ready, Reconciling, Stalled, KubeVirtPermitted,
-                        KubeVirtKeepsVgpus or, on a GpuNode, AgentReady, DevicesBound
-                        and DevicesAdvertised.
+                      description: 'The type of the condition: Ready, Reconciling,
+                        Stalled, TemplatesUpToDate, KubeVirtPermitted or KubeVirtKeepsVgpus.
+                        A GpuNode can also have AgentReady, DevicesBound and DevicesAdvertised.'
                       type: string
                   required:
                   - lastTransitionTime
@@ -2275,15 +2331,16 @@ spec:
                   type: object
                 type: array
               failedNodes:
-                description: Nodes on which this revision failed, deleted ones included.
-                  They count toward rollout.maxFailures.
+                description: The number of nodes on which this revision failed, including
+                  deleted nodes. They count toward rollout.maxFailures.
                 type: integer
               memory:
-                description: What is remembered of this and earlier revisions. See
-                  kubectl gpunode rollout history.
+                description: A summary of the stored revisions. kubectl gpunode rollout
+                  history shows the details.
                 properties:
                   failedOn:
-                    description: The nodes on which that failed, deleted ones included.
+                    description: The nodes on which that target failed, including
+                      deleted nodes.
                     items:
                       type: string
                     type: array
@@ -2305,38 +2362,42 @@ spec:
                 - target
                 type: object
               nodes:
-                description: Nodes that this policy governs, or ties for.
+                description: The number of nodes that this policy governs, or for
+                  which it ties with another policy.
                 type: integer
               observedGeneration:
                 default: -1
                 description: The generation that this status describes.
                 type: integer
               readyNodes:
-                description: Nodes that are Ready at this revision.
+                description: The number of nodes that are Ready at this revision.
                 type: integer
               revision:
-                description: A hash of the spec without rollout.
+                description: The current revision, which is a hash of the spec without
+                  rollout, kubevirt, foreignPauses and onLeave. It ends in -restore
+                  while a deleted policy restores its nodes.
                 type: string
               unmatchedDeviceIds:
-                description: Device ids in spec.gpus that no node of this policy has.
-                  While there is one, no node takes this revision.
+                description: The device IDs in spec.gpus that no node of this policy
+                  has. While this list is not empty, no node gets this revision.
                 items:
                   type: string
                 type: array
               updatedNodes:
-                description: Nodes whose change to this revision is over, Ready or
-                  not.
+                description: The number of nodes whose change to this revision has
+                  ended, whether they are Ready or not.
                 type: integer
               waiting:
-                description: The 100 waiting nodes that have waited longest. Each
-                  GpuNode has its own.
+                description: The 100 nodes that have waited longest. The GpuNode of
+                  every waiting node also has its reason.
                 items:
                   properties:
                     node:
-                      description: The node's name.
+                      description: The name of the node.
                       type: string
                     reason:
-                      description: What it waits for. Its GpuNode has the details.
+                      description: The reason why the node waits. Its GpuNode has
+                        the details.
                       enum:
                       - AgentError
                       - AgentLost
@@ -2405,7 +2466,7 @@ spec:
                       - WaitingForVirtualMachines
                       type: string
                     since:
-                      description: Since when it has had that reason.
+                      description: The time at which the node got this reason.
                       format: date-time
                       type: string
                   required:
@@ -2414,7 +2475,8 @@ spec:
                   type: object
                 type: array
               waitingNodes:
-                description: Nodes that are neither Ready, nor changing, nor failed.
+                description: The number of nodes that are not Ready, are not changing
+                  and have not failed.
                 type: integer
             type: object
         required:

@@ -43,59 +43,61 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: One node's target, grant and state. Named after its Node; gpunode
-          writes all of it.
+        description: A GpuNode holds the target, the grant and the state of one node.
+          It has the name of its Node. Only gpunode writes it.
         properties:
           spec:
-            description: Written by the operator.
+            description: The desired state of the node. The operator writes it.
             properties:
               assignment:
-                description: What the policy asks. Without it the node keeps its applied
-                  target.
+                description: The revision that the node must reach. If it is unset,
+                  the node keeps its applied target.
                 properties:
                   policy:
-                    description: The policy's name.
+                    description: The name of the policy.
                     type: string
                   restore:
-                    description: True when the GPUs are to go back to how they were
-                      found, whatever the target says.
+                    description: True if the GPUs must return to their original drivers,
+                      regardless of the target.
                     type: boolean
                   restorePausesAfter:
-                    description: The policy's foreignPauses.after, if its action is
-                      Restore.
+                    description: A copy of the policy's foreignPauses.after. It is
+                      set only if foreignPauses.action is Restore.
                     type: string
                   revision:
-                    description: The policy's revision.
+                    description: The revision of the policy.
                     type: string
                   target:
-                    description: What the policy asks of the host.
+                    description: The state that the policy asks the host to have.
                     properties:
                       gpus:
-                        description: Exceptions; the first match wins.
+                        description: Rules that give some GPUs a different workload.
+                          The first rule that matches a GPU applies.
                         items:
                           properties:
                             match:
-                              description: Which GPUs. Every key that is given must
-                                hold.
+                              description: The GPUs that the rule applies to. A GPU
+                                must match every field that is set.
                               properties:
                                 addresses:
-                                  description: PCI addresses, such as 0000:41:00.0.
+                                  description: The PCI addresses to match, such as
+                                    0000:41:00.0.
                                   items:
                                     type: string
                                   maxItems: 64
                                   minItems: 1
                                   type: array
                                 deviceIds:
-                                  description: Vendor and device numbers, such as
-                                    10de:2330.
+                                  description: The PCI vendor and device IDs to match,
+                                    such as 10de:2330.
                                   items:
                                     type: string
                                   maxItems: 64
                                   minItems: 1
                                   type: array
                                 indexes:
-                                  description: Positions among the node's GPUs in
-                                    address order, from 0.
+                                  description: The positions to match. A node's GPUs
+                                    are numbered from 0 in address order.
                                   items:
                                     maximum: 1023.0
                                     minimum: 0.0
@@ -107,21 +109,21 @@ spec:
                             mig:
                               additionalProperties:
                                 type: integer
-                              description: 'With workload Container: how many MIG
-                                instances of each profile every GPU gets, such as
-                                {1g.10gb: 7}. {} turns MIG off. Unset leaves it alone,
-                                unless gpunode turned it on.'
+                              description: 'The number of MIG instances of each profile
+                                on every GPU with workload Container, such as {1g.10gb:
+                                7}. An empty map disables MIG. If it is unset, MIG
+                                is not changed, unless gpunode enabled it.'
                               type: object
                             vgpu:
                               additionalProperties:
                                 type: integer
-                              description: 'With workload Vgpu: how many vGPUs of
-                                each type every GPU gets, such as {L40-8Q: 6}. A MIG-backed
-                                type, such as A100-1-5C, brings its MIG instance with
-                                it.'
+                              description: 'The number of vGPUs of each type on every
+                                GPU with workload Vgpu, such as {L40-8Q: 6}. For a
+                                MIG-backed type, such as A100-1-5C, gpunode also creates
+                                the MIG instance.'
                               type: object
                             workload:
-                              description: What these GPUs are used for.
+                              description: The workload that these GPUs are used for.
                               enum:
                               - Container
                               - Passthrough
@@ -136,83 +138,87 @@ spec:
                       mig:
                         additionalProperties:
                           type: integer
-                        description: The MIG instances of such a GPU.
+                        description: The MIG instances of a GPU that no rule matches.
                         type: object
                       passthrough:
-                        description: What may be taken along on the way to vfio-pci.
+                        description: Options for binding GPUs to vfio-pci.
                         properties:
                           consoleGpu:
                             default: Refuse
-                            description: For a GPU that shows a framebuffer console.
-                              TakeOver detaches the console.
+                            description: What to do with a GPU that shows a framebuffer
+                              console. TakeOver detaches the console.
                             enum:
                             - Refuse
                             - TakeOver
                             type: string
                           groupNeighbours:
-                            description: Addresses of other devices in a GPU's IOMMU
-                              group that may go to vfio-pci with it. The host loses
-                              them.
+                            description: The PCI addresses of other devices in a GPU's
+                              IOMMU group that may be bound to vfio-pci with it. The
+                              host can then no longer use them.
                             items:
                               type: string
                             maxItems: 64
                             type: array
                           hostDriver:
                             default: Refuse
-                            description: For a GPU that an NVIDIA driver installed
-                              on the host has bound. TakeOver stops the host's GPU
-                              services and moves the GPU; both come back under workload
-                              Container.
+                            description: What to do with a GPU that is bound to a
+                              host-installed NVIDIA driver. TakeOver stops the host's
+                              GPU services and rebinds the GPU. Both are restored
+                              when the workload is Container again.
                             enum:
                             - Refuse
                             - TakeOver
                             type: string
                           nvSwitches:
-                            description: For a board with NVSwitches whose GPUs all
-                              have workload Passthrough. Passthrough binds the switches,
-                              or the ConnectX bridge that manages them, to vfio-pci
-                              too. Unset means Host, which leaves them.
+                            description: What to do with the NVSwitches of a board
+                              whose GPUs all have workload Passthrough. Passthrough
+                              also binds the switches, or the ConnectX bridge that
+                              manages them, to vfio-pci. Host, the default, leaves
+                              them on the host.
                             enum:
                             - Host
                             - Passthrough
                             type: string
                         type: object
                       software:
-                        description: The programs that the node runs.
+                        description: The settings of the operands.
                         properties:
                           devicePlugin:
-                            description: Copied from the policy.
+                            description: A copy of the policy's field of the same
+                              name.
                             properties:
                               env:
-                                description: Environment variables, which win over
-                                  gpunode's own.
+                                description: Environment variables for the main container.
+                                  They override those that gpunode sets.
                                 items:
                                   properties:
                                     name:
-                                      description: The variable's name.
+                                      description: The name of the variable.
                                       type: string
                                     value:
-                                      description: Its value. Whoever can read the
-                                        policy or the pod sees it, so use valueFrom
-                                        for a password.
+                                      description: The value of the variable. Anyone
+                                        who can read the policy or the pod can see
+                                        it, so use valueFrom for a password.
                                       type: string
                                     valueFrom:
-                                      description: Where the kubelet reads its value,
-                                        as in a pod. Set exactly one source.
+                                      description: The source from which the kubelet
+                                        reads the value, as in a pod. Set exactly
+                                        one source.
                                       properties:
                                         configMapKeyRef:
                                           description: A key of a ConfigMap in the
                                             operator's namespace.
                                           properties:
                                             key:
-                                              description: The key in it.
+                                              description: The key to read.
                                               type: string
                                             name:
-                                              description: The object's name.
+                                              description: The name of the object.
                                               type: string
                                             optional:
-                                              description: True lets the container
-                                                start without the object or the key.
+                                              description: If true, the container
+                                                starts even if the object or the key
+                                                does not exist.
                                               type: boolean
                                           required:
                                           - key
@@ -222,29 +228,30 @@ spec:
                                           description: A field of the pod.
                                           properties:
                                             apiVersion:
-                                              description: The version that the path
-                                                is written for. Unset means v1.
+                                              description: The API version that the
+                                                path refers to. The default is v1.
                                               type: string
                                             fieldPath:
-                                              description: The field's path, such
-                                                as spec.nodeName.
+                                              description: The path of the field,
+                                                such as spec.nodeName.
                                               type: string
                                           required:
                                           - fieldPath
                                           type: object
                                         resourceFieldRef:
-                                          description: A request or a limit of a container.
+                                          description: A resource request or limit
+                                            of a container.
                                           properties:
                                             containerName:
-                                              description: The container. Unset means
-                                                the main one.
+                                              description: The name of the container.
+                                                The default is the main container.
                                               type: string
                                             divisor:
                                               description: The unit of the value,
-                                                such as 1Mi. Unset means 1.
+                                                such as 1Mi. The default is 1.
                                               type: string
                                             resource:
-                                              description: The amount to read, such
+                                              description: The resource to read, such
                                                 as limits.memory.
                                               type: string
                                           required:
@@ -255,14 +262,15 @@ spec:
                                             namespace.
                                           properties:
                                             key:
-                                              description: The key in it.
+                                              description: The key to read.
                                               type: string
                                             name:
-                                              description: The object's name.
+                                              description: The name of the object.
                                               type: string
                                             optional:
-                                              description: True lets the container
-                                                start without the object or the key.
+                                              description: If true, the container
+                                                starts even if the object or the key
+                                                does not exist.
                                               type: boolean
                                           required:
                                           - key
@@ -270,8 +278,8 @@ spec:
                                           type: object
                                       type: object
                                     valueHash:
-                                      description: Stands for the value in what an
-                                        agent stores and reports.
+                                      description: A hash that replaces the value
+                                        in everything that an agent stores and reports.
                                       type: string
                                   required:
                                   - name
@@ -280,36 +288,36 @@ spec:
                                 type: array
                               envFrom:
                                 description: Secrets and ConfigMaps in the operator's
-                                  namespace whose keys become variables. env and gpunode's
-                                  own win over them.
+                                  namespace whose keys become variables. The variables
+                                  in env and those that gpunode sets override them.
                                 items:
                                   properties:
                                     configMapRef:
                                       description: A ConfigMap in the operator's namespace.
                                       properties:
                                         name:
-                                          description: The object's name.
+                                          description: The name of the object.
                                           type: string
                                         optional:
-                                          description: True lets the container start
-                                            without the object.
+                                          description: If true, the container starts
+                                            even if the object does not exist.
                                           type: boolean
                                       required:
                                       - name
                                       type: object
                                     prefix:
-                                      description: Put before each key to make the
-                                        variable's name.
+                                      description: A prefix that is added to each
+                                        key to form the name of the variable.
                                       type: string
                                     secretRef:
                                       description: A Secret in the operator's namespace.
                                       properties:
                                         name:
-                                          description: The object's name.
+                                          description: The name of the object.
                                           type: string
                                         optional:
-                                          description: True lets the container start
-                                            without the object.
+                                          description: If true, the container starts
+                                            even if the object does not exist.
                                           type: boolean
                                       required:
                                       - name
@@ -321,75 +329,82 @@ spec:
                                 description: The image, without a tag.
                                 type: string
                               imagePullSecrets:
-                                description: Names of pull secrets in the operator's
+                                description: The names of pull secrets in the operator's
                                   namespace.
                                 items:
                                   type: string
                                 maxItems: 16
                                 type: array
                               resources:
-                                description: The main container's requests and limits.
+                                description: The resource requests and limits of the
+                                  main container.
                                 properties:
                                   limits:
                                     additionalProperties:
                                       type: string
-                                    description: Quantities by resource name.
+                                    description: The maximum quantities, by resource
+                                      name.
                                     maxProperties: 16
                                     type: object
                                   requests:
                                     additionalProperties:
                                       type: string
-                                    description: Quantities by resource name.
+                                    description: The requested quantities, by resource
+                                      name.
                                     maxProperties: 16
                                     type: object
                                 type: object
                               source:
-                                description: 'Managed: gpunode runs it. External:
-                                  someone else does, and gpunode only pauses it. None:
-                                  nobody does.'
+                                description: Who runs this add-on. With Managed, gpunode
+                                  runs it. With External, another operator runs it
+                                  and gpunode only pauses it. With None, it does not
+                                  run.
                                 enum:
                                 - External
                                 - Managed
                                 - None
                                 type: string
                               version:
-                                description: The image's tag, or a digest that starts
-                                  with sha256:.
+                                description: The tag of the image, or a digest that
+                                  starts with sha256:.
                                 type: string
                             type: object
                           driver:
-                            description: Copied from the policy.
+                            description: A copy of the policy's field of the same
+                              name.
                             properties:
                               env:
-                                description: Environment variables, which win over
-                                  gpunode's own.
+                                description: Environment variables for the main container.
+                                  They override those that gpunode sets.
                                 items:
                                   properties:
                                     name:
-                                      description: The variable's name.
+                                      description: The name of the variable.
                                       type: string
                                     value:
-                                      description: Its value. Whoever can read the
-                                        policy or the pod sees it, so use valueFrom
-                                        for a password.
+                                      description: The value of the variable. Anyone
+                                        who can read the policy or the pod can see
+                                        it, so use valueFrom for a password.
                                       type: string
                                     valueFrom:
-                                      description: Where the kubelet reads its value,
-                                        as in a pod. Set exactly one source.
+                                      description: The source from which the kubelet
+                                        reads the value, as in a pod. Set exactly
+                                        one source.
                                       properties:
                                         configMapKeyRef:
                                           description: A key of a ConfigMap in the
                                             operator's namespace.
                                           properties:
                                             key:
-                                              description: The key in it.
+                                              description: The key to read.
                                               type: string
                                             name:
-                                              description: The object's name.
+                                              description: The name of the object.
                                               type: string
                                             optional:
-                                              description: True lets the container
-                                                start without the object or the key.
+                                              description: If true, the container
+                                                starts even if the object or the key
+                                                does not exist.
                                               type: boolean
                                           required:
                                           - key
@@ -399,29 +414,30 @@ spec:
                                           description: A field of the pod.
                                           properties:
                                             apiVersion:
-                                              description: The version that the path
-                                                is written for. Unset means v1.
+                                              description: The API version that the
+                                                path refers to. The default is v1.
                                               type: string
                                             fieldPath:
-                                              description: The field's path, such
-                                                as spec.nodeName.
+                                              description: The path of the field,
+                                                such as spec.nodeName.
                                               type: string
                                           required:
                                           - fieldPath
                                           type: object
                                         resourceFieldRef:
-                                          description: A request or a limit of a container.
+                                          description: A resource request or limit
+                                            of a container.
                                           properties:
                                             containerName:
-                                              description: The container. Unset means
-                                                the main one.
+                                              description: The name of the container.
+                                                The default is the main container.
                                               type: string
                                             divisor:
                                               description: The unit of the value,
-                                                such as 1Mi. Unset means 1.
+                                                such as 1Mi. The default is 1.
                                               type: string
                                             resource:
-                                              description: The amount to read, such
+                                              description: The resource to read, such
                                                 as limits.memory.
                                               type: string
                                           required:
@@ -432,14 +448,15 @@ spec:
                                             namespace.
                                           properties:
                                             key:
-                                              description: The key in it.
+                                              description: The key to read.
                                               type: string
                                             name:
-                                              description: The object's name.
+                                              description: The name of the object.
                                               type: string
                                             optional:
-                                              description: True lets the container
-                                                start without the object or the key.
+                                              description: If true, the container
+                                                starts even if the object or the key
+                                                does not exist.
                                               type: boolean
                                           required:
                                           - key
@@ -447,8 +464,8 @@ spec:
                                           type: object
                                       type: object
                                     valueHash:
-                                      description: Stands for the value in what an
-                                        agent stores and reports.
+                                      description: A hash that replaces the value
+                                        in everything that an agent stores and reports.
                                       type: string
                                   required:
                                   - name
@@ -457,36 +474,36 @@ spec:
                                 type: array
                               envFrom:
                                 description: Secrets and ConfigMaps in the operator's
-                                  namespace whose keys become variables. env and gpunode's
-                                  own win over them.
+                                  namespace whose keys become variables. The variables
+                                  in env and those that gpunode sets override them.
                                 items:
                                   properties:
                                     configMapRef:
                                       description: A ConfigMap in the operator's namespace.
                                       properties:
                                         name:
-                                          description: The object's name.
+                                          description: The name of the object.
                                           type: string
                                         optional:
-                                          description: True lets the container start
-                                            without the object.
+                                          description: If true, the container starts
+                                            even if the object does not exist.
                                           type: boolean
                                       required:
                                       - name
                                       type: object
                                     prefix:
-                                      description: Put before each key to make the
-                                        variable's name.
+                                      description: A prefix that is added to each
+                                        key to form the name of the variable.
                                       type: string
                                     secretRef:
                                       description: A Secret in the operator's namespace.
                                       properties:
                                         name:
-                                          description: The object's name.
+                                          description: The name of the object.
                                           type: string
                                         optional:
-                                          description: True lets the container start
-                                            without the object.
+                                          description: If true, the container starts
+                                            even if the object does not exist.
                                           type: boolean
                                       required:
                                       - name
@@ -498,44 +515,50 @@ spec:
                                 description: The image, without a tag.
                                 type: string
                               imagePullSecrets:
-                                description: Names of pull secrets in the operator's
+                                description: The names of pull secrets in the operator's
                                   namespace.
                                 items:
                                   type: string
                                 maxItems: 16
                                 type: array
                               kernelModuleType:
-                                description: Which of NVIDIA's kernel modules to load.
+                                description: The type of NVIDIA kernel modules to
+                                  load.
                                 enum:
                                 - Auto
                                 - Open
                                 - Proprietary
                                 type: string
                               precompiled:
-                                description: Use images built for the node's kernel,
-                                  which download nothing when they start.
+                                description: If true, gpunode uses images that were
+                                  built for the node's kernel. They download nothing
+                                  when they start.
                                 type: boolean
                               resources:
-                                description: The main container's requests and limits.
+                                description: The resource requests and limits of the
+                                  main container.
                                 properties:
                                   limits:
                                     additionalProperties:
                                       type: string
-                                    description: Quantities by resource name.
+                                    description: The maximum quantities, by resource
+                                      name.
                                     maxProperties: 16
                                     type: object
                                   requests:
                                     additionalProperties:
                                       type: string
-                                    description: Quantities by resource name.
+                                    description: The requested quantities, by resource
+                                      name.
                                     maxProperties: 16
                                     type: object
                                 type: object
                               source:
-                                description: 'Host: installed on the host. Managed:
-                                  gpunode runs it in a pod. External: another operator
-                                  runs it. Auto: whichever of Host and External is
-                                  there, otherwise Managed.'
+                                description: Who provides the driver. With Host, it
+                                  is installed on the host. With Managed, gpunode
+                                  runs it in a pod. With External, another operator
+                                  runs it. Auto chooses Host or External if such a
+                                  driver is present, and Managed otherwise.
                                 enum:
                                 - Auto
                                 - External
@@ -543,44 +566,48 @@ spec:
                                 - Managed
                                 type: string
                               version:
-                                description: Needed where gpunode runs the driver.
-                                  The node's OS is added to make the tag, except to
-                                  a digest that starts with sha256:.
+                                description: The driver version, which is required
+                                  if gpunode runs the driver. The node's OS is appended
+                                  to form the image tag, unless the value is a digest
+                                  that starts with sha256:.
                                 type: string
                             type: object
                           featureDiscovery:
-                            description: Copied from the policy.
+                            description: A copy of the policy's field of the same
+                              name.
                             properties:
                               env:
-                                description: Environment variables, which win over
-                                  gpunode's own.
+                                description: Environment variables for the main container.
+                                  They override those that gpunode sets.
                                 items:
                                   properties:
                                     name:
-                                      description: The variable's name.
+                                      description: The name of the variable.
                                       type: string
                                     value:
-                                      description: Its value. Whoever can read the
-                                        policy or the pod sees it, so use valueFrom
-                                        for a password.
+                                      description: The value of the variable. Anyone
+                                        who can read the policy or the pod can see
+                                        it, so use valueFrom for a password.
                                       type: string
                                     valueFrom:
-                                      description: Where the kubelet reads its value,
-                                        as in a pod. Set exactly one source.
+                                      description: The source from which the kubelet
+                                        reads the value, as in a pod. Set exactly
+                                        one source.
                                       properties:
                                         configMapKeyRef:
                                           description: A key of a ConfigMap in the
                                             operator's namespace.
                                           properties:
                                             key:
-                                              description: The key in it.
+                                              description: The key to read.
                                               type: string
                                             name:
-                                              description: The object's name.
+                                              description: The name of the object.
                                               type: string
                                             optional:
-                                              description: True lets the container
-                                                start without the object or the key.
+                                              description: If true, the container
+                                                starts even if the object or the key
+                                                does not exist.
                                               type: boolean
                                           required:
                                           - key
@@ -590,29 +617,30 @@ spec:
                                           description: A field of the pod.
                                           properties:
                                             apiVersion:
-                                              description: The version that the path
-                                                is written for. Unset means v1.
+                                              description: The API version that the
+                                                path refers to. The default is v1.
                                               type: string
                                             fieldPath:
-                                              description: The field's path, such
-                                                as spec.nodeName.
+                                              description: The path of the field,
+                                                such as spec.nodeName.
                                               type: string
                                           required:
                                           - fieldPath
                                           type: object
                                         resourceFieldRef:
-                                          description: A request or a limit of a container.
+                                          description: A resource request or limit
+                                            of a container.
                                           properties:
                                             containerName:
-                                              description: The container. Unset means
-                                                the main one.
+                                              description: The name of the container.
+                                                The default is the main container.
                                               type: string
                                             divisor:
                                               description: The unit of the value,
-                                                such as 1Mi. Unset means 1.
+                                                such as 1Mi. The default is 1.
                                               type: string
                                             resource:
-                                              description: The amount to read, such
+                                              description: The resource to read, such
                                                 as limits.memory.
                                               type: string
                                           required:
@@ -623,14 +651,15 @@ spec:
                                             namespace.
                                           properties:
                                             key:
-                                              description: The key in it.
+                                              description: The key to read.
                                               type: string
                                             name:
-                                              description: The object's name.
+                                              description: The name of the object.
                                               type: string
                                             optional:
-                                              description: True lets the container
-                                                start without the object or the key.
+                                              description: If true, the container
+                                                starts even if the object or the key
+                                                does not exist.
                                               type: boolean
                                           required:
                                           - key
@@ -638,8 +667,8 @@ spec:
                                           type: object
                                       type: object
                                     valueHash:
-                                      description: Stands for the value in what an
-                                        agent stores and reports.
+                                      description: A hash that replaces the value
+                                        in everything that an agent stores and reports.
                                       type: string
                                   required:
                                   - name
@@ -648,36 +677,36 @@ spec:
                                 type: array
                               envFrom:
                                 description: Secrets and ConfigMaps in the operator's
-                                  namespace whose keys become variables. env and gpunode's
-                                  own win over them.
+                                  namespace whose keys become variables. The variables
+                                  in env and those that gpunode sets override them.
                                 items:
                                   properties:
                                     configMapRef:
                                       description: A ConfigMap in the operator's namespace.
                                       properties:
                                         name:
-                                          description: The object's name.
+                                          description: The name of the object.
                                           type: string
                                         optional:
-                                          description: True lets the container start
-                                            without the object.
+                                          description: If true, the container starts
+                                            even if the object does not exist.
                                           type: boolean
                                       required:
                                       - name
                                       type: object
                                     prefix:
-                                      description: Put before each key to make the
-                                        variable's name.
+                                      description: A prefix that is added to each
+                                        key to form the name of the variable.
                                       type: string
                                     secretRef:
                                       description: A Secret in the operator's namespace.
                                       properties:
                                         name:
-                                          description: The object's name.
+                                          description: The name of the object.
                                           type: string
                                         optional:
-                                          description: True lets the container start
-                                            without the object.
+                                          description: If true, the container starts
+                                            even if the object does not exist.
                                           type: boolean
                                       required:
                                       - name
@@ -689,103 +718,113 @@ spec:
                                 description: The image, without a tag.
                                 type: string
                               imagePullSecrets:
-                                description: Names of pull secrets in the operator's
+                                description: The names of pull secrets in the operator's
                                   namespace.
                                 items:
                                   type: string
                                 maxItems: 16
                                 type: array
                               resources:
-                                description: The main container's requests and limits.
+                                description: The resource requests and limits of the
+                                  main container.
                                 properties:
                                   limits:
                                     additionalProperties:
                                       type: string
-                                    description: Quantities by resource name.
+                                    description: The maximum quantities, by resource
+                                      name.
                                     maxProperties: 16
                                     type: object
                                   requests:
                                     additionalProperties:
                                       type: string
-                                    description: Quantities by resource name.
+                                    description: The requested quantities, by resource
+                                      name.
                                     maxProperties: 16
                                     type: object
                                 type: object
                               source:
-                                description: 'Managed: gpunode runs it. External:
-                                  someone else does, and gpunode only pauses it. None:
-                                  nobody does.'
+                                description: Who runs this add-on. With Managed, gpunode
+                                  runs it. With External, another operator runs it
+                                  and gpunode only pauses it. With None, it does not
+                                  run.
                                 enum:
                                 - External
                                 - Managed
                                 - None
                                 type: string
                               version:
-                                description: The image's tag, or a digest that starts
-                                  with sha256:.
+                                description: The tag of the image, or a digest that
+                                  starts with sha256:.
                                 type: string
                             type: object
                           hostPaths:
-                            description: Copied from the policy.
+                            description: A copy of the policy's field of the same
+                              name.
                             properties:
                               containerdConfig:
-                                description: containerd's configuration file. Found
-                                  by itself when unset.
+                                description: The path of containerd's configuration
+                                  file. If it is unset, the file is detected.
                                 type: string
                               containerdSocket:
                                 default: /run/containerd/containerd.sock
-                                description: containerd's socket. At its default,
-                                  that of k3s or RKE2 is used where one runs.
+                                description: The path of containerd's socket. With
+                                  the default value, the socket of k3s or RKE2 is
+                                  used on hosts that run one.
                                 type: string
                               driverRoot:
-                                description: The directory under which a host driver
-                                  has its bin and lib. Found by itself when unset.
+                                description: The directory that holds the bin and
+                                  lib directories of a host driver. If it is unset,
+                                  the directory is detected.
                                 type: string
                               kubeletRoot:
                                 default: /var/lib/kubelet
                                 description: The kubelet's --root-dir, which holds
-                                  pod-resources. Its device-plugins directory is always
+                                  pod-resources. The device-plugins directory is always
                                   under /var/lib/kubelet.
                                 type: string
                               toolkitRoot:
                                 default: /usr/local/nvidia
-                                description: Where a managed toolkit installs itself.
-                                  It must be writable.
+                                description: The directory in which a managed toolkit
+                                  installs itself. It must be writable.
                                 type: string
                             type: object
                           metricsExporter:
-                            description: Copied from the policy.
+                            description: A copy of the policy's field of the same
+                              name.
                             properties:
                               env:
-                                description: Environment variables, which win over
-                                  gpunode's own.
+                                description: Environment variables for the main container.
+                                  They override those that gpunode sets.
                                 items:
                                   properties:
                                     name:
-                                      description: The variable's name.
+                                      description: The name of the variable.
                                       type: string
                                     value:
-                                      description: Its value. Whoever can read the
-                                        policy or the pod sees it, so use valueFrom
-                                        for a password.
+                                      description: The value of the variable. Anyone
+                                        who can read the policy or the pod can see
+                                        it, so use valueFrom for a password.
                                       type: string
                                     valueFrom:
-                                      description: Where the kubelet reads its value,
-                                        as in a pod. Set exactly one source.
+                                      description: The source from which the kubelet
+                                        reads the value, as in a pod. Set exactly
+                                        one source.
                                       properties:
                                         configMapKeyRef:
                                           description: A key of a ConfigMap in the
                                             operator's namespace.
                                           properties:
                                             key:
-                                              description: The key in it.
+                                              description: The key to read.
                                               type: string
                                             name:
-                                              description: The object's name.
+                                              description: The name of the object.
                                               type: string
                                             optional:
-                                              description: True lets the container
-                                                start without the object or the key.
+                                              description: If true, the container
+                                                starts even if the object or the key
+                                                does not exist.
                                               type: boolean
                                           required:
                                           - key
@@ -795,29 +834,30 @@ spec:
                                           description: A field of the pod.
                                           properties:
                                             apiVersion:
-                                              description: The version that the path
-                                                is written for. Unset means v1.
+                                              description: The API version that the
+                                                path refers to. The default is v1.
                                               type: string
                                             fieldPath:
-                                              description: The field's path, such
-                                                as spec.nodeName.
+                                              description: The path of the field,
+                                                such as spec.nodeName.
                                               type: string
                                           required:
                                           - fieldPath
                                           type: object
                                         resourceFieldRef:
-                                          description: A request or a limit of a container.
+                                          description: A resource request or limit
+                                            of a container.
                                           properties:
                                             containerName:
-                                              description: The container. Unset means
-                                                the main one.
+                                              description: The name of the container.
+                                                The default is the main container.
                                               type: string
                                             divisor:
                                               description: The unit of the value,
-                                                such as 1Mi. Unset means 1.
+                                                such as 1Mi. The default is 1.
                                               type: string
                                             resource:
-                                              description: The amount to read, such
+                                              description: The resource to read, such
                                                 as limits.memory.
                                               type: string
                                           required:
@@ -828,14 +868,15 @@ spec:
                                             namespace.
                                           properties:
                                             key:
-                                              description: The key in it.
+                                              description: The key to read.
                                               type: string
                                             name:
-                                              description: The object's name.
+                                              description: The name of the object.
                                               type: string
                                             optional:
-                                              description: True lets the container
-                                                start without the object or the key.
+                                              description: If true, the container
+                                                starts even if the object or the key
+                                                does not exist.
                                               type: boolean
                                           required:
                                           - key
@@ -843,8 +884,8 @@ spec:
                                           type: object
                                       type: object
                                     valueHash:
-                                      description: Stands for the value in what an
-                                        agent stores and reports.
+                                      description: A hash that replaces the value
+                                        in everything that an agent stores and reports.
                                       type: string
                                   required:
                                   - name
@@ -853,36 +894,36 @@ spec:
                                 type: array
                               envFrom:
                                 description: Secrets and ConfigMaps in the operator's
-                                  namespace whose keys become variables. env and gpunode's
-                                  own win over them.
+                                  namespace whose keys become variables. The variables
+                                  in env and those that gpunode sets override them.
                                 items:
                                   properties:
                                     configMapRef:
                                       description: A ConfigMap in the operator's namespace.
                                       properties:
                                         name:
-                                          description: The object's name.
+                                          description: The name of the object.
                                           type: string
                                         optional:
-                                          description: True lets the container start
-                                            without the object.
+                                          description: If true, the container starts
+                                            even if the object does not exist.
                                           type: boolean
                                       required:
                                       - name
                                       type: object
                                     prefix:
-                                      description: Put before each key to make the
-                                        variable's name.
+                                      description: A prefix that is added to each
+                                        key to form the name of the variable.
                                       type: string
                                     secretRef:
                                       description: A Secret in the operator's namespace.
                                       properties:
                                         name:
-                                          description: The object's name.
+                                          description: The name of the object.
                                           type: string
                                         optional:
-                                          description: True lets the container start
-                                            without the object.
+                                          description: If true, the container starts
+                                            even if the object does not exist.
                                           type: boolean
                                       required:
                                       - name
@@ -894,84 +935,93 @@ spec:
                                 description: The image, without a tag.
                                 type: string
                               imagePullSecrets:
-                                description: Names of pull secrets in the operator's
+                                description: The names of pull secrets in the operator's
                                   namespace.
                                 items:
                                   type: string
                                 maxItems: 16
                                 type: array
                               resources:
-                                description: The main container's requests and limits.
+                                description: The resource requests and limits of the
+                                  main container.
                                 properties:
                                   limits:
                                     additionalProperties:
                                       type: string
-                                    description: Quantities by resource name.
+                                    description: The maximum quantities, by resource
+                                      name.
                                     maxProperties: 16
                                     type: object
                                   requests:
                                     additionalProperties:
                                       type: string
-                                    description: Quantities by resource name.
+                                    description: The requested quantities, by resource
+                                      name.
                                     maxProperties: 16
                                     type: object
                                 type: object
                               source:
-                                description: 'Managed: gpunode runs it. External:
-                                  someone else does, and gpunode only pauses it. None:
-                                  nobody does.'
+                                description: Who runs this add-on. With Managed, gpunode
+                                  runs it. With External, another operator runs it
+                                  and gpunode only pauses it. With None, it does not
+                                  run.
                                 enum:
                                 - External
                                 - Managed
                                 - None
                                 type: string
                               version:
-                                description: The image's tag, or a digest that starts
-                                  with sha256:.
+                                description: The tag of the image, or a digest that
+                                  starts with sha256:.
                                 type: string
                             type: object
                           migStrategy:
-                            description: Copied from the policy.
+                            description: A copy of the policy's field of the same
+                              name.
                             enum:
                             - Mixed
                             - Single
                             type: string
                           restartedAt:
-                            description: Copied from the policy.
+                            description: A copy of the policy's field of the same
+                              name.
                             type: string
                           sandboxDevicePlugin:
-                            description: Copied from the policy.
+                            description: A copy of the policy's field of the same
+                              name.
                             properties:
                               env:
-                                description: Environment variables, which win over
-                                  gpunode's own.
+                                description: Environment variables for the main container.
+                                  They override those that gpunode sets.
                                 items:
                                   properties:
                                     name:
-                                      description: The variable's name.
+                                      description: The name of the variable.
                                       type: string
                                     value:
-                                      description: Its value. Whoever can read the
-                                        policy or the pod sees it, so use valueFrom
-                                        for a password.
+                                      description: The value of the variable. Anyone
+                                        who can read the policy or the pod can see
+                                        it, so use valueFrom for a password.
                                       type: string
                                     valueFrom:
-                                      description: Where the kubelet reads its value,
-                                        as in a pod. Set exactly one source.
+                                      description: The source from which the kubelet
+                                        reads the value, as in a pod. Set exactly
+                                        one source.
                                       properties:
                                         configMapKeyRef:
                                           description: A key of a ConfigMap in the
                                             operator's namespace.
                                           properties:
                                             key:
-                                              description: The key in it.
+                                              description: The key to read.
                                               type: string
                                             name:
-                                              description: The object's name.
+                                              description: The name of the object.
                                               type: string
                                             optional:
-                                              description: True lets the container
-                                                start without the object or the key.
+                                              description: If true, the container
+                                                starts even if the object or the key
+                                                does not exist.
                                               type: boolean
                                           required:
                                           - key
@@ -981,29 +1031,30 @@ spec:
                                           description: A field of the pod.
                                           properties:
                                             apiVersion:
-                                              description: The version that the path
-                                                is written for. Unset means v1.
+                                              description: The API version that the
+                                                path refers to. The default is v1.
                                               type: string
                                             fieldPath:
-                                              description: The field's path, such
-                                                as spec.nodeName.
+                                              description: The path of the field,
+                                                such as spec.nodeName.
                                               type: string
                                           required:
                                           - fieldPath
                                           type: object
                                         resourceFieldRef:
-                                          description: A request or a limit of a container.
+                                          description: A resource request or limit
+                                            of a container.
                                           properties:
                                             containerName:
-                                              description: The container. Unset means
-                                                the main one.
+                                              description: The name of the container.
+                                                The default is the main container.
                                               type: string
                                             divisor:
                                               description: The unit of the value,
-                                                such as 1Mi. Unset means 1.
+                                                such as 1Mi. The default is 1.
                                               type: string
                                             resource:
-                                              description: The amount to read, such
+                                              description: The resource to read, such
                                                 as limits.memory.
                                               type: string
                                           required:
@@ -1014,14 +1065,15 @@ spec:
                                             namespace.
                                           properties:
                                             key:
-                                              description: The key in it.
+                                              description: The key to read.
                                               type: string
                                             name:
-                                              description: The object's name.
+                                              description: The name of the object.
                                               type: string
                                             optional:
-                                              description: True lets the container
-                                                start without the object or the key.
+                                              description: If true, the container
+                                                starts even if the object or the key
+                                                does not exist.
                                               type: boolean
                                           required:
                                           - key
@@ -1029,8 +1081,8 @@ spec:
                                           type: object
                                       type: object
                                     valueHash:
-                                      description: Stands for the value in what an
-                                        agent stores and reports.
+                                      description: A hash that replaces the value
+                                        in everything that an agent stores and reports.
                                       type: string
                                   required:
                                   - name
@@ -1039,36 +1091,36 @@ spec:
                                 type: array
                               envFrom:
                                 description: Secrets and ConfigMaps in the operator's
-                                  namespace whose keys become variables. env and gpunode's
-                                  own win over them.
+                                  namespace whose keys become variables. The variables
+                                  in env and those that gpunode sets override them.
                                 items:
                                   properties:
                                     configMapRef:
                                       description: A ConfigMap in the operator's namespace.
                                       properties:
                                         name:
-                                          description: The object's name.
+                                          description: The name of the object.
                                           type: string
                                         optional:
-                                          description: True lets the container start
-                                            without the object.
+                                          description: If true, the container starts
+                                            even if the object does not exist.
                                           type: boolean
                                       required:
                                       - name
                                       type: object
                                     prefix:
-                                      description: Put before each key to make the
-                                        variable's name.
+                                      description: A prefix that is added to each
+                                        key to form the name of the variable.
                                       type: string
                                     secretRef:
                                       description: A Secret in the operator's namespace.
                                       properties:
                                         name:
-                                          description: The object's name.
+                                          description: The name of the object.
                                           type: string
                                         optional:
-                                          description: True lets the container start
-                                            without the object.
+                                          description: If true, the container starts
+                                            even if the object does not exist.
                                           type: boolean
                                       required:
                                       - name
@@ -1080,112 +1132,125 @@ spec:
                                 description: The image, without a tag.
                                 type: string
                               imagePullSecrets:
-                                description: Names of pull secrets in the operator's
+                                description: The names of pull secrets in the operator's
                                   namespace.
                                 items:
                                   type: string
                                 maxItems: 16
                                 type: array
                               resources:
-                                description: The main container's requests and limits.
+                                description: The resource requests and limits of the
+                                  main container.
                                 properties:
                                   limits:
                                     additionalProperties:
                                       type: string
-                                    description: Quantities by resource name.
+                                    description: The maximum quantities, by resource
+                                      name.
                                     maxProperties: 16
                                     type: object
                                   requests:
                                     additionalProperties:
                                       type: string
-                                    description: Quantities by resource name.
+                                    description: The requested quantities, by resource
+                                      name.
                                     maxProperties: 16
                                     type: object
                                 type: object
                               source:
-                                description: 'Managed: gpunode runs it. External:
-                                  someone else does, and gpunode only pauses it. None:
-                                  nobody does.'
+                                description: Who runs this add-on. With Managed, gpunode
+                                  runs it. With External, another operator runs it
+                                  and gpunode only pauses it. With None, it does not
+                                  run.
                                 enum:
                                 - External
                                 - Managed
                                 - None
                                 type: string
                               version:
-                                description: The image's tag, or a digest that starts
-                                  with sha256:.
+                                description: The tag of the image, or a digest that
+                                  starts with sha256:.
                                 type: string
                             type: object
                           startupTaint:
-                            description: Copied from the policy.
+                            description: A copy of the policy's field of the same
+                              name.
                             type: string
                           tolerations:
-                            description: Copied from the policy.
+                            description: A copy of the policy's field of the same
+                              name.
                             items:
                               properties:
                                 effect:
-                                  description: NoSchedule, PreferNoSchedule or NoExecute.
-                                    Unset means all.
+                                  description: 'The effect of the taint: NoSchedule,
+                                    PreferNoSchedule or NoExecute. If it is unset,
+                                    every effect is tolerated.'
                                   type: string
                                 key:
-                                  description: The taint's key. Unset, with operator
-                                    Exists, means every taint.
+                                  description: The key of the taint. If it is unset
+                                    and the operator is Exists, every taint is tolerated.
                                   type: string
                                 operator:
-                                  description: Equal, the default, or Exists.
+                                  description: The operator, which is Equal or Exists.
+                                    The default is Equal.
                                   type: string
                                 tolerationSeconds:
-                                  description: 'For NoExecute: how long the pod may
-                                    stay.'
+                                  description: How many seconds the pod may stay on
+                                    a node with a matching NoExecute taint.
                                   type: integer
                                 value:
-                                  description: The taint's value, for operator Equal.
+                                  description: The value of the taint, for the operator
+                                    Equal.
                                   type: string
                               type: object
                             type: array
                           toolkit:
-                            description: Copied from the policy.
+                            description: A copy of the policy's field of the same
+                              name.
                             properties:
                               cdi:
-                                description: 'Whether GPUs reach containers through
-                                  CDI. Auto: with a host toolkit, if the host has
-                                  CDI specs; with a managed one, if the container
-                                  runtime supports it.'
+                                description: Whether containers get their GPUs through
+                                  CDI. With Auto and a host toolkit, CDI is used if
+                                  the host has CDI specs. With Auto and a managed
+                                  toolkit, it is used if the container runtime supports
+                                  it.
                                 enum:
                                 - Auto
                                 - Disabled
                                 - Enabled
                                 type: string
                               env:
-                                description: Environment variables, which win over
-                                  gpunode's own.
+                                description: Environment variables for the main container.
+                                  They override those that gpunode sets.
                                 items:
                                   properties:
                                     name:
-                                      description: The variable's name.
+                                      description: The name of the variable.
                                       type: string
                                     value:
-                                      description: Its value. Whoever can read the
-                                        policy or the pod sees it, so use valueFrom
-                                        for a password.
+                                      description: The value of the variable. Anyone
+                                        who can read the policy or the pod can see
+                                        it, so use valueFrom for a password.
                                       type: string
                                     valueFrom:
-                                      description: Where the kubelet reads its value,
-                                        as in a pod. Set exactly one source.
+                                      description: The source from which the kubelet
+                                        reads the value, as in a pod. Set exactly
+                                        one source.
                                       properties:
                                         configMapKeyRef:
                                           description: A key of a ConfigMap in the
                                             operator's namespace.
                                           properties:
                                             key:
-                                              description: The key in it.
+                                              description: The key to read.
                                               type: string
                                             name:
-                                              description: The object's name.
+                                              description: The name of the object.
                                               type: string
                                             optional:
-                                              description: True lets the container
-                                                start without the object or the key.
+                                              description: If true, the container
+                                                starts even if the object or the key
+                                                does not exist.
                                               type: boolean
                                           required:
                                           - key
@@ -1195,29 +1260,30 @@ spec:
                                           description: A field of the pod.
                                           properties:
                                             apiVersion:
-                                              description: The version that the path
-                                                is written for. Unset means v1.
+                                              description: The API version that the
+                                                path refers to. The default is v1.
                                               type: string
                                             fieldPath:
-                                              description: The field's path, such
-                                                as spec.nodeName.
+                                              description: The path of the field,
+                                                such as spec.nodeName.
                                               type: string
                                           required:
                                           - fieldPath
                                           type: object
                                         resourceFieldRef:
-                                          description: A request or a limit of a container.
+                                          description: A resource request or limit
+                                            of a container.
                                           properties:
                                             containerName:
-                                              description: The container. Unset means
-                                                the main one.
+                                              description: The name of the container.
+                                                The default is the main container.
                                               type: string
                                             divisor:
                                               description: The unit of the value,
-                                                such as 1Mi. Unset means 1.
+                                                such as 1Mi. The default is 1.
                                               type: string
                                             resource:
-                                              description: The amount to read, such
+                                              description: The resource to read, such
                                                 as limits.memory.
                                               type: string
                                           required:
@@ -1228,14 +1294,15 @@ spec:
                                             namespace.
                                           properties:
                                             key:
-                                              description: The key in it.
+                                              description: The key to read.
                                               type: string
                                             name:
-                                              description: The object's name.
+                                              description: The name of the object.
                                               type: string
                                             optional:
-                                              description: True lets the container
-                                                start without the object or the key.
+                                              description: If true, the container
+                                                starts even if the object or the key
+                                                does not exist.
                                               type: boolean
                                           required:
                                           - key
@@ -1243,8 +1310,8 @@ spec:
                                           type: object
                                       type: object
                                     valueHash:
-                                      description: Stands for the value in what an
-                                        agent stores and reports.
+                                      description: A hash that replaces the value
+                                        in everything that an agent stores and reports.
                                       type: string
                                   required:
                                   - name
@@ -1253,36 +1320,36 @@ spec:
                                 type: array
                               envFrom:
                                 description: Secrets and ConfigMaps in the operator's
-                                  namespace whose keys become variables. env and gpunode's
-                                  own win over them.
+                                  namespace whose keys become variables. The variables
+                                  in env and those that gpunode sets override them.
                                 items:
                                   properties:
                                     configMapRef:
                                       description: A ConfigMap in the operator's namespace.
                                       properties:
                                         name:
-                                          description: The object's name.
+                                          description: The name of the object.
                                           type: string
                                         optional:
-                                          description: True lets the container start
-                                            without the object.
+                                          description: If true, the container starts
+                                            even if the object does not exist.
                                           type: boolean
                                       required:
                                       - name
                                       type: object
                                     prefix:
-                                      description: Put before each key to make the
-                                        variable's name.
+                                      description: A prefix that is added to each
+                                        key to form the name of the variable.
                                       type: string
                                     secretRef:
                                       description: A Secret in the operator's namespace.
                                       properties:
                                         name:
-                                          description: The object's name.
+                                          description: The name of the object.
                                           type: string
                                         optional:
-                                          description: True lets the container start
-                                            without the object.
+                                          description: If true, the container starts
+                                            even if the object does not exist.
                                           type: boolean
                                       required:
                                       - name
@@ -1294,34 +1361,38 @@ spec:
                                 description: The image, without a tag.
                                 type: string
                               imagePullSecrets:
-                                description: Names of pull secrets in the operator's
+                                description: The names of pull secrets in the operator's
                                   namespace.
                                 items:
                                   type: string
                                 maxItems: 16
                                 type: array
                               resources:
-                                description: The main container's requests and limits.
+                                description: The resource requests and limits of the
+                                  main container.
                                 properties:
                                   limits:
                                     additionalProperties:
                                       type: string
-                                    description: Quantities by resource name.
+                                    description: The maximum quantities, by resource
+                                      name.
                                     maxProperties: 16
                                     type: object
                                   requests:
                                     additionalProperties:
                                       type: string
-                                    description: Quantities by resource name.
+                                    description: The requested quantities, by resource
+                                      name.
                                     maxProperties: 16
                                     type: object
                                 type: object
                               source:
-                                description: 'Host: installed on the host. Managed:
-                                  gpunode runs it, and it edits the container runtime''s
-                                  configuration. External: another operator runs it.
-                                  Auto: Host if it is there, External beside an External
-                                  driver, otherwise Managed.'
+                                description: Who provides the toolkit. With Host,
+                                  it is installed on the host. With Managed, gpunode
+                                  runs it, and it edits the container runtime's configuration.
+                                  With External, another operator runs it. Auto chooses
+                                  Host if the host has a toolkit, External if the
+                                  driver is External, and Managed otherwise.
                                 enum:
                                 - Auto
                                 - External
@@ -1329,43 +1400,46 @@ spec:
                                 - Managed
                                 type: string
                               version:
-                                description: The image's tag, or a digest that starts
-                                  with sha256:.
+                                description: The tag of the image, or a digest that
+                                  starts with sha256:.
                                 type: string
                             type: object
                           vgpuManager:
-                            description: Copied from the policy.
+                            description: A copy of the policy's field of the same
+                              name.
                             properties:
                               env:
-                                description: Environment variables, which win over
-                                  gpunode's own.
+                                description: Environment variables for the main container.
+                                  They override those that gpunode sets.
                                 items:
                                   properties:
                                     name:
-                                      description: The variable's name.
+                                      description: The name of the variable.
                                       type: string
                                     value:
-                                      description: Its value. Whoever can read the
-                                        policy or the pod sees it, so use valueFrom
-                                        for a password.
+                                      description: The value of the variable. Anyone
+                                        who can read the policy or the pod can see
+                                        it, so use valueFrom for a password.
                                       type: string
                                     valueFrom:
-                                      description: Where the kubelet reads its value,
-                                        as in a pod. Set exactly one source.
+                                      description: The source from which the kubelet
+                                        reads the value, as in a pod. Set exactly
+                                        one source.
                                       properties:
                                         configMapKeyRef:
                                           description: A key of a ConfigMap in the
                                             operator's namespace.
                                           properties:
                                             key:
-                                              description: The key in it.
+                                              description: The key to read.
                                               type: string
                                             name:
-                                              description: The object's name.
+                                              description: The name of the object.
                                               type: string
                                             optional:
-                                              description: True lets the container
-                                                start without the object or the key.
+                                              description: If true, the container
+                                                starts even if the object or the key
+                                                does not exist.
                                               type: boolean
                                           required:
                                           - key
@@ -1375,29 +1449,30 @@ spec:
                                           description: A field of the pod.
                                           properties:
                                             apiVersion:
-                                              description: The version that the path
-                                                is written for. Unset means v1.
+                                              description: The API version that the
+                                                path refers to. The default is v1.
                                               type: string
                                             fieldPath:
-                                              description: The field's path, such
-                                                as spec.nodeName.
+                                              description: The path of the field,
+                                                such as spec.nodeName.
                                               type: string
                                           required:
                                           - fieldPath
                                           type: object
                                         resourceFieldRef:
-                                          description: A request or a limit of a container.
+                                          description: A resource request or limit
+                                            of a container.
                                           properties:
                                             containerName:
-                                              description: The container. Unset means
-                                                the main one.
+                                              description: The name of the container.
+                                                The default is the main container.
                                               type: string
                                             divisor:
                                               description: The unit of the value,
-                                                such as 1Mi. Unset means 1.
+                                                such as 1Mi. The default is 1.
                                               type: string
                                             resource:
-                                              description: The amount to read, such
+                                              description: The resource to read, such
                                                 as limits.memory.
                                               type: string
                                           required:
@@ -1408,14 +1483,15 @@ spec:
                                             namespace.
                                           properties:
                                             key:
-                                              description: The key in it.
+                                              description: The key to read.
                                               type: string
                                             name:
-                                              description: The object's name.
+                                              description: The name of the object.
                                               type: string
                                             optional:
-                                              description: True lets the container
-                                                start without the object or the key.
+                                              description: If true, the container
+                                                starts even if the object or the key
+                                                does not exist.
                                               type: boolean
                                           required:
                                           - key
@@ -1423,8 +1499,8 @@ spec:
                                           type: object
                                       type: object
                                     valueHash:
-                                      description: Stands for the value in what an
-                                        agent stores and reports.
+                                      description: A hash that replaces the value
+                                        in everything that an agent stores and reports.
                                       type: string
                                   required:
                                   - name
@@ -1433,36 +1509,36 @@ spec:
                                 type: array
                               envFrom:
                                 description: Secrets and ConfigMaps in the operator's
-                                  namespace whose keys become variables. env and gpunode's
-                                  own win over them.
+                                  namespace whose keys become variables. The variables
+                                  in env and those that gpunode sets override them.
                                 items:
                                   properties:
                                     configMapRef:
                                       description: A ConfigMap in the operator's namespace.
                                       properties:
                                         name:
-                                          description: The object's name.
+                                          description: The name of the object.
                                           type: string
                                         optional:
-                                          description: True lets the container start
-                                            without the object.
+                                          description: If true, the container starts
+                                            even if the object does not exist.
                                           type: boolean
                                       required:
                                       - name
                                       type: object
                                     prefix:
-                                      description: Put before each key to make the
-                                        variable's name.
+                                      description: A prefix that is added to each
+                                        key to form the name of the variable.
                                       type: string
                                     secretRef:
                                       description: A Secret in the operator's namespace.
                                       properties:
                                         name:
-                                          description: The object's name.
+                                          description: The name of the object.
                                           type: string
                                         optional:
-                                          description: True lets the container start
-                                            without the object.
+                                          description: If true, the container starts
+                                            even if the object does not exist.
                                           type: boolean
                                       required:
                                       - name
@@ -1474,44 +1550,50 @@ spec:
                                 description: The image, without a tag.
                                 type: string
                               imagePullSecrets:
-                                description: Names of pull secrets in the operator's
+                                description: The names of pull secrets in the operator's
                                   namespace.
                                 items:
                                   type: string
                                 maxItems: 16
                                 type: array
                               kernelModuleType:
-                                description: Which of NVIDIA's kernel modules to load.
+                                description: The type of NVIDIA kernel modules to
+                                  load.
                                 enum:
                                 - Auto
                                 - Open
                                 - Proprietary
                                 type: string
                               precompiled:
-                                description: Use images built for the node's kernel,
-                                  which download nothing when they start.
+                                description: If true, gpunode uses images that were
+                                  built for the node's kernel. They download nothing
+                                  when they start.
                                 type: boolean
                               resources:
-                                description: The main container's requests and limits.
+                                description: The resource requests and limits of the
+                                  main container.
                                 properties:
                                   limits:
                                     additionalProperties:
                                       type: string
-                                    description: Quantities by resource name.
+                                    description: The maximum quantities, by resource
+                                      name.
                                     maxProperties: 16
                                     type: object
                                   requests:
                                     additionalProperties:
                                       type: string
-                                    description: Quantities by resource name.
+                                    description: The requested quantities, by resource
+                                      name.
                                     maxProperties: 16
                                     type: object
                                 type: object
                               source:
-                                description: 'Host: installed on the host. Managed:
-                                  gpunode runs it in a pod. External: another operator
-                                  runs it. Auto: whichever of Host and External is
-                                  there, otherwise Managed.'
+                                description: Who provides the driver. With Host, it
+                                  is installed on the host. With Managed, gpunode
+                                  runs it in a pod. With External, another operator
+                                  runs it. Auto chooses Host or External if such a
+                                  driver is present, and Managed otherwise.
                                 enum:
                                 - Auto
                                 - External
@@ -1519,9 +1601,10 @@ spec:
                                 - Managed
                                 type: string
                               version:
-                                description: Needed where gpunode runs the driver.
-                                  The node's OS is added to make the tag, except to
-                                  a digest that starts with sha256:.
+                                description: The driver version, which is required
+                                  if gpunode runs the driver. The node's OS is appended
+                                  to form the image tag, unless the value is a digest
+                                  that starts with sha256:.
                                 type: string
                             type: object
                         required:
@@ -1537,10 +1620,10 @@ spec:
                       vgpu:
                         additionalProperties:
                           type: integer
-                        description: The vGPUs of such a GPU.
+                        description: The vGPUs of a GPU that no rule matches.
                         type: object
                       workload:
-                        description: What a GPU is used for when no rule matches it.
+                        description: The workload of a GPU that no rule matches.
                         enum:
                         - Container
                         - Passthrough
@@ -1554,7 +1637,7 @@ spec:
                     - workload
                     type: object
                   transitionTimeout:
-                    description: The policy's rollout.transitionTimeout.
+                    description: A copy of the policy's rollout.transitionTimeout.
                     type: string
                 required:
                 - policy
@@ -1563,10 +1646,11 @@ spec:
                 - transitionTimeout
                 type: object
               deferral:
-                description: Why the agent's request has no grant yet.
+                description: The reason why the agent's request has not been granted
+                  yet.
                 properties:
                   cause:
-                    description: What the node waits for.
+                    description: The reason why the node waits.
                     properties:
                       message:
                         description: A description of the node, the cause and the
@@ -1664,49 +1748,52 @@ spec:
                     - reason
                     type: object
                   notBefore:
-                    description: 'After a drain timed out, or the node lost its policy:
-                      the earliest next try.'
+                    description: The earliest time of the next attempt. It is set
+                      after a drain timed out or the node lost its policy.
                     format: date-time
                     type: string
                 required:
                 - cause
                 type: object
               grant:
-                description: Permission to disrupt this node once.
+                description: The permission to disrupt this node once.
                 properties:
                   cleared:
-                    description: True once the tainted node had no GPU pod or VM left.
+                    description: True if the node is tainted and no pod or VM uses
+                      the GPUs any more.
                     type: boolean
                   drainDeadline:
-                    description: When it is withdrawn unless cleared; once cleared,
-                      unless the agent has opened its journal.
+                    description: The time at which the grant is withdrawn if the node
+                      has not been drained. After the drain, it is the time by which
+                      the agent must open its journal.
                     format: date-time
                     type: string
                   evictable:
-                    description: 'Only on a node with no policy: the uids of the pods
-                      that may be evicted.'
+                    description: The UIDs of the pods that may be evicted. It is set
+                      only on a node that has no policy.
                     items:
                       type: string
                     type: array
                   id:
-                    description: Unique; also the value of the node's taint.
+                    description: A unique ID, which is also the value of the node's
+                      taint.
                     type: string
                   policy:
-                    description: The policy whose budget is spent.
+                    description: The policy whose budget the grant uses.
                     type: string
                   scope:
-                    description: The revision and GPUs that it is good for.
+                    description: The revision and the GPUs that the grant covers.
                     properties:
                       gpus:
-                        description: The GPUs whose users must leave. None, when only
-                          add-ons restart.
+                        description: The GPUs that workloads must leave. The list
+                          is empty if only add-ons restart.
                         items:
                           type: string
                         type: array
                       otherUsers:
-                        description: The uids of the pods that the kubelet has given
-                          one of the GPUs under a resource name that is not NVIDIA's.
-                          They leave too.
+                        description: The UIDs of the pods that use one of the GPUs
+                          under a resource name that is not NVIDIA's. These pods must
+                          leave too.
                         items:
                           type: string
                         type: array
@@ -1714,8 +1801,8 @@ spec:
                         description: The revision that the plan leads to.
                         type: string
                       spared:
-                        description: The uids of the pods that the kubelet has given
-                          only other devices. They stay.
+                        description: The UIDs of the pods that use only other devices.
+                          These pods are not evicted.
                         items:
                           type: string
                         type: array
@@ -1731,29 +1818,32 @@ spec:
                 - scope
                 type: object
               policy:
-                description: The policy that governs this node.
+                description: The name of the policy that governs this node.
                 type: string
               uninstalling:
-                description: 'True while gpunode is uninstalled: the agent starts
-                  nothing more.'
+                description: True while gpunode is being uninstalled. The agent then
+                  starts no new transition.
                 type: boolean
             type: object
           status:
             default:
               observedGeneration: -1
               conditions: []
-            description: The agent writes report; the operator writes the rest.
+            description: The observed state of the node. The agent writes the report,
+              and the operator writes the rest.
             properties:
               conditions:
-                description: Ready, Reconciling, Stalled and AgentReady.
+                description: The conditions of the node, such as Ready, Reconciling,
+                  Stalled and AgentReady.
                 items:
                   properties:
                     lastTransitionTime:
-                      description: When status last changed.
+                      description: The time at which the status of the condition last
+                        changed.
                       format: date-time
                       type: string
                     message:
-                      description: The node, the cause and the remedy.
+                      description: A description of the node, the cause and the remedy.
                       type: string
                     observedGeneration:
                       description: The generation that this condition describes.
@@ -1762,12 +1852,12 @@ spec:
                       description: A stable name for the cause.
                       type: string
                     status:
-                      description: True or False.
+                      description: The status of the condition, which is True or False.
                       type: string
                     type:
-                      description: Ready, Reconciling, Stalled, KubeVirtPermitted,
-                        KubeVirtKeepsVgpus or, on a GpuNode, AgentReady, DevicesBound
-                        and DevicesAdvertised.
+                      description: 'The type of the condition: Ready, Reconciling,
+                        Stalled, TemplatesUpToDate, KubeVirtPermitted or KubeVirtKeepsVgpus.
+                        A GpuNode can also have AgentReady, DevicesBound and DevicesAdvertised.'
                       type: string
                   required:
                   - lastTransitionTime
@@ -1788,65 +1878,68 @@ spec:
                   it.'
                 type: string
               report:
-                description: What the agent last read from the host, and what it concluded.
+                description: The agent's latest report on the host.
                 properties:
                   applied:
-                    description: The last target that was reached. It is put back
-                      after a reboot or hot-plug.
+                    description: The last target that the node reached. The agent
+                      reapplies it after a reboot or a hot-plug.
                     properties:
                       aliases:
                         additionalProperties:
                           type: string
-                        description: 'For each operand that an earlier release started
-                          under another revision: that one, by the revision that it
-                          would get now. Unset, an earlier release wrote this target.'
+                        description: The revisions under which an earlier release
+                          started operands, keyed by the revision that each would
+                          get now. If it is unset, an earlier release wrote this target.
                         type: object
                       assignment:
                         description: The policy revision that was resolved.
                         properties:
                           policy:
-                            description: The policy's name.
+                            description: The name of the policy.
                             type: string
                           restore:
-                            description: True when the GPUs are to go back to how
-                              they were found, whatever the target says.
+                            description: True if the GPUs must return to their original
+                              drivers, regardless of the target.
                             type: boolean
                           restorePausesAfter:
-                            description: The policy's foreignPauses.after, if its
-                              action is Restore.
+                            description: A copy of the policy's foreignPauses.after.
+                              It is set only if foreignPauses.action is Restore.
                             type: string
                           revision:
-                            description: The policy's revision.
+                            description: The revision of the policy.
                             type: string
                           target:
-                            description: What the policy asks of the host.
+                            description: The state that the policy asks the host to
+                              have.
                             properties:
                               gpus:
-                                description: Exceptions; the first match wins.
+                                description: Rules that give some GPUs a different
+                                  workload. The first rule that matches a GPU applies.
                                 items:
                                   properties:
                                     match:
-                                      description: Which GPUs. Every key that is given
-                                        must hold.
+                                      description: The GPUs that the rule applies
+                                        to. A GPU must match every field that is set.
                                       properties:
                                         addresses:
-                                          description: PCI addresses, such as 0000:41:00.0.
+                                          description: The PCI addresses to match,
+                                            such as 0000:41:00.0.
                                           items:
                                             type: string
                                           maxItems: 64
                                           minItems: 1
                                           type: array
                                         deviceIds:
-                                          description: Vendor and device numbers,
-                                            such as 10de:2330.
+                                          description: The PCI vendor and device IDs
+                                            to match, such as 10de:2330.
                                           items:
                                             type: string
                                           maxItems: 64
                                           minItems: 1
                                           type: array
                                         indexes:
-                                          description: Positions among the node's
-                                            GPUs in address order, from 0.
+                                          description: The positions to match. A node's
+                                            GPUs are numbered from 0 in address order.
                                           items:
                                             maximum: 1023.0
                                             minimum: 0.0
@@ -1858,22 +1951,23 @@ spec:
                                     mig:
                                       additionalProperties:
                                         type: integer
-                                      description: 'With workload Container: how many
-                                        MIG instances of each profile every GPU gets,
-                                        such as {1g.10gb: 7}. {} turns MIG off. Unset
-                                        leaves it alone, unless gpunode turned it
-                                        on.'
+                                      description: 'The number of MIG instances of
+                                        each profile on every GPU with workload Container,
+                                        such as {1g.10gb: 7}. An empty map disables
+                                        MIG. If it is unset, MIG is not changed, unless
+                                        gpunode enabled it.'
                                       type: object
                                     vgpu:
                                       additionalProperties:
                                         type: integer
-                                      description: 'With workload Vgpu: how many vGPUs
-                                        of each type every GPU gets, such as {L40-8Q:
-                                        6}. A MIG-backed type, such as A100-1-5C,
-                                        brings its MIG instance with it.'
+                                      description: 'The number of vGPUs of each type
+                                        on every GPU with workload Vgpu, such as {L40-8Q:
+                                        6}. For a MIG-backed type, such as A100-1-5C,
+                                        gpunode also creates the MIG instance.'
                                       type: object
                                     workload:
-                                      description: What these GPUs are used for.
+                                      description: The workload that these GPUs are
+                                        used for.
                                       enum:
                                       - Container
                                       - Passthrough
@@ -1888,87 +1982,94 @@ spec:
                               mig:
                                 additionalProperties:
                                   type: integer
-                                description: The MIG instances of such a GPU.
+                                description: The MIG instances of a GPU that no rule
+                                  matches.
                                 type: object
                               passthrough:
-                                description: What may be taken along on the way to
-                                  vfio-pci.
+                                description: Options for binding GPUs to vfio-pci.
                                 properties:
                                   consoleGpu:
                                     default: Refuse
-                                    description: For a GPU that shows a framebuffer
-                                      console. TakeOver detaches the console.
+                                    description: What to do with a GPU that shows
+                                      a framebuffer console. TakeOver detaches the
+                                      console.
                                     enum:
                                     - Refuse
                                     - TakeOver
                                     type: string
                                   groupNeighbours:
-                                    description: Addresses of other devices in a GPU's
-                                      IOMMU group that may go to vfio-pci with it.
-                                      The host loses them.
+                                    description: The PCI addresses of other devices
+                                      in a GPU's IOMMU group that may be bound to
+                                      vfio-pci with it. The host can then no longer
+                                      use them.
                                     items:
                                       type: string
                                     maxItems: 64
                                     type: array
                                   hostDriver:
                                     default: Refuse
-                                    description: For a GPU that an NVIDIA driver installed
-                                      on the host has bound. TakeOver stops the host's
-                                      GPU services and moves the GPU; both come back
-                                      under workload Container.
+                                    description: What to do with a GPU that is bound
+                                      to a host-installed NVIDIA driver. TakeOver
+                                      stops the host's GPU services and rebinds the
+                                      GPU. Both are restored when the workload is
+                                      Container again.
                                     enum:
                                     - Refuse
                                     - TakeOver
                                     type: string
                                   nvSwitches:
-                                    description: For a board with NVSwitches whose
-                                      GPUs all have workload Passthrough. Passthrough
-                                      binds the switches, or the ConnectX bridge that
-                                      manages them, to vfio-pci too. Unset means Host,
-                                      which leaves them.
+                                    description: What to do with the NVSwitches of
+                                      a board whose GPUs all have workload Passthrough.
+                                      Passthrough also binds the switches, or the
+                                      ConnectX bridge that manages them, to vfio-pci.
+                                      Host, the default, leaves them on the host.
                                     enum:
                                     - Host
                                     - Passthrough
                                     type: string
                                 type: object
                               software:
-                                description: The programs that the node runs.
+                                description: The settings of the operands.
                                 properties:
                                   devicePlugin:
-                                    description: Copied from the policy.
+                                    description: A copy of the policy's field of the
+                                      same name.
                                     properties:
                                       env:
-                                        description: Environment variables, which
-                                          win over gpunode's own.
+                                        description: Environment variables for the
+                                          main container. They override those that
+                                          gpunode sets.
                                         items:
                                           properties:
                                             name:
-                                              description: The variable's name.
+                                              description: The name of the variable.
                                               type: string
                                             value:
-                                              description: Its value. Whoever can
-                                                read the policy or the pod sees it,
-                                                so use valueFrom for a password.
+                                              description: The value of the variable.
+                                                Anyone who can read the policy or
+                                                the pod can see it, so use valueFrom
+                                                for a password.
                                               type: string
                                             valueFrom:
-                                              description: Where the kubelet reads
-                                                its value, as in a pod. Set exactly
-                                                one source.
+                                              description: The source from which the
+                                                kubelet reads the value, as in a pod.
+                                                Set exactly one source.
                                               properties:
                                                 configMapKeyRef:
                                                   description: A key of a ConfigMap
                                                     in the operator's namespace.
                                                   properties:
                                                     key:
-                                                      description: The key in it.
+                                                      description: The key to read.
                                                       type: string
                                                     name:
-                                                      description: The object's name.
+                                                      description: The name of the
+                                                        object.
                                                       type: string
                                                     optional:
-                                                      description: True lets the container
-                                                        start without the object or
-                                                        the key.
+                                                      description: If true, the container
+                                                        starts even if the object
+                                                        or the key does not exist.
                                                       type: boolean
                                                   required:
                                                   - key
@@ -1978,33 +2079,34 @@ spec:
                                                   description: A field of the pod.
                                                   properties:
                                                     apiVersion:
-                                                      description: The version that
-                                                        the path is written for. Unset
-                                                        means v1.
+                                                      description: The API version
+                                                        that the path refers to. The
+                                                        default is v1.
                                                       type: string
                                                     fieldPath:
-                                                      description: The field's path,
-                                                        such as spec.nodeName.
+                                                      description: The path of the
+                                                        field, such as spec.nodeName.
                                                       type: string
                                                   required:
                                                   - fieldPath
                                                   type: object
                                                 resourceFieldRef:
-                                                  description: A request or a limit
-                                                    of a container.
+                                                  description: A resource request
+                                                    or limit of a container.
                                                   properties:
                                                     containerName:
-                                                      description: The container.
-                                                        Unset means the main one.
+                                                      description: The name of the
+                                                        container. The default is
+                                                        the main container.
                                                       type: string
                                                     divisor:
                                                       description: The unit of the
-                                                        value, such as 1Mi. Unset
-                                                        means 1.
+                                                        value, such as 1Mi. The default
+                                                        is 1.
                                                       type: string
                                                     resource:
-                                                      description: The amount to read,
-                                                        such as limits.memory.
+                                                      description: The resource to
+                                                        read, such as limits.memory.
                                                       type: string
                                                   required:
                                                   - resource
@@ -2014,15 +2116,16 @@ spec:
                                                     the operator's namespace.
                                                   properties:
                                                     key:
-                                                      description: The key in it.
+                                                      description: The key to read.
                                                       type: string
                                                     name:
-                                                      description: The object's name.
+                                                      description: The name of the
+                                                        object.
                                                       type: string
                                                     optional:
-                                                      description: True lets the container
-                                                        start without the object or
-                                                        the key.
+                                                      description: If true, the container
+                                                        starts even if the object
+                                                        or the key does not exist.
                                                       type: boolean
                                                   required:
                                                   - key
@@ -2030,8 +2133,9 @@ spec:
                                                   type: object
                                               type: object
                                             valueHash:
-                                              description: Stands for the value in
-                                                what an agent stores and reports.
+                                              description: A hash that replaces the
+                                                value in everything that an agent
+                                                stores and reports.
                                               type: string
                                           required:
                                           - name
@@ -2041,7 +2145,8 @@ spec:
                                       envFrom:
                                         description: Secrets and ConfigMaps in the
                                           operator's namespace whose keys become variables.
-                                          env and gpunode's own win over them.
+                                          The variables in env and those that gpunode
+                                          sets override them.
                                         items:
                                           properties:
                                             configMapRef:
@@ -2049,29 +2154,32 @@ spec:
                                                 namespace.
                                               properties:
                                                 name:
-                                                  description: The object's name.
+                                                  description: The name of the object.
                                                   type: string
                                                 optional:
-                                                  description: True lets the container
-                                                    start without the object.
+                                                  description: If true, the container
+                                                    starts even if the object does
+                                                    not exist.
                                                   type: boolean
                                               required:
                                               - name
                                               type: object
                                             prefix:
-                                              description: Put before each key to
-                                                make the variable's name.
+                                              description: A prefix that is added
+                                                to each key to form the name of the
+                                                variable.
                                               type: string
                                             secretRef:
                                               description: A Secret in the operator's
                                                 namespace.
                                               properties:
                                                 name:
-                                                  description: The object's name.
+                                                  description: The name of the object.
                                                   type: string
                                                 optional:
-                                                  description: True lets the container
-                                                    start without the object.
+                                                  description: If true, the container
+                                                    starts even if the object does
+                                                    not exist.
                                                   type: boolean
                                               required:
                                               - name
@@ -2083,78 +2191,85 @@ spec:
                                         description: The image, without a tag.
                                         type: string
                                       imagePullSecrets:
-                                        description: Names of pull secrets in the
-                                          operator's namespace.
+                                        description: The names of pull secrets in
+                                          the operator's namespace.
                                         items:
                                           type: string
                                         maxItems: 16
                                         type: array
                                       resources:
-                                        description: The main container's requests
-                                          and limits.
+                                        description: The resource requests and limits
+                                          of the main container.
                                         properties:
                                           limits:
                                             additionalProperties:
                                               type: string
-                                            description: Quantities by resource name.
+                                            description: The maximum quantities, by
+                                              resource name.
                                             maxProperties: 16
                                             type: object
                                           requests:
                                             additionalProperties:
                                               type: string
-                                            description: Quantities by resource name.
+                                            description: The requested quantities,
+                                              by resource name.
                                             maxProperties: 16
                                             type: object
                                         type: object
                                       source:
-                                        description: 'Managed: gpunode runs it. External:
-                                          someone else does, and gpunode only pauses
-                                          it. None: nobody does.'
+                                        description: Who runs this add-on. With Managed,
+                                          gpunode runs it. With External, another
+                                          operator runs it and gpunode only pauses
+                                          it. With None, it does not run.
                                         enum:
                                         - External
                                         - Managed
                                         - None
                                         type: string
                                       version:
-                                        description: The image's tag, or a digest
+                                        description: The tag of the image, or a digest
                                           that starts with sha256:.
                                         type: string
                                     type: object
                                   driver:
-                                    description: Copied from the policy.
+                                    description: A copy of the policy's field of the
+                                      same name.
                                     properties:
                                       env:
-                                        description: Environment variables, which
-                                          win over gpunode's own.
+                                        description: Environment variables for the
+                                          main container. They override those that
+                                          gpunode sets.
                                         items:
                                           properties:
                                             name:
-                                              description: The variable's name.
+                                              description: The name of the variable.
                                               type: string
                                             value:
-                                              description: Its value. Whoever can
-                                                read the policy or the pod sees it,
-                                                so use valueFrom for a password.
+                                              description: The value of the variable.
+                                                Anyone who can read the policy or
+                                                the pod can see it, so use valueFrom
+                                                for a password.
                                               type: string
                                             valueFrom:
-                                              description: Where the kubelet reads
-                                                its value, as in a pod. Set exactly
-                                                one source.
+                                              description: The source from which the
+                                                kubelet reads the value, as in a pod.
+                                                Set exactly one source.
                                               properties:
                                                 configMapKeyRef:
                                                   description: A key of a ConfigMap
                                                     in the operator's namespace.
                                                   properties:
                                                     key:
-                                                      description: The key in it.
+                                                      description: The key to read.
                                                       type: string
                                                     name:
-                                                      description: The object's name.
+                                                      description: The name of the
+                                                        object.
                                                       type: string
                                                     optional:
-                                                      description: True lets the container
-                                                        start without the object or
-                                                        the key.
+                                                      description: If true, the container
+                                                        starts even if the object
+                                                        or the key does not exist.
                                                       type: boolean
                                                   required:
                                                   - key
@@ -2164,33 +2279,34 @@ spec:
                                                   description: A field of the pod.
                                                   properties:
                                                     apiVersion:
-                                                      description: The version that
-                                                        the path is written for. Unset
-                                                        means v1.
+                                                      description: The API version
+                                                        that the path refers to. The
+                                                        default is v1.
                                                       type: string
                                                     fieldPath:
-                                                      description: The field's path,
-                                                        such as spec.nodeName.
+                                                      description: The path of the
+                                                        field, such as spec.nodeName.
                                                       type: string
                                                   required:
                                                   - fieldPath
                                                   type: object
                                                 resourceFieldRef:
-                                                  description: A request or a limit
-                                                    of a container.
+                                                  description: A resource request
+                                                    or limit of a container.
                                                   properties:
                                                     containerName:
-                                                      description: The container.
-                                                        Unset means the main one.
+                                                      description: The name of the
+                                                        container. The default is
+                                                        the main container.
                                                       type: string
                                                     divisor:
                                                       description: The unit of the
-                                                        value, such as 1Mi. Unset
-                                                        means 1.
+                                                        value, such as 1Mi. The default
+                                                        is 1.
                                                       type: string
                                                     resource:
-                                                      description: The amount to read,
-                                                        such as limits.memory.
+                                                      description: The resource to
+                                                        read, such as limits.memory.
                                                       type: string
                                                   required:
                                                   - resource
@@ -2200,15 +2316,16 @@ spec:
                                                     the operator's namespace.
                                                   properties:
                                                     key:
-                                                      description: The key in it.
+                                                      description: The key to read.
                                                       type: string
                                                     name:
-                                                      description: The object's name.
+                                                      description: The name of the
+                                                        object.
                                                       type: string
                                                     optional:
-                                                      description: True lets the container
-                                                        start without the object or
-                                                        the key.
+                                                      description: If true, the container
+                                                        starts even if the object
+                                                        or the key does not exist.
                                                       type: boolean
                                                   required:
                                                   - key
@@ -2216,8 +2333,9 @@ spec:
                                                   type: object
                                               type: object
                                             valueHash:
-                                              description: Stands for the value in
-                                                what an agent stores and reports.
+                                              description: A hash that replaces the
+                                                value in everything that an agent
+                                                stores and reports.
                                               type: string
                                           required:
                                           - name
@@ -2227,7 +2345,8 @@ spec:
                                       envFrom:
                                         description: Secrets and ConfigMaps in the
                                           operator's namespace whose keys become variables.
-                                          env and gpunode's own win over them.
+                                          The variables in env and those that gpunode
+                                          sets override them.
                                         items:
                                           properties:
                                             configMapRef:
@@ -2235,29 +2354,32 @@ spec:
                                                 namespace.
                                               properties:
                                                 name:
-                                                  description: The object's name.
+                                                  description: The name of the object.
                                                   type: string
                                                 optional:
-                                                  description: True lets the container
-                                                    start without the object.
+                                                  description: If true, the container
+                                                    starts even if the object does
+                                                    not exist.
                                                   type: boolean
                                               required:
                                               - name
                                               type: object
                                             prefix:
-                                              description: Put before each key to
-                                                make the variable's name.
+                                              description: A prefix that is added
+                                                to each key to form the name of the
+                                                variable.
                                               type: string
                                             secretRef:
                                               description: A Secret in the operator's
                                                 namespace.
                                               properties:
                                                 name:
-                                                  description: The object's name.
+                                                  description: The name of the object.
                                                   type: string
                                                 optional:
-                                                  description: True lets the container
-                                                    start without the object.
+                                                  description: If true, the container
+                                                    starts even if the object does
+                                                    not exist.
                                                   type: boolean
                                               required:
                                               - name
@@ -2269,14 +2391,14 @@ spec:
                                         description: The image, without a tag.
                                         type: string
                                       imagePullSecrets:
-                                        description: Names of pull secrets in the
-                                          operator's namespace.
+                                        description: The names of pull secrets in
+                                          the operator's namespace.
                                         items:
                                           type: string
                                         maxItems: 16
                                         type: array
                                       kernelModuleType:
-                                        description: Which of NVIDIA's kernel modules
+                                        description: The type of NVIDIA kernel modules
                                           to load.
                                         enum:
                                         - Auto
@@ -2284,33 +2406,36 @@ spec:
                                         - Proprietary
                                         type: string
                                       precompiled:
-                                        description: Use images built for the node's
-                                          kernel, which download nothing when they
-                                          start.
+                                        description: If true, gpunode uses images
+                                          that were built for the node's kernel. They
+                                          download nothing when they start.
                                         type: boolean
                                       resources:
-                                        description: The main container's requests
-                                          and limits.
+                                        description: The resource requests and limits
+                                          of the main container.
                                         properties:
                                           limits:
                                             additionalProperties:
                                               type: string
-                                            description: Quantities by resource name.
+                                            description: The maximum quantities, by
+                                              resource name.
                                             maxProperties: 16
                                             type: object
                                           requests:
                                             additionalProperties:
                                               type: string
-                                            description: Quantities by resource name.
+                                            description: The requested quantities,
+                                              by resource name.
                                             maxProperties: 16
                                             type: object
                                         type: object
                                       source:
-                                        description: 'Host: installed on the host.
-                                          Managed: gpunode runs it in a pod. External:
-                                          another operator runs it. Auto: whichever
-                                          of Host and External is there, otherwise
-                                          Managed.'
+                                        description: Who provides the driver. With
+                                          Host, it is installed on the host. With
+                                          Managed, gpunode runs it in a pod. With
+                                          External, another operator runs it. Auto
+                                          chooses Host or External if such a driver
+                                          is present, and Managed otherwise.
                                         enum:
                                         - Auto
                                         - External
@@ -2318,47 +2443,52 @@ spec:
                                         - Managed
                                         type: string
                                       version:
-                                        description: Needed where gpunode runs the
-                                          driver. The node's OS is added to make the
-                                          tag, except to a digest that starts with
-                                          sha256:.
+                                        description: The driver version, which is
+                                          required if gpunode runs the driver. The
+                                          node's OS is appended to form the image
+                                          tag, unless the value is a digest that starts
+                                          with sha256:.
                                         type: string
                                     type: object
                                   featureDiscovery:
-                                    description: Copied from the policy.
+                                    description: A copy of the policy's field of the
+                                      same name.
                                     properties:
                                       env:
-                                        description: Environment variables, which
-                                          win over gpunode's own.
+                                        description: Environment variables for the
+                                          main container. They override those that
+                                          gpunode sets.
                                         items:
                                           properties:
                                             name:
-                                              description: The variable's name.
+                                              description: The name of the variable.
                                               type: string
                                             value:
-                                              description: Its value. Whoever can
-                                                read the policy or the pod sees it,
-                                                so use valueFrom for a password.
+                                              description: The value of the variable.
+                                                Anyone who can read the policy or
+                                                the pod can see it, so use valueFrom
+                                                for a password.
                                               type: string
                                             valueFrom:
-                                              description: Where the kubelet reads
-                                                its value, as in a pod. Set exactly
-                                                one source.
+                                              description: The source from which the
+                                                kubelet reads the value, as in a pod.
+                                                Set exactly one source.
                                               properties:
                                                 configMapKeyRef:
                                                   description: A key of a ConfigMap
                                                     in the operator's namespace.
                                                   properties:
                                                     key:
-                                                      description: The key in it.
+                                                      description: The key to read.
                                                       type: string
                                                     name:
-                                                      description: The object's name.
+                                                      description: The name of the
+                                                        object.
                                                       type: string
                                                     optional:
-                                                      description: True lets the container
-                                                        start without the object or
-                                                        the key.
+                                                      description: If true, the container
+                                                        starts even if the object
+                                                        or the key does not exist.
                                                       type: boolean
                                                   required:
                                                   - key
@@ -2368,33 +2498,34 @@ spec:
                                                   description: A field of the pod.
                                                   properties:
                                                     apiVersion:
-                                                      description: The version that
-                                                        the path is written for. Unset
-                                                        means v1.
+                                                      description: The API version
+                                                        that the path refers to. The
+                                                        default is v1.
                                                       type: string
                                                     fieldPath:
-                                                      description: The field's path,
-                                                        such as spec.nodeName.
+                                                      description: The path of the
+                                                        field, such as spec.nodeName.
                                                       type: string
                                                   required:
                                                   - fieldPath
                                                   type: object
                                                 resourceFieldRef:
-                                                  description: A request or a limit
-                                                    of a container.
+                                                  description: A resource request
+                                                    or limit of a container.
                                                   properties:
                                                     containerName:
-                                                      description: The container.
-                                                        Unset means the main one.
+                                                      description: The name of the
+                                                        container. The default is
+                                                        the main container.
                                                       type: string
                                                     divisor:
                                                       description: The unit of the
-                                                        value, such as 1Mi. Unset
-                                                        means 1.
+                                                        value, such as 1Mi. The default
+                                                        is 1.
                                                       type: string
                                                     resource:
-                                                      description: The amount to read,
-                                                        such as limits.memory.
+                                                      description: The resource to
+                                                        read, such as limits.memory.
                                                       type: string
                                                   required:
                                                   - resource
@@ -2404,15 +2535,16 @@ spec:
                                                     the operator's namespace.
                                                   properties:
                                                     key:
-                                                      description: The key in it.
+                                                      description: The key to read.
                                                       type: string
                                                     name:
-                                                      description: The object's name.
+                                                      description: The name of the
+                                                        object.
                                                       type: string
                                                     optional:
-                                                      description: True lets the container
-                                                        start without the object or
-                                                        the key.
+                                                      description: If true, the container
+                                                        starts even if the object
+                                                        or the key does not exist.
                                                       type: boolean
                                                   required:
                                                   - key
@@ -2420,8 +2552,9 @@ spec:
                                                   type: object
                                               type: object
                                             valueHash:
-                                              description: Stands for the value in
-                                                what an agent stores and reports.
+                                              description: A hash that replaces the
+                                                value in everything that an agent
+                                                stores and reports.
                                               type: string
                                           required:
                                           - name
@@ -2431,7 +2564,8 @@ spec:
                                       envFrom:
                                         description: Secrets and ConfigMaps in the
                                           operator's namespace whose keys become variables.
-                                          env and gpunode's own win over them.
+                                          The variables in env and those that gpunode
+                                          sets override them.
                                         items:
                                           properties:
                                             configMapRef:
@@ -2439,29 +2573,32 @@ spec:
                                                 namespace.
                                               properties:
                                                 name:
-                                                  description: The object's name.
+                                                  description: The name of the object.
                                                   type: string
                                                 optional:
-                                                  description: True lets the container
-                                                    start without the object.
+                                                  description: If true, the container
+                                                    starts even if the object does
+                                                    not exist.
                                                   type: boolean
                                               required:
                                               - name
                                               type: object
                                             prefix:
-                                              description: Put before each key to
-                                                make the variable's name.
+                                              description: A prefix that is added
+                                                to each key to form the name of the
+                                                variable.
                                               type: string
                                             secretRef:
                                               description: A Secret in the operator's
                                                 namespace.
                                               properties:
                                                 name:
-                                                  description: The object's name.
+                                                  description: The name of the object.
                                                   type: string
                                                 optional:
-                                                  description: True lets the container
-                                                    start without the object.
+                                                  description: If true, the container
+                                                    starts even if the object does
+                                                    not exist.
                                                   type: boolean
                                               required:
                                               - name
@@ -2473,107 +2610,116 @@ spec:
                                         description: The image, without a tag.
                                         type: string
                                       imagePullSecrets:
-                                        description: Names of pull secrets in the
-                                          operator's namespace.
+                                        description: The names of pull secrets in
+                                          the operator's namespace.
                                         items:
                                           type: string
                                         maxItems: 16
                                         type: array
                                       resources:
-                                        description: The main container's requests
-                                          and limits.
+                                        description: The resource requests and limits
+                                          of the main container.
                                         properties:
                                           limits:
                                             additionalProperties:
                                               type: string
-                                            description: Quantities by resource name.
+                                            description: The maximum quantities, by
+                                              resource name.
                                             maxProperties: 16
                                             type: object
                                           requests:
                                             additionalProperties:
                                               type: string
-                                            description: Quantities by resource name.
+                                            description: The requested quantities,
+                                              by resource name.
                                             maxProperties: 16
                                             type: object
                                         type: object
                                       source:
-                                        description: 'Managed: gpunode runs it. External:
-                                          someone else does, and gpunode only pauses
-                                          it. None: nobody does.'
+                                        description: Who runs this add-on. With Managed,
+                                          gpunode runs it. With External, another
+                                          operator runs it and gpunode only pauses
+                                          it. With None, it does not run.
                                         enum:
                                         - External
                                         - Managed
                                         - None
                                         type: string
                                       version:
-                                        description: The image's tag, or a digest
+                                        description: The tag of the image, or a digest
                                           that starts with sha256:.
                                         type: string
                                     type: object
                                   hostPaths:
-                                    description: Copied from the policy.
+                                    description: A copy of the policy's field of the
+                                      same name.
                                     properties:
                                       containerdConfig:
-                                        description: containerd's configuration file.
-                                          Found by itself when unset.
+                                        description: The path of containerd's configuration
+                                          file. If it is unset, the file is detected.
                                         type: string
                                       containerdSocket:
                                         default: /run/containerd/containerd.sock
-                                        description: containerd's socket. At its default,
-                                          that of k3s or RKE2 is used where one runs.
+                                        description: The path of containerd's socket.
+                                          With the default value, the socket of k3s
+                                          or RKE2 is used on hosts that run one.
                                         type: string
                                       driverRoot:
-                                        description: The directory under which a host
-                                          driver has its bin and lib. Found by itself
-                                          when unset.
+                                        description: The directory that holds the
+                                          bin and lib directories of a host driver.
+                                          If it is unset, the directory is detected.
                                         type: string
                                       kubeletRoot:
                                         default: /var/lib/kubelet
                                         description: The kubelet's --root-dir, which
-                                          holds pod-resources. Its device-plugins
+                                          holds pod-resources. The device-plugins
                                           directory is always under /var/lib/kubelet.
                                         type: string
                                       toolkitRoot:
                                         default: /usr/local/nvidia
-                                        description: Where a managed toolkit installs
-                                          itself. It must be writable.
+                                        description: The directory in which a managed
+                                          toolkit installs itself. It must be writable.
                                         type: string
                                     type: object
                                   metricsExporter:
-                                    description: Copied from the policy.
+                                    description: A copy of the policy's field of the
+                                      same name.
                                     properties:
                                       env:
-                                        description: Environment variables, which
-                                          win over gpunode's own.
+                                        description: Environment variables for the
+                                          main container. They override those that
+                                          gpunode sets.
                                         items:
                                           properties:
                                             name:
-                                              description: The variable's name.
+                                              description: The name of the variable.
                                               type: string
                                             value:
-                                              description: Its value. Whoever can
-                                                read the policy or the pod sees it,
-                                                so use valueFrom for a password.
+                                              description: The value of the variable.
+                                                Anyone who can read the policy or
+                                                the pod can see it, so use valueFrom
+                                                for a password.
                                               type: string
                                             valueFrom:
-                                              description: Where the kubelet reads
-                                                its value, as in a pod. Set exactly
-                                                one source.
+                                              description: The source from which the
+                                                kubelet reads the value, as in a pod.
+                                                Set exactly one source.
                                               properties:
                                                 configMapKeyRef:
                                                   description: A key of a ConfigMap
                                                     in the operator's namespace.
                                                   properties:
                                                     key:
-                                                      description: The key in it.
+                                                      description: The key to read.
                                                       type: string
                                                     name:
-                                                      description: The object's name.
+                                                      description: The name of the
+                                                        object.
                                                       type: string
                                                     optional:
-                                                      description: True lets the container
-                                                        start without the object or
-                                                        the key.
+                                                      description: If true, the container
+                                                        starts even if the object
+                                                        or the key does not exist.
                                                       type: boolean
                                                   required:
                                                   - key
@@ -2583,33 +2729,34 @@ spec:
                                                   description: A field of the pod.
                                                   properties:
                                                     apiVersion:
-                                                      description: The version that
-                                                        the path is written for. Unset
-                                                        means v1.
+                                                      description: The API version
+                                                        that the path refers to. The
+                                                        default is v1.
                                                       type: string
                                                     fieldPath:
-                                                      description: The field's path,
-                                                        such as spec.nodeName.
+                                                      description: The path of the
+                                                        field, such as spec.nodeName.
                                                       type: string
                                                   required:
                                                   - fieldPath
                                                   type: object
                                                 resourceFieldRef:
-                                                  description: A request or a limit
-                                                    of a container.
+                                                  description: A resource request
+                                                    or limit of a container.
                                                   properties:
                                                     containerName:
-                                                      description: The container.
-                                                        Unset means the main one.
+                                                      description: The name of the
+                                                        container. The default is
+                                                        the main container.
                                                       type: string
                                                     divisor:
                                                       description: The unit of the
-                                                        value, such as 1Mi. Unset
-                                                        means 1.
+                                                        value, such as 1Mi. The default
+                                                        is 1.
                                                       type: string
                                                     resource:
-                                                      description: The amount to read,
-                                                        such as limits.memory.
+                                                      description: The resource to
+                                                        read, such as limits.memory.
                                                       type: string
                                                   required:
                                                   - resource
@@ -2619,15 +2766,16 @@ spec:
                                                     the operator's namespace.
                                                   properties:
                                                     key:
-                                                      description: The key in it.
+                                                      description: The key to read.
                                                       type: string
                                                     name:
-                                                      description: The object's name.
+                                                      description: The name of the
+                                                        object.
                                                       type: string
                                                     optional:
-                                                      description: True lets the container
-                                                        start without the object or
-                                                        the key.
+                                                      description: If true, the container
+                                                        starts even if the object
+                                                        or the key does not exist.
                                                       type: boolean
                                                   required:
                                                   - key
@@ -2635,8 +2783,9 @@ spec:
                                                   type: object
                                               type: object
                                             valueHash:
-                                              description: Stands for the value in
-                                                what an agent stores and reports.
+                                              description: A hash that replaces the
+                                                value in everything that an agent
+                                                stores and reports.
                                               type: string
                                           required:
                                           - name
@@ -2646,7 +2795,8 @@ spec:
                                       envFrom:
                                         description: Secrets and ConfigMaps in the
                                           operator's namespace whose keys become variables.
-                                          env and gpunode's own win over them.
+                                          The variables in env and those that gpunode
+                                          sets override them.
                                         items:
                                           properties:
                                             configMapRef:
@@ -2654,29 +2804,32 @@ spec:
                                                 namespace.
                                               properties:
                                                 name:
-                                                  description: The object's name.
+                                                  description: The name of the object.
                                                   type: string
                                                 optional:
-                                                  description: True lets the container
-                                                    start without the object.
+                                                  description: If true, the container
+                                                    starts even if the object does
+                                                    not exist.
                                                   type: boolean
                                               required:
                                               - name
                                               type: object
                                             prefix:
-                                              description: Put before each key to
-                                                make the variable's name.
+                                              description: A prefix that is added
+                                                to each key to form the name of the
+                                                variable.
                                               type: string
                                             secretRef:
                                               description: A Secret in the operator's
                                                 namespace.
                                               properties:
                                                 name:
-                                                  description: The object's name.
+                                                  description: The name of the object.
                                                   type: string
                                                 optional:
-                                                  description: True lets the container
-                                                    start without the object.
+                                                  description: If true, the container
+                                                    starts even if the object does
+                                                    not exist.
                                                   type: boolean
                                               required:
                                               - name
@@ -2688,87 +2841,96 @@ spec:
                                         description: The image, without a tag.
                                         type: string
                                       imagePullSecrets:
-                                        description: Names of pull secrets in the
-                                          operator's namespace.
+                                        description: The names of pull secrets in
+                                          the operator's namespace.
                                         items:
                                           type: string
                                         maxItems: 16
                                         type: array
                                       resources:
-                                        description: The main container's requests
-                                          and limits.
+                                        description: The resource requests and limits
+                                          of the main container.
                                         properties:
                                           limits:
                                             additionalProperties:
                                               type: string
-                                            description: Quantities by resource name.
+                                            description: The maximum quantities, by
+                                              resource name.
                                             maxProperties: 16
                                             type: object
                                           requests:
                                             additionalProperties:
                                               type: string
-                                            description: Quantities by resource name.
+                                            description: The requested quantities,
+                                              by resource name.
                                             maxProperties: 16
                                             type: object
                                         type: object
                                       source:
-                                        description: 'Managed: gpunode runs it. External:
-                                          someone else does, and gpunode only pauses
-                                          it. None: nobody does.'
+                                        description: Who runs this add-on. With Managed,
+                                          gpunode runs it. With External, another
+                                          operator runs it and gpunode only pauses
+                                          it. With None, it does not run.
                                         enum:
                                         - External
                                         - Managed
                                         - None
                                         type: string
                                       version:
-                                        description: The image's tag, or a digest
+                                        description: The tag of the image, or a digest
                                           that starts with sha256:.
                                         type: string
                                     type: object
                                   migStrategy:
-                                    description: Copied from the policy.
+                                    description: A copy of the policy's field of the
+                                      same name.
                                     enum:
                                     - Mixed
                                     - Single
                                     type: string
                                   restartedAt:
-                                    description: Copied from the policy.
+                                    description: A copy of the policy's field of the
+                                      same name.
                                     type: string
                                   sandboxDevicePlugin:
-                                    description: Copied from the policy.
+                                    description: A copy of the policy's field of the
+                                      same name.
                                     properties:
                                       env:
-                                        description: Environment variables, which
-                                          win over gpunode's own.
+                                        description: Environment variables for the
+                                          main container. They override those that
+                                          gpunode sets.
                                         items:
                                           properties:
                                             name:
-                                              description: The variable's name.
+                                              description: The name of the variable.
                                               type: string
                                             value:
-                                              description: Its value. Whoever can
-                                                read the policy or the pod sees it,
-                                                so use valueFrom for a password.
+                                              description: The value of the variable.
+                                                Anyone who can read the policy or
+                                                the pod can see it, so use valueFrom
+                                                for a password.
                                               type: string
                                             valueFrom:
-                                              description: Where the kubelet reads
-                                                its value, as in a pod. Set exactly
-                                                one source.
+                                              description: The source from which the
+                                                kubelet reads the value, as in a pod.
+                                                Set exactly one source.
                                               properties:
                                                 configMapKeyRef:
                                                   description: A key of a ConfigMap
                                                     in the operator's namespace.
                                                   properties:
                                                     key:
-                                                      description: The key in it.
+                                                      description: The key to read.
                                                       type: string
                                                     name:
-                                                      description: The object's name.
+                                                      description: The name of the
+                                                        object.
                                                       type: string
                                                     optional:
-                                                      description: True lets the container
-                                                        start without the object or
-                                                        the key.
+                                                      description: If true, the container
+                                                        starts even if the object
+                                                        or the key does not exist.
                                                       type: boolean
                                                   required:
                                                   - key
@@ -2778,33 +2940,34 @@ spec:
                                                   description: A field of the pod.
                                                   properties:
                                                     apiVersion:
-                                                      description: The version that
-                                                        the path is written for. Unset
-                                                        means v1.
+                                                      description: The API version
+                                                        that the path refers to. The
+                                                        default is v1.
                                                       type: string
                                                     fieldPath:
-                                                      description: The field's path,
-                                                        such as spec.nodeName.
+                                                      description: The path of the
+                                                        field, such as spec.nodeName.
                                                       type: string
                                                   required:
                                                   - fieldPath
                                                   type: object
                                                 resourceFieldRef:
-                                                  description: A request or a limit
-                                                    of a container.
+                                                  description: A resource request
+                                                    or limit of a container.
                                                   properties:
                                                     containerName:
-                                                      description: The container.
-                                                        Unset means the main one.
+                                                      description: The name of the
+                                                        container. The default is
+                                                        the main container.
                                                       type: string
                                                     divisor:
                                                       description: The unit of the
-                                                        value, such as 1Mi. Unset
-                                                        means 1.
+                                                        value, such as 1Mi. The default
+                                                        is 1.
                                                       type: string
                                                     resource:
-                                                      description: The amount to read,
-                                                        such as limits.memory.
+                                                      description: The resource to
+                                                        read, such as limits.memory.
                                                       type: string
                                                   required:
                                                   - resource
@@ -2814,15 +2977,16 @@ spec:
                                                     the operator's namespace.
                                                   properties:
                                                     key:
-                                                      description: The key in it.
+                                                      description: The key to read.
                                                       type: string
                                                     name:
-                                                      description: The object's name.
+                                                      description: The name of the
+                                                        object.
                                                       type: string
                                                     optional:
-                                                      description: True lets the container
-                                                        start without the object or
-                                                        the key.
+                                                      description: If true, the container
+                                                        starts even if the object
+                                                        or the key does not exist.
                                                       type: boolean
                                                   required:
                                                   - key
@@ -2830,8 +2994,9 @@ spec:
                                                   type: object
                                               type: object
                                             valueHash:
-                                              description: Stands for the value in
-                                                what an agent stores and reports.
+                                              description: A hash that replaces the
+                                                value in everything that an agent
+                                                stores and reports.
                                               type: string
                                           required:
                                           - name
@@ -2841,7 +3006,8 @@ spec:
                                       envFrom:
                                         description: Secrets and ConfigMaps in the
                                           operator's namespace whose keys become variables.
-                                          env and gpunode's own win over them.
+                                          The variables in env and those that gpunode
+                                          sets override them.
                                         items:
                                           properties:
                                             configMapRef:
@@ -2849,29 +3015,32 @@ spec:
                                                 namespace.
                                               properties:
                                                 name:
-                                                  description: The object's name.
+                                                  description: The name of the object.
                                                   type: string
                                                 optional:
-                                                  description: True lets the container
-                                                    start without the object.
+                                                  description: If true, the container
+                                                    starts even if the object does
+                                                    not exist.
                                                   type: boolean
                                               required:
                                               - name
                                               type: object
                                             prefix:
-                                              description: Put before each key to
-                                                make the variable's name.
+                                              description: A prefix that is added
+                                                to each key to form the name of the
+                                                variable.
                                               type: string
                                             secretRef:
                                               description: A Secret in the operator's
                                                 namespace.
                                               properties:
                                                 name:
-                                                  description: The object's name.
+                                                  description: The name of the object.
                                                   type: string
                                                 optional:
-                                                  description: True lets the container
-                                                    start without the object.
+                                                  description: If true, the container
+                                                    starts even if the object does
+                                                    not exist.
                                                   type: boolean
                                               required:
                                               - name
@@ -2883,116 +3052,130 @@ spec:
                                         description: The image, without a tag.
                                         type: string
                                       imagePullSecrets:
-                                        description: Names of pull secrets in the
-                                          operator's namespace.
+                                        description: The names of pull secrets in
+                                          the operator's namespace.
                                         items:
                                           type: string
                                         maxItems: 16
                                         type: array
                                       resources:
-                                        description: The main container's requests
-                                          and limits.
+                                        description: The resource requests and limits
+                                          of the main container.
                                         properties:
                                           limits:
                                             additionalProperties:
                                               type: string
-                                            description: Quantities by resource name.
+                                            description: The maximum quantities, by
+                                              resource name.
                                             maxProperties: 16
                                             type: object
                                           requests:
                                             additionalProperties:
                                               type: string
-                                            description: Quantities by resource name.
+                                            description: The requested quantities,
+                                              by resource name.
                                             maxProperties: 16
                                             type: object
                                         type: object
                                       source:
-                                        description: 'Managed: gpunode runs it. External:
-                                          someone else does, and gpunode only pauses
-                                          it. None: nobody does.'
+                                        description: Who runs this add-on. With Managed,
+                                          gpunode runs it. With External, another
+                                          operator runs it and gpunode only pauses
+                                          it. With None, it does not run.
                                         enum:
                                         - External
                                         - Managed
                                         - None
                                         type: string
                                       version:
-                                        description: The image's tag, or a digest
+                                        description: The tag of the image, or a digest
                                           that starts with sha256:.
                                         type: string
                                     type: object
                                   startupTaint:
-                                    description: Copied from the policy.
+                                    description: A copy of the policy's field of the
+                                      same name.
                                     type: string
                                   tolerations:
-                                    description: Copied from the policy.
+                                    description: A copy of the policy's field of the
+                                      same name.
                                     items:
                                       properties:
                                         effect:
-                                          description: NoSchedule, PreferNoSchedule
-                                            or NoExecute. Unset means all.
+                                          description: 'The effect of the taint: NoSchedule,
+                                            PreferNoSchedule or NoExecute. If it is
+                                            unset, every effect is tolerated.'
                                           type: string
                                         key:
-                                          description: The taint's key. Unset, with
-                                            operator Exists, means every taint.
+                                          description: The key of the taint. If it
+                                            is unset and the operator is Exists, every
+                                            taint is tolerated.
                                           type: string
                                         operator:
-                                          description: Equal, the default, or Exists.
+                                          description: The operator, which is Equal
+                                            or Exists. The default is Equal.
                                           type: string
                                         tolerationSeconds:
-                                          description: 'For NoExecute: how long the
-                                            pod may stay.'
+                                          description: How many seconds the pod may
+                                            stay on a node with a matching NoExecute
+                                            taint.
                                           type: integer
                                         value:
-                                          description: The taint's value, for operator
-                                            Equal.
+                                          description: The value of the taint, for
+                                            the operator Equal.
                                           type: string
                                       type: object
                                     type: array
                                   toolkit:
-                                    description: Copied from the policy.
+                                    description: A copy of the policy's field of the
+                                      same name.
                                     properties:
                                       cdi:
-                                        description: 'Whether GPUs reach containers
-                                          through CDI. Auto: with a host toolkit,
-                                          if the host has CDI specs; with a managed
-                                          one, if the container runtime supports it.'
+                                        description: Whether containers get their
+                                          GPUs through CDI. With Auto and a host toolkit,
+                                          CDI is used if the host has CDI specs. With
+                                          Auto and a managed toolkit, it is used if
+                                          the container runtime supports it.
                                         enum:
                                         - Auto
                                         - Disabled
                                         - Enabled
                                         type: string
                                       env:
-                                        description: Environment variables, which
-                                          win over gpunode's own.
+                                        description: Environment variables for the
+                                          main container. They override those that
+                                          gpunode sets.
                                         items:
                                           properties:
                                             name:
-                                              description: The variable's name.
+                                              description: The name of the variable.
                                               type: string
                                             value:
-                                              description: Its value. Whoever can
-                                                read the policy or the pod sees it,
-                                                so use valueFrom for a password.
+                                              description: The value of the variable.
+                                                Anyone who can read the policy or
+                                                the pod can see it, so use valueFrom
+                                                for a password.
                                               type: string
                                             valueFrom:
-                                              description: Where the kubelet reads
-                                                its value, as in a pod. Set exactly
-                                                one source.
+                                              description: The source from which the
+                                                kubelet reads the value, as in a pod.
+                                                Set exactly one source.
                                               properties:
                                                 configMapKeyRef:
                                                   description: A key of a ConfigMap
                                                     in the operator's namespace.
                                                   properties:
                                                     key:
-                                                      description: The key in it.
+                                                      description: The key to read.
                                                       type: string
                                                     name:
-                                                      description: The object's name.
+                                                      description: The name of the
+                                                        object.
                                                       type: string
                                                     optional:
-                                                      description: True lets the container
-                                                        start without the object or
-                                                        the key.
+                                                      description: If true, the container
+                                                        starts even if the object
+                                                        or the key does not exist.
                                                       type: boolean
                                                   required:
                                                   - key
@@ -3002,33 +3185,34 @@ spec:
                                                   description: A field of the pod.
                                                   properties:
                                                     apiVersion:
-                                                      description: The version that
-                                                        the path is written for. Unset
-                                                        means v1.
+                                                      description: The API version
+                                                        that the path refers to. The
+                                                        default is v1.
                                                       type: string
                                                     fieldPath:
-                                                      description: The field's path,
-                                                        such as spec.nodeName.
+                                                      description: The path of the
+                                                        field, such as spec.nodeName.
                                                       type: string
                                                   required:
                                                   - fieldPath
                                                   type: object
                                                 resourceFieldRef:
-                                                  description: A request or a limit
-                                                    of a container.
+                                                  description: A resource request
+                                                    or limit of a container.
                                                   properties:
                                                     containerName:
-                                                      description: The container.
-                                                        Unset means the main one.
+                                                      description: The name of the
+                                                        container. The default is
+                                                        the main container.
                                                       type: string
                                                     divisor:
                                                       description: The unit of the
-                                                        value, such as 1Mi. Unset
-                                                        means 1.
+                                                        value, such as 1Mi. The default
+                                                        is 1.
                                                       type: string
                                                     resource:
-                                                      description: The amount to read,
-                                                        such as limits.memory.
+                                                      description: The resource to
+                                                        read, such as limits.memory.
                                                       type: string
                                                   required:
                                                   - resource
@@ -3038,15 +3222,16 @@ spec:
                                                     the operator's namespace.
                                                   properties:
                                                     key:
-                                                      description: The key in it.
+                                                      description: The key to read.
                                                       type: string
                                                     name:
-                                                      description: The object's name.
+                                                      description: The name of the
+                                                        object.
                                                       type: string
                                                     optional:
-                                                      description: True lets the container
-                                                        start without the object or
-                                                        the key.
+                                                      description: If true, the container
+                                                        starts even if the object
+                                                        or the key does not exist.
                                                       type: boolean
                                                   required:
                                                   - key
@@ -3054,8 +3239,9 @@ spec:
                                                   type: object
                                               type: object
                                             valueHash:
-                                              description: Stands for the value in
-                                                what an agent stores and reports.
+                                              description: A hash that replaces the
+                                                value in everything that an agent
+                                                stores and reports.
                                               type: string
                                           required:
                                           - name
@@ -3065,7 +3251,8 @@ spec:
                                       envFrom:
                                         description: Secrets and ConfigMaps in the
                                           operator's namespace whose keys become variables.
-                                          env and gpunode's own win over them.
+                                          The variables in env and those that gpunode
+                                          sets override them.
                                         items:
                                           properties:
                                             configMapRef:
@@ -3073,29 +3260,32 @@ spec:
                                                 namespace.
                                               properties:
                                                 name:
-                                                  description: The object's name.
+                                                  description: The name of the object.
                                                   type: string
                                                 optional:
-                                                  description: True lets the container
-                                                    start without the object.
+                                                  description: If true, the container
+                                                    starts even if the object does
+                                                    not exist.
                                                   type: boolean
                                               required:
                                               - name
                                               type: object
                                             prefix:
-                                              description: Put before each key to
-                                                make the variable's name.
+                                              description: A prefix that is added
+                                                to each key to form the name of the
+                                                variable.
                                               type: string
                                             secretRef:
                                               description: A Secret in the operator's
                                                 namespace.
                                               properties:
                                                 name:
-                                                  description: The object's name.
+                                                  description: The name of the object.
                                                   type: string
                                                 optional:
-                                                  description: True lets the container
-                                                    start without the object.
+                                                  description: If true, the container
+                                                    starts even if the object does
+                                                    not exist.
                                                   type: boolean
                                               required:
                                               - name
@@ -3107,36 +3297,40 @@ spec:
                                         description: The image, without a tag.
                                         type: string
                                       imagePullSecrets:
-                                        description: Names of pull secrets in the
-                                          operator's namespace.
+                                        description: The names of pull secrets in
+                                          the operator's namespace.
                                         items:
                                           type: string
                                         maxItems: 16
                                         type: array
                                       resources:
-                                        description: The main container's requests
-                                          and limits.
+                                        description: The resource requests and limits
+                                          of the main container.
                                         properties:
                                           limits:
                                             additionalProperties:
                                               type: string
-                                            description: Quantities by resource name.
+                                            description: The maximum quantities, by
+                                              resource name.
                                             maxProperties: 16
                                             type: object
                                           requests:
                                             additionalProperties:
                                               type: string
-                                            description: Quantities by resource name.
+                                            description: The requested quantities,
+                                              by resource name.
                                             maxProperties: 16
                                             type: object
                                         type: object
                                       source:
-                                        description: 'Host: installed on the host.
-                                          Managed: gpunode runs it, and it edits the
-                                          container runtime''s configuration. External:
-                                          another operator runs it. Auto: Host if
-                                          it is there, External beside an External
-                                          driver, otherwise Managed.'
+                                        description: Who provides the toolkit. With
+                                          Host, it is installed on the host. With
+                                          Managed, gpunode runs it, and it edits the
+                                          container runtime's configuration. With
+                                          External, another operator runs it. Auto
+                                          chooses Host if the host has a toolkit,
+                                          External if the driver is External, and
+                                          Managed otherwise.
                                         enum:
                                         - Auto
                                         - External
@@ -3144,45 +3338,49 @@ spec:
                                         - Managed
                                         type: string
                                       version:
-                                        description: The image's tag, or a digest
+                                        description: The tag of the image, or a digest
                                           that starts with sha256:.
                                         type: string
                                     type: object
                                   vgpuManager:
-                                    description: Copied from the policy.
+                                    description: A copy of the policy's field of the
+                                      same name.
                                     properties:
                                       env:
-                                        description: Environment variables, which
-                                          win over gpunode's own.
+                                        description: Environment variables for the
+                                          main container. They override those that
+                                          gpunode sets.
                                         items:
                                           properties:
                                             name:
-                                              description: The variable's name.
+                                              description: The name of the variable.
                                               type: string
                                             value:
-                                              description: Its value. Whoever can
-                                                read the policy or the pod sees it,
-                                                so use valueFrom for a password.
+                                              description: The value of the variable.
+                                                Anyone who can read the policy or
+                                                the pod can see it, so use valueFrom
+                                                for a password.
                                               type: string
                                             valueFrom:
-                                              description: Where the kubelet reads
-                                                its value, as in a pod. Set exactly
-                                                one source.
+                                              description: The source from which the
+                                                kubelet reads the value, as in a pod.
+                                                Set exactly one source.
                                               properties:
                                                 configMapKeyRef:
                                                   description: A key of a ConfigMap
                                                     in the operator's namespace.
                                                   properties:
                                                     key:
-                                                      description: The key in it.
+                                                      description: The key to read.
                                                       type: string
                                                     name:
-                                                      description: The object's name.
+                                                      description: The name of the
+                                                        object.
                                                       type: string
                                                     optional:
-                                                      description: True lets the container
-                                                        start without the object or
-                                                        the key.
+                                                      description: If true, the container
+                                                        starts even if the object
+                                                        or the key does not exist.
                                                       type: boolean
                                                   required:
                                                   - key
@@ -3192,33 +3390,34 @@ spec:
                                                   description: A field of the pod.
                                                   properties:
                                                     apiVersion:
-                                                      description: The version that
-                                                        the path is written for. Unset
-                                                        means v1.
+                                                      description: The API version
+                                                        that the path refers to. The
+                                                        default is v1.
                                                       type: string
                                                     fieldPath:
-                                                      description: The field's path,
-                                                        such as spec.nodeName.
+                                                      description: The path of the
+                                                        field, such as spec.nodeName.
                                                       type: string
                                                   required:
                                                   - fieldPath
                                                   type: object
                                                 resourceFieldRef:
-                                                  description: A request or a limit
-                                                    of a container.
+                                                  description: A resource request
+                                                    or limit of a container.
                                                   properties:
                                                     containerName:
-                                                      description: The container.
-                                                        Unset means the main one.
+                                                      description: The name of the
+                                                        container. The default is
+                                                        the main container.
                                                       type: string
                                                     divisor:
                                                       description: The unit of the
-                                                        value, such as 1Mi. Unset
-                                                        means 1.
+                                                        value, such as 1Mi. The default
+                                                        is 1.
                                                       type: string
                                                     resource:
-                                                      description: The amount to read,
-                                                        such as limits.memory.
+                                                      description: The resource to
+                                                        read, such as limits.memory.
                                                       type: string
                                                   required:
                                                   - resource
@@ -3228,15 +3427,16 @@ spec:
                                                     the operator's namespace.
                                                   properties:
                                                     key:
-                                                      description: The key in it.
+                                                      description: The key to read.
                                                       type: string
                                                     name:
-                                                      description: The object's name.
+                                                      description: The name of the
+                                                        object.
                                                       type: string
                                                     optional:
-                                                      description: True lets the container
-                                                        start without the object or
-                                                        the key.
+                                                      description: If true, the container
+                                                        starts even if the object
+                                                        or the key does not exist.
                                                       type: boolean
                                                   required:
                                                   - key
@@ -3244,8 +3444,9 @@ spec:
                                                   type: object
                                               type: object
                                             valueHash:
-                                              description: Stands for the value in
-                                                what an agent stores and reports.
+                                              description: A hash that replaces the
+                                                value in everything that an agent
+                                                stores and reports.
                                               type: string
                                           required:
                                           - name
@@ -3255,7 +3456,8 @@ spec:
                                       envFrom:
                                         description: Secrets and ConfigMaps in the
                                           operator's namespace whose keys become variables.
-                                          env and gpunode's own win over them.
+                                          The variables in env and those that gpunode
+                                          sets override them.
                                         items:
                                           properties:
                                             configMapRef:
@@ -3263,29 +3465,32 @@ spec:
                                                 namespace.
                                               properties:
                                                 name:
-                                                  description: The object's name.
+                                                  description: The name of the object.
                                                   type: string
                                                 optional:
-                                                  description: True lets the container
-                                                    start without the object.
+                                                  description: If true, the container
+                                                    starts even if the object does
+                                                    not exist.
                                                   type: boolean
                                               required:
                                               - name
                                               type: object
                                             prefix:
-                                              description: Put before each key to
-                                                make the variable's name.
+                                              description: A prefix that is added
+                                                to each key to form the name of the
+                                                variable.
                                               type: string
                                             secretRef:
                                               description: A Secret in the operator's
                                                 namespace.
                                               properties:
                                                 name:
-                                                  description: The object's name.
+                                                  description: The name of the object.
                                                   type: string
                                                 optional:
-                                                  description: True lets the container
-                                                    start without the object.
+                                                  description: If true, the container
+                                                    starts even if the object does
+                                                    not exist.
                                                   type: boolean
                                               required:
                                               - name
@@ -3297,14 +3502,14 @@ spec:
                                         description: The image, without a tag.
                                         type: string
                                       imagePullSecrets:
-                                        description: Names of pull secrets in the
-                                          operator's namespace.
+                                        description: The names of pull secrets in
+                                          the operator's namespace.
                                         items:
                                           type: string
                                         maxItems: 16
                                         type: array
                                       kernelModuleType:
-                                        description: Which of NVIDIA's kernel modules
+                                        description: The type of NVIDIA kernel modules
                                           to load.
                                         enum:
                                         - Auto
@@ -3312,33 +3517,36 @@ spec:
                                         - Proprietary
                                         type: string
                                       precompiled:
-                                        description: Use images built for the node's
-                                          kernel, which download nothing when they
-                                          start.
+                                        description: If true, gpunode uses images
+                                          that were built for the node's kernel. They
+                                          download nothing when they start.
                                         type: boolean
                                       resources:
-                                        description: The main container's requests
-                                          and limits.
+                                        description: The resource requests and limits
+                                          of the main container.
                                         properties:
                                           limits:
                                             additionalProperties:
                                               type: string
-                                            description: Quantities by resource name.
+                                            description: The maximum quantities, by
+                                              resource name.
                                             maxProperties: 16
                                             type: object
                                           requests:
                                             additionalProperties:
                                               type: string
-                                            description: Quantities by resource name.
+                                            description: The requested quantities,
+                                              by resource name.
                                             maxProperties: 16
                                             type: object
                                         type: object
                                       source:
-                                        description: 'Host: installed on the host.
-                                          Managed: gpunode runs it in a pod. External:
-                                          another operator runs it. Auto: whichever
-                                          of Host and External is there, otherwise
-                                          Managed.'
+                                        description: Who provides the driver. With
+                                          Host, it is installed on the host. With
+                                          Managed, gpunode runs it in a pod. With
+                                          External, another operator runs it. Auto
+                                          chooses Host or External if such a driver
+                                          is present, and Managed otherwise.
                                         enum:
                                         - Auto
                                         - External
@@ -3346,10 +3554,11 @@ spec:
                                         - Managed
                                         type: string
                                       version:
-                                        description: Needed where gpunode runs the
-                                          driver. The node's OS is added to make the
-                                          tag, except to a digest that starts with
-                                          sha256:.
+                                        description: The driver version, which is
+                                          required if gpunode runs the driver. The
+                                          node's OS is appended to form the image
+                                          tag, unless the value is a digest that starts
+                                          with sha256:.
                                         type: string
                                     type: object
                                 required:
@@ -3365,11 +3574,10 @@ spec:
                               vgpu:
                                 additionalProperties:
                                   type: integer
-                                description: The vGPUs of such a GPU.
+                                description: The vGPUs of a GPU that no rule matches.
                                 type: object
                               workload:
-                                description: What a GPU is used for when no rule matches
-                                  it.
+                                description: The workload of a GPU that no rule matches.
                                 enum:
                                 - Container
                                 - Passthrough
@@ -3383,7 +3591,7 @@ spec:
                             - workload
                             type: object
                           transitionTimeout:
-                            description: The policy's rollout.transitionTimeout.
+                            description: A copy of the policy's rollout.transitionTimeout.
                             type: string
                         required:
                         - policy
@@ -3392,57 +3600,63 @@ spec:
                         - transitionTimeout
                         type: object
                       cards:
-                        description: Each GPU, with the functions that go with it.
+                        description: The GPUs, each with the PCI functions that move
+                          with it.
                         items:
                           properties:
                             address:
-                              description: The GPU's PCI address.
+                              description: The PCI address of the GPU.
                               type: string
                             deviceId:
-                              description: The GPU's vendor and device number.
+                              description: The PCI vendor and device ID of the GPU.
                               type: string
                             functions:
-                              description: The driver that each function belongs on.
+                              description: The driver that each PCI function must
+                                be bound to.
                               items:
                                 properties:
                                   address:
-                                    description: The PCI address.
+                                    description: The PCI address of the function.
                                     type: string
                                   deviceId:
-                                    description: The device that must be at that address.
+                                    description: The vendor and device ID that the
+                                      function must have.
                                     type: string
                                   division:
-                                    description: The GPU's MIG instances and vGPUs,
-                                      where gpunode lays them out.
+                                    description: The MIG instances and vGPUs of the
+                                      GPU, if gpunode manages them.
                                     properties:
                                       mig:
                                         additionalProperties:
                                           type: integer
-                                        description: MIG instances by profile. Empty
-                                          means that MIG is off.
+                                        description: The number of MIG instances of
+                                          each profile. An empty map means that MIG
+                                          is disabled.
                                         type: object
                                       vgpu:
                                         additionalProperties:
                                           type: integer
-                                        description: vGPUs by type.
+                                        description: The number of vGPUs of each type.
                                         type: object
                                       virtualFunctions:
-                                        description: 'With vgpu: whether the GPU''s
-                                          virtual functions are on, if its vGPUs need
-                                          them.'
+                                        description: True if the GPU's virtual functions
+                                          are enabled where its vGPUs need them. It
+                                          applies only if vgpu is set.
                                         type: boolean
                                     required:
                                     - virtualFunctions
                                     type: object
                                   driver:
-                                    description: The driver; none means unbound.
+                                    description: The name of the driver. If it is
+                                      unset, the function is unbound.
                                     type: string
                                   module:
-                                    description: The module that provides the driver.
+                                    description: The kernel module that provides the
+                                      driver.
                                     type: string
                                   override:
-                                    description: The value of driver_override; none
-                                      means unset.
+                                    description: The value of driver_override in sysfs.
+                                      If it is unset, there is no override.
                                     type: string
                                 required:
                                 - address
@@ -3450,11 +3664,11 @@ spec:
                                 type: object
                               type: array
                             kept:
-                              description: True when the policy says Unmanaged, and
-                                the GPU keeps the use that it had.
+                              description: True if the policy says Unmanaged and the
+                                GPU keeps its earlier workload.
                               type: boolean
                             workload:
-                              description: What it is used for.
+                              description: The workload that the GPU is used for.
                               enum:
                               - Container
                               - Passthrough
@@ -3469,23 +3683,24 @@ spec:
                           type: object
                         type: array
                       stack:
-                        description: What was found on the host, if any GPU has workload
-                          Container or Vgpu.
+                        description: The software that was found on the host. It is
+                          set if a GPU has workload Container or Vgpu.
                         properties:
                           cdi:
-                            description: Whether GPUs reach containers through CDI.
+                            description: True if containers get their GPUs through
+                              CDI.
                             type: boolean
                           cdiHook:
-                            description: The host toolkit's program that CDI specs
-                              name as their hook, unless it is /usr/bin/nvidia-ctk.
+                            description: The program of the host's toolkit that CDI
+                              specs use as their hook. It is unset for /usr/bin/nvidia-ctk.
                             type: string
                           defaultRuntime:
-                            description: True when pods get GPUs with no runtimeClassName,
-                              because nvidia is the container runtime's default handler
-                              or CRI-O has NVIDIA's hook.
+                            description: True if pods get GPUs without a runtimeClassName,
+                              because nvidia is the default runtime handler or CRI-O
+                              has NVIDIA's hook.
                             type: boolean
                           driver:
-                            description: Who provides the driver.
+                            description: The provider of the driver.
                             enum:
                             - Auto
                             - External
@@ -3493,47 +3708,49 @@ spec:
                             - Managed
                             type: string
                           driverRoot:
-                            description: The directory on the host under which the
-                              driver has its bin and lib.
+                            description: The directory on the host that holds the
+                              driver's bin and lib directories.
                             type: string
                           kernel:
-                            description: The kernel release. Only for a precompiled
-                              driver.
+                            description: The kernel release. It is set only for a
+                              precompiled driver.
                             type: string
                           os:
-                            description: The OS, as driver images spell it. Only for
-                              a managed driver whose version does not name it.
+                            description: The OS, as the tags of driver images spell
+                              it. It is set only for a managed driver whose version
+                              does not include it.
                             type: string
                           runtime:
-                            description: containerd or crio.
+                            description: The container runtime, which is containerd
+                              or crio.
                             type: string
                           runtimeClass:
-                            description: Whether operands run under the RuntimeClass
+                            description: True if the operands run under the RuntimeClass
                               nvidia.
                             type: boolean
                           runtimeConfig:
                             description: The container runtime's configuration file.
                             type: string
                           runtimeConfigSource:
-                            description: The file from which a managed toolkit takes
-                              containerd's settings, unless it is /etc/containerd/config.toml.
+                            description: The file from which a managed toolkit reads
+                              containerd's settings. It is unset for /etc/containerd/config.toml.
                             type: string
                           runtimeDropIn:
-                            description: The file that a managed toolkit writes, where
-                              the Kubernetes distribution reads a directory of drop-in
-                              files.
+                            description: The drop-in file that a managed toolkit writes.
+                              It is set if the Kubernetes distribution reads a directory
+                              of such files.
                             type: string
                           runtimeSocket:
-                            description: containerd's socket.
+                            description: The path of containerd's socket.
                             type: string
                           subscriptionFiles:
-                            description: The host's subscription files, with which
-                              a managed driver fetches kernel headers.
+                            description: The host's subscription files, which a managed
+                              driver needs to download kernel headers.
                             items:
                               type: string
                             type: array
                           toolkit:
-                            description: Who provides the container toolkit.
+                            description: The provider of the container toolkit.
                             enum:
                             - Auto
                             - External
@@ -3551,20 +3768,20 @@ spec:
                         - toolkit
                         type: object
                       stopped:
-                        description: What gpunode stopped on the host, and starts
-                          when the GPUs return.
+                        description: The host services, consoles and modules that
+                          gpunode stopped. They are started again when the GPUs return.
                         items:
                           properties:
                             kind:
-                              description: What it is.
+                              description: The kind of client.
                               enum:
                               - Console
                               - Module
                               - Service
                               type: string
                             name:
-                              description: The systemd unit, the console or the kernel
-                                module.
+                              description: The name of the systemd unit, the console
+                                or the kernel module.
                               type: string
                           required:
                           - kind
@@ -3584,7 +3801,7 @@ spec:
                     - stopped
                     type: object
                   blockers:
-                    description: What stands in the way.
+                    description: The problems that keep the node from being Ready.
                     items:
                       properties:
                         message:
@@ -3684,19 +3901,19 @@ spec:
                       type: object
                     type: array
                   bootId:
-                    description: The Node's boot id at the time. A report from an
-                      earlier boot proves nothing.
+                    description: The boot ID of the Node when the report was written.
+                      A report from an earlier boot is out of date.
                     type: string
                   converged:
-                    description: True when the host was read back and matches its
-                      target.
+                    description: True if the agent has read the host and found that
+                      it matches its target.
                     type: boolean
                   driverVersion:
                     description: The version of the NVIDIA driver that is loaded.
                     type: string
                   failed:
-                    description: The revisions that failed here. One stays listed
-                      while it is retried.
+                    description: The revisions that failed on this node. A revision
+                      stays listed while it is retried.
                     items:
                       type: string
                     type: array
@@ -3705,53 +3922,56 @@ spec:
                     items:
                       properties:
                         address:
-                          description: The PCI address.
+                          description: The PCI address of the GPU.
                           type: string
                         deviceId:
-                          description: Vendor and device number.
+                          description: The PCI vendor and device ID of the GPU.
                           type: string
                         driver:
-                          description: The bound driver, if any.
+                          description: The driver that the GPU is bound to, if any.
                           type: string
                         iommuGroup:
-                          description: The IOMMU group, if the IOMMU is on.
+                          description: The IOMMU group of the GPU, if the IOMMU is
+                            enabled.
                           type: integer
                         mig:
-                          description: Its MIG instances, if it is known to be capable
-                            of them.
+                          description: The MIG instances of the GPU. It is set if
+                            the GPU is known to support MIG.
                           properties:
                             enabled:
-                              description: Whether MIG is on. Unset while the driver
-                                cannot be asked.
+                              description: True if MIG mode is enabled. It is unset
+                                while the driver cannot be queried.
                               type: boolean
                             offered:
                               additionalProperties:
                                 type: integer
-                              description: The most of each that the empty GPU holds,
-                                or 0 where it does not say.
+                              description: The maximum count of each supported type
+                                or profile, or 0 if that is unknown.
                               type: object
                             present:
                               additionalProperties:
                                 type: integer
-                              description: How many of each there are now.
+                              description: The current count of each type or profile.
                               type: object
                           required:
                           - offered
                           - present
                           type: object
                         vgpu:
-                          description: Its vGPUs, while a vGPU manager has it.
+                          description: The vGPUs of the GPU. It is set while a vGPU
+                            manager controls the GPU.
                           properties:
                             brand:
-                              description: What the kernel puts before a type's name,
-                                such as NVIDIA or GRID.
+                              description: The prefix that the kernel gives to the
+                                names of vGPU types, such as NVIDIA or GRID.
                               type: string
                             functionId:
-                              description: The vendor and device number of the virtual
+                              description: The PCI vendor and device ID of the virtual
                                 functions.
                               type: string
                             kind:
-                              description: The kernel interface.
+                              description: The kernel interface through which vGPUs
+                                are created.
                               enum:
                               - Mdev
                               - VendorVfio
@@ -3759,13 +3979,13 @@ spec:
                             offered:
                               additionalProperties:
                                 type: integer
-                              description: The most of each that the empty GPU holds,
-                                or 0 where it does not say.
+                              description: The maximum count of each supported type
+                                or profile, or 0 if that is unknown.
                               type: object
                             present:
                               additionalProperties:
                                 type: integer
-                              description: How many of each there are now.
+                              description: The current count of each type or profile.
                               type: object
                           required:
                           - brand
@@ -3779,30 +3999,33 @@ spec:
                       type: object
                     type: array
                   halfChanged:
-                    description: True when a rollback failed. The node counts as unavailable.
+                    description: True if a rollback failed. The node then counts as
+                      unavailable.
                     type: boolean
                   history:
-                    description: The latest transitions, oldest first.
+                    description: The most recent transitions, oldest first.
                     items:
                       properties:
                         bootId:
-                          description: The boot in which it ended.
+                          description: The ID of the boot in which the transition
+                            ended.
                           type: string
                         cause:
-                          description: Why it did not succeed.
+                          description: The reason why the transition did not succeed.
                           type: string
                         endedAt:
-                          description: When it ended.
+                          description: The time at which the transition ended.
                           format: date-time
                           type: string
                         grant:
-                          description: The grant that it used, if it needed one.
+                          description: The ID of the grant that the transition used,
+                            if it needed one.
                           type: string
                         id:
-                          description: The journal's id.
+                          description: The ID of the transition's journal.
                           type: string
                         outcome:
-                          description: How it ended.
+                          description: The result of the transition.
                           enum:
                           - Abandoned
                           - RollbackFailed
@@ -3810,7 +4033,7 @@ spec:
                           - Succeeded
                           type: string
                         revision:
-                          description: The revision that it led to.
+                          description: The revision that the transition was to reach.
                           type: string
                       required:
                       - bootId
@@ -3821,62 +4044,65 @@ spec:
                       type: object
                     type: array
                   next:
-                    description: The target that the request leads to, so that the
-                      operator can prepare the node.
+                    description: The target that the request leads to. The operator
+                      uses it to prepare the node.
                     properties:
                       aliases:
                         additionalProperties:
                           type: string
-                        description: 'For each operand that an earlier release started
-                          under another revision: that one, by the revision that it
-                          would get now. Unset, an earlier release wrote this target.'
+                        description: The revisions under which an earlier release
+                          started operands, keyed by the revision that each would
+                          get now. If it is unset, an earlier release wrote this target.
                         type: object
                       assignment:
                         description: The policy revision that was resolved.
                         properties:
                           policy:
-                            description: The policy's name.
+                            description: The name of the policy.
                             type: string
                           restore:
-                            description: True when the GPUs are to go back to how
-                              they were found, whatever the target says.
+                            description: True if the GPUs must return to their original
+                              drivers, regardless of the target.
                             type: boolean
                           restorePausesAfter:
-                            description: The policy's foreignPauses.after, if its
-                              action is Restore.
+                            description: A copy of the policy's foreignPauses.after.
+                              It is set only if foreignPauses.action is Restore.
                             type: string
                           revision:
-                            description: The policy's revision.
+                            description: The revision of the policy.
                             type: string
                           target:
-                            description: What the policy asks of the host.
+                            description: The state that the policy asks the host to
+                              have.
                             properties:
                               gpus:
-                                description: Exceptions; the first match wins.
+                                description: Rules that give some GPUs a different
+                                  workload. The first rule that matches a GPU applies.
                                 items:
                                   properties:
                                     match:
-                                      description: Which GPUs. Every key that is given
-                                        must hold.
+                                      description: The GPUs that the rule applies
+                                        to. A GPU must match every field that is set.
                                       properties:
                                         addresses:
-                                          description: PCI addresses, such as 0000:41:00.0.
+                                          description: The PCI addresses to match,
+                                            such as 0000:41:00.0.
                                           items:
                                             type: string
                                           maxItems: 64
                                           minItems: 1
                                           type: array
                                         deviceIds:
-                                          description: Vendor and device numbers,
-                                            such as 10de:2330.
+                                          description: The PCI vendor and device IDs
+                                            to match, such as 10de:2330.
                                           items:
                                             type: string
                                           maxItems: 64
                                           minItems: 1
                                           type: array
                                         indexes:
-                                          description: Positions among the node's
-                                            GPUs in address order, from 0.
+                                          description: The positions to match. A node's
+                                            GPUs are numbered from 0 in address order.
                                           items:
                                             maximum: 1023.0
                                             minimum: 0.0
@@ -3888,22 +4114,23 @@ spec:
                                     mig:
                                       additionalProperties:
                                         type: integer
-                                      description: 'With workload Container: how many
-                                        MIG instances of each profile every GPU gets,
-                                        such as {1g.10gb: 7}. {} turns MIG off. Unset
-                                        leaves it alone, unless gpunode turned it
-                                        on.'
+                                      description: 'The number of MIG instances of
+                                        each profile on every GPU with workload Container,
+                                        such as {1g.10gb: 7}. An empty map disables
+                                        MIG. If it is unset, MIG is not changed, unless
+                                        gpunode enabled it.'
                                       type: object
                                     vgpu:
                                       additionalProperties:
                                         type: integer
-                                      description: 'With workload Vgpu: how many vGPUs
-                                        of each type every GPU gets, such as {L40-8Q:
-                                        6}. A MIG-backed type, such as A100-1-5C,
-                                        brings its MIG instance with it.'
+                                      description: 'The number of vGPUs of each type
+                                        on every GPU with workload Vgpu, such as {L40-8Q:
+                                        6}. For a MIG-backed type, such as A100-1-5C,
+                                        gpunode also creates the MIG instance.'
                                       type: object
                                     workload:
-                                      description: What these GPUs are used for.
+                                      description: The workload that these GPUs are
+                                        used for.
                                       enum:
                                       - Container
                                       - Passthrough
@@ -3918,87 +4145,94 @@ spec:
                               mig:
                                 additionalProperties:
                                   type: integer
-                                description: The MIG instances of such a GPU.
+                                description: The MIG instances of a GPU that no rule
+                                  matches.
                                 type: object
                               passthrough:
-                                description: What may be taken along on the way to
-                                  vfio-pci.
+                                description: Options for binding GPUs to vfio-pci.
                                 properties:
                                   consoleGpu:
                                     default: Refuse
-                                    description: For a GPU that shows a framebuffer
-                                      console. TakeOver detaches the console.
+                                    description: What to do with a GPU that shows
+                                      a framebuffer console. TakeOver detaches the
+                                      console.
                                     enum:
                                     - Refuse
                                     - TakeOver
                                     type: string
                                   groupNeighbours:
-                                    description: Addresses of other devices in a GPU's
-                                      IOMMU group that may go to vfio-pci with it.
-                                      The host loses them.
+                                    description: The PCI addresses of other devices
+                                      in a GPU's IOMMU group that may be bound to
+                                      vfio-pci with it. The host can then no longer
+                                      use them.
                                     items:
                                       type: string
                                     maxItems: 64
                                     type: array
                                   hostDriver:
                                     default: Refuse
-                                    description: For a GPU that an NVIDIA driver installed
-                                      on the host has bound. TakeOver stops the host's
-                                      GPU services and moves the GPU; both come back
-                                      under workload Container.
+                                    description: What to do with a GPU that is bound
+                                      to a host-installed NVIDIA driver. TakeOver
+                                      stops the host's GPU services and rebinds the
+                                      GPU. Both are restored when the workload is
+                                      Container again.
                                     enum:
                                     - Refuse
                                     - TakeOver
                                     type: string
                                   nvSwitches:
-                                    description: For a board with NVSwitches whose
-                                      GPUs all have workload Passthrough. Passthrough
-                                      binds the switches, or the ConnectX bridge that
-                                      manages them, to vfio-pci too. Unset means Host,
-                                      which leaves them.
+                                    description: What to do with the NVSwitches of
+                                      a board whose GPUs all have workload Passthrough.
+                                      Passthrough also binds the switches, or the
+                                      ConnectX bridge that manages them, to vfio-pci.
+                                      Host, the default, leaves them on the host.
                                     enum:
                                     - Host
                                     - Passthrough
                                     type: string
                                 type: object
                               software:
-                                description: The programs that the node runs.
+                                description: The settings of the operands.
                                 properties:
                                   devicePlugin:
-                                    description: Copied from the policy.
+                                    description: A copy of the policy's field of the
+                                      same name.
                                     properties:
                                       env:
-                                        description: Environment variables, which
-                                          win over gpunode's own.
+                                        description: Environment variables for the
+                                          main container. They override those that
+                                          gpunode sets.
                                         items:
                                           properties:
                                             name:
-                                              description: The variable's name.
+                                              description: The name of the variable.
                                               type: string
                                             value:
-                                              description: Its value. Whoever can
-                                                read the policy or the pod sees it,
-                                                so use valueFrom for a password.
+                                              description: The value of the variable.
+                                                Anyone who can read the policy or
+                                                the pod can see it, so use valueFrom
+                                                for a password.
                                               type: string
                                             valueFrom:
-                                              description: Where the kubelet reads
-                                                its value, as in a pod. Set exactly
-                                                one source.
+                                              description: The source from which the
+                                                kubelet reads the value, as in a pod.
+                                                Set exactly one source.
                                               properties:
                                                 configMapKeyRef:
                                                   description: A key of a ConfigMap
                                                     in the operator's namespace.
                                                   properties:
                                                     key:
-                                                      description: The key in it.
+                                                      description: The key to read.
                                                       type: string
                                                     name:
-                                                      description: The object's name.
+                                                      description: The name of the
+                                                        object.
                                                       type: string
                                                     optional:
-                                                      description: True lets the container
-                                                        start without the object or
-                                                        the key.
+                                                      description: If true, the container
+                                                        starts even if the object
+                                                        or the key does not exist.
                                                       type: boolean
                                                   required:
                                                   - key
@@ -4008,33 +4242,34 @@ spec:
                                                   description: A field of the pod.
                                                   properties:
                                                     apiVersion:
-                                                      description: The version that
-                                                        the path is written for. Unset
-                                                        means v1.
+                                                      description: The API version
+                                                        that the path refers to. The
+                                                        default is v1.
                                                       type: string
                                                     fieldPath:
-                                                      description: The field's path,
-                                                        such as spec.nodeName.
+                                                      description: The path of the
+                                                        field, such as spec.nodeName.
                                                       type: string
                                                   required:
                                                   - fieldPath
                                                   type: object
                                                 resourceFieldRef:
-                                                  description: A request or a limit
-                                                    of a container.
+                                                  description: A resource request
+                                                    or limit of a container.
                                                   properties:
                                                     containerName:
-                                                      description: The container.
-                                                        Unset means the main one.
+                                                      description: The name of the
+                                                        container. The default is
+                                                        the main container.
                                                       type: string
                                                     divisor:
                                                       description: The unit of the
-                                                        value, such as 1Mi. Unset
-                                                        means 1.
+                                                        value, such as 1Mi. The default
+                                                        is 1.
                                                       type: string
                                                     resource:
-                                                      description: The amount to read,
-                                                        such as limits.memory.
+                                                      description: The resource to
+                                                        read, such as limits.memory.
                                                       type: string
                                                   required:
                                                   - resource
@@ -4044,15 +4279,16 @@ spec:
                                                     the operator's namespace.
                                                   properties:
                                                     key:
-                                                      description: The key in it.
+                                                      description: The key to read.
                                                       type: string
                                                     name:
-                                                      description: The object's name.
+                                                      description: The name of the
+                                                        object.
                                                       type: string
                                                     optional:
-                                                      description: True lets the container
-                                                        start without the object or
-                                                        the key.
+                                                      description: If true, the container
+                                                        starts even if the object
+                                                        or the key does not exist.
                                                       type: boolean
                                                   required:
                                                   - key
@@ -4060,8 +4296,9 @@ spec:
                                                   type: object
                                               type: object
                                             valueHash:
-                                              description: Stands for the value in
-                                                what an agent stores and reports.
+                                              description: A hash that replaces the
+                                                value in everything that an agent
+                                                stores and reports.
                                               type: string
                                           required:
                                           - name
@@ -4071,7 +4308,8 @@ spec:
                                       envFrom:
                                         description: Secrets and ConfigMaps in the
                                           operator's namespace whose keys become variables.
-                                          env and gpunode's own win over them.
+                                          The variables in env and those that gpunode
+                                          sets override them.
                                         items:
                                           properties:
                                             configMapRef:
@@ -4079,29 +4317,32 @@ spec:
                                                 namespace.
                                               properties:
                                                 name:
-                                                  description: The object's name.
+                                                  description: The name of the object.
                                                   type: string
                                                 optional:
-                                                  description: True lets the container
-                                                    start without the object.
+                                                  description: If true, the container
+                                                    starts even if the object does
+                                                    not exist.
                                                   type: boolean
                                               required:
                                               - name
                                               type: object
                                             prefix:
-                                              description: Put before each key to
-                                                make the variable's name.
+                                              description: A prefix that is added
+                                                to each key to form the name of the
+                                                variable.
                                               type: string
                                             secretRef:
                                               description: A Secret in the operator's
                                                 namespace.
                                               properties:
                                                 name:
-                                                  description: The object's name.
+                                                  description: The name of the object.
                                                   type: string
                                                 optional:
-                                                  description: True lets the container
-                                                    start without the object.
+                                                  description: If true, the container
+                                                    starts even if the object does
+                                                    not exist.
                                                   type: boolean
                                               required:
                                               - name
@@ -4113,78 +4354,85 @@ spec:
                                         description: The image, without a tag.
                                         type: string
                                       imagePullSecrets:
-                                        description: Names of pull secrets in the
-                                          operator's namespace.
+                                        description: The names of pull secrets in
+                                          the operator's namespace.
                                         items:
                                           type: string
                                         maxItems: 16
                                         type: array
                                       resources:
-                                        description: The main container's requests
-                                          and limits.
+                                        description: The resource requests and limits
+                                          of the main container.
                                         properties:
                                           limits:
                                             additionalProperties:
                                               type: string
-                                            description: Quantities by resource name.
+                                            description: The maximum quantities, by
+                                              resource name.
                                             maxProperties: 16
                                             type: object
                                           requests:
                                             additionalProperties:
                                               type: string
-                                            description: Quantities by resource name.
+                                            description: The requested quantities,
+                                              by resource name.
                                             maxProperties: 16
                                             type: object
                                         type: object
                                       source:
-                                        description: 'Managed: gpunode runs it. External:
-                                          someone else does, and gpunode only pauses
-                                          it. None: nobody does.'
+                                        description: Who runs this add-on. With Managed,
+                                          gpunode runs it. With External, another
+                                          operator runs it and gpunode only pauses
+                                          it. With None, it does not run.
                                         enum:
                                         - External
                                         - Managed
                                         - None
                                         type: string
                                       version:
-                                        description: The image's tag, or a digest
+                                        description: The tag of the image, or a digest
                                           that starts with sha256:.
                                         type: string
                                     type: object
                                   driver:
-                                    description: Copied from the policy.
+                                    description: A copy of the policy's field of the
+                                      same name.
                                     properties:
                                       env:
-                                        description: Environment variables, which
-                                          win over gpunode's own.
+                                        description: Environment variables for the
+                                          main container. They override those that
+                                          gpunode sets.
                                         items:
                                           properties:
                                             name:
-                                              description: The variable's name.
+                                              description: The name of the variable.
                                               type: string
                                             value:
-                                              description: Its value. Whoever can
-                                                read the policy or the pod sees it,
-                                                so use valueFrom for a password.
+                                              description: The value of the variable.
+                                                Anyone who can read the policy or
+                                                the pod can see it, so use valueFrom
+                                                for a password.
                                               type: string
                                             valueFrom:
-                                              description: Where the kubelet reads
-                                                its value, as in a pod. Set exactly
-                                                one source.
+                                              description: The source from which the
+                                                kubelet reads the value, as in a pod.
+                                                Set exactly one source.
                                               properties:
                                                 configMapKeyRef:
                                                   description: A key of a ConfigMap
                                                     in the operator's namespace.
                                                   properties:
                                                     key:
-                                                      description: The key in it.
+                                                      description: The key to read.
                                                       type: string
                                                     name:
-                                                      description: The object's name.
+                                                      description: The name of the
+                                                        object.
                                                       type: string
                                                     optional:
-                                                      description: True lets the container
-                                                        start without the object or
-                                                        the key.
+                                                      description: If true, the container
+                                                        starts even if the object
+                                                        or the key does not exist.
                                                       type: boolean
                                                   required:
                                                   - key
@@ -4194,33 +4442,34 @@ spec:
                                                   description: A field of the pod.
                                                   properties:
                                                     apiVersion:
-                                                      description: The version that
-                                                        the path is written for. Unset
-                                                        means v1.
+                                                      description: The API version
+                                                        that the path refers to. The
+                                                        default is v1.
                                                       type: string
                                                     fieldPath:
-                                                      description: The field's path,
-                                                        such as spec.nodeName.
+                                                      description: The path of the
+                                                        field, such as spec.nodeName.
                                                       type: string
                                                   required:
                                                   - fieldPath
                                                   type: object
                                                 resourceFieldRef:
-                                                  description: A request or a limit
-                                                    of a container.
+                                                  description: A resource request
+                                                    or limit of a container.
                                                   properties:
                                                     containerName:
-                                                      description: The container.
-                                                        Unset means the main one.
+                                                      description: The name of the
+                                                        container. The default is
+                                                        the main container.
                                                       type: string
                                                     divisor:
                                                       description: The unit of the
-                                                        value, such as 1Mi. Unset
-                                                        means 1.
+                                                        value, such as 1Mi. The default
+                                                        is 1.
                                                       type: string
                                                     resource:
-                                                      description: The amount to read,
-                                                        such as limits.memory.
+                                                      description: The resource to
+                                                        read, such as limits.memory.
                                                       type: string
                                                   required:
                                                   - resource
@@ -4230,15 +4479,16 @@ spec:
                                                     the operator's namespace.
                                                   properties:
                                                     key:
-                                                      description: The key in it.
+                                                      description: The key to read.
                                                       type: string
                                                     name:
-                                                      description: The object's name.
+                                                      description: The name of the
+                                                        object.
                                                       type: string
                                                     optional:
-                                                      description: True lets the container
-                                                        start without the object or
-                                                        the key.
+                                                      description: If true, the container
+                                                        starts even if the object
+                                                        or the key does not exist.
                                                       type: boolean
                                                   required:
                                                   - key
@@ -4246,8 +4496,9 @@ spec:
                                                   type: object
                                               type: object
                                             valueHash:
-                                              description: Stands for the value in
-                                                what an agent stores and reports.
+                                              description: A hash that replaces the
+                                                value in everything that an agent
+                                                stores and reports.
                                               type: string
                                           required:
                                           - name
@@ -4257,7 +4508,8 @@ spec:
                                       envFrom:
                                         description: Secrets and ConfigMaps in the
                                           operator's namespace whose keys become variables.
-                                          env and gpunode's own win over them.
+                                          The variables in env and those that gpunode
+                                          sets override them.
                                         items:
                                           properties:
                                             configMapRef:
@@ -4265,29 +4517,32 @@ spec:
                                                 namespace.
                                               properties:
                                                 name:
-                                                  description: The object's name.
+                                                  description: The name of the object.
                                                   type: string
                                                 optional:
-                                                  description: True lets the container
-                                                    start without the object.
+                                                  description: If true, the container
+                                                    starts even if the object does
+                                                    not exist.
                                                   type: boolean
                                               required:
                                               - name
                                               type: object
                                             prefix:
-                                              description: Put before each key to
-                                                make the variable's name.
+                                              description: A prefix that is added
+                                                to each key to form the name of the
+                                                variable.
                                               type: string
                                             secretRef:
                                               description: A Secret in the operator's
                                                 namespace.
                                               properties:
                                                 name:
-                                                  description: The object's name.
+                                                  description: The name of the object.
                                                   type: string
                                                 optional:
-                                                  description: True lets the container
-                                                    start without the object.
+                                                  description: If true, the container
+                                                    starts even if the object does
+                                                    not exist.
                                                   type: boolean
                                               required:
                                               - name
@@ -4299,14 +4554,14 @@ spec:
                                         description: The image, without a tag.
                                         type: string
                                       imagePullSecrets:
-                                        description: Names of pull secrets in the
-                                          operator's namespace.
+                                        description: The names of pull secrets in
+                                          the operator's namespace.
                                         items:
                                           type: string
                                         maxItems: 16
                                         type: array
                                       kernelModuleType:
-                                        description: Which of NVIDIA's kernel modules
+                                        description: The type of NVIDIA kernel modules
                                           to load.
                                         enum:
                                         - Auto
@@ -4314,33 +4569,36 @@ spec:
                                         - Proprietary
                                         type: string
                                       precompiled:
-                                        description: Use images built for the node's
-                                          kernel, which download nothing when they
-                                          start.
+                                        description: If true, gpunode uses images
+                                          that were built for the node's kernel. They
+                                          download nothing when they start.
                                         type: boolean
                                       resources:
-                                        description: The main container's requests
-                                          and limits.
+                                        description: The resource requests and limits
+                                          of the main container.
                                         properties:
                                           limits:
                                             additionalProperties:
                                               type: string
-                                            description: Quantities by resource name.
+                                            description: The maximum quantities, by
+                                              resource name.
                                             maxProperties: 16
                                             type: object
                                           requests:
                                             additionalProperties:
                                               type: string
-                                            description: Quantities by resource name.
+                                            description: The requested quantities,
+                                              by resource name.
                                             maxProperties: 16
                                             type: object
                                         type: object
                                       source:
-                                        description: 'Host: installed on the host.
-                                          Managed: gpunode runs it in a pod. External:
-                                          another operator runs it. Auto: whichever
-                                          of Host and External is there, otherwise
-                                          Managed.'
+                                        description: Who provides the driver. With
+                                          Host, it is installed on the host. With
+                                          Managed, gpunode runs it in a pod. With
+                                          External, another operator runs it. Auto
+                                          chooses Host or External if such a driver
+                                          is present, and Managed otherwise.
                                         enum:
                                         - Auto
                                         - External
@@ -4348,47 +4606,52 @@ spec:
                                         - Managed
                                         type: string
                                       version:
-                                        description: Needed where gpunode runs the
-                                          driver. The node's OS is added to make the
-                                          tag, except to a digest that starts with
-                                          sha256:.
+                                        description: The driver version, which is
+                                          required if gpunode runs the driver. The
+                                          node's OS is appended to form the image
+                                          tag, unless the value is a digest that starts
+                                          with sha256:.
                                         type: string
                                     type: object
                                   featureDiscovery:
-                                    description: Copied from the policy.
+                                    description: A copy of the policy's field of the
+                                      same name.
                                     properties:
                                       env:
-                                        description: Environment variables, which
-                                          win over gpunode's own.
+                                        description: Environment variables for the
+                                          main container. They override those that
+                                          gpunode sets.
                                         items:
                                           properties:
                                             name:
-                                              description: The variable's name.
+                                              description: The name of the variable.
                                               type: string
                                             value:
-                                              description: Its value. Whoever can
-                                                read the policy or the pod sees it,
-                                                so use valueFrom for a password.
+                                              description: The value of the variable.
+                                                Anyone who can read the policy or
+                                                the pod can see it, so use valueFrom
+                                                for a password.
                                               type: string
                                             valueFrom:
-                                              description: Where the kubelet reads
-                                                its value, as in a pod. Set exactly
-                                                one source.
+                                              description: The source from which the
+                                                kubelet reads the value, as in a pod.
+                                                Set exactly one source.
                                               properties:
                                                 configMapKeyRef:
                                                   description: A key of a ConfigMap
                                                     in the operator's namespace.
                                                   properties:
                                                     key:
-                                                      description: The key in it.
+                                                      description: The key to read.
                                                       type: string
                                                     name:
-                                                      description: The object's name.
+                                                      description: The name of the
+                                                        object.
                                                       type: string
                                                     optional:
-                                                      description: True lets the container
-                                                        start without the object or
-                                                        the key.
+                                                      description: If true, the container
+                                                        starts even if the object
+                                                        or the key does not exist.
                                                       type: boolean
                                                   required:
                                                   - key
@@ -4398,33 +4661,34 @@ spec:
                                                   description: A field of the pod.
                                                   properties:
                                                     apiVersion:
-                                                      description: The version that
-                                                        the path is written for. Unset
-                                                        means v1.
+                                                      description: The API version
+                                                        that the path refers to. The
+                                                        default is v1.
                                                       type: string
                                                     fieldPath:
-                                                      description: The field's path,
-                                                        such as spec.nodeName.
+                                                      description: The path of the
+                                                        field, such as spec.nodeName.
                                                       type: string
                                                   required:
                                                   - fieldPath
                                                   type: object
                                                 resourceFieldRef:
-                                                  description: A request or a limit
-                                                    of a container.
+                                                  description: A resource request
+                                                    or limit of a container.
                                                   properties:
                                                     containerName:
-                                                      description: The container.
-                                                        Unset means the main one.
+                                                      description: The name of the
+                                                        container. The default is
+                                                        the main container.
                                                       type: string
                                                     divisor:
                                                       description: The unit of the
-                                                        value, such as 1Mi. Unset
-                                                        means 1.
+                                                        value, such as 1Mi. The default
+                                                        is 1.
                                                       type: string
                                                     resource:
-                                                      description: The amount to read,
-                                                        such as limits.memory.
+                                                      description: The resource to
+                                                        read, such as limits.memory.
                                                       type: string
                                                   required:
                                                   - resource
@@ -4434,15 +4698,16 @@ spec:
                                                     the operator's namespace.
                                                   properties:
                                                     key:
-                                                      description: The key in it.
+                                                      description: The key to read.
                                                       type: string
                                                     name:
-                                                      description: The object's name.
+                                                      description: The name of the
+                                                        object.
                                                       type: string
                                                     optional:
-                                                      description: True lets the container
-                                                        start without the object or
-                                                        the key.
+                                                      description: If true, the container
+                                                        starts even if the object
+                                                        or the key does not exist.
                                                       type: boolean
                                                   required:
                                                   - key
@@ -4450,8 +4715,9 @@ spec:
                                                   type: object
                                               type: object
                                             valueHash:
-                                              description: Stands for the value in
-                                                what an agent stores and reports.
+                                              description: A hash that replaces the
+                                                value in everything that an agent
+                                                stores and reports.
                                               type: string
                                           required:
                                           - name
@@ -4461,7 +4727,8 @@ spec:
                                       envFrom:
                                         description: Secrets and ConfigMaps in the
                                           operator's namespace whose keys become variables.
-                                          env and gpunode's own win over them.
+                                          The variables in env and those that gpunode
+                                          sets override them.
                                         items:
                                           properties:
                                             configMapRef:
@@ -4469,29 +4736,32 @@ spec:
                                                 namespace.
                                               properties:
                                                 name:
-                                                  description: The object's name.
+                                                  description: The name of the object.
                                                   type: string
                                                 optional:
-                                                  description: True lets the container
-                                                    start without the object.
+                                                  description: If true, the container
+                                                    starts even if the object does
+                                                    not exist.
                                                   type: boolean
                                               required:
                                               - name
                                               type: object
                                             prefix:
-                                              description: Put before each key to
-                                                make the variable's name.
+                                              description: A prefix that is added
+                                                to each key to form the name of the
+                                                variable.
                                               type: string
                                             secretRef:
                                               description: A Secret in the operator's
                                                 namespace.
                                               properties:
                                                 name:
-                                                  description: The object's name.
+                                                  description: The name of the object.
                                                   type: string
                                                 optional:
-                                                  description: True lets the container
-                                                    start without the object.
+                                                  description: If true, the container
+                                                    starts even if the object does
+                                                    not exist.
                                                   type: boolean
                                               required:
                                               - name
@@ -4503,107 +4773,116 @@ spec:
                                         description: The image, without a tag.
                                         type: string
                                       imagePullSecrets:
-                                        description: Names of pull secrets in the
-                                          operator's namespace.
+                                        description: The names of pull secrets in
+                                          the operator's namespace.
                                         items:
                                           type: string
                                         maxItems: 16
                                         type: array
                                       resources:
-                                        description: The main container's requests
-                                          and limits.
+                                        description: The resource requests and limits
+                                          of the main container.
                                         properties:
                                           limits:
                                             additionalProperties:
                                               type: string
-                                            description: Quantities by resource name.
+                                            description: The maximum quantities, by
+                                              resource name.
                                             maxProperties: 16
                                             type: object
                                           requests:
                                             additionalProperties:
                                               type: string
-                                            description: Quantities by resource name.
+                                            description: The requested quantities,
+                                              by resource name.
                                             maxProperties: 16
                                             type: object
                                         type: object
                                       source:
-                                        description: 'Managed: gpunode runs it. External:
-                                          someone else does, and gpunode only pauses
-                                          it. None: nobody does.'
+                                        description: Who runs this add-on. With Managed,
+                                          gpunode runs it. With External, another
+                                          operator runs it and gpunode only pauses
+                                          it. With None, it does not run.
                                         enum:
                                         - External
                                         - Managed
                                         - None
                                         type: string
                                       version:
-                                        description: The image's tag, or a digest
+                                        description: The tag of the image, or a digest
                                           that starts with sha256:.
                                         type: string
                                     type: object
                                   hostPaths:
-                                    description: Copied from the policy.
+                                    description: A copy of the policy's field of the
+                                      same name.
                                     properties:
                                       containerdConfig:
-                                        description: containerd's configuration file.
-                                          Found by itself when unset.
+                                        description: The path of containerd's configuration
+                                          file. If it is unset, the file is detected.
                                         type: string
                                       containerdSocket:
                                         default: /run/containerd/containerd.sock
-                                        description: containerd's socket. At its default,
-                                          that of k3s or RKE2 is used where one runs.
+                                        description: The path of containerd's socket.
+                                          With the default value, the socket of k3s
+                                          or RKE2 is used on hosts that run one.
                                         type: string
                                       driverRoot:
-                                        description: The directory under which a host
-                                          driver has its bin and lib. Found by itself
-                                          when unset.
+                                        description: The directory that holds the
+                                          bin and lib directories of a host driver.
+                                          If it is unset, the directory is detected.
                                         type: string
                                       kubeletRoot:
                                         default: /var/lib/kubelet
                                         description: The kubelet's --root-dir, which
-                                          holds pod-resources. Its device-plugins
+                                          holds pod-resources. The device-plugins
                                           directory is always under /var/lib/kubelet.
                                         type: string
                                       toolkitRoot:
                                         default: /usr/local/nvidia
-                                        description: Where a managed toolkit installs
-                                          itself. It must be writable.
+                                        description: The directory in which a managed
+                                          toolkit installs itself. It must be writable.
                                         type: string
                                     type: object
                                   metricsExporter:
-                                    description: Copied from the policy.
+                                    description: A copy of the policy's field of the
+                                      same name.
                                     properties:
                                       env:
-                                        description: Environment variables, which
-                                          win over gpunode's own.
+                                        description: Environment variables for the
+                                          main container. They override those that
+                                          gpunode sets.
                                         items:
                                           properties:
                                             name:
-                                              description: The variable's name.
+                                              description: The name of the variable.
                                               type: string
                                             value:
-                                              description: Its value. Whoever can
-                                                read the policy or the pod sees it,
-                                                so use valueFrom for a password.
+                                              description: The value of the variable.
+                                                Anyone who can read the policy or
+                                                the pod can see it, so use valueFrom
+                                                for a password.
                                               type: string
                                             valueFrom:
-                                              description: Where the kubelet reads
-                                                its value, as in a pod. Set exactly
-                                                one source.
+                                              description: The source from which the
+                                                kubelet reads the value, as in a pod.
+                                                Set exactly one source.
                                               properties:
                                                 configMapKeyRef:
                                                   description: A key of a ConfigMap
                                                     in the operator's namespace.
                                                   properties:
                                                     key:
-                                                      description: The key in it.
+                                                      description: The key to read.
                                                       type: string
                                                     name:
-                                                      description: The object's name.
+                                                      description: The name of the
+                                                        object.
                                                       type: string
                                                     optional:
-                                                      description: True lets the container
-                                                        start without the object or
-                                                        the key.
+                                                      description: If true, the container
+                                                        starts even if the object
+                                                        or the key does not exist.
                                                       type: boolean
                                                   required:
                                                   - key
@@ -4613,33 +4892,34 @@ spec:
                                                   description: A field of the pod.
                                                   properties:
                                                     apiVersion:
-                                                      description: The version that
-                                                        the path is written for. Unset
-                                                        means v1.
+                                                      description: The API version
+                                                        that the path refers to. The
+                                                        default is v1.
                                                       type: string
                                                     fieldPath:
-                                                      description: The field's path,
-                                                        such as spec.nodeName.
+                                                      description: The path of the
+                                                        field, such as spec.nodeName.
                                                       type: string
                                                   required:
                                                   - fieldPath
                                                   type: object
                                                 resourceFieldRef:
-                                                  description: A request or a limit
-                                                    of a container.
+                                                  description: A resource request
+                                                    or limit of a container.
                                                   properties:
                                                     containerName:
-                                                      description: The container.
-                                                        Unset means the main one.
+                                                      description: The name of the
+                                                        container. The default is
+                                                        the main container.
                                                       type: string
                                                     divisor:
                                                       description: The unit of the
-                                                        value, such as 1Mi. Unset
-                                                        means 1.
+                                                        value, such as 1Mi. The default
+                                                        is 1.
                                                       type: string
                                                     resource:
-                                                      description: The amount to read,
-                                                        such as limits.memory.
+                                                      description: The resource to
+                                                        read, such as limits.memory.
                                                       type: string
                                                   required:
                                                   - resource
@@ -4649,15 +4929,16 @@ spec:
                                                     the operator's namespace.
                                                   properties:
                                                     key:
-                                                      description: The key in it.
+                                                      description: The key to read.
                                                       type: string
                                                     name:
-                                                      description: The object's name.
+                                                      description: The name of the
+                                                        object.
                                                       type: string
                                                     optional:
-                                                      description: True lets the container
-                                                        start without the object or
-                                                        the key.
+                                                      description: If true, the container
+                                                        starts even if the object
+                                                        or the key does not exist.
                                                       type: boolean
                                                   required:
                                                   - key
@@ -4665,8 +4946,9 @@ spec:
                                                   type: object
                                               type: object
                                             valueHash:
-                                              description: Stands for the value in
-                                                what an agent stores and reports.
+                                              description: A hash that replaces the
+                                                value in everything that an agent
+                                                stores and reports.
                                               type: string
                                           required:
                                           - name
@@ -4676,7 +4958,8 @@ spec:
                                       envFrom:
                                         description: Secrets and ConfigMaps in the
                                           operator's namespace whose keys become variables.
-                                          env and gpunode's own win over them.
+                                          The variables in env and those that gpunode
+                                          sets override them.
                                         items:
                                           properties:
                                             configMapRef:
@@ -4684,29 +4967,32 @@ spec:
                                                 namespace.
                                               properties:
                                                 name:
-                                                  description: The object's name.
+                                                  description: The name of the object.
                                                   type: string
                                                 optional:
-                                                  description: True lets the container
-                                                    start without the object.
+                                                  description: If true, the container
+                                                    starts even if the object does
+                                                    not exist.
                                                   type: boolean
                                               required:
                                               - name
                                               type: object
                                             prefix:
-                                              description: Put before each key to
-                                                make the variable's name.
+                                              description: A prefix that is added
+                                                to each key to form the name of the
+                                                variable.
                                               type: string
                                             secretRef:
                                               description: A Secret in the operator's
                                                 namespace.
                                               properties:
                                                 name:
-                                                  description: The object's name.
+                                                  description: The name of the object.
                                                   type: string
                                                 optional:
-                                                  description: True lets the container
-                                                    start without the object.
+                                                  description: If true, the container
+                                                    starts even if the object does
+                                                    not exist.
                                                   type: boolean
                                               required:
                                               - name
@@ -4718,87 +5004,96 @@ spec:
                                         description: The image, without a tag.
                                         type: string
                                       imagePullSecrets:
-                                        description: Names of pull secrets in the
-                                          operator's namespace.
+                                        description: The names of pull secrets in
+                                          the operator's namespace.
                                         items:
                                           type: string
                                         maxItems: 16
                                         type: array
                                       resources:
-                                        description: The main container's requests
-                                          and limits.
+                                        description: The resource requests and limits
+                                          of the main container.
                                         properties:
                                           limits:
                                             additionalProperties:
                                               type: string
-                                            description: Quantities by resource name.
+                                            description: The maximum quantities, by
+                                              resource name.
                                             maxProperties: 16
                                             type: object
                                           requests:
                                             additionalProperties:
                                               type: string
-                                            description: Quantities by resource name.
+                                            description: The requested quantities,
+                                              by resource name.
                                             maxProperties: 16
                                             type: object
                                         type: object
                                       source:
-                                        description: 'Managed: gpunode runs it. External:
-                                          someone else does, and gpunode only pauses
-                                          it. None: nobody does.'
+                                        description: Who runs this add-on. With Managed,
+                                          gpunode runs it. With External, another
+                                          operator runs it and gpunode only pauses
+                                          it. With None, it does not run.
                                         enum:
                                         - External
                                         - Managed
                                         - None
                                         type: string
                                       version:
-                                        description: The image's tag, or a digest
+                                        description: The tag of the image, or a digest
                                           that starts with sha256:.
                                         type: string
                                     type: object
                                   migStrategy:
-                                    description: Copied from the policy.
+                                    description: A copy of the policy's field of the
+                                      same name.
                                     enum:
                                     - Mixed
                                     - Single
                                     type: string
                                   restartedAt:
-                                    description: Copied from the policy.
+                                    description: A copy of the policy's field of the
+                                      same name.
                                     type: string
                                   sandboxDevicePlugin:
-                                    description: Copied from the policy.
+                                    description: A copy of the policy's field of the
+                                      same name.
                                     properties:
                                       env:
-                                        description: Environment variables, which
-                                          win over gpunode's own.
+                                        description: Environment variables for the
+                                          main container. They override those that
+                                          gpunode sets.
                                         items:
                                           properties:
                                             name:
-                                              description: The variable's name.
+                                              description: The name of the variable.
                                               type: string
                                             value:
-                                              description: Its value. Whoever can
-                                                read the policy or the pod sees it,
-                                                so use valueFrom for a password.
+                                              description: The value of the variable.
+                                                Anyone who can read the policy or
+                                                the pod can see it, so use valueFrom
+                                                for a password.
                                               type: string
                                             valueFrom:
-                                              description: Where the kubelet reads
-                                                its value, as in a pod. Set exactly
-                                                one source.
+                                              description: The source from which the
+                                                kubelet reads the value, as in a pod.
+                                                Set exactly one source.
                                               properties:
                                                 configMapKeyRef:
                                                   description: A key of a ConfigMap
                                                     in the operator's namespace.
                                                   properties:
                                                     key:
-                                                      description: The key in it.
+                                                      description: The key to read.
                                                       type: string
                                                     name:
-                                                      description: The object's name.
+                                                      description: The name of the
+                                                        object.
                                                       type: string
                                                     optional:
-                                                      description: True lets the container
-                                                        start without the object or
-                                                        the key.
+                                                      description: If true, the container
+                                                        starts even if the object
+                                                        or the key does not exist.
                                                       type: boolean
                                                   required:
                                                   - key
@@ -4808,33 +5103,34 @@ spec:
                                                   description: A field of the pod.
                                                   properties:
                                                     apiVersion:
-                                                      description: The version that
-                                                        the path is written for. Unset
-                                                        means v1.
+                                                      description: The API version
+                                                        that the path refers to. The
+                                                        default is v1.
                                                       type: string
                                                     fieldPath:
-                                                      description: The field's path,
-                                                        such as spec.nodeName.
+                                                      description: The path of the
+                                                        field, such as spec.nodeName.
                                                       type: string
                                                   required:
                                                   - fieldPath
                                                   type: object
                                                 resourceFieldRef:
-                                                  description: A request or a limit
-                                                    of a container.
+                                                  description: A resource request
+                                                    or limit of a container.
                                                   properties:
                                                     containerName:
-                                                      description: The container.
-                                                        Unset means the main one.
+                                                      description: The name of the
+                                                        container. The default is
+                                                        the main container.
                                                       type: string
                                                     divisor:
                                                       description: The unit of the
-                                                        value, such as 1Mi. Unset
-                                                        means 1.
+                                                        value, such as 1Mi. The default
+                                                        is 1.
                                                       type: string
                                                     resource:
-                                                      description: The amount to read,
-                                                        such as limits.memory.
+                                                      description: The resource to
+                                                        read, such as limits.memory.
                                                       type: string
                                                   required:
                                                   - resource
@@ -4844,15 +5140,16 @@ spec:
                                                     the operator's namespace.
                                                   properties:
                                                     key:
-                                                      description: The key in it.
+                                                      description: The key to read.
                                                       type: string
                                                     name:
-                                                      description: The object's name.
+                                                      description: The name of the
+                                                        object.
                                                       type: string
                                                     optional:
-                                                      description: True lets the container
-                                                        start without the object or
-                                                        the key.
+                                                      description: If true, the container
+                                                        starts even if the object
+                                                        or the key does not exist.
                                                       type: boolean
                                                   required:
                                                   - key
@@ -4860,8 +5157,9 @@ spec:
                                                   type: object
                                               type: object
                                             valueHash:
-                                              description: Stands for the value in
-                                                what an agent stores and reports.
+                                              description: A hash that replaces the
+                                                value in everything that an agent
+                                                stores and reports.
                                               type: string
                                           required:
                                           - name
@@ -4871,7 +5169,8 @@ spec:
                                       envFrom:
                                         description: Secrets and ConfigMaps in the
                                           operator's namespace whose keys become variables.
-                                          env and gpunode's own win over them.
+                                          The variables in env and those that gpunode
+                                          sets override them.
                                         items:
                                           properties:
                                             configMapRef:
@@ -4879,29 +5178,32 @@ spec:
                                                 namespace.
                                               properties:
                                                 name:
-                                                  description: The object's name.
+                                                  description: The name of the object.
                                                   type: string
                                                 optional:
-                                                  description: True lets the container
-                                                    start without the object.
+                                                  description: If true, the container
+                                                    starts even if the object does
+                                                    not exist.
                                                   type: boolean
                                               required:
                                               - name
                                               type: object
                                             prefix:
-                                              description: Put before each key to
-                                                make the variable's name.
+                                              description: A prefix that is added
+                                                to each key to form the name of the
+                                                variable.
                                               type: string
                                             secretRef:
                                               description: A Secret in the operator's
                                                 namespace.
                                               properties:
                                                 name:
-                                                  description: The object's name.
+                                                  description: The name of the object.
                                                   type: string
                                                 optional:
-                                                  description: True lets the container
-                                                    start without the object.
+                                                  description: If true, the container
+                                                    starts even if the object does
+                                                    not exist.
                                                   type: boolean
                                               required:
                                               - name
@@ -4913,116 +5215,130 @@ spec:
                                         description: The image, without a tag.
                                         type: string
                                       imagePullSecrets:
-                                        description: Names of pull secrets in the
-                                          operator's namespace.
+                                        description: The names of pull secrets in
+                                          the operator's namespace.
                                         items:
                                           type: string
                                         maxItems: 16
                                         type: array
                                       resources:
-                                        description: The main container's requests
-                                          and limits.
+                                        description: The resource requests and limits
+                                          of the main container.
                                         properties:
                                           limits:
                                             additionalProperties:
                                               type: string
-                                            description: Quantities by resource name.
+                                            description: The maximum quantities, by
+                                              resource name.
                                             maxProperties: 16
                                             type: object
                                           requests:
                                             additionalProperties:
                                               type: string
-                                            description: Quantities by resource name.
+                                            description: The requested quantities,
+                                              by resource name.
                                             maxProperties: 16
                                             type: object
                                         type: object
                                       source:
-                                        description: 'Managed: gpunode runs it. External:
-                                          someone else does, and gpunode only pauses
-                                          it. None: nobody does.'
+                                        description: Who runs this add-on. With Managed,
+                                          gpunode runs it. With External, another
+                                          operator runs it and gpunode only pauses
+                                          it. With None, it does not run.
                                         enum:
                                         - External
                                         - Managed
                                         - None
                                         type: string
                                       version:
-                                        description: The image's tag, or a digest
+                                        description: The tag of the image, or a digest
                                           that starts with sha256:.
                                         type: string
                                     type: object
                                   startupTaint:
-                                    description: Copied from the policy.
+                                    description: A copy of the policy's field of the
+                                      same name.
                                     type: string
                                   tolerations:
-                                    description: Copied from the policy.
+                                    description: A copy of the policy's field of the
+                                      same name.
                                     items:
                                       properties:
                                         effect:
-                                          description: NoSchedule, PreferNoSchedule
-                                            or NoExecute. Unset means all.
+                                          description: 'The effect of the taint: NoSchedule,
+                                            PreferNoSchedule or NoExecute. If it is
+                                            unset, every effect is tolerated.'
                                           type: string
                                         key:
-                                          description: The taint's key. Unset, with
-                                            operator Exists, means every taint.
+                                          description: The key of the taint. If it
+                                            is unset and the operator is Exists, every
+                                            taint is tolerated.
                                           type: string
                                         operator:
-                                          description: Equal, the default, or Exists.
+                                          description: The operator, which is Equal
+                                            or Exists. The default is Equal.
                                           type: string
                                         tolerationSeconds:
-                                          description: 'For NoExecute: how long the
-                                            pod may stay.'
+                                          description: How many seconds the pod may
+                                            stay on a node with a matching NoExecute
+                                            taint.
                                           type: integer
                                         value:
-                                          description: The taint's value, for operator
-                                            Equal.
+                                          description: The value of the taint, for
+                                            the operator Equal.
                                           type: string
                                       type: object
                                     type: array
                                   toolkit:
-                                    description: Copied from the policy.
+                                    description: A copy of the policy's field of the
+                                      same name.
                                     properties:
                                       cdi:
-                                        description: 'Whether GPUs reach containers
-                                          through CDI. Auto: with a host toolkit,
-                                          if the host has CDI specs; with a managed
-                                          one, if the container runtime supports it.'
+                                        description: Whether containers get their
+                                          GPUs through CDI. With Auto and a host toolkit,
+                                          CDI is used if the host has CDI specs. With
+                                          Auto and a managed toolkit, it is used if
+                                          the container runtime supports it.
                                         enum:
                                         - Auto
                                         - Disabled
                                         - Enabled
                                         type: string
                                       env:
-                                        description: Environment variables, which
-                                          win over gpunode's own.
+                                        description: Environment variables for the
+                                          main container. They override those that
+                                          gpunode sets.
                                         items:
                                           properties:
                                             name:
-                                              description: The variable's name.
+                                              description: The name of the variable.
                                               type: string
                                             value:
-                                              description: Its value. Whoever can
-                                                read the policy or the pod sees it,
-                                                so use valueFrom for a password.
+                                              description: The value of the variable.
+                                                Anyone who can read the policy or
+                                                the pod can see it, so use valueFrom
+                                                for a password.
                                               type: string
                                             valueFrom:
-                                              description: Where the kubelet reads
-                                                its value, as in a pod. Set exactly
-                                                one source.
+                                              description: The source from which the
+                                                kubelet reads the value, as in a pod.
+                                                Set exactly one source.
                                               properties:
                                                 configMapKeyRef:
                                                   description: A key of a ConfigMap
                                                     in the operator's namespace.
                                                   properties:
                                                     key:
-                                                      description: The key in it.
+                                                      description: The key to read.
                                                       type: string
                                                     name:
-                                                      description: The object's name.
+                                                      description: The name of the
+                                                        object.
                                                       type: string
                                                     optional:
-                                                      description: True lets the container
-                                                        start without the object or
-                                                        the key.
+                                                      description: If true, the container
+                                                        starts even if the object
+                                                        or the key does not exist.
                                                       type: boolean
                                                   required:
                                                   - key
@@ -5032,33 +5348,34 @@ spec:
                                                   description: A field of the pod.
                                                   properties:
                                                     apiVersion:
-                                                      description: The version that
-                                                        the path is written for. Unset
-                                                        means v1.
+                                                      description: The API version
+                                                        that the path refers to. The
+                                                        default is v1.
                                                       type: string
                                                     fieldPath:
-                                                      description: The field's path,
-                                                        such as spec.nodeName.
+                                                      description: The path of the
+                                                        field, such as spec.nodeName.
                                                       type: string
                                                   required:
                                                   - fieldPath
                                                   type: object
                                                 resourceFieldRef:
-                                                  description: A request or a limit
-                                                    of a container.
+                                                  description: A resource request
+                                                    or limit of a container.
                                                   properties:
                                                     containerName:
-                                                      description: The container.
-                                                        Unset means the main one.
+                                                      description: The name of the
+                                                        container. The default is
+                                                        the main container.
                                                       type: string
                                                     divisor:
                                                       description: The unit of the
-                                                        value, such as 1Mi. Unset
-                                                        means 1.
+                                                        value, such as 1Mi. The default
+                                                        is 1.
                                                       type: string
                                                     resource:
-                                                      description: The amount to read,
-                                                        such as limits.memory.
+                                                      description: The resource to
+                                                        read, such as limits.memory.
                                                       type: string
                                                   required:
                                                   - resource
@@ -5068,15 +5385,16 @@ spec:
                                                     the operator's namespace.
                                                   properties:
                                                     key:
-                                                      description: The key in it.
+                                                      description: The key to read.
                                                       type: string
                                                     name:
-                                                      description: The object's name.
+                                                      description: The name of the
+                                                        object.
                                                       type: string
                                                     optional:
-                                                      description: True lets the container
-                                                        start without the object or
-                                                        the key.
+                                                      description: If true, the container
+                                                        starts even if the object
+                                                        or the key does not exist.
                                                       type: boolean
                                                   required:
                                                   - key
@@ -5084,8 +5402,9 @@ spec:
                                                   type: object
                                               type: object
                                             valueHash:
-                                              description: Stands for the value in
-                                                what an agent stores and reports.
+                                              description: A hash that replaces the
+                                                value in everything that an agent
+                                                stores and reports.
                                               type: string
                                           required:
                                           - name
@@ -5095,7 +5414,8 @@ spec:
                                       envFrom:
                                         description: Secrets and ConfigMaps in the
                                           operator's namespace whose keys become variables.
-                                          env and gpunode's own win over them.
+                                          The variables in env and those that gpunode
+                                          sets override them.
                                         items:
                                           properties:
                                             configMapRef:
@@ -5103,29 +5423,32 @@ spec:
                                                 namespace.
                                               properties:
                                                 name:
-                                                  description: The object's name.
+                                                  description: The name of the object.
                                                   type: string
                                                 optional:
-                                                  description: True lets the container
-                                                    start without the object.
+                                                  description: If true, the container
+                                                    starts even if the object does
+                                                    not exist.
                                                   type: boolean
                                               required:
                                               - name
                                               type: object
                                             prefix:
-                                              description: Put before each key to
-                                                make the variable's name.
+                                              description: A prefix that is added
+                                                to each key to form the name of the
+                                                variable.
                                               type: string
                                             secretRef:
                                               description: A Secret in the operator's
                                                 namespace.
                                               properties:
                                                 name:
-                                                  description: The object's name.
+                                                  description: The name of the object.
                                                   type: string
                                                 optional:
-                                                  description: True lets the container
-                                                    start without the object.
+                                                  description: If true, the container
+                                                    starts even if the object does
+                                                    not exist.
                                                   type: boolean
                                               required:
                                               - name
@@ -5137,36 +5460,40 @@ spec:
                                         description: The image, without a tag.
                                         type: string
                                       imagePullSecrets:
-                                        description: Names of pull secrets in the
-                                          operator's namespace.
+                                        description: The names of pull secrets in
+                                          the operator's namespace.
                                         items:
                                           type: string
                                         maxItems: 16
                                         type: array
                                       resources:
-                                        description: The main container's requests
-                                          and limits.
+                                        description: The resource requests and limits
+                                          of the main container.
                                         properties:
                                           limits:
                                             additionalProperties:
                                               type: string
-                                            description: Quantities by resource name.
+                                            description: The maximum quantities, by
+                                              resource name.
                                             maxProperties: 16
                                             type: object
                                           requests:
                                             additionalProperties:
                                               type: string
-                                            description: Quantities by resource name.
+                                            description: The requested quantities,
+                                              by resource name.
                                             maxProperties: 16
                                             type: object
                                         type: object
                                       source:
-                                        description: 'Host: installed on the host.
-                                          Managed: gpunode runs it, and it edits the
-                                          container runtime''s configuration. External:
-                                          another operator runs it. Auto: Host if
-                                          it is there, External beside an External
-                                          driver, otherwise Managed.'
+                                        description: Who provides the toolkit. With
+                                          Host, it is installed on the host. With
+                                          Managed, gpunode runs it, and it edits the
+                                          container runtime's configuration. With
+                                          External, another operator runs it. Auto
+                                          chooses Host if the host has a toolkit,
+                                          External if the driver is External, and
+                                          Managed otherwise.
                                         enum:
                                         - Auto
                                         - External
@@ -5174,45 +5501,49 @@ spec:
                                         - Managed
                                         type: string
                                       version:
-                                        description: The image's tag, or a digest
+                                        description: The tag of the image, or a digest
                                           that starts with sha256:.
                                         type: string
                                     type: object
                                   vgpuManager:
-                                    description: Copied from the policy.
+                                    description: A copy of the policy's field of the
+                                      same name.
                                     properties:
                                       env:
-                                        description: Environment variables, which
-                                          win over gpunode's own.
+                                        description: Environment variables for the
+                                          main container. They override those that
+                                          gpunode sets.
                                         items:
                                           properties:
                                             name:
-                                              description: The variable's name.
+                                              description: The name of the variable.
                                               type: string
                                             value:
-                                              description: Its value. Whoever can
-                                                read the policy or the pod sees it,
-                                                so use valueFrom for a password.
+                                              description: The value of the variable.
+                                                Anyone who can read the policy or
+                                                the pod can see it, so use valueFrom
+                                                for a password.
                                               type: string
                                             valueFrom:
-                                              description: Where the kubelet reads
-                                                its value, as in a pod. Set exactly
-                                                one source.
+                                              description: The source from which the
+                                                kubelet reads the value, as in a pod.
+                                                Set exactly one source.
                                               properties:
                                                 configMapKeyRef:
                                                   description: A key of a ConfigMap
                                                     in the operator's namespace.
                                                   properties:
                                                     key:
-                                                      description: The key in it.
+                                                      description: The key to read.
                                                       type: string
                                                     name:
-                                                      description: The object's name.
+                                                      description: The name of the
+                                                        object.
                                                       type: string
                                                     optional:
-                                                      description: True lets the container
-                                                        start without the object or
-                                                        the key.
+                                                      description: If true, the container
+                                                        starts even if the object
+                                                        or the key does not exist.
                                                       type: boolean
                                                   required:
                                                   - key
@@ -5222,33 +5553,34 @@ spec:
                                                   description: A field of the pod.
                                                   properties:
                                                     apiVersion:
-                                                      description: The version that
-                                                        the path is written for. Unset
-                                                        means v1.
+                                                      description: The API version
+                                                        that the path refers to. The
+                                                        default is v1.
                                                       type: string
                                                     fieldPath:
-                                                      description: The field's path,
-                                                        such as spec.nodeName.
+                                                      description: The path of the
+                                                        field, such as spec.nodeName.
                                                       type: string
                                                   required:
                                                   - fieldPath
                                                   type: object
                                                 resourceFieldRef:
-                                                  description: A request or a limit
-                                                    of a container.
+                                                  description: A resource request
+                                                    or limit of a container.
                                                   properties:
                                                     containerName:
-                                                      description: The container.
-                                                        Unset means the main one.
+                                                      description: The name of the
+                                                        container. The default is
+                                                        the main container.
                                                       type: string
                                                     divisor:
                                                       description: The unit of the
-                                                        value, such as 1Mi. Unset
-                                                        means 1.
+                                                        value, such as 1Mi. The default
+                                                        is 1.
                                                       type: string
                                                     resource:
-                                                      description: The amount to read,
-                                                        such as limits.memory.
+                                                      description: The resource to
+                                                        read, such as limits.memory.
                                                       type: string
                                                   required:
                                                   - resource
@@ -5258,15 +5590,16 @@ spec:
                                                     the operator's namespace.
                                                   properties:
                                                     key:
-                                                      description: The key in it.
+                                                      description: The key to read.
                                                       type: string
                                                     name:
-                                                      description: The object's name.
+                                                      description: The name of the
+                                                        object.
                                                       type: string
                                                     optional:
-                                                      description: True lets the container
-                                                        start without the object or
-                                                        the key.
+                                                      description: If true, the container
+                                                        starts even if the object
+                                                        or the key does not exist.
                                                       type: boolean
                                                   required:
                                                   - key
@@ -5274,8 +5607,9 @@ spec:
                                                   type: object
                                               type: object
                                             valueHash:
-                                              description: Stands for the value in
-                                                what an agent stores and reports.
+                                              description: A hash that replaces the
+                                                value in everything that an agent
+                                                stores and reports.
                                               type: string
                                           required:
                                           - name
@@ -5285,7 +5619,8 @@ spec:
                                       envFrom:
                                         description: Secrets and ConfigMaps in the
                                           operator's namespace whose keys become variables.
-                                          env and gpunode's own win over them.
+                                          The variables in env and those that gpunode
+                                          sets override them.
                                         items:
                                           properties:
                                             configMapRef:
@@ -5293,29 +5628,32 @@ spec:
                                                 namespace.
                                               properties:
                                                 name:
-                                                  description: The object's name.
+                                                  description: The name of the object.
                                                   type: string
                                                 optional:
-                                                  description: True lets the container
-                                                    start without the object.
+                                                  description: If true, the container
+                                                    starts even if the object does
+                                                    not exist.
                                                   type: boolean
                                               required:
                                               - name
                                               type: object
                                             prefix:
-                                              description: Put before each key to
-                                                make the variable's name.
+                                              description: A prefix that is added
+                                                to each key to form the name of the
+                                                variable.
                                               type: string
                                             secretRef:
                                               description: A Secret in the operator's
                                                 namespace.
                                               properties:
                                                 name:
-                                                  description: The object's name.
+                                                  description: The name of the object.
                                                   type: string
                                                 optional:
-                                                  description: True lets the container
-                                                    start without the object.
+                                                  description: If true, the container
+                                                    starts even if the object does
+                                                    not exist.
                                                   type: boolean
                                               required:
                                               - name
@@ -5327,14 +5665,14 @@ spec:
                                         description: The image, without a tag.
                                         type: string
                                       imagePullSecrets:
-                                        description: Names of pull secrets in the
-                                          operator's namespace.
+                                        description: The names of pull secrets in
+                                          the operator's namespace.
                                         items:
                                           type: string
                                         maxItems: 16
                                         type: array
                                       kernelModuleType:
-                                        description: Which of NVIDIA's kernel modules
+                                        description: The type of NVIDIA kernel modules
                                           to load.
                                         enum:
                                         - Auto
@@ -5342,33 +5680,36 @@ spec:
                                         - Proprietary
                                         type: string
                                       precompiled:
-                                        description: Use images built for the node's
-                                          kernel, which download nothing when they
-                                          start.
+                                        description: If true, gpunode uses images
+                                          that were built for the node's kernel. They
+                                          download nothing when they start.
                                         type: boolean
                                       resources:
-                                        description: The main container's requests
-                                          and limits.
+                                        description: The resource requests and limits
+                                          of the main container.
                                         properties:
                                           limits:
                                             additionalProperties:
                                               type: string
-                                            description: Quantities by resource name.
+                                            description: The maximum quantities, by
+                                              resource name.
                                             maxProperties: 16
                                             type: object
                                           requests:
                                             additionalProperties:
                                               type: string
-                                            description: Quantities by resource name.
+                                            description: The requested quantities,
+                                              by resource name.
                                             maxProperties: 16
                                             type: object
                                         type: object
                                       source:
-                                        description: 'Host: installed on the host.
-                                          Managed: gpunode runs it in a pod. External:
-                                          another operator runs it. Auto: whichever
-                                          of Host and External is there, otherwise
-                                          Managed.'
+                                        description: Who provides the driver. With
+                                          Host, it is installed on the host. With
+                                          Managed, gpunode runs it in a pod. With
+                                          External, another operator runs it. Auto
+                                          chooses Host or External if such a driver
+                                          is present, and Managed otherwise.
                                         enum:
                                         - Auto
                                         - External
@@ -5376,10 +5717,11 @@ spec:
                                         - Managed
                                         type: string
                                       version:
-                                        description: Needed where gpunode runs the
-                                          driver. The node's OS is added to make the
-                                          tag, except to a digest that starts with
-                                          sha256:.
+                                        description: The driver version, which is
+                                          required if gpunode runs the driver. The
+                                          node's OS is appended to form the image
+                                          tag, unless the value is a digest that starts
+                                          with sha256:.
                                         type: string
                                     type: object
                                 required:
@@ -5395,11 +5737,10 @@ spec:
                               vgpu:
                                 additionalProperties:
                                   type: integer
-                                description: The vGPUs of such a GPU.
+                                description: The vGPUs of a GPU that no rule matches.
                                 type: object
                               workload:
-                                description: What a GPU is used for when no rule matches
-                                  it.
+                                description: The workload of a GPU that no rule matches.
                                 enum:
                                 - Container
                                 - Passthrough
@@ -5413,7 +5754,7 @@ spec:
                             - workload
                             type: object
                           transitionTimeout:
-                            description: The policy's rollout.transitionTimeout.
+                            description: A copy of the policy's rollout.transitionTimeout.
                             type: string
                         required:
                         - policy
@@ -5422,57 +5763,63 @@ spec:
                         - transitionTimeout
                         type: object
                       cards:
-                        description: Each GPU, with the functions that go with it.
+                        description: The GPUs, each with the PCI functions that move
+                          with it.
                         items:
                           properties:
                             address:
-                              description: The GPU's PCI address.
+                              description: The PCI address of the GPU.
                               type: string
                             deviceId:
-                              description: The GPU's vendor and device number.
+                              description: The PCI vendor and device ID of the GPU.
                               type: string
                             functions:
-                              description: The driver that each function belongs on.
+                              description: The driver that each PCI function must
+                                be bound to.
                               items:
                                 properties:
                                   address:
-                                    description: The PCI address.
+                                    description: The PCI address of the function.
                                     type: string
                                   deviceId:
-                                    description: The device that must be at that address.
+                                    description: The vendor and device ID that the
+                                      function must have.
                                     type: string
                                   division:
-                                    description: The GPU's MIG instances and vGPUs,
-                                      where gpunode lays them out.
+                                    description: The MIG instances and vGPUs of the
+                                      GPU, if gpunode manages them.
                                     properties:
                                       mig:
                                         additionalProperties:
                                           type: integer
-                                        description: MIG instances by profile. Empty
-                                          means that MIG is off.
+                                        description: The number of MIG instances of
+                                          each profile. An empty map means that MIG
+                                          is disabled.
                                         type: object
                                       vgpu:
                                         additionalProperties:
                                           type: integer
-                                        description: vGPUs by type.
+                                        description: The number of vGPUs of each type.
                                         type: object
                                       virtualFunctions:
-                                        description: 'With vgpu: whether the GPU''s
-                                          virtual functions are on, if its vGPUs need
-                                          them.'
+                                        description: True if the GPU's virtual functions
+                                          are enabled where its vGPUs need them. It
+                                          applies only if vgpu is set.
                                         type: boolean
                                     required:
                                     - virtualFunctions
                                     type: object
                                   driver:
-                                    description: The driver; none means unbound.
+                                    description: The name of the driver. If it is
+                                      unset, the function is unbound.
                                     type: string
                                   module:
-                                    description: The module that provides the driver.
+                                    description: The kernel module that provides the
+                                      driver.
                                     type: string
                                   override:
-                                    description: The value of driver_override; none
-                                      means unset.
+                                    description: The value of driver_override in sysfs.
+                                      If it is unset, there is no override.
                                     type: string
                                 required:
                                 - address
@@ -5480,11 +5827,11 @@ spec:
                                 type: object
                               type: array
                             kept:
-                              description: True when the policy says Unmanaged, and
-                                the GPU keeps the use that it had.
+                              description: True if the policy says Unmanaged and the
+                                GPU keeps its earlier workload.
                               type: boolean
                             workload:
-                              description: What it is used for.
+                              description: The workload that the GPU is used for.
                               enum:
                               - Container
                               - Passthrough
@@ -5499,23 +5846,24 @@ spec:
                           type: object
                         type: array
                       stack:
-                        description: What was found on the host, if any GPU has workload
-                          Container or Vgpu.
+                        description: The software that was found on the host. It is
+                          set if a GPU has workload Container or Vgpu.
                         properties:
                           cdi:
-                            description: Whether GPUs reach containers through CDI.
+                            description: True if containers get their GPUs through
+                              CDI.
                             type: boolean
                           cdiHook:
-                            description: The host toolkit's program that CDI specs
-                              name as their hook, unless it is /usr/bin/nvidia-ctk.
+                            description: The program of the host's toolkit that CDI
+                              specs use as their hook. It is unset for /usr/bin/nvidia-ctk.
                             type: string
                           defaultRuntime:
-                            description: True when pods get GPUs with no runtimeClassName,
-                              because nvidia is the container runtime's default handler
-                              or CRI-O has NVIDIA's hook.
+                            description: True if pods get GPUs without a runtimeClassName,
+                              because nvidia is the default runtime handler or CRI-O
+                              has NVIDIA's hook.
                             type: boolean
                           driver:
-                            description: Who provides the driver.
+                            description: The provider of the driver.
                             enum:
                             - Auto
                             - External
@@ -5523,47 +5871,49 @@ spec:
                             - Managed
                             type: string
                           driverRoot:
-                            description: The directory on the host under which the
-                              driver has its bin and lib.
+                            description: The directory on the host that holds the
+                              driver's bin and lib directories.
                             type: string
                           kernel:
-                            description: The kernel release. Only for a precompiled
-                              driver.
+                            description: The kernel release. It is set only for a
+                              precompiled driver.
                             type: string
                           os:
-                            description: The OS, as driver images spell it. Only for
-                              a managed driver whose version does not name it.
+                            description: The OS, as the tags of driver images spell
+                              it. It is set only for a managed driver whose version
+                              does not include it.
                             type: string
                           runtime:
-                            description: containerd or crio.
+                            description: The container runtime, which is containerd
+                              or crio.
                             type: string
                           runtimeClass:
-                            description: Whether operands run under the RuntimeClass
+                            description: True if the operands run under the RuntimeClass
                               nvidia.
                             type: boolean
                           runtimeConfig:
                             description: The container runtime's configuration file.
                             type: string
                           runtimeConfigSource:
-                            description: The file from which a managed toolkit takes
-                              containerd's settings, unless it is /etc/containerd/config.toml.
+                            description: The file from which a managed toolkit reads
+                              containerd's settings. It is unset for /etc/containerd/config.toml.
                             type: string
                           runtimeDropIn:
-                            description: The file that a managed toolkit writes, where
-                              the Kubernetes distribution reads a directory of drop-in
-                              files.
+                            description: The drop-in file that a managed toolkit writes.
+                              It is set if the Kubernetes distribution reads a directory
+                              of such files.
                             type: string
                           runtimeSocket:
-                            description: containerd's socket.
+                            description: The path of containerd's socket.
                             type: string
                           subscriptionFiles:
-                            description: The host's subscription files, with which
-                              a managed driver fetches kernel headers.
+                            description: The host's subscription files, which a managed
+                              driver needs to download kernel headers.
                             items:
                               type: string
                             type: array
                           toolkit:
-                            description: Who provides the container toolkit.
+                            description: The provider of the container toolkit.
                             enum:
                             - Auto
                             - External
@@ -5581,20 +5931,20 @@ spec:
                         - toolkit
                         type: object
                       stopped:
-                        description: What gpunode stopped on the host, and starts
-                          when the GPUs return.
+                        description: The host services, consoles and modules that
+                          gpunode stopped. They are started again when the GPUs return.
                         items:
                           properties:
                             kind:
-                              description: What it is.
+                              description: The kind of client.
                               enum:
                               - Console
                               - Module
                               - Service
                               type: string
                             name:
-                              description: The systemd unit, the console or the kernel
-                                module.
+                              description: The name of the systemd unit, the console
+                                or the kernel module.
                               type: string
                           required:
                           - kind
@@ -5614,23 +5964,23 @@ spec:
                     - stopped
                     type: object
                   plan:
-                    description: What is left to do on the host.
+                    description: The steps that remain to be done on the host.
                     items:
                       type: string
                     type: array
                   request:
-                    description: The disruption that the plan needs a grant for.
+                    description: The disruption for which the agent requests a grant.
                     properties:
                       gpus:
-                        description: The GPUs whose users must leave. None, when only
-                          add-ons restart.
+                        description: The GPUs that workloads must leave. The list
+                          is empty if only add-ons restart.
                         items:
                           type: string
                         type: array
                       otherUsers:
-                        description: The uids of the pods that the kubelet has given
-                          one of the GPUs under a resource name that is not NVIDIA's.
-                          They leave too.
+                        description: The UIDs of the pods that use one of the GPUs
+                          under a resource name that is not NVIDIA's. These pods must
+                          leave too.
                         items:
                           type: string
                         type: array
@@ -5638,8 +5988,8 @@ spec:
                         description: The revision that the plan leads to.
                         type: string
                       spared:
-                        description: The uids of the pods that the kubelet has given
-                          only other devices. They stay.
+                        description: The UIDs of the pods that use only other devices.
+                          These pods are not evicted.
                         items:
                           type: string
                         type: array
@@ -5648,23 +5998,25 @@ spec:
                     - revision
                     type: object
                   revision:
-                    description: The revision in the spec that the agent read before
-                      it planned.
+                    description: The revision that the spec had when the agent made
+                      its plan.
                     type: string
                   serving:
                     description: False during a transition, and until the node advertises
-                      what its applied target should. The node counts as unavailable.
+                      the devices of its applied target. The node counts as unavailable
+                      while this is false.
                     type: boolean
                   summary:
-                    description: The inventory in one line.
+                    description: A one-line summary of the node's GPUs.
                     type: string
                   survey:
-                    description: The host's devices and software, packed, for kubectl
-                      gpunode plan. Its form may change with any release.
+                    description: A compressed snapshot of the host's devices and software,
+                      which kubectl gpunode plan reads. Its format can change in any
+                      release.
                     type: string
                   warnings:
-                    description: What will probably go wrong with the node's policy,
-                      although it blocks nothing.
+                    description: Likely problems with the node's policy that do not
+                      block a transition.
                     items:
                       properties:
                         message:
@@ -5776,7 +6128,8 @@ spec:
                 - summary
                 type: object
               since:
-                description: Since when the Ready condition has had its reason.
+                description: The time at which the Ready condition got its current
+                  reason.
                 format: date-time
                 type: string
             type: object

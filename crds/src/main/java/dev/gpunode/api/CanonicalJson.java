@@ -24,7 +24,7 @@ import java.util.Map;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Versioned JSON records, read strictly: one that is only half understood must not be acted on or rewritten. */
+/** Writes, hashes and parses records as JSON. Parsing is strict, because a record that is only partly understood must not be acted on or rewritten. */
 public final class CanonicalJson {
     private static final ObjectMapper JSON = JsonMapper.builder()
             .addModule(new JavaTimeModule())
@@ -53,23 +53,22 @@ public final class CanonicalJson {
 
     private CanonicalJson() {}
 
-    /** The first bytes of a hash that does not depend on key order or on unset fields. Stored revisions rely on it. */
+    /** Returns the first bytes of a hash that does not depend on key order or on unset fields. Stored revisions rely on it. */
     public static String hash(Object value, int bytes) {
         try {
-            var digest =
-                    MessageDigest.getInstance("SHA-256").digest(canonical(value).getBytes(StandardCharsets.UTF_8));
+            var json = JSON.writeValueAsString(JSON.valueToTree(value));
+var digest = MessageDigest.getInstance("SHA-256").digest(json.getBytes(StandardCharsets.UTF_8));
             return HexFormat.of().formatHex(digest, 0, bytes);
-        } catch (NoSuchAlgorithmException e) {
-            throw new IllegalStateException("every JVM has SHA-256", e);
+        } catch (NoSuchAlgorithmException | JsonProcessingException e) { throw new IllegalArgumentException(e);
         }
     }
 
-    /** A record as it is stored. */
+    /** Returns the record as it is stored. */
     public static ObjectNode tree(Record value) {
         return JSON.valueToTree(value);
     }
 
-    /** The reverse of {@link #tree}. It throws IllegalArgumentException for JSON that is corrupt or incomplete. */
+    /** Reverses {@link #tree}. It throws IllegalArgumentException if the JSON is corrupt or incomplete. */
     public static <T extends Record> T parse(JsonNode tree, Class<T> type) {
         try {
             var value = JSON.treeToValue(tree, type);
@@ -85,13 +84,10 @@ public final class CanonicalJson {
         }
     }
 
-    private static String canonical(Object value) {
-        try {
-            return JSON.writeValueAsString(JSON.valueToTree(value));
-        } catch (JsonProcessingException e) {
-            throw new IllegalArgumentException(e);
-        }
-    }
+    /** Copies a record into another type of record, whose components it has under the same names. */
+public static <T extends Record> T select(Record value, Class<T> type) {
+var names = PARTS.get(type).stream().map(part -> part.accessor.getName()).toList();
+return JSON.convertValue(tree(value).retain(names), type); }
 
     /** Returns the record as compact JSON, with the keys of its maps in order. */
     public static String write(Record value) {

@@ -9,23 +9,22 @@ import java.util.Optional;
 
 /** A standard Kubernetes condition. */
 public record Condition(
-        @Required
-        @JsonPropertyDescription(
-                "Ready, Reconciling, Stalled, KubeVirtPermitted, KubeVirtKeepsVgpus or, on a GpuNode, AgentReady, DevicesBound and DevicesAdvertised.")
+        @Required @Identity
+        @JsonPropertyDescription("The type of the condition: Ready, Reconciling, Stalled, TemplatesUpToDate, KubeVirtPermitted or KubeVirtKeepsVgpus. A GpuNode can also have AgentReady, DevicesBound and DevicesAdvertised.")
         String type,
 
-        @Required @JsonPropertyDescription("True or False.") String status,
+        @Required @JsonPropertyDescription("The status of the condition, which is True or False.") String status,
 
         @Required @JsonPropertyDescription("A stable name for the cause.")
         String reason,
 
-        @Required @JsonPropertyDescription("The node, the cause and the remedy.")
+        @Required @JsonPropertyDescription("A description of the node, the cause and the remedy.")
         String message,
 
         @JsonPropertyDescription("The generation that this condition describes.")
         long observedGeneration,
 
-        @Required @JsonPropertyDescription("When status last changed.")
+        @Required @JsonPropertyDescription("The time at which the status of the condition last changed.")
         Instant lastTransitionTime) {
 
     public static final String READY = "Ready";

@@ -4,13 +4,13 @@ import java.util.Collection;
 import java.util.Map;
 import java.util.stream.Collectors;
 
-/** Bounded wording for conditions. */
+/** Formats parts of messages so that their length stays limited. */
 public final class Messages {
     private static final int NAMED = 3;
 
     private Messages() {}
 
-    /** Names three and counts the rest: "a, b, c and 4 more". */
+    /** Names three items and counts the rest, as in "a, b, c and 4 more". */
     public static String some(Collection<?> items) {
         var names = items.stream().map(Object::toString).distinct().toList();
         var named = String.join(", ", names.subList(0, Math.min(NAMED, names.size())));
@@ -25,7 +25,7 @@ public final class Messages {
         return text.length() <= length ? text : text.substring(0, length - 3) + "...";
     }
 
-    /** "6x a, 2x b". */
+    /** Formats counts as in "6x a, 2x b". A count of zero means unknown, and is left out. */
     public static String counts(Map<String, Integer> counts) {
         return counts.entrySet().stream()
                 .map(entry -> (entry.getValue() == 0 ? "" : entry.getValue() + "x ") + entry.getKey())

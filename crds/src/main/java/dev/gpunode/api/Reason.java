@@ -6,7 +6,7 @@ import java.util.Arrays;
 import java.util.Map;
 import java.util.stream.Collectors;
 
-/** Why a node or a policy is, or is not, Ready. docs/reference/reasons.md gives each remedy. */
+/** The reason why a node or a policy is Ready or not. docs/reference/reasons.md gives the remedy for each. */
 public enum Reason {
     CONVERGED("Converged", false),
     NO_POLICY("NoPolicy", false),
@@ -71,14 +71,14 @@ public enum Reason {
     HOST_UNREADABLE("HostUnreadable", true),
     AGENT_ERROR("AgentError", true),
 
-    // Warnings, which block nothing.
+    // These reasons are warnings, and block nothing.
     NO_DRIVER_IMAGE("NoDriverImage", false),
     SIGNED_MODULES_ONLY("SignedModulesOnly", false),
     GPU_NOT_SUPPORTED("GpuNotSupported", false),
     NV_SWITCHES_NOT_PASSED("NvSwitchesNotPassed", false),
     GUEST_NEEDS_FABRIC_MANAGER("GuestNeedsFabricManager", false),
 
-    /** A reason that a later release wrote. */
+    /** Stands for any reason that a later release wrote. */
     UNKNOWN("Unknown", false);
 
     private static final Map<String, Reason> BY_TEXT =
@@ -97,7 +97,7 @@ public enum Reason {
         return BY_TEXT.getOrDefault(text, UNKNOWN);
     }
 
-    /** True where waiting will not help; such a reason sets Stalled instead of Reconciling. */
+    /** Returns true if waiting will not help. Such a reason sets the condition Stalled instead of Reconciling. */
     public boolean needsAdmin() {
         return needsAdmin;
     }

@@ -12,7 +12,7 @@ public record StatusReason(
         @Required @JsonPropertyDescription("A stable name for the cause.")
         Reason reason,
 
-        @Required @JsonPropertyDescription("A description of the node, the cause and the remedy.")
+        @Required @Identity @JsonPropertyDescription("A description of the node, the cause and the remedy.")
         String message,
 
         @JsonInclude(JsonInclude.Include.NON_EMPTY)

@@ -1,4 +1,4 @@
-/** The vocabulary that the operator and the agents share. */
+/** The types and names that both resources share. */
 @NullMarked
 package dev.gpunode.api;
 

@@ -6,11 +6,11 @@ import dev.gpunode.api.Messages;
 import java.util.HexFormat;
 import java.util.regex.Pattern;
 
-/** A PCI vendor and device number. */
+/** A PCI vendor ID and device ID. */
 public record DeviceId(int vendor, int device) {
     public static final int NVIDIA = 0x10de;
 
-    /** As lspci ({@code [10de:2330]}), nvidia-smi ({@code 0x233010DE}) and sysfs ({@code 0x2330}) print it. */
+    /** Matches an ID as lspci ({@code [10de:2330]}), nvidia-smi ({@code 0x233010DE}) or sysfs ({@code 0x2330}) prints it. */
     public static final String SYNTAX =
             "^ *\\[?(?i:(?:0x)?([0-9a-f]{4})[: ](?:0x)?([0-9a-f]{4})" + "|(?:0x)?([0-9a-f]{4})(?:10de)?)\\]? *$";
 
@@ -29,7 +29,7 @@ public record DeviceId(int vendor, int device) {
                 : new DeviceId(Integer.parseInt(parts.group(1), 16), Integer.parseInt(parts.group(2), 16));
     }
 
-    /** YAML turns an unquoted {@code 0x233010DE} into a number. A shorter one may be hex or decimal, so is refused. */
+    /** YAML turns an unquoted {@code 0x233010DE} into a number. A shorter number is refused, because it could be hexadecimal or decimal. */
     @JsonCreator(mode = JsonCreator.Mode.DELEGATING)
     public static DeviceId fromNumber(long number) {
         if (number <= 0xffff || number > 0xffffffffL || (number & 0xffff) != NVIDIA) {

@@ -6,9 +6,9 @@ import dev.gpunode.api.Messages;
 import java.util.HexFormat;
 import java.util.regex.Pattern;
 
-/** A PCI function's address, ordered as the bus orders it. */
+/** The address of a PCI function. Addresses sort in bus order. */
 public record PciAddress(int domain, int bus, int slot, int function) implements Comparable<PciAddress> {
-    /** As sysfs, lspci, nvidia-smi, lshw and virsh print it. Valid both in Java and in RE2. */
+    /** Matches an address as sysfs, lspci, nvidia-smi, lshw or virsh prints it. It is valid both in Java and in RE2. */
     public static final String SYNTAX =
             "^ *(?i:(?:pci[@_])?(?:0{0,3}([0-9a-f]{4,5})[:_])?([0-9a-f]{2})[:_]([01][0-9a-f])[._]([0-7])) *$";
 

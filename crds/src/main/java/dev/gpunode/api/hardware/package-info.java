@@ -1,4 +1,4 @@
-/** Names for PCI hardware, parsed once. */
+/** PCI addresses and device IDs. */
 @NullMarked
 package dev.gpunode.api.hardware;
 

@@ -8,29 +8,29 @@ import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
+/** What an agent last read from its host, and what it concluded. */
 public record AgentReport(
-        @JsonPropertyDescription("The revision in the spec that the agent read before it planned.") @Nullable
+        @JsonPropertyDescription("The revision that the spec had when the agent made its plan.") @Nullable
         String revision,
 
         @Required
-        @JsonPropertyDescription("The Node's boot id at the time. A report from an earlier boot proves nothing.")
+        @JsonPropertyDescription("The boot ID of the Node when the report was written. A report from an earlier boot is out of date.")
         String bootId,
 
-        @Required @JsonPropertyDescription("True when the host was read back and matches its target.")
+        @Required @JsonPropertyDescription("True if the agent has read the host and found that it matches its target.")
         boolean converged,
 
-        @Required @JsonPropertyDescription("True when a rollback failed. The node counts as unavailable.")
+        @Required @JsonPropertyDescription("True if a rollback failed. The node then counts as unavailable.")
         boolean halfChanged,
 
         @Required
-        @JsonPropertyDescription(
-                "False during a transition, and until the node advertises what its applied target should. The node counts as unavailable.")
+        @JsonPropertyDescription("False during a transition, and until the node advertises the devices of its applied target. The node counts as unavailable while this is false.")
         boolean serving,
 
-        @Required @JsonPropertyDescription("The revisions that failed here. One stays listed while it is retried.")
+        @Required @JsonPropertyDescription("The revisions that failed on this node. A revision stays listed while it is retried.")
         List<String> failed,
 
-        @Required @JsonPropertyDescription("The inventory in one line.")
+        @Required @JsonPropertyDescription("A one-line summary of the node's GPUs.")
         String summary,
 
         @JsonPropertyDescription("The version of the NVIDIA driver that is loaded.") @Nullable
@@ -39,32 +39,31 @@ public record AgentReport(
         @Required @JsonPropertyDescription("The node's GPUs, in address order.")
         List<GpuInfo> gpus,
 
-        @JsonPropertyDescription("The last target that was reached. It is put back after a reboot or hot-plug.")
+        @JsonPropertyDescription("The last target that the node reached. The agent reapplies it after a reboot or a hot-plug.")
         @Nullable
         ResolvedTarget applied,
 
-        @JsonPropertyDescription("The disruption that the plan needs a grant for.") @Nullable
+        @JsonPropertyDescription("The disruption for which the agent requests a grant.") @Nullable
         DisruptionRequest request,
 
-        @Required @JsonPropertyDescription("What is left to do on the host.")
+        @Required @JsonPropertyDescription("The steps that remain to be done on the host.")
         List<String> plan,
 
-        @Required @JsonPropertyDescription("What stands in the way.")
+        @Required @JsonPropertyDescription("The problems that keep the node from being Ready.")
         List<StatusReason> blockers,
 
-        @Required @JsonPropertyDescription("The latest transitions, oldest first.")
+        @Required @JsonPropertyDescription("The most recent transitions, oldest first.")
         List<PastTransition> history,
 
-        @JsonPropertyDescription(
-                "The host's devices and software, packed, for kubectl gpunode plan. Its form may change with any release.")
+        @JsonPropertyDescription("A compressed snapshot of the host's devices and software, which kubectl gpunode plan reads. Its format can change in any release.")
         @Nullable
         String survey,
 
         @JsonInclude(JsonInclude.Include.NON_EMPTY)
-        @JsonPropertyDescription("What will probably go wrong with the node's policy, although it blocks nothing.")
+        @JsonPropertyDescription("Likely problems with the node's policy that do not block a transition.")
         List<StatusReason> warnings,
 
-        @JsonPropertyDescription("The target that the request leads to, so that the operator can prepare the node.")
+        @JsonPropertyDescription("The target that the request leads to. The operator uses it to prepare the node.")
         @Nullable
         ResolvedTarget next) {
     public AgentReport {

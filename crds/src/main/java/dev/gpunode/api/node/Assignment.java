@@ -1,4 +1,5 @@
 package dev.gpunode.api.node;
+import dev.gpunode.api.Identity;
 
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
 import dev.gpunode.api.policy.ForeignPauses;
@@ -10,24 +11,24 @@ import io.fabric8.generator.annotation.Required;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
-/** One revision of a policy, as a node is to carry it out. */
+/** One revision of a policy, as it is given to a node. */
 public record Assignment(
-        @Required @JsonPropertyDescription("The policy's name.")
+        @Required @JsonPropertyDescription("The name of the policy.")
         String policy,
 
-        @Required @JsonPropertyDescription("The policy's revision.")
+        @Required @Identity @JsonPropertyDescription("The revision of the policy.")
         String revision,
 
-        @Required @JsonPropertyDescription("What the policy asks of the host.")
+        @Required @JsonPropertyDescription("The state that the policy asks the host to have.")
         Target target,
 
-        @Required @JsonPropertyDescription("The policy's rollout.transitionTimeout.")
+        @Required @JsonPropertyDescription("A copy of the policy's rollout.transitionTimeout.")
         Timespan transitionTimeout,
 
-        @JsonPropertyDescription("The policy's foreignPauses.after, if its action is Restore.") @Nullable
+        @JsonPropertyDescription("A copy of the policy's foreignPauses.after. It is set only if foreignPauses.action is Restore.") @Nullable
         Timespan restorePausesAfter,
 
-        @JsonPropertyDescription("True when the GPUs are to go back to how they were found, whatever the target says.")
+        @JsonPropertyDescription("True if the GPUs must return to their original drivers, regardless of the target.")
         @Nullable
         Boolean restore) {
     // SHIM: use assignment.at(revision, target)
@@ -35,20 +36,14 @@ public record Assignment(
         this(policy, revision, target, transitionTimeout, null, null);
     }
 
-    /** Empty for a policy that leaves its nodes as they are. */
+    /** The result is empty for a policy that releases its nodes without changing them. */
     public static Optional<Assignment> of(GpuNodePolicy policy) {
         var usual = of(policy.name(), policy.getSpec());
         if (!policy.leaving()) {
             return Optional.of(usual);
         }
-        return Optional.of(new Assignment(
-                        usual.policy,
-                        policy.revision(),
-                        usual.target,
-                        usual.transitionTimeout,
-                        usual.restorePausesAfter,
-                        true))
-                .filter(back -> policy.restoring());
+        if (!policy.restoring()) { return Optional.empty(); }
+return Optional.of(new Assignment(usual.policy, policy.revision(), usual.target, usual.transitionTimeout, usual.restorePausesAfter, true));
     }
 
     public boolean restores() {
@@ -62,7 +57,7 @@ public record Assignment(
                 policy, spec.revision(), spec.target(), spec.rollout().transitionTimeout(), after, null);
     }
 
-    /** Another revision of the same policy, at today's pace. */
+    /** Returns the assignment for another revision of the same policy, with the current timeouts. */
     public Assignment at(String otherRevision, Target otherTarget) {
         return new Assignment(policy, otherRevision, otherTarget, transitionTimeout, restorePausesAfter, restore);
     }

@@ -7,11 +7,12 @@ import io.fabric8.generator.annotation.Required;
 import java.time.Instant;
 import org.jspecify.annotations.Nullable;
 
+/** The reason why an agent's request has not been granted yet. */
 public record Deferral(
-        @Required @JsonPropertyDescription("What the node waits for.")
+        @Required @JsonPropertyDescription("The reason why the node waits.")
         StatusReason cause,
 
-        @JsonPropertyDescription("After a drain timed out, or the node lost its policy: the earliest next try.")
+        @JsonPropertyDescription("The earliest time of the next attempt. It is set after a drain timed out or the node lost its policy.")
         @Nullable
         Instant notBefore) {
     public Deferral {
@@ -19,7 +20,7 @@ public record Deferral(
         cause = StatusReason.of(cause.reason(), cause.message());
     }
 
-    /** True for the wait of a node that has lost its policy, which holds whatever the node asks for. */
+    /** Returns whether the node waits because it lost its policy. Such a deferral holds regardless of what the agent requests. */
     public boolean followsLoss() {
         return cause.reason() == Reason.POLICY_LOST;
     }

@@ -1,4 +1,5 @@
 package dev.gpunode.api.node;
+import dev.gpunode.api.Identity;
 
 import com.fasterxml.jackson.annotation.JsonInclude;
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
@@ -10,18 +11,17 @@ import org.jspecify.annotations.Nullable;
 
 /** What an agent asks to disrupt. */
 public record DisruptionRequest(
-        @Required @JsonPropertyDescription("The revision that the plan leads to.")
+        @Required @Identity @JsonPropertyDescription("The revision that the plan leads to.")
         String revision,
 
-        @Required @JsonPropertyDescription("The GPUs whose users must leave. None, when only add-ons restart.")
+        @Required @JsonPropertyDescription("The GPUs that workloads must leave. The list is empty if only add-ons restart.")
         List<PciAddress> gpus,
 
-        @JsonPropertyDescription("The uids of the pods that the kubelet has given only other devices. They stay.")
+        @JsonPropertyDescription("The UIDs of the pods that use only other devices. These pods are not evicted.")
         List<String> spared,
 
         @JsonInclude(JsonInclude.Include.NON_NULL)
-        @JsonPropertyDescription(
-                "The uids of the pods that the kubelet has given one of the GPUs under a resource name that is not NVIDIA's. They leave too.")
+        @JsonPropertyDescription("The UIDs of the pods that use one of the GPUs under a resource name that is not NVIDIA's. These pods must leave too.")
         @Nullable
         List<String> otherUsers) {
 

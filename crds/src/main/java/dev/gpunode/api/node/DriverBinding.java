@@ -1,4 +1,5 @@
 package dev.gpunode.api.node;
+import dev.gpunode.api.Identity;
 
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
 import dev.gpunode.api.hardware.DeviceId;
@@ -6,24 +7,24 @@ import dev.gpunode.api.hardware.PciAddress;
 import io.fabric8.generator.annotation.Required;
 import org.jspecify.annotations.Nullable;
 
-/** A PCI function on a driver, or on none. */
+/** A PCI function and the driver that it is bound to, if any. */
 public record DriverBinding(
-        @Required @JsonPropertyDescription("The PCI address.")
+        @Required @Identity @JsonPropertyDescription("The PCI address of the function.")
         PciAddress address,
 
-        @Required @JsonPropertyDescription("The device that must be at that address.")
+        @Required @JsonPropertyDescription("The vendor and device ID that the function must have.")
         DeviceId deviceId,
 
-        @JsonPropertyDescription("The driver; none means unbound.") @Nullable
+        @JsonPropertyDescription("The name of the driver. If it is unset, the function is unbound.") @Nullable
         String driver,
 
-        @JsonPropertyDescription("The module that provides the driver.") @Nullable
+        @JsonPropertyDescription("The kernel module that provides the driver.") @Nullable
         String module,
 
-        @JsonPropertyDescription("The value of driver_override; none means unset.") @Nullable
+        @JsonPropertyDescription("The value of driver_override in sysfs. If it is unset, there is no override.") @Nullable
         String override,
 
-        @JsonPropertyDescription("The GPU's MIG instances and vGPUs, where gpunode lays them out.") @Nullable
+        @JsonPropertyDescription("The MIG instances and vGPUs of the GPU, if gpunode manages them.") @Nullable
         GpuPartitioning division) {
     // SHIM: use DriverBinding.unpartitioned or unbound
     public DriverBinding(

@@ -1,7 +1,8 @@
 package dev.gpunode.api.node;
+import com.fasterxml.jackson.annotation.JsonProperty;
+import dev.gpunode.api.Identity;
 
 import com.fasterxml.jackson.annotation.JsonInclude;
-import com.fasterxml.jackson.annotation.JsonProperty;
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
@@ -9,60 +10,59 @@ import io.fabric8.generator.annotation.Required;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
+/** One GPU, as the agent found it. */
 @JsonInclude(JsonInclude.Include.ALWAYS)
 public record GpuInfo(
-        @Required @JsonPropertyDescription("The PCI address.")
+        @Required @Identity @JsonPropertyDescription("The PCI address of the GPU.")
         PciAddress address,
 
-        @Required @JsonPropertyDescription("Vendor and device number.")
+        @Required @JsonPropertyDescription("The PCI vendor and device ID of the GPU.")
         DeviceId deviceId,
 
-        @JsonPropertyDescription("The bound driver, if any.") @Nullable
+        @JsonPropertyDescription("The driver that the GPU is bound to, if any.") @Nullable
         String driver,
 
-        @JsonPropertyDescription("The IOMMU group, if the IOMMU is on.") @Nullable
+        @JsonPropertyDescription("The IOMMU group of the GPU, if the IOMMU is enabled.") @Nullable
         Integer iommuGroup,
 
         @JsonInclude(JsonInclude.Include.NON_NULL)
-        @JsonPropertyDescription("Its vGPUs, while a vGPU manager has it.")
+        @JsonPropertyDescription("The vGPUs of the GPU. It is set while a vGPU manager controls the GPU.")
         @Nullable
         Vgpu vgpu,
 
         @JsonInclude(JsonInclude.Include.NON_NULL)
-        @JsonPropertyDescription("Its MIG instances, if it is known to be capable of them.")
+        @JsonPropertyDescription("The MIG instances of the GPU. It is set if the GPU is known to support MIG.")
         @Nullable
         Mig mig) {
-    private static final String OFFERED = "The most of each that the empty GPU holds, or 0 where it does not say.";
-    private static final String PRESENT = "How many of each there are now.";
+    private static final String OFFERED = "The maximum count of each supported type or profile, or 0 if that is unknown.";
+    private static final String PRESENT = "The current count of each type or profile.";
 
     // SHIM: use TestApi.gpu
     public GpuInfo(PciAddress address, DeviceId deviceId, @Nullable String driver, @Nullable Integer iommuGroup) {
         this(address, deviceId, driver, iommuGroup, null, null);
     }
 
-    /** The kernel interface through which vGPUs are made. */
+    
     public enum Kind {
-        @JsonProperty("Mdev")
-        MDEV,
-        @JsonProperty("VendorVfio")
-        VENDOR_VFIO
+        @JsonProperty("Mdev") MDEV,
+        @JsonProperty("VendorVfio") VENDOR_VFIO
     }
 
     public record Vgpu(
-            @Required @JsonPropertyDescription("The kernel interface.")
+            @Required @JsonPropertyDescription("The kernel interface through which vGPUs are created.")
             Kind kind,
 
-            @Required @JsonPropertyDescription("What the kernel puts before a type's name, such as NVIDIA or GRID.")
+            @Required @JsonPropertyDescription("The prefix that the kernel gives to the names of vGPU types, such as NVIDIA or GRID.")
             String brand,
 
-            @JsonPropertyDescription("The vendor and device number of the virtual functions.") @Nullable
+            @JsonPropertyDescription("The PCI vendor and device ID of the virtual functions.") @Nullable
             DeviceId functionId,
 
             @Required @JsonPropertyDescription(OFFERED) Map<String, Integer> offered,
             @Required @JsonPropertyDescription(PRESENT) Map<String, Integer> present) {}
 
     public record Mig(
-            @JsonPropertyDescription("Whether MIG is on. Unset while the driver cannot be asked.") @Nullable
+            @JsonPropertyDescription("True if MIG mode is enabled. It is unset while the driver cannot be queried.") @Nullable
             Boolean enabled,
 
             @Required @JsonPropertyDescription(OFFERED) Map<String, Integer> offered,

@@ -21,7 +21,7 @@ import java.util.Objects;
 @Singular("gpunode")
 @Plural("gpunodes")
 @ShortNames("gn")
-@JsonClassDescription("One node's target, grant and state. Named after its Node; gpunode writes all of it.")
+@JsonClassDescription("A GpuNode holds the target, the grant and the state of one node. It has the name of its Node. Only gpunode writes it.")
 @AdditionalPrinterColumn(name = "Policy", jsonPath = ".spec.policy")
 @AdditionalPrinterColumn(name = "GPUs", jsonPath = ".status.report.summary")
 @AdditionalPrinterColumn(name = "Ready", jsonPath = ".status.conditions[?(@.type==\"Ready\")].status")
@@ -41,14 +41,14 @@ public final class GpuNode extends CustomResource<GpuNodeSpec, GpuNodeStatus> im
     private transient UnknownFields unknowns = UnknownFields.NONE;
 
     @Override
-    @JsonPropertyDescription("Written by the operator.")
+    @JsonPropertyDescription("The desired state of the node. The operator writes it.")
     public GpuNodeSpec getSpec() {
         return Objects.requireNonNullElse(super.getSpec(), GpuNodeSpec.UNASSIGNED);
     }
 
     @Override
     @Default("{\"observedGeneration\": -1}")
-    @JsonPropertyDescription("The agent writes report; the operator writes the rest.")
+    @JsonPropertyDescription("The observed state of the node. The agent writes the report, and the operator writes the rest.")
     public GpuNodeStatus getStatus() {
         return Objects.requireNonNullElse(super.getStatus(), GpuNodeStatus.UNSEEN);
     }
@@ -67,7 +67,7 @@ public final class GpuNode extends CustomResource<GpuNodeSpec, GpuNodeStatus> im
         return getMetadata().getName();
     }
 
-    /** A copy with the same resourceVersion and unknowns, so that writing it is conditional and erases nothing. */
+    /** Returns a copy with the same resourceVersion and unknown fields, so that writing it is conditional and erases nothing. */
     public GpuNode with(GpuNodeSpec newSpec, GpuNodeStatus newStatus) {
         var copy = new GpuNode();
         copy.setMetadata(getMetadata().edit().withManagedFields(List.of()).build());

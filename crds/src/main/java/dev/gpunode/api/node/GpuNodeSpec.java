@@ -3,20 +3,21 @@ package dev.gpunode.api.node;
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
 import org.jspecify.annotations.Nullable;
 
+/** What the operator tells the agent of one node. */
 public record GpuNodeSpec(
-        @JsonPropertyDescription("The policy that governs this node.") @Nullable
+        @JsonPropertyDescription("The name of the policy that governs this node.") @Nullable
         String policy,
 
-        @JsonPropertyDescription("What the policy asks. Without it the node keeps its applied target.") @Nullable
+        @JsonPropertyDescription("The revision that the node must reach. If it is unset, the node keeps its applied target.") @Nullable
         Assignment assignment,
 
-        @JsonPropertyDescription("Permission to disrupt this node once.") @Nullable
+        @JsonPropertyDescription("The permission to disrupt this node once.") @Nullable
         Grant grant,
 
-        @JsonPropertyDescription("Why the agent's request has no grant yet.") @Nullable
+        @JsonPropertyDescription("The reason why the agent's request has not been granted yet.") @Nullable
         Deferral deferral,
 
-        @JsonPropertyDescription("True while gpunode is uninstalled: the agent starts nothing more.") @Nullable
+        @JsonPropertyDescription("True while gpunode is being uninstalled. The agent then starts no new transition.") @Nullable
         Boolean uninstalling) {
     public static final GpuNodeSpec UNINSTALLING = new GpuNodeSpec(null, null, null, null, true);
 
@@ -31,7 +32,8 @@ public record GpuNodeSpec(
         this(policy, assignment, grant, deferral, null);
     }
 
-    public GpuNodeSpec withGrant(@Nullable Grant newGrant) {
+    /** Sets or revokes the grant. It also ends the deferral, unless the node has lost its policy. */
+public GpuNodeSpec withGrant(@Nullable Grant newGrant) {
         var kept = deferral != null && deferral.followsLoss() ? deferral : null;
         return new GpuNodeSpec(policy, assignment, newGrant, kept, uninstalling);
     }
@@ -46,7 +48,7 @@ public record GpuNodeSpec(
         return new GpuNodeSpec(policy, assignment, null, newDeferral, uninstalling);
     }
 
-    /** A deferral beside a grant asks the node to give the grant up, unless its drain can go ahead. */
+    /** Keeps the grant and adds a deferral. This asks the node to give up the grant, unless its drain can proceed. */
     public GpuNodeSpec askedToYield(Deferral why) {
         return new GpuNodeSpec(policy, assignment, grant, why, uninstalling);
     }

@@ -8,17 +8,18 @@ import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
+/** The state of one node. The agent writes the report, and the operator writes the rest. */
 public record GpuNodeStatus(
         @Default("-1") @JsonPropertyDescription("The generation that the conditions describe.")
         long observedGeneration,
 
-        @JsonPropertyDescription("Ready, Reconciling, Stalled and AgentReady.")
+        @JsonPropertyDescription("The conditions of the node, such as Ready, Reconciling, Stalled and AgentReady.")
         List<Condition> conditions,
 
-        @JsonPropertyDescription("Since when the Ready condition has had its reason.") @Nullable
+        @JsonPropertyDescription("The time at which the Ready condition got its current reason.") @Nullable
         Instant since,
 
-        @JsonPropertyDescription("What the agent last read from the host, and what it concluded.") @Nullable
+        @JsonPropertyDescription("The agent's latest report on the host.") @Nullable
         AgentReport report,
 
         @JsonPropertyDescription(

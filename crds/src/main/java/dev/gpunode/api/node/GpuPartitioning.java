@@ -7,15 +7,15 @@ import java.util.Objects;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
-/** How a GPU is divided. What is unset is left alone. */
+/** How a GPU is partitioned. gpunode does not change a kind of partition whose component is unset. */
 public record GpuPartitioning(
-        @JsonPropertyDescription("MIG instances by profile. Empty means that MIG is off.") @Nullable
+        @JsonPropertyDescription("The number of MIG instances of each profile. An empty map means that MIG is disabled.") @Nullable
         Map<String, Integer> mig,
 
-        @JsonPropertyDescription("vGPUs by type.") @Nullable Map<String, Integer> vgpu,
+        @JsonPropertyDescription("The number of vGPUs of each type.") @Nullable Map<String, Integer> vgpu,
 
         @Required
-        @JsonPropertyDescription("With vgpu: whether the GPU's virtual functions are on, if its vGPUs need them.")
+        @JsonPropertyDescription("True if the GPU's virtual functions are enabled where its vGPUs need them. It applies only if vgpu is set.")
         boolean virtualFunctions) {
     public GpuPartitioning {
         mig = mig == null ? null : new TreeMap<>(mig);
@@ -42,7 +42,7 @@ public record GpuPartitioning(
         return !instances().isEmpty() || !vgpus().isEmpty();
     }
 
-    /** This, and for what it leaves unset, the other. */
+    /** Returns this partitioning, with its unset components taken from the other. */
     public GpuPartitioning or(GpuPartitioning other) {
         return new GpuPartitioning(
                 mig == null ? other.mig : mig,

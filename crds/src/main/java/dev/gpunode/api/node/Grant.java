@@ -1,4 +1,5 @@
 package dev.gpunode.api.node;
+import dev.gpunode.api.Identity;
 
 import com.fasterxml.jackson.annotation.JsonInclude;
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
@@ -7,27 +8,26 @@ import java.time.Instant;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** Permission for one transition. It holds a slot of its policy's budget. */
+/** The permission for one transition. It uses one slot of its policy's budget. */
 public record Grant(
-        @Required @JsonPropertyDescription("Unique; also the value of the node's taint.")
+        @Required @Identity @JsonPropertyDescription("A unique ID, which is also the value of the node's taint.")
         String id,
 
-        @Required @JsonPropertyDescription("The policy whose budget is spent.")
+        @Required @JsonPropertyDescription("The policy whose budget the grant uses.")
         String policy,
 
-        @Required @JsonPropertyDescription("The revision and GPUs that it is good for.")
+        @Required @JsonPropertyDescription("The revision and the GPUs that the grant covers.")
         DisruptionRequest scope,
 
         @Required
-        @JsonPropertyDescription(
-                "When it is withdrawn unless cleared; once cleared, unless the agent has opened its journal.")
+        @JsonPropertyDescription("The time at which the grant is withdrawn if the node has not been drained. After the drain, it is the time by which the agent must open its journal.")
         Instant drainDeadline,
 
-        @Required @JsonPropertyDescription("True once the tainted node had no GPU pod or VM left.")
+        @Required @JsonPropertyDescription("True if the node is tainted and no pod or VM uses the GPUs any more.")
         boolean cleared,
 
         @JsonInclude(JsonInclude.Include.NON_NULL)
-        @JsonPropertyDescription("Only on a node with no policy: the uids of the pods that may be evicted.")
+        @JsonPropertyDescription("The UIDs of the pods that may be evicted. It is set only on a node that has no policy.")
         @Nullable
         List<String> evictable) {
 

@@ -1,40 +1,38 @@
 package dev.gpunode.api.node;
-
 import com.fasterxml.jackson.annotation.JsonProperty;
+import dev.gpunode.api.Identity;
+
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
 import io.fabric8.generator.annotation.Required;
 import java.time.Instant;
 import org.jspecify.annotations.Nullable;
 
+/** A transition that has ended. */
 public record PastTransition(
-        @Required @JsonPropertyDescription("The journal's id.")
+        @Required @Identity @JsonPropertyDescription("The ID of the transition's journal.")
         String id,
 
-        @JsonPropertyDescription("The grant that it used, if it needed one.") @Nullable
+        @JsonPropertyDescription("The ID of the grant that the transition used, if it needed one.") @Nullable
         String grant,
 
-        @Required @JsonPropertyDescription("The revision that it led to.")
+        @Required @JsonPropertyDescription("The revision that the transition was to reach.")
         String revision,
 
-        @Required @JsonPropertyDescription("How it ended.") Outcome outcome,
+        @Required @JsonPropertyDescription("The result of the transition.") Outcome outcome,
 
-        @Required @JsonPropertyDescription("The boot in which it ended.")
+        @Required @JsonPropertyDescription("The ID of the boot in which the transition ended.")
         String bootId,
 
-        @Required @JsonPropertyDescription("When it ended.") Instant endedAt,
+        @Required @JsonPropertyDescription("The time at which the transition ended.") Instant endedAt,
 
-        @JsonPropertyDescription("Why it did not succeed.") @Nullable
+        @JsonPropertyDescription("The reason why the transition did not succeed.") @Nullable
         String cause) {
 
     public enum Outcome {
-        @JsonProperty("Succeeded")
-        SUCCEEDED,
-        /** Given up with nothing to undo. */
-        @JsonProperty("Abandoned")
-        ABANDONED,
-        @JsonProperty("RolledBack")
-        ROLLED_BACK,
-        @JsonProperty("RollbackFailed")
-        ROLLBACK_FAILED
+        @JsonProperty("Succeeded") SUCCEEDED,
+        /** The transition was given up before it changed anything. */
+        @JsonProperty("Abandoned") ABANDONED,
+        @JsonProperty("RolledBack") ROLLED_BACK,
+        @JsonProperty("RollbackFailed") ROLLBACK_FAILED
     }
 }

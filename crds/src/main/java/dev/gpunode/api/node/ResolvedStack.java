@@ -7,71 +7,66 @@ import java.util.List;
 import java.util.Locale;
 import org.jspecify.annotations.Nullable;
 
-/** What one host was found to have, and so what each Auto in the policy means there. */
+/** The software that was found on one host. It decides what each Auto in the policy means there. */
 public record ResolvedStack(
-        @Required @JsonPropertyDescription("Who provides the driver.")
+        @Required @JsonPropertyDescription("The provider of the driver.")
         Source driver,
 
-        @Required @JsonPropertyDescription("The directory on the host under which the driver has its bin and lib.")
+        @Required @JsonPropertyDescription("The directory on the host that holds the driver's bin and lib directories.")
         String driverRoot,
 
-        @Required @JsonPropertyDescription("Who provides the container toolkit.")
+        @Required @JsonPropertyDescription("The provider of the container toolkit.")
         Source toolkit,
 
-        @Required @JsonPropertyDescription("Whether GPUs reach containers through CDI.")
+        @Required @JsonPropertyDescription("True if containers get their GPUs through CDI.")
         boolean cdi,
 
-        @Required @JsonPropertyDescription("Whether operands run under the RuntimeClass nvidia.")
+        @Required @JsonPropertyDescription("True if the operands run under the RuntimeClass nvidia.")
         boolean runtimeClass,
 
-        @Required @JsonPropertyDescription("containerd or crio.")
+        @Required @JsonPropertyDescription("The container runtime, which is containerd or crio.")
         String runtime,
 
         @Required @JsonPropertyDescription("The container runtime's configuration file.")
         String runtimeConfig,
 
-        @Required @JsonPropertyDescription("containerd's socket.")
+        @Required @JsonPropertyDescription("The path of containerd's socket.")
         String runtimeSocket,
 
-        @JsonPropertyDescription(
-                "The OS, as driver images spell it. Only for a managed driver whose version does not name it.")
+        @JsonPropertyDescription("The OS, as the tags of driver images spell it. It is set only for a managed driver whose version does not include it.")
         @Nullable
         String os,
 
-        @JsonPropertyDescription("The kernel release. Only for a precompiled driver.") @Nullable
+        @JsonPropertyDescription("The kernel release. It is set only for a precompiled driver.") @Nullable
         String kernel,
 
-        @JsonPropertyDescription("True when pods get GPUs with no runtimeClassName, because nvidia is the container"
-                + " runtime's default handler or CRI-O has NVIDIA's hook.")
+        @JsonPropertyDescription("True if pods get GPUs without a runtimeClassName, because nvidia is the default runtime handler or CRI-O has NVIDIA's hook.")
         @Nullable
         Boolean defaultRuntime,
 
-        @JsonPropertyDescription(
-                "The host toolkit's program that CDI specs name as their hook, unless it is /usr/bin/nvidia-ctk.")
+        @JsonPropertyDescription("The program of the host's toolkit that CDI specs use as their hook. It is unset for /usr/bin/nvidia-ctk.")
         @Nullable
         String cdiHook,
 
-        @JsonPropertyDescription(
-                "The file that a managed toolkit writes, where the Kubernetes distribution reads a directory of drop-in files.")
+        @JsonPropertyDescription("The drop-in file that a managed toolkit writes. It is set if the Kubernetes distribution reads a directory of such files.")
         @Nullable
         String runtimeDropIn,
 
-        @JsonPropertyDescription(
-                "The file from which a managed toolkit takes containerd's settings, unless it is /etc/containerd/config.toml.")
+        @JsonPropertyDescription("The file from which a managed toolkit reads containerd's settings. It is unset for /etc/containerd/config.toml.")
         @Nullable
         String runtimeConfigSource,
 
-        @JsonPropertyDescription("The host's subscription files, with which a managed driver fetches kernel headers.")
+        @JsonPropertyDescription("The host's subscription files, which a managed driver needs to download kernel headers.")
         @Nullable
         List<String> subscriptionFiles) {
 
     public static final String CONTAINERD = "containerd";
     public static final String CRIO = "crio";
 
-    /** Where a driver container shows its files to the host. */
+    /** The directory in which a driver container exposes its files to the host. */
     public static final String MANAGED_DRIVER_ROOT = "/run/nvidia/driver";
 
-    /** With none of the components that only some hosts need. */
+    
     // SHIM: use TestApi.stack
     public ResolvedStack(
             Source driver,

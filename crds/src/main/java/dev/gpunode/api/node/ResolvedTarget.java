@@ -1,29 +1,29 @@
 package dev.gpunode.api.node;
+import dev.gpunode.api.Identity;
 
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.policy.Workload;
 import io.fabric8.generator.annotation.Required;
-import java.util.Collection;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
-/** An assignment resolved against one host. It pins the hardware, so that nothing else at an address is ever bound. */
+/** An assignment that has been resolved for one host. It records the hardware, so a different device at the same address is never bound. */
 public record ResolvedTarget(
         @Required @JsonPropertyDescription("The policy revision that was resolved.")
         Assignment assignment,
 
-        @Required @JsonPropertyDescription("Each GPU, with the functions that go with it.")
+        @Required @JsonPropertyDescription("The GPUs, each with the PCI functions that move with it.")
         List<Card> cards,
 
-        @Required @JsonPropertyDescription("What gpunode stopped on the host, and starts when the GPUs return.")
+        @Required @JsonPropertyDescription("The host services, consoles and modules that gpunode stopped. They are started again when the GPUs return.")
         List<HostGpuClient> stopped,
 
-        @JsonPropertyDescription("What was found on the host, if any GPU has workload Container or Vgpu.") @Nullable
+        @JsonPropertyDescription("The software that was found on the host. It is set if a GPU has workload Container or Vgpu.") @Nullable
         ResolvedStack stack,
 
         @JsonPropertyDescription(
@@ -32,13 +32,11 @@ public record ResolvedTarget(
         @Nullable
         Map<String, Integer> templates,
 
-        @JsonPropertyDescription(
-                "For each operand that an earlier release started under another revision: that one, by the revision that it"
-                        + " would get now. Unset, an earlier release wrote this target.")
+        @JsonPropertyDescription("The revisions under which an earlier release started operands, keyed by the revision that each would get now. If it is unset, an earlier release wrote this target.")
         @Nullable
         Map<String, String> aliases) {
 
-    /** As the releases with stored format 1 made it.  */
+    
     // SHIM: use ResolvedTarget.draft, or the canonical constructor
     public ResolvedTarget(
             Assignment assignment,
@@ -50,19 +48,19 @@ public record ResolvedTarget(
     }
 
     public record Card(
-            @Required @JsonPropertyDescription("The GPU's PCI address.")
+            @Required @Identity @JsonPropertyDescription("The PCI address of the GPU.")
             PciAddress address,
 
-            @Required @JsonPropertyDescription("The GPU's vendor and device number.")
+            @Required @JsonPropertyDescription("The PCI vendor and device ID of the GPU.")
             DeviceId deviceId,
 
-            @Required @JsonPropertyDescription("What it is used for.")
+            @Required @JsonPropertyDescription("The workload that the GPU is used for.")
             Workload workload,
 
-            @Required @JsonPropertyDescription("The driver that each function belongs on.")
+            @Required @JsonPropertyDescription("The driver that each PCI function must be bound to.")
             List<DriverBinding> functions,
 
-            @JsonPropertyDescription("True when the policy says Unmanaged, and the GPU keeps the use that it had.")
+            @JsonPropertyDescription("True if the policy says Unmanaged and the GPU keeps its earlier workload.")
             @Nullable
             Boolean kept) {
 
@@ -87,9 +85,7 @@ public record ResolvedTarget(
         }
 
         public Optional<GpuPartitioning> division() {
-            return functions.isEmpty()
-                    ? Optional.empty()
-                    : Optional.ofNullable(functions.get(0).division());
+            return functions.isEmpty() ? Optional.empty() : Optional.ofNullable(functions.get(0).division());
         }
     }
 
@@ -97,7 +93,7 @@ public record ResolvedTarget(
         return cards.stream().anyMatch(card -> card.workload == workload);
     }
 
-    /** True if its operands run only for GPUs that the policy leaves as they are. */
+    /** Returns whether the operands run only for GPUs that the policy leaves unmanaged. */
     public boolean onlyKeeps() {
         return cards.stream().anyMatch(Card::staysAsItWas)
                 && cards.stream().allMatch(card -> card.staysAsItWas() || card.workload == Workload.UNMANAGED);
@@ -107,8 +103,7 @@ public record ResolvedTarget(
         return new ResolvedTarget(assignment, newCards, stopped, stack, templates, aliases);
     }
 
-    public ResolvedTarget withStopped(List<HostGpuClient> users) {
-        return new ResolvedTarget(assignment, cards, users, stack, templates, aliases);
+    public ResolvedTarget withStopped(List<HostGpuClient> clients) { return new ResolvedTarget(assignment, cards, clients, stack, templates, aliases);
     }
 
     public ResolvedTarget withTemplates(Map<String, Integer> versions) {
@@ -120,7 +115,7 @@ public record ResolvedTarget(
         return new ResolvedTarget(newAssignment, cards, stopped, stack, templates, revisions);
     }
 
-    /** What was found on the host, in words. */
+    
     // SHIM: use StackDescription.of(target)
     public Optional<String> describeStack() {
         return Optional.ofNullable(stack)
@@ -132,17 +127,13 @@ public record ResolvedTarget(
         return assignment.revision();
     }
 
-    /** The NVSwitches, or the ConnectX functions that manage them, that go to VFIO with the GPUs. */
+    /** Returns the NVSwitches, or the ConnectX functions that manage them, that are bound to VFIO with the GPUs. */
     public List<DriverBinding> passedSwitches() {
         var settings = assignment.target().passthrough();
         return cards.stream()
                 .filter(card -> settings.takesNvSwitches() && card.workload == Workload.PASSTHROUGH)
-                .map(card -> card.functions.stream()
-                        .filter(b -> b.override() != null
-                                && !b.address().sharesSlotWith(card.address)
-                                && !settings.groupNeighbours().contains(b.address()))
-                        .toList())
-                .flatMap(Collection::stream)
+                .flatMap(card -> card.functions.stream().filter(binding -> !binding.address().sharesSlotWith(card.address)))
+.filter(binding -> binding.override() != null && !settings.groupNeighbours().contains(binding.address()))
                 .toList();
     }
 

@@ -1,4 +1,4 @@
-/** GpuNode: the channel between the operator and one agent. */
+/** The GpuNode resource, through which the operator and one agent communicate. */
 @NullMarked
 package dev.gpunode.api.node;
 

@@ -1,16 +1,15 @@
 package dev.gpunode.api.policy;
-
 import com.fasterxml.jackson.annotation.JsonProperty;
+
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
 import io.fabric8.generator.annotation.Size;
 import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/** An operand that only uses GPUs: a device plugin, feature discovery or the exporter. */
+/** The settings of an operand that only uses GPUs, such as a device plugin or the exporter. */
 public record AddOnSettings(
-        @JsonPropertyDescription(
-                "Managed: gpunode runs it. External: someone else does, and gpunode only pauses it. None: nobody does.")
+        @JsonPropertyDescription("Who runs this add-on. With Managed, gpunode runs it. With External, another operator runs it and gpunode only pauses it. With None, it does not run.")
         Provider source,
 
         @JsonPropertyDescription(IMAGE) String image,
@@ -28,12 +27,9 @@ public record AddOnSettings(
         implements PodSettings {
 
     public enum Provider {
-        @JsonProperty("Managed")
-        MANAGED,
-        @JsonProperty("External")
-        EXTERNAL,
-        @JsonProperty("None")
-        NONE
+        @JsonProperty("Managed") MANAGED,
+        @JsonProperty("External") EXTERNAL,
+        @JsonProperty("None") NONE
     }
 
     public AddOnSettings {

@@ -4,9 +4,9 @@ import com.fasterxml.jackson.annotation.JsonCreator;
 import com.fasterxml.jackson.annotation.JsonValue;
 import dev.gpunode.api.Messages;
 
-/** How many of a policy's nodes may be unavailable at once. */
+/** The maximum number of a policy's nodes that may be unavailable at once. */
 public record Budget(long amount, boolean percent) {
-    /** Valid both in Java and in RE2. */
+    /** The pattern is valid both in Java and in RE2. */
     public static final String SYNTAX = "^(100|[1-9][0-9]?)%$";
 
     public static final String EXPECTED = "must be a number of at least 1, or a percentage from 1% to 100%";
@@ -27,7 +27,7 @@ public record Budget(long amount, boolean percent) {
         return new Budget(Long.parseLong(text.replace("%", "")), true);
     }
 
-    /** A percentage rounds down, but never to zero. */
+    /** A percentage is rounded down, but never to zero. */
     public long outOf(int nodes) {
         return percent ? Math.max(1, amount * nodes / 100) : amount;
     }

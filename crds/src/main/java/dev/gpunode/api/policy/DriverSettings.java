@@ -1,29 +1,27 @@
 package dev.gpunode.api.policy;
-
 import com.fasterxml.jackson.annotation.JsonProperty;
+
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
 import io.fabric8.generator.annotation.Size;
 import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
+/** The settings of the NVIDIA driver or of the vGPU manager. */
 public record DriverSettings(
-        @JsonPropertyDescription("Host: installed on the host. Managed: gpunode runs it in a pod. External: another"
-                + " operator runs it. Auto: whichever of Host and External is there, otherwise Managed.")
+        @JsonPropertyDescription("Who provides the driver. With Host, it is installed on the host. With Managed, gpunode runs it in a pod. With External, another operator runs it. Auto chooses Host or External if such a driver is present, and Managed otherwise.")
         Source source,
 
         @JsonPropertyDescription(IMAGE) String image,
 
-        @JsonPropertyDescription(
-                "Needed where gpunode runs the driver. The node's OS is added to make the tag, except to a"
-                        + " digest that starts with sha256:.")
+        @JsonPropertyDescription("The driver version, which is required if gpunode runs the driver. The node's OS is appended to form the image tag, unless the value is a digest that starts with sha256:.")
         @Nullable
         String version,
 
-        @JsonPropertyDescription("Use images built for the node's kernel, which download nothing when they start.")
+        @JsonPropertyDescription("If true, gpunode uses images that were built for the node's kernel. They download nothing when they start.")
         boolean precompiled,
 
-        @JsonPropertyDescription("Which of NVIDIA's kernel modules to load.")
+        @JsonPropertyDescription("The type of NVIDIA kernel modules to load.")
         ModuleType kernelModuleType,
 
         @Size(max = 16) @JsonPropertyDescription(PULL_SECRETS)
@@ -41,12 +39,9 @@ public record DriverSettings(
             new DriverSettings(Source.AUTO, "", null, false, ModuleType.AUTO, List.of(), List.of(), null, null);
 
     public enum ModuleType {
-        @JsonProperty("Auto")
-        AUTO,
-        @JsonProperty("Open")
-        OPEN,
-        @JsonProperty("Proprietary")
-        PROPRIETARY
+        @JsonProperty("Auto") AUTO,
+        @JsonProperty("Open") OPEN,
+        @JsonProperty("Proprietary") PROPRIETARY
     }
 
     public DriverSettings {

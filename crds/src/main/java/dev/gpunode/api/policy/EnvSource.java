@@ -12,7 +12,7 @@ public record EnvSource(
         @JsonPropertyDescription("A ConfigMap in the operator's namespace.") @Nullable
         Reference configMapRef,
 
-        @JsonPropertyDescription("Put before each key to make the variable's name.") @Nullable
+        @JsonPropertyDescription("A prefix that is added to each key to form the name of the variable.") @Nullable
         String prefix) {
     static final String ONE_SOURCE = "each entry of envFrom needs exactly one of secretRef and configMapRef";
 
@@ -23,9 +23,9 @@ public record EnvSource(
     }
 
     public record Reference(
-            @Required @JsonPropertyDescription("The object's name.")
+            @Required @JsonPropertyDescription("The name of the object.")
             String name,
 
-            @JsonPropertyDescription("True lets the container start without the object.") @Nullable
+            @JsonPropertyDescription("If true, the container starts even if the object does not exist.") @Nullable
             Boolean optional) {}
 }

@@ -1,8 +1,7 @@
 package dev.gpunode.api.policy;
 
-/**
- * A field in which two specs differ. It holds neither value, because that may be a password.
+/** A field in which two specs differ. The values are left out, because they may be passwords.
  *
- * @param field its path under spec, such as driver.version
+ * @param field the path under spec, such as driver.version
  */
 public record FieldChange(String field, Disruption disruption) {}

@@ -11,13 +11,13 @@ import java.util.SortedMap;
 import java.util.TreeMap;
 import java.util.TreeSet;
 
-/** What a change to each field of a policy disrupts. The agent's planner, the plan command and the field reference all read this table. */
+/** The table of what a change to each field of a policy disrupts. The planner, the plan command and the field reference all read it. */
 public final class FieldDisruptions {
     private static final SortedMap<String, Disruption> TABLE = classify();
 
     private FieldDisruptions() {}
 
-    /** A row also stands for the fields below it. */
+    /** A row also covers the fields below it. The rows of an operand follow from the type of its field. */
     private static SortedMap<String, Disruption> classify() {
         var table = new TreeMap<String, Disruption>();
         put(table, Disruption.NOTHING, "", "rollout", "kubevirt", "foreignPauses", "onLeave");
@@ -35,20 +35,16 @@ public final class FieldDisruptions {
                 "containerdConfig",
                 "driverRoot",
                 "toolkitRoot");
-        for (var driver : List.of("driver.", "vgpuManager.")) {
-            putOperand(table, Disruption.DRIVER, driver);
-            put(table, Disruption.DRIVER, driver, "precompiled", "kernelModuleType");
-        }
-        putOperand(table, Disruption.DRIVER, "toolkit.");
-        for (var addOn : List.of("devicePlugin.", "sandboxDevicePlugin.", "featureDiscovery.", "metricsExporter.")) {
-            putOperand(table, Disruption.ADD_ONS, addOn);
-        }
+for (var field : OperandsSpec.class.getRecordComponents()) {
+if (PodSettings.class.isAssignableFrom(field.getType())) { putOperand(table, field.getName() + ".", field.getType()); } }
         return Collections.unmodifiableSortedMap(table);
     }
 
-    private static void putOperand(Map<String, Disruption> table, Disruption ofANewPod, String operand) {
-        put(table, ofANewPod, operand, "source", "image", "version", "env", "envFrom", "resources");
+    private static void putOperand(Map<String, Disruption> table, String operand, Class<?> settings) {
+var ofNewPod = settings == AddOnSettings.class ? Disruption.ADD_ONS : Disruption.DRIVER;
+put(table, ofNewPod, operand, "source", "image", "version", "env", "envFrom", "resources");
         put(table, Disruption.DAEMON_SETS, operand, "imagePullSecrets");
+if (settings == DriverSettings.class) { put(table, ofNewPod, operand, "precompiled", "kernelModuleType"); }
     }
 
     private static void put(Map<String, Disruption> table, Disruption disruption, String parent, String... fields) {
@@ -61,7 +57,7 @@ public final class FieldDisruptions {
         return TABLE;
     }
 
-    /** Empty for a field that has no row, and lies below none. */
+    /** The result is empty if neither the field nor a field above it has a row. */
     public static Optional<Disruption> of(String field) {
         int dot = field.lastIndexOf('.');
         return Optional.ofNullable(TABLE.get(field)).or(() -> dot < 0 ? Optional.empty() : of(field.substring(0, dot)));

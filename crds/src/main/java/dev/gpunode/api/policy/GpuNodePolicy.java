@@ -25,7 +25,7 @@ import java.util.Optional;
 @Singular("gpunodepolicy")
 @Plural("gpunodepolicies")
 @ShortNames("gnp")
-@JsonClassDescription("Says what the GPUs of a set of nodes are used for.")
+@JsonClassDescription("A GpuNodePolicy declares what the GPUs of a set of nodes are used for.")
 @AdditionalPrinterColumn(name = "Workload", jsonPath = ".spec.workload")
 @AdditionalPrinterColumn(name = "Nodes", jsonPath = ".status.nodes", type = AdditionalPrinterColumn.Type.INTEGER)
 @AdditionalPrinterColumn(name = "Done", jsonPath = ".status.readyNodes", type = AdditionalPrinterColumn.Type.INTEGER)
@@ -48,15 +48,15 @@ public final class GpuNodePolicy extends CustomResource<GpuNodePolicySpec, GpuNo
 
     @Override
     @Required
-    @JsonPropertyDescription("Written by an admin.")
+    @JsonPropertyDescription("The desired state of the selected nodes. An admin writes it.")
     public GpuNodePolicySpec getSpec() {
         return super.getSpec();
     }
 
-    /** Defaulted because deployment tools read a resource with no status as healthy. */
+    /** The status has a default, because deployment tools treat a resource without a status as healthy. */
     @Override
     @Default("{\"observedGeneration\": -1}")
-    @JsonPropertyDescription("Written by the operator.")
+    @JsonPropertyDescription("The progress of the rollout. The operator writes it.")
     public GpuNodePolicyStatus getStatus() {
         return Objects.requireNonNullElse(super.getStatus(), GpuNodePolicyStatus.UNSEEN);
     }
@@ -75,7 +75,7 @@ public final class GpuNodePolicy extends CustomResource<GpuNodePolicySpec, GpuNo
         return getMetadata().getName();
     }
 
-    /** A copy with the same resourceVersion and unknowns, so that writing it is conditional and erases nothing. */
+    /** Returns a copy with the same resourceVersion and unknown fields, so that writing it is conditional and erases nothing. */
     public GpuNodePolicy with(GpuNodePolicyStatus newStatus) {
         var copy = new GpuNodePolicy();
         copy.setMetadata(getMetadata());
@@ -85,7 +85,7 @@ public final class GpuNodePolicy extends CustomResource<GpuNodePolicySpec, GpuNo
         return copy;
     }
 
-    /** Present if this release must not act on the spec. A policy that goes, and leaves its nodes as they are, may always go. */
+    
     // SHIM: use PolicySkew.of(policy)
     public Optional<StatusReason> skew() {
         var fields = unknowns.inSpec();
@@ -102,7 +102,8 @@ public final class GpuNodePolicy extends CustomResource<GpuNodePolicySpec, GpuNo
                         + " Upgrade gpunode, or remove that from the policy."));
     }
 
-    public boolean leaving() {
+    /** Returns whether the policy is releasing its nodes, because it was deleted or gpunode is being uninstalled. */
+public boolean leaving() {
         return isMarkedForDeletion() || getMetadata().getAnnotations().containsKey(WellKnownKeys.UNINSTALLING);
     }
 
@@ -110,10 +111,10 @@ public final class GpuNodePolicy extends CustomResource<GpuNodePolicySpec, GpuNo
         return getSpec().onLeave() == OnLeave.RESTORE && leaving();
     }
 
-    /** What its nodes are to reach. The way back is a revision of its own, and passes the same gate. */
+    /** Returns the revision that the nodes must reach. Restoring the GPUs is a revision of its own, and passes the same rollout gate. */
     public String revision() {
         if (!unknowns.inSpec().isEmpty() && getStatus().revision() != null) {
-            // A hash of the known part would name a revision that no one wrote.
+            // A hash of only the known fields would name a revision that nobody wrote.
             return getStatus().revision();
         }
         return restoring() ? getSpec().revision() + "-restore" : getSpec().revision();

@@ -4,7 +4,6 @@ import com.fasterxml.jackson.annotation.JsonPropertyDescription;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import com.github.benmanes.caffeine.cache.LoadingCache;
 import dev.gpunode.api.CanonicalJson;
-import io.fabric8.crdv2.generator.v1.SchemaCustomizer;
 import io.fabric8.generator.annotation.Default;
 import io.fabric8.generator.annotation.Max;
 import io.fabric8.generator.annotation.Min;
@@ -15,71 +14,75 @@ import java.util.Map;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-@SchemaCustomizer(PolicySchema.class)
+/**
+ * What an admin asks of a set of nodes.
+ *
+ * <p>The field of a new operand needs {@link OperandDefaults}, and a component of the same name in {@link OperandsSpec}. It must be nullable, so that existing policies keep their revisions.
+ */
 public record GpuNodePolicySpec(
         @Required
-        @JsonPropertyDescription("The nodes that this policy governs. It must name a label, or say allNodes: true.")
+        @JsonPropertyDescription("The nodes that this policy governs. The selector must name a label, or set allNodes to true.")
         NodeSelector nodeSelector,
 
         @Default("0")
         @Min(-1_000_000)
         @Max(1_000_000)
-        @JsonPropertyDescription("Of several policies that select a node the highest wins. A tie changes nothing.")
+        @JsonPropertyDescription("If several policies select a node, the one with the highest priority governs it. If they tie, the node is not changed.")
         int priority,
 
         @Required
-        @JsonPropertyDescription(
-                "What the GPUs are used for. Container: NVIDIA's driver, for pods."
-                        + " Passthrough: vfio-pci, for VMs. Vgpu: divided among VMs. Unmanaged: they stay as they are, with what serves them.")
+        @JsonPropertyDescription("What the GPUs are used for. Container binds them to NVIDIA's driver, for pods. Passthrough binds them to vfio-pci, for VMs. Vgpu partitions them into vGPUs, for VMs. Unmanaged leaves them and their operands as they are.")
         Workload workload,
 
         @JsonPropertyDescription(GpuUse.VGPU) @Nullable Map<String, Integer> vgpu,
         @JsonPropertyDescription(GpuUse.MIG) @Nullable Map<String, Integer> mig,
 
-        @JsonPropertyDescription(
-                "Mixed, also if unset: each MIG profile is a resource, such as nvidia.com/mig-1g.10gb. Single: every"
-                        + " instance is an nvidia.com/gpu, so a node's must all be alike.")
+        @JsonPropertyDescription("How MIG instances are advertised. With Mixed, the default, each profile is a resource such as nvidia.com/mig-1g.10gb. With Single, every instance is an nvidia.com/gpu, so all instances on a node must have the same profile.")
         @Nullable
         MigStrategy migStrategy,
 
-        @Size(max = 32) @JsonPropertyDescription("Exceptions to workload. The first rule that matches a GPU wins.")
+        @Size(max = 32) @JsonPropertyDescription("Rules that give some GPUs a different workload. The first rule that matches a GPU applies.")
         List<GpuRule> gpus,
 
-        @Default("{}") @JsonPropertyDescription("What may be taken along on the way to vfio-pci.")
+        @Default("{}") @JsonPropertyDescription("Options for binding GPUs to vfio-pci.")
         Passthrough passthrough,
 
         @JsonPropertyDescription("The NVIDIA driver, for GPUs with workload Container.")
-        DriverSettings driver,
+        @OperandDefaults(source = "Auto", image = "nvcr.io/nvidia/driver")
+DriverSettings driver,
 
-        @JsonPropertyDescription(
-                "NVIDIA's vGPU manager, the host driver of GPUs with workload Vgpu. Unset, the host must have one.")
-        @Nullable
-        DriverSettings vgpuManager,
+        @JsonPropertyDescription("NVIDIA's vGPU manager, which is the host driver for GPUs with workload Vgpu. If it is unset, the host must have one installed.")
+        @OperandDefaults(source = "Auto", image = "")
+@Nullable DriverSettings vgpuManager,
 
-        @JsonPropertyDescription("The NVIDIA container toolkit, which lets containers reach those GPUs.")
-        ToolkitSettings toolkit,
+        @JsonPropertyDescription("The NVIDIA container toolkit, which gives containers access to GPUs.")
+        @OperandDefaults(source = "Auto", image = "nvcr.io/nvidia/k8s/container-toolkit", version = "v1.20.0")
+ToolkitSettings toolkit,
 
-        @JsonPropertyDescription("Advertises Container GPUs as nvidia.com/gpu.")
-        AddOnSettings devicePlugin,
+        @JsonPropertyDescription("The device plugin, which advertises GPUs with workload Container as nvidia.com/gpu.")
+        @OperandDefaults(source = "Managed", image = "nvcr.io/nvidia/k8s-device-plugin", version = "v0.20.0")
+AddOnSettings devicePlugin,
 
-        @JsonPropertyDescription("Advertises Passthrough GPUs and mdev vGPUs, for KubeVirt.")
-        AddOnSettings sandboxDevicePlugin,
+        @JsonPropertyDescription("The sandbox device plugin, which advertises passthrough GPUs and mdev vGPUs for KubeVirt.")
+        @OperandDefaults(source = "Managed", image = "nvcr.io/nvidia/kubevirt-gpu-device-plugin", version = "v1.6.0")
+AddOnSettings sandboxDevicePlugin,
 
-        @JsonPropertyDescription("Describes Container GPUs to Node Feature Discovery, if that is installed.")
-        AddOnSettings featureDiscovery,
+        @JsonPropertyDescription("GPU Feature Discovery, which describes GPUs with workload Container to Node Feature Discovery, if that is installed.")
+        @OperandDefaults(source = "Managed", image = "nvcr.io/nvidia/k8s-device-plugin", version = "v0.20.0")
+AddOnSettings featureDiscovery,
 
-        @JsonPropertyDescription("Serves DCGM metrics of Container GPUs on port 9400.")
-        AddOnSettings metricsExporter,
+        @JsonPropertyDescription("The DCGM exporter, which serves the metrics of GPUs with workload Container on port 9400.")
+        @OperandDefaults(source = "None", image = "nvcr.io/nvidia/k8s/dcgm-exporter", version = "4.6.0-4.8.3-distroless")
+AddOnSettings metricsExporter,
 
         @Size(max = 32)
-        @JsonPropertyDescription(
-                "For NoExecute taints: operands tolerate every NoSchedule taint anyway, and the driver every taint.")
+        @JsonPropertyDescription("Tolerations for the operands. They are needed only for NoExecute taints, because operands tolerate every NoSchedule taint. The driver tolerates every taint.")
         List<PodToleration> tolerations,
 
-        @JsonPropertyDescription("Where things are on the hosts.")
+        @JsonPropertyDescription("The locations of files and directories on the hosts.")
         HostPaths hostPaths,
 
-        @JsonPropertyDescription("The key of a taint that is removed from a node once it is Ready.") @Nullable
+        @JsonPropertyDescription("The key of a taint that gpunode removes from a node when the node is Ready.") @Nullable
         String startupTaint,
 
         @Size(max = 64)
@@ -89,25 +92,23 @@ public record GpuNodePolicySpec(
         @Nullable
         String restartedAt,
 
-        @JsonPropertyDescription("The pace of a change. Editing it starts no new revision.")
+        @JsonPropertyDescription("The settings that control when and how fast nodes change. Changing them starts no new revision.")
         Rollout rollout,
 
-        @JsonPropertyDescription("What gpunode may change in KubeVirt. Editing it starts no new revision.") @Nullable
+        @JsonPropertyDescription("What gpunode may change in KubeVirt. Changing it starts no new revision.") @Nullable
         KubeVirtSettings kubevirt,
 
-        @JsonPropertyDescription(
-                "For another tool's paused-for-* label, once no container of that tool runs on the node. Editing it starts no new revision.")
+        @JsonPropertyDescription("What to do with a paused-for-* label of another tool when no container of that tool runs on the node. Changing it starts no new revision.")
         @Nullable
         ForeignPauses foreignPauses,
 
-        @JsonPropertyDescription(
-                "When the policy is deleted or gpunode is uninstalled. Keep: the GPUs and their operands stay as they are."
-                        + " Restore: the GPUs go back to the drivers that they were found on. Editing it starts no new revision.")
+        @JsonPropertyDescription("What happens to the nodes when the policy is deleted or gpunode is uninstalled. With Keep, the GPUs and their operands stay as they are. With Restore, the GPUs return to their original drivers. Changing it starts no new revision.")
         @Nullable
         OnLeave onLeave) {
 
     private static final LoadingCache<GpuNodePolicySpec, String> REVISIONS =
             Caffeine.newBuilder().maximumSize(256).executor(Runnable::run).build(GpuNodePolicySpec::hash);
+private static final LoadingCache<GpuNodePolicySpec, OperandsSpec> OPERANDS = Caffeine.newBuilder().weakKeys().executor(Runnable::run).build(spec -> CanonicalJson.select(spec, OperandsSpec.class));
 
     public GpuNodePolicySpec {
         gpus = Objects.requireNonNullElse(gpus, List.of());
@@ -115,23 +116,10 @@ public record GpuNodePolicySpec(
     }
 
     public Target target() {
-        var software = new OperandsSpec(
-                driver,
-                vgpuManager,
-                toolkit,
-                devicePlugin,
-                sandboxDevicePlugin,
-                featureDiscovery,
-                metricsExporter,
-                tolerations,
-                hostPaths,
-                startupTaint,
-                migStrategy,
-                restartedAt);
-        return new Target(workload, vgpu, mig, gpus, passthrough, software);
+        return new Target(workload, vgpu, mig, gpus, passthrough, OPERANDS.get(this));
     }
 
-    /** Hashes what decides the state of a host. Key order and the spelling of addresses and ids do not count. */
+    /** Returns a hash of the selector, the priority and the target. Key order and the spelling of addresses and IDs do not affect it. */
     public String revision() {
         return REVISIONS.get(this);
     }

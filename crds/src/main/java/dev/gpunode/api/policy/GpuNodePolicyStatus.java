@@ -1,4 +1,5 @@
 package dev.gpunode.api.policy;
+import dev.gpunode.api.Identity;
 
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
 import dev.gpunode.api.Condition;
@@ -11,43 +12,39 @@ import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/** Written by the operator. */
+/** The progress of a policy's rollout. The operator writes it. */
 public record GpuNodePolicyStatus(
         @Default("-1") @JsonPropertyDescription("The generation that this status describes.")
         long observedGeneration,
 
-        @JsonPropertyDescription("A hash of the spec without rollout.") @Nullable
+        @JsonPropertyDescription("The current revision, which is a hash of the spec without rollout, kubevirt, foreignPauses and onLeave. It ends in -restore while a deleted policy restores its nodes.") @Nullable
         String revision,
 
-        @JsonPropertyDescription("Nodes that this policy governs, or ties for.")
+        @JsonPropertyDescription("The number of nodes that this policy governs, or for which it ties with another policy.")
         int nodes,
 
-        @JsonPropertyDescription("Nodes that are Ready at this revision.")
+        @JsonPropertyDescription("The number of nodes that are Ready at this revision.")
         int readyNodes,
 
-        @JsonPropertyDescription("Nodes whose change to this revision is over, Ready or not.")
+        @JsonPropertyDescription("The number of nodes whose change to this revision has ended, whether they are Ready or not.")
         int updatedNodes,
 
-        @JsonPropertyDescription("Nodes that are neither Ready, nor changing, nor failed.")
+        @JsonPropertyDescription("The number of nodes that are not Ready, are not changing and have not failed.")
         int waitingNodes,
 
-        @JsonPropertyDescription(
-                "Nodes on which this revision failed, deleted ones included. They count toward rollout.maxFailures.")
+        @JsonPropertyDescription("The number of nodes on which this revision failed, including deleted nodes. They count toward rollout.maxFailures.")
         int failedNodes,
 
-        @JsonPropertyDescription(
-                "The " + MAX_LISTED + " waiting nodes that have waited longest. Each GpuNode has its own.")
+        @JsonPropertyDescription("The " + MAX_LISTED + " nodes that have waited longest. The GpuNode of every waiting node also has its reason.")
         List<WaitingNode> waiting,
 
-        @JsonPropertyDescription("Device ids in spec.gpus that no node of this policy has. While there is one,"
-                + " no node takes this revision.")
+        @JsonPropertyDescription("The device IDs in spec.gpus that no node of this policy has. While this list is not empty, no node gets this revision.")
         List<DeviceId> unmatchedDeviceIds,
 
-        @JsonPropertyDescription("Ready, Reconciling and Stalled.")
+        @JsonPropertyDescription("The conditions of the policy, such as Ready, Reconciling and Stalled.")
         List<Condition> conditions,
 
-        @JsonPropertyDescription(
-                "What is remembered of this and earlier revisions. See kubectl gpunode rollout history.")
+        @JsonPropertyDescription("A summary of the stored revisions. kubectl gpunode rollout history shows the details.")
         @Nullable
         RolloutMemory memory) {
 
@@ -56,13 +53,13 @@ public record GpuNodePolicyStatus(
             new GpuNodePolicyStatus(-1, null, 0, 0, 0, 0, 0, List.of(), List.of(), List.of(), null);
 
     public record WaitingNode(
-            @Required @JsonPropertyDescription("The node's name.")
+            @Required @Identity @JsonPropertyDescription("The name of the node.")
             String node,
 
-            @Required @JsonPropertyDescription("What it waits for. Its GpuNode has the details.")
+            @Required @JsonPropertyDescription("The reason why the node waits. Its GpuNode has the details.")
             Reason reason,
 
-            @JsonPropertyDescription("Since when it has had that reason.") @Nullable
+            @JsonPropertyDescription("The time at which the node got this reason.") @Nullable
             Instant since) {}
 
     public GpuNodePolicyStatus {

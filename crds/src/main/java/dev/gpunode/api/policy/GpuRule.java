@@ -13,12 +13,12 @@ import java.util.Map;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/** An exception to the policy's workload. */
+/** A rule that gives some GPUs a workload other than the policy's. */
 public record GpuRule(
-        @Required @JsonPropertyDescription("Which GPUs. Every key that is given must hold.")
+        @Required @JsonPropertyDescription("The GPUs that the rule applies to. A GPU must match every field that is set.")
         Match match,
 
-        @Required @JsonPropertyDescription("What these GPUs are used for.")
+        @Required @JsonPropertyDescription("The workload that these GPUs are used for.")
         Workload workload,
 
         @JsonPropertyDescription(GpuUse.VGPU) @Nullable Map<String, Integer> vgpu,
@@ -29,14 +29,14 @@ public record GpuRule(
 
     @JsonInclude(JsonInclude.Include.NON_EMPTY)
     public record Match(
-            @Size(min = 1, max = 64) @JsonPropertyDescription("PCI addresses, such as 0000:41:00.0.")
+            @Size(min = 1, max = 64) @JsonPropertyDescription("The PCI addresses to match, such as 0000:41:00.0.")
             List<PciAddress> addresses,
 
             @Size(min = 1, max = 64)
-            @JsonPropertyDescription("Positions among the node's GPUs in address order, from 0.")
+            @JsonPropertyDescription("The positions to match. A node's GPUs are numbered from 0 in address order.")
             List<@Min(0) @Max(1023) Integer> indexes,
 
-            @Size(min = 1, max = 64) @JsonPropertyDescription("Vendor and device numbers, such as 10de:2330.")
+            @Size(min = 1, max = 64) @JsonPropertyDescription("The PCI vendor and device IDs to match, such as 10de:2330.")
             List<DeviceId> deviceIds) {
 
         public Match {

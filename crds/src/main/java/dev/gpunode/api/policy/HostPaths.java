@@ -4,26 +4,24 @@ import com.fasterxml.jackson.annotation.JsonPropertyDescription;
 import io.fabric8.generator.annotation.Default;
 import org.jspecify.annotations.Nullable;
 
-/** Where things are on the hosts. The usual places of k3s, RKE2, Talos and Container-Optimized OS need no setting. */
+/** The locations of files on the hosts. The defaults of k3s, RKE2, Talos and Container-Optimized OS are detected. */
 public record HostPaths(
         @Default(KUBELET_ROOT)
-        @JsonPropertyDescription(
-                "The kubelet's --root-dir, which holds pod-resources. Its device-plugins directory is always under /var/lib/kubelet.")
+        @JsonPropertyDescription("The kubelet's --root-dir, which holds pod-resources. The device-plugins directory is always under /var/lib/kubelet.")
         String kubeletRoot,
 
         @Default(CONTAINERD_SOCKET)
-        @JsonPropertyDescription("containerd's socket. At its default, that of k3s or RKE2 is used where one runs.")
+        @JsonPropertyDescription("The path of containerd's socket. With the default value, the socket of k3s or RKE2 is used on hosts that run one.")
         String containerdSocket,
 
-        @JsonPropertyDescription("containerd's configuration file. Found by itself when unset.") @Nullable
+        @JsonPropertyDescription("The path of containerd's configuration file. If it is unset, the file is detected.") @Nullable
         String containerdConfig,
 
-        @JsonPropertyDescription(
-                "The directory under which a host driver has its bin and lib. Found by itself when unset.")
+        @JsonPropertyDescription("The directory that holds the bin and lib directories of a host driver. If it is unset, the directory is detected.")
         @Nullable
         String driverRoot,
 
-        @Default(TOOLKIT_ROOT) @JsonPropertyDescription("Where a managed toolkit installs itself. It must be writable.")
+        @Default(TOOLKIT_ROOT) @JsonPropertyDescription("The directory in which a managed toolkit installs itself. It must be writable.")
         String toolkitRoot) {
 
     public static final String KUBELET_ROOT = "/var/lib/kubelet";

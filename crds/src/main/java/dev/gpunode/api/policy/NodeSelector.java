@@ -1,6 +1,6 @@
 package dev.gpunode.api.policy;
-
 import com.fasterxml.jackson.annotation.JsonProperty;
+
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
 import io.fabric8.generator.annotation.Required;
 import io.fabric8.generator.annotation.Size;
@@ -9,15 +9,15 @@ import java.util.Map;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/** A Kubernetes LabelSelector, spelt out so that the schema can bound and check it. */
+/** A Kubernetes LabelSelector. It is declared here so that the schema can limit and validate it. */
 public record NodeSelector(
-        @Size(max = 64) @JsonPropertyDescription("Labels that a node must have.")
+        @Size(max = 64) @JsonPropertyDescription("The labels that a node must have.")
         Map<String, String> matchLabels,
 
-        @Size(max = 32) @JsonPropertyDescription("Requirements that must all hold.")
+        @Size(max = 32) @JsonPropertyDescription("The requirements that a node must all meet.")
         List<Requirement> matchExpressions,
 
-        @JsonPropertyDescription("True selects every node, and excludes the other two fields.") @Nullable
+        @JsonPropertyDescription("If true, every node is selected. It cannot be combined with matchLabels or matchExpressions.") @Nullable
         Boolean allNodes) {
 
     public NodeSelector {
@@ -38,7 +38,7 @@ public record NodeSelector(
         return Boolean.TRUE.equals(allNodes);
     }
 
-    /** A selector that names no label selects every node, also one that was stored before it had to say allNodes. */
+    /** A selector without labels selects every node. That includes one that was stored before allNodes was required. */
     public boolean selects(Map<String, String> labels) {
         return matchLabels.entrySet().stream()
                         .allMatch(label -> label.getValue().equals(labels.get(label.getKey())))
@@ -46,24 +46,20 @@ public record NodeSelector(
     }
 
     public enum Operator {
-        @JsonProperty("In")
-        IN,
-        @JsonProperty("NotIn")
-        NOT_IN,
-        @JsonProperty("Exists")
-        EXISTS,
-        @JsonProperty("DoesNotExist")
-        DOES_NOT_EXIST
+        @JsonProperty("In") IN,
+        @JsonProperty("NotIn") NOT_IN,
+        @JsonProperty("Exists") EXISTS,
+        @JsonProperty("DoesNotExist") DOES_NOT_EXIST
     }
 
     public record Requirement(
-            @Required @JsonPropertyDescription("The label's key.")
+            @Required @JsonPropertyDescription("The key of the label.")
             String key,
 
-            @Required @JsonPropertyDescription("How the label relates to the values.")
+            @Required @JsonPropertyDescription("The relation between the label and the values.")
             Operator operator,
 
-            @Size(max = 256) @JsonPropertyDescription("For In and NotIn only.")
+            @Size(max = 256) @JsonPropertyDescription("The values to compare with. Only In and NotIn take values.")
             List<String> values) {
 
         public Requirement {

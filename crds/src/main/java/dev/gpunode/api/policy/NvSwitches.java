@@ -1,11 +1,9 @@
 package dev.gpunode.api.policy;
-
 import com.fasterxml.jackson.annotation.JsonProperty;
 
-/** Where the NVSwitches of a board belong while its GPUs are passed through. */
+
+/** Who gets the NVSwitches of a board whose GPUs are passed through. */
 public enum NvSwitches {
-    @JsonProperty("Host")
-    HOST,
-    @JsonProperty("Passthrough")
-    PASSTHROUGH
+    @JsonProperty("Host") HOST,
+    @JsonProperty("Passthrough") PASSTHROUGH
 }

@@ -1,11 +1,9 @@
 package dev.gpunode.api.policy;
-
 import com.fasterxml.jackson.annotation.JsonProperty;
 
-/** What becomes of a policy's nodes when it is deleted, or gpunode is uninstalled. */
+
+/** What happens to a policy's nodes when the policy is deleted or gpunode is uninstalled. */
 public enum OnLeave {
-    @JsonProperty("Keep")
-    KEEP,
-    @JsonProperty("Restore")
-    RESTORE
+    @JsonProperty("Keep") KEEP,
+    @JsonProperty("Restore") RESTORE
 }

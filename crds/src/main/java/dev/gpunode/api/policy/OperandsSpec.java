@@ -6,7 +6,7 @@ import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/** What a policy says about the programs on its nodes. Each field is the policy's field of that name. */
+/** The settings of the operands on a node. Each component is copied from the policy's field of the same name. */
 public record OperandsSpec(
         @Required @JsonPropertyDescription(COPIED) DriverSettings driver,
         @JsonPropertyDescription(COPIED) @Nullable DriverSettings vgpuManager,
@@ -21,9 +21,9 @@ public record OperandsSpec(
         @JsonPropertyDescription(COPIED) @Nullable MigStrategy migStrategy,
         @JsonPropertyDescription(COPIED) @Nullable String restartedAt) {
 
-    private static final String COPIED = "Copied from the policy.";
+    private static final String COPIED = "A copy of the policy's field of the same name.";
 
-    /** The settings of whatever loads the driver on a node with, or without, vGPUs. */
+    /** Returns the settings of the vGPU manager for a node with vGPUs, and those of the driver for any other node. */
     public DriverSettings driverFor(boolean vgpus) {
         return vgpus ? Objects.requireNonNullElse(vgpuManager, DriverSettings.NO_IMAGE) : driver;
     }

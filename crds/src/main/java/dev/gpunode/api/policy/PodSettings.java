@@ -10,15 +10,15 @@ import java.util.Map;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/** What every operand takes. */
+/** The settings that every operand has. */
 public interface PodSettings {
     String IMAGE = "The image, without a tag.";
-    String VERSION = "The image's tag, or a digest that starts with sha256:.";
-    String PULL_SECRETS = "Names of pull secrets in the operator's namespace.";
-    String ENV = "Environment variables, which win over gpunode's own.";
+    String VERSION = "The tag of the image, or a digest that starts with sha256:.";
+    String PULL_SECRETS = "The names of pull secrets in the operator's namespace.";
+    String ENV = "Environment variables for the main container. They override those that gpunode sets.";
     String ENV_FROM =
-            "Secrets and ConfigMaps in the operator's namespace whose keys become variables. env and gpunode's own win over them.";
-    String RESOURCES = "The main container's requests and limits.";
+            "Secrets and ConfigMaps in the operator's namespace whose keys become variables. The variables in env and those that gpunode sets override them.";
+    String RESOURCES = "The resource requests and limits of the main container.";
 
     String image();
 
@@ -29,7 +29,7 @@ public interface PodSettings {
 
     List<Variable> env();
 
-    /** Null if there is none, so that it is no part of a revision that does not use it. */
+    /** An empty list is null, so that it is not part of the revision. */
     @Nullable
     List<EnvSource> envFrom();
 
@@ -37,19 +37,18 @@ public interface PodSettings {
     Resources resources();
 
     record Variable(
-            @Required @JsonPropertyDescription("The variable's name.")
+            @Required @JsonPropertyDescription("The name of the variable.")
             String name,
 
             @Default("")
-            @JsonPropertyDescription(
-                    "Its value. Whoever can read the policy or the pod sees it, so use valueFrom for a password.")
+            @JsonPropertyDescription("The value of the variable. Anyone who can read the policy or the pod can see it, so use valueFrom for a password.")
             String value,
 
-            @JsonPropertyDescription("Where the kubelet reads its value, as in a pod. Set exactly one source.")
+            @JsonPropertyDescription("The source from which the kubelet reads the value, as in a pod. Set exactly one source.")
             @Nullable
             ValueSource valueFrom,
 
-            @JsonPropertyDescription("Stands for the value in what an agent stores and reports.") @Nullable
+            @JsonPropertyDescription("A hash that replaces the value in everything that an agent stores and reports.") @Nullable
             String valueHash) {
         static final String ONE_VALUE = "a variable takes either value or valueFrom; remove one";
 
@@ -64,17 +63,17 @@ public interface PodSettings {
             return new Variable(name, value, null, null);
         }
 
-        /** The same variable, with a hash in place of its value. */
+        /** Returns the variable with a hash in place of its value. */
         public Variable withoutValue() {
             return value.isEmpty() ? this : new Variable(name, "", null, CanonicalJson.hash(List.of(name, value), 8));
         }
     }
 
     record Resources(
-            @Size(max = 16) @JsonPropertyDescription("Quantities by resource name.")
+            @Size(max = 16) @JsonPropertyDescription("The requested quantities, by resource name.")
             Map<String, String> requests,
 
-            @Size(max = 16) @JsonPropertyDescription("Quantities by resource name.")
+            @Size(max = 16) @JsonPropertyDescription("The maximum quantities, by resource name.")
             Map<String, String> limits) {
         public Resources {
             requests = Objects.requireNonNullElse(requests, Map.of());

@@ -5,19 +5,19 @@ import org.jspecify.annotations.Nullable;
 
 /** A Kubernetes toleration. */
 public record PodToleration(
-        @JsonPropertyDescription("The taint's key. Unset, with operator Exists, means every taint.") @Nullable
+        @JsonPropertyDescription("The key of the taint. If it is unset and the operator is Exists, every taint is tolerated.") @Nullable
         String key,
 
-        @JsonPropertyDescription("Equal, the default, or Exists.") @Nullable
+        @JsonPropertyDescription("The operator, which is Equal or Exists. The default is Equal.") @Nullable
         String operator,
 
-        @JsonPropertyDescription("The taint's value, for operator Equal.") @Nullable
+        @JsonPropertyDescription("The value of the taint, for the operator Equal.") @Nullable
         String value,
 
-        @JsonPropertyDescription("NoSchedule, PreferNoSchedule or NoExecute. Unset means all.") @Nullable
+        @JsonPropertyDescription("The effect of the taint: NoSchedule, PreferNoSchedule or NoExecute. If it is unset, every effect is tolerated.") @Nullable
         String effect,
 
-        @JsonPropertyDescription("For NoExecute: how long the pod may stay.") @Nullable
+        @JsonPropertyDescription("How many seconds the pod may stay on a node with a matching NoExecute taint.") @Nullable
         Long tolerationSeconds) {
 
     public static PodToleration of(String taintKey) {

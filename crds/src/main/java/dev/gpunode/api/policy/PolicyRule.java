@@ -9,10 +9,7 @@ import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
-/**
- * A rule that spans fields, once in CEL for the API server and once in Java for a policy file with no cluster. The
- * end-to-end tests hold the two to the same verdicts.
- */
+/** A validation rule that involves several fields. Each rule is written in CEL for the API server, and in Java for a policy file that is checked without a cluster. The end-to-end tests check that the two agree. */
 public enum PolicyRule {
     SELECTOR_VALUES(
             ".nodeSelector.matchExpressions",
@@ -43,15 +40,15 @@ public enum PolicyRule {
                     + " && (self.workload == 'Vgpu' || self.gpus.exists(r, r.workload == 'Vgpu')))"),
     VGPU_TYPES(
             ".vgpu",
-            "workload Vgpu needs vgpu beside it, such as {L40-8Q: 6}, and no other workload takes it",
+            "workload Vgpu needs the field vgpu, such as {L40-8Q: 6}, and no other workload allows that field",
             "(self.workload == 'Vgpu') == has(self.vgpu) && (!has(self.gpus) || self.gpus.all(r, (r.workload == 'Vgpu') == has(r.vgpu)))"),
     MIG_PROFILES(
             ".mig",
-            "mig goes only beside workload Container; for MIG-backed vGPUs, name their types in vgpu",
+            "mig is allowed only with workload Container; for MIG-backed vGPUs, name their types in vgpu",
             "(!has(self.mig) || self.workload == 'Container') && (!has(self.gpus) || self.gpus.all(r, !has(r.mig) || r.workload == 'Container'))"),
     TOLERATION_VALUES(
             ".tolerations",
-            "operator Exists takes no value, a toleration with no key needs it, and tolerationSeconds needs effect NoExecute",
+            "operator Exists takes no value, a toleration with no key needs operator Exists, and tolerationSeconds needs effect NoExecute",
             "!has(self.tolerations) || self.tolerations.all(t, (has(t.operator) && t.operator == 'Exists'"
                     + " ? !has(t.value) || t.value == '' : has(t.key) && t.key != '')"
                     + " && (!has(t.tolerationSeconds) || (has(t.effect) && t.effect == 'NoExecute')))"),
@@ -61,18 +58,18 @@ public enum PolicyRule {
             "!has(self.rollout.windows) || self.rollout.windows.all(w, timestamp('2000-01-01T00:00:00Z').getHours(w.timeZone) >= 0)"),
     STARTUP_TAINT_IS_OURS(
             ".startupTaint",
-            "must be a taint of your own; gpunode would remove this one while it still has to stay",
+            "must be a taint of your own; gpunode would remove this taint while it is still needed",
             "!has(self.startupTaint) || !(self.startupTaint.startsWith('gpunode.dev/transition')"
                     + " || self.startupTaint.startsWith('node.kubernetes.io/'))"),
     NEIGHBOURS_WITHOUT_PASSTHROUGH(
             ".passthrough.groupNeighbours",
-            "no GPU has workload Passthrough, so nothing can go with one; remove groupNeighbours",
+            "no GPU has workload Passthrough, so no other device is bound to vfio-pci; remove groupNeighbours",
             "!has(self.passthrough.groupNeighbours) || size(self.passthrough.groupNeighbours) == 0"
                     + " || self.workload == 'Passthrough' || (has(self.gpus) && self.gpus.exists(r, r.workload == 'Passthrough'))"),
-    /** Under Container, TakeOver may stay: going back must be a one-word edit. */
+    /** TakeOver is allowed with workload Container, so that switching back takes only one edit. */
     TAKEOVER_WITHOUT_WORKLOAD(
             ".passthrough",
-            "TakeOver contradicts workload Unmanaged, which moves no GPU; remove it or set workload Passthrough",
+            "TakeOver contradicts workload Unmanaged, which rebinds no GPU; remove it or set workload Passthrough",
             "(self.passthrough.hostDriver == 'Refuse' && self.passthrough.consoleGpu == 'Refuse')"
                     + " || self.workload != 'Unmanaged' || (has(self.gpus) && self.gpus.exists(r, r.workload != 'Unmanaged'))"),
     MANAGED_DRIVER_VERSION(
@@ -89,10 +86,7 @@ public enum PolicyRule {
 
     enum Applies {
         ALWAYS,
-        /**
-         * For a rule that is newer than the CRD: a policy that was stored in breach of it stays writable. The API
-         * server's own ratcheting is not enough, as it ends with any edit of the spec.
-         */
+        /** The rule is newer than the CRD, so a stored policy that breaks it must stay writable. The API server's own ratcheting is not enough, because it ends with any edit of the spec. */
         UNLESS_STORED_BROKEN
     }
 
@@ -114,7 +108,7 @@ public enum PolicyRule {
         this.applies = applies;
     }
 
-    /** The first broken rule, as "field: message". {@code stored} gives the spec that this one replaces, if any. */
+    /** Returns the first broken rule as "field: message". {@code stored} supplies the spec that this one replaces, if any. */
     public static Optional<String> firstBrokenBy(GpuNodePolicySpec spec, Supplier<Optional<GpuNodePolicySpec>> stored) {
         return Arrays.stream(values())
                 .filter(rule -> !rule.holds(spec))

@@ -11,7 +11,7 @@ import java.util.Objects;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
-/** What a policy's stored revisions say about its rollout. */
+/** A summary of a policy's stored revisions. */
 public record RolloutMemory(
         @Required @JsonPropertyDescription("The namespace of the ControllerRevisions that hold the policy's revisions.")
         String namespace,
@@ -21,7 +21,7 @@ public record RolloutMemory(
                 "A hash of what the hosts are asked to do. The selector, the priority, tolerations, pull secrets and startupTaint are not part of it.")
         String target,
 
-        @JsonPropertyDescription("The nodes on which that failed, deleted ones included.")
+        @JsonPropertyDescription("The nodes on which that target failed, including deleted nodes.")
         List<String> failedOn,
 
         @JsonPropertyDescription(

@@ -11,25 +11,25 @@ import org.jspecify.annotations.Nullable;
 
 /** What a policy asks of each of its hosts. */
 public record Target(
-        @Required @JsonPropertyDescription("What a GPU is used for when no rule matches it.")
+        @Required @JsonPropertyDescription("The workload of a GPU that no rule matches.")
         Workload workload,
 
-        @JsonPropertyDescription("The vGPUs of such a GPU.") @Nullable
+        @JsonPropertyDescription("The vGPUs of a GPU that no rule matches.") @Nullable
         Map<String, Integer> vgpu,
 
-        @JsonPropertyDescription("The MIG instances of such a GPU.") @Nullable
+        @JsonPropertyDescription("The MIG instances of a GPU that no rule matches.") @Nullable
         Map<String, Integer> mig,
 
-        @Required @JsonPropertyDescription("Exceptions; the first match wins.")
+        @Required @JsonPropertyDescription("Rules that give some GPUs a different workload. The first rule that matches a GPU applies.")
         List<GpuRule> gpus,
 
-        @Required @JsonPropertyDescription("What may be taken along on the way to vfio-pci.")
+        @Required @JsonPropertyDescription("Options for binding GPUs to vfio-pci.")
         Passthrough passthrough,
 
-        @Required @JsonPropertyDescription("The programs that the node runs.")
+        @Required @JsonPropertyDescription("The settings of the operands.")
         OperandsSpec software) {
 
-    /** Every rule's use, and last the default. */
+    /** Returns the use of each rule, followed by the policy's default. */
     public List<GpuUse> uses() {
         return Stream.concat(gpus.stream().map(GpuRule::use), Stream.of(new GpuUse(workload, vgpu, mig)))
                 .toList();

@@ -15,33 +15,33 @@ public record ValueSource(
         @JsonPropertyDescription("A field of the pod.") @Nullable
         Field fieldRef,
 
-        @JsonPropertyDescription("A request or a limit of a container.") @Nullable
+        @JsonPropertyDescription("A resource request or limit of a container.") @Nullable
         Resource resourceFieldRef) {
 
     public record Key(
-            @Required @JsonPropertyDescription("The object's name.")
+            @Required @JsonPropertyDescription("The name of the object.")
             String name,
 
-            @Required @JsonPropertyDescription("The key in it.")
+            @Required @JsonPropertyDescription("The key to read.")
             String key,
 
-            @JsonPropertyDescription("True lets the container start without the object or the key.") @Nullable
+            @JsonPropertyDescription("If true, the container starts even if the object or the key does not exist.") @Nullable
             Boolean optional) {}
 
     public record Field(
-            @Required @JsonPropertyDescription("The field's path, such as spec.nodeName.")
+            @Required @JsonPropertyDescription("The path of the field, such as spec.nodeName.")
             String fieldPath,
 
-            @JsonPropertyDescription("The version that the path is written for. Unset means v1.") @Nullable
+            @JsonPropertyDescription("The API version that the path refers to. The default is v1.") @Nullable
             String apiVersion) {}
 
     public record Resource(
-            @Required @JsonPropertyDescription("The amount to read, such as limits.memory.")
+            @Required @JsonPropertyDescription("The resource to read, such as limits.memory.")
             String resource,
 
-            @JsonPropertyDescription("The container. Unset means the main one.") @Nullable
+            @JsonPropertyDescription("The name of the container. The default is the main container.") @Nullable
             String containerName,
 
-            @JsonPropertyDescription("The unit of the value, such as 1Mi. Unset means 1.") @Nullable
+            @JsonPropertyDescription("The unit of the value, such as 1Mi. The default is 1.") @Nullable
             String divisor) {}
 }

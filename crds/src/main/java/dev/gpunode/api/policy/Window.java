@@ -17,23 +17,20 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.stream.Stream;
 
-/**
- * A recurring time in which transitions may start. It opens by the clock on the wall and lasts for elapsed time. Where
- * daylight saving skips its start it opens that much later, and where the start comes twice it opens at the first.
- */
+/** A recurring period in which transitions may start. It opens at a local time, and its duration is elapsed time. If daylight saving time skips the start, the window opens that much later. If the start occurs twice, it opens at the first. */
 public record Window(
         @Size(min = 1, max = 7)
         @JsonInclude(JsonInclude.Include.NON_EMPTY)
-        @JsonPropertyDescription("The days on which it opens. Unset means every day.")
+        @JsonPropertyDescription("The days on which the window opens. If it is unset, the window opens every day.")
         List<Day> days,
 
-        @Required @JsonPropertyDescription("The time of day at which it opens, such as \"02:00\".")
+        @Required @JsonPropertyDescription("The time of day at which the window opens, such as \"02:00\".")
         String start,
 
-        @Required @JsonPropertyDescription("How long it stays open, such as 4h. It may run past midnight.")
+        @Required @JsonPropertyDescription("How long the window stays open, such as 4h. It may extend past midnight.")
         Timespan duration,
 
-        @Default("UTC") @JsonPropertyDescription("An IANA time zone, such as Europe/Berlin.")
+        @Default("UTC") @JsonPropertyDescription("The IANA time zone of the start time, such as Europe/Berlin.")
         String timeZone) {
 
     public static final String START_SYNTAX = "^([01]?[0-9]|2[0-3]):[0-5][0-9]$";
@@ -62,7 +59,7 @@ public record Window(
         days = Objects.requireNonNullElse(days, List.of());
     }
 
-    /** The API server's zone database may be newer than this JVM's. A window in a zone that is unknown never opens. */
+    /** The API server's time zone database may be newer than this JVM's. A window in an unknown zone never opens. */
     public boolean hasKnownZone() {
         return ZoneRulesProvider.getAvailableZoneIds().contains(timeZone);
     }
@@ -75,7 +72,7 @@ public record Window(
         return openings(now).filter(now::isBefore).findFirst();
     }
 
-    /** Those from a week before to a week after, in order. */
+    /** Returns the openings from a week before to a week after, in order. */
     private Stream<Instant> openings(Instant now) {
         if (!hasKnownZone()) {
             return Stream.empty();

@@ -1,4 +1,4 @@
-/** GpuNodePolicy: what admins write. */
+/** The GpuNodePolicy resource, which admins write. */
 @NullMarked
 package dev.gpunode.api.policy;
 

@@ -4,17 +4,17 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.MissingNode;
 import org.jspecify.annotations.Nullable;
 
-/** Where a value stood in a resource, in a form that finds the same place after the resource has been edited. */
+/** The location of a value in a resource. It finds the same place after the resource has been edited. */
 sealed interface FieldPath {
     FieldPath ROOT = new Root();
 
-    /** A missing node if the place is gone. */
+    /** Returns a missing node if the place no longer exists. */
     JsonNode in(JsonNode resource);
 
-    /** As kubectl spells it, such as {@code spec.gpus[0].workload}. */
+    /** Returns the path as kubectl spells it, such as {@code spec.gpus[0].workload}. */
     String path();
 
-    /** The field that tells an object from its neighbours in a list, and from an object that replaces it. */
+    /** The field that distinguishes an object from others in its list, and from an object that replaces it. */
     record Identity(String field, JsonNode value) {
         boolean matches(JsonNode object) {
             return value.equals(object.path(field));

@@ -1,6 +1,6 @@
 package dev.gpunode.api.skew;
 
-/** A resource that a later release may have written. What this release does not know travels beside its spec and status. */
+/** A resource that a later release may have written. It carries the fields that this release does not know. */
 public interface HasUnknownFields {
     UnknownFields unknowns();
 

@@ -1,17 +1,8 @@
 package dev.gpunode.api.skew;
+import dev.gpunode.api.Identity;
 
 import com.fasterxml.jackson.annotation.JsonValue;
 import com.fasterxml.jackson.databind.JsonNode;
-import dev.gpunode.api.Condition;
-import dev.gpunode.api.StatusReason;
-import dev.gpunode.api.node.Assignment;
-import dev.gpunode.api.node.DisruptionRequest;
-import dev.gpunode.api.node.DriverBinding;
-import dev.gpunode.api.node.GpuInfo;
-import dev.gpunode.api.node.Grant;
-import dev.gpunode.api.node.PastTransition;
-import dev.gpunode.api.node.ResolvedTarget;
-import dev.gpunode.api.policy.GpuNodePolicyStatus;
 import java.lang.reflect.ParameterizedType;
 import java.lang.reflect.Type;
 import java.util.HashMap;
@@ -22,19 +13,6 @@ import org.jspecify.annotations.Nullable;
 
 /** The JSON that this release knows, as its Java types declare it. */
 sealed interface KnownFields {
-    /** The unknown fields of such an object stay with it for as long as this field keeps its value. */
-    Map<Class<?>, String> IDENTITIES = Map.of(
-            Condition.class, "type",
-            StatusReason.class, "message",
-            GpuInfo.class, "address",
-            ResolvedTarget.Card.class, "address",
-            DriverBinding.class, "address",
-            PastTransition.class, "id",
-            Grant.class, "id",
-            Assignment.class, "revision",
-            DisruptionRequest.class, "revision",
-            GpuNodePolicyStatus.WaitingNode.class, "node");
-
     record Property(KnownFields shape, boolean optional) {}
 
     record Struct(
@@ -44,21 +22,16 @@ sealed interface KnownFields {
 
     record Scalar(Class<?> type) implements KnownFields {}
 
-    /** Read as it is: metadata, and maps, whose keys are the user's. */
+    /** A value that is read as it is: the metadata, or a map whose keys the user chooses. */
     record Free() implements KnownFields {}
 
-    /** Of a subclass of fabric8's CustomResource. */
+    /** Returns the fields of a subclass of fabric8's CustomResource. */
     static KnownFields ofResource(Class<?> resource) {
         var parts = ((ParameterizedType) resource.getGenericSuperclass()).getActualTypeArguments();
         var free = new Property(new Free(), false);
-        return new Struct(
-                Map.of(
-                        "apiVersion", free,
-                        "kind", free,
-                        "metadata", free,
-                        "spec", new Property(of(parts[0]), false),
-                        "status", new Property(of(parts[1]), false)),
-                null);
+        var spec = new Property(of(parts[0]), false);
+var status = new Property(of(parts[1]), false);
+return new Struct(Map.of("apiVersion", free, "kind", free, "metadata", free, "spec", spec, "status", status), null);
     }
 
     private static KnownFields of(Type type) {
@@ -74,14 +47,16 @@ sealed interface KnownFields {
             return new Scalar(plain);
         }
         var properties = new HashMap<String, Property>();
-        for (var component : plain.getRecordComponents()) {
+        String identity = null;
+for (var component : plain.getRecordComponents()) {
+if (component.isAnnotationPresent(Identity.class)) { identity = component.getName(); }
             properties.put(
                     component.getName(),
                     new Property(
                             of(component.getGenericType()),
                             component.getAnnotatedType().isAnnotationPresent(Nullable.class)));
         }
-        return new Struct(properties, IDENTITIES.get(plain));
+        return new Struct(properties, identity);
     }
 
     default FieldPath.@Nullable Identity identityOf(JsonNode value) {

@@ -10,12 +10,9 @@ import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/**
- * Separates the JSON of a resource into what this release can read, and its {@link UnknownFields}.
+/** Separates the JSON of a resource into what this release can read and its {@link UnknownFields}.
  *
- * <p>An unknown field is taken out. An unknown value takes the nearest optional field or list entry along, so that no record has a
- * hole. A required enum of a policy's spec may have neither around it. It then reads as its last constant, which only keeps the
- * spec whole: nothing acts on a spec that has unknowns.
+ * <p>An unknown field is removed. An unknown value is removed together with the nearest optional field or list entry around it, so that no record lacks a required component. A required enum in a policy's spec may have neither around it. It is then read as its last constant. That is safe, because nothing acts on a spec that has unknown fields.
  */
 public final class UnknownFieldFilter {
     private static final ClassValue<KnownFields> SHAPES = new ClassValue<>() {
@@ -35,20 +32,19 @@ public final class UnknownFieldFilter {
         this.json = json;
     }
 
-    /** Each value is judged by {@code json}, the mapper that will read the result. */
+    /** Filters a resource. {@code json} must be the mapper that will read the result. */
     public static Sifted sift(JsonNode resource, Class<?> type, ObjectMapper json) {
-        var sieve = new UnknownFieldFilter(json);
-        var known = sieve.known(resource, SHAPES.get(type), FieldPath.ROOT, false);
-        return known == null || sieve.parts.isEmpty()
+        var filter = new UnknownFieldFilter(json);
+        var known = filter.known(resource, SHAPES.get(type), FieldPath.ROOT, false);
+        return known == null || filter.parts.isEmpty()
                 ? new Sifted(resource, UnknownFields.NONE)
-                : new Sifted(known, new UnknownFields(sieve.parts, sieve.names));
+                : new Sifted(known, new UnknownFields(filter.parts, filter.names));
     }
 
-    /**
-     * Null if the value cannot be read.
-     *
-     * @param dispensable the value, or something around it, may be left out
-     */
+    /** Returns the known part of a value, or null if the value cannot be read.
+ *
+ * @param dispensable whether the value, or an object around it, may be left out
+ */
     private @Nullable JsonNode known(JsonNode value, KnownFields shape, FieldPath place, boolean dispensable) {
         if (value.isNull() || shape instanceof KnownFields.Free) {
             return value;
@@ -57,7 +53,7 @@ public final class UnknownFieldFilter {
         } else if (shape instanceof KnownFields.ListOf list && value.isArray()) {
             return knownEntries(value, list.entries(), place);
         } else if (shape.equals(new KnownFields.Scalar(Reason.class)) && value.isTextual()) {
-            // A reason only explains, so a new one makes nothing unreadable.
+            // A reason only explains, so an unknown one does not make its object unreadable.
             var read = Reason.of(value.asText()).toString();
             return read.equals(value.asText()) ? value : replace(place, value, TextNode.valueOf(read));
         } else if (shape instanceof KnownFields.Scalar scalar && isReadable(value, scalar.type())) {
@@ -89,7 +85,7 @@ public final class UnknownFieldFilter {
                 parts.add(new UnknownFields.Part(here, value, null));
                 continue;
             }
-            var read = knownOrTakenOut(value, property.shape(), here, dispensable || property.optional());
+            var read = knownOrRemoved(value, property.shape(), here, dispensable || property.optional());
             if (read != null) {
                 known.set(field.getKey(), read);
             }
@@ -102,7 +98,7 @@ public final class UnknownFieldFilter {
         var known = json.createArrayNode();
         for (int index = 0; index < list.size(); index++) {
             var value = list.get(index);
-            var read = knownOrTakenOut(value, shape, new FieldPath.Entry(place, index, shape.identityOf(value)), true);
+            var read = knownOrRemoved(value, shape, new FieldPath.Entry(place, index, shape.identityOf(value)), true);
             if (read != null) {
                 known.add(read);
             }
@@ -110,8 +106,8 @@ public final class UnknownFieldFilter {
         return known;
     }
 
-    /** A value that is taken out is kept as one part, in place of the parts that were found within it. */
-    private @Nullable JsonNode knownOrTakenOut(
+    /** A value that is removed is kept as one part, which replaces the parts that were found inside it. */
+    private @Nullable JsonNode knownOrRemoved(
             JsonNode value, KnownFields shape, FieldPath place, boolean dispensable) {
         int before = parts.size();
         var read = known(value, shape, place, dispensable);
@@ -122,9 +118,9 @@ public final class UnknownFieldFilter {
         return read;
     }
 
-    private JsonNode replace(FieldPath place, JsonNode value, JsonNode standIn) {
-        parts.add(new UnknownFields.Part(place, value, standIn));
-        return standIn;
+    private JsonNode replace(FieldPath place, JsonNode value, JsonNode substitute) {
+        parts.add(new UnknownFields.Part(place, value, substitute));
+        return substitute;
     }
 
     private boolean isReadable(JsonNode value, Class<?> type) {

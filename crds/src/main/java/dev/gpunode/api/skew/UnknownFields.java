@@ -6,12 +6,12 @@ import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/** What a {@link UnknownFieldFilter} took out of one resource. A resource that is wholly known shares {@link #NONE}, and so costs no memory. */
+/** What an {@link UnknownFieldFilter} removed from one resource. Resources without unknown fields share {@link #NONE}, which saves memory. */
 public final class UnknownFields {
     public static final UnknownFields NONE = new UnknownFields(List.of(), List.of());
 
-    /** @param standIn what was read instead of the value, or null if nothing was */
-    record Part(FieldPath place, JsonNode value, @Nullable JsonNode standIn) {}
+    /** A removed value, and the substitute that was read in its place, if there was one. */
+    record Part(FieldPath place, JsonNode value, @Nullable JsonNode substitute) {}
 
     private final List<Part> parts;
     private final List<String> inSpec;
@@ -25,18 +25,18 @@ public final class UnknownFields {
         return parts.isEmpty();
     }
 
-    /** Each unknown field of the spec, as {@code spec.a.b}, and each unknown value, as {@code spec.a.b=Value}. */
+    /** Returns each unknown field of the spec as {@code spec.a.b}, and each unknown value as {@code spec.a.b=Value}. */
     public List<String> inSpec() {
         return inSpec;
     }
 
-    /** Puts each part back, unless the object that held it is gone, or this release has written a value of its own there. */
+    /** Restores each part, unless the object that held it is gone or this release has written its own value there. */
     public void restoreIn(JsonNode resource) {
         for (var part : parts) {
             if (part.place instanceof FieldPath.Field field
                     && field.parent().in(resource) instanceof ObjectNode object
                     && Objects.equals(
-                            object.hasNonNull(field.name()) ? object.get(field.name()) : null, part.standIn)) {
+                            object.hasNonNull(field.name()) ? object.get(field.name()) : null, part.substitute)) {
                 object.set(field.name(), part.value);
             } else if (part.place instanceof FieldPath.Entry entry
                     && entry.parent() instanceof FieldPath.Field list

@@ -1,4 +1,4 @@
-/** What a later release of gpunode wrote, and this one does not know. */
+/** Preserves the fields that a later release of gpunode wrote and this release does not know. */
 @NullMarked
 package dev.gpunode.api.skew;
 

@@ -35,7 +35,7 @@ class FieldDisruptionsTest {
 
         assertThat(missing)
                 .withFailMessage(
-                        "Nothing says what a change to %s disrupts. In Edits.classify(), add each to the row of one of %s. Then run 'make crds'.",
+                        "Nothing says what a change to %s disrupts. In FieldDisruptions.classify(), add each to the row of one of %s. Then run 'make crds'.",
                         missing, List.of(Disruption.values()))
                 .isEmpty();
     }

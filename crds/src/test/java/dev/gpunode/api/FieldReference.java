@@ -18,29 +18,29 @@ import java.util.Optional;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
-/** Writes docs/reference/fields.md from the CRDs. Runs only during the build. */
+/** Writes docs/reference/fields.md from the CRDs. {@code make crds} runs it. */
 final class FieldReference {
     private static final String INTRODUCTION = """
             # Fields
 
             <!-- Written by 'make crds'. Edit the descriptions in crds/src/main/java instead. -->
 
-            Every field of `gpunode.dev/v1alpha1`, as `kubectl explain` gives it. Both resources are cluster-scoped.
+            This page lists every field of `gpunode.dev/v1alpha1`, as `kubectl explain` does. Both resources are cluster-scoped.
             [The policy](../guides/policies.md) says how the fields work together.
             """;
 
     private static final List<Map.Entry<String, String>> LIMITS = List.of(
-            Map.entry("minimum", "At least %s."),
-            Map.entry("maximum", "At most %s."),
-            Map.entry("maxItems", "At most %s items."),
-            Map.entry("maxProperties", "At most %s entries."));
+            Map.entry("minimum", "The minimum is %s."),
+            Map.entry("maximum", "The maximum is %s."),
+            Map.entry("maxItems", "It can have up to %s items."),
+            Map.entry("maxProperties", "It can have up to %s entries."));
 
     private final StringBuilder page = new StringBuilder(INTRODUCTION);
 
     /** Where each set of fields was first listed. Later uses point there. */
     private final Map<JsonNode, String> listed = new LinkedHashMap<>();
 
-    /** The tables of earlier resources, by what they say. A GpuNode repeats much of a policy, but for its defaults. */
+    /** The tables of earlier resources, by their text. A GpuNode repeats much of a policy, without its defaults. */
     private final Map<List<String>, String> inherited = new HashMap<>();
 
     private record Table(String path, JsonNode schema) {}
@@ -67,7 +67,7 @@ final class FieldReference {
 
                 ## What an edit disrupts
 
-                The most that a change to each field of a policy's spec disrupts. A field stands for those below it too.
+                This table gives the largest disruption that a change to each field of a policy's spec can cause. A row also covers the fields below it.
                 `kubectl gpunode plan` says what one edit does to each node.
 
                 | Effect | Fields |

@@ -4,21 +4,20 @@ import com.fasterxml.jackson.databind.node.IntNode;
 import com.fasterxml.jackson.databind.node.TextNode;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
-import io.fabric8.crdv2.generator.v1.SchemaCustomizer;
 import io.fabric8.kubernetes.api.model.apiextensions.v1.JSONSchemaProps;
 import io.fabric8.kubernetes.api.model.apiextensions.v1.JSONSchemaPropsBuilder;
 import io.fabric8.kubernetes.api.model.apiextensions.v1.ValidationRuleBuilder;
-import io.fabric8.kubernetes.client.utils.KubernetesSerialization;
 import java.util.List;
 import java.util.Objects;
 import java.util.stream.Stream;
 
-/** Adds the rules that annotations cannot express. Runs only while the CRDs are generated. */
-public final class PolicySchema implements SchemaCustomizer.Customizer {
-    private static final long LONGEST_VALUE = 32;
+/** Adds to the schema of a policy's spec the rules that annotations cannot express. */
+public final class PolicySchema {
+    private static final long MAX_VALUE_LENGTH = 32;
 
-    @Override
-    public JSONSchemaProps apply(JSONSchemaProps spec, String input, KubernetesSerialization serialization) {
+    private PolicySchema() {}
+
+public static void addTo(JSONSchemaProps spec) {
         for (var rule : PolicyRule.values()) {
             spec.getXKubernetesValidations()
                     .add(new ValidationRuleBuilder()
@@ -68,7 +67,6 @@ public final class PolicySchema implements SchemaCustomizer.Customizer {
         OperandSchema.emptyByDefault(at(spec, "foreignPauses"));
         OperandSchema.emptyByDefault(at(spec, "rollout"));
         OperandSchema.addTo(spec);
-        return spec;
     }
 
     static JSONSchemaProps at(JSONSchemaProps root, String path) {
@@ -92,7 +90,7 @@ public final class PolicySchema implements SchemaCustomizer.Customizer {
     }
 
     private static void require(JSONSchemaProps schema, String rule, String message) {
-        schema.setMaxLength(LONGEST_VALUE);
+        schema.setMaxLength(MAX_VALUE_LENGTH);
         schema.setXKubernetesValidations(List.of(
                 new ValidationRuleBuilder().withRule(rule).withMessage(message).build()));
     }

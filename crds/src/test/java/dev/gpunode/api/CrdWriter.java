@@ -1,4 +1,5 @@
 package dev.gpunode.api;
+import dev.gpunode.api.policy.PolicySchema;
 
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.policy.GpuNodePolicy;
@@ -16,7 +17,7 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Objects;
 
-/** Writes the CRDs into the directory that it is given. Runs only during the build. */
+/** Writes the CRDs into a directory. {@code make crds} runs it, and copies the result into the repository. */
 final class CrdWriter {
     private CrdWriter() {}
 
@@ -26,17 +27,14 @@ final class CrdWriter {
             new CRDGenerator()
                     .inOutputDir(directory.toFile())
                     .withMinQuotes(true)
-                    .withPostProcessor(tidying(type))
+                    .withPostProcessor(postProcessor(type))
                     .customResourceClasses(type)
                     .generate();
         }
     }
 
-    /**
-     * The generator sorts columns by JSONPath, which puts Age first. It also writes zero priorities and null defaults,
-     * which the API server drops, so that a GitOps tool would see a difference for ever.
-     */
-    private static CRDPostProcessor tidying(Class<?> type) {
+    /** Completes the schema, and corrects the generator's output. The generator sorts columns by JSONPath, which puts Age first. It also writes zero priorities and null defaults. The API server drops those, so a GitOps tool would always see a difference. */
+    private static CRDPostProcessor postProcessor(Class<?> type) {
         var order = Arrays.stream(type.getAnnotationsByType(AdditionalPrinterColumn.class))
                 .map(AdditionalPrinterColumn::name)
                 .toList();
@@ -50,7 +48,9 @@ final class CrdWriter {
                     version.getAdditionalPrinterColumns().stream()
                             .filter(column -> Objects.equals(column.getPriority(), 0))
                             .forEach(column -> column.setPriority(null));
-                    dropNullDefaults(version.getSchema().getOpenAPIV3Schema());
+                    var schema = version.getSchema().getOpenAPIV3Schema();
+if (type == GpuNodePolicy.class) { PolicySchema.addTo(schema.getProperties().get("spec")); }
+dropNullDefaults(schema);
                 }
                 return crd;
             }

@@ -1,4 +1,6 @@
 package dev.gpunode.api.policy;
+import java.util.Objects;
+import java.lang.reflect.RecordComponent;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
@@ -10,12 +12,9 @@ import java.util.List;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/**
- * The operands' defaults and syntax. Default versions live in the schema, so the API server stores them in each policy, and
- * a new gpunode moves no node. Runs only while the CRDs are generated.
- */
+/** Adds the syntax of the operands' settings to the schema, and the defaults that {@link OperandDefaults} declares. */
 final class OperandSchema {
-    private static final String NVIDIA = "nvcr.io/nvidia/";
+    
     private static final String IMAGE = "^([A-Za-z0-9.-]+(:[0-9]+)?/)?[a-z0-9]+([._/-]+[a-z0-9]+)*$";
     private static final String TAG = "^([A-Za-z0-9_][A-Za-z0-9._-]{0,63}|sha256:[0-9a-f]{64})$";
     private static final String NAME = "^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$";
@@ -28,20 +27,7 @@ final class OperandSchema {
     private OperandSchema() {}
 
     static void addTo(JSONSchemaProps spec) {
-        operand(spec, "driver", "Auto", "driver", null);
-        operand(spec, "toolkit", "Auto", "k8s/container-toolkit", "v1.20.0");
-        operand(spec, "devicePlugin", "Managed", "k8s-device-plugin", "v0.20.0");
-        operand(spec, "sandboxDevicePlugin", "Managed", "kubevirt-gpu-device-plugin", "v1.6.0");
-        operand(spec, "featureDiscovery", "Managed", "k8s-device-plugin", "v0.20.0");
-        operand(spec, "metricsExporter", "None", "k8s/dcgm-exporter", "4.6.0-4.8.3-distroless");
-        // NVIDIA publishes no such image. Absent as a whole, the field is no part of a revision that does not use it.
-        operand(spec, "vgpuManager", "Auto", "", null);
-        PolicySchema.at(spec, "vgpuManager").setDefault(null);
-        syntax(PolicySchema.at(spec, "vgpuManager.image"), "^$|" + IMAGE).setDefault(TextNode.valueOf(""));
-        for (var driver : List.of("driver", "vgpuManager")) {
-            PolicySchema.at(spec, driver + ".precompiled").setDefault(BooleanNode.FALSE);
-            PolicySchema.at(spec, driver + ".kernelModuleType").setDefault(TextNode.valueOf("Auto"));
-        }
+for (var field : GpuNodePolicySpec.class.getRecordComponents()) { if (PodSettings.class.isAssignableFrom(field.getType())) { operand(PolicySchema.at(spec, field.getName()), field); } }
         PolicySchema.at(spec, "toolkit.cdi").setDefault(TextNode.valueOf("Auto"));
         emptyByDefault(PolicySchema.at(spec, "hostPaths"))
                 .getProperties()
@@ -53,12 +39,16 @@ final class OperandSchema {
         oneOf(PolicySchema.at(spec, "tolerations.*.effect"), "", "NoSchedule", "PreferNoSchedule", "NoExecute");
     }
 
-    private static void operand(
-            JSONSchemaProps spec, String field, String source, String image, @Nullable String version) {
-        var operand = emptyByDefault(PolicySchema.at(spec, field));
-        PolicySchema.at(operand, "source").setDefault(TextNode.valueOf(source));
-        syntax(PolicySchema.at(operand, "image"), IMAGE).setDefault(TextNode.valueOf(NVIDIA + image));
-        syntax(PolicySchema.at(operand, "version"), TAG).setDefault(version == null ? null : TextNode.valueOf(version));
+private static void operand(JSONSchemaProps operand, RecordComponent field) {
+var defaults = Objects.requireNonNull(field.getAnnotation(OperandDefaults.class), "GpuNodePolicySpec." + field.getName() + " needs @OperandDefaults");
+// A nullable field has no default as a whole, so it is not part of the revision of a policy that does not set it.
+if (!field.getAnnotatedType().isAnnotationPresent(Nullable.class)) { emptyByDefault(operand); }
+PolicySchema.at(operand, "source").setDefault(TextNode.valueOf(defaults.source()));
+syntax(PolicySchema.at(operand, "image"), defaults.image().isEmpty() ? "^$|" + IMAGE : IMAGE).setDefault(TextNode.valueOf(defaults.image()));
+syntax(PolicySchema.at(operand, "version"), TAG).setDefault(defaults.version().isEmpty() ? null : TextNode.valueOf(defaults.version()));
+if (field.getType() == DriverSettings.class) {
+PolicySchema.at(operand, "precompiled").setDefault(BooleanNode.FALSE);
+PolicySchema.at(operand, "kernelModuleType").setDefault(TextNode.valueOf("Auto")); }
         syntax(PolicySchema.at(operand, "imagePullSecrets.*"), NAME);
         variables(PolicySchema.at(operand, "env.*"), PolicySchema.at(operand, "envFrom.*"));
         for (var amounts : PolicySchema.at(operand, "resources").getProperties().values()) {
