@@ -57,9 +57,10 @@ public final class CanonicalJson {
     public static String hash(Object value, int bytes) {
         try {
             var json = JSON.writeValueAsString(JSON.valueToTree(value));
-var digest = MessageDigest.getInstance("SHA-256").digest(json.getBytes(StandardCharsets.UTF_8));
+            var digest = MessageDigest.getInstance("SHA-256").digest(json.getBytes(StandardCharsets.UTF_8));
             return HexFormat.of().formatHex(digest, 0, bytes);
-        } catch (NoSuchAlgorithmException | JsonProcessingException e) { throw new IllegalArgumentException(e);
+        } catch (NoSuchAlgorithmException | JsonProcessingException e) {
+            throw new IllegalArgumentException(e);
         }
     }
 
@@ -85,9 +86,11 @@ var digest = MessageDigest.getInstance("SHA-256").digest(json.getBytes(StandardC
     }
 
     /** Copies a record into another type of record, whose components it has under the same names. */
-public static <T extends Record> T select(Record value, Class<T> type) {
-var names = PARTS.get(type).stream().map(part -> part.accessor.getName()).toList();
-return JSON.convertValue(tree(value).retain(names), type); }
+    public static <T extends Record> T select(Record value, Class<T> type) {
+        var names =
+                PARTS.get(type).stream().map(part -> part.accessor.getName()).toList();
+        return JSON.convertValue(tree(value).retain(names), type);
+    }
 
     /** Returns the record as compact JSON, with the keys of its maps in order. */
     public static String write(Record value) {

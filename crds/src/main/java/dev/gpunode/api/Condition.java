@@ -9,11 +9,14 @@ import java.util.Optional;
 
 /** A standard Kubernetes condition. */
 public record Condition(
-        @Required @Identity
-        @JsonPropertyDescription("The type of the condition: Ready, Reconciling, Stalled, TemplatesUpToDate, KubeVirtPermitted or KubeVirtKeepsVgpus. A GpuNode can also have AgentReady, DevicesBound and DevicesAdvertised.")
+        @Required
+        @Identity
+        @JsonPropertyDescription(
+                "The type of the condition: Ready, Reconciling, Stalled, TemplatesUpToDate, KubeVirtPermitted or KubeVirtKeepsVgpus. A GpuNode can also have AgentReady, DevicesBound and DevicesAdvertised.")
         String type,
 
-        @Required @JsonPropertyDescription("The status of the condition, which is True or False.") String status,
+        @Required @JsonPropertyDescription("The status of the condition, which is True or False.")
+        String status,
 
         @Required @JsonPropertyDescription("A stable name for the cause.")
         String reason,

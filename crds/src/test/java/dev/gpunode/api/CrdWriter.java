@@ -1,8 +1,8 @@
 package dev.gpunode.api;
-import dev.gpunode.api.policy.PolicySchema;
 
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.policy.GpuNodePolicy;
+import dev.gpunode.api.policy.PolicySchema;
 import io.fabric8.crd.generator.annotation.AdditionalPrinterColumn;
 import io.fabric8.crdv2.generator.CRDGenerator;
 import io.fabric8.crdv2.generator.CRDPostProcessor;
@@ -49,8 +49,10 @@ final class CrdWriter {
                             .filter(column -> Objects.equals(column.getPriority(), 0))
                             .forEach(column -> column.setPriority(null));
                     var schema = version.getSchema().getOpenAPIV3Schema();
-if (type == GpuNodePolicy.class) { PolicySchema.addTo(schema.getProperties().get("spec")); }
-dropNullDefaults(schema);
+                    if (type == GpuNodePolicy.class) {
+                        PolicySchema.addTo(schema.getProperties().get("spec"));
+                    }
+                    dropNullDefaults(schema);
                 }
                 return crd;
             }

@@ -11,19 +11,30 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class CrdWriterTest {
-@TempDir static Path generated;
+    @TempDir
+    static Path generated;
 
-@BeforeAll static void generate() throws IOException { CrdWriter.main(new String[] {generated.toString()}); }
+    @BeforeAll
+    static void generate() throws IOException {
+        CrdWriter.main(new String[] {generated.toString()});
+    }
 
-@ParameterizedTest @ValueSource(strings = {"gpunodepolicies", "gpunodes"})
-void theCheckedInCopiesAreCurrent(String plural) throws IOException {
-for (var directory : new String[] {"../crds/", "../helm/gpunode/files/crds/"}) {
-var copy = Path.of(directory + plural + ".yaml");
-assertThat(Files.readString(copy)).withFailMessage("%s is stale. Run 'make crds' and commit the result.", copy).isEqualTo(Files.readString(generated.resolve(plural + ".gpunode.dev-v1.yml")));
-} }
+    @ParameterizedTest
+    @ValueSource(strings = {"gpunodepolicies", "gpunodes"})
+    void theCheckedInCopiesAreCurrent(String plural) throws IOException {
+        for (var directory : new String[] {"../crds/", "../helm/gpunode/files/crds/"}) {
+            var copy = Path.of(directory + plural + ".yaml");
+            assertThat(Files.readString(copy))
+                    .withFailMessage("%s is stale. Run 'make crds' and commit the result.", copy)
+                    .isEqualTo(Files.readString(generated.resolve(plural + ".gpunode.dev-v1.yml")));
+        }
+    }
 
-@ParameterizedTest @ValueSource(strings = {"gpunodepolicies", "gpunodes"})
-void theProductReadsTheCheckedInCopy(String plural) throws IOException {
-try (var resource = Reason.class.getResourceAsStream("/META-INF/fabric8/" + plural + ".gpunode.dev-v1.yml")) {
-assertThat(resource).hasBinaryContent(Files.readAllBytes(Path.of(plural + ".yaml"))); } }
+    @ParameterizedTest
+    @ValueSource(strings = {"gpunodepolicies", "gpunodes"})
+    void theProductReadsTheCheckedInCopy(String plural) throws IOException {
+        try (var resource = Reason.class.getResourceAsStream("/META-INF/fabric8/" + plural + ".gpunode.dev-v1.yml")) {
+            assertThat(resource).hasBinaryContent(Files.readAllBytes(Path.of(plural + ".yaml")));
+        }
+    }
 }

@@ -6,9 +6,7 @@ import java.util.Objects;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
-/**
- * Lets an operand that an earlier release started keep its revision, and so its pod. Stored format 1 computed operand revisions in another way.
- */
+/** Lets an operand that an earlier release started keep its revision, and therefore its pod. Stored format 1 computed operand revisions differently. */
 public final class RevisionAliases {
     private RevisionAliases() {}
 
@@ -34,10 +32,8 @@ public final class RevisionAliases {
                         ? Map.of()
                         : Objects.requireNonNull(migrate(earlier).aliases()));
         if (!known.isEmpty()) {
-            known.keySet()
-                    .retainAll(Operand.allOf(withAliases(next, Map.of())).stream()
-                            .map(Operand::revision)
-                            .toList());
+            var operands = Operand.allOf(withAliases(next, Map.of()));
+            known.keySet().retainAll(operands.stream().map(Operand::revision).toList());
         }
         return withAliases(next, known);
     }

@@ -3,7 +3,7 @@ package dev.gpunode.core.operand;
 import java.util.List;
 import java.util.stream.Stream;
 
-/** The host's files with which a driver image fetches kernel headers, as in GPU Operator's SubscriptionPathMap. */
+/** The files on the host that a driver image needs to download kernel headers, as in GPU Operator's SubscriptionPathMap. */
 public enum Subscription {
     ENTITLEMENT("rhel.*", "/etc/pki/entitlement", "/run/secrets/etc-pki-entitlement"),
     RHSM("rhel.*", "/etc/rhsm", "/run/secrets/rhsm"),
@@ -24,7 +24,7 @@ public enum Subscription {
         this.mountPath = mountPath;
     }
 
-    /** The paths on a host with that OS, as driver images spell it. */
+    /** Returns the paths on a host with the given OS, which is spelled as in the tags of driver images. */
     public static List<String> filesOf(String os) {
         return Stream.of(values())
                 .filter(file -> os.matches(file.systems))
@@ -42,7 +42,7 @@ public enum Subscription {
         return hostPath;
     }
 
-    /** Where the driver image looks for it. */
+    /** Returns the path at which the driver image expects the file. */
     public String mountPath() {
         return mountPath;
     }

@@ -30,14 +30,16 @@ public record TemplateVersions(ToIntFunction<OperandKind> latest) {
         if (applied.revision().equals(next.revision()) || next.onlyKeeps()) {
             return next.withTemplates(Objects.requireNonNullElse(applied.templates(), Map.of()));
         }
-        var sparing = with(next, kind -> kind.needsDrain() ? versionIn(applied, kind) : latest.applyAsInt(kind));
+        var withoutDrain = with(next, kind -> kind.needsDrain() ? versionIn(applied, kind) : latest.applyAsInt(kind));
         boolean restarted = restartedAt(next) != null && !Objects.equals(restartedAt(next), restartedAt(applied));
-        return restarted || exposesAGpu(applied, next) || !needingDrain(sparing).equals(needingDrain(applied))
+        return restarted
+                        || addsPassthroughToOldVgpuManager(applied, next)
+                        || !revisionsNeedingDrain(withoutDrain).equals(revisionsNeedingDrain(applied))
                 ? with(next, latest)
-                : sparing;
+                : withoutDrain;
     }
 
-    /** The operands of a node for which this release has a newer template, or that the node does not run yet. */
+    /** Returns the operands that have a newer template in this release, or that the node does not run yet. */
     public List<OperandKind> waiting(ResolvedTarget applied) {
         return kindsFor(applied)
                 .filter(kind -> !applied.onlyKeeps() && versionIn(applied, kind) < latest.applyAsInt(kind))
@@ -49,6 +51,7 @@ public record TemplateVersions(ToIntFunction<OperandKind> latest) {
                 kindsFor(target).collect(Collectors.toMap(OperandKind::toString, version::applyAsInt)));
     }
 
+    /** Includes the validator, which runs only when the target lists its template. */
     private static Stream<OperandKind> kindsFor(ResolvedTarget target) {
         return Operand.allOf(target.withTemplates(Map.of(OperandKind.VALIDATOR.toString(), 1))).stream()
                 .map(Operand::kind);
@@ -58,8 +61,8 @@ public record TemplateVersions(ToIntFunction<OperandKind> latest) {
         return kind.templateIn(target).orElse(kind == OperandKind.VALIDATOR ? 0 : 1);
     }
 
-    /** Their revisions, as they would be with no alias. */
-    private static List<String> needingDrain(ResolvedTarget target) {
+    /** Returns the revisions, without aliases, of the operands whose replacement needs a drain. */
+    private static List<String> revisionsNeedingDrain(ResolvedTarget target) {
         return Operand.allOf(RevisionAliases.inherit(target, null)).stream()
                 .filter(operand -> operand.kind().needsDrain())
                 .map(Operand::revision)
@@ -70,8 +73,8 @@ public record TemplateVersions(ToIntFunction<OperandKind> latest) {
         return target.assignment().target().software().restartedAt();
     }
 
-    /** Version 1 of the vGPU manager's template runs sriov-manage for all GPUs, so no GPU becomes a passthrough one beside it. */
-    private static boolean exposesAGpu(ResolvedTarget applied, ResolvedTarget next) {
+    /** Version 1 of the vGPU manager's template runs sriov-manage for all GPUs. It must be replaced before another GPU of the node is passed through. */
+    private static boolean addsPassthroughToOldVgpuManager(ResolvedTarget applied, ResolvedTarget next) {
         var before = applied.cards().stream()
                 .filter(card -> card.workload() == Workload.PASSTHROUGH)
                 .map(ResolvedTarget.Card::address)

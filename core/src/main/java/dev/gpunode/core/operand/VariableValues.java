@@ -21,7 +21,7 @@ public final class VariableValues {
 
     private VariableValues() {}
 
-    /** The variables of every operand. */
+    /** Returns the variables of every operand. */
     public static List<Variable> in(OperandsSpec software) {
         return CanonicalJson.tree(software).findValues("env").stream()
                 .flatMap(JsonNode::valueStream)
@@ -29,7 +29,7 @@ public final class VariableValues {
                 .toList();
     }
 
-    /** Whether a stored journal or mirror still has a value, as one of format 1 may. */
+    /** Returns whether a stored journal or checkpoint still holds a value, as one of format 1 can. */
     public static boolean areIn(String stored) {
         return stored.contains("\"value\":\"") && VALUE.matcher(stored).find();
     }
@@ -38,10 +38,8 @@ public final class VariableValues {
     public static void removeFrom(JsonNode stored, String... fields) {
         for (var field : fields) {
             if (stored instanceof ObjectNode object && object.hasNonNull(field)) {
-                object.set(
-                        field,
-                        CanonicalJson.tree(RevisionAliases.migrate(
-                                CanonicalJson.parse(object.path(field), ResolvedTarget.class))));
+                var target = CanonicalJson.parse(object.path(field), ResolvedTarget.class);
+                object.set(field, CanonicalJson.tree(RevisionAliases.migrate(target)));
             }
         }
     }
@@ -51,16 +49,13 @@ public final class VariableValues {
         return HASHED.get(assignment);
     }
 
-    /** It goes by the name of the field, so that it misses no operand. */
+    /** Variables are found by the name of their field, so a new operand needs no change here. */
     private static Assignment hash(Assignment assignment) {
         var tree = CanonicalJson.tree(assignment);
         for (var env : tree.path("target").path("software").findValues("env")) {
             for (int i = 0; i < env.size(); i++) {
-                ((ArrayNode) env)
-                        .set(
-                                i,
-                                CanonicalJson.tree(CanonicalJson.parse(env.path(i), Variable.class)
-                                        .withoutValue()));
+                var variable = CanonicalJson.parse(env.path(i), Variable.class);
+                ((ArrayNode) env).set(i, CanonicalJson.tree(variable.withoutValue()));
             }
         }
         return CanonicalJson.parse(tree, Assignment.class);

@@ -1,4 +1,4 @@
-/** The programs of NVIDIA's that run on a GPU node, resolved to one revision each. */
+/** The operands, which are the programs that gpunode runs on GPU nodes. {@link OperandKind} lists them. */
 @NullMarked
 package dev.gpunode.core.operand;
 

@@ -14,7 +14,8 @@ public record AgentReport(
         String revision,
 
         @Required
-        @JsonPropertyDescription("The boot ID of the Node when the report was written. A report from an earlier boot is out of date.")
+        @JsonPropertyDescription(
+                "The boot ID of the Node when the report was written. A report from an earlier boot is out of date.")
         String bootId,
 
         @Required @JsonPropertyDescription("True if the agent has read the host and found that it matches its target.")
@@ -24,10 +25,12 @@ public record AgentReport(
         boolean halfChanged,
 
         @Required
-        @JsonPropertyDescription("False during a transition, and until the node advertises the devices of its applied target. The node counts as unavailable while this is false.")
+        @JsonPropertyDescription(
+                "False during a transition, and until the node advertises the devices of its applied target. The node counts as unavailable while this is false.")
         boolean serving,
 
-        @Required @JsonPropertyDescription("The revisions that failed on this node. A revision stays listed while it is retried.")
+        @Required
+        @JsonPropertyDescription("The revisions that failed on this node. A revision stays listed while it is retried.")
         List<String> failed,
 
         @Required @JsonPropertyDescription("A one-line summary of the node's GPUs.")
@@ -39,7 +42,8 @@ public record AgentReport(
         @Required @JsonPropertyDescription("The node's GPUs, in address order.")
         List<GpuInfo> gpus,
 
-        @JsonPropertyDescription("The last target that the node reached. The agent reapplies it after a reboot or a hot-plug.")
+        @JsonPropertyDescription(
+                "The last target that the node reached. The agent reapplies it after a reboot or a hot-plug.")
         @Nullable
         ResolvedTarget applied,
 
@@ -55,7 +59,8 @@ public record AgentReport(
         @Required @JsonPropertyDescription("The most recent transitions, oldest first.")
         List<PastTransition> history,
 
-        @JsonPropertyDescription("A compressed snapshot of the host's devices and software, which kubectl gpunode plan reads. Its format can change in any release.")
+        @JsonPropertyDescription(
+                "A compressed snapshot of the host's devices and software, which kubectl gpunode plan reads. Its format can change in any release.")
         @Nullable
         String survey,
 

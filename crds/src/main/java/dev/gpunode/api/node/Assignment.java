@@ -1,7 +1,7 @@
 package dev.gpunode.api.node;
-import dev.gpunode.api.Identity;
 
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
+import dev.gpunode.api.Identity;
 import dev.gpunode.api.policy.ForeignPauses;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.GpuNodePolicySpec;
@@ -25,7 +25,9 @@ public record Assignment(
         @Required @JsonPropertyDescription("A copy of the policy's rollout.transitionTimeout.")
         Timespan transitionTimeout,
 
-        @JsonPropertyDescription("A copy of the policy's foreignPauses.after. It is set only if foreignPauses.action is Restore.") @Nullable
+        @JsonPropertyDescription(
+                "A copy of the policy's foreignPauses.after. It is set only if foreignPauses.action is Restore.")
+        @Nullable
         Timespan restorePausesAfter,
 
         @JsonPropertyDescription("True if the GPUs must return to their original drivers, regardless of the target.")
@@ -42,8 +44,16 @@ public record Assignment(
         if (!policy.leaving()) {
             return Optional.of(usual);
         }
-        if (!policy.restoring()) { return Optional.empty(); }
-return Optional.of(new Assignment(usual.policy, policy.revision(), usual.target, usual.transitionTimeout, usual.restorePausesAfter, true));
+        if (!policy.restoring()) {
+            return Optional.empty();
+        }
+        return Optional.of(new Assignment(
+                usual.policy,
+                policy.revision(),
+                usual.target,
+                usual.transitionTimeout,
+                usual.restorePausesAfter,
+                true));
     }
 
     public boolean restores() {

@@ -12,7 +12,8 @@ public record Deferral(
         @Required @JsonPropertyDescription("The reason why the node waits.")
         StatusReason cause,
 
-        @JsonPropertyDescription("The earliest time of the next attempt. It is set after a drain timed out or the node lost its policy.")
+        @JsonPropertyDescription(
+                "The earliest time of the next attempt. It is set after a drain timed out or the node lost its policy.")
         @Nullable
         Instant notBefore) {
     public Deferral {

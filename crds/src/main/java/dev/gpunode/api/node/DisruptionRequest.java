@@ -1,8 +1,8 @@
 package dev.gpunode.api.node;
-import dev.gpunode.api.Identity;
 
 import com.fasterxml.jackson.annotation.JsonInclude;
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
+import dev.gpunode.api.Identity;
 import dev.gpunode.api.hardware.PciAddress;
 import io.fabric8.generator.annotation.Required;
 import java.util.List;
@@ -14,14 +14,16 @@ public record DisruptionRequest(
         @Required @Identity @JsonPropertyDescription("The revision that the plan leads to.")
         String revision,
 
-        @Required @JsonPropertyDescription("The GPUs that workloads must leave. The list is empty if only add-ons restart.")
+        @Required
+        @JsonPropertyDescription("The GPUs that workloads must leave. The list is empty if only add-ons restart.")
         List<PciAddress> gpus,
 
         @JsonPropertyDescription("The UIDs of the pods that use only other devices. These pods are not evicted.")
         List<String> spared,
 
         @JsonInclude(JsonInclude.Include.NON_NULL)
-        @JsonPropertyDescription("The UIDs of the pods that use one of the GPUs under a resource name that is not NVIDIA's. These pods must leave too.")
+        @JsonPropertyDescription(
+                "The UIDs of the pods that use one of the GPUs under a resource name that is not NVIDIA's. These pods must leave too.")
         @Nullable
         List<String> otherUsers) {
 

@@ -1,7 +1,7 @@
 package dev.gpunode.api.node;
-import dev.gpunode.api.Identity;
 
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
+import dev.gpunode.api.Identity;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
 import io.fabric8.generator.annotation.Required;
@@ -21,7 +21,8 @@ public record DriverBinding(
         @JsonPropertyDescription("The kernel module that provides the driver.") @Nullable
         String module,
 
-        @JsonPropertyDescription("The value of driver_override in sysfs. If it is unset, there is no override.") @Nullable
+        @JsonPropertyDescription("The value of driver_override in sysfs. If it is unset, there is no override.")
+        @Nullable
         String override,
 
         @JsonPropertyDescription("The MIG instances and vGPUs of the GPU, if gpunode manages them.") @Nullable

@@ -1,9 +1,9 @@
 package dev.gpunode.api.node;
-import com.fasterxml.jackson.annotation.JsonProperty;
-import dev.gpunode.api.Identity;
 
 import com.fasterxml.jackson.annotation.JsonInclude;
+import com.fasterxml.jackson.annotation.JsonProperty;
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
+import dev.gpunode.api.Identity;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
 import io.fabric8.generator.annotation.Required;
@@ -34,7 +34,8 @@ public record GpuInfo(
         @JsonPropertyDescription("The MIG instances of the GPU. It is set if the GPU is known to support MIG.")
         @Nullable
         Mig mig) {
-    private static final String OFFERED = "The maximum count of each supported type or profile, or 0 if that is unknown.";
+    private static final String OFFERED =
+            "The maximum count of each supported type or profile, or 0 if that is unknown.";
     private static final String PRESENT = "The current count of each type or profile.";
 
     // SHIM: use TestApi.gpu
@@ -42,17 +43,20 @@ public record GpuInfo(
         this(address, deviceId, driver, iommuGroup, null, null);
     }
 
-    
     public enum Kind {
-        @JsonProperty("Mdev") MDEV,
-        @JsonProperty("VendorVfio") VENDOR_VFIO
+        @JsonProperty("Mdev")
+        MDEV,
+        @JsonProperty("VendorVfio")
+        VENDOR_VFIO
     }
 
     public record Vgpu(
             @Required @JsonPropertyDescription("The kernel interface through which vGPUs are created.")
             Kind kind,
 
-            @Required @JsonPropertyDescription("The prefix that the kernel gives to the names of vGPU types, such as NVIDIA or GRID.")
+            @Required
+            @JsonPropertyDescription(
+                    "The prefix that the kernel gives to the names of vGPU types, such as NVIDIA or GRID.")
             String brand,
 
             @JsonPropertyDescription("The PCI vendor and device ID of the virtual functions.") @Nullable
@@ -62,7 +66,8 @@ public record GpuInfo(
             @Required @JsonPropertyDescription(PRESENT) Map<String, Integer> present) {}
 
     public record Mig(
-            @JsonPropertyDescription("True if MIG mode is enabled. It is unset while the driver cannot be queried.") @Nullable
+            @JsonPropertyDescription("True if MIG mode is enabled. It is unset while the driver cannot be queried.")
+            @Nullable
             Boolean enabled,
 
             @Required @JsonPropertyDescription(OFFERED) Map<String, Integer> offered,

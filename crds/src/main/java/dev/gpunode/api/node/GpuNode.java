@@ -21,7 +21,8 @@ import java.util.Objects;
 @Singular("gpunode")
 @Plural("gpunodes")
 @ShortNames("gn")
-@JsonClassDescription("A GpuNode holds the target, the grant and the state of one node. It has the name of its Node. Only gpunode writes it.")
+@JsonClassDescription(
+        "A GpuNode holds the target, the grant and the state of one node. It has the name of its Node. Only gpunode writes it.")
 @AdditionalPrinterColumn(name = "Policy", jsonPath = ".spec.policy")
 @AdditionalPrinterColumn(name = "GPUs", jsonPath = ".status.report.summary")
 @AdditionalPrinterColumn(name = "Ready", jsonPath = ".status.conditions[?(@.type==\"Ready\")].status")
@@ -48,7 +49,8 @@ public final class GpuNode extends CustomResource<GpuNodeSpec, GpuNodeStatus> im
 
     @Override
     @Default("{\"observedGeneration\": -1}")
-    @JsonPropertyDescription("The observed state of the node. The agent writes the report, and the operator writes the rest.")
+    @JsonPropertyDescription(
+            "The observed state of the node. The agent writes the report, and the operator writes the rest.")
     public GpuNodeStatus getStatus() {
         return Objects.requireNonNullElse(super.getStatus(), GpuNodeStatus.UNSEEN);
     }

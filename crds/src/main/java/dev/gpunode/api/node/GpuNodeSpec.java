@@ -8,7 +8,9 @@ public record GpuNodeSpec(
         @JsonPropertyDescription("The name of the policy that governs this node.") @Nullable
         String policy,
 
-        @JsonPropertyDescription("The revision that the node must reach. If it is unset, the node keeps its applied target.") @Nullable
+        @JsonPropertyDescription(
+                "The revision that the node must reach. If it is unset, the node keeps its applied target.")
+        @Nullable
         Assignment assignment,
 
         @JsonPropertyDescription("The permission to disrupt this node once.") @Nullable
@@ -17,7 +19,8 @@ public record GpuNodeSpec(
         @JsonPropertyDescription("The reason why the agent's request has not been granted yet.") @Nullable
         Deferral deferral,
 
-        @JsonPropertyDescription("True while gpunode is being uninstalled. The agent then starts no new transition.") @Nullable
+        @JsonPropertyDescription("True while gpunode is being uninstalled. The agent then starts no new transition.")
+        @Nullable
         Boolean uninstalling) {
     public static final GpuNodeSpec UNINSTALLING = new GpuNodeSpec(null, null, null, null, true);
 
@@ -33,7 +36,7 @@ public record GpuNodeSpec(
     }
 
     /** Sets or revokes the grant. It also ends the deferral, unless the node has lost its policy. */
-public GpuNodeSpec withGrant(@Nullable Grant newGrant) {
+    public GpuNodeSpec withGrant(@Nullable Grant newGrant) {
         var kept = deferral != null && deferral.followsLoss() ? deferral : null;
         return new GpuNodeSpec(policy, assignment, newGrant, kept, uninstalling);
     }

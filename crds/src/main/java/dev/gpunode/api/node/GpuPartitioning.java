@@ -9,13 +9,17 @@ import org.jspecify.annotations.Nullable;
 
 /** How a GPU is partitioned. gpunode does not change a kind of partition whose component is unset. */
 public record GpuPartitioning(
-        @JsonPropertyDescription("The number of MIG instances of each profile. An empty map means that MIG is disabled.") @Nullable
+        @JsonPropertyDescription(
+                "The number of MIG instances of each profile. An empty map means that MIG is disabled.")
+        @Nullable
         Map<String, Integer> mig,
 
-        @JsonPropertyDescription("The number of vGPUs of each type.") @Nullable Map<String, Integer> vgpu,
+        @JsonPropertyDescription("The number of vGPUs of each type.") @Nullable
+        Map<String, Integer> vgpu,
 
         @Required
-        @JsonPropertyDescription("True if the GPU's virtual functions are enabled where its vGPUs need them. It applies only if vgpu is set.")
+        @JsonPropertyDescription(
+                "True if the GPU's virtual functions are enabled where its vGPUs need them. It applies only if vgpu is set.")
         boolean virtualFunctions) {
     public GpuPartitioning {
         mig = mig == null ? null : new TreeMap<>(mig);

@@ -1,8 +1,8 @@
 package dev.gpunode.api.node;
-import dev.gpunode.api.Identity;
 
 import com.fasterxml.jackson.annotation.JsonInclude;
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
+import dev.gpunode.api.Identity;
 import io.fabric8.generator.annotation.Required;
 import java.time.Instant;
 import java.util.List;
@@ -20,14 +20,16 @@ public record Grant(
         DisruptionRequest scope,
 
         @Required
-        @JsonPropertyDescription("The time at which the grant is withdrawn if the node has not been drained. After the drain, it is the time by which the agent must open its journal.")
+        @JsonPropertyDescription(
+                "The time at which the grant is withdrawn if the node has not been drained. After the drain, it is the time by which the agent must open its journal.")
         Instant drainDeadline,
 
         @Required @JsonPropertyDescription("True if the node is tainted and no pod or VM uses the GPUs any more.")
         boolean cleared,
 
         @JsonInclude(JsonInclude.Include.NON_NULL)
-        @JsonPropertyDescription("The UIDs of the pods that may be evicted. It is set only on a node that has no policy.")
+        @JsonPropertyDescription(
+                "The UIDs of the pods that may be evicted. It is set only on a node that has no policy.")
         @Nullable
         List<String> evictable) {
 

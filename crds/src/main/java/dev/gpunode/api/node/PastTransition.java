@@ -1,8 +1,8 @@
 package dev.gpunode.api.node;
-import com.fasterxml.jackson.annotation.JsonProperty;
-import dev.gpunode.api.Identity;
 
+import com.fasterxml.jackson.annotation.JsonProperty;
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
+import dev.gpunode.api.Identity;
 import io.fabric8.generator.annotation.Required;
 import java.time.Instant;
 import org.jspecify.annotations.Nullable;
@@ -18,21 +18,27 @@ public record PastTransition(
         @Required @JsonPropertyDescription("The revision that the transition was to reach.")
         String revision,
 
-        @Required @JsonPropertyDescription("The result of the transition.") Outcome outcome,
+        @Required @JsonPropertyDescription("The result of the transition.")
+        Outcome outcome,
 
         @Required @JsonPropertyDescription("The ID of the boot in which the transition ended.")
         String bootId,
 
-        @Required @JsonPropertyDescription("The time at which the transition ended.") Instant endedAt,
+        @Required @JsonPropertyDescription("The time at which the transition ended.")
+        Instant endedAt,
 
         @JsonPropertyDescription("The reason why the transition did not succeed.") @Nullable
         String cause) {
 
     public enum Outcome {
-        @JsonProperty("Succeeded") SUCCEEDED,
+        @JsonProperty("Succeeded")
+        SUCCEEDED,
         /** The transition was given up before it changed anything. */
-        @JsonProperty("Abandoned") ABANDONED,
-        @JsonProperty("RolledBack") ROLLED_BACK,
-        @JsonProperty("RollbackFailed") ROLLBACK_FAILED
+        @JsonProperty("Abandoned")
+        ABANDONED,
+        @JsonProperty("RolledBack")
+        ROLLED_BACK,
+        @JsonProperty("RollbackFailed")
+        ROLLBACK_FAILED
     }
 }

@@ -33,30 +33,36 @@ public record ResolvedStack(
         @Required @JsonPropertyDescription("The path of containerd's socket.")
         String runtimeSocket,
 
-        @JsonPropertyDescription("The OS, as the tags of driver images spell it. It is set only for a managed driver whose version does not include it.")
+        @JsonPropertyDescription(
+                "The OS, as the tags of driver images spell it. It is set only for a managed driver whose version does not include it.")
         @Nullable
         String os,
 
         @JsonPropertyDescription("The kernel release. It is set only for a precompiled driver.") @Nullable
         String kernel,
 
-        @JsonPropertyDescription("True if pods get GPUs without a runtimeClassName, because nvidia is the default runtime handler or CRI-O has NVIDIA's hook.")
+        @JsonPropertyDescription(
+                "True if pods get GPUs without a runtimeClassName, because nvidia is the default runtime handler or CRI-O has NVIDIA's hook.")
         @Nullable
         Boolean defaultRuntime,
 
-        @JsonPropertyDescription("The program of the host's toolkit that CDI specs use as their hook. It is unset for /usr/bin/nvidia-ctk.")
+        @JsonPropertyDescription(
+                "The program of the host's toolkit that CDI specs use as their hook. It is unset for /usr/bin/nvidia-ctk.")
         @Nullable
         String cdiHook,
 
-        @JsonPropertyDescription("The drop-in file that a managed toolkit writes. It is set if the Kubernetes distribution reads a directory of such files.")
+        @JsonPropertyDescription(
+                "The drop-in file that a managed toolkit writes. It is set if the Kubernetes distribution reads a directory of such files.")
         @Nullable
         String runtimeDropIn,
 
-        @JsonPropertyDescription("The file from which a managed toolkit reads containerd's settings. It is unset for /etc/containerd/config.toml.")
+        @JsonPropertyDescription(
+                "The file from which a managed toolkit reads containerd's settings. It is unset for /etc/containerd/config.toml.")
         @Nullable
         String runtimeConfigSource,
 
-        @JsonPropertyDescription("The host's subscription files, which a managed driver needs to download kernel headers.")
+        @JsonPropertyDescription(
+                "The host's subscription files, which a managed driver needs to download kernel headers.")
         @Nullable
         List<String> subscriptionFiles) {
 
@@ -66,7 +72,6 @@ public record ResolvedStack(
     /** The directory in which a driver container exposes its files to the host. */
     public static final String MANAGED_DRIVER_ROOT = "/run/nvidia/driver";
 
-    
     // SHIM: use TestApi.stack
     public ResolvedStack(
             Source driver,

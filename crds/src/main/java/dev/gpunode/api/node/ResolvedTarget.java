@@ -1,7 +1,7 @@
 package dev.gpunode.api.node;
-import dev.gpunode.api.Identity;
 
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
+import dev.gpunode.api.Identity;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.policy.Workload;
@@ -20,10 +20,14 @@ public record ResolvedTarget(
         @Required @JsonPropertyDescription("The GPUs, each with the PCI functions that move with it.")
         List<Card> cards,
 
-        @Required @JsonPropertyDescription("The host services, consoles and modules that gpunode stopped. They are started again when the GPUs return.")
+        @Required
+        @JsonPropertyDescription(
+                "The host services, consoles and modules that gpunode stopped. They are started again when the GPUs return.")
         List<HostGpuClient> stopped,
 
-        @JsonPropertyDescription("The software that was found on the host. It is set if a GPU has workload Container or Vgpu.") @Nullable
+        @JsonPropertyDescription(
+                "The software that was found on the host. It is set if a GPU has workload Container or Vgpu.")
+        @Nullable
         ResolvedStack stack,
 
         @JsonPropertyDescription(
@@ -32,11 +36,11 @@ public record ResolvedTarget(
         @Nullable
         Map<String, Integer> templates,
 
-        @JsonPropertyDescription("The revisions under which an earlier release started operands, keyed by the revision that each would get now. If it is unset, an earlier release wrote this target.")
+        @JsonPropertyDescription(
+                "The revisions under which an earlier release started operands, keyed by the revision that each would get now. If it is unset, an earlier release wrote this target.")
         @Nullable
         Map<String, String> aliases) {
 
-    
     // SHIM: use ResolvedTarget.draft, or the canonical constructor
     public ResolvedTarget(
             Assignment assignment,
@@ -85,7 +89,9 @@ public record ResolvedTarget(
         }
 
         public Optional<GpuPartitioning> division() {
-            return functions.isEmpty() ? Optional.empty() : Optional.ofNullable(functions.get(0).division());
+            return functions.isEmpty()
+                    ? Optional.empty()
+                    : Optional.ofNullable(functions.get(0).division());
         }
     }
 
@@ -103,7 +109,8 @@ public record ResolvedTarget(
         return new ResolvedTarget(assignment, newCards, stopped, stack, templates, aliases);
     }
 
-    public ResolvedTarget withStopped(List<HostGpuClient> clients) { return new ResolvedTarget(assignment, cards, clients, stack, templates, aliases);
+    public ResolvedTarget withStopped(List<HostGpuClient> clients) {
+        return new ResolvedTarget(assignment, cards, clients, stack, templates, aliases);
     }
 
     public ResolvedTarget withTemplates(Map<String, Integer> versions) {
@@ -115,7 +122,6 @@ public record ResolvedTarget(
         return new ResolvedTarget(newAssignment, cards, stopped, stack, templates, revisions);
     }
 
-    
     // SHIM: use StackDescription.of(target)
     public Optional<String> describeStack() {
         return Optional.ofNullable(stack)
@@ -132,8 +138,10 @@ public record ResolvedTarget(
         var settings = assignment.target().passthrough();
         return cards.stream()
                 .filter(card -> settings.takesNvSwitches() && card.workload == Workload.PASSTHROUGH)
-                .flatMap(card -> card.functions.stream().filter(binding -> !binding.address().sharesSlotWith(card.address)))
-.filter(binding -> binding.override() != null && !settings.groupNeighbours().contains(binding.address()))
+                .flatMap(card -> card.functions.stream()
+                        .filter(binding -> !binding.address().sharesSlotWith(card.address)))
+                .filter(binding -> binding.override() != null
+                        && !settings.groupNeighbours().contains(binding.address()))
                 .toList();
     }
 

@@ -1,6 +1,6 @@
 package dev.gpunode.api.policy;
-import com.fasterxml.jackson.annotation.JsonProperty;
 
+import com.fasterxml.jackson.annotation.JsonProperty;
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
 import io.fabric8.generator.annotation.Size;
 import java.util.List;
@@ -9,7 +9,8 @@ import org.jspecify.annotations.Nullable;
 
 /** The settings of an operand that only uses GPUs, such as a device plugin or the exporter. */
 public record AddOnSettings(
-        @JsonPropertyDescription("Who runs this add-on. With Managed, gpunode runs it. With External, another operator runs it and gpunode only pauses it. With None, it does not run.")
+        @JsonPropertyDescription(
+                "Who runs this add-on. With Managed, gpunode runs it. With External, another operator runs it and gpunode only pauses it. With None, it does not run.")
         Provider source,
 
         @JsonPropertyDescription(IMAGE) String image,
@@ -27,9 +28,12 @@ public record AddOnSettings(
         implements PodSettings {
 
     public enum Provider {
-        @JsonProperty("Managed") MANAGED,
-        @JsonProperty("External") EXTERNAL,
-        @JsonProperty("None") NONE
+        @JsonProperty("Managed")
+        MANAGED,
+        @JsonProperty("External")
+        EXTERNAL,
+        @JsonProperty("None")
+        NONE
     }
 
     public AddOnSettings {

@@ -1,6 +1,5 @@
 package dev.gpunode.api.policy;
 
-
 /** The largest disruption that a change to one field of a policy can cause. */
 public enum Disruption {
     NOTHING("Nothing is disrupted, and no revision starts."),

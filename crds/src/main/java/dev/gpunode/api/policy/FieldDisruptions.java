@@ -35,16 +35,21 @@ public final class FieldDisruptions {
                 "containerdConfig",
                 "driverRoot",
                 "toolkitRoot");
-for (var field : OperandsSpec.class.getRecordComponents()) {
-if (PodSettings.class.isAssignableFrom(field.getType())) { putOperand(table, field.getName() + ".", field.getType()); } }
+        for (var field : OperandsSpec.class.getRecordComponents()) {
+            if (PodSettings.class.isAssignableFrom(field.getType())) {
+                putOperand(table, field.getName() + ".", field.getType());
+            }
+        }
         return Collections.unmodifiableSortedMap(table);
     }
 
     private static void putOperand(Map<String, Disruption> table, String operand, Class<?> settings) {
-var ofNewPod = settings == AddOnSettings.class ? Disruption.ADD_ONS : Disruption.DRIVER;
-put(table, ofNewPod, operand, "source", "image", "version", "env", "envFrom", "resources");
+        var ofNewPod = settings == AddOnSettings.class ? Disruption.ADD_ONS : Disruption.DRIVER;
+        put(table, ofNewPod, operand, "source", "image", "version", "env", "envFrom", "resources");
         put(table, Disruption.DAEMON_SETS, operand, "imagePullSecrets");
-if (settings == DriverSettings.class) { put(table, ofNewPod, operand, "precompiled", "kernelModuleType"); }
+        if (settings == DriverSettings.class) {
+            put(table, ofNewPod, operand, "precompiled", "kernelModuleType");
+        }
     }
 
     private static void put(Map<String, Disruption> table, Disruption disruption, String parent, String... fields) {

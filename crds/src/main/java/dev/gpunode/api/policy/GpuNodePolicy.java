@@ -85,7 +85,6 @@ public final class GpuNodePolicy extends CustomResource<GpuNodePolicySpec, GpuNo
         return copy;
     }
 
-    
     // SHIM: use PolicySkew.of(policy)
     public Optional<StatusReason> skew() {
         var fields = unknowns.inSpec();
@@ -103,7 +102,7 @@ public final class GpuNodePolicy extends CustomResource<GpuNodePolicySpec, GpuNo
     }
 
     /** Returns whether the policy is releasing its nodes, because it was deleted or gpunode is being uninstalled. */
-public boolean leaving() {
+    public boolean leaving() {
         return isMarkedForDeletion() || getMetadata().getAnnotations().containsKey(WellKnownKeys.UNINSTALLING);
     }
 

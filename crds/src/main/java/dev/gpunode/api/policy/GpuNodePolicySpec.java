@@ -21,27 +21,33 @@ import org.jspecify.annotations.Nullable;
  */
 public record GpuNodePolicySpec(
         @Required
-        @JsonPropertyDescription("The nodes that this policy governs. The selector must name a label, or set allNodes to true.")
+        @JsonPropertyDescription(
+                "The nodes that this policy governs. The selector must name a label, or set allNodes to true.")
         NodeSelector nodeSelector,
 
         @Default("0")
         @Min(-1_000_000)
         @Max(1_000_000)
-        @JsonPropertyDescription("If several policies select a node, the one with the highest priority governs it. If they tie, the node is not changed.")
+        @JsonPropertyDescription(
+                "If several policies select a node, the one with the highest priority governs it. If they tie, the node is not changed.")
         int priority,
 
         @Required
-        @JsonPropertyDescription("What the GPUs are used for. Container binds them to NVIDIA's driver, for pods. Passthrough binds them to vfio-pci, for VMs. Vgpu partitions them into vGPUs, for VMs. Unmanaged leaves them and their operands as they are.")
+        @JsonPropertyDescription(
+                "What the GPUs are used for. Container binds them to NVIDIA's driver, for pods. Passthrough binds them to vfio-pci, for VMs. Vgpu partitions them into vGPUs, for VMs. Unmanaged leaves them and their operands as they are.")
         Workload workload,
 
         @JsonPropertyDescription(GpuUse.VGPU) @Nullable Map<String, Integer> vgpu,
         @JsonPropertyDescription(GpuUse.MIG) @Nullable Map<String, Integer> mig,
 
-        @JsonPropertyDescription("How MIG instances are advertised. With Mixed, the default, each profile is a resource such as nvidia.com/mig-1g.10gb. With Single, every instance is an nvidia.com/gpu, so all instances on a node must have the same profile.")
+        @JsonPropertyDescription(
+                "How MIG instances are advertised. With Mixed, the default, each profile is a resource such as nvidia.com/mig-1g.10gb. With Single, every instance is an nvidia.com/gpu, so all instances on a node must have the same profile.")
         @Nullable
         MigStrategy migStrategy,
 
-        @Size(max = 32) @JsonPropertyDescription("Rules that give some GPUs a different workload. The first rule that matches a GPU applies.")
+        @Size(max = 32)
+        @JsonPropertyDescription(
+                "Rules that give some GPUs a different workload. The first rule that matches a GPU applies.")
         List<GpuRule> gpus,
 
         @Default("{}") @JsonPropertyDescription("Options for binding GPUs to vfio-pci.")
@@ -49,40 +55,50 @@ public record GpuNodePolicySpec(
 
         @JsonPropertyDescription("The NVIDIA driver, for GPUs with workload Container.")
         @OperandDefaults(source = "Auto", image = "nvcr.io/nvidia/driver")
-DriverSettings driver,
+        DriverSettings driver,
 
-        @JsonPropertyDescription("NVIDIA's vGPU manager, which is the host driver for GPUs with workload Vgpu. If it is unset, the host must have one installed.")
+        @JsonPropertyDescription(
+                "NVIDIA's vGPU manager, which is the host driver for GPUs with workload Vgpu. If it is unset, the host must have one installed.")
         @OperandDefaults(source = "Auto", image = "")
-@Nullable DriverSettings vgpuManager,
+        @Nullable
+        DriverSettings vgpuManager,
 
         @JsonPropertyDescription("The NVIDIA container toolkit, which gives containers access to GPUs.")
         @OperandDefaults(source = "Auto", image = "nvcr.io/nvidia/k8s/container-toolkit", version = "v1.20.0")
-ToolkitSettings toolkit,
+        ToolkitSettings toolkit,
 
         @JsonPropertyDescription("The device plugin, which advertises GPUs with workload Container as nvidia.com/gpu.")
         @OperandDefaults(source = "Managed", image = "nvcr.io/nvidia/k8s-device-plugin", version = "v0.20.0")
-AddOnSettings devicePlugin,
+        AddOnSettings devicePlugin,
 
-        @JsonPropertyDescription("The sandbox device plugin, which advertises passthrough GPUs and mdev vGPUs for KubeVirt.")
+        @JsonPropertyDescription(
+                "The sandbox device plugin, which advertises passthrough GPUs and mdev vGPUs for KubeVirt.")
         @OperandDefaults(source = "Managed", image = "nvcr.io/nvidia/kubevirt-gpu-device-plugin", version = "v1.6.0")
-AddOnSettings sandboxDevicePlugin,
+        AddOnSettings sandboxDevicePlugin,
 
-        @JsonPropertyDescription("GPU Feature Discovery, which describes GPUs with workload Container to Node Feature Discovery, if that is installed.")
+        @JsonPropertyDescription(
+                "GPU Feature Discovery, which describes GPUs with workload Container to Node Feature Discovery, if that is installed.")
         @OperandDefaults(source = "Managed", image = "nvcr.io/nvidia/k8s-device-plugin", version = "v0.20.0")
-AddOnSettings featureDiscovery,
+        AddOnSettings featureDiscovery,
 
-        @JsonPropertyDescription("The DCGM exporter, which serves the metrics of GPUs with workload Container on port 9400.")
-        @OperandDefaults(source = "None", image = "nvcr.io/nvidia/k8s/dcgm-exporter", version = "4.6.0-4.8.3-distroless")
-AddOnSettings metricsExporter,
+        @JsonPropertyDescription(
+                "The DCGM exporter, which serves the metrics of GPUs with workload Container on port 9400.")
+        @OperandDefaults(
+                source = "None",
+                image = "nvcr.io/nvidia/k8s/dcgm-exporter",
+                version = "4.6.0-4.8.3-distroless")
+        AddOnSettings metricsExporter,
 
         @Size(max = 32)
-        @JsonPropertyDescription("Tolerations for the operands. They are needed only for NoExecute taints, because operands tolerate every NoSchedule taint. The driver tolerates every taint.")
+        @JsonPropertyDescription(
+                "Tolerations for the operands. They are needed only for NoExecute taints, because operands tolerate every NoSchedule taint. The driver tolerates every taint.")
         List<PodToleration> tolerations,
 
         @JsonPropertyDescription("The locations of files and directories on the hosts.")
         HostPaths hostPaths,
 
-        @JsonPropertyDescription("The key of a taint that gpunode removes from a node when the node is Ready.") @Nullable
+        @JsonPropertyDescription("The key of a taint that gpunode removes from a node when the node is Ready.")
+        @Nullable
         String startupTaint,
 
         @Size(max = 64)
@@ -92,23 +108,29 @@ AddOnSettings metricsExporter,
         @Nullable
         String restartedAt,
 
-        @JsonPropertyDescription("The settings that control when and how fast nodes change. Changing them starts no new revision.")
+        @JsonPropertyDescription(
+                "The settings that control when and how fast nodes change. Changing them starts no new revision.")
         Rollout rollout,
 
         @JsonPropertyDescription("What gpunode may change in KubeVirt. Changing it starts no new revision.") @Nullable
         KubeVirtSettings kubevirt,
 
-        @JsonPropertyDescription("What to do with a paused-for-* label of another tool when no container of that tool runs on the node. Changing it starts no new revision.")
+        @JsonPropertyDescription(
+                "What to do with a paused-for-* label of another tool when no container of that tool runs on the node. Changing it starts no new revision.")
         @Nullable
         ForeignPauses foreignPauses,
 
-        @JsonPropertyDescription("What happens to the nodes when the policy is deleted or gpunode is uninstalled. With Keep, the GPUs and their operands stay as they are. With Restore, the GPUs return to their original drivers. Changing it starts no new revision.")
+        @JsonPropertyDescription(
+                "What happens to the nodes when the policy is deleted or gpunode is uninstalled. With Keep, the GPUs and their operands stay as they are. With Restore, the GPUs return to their original drivers. Changing it starts no new revision.")
         @Nullable
         OnLeave onLeave) {
 
     private static final LoadingCache<GpuNodePolicySpec, String> REVISIONS =
             Caffeine.newBuilder().maximumSize(256).executor(Runnable::run).build(GpuNodePolicySpec::hash);
-private static final LoadingCache<GpuNodePolicySpec, OperandsSpec> OPERANDS = Caffeine.newBuilder().weakKeys().executor(Runnable::run).build(spec -> CanonicalJson.select(spec, OperandsSpec.class));
+    private static final LoadingCache<GpuNodePolicySpec, OperandsSpec> OPERANDS = Caffeine.newBuilder()
+            .weakKeys()
+            .executor(Runnable::run)
+            .build(spec -> CanonicalJson.select(spec, OperandsSpec.class));
 
     public GpuNodePolicySpec {
         gpus = Objects.requireNonNullElse(gpus, List.of());

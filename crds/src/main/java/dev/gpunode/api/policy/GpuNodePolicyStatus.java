@@ -1,8 +1,8 @@
 package dev.gpunode.api.policy;
-import dev.gpunode.api.Identity;
 
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
 import dev.gpunode.api.Condition;
+import dev.gpunode.api.Identity;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.hardware.DeviceId;
 import io.fabric8.generator.annotation.Default;
@@ -17,34 +17,42 @@ public record GpuNodePolicyStatus(
         @Default("-1") @JsonPropertyDescription("The generation that this status describes.")
         long observedGeneration,
 
-        @JsonPropertyDescription("The current revision, which is a hash of the spec without rollout, kubevirt, foreignPauses and onLeave. It ends in -restore while a deleted policy restores its nodes.") @Nullable
+        @JsonPropertyDescription(
+                "The current revision, which is a hash of the spec without rollout, kubevirt, foreignPauses and onLeave. It ends in -restore while a deleted policy restores its nodes.")
+        @Nullable
         String revision,
 
-        @JsonPropertyDescription("The number of nodes that this policy governs, or for which it ties with another policy.")
+        @JsonPropertyDescription(
+                "The number of nodes that this policy governs, or for which it ties with another policy.")
         int nodes,
 
         @JsonPropertyDescription("The number of nodes that are Ready at this revision.")
         int readyNodes,
 
-        @JsonPropertyDescription("The number of nodes whose change to this revision has ended, whether they are Ready or not.")
+        @JsonPropertyDescription(
+                "The number of nodes whose change to this revision has ended, whether they are Ready or not.")
         int updatedNodes,
 
         @JsonPropertyDescription("The number of nodes that are not Ready, are not changing and have not failed.")
         int waitingNodes,
 
-        @JsonPropertyDescription("The number of nodes on which this revision failed, including deleted nodes. They count toward rollout.maxFailures.")
+        @JsonPropertyDescription(
+                "The number of nodes on which this revision failed, including deleted nodes. They count toward rollout.maxFailures.")
         int failedNodes,
 
-        @JsonPropertyDescription("The " + MAX_LISTED + " nodes that have waited longest. The GpuNode of every waiting node also has its reason.")
+        @JsonPropertyDescription("The " + MAX_LISTED
+                + " nodes that have waited longest. The GpuNode of every waiting node also has its reason.")
         List<WaitingNode> waiting,
 
-        @JsonPropertyDescription("The device IDs in spec.gpus that no node of this policy has. While this list is not empty, no node gets this revision.")
+        @JsonPropertyDescription(
+                "The device IDs in spec.gpus that no node of this policy has. While this list is not empty, no node gets this revision.")
         List<DeviceId> unmatchedDeviceIds,
 
         @JsonPropertyDescription("The conditions of the policy, such as Ready, Reconciling and Stalled.")
         List<Condition> conditions,
 
-        @JsonPropertyDescription("A summary of the stored revisions. kubectl gpunode rollout history shows the details.")
+        @JsonPropertyDescription(
+                "A summary of the stored revisions. kubectl gpunode rollout history shows the details.")
         @Nullable
         RolloutMemory memory) {
 

@@ -15,7 +15,8 @@ import org.jspecify.annotations.Nullable;
 
 /** A rule that gives some GPUs a workload other than the policy's. */
 public record GpuRule(
-        @Required @JsonPropertyDescription("The GPUs that the rule applies to. A GPU must match every field that is set.")
+        @Required
+        @JsonPropertyDescription("The GPUs that the rule applies to. A GPU must match every field that is set.")
         Match match,
 
         @Required @JsonPropertyDescription("The workload that these GPUs are used for.")
@@ -36,7 +37,8 @@ public record GpuRule(
             @JsonPropertyDescription("The positions to match. A node's GPUs are numbered from 0 in address order.")
             List<@Min(0) @Max(1023) Integer> indexes,
 
-            @Size(min = 1, max = 64) @JsonPropertyDescription("The PCI vendor and device IDs to match, such as 10de:2330.")
+            @Size(min = 1, max = 64)
+            @JsonPropertyDescription("The PCI vendor and device IDs to match, such as 10de:2330.")
             List<DeviceId> deviceIds) {
 
         public Match {

@@ -6,5 +6,6 @@ import io.fabric8.generator.annotation.Default;
 /** What gpunode may change in KubeVirt. */
 public record KubeVirtSettings(
         @Default("false")
-        @JsonPropertyDescription("If true, gpunode keeps an entry for each of this policy's devices in the permittedHostDevices of the KubeVirt resource. It does not change entries that it did not add.")
+        @JsonPropertyDescription(
+                "If true, gpunode keeps an entry for each of this policy's devices in the permittedHostDevices of the KubeVirt resource. It does not change entries that it did not add.")
         boolean permitDevices) {}

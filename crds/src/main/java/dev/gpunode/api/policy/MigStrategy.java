@@ -1,9 +1,11 @@
 package dev.gpunode.api.policy;
-import com.fasterxml.jackson.annotation.JsonProperty;
 
+import com.fasterxml.jackson.annotation.JsonProperty;
 
 /** How the device plugin names MIG instances. */
 public enum MigStrategy {
-    @JsonProperty("Mixed") MIXED,
-    @JsonProperty("Single") SINGLE
+    @JsonProperty("Mixed")
+    MIXED,
+    @JsonProperty("Single")
+    SINGLE
 }

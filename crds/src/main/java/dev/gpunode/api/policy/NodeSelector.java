@@ -1,6 +1,6 @@
 package dev.gpunode.api.policy;
-import com.fasterxml.jackson.annotation.JsonProperty;
 
+import com.fasterxml.jackson.annotation.JsonProperty;
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
 import io.fabric8.generator.annotation.Required;
 import io.fabric8.generator.annotation.Size;
@@ -17,7 +17,9 @@ public record NodeSelector(
         @Size(max = 32) @JsonPropertyDescription("The requirements that a node must all meet.")
         List<Requirement> matchExpressions,
 
-        @JsonPropertyDescription("If true, every node is selected. It cannot be combined with matchLabels or matchExpressions.") @Nullable
+        @JsonPropertyDescription(
+                "If true, every node is selected. It cannot be combined with matchLabels or matchExpressions.")
+        @Nullable
         Boolean allNodes) {
 
     public NodeSelector {
@@ -46,10 +48,14 @@ public record NodeSelector(
     }
 
     public enum Operator {
-        @JsonProperty("In") IN,
-        @JsonProperty("NotIn") NOT_IN,
-        @JsonProperty("Exists") EXISTS,
-        @JsonProperty("DoesNotExist") DOES_NOT_EXIST
+        @JsonProperty("In")
+        IN,
+        @JsonProperty("NotIn")
+        NOT_IN,
+        @JsonProperty("Exists")
+        EXISTS,
+        @JsonProperty("DoesNotExist")
+        DOES_NOT_EXIST
     }
 
     public record Requirement(

@@ -9,11 +9,11 @@ import java.lang.annotation.Target;
 @Retention(RetentionPolicy.RUNTIME)
 @Target(ElementType.RECORD_COMPONENT)
 @interface OperandDefaults {
-String source();
+    String source();
 
-/** The image without a tag. It is empty if no public image exists. */
-String image();
+    /** The image without a tag. It is empty if no public image exists. */
+    String image();
 
-/** The version is empty if the admin must choose one. */
-String version() default "";
+    /** The version is empty if the admin must choose one. */
+    String version() default "";
 }

@@ -12,20 +12,24 @@ import org.jspecify.annotations.Nullable;
 /** Options for binding GPUs to vfio-pci. */
 public record Passthrough(
         @Default("Refuse")
-        @JsonPropertyDescription("What to do with a GPU that is bound to a host-installed NVIDIA driver. TakeOver stops the host's GPU services and rebinds the GPU. Both are restored when the workload is Container again.")
+        @JsonPropertyDescription(
+                "What to do with a GPU that is bound to a host-installed NVIDIA driver. TakeOver stops the host's GPU services and rebinds the GPU. Both are restored when the workload is Container again.")
         Consent hostDriver,
 
         @Default("Refuse")
-        @JsonPropertyDescription("What to do with a GPU that shows a framebuffer console. TakeOver detaches the console.")
+        @JsonPropertyDescription(
+                "What to do with a GPU that shows a framebuffer console. TakeOver detaches the console.")
         Consent consoleGpu,
 
         @Size(max = 64)
         @JsonInclude(JsonInclude.Include.NON_EMPTY)
-        @JsonPropertyDescription("The PCI addresses of other devices in a GPU's IOMMU group that may be bound to vfio-pci with it. The host can then no longer use them.")
+        @JsonPropertyDescription(
+                "The PCI addresses of other devices in a GPU's IOMMU group that may be bound to vfio-pci with it. The host can then no longer use them.")
         List<PciAddress> groupNeighbours,
 
         @JsonInclude(JsonInclude.Include.NON_NULL)
-        @JsonPropertyDescription("What to do with the NVSwitches of a board whose GPUs all have workload Passthrough. Passthrough also binds the switches, or the ConnectX bridge that manages them, to vfio-pci. Host, the default, leaves them on the host.")
+        @JsonPropertyDescription(
+                "What to do with the NVSwitches of a board whose GPUs all have workload Passthrough. Passthrough also binds the switches, or the ConnectX bridge that manages them, to vfio-pci. Host, the default, leaves them on the host.")
         @Nullable
         NvSwitches nvSwitches) {
 

@@ -41,14 +41,17 @@ public interface PodSettings {
             String name,
 
             @Default("")
-            @JsonPropertyDescription("The value of the variable. Anyone who can read the policy or the pod can see it, so use valueFrom for a password.")
+            @JsonPropertyDescription(
+                    "The value of the variable. Anyone who can read the policy or the pod can see it, so use valueFrom for a password.")
             String value,
 
-            @JsonPropertyDescription("The source from which the kubelet reads the value, as in a pod. Set exactly one source.")
+            @JsonPropertyDescription(
+                    "The source from which the kubelet reads the value, as in a pod. Set exactly one source.")
             @Nullable
             ValueSource valueFrom,
 
-            @JsonPropertyDescription("A hash that replaces the value in everything that an agent stores and reports.") @Nullable
+            @JsonPropertyDescription("A hash that replaces the value in everything that an agent stores and reports.")
+            @Nullable
             String valueHash) {
         static final String ONE_VALUE = "a variable takes either value or valueFrom; remove one";
 

@@ -5,7 +5,9 @@ import org.jspecify.annotations.Nullable;
 
 /** A Kubernetes toleration. */
 public record PodToleration(
-        @JsonPropertyDescription("The key of the taint. If it is unset and the operator is Exists, every taint is tolerated.") @Nullable
+        @JsonPropertyDescription(
+                "The key of the taint. If it is unset and the operator is Exists, every taint is tolerated.")
+        @Nullable
         String key,
 
         @JsonPropertyDescription("The operator, which is Equal or Exists. The default is Equal.") @Nullable
@@ -14,10 +16,13 @@ public record PodToleration(
         @JsonPropertyDescription("The value of the taint, for the operator Equal.") @Nullable
         String value,
 
-        @JsonPropertyDescription("The effect of the taint: NoSchedule, PreferNoSchedule or NoExecute. If it is unset, every effect is tolerated.") @Nullable
+        @JsonPropertyDescription(
+                "The effect of the taint: NoSchedule, PreferNoSchedule or NoExecute. If it is unset, every effect is tolerated.")
+        @Nullable
         String effect,
 
-        @JsonPropertyDescription("How many seconds the pod may stay on a node with a matching NoExecute taint.") @Nullable
+        @JsonPropertyDescription("How many seconds the pod may stay on a node with a matching NoExecute taint.")
+        @Nullable
         Long tolerationSeconds) {
 
     public static PodToleration of(String taintKey) {

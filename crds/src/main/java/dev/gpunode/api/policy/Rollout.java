@@ -1,7 +1,7 @@
 package dev.gpunode.api.policy;
-import com.fasterxml.jackson.annotation.JsonProperty;
 
 import com.fasterxml.jackson.annotation.JsonInclude;
+import com.fasterxml.jackson.annotation.JsonProperty;
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
 import io.fabric8.generator.annotation.Default;
 import io.fabric8.generator.annotation.Max;
@@ -13,7 +13,8 @@ import org.jspecify.annotations.Nullable;
 
 /** The settings that control when and how fast nodes change. They are not part of the revision. */
 public record Rollout(
-        @JsonPropertyDescription("The maximum number of nodes that may be unavailable at once, as a number or a percentage. A percentage is rounded down, to a minimum of one. A node is unavailable if it is not Ready, its rollback failed, or it does not advertise its GPUs.")
+        @JsonPropertyDescription(
+                "The maximum number of nodes that may be unavailable at once, as a number or a percentage. A percentage is rounded down, to a minimum of one. A node is unavailable if it is not Ready, its rollback failed, or it does not advertise its GPUs.")
         Budget maxUnavailable,
 
         @Default("1")
@@ -23,7 +24,8 @@ public record Rollout(
         int maxFailures,
 
         @Default("false")
-        @JsonPropertyDescription("If true, no transition starts. A transition that has already paused its labels still finishes.")
+        @JsonPropertyDescription(
+                "If true, no transition starts. A transition that has already paused its labels still finishes.")
         boolean suspend,
 
         @Default("Automatic")
@@ -33,43 +35,56 @@ public record Rollout(
         @JsonPropertyDescription("The revision that an admin has approved.") @Nullable
         String approvedRevision,
 
-        @Size(max = 16) @JsonPropertyDescription("The maintenance windows in which a transition may start. If there are none, it may start at any time.")
+        @Size(max = 16)
+        @JsonPropertyDescription(
+                "The maintenance windows in which a transition may start. If there are none, it may start at any time.")
         List<Window> windows,
 
         @Default("Evict")
-        @JsonPropertyDescription("What to do with pods that use the GPUs. Evict evicts them within their disruption budgets. Wait waits for them to finish.")
+        @JsonPropertyDescription(
+                "What to do with pods that use the GPUs. Evict evicts them within their disruption budgets. Wait waits for them to finish.")
         PodHandling pods,
 
         @JsonInclude(JsonInclude.Include.NON_EMPTY)
         @Size(max = 3)
-        @JsonPropertyDescription("The kinds of pod to evict even though that destroys work. gpunode waits for the kinds that are not listed. BarePods are pods without a controller, LocalData are pods with an emptyDir on disk, and DoNotDisrupt are pods with an annotation that forbids eviction.")
+        @JsonPropertyDescription(
+                "The kinds of pod to evict even though that destroys work. gpunode waits for the kinds that are not listed. BarePods are pods without a controller, LocalData are pods with an emptyDir on disk, and DoNotDisrupt are pods with an annotation that forbids eviction.")
         List<Protection> alsoEvict,
 
         @Default("Wait")
-        @JsonPropertyDescription("What to do with VMs that have host devices. Wait waits for them to stop. Shutdown evicts their pods, which stops them.")
+        @JsonPropertyDescription(
+                "What to do with VMs that have host devices. Wait waits for them to stop. Shutdown evicts their pods, which stops them.")
         MachineHandling virtualMachines,
 
         @Default("30m")
-        @JsonPropertyDescription("How long evicted pods may take to leave a node. After that, the grant is withdrawn and the drain is retried later. It does not limit the wait for a pod or VM that is allowed to finish.")
+        @JsonPropertyDescription(
+                "How long evicted pods may take to leave a node. After that, the grant is withdrawn and the drain is retried later. It does not limit the wait for a pod or VM that is allowed to finish.")
         Timespan drainTimeout,
 
         @Default("20m")
-        @JsonPropertyDescription("How long labels may stay paused. After that, the agent stops waiting for a step, and a missing agent counts as lost.")
+        @JsonPropertyDescription(
+                "How long labels may stay paused. After that, the agent stops waiting for a step, and a missing agent counts as lost.")
         Timespan transitionTimeout) {
 
     public enum Approval {
-        @JsonProperty("Automatic") AUTOMATIC,
-        @JsonProperty("Manual") MANUAL
+        @JsonProperty("Automatic")
+        AUTOMATIC,
+        @JsonProperty("Manual")
+        MANUAL
     }
 
     public enum PodHandling {
-        @JsonProperty("Evict") EVICT,
-        @JsonProperty("Wait") WAIT
+        @JsonProperty("Evict")
+        EVICT,
+        @JsonProperty("Wait")
+        WAIT
     }
 
     public enum MachineHandling {
-        @JsonProperty("Wait") WAIT,
-        @JsonProperty("Shutdown") SHUTDOWN
+        @JsonProperty("Wait")
+        WAIT,
+        @JsonProperty("Shutdown")
+        SHUTDOWN
     }
 
     public Rollout {

@@ -1,11 +1,15 @@
 package dev.gpunode.api.policy;
-import com.fasterxml.jackson.annotation.JsonProperty;
 
+import com.fasterxml.jackson.annotation.JsonProperty;
 
 /** Who provides a part of the GPU software. */
 public enum Source {
-    @JsonProperty("Auto") AUTO,
-    @JsonProperty("Host") HOST,
-    @JsonProperty("Managed") MANAGED,
-    @JsonProperty("External") EXTERNAL
+    @JsonProperty("Auto")
+    AUTO,
+    @JsonProperty("Host")
+    HOST,
+    @JsonProperty("Managed")
+    MANAGED,
+    @JsonProperty("External")
+    EXTERNAL
 }

@@ -20,7 +20,9 @@ public record Target(
         @JsonPropertyDescription("The MIG instances of a GPU that no rule matches.") @Nullable
         Map<String, Integer> mig,
 
-        @Required @JsonPropertyDescription("Rules that give some GPUs a different workload. The first rule that matches a GPU applies.")
+        @Required
+        @JsonPropertyDescription(
+                "Rules that give some GPUs a different workload. The first rule that matches a GPU applies.")
         List<GpuRule> gpus,
 
         @Required @JsonPropertyDescription("Options for binding GPUs to vfio-pci.")

@@ -1,6 +1,6 @@
 package dev.gpunode.api.policy;
-import com.fasterxml.jackson.annotation.JsonProperty;
 
+import com.fasterxml.jackson.annotation.JsonProperty;
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
 import io.fabric8.generator.annotation.Size;
 import java.util.List;
@@ -9,10 +9,12 @@ import org.jspecify.annotations.Nullable;
 
 /** The settings of the NVIDIA container toolkit. */
 public record ToolkitSettings(
-        @JsonPropertyDescription("Who provides the toolkit. With Host, it is installed on the host. With Managed, gpunode runs it, and it edits the container runtime's configuration. With External, another operator runs it. Auto chooses Host if the host has a toolkit, External if the driver is External, and Managed otherwise.")
+        @JsonPropertyDescription(
+                "Who provides the toolkit. With Host, it is installed on the host. With Managed, gpunode runs it, and it edits the container runtime's configuration. With External, another operator runs it. Auto chooses Host if the host has a toolkit, External if the driver is External, and Managed otherwise.")
         Source source,
 
-        @JsonPropertyDescription("Whether containers get their GPUs through CDI. With Auto and a host toolkit, CDI is used if the host has CDI specs. With Auto and a managed toolkit, it is used if the container runtime supports it.")
+        @JsonPropertyDescription(
+                "Whether containers get their GPUs through CDI. With Auto and a host toolkit, CDI is used if the host has CDI specs. With Auto and a managed toolkit, it is used if the container runtime supports it.")
         Cdi cdi,
 
         @JsonPropertyDescription(IMAGE) String image,
@@ -30,9 +32,12 @@ public record ToolkitSettings(
         implements PodSettings {
 
     public enum Cdi {
-        @JsonProperty("Auto") AUTO,
-        @JsonProperty("Enabled") ENABLED,
-        @JsonProperty("Disabled") DISABLED
+        @JsonProperty("Auto")
+        AUTO,
+        @JsonProperty("Enabled")
+        ENABLED,
+        @JsonProperty("Disabled")
+        DISABLED
     }
 
     public ToolkitSettings {

@@ -25,7 +25,8 @@ public record ValueSource(
             @Required @JsonPropertyDescription("The key to read.")
             String key,
 
-            @JsonPropertyDescription("If true, the container starts even if the object or the key does not exist.") @Nullable
+            @JsonPropertyDescription("If true, the container starts even if the object or the key does not exist.")
+            @Nullable
             Boolean optional) {}
 
     public record Field(

@@ -1,8 +1,8 @@
 package dev.gpunode.api.skew;
-import dev.gpunode.api.Identity;
 
 import com.fasterxml.jackson.annotation.JsonValue;
 import com.fasterxml.jackson.databind.JsonNode;
+import dev.gpunode.api.Identity;
 import java.lang.reflect.ParameterizedType;
 import java.lang.reflect.Type;
 import java.util.HashMap;
@@ -30,8 +30,9 @@ sealed interface KnownFields {
         var parts = ((ParameterizedType) resource.getGenericSuperclass()).getActualTypeArguments();
         var free = new Property(new Free(), false);
         var spec = new Property(of(parts[0]), false);
-var status = new Property(of(parts[1]), false);
-return new Struct(Map.of("apiVersion", free, "kind", free, "metadata", free, "spec", spec, "status", status), null);
+        var status = new Property(of(parts[1]), false);
+        return new Struct(
+                Map.of("apiVersion", free, "kind", free, "metadata", free, "spec", spec, "status", status), null);
     }
 
     private static KnownFields of(Type type) {
@@ -48,8 +49,10 @@ return new Struct(Map.of("apiVersion", free, "kind", free, "metadata", free, "sp
         }
         var properties = new HashMap<String, Property>();
         String identity = null;
-for (var component : plain.getRecordComponents()) {
-if (component.isAnnotationPresent(Identity.class)) { identity = component.getName(); }
+        for (var component : plain.getRecordComponents()) {
+            if (component.isAnnotationPresent(Identity.class)) {
+                identity = component.getName();
+            }
             properties.put(
                     component.getName(),
                     new Property(

@@ -42,9 +42,9 @@ public final class UnknownFieldFilter {
     }
 
     /** Returns the known part of a value, or null if the value cannot be read.
- *
- * @param dispensable whether the value, or an object around it, may be left out
- */
+     *
+     * @param dispensable whether the value, or an object around it, may be left out
+     */
     private @Nullable JsonNode known(JsonNode value, KnownFields shape, FieldPath place, boolean dispensable) {
         if (value.isNull() || shape instanceof KnownFields.Free) {
             return value;
@@ -107,8 +107,7 @@ public final class UnknownFieldFilter {
     }
 
     /** A value that is removed is kept as one part, which replaces the parts that were found inside it. */
-    private @Nullable JsonNode knownOrRemoved(
-            JsonNode value, KnownFields shape, FieldPath place, boolean dispensable) {
+    private @Nullable JsonNode knownOrRemoved(JsonNode value, KnownFields shape, FieldPath place, boolean dispensable) {
         int before = parts.size();
         var read = known(value, shape, place, dispensable);
         if (read == null) {

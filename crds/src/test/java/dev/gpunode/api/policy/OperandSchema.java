@@ -1,6 +1,4 @@
 package dev.gpunode.api.policy;
-import java.util.Objects;
-import java.lang.reflect.RecordComponent;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
@@ -8,13 +6,15 @@ import com.fasterxml.jackson.databind.node.BooleanNode;
 import com.fasterxml.jackson.databind.node.TextNode;
 import io.fabric8.kubernetes.api.model.apiextensions.v1.JSONSchemaProps;
 import io.fabric8.kubernetes.api.model.apiextensions.v1.ValidationRuleBuilder;
+import java.lang.reflect.RecordComponent;
 import java.util.List;
+import java.util.Objects;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Adds the syntax of the operands' settings to the schema, and the defaults that {@link OperandDefaults} declares. */
 final class OperandSchema {
-    
+
     private static final String IMAGE = "^([A-Za-z0-9.-]+(:[0-9]+)?/)?[a-z0-9]+([._/-]+[a-z0-9]+)*$";
     private static final String TAG = "^([A-Za-z0-9_][A-Za-z0-9._-]{0,63}|sha256:[0-9a-f]{64})$";
     private static final String NAME = "^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$";
@@ -27,7 +27,11 @@ final class OperandSchema {
     private OperandSchema() {}
 
     static void addTo(JSONSchemaProps spec) {
-for (var field : GpuNodePolicySpec.class.getRecordComponents()) { if (PodSettings.class.isAssignableFrom(field.getType())) { operand(PolicySchema.at(spec, field.getName()), field); } }
+        for (var field : GpuNodePolicySpec.class.getRecordComponents()) {
+            if (PodSettings.class.isAssignableFrom(field.getType())) {
+                operand(PolicySchema.at(spec, field.getName()), field);
+            }
+        }
         PolicySchema.at(spec, "toolkit.cdi").setDefault(TextNode.valueOf("Auto"));
         emptyByDefault(PolicySchema.at(spec, "hostPaths"))
                 .getProperties()
@@ -39,16 +43,24 @@ for (var field : GpuNodePolicySpec.class.getRecordComponents()) { if (PodSetting
         oneOf(PolicySchema.at(spec, "tolerations.*.effect"), "", "NoSchedule", "PreferNoSchedule", "NoExecute");
     }
 
-private static void operand(JSONSchemaProps operand, RecordComponent field) {
-var defaults = Objects.requireNonNull(field.getAnnotation(OperandDefaults.class), "GpuNodePolicySpec." + field.getName() + " needs @OperandDefaults");
-// A nullable field has no default as a whole, so it is not part of the revision of a policy that does not set it.
-if (!field.getAnnotatedType().isAnnotationPresent(Nullable.class)) { emptyByDefault(operand); }
-PolicySchema.at(operand, "source").setDefault(TextNode.valueOf(defaults.source()));
-syntax(PolicySchema.at(operand, "image"), defaults.image().isEmpty() ? "^$|" + IMAGE : IMAGE).setDefault(TextNode.valueOf(defaults.image()));
-syntax(PolicySchema.at(operand, "version"), TAG).setDefault(defaults.version().isEmpty() ? null : TextNode.valueOf(defaults.version()));
-if (field.getType() == DriverSettings.class) {
-PolicySchema.at(operand, "precompiled").setDefault(BooleanNode.FALSE);
-PolicySchema.at(operand, "kernelModuleType").setDefault(TextNode.valueOf("Auto")); }
+    private static void operand(JSONSchemaProps operand, RecordComponent field) {
+        var defaults = Objects.requireNonNull(
+                field.getAnnotation(OperandDefaults.class),
+                "GpuNodePolicySpec." + field.getName() + " needs @OperandDefaults");
+        // A nullable field has no default as a whole, so it is not part of the revision of a policy that does not set
+        // it.
+        if (!field.getAnnotatedType().isAnnotationPresent(Nullable.class)) {
+            emptyByDefault(operand);
+        }
+        PolicySchema.at(operand, "source").setDefault(TextNode.valueOf(defaults.source()));
+        syntax(PolicySchema.at(operand, "image"), defaults.image().isEmpty() ? "^$|" + IMAGE : IMAGE)
+                .setDefault(TextNode.valueOf(defaults.image()));
+        syntax(PolicySchema.at(operand, "version"), TAG)
+                .setDefault(defaults.version().isEmpty() ? null : TextNode.valueOf(defaults.version()));
+        if (field.getType() == DriverSettings.class) {
+            PolicySchema.at(operand, "precompiled").setDefault(BooleanNode.FALSE);
+            PolicySchema.at(operand, "kernelModuleType").setDefault(TextNode.valueOf("Auto"));
+        }
         syntax(PolicySchema.at(operand, "imagePullSecrets.*"), NAME);
         variables(PolicySchema.at(operand, "env.*"), PolicySchema.at(operand, "envFrom.*"));
         for (var amounts : PolicySchema.at(operand, "resources").getProperties().values()) {

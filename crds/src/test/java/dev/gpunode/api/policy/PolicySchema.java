@@ -17,7 +17,7 @@ public final class PolicySchema {
 
     private PolicySchema() {}
 
-public static void addTo(JSONSchemaProps spec) {
+    public static void addTo(JSONSchemaProps spec) {
         for (var rule : PolicyRule.values()) {
             spec.getXKubernetesValidations()
                     .add(new ValidationRuleBuilder()

@@ -1,7 +1,6 @@
 package dev.gpunode.operator.operands;
 
 import com.fasterxml.jackson.core.JsonProcessingException;
-import com.fasterxml.jackson.databind.ObjectMapper;
 import dev.gpunode.api.CanonicalJson;
 import dev.gpunode.api.policy.PodToleration;
 import dev.gpunode.core.operand.Operand;
@@ -10,28 +9,23 @@ import java.util.Optional;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/**
- * What policies give an operand's pods to reach their nodes and their images. It is no part of a revision, so a DaemonSet has
- * what any of its nodes asks for.
- */
+/** The pull secrets and tolerations of an operand's pods. They are not part of a revision, so a DaemonSet has all that any of its nodes needs. */
 public record Access(List<String> pullSecrets, List<PodToleration> tolerations) {
-    /** On a DaemonSet. Its template cannot say this, because admission webhooks add to both lists. */
+    /** The DaemonSet annotation that records this. The pod template cannot serve, because admission webhooks add to both lists. */
     public static final String ANNOTATION = "gpunode.dev/access";
 
     public static final Access NONE = new Access(List.of(), List.of());
-
-    private static final ObjectMapper JSON = new ObjectMapper();
 
     public static Access of(Operand operand) {
         return new Access(operand.pullSecrets(), operand.tolerations());
     }
 
-    /** Empty for a missing or damaged annotation, which is then written anew. */
+    /** The result is empty if the annotation is missing or damaged. The operator then writes it again. */
     public static Optional<Access> read(@Nullable String annotation) {
         try {
             return annotation == null
                     ? Optional.empty()
-                    : Optional.of(CanonicalJson.parse(JSON.readTree(annotation), Access.class));
+                    : Optional.of(CanonicalJson.parse(CanonicalJson.readTree(annotation), Access.class));
         } catch (JsonProcessingException | IllegalArgumentException e) {
             return Optional.empty();
         }
@@ -46,13 +40,11 @@ public record Access(List<String> pullSecrets, List<PodToleration> tolerations) 
     }
 
     public Access and(Access other) {
-        return new Access(
-                Stream.concat(pullSecrets.stream(), other.pullSecrets.stream())
-                        .distinct()
-                        .toList(),
-                Stream.concat(tolerations.stream(), other.tolerations.stream())
-                        .distinct()
-                        .toList());
+        return new Access(union(pullSecrets, other.pullSecrets), union(tolerations, other.tolerations));
+    }
+
+    static <T> List<T> union(List<T> first, List<T> second) {
+        return Stream.concat(first.stream(), second.stream()).distinct().toList();
     }
 
     public Operand givenTo(Operand operand) {

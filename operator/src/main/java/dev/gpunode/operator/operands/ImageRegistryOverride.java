@@ -4,10 +4,9 @@ import dev.gpunode.core.input.BadInputException;
 import java.util.List;
 import java.util.regex.Pattern;
 
-/**
- * Where this cluster pulls operand images from. It is no part of a revision, since a mirror serves the same images.
+/** The registry from which this cluster pulls operand images. It is not part of a revision, because it serves the same images.
  *
- * @param registry empty to leave each image where its policy has it
+ * @param registry if it is empty, each image is pulled from the registry that its policy names
  */
 public record ImageRegistryOverride(String registry, List<String> pullSecrets) {
     private static final Pattern HOST = Pattern.compile("^(localhost|[^/]*[.:][^/]*)/");

@@ -7,31 +7,27 @@ import dev.gpunode.core.operand.Subscription;
 import io.fabric8.kubernetes.api.model.Container;
 import io.fabric8.kubernetes.api.model.LocalObjectReference;
 import io.fabric8.kubernetes.api.model.PodSpec;
-import io.fabric8.kubernetes.api.model.Quantity;
-import io.fabric8.kubernetes.api.model.ResourceRequirementsBuilder;
+import io.fabric8.kubernetes.api.model.ResourceRequirements;
 import io.fabric8.kubernetes.api.model.Toleration;
 import io.fabric8.kubernetes.api.model.VolumeBuilder;
 import io.fabric8.kubernetes.api.model.VolumeMountBuilder;
 import io.fabric8.kubernetes.api.model.apps.DaemonSet;
 import io.fabric8.kubernetes.api.model.apps.DaemonSetBuilder;
-import java.util.Collection;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
-/**
- * The one way from an operand to its DaemonSet. It selects a revision label that only the agent changes, and never rolls, so
- * no edit of a policy or of gpunode replaces a pod by itself.
- */
+/** Builds the DaemonSet of an operand. The DaemonSet selects a revision label that only the agent changes, and it never rolls its pods. No edit of a policy and no upgrade of gpunode therefore replaces a pod by itself. */
 public record OperandPods(String namespace, ImageRegistryOverride images) {
 
-    /** Annotation: the images and pull secrets that the DaemonSet was made with. */
+    /** This annotation records the image and the pull secrets that the DaemonSet was created with. */
     public static final String PULLS = "gpunode.dev/pulls";
 
-    /** Such a taint keeps workloads away, and must not cost the node its GPUs. A driver's template tolerates every taint. */
+    /** A NoSchedule taint keeps workloads away, and must not take the GPUs from the node. */
     private static final PodToleration NO_SCHEDULE = new PodToleration(null, "Exists", null, "NoSchedule", null);
 
     private static final String STATE_DIRECTORY = "/var/lib/gpunode";
@@ -54,23 +50,15 @@ public record OperandPods(String namespace, ImageRegistryOverride images) {
         var kind = operand.kind();
         var identity = Map.of(kind.revisionLabel(), operand.revision());
         var labels = new TreeMap<>(identity);
-        labels.putAll(Map.of(
-                WellKnownKeys.MANAGED_BY,
-                WellKnownKeys.MANAGER,
-                "app.kubernetes.io/name",
-                "gpunode-" + kind,
-                "app.kubernetes.io/component",
-                "nvidia-" + kind));
+        labels.put(WellKnownKeys.MANAGED_BY, WellKnownKeys.MANAGER);
+        labels.put("app.kubernetes.io/name", "gpunode-" + kind);
+        labels.put("app.kubernetes.io/component", "nvidia-" + kind);
         return new DaemonSetBuilder()
                 .withNewMetadata()
                 .withNamespace(namespace)
                 .withName(nameOf(operand))
                 .withLabels(labels)
-                .withAnnotations(Map.of(
-                        PULLS,
-                        pullsOf(operand),
-                        Access.ANNOTATION,
-                        Access.of(operand).write()))
+                .withAnnotations(annotationsOf(operand))
                 .endMetadata()
                 .withNewSpec()
                 .withNewSelector()
@@ -89,104 +77,81 @@ public record OperandPods(String namespace, ImageRegistryOverride images) {
                 .build();
     }
 
-    /**
-     * A copy of an existing DaemonSet that pulls from the present mirror, and has the operand's pull secrets and tolerations. The rest of its template stays, even if this release has a
-     * newer one: a pod that is created again must not change without a grant.
-     */
+    /** Returns a copy of an existing DaemonSet that uses the current image registry override, and the operand's pull secrets and tolerations. The rest of its template stays, even if this release has a newer one, because a pod that is recreated must not change without a grant. */
     public DaemonSet withPresentPulls(DaemonSet existing, Operand operand) {
         var changed = new DaemonSetBuilder(existing).build();
         var pod = changed.getSpec().getTemplate().getSpec();
         var wanted = pod(operand.withEnv(List.of()));
-        changed.getMetadata().getAnnotations().put(PULLS, pullsOf(operand));
-        changed.getMetadata()
-                .getAnnotations()
-                .put(Access.ANNOTATION, Access.of(operand).write());
+        changed.getMetadata().getAnnotations().putAll(annotationsOf(operand));
         pod.setTolerations(wanted.getTolerations());
         pod.setImagePullSecrets(wanted.getImagePullSecrets());
-        containersOf(pod)
-                .forEach(container -> containersOf(wanted)
-                        .filter(same -> same.getName().equals(container.getName()))
-                        .forEach(same -> container.setImage(same.getImage())));
+        var wantedImages =
+                containersOf(wanted).stream().collect(Collectors.toMap(Container::getName, Container::getImage));
+        containersOf(pod).forEach(own -> own.setImage(wantedImages.getOrDefault(own.getName(), own.getImage())));
         return changed;
     }
 
-    private PodSpec pod(Operand operand) {
+    /** Returns the operand's pod template, with everything that the policy and the cluster add to it. */
+    PodSpec pod(Operand operand) {
         var kind = operand.kind();
         var pod = Templates.podOf(operand);
         pod.setNodeSelector(Map.of(kind.deployLabel(), "true", kind.revisionLabel(), operand.revision()));
         pod.setPriorityClassName("system-node-critical");
         pod.setRuntimeClassName(operand.runtimeClass().orElse(null));
-        pod.setImagePullSecrets(Stream.concat(images.pullSecrets().stream(), operand.pullSecrets().stream())
-                .distinct()
-                .map(LocalObjectReference::new)
-                .toList());
-        Stream.of(
-                        List.of(PodToleration.of(WellKnownKeys.TRANSITION_TAINT), PodToleration.of("nvidia.com/gpu")),
-                        kind.loadsDriver() ? List.<PodToleration>of() : List.of(NO_SCHEDULE),
-                        operand.tolerations())
-                .flatMap(Collection::stream)
-                .toList()
-                .forEach(t -> pod.getTolerations()
-                        .add(new Toleration(t.effect(), t.key(), t.operator(), t.tolerationSeconds(), t.value())));
-        containersOf(pod).forEach(container -> container.setImage(images.image(container.getImage())));
-        // A container that waits for the agent, or reads its markers, also has to see that there is none any more.
-        pod.getVolumes()
-                .add(new VolumeBuilder()
-                        .withName("gpunode")
-                        .withNewHostPath(STATE_DIRECTORY, "DirectoryOrCreate")
-                        .build());
-        containersOf(pod)
-                .filter(container -> container.getVolumeMounts().stream()
-                        .anyMatch(mount -> MARKER_DIRECTORIES.contains(mount.getMountPath())))
-                .forEach(container -> container
-                        .getVolumeMounts()
-                        .add(new VolumeMountBuilder()
-                                .withName("gpunode")
-                                .withMountPath(STATE_DIRECTORY)
-                                .withReadOnly()
-                                .build()));
+        pod.setImagePullSecrets(
+                pullSecretsOf(operand).stream().map(LocalObjectReference::new).toList());
+        tolerate(pod, List.of(PodToleration.of(WellKnownKeys.TRANSITION_TAINT), PodToleration.of("nvidia.com/gpu")));
+        // The template of a driver already tolerates every taint.
+        tolerate(pod, kind.loadsDriver() ? List.of() : List.of(NO_SCHEDULE));
+        tolerate(pod, operand.tolerations());
+        addHostPath(pod, "gpunode", STATE_DIRECTORY, "DirectoryOrCreate");
+        for (var container : containersOf(pod)) {
+            container.setImage(images.image(container.getImage()));
+            // A container that waits for the agent's markers must also be able to see that the agent was uninstalled.
+            if (container.getVolumeMounts().stream()
+                    .anyMatch(mount -> MARKER_DIRECTORIES.contains(mount.getMountPath()))) {
+                mountReadOnly(container, "gpunode", STATE_DIRECTORY);
+            }
+        }
         var main = pod.getContainers().get(0);
-        mountSubscription(operand, pod);
+        for (var file : Subscription.mountedBy(operand)) {
+            var volume = file.name().toLowerCase(Locale.ROOT).replace('_', '-');
+            addHostPath(pod, volume, file.hostPath(), null);
+            mountReadOnly(main, volume, file.mountPath());
+        }
         Variables.addTo(main, operand);
-        var resources = operand.resources();
-        if (resources != null) {
-            main.setResources(new ResourceRequirementsBuilder()
-                    .withRequests(quantities(resources.requests()))
-                    .withLimits(quantities(resources.limits()))
-                    .build());
+        if (operand.resources() != null) {
+            main.setResources(Templates.YAML.convertValue(operand.resources(), ResourceRequirements.class));
         }
         return pod;
     }
 
-    private static Stream<Container> containersOf(PodSpec pod) {
-        return Stream.concat(pod.getInitContainers().stream(), pod.getContainers().stream());
+    List<String> pullSecretsOf(Operand operand) {
+        return Access.union(images.pullSecrets(), operand.pullSecrets());
     }
 
-    private static void mountSubscription(Operand operand, PodSpec pod) {
-        var present = List.of(
-                operand.parameters().getOrDefault("subscriptionFiles", "").split(" "));
-        for (var file : Subscription.values()) {
-            if (present.contains(file.hostPath())) {
-                var name = file.name().toLowerCase(Locale.ROOT).replace('_', '-');
-                pod.getVolumes()
-                        .add(new VolumeBuilder()
-                                .withName(name)
-                                .withNewHostPath(file.hostPath(), null)
-                                .build());
-                pod.getContainers()
-                        .get(0)
-                        .getVolumeMounts()
-                        .add(new VolumeMountBuilder()
-                                .withName(name)
-                                .withMountPath(file.mountPath())
-                                .withReadOnly()
-                                .build());
-            }
-        }
+    static List<Container> containersOf(PodSpec pod) {
+        return Stream.concat(pod.getInitContainers().stream(), pod.getContainers().stream())
+                .toList();
     }
 
-    private static Map<String, Quantity> quantities(Map<String, String> amounts) {
-        return amounts.entrySet().stream()
-                .collect(Collectors.toMap(Map.Entry::getKey, amount -> new Quantity(amount.getValue())));
+    private Map<String, String> annotationsOf(Operand operand) {
+        return Map.of(
+                PULLS, pullsOf(operand), Access.ANNOTATION, Access.of(operand).write());
+    }
+
+    private static void tolerate(PodSpec pod, List<PodToleration> tolerations) {
+        tolerations.forEach(one -> pod.getTolerations().add(Templates.YAML.convertValue(one, Toleration.class)));
+    }
+
+    private static void addHostPath(PodSpec pod, String name, String path, @Nullable String type) {
+        var volume = new VolumeBuilder().withName(name).withNewHostPath(path, type);
+        pod.getVolumes().add(volume.build());
+    }
+
+    private static void mountReadOnly(Container container, String volume, String path) {
+        var mount =
+                new VolumeMountBuilder().withName(volume).withMountPath(path).withReadOnly();
+        container.getVolumeMounts().add(mount.build());
     }
 }

@@ -14,10 +14,8 @@ import io.fabric8.kubernetes.api.model.LocalObjectReference;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.api.model.PodBuilder;
 import io.fabric8.kubernetes.api.model.PodSpec;
-import io.fabric8.kubernetes.api.model.Quantity;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
-import java.util.Collection;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -25,92 +23,103 @@ import java.util.UUID;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** The pods that bring a node's next images onto it. They meet Pod Security's restricted level, and are given no GPU. */
+/** Builds the pods that pull a node's next images before it is drained. They meet Pod Security's restricted level, and get no GPU. */
 public final class PullPods {
-    private static final long NOT_ROOT = 65_532;
+    private static final PodSpec POD = Templates.YAML.unmarshal("""
+            restartPolicy: Never
+            terminationGracePeriodSeconds: 0
+            serviceAccountName: gpunode-operand
+            automountServiceAccountToken: false
+            enableServiceLinks: false
+            tolerations: [{operator: Exists}]
+            securityContext: {runAsNonRoot: true, runAsUser: 65532, seccompProfile: {type: RuntimeDefault}}
+            """, PodSpec.class);
+
+    /** The requests are zero so that a full node admits the pod. They are explicit because a quota may require them. */
+    private static final Container CONTAINER = Templates.YAML.unmarshal("""
+            command: ["true"]
+            resources: {requests: {cpu: "0", memory: "0"}, limits: {cpu: 500m, memory: 64Mi}}
+            securityContext: {allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}
+            """, Container.class);
 
     private static final LoadingCache<Map.Entry<OperandPods, Operand>, PodSpec> SPECS = Caffeine.newBuilder()
             .maximumSize(512)
             .executor(Runnable::run)
-            .build(key -> key.getKey()
-                    .daemonSet(key.getValue()
-                            .withEnv(key.getValue().env().stream()
-                                    .filter(variable -> variable.valueFrom() != null)
-                                    .toList()))
-                    .getSpec()
-                    .getTemplate()
-                    .getSpec());
+            .build(key -> key.getKey().pod(withoutPlainVariables(key.getValue())));
 
-    private final String namespace;
     private final OperandPods pods;
 
-    /** What the kubelet has to find before it can create a container: the image, and the Secrets and ConfigMaps of its variables. */
+    /** What the kubelet needs before it can create a container: the image, and the Secrets and ConfigMaps of its variables. */
     public record Need(String image, @Nullable String pullPolicy, List<EnvVar> env, List<EnvFromSource> envFrom) {
+        private static Need of(Container container) {
+            var env = container.getEnv().stream().filter(Need::readsAnObject).toList();
+            return new Need(container.getImage(), container.getImagePullPolicy(), env, container.getEnvFrom());
+        }
+
+        private static boolean readsAnObject(EnvVar variable) {
+            var source = variable.getValueFrom();
+            return source != null && (source.getSecretKeyRef() != null || source.getConfigMapKeyRef() != null);
+        }
+
         private boolean isPulledAtEveryStart() {
             return pullPolicy == null ? image.endsWith(":latest") : pullPolicy.equals("Always");
         }
     }
 
-    /** One pod. Operands with different pull secrets share none, or a right secret could hide a wrong one. */
+    /** One pod. Operands with different pull secrets never share a pod, because a valid secret could hide an invalid one. */
     public record Pull(String name, List<String> secrets, List<Need> needs) {
+        private static Pull of(String node, List<String> secrets, List<Need> needs) {
+            var id = UUID.nameUUIDFromBytes(
+                    List.of(node, secrets, needs).toString().getBytes(StandardCharsets.UTF_8));
+            return new Pull(StartingPod.PULL + "-" + Long.toHexString(id.getLeastSignificantBits()), secrets, needs);
+        }
+
         public List<String> images() {
             return needs.stream().map(Need::image).distinct().toList();
         }
     }
 
     public PullPods(OperandPods pods) {
-        namespace = pods.namespace();
         this.pods = pods;
     }
 
-    /** The operand's pod, without the plain variables of its policy. It is shared, and must not be changed. */
+    /** Returns the operand's pod without the plain variables of its policy. The result is shared, and must not be changed. */
     public PodSpec specOf(Operand operand) {
         return SPECS.get(Map.entry(pods, operand));
     }
 
-    /** None if the operands that the node runs need all the same. */
+    /** Returns the pods that fetch what the next operands need and the running operands do not already have. */
     public List<Pull> between(String node, List<Operand> running, List<Operand> next) {
         var present = running.stream()
-                .map(this::needsOf)
-                .flatMap(Collection::stream)
+                .flatMap(this::needsOf)
                 .filter(need -> !need.isPulledAtEveryStart())
                 .toList();
         var bySecrets = new LinkedHashMap<List<String>, List<Need>>();
         for (var operand : next) {
-            var secrets = specOf(operand).getImagePullSecrets().stream()
-                    .map(LocalObjectReference::getName)
-                    .toList();
-            needsOf(operand).stream()
+            var missing = needsOf(operand)
                     .filter(need -> !present.contains(need))
-                    .toList()
-                    .forEach(need -> bySecrets
-                            .computeIfAbsent(secrets, same -> new ArrayList<>())
-                            .add(need));
+                    .distinct()
+                    .toList();
+            if (!missing.isEmpty()) {
+                bySecrets.merge(pods.pullSecretsOf(operand), missing, Access::union);
+            }
         }
         return bySecrets.entrySet().stream()
-                .map(group -> {
-                    var needs = group.getValue().stream().distinct().toList();
-                    var id = UUID.nameUUIDFromBytes(
-                            List.of(node, group.getKey(), needs).toString().getBytes(StandardCharsets.UTF_8));
-                    return new Pull(
-                            StartingPod.PULL + "-" + Long.toHexString(id.getLeastSignificantBits()),
-                            group.getKey(),
-                            needs);
-                })
+                .map(group -> Pull.of(node, group.getKey(), group.getValue()))
                 .toList();
     }
 
-    /** It is bound to the node and has no priority, so it preempts nothing. It goes with its GpuNode. */
+    /** The pod is bound to the node and has no priority, so it preempts nothing. It is deleted with its GpuNode. */
     public Pod pod(Pull pull, HasMetadata gpuNode) {
         var containers = new ArrayList<Container>();
         pull.needs.forEach(need -> containers.add(container("image-" + containers.size(), need)));
         var owner = gpuNode.getMetadata();
         return new PodBuilder()
                 .withNewMetadata()
-                .withNamespace(namespace)
+                .withNamespace(pods.namespace())
                 .withName(pull.name)
-                .withLabels(Map.of(
-                        StartingPod.NAME_LABEL, StartingPod.PULL, WellKnownKeys.MANAGED_BY, WellKnownKeys.MANAGER))
+                .addToLabels(StartingPod.NAME_LABEL, StartingPod.PULL)
+                .addToLabels(WellKnownKeys.MANAGED_BY, WellKnownKeys.MANAGER)
                 .addNewOwnerReference()
                 .withApiVersion(gpuNode.getApiVersion())
                 .withKind(gpuNode.getKind())
@@ -118,66 +127,33 @@ public final class PullPods {
                 .withUid(owner.getUid())
                 .endOwnerReference()
                 .endMetadata()
-                .withNewSpec()
+                .withNewSpecLike(POD)
                 .withNodeName(owner.getName())
-                .withRestartPolicy("Never")
-                .withTerminationGracePeriodSeconds(0L)
-                .withServiceAccountName("gpunode-operand")
-                .withAutomountServiceAccountToken(false)
-                .withEnableServiceLinks(false)
                 .withImagePullSecrets(
                         pull.secrets.stream().map(LocalObjectReference::new).toList())
-                .addNewToleration()
-                .withOperator("Exists")
-                .endToleration()
-                .withNewSecurityContext()
-                .withRunAsNonRoot(true)
-                .withRunAsUser(NOT_ROOT)
-                .withNewSeccompProfile()
-                .withType("RuntimeDefault")
-                .endSeccompProfile()
-                .endSecurityContext()
                 .withContainers(containers)
                 .endSpec()
                 .build();
     }
 
-    /** It requests nothing, so that a full node admits it, and says so, because a quota may insist on numbers. */
     private static Container container(String name, Need need) {
-        return new ContainerBuilder()
+        return new ContainerBuilder(CONTAINER)
                 .withName(name)
                 .withImage(need.image)
                 .withImagePullPolicy(need.pullPolicy)
-                .withCommand("true")
                 .withEnvFrom(need.envFrom)
-                .withEnv(Stream.concat(need.env.stream(), Stream.of(new EnvVar("NVIDIA_VISIBLE_DEVICES", "void", null)))
-                        .toList())
-                .withNewResources()
-                .withRequests(Map.of("cpu", new Quantity("0"), "memory", new Quantity("0")))
-                .withLimits(Map.of("cpu", new Quantity("500m"), "memory", new Quantity("64Mi")))
-                .endResources()
-                .withNewSecurityContext()
-                .withAllowPrivilegeEscalation(false)
-                .withReadOnlyRootFilesystem(true)
-                .withNewCapabilities()
-                .withDrop("ALL")
-                .endCapabilities()
-                .endSecurityContext()
+                .withEnv(need.env)
+                .addToEnv(new EnvVar("NVIDIA_VISIBLE_DEVICES", "void", null))
                 .build();
     }
 
-    private List<Need> needsOf(Operand operand) {
-        var pod = specOf(operand);
-        return Stream.concat(pod.getInitContainers().stream(), pod.getContainers().stream())
-                .map(container -> new Need(
-                        container.getImage(),
-                        container.getImagePullPolicy(),
-                        container.getEnv().stream()
-                                .filter(variable -> variable.getValueFrom() != null
-                                        && (variable.getValueFrom().getSecretKeyRef() != null
-                                                || variable.getValueFrom().getConfigMapKeyRef() != null))
-                                .toList(),
-                        container.getEnvFrom()))
-                .toList();
+    private Stream<Need> needsOf(Operand operand) {
+        return OperandPods.containersOf(specOf(operand)).stream().map(Need::of);
+    }
+
+    private static Operand withoutPlainVariables(Operand operand) {
+        return operand.withEnv(operand.env().stream()
+                .filter(variable -> variable.valueFrom() != null)
+                .toList());
     }
 }

@@ -1,36 +1,42 @@
 package dev.gpunode.operator.operands;
 
 import dev.gpunode.api.node.AgentReport;
+import dev.gpunode.core.cluster.OperandPod;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.operand.Operand;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
-/** A pod keeps the pull secrets that it was created with. One that cannot pull its image has to be replaced to get a new secret. */
+/** Finds pods that must be replaced to get a new pull secret, because a pod keeps the secrets that it was created with. */
 public final class StalePulls {
-    /** Part of both ErrImagePull and ImagePullBackOff. */
-    private static final String FAILED_PULL = "ImagePull";
+    private static final List<String> PULL_FAILURES = List.of("ErrImagePull", "ImagePullBackOff");
 
     private StalePulls() {}
 
-    /** Whether the node's pods are worth listing. */
+    /** Returns whether it is worth listing the node's pods, because the agent points to a pod of the operand. */
     public static boolean areLikely(AgentReport report, Operand operand) {
         return !operand.pullSecrets().isEmpty()
                 && report.blockers().stream()
-                        .anyMatch(blocker -> blocker.message().contains(FAILED_PULL)
-                                && blocker.message().contains(operand.image()));
+                        .flatMap(blocker -> blocker.remedies().stream())
+                        .anyMatch(remedy -> isPodOf(remedy.pod(), operand));
     }
 
-    /** No container of such a pod serves anything, so replacing it disrupts nothing. */
+    /** Returns the pods that cannot pull and lack a secret. They serve nothing, so replacing them disrupts nothing. */
     public static List<PodView> among(List<PodView> pods, Operand operand) {
         return pods.stream()
-                .filter(pod -> {
-                    var state = pod.operand();
-                    return state != null
-                            && !pod.terminating()
-                            && state.revision().equals(operand.revision())
-                            && String.valueOf(state.waiting()).contains(FAILED_PULL)
-                            && !state.pullSecrets().containsAll(operand.pullSecrets());
-                })
+                .filter(pod -> !pod.terminating() && isStale(pod.operand(), operand))
                 .toList();
+    }
+
+    /** A DaemonSet gives its pods its own name and a suffix. */
+    private static boolean isPodOf(@Nullable String namespacedName, Operand operand) {
+        return namespacedName != null && namespacedName.contains("/" + OperandPods.nameOf(operand) + "-");
+    }
+
+    private static boolean isStale(@Nullable OperandPod pod, Operand operand) {
+        return pod != null
+                && pod.revision().equals(operand.revision())
+                && PULL_FAILURES.contains(String.valueOf(pod.waiting()))
+                && !pod.pullSecrets().containsAll(operand.pullSecrets());
     }
 }

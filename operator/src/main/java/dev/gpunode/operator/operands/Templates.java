@@ -19,8 +19,8 @@ import java.util.regex.Pattern;
 
 /** Fills in the {@link PodTemplate} of an operand. Values are inserted into the parsed YAML and never into a script, so text from a policy never becomes code. */
 final class Templates {
-    private static final Pattern PLACE = Pattern.compile("\\{\\{([A-Za-z.-]+)}}");
-    private static final KubernetesSerialization YAML = new KubernetesSerialization();
+    private static final Pattern PLACEHOLDER = Pattern.compile("\\{\\{([A-Za-z.-]+)}}");
+    static final KubernetesSerialization YAML = new KubernetesSerialization();
 
     private Templates() {}
 
@@ -44,8 +44,9 @@ final class Templates {
                 list.set(i, fill(list.path(i), values));
             }
         } else if (node.isTextual()) {
-            return TextNode.valueOf(PLACE.matcher(node.asText())
-                    .replaceAll(place -> Matcher.quoteReplacement(value(place.group(1), values))));
+            return TextNode.valueOf(PLACEHOLDER
+                    .matcher(node.asText())
+                    .replaceAll(match -> Matcher.quoteReplacement(value(match.group(1), values))));
         }
         return node;
     }

@@ -7,43 +7,34 @@ import io.fabric8.kubernetes.api.model.EnvFromSource;
 import io.fabric8.kubernetes.api.model.EnvVar;
 import io.fabric8.kubernetes.api.model.EnvVarSource;
 import io.fabric8.kubernetes.api.model.apps.DaemonSet;
-import io.fabric8.kubernetes.client.utils.KubernetesSerialization;
 import java.util.List;
 import java.util.Objects;
 
-/** A policy's variables, on their way into a container and back. A policy spells their sources as a pod does. */
+/** Converts between the environment variables of a policy and those of a container. Both spell their sources alike. */
 public final class Variables {
-    private static final KubernetesSerialization JSON = new KubernetesSerialization();
-
     private Variables() {}
 
-    /** Each variable must have its value, and not only the hash that an agent reports. */
+    /** Adds the operand's variables. Each must have its value, and not only the hash that an agent reports. */
     public static void addTo(Container container, Operand operand) {
+        var env = container.getEnv();
         for (var variable : operand.env()) {
             if (variable.valueHash() != null) {
                 throw new IllegalArgumentException("the value of " + variable.name() + " has not been filled in");
             }
-            container.getEnv().removeIf(own -> own.getName().equals(variable.name()));
-            container
-                    .getEnv()
-                    .add(
-                            variable.valueFrom() == null
-                                    ? new EnvVar(variable.name(), variable.value(), null)
-                                    : new EnvVar(
-                                            variable.name(),
-                                            null,
-                                            JSON.convertValue(variable.valueFrom(), EnvVarSource.class)));
+            var source = variable.valueFrom() == null
+                    ? null
+                    : Templates.YAML.convertValue(variable.valueFrom(), EnvVarSource.class);
+            env.removeIf(own -> own.getName().equals(variable.name()));
+            env.add(new EnvVar(variable.name(), source == null ? variable.value() : null, source));
         }
         if (operand.envFrom() != null) {
-            container
-                    .getEnvFrom()
-                    .addAll(operand.envFrom().stream()
-                            .map(source -> JSON.convertValue(source, EnvFromSource.class))
-                            .toList());
+            for (var source : operand.envFrom()) {
+                container.getEnvFrom().add(Templates.YAML.convertValue(source, EnvFromSource.class));
+            }
         }
     }
 
-    /** The variables of a DaemonSet that have a plain value. */
+    /** Returns the variables of a DaemonSet that have a plain value. */
     public static List<Variable> of(DaemonSet set) {
         return set.getSpec().getTemplate().getSpec().getContainers().stream()
                 .flatMap(container -> container.getEnv().stream())

@@ -1,4 +1,4 @@
-/** The pod specs of NVIDIA's images. It reads only its own templates. */
+/** Builds the DaemonSets of the operands, and the pods that pull their images. It reads no file except its templates. */
 @NullMarked
 package dev.gpunode.operator.operands;
 

@@ -1,6 +1,6 @@
 serviceAccountName: gpunode-node-reader
 initContainers:
-  # The runtime decides what to inject when it creates a container, so the main one must not exist before the markers do.
+  # The runtime decides what to inject when it creates a container, so the main container must wait for the markers.
   - name: await-toolkit
     image: "{{image}}"
     command: [sh, -c, "{{await-markers.sh}}", await, toolkit-ready, driver-ready, --]
@@ -31,7 +31,7 @@ containers:
       - {when: hostCdiHook, name: NVIDIA_CDI_HOOK_PATH, value: "{{hostCdiHook}}"}
     securityContext:
       privileged: true
-    # The kubelet's count lags by seconds, so a plugin that is about to crash must not pass for one that serves.
+    # The kubelet's device count lags by seconds. This probe keeps a plugin that is about to crash from looking healthy.
     readinessProbe:
       exec:
         command: [sh, -c, "{{device-plugin-probe.sh}}"]

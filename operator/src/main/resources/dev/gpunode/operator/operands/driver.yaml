@@ -3,7 +3,7 @@ automountServiceAccountToken: false
 hostPID: true
 tolerations:
   - operator: Exists
-# Unloading the driver of eight GPUs outlasts the default.
+# Unloading the driver of eight GPUs takes longer than the default grace period.
 terminationGracePeriodSeconds: 120
 affinity:
   podAntiAffinity:

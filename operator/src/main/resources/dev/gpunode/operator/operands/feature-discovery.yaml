@@ -1,6 +1,6 @@
 serviceAccountName: gpunode-node-reader
 initContainers:
-  # The runtime decides what to inject when it creates a container, so the main one must not exist before the markers do.
+  # The runtime decides what to inject when it creates a container, so the main container must wait for the markers.
   - name: await-toolkit
     image: "{{image}}"
     command: [sh, -c, "{{await-markers.sh}}", await, toolkit-ready, driver-ready, --]
@@ -17,7 +17,7 @@ containers:
     env:
       - {name: GFD_SLEEP_INTERVAL, value: 60s}
       - {name: GFD_FAIL_ON_INIT_ERROR, value: "true"}
-      # Through a file, so that it also runs where Node Feature Discovery's CRDs are not installed.
+      # It writes a file instead, so that it also runs where Node Feature Discovery's CRDs are not installed.
       - {name: USE_NODE_FEATURE_API, value: "false"}
       - {name: NVIDIA_VISIBLE_DEVICES, value: all}
       - {name: MIG_STRATEGY, value: "{{migStrategy}}"}

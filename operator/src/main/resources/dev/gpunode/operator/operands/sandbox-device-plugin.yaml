@@ -1,4 +1,4 @@
-# It finds its devices only as it starts, and every transition restarts it by pausing its label.
+# The plugin finds its devices only when it starts. Every transition restarts it by pausing its label.
 serviceAccountName: gpunode-node-reader
 initContainers:
   - name: await-vfio

@@ -30,7 +30,7 @@ containers:
     securityContext:
       privileged: true
       seLinuxOptions: {level: s0}
-    # The installer gives no sign of having finished. Its pid file, still there a probe later, is the nearest.
+    # The installer does not signal that it has finished. The best sign is that its PID file exists in two probes in a row.
     readinessProbe:
       exec:
         command: [sh, -c, 'test -s "$TOOLKIT_PID_FILE" && test -e "$ROOT/toolkit/nvidia-container-runtime"']

@@ -11,7 +11,7 @@ initContainers:
       privileged: true
     volumeMounts:
       - {name: validations, mountPath: /run/nvidia/validations}
-  # It has no privilege and no file of the host's. It requests no nvidia.com/gpu, because it runs before the device plugin,
+  # This container has no privileges and no host files. It requests no nvidia.com/gpu, because it runs before the device plugin,
   # and after a reboot users' pods may already have been given every GPU.
   - name: validate
     image: "{{image}}"
@@ -27,7 +27,7 @@ initContainers:
     volumeMounts:
       - {name: dev-null, mountPath: /var/run/nvidia-container-devices/all, readOnly: true}
 containers:
-  # It keeps the pod, and so the result. It has no GPU open.
+  # This container keeps the pod running, which preserves the result. It opens no GPU.
   - name: validator
     image: "{{image}}"
     command: [sh, -c, "trap 'exit 0' TERM; while :; do sleep 86400 & wait; done"]

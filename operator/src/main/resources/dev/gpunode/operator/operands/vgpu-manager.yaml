@@ -5,7 +5,7 @@ hostPID: true
 hostIPC: true
 tolerations:
   - operator: Exists
-# Turning off the virtual functions of eight GPUs outlasts the default.
+# Turning off the virtual functions of eight GPUs takes longer than the default grace period.
 terminationGracePeriodSeconds: 120
 affinity:
   podAntiAffinity:

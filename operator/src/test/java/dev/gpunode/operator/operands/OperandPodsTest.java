@@ -3,6 +3,7 @@ package dev.gpunode.operator.operands;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.entry;
 
+import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
@@ -11,6 +12,7 @@ import dev.gpunode.api.node.ResolvedStack;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.Source;
 import dev.gpunode.api.policy.Workload;
+import dev.gpunode.core.TestApi;
 import dev.gpunode.core.input.PolicyFile;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
@@ -21,15 +23,16 @@ import io.fabric8.kubernetes.api.model.PodSpec;
 import io.fabric8.kubernetes.api.model.Quantity;
 import io.fabric8.kubernetes.api.model.Toleration;
 import io.fabric8.kubernetes.api.model.apps.DaemonSet;
-import java.nio.charset.StandardCharsets;
+import io.fabric8.kubernetes.client.utils.KubernetesSerialization;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** Holds each pod spec against what NVIDIA's images expect of it. */
+/** Checks each pod spec against what NVIDIA's images expect of it. */
 class OperandPodsTest {
     private static final String POLICY = """
             apiVersion: gpunode.dev/v1alpha1
@@ -39,7 +42,6 @@ class OperandPodsTest {
               nodeSelector: {allNodes: true}
               workload: Container
               startupTaint: example.com/not-ready
-              metricsExporter: {source: Managed}
               hostPaths: {kubeletRoot: /var/data/kubelet}
               driver: {version: 580.126.20, kernelModuleType: Open}
               vgpuManager: {image: example.com/nvidia/vgpu-manager, version: 580.105.06}
@@ -50,10 +52,10 @@ class OperandPodsTest {
             """;
 
     private ResolvedStack stack = stack(Source.MANAGED, true, ResolvedStack.CONTAINERD, "/etc/containerd/config.toml");
-    private ImageRegistryOverride mirror = new ImageRegistryOverride("", List.of());
+    private ImageRegistryOverride registry = new ImageRegistryOverride("", List.of());
 
     private static ResolvedStack stack(Source source, boolean cdi, String runtime, String config) {
-        return new ResolvedStack(
+        return TestApi.stack(
                 source,
                 "/",
                 source,
@@ -67,19 +69,24 @@ class OperandPodsTest {
     }
 
     private List<Operand> operands() {
-        var spec = PolicyFile.parse(POLICY.getBytes(StandardCharsets.UTF_8)).getSpec();
+        var yaml = new KubernetesSerialization();
+        var policy = yaml.convertValue(yaml.unmarshal(POLICY, Map.class), ObjectNode.class);
+        Stream.of(OperandKind.values())
+                .filter(OperandKind::isAddOn)
+                .forEach(
+                        kind -> policy.withObject("/spec/" + kind.policyField()).put("source", "Managed"));
+        var spec = PolicyFile.parse(policy).getSpec();
         return Stream.of(Workload.PASSTHROUGH, Workload.VGPU)
-                .map(workload -> new ResolvedTarget.Card(
+                .map(workload -> ResolvedTarget.Card.fromPolicy(
                         PciAddress.parse("41:00.0"), DeviceId.parse("2330"), workload, List.of()))
                 .flatMap(card -> Operand.allOf(TemplateVersions.OF_THIS_RELEASE.assign(
-                                null,
-                                new ResolvedTarget(Assignment.of("p", spec), List.of(card), List.of(), stack, null)))
+                                null, ResolvedTarget.draft(Assignment.of("p", spec), List.of(card), stack)))
                         .stream())
                 .toList();
     }
 
     private DaemonSet set(OperandKind kind) {
-        return new OperandPods("ns", mirror)
+        return new OperandPods("ns", registry)
                 .daemonSet(Operand.find(operands(), kind).orElseThrow());
     }
 
@@ -126,8 +133,7 @@ class OperandPodsTest {
         assertThat(pod(kind).getNodeSelector())
                 .containsOnly(entry(kind.deployLabel(), "true"), entry(kind.revisionLabel(), revision));
         assertThat(pod(kind).getPriorityClassName()).isEqualTo("system-node-critical");
-        assertThat(main(kind).getSecurityContext().getPrivileged())
-                .isEqualTo(kind == OperandKind.VALIDATOR ? null : true);
+
         var tolerated =
                 pod(kind).getTolerations().stream().map(Toleration::getKey).toList();
         assertThat(tolerated)
@@ -141,12 +147,33 @@ class OperandPodsTest {
     @EnumSource(OperandKind.class)
     void oneRegistrySettingMovesEveryImageAndNoRevision(OperandKind kind) {
         var name = set(kind).getMetadata().getName();
-        mirror = new ImageRegistryOverride("mirror.example:5000/gpu/", List.of("shared"));
-        assertThat(Stream.concat(pod(kind).getInitContainers().stream(), pod(kind).getContainers().stream()))
-                .allSatisfy(
-                        container -> assertThat(container.getImage()).startsWith("mirror.example:5000/gpu/nvidia/"));
+        registry = new ImageRegistryOverride("mirror.example:5000/gpu/", List.of("shared"));
+        assertThat(OperandPods.containersOf(pod(kind)))
+                .allSatisfy(container -> assertThat(container.getImage()).startsWith("mirror.example:5000/gpu/"));
         assertThat(pod(kind).getImagePullSecrets()).extracting("name").contains("shared");
         assertThat(set(kind).getMetadata().getName()).isEqualTo(name);
+    }
+
+    @ParameterizedTest
+    @EnumSource(
+            names = {
+                "DRIVER",
+                "VGPU_MANAGER",
+                "TOOLKIT",
+                "VALIDATOR",
+                "DEVICE_PLUGIN",
+                "SANDBOX_DEVICE_PLUGIN",
+                "FEATURE_DISCOVERY",
+                "METRICS_EXPORTER"
+            })
+    void nvidiasImagesArePrivilegedExceptInTheValidator(OperandKind kind) {
+        registry = new ImageRegistryOverride("mirror.example:5000/gpu/", List.of());
+
+        assertThat(OperandPods.containersOf(pod(kind)))
+                .allSatisfy(
+                        container -> assertThat(container.getImage()).startsWith("mirror.example:5000/gpu/nvidia/"));
+        assertThat(main(kind).getSecurityContext().getPrivileged())
+                .isEqualTo(kind == OperandKind.VALIDATOR ? null : true);
     }
 
     @Test
@@ -311,7 +338,7 @@ class OperandPodsTest {
     }
 
     @Test
-    void aNewMirrorChangesOnlyTheImagesOfAnOlderTemplate() {
+    void aNewRegistryChangesOnlyTheImagesOfAnOlderTemplate() {
         var kind = OperandKind.DEVICE_PLUGIN;
         var older = set(kind);
         older.getSpec().getTemplate().getSpec().getInitContainers().clear();

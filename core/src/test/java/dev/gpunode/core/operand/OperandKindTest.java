@@ -1,0 +1,71 @@
+package dev.gpunode.core.operand;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.entry;
+
+import dev.gpunode.api.policy.FieldDisruptions;
+import dev.gpunode.api.policy.GpuNodePolicySpec;
+import dev.gpunode.api.policy.PodSettings;
+import java.lang.reflect.RecordComponent;
+import java.util.Map;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.EnumSource;
+
+/** Checks every definition in the catalog, including those that are added later. */
+class OperandKindTest {
+    @ParameterizedTest
+    @EnumSource
+    void itsPolicyFieldDisruptsWhatItsRoleSays(OperandKind kind) {
+        assertThat(FieldDisruptions.of(kind.policyField() + ".image"))
+                .as("the field %s of OperandsSpec", kind.policyField())
+                .contains(kind.role().disruption());
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void itIsRecognizedByItsRevisionLabel(OperandKind kind) {
+        assertThat(OperandKind.revisionsIn(Map.of(kind.revisionLabel(), "r", "other", "x")))
+                .containsOnly(entry(kind, "r"));
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void onlyADriverWaitsForItsDriver(OperandKind kind) {
+        assertThat(kind.readiness() == Readiness.DRIVER_LOADED).isEqualTo(kind.loadsDriver());
+        assertThat(kind.loadsDriver() ? OperandKind.drivers() : OperandKind.users())
+                .contains(kind);
+    }
+
+    @Test
+    void noTwoOperandsShareALabel() {
+        assertThat(OperandKind.values()).extracting(OperandKind::deployLabel).doesNotHaveDuplicates();
+    }
+
+    @Test
+    void everyOperandFieldOfThePolicyHasADefinition() {
+        var fields = Stream.of(GpuNodePolicySpec.class.getRecordComponents())
+                .filter(field -> PodSettings.class.isAssignableFrom(field.getType()))
+                .map(RecordComponent::getName)
+                .toList();
+        assertThat(OperandKind.values()).extracting(OperandKind::policyField).hasSameElementsAs(fields);
+    }
+
+    @ParameterizedTest
+    @CsvSource({
+        "device-plugin, true",
+        "container-toolkit, true",
+        "mig-manager, true",
+        "nvsm, true",
+        "driver, false",
+        "vgpu-manager, false",
+        "gpunode-validator, false",
+        "vfio-manager, false",
+        "unheard-of, false"
+    })
+    void onlyTheLabelsOfKnownConsumersArePaused(String name, boolean paused) {
+        assertThat(DeployLabels.gatesConsumer(DeployLabels.PREFIX + name)).isEqualTo(paused);
+    }
+}
