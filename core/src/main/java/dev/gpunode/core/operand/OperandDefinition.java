@@ -48,7 +48,9 @@ abstract class OperandDefinition {
     abstract Optional<PodSettings> settings(OperandContext node);
 
     /** Returns what the pod template needs to know about the policy and the host. The parameters are part of the revision, so adding or changing one replaces the pod on every node that gets it. */
-    Map<String, String> parameters(OperandContext node) { return Map.of(); }
+    Map<String, String> parameters(OperandContext node) {
+        return Map.of();
+    }
 
     /** Returns further values for the pod template, which follow from the parameters and are not part of the revision. */
     Map<String, String> derivedValues(Operand operand) {

@@ -6,8 +6,8 @@ public enum Disruption {
     DAEMON_SETS("The operands' DaemonSets are updated in place. No running pod is restarted or evicted."),
     ADD_ONS("The device plugins, the exporter and other add-ons restart. No workload is evicted."),
     SELECTION("A node is disrupted only if it moves to another policy, and that policy changes it."),
-    GPUS("Workloads must leave the GPUs whose workload or partitioning changes."),
-    DRIVER("If a managed driver or toolkit is replaced, workloads must leave every GPU that uses NVIDIA's driver.");
+    GPUS("Workloads leave the GPUs whose workload or partitioning changes."),
+    DRIVER("If a managed driver or toolkit is replaced, workloads leave every GPU that uses NVIDIA's driver.");
 
     private final String effect;
 
