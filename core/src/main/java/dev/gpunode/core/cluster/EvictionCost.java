@@ -1,43 +1,37 @@
 package dev.gpunode.core.cluster;
 
-import dev.gpunode.api.WellKnownKeys;
-import dev.gpunode.api.policy.Protection;
-import dev.gpunode.api.policy.Timespan;
-import io.fabric8.kubernetes.api.model.Pod;
-import io.fabric8.kubernetes.api.model.Toleration;
-import java.time.Instant;
 import java.util.EnumSet;
+import java.time.Instant;
 import java.util.List;
-import java.util.Objects;
-import java.util.Optional;
-import java.util.Set;
 import org.jspecify.annotations.Nullable;
+import io.fabric8.kubernetes.api.model.Pod;
+import dev.gpunode.api.policy.Protection;
+import java.util.Set;
+import java.util.stream.Stream;
+import io.fabric8.kubernetes.api.model.Taint;
+import dev.gpunode.api.policy.Timespan;
+import dev.gpunode.api.WellKnownKeys;
 
 /**
- * What evicting a pod would cost, and whether it would help.
+ * What an eviction of a pod would destroy, and whether it would free the node.
  *
  * @param undisturbedUntil when {@link Protection#DO_NOT_DISRUPT} ends, if the annotation gives a duration
- * @param toleratesTaint its replacement could land on the node that it has left
+ * @param toleratesTaint whether the pod's replacement could be scheduled on the same node
  * @param dueAt when the grace period of a terminating pod ends
  */
-public record EvictionCost(
-        Set<Protection> protections,
-        @Nullable Instant undisturbedUntil,
-        boolean toleratesTaint,
-        @Nullable Instant dueAt) {
-    /** Those of a running pod that a controller would start again elsewhere. */
-    public static final EvictionCost REPLACEABLE = new EvictionCost(Set.of(), null, false, null);
-
+public record EvictionCost(Set<Protection> protections, @Nullable Instant undisturbedUntil, boolean toleratesTaint, @Nullable Instant dueAt) {
     public static final String SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 
     /** The cluster autoscaler's list of the volumes whose data may be lost. */
     private static final String SAFE_VOLUMES = SAFE_TO_EVICT + "-local-volumes";
 
+    /** The value of the real taint is a new grant ID, which no toleration can name in advance. */
+    private static final Taint TAINT = new Taint("NoSchedule", WellKnownKeys.TRANSITION_TAINT, null, "<grant>");
+
     static EvictionCost of(Pod pod) {
         var metadata = pod.getMetadata();
-        var annotations = metadata.getAnnotations();
-        var safe = annotations.getOrDefault(SAFE_TO_EVICT, "");
-        var karpenter = annotations.getOrDefault(WellKnownKeys.DO_NOT_DISRUPT, "false");
+        var safe = metadata.getAnnotations().getOrDefault(SAFE_TO_EVICT, "");
+        var karpenter = metadata.getAnnotations().getOrDefault(WellKnownKeys.DO_NOT_DISRUPT, "false");
         boolean forbidden = safe.equalsIgnoreCase("false");
         var protections = EnumSet.noneOf(Protection.class);
         if (metadata.getOwnerReferences().stream().noneMatch(owner -> Boolean.TRUE.equals(owner.getController()))) {
@@ -49,56 +43,38 @@ public record EvictionCost(
         if (forbidden || !karpenter.equalsIgnoreCase("false")) {
             protections.add(Protection.DO_NOT_DISRUPT);
         }
-        return new EvictionCost(
-                safe.equals("true") ? Set.of() : Set.copyOf(protections),
-                forbidden ? null : endOf(karpenter, pod).orElse(null),
-                pod.getSpec().getTolerations().stream().anyMatch(EvictionCost::toleratesUs),
-                Optional.ofNullable(metadata.getDeletionTimestamp())
-                        .map(Instant::parse)
-                        .orElse(null));
+        return new EvictionCost(safe.equals("true") ? Set.of() : Set.copyOf(protections), forbidden ? null : endOf(karpenter, pod),
+            Pods.tolerates(pod.getSpec(), TAINT), pod.isMarkedForDeletion() ? Instant.parse(metadata.getDeletionTimestamp()) : null);
     }
 
-    /** In the order of their declaration. */
+    /**
+     * The protections that apply at this time, in the order of their declaration. Each forbids an eviction that would destroy work.
+     *
+     * @implNote Rule: protected-pods
+     */
     public List<Protection> protectionsAt(Instant now) {
-        boolean over = undisturbedUntil != null && !now.isBefore(undisturbedUntil);
-        return protections.stream()
-                .filter(kind -> !(over && kind == Protection.DO_NOT_DISRUPT))
-                .sorted()
-                .toList();
+        boolean expired = undisturbedUntil != null && !now.isBefore(undisturbedUntil);
+        return protections.stream().filter(kind -> !(expired && kind == Protection.DO_NOT_DISRUPT)).sorted().toList();
     }
 
-    /** Any medium but the default one is memory: tmpfs or huge pages. */
+    /** Only the default medium is a disk. The others are tmpfs and huge pages. */
     private static boolean hasLocalData(Pod pod) {
-        var disposable = List.of(pod.getMetadata()
-                .getAnnotations()
-                .getOrDefault(SAFE_VOLUMES, "")
-                .split(",", -1));
-        return pod.getSpec().getVolumes().stream()
-                .anyMatch(volume -> volume.getEmptyDir() != null
-                        && Objects.requireNonNullElse(volume.getEmptyDir().getMedium(), "")
-                                .isEmpty()
-                        && disposable.stream().noneMatch(name -> name.strip().equals(volume.getName())));
+        var listed = pod.getMetadata().getAnnotations().getOrDefault(SAFE_VOLUMES, "");
+        var disposable = Stream.of(listed.split(",", -1)).map(String::strip).toList();
+        return pod.getSpec().getVolumes().stream().filter(volume -> volume.getEmptyDir() != null && !disposable.contains(volume.getName()))
+            .anyMatch(volume -> Pods.orEmpty(volume.getEmptyDir().getMedium()).isEmpty());
     }
 
-    /** Karpenter counts a duration from the pod's start. Any other value protects the pod for good. */
-    private static Optional<Instant> endOf(String value, Pod pod) {
-        if (!value.matches(Timespan.SYNTAX)) {
-            return Optional.empty();
+    /** Karpenter counts a duration from the start of the pod. Any other value protects the pod without a time limit. */
+    private static @Nullable Instant endOf(String value, Pod pod) {
+        var start = Pods.status(pod).getStartTime();
+        if (start == null || !value.matches(Timespan.SYNTAX)) {
+            return null;
         }
         try {
-            return Optional.ofNullable(pod.getStatus())
-                    .map(status -> status.getStartTime())
-                    .map(start -> Timespan.parse(value).after(Instant.parse(start)));
+            return Timespan.parse(value).after(Instant.parse(start));
         } catch (IllegalArgumentException shorterThanASecond) {
-            return Optional.of(Instant.EPOCH);
+            return Instant.EPOCH;
         }
-    }
-
-    private static boolean toleratesUs(Toleration toleration) {
-        var key = Objects.requireNonNullElse(toleration.getKey(), "");
-        var effect = Objects.requireNonNullElse(toleration.getEffect(), "");
-        return "Exists".equals(toleration.getOperator())
-                && (key.isEmpty() || key.equals(WellKnownKeys.TRANSITION_TAINT))
-                && (effect.isEmpty() || effect.equals("NoSchedule"));
     }
 }

@@ -8,7 +8,7 @@ import java.util.Map;
 public record ForeignPause(String key, String value) {
     private static final String DRIVER_UPGRADE = "paused-for-driver-upgrade";
 
-    /** The container that sets each pause, and lifts it if it lives long enough. */
+    /** The container that sets each kind of pause. It removes the pause only if it is not stopped first. */
     private static final Map<String, ForeignManager> OWNERS = Map.of(
             DRIVER_UPGRADE,
             ForeignManager.DRIVER,
@@ -23,18 +23,18 @@ public record ForeignPause(String key, String value) {
                 .toList();
     }
 
-    /** What the tool would have put back. The driver manager appends to a custom value; the others overwrite it. */
+    /** The value that the tool would have restored. The driver manager appends to a custom value, and the others overwrite it. */
     public String restored() {
         var before = value.replaceFirst("_" + DRIVER_UPGRADE + "$", "");
         return before.contains("paused-for-") && !before.equals(LabelPause.PAUSED) ? "true" : before;
     }
 
-    /** False for a tool whose container is not known, so that it cannot be seen to be gone. */
+    /** Whether the tool's container is known. Otherwise gpunode cannot tell whether the tool is gone. */
     public boolean hasKnownOwner() {
         return OWNERS.keySet().stream().anyMatch(value::contains);
     }
 
-    /** Whether a container of the tool is running in this pod. One that still waits to start restores nothing. */
+    /** Whether a container of the tool is running in this pod. A container that has not started restores nothing. */
     public boolean ownerRunsIn(Pod pod) {
         return ownerRunsAmong(ForeignManager.in(pod));
     }

@@ -11,7 +11,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * An edit of a Node. An empty value removes its key.
  *
- * @param taints the whole new list, or null to leave it alone
+ * @param taints the whole new list, or null to keep the current list
  */
 public record NodeChange(
         Map<String, Optional<String>> labels,
@@ -34,7 +34,7 @@ public record NodeChange(
         return new NodeChange(labels, annotations, newTaints);
     }
 
-    /** A merge patch that the API server refuses unless the Node is still the one that the decision was made on. */
+    /** A merge patch that the API server refuses if the Node has changed since it was read. */
     public String asPatchOn(NodeView node) {
         var patch = JSON.createObjectNode();
         var metadata = patch.putObject("metadata").put("resourceVersion", node.resourceVersion());

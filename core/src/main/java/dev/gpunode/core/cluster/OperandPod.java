@@ -1,44 +1,29 @@
 package dev.gpunode.core.cluster;
 
-import dev.gpunode.core.operand.OperandKind;
 import io.fabric8.kubernetes.api.model.ContainerState;
+import io.fabric8.kubernetes.api.model.ContainerStateWaiting;
 import io.fabric8.kubernetes.api.model.ContainerStatus;
-import io.fabric8.kubernetes.api.model.Pod;
 import java.time.Instant;
 import java.util.List;
-import java.util.Objects;
-import java.util.Optional;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+import java.util.Objects;
+import dev.gpunode.core.operand.OperandKind;
+import java.util.Optional;
+import io.fabric8.kubernetes.api.model.Pod;
+import io.fabric8.kubernetes.api.model.PodCondition;
+import java.util.stream.Stream;
 
 /**
- * The state of a pod of one of gpunode's operand DaemonSets.
+ * The state of a pod that belongs to one of gpunode's operand DaemonSets.
  *
- * @param waiting the kubelet's word for why a container is not running, such as ImagePullBackOff
- * @param restarts those of the container that has restarted most
- * @param check for the validator: the last run of the container that looks for the GPUs
- * @param pullSecrets those that the pod was created with
+ * @param restarts the highest restart count among its containers
+ * @param waiting the kubelet's reason why a container is not running, such as ImagePullBackOff
+ * @param check the last run of the validator's container that looks for the GPUs
+ * @param pullSecrets the pull secrets that the pod was created with
  */
-public record OperandPod(
-        OperandKind kind,
-        String revision,
-        boolean ready,
-        int restarts,
-        @Nullable String waiting,
-        Instant createdAt,
-        @Nullable Instant readySince,
-        @Nullable Check check,
-        List<String> pullSecrets) {
+public record OperandPod(OperandKind kind, String revision, boolean ready, int restarts, @Nullable String waiting, Instant createdAt, @Nullable Instant readySince, @Nullable Check check, List<String> pullSecrets) {
     // SHIM: use the canonical constructor
-    public OperandPod(
-            OperandKind kind,
-            String revision,
-            boolean ready,
-            int restarts,
-            @Nullable String waiting,
-            Instant createdAt,
-            @Nullable Instant readySince,
-            @Nullable Check check) {
+    public OperandPod(OperandKind kind, String revision, boolean ready, int restarts, @Nullable String waiting, Instant createdAt, @Nullable Instant readySince, @Nullable Check check) {
         this(kind, revision, ready, restarts, waiting, createdAt, readySince, check, List.of());
     }
 
@@ -52,52 +37,24 @@ public record OperandPod(
     public record Check(int exitCode, String output) {}
 
     static Optional<OperandPod> of(Pod pod) {
-        var status = Optional.ofNullable(pod.getStatus());
-        var containers = status.stream()
-                .flatMap(s -> Stream.concat(s.getInitContainerStatuses().stream(), s.getContainerStatuses().stream()))
-                .toList();
-        return OperandKind.revisionsIn(pod.getMetadata().getLabels()).entrySet().stream()
-                .findFirst()
-                .map(label ->
-                        new OperandPod(
-                                label.getKey(),
-                                label.getValue(),
-                                PodView.isReady(pod),
-                                containers.stream()
-                                        .mapToInt(c -> Objects.requireNonNullElse(c.getRestartCount(), 0))
-                                        .max()
-                                        .orElse(0),
-                                containers.stream()
-                                        .flatMap(c -> Optional.ofNullable(c.getState())
-                                                .map(s -> s.getWaiting())
-                                                .map(w -> w.getReason())
-                                                .stream())
-                                        .findFirst()
-                                        .orElse(null),
-                                Optional.ofNullable(pod.getMetadata().getCreationTimestamp())
-                                        .map(Instant::parse)
-                                        .orElse(Instant.EPOCH),
-                                status.stream()
-                                        .flatMap(s -> s.getConditions().stream())
-                                        .filter(c -> c.getType().equals("Ready")
-                                                && c.getStatus().equals("True"))
-                                        .flatMap(c -> Stream.ofNullable(c.getLastTransitionTime()))
-                                        .findFirst()
-                                        .map(Instant::parse)
-                                        .orElse(null),
-                                checkIn(containers).orElse(null),
-                                pod.getSpec().getImagePullSecrets().stream()
-                                        .map(secret -> secret.getName())
-                                        .toList()));
+        var labels = OperandKind.revisionsIn(pod.getMetadata().getLabels()).entrySet();
+        return labels.stream().findFirst().map(label -> of(pod, label.getKey(), label.getValue()));
     }
 
-    private static Optional<Check> checkIn(List<ContainerStatus> containers) {
-        return containers.stream()
-                .filter(container -> container.getName().equals(CHECK_CONTAINER))
-                .flatMap(container -> Stream.of(container.getState(), container.getLastState()))
-                .filter(state -> state != null && state.getTerminated() != null)
-                .map(ContainerState::getTerminated)
-                .findFirst()
-                .map(ended -> new Check(ended.getExitCode(), Objects.requireNonNullElse(ended.getMessage(), "")));
+    private static OperandPod of(Pod pod, OperandKind kind, String revision) {
+        var restarts = Pods.containerStatuses(pod).map(ContainerStatus::getRestartCount).filter(Objects::nonNull);
+        var waiting = Pods.containerStatuses(pod).flatMap(status -> Optional.ofNullable(status.getState()).map(ContainerState::getWaiting).map(ContainerStateWaiting::getReason).stream());
+        var created = pod.getMetadata().getCreationTimestamp();
+        var readySince = Pods.ready(pod).map(PodCondition::getLastTransitionTime);
+        var secrets = pod.getSpec().getImagePullSecrets().stream().map(secret -> secret.getName());
+        return new OperandPod(kind, revision, PodView.isReady(pod), restarts.reduce(0, Math::max), waiting.findFirst().orElse(null),
+            created == null ? Instant.EPOCH : Instant.parse(created), readySince.map(Instant::parse).orElse(null), checkIn(pod).orElse(null), secrets.toList());
+    }
+
+    private static Optional<Check> checkIn(Pod pod) {
+        return Pods.containerStatuses(pod).filter(container -> container.getName().equals(CHECK_CONTAINER))
+            .flatMap(container -> Stream.of(container.getState(), container.getLastState()))
+            .filter(state -> state != null && state.getTerminated() != null).map(ContainerState::getTerminated).findFirst()
+            .map(ended -> new Check(ended.getExitCode(), Pods.orEmpty(ended.getMessage())));
     }
 }

@@ -1,171 +1,93 @@
 package dev.gpunode.core.cluster;
 
-import dev.gpunode.api.Messages;
-import dev.gpunode.api.node.DisruptionRequest;
-import dev.gpunode.core.operand.DeployLabels;
-import dev.gpunode.core.operand.OperandKind;
-import io.fabric8.kubernetes.api.model.Pod;
 import java.util.Collection;
+import java.util.stream.Collectors;
 import java.util.Comparator;
+import dev.gpunode.core.operand.DeployLabels;
+import dev.gpunode.api.node.DisruptionRequest;
+import java.util.function.Function;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
-import java.util.function.Function;
-import java.util.stream.Collectors;
+import dev.gpunode.api.Messages;
 import org.jspecify.annotations.Nullable;
+import dev.gpunode.core.operand.OperandKind;
+import java.util.Optional;
+import io.fabric8.kubernetes.api.model.Pod;
+import java.util.Set;
 
 /**
- * A pod that has not finished, or that is being deleted: the kubelet calls it finished while a finalizer still holds it.
+ * A pod that has not finished, or that is being deleted. The kubelet reports a pod as finished while a finalizer still holds it.
  *
- * @param kubeletUid its uid in the kubelet's checkpoint and in cgroups. A static pod has another one there than its mirror pod has
+ * @param kubeletUid the uid in the kubelet's checkpoint and in cgroups. For a static pod, it differs from the uid of the mirror pod
  * @param gates the operand labels that decide whether its DaemonSet runs it
- * @param managers the other operator's managers that it has, and whether each is running
- * @param isUnevictable whether evicting it would be pointless: it is static, or its DaemonSet tolerates our taint
+ * @param isUnevictable whether an eviction would be useless, because the pod is static or its DaemonSet tolerates the taint
+ * @param managers the containers of NVIDIA's GPU Operator in the pod, and whether each is running
  */
-public record PodView(
-        String namespace,
-        String name,
-        String uid,
-        String kubeletUid,
-        Use use,
-        DeviceRequests requests,
-        Set<String> gates,
-        boolean isUnevictable,
-        boolean terminating,
-        List<String> finalizers,
-        @Nullable OperandPod operand,
-        Map<ForeignManager, Boolean> managers,
-        EvictionCost eviction) {
+public record PodView(String namespace, String name, String uid, String kubeletUid, Use use, DeviceRequests requests, Set<String> gates, boolean isUnevictable, boolean terminating,
+        List<String> finalizers, @Nullable OperandPod operand, Map<ForeignManager, Boolean> managers, EvictionCost eviction) {
     // SHIM: use the canonical constructor, or TestPods.pod(name)...build() in tests
-    public PodView(
-            String namespace,
-            String name,
-            String uid,
-            Use use,
-            Set<String> gates,
-            boolean isUnevictable,
-            boolean terminating,
-            List<String> finalizers,
-            @Nullable OperandPod operand) {
-        this(
-                namespace,
-                name,
-                uid,
-                uid,
-                use,
-                DeviceRequests.NONE,
-                gates,
-                isUnevictable,
-                terminating,
-                finalizers,
-                operand,
-                Map.of());
+    public PodView(String namespace, String name, String uid, Use use, Set<String> gates, boolean isUnevictable, boolean terminating, List<String> finalizers, @Nullable OperandPod operand) {
+        this(namespace, name, uid, uid, use, DeviceRequests.NONE, gates, isUnevictable, terminating, finalizers, operand, Map.of());
     }
 
     // SHIM: use the canonical constructor, or TestPods.pod(name)...build() in tests
-    public PodView(
-            String namespace,
-            String name,
-            String uid,
-            String kubeletUid,
-            Use use,
-            DeviceRequests requests,
-            Set<String> gates,
-            boolean isUnevictable,
-            boolean terminating,
-            List<String> finalizers,
-            @Nullable OperandPod operand,
-            Map<ForeignManager, Boolean> managers) {
-        this(
-                namespace,
-                name,
-                uid,
-                kubeletUid,
-                use,
-                requests,
-                gates,
-                isUnevictable,
-                terminating,
-                finalizers,
-                operand,
-                managers,
-                EvictionCost.REPLACEABLE);
+    public PodView(String namespace, String name, String uid, String kubeletUid, Use use, DeviceRequests requests, Set<String> gates, boolean isUnevictable, boolean terminating, List<String> finalizers, @Nullable OperandPod operand, Map<ForeignManager, Boolean> managers) {
+        this(namespace, name, uid, kubeletUid, use, requests, gates, isUnevictable, terminating, finalizers, operand, managers, new EvictionCost(Set.of(), null, false, null));
     }
 
-    public enum Use {
-        /** Its spec shows no GPU. The agent may still find that a resource with an admin's own name is one. */
-        NONE,
-        GPU_POD,
-        /** It has dynamic resource claims, which may or may not be for GPUs. */
-        CLAIMS,
-        VIRTUAL_MACHINE
+    // SHIM: use TestPods.pod(name).eviction(cost).build(), or a helper of the lab
+    public PodView with(EvictionCost other) {
+        return new PodView(namespace, name, uid, kubeletUid, use, requests, gates, isUnevictable, terminating, finalizers, operand, managers, other);
     }
 
     private static final String MIRROR = "kubernetes.io/config.mirror";
     private static final String STATIC_UID = "kubernetes.io/config.hash";
 
+    public enum Use {
+        /** The spec shows no GPU. The agent may still find that a resource with a custom name is a GPU. */
+        NONE,
+        GPU_POD,
+        /** The pod has ResourceClaims that have not been read, so they may be for GPUs. */
+        CLAIMS,
+        VIRTUAL_MACHINE
+    }
+
+    /** For a caller that cannot read ResourceClaims. */
     public static List<PodView> of(Collection<Pod> pods) {
         return of(pods, pod -> DeviceRequests.Claims.UNREAD);
     }
 
-    /** For a reader that can look claims up. */
-    public static List<PodView> of(Collection<Pod> pods, Function<Pod, DeviceRequests.Claims> ofClaims) {
-        return pods.stream()
-                .filter(pod -> pod.isMarkedForDeletion()
-                        || pod.getStatus() == null
-                        || !Set.of("Succeeded", "Failed")
-                                .contains(String.valueOf(pod.getStatus().getPhase())))
-                .map(pod -> of(pod, ofClaims))
-                .sorted(Comparator.comparing(PodView::toString))
-                .toList();
+    public static List<PodView> of(Collection<Pod> pods, Function<Pod, DeviceRequests.Claims> readClaims) {
+        return pods.stream().filter(pod -> pod.isMarkedForDeletion() || !Pods.hasFinished(pod)).map(pod -> of(pod, readClaims)).sorted(Comparator.comparing(PodView::toString)).toList();
     }
 
-    private static PodView of(Pod pod, Function<Pod, DeviceRequests.Claims> ofClaims) {
+    private static PodView of(Pod pod, Function<Pod, DeviceRequests.Claims> readClaims) {
         var metadata = pod.getMetadata();
-        var owners = metadata.getOwnerReferences().stream()
-                .map(owner -> owner.getKind())
-                .toList();
-        boolean daemon = owners.contains("DaemonSet");
         var annotations = metadata.getAnnotations();
-        boolean mirror = owners.contains("Node") || annotations.containsKey(MIRROR);
-        var asked = DeviceRequests.of(pod);
-        var requests = asked.claims() == DeviceRequests.Claims.UNREAD
-                ? new DeviceRequests(asked.resources(), ofClaims.apply(pod))
-                : asked;
+        boolean daemon = isOwnedBy(pod, "DaemonSet");
+        boolean mirror = isOwnedBy(pod, "Node") || annotations.containsKey(MIRROR);
+        var staticUid = annotations.getOrDefault(STATIC_UID, annotations.getOrDefault(MIRROR, metadata.getUid()));
+        var requests = DeviceRequests.of(pod);
+        if (requests.claims() == DeviceRequests.Claims.UNREAD) {
+            requests = new DeviceRequests(requests.resources(), readClaims.apply(pod));
+        }
         var eviction = EvictionCost.of(pod);
-        return new PodView(
-                metadata.getNamespace(),
-                metadata.getName(),
-                metadata.getUid(),
-                mirror
-                        ? annotations.getOrDefault(STATIC_UID, annotations.getOrDefault(MIRROR, metadata.getUid()))
-                        : metadata.getUid(),
-                use(pod, requests),
-                requests,
-                daemon ? gates(pod) : Set.of(),
-                mirror || (daemon && eviction.toleratesTaint()),
-                metadata.getDeletionTimestamp() != null,
-                metadata.getFinalizers(),
-                daemon ? OperandPod.of(pod).orElse(null) : null,
-                ForeignManager.in(pod),
-                eviction);
+        return new PodView(metadata.getNamespace(), metadata.getName(), metadata.getUid(), mirror ? staticUid : metadata.getUid(), use(pod, requests), requests,
+            daemon ? gates(pod) : Set.of(), mirror || (daemon && eviction.toleratesTaint()), pod.isMarkedForDeletion(), metadata.getFinalizers(),
+            daemon ? OperandPod.of(pod).orElse(null) : null, ForeignManager.in(pod), eviction);
     }
 
     public static boolean isReady(Pod pod) {
-        return pod.getMetadata().getDeletionTimestamp() == null
-                && pod.getStatus() != null
-                && pod.getStatus().getConditions().stream()
-                        .anyMatch(c ->
-                                c.getType().equals("Ready") && c.getStatus().equals("True"));
+        return !pod.isMarkedForDeletion() && Pods.ready(pod).isPresent();
     }
 
-    public static boolean isGpuResource(String name) {
-        return ResourceNames.isGpu(name);
-    }
-
-    /** Whether the pod asks for anything that is a GPU, or may be one. */
+    /** Whether the pod requests anything that is a GPU or may be one. */
     public static boolean mayUseGpu(Pod pod) {
         return !DeviceRequests.of(pod).isEmpty();
+    }
+
+    private static boolean isOwnedBy(Pod pod, String kind) {
+        return pod.getMetadata().getOwnerReferences().stream().anyMatch(owner -> kind.equals(owner.getKind()));
     }
 
     private static Use use(Pod pod, DeviceRequests requests) {
@@ -173,7 +95,7 @@ public record PodView(
             return Use.NONE;
         }
         if ("virt-launcher".equals(pod.getMetadata().getLabels().get("kubevirt.io"))) {
-            // An admin chooses a host device's resource name, so it counts until the agent shows that it is no GPU.
+            // An admin chooses the resource name of a host device, so it counts as a GPU until the agent shows that it is none.
             return Use.VIRTUAL_MACHINE;
         }
         if (requests.namesGpu()) {
@@ -182,43 +104,22 @@ public record PodView(
         return requests.claims() == DeviceRequests.Claims.UNREAD ? Use.CLAIMS : Use.NONE;
     }
 
-    /** Whether it has a ResourceClaim that is on a GPU, or that has not been read. */
+    private static Set<String> gates(Pod pod) {
+        return pod.getSpec().getNodeSelector().keySet().stream().filter(DeployLabels::gatesConsumer).collect(Collectors.toUnmodifiableSet());
+    }
+
+    /** Whether the pod has a ResourceClaim that is for a GPU, or that has not been read. */
     public boolean mayClaimGpu() {
         return use == Use.CLAIMS || requests.claims() != DeviceRequests.Claims.NO_GPU;
     }
 
-    private static Set<String> gates(Pod pod) {
-        return pod.getSpec().getNodeSelector().keySet().stream()
-                .filter(DeployLabels::gatesConsumer)
-                .collect(Collectors.toUnmodifiableSet());
-    }
-
-    // SHIM: use TestPods.pod(name).eviction(cost).build(), or a helper of the lab
-    public PodView with(EvictionCost other) {
-        return new PodView(
-                namespace,
-                name,
-                uid,
-                kubeletUid,
-                use,
-                requests,
-                gates,
-                isUnevictable,
-                terminating,
-                finalizers,
-                operand,
-                managers,
-                other);
-    }
-
-    /** A pod whose GPUs are unknown is in scope. The agent does not see which GPU a claim is on, so it cannot spare one. */
+    /** A pod whose GPUs are unknown is in scope. The agent cannot see which GPU a claim has, so it never spares a pod with a claim. */
     public boolean isInScopeOf(DisruptionRequest request) {
-        var otherUsers = request.otherUsers();
-        return !request.gpus().isEmpty()
-                && !pausable()
-                && (mayClaimGpu()
-                        || (use != Use.NONE && !request.spared().contains(uid))
-                        || (otherUsers != null && otherUsers.contains(uid)));
+        if (request.gpus().isEmpty() || pausable()) {
+            return false;
+        }
+        boolean usesGpu = use != Use.NONE && !request.spared().contains(uid);
+        return usesGpu || mayClaimGpu() || (request.otherUsers() != null && request.otherUsers().contains(uid));
     }
 
     public boolean loadsDriver() {
@@ -229,16 +130,20 @@ public record PodView(
         return operand != null && operand.kind() == kind;
     }
 
-    /** True for an operand: it leaves when its label is paused, and needs no eviction. */
+    /** Whether the pod leaves the node when its label is paused, and so needs no eviction. */
     public boolean pausable() {
         return !gates.isEmpty();
     }
 
-    /** "ns/name", with what keeps it from going. */
+    /** Names the finalizers that keep a terminating pod from being deleted, if there are any. */
+    public Optional<String> heldBy() {
+        boolean held = terminating && !finalizers.isEmpty();
+        return held ? Optional.of("held by finalizer " + Messages.some(finalizers)) : Optional.empty();
+    }
+
+    /** The namespace and the name, with the finalizers that hold the pod. */
     public String describe() {
-        return terminating && !finalizers.isEmpty()
-                ? this + " (held by finalizer " + Messages.some(finalizers) + ")"
-                : toString();
+        return this + heldBy().map(held -> " (" + held + ")").orElse("");
     }
 
     @Override

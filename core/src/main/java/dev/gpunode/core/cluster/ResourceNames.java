@@ -6,10 +6,10 @@ import java.util.regex.Pattern;
 
 /** What the name of an extended resource says about its devices. */
 public final class ResourceNames {
-    /** The start of the name that gpunode gives to the vendor-VFIO vGPUs of one model, which KubeVirt advertises. */
+    /** The prefix of gpunode's name for the vendor-VFIO vGPUs of one model. KubeVirt advertises them. */
     public static final String VGPU_POOL = "nvidia.com/VGPU_";
 
-    /** The start of the name that gpunode gives to the whole GPUs of one model, where KubeVirt advertises them. */
+    /** The prefix of gpunode's name for the whole GPUs of one model, if KubeVirt advertises them. */
     public static final String GPU_POOL = "nvidia.com/GPU_";
 
     /** The sandbox device plugin uses upper case, or a device id. NVIDIA's network devices have names in lower case. */
@@ -36,7 +36,7 @@ public final class ResourceNames {
         return GPU.matcher(name).matches();
     }
 
-    /** False for what is no device, and for the devices of KubeVirt itself, of the RDMA plugin and of other vendors. */
+    /** Excludes resources that are not devices, and the devices of KubeVirt, the RDMA plugin and other vendors. */
     public static boolean mayBeGpu(String name) {
         return name.contains("/") && !NEVER_GPU.matcher(name).matches();
     }

@@ -6,33 +6,28 @@ import java.util.Map;
 import java.util.function.Predicate;
 
 /**
- * The fleet, abridged: one Ready node stands for those like it, so that a pass costs what the nodes that need attention cost.
+ * The nodes of the fleet, with similar Ready nodes grouped and counted. The cost of a reconcile then depends only on the nodes that need
+ * attention.
  *
- * @param unlisted how many further nodes a member stands for, by its name
+ * @param unlisted how many more nodes each listed node represents, by its name
  */
 public record FleetSummary(List<ManagedNode> members, Map<String, Integer> unlisted) {
+    /** Lists every node by itself. */
     public static FleetSummary of(List<ManagedNode> members) {
         return new FleetSummary(members, Map.of());
     }
 
     /** The nodes that the policy governs or ties for. */
     public FleetSummary under(GpuNodePolicy policy) {
-        return new FleetSummary(
-                members.stream()
-                        .filter(member -> member.selection().includes(policy))
-                        .toList(),
-                unlisted);
+        var own = members.stream().filter(node -> node.selection().includes(policy));
+        return new FleetSummary(own.toList(), unlisted);
     }
 
     public int size() {
-        return count(member -> true);
+        return count(node -> true);
     }
 
     public int count(Predicate<ManagedNode> test) {
-        int count = 0;
-        for (var member : members) {
-            count += test.test(member) ? 1 + unlisted.getOrDefault(member.name(), 0) : 0;
-        }
-        return count;
+        return members.stream().filter(test).mapToInt(node -> 1 + unlisted.getOrDefault(node.name(), 0)).sum();
     }
 }

@@ -53,7 +53,10 @@ public record ManagedNode(NodeView node, @Nullable GpuNode gpuNode, PolicyMatch 
         return report().filter(test).isPresent();
     }
 
-    /** The node's latest transitions, oldest first. */
+    /** The last target that the node has reached. */
+public Optional<ResolvedTarget> applied() { return report().map(AgentReport::applied); }
+
+/** The node's latest transitions, oldest first. */
     public List<PastTransition> history() {
         return report().map(AgentReport::history).orElse(List.of());
     }
@@ -88,10 +91,10 @@ public record ManagedNode(NodeView node, @Nullable GpuNode gpuNode, PolicyMatch 
         return selected
                 || PolicyMatch.isLabelledAsGpuNode(node)
                 || isInTransition()
-                || reports(ManagedNode::hasGpusInCare);
+                || reports(ManagedNode::hasUnrestoredGpus);
     }
 
-    private static boolean hasGpusInCare(AgentReport report) {
+    private static boolean hasUnrestoredGpus(AgentReport report) {
         var applied = report.applied();
         if (applied == null) {
             return !report.gpus().isEmpty();
@@ -146,10 +149,8 @@ public record ManagedNode(NodeView node, @Nullable GpuNode gpuNode, PolicyMatch 
     }
 
     public boolean hasApplied(String revision) {
-        return report().map(AgentReport::applied)
-                .filter(applied ->
-                        applied.revision().equals(revision) && !applied.cards().isEmpty())
-                .isPresent();
+        var applied = applied().orElse(null);
+return applied != null && applied.revision().equals(revision) && !applied.cards().isEmpty();
     }
 
     /** Whether the node reached the revision through a transition. A node that matched it without a step has not tested it. */
@@ -203,7 +204,7 @@ public record ManagedNode(NodeView node, @Nullable GpuNode gpuNode, PolicyMatch 
 
     private Stream<ResolvedTarget> presentTargets() {
         var journal = node.journal().readable();
-        return Stream.of(report().map(AgentReport::applied), journal.map(Journal::from), journal.map(Journal::to))
+        return Stream.of(applied(), journal.map(Journal::from), journal.map(Journal::to))
                 .flatMap(Optional::stream);
     }
 

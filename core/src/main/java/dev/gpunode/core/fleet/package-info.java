@@ -1,4 +1,4 @@
-/** Which policy governs which node. No I/O. */
+/** Nodes together with their GpuNodes and the policies that govern them. */
 @NullMarked
 package dev.gpunode.core.fleet;
 

@@ -8,9 +8,9 @@ import java.time.Instant;
 import java.util.List;
 
 /**
- * One revision of a policy, as it is stored.
+ * One stored revision of a policy.
  *
- * @param number grows with each edit of the policy, also one that returns to an earlier revision
+ * @param number increases with each edit of the policy, even with one that returns to an earlier revision
  * @param version the resourceVersion of its object
  */
 public record Revision(
@@ -21,12 +21,12 @@ public record Revision(
         Stored<Content> content,
         Stored<RevisionOutcome> outcome) {
 
-    private static final int LONGEST_PREFIX = 200;
+    private static final int MAX_PREFIX_LENGTH = 200;
 
     /**
-     * What never changes. The uid and the generation tell a stale copy of the policy from a new edit.
+     * The part that never changes. The uid and the generation distinguish a stale copy of the policy from a new edit.
      *
-     * @param changed the fields in which it differs from the revision that it replaced, which may not be kept as long
+     * @param changed the fields that differ from the previous revision, which may be deleted before this one
      */
     public record Content(
             GpuNodePolicySpec spec, String uid, long generation, Instant createdAt, List<String> changed) {
@@ -35,10 +35,10 @@ public record Revision(
 
     /** The name of its object. */
     public String name() {
-        return (policy.length() > LONGEST_PREFIX ? CanonicalJson.hash(policy, 8) : policy) + "-" + id + "-" + number;
+        return (policy.length() > MAX_PREFIX_LENGTH ? CanonicalJson.hash(policy, 8) : policy) + "-" + id + "-" + number;
     }
 
-    /** False for one that is corrupt, or that a later release wrote. It is then neither used nor changed. */
+    /** A revision that is corrupt, or that a later release wrote, is neither used nor changed. */
     public boolean isReadable() {
         return content.readable().isPresent() && outcome.readable().isPresent();
     }

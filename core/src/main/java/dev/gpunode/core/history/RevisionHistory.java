@@ -1,131 +1,106 @@
 package dev.gpunode.core.history;
 
-import dev.gpunode.api.WellKnownKeys;
-import dev.gpunode.api.policy.Disruption;
-import dev.gpunode.api.policy.FieldChange;
-import dev.gpunode.api.policy.FieldDisruptions;
-import dev.gpunode.api.policy.GpuNodePolicy;
-import dev.gpunode.api.policy.GpuNodePolicySpec;
-import dev.gpunode.api.policy.RolloutMemory;
-import dev.gpunode.core.stored.Stored;
-import java.time.Instant;
-import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
+import java.time.temporal.ChronoUnit;
 import java.util.Collection;
 import java.util.Comparator;
+import dev.gpunode.api.policy.Disruption;
+import dev.gpunode.api.policy.FieldChange;
+import dev.gpunode.api.policy.GpuNodePolicy;
+import dev.gpunode.api.policy.GpuNodePolicySpec;
 import java.util.HashSet;
+import java.time.Instant;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
+import dev.gpunode.core.policy.PolicyChanges;
 import java.util.function.Predicate;
+import dev.gpunode.core.policy.RememberedRollout;
+import dev.gpunode.core.stored.Stored;
+import dev.gpunode.api.WellKnownKeys;
 
 /** The stored revisions of one policy, newest first. */
 public record RevisionHistory(List<Revision> all) {
-
-    public static final int KEPT = 10;
+    private static final int MAX_REVISIONS = 10;
 
     public static RevisionHistory of(String policy, Collection<Revision> stored) {
-        return new RevisionHistory(stored.stream()
-                .filter(revision -> revision.policy().equals(policy))
-                .sorted(Comparator.comparingLong(Revision::number).reversed())
-                .toList());
+        return new RevisionHistory(stored.stream().filter(revision -> revision.policy().equals(policy)).sorted(Comparator.comparingLong(Revision::number).reversed()).toList());
     }
 
     public List<Revision> readable() {
         return all.stream().filter(Revision::isReadable).toList();
     }
 
-    /** The newest, unless that cannot be read. */
+    /** The newest revision, unless it is unreadable. */
     public Optional<Revision> head() {
         return all.stream().findFirst().filter(Revision::isReadable);
     }
 
     public Optional<Revision> find(String id) {
-        return all.stream()
-                .filter(revision -> revision.isReadable() && revision.id().equals(id))
-                .findFirst();
+        return newest(revision -> revision.id().equals(id));
     }
 
-    /** One that has both succeeded and failed serves only where there is no better. */
+    /** A revision that has both succeeded and failed is used only if there is no better one. */
     public Optional<Revision> lastGood() {
-        var known = readable();
-        return known.stream()
-                .filter(revision -> revision.result().isGood())
-                .findFirst()
-                .or(() -> known.stream()
-                        .filter(revision -> revision.result().succeeded())
-                        .findFirst());
+        return newest(revision -> revision.result().isGood()).or(() -> newest(revision -> revision.result().succeeded()));
     }
 
-    /** True for a copy of the policy from before its newest revision, as a lagging watch gives. */
+    private Optional<Revision> newest(Predicate<Revision> test) {
+        return all.stream().filter(Revision::isReadable).filter(test).findFirst();
+    }
+
+    /** Whether this copy of the policy is older than the newest revision, which happens when a watch lags. */
     public boolean isAheadOf(GpuNodePolicy policy) {
-        return head().flatMap(head -> head.content().readable())
-                .filter(content -> content.uid().equals(uidOf(policy))
-                        && content.generation() > policy.getMetadata().getGeneration())
-                .isPresent();
+        var newest = head().flatMap(head -> head.content().readable()).orElse(null);
+        return newest != null && newest.uid().equals(uidOf(policy)) && newest.generation() > policy.getMetadata().getGeneration();
     }
 
-    /** The revision to store, unless the newest is the policy's own. It takes over the outcome of one that asked the same of the hosts. */
+    /** The revision to store, if the policy's revision is new. It inherits the outcome if the last one asked the same of the hosts. */
     public Optional<Revision> next(GpuNodePolicy policy, Instant now) {
         var spec = policy.getSpec();
-        if (isAheadOf(policy)
-                || head().filter(head -> head.id().equals(spec.revision())).isPresent()) {
+        var head = head().orElse(null);
+        if (isAheadOf(policy) || (head != null && head.id().equals(spec.revision()))) {
             return Optional.empty();
         }
-        var outcome = head().filter(head -> RolloutMemory.targetOf(head.spec()).equals(RolloutMemory.targetOf(spec)))
-                .map(Revision::result)
-                .orElseGet(() -> firstOutcome(policy));
-        var content = new Revision.Content(
-                spec,
-                uidOf(policy),
-                policy.getMetadata().getGeneration(),
-                now.truncatedTo(ChronoUnit.SECONDS),
-                head().map(head -> changes(head.spec(), spec)).orElse(List.of()));
-        return Optional.of(new Revision(
-                policy.name(),
-                spec.revision(),
-                all.isEmpty() ? 1 : all.get(0).number() + 1,
-                "",
-                new Stored.Present<>(content),
-                new Stored.Present<>(outcome)));
+        boolean sameTarget = head != null && RememberedRollout.targetOf(head.spec()).equals(RememberedRollout.targetOf(spec));
+        var outcome = new Stored.Present<>(head != null && sameTarget ? head.result() : firstOutcome(policy));
+        var changed = head == null ? List.<String>of() : changes(head.spec(), spec);
+        long generation = policy.getMetadata().getGeneration();
+        var content = new Revision.Content(spec, uidOf(policy), generation, now.truncatedTo(ChronoUnit.SECONDS), changed);
+        long number = all.isEmpty() ? 1 : all.get(0).number() + 1;
+        return Optional.of(new Revision(policy.name(), spec.revision(), number, "", new Stored.Present<>(content), outcome));
     }
 
-    /** Where the newest revision is lost or unreadable, the policy's status still knows of a halt. */
+    /** If the newest revision is lost or unreadable, the failures are taken from the policy's status, so that a halt survives. */
     private RevisionOutcome firstOutcome(GpuNodePolicy policy) {
-        var failed = head().isEmpty() ? RolloutMemory.failuresOf(policy) : List.<String>of();
-        boolean wasGood = find(policy.getSpec().revision())
-                .filter(earlier -> earlier.result().isGood())
-                .isPresent();
-        return new RevisionOutcome(
-                wasGood,
-                false,
-                failed.stream()
-                        .map(node -> new RevisionOutcome.Failure(node, null, null))
-                        .toList(),
-                null,
-                policy.getMetadata().getAnnotations().get(WellKnownKeys.RETRY));
+        var failed = head().isEmpty() ? RememberedRollout.failuresOf(policy) : List.<String>of();
+        var failures = failed.stream().map(node -> new RevisionOutcome.Failure(node, null, null));
+        var earlier = find(policy.getSpec().revision()).map(Revision::result);
+        var retry = policy.getMetadata().getAnnotations().get(WellKnownKeys.RETRY);
+        boolean wasGood = earlier.filter(RevisionOutcome::isGood).isPresent();
+        return new RevisionOutcome(wasGood, false, failures.toList(), null, retry, null);
     }
 
-    /** Those beyond the newest ten, but for the last good one and any that a node runs; and the earlier copy of one that was applied again. */
+    /**
+     * The revisions to delete: earlier copies of a revision that was applied again, and those beyond the newest ten that no node runs.
+     * The last good revision is always kept.
+     */
     public List<Revision> surplus(Predicate<String> isRun) {
         var good = lastGood().orElse(null);
         var seen = new HashSet<String>();
         var surplus = new ArrayList<Revision>();
         for (var revision : readable()) {
-            boolean again = !seen.add(revision.id());
-            if (!revision.equals(good) && (again || (seen.size() > KEPT && !isRun.test(revision.id())))) {
+            boolean copy = !seen.add(revision.id());
+            if (!revision.equals(good) && (copy || (seen.size() > MAX_REVISIONS && !isRun.test(revision.id())))) {
                 surplus.add(revision);
             }
         }
         return surplus;
     }
 
-    /** The names of the fields that differ, among those that make a revision. */
+    /** The names of the fields that differ and are part of the revision. */
     public static List<String> changes(GpuNodePolicySpec before, GpuNodePolicySpec after) {
-        return FieldDisruptions.between(before, after).stream()
-                .filter(edit -> edit.disruption() != Disruption.NOTHING)
-                .map(FieldChange::field)
-                .toList();
+        return PolicyChanges.between(before, after).stream().filter(edit -> edit.disruption() != Disruption.NOTHING).map(FieldChange::field).toList();
     }
 
     private static String uidOf(GpuNodePolicy policy) {

@@ -1,57 +1,38 @@
 package dev.gpunode.core.history;
 
 import com.fasterxml.jackson.annotation.JsonIgnore;
-import dev.gpunode.api.policy.Rollout;
-import dev.gpunode.core.stored.StoredFormat;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
+import dev.gpunode.api.policy.Rollout;
+import dev.gpunode.core.stored.StoredFormat;
 
 /**
- * How a revision has fared.
+ * The result of rolling out a revision.
  *
- * @param succeeded a node has changed to it, and then offered its GPUs
- * @param completed every node was Ready at it at one time
+ * @param succeeded whether a node has changed to the revision, and then advertised its GPUs
+ * @param completed whether all nodes were Ready at the revision at the same time
  * @param cause why the first of the failed nodes failed
- * @param retry the value of the policy's retry annotation that has been acted on
+ * @param retry the last value of the policy's retry annotation that the operator has acted on
  * @param rollout the policy's rollout settings, if they were edited while this was its newest revision
  */
-public record RevisionOutcome(
-        boolean succeeded,
-        boolean completed,
-        List<Failure> failures,
-        @Nullable String cause,
-        @Nullable String retry,
-        @Nullable Rollout rollout) {
-
+public record RevisionOutcome(boolean succeeded, boolean completed, List<Failure> failures, @Nullable String cause, @Nullable String retry, @Nullable Rollout rollout) {
     public static final StoredFormat<RevisionOutcome> FORMAT = new StoredFormat<>(RevisionOutcome.class, List.of());
 
     // SHIM: use the canonical constructor
-    public RevisionOutcome(
-            boolean succeeded,
-            boolean completed,
-            List<Failure> failures,
-            @Nullable String cause,
-            @Nullable String retry) {
+    public RevisionOutcome(boolean succeeded, boolean completed, List<Failure> failures, @Nullable String cause, @Nullable String retry) {
         this(succeeded, completed, failures, cause, retry, null);
-    }
-
-    RevisionOutcome withRollout(@Nullable Rollout edited) {
-        return new RevisionOutcome(succeeded, completed, failures, cause, retry, edited);
     }
 
     /**
      * A node on which the revision failed.
      *
-     * @param transition the one that failed. A node whose history has it is the same host, and is believed when it no longer reports the
-     *     failure. Null once the node has been given another target, which makes its agent forget
-     * @param retry the node's retry annotation at the time
+     * @param transition the ID of the failed transition. A node that has it in its history is the same host, so it is believed when it
+     *     stops reporting the failure. It is null after the node got another target, because its agent then forgets the failure
+     * @param retry the value of the node's retry annotation at the time
      */
-    public record Failure(
-            String node,
-            @Nullable String transition,
-            @Nullable String retry) {}
+    public record Failure(String node, @Nullable String transition, @Nullable String retry) {}
 
-    /** A node that fails at a revision which the whole fleet has run says more about that node than about the revision. */
+    /** A completed revision stays good. If a node fails at a revision that the whole fleet has run, the node is probably at fault. */
     @JsonIgnore
     public boolean isGood() {
         return completed || (succeeded && failures.isEmpty());
@@ -59,5 +40,9 @@ public record RevisionOutcome(
 
     public List<String> failedOn() {
         return failures.stream().map(Failure::node).toList();
+    }
+
+    RevisionOutcome withSucceeded(boolean value) {
+        return new RevisionOutcome(value, completed, failures, cause, retry, rollout);
     }
 }

@@ -1,4 +1,4 @@
-/** What a policy's earlier revisions were, and how each fared. */
+/** A policy's stored revisions and their outcomes. */
 @NullMarked
 package dev.gpunode.core.history;
 

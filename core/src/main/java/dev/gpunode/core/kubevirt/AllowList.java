@@ -10,8 +10,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * The permittedHostDevices of one resource.
  *
- * @param permitted that field, whole
- * @param ledger the text of the resource's {@link PermittedDeviceOwnership#ANNOTATION}
+ * @param permitted the whole value of that field
+ * @param ownership the value of the resource's {@link PermittedDeviceOwnership#ANNOTATION}
  */
 public record AllowList(
         Form form,
@@ -20,9 +20,9 @@ public record AllowList(
         String uid,
         String resourceVersion,
         JsonNode permitted,
-        @Nullable String ledger) {
+        @Nullable String ownership) {
 
-    /** The kinds of resource that have such a list, each with the place and the spelling that it uses. */
+    /** The kinds of resource that have such a list. They differ in the path of the list and in the name of the PCI selector. */
     public enum Form {
         KUBEVIRT("KubeVirt", "kubevirt.io", "v1", "spec.configuration", "pciVendorSelector"),
         HYPERCONVERGED_V1("HyperConverged", "hco.kubevirt.io", "v1", "spec.virtualization", "pciDeviceSelector"),
@@ -81,18 +81,21 @@ public record AllowList(
                         .textValue());
     }
 
-    /** Those in force. */
+    /** The entries that are not disabled. */
     List<PermittedDevice> entries() {
         return read(false).toList();
     }
 
-    /** A HyperConverged resource takes each selector once, and an entry that is disabled there is the admin's refusal. */
-    boolean hasRoomFor(PermittedDevice entry, List<PermittedDevice> inForce) {
+    /** A HyperConverged resource accepts each selector only once. A disabled entry there means that the admin refuses the device. */
+    boolean hasRoomFor(PermittedDevice entry, List<PermittedDevice> enabled) {
         return form == Form.KUBEVIRT
-                || Stream.concat(inForce.stream(), read(true)).noneMatch(entry::selectsSameAs);
+                || Stream.concat(enabled.stream(), read(true)).noneMatch(entry::selectsSameAs);
     }
 
-    /** A merge patch that changes nothing yet, and is conditional on the version that was read. */
+    /** Whether both are the same resource, and list the same devices. */
+boolean hasSameEntries(AllowList other) { return form == other.form && toString().equals(other.toString()) && permitted.equals(other.permitted); }
+
+/** An empty merge patch that is conditional on the version that was read. */
     ObjectNode newPatch() {
         var patch = JsonNodeFactory.instance.objectNode();
         patch.putObject("metadata").put("resourceVersion", resourceVersion);

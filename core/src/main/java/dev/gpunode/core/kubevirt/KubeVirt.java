@@ -3,70 +3,64 @@ package dev.gpunode.core.kubevirt;
 import com.fasterxml.jackson.databind.JsonNode;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The cluster's KubeVirt.
+ * The settings of the cluster's KubeVirt.
  *
- * @param own the list in the KubeVirt resource, which is the one in force
- * @param owner the name of the HyperConverged resource from which its operator writes the whole spec of the KubeVirt resource
- * @param source the list to edit: the owner's if there is one, and null while that cannot be read
- * @param rescan the text of {@link Rescan#ANNOTATION}
- * @param troubles for each policy whose entries cannot be written, why not
+ * @param own the list in the KubeVirt resource, which is the one in effect
+ * @param owner the name of the HyperConverged resource whose operator overwrites the spec of the KubeVirt resource
+ * @param source the list to edit, which is the owner's list if there is an owner. It is null while the owner cannot be read
+ * @param rescan the value of {@link Rescan#ANNOTATION}
+ * @param troubles why the entries of a policy cannot be written, by the name of the policy
  */
-public record KubeVirt(
-        AllowList own,
-        @Nullable String owner,
-        @Nullable AllowList source,
-        MdevHandling mdevs,
-        @Nullable String rescan,
-        Map<String, String> troubles) {
-
+public record KubeVirt(AllowList own, @Nullable String owner, @Nullable AllowList source, MdevHandling mdevs, @Nullable String rescan, Map<String, String> troubles) {
     public static KubeVirt of(JsonNode resource, List<AllowList> hyperConverged) {
         var own = AllowList.of(AllowList.Form.KUBEVIRT, resource);
-        var owner = ownerOf(resource.path("metadata")).orElse(null);
-        var source = owner == null
-                ? own
-                : hyperConverged.stream()
-                        .filter(list -> list.namespace().equals(own.namespace())
-                                && list.name().equals(owner))
-                        .findFirst()
-                        .orElse(null);
-        var rescan =
-                resource.at("/metadata/annotations").path(Rescan.ANNOTATION).textValue();
+        var owner = ownerOf(resource.path("metadata"));
+        var owners = hyperConverged.stream().filter(list -> list.namespace().equals(own.namespace()) && list.name().equals(owner));
+        var source = owner == null ? own : owners.findFirst().orElse(null);
+        var rescan = resource.at("/metadata/annotations").path(Rescan.ANNOTATION).textValue();
         return new KubeVirt(own, owner, source, MdevHandling.of(resource), rescan, Map.of());
     }
 
-    /** A restore from a backup can drop the reference. That operator's labels then still name the owner. */
-    private static Optional<String> ownerOf(JsonNode metadata) {
+    /** A restore from a backup can drop the owner reference. The labels of hco-operator then still name the owner. */
+    private static @Nullable String ownerOf(JsonNode metadata) {
+        for (var reference : metadata.path("ownerReferences")) {
+            if (reference.path("kind").asText().equals("HyperConverged")) {
+                return reference.path("name").asText();
+            }
+        }
         var labels = metadata.path("labels");
-        return metadata.path("ownerReferences")
-                .valueStream()
-                .filter(reference -> reference.path("kind").asText().equals("HyperConverged"))
-                .map(reference -> reference.path("name").asText())
-                .findFirst()
-                .or(() -> labels.path("app.kubernetes.io/managed-by").asText().equals("hco-operator")
-                        ? Optional.of(labels.path("app").asText("kubevirt-hyperconverged"))
-                        : Optional.empty());
+        boolean owned = labels.path("app.kubernetes.io/managed-by").asText().equals("hco-operator");
+        return owned ? labels.path("app").asText("kubevirt-hyperconverged") : null;
     }
 
     public KubeVirt with(Map<String, String> newTroubles) {
         return new KubeVirt(own, owner, source, mdevs, rescan, newTroubles);
     }
 
-    /** Whether a node's conditions read the same under both. KubeVirt writes its own status often. */
+    /** Whether both give a node the same conditions. KubeVirt often updates its own status, which must not reconcile every node. */
     public boolean isAlikeForNodes(KubeVirt other) {
-        return whatNodesRead().equals(other.whatNodesRead());
+        boolean sameSource = source == null || other.source == null ? source == null && other.source == null
+            : source.hasSameEntries(other.source) && PermittedDeviceOwnership.isReadable(source) == PermittedDeviceOwnership.isReadable(other.source);
+        return sameSource && own.hasSameEntries(other.own) && mdevs.equals(other.mdevs);
     }
 
-    private List<Object> whatNodesRead() {
-        var edited = Optional.ofNullable(source);
-        return List.of(
-                own.toString(),
-                own.permitted(),
-                mdevs,
-                edited.map(list -> List.of(
-                        list.toString(), list.form(), list.permitted(), PermittedDeviceOwnership.isReadable(list))));
+    /** Tells an admin how to stop this release of KubeVirt from managing mediated devices. */
+    String howToKeepMdevs() {
+        if (owner != null) {
+            var setting = source != null && source.form() == AllowList.Form.HYPERCONVERGED_V1
+                ? "spec.virtualization.mediatedDevicesConfiguration.enabled: false" : "spec.featureGates.disableMDevConfiguration: true";
+            return "Set " + setting + " in HyperConverged " + own.namespace() + "/" + owner + ".";
+        }
+        var byField = "set spec.configuration.mediatedDevicesConfiguration.enabled: false";
+        var byGate = "add " + MdevHandling.GATE + " to spec.configuration.developerConfiguration.featureGates";
+        var advice = switch (mdevs.version()) {
+            case BEFORE_1_8 -> byGate;
+            case SINCE_1_8 -> byField;
+            case UNKNOWN -> byField + ", or before KubeVirt 1.8 " + byGate;
+        };
+        return "In " + own + ", " + advice + ".";
     }
 }

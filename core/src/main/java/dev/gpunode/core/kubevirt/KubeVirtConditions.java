@@ -1,240 +1,178 @@
 package dev.gpunode.core.kubevirt;
 
+import dev.gpunode.api.node.AgentReport;
+import java.util.ArrayList;
+import java.util.stream.Collectors;
 import dev.gpunode.api.Condition;
+import java.util.List;
+import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.api.Messages;
+import org.jspecify.annotations.Nullable;
+import java.util.Optional;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.Remedy;
-import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.ResolvedTarget;
-import dev.gpunode.api.policy.Workload;
-import dev.gpunode.core.fleet.ManagedNode;
-import dev.gpunode.core.status.Conditions;
-import java.util.ArrayList;
-import java.util.Comparator;
-import java.util.List;
-import java.util.Optional;
+import dev.gpunode.api.StatusReason;
 import java.util.TreeMap;
-import java.util.stream.Collectors;
-import org.jspecify.annotations.Nullable;
+import dev.gpunode.api.policy.Workload;
 
-/** What a VM needs of a node's devices, each by itself. Without KubeVirt there are none. */
+/** Checks each thing that a VM needs in order to use a node's devices. A cluster without KubeVirt has none of these conditions. */
 public final class KubeVirtConditions {
     public static final String BOUND = "DevicesBound";
     public static final String ADVERTISED = Condition.DEVICES_ADVERTISED;
     public static final String PERMITTED = "KubeVirtPermitted";
     public static final String KEEPS_VGPUS = "KubeVirtKeepsVgpus";
 
-    /** Those that KubeVirt's own settings decide. A policy repeats them. */
+    /** The conditions that depend on KubeVirt's settings. A policy repeats them for its nodes. */
     public static final List<String> OF_SETTINGS = List.of(PERMITTED, KEEPS_VGPUS);
+
+    /** The result for one type of condition, which is True if there is no problem. */
+    public record Check(String type, Optional<StatusReason> problem) {}
 
     private KubeVirtConditions() {}
 
-    public static List<Condition> ofNode(ManagedNode member, @Nullable KubeVirt kubeVirt, Conditions builder) {
-        var report = member.report().orElse(null);
-        if (kubeVirt == null || report == null || report.applied() == null) {
+    public static List<Check> ofNode(ManagedNode node, @Nullable KubeVirt kubeVirt) {
+        var cards = node.applied().stream().flatMap(applied -> applied.cards().stream())
+            .filter(card -> card.workload() == Workload.PASSTHROUGH || card.workload() == Workload.VGPU).toList();
+        if (kubeVirt == null || cards.isEmpty()) {
             return List.of();
         }
-        var cards = report.applied().cards().stream()
-                .filter(card -> card.workload() == Workload.PASSTHROUGH || card.workload() == Workload.VGPU)
-                .toList();
-        if (cards.isEmpty()) {
-            return List.of();
-        }
-        var unbound = cards.stream()
-                .filter(card -> VmDevice.boundAs(card, report).isEmpty())
-                .map(ResolvedTarget.Card::address)
-                .toList();
-        var conditions = new ArrayList<Condition>();
-        conditions.add(condition(
-                builder,
-                BOUND,
-                unbound(member, unbound.stream().map(Object::toString).toList())));
-        if (!VmDevice.on(member).isEmpty()) {
-            conditions.add(condition(builder, ADVERTISED, unadvertised(member, kubeVirt)));
-            conditions.add(condition(builder, PERMITTED, unpermitted(member, kubeVirt)));
+        var report = node.report().orElseThrow();
+        var checks = new ArrayList<>(List.of(new Check(BOUND, notBound(node, cards, report))));
+        var devices = VmDevice.on(node);
+        if (!devices.isEmpty()) {
+            checks.add(new Check(ADVERTISED, notAdvertised(node, kubeVirt, devices)));
+            checks.add(new Check(PERMITTED, notPermitted(node, kubeVirt)));
         }
         var types = VmDevice.mdevTypesOn(cards, report);
         if (!types.isEmpty()) {
-            conditions.add(condition(builder, KEEPS_VGPUS, removed(member, kubeVirt, types)));
+            checks.add(new Check(KEEPS_VGPUS, notKept(node, kubeVirt, types)));
         }
-        return conditions;
+        return checks;
     }
 
-    /** A node whose host is as its policy asks is Ready only if a VM could be scheduled for its devices. */
-    public static StatusReason readiness(StatusReason ofHost, List<Condition> conditions) {
+    /** A node whose host matches its policy is Ready only if a VM that requests its devices could be scheduled. */
+    public static StatusReason readiness(StatusReason ofHost, List<Check> checks) {
         if (ofHost.reason() != Reason.CONVERGED) {
             return ofHost;
         }
-        var found = failing(conditions, ADVERTISED).orElse(ofHost);
-        return failing(conditions, KEEPS_VGPUS)
-                .map(risk -> StatusReason.of(found.reason(), found.message() + " Warning: " + risk.message()))
-                .orElse(found);
+        var found = problemOf(ADVERTISED, checks).orElse(ofHost);
+        var warning = problemOf(KEEPS_VGPUS, checks).map(risk -> " Warning: " + risk.message());
+        return StatusReason.of(found.reason(), found.message() + warning.orElse(""));
     }
 
-    /** The first node's remedy stands for all. */
-    public static List<Condition> ofPolicy(List<ManagedNode> members, Conditions builder) {
-        var conditions = new ArrayList<Condition>();
+    /** A failed check names the failing nodes, and quotes the first of them. */
+    public static List<Check> ofPolicy(List<ManagedNode> nodes) {
+        var checks = new ArrayList<Check>();
         for (var type : OF_SETTINGS) {
-            var judged = members.stream()
-                    .filter(member -> member.condition(type).isPresent())
-                    .toList();
-            var failed = judged.stream()
-                    .filter(member -> failing(member, type).isPresent())
-                    .sorted(Comparator.comparing(ManagedNode::name))
-                    .toList();
-            var lead = (type.equals(PERMITTED) ? "Not permitted on " : "Not kept on ")
-                    + Messages.some(failed.stream().map(ManagedNode::name).toList()) + ": ";
-            var first = failed.stream().findFirst().flatMap(member -> failing(member, type));
-            if (!judged.isEmpty()) {
-                conditions.add(condition(
-                        builder, type, first.map(found -> StatusReason.of(found.reason(), lead + found.message()))));
+            if (nodes.stream().anyMatch(node -> node.condition(type).isPresent())) {
+                var problems = new TreeMap<String, StatusReason>();
+                nodes.forEach(node -> node.failing(type).ifPresent(problem -> problems.put(node.name(), problem)));
+                var lead = (type.equals(PERMITTED) ? "Not permitted on " : "Not kept on ") + Messages.some(problems.keySet());
+                var first = problems.values().stream().findFirst();
+                checks.add(new Check(type, first.flatMap(found -> problem(found.reason(), lead + ": " + found.message()))));
             }
         }
-        return conditions;
+        return checks;
     }
 
-    public static Optional<StatusReason> failing(ManagedNode member, String type) {
-        return member.failing(type)
-                .map(found -> found.reason() == Reason.NOT_PERMITTED
-                        ? new StatusReason(found.reason(), found.message(), permitRemedies(member))
-                        : found);
+    /** The reason of a published condition that is False, with its remedies. */
+    public static Optional<StatusReason> failing(ManagedNode node, String type) {
+        return node.failing(type).map(found -> found.reason() == Reason.NOT_PERMITTED ? new StatusReason(found.reason(), found.message(), permitRemedies(node)) : found);
     }
 
     /** The change of the node's policy that would let gpunode permit the devices. */
-    public static List<Remedy> permitRemedies(ManagedNode managed) {
-        return managed.policy().filter(PermittedDeviceOwnership::isAskedFor).isPresent()
-                ? List.of()
-                : List.of(Remedy.set("spec.kubevirt.permitDevices", "true"));
+    public static List<Remedy> permitRemedies(ManagedNode node) {
+        boolean enabled = PermittedDeviceOwnership.isEnabledFor(node);
+        return enabled ? List.of() : List.of(Remedy.set("spec.kubevirt.permitDevices", "true"));
     }
 
-    private static Optional<StatusReason> failing(List<Condition> conditions, String type) {
-        return Condition.find(conditions, type)
-                .filter(condition -> !condition.isTrue())
-                .map(condition -> StatusReason.of(Reason.of(condition.reason()), condition.message()));
+    private static Optional<StatusReason> notBound(ManagedNode node, List<ResolvedTarget.Card> cards, AgentReport report) {
+        var addresses = cards.stream().filter(card -> VmDevice.boundAs(card, report).isEmpty()).map(ResolvedTarget.Card::address).toList();
+        var message = "Node %s has GPUs that are not set up for VMs: %s. Its Ready condition says why.".formatted(node.name(), Messages.some(addresses));
+        return addresses.isEmpty() ? Optional.empty() : problem(Reason.TRANSITIONING, message);
     }
 
-    private static Optional<StatusReason> unbound(ManagedNode member, List<String> addresses) {
-        return addresses.isEmpty()
-                ? Optional.empty()
-                : Optional.of(StatusReason.of(
-                        Reason.TRANSITIONING,
-                        "Node " + member.name() + " has GPUs that are not set up for VMs: " + Messages.some(addresses)
-                                + ". Its Ready condition says why."));
-    }
-
-    private static Optional<StatusReason> unadvertised(ManagedNode member, KubeVirt kubeVirt) {
-        var scarce = AdvertisedDevices.shortOn(member, kubeVirt);
-        var node = "Node " + member.name();
-        if (scarce.isEmpty()) {
-            boolean uncounted = VmDevice.on(member).stream().anyMatch(device -> !device.named())
-                    && member.report().filter(report -> !report.serving()).isPresent();
-            return uncounted
-                    ? Optional.of(StatusReason.of(
-                            Reason.NOT_ADVERTISED,
-                            node + " does not advertise all its whole GPUs. Its Ready condition says why."))
-                    : Optional.empty();
+    private static Optional<StatusReason> notAdvertised(ManagedNode node, KubeVirt kubeVirt, List<VmDevice> devices) {
+        var lacking = AdvertisedDevices.incompleteOn(node, kubeVirt);
+        if (lacking.isEmpty()) {
+            // Only the agent can count the GPUs whose resource name is unknown.
+            boolean missing = VmDevice.gpusOn(node).stream().anyMatch(device -> !device.named()) && node.reports(report -> !report.serving());
+            var message = "Node " + node.name() + " does not advertise all of its whole GPUs. Its Ready condition says why.";
+            return missing ? problem(Reason.NOT_ADVERTISED, message) : Optional.empty();
         }
-        var lack = node + " advertises " + Messages.some(scarce) + ". ";
-        if (scarce.stream().anyMatch(AdvertisedDevices::waitsForEntry)) {
-            return Optional.of(StatusReason.of(
-                    Reason.NOT_PERMITTED,
-                    lack + "KubeVirt advertises only what it permits. " + remedy(member, kubeVirt)));
+        var lead = "Node " + node.name() + " advertises " + Messages.some(lacking) + ". ";
+        if (lacking.stream().anyMatch(AdvertisedDevices::waitsForEntry)) {
+            return problem(Reason.NOT_PERMITTED, lead + "KubeVirt advertises only what it permits. " + howToPermit(node, kubeVirt));
         }
-        if (scarce.stream().noneMatch(AdvertisedDevices::waitsForVirtHandler)) {
-            return Optional.of(
-                    StatusReason.of(
-                            Reason.NOT_ADVERTISED,
-                            lack
-                                    + "The sandbox device plugin lists its devices only as it starts, so if that lasts, delete its pod."
-                                    + " If the node advertises them under another name, correct the resourceName in KubeVirt's permittedHostDevices."));
+        if (lacking.stream().noneMatch(AdvertisedDevices::waitsForVirtHandler)) {
+            return problem(Reason.NOT_ADVERTISED, lead + "The sandbox device plugin lists devices only when it starts, so delete its pod if this persists. If the node advertises them under another name, correct the resourceName in KubeVirt's permittedHostDevices.");
         }
-        boolean vendorVfio = SwitchDevices.withGpusOf(member).stream().anyMatch(VmDevice::isVendorVfio);
-        return Optional.of(StatusReason.of(
-                Reason.NOT_ADVERTISED,
-                lack
-                        + "KubeVirt's virt-handler may have listed the devices before they were made. If that lasts, restart it,"
-                        + " which stops no VM: kubectl -n " + kubeVirt.own().namespace()
-                        + " delete pod -l kubevirt.io=virt-handler --field-selector spec.nodeName=" + member.name()
-                        + (vendorVfio ? " (vGPUs on vendor-specific VFIO also need KubeVirt 1.9 or later)" : "")));
+        var restart = "KubeVirt's virt-handler may have listed the devices before they were created. If this persists, restart it, which stops no VM: kubectl -n %s delete pod -l kubevirt.io=virt-handler --field-selector spec.nodeName=%s".formatted(kubeVirt.own().namespace(), node.name());
+        var note = devices.stream().anyMatch(VmDevice::isVendorVfio) ? " (vGPUs on vendor-specific VFIO also need KubeVirt 1.9 or later)" : "";
+        return problem(Reason.NOT_ADVERTISED, lead + restart + note);
     }
 
-    private static Optional<StatusReason> unpermitted(ManagedNode member, KubeVirt kubeVirt) {
-        return refused(member, kubeVirt.own()).isEmpty()
-                ? Optional.empty()
-                : Optional.of(StatusReason.of(
-                        Reason.NOT_PERMITTED,
-                        "Node " + member.name() + " has devices that KubeVirt does not permit. "
-                                + remedy(member, kubeVirt)));
+    private static Optional<StatusReason> notPermitted(ManagedNode node, KubeVirt kubeVirt) {
+        if (refused(node, kubeVirt.own()).isEmpty()) {
+            return Optional.empty();
+        }
+        var lead = "Node " + node.name() + " has devices that KubeVirt does not permit. ";
+        return problem(Reason.NOT_PERMITTED, lead + howToPermit(node, kubeVirt));
     }
 
-    private static Optional<StatusReason> removed(ManagedNode member, KubeVirt kubeVirt, List<String> types) {
+    private static Optional<StatusReason> notKept(ManagedNode node, KubeVirt kubeVirt, List<String> types) {
         var entries = kubeVirt.own().entries();
-        var lost = types.stream()
-                .filter(type ->
-                        kubeVirt.mdevs().removes(type, entries, member.node().labels()))
-                .toList();
-        return lost.isEmpty()
-                ? Optional.empty()
-                : Optional.of(StatusReason.of(
-                        Reason.VGPUS_NOT_KEPT,
-                        "KubeVirt manages mediated devices, and removes the vGPUs of type " + Messages.some(lost)
-                                + " from node " + member.name() + ". "
-                                + kubeVirt.mdevs().remedy(kubeVirt)));
+        var labels = node.node().labels();
+        var removed = types.stream().filter(type -> kubeVirt.mdevs().removes(type, entries, labels)).toList();
+        var message = "KubeVirt manages mediated devices, and removes the vGPUs of type %s from node %s. %s".formatted(Messages.some(removed), node.name(), kubeVirt.howToKeepMdevs());
+        return removed.isEmpty() ? Optional.empty() : problem(Reason.VGPUS_NOT_KEPT, message);
     }
 
-    private static List<VmDevice> refused(ManagedNode member, AllowList list) {
+    private static List<VmDevice> refused(ManagedNode node, AllowList list) {
         var entries = list.entries();
-        return SwitchDevices.withGpusOf(member).stream()
-                .filter(device -> device.permittedBy(entries).isEmpty())
-                .toList();
+        return VmDevice.on(node).stream().filter(device -> device.permittedBy(entries).isEmpty()).toList();
     }
 
-    private static String remedy(ManagedNode member, KubeVirt kubeVirt) {
+    private static String howToPermit(ManagedNode node, KubeVirt kubeVirt) {
         var source = kubeVirt.source();
         if (source == null) {
-            return kubeVirt.own() + " belongs to HyperConverged " + kubeVirt.owner() + ", which gpunode cannot read."
-                    + " Check that it exists, and that the operator may list hyperconvergeds.hco.kubevirt.io.";
+            return "%s belongs to HyperConverged %s, which gpunode cannot read. Check that it exists, and that the operator may list hyperconvergeds.hco.kubevirt.io.".formatted(kubeVirt.own(), kubeVirt.owner());
         }
-        var refused = refused(member, source);
+        var refused = refused(node, source);
         if (refused.isEmpty()) {
-            return source + " lists them, but its operator has not copied them to " + kubeVirt.own()
-                    + ". If that lasts, read the log of hco-operator.";
+            return "%s lists them, but its operator has not copied them to %s. If this persists, read the log of hco-operator.".formatted(source, kubeVirt.own());
         }
-        var lists = refused.stream()
-                .map(VmDevice::entry)
-                .collect(Collectors.groupingBy(
-                        PermittedDevice::list,
-                        TreeMap::new,
-                        Collectors.mapping(entry -> entry.yaml(source.form()), Collectors.toList())));
-        return lead(member, kubeVirt, source) + " this under " + source.form().field() + " of " + source + ": "
-                + lists.entrySet().stream()
-                        .map(list -> list.getKey() + ": " + list.getValue())
-                        .collect(Collectors.joining(" and "))
-                + (refused.stream().allMatch(VmDevice::named)
-                        ? ""
-                        : " For RESOURCE, put the name that the node advertises that model under.")
-                + (refused.stream().allMatch(device -> source.hasRoomFor(device.entry(), source.entries()))
-                        ? ""
-                        : " Replace the entry with the same selector, which is disabled or has another provider or name.");
+        var lists = new TreeMap<String, List<String>>();
+        refused.stream().map(VmDevice::entry).forEach(entry -> lists.computeIfAbsent(entry.list(), list -> new ArrayList<>()).add(entry.yaml(source.form())));
+        var yaml = lists.entrySet().stream().map(list -> list.getKey() + ": " + list.getValue()).collect(Collectors.joining(" and "));
+        var advice = whyNotAdded(node, kubeVirt, source) + " this under " + source.form().field() + " of " + source + ": " + yaml;
+        if (!refused.stream().allMatch(VmDevice::named)) {
+            advice += " Replace RESOURCE with the name under which the node advertises that model.";
+        }
+        if (!refused.stream().allMatch(device -> source.hasRoomFor(device.entry(), source.entries()))) {
+            advice += " Replace the entry with the same selector, which is disabled or has another provider or name.";
+        }
+        return advice;
     }
 
-    private static String lead(ManagedNode member, KubeVirt kubeVirt, AllowList source) {
-        var policy = member.selection()
-                .policy()
-                .filter(PermittedDeviceOwnership::isAskedFor)
-                .orElse(null);
-        if (policy == null) {
+    /** Says why gpunode has not added the entries. The text ends with the verb that tells the admin to add them. */
+    private static String whyNotAdded(ManagedNode node, KubeVirt kubeVirt, AllowList source) {
+        if (!PermittedDeviceOwnership.isEnabledFor(node)) {
             return "Set spec.kubevirt.permitDevices: true in its policy, or add";
         }
         if (!PermittedDeviceOwnership.isReadable(source)) {
-            return "gpunode cannot read the annotation " + PermittedDeviceOwnership.ANNOTATION
-                    + ", so it changes no entry. Remove that annotation, or add";
+            return "gpunode cannot read the annotation " + PermittedDeviceOwnership.ANNOTATION + ", so it changes no entry. Remove that annotation, or add";
         }
-        var trouble = kubeVirt.troubles().get(policy.name());
-        return trouble == null ? "If that lasts, add" : trouble + " Add";
+        var trouble = node.policy().map(policy -> kubeVirt.troubles().get(policy.name()));
+        return trouble.map(text -> text + " Add").orElse("If this persists, add");
     }
 
-    private static Condition condition(Conditions builder, String type, Optional<StatusReason> against) {
-        return builder.one(type, against.isEmpty(), against.orElse(StatusReason.of(Reason.CONVERGED, "")));
+    private static Optional<StatusReason> problemOf(String type, List<Check> checks) {
+        return checks.stream().filter(check -> check.type.equals(type)).findFirst().flatMap(Check::problem);
+    }
+
+    private static Optional<StatusReason> problem(Reason reason, String message) {
+        return Optional.of(StatusReason.of(reason, message));
     }
 }

@@ -1,8 +1,8 @@
 package dev.gpunode.core.kubevirt;
 
 /**
- * A merge patch for a resource of KubeVirt's.
+ * A merge patch for a KubeVirt or HyperConverged resource.
  *
- * @param aim what it is to bring about. Needing a second edit with the same aim means that the first was undone
+ * @param aim the state that the patch should produce. If a second patch has the same aim, something has undone the first
  */
 public record KubeVirtPatch(AllowList target, String patch, String aim) {}

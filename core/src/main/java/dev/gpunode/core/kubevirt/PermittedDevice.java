@@ -7,7 +7,7 @@ import com.fasterxml.jackson.databind.node.ObjectNode;
 /**
  * An entry of KubeVirt's permittedHostDevices.
  *
- * @param external another device plugin advertises the resource, and not KubeVirt
+ * @param external whether a device plugin advertises the resource instead of KubeVirt
  */
 public record PermittedDevice(boolean mediated, String selector, String resourceName, boolean external) {
     public static final String MEDIATED = "mediatedDevices";
@@ -21,7 +21,7 @@ public record PermittedDevice(boolean mediated, String selector, String resource
                 stored.path("externalResourceProvider").asBoolean());
     }
 
-    /** KubeVirt ignores the case of an id, and reads a space in a type's name as an underscore. */
+    /** KubeVirt ignores the case of a device ID, and reads a space in a type's name as an underscore. */
     boolean selectsSameAs(PermittedDevice other) {
         return mediated == other.mediated
                 && selector.replace(' ', '_').equalsIgnoreCase(other.selector.replace(' ', '_'));
@@ -39,7 +39,7 @@ public record PermittedDevice(boolean mediated, String selector, String resource
                 .put("externalResourceProvider", external);
     }
 
-    /** As it is pasted into the resource. */
+    /** The entry in a form that an admin can paste into the resource. */
     String yaml(AllowList.Form form) {
         return "{" + form.selectorField(mediated) + ": \"" + selector + "\", resourceName: " + resourceName
                 + ", externalResourceProvider: " + external + "}";

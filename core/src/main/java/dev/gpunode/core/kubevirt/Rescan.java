@@ -1,19 +1,17 @@
 package dev.gpunode.core.kubevirt;
 
 import dev.gpunode.api.CanonicalJson;
-import dev.gpunode.api.Condition;
-import dev.gpunode.api.Reason;
 import dev.gpunode.api.policy.GpuNodePolicy;
-import dev.gpunode.core.fleet.ManagedNode;
 import java.util.List;
+import dev.gpunode.core.fleet.ManagedNode;
 import java.util.Objects;
 import java.util.Optional;
+import dev.gpunode.api.Reason;
 import java.util.function.Supplier;
-import org.jspecify.annotations.Nullable;
 
 /**
- * Has virt-handler look for devices again. It looks as it starts and after any update of the KubeVirt resource, so a new value of an
- * annotation is enough. That finds only a resource that it does not serve yet: one that it serves keeps its first list of devices.
+ * Makes virt-handler scan for devices again. It scans when it starts and after any update of the KubeVirt resource, so a new value of an
+ * annotation is enough. A scan finds only resources that virt-handler does not serve yet. The others keep their first list of devices.
  */
 public final class Rescan {
     public static final String ANNOTATION = "gpunode.dev/rescan";
@@ -21,62 +19,41 @@ public final class Rescan {
     private Rescan() {}
 
     /**
-     * The value stands for the nodes that wait and for when each began to, so each wait costs one write, whoever leads.
+     * The value is a hash of the waiting nodes and of when each began to wait. Each wait therefore costs one write, under any leader.
      *
-     * @param members the nodes of the policy whose pass this is. The fleet is read only if one of them waits
+     * @param nodes the nodes of the policy that is being reconciled. The fleet is read only if one of them waits
      */
-    public static Optional<KubeVirtPatch> edit(
-            KubeVirt kubeVirt,
-            List<GpuNodePolicy> policies,
-            List<ManagedNode> members,
-            Supplier<List<ManagedNode>> fleet) {
+    public static Optional<KubeVirtPatch> edit(KubeVirt kubeVirt, List<GpuNodePolicy> policies, List<ManagedNode> nodes, Supplier<List<ManagedNode>> fleet) {
         var value = kubeVirt.rescan();
-        if (policies.stream().noneMatch(policy -> PermittedDeviceOwnership.isAskedFor(policy) && !policy.leaving())) {
+        if (policies.stream().noneMatch(policy -> PermittedDeviceOwnership.isEnabledIn(policy) && !policy.leaving())) {
             value = null;
-        } else if (members.stream().anyMatch(member -> waitOf(member, kubeVirt).isPresent())) {
-            var waits = fleet.get().stream()
-                    .flatMap(member -> waitOf(member, kubeVirt).stream())
-                    .sorted()
-                    .toList();
-            value = CanonicalJson.hash(waits, 8);
+        } else if (nodes.stream().anyMatch(node -> waits(node, kubeVirt))) {
+            var waits = fleet.get().stream().filter(node -> waits(node, kubeVirt)).map(Rescan::describeWait);
+            value = CanonicalJson.hash(waits.sorted().toList(), 8);
         }
-        // An earlier release wrote its ledger here even under an owner, which then removed the entries.
-        boolean strayLedger = kubeVirt.owner() != null
-                && kubeVirt.own().ledger() != null
-                && PermittedDeviceOwnership.isReadable(kubeVirt.own());
-        return Objects.equals(value, kubeVirt.rescan()) && !strayLedger
-                ? Optional.empty()
-                : Optional.of(edit(kubeVirt.own(), value, strayLedger));
-    }
-
-    private static KubeVirtPatch edit(AllowList target, @Nullable String value, boolean strayLedger) {
-        var patch = target.newPatch();
+        // An earlier release wrote its ownership annotation here even if there was an owner, which then removed the entries.
+        var own = kubeVirt.own();
+        boolean stray = kubeVirt.owner() != null && own.ownership() != null && PermittedDeviceOwnership.isReadable(own);
+        if (Objects.equals(value, kubeVirt.rescan()) && !stray) {
+            return Optional.empty();
+        }
+        var patch = own.newPatch();
         var annotations = patch.withObject("/metadata/annotations").put(ANNOTATION, value);
-        if (strayLedger) {
+        if (stray) {
             annotations.putNull(PermittedDeviceOwnership.ANNOTATION);
         }
-        return new KubeVirtPatch(target, patch.toString(), annotations.toString());
+        return Optional.of(new KubeVirtPatch(own, patch.toString(), annotations.toString()));
     }
 
-    /** A node waits only once all its devices exist, since a scan of half of them could not be corrected. */
-    private static Optional<String> waitOf(ManagedNode member, KubeVirt kubeVirt) {
-        return member.condition(KubeVirtConditions.ADVERTISED)
-                .filter(advertised -> Reason.of(advertised.reason()) == Reason.NOT_ADVERTISED
-                        && member.selection()
-                                .policy()
-                                .filter(PermittedDeviceOwnership::isAskedFor)
-                                .isPresent()
-                        && !member.node().hasJournal()
-                        && member.condition(KubeVirtConditions.BOUND)
-                                .filter(Condition::isTrue)
-                                .isPresent()
-                        && AdvertisedDevices.on(member, kubeVirt).stream()
-                                .anyMatch(AdvertisedDevices::waitsForVirtHandler))
-                .map(advertised -> String.join(
-                        " ",
-                        member.name(),
-                        member.node().bootId(),
-                        String.valueOf(member.spec().revision()),
-                        String.valueOf(advertised.lastTransitionTime())));
+    /** A node waits only after all its devices exist, because a scan that found half of them could not be corrected. */
+    private static boolean waits(ManagedNode node, KubeVirt kubeVirt) {
+        return node.hasReason(KubeVirtConditions.ADVERTISED, Reason.NOT_ADVERTISED) && node.hasReason(KubeVirtConditions.BOUND, Reason.CONVERGED)
+            && PermittedDeviceOwnership.isEnabledFor(node) && !node.node().hasJournal()
+            && AdvertisedDevices.incompleteOn(node, kubeVirt).stream().anyMatch(AdvertisedDevices::waitsForVirtHandler);
+    }
+
+    private static String describeWait(ManagedNode node) {
+        var since = node.condition(KubeVirtConditions.ADVERTISED).orElseThrow().lastTransitionTime();
+        return node.name() + " " + node.node().bootId() + " " + node.spec().revision() + " " + since;
     }
 }

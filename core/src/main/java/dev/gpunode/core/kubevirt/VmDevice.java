@@ -1,111 +1,112 @@
 package dev.gpunode.core.kubevirt;
 
-import dev.gpunode.api.hardware.DeviceId;
+import dev.gpunode.api.policy.AddOnSettings;
 import dev.gpunode.api.node.AgentReport;
+import java.util.ArrayList;
+import java.util.Collections;
+import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.node.GpuInfo;
 import dev.gpunode.api.node.GpuPartitioning;
-import dev.gpunode.api.node.ResolvedTarget;
-import dev.gpunode.api.policy.AddOnSettings;
-import dev.gpunode.core.cluster.ResourceNames;
-import dev.gpunode.core.fleet.ManagedNode;
-import java.util.Collections;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
+import dev.gpunode.core.fleet.ManagedNode;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
-import java.util.TreeSet;
+import dev.gpunode.api.node.ResolvedTarget;
+import dev.gpunode.core.cluster.ResourceNames;
+import java.util.Set;
 import java.util.stream.Stream;
+import java.util.TreeSet;
 
 /**
  * The devices of one kind that a node has for VMs.
  *
- * @param entry the one that would permit them
- * @param named false while the name under which the plugin advertises them is not known
+ * @param entry the entry that would permit them
+ * @param named whether the name is known under which the sandbox device plugin advertises them
  */
 record VmDevice(PermittedDevice entry, boolean named, int count) {
+    /** The node's GPUs and the NVSwitches that it passes through. A VM must request both. The switches count only if there is a GPU. */
+    static List<VmDevice> on(ManagedNode node) {
+        var devices = new ArrayList<>(gpusOn(node));
+        if (!devices.isEmpty()) {
+            devices.addAll(switchesOf(node.applied().orElseThrow(), node.node().gpuResources().keySet()));
+        }
+        return devices;
+    }
 
-    /** Only what is there now: a GPU on VFIO, or a vGPU that exists. */
-    static List<VmDevice> on(ManagedNode member) {
-        var report = member.report().orElse(null);
+    /** Counts only what exists now: GPUs that are bound to VFIO, and vGPUs that have been created. */
+    static List<VmDevice> gpusOn(ManagedNode node) {
+        var report = node.status().report();
         if (report == null || report.applied() == null) {
             return List.of();
         }
-        var applied = report.applied();
-        boolean plugin =
-                applied.assignment().target().software().sandboxDevicePlugin().source() != AddOnSettings.Provider.NONE;
-        var counts = new LinkedHashMap<PermittedDevice, Integer>();
+        boolean plugin = hasPlugin(report.applied());
+        var vgpus = new LinkedHashMap<PermittedDevice, Integer>();
         var whole = new LinkedHashMap<DeviceId, Integer>();
-        for (var card : applied.cards()) {
-            boundAs(card, report).ifPresent(gpu -> {
-                if (gpu.vgpu() != null) {
-                    gpu.vgpu()
-                            .present()
-                            .forEach((type, count) ->
-                                    counts.merge(forVgpu(gpu, gpu.vgpu(), type, plugin), count, Integer::sum));
-                } else {
-                    whole.merge(gpu.deviceId(), 1, Integer::sum);
-                }
-            });
+        for (var card : report.applied().cards()) {
+            var gpu = boundAs(card, report).orElse(null);
+            if (gpu != null && gpu.vgpu() != null) {
+                var vgpu = gpu.vgpu();
+                vgpu.present().forEach((type, n) -> vgpus.merge(forVgpu(gpu, vgpu, type, plugin), n, Integer::sum));
+            } else if (gpu != null) {
+                whole.merge(gpu.deviceId(), 1, Integer::sum);
+            }
         }
-        var advertised = member.node().gpuResources();
-        return Stream.concat(
-                        counts.entrySet().stream().map(kind -> new VmDevice(kind.getKey(), true, kind.getValue())),
-                        whole.keySet().stream().map(id -> forPassthrough(id, whole, advertised, plugin)))
-                .toList();
+        var advertised = node.node().gpuResources();
+        var devices = new ArrayList<VmDevice>();
+        vgpus.forEach((entry, count) -> devices.add(new VmDevice(entry, true, count)));
+        whole.forEach((id, count) -> devices.add(plugin ? servedByPlugin(id, modelName(id, whole, advertised), count) : servedByKubeVirt(ResourceNames.GPU_POOL, id, count)));
+        return devices;
     }
 
-    /** The GPU, if the card is for VMs and is as its target has it. */
+    /** The sandbox device plugin advertises only devices with NVIDIA's vendor ID, so KubeVirt itself serves a ConnectX bridge. */
+    static List<VmDevice> switchesOf(ResolvedTarget applied, Set<String> advertised) {
+        var counts = new LinkedHashMap<DeviceId, Integer>();
+        applied.passedSwitches().forEach(binding -> counts.merge(binding.deviceId(), 1, Integer::sum));
+        var devices = new ArrayList<VmDevice>();
+        counts.forEach((id, count) -> {
+            var name = advertised.stream().filter(found -> found.endsWith("_NVSWITCH") || found.equals(ResourceNames.fallbackFor(id))).min(String::compareTo);
+            boolean plugin = hasPlugin(applied) && id.vendor() == DeviceId.NVIDIA;
+            devices.add(plugin ? servedByPlugin(id, name, count) : servedByKubeVirt("nvidia.com/NVSWITCH_", id, count));
+        });
+        return devices;
+    }
+
+    /** The reported GPU, if it is meant for VMs and matches its target. */
     static Optional<GpuInfo> boundAs(ResolvedTarget.Card card, AgentReport report) {
-        int wanted = GpuPartitioning.total(
-                card.division().map(GpuPartitioning::vgpus).orElse(Map.of()));
-        return report.gpus().stream()
-                .filter(gpu -> gpu.address().equals(card.address()))
-                .findFirst()
-                .filter(gpu -> switch (card.workload()) {
-                    case PASSTHROUGH -> String.valueOf(gpu.driver()).matches(".*vfio[-_]pci");
-                    case VGPU ->
-                        gpu.vgpu() != null && GpuPartitioning.total(gpu.vgpu().present()) == wanted;
-                    case CONTAINER, UNMANAGED -> false;
-                });
+        int wanted = GpuPartitioning.total(wantedVgpus(card));
+        return gpuOf(card, report).filter(gpu -> switch (card.workload()) {
+            case PASSTHROUGH -> String.valueOf(gpu.driver()).matches(".*vfio[-_]pci");
+            case VGPU -> gpu.vgpu() != null && GpuPartitioning.total(gpu.vgpu().present()) == wanted;
+            case CONTAINER, UNMANAGED -> false;
+        });
+    }
+
+    /** The full names of the mdev types that a node has or should have, so a type that KubeVirt has removed still counts. */
+    static List<String> mdevTypesOn(List<ResolvedTarget.Card> cards, AgentReport report) {
+        var names = new TreeSet<String>();
+        for (var card : cards) {
+            var vgpu = gpuOf(card, report).map(GpuInfo::vgpu).orElse(null);
+            if (vgpu != null && vgpu.kind() == GpuInfo.Kind.MDEV) {
+                var wanted = wantedVgpus(card).keySet().stream().filter(vgpu.offered()::containsKey);
+                Stream.concat(vgpu.present().keySet().stream(), wanted).forEach(type -> names.add(fullName(vgpu, type)));
+            }
+        }
+        return List.copyOf(names);
     }
 
     boolean isVendorVfio() {
         return entry.resourceName().startsWith(ResourceNames.VGPU_POOL);
     }
 
-    /** An entry that KubeVirt serves itself works under any name. One for another plugin must have that plugin's. */
+    /** An entry that KubeVirt serves itself may have any resource name. An entry for a plugin must have the plugin's name. */
     Optional<PermittedDevice> permittedBy(List<PermittedDevice> entries) {
-        return entries.stream()
-                .filter(entry::selectsSameAs)
-                .filter(found -> !found.resourceName().startsWith(ResourceNames.VGPU_POOL)
-                        || entry.resourceName().startsWith(ResourceNames.VGPU_POOL))
-                .filter(found -> !found.external()
-                        || (entry.external() && (!named || found.resourceName().equals(entry.resourceName()))))
-                .findFirst();
-    }
-
-    /** The full names of the mdev types that a node has or is to have: those that were removed again count too. */
-    static List<String> mdevTypesOn(List<ResolvedTarget.Card> cards, AgentReport report) {
-        var names = new TreeSet<String>();
-        for (var card : cards) {
-            var wanted = card.division().map(GpuPartitioning::vgpus).orElse(Map.of());
-            for (var gpu : report.gpus()) {
-                var vgpu = gpu.vgpu();
-                if (gpu.address().equals(card.address()) && vgpu != null && vgpu.kind() == GpuInfo.Kind.MDEV) {
-                    Stream.concat(
-                                    vgpu.present().keySet().stream(),
-                                    wanted.keySet().stream().filter(vgpu.offered()::containsKey))
-                            .forEach(type -> names.add(fullName(vgpu, type)));
-                }
-            }
-        }
-        return List.copyOf(names);
-    }
-
-    private static String fullName(GpuInfo.Vgpu vgpu, String type) {
-        return (vgpu.brand() + " " + type).strip();
+        return entries.stream().filter(entry::selectsSameAs)
+            .filter(found -> isVendorVfio() || !found.resourceName().startsWith(ResourceNames.VGPU_POOL))
+            .filter(found -> !found.external() || (entry.external() && (!named || found.resourceName().equals(entry.resourceName())))).findFirst();
     }
 
     private static PermittedDevice forVgpu(GpuInfo gpu, GpuInfo.Vgpu vgpu, String type, boolean plugin) {
@@ -113,41 +114,48 @@ record VmDevice(PermittedDevice entry, boolean named, int count) {
             var name = fullName(vgpu, type);
             return new PermittedDevice(true, name, "nvidia.com/" + name.replace(' ', '_'), plugin);
         }
-        // KubeVirt selects by the function's id, so all types of one model share a resource.
-        var id = selector(Objects.requireNonNullElse(vgpu.functionId(), gpu.deviceId()));
-        return new PermittedDevice(false, id, ResourceNames.VGPU_POOL + id.replace(':', '_'), false);
+        // KubeVirt selects by the device ID of the function, so all types of one model share a resource.
+        var id = Objects.requireNonNullElse(vgpu.functionId(), gpu.deviceId());
+        return servedByKubeVirt(ResourceNames.VGPU_POOL, id, 1).entry;
     }
 
-    /** The plugin names a model from a list of its own, so the name is taken from what the node advertises. */
-    private static VmDevice forPassthrough(
-            DeviceId id, Map<DeviceId, Integer> models, Map<String, Long> advertised, boolean plugin) {
-        int count = models.getOrDefault(id, 0);
-        if (!plugin) {
-            return new VmDevice(
-                    new PermittedDevice(
-                            false,
-                            selector(id),
-                            ResourceNames.GPU_POOL + selector(id).replace(':', '_'),
-                            false),
-                    true,
-                    count);
+    /** The plugin names a model from its own list, so the name is inferred from the resources and counts that the node advertises. */
+    private static Optional<String> modelName(DeviceId id, Map<DeviceId, Integer> models, Map<String, Long> advertised) {
+        if (advertised.containsKey(ResourceNames.fallbackFor(id))) {
+            return Optional.of(ResourceNames.fallbackFor(id));
         }
-        // The counts of the models that the plugin has a name for.
-        var counts = models.entrySet().stream()
-                .filter(model -> !advertised.containsKey(ResourceNames.fallbackFor(model.getKey())))
-                .map(Map.Entry::getValue)
-                .toList();
-        var candidates = advertised.containsKey(ResourceNames.fallbackFor(id))
-                ? List.of(ResourceNames.fallbackFor(id))
-                : advertised.keySet().stream()
-                        .filter(ResourceNames::isGpuModel)
-                        .filter(name -> counts.size() == 1
-                                || (advertised.getOrDefault(name, 0L) == count
-                                        && Collections.frequency(counts, count) == 1))
-                        .toList();
-        boolean named = candidates.size() == 1;
-        return new VmDevice(
-                new PermittedDevice(false, selector(id), named ? candidates.get(0) : "RESOURCE", true), named, count);
+        int count = models.getOrDefault(id, 0);
+        var known = new HashMap<>(models);
+        known.keySet().removeIf(model -> advertised.containsKey(ResourceNames.fallbackFor(model)));
+        boolean uniqueCount = Collections.frequency(known.values(), count) == 1;
+        var names = advertised.keySet().stream().filter(ResourceNames::isGpuModel)
+            .filter(name -> known.size() == 1 || (uniqueCount && advertised.getOrDefault(name, 0L) == count)).toList();
+        return names.size() == 1 ? Optional.of(names.get(0)) : Optional.empty();
+    }
+
+    private static VmDevice servedByPlugin(DeviceId id, Optional<String> name, int count) {
+        return new VmDevice(new PermittedDevice(false, selector(id), name.orElse("RESOURCE"), true), name.isPresent(), count);
+    }
+
+    private static VmDevice servedByKubeVirt(String prefix, DeviceId id, int count) {
+        var name = prefix + selector(id).replace(':', '_');
+        return new VmDevice(new PermittedDevice(false, selector(id), name, false), true, count);
+    }
+
+    private static boolean hasPlugin(ResolvedTarget applied) {
+        return applied.assignment().target().software().sandboxDevicePlugin().source() != AddOnSettings.Provider.NONE;
+    }
+
+    private static Optional<GpuInfo> gpuOf(ResolvedTarget.Card card, AgentReport report) {
+        return report.gpus().stream().filter(gpu -> gpu.address().equals(card.address())).findFirst();
+    }
+
+    private static Map<String, Integer> wantedVgpus(ResolvedTarget.Card card) {
+        return card.division().map(GpuPartitioning::vgpus).orElse(Map.of());
+    }
+
+    private static String fullName(GpuInfo.Vgpu vgpu, String type) {
+        return (vgpu.brand() + " " + type).strip();
     }
 
     private static String selector(DeviceId id) {

@@ -1,4 +1,4 @@
-/** What KubeVirt must be told before a VM can ask for a node's devices. */
+/** Checks and edits the KubeVirt settings that a VM needs in order to use a node's devices. */
 @NullMarked
 package dev.gpunode.core.kubevirt;
 

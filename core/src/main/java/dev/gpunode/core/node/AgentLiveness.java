@@ -1,69 +1,61 @@
 package dev.gpunode.core.node;
 
+import java.util.Collections;
 import dev.gpunode.api.Condition;
-import dev.gpunode.api.Reason;
-import dev.gpunode.api.StatusReason;
-import dev.gpunode.core.journal.Journal;
 import java.time.Duration;
 import java.time.Instant;
+import dev.gpunode.core.journal.Journal;
+import java.util.List;
 import java.util.Optional;
-import java.util.stream.Stream;
+import dev.gpunode.api.Reason;
+import dev.gpunode.api.StatusReason;
 
-/** Whether a node's agent is there. The AgentReady condition keeps the time that it went, across operator restarts. */
+/** Decides whether a node's agent is lost. The AgentReady condition keeps the time of its last change across operator restarts. */
 record AgentLiveness(NodeState state) {
-    private static final Duration TO_RESTART = Duration.ofMinutes(1);
-    private static final Duration TO_START = Duration.ofMinutes(5);
+    private static final Duration RESTART_TIMEOUT = Duration.ofMinutes(1);
+
+    /** The first start may have to pull the image. */
+    private static final Duration FIRST_START_TIMEOUT = Duration.ofMinutes(5);
 
     boolean isLost() {
-        return !state.agentReady()
-                && (state.member().isAgentLost()
-                        || lostAt().filter(time -> state.now().isAfter(time)).isPresent());
+        return !state.agentReady() && (state.member().isAgentLost() || lostAt().filter(state.now()::isAfter).isPresent());
     }
 
-    /** An open journal has its own deadline. A first start may have to pull the image. */
+    /** When an agent that is not ready counts as lost. An open journal has its own deadline. */
     Optional<Instant> lostAt() {
         if (state.agentReady()) {
             return Optional.empty();
         }
-        var member = state.member();
-        var since = member.condition(Condition.AGENT_READY)
-                .filter(agent -> !agent.isTrue())
-                .map(Condition::lastTransitionTime)
-                .orElse(state.now());
-        // The condition is first written along with the GpuNode, so one as old as that has never been true.
-        boolean firstStart = member.report().isEmpty()
-                || Optional.ofNullable(member.gpuNode())
-                        .map(gpuNode -> gpuNode.getMetadata().getCreationTimestamp())
-                        .filter(created -> since.isBefore(Instant.parse(created).plusSeconds(2)))
-                        .isPresent();
-        var limits = Stream.concat(
-                Stream.of(since.plus(firstStart ? TO_START : TO_RESTART)),
-                Stream.ofNullable(member.spec().assignment())
-                        .filter(assignment -> !firstStart)
-                        .map(assignment -> assignment.transitionTimeout().after(since)));
-        return state.node()
-                .journal()
-                .readable()
-                .map(journal -> journal.progress().deadline())
-                .or(() -> limits.min(Instant::compareTo));
+        var journal = state.node().journal().readable();
+        return Optional.of(journal.map(open -> open.progress().deadline()).orElseGet(this::startDeadline));
     }
 
-    StatusReason finding() {
-        var node = state.node().name();
+    private Instant startDeadline() {
+        var managed = state.member();
+        var since = managed.condition(Condition.AGENT_READY).filter(agent -> !agent.isTrue()).map(Condition::lastTransitionTime).orElse(state.now());
+        // The condition is first written together with the GpuNode, so a condition of the same age has never been True.
+        var created = managed.gpuNode() == null ? null : managed.gpuNode().getMetadata().getCreationTimestamp();
+        if (managed.report().isEmpty() || (created != null && since.isBefore(Instant.parse(created).plusSeconds(2)))) {
+            return since.plus(FIRST_START_TIMEOUT);
+        }
+        var limit = since.plus(RESTART_TIMEOUT);
+        var assignment = managed.spec().assignment();
+        return assignment == null ? limit : Collections.min(List.of(limit, assignment.transitionTimeout().after(since)));
+    }
+
+    /** The reason of the AgentReady condition. */
+    StatusReason reason() {
+        var node = state.node();
         if (state.agentReady()) {
-            return StatusReason.of(Reason.CONVERGED, "The agent pod on node " + node + " is ready.");
+            return StatusReason.of(Reason.CONVERGED, "The agent pod on node " + node.name() + " is ready.");
         }
-        var look =
-                " Look at it with: kubectl get pods -A -l app.kubernetes.io/name=gpunode-agent --field-selector spec.nodeName="
-                        + node;
+        var check = " Check it with: kubectl get pods -A -l app.kubernetes.io/name=gpunode-agent --field-selector spec.nodeName=" + node.name();
         if (!isLost()) {
-            return StatusReason.of(Reason.WAITING_FOR_AGENT, "The agent pod on node " + node + " is not ready." + look);
+            return StatusReason.of(Reason.WAITING_FOR_AGENT, "The agent pod on node " + node.name() + " is not ready." + check);
         }
-        boolean midway = state.node().hasJournal()
-                && state.node().journal().readable().map(Journal::acting).orElse(true);
-        var consequence = midway
-                ? "The host may be half changed, so its labels stay paused and it stays tainted until the agent is back."
-                : "Nothing is left paused, and nothing changes there until the agent is back.";
-        return StatusReason.of(Reason.AGENT_LOST, "Node " + node + " has no ready agent. " + consequence + look);
+        var consequence = node.journal().readable().map(Journal::acting).orElse(node.hasJournal())
+            ? "The host may be half changed, so the labels stay paused and the node stays tainted until the agent returns."
+            : "No label stays paused, and nothing changes on the node until the agent returns.";
+        return StatusReason.of(Reason.AGENT_LOST, "Node " + node.name() + " has no ready agent. " + consequence + check);
     }
 }

@@ -128,7 +128,7 @@ public record Drain(ManagedNode managed, List<PodView> workloads, Map<String, St
                 .sorted(Comparator.comparing(this::isAwaited))
                 .flatMap(pod -> blockerOf(pod)
                         .map(EvictionBlocker::why)
-                        .or(() -> EvictionBlocker.finalizers(pod))
+                        .or(pod::heldBy)
                         .map(why -> pod + " (" + why + ")")
                         .stream())
                 .toList();

@@ -1,165 +1,150 @@
 package dev.gpunode.core.node;
 
-import dev.gpunode.api.Condition;
-import dev.gpunode.api.Reason;
-import dev.gpunode.api.StatusReason;
-import dev.gpunode.api.node.Deferral;
-import dev.gpunode.api.node.GpuNodeSpec;
-import dev.gpunode.api.node.Grant;
-import dev.gpunode.api.policy.GpuNodePolicy;
-import dev.gpunode.api.policy.Timespan;
-import dev.gpunode.core.rollout.DrainOutlook;
-import dev.gpunode.core.rollout.RolloutGate;
-import java.time.Duration;
-import java.time.Instant;
 import java.util.ArrayList;
+import dev.gpunode.api.Condition;
+import dev.gpunode.api.node.Deferral;
+import dev.gpunode.core.rollout.DrainOutlook;
+import java.time.Duration;
+import dev.gpunode.api.node.Grant;
+import java.time.Instant;
 import java.util.List;
 import java.util.Optional;
+import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.api.Reason;
+import dev.gpunode.api.policy.Rollout;
+import dev.gpunode.core.rollout.RolloutGate;
+import dev.gpunode.api.StatusReason;
 
-/** Takes a grant that is still wanted from the taint to "cleared", or gives it up. The Node has no journal. */
-record DrainSteps(NodeState state, GpuNodeSpec spec, Grant grant) {
+/** The steps of the phase DRAINING: taint the node, evict its GPU pods, and clear the grant. A drain that fails releases the node. */
+record DrainSteps(NodeState state, Grant grant, Drain drain) {
     private static final Duration EVICTION_RETRY = Duration.ofSeconds(5);
-    private static final Duration LONGEST_BACK_OFF = Duration.ofMinutes(10);
+    private static final Duration MAX_BACK_OFF = Duration.ofMinutes(10);
     private static final Duration WINDOW_CHECK = Duration.ofMinutes(1);
 
-    /** The scheduler's longest back-off by default: a replacement that can land has done so by then. */
-    private static final Duration TO_RETURN = Duration.ofSeconds(10);
+    /** The scheduler's default maximum back-off. A replacement pod that can return to the node has done so by then. */
+    private static final Duration RETURN_TIME = Duration.ofSeconds(10);
 
-    Optional<NodeAction> next() {
-        var drain = drain();
-        var node = state.node();
-        var ending = ending();
-        if (ending.isPresent()) {
-            return state.pods().origin() == NodePods.Origin.API_SERVER
-                    ? Taints.remove(node)
-                            .or(() -> Optional.of(new NodeAction.WriteSpec(spec.withDeferral(ending.get()))))
-                    : Optional.of(new NodeAction.ListPods());
-        }
-        if (!node.taintedBy().equals(Optional.of(grant.id()))) {
-            return Optional.of(Taints.add(node, grant.id()));
-        }
-        var pods = drain.toEvict();
-        boolean evict = state.agentReady()
-                && state.pods().evictions() instanceof NodePods.Evictions.NotTried
-                && !pods.isEmpty();
-        if (!evict && !drain.isDone() && !drain.isUncertain()) {
-            return Optional.empty();
-        }
-        if (!(state.pods().origin() == NodePods.Origin.API_SERVER)) {
-            return Optional.of(new NodeAction.ListPods());
-        }
-        var watched = drain.ownEvictions().filter(log -> log.latest().mayReturn() && !drain.hasTolerantPod());
-        if (watched.isPresent() && watched.get().latest().goneAt() == null) {
-            return Optional.of(new NodeAction.PatchNode(
-                    watched.get().seenGone(state.now()).write(), "see whether the evicted pods come back"));
-        }
-        if (watched.isPresent() && watchEndsAt().filter(state.now()::isBefore).isPresent()) {
-            return Optional.empty();
-        }
-        if (evict) {
-            var log = EvictionLog.before(pods, state.member(), grant, state.now());
-            return Optional.of(new NodeAction.Evict(
-                    drain.evictable(), drain.ownEvictions().equals(Optional.of(log)) ? null : log.write(), pods));
-        }
-        return drain.isDone()
-                ? Optional.of(new NodeAction.WriteSpec(
-                        spec.withGrant(grant.asCleared(state.now().plus(GrantExpiry.TO_BEGIN)))))
-                : Optional.empty();
+    static DrainSteps of(NodeState state, Grant grant) {
+        return new DrainSteps(state, grant, state.drain());
     }
 
-    /** When to decide again, if no event comes first. */
-    List<Instant> alarms() {
+    /** The cache decides only whether to wait. Every eviction, clearing and release rests on a list from the API server. */
+    Optional<NodeAction> next() {
+        boolean listed = state.pods().origin() == NodePods.Origin.API_SERVER;
+        var release = release();
+        if (release.isPresent()) {
+            return Optional.of(listed ? release.get().next(state.member()) : new NodeAction.ListPods());
+        }
+        if (!state.node().isTaintedBy(grant)) {
+            return Taints.set(state.node(), Optional.of(grant.id()));
+        }
+        var pods = state.agentReady() && !hasTriedEvictions() ? drain.toEvict() : List.<PodView>of();
+        if (pods.isEmpty() && !drain.isDone() && !drain.isUncertain()) {
+            return Optional.empty();
+        }
+        if (!listed) {
+            return Optional.of(new NodeAction.ListPods());
+        }
+        var gone = tolerantPodsGone().orElse(null);
+        if (gone != null && gone.latest().goneAt() == null) {
+            var change = gone.seenGone(state.now()).write();
+            return Optional.of(new NodeAction.PatchNode(change, "see whether the evicted pods come back"));
+        }
+        if (gone != null && returnDeadline().filter(state.now()::isBefore).isPresent()) {
+            return Optional.empty();
+        }
+        if (!pods.isEmpty()) {
+            return Optional.of(evict(pods));
+        }
+        return drain.isDone() ? Optional.of(clearGrant()) : Optional.empty();
+    }
+
+    /** The times at which to decide again if no event comes first. */
+    List<Instant> deadlines() {
         var times = new ArrayList<>(List.of(deadline()));
-        drain().changesAt().ifPresent(times::add);
-        watchEndsAt().ifPresent(times::add);
-        if (state.pods().evictions() instanceof NodePods.Evictions.Tried) {
+        drain.changesAt().ifPresent(times::add);
+        returnDeadline().ifPresent(times::add);
+        if (hasTriedEvictions()) {
             times.add(state.now().plus(EVICTION_RETRY));
         }
-        if (policy().filter(policy -> !policy.getSpec().rollout().windows().isEmpty())
-                .isPresent()) {
+        if (rollout().filter(rollout -> !rollout.windows().isEmpty()).isPresent()) {
             times.add(state.now().plus(WINDOW_CHECK));
         }
         return times;
     }
 
+    private NodeAction evict(List<PodView> pods) {
+        var log = EvictionLog.before(pods, state.member(), grant, state.now());
+        boolean stored = drain.ownEvictions().equals(Optional.of(log));
+        return new NodeAction.Evict(drain.evictable(), stored ? null : log.write(), pods);
+    }
+
+    private NodeAction clearGrant() {
+        var cleared = grant.asCleared(state.now().plus(Release.JOURNAL_TIMEOUT));
+        return new NodeAction.WriteSpec(state.member().spec().withGrant(cleared));
+    }
+
     /**
-     * Why the grant is given up. Only evictions time out. A node that is waited for keeps its taint until another needs the
-     * slot, or until its change would start outside a window.
+     * Present if the drain is given up. Only evictions time out. A node that waits for a pod to finish keeps its taint until another
+     * node needs the slot, or until its change would start outside a window.
      */
-    private Optional<Deferral> ending() {
-        var drain = drain();
+    private Optional<Release> release() {
+        var managed = state.member();
         var outlook = drain.outlook();
         boolean evicted = drain.ownEvictions().isPresent();
-        // With no policy, nothing would ask a node that is waited for to give up its slot.
-        boolean blocked = outlook.kind() == DrainOutlook.Kind.BLOCKED || (policy().isEmpty() && !outlook.canGo());
+        // Without a policy, nothing would ever ask a waiting node to yield its slot.
+        boolean blocked = outlook.kind() == DrainOutlook.Kind.BLOCKED || (managed.policy().isEmpty() && !outlook.canGo());
         if (blocked && (!evicted || drain.limitReached().isPresent())) {
-            return Optional.of(new Deferral(drain.reason(), state.now().plus(EVICTION_RETRY)));
+            var deferral = new Deferral(drain.reason(), state.now().plus(EVICTION_RETRY));
+            return Optional.of(new Release(Release.Cause.DRAIN_BLOCKED, deferral));
         }
-        if (spec.deferral() != null && !outlook.canGo()) {
-            return Optional.of(spec.deferral());
+        if (managed.spec().deferral() != null && !outlook.canGo()) {
+            return Optional.of(new Release(Release.Cause.SLOT_YIELDED, managed.spec().deferral()));
         }
         if (!state.now().isAfter(deadline())) {
             return Optional.empty();
         }
         if (evicted) {
-            return drain.isDone() || isBetweenRounds() ? Optional.empty() : Optional.of(afterTimeout());
+            boolean betweenRounds = tolerantPodsGone().isPresent() && !drain.toEvict().isEmpty();
+            return drain.isDone() || betweenRounds ? Optional.empty() : Optional.of(afterTimeout());
         }
-        return policy().stream()
-                .flatMap(policy -> RolloutGate.asPublished(policy).obstacles(state.member(), state.now()).stream())
-                .findFirst()
-                .map(closed -> new Deferral(closed, null));
+        return managed.policy().flatMap(policy -> RolloutGate.asPublished(policy).obstacles(managed, state.now()).stream().findFirst())
+            .map(closed -> new Release(Release.Cause.WINDOW_CLOSED, new Deferral(closed, null)));
     }
 
-    /** The pods that tolerate the taint have gone, and the others are next. */
-    private boolean isBetweenRounds() {
-        return !drain().hasTolerantPod()
-                && !drain().toEvict().isEmpty()
-                && drain().ownEvictions()
-                        .filter(log -> log.latest().mayReturn())
-                        .isPresent();
+    private Release afterTimeout() {
+        var found = drain.reason();
+        if (found.reason() == Reason.TRANSITIONING) {
+            // This reconcile has tried no eviction, so only the Ready condition still says why the API server refused them.
+            var published = state.member().failing(Condition.READY).filter(ready -> ready.reason() == Reason.DRAIN_BLOCKED);
+            found = published.orElse(StatusReason.of(Reason.DRAIN_BLOCKED, found.message()));
+        }
+        var message = found.message() + " The drain exceeded spec.rollout.drainTimeout. The node was released, and will be tried again later.";
+        long timeout = rollout().map(rollout -> rollout.drainTimeout().seconds()).orElse(Long.MAX_VALUE);
+        var notBefore = state.now().plusSeconds(Math.min(timeout, MAX_BACK_OFF.toSeconds()));
+        return new Release(Release.Cause.DRAIN_TIMED_OUT, new Deferral(StatusReason.of(found.reason(), message), notBefore));
     }
 
+    /** The log, if the last round evicted pods that tolerate the taint, and no such pod is on the node now. */
+    private Optional<EvictionLog> tolerantPodsGone() {
+        return drain.ownEvictions().filter(log -> log.latest().mayReturn() && !drain.hasTolerantPod());
+    }
+
+    private Optional<Instant> returnDeadline() {
+        return drain.ownEvictions().map(log -> log.latest().goneAt()).map(gone -> gone.plus(RETURN_TIME));
+    }
+
+    /** Each round of evictions gets the whole timeout. */
     private Instant deadline() {
-        return drain().ownEvictions()
-                .flatMap(log ->
-                        timeout().map(timeout -> timeout.after(log.latest().at())))
-                .orElse(grant.drainDeadline());
+        var evictedAt = drain.ownEvictions().map(log -> log.latest().at());
+        return rollout().flatMap(rollout -> evictedAt.map(rollout.drainTimeout()::after)).orElse(grant.drainDeadline());
     }
 
-    private Optional<Instant> watchEndsAt() {
-        return drain().ownEvictions().map(log -> log.latest().goneAt()).map(gone -> gone.plus(TO_RETURN));
+    private boolean hasTriedEvictions() {
+        return state.pods().evictions() instanceof NodePods.Evictions.Tried;
     }
 
-    private Deferral afterTimeout() {
-        var found = drain().reason();
-        // Only the published condition still has the API server's reasons for refusing evictions.
-        var message = state.member()
-                .condition(Condition.READY)
-                .filter(ready ->
-                        found.reason() == Reason.TRANSITIONING && Reason.of(ready.reason()) == Reason.DRAIN_BLOCKED)
-                .map(Condition::message)
-                .orElse(found.message());
-        var cause = StatusReason.of(
-                found.reason() == Reason.TRANSITIONING ? Reason.DRAIN_BLOCKED : found.reason(),
-                message
-                        + " The drain ran past spec.rollout.drainTimeout, so the node was released, and is tried again later.");
-        return new Deferral(
-                cause,
-                state.now()
-                        .plusSeconds(Math.min(
-                                timeout().map(Timespan::seconds).orElse(Long.MAX_VALUE),
-                                LONGEST_BACK_OFF.toSeconds())));
-    }
-
-    private Optional<Timespan> timeout() {
-        return policy().map(policy -> policy.getSpec().rollout().drainTimeout());
-    }
-
-    private Optional<GpuNodePolicy> policy() {
-        return state.member().selection().policy();
-    }
-
-    private Drain drain() {
-        return new Drain(state);
+    private Optional<Rollout> rollout() {
+        return state.member().policy().map(policy -> policy.getSpec().rollout());
     }
 }

@@ -1,6 +1,7 @@
 package dev.gpunode.core.node;
 
-import dev.gpunode.api.Messages;
+
+
 import dev.gpunode.api.Remedy;
 import dev.gpunode.api.node.Grant;
 import dev.gpunode.api.policy.Protection;
@@ -31,7 +32,7 @@ public record EvictionBlocker(
         if (pod.terminating()) {
             return Optional.ofNullable(pod.eviction().dueAt())
                     .filter(due -> !now.isBefore(due.plus(MARGIN)))
-                    .map(due -> stuck(finalizers(pod).orElse("still terminating after its grace period")));
+                    .map(due -> stuck(pod.heldBy().orElse("still terminating after its grace period")));
         }
         if (pod.use() == PodView.Use.VIRTUAL_MACHINE) {
             return rollout.virtualMachines() == Rollout.MachineHandling.WAIT
@@ -69,11 +70,6 @@ public record EvictionBlocker(
                         .flatMap(due -> Stream.of(due.minus(MARGIN), due.plus(MARGIN))));
     }
 
-    static Optional<String> finalizers(PodView pod) {
-        return pod.terminating() && !pod.finalizers().isEmpty()
-                ? Optional.of("held by finalizer " + Messages.some(pod.finalizers()))
-                : Optional.empty();
-    }
 
     private static Optional<EvictionBlocker> awaiting(String cause, @Nullable Remedy remedy) {
         return Optional.of(new EvictionBlocker(true, "left to finish, because " + cause, remedy));

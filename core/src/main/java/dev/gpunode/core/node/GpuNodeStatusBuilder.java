@@ -1,167 +1,171 @@
 package dev.gpunode.core.node;
 
-import dev.gpunode.api.Condition;
-import dev.gpunode.api.Messages;
-import dev.gpunode.api.Reason;
-import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.AgentReport;
-import dev.gpunode.api.node.GpuNode;
-import dev.gpunode.api.node.GpuNodeStatus;
-import dev.gpunode.api.node.ResolvedTarget;
-import dev.gpunode.core.kubevirt.KubeVirtConditions;
-import dev.gpunode.core.status.Conditions;
-import dev.gpunode.core.status.PolicyStatusBuilder;
-import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
+import java.time.temporal.ChronoUnit;
+import dev.gpunode.api.Condition;
+import dev.gpunode.core.status.Conditions;
+import dev.gpunode.api.policy.GpuNodePolicy;
+import dev.gpunode.api.node.GpuNodeStatus;
+import dev.gpunode.core.kubevirt.KubeVirtConditions;
+import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.api.Messages;
 import java.util.Objects;
 import java.util.Optional;
+import dev.gpunode.core.status.PolicyStatusBuilder;
+import dev.gpunode.api.Reason;
+import dev.gpunode.core.policy.RememberedRollout;
+import dev.gpunode.core.rollout.RevisionPinning;
+import dev.gpunode.core.rollout.RolloutGate;
 import java.util.Set;
-import java.util.stream.Collectors;
+import dev.gpunode.core.policy.StackDescription;
+import dev.gpunode.api.StatusReason;
 
-/** A node's conditions, from the agent's report and what only the operator knows. */
-record GpuNodeStatusBuilder(NodeState state, GpuNode gpuNode) {
-    /** Troubles that keep the agent from planning, and so from acknowledging a revision. */
-    private static final Set<Reason> BEFORE_PLANNING = Set.of(
-            Reason.RETRYING,
-            Reason.HOST_UNREADABLE,
-            Reason.JOURNAL_UNREADABLE,
-            Reason.AGENT_ERROR,
-            Reason.UNKNOWN_SPEC_FIELD);
+/** Builds the conditions of a GpuNode from the agent's report and from what only the operator knows. */
+final class GpuNodeStatusBuilder {
+    /** These problems keep the agent from planning, so they count even if it has not acknowledged the revision. */
+    private static final Set<Reason> BEFORE_PLANNING = Set.of(Reason.RETRYING, Reason.HOST_UNREADABLE, Reason.JOURNAL_UNREADABLE, Reason.AGENT_ERROR, Reason.UNKNOWN_SPEC_FIELD);
 
-    GpuNodeStatus status() {
-        long generation = gpuNode.getMetadata().getGeneration();
-        var builder = new Conditions(gpuNode.getStatus().conditions(), generation, state.now());
-        var forVms = KubeVirtConditions.ofNode(state.member(), state.kubeVirt(), builder);
-        var conditions = new ArrayList<>(
-                builder.from(KubeVirtConditions.readiness(LastGoodNote.added(finding(), state.member()), forVms)));
-        conditions.add(builder.one(Condition.AGENT_READY, state.agentReady(), new AgentLiveness(state).finding()));
-        conditions.addAll(forVms);
+    private static final Set<Reason> GATE_CLOSED = Set.of(Reason.ROLLOUT_HALTED, Reason.SUSPENDED, Reason.AWAITING_APPROVAL);
 
-        var before = gpuNode.getStatus();
-        boolean sameReason = Condition.find(before.conditions(), Condition.READY)
-                .map(Condition::reason)
-                .equals(Optional.of(conditions.get(0).reason()));
-        return new GpuNodeStatus(
-                generation,
-                builder.withOthers(conditions),
-                sameReason ? before.since() : state.now().truncatedTo(ChronoUnit.SECONDS),
-                gpuNode.getStatus().report());
+    private final NodeState state;
+    private final ManagedNode managed;
+    private final AgentLiveness agent;
+
+    GpuNodeStatusBuilder(NodeState state) {
+        this.state = state;
+        this.managed = state.member();
+        this.agent = new AgentLiveness(state);
     }
 
-    private StatusReason finding() {
-        var node = state.node();
-        var agent = new AgentLiveness(state);
-        var report = gpuNode.getStatus().report();
+    /** The node must have a GpuNode. */
+    GpuNodeStatus status() {
+        var before = managed.status();
+        long generation = Objects.requireNonNull(managed.gpuNode()).getMetadata().getGeneration();
+        var builder = new Conditions(before.conditions(), generation, state.now());
+        var checks = KubeVirtConditions.ofNode(managed, state.kubeVirt());
+        var ready = KubeVirtConditions.readiness(withLastGoodNote(hostReason()), checks);
+
+        var conditions = new ArrayList<>(builder.from(ready));
+        conditions.add(builder.one(Condition.AGENT_READY, state.agentReady(), agent.reason()));
+        conditions.addAll(builder.of(checks));
+        boolean sameReason = managed.hasReason(Condition.READY, ready.reason());
+        var since = sameReason ? before.since() : state.now().truncatedTo(ChronoUnit.SECONDS);
+        return new GpuNodeStatus(generation, builder.withOthers(conditions), since, before.report(), before.phase());
+    }
+
+    /** The reason of the Ready condition, apart from KubeVirt. The first case that applies wins. */
+    private StatusReason hostReason() {
+        var node = managed.node();
         if (agent.isLost()) {
-            return agent.finding();
+            return agent.reason();
         }
-        var standstill =
-                state.member().skew().or(() -> state.member().selection().conflict(node.name()));
-        if (standstill.isPresent() && !node.hasJournal()) {
-            return standstill.get();
+        var frozen = managed.skew().or(() -> managed.selection().conflict(node.name()));
+        if (frozen.isPresent() && !node.hasJournal()) {
+            return frozen.get();
         }
-        // An agent that merely restarts leaves its report standing. After a reboot the host is unknown.
+        // A report stays valid while the agent restarts. After a reboot, the state of the host is unknown.
+        var report = managed.status().report();
         if (report == null || !report.bootId().equals(node.bootId()) || (!node.ready() && !state.agentReady())) {
-            return state.agentReady() ? unplanned() : agent.finding();
+            return state.agentReady() ? notReported() : agent.reason();
         }
-        boolean current = Objects.equals(report.revision(), gpuNode.getSpec().revision());
-        var blockers = report.blockers().stream()
-                .map(blocker -> blocker.reason() == Reason.OPERAND_NOT_READY
-                        ? Objects.requireNonNullElse(state.notStarting(), blocker)
-                        : blocker)
-                .toList();
-        if (!blockers.isEmpty()
-                && (current
-                        || node.hasJournal()
-                        || BEFORE_PLANNING.contains(blockers.get(0).reason()))) {
-            var further = blockers.stream()
-                    .skip(1)
-                    .map(b -> " Also " + b.reason() + ": " + b.message())
-                    .collect(Collectors.joining());
-            return StatusReason.of(blockers.get(0).reason(), blockers.get(0).message() + further);
+        boolean current = Objects.equals(report.revision(), managed.spec().revision());
+        var blockers = report.blockers();
+        if (!blockers.isEmpty() && (current || node.hasJournal() || BEFORE_PLANNING.contains(withCause(blockers.get(0)).reason()))) {
+            return blockers.stream().map(this::withCause).reduce(GpuNodeStatusBuilder::join).orElseThrow();
         }
         if (node.hasJournal()) {
             return changing();
         }
-        return heldBack().orElseGet(() -> current ? progress(report) : unplanned());
+        var policy = managed.policy().orElse(null);
+        if (policy != null && !policy.leaving() && managed.spec().assignment() == null) {
+            return unassigned(policy);
+        }
+        return current ? progress(report) : notReported();
     }
 
+    /** The operator may know why an operand that the agent waits for does not start. */
+    private StatusReason withCause(StatusReason blocker) {
+        return blocker.reason() == Reason.OPERAND_NOT_READY && state.notStarting() != null ? state.notStarting() : blocker;
+    }
+
+    private static StatusReason join(StatusReason first, StatusReason next) {
+        return StatusReason.of(first.reason(), first.message() + " Also " + next.reason() + ": " + next.message());
+    }
+
+    /** The reason of a node whose agent has planned for the assigned revision, and has no blocker and no journal. */
     private StatusReason progress(AgentReport report) {
-        var spec = gpuNode.getSpec();
-        var drain = new Drain(state);
-        if (spec.grant() != null && !spec.grant().cleared() && !drain.isDone()) {
-            return drain.reason();
+        var spec = managed.spec();
+        if (spec.grant() != null && !spec.grant().cleared() && !state.drain().isDone()) {
+            return state.drain().reason();
         }
         if (spec.deferral() != null && (!spec.deferral().followsLoss() || report.request() != null)) {
             return spec.deferral().cause();
         }
-        var closed = LastGoodNote.waitOf(state.member());
+        // A new node whose GPUs are in use gets no grant for the last good revision, because it would be disrupted twice.
+        var closed = managed.policy().filter(policy -> managed.request().isPresent() && RevisionPinning.hasLastGood(managed, policy))
+            .flatMap(policy -> RolloutGate.asPublished(policy).closedTo(managed.node()));
         if (closed.isPresent()) {
             return closed.get();
         }
-        if (!report.converged() || state.member().isInTransition()) {
-            return state.agentReady() ? changing() : new AgentLiveness(state).finding();
+        if (!report.converged() || managed.isInTransition()) {
+            return state.agentReady() ? changing() : agent.reason();
         }
-        var inventory = "Node " + gpuNode.name() + " has GPUs: " + report.summary()
-                + Optional.ofNullable(report.driverVersion())
-                        .map(version -> "; NVIDIA " + version)
-                        .orElse("")
-                + Optional.ofNullable(report.applied())
-                        .flatMap(ResolvedTarget::describeStack)
-                        .map(stack -> "; " + stack)
-                        .orElse("")
-                + ".";
-        if (spec.assignment() != null && spec.assignment().restores()) {
-            return StatusReason.of(Reason.NO_POLICY, inventory + " They are as gpunode found them.");
-        }
-        return spec.assignment() == null
-                ? StatusReason.of(Reason.NO_POLICY, inventory + " No policy selects it, so it keeps its state.")
-                : StatusReason.of(
-                        Reason.CONVERGED, inventory + " That matches policy " + spec.policy() + "." + warnings(report));
+        return converged(report);
     }
 
-    private String warnings(AgentReport report) {
-        return report.warnings().isEmpty()
-                ? ""
-                : " Warning: "
-                        + Messages.some(report.warnings().stream()
-                                .map(StatusReason::reason)
-                                .toList()) + ". See: kubectl gpunode why " + gpuNode.name();
+    private StatusReason converged(AgentReport report) {
+        var driver = report.driverVersion() == null ? "" : "; NVIDIA " + report.driverVersion();
+        var stack = managed.applied().flatMap(StackDescription::of).map(text -> "; " + text).orElse("");
+        var inventory = "Node " + managed.name() + " has GPUs: " + report.summary() + driver + stack + ". ";
+        var assignment = managed.spec().assignment();
+        if (assignment == null) {
+            return StatusReason.of(Reason.NO_POLICY, inventory + "No policy selects it, so it keeps its state.");
+        }
+        if (assignment.restores()) {
+            return StatusReason.of(Reason.NO_POLICY, inventory + "They are as gpunode found them.");
+        }
+        var warnings = report.warnings().stream().map(StatusReason::reason).toList();
+        var note = warnings.isEmpty() ? "" : " Warning: " + Messages.some(warnings) + ". See: kubectl gpunode why " + managed.name();
+        return StatusReason.of(Reason.CONVERGED, inventory + "That matches policy " + managed.spec().policy() + "." + note);
     }
 
-    /** The policy's device ids are not all accounted for. */
-    private Optional<StatusReason> heldBack() {
-        return state.member()
-                .selection()
-                .policy()
-                .filter(policy -> gpuNode.getSpec().assignment() == null && !policy.leaving())
-                .map(policy -> {
-                    var status = policy.getStatus();
-                    boolean judged = !status.unmatchedDeviceIds().isEmpty()
-                            && Condition.find(status.conditions(), Condition.READY)
-                                    .filter(ready -> Reason.of(ready.reason()) == Reason.NO_GPU_MATCHED)
-                                    .isPresent();
-                    return judged
-                            ? PolicyStatusBuilder.noSuchDevice(policy.name(), status.unmatchedDeviceIds())
-                            : StatusReason.of(
-                                    Reason.WAITING_FOR_AGENT,
-                                    "Node " + gpuNode.name()
-                                            + " waits until the policy's nodes have reported their device ids.");
-                });
+    /** A policy assigns no revision until each of its device IDs is found on some node. */
+    private StatusReason unassigned(GpuNodePolicy policy) {
+        var status = policy.getStatus();
+        var reason = Condition.find(status.conditions(), Condition.READY).map(ready -> Reason.of(ready.reason()));
+        if (!status.unmatchedDeviceIds().isEmpty() && reason.equals(Optional.of(Reason.NO_GPU_MATCHED))) {
+            return PolicyStatusBuilder.noSuchDevice(policy.name(), status.unmatchedDeviceIds());
+        }
+        var message = "Node " + managed.name() + " waits until the policy's nodes have reported their device IDs.";
+        return StatusReason.of(Reason.WAITING_FOR_AGENT, message);
     }
 
     private StatusReason changing() {
-        var back = state.node()
-                .journal()
-                .readable()
-                .map(journal -> journal.progress().rollbackCause());
-        return StatusReason.of(
-                Reason.TRANSITIONING,
-                "Node " + gpuNode.name()
-                        + back.map(cause -> " is rolling back, as it " + cause).orElse(" is changing its GPUs") + ".");
+        var cause = managed.node().journal().readable().map(journal -> journal.progress().rollbackCause());
+        var activity = cause.map(text -> " is rolling back. " + text).orElse(" is changing its GPUs.");
+        return StatusReason.of(Reason.TRANSITIONING, "Node " + managed.name() + activity);
     }
 
-    private StatusReason unplanned() {
-        return StatusReason.of(Reason.WAITING_FOR_AGENT, "The agent on node " + gpuNode.name() + " has yet to report.");
+    private StatusReason notReported() {
+        return StatusReason.of(Reason.WAITING_FOR_AGENT, "The agent on node " + managed.name() + " has not reported yet.");
+    }
+
+    /** Says that the node has the last good revision instead of the current one. The note comes first, as a command may come last. */
+    private StatusReason withLastGoodNote(StatusReason found) {
+        var policy = managed.policy().orElse(null);
+        var good = managed.policy().flatMap(RememberedRollout::lastGoodOf).orElse(null);
+        if (policy == null || good == null || good.equals(policy.revision())) {
+            return found;
+        }
+        String note;
+        if (RevisionPinning.hasLastGood(managed, policy)) {
+            note = "gets the last good revision, " + good + ", because revision " + policy.revision() + " may not start";
+        } else if (GATE_CLOSED.contains(found.reason()) && managed.hasApplied(good)) {
+            note = "runs the last good revision, " + good;
+        } else {
+            return found;
+        }
+        return StatusReason.of(found.reason(), "Node " + managed.name() + " " + note + ". " + found.message());
     }
 }

@@ -1,222 +1,221 @@
 package dev.gpunode.core.node;
 
+import java.util.ArrayList;
 import dev.gpunode.api.Condition;
-import dev.gpunode.api.Reason;
-import dev.gpunode.api.WellKnownKeys;
+import dev.gpunode.api.node.Deferral;
+import java.time.Duration;
+import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.node.GpuNodeStatus;
 import dev.gpunode.api.node.Grant;
-import dev.gpunode.api.policy.GpuNodePolicy;
+import java.time.Instant;
+import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.cluster.LabelPause;
+import java.util.List;
+import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.cluster.NodeView;
-import dev.gpunode.core.rollout.RevisionPinning;
-import dev.gpunode.core.rollout.RolloutGate;
-import java.time.Duration;
-import java.time.Instant;
-import java.util.ArrayList;
-import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
+import dev.gpunode.core.cluster.Phase;
+import dev.gpunode.api.Reason;
+import dev.gpunode.core.rollout.RevisionPinning;
 import java.util.stream.Stream;
+import dev.gpunode.api.WellKnownKeys;
 
-/** The operator's whole decision about one node. It rests on stored state alone, so a new leader simply carries on. */
+/**
+ * The operator's half of a transition. It decides the next action for one node from stored state alone, so a new leader needs no
+ * recovery code. The operator carries out the action and asks again, until the answer is {@link NodeAction.RequeueAfter}.
+ *
+ * <p>The operator assigns a revision, and the agent requests a grant, which the policy's reconciler issues. The operator then taints
+ * and drains the node and clears the grant. The agent changes the host under a journal. When the journal is closed, the operator
+ * releases the node.
+ */
 public record NodeStateMachine(NodeState state) {
-    /** How long a ready agent has to answer a new revision before the wait for it is reported. */
+    /** How long a ready agent has to acknowledge a new revision before the status reports the wait. */
     public static final Duration AGENT_ACK_TIMEOUT = Duration.ofSeconds(2);
-
-    public NodeAction decide() {
-        var gpuNode = state.member().gpuNode();
-        if (!wantsAgent()) {
-            return leave();
-        }
-        var policy = state.member()
-                .selection()
-                .policy()
-                .filter(known -> state.member().skew().isEmpty());
-        var unlabel = policy.filter(GpuNodePolicy::leaving)
-                .flatMap(leaving -> new StateLabels(node(), leaving.getSpec().target()).remove());
-        if (unlabel.isPresent()) {
-            return unlabel.get();
-        }
-        var spec = wantedSpec();
-        if (gpuNode == null || !spec.equals(gpuNode.getSpec()) || !gpuNode.hasOwnerReferenceFor(node().uid())) {
-            return new NodeAction.WriteSpec(spec);
-        }
-        if (!node().labels().containsKey(WellKnownKeys.AGENT_LABEL)) {
-            return new NodeAction.PatchNode(
-                    NodeChange.NONE.label(WellKnownKeys.AGENT_LABEL, "true"), "label it for the agent");
-        }
-        var status = new GpuNodeStatusBuilder(state, gpuNode).status();
-        // These are recorded first, and so before a grant is given back: the granter and the lost-agent rule read them.
-        if (!availability(status).equals(availability(gpuNode.getStatus()))) {
-            return new NodeAction.WriteStatus(status);
-        }
-        return (node().hasJournal() ? guardJournal() : serveGrant(spec))
-                .or(() -> liftStartupTaint(spec, status))
-                .or(() -> EvictionLog.removeIfObsolete(state.member()))
-                .or(() -> policy.filter(governing -> !governing.leaving())
-                        .flatMap(governing ->
-                                new StateLabels(node(), governing.getSpec().target()).follow(status)))
-                .or(() -> awaitAnswer(status))
-                .orElseGet(() ->
-                        statusChanged(status, gpuNode.getStatus()) ? new NodeAction.WriteStatus(status) : rest(spec));
-    }
 
     // SHIM: use ManagedNode.needsAgent
     public boolean wantsAgent() {
-        return state.member().needsAgent();
+        return managed().needsAgent();
     }
 
-    private NodeAction leave() {
-        if ("true".equals(node().labels().get(WellKnownKeys.AGENT_LABEL))) {
-            return new NodeAction.PatchNode(
-                    NodeChange.NONE.label(WellKnownKeys.AGENT_LABEL, null).annotate(WellKnownKeys.EVICTIONS, null),
-                    "remove the agent's label");
+    public NodeAction decide() {
+        if (!managed().needsAgent()) {
+            return removeAgent();
         }
-        return state.member().gpuNode() == null ? new NodeAction.RequeueAfter(null) : new NodeAction.DeleteGpuNode();
+        return StateLabels.removeIfPolicyLeaves(managed()).or(this::assign).or(this::labelForAgent).orElseGet(this::advance);
     }
 
-    private GpuNodeSpec wantedSpec() {
-        var member = state.member();
-        if (member.skew().isPresent()) {
-            return member.spec();
+    private NodeAction advance() {
+        var status = new GpuNodeStatusBuilder(state).status();
+        // The scheduler reads these conditions, so they must be stored before a grant frees its slot.
+        if (!availability(status).equals(availability(managed().status()))) {
+            return new NodeAction.WriteStatus(status);
         }
-        var assignment = RevisionPinning.assignment(member, state.lastGood()).orElse(null);
-        var deferral = member.spec().deferral();
-        boolean stillWaiting = deferral != null
-                && !deferral.followsLoss()
-                && Objects.equals(member.spec().revision(), assignment == null ? null : assignment.revision())
-                && member.request().isPresent()
-                && (deferral.notBefore() == null
-                        || deferral.cause().reason() == Reason.WAITING_FOR_AGENT
-                        || !new Drain(state).isDone());
-        return new GpuNodeSpec(
-                member.selection().policy().map(GpuNodePolicy::name).orElse(null),
-                assignment,
-                member.spec().grant(),
-                new PolicyLoss(member, state.now()).deferral().orElse(stillWaiting ? deferral : null));
+        return transitionStep().or(() -> removeStartupTaint(status)).or(() -> EvictionLog.removeIfObsolete(managed()))
+            .or(() -> StateLabels.update(managed(), readyReason(status))).or(() -> awaitAcknowledgement(status))
+            .orElseGet(() -> statusChanged(status) ? new NodeAction.WriteStatus(status) : requeue());
     }
 
-    private Optional<NodeAction> liftStartupTaint(GpuNodeSpec spec, GpuNodeStatus status) {
-        return Optional.ofNullable(spec.assignment())
-                .filter(assignment -> !assignment.restores()
-                        && state.agentReady()
-                        && Condition.find(status.conditions(), Condition.READY)
-                                .filter(Condition::isTrue)
-                                .isPresent())
-                .map(assignment -> assignment.target().software().startupTaint())
-                .flatMap(key -> Taints.lift(node(), key));
+    private Optional<NodeAction> transitionStep() {
+        return switch (managed().phase()) {
+            case IDLE, REQUESTED -> awaitGrant();
+            case DRAINING -> drain();
+            case DRAINED -> awaitJournal();
+            case PAUSING, ACTING, ROLLING_BACK, RESTORING -> guardJournal();
+            case RELEASING -> release();
+        };
     }
 
-    /** While a journal is open, readable or not, the taint and the grant stay. */
+    /** A node without a grant has no taint. If an admin removed the taint by hand, its annotations are still to be removed. */
+    private Optional<NodeAction> awaitGrant() {
+        return Taints.remove(node());
+    }
+
+    private Optional<NodeAction> drain() {
+        return releaseIfRevoked().or(() -> DrainSteps.of(state, grant()).next());
+    }
+
+    private Optional<NodeAction> awaitJournal() {
+        return releaseIfRevoked();
+    }
+
+    /** While a journal is open, the agent is in charge. The operator only keeps the taint, or closes the journal of a lost agent. */
     private Optional<NodeAction> guardJournal() {
-        return node().journal().readable().flatMap(journal -> {
-            if (!journal.acting()
-                    && new AgentLiveness(state).isLost()
-                    && state.now().isAfter(journal.progress().deadline())) {
-                return Optional.of(new NodeAction.PatchNode(
-                        LabelPause.restore(journal.labels(), node().labels()), "restore the labels of a lost agent"));
-            }
-            // A Node that was re-created has lost its taint.
-            return Optional.ofNullable(journal.grant())
-                    .filter(grant -> node().taintedBy().isEmpty())
-                    .map(grant -> Taints.add(node(), grant));
-        });
+        var journal = node().journal().readable().orElse(null);
+        if (journal != null && operatorMayClose(journal) && new AgentLiveness(state).isLost()
+                && state.now().isAfter(journal.progress().deadline())) {
+            var restore = LabelPause.restore(journal.labels(), node().labels());
+            return Optional.of(new NodeAction.PatchNode(restore, "restore the labels of a lost agent"));
+        }
+        return Taints.set(node(), taintDuringJournal(node()));
+    }
+
+    private Optional<NodeAction> release() {
+        return Optional.of(Release.of(Release.Cause.TRANSITION_ENDED).next(managed()));
+    }
+
+    private Optional<NodeAction> releaseIfRevoked() {
+        return Release.ifRevoked(state, grant()).map(release -> release.next(managed()));
     }
 
     /**
-     * Runs only on a Node with no journal, and its patches are conditional on that version, so the taint cannot go while
-     * the agent pauses. The taint always goes before the grant, which holds the budget slot.
+     * Only the agent closes a journal under which the host may have been changed.
+     *
+     * @implNote Rule: agent-closes-acting-journal
      */
-    private Optional<NodeAction> serveGrant(GpuNodeSpec spec) {
-        var grant = spec.grant();
-        if (grant == null) {
-            return Taints.remove(node());
+    private static boolean operatorMayClose(Journal journal) {
+        return !journal.acting();
+    }
+
+    /**
+     * The taint stays while there is a journal, even an unreadable one. A Node that was created again gets its taint back.
+     *
+     * @implNote Rule: taint-outlasts-journal
+     */
+    private static Optional<String> taintDuringJournal(NodeView node) {
+        return node.taintedBy().or(() -> node.journal().readable().map(Journal::grant));
+    }
+
+    /** Brings the GpuNode's spec in line with the node's policy. */
+    private Optional<NodeAction> assign() {
+        var gpuNode = managed().gpuNode();
+        var spec = managed().skew().isPresent() ? managed().spec() : desiredSpec();
+        boolean upToDate = gpuNode != null && spec.equals(gpuNode.getSpec()) && gpuNode.hasOwnerReferenceFor(node().uid());
+        return upToDate ? Optional.empty() : Optional.of(new NodeAction.WriteSpec(spec));
+    }
+
+    private GpuNodeSpec desiredSpec() {
+        var policy = managed().policy().map(GpuNodePolicy::name).orElse(null);
+        var assignment = RevisionPinning.assignment(managed(), state.lastGood()).orElse(null);
+        boolean sameRevision = Objects.equals(managed().spec().revision(), assignment == null ? null : assignment.revision());
+        var kept = Optional.ofNullable(managed().spec().deferral()).filter(old -> sameRevision && stillApplies(old));
+        var deferral = new PolicyLoss(managed(), state.now()).deferral().or(() -> kept).orElse(null);
+        return new GpuNodeSpec(policy, assignment, managed().spec().grant(), deferral, null);
+    }
+
+    /** A deferral ends with the request. The back-off after a failed drain also ends when the pods are gone. */
+    private boolean stillApplies(Deferral deferral) {
+        if (deferral.followsLoss() || managed().request().isEmpty()) {
+            return false;
         }
-        boolean tainted = node().taintedBy().equals(Optional.of(grant.id()));
-        // A cleared node that lost its taint may have pods again.
-        if (!isWanted(grant, spec)) {
-            return release(spec.withGrant(null));
-        }
-        var expiry = new GrantExpiry(state, grant).expiry();
-        if (expiry.isPresent() || (!tainted && (grant.cleared() || !state.agentReady()))) {
-            return release(spec.withDeferral(expiry.orElse(null)));
-        }
-        if (grant.cleared()) {
+        boolean followsDrain = deferral.notBefore() != null && deferral.cause().reason() != Reason.WAITING_FOR_AGENT;
+        return !(followsDrain && state.drain().isDone());
+    }
+
+    private Optional<NodeAction> labelForAgent() {
+        if (node().labels().containsKey(WellKnownKeys.AGENT_LABEL)) {
             return Optional.empty();
         }
-        return new DrainSteps(state, spec, grant).next();
+        var change = NodeChange.NONE.label(WellKnownKeys.AGENT_LABEL, "true");
+        return Optional.of(new NodeAction.PatchNode(change, "add the agent's label"));
     }
 
-    private boolean isWanted(Grant grant, GpuNodeSpec spec) {
-        var member = state.member();
-        return (grant.evictable() == null
-                        ? grant.policy().equals(spec.policy())
-                        : member.selection().winners().isEmpty() && !node().isHeld())
-                && member.skew().isEmpty()
-                && member.request().filter(grant::covers).isPresent()
-                && member.report().filter(report -> report.hasUsed(grant)).isEmpty()
-                && member.selection()
-                        .policy()
-                        .flatMap(policy -> RolloutGate.asPublished(policy).closedTo(member))
-                        .isEmpty()
-                && !new GrantExpiry(state, grant).isHopeless()
-                && !new AgentLiveness(state).isLost();
+    private NodeAction removeAgent() {
+        if ("true".equals(node().labels().get(WellKnownKeys.AGENT_LABEL))) {
+            var change = NodeChange.NONE.label(WellKnownKeys.AGENT_LABEL, null).annotate(WellKnownKeys.EVICTIONS, null);
+            return new NodeAction.PatchNode(change, "remove the agent's label");
+        }
+        return managed().gpuNode() == null ? new NodeAction.RequeueAfter(null) : new NodeAction.DeleteGpuNode();
     }
 
-    private Optional<NodeAction> release(GpuNodeSpec without) {
-        return Taints.remove(node()).or(() -> Optional.of(new NodeAction.WriteSpec(without)));
+    private Optional<NodeAction> removeStartupTaint(GpuNodeStatus status) {
+        var assignment = managed().spec().assignment();
+        if (assignment == null || assignment.restores() || !state.agentReady() || readyReason(status) != Reason.CONVERGED) {
+            return Optional.empty();
+        }
+        return Taints.removeStartupTaint(node(), assignment.target().software().startupTaint());
     }
 
-    private Optional<NodeAction> awaitAnswer(GpuNodeStatus status) {
-        return Optional.ofNullable(state.assignedAt())
-                .map(time -> time.plus(AGENT_ACK_TIMEOUT))
-                .filter(until -> state.now().isBefore(until)
-                        && state.agentReady()
-                        && hasReason(status, Reason.WAITING_FOR_AGENT))
-                .map(NodeAction.RequeueAfter::new);
+    /** A ready agent answers at once, so reporting the wait for it would only cost a write. */
+    private Optional<NodeAction> awaitAcknowledgement(GpuNodeStatus status) {
+        if (state.assignedAt() == null || !state.agentReady() || readyReason(status) != Reason.WAITING_FOR_AGENT) {
+            return Optional.empty();
+        }
+        var until = state.assignedAt().plus(AGENT_ACK_TIMEOUT);
+        return state.now().isBefore(until) ? Optional.of(new NodeAction.RequeueAfter(until)) : Optional.empty();
     }
 
-    private NodeAction rest(GpuNodeSpec spec) {
+    /** Waits for the next deadline that no event announces. */
+    private NodeAction requeue() {
         var times = new ArrayList<Instant>();
         new AgentLiveness(state).lostAt().ifPresent(times::add);
-        if (spec.grant() != null && spec.grant().cleared() && !node().hasJournal()) {
-            times.add(spec.grant().drainDeadline());
+        new PolicyLoss(managed(), state.now()).endsAt().ifPresent(times::add);
+        if (managed().phase() == Phase.DRAINING) {
+            times.addAll(DrainSteps.of(state, grant()).deadlines());
+        } else if (managed().phase() == Phase.DRAINED) {
+            times.add(grant().drainDeadline());
         }
-        new PolicyLoss(state.member(), state.now()).endsAt().ifPresent(times::add);
-        if (spec.grant() != null && !spec.grant().cleared() && isWanted(spec.grant(), spec)) {
-            times.addAll(new DrainSteps(state, spec, spec.grant()).alarms());
-        }
-        return new NodeAction.RequeueAfter(times.stream()
-                .filter(time -> !time.isBefore(state.now()))
-                .min(Instant::compareTo)
-                .orElse(null));
+        var next = times.stream().filter(time -> !time.isBefore(state.now())).min(Instant::compareTo);
+        return new NodeAction.RequeueAfter(next.orElse(null));
     }
 
-    /** Each stage of a grant is a new generation. Every reader takes an old one for a node in transition, so that needs no write. */
-    private static boolean statusChanged(GpuNodeStatus status, GpuNodeStatus published) {
-        return hasReason(status, Reason.TRANSITIONING)
-                ? !words(status).equals(words(published))
-                : !status.equals(published);
+    /** Each stage of a grant is a new generation. That alone needs no write, because readers take an old one for a transition. */
+    private boolean statusChanged(GpuNodeStatus status) {
+        var published = managed().status();
+        return readyReason(status) == Reason.TRANSITIONING ? !texts(status).equals(texts(published)) : !status.equals(published);
     }
 
-    private static boolean hasReason(GpuNodeStatus status, Reason reason) {
-        return Condition.find(status.conditions(), Condition.READY)
-                .filter(ready -> Reason.of(ready.reason()) == reason)
-                .isPresent();
+    private static Reason readyReason(GpuNodeStatus status) {
+        return Reason.of(Condition.find(status.conditions(), Condition.READY).orElseThrow().reason());
     }
 
-    private static List<List<String>> words(GpuNodeStatus status) {
-        return status.conditions().stream()
-                .map(c -> List.of(c.type(), c.status(), c.reason(), c.message()))
-                .toList();
+    private static List<List<String>> texts(GpuNodeStatus status) {
+        return status.conditions().stream().map(c -> List.of(c.type(), c.status(), c.reason(), c.message())).toList();
     }
 
     private static List<Optional<String>> availability(GpuNodeStatus status) {
-        return Stream.of(Condition.AGENT_READY, Condition.DEVICES_ADVERTISED)
-                .map(type -> Condition.find(status.conditions(), type).map(Condition::reason))
-                .toList();
+        return Stream.of(Condition.AGENT_READY, Condition.DEVICES_ADVERTISED).map(type -> Condition.find(status.conditions(), type).map(Condition::reason)).toList();
+    }
+
+    /** Only for the phases that have a grant. */
+    private Grant grant() {
+        return Objects.requireNonNull(managed().spec().grant());
+    }
+
+    private ManagedNode managed() {
+        return state.member();
     }
 
     private NodeView node() {

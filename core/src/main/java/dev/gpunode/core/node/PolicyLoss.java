@@ -1,61 +1,55 @@
 package dev.gpunode.core.node;
 
-import dev.gpunode.api.Condition;
-import dev.gpunode.api.Reason;
-import dev.gpunode.api.StatusReason;
-import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.Assignment;
-import dev.gpunode.api.node.Deferral;
-import dev.gpunode.api.node.ResolvedTarget;
-import dev.gpunode.api.policy.GpuNodePolicy;
-import dev.gpunode.core.fleet.ManagedNode;
-import java.time.Duration;
-import java.time.Instant;
 import java.time.temporal.ChronoUnit;
+import dev.gpunode.api.Condition;
+import dev.gpunode.api.node.Deferral;
+import java.time.Duration;
+import dev.gpunode.api.policy.GpuNodePolicy;
+import java.time.Instant;
+import dev.gpunode.core.fleet.ManagedNode;
 import java.util.Optional;
+import dev.gpunode.api.Reason;
+import dev.gpunode.api.node.ResolvedTarget;
+import dev.gpunode.api.StatusReason;
 
 /**
- * A node that loses its policy waits before another may disrupt it. The policy may only have been deleted to be created again, or a
- * label removed by mistake. A node that a policy of higher priority takes over has lost nothing.
+ * A node that loses its policy waits before another policy may disrupt it. The policy may be about to be created again, or a label may
+ * have been removed by mistake. A node that a policy of higher priority takes over does not wait.
  */
-record PolicyLoss(ManagedNode member, Instant now) {
+record PolicyLoss(ManagedNode managed, Instant now) {
+    private static final Duration GRACE_PERIOD = Duration.ofMinutes(2);
 
-    private static final Duration GRACE = Duration.ofMinutes(2);
-
-    /** The wait that the node's spec is to hold. */
+    /** The deferral that the node's spec must hold. */
     Optional<Deferral> deferral() {
-        var next = member.selection().policy().map(GpuNodePolicy::name);
-        var applied = member.report().map(AgentReport::applied).map(ResolvedTarget::assignment);
+        var next = managed.policy().map(GpuNodePolicy::name);
+        var applied = managed.applied().map(ResolvedTarget::assignment);
         if (next.isPresent() && next.equals(applied.map(Assignment::policy))) {
             return Optional.empty();
         }
-        var tied = member.condition(Condition.READY)
-                .filter(ready -> next.isPresent() && Reason.of(ready.reason()) == Reason.POLICY_CONFLICT);
-        return Optional.ofNullable(member.spec().policy())
-                .or(() -> tied.flatMap(conflict -> applied).map(Assignment::policy))
-                .filter(former -> !member.selection().isSelectedBy(former)
-                        && applied.filter(Assignment::restores).isEmpty())
-                .map(this::start)
-                // With no policy the wait holds nothing up, so its end is not worth a write.
-                .or(() -> Optional.ofNullable(member.spec().deferral())
-                        .filter(wait -> wait.followsLoss() && (next.isEmpty() || endsAt().isPresent())));
+        var former = managed.spec().policy();
+        if (former == null && next.isPresent() && managed.hasReason(Condition.READY, Reason.POLICY_CONFLICT)) {
+            // The spec names no policy during a conflict.
+            former = applied.map(Assignment::policy).orElse(null);
+        }
+        if (former != null && !managed.selection().isSelectedBy(former) && applied.filter(Assignment::restores).isEmpty()) {
+            return Optional.of(start(former));
+        }
+        // Without a policy, an expired deferral delays nothing, so removing it is not worth a write.
+        return next.isEmpty() || endsAt().isPresent() ? stored() : Optional.empty();
     }
 
     Optional<Instant> endsAt() {
-        return Optional.ofNullable(member.spec().deferral())
-                .filter(Deferral::followsLoss)
-                .map(Deferral::notBefore)
-                .filter(now::isBefore);
+        return stored().map(Deferral::notBefore).filter(now::isBefore);
+    }
+
+    private Optional<Deferral> stored() {
+        return Optional.ofNullable(managed.spec().deferral()).filter(Deferral::followsLoss);
     }
 
     private Deferral start(String former) {
-        var until = now.plus(GRACE).truncatedTo(ChronoUnit.SECONDS);
-        return new Deferral(
-                StatusReason.of(
-                        Reason.POLICY_LOST,
-                        "Node " + member.name() + " has lost policy " + former
-                                + ", so no other policy disrupts it before " + until
-                                + ". If that was a mistake, bring the policy or the node's label back by then."),
-                until);
+        var until = now.plus(GRACE_PERIOD).truncatedTo(ChronoUnit.SECONDS);
+        var message = "Node %s has lost policy %s, so no other policy disrupts it before %s. If that was a mistake, restore the policy or the node's label before then.".formatted(managed.name(), former, until);
+        return new Deferral(StatusReason.of(Reason.POLICY_LOST, message), until);
     }
 }

@@ -1,59 +1,51 @@
 package dev.gpunode.core.node;
 
-import dev.gpunode.api.Condition;
-import dev.gpunode.api.Messages;
-import dev.gpunode.api.Reason;
-import dev.gpunode.api.node.GpuNodeStatus;
-import dev.gpunode.api.policy.GpuUse;
-import dev.gpunode.api.policy.Target;
 import dev.gpunode.core.cluster.ForeignManager;
-import dev.gpunode.core.cluster.NodeChange;
-import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.api.policy.GpuNodePolicy;
 import java.util.List;
+import dev.gpunode.core.fleet.ManagedNode;
+import java.util.Map;
+import dev.gpunode.api.Messages;
+import dev.gpunode.core.cluster.NodeChange;
+import org.jspecify.annotations.Nullable;
 import java.util.Objects;
 import java.util.Optional;
+import dev.gpunode.api.Reason;
 import java.util.Set;
-import java.util.function.Function;
-import java.util.stream.Stream;
-import org.jspecify.annotations.Nullable;
 
-/** The labels that scripts written for NVIDIA's managers wait on, for nodes that have those managers' configuration labels. */
-record StateLabels(NodeView node, Target target) {
-    /** While the other manager is in gpunode's way, the labels are its own. */
-    Optional<NodeAction> follow(GpuNodeStatus status) {
-        return Condition.find(status.conditions(), Condition.READY)
-                .map(ready -> Reason.of(ready.reason()))
-                .filter(reason -> reason != Reason.CONFLICTING_MANAGER)
-                .flatMap(reason ->
-                        set(reason == Reason.CONVERGED ? "success" : reason.needsAdmin() ? "failed" : "pending"));
+/** Maintains the state labels of NVIDIA's MIG and vGPU managers on nodes that have their config labels, because scripts wait on them. */
+final class StateLabels {
+    private StateLabels() {}
+
+    /** The labels belong to the other manager while that manager conflicts with gpunode. */
+    static Optional<NodeAction> update(ManagedNode managed, Reason ready) {
+        var state = ready == Reason.CONVERGED ? "success" : ready.needsAdmin() ? "failed" : "pending";
+        return managed.policy().filter(policy -> !policy.leaving() && ready != Reason.CONFLICTING_MANAGER).flatMap(policy -> set(managed, policy, state));
     }
 
-    Optional<NodeAction> remove() {
-        return set(null);
+    static Optional<NodeAction> removeIfPolicyLeaves(ManagedNode managed) {
+        return managed.policy().filter(GpuNodePolicy::leaving).flatMap(policy -> set(managed, policy, null));
     }
 
-    private Optional<NodeAction> set(@Nullable String state) {
+    private static Optional<NodeAction> set(ManagedNode managed, GpuNodePolicy policy, @Nullable String state) {
+        var labels = managed.node().labels();
         var change = NodeChange.NONE;
-        var keys = Stream.concat(
-                        ours("nvidia.com/vgpu.config", ForeignManager.VGPU, GpuUse::vgpu).stream(),
-                        ours("nvidia.com/mig.config", ForeignManager.MIG, GpuUse::mig).stream())
-                .toList();
-        for (var key : keys) {
-            change = Objects.equals(state, node.labels().get(key)) ? change : change.label(key, state);
+        for (var manager : List.of(ForeignManager.MIG, ForeignManager.VGPU)) {
+            var config = manager == ForeignManager.MIG ? "nvidia.com/mig.config" : "nvidia.com/vgpu.config";
+            if (labels.containsKey(config) && replaces(policy, manager, labels) && !Objects.equals(state, labels.get(config + ".state"))) {
+                change = change.label(config + ".state", state);
+            }
         }
-        return change.labels().isEmpty()
-                ? Optional.empty()
-                : Optional.of(new NodeAction.PatchNode(
-                        change, "set " + Messages.some(change.labels().keySet()) + " to " + state));
+        if (change.labels().isEmpty() || managed.skew().isPresent()) {
+            return Optional.empty();
+        }
+        var purpose = "set " + Messages.some(change.labels().keySet()) + " to " + state;
+        return Optional.of(new NodeAction.PatchNode(change, purpose));
     }
 
-    /** A manager that is switched on keeps its label, unless the policy does its job. */
-    private List<String> ours(String configuration, ForeignManager manager, Function<GpuUse, @Nullable Object> layout) {
-        if (!node.labels().containsKey(configuration)) {
-            return List.of();
-        }
-        boolean taken = target.uses().stream().anyMatch(use -> layout.apply(use) != null)
-                || Set.of("false", "").contains(node.labels().getOrDefault(manager.deployLabel(), "false"));
-        return taken ? List.of(configuration + ".state") : List.of();
+    /** A manager that is enabled keeps its label, unless the policy does its job. */
+    private static boolean replaces(GpuNodePolicy policy, ForeignManager manager, Map<String, String> labels) {
+        return Set.of("false", "").contains(labels.getOrDefault(manager.deployLabel(), "false"))
+            || policy.getSpec().target().uses().stream().anyMatch(use -> manager == ForeignManager.MIG ? use.mig() != null : use.vgpu() != null);
     }
 }

@@ -1,33 +1,33 @@
 package dev.gpunode.core.node;
 
-import dev.gpunode.api.WellKnownKeys;
-import dev.gpunode.core.cluster.NodeChange;
-import dev.gpunode.core.cluster.NodeView;
-import io.fabric8.kubernetes.api.model.Taint;
-import io.fabric8.kubernetes.api.model.TaintBuilder;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import dev.gpunode.core.cluster.NodeChange;
+import dev.gpunode.core.cluster.NodeView;
+import org.jspecify.annotations.Nullable;
 import java.util.Optional;
+import io.fabric8.kubernetes.api.model.Taint;
+import dev.gpunode.api.WellKnownKeys;
 
-/** The taint of a grant, and the annotations that keep the cluster autoscaler and Karpenter away while it is there. */
+/** The taint of a grant, and the annotations that keep the cluster autoscaler and Karpenter from removing a tainted node. */
 public final class Taints {
-    /** Each annotation that keeps an autoscaler away, and the one that holds its earlier value. */
-    private static final Map<String, String> GUARDS = Map.of(
-            WellKnownKeys.SCALE_DOWN_DISABLED,
-            WellKnownKeys.SCALE_DOWN_WAS,
-            WellKnownKeys.DO_NOT_DISRUPT,
-            WellKnownKeys.DO_NOT_DISRUPT_WAS);
+    /** Maps each annotation for an autoscaler to the annotation that holds its earlier value. */
+    private static final Map<String, String> GUARDS = Map.of(WellKnownKeys.SCALE_DOWN_DISABLED, WellKnownKeys.SCALE_DOWN_WAS, WellKnownKeys.DO_NOT_DISRUPT, WellKnownKeys.DO_NOT_DISRUPT_WAS);
 
     private Taints() {}
 
-    static NodeAction add(NodeView node, String grant) {
-        var taints = new ArrayList<>(others(node));
-        taints.add(new TaintBuilder()
-                .withKey(WellKnownKeys.TRANSITION_TAINT)
-                .withValue(grant)
-                .withEffect("NoSchedule")
-                .build());
+    /** Gives the node the taint of that grant, or no taint. The result is empty if the node has that already. */
+    static Optional<NodeAction> set(NodeView node, Optional<String> grant) {
+        if (grant.equals(node.taintedBy())) {
+            return Optional.empty();
+        }
+        return grant.map(id -> add(node, id)).or(() -> remove(node));
+    }
+
+    private static NodeAction add(NodeView node, String grant) {
+        var taints = without(node, WellKnownKeys.TRANSITION_TAINT);
+        taints.add(new Taint("NoSchedule", WellKnownKeys.TRANSITION_TAINT, null, grant));
         var change = NodeChange.NONE.withTaints(taints);
         for (var guard : GUARDS.entrySet()) {
             var earlier = node.annotations().getOrDefault(guard.getKey(), "");
@@ -35,16 +35,19 @@ public final class Taints {
                 change = change.annotate(guard.getKey(), "true").annotate(guard.getValue(), earlier);
             }
         }
-        return new NodeAction.PatchNode(change, "taint for grant " + grant);
+        return new NodeAction.PatchNode(change, "add the taint of grant " + grant);
     }
 
-    /** Empty when the node has nothing of ours to remove. */
+    /** Removes the taint and restores the annotations. The result is empty if the node has neither. */
     public static Optional<NodeAction> remove(NodeView node) {
-        if (GUARDS.values().stream().noneMatch(node.annotations()::containsKey)
-                && node.taintedBy().isEmpty()) {
+        return remove(node, "remove the taint");
+    }
+
+    static Optional<NodeAction> remove(NodeView node, String purpose) {
+        if (node.taintedBy().isEmpty() && GUARDS.values().stream().noneMatch(node.annotations()::containsKey)) {
             return Optional.empty();
         }
-        var change = NodeChange.NONE.withTaints(others(node));
+        var change = NodeChange.NONE.withTaints(without(node, WellKnownKeys.TRANSITION_TAINT));
         for (var guard : GUARDS.entrySet()) {
             var earlier = node.annotations().get(guard.getValue());
             change = change.annotate(guard.getValue(), null);
@@ -52,23 +55,20 @@ public final class Taints {
                 change = change.annotate(guard.getKey(), earlier.isEmpty() ? null : earlier);
             }
         }
-        return Optional.of(new NodeAction.PatchNode(change, "remove the taint"));
+        return Optional.of(new NodeAction.PatchNode(change, purpose));
     }
 
-    static Optional<NodeAction> lift(NodeView node, String key) {
-        return Optional.of(without(node, key))
-                .filter(rest -> rest.size() < node.taints().size())
-                .map(rest ->
-                        new NodeAction.PatchNode(NodeChange.NONE.withTaints(rest), "remove the startup taint " + key));
+    static Optional<NodeAction> removeStartupTaint(NodeView node, @Nullable String key) {
+        if (!node.hasTaint(key)) {
+            return Optional.empty();
+        }
+        var change = NodeChange.NONE.withTaints(without(node, key));
+        return Optional.of(new NodeAction.PatchNode(change, "remove the startup taint " + key));
     }
 
-    private static List<Taint> others(NodeView node) {
-        return without(node, WellKnownKeys.TRANSITION_TAINT);
-    }
-
-    private static List<Taint> without(NodeView node, String key) {
-        return node.taints().stream()
-                .filter(taint -> !taint.getKey().equals(key))
-                .toList();
+    private static List<Taint> without(NodeView node, @Nullable String key) {
+        var taints = new ArrayList<>(node.taints());
+        taints.removeIf(taint -> taint.getKey().equals(key));
+        return taints;
     }
 }

@@ -1,4 +1,4 @@
-/** The operator's half of the transition protocol: from one node's state to one effect. No I/O. */
+/** The operator's half of a transition. Start with {@link NodeStateMachine}. */
 @NullMarked
 package dev.gpunode.core.node;
 

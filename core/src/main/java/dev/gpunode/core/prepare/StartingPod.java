@@ -1,52 +1,39 @@
 package dev.gpunode.core.prepare;
 
-import dev.gpunode.api.Messages;
-import dev.gpunode.api.Reason;
-import dev.gpunode.api.StatusReason;
-import dev.gpunode.core.cluster.PodView;
-import dev.gpunode.core.operand.OperandKind;
 import io.fabric8.kubernetes.api.model.Container;
 import io.fabric8.kubernetes.api.model.ContainerState;
+import io.fabric8.kubernetes.api.model.ContainerStateWaiting;
 import io.fabric8.kubernetes.api.model.ContainerStatus;
-import io.fabric8.kubernetes.api.model.Pod;
-import io.fabric8.kubernetes.api.model.PodStatus;
 import java.time.Instant;
 import java.util.List;
-import java.util.Objects;
-import java.util.Optional;
-import java.util.Set;
-import java.util.stream.Stream;
+import dev.gpunode.api.Messages;
 import org.jspecify.annotations.Nullable;
+import java.util.Objects;
+import dev.gpunode.core.operand.OperandKind;
+import java.util.Optional;
+import io.fabric8.kubernetes.api.model.Pod;
+import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.core.cluster.Pods;
+import dev.gpunode.api.Reason;
+import java.util.Set;
+import dev.gpunode.api.StatusReason;
 
 /**
  * A pull pod, or an operand's pod that is not ready.
  *
- * @param awaited the images for which the kubelet has not made a container yet
+ * @param awaited the images for which the kubelet has not created a container yet
  */
-public record StartingPod(
-        String name,
-        String uid,
-        String node,
-        boolean pullsOnly,
-        Instant createdAt,
-        List<String> awaited,
-        @Nullable Trouble trouble) {
+public record StartingPod(String name, String uid, String node, boolean pullsOnly, Instant createdAt, List<String> awaited, @Nullable Trouble trouble) {
     public static final String NAME_LABEL = "app.kubernetes.io/name";
     public static final String PULL = "gpunode-pull";
 
-    /** The kubelet's reasons, from pkg/kubelet/images/types.go. */
-    private static final Set<String> PULL_ERRORS = Set.of(
-            "ErrImagePull",
-            "ImagePullBackOff",
-            "ImageInspectError",
-            "ErrImageNeverPull",
-            "InvalidImageName",
-            "RegistryUnavailable",
-            "SignatureValidationFailed");
+    private static final int MAX_MESSAGE_LENGTH = 1500;
 
-    /** These come after the pull. An image need not have the program that a pull pod names. */
-    private static final Set<String> AFTER_THE_PULL =
-            Set.of("CreateContainerError", "RunContainerError", "CrashLoopBackOff");
+    /** The kubelet's reasons, from pkg/kubelet/images/types.go. */
+    private static final Set<String> PULL_ERRORS = Set.of("ErrImagePull", "ImagePullBackOff", "ImageInspectError", "ErrImageNeverPull", "InvalidImageName", "RegistryUnavailable", "SignatureValidationFailed");
+
+    /** These reasons show that the pull succeeded. An image need not contain the program that a pull pod names. */
+    private static final Set<String> AFTER_THE_PULL = Set.of("CreateContainerError", "RunContainerError", "CrashLoopBackOff");
 
     public enum Kind {
         PULL,
@@ -56,135 +43,96 @@ public record StartingPod(
         ENDED
     }
 
-    /** What the kubelet says keeps a container from starting. */
+    /** Why a container does not start, in the kubelet's words. */
     public record Trouble(Kind kind, String image, String words) {
-        /** Before Kubernetes 1.32, the message of a back-off leaves the registry's words out. */
-        private boolean isBare() {
+        private static Trouble of(Kind kind, Container container, @Nullable String message, @Nullable String reason) {
+            var text = message == null || message.isBlank() ? Objects.requireNonNullElse(reason, "it gave no reason") : message;
+            return new Trouble(kind, container.getImage(), Messages.clip(text.strip().replaceFirst("\\.$", ""), MAX_MESSAGE_LENGTH));
+        }
+
+        /** Before Kubernetes 1.32, the message of a back-off omits the registry's error. */
+        private boolean lacksCause() {
             return words.matches("Back-off pulling image \"[^\"]*\"");
         }
 
-        /** Ports and request ids differ from one try to the next. */
         private boolean repeats(Trouble earlier) {
-            return kind == earlier.kind
-                    && image.equals(earlier.image)
-                    && (isBare()
-                            || (!earlier.isBare()
-                                    && (gist().contains(earlier.gist())
-                                            || earlier.gist().contains(gist()))));
+            boolean sameCause = !earlier.lacksCause() && (gist().contains(earlier.gist()) || earlier.gist().contains(gist()));
+            return kind == earlier.kind && image.equals(earlier.image) && (lacksCause() || sameCause);
         }
 
+        /** Omits ports and request IDs, which differ from one attempt to the next. */
         private String gist() {
             return words.replaceAll("\\w*[0-9]\\w*", "");
         }
     }
 
-    /** Empty for any other pod. The caller has checked its namespace. */
+    /** Empty for any other pod. The caller must check the namespace. */
     public static Optional<StartingPod> of(Pod pod) {
         var metadata = pod.getMetadata();
-        boolean pullsOnly = isPullPod(pod);
         var node = pod.getSpec().getNodeName();
-        if (node == null
-                || (!pullsOnly
-                        && (OperandKind.revisionsIn(metadata.getLabels()).isEmpty()
-                                || PodView.isReady(pod)
-                                || pod.isMarkedForDeletion()))) {
+        if (node == null || !(isPullPod(pod) || isStartingOperand(pod))) {
             return Optional.empty();
         }
-        var status = Objects.requireNonNullElseGet(pod.getStatus(), PodStatus::new);
-        var statuses = Stream.concat(status.getInitContainerStatuses().stream(), status.getContainerStatuses().stream())
-                .toList();
-        var awaited = Stream.concat(pod.getSpec().getInitContainers().stream(), pod.getSpec().getContainers().stream())
-                .filter(container -> stateOf(container, statuses)
-                        .filter(StartingPod::hasImage)
-                        .isEmpty())
-                .toList();
-        var trouble = !awaited.isEmpty()
-                        && ("Failed".equals(status.getPhase()) || "Succeeded".equals(status.getPhase()))
-                ? Optional.of(new Trouble(
-                        Kind.ENDED, awaited.get(0).getImage(), words(status.getMessage(), status.getReason())))
-                : awaited.stream()
-                        .map(container -> stateOf(container, statuses).flatMap(state -> troubleIn(container, state)))
-                        .flatMap(Optional::stream)
-                        .findFirst();
-        return Optional.of(new StartingPod(
-                metadata.getName(),
-                metadata.getUid(),
-                node,
-                pullsOnly,
-                Instant.parse(metadata.getCreationTimestamp()),
-                awaited.stream().map(Container::getImage).distinct().toList(),
-                trouble.orElse(null)));
+        var awaited = Pods.containers(pod).filter(container -> !hasImage(stateOf(container, pod))).toList();
+        var images = awaited.stream().map(Container::getImage).distinct().toList();
+        var trouble = awaited.stream().flatMap(container -> troubleOf(container, pod).stream()).findFirst().orElse(null);
+        var created = Instant.parse(metadata.getCreationTimestamp());
+        return Optional.of(new StartingPod(metadata.getName(), metadata.getUid(), node, isPullPod(pod), created, images, trouble));
     }
 
     public static boolean isPullPod(Pod pod) {
         return PULL.equals(pod.getMetadata().getLabels().get(NAME_LABEL));
     }
 
-    /** The kubelet alternates between an error and its back-off. The first words stand until the error changes or the image arrives. */
+    /** The kubelet alternates between an error and its back-off. The first message is kept until the error changes or the image arrives. */
     public StartingPod after(@Nullable StartingPod earlier) {
         var known = earlier == null || !earlier.uid.equals(uid) ? null : earlier.trouble;
         return known != null && awaited.contains(known.image) && (trouble == null || trouble.repeats(known))
-                ? new StartingPod(name, uid, node, pullsOnly, createdAt, awaited, known)
-                : this;
+            ? new StartingPod(name, uid, node, pullsOnly, createdAt, awaited, known) : this;
     }
 
     public boolean hasEnded() {
         return trouble != null && trouble.kind == Kind.ENDED;
     }
 
+    /** Present if the kubelet has said why the pod does not start. */
     public Optional<StatusReason> finding() {
-        return Optional.ofNullable(trouble).map(found -> switch (found.kind) {
-            case PULL ->
-                StatusReason.of(
-                        Reason.IMAGE_PULL_FAILED,
-                        "Node " + node + " cannot pull " + found.image + ": " + found.words
-                                + ". Correct the image, the version or the pull secret. The kubelet keeps trying.");
-            case CONFIG ->
-                StatusReason.of(
-                        Reason.OPERAND_REJECTED,
-                        "The kubelet of node " + node + " cannot set up a container of " + found.image + ": "
-                                + found.words
-                                + ". Create what is missing in gpunode's namespace, or correct the policy.");
-            case ENDED ->
-                StatusReason.of(
-                        Reason.OPERAND_REJECTED,
-                        "The kubelet of node " + node + " did not run pod " + name + " for " + found.image + ": "
-                                + found.words + ". Make room on the node. The pod is created again.");
-        });
+        if (trouble == null) {
+            return Optional.empty();
+        }
+        var cause = trouble.image + ": " + trouble.words;
+        var message = switch (trouble.kind) {
+            case PULL -> "Node %s cannot pull %s. Correct the image, the version or the pull secret. The kubelet keeps trying.".formatted(node, cause);
+            case CONFIG -> "The kubelet of node %s cannot set up a container of %s. Create the missing object in gpunode's namespace, or correct the policy.".formatted(node, cause);
+            case ENDED -> "The kubelet of node %s did not run pod %s for %s. Free resources on the node. The pod will be created again.".formatted(node, name, cause);
+        };
+        return Optional.of(StatusReason.of(trouble.kind == Kind.PULL ? Reason.IMAGE_PULL_FAILED : Reason.OPERAND_REJECTED, message));
     }
 
-    private static Optional<ContainerState> stateOf(Container container, List<ContainerStatus> statuses) {
-        return statuses.stream()
-                .filter(status -> container.getName().equals(status.getName()))
-                .findFirst()
-                .map(ContainerStatus::getState);
+    private static boolean isStartingOperand(Pod pod) {
+        return !OperandKind.revisionsIn(pod.getMetadata().getLabels()).isEmpty() && !PodView.isReady(pod) && !pod.isMarkedForDeletion();
     }
 
-    /** The kubelet also calls a container terminated if its pod ended before it was created. */
+    private static ContainerState stateOf(Container container, Pod pod) {
+        return Pods.containerStatuses(pod).filter(status -> container.getName().equals(status.getName())).findFirst().map(ContainerStatus::getState).orElseGet(ContainerState::new);
+    }
+
+    /** The kubelet also reports a container as terminated if its pod ended before the container was created. */
     private static boolean hasImage(ContainerState state) {
-        return state.getRunning() != null
-                || (state.getTerminated() != null
-                        && !"ContainerStatusUnknown"
-                                .equals(state.getTerminated().getReason()))
-                || (state.getWaiting() != null
-                        && AFTER_THE_PULL.contains(
-                                String.valueOf(state.getWaiting().getReason())));
+        var terminated = state.getTerminated();
+        var waiting = state.getWaiting();
+        return state.getRunning() != null || (terminated != null && !"ContainerStatusUnknown".equals(terminated.getReason()))
+            || (waiting != null && AFTER_THE_PULL.contains(String.valueOf(waiting.getReason())));
     }
 
-    private static Optional<Trouble> troubleIn(Container container, ContainerState state) {
-        return Optional.ofNullable(state.getWaiting())
-                .filter(waiting -> PULL_ERRORS.contains(String.valueOf(waiting.getReason()))
-                        || "CreateContainerConfigError".equals(waiting.getReason()))
-                .map(waiting -> new Trouble(
-                        PULL_ERRORS.contains(waiting.getReason()) ? Kind.PULL : Kind.CONFIG,
-                        container.getImage(),
-                        words(waiting.getMessage(), waiting.getReason())));
-    }
-
-    private static String words(@Nullable String message, @Nullable String reason) {
-        var text = message == null || message.isBlank()
-                ? Objects.requireNonNullElse(reason, "it gave no reason")
-                : message;
-        return Messages.clip(text.strip().replaceFirst("\\.$", ""), 1500);
+    private static Optional<Trouble> troubleOf(Container container, Pod pod) {
+        if (Pods.hasFinished(pod)) {
+            var status = pod.getStatus();
+            return Optional.of(Trouble.of(Kind.ENDED, container, status.getMessage(), status.getReason()));
+        }
+        var waiting = Objects.requireNonNullElseGet(stateOf(container, pod).getWaiting(), ContainerStateWaiting::new);
+        var reason = String.valueOf(waiting.getReason());
+        var kind = PULL_ERRORS.contains(reason) ? Kind.PULL : reason.equals("CreateContainerConfigError") ? Kind.CONFIG : null;
+        return Optional.ofNullable(kind).map(found -> Trouble.of(found, container, waiting.getMessage(), reason));
     }
 }

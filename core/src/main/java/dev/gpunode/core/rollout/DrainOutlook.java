@@ -1,26 +1,26 @@
 package dev.gpunode.core.rollout;
 
-import dev.gpunode.api.StatusReason;
 import org.jspecify.annotations.Nullable;
+import dev.gpunode.api.StatusReason;
 
 /**
- * What a node would do with a slot of the budget.
+ * What would happen if a node got a slot of the budget now.
  *
- * @param why what holds it; null for a node that can go
+ * @param why what delays the drain, or null if the node can be drained now
  */
 public record DrainOutlook(Kind kind, @Nullable StatusReason why) {
     public static final DrainOutlook IDLE = new DrainOutlook(Kind.IDLE, null);
     public static final DrainOutlook BUSY = new DrainOutlook(Kind.BUSY, null);
 
-    /** In the order in which nodes go. */
+    /** Nodes get their grants in this order. */
     public enum Kind {
-        /** Nothing has to leave. */
+        /** No pod must leave. */
         IDLE,
-        /** All that has to leave can be evicted, or is about to stop. */
+        /** Every pod that must leave can be evicted, or is about to stop. */
         BUSY,
-        /** Something is left to finish. A taint helps, as it keeps new work away. */
+        /** A pod is left to finish. The taint helps, because it keeps new pods away. */
         AWAITED,
-        /** Something cannot leave, and a taint would not change that. */
+        /** A pod cannot leave, and the taint would not change that. */
         BLOCKED
     }
 

@@ -1,5 +1,7 @@
 package dev.gpunode.core.rollout;
 
+import dev.gpunode.core.policy.RememberedRollout;
+
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.Remedy;
 import dev.gpunode.api.StatusReason;
@@ -7,7 +9,6 @@ import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.DisruptionRequest;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.Rollout;
-import dev.gpunode.api.policy.RolloutMemory;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.fleet.ManagedNode;
 import java.time.Instant;
@@ -22,7 +23,7 @@ public record RolloutGate(GpuNodePolicy policy, long failedNodes) {
         var status = policy.getStatus();
         int counted = policy.revision().equals(status.revision()) ? status.failedNodes() : 0;
         return new RolloutGate(
-                policy, Math.max(counted, RolloutMemory.failuresOf(policy).size()));
+                policy, Math.max(counted, RememberedRollout.failuresOf(policy).size()));
     }
 
     /** Whether the revision is halted, suspended or unapproved. */

@@ -1,4 +1,4 @@
-/** Who may be disrupted next. No I/O. */
+/** Decides which nodes may be disrupted next. Start with {@link RolloutScheduler}. */
 @NullMarked
 package dev.gpunode.core.rollout;
 

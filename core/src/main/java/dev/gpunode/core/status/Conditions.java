@@ -1,56 +1,45 @@
 package dev.gpunode.core.status;
 
-import dev.gpunode.api.Condition;
-import dev.gpunode.api.Reason;
-import dev.gpunode.api.StatusReason;
-import dev.gpunode.core.kubevirt.KubeVirtConditions;
-import java.time.Instant;
 import java.time.temporal.ChronoUnit;
+import dev.gpunode.api.Condition;
+import java.time.Instant;
+import dev.gpunode.core.kubevirt.KubeVirtConditions;
 import java.util.List;
+import dev.gpunode.api.Reason;
 import java.util.Set;
+import dev.gpunode.api.StatusReason;
 import java.util.stream.Stream;
 
-/** Builds conditions as kstatus reads them. A condition's time changes only with its status. */
+/** Builds conditions in the form that kstatus reads. The time of a condition changes only when its status changes. */
 public record Conditions(List<Condition> earlier, long generation, Instant now) {
+    /** The operator sets these types only at times, so it must also remove them. */
+    private static final Set<String> OCCASIONAL = Set.of(KubeVirtConditions.PERMITTED, KubeVirtConditions.KEEPS_VGPUS, KubeVirtConditions.BOUND, KubeVirtConditions.ADVERTISED, WaitingTemplates.UP_TO_DATE);
 
-    /** The types that the operator sets only some of the time, and so must also be able to remove. */
-    private static final Set<String> OCCASIONAL = Set.of(
-            KubeVirtConditions.PERMITTED,
-            KubeVirtConditions.KEEPS_VGPUS,
-            KubeVirtConditions.BOUND,
-            KubeVirtConditions.ADVERTISED,
-            WaitingTemplates.UP_TO_DATE);
-
-    /** Ready, and at most one of Reconciling and Stalled. */
-    public List<Condition> from(StatusReason finding) {
-        var reason = finding.reason();
+    /** Ready, Reconciling and Stalled. Exactly one of them is True. */
+    public List<Condition> from(StatusReason found) {
+        var reason = found.reason();
         boolean ready = reason == Reason.CONVERGED || reason == Reason.NO_POLICY;
-        return List.of(
-                one(Condition.READY, ready, finding),
-                brief(Condition.RECONCILING, !ready && !reason.needsAdmin(), finding),
-                brief(Condition.STALLED, reason.needsAdmin(), finding));
+        return List.of(one(Condition.READY, ready, found), silentIfFalse(Condition.RECONCILING, !ready && !reason.needsAdmin(), found), silentIfFalse(Condition.STALLED, reason.needsAdmin(), found));
     }
 
-    public Condition one(String type, boolean holds, StatusReason finding) {
-        var since = Condition.find(earlier, type)
-                .filter(before -> before.isTrue() == holds)
-                .map(Condition::lastTransitionTime)
-                .orElse(now.truncatedTo(ChronoUnit.SECONDS));
-        return new Condition(
-                type, holds ? "True" : "False", finding.reason().toString(), finding.message(), generation, since);
+    public List<Condition> of(List<KubeVirtConditions.Check> checks) {
+        var passed = StatusReason.of(Reason.CONVERGED, "");
+        return checks.stream().map(check -> one(check.type(), check.problem().isEmpty(), check.problem().orElse(passed))).toList();
     }
 
-    /** The operator's own conditions, and then, unchanged, those that a later release or another controller wrote. */
+    public Condition one(String type, boolean isTrue, StatusReason found) {
+        var since = Condition.find(earlier, type).filter(before -> before.isTrue() == isTrue).map(Condition::lastTransitionTime).orElse(now.truncatedTo(ChronoUnit.SECONDS));
+        var status = isTrue ? "True" : "False";
+        return new Condition(type, status, found.reason().toString(), found.message(), generation, since);
+    }
+
+    /** Appends the conditions that a later release or another controller wrote. */
     public List<Condition> withOthers(List<Condition> own) {
-        return Stream.concat(
-                        own.stream(),
-                        earlier.stream()
-                                .filter(other -> !OCCASIONAL.contains(other.type())
-                                        && Condition.find(own, other.type()).isEmpty()))
-                .toList();
+        var others = earlier.stream().filter(other -> !OCCASIONAL.contains(other.type()) && Condition.find(own, other.type()).isEmpty());
+        return Stream.concat(own.stream(), others).toList();
     }
 
-    private Condition brief(String type, boolean holds, StatusReason finding) {
-        return one(type, holds, holds ? finding : StatusReason.of(finding.reason(), ""));
+    private Condition silentIfFalse(String type, boolean isTrue, StatusReason found) {
+        return one(type, isTrue, isTrue ? found : StatusReason.of(found.reason(), ""));
     }
 }

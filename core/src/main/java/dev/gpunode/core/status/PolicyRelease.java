@@ -1,53 +1,46 @@
 package dev.gpunode.core.status;
 
-import dev.gpunode.api.Condition;
-import dev.gpunode.api.Messages;
-import dev.gpunode.api.Reason;
-import dev.gpunode.api.StatusReason;
-import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.Assignment;
+import dev.gpunode.api.Condition;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.api.Messages;
 import java.util.Objects;
 import java.util.Optional;
+import dev.gpunode.api.Reason;
+import dev.gpunode.api.Remedy;
+import dev.gpunode.api.StatusReason;
 
-/** Whether a policy that is deleted, or whose gpunode is uninstalled, may let go of its nodes. */
+/** The progress of a policy that releases its nodes, because it was deleted or gpunode is being uninstalled. */
 record PolicyRelease(GpuNodePolicy policy) {
     /** What the policy waits for on this node. */
-    Optional<StatusReason> obstacle(ManagedNode member) {
-        if (!member.isInTransition() && isLeft(member)) {
+    Optional<StatusReason> obstacle(ManagedNode node) {
+        if (!node.isInTransition() && isReleased(node)) {
             return Optional.empty();
         }
-        var own = member.condition(Condition.READY)
-                .filter(ready -> !ready.isTrue())
-                .map(ready -> StatusReason.of(Reason.of(ready.reason()), ready.message()));
-        return Optional.of(own.orElse(StatusReason.of(Reason.LEAVING, "Node " + member.name() + " is being left.")));
+        var releasing = StatusReason.of(Reason.LEAVING, "Node " + node.name() + " is being released from the policy.");
+        return Optional.of(node.failing(Condition.READY).orElse(releasing));
     }
 
     StatusReason overall(int nodes, int waiting, String details) {
-        var how = policy.restoring() ? "restored" : "left as they are";
+        var how = policy.restoring() ? "restored" : "released without changes";
         if (waiting == 0) {
             return StatusReason.of(Reason.LEFT, "The policy's nodes have been " + how + ".");
         }
-        return StatusReason.of(
-                Reason.LEAVING,
-                (nodes - waiting) + " of " + Messages.count(nodes, "node") + " " + how + "." + details
-                        + (policy.restoring() ? " To give up restoring, set spec.onLeave: Keep." : ""));
+        var message = (nodes - waiting) + " of " + Messages.count(nodes, "node") + " " + how + "." + details;
+        if (!policy.restoring()) {
+            return StatusReason.of(Reason.LEAVING, message);
+        }
+        var remedy = " To stop restoring them, set spec.onLeave: Keep.";
+        return StatusReason.of(Reason.LEAVING, message + remedy, Remedy.set("spec.onLeave", "Keep"));
     }
 
-    /** The spec must show that the operator has seen the policy go, or a grant could still follow. */
-    private boolean isLeft(ManagedNode member) {
+    /** The spec must show that the operator has seen the deletion. Otherwise a grant could still follow. */
+    private boolean isReleased(ManagedNode node) {
         if (!policy.restoring()) {
-            return member.spec().assignment() == null;
+            return node.spec().assignment() == null;
         }
-        boolean untouched = member.report().map(AgentReport::applied).isEmpty();
-        return member.hasApplied(policy.revision())
-                || (untouched
-                        && Objects.equals(
-                                member.spec().revision(),
-                                member.selection()
-                                        .assignment()
-                                        .map(Assignment::revision)
-                                        .orElse(null)));
+        var restore = node.selection().assignment().map(Assignment::revision).orElse(null);
+        return node.hasApplied(policy.revision()) || (node.applied().isEmpty() && Objects.equals(node.spec().revision(), restore));
     }
 }

@@ -1,248 +1,187 @@
 package dev.gpunode.core.status;
 
+import java.util.ArrayList;
+import java.util.stream.Collectors;
+import java.util.Comparator;
 import dev.gpunode.api.Condition;
-import dev.gpunode.api.Messages;
-import dev.gpunode.api.Reason;
-import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.hardware.DeviceId;
+import dev.gpunode.core.fleet.FleetSummary;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.GpuNodePolicyStatus;
-import dev.gpunode.api.policy.GpuNodePolicyStatus.WaitingNode;
-import dev.gpunode.api.policy.RolloutMemory;
-import dev.gpunode.core.fleet.FleetSummary;
-import dev.gpunode.core.fleet.ManagedNode;
-import dev.gpunode.core.kubevirt.KubeVirtConditions;
-import dev.gpunode.core.rollout.RevisionPinning;
-import java.time.Instant;
-import java.util.ArrayList;
-import java.util.Comparator;
 import java.util.HashSet;
+import java.time.Instant;
+import dev.gpunode.core.kubevirt.KubeVirtConditions;
 import java.util.List;
-import java.util.Optional;
-import java.util.Set;
-import java.util.TreeMap;
-import java.util.TreeSet;
-import java.util.stream.Collectors;
+import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.api.Messages;
 import org.jspecify.annotations.Nullable;
+import java.util.Optional;
+import dev.gpunode.core.policy.PolicySkew;
+import dev.gpunode.api.Reason;
+import dev.gpunode.api.Remedy;
+import dev.gpunode.core.policy.RememberedRollout;
+import dev.gpunode.core.rollout.RevisionPinning;
+import dev.gpunode.api.StatusReason;
+import java.util.TreeMap;
+import dev.gpunode.api.policy.GpuNodePolicyStatus.WaitingNode;
 
-/** A policy's status, from the nodes that it governs or ties for. */
-public record PolicyStatusBuilder(GpuNodePolicy policy, FleetSummary roll) {
-    /** Waits that are only the effect of something else come last. */
-    private static final List<Reason> ROUTINE =
-            List.of(Reason.TRANSITIONING, Reason.WAITING_FOR_BUDGET, Reason.WAITING_FOR_AGENT);
+/** Builds the status of a policy from the nodes that it governs or ties for. */
+public record PolicyStatusBuilder(GpuNodePolicy policy, FleetSummary nodes) {
+    private static final int MAX_DETAIL_LENGTH = 700;
 
-    private static final Comparator<Reason> MAX_TELLING = Comparator.<Reason, Boolean>comparing(
-                    reason -> !reason.needsAdmin())
-            .thenComparing(ROUTINE::indexOf)
-            .thenComparing(Reason::toString);
+    /** These waits are usually the effect of another cause. */
+    private static final List<Reason> ROUTINE = List.of(Reason.TRANSITIONING, Reason.WAITING_FOR_BUDGET, Reason.WAITING_FOR_AGENT);
+
+    /** Reasons that need an admin come first, and routine waits come last. */
+    private static final Comparator<Reason> BY_URGENCY = Comparator.comparing((Reason reason) -> !reason.needsAdmin()).thenComparing(ROUTINE::indexOf).thenComparing(Reason::toString);
 
     // SHIM: pass FleetSummary.of(members)
     public PolicyStatusBuilder(GpuNodePolicy policy, List<ManagedNode> members) {
         this(policy, FleetSummary.of(members));
     }
 
-    private record Waiting(ManagedNode member, StatusReason finding) {
-        String node() {
-            return member.name();
-        }
-
-        WaitingNode entry() {
-            return new WaitingNode(
-                    node(),
-                    finding.reason(),
-                    member.gpuNode() == null
-                            ? null
-                            : member.gpuNode().getStatus().since());
-        }
-    }
+    private record NotReady(ManagedNode node, StatusReason why) {}
 
     public GpuNodePolicyStatus status(Instant now) {
-        return status(null, now);
+        return build(null, now);
     }
 
-    private GpuNodePolicyStatus status(@Nullable StatusReason trouble, Instant now) {
-        var revision = policy.revision();
-        var unmatched = unmatchedDeviceIds();
-        var waiting = roll.members().stream()
-                .sorted(Comparator.comparing(ManagedNode::name))
-                .flatMap(member ->
-                        obstacle(member, revision, unmatched).map(finding -> new Waiting(member, finding)).stream())
-                .toList();
-        long generation = policy.getMetadata().getGeneration();
-        var builder = new Conditions(policy.getStatus().conditions(), generation, now);
-        var overall = trouble != null ? trouble : overall(revision, unmatched, waiting);
-        var templates = WaitingTemplates.of(policy, roll);
-        var conditions = new ArrayList<>(builder.from(templates
-                .map(note -> StatusReason.of(overall.reason(), overall.message() + " " + note.message()))
-                .orElse(overall)));
-        conditions.addAll(KubeVirtConditions.ofPolicy(roll.members(), builder));
-        templates.ifPresent(note -> conditions.add(builder.one(WaitingTemplates.UP_TO_DATE, false, note)));
-        var held = waiting.stream()
-                .filter(node -> node.finding.reason() != Reason.TRANSITIONING
-                        && !RevisionPinning.hasFailed(node.member, policy))
-                .map(Waiting::entry)
-                .sorted(Comparator.comparing(WaitingNode::since, Comparator.nullsLast(Instant::compareTo)))
-                .toList();
-        // Counting a node before its operands are back would cost a write that says nothing new.
-        var changing = Set.copyOf(waiting.stream()
-                .filter(node -> node.finding.reason() == Reason.TRANSITIONING)
-                .map(Waiting::node)
-                .toList());
-        return new GpuNodePolicyStatus(
-                generation,
-                revision,
-                roll.size(),
-                roll.size() - waiting.size(),
-                roll.count(member -> member.hasApplied(revision) && !changing.contains(member.name())),
-                held.size(),
-                failedNodes().size(),
-                held.stream().limit(GpuNodePolicyStatus.MAX_LISTED).toList(),
-                unmatched,
-                builder.withOthers(conditions),
-                policy.getStatus().memory());
+    /** The status of a policy that cannot make progress, whatever its nodes report. */
+    public GpuNodePolicyStatus stalledBy(StatusReason problem, Instant now) {
+        return build(problem, now);
     }
 
-    private Set<String> failedNodes() {
-        var failed = new TreeSet<>(RolloutMemory.failuresOf(policy));
-        roll.members().stream()
-                .filter(member -> RevisionPinning.hasFailed(member, policy))
-                .toList()
-                .forEach(member -> failed.add(member.name()));
-        return failed;
-    }
-
-    /** The failures that no node speaks for any more. */
-    private String remembered() {
-        var silent = RolloutMemory.failuresOf(policy).stream()
-                .filter(name -> roll.members().stream()
-                        .noneMatch(member -> member.name().equals(name) && RevisionPinning.hasFailed(member, policy)))
-                .toList();
-        return silent.isEmpty()
-                ? ""
-                : " It failed on " + Messages.some(silent)
-                        + ", which counts until the hosts' target changes or you run 'kubectl gpunode retry policy/"
-                        + policy.name() + "'.";
-    }
-
-    /** The status of a policy that cannot go on, whatever its nodes say. */
-    public GpuNodePolicyStatus stalledBy(StatusReason trouble, Instant now) {
-        return status(trouble, now);
-    }
-
-    public static boolean isReady(GpuNodePolicy policy, ManagedNode member) {
-        return new PolicyStatusBuilder(policy, List.of(member))
-                .obstacle(member, policy.revision(), List.of())
-                .isEmpty();
+    /** Whether the policy counts the node as Ready. */
+    public static boolean isReady(GpuNodePolicy policy, ManagedNode node) {
+        return obstacle(policy, node, List.of()).isEmpty();
     }
 
     public static StatusReason noSuchDevice(String policy, List<DeviceId> ids) {
-        return StatusReason.of(
-                Reason.NO_GPU_MATCHED,
-                "No node of policy " + policy + " has a GPU with device id " + Messages.some(ids)
-                        + ", so no node was changed." + " Correct spec.gpus; kubectl get gpunodes shows the ids.");
+        var message = "No node of policy %s has a GPU with device ID %s, so no node was changed. Correct spec.gpus. 'kubectl get gpunodes' shows the IDs.".formatted(policy, Messages.some(ids));
+        return StatusReason.of(Reason.NO_GPU_MATCHED, message, Remedy.edit("spec.gpus"));
     }
 
-    private StatusReason overall(String revision, List<DeviceId> unmatched, List<Waiting> waiting) {
-        var skew = policy.skew();
-        if (skew.isPresent() && !policy.leaving()) {
+    private GpuNodePolicyStatus build(@Nullable StatusReason problem, Instant now) {
+        var unmatched = unmatchedDeviceIds();
+        var notReady = new ArrayList<NotReady>();
+        nodes.members().forEach(node -> obstacle(policy, node, unmatched).ifPresent(why -> notReady.add(new NotReady(node, why))));
+        notReady.sort(Comparator.comparing(entry -> entry.node.name()));
+
+        var changing = new HashSet<String>();
+        var waiting = new ArrayList<WaitingNode>();
+        for (var entry : notReady) {
+            var node = entry.node;
+            if (entry.why.reason() == Reason.TRANSITIONING) {
+                changing.add(node.name());
+            } else if (!RevisionPinning.hasFailed(node, policy)) {
+                waiting.add(new WaitingNode(node.name(), entry.why.reason(), node.status().since()));
+            }
+        }
+        waiting.sort(Comparator.comparing(WaitingNode::since, Comparator.nullsLast(Instant::compareTo)));
+        var failed = new HashSet<>(RememberedRollout.failuresOf(policy));
+        failed.addAll(reportingFailure());
+        return new GpuNodePolicyStatus(policy.getMetadata().getGeneration(), policy.revision(), nodes.size(), nodes.size() - notReady.size(),
+            // Counting a node before its operands are back would cost a write that says nothing new.
+            nodes.count(node -> node.hasApplied(policy.revision()) && !changing.contains(node.name())),
+            waiting.size(), failed.size(), waiting.stream().limit(GpuNodePolicyStatus.MAX_LISTED).toList(), unmatched,
+            conditions(problem != null ? problem : overall(unmatched, notReady), now), policy.getStatus().memory());
+    }
+
+    private List<Condition> conditions(StatusReason overall, Instant now) {
+        var builder = new Conditions(policy.getStatus().conditions(), policy.getMetadata().getGeneration(), now);
+        var templates = WaitingTemplates.of(policy, nodes);
+        var message = overall.message() + templates.map(note -> " " + note.message()).orElse("");
+        var conditions = new ArrayList<>(builder.from(StatusReason.of(overall.reason(), message)));
+        conditions.addAll(builder.of(KubeVirtConditions.ofPolicy(nodes.members())));
+        templates.ifPresent(note -> conditions.add(builder.one(WaitingTemplates.UP_TO_DATE, false, note)));
+        return builder.withOthers(conditions);
+    }
+
+    /** The reason of the Ready condition. */
+    private StatusReason overall(List<DeviceId> unmatched, List<NotReady> notReady) {
+        var byReason = new TreeMap<Reason, List<NotReady>>(BY_URGENCY);
+        notReady.forEach(entry -> byReason.computeIfAbsent(entry.why.reason(), reason -> new ArrayList<>()).add(entry));
+        var details = byReason.values().stream().map(PolicyStatusBuilder::describe).collect(Collectors.joining());
+        if (policy.leaving()) {
+            return new PolicyRelease(policy).overall(nodes.size(), notReady.size(), details);
+        }
+        var skew = PolicySkew.of(policy);
+        if (skew.isPresent()) {
             return skew.get();
         }
-        if (roll.members().isEmpty() && !policy.leaving()) {
-            return StatusReason.of(
-                    Reason.NO_NODE_SELECTED,
-                    "No node is governed by this policy. Label one, correct spec.nodeSelector, or look for a policy of higher priority.");
+        var members = nodes.members();
+        if (members.isEmpty()) {
+            return StatusReason.of(Reason.NO_NODE_SELECTED, "This policy governs no node. Label a node, correct spec.nodeSelector, or look for a policy of higher priority.");
         }
-        if (!unmatched.isEmpty()
-                && !policy.leaving()
-                && roll.members().stream().allMatch(member -> member.report().isPresent() || member.isAgentLost())) {
-            var names = roll.members().stream().map(ManagedNode::name).sorted().toList();
-            return StatusReason.of(
-                    Reason.NO_GPU_MATCHED,
-                    noSuchDevice(policy.name(), unmatched).message() + " Nodes: " + Messages.some(names) + ".");
+        if (!unmatched.isEmpty() && members.stream().allMatch(node -> node.report().isPresent() || node.isAgentLost())) {
+            var names = Messages.some(members.stream().map(ManagedNode::name).sorted().toList());
+            return StatusReason.of(Reason.NO_GPU_MATCHED, noSuchDevice(policy.name(), unmatched).message() + " Nodes: " + names + ".");
         }
-        var count = (roll.size() - waiting.size()) + " of " + Messages.count(roll.size(), "node")
-                + " ready at revision " + revision + ".";
-        var byReason = waiting.stream()
-                .collect(Collectors.groupingBy(
-                        node -> node.finding.reason(), () -> new TreeMap<>(MAX_TELLING), Collectors.toList()));
-        var details = byReason.entrySet().stream()
-                .map(group -> " " + group.getKey() + " on "
-                        + Messages.some(
-                                group.getValue().stream().map(Waiting::node).toList()) + ": "
-                        + Messages.clip(group.getValue().get(0).finding.message(), 700))
-                .collect(Collectors.joining());
-        if (policy.leaving()) {
-            return new PolicyRelease(policy).overall(roll.size(), waiting.size(), details);
-        }
-        return StatusReason.of(
-                byReason.isEmpty() ? Reason.CONVERGED : byReason.firstKey(), count + remembered() + details);
+        var count = "%d of %s ready at revision %s.".formatted(nodes.size() - notReady.size(), Messages.count(nodes.size(), "node"), policy.revision());
+        var reason = byReason.isEmpty() ? Reason.CONVERGED : byReason.firstKey();
+        return StatusReason.of(reason, count + rememberedFailures() + details);
     }
 
-    /** Empty only when the node's own Ready condition and the facts behind it both hold at this revision. */
-    private Optional<StatusReason> obstacle(ManagedNode member, String revision, List<DeviceId> unmatched) {
-        var skew = member.skew();
-        if (skew.isPresent()) {
-            return skew;
+    /** Names the nodes that share a reason, and quotes the first of them. */
+    private static String describe(List<NotReady> group) {
+        var first = group.get(0).why;
+        var names = Messages.some(group.stream().map(entry -> entry.node.name()).toList());
+        return " " + first.reason() + " on " + names + ": " + Messages.clip(first.message(), MAX_DETAIL_LENGTH);
+    }
+
+    /** Describes the failures that no node reports any more. */
+    private String rememberedFailures() {
+        var names = new ArrayList<>(RememberedRollout.failuresOf(policy));
+        names.removeAll(reportingFailure());
+        return names.isEmpty() ? "" : " It failed on %s. That counts until you change what the policy asks of the hosts, or run 'kubectl gpunode retry policy/%s'.".formatted(Messages.some(names), policy.name());
+    }
+
+    private List<String> reportingFailure() {
+        return nodes.members().stream().filter(node -> RevisionPinning.hasFailed(node, policy)).map(ManagedNode::name).toList();
+    }
+
+    /** Empty only if the node's Ready condition is True and current, and the agent's report confirms it for this revision. */
+    private static Optional<StatusReason> obstacle(GpuNodePolicy policy, ManagedNode node, List<DeviceId> unmatched) {
+        if (node.skew().isPresent()) {
+            return node.skew();
         }
         if (policy.leaving()) {
-            return new PolicyRelease(policy).obstacle(member);
+            return new PolicyRelease(policy).obstacle(node);
         }
-        var conflict = member.selection().conflict(member.name());
+        var conflict = node.selection().conflict(node.name());
         if (conflict.isPresent()) {
             return conflict;
         }
-        var gpuNode = member.gpuNode();
-        var ready = member.condition(Condition.READY).orElse(null);
-        var assigned = member.spec().revision();
-        // A held-back node repeats the policy's last verdict. Repeating that in turn would fail the wait for its fix.
-        boolean outdated = assigned == null
-                ? unmatched.isEmpty() && ready != null && Reason.of(ready.reason()) == Reason.NO_GPU_MATCHED
-                : !assigned.equals(revision)
-                        && !RevisionPinning.hasFailed(member, policy)
-                        && !RevisionPinning.hasLastGood(member, policy);
-        boolean current = policy.name().equals(member.spec().policy()) && !outdated;
-        if (gpuNode != null
-                && ready != null
-                && current
-                && gpuNode.getMetadata().getGeneration() == ready.observedGeneration()) {
-            if (!ready.isTrue() && !isMerelyUnderWay(member, Reason.of(ready.reason()))) {
-                return Optional.of(StatusReason.of(Reason.of(ready.reason()), ready.message()));
-            }
-            if (ready.isTrue()
-                    && !member.isInTransition()
-                    && member.report()
-                            .filter(r -> r.converged() && revision.equals(r.revision()))
-                            .isPresent()) {
-                return Optional.empty();
-            }
+        // An unassigned node repeats the policy's last NoGpuMatched. The policy must not repeat that after the IDs were corrected.
+        boolean corrected = unmatched.isEmpty() && node.spec().assignment() == null && node.hasReason(Condition.READY, Reason.NO_GPU_MATCHED);
+        var ready = corrected ? null : ReadyConditions.current(node, policy).orElse(null);
+        var revision = policy.revision();
+        if (ready != null && !ready.isTrue() && !isRoutineStage(node, Reason.of(ready.reason()))) {
+            return node.failing(Condition.READY);
         }
-        return Optional.of(StatusReason.of(
-                Reason.TRANSITIONING, "Node " + member.name() + " is on its way to revision " + revision + "."));
+        if (ready != null && ready.isTrue() && !node.isInTransition() && node.reports(report -> report.converged() && revision.equals(report.revision()))) {
+            return Optional.empty();
+        }
+        return Optional.of(StatusReason.of(Reason.TRANSITIONING, "Node " + node.name() + " is changing to revision " + revision + "."));
     }
 
-    /** The stages that every change has read alike here, so that they cost the policy no write. A drain's wait is repeated. */
-    private static boolean isMerelyUnderWay(ManagedNode member, Reason reason) {
-        var grant = member.spec().grant();
-        boolean planning = reason == Reason.WAITING_FOR_AGENT
-                && member.spec().assignment() != null
-                && member.report().isPresent()
-                && member.condition(Condition.AGENT_READY)
-                        .filter(Condition::isTrue)
-                        .isPresent();
-        return planning || (reason == Reason.TRANSITIONING && (grant == null || grant.cleared()));
+    /** The stages that every change has share one message, so that they cost the policy no write. A drain keeps its own message. */
+    private static boolean isRoutineStage(ManagedNode node, Reason reason) {
+        var grant = node.spec().grant();
+        return switch (reason) {
+            case WAITING_FOR_AGENT -> node.spec().assignment() != null && node.report().isPresent() && node.isAgentReady();
+            case TRANSITIONING -> grant == null || grant.cleared();
+            default -> false;
+        };
     }
 
-    /** A card that has gone missing still counts, so that its node goes on reporting it. */
+    /** A missing GPU still counts as a match, so that its node keeps reporting it. */
     private List<DeviceId> unmatchedDeviceIds() {
-        var known = new HashSet<DeviceId>();
-        roll.members().stream().flatMap(member -> member.report().stream()).forEach(report -> {
-            report.gpus().forEach(gpu -> known.add(gpu.deviceId()));
-            if (report.applied() != null) {
-                report.applied().cards().forEach(card -> known.add(card.deviceId()));
-            }
-        });
-        return policy.getSpec().target().deviceIds().stream()
-                .filter(id -> !known.contains(id))
-                .toList();
+        var unmatched = new ArrayList<>(policy.getSpec().target().deviceIds());
+        for (var node : nodes.members()) {
+            node.report().ifPresent(report -> report.gpus().forEach(gpu -> unmatched.remove(gpu.deviceId())));
+            node.applied().ifPresent(applied -> applied.cards().forEach(card -> unmatched.remove(card.deviceId())));
+        }
+        return unmatched;
     }
 }

@@ -1,4 +1,4 @@
-/** Conditions and summaries. No I/O. */
+/** Builds conditions and a policy's status. */
 @NullMarked
 package dev.gpunode.core.status;
 
