@@ -1,6 +1,8 @@
 package dev.gpunode.core;
 
 import dev.gpunode.api.Condition;
+import dev.gpunode.api.Reason;
+import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
@@ -9,7 +11,6 @@ import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.DisruptionRequest;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.GpuNodeSpec;
-import dev.gpunode.api.node.GpuNodeStatus;
 import dev.gpunode.api.node.Grant;
 import dev.gpunode.api.node.PastTransition;
 import dev.gpunode.api.node.ResolvedTarget;
@@ -31,18 +32,22 @@ import dev.gpunode.core.operand.DeployLabels;
 import dev.gpunode.core.rollout.RolloutQueue;
 import dev.gpunode.core.rollout.RolloutScheduler;
 import dev.gpunode.core.rollout.Schedule;
+import dev.gpunode.core.status.Conditions;
 import io.fabric8.kubernetes.api.model.ObjectMetaBuilder;
 import io.fabric8.kubernetes.api.model.Taint;
 import java.nio.charset.StandardCharsets;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.UnaryOperator;
+import java.util.stream.Stream;
 
-/** A node and its GpuNode, which a test edits field by field. It starts with a ready agent that asks for a grant. */
+/** A Node and its GpuNode, which a test edits field by field. It starts with a ready agent that requests a grant. */
 public final class TestNode {
     public static final Instant NOW = Instant.parse("2026-01-01T00:00:00Z");
     public static final String LABEL = DeployLabels.PREFIX + "dcgm";
@@ -51,60 +56,63 @@ public final class TestNode {
     public final Map<String, String> labels = new HashMap<>(Map.of(WellKnownKeys.AGENT_LABEL, "true", LABEL, "custom"));
     public final Map<String, String> annotations = new HashMap<>();
     public List<Taint> taints = List.of();
+    public boolean ready = true;
+
+    /** The policy in the cluster, or null if there is none. */
     public GpuNodePolicy policy;
+
+    public List<GpuNodePolicy> otherPolicies = List.of();
+
+    public boolean hasGpuNode = true;
     public GpuNodeSpec spec;
     public List<Condition> conditions;
-    public boolean ready = true;
+    public int version = 1;
+
+    public boolean reported = true;
     public boolean converged;
+
+    /** Whether the node has changed to its assigned revision. */
     public boolean updated;
+
     public boolean failed;
     public boolean halfChanged;
     public boolean serving = true;
     public List<String> spared = List.of();
-    public int version = 1;
+
+    /** Changes whatever the fields above do not cover. */
+    public UnaryOperator<TestApi.ReportBuilder> report = UnaryOperator.identity();
 
     public TestNode(String name, GpuNodePolicy policy) {
         this.name = name;
         this.policy = policy;
-        spec = new GpuNodeSpec(policy.name(), Assignment.of(policy.name(), policy.getSpec()), null, null);
+        spec = GpuNodeSpec.assigned(policy.name(), Assignment.of(policy.name(), policy.getSpec()));
         conditions = List.of(new Condition(Condition.AGENT_READY, "True", "Converged", "", 1, NOW));
     }
 
-    /** Further rollout settings may follow the budget, after a comma. */
+    /** A passthrough policy named p. Further rollout settings may follow the budget, after a comma. */
     public static GpuNodePolicy policy(String maxUnavailable) {
+        return policy("p", """
+                workload: Passthrough, passthrough: {hostDriver: Refuse, consoleGpu: Refuse},
+                rollout: {maxUnavailable: %s, drainTimeout: 30m, transitionTimeout: 20m}""".formatted(maxUnavailable));
+    }
+
+    /** A policy that selects every node, with the given entries of a YAML flow mapping in its spec. */
+    public static GpuNodePolicy policy(String name, String spec) {
         return PolicyFile.parse("""
-                apiVersion: gpunode.dev/v1alpha1
-                kind: GpuNodePolicy
-                metadata: {name: p, generation: 1}
-                spec:
-                  nodeSelector: {allNodes: true}
-                  workload: Passthrough
-                  passthrough: {hostDriver: Refuse, consoleGpu: Refuse}
-                  rollout: {maxUnavailable: %s, drainTimeout: 30m, transitionTimeout: 20m}
-                """.formatted(maxUnavailable).getBytes(StandardCharsets.UTF_8));
+                {apiVersion: gpunode.dev/v1alpha1, kind: GpuNodePolicy, metadata: {name: %s, generation: 1},
+                 spec: {nodeSelector: {allNodes: true}, %s}}""".formatted(name, spec).getBytes(StandardCharsets.UTF_8));
     }
 
-    public DisruptionRequest request() {
-        return new DisruptionRequest(spec.revision(), List.of(PciAddress.parse("41:00.0")), spared);
+    public static GpuNodePolicy deleted(GpuNodePolicy policy) {
+        policy.getMetadata().setDeletionTimestamp(NOW.toString());
+        return policy;
     }
 
-    public TestNode granted() {
-        spec = spec.withGrant(new Grant("g1", policy.name(), request(), NOW.plus(Duration.ofMinutes(30)), false));
-        return this;
-    }
-
-    /** As the agent leaves the Node when it pauses. */
-    public void pause(boolean acting) {
-        var to = new ResolvedTarget(spec.assignment(), List.of(), List.of(), null, null);
-        var progress = Progress.start(null, "boot", NOW.plus(Duration.ofMinutes(20)));
-        apply(LabelPause.pause(new Journal(
-                "j1", "g1", Map.of(LABEL, "custom"), null, to, List.of(), List.of(), NOW, acting, progress)));
-    }
-
-    public void apply(NodeChange change) {
-        change.labels().forEach((key, value) -> labels.compute(key, (k, old) -> value.orElse(null)));
-        change.annotations().forEach((key, value) -> annotations.compute(key, (k, old) -> value.orElse(null)));
-        taints = change.taints() == null ? taints : change.taints();
+    /** A target with one GPU, which has the assignment's workload. */
+    public static ResolvedTarget target(Assignment assignment) {
+        var card = ResolvedTarget.Card.fromPolicy(
+                PciAddress.parse("41:00.0"), DeviceId.parse("2330"), Workload.PASSTHROUGH, List.of());
+        return ResolvedTarget.draft(assignment, List.of(card), null);
     }
 
     /** A Node with the uid "uid" and the resourceVersion "1", whose runtime reports no handlers. */
@@ -144,27 +152,40 @@ public final class TestNode {
         return new NodeState(now, node, true, NodePods.cached(pods), null, null, null, null);
     }
 
+    public DisruptionRequest request() {
+        return TestApi.request(spec.revision(), List.of(PciAddress.parse("41:00.0")), spared);
+    }
+
+    public TestNode granted() {
+        spec = spec.withGrant(Grant.issue("g1", policy.name(), request(), NOW.plus(Duration.ofMinutes(30))));
+        return this;
+    }
+
+    /** Gives the node the Ready, Reconciling and Stalled conditions of that reason, and a ready agent. */
+    public TestNode publishing(Reason reason) {
+        var builder = new Conditions(List.of(), 1, NOW);
+        conditions = new ArrayList<>(builder.from(StatusReason.of(reason, "About " + name + ".")));
+        conditions.add(builder.one(Condition.AGENT_READY, true, StatusReason.of(Reason.CONVERGED, "")));
+        converged = reason == Reason.CONVERGED;
+        return this;
+    }
+
+    /** Opens a journal and pauses a label, as the agent does. */
+    public void pause(boolean acting) {
+        var to = ResolvedTarget.draft(spec.assignment(), List.of(), null);
+        var progress = Progress.start(null, "boot", NOW.plus(Duration.ofMinutes(20)));
+        apply(LabelPause.pause(new Journal(
+                "j1", "g1", Map.of(LABEL, "custom"), null, to, List.of(), List.of(), NOW, acting, progress)));
+    }
+
+    public void apply(NodeChange change) {
+        change.labels().forEach((key, value) -> labels.compute(key, (k, old) -> value.orElse(null)));
+        change.annotations().forEach((key, value) -> annotations.compute(key, (k, old) -> value.orElse(null)));
+        taints = change.taints() == null ? taints : change.taints();
+    }
+
     public ManagedNode member() {
         var node = view(name, labels, annotations, taints, "boot", ready, "", Map.of());
-        var card = new ResolvedTarget.Card(
-                request().gpus().get(0), DeviceId.parse("2330"), Workload.PASSTHROUGH, List.of());
-        var success =
-                new PastTransition("j0", "g0", spec.revision(), PastTransition.Outcome.SUCCEEDED, "boot", NOW, null);
-        var report = new AgentReport(
-                spec.revision(),
-                "boot",
-                converged,
-                halfChanged,
-                serving,
-                failed ? List.of(spec.revision()) : List.of(),
-                "1x",
-                null,
-                List.of(),
-                updated ? new ResolvedTarget(spec.assignment(), List.of(card), List.of(), null, null) : null,
-                converged ? null : request(),
-                List.of(),
-                List.of(),
-                updated ? List.of(success) : List.of());
         var gpuNode = new GpuNode();
         gpuNode.setMetadata(new ObjectMetaBuilder()
                 .withName(name)
@@ -175,7 +196,27 @@ public final class TestNode {
                 .endOwnerReference()
                 .build());
         gpuNode.setSpec(spec);
-        gpuNode.setStatus(new GpuNodeStatus(1, conditions, NOW, report));
-        return new ManagedNode(node, gpuNode, PolicyMatch.of(node, List.of(policy)));
+        gpuNode.setStatus(TestApi.status(1, conditions, NOW, reported ? agentReport() : null));
+        var policies =
+                Stream.concat(Stream.ofNullable(policy), otherPolicies.stream()).toList();
+        return new ManagedNode(node, hasGpuNode ? gpuNode : null, PolicyMatch.of(node, policies));
+    }
+
+    private AgentReport agentReport() {
+        var builder = TestApi.report()
+                .revision(spec.revision())
+                .converged(converged)
+                .halfChanged(halfChanged)
+                .serving(serving)
+                .summary("1x");
+        if (spec.assignment() != null) {
+            builder.request(converged ? null : request()).failed(failed ? List.of(spec.revision()) : List.of());
+        }
+        if (spec.assignment() != null && updated) {
+            var success = new PastTransition(
+                    "j0", "g0", spec.revision(), PastTransition.Outcome.SUCCEEDED, "boot", NOW, null);
+            builder.applied(target(spec.assignment())).history(List.of(success));
+        }
+        return report.apply(builder).build();
     }
 }

@@ -1,11 +1,11 @@
 package dev.gpunode.core.cluster;
 
-import java.util.stream.Collectors;
 import io.fabric8.kubernetes.api.model.Container;
+import io.fabric8.kubernetes.api.model.Pod;
 import java.util.Map;
 import java.util.Objects;
-import io.fabric8.kubernetes.api.model.Pod;
 import java.util.Set;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /**
@@ -17,21 +17,35 @@ public record DeviceRequests(Set<String> resources, Claims claims) {
     public static final DeviceRequests NONE = new DeviceRequests(Set.of(), Claims.NO_GPU);
 
     /** What is known about the pod's ResourceClaims. */
-    public enum Claims { NO_GPU, UNREAD, GPU }
+    public enum Claims {
+        NO_GPU,
+        UNREAD,
+        GPU
+    }
 
     static DeviceRequests of(Pod pod) {
-        var names = Pods.containers(pod).map(Container::getResources).filter(Objects::nonNull)
-            .flatMap(resources -> Stream.of(resources.getLimits(), resources.getRequests()))
-            .flatMap(amounts -> amounts.entrySet().stream())
-            .filter(amount -> amount.getValue().getNumericalAmount().signum() > 0).map(Map.Entry::getKey).toList();
+        var names = Pods.containers(pod)
+                .map(Container::getResources)
+                .filter(Objects::nonNull)
+                .flatMap(resources -> Stream.of(resources.getLimits(), resources.getRequests()))
+                .flatMap(amounts -> amounts.entrySet().stream())
+                .filter(amount -> amount.getValue().getNumericalAmount().signum() > 0)
+                .map(Map.Entry::getKey)
+                .toList();
         // The scheduler creates one claim for all the extended resources that a DRA driver serves on the node.
         var extended = Pods.status(pod).getExtendedResourceClaimStatus();
-        var claimed = Stream.ofNullable(extended).flatMap(claim -> claim.getRequestMappings().stream()).map(mapping -> mapping.getResourceName()).toList();
-        var resources = names.stream().filter(name -> ResourceNames.isGpu(name) || (ResourceNames.mayBeGpu(name) && !claimed.contains(name))).collect(Collectors.toUnmodifiableSet());
+        var claimed = Stream.ofNullable(extended)
+                .flatMap(claim -> claim.getRequestMappings().stream())
+                .map(mapping -> mapping.getResourceName())
+                .toList();
+        var resources = names.stream()
+                .filter(name -> ResourceNames.isGpu(name) || (ResourceNames.mayBeGpu(name) && !claimed.contains(name)))
+                .collect(Collectors.toUnmodifiableSet());
         if (names.stream().anyMatch(ResourceNames::isGpuDeviceClass)) {
             return new DeviceRequests(resources, Claims.GPU);
         }
-        boolean hasClaims = extended != null || !pod.getSpec().getResourceClaims().isEmpty();
+        boolean hasClaims =
+                extended != null || !pod.getSpec().getResourceClaims().isEmpty();
         return new DeviceRequests(resources, hasClaims ? Claims.UNREAD : Claims.NO_GPU);
     }
 

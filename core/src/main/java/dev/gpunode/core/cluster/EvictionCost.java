@@ -1,16 +1,16 @@
 package dev.gpunode.core.cluster;
 
-import java.util.EnumSet;
-import java.time.Instant;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
-import io.fabric8.kubernetes.api.model.Pod;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.policy.Protection;
+import dev.gpunode.api.policy.Timespan;
+import io.fabric8.kubernetes.api.model.Pod;
+import io.fabric8.kubernetes.api.model.Taint;
+import java.time.Instant;
+import java.util.EnumSet;
+import java.util.List;
 import java.util.Set;
 import java.util.stream.Stream;
-import io.fabric8.kubernetes.api.model.Taint;
-import dev.gpunode.api.policy.Timespan;
-import dev.gpunode.api.WellKnownKeys;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What an eviction of a pod would destroy, and whether it would free the node.
@@ -19,7 +19,11 @@ import dev.gpunode.api.WellKnownKeys;
  * @param toleratesTaint whether the pod's replacement could be scheduled on the same node
  * @param dueAt when the grace period of a terminating pod ends
  */
-public record EvictionCost(Set<Protection> protections, @Nullable Instant undisturbedUntil, boolean toleratesTaint, @Nullable Instant dueAt) {
+public record EvictionCost(
+        Set<Protection> protections,
+        @Nullable Instant undisturbedUntil,
+        boolean toleratesTaint,
+        @Nullable Instant dueAt) {
     public static final String SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 
     /** The cluster autoscaler's list of the volumes whose data may be lost. */
@@ -43,8 +47,11 @@ public record EvictionCost(Set<Protection> protections, @Nullable Instant undist
         if (forbidden || !karpenter.equalsIgnoreCase("false")) {
             protections.add(Protection.DO_NOT_DISRUPT);
         }
-        return new EvictionCost(safe.equals("true") ? Set.of() : Set.copyOf(protections), forbidden ? null : endOf(karpenter, pod),
-            Pods.tolerates(pod.getSpec(), TAINT), pod.isMarkedForDeletion() ? Instant.parse(metadata.getDeletionTimestamp()) : null);
+        return new EvictionCost(
+                safe.equals("true") ? Set.of() : Set.copyOf(protections),
+                forbidden ? null : endOf(karpenter, pod),
+                Pods.tolerates(pod.getSpec(), TAINT),
+                pod.isMarkedForDeletion() ? Instant.parse(metadata.getDeletionTimestamp()) : null);
     }
 
     /**
@@ -54,15 +61,20 @@ public record EvictionCost(Set<Protection> protections, @Nullable Instant undist
      */
     public List<Protection> protectionsAt(Instant now) {
         boolean expired = undisturbedUntil != null && !now.isBefore(undisturbedUntil);
-        return protections.stream().filter(kind -> !(expired && kind == Protection.DO_NOT_DISRUPT)).sorted().toList();
+        return protections.stream()
+                .filter(kind -> !(expired && kind == Protection.DO_NOT_DISRUPT))
+                .sorted()
+                .toList();
     }
 
     /** Only the default medium is a disk. The others are tmpfs and huge pages. */
     private static boolean hasLocalData(Pod pod) {
         var listed = pod.getMetadata().getAnnotations().getOrDefault(SAFE_VOLUMES, "");
         var disposable = Stream.of(listed.split(",", -1)).map(String::strip).toList();
-        return pod.getSpec().getVolumes().stream().filter(volume -> volume.getEmptyDir() != null && !disposable.contains(volume.getName()))
-            .anyMatch(volume -> Pods.orEmpty(volume.getEmptyDir().getMedium()).isEmpty());
+        return pod.getSpec().getVolumes().stream()
+                .filter(volume -> volume.getEmptyDir() != null && !disposable.contains(volume.getName()))
+                .anyMatch(
+                        volume -> Pods.orEmpty(volume.getEmptyDir().getMedium()).isEmpty());
     }
 
     /** Karpenter counts a duration from the start of the pod. Any other value protects the pod without a time limit. */

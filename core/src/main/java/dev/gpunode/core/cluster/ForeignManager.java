@@ -1,9 +1,9 @@
 package dev.gpunode.core.cluster;
 
 import dev.gpunode.core.operand.DeployLabels;
+import io.fabric8.kubernetes.api.model.Pod;
 import java.util.EnumMap;
 import java.util.Map;
-import io.fabric8.kubernetes.api.model.Pod;
 import java.util.stream.Stream;
 
 /** A container of NVIDIA's GPU Operator that changes GPUs. It is recognized by its name. */
@@ -24,9 +24,13 @@ public enum ForeignManager {
     /** The managers in the pod, and whether each is running. */
     public static Map<ForeignManager, Boolean> in(Pod pod) {
         var found = new EnumMap<ForeignManager, Boolean>(ForeignManager.class);
-        Pods.containers(pod).flatMap(container -> named(container.getName())).forEach(manager -> found.put(manager, false));
-        Pods.containerStatuses(pod).filter(status -> status.getState() != null && status.getState().getRunning() != null)
-            .flatMap(status -> named(status.getName())).forEach(manager -> found.put(manager, true));
+        Pods.containers(pod)
+                .flatMap(container -> named(container.getName()))
+                .forEach(manager -> found.put(manager, false));
+        Pods.containerStatuses(pod)
+                .filter(status -> status.getState() != null && status.getState().getRunning() != null)
+                .flatMap(status -> named(status.getName()))
+                .forEach(manager -> found.put(manager, true));
         return found.isEmpty() ? Map.of() : found;
     }
 

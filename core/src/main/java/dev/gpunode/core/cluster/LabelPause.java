@@ -1,13 +1,13 @@
 package dev.gpunode.core.cluster;
 
-import java.util.function.BiPredicate;
-import dev.gpunode.core.operand.DeployLabels;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.core.journal.Journal;
+import dev.gpunode.core.operand.DeployLabels;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
 import java.util.Set;
 import java.util.TreeMap;
-import dev.gpunode.api.WellKnownKeys;
+import java.util.function.BiPredicate;
+import org.jspecify.annotations.Nullable;
 
 /** Pauses and restores the {@code nvidia.com/gpu.deploy.*} labels. An operand leaves a node while its label is paused. */
 public final class LabelPause {
@@ -17,12 +17,18 @@ public final class LabelPause {
 
     /** The labels that a pause would change, with their current values. */
     public static Map<String, String> enabled(Map<String, String> labels) {
-        return where(labels, (key, value) -> DeployLabels.gatesConsumer(key) && !value.isEmpty() && !value.equals("false") && !isPause(value));
+        return where(
+                labels,
+                (key, value) -> DeployLabels.gatesConsumer(key)
+                        && !value.isEmpty()
+                        && !value.equals("false")
+                        && !isPause(value));
     }
 
     /** The labels that another tool has paused. */
     public static Map<String, String> foreign(Map<String, String> labels) {
-        return where(labels, (key, value) -> key.startsWith(DeployLabels.PREFIX) && isPause(value) && !value.equals(PAUSED));
+        return where(
+                labels, (key, value) -> key.startsWith(DeployLabels.PREFIX) && isPause(value) && !value.equals(PAUSED));
     }
 
     /** The labels that gpunode has paused. */

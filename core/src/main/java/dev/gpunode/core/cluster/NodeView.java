@@ -1,21 +1,21 @@
 package dev.gpunode.core.cluster;
 
-import java.util.stream.Collectors;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.Grant;
 import dev.gpunode.core.journal.Journal;
-import java.util.List;
-import java.util.Map;
+import dev.gpunode.core.stored.Stored;
 import io.fabric8.kubernetes.api.model.Node;
 import io.fabric8.kubernetes.api.model.NodeStatus;
 import io.fabric8.kubernetes.api.model.NodeSystemInfo;
-import org.jspecify.annotations.Nullable;
+import io.fabric8.kubernetes.api.model.Quantity;
+import io.fabric8.kubernetes.api.model.Taint;
+import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.function.Predicate;
-import io.fabric8.kubernetes.api.model.Quantity;
-import dev.gpunode.core.stored.Stored;
-import io.fabric8.kubernetes.api.model.Taint;
-import dev.gpunode.api.WellKnownKeys;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The fields of a Node that decisions need. None of them but the resourceVersion changes with a heartbeat.
@@ -26,11 +26,46 @@ import dev.gpunode.api.WellKnownKeys;
  * @param gpuCapacity the GPU resources that device plugins list, including unhealthy devices
  * @param otherResources the allocatable resources that may be GPUs under a custom name
  */
-public record NodeView(String name, String uid, String resourceVersion, Map<String, String> labels, Map<String, String> annotations, List<Taint> taints, String bootId, boolean ready, String runtime,
-        Map<String, Long> gpuResources, List<String> runtimeHandlers, Map<String, Long> gpuCapacity, Map<String, Long> otherResources) {
+public record NodeView(
+        String name,
+        String uid,
+        String resourceVersion,
+        Map<String, String> labels,
+        Map<String, String> annotations,
+        List<Taint> taints,
+        String bootId,
+        boolean ready,
+        String runtime,
+        Map<String, Long> gpuResources,
+        List<String> runtimeHandlers,
+        Map<String, Long> gpuCapacity,
+        Map<String, Long> otherResources) {
     // SHIM: use the canonical constructor, or TestNode.view in tests
-    public NodeView(String name, String uid, String resourceVersion, Map<String, String> labels, Map<String, String> annotations, List<Taint> taints, String bootId, boolean ready, String runtime, Map<String, Long> gpuResources) {
-        this(name, uid, resourceVersion, labels, annotations, taints, bootId, ready, runtime, gpuResources, List.of(), gpuResources, Map.of());
+    public NodeView(
+            String name,
+            String uid,
+            String resourceVersion,
+            Map<String, String> labels,
+            Map<String, String> annotations,
+            List<Taint> taints,
+            String bootId,
+            boolean ready,
+            String runtime,
+            Map<String, Long> gpuResources) {
+        this(
+                name,
+                uid,
+                resourceVersion,
+                labels,
+                annotations,
+                taints,
+                bootId,
+                ready,
+                runtime,
+                gpuResources,
+                List.of(),
+                gpuResources,
+                Map.of());
     }
 
     public static NodeView of(Node node) {
@@ -38,17 +73,31 @@ public record NodeView(String name, String uid, String resourceVersion, Map<Stri
         var status = Objects.requireNonNullElseGet(node.getStatus(), NodeStatus::new);
         var info = Objects.requireNonNullElseGet(status.getNodeInfo(), NodeSystemInfo::new);
         var handlers = status.getRuntimeHandlers().stream().map(handler -> Pods.orEmpty(handler.getName()));
-        return new NodeView(metadata.getName(), metadata.getUid(), metadata.getResourceVersion(), metadata.getLabels(), metadata.getAnnotations(),
-            node.getSpec() == null ? List.of() : node.getSpec().getTaints(), Pods.orEmpty(info.getBootID()),
-            status.getConditions().stream().anyMatch(c -> c.getType().equals("Ready") && c.getStatus().equals("True")),
-            Pods.orEmpty(info.getContainerRuntimeVersion()), amounts(status.getAllocatable(), ResourceNames::isGpu), handlers.sorted().toList(),
-            amounts(status.getCapacity(), ResourceNames::isGpu), amounts(status.getAllocatable(), name -> ResourceNames.mayBeGpu(name) && !ResourceNames.isGpu(name)));
+        return new NodeView(
+                metadata.getName(),
+                metadata.getUid(),
+                metadata.getResourceVersion(),
+                metadata.getLabels(),
+                metadata.getAnnotations(),
+                node.getSpec() == null ? List.of() : node.getSpec().getTaints(),
+                Pods.orEmpty(info.getBootID()),
+                status.getConditions().stream()
+                        .anyMatch(c ->
+                                c.getType().equals("Ready") && c.getStatus().equals("True")),
+                Pods.orEmpty(info.getContainerRuntimeVersion()),
+                amounts(status.getAllocatable(), ResourceNames::isGpu),
+                handlers.sorted().toList(),
+                amounts(status.getCapacity(), ResourceNames::isGpu),
+                amounts(status.getAllocatable(), name -> ResourceNames.mayBeGpu(name) && !ResourceNames.isGpu(name)));
     }
 
     private static Map<String, Long> amounts(@Nullable Map<String, Quantity> resources, Predicate<String> wanted) {
         return Objects.requireNonNullElse(resources, Map.<String, Quantity>of()).entrySet().stream()
-            .filter(r -> wanted.test(r.getKey()) && r.getValue().getNumericalAmount().signum() > 0)
-            .collect(Collectors.toMap(Map.Entry::getKey, r -> r.getValue().getNumericalAmount().longValue()));
+                .filter(r -> wanted.test(r.getKey())
+                        && r.getValue().getNumericalAmount().signum() > 0)
+                .collect(Collectors.toMap(
+                        Map.Entry::getKey,
+                        r -> r.getValue().getNumericalAmount().longValue()));
     }
 
     /** How many devices the kubelet advertises under a name that is, or may be, a name for GPUs. */
@@ -70,7 +119,10 @@ public record NodeView(String name, String uid, String resourceVersion, Map<Stri
 
     /** The ID of the grant whose taint the node has. */
     public Optional<String> taintedBy() {
-        return taints.stream().filter(taint -> taint.getKey().equals(WellKnownKeys.TRANSITION_TAINT)).findFirst().map(taint -> Pods.orEmpty(taint.getValue()));
+        return taints.stream()
+                .filter(taint -> taint.getKey().equals(WellKnownKeys.TRANSITION_TAINT))
+                .findFirst()
+                .map(taint -> Pods.orEmpty(taint.getValue()));
     }
 
     public boolean isTaintedBy(Grant grant) {
@@ -83,6 +135,19 @@ public record NodeView(String name, String uid, String resourceVersion, Map<Stri
 
     /** Whether two versions differ by more than a heartbeat. */
     public boolean differsFrom(NodeView other) {
-        return !other.equals(new NodeView(name, uid, other.resourceVersion, labels, annotations, taints, bootId, ready, runtime, gpuResources, runtimeHandlers, gpuCapacity, otherResources));
+        return !other.equals(new NodeView(
+                name,
+                uid,
+                other.resourceVersion,
+                labels,
+                annotations,
+                taints,
+                bootId,
+                ready,
+                runtime,
+                gpuResources,
+                runtimeHandlers,
+                gpuCapacity,
+                otherResources));
     }
 }

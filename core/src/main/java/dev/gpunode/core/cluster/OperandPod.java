@@ -1,17 +1,17 @@
 package dev.gpunode.core.cluster;
 
+import dev.gpunode.core.operand.OperandKind;
 import io.fabric8.kubernetes.api.model.ContainerState;
 import io.fabric8.kubernetes.api.model.ContainerStateWaiting;
 import io.fabric8.kubernetes.api.model.ContainerStatus;
-import java.time.Instant;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
-import java.util.Objects;
-import dev.gpunode.core.operand.OperandKind;
-import java.util.Optional;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.api.model.PodCondition;
+import java.time.Instant;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The state of a pod that belongs to one of gpunode's operand DaemonSets.
@@ -21,9 +21,26 @@ import java.util.stream.Stream;
  * @param check the last run of the validator's container that looks for the GPUs
  * @param pullSecrets the pull secrets that the pod was created with
  */
-public record OperandPod(OperandKind kind, String revision, boolean ready, int restarts, @Nullable String waiting, Instant createdAt, @Nullable Instant readySince, @Nullable Check check, List<String> pullSecrets) {
+public record OperandPod(
+        OperandKind kind,
+        String revision,
+        boolean ready,
+        int restarts,
+        @Nullable String waiting,
+        Instant createdAt,
+        @Nullable Instant readySince,
+        @Nullable Check check,
+        List<String> pullSecrets) {
     // SHIM: use the canonical constructor
-    public OperandPod(OperandKind kind, String revision, boolean ready, int restarts, @Nullable String waiting, Instant createdAt, @Nullable Instant readySince, @Nullable Check check) {
+    public OperandPod(
+            OperandKind kind,
+            String revision,
+            boolean ready,
+            int restarts,
+            @Nullable String waiting,
+            Instant createdAt,
+            @Nullable Instant readySince,
+            @Nullable Check check) {
         this(kind, revision, ready, restarts, waiting, createdAt, readySince, check, List.of());
     }
 
@@ -42,19 +59,36 @@ public record OperandPod(OperandKind kind, String revision, boolean ready, int r
     }
 
     private static OperandPod of(Pod pod, OperandKind kind, String revision) {
-        var restarts = Pods.containerStatuses(pod).map(ContainerStatus::getRestartCount).filter(Objects::nonNull);
-        var waiting = Pods.containerStatuses(pod).flatMap(status -> Optional.ofNullable(status.getState()).map(ContainerState::getWaiting).map(ContainerStateWaiting::getReason).stream());
+        var restarts = Pods.containerStatuses(pod)
+                .map(ContainerStatus::getRestartCount)
+                .filter(Objects::nonNull);
+        var waiting = Pods.containerStatuses(pod)
+                .flatMap(status -> Optional.ofNullable(status.getState())
+                        .map(ContainerState::getWaiting)
+                        .map(ContainerStateWaiting::getReason)
+                        .stream());
         var created = pod.getMetadata().getCreationTimestamp();
         var readySince = Pods.ready(pod).map(PodCondition::getLastTransitionTime);
         var secrets = pod.getSpec().getImagePullSecrets().stream().map(secret -> secret.getName());
-        return new OperandPod(kind, revision, PodView.isReady(pod), restarts.reduce(0, Math::max), waiting.findFirst().orElse(null),
-            created == null ? Instant.EPOCH : Instant.parse(created), readySince.map(Instant::parse).orElse(null), checkIn(pod).orElse(null), secrets.toList());
+        return new OperandPod(
+                kind,
+                revision,
+                PodView.isReady(pod),
+                restarts.reduce(0, Math::max),
+                waiting.findFirst().orElse(null),
+                created == null ? Instant.EPOCH : Instant.parse(created),
+                readySince.map(Instant::parse).orElse(null),
+                checkIn(pod).orElse(null),
+                secrets.toList());
     }
 
     private static Optional<Check> checkIn(Pod pod) {
-        return Pods.containerStatuses(pod).filter(container -> container.getName().equals(CHECK_CONTAINER))
-            .flatMap(container -> Stream.of(container.getState(), container.getLastState()))
-            .filter(state -> state != null && state.getTerminated() != null).map(ContainerState::getTerminated).findFirst()
-            .map(ended -> new Check(ended.getExitCode(), Pods.orEmpty(ended.getMessage())));
+        return Pods.containerStatuses(pod)
+                .filter(container -> container.getName().equals(CHECK_CONTAINER))
+                .flatMap(container -> Stream.of(container.getState(), container.getLastState()))
+                .filter(state -> state != null && state.getTerminated() != null)
+                .map(ContainerState::getTerminated)
+                .findFirst()
+                .map(ended -> new Check(ended.getExitCode(), Pods.orEmpty(ended.getMessage())));
     }
 }

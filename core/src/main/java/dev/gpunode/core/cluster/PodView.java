@@ -1,19 +1,19 @@
 package dev.gpunode.core.cluster;
 
-import java.util.Collection;
-import java.util.stream.Collectors;
-import java.util.Comparator;
-import dev.gpunode.core.operand.DeployLabels;
+import dev.gpunode.api.Messages;
 import dev.gpunode.api.node.DisruptionRequest;
-import java.util.function.Function;
+import dev.gpunode.core.operand.DeployLabels;
+import dev.gpunode.core.operand.OperandKind;
+import io.fabric8.kubernetes.api.model.Pod;
+import java.util.Collection;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
-import dev.gpunode.api.Messages;
-import org.jspecify.annotations.Nullable;
-import dev.gpunode.core.operand.OperandKind;
 import java.util.Optional;
-import io.fabric8.kubernetes.api.model.Pod;
 import java.util.Set;
+import java.util.function.Function;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A pod that has not finished, or that is being deleted. The kubelet reports a pod as finished while a finalizer still holds it.
@@ -23,21 +23,92 @@ import java.util.Set;
  * @param isUnevictable whether an eviction would be useless, because the pod is static or its DaemonSet tolerates the taint
  * @param managers the containers of NVIDIA's GPU Operator in the pod, and whether each is running
  */
-public record PodView(String namespace, String name, String uid, String kubeletUid, Use use, DeviceRequests requests, Set<String> gates, boolean isUnevictable, boolean terminating,
-        List<String> finalizers, @Nullable OperandPod operand, Map<ForeignManager, Boolean> managers, EvictionCost eviction) {
+public record PodView(
+        String namespace,
+        String name,
+        String uid,
+        String kubeletUid,
+        Use use,
+        DeviceRequests requests,
+        Set<String> gates,
+        boolean isUnevictable,
+        boolean terminating,
+        List<String> finalizers,
+        @Nullable OperandPod operand,
+        Map<ForeignManager, Boolean> managers,
+        EvictionCost eviction) {
     // SHIM: use the canonical constructor, or TestPods.pod(name)...build() in tests
-    public PodView(String namespace, String name, String uid, Use use, Set<String> gates, boolean isUnevictable, boolean terminating, List<String> finalizers, @Nullable OperandPod operand) {
-        this(namespace, name, uid, uid, use, DeviceRequests.NONE, gates, isUnevictable, terminating, finalizers, operand, Map.of());
+    public PodView(
+            String namespace,
+            String name,
+            String uid,
+            Use use,
+            Set<String> gates,
+            boolean isUnevictable,
+            boolean terminating,
+            List<String> finalizers,
+            @Nullable OperandPod operand) {
+        this(
+                namespace,
+                name,
+                uid,
+                uid,
+                use,
+                DeviceRequests.NONE,
+                gates,
+                isUnevictable,
+                terminating,
+                finalizers,
+                operand,
+                Map.of());
     }
 
     // SHIM: use the canonical constructor, or TestPods.pod(name)...build() in tests
-    public PodView(String namespace, String name, String uid, String kubeletUid, Use use, DeviceRequests requests, Set<String> gates, boolean isUnevictable, boolean terminating, List<String> finalizers, @Nullable OperandPod operand, Map<ForeignManager, Boolean> managers) {
-        this(namespace, name, uid, kubeletUid, use, requests, gates, isUnevictable, terminating, finalizers, operand, managers, new EvictionCost(Set.of(), null, false, null));
+    public PodView(
+            String namespace,
+            String name,
+            String uid,
+            String kubeletUid,
+            Use use,
+            DeviceRequests requests,
+            Set<String> gates,
+            boolean isUnevictable,
+            boolean terminating,
+            List<String> finalizers,
+            @Nullable OperandPod operand,
+            Map<ForeignManager, Boolean> managers) {
+        this(
+                namespace,
+                name,
+                uid,
+                kubeletUid,
+                use,
+                requests,
+                gates,
+                isUnevictable,
+                terminating,
+                finalizers,
+                operand,
+                managers,
+                new EvictionCost(Set.of(), null, false, null));
     }
 
     // SHIM: use TestPods.pod(name).eviction(cost).build(), or a helper of the lab
     public PodView with(EvictionCost other) {
-        return new PodView(namespace, name, uid, kubeletUid, use, requests, gates, isUnevictable, terminating, finalizers, operand, managers, other);
+        return new PodView(
+                namespace,
+                name,
+                uid,
+                kubeletUid,
+                use,
+                requests,
+                gates,
+                isUnevictable,
+                terminating,
+                finalizers,
+                operand,
+                managers,
+                other);
     }
 
     private static final String MIRROR = "kubernetes.io/config.mirror";
@@ -58,7 +129,11 @@ public record PodView(String namespace, String name, String uid, String kubeletU
     }
 
     public static List<PodView> of(Collection<Pod> pods, Function<Pod, DeviceRequests.Claims> readClaims) {
-        return pods.stream().filter(pod -> pod.isMarkedForDeletion() || !Pods.hasFinished(pod)).map(pod -> of(pod, readClaims)).sorted(Comparator.comparing(PodView::toString)).toList();
+        return pods.stream()
+                .filter(pod -> pod.isMarkedForDeletion() || !Pods.hasFinished(pod))
+                .map(pod -> of(pod, readClaims))
+                .sorted(Comparator.comparing(PodView::toString))
+                .toList();
     }
 
     private static PodView of(Pod pod, Function<Pod, DeviceRequests.Claims> readClaims) {
@@ -72,9 +147,20 @@ public record PodView(String namespace, String name, String uid, String kubeletU
             requests = new DeviceRequests(requests.resources(), readClaims.apply(pod));
         }
         var eviction = EvictionCost.of(pod);
-        return new PodView(metadata.getNamespace(), metadata.getName(), metadata.getUid(), mirror ? staticUid : metadata.getUid(), use(pod, requests), requests,
-            daemon ? gates(pod) : Set.of(), mirror || (daemon && eviction.toleratesTaint()), pod.isMarkedForDeletion(), metadata.getFinalizers(),
-            daemon ? OperandPod.of(pod).orElse(null) : null, ForeignManager.in(pod), eviction);
+        return new PodView(
+                metadata.getNamespace(),
+                metadata.getName(),
+                metadata.getUid(),
+                mirror ? staticUid : metadata.getUid(),
+                use(pod, requests),
+                requests,
+                daemon ? gates(pod) : Set.of(),
+                mirror || (daemon && eviction.toleratesTaint()),
+                pod.isMarkedForDeletion(),
+                metadata.getFinalizers(),
+                daemon ? OperandPod.of(pod).orElse(null) : null,
+                ForeignManager.in(pod),
+                eviction);
     }
 
     public static boolean isReady(Pod pod) {
@@ -95,7 +181,8 @@ public record PodView(String namespace, String name, String uid, String kubeletU
             return Use.NONE;
         }
         if ("virt-launcher".equals(pod.getMetadata().getLabels().get("kubevirt.io"))) {
-            // An admin chooses the resource name of a host device, so it counts as a GPU until the agent shows that it is none.
+            // An admin chooses the resource name of a host device, so it counts as a GPU until the agent shows that it
+            // is none.
             return Use.VIRTUAL_MACHINE;
         }
         if (requests.namesGpu()) {
@@ -105,7 +192,9 @@ public record PodView(String namespace, String name, String uid, String kubeletU
     }
 
     private static Set<String> gates(Pod pod) {
-        return pod.getSpec().getNodeSelector().keySet().stream().filter(DeployLabels::gatesConsumer).collect(Collectors.toUnmodifiableSet());
+        return pod.getSpec().getNodeSelector().keySet().stream()
+                .filter(DeployLabels::gatesConsumer)
+                .collect(Collectors.toUnmodifiableSet());
     }
 
     /** Whether the pod has a ResourceClaim that is for a GPU, or that has not been read. */
@@ -119,7 +208,9 @@ public record PodView(String namespace, String name, String uid, String kubeletU
             return false;
         }
         boolean usesGpu = use != Use.NONE && !request.spared().contains(uid);
-        return usesGpu || mayClaimGpu() || (request.otherUsers() != null && request.otherUsers().contains(uid));
+        return usesGpu
+                || mayClaimGpu()
+                || (request.otherUsers() != null && request.otherUsers().contains(uid));
     }
 
     public boolean loadsDriver() {

@@ -2,15 +2,15 @@ package dev.gpunode.core.cluster;
 
 import io.fabric8.kubernetes.api.model.Container;
 import io.fabric8.kubernetes.api.model.ContainerStatus;
-import org.jspecify.annotations.Nullable;
-import java.util.Objects;
-import java.util.Optional;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.api.model.PodCondition;
 import io.fabric8.kubernetes.api.model.PodSpec;
 import io.fabric8.kubernetes.api.model.PodStatus;
-import java.util.stream.Stream;
 import io.fabric8.kubernetes.api.model.Taint;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** Reads the parts of a Pod that are optional, or that are split between init containers and other containers. */
 public final class Pods {
@@ -37,12 +37,17 @@ public final class Pods {
 
     /** The Ready condition, if it is True. */
     static Optional<PodCondition> ready(Pod pod) {
-        return status(pod).getConditions().stream().filter(c -> c.getType().equals("Ready") && c.getStatus().equals("True")).findFirst();
+        return status(pod).getConditions().stream()
+                .filter(c -> c.getType().equals("Ready") && c.getStatus().equals("True"))
+                .findFirst();
     }
 
     public static boolean tolerates(PodSpec pod, Taint taint) {
-        return pod.getTolerations().stream().anyMatch(toleration -> isAnyOr(toleration.getEffect(), taint.getEffect()) && isAnyOr(toleration.getKey(), taint.getKey())
-            && ("Exists".equals(toleration.getOperator()) || orEmpty(toleration.getValue()).equals(orEmpty(taint.getValue()))));
+        return pod.getTolerations().stream()
+                .anyMatch(toleration -> isAnyOr(toleration.getEffect(), taint.getEffect())
+                        && isAnyOr(toleration.getKey(), taint.getKey())
+                        && ("Exists".equals(toleration.getOperator())
+                                || orEmpty(toleration.getValue()).equals(orEmpty(taint.getValue()))));
     }
 
     private static boolean isAnyOr(@Nullable String tolerated, String actual) {

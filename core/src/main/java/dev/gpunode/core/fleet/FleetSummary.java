@@ -28,6 +28,9 @@ public record FleetSummary(List<ManagedNode> members, Map<String, Integer> unlis
     }
 
     public int count(Predicate<ManagedNode> test) {
-        return members.stream().filter(test).mapToInt(node -> 1 + unlisted.getOrDefault(node.name(), 0)).sum();
+        return members.stream()
+                .filter(test)
+                .mapToInt(node -> 1 + unlisted.getOrDefault(node.name(), 0))
+                .sum();
     }
 }

@@ -54,9 +54,11 @@ public record ManagedNode(NodeView node, @Nullable GpuNode gpuNode, PolicyMatch 
     }
 
     /** The last target that the node has reached. */
-public Optional<ResolvedTarget> applied() { return report().map(AgentReport::applied); }
+    public Optional<ResolvedTarget> applied() {
+        return report().map(AgentReport::applied);
+    }
 
-/** The node's latest transitions, oldest first. */
+    /** The node's latest transitions, oldest first. */
     public List<PastTransition> history() {
         return report().map(AgentReport::history).orElse(List.of());
     }
@@ -150,7 +152,9 @@ public Optional<ResolvedTarget> applied() { return report().map(AgentReport::app
 
     public boolean hasApplied(String revision) {
         var applied = applied().orElse(null);
-return applied != null && applied.revision().equals(revision) && !applied.cards().isEmpty();
+        return applied != null
+                && applied.revision().equals(revision)
+                && !applied.cards().isEmpty();
     }
 
     /** Whether the node reached the revision through a transition. A node that matched it without a step has not tested it. */

@@ -1,18 +1,18 @@
 package dev.gpunode.core.fleet;
 
-import java.util.ArrayList;
-import dev.gpunode.api.node.Assignment;
-import java.util.Collection;
-import java.util.Comparator;
-import dev.gpunode.api.policy.GpuNodePolicy;
-import java.util.List;
 import dev.gpunode.api.Messages;
-import dev.gpunode.core.cluster.NodeView;
-import java.util.Optional;
-import dev.gpunode.core.policy.PolicySkew;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.Remedy;
 import dev.gpunode.api.StatusReason;
+import dev.gpunode.api.node.Assignment;
+import dev.gpunode.api.policy.GpuNodePolicy;
+import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.policy.PolicySkew;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Optional;
 import java.util.TreeMap;
 
 /**
@@ -24,8 +24,11 @@ import java.util.TreeMap;
 public record PolicyMatch(List<GpuNodePolicy> winners, List<String> outranked) {
     public static final PolicyMatch NONE = new PolicyMatch(List.of(), List.of());
 
-    private static final List<String> GPU_LABELS = List.of("nvidia.com/gpu.present", "feature.node.kubernetes.io/pci-10de.present",
-        "feature.node.kubernetes.io/pci-0300_10de.present", "feature.node.kubernetes.io/pci-0302_10de.present");
+    private static final List<String> GPU_LABELS = List.of(
+            "nvidia.com/gpu.present",
+            "feature.node.kubernetes.io/pci-10de.present",
+            "feature.node.kubernetes.io/pci-0300_10de.present",
+            "feature.node.kubernetes.io/pci-0302_10de.present");
 
     // SHIM: use NONE
     public PolicyMatch(List<GpuNodePolicy> winners) {
@@ -33,7 +36,10 @@ public record PolicyMatch(List<GpuNodePolicy> winners, List<String> outranked) {
     }
 
     public static PolicyMatch of(NodeView node, Collection<GpuNodePolicy> policies) {
-        var all = policies.stream().filter(policy -> policy.getSpec().nodeSelector().selects(node.labels())).sorted(Comparator.comparing(GpuNodePolicy::name)).toList();
+        var all = policies.stream()
+                .filter(policy -> policy.getSpec().nodeSelector().selects(node.labels()))
+                .sorted(Comparator.comparing(GpuNodePolicy::name))
+                .toList();
         if (all.size() < 2) {
             return new PolicyMatch(all, List.of());
         }
@@ -41,7 +47,9 @@ public record PolicyMatch(List<GpuNodePolicy> winners, List<String> outranked) {
         var live = all.stream().filter(policy -> !policy.isMarkedForDeletion()).toList();
         var byPriority = new TreeMap<Integer, List<GpuNodePolicy>>();
         for (var policy : live.isEmpty() ? all : live) {
-            byPriority.computeIfAbsent(policy.getSpec().priority(), priority -> new ArrayList<>()).add(policy);
+            byPriority
+                    .computeIfAbsent(policy.getSpec().priority(), priority -> new ArrayList<>())
+                    .add(policy);
         }
         var winners = byPriority.pollLastEntry().getValue();
         var outranked = byPriority.values().stream().flatMap(List::stream).map(GpuNodePolicy::name);
@@ -59,11 +67,14 @@ public record PolicyMatch(List<GpuNodePolicy> winners, List<String> outranked) {
 
     /** A policy that this release cannot act on still wins its nodes, so that no other policy takes them over. */
     Optional<StatusReason> skew() {
-        return winners.stream().flatMap(winner -> PolicySkew.of(winner).stream()).findFirst();
+        return winners.stream()
+                .flatMap(winner -> PolicySkew.of(winner).stream())
+                .findFirst();
     }
 
     public boolean isSelectedBy(String policy) {
-        return outranked.contains(policy) || winners.stream().anyMatch(winner -> winner.name().equals(policy));
+        return outranked.contains(policy)
+                || winners.stream().anyMatch(winner -> winner.name().equals(policy));
     }
 
     /** Whether the policy governs the node or ties for it. */
@@ -81,8 +92,11 @@ public record PolicyMatch(List<GpuNodePolicy> winners, List<String> outranked) {
             return Optional.empty();
         }
         var status = policy.getStatus();
-        return Assignment.of(policy).filter(assignment -> assignment.restores() || assignment.target().deviceIds().isEmpty()
-            || (assignment.revision().equals(status.revision()) && status.unmatchedDeviceIds().isEmpty()));
+        return Assignment.of(policy)
+                .filter(assignment -> assignment.restores()
+                        || assignment.target().deviceIds().isEmpty()
+                        || (assignment.revision().equals(status.revision())
+                                && status.unmatchedDeviceIds().isEmpty()));
     }
 
     public Optional<StatusReason> conflict(String node) {
@@ -90,7 +104,9 @@ public record PolicyMatch(List<GpuNodePolicy> winners, List<String> outranked) {
             return Optional.empty();
         }
         var names = Messages.some(winners.stream().map(GpuNodePolicy::name).toList());
-        var message = "Policies %s select node %s with the same priority, so the node is not changed. Increase spec.priority in one of them, or narrow a nodeSelector.".formatted(names, node);
+        var message =
+                "Policies %s select node %s with the same priority, so the node is not changed. Increase spec.priority in one of them, or narrow a nodeSelector."
+                        .formatted(names, node);
         return Optional.of(StatusReason.of(Reason.POLICY_CONFLICT, message, Remedy.edit("spec.priority")));
     }
 }

@@ -1,22 +1,22 @@
 package dev.gpunode.core.history;
 
-import java.util.ArrayList;
-import dev.gpunode.core.fleet.FleetSummary;
-import java.util.function.Function;
-import dev.gpunode.api.policy.GpuNodePolicy;
-import java.util.List;
-import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.api.Messages;
-import org.jspecify.annotations.Nullable;
-import java.util.Objects;
-import java.util.Optional;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.PastTransition;
-import dev.gpunode.core.status.PolicyStatusBuilder;
+import dev.gpunode.api.policy.GpuNodePolicy;
+import dev.gpunode.core.fleet.FleetSummary;
+import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.history.RevisionOutcome.Failure;
 import dev.gpunode.core.rollout.RevisionPinning;
 import dev.gpunode.core.rollout.RolloutGate;
+import dev.gpunode.core.status.PolicyStatusBuilder;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
 import java.util.TreeMap;
-import dev.gpunode.api.WellKnownKeys;
-import dev.gpunode.core.history.RevisionOutcome.Failure;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Updates the outcomes of a policy's revisions from what its nodes report.
@@ -24,7 +24,11 @@ import dev.gpunode.core.history.RevisionOutcome.Failure;
  * @param nodes the nodes of the policy
  * @param fleet finds any node by its name, because a failed node may have left the policy
  */
-public record OutcomeRecorder(GpuNodePolicy policy, RevisionHistory history, FleetSummary nodes, Function<String, Optional<ManagedNode>> fleet) {
+public record OutcomeRecorder(
+        GpuNodePolicy policy,
+        RevisionHistory history,
+        FleetSummary nodes,
+        Function<String, Optional<ManagedNode>> fleet) {
     /** These limits keep an outcome well within the size limit of an object's annotations. */
     private static final int MAX_FAILURES = 400;
 
@@ -36,8 +40,11 @@ public record OutcomeRecorder(GpuNodePolicy policy, RevisionHistory history, Fle
         for (var revision : history.readable()) {
             var before = revision.result();
             // If a revision was applied several times, only its newest copy gets the success.
-            boolean succeeded = before.succeeded() || (nodes.members().stream().anyMatch(node -> node.proves(revision.id())) && history.find(revision.id()).equals(Optional.of(revision)));
-            boolean current = revision.id().equals(policy.revision()) && revision.number() == history.all().get(0).number();
+            boolean succeeded = before.succeeded()
+                    || (nodes.members().stream().anyMatch(node -> node.proves(revision.id()))
+                            && history.find(revision.id()).equals(Optional.of(revision)));
+            boolean current = revision.id().equals(policy.revision())
+                    && revision.number() == history.all().get(0).number();
             var after = current ? ofCurrent(revision, succeeded) : before.withSucceeded(succeeded);
             if (!after.equals(before)) {
                 changed.add(revision.with(after));
@@ -58,12 +65,17 @@ public record OutcomeRecorder(GpuNodePolicy policy, RevisionHistory history, Fle
             if (!RevisionPinning.hasFailed(node, policy)) {
                 continue;
             }
-            var last = node.history().stream().filter(past -> past.outcome() != PastTransition.Outcome.SUCCEEDED).reduce((earlier, later) -> later);
+            var last = node.history().stream()
+                    .filter(past -> past.outcome() != PastTransition.Outcome.SUCCEEDED)
+                    .reduce((earlier, later) -> later);
             if (failures.size() < MAX_FAILURES || failures.containsKey(node.name())) {
-                failures.put(node.name(), new Failure(node.name(), last.map(PastTransition::id).orElse(null), retryOf(node)));
+                failures.put(
+                        node.name(),
+                        new Failure(node.name(), last.map(PastTransition::id).orElse(null), retryOf(node)));
             }
             if (cause == null && last.isPresent() && last.get().cause() != null) {
-                cause = Messages.clip("Node " + node.name() + " failed. " + last.get().cause(), MAX_CAUSE_LENGTH);
+                cause = Messages.clip(
+                        "Node " + node.name() + " failed. " + last.get().cause(), MAX_CAUSE_LENGTH);
             }
         }
         boolean completed = before.completed() || (failures.isEmpty() && isComplete(succeeded));
@@ -75,8 +87,10 @@ public record OutcomeRecorder(GpuNodePolicy policy, RevisionHistory history, Fle
     /** Nodes may match a revision without any step. That does not complete a revision that was never allowed to start. */
     private boolean isComplete(boolean succeeded) {
         return nodes.members().stream().anyMatch(node -> node.hasApplied(policy.revision()))
-            && nodes.members().stream().allMatch(node -> PolicyStatusBuilder.isReady(policy, node))
-            && (succeeded || !new RolloutGate(policy, 0).isClosed() || history.lastGood().isEmpty());
+                && nodes.members().stream().allMatch(node -> PolicyStatusBuilder.isReady(policy, node))
+                && (succeeded
+                        || !new RolloutGate(policy, 0).isClosed()
+                        || history.lastGood().isEmpty());
     }
 
     /**
@@ -85,7 +99,9 @@ public record OutcomeRecorder(GpuNodePolicy policy, RevisionHistory history, Fle
      * @implNote Rule: halt-outlives-node
      */
     private List<Failure> rememberedFailures(RevisionOutcome before) {
-        return before.failures().stream().flatMap(failure -> stillCounting(failure).stream()).toList();
+        return before.failures().stream()
+                .flatMap(failure -> stillCounting(failure).stream())
+                .toList();
     }
 
     /** Empty after an admin has retried the node, or after the same host has recovered from the failure. */
@@ -101,8 +117,10 @@ public record OutcomeRecorder(GpuNodePolicy policy, RevisionHistory history, Fle
         if (!RevisionPinning.asksTheSame(assignment, policy)) {
             return Optional.of(new Failure(failure.node(), null, failure.retry()));
         }
-        boolean recovered = failure.transition() == null ? node.proves(policy.revision())
-            : node.reports(report -> assignment.revision().equals(report.revision())) && node.history().stream().anyMatch(past -> past.id().equals(failure.transition()));
+        boolean recovered = failure.transition() == null
+                ? node.proves(policy.revision())
+                : node.reports(report -> assignment.revision().equals(report.revision()))
+                        && node.history().stream().anyMatch(past -> past.id().equals(failure.transition()));
         return recovered && !RevisionPinning.hasFailed(node, policy) ? Optional.empty() : Optional.of(failure);
     }
 

@@ -1,30 +1,33 @@
 package dev.gpunode.core.history;
 
-import java.util.ArrayList;
-import java.time.temporal.ChronoUnit;
-import java.util.Collection;
-import java.util.Comparator;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.policy.Disruption;
 import dev.gpunode.api.policy.FieldChange;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.GpuNodePolicySpec;
-import java.util.HashSet;
+import dev.gpunode.core.policy.PolicyChanges;
+import dev.gpunode.core.policy.RememberedRollout;
+import dev.gpunode.core.stored.Stored;
 import java.time.Instant;
+import java.time.temporal.ChronoUnit;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.Comparator;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
-import dev.gpunode.core.policy.PolicyChanges;
 import java.util.function.Predicate;
-import dev.gpunode.core.policy.RememberedRollout;
-import dev.gpunode.core.stored.Stored;
-import dev.gpunode.api.WellKnownKeys;
 
 /** The stored revisions of one policy, newest first. */
 public record RevisionHistory(List<Revision> all) {
     private static final int MAX_REVISIONS = 10;
 
     public static RevisionHistory of(String policy, Collection<Revision> stored) {
-        return new RevisionHistory(stored.stream().filter(revision -> revision.policy().equals(policy)).sorted(Comparator.comparingLong(Revision::number).reversed()).toList());
+        return new RevisionHistory(stored.stream()
+                .filter(revision -> revision.policy().equals(policy))
+                .sorted(Comparator.comparingLong(Revision::number).reversed())
+                .toList());
     }
 
     public List<Revision> readable() {
@@ -42,7 +45,8 @@ public record RevisionHistory(List<Revision> all) {
 
     /** A revision that has both succeeded and failed is used only if there is no better one. */
     public Optional<Revision> lastGood() {
-        return newest(revision -> revision.result().isGood()).or(() -> newest(revision -> revision.result().succeeded()));
+        return newest(revision -> revision.result().isGood())
+                .or(() -> newest(revision -> revision.result().succeeded()));
     }
 
     private Optional<Revision> newest(Predicate<Revision> test) {
@@ -52,7 +56,9 @@ public record RevisionHistory(List<Revision> all) {
     /** Whether this copy of the policy is older than the newest revision, which happens when a watch lags. */
     public boolean isAheadOf(GpuNodePolicy policy) {
         var newest = head().flatMap(head -> head.content().readable()).orElse(null);
-        return newest != null && newest.uid().equals(uidOf(policy)) && newest.generation() > policy.getMetadata().getGeneration();
+        return newest != null
+                && newest.uid().equals(uidOf(policy))
+                && newest.generation() > policy.getMetadata().getGeneration();
     }
 
     /** The revision to store, if the policy's revision is new. It inherits the outcome if the last one asked the same of the hosts. */
@@ -62,13 +68,16 @@ public record RevisionHistory(List<Revision> all) {
         if (isAheadOf(policy) || (head != null && head.id().equals(spec.revision()))) {
             return Optional.empty();
         }
-        boolean sameTarget = head != null && RememberedRollout.targetOf(head.spec()).equals(RememberedRollout.targetOf(spec));
+        boolean sameTarget =
+                head != null && RememberedRollout.targetOf(head.spec()).equals(RememberedRollout.targetOf(spec));
         var outcome = new Stored.Present<>(head != null && sameTarget ? head.result() : firstOutcome(policy));
         var changed = head == null ? List.<String>of() : changes(head.spec(), spec);
         long generation = policy.getMetadata().getGeneration();
-        var content = new Revision.Content(spec, uidOf(policy), generation, now.truncatedTo(ChronoUnit.SECONDS), changed);
+        var content =
+                new Revision.Content(spec, uidOf(policy), generation, now.truncatedTo(ChronoUnit.SECONDS), changed);
         long number = all.isEmpty() ? 1 : all.get(0).number() + 1;
-        return Optional.of(new Revision(policy.name(), spec.revision(), number, "", new Stored.Present<>(content), outcome));
+        return Optional.of(
+                new Revision(policy.name(), spec.revision(), number, "", new Stored.Present<>(content), outcome));
     }
 
     /** If the newest revision is lost or unreadable, the failures are taken from the policy's status, so that a halt survives. */
@@ -100,7 +109,10 @@ public record RevisionHistory(List<Revision> all) {
 
     /** The names of the fields that differ and are part of the revision. */
     public static List<String> changes(GpuNodePolicySpec before, GpuNodePolicySpec after) {
-        return PolicyChanges.between(before, after).stream().filter(edit -> edit.disruption() != Disruption.NOTHING).map(FieldChange::field).toList();
+        return PolicyChanges.between(before, after).stream()
+                .filter(edit -> edit.disruption() != Disruption.NOTHING)
+                .map(FieldChange::field)
+                .toList();
     }
 
     private static String uidOf(GpuNodePolicy policy) {

@@ -1,10 +1,10 @@
 package dev.gpunode.core.history;
 
 import com.fasterxml.jackson.annotation.JsonIgnore;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
 import dev.gpunode.api.policy.Rollout;
 import dev.gpunode.core.stored.StoredFormat;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The result of rolling out a revision.
@@ -15,11 +15,22 @@ import dev.gpunode.core.stored.StoredFormat;
  * @param retry the last value of the policy's retry annotation that the operator has acted on
  * @param rollout the policy's rollout settings, if they were edited while this was its newest revision
  */
-public record RevisionOutcome(boolean succeeded, boolean completed, List<Failure> failures, @Nullable String cause, @Nullable String retry, @Nullable Rollout rollout) {
+public record RevisionOutcome(
+        boolean succeeded,
+        boolean completed,
+        List<Failure> failures,
+        @Nullable String cause,
+        @Nullable String retry,
+        @Nullable Rollout rollout) {
     public static final StoredFormat<RevisionOutcome> FORMAT = new StoredFormat<>(RevisionOutcome.class, List.of());
 
     // SHIM: use the canonical constructor
-    public RevisionOutcome(boolean succeeded, boolean completed, List<Failure> failures, @Nullable String cause, @Nullable String retry) {
+    public RevisionOutcome(
+            boolean succeeded,
+            boolean completed,
+            List<Failure> failures,
+            @Nullable String cause,
+            @Nullable String retry) {
         this(succeeded, completed, failures, cause, retry, null);
     }
 
@@ -30,7 +41,10 @@ public record RevisionOutcome(boolean succeeded, boolean completed, List<Failure
      *     stops reporting the failure. It is null after the node got another target, because its agent then forgets the failure
      * @param retry the value of the node's retry annotation at the time
      */
-    public record Failure(String node, @Nullable String transition, @Nullable String retry) {}
+    public record Failure(
+            String node,
+            @Nullable String transition,
+            @Nullable String retry) {}
 
     /** A completed revision stays good. If a node fails at a revision that the whole fleet has run, the node is probably at fault. */
     @JsonIgnore

@@ -1,7 +1,7 @@
 package dev.gpunode.core.kubevirt;
 
-import java.util.List;
 import dev.gpunode.core.fleet.ManagedNode;
+import java.util.List;
 import java.util.TreeMap;
 
 /**
@@ -20,11 +20,14 @@ record AdvertisedDevices(String resource, boolean external, boolean permitted, l
                 var entry = permitting.orElse(device.entry());
                 var name = entry.resourceName();
                 long advertised = node.node().allocatable(name);
-                var found = new AdvertisedDevices(name, entry.external(), permitting.isPresent(), device.count(), advertised);
+                var found = new AdvertisedDevices(
+                        name, entry.external(), permitting.isPresent(), device.count(), advertised);
                 byName.merge(name, found, AdvertisedDevices::plus);
             }
         }
-        return byName.values().stream().filter(each -> each.advertised < each.devices).toList();
+        return byName.values().stream()
+                .filter(each -> each.advertised < each.devices)
+                .toList();
     }
 
     boolean waitsForVirtHandler() {
@@ -36,7 +39,8 @@ record AdvertisedDevices(String resource, boolean external, boolean permitted, l
     }
 
     private AdvertisedDevices plus(AdvertisedDevices other) {
-        return new AdvertisedDevices(resource, external, permitted && other.permitted, devices + other.devices, advertised);
+        return new AdvertisedDevices(
+                resource, external, permitted && other.permitted, devices + other.devices, advertised);
     }
 
     @Override

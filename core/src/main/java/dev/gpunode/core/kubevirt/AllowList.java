@@ -93,9 +93,11 @@ public record AllowList(
     }
 
     /** Whether both are the same resource, and list the same devices. */
-boolean hasSameEntries(AllowList other) { return form == other.form && toString().equals(other.toString()) && permitted.equals(other.permitted); }
+    boolean hasSameEntries(AllowList other) {
+        return form == other.form && toString().equals(other.toString()) && permitted.equals(other.permitted);
+    }
 
-/** An empty merge patch that is conditional on the version that was read. */
+    /** An empty merge patch that is conditional on the version that was read. */
     ObjectNode newPatch() {
         var patch = JsonNodeFactory.instance.objectNode();
         patch.putObject("metadata").put("resourceVersion", resourceVersion);

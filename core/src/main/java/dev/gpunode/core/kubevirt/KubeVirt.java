@@ -14,13 +14,22 @@ import org.jspecify.annotations.Nullable;
  * @param rescan the value of {@link Rescan#ANNOTATION}
  * @param troubles why the entries of a policy cannot be written, by the name of the policy
  */
-public record KubeVirt(AllowList own, @Nullable String owner, @Nullable AllowList source, MdevHandling mdevs, @Nullable String rescan, Map<String, String> troubles) {
+public record KubeVirt(
+        AllowList own,
+        @Nullable String owner,
+        @Nullable AllowList source,
+        MdevHandling mdevs,
+        @Nullable String rescan,
+        Map<String, String> troubles) {
     public static KubeVirt of(JsonNode resource, List<AllowList> hyperConverged) {
         var own = AllowList.of(AllowList.Form.KUBEVIRT, resource);
         var owner = ownerOf(resource.path("metadata"));
-        var owners = hyperConverged.stream().filter(list -> list.namespace().equals(own.namespace()) && list.name().equals(owner));
+        var owners = hyperConverged.stream()
+                .filter(list ->
+                        list.namespace().equals(own.namespace()) && list.name().equals(owner));
         var source = owner == null ? own : owners.findFirst().orElse(null);
-        var rescan = resource.at("/metadata/annotations").path(Rescan.ANNOTATION).textValue();
+        var rescan =
+                resource.at("/metadata/annotations").path(Rescan.ANNOTATION).textValue();
         return new KubeVirt(own, owner, source, MdevHandling.of(resource), rescan, Map.of());
     }
 
@@ -42,8 +51,11 @@ public record KubeVirt(AllowList own, @Nullable String owner, @Nullable AllowLis
 
     /** Whether both give a node the same conditions. KubeVirt often updates its own status, which must not reconcile every node. */
     public boolean isAlikeForNodes(KubeVirt other) {
-        boolean sameSource = source == null || other.source == null ? source == null && other.source == null
-            : source.hasSameEntries(other.source) && PermittedDeviceOwnership.isReadable(source) == PermittedDeviceOwnership.isReadable(other.source);
+        boolean sameSource = source == null || other.source == null
+                ? source == null && other.source == null
+                : source.hasSameEntries(other.source)
+                        && PermittedDeviceOwnership.isReadable(source)
+                                == PermittedDeviceOwnership.isReadable(other.source);
         return sameSource && own.hasSameEntries(other.own) && mdevs.equals(other.mdevs);
     }
 
@@ -51,7 +63,8 @@ public record KubeVirt(AllowList own, @Nullable String owner, @Nullable AllowLis
     String howToKeepMdevs() {
         if (owner != null) {
             var setting = source != null && source.form() == AllowList.Form.HYPERCONVERGED_V1
-                ? "spec.virtualization.mediatedDevicesConfiguration.enabled: false" : "spec.featureGates.disableMDevConfiguration: true";
+                    ? "spec.virtualization.mediatedDevicesConfiguration.enabled: false"
+                    : "spec.featureGates.disableMDevConfiguration: true";
             return "Set " + setting + " in HyperConverged " + own.namespace() + "/" + owner + ".";
         }
         var byField = "set spec.configuration.mediatedDevicesConfiguration.enabled: false";

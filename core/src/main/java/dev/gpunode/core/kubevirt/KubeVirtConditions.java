@@ -1,20 +1,20 @@
 package dev.gpunode.core.kubevirt;
 
-import dev.gpunode.api.node.AgentReport;
-import java.util.ArrayList;
-import java.util.stream.Collectors;
 import dev.gpunode.api.Condition;
-import java.util.List;
-import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.api.Messages;
-import org.jspecify.annotations.Nullable;
-import java.util.Optional;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.Remedy;
-import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.StatusReason;
-import java.util.TreeMap;
+import dev.gpunode.api.node.AgentReport;
+import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.Workload;
+import dev.gpunode.core.fleet.ManagedNode;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.TreeMap;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /** Checks each thing that a VM needs in order to use a node's devices. A cluster without KubeVirt has none of these conditions. */
 public final class KubeVirtConditions {
@@ -32,8 +32,10 @@ public final class KubeVirtConditions {
     private KubeVirtConditions() {}
 
     public static List<Check> ofNode(ManagedNode node, @Nullable KubeVirt kubeVirt) {
-        var cards = node.applied().stream().flatMap(applied -> applied.cards().stream())
-            .filter(card -> card.workload() == Workload.PASSTHROUGH || card.workload() == Workload.VGPU).toList();
+        var cards = node.applied().stream()
+                .flatMap(applied -> applied.cards().stream())
+                .filter(card -> card.workload() == Workload.PASSTHROUGH || card.workload() == Workload.VGPU)
+                .toList();
         if (kubeVirt == null || cards.isEmpty()) {
             return List.of();
         }
@@ -68,9 +70,11 @@ public final class KubeVirtConditions {
             if (nodes.stream().anyMatch(node -> node.condition(type).isPresent())) {
                 var problems = new TreeMap<String, StatusReason>();
                 nodes.forEach(node -> node.failing(type).ifPresent(problem -> problems.put(node.name(), problem)));
-                var lead = (type.equals(PERMITTED) ? "Not permitted on " : "Not kept on ") + Messages.some(problems.keySet());
+                var lead = (type.equals(PERMITTED) ? "Not permitted on " : "Not kept on ")
+                        + Messages.some(problems.keySet());
                 var first = problems.values().stream().findFirst();
-                checks.add(new Check(type, first.flatMap(found -> problem(found.reason(), lead + ": " + found.message()))));
+                checks.add(new Check(
+                        type, first.flatMap(found -> problem(found.reason(), lead + ": " + found.message()))));
             }
         }
         return checks;
@@ -78,7 +82,10 @@ public final class KubeVirtConditions {
 
     /** The reason of a published condition that is False, with its remedies. */
     public static Optional<StatusReason> failing(ManagedNode node, String type) {
-        return node.failing(type).map(found -> found.reason() == Reason.NOT_PERMITTED ? new StatusReason(found.reason(), found.message(), permitRemedies(node)) : found);
+        return node.failing(type)
+                .map(found -> found.reason() == Reason.NOT_PERMITTED
+                        ? new StatusReason(found.reason(), found.message(), permitRemedies(node))
+                        : found);
     }
 
     /** The change of the node's policy that would let gpunode permit the devices. */
@@ -87,9 +94,14 @@ public final class KubeVirtConditions {
         return enabled ? List.of() : List.of(Remedy.set("spec.kubevirt.permitDevices", "true"));
     }
 
-    private static Optional<StatusReason> notBound(ManagedNode node, List<ResolvedTarget.Card> cards, AgentReport report) {
-        var addresses = cards.stream().filter(card -> VmDevice.boundAs(card, report).isEmpty()).map(ResolvedTarget.Card::address).toList();
-        var message = "Node %s has GPUs that are not set up for VMs: %s. Its Ready condition says why.".formatted(node.name(), Messages.some(addresses));
+    private static Optional<StatusReason> notBound(
+            ManagedNode node, List<ResolvedTarget.Card> cards, AgentReport report) {
+        var addresses = cards.stream()
+                .filter(card -> VmDevice.boundAs(card, report).isEmpty())
+                .map(ResolvedTarget.Card::address)
+                .toList();
+        var message = "Node %s has GPUs that are not set up for VMs: %s. Its Ready condition says why."
+                .formatted(node.name(), Messages.some(addresses));
         return addresses.isEmpty() ? Optional.empty() : problem(Reason.TRANSITIONING, message);
     }
 
@@ -97,19 +109,30 @@ public final class KubeVirtConditions {
         var lacking = AdvertisedDevices.incompleteOn(node, kubeVirt);
         if (lacking.isEmpty()) {
             // Only the agent can count the GPUs whose resource name is unknown.
-            boolean missing = VmDevice.gpusOn(node).stream().anyMatch(device -> !device.named()) && node.reports(report -> !report.serving());
-            var message = "Node " + node.name() + " does not advertise all of its whole GPUs. Its Ready condition says why.";
+            boolean missing = VmDevice.gpusOn(node).stream().anyMatch(device -> !device.named())
+                    && node.reports(report -> !report.serving());
+            var message =
+                    "Node " + node.name() + " does not advertise all of its whole GPUs. Its Ready condition says why.";
             return missing ? problem(Reason.NOT_ADVERTISED, message) : Optional.empty();
         }
         var lead = "Node " + node.name() + " advertises " + Messages.some(lacking) + ". ";
         if (lacking.stream().anyMatch(AdvertisedDevices::waitsForEntry)) {
-            return problem(Reason.NOT_PERMITTED, lead + "KubeVirt advertises only what it permits. " + howToPermit(node, kubeVirt));
+            return problem(
+                    Reason.NOT_PERMITTED,
+                    lead + "KubeVirt advertises only what it permits. " + howToPermit(node, kubeVirt));
         }
         if (lacking.stream().noneMatch(AdvertisedDevices::waitsForVirtHandler)) {
-            return problem(Reason.NOT_ADVERTISED, lead + "The sandbox device plugin lists devices only when it starts, so delete its pod if this persists. If the node advertises them under another name, correct the resourceName in KubeVirt's permittedHostDevices.");
+            return problem(
+                    Reason.NOT_ADVERTISED,
+                    lead
+                            + "The sandbox device plugin lists devices only when it starts, so delete its pod if this persists. If the node advertises them under another name, correct the resourceName in KubeVirt's permittedHostDevices.");
         }
-        var restart = "KubeVirt's virt-handler may have listed the devices before they were created. If this persists, restart it, which stops no VM: kubectl -n %s delete pod -l kubevirt.io=virt-handler --field-selector spec.nodeName=%s".formatted(kubeVirt.own().namespace(), node.name());
-        var note = devices.stream().anyMatch(VmDevice::isVendorVfio) ? " (vGPUs on vendor-specific VFIO also need KubeVirt 1.9 or later)" : "";
+        var restart =
+                "KubeVirt's virt-handler may have listed the devices before they were created. If this persists, restart it, which stops no VM: kubectl -n %s delete pod -l kubevirt.io=virt-handler --field-selector spec.nodeName=%s"
+                        .formatted(kubeVirt.own().namespace(), node.name());
+        var note = devices.stream().anyMatch(VmDevice::isVendorVfio)
+                ? " (vGPUs on vendor-specific VFIO also need KubeVirt 1.9 or later)"
+                : "";
         return problem(Reason.NOT_ADVERTISED, lead + restart + note);
     }
 
@@ -124,29 +147,42 @@ public final class KubeVirtConditions {
     private static Optional<StatusReason> notKept(ManagedNode node, KubeVirt kubeVirt, List<String> types) {
         var entries = kubeVirt.own().entries();
         var labels = node.node().labels();
-        var removed = types.stream().filter(type -> kubeVirt.mdevs().removes(type, entries, labels)).toList();
-        var message = "KubeVirt manages mediated devices, and removes the vGPUs of type %s from node %s. %s".formatted(Messages.some(removed), node.name(), kubeVirt.howToKeepMdevs());
+        var removed = types.stream()
+                .filter(type -> kubeVirt.mdevs().removes(type, entries, labels))
+                .toList();
+        var message = "KubeVirt manages mediated devices, and removes the vGPUs of type %s from node %s. %s"
+                .formatted(Messages.some(removed), node.name(), kubeVirt.howToKeepMdevs());
         return removed.isEmpty() ? Optional.empty() : problem(Reason.VGPUS_NOT_KEPT, message);
     }
 
     private static List<VmDevice> refused(ManagedNode node, AllowList list) {
         var entries = list.entries();
-        return VmDevice.on(node).stream().filter(device -> device.permittedBy(entries).isEmpty()).toList();
+        return VmDevice.on(node).stream()
+                .filter(device -> device.permittedBy(entries).isEmpty())
+                .toList();
     }
 
     private static String howToPermit(ManagedNode node, KubeVirt kubeVirt) {
         var source = kubeVirt.source();
         if (source == null) {
-            return "%s belongs to HyperConverged %s, which gpunode cannot read. Check that it exists, and that the operator may list hyperconvergeds.hco.kubevirt.io.".formatted(kubeVirt.own(), kubeVirt.owner());
+            return "%s belongs to HyperConverged %s, which gpunode cannot read. Check that it exists, and that the operator may list hyperconvergeds.hco.kubevirt.io."
+                    .formatted(kubeVirt.own(), kubeVirt.owner());
         }
         var refused = refused(node, source);
         if (refused.isEmpty()) {
-            return "%s lists them, but its operator has not copied them to %s. If this persists, read the log of hco-operator.".formatted(source, kubeVirt.own());
+            return "%s lists them, but its operator has not copied them to %s. If this persists, read the log of hco-operator."
+                    .formatted(source, kubeVirt.own());
         }
         var lists = new TreeMap<String, List<String>>();
-        refused.stream().map(VmDevice::entry).forEach(entry -> lists.computeIfAbsent(entry.list(), list -> new ArrayList<>()).add(entry.yaml(source.form())));
-        var yaml = lists.entrySet().stream().map(list -> list.getKey() + ": " + list.getValue()).collect(Collectors.joining(" and "));
-        var advice = whyNotAdded(node, kubeVirt, source) + " this under " + source.form().field() + " of " + source + ": " + yaml;
+        refused.stream()
+                .map(VmDevice::entry)
+                .forEach(entry -> lists.computeIfAbsent(entry.list(), list -> new ArrayList<>())
+                        .add(entry.yaml(source.form())));
+        var yaml = lists.entrySet().stream()
+                .map(list -> list.getKey() + ": " + list.getValue())
+                .collect(Collectors.joining(" and "));
+        var advice = whyNotAdded(node, kubeVirt, source) + " this under "
+                + source.form().field() + " of " + source + ": " + yaml;
         if (!refused.stream().allMatch(VmDevice::named)) {
             advice += " Replace RESOURCE with the name under which the node advertises that model.";
         }
@@ -162,14 +198,18 @@ public final class KubeVirtConditions {
             return "Set spec.kubevirt.permitDevices: true in its policy, or add";
         }
         if (!PermittedDeviceOwnership.isReadable(source)) {
-            return "gpunode cannot read the annotation " + PermittedDeviceOwnership.ANNOTATION + ", so it changes no entry. Remove that annotation, or add";
+            return "gpunode cannot read the annotation " + PermittedDeviceOwnership.ANNOTATION
+                    + ", so it changes no entry. Remove that annotation, or add";
         }
         var trouble = node.policy().map(policy -> kubeVirt.troubles().get(policy.name()));
         return trouble.map(text -> text + " Add").orElse("If this persists, add");
     }
 
     private static Optional<StatusReason> problemOf(String type, List<Check> checks) {
-        return checks.stream().filter(check -> check.type.equals(type)).findFirst().flatMap(Check::problem);
+        return checks.stream()
+                .filter(check -> check.type.equals(type))
+                .findFirst()
+                .flatMap(Check::problem);
     }
 
     private static Optional<StatusReason> problem(Reason reason, String message) {

@@ -1,7 +1,7 @@
 package dev.gpunode.core.kubevirt;
 
-import java.util.ArrayList;
 import com.fasterxml.jackson.databind.JsonNode;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.regex.Pattern;
@@ -18,14 +18,20 @@ public record MdevHandling(boolean on, Version version, JsonNode configuration) 
     private static final Pattern VERSION = Pattern.compile("v?([0-9]{1,4})\\.([0-9]{1,4})\\b.*");
 
     /** KubeVirt 1.8 added the field mediatedDevicesConfiguration.enabled, which overrides the feature gate. */
-    public enum Version { BEFORE_1_8, SINCE_1_8, UNKNOWN }
+    public enum Version {
+        BEFORE_1_8,
+        SINCE_1_8,
+        UNKNOWN
+    }
 
     static MdevHandling of(JsonNode kubeVirt) {
         var version = versionOf(kubeVirt.at("/status/observedKubeVirtVersion").asText());
         var configuration = kubeVirt.at("/spec/configuration/mediatedDevicesConfiguration");
         var enabled = configuration.path("enabled");
         var gates = kubeVirt.at("/spec/configuration/developerConfiguration/featureGates");
-        boolean on = enabled.isBoolean() && version != Version.BEFORE_1_8 ? enabled.asBoolean() : !texts(gates).contains(GATE);
+        boolean on = enabled.isBoolean() && version != Version.BEFORE_1_8
+                ? enabled.asBoolean()
+                : !texts(gates).contains(GATE);
         return new MdevHandling(on, version, configuration);
     }
 
@@ -43,7 +49,10 @@ public record MdevHandling(boolean on, Version version, JsonNode configuration) 
     boolean removes(String type, List<PermittedDevice> permitted, Map<String, String> labels) {
         var name = type.replace(' ', '_');
         var provided = permitted.stream().filter(entry -> entry.mediated() && entry.external());
-        return on && !typesFor(labels).contains(name) && provided.noneMatch(entry -> entry.selector().replace(' ', '_').equals(name));
+        return on
+                && !typesFor(labels).contains(name)
+                && provided.noneMatch(
+                        entry -> entry.selector().replace(' ', '_').equals(name));
     }
 
     /** The types in the rules that select a node replace the cluster's types. */

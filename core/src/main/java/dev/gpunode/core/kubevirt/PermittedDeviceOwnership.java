@@ -1,23 +1,24 @@
 package dev.gpunode.core.kubevirt;
 
-import java.util.ArrayList;
-import java.util.Comparator;
 import dev.gpunode.api.policy.GpuNodePolicy;
-import java.util.HashSet;
-import java.util.List;
 import dev.gpunode.core.fleet.ManagedNode;
-import java.util.Map;
-import java.util.Optional;
-import java.util.function.Predicate;
 import dev.gpunode.core.stored.Stored;
 import dev.gpunode.core.stored.StoredFormat;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
 import java.util.TreeMap;
+import java.util.function.Predicate;
 
 /** Records in an annotation which policy added which entries. KubeVirt's lists are atomic, so field ownership cannot record that. */
 public record PermittedDeviceOwnership(Map<String, List<PermittedDevice>> byPolicy) {
     public static final String ANNOTATION = "gpunode.dev/permitted-devices";
 
-    private static final StoredFormat<PermittedDeviceOwnership> FORMAT = new StoredFormat<>(PermittedDeviceOwnership.class, List.of());
+    private static final StoredFormat<PermittedDeviceOwnership> FORMAT =
+            new StoredFormat<>(PermittedDeviceOwnership.class, List.of());
 
     /**
      * The patch that brings one policy's entries up to date. If the annotation is unreadable, nothing is changed, because gpunode's
@@ -25,11 +26,15 @@ public record PermittedDeviceOwnership(Map<String, List<PermittedDevice>> byPoli
      *
      * @param settled whether every node has reported all its devices. Entries are removed only then, so a driver restart removes none
      */
-    public static Optional<KubeVirtPatch> edit(AllowList target, GpuNodePolicy policy, List<ManagedNode> fleet, boolean settled) {
+    public static Optional<KubeVirtPatch> edit(
+            AllowList target, GpuNodePolicy policy, List<ManagedNode> fleet, boolean settled) {
         if (!isReadable(target)) {
             return Optional.empty();
         }
-        var before = FORMAT.read(target.ownership()).readable().map(PermittedDeviceOwnership::byPolicy).orElse(Map.of());
+        var before = FORMAT.read(target.ownership())
+                .readable()
+                .map(PermittedDeviceOwnership::byPolicy)
+                .orElse(Map.of());
         var added = before.values().stream().flatMap(List::stream).toList();
         var entries = new ArrayList<>(target.entries());
         var own = new HashSet<PermittedDevice>();
@@ -39,7 +44,8 @@ public record PermittedDeviceOwnership(Map<String, List<PermittedDevice>> byPoli
                 own.addAll(earlier);
             }
             // A node that no policy selects any more keeps its devices, so their entries stay.
-            for (var device : devicesOn(fleet, node -> node.selection().winners().isEmpty())) {
+            for (var device :
+                    devicesOn(fleet, node -> node.selection().winners().isEmpty())) {
                 device.permittedBy(entries).filter(earlier::contains).ifPresent(own::add);
             }
             for (var device : devicesOn(fleet, node -> node.selection().includes(policy))) {
@@ -59,12 +65,14 @@ public record PermittedDeviceOwnership(Map<String, List<PermittedDevice>> byPoli
         }
         // A policy that is deleted with onLeave: Keep leaves its entries to the admin.
         if (!policy.leaving() || policy.restoring()) {
-            entries.removeIf(entry -> added.contains(entry) && after.values().stream().noneMatch(list -> list.contains(entry)));
+            entries.removeIf(
+                    entry -> added.contains(entry) && after.values().stream().noneMatch(list -> list.contains(entry)));
         }
         if (after.equals(before) && entries.equals(target.entries())) {
             return Optional.empty();
         }
-        return Optional.of(new KubeVirtPatch(target, patch(target, entries, after), String.valueOf(after.get(policy.name()))));
+        return Optional.of(
+                new KubeVirtPatch(target, patch(target, entries, after), String.valueOf(after.get(policy.name()))));
     }
 
     static boolean isEnabledIn(GpuNodePolicy policy) {
@@ -81,11 +89,16 @@ public record PermittedDeviceOwnership(Map<String, List<PermittedDevice>> byPoli
     }
 
     private static List<VmDevice> devicesOn(List<ManagedNode> fleet, Predicate<ManagedNode> wanted) {
-        return fleet.stream().filter(wanted).flatMap(node -> VmDevice.on(node).stream()).distinct().toList();
+        return fleet.stream()
+                .filter(wanted)
+                .flatMap(node -> VmDevice.on(node).stream())
+                .distinct()
+                .toList();
     }
 
     /** An entry that stays is copied whole, including any fields that a later KubeVirt has added. */
-    private static String patch(AllowList target, List<PermittedDevice> entries, Map<String, List<PermittedDevice>> byPolicy) {
+    private static String patch(
+            AllowList target, List<PermittedDevice> entries, Map<String, List<PermittedDevice>> byPolicy) {
         var patch = target.newPatch();
         var ownership = byPolicy.isEmpty() ? null : FORMAT.write(new PermittedDeviceOwnership(byPolicy));
         patch.withObject("/metadata/annotations").put(ANNOTATION, ownership);
@@ -95,11 +108,14 @@ public record PermittedDeviceOwnership(Map<String, List<PermittedDevice>> byPoli
             var name = mediated ? PermittedDevice.MEDIATED : PermittedDevice.PCI;
             var list = permitted.arrayNode();
             for (var stored : target.permitted().path(name)) {
-                if (AllowList.isDisabled(stored) || entries.contains(PermittedDevice.of(target.form(), mediated, stored))) {
+                if (AllowList.isDisabled(stored)
+                        || entries.contains(PermittedDevice.of(target.form(), mediated, stored))) {
                     list.add(stored);
                 }
             }
-            entries.stream().filter(entry -> entry.mediated() == mediated && !existing.contains(entry)).forEach(entry -> list.add(entry.json(target.form())));
+            entries.stream()
+                    .filter(entry -> entry.mediated() == mediated && !existing.contains(entry))
+                    .forEach(entry -> list.add(entry.json(target.form())));
             permitted.set(name, list.isEmpty() ? permitted.nullNode() : list);
         }
         return patch.toString();

@@ -1,12 +1,12 @@
 package dev.gpunode.core.kubevirt;
 
 import dev.gpunode.api.CanonicalJson;
+import dev.gpunode.api.Reason;
 import dev.gpunode.api.policy.GpuNodePolicy;
-import java.util.List;
 import dev.gpunode.core.fleet.ManagedNode;
+import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
-import dev.gpunode.api.Reason;
 import java.util.function.Supplier;
 
 /**
@@ -23,15 +23,21 @@ public final class Rescan {
      *
      * @param nodes the nodes of the policy that is being reconciled. The fleet is read only if one of them waits
      */
-    public static Optional<KubeVirtPatch> edit(KubeVirt kubeVirt, List<GpuNodePolicy> policies, List<ManagedNode> nodes, Supplier<List<ManagedNode>> fleet) {
+    public static Optional<KubeVirtPatch> edit(
+            KubeVirt kubeVirt,
+            List<GpuNodePolicy> policies,
+            List<ManagedNode> nodes,
+            Supplier<List<ManagedNode>> fleet) {
         var value = kubeVirt.rescan();
         if (policies.stream().noneMatch(policy -> PermittedDeviceOwnership.isEnabledIn(policy) && !policy.leaving())) {
             value = null;
         } else if (nodes.stream().anyMatch(node -> waits(node, kubeVirt))) {
-            var waits = fleet.get().stream().filter(node -> waits(node, kubeVirt)).map(Rescan::describeWait);
+            var waits =
+                    fleet.get().stream().filter(node -> waits(node, kubeVirt)).map(Rescan::describeWait);
             value = CanonicalJson.hash(waits.sorted().toList(), 8);
         }
-        // An earlier release wrote its ownership annotation here even if there was an owner, which then removed the entries.
+        // An earlier release wrote its ownership annotation here even if there was an owner, which then removed the
+        // entries.
         var own = kubeVirt.own();
         boolean stray = kubeVirt.owner() != null && own.ownership() != null && PermittedDeviceOwnership.isReadable(own);
         if (Objects.equals(value, kubeVirt.rescan()) && !stray) {
@@ -47,9 +53,12 @@ public final class Rescan {
 
     /** A node waits only after all its devices exist, because a scan that found half of them could not be corrected. */
     private static boolean waits(ManagedNode node, KubeVirt kubeVirt) {
-        return node.hasReason(KubeVirtConditions.ADVERTISED, Reason.NOT_ADVERTISED) && node.hasReason(KubeVirtConditions.BOUND, Reason.CONVERGED)
-            && PermittedDeviceOwnership.isEnabledFor(node) && !node.node().hasJournal()
-            && AdvertisedDevices.incompleteOn(node, kubeVirt).stream().anyMatch(AdvertisedDevices::waitsForVirtHandler);
+        return node.hasReason(KubeVirtConditions.ADVERTISED, Reason.NOT_ADVERTISED)
+                && node.hasReason(KubeVirtConditions.BOUND, Reason.CONVERGED)
+                && PermittedDeviceOwnership.isEnabledFor(node)
+                && !node.node().hasJournal()
+                && AdvertisedDevices.incompleteOn(node, kubeVirt).stream()
+                        .anyMatch(AdvertisedDevices::waitsForVirtHandler);
     }
 
     private static String describeWait(ManagedNode node) {

@@ -1,25 +1,25 @@
 package dev.gpunode.core.kubevirt;
 
-import dev.gpunode.api.policy.AddOnSettings;
-import dev.gpunode.api.node.AgentReport;
-import java.util.ArrayList;
-import java.util.Collections;
 import dev.gpunode.api.hardware.DeviceId;
+import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.GpuInfo;
 import dev.gpunode.api.node.GpuPartitioning;
+import dev.gpunode.api.node.ResolvedTarget;
+import dev.gpunode.api.policy.AddOnSettings;
+import dev.gpunode.core.cluster.ResourceNames;
+import dev.gpunode.core.fleet.ManagedNode;
+import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
-import dev.gpunode.core.fleet.ManagedNode;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
-import dev.gpunode.api.node.ResolvedTarget;
-import dev.gpunode.core.cluster.ResourceNames;
 import java.util.Set;
-import java.util.stream.Stream;
 import java.util.TreeSet;
+import java.util.stream.Stream;
 
 /**
  * The devices of one kind that a node has for VMs.
@@ -32,7 +32,8 @@ record VmDevice(PermittedDevice entry, boolean named, int count) {
     static List<VmDevice> on(ManagedNode node) {
         var devices = new ArrayList<>(gpusOn(node));
         if (!devices.isEmpty()) {
-            devices.addAll(switchesOf(node.applied().orElseThrow(), node.node().gpuResources().keySet()));
+            devices.addAll(switchesOf(
+                    node.applied().orElseThrow(), node.node().gpuResources().keySet()));
         }
         return devices;
     }
@@ -58,7 +59,10 @@ record VmDevice(PermittedDevice entry, boolean named, int count) {
         var advertised = node.node().gpuResources();
         var devices = new ArrayList<VmDevice>();
         vgpus.forEach((entry, count) -> devices.add(new VmDevice(entry, true, count)));
-        whole.forEach((id, count) -> devices.add(plugin ? servedByPlugin(id, modelName(id, whole, advertised), count) : servedByKubeVirt(ResourceNames.GPU_POOL, id, count)));
+        whole.forEach((id, count) -> devices.add(
+                plugin
+                        ? servedByPlugin(id, modelName(id, whole, advertised), count)
+                        : servedByKubeVirt(ResourceNames.GPU_POOL, id, count)));
         return devices;
     }
 
@@ -68,7 +72,9 @@ record VmDevice(PermittedDevice entry, boolean named, int count) {
         applied.passedSwitches().forEach(binding -> counts.merge(binding.deviceId(), 1, Integer::sum));
         var devices = new ArrayList<VmDevice>();
         counts.forEach((id, count) -> {
-            var name = advertised.stream().filter(found -> found.endsWith("_NVSWITCH") || found.equals(ResourceNames.fallbackFor(id))).min(String::compareTo);
+            var name = advertised.stream()
+                    .filter(found -> found.endsWith("_NVSWITCH") || found.equals(ResourceNames.fallbackFor(id)))
+                    .min(String::compareTo);
             boolean plugin = hasPlugin(applied) && id.vendor() == DeviceId.NVIDIA;
             devices.add(plugin ? servedByPlugin(id, name, count) : servedByKubeVirt("nvidia.com/NVSWITCH_", id, count));
         });
@@ -92,7 +98,8 @@ record VmDevice(PermittedDevice entry, boolean named, int count) {
             var vgpu = gpuOf(card, report).map(GpuInfo::vgpu).orElse(null);
             if (vgpu != null && vgpu.kind() == GpuInfo.Kind.MDEV) {
                 var wanted = wantedVgpus(card).keySet().stream().filter(vgpu.offered()::containsKey);
-                Stream.concat(vgpu.present().keySet().stream(), wanted).forEach(type -> names.add(fullName(vgpu, type)));
+                Stream.concat(vgpu.present().keySet().stream(), wanted)
+                        .forEach(type -> names.add(fullName(vgpu, type)));
             }
         }
         return List.copyOf(names);
@@ -104,9 +111,12 @@ record VmDevice(PermittedDevice entry, boolean named, int count) {
 
     /** An entry that KubeVirt serves itself may have any resource name. An entry for a plugin must have the plugin's name. */
     Optional<PermittedDevice> permittedBy(List<PermittedDevice> entries) {
-        return entries.stream().filter(entry::selectsSameAs)
-            .filter(found -> isVendorVfio() || !found.resourceName().startsWith(ResourceNames.VGPU_POOL))
-            .filter(found -> !found.external() || (entry.external() && (!named || found.resourceName().equals(entry.resourceName())))).findFirst();
+        return entries.stream()
+                .filter(entry::selectsSameAs)
+                .filter(found -> isVendorVfio() || !found.resourceName().startsWith(ResourceNames.VGPU_POOL))
+                .filter(found -> !found.external()
+                        || (entry.external() && (!named || found.resourceName().equals(entry.resourceName()))))
+                .findFirst();
     }
 
     private static PermittedDevice forVgpu(GpuInfo gpu, GpuInfo.Vgpu vgpu, String type, boolean plugin) {
@@ -120,7 +130,8 @@ record VmDevice(PermittedDevice entry, boolean named, int count) {
     }
 
     /** The plugin names a model from its own list, so the name is inferred from the resources and counts that the node advertises. */
-    private static Optional<String> modelName(DeviceId id, Map<DeviceId, Integer> models, Map<String, Long> advertised) {
+    private static Optional<String> modelName(
+            DeviceId id, Map<DeviceId, Integer> models, Map<String, Long> advertised) {
         if (advertised.containsKey(ResourceNames.fallbackFor(id))) {
             return Optional.of(ResourceNames.fallbackFor(id));
         }
@@ -128,13 +139,16 @@ record VmDevice(PermittedDevice entry, boolean named, int count) {
         var known = new HashMap<>(models);
         known.keySet().removeIf(model -> advertised.containsKey(ResourceNames.fallbackFor(model)));
         boolean uniqueCount = Collections.frequency(known.values(), count) == 1;
-        var names = advertised.keySet().stream().filter(ResourceNames::isGpuModel)
-            .filter(name -> known.size() == 1 || (uniqueCount && advertised.getOrDefault(name, 0L) == count)).toList();
+        var names = advertised.keySet().stream()
+                .filter(ResourceNames::isGpuModel)
+                .filter(name -> known.size() == 1 || (uniqueCount && advertised.getOrDefault(name, 0L) == count))
+                .toList();
         return names.size() == 1 ? Optional.of(names.get(0)) : Optional.empty();
     }
 
     private static VmDevice servedByPlugin(DeviceId id, Optional<String> name, int count) {
-        return new VmDevice(new PermittedDevice(false, selector(id), name.orElse("RESOURCE"), true), name.isPresent(), count);
+        return new VmDevice(
+                new PermittedDevice(false, selector(id), name.orElse("RESOURCE"), true), name.isPresent(), count);
     }
 
     private static VmDevice servedByKubeVirt(String prefix, DeviceId id, int count) {
@@ -147,7 +161,9 @@ record VmDevice(PermittedDevice entry, boolean named, int count) {
     }
 
     private static Optional<GpuInfo> gpuOf(ResolvedTarget.Card card, AgentReport report) {
-        return report.gpus().stream().filter(gpu -> gpu.address().equals(card.address())).findFirst();
+        return report.gpus().stream()
+                .filter(gpu -> gpu.address().equals(card.address()))
+                .findFirst();
     }
 
     private static Map<String, Integer> wantedVgpus(ResolvedTarget.Card card) {

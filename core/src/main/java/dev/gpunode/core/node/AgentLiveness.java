@@ -1,14 +1,14 @@
 package dev.gpunode.core.node;
 
-import java.util.Collections;
 import dev.gpunode.api.Condition;
-import java.time.Duration;
-import java.time.Instant;
-import dev.gpunode.core.journal.Journal;
-import java.util.List;
-import java.util.Optional;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
+import dev.gpunode.core.journal.Journal;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.Collections;
+import java.util.List;
+import java.util.Optional;
 
 /** Decides whether a node's agent is lost. The AgentReady condition keeps the time of its last change across operator restarts. */
 record AgentLiveness(NodeState state) {
@@ -18,7 +18,9 @@ record AgentLiveness(NodeState state) {
     private static final Duration FIRST_START_TIMEOUT = Duration.ofMinutes(5);
 
     boolean isLost() {
-        return !state.agentReady() && (state.member().isAgentLost() || lostAt().filter(state.now()::isAfter).isPresent());
+        return !state.agentReady()
+                && (state.member().isAgentLost()
+                        || lostAt().filter(state.now()::isAfter).isPresent());
     }
 
     /** When an agent that is not ready counts as lost. An open journal has its own deadline. */
@@ -32,15 +34,23 @@ record AgentLiveness(NodeState state) {
 
     private Instant startDeadline() {
         var managed = state.member();
-        var since = managed.condition(Condition.AGENT_READY).filter(agent -> !agent.isTrue()).map(Condition::lastTransitionTime).orElse(state.now());
+        var since = managed.condition(Condition.AGENT_READY)
+                .filter(agent -> !agent.isTrue())
+                .map(Condition::lastTransitionTime)
+                .orElse(state.now());
         // The condition is first written together with the GpuNode, so a condition of the same age has never been True.
-        var created = managed.gpuNode() == null ? null : managed.gpuNode().getMetadata().getCreationTimestamp();
-        if (managed.report().isEmpty() || (created != null && since.isBefore(Instant.parse(created).plusSeconds(2)))) {
+        var created = managed.gpuNode() == null
+                ? null
+                : managed.gpuNode().getMetadata().getCreationTimestamp();
+        if (managed.report().isEmpty()
+                || (created != null && since.isBefore(Instant.parse(created).plusSeconds(2)))) {
             return since.plus(FIRST_START_TIMEOUT);
         }
         var limit = since.plus(RESTART_TIMEOUT);
         var assignment = managed.spec().assignment();
-        return assignment == null ? limit : Collections.min(List.of(limit, assignment.transitionTimeout().after(since)));
+        return assignment == null
+                ? limit
+                : Collections.min(List.of(limit, assignment.transitionTimeout().after(since)));
     }
 
     /** The reason of the AgentReady condition. */
@@ -49,13 +59,17 @@ record AgentLiveness(NodeState state) {
         if (state.agentReady()) {
             return StatusReason.of(Reason.CONVERGED, "The agent pod on node " + node.name() + " is ready.");
         }
-        var check = " Check it with: kubectl get pods -A -l app.kubernetes.io/name=gpunode-agent --field-selector spec.nodeName=" + node.name();
+        var check =
+                " Check it with: kubectl get pods -A -l app.kubernetes.io/name=gpunode-agent --field-selector spec.nodeName="
+                        + node.name();
         if (!isLost()) {
-            return StatusReason.of(Reason.WAITING_FOR_AGENT, "The agent pod on node " + node.name() + " is not ready." + check);
+            return StatusReason.of(
+                    Reason.WAITING_FOR_AGENT, "The agent pod on node " + node.name() + " is not ready." + check);
         }
         var consequence = node.journal().readable().map(Journal::acting).orElse(node.hasJournal())
-            ? "The host may be half changed, so the labels stay paused and the node stays tainted until the agent returns."
-            : "No label stays paused, and nothing changes on the node until the agent returns.";
-        return StatusReason.of(Reason.AGENT_LOST, "Node " + node.name() + " has no ready agent. " + consequence + check);
+                ? "The host may be half changed, so the labels stay paused and the node stays tainted until the agent returns."
+                : "No label stays paused, and nothing changes on the node until the agent returns.";
+        return StatusReason.of(
+                Reason.AGENT_LOST, "Node " + node.name() + " has no ready agent. " + consequence + check);
     }
 }

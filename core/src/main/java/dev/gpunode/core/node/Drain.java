@@ -126,11 +126,12 @@ public record Drain(ManagedNode managed, List<PodView> workloads, Map<String, St
         // The message names only a few pods, so those that need an admin come first.
         var blocked = workloads.stream()
                 .sorted(Comparator.comparing(this::isAwaited))
-                .flatMap(pod -> blockerOf(pod)
-                        .map(EvictionBlocker::why)
-                        .or(pod::heldBy)
-                        .map(why -> pod + " (" + why + ")")
-                        .stream())
+                .flatMap(pod ->
+                        blockerOf(pod)
+                                .map(EvictionBlocker::why)
+                                .or(pod::heldBy)
+                                .map(why -> pod + " (" + why + ")")
+                                .stream())
                 .toList();
         if (!blocked.isEmpty()) {
             var message =

@@ -1,19 +1,19 @@
 package dev.gpunode.core.node;
 
-import java.util.ArrayList;
 import dev.gpunode.api.Condition;
+import dev.gpunode.api.Reason;
+import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.Deferral;
-import dev.gpunode.core.rollout.DrainOutlook;
-import java.time.Duration;
 import dev.gpunode.api.node.Grant;
+import dev.gpunode.api.policy.Rollout;
+import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.core.rollout.DrainOutlook;
+import dev.gpunode.core.rollout.RolloutGate;
+import java.time.Duration;
 import java.time.Instant;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
-import dev.gpunode.core.cluster.PodView;
-import dev.gpunode.api.Reason;
-import dev.gpunode.api.policy.Rollout;
-import dev.gpunode.core.rollout.RolloutGate;
-import dev.gpunode.api.StatusReason;
 
 /** The steps of the phase DRAINING: taint the node, evict its GPU pods, and clear the grant. A drain that fails releases the node. */
 record DrainSteps(NodeState state, Grant grant, Drain drain) {
@@ -93,36 +93,46 @@ record DrainSteps(NodeState state, Grant grant, Drain drain) {
         var outlook = drain.outlook();
         boolean evicted = drain.ownEvictions().isPresent();
         // Without a policy, nothing would ever ask a waiting node to yield its slot.
-        boolean blocked = outlook.kind() == DrainOutlook.Kind.BLOCKED || (managed.policy().isEmpty() && !outlook.canGo());
+        boolean blocked =
+                outlook.kind() == DrainOutlook.Kind.BLOCKED || (managed.policy().isEmpty() && !outlook.canGo());
         if (blocked && (!evicted || drain.limitReached().isPresent())) {
             var deferral = new Deferral(drain.reason(), state.now().plus(EVICTION_RETRY));
             return Optional.of(new Release(Release.Cause.DRAIN_BLOCKED, deferral));
         }
         if (managed.spec().deferral() != null && !outlook.canGo()) {
-            return Optional.of(new Release(Release.Cause.SLOT_YIELDED, managed.spec().deferral()));
+            return Optional.of(
+                    new Release(Release.Cause.SLOT_YIELDED, managed.spec().deferral()));
         }
         if (!state.now().isAfter(deadline())) {
             return Optional.empty();
         }
         if (evicted) {
-            boolean betweenRounds = tolerantPodsGone().isPresent() && !drain.toEvict().isEmpty();
+            boolean betweenRounds =
+                    tolerantPodsGone().isPresent() && !drain.toEvict().isEmpty();
             return drain.isDone() || betweenRounds ? Optional.empty() : Optional.of(afterTimeout());
         }
-        return managed.policy().flatMap(policy -> RolloutGate.asPublished(policy).obstacles(managed, state.now()).stream().findFirst())
-            .map(closed -> new Release(Release.Cause.WINDOW_CLOSED, new Deferral(closed, null)));
+        return managed.policy()
+                .flatMap(policy -> RolloutGate.asPublished(policy).obstacles(managed, state.now()).stream()
+                        .findFirst())
+                .map(closed -> new Release(Release.Cause.WINDOW_CLOSED, new Deferral(closed, null)));
     }
 
     private Release afterTimeout() {
         var found = drain.reason();
         if (found.reason() == Reason.TRANSITIONING) {
-            // This reconcile has tried no eviction, so only the Ready condition still says why the API server refused them.
-            var published = state.member().failing(Condition.READY).filter(ready -> ready.reason() == Reason.DRAIN_BLOCKED);
+            // This reconcile has tried no eviction, so only the Ready condition still says why the API server refused
+            // them.
+            var published =
+                    state.member().failing(Condition.READY).filter(ready -> ready.reason() == Reason.DRAIN_BLOCKED);
             found = published.orElse(StatusReason.of(Reason.DRAIN_BLOCKED, found.message()));
         }
-        var message = found.message() + " The drain exceeded spec.rollout.drainTimeout. The node was released, and will be tried again later.";
-        long timeout = rollout().map(rollout -> rollout.drainTimeout().seconds()).orElse(Long.MAX_VALUE);
+        var message = found.message()
+                + " The drain exceeded spec.rollout.drainTimeout. The node was released, and will be tried again later.";
+        long timeout =
+                rollout().map(rollout -> rollout.drainTimeout().seconds()).orElse(Long.MAX_VALUE);
         var notBefore = state.now().plusSeconds(Math.min(timeout, MAX_BACK_OFF.toSeconds()));
-        return new Release(Release.Cause.DRAIN_TIMED_OUT, new Deferral(StatusReason.of(found.reason(), message), notBefore));
+        return new Release(
+                Release.Cause.DRAIN_TIMED_OUT, new Deferral(StatusReason.of(found.reason(), message), notBefore));
     }
 
     /** The log, if the last round evicted pods that tolerate the taint, and no such pod is on the node now. */
@@ -137,7 +147,9 @@ record DrainSteps(NodeState state, Grant grant, Drain drain) {
     /** Each round of evictions gets the whole timeout. */
     private Instant deadline() {
         var evictedAt = drain.ownEvictions().map(log -> log.latest().at());
-        return rollout().flatMap(rollout -> evictedAt.map(rollout.drainTimeout()::after)).orElse(grant.drainDeadline());
+        return rollout()
+                .flatMap(rollout -> evictedAt.map(rollout.drainTimeout()::after))
+                .orElse(grant.drainDeadline());
     }
 
     private boolean hasTriedEvictions() {

@@ -1,7 +1,5 @@
 package dev.gpunode.core.node;
 
-
-
 import dev.gpunode.api.Remedy;
 import dev.gpunode.api.node.Grant;
 import dev.gpunode.api.policy.Protection;
@@ -69,7 +67,6 @@ public record EvictionBlocker(
                 Stream.ofNullable(pod.eviction().dueAt())
                         .flatMap(due -> Stream.of(due.minus(MARGIN), due.plus(MARGIN))));
     }
-
 
     private static Optional<EvictionBlocker> awaiting(String cause, @Nullable Remedy remedy) {
         return Optional.of(new EvictionBlocker(true, "left to finish, because " + cause, remedy));

@@ -1,32 +1,38 @@
 package dev.gpunode.core.node;
 
-import dev.gpunode.api.node.AgentReport;
-import java.util.ArrayList;
-import java.time.temporal.ChronoUnit;
 import dev.gpunode.api.Condition;
-import dev.gpunode.core.status.Conditions;
-import dev.gpunode.api.policy.GpuNodePolicy;
-import dev.gpunode.api.node.GpuNodeStatus;
-import dev.gpunode.core.kubevirt.KubeVirtConditions;
-import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.api.Messages;
-import java.util.Objects;
-import java.util.Optional;
-import dev.gpunode.core.status.PolicyStatusBuilder;
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.StatusReason;
+import dev.gpunode.api.node.AgentReport;
+import dev.gpunode.api.node.GpuNodeStatus;
+import dev.gpunode.api.policy.GpuNodePolicy;
+import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.kubevirt.KubeVirtConditions;
 import dev.gpunode.core.policy.RememberedRollout;
+import dev.gpunode.core.policy.StackDescription;
 import dev.gpunode.core.rollout.RevisionPinning;
 import dev.gpunode.core.rollout.RolloutGate;
+import dev.gpunode.core.status.Conditions;
+import dev.gpunode.core.status.PolicyStatusBuilder;
+import java.time.temporal.ChronoUnit;
+import java.util.ArrayList;
+import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
-import dev.gpunode.core.policy.StackDescription;
-import dev.gpunode.api.StatusReason;
 
 /** Builds the conditions of a GpuNode from the agent's report and from what only the operator knows. */
 final class GpuNodeStatusBuilder {
     /** These problems keep the agent from planning, so they count even if it has not acknowledged the revision. */
-    private static final Set<Reason> BEFORE_PLANNING = Set.of(Reason.RETRYING, Reason.HOST_UNREADABLE, Reason.JOURNAL_UNREADABLE, Reason.AGENT_ERROR, Reason.UNKNOWN_SPEC_FIELD);
+    private static final Set<Reason> BEFORE_PLANNING = Set.of(
+            Reason.RETRYING,
+            Reason.HOST_UNREADABLE,
+            Reason.JOURNAL_UNREADABLE,
+            Reason.AGENT_ERROR,
+            Reason.UNKNOWN_SPEC_FIELD);
 
-    private static final Set<Reason> GATE_CLOSED = Set.of(Reason.ROLLOUT_HALTED, Reason.SUSPENDED, Reason.AWAITING_APPROVAL);
+    private static final Set<Reason> GATE_CLOSED =
+            Set.of(Reason.ROLLOUT_HALTED, Reason.SUSPENDED, Reason.AWAITING_APPROVAL);
 
     private final NodeState state;
     private final ManagedNode managed;
@@ -41,7 +47,8 @@ final class GpuNodeStatusBuilder {
     /** The node must have a GpuNode. */
     GpuNodeStatus status() {
         var before = managed.status();
-        long generation = Objects.requireNonNull(managed.gpuNode()).getMetadata().getGeneration();
+        long generation =
+                Objects.requireNonNull(managed.gpuNode()).getMetadata().getGeneration();
         var builder = new Conditions(before.conditions(), generation, state.now());
         var checks = KubeVirtConditions.ofNode(managed, state.kubeVirt());
         var ready = KubeVirtConditions.readiness(withLastGoodNote(hostReason()), checks);
@@ -71,8 +78,14 @@ final class GpuNodeStatusBuilder {
         }
         boolean current = Objects.equals(report.revision(), managed.spec().revision());
         var blockers = report.blockers();
-        if (!blockers.isEmpty() && (current || node.hasJournal() || BEFORE_PLANNING.contains(withCause(blockers.get(0)).reason()))) {
-            return blockers.stream().map(this::withCause).reduce(GpuNodeStatusBuilder::join).orElseThrow();
+        if (!blockers.isEmpty()
+                && (current
+                        || node.hasJournal()
+                        || BEFORE_PLANNING.contains(withCause(blockers.get(0)).reason()))) {
+            return blockers.stream()
+                    .map(this::withCause)
+                    .reduce(GpuNodeStatusBuilder::join)
+                    .orElseThrow();
         }
         if (node.hasJournal()) {
             return changing();
@@ -86,7 +99,9 @@ final class GpuNodeStatusBuilder {
 
     /** The operator may know why an operand that the agent waits for does not start. */
     private StatusReason withCause(StatusReason blocker) {
-        return blocker.reason() == Reason.OPERAND_NOT_READY && state.notStarting() != null ? state.notStarting() : blocker;
+        return blocker.reason() == Reason.OPERAND_NOT_READY && state.notStarting() != null
+                ? state.notStarting()
+                : blocker;
     }
 
     private static StatusReason join(StatusReason first, StatusReason next) {
@@ -102,9 +117,11 @@ final class GpuNodeStatusBuilder {
         if (spec.deferral() != null && (!spec.deferral().followsLoss() || report.request() != null)) {
             return spec.deferral().cause();
         }
-        // A new node whose GPUs are in use gets no grant for the last good revision, because it would be disrupted twice.
-        var closed = managed.policy().filter(policy -> managed.request().isPresent() && RevisionPinning.hasLastGood(managed, policy))
-            .flatMap(policy -> RolloutGate.asPublished(policy).closedTo(managed.node()));
+        // A new node whose GPUs are in use gets no grant for the last good revision, because it would be disrupted
+        // twice.
+        var closed = managed.policy()
+                .filter(policy -> managed.request().isPresent() && RevisionPinning.hasLastGood(managed, policy))
+                .flatMap(policy -> RolloutGate.asPublished(policy).closedTo(managed.node()));
         if (closed.isPresent()) {
             return closed.get();
         }
@@ -116,7 +133,10 @@ final class GpuNodeStatusBuilder {
 
     private StatusReason converged(AgentReport report) {
         var driver = report.driverVersion() == null ? "" : "; NVIDIA " + report.driverVersion();
-        var stack = managed.applied().flatMap(StackDescription::of).map(text -> "; " + text).orElse("");
+        var stack = managed.applied()
+                .flatMap(StackDescription::of)
+                .map(text -> "; " + text)
+                .orElse("");
         var inventory = "Node " + managed.name() + " has GPUs: " + report.summary() + driver + stack + ". ";
         var assignment = managed.spec().assignment();
         if (assignment == null) {
@@ -126,8 +146,12 @@ final class GpuNodeStatusBuilder {
             return StatusReason.of(Reason.NO_POLICY, inventory + "They are as gpunode found them.");
         }
         var warnings = report.warnings().stream().map(StatusReason::reason).toList();
-        var note = warnings.isEmpty() ? "" : " Warning: " + Messages.some(warnings) + ". See: kubectl gpunode why " + managed.name();
-        return StatusReason.of(Reason.CONVERGED, inventory + "That matches policy " + managed.spec().policy() + "." + note);
+        var note = warnings.isEmpty()
+                ? ""
+                : " Warning: " + Messages.some(warnings) + ". See: kubectl gpunode why " + managed.name();
+        return StatusReason.of(
+                Reason.CONVERGED,
+                inventory + "That matches policy " + managed.spec().policy() + "." + note);
     }
 
     /** A policy assigns no revision until each of its device IDs is found on some node. */
@@ -142,13 +166,17 @@ final class GpuNodeStatusBuilder {
     }
 
     private StatusReason changing() {
-        var cause = managed.node().journal().readable().map(journal -> journal.progress().rollbackCause());
+        var cause = managed.node()
+                .journal()
+                .readable()
+                .map(journal -> journal.progress().rollbackCause());
         var activity = cause.map(text -> " is rolling back. " + text).orElse(" is changing its GPUs.");
         return StatusReason.of(Reason.TRANSITIONING, "Node " + managed.name() + activity);
     }
 
     private StatusReason notReported() {
-        return StatusReason.of(Reason.WAITING_FOR_AGENT, "The agent on node " + managed.name() + " has not reported yet.");
+        return StatusReason.of(
+                Reason.WAITING_FOR_AGENT, "The agent on node " + managed.name() + " has not reported yet.");
     }
 
     /** Says that the node has the last good revision instead of the current one. The note comes first, as a command may come last. */
@@ -160,7 +188,8 @@ final class GpuNodeStatusBuilder {
         }
         String note;
         if (RevisionPinning.hasLastGood(managed, policy)) {
-            note = "gets the last good revision, " + good + ", because revision " + policy.revision() + " may not start";
+            note = "gets the last good revision, " + good + ", because revision " + policy.revision()
+                    + " may not start";
         } else if (GATE_CLOSED.contains(found.reason()) && managed.hasApplied(good)) {
             note = "runs the last good revision, " + good;
         } else {

@@ -1,27 +1,27 @@
 package dev.gpunode.core.node;
 
-import java.util.ArrayList;
 import dev.gpunode.api.Condition;
+import dev.gpunode.api.Reason;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.Deferral;
-import java.time.Duration;
-import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.node.GpuNodeStatus;
 import dev.gpunode.api.node.Grant;
-import java.time.Instant;
-import dev.gpunode.core.journal.Journal;
+import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.cluster.LabelPause;
-import java.util.List;
-import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.cluster.Phase;
+import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.journal.Journal;
+import dev.gpunode.core.rollout.RevisionPinning;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
-import dev.gpunode.core.cluster.Phase;
-import dev.gpunode.api.Reason;
-import dev.gpunode.core.rollout.RevisionPinning;
 import java.util.stream.Stream;
-import dev.gpunode.api.WellKnownKeys;
 
 /**
  * The operator's half of a transition. It decides the next action for one node from stored state alone, so a new leader needs no
@@ -44,7 +44,10 @@ public record NodeStateMachine(NodeState state) {
         if (!managed().needsAgent()) {
             return removeAgent();
         }
-        return StateLabels.removeIfPolicyLeaves(managed()).or(this::assign).or(this::labelForAgent).orElseGet(this::advance);
+        return StateLabels.removeIfPolicyLeaves(managed())
+                .or(this::assign)
+                .or(this::labelForAgent)
+                .orElseGet(this::advance);
     }
 
     private NodeAction advance() {
@@ -53,9 +56,12 @@ public record NodeStateMachine(NodeState state) {
         if (!availability(status).equals(availability(managed().status()))) {
             return new NodeAction.WriteStatus(status);
         }
-        return transitionStep().or(() -> removeStartupTaint(status)).or(() -> EvictionLog.removeIfObsolete(managed()))
-            .or(() -> StateLabels.update(managed(), readyReason(status))).or(() -> awaitAcknowledgement(status))
-            .orElseGet(() -> statusChanged(status) ? new NodeAction.WriteStatus(status) : requeue());
+        return transitionStep()
+                .or(() -> removeStartupTaint(status))
+                .or(() -> EvictionLog.removeIfObsolete(managed()))
+                .or(() -> StateLabels.update(managed(), readyReason(status)))
+                .or(() -> awaitAcknowledgement(status))
+                .orElseGet(() -> statusChanged(status) ? new NodeAction.WriteStatus(status) : requeue());
     }
 
     private Optional<NodeAction> transitionStep() {
@@ -84,7 +90,9 @@ public record NodeStateMachine(NodeState state) {
     /** While a journal is open, the agent is in charge. The operator only keeps the taint, or closes the journal of a lost agent. */
     private Optional<NodeAction> guardJournal() {
         var journal = node().journal().readable().orElse(null);
-        if (journal != null && operatorMayClose(journal) && new AgentLiveness(state).isLost()
+        if (journal != null
+                && operatorMayClose(journal)
+                && new AgentLiveness(state).isLost()
                 && state.now().isAfter(journal.progress().deadline())) {
             var restore = LabelPause.restore(journal.labels(), node().labels());
             return Optional.of(new NodeAction.PatchNode(restore, "restore the labels of a lost agent"));
@@ -122,16 +130,19 @@ public record NodeStateMachine(NodeState state) {
     private Optional<NodeAction> assign() {
         var gpuNode = managed().gpuNode();
         var spec = managed().skew().isPresent() ? managed().spec() : desiredSpec();
-        boolean upToDate = gpuNode != null && spec.equals(gpuNode.getSpec()) && gpuNode.hasOwnerReferenceFor(node().uid());
+        boolean upToDate =
+                gpuNode != null && spec.equals(gpuNode.getSpec()) && gpuNode.hasOwnerReferenceFor(node().uid());
         return upToDate ? Optional.empty() : Optional.of(new NodeAction.WriteSpec(spec));
     }
 
     private GpuNodeSpec desiredSpec() {
         var policy = managed().policy().map(GpuNodePolicy::name).orElse(null);
         var assignment = RevisionPinning.assignment(managed(), state.lastGood()).orElse(null);
-        boolean sameRevision = Objects.equals(managed().spec().revision(), assignment == null ? null : assignment.revision());
+        boolean sameRevision =
+                Objects.equals(managed().spec().revision(), assignment == null ? null : assignment.revision());
         var kept = Optional.ofNullable(managed().spec().deferral()).filter(old -> sameRevision && stillApplies(old));
-        var deferral = new PolicyLoss(managed(), state.now()).deferral().or(() -> kept).orElse(null);
+        var deferral =
+                new PolicyLoss(managed(), state.now()).deferral().or(() -> kept).orElse(null);
         return new GpuNodeSpec(policy, assignment, managed().spec().grant(), deferral, null);
     }
 
@@ -162,7 +173,10 @@ public record NodeStateMachine(NodeState state) {
 
     private Optional<NodeAction> removeStartupTaint(GpuNodeStatus status) {
         var assignment = managed().spec().assignment();
-        if (assignment == null || assignment.restores() || !state.agentReady() || readyReason(status) != Reason.CONVERGED) {
+        if (assignment == null
+                || assignment.restores()
+                || !state.agentReady()
+                || readyReason(status) != Reason.CONVERGED) {
             return Optional.empty();
         }
         return Taints.removeStartupTaint(node(), assignment.target().software().startupTaint());
@@ -194,19 +208,27 @@ public record NodeStateMachine(NodeState state) {
     /** Each stage of a grant is a new generation. That alone needs no write, because readers take an old one for a transition. */
     private boolean statusChanged(GpuNodeStatus status) {
         var published = managed().status();
-        return readyReason(status) == Reason.TRANSITIONING ? !texts(status).equals(texts(published)) : !status.equals(published);
+        return readyReason(status) == Reason.TRANSITIONING
+                ? !texts(status).equals(texts(published))
+                : !status.equals(published);
     }
 
     private static Reason readyReason(GpuNodeStatus status) {
-        return Reason.of(Condition.find(status.conditions(), Condition.READY).orElseThrow().reason());
+        return Reason.of(Condition.find(status.conditions(), Condition.READY)
+                .orElseThrow()
+                .reason());
     }
 
     private static List<List<String>> texts(GpuNodeStatus status) {
-        return status.conditions().stream().map(c -> List.of(c.type(), c.status(), c.reason(), c.message())).toList();
+        return status.conditions().stream()
+                .map(c -> List.of(c.type(), c.status(), c.reason(), c.message()))
+                .toList();
     }
 
     private static List<Optional<String>> availability(GpuNodeStatus status) {
-        return Stream.of(Condition.AGENT_READY, Condition.DEVICES_ADVERTISED).map(type -> Condition.find(status.conditions(), type).map(Condition::reason)).toList();
+        return Stream.of(Condition.AGENT_READY, Condition.DEVICES_ADVERTISED)
+                .map(type -> Condition.find(status.conditions(), type).map(Condition::reason))
+                .toList();
     }
 
     /** Only for the phases that have a grant. */

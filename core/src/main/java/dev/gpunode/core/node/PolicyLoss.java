@@ -1,17 +1,17 @@
 package dev.gpunode.core.node;
 
-import dev.gpunode.api.node.Assignment;
-import java.time.temporal.ChronoUnit;
 import dev.gpunode.api.Condition;
-import dev.gpunode.api.node.Deferral;
-import java.time.Duration;
-import dev.gpunode.api.policy.GpuNodePolicy;
-import java.time.Instant;
-import dev.gpunode.core.fleet.ManagedNode;
-import java.util.Optional;
 import dev.gpunode.api.Reason;
-import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.StatusReason;
+import dev.gpunode.api.node.Assignment;
+import dev.gpunode.api.node.Deferral;
+import dev.gpunode.api.node.ResolvedTarget;
+import dev.gpunode.api.policy.GpuNodePolicy;
+import dev.gpunode.core.fleet.ManagedNode;
+import java.time.Duration;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
+import java.util.Optional;
 
 /**
  * A node that loses its policy waits before another policy may disrupt it. The policy may be about to be created again, or a label may
@@ -32,7 +32,9 @@ record PolicyLoss(ManagedNode managed, Instant now) {
             // The spec names no policy during a conflict.
             former = applied.map(Assignment::policy).orElse(null);
         }
-        if (former != null && !managed.selection().isSelectedBy(former) && applied.filter(Assignment::restores).isEmpty()) {
+        if (former != null
+                && !managed.selection().isSelectedBy(former)
+                && applied.filter(Assignment::restores).isEmpty()) {
             return Optional.of(start(former));
         }
         // Without a policy, an expired deferral delays nothing, so removing it is not worth a write.
@@ -49,7 +51,9 @@ record PolicyLoss(ManagedNode managed, Instant now) {
 
     private Deferral start(String former) {
         var until = now.plus(GRACE_PERIOD).truncatedTo(ChronoUnit.SECONDS);
-        var message = "Node %s has lost policy %s, so no other policy disrupts it before %s. If that was a mistake, restore the policy or the node's label before then.".formatted(managed.name(), former, until);
+        var message =
+                "Node %s has lost policy %s, so no other policy disrupts it before %s. If that was a mistake, restore the policy or the node's label before then."
+                        .formatted(managed.name(), former, until);
         return new Deferral(StatusReason.of(Reason.POLICY_LOST, message), until);
     }
 }

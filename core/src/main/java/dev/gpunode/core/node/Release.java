@@ -1,14 +1,14 @@
 package dev.gpunode.core.node;
 
+import dev.gpunode.api.Reason;
+import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.Deferral;
-import java.time.Duration;
 import dev.gpunode.api.node.Grant;
 import dev.gpunode.core.fleet.ManagedNode;
-import org.jspecify.annotations.Nullable;
-import java.util.Optional;
-import dev.gpunode.api.Reason;
 import dev.gpunode.core.rollout.RolloutGate;
-import dev.gpunode.api.StatusReason;
+import java.time.Duration;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The step that takes a node's taint and grant away. It runs only on a Node without a journal. The patch is conditional on that version
@@ -56,8 +56,11 @@ record Release(Cause cause, @Nullable Deferral deferral) {
         if (cause != Cause.AGENT_DID_NOT_BEGIN) {
             return Optional.ofNullable(cause).map(Release::of);
         }
-        var message = "Node %s was drained, but its agent did not begin within %d minutes. The node was released, and will be tried again later. Read the agent's log.".formatted(state.node().name(), JOURNAL_TIMEOUT.toMinutes());
-        var deferral = new Deferral(StatusReason.of(Reason.WAITING_FOR_AGENT, message), state.now().plus(BACK_OFF));
+        var message =
+                "Node %s was drained, but its agent did not begin within %d minutes. The node was released, and will be tried again later. Read the agent's log."
+                        .formatted(state.node().name(), JOURNAL_TIMEOUT.toMinutes());
+        var deferral = new Deferral(
+                StatusReason.of(Reason.WAITING_FOR_AGENT, message), state.now().plus(BACK_OFF));
         return Optional.of(new Release(cause, deferral));
     }
 
@@ -65,7 +68,8 @@ record Release(Cause cause, @Nullable Deferral deferral) {
     NodeAction next(ManagedNode managed) {
         var spec = managed.spec();
         var released = deferral == null ? spec.withGrant(null) : spec.withDeferralInsteadOfGrant(deferral);
-        return Taints.remove(managed.node(), "release the node (" + cause + ")").orElse(new NodeAction.WriteSpec(released));
+        return Taints.remove(managed.node(), "release the node (" + cause + ")")
+                .orElse(new NodeAction.WriteSpec(released));
     }
 
     private static @Nullable Cause revocation(NodeState state, Grant grant) {
@@ -73,7 +77,9 @@ record Release(Cause cause, @Nullable Deferral deferral) {
         boolean tainted = managed.node().isTaintedBy(grant);
         // Only a grant that was issued to a node without a policy lists the evictable pods.
         boolean withoutPolicy = grant.evictable() != null;
-        if (withoutPolicy ? !managed.selection().winners().isEmpty() : !grant.policy().equals(managed.spec().policy())) {
+        if (withoutPolicy
+                ? !managed.selection().winners().isEmpty()
+                : !grant.policy().equals(managed.spec().policy())) {
             return Cause.POLICY_CHANGED;
         }
         if (managed.skew().isPresent()) {
@@ -82,11 +88,13 @@ record Release(Cause cause, @Nullable Deferral deferral) {
         if (managed.request().filter(grant::covers).isEmpty()) {
             return Cause.REQUEST_CHANGED;
         }
-        var closed = managed.policy().flatMap(policy -> RolloutGate.asPublished(policy).closedTo(managed));
+        var closed = managed.policy()
+                .flatMap(policy -> RolloutGate.asPublished(policy).closedTo(managed));
         if (withoutPolicy ? managed.node().isHeld() : closed.isPresent()) {
             return Cause.GATE_CLOSED;
         }
-        if (managed.reports(report -> report.blockers().stream().anyMatch(blocker -> blocker.reason() == Reason.HOST_UNREADABLE))) {
+        if (managed.reports(
+                report -> report.blockers().stream().anyMatch(blocker -> blocker.reason() == Reason.HOST_UNREADABLE))) {
             return Cause.HOST_UNREADABLE;
         }
         if (new AgentLiveness(state).isLost()) {

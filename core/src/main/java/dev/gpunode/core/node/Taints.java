@@ -1,19 +1,23 @@
 package dev.gpunode.core.node;
 
+import dev.gpunode.api.WellKnownKeys;
+import dev.gpunode.core.cluster.NodeChange;
+import dev.gpunode.core.cluster.NodeView;
+import io.fabric8.kubernetes.api.model.Taint;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import dev.gpunode.core.cluster.NodeChange;
-import dev.gpunode.core.cluster.NodeView;
-import org.jspecify.annotations.Nullable;
 import java.util.Optional;
-import io.fabric8.kubernetes.api.model.Taint;
-import dev.gpunode.api.WellKnownKeys;
+import org.jspecify.annotations.Nullable;
 
 /** The taint of a grant, and the annotations that keep the cluster autoscaler and Karpenter from removing a tainted node. */
 public final class Taints {
     /** Maps each annotation for an autoscaler to the annotation that holds its earlier value. */
-    private static final Map<String, String> GUARDS = Map.of(WellKnownKeys.SCALE_DOWN_DISABLED, WellKnownKeys.SCALE_DOWN_WAS, WellKnownKeys.DO_NOT_DISRUPT, WellKnownKeys.DO_NOT_DISRUPT_WAS);
+    private static final Map<String, String> GUARDS = Map.of(
+            WellKnownKeys.SCALE_DOWN_DISABLED,
+            WellKnownKeys.SCALE_DOWN_WAS,
+            WellKnownKeys.DO_NOT_DISRUPT,
+            WellKnownKeys.DO_NOT_DISRUPT_WAS);
 
     private Taints() {}
 

@@ -1,16 +1,16 @@
 package dev.gpunode.core.prepare;
 
-import java.util.Collection;
-import java.util.Collections;
-import java.util.Comparator;
-import java.time.Instant;
-import java.util.List;
 import dev.gpunode.api.Messages;
-import java.util.Optional;
-import java.util.function.Predicate;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.policy.Timespan;
+import java.time.Instant;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Predicate;
 
 /** Decides from the state of the pull pods whether a node has the images of its next revision. */
 public record ImagePulls(Timespan timeout, Instant now) {
@@ -38,7 +38,8 @@ public record ImagePulls(Timespan timeout, Instant now) {
     }
 
     public static StatusReason queued(String node) {
-        return preparing("Node " + node + " will pull the images of its next revision after other nodes have finished.");
+        return preparing(
+                "Node " + node + " will pull the images of its next revision after other nodes have finished.");
     }
 
     /**
@@ -46,12 +47,16 @@ public record ImagePulls(Timespan timeout, Instant now) {
      *
      * @param exists whether some node runs an image
      */
-    public Optional<StatusReason> tooManyFailing(String node, List<String> images, Collection<StartingPod> all, Predicate<String> exists) {
+    public Optional<StatusReason> tooManyFailing(
+            String node, List<String> images, Collection<StartingPod> all, Predicate<String> exists) {
         for (var image : images) {
             var failing = all.stream().filter(pod -> failsToPull(pod, image)).toList();
             if (failing.size() >= MAX_FAILING && (failing.size() >= MAX_FAILING_IF_IT_EXISTS || !exists.test(image))) {
-                var first = findingOf(Collections.min(failing, Comparator.comparing(StartingPod::node))).orElseThrow();
-                var message = "Node %s does not try %s while several other nodes fail to pull it. %s If only those nodes are at fault, put them on hold.".formatted(node, image, first.message());
+                var first = findingOf(Collections.min(failing, Comparator.comparing(StartingPod::node)))
+                        .orElseThrow();
+                var message =
+                        "Node %s does not try %s while several other nodes fail to pull it. %s If only those nodes are at fault, put them on hold."
+                                .formatted(node, image, first.message());
                 return Optional.of(new StatusReason(first.reason(), message, first.remedies()));
             }
         }
@@ -60,7 +65,10 @@ public record ImagePulls(Timespan timeout, Instant now) {
 
     private boolean failsToPull(StartingPod pod, String image) {
         var trouble = pod.trouble();
-        return pod.pullsOnly() && (trouble == null ? isOverdue(pod) && pod.awaited().contains(image) : trouble.image().equals(image));
+        return pod.pullsOnly()
+                && (trouble == null
+                        ? isOverdue(pod) && pod.awaited().contains(image)
+                        : trouble.image().equals(image));
     }
 
     private boolean isOverdue(StartingPod pod) {
@@ -68,7 +76,9 @@ public record ImagePulls(Timespan timeout, Instant now) {
     }
 
     private static StatusReason timedOut(StartingPod pod) {
-        var message = "Node %s has not pulled %s within spec.rollout.transitionTimeout, so other nodes go first. The pull continues. Read the Events of pod %s in gpunode's namespace.".formatted(pod.node(), Messages.some(pod.awaited()), pod.name());
+        var message =
+                "Node %s has not pulled %s within spec.rollout.transitionTimeout, so other nodes go first. The pull continues. Read the Events of pod %s in gpunode's namespace."
+                        .formatted(pod.node(), Messages.some(pod.awaited()), pod.name());
         return StatusReason.of(Reason.IMAGE_PULL_FAILED, message);
     }
 

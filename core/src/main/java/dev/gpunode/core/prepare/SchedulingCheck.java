@@ -1,22 +1,22 @@
 package dev.gpunode.core.prepare;
 
+import dev.gpunode.api.Reason;
+import dev.gpunode.api.StatusReason;
+import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.cluster.Pods;
+import dev.gpunode.core.cluster.ResourceNames;
+import dev.gpunode.core.operand.OperandKind;
+import io.fabric8.kubernetes.api.model.PodSpec;
+import io.fabric8.kubernetes.api.model.Quantity;
+import io.fabric8.kubernetes.api.model.ResourceRequirements;
 import java.math.BigDecimal;
 import java.util.HashMap;
 import java.util.Map;
-import dev.gpunode.core.cluster.NodeView;
 import java.util.Objects;
-import dev.gpunode.core.operand.OperandKind;
 import java.util.Optional;
-import java.util.regex.Pattern;
-import io.fabric8.kubernetes.api.model.PodSpec;
-import dev.gpunode.core.cluster.Pods;
-import io.fabric8.kubernetes.api.model.Quantity;
-import dev.gpunode.api.Reason;
-import dev.gpunode.core.cluster.ResourceNames;
-import io.fabric8.kubernetes.api.model.ResourceRequirements;
-import dev.gpunode.api.StatusReason;
-import java.util.function.Supplier;
 import java.util.TreeMap;
+import java.util.function.Supplier;
+import java.util.regex.Pattern;
 
 /**
  * Checks whether the pods of operands could run on a node, because the scheduler has no dry run. The pods are node-critical, so the
@@ -29,15 +29,18 @@ public record SchedulingCheck(NodeView node, Map<OperandKind, PodSpec> pods) {
     private static final BigDecimal MIN_MEMORY = new Quantity("6Mi").getNumericalAmount();
 
     /** The DaemonSet controller adds tolerations for the taints of node conditions, and for a cordon. */
-    private static final Pattern ALWAYS_TOLERATED = Pattern.compile("node\\.kubernetes\\.io/(not-ready|unreachable|(disk|memory|pid)-pressure|unschedulable)");
+    private static final Pattern ALWAYS_TOLERATED =
+            Pattern.compile("node\\.kubernetes\\.io/(not-ready|unreachable|(disk|memory|pid)-pressure|unschedulable)");
 
     /** The node's allocatable resources are read only if a pod requests something. */
     public Optional<StatusReason> obstacle(Supplier<Map<String, Quantity>> allocatable) {
         var totals = new HashMap<String, BigDecimal>();
         for (var pod : pods.entrySet()) {
-            var problem = untoleratedTaint(pod.getValue()).or(() -> unfitResources(pod.getValue(), totals, allocatable));
+            var problem =
+                    untoleratedTaint(pod.getValue()).or(() -> unfitResources(pod.getValue(), totals, allocatable));
             if (problem.isPresent()) {
-                var message = "The pod of the %s cannot run on node %s: %s".formatted(pod.getKey(), node.name(), problem.get());
+                var message = "The pod of the %s cannot run on node %s: %s"
+                        .formatted(pod.getKey(), node.name(), problem.get());
                 return Optional.of(StatusReason.of(Reason.OPERAND_REJECTED, message));
             }
         }
@@ -45,17 +48,25 @@ public record SchedulingCheck(NodeView node, Map<OperandKind, PodSpec> pods) {
     }
 
     private Optional<String> untoleratedTaint(PodSpec pod) {
-        return node.taints().stream().filter(taint -> !ALWAYS_TOLERATED.matcher(taint.getKey()).matches())
-            .filter(taint -> !"PreferNoSchedule".equals(taint.getEffect()) && !Pods.tolerates(pod, taint)).findFirst()
-            .map(taint -> "it does not tolerate the taint %s:%s. Add a toleration to spec.tolerations, or remove the taint.".formatted(taint.getKey(), taint.getEffect()));
+        return node.taints().stream()
+                .filter(taint -> !ALWAYS_TOLERATED.matcher(taint.getKey()).matches())
+                .filter(taint -> !"PreferNoSchedule".equals(taint.getEffect()) && !Pods.tolerates(pod, taint))
+                .findFirst()
+                .map(taint ->
+                        "it does not tolerate the taint %s:%s. Add a toleration to spec.tolerations, or remove the taint."
+                                .formatted(taint.getKey(), taint.getEffect()));
     }
 
     /** Also adds the pod's requests to the totals of all operands. */
-    private static Optional<String> unfitResources(PodSpec pod, Map<String, BigDecimal> totals, Supplier<Map<String, Quantity>> allocatable) {
-        var resources = Objects.requireNonNullElseGet(pod.getContainers().get(0).getResources(), ResourceRequirements::new);
+    private static Optional<String> unfitResources(
+            PodSpec pod, Map<String, BigDecimal> totals, Supplier<Map<String, Quantity>> allocatable) {
+        var resources =
+                Objects.requireNonNullElseGet(pod.getContainers().get(0).getResources(), ResourceRequirements::new);
         var memory = resources.getLimits().getOrDefault("memory", new Quantity("0"));
-        if (memory.getNumericalAmount().signum() > 0 && memory.getNumericalAmount().compareTo(MIN_MEMORY) < 0) {
-            return Optional.of("no container can start with a memory limit of " + memory + ". Correct its resources. The unit for mebibytes is Mi.");
+        if (memory.getNumericalAmount().signum() > 0
+                && memory.getNumericalAmount().compareTo(MIN_MEMORY) < 0) {
+            return Optional.of("no container can start with a memory limit of " + memory
+                    + ". Correct its resources. The unit for mebibytes is Mi.");
         }
         // A limit without a request is also the request.
         var requests = new TreeMap<>(resources.getLimits());
@@ -67,11 +78,14 @@ public record SchedulingCheck(NodeView node, Map<OperandKind, PodSpec> pods) {
                 continue;
             }
             if (ResourceNames.isGpu(name)) {
-                return Optional.of("it requests " + name + ", which is not advertised while operands start. Remove it from the resources.");
+                return Optional.of("it requests " + name
+                        + ", which is not advertised while operands start. Remove it from the resources.");
             }
             var available = allocatable.get().getOrDefault(name, new Quantity("0"));
             if (total.compareTo(available.getNumericalAmount()) > 0) {
-                return Optional.of("it requests %s of %s, and the node has %s for all operands together. Correct its resources.".formatted(request.getValue(), name, available));
+                return Optional.of(
+                        "it requests %s of %s, and the node has %s for all operands together. Correct its resources."
+                                .formatted(request.getValue(), name, available));
             }
         }
         return Optional.empty();

@@ -1,39 +1,54 @@
 package dev.gpunode.core.prepare;
 
+import dev.gpunode.api.Messages;
+import dev.gpunode.api.Reason;
+import dev.gpunode.api.StatusReason;
+import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.core.cluster.Pods;
+import dev.gpunode.core.operand.OperandKind;
 import io.fabric8.kubernetes.api.model.Container;
 import io.fabric8.kubernetes.api.model.ContainerState;
 import io.fabric8.kubernetes.api.model.ContainerStateWaiting;
 import io.fabric8.kubernetes.api.model.ContainerStatus;
+import io.fabric8.kubernetes.api.model.Pod;
 import java.time.Instant;
 import java.util.List;
-import dev.gpunode.api.Messages;
-import org.jspecify.annotations.Nullable;
 import java.util.Objects;
-import dev.gpunode.core.operand.OperandKind;
 import java.util.Optional;
-import io.fabric8.kubernetes.api.model.Pod;
-import dev.gpunode.core.cluster.PodView;
-import dev.gpunode.core.cluster.Pods;
-import dev.gpunode.api.Reason;
 import java.util.Set;
-import dev.gpunode.api.StatusReason;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A pull pod, or an operand's pod that is not ready.
  *
  * @param awaited the images for which the kubelet has not created a container yet
  */
-public record StartingPod(String name, String uid, String node, boolean pullsOnly, Instant createdAt, List<String> awaited, @Nullable Trouble trouble) {
+public record StartingPod(
+        String name,
+        String uid,
+        String node,
+        boolean pullsOnly,
+        Instant createdAt,
+        List<String> awaited,
+        @Nullable Trouble trouble) {
     public static final String NAME_LABEL = "app.kubernetes.io/name";
     public static final String PULL = "gpunode-pull";
 
     private static final int MAX_MESSAGE_LENGTH = 1500;
 
     /** The kubelet's reasons, from pkg/kubelet/images/types.go. */
-    private static final Set<String> PULL_ERRORS = Set.of("ErrImagePull", "ImagePullBackOff", "ImageInspectError", "ErrImageNeverPull", "InvalidImageName", "RegistryUnavailable", "SignatureValidationFailed");
+    private static final Set<String> PULL_ERRORS = Set.of(
+            "ErrImagePull",
+            "ImagePullBackOff",
+            "ImageInspectError",
+            "ErrImageNeverPull",
+            "InvalidImageName",
+            "RegistryUnavailable",
+            "SignatureValidationFailed");
 
     /** These reasons show that the pull succeeded. An image need not contain the program that a pull pod names. */
-    private static final Set<String> AFTER_THE_PULL = Set.of("CreateContainerError", "RunContainerError", "CrashLoopBackOff");
+    private static final Set<String> AFTER_THE_PULL =
+            Set.of("CreateContainerError", "RunContainerError", "CrashLoopBackOff");
 
     public enum Kind {
         PULL,
@@ -46,8 +61,13 @@ public record StartingPod(String name, String uid, String node, boolean pullsOnl
     /** Why a container does not start, in the kubelet's words. */
     public record Trouble(Kind kind, String image, String words) {
         private static Trouble of(Kind kind, Container container, @Nullable String message, @Nullable String reason) {
-            var text = message == null || message.isBlank() ? Objects.requireNonNullElse(reason, "it gave no reason") : message;
-            return new Trouble(kind, container.getImage(), Messages.clip(text.strip().replaceFirst("\\.$", ""), MAX_MESSAGE_LENGTH));
+            var text = message == null || message.isBlank()
+                    ? Objects.requireNonNullElse(reason, "it gave no reason")
+                    : message;
+            return new Trouble(
+                    kind,
+                    container.getImage(),
+                    Messages.clip(text.strip().replaceFirst("\\.$", ""), MAX_MESSAGE_LENGTH));
         }
 
         /** Before Kubernetes 1.32, the message of a back-off omits the registry's error. */
@@ -56,7 +76,8 @@ public record StartingPod(String name, String uid, String node, boolean pullsOnl
         }
 
         private boolean repeats(Trouble earlier) {
-            boolean sameCause = !earlier.lacksCause() && (gist().contains(earlier.gist()) || earlier.gist().contains(gist()));
+            boolean sameCause = !earlier.lacksCause()
+                    && (gist().contains(earlier.gist()) || earlier.gist().contains(gist()));
             return kind == earlier.kind && image.equals(earlier.image) && (lacksCause() || sameCause);
         }
 
@@ -73,11 +94,17 @@ public record StartingPod(String name, String uid, String node, boolean pullsOnl
         if (node == null || !(isPullPod(pod) || isStartingOperand(pod))) {
             return Optional.empty();
         }
-        var awaited = Pods.containers(pod).filter(container -> !hasImage(stateOf(container, pod))).toList();
+        var awaited = Pods.containers(pod)
+                .filter(container -> !hasImage(stateOf(container, pod)))
+                .toList();
         var images = awaited.stream().map(Container::getImage).distinct().toList();
-        var trouble = awaited.stream().flatMap(container -> troubleOf(container, pod).stream()).findFirst().orElse(null);
+        var trouble = awaited.stream()
+                .flatMap(container -> troubleOf(container, pod).stream())
+                .findFirst()
+                .orElse(null);
         var created = Instant.parse(metadata.getCreationTimestamp());
-        return Optional.of(new StartingPod(metadata.getName(), metadata.getUid(), node, isPullPod(pod), created, images, trouble));
+        return Optional.of(
+                new StartingPod(metadata.getName(), metadata.getUid(), node, isPullPod(pod), created, images, trouble));
     }
 
     public static boolean isPullPod(Pod pod) {
@@ -88,7 +115,8 @@ public record StartingPod(String name, String uid, String node, boolean pullsOnl
     public StartingPod after(@Nullable StartingPod earlier) {
         var known = earlier == null || !earlier.uid.equals(uid) ? null : earlier.trouble;
         return known != null && awaited.contains(known.image) && (trouble == null || trouble.repeats(known))
-            ? new StartingPod(name, uid, node, pullsOnly, createdAt, awaited, known) : this;
+                ? new StartingPod(name, uid, node, pullsOnly, createdAt, awaited, known)
+                : this;
     }
 
     public boolean hasEnded() {
@@ -102,27 +130,41 @@ public record StartingPod(String name, String uid, String node, boolean pullsOnl
         }
         var cause = trouble.image + ": " + trouble.words;
         var message = switch (trouble.kind) {
-            case PULL -> "Node %s cannot pull %s. Correct the image, the version or the pull secret. The kubelet keeps trying.".formatted(node, cause);
-            case CONFIG -> "The kubelet of node %s cannot set up a container of %s. Create the missing object in gpunode's namespace, or correct the policy.".formatted(node, cause);
-            case ENDED -> "The kubelet of node %s did not run pod %s for %s. Free resources on the node. The pod will be created again.".formatted(node, name, cause);
+            case PULL ->
+                "Node %s cannot pull %s. Correct the image, the version or the pull secret. The kubelet keeps trying."
+                        .formatted(node, cause);
+            case CONFIG ->
+                "The kubelet of node %s cannot set up a container of %s. Create the missing object in gpunode's namespace, or correct the policy."
+                        .formatted(node, cause);
+            case ENDED ->
+                "The kubelet of node %s did not run pod %s for %s. Free resources on the node. The pod will be created again."
+                        .formatted(node, name, cause);
         };
-        return Optional.of(StatusReason.of(trouble.kind == Kind.PULL ? Reason.IMAGE_PULL_FAILED : Reason.OPERAND_REJECTED, message));
+        return Optional.of(StatusReason.of(
+                trouble.kind == Kind.PULL ? Reason.IMAGE_PULL_FAILED : Reason.OPERAND_REJECTED, message));
     }
 
     private static boolean isStartingOperand(Pod pod) {
-        return !OperandKind.revisionsIn(pod.getMetadata().getLabels()).isEmpty() && !PodView.isReady(pod) && !pod.isMarkedForDeletion();
+        return !OperandKind.revisionsIn(pod.getMetadata().getLabels()).isEmpty()
+                && !PodView.isReady(pod)
+                && !pod.isMarkedForDeletion();
     }
 
     private static ContainerState stateOf(Container container, Pod pod) {
-        return Pods.containerStatuses(pod).filter(status -> container.getName().equals(status.getName())).findFirst().map(ContainerStatus::getState).orElseGet(ContainerState::new);
+        return Pods.containerStatuses(pod)
+                .filter(status -> container.getName().equals(status.getName()))
+                .findFirst()
+                .map(ContainerStatus::getState)
+                .orElseGet(ContainerState::new);
     }
 
     /** The kubelet also reports a container as terminated if its pod ended before the container was created. */
     private static boolean hasImage(ContainerState state) {
         var terminated = state.getTerminated();
         var waiting = state.getWaiting();
-        return state.getRunning() != null || (terminated != null && !"ContainerStatusUnknown".equals(terminated.getReason()))
-            || (waiting != null && AFTER_THE_PULL.contains(String.valueOf(waiting.getReason())));
+        return state.getRunning() != null
+                || (terminated != null && !"ContainerStatusUnknown".equals(terminated.getReason()))
+                || (waiting != null && AFTER_THE_PULL.contains(String.valueOf(waiting.getReason())));
     }
 
     private static Optional<Trouble> troubleOf(Container container, Pod pod) {
@@ -132,7 +174,9 @@ public record StartingPod(String name, String uid, String node, boolean pullsOnl
         }
         var waiting = Objects.requireNonNullElseGet(stateOf(container, pod).getWaiting(), ContainerStateWaiting::new);
         var reason = String.valueOf(waiting.getReason());
-        var kind = PULL_ERRORS.contains(reason) ? Kind.PULL : reason.equals("CreateContainerConfigError") ? Kind.CONFIG : null;
+        var kind = PULL_ERRORS.contains(reason)
+                ? Kind.PULL
+                : reason.equals("CreateContainerConfigError") ? Kind.CONFIG : null;
         return Optional.ofNullable(kind).map(found -> Trouble.of(found, container, waiting.getMessage(), reason));
     }
 }

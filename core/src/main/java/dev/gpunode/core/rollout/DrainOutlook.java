@@ -1,7 +1,7 @@
 package dev.gpunode.core.rollout;
 
-import org.jspecify.annotations.Nullable;
 import dev.gpunode.api.StatusReason;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What would happen if a node got a slot of the budget now.

@@ -1,13 +1,13 @@
 package dev.gpunode.core.rollout;
 
-import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.Condition;
+import dev.gpunode.api.Reason;
+import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.fleet.ManagedNode;
-import org.jspecify.annotations.Nullable;
-import java.util.Optional;
-import dev.gpunode.api.Reason;
 import dev.gpunode.core.policy.RememberedRollout;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Decides when a node is assigned another revision than the current one of its policy.
@@ -30,60 +30,83 @@ public final class RevisionPinning {
         var target = policy.getSpec().target();
         if (given != null && !given.revision().equals(policy.revision()) && asksTheSame(given, policy)) {
             // The targets must be equal, because a new toleration or pull secret may be what the transition waits for.
-            if (managed.hasFailed(given.revision()) || (isChanging(managed, given) && given.target().equals(target))) {
+            if (managed.hasFailed(given.revision())
+                    || (isChanging(managed, given) && given.target().equals(target))) {
                 return Optional.of(given);
             }
         }
-        if (lastGood == null || !RolloutGate.asPublished(policy).isClosed() || lastGood.target().equals(target)) {
+        if (lastGood == null
+                || !RolloutGate.asPublished(policy).isClosed()
+                || lastGood.target().equals(target)) {
             return current;
         }
         if (managed.report().isEmpty()) {
             // Only the agent can tell a new host from a host whose Node was created again.
             return Optional.empty();
         }
-        return isUnused(managed) || isBeingSetUp(managed, policy, lastGood.revision()) ? Optional.of(lastGood) : current;
+        return isUnused(managed) || isBeingSetUp(managed, policy, lastGood.revision())
+                ? Optional.of(lastGood)
+                : current;
     }
 
     /** Whether the assignment asks the same of a host as the policy does now. */
     public static boolean asksTheSame(Assignment assignment, GpuNodePolicy policy) {
-        return !assignment.restores() && !policy.leaving() && assignment.policy().equals(policy.name())
-            && RememberedRollout.hashOf(assignment.target()).equals(RememberedRollout.targetOf(policy.getSpec()));
+        return !assignment.restores()
+                && !policy.leaving()
+                && assignment.policy().equals(policy.name())
+                && RememberedRollout.hashOf(assignment.target()).equals(RememberedRollout.targetOf(policy.getSpec()));
     }
 
     /** Whether the node reports a failure of what the policy asks of it, under any revision. */
     public static boolean hasFailed(ManagedNode managed, GpuNodePolicy policy) {
         var given = managed.spec().assignment();
-        return managed.hasFailed(policy.revision()) || (given != null && managed.hasFailed(given.revision()) && asksTheSame(given, policy));
+        return managed.hasFailed(policy.revision())
+                || (given != null && managed.hasFailed(given.revision()) && asksTheSame(given, policy));
     }
 
     /** Whether the node is assigned the last good revision instead of the current one. */
     public static boolean hasLastGood(ManagedNode managed, GpuNodePolicy policy) {
         var good = RememberedRollout.lastGoodOf(policy).orElse(null);
-        return good != null && !policy.leaving() && !good.equals(policy.revision()) && isBeingSetUp(managed, policy, good) && RolloutGate.asPublished(policy).isClosed();
+        return good != null
+                && !policy.leaving()
+                && !good.equals(policy.revision())
+                && isBeingSetUp(managed, policy, good)
+                && RolloutGate.asPublished(policy).isClosed();
     }
 
     /** The agent may report the end of a change after it has closed the journal. */
     private static boolean isChanging(ManagedNode managed, Assignment given) {
-        return managed.node().hasJournal() || managed.reports(report -> given.revision().equals(report.revision())
-            && !report.converged() && report.request() == null && report.blockers().isEmpty());
+        return managed.node().hasJournal()
+                || managed.reports(report -> given.revision().equals(report.revision())
+                        && !report.converged()
+                        && report.request() == null
+                        && report.blockers().isEmpty());
     }
 
     private static boolean isUnused(ManagedNode managed) {
         var given = managed.spec().assignment();
-        return !managed.isInTransition() && (given == null || !isChanging(managed, given)) && managed.applied().isEmpty() && managed.history().isEmpty();
+        return !managed.isInTransition()
+                && (given == null || !isChanging(managed, given))
+                && managed.applied().isEmpty()
+                && managed.history().isEmpty();
     }
 
     /** The set-up lasts until the node is Ready and has lost its startup taint. A node that waits for a grant would keep that taint. */
     private static boolean isBeingSetUp(ManagedNode managed, GpuNodePolicy policy, String revision) {
         var given = managed.spec().assignment();
         var report = managed.status().report();
-        if (given == null || report == null || !given.policy().equals(policy.name()) || !given.revision().equals(revision)) {
+        if (given == null
+                || report == null
+                || !given.policy().equals(policy.name())
+                || !given.revision().equals(revision)) {
             return false;
         }
         if (managed.spec().grant() != null || report.history().stream().anyMatch(past -> past.grant() != null)) {
             return false;
         }
-        boolean done = report.converged() && managed.hasReason(Condition.READY, Reason.CONVERGED) && !managed.node().hasTaint(given.target().software().startupTaint());
+        boolean done = report.converged()
+                && managed.hasReason(Condition.READY, Reason.CONVERGED)
+                && !managed.node().hasTaint(given.target().software().startupTaint());
         return report.applied() == null || (report.applied().revision().equals(revision) && !done);
     }
 }

@@ -1,7 +1,5 @@
 package dev.gpunode.core.rollout;
 
-import dev.gpunode.core.policy.RememberedRollout;
-
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.Remedy;
 import dev.gpunode.api.StatusReason;
@@ -11,6 +9,7 @@ import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.Rollout;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.policy.RememberedRollout;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;

@@ -1,15 +1,15 @@
 package dev.gpunode.core.status;
 
-import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.Condition;
-import dev.gpunode.api.policy.GpuNodePolicy;
-import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.api.Messages;
-import java.util.Objects;
-import java.util.Optional;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.Remedy;
 import dev.gpunode.api.StatusReason;
+import dev.gpunode.api.node.Assignment;
+import dev.gpunode.api.policy.GpuNodePolicy;
+import dev.gpunode.core.fleet.ManagedNode;
+import java.util.Objects;
+import java.util.Optional;
 
 /** The progress of a policy that releases its nodes, because it was deleted or gpunode is being uninstalled. */
 record PolicyRelease(GpuNodePolicy policy) {
@@ -41,6 +41,7 @@ record PolicyRelease(GpuNodePolicy policy) {
             return node.spec().assignment() == null;
         }
         var restore = node.selection().assignment().map(Assignment::revision).orElse(null);
-        return node.hasApplied(policy.revision()) || (node.applied().isEmpty() && Objects.equals(node.spec().revision(), restore));
+        return node.hasApplied(policy.revision())
+                || (node.applied().isEmpty() && Objects.equals(node.spec().revision(), restore));
     }
 }

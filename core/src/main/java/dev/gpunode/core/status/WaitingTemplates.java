@@ -1,15 +1,15 @@
 package dev.gpunode.core.status;
 
-import dev.gpunode.core.fleet.FleetSummary;
-import dev.gpunode.api.policy.GpuNodePolicy;
-import java.util.List;
-import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.api.Messages;
-import dev.gpunode.core.operand.OperandKind;
-import java.util.Optional;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
+import dev.gpunode.api.policy.GpuNodePolicy;
+import dev.gpunode.core.fleet.FleetSummary;
+import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.core.operand.TemplateVersions;
+import java.util.List;
+import java.util.Optional;
 import java.util.TreeSet;
 
 /** Reports the nodes that are at a policy's revision, but run older pod templates than this release has. */
@@ -20,7 +20,10 @@ public final class WaitingTemplates {
     private WaitingTemplates() {}
 
     public static List<OperandKind> on(ManagedNode node, GpuNodePolicy policy) {
-        return node.applied().filter(applied -> applied.revision().equals(policy.revision())).map(TemplateVersions.OF_THIS_RELEASE::waiting).orElse(List.of());
+        return node.applied()
+                .filter(applied -> applied.revision().equals(policy.revision()))
+                .map(TemplateVersions.OF_THIS_RELEASE::waiting)
+                .orElse(List.of());
     }
 
     static Optional<StatusReason> of(GpuNodePolicy policy, FleetSummary nodes) {
@@ -31,7 +34,9 @@ public final class WaitingTemplates {
         }
         var count = Messages.count(nodes.count(node -> !on(node, policy).isEmpty()), "node");
         var cost = kinds.stream().anyMatch(OperandKind::needsDrain) ? "That drains each node." : "That evicts no pod.";
-        var message = "This release of gpunode has a new pod template for the %s, which is waiting for %s. To roll it out, run: kubectl gpunode rollout restart %s. %s".formatted(Messages.some(kinds), count, policy.name(), cost);
+        var message =
+                "This release of gpunode has a new pod template for the %s, which is waiting for %s. To roll it out, run: kubectl gpunode rollout restart %s. %s"
+                        .formatted(Messages.some(kinds), count, policy.name(), cost);
         return Optional.of(StatusReason.of(Reason.TEMPLATE_WAITING, message));
     }
 }

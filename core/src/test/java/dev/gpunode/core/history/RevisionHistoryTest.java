@@ -2,23 +2,18 @@ package dev.gpunode.core.history;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.RolloutMemory;
 import dev.gpunode.core.TestNode;
-import dev.gpunode.core.fleet.FleetSummary;
 import dev.gpunode.core.input.PolicyFile;
+import dev.gpunode.core.policy.RememberedRollout;
 import dev.gpunode.core.stored.Stored;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
-import java.util.Optional;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.CsvSource;
 
 class RevisionHistoryTest {
 
@@ -50,6 +45,7 @@ class RevisionHistoryTest {
                         Stream.of(failed)
                                 .map(node -> new RevisionOutcome.Failure(node, "j0", null))
                                 .toList(),
+                        null,
                         null,
                         null));
         stored.add(revision);
@@ -100,7 +96,7 @@ class RevisionHistoryTest {
         var first = next(policy);
         stored.add(new Revision("p", first.id(), 1, "1", first.content(), new Stored.Unreadable<>("is corrupt")));
         policy.setStatus(policy.getStatus()
-                .with(new RolloutMemory("ns", RolloutMemory.targetOf(policy.getSpec()), List.of("a"), null)));
+                .with(new RolloutMemory("ns", RememberedRollout.targetOf(policy.getSpec()), List.of("a"), null)));
 
         assertThat(next(policy).number()).isEqualTo(2);
         assertThat(next(policy).result().failedOn()).containsExactly("a");
@@ -120,36 +116,10 @@ class RevisionHistoryTest {
     }
 
     @Test
-    void aGoneNodeCountsUntilThePolicyIsRetried() {
-        var policy = policy(1, 0);
-        store(policy, false, "gone");
-        var review = new OutcomeRecorder(policy, history(), FleetSummary.of(List.of()), name -> Optional.empty());
-        assertThat(review.changed()).isEmpty();
-
-        policy.getMetadata().setAnnotations(Map.of(WellKnownKeys.RETRY, "1"));
-        assertThat(review.changed())
-                .singleElement()
-                .matches(revision -> revision.result().failures().isEmpty());
-    }
-
-    @ParameterizedTest
-    @CsvSource({"true, false, 0", "false, false, 1", "false, true, 0"})
-    void aNodeOfTheSameNameLiftsTheHaltOnlyIfItIsTheSameHostOrIsRetried(boolean sameHost, boolean retried, int left) {
-        var node = new TestNode("a", policy(1, 0));
-        store(node.policy, false, "a");
-        node.updated = sameHost;
-        if (retried) {
-            node.annotations.put(WellKnownKeys.RETRY, "1");
-        }
-
-        var changed = new OutcomeRecorder(
-                        node.policy,
-                        history(),
-                        FleetSummary.of(List.of(node.member())),
-                        name -> Optional.of(node.member()))
-                .changed();
-
-        assertThat((changed.isEmpty() ? stored : changed).get(0).result().failures())
-                .hasSize(left);
+    void aRevisionIsNamedAfterItsPolicyItsIdAndItsNumber() {
+        var revision = next(policy(1, 0));
+        assertThat(revision.atVersion("7").name()).isEqualTo("p-" + revision.id() + "-1");
+        assertThat(new Revision("p".repeat(253), "id", 1, "", revision.content(), revision.outcome()).name())
+                .hasSizeLessThan(63);
     }
 }

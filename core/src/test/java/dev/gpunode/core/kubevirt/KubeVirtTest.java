@@ -7,6 +7,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.node.GpuInfo;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -161,5 +162,62 @@ class KubeVirtTest {
             assertThat(List.of(kept.message(), ready.message()))
                     .allSatisfy(text -> assertThat(text).contains("NVIDIA L40-24Q", remedy));
         }
+    }
+
+    @Test
+    void aPolicyRepeatsTheProblemOfItsNodes() {
+        node.divided(GpuInfo.Kind.VENDOR_VFIO).judge(kubeVirt(""));
+        assertThat(KubeVirtConditions.ofPolicy(List.of(node.member())))
+                .singleElement()
+                .satisfies(check -> {
+                    assertThat(check.type()).isEqualTo(KubeVirtConditions.PERMITTED);
+                    assertThat(check.problem().orElseThrow().message()).startsWith("Not permitted on n: ");
+                });
+        assertThat(KubeVirtConditions.failing(node.member(), KubeVirtConditions.PERMITTED)
+                        .orElseThrow()
+                        .remedies())
+                .as("the policy already sets permitDevices")
+                .isEmpty();
+    }
+
+    @Test
+    void saysWhyGpunodeCouldNotAddTheEntries() {
+        var refusing = kubeVirt("").with(Map.of("p", "A webhook refuses the edit."));
+        assertThat(node.divided(GpuInfo.Kind.VENDOR_VFIO).judge(refusing).message())
+                .contains("A webhook refuses the edit. Add this under");
+    }
+
+    @Test
+    void saysWhenTheOwnerHasNotCopiedItsList() {
+        var kubeVirt = owned(
+                AllowList.Form.HYPERCONVERGED_V1BETA1,
+                "{" + permitting(POOL).replace("pciVendorSelector", "pciDeviceSelector") + "}");
+        assertThat(node.divided(GpuInfo.Kind.VENDOR_VFIO).judge(kubeVirt).message())
+                .contains("has not copied them to KubeVirt kv/kv");
+    }
+
+    @ParameterizedTest
+    @CsvSource({
+        "HYPERCONVERGED_V1, mediatedDevicesConfiguration.enabled: false",
+        "HYPERCONVERGED_V1BETA1, disableMDevConfiguration: true"
+    })
+    void mdevHandlingIsTurnedOffInTheOwner(AllowList.Form form, String setting) {
+        assertThat(owned(form, "{}").howToKeepMdevs()).contains(setting, "HyperConverged kv/hco");
+    }
+
+    @Test
+    void findsTheOwnerByItsLabelsAfterARestore() {
+        var restored = tree("metadata: {labels: {app.kubernetes.io/managed-by: hco-operator, app: hco}}");
+        assertThat(KubeVirt.of(restored, List.of()).owner()).isEqualTo("hco");
+    }
+
+    @Test
+    void onlyAChangeOfTheSettingsConcernsTheNodes() {
+        var updated = tree("metadata: {namespace: kv, name: kv, resourceVersion: '9'}\nstatus: {phase: Deployed}");
+        assertThat(kubeVirt("").isAlikeForNodes(KubeVirt.of(updated, List.of())))
+                .isTrue();
+        assertThat(kubeVirt("").isAlikeForNodes(kubeVirt(permitting(POOL)))).isFalse();
+        assertThat(kubeVirt("").isAlikeForNodes(KubeVirt.of(tree(OWNED), List.of())))
+                .isFalse();
     }
 }

@@ -29,10 +29,11 @@ class PermittedDeviceOwnershipTest {
         return PolicyFile.parse(text.formatted(name).getBytes(StandardCharsets.UTF_8));
     }
 
-    private static Optional<String> patch(String ledger, GpuNodePolicy policy, boolean settled) throws IOException {
+    private static Optional<String> patch(String annotation, GpuNodePolicy policy, boolean settled) throws IOException {
         var permitted = JSON.readTree("{\"mediatedDevices\": [" + THEIRS + "," + OURS + "]}");
         return PermittedDeviceOwnership.edit(
-                        new AllowList(AllowList.Form.KUBEVIRT, "kubevirt", "kubevirt", "uid", "7", permitted, ledger),
+                        new AllowList(
+                                AllowList.Form.KUBEVIRT, "kubevirt", "kubevirt", "uid", "7", permitted, annotation),
                         policy,
                         List.of(),
                         settled)
@@ -56,7 +57,7 @@ class PermittedDeviceOwnershipTest {
     }
 
     @Test
-    void changesNothingUnderALedgerThatItCannotRead() throws IOException {
+    void changesNothingUnderAnAnnotationThatItCannotRead() throws IOException {
         assertThat(patch(FORMAT_1.replace("\"formatVersion\":1", "\"formatVersion\":2"), policy("p"), true))
                 .isEmpty();
     }

@@ -6,17 +6,16 @@ import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
-import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.DriverBinding;
 import dev.gpunode.api.node.GpuInfo;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.GpuNodeSpec;
-import dev.gpunode.api.node.GpuNodeStatus;
 import dev.gpunode.api.node.GpuPartitioning;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.Workload;
+import dev.gpunode.core.TestApi;
 import dev.gpunode.core.TestNode;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.fleet.ManagedNode;
@@ -57,8 +56,8 @@ public final class VmNode {
 
     public VmNode whole(String model) {
         var address = PciAddress.parse("4" + gpus.size() + ":00.0");
-        gpus.add(new GpuInfo(address, DeviceId.parse(model), "vfio-pci", 1));
-        cards.add(new ResolvedTarget.Card(address, DeviceId.parse(model), Workload.PASSTHROUGH, List.of()));
+        gpus.add(TestApi.gpu(address, DeviceId.parse(model), "vfio-pci", 1));
+        cards.add(ResolvedTarget.Card.fromPolicy(address, DeviceId.parse(model), Workload.PASSTHROUGH, List.of()));
         return this;
     }
 
@@ -69,7 +68,7 @@ public final class VmNode {
         var types = Map.of("L40-24Q", 2);
         gpus.add(new GpuInfo(address, id, "nvidia", 1, new GpuInfo.Vgpu(kind, "NVIDIA", id, types, types), null));
         var binding = new DriverBinding(address, id, "nvidia", null, null, new GpuPartitioning(null, types, true));
-        cards.add(new ResolvedTarget.Card(address, id, Workload.VGPU, List.of(binding)));
+        cards.add(ResolvedTarget.Card.fromPolicy(address, id, Workload.VGPU, List.of(binding)));
         return this;
     }
 
@@ -80,8 +79,9 @@ public final class VmNode {
 
     /** Publishes its conditions under that KubeVirt, and returns why it is Ready or not. */
     public StatusReason judge(KubeVirt kubeVirt) {
-        conditions = KubeVirtConditions.ofNode(member(), kubeVirt, new Conditions(conditions, 1, TestNode.NOW));
-        return KubeVirtConditions.readiness(StatusReason.of(Reason.CONVERGED, ""), conditions);
+        var checks = KubeVirtConditions.ofNode(member(), kubeVirt);
+        conditions = new Conditions(conditions, 1, TestNode.NOW).of(checks);
+        return KubeVirtConditions.readiness(StatusReason.of(Reason.CONVERGED, ""), checks);
     }
 
     public ManagedNode member() {
@@ -99,25 +99,17 @@ public final class VmNode {
                 .endStatus()
                 .build());
         var assignment = Assignment.of(policy.name(), policy.getSpec());
-        var applied = new ResolvedTarget(assignment, cards, List.of(), null, null);
-        var report = new AgentReport(
-                assignment.revision(),
-                "",
-                true,
-                false,
-                true,
-                List.of(),
-                "",
-                null,
-                gpus,
-                applied,
-                null,
-                List.of(),
-                List.of(),
-                List.of());
+        var applied = ResolvedTarget.draft(assignment, cards, null);
+        var report = TestApi.report()
+                .revision(assignment.revision())
+                .bootId("")
+                .converged(true)
+                .gpus(gpus)
+                .applied(applied)
+                .build();
         var gpuNode = new GpuNode();
-        gpuNode.setSpec(new GpuNodeSpec(policy.name(), assignment, null, null));
-        gpuNode.setStatus(new GpuNodeStatus(1, conditions, TestNode.NOW, report));
+        gpuNode.setSpec(GpuNodeSpec.assigned(policy.name(), assignment));
+        gpuNode.setStatus(TestApi.status(1, conditions, TestNode.NOW, report));
         return new ManagedNode(node, gpuNode, PolicyMatch.of(node, List.of(policy)));
     }
 }

@@ -6,65 +6,22 @@ import static dev.gpunode.core.TestPods.terminating;
 import static dev.gpunode.core.TestPods.tolerant;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.gpunode.api.Condition;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.Deferral;
 import dev.gpunode.api.node.Grant;
 import dev.gpunode.api.policy.Protection;
 import dev.gpunode.core.TestNode;
-import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.rollout.RolloutQueue;
 import java.time.Duration;
-import java.time.Instant;
-import java.util.ArrayList;
-import java.util.HashMap;
-import java.util.List;
-import java.util.Map;
 import org.junit.jupiter.api.Test;
 
-/** Each pass starts from stored state alone, as after a restart of the operator. */
 class DrainStepsTest {
     private final TestNode node = new TestNode("n", TestNode.policy("1")).granted();
-    private final List<String> evicted = new ArrayList<>();
-    private final Map<String, String> refused = new HashMap<>();
-    private Instant now = TestNode.NOW;
-
-    private void pass(PodView... pods) {
-        var state = new NodeState(now, node.member(), true, List.of(pods), false, null);
-        for (int i = 0; i < 16; i++) {
-            var action = new NodeStateMachine(state).decide();
-            if (action instanceof NodeAction.RequeueAfter) {
-                return;
-            } else if (action instanceof NodeAction.ListPods) {
-                state = state.withListed(List.of(pods));
-                continue;
-            } else if (action instanceof NodeAction.Evict evict) {
-                if (evict.rehearsed().stream().noneMatch(pod -> refused.containsKey(pod.uid()))) {
-                    if (evict.log() != null) {
-                        node.apply(evict.log());
-                    }
-                    evict.pods().forEach(pod -> evicted.add(pod.name()));
-                }
-                state = state.withRefusals(Map.copyOf(refused));
-            } else if (action instanceof NodeAction.WriteSpec write) {
-                node.spec = write.spec();
-            } else if (action instanceof NodeAction.WriteStatus write) {
-                node.conditions = write.status().conditions();
-            } else if (action instanceof NodeAction.PatchNode patch) {
-                node.apply(patch.change());
-            }
-            state = state.with(node.member());
-        }
-        throw new AssertionError("never came to rest");
-    }
+    private final TestOperator operator = new TestOperator(node);
 
     private void grant(String id) {
-        node.spec = node.spec.withGrant(new Grant(id, "p", node.request(), now.plus(Duration.ofMinutes(30)), false));
-    }
-
-    private String says() {
-        var ready = Condition.find(node.conditions, Condition.READY).orElseThrow();
-        return ready.reason() + ": " + ready.message();
+        node.spec =
+                node.spec.withGrant(Grant.issue(id, "p", node.request(), operator.now.plus(Duration.ofMinutes(30))));
     }
 
     private void assertReleased() {
@@ -75,122 +32,122 @@ class DrainStepsTest {
 
     @Test
     void oneRefusalInTheDryRunSparesEveryPodAndFreesTheSlot() {
-        refused.put("db", "The disruption budget db needs 1 healthy pods");
-        pass(job("db"), tolerant("web"));
+        operator.refusedInDryRun.put("db", "The disruption budget db needs 1 healthy pods");
+        operator.reconcileWith(job("db"), tolerant("web"));
 
-        assertThat(evicted).isEmpty();
+        assertThat(operator.evicted).isEmpty();
         assertReleased();
-        assertThat(says()).contains("DrainBlocked", "ns/db", "budget db");
+        assertThat(operator.ready()).contains("DrainBlocked", "ns/db", "budget db");
     }
 
     @Test
     void aStaticPodSparesItsNeighbours() {
-        pass(staticPod("static"), job("web"));
+        operator.reconcileWith(staticPod("static"), job("web"));
 
-        assertThat(evicted).isEmpty();
+        assertThat(operator.evicted).isEmpty();
         assertReleased();
     }
 
     @Test
     void aPodThatIsTerminatingMustGoBeforeOthersAreEvicted() {
-        var slow = terminating("slow", now.plusSeconds(30));
-        pass(slow, job("web"));
+        var slow = terminating("slow", operator.now.plusSeconds(30));
+        operator.reconcileWith(slow, job("web"));
         assertThat(node.taints).isNotEmpty();
 
-        now = now.plusSeconds(90);
-        pass(slow, job("web"));
-        assertThat(evicted).isEmpty();
+        operator.now = operator.now.plusSeconds(90);
+        operator.reconcileWith(slow, job("web"));
+        assertThat(operator.evicted).isEmpty();
         assertReleased();
-        assertThat(says()).contains("DrainBlocked", "ns/slow", "grace period");
+        assertThat(operator.ready()).contains("DrainBlocked", "ns/slow", "grace period");
     }
 
     @Test
     void aProtectedPodIsEvictedOnlyOnceEveryKindOfItIsListed() {
         var notebook = job("notebook", Protection.BARE_PODS, Protection.LOCAL_DATA);
         node.policy = TestNode.policy("1, alsoEvict: [BarePods]");
-        pass(notebook, job("web"));
-        assertThat(evicted).isEmpty();
-        assertThat(says()).contains("DrainBlocked", "ns/notebook", "add LocalData to spec.rollout.alsoEvict");
+        operator.reconcileWith(notebook, job("web"));
+        assertThat(operator.evicted).isEmpty();
+        assertThat(operator.ready()).contains("DrainBlocked", "ns/notebook", "add LocalData to spec.rollout.alsoEvict");
 
         node.policy = TestNode.policy("1, alsoEvict: [BarePods, LocalData]");
-        pass(notebook, job("web"));
-        assertThat(evicted).containsExactly("notebook", "web");
+        operator.reconcileWith(notebook, job("web"));
+        assertThat(operator.evicted).containsExactly("notebook", "web");
     }
 
     @Test
     void aNodeThatIsWaitedForKeepsItsTaintAndThenGetsAWholeTimeoutForItsEvictions() {
-        now = now.plus(Duration.ofDays(2));
-        pass(job("notebook", Protection.BARE_PODS), job("web"));
+        operator.now = operator.now.plus(Duration.ofDays(2));
+        operator.reconcileWith(job("notebook", Protection.BARE_PODS), job("web"));
         assertThat(node.member().node().taintedBy()).contains("g1");
 
-        pass(job("web"));
-        now = now.plus(Duration.ofMinutes(29));
-        pass(terminating("web", now.plusSeconds(600)));
-        assertThat(evicted).containsExactly("web");
+        operator.reconcileWith(job("web"));
+        operator.now = operator.now.plus(Duration.ofMinutes(29));
+        operator.reconcileWith(terminating("web", operator.now.plusSeconds(600)));
+        assertThat(operator.evicted).containsExactly("web");
         assertThat(node.member().node().taintedBy()).contains("g1");
 
-        now = now.plus(Duration.ofMinutes(2));
-        pass(terminating("web", now.plusSeconds(480)));
+        operator.now = operator.now.plus(Duration.ofMinutes(2));
+        operator.reconcileWith(terminating("web", operator.now.plusSeconds(480)));
         assertReleased();
-        assertThat(says()).contains("drainTimeout");
+        assertThat(operator.ready()).contains("drainTimeout");
     }
 
     @Test
     void aLongWaitStartsNoChangeOutsideTheWindow() {
         node.policy = TestNode.policy("1, windows: [{start: '00:00', duration: 2h}]");
-        pass(job("notebook", Protection.BARE_PODS));
+        operator.reconcileWith(job("notebook", Protection.BARE_PODS));
 
-        now = now.plus(Duration.ofHours(3));
-        pass();
+        operator.now = operator.now.plus(Duration.ofHours(3));
+        operator.reconcileWith();
         assertReleased();
-        assertThat(says()).startsWith("OutsideWindow");
+        assertThat(operator.ready()).startsWith("OutsideWindow");
     }
 
     @Test
     void aNodeYieldsOnlyWhileItIsHeld() {
         var asked = new Deferral(RolloutQueue.gaveWay(node.member()), null);
         node.spec = node.spec.askedToYield(asked);
-        pass(job("web"));
-        assertThat(evicted).containsExactly("web");
+        operator.reconcileWith(job("web"));
+        assertThat(operator.evicted).containsExactly("web");
         assertThat(node.spec.grant()).isNotNull();
 
-        pass(job("notebook", Protection.BARE_PODS));
+        operator.reconcileWith(job("notebook", Protection.BARE_PODS));
         assertReleased();
     }
 
     @Test
     void aPodThatKeepsComingBackIsEvictedThreeTimesUntilAnAdminRetries() {
         for (int i = 1; i <= 3; i++) {
-            pass(tolerant("sticky" + i), job("web"));
-            pass(job("web"));
+            operator.reconcileWith(tolerant("sticky" + i), job("web"));
+            operator.reconcileWith(job("web"));
         }
-        pass(tolerant("sticky4"), job("web"));
+        operator.reconcileWith(tolerant("sticky4"), job("web"));
         assertReleased();
         grant("g2");
-        pass(tolerant("sticky4"), job("web"));
-        assertThat(evicted).containsExactly("sticky1", "sticky2", "sticky3");
-        assertThat(says()).contains("DrainBlocked", "ns/sticky4", "tolerates");
+        operator.reconcileWith(tolerant("sticky4"), job("web"));
+        assertThat(operator.evicted).containsExactly("sticky1", "sticky2", "sticky3");
+        assertThat(operator.ready()).contains("DrainBlocked", "ns/sticky4", "tolerates");
 
         node.annotations.put(WellKnownKeys.RETRY, "1");
         grant("g3");
-        pass(tolerant("sticky4"));
-        assertThat(evicted).endsWith("sticky4");
+        operator.reconcileWith(tolerant("sticky4"));
+        assertThat(operator.evicted).endsWith("sticky4");
     }
 
     @Test
     void theOthersFollowOnceAPodThatCouldComeBackHasNot() {
-        pass(tolerant("roamer"), job("web"));
-        pass(job("web"));
-        assertThat(evicted).containsExactly("roamer");
+        operator.reconcileWith(tolerant("roamer"), job("web"));
+        operator.reconcileWith(job("web"));
+        assertThat(operator.evicted).containsExactly("roamer");
 
-        now = now.plusSeconds(10);
-        pass(job("web"));
-        pass();
-        assertThat(evicted).containsExactly("roamer", "web");
+        operator.now = operator.now.plusSeconds(10);
+        operator.reconcileWith(job("web"));
+        operator.reconcileWith();
+        assertThat(operator.evicted).containsExactly("roamer", "web");
         assertThat(node.spec.grant().cleared()).isTrue();
 
         node.converged = true;
-        pass();
+        operator.reconcileWith();
         assertThat(node.annotations).isEmpty();
     }
 
@@ -198,18 +155,18 @@ class DrainStepsTest {
     void newGrantsDoNotStartTheCountAgain() {
         for (int i = 1; i <= 5; i++) {
             grant("g" + i);
-            pass(job("web" + i));
+            operator.reconcileWith(job("web" + i));
         }
-        assertThat(evicted).containsExactly("web1", "web2", "web3");
+        assertThat(operator.evicted).containsExactly("web1", "web2", "web3");
         assertReleased();
     }
 
     @Test
     void aCountThatCannotBeReadAllowsNoEviction() {
         node.annotations.put(WellKnownKeys.EVICTIONS, "garbage");
-        pass(job("web"));
+        operator.reconcileWith(job("web"));
 
-        assertThat(evicted).isEmpty();
-        assertThat(says()).contains("DrainBlocked", WellKnownKeys.EVICTIONS);
+        assertThat(operator.evicted).isEmpty();
+        assertThat(operator.ready()).contains("DrainBlocked", WellKnownKeys.EVICTIONS);
     }
 }

@@ -5,63 +5,25 @@ import static org.assertj.core.api.Assertions.entry;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.WellKnownKeys;
-import dev.gpunode.api.node.GpuNodeStatus;
+import dev.gpunode.api.node.GpuNodeSpec;
+import dev.gpunode.core.TestApi;
 import dev.gpunode.core.TestNode;
+import dev.gpunode.core.TestPods;
 import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.fleet.ManagedNode;
 import io.fabric8.kubernetes.api.model.Taint;
 import java.time.Duration;
-import java.time.Instant;
-import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
-import java.util.Set;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class NodeStateMachineTest {
-    private static final PodView JOB =
-            new PodView("ns", "job", "u", PodView.Use.GPU_POD, Set.of(), false, false, List.of(), null);
+    private static final PodView JOB = TestPods.job("job");
 
     private final TestNode node = new TestNode("n", TestNode.policy("1")).granted();
-    private final List<PodView> evicted = new ArrayList<>();
-    private Instant now = TestNode.NOW;
-    private boolean agentReady = true;
-    private List<PodView> cachedPods = List.of();
-    private List<PodView> livePods = List.of();
-
-    private NodeAction.RequeueAfter settle() {
-        var state = new NodeState(now, node.member(), agentReady, cachedPods, false, null);
-        for (int i = 0; i < 20; i++) {
-            var action = new NodeStateMachine(state).decide();
-            if (action instanceof NodeAction.RequeueAfter rest) {
-                return rest;
-            } else if (action instanceof NodeAction.ListPods) {
-                state = state.withListed(livePods);
-                continue;
-            } else if (action instanceof NodeAction.Evict evict) {
-                if (evict.log() != null) {
-                    node.apply(evict.log());
-                }
-                evicted.addAll(evict.pods());
-                state = state.withRefusals(Map.of("u", "The disruption budget pdb needs 1 healthy pod"));
-            } else if (action instanceof NodeAction.WriteSpec write) {
-                assertThat(write.spec().grant() != null
-                                || node.member().node().taintedBy().isEmpty())
-                        .as("the taint goes before the grant")
-                        .isTrue();
-                node.spec = write.spec();
-            } else if (action instanceof NodeAction.WriteStatus write) {
-                node.conditions = write.status().conditions();
-            } else if (action instanceof NodeAction.PatchNode patch) {
-                node.apply(patch.change());
-            }
-            state = state.with(node.member());
-        }
-        throw new AssertionError("never came to rest");
-    }
+    private final TestOperator operator = new TestOperator(node);
 
     private Condition ready() {
         return Condition.find(node.conditions, Condition.READY).orElseThrow();
@@ -69,40 +31,40 @@ class NodeStateMachineTest {
 
     @Test
     void clearsAGrantOnlyAfterAnUncachedListShowsNoWorkload() {
-        livePods = List.of(new PodView(
-                "ns", "job", "u", PodView.Use.GPU_POD, Set.of(), false, true, List.of("example.com/hold"), null));
-        settle();
+        operator.livePods =
+                List.of(TestPods.pod("job").terminating("example.com/hold").build());
+        operator.reconcile();
         assertThat(node.spec.grant().cleared()).isFalse();
         assertThat(ready().message()).contains("ns/job", "example.com/hold");
-        livePods = List.of();
-        settle();
+        operator.livePods = List.of();
+        operator.reconcile();
         assertThat(node.spec.grant().cleared()).isTrue();
     }
 
     @Test
     void keepsTheTaintWhileThereIsAJournalEvenAnUnreadableOne() {
-        settle();
+        operator.reconcile();
         node.converged = true;
         node.pause(true);
-        settle();
+        operator.reconcile();
         assertThat(node.member().node().taintedBy()).contains("g1");
         node.annotations.put(WellKnownKeys.JOURNAL, "garbage");
-        settle();
+        operator.reconcile();
         assertThat(node.member().node().taintedBy()).contains("g1");
         node.annotations.remove(WellKnownKeys.JOURNAL);
-        settle();
+        operator.reconcile();
         assertThat(node.taints).isEmpty();
         assertThat(node.spec.grant()).isNull();
     }
 
     @Test
     void restoresForALostAgentThatHadNotBegun() {
-        settle();
+        operator.reconcile();
         node.pause(false);
-        agentReady = false;
-        now = settle().until().plusSeconds(1);
+        operator.agentReady = false;
+        operator.now = operator.reconcile().plusSeconds(1);
         assertThat(node.labels).containsEntry(TestNode.LABEL, LabelPause.PAUSED);
-        settle();
+        operator.reconcile();
         assertThat(ready().reason()).isEqualTo("AgentLost");
         assertThat(node.labels).containsEntry(TestNode.LABEL, "custom");
         assertThat(node.annotations).isEmpty();
@@ -111,11 +73,11 @@ class NodeStateMachineTest {
 
     @Test
     void leavesPauseJournalAndTaintForALostAgentThatWasActing() {
-        settle();
+        operator.reconcile();
         node.pause(true);
-        agentReady = false;
-        now = now.plus(Duration.ofDays(1));
-        settle();
+        operator.agentReady = false;
+        operator.now = operator.now.plus(Duration.ofDays(1));
+        operator.reconcile();
         assertThat(ready().reason()).isEqualTo("AgentLost");
         assertThat(node.labels).containsEntry(TestNode.LABEL, LabelPause.PAUSED);
         assertThat(node.member().node().hasJournal()).isTrue();
@@ -124,68 +86,66 @@ class NodeStateMachineTest {
 
     @Test
     void withdrawsAGrantAtTheDrainTimeoutAndKeepsTheReason() {
-        livePods = List.of(JOB);
-        cachedPods = livePods;
-        assertThat(settle().until()).isEqualTo(now.plusSeconds(5));
-        now = now.plus(Duration.ofMinutes(31));
-        settle();
+        operator.refusedLater.put("job", "The disruption budget pdb needs 1 healthy pod");
+        operator.livePods = List.of(JOB);
+        operator.cachedPods = operator.livePods;
+        assertThat(operator.reconcile()).isEqualTo(operator.now.plusSeconds(5));
+        operator.now = operator.now.plus(Duration.ofMinutes(31));
+        operator.reconcile();
         assertThat(node.taints).isEmpty();
-        assertThat(node.spec.deferral().notBefore()).isAfter(now);
+        assertThat(node.spec.deferral().notBefore()).isAfter(operator.now);
         assertThat(ready().reason()).isEqualTo("DrainBlocked");
         assertThat(ready().message()).contains("ns/job", "budget pdb", "drainTimeout");
     }
 
     @Test
     void evictsNothingWhileAVmRuns() {
-        livePods = List.of(
-                JOB,
-                new PodView("ns", "vm", "v", PodView.Use.VIRTUAL_MACHINE, Set.of(), false, false, List.of(), null));
-        settle();
-        assertThat(evicted).isEmpty();
+        operator.livePods = List.of(JOB, TestPods.virtualMachine("vm"));
+        operator.reconcile();
+        assertThat(operator.evicted).isEmpty();
         assertThat(ready().reason()).isEqualTo("WaitingForVirtualMachines");
     }
 
     @Test
     void evictsAVmOnlyUnderShutdownAndAPodOnlyUnderEvict() {
-        var machine =
-                new PodView("ns", "vm", "v", PodView.Use.VIRTUAL_MACHINE, Set.of(), false, false, List.of(), null);
+        var machine = TestPods.virtualMachine("vm");
         node.policy = TestNode.policy("1, virtualMachines: Shutdown, pods: Wait");
-        livePods = List.of(JOB, machine);
-        settle();
-        assertThat(evicted).isEmpty();
+        operator.livePods = List.of(JOB, machine);
+        operator.reconcile();
+        assertThat(operator.evicted).isEmpty();
         assertThat(ready().message()).contains("ns/job", "pods is Wait");
 
-        livePods = List.of(machine);
-        settle();
-        assertThat(evicted).containsExactly(machine);
+        operator.livePods = List.of(machine);
+        operator.reconcile();
+        assertThat(operator.evicted).containsExactly("vm");
     }
 
     @Test
     void suspendingTakesBackAGrantOnlyUntilTheAgentHasPaused() {
-        settle();
+        operator.reconcile();
         node.pause(false);
         node.policy = TestNode.policy("1, suspend: true");
-        settle();
+        operator.reconcile();
         assertThat(node.spec.grant()).isNotNull();
         node.annotations.remove(WellKnownKeys.JOURNAL);
-        settle();
+        operator.reconcile();
         assertThat(node.spec.grant()).isNull();
     }
 
     @Test
     void leavesAPodOnAnotherGpuRunning() {
-        livePods = List.of(JOB);
+        operator.livePods = List.of(JOB);
         node.spared = List.of(JOB.uid());
-        settle();
-        assertThat(evicted).isEmpty();
+        operator.reconcile();
+        assertThat(operator.evicted).isEmpty();
         assertThat(node.spec.grant().cleared()).isTrue();
     }
 
     @Test
     void doesNotTrustAClearedGrantWhoseTaintWasRemoved() {
-        settle();
+        operator.reconcile();
         node.taints = List.of();
-        settle();
+        operator.reconcile();
         assertThat(node.spec.grant()).isNull();
     }
 
@@ -196,12 +156,12 @@ class NodeStateMachineTest {
         node.taints = List.of(own);
         node.annotations.put(WellKnownKeys.SCALE_DOWN_DISABLED, setting);
         node.annotations.put(WellKnownKeys.DO_NOT_DISRUPT, setting);
-        settle();
+        operator.reconcile();
         assertThat(node.annotations)
                 .containsEntry(WellKnownKeys.SCALE_DOWN_DISABLED, "true")
                 .containsEntry(WellKnownKeys.DO_NOT_DISRUPT, "true");
         node.converged = true;
-        settle();
+        operator.reconcile();
         assertThat(node.taints).containsExactly(own);
         assertThat(node.annotations)
                 .containsOnly(
@@ -214,18 +174,60 @@ class NodeStateMachineTest {
         node.spec = node.spec.withGrant(null);
         var member = node.member();
         var gpuNode = member.gpuNode();
-        var unanswered = new GpuNodeStatus(1, node.conditions, now, null);
+        var unanswered = TestApi.status(1, node.conditions, operator.now, null);
         var waiting = new ManagedNode(member.node(), gpuNode.with(gpuNode.getSpec(), unanswered), member.selection());
-        var limit = now.plus(NodeStateMachine.AGENT_ACK_TIMEOUT);
+        var limit = operator.now.plus(NodeStateMachine.AGENT_ACK_TIMEOUT);
 
-        assertThat(new NodeStateMachine(new NodeState(now, waiting, true, List.of(), false, null, null, now, null))
+        assertThat(new NodeStateMachine(
+                                TestNode.state(waiting, operator.now, List.of()).justAssigned())
                         .decide())
                 .isEqualTo(new NodeAction.RequeueAfter(limit));
-        assertThat(new NodeStateMachine(new NodeState(limit, waiting, true, List.of(), false, null, null, now, null))
+        assertThat(new NodeStateMachine(new NodeState(
+                                limit, waiting, true, NodePods.cached(List.of()), null, operator.now, null, null))
                         .decide())
                 .isInstanceOfSatisfying(
                         NodeAction.WriteStatus.class,
                         write -> assertThat(write.status().conditions().get(0).reason())
                                 .isEqualTo("WaitingForAgent"));
+    }
+
+    @Test
+    void aNewNodeGetsAGpuNodeAndThenAnAgent() {
+        node.hasGpuNode = false;
+        node.reported = false;
+        node.spec = GpuNodeSpec.UNASSIGNED;
+        node.labels.clear();
+        operator.reconcile();
+        assertThat(node.spec.revision()).isEqualTo(node.policy.revision());
+        assertThat(node.labels).containsEntry(WellKnownKeys.AGENT_LABEL, "true");
+    }
+
+    @Test
+    void aNodeWithoutAPolicyOrAGpuLosesItsAgentAndItsGpuNode() {
+        node.spec = GpuNodeSpec.UNASSIGNED;
+        node.policy = null;
+        assertThat(operator.reconcile()).isNull();
+        assertThat(node.labels).doesNotContainKey(WellKnownKeys.AGENT_LABEL);
+        assertThat(node.hasGpuNode).isFalse();
+    }
+
+    @Test
+    void aNodeThatWasCreatedAgainGetsTheTaintOfItsJournal() {
+        node.pause(true);
+        operator.reconcile();
+        assertThat(node.member().node().taintedBy()).contains("g1");
+    }
+
+    @Test
+    void removesTheStartupTaintOnlyFromAReadyNode() {
+        var starting =
+                new TestNode("n", TestNode.policy("p", "workload: Passthrough, startupTaint: example.com/starting"));
+        starting.taints = List.of(new Taint("NoSchedule", "example.com/starting", null, null));
+        new TestOperator(starting).reconcile();
+        assertThat(starting.taints).hasSize(1);
+
+        starting.converged = true;
+        new TestOperator(starting).reconcile();
+        assertThat(starting.taints).isEmpty();
     }
 }

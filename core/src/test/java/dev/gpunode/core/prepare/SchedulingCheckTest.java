@@ -25,7 +25,7 @@ class SchedulingCheckTest {
             team                         | {operator: Exists}           | {limits: {memory: 9Gi}}           | 9Gi of memory
             team                         | {operator: Exists}           | {limits: {memory: 512m}}          | memory limit of 512m
             team                         | {operator: Exists}           | {limits: {example.com/nic: "1"}}  | the node has 0
-            team                         | {operator: Exists}           | {limits: {nvidia.com/gpu: "1"}}   | not on offer
+            team                         | {operator: Exists}           | {limits: {nvidia.com/gpu: "1"}}   | not advertised
             """)
     void twoOperandsOnATaintedNodeOfEightGibibytes(String taint, String toleration, String resources, String said) {
         var node = new TestNode("n", TestNode.policy("1"));

@@ -3,12 +3,15 @@ package dev.gpunode.core.rollout;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.TestNode;
+import dev.gpunode.core.fleet.FleetSummary;
 import dev.gpunode.core.fleet.ManagedNode;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -33,18 +36,84 @@ class RolloutSchedulerTest {
         return nodes.get(4);
     }
 
+    private FleetSummary summary() {
+        return FleetSummary.of(nodes.stream().map(TestNode::member).toList());
+    }
+
     private Set<Reason> refusals() {
-        return RolloutScheduler.of(policy, nodes.stream().map(TestNode::member).toList(), Set.of(), TestNode.NOW)
-                .refused()
-                .stream()
-                .map(refusal -> refusal.why().reason())
+        return TestNode.schedule(policy, summary(), Set.of(), TestNode.NOW).refused().stream()
+                .map(refusal -> refusal.reason().reason())
                 .collect(Collectors.toSet());
     }
 
     private List<String> granted(String... unconfirmed) {
-        var turns = RolloutScheduler.of(
-                policy, nodes.stream().map(TestNode::member).toList(), Set.of(unconfirmed), TestNode.NOW);
-        return turns.granted().stream().map(ManagedNode::name).toList();
+        return TestNode.schedule(policy, summary(), Set.of(unconfirmed), TestNode.NOW).granted().stream()
+                .map(ManagedNode::name)
+                .toList();
+    }
+
+    private Schedule schedule(RolloutQueue queue, String unprepared) {
+        var failure = Optional.of(StatusReason.of(Reason.IMAGE_PULL_FAILED, ""));
+        return RolloutScheduler.schedule(
+                policy,
+                summary(),
+                Set.of(),
+                queue,
+                node -> failure.filter(found -> node.name().equals(unprepared)),
+                TestNode.NOW);
+    }
+
+    @Test
+    void idleNodesGoFirstAndABlockedNodeNever() {
+        fleet("4");
+        var stuck = StatusReason.of(Reason.DRAIN_BLOCKED, "Stuck.");
+        var outlooks = Map.of(
+                "a",
+                new DrainOutlook(DrainOutlook.Kind.BLOCKED, stuck),
+                "b",
+                new DrainOutlook(DrainOutlook.Kind.AWAITED, stuck),
+                "c",
+                DrainOutlook.BUSY);
+        var schedule = schedule(new RolloutQueue(outlooks, false, Set.of()), "");
+        assertThat(schedule.granted()).extracting(ManagedNode::name).containsExactly("d", "c", "b");
+        assertThat(schedule.refused()).extracting(Schedule.Refusal::reason).containsExactly(stuck);
+        assertThat(schedule(new RolloutQueue(outlooks, true, Set.of()), "").granted())
+                .as("while an idle node is expected")
+                .extracting(ManagedNode::name)
+                .containsExactly("d");
+    }
+
+    @Test
+    void aNodeThatIsNotPreparedUsesNoSlot() {
+        fleet("1");
+        assertThat(schedule(new RolloutQueue(Map.of(), false, Set.of()), "a").granted())
+                .extracting(ManagedNode::name)
+                .containsExactly("b");
+    }
+
+    @Test
+    void theSlotOfAYieldingNodeIsFree() {
+        fleet("1");
+        nodes.get(0).granted();
+        var queue = new RolloutQueue(Map.of(), false, Set.of());
+        assertThat(schedule(queue, "").granted()).isEmpty();
+        assertThat(schedule(queue.without(Set.of("a")), "").granted())
+                .extracting(ManagedNode::name)
+                .containsExactly("b");
+    }
+
+    @Test
+    void aGrantStillCountsAfterItsNodeHasLeftThePolicy() {
+        fleet("1");
+        nodes.get(0).granted().policy = null;
+        assertThat(granted()).isEmpty();
+    }
+
+    @Test
+    void aHaltDoesNotStopARetryOfTheFailedNode() {
+        fleet("1");
+        nodes.get(1).failed = true;
+        assertThat(granted()).containsExactly("b");
     }
 
     @Test
@@ -131,8 +200,7 @@ class RolloutSchedulerTest {
         nodes.get(1).serving = false;
         assertThat(granted()).isEmpty();
 
-        var later = RolloutScheduler.of(
-                policy, nodes.stream().map(TestNode::member).toList(), Set.of(), TestNode.NOW.plusSeconds(30));
+        var later = TestNode.schedule(policy, summary(), Set.of(), TestNode.NOW.plusSeconds(30));
         assertThat(later.granted()).extracting(ManagedNode::name).containsExactly("b");
     }
 
