@@ -5,26 +5,26 @@ import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.DriverBinding;
 import dev.gpunode.api.node.GpuInfo;
 import dev.gpunode.api.node.ResolvedStack;
-import dev.gpunode.api.node.ResolvedTarget;
+import dev.gpunode.api.node.ResolvedTarget.Card;
 import dev.gpunode.api.policy.Workload;
+import dev.gpunode.core.host.DriverContainer.Running;
 import dev.gpunode.core.nvidia.Nvidia;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
-import java.util.TreeSet;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What is cheap and safe to read from a host at any time.
+ * The state of a host that is cheap and safe to read at any time. {@link DeviceUsage} has the rest.
  *
- * @param functions in address order
+ * @param functions in the order of their addresses
  * @param drivers the PCI drivers that are loaded
- * @param modules each loaded GPU or VFIO module, and whatever depends on one
- * @param driverVersion that of the NVIDIA driver that is loaded
- * @param markers the readiness markers that exist, with their text
+ * @param modules each loaded GPU or VFIO module, and the modules that depend on one
+ * @param driverVersion the version of the NVIDIA driver that is loaded
+ * @param markers the readiness markers that exist, with their content
  */
 public record Host(
         String bootId,
@@ -41,8 +41,7 @@ public record Host(
         Map<PciAddress, Vgpus> vgpus,
         Map<PciAddress, Mig> mig,
         Fabric fabric) {
-
-    /** A host with no NVSwitches. */
+    // SHIM: use the canonical constructor with Fabric.NONE
     public Host(
             String bootId,
             List<PciFunction> functions,
@@ -83,7 +82,32 @@ public record Host(
     public record Console(@Nullable PciAddress gpu, List<String> attached) {}
 
     public List<PciFunction> gpus() {
-        return functions.stream().filter(PciFunction::isGpu).toList();
+        return select(PciFunction::isGpu);
+    }
+
+    public List<PciFunction> gpusOnNvidia() {
+        return select(f -> f.isGpu() && f.isOn(Nvidia.DRIVER));
+    }
+
+    /** Returns the NVSwitches, or the ConnectX functions that manage them. */
+    public List<PciFunction> switches() {
+        return select(fabric::has);
+    }
+
+    /** Returns the other functions of a GPU's card, such as audio and USB. */
+    public List<PciFunction> companionsOf(PciFunction gpu) {
+        return select(f -> f.address().sharesSlotWith(gpu.address())
+                && f.id().vendor() == gpu.id().vendor()
+                && !f.isGpu()
+                && !f.isBridge());
+    }
+
+    /** Returns the devices that share an IOMMU group with a GPU's card, without PCI bridges. */
+    public List<PciFunction> neighboursOf(PciFunction gpu) {
+        var card = Stream.concat(Stream.of(gpu), companionsOf(gpu).stream()).toList();
+        var groups = card.stream().map(PciFunction::iommuGroup).toList();
+        return select(
+                f -> f.iommuGroup() != null && groups.contains(f.iommuGroup()) && !card.contains(f) && !f.isBridge());
     }
 
     public List<GpuInfo> inventory() {
@@ -106,7 +130,82 @@ public record Host(
         return mig.getOrDefault(gpu.address(), new Mig.Unasked());
     }
 
-    public Host with(Map<PciAddress, Vgpus> newVgpus, Map<PciAddress, Mig> newMig) {
+    /** Returns the driver root in which nvidia-smi can be run for this GPU, if it has a working driver. */
+    public Optional<String> toolsFor(PciFunction gpu) {
+        if (!gpu.isOn(Nvidia.DRIVER) || !gpu.responding()) {
+            return Optional.empty();
+        }
+        boolean mounted = !container.mounts().isEmpty();
+        if (container.running() == Running.NO) {
+            return mounted ? Optional.empty() : Optional.ofNullable(installed.driverRoot());
+        }
+        boolean up = container.up() || container.running() == Running.FOREIGN;
+        return up && mounted ? Optional.of(ResolvedStack.MANAGED_DRIVER_ROOT) : Optional.empty();
+    }
+
+    public Optional<PciFunction> at(PciAddress address) {
+        return functions.stream().filter(f -> f.address().equals(address)).findFirst();
+    }
+
+    /** Returns the function at an address, unless it is now another device or has stopped responding. */
+    public Optional<PciFunction> find(PciAddress address, DeviceId id) {
+        return at(address).filter(f -> f.id().equals(id) && f.responding());
+    }
+
+    public Optional<PciFunction> find(DriverBinding binding) {
+        return find(binding.address(), binding.deviceId());
+    }
+
+    /** Whether the function is present and is on the driver of the binding. */
+    public boolean isBound(DriverBinding binding) {
+        return find(binding).filter(f -> f.isOn(binding.driver())).isPresent();
+    }
+
+    /** Whether every function of the card is present. */
+    public boolean has(Card card) {
+        return card.functions().stream().allMatch(binding -> find(binding).isPresent());
+    }
+
+    /** Returns the bindings of the cards that are completely present. */
+    public List<DriverBinding> bindingsOf(List<Card> cards) {
+        return cards.stream()
+                .filter(this::has)
+                .flatMap(card -> card.functions().stream())
+                .distinct()
+                .toList();
+    }
+
+    /** Returns the GPUs of the cards that have this workload and are completely present. */
+    public List<PciFunction> gpusFor(Workload workload, List<Card> cards) {
+        return cards.stream()
+                .filter(card -> card.workload() == workload && has(card))
+                .flatMap(card -> at(card.address()).stream())
+                .toList();
+    }
+
+    /** Returns the loaded driver of that name, as sysfs spells it. */
+    public Optional<String> loadedDriver(String name) {
+        return drivers.stream().filter(it -> KernelModule.isSameName(it, name)).findFirst();
+    }
+
+    public List<String> unloadingModules() {
+        return modules.entrySet().stream()
+                .filter(module -> module.getValue().unloading())
+                .map(Map.Entry::getKey)
+                .sorted()
+                .toList();
+    }
+
+    /** Whether our driver container has loaded its driver and passed its startup probe. */
+    public boolean hasDriverUp() {
+        return container.running() == Running.OURS && container.up() && modules.containsKey(Nvidia.DRIVER);
+    }
+
+    public Host with(DriverContainer newContainer) {
+        return with(newContainer, vgpus, mig);
+    }
+
+    public Host with(DriverContainer newContainer, Map<PciAddress, Vgpus> newVgpus, Map<PciAddress, Mig> newMig) {
         return new Host(
                 bootId,
                 functions,
@@ -115,7 +214,7 @@ public record Host(
                 vfioInstalled,
                 driverVersion,
                 installed,
-                container,
+                newContainer,
                 markers,
                 deviceFiles,
                 console,
@@ -124,113 +223,11 @@ public record Host(
                 fabric);
     }
 
-    /** The NVSwitches, or the ConnectX functions that manage them. */
-    public List<PciFunction> switches() {
-        return functions.stream().filter(fabric::has).toList();
+    public Host with(Map<PciAddress, Vgpus> newVgpus, Map<PciAddress, Mig> newMig) {
+        return with(container, newVgpus, newMig);
     }
 
-    public Host with(DriverContainer other) {
-        return new Host(
-                bootId,
-                functions,
-                drivers,
-                modules,
-                vfioInstalled,
-                driverVersion,
-                installed,
-                other,
-                markers,
-                deviceFiles,
-                console,
-                vgpus,
-                mig,
-                fabric);
-    }
-
-    /** Where the programs of the driver that has this GPU can be run, if anywhere. */
-    public Optional<String> toolsFor(PciFunction gpu) {
-        if (!gpu.isOn(Nvidia.DRIVER) || !gpu.responding()) {
-            return Optional.empty();
-        }
-        if (container.running() == DriverContainer.Running.NO) {
-            return Optional.ofNullable(installed.driverRoot())
-                    .filter(root -> container.mounts().isEmpty());
-        }
-        boolean up = container.up() || container.running() == DriverContainer.Running.FOREIGN;
-        return Optional.of(ResolvedStack.MANAGED_DRIVER_ROOT)
-                .filter(root -> up && !container.mounts().isEmpty());
-    }
-
-    /** The function at an address, unless it is now another device or has stopped answering. */
-    public Optional<PciFunction> find(PciAddress address, DeviceId id) {
-        return at(address).filter(function -> function.id().equals(id) && function.responding());
-    }
-
-    public Optional<PciFunction> find(DriverBinding binding) {
-        return find(binding.address(), binding.deviceId());
-    }
-
-    public Optional<PciFunction> at(PciAddress address) {
-        return functions.stream()
-                .filter(function -> function.address().equals(address))
-                .findFirst();
-    }
-
-    /** True when every function that the card pins is there. */
-    public boolean has(ResolvedTarget.Card card) {
-        return card.functions().stream().allMatch(binding -> find(binding).isPresent());
-    }
-
-    /** The GPUs of those cards that have this workload, and are wholly there. */
-    public List<PciFunction> gpusFor(Workload workload, List<ResolvedTarget.Card> cards) {
-        return cards.stream()
-                .filter(card -> card.workload() == workload && has(card))
-                .flatMap(card -> at(card.address()).stream())
-                .toList();
-    }
-
-    /** The card's further functions: audio, USB and the like. */
-    public List<PciFunction> companionsOf(PciFunction gpu) {
-        return functions.stream()
-                .filter(f -> f.address().sharesSlotWith(gpu.address())
-                        && f.id().vendor() == gpu.id().vendor()
-                        && !f.isGpu()
-                        && !f.isBridge())
-                .toList();
-    }
-
-    /** What is in an IOMMU group with the card, and is neither part of it nor a bridge. */
-    public List<PciFunction> neighboursOf(PciFunction gpu) {
-        var card = Stream.concat(Stream.of(gpu), companionsOf(gpu).stream()).toList();
-        return functions.stream()
-                .filter(f -> f.iommuGroup() != null
-                        && card.stream().anyMatch(part -> Objects.equals(f.iommuGroup(), part.iommuGroup()))
-                        && !card.contains(f)
-                        && !f.isBridge())
-                .toList();
-    }
-
-    /** The loaded driver of that name, as sysfs spells it. */
-    public Optional<String> loadedDriver(String name) {
-        return drivers.stream()
-                .filter(driver -> KernelModule.isSameName(driver, name))
-                .findFirst();
-    }
-
-    public List<String> unloadingModules() {
-        var names = new TreeSet<String>();
-        modules.forEach((name, module) -> {
-            if (module.unloading()) {
-                names.add(name);
-            }
-        });
-        return List.copyOf(names);
-    }
-
-    /** True once a driver container of ours has loaded its driver and passed its probe. */
-    public boolean hasDriverUp() {
-        return container.running() == DriverContainer.Running.OURS
-                && container.up()
-                && modules.containsKey(Nvidia.DRIVER);
+    private List<PciFunction> select(Predicate<PciFunction> test) {
+        return functions.stream().filter(test).toList();
     }
 }

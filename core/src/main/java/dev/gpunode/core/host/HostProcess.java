@@ -40,7 +40,11 @@ public record HostProcess(
                 && (unit == null || !unit.endsWith(".service") || unit.startsWith("containerd"));
     }
 
-    /** True if it has one of the function's own device files. */
+    public boolean isNvidiaService() {
+        return unit != null && Nvidia.SERVICES.contains(unit);
+    }
+
+    /** Whether it holds one of the function's own device files. */
     public boolean names(PciFunction function) {
         return !Collections.disjoint(devices, function.nodes());
     }

@@ -10,13 +10,18 @@ import java.util.TreeMap;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
-/** What a GPU's driver says about MIG. */
+/** What the driver of a GPU says about MIG. */
 public sealed interface Mig {
     /** There is no driver to ask, or no program may be run. */
     record Unasked() implements Mig {}
 
-    /** With {@code hung}, nvidia-smi gave no answer at all, about this GPU or one that was asked before it. */
+    /**
+     * nvidia-smi failed.
+     *
+     * @param hung whether it gave no answer at all, about this GPU or about one that was asked before it
+     */
     record Unreadable(String problem, boolean hung) implements Mig {
+        // SHIM: use the canonical constructor with false
         public Unreadable(String problem) {
             this(problem, false);
         }
@@ -25,7 +30,7 @@ public sealed interface Mig {
     record Incapable() implements Mig {}
 
     /**
-     * A capable GPU.
+     * The GPU supports MIG.
      *
      * @param pending the mode after the next reset
      * @param profiles none while MIG is off
@@ -38,22 +43,33 @@ public sealed interface Mig {
             List<MigInstance> instances,
             Set<String> devices)
             implements Mig {
-        /** Under vGPUs, the compute instances are each guest's to change. */
+        /** Treats each instance as undivided. Under vGPUs, the compute instances belong to the guests. */
         public Capable asWhole() {
             var whole = instances.stream()
-                    .map(instance -> new MigInstance(
-                            instance.id(), instance.profile(), instance.start(), List.of(instance.profile())))
-                    .toList();
-            return new Capable(enabled, pending, profiles, whole, devices);
+                    .map(it -> new MigInstance(it.id(), it.profile(), it.start(), List.of(it.profile())));
+            return new Capable(enabled, pending, profiles, whole.toList(), devices);
         }
 
         public Map<String, Integer> counts() {
             return instances.stream()
-                    .collect(Collectors.toMap(MigInstance::profile, instance -> 1, Integer::sum, TreeMap::new));
+                    .collect(Collectors.toMap(MigInstance::profile, it -> 1, Integer::sum, TreeMap::new));
         }
     }
 
-    /** The GPU's own list where it gives one, else what is known of its model. */
+    default boolean inMigMode() {
+        return this instanceof Capable capable && capable.enabled();
+    }
+
+    /** How many devices the device plugin advertises for the GPU. In MIG mode, it advertises only the compute instances. */
+    default int containerDevices() {
+        return this instanceof Capable capable && capable.enabled()
+                ? capable.instances().stream()
+                        .mapToInt(it -> it.computeInstances().size())
+                        .sum()
+                : 1;
+    }
+
+    /** Returns the profiles that the GPU lists, or else those that are known for its model. */
     default List<MigProfile> profilesOf(PciFunction gpu) {
         if (this instanceof Capable capable && capable.enabled()) {
             return capable.profiles();

@@ -55,10 +55,6 @@ public record Vgpus(
         }
     }
 
-    public boolean lacksFunctions() {
-        return functions < neededFunctions;
-    }
-
     public String typeOf(Instance vgpu) {
         return types.stream()
                 .filter(type -> type.id().equals(vgpu.typeId))

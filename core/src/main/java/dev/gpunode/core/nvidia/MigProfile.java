@@ -23,12 +23,12 @@ public record MigProfile(String name, int id, int most, List<Integer> starts, in
     public record Engines(int decoders, int encoders, int jpeg, int opticalFlow) {
         public static final Engines NONE = new Engines(0, 0, 0, 0);
 
-        public Engines plus(Engines other) {
+        public Engines plus(int count, Engines each) {
             return new Engines(
-                    decoders + other.decoders,
-                    encoders + other.encoders,
-                    jpeg + other.jpeg,
-                    opticalFlow + other.opticalFlow);
+                    decoders + count * each.decoders,
+                    encoders + count * each.encoders,
+                    jpeg + count * each.jpeg,
+                    opticalFlow + count * each.opticalFlow);
         }
 
         public Engines max(Engines other) {

@@ -1,6 +1,5 @@
 package dev.gpunode.core.nvidia;
 
-import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
 import java.util.List;
 import java.util.Optional;
@@ -37,7 +36,7 @@ public final class Nvidia {
             .toList();
 
     /** Services that the users of every GPU depend on. */
-    public static final Set<String> FABRIC_SERVICES =
+    public static final Set<String> SHARED_SERVICES =
             Set.of("nvidia-fabricmanager.service", "nvidia-imex.service", "nvidia-vgpu-mgr.service");
 
     /** The modules that come with the driver, or with NVIDIA's additions to it. */
@@ -78,10 +77,6 @@ public final class Nvidia {
 
     private Nvidia() {}
 
-    public static boolean isSwitch(DeviceId id, int classCode) {
-        return id.vendor() == DeviceId.NVIDIA && classCode >> 8 == 0x0680;
-    }
-
     /** True for what the device plugin advertises, as opposed to the sandbox device plugin. */
     public static boolean isContainerResource(String name) {
         return name.startsWith("nvidia.com/gpu") || name.startsWith("nvidia.com/mig-");
@@ -90,11 +85,6 @@ public final class Nvidia {
     /** The GPU's UUID, from the text at {@link #informationPath}. */
     public static Optional<String> uuidIn(String information) {
         return UUID_LINE.matcher(information).results().findFirst().map(uuid -> uuid.group(1));
-    }
-
-    /** VGA and 3D controllers. */
-    public static boolean isGpu(DeviceId id, int classCode) {
-        return id.vendor() == DeviceId.NVIDIA && (classCode >> 8 == 0x0300 || classCode >> 8 == 0x0302);
     }
 
     public static boolean isGpuModule(String name) {

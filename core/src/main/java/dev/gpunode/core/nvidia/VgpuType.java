@@ -30,6 +30,7 @@ public record VgpuType(
      */
     public record Backing(int profileId, int perInstance) {}
 
+    // SHIM: use the canonical constructor with null
     public VgpuType(String fullName, String id, int most) {
         this(fullName, id, most, null);
     }

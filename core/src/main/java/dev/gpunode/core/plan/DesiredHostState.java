@@ -5,12 +5,12 @@ import dev.gpunode.api.node.HostGpuClient;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.Source;
 import dev.gpunode.core.host.Host;
+import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.nvidia.Nvidia;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
-import java.util.ArrayList;
-import java.util.Collection;
+import dev.gpunode.core.plan.target.Intent;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
@@ -18,13 +18,13 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A state to bring a host to.
+ * The state that a transition brings a host to.
  *
- * @param bindings only for cards that are wholly present
- * @param mayStop the host's own users that may be stopped on the way, in order
- * @param resume those that must run at the end
- * @param operands those that must be deployed at the end
- * @param ownsDriver one end of the way has a managed driver, or one has run here, so what a driver container left is ours to clear
+ * @param bindings the bindings of the cards that are completely present
+ * @param mayStop the host's own GPU clients that the transition may stop, in order
+ * @param resume the clients that must run at the end
+ * @param operands the operands that must be deployed at the end
+ * @param ownsDriver whether gpunode cleans up after a driver container: the old or the new target has one, or one has run here
  */
 public record DesiredHostState(
         List<DriverBinding> bindings,
@@ -32,96 +32,89 @@ public record DesiredHostState(
         List<HostGpuClient> resume,
         List<Operand> operands,
         boolean ownsDriver,
-        Purpose purpose) {
-
+        Intent intent) {
+    // SHIM: use Intent
     public enum Purpose {
-        /** To a new revision, whose driver and toolkit must prove that they start. */
-        CHANGE,
-        /** To the applied target. Nothing would be gained by waiting for pods, as there is nothing to go back to. */
         REAPPLY,
-        /** To where the transition began, overrides and unbind locks included. */
-        ROLL_BACK
+        OTHER
+    }
+
+    // SHIM: use intent
+    public Purpose purpose() {
+        return intent == Intent.REAPPLY ? Purpose.REAPPLY : Purpose.OTHER;
     }
 
     public static DesiredHostState forward(
             @Nullable ResolvedTarget from, ResolvedTarget to, List<HostGpuClient> running, Host host) {
-        var users = usersOf(from, running);
-        var resume = users.stream().filter(user -> !to.stopped().contains(user)).toList();
-        var purpose = from != null
-                        && from.revision().equals(to.revision())
-                        && !from.cards().isEmpty()
-                ? Purpose.REAPPLY
-                : Purpose.CHANGE;
+        var mayStop = usersOf(from, running);
+        var resume = mayStop.stream()
+                .filter(client -> !to.stopped().contains(client))
+                .toList();
+        boolean ownsDriver =
+                managesDriver(from) || managesDriver(to) || host.container().started() != null;
+        boolean reapplies = from != null
+                && from.revision().equals(to.revision())
+                && !from.cards().isEmpty();
+        var intent = reapplies ? Intent.REAPPLY : Intent.APPLY;
         return new DesiredHostState(
-                present(to.cards(), host),
-                users,
-                resume,
-                Operand.allOf(to),
-                managesDriver(from) || managesDriver(to) || host.container().started() != null,
-                purpose);
+                host.bindingsOf(to.cards()), mayStop, resume, Operand.allOf(to), ownsDriver, intent);
     }
 
+    /** The state that an open transition leads to, in its current direction. */
     public static DesiredHostState of(Journal journal, Host host) {
         var forward = forward(journal.from(), journal.to(), journal.running(), host);
         if (!journal.progress().rollingBack()) {
             return forward;
         }
-        var reachable = forward.bindings.stream().map(DriverBinding::address).toList();
+        var present = forward.bindings.stream().map(DriverBinding::address).toList();
         var before = journal.before().stream()
-                .filter(b -> reachable.contains(b.address()))
+                .filter(it -> present.contains(it.address()))
                 .toList();
+        var operands = Operand.allOf(journal.from());
         return new DesiredHostState(
-                before,
-                forward.mayStop,
-                journal.running(),
-                Operand.allOf(journal.from()),
-                forward.ownsDriver,
-                Purpose.ROLL_BACK);
+                before, forward.mayStop, journal.running(), operands, forward.ownsDriver, Intent.REVERT);
     }
 
+    /** Returns the running clients and those that an earlier target stopped, in the order of stopping. */
     public static List<HostGpuClient> usersOf(@Nullable ResolvedTarget from, List<HostGpuClient> running) {
-        var users = new ArrayList<HostGpuClient>(
-                Stream.concat(running.stream(), (from == null ? List.<HostGpuClient>of() : from.stopped()).stream())
-                        .distinct()
-                        .toList());
-        users.sort(Comparator.comparing(HostGpuClient::kind));
-        return List.copyOf(users);
-    }
-
-    /** Those that should run at the end, but cannot while the GPUs that they need are missing. */
-    public List<HostGpuClient> stranded(Host host) {
-        return endsOnNvidia(bindings, host)
-                ? List.of()
-                : resume.stream()
-                        .filter(user -> user.kind() != HostGpuClient.Kind.CONSOLE)
-                        .toList();
-    }
-
-    static List<DriverBinding> present(List<ResolvedTarget.Card> cards, Host host) {
-        return cards.stream()
-                .filter(host::has)
-                .map(ResolvedTarget.Card::functions)
-                .flatMap(Collection::stream)
+        return Stream.concat(running.stream(), from == null ? Stream.empty() : from.stopped().stream())
                 .distinct()
+                .sorted(Comparator.comparing(HostGpuClient::kind))
                 .toList();
     }
 
-    static boolean managesDriver(@Nullable ResolvedTarget target) {
+    public static boolean managesDriver(@Nullable ResolvedTarget target) {
         return target != null && target.stack() != null && target.stack().driver() == Source.MANAGED;
     }
 
-    static boolean endsOnNvidia(List<DriverBinding> bindings, Host host) {
+    /** Whether any GPU of the host is on the NVIDIA driver when these bindings are in place. */
+    public static boolean endsOnNvidia(List<DriverBinding> bindings, Host host) {
         return bindings.stream().anyMatch(b -> Nvidia.DRIVER.equals(b.driver()))
-                || host.gpus().stream()
-                        .anyMatch(gpu -> gpu.isOn(Nvidia.DRIVER)
-                                && bindings.stream().noneMatch(b -> b.address().equals(gpu.address())));
+                || host.gpusOnNvidia().stream()
+                        .anyMatch(gpu ->
+                                bindings.stream().noneMatch(b -> b.address().equals(gpu.address())));
     }
 
-    Optional<Operand> operand(OperandKind kind) {
+    /** Returns the clients that should run at the end, but cannot because the GPUs that they need are missing. */
+    public List<HostGpuClient> stranded(Host host) {
+        return resume.stream()
+                .filter(client -> client.kind() != HostGpuClient.Kind.CONSOLE && !endsOnNvidia(bindings, host))
+                .toList();
+    }
+
+    public boolean bindsToNvidia(PciFunction gpu) {
+        return bindings.stream().anyMatch(b -> b.address().equals(gpu.address()) && Nvidia.DRIVER.equals(b.driver()));
+    }
+
+    public Optional<Operand> operand(OperandKind kind) {
         return Operand.find(operands, kind);
     }
 
-    Optional<Operand> driver() {
+    public @Nullable String revisionOf(OperandKind kind) {
+        return operand(kind).map(Operand::revision).orElse(null);
+    }
+
+    public Optional<Operand> driver() {
         return Operand.driverIn(operands);
     }
 }

@@ -1,111 +1,150 @@
 package dev.gpunode.core.plan;
 
+import dev.gpunode.api.Messages;
+import dev.gpunode.api.Reason;
+import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.DisruptionRequest;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.host.HostProcess;
 import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.nvidia.Nvidia;
-import dev.gpunode.core.operand.Operand;
-import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.core.plan.step.GpuDisruption;
+import dev.gpunode.core.plan.step.GpuDisruption.Impact;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Objects;
-import java.util.stream.Stream;
+import java.util.Optional;
 
-/** Whose GPUs a route takes, by the kubelet's allocations. A pod counts whether or not it has its GPU open. */
-public record DisruptionScope(TransitionPlan route) {
+/**
+ * Finds the GPUs, pods and processes that a transition disrupts. A pod counts if the kubelet has allocated it a GPU, whether
+ * or not it has the GPU open.
+ *
+ * @param disruption the union of what the steps of the plan disrupt
+ */
+public record DisruptionScope(TransitionPlan plan, GpuDisruption disruption) {
+    // SHIM: use TransitionPlan.scope
+    public DisruptionScope(TransitionPlan plan) {
+        this(plan, plan.scope().disruption);
+    }
 
-    /** The GPUs whose users must leave. */
+    /** The GPUs that are drained, or that lose a vGPU. */
     public List<PciFunction> gpus() {
-        var whole = wholeGpus();
-        var vgpus = route.vgpusTaken();
-        return route.host().gpus().stream()
-                .filter(gpu -> whole.contains(gpu)
-                        || !Collections.disjoint(
-                                vgpus, route.host().vgpusOf(gpu).instances()))
-                .toList();
-    }
-
-    /** Those of them that are taken whole. A GPU that cannot say how it is divided may be. */
-    private List<PciFunction> wholeGpus() {
-        var host = route.host();
-        var moving = route.moving();
-        var repartitioned = new ArrayList<>(route.repartitioned());
-        route.partitions().stream()
-                .filter(card ->
-                        host.toolsFor(card.gpu()).isEmpty() && card.wanted().hasPartitions())
-                .forEach(card -> repartitioned.add(card.gpu()));
-        boolean wholeDriver = route.driver().isTakenAway()
-                || route.stopsSharedService()
-                || Stream.of(OperandKind.values()).anyMatch(kind -> kind.needsDrain() && isReplaced(kind));
+        var host = plan.host();
         return host.gpus().stream()
-                .filter(gpu -> moving.contains(gpu)
-                        || moving.stream().anyMatch(host.fabric()::has)
-                        || repartitioned.contains(gpu)
-                        || (wholeDriver && (gpu.isOn(Nvidia.DRIVER) || isForNvidia(gpu)))
-                        || moving.stream()
-                                .anyMatch(f -> !f.isGpu()
-                                        && (host.companionsOf(gpu).contains(f)
-                                                || host.neighboursOf(gpu).contains(f))))
+                .filter(gpu -> disruption.reaches(gpu, Impact.DRAINED)
+                        || !Collections.disjoint(
+                                disruption.vgpus(), host.vgpusOf(gpu).instances()))
                 .toList();
     }
 
+    /** What the agent asks the operator to drain. */
     public DisruptionRequest request(String revision) {
         var gpus = gpus();
-        var whole = wholeGpus();
-        var holders = GpuClients.of(route).processes().stream()
-                .map(HostProcess::podUid)
-                .toList();
-        var users = GpuWorkloads.of(route);
-        var vgpus = route.vgpusTaken();
+        var drained =
+                functions(Impact.DRAINED).stream().filter(PciFunction::isGpu).toList();
+        var holders = clients().processes().stream().map(HostProcess::podUid).toList();
+        var workloads = workloads();
         var spared = new ArrayList<String>();
-        var others = new ArrayList<String>();
-        for (var pod : gpus.isEmpty() ? List.<PodView>of() : route.cluster().pods()) {
-            boolean loses = users.hasAnyOf(pod, whole)
-                    || users.hasAnyVgpuOf(pod, vgpus)
-                    || (holders.contains(pod.kubeletUid()) && users.includes(pod));
-            if (pod.use() == PodView.Use.NONE && loses) {
-                others.add(pod.uid());
-            } else if (pod.use() != PodView.Use.NONE && !loses && users.isKnown(pod)) {
+        var otherUsers = new ArrayList<String>();
+        for (var pod : gpus.isEmpty() ? List.<PodView>of() : plan.cluster().pods()) {
+            boolean losesGpu = workloads.hasAnyOf(pod, drained)
+                    || workloads.hasAnyVgpuOf(pod, disruption.vgpus())
+                    || (holders.contains(pod.kubeletUid()) && workloads.includes(pod));
+            if (pod.use() == PodView.Use.NONE && losesGpu) {
+                otherUsers.add(pod.uid());
+            } else if (pod.use() != PodView.Use.NONE && !losesGpu && workloads.isKnown(pod)) {
                 spared.add(pod.uid());
             }
         }
-        return new DisruptionRequest(
-                revision, gpus.stream().map(PciFunction::address).toList(), List.copyOf(spared), List.copyOf(others));
+        return new DisruptionRequest(revision, PciFunction.addresses(gpus), spared, otherUsers);
     }
 
-    /** The pods that would lose a GPU or its driver if the route were taken now. */
+    /**
+     * The pods that would lose a GPU or its driver if the steps ran now. No step runs while there is one.
+     *
+     * @implNote Rule: pods-at-risk
+     */
     public List<PodView> podsAtRisk() {
-        var leaving = route.moving().stream().filter(f -> f.isOn(Nvidia.DRIVER)).toList();
-        var onDriver = route.host().gpus().stream()
-                .filter(gpu -> gpu.isOn(Nvidia.DRIVER))
+        var lost = functions(Impact.INTERRUPTED).stream()
+                .filter(f -> f.isOn(Nvidia.DRIVER))
                 .toList();
-        boolean wholeDriver = (route.driver().isTakenAway() || route.stopsSharedService()) && !onDriver.isEmpty();
-        var taken = Stream.concat((wholeDriver ? onDriver : leaving).stream(), route.repartitioned().stream())
-                .toList();
-        // After a reboot, the instances that pods were given are unknown until they have been made again.
-        boolean destroys = (wholeDriver && route.driver().isTakenAway())
-                || !leaving.isEmpty()
-                || route.partitions().stream().anyMatch(PartitionPlanner::destroysInstances);
-        var users = GpuWorkloads.of(route);
-        var vgpus = route.vgpusTaken();
-        return route.cluster().pods().stream()
-                .filter(pod -> !pod.pausable()
-                        && (users.hasAnyVgpuOf(pod, vgpus)
-                                || (pod.use() != PodView.Use.VIRTUAL_MACHINE && users.hasAnyOf(pod, taken))
-                                || (pod.use() == PodView.Use.GPU_POD && destroys && !users.isKnown(pod))))
+        // After a reboot, the MIG instances that pods were given are unknown until they have been created again.
+        boolean risksUnknownPods = lost.stream().anyMatch(gpu -> disruption.reaches(gpu, Impact.INSTANCES_DESTROYED));
+        var workloads = workloads();
+        return plan.cluster().pods().stream()
+                .filter(pod -> !pod.pausable())
+                .filter(pod -> workloads.hasAnyVgpuOf(pod, disruption.vgpus())
+                        || (pod.use() != PodView.Use.VIRTUAL_MACHINE && workloads.hasAnyOf(pod, lost))
+                        || (pod.use() == PodView.Use.GPU_POD && risksUnknownPods && !workloads.isKnown(pod)))
                 .toList();
     }
 
-    private boolean isForNvidia(PciFunction gpu) {
-        return route.goal().bindings().stream()
-                .anyMatch(b -> b.address().equals(gpu.address()) && Nvidia.DRIVER.equals(b.driver()));
+    /** The processes that are in the way of the steps. */
+    public GpuClients clients() {
+        return GpuClients.of(plan);
     }
 
-    private boolean isReplaced(OperandKind kind) {
-        return !Objects.equals(
-                route.cluster().labels().get(kind.revisionLabel()),
-                route.goal().operand(kind).map(Operand::revision).orElse(null));
+    /** Says why the steps cannot run now: one of these clients, a pod or a kernel module would lose a GPU or its driver. */
+    public Optional<StatusReason> blocker(String where, GpuClients clients) {
+        return clients.finding(where).or(() -> podsInTheWay(where)).or(() -> unknownModules(where));
+    }
+
+    /** Says why the steps could not run even after the node is drained and its operands are paused. */
+    Optional<StatusReason> blockerAfterDrain(String where) {
+        return clients()
+                .withoutOperands()
+                .withoutWorkloads()
+                .finding(where)
+                .or(() -> hiddenProcesses(where))
+                .or(() -> plan.cluster().hasGpuPods() ? Optional.empty() : unknownModules(where));
+    }
+
+    /** The functions with at least this impact. */
+    List<PciFunction> functions(Impact minimum) {
+        return plan.host().functions().stream()
+                .filter(f -> disruption.reaches(f, minimum))
+                .toList();
+    }
+
+    GpuWorkloads workloads() {
+        return new GpuWorkloads(plan.host(), plan.usage().allocations());
+    }
+
+    private Optional<StatusReason> podsInTheWay(String where) {
+        var pods = podsAtRisk();
+        if (pods.isEmpty()) {
+            return Optional.empty();
+        }
+        return Optional.of(StatusReason.of(Reason.DEVICE_IN_USE, """
+                Pod %s has been given a GPU on %s. Delete it, and the change continues automatically.\
+                """.formatted(Messages.some(pods), where)));
+    }
+
+    Optional<StatusReason> unknownModules(String where) {
+        var modules = plan.host().modules();
+        var names = plan.driver().modulesToUnload().stream()
+                .filter(name -> !Nvidia.MODULES.contains(name)
+                        && Objects.requireNonNull(modules.get(name)).isOpen())
+                .toList();
+        if (names.isEmpty()) {
+            return Optional.empty();
+        }
+        return Optional.of(StatusReason.of(Reason.DEVICE_IN_USE, """
+                Kernel module %s on %s, which gpunode does not know, depends on the NVIDIA driver and is in use. Stop \
+                whatever uses it, and the change continues automatically; nothing is forced.\
+                """.formatted(Messages.some(names), where)));
+    }
+
+    private Optional<StatusReason> hiddenProcesses(String where) {
+        boolean needsIdleDevice = disruption.removesDriver()
+                || !disruption.vgpus().isEmpty()
+                || functions(Impact.RECONFIGURED).stream().anyMatch(f -> f.driver() != null);
+        if (plan.usage().hiddenProcesses() == 0 || !needsIdleDevice) {
+            return Optional.empty();
+        }
+        return Optional.of(StatusReason.of(Reason.HOST_UNREADABLE, """
+                Some processes on %s cannot be inspected, so it is unknown whether they hold a GPU. Run the agent as \
+                root.""".formatted(where)));
     }
 }

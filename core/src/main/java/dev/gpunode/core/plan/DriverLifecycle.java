@@ -1,119 +1,128 @@
 package dev.gpunode.core.plan;
 
 import dev.gpunode.api.node.DriverBinding;
-import dev.gpunode.core.host.DeviceUsage;
+import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.host.DriverContainer.Running;
 import dev.gpunode.core.host.Host;
-import dev.gpunode.core.host.KernelModule;
 import dev.gpunode.core.nvidia.NvSwitch;
 import dev.gpunode.core.nvidia.Nvidia;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.core.plan.target.DesiredBindings;
+import dev.gpunode.core.plan.target.Intent;
+import java.util.HashSet;
+import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Optional;
+import java.util.Objects;
+import java.util.Set;
 
-/** What a goal means for the driver that is on the host now: whether it stays, leaves, or has left traces to clear. */
+/** Decides whether the driver container on a host stays, leaves, or has left something to clean up. */
 public final class DriverLifecycle {
     private final DesiredHostState goal;
     private final Host host;
-    private final DeviceUsage usage;
     private final NodeClusterState cluster;
+    private final Running running;
     private final boolean leaves;
 
-    DriverLifecycle(DesiredHostState goal, Host host, DeviceUsage usage, NodeClusterState cluster) {
+    DriverLifecycle(DesiredHostState goal, Host host, NodeClusterState cluster) {
         this.goal = goal;
         this.host = host;
-        this.usage = usage;
         this.cluster = cluster;
+        running = host.container().running();
         leaves = hasAnotherDriver();
     }
 
-    /** A driver with no GPU to take would only crash, so its gate stays shut. */
+    /** Whether a driver container should run. One that has no GPU to take would only crash. */
     boolean isWanted() {
         return goal.driver().filter(driver -> cluster.allows(driver.kind())).isPresent()
                 && goal.bindings().stream()
                         .anyMatch(b -> Nvidia.DRIVER.equals(b.driver())
-                                || (goal.purpose() == DesiredHostState.Purpose.ROLL_BACK && b.driver() == null));
+                                || (goal.intent() == Intent.REVERT && b.driver() == null));
     }
 
-    /** Whether a driver pod or process other than the wanted one is, or may come to be, on the node. */
+    /** Whether the node has a label, pod or process of another driver container than the wanted one. */
     boolean leaves() {
         return leaves;
     }
 
     private boolean hasAnotherDriver() {
-        var wanted = goal.driver();
+        var wanted = goal.driver().map(Operand::revision).orElse(null);
         var labels = OperandKind.drivers().stream()
-                .map(kind -> Optional.ofNullable(cluster.labels().get(kind.revisionLabel())))
-                .flatMap(Optional::stream)
+                .map(cluster::revisionOf)
+                .filter(Objects::nonNull)
                 .toList();
-        var revision = wanted.map(Operand::revision).orElse(null);
-        return labels.stream().anyMatch(label -> !label.equals(revision))
-                || cluster.pods().stream()
-                        .anyMatch(pod -> pod.loadsDriver()
-                                && pod.operand() != null
-                                && !pod.operand().revision().equals(revision))
-                || (host.container().running() == Running.OURS
+        var pods = cluster.pods().stream().filter(PodView::loadsDriver).map(PodView::operand);
+        return labels.stream().anyMatch(label -> !label.equals(wanted))
+                || pods.anyMatch(pod -> !pod.revision().equals(wanted))
+                || (running == Running.OURS
                         && labels.isEmpty()
-                        && wanted.flatMap(cluster::podOf).isEmpty());
+                        && goal.driver().flatMap(cluster::podOf).isEmpty());
     }
 
-    boolean isCleared() {
-        var running = host.container().running();
-        return goal.ownsDriver() && (running == Running.NO || (running == Running.OURS && leaves()));
+    /** Whether our driver container is dead or about to leave, so that whatever it left has to be removed. */
+    boolean needsCleanUp() {
+        return goal.ownsDriver() && (running == Running.NO || (running == Running.OURS && leaves));
     }
 
-    DriverTeardown teardown() {
-        var driver = host.modules().get(Nvidia.DRIVER);
-        boolean inUse = driver != null && (driver.isOpen() || cluster.hasGpuPods());
+    /** Whether a driver container of ours is running and has to stop. */
+    boolean stopsRunningDriver() {
+        return running == Running.OURS && needsCleanUp();
+    }
+
+    // SHIM: use GrantRequirement
+    public boolean isTakenAway() {
+        return stopsRunningDriver() || !modulesToUnload().isEmpty();
+    }
+
+    /** Whether the same driver is about to start again, under workloads that still use its modules. */
+    boolean keepsModules() {
+        var module = host.modules().get(Nvidia.DRIVER);
+        boolean inUse = module != null && (module.isOpen() || cluster.hasGpuPods());
         boolean same = goal.driver()
                 .filter(wanted -> wanted.revision().equals(host.container().digest()))
                 .isPresent();
-        return new DriverTeardown(
-                host,
-                usage.processes().stream().filter(cluster::isDriverDaemon).toList(),
-                inUse && same && isWanted() && !leaves());
+        return inUse && same && isWanted() && !leaves;
     }
 
-    /** Whether a running driver is to be stopped, or a dead one's modules unloaded. */
-    public boolean isTakenAway() {
-        return isCleared()
-                && (host.container().running() == Running.OURS
-                        || !teardown().modules().isEmpty());
+    /** The modules of the driver and all that depend on them, dependents first. The host's own driver is never unloaded. */
+    List<String> modulesToUnload() {
+        var order = new LinkedHashSet<String>();
+        if (needsCleanUp()
+                && !keepsModules()
+                && (host.container().leftTraces() || host.installed().driverRoot() == null)) {
+            visit(Nvidia.DRIVER, order, new HashSet<>());
+        }
+        return List.copyOf(order);
     }
 
-    /** The modules that no list knows, that depend on the driver, and that something has open. */
-    public List<String> strangeModulesInUse() {
-        return !isCleared()
-                ? List.of()
-                : teardown().modules().stream()
-                        .filter(name -> !Nvidia.MODULES.contains(name))
-                        .filter(name -> Optional.ofNullable(host.modules().get(name))
-                                .filter(KernelModule::isOpen)
-                                .isPresent())
-                        .toList();
+    private void visit(String name, Set<String> order, Set<String> visited) {
+        var module = host.modules().get(name);
+        if (module != null && visited.add(name)) {
+            module.dependents().forEach(dependent -> visit(dependent, order, visited));
+            order.add(name);
+        }
     }
 
-    /** Only a host's own driver can be loaded on demand. Until any other is up, its GPUs wait for it unbound. */
+    /** Only the host's own driver can be loaded on demand. GPUs wait unbound until any other NVIDIA driver is up. */
     List<DriverBinding> reachableBindings() {
-        var container = host.container();
         boolean loaded = host.loadedDriver(Nvidia.DRIVER).isPresent();
-        boolean bindable = goal.ownsDriver()
-                        && (goal.driver().isPresent() || host.installed().driverRoot() == null)
-                ? loaded && container.running() == Running.OURS && container.up() && !leaves()
-                : loaded || host.installed().driverRoot() != null;
-        // A vGPU manager that is starting moves its GPUs through the stub driver by itself.
-        boolean starting = container.running() == Running.OURS && !bindable && !leaves();
-        var settled = goal.bindings().stream()
-                .filter(b -> !starting
+        boolean installed = host.installed().driverRoot() != null;
+        boolean staysRunning = running == Running.OURS && !leaves;
+        boolean fromContainer = goal.ownsDriver() && (goal.driver().isPresent() || !installed);
+        if (fromContainer ? loaded && staysRunning && host.container().up() : loaded || installed) {
+            return goal.bindings();
+        }
+        return goal.bindings().stream()
+                // A vGPU manager that is starting moves its GPUs through the stub driver by itself.
+                .filter(b -> !staysRunning
                         || host.find(b).filter(f -> f.isOn(Nvidia.PF_STUB)).isEmpty())
+                .map(b -> needsNvidiaModule(b) && !host.isBound(b)
+                        ? DesiredBindings.unbound(b.address(), b.deviceId())
+                        : b)
                 .toList();
-        return settled.stream()
-                .map(b -> bindable
-                                || !(Nvidia.DRIVER.equals(b.driver()) || NvSwitch.DRIVER.equals(b.driver()))
-                                || host.find(b).filter(f -> f.isOn(b.driver())).isPresent()
-                        ? b
-                        : new DriverBinding(b.address(), b.deviceId(), null, null, null))
-                .toList();
+    }
+
+    private static boolean needsNvidiaModule(DriverBinding binding) {
+        return Nvidia.DRIVER.equals(binding.driver()) || NvSwitch.DRIVER.equals(binding.driver());
     }
 }

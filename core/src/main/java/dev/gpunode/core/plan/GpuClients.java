@@ -11,111 +11,89 @@ import dev.gpunode.core.host.Vgpus;
 import dev.gpunode.core.nvidia.Nvidia;
 import dev.gpunode.core.operand.DeployLabels;
 import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.core.plan.step.GpuDisruption.Impact;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Predicate;
-import java.util.stream.Stream;
 
-/**
- * The processes that have some functions open or mapped.
- *
- * @param functions none, if the driver itself is held with its GPUs gone
- */
-public record GpuClients(
-        List<PciFunction> functions,
-        List<Vgpus.Instance> vgpus,
-        List<HostProcess> processes,
-        List<PodView> pods,
-        GpuWorkloads users) {
-
-    /** Those in the way of a route, without the services and the driver's own processes that the route itself stops. */
-    public static GpuClients of(TransitionPlan route) {
-        var moving = route.moving();
-        boolean wholeDriver = route.driver().isTakenAway();
-        var functions = route.host().functions().stream()
-                .filter(f -> moving.contains(f) || (wholeDriver && f.isOn(Nvidia.DRIVER)))
-                .toList();
-        var stopped = route.goal().mayStop().stream().map(HostGpuClient::name).toList();
-        var repartitioned = route.repartitioned();
-        var vgpus = route.vgpusTaken();
-        var all = new GpuClients(
-                Stream.concat(functions.stream(), repartitioned.stream())
-                        .distinct()
-                        .toList(),
-                vgpus,
-                route.usage().processes(),
-                route.cluster().pods(),
-                GpuWorkloads.of(route));
-        // NVIDIA's services watch a GPU without using its instances. For a change of mode they are stopped.
-        return all.where(p -> functions.stream().anyMatch(p::holds)
-                        || vgpus.stream().anyMatch(vgpu -> vgpu.isHeldBy(p))
-                        || (repartitioned.stream().anyMatch(p::holds)
-                                && !p.isDriverDaemon()
-                                && !Nvidia.SERVICES.contains(String.valueOf(p.unit())))
-                        || (wholeDriver && p.devices().stream().anyMatch(Nvidia::isDriverNode)))
-                .where(p -> p.unit() == null || !stopped.contains(p.unit()))
-                .where(p -> !(route.goal().ownsDriver()
-                        && (route.cluster().isDriverDaemon(p)
-                                || all.podOf(p).filter(PodView::loadsDriver).isPresent())));
+/** The processes that have opened or mapped a device which a transition needs to be idle. */
+public record GpuClients(TransitionPlan plan, List<HostProcess> processes) {
+    // SHIM: use DisruptionScope.clients; then make this method package-private
+    /** Leaves out the host services and the processes of the driver container, because the transition stops those itself. */
+    public static GpuClients of(TransitionPlan plan) {
+        var disruption = plan.scope().disruption();
+        var unbound = plan.scope().functions(Impact.UNBOUND);
+        var reconfigured = plan.scope().functions(Impact.RECONFIGURED);
+        var cluster = plan.cluster();
+        var stopped = plan.goal().mayStop().stream().map(HostGpuClient::name).toList();
+        // NVIDIA's services monitor a GPU without using its MIG instances. They are stopped for a change of the MIG
+        // mode.
+        return new GpuClients(plan, plan.usage().processes())
+                .keeping(p -> unbound.stream().anyMatch(p::holds)
+                        || disruption.vgpus().stream().anyMatch(vgpu -> vgpu.isHeldBy(p))
+                        || (reconfigured.stream().anyMatch(p::holds) && !p.isDriverDaemon() && !p.isNvidiaService())
+                        || (disruption.removesDriver() && p.devices().stream().anyMatch(Nvidia::isDriverNode)))
+                .keeping(p -> p.unit() == null || !stopped.contains(p.unit()))
+                .keeping(p -> !plan.goal().ownsDriver()
+                        || !(cluster.isDriverDaemon(p) || cluster.isInPod(p, PodView::loadsDriver)));
     }
 
-    /** Those that will still be there after the pause. */
+    /** The processes that remain after the operands are paused. */
     public GpuClients withoutOperands() {
-        return where(process -> podOf(process).filter(PodView::pausable).isEmpty());
+        return outsideOf(PodView::pausable);
     }
 
-    /** Those that will still be there after a grant is cleared. */
+    /** The processes that remain after a drain. */
     public GpuClients withoutWorkloads() {
-        return where(process -> podOf(process).filter(users::includes).isEmpty());
+        return outsideOf(plan.scope().workloads()::includes);
     }
 
-    /** Those that will still be there once the toolkit has been retired. */
+    /** The processes that remain after the toolkit is retired. */
     public GpuClients withoutToolkit() {
-        return where(process ->
-                podOf(process).filter(pod -> pod.runs(OperandKind.TOOLKIT)).isEmpty());
+        return outsideOf(pod -> pod.runs(OperandKind.TOOLKIT));
     }
 
     public GpuClients inDraPlugin() {
-        return where(process -> podOf(process)
-                .filter(pod -> pod.gates().contains(DeployLabels.DRA_PLUGIN))
-                .isPresent());
+        return keeping(p -> plan.cluster().isInPod(p, pod -> pod.gates().contains(DeployLabels.DRA_PLUGIN)));
     }
 
+    /** Names the processes and what they hold, if there are any. */
     public Optional<StatusReason> finding(String where) {
         if (processes.isEmpty()) {
             return Optional.empty();
         }
-        var held = functions.stream()
+        var names = processes.stream().map(this::describe).toList();
+        return Optional.of(
+                StatusReason.of(Reason.DEVICE_IN_USE, """
+                On %s, %s is held open or mapped by %s. Stop it, and the change continues automatically; nothing is \
+                forced.""".formatted(where, describeHeld(), Messages.some(names))));
+    }
+
+    private String describe(HostProcess process) {
+        var unknownPod = process.podUid() == null ? "" : " in the pod with uid " + process.podUid();
+        return plan.cluster().podOf(process).map(pod -> "pod " + pod).orElse(process + unknownPod);
+    }
+
+    private String describeHeld() {
+        var functions = plan.scope().functions(Impact.RECONFIGURED).stream()
                 .filter(f -> processes.stream().anyMatch(p -> p.holds(f)))
                 .toList();
-        var gpus =
-                held.stream().anyMatch(PciFunction::isGpu) ? held.stream().filter(PciFunction::isGpu) : held.stream();
-        var names = processes.stream()
-                .map(process -> podOf(process)
-                        .map(pod -> "pod " + pod)
-                        .orElse(process + (process.podUid() == null ? "" : " in the pod with uid " + process.podUid())))
-                .toList();
-        var heldVgpus = vgpus.stream()
+        if (!functions.isEmpty()) {
+            var gpus = functions.stream().filter(PciFunction::isGpu).toList();
+            return PciFunction.names(gpus.isEmpty() ? functions : gpus);
+        }
+        var vgpus = plan.scope().disruption().vgpus().stream()
                 .filter(vgpu -> processes.stream().anyMatch(vgpu::isHeldBy))
                 .map(Vgpus.Instance::name)
                 .toList();
-        return Optional.of(StatusReason.of(
-                Reason.DEVICE_IN_USE,
-                "On " + where + ", "
-                        + (held.isEmpty()
-                                ? (heldVgpus.isEmpty() ? "the NVIDIA driver" : "vGPU " + Messages.some(heldVgpus))
-                                : Messages.some(gpus.map(PciFunction::address).toList()))
-                        + " is held open or mapped by "
-                        + Messages.some(names) + ". Stop it, and the change goes on by itself; nothing is forced."));
+        return vgpus.isEmpty() ? "the NVIDIA driver" : "vGPU " + Messages.some(vgpus);
     }
 
-    private Optional<PodView> podOf(HostProcess process) {
-        return pods.stream()
-                .filter(pod -> pod.kubeletUid().equals(process.podUid()))
-                .findFirst();
+    private GpuClients outsideOf(Predicate<PodView> pods) {
+        return keeping(process -> !plan.cluster().isInPod(process, pods));
     }
 
-    private GpuClients where(Predicate<HostProcess> kept) {
-        return new GpuClients(functions, vgpus, processes.stream().filter(kept).toList(), pods, users);
+    private GpuClients keeping(Predicate<HostProcess> test) {
+        return new GpuClients(plan, processes.stream().filter(test).toList());
     }
 }

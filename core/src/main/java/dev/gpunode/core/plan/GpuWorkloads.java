@@ -13,47 +13,37 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 
-/** Which GPUs the kubelet has given each pod. */
+/** Matches the devices that the kubelet has allocated to pods with the GPUs of a host. */
 record GpuWorkloads(Host host, Map<String, Set<Allocation>> allocations) {
-    static GpuWorkloads of(TransitionPlan route) {
-        return new GpuWorkloads(route.host(), route.usage().allocations());
-    }
-
-    /** Whether the pod's spec shows a GPU, or it was given one under a name of the admin's own. */
+    /** Whether the pod requests a GPU, or was allocated one under a custom resource name. */
     boolean includes(PodView pod) {
         return pod.use() != PodView.Use.NONE || hasAnyOf(pod, host.gpus());
     }
 
-    /** Whether the pod is known to have one of these GPUs, or a part of one. */
+    /** Whether the pod is known to have one of these GPUs, or a partition of one. */
     boolean hasAnyOf(PodView pod, List<PciFunction> gpus) {
-        return devicesOf(pod).stream().anyMatch(device -> gpus.stream().anyMatch(gpu -> isPartOf(gpu, pod, device)));
+        return devicesOf(pod).stream().anyMatch(device -> isPartOfAny(gpus, pod, device));
     }
 
     boolean hasAnyVgpuOf(PodView pod, List<Vgpus.Instance> vgpus) {
-        return devicesOf(pod).stream()
-                .anyMatch(device ->
-                        isForVfio(pod, device) && vgpus.stream().anyMatch(vgpu -> vgpu.isNamedBy(device.id())));
+        return devicesOf(pod).stream().anyMatch(device -> isForVfio(pod, device) && namesAny(vgpus, device));
     }
 
-    /** False while the pod may have a GPU that cannot be named. */
+    /** Returns false if the pod may have a GPU that cannot be identified. */
     boolean isKnown(PodView pod) {
         var devices = devicesOf(pod);
+        var resources = devices.stream().map(Allocation::resource).toList();
         return !devices.isEmpty()
-                && devices.stream()
-                        .map(Allocation::resource)
-                        .toList()
-                        .containsAll(pod.requests().resources())
-                && devices.stream()
-                        .allMatch(device ->
-                                isOther(device) || host.gpus().stream().anyMatch(gpu -> isPartOf(gpu, pod, device)));
+                && resources.containsAll(pod.requests().resources())
+                && devices.stream().allMatch(device -> isNoGpu(device) || isPartOfAny(host.gpus(), pod, device));
     }
 
-    private List<Allocation> devicesOf(PodView pod) {
-        return List.copyOf(allocations.getOrDefault(pod.kubeletUid(), Set.of()));
+    private Set<Allocation> devicesOf(PodView pod) {
+        return allocations.getOrDefault(pod.kubeletUid(), Set.of());
     }
 
-    /** Whether a device that is none of the host's GPUs is certain to be something else, such as a network card. */
-    private boolean isOther(Allocation device) {
+    /** Whether a device is certain to be something else, such as a network card. */
+    private boolean isNoGpu(Allocation device) {
         var id = device.id();
         if (PciAddress.isValid(id)) {
             return host.at(PciAddress.parse(id)).isEmpty();
@@ -61,21 +51,31 @@ record GpuWorkloads(Host host, Map<String, Set<Allocation>> allocations) {
         return !ResourceNames.isGpu(device.resource()) && !id.startsWith("GPU-") && !id.startsWith("MIG-");
     }
 
-    /** The device plugin names a GPU by UUID, with a replica number if it is shared; those for VMs by address or group. */
-    private boolean isPartOf(PciFunction gpu, PodView pod, Allocation device) {
-        var id = device.id();
-        var uuid = id.contains("::") ? id.replaceFirst("::[0-9]+$", "") : id;
-        if (uuid.equals(gpu.uuid())
-                || (host.migOf(gpu) instanceof Mig.Capable mig && mig.devices().contains(uuid))) {
-            return true;
-        }
-        return isForVfio(pod, device)
-                && (host.vgpusOf(gpu).instances().stream().anyMatch(vgpu -> vgpu.isNamedBy(id))
-                        || (PciAddress.isValid(id) && PciAddress.parse(id).sharesSlotWith(gpu.address()))
-                        || (Vfio.isDriver(gpu.driver()) && id.equals(String.valueOf(gpu.iommuGroup()))));
+    private boolean isPartOfAny(List<PciFunction> gpus, PodView pod, Allocation device) {
+        return gpus.stream()
+                .anyMatch(gpu -> matchesUuid(gpu, device.id()) || (isForVfio(pod, device) && matchesVfio(gpu, device)));
     }
 
-    /** Many plugins simply number their devices, so a number is an IOMMU group only for a VM or under NVIDIA's names. */
+    /** The device plugin names a device by its UUID, followed by a replica number if it is shared. */
+    private boolean matchesUuid(PciFunction gpu, String id) {
+        var uuid = id.contains("::") ? id.replaceFirst("::[0-9]+$", "") : id;
+        return uuid.equals(gpu.uuid())
+                || (host.migOf(gpu) instanceof Mig.Capable mig && mig.devices().contains(uuid));
+    }
+
+    /** The plugins for VMs name a device by its vGPU, its address or its IOMMU group. */
+    private boolean matchesVfio(PciFunction gpu, Allocation device) {
+        var id = device.id();
+        return namesAny(host.vgpusOf(gpu).instances(), device)
+                || (PciAddress.isValid(id) && PciAddress.parse(id).sharesSlotWith(gpu.address()))
+                || (Vfio.isDriver(gpu.driver()) && id.equals(String.valueOf(gpu.iommuGroup())));
+    }
+
+    private static boolean namesAny(List<Vgpus.Instance> vgpus, Allocation device) {
+        return vgpus.stream().anyMatch(vgpu -> vgpu.isNamedBy(device.id()));
+    }
+
+    /** Many plugins simply number their devices. A number is an IOMMU group only for a VM, or under NVIDIA's resource names. */
     private static boolean isForVfio(PodView pod, Allocation device) {
         return pod.use() == PodView.Use.VIRTUAL_MACHINE
                 || ResourceNames.isGpu(device.resource())

@@ -1,9 +1,12 @@
 package dev.gpunode.core.plan;
 
 import dev.gpunode.api.node.ResolvedTarget;
+import dev.gpunode.core.cluster.DeviceRequests;
+import dev.gpunode.core.cluster.EvictionCost;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.OperandPod;
 import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.core.host.Host;
 import dev.gpunode.core.host.HostProcess;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
@@ -14,13 +17,14 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
  * What the cluster says about a node.
  *
- * @param runtime such as containerd://1.7.2, or empty if unknown
- * @param runtimeHandlers those that the runtime has loaded, or empty if unknown
+ * @param runtime the container runtime, such as containerd://1.7.2, or empty if it is unknown
+ * @param runtimeHandlers the handlers that the runtime has loaded, or none if they are unknown
  */
 public record NodeClusterState(
         Map<String, String> labels, List<PodView> pods, String runtime, List<String> runtimeHandlers) {
@@ -28,41 +32,83 @@ public record NodeClusterState(
         return new NodeClusterState(node.labels(), pods, node.runtime(), node.runtimeHandlers());
     }
 
-    /** For a host with no cluster: it is taken to carry the labels of what it last applied. */
+    /** For a host without a cluster. It is assumed to run the operands of the target that it last applied. */
     public static NodeClusterState assumed(@Nullable ResolvedTarget applied) {
         var labels = new HashMap<String, String>();
         var pods = new ArrayList<PodView>();
         for (var operand : Operand.allOf(applied)) {
             var kind = operand.kind();
             labels.putAll(Map.of(kind.revisionLabel(), operand.revision(), kind.deployLabel(), "true"));
-            var state = new OperandPod(kind, operand.revision(), true, 0, null, Instant.EPOCH, null, null);
-            pods.add(new PodView("", kind.toString(), "", PodView.Use.NONE, Set.of(), true, false, List.of(), state));
+            var state = new OperandPod(kind, operand.revision(), true, 0, null, Instant.EPOCH, null, null, List.of());
+            var eviction = new EvictionCost(Set.of(), null, false, null);
+            pods.add(new PodView(
+                    "",
+                    kind.toString(),
+                    "",
+                    "",
+                    PodView.Use.NONE,
+                    DeviceRequests.NONE,
+                    Set.of(),
+                    true,
+                    false,
+                    List.of(),
+                    state,
+                    Map.of(),
+                    eviction));
         }
         return new NodeClusterState(labels, pods, "", List.of());
     }
 
-    /** False where an admin has switched the operand off. A missing label is created, and a paused one comes back. */
+    /** Returns false if an admin has disabled the operand. A missing label will be created, and a paused one will be restored. */
     public boolean allows(OperandKind kind) {
         var value = labels.get(kind.deployLabel());
         return value == null || value.equals("true") || value.contains("paused-for-");
+    }
+
+    /** The revision of the operand that the node is labelled to run. */
+    public @Nullable String revisionOf(OperandKind kind) {
+        return labels.get(kind.revisionLabel());
     }
 
     public List<PodView> podsOf(OperandKind kind) {
         return pods.stream().filter(pod -> pod.runs(kind)).toList();
     }
 
+    /** Returns the pod of this revision of the operand, unless it is terminating. */
     public Optional<PodView> podOf(Operand operand) {
-        var revision = operand.revision();
         return pods.stream()
-                .filter(pod -> pod.runs(operand.kind())
-                        && pod.operand() != null
-                        && pod.operand().revision().equals(revision)
-                        && !pod.terminating())
+                .filter(pod -> pod.runs(operand.kind()) && !pod.terminating())
+                .filter(pod -> pod.operand() != null && pod.operand().revision().equals(operand.revision()))
                 .findFirst();
     }
 
-    public boolean isReady(Operand operand) {
-        return podOf(operand).map(PodView::operand).filter(OperandPod::ready).isPresent();
+    public Optional<PodView> podOf(HostProcess process) {
+        return pods.stream()
+                .filter(pod -> pod.kubeletUid().equals(process.podUid()))
+                .findFirst();
+    }
+
+    public Optional<OperandPod> stateOf(Operand operand) {
+        return podOf(operand).map(PodView::operand);
+    }
+
+    /** Whether the operand's pod is ready. A driver must also be loaded, because a pod's status can be out of date. */
+    public boolean isUp(Operand operand, Host host) {
+        return stateOf(operand).filter(OperandPod::ready).isPresent()
+                && (!operand.kind().loadsDriver() || host.hasDriverUp());
+    }
+
+    public boolean isInPod(HostProcess process, Predicate<PodView> test) {
+        return podOf(process).filter(test).isPresent();
+    }
+
+    /** Whether the process is a daemon of our driver container. Other pods run the same programs, which we must not end. */
+    public boolean isDriverDaemon(HostProcess process) {
+        return process.isDriverDaemon() && !isInPod(process, pod -> !pod.loadsDriver());
+    }
+
+    public List<String> podUids() {
+        return pods.stream().map(PodView::kubeletUid).toList();
     }
 
     /** Whether a workload may need the DRA plugin in order to stop. */
@@ -70,13 +116,7 @@ public record NodeClusterState(
         return pods.stream().anyMatch(pod -> pod.mayClaimGpu() && !pod.pausable());
     }
 
-    /** Other pods run the same daemons, and theirs are not ours to end. */
-    boolean isDriverDaemon(HostProcess process) {
-        return process.isDriverDaemon()
-                && pods.stream().noneMatch(pod -> pod.kubeletUid().equals(process.podUid()) && !pod.loadsDriver());
-    }
-
-    boolean hasGpuPods() {
+    public boolean hasGpuPods() {
         return pods.stream().anyMatch(pod -> pod.use() == PodView.Use.GPU_POD && !pod.pausable());
     }
 }

@@ -1,10 +1,12 @@
 package dev.gpunode.core.plan;
 
 import dev.gpunode.api.Messages;
+import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.DriverBinding;
 import dev.gpunode.api.node.GpuPartitioning;
+import dev.gpunode.api.node.ResolvedTarget.Card;
 import dev.gpunode.core.host.DeviceUsage;
-import dev.gpunode.core.host.DriverContainer;
+import dev.gpunode.core.host.DriverContainer.Running;
 import dev.gpunode.core.host.Host;
 import dev.gpunode.core.host.Mig;
 import dev.gpunode.core.host.PciFunction;
@@ -12,98 +14,117 @@ import dev.gpunode.core.host.Vgpus;
 import dev.gpunode.core.nvidia.MigProfile;
 import dev.gpunode.core.nvidia.Nvidia;
 import dev.gpunode.core.plan.Step.Partition.Work;
-import java.util.Collection;
+import dev.gpunode.core.plan.partition.MigBacking;
+import dev.gpunode.core.plan.partition.MigSteps;
+import dev.gpunode.core.plan.partition.VgpuSteps;
+import dev.gpunode.core.plan.step.GpuDisruption;
+import dev.gpunode.core.plan.step.GpuDisruption.Impact;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.stream.Stream;
 
 /**
- * The way from how one GPU is divided to how it should be. The layers are the MIG mode, the virtual functions, the MIG
- * instances and the vGPUs, and the driver changes none while a later one exists.
+ * Plans the steps from the current partitions of one GPU to the wanted ones. The layers are the MIG mode, the virtual
+ * functions, the MIG instances and the vGPUs. The driver cannot change a layer while a later one exists.
  */
 public record PartitionPlanner(PciFunction gpu, GpuPartitioning wanted, Host host, DeviceUsage usage) {
-    /** For each GPU of these that is there and has a division. */
-    static List<PartitionPlanner> of(List<DriverBinding> bindings, Host host, DeviceUsage usage) {
-        return bindings.stream()
-                .map(binding -> Optional.ofNullable(binding.division())
-                        .flatMap(wanted ->
-                                host.find(binding).map(gpu -> new PartitionPlanner(gpu, wanted, host, usage))))
-                .flatMap(Optional::stream)
-                .toList();
+    /** Returns a planner for each GPU that is present and whose partitions are managed. */
+    public static List<PartitionPlanner> of(List<DriverBinding> bindings, Host host, DeviceUsage usage) {
+        var planners = new ArrayList<PartitionPlanner>();
+        for (var binding : bindings) {
+            var wanted = binding.division();
+            if (wanted != null) {
+                host.find(binding).ifPresent(gpu -> planners.add(new PartitionPlanner(gpu, wanted, host, usage)));
+            }
+        }
+        return planners;
     }
 
-    /** How the GPU is divided now, in the respects that the wanted division would change. */
+    /** Does the same for questions whose answers do not depend on which vGPUs are in use. */
+    public static List<PartitionPlanner> of(List<Card> cards, Host host) {
+        return of(host.bindingsOf(cards), host, DeviceUsage.NOTHING);
+    }
+
+    /** Returns the current partitions, in the layers that the wanted partitioning would change. */
     public GpuPartitioning present() {
         var mig = host.migOf(gpu) instanceof Mig.Capable capable ? capable.counts() : Map.<String, Integer>of();
+        boolean setsVgpus = wanted.vgpu() != null;
         return new GpuPartitioning(
-                setsMig() ? mig : null,
-                wanted.vgpu() == null ? null : vgpus().counts(),
-                wanted.vgpu() != null && vgpus().functions() > 0);
+                setsMig() ? mig : null, setsVgpus ? vgpus().counts() : null, setsVgpus && vgpus().functions() > 0);
     }
 
-    /** None while the GPU has no working driver. */
-    List<Step.Partition> steps() {
+    /** Returns no steps while the GPU has no working driver. */
+    public List<Step.Partition> steps() {
         var root = host.toolsFor(gpu).orElse(null);
         if (root == null) {
             return List.of();
         }
-        var surplus = surplusVgpus();
         var mig = mig();
-        return Stream.<List<Step.Partition>>of(
-                        vgpuSteps().removing(surplus),
-                        mig.map(MigSteps::destroying).orElse(List.of()),
-                        turnsFunctionsOff() ? List.of(functions(root, false)) : List.of(),
-                        mig.map(steps -> steps.switching(resetTogether().stream()
-                                        .map(PciFunction::address)
-                                        .toList()))
-                                .orElseGet(this::awaitedMode),
-                        turnsFunctionsOn() ? List.of(functions(root, true)) : List.of(),
-                        mig.map(MigSteps::creating).orElseGet(this::awaitedInstances),
-                        vgpuSteps().creating(surplus))
-                .flatMap(Collection::stream)
-                .toList();
+        var surplus = surplusVgpus();
+        var steps = new ArrayList<>(vgpuSteps().removing(surplus));
+        mig.ifPresent(it -> steps.addAll(it.destroying()));
+        if (disablesFunctions()) {
+            steps.add(sriovManage(root, Work.DISABLE_FUNCTIONS));
+        }
+        steps.addAll(mig.map(it -> it.switching(this::resetTogether)).orElseGet(this::pendingMode));
+        if (enablesFunctions()) {
+            steps.add(sriovManage(root, Work.ENABLE_FUNCTIONS));
+        }
+        steps.addAll(mig.map(MigSteps::creating).orElseGet(() -> pendingInstances(GpuDisruption.NONE)));
+        steps.addAll(vgpuSteps().creating(surplus));
+        return steps;
     }
 
-    /** What will have to be made once a new driver has the GPU. */
-    List<Step.Partition> foreseen() {
-        var vgpus = wanted.vgpus().isEmpty()
-                ? List.<Step.Partition>of()
-                : List.of(new Step.Partition(Work.CREATE_VGPU, gpu.address(), Messages.counts(wanted.vgpus()), null));
-        return Stream.concat(awaitedInstances().stream(), vgpus.stream()).toList();
+    /** Returns what must be created when a new driver has the GPU. What it will have to remove first is not known yet. */
+    public List<Step.Partition> stepsOfNextDriver() {
+        var drained = GpuDisruption.of(Impact.DRAINED, gpu.address());
+        var steps = new ArrayList<>(pendingInstances(drained));
+        if (!wanted.vgpus().isEmpty()) {
+            steps.add(
+                    Step.Partition.pending(Work.CREATE_VGPU, gpu.address(), Messages.counts(wanted.vgpus()), drained));
+        }
+        return steps;
     }
 
-    boolean isDone() {
-        return host.toolsFor(gpu).isPresent() ? steps().isEmpty() : !wanted.hasPartitions();
+    public boolean hasDriver() {
+        return host.toolsFor(gpu).isPresent();
     }
 
-    boolean changesMode() {
+    public boolean isDone() {
+        return hasDriver() ? steps().isEmpty() : !wanted.hasPartitions();
+    }
+
+    public boolean changesMode() {
         return mig().filter(MigSteps::changesMode).isPresent();
     }
 
-    boolean changesFunctions() {
-        return host.toolsFor(gpu).isPresent() && (turnsFunctionsOff() || turnsFunctionsOn());
+    public boolean changesFunctions() {
+        return hasDriver() && (disablesFunctions() || enablesFunctions());
     }
 
-    /** The GPUs that a change of this one's mode resets. Behind NVSwitches, only Fabric Manager lets an A100 be reset alone. */
-    List<PciFunction> resetTogether() {
-        // A driver container runs it throughout. The host's own is stopped for a change of mode.
-        boolean keepsFabricManager = host.container().running() != DriverContainer.Running.NO
-                && !host.modules().containsKey(Nvidia.VGPU_MODULE);
-        boolean switched = host.functions().stream().anyMatch(f -> Nvidia.isSwitch(f.id(), f.classCode()));
-        return switched && !keepsFabricManager && MigProfile.isStoredOn(gpu.id())
-                ? host.gpus().stream()
-                        .filter(peer -> peer.id().equals(gpu.id()) && peer.isOn(Nvidia.DRIVER))
-                        .toList()
-                : List.of(gpu);
+    public boolean hasUnwantedFunctions() {
+        return wanted.vgpu() != null && !wanted.virtualFunctions() && gpu.virtualFunctions() > 0;
     }
 
-    /** Whether the wanted vGPUs lie on MIG instances. */
+    /** Whether more virtual functions are needed. Enabling more removes the vGPUs, so it is avoided while there are enough. */
+    public boolean lacksFunctions() {
+        var vgpus = vgpus();
+        return wanted.virtualFunctions()
+                && vgpus.functions() < vgpus.neededFunctions()
+                && (vgpus.instances().isEmpty() || vgpus.functions() < GpuPartitioning.total(wanted.vgpus()));
+    }
+
+    /** Whether the wanted vGPUs are on MIG instances. */
     public boolean isMigBacked() {
         return !wanted.vgpus().isEmpty() && wanted.vgpus().keySet().stream().anyMatch(backing()::isNeededBy);
     }
 
-    /** The MIG instances that are wanted. Empty while they depend on what the GPU has yet to say. */
+    public Vgpus vgpus() {
+        return host.vgpusOf(gpu);
+    }
+
+    /** Returns the wanted MIG instances, or empty while they depend on something that the GPU has not reported yet. */
     Optional<Map<String, Integer>> instances() {
         return wanted.instances().isEmpty() && isMigBacked()
                 ? backing().instancesFor(wanted.vgpus())
@@ -114,93 +135,87 @@ public record PartitionPlanner(PciFunction gpu, GpuPartitioning wanted, Host hos
         return new MigBacking(vgpus().types(), host.migOf(gpu).profilesOf(gpu));
     }
 
-    boolean destroysInstances() {
-        return mig().filter(steps -> !steps.surplus().isEmpty()).isPresent();
+    /** Behind NVSwitches, an A100 can be reset alone only while Fabric Manager runs. Otherwise all are reset together. */
+    private List<PciAddress> resetTogether() {
+        // A driver container keeps Fabric Manager running. The host's own is stopped for a change of the MIG mode.
+        boolean hasManager =
+                host.container().running() != Running.NO && !host.modules().containsKey(Nvidia.VGPU_MODULE);
+        if (hasManager
+                || !MigProfile.isStoredOn(gpu.id())
+                || host.functions().stream().noneMatch(PciFunction::isNvSwitch)) {
+            return List.of(gpu.address());
+        }
+        return host.gpusOnNvidia().stream()
+                .filter(peer -> peer.id().equals(gpu.id()))
+                .map(PciFunction::address)
+                .toList();
     }
 
-    /** Whether every user of the GPU must leave. Adding parts disturbs none, and removing a vGPU only its own. */
-    boolean takesWholeGpu() {
-        return changesMode() || destroysInstances() || changesFunctions();
-    }
-
-    List<Vgpus.Instance> surplusVgpus() {
+    private List<Vgpus.Instance> surplusVgpus() {
         if (wanted.vgpu() == null || vgpus().instances().isEmpty()) {
             return List.of();
         }
         var mig = mig();
-        var lost = mig.map(MigSteps::surplus).orElse(List.of());
+        var destroyed = mig.map(MigSteps::surplus).orElse(List.of());
         var backing = backing();
-        // The driver chooses each vGPU's instance, so a size that finds no room needs the other sizes to be made anew.
-        var crowdedOut = mig.filter(steps -> steps.creating().isEmpty()).isPresent()
-                ? vgpuSteps().withoutRoom()
-                : List.<String>of();
+        // The driver chooses the instance of each vGPU. If one size finds no room, the other sizes must be created
+        // again.
+        boolean hasAllInstances = mig.filter(it -> it.creating().isEmpty()).isPresent();
+        var withoutRoom = hasAllInstances ? vgpuSteps().withoutRoom() : List.<String>of();
         boolean all = changesMode() || changesFunctions();
         return vgpuSteps()
                 .surplus(type -> all
-                        || lost.stream().anyMatch(instance -> backing.mayLieOn(type, instance.profile()))
-                        || crowdedOut.stream().anyMatch(other -> backing.mayCrowdOut(type, other)));
-    }
-
-    /** Whether the GPU has yet to show all the virtual functions that it should. */
-    public boolean lacksFunctions() {
-        // A GPU that has vGPUs has enough functions for them, and turning on more would take them away.
-        return wanted.virtualFunctions()
-                && vgpus().lacksFunctions()
-                && (vgpus().instances().isEmpty() || vgpus().functions() < GpuPartitioning.total(wanted.vgpus()));
-    }
-
-    public Vgpus vgpus() {
-        return host.vgpusOf(gpu);
+                        || destroyed.stream().anyMatch(instance -> backing.mayBeOn(type, instance.profile()))
+                        || withoutRoom.stream().anyMatch(other -> backing.mayCrowdOut(type, other)));
     }
 
     private boolean setsMig() {
         return wanted.mig() != null || isMigBacked();
     }
 
-    private boolean turnsFunctionsOff() {
+    private boolean disablesFunctions() {
         return wanted.vgpu() != null && gpu.virtualFunctions() > 0 && (!wanted.virtualFunctions() || changesMode());
     }
 
-    private boolean turnsFunctionsOn() {
-        return lacksFunctions() || (wanted.virtualFunctions() && turnsFunctionsOff());
+    private boolean enablesFunctions() {
+        return lacksFunctions() || (wanted.virtualFunctions() && disablesFunctions());
     }
 
-    private Step.Partition functions(String root, boolean enable) {
-        var write = new HostWrite.RunTool(
-                "turn " + (enable ? "on" : "off") + " the virtual functions of " + gpu.address(),
-                root,
-                gpu.address(),
-                Nvidia.SRIOV_MANAGE,
-                List.of(enable ? "-e" : "-d", gpu.address().toString()));
-        return new Step.Partition(enable ? Work.ENABLE_FUNCTIONS : Work.DISABLE_FUNCTIONS, gpu.address(), "", write);
+    private Step.Partition sriovManage(String root, Work work) {
+        var address = gpu.address();
+        boolean enable = work == Work.ENABLE_FUNCTIONS;
+        var description = "turn " + (enable ? "on" : "off") + " the virtual functions of " + address;
+        var arguments = List.of(enable ? "-e" : "-d", address.toString());
+        var write = new HostWrite.RunTool(description, root, address, Nvidia.SRIOV_MANAGE, arguments);
+        return Step.Partition.of(work, address, "", write, GpuDisruption.of(Impact.RECONFIGURED, address));
     }
 
-    /** A mode that cannot be read is not known to be off. The unbind lock hides a GPU from nvidia-smi, but is taken only once it is. */
-    List<Step.Partition> awaitedMode() {
+    /** An unreadable MIG mode may be on. The unbind lock hides a GPU from nvidia-smi, but is taken only after the mode is off. */
+    private List<Step.Partition> pendingMode() {
         boolean unknown = wanted.mig() != null
                 && wanted.vgpu() == null
                 && wanted.instances().isEmpty()
                 && host.migOf(gpu) instanceof Mig.Unreadable
                 && !usage.unbindLocks().getOrDefault(gpu.address(), false);
-        return unknown ? List.of(new Step.Partition(Work.SET_MODE, gpu.address(), "MIG disabled", null)) : List.of();
+        return unknown
+                ? List.of(Step.Partition.pending(Work.SET_MODE, gpu.address(), "MIG disabled", GpuDisruption.NONE))
+                : List.of();
     }
 
-    private List<Step.Partition> awaitedInstances() {
-        var instances = instances().orElse(Map.of());
-        return instances.isEmpty()
+    private List<Step.Partition> pendingInstances(GpuDisruption disruption) {
+        var parts = Messages.counts(instances().orElse(Map.of()));
+        return parts.isEmpty()
                 ? List.of()
-                : List.of(new Step.Partition(Work.CREATE_INSTANCE, gpu.address(), Messages.counts(instances), null));
+                : List.of(Step.Partition.pending(Work.CREATE_INSTANCE, gpu.address(), parts, disruption));
     }
 
     private Optional<MigSteps> mig() {
-        return host.migOf(gpu) instanceof Mig.Capable capable && setsMig()
-                ? host.toolsFor(gpu)
-                        .map(root -> new MigSteps(
-                                gpu.address(),
-                                root,
-                                vgpus().instances().isEmpty() ? capable : capable.asWhole(),
-                                instances().orElse(null)))
-                : Optional.empty();
+        if (!(host.migOf(gpu) instanceof Mig.Capable capable) || !setsMig()) {
+            return Optional.empty();
+        }
+        var mig = vgpus().instances().isEmpty() ? capable : capable.asWhole();
+        boolean enabled = isMigBacked() || !wanted.instances().isEmpty();
+        return host.toolsFor(gpu).map(root -> new MigSteps(gpu.address(), root, mig, enabled, instances()));
     }
 
     private VgpuSteps vgpuSteps() {

@@ -2,197 +2,165 @@ package dev.gpunode.core.plan;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.Remedy;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.HostGpuClient;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.node.ResolvedTarget.Card;
+import dev.gpunode.api.policy.Target;
 import dev.gpunode.api.policy.Workload;
 import dev.gpunode.core.host.DeviceUsage;
 import dev.gpunode.core.host.Host;
+import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.journal.Journal;
-import dev.gpunode.core.nvidia.Nvidia;
 import dev.gpunode.core.operand.RevisionAliases;
 import dev.gpunode.core.operand.TemplateVersions;
 import dev.gpunode.core.operand.VariableValues;
+import dev.gpunode.core.plan.stack.StackResolver;
+import dev.gpunode.core.plan.target.DesiredBindings;
 import java.util.ArrayList;
-import java.util.Collection;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Compares a host with a target.
+ * Compares a host with a policy. It decides the driver of each PCI function, runs the preflight checks of every
+ * {@link Component}, and returns a {@link TransitionPlan} if the host has to change.
  *
  * @param where how messages name the host, such as "node gpu-1"
- * @param usage null until a plan asks for it
+ * @param usage null until a plan has asked for it with {@link Plan.NeedsInspection}
  */
 public record Planner(
         String where, Host host, @Nullable DeviceUsage usage, LastAppliedState past, NodeClusterState cluster) {
-
-    /** Plans for all of the host's GPUs. */
+    /** Plans for all GPUs of the host. */
     public Plan toReach(Assignment assignment) {
         return toReach(assignment, null);
     }
 
-    /** Spares planning again for a target that this planner has already found in place. */
+    /** Does the same, but skips the work if the result is a target that this planner has already found in place. */
     public Plan toReach(Assignment assignment, @Nullable ResolvedTarget inPlace) {
-        boolean judged = assignment.restores()
+        boolean rulesWereChecked = assignment.restores()
                 || (past.isAt(assignment.revision()) && !host.gpus().isEmpty());
-        var unmatched = judged ? List.<StatusReason>of() : PreflightChecks.unmatched(where, host, assignment.target());
-        if (!unmatched.isEmpty()) {
-            return new Plan.Blocked(unmatched);
+        var unmatched = rulesWereChecked ? Optional.<StatusReason>empty() : unmatchedRules(assignment.target());
+        if (unmatched.isPresent()) {
+            return new Plan.Blocked(List.of(unmatched.get()));
         }
-        var cards = keeping().cards(assignment, DesiredBindings.of(assignment, host, past));
-        var effective = keeping().assignment(assignment, cards);
-        return inPlace != null
-                        && inPlace.assignment().equals(effective)
-                        && inPlace.cards().equals(cards)
-                ? new Plan.InPlace(inPlace)
-                : plan(effective, cards);
+        var cards = cardsFor(assignment);
+        var effective = unmanagedGpus().assignment(assignment, cards);
+        if (inPlace != null
+                && inPlace.assignment().equals(effective)
+                && inPlace.cards().equals(cards)) {
+            return new Plan.InPlace(inPlace);
+        }
+        return plan(resolve(effective, cards));
     }
 
-    private UnmanagedGpus keeping() {
-        return new UnmanagedGpus(host, past, cluster.pods());
-    }
-
-    /** Plans for the pinned GPUs that are still there. */
+    /** Plans for the GPUs of the applied target that are still present. */
     public Plan toReapply(ResolvedTarget applied) {
-        // Cards of one model cannot be told apart. Once addresses have shifted, a pin may name the wrong one.
         boolean shifted = !past.missingFrom(host).isEmpty()
                 && host.gpus().stream().anyMatch(gpu -> past.cardOf(gpu).isEmpty());
         if (shifted && applied.cards().stream().map(Card::workload).distinct().count() > 1) {
-            return new Plan.Blocked(List.of());
+            return new Plan.AddressesShifted();
         }
-        return plan(
-                VariableValues.hashed(applied.assignment()),
-                keeping().cards(applied.assignment(), DesiredBindings.pinned(applied, host, past)));
+        var assignment = applied.assignment();
+        var cards = unmanagedGpus().cards(assignment, new DesiredBindings(assignment, host, past).of(applied.cards()));
+        return plan(resolve(VariableValues.hashed(assignment), cards));
     }
 
-    private Plan plan(Assignment assignment, List<Card> cards) {
-        boolean vgpus = cards.stream().anyMatch(card -> card.workload() == Workload.VGPU);
-        var sources = new StackResolver(where, host, past, assignment, cluster, vgpus);
-        var stack = cards.stream().anyMatch(card -> card.workload().needsNvidia()) ? sources.resolve() : null;
-        var blockers = new ArrayList<>(new PreflightChecks(where, host, past, assignment.target(), cards).blockers());
-        ConflictingManagerCheck.of(where, cards, cluster.pods()).ifPresent(blockers::add);
-        blockers.addAll(stack == null ? List.of() : sources.blockers(stack));
+    /** Returns the warnings about a policy on this host, also if the policy is blocked or is already applied. */
+    public List<StatusReason> warnings(Assignment assignment) {
+        var cards = cardsFor(assignment);
+        var preflight = resolve(unmanagedGpus().assignment(assignment, cards), cards);
+        return Components.collect(component -> component.warnings(preflight));
+    }
+
+    private Plan plan(Preflight preflight) {
+        var blockers = Components.collect(component -> component.preflight(preflight));
         if (!blockers.isEmpty()) {
             return new Plan.Blocked(blockers);
         }
-        var draft = RevisionAliases.inherit(
-                TemplateVersions.OF_THIS_RELEASE.assign(
-                        past.applied(),
-                        new ResolvedTarget(
-                                assignment,
-                                cards,
-                                staysStopped(past.stopped(), cards, assignment),
-                                stack,
-                                null,
-                                Map.of())),
-                past.applied());
-        var glance = route(draft, List.of(), DeviceUsage.NOTHING);
-        boolean pluginsKnow = !past.outdatesPlugins(draft, host);
-        if (pluginsKnow
-                && glance.steps().stream().allMatch(Step.AwaitReady.class::isInstance)
-                && draft.stopped().equals(past.stopped())) {
+        var draft = preflight
+                .target()
+                .withStopped(HostServiceComponent.stillStopped(past.stopped(), preflight.target(), host));
+        draft = RevisionAliases.inherit(TemplateVersions.OF_THIS_RELEASE.assign(past.applied(), draft), past.applied());
+
+        // Reading the device usage is expensive, so a first plan without it shows whether there is any work.
+        var estimate = transition(draft, List.of(), DeviceUsage.NOTHING);
+        boolean pluginsAreCurrent = !past.outdatesPlugins(draft, host);
+        if (pluginsAreCurrent && estimate.onlyWaits() && draft.stopped().equals(past.stopped())) {
             return new Plan.InPlace(draft);
         }
         if (usage == null) {
             return new Plan.NeedsInspection();
         }
-        var running = knownUsers().stream()
-                .filter(user -> usage.isRunning(user, host) && glance.disturbs(user))
-                .toList();
-        var target =
-                draft.withStopped(staysStopped(DesiredHostState.usersOf(past.applied(), running), cards, assignment));
-        var route = route(target, running, usage);
-        if (pluginsKnow && route.steps().stream().allMatch(Step.AwaitReady.class::isInstance)) {
+
+        var running = HostServiceComponent.inTheWay(estimate, usage);
+        var stopped = DesiredHostState.usersOf(past.applied(), running);
+        var target = draft.withStopped(HostServiceComponent.stillStopped(stopped, draft, host));
+        var transition = transition(target, running, usage);
+        if (pluginsAreCurrent && transition.onlyWaits()) {
             return new Plan.InPlace(target);
         }
-        return GpuClients.of(route)
-                .withoutOperands()
-                .withoutWorkloads()
-                .finding(where)
-                .or(() -> hidden(route))
-                .or(() -> cluster.hasGpuPods() ? Optional.empty() : strangeModules(route, where))
-                .<Plan>map(obstacle -> new Plan.Blocked(List.of(obstacle)))
-                .orElse(new Plan.Change(target, route, running));
+        var blocker = transition.scope().blockerAfterDrain(where);
+        return blocker.isPresent()
+                ? new Plan.Blocked(List.of(blocker.get()))
+                : new Plan.Change(target, transition, running);
     }
 
-    /** Adds the host's services and modules that have come into the way since the journal was opened, as they do at a boot. */
-    public Journal withLateUsers(Journal journal, TransitionPlan route) {
-        var late = knownUsers().stream()
-                .filter(user -> user.kind() != HostGpuClient.Kind.CONSOLE
-                        && !route.goal().mayStop().contains(user)
-                        && route.usage().isRunning(user, host)
-                        && route.disturbs(user))
-                .toList();
-        var to = journal.to();
-        return late.isEmpty()
-                ? journal
-                : journal.withUsers(
-                        Stream.concat(journal.running().stream(), late.stream()).toList(),
-                        Stream.concat(to.stopped().stream(), staysStopped(late, to.cards(), to.assignment()).stream())
-                                .toList());
+    private List<Card> cardsFor(Assignment assignment) {
+        return unmanagedGpus().cards(assignment, new DesiredBindings(assignment, host, past).ofAllGpus());
     }
 
-    public static Optional<StatusReason> strangeModules(TransitionPlan route, String where) {
-        return Optional.of(route.driver().strangeModulesInUse())
-                .filter(names -> !names.isEmpty())
-                .map(
-                        names -> StatusReason.of(
-                                Reason.DEVICE_IN_USE,
-                                "Kernel module " + Messages.some(names) + " on " + where
-                                        + ", which gpunode does not know, depends on the NVIDIA"
-                                        + " driver and is in use. Stop what uses it, and the change goes on by itself; nothing is forced."));
+    private UnmanagedGpus unmanagedGpus() {
+        return new UnmanagedGpus(host, past, cluster.pods());
     }
 
-    private TransitionPlan route(ResolvedTarget target, List<HostGpuClient> running, DeviceUsage inspection) {
+    private Preflight resolve(Assignment assignment, List<Card> cards) {
+        boolean vgpus = cards.stream().anyMatch(card -> card.workload() == Workload.VGPU);
+        var resolver = new StackResolver(where, host, past, assignment, cluster, vgpus);
+        var stack = cards.stream().anyMatch(card -> card.workload().needsNvidia()) ? resolver.resolve() : null;
+        var target = new ResolvedTarget(assignment, cards, List.of(), stack, null, Map.of());
+        return new Preflight(where, host, past, cluster, target, resolver);
+    }
+
+    private TransitionPlan transition(ResolvedTarget target, List<HostGpuClient> running, DeviceUsage knownUsage) {
         return new TransitionPlan(
-                DesiredHostState.forward(past.applied(), target, running, host), host, inspection, cluster);
+                DesiredHostState.forward(past.applied(), target, running, host), host, knownUsage, cluster);
     }
 
-    private Optional<StatusReason> hidden(TransitionPlan route) {
-        boolean matters = route.driver().isTakenAway()
-                || !route.vgpusTaken().isEmpty()
-                || !route.repartitioned().isEmpty()
-                || route.moving().stream().anyMatch(f -> f.driver() != null);
-        return route.usage().hiddenProcesses() == 0 || !matters
-                ? Optional.empty()
-                : Optional.of(
-                        StatusReason.of(
-                                Reason.HOST_UNREADABLE,
-                                "Some processes on " + where
-                                        + " cannot be looked into, so it is unknown whether they hold a GPU. Run the agent as root."));
-    }
-
-    private List<HostGpuClient> knownUsers() {
-        return Stream.of(
-                        Nvidia.SERVICES.stream()
-                                .map(unit -> new HostGpuClient(HostGpuClient.Kind.SERVICE, unit))
-                                .toList(),
-                        host.console().attached().stream()
-                                .map(name -> new HostGpuClient(HostGpuClient.Kind.CONSOLE, name))
-                                .toList(),
-                        List.of(new HostGpuClient(HostGpuClient.Kind.MODULE, Nvidia.DISPLAY_MODULE)))
-                .flatMap(Collection::stream)
-                .toList();
-    }
-
-    /** NVIDIA's services cannot run with no GPU; the console returns once all that we manage is back on the host. */
-    private List<HostGpuClient> staysStopped(List<HostGpuClient> users, List<Card> cards, Assignment assignment) {
-        if (users.isEmpty()) {
-            return users;
+    /** Finds addresses and indexes in spec.gpus that match no GPU. A device ID is not checked, because another node may have it. */
+    private Optional<StatusReason> unmatchedRules(Target policy) {
+        var addresses = PciFunction.addresses(host.gpus());
+        if (addresses.isEmpty()) {
+            var message = "There is no NVIDIA GPU on " + where + ". Attach one, or narrow the policy's nodeSelector.";
+            return Optional.of(StatusReason.of(Reason.NO_GPU_MATCHED, message, Remedy.edit("spec.nodeSelector")));
         }
-        var workloads = cards.stream().map(Card::workload).toList();
-        boolean consoleReturns =
-                workloads.stream().anyMatch(Workload::needsNvidia) && !workloads.contains(Workload.PASSTHROUGH);
-        boolean driverReturns = DesiredHostState.endsOnNvidia(DesiredHostState.present(cards, host), host);
-        return users.stream()
-                .filter(user -> !assignment.restores()
-                        && !(user.kind() == HostGpuClient.Kind.CONSOLE ? consoleReturns : driverReturns))
-                .toList();
+        var names = new ArrayList<String>();
+        for (var rule : policy.gpus()) {
+            rule.match().addresses().stream()
+                    .filter(a -> !addresses.contains(a))
+                    .forEach(a -> names.add("address " + a));
+            rule.match().indexes().stream().filter(i -> i >= addresses.size()).forEach(i -> names.add("index " + i));
+        }
+        if (names.isEmpty()) {
+            return Optional.empty();
+        }
+        var present = addresses.stream().map(address -> address + " (index " + addresses.indexOf(address) + ")");
+        var message = """
+                spec.gpus names %s, but the GPUs on %s are %s. Nothing was changed. Correct the rule, or narrow the \
+                policy's nodeSelector.""".formatted(Messages.some(names), where, String.join(", ", present.toList()));
+        return Optional.of(StatusReason.of(Reason.NO_GPU_MATCHED, message, Remedy.edit("spec.gpus")));
+    }
+
+    // SHIM: use TransitionPlan.withLateClients
+    public Journal withLateUsers(Journal journal, TransitionPlan route) {
+        return route.withLateClients(journal);
+    }
+
+    // SHIM: use DisruptionScope.blocker
+    public static Optional<StatusReason> strangeModules(TransitionPlan route, String where) {
+        return route.scope().unknownModules(where);
     }
 }

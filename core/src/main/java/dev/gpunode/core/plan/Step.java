@@ -1,50 +1,89 @@
 package dev.gpunode.core.plan;
 
 import dev.gpunode.api.hardware.PciAddress;
-import dev.gpunode.api.node.DriverBinding;
 import dev.gpunode.api.node.HostGpuClient;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.core.plan.step.GpuDisruption;
 import java.util.List;
+import java.util.Optional;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
-/** One thing to do to a node, as an admin would say it. */
-public sealed interface Step {
+/**
+ * One action of a transition, as a plan shows it to an admin.
+ *
+ * <p>To add a kind of step, implement this interface and return the step from a component. {@link BindStep} is an example.
+ * A step that needs only one host write can be a {@link Direct}.
+ */
+public interface Step {
     /** The verb, as {@code gpunode-agent check -o json} prints it. */
     String action();
 
     String subject();
 
+    /** What the step takes away from the users of the GPUs. The scope of a transition is the union over its steps. */
+    GpuDisruption disruption();
+
+    /** Calls the one method of the runner that advances this step. */
+    <R> R run(Runner<R> runner);
+
+    /** A write that disrupts nothing and must succeed before any step of the transition runs. */
+    default Optional<HostWrite> prerequisite() {
+        return Optional.empty();
+    }
+
+    /** Returns false for a step that changes something in the cluster, or waits for the cluster. */
+    default boolean isOnHost() {
+        return true;
+    }
+
     default String describe() {
         return action() + " " + subject();
     }
 
-    /** False for a step that changes, or waits for, something in the cluster. */
-    default boolean isOnHost() {
-        return this instanceof Stop
-                || this instanceof Start
-                || this instanceof Bind
-                || this instanceof Direct
-                || this instanceof Partition;
+    /** Everything that a step can ask the agent to do. */
+    interface Runner<R> {
+        R write(HostWrite write);
+
+        R awaitPartition(Partition step);
+
+        R retire(Retire step);
+
+        R deploy(Deploy step);
+
+        R awaitExit(OperandKind kind);
+
+        R awaitReady(Operand operand);
     }
 
-    record Stop(HostGpuClient user) implements Step {
-        @Override
-        public String action() {
-            return switch (user.kind()) {
-                case SERVICE -> "StopService";
-                case CONSOLE -> "DetachConsole";
-                case MODULE -> "UnloadModule";
-            };
-        }
+    /** Advances the first step, after the prerequisites of all the steps. */
+    static <R> R runFirst(List<Step> steps, Runner<R> runner) {
+        var prerequisite =
+                steps.stream().flatMap(step -> step.prerequisite().stream()).findFirst();
+        return prerequisite.isPresent()
+                ? runner.write(prerequisite.get())
+                : steps.get(0).run(runner);
+    }
 
+    static Step stop(HostGpuClient client, GpuDisruption disruption) {
+        var action = switch (client.kind()) {
+            case SERVICE -> "StopService";
+            case CONSOLE -> "DetachConsole";
+            case MODULE -> "UnloadModule";
+        };
+        return new Direct(action, client.name(), new HostWrite.Switch(client, false), disruption);
+    }
+
+    /** A step that is one host write. */
+    record Direct(String action, String subject, HostWrite write, GpuDisruption disruption) implements Step {
         @Override
-        public String subject() {
-            return user.name();
+        public <R> R run(Runner<R> runner) {
+            return runner.write(write);
         }
     }
 
+    /** Starts a service, a console or a kernel module. */
     record Start(HostGpuClient user) implements Step {
         @Override
         public String action() {
@@ -59,34 +98,22 @@ public sealed interface Step {
         public String subject() {
             return user.name();
         }
-    }
 
-    record Bind(DriverBinding binding) implements Step {
         @Override
-        public String action() {
-            return binding.driver() == null ? "Unbind" : "Bind";
+        public GpuDisruption disruption() {
+            return GpuDisruption.NONE;
         }
 
         @Override
-        public String subject() {
-            return binding.address() + (binding.driver() == null ? "" : " to " + binding.driver());
+        public <R> R run(Runner<R> runner) {
+            return runner.write(new HostWrite.Switch(user, true));
         }
     }
 
-    /** A step whose next write is already known. */
-    record Direct(String action, String subject, HostWrite write) implements Step {}
-
-    /**
-     * A step toward a GPU's virtual functions, MIG instances or vGPUs.
-     *
-     * @param write null while the GPU is not ready for it
-     */
-    record Partition(
-            Work work,
-            PciAddress gpu,
-            String parts,
-            @Nullable HostWrite write) implements Step {
-        /** In the order that one GPU takes them. */
+    /** Changes the virtual functions, MIG mode, MIG instances or vGPUs of one GPU. */
+    record Partition(Work work, PciAddress gpu, String parts, Optional<HostWrite> nextWrite, GpuDisruption disruption)
+            implements Step {
+        /** The kinds of work, in the order in which one GPU needs them. */
         public enum Work {
             REMOVE_VGPU("RemoveVgpu"),
             DESTROY_INSTANCE("DestroyMigInstance"),
@@ -104,6 +131,29 @@ public sealed interface Step {
             }
         }
 
+        // SHIM: use Step.Partition.of
+        public Partition(Work work, PciAddress gpu, String parts, HostWrite write) {
+            this(work, gpu, parts, Optional.of(write), GpuDisruption.NONE);
+        }
+
+        // SHIM: use nextWrite or isPending
+        public @Nullable HostWrite write() {
+            return nextWrite.orElse(null);
+        }
+
+        public static Partition of(Work work, PciAddress gpu, String parts, HostWrite write, GpuDisruption disruption) {
+            return new Partition(work, gpu, parts, Optional.of(write), disruption);
+        }
+
+        /** A step that has to wait, because the GPU or its driver is not ready for it. */
+        public static Partition pending(Work work, PciAddress gpu, String parts, GpuDisruption disruption) {
+            return new Partition(work, gpu, parts, Optional.empty(), disruption);
+        }
+
+        public boolean isPending() {
+            return nextWrite.isEmpty();
+        }
+
         @Override
         public String action() {
             return work.action;
@@ -113,57 +163,88 @@ public sealed interface Step {
         public String subject() {
             return (parts.isEmpty() ? "" : parts + " on ") + gpu;
         }
+
+        @Override
+        public <R> R run(Runner<R> runner) {
+            return nextWrite.isPresent() ? runner.write(nextWrite.get()) : runner.awaitPartition(this);
+        }
     }
 
-    /** Removes revision labels. */
-    record Retire(List<OperandKind> kinds) implements Step {
+    /** A step that starts or stops the pods of operands. Its action is the name of its class. */
+    sealed interface InCluster extends Step {
         @Override
-        public String action() {
-            return "Retire";
+        default String action() {
+            return getClass().getSimpleName();
+        }
+
+        @Override
+        default boolean isOnHost() {
+            return false;
+        }
+    }
+
+    /** Removes revision labels from the Node, so that Kubernetes deletes the pods. */
+    record Retire(List<OperandKind> kinds, GpuDisruption disruption) implements InCluster {
+        // SHIM: use the canonical constructor with GpuDisruption.NONE
+        public Retire(List<OperandKind> kinds) {
+            this(kinds, GpuDisruption.NONE);
         }
 
         @Override
         public String subject() {
             return kinds.stream().map(OperandKind::toString).collect(Collectors.joining(", "));
         }
+
+        @Override
+        public <R> R run(Runner<R> runner) {
+            return runner.retire(this);
+        }
     }
 
-    /** Sets revision labels, and creates the deploy labels that are absent. */
-    record Deploy(List<Operand> operands) implements Step {
-        @Override
-        public String action() {
-            return "Deploy";
+    /** Sets revision labels on the Node, and creates the deploy labels that are missing. */
+    record Deploy(List<Operand> operands, GpuDisruption disruption) implements InCluster {
+        // SHIM: use the canonical constructor with GpuDisruption.NONE
+        public Deploy(List<Operand> operands) {
+            this(operands, GpuDisruption.NONE);
         }
 
         @Override
         public String subject() {
-            return operands.stream()
-                    .map(operand -> operand.kind() + " " + operand.image())
-                    .collect(Collectors.joining(", "));
+            return operands.stream().map(it -> it.kind() + " " + it.image()).collect(Collectors.joining(", "));
+        }
+
+        @Override
+        public <R> R run(Runner<R> runner) {
+            return runner.deploy(this);
         }
     }
 
-    record AwaitExit(OperandKind kind) implements Step {
-        @Override
-        public String action() {
-            return "AwaitExit";
-        }
-
+    record AwaitExit(OperandKind kind, GpuDisruption disruption) implements InCluster {
         @Override
         public String subject() {
             return kind.toString();
         }
+
+        @Override
+        public <R> R run(Runner<R> runner) {
+            return runner.awaitExit(kind);
+        }
     }
 
-    record AwaitReady(Operand operand) implements Step {
-        @Override
-        public String action() {
-            return "AwaitReady";
-        }
-
+    record AwaitReady(Operand operand) implements InCluster {
         @Override
         public String subject() {
             return operand.kind().toString();
+        }
+
+        @Override
+        public GpuDisruption disruption() {
+            return GpuDisruption.NONE;
+        }
+
+        @Override
+        public <R> R run(Runner<R> runner) {
+            return runner.awaitReady(operand);
         }
     }
 }

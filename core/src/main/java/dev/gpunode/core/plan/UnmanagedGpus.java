@@ -6,35 +6,34 @@ import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.node.ResolvedTarget.Card;
 import dev.gpunode.api.policy.HostPaths;
 import dev.gpunode.api.policy.PodToleration;
-import dev.gpunode.api.policy.Source;
 import dev.gpunode.api.policy.Workload;
 import dev.gpunode.core.cluster.ForeignManager;
 import dev.gpunode.core.cluster.PodView;
-import dev.gpunode.core.host.DeviceUsage;
 import dev.gpunode.core.host.Host;
 import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.nvidia.Nvidia;
+import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.core.operand.VariableValues;
 import java.util.ArrayList;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Makes workload Unmanaged take nothing away. A GPU that gpunode has given a use keeps it, with the operands that serve it, and
- * gets both back after a reboot. gpunode lets go of it as soon as someone else changes it.
+ * Makes sure that workload Unmanaged takes nothing away. A GPU keeps the workload that gpunode gave it, and the operands that
+ * serve it, also after a reboot. gpunode releases the GPU as soon as someone else changes it.
  */
 public record UnmanagedGpus(Host host, LastAppliedState past, List<PodView> pods) {
-    private static final List<String> FOR_MACHINES = List.of("sandboxDevicePlugin");
+    private static final List<String> FIELDS_FOR_VMS = Stream.of(OperandKind.values())
+            .filter(kind -> kind.workloads().contains(Workload.PASSTHROUGH))
+            .map(OperandKind::policyField)
+            .toList();
 
-    /** Where to look for the host's programs. Those that serve a kept GPU are where they were. */
+    /** Returns where to look for the programs of the host. Programs that serve only kept GPUs are where they were before. */
     public static HostPaths hostPaths(@Nullable Assignment assigned, @Nullable ResolvedTarget applied) {
-        if (applied != null
-                && (assigned == null
-                        || (applied.stack() != null
-                                && assigned.target().uses().stream()
-                                        .noneMatch(use -> use.workload().needsNvidia())))) {
+        if (applied != null && (assigned == null || (applied.stack() != null && !needsNvidia(assigned)))) {
             return applied.assignment().target().software().hostPaths();
         }
         return assigned == null
@@ -42,30 +41,21 @@ public record UnmanagedGpus(Host host, LastAppliedState past, List<PodView> pods
                 : assigned.target().software().hostPaths();
     }
 
-    /** The layout, with each GPU that it leaves alone as it was. */
-    List<Card> cards(Assignment assignment, List<Card> layout) {
-        return assignment.restores()
-                ? layout
-                : layout.stream()
-                        .map(card -> card.workload() != Workload.UNMANAGED && !card.staysAsItWas()
-                                ? card
-                                : host.find(card.address(), card.deviceId())
-                                        .map(gpu -> past.cardOf(gpu)
-                                                .filter(earlier -> earlier.workload() != Workload.UNMANAGED
-                                                        && !isTakenOver(earlier, gpu)
-                                                        && !losesItsDriver(earlier, layout))
-                                                .map(this::kept)
-                                                .orElse(new Card(
-                                                        card.address(),
-                                                        card.deviceId(),
-                                                        Workload.UNMANAGED,
-                                                        List.of())))
-                                        .orElse(card))
-                        .toList();
+    /** Whether the policy itself gives any GPU a workload that needs the NVIDIA driver. */
+    public static boolean needsNvidia(Assignment assignment) {
+        return assignment.target().uses().stream()
+                .anyMatch(use -> use.workload().needsNvidia());
     }
 
-    /** The assignment with the earlier settings of each operand that runs only for kept GPUs. It has no variable's value. */
-    Assignment assignment(Assignment assigned, List<Card> cards) {
+    /** Replaces each unmanaged card with the card as it was last applied. */
+    public List<Card> cards(Assignment assignment, List<Card> cards) {
+        return assignment.restores()
+                ? cards
+                : cards.stream().map(card -> keep(card, cards)).toList();
+    }
+
+    /** Returns the assignment with the earlier settings of each operand that runs only for kept GPUs. Variables are hashed. */
+    public Assignment assignment(Assignment assigned, List<Card> cards) {
         var applied = past.applied();
         var next = VariableValues.hashed(assigned);
         if (applied == null || cards.stream().noneMatch(Card::staysAsItWas)) {
@@ -76,100 +66,93 @@ public record UnmanagedGpus(Host host, LastAppliedState past, List<PodView> pods
         var tree = CanonicalJson.tree(next);
         var software = tree.withObject("/target/software");
         var fields = new ArrayList<String>();
-        if (onlyKept(cards, Workload::needsNvidia) || onlyKept(cards, workload -> workload != Workload.UNMANAGED)) {
+        if (areAllKept(cards, Workload::needsNvidia) || areAllKept(cards, it -> it != Workload.UNMANAGED)) {
             Stream.of(before, software).forEach(either -> either.fieldNames().forEachRemaining(fields::add));
-            fields.removeAll(FOR_MACHINES);
+            fields.removeAll(FIELDS_FOR_VMS);
         }
-        if (onlyKept(cards, workload -> workload == Workload.PASSTHROUGH || workload == Workload.VGPU)) {
-            fields.addAll(FOR_MACHINES);
+        if (areAllKept(cards, it -> it == Workload.PASSTHROUGH || it == Workload.VGPU)) {
+            fields.addAll(FIELDS_FOR_VMS);
         }
         fields.removeAll(List.of("startupTaint", "tolerations"));
-        for (var field : fields) {
-            software.set(field, before.get(field));
+        fields.forEach(field -> software.set(field, before.get(field)));
+
+        var later = next.target().software();
+        var tolerations = new LinkedHashSet<>(earlier.tolerations());
+        if (earlier.startupTaint() != null && !earlier.startupTaint().equals(later.startupTaint())) {
+            tolerations.add(PodToleration.of(earlier.startupTaint()));
         }
-        var tolerations = software.putArray("tolerations");
-        Stream.of(
-                        earlier.tolerations().stream(),
-                        Stream.ofNullable(earlier.startupTaint())
-                                .filter(key ->
-                                        !key.equals(next.target().software().startupTaint()))
-                                .map(PodToleration::of),
-                        next.target().software().tolerations().stream())
-                .flatMap(some -> some)
-                .distinct()
-                .forEach(toleration -> tolerations.add(CanonicalJson.tree(toleration)));
+        tolerations.addAll(later.tolerations());
+        var array = software.putArray("tolerations");
+        tolerations.forEach(toleration -> array.add(CanonicalJson.tree(toleration)));
         return CanonicalJson.parse(tree, Assignment.class);
     }
 
-    private static boolean onlyKept(List<Card> cards, Predicate<Workload> kind) {
-        var alike = cards.stream().filter(card -> kind.test(card.workload())).toList();
-        return !alike.isEmpty() && alike.stream().allMatch(Card::staysAsItWas);
+    private static boolean areAllKept(List<Card> cards, Predicate<Workload> workloads) {
+        var chosen =
+                cards.stream().filter(card -> workloads.test(card.workload())).toList();
+        return !chosen.isEmpty() && chosen.stream().allMatch(Card::staysAsItWas);
     }
 
-    /** A card's other functions are ours only while it is passed through. */
-    private Card kept(Card earlier) {
+    private Card keep(Card card, List<Card> cards) {
+        boolean unmanaged = card.workload() == Workload.UNMANAGED || card.staysAsItWas();
+        var gpu = unmanaged ? host.find(card.address(), card.deviceId()).orElse(null) : null;
+        if (gpu == null) {
+            return card;
+        }
+        var earlier = past.cardOf(gpu)
+                .filter(it -> it.workload() != Workload.UNMANAGED)
+                .orElse(null);
+        if (earlier == null || isTakenOver(earlier, gpu) || losesItsDriver(earlier, cards)) {
+            return new Card(card.address(), card.deviceId(), Workload.UNMANAGED, List.of(), null);
+        }
+        // gpunode manages the other functions of a card only while the card is passed through.
+        boolean repartitioned = isPartitionedByAnother(earlier);
         var functions = earlier.functions().stream()
                 .filter(b -> earlier.workload() == Workload.PASSTHROUGH
                         || b.address().equals(earlier.address()))
-                .toList();
-        return new Card(
-                earlier.address(),
-                earlier.deviceId(),
-                earlier.workload(),
-                isDividedByAnother(earlier)
-                        ? functions.stream().map(b -> b.with(null)).toList()
-                        : functions,
-                true);
+                .map(b -> repartitioned ? b.with(null) : b);
+        return new Card(earlier.address(), earlier.deviceId(), earlier.workload(), functions.toList(), true);
     }
 
-    /** A reboot or a hot-plug also changes a GPU's driver, and a driver that has crashed or been unloaded leaves it with none. */
+    /** A reboot or a hot-plug also changes the driver of a GPU, and a crashed or unloaded driver leaves it with none. */
     private boolean isTakenOver(Card earlier, PciFunction gpu) {
         var wanted = earlier.functions().isEmpty()
                 ? null
                 : earlier.functions().get(0).driver();
         boolean crashed = gpu.driver() == null
                 && earlier.workload().needsNvidia()
-                && (hasDriverContainer() || host.loadedDriver(Nvidia.DRIVER).isEmpty());
-        return hasStood(earlier) && gpu.responding() && !gpu.isOn(wanted) && !gpu.isOn(Nvidia.PF_STUB) && !crashed;
+                && (past.hasDriverContainer()
+                        || host.loadedDriver(Nvidia.DRIVER).isEmpty());
+        return wasInPlace(earlier) && !gpu.isOn(wanted) && !gpu.isOn(Nvidia.PF_STUB) && !crashed;
     }
 
-    /** A driver container that starts again loses the parts by itself, so there only another operator's manager counts. */
-    private boolean isDividedByAnother(Card earlier) {
-        return earlier.division().isPresent()
-                && (pods.stream()
-                                .anyMatch(pod -> pod.managers()
-                                        .containsKey(
-                                                earlier.workload() == Workload.VGPU
-                                                        ? ForeignManager.VGPU
-                                                        : ForeignManager.MIG))
-                        || (hasStood(earlier)
-                                && !hasDriverContainer()
-                                && !PartitionPlanner.of(
-                                                DesiredHostState.present(List.of(earlier), host),
-                                                host,
-                                                DeviceUsage.NOTHING)
-                                        .stream()
-                                        .allMatch(card -> card.isDone()
-                                                || new PartitionValidator(card)
-                                                        .problem()
-                                                        .isPresent())));
+    /** A driver container loses the partitions by itself when it restarts. With one, only another operator's manager counts. */
+    private boolean isPartitionedByAnother(Card earlier) {
+        if (earlier.division().isEmpty()) {
+            return false;
+        }
+        var manager = earlier.workload() == Workload.VGPU ? ForeignManager.VGPU : ForeignManager.MIG;
+        if (pods.stream().anyMatch(pod -> pod.managers().containsKey(manager))) {
+            return true;
+        }
+        return wasInPlace(earlier)
+                && !past.hasDriverContainer()
+                && PartitionPlanner.of(List.of(earlier), host).stream()
+                        .anyMatch(card -> !card.isDone()
+                                && new PartitionValidator(card).problem().isEmpty());
     }
 
-    private boolean hasDriverContainer() {
-        return past.stack().filter(stack -> stack.driver() != Source.HOST).isPresent();
-    }
-
-    /** Whether the card has been in place in this boot, and neither a hot-plug nor a failed rollback has disturbed it. */
-    private boolean hasStood(Card card) {
+    /** Whether the card has been in place in this boot, and neither a hot-plug nor a failed rollback has changed it. */
+    private boolean wasInPlace(Card card) {
         return past.verifiedThisBoot() && !past.leftHalfway() && !past.lost().contains(card.address());
     }
 
     /** A node has either the driver for containers or the vGPU manager, and the policy asks for the other one. */
-    private static boolean losesItsDriver(Card earlier, List<Card> layout) {
+    private static boolean losesItsDriver(Card earlier, List<Card> cards) {
         return earlier.workload().needsNvidia()
-                && layout.stream()
-                        .anyMatch(card -> !card.staysAsItWas()
-                                && card.workload().needsNvidia()
-                                && card.workload() != earlier.workload());
+                && cards.stream()
+                        .anyMatch(it -> !it.staysAsItWas()
+                                && it.workload().needsNvidia()
+                                && it.workload() != earlier.workload());
     }
 }

@@ -15,6 +15,7 @@ import dev.gpunode.core.plan.Plan;
 import dev.gpunode.core.plan.Planner;
 import dev.gpunode.core.plan.Step;
 import dev.gpunode.core.plan.Warnings;
+import dev.gpunode.core.plan.step.BindStep;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
@@ -75,7 +76,7 @@ record CheckResult(
         var list = root.putArray("steps");
         for (var step : steps) {
             var entry = list.addObject().put("action", step.action());
-            if (step instanceof Step.Bind bind) {
+            if (step instanceof BindStep bind) {
                 entry.put("address", bind.binding().address().toString())
                         .put("driver", bind.binding().driver());
             } else {

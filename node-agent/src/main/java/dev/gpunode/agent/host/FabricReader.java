@@ -22,7 +22,7 @@ final class FabricReader {
 
     Fabric read(List<PciFunction> functions, BridgeReader.Found connectX, @Nullable String driverRoot) {
         var onPci = functions.stream()
-                .filter(f -> Nvidia.isSwitch(f.id(), f.classCode()))
+                .filter(PciFunction::isNvSwitch)
                 .map(PciFunction::address)
                 .toList();
         var switches =

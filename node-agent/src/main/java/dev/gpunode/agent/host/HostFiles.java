@@ -2,6 +2,7 @@ package dev.gpunode.agent.host;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.core.input.BadInputException;
+import dev.gpunode.core.nvidia.Nvidia;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
@@ -65,6 +66,15 @@ public interface HostFiles {
     void createLink(String relative, String target);
 
     void remove(String relative);
+
+    /** Returns the absolute path of a program in the usual directories under a root. */
+    default Optional<String> findProgram(String root, String program) {
+        var prefix = root.endsWith("/") ? root : root + "/";
+        return Nvidia.PROGRAM_DIRECTORIES.stream()
+                .map(directory -> prefix + directory + "/" + program)
+                .filter(this::exists)
+                .findFirst();
+    }
 
     default String requiredText(String relative) {
         return text(relative)

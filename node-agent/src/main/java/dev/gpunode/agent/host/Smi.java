@@ -19,7 +19,8 @@ public interface Smi {
     /** Runs the real program, and gives up on one that hangs in the driver. */
     static Smi on(HostFiles files) {
         return (driverRoot, arguments) -> {
-            var child = new ProcessBuilder(HostCommand.inDriverRoot(files, driverRoot, Nvidia.SMI, arguments)
+            var child = new ProcessBuilder(new HostCommand.Commands(files)
+                            .runInDriverRoot(driverRoot, Nvidia.SMI, arguments)
                             .arguments())
                     .redirectErrorStream(true)
                     .start();

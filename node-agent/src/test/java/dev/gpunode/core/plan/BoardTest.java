@@ -111,7 +111,10 @@ class BoardTest extends SoftwareFixture {
         markBridge();
         assertThat(warnings(MANAGED)).isEmpty();
         var facts = new HostReader(new MountedFiles(root)).read(HostPaths.DEFAULTS);
-        assertThat(NvSwitchBoard.unavailableReason("node n", facts, target(MANAGED))
+        assertThat(new NvSwitchComponent()
+                        .unavailableReason(
+                                new NodeReadiness("node n", target(MANAGED), facts, NodeClusterState.assumed(null)),
+                                Map.of())
                         .orElseThrow()
                         .message())
                 .contains("driver's pod");

@@ -218,9 +218,9 @@ class ContainerPlanTest {
             var route = change(MANAGED).route();
             var write =
                     HostWrite.next(route.steps(), route.host(), route.usage()).orElseThrow();
-            return write instanceof HostWrite.Isolate isolate
-                    ? "isolate " + isolate.mount().id()
-                    : "unmount " + ((HostWrite.Unmount) write).mount().id();
+            var change = (HostWrite.ChangeMount) write;
+            return (change.command().contains("--make-rslave") ? "isolate " : "unmount ")
+                    + change.mount().id();
         };
         var upper =
                 "20 40 0:51 / /run/nvidia/driver rw - overlay overlay rw\n21 20 0:5 / /run/nvidia/driver/dev rw %s - devtmpfs udev rw";

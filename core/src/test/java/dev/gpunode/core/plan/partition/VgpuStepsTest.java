@@ -1,4 +1,4 @@
-package dev.gpunode.core.plan;
+package dev.gpunode.core.plan.partition;
 
 import static org.assertj.core.api.Assertions.assertThat;
 

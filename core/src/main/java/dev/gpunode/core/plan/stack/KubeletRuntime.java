@@ -1,4 +1,4 @@
-package dev.gpunode.core.plan;
+package dev.gpunode.core.plan.stack;
 
 import dev.gpunode.core.host.Containerd;
 import dev.gpunode.core.host.ContainerdConfig;
@@ -9,6 +9,7 @@ import dev.gpunode.core.nvidia.Toolkit;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What the kubelet's container runtime does for GPUs, from its files and from what the Node reports.
@@ -37,8 +38,9 @@ record KubeletRuntime(Runtimes runtimes, String reported, List<String> reportedH
         return runtimes.containerd();
     }
 
-    Optional<String> unreadable() {
-        return Optional.ofNullable(kind() == Kind.CONTAINERD ? containerd().unreadable() : other().unreadable());
+    @Nullable
+    String unreadable() {
+        return kind() == Kind.CONTAINERD ? containerd().unreadable() : other().unreadable();
     }
 
     /** Why the containerd that was found may not be the kubelet's. */
@@ -90,7 +92,7 @@ record KubeletRuntime(Runtimes runtimes, String reported, List<String> reportedH
         return switch (kind()) {
             case CRIO -> true;
             case DOCKER -> false;
-            case CONTAINERD -> unreadable().isEmpty() && readsCdi(release());
+            case CONTAINERD -> unreadable() == null && readsCdi(release());
         };
     }
 
