@@ -10,7 +10,7 @@ import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.nvidia.Nvidia;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
-import dev.gpunode.core.plan.target.Intent;
+import dev.gpunode.core.plan.state.Intent;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;

@@ -3,7 +3,7 @@ package dev.gpunode.core.plan;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.core.cluster.PodView;
-import dev.gpunode.core.plan.target.Intent;
+import dev.gpunode.core.plan.state.Intent;
 import java.util.List;
 import java.util.Optional;
 

@@ -18,7 +18,7 @@ import dev.gpunode.core.operand.RevisionAliases;
 import dev.gpunode.core.operand.TemplateVersions;
 import dev.gpunode.core.operand.VariableValues;
 import dev.gpunode.core.plan.stack.StackResolver;
-import dev.gpunode.core.plan.target.DesiredBindings;
+import dev.gpunode.core.plan.state.DesiredBindings;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;

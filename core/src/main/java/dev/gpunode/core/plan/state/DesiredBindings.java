@@ -1,4 +1,4 @@
-package dev.gpunode.core.plan.target;
+package dev.gpunode.core.plan.state;
 
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;

@@ -1,0 +1,11 @@
+package dev.gpunode.core.plan.state;
+
+/** Why a host is being changed. */
+public enum Intent {
+    /** To reach a new revision. Its driver, toolkit and validator must become ready before the transition succeeds. */
+    APPLY,
+    /** To return to the applied target, as after a reboot. It waits for no pod, because there is nothing to roll back to. */
+    REAPPLY,
+    /** To roll back to where the transition began, including driver overrides and unbind locks. */
+    REVERT
+}
