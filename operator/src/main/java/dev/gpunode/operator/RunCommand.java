@@ -6,7 +6,7 @@ import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.operator.cluster.AgentSettings;
-import dev.gpunode.operator.cluster.LeanLists;
+import dev.gpunode.operator.cluster.LeanListInterceptor;
 import dev.gpunode.operator.controllers.Controllers;
 import dev.gpunode.operator.operands.ImageRegistryOverride;
 import dev.gpunode.runtime.ApiClients;
@@ -106,7 +106,7 @@ final class RunCommand implements Callable<Integer> {
         var identity =
                 System.getenv().getOrDefault("POD_NAME", UUID.randomUUID().toString());
         TlsDefaults.install();
-        try (var client = ApiClients.createLean("gpunode-operator", json -> new LeanLists(json, namespace));
+        try (var client = ApiClients.createLean("gpunode-operator", json -> new LeanListInterceptor(json, namespace));
                 var whole = ApiClients.create("gpunode-operator")) {
             var controllers = Controllers.assemble(
                     client,

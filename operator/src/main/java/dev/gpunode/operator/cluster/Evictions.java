@@ -16,7 +16,7 @@ import java.util.Set;
 import java.util.stream.Collectors;
 
 /** Asks pods to leave through the Eviction API, once each, so that disruption budgets have their say. */
-public record Evictions(KubernetesClient client, Events events) {
+public record Evictions(KubernetesClient client, EventRecorder events) {
 
     /** Stops at the first refusal, and returns its cause by the pod's uid. */
     public Map<String, String> evict(String node, List<PodView> pods) {

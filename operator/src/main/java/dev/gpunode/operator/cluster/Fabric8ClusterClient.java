@@ -49,7 +49,7 @@ public final class Fabric8ClusterClient implements ClusterClient {
     private final KubernetesClient whole;
     private final AgentDaemonSet agents;
     private final OperandPods operands;
-    private final Events events;
+    private final EventRecorder events;
 
     /** @param whole for DaemonSets, as the other client may drop parts of a pod */
     public Fabric8ClusterClient(
@@ -58,7 +58,7 @@ public final class Fabric8ClusterClient implements ClusterClient {
         this.whole = whole;
         this.agents = agents;
         this.operands = operands;
-        this.events = new Events(client, clock);
+        this.events = new EventRecorder(client, clock);
     }
 
     @Override

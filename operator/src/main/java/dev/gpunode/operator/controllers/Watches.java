@@ -8,7 +8,7 @@ import dev.gpunode.core.prepare.StartingPod;
 import dev.gpunode.operator.cluster.AgentDaemonSet;
 import dev.gpunode.operator.cluster.Fabric8ClusterClient;
 import dev.gpunode.operator.cluster.KubeVirtWatch;
-import dev.gpunode.operator.cluster.LeanLists;
+import dev.gpunode.operator.cluster.LeanListInterceptor;
 import dev.gpunode.operator.reconcile.FleetCache;
 import dev.gpunode.operator.reconcile.OperandDaemonSet;
 import io.fabric8.kubernetes.api.model.HasMetadata;
@@ -131,7 +131,7 @@ final class Watches implements FleetCache.Wakeups {
     /** Others' annotations go. Nodes have most labels in common, so they share the strings. */
     private static NodeView compact(Node node) {
         var metadata = node.getMetadata();
-        metadata.getAnnotations().keySet().removeIf(key -> !LeanLists.isRead(key));
+        metadata.getAnnotations().keySet().removeIf(key -> !LeanListInterceptor.isRead(key));
         metadata.setAnnotations(Map.copyOf(metadata.getAnnotations()));
         metadata.setLabels(metadata.getLabels().entrySet().stream()
                 .collect(Collectors.toUnmodifiableMap(

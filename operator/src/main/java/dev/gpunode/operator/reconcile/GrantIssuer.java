@@ -33,17 +33,17 @@ final class GrantIssuer {
 
     private final ClusterCache cache;
     private final ClusterClient cluster;
-    private final Preparer preparer;
+    private final NodePreparer preparer;
     private final Supplier<String> ids;
     private final Map<String, Sent> sent = new HashMap<>();
 
-    private final Map<String, QueuePlanner> lineups = new HashMap<>();
+    private final Map<String, DrainQueue> lineups = new HashMap<>();
 
     private boolean caughtUp;
 
     private record Sent(String onVersion, boolean answered) {}
 
-    GrantIssuer(ClusterCache cache, ClusterClient cluster, Preparer preparer, Supplier<String> ids) {
+    GrantIssuer(ClusterCache cache, ClusterClient cluster, NodePreparer preparer, Supplier<String> ids) {
         this.preparer = preparer;
         this.cache = cache;
         this.cluster = cluster;
@@ -88,7 +88,7 @@ final class GrantIssuer {
         return Stream.concat(lineup.again().stream(), round.nextLook().stream()).min(Instant::compareTo);
     }
 
-    private QueuePlanner.Result arrange(GpuNodePolicy policy, FleetSummary fleet, Preparer.Round round, Instant now) {
+    private DrainQueue.Result arrange(GpuNodePolicy policy, FleetSummary fleet, NodePreparer.Round round, Instant now) {
         lineups.keySet()
                 .retainAll(Set.copyOf(
                         cache.policies().stream().map(GpuNodePolicy::name).toList()));
@@ -97,7 +97,7 @@ final class GrantIssuer {
                         policy.name(),
                         (name, known) -> known != null && known.isFor(policy)
                                 ? known
-                                : new QueuePlanner(cache, cluster, policy.revision(), now))
+                                : new DrainQueue(cache, cluster, policy.revision(), now))
                 .arrange(
                         policy,
                         fleet.under(policy).members(),

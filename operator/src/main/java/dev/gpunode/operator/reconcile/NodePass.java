@@ -28,13 +28,13 @@ final class NodePass {
 
     private final ClusterCache cache;
     private final ClusterClient cluster;
-    private final Preparer preparer;
+    private final NodePreparer preparer;
     private final RevisionStore revisions;
 
     /** Losing this costs each node one more write. */
     private final Map<String, Instant> assignedAt = new ConcurrentHashMap<>();
 
-    NodePass(ClusterCache cache, ClusterClient cluster, Preparer preparer, RevisionStore revisions) {
+    NodePass(ClusterCache cache, ClusterClient cluster, NodePreparer preparer, RevisionStore revisions) {
         this.revisions = revisions;
         this.cache = cache;
         this.cluster = cluster;

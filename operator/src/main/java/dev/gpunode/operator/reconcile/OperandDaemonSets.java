@@ -30,7 +30,7 @@ final class OperandDaemonSets {
     private final ClusterCache cache;
     private final ClusterClient cluster;
     private final OperandPods pods;
-    private final KnownValues values;
+    private final VariableResolver values;
     private final TrustedSettings authored;
 
     /** For each DaemonSet, some nodes that together ask for all of its access. Asking them spares a look at the whole fleet. */
@@ -46,7 +46,7 @@ final class OperandDaemonSets {
         this.cache = cache;
         this.cluster = cluster;
         this.pods = pods;
-        values = new KnownValues(cluster, revisions);
+        values = new VariableResolver(cluster, revisions);
     }
 
     /** An existing DaemonSet changes only to follow a new mirror, and the pull secrets and tolerations that its nodes ask for. */

@@ -23,7 +23,7 @@ public final class Passes {
     public Passes(ClusterCache cache, ClusterClient cluster, OperandPods pods, Clock clock, Supplier<String> grantIds) {
         var revisions = new RevisionStore(cache, cluster, pods.namespace());
         this.operands = new OperandDaemonSets(cache, cluster, pods, revisions, new TrustedSettings(revisions::specs));
-        var preparer = new Preparer(cache, cluster, pods, operands);
+        var preparer = new NodePreparer(cache, cluster, pods, operands);
         this.nodes = new NodePass(cache, cluster, preparer, revisions);
         this.policies = new PolicyPass(
                 cache,

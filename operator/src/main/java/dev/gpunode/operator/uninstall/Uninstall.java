@@ -32,7 +32,7 @@ record Uninstall(KubernetesClient client, String namespace, Instant deadline, Co
 
     /** Returns what stood in the way at the deadline. */
     List<String> run() throws InterruptedException {
-        try (var standstill = new Standstill(client, namespace)) {
+        try (var standstill = new LeaseHold(client, namespace)) {
             // An earlier run may still be holding the operator, whose answer is needed.
             standstill.release();
             var policies = await(this::unleftPolicies, deadline);

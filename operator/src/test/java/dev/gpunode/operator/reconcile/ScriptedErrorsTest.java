@@ -54,7 +54,7 @@ class ScriptedErrorsTest {
         return new GrantIssuer(
                 cache,
                 cluster,
-                new Preparer(
+                new NodePreparer(
                         cache,
                         cluster,
                         pods,
@@ -140,7 +140,7 @@ class ScriptedErrorsTest {
                 .map(name ->
                         new PodView("ns", name, name, PodView.Use.GPU_POD, Set.of(), false, false, List.of(), null))
                 .toList();
-        assertThat(new Evictions(client, new Events(client, Clock.systemUTC())).evict("n", pods))
+        assertThat(new Evictions(client, new EventRecorder(client, Clock.systemUTC())).evict("n", pods))
                 .containsOnly(entry("held", refusal.getMessage()));
     }
 }

@@ -33,7 +33,7 @@ import java.util.stream.Stream;
  * Prepares nodes for their next revision. It stores nothing: a finished pull pod is the proof that the images are there, and keeps the
  * kubelet from collecting them.
  */
-final class Preparer {
+final class NodePreparer {
     /** A shorter pull is not worth a report. */
     private static final Duration ORDINARY_PULL = Duration.ofSeconds(3);
 
@@ -58,7 +58,7 @@ final class Preparer {
 
     private record Attempt(String node, List<String> images, Instant until, Optional<String> refusal) {}
 
-    Preparer(ClusterCache cache, ClusterClient cluster, OperandPods operands, OperandDaemonSets sets) {
+    NodePreparer(ClusterCache cache, ClusterClient cluster, OperandPods operands, OperandDaemonSets sets) {
         this.cache = cache;
         this.cluster = cluster;
         this.operands = operands;

@@ -8,7 +8,7 @@ import java.util.function.UnaryOperator;
  * Rewrites the large items of a JSON list as its bytes arrive, and holds only one of them at a time. It finds where an item begins and
  * ends, and leaves the parsing to others.
  */
-final class ListItems {
+final class ListItemRewriter {
 
     /** Within the list's object, and its array. */
     private static final int ITEM_DEPTH = 3;
@@ -23,7 +23,7 @@ final class ListItems {
     private boolean escaped;
 
     /** An item of at most {@code largest} bytes passes as it is. */
-    ListItems(int largest, UnaryOperator<byte[]> shrink) {
+    ListItemRewriter(int largest, UnaryOperator<byte[]> shrink) {
         this.largest = largest;
         this.shrink = shrink;
     }

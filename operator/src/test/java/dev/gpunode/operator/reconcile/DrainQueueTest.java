@@ -22,7 +22,7 @@ import java.util.Map;
 import java.util.Set;
 import org.junit.jupiter.api.Test;
 
-class QueuePlannerTest {
+class DrainQueueTest {
     private final FleetCache cache = Caches.silent();
     private final List<TestNode> nodes = new ArrayList<>();
     private final Map<String, Map<String, String>> refusals = new HashMap<>();
@@ -38,7 +38,7 @@ class QueuePlannerTest {
                 return refusals.getOrDefault(node, Map.of());
             });
     private GpuNodePolicy policy = TestNode.policy("1");
-    private final QueuePlanner lineup = new QueuePlanner(cache, cluster, policy.revision(), TestNode.NOW);
+    private final DrainQueue lineup = new DrainQueue(cache, cluster, policy.revision(), TestNode.NOW);
     private Instant now = TestNode.NOW;
 
     private TestNode node(String name, PodView... pods) {
@@ -57,7 +57,7 @@ class QueuePlannerTest {
         return node(name, job("notebook", Protection.BARE_PODS));
     }
 
-    private QueuePlanner.Result arrange() {
+    private DrainQueue.Result arrange() {
         var members = nodes.stream().map(TestNode::member).toList();
         return lineup.arrange(
                 policy,

@@ -20,7 +20,7 @@ import java.util.List;
  *
  * @param namespace the operator's, whose pods all matter
  */
-public record LeanLists(KubernetesSerialization json, String namespace) implements Interceptor {
+public record LeanListInterceptor(KubernetesSerialization json, String namespace) implements Interceptor {
 
     /** Larger than the usual pod or Node, which so is parsed only once. A page of this size takes 6 MiB. */
     private static final int LARGE = 32 * 1024;
@@ -37,7 +37,7 @@ public record LeanLists(KubernetesSerialization json, String namespace) implemen
                 || String.valueOf(request.uri().getQuery()).contains("watch=true")) {
             return next;
         }
-        var items = new ListItems(
+        var items = new ListItemRewriter(
                 LARGE,
                 bytes -> json.asJson(pods ? shrink(read(bytes, Pod.class)) : shrink(read(bytes, Node.class)))
                         .getBytes(StandardCharsets.UTF_8));

@@ -22,7 +22,7 @@ import org.slf4j.LoggerFactory;
  * Keeps the operator from acting by holding its leader lease. The hold runs out unless it is renewed, so a hook that is killed leaves
  * nothing to be undone: the operator takes the lease back, and carries on.
  */
-final class Standstill implements AutoCloseable {
+final class LeaseHold implements AutoCloseable {
 
     private static final String HOLDER = "gpunode-leave";
     private static final String OPERATOR = "gpunode-operator";
@@ -40,7 +40,7 @@ final class Standstill implements AutoCloseable {
     private boolean held;
     private boolean ended;
 
-    Standstill(KubernetesClient client, String namespace) {
+    LeaseHold(KubernetesClient client, String namespace) {
         this.client = client;
         this.namespace = namespace;
     }
@@ -130,7 +130,7 @@ final class Standstill implements AutoCloseable {
                 renew(TERM);
             }
         } catch (KubernetesClientException | IllegalStateException e) {
-            LoggerFactory.getLogger(Standstill.class).warn("Cannot renew the lease: {}", ApiClients.describe(e));
+            LoggerFactory.getLogger(LeaseHold.class).warn("Cannot renew the lease: {}", ApiClients.describe(e));
         }
     }
 

@@ -7,7 +7,7 @@ import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import org.junit.jupiter.api.Test;
 
-class ListItemsTest {
+class ListItemRewriterTest {
 
     private static final String LIST =
             "{\"metadata\":{\"a\":{\"continue\":\"a long object that is no item [{\"}},\"items\":[%s,{\"b\":\"é\"},%s]}";
@@ -17,7 +17,7 @@ class ListItemsTest {
     void replacesOnlyLargeItemsWhereverTheChunksEnd() {
         var bytes = LIST.formatted(LARGE, LARGE).getBytes(StandardCharsets.UTF_8);
         for (int size = 1; size <= bytes.length; size++) {
-            var items = new ListItems(16, item -> {
+            var items = new ListItemRewriter(16, item -> {
                 assertThat(item).asString(StandardCharsets.UTF_8).isEqualTo(LARGE);
                 return new byte[] {'{', '}'};
             });

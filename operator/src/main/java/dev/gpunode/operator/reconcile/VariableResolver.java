@@ -13,7 +13,7 @@ import java.util.function.Supplier;
 import java.util.stream.Stream;
 
 /** Finds the values of an operand's variables, of which an agent reports only hashes. */
-final class KnownValues {
+final class VariableResolver {
 
     private final RevisionStore revisions;
     private final ClusterClient cluster;
@@ -21,7 +21,7 @@ final class KnownValues {
     /** By the name of the DaemonSet, so that one which is deleted can be made again after its policy has changed or gone. */
     private final Map<String, List<Variable>> remembered = new ConcurrentHashMap<>();
 
-    KnownValues(ClusterClient cluster, RevisionStore revisions) {
+    VariableResolver(ClusterClient cluster, RevisionStore revisions) {
         this.revisions = revisions;
 
         this.cluster = cluster;

@@ -17,8 +17,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** Kubernetes Events. They only repeat what conditions say, so one that cannot be written is dropped. */
-public record Events(KubernetesClient client, Clock clock) {
-    private static final Logger LOG = LoggerFactory.getLogger(Events.class);
+public record EventRecorder(KubernetesClient client, Clock clock) {
+    private static final Logger LOG = LoggerFactory.getLogger(EventRecorder.class);
 
     /** A policy's routine progress is told by its nodes' Events, so its own tell only of trouble, and of the end of that. */
     public void onTroubleChange(HasMetadata policy, List<Condition> before, List<Condition> after) {

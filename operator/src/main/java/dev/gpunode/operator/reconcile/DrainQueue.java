@@ -29,7 +29,7 @@ import org.jspecify.annotations.Nullable;
  * Puts one policy's nodes in line for one revision, and makes the dry run for each that is about to get a slot. Losing what it
  * remembers costs only further dry runs. Not thread-safe.
  */
-final class QueuePlanner {
+final class DrainQueue {
     private static final Duration FRESH = Duration.ofSeconds(5);
 
     /** How long busy nodes wait for the agents of idle ones to answer a new revision. */
@@ -59,7 +59,7 @@ final class QueuePlanner {
      */
     record Result(RolloutScheduler turns, Set<String> yielding, Optional<Instant> again) {}
 
-    QueuePlanner(ClusterCache cache, ClusterClient cluster, String revision, Instant since) {
+    DrainQueue(ClusterCache cache, ClusterClient cluster, String revision, Instant since) {
         this.cache = cache;
         this.cluster = cluster;
         this.revision = revision;
