@@ -5,9 +5,8 @@ import com.fasterxml.jackson.databind.ObjectMapper;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.input.BadInputException;
-import dev.gpunode.operator.cluster.AgentSettings;
 import dev.gpunode.operator.cluster.LeanListInterceptor;
-import dev.gpunode.operator.controllers.Controllers;
+import dev.gpunode.operator.controllers.AgentSettings;
 import dev.gpunode.operator.operands.ImageRegistryOverride;
 import dev.gpunode.runtime.ApiClients;
 import dev.gpunode.runtime.HealthServer;
@@ -34,7 +33,7 @@ import picocli.CommandLine.Option;
         showDefaultValues = true)
 final class RunCommand implements Callable<Integer> {
 
-    /** Spelt as Kubernetes spells them. */
+    /** The names are those of Kubernetes. */
     enum PullPolicy {
         Always,
         IfNotPresent,
@@ -45,20 +44,20 @@ final class RunCommand implements Callable<Integer> {
             names = "--namespace",
             paramLabel = "NS",
             defaultValue = "gpunode-system",
-            description = "Where the agents and the leader lease live.")
+            description = "The namespace of the agents, the operands and the leader lease.")
     private String namespace;
 
     @Option(
             names = "--health-address",
             paramLabel = "HOST:PORT",
             defaultValue = "127.0.0.1:0",
-            description = "Where /healthz and /readyz are served.")
+            description = "The address for /healthz and /readyz.")
     private String healthAddress;
 
     @Option(
             names = "--metrics-address",
             paramLabel = "HOST:PORT",
-            description = "Where /metrics is served, for Prometheus. By default it is not.")
+            description = "The address for Prometheus /metrics. If unset, none are served.")
     private @Nullable String metricsAddress;
 
     @Option(names = "--agent-image", paramLabel = "IMAGE", description = "The agents' image.")
@@ -88,49 +87,37 @@ final class RunCommand implements Callable<Integer> {
             names = "--agent-host-path",
             paramLabel = "DIR",
             defaultValue = "/",
-            description = "The directory on each node that the agent takes for the host's root.")
+            description = "The directory on each node that the agent uses as the host's root.")
     private String hostPath;
 
     @Option(
             names = "--image-registry",
             paramLabel = "REGISTRY",
             defaultValue = "",
-            description = "A registry, with any path, to pull every operand image from instead of its own.")
+            description = "Pulls every operand image from this registry, which may include a path.")
     private String registry;
 
     @Override
     public Integer call() throws InterruptedException {
         var logs = LogSettings.of(System.getenv()).environment();
-        var agents =
-                new AgentSettings(namespace, image, pullPolicy.name(), pullSecrets, parsedResources(), hostPath, logs);
-        var identity =
-                System.getenv().getOrDefault("POD_NAME", UUID.randomUUID().toString());
+        var agents = new AgentSettings(namespace, image, pullPolicy.name(), pullSecrets, parsedResources(), hostPath, logs);
+        var images = new ImageRegistryOverride(registry, pullSecrets);
+        var identity = System.getenv().getOrDefault("POD_NAME", UUID.randomUUID().toString());
         TlsDefaults.install();
-        try (var client = ApiClients.createLean("gpunode-operator", json -> new LeanListInterceptor(json, namespace));
+        try (var lean = ApiClients.createLean("gpunode-operator", json -> new LeanListInterceptor(json, namespace));
                 var whole = ApiClients.create("gpunode-operator")) {
-            var controllers = Controllers.assemble(
-                    client,
-                    whole,
-                    agents,
-                    new ImageRegistryOverride(registry, pullSecrets),
-                    identity,
-                    Clock.systemUTC());
-            var operator = controllers.operator();
-            var runtime = operator.getRuntimeInfo();
-            try (var health = HealthServer.start(
-                            healthAddress,
-                            () -> !runtime.isStarted() || runtime.allEventSourcesAreHealthy(),
-                            () -> runtime.isStarted() && runtime.allEventSourcesAreHealthy());
-                    var metrics = metricsAddress == null
-                            ? null
-                            : MetricsServer.start(metricsAddress, controllers, Clock.systemUTC())) {
-                requireInstalled(client);
-                operator.start();
-                LoggerFactory.getLogger(RunCommand.class)
-                        .info("Started as {}; health endpoints are on port {}", identity, health.port());
-                if (metrics != null) {
-                    LoggerFactory.getLogger(RunCommand.class).info("Metrics are on port {}", metrics.port());
-                }
+            var metrics = new OperatorMetrics();
+            var operator = GpuNodeOperator.create(lean, whole, agents, images, identity, metrics.forSdk());
+            if (metricsAddress != null) {
+                metrics.serve(metricsAddress, operator.cache(), operator.leading());
+            }
+            var runtime = operator.sdk().getRuntimeInfo();
+            BooleanSupplier ready = () -> runtime.isStarted() && runtime.allEventSourcesAreHealthy();
+            BooleanSupplier alive = () -> !runtime.isStarted() || ready.getAsBoolean();
+            try (var health = HealthServer.start(healthAddress, alive, ready)) {
+                requireCrds(lean);
+                operator.sdk().start();
+                LoggerFactory.getLogger(RunCommand.class).info("Started as {}; health endpoints are on port {}", identity, health.port());
                 Thread.currentThread().join();
             }
         }
@@ -145,8 +132,8 @@ final class RunCommand implements Callable<Integer> {
         }
     }
 
-    /** One plain line, where the SDK would fail with a page of stack traces. */
-    private static void requireInstalled(KubernetesClient client) {
+    /** Fails with one clear line, where the SDK would print a page of stack traces. */
+    private static void requireCrds(KubernetesClient client) {
         try {
             var one = new ListOptionsBuilder().withLimit(1L).build();
             client.resources(GpuNodePolicy.class).list(one);

@@ -12,21 +12,23 @@ import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.history.Revision;
 import dev.gpunode.core.kubevirt.KubeVirtPatch;
 import dev.gpunode.core.operand.Operand;
+import dev.gpunode.core.prepare.StartingPod;
 import dev.gpunode.operator.operands.OperandPods;
 import dev.gpunode.operator.reconcile.ClusterClient;
 import dev.gpunode.operator.reconcile.OperandDaemonSet;
-import dev.gpunode.operator.reconcile.PreflightClient;
 import dev.gpunode.runtime.ApiClients;
+import dev.gpunode.runtime.kubernetes.Pages;
 import dev.gpunode.runtime.kubernetes.ResourceClaims;
 import dev.gpunode.runtime.kubernetes.RevisionObjects;
 import io.fabric8.kubernetes.api.model.DeleteOptionsBuilder;
 import io.fabric8.kubernetes.api.model.DeletionPropagation;
 import io.fabric8.kubernetes.api.model.ListOptionsBuilder;
-import io.fabric8.kubernetes.api.model.OwnerReferenceBuilder;
-import io.fabric8.kubernetes.api.model.apps.DaemonSet;
-import io.fabric8.kubernetes.api.model.node.v1.RuntimeClassBuilder;
+import io.fabric8.kubernetes.api.model.Node;
+import io.fabric8.kubernetes.api.model.NodeStatus;
+import io.fabric8.kubernetes.api.model.OwnerReference;
+import io.fabric8.kubernetes.api.model.Pod;
+import io.fabric8.kubernetes.api.model.Quantity;
 import io.fabric8.kubernetes.client.KubernetesClient;
-import io.fabric8.kubernetes.client.dsl.Resource;
 import io.fabric8.kubernetes.client.dsl.base.PatchContext;
 import io.fabric8.kubernetes.client.dsl.base.PatchType;
 import java.time.Clock;
@@ -38,32 +40,34 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** The API server. A new reason in a status may also be recorded as an Event. */
-public final class Fabric8ClusterClient implements ClusterClient {
-    /** How many objects a list asks for at a time, which bounds the memory that it needs. */
-    public static final long PAGE = 200;
-
+/**
+ * Talks to the API server. When a status gets a new reason, it also records an Event.
+ *
+ * @param client a client that may skip parts of Nodes and pods
+ * @param whole a client that reads complete objects, for DaemonSets and new pods
+ */
+public record Fabric8ClusterClient(KubernetesClient client, KubernetesClient whole, OperandPods operands, Clock clock) implements ClusterClient {
     private static final Logger LOG = LoggerFactory.getLogger(Fabric8ClusterClient.class);
-
-    private final KubernetesClient client;
-    private final KubernetesClient whole;
-    private final AgentDaemonSet agents;
-    private final OperandPods operands;
-    private final EventRecorder events;
-
-    /** @param whole for DaemonSets, as the other client may drop parts of a pod */
-    public Fabric8ClusterClient(
-            KubernetesClient client, KubernetesClient whole, AgentDaemonSet agents, OperandPods operands, Clock clock) {
-        this.client = client;
-        this.whole = whole;
-        this.agents = agents;
-        this.operands = operands;
-        this.events = new EventRecorder(client, clock);
-    }
 
     @Override
     public Optional<NodeView> node(String name) {
-        return Optional.ofNullable(client.nodes().withName(name).get()).map(NodeView::of);
+        return liveNode(name).map(NodeView::of);
+    }
+
+    @Override
+    public boolean hasNodeLabelled(String key, String value) {
+        var one = new ListOptionsBuilder().withLimit(1L).build();
+        return !client.nodes().withLabel(key, value).list(one).getItems().isEmpty();
+    }
+
+    @Override
+    public Map<String, Quantity> allocatable(String node) {
+        return liveNode(node).map(Node::getStatus).map(NodeStatus::getAllocatable).orElse(Map.of());
+    }
+
+    @Override
+    public NodeView patch(NodeView node, NodeChange change) {
+        return NodeView.of(ApiClients.patchNode(client, node.name(), change.asPatchOn(node)));
     }
 
     @Override
@@ -74,74 +78,39 @@ public final class Fabric8ClusterClient implements ClusterClient {
     @Override
     public Map<String, String> gpuNodeVersions() {
         var versions = new HashMap<String, String>();
-        var options = new ListOptionsBuilder().withLimit(PAGE).build();
-        do {
-            var page = client.resources(GpuNode.class).list(options);
-            page.getItems()
-                    .forEach(gpuNode ->
-                            versions.put(gpuNode.name(), gpuNode.getMetadata().getResourceVersion()));
-            options.setContinue(
-                    page.getMetadata() == null ? null : page.getMetadata().getContinue());
-        } while (options.getContinue() != null && !options.getContinue().isEmpty());
+        Pages.forEach(client.resources(GpuNode.class), each -> versions.put(each.name(), each.getMetadata().getResourceVersion()));
         return versions;
-    }
-
-    @Override
-    public List<PodView> pods(String node) {
-        return PodView.of(
-                client.pods()
-                        .inAnyNamespace()
-                        .withField("spec.nodeName", node)
-                        .list()
-                        .getItems(),
-                new ResourceClaims(client)::useOf);
-    }
-
-    @Override
-    public NodeView patch(NodeView node, NodeChange change) {
-        return NodeView.of(ApiClients.patchNode(client, node.name(), change.asPatchOn(node)));
     }
 
     @Override
     public GpuNode writeSpec(NodeView node, @Nullable GpuNode existing, GpuNodeSpec spec) {
         var gpuNode = existing == null ? new GpuNode() : existing.with(spec, existing.getStatus());
         gpuNode.setSpec(spec);
-        gpuNode.getMetadata().setName(node.name());
-        gpuNode.getMetadata()
-                .setOwnerReferences(List.of(new OwnerReferenceBuilder()
-                        .withApiVersion("v1")
-                        .withKind("Node")
-                        .withName(node.name())
-                        .withUid(node.uid())
-                        .build()));
-        return existing == null
-                ? client.resource(gpuNode).create()
-                : client.resource(gpuNode).update();
+        var metadata = gpuNode.getMetadata();
+        metadata.setName(node.name());
+        metadata.setOwnerReferences(List.of(new OwnerReference("v1", null, null, "Node", node.name(), node.uid())));
+        var resource = client.resource(gpuNode);
+        return existing == null ? resource.create() : resource.update();
     }
 
     @Override
     public GpuNode writeStatus(GpuNode gpuNode, GpuNodeStatus status) {
         var written = client.resource(gpuNode.with(gpuNode.getSpec(), status)).updateStatus();
-        events.onReasonChange(written, gpuNode.getStatus().conditions(), status.conditions());
+        events().onReasonChange(written, gpuNode.getStatus().conditions(), status.conditions());
         return written;
     }
 
     @Override
     public void writeStatus(GpuNodePolicy policy, GpuNodePolicyStatus status) {
         client.resource(policy.with(status)).updateStatus();
-        events.onTroubleChange(policy, policy.getStatus().conditions(), status.conditions());
+        events().onProblemChange(policy, policy.getStatus().conditions(), status.conditions());
     }
 
     @Override
     public void writeFinalizers(GpuNodePolicy policy, List<String> finalizers) {
-        var patch = Map.of(
-                "metadata",
-                Map.of("resourceVersion", policy.getMetadata().getResourceVersion(), "finalizers", finalizers));
-        client.resources(GpuNodePolicy.class)
-                .withName(policy.name())
-                .patch(
-                        PatchContext.of(PatchType.JSON_MERGE),
-                        client.getKubernetesSerialization().asJson(patch));
+        var metadata = Map.of("resourceVersion", policy.getMetadata().getResourceVersion(), "finalizers", finalizers);
+        var patch = client.getKubernetesSerialization().asJson(Map.of("metadata", metadata));
+        client.resource(policy).patch(PatchContext.of(PatchType.JSON_MERGE), patch);
     }
 
     @Override
@@ -156,49 +125,67 @@ public final class Fabric8ClusterClient implements ClusterClient {
 
     @Override
     public void delete(GpuNode gpuNode) {
-        client.resource(gpuNode)
-                .lockResourceVersion(gpuNode.getMetadata().getResourceVersion())
-                .delete();
+        client.resource(gpuNode).lockResourceVersion(gpuNode.getMetadata().getResourceVersion()).delete();
     }
 
     @Override
-    public boolean hasNodeLabelled(String key, String value) {
-        return !client.nodes()
-                .withLabel(key, value)
-                .list(new ListOptionsBuilder().withLimit(1L).build())
-                .getItems()
-                .isEmpty();
+    public void delete(StartingPod pod) {
+        var options = new DeleteOptionsBuilder().withNewPreconditions(null, pod.uid()).build();
+        client.raw("/api/v1/namespaces/" + operands.namespace() + "/pods/" + pod.name(), "DELETE", options);
+    }
+
+    @Override
+    public void delete(OperandDaemonSet set) {
+        var options = new DeleteOptionsBuilder()
+                .withPropagationPolicy(DeletionPropagation.ORPHAN.toString())
+                .withNewPreconditions(set.resourceVersion(), null)
+                .build();
+        client.raw("/apis/apps/v1/namespaces/" + operands.namespace() + "/daemonsets/" + set.name(), "DELETE", options);
+        LOG.info("Deleted DaemonSet {}, which no node uses any more", set.name());
+    }
+
+    @Override
+    public List<PodView> pods(String node) {
+        var pods = client.pods().inAnyNamespace().withField("spec.nodeName", node).list();
+        return PodView.of(pods.getItems(), new ResourceClaims(client)::useOf);
     }
 
     @Override
     public Map<String, String> dryRunEvictions(String node, List<PodView> pods) {
-        return new Evictions(client, events).dryRun(node, pods);
+        return new Evictions(client, events()).dryRun(node, pods);
     }
 
     @Override
     public Map<String, String> evict(String node, List<PodView> pods) {
-        return new Evictions(client, events).evict(node, pods);
+        return new Evictions(client, events()).evict(node, pods);
+    }
+
+    /** The pod's name is fixed, because a refusal repeats it, and a changing message would cause writes. */
+    @Override
+    public void dryRunPod(Operand operand) {
+        var template = operands.daemonSet(operand).getSpec().getTemplate();
+        template.getMetadata().setNamespace(operands.namespace());
+        template.getMetadata().setName(OperandPods.nameOf(operand));
+        whole.resource(new Pod("v1", "Pod", template.getMetadata(), template.getSpec(), null)).dryRun().create();
     }
 
     @Override
-    public PreflightClient trials() {
-        return new Fabric8PreflightClient(client, whole, operands);
+    public void createPullPod(Pod pod) {
+        whole.resource(pod).create();
+        LOG.info("Node {}: created pod {} to pull the next images", pod.getSpec().getNodeName(), pod.getMetadata().getName());
     }
 
-    @Override
-    public void ensureAgentSet() {
-        agents.ensure();
-    }
-
+    /** The DaemonSet is read complete, because it may be the only place that still has its variables' values. */
     @Override
     public Optional<OperandDaemonSet> operandSet(String name) {
-        return Optional.ofNullable(daemonSet(name).get()).flatMap(OperandDaemonSet::of);
+        var set = whole.apps().daemonSets().inNamespace(operands.namespace()).withName(name).get();
+        return Optional.ofNullable(set).flatMap(OperandDaemonSet::of);
     }
 
-    /** It has no owner, so that nothing else's deletion takes a driver along. */
+    /** The DaemonSet has no owner, so that the deletion of another object never removes a driver. */
     @Override
     public void createOperandSet(Operand operand) {
-        OperandPods.runtimeClassesOf(operand).forEach(this::ensureRuntimeClass);
+        operand.runtimeClasses().forEach(this::ensureRuntimeClass);
         whole.resource(operands.daemonSet(operand)).create();
         LOG.info("Created DaemonSet {} with image {}", OperandPods.nameOf(operand), operand.image());
     }
@@ -209,17 +196,6 @@ public final class Fabric8ClusterClient implements ClusterClient {
         whole.resource(operands.withPresentPulls(live, operand)).update();
     }
 
-    @Override
-    public void delete(OperandDaemonSet set) {
-        var options = new DeleteOptionsBuilder()
-                .withPropagationPolicy(DeletionPropagation.ORPHAN.toString())
-                .withNewPreconditions(set.resourceVersion(), null)
-                .build();
-        client.raw("/apis/apps/v1/namespaces/" + operands.namespace() + "/daemonsets/" + set.name(), "DELETE", options);
-        LOG.info("Deleted DaemonSet {}, which nothing names any more", set.name());
-    }
-
-    /** Read whole, because it may be the only place that still has the values of its variables. */
     @Override
     public List<Revision> revisions() {
         return revisionObjects().list();
@@ -240,25 +216,29 @@ public final class Fabric8ClusterClient implements ClusterClient {
         revisionObjects().delete(revision);
     }
 
+    private Optional<Node> liveNode(String name) {
+        return Optional.ofNullable(client.nodes().withName(name).get());
+    }
+
+    private EventRecorder events() {
+        return new EventRecorder(client, clock);
+    }
+
     private RevisionObjects revisionObjects() {
         return new RevisionObjects(client, operands.namespace());
     }
 
-    private Resource<DaemonSet> daemonSet(String name) {
-        return whole.apps().daemonSets().inNamespace(operands.namespace()).withName(name);
-    }
-
-    /** One that exists is someone's, as on k3s, and is left as it is. */
+    /** An existing RuntimeClass may belong to someone else, as on k3s, so it is never changed. */
     private void ensureRuntimeClass(String name) {
-        var runtimeClass = new RuntimeClassBuilder()
+        var runtimeClass = client.resource(new RuntimeClassBuilder()
                 .withNewMetadata()
                 .withName(name)
                 .addToLabels(WellKnownKeys.MANAGED_BY, WellKnownKeys.MANAGER)
                 .endMetadata()
                 .withHandler(name)
-                .build();
-        if (client.resource(runtimeClass).get() == null) {
-            client.resource(runtimeClass).create();
+                .build());
+        if (runtimeClass.get() == null) {
+            runtimeClass.create();
         }
     }
 }

@@ -3,6 +3,7 @@ package dev.gpunode.operator.metrics;
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.WireNames;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.GpuInfo;
 import dev.gpunode.api.node.ResolvedTarget;
@@ -11,40 +12,39 @@ import dev.gpunode.api.policy.Workload;
 import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.rollout.RolloutGate;
+import dev.gpunode.core.status.ReadyConditions;
 import dev.gpunode.operator.metrics.Metric.Sample;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Optional;
 import java.util.function.Function;
+import java.util.function.ToIntFunction;
 import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /**
- * The fleet's metrics. Their number does not grow with the fleet: a label's value is a policy's name, a constant, or one
- * of at most {@value #MOST_NAMED} nodes or versions. So no agent can add series by what it reports.
+ * Computes the fleet's metrics. The number of series does not grow with the fleet. A label's value is a policy's name, a
+ * constant, or one of at most {@value #MAX_NAMED} nodes or versions, so an agent's report cannot add series.
  *
- * @param members every Node, with or without GPUs
+ * @param nodes every Node, with or without GPUs
  */
-public record FleetMetrics(List<GpuNodePolicy> policies, List<ManagedNode> members, Instant now) {
-    /** For each trouble separately, so that a queue of waiting nodes cannot hide a broken one. */
+public record FleetMetrics(List<GpuNodePolicy> policies, List<ManagedNode> nodes, Instant now) {
+    /** The limit applies to each reason separately, so that a queue of waiting nodes cannot hide a broken one. */
     static final int MAX_NAMED = 20;
 
     private static final Duration RECENT = Duration.ofHours(1);
-    private static final int LONGEST_VERSION = 32;
+    private static final int MAX_VERSION_LENGTH = 32;
 
     public List<Sample> samples() {
-        var gpuNodes =
-                members.stream().filter(member -> member.gpuNode() != null).toList();
+        var gpuNodes = nodes.stream().filter(node -> node.gpuNode() != null).toList();
         return Stream.of(
                         policies.stream().flatMap(FleetMetrics::ofPolicy),
-                        summed(gpuNodes.stream().flatMap(this::shares)),
+                        summed(gpuNodes.stream().flatMap(this::countsOf)),
                         drivers(gpuNodes),
                         waiting(gpuNodes),
                         missingGpus(gpuNodes),
@@ -56,125 +56,90 @@ public record FleetMetrics(List<GpuNodePolicy> policies, List<ManagedNode> membe
 
     private static Stream<Sample> ofPolicy(GpuNodePolicy policy) {
         var status = policy.getStatus();
-        boolean ready = Condition.find(status.conditions(), Condition.READY)
-                .filter(found -> found.isTrue()
-                        && found.observedGeneration() == policy.getMetadata().getGeneration())
-                .isPresent();
         return Stream.of(
-                Metric.POLICY_READY.of(ready ? 1 : 0, policy.name()),
+                Metric.POLICY_READY.of(ReadyConditions.isReady(policy) ? 1 : 0, policy.name()),
                 Metric.POLICY_HALTED.of(RolloutGate.asPublished(policy).isHalted() ? 1 : 0, policy.name()),
                 Metric.POLICY_NODES.of(status.nodes(), policy.name()),
                 Metric.POLICY_UPDATED_NODES.of(status.updatedNodes(), policy.name()),
                 Metric.POLICY_FAILED_NODES.of(status.failedNodes(), policy.name()));
     }
 
-    /** What one node adds to its policy's counts. */
-    private Stream<Sample> shares(ManagedNode member) {
-        var policy = policyOf(member);
-        var shares = new ArrayList<Sample>();
-        shares.add(Metric.NODES.of(1, policy, reasonOf(member).toString()));
-        shares.add(Metric.CHANGING_NODES.of(member.isInTransition() ? 1 : 0, policy));
-        member.report().ifPresent(report -> {
-            report.gpus().forEach(gpu -> shares.add(Metric.GPUS.of(1, policy, spelt(workloadOf(gpu, report)))));
-            report.history().stream()
-                    .filter(past -> past.endedAt().isAfter(now.minus(RECENT)))
-                    .forEach(past -> shares.add(Metric.RECENT_TRANSITIONS.of(1, policy, spelt(past.outcome()))));
-        });
-        return shares.stream();
+    /** Returns what one node adds to the counts of its policy. */
+    private Stream<Sample> countsOf(ManagedNode node) {
+        var policy = policyOf(node);
+        var counts = new ArrayList<Sample>();
+        counts.add(Metric.NODES.of(1, policy, reasonOf(node)));
+        counts.add(Metric.CHANGING_NODES.of(node.isInTransition() ? 1 : 0, policy));
+        node.report().ifPresent(report -> report.gpus().forEach(gpu -> counts.add(Metric.GPUS.of(1, policy, workloadOf(gpu, report)))));
+        for (var past : node.history()) {
+            if (past.endedAt().isAfter(now.minus(RECENT))) {
+                counts.add(Metric.RECENT_TRANSITIONS.of(1, policy, WireNames.of(past.outcome())));
+            }
+        }
+        return counts.stream();
     }
 
     private static Stream<Sample> drivers(List<ManagedNode> gpuNodes) {
         var each = gpuNodes.stream()
-                .flatMap(member -> member.report().map(AgentReport::driverVersion).stream())
-                .map(version -> Metric.DRIVER_NODES.of(1, Messages.clip(version, LONGEST_VERSION)));
-        return summed(each)
-                .sorted(Comparator.comparingDouble(Sample::value)
-                        .reversed()
-                        .thenComparing(sample -> sample.labelValues().get(0)))
-                .limit(MAX_NAMED);
+                .flatMap(node -> node.report().map(AgentReport::driverVersion).stream())
+                .map(version -> Metric.DRIVER_NODES.of(1, Messages.clip(version, MAX_VERSION_LENGTH)));
+        var byCount = Comparator.comparingDouble(Sample::value).reversed();
+        return summed(each).sorted(byCount.thenComparing(sample -> sample.labelValues().get(0))).limit(MAX_NAMED);
     }
 
     private Stream<Sample> waiting(List<ManagedNode> gpuNodes) {
         var byReason = gpuNodes.stream()
-                .filter(member -> member.condition(Condition.READY)
-                        .filter(Condition::isTrue)
-                        .isEmpty())
+                .filter(node -> node.condition(Condition.READY).filter(Condition::isTrue).isEmpty())
                 .collect(Collectors.groupingBy(FleetMetrics::reasonOf));
-        return byReason.values().stream()
-                .flatMap(this::longestFirst)
-                .map(member -> Metric.NODE_WAITING_SECONDS.of(
-                        (double)
-                                Math.max(0, Duration.between(since(member), now).toSeconds()),
-                        member.name(),
-                        policyOf(member),
-                        reasonOf(member).toString()));
+        return byReason.values().stream().flatMap(group -> longestWaiting(group.stream())).map(node -> {
+            double seconds = (double) Math.max(0, Duration.between(since(node), now).toSeconds());
+            return Metric.NODE_WAITING_SECONDS.of(seconds, node.name(), policyOf(node), reasonOf(node));
+        });
     }
 
-    /** Read from the blockers, since another trouble may be the node's reason. */
+    /** This reads the blockers, because the node's reason may be another problem. */
     private Stream<Sample> missingGpus(List<ManagedNode> gpuNodes) {
-        var affected = gpuNodes.stream()
-                .filter(member -> member.report().stream()
-                        .flatMap(report -> report.blockers().stream())
-                        .anyMatch(blocker -> blocker.reason() == Reason.DEVICE_MISSING))
-                .toList();
-        return longestFirst(affected).map(member -> Metric.NODE_GPU_MISSING.of(1, member.name(), policyOf(member)));
+        var affected = gpuNodes.stream().filter(node -> node.reports(report -> report.blockers().stream().anyMatch(blocker -> blocker.reason() == Reason.DEVICE_MISSING)));
+        return longestWaiting(affected).map(node -> Metric.NODE_GPU_MISSING.of(1, node.name(), policyOf(node)));
     }
 
-    /** Read from the labels, so that a pause shows with no policy, no agent and no journal. */
+    /** This reads the labels, so that a pause also shows on a node that has no policy, agent or journal. */
     private Stream<Sample> pauses(String by, UnaryOperator<Map<String, String>> paused) {
-        var affected = members.stream()
-                .filter(member -> !paused.apply(member.node().labels()).isEmpty())
-                .toList();
+        ToIntFunction<ManagedNode> count = node -> paused.apply(node.node().labels()).size();
+        var affected = nodes.stream().filter(node -> count.applyAsInt(node) > 0).toList();
         return Stream.concat(
                 Stream.of(Metric.PAUSED_NODES.of(affected.size(), by)),
-                longestFirst(affected)
-                        .map(member -> Metric.NODE_PAUSED_LABELS.of(
-                                paused.apply(member.node().labels()).size(), member.name(), by)));
+                longestWaiting(affected.stream()).map(node -> Metric.NODE_PAUSED_LABELS.of(count.applyAsInt(node), node.name(), by)));
     }
 
-    private Stream<ManagedNode> longestFirst(List<ManagedNode> affected) {
-        return affected.stream()
-                .sorted(Comparator.comparing(this::since).thenComparing(ManagedNode::name))
-                .limit(MAX_NAMED);
+    private Stream<ManagedNode> longestWaiting(Stream<ManagedNode> affected) {
+        return affected.sorted(Comparator.comparing(this::since).thenComparing(ManagedNode::name)).limit(MAX_NAMED);
     }
 
-    private Instant since(ManagedNode member) {
-        return Optional.ofNullable(member.gpuNode())
-                .map(gpuNode -> gpuNode.getStatus().since())
-                .orElse(now);
+    private Instant since(ManagedNode node) {
+        return Objects.requireNonNullElse(node.status().since(), now);
     }
 
-    private static Stream<Sample> summed(Stream<Sample> shares) {
-        var sums = shares.collect(
-                Collectors.toMap(share -> Map.entry(share.metric(), share.labelValues()), Sample::value, Double::sum));
-        return sums.entrySet().stream()
-                .map(sum -> new Sample(sum.getKey().getKey(), sum.getKey().getValue(), sum.getValue()));
+    private static Stream<Sample> summed(Stream<Sample> counts) {
+        var sums = counts.collect(Collectors.toMap(count -> Map.entry(count.metric(), count.labelValues()), Sample::value, Double::sum));
+        return sums.entrySet().stream().map(sum -> new Sample(sum.getKey().getKey(), sum.getKey().getValue(), sum.getValue()));
     }
 
-    private static String policyOf(ManagedNode member) {
-        return Objects.requireNonNullElse(member.spec().policy(), "");
+    private static String policyOf(ManagedNode node) {
+        return Objects.requireNonNullElse(node.spec().policy(), "");
     }
 
-    private static Reason reasonOf(ManagedNode member) {
-        return member.condition(Condition.READY)
-                .map(ready -> Reason.of(ready.reason()))
-                .orElse(Reason.WAITING_FOR_AGENT);
+    private static String reasonOf(ManagedNode node) {
+        var reason = node.condition(Condition.READY).map(ready -> Reason.of(ready.reason()));
+        return reason.orElse(Reason.WAITING_FOR_AGENT).toString();
     }
 
-    private static Workload workloadOf(GpuInfo gpu, AgentReport report) {
-        return Stream.ofNullable(report.applied())
+    private static String workloadOf(GpuInfo gpu, AgentReport report) {
+        return WireNames.of(Stream.ofNullable(report.applied())
                 .flatMap(applied -> applied.cards().stream())
-                .filter(card ->
-                        card.address().equals(gpu.address()) && card.deviceId().equals(gpu.deviceId()))
+                .filter(card -> card.address().equals(gpu.address()) && card.deviceId().equals(gpu.deviceId()))
                 .map(ResolvedTarget.Card::workload)
                 .findFirst()
-                .orElse(Workload.UNMANAGED);
-    }
-
-    /** As the resources spell it: ROLLED_BACK is RolledBack. */
-    private static String spelt(Enum<?> constant) {
-        return Stream.of(constant.name().split("_", -1))
-                .map(word -> word.charAt(0) + word.substring(1).toLowerCase(Locale.ROOT))
-                .collect(Collectors.joining());
+                .orElse(Workload.UNMANAGED));
     }
 }

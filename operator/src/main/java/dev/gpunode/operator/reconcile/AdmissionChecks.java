@@ -7,6 +7,7 @@ import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.core.prepare.SchedulingCheck;
+import dev.gpunode.operator.operands.OperandPods;
 import dev.gpunode.operator.operands.PullPods;
 import dev.gpunode.runtime.ApiClients;
 import io.fabric8.kubernetes.api.model.PodSpec;
@@ -19,87 +20,101 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
-import java.util.concurrent.ConcurrentHashMap;
-import java.util.function.Supplier;
 
-/** Whether the cluster takes an operand's DaemonSet and pod. An answer serves every node for a short while, so a fleet asks as seldom as one node. */
-final class AdmissionChecks {
-    /** No event says that a quota or an admission policy has changed. */
-    static final Duration ASK_AGAIN = Duration.ofSeconds(20);
+/**
+ * Checks that the cluster accepts an operand's DaemonSet and pod. All nodes share an answer for a short time, so a
+ * fleet sends no more requests than one node.
+ */
+public final class AdmissionChecks {
+    /** No event tells that a quota or an admission policy has changed. */
+    public static final Duration RECHECK_INTERVAL = Duration.ofSeconds(20);
 
-    private static final Duration ALLOCATABLE_HOLDS = Duration.ofMinutes(5);
-
-    /** A webhook that cannot be reached gives 500. Any other failure says nothing about the object. */
+    /** An unreachable webhook gives 500. Any other failure says nothing about the object. */
     private static final Set<Integer> REFUSALS = Set.of(400, 403, 413, 422, 500);
 
+    private final ClusterCache cache;
     private final ClusterClient cluster;
-    private final OperandDaemonSets sets;
+    private final OperandDaemonSets daemonSets;
     private final PullPods pods;
-    private final Map<Operand, Map.Entry<Instant, String>> refusedSets = new ConcurrentHashMap<>();
-    private final Recent<Operand, Optional<String>> answers = new Recent<>(ASK_AGAIN);
-    private final Recent<String, Map<String, Quantity>> allocatables = new Recent<>(ALLOCATABLE_HOLDS);
+    private final ExpiringMap<Operand, String> daemonSetRefusals = new ExpiringMap<>(RECHECK_INTERVAL);
+    private final ExpiringMap<Operand, Optional<String>> podRefusals = new ExpiringMap<>(RECHECK_INTERVAL);
+    private final ExpiringMap<String, Map<String, Quantity>> allocatable = new ExpiringMap<>(Duration.ofMinutes(5));
 
-    private record Recent<K, V>(Duration life, Map<K, Map.Entry<Instant, V>> entries) {
-        Recent(Duration life) {
-            this(life, new ConcurrentHashMap<>());
-        }
-
-        V of(K key, Instant now, Supplier<V> ask) {
-            var known = entries.get(key);
-            if (known == null || !now.isBefore(known.getKey())) {
-                entries.values().removeIf(old -> !now.isBefore(old.getKey()));
-                known = Map.entry(now.plus(life), ask.get());
-                entries.put(key, known);
-            }
-            return known.getValue();
-        }
-    }
-
-    AdmissionChecks(ClusterClient cluster, OperandDaemonSets sets, PullPods pods) {
+    AdmissionChecks(ClusterCache cache, ClusterClient cluster, OperandDaemonSets daemonSets, PullPods pods) {
+        this.cache = cache;
         this.cluster = cluster;
-        this.sets = sets;
+        this.daemonSets = daemonSets;
         this.pods = pods;
     }
 
-    /** Creates the operands' DaemonSets, which select no node until its agent says so, and tries their pods. */
-    Optional<StatusReason> obstacle(ManagedNode member, List<Operand> operands, Instant now) {
+    /** Creates or repairs the DaemonSets of the operands that the node runs. Returns false if one was refused. */
+    public boolean ensurePresentOperands(ManagedNode node, Instant now) {
+        boolean accepted = true;
+        for (var operand : node.presentOperands()) {
+            accepted &= ensureDaemonSet(node, operand, now).isEmpty();
+        }
+        return accepted;
+    }
+
+    /** Returns why an operand that the agent waits for does not start, if the kubelet or the API server gave a cause. */
+    public Optional<StatusReason> whyNotStarting(ManagedNode node, Instant now) {
+        if (!node.reports(report -> report.blockers().stream().anyMatch(found -> found.reason() == Reason.OPERAND_NOT_READY))) {
+            return Optional.empty();
+        }
+        var starting = cache.startingPods().operandPodsOn(node.name());
+        var problem = starting.stream().flatMap(pod -> pod.finding().stream()).findFirst();
+        if (problem.isPresent()) {
+            return problem;
+        }
+        var journal = node.node().journal().readable().orElse(null);
+        var target = journal == null
+                ? node.report().orElseThrow().applied()
+                : journal.progress().rollingBack() ? journal.from() : journal.to();
+        var withoutPod = Operand.allOf(target).stream()
+                .filter(operand -> starting.stream().noneMatch(pod -> pod.name().startsWith(OperandPods.nameOf(operand))))
+                .toList();
+        if (starting.isEmpty()) {
+            return obstacle(node, withoutPod, now);
+        }
+        var problems = withoutPod.stream().flatMap(operand -> daemonSetProblem(node, operand, now).stream()).toList();
+        return problems.stream().findFirst();
+    }
+
+    /**
+     * Creates the operands' DaemonSets, makes a dry run of their pods, and checks that the pods fit on the node. The
+     * DaemonSets select no node until the agent sets their labels.
+     */
+    Optional<StatusReason> obstacle(ManagedNode node, List<Operand> operands, Instant now) {
         var specs = new TreeMap<OperandKind, PodSpec>();
-        for (var operand :
-                operands.stream().filter(each -> isAllowed(member, each)).toList()) {
-            var refusal = ensure(member, operand, now)
-                    .or(() -> sets.whyNotMade(member, operand))
-                    .or(() -> sets.complete(member, operand)
-                            .filter(complete -> sets.isAuthored(member, operand))
-                            .flatMap(complete -> answers.of(
-                                    complete,
-                                    now,
-                                    () -> refusalOf(() -> cluster.trials().dryRunPod(complete))))
-                            .map(words -> refused(member, "pod of the " + operand.kind(), words)));
+        for (var operand : enabledOn(node, operands)) {
+            var refusal = daemonSetProblem(node, operand, now).or(() -> podProblem(node, operand, now));
             if (refusal.isPresent()) {
                 return refusal;
             }
             specs.put(operand.kind(), pods.specOf(operand));
         }
-        var node = member.node();
-        return new SchedulingCheck(node, specs)
-                .obstacle(() -> allocatables.of(
-                        node.uid() + node.bootId(), now, () -> cluster.trials().allocatable(node.name())));
+        var view = node.node();
+        return new SchedulingCheck(view, specs).obstacle(() -> allocatable.get(view.uid() + view.bootId(), now, () -> cluster.allocatable(view.name())));
     }
 
-    /** Why the operand's DaemonSet is not as it should be. Only a refusal is remembered. */
-    Optional<StatusReason> ensure(ManagedNode member, Operand operand, Instant now) {
-        var known = refusedSets.get(operand);
-        var refusal = known != null && now.isBefore(known.getKey())
-                ? Optional.of(known.getValue())
-                : refusalOf(() -> sets.ensure(member, operand));
-        if (known == null || !now.isBefore(known.getKey())) {
-            refusedSets.values().removeIf(old -> !now.isBefore(old.getKey()));
-            refusal.ifPresent(words -> refusedSets.put(operand, Map.entry(now.plus(ASK_AGAIN), words)));
-        }
-        return refusal.map(words -> refused(member, "DaemonSet of the " + operand.kind(), words));
+    private Optional<StatusReason> daemonSetProblem(ManagedNode node, Operand operand, Instant now) {
+        return ensureDaemonSet(node, operand, now).or(() -> daemonSets.whyNotCreated(node, operand));
     }
 
-    /** The API server's words, if it refuses the request. */
+    private Optional<StatusReason> podProblem(ManagedNode node, Operand operand, Instant now) {
+        return daemonSets.withValues(node, operand)
+                .filter(complete -> daemonSets.isTrusted(node, operand))
+                .flatMap(complete -> podRefusals.get(complete, now, () -> refusalOf(() -> cluster.dryRunPod(complete))))
+                .map(message -> rejected(node, "pod of the " + operand.kind(), message));
+    }
+
+    private Optional<StatusReason> ensureDaemonSet(ManagedNode node, Operand operand, Instant now) {
+        return daemonSetRefusals.get(operand, now)
+                .or(() -> refusalOf(() -> daemonSets.ensure(node, operand)).map(message -> daemonSetRefusals.put(operand, message, now)))
+                .map(message -> rejected(node, "DaemonSet of the " + operand.kind(), message));
+    }
+
+    /** Sends the request, and returns the API server's message if it refuses it. */
     static Optional<String> refusalOf(Runnable request) {
         try {
             request.run();
@@ -112,16 +127,17 @@ final class AdmissionChecks {
         }
     }
 
-    static StatusReason refused(ManagedNode member, String what, String words) {
-        return StatusReason.of(
-                Reason.OPERAND_REJECTED,
-                "The API server refuses the " + what + " for node " + member.name() + ": " + words
-                        + ". Correct the policy, or the rule that refuses it. gpunode keeps trying.");
+    static StatusReason rejected(ManagedNode node, String what, String message) {
+        return StatusReason.of(Reason.OPERAND_REJECTED, """
+                The API server refuses the %s for node %s: %s. Correct the policy, or the rule that refuses it. \
+                gpunode keeps trying.""".formatted(what, node.name(), message));
     }
 
-    /** An admin's label can keep an operand off a node. */
-    static boolean isAllowed(ManagedNode member, Operand operand) {
-        var value = member.node().labels().getOrDefault(operand.kind().deployLabel(), "true");
-        return value.equals("true") || value.contains("paused-for-");
+    /** Leaves out the operands that an admin has disabled on the node with a label. */
+    static List<Operand> enabledOn(ManagedNode node, List<Operand> operands) {
+        return operands.stream().filter(operand -> {
+            var value = node.node().labels().getOrDefault(operand.kind().deployLabel(), "true");
+            return value.equals("true") || value.contains("paused-for-");
+        }).toList();
     }
 }

@@ -14,49 +14,54 @@ import java.util.Optional;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
-/** What the watches have delivered. Each kind may lag by any amount, and asking costs no request. Nothing in it may be changed. */
+/**
+ * The cluster as the informers have delivered it. Reading costs no request. Each kind may lag behind by any amount.
+ * Callers must not modify the objects.
+ */
 public interface ClusterCache {
     Optional<NodeView> node(String name);
 
     Collection<NodeView> nodes();
 
-    @Nullable
-    GpuNode gpuNode(String name);
+    @Nullable GpuNode gpuNode(String name);
+
+    Optional<GpuNodePolicy> policy(String name);
 
     List<GpuNodePolicy> policies();
 
-    /** Those that use, or may use, a GPU. */
+    /** Returns the node's agent pod, and its pods that may use a GPU. */
     List<PodView> pods(String node);
 
     boolean isAgentReady(String node);
-
-    /** Whether the agents' DaemonSet exists, made from this operator's settings. */
-    boolean hasCurrentAgentSet();
 
     Optional<OperandDaemonSet> operandSet(String name);
 
     StartingPods startingPods();
 
-    /** Empty where KubeVirt is not installed. */
+    /** Returns nothing if KubeVirt is not installed. */
     Optional<KubeVirt> kubeVirt();
 
-    /** Tells a policy's nodes why its entries cannot be written. Null says that they can. */
-    void putKubeVirtTrouble(String policy, @Nullable String trouble);
+    /** Tells a policy's nodes why its devices cannot be written to KubeVirt. Null clears the problem. */
+    void putKubeVirtProblem(String policy, @Nullable String problem);
 
-    default ManagedNode member(NodeView node) {
-        return new ManagedNode(node, gpuNode(node.name()), PolicyMatch.of(node, policies()));
+    /** Returns the nodes that any policy counts, with equal Ready nodes grouped. The named nodes are never grouped. */
+    FleetSummary summary(Set<String> ungrouped);
+
+    /** Joins a node and its GpuNode with the policies that select it. */
+    default ManagedNode join(NodeView node, @Nullable GpuNode gpuNode) {
+        return new ManagedNode(node, gpuNode, PolicyMatch.of(node, policies()));
     }
 
-    /** The nodes that any policy counts. Those named are there in any case, and stand for no other. */
-    default FleetSummary roll(Set<String> listed) {
-        return FleetSummary.of(fleet());
+    default ManagedNode managedNode(NodeView node) {
+        return join(node, gpuNode(node.name()));
     }
 
-    /** Every node, whether or not a policy selects it. */
+    default Optional<ManagedNode> managedNode(String name) {
+        return node(name).map(this::managedNode);
+    }
+
+    /** Returns every node, whether or not a policy selects it. The cost grows with the cluster. */
     default List<ManagedNode> fleet() {
-        var policies = policies();
-        return nodes().stream()
-                .map(node -> new ManagedNode(node, gpuNode(node.name()), PolicyMatch.of(node, policies)))
-                .toList();
+        return nodes().stream().map(this::managedNode).toList();
     }
 }

@@ -11,26 +11,31 @@ import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.history.Revision;
 import dev.gpunode.core.kubevirt.KubeVirtPatch;
 import dev.gpunode.core.operand.Operand;
+import dev.gpunode.core.prepare.StartingPod;
+import io.fabric8.kubernetes.api.model.Pod;
+import io.fabric8.kubernetes.api.model.Quantity;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Live reads and writes. A write is conditional on the version of the object that it is given, and returns what the server then
- * holds. A failure is a {@code KubernetesClientException} with the server's code: 409 for a lost race, 404 for an object that is gone.
+ * Live reads and writes. A write is conditional on the version of the object that it is given, and returns the stored
+ * object. A failure is a {@code KubernetesClientException} with the server's code, such as 409 or 404.
  */
 public interface ClusterClient {
     Optional<NodeView> node(String name);
 
     boolean hasNodeLabelled(String key, String value);
 
+    /** Returns an empty map if the Node does not exist. */
+    Map<String, Quantity> allocatable(String node);
+
     NodeView patch(NodeView node, NodeChange change);
 
-    @Nullable
-    GpuNode gpuNode(String name);
+    @Nullable GpuNode gpuNode(String name);
 
-    /** The resourceVersion of every GpuNode, by name. */
+    /** Returns the resourceVersion of every GpuNode, by name. */
     Map<String, String> gpuNodeVersions();
 
     /** Creates the GpuNode if there is none, and makes the Node its owner. */
@@ -42,43 +47,46 @@ public interface ClusterClient {
 
     void writeFinalizers(GpuNodePolicy policy, List<String> finalizers);
 
-    /** The merge patch carries its own condition. */
+    /** The merge patch contains its own precondition. */
     void edit(KubeVirtPatch edit);
 
     void delete(GpuNode gpuNode);
 
-    /** With their claims looked up. */
+    /** Conditional on the pod's uid. */
+    void delete(StartingPod pod);
+
+    /** Orphans any pod that the DaemonSet's status does not show yet. */
+    void delete(OperandDaemonSet set);
+
+    /** Also reads the pods' ResourceClaims. */
     List<PodView> pods(String node);
 
-    /** Why these pods could not all be evicted now, by the uid of each that is in the way. It changes nothing. */
+    /** Returns why these pods could not all be evicted now, by the uid of each pod that blocks. It changes nothing. */
     Map<String, String> dryRunEvictions(String node, List<PodView> pods);
 
     /** Stops at the first refusal, and returns its cause by the pod's uid. */
     Map<String, String> evict(String node, List<PodView> pods);
 
-    /** Writes only if the agents' DaemonSet is absent or was made from other settings. */
-    void ensureAgentSet();
+    /** Creates the operand's pod as a dry run, which checks quotas, Pod Security and admission policies. */
+    void dryRunPod(Operand operand);
 
-    PreflightClient trials();
+    void createPullPod(Pod pod);
 
     Optional<OperandDaemonSet> operandSet(String name);
 
-    /** With the RuntimeClasses that it needs. */
+    /** Also creates the RuntimeClasses that the operand needs. */
     void createOperandSet(Operand operand);
 
-    /** Makes the DaemonSet pull from the present mirror, which under OnDelete restarts nothing. */
+    /** Updates the image registry, pull secrets and tolerations. No pod restarts, because the strategy is OnDelete. */
     void updateOperandSet(Operand operand);
 
-    /** Conditional on its version, and orphans a pod that its status does not show yet. */
-    void delete(OperandDaemonSet set);
-
-    /** Of every policy, deleted ones included. */
+    /** Returns the revisions of all policies, including deleted ones. */
     List<Revision> revisions();
 
     Revision create(Revision revision);
 
     Revision writeOutcome(Revision revision);
 
-    /** One that is gone already is no failure. */
+    /** Succeeds if the revision does not exist. */
     void deleteRevision(Revision revision);
 }

@@ -1,15 +1,13 @@
 package dev.gpunode.operator.reconcile;
 
 import dev.gpunode.api.Reason;
-import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.policy.GpuNodePolicy;
-import dev.gpunode.api.policy.RolloutMemory;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.fleet.FleetSummary;
-import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.kubevirt.KubeVirt;
+import dev.gpunode.core.policy.RememberedRollout;
 import dev.gpunode.core.prepare.StartingPod;
 import dev.gpunode.core.rollout.RolloutGate;
 import java.util.Collection;
@@ -21,62 +19,69 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Function;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** The one copy of what the watches deliver. It wakes the passes that a change concerns. Putting null removes an object. */
+/**
+ * Holds what the informers deliver, in the form that decisions read. Putting null removes an object.
+ *
+ * <p>The SDK reconciles the object that changed, or the Node that a pod or GpuNode belongs to. This class triggers the
+ * other nodes and policies that a change concerns.
+ */
 public final class FleetCache implements ClusterCache {
-    private final Wakeups wake;
+    private final Triggers triggers;
     private final Map<String, NodeView> nodes = new ConcurrentHashMap<>();
     private final Map<String, GpuNode> gpuNodes = new ConcurrentHashMap<>();
     private final Map<String, GpuNodePolicy> policies = new ConcurrentHashMap<>();
     private final Map<String, PlacedPod> pods = new ConcurrentHashMap<>();
     private final Map<String, List<PlacedPod>> podsByNode = new ConcurrentHashMap<>();
     private final Map<String, OperandDaemonSet> operandSets = new ConcurrentHashMap<>();
+    private final Map<String, String> kubeVirtProblems = new ConcurrentHashMap<>();
     private final StartingPods startingPods = new StartingPods();
-    private final NodeGroups rolls = new NodeGroups();
-    private volatile boolean currentAgentSet;
+    private final NodeGroups groups = new NodeGroups();
     private volatile @Nullable KubeVirt kubeVirt;
-    private final Map<String, String> kubeVirtTroubles = new ConcurrentHashMap<>();
 
-    /** The work queues of {@link Passes}. */
-    public interface Wakeups {
+    /** Queues a reconcile of the named object. */
+    public interface Triggers {
         void node(String name);
 
         void policy(String name);
-
-        void operandSet(String name);
     }
 
-    /** An agent's pod, or one that may use a GPU. */
+    /** An agent's pod, or a pod that may use a GPU. */
     public record PlacedPod(String node, PodView facts, boolean readyAgent) {}
 
-    public FleetCache(Wakeups wake) {
-        this.wake = wake;
+    public FleetCache(Triggers triggers) {
+        this.triggers = triggers;
     }
 
-    /** Any node's change may move it from one policy to another, so it wakes them all. A heartbeat wakes nothing. */
     public synchronized void putNode(String name, @Nullable NodeView node) {
         var before = put(nodes, name, node);
         if (before == null || node == null || node.differsFrom(before)) {
-            wakeFor(name);
+            onNodeChange(name);
         }
     }
 
     public synchronized void putGpuNode(String name, @Nullable GpuNode gpuNode) {
         put(gpuNodes, name, gpuNode);
-        wakeFor(name);
+        onNodeChange(name);
     }
 
-    public synchronized void putPolicy(String name, @Nullable GpuNodePolicy policy) {
+    /**
+     * Returns whether the change triggered all nodes and policies. The status changes with every node's progress, and
+     * that must not trigger the whole fleet each time.
+     */
+    public synchronized boolean putPolicy(String name, @Nullable GpuNodePolicy policy) {
         var before = put(policies, name, policy);
-        if (before == null || policy == null || !whatNodesRead(policy).equals(whatNodesRead(before))) {
-            fleet().forEach(member -> rolls.put(member.name(), member));
-            nodes.keySet().forEach(wake::node);
-            policies.keySet().forEach(wake::policy);
-        } else {
-            wake.policy(name);
+        if (before != null && policy != null && isSameForNodes(before, policy)) {
+            return false;
         }
+        fleet().forEach(node -> groups.put(node.name(), node));
+        triggerAllNodes();
+        triggerAllPolicies();
+        return true;
     }
 
     public synchronized void putPod(String key, @Nullable PlacedPod pod) {
@@ -84,87 +89,58 @@ public final class FleetCache implements ClusterCache {
         if (Objects.equals(before, pod)) {
             return;
         }
-        for (var node : Stream.of(before, pod)
-                .filter(Objects::nonNull)
-                .map(PlacedPod::node)
-                .distinct()
-                .toList()) {
+        Stream.of(before, pod).filter(Objects::nonNull).map(PlacedPod::node).distinct().forEach(node -> {
             var placed = Stream.concat(placed(node).filter(other -> !other.equals(before)), Stream.ofNullable(pod))
                     .filter(other -> other.node().equals(node))
                     .sorted(Comparator.comparing(other -> other.facts().toString()))
                     .toList();
             put(podsByNode, node, placed.isEmpty() ? null : placed);
-            wake.node(node);
-            // The pods of a node that asks for a grant decide its place in line.
+            // The pods of a node that requests a grant decide its place in the queue.
             Optional.ofNullable(gpuNodes.get(node))
-                    .filter(gpuNode -> gpuNode.getStatus().report() != null
-                            && gpuNode.getStatus().report().request() != null)
+                    .filter(gpuNode -> gpuNode.getStatus().report() != null && gpuNode.getStatus().report().request() != null)
                     .map(gpuNode -> gpuNode.getSpec().policy())
                     .filter(policies::containsKey)
-                    .ifPresent(wake::policy);
-        }
+                    .ifPresent(triggers::policy);
+        });
     }
 
-    /** Any one node that needs a DaemonSet is enough to have it made again. */
+    /** One node that needs the DaemonSet is enough to create or repair it. */
     public synchronized void putOperandSet(String name, @Nullable OperandDaemonSet set) {
         var before = put(operandSets, name, set);
-        if (set != null && !set.equals(before)) {
-            wake.operandSet(name);
-        }
         if (before != null && (set == null || !set.pulls().equals(before.pulls()) || set.access() == null)) {
-            fleet().stream()
-                    .filter(before::isNamedBy)
-                    .limit(1)
-                    .map(ManagedNode::name)
-                    .forEach(wake::node);
+            fleet().stream().filter(before::isUsedBy).findFirst().ifPresent(node -> triggers.node(node.name()));
         }
     }
 
     public synchronized void putStartingPod(String key, @Nullable StartingPod pod) {
         startingPods.put(key, pod).ifPresent(changed -> {
-            wake.node(changed.node());
+            triggers.node(changed.node());
             if (changed.pullsOnly()) {
-                policies.keySet().forEach(wake::policy);
+                triggerAllPolicies();
             }
         });
     }
 
-    @Override
-    public StartingPods startingPods() {
-        return startingPods;
-    }
-
-    public synchronized void putAgentSet(boolean current) {
-        currentAgentSet = current;
-        if (!current) {
-            nodes.values().stream()
-                    .filter(node -> node.labels().containsKey(WellKnownKeys.AGENT_LABEL))
-                    .limit(1)
-                    .map(NodeView::name)
-                    .forEach(wake::node);
-        }
-    }
-
-    /** KubeVirt writes its own status often, and that wakes no node. */
+    /** KubeVirt updates its status often, and that triggers no node. */
     public synchronized void putKubeVirt(@Nullable KubeVirt resource) {
         var before = kubeVirt;
         kubeVirt = resource;
         if (before == null || resource == null || !before.isAlikeForNodes(resource)) {
-            nodes.keySet().forEach(wake::node);
+            triggerAllNodes();
         }
-        policies.keySet().forEach(wake::policy);
+        triggerAllPolicies();
+    }
+
+    @Override
+    public void putKubeVirtProblem(String policy, @Nullable String problem) {
+        if (!Objects.equals(put(kubeVirtProblems, policy, problem), problem)) {
+            triggerAllNodes();
+        }
     }
 
     @Override
     public Optional<KubeVirt> kubeVirt() {
-        return Optional.ofNullable(kubeVirt).map(found -> found.with(Map.copyOf(kubeVirtTroubles)));
-    }
-
-    @Override
-    public void putKubeVirtTrouble(String policy, @Nullable String trouble) {
-        if (!Objects.equals(put(kubeVirtTroubles, policy, trouble), trouble)) {
-            nodes.keySet().forEach(wake::node);
-        }
+        return Optional.ofNullable(kubeVirt).map(found -> found.with(Map.copyOf(kubeVirtProblems)));
     }
 
     @Override
@@ -183,6 +159,11 @@ public final class FleetCache implements ClusterCache {
     }
 
     @Override
+    public Optional<GpuNodePolicy> policy(String name) {
+        return Optional.ofNullable(policies.get(name));
+    }
+
+    @Override
     public List<GpuNodePolicy> policies() {
         return List.copyOf(policies.values());
     }
@@ -198,51 +179,58 @@ public final class FleetCache implements ClusterCache {
     }
 
     @Override
-    public boolean hasCurrentAgentSet() {
-        return currentAgentSet;
-    }
-
-    @Override
     public Optional<OperandDaemonSet> operandSet(String name) {
         return Optional.ofNullable(operandSets.get(name));
     }
 
     @Override
-    public synchronized FleetSummary roll(Set<String> listed) {
-        return rolls.roll(listed, name -> node(name).map(this::member));
+    public StartingPods startingPods() {
+        return startingPods;
+    }
+
+    @Override
+    public synchronized FleetSummary summary(Set<String> ungrouped) {
+        return groups.summary(ungrouped, this::managedNode);
     }
 
     private Stream<PlacedPod> placed(String node) {
         return podsByNode.getOrDefault(node, List.of()).stream();
     }
 
-    private void wakeFor(String node) {
-        rolls.put(node, node(node).map(this::member).orElse(null));
-        wake.node(node);
-        policies.keySet().forEach(wake::policy);
+    /** The change may move the node from one policy to another, so it triggers all policies. */
+    private void onNodeChange(String name) {
+        groups.put(name, managedNode(name).orElse(null));
+        triggerAllPolicies();
+    }
+
+    private void triggerAllNodes() {
+        nodes.keySet().forEach(triggers::node);
+    }
+
+    private void triggerAllPolicies() {
+        policies.keySet().forEach(triggers::policy);
     }
 
     private static <V> @Nullable V put(Map<String, V> map, String key, @Nullable V value) {
         return value == null ? map.remove(key) : map.put(key, value);
     }
 
-    /** A summary changes with every node's progress, and must not wake the whole fleet each time. */
-    private static List<Object> whatNodesRead(GpuNodePolicy policy) {
-        var status = policy.getStatus();
-        var standing = List.of(
-                RolloutMemory.lastGoodOf(policy),
-                policy.leaving(),
-                policy.isMarkedForDeletion(),
-                policy.unknowns().inSpec());
-        boolean halted = RolloutGate.asPublished(policy).isHalted();
-        return policy.getSpec().target().deviceIds().isEmpty()
-                ? List.of(policy.getSpec(), halted, standing)
-                : List.of(
-                        policy.getSpec(),
-                        halted,
-                        standing,
-                        String.valueOf(status.revision()),
-                        status.unmatchedDeviceIds(),
-                        status.conditions().stream().anyMatch(c -> Reason.of(c.reason()) == Reason.NO_GPU_MATCHED));
+    /** Compares everything that the reconcile of a node reads from a policy. */
+    private static boolean isSameForNodes(GpuNodePolicy a, GpuNodePolicy b) {
+        Predicate<Function<GpuNodePolicy, ?>> same = part -> Objects.equals(part.apply(a), part.apply(b));
+        return same.test(GpuNodePolicy::getSpec)
+                && same.test(GpuNodePolicy::leaving)
+                && same.test(GpuNodePolicy::isMarkedForDeletion)
+                && same.test(RememberedRollout::lastGoodOf)
+                && same.test(policy -> policy.unknowns().inSpec())
+                && same.test(policy -> RolloutGate.asPublished(policy).isHalted())
+                && (a.getSpec().target().deviceIds().isEmpty()
+                        || (same.test(policy -> policy.getStatus().revision())
+                                && same.test(policy -> policy.getStatus().unmatchedDeviceIds())
+                                && same.test(FleetCache::matchesNoGpu)));
+    }
+
+    private static boolean matchesNoGpu(GpuNodePolicy policy) {
+        return policy.getStatus().conditions().stream().anyMatch(c -> Reason.of(c.reason()) == Reason.NO_GPU_MATCHED);
     }
 }

@@ -9,166 +9,153 @@ import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.rollout.RolloutQueue;
 import dev.gpunode.core.rollout.RolloutScheduler;
 import dev.gpunode.runtime.ApiClients;
-import io.fabric8.kubernetes.client.KubernetesClientException;
 import java.time.Instant;
 import java.util.HashMap;
-import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
-import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The fleet's one source of grants.
+ * Issues the grants of all policies. A grant lets one node be drained and changed, and takes one slot of the policy's
+ * budget. {@link RolloutScheduler} decides which nodes get one, {@link DrainQueue} supplies their order, and
+ * {@link NodePreparer} holds back the nodes that are not prepared.
  *
- * <p>A grant is written conditionally on the GpuNode version in the cache. Until the cache moves past that version it
- * cannot show the grant, so the node counts against the budget meanwhile, even if the reply was lost.
+ * <p>A grant is written conditionally on the GpuNode version in the cache. The cache cannot show the grant until it has
+ * a later version. Until then the node counts against the budget, even if the reply to the write was lost.
  */
-final class GrantIssuer {
+public final class GrantIssuer {
     private static final Logger LOG = LoggerFactory.getLogger(GrantIssuer.class);
 
     private final ClusterCache cache;
     private final ClusterClient cluster;
     private final NodePreparer preparer;
     private final Supplier<String> ids;
-    private final Map<String, Sent> sent = new HashMap<>();
 
-    private final Map<String, DrainQueue> lineups = new HashMap<>();
+    /** The grants that the cache may not show yet, by node. */
+    private final Map<String, SentGrant> unconfirmed = new HashMap<>();
 
+    private final Map<String, DrainQueue> queues = new HashMap<>();
     private boolean caughtUp;
 
-    private record Sent(String onVersion, boolean answered) {}
+    /** @param answered whether the API server has replied. If it has not, the grant is sent again */
+    private record SentGrant(String onVersion, boolean answered) {}
 
-    GrantIssuer(ClusterCache cache, ClusterClient cluster, NodePreparer preparer, Supplier<String> ids) {
-        this.preparer = preparer;
+    public GrantIssuer(ClusterCache cache, ClusterClient cluster, NodePreparer preparer, Supplier<String> ids) {
         this.cache = cache;
         this.cluster = cluster;
+        this.preparer = preparer;
         this.ids = ids;
     }
 
-    /** The fleet is read inside the lock, so that two policies never decide on different pictures of it. Returns when to serve the policy again if no event comes first. */
-    synchronized Optional<Instant> serve(GpuNodePolicy policy, Instant now) {
-        var fleet = cache.roll(sent.keySet());
+    /**
+     * Gives each of the policy's requesting nodes a grant, or a deferral that says why it must wait. Returns when to do
+     * so again if no event comes first. The fleet is read under the lock, so that all policies see each other's grants.
+     */
+    public synchronized Optional<Instant> answerRequests(GpuNodePolicy policy, Instant now) {
+        var fleet = cache.summary(unconfirmed.keySet());
         var versions = versionsOf(fleet);
-        sent.entrySet().removeIf(grant -> !grant.getValue().onVersion.equals(versions.get(grant.getKey())));
-        var round = preparer.round(
-                policy,
-                policy.getSpec()
-                        .rollout()
-                        .maxUnavailable()
-                        .outOf(fleet.under(policy).size()),
-                now);
-        var lineup = arrange(policy, fleet, round, now);
-        if (!caughtUp && !lineup.turns().granted().isEmpty()) {
+        unconfirmed.entrySet().removeIf(sent -> !isStillUnconfirmed(sent.getValue(), versions.get(sent.getKey())));
+        var next = new NextReconcile(now);
+        var preparation = preparer.begin(policy, fleet.under(policy).size(), next, now);
+        var queued = schedule(policy, fleet, preparation, now);
+        if (!caughtUp && !queued.schedule().granted().isEmpty()) {
             fleet = FleetSummary.of(cache.fleet());
             catchUp(versionsOf(fleet));
-            lineup = arrange(policy, fleet, round, now);
+            queued = schedule(policy, fleet, preparation, now);
         }
-        var own = fleet.under(policy);
-        // A node that holds a slot keeps it until another is ready to use it.
-        boolean pulling = round.isPulling();
-        var turns = round.finish(lineup.turns());
-        for (var member : turns.granted()) {
-            if (!new Sent(versionOf(member), true).equals(sent.get(member.name()))) {
-                grant(policy, member, now);
-            }
-        }
-        for (var refusal : turns.refused()) {
-            var member = refusal.member();
-            var deferral = new Deferral(refusal.why(), null);
-            if (!deferral.equals(member.spec().deferral())) {
-                write(member, member.spec().withDeferral(deferral));
-            }
-        }
-        askToYield(own.members(), pulling ? Set.of() : lineup.yielding());
-        return Stream.concat(lineup.again().stream(), round.nextLook().stream()).min(Instant::compareTo);
+        // A node keeps its slot until the node that would take it over has pulled its images.
+        var yielding = preparation.isPulling() ? Set.<String>of() : queued.yielding();
+        var schedule = preparation.holdBackUnprepared(queued.schedule());
+
+        schedule.granted().forEach(node -> grant(policy, node, now));
+        schedule.refused().forEach(refusal -> defer(refusal.node(), new Deferral(refusal.reason(), null)));
+        fleet.under(policy).members().forEach(node -> askToYield(node, yielding.contains(node.name())));
+        next.add(queued.next());
+        return next.time();
     }
 
-    private DrainQueue.Result arrange(GpuNodePolicy policy, FleetSummary fleet, NodePreparer.Round round, Instant now) {
-        lineups.keySet()
-                .retainAll(Set.copyOf(
-                        cache.policies().stream().map(GpuNodePolicy::name).toList()));
-        var unconfirmed = Set.copyOf(sent.keySet());
-        return lineups.compute(
-                        policy.name(),
-                        (name, known) -> known != null && known.isFor(policy)
-                                ? known
-                                : new DrainQueue(cache, cluster, policy.revision(), now))
-                .arrange(
-                        policy,
-                        fleet.under(policy).members(),
-                        line -> RolloutScheduler.of(policy, fleet, unconfirmed, line, round::failure, now),
-                        now);
+    /**
+     * A grant counts against the budget for as long as the cache is too old to show it.
+     *
+     * @implNote Rule: count-own-grants
+     */
+    private static boolean isStillUnconfirmed(SentGrant sent, @Nullable String cachedVersion) {
+        return sent.onVersion().equals(cachedVersion);
     }
 
-    /** The node's own pass gives the grant up, so that it is never taken from under an eviction. */
-    private void askToYield(List<ManagedNode> members, Set<String> yielding) {
-        for (var member : members) {
-            var spec = member.spec();
-            boolean yields = yielding.contains(member.name());
-            if (spec.grant() != null
-                    && yields != (spec.deferral() != null)
-                    && (spec.deferral() == null || !spec.deferral().followsLoss())) {
-                write(
-                        member,
-                        yields
-                                ? spec.askedToYield(new Deferral(RolloutQueue.gaveWay(member), null))
-                                : spec.withGrant(spec.grant()));
-            }
+    private DrainQueue.Result schedule(GpuNodePolicy policy, FleetSummary fleet, NodePreparer.Round preparation, Instant now) {
+        queues.keySet().removeIf(name -> cache.policy(name).isEmpty());
+        var queue = queues.get(policy.name());
+        if (queue == null || !queue.isFor(policy)) {
+            queue = new DrainQueue(cache, cluster, policy.revision(), now);
+            queues.put(policy.name(), queue);
         }
+        var sent = Set.copyOf(unconfirmed.keySet());
+        return queue.arrange(policy, fleet.under(policy).members(), order -> RolloutScheduler.schedule(policy, fleet, sent, order, preparation::failure, now), now);
     }
 
-    /** An earlier leader's grants may not have reached the cache. Any node that it is behind on counts until it moves. */
-    private void catchUp(Map<String, String> cached) {
+    /** The cache may lack an earlier leader's grants. Every node whose cached version is old counts as granted. */
+    private void catchUp(Map<String, String> cachedVersions) {
         cluster.gpuNodeVersions().forEach((name, live) -> {
-            var version = cached.get(name);
-            if (version != null && !version.equals(live)) {
-                sent.put(name, new Sent(version, true));
+            var cached = cachedVersions.get(name);
+            if (cached != null && !cached.equals(live)) {
+                unconfirmed.put(name, new SentGrant(cached, true));
             }
         });
         caughtUp = true;
     }
 
-    private void grant(GpuNodePolicy policy, ManagedNode member, Instant now) {
-        var grant = new Grant(
-                ids.get(),
-                policy.name(),
-                member.request().orElseThrow(),
-                policy.getSpec().rollout().drainTimeout().after(now),
-                false);
-        sent.put(member.name(), new Sent(versionOf(member), false));
-        if (write(member, member.spec().withGrant(grant))) {
-            LOG.info(
-                    "Node {}: grant {} for revision {}",
-                    member.name(),
-                    grant.id(),
-                    grant.scope().revision());
+    private void grant(GpuNodePolicy policy, ManagedNode node, Instant now) {
+        var answered = new SentGrant(versionOf(node), true);
+        if (answered.equals(unconfirmed.get(node.name()))) {
+            return;
         }
-        sent.put(member.name(), new Sent(versionOf(member), true));
+        var deadline = policy.getSpec().rollout().drainTimeout().after(now);
+        var grant = Grant.issue(ids.get(), policy.name(), node.request().orElseThrow(), deadline);
+        unconfirmed.put(node.name(), new SentGrant(versionOf(node), false));
+        if (write(node, node.spec().withGrant(grant))) {
+            LOG.info("Node {}: grant {} for revision {}", node.name(), grant.id(), grant.scope().revision());
+        }
+        unconfirmed.put(node.name(), answered);
     }
 
-    /** After a conflict, the newer version's own event brings the next try. */
-    private boolean write(ManagedNode member, GpuNodeSpec spec) {
-        try {
-            cluster.writeSpec(member.node(), member.gpuNode(), spec);
-            return true;
-        } catch (KubernetesClientException e) {
-            if (ApiClients.isConflict(e) || ApiClients.isGone(e)) {
-                return false;
-            }
-            throw e;
+    private void defer(ManagedNode node, Deferral deferral) {
+        if (!deferral.equals(node.spec().deferral())) {
+            write(node, node.spec().withDeferralInsteadOfGrant(deferral));
         }
+    }
+
+    /**
+     * Asks a node to give up its grant, or withdraws that request. The node's own reconcile removes the grant, so that
+     * it never disappears during an eviction.
+     */
+    private void askToYield(ManagedNode node, boolean shouldYield) {
+        var spec = node.spec();
+        var deferral = spec.deferral();
+        if (spec.grant() == null) {
+            return;
+        }
+        if (shouldYield && deferral == null) {
+            write(node, spec.askedToYield(new Deferral(RolloutQueue.gaveWay(node), null)));
+        } else if (!shouldYield && deferral != null && !deferral.followsLoss()) {
+            write(node, spec.withGrant(spec.grant()));
+        }
+    }
+
+    private boolean write(ManagedNode node, GpuNodeSpec spec) {
+        return ApiClients.writeUnlessStale(() -> cluster.writeSpec(node.node(), node.gpuNode(), spec));
     }
 
     private static Map<String, String> versionsOf(FleetSummary fleet) {
         return fleet.members().stream().collect(Collectors.toMap(ManagedNode::name, GrantIssuer::versionOf));
     }
 
-    private static String versionOf(ManagedNode member) {
-        return member.gpuNode() == null ? "" : member.gpuNode().getMetadata().getResourceVersion();
+    private static String versionOf(ManagedNode node) {
+        return node.gpuNode() == null ? "" : node.gpuNode().getMetadata().getResourceVersion();
     }
 }

@@ -18,76 +18,73 @@ import java.util.function.Consumer;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Makes a policy's edits to KubeVirt, and gives up on one that another controller keeps undoing. */
-final class KubeVirtEditor {
+/** Writes a policy's devices to KubeVirt, and stops if another controller keeps reverting them. */
+public final class KubeVirtEditor {
     private static final Logger LOG = LoggerFactory.getLogger(KubeVirtEditor.class);
-    private static final Duration AFTER_REFUSAL = Duration.ofMinutes(1);
-    private static final int MAX_TRIES = 3;
+    private static final Duration RETRY_AFTER_REFUSAL = Duration.ofMinutes(1);
+    private static final int MAX_ATTEMPTS = 3;
+    private static final String REVERTED = """
+            Something has undone gpunode's entries %d times, so gpunode has stopped writing them until the policy is \
+            edited. If a GitOps tool owns the resource, edit its source.""".formatted(MAX_ATTEMPTS);
 
     private final ClusterCache cache;
     private final Consumer<KubeVirtPatch> writer;
 
-    /** By policy. Whatever undoes an edit would undo a stored count too, so a new leader starts again. */
-    private final Map<String, Tries> permits = new ConcurrentHashMap<>();
+    /** The attempts by policy. They are not stored, because whatever reverts an edit would revert its count too. */
+    private final Map<String, Attempts> permits = new ConcurrentHashMap<>();
 
-    private final Map<String, Tries> rescans = new ConcurrentHashMap<>();
+    private final Map<String, Attempts> rescans = new ConcurrentHashMap<>();
 
-    /** How many writes in a row have had one aim. */
-    private record Tries(String aim, int count) {}
+    /** The number of consecutive writes that had the same goal. */
+    private record Attempts(String goal, int count) {}
 
-    KubeVirtEditor(ClusterCache cache, Consumer<KubeVirtPatch> writer) {
+    public KubeVirtEditor(ClusterCache cache, Consumer<KubeVirtPatch> writer) {
         this.cache = cache;
         this.writer = writer;
     }
 
-    /** A KubeVirt that refuses must not hold a rollout or a deletion up. Its condition goes on saying what is missing. */
-    Optional<Instant> run(GpuNodePolicy policy, List<ManagedNode> members, boolean settled, Instant now) {
+    /**
+     * Returns when to try again. A refusal is reported in the nodes' conditions, and blocks no rollout or deletion.
+     *
+     * @param settled whether the policy's rollout has finished
+     */
+    public Optional<Instant> update(GpuNodePolicy policy, List<ManagedNode> nodes, boolean settled, Instant now) {
         var kubeVirt = cache.kubeVirt().orElse(null);
         if (kubeVirt == null) {
             return Optional.empty();
         }
+        // The summary tells cheaply whether to edit. The edit must also count the devices of nodes with no policy.
         var permit = Optional.ofNullable(kubeVirt.source())
-                .flatMap(source -> PermittedDeviceOwnership.edit(source, policy, members, settled)
-                        // The roll leaves out the nodes with no policy, whose devices also count.
-                        .flatMap(abridged -> PermittedDeviceOwnership.edit(source, policy, cache.fleet(), settled)));
+                .filter(source -> PermittedDeviceOwnership.edit(source, policy, nodes, settled).isPresent())
+                .flatMap(source -> PermittedDeviceOwnership.edit(source, policy, cache.fleet(), settled));
         try {
-            boolean givenUp = permit.isPresent() && !write(permits, policy, permit.get());
-            cache.putKubeVirtTrouble(
-                    policy.name(),
-                    givenUp
-                            ? "Something has undone gpunode's entries " + MAX_TRIES
-                                    + " times, so gpunode has stopped writing them"
-                                    + " until the policy is edited. If a GitOps tool owns the resource, edit its source."
-                            : null);
-            if (permit.isEmpty() || givenUp || policy.leaving()) {
-                Rescan.edit(kubeVirt, cache.policies(), members, cache::fleet)
-                        .ifPresent(edit -> write(rescans, policy, edit));
-            }
+            ApiClients.writeUnlessStale(() -> {
+                boolean givenUp = permit.isPresent() && !write(permits, policy, permit.get());
+                cache.putKubeVirtProblem(policy.name(), givenUp ? REVERTED : null);
+                if (permit.isEmpty() || givenUp || policy.leaving()) {
+                    Rescan.edit(kubeVirt, cache.policies(), nodes, cache::fleet).ifPresent(edit -> write(rescans, policy, edit));
+                }
+            });
             return Optional.empty();
         } catch (KubernetesClientException e) {
-            // The newer version's own event brings the next try.
-            if (ApiClients.isConflict(e) || ApiClients.isGone(e)) {
-                return Optional.empty();
-            }
-            LOG.warn("KubeVirt refused the devices of policy {}: {}", policy.name(), ApiClients.describe(e));
-            cache.putKubeVirtTrouble(
-                    policy.name(), "gpunode's edit was refused (" + Messages.clip(ApiClients.describe(e), 300) + ").");
-            return Optional.of(now.plus(AFTER_REFUSAL));
+            var cause = ApiClients.describe(e);
+            LOG.warn("KubeVirt refused the devices of policy {}: {}", policy.name(), cause);
+            cache.putKubeVirtProblem(policy.name(), "gpunode's edit was refused (" + Messages.clip(cause, 300) + ").");
+            return Optional.of(now.plus(RETRY_AFTER_REFUSAL));
         }
     }
 
-    /** False, with nothing written, for an edit that has been undone too often. */
-    private boolean write(Map<String, Tries> history, GpuNodePolicy policy, KubeVirtPatch edit) {
+    /** Returns false, and writes nothing, if the edit has been reverted too often. */
+    private boolean write(Map<String, Attempts> history, GpuNodePolicy policy, KubeVirtPatch edit) {
         var metadata = policy.getMetadata();
-        var aim = metadata.getUid() + " " + metadata.getGeneration() + " "
-                + edit.target().uid() + " " + edit.aim();
+        var goal = "%s %s %s %s".formatted(metadata.getUid(), metadata.getGeneration(), edit.target().uid(), edit.aim());
         var last = history.get(policy.name());
-        int count = last != null && last.aim().equals(aim) ? last.count() : 0;
-        if (count >= MAX_TRIES) {
+        int count = last != null && last.goal().equals(goal) ? last.count() : 0;
+        if (count >= MAX_ATTEMPTS) {
             return false;
         }
         writer.accept(edit);
-        history.put(policy.name(), new Tries(aim, count + 1));
+        history.put(policy.name(), new Attempts(goal, count + 1));
         return true;
     }
 }

@@ -10,10 +10,11 @@ import dev.gpunode.core.prepare.ImagePulls;
 import dev.gpunode.core.prepare.StartingPod;
 import dev.gpunode.core.prepare.TrustedSettings;
 import dev.gpunode.core.rollout.RolloutGate;
-import dev.gpunode.core.rollout.RolloutScheduler;
+import dev.gpunode.core.rollout.Schedule;
 import dev.gpunode.operator.operands.OperandPods;
 import dev.gpunode.operator.operands.PullPods;
 import dev.gpunode.runtime.ApiClients;
+import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.client.KubernetesClientException;
 import java.time.Duration;
 import java.time.Instant;
@@ -27,317 +28,246 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.stream.Stream;
+import java.util.stream.Collectors;
 
 /**
- * Prepares nodes for their next revision. It stores nothing: a finished pull pod is the proof that the images are there, and keeps the
- * kubelet from collecting them.
+ * Prepares a node for its next revision before it is drained: the cluster must accept the operands, and their images
+ * must be on the node. Nothing is stored. A finished pull pod proves that the images are there, and keeps the kubelet
+ * from garbage-collecting them.
  */
-final class NodePreparer {
-    /** A shorter pull is not worth a report. */
-    private static final Duration ORDINARY_PULL = Duration.ofSeconds(3);
+public final class NodePreparer {
+    /** A shorter pull is not reported in the node's status. */
+    private static final Duration SHORT_PULL = Duration.ofSeconds(3);
 
     /** How long a write is trusted while the cache does not show it. */
-    private static final Duration TO_SEE = Duration.ofSeconds(10);
+    private static final Duration CACHE_LAG = Duration.ofSeconds(10);
 
-    private static final Duration AFTER_AN_END = Duration.ofMinutes(1);
-    private static final Set<Reason> IN_LINE = Set.of(
-            Reason.WAITING_FOR_BUDGET,
-            Reason.OUTSIDE_WINDOW,
-            Reason.DRAIN_BLOCKED,
-            Reason.WAITING_FOR_VIRTUAL_MACHINES);
+    /** A pull pod that the kubelet has ended is replaced at this age. */
+    private static final Duration REPLACE_AFTER = Duration.ofMinutes(1);
+
+    /** Nodes that wait for these reasons are next in the queue, so they pull ahead of time. */
+    private static final Set<Reason> QUEUED = Set.of(Reason.WAITING_FOR_BUDGET, Reason.OUTSIDE_WINDOW, Reason.DRAIN_BLOCKED, Reason.WAITING_FOR_VIRTUAL_MACHINES);
 
     private final ClusterCache cache;
     private final ClusterClient cluster;
     private final OperandPods operands;
-    private final PullPods pulls;
-    private final AdmissionChecks admissions;
-    private final OperandDaemonSets sets;
-    private final Map<String, Attempt> creations = new ConcurrentHashMap<>();
-    private final Map<String, Instant> deletions = new ConcurrentHashMap<>();
+    private final OperandDaemonSets daemonSets;
+    private final PullPods pullPods;
+    private final AdmissionChecks admission;
+    private final Map<String, Creation> creations = new ConcurrentHashMap<>();
+    private final ExpiringMap<String, StartingPod> deletions = new ExpiringMap<>(CACHE_LAG);
 
-    private record Attempt(String node, List<String> images, Instant until, Optional<String> refusal) {}
+    /** A recent request to create a pull pod. */
+    private record Creation(String node, List<String> images, Instant expiresAt, Optional<String> refusal) {}
 
-    NodePreparer(ClusterCache cache, ClusterClient cluster, OperandPods operands, OperandDaemonSets sets) {
+    public NodePreparer(ClusterCache cache, ClusterClient cluster, OperandPods operands, OperandDaemonSets daemonSets) {
         this.cache = cache;
         this.cluster = cluster;
         this.operands = operands;
-        this.sets = sets;
-        pulls = new PullPods(operands);
-        admissions = new AdmissionChecks(cluster, sets, pulls);
+        this.daemonSets = daemonSets;
+        pullPods = new PullPods(operands);
+        admission = new AdmissionChecks(cache, cluster, daemonSets, pullPods);
     }
 
-    /** The budget is how many of the policy's nodes may change at once. */
-    Round round(GpuNodePolicy policy, long budget, Instant now) {
-        creations.values().removeIf(attempt -> !now.isBefore(attempt.until));
-        return new Round(new ImagePulls(policy.getSpec().rollout().transitionTimeout(), now), budget, now);
+    public AdmissionChecks admission() {
+        return admission;
     }
 
-    /** Keeps the DaemonSets that the node runs, and no pull pod that it does not need. False if a DaemonSet was refused. */
-    boolean keep(ManagedNode member, Instant now) {
-        tidy(member, now);
-        return member.presentOperands().stream()
-                .map(operand -> admissions.ensure(member, operand, now))
-                .flatMap(Optional::stream)
-                .toList()
-                .isEmpty();
-    }
-
-    /** Why an operand that the agent waits for does not start, where the kubelet or the API server has said so. */
-    Optional<StatusReason> whyNotStarting(ManagedNode member, Instant now) {
-        var report = member.report()
-                .filter(found ->
-                        found.blockers().stream().anyMatch(blocker -> blocker.reason() == Reason.OPERAND_NOT_READY));
-        if (report.isEmpty()) {
-            return Optional.empty();
-        }
-        var starting = cache.startingPods().on(member.name()).stream()
-                .filter(pod -> !pod.pullsOnly())
-                .toList();
-        var journal = member.node().journal().readable();
-        var target = journal.isEmpty()
-                ? report.get().applied()
-                : journal.get().progress().rollingBack()
-                        ? journal.get().from()
-                        : journal.get().to();
-        var wanted = Operand.allOf(target).stream()
-                .filter(operand ->
-                        starting.stream().noneMatch(pod -> pod.name().startsWith(OperandPods.nameOf(operand))))
-                .toList();
-        return starting.stream().map(StartingPod::finding).flatMap(Optional::stream).toList().stream()
-                .findFirst()
-                .or(() -> starting.isEmpty()
-                        ? admissions.obstacle(member, wanted, now)
-                        : wanted.stream()
-                                .map(operand -> admissions
-                                        .ensure(member, operand, now)
-                                        .or(() -> sets.whyNotMade(member, operand)))
-                                .flatMap(Optional::stream)
-                                .toList()
-                                .stream()
-                                .findFirst());
-    }
-
-    /** Deletes the node's pull pods that have done their work, or whose revision may not start. */
-    private void tidy(ManagedNode member, Instant now) {
-        var present = cache.startingPods().on(member.name()).stream()
-                .filter(StartingPod::pullsOnly)
-                .toList();
+    /** Deletes the node's pull pods that are no longer needed, or whose revision may not start. */
+    public void deleteUnneededPullPods(ManagedNode node, Instant now) {
+        var present = pullPodsOn(node);
         if (present.isEmpty()) {
             return;
         }
-        boolean open = member.selection()
-                .policy()
-                .filter(policy ->
-                        RolloutGate.asPublished(policy).closedTo(member).isEmpty())
-                .isPresent();
-        var wanted = open ? pullsOf(member).stream().map(PullPods.Pull::name).toList() : List.of();
-        present.stream().filter(pod -> !wanted.contains(pod.name())).forEach(pod -> delete(pod, now));
+        boolean mayStart = node.policy().filter(policy -> RolloutGate.asPublished(policy).closedTo(node).isEmpty()).isPresent();
+        var needed = mayStart ? pullsOf(node).stream().map(PullPods.Pull::name).toList() : List.of();
+        present.stream().filter(pod -> !needed.contains(pod.name())).forEach(pod -> delete(pod, now));
     }
 
-    private List<PullPods.Pull> pullsOf(ManagedNode member) {
-        var running = Operand.allOf(member.report().map(AgentReport::applied).orElse(null));
-        return pulls.between(
-                member.name(),
-                running.stream()
-                        .filter(operand -> AdmissionChecks.isAllowed(member, operand))
-                        .toList(),
-                member.nextOperands().stream()
-                        .filter(operand -> AdmissionChecks.isAllowed(member, operand))
-                        .toList());
+    Round begin(GpuNodePolicy policy, int nodeCount, NextReconcile next, Instant now) {
+        creations.values().removeIf(creation -> !now.isBefore(creation.expiresAt));
+        var rollout = policy.getSpec().rollout();
+        return new Round(new ImagePulls(rollout.transitionTimeout(), now), rollout.maxUnavailable().outOf(nodeCount), next, now);
+    }
+
+    private List<PullPods.Pull> pullsOf(ManagedNode node) {
+        return pullPods.between(node.name(), AdmissionChecks.enabledOn(node, appliedOperands(node)), AdmissionChecks.enabledOn(node, node.nextOperands()));
+    }
+
+    private static List<Operand> appliedOperands(ManagedNode node) {
+        return Operand.allOf(node.report().map(AgentReport::applied).orElse(null));
+    }
+
+    private List<StartingPod> pullPodsOn(ManagedNode node) {
+        return cache.startingPods().pullPodsOn(node.name());
     }
 
     private void delete(StartingPod pod, Instant now) {
-        deletions.values().removeIf(until -> !now.isBefore(until));
-        if (deletions.containsKey(pod.uid())) {
-            return;
+        if (deletions.get(pod.uid(), now).isEmpty()) {
+            ApiClients.writeUnlessStale(() -> cluster.delete(pod));
+            deletions.put(pod.uid(), pod, now);
+            creations.remove(pod.name());
         }
-        try {
-            cluster.trials().delete(pod);
-        } catch (KubernetesClientException e) {
-            if (!ApiClients.isConflict(e) && !ApiClients.isGone(e)) {
-                throw e;
-            }
-        }
-        deletions.put(pod.uid(), now.plus(TO_SEE));
-        creations.remove(pod.name());
     }
 
-    /** One pass over a policy's line. */
+    /** The preparation during one reconcile of a policy. Each node is prepared at most once in it. */
     final class Round {
-        private final ImagePulls pulling;
+        private final ImagePulls rules;
         private final long budget;
-        private final Map<String, List<StartingPod>> behind = new HashMap<>();
+        private final NextReconcile next;
         private final Instant now;
         private final Map<String, Optional<StatusReason>> obstacles = new HashMap<>();
-        private final Map<String, Boolean> inUse = new HashMap<>();
-        private final List<Instant> looks = new ArrayList<>();
+        private final Map<String, Boolean> imagesInUse = new HashMap<>();
 
-        private Round(ImagePulls pulling, long budget, Instant now) {
+        /** For each node that may not pull yet, the pull pods that it waits for. */
+        private final Map<String, List<StartingPod>> awaitedPods = new HashMap<>();
+
+        private Round(ImagePulls rules, long budget, NextReconcile next, Instant now) {
+            this.rules = rules;
             this.budget = budget;
-            this.pulling = pulling;
+            this.next = next;
             this.now = now;
         }
 
-        /** Prepares the node as far as it can be now. Empty once it may have a grant. */
-        private Optional<StatusReason> obstacle(ManagedNode member) {
-            return obstacles.computeIfAbsent(member.name(), name -> prepare(member));
+        /**
+         * Prepares the node as far as possible now. The node gets no grant until this returns nothing.
+         *
+         * @implNote Rule: prepare-before-drain
+         */
+        private Optional<StatusReason> obstacle(ManagedNode node) {
+            return obstacles.computeIfAbsent(node.name(), name -> prepare(node));
         }
 
-        /** The same, but a pull that is under way is none: such a node keeps its place in line. */
-        Optional<StatusReason> failure(ManagedNode member) {
-            return obstacle(member).filter(found -> found.reason() != Reason.PREPARING);
+        /** Returns the obstacle unless it is a pull in progress. A node that is pulling keeps its place in the queue. */
+        Optional<StatusReason> failure(ManagedNode node) {
+            return obstacle(node).filter(found -> found.reason() != Reason.PREPARING);
         }
 
-        /** Whether a node that was asked about so far is still pulling. */
+        /** Whether any node that this round has looked at is still pulling. */
         boolean isPulling() {
-            return obstacles.values().stream()
-                    .anyMatch(found -> found.filter(finding -> finding.reason() == Reason.PREPARING)
-                            .isPresent());
+            return obstacles.values().stream().flatMap(Optional::stream).anyMatch(found -> found.reason() == Reason.PREPARING);
         }
 
         /**
-         * Takes its turn from each node that is not prepared yet, and leaves out the refusals that are not worth publishing. The next nodes in line prepare too, so that their turn finds them ready. */
-        RolloutScheduler finish(RolloutScheduler turns) {
-            var unprepared = turns.granted().stream()
-                    .map(member -> obstacle(member).map(why -> new RolloutScheduler.Refusal(member, why)))
-                    .flatMap(Optional::stream)
-                    .toList();
-            return new RolloutScheduler(
-                    turns.granted().stream()
-                            .filter(member -> obstacle(member).isEmpty())
-                            .toList(),
-                    lookAhead(Stream.concat(unprepared.stream(), turns.refused().stream())
-                            .toList()));
-        }
+         * Turns the grants of unprepared nodes into refusals, and leaves out the refusals for short pulls. The next
+         * nodes in the queue are prepared too, so that they are ready when a slot is free.
+         */
+        Schedule holdBackUnprepared(Schedule schedule) {
+            var granted = new ArrayList<ManagedNode>();
+            var refused = new ArrayList<Schedule.Refusal>();
+            for (var node : schedule.granted()) {
+                obstacle(node).ifPresentOrElse(why -> refused.add(new Schedule.Refusal(node, why)), () -> granted.add(node));
+            }
+            refused.addAll(schedule.refused());
 
-        private List<RolloutScheduler.Refusal> lookAhead(List<RolloutScheduler.Refusal> refused) {
-            var published = new ArrayList<RolloutScheduler.Refusal>();
-            long left = budget;
+            var published = new ArrayList<Schedule.Refusal>();
+            long lookAhead = budget;
             for (var refusal : refused) {
-                var member = refusal.member();
-                var why = refusal.why();
-                if (IN_LINE.contains(why.reason())
-                        && (left > 0 || !pullPodsOn(member).isEmpty())) {
-                    var failure = failure(member);
-                    left -= failure.isEmpty() ? 1 : 0;
+                var node = refusal.node();
+                var why = refusal.reason();
+                if (QUEUED.contains(why.reason()) && (lookAhead > 0 || !pullPodsOn(node).isEmpty())) {
+                    var failure = failure(node);
+                    lookAhead -= failure.isEmpty() ? 1 : 0;
                     why = failure.orElse(why);
                 }
-                if (why.reason() != Reason.PREPARING || hasLasted(member)) {
-                    published.add(why.equals(refusal.why()) ? refusal : new RolloutScheduler.Refusal(member, why));
+                if (why.reason() != Reason.PREPARING || isLongPull(node)) {
+                    published.add(new Schedule.Refusal(node, why));
                 }
             }
-            return published;
+            return new Schedule(granted, published);
         }
 
-        /** When something may have changed that no event tells of. */
-        Optional<Instant> nextLook() {
-            return looks.stream().filter(now::isBefore).min(Instant::compareTo);
-        }
-
-        private Optional<StatusReason> prepare(ManagedNode member) {
-            var own =
-                    member.report().flatMap(report -> report.blockers().stream().findFirst());
-            if (own.isPresent()) {
-                return own;
+        private Optional<StatusReason> prepare(ManagedNode node) {
+            var blocker = node.report().flatMap(report -> report.blockers().stream().findFirst());
+            if (blocker.isPresent()) {
+                return blocker;
             }
-            var refusal = admissions.obstacle(member, member.nextOperands(), now);
+            var refusal = admission.obstacle(node, node.nextOperands(), now);
             if (refusal.isPresent()) {
-                looks.add(now.plus(AdmissionChecks.ASK_AGAIN));
+                next.add(now.plus(AdmissionChecks.RECHECK_INTERVAL));
                 return refusal;
             }
-            var wanted = pullsOf(member);
-            var unnamed = member.nextOperands().stream()
-                    .filter(operand -> !wanted.isEmpty() && !sets.isAuthored(member, operand))
-                    .findFirst();
-            if (unnamed.isPresent()) {
-                return Optional.of(TrustedSettings.unnamed(member, unnamed.get()));
+            var pulls = pullsOf(node);
+            for (var operand : node.nextOperands()) {
+                if (!pulls.isEmpty() && !daemonSets.isTrusted(node, operand)) {
+                    return Optional.of(TrustedSettings.unnamed(node, operand));
+                }
             }
-            var found = wanted.stream()
-                    .map(pull -> follow(member, pull))
-                    .flatMap(Optional::stream)
-                    .toList();
-            return found.stream()
-                    .filter(finding -> finding.reason() != Reason.PREPARING)
-                    .findFirst()
-                    .or(() -> found.stream().findFirst());
+            var unfinished = pulls.stream().flatMap(pull -> advance(node, pull).stream()).toList();
+            var failure = unfinished.stream().filter(found -> found.reason() != Reason.PREPARING).findFirst();
+            return failure.or(() -> unfinished.stream().findFirst());
         }
 
-        private Optional<StatusReason> follow(ManagedNode member, PullPods.Pull pull) {
-            var pod = pullPodsOn(member).stream()
-                    .filter(each -> each.name().equals(pull.name()))
-                    .findFirst()
-                    .orElse(null);
+        /** Returns nothing when the pull has finished. */
+        private Optional<StatusReason> advance(ManagedNode node, PullPods.Pull pull) {
+            var pod = pullPodsOn(node).stream().filter(each -> each.name().equals(pull.name())).findFirst().orElse(null);
             if (pod == null) {
-                return create(member, pull);
+                return Optional.of(start(node, pull));
             }
             if (pod.hasEnded()) {
-                looks.add(pod.createdAt().plus(AFTER_AN_END));
-                if (!now.isBefore(pod.createdAt().plus(AFTER_AN_END))) {
+                var replaceAt = pod.createdAt().plus(REPLACE_AFTER);
+                next.add(replaceAt);
+                if (!now.isBefore(replaceAt)) {
                     delete(pod, now);
                 }
             } else if (!pod.awaited().isEmpty()) {
-                looks.add(pulling.deadlineOf(pod));
+                next.add(rules.deadlineOf(pod));
             }
-            return pulling.findingOf(pod);
+            return rules.findingOf(pod);
         }
 
-        private Optional<StatusReason> create(ManagedNode member, PullPods.Pull pull) {
-            var attempt = creations.get(pull.name());
-            if (attempt == null) {
-                var heldBack = pulling.tooManyFailing(
-                        member.name(), pull.images(), cache.startingPods().pullPods(), this::isInUse);
+        private StatusReason start(ManagedNode node, PullPods.Pull pull) {
+            var creation = creations.get(pull.name());
+            if (creation == null) {
+                var all = cache.startingPods().pullPods();
+                var heldBack = rules.tooManyFailing(node.name(), pull.images(), all, this::isInUse);
                 if (heldBack.isPresent()) {
-                    return heldBack;
+                    return heldBack.get();
                 }
-                if (mustQueue(member, pull)) {
-                    return Optional.of(ImagePulls.queued(member.name()));
+                if (mustWaitForOthers(node, pull, all)) {
+                    return ImagePulls.queued(node.name());
                 }
-                var refusal = send(member, pull);
-                attempt = new Attempt(
-                        member.name(),
-                        pull.images(),
-                        now.plus(refusal.isPresent() ? AdmissionChecks.ASK_AGAIN : TO_SEE),
-                        refusal);
-                creations.put(pull.name(), attempt);
+                var refusal = create(pullPods.pod(pull, Objects.requireNonNull(node.gpuNode())));
+                var expiresAt = now.plus(refusal.isPresent() ? AdmissionChecks.RECHECK_INTERVAL : CACHE_LAG);
+                creation = new Creation(node.name(), pull.images(), expiresAt, refusal);
+                creations.put(pull.name(), creation);
             }
-            looks.add(attempt.until);
-            return Optional.of(attempt.refusal
-                    .map(words -> AdmissionChecks.refused(member, "pod that pulls the images", words))
-                    .orElse(ImagePulls.underWay(member.name())));
+            next.add(creation.expiresAt);
+            return creation.refusal
+                    .map(message -> AdmissionChecks.rejected(node, "pod that pulls the images", message))
+                    .orElse(ImagePulls.underWay(node.name()));
         }
 
-        /** The line changes as agents answer and pods end, and a pull that has begun goes on. So those under way are counted too. */
-        private boolean mustQueue(ManagedNode member, PullPods.Pull pull) {
-            var seen = cache.startingPods().pullPods();
-            var busy = seen.stream()
-                    .filter(pod -> pod.trouble() == null
-                            && now.isBefore(pulling.deadlineOf(pod))
-                            && !Collections.disjoint(pod.awaited(), pull.images()))
+        /**
+         * At most twice as many nodes as the budget pull an image at a time. The pulls in progress are counted, because
+         * they continue when the order of the queue changes.
+         */
+        private boolean mustWaitForOthers(ManagedNode node, PullPods.Pull pull, List<StartingPod> all) {
+            var pulling = all.stream()
+                    .filter(pod -> pod.trouble() == null && now.isBefore(rules.deadlineOf(pod)))
+                    .filter(pod -> !Collections.disjoint(pod.awaited(), pull.images()))
                     .toList();
-            var nodes = new HashSet<>(busy.stream().map(StartingPod::node).toList());
-            var names = new HashSet<>(seen.stream().map(StartingPod::name).toList());
+            var others = pulling.stream().map(StartingPod::node).collect(Collectors.toCollection(HashSet::new));
+            var cached = all.stream().map(StartingPod::name).collect(Collectors.toSet());
             creations.forEach((name, sent) -> {
-                if (sent.refusal.isEmpty()
-                        && !names.contains(name)
-                        && !Collections.disjoint(sent.images, pull.images())) {
-                    nodes.add(sent.node);
-                    looks.add(sent.until);
+                if (sent.refusal.isEmpty() && !cached.contains(name) && !Collections.disjoint(sent.images, pull.images())) {
+                    others.add(sent.node);
+                    next.add(sent.expiresAt);
                 }
             });
-            nodes.remove(member.name());
-            if (nodes.size() < 2 * budget) {
+            others.remove(node.name());
+            if (others.size() < 2 * budget) {
                 return false;
             }
-            behind.put(member.name(), busy);
-            busy.forEach(pod -> looks.add(pulling.deadlineOf(pod)));
+            awaitedPods.put(node.name(), pulling);
+            pulling.forEach(pod -> next.add(rules.deadlineOf(pod)));
             return true;
         }
 
-        private Optional<String> send(ManagedNode member, PullPods.Pull pull) {
+        /** Returns the API server's message if it refuses the pod. A pod that exists already is no refusal. */
+        private Optional<String> create(Pod pod) {
             try {
-                return AdmissionChecks.refusalOf(() ->
-                        cluster.trials().createPullPod(pulls.pod(pull, Objects.requireNonNull(member.gpuNode()))));
+                return AdmissionChecks.refusalOf(() -> cluster.createPullPod(pod));
             } catch (KubernetesClientException e) {
                 if (!ApiClients.isConflict(e)) {
                     throw e;
@@ -347,30 +277,19 @@ final class NodePreparer {
         }
 
         private boolean isInUse(String image) {
-            return inUse.computeIfAbsent(
-                    image,
-                    same -> cache.fleet().stream()
-                            .anyMatch(member -> !member.isDown()
-                                    && Operand.allOf(member.report()
-                                                    .map(AgentReport::applied)
-                                                    .orElse(null))
-                                            .stream()
-                                            .anyMatch(operand ->
-                                                    operands.pullsOf(operand).startsWith(image + " "))));
+            return imagesInUse.computeIfAbsent(image, same -> cache.fleet().stream()
+                    .filter(node -> !node.isDown())
+                    .flatMap(node -> appliedOperands(node).stream())
+                    .anyMatch(operand -> operands.pullsOf(operand).startsWith(image + " ")));
         }
 
-        private boolean hasLasted(ManagedNode member) {
-            var times = behind.getOrDefault(member.name(), pullPodsOn(member)).stream()
-                    .map(pod -> pod.createdAt().plus(ORDINARY_PULL))
-                    .toList();
-            looks.addAll(times);
-            return times.stream().anyMatch(time -> !now.isBefore(time));
-        }
-
-        private List<StartingPod> pullPodsOn(ManagedNode member) {
-            return cache.startingPods().on(member.name()).stream()
-                    .filter(StartingPod::pullsOnly)
-                    .toList();
+        private boolean isLongPull(ManagedNode node) {
+            boolean isLong = false;
+            for (var pod : awaitedPods.getOrDefault(node.name(), pullPodsOn(node))) {
+                next.add(pod.createdAt().plus(SHORT_PULL));
+                isLong |= !now.isBefore(pod.createdAt().plus(SHORT_PULL));
+            }
+            return isLong;
         }
     }
 }

@@ -1,6 +1,5 @@
 package dev.gpunode.operator.reconcile;
 
-import dev.gpunode.api.policy.PodSettings.Variable;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.operator.operands.Access;
@@ -13,65 +12,38 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
- * An operand's DaemonSet.
+ * The parts of an operand's DaemonSet that decisions read.
  *
- * @param pulls the images and pull secrets that it was made with
- * @param empty its controller has seen it, and it neither has nor wants a pod
- * @param access null if an earlier release made it
- * @param variables those that have a plain value. Only a live read has them
+ * @param pulls the image and pull secrets that it was created with
+ * @param empty whether its controller has seen it, and it neither has nor needs a pod
+ * @param access null if an earlier release created it
+ * @param variables its variables that have a plain value. Only a live read returns them
  */
-public record OperandDaemonSet(
-        String name,
-        String resourceVersion,
-        OperandKind kind,
-        String revision,
-        String pulls,
-        boolean empty,
-        boolean deleting,
-        @Nullable Access access,
-        List<Variable> variables) {
-    /** For an operand with no pull secret, toleration or variable of a policy. */
-    public OperandDaemonSet(
-            String name,
-            String resourceVersion,
-            OperandKind kind,
-            String revision,
-            String pulls,
-            boolean empty,
-            boolean deleting) {
-        this(name, resourceVersion, kind, revision, pulls, empty, deleting, Access.NONE, List.of());
-    }
-
-    /** Empty for any other DaemonSet. */
+public record OperandDaemonSet(String name, String resourceVersion, OperandKind kind, String revision, String pulls, boolean empty, boolean deleting, @Nullable Access access, List<Variable> variables) {
+    /** Returns nothing for a DaemonSet that runs no operand. */
     public static Optional<OperandDaemonSet> of(DaemonSet set) {
         var metadata = set.getMetadata();
         var status = set.getStatus();
         boolean empty = status != null
                 && Objects.equals(status.getObservedGeneration(), metadata.getGeneration())
-                && status.getCurrentNumberScheduled()
-                                + status.getNumberMisscheduled()
-                                + status.getDesiredNumberScheduled()
-                        == 0;
+                && status.getCurrentNumberScheduled() == 0
+                && status.getNumberMisscheduled() == 0
+                && status.getDesiredNumberScheduled() == 0;
+        var annotations = metadata.getAnnotations();
         return OperandKind.revisionsIn(metadata.getLabels()).entrySet().stream()
                 .findFirst()
-                .map(label -> new OperandDaemonSet(
-                        metadata.getName(),
-                        metadata.getResourceVersion(),
-                        label.getKey(),
-                        label.getValue(),
-                        metadata.getAnnotations().getOrDefault(OperandPods.PULLS, ""),
-                        empty,
-                        set.isMarkedForDeletion(),
-                        Access.read(metadata.getAnnotations().get(Access.ANNOTATION))
-                                .orElse(null),
-                        Variables.of(set)));
+                .map(label -> new OperandDaemonSet(metadata.getName(), metadata.getResourceVersion(), label.getKey(), label.getValue(),
+                        annotations.getOrDefault(OperandPods.PULLS, ""), empty, set.isMarkedForDeletion(),
+                        Access.read(annotations.get(Access.ANNOTATION)).orElse(null), Variables.of(set)));
     }
 
-    /** Whether the node's label, its applied target or its journal names this revision. */
-    boolean isNamedBy(ManagedNode member) {
-        return revision.equals(member.node().labels().get(kind.revisionLabel()))
-                || member.operands().stream()
-                        .anyMatch(operand ->
-                                operand.kind() == kind && operand.revision().equals(revision));
+    /** Whether the node's label, one of its targets or its journal refers to this revision. */
+    public boolean isUsedBy(ManagedNode node) {
+        return revision.equals(node.node().labels().get(kind.revisionLabel()))
+                || node.operands().stream().anyMatch(operand -> operand.kind() == kind && operand.revision().equals(revision));
+    }
+
+    Access accessOrNone() {
+        return Objects.requireNonNullElse(access, Access.NONE);
     }
 }

@@ -1,195 +1,154 @@
 package dev.gpunode.operator.reconcile;
 
 import dev.gpunode.api.StatusReason;
+import dev.gpunode.api.policy.GpuNodePolicySpec;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.prepare.TrustedSettings;
 import dev.gpunode.operator.operands.Access;
 import dev.gpunode.operator.operands.OperandPods;
 import dev.gpunode.operator.operands.StalePulls;
-import dev.gpunode.runtime.ApiClients;
-import io.fabric8.kubernetes.client.KubernetesClientException;
-import java.time.Duration;
-import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Keeps an operand's DaemonSet for as long as it has a pod, or a label, target or journal names it. */
-final class OperandDaemonSets {
+/**
+ * Creates the DaemonSets of the operands that nodes need. An existing DaemonSet changes only to follow the image
+ * registry override, and the pull secrets and tolerations that its nodes need.
+ */
+public final class OperandDaemonSets {
     private static final Logger LOG = LoggerFactory.getLogger(OperandDaemonSets.class);
-
-    /** No event says that the last journal has closed, and asking the cache costs no request. */
-    private static final Duration LOOK_AGAIN = Duration.ofSeconds(15);
 
     private final ClusterCache cache;
     private final ClusterClient cluster;
     private final OperandPods pods;
-    private final VariableResolver values;
-    private final TrustedSettings authored;
+    private final VariableResolver variables;
+    private final TrustedSettings trusted;
 
-    /** For each DaemonSet, some nodes that together ask for all of its access. Asking them spares a look at the whole fleet. */
-    private final Map<String, List<String>> witnesses = new ConcurrentHashMap<>();
+    /** For each DaemonSet, a few nodes that together need all its access. Checking them avoids a scan of the fleet. */
+    private final Map<String, List<String>> accessUsers = new ConcurrentHashMap<>();
 
-    OperandDaemonSets(
-            ClusterCache cache,
-            ClusterClient cluster,
-            OperandPods pods,
-            RevisionStore revisions,
-            TrustedSettings authored) {
-        this.authored = authored;
+    /** @param specs the policy specs that an admin has written, now or earlier */
+    public OperandDaemonSets(ClusterCache cache, ClusterClient cluster, OperandPods pods, Supplier<List<GpuNodePolicySpec>> specs) {
         this.cache = cache;
         this.cluster = cluster;
         this.pods = pods;
-        values = new VariableResolver(cluster, revisions);
+        variables = new VariableResolver(cluster, specs);
+        trusted = new TrustedSettings(specs);
     }
 
-    /** An existing DaemonSet changes only to follow a new mirror, and the pull secrets and tolerations that its nodes ask for. */
-    void ensure(ManagedNode member, Operand operand) {
-        var set = cache.operandSet(OperandPods.nameOf(operand)).orElse(null);
-        if (isAuthored(member, operand) && (set == null || operand.alias() == null || hasImageOf(set, operand))) {
-            ensureAuthored(member, operand);
-        } else if (set != null
-                && set.access() != null
-                && operand.alias() == null
-                && !pods.pullsOf(operand).equals(set.pulls())) {
-            // The revision hashes the image, so this is what the DaemonSet was made from.
+    /** Drops what is remembered about a DaemonSet that was deleted because it was unused. */
+    public void forget(String name) {
+        variables.forget(name);
+        accessUsers.remove(name);
+    }
+
+    void ensure(ManagedNode node, Operand operand) {
+        var set = cached(operand).orElse(null);
+        if (isTrusted(node, operand) && (set == null || operand.alias() == null || hasImageOf(set, operand))) {
+            ensureTrusted(node, operand, set);
+        } else if (set != null && set.access() != null && operand.alias() == null && !pods.pullsOf(operand).equals(set.pulls())) {
+            // The revision is a hash that covers the image, so the DaemonSet was created from this operand.
             write(set.access().givenTo(operand), false);
         }
     }
 
-    boolean isAuthored(ManagedNode member, Operand operand) {
-        return authored.names(member, operand);
+    /** Whether a policy names the operand's settings, so that they do not rest on the agent's report alone. */
+    boolean isTrusted(ManagedNode node, Operand operand) {
+        return trusted.names(node, operand);
     }
 
-    /** Why the operand has no DaemonSet, and will get none. */
-    Optional<StatusReason> whyNotMade(ManagedNode member, Operand operand) {
-        return cache.operandSet(OperandPods.nameOf(operand)).isEmpty()
-                        && !(isAuthored(member, operand)
-                                && complete(member, operand).isPresent())
-                ? Optional.of(TrustedSettings.unnamed(member, operand))
-                : Optional.empty();
+    /** Returns the operand with the values of its variables, or nothing if a value is not known. */
+    Optional<Operand> withValues(ManagedNode node, Operand operand) {
+        return variables.resolve(node, operand);
     }
 
-    /** An alias is only the agent's word, and must not put another image into the DaemonSet of that name. */
+    /** Returns why the operand has no DaemonSet and will not get one. */
+    Optional<StatusReason> whyNotCreated(ManagedNode node, Operand operand) {
+        if (cached(operand).isPresent() || (isTrusted(node, operand) && withValues(node, operand).isPresent())) {
+            return Optional.empty();
+        }
+        return Optional.of(TrustedSettings.unnamed(node, operand));
+    }
+
+    /** An alias comes from the agent alone, so it must not put another image into the DaemonSet of that name. */
     private static boolean hasImageOf(OperandDaemonSet set, Operand operand) {
         return set.pulls().contains(operand.image().substring(operand.image().indexOf('/') + 1) + " ");
     }
 
-    private void ensureAuthored(ManagedNode member, Operand operand) {
-        var complete = complete(member, operand);
-        var set = cache.operandSet(OperandPods.nameOf(operand)).orElse(null);
+    private void ensureTrusted(ManagedNode node, Operand operand, @Nullable OperandDaemonSet set) {
+        var complete = withValues(node, operand);
         if (set == null && complete.isEmpty()) {
-            LOG.warn(
-                    "DaemonSet {} of node {} is gone, and no policy has the values of its variables any more. Put them back into the policy, or let its current revision reach the node.",
-                    OperandPods.nameOf(operand),
-                    member.name());
-        } else if (set == null || !isCurrent(set, operand) || hasSurplus(set, member, operand)) {
-            write(accessFor(member, operand).givenTo(complete.orElse(operand)), complete.isPresent());
+            LOG.warn("""
+                    DaemonSet {} of node {} is missing, and no policy has the values of its variables any more. Add \
+                    them to the policy again, or let its current revision reach the node.""", OperandPods.nameOf(operand), node.name());
+        } else if (set == null || !isCurrent(set, operand) || mayHaveUnusedAccess(set, node, operand)) {
+            write(accessOfAllNodes(node, operand).givenTo(complete.orElse(operand)), complete.isPresent());
         }
-        if (set != null
-                && member.report()
-                        .filter(report -> StalePulls.areLikely(report, operand))
-                        .isPresent()) {
-            var stale = StalePulls.among(cluster.pods(member.name()), operand);
+        if (set != null && node.reports(report -> StalePulls.areLikely(report, operand))) {
+            var stale = StalePulls.among(cluster.pods(node.name()), operand);
             if (!stale.isEmpty()) {
-                cluster.evict(member.name(), stale);
+                cluster.evict(node.name(), stale);
             }
         }
     }
 
-    /** The operand with the values of its variables. Empty if one of them is not known. */
-    Optional<Operand> complete(ManagedNode member, Operand operand) {
-        return values.fillIn(member, operand);
-    }
-
-    /** Asks the API server once more before it deletes: a stale cache must never cost a driver. */
-    Optional<Instant> collect(String name, Instant now) {
-        var set = cache.operandSet(name).orElse(null);
-        if (set == null || !set.empty() || set.deleting()) {
-            return Optional.empty();
-        }
-        if (cache.fleet().stream().anyMatch(set::isNamedBy)
-                || cluster.hasNodeLabelled(set.kind().revisionLabel(), set.revision())) {
-            return Optional.of(now.plus(LOOK_AGAIN));
-        }
-        try {
-            cluster.delete(set);
-            values.forget(name);
-            witnesses.remove(name);
-        } catch (KubernetesClientException e) {
-            // The newer version's own event brings the next look.
-            if (!ApiClients.isConflict(e) && !ApiClients.isGone(e)) {
-                throw e;
-            }
-        }
-        return Optional.empty();
-    }
-
-    private synchronized void write(Operand operand, boolean hasValues) {
+    private synchronized void write(Operand operand, boolean mayCreate) {
         var live = cluster.operandSet(OperandPods.nameOf(operand)).orElse(null);
-        if (live == null && hasValues) {
+        if (live == null && mayCreate) {
             cluster.createOperandSet(operand);
-        } else if (live != null
-                && !(isCurrent(live, operand) && Access.of(operand).covers(accessOf(live)))) {
+        } else if (live != null && !(isCurrent(live, operand) && Access.of(operand).covers(live.accessOrNone()))) {
             cluster.updateOperandSet(operand);
         }
     }
 
     private boolean isCurrent(OperandDaemonSet set, Operand operand) {
-        return pods.pullsOf(operand).equals(set.pulls())
-                && set.access() != null
-                && set.access().covers(Access.of(operand));
+        return pods.pullsOf(operand).equals(set.pulls()) && set.access() != null && set.access().covers(Access.of(operand));
     }
 
-    /** Whether the DaemonSet may have a pull secret or a toleration that no node asks for any more. */
-    private boolean hasSurplus(OperandDaemonSet set, ManagedNode member, Operand operand) {
-        var asked = Access.of(operand).and(askedBy(member, operand));
-        if (asked.covers(accessOf(set))) {
-            return false;
-        }
-        for (var name : witnesses.getOrDefault(set.name(), List.of())) {
-            asked = asked.and(cache.node(name)
-                    .map(cache::member)
-                    .map(other -> askedBy(other, operand))
-                    .orElse(Access.NONE));
-        }
-        return !asked.covers(accessOf(set));
+    /** Whether the DaemonSet may have a pull secret or a toleration that no node needs any more. */
+    private boolean mayHaveUnusedAccess(OperandDaemonSet set, ManagedNode node, Operand operand) {
+        var own = Access.of(operand).and(neededBy(node, operand));
+        return !own.covers(set.accessOrNone())
+                && !accessUsers.getOrDefault(set.name(), List.of()).stream()
+                        .flatMap(name -> cache.managedNode(name).stream())
+                        .map(other -> neededBy(other, operand))
+                        .reduce(own, Access::and)
+                        .covers(set.accessOrNone());
     }
 
-    private Access accessFor(ManagedNode member, Operand operand) {
+    private Access accessOfAllNodes(ManagedNode node, Operand operand) {
         var all = Access.NONE;
-        var asking = new ArrayList<String>();
+        var users = new ArrayList<String>();
         for (var other : cache.fleet()) {
-            var asked = askedBy(other, operand);
-            if (!all.covers(asked)) {
-                all = all.and(asked);
-                asking.add(other.name());
+            var needed = neededBy(other, operand);
+            if (!all.covers(needed)) {
+                all = all.and(needed);
+                users.add(other.name());
             }
         }
-        witnesses.put(OperandPods.nameOf(operand), asking);
-        return all.and(askedBy(member, operand)).and(Access.of(operand));
+        accessUsers.put(OperandPods.nameOf(operand), users);
+        return all.and(neededBy(node, operand)).and(Access.of(operand));
     }
 
-    /** A node that runs the operand, but whose report is missing, keeps all that it has. */
-    private Access askedBy(ManagedNode member, Operand operand) {
+    /** A node that runs the operand but has no report keeps all the access that the DaemonSet has. */
+    private Access neededBy(ManagedNode node, Operand operand) {
         var revision = operand.revision();
-        return member.operands().stream()
-                .filter(own -> own.revision().equals(revision) && isAuthored(member, own))
+        return node.operands().stream()
+                .filter(own -> own.revision().equals(revision) && isTrusted(node, own))
                 .map(Access::of)
                 .reduce(Access::and)
-                .or(() -> cache.operandSet(OperandPods.nameOf(operand))
-                        .filter(set -> set.isNamedBy(member))
-                        .map(OperandDaemonSets::accessOf))
+                .or(() -> cached(operand).filter(set -> set.isUsedBy(node)).map(OperandDaemonSet::accessOrNone))
                 .orElse(Access.NONE);
     }
 
-    private static Access accessOf(OperandDaemonSet set) {
-        return Objects.requireNonNullElse(set.access(), Access.NONE);
+    private Optional<OperandDaemonSet> cached(Operand operand) {
+        return cache.operandSet(OperandPods.nameOf(operand));
     }
 }

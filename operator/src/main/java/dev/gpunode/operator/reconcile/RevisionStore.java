@@ -14,6 +14,8 @@ import dev.gpunode.core.history.OutcomeRecorder;
 import dev.gpunode.core.history.Revision;
 import dev.gpunode.core.history.RevisionHistory;
 import dev.gpunode.core.journal.Journal;
+import dev.gpunode.core.policy.PolicySkew;
+import dev.gpunode.core.policy.RememberedRollout;
 import dev.gpunode.core.rollout.RolloutGate;
 import dev.gpunode.runtime.ApiClients;
 import io.fabric8.kubernetes.client.KubernetesClientException;
@@ -27,156 +29,141 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Predicate;
-import java.util.function.Supplier;
+import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Every policy's stored revisions. Only the leader writes them, so it lists them once and then keeps what it wrote: no watch can lag
- * behind a failure that was just recorded. After any write that fails, it lists them again.
+ * The stored revisions of all policies. Only the leader writes them, so it lists them once and then remembers its own
+ * writes. A watch could lag behind a failure that was just recorded. After a failed write, it lists them again.
  */
 public final class RevisionStore {
-
     private static final Set<Integer> REFUSALS = Set.of(400, 403, 413, 422);
 
-    /** A host whose Node is deleted may register again, and its operands are run only from a stored revision. */
-    private static final Duration FOR_ABSENT_NODES = Duration.ofDays(1);
-
-    /** By deleted policy. Losing this only keeps its revisions longer. */
-    private final Map<String, Instant> unusedSince = new ConcurrentHashMap<>();
+    /** A host whose Node was deleted may register again, and its operands can only run from a stored revision. */
+    private static final Duration KEEP_UNUSED = Duration.ofDays(1);
 
     private final ClusterCache cache;
     private final ClusterClient cluster;
     private final String namespace;
+
+    /** When each deleted policy lost its last node. After a restart, its revisions are only kept for longer. */
+    private final Map<String, Instant> unusedSince = new ConcurrentHashMap<>();
+
     private final Object recording = new Object();
+
+    /** Null until the revisions have been listed. */
     private volatile @Nullable List<Revision> stored;
 
-    /** The API server will not have it, and asking again at once would not help. */
-    static final class Refused extends KubernetesClientException {
+    /** The API server has refused a request, and an immediate retry would not help. */
+    public static final class Refused extends KubernetesClientException {
         Refused(KubernetesClientException cause) {
             super(ApiClients.describe(cause), cause.getCode(), cause.getStatus());
         }
     }
 
-    RevisionStore(ClusterCache cache, ClusterClient cluster, String namespace) {
+    public RevisionStore(ClusterCache cache, ClusterClient cluster, String namespace) {
         this.cache = cache;
         this.cluster = cluster;
         this.namespace = namespace;
     }
 
-    /** The spec of every policy, and of every revision that is remembered. */
+    /** Returns the spec of every policy and of every stored revision. */
     public List<GpuNodePolicySpec> specs() {
-        return Stream.concat(
-                        cache.policies().stream().map(GpuNodePolicy::getSpec),
-                        all().stream().filter(Revision::isReadable).map(Revision::spec))
-                .toList();
+        var earlier = all().stream().filter(Revision::isReadable).map(Revision::spec);
+        return Stream.concat(cache.policies().stream().map(GpuNodePolicy::getSpec), earlier).toList();
     }
 
-    /** The rollout settings that an admin last gave the policy, also after it has been deleted. Editing them starts no revision. */
+    /** Returns the policy's last rollout settings, even if it was deleted. Editing them creates no revision. */
     Optional<Rollout> rolloutOf(String policy) {
-        return cache.policies().stream()
-                .filter(live -> live.name().equals(policy))
-                .findFirst()
+        return cache.policy(policy)
                 .map(live -> live.getSpec().rollout())
-                .or(() -> of(policy)
-                        .head()
-                        .map(newest -> Objects.requireNonNullElse(
-                                newest.result().rollout(), newest.spec().rollout())));
+                .or(() -> historyOf(policy).head().map(head -> Objects.requireNonNullElse(head.result().rollout(), head.spec().rollout())));
     }
 
-    RevisionHistory of(String policy) {
+    public RevisionHistory historyOf(String policy) {
         return RevisionHistory.of(policy, all());
     }
 
-    /** Present only while new nodes may need it. */
-    Optional<Assignment> lastGood(GpuNodePolicy policy) {
-        return RolloutGate.asPublished(policy).isClosed()
-                ? of(policy.name())
-                        .lastGood()
-                        .map(good -> Assignment.of(policy.name(), policy.getSpec())
-                                .at(
-                                        good.id(),
-                                        Assignment.of(policy.name(), good.spec())
-                                                .target()))
-                : Optional.empty();
+    /** Returns what new nodes get while the policy's current revision may not start. */
+    public Optional<Assignment> lastGood(GpuNodePolicy policy) {
+        if (!RolloutGate.asPublished(policy).isClosed()) {
+            return Optional.empty();
+        }
+        var name = policy.name();
+        return historyOf(name).lastGood().map(good -> Assignment.of(name, policy.getSpec()).at(good.id(), Assignment.of(name, good.spec()).target()));
     }
 
-    /** Stores the policy's revision, unless it is the newest already. */
-    void record(GpuNodePolicy policy, Instant now) {
-        if (!policy.leaving() && policy.skew().isEmpty()) {
+    /** Stores the policy's revision, unless it is already the newest. */
+    public void recordRevision(GpuNodePolicy policy, Instant now) {
+        if (isRecorded(policy)) {
             synchronized (recording) {
-                of(policy.name()).next(policy, now).ifPresent(next -> write(next, () -> cluster.create(next)));
+                historyOf(policy.name()).next(policy, now).ifPresent(next -> write(next, cluster::create));
             }
         }
     }
 
-    /** Stores what has become of the policy's revisions, and returns it for the policy's status. */
-    @Nullable
-    RolloutMemory review(GpuNodePolicy policy, FleetSummary roll, Instant now) {
-        if (policy.leaving() || policy.skew().isPresent()) {
+    /** Stores the outcomes of the policy's revisions, and returns their summary for the policy's status. */
+    public @Nullable RolloutMemory recordOutcomes(GpuNodePolicy policy, FleetSummary nodes, Instant now) {
+        if (!isRecorded(policy)) {
             return policy.getStatus().memory();
         }
         synchronized (recording) {
-            record(policy, now);
-            new OutcomeRecorder(
-                            policy,
-                            of(policy.name()),
-                            roll,
-                            name -> cache.node(name).map(cache::member))
-                    .changed()
-                    .forEach(changed -> write(changed, () -> cluster.writeOutcome(changed)));
+            recordRevision(policy, now);
+            var recorder = new OutcomeRecorder(policy, historyOf(policy.name()), nodes, cache::managedNode);
+            recorder.changed().forEach(changed -> write(changed, cluster::writeOutcome));
         }
-        var history = of(policy.name());
-        return new RolloutMemory(
-                namespace,
-                RolloutMemory.targetOf(policy.getSpec()),
+        var history = historyOf(policy.name());
+        return new RolloutMemory(namespace, RememberedRollout.targetOf(policy.getSpec()),
                 history.head().map(head -> head.result().failedOn()).orElse(List.of()),
                 history.lastGood().map(Revision::id).orElse(null));
     }
 
     /**
-     * Deletes what the policy no longer needs. A deleted policy's revisions stay for as long as a node runs one of them, and a day longer.
+     * Deletes the revisions that the policy no longer needs. The revisions of a deleted policy are kept until a day
+     * after the last node stopped running one of them.
      *
-     * @param gone the policy has been deleted, and has left its nodes
+     * @param gone whether the policy is deleted and has released its nodes
      */
-    void prune(GpuNodePolicy policy, boolean gone, Instant now) {
-        var living = cache.policies().stream().map(GpuNodePolicy::name).toList();
+    public void prune(GpuNodePolicy policy, boolean gone, Instant now) {
         var surplus = new ArrayList<Revision>();
         for (var name : all().stream().map(Revision::policy).distinct().toList()) {
             boolean own = name.equals(policy.name());
-            if (own ? gone : !living.contains(name)) {
-                surplus.addAll(isLongUnused(name, now) ? of(name).readable() : List.of());
+            if (own ? gone : cache.policy(name).isEmpty()) {
+                surplus.addAll(isLongUnused(name, now) ? historyOf(name).readable() : List.of());
             } else if (own) {
                 unusedSince.remove(name);
-                surplus.addAll(of(name).surplus(id -> isRun(name, id::equals)));
+                surplus.addAll(historyOf(name).surplus(id -> isInUse(name, id::equals)));
             }
         }
-        surplus.forEach(revision -> write(revision, () -> {
-            cluster.deleteRevision(revision);
-            return null;
-        }));
+        for (var revision : surplus) {
+            send(() -> cluster.deleteRevision(revision));
+            replace(revision.name(), null);
+        }
+    }
+
+    private static boolean isRecorded(GpuNodePolicy policy) {
+        return !policy.leaving() && PolicySkew.of(policy).isEmpty();
     }
 
     private boolean isLongUnused(String policy, Instant now) {
-        var since = unusedSince.compute(
-                policy, (same, known) -> isRun(policy, id -> true) ? null : Objects.requireNonNullElse(known, now));
-        boolean over = since != null && now.isAfter(since.plus(FOR_ABSENT_NODES));
-        if (over) {
+        var since = unusedSince.compute(policy, (same, known) -> isInUse(policy, id -> true) ? null : Objects.requireNonNullElse(known, now));
+        boolean expired = since != null && now.isAfter(since.plus(KEEP_UNUSED));
+        if (expired) {
             unusedSince.remove(policy);
         }
-        return over;
+        return expired;
     }
 
-    private boolean isRun(String policy, Predicate<String> revision) {
-        return cache.nodes().stream().anyMatch(node -> {
-            var member = new ManagedNode(node, cache.gpuNode(node.name()), new PolicyMatch(List.of()));
-            var targets = Stream.of(
-                            member.report().map(AgentReport::applied),
-                            node.journal().readable().map(Journal::to))
-                    .flatMap(Optional::stream);
-            return Stream.concat(Stream.ofNullable(member.spec().assignment()), targets.map(ResolvedTarget::assignment))
-                    .anyMatch(run -> run.policy().equals(policy) && !run.restores() && revision.test(run.revision()));
-        });
+    private boolean isInUse(String policy, Predicate<String> revision) {
+        return cache.nodes().stream()
+                .flatMap(view -> {
+                    var node = new ManagedNode(view, cache.gpuNode(view.name()), PolicyMatch.NONE);
+                    var applied = node.report().map(AgentReport::applied).stream();
+                    var targets = Stream.concat(applied, view.journal().readable().map(Journal::to).stream());
+                    return Stream.concat(Stream.ofNullable(node.spec().assignment()), targets.map(ResolvedTarget::assignment));
+                })
+                .anyMatch(used -> used.policy().equals(policy) && !used.restores() && revision.test(used.revision()));
     }
 
     private List<Revision> all() {
@@ -185,42 +172,31 @@ public final class RevisionStore {
     }
 
     private synchronized List<Revision> load() {
-        var known = stored;
-        if (known == null) {
-            try {
-                known = cluster.revisions();
-            } catch (KubernetesClientException e) {
-                throw sorted(e);
-            }
-            stored = known;
+        if (stored == null) {
+            send(() -> stored = cluster.revisions());
         }
-        return known;
+        return Objects.requireNonNull(stored);
     }
 
-    /** The request returns what is stored afterwards. */
-    private void write(Revision revision, Supplier<@Nullable Revision> request) {
+    private void write(Revision revision, UnaryOperator<Revision> request) {
+        send(() -> replace(revision.name(), request.apply(revision)));
+    }
+
+    private void send(Runnable request) {
         try {
-            replace(revision.name(), request.get());
+            request.run();
         } catch (KubernetesClientException e) {
-            forget();
-            throw sorted(e);
+            synchronized (this) {
+                stored = null;
+            }
+            throw REFUSALS.contains(e.getCode()) ? new Refused(e) : e;
         }
-    }
-
-    private static KubernetesClientException sorted(KubernetesClientException problem) {
-        return REFUSALS.contains(problem.getCode()) ? new Refused(problem) : problem;
     }
 
     private synchronized void replace(String name, @Nullable Revision written) {
         var known = stored;
         if (known != null) {
-            stored = Stream.concat(
-                            known.stream().filter(other -> !other.name().equals(name)), Stream.ofNullable(written))
-                    .toList();
+            stored = Stream.concat(known.stream().filter(other -> !other.name().equals(name)), Stream.ofNullable(written)).toList();
         }
-    }
-
-    private synchronized void forget() {
-        stored = null;
     }
 }

@@ -1,6 +1,6 @@
 package dev.gpunode.operator.reconcile;
 
-import dev.gpunode.api.policy.PodSettings.Variable;
+import dev.gpunode.api.policy.GpuNodePolicySpec;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.VariableValues;
@@ -12,33 +12,28 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 
-/** Finds the values of an operand's variables, of which an agent reports only hashes. */
+/** Finds the values of an operand's environment variables. An agent reports only their hashes. */
 final class VariableResolver {
-
-    private final RevisionStore revisions;
     private final ClusterClient cluster;
+    private final Supplier<List<GpuNodePolicySpec>> specs;
 
-    /** By the name of the DaemonSet, so that one which is deleted can be made again after its policy has changed or gone. */
+    /** The variables by DaemonSet, so that a deleted one can be recreated after its policy was changed or deleted. */
     private final Map<String, List<Variable>> remembered = new ConcurrentHashMap<>();
 
-    VariableResolver(ClusterClient cluster, RevisionStore revisions) {
-        this.revisions = revisions;
-
+    VariableResolver(ClusterClient cluster, Supplier<List<GpuNodePolicySpec>> specs) {
         this.cluster = cluster;
+        this.specs = specs;
     }
 
-    /** Empty if a value is nowhere to be found. */
-    Optional<Operand> fillIn(ManagedNode member, Operand operand) {
+    /** Returns nothing if a value cannot be found. */
+    Optional<Operand> resolve(ManagedNode node, Operand operand) {
         if (operand.env().stream().allMatch(variable -> variable.valueHash() == null)) {
             return Optional.of(operand);
         }
         var name = OperandPods.nameOf(operand);
         var known = remembered.get(name);
         if (known == null) {
-            known = operand.env().stream()
-                    .map(variable -> variable.valueHash() == null ? Optional.of(variable) : find(member, variable))
-                    .flatMap(Optional::stream)
-                    .toList();
+            known = operand.env().stream().flatMap(variable -> find(node, variable).stream()).toList();
             if (known.size() < operand.env().size()) {
                 return Optional.empty();
             }
@@ -47,26 +42,24 @@ final class VariableResolver {
         return Optional.of(operand.withEnv(known));
     }
 
-    void forget(String set) {
-        remembered.remove(set);
+    void forget(String daemonSet) {
+        remembered.remove(daemonSet);
     }
 
-    /** The node's other DaemonSets have the values of a driver that follows a new kernel while a later revision is waiting. */
-    private Optional<Variable> find(ManagedNode member, Variable hashed) {
-        Stream<Supplier<Stream<Variable>>> places = Stream.of(
-                () -> Stream.ofNullable(member.spec().assignment())
-                        .flatMap(assigned -> VariableValues.in(assigned.target().software()).stream()),
-                () -> revisions.specs().stream()
-                        .flatMap(spec -> VariableValues.in(spec.target().software()).stream()),
+    private Optional<Variable> find(ManagedNode node, Variable variable) {
+        if (variable.valueHash() == null) {
+            return Optional.of(variable);
+        }
+        Stream<Supplier<Stream<Variable>>> sources = Stream.of(
+                () -> Stream.ofNullable(node.spec().assignment()).flatMap(assigned -> VariableValues.in(assigned.target().software()).stream()),
+                () -> specs.get().stream().flatMap(spec -> VariableValues.in(spec.target().software()).stream()),
                 () -> remembered.values().stream().flatMap(List::stream),
-                // The cache reads DaemonSets without their variables.
-                () -> member.operands().stream()
+                // A driver may follow a new kernel while a later revision waits. Then the node's other DaemonSets have
+                // the values. They are read live, because the cache omits variables.
+                () -> node.operands().stream()
                         .filter(operand -> !operand.env().isEmpty())
                         .flatMap(operand -> cluster.operandSet(OperandPods.nameOf(operand)).stream())
                         .flatMap(set -> set.variables().stream()));
-        return places.flatMap(Supplier::get)
-                .filter(known ->
-                        known.valueHash() == null && known.withoutValue().equals(hashed))
-                .findFirst();
+        return sources.flatMap(Supplier::get).filter(known -> known.valueHash() == null && known.withoutValue().equals(variable)).findFirst();
     }
 }

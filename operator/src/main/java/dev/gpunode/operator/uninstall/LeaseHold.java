@@ -1,6 +1,6 @@
 package dev.gpunode.operator.uninstall;
 
-import dev.gpunode.operator.controllers.Controllers;
+import dev.gpunode.operator.controllers.GpuNodeOperator;
 import dev.gpunode.runtime.ApiClients;
 import io.fabric8.kubernetes.api.model.coordination.v1.Lease;
 import io.fabric8.kubernetes.api.model.coordination.v1.LeaseBuilder;
@@ -12,101 +12,89 @@ import java.time.ZoneOffset;
 import java.time.ZonedDateTime;
 import java.util.Optional;
 import java.util.concurrent.Executors;
-import java.util.concurrent.Future;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
 /**
- * Keeps the operator from acting by holding its leader lease. The hold runs out unless it is renewed, so a hook that is killed leaves
- * nothing to be undone: the operator takes the lease back, and carries on.
+ * Stops the operator by holding its leader lease. The hold expires unless it is renewed, so a hook that is killed leaves
+ * nothing to undo: the operator takes the lease back and continues.
  */
 final class LeaseHold implements AutoCloseable {
+    /** The operator's lease duration. Within this time, a leader notices that it has lost the lease, and exits. */
+    static final Duration OPERATOR_LEASE_DURATION = Duration.ofSeconds(15);
 
     private static final String HOLDER = "gpunode-leave";
-    private static final String OPERATOR = "gpunode-operator";
-    /** The operator's own lease duration. Within it, a leader sees that it has lost the lease or fails to renew it, and exits. */
-    private static final Duration TERM = Duration.ofSeconds(15);
+    private static final String OPERATOR_ACCOUNT = "gpunode-operator";
+    private static final long RENEWAL_SECONDS = 3;
 
-    private static final Duration RENEWAL = Duration.ofSeconds(3);
-    /** For Helm to delete the operator. The lease goes with the operator's account. */
-    private static final Duration AFTERWARDS = Duration.ofMinutes(5);
+    /** The time that Helm gets to delete the operator. The lease is deleted with the operator's service account. */
+    private static final Duration REMOVAL_TIME = Duration.ofMinutes(5);
 
     private final KubernetesClient client;
     private final String namespace;
-    private final ScheduledExecutorService renewals = Executors.newSingleThreadScheduledExecutor();
-    private @Nullable Future<?> renewal;
-    private boolean held;
-    private boolean ended;
+    private final Duration duration;
+    private final ScheduledExecutorService executor = Executors.newSingleThreadScheduledExecutor();
 
-    LeaseHold(KubernetesClient client, String namespace) {
+    /** Null unless this run holds the lease and must release it at the end. */
+    private @Nullable Future<?> renewals;
+
+    LeaseHold(KubernetesClient client, String namespace, Duration duration) {
         this.client = client;
         this.namespace = namespace;
+        this.duration = duration;
     }
 
-    /** Returns once no operator acts any more. */
-    void begin() throws InterruptedException {
+    /** Returns when no operator is active any more. */
+    void acquire() throws InterruptedException {
         take();
-        renewal = renewals.scheduleWithFixedDelay(
-                this::renewQuietly, RENEWAL.toSeconds(), RENEWAL.toSeconds(), TimeUnit.SECONDS);
-        Thread.sleep(TERM.toMillis());
+        Thread.sleep(duration.toMillis());
         confirm();
     }
 
-    /** Throws if the hold ran out meanwhile, as when the API server was away. */
+    /** Throws if the hold has expired, as it does when the API server is unreachable. */
     void confirm() {
-        renew(TERM);
+        renew(duration);
     }
 
-    /** Leaves the hold in place for long enough that the operator is deleted first. */
-    synchronized void outlast() {
-        renew(AFTERWARDS);
-        ended = true;
+    /** Leaves the hold in place for long enough that Helm deletes the operator first. */
+    synchronized void keepUntilRemoval() {
+        renew(REMOVAL_TIME);
+        renewals = null;
     }
 
-    /** Gives back this run's hold, or an earlier run's. */
+    /** Releases the hold of this run or of an earlier run. */
     synchronized void release() {
         var found = lease().get();
         if (isOurs(found)) {
-            client.resource(found)
-                    .lockResourceVersion(found.getMetadata().getResourceVersion())
-                    .delete();
+            client.resource(found).lockResourceVersion(found.getMetadata().getResourceVersion()).delete();
         }
     }
 
     @Override
     public synchronized void close() {
-        if (renewal != null) {
-            renewal.cancel(false);
-        }
-        renewals.shutdown();
-        if (held && !ended) {
-            ended = true;
+        executor.shutdown();
+        if (renewals != null) {
+            renewals = null;
             release();
         }
     }
 
     private synchronized void take() {
-        while (true) {
+        while (renewals == null) {
             var found = lease().get();
+            var lease = found != null ? found : new LeaseBuilder().withNewMetadata().withNamespace(namespace).withName(GpuNodeOperator.LEASE).endMetadata().build();
             try {
-                var lease = found != null
-                        ? found
-                        : new LeaseBuilder()
-                                .withNewMetadata()
-                                .withNamespace(namespace)
-                                .withName(Controllers.LEASE)
-                                .endMetadata()
-                                .build();
-                Optional.ofNullable(client.serviceAccounts()
-                                .inNamespace(namespace)
-                                .withName(OPERATOR)
-                                .get())
-                        .ifPresent(lease::addOwnerReference);
-                var resource = client.resource(holding(lease, TERM));
-                held = (found == null ? resource.create() : resource.update()) != null;
-                return;
+                var account = client.serviceAccounts().inNamespace(namespace).withName(OPERATOR_ACCOUNT);
+                Optional.ofNullable(account.get()).ifPresent(lease::addOwnerReference);
+                var resource = client.resource(held(lease, duration));
+                if (found == null) {
+                    resource.create();
+                } else {
+                    resource.update();
+                }
+                renewals = executor.scheduleWithFixedDelay(this::renewQuietly, RENEWAL_SECONDS, RENEWAL_SECONDS, TimeUnit.SECONDS);
             } catch (KubernetesClientException e) {
                 if (!ApiClients.isConflict(e) && !(ApiClients.isGone(e) && found != null)) {
                     throw e;
@@ -118,29 +106,28 @@ final class LeaseHold implements AutoCloseable {
     private synchronized void renew(Duration ahead) {
         var found = lease().get();
         if (!isOurs(found)) {
-            throw new IllegalStateException(
-                    "the operator took its lease back while gpunode was being removed; uninstall again");
+            throw new IllegalStateException("the operator took its lease back while gpunode was being removed; uninstall again");
         }
-        client.resource(holding(found, ahead)).update();
+        client.resource(held(found, ahead)).update();
     }
 
     private synchronized void renewQuietly() {
         try {
-            if (!ended) {
-                renew(TERM);
+            if (renewals != null) {
+                renew(duration);
             }
         } catch (KubernetesClientException | IllegalStateException e) {
             LoggerFactory.getLogger(LeaseHold.class).warn("Cannot renew the lease: {}", ApiClients.describe(e));
         }
     }
 
-    /** A candidate adds its own lease duration to renewTime, whatever the lease says. So a longer hold is a time in the future. */
-    private static Lease holding(Lease lease, Duration ahead) {
+    /** A candidate adds its own lease duration to renewTime, so a longer hold needs a renewTime in the future. */
+    private Lease held(Lease lease, Duration ahead) {
         var now = ZonedDateTime.now(ZoneOffset.UTC);
         return lease.edit()
                 .withNewSpec()
                 .withHolderIdentity(HOLDER)
-                .withLeaseDurationSeconds((int) TERM.toSeconds())
+                .withLeaseDurationSeconds((int) duration.toSeconds())
                 .withAcquireTime(now)
                 .withRenewTime(now.plus(ahead))
                 .withLeaseTransitions(0)
@@ -149,12 +136,10 @@ final class LeaseHold implements AutoCloseable {
     }
 
     private static boolean isOurs(@Nullable Lease lease) {
-        return lease != null
-                && lease.getSpec() != null
-                && HOLDER.equals(lease.getSpec().getHolderIdentity());
+        return lease != null && lease.getSpec() != null && HOLDER.equals(lease.getSpec().getHolderIdentity());
     }
 
     private Resource<Lease> lease() {
-        return client.leases().inNamespace(namespace).withName(Controllers.LEASE);
+        return client.leases().inNamespace(namespace).withName(GpuNodeOperator.LEASE);
     }
 }

@@ -42,17 +42,16 @@ public final class LeaveCommand implements Callable<Integer> {
         }
         var deadline = Timespan.parse(timeout).after(Instant.now());
         var out = command.commandLine().getOut();
-        try (var client = ApiClients.create("gpunode-leave")) {
-            var obstacles = new Uninstall(client, namespace, deadline, out::println).run();
-            obstacles.forEach(out::println);
-            if (obstacles.isEmpty()) {
+        try (var client = ApiClients.create("gpunode-leave");
+                var lease = new LeaseHold(client, namespace, LeaseHold.OPERATOR_LEASE_DURATION)) {
+            var blockers = new Uninstall(client, namespace, deadline, out::println).run(lease);
+            if (blockers.isEmpty()) {
                 return Program.OK;
             }
-            out.println(
-                    "gpunode is still installed, and goes on leaving its nodes. Clear what is named above and uninstall again,"
-                            + " or call it off with: kubectl annotate gpunodepolicies --all "
-                            + WellKnownKeys.UNINSTALLING
-                            + "-");
+            blockers.forEach(out::println);
+            out.println("""
+                    gpunode is still installed, and continues to release its nodes. Fix the problems above and \
+                    uninstall again, or cancel with: kubectl annotate gpunodepolicies --all %s-""".formatted(WellKnownKeys.UNINSTALLING));
             return Program.BLOCKED;
         }
     }

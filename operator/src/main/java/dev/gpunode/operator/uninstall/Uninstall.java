@@ -8,8 +8,9 @@ import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.PodView;
-import dev.gpunode.operator.cluster.AgentDaemonSet;
+import dev.gpunode.operator.controllers.AgentDaemonSet;
 import dev.gpunode.runtime.ApiClients;
+import dev.gpunode.runtime.kubernetes.Pages;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.client.KubernetesClient;
 import io.fabric8.kubernetes.client.KubernetesClientException;
@@ -23,129 +24,109 @@ import java.util.List;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
-/** The stages of an uninstall. It may be killed at any point and run again. Nothing is removed while a node has an open transition. */
-record Uninstall(KubernetesClient client, String namespace, Instant deadline, Consumer<String> say) {
+/**
+ * Prepares the cluster for the removal of gpunode. It can be killed at any point and run again. Nothing is removed while
+ * a node has an open transition.
+ */
+record Uninstall(KubernetesClient client, String namespace, Instant deadline, Consumer<String> out) {
+    private static final Duration POLL_INTERVAL = Duration.ofSeconds(1);
+    private static final Duration AGENT_STOP_TIMEOUT = Duration.ofSeconds(30);
 
-    private static final Duration POLL = Duration.ofSeconds(1);
-    private static final Duration TO_STOP = Duration.ofSeconds(30);
-
-    /** Returns what stood in the way at the deadline. */
-    List<String> run() throws InterruptedException {
-        try (var standstill = new LeaseHold(client, namespace)) {
-            // An earlier run may still be holding the operator, whose answer is needed.
-            standstill.release();
-            var policies = await(this::unleftPolicies, deadline);
-            if (!policies.isEmpty()) {
-                return policies;
-            }
-            say.accept("Every policy has left its nodes.");
-            standstill.begin();
-            var nodes = await(
-                    this::busyNodes,
-                    Collections.max(List.of(deadline, Instant.now().plus(TO_STOP))));
-            if (nodes.isEmpty()) {
-                standstill.confirm();
-                client.apps()
-                        .daemonSets()
-                        .inNamespace(namespace)
-                        .withName(AgentDaemonSet.NAME)
-                        .delete();
-                await(() -> podsOf(AgentDaemonSet.NAME), Instant.now().plus(TO_STOP));
-                new UninstallCleanup(client, namespace, say).remove();
-                standstill.outlast();
-                policies().forEach(policy -> annotate(policy, "null"));
-            }
-            return nodes;
+    /** Returns what still blocked the uninstall at the deadline. */
+    List<String> run(LeaseHold lease) throws InterruptedException {
+        // An earlier run may still hold the lease, but the operator must release the nodes.
+        lease.release();
+        var blockers = await(this::releasePolicies, deadline);
+        if (!blockers.isEmpty()) {
+            return blockers;
         }
+        out.accept("Every policy has released its nodes.");
+        lease.acquire();
+        blockers = await(this::stopAgents, Collections.max(List.of(deadline, Instant.now().plus(AGENT_STOP_TIMEOUT))));
+        if (!blockers.isEmpty()) {
+            return blockers;
+        }
+        lease.confirm();
+        client.apps().daemonSets().inNamespace(namespace).withName(AgentDaemonSet.NAME).delete();
+        await(() -> agentPods().map(pod -> pod.getMetadata().getName()).toList(), Instant.now().plus(AGENT_STOP_TIMEOUT));
+        new UninstallCleanup(client, namespace, out).run();
+        lease.keepUntilRemoval();
+        policies().forEach(policy -> annotate(policy, "null"));
+        return List.of();
     }
 
-    private List<String> unleftPolicies() {
-        var unleft = new ArrayList<String>();
+    /** Asks the operator to release the nodes of every policy, and returns the policies that are not finished. */
+    private List<String> releasePolicies() {
+        var pending = new ArrayList<String>();
         for (var policy : policies()) {
-            var ready = Condition.find(policy.getStatus().conditions(), Condition.READY)
-                    .filter(condition -> policy.leaving());
+            var ready = Condition.find(policy.getStatus().conditions(), Condition.READY).orElse(null);
+            var reason = ready != null && policy.leaving() ? Reason.of(ready.reason()) : Reason.UNKNOWN;
             if (!policy.leaving()) {
                 annotate(policy, "\"true\"");
             }
-            if (policy.hasFinalizer(WellKnownKeys.FINALIZER)
-                    || ready.filter(condition -> Reason.of(condition.reason()) == Reason.LEFT)
-                            .isEmpty()) {
-                unleft.add("Policy " + policy.name() + ": "
-                        + ready.filter(condition -> Reason.of(condition.reason()) == Reason.LEAVING)
-                                .map(Condition::message)
-                                .orElse("the operator has not answered. Look at its pod."));
+            if (ready != null && reason == Reason.LEAVING) {
+                pending.add("Policy " + policy.name() + ": " + ready.message());
+            } else if (reason != Reason.LEFT || policy.hasFinalizer(WellKnownKeys.FINALIZER)) {
+                pending.add("Policy " + policy.name() + ": the operator has not answered. Check its pod.");
             }
         }
-        return unleft;
+        return pending;
     }
 
-    /** An agent that has answered opens no journal any more. One that is not running cannot. */
-    private List<String> busyNodes() {
+    /**
+     * Tells every agent to stop, and returns the nodes that are still busy. An agent that has confirmed opens no more
+     * journals, and an agent that is not running cannot open one.
+     */
+    private List<String> stopAgents() {
         var gpuNodes = client.resources(GpuNode.class).list().getItems();
-        var running = pods(AgentDaemonSet.NAME).stream()
-                .filter(PodView::isReady)
-                .map(pod -> pod.getSpec().getNodeName())
-                .collect(Collectors.toSet());
+        var running = agentPods().filter(PodView::isReady).map(pod -> pod.getSpec().getNodeName()).collect(Collectors.toSet());
         var busy = new ArrayList<String>();
         for (var gpuNode : gpuNodes) {
-            if (!gpuNode.getSpec().equals(GpuNodeSpec.UNINSTALLING)
-                    || !gpuNode.unknowns().inSpec().isEmpty()) {
-                client.resource(gpuNode)
-                        .patch(
-                                PatchContext.of(PatchType.JSON),
-                                "[{\"op\": \"add\", \"path\": \"/spec\", \"value\": {\"uninstalling\": true}}]");
+            if (!gpuNode.getSpec().equals(GpuNodeSpec.UNINSTALLING) || !gpuNode.unknowns().inSpec().isEmpty()) {
+                var patch = "[{\"op\": \"add\", \"path\": \"/spec\", \"value\": {\"uninstalling\": true}}]";
+                client.resource(gpuNode).patch(PatchContext.of(PatchType.JSON), patch);
             }
-            if (running.contains(gpuNode.name()) && !UninstallCleanup.hasStoodDown(gpuNode)) {
-                busy.add("The agent on node " + gpuNode.name() + " has not finished. See: kubectl gpunode why "
-                        + gpuNode.name());
+            if (running.contains(gpuNode.name()) && !UninstallCleanup.hasAgentStopped(gpuNode)) {
+                busy.add("The agent on node %1$s has not finished. See: kubectl gpunode why %1$s".formatted(gpuNode.name()));
             }
         }
-        client.nodes().withLabel(WellKnownKeys.AGENT_LABEL).list().getItems().stream()
-                .map(NodeView::of)
-                .filter(NodeView::hasJournal)
-                .forEach(node -> busy.add("Node " + node.name()
-                        + " has an open transition. Bring its agent back, or run: kubectl gpunode repair "
-                        + node.name()));
+        Pages.forEach(client.nodes().withLabel(WellKnownKeys.AGENT_LABEL), node -> {
+            if (NodeView.of(node).hasJournal()) {
+                busy.add("Node %1$s has an open transition. Restart its agent, or run: kubectl gpunode repair %1$s".formatted(node.getMetadata().getName()));
+            }
+        });
         return busy;
     }
 
     private void annotate(GpuNodePolicy policy, String json) {
-        client.resource(policy)
-                .patch(
-                        PatchContext.of(PatchType.JSON_MERGE),
-                        "{\"metadata\": {\"annotations\": {\"" + WellKnownKeys.UNINSTALLING + "\": " + json + "}}}");
+        var patch = "{\"metadata\": {\"annotations\": {\"%s\": %s}}}".formatted(WellKnownKeys.UNINSTALLING, json);
+        client.resource(policy).patch(PatchContext.of(PatchType.JSON_MERGE), patch);
     }
 
     private List<GpuNodePolicy> policies() {
         return client.resources(GpuNodePolicy.class).list().getItems();
     }
 
-    private List<String> podsOf(String app) {
-        return pods(app).stream().map(pod -> pod.getMetadata().getName()).toList();
+    private Stream<Pod> agentPods() {
+        var pods = client.pods().inNamespace(namespace).withLabel(AgentDaemonSet.NAME_LABEL, AgentDaemonSet.NAME);
+        return pods.list().getItems().stream();
     }
 
-    private List<Pod> pods(String app) {
-        return client.pods()
-                .inNamespace(namespace)
-                .withLabel(AgentDaemonSet.NAME_LABEL, app)
-                .list()
-                .getItems();
-    }
-
-    /** Asks until nothing is outstanding or the time is up, and returns the last answer. */
-    private static List<String> await(Supplier<List<String>> outstanding, Instant until) throws InterruptedException {
+    /** Polls until nothing is pending or the time is up, and returns the last result. */
+    private static List<String> await(Supplier<List<String>> pending, Instant until) throws InterruptedException {
         while (true) {
-            List<String> answer;
+            List<String> result;
             try {
-                answer = outstanding.get();
+                result = pending.get();
             } catch (KubernetesClientException e) {
-                answer = List.of("The API server said: " + ApiClients.describe(e));
+                result = List.of("A request to the API server failed: " + ApiClients.describe(e));
             }
-            if (answer.isEmpty() || Instant.now().isAfter(until)) {
-                return answer;
+            if (result.isEmpty() || Instant.now().isAfter(until)) {
+                return result;
             }
-            Thread.sleep(POLL.toMillis());
+            Thread.sleep(POLL_INTERVAL.toMillis());
         }
     }
 }

@@ -11,101 +11,76 @@ import dev.gpunode.core.node.Taints;
 import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.runtime.ApiClients;
 import dev.gpunode.runtime.kubernetes.RevisionObjects;
-import io.fabric8.kubernetes.api.model.node.v1.RuntimeClass;
+import io.fabric8.kubernetes.api.model.apps.DaemonSet;
 import io.fabric8.kubernetes.client.KubernetesClient;
-import io.fabric8.kubernetes.client.KubernetesClientException;
 import io.fabric8.kubernetes.client.dsl.Resource;
-import io.fabric8.kubernetes.client.dsl.base.PatchContext;
-import io.fabric8.kubernetes.client.dsl.base.PatchType;
 import java.util.ArrayList;
+import java.util.Map;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
 
-/** What Helm does not know of, or is told to keep. All of it goes, except what a kept operand needs. */
-record UninstallCleanup(KubernetesClient client, String namespace, Consumer<String> say) {
-    static boolean hasStoodDown(GpuNode gpuNode) {
+/** Deletes the objects that Helm does not know or is told to keep, except for those that a kept operand needs. */
+record UninstallCleanup(KubernetesClient client, String namespace, Consumer<String> out) {
+    private static final Map<String, String> OURS = Map.of(WellKnownKeys.MANAGED_BY, WellKnownKeys.MANAGER);
+
+    static boolean hasAgentStopped(GpuNode gpuNode) {
         var report = gpuNode.getStatus().report();
         return report != null && report.blockers().stream().anyMatch(blocker -> blocker.reason() == Reason.LEFT);
     }
 
-    void remove() {
+    void run() {
         var gpuNodes = client.resources(GpuNode.class).list().getItems();
-        var silent = gpuNodes.stream()
-                .filter(gpuNode -> !hasStoodDown(gpuNode))
-                .map(GpuNode::name)
-                .toList();
+        var silent = gpuNodes.stream().filter(gpuNode -> !hasAgentStopped(gpuNode)).map(GpuNode::name).toList();
         if (!silent.isEmpty()) {
-            say.accept("No agent was running on " + Messages.some(silent)
-                    + ". Operands that are kept there will not start again after a reboot.");
+            out.accept("No agent was running on " + Messages.some(silent) + ". Operands that are kept there will not start again after a reboot.");
         }
-        client.nodes()
-                .withLabel(WellKnownKeys.AGENT_LABEL)
-                .list()
-                .getItems()
-                .forEach(node -> clean(node.getMetadata().getName()));
+        var nodes = client.nodes().withLabel(WellKnownKeys.AGENT_LABEL).list();
+        nodes.getItems().forEach(node -> cleanNode(node.getMetadata().getName()));
         gpuNodes.forEach(gpuNode -> client.resource(gpuNode).delete());
 
         var kept = new ArrayList<String>();
-        for (var set : client.apps()
-                .daemonSets()
-                .inNamespace(namespace)
-                .withLabel(WellKnownKeys.MANAGED_BY, WellKnownKeys.MANAGER)
-                .list()
-                .getItems()) {
-            boolean named = OperandKind.revisionsIn(set.getMetadata().getLabels()).entrySet().stream()
-                    .anyMatch(label -> !client.nodes()
-                            .withLabel(label.getKey().revisionLabel(), label.getValue())
-                            .list()
-                            .getItems()
-                            .isEmpty());
-            if (named) {
+        var daemonSets = client.apps().daemonSets().inNamespace(namespace).withLabels(OURS).list();
+        for (var set : daemonSets.getItems()) {
+            if (isSelectedByNode(set)) {
                 kept.add(set.getMetadata().getName());
             } else {
                 client.resource(set).delete();
             }
         }
         if (kept.isEmpty()) {
-            var revisions = new RevisionObjects(client, namespace);
-            revisions.list().forEach(revisions::delete);
-            removeWhatOperandsNeed();
+            deleteWhatOperandsNeed();
         } else {
-            say.accept("Kept in namespace " + namespace + ", with their accounts: DaemonSet " + String.join(", ", kept)
-                    + ".");
+            out.accept("Kept in namespace %s, with their service accounts: DaemonSet %s.".formatted(namespace, String.join(", ", kept)));
         }
     }
 
-    private void clean(String name) {
-        var resource = client.nodes().withName(name);
-        var found = resource.get();
+    private boolean isSelectedByNode(DaemonSet set) {
+        return OperandKind.revisionsIn(set.getMetadata().getLabels()).entrySet().stream()
+                .map(label -> client.nodes().withLabel(label.getKey().revisionLabel(), label.getValue()))
+                .anyMatch(nodes -> !nodes.list().getItems().isEmpty());
+    }
+
+    /** Removes gpunode's taint, label and annotation, and tries again if the Node changes meanwhile. */
+    private void cleanNode(String name) {
+        var found = client.nodes().withName(name).get();
         if (found == null) {
             return;
         }
         var node = NodeView.of(found);
-        var change = Taints.remove(node).orElse(null) instanceof NodeAction.PatchNode untaint
-                ? untaint.change()
-                : NodeChange.NONE;
-        try {
-            resource.patch(
-                    PatchContext.of(PatchType.JSON_MERGE),
-                    change.label(WellKnownKeys.AGENT_LABEL, null)
-                            .annotate(WellKnownKeys.EVICTIONS, null)
-                            .asPatchOn(node));
-        } catch (KubernetesClientException e) {
-            if (!ApiClients.isConflict(e)) {
-                throw e;
-            }
-            clean(name);
+        var untainted = Taints.remove(node).orElse(null) instanceof NodeAction.PatchNode patch ? patch.change() : NodeChange.NONE;
+        var change = untainted.label(WellKnownKeys.AGENT_LABEL, null).annotate(WellKnownKeys.EVICTIONS, null);
+        if (!ApiClients.writeUnlessStale(() -> ApiClients.patchNode(client, name, change.asPatchOn(node)))) {
+            cleanNode(name);
         }
     }
 
-    private void removeWhatOperandsNeed() {
+    private void deleteWhatOperandsNeed() {
+        var revisions = new RevisionObjects(client, namespace);
+        revisions.list().forEach(revisions::delete);
+        var runtimeClasses = client.resources(RuntimeClass.class).withLabels(OURS).list();
+        runtimeClasses.getItems().forEach(own -> client.resource(own).delete());
         var reader = "gpunode-node-reader";
         var privileged = "gpunode-privileged";
-        client.resources(RuntimeClass.class)
-                .withLabel(WellKnownKeys.MANAGED_BY, WellKnownKeys.MANAGER)
-                .list()
-                .getItems()
-                .forEach(own -> client.resource(own).delete());
         Stream.of(
                         client.serviceAccounts().inNamespace(namespace).withName("gpunode-operand"),
                         client.serviceAccounts().inNamespace(namespace).withName(reader),

@@ -3,7 +3,6 @@ package dev.gpunode.operator.reconcile;
 import static dev.gpunode.core.TestPods.job;
 import static dev.gpunode.core.TestPods.staticPod;
 import static org.assertj.core.api.Assertions.assertThat;
-
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.policy.GpuNodePolicy;

@@ -3,12 +3,11 @@ package dev.gpunode.operator.reconcile;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.entry;
-
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.core.TestNode;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.prepare.TrustedSettings;
-import dev.gpunode.operator.cluster.Events;
+import dev.gpunode.operator.cluster.EventRecorder;
 import dev.gpunode.operator.cluster.Evictions;
 import dev.gpunode.operator.cluster.Fabric8ClusterClient;
 import dev.gpunode.operator.operands.ImageRegistryOverride;

@@ -1,7 +1,8 @@
 package dev.gpunode.operator.cluster;
 
 import static org.assertj.core.api.Assertions.assertThat;
-
+import dev.gpunode.operator.controllers.AgentDaemonSet;
+import dev.gpunode.operator.controllers.AgentSettings;
 import dev.gpunode.runtime.logs.LogSettings;
 import io.fabric8.kubernetes.api.model.EnvVar;
 import io.fabric8.kubernetes.api.model.ResourceRequirements;

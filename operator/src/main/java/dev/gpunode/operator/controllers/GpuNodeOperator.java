@@ -1,0 +1,86 @@
+package dev.gpunode.operator.controllers;
+
+import dev.gpunode.api.WellKnownKeys;
+import dev.gpunode.operator.cluster.Fabric8ClusterClient;
+import dev.gpunode.operator.operands.ImageRegistryOverride;
+import dev.gpunode.operator.operands.OperandPods;
+import dev.gpunode.operator.reconcile.ClusterCache;
+import dev.gpunode.runtime.kubernetes.Pages;
+import io.fabric8.kubernetes.api.model.HasMetadata;
+import io.fabric8.kubernetes.client.KubernetesClient;
+import io.fabric8.kubernetes.client.extended.leaderelection.LeaderCallbacks;
+import io.fabric8.kubernetes.client.informers.cache.ItemStore;
+import io.javaoperatorsdk.operator.Operator;
+import io.javaoperatorsdk.operator.api.config.ControllerConfigurationOverrider;
+import io.javaoperatorsdk.operator.api.config.LeaderElectionConfigurationBuilder;
+import io.javaoperatorsdk.operator.api.monitoring.Metrics;
+import io.javaoperatorsdk.operator.processing.event.rate.LinearRateLimiter;
+import io.javaoperatorsdk.operator.processing.retry.GenericRetry;
+import java.time.Clock;
+import java.time.Duration;
+import java.util.UUID;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.BooleanSupplier;
+
+/**
+ * Registers the three reconcilers with java-operator-sdk, under one leader election. The SDK joins the election only
+ * after every informer has listed its objects, so a leader's cache is complete.
+ */
+public record GpuNodeOperator(Operator sdk, ClusterCache cache, BooleanSupplier leading) {
+    public static final String LEASE = "gpunode-operator";
+
+    private static final int THREADS = 8;
+
+    /** The chart's startup probe waits this long. Listing thousands of nodes can exceed the default of two minutes. */
+    private static final Duration CACHE_SYNC_TIMEOUT = Duration.ofMinutes(5);
+
+    /** Every node's progress triggers its policy, so the policy handles these events in batches. */
+    private static final Duration POLICY_INTERVAL = Duration.ofMillis(200);
+
+    /**
+     * A process that loses the lease exits. If it restarts with the same identity, it has the lease again at once.
+     *
+     * @param lean the client for the informers, which skips fields that no decision reads
+     * @param whole the client for DaemonSets and pods that the operator writes
+     */
+    public static GpuNodeOperator create(KubernetesClient lean, KubernetesClient whole, AgentSettings agents,
+            ImageRegistryOverride images, String identity, Metrics metrics) {
+        var leading = new AtomicBoolean();
+        var election = LeaderElectionConfigurationBuilder.aLeaderElectionConfiguration(LEASE)
+                .withLeaseNamespace(agents.namespace())
+                .withIdentity(identity)
+                .withLeaderCallbacks(new LeaderCallbacks(() -> leading.set(true), () -> leading.set(false), id -> {}))
+                .build();
+        var sdk = new Operator(config -> config.withKubernetesClient(lean)
+                .withLeaderElectionConfiguration(election)
+                .withMetrics(metrics)
+                .withCacheSyncTimeout(CACHE_SYNC_TIMEOUT)
+                .withConcurrentReconciliationThreads(THREADS)
+                .withUseSSAToPatchPrimaryResource(false)
+                .withPreviousAnnotationForDependentResources(false));
+        var informers = new Informers(new AgentDaemonSet(whole, agents));
+        var pods = new OperandPods(agents.namespace(), images);
+        var clock = Clock.systemUTC();
+        var cluster = new Fabric8ClusterClient(lean, whole, pods, clock);
+        var reconcilers = Reconcilers.create(informers, informers.cache(), cluster, pods, clock, GpuNodeOperator::newGrantId);
+
+        sdk.register(reconcilers.operands(), config -> withDefaults(config, informers.daemonSetStore())
+                .settingNamespace(agents.namespace())
+                .withLabelSelector(Informers.OPERAND_SELECTOR));
+        sdk.register(reconcilers.nodes(), config -> withDefaults(config, informers.nodeStore())
+                .withOnUpdateFilter(Informers::isMoreThanHeartbeat));
+        sdk.register(reconcilers.policies(), config -> withDefaults(config, informers.policyStore())
+                .withRateLimiter(new LinearRateLimiter(POLICY_INTERVAL, 1)));
+        return new GpuNodeOperator(sdk, informers.cache(), leading::get);
+    }
+
+    private static <P extends HasMetadata> ControllerConfigurationOverrider<P> withDefaults(ControllerConfigurationOverrider<P> config, ItemStore<P> store) {
+        // By default the SDK gives up after five retries, which would leave a node stuck.
+        var retry = new GenericRetry().withoutMaxAttempts().setInitialInterval(500).setMaxInterval(15_000);
+        return config.withItemStore(store).withInformerListLimit(Pages.SIZE).withFieldManager(WellKnownKeys.MANAGER).withRetry(retry);
+    }
+
+    private static String newGrantId() {
+        return UUID.randomUUID().toString().substring(0, 8);
+    }
+}

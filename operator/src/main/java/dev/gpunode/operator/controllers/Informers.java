@@ -1,0 +1,241 @@
+package dev.gpunode.operator.controllers;
+
+import com.github.benmanes.caffeine.cache.Caffeine;
+import com.github.benmanes.caffeine.cache.LoadingCache;
+import dev.gpunode.api.WellKnownKeys;
+import dev.gpunode.api.node.GpuNode;
+import dev.gpunode.api.policy.GpuNodePolicy;
+import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.core.kubevirt.KubeVirt;
+import dev.gpunode.core.prepare.StartingPod;
+import dev.gpunode.operator.cluster.KubeVirtWatch;
+import dev.gpunode.operator.cluster.LeanListInterceptor;
+import dev.gpunode.operator.reconcile.FleetCache;
+import dev.gpunode.operator.reconcile.OperandDaemonSet;
+import dev.gpunode.runtime.kubernetes.Pages;
+import io.fabric8.kubernetes.api.model.HasMetadata;
+import io.fabric8.kubernetes.api.model.Node;
+import io.fabric8.kubernetes.api.model.ObjectMeta;
+import io.fabric8.kubernetes.api.model.Pod;
+import io.fabric8.kubernetes.api.model.PodSpec;
+import io.fabric8.kubernetes.api.model.PodSpecBuilder;
+import io.fabric8.kubernetes.api.model.apps.DaemonSet;
+import io.fabric8.kubernetes.client.informers.cache.Cache;
+import io.fabric8.kubernetes.client.informers.cache.ItemStore;
+import io.javaoperatorsdk.operator.api.config.informer.InformerEventSourceConfiguration;
+import io.javaoperatorsdk.operator.api.reconciler.EventSourceContext;
+import io.javaoperatorsdk.operator.processing.event.ResourceID;
+import io.javaoperatorsdk.operator.processing.event.source.EventSource;
+import io.javaoperatorsdk.operator.processing.event.source.inbound.SimpleInboundEventSource;
+import io.javaoperatorsdk.operator.processing.event.source.informer.InformerEventSource;
+import io.javaoperatorsdk.operator.processing.event.source.informer.TransformingItemStore;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Consumer;
+import java.util.function.UnaryOperator;
+import java.util.stream.Collectors;
+
+/**
+ * The informers and their stores. Each kind is watched once, and every store updates the shared {@link FleetCache}
+ * before the SDK sees the event.
+ *
+ * <p>An informer triggers its own reconciler through a mapper. If a change also concerns another reconciler, as a
+ * node's progress concerns its policy, the cache triggers that one through an inbound event source. A second informer
+ * would double the traffic and the memory.
+ */
+public final class Informers implements FleetCache.Triggers {
+    static final String OPERAND_SELECTOR = "%s=%s,%s!=%s".formatted(WellKnownKeys.MANAGED_BY, WellKnownKeys.MANAGER, AgentDaemonSet.NAME_LABEL, AgentDaemonSet.NAME);
+
+    private final FleetCache cache = new FleetCache(this);
+    private final SimpleInboundEventSource<Node> nodeTriggers = new SimpleInboundEventSource<>();
+    private final SimpleInboundEventSource<GpuNodePolicy> policyTriggers = new SimpleInboundEventSource<>();
+    private final AgentDaemonSet agents;
+
+    /** The stored pods of one node share a spec that holds only the node's name. */
+    private final LoadingCache<String, PodSpec> podSpecs = Caffeine.newBuilder().weakValues().build(node -> new PodSpecBuilder().withNodeName(node).build());
+
+    /** A store whose transformation also updates the cache. */
+    private static final class CacheUpdatingStore<R extends HasMetadata> extends TransformingItemStore<R> {
+        private final Consumer<String> onRemove;
+
+        CacheUpdatingStore(UnaryOperator<R> onPut, Consumer<String> onRemove) {
+            super(onPut);
+            this.onRemove = onRemove;
+        }
+
+        @Override
+        public R remove(String key) {
+            onRemove.accept(key);
+            return super.remove(key);
+        }
+    }
+
+    Informers(AgentDaemonSet agents) {
+        this.agents = agents;
+    }
+
+    FleetCache cache() {
+        return cache;
+    }
+
+    AgentDaemonSet agentDaemonSet() {
+        return agents;
+    }
+
+    EventSource<?, Node> nodeTriggers() {
+        return nodeTriggers;
+    }
+
+    EventSource<?, GpuNodePolicy> policyTriggers() {
+        return policyTriggers;
+    }
+
+    @Override
+    public void node(String name) {
+        nodeTriggers.propagateEvent(new ResourceID(name));
+    }
+
+    @Override
+    public void policy(String name) {
+        policyTriggers.propagateEvent(new ResourceID(name));
+    }
+
+    ItemStore<Node> nodeStore() {
+        return new CacheUpdatingStore<>(this::putNode, name -> cache.putNode(name, null));
+    }
+
+    /**
+     * The SDK adds the finalizer to every policy that lacks it, but a policy that the uninstall hook has released must
+     * stay without it. The SDK's copy of such a policy therefore always shows the finalizer.
+     */
+    ItemStore<GpuNodePolicy> policyStore() {
+        return new CacheUpdatingStore<>(policy -> {
+            cache.putPolicy(policy.name(), policy);
+            if (!policy.leaving() || policy.isMarkedForDeletion() || policy.hasFinalizer(WellKnownKeys.FINALIZER)) {
+                return policy;
+            }
+            var copy = policy.with(policy.getStatus());
+            copy.setMetadata(policy.getMetadata().edit().addToFinalizers(WellKnownKeys.FINALIZER).build());
+            return copy;
+        }, name -> cache.putPolicy(name, null));
+    }
+
+    ItemStore<DaemonSet> daemonSetStore() {
+        return new CacheUpdatingStore<>(set -> {
+            cache.putOperandSet(set.getMetadata().getName(), OperandDaemonSet.of(set).orElse(null));
+            return set;
+        }, key -> cache.putOperandSet(key.substring(key.indexOf('/') + 1), null));
+    }
+
+    ItemStore<Pod> podStore() {
+        return new CacheUpdatingStore<>(this::putPod, key -> {
+            cache.putPod(key, null);
+            cache.putStartingPod(key, null);
+        });
+    }
+
+    /** A GpuNode triggers the Node of the same name. */
+    EventSource<GpuNode, Node> gpuNodes(EventSourceContext<Node> context) {
+        var store = new CacheUpdatingStore<GpuNode>(gpuNode -> {
+            cache.putGpuNode(gpuNode.name(), gpuNode);
+            return gpuNode;
+        }, name -> cache.putGpuNode(name, null));
+        var config = InformerEventSourceConfiguration.from(GpuNode.class, Node.class)
+                .withItemStore(store)
+                .withInformerListLimit(Pages.SIZE)
+                .withSecondaryToPrimaryMapper(gpuNode -> Set.of(ResourceID.fromResource(gpuNode)))
+                .withPrimaryToSecondaryMapper(node -> Set.of(ResourceID.fromResource(node)));
+        return new InformerEventSource<>(config.build(), context);
+    }
+
+    /** An agent's pod, or a pod that may use a GPU, triggers the Node that it runs on. */
+    EventSource<Pod, Node> pods(EventSourceContext<Node> context) {
+        var config = InformerEventSourceConfiguration.from(Pod.class, Node.class)
+                .withItemStore(podStore())
+                .withInformerListLimit(Pages.SIZE)
+                .withWatchAllNamespaces()
+                .withOnAddFilter(this::concernsItsNode)
+                .withOnUpdateFilter((after, before) -> concernsItsNode(after))
+                // If the informer missed the deletion, it has only the stored pod, which the mapper can judge.
+                .withOnDeleteFilter((pod, missed) -> missed || concernsItsNode(pod))
+                .withSecondaryToPrimaryMapper(Informers::nodeOf)
+                // Pods are read from the cache. Without this mapper, the SDK would keep an index of its own.
+                .withPrimaryToSecondaryMapper(node -> Set.of());
+        return new InformerEventSource<>(config.build(), context);
+    }
+
+    EventSource<KubeVirt, Node> kubeVirt(EventSourceContext<Node> context) {
+        return new KubeVirtWatch(context.getClient(), cache::putKubeVirt);
+    }
+
+    /** All nodes share the agents' DaemonSet, so one node is enough to repair it. */
+    EventSource<DaemonSet, Node> agents(EventSourceContext<Node> context) {
+        return agents.watch(context, set -> cache.nodes().stream()
+                .filter(node -> node.labels().containsKey(WellKnownKeys.AGENT_LABEL) && cache.managedNode(node).needsAgent())
+                .limit(1)
+                .map(node -> new ResourceID(node.name()))
+                .collect(Collectors.toSet()));
+    }
+
+    static boolean isMoreThanHeartbeat(Node after, Node before) {
+        return NodeView.of(after).differsFrom(NodeView.of(before));
+    }
+
+    boolean concernsItsNode(Pod pod) {
+        return pod.getSpec().getNodeName() != null && (agents.runs(pod) || PodView.mayUseGpu(pod));
+    }
+
+    static Set<ResourceID> nodeOf(Pod pod) {
+        return pod.getSpec() == null ? Set.of() : Set.of(new ResourceID(pod.getSpec().getNodeName()));
+    }
+
+    /** Removes what no decision reads. Nodes have most labels in common, so they share the strings. */
+    private Node putNode(Node node) {
+        var metadata = node.getMetadata();
+        // The SDK would stop reconciling a Node that is being deleted, although a finalizer can keep it for a long time.
+        metadata.setDeletionTimestamp(null);
+        metadata.getAnnotations().keySet().removeIf(key -> !LeanListInterceptor.isRead(key));
+        metadata.setAnnotations(Map.copyOf(metadata.getAnnotations()));
+        metadata.setLabels(metadata.getLabels().entrySet().stream()
+                .collect(Collectors.toUnmodifiableMap(label -> label.getKey().intern(), label -> label.getValue().intern())));
+        var status = node.getStatus();
+        if (status != null) {
+            status.getConditions().removeIf(condition -> !condition.getType().equals("Ready"));
+            // Only an extended resource can be a GPU, and its name has a slash.
+            status.getAllocatable().keySet().removeIf(name -> !name.contains("/"));
+            status.getCapacity().keySet().removeIf(name -> !name.contains("/"));
+        }
+        cache.putNode(metadata.getName(), NodeView.of(node));
+        return node;
+    }
+
+    /** Returns a pod with only its name and version, and with its node if it concerns that node. */
+    private Pod putPod(Pod pod) {
+        var key = Cache.metaNamespaceKeyFunc(pod);
+        var stored = new Pod("v1", "Pod", new ObjectMeta(), null, null);
+        // A cluster can have 150,000 pods, so even their empty collections are shared.
+        stored.setAdditionalProperties(Map.of());
+        var metadata = stored.getMetadata();
+        metadata.setAdditionalProperties(Map.of());
+        metadata.setAnnotations(Map.of());
+        metadata.setLabels(Map.of());
+        metadata.setFinalizers(List.of());
+        metadata.setManagedFields(List.of());
+        metadata.setOwnerReferences(List.of());
+        if (concernsItsNode(pod)) {
+            var node = pod.getSpec().getNodeName();
+            boolean readyAgent = agents.runs(pod) && PodView.isReady(pod);
+            var view = PodView.of(List.of(pod)).stream().findAny();
+            cache.putPod(key, view.map(found -> new FleetCache.PlacedPod(node, found, readyAgent)).orElse(null));
+            stored.setSpec(podSpecs.get(node));
+        } else {
+            cache.putPod(key, null);
+        }
+        if (agents.namespace().equals(pod.getMetadata().getNamespace())) {
+            cache.putStartingPod(key, StartingPod.of(pod).orElse(null));
+        }
+        return stored;
+    }
+}
