@@ -7,7 +7,7 @@ import picocli.CommandLine.ScopeType;
 
 @Command(
         name = "gpunode-operator",
-        description = "Takes the GPU nodes of a cluster to what their GpuNodePolicy asks.",
+        description = "Configures the GPU nodes of a cluster as their GpuNodePolicy specifies.",
         mixinStandardHelpOptions = true,
         scope = ScopeType.INHERIT,
         versionProvider = Program.Version.class,

@@ -37,7 +37,9 @@ final class OperatorMetrics {
         registry.config().meterFilter(new MeterFilter() {
             @Override
             public Meter.Id map(Meter.Id id) {
-                var tags = Tags.of(id.getTags().stream().filter(tag -> SDK_TAGS.contains(tag.getKey())).toList());
+                var tags = Tags.of(id.getTags().stream()
+                        .filter(tag -> SDK_TAGS.contains(tag.getKey()))
+                        .toList());
                 // promtool rejects a metric without a help text.
                 return new Meter.Id(id.getName(), tags, id.getBaseUnit(), "From java-operator-sdk.", id.getType());
             }
@@ -45,7 +47,12 @@ final class OperatorMetrics {
             /** Replaces the SDK's percentiles and its 69 buckets with four buckets, from 10 ms to 10 s. */
             @Override
             public DistributionStatisticConfig configure(Meter.Id id, DistributionStatisticConfig config) {
-                return DistributionStatisticConfig.builder().percentiles().percentilesHistogram(false).serviceLevelObjectives(1e7, 1e8, 1e9, 1e10).build().merge(config);
+                return DistributionStatisticConfig.builder()
+                        .percentiles()
+                        .percentilesHistogram(false)
+                        .serviceLevelObjectives(1e7, 1e8, 1e9, 1e10)
+                        .build()
+                        .merge(config);
             }
         });
     }

@@ -7,6 +7,7 @@ import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.operator.cluster.LeanListInterceptor;
 import dev.gpunode.operator.controllers.AgentSettings;
+import dev.gpunode.operator.controllers.GpuNodeOperator;
 import dev.gpunode.operator.operands.ImageRegistryOverride;
 import dev.gpunode.runtime.ApiClients;
 import dev.gpunode.runtime.HealthServer;
@@ -17,11 +18,11 @@ import io.fabric8.kubernetes.api.model.ListOptionsBuilder;
 import io.fabric8.kubernetes.api.model.ResourceRequirements;
 import io.fabric8.kubernetes.client.KubernetesClient;
 import io.fabric8.kubernetes.client.KubernetesClientException;
-import java.time.Clock;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.Callable;
+import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 import picocli.CommandLine.Command;
@@ -100,9 +101,11 @@ final class RunCommand implements Callable<Integer> {
     @Override
     public Integer call() throws InterruptedException {
         var logs = LogSettings.of(System.getenv()).environment();
-        var agents = new AgentSettings(namespace, image, pullPolicy.name(), pullSecrets, parsedResources(), hostPath, logs);
+        var agents =
+                new AgentSettings(namespace, image, pullPolicy.name(), pullSecrets, parsedResources(), hostPath, logs);
         var images = new ImageRegistryOverride(registry, pullSecrets);
-        var identity = System.getenv().getOrDefault("POD_NAME", UUID.randomUUID().toString());
+        var identity =
+                System.getenv().getOrDefault("POD_NAME", UUID.randomUUID().toString());
         TlsDefaults.install();
         try (var lean = ApiClients.createLean("gpunode-operator", json -> new LeanListInterceptor(json, namespace));
                 var whole = ApiClients.create("gpunode-operator")) {
@@ -117,7 +120,8 @@ final class RunCommand implements Callable<Integer> {
             try (var health = HealthServer.start(healthAddress, alive, ready)) {
                 requireCrds(lean);
                 operator.sdk().start();
-                LoggerFactory.getLogger(RunCommand.class).info("Started as {}; health endpoints are on port {}", identity, health.port());
+                LoggerFactory.getLogger(RunCommand.class)
+                        .info("Started as {}; health endpoints are on port {}", identity, health.port());
                 Thread.currentThread().join();
             }
         }

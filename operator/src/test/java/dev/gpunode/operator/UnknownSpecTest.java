@@ -9,12 +9,13 @@ import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.TestNode;
+import dev.gpunode.core.fleet.FleetSummary;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.fleet.PolicyMatch;
 import dev.gpunode.core.node.NodeAction;
+import dev.gpunode.core.node.NodePods;
 import dev.gpunode.core.node.NodeState;
 import dev.gpunode.core.node.NodeStateMachine;
-import dev.gpunode.core.rollout.RolloutScheduler;
 import dev.gpunode.core.status.PolicyStatusBuilder;
 import dev.gpunode.runtime.ApiClients;
 import io.fabric8.kubernetes.client.utils.KubernetesSerialization;
@@ -52,11 +53,14 @@ class UnknownSpecTest {
         return new ManagedNode(plain.node(), stored.apply(plain.gpuNode()), PolicyMatch.of(plain.node(), policies));
     }
 
+    private NodeState state(boolean agentReady) {
+        return new NodeState(TestNode.NOW, member(), agentReady, NodePods.cached(List.of()), null, null, null, null);
+    }
+
     /** Returns the node's Ready condition. */
     private Condition settle() {
         for (int i = 0; i < 20; i++) {
-            var action =
-                    new NodeStateMachine(new NodeState(TestNode.NOW, member(), true, List.of(), true, null)).decide();
+            var action = new NodeStateMachine(state(true).withListed(List.of())).decide();
             if (action instanceof NodeAction.WriteSpec write) {
                 node.spec = write.spec();
             } else if (action instanceof NodeAction.WriteStatus write) {
@@ -72,7 +76,7 @@ class UnknownSpecTest {
     }
 
     private List<Condition> policyConditions() {
-        return new PolicyStatusBuilder(node.policy, List.of(member()))
+        return new PolicyStatusBuilder(node.policy, FleetSummary.of(List.of(member())))
                 .status(TestNode.NOW)
                 .conditions();
     }
@@ -84,7 +88,7 @@ class UnknownSpecTest {
             assertThat(ready.message()).contains(named, "Upgrade gpunode");
         }
         assertThat(node.spec).isEqualTo(before);
-        assertThat(RolloutScheduler.of(node.policy, List.of(member()), Set.of(), TestNode.NOW)
+        assertThat(TestNode.schedule(node.policy, FleetSummary.of(List.of(member())), Set.of(), TestNode.NOW)
                         .granted())
                 .isEmpty();
     }
@@ -103,7 +107,7 @@ class UnknownSpecTest {
             lower.withObject("/metadata").put("name", "lower");
             lower.withObject("/spec").put("priority", -1);
         }));
-        assertThat(RolloutScheduler.of(node.policy, List.of(member()), Set.of(), TestNode.NOW)
+        assertThat(TestNode.schedule(node.policy, FleetSummary.of(List.of(member())), Set.of(), TestNode.NOW)
                         .granted())
                 .hasSize(1);
         editPolicy(policy -> {
@@ -145,8 +149,7 @@ class UnknownSpecTest {
         editPolicy(policy -> policy.withObject("/spec/nodeSelector").put("later", 1));
         node.labels.remove(WellKnownKeys.AGENT_LABEL);
         stored = gpuNode -> null;
-        assertThat(new NodeStateMachine(new NodeState(TestNode.NOW, member(), false, List.of(), false, null)).decide())
-                .isEqualTo(new NodeAction.RequeueAfter(null));
+        assertThat(new NodeStateMachine(state(false)).decide()).isEqualTo(new NodeAction.RequeueAfter(null));
     }
 
     @ParameterizedTest
@@ -157,8 +160,8 @@ class UnknownSpecTest {
             policy.withObject("/spec").put("later", 1).put("onLeave", onLeave);
             policy.withObject("/metadata").put("deletionTimestamp", TestNode.NOW.toString());
         });
-        var action = new NodeStateMachine(new NodeState(TestNode.NOW, member(), true, List.of(), true, null)).decide();
-        assertThat(action.equals(new NodeAction.WriteSpec(new GpuNodeSpec(before.policy(), null, null, null))))
+        var action = new NodeStateMachine(state(true).withListed(List.of())).decide();
+        assertThat(action.equals(new NodeAction.WriteSpec(GpuNodeSpec.assigned(before.policy(), null))))
                 .isEqualTo(goes);
         assertThat(policyConditions().get(0).message().contains("spec.later")).isEqualTo(!goes);
     }

@@ -16,6 +16,7 @@ import dev.gpunode.lab.e2e.scenarios.harness.NodePool;
 import dev.gpunode.lab.e2e.scenarios.harness.Scenario;
 import dev.gpunode.lab.e2e.scenarios.harness.Workloads;
 import dev.gpunode.operator.cluster.Fabric8ClusterClient;
+import dev.gpunode.operator.operands.Access;
 import dev.gpunode.operator.operands.ImageRegistryOverride;
 import dev.gpunode.operator.operands.OperandPods;
 import dev.gpunode.operator.reconcile.ClusterClient;
@@ -57,9 +58,8 @@ class ClusterContractIT {
             world.lab().awaitOperator();
         });
         world.lab().stopOperator();
-        // It is asked for no DaemonSet.
-        var real =
-                new Fabric8ClusterClient(world.client(), world.client(), null, OperatorClient.PODS, Clock.systemUTC());
+
+        var real = new Fabric8ClusterClient(world.client(), world.client(), OperatorClient.PODS, Clock.systemUTC());
         var node = world.create("apiVersion: v1\nkind: Node\nmetadata: {name: " + NAME + "}");
         store.createNode(NAME, Map.of(), "", "");
         // The node controller takes away the taint that a new Node is given.
@@ -116,10 +116,10 @@ class ClusterContractIT {
                                         : List.of(new Taint("NoSchedule", "contract/taint", null, value + "x")))));
                 answers.add("patch: " + answer(() -> describe(node, cluster.patch(node, change))));
             } else if (kind < 6 || gpuNode == null) {
-                var spec = new GpuNodeSpec(value, null, null, null);
+                var spec = GpuNodeSpec.assigned(value, null);
                 answers.add("spec: " + answer(() -> describe(gpuNode, cluster.writeSpec(node, gpuNode, spec))));
             } else if (kind < 9) {
-                var status = new GpuNodeStatus(dice.between(0, 1), List.of(), null, null);
+                var status = new GpuNodeStatus(dice.between(0, 1), List.of(), null, null, null);
                 answers.add("status: " + answer(() -> describe(gpuNode, cluster.writeStatus(gpuNode, status))));
             } else {
                 answers.add("delete: "
@@ -166,7 +166,6 @@ class ClusterContractIT {
         var real = new Fabric8ClusterClient(
                 world.client(),
                 world.client(),
-                null,
                 new OperandPods("default", new ImageRegistryOverride("", List.of())),
                 Clock.systemUTC());
         var created = world.create("""
@@ -180,7 +179,15 @@ spec:
     spec: {nodeSelector: {pool: nowhere}, containers: [{name: c, image: c}]}
 """);
         var first = new OperandDaemonSet(
-                NAME, created.getMetadata().getResourceVersion(), OperandKind.DRIVER, "r", "", false, false);
+                NAME,
+                created.getMetadata().getResourceVersion(),
+                OperandKind.DRIVER,
+                "r",
+                "",
+                false,
+                false,
+                Access.NONE,
+                List.of());
         eventually(() -> assertThat(real.operandSet(NAME))
                 .hasValueSatisfying(set -> assertThat(set.empty()).isTrue()));
         store.createOperandSet(first, null);
@@ -216,9 +223,8 @@ spec:
                         "{\"status\": {\"phase\": \"Running\", \"conditions\": [{\"type\": \"Ready\", \"status\": \"True\"}]}}");
         var facts = real.pods(NAME).get(0);
         store.putPod(NAME, facts, false);
-        var namesake = new PodView(
-                facts.namespace(), facts.name(), "another", facts.use(), Set.of(), false, false, List.of(), null);
-        var gone = new PodView(facts.namespace(), "gone", "gone", facts.use(), Set.of(), false, false, List.of(), null);
+        var namesake = another(facts, facts.name(), "another");
+        var gone = another(facts, "gone", "gone");
         BiConsumer<PodView, String> expect = (evicted, outcome) -> {
             for (var cluster : List.of(real, memory)) {
                 var before = cluster.pods(NAME);
@@ -241,6 +247,23 @@ spec:
         store.guarded.clear();
         expect.accept(facts, "terminating");
         expect.accept(facts, "terminating");
+    }
+
+    private static PodView another(PodView like, String name, String uid) {
+        return new PodView(
+                like.namespace(),
+                name,
+                uid,
+                uid,
+                like.use(),
+                like.requests(),
+                Set.of(),
+                false,
+                false,
+                List.of(),
+                null,
+                Map.of(),
+                like.eviction());
     }
 
     private static String describe(NodeView before, NodeView after) {

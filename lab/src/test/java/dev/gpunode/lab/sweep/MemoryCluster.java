@@ -10,11 +10,13 @@ import dev.gpunode.api.node.GpuNodeStatus;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.GpuNodePolicySpec;
 import dev.gpunode.api.policy.GpuNodePolicyStatus;
+import dev.gpunode.core.cluster.DeviceRequests;
 import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.OperandPod;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.operand.Operand;
+import dev.gpunode.operator.operands.Access;
 import dev.gpunode.operator.reconcile.FleetCache.PlacedPod;
 import dev.gpunode.operator.reconcile.OperandDaemonSet;
 import io.fabric8.kubernetes.api.model.ObjectMeta;
@@ -99,6 +101,9 @@ final class MemoryCluster {
                         bootId,
                         true,
                         runtime,
+                        Map.of(),
+                        List.of(),
+                        Map.of(),
                         Map.of()));
     }
 
@@ -122,7 +127,10 @@ final class MemoryCluster {
                         node.bootId(),
                         node.ready(),
                         node.runtime(),
-                        node.gpuResources()));
+                        node.gpuResources(),
+                        List.of(),
+                        node.gpuResources(),
+                        Map.of()));
     }
 
     void setNodeStatus(String name, String bootId, boolean ready, Map<String, Long> resources) {
@@ -131,19 +139,7 @@ final class MemoryCluster {
                 && !(node.bootId().equals(bootId)
                         && node.ready() == ready
                         && node.gpuResources().equals(resources))) {
-            putNode(
-                    name,
-                    new NodeView(
-                            name,
-                            node.uid(),
-                            versions.nextVersion(),
-                            node.labels(),
-                            node.annotations(),
-                            node.taints(),
-                            bootId,
-                            ready,
-                            node.runtime(),
-                            resources));
+            putNode(name, withStatus(node, bootId, ready, resources));
         }
     }
 
@@ -151,20 +147,25 @@ final class MemoryCluster {
     void heartbeat(String name) {
         var node = nodes.get(name);
         if (node != null) {
-            putNode(
-                    name,
-                    new NodeView(
-                            name,
-                            node.uid(),
-                            versions.nextVersion(),
-                            node.labels(),
-                            node.annotations(),
-                            node.taints(),
-                            node.bootId(),
-                            node.ready(),
-                            node.runtime(),
-                            node.gpuResources()));
+            putNode(name, withStatus(node, node.bootId(), node.ready(), node.gpuResources()));
         }
+    }
+
+    private NodeView withStatus(NodeView node, String bootId, boolean ready, Map<String, Long> gpus) {
+        return new NodeView(
+                node.name(),
+                node.uid(),
+                versions.nextVersion(),
+                node.labels(),
+                node.annotations(),
+                node.taints(),
+                bootId,
+                ready,
+                node.runtime(),
+                gpus,
+                List.of(),
+                gpus,
+                Map.of());
     }
 
     GpuNode writeSpec(NodeView owner, GpuNode read, GpuNodeSpec spec) {
@@ -303,20 +304,24 @@ final class MemoryCluster {
                         state.waiting(),
                         state.createdAt(),
                         null,
-                        state.check());
+                        state.check(),
+                        List.of());
         putPod(
                 node,
                 new PodView(
-                                pod.namespace(),
-                                pod.name(),
-                                pod.uid(),
-                                pod.use(),
-                                pod.gates(),
-                                pod.isUnevictable(),
-                                true,
-                                pod.finalizers(),
-                                unready)
-                        .with(pod.eviction()),
+                        pod.namespace(),
+                        pod.name(),
+                        pod.uid(),
+                        pod.uid(),
+                        pod.use(),
+                        DeviceRequests.NONE,
+                        pod.gates(),
+                        pod.isUnevictable(),
+                        true,
+                        pod.finalizers(),
+                        unready,
+                        Map.of(),
+                        pod.eviction()),
                 false);
     }
 
@@ -367,7 +372,15 @@ final class MemoryCluster {
 
     private void putOperandSet(OperandDaemonSet set, boolean empty) {
         var stored = new OperandDaemonSet(
-                set.name(), versions.nextVersion(), set.kind(), set.revision(), set.pulls(), empty, false);
+                set.name(),
+                versions.nextVersion(),
+                set.kind(),
+                set.revision(),
+                set.pulls(),
+                empty,
+                false,
+                Access.NONE,
+                List.of());
         operandSets.put(set.name(), stored);
         listeners.forEach(listener -> listener.operandSet(set.name(), stored));
     }

@@ -11,12 +11,15 @@ import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.history.Revision;
 import dev.gpunode.core.kubevirt.KubeVirtPatch;
 import dev.gpunode.core.operand.Operand;
+import dev.gpunode.core.prepare.StartingPod;
+import dev.gpunode.operator.operands.Access;
 import dev.gpunode.operator.operands.ImageRegistryOverride;
 import dev.gpunode.operator.operands.OperandPods;
 import dev.gpunode.operator.reconcile.ClusterClient;
 import dev.gpunode.operator.reconcile.OperandDaemonSet;
-import dev.gpunode.operator.reconcile.PreflightClient;
 import dev.gpunode.runtime.ApiClients;
+import io.fabric8.kubernetes.api.model.Pod;
+import io.fabric8.kubernetes.api.model.Quantity;
 import io.fabric8.kubernetes.client.KubernetesClientException;
 import java.util.HashMap;
 import java.util.List;
@@ -24,7 +27,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
 
-/** The operator's live side, on a {@link MemoryCluster}. */
+/** The operator's client for a {@link MemoryCluster}. */
 record OperatorClient(MemoryCluster store, Pulls pulls, Wire wire) implements ClusterClient {
     static final OperandPods PODS = new OperandPods("gpunode", new ImageRegistryOverride("", List.of()));
 
@@ -133,12 +136,29 @@ record OperatorClient(MemoryCluster store, Pulls pulls, Wire wire) implements Cl
     }
 
     @Override
-    public PreflightClient trials() {
-        return pulls.through(wire);
+    public void dryRunPod(Operand operand) {
+        wire.read();
+        pulls.admit(operand);
     }
 
     @Override
-    public void ensureAgentSet() {
+    public Map<String, Quantity> allocatable(String node) {
+        wire.read();
+        return Map.of();
+    }
+
+    @Override
+    public void createPullPod(Pod pod) {
+        wire.send(pod.getSpec().getNodeName(), () -> "create a pull pod", () -> pulls.create(pod));
+    }
+
+    @Override
+    public void delete(StartingPod pod) {
+        wire.send(pod.node(), () -> "delete a pull pod", () -> pulls.remove(pod));
+    }
+
+    /** Stands in for the dependent resource. */
+    void ensureAgentSet() {
         wire.read();
         if (!store.hasAgentSet()) {
             wire.send(null, () -> "create the agents' DaemonSet", store::createAgentSet);
@@ -162,7 +182,9 @@ record OperatorClient(MemoryCluster store, Pulls pulls, Wire wire) implements Cl
                 operand.revision(),
                 PODS.pullsOf(operand),
                 false,
-                false);
+                false,
+                Access.NONE,
+                List.of());
         wire.send(null, () -> "create " + set.name(), () -> store.createOperandSet(set, operand));
     }
 
@@ -170,7 +192,8 @@ record OperatorClient(MemoryCluster store, Pulls pulls, Wire wire) implements Cl
     public void updateOperandSet(Operand operand) {
         throw new Violation(
                 "P2 immutable DaemonSets",
-                "the operator edits " + OperandPods.nameOf(operand) + ", though no mirror changed");
+                "the operator edits " + OperandPods.nameOf(operand)
+                        + ", though the image registry override has not changed");
     }
 
     @Override

@@ -2,10 +2,8 @@ package dev.gpunode.lab.sweep;
 
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.prepare.StartingPod;
-import dev.gpunode.operator.reconcile.PreflightClient;
 import io.fabric8.kubernetes.api.model.Container;
 import io.fabric8.kubernetes.api.model.Pod;
-import io.fabric8.kubernetes.api.model.Quantity;
 import java.time.temporal.ChronoUnit;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -16,7 +14,7 @@ import java.util.TreeMap;
 import java.util.function.BiPredicate;
 import java.util.function.Predicate;
 
-/** What stands between an operand and its start: admission, the image registry, and the images that each node has. It runs the pull pods. */
+/** Simulates admission, the image registry, the images on each node, and the pull pods. */
 final class Pulls {
     /** By node and image. Call {@link #changed} after setting it. */
     BiPredicate<String, String> unreachable = (node, image) -> image.contains("missing");
@@ -57,33 +55,7 @@ final class Pulls {
         }
     }
 
-    PreflightClient through(Wire wire) {
-        return new PreflightClient() {
-            @Override
-            public void dryRunPod(Operand operand) {
-                wire.read();
-                admit(operand);
-            }
-
-            @Override
-            public Map<String, Quantity> allocatable(String node) {
-                wire.read();
-                return Map.of();
-            }
-
-            @Override
-            public void createPullPod(Pod pod) {
-                wire.send(pod.getSpec().getNodeName(), () -> "create a pull pod", () -> create(pod));
-            }
-
-            @Override
-            public void delete(StartingPod pod) {
-                wire.send(pod.node(), () -> "delete a pull pod", () -> remove(pod));
-            }
-        };
-    }
-
-    private void create(Pod pod) {
+    void create(Pod pod) {
         var name = pod.getMetadata().getName();
         if (pods.containsKey(name)) {
             throw MemoryCluster.CONFLICT;
@@ -105,7 +77,7 @@ final class Pulls {
         world.node(node).kubelet.wake();
     }
 
-    private void remove(StartingPod read) {
+    void remove(StartingPod read) {
         var stored = pods.get(read.name());
         if (stored == null || !stored.uid().equals(read.uid())) {
             throw stored == null ? MemoryCluster.GONE : MemoryCluster.CONFLICT;
@@ -113,7 +85,7 @@ final class Pulls {
         put(read.name(), null);
     }
 
-    /** A kubelet's pass over its pull pods. */
+    /** Runs a kubelet's sync of its pull pods. */
     void sync(String node) {
         for (var pod : List.copyOf(pods.values())) {
             if (pod.node().equals(node)) {

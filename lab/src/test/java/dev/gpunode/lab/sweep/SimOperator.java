@@ -1,24 +1,28 @@
 package dev.gpunode.lab.sweep;
 
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.prepare.StartingPod;
+import dev.gpunode.operator.controllers.Reconcilers;
 import dev.gpunode.operator.reconcile.FleetCache;
 import dev.gpunode.operator.reconcile.FleetCache.PlacedPod;
 import dev.gpunode.operator.reconcile.OperandDaemonSet;
-import dev.gpunode.operator.reconcile.Passes;
+import dev.gpunode.runtime.ApiClients;
 import io.fabric8.kubernetes.client.KubernetesClientException;
 import java.time.Instant;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 
-/** The real operator's cache and passes, with watches and work queues on the virtual clock. */
+/** The real operator's cache and reconcilers, with watches and work queues on the virtual clock. */
 final class SimOperator implements MemoryCluster.Listener {
     final Watch<StartingPod> pullPods;
     private final World world;
@@ -35,12 +39,12 @@ final class SimOperator implements MemoryCluster.Listener {
     SimOperator(World world) {
         this.world = world;
         time = world.time;
-        nodes = new Watch<>(time, (key, value) -> feed(cache -> cache.putNode(key, value)));
-        gpuNodes = new Watch<>(time, (key, value) -> feed(cache -> cache.putGpuNode(key, value)));
-        policies = new Watch<>(time, (key, value) -> feed(cache -> cache.putPolicy(key, value)));
-        pods = new Watch<>(time, (key, value) -> feed(cache -> cache.putPod(key, value)));
-        sets = new Watch<>(time, (key, value) -> feed(cache -> cache.putOperandSet(key, value)));
-        pullPods = new Watch<>(time, (key, value) -> feed(cache -> cache.putStartingPod(key, value)));
+        nodes = new Watch<>(time, (key, value) -> feed(to -> to.onNode(key, value)));
+        gpuNodes = new Watch<>(time, (key, value) -> feed(to -> to.onGpuNode(key, value)));
+        policies = new Watch<>(time, (key, value) -> feed(to -> to.onPolicy(key, value)));
+        pods = new Watch<>(time, (key, value) -> feed(to -> to.onPod(key, value)));
+        sets = new Watch<>(time, (key, value) -> feed(to -> to.onOperandSet(key, value)));
+        pullPods = new Watch<>(time, (key, value) -> feed(to -> to.cache.putStartingPod(key, value)));
         starter = new Alarm(time, this::start);
         starter.in(100);
     }
@@ -58,7 +62,7 @@ final class SimOperator implements MemoryCluster.Listener {
         starter.in(downFor);
     }
 
-    /** Runs every pass, as a resync does. */
+    /** Reconciles every object, as a resync does. */
     void resync() {
         if (leader == null) {
             return;
@@ -75,14 +79,13 @@ final class SimOperator implements MemoryCluster.Listener {
         } else if (leader == null) {
             time.tell(() -> "operator starts");
             leader = new Leader();
-            leader.cache.putAgentSet(world.cluster.hasAgentSet());
             watches().forEach(Watch::replay);
         }
     }
 
-    private void feed(Consumer<FleetCache> event) {
+    private void feed(Consumer<Leader> event) {
         if (leader != null) {
-            event.accept(leader.cache);
+            event.accept(leader);
         }
     }
 
@@ -116,67 +119,134 @@ final class SimOperator implements MemoryCluster.Listener {
 
     @Override
     public void agentSet() {
-        feed(cache -> cache.putAgentSet(true));
+        feed(to -> to.seesAgentSet = true);
     }
 
-    private final class Leader implements FleetCache.Wakeups {
+    /** One operator process. It stands in for the SDK: its work queues, its event mapping and its finalizer handling. */
+    private final class Leader implements FleetCache.Triggers {
         private final Life life = new Life(world, Writer.OPERATOR, () -> time.now() >= world.apiDownUntil());
         private final FleetCache cache = new FleetCache(this);
-        private final Passes passes = new Passes(
-                cache,
-                new OperatorClient(world.cluster, world.pulls, life),
-                OperatorClient.PODS,
-                time,
-                () -> world.newId("g"));
+        private final OperatorClient client = new OperatorClient(world.cluster, world.pulls, life);
+        private final Reconcilers reconcilers =
+                Reconcilers.create(null, cache, client, OperatorClient.PODS, time, () -> world.newId("g"));
         private final Map<String, Alarm> queue = new HashMap<>();
+        private final Map<String, PlacedPod> seenPods = new HashMap<>();
+        private boolean seesAgentSet = world.cluster.hasAgentSet();
         private boolean granting;
+
+        void onNode(String name, NodeView node) {
+            var before = cache.node(name).orElse(null);
+            if (before == null || node == null || node.differsFrom(before)) {
+                node(name);
+            }
+            cache.putNode(name, node);
+        }
+
+        void onGpuNode(String name, GpuNode gpuNode) {
+            node(name);
+            cache.putGpuNode(name, gpuNode);
+        }
+
+        void onPolicy(String name, GpuNodePolicy policy) {
+            if (!cache.putPolicy(name, policy)) {
+                policy(name);
+            }
+        }
+
+        void onPod(String key, PlacedPod pod) {
+            var before = pod == null ? seenPods.remove(key) : seenPods.put(key, pod);
+            if (!Objects.equals(before, pod)) {
+                node((pod == null ? before : pod).node());
+            }
+            cache.putPod(key, pod);
+        }
+
+        void onOperandSet(String name, OperandDaemonSet set) {
+            if (set != null && !cache.operandSet(name).equals(Optional.of(set))) {
+                operandSet(name);
+            }
+            cache.putOperandSet(name, set);
+        }
 
         @Override
         public void node(String name) {
-            wake(name, () -> passes.node(name), 1, 250);
+            Runnable ensureAgents = () -> {
+                if (!seesAgentSet) {
+                    client.ensureAgentSet();
+                }
+            };
+            enqueue(
+                    name,
+                    () -> reconcilers.nodes().reconcileNode(name, ensureAgents).map(this::delayUntil),
+                    250);
         }
 
-        /** The granter's lock is reentrant, and there is only one thread here, so policies take turns. */
+        /** The grant issuer's lock is reentrant, and there is only one thread here, so policies take turns. */
         @Override
         public void policy(String name) {
-            wake(
+            enqueue(
                     name,
                     () -> {
                         if (granting) {
-                            return Optional.of(time.instant().plusSeconds(10));
+                            return Optional.of(delayUntil(time.instant().plusSeconds(10)));
                         }
                         granting = true;
                         world.rules.deciding();
                         try {
-                            return passes.policy(name);
+                            return cache.policy(name).flatMap(this::dispatch);
                         } finally {
                             granting = false;
                         }
                     },
-                    1,
                     1500);
         }
 
-        /** A DaemonSet that is kept is looked at every few seconds. Here that is minutes. */
-        @Override
-        public void operandSet(String name) {
-            wake(name, () -> passes.operandSet(name).map(again -> again.plusSeconds(time.between(0, 400))), 1, 40);
+        /** The operator checks a DaemonSet that it keeps every few seconds. Here that takes minutes. */
+        void operandSet(String name) {
+            enqueue(
+                    name,
+                    () -> cache.operandSet(name)
+                            .flatMap(reconcilers.operands()::deleteIfUnused)
+                            .map(next -> delayUntil(next.plusSeconds(time.between(0, 400)))),
+                    40);
         }
 
-        private void wake(String key, Supplier<Optional<Instant>> pass, long least, long most) {
-            queue.computeIfAbsent(key, name -> new Alarm(time, () -> run(key, pass)))
-                    .in(time.between(least, most));
+        private Optional<Long> dispatch(GpuNodePolicy policy) {
+            var finalizers = new ArrayList<>(policy.getFinalizers());
+            if (policy.isMarkedForDeletion()) {
+                var control = reconcilers.policies().cleanup(policy, null);
+                if (control.isRemoveFinalizer() && finalizers.remove(WellKnownKeys.FINALIZER)) {
+                    ApiClients.writeUnlessStale(() -> client.writeFinalizers(policy, finalizers));
+                }
+                return control.getScheduleDelay();
+            }
+            if (!policy.leaving() && !finalizers.contains(WellKnownKeys.FINALIZER)) {
+                finalizers.add(WellKnownKeys.FINALIZER);
+                ApiClients.writeUnlessStale(() -> client.writeFinalizers(policy, finalizers));
+                return Optional.empty();
+            }
+            return reconcilers.policies().reconcile(policy, null).getScheduleDelay();
         }
 
-        private void run(String key, Supplier<Optional<Instant>> pass) {
+        private long delayUntil(Instant next) {
+            return Math.max(0, next.toEpochMilli() - time.millis()) + 20;
+        }
+
+        /** The reconcile returns the delay until its next run. */
+        private void enqueue(String key, Supplier<Optional<Long>> reconcile, long maxDelay) {
+            queue.computeIfAbsent(key, name -> new Alarm(time, () -> run(key, reconcile)))
+                    .in(time.between(1, maxDelay));
+        }
+
+        private void run(String key, Supplier<Optional<Long>> reconcile) {
             try {
                 life.requireAlive();
                 world.countPass();
-                pass.get().ifPresent(at -> queue.get(key).in(Math.max(0, at.toEpochMilli() - time.millis()) + 20));
+                reconcile.get().ifPresent(queue.get(key)::in);
             } catch (KubernetesClientException retried) {
                 queue.get(key).in(Math.max(0, world.apiDownUntil() - time.now()) + time.between(500, 3000));
             } catch (Life.Killed e) {
-                // Its successor starts from the watches.
+                // The next process starts from the watches.
             }
         }
     }

@@ -4,6 +4,7 @@ import dev.gpunode.core.cluster.PodView;
 import io.fabric8.kubernetes.api.model.LabelSelector;
 import io.fabric8.kubernetes.api.model.LabelSelectorRequirement;
 import io.fabric8.kubernetes.api.model.Pod;
+import io.fabric8.kubernetes.api.model.policy.v1.PodDisruptionBudget;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -22,10 +23,17 @@ final class DisruptionBudgets {
         var refusals = new HashMap<String, String>();
         for (var budget : budgets) {
             var selector = budget.getSpec().getSelector();
-            var covered = pods.stream().filter(pod -> PodView.isReady(pod) && selects(selector, pod.getMetadata().getLabels())).toList();
-            int allowed = Optional.ofNullable(budget.getStatus()).map(status -> status.getDisruptionsAllowed()).orElse(0);
+            var covered = pods.stream()
+                    .filter(pod -> PodView.isReady(pod)
+                            && selects(selector, pod.getMetadata().getLabels()))
+                    .toList();
+            int allowed = Optional.ofNullable(budget.getStatus())
+                    .map(status -> status.getDisruptionsAllowed())
+                    .orElse(0);
             if (covered.size() > allowed) {
-                var why = "The disruption budget %s allows the eviction of %d of the %d pods that it covers on this node".formatted(budget.getMetadata().getName(), allowed, covered.size());
+                var why =
+                        "The disruption budget %s allows the eviction of %d of the %d pods that it covers on this node"
+                                .formatted(budget.getMetadata().getName(), allowed, covered.size());
                 covered.forEach(pod -> refusals.put(pod.getMetadata().getUid(), why));
             }
         }

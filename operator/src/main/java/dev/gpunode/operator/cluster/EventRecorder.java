@@ -67,6 +67,8 @@ record EventRecorder(KubernetesClient client, Clock clock) {
     }
 
     private static Reason reasonOf(List<Condition> conditions) {
-        return Condition.find(conditions, Condition.READY).map(ready -> Reason.of(ready.reason())).orElse(Reason.WAITING_FOR_AGENT);
+        return Condition.find(conditions, Condition.READY)
+                .map(ready -> Reason.of(ready.reason()))
+                .orElse(Reason.WAITING_FOR_AGENT);
     }
 }

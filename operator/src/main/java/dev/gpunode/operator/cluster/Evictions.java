@@ -6,6 +6,7 @@ import io.fabric8.kubernetes.api.model.DeleteOptionsBuilder;
 import io.fabric8.kubernetes.api.model.ObjectMetaBuilder;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.api.model.policy.v1.EvictionBuilder;
+import io.fabric8.kubernetes.api.model.policy.v1.PodDisruptionBudget;
 import io.fabric8.kubernetes.client.KubernetesClient;
 import io.fabric8.kubernetes.client.KubernetesClientException;
 import java.util.HashMap;
@@ -22,8 +23,10 @@ record Evictions(KubernetesClient client, EventRecorder events) {
         for (var pod : pods) {
             var refusal = refusalOf(() -> {
                 post(pod, false);
-                var subject = new Pod("v1", "Pod", nameOf(pod).withUid(pod.uid()).build(), null, null);
-                events.record(subject, "Normal", "EvictedForGpuChange", "gpunode is changing the GPUs of node " + node + ".");
+                var subject =
+                        new Pod("v1", "Pod", nameOf(pod).withUid(pod.uid()).build(), null, null);
+                events.record(
+                        subject, "Normal", "EvictedForGpuChange", "gpunode is changing the GPUs of node " + node + ".");
             });
             if (refusal.isPresent()) {
                 return Map.of(pod.uid(), refusal.get());
@@ -50,12 +53,19 @@ record Evictions(KubernetesClient client, EventRecorder events) {
             return Map.of();
         }
         try {
-            var budgets = client.resources(PodDisruptionBudget.class).inNamespace(namespace).list();
+            var budgets = client.resources(PodDisruptionBudget.class)
+                    .inNamespace(namespace)
+                    .list();
             if (budgets.getItems().isEmpty()) {
                 return Map.of();
             }
-            var pods = client.pods().inNamespace(namespace).withField("spec.nodeName", node).list().getItems();
-            var evicted = pods.stream().filter(pod -> uids.contains(pod.getMetadata().getUid()));
+            var pods = client.pods()
+                    .inNamespace(namespace)
+                    .withField("spec.nodeName", node)
+                    .list()
+                    .getItems();
+            var evicted =
+                    pods.stream().filter(pod -> uids.contains(pod.getMetadata().getUid()));
             return DisruptionBudgets.exceededBy(budgets.getItems(), evicted.toList());
         } catch (KubernetesClientException e) {
             var why = "its disruption budgets could not be read: " + ApiClients.describe(e);
@@ -64,7 +74,9 @@ record Evictions(KubernetesClient client, EventRecorder events) {
     }
 
     private void post(PodView pod, boolean dryRun) {
-        var options = new DeleteOptionsBuilder().withDryRun(dryRun ? List.of("All") : List.of()).withNewPreconditions(null, pod.uid());
+        var options = new DeleteOptionsBuilder()
+                .withDryRun(dryRun ? List.of("All") : List.of())
+                .withNewPreconditions(null, pod.uid());
         var eviction = new EvictionBuilder().withMetadata(nameOf(pod).build()).withDeleteOptions(options.build());
         // fabric8's typed call returns only false for a refusal, without the budget's name. Admission webhooks, such
         // as KubeVirt's, recognize a dry run by the query.

@@ -28,6 +28,7 @@ import io.fabric8.kubernetes.api.model.NodeStatus;
 import io.fabric8.kubernetes.api.model.OwnerReference;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.api.model.Quantity;
+import io.fabric8.kubernetes.api.model.node.v1.RuntimeClassBuilder;
 import io.fabric8.kubernetes.client.KubernetesClient;
 import io.fabric8.kubernetes.client.dsl.base.PatchContext;
 import io.fabric8.kubernetes.client.dsl.base.PatchType;
@@ -46,7 +47,8 @@ import org.slf4j.LoggerFactory;
  * @param client a client that may skip parts of Nodes and pods
  * @param whole a client that reads complete objects, for DaemonSets and new pods
  */
-public record Fabric8ClusterClient(KubernetesClient client, KubernetesClient whole, OperandPods operands, Clock clock) implements ClusterClient {
+public record Fabric8ClusterClient(KubernetesClient client, KubernetesClient whole, OperandPods operands, Clock clock)
+        implements ClusterClient {
     private static final Logger LOG = LoggerFactory.getLogger(Fabric8ClusterClient.class);
 
     @Override
@@ -62,7 +64,10 @@ public record Fabric8ClusterClient(KubernetesClient client, KubernetesClient who
 
     @Override
     public Map<String, Quantity> allocatable(String node) {
-        return liveNode(node).map(Node::getStatus).map(NodeStatus::getAllocatable).orElse(Map.of());
+        return liveNode(node)
+                .map(Node::getStatus)
+                .map(NodeStatus::getAllocatable)
+                .orElse(Map.of());
     }
 
     @Override
@@ -78,7 +83,9 @@ public record Fabric8ClusterClient(KubernetesClient client, KubernetesClient who
     @Override
     public Map<String, String> gpuNodeVersions() {
         var versions = new HashMap<String, String>();
-        Pages.forEach(client.resources(GpuNode.class), each -> versions.put(each.name(), each.getMetadata().getResourceVersion()));
+        Pages.forEach(
+                client.resources(GpuNode.class),
+                each -> versions.put(each.name(), each.getMetadata().getResourceVersion()));
         return versions;
     }
 
@@ -125,12 +132,15 @@ public record Fabric8ClusterClient(KubernetesClient client, KubernetesClient who
 
     @Override
     public void delete(GpuNode gpuNode) {
-        client.resource(gpuNode).lockResourceVersion(gpuNode.getMetadata().getResourceVersion()).delete();
+        client.resource(gpuNode)
+                .lockResourceVersion(gpuNode.getMetadata().getResourceVersion())
+                .delete();
     }
 
     @Override
     public void delete(StartingPod pod) {
-        var options = new DeleteOptionsBuilder().withNewPreconditions(null, pod.uid()).build();
+        var options =
+                new DeleteOptionsBuilder().withNewPreconditions(null, pod.uid()).build();
         client.raw("/api/v1/namespaces/" + operands.namespace() + "/pods/" + pod.name(), "DELETE", options);
     }
 
@@ -146,7 +156,8 @@ public record Fabric8ClusterClient(KubernetesClient client, KubernetesClient who
 
     @Override
     public List<PodView> pods(String node) {
-        var pods = client.pods().inAnyNamespace().withField("spec.nodeName", node).list();
+        var pods =
+                client.pods().inAnyNamespace().withField("spec.nodeName", node).list();
         return PodView.of(pods.getItems(), new ResourceClaims(client)::useOf);
     }
 
@@ -166,19 +177,28 @@ public record Fabric8ClusterClient(KubernetesClient client, KubernetesClient who
         var template = operands.daemonSet(operand).getSpec().getTemplate();
         template.getMetadata().setNamespace(operands.namespace());
         template.getMetadata().setName(OperandPods.nameOf(operand));
-        whole.resource(new Pod("v1", "Pod", template.getMetadata(), template.getSpec(), null)).dryRun().create();
+        whole.resource(new Pod("v1", "Pod", template.getMetadata(), template.getSpec(), null))
+                .dryRun()
+                .create();
     }
 
     @Override
     public void createPullPod(Pod pod) {
         whole.resource(pod).create();
-        LOG.info("Node {}: created pod {} to pull the next images", pod.getSpec().getNodeName(), pod.getMetadata().getName());
+        LOG.info(
+                "Node {}: created pod {} to pull the next images",
+                pod.getSpec().getNodeName(),
+                pod.getMetadata().getName());
     }
 
     /** The DaemonSet is read complete, because it may be the only place that still has its variables' values. */
     @Override
     public Optional<OperandDaemonSet> operandSet(String name) {
-        var set = whole.apps().daemonSets().inNamespace(operands.namespace()).withName(name).get();
+        var set = whole.apps()
+                .daemonSets()
+                .inNamespace(operands.namespace())
+                .withName(name)
+                .get();
         return Optional.ofNullable(set).flatMap(OperandDaemonSet::of);
     }
 

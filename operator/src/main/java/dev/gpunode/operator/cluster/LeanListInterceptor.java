@@ -15,17 +15,17 @@ import java.nio.charset.StandardCharsets;
 import java.util.List;
 
 /**
- * Keeps a list of pods or Nodes small, whatever others store in them. The client holds a whole page in memory before it reads any of it,
- * and one object may take more than a megabyte. So each large one is cut down as it arrives.
+ * Keeps a list of pods or Nodes small, whatever others store in them. The client holds a whole page in memory before
+ * it parses it, and one object can be larger than a megabyte. Each large object is therefore trimmed as it arrives.
  *
- * @param namespace the operator's, whose pods all matter
+ * @param namespace the operator's namespace, in which every pod matters
  */
 public record LeanListInterceptor(KubernetesSerialization json, String namespace) implements Interceptor {
 
-    /** Larger than the usual pod or Node, which so is parsed only once. A page of this size takes 6 MiB. */
+    /** A typical pod or Node is smaller, so it is parsed only once. A page of objects of this size takes 6 MiB. */
     private static final int LARGE = 32 * 1024;
 
-    private static final int LONGEST_ANNOTATION = 256;
+    private static final int MAX_ANNOTATION_LENGTH = 256;
 
     @Override
     public AsyncBody.Consumer<List<ByteBuffer>> consumer(
@@ -44,11 +44,8 @@ public record LeanListInterceptor(KubernetesSerialization json, String namespace
         return new AsyncBody.Consumer<>() {
             @Override
             public void consume(List<ByteBuffer> chunks, AsyncBody body) throws Exception {
-                next.consume(
-                        chunks.stream()
-                                .map(chunk -> ByteBuffer.wrap(items.accept(chunk)))
-                                .toList(),
-                        body);
+                var trimmed = chunks.stream().map(chunk -> ByteBuffer.wrap(items.accept(chunk)));
+                next.consume(trimmed.toList(), body);
             }
 
             @Override
@@ -72,7 +69,7 @@ public record LeanListInterceptor(KubernetesSerialization json, String namespace
     private Pod shrink(Pod pod) {
         var metadata = pod.getMetadata();
         if (PodView.mayUseGpu(pod) || namespace.equals(metadata.getNamespace())) {
-            metadata.getAnnotations().values().removeIf(value -> value.length() > LONGEST_ANNOTATION);
+            metadata.getAnnotations().values().removeIf(value -> value.length() > MAX_ANNOTATION_LENGTH);
             return pod;
         }
         return new PodBuilder()

@@ -5,15 +5,15 @@ import java.nio.ByteBuffer;
 import java.util.function.UnaryOperator;
 
 /**
- * Rewrites the large items of a JSON list as its bytes arrive, and holds only one of them at a time. It finds where an item begins and
- * ends, and leaves the parsing to others.
+ * Rewrites the large items of a JSON list as its bytes arrive, and holds only one item in memory at a time. It only
+ * finds where each item begins and ends, and does not parse it.
  */
 final class ListItemRewriter {
 
-    /** Within the list's object, and its array. */
+    /** An item is inside the list's object and its array. */
     private static final int ITEM_DEPTH = 3;
 
-    private final int largest;
+    private final int maxBytes;
     private final UnaryOperator<byte[]> shrink;
     private final ByteArrayOutputStream item = new ByteArrayOutputStream();
     private int depth;
@@ -22,13 +22,13 @@ final class ListItemRewriter {
     private boolean inString;
     private boolean escaped;
 
-    /** An item of at most {@code largest} bytes passes as it is. */
-    ListItemRewriter(int largest, UnaryOperator<byte[]> shrink) {
-        this.largest = largest;
+    /** An item of at most {@code maxBytes} is passed on unchanged. */
+    ListItemRewriter(int maxBytes, UnaryOperator<byte[]> shrink) {
+        this.maxBytes = maxBytes;
         this.shrink = shrink;
     }
 
-    /** Returns what can be passed on so far. */
+    /** Returns the bytes that can be passed on so far. */
     byte[] accept(ByteBuffer chunk) {
         var bytes = new byte[chunk.remaining()];
         chunk.duplicate().get(bytes);
@@ -42,7 +42,7 @@ final class ListItemRewriter {
                 from = i;
             } else if (wasInItem && !inItem) {
                 item.write(bytes, from, i + 1 - from);
-                out.writeBytes(item.size() > largest ? shrink.apply(item.toByteArray()) : item.toByteArray());
+                out.writeBytes(item.size() > maxBytes ? shrink.apply(item.toByteArray()) : item.toByteArray());
                 item.reset();
                 from = i + 1;
             }

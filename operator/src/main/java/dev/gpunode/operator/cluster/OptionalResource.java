@@ -17,15 +17,10 @@ import java.util.concurrent.TimeoutException;
 import java.util.function.BiFunction;
 import org.jspecify.annotations.Nullable;
 
-/** Follows one kind of KubeVirt's resources while its CRD exists. Waiting for that CRD is a watch too, so it costs no request. */
+/** Watches one kind of KubeVirt resource while its CRD exists. It also watches the CRD, so waiting costs no request. */
 final class OptionalResource {
-    private static final ResourceDefinitionContext DEFINITION = new ResourceDefinitionContext.Builder()
-            .withGroup("apiextensions.k8s.io")
-            .withVersion("v1")
-            .withKind("CustomResourceDefinition")
-            .withPlural("customresourcedefinitions")
-            .withNamespaced(false)
-            .build();
+    private static final ResourceDefinitionContext DEFINITION =
+            contextOf("apiextensions.k8s.io", "v1", "CustomResourceDefinition", false);
 
     private final KubernetesClient client;
     private final List<AllowList.Form> forms;
@@ -38,7 +33,7 @@ final class OptionalResource {
             SharedIndexInformer<GenericKubernetesResource> informer,
             CompletableFuture<?> listed) {}
 
-    /** The forms are the versions of that kind which can be read. */
+    /** The forms are the versions of the kind that gpunode can read. */
     OptionalResource(KubernetesClient client, List<AllowList.Form> forms, Runnable onChange) {
         this.client = client;
         this.forms = forms;
@@ -50,16 +45,20 @@ final class OptionalResource {
     }
 
     static ResourceDefinitionContext contextOf(AllowList.Form form) {
+        return contextOf(form.group(), form.version(), form.kind(), true);
+    }
+
+    private static ResourceDefinitionContext contextOf(String group, String version, String kind, boolean namespaced) {
         return new ResourceDefinitionContext.Builder()
-                .withGroup(form.group())
-                .withVersion(form.version())
-                .withKind(form.kind())
-                .withPlural(form.kind().toLowerCase(Locale.ROOT) + "s")
-                .withNamespaced(true)
+                .withGroup(group)
+                .withVersion(version)
+                .withKind(kind)
+                .withPlural(kind.toLowerCase(Locale.ROOT) + "s")
+                .withNamespaced(namespaced)
                 .build();
     }
 
-    /** Returns once the resources have been listed. After an exception it goes on trying. */
+    /** Returns when the resources have been listed. After an exception, it keeps trying in the background. */
     void start() throws InterruptedException, ExecutionException, TimeoutException {
         follow(definitions, this::onDefinition).get(10, TimeUnit.SECONDS);
         onDefinition();

@@ -36,7 +36,8 @@ import org.slf4j.LoggerFactory;
  * The DaemonSet that runs the agents, as a dependent resource of every Node that needs an agent. A manual edit of a
  * field that gpunode sets is reverted. A field that someone else adds is kept.
  */
-public final class AgentDaemonSet extends KubernetesDependentResource<DaemonSet, Node> implements Creator<DaemonSet, Node>, Updater<DaemonSet, Node> {
+public final class AgentDaemonSet extends KubernetesDependentResource<DaemonSet, Node>
+        implements Creator<DaemonSet, Node>, Updater<DaemonSet, Node> {
     public static final String NAME = "gpunode-agent";
     public static final String NAME_LABEL = "app.kubernetes.io/name";
 
@@ -70,7 +71,8 @@ public final class AgentDaemonSet extends KubernetesDependentResource<DaemonSet,
     }
 
     boolean runs(Pod pod) {
-        return namespace().equals(pod.getMetadata().getNamespace()) && NAME.equals(pod.getMetadata().getLabels().get(NAME_LABEL));
+        return namespace().equals(pod.getMetadata().getNamespace())
+                && NAME.equals(pod.getMetadata().getLabels().get(NAME_LABEL));
     }
 
     EventSource<DaemonSet, Node> watch(EventSourceContext<Node> context, SecondaryToPrimaryMapper<DaemonSet> mapper) {
@@ -104,7 +106,8 @@ public final class AgentDaemonSet extends KubernetesDependentResource<DaemonSet,
         var json = client.getKubernetesSerialization();
         return JsonDiff.asJson(json.convertValue(build(), JsonNode.class), json.convertValue(actual, JsonNode.class))
                 .valueStream()
-                .allMatch(difference -> Set.of("add", "copy").contains(difference.path("op").asText()));
+                .allMatch(difference ->
+                        Set.of("add", "copy").contains(difference.path("op").asText()));
     }
 
     @Override
@@ -120,7 +123,8 @@ public final class AgentDaemonSet extends KubernetesDependentResource<DaemonSet,
     /** The agents' service account owns the DaemonSet, so that no privileged pod outlives an uninstall. */
     @Override
     protected void addReferenceHandlingMetadata(DaemonSet desired, Node node) {
-        var account = client.serviceAccounts().inNamespace(namespace()).withName(NAME).get();
+        var account =
+                client.serviceAccounts().inNamespace(namespace()).withName(NAME).get();
         if (account == null) {
             LOG.warn("The agents cannot start until service account {}/{} exists", namespace(), NAME);
         } else {
@@ -144,7 +148,9 @@ public final class AgentDaemonSet extends KubernetesDependentResource<DaemonSet,
             var set = yaml.unmarshal(template, DaemonSet.class);
             set.getMetadata().setNamespace(namespace());
             var pod = set.getSpec().getTemplate().getSpec();
-            pod.setImagePullSecrets(settings.pullSecrets().stream().map(LocalObjectReference::new).toList());
+            pod.setImagePullSecrets(settings.pullSecrets().stream()
+                    .map(LocalObjectReference::new)
+                    .toList());
             pod.getVolumes().get(0).getHostPath().setPath(settings.hostPath());
             var agent = pod.getContainers().get(0);
             agent.setImage(settings.image());

@@ -10,4 +10,11 @@ import java.util.Map;
  * @param hostPath the directory on each node that the agent uses as the host's root
  * @param environment additional environment variables
  */
-public record AgentSettings(String namespace, String image, String pullPolicy, List<String> pullSecrets, ResourceRequirements resources, String hostPath, Map<String, String> environment) {}
+public record AgentSettings(
+        String namespace,
+        String image,
+        String pullPolicy,
+        List<String> pullSecrets,
+        ResourceRequirements resources,
+        String hostPath,
+        Map<String, String> environment) {}

@@ -43,8 +43,13 @@ public record GpuNodeOperator(Operator sdk, ClusterCache cache, BooleanSupplier 
      * @param lean the client for the informers, which skips fields that no decision reads
      * @param whole the client for DaemonSets and pods that the operator writes
      */
-    public static GpuNodeOperator create(KubernetesClient lean, KubernetesClient whole, AgentSettings agents,
-            ImageRegistryOverride images, String identity, Metrics metrics) {
+    public static GpuNodeOperator create(
+            KubernetesClient lean,
+            KubernetesClient whole,
+            AgentSettings agents,
+            ImageRegistryOverride images,
+            String identity,
+            Metrics metrics) {
         var leading = new AtomicBoolean();
         var election = LeaderElectionConfigurationBuilder.aLeaderElectionConfiguration(LEASE)
                 .withLeaseNamespace(agents.namespace())
@@ -62,22 +67,34 @@ public record GpuNodeOperator(Operator sdk, ClusterCache cache, BooleanSupplier 
         var pods = new OperandPods(agents.namespace(), images);
         var clock = Clock.systemUTC();
         var cluster = new Fabric8ClusterClient(lean, whole, pods, clock);
-        var reconcilers = Reconcilers.create(informers, informers.cache(), cluster, pods, clock, GpuNodeOperator::newGrantId);
+        var reconcilers =
+                Reconcilers.create(informers, informers.cache(), cluster, pods, clock, GpuNodeOperator::newGrantId);
 
-        sdk.register(reconcilers.operands(), config -> withDefaults(config, informers.daemonSetStore())
-                .settingNamespace(agents.namespace())
-                .withLabelSelector(Informers.OPERAND_SELECTOR));
-        sdk.register(reconcilers.nodes(), config -> withDefaults(config, informers.nodeStore())
-                .withOnUpdateFilter(Informers::isMoreThanHeartbeat));
-        sdk.register(reconcilers.policies(), config -> withDefaults(config, informers.policyStore())
-                .withRateLimiter(new LinearRateLimiter(POLICY_INTERVAL, 1)));
+        sdk.register(
+                reconcilers.operands(),
+                config -> withDefaults(config, informers.daemonSetStore())
+                        .settingNamespace(agents.namespace())
+                        .withLabelSelector(Informers.OPERAND_SELECTOR));
+        sdk.register(
+                reconcilers.nodes(),
+                config ->
+                        withDefaults(config, informers.nodeStore()).withOnUpdateFilter(Informers::isMoreThanHeartbeat));
+        sdk.register(
+                reconcilers.policies(),
+                config -> withDefaults(config, informers.policyStore())
+                        .withRateLimiter(new LinearRateLimiter(POLICY_INTERVAL, 1)));
         return new GpuNodeOperator(sdk, informers.cache(), leading::get);
     }
 
-    private static <P extends HasMetadata> ControllerConfigurationOverrider<P> withDefaults(ControllerConfigurationOverrider<P> config, ItemStore<P> store) {
+    private static <P extends HasMetadata> ControllerConfigurationOverrider<P> withDefaults(
+            ControllerConfigurationOverrider<P> config, ItemStore<P> store) {
         // By default the SDK gives up after five retries, which would leave a node stuck.
-        var retry = new GenericRetry().withoutMaxAttempts().setInitialInterval(500).setMaxInterval(15_000);
-        return config.withItemStore(store).withInformerListLimit(Pages.SIZE).withFieldManager(WellKnownKeys.MANAGER).withRetry(retry);
+        var retry =
+                new GenericRetry().withoutMaxAttempts().setInitialInterval(500).setMaxInterval(15_000);
+        return config.withItemStore(store)
+                .withInformerListLimit(Pages.SIZE)
+                .withFieldManager(WellKnownKeys.MANAGER)
+                .withRetry(retry);
     }
 
     private static String newGrantId() {

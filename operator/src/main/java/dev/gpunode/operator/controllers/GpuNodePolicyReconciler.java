@@ -43,7 +43,10 @@ import java.util.Set;
  *
  * <p>The {@link NodeReconciler} assigns the revision to each node, and drains the nodes that have a grant.
  */
-@ControllerConfiguration(name = "gpunodepolicy", finalizerName = WellKnownKeys.FINALIZER, generationAwareEventProcessing = false)
+@ControllerConfiguration(
+        name = "gpunodepolicy",
+        finalizerName = WellKnownKeys.FINALIZER,
+        generationAwareEventProcessing = false)
 public final class GpuNodePolicyReconciler implements Reconciler<GpuNodePolicy>, Cleaner<GpuNodePolicy> {
     private static final Duration RETRY_AFTER_REFUSAL = Duration.ofMinutes(1);
     private static final Set<Reason> SETTLED = Set.of(Reason.CONVERGED, Reason.NO_NODE_SELECTED, Reason.LEFT);
@@ -59,7 +62,13 @@ public final class GpuNodePolicyReconciler implements Reconciler<GpuNodePolicy>,
     /** @param released whether the stored status says that the policy has released all its nodes */
     private record Outcome(boolean released, Optional<Instant> next) {}
 
-    GpuNodePolicyReconciler(Informers informers, ClusterCache cache, ClusterClient cluster, RevisionStore revisions, GrantIssuer grants, ReconcileTimer timer) {
+    GpuNodePolicyReconciler(
+            Informers informers,
+            ClusterCache cache,
+            ClusterClient cluster,
+            RevisionStore revisions,
+            GrantIssuer grants,
+            ReconcileTimer timer) {
         this.informers = informers;
         this.cache = cache;
         this.cluster = cluster;
@@ -87,7 +96,9 @@ public final class GpuNodePolicyReconciler implements Reconciler<GpuNodePolicy>,
     @Override
     public DeleteControl cleanup(GpuNodePolicy policy, Context<GpuNodePolicy> context) {
         var outcome = rollOut(policy, timer.now());
-        return outcome.released() ? DeleteControl.defaultDelete() : timer.reschedule(DeleteControl.noFinalizerRemoval(), outcome.next());
+        return outcome.released()
+                ? DeleteControl.defaultDelete()
+                : timer.reschedule(DeleteControl.noFinalizerRemoval(), outcome.next());
     }
 
     private Outcome rollOut(GpuNodePolicy stored, Instant now) {
@@ -100,7 +111,9 @@ public final class GpuNodePolicyReconciler implements Reconciler<GpuNodePolicy>,
             var policy = stored.with(stored.getStatus().with(revisions.recordOutcomes(stored, nodes, now)));
             var status = new PolicyStatusBuilder(policy, nodes).status(now);
             boolean changed = writeStatus(stored, status);
-            var reason = Reason.of(Condition.find(status.conditions(), Condition.READY).orElseThrow().reason());
+            var reason = Reason.of(Condition.find(status.conditions(), Condition.READY)
+                    .orElseThrow()
+                    .reason());
 
             var next = new NextReconcile(now);
             if (PolicySkew.of(policy).isEmpty()) {
@@ -123,7 +136,9 @@ public final class GpuNodePolicyReconciler implements Reconciler<GpuNodePolicy>,
             var message = """
                     No change can start, because the API server refuses access to the ControllerRevisions of policy \
                     %s: %s. Check the operator's Role and the namespace's quotas.""".formatted(stored.name(), e.getMessage());
-            writeStatus(stored, new PolicyStatusBuilder(stored, nodes).stalledBy(StatusReason.of(Reason.RETRYING, message), now));
+            writeStatus(
+                    stored,
+                    new PolicyStatusBuilder(stored, nodes).stalledBy(StatusReason.of(Reason.RETRYING, message), now));
             return new Outcome(false, Optional.of(now.plus(RETRY_AFTER_REFUSAL)));
         }
     }
@@ -146,8 +161,12 @@ public final class GpuNodePolicyReconciler implements Reconciler<GpuNodePolicy>,
      * the cache shows whether it is there: see {@link Informers#policyStore}.
      */
     private void removeFinalizerForUninstall(GpuNodePolicy policy) {
-        if (cache.policy(policy.name()).filter(cached -> cached.hasFinalizer(WellKnownKeys.FINALIZER)).isPresent()) {
-            var others = policy.getFinalizers().stream().filter(name -> !name.equals(WellKnownKeys.FINALIZER)).toList();
+        if (cache.policy(policy.name())
+                .filter(cached -> cached.hasFinalizer(WellKnownKeys.FINALIZER))
+                .isPresent()) {
+            var others = policy.getFinalizers().stream()
+                    .filter(name -> !name.equals(WellKnownKeys.FINALIZER))
+                    .toList();
             ApiClients.writeUnlessStale(() -> cluster.writeFinalizers(policy, others));
         }
     }

@@ -46,7 +46,8 @@ import java.util.stream.Collectors;
  * would double the traffic and the memory.
  */
 public final class Informers implements FleetCache.Triggers {
-    static final String OPERAND_SELECTOR = "%s=%s,%s!=%s".formatted(WellKnownKeys.MANAGED_BY, WellKnownKeys.MANAGER, AgentDaemonSet.NAME_LABEL, AgentDaemonSet.NAME);
+    static final String OPERAND_SELECTOR = "%s=%s,%s!=%s"
+            .formatted(WellKnownKeys.MANAGED_BY, WellKnownKeys.MANAGER, AgentDaemonSet.NAME_LABEL, AgentDaemonSet.NAME);
 
     private final FleetCache cache = new FleetCache(this);
     private final SimpleInboundEventSource<Node> nodeTriggers = new SimpleInboundEventSource<>();
@@ -54,7 +55,9 @@ public final class Informers implements FleetCache.Triggers {
     private final AgentDaemonSet agents;
 
     /** The stored pods of one node share a spec that holds only the node's name. */
-    private final LoadingCache<String, PodSpec> podSpecs = Caffeine.newBuilder().weakValues().build(node -> new PodSpecBuilder().withNodeName(node).build());
+    private final LoadingCache<String, PodSpec> podSpecs = Caffeine.newBuilder()
+            .weakValues()
+            .build(node -> new PodSpecBuilder().withNodeName(node).build());
 
     /** A store whose transformation also updates the cache. */
     private static final class CacheUpdatingStore<R extends HasMetadata> extends TransformingItemStore<R> {
@@ -111,22 +114,33 @@ public final class Informers implements FleetCache.Triggers {
      * stay without it. The SDK's copy of such a policy therefore always shows the finalizer.
      */
     ItemStore<GpuNodePolicy> policyStore() {
-        return new CacheUpdatingStore<>(policy -> {
-            cache.putPolicy(policy.name(), policy);
-            if (!policy.leaving() || policy.isMarkedForDeletion() || policy.hasFinalizer(WellKnownKeys.FINALIZER)) {
-                return policy;
-            }
-            var copy = policy.with(policy.getStatus());
-            copy.setMetadata(policy.getMetadata().edit().addToFinalizers(WellKnownKeys.FINALIZER).build());
-            return copy;
-        }, name -> cache.putPolicy(name, null));
+        return new CacheUpdatingStore<>(
+                policy -> {
+                    cache.putPolicy(policy.name(), policy);
+                    if (!policy.leaving()
+                            || policy.isMarkedForDeletion()
+                            || policy.hasFinalizer(WellKnownKeys.FINALIZER)) {
+                        return policy;
+                    }
+                    var copy = policy.with(policy.getStatus());
+                    copy.setMetadata(policy.getMetadata()
+                            .edit()
+                            .addToFinalizers(WellKnownKeys.FINALIZER)
+                            .build());
+                    return copy;
+                },
+                name -> cache.putPolicy(name, null));
     }
 
     ItemStore<DaemonSet> daemonSetStore() {
-        return new CacheUpdatingStore<>(set -> {
-            cache.putOperandSet(set.getMetadata().getName(), OperandDaemonSet.of(set).orElse(null));
-            return set;
-        }, key -> cache.putOperandSet(key.substring(key.indexOf('/') + 1), null));
+        return new CacheUpdatingStore<>(
+                set -> {
+                    cache.putOperandSet(
+                            set.getMetadata().getName(),
+                            OperandDaemonSet.of(set).orElse(null));
+                    return set;
+                },
+                key -> cache.putOperandSet(key.substring(key.indexOf('/') + 1), null));
     }
 
     ItemStore<Pod> podStore() {
@@ -138,10 +152,12 @@ public final class Informers implements FleetCache.Triggers {
 
     /** A GpuNode triggers the Node of the same name. */
     EventSource<GpuNode, Node> gpuNodes(EventSourceContext<Node> context) {
-        var store = new CacheUpdatingStore<GpuNode>(gpuNode -> {
-            cache.putGpuNode(gpuNode.name(), gpuNode);
-            return gpuNode;
-        }, name -> cache.putGpuNode(name, null));
+        var store = new CacheUpdatingStore<GpuNode>(
+                gpuNode -> {
+                    cache.putGpuNode(gpuNode.name(), gpuNode);
+                    return gpuNode;
+                },
+                name -> cache.putGpuNode(name, null));
         var config = InformerEventSourceConfiguration.from(GpuNode.class, Node.class)
                 .withItemStore(store)
                 .withInformerListLimit(Pages.SIZE)
@@ -172,11 +188,14 @@ public final class Informers implements FleetCache.Triggers {
 
     /** All nodes share the agents' DaemonSet, so one node is enough to repair it. */
     EventSource<DaemonSet, Node> agents(EventSourceContext<Node> context) {
-        return agents.watch(context, set -> cache.nodes().stream()
-                .filter(node -> node.labels().containsKey(WellKnownKeys.AGENT_LABEL) && cache.managedNode(node).needsAgent())
-                .limit(1)
-                .map(node -> new ResourceID(node.name()))
-                .collect(Collectors.toSet()));
+        return agents.watch(
+                context,
+                set -> cache.nodes().stream()
+                        .filter(node -> node.labels().containsKey(WellKnownKeys.AGENT_LABEL)
+                                && cache.managedNode(node).needsAgent())
+                        .limit(1)
+                        .map(node -> new ResourceID(node.name()))
+                        .collect(Collectors.toSet()));
     }
 
     static boolean isMoreThanHeartbeat(Node after, Node before) {
@@ -188,18 +207,23 @@ public final class Informers implements FleetCache.Triggers {
     }
 
     static Set<ResourceID> nodeOf(Pod pod) {
-        return pod.getSpec() == null ? Set.of() : Set.of(new ResourceID(pod.getSpec().getNodeName()));
+        return pod.getSpec() == null
+                ? Set.of()
+                : Set.of(new ResourceID(pod.getSpec().getNodeName()));
     }
 
     /** Removes what no decision reads. Nodes have most labels in common, so they share the strings. */
     private Node putNode(Node node) {
         var metadata = node.getMetadata();
-        // The SDK would stop reconciling a Node that is being deleted, although a finalizer can keep it for a long time.
+        // The SDK would stop reconciling a Node that is being deleted, although a finalizer can keep it for a long
+        // time.
         metadata.setDeletionTimestamp(null);
         metadata.getAnnotations().keySet().removeIf(key -> !LeanListInterceptor.isRead(key));
         metadata.setAnnotations(Map.copyOf(metadata.getAnnotations()));
         metadata.setLabels(metadata.getLabels().entrySet().stream()
-                .collect(Collectors.toUnmodifiableMap(label -> label.getKey().intern(), label -> label.getValue().intern())));
+                .collect(Collectors.toUnmodifiableMap(
+                        label -> label.getKey().intern(),
+                        label -> label.getValue().intern())));
         var status = node.getStatus();
         if (status != null) {
             status.getConditions().removeIf(condition -> !condition.getType().equals("Ready"));
@@ -228,7 +252,10 @@ public final class Informers implements FleetCache.Triggers {
             var node = pod.getSpec().getNodeName();
             boolean readyAgent = agents.runs(pod) && PodView.isReady(pod);
             var view = PodView.of(List.of(pod)).stream().findAny();
-            cache.putPod(key, view.map(found -> new FleetCache.PlacedPod(node, found, readyAgent)).orElse(null));
+            cache.putPod(
+                    key,
+                    view.map(found -> new FleetCache.PlacedPod(node, found, readyAgent))
+                            .orElse(null));
             stored.setSpec(podSpecs.get(node));
         } else {
             cache.putPod(key, null);

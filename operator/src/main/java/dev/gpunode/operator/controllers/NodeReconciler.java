@@ -61,7 +61,14 @@ public final class NodeReconciler implements Reconciler<Node> {
     /** When each node got a new revision, if it was recently. After a restart, each such node needs one more write. */
     private final Map<String, Instant> assignedAt = new ConcurrentHashMap<>();
 
-    NodeReconciler(Informers informers, ClusterCache cache, ClusterClient cluster, RevisionStore revisions, NodePreparer preparer, ReapplyGrantIssuer reapplyGrants, ReconcileTimer timer) {
+    NodeReconciler(
+            Informers informers,
+            ClusterCache cache,
+            ClusterClient cluster,
+            RevisionStore revisions,
+            NodePreparer preparer,
+            ReapplyGrantIssuer reapplyGrants,
+            ReconcileTimer timer) {
         this.informers = informers;
         this.cache = cache;
         this.cluster = cluster;
@@ -73,12 +80,18 @@ public final class NodeReconciler implements Reconciler<Node> {
 
     @Override
     public List<EventSource<?, Node>> prepareEventSources(EventSourceContext<Node> context) {
-        return List.of(informers.gpuNodes(context), informers.pods(context), informers.kubeVirt(context), informers.agents(context), informers.nodeTriggers());
+        return List.of(
+                informers.gpuNodes(context),
+                informers.pods(context),
+                informers.kubeVirt(context),
+                informers.agents(context),
+                informers.nodeTriggers());
     }
 
     @Override
     public UpdateControl<Node> reconcile(Node node, Context<Node> context) {
-        var next = reconcileNode(node.getMetadata().getName(), () -> informers.agentDaemonSet().reconcile(node, context));
+        var next = reconcileNode(
+                node.getMetadata().getName(), () -> informers.agentDaemonSet().reconcile(node, context));
         return timer.reschedule(UpdateControl.noUpdate(), next);
     }
 
@@ -94,10 +107,12 @@ public final class NodeReconciler implements Reconciler<Node> {
             assignedAt.remove(name);
             return Optional.empty();
         }
-        var assigned = assignedAt.computeIfPresent(name, (same, time) -> now.isBefore(time.plus(NodeStateMachine.AGENT_ACK_TIMEOUT)) ? time : null);
+        var assigned = assignedAt.computeIfPresent(
+                name, (same, time) -> now.isBefore(time.plus(NodeStateMachine.AGENT_ACK_TIMEOUT)) ? time : null);
         var notStarting = preparer.admission().whyNotStarting(node, now).orElse(null);
         var pods = NodePods.cached(cache.pods(name));
-        var state = new NodeState(now, node, cache.isAgentReady(name), pods, cache.kubeVirt().orElse(null), assigned, null, notStarting);
+        var state = new NodeState(
+                now, node, cache.isAgentReady(name), pods, cache.kubeVirt().orElse(null), assigned, null, notStarting);
 
         var times = new ArrayList<Instant>();
         runStateMachine(withLastGood(state)).ifPresent(times::add);
@@ -105,7 +120,8 @@ public final class NodeReconciler implements Reconciler<Node> {
             ensureAgents.run();
         }
         preparer.deleteUnneededPullPods(node, now);
-        if (!preparer.admission().ensurePresentOperands(node, now) || (notStarting != null && notStarting.reason() == Reason.OPERAND_REJECTED)) {
+        if (!preparer.admission().ensurePresentOperands(node, now)
+                || (notStarting != null && notStarting.reason() == Reason.OPERAND_REJECTED)) {
             times.add(now.plus(AdmissionChecks.RECHECK_INTERVAL));
         }
         reapplyGrants.answerRequest(name, timer.now()).ifPresent(times::add);
@@ -135,7 +151,8 @@ public final class NodeReconciler implements Reconciler<Node> {
         return retryIfStale(cached.now(), attempt, () -> Optional.of(cached.now()));
     }
 
-    private static Optional<Instant> retryIfStale(Instant now, Supplier<Optional<Instant>> attempt, Supplier<Optional<Instant>> onConflict) {
+    private static Optional<Instant> retryIfStale(
+            Instant now, Supplier<Optional<Instant>> attempt, Supplier<Optional<Instant>> onConflict) {
         try {
             return attempt.get();
         } catch (KubernetesClientException e) {
@@ -163,7 +180,8 @@ public final class NodeReconciler implements Reconciler<Node> {
     }
 
     private NodeState withLastGood(NodeState state) {
-        return state.withLastGood(state.member().policy().flatMap(revisions::lastGood).orElse(null));
+        return state.withLastGood(
+                state.member().policy().flatMap(revisions::lastGood).orElse(null));
     }
 
     /** Carries out one action, and returns the state after it. */
@@ -180,7 +198,8 @@ public final class NodeReconciler implements Reconciler<Node> {
 
         @Override
         public NodeState writeSpec(NodeAction.WriteSpec action) {
-            boolean newRevision = !Objects.equals(state.member().spec().revision(), action.spec().revision());
+            boolean newRevision = !Objects.equals(
+                    state.member().spec().revision(), action.spec().revision());
             if (newRevision) {
                 // A revision is stored before any node gets it, so that it cannot be forgotten.
                 state.member().policy().ifPresent(policy -> revisions.recordRevision(policy, state.now()));

@@ -28,7 +28,8 @@ public final class OperandDaemonSetReconciler implements Reconciler<DaemonSet> {
     private final OperandDaemonSets daemonSets;
     private final ReconcileTimer timer;
 
-    OperandDaemonSetReconciler(ClusterCache cache, ClusterClient cluster, OperandDaemonSets daemonSets, ReconcileTimer timer) {
+    OperandDaemonSetReconciler(
+            ClusterCache cache, ClusterClient cluster, OperandDaemonSets daemonSets, ReconcileTimer timer) {
         this.cache = cache;
         this.cluster = cluster;
         this.daemonSets = daemonSets;
@@ -37,7 +38,8 @@ public final class OperandDaemonSetReconciler implements Reconciler<DaemonSet> {
 
     @Override
     public UpdateControl<DaemonSet> reconcile(DaemonSet resource, Context<DaemonSet> context) {
-        return timer.reschedule(UpdateControl.noUpdate(), OperandDaemonSet.of(resource).flatMap(this::deleteIfUnused));
+        return timer.reschedule(
+                UpdateControl.noUpdate(), OperandDaemonSet.of(resource).flatMap(this::deleteIfUnused));
     }
 
     /** Returns when to check the DaemonSet again if no event comes first. */
@@ -47,7 +49,8 @@ public final class OperandDaemonSetReconciler implements Reconciler<DaemonSet> {
             return Optional.empty();
         }
         // The API server is asked too, because a stale cache must never remove a driver.
-        if (cache.fleet().stream().anyMatch(set::isUsedBy) || cluster.hasNodeLabelled(set.kind().revisionLabel(), set.revision())) {
+        if (cache.fleet().stream().anyMatch(set::isUsedBy)
+                || cluster.hasNodeLabelled(set.kind().revisionLabel(), set.revision())) {
             return Optional.of(now.plus(RECHECK_INTERVAL));
         }
         if (ApiClients.writeUnlessStale(() -> cluster.delete(set))) {

@@ -16,6 +16,7 @@ record ReconcileTimer(Clock clock) {
     }
 
     <C extends BaseControl<C>> C reschedule(C control, Optional<Instant> time) {
-        return time.map(at -> control.rescheduleAfter(Math.max(0, at.toEpochMilli() - clock.millis()) + MARGIN_MILLIS)).orElse(control);
+        return time.map(at -> control.rescheduleAfter(Math.max(0, at.toEpochMilli() - clock.millis()) + MARGIN_MILLIS))
+                .orElse(control);
     }
 }

@@ -1,5 +1,6 @@
 package dev.gpunode.operator.controllers;
 
+import dev.gpunode.core.prepare.TrustedSettings;
 import dev.gpunode.operator.operands.OperandPods;
 import dev.gpunode.operator.reconcile.ClusterCache;
 import dev.gpunode.operator.reconcile.ClusterClient;
@@ -16,10 +17,17 @@ import java.util.function.Supplier;
  * the fault sweep can run them on one thread against a simulated cluster.
  */
 public record Reconcilers(GpuNodePolicyReconciler policies, NodeReconciler nodes, OperandDaemonSetReconciler operands) {
-    /** @param informers used only by the methods that the SDK calls */
-    public static Reconcilers create(Informers informers, ClusterCache cache, ClusterClient cluster, OperandPods pods, Clock clock, Supplier<String> grantIds) {
+    /** Connects the reconcilers and their collaborators. Only the methods that the SDK calls use the informers. */
+    public static Reconcilers create(
+            Informers informers,
+            ClusterCache cache,
+            ClusterClient cluster,
+            OperandPods pods,
+            Clock clock,
+            Supplier<String> grantIds) {
         var revisions = new RevisionStore(cache, cluster, pods.namespace());
-        var daemonSets = new OperandDaemonSets(cache, cluster, pods, revisions::specs);
+        var daemonSets =
+                new OperandDaemonSets(cache, cluster, pods, revisions::specs, new TrustedSettings(revisions::specs));
         var preparer = new NodePreparer(cache, cluster, pods, daemonSets);
         var grants = new GrantIssuer(cache, cluster, preparer, grantIds);
         var reapplyGrants = new ReapplyGrantIssuer(cache, cluster, revisions, grantIds);

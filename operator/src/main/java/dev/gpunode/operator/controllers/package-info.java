@@ -1,4 +1,4 @@
-/** The java-operator-sdk's part: watches that fill the cache, and work queues that run the passes. */
+/** The java-operator-sdk reconcilers and their informers. Start with {@code GpuNodePolicyReconciler}. */
 @NullMarked
 package dev.gpunode.operator.controllers;
 

@@ -70,7 +70,9 @@ public record FleetMetrics(List<GpuNodePolicy> policies, List<ManagedNode> nodes
         var counts = new ArrayList<Sample>();
         counts.add(Metric.NODES.of(1, policy, reasonOf(node)));
         counts.add(Metric.CHANGING_NODES.of(node.isInTransition() ? 1 : 0, policy));
-        node.report().ifPresent(report -> report.gpus().forEach(gpu -> counts.add(Metric.GPUS.of(1, policy, workloadOf(gpu, report)))));
+        node.report()
+                .ifPresent(report ->
+                        report.gpus().forEach(gpu -> counts.add(Metric.GPUS.of(1, policy, workloadOf(gpu, report)))));
         for (var past : node.history()) {
             if (past.endedAt().isAfter(now.minus(RECENT))) {
                 counts.add(Metric.RECENT_TRANSITIONS.of(1, policy, WireNames.of(past.outcome())));
@@ -84,36 +86,48 @@ public record FleetMetrics(List<GpuNodePolicy> policies, List<ManagedNode> nodes
                 .flatMap(node -> node.report().map(AgentReport::driverVersion).stream())
                 .map(version -> Metric.DRIVER_NODES.of(1, Messages.clip(version, MAX_VERSION_LENGTH)));
         var byCount = Comparator.comparingDouble(Sample::value).reversed();
-        return summed(each).sorted(byCount.thenComparing(sample -> sample.labelValues().get(0))).limit(MAX_NAMED);
+        return summed(each)
+                .sorted(byCount.thenComparing(sample -> sample.labelValues().get(0)))
+                .limit(MAX_NAMED);
     }
 
     private Stream<Sample> waiting(List<ManagedNode> gpuNodes) {
         var byReason = gpuNodes.stream()
-                .filter(node -> node.condition(Condition.READY).filter(Condition::isTrue).isEmpty())
+                .filter(node -> node.condition(Condition.READY)
+                        .filter(Condition::isTrue)
+                        .isEmpty())
                 .collect(Collectors.groupingBy(FleetMetrics::reasonOf));
-        return byReason.values().stream().flatMap(group -> longestWaiting(group.stream())).map(node -> {
-            double seconds = (double) Math.max(0, Duration.between(since(node), now).toSeconds());
-            return Metric.NODE_WAITING_SECONDS.of(seconds, node.name(), policyOf(node), reasonOf(node));
-        });
+        return byReason.values().stream()
+                .flatMap(group -> longestWaiting(group.stream()))
+                .map(node -> {
+                    double seconds = (double)
+                            Math.max(0, Duration.between(since(node), now).toSeconds());
+                    return Metric.NODE_WAITING_SECONDS.of(seconds, node.name(), policyOf(node), reasonOf(node));
+                });
     }
 
     /** This reads the blockers, because the node's reason may be another problem. */
     private Stream<Sample> missingGpus(List<ManagedNode> gpuNodes) {
-        var affected = gpuNodes.stream().filter(node -> node.reports(report -> report.blockers().stream().anyMatch(blocker -> blocker.reason() == Reason.DEVICE_MISSING)));
+        var affected = gpuNodes.stream()
+                .filter(node -> node.reports(report ->
+                        report.blockers().stream().anyMatch(blocker -> blocker.reason() == Reason.DEVICE_MISSING)));
         return longestWaiting(affected).map(node -> Metric.NODE_GPU_MISSING.of(1, node.name(), policyOf(node)));
     }
 
     /** This reads the labels, so that a pause also shows on a node that has no policy, agent or journal. */
     private Stream<Sample> pauses(String by, UnaryOperator<Map<String, String>> paused) {
-        ToIntFunction<ManagedNode> count = node -> paused.apply(node.node().labels()).size();
+        ToIntFunction<ManagedNode> count =
+                node -> paused.apply(node.node().labels()).size();
         var affected = nodes.stream().filter(node -> count.applyAsInt(node) > 0).toList();
         return Stream.concat(
                 Stream.of(Metric.PAUSED_NODES.of(affected.size(), by)),
-                longestWaiting(affected.stream()).map(node -> Metric.NODE_PAUSED_LABELS.of(count.applyAsInt(node), node.name(), by)));
+                longestWaiting(affected.stream())
+                        .map(node -> Metric.NODE_PAUSED_LABELS.of(count.applyAsInt(node), node.name(), by)));
     }
 
     private Stream<ManagedNode> longestWaiting(Stream<ManagedNode> affected) {
-        return affected.sorted(Comparator.comparing(this::since).thenComparing(ManagedNode::name)).limit(MAX_NAMED);
+        return affected.sorted(Comparator.comparing(this::since).thenComparing(ManagedNode::name))
+                .limit(MAX_NAMED);
     }
 
     private Instant since(ManagedNode node) {
@@ -121,8 +135,10 @@ public record FleetMetrics(List<GpuNodePolicy> policies, List<ManagedNode> nodes
     }
 
     private static Stream<Sample> summed(Stream<Sample> counts) {
-        var sums = counts.collect(Collectors.toMap(count -> Map.entry(count.metric(), count.labelValues()), Sample::value, Double::sum));
-        return sums.entrySet().stream().map(sum -> new Sample(sum.getKey().getKey(), sum.getKey().getValue(), sum.getValue()));
+        var sums = counts.collect(
+                Collectors.toMap(count -> Map.entry(count.metric(), count.labelValues()), Sample::value, Double::sum));
+        return sums.entrySet().stream()
+                .map(sum -> new Sample(sum.getKey().getKey(), sum.getKey().getValue(), sum.getValue()));
     }
 
     private static String policyOf(ManagedNode node) {
@@ -137,7 +153,8 @@ public record FleetMetrics(List<GpuNodePolicy> policies, List<ManagedNode> nodes
     private static String workloadOf(GpuInfo gpu, AgentReport report) {
         return WireNames.of(Stream.ofNullable(report.applied())
                 .flatMap(applied -> applied.cards().stream())
-                .filter(card -> card.address().equals(gpu.address()) && card.deviceId().equals(gpu.deviceId()))
+                .filter(card ->
+                        card.address().equals(gpu.address()) && card.deviceId().equals(gpu.deviceId()))
                 .map(ResolvedTarget.Card::workload)
                 .findFirst()
                 .orElse(Workload.UNMANAGED));

@@ -1,4 +1,4 @@
-/** What the operator tells Prometheus. Every figure is worked out from the cache when it is asked for. */
+/** gpunode's Prometheus metrics. Each scrape computes them from the cache. */
 @NullMarked
 package dev.gpunode.operator.metrics;
 

@@ -58,7 +58,8 @@ public final class AdmissionChecks {
 
     /** Returns why an operand that the agent waits for does not start, if the kubelet or the API server gave a cause. */
     public Optional<StatusReason> whyNotStarting(ManagedNode node, Instant now) {
-        if (!node.reports(report -> report.blockers().stream().anyMatch(found -> found.reason() == Reason.OPERAND_NOT_READY))) {
+        if (!node.reports(
+                report -> report.blockers().stream().anyMatch(found -> found.reason() == Reason.OPERAND_NOT_READY))) {
             return Optional.empty();
         }
         var starting = cache.startingPods().operandPodsOn(node.name());
@@ -71,12 +72,15 @@ public final class AdmissionChecks {
                 ? node.report().orElseThrow().applied()
                 : journal.progress().rollingBack() ? journal.from() : journal.to();
         var withoutPod = Operand.allOf(target).stream()
-                .filter(operand -> starting.stream().noneMatch(pod -> pod.name().startsWith(OperandPods.nameOf(operand))))
+                .filter(operand ->
+                        starting.stream().noneMatch(pod -> pod.name().startsWith(OperandPods.nameOf(operand))))
                 .toList();
         if (starting.isEmpty()) {
             return obstacle(node, withoutPod, now);
         }
-        var problems = withoutPod.stream().flatMap(operand -> daemonSetProblem(node, operand, now).stream()).toList();
+        var problems = withoutPod.stream()
+                .flatMap(operand -> daemonSetProblem(node, operand, now).stream())
+                .toList();
         return problems.stream().findFirst();
     }
 
@@ -94,7 +98,9 @@ public final class AdmissionChecks {
             specs.put(operand.kind(), pods.specOf(operand));
         }
         var view = node.node();
-        return new SchedulingCheck(view, specs).obstacle(() -> allocatable.get(view.uid() + view.bootId(), now, () -> cluster.allocatable(view.name())));
+        return new SchedulingCheck(view, specs)
+                .obstacle(
+                        () -> allocatable.get(view.uid() + view.bootId(), now, () -> cluster.allocatable(view.name())));
     }
 
     private Optional<StatusReason> daemonSetProblem(ManagedNode node, Operand operand, Instant now) {
@@ -102,15 +108,18 @@ public final class AdmissionChecks {
     }
 
     private Optional<StatusReason> podProblem(ManagedNode node, Operand operand, Instant now) {
-        return daemonSets.withValues(node, operand)
+        return daemonSets
+                .withValues(node, operand)
                 .filter(complete -> daemonSets.isTrusted(node, operand))
                 .flatMap(complete -> podRefusals.get(complete, now, () -> refusalOf(() -> cluster.dryRunPod(complete))))
                 .map(message -> rejected(node, "pod of the " + operand.kind(), message));
     }
 
     private Optional<StatusReason> ensureDaemonSet(ManagedNode node, Operand operand, Instant now) {
-        return daemonSetRefusals.get(operand, now)
-                .or(() -> refusalOf(() -> daemonSets.ensure(node, operand)).map(message -> daemonSetRefusals.put(operand, message, now)))
+        return daemonSetRefusals
+                .get(operand, now)
+                .or(() -> refusalOf(() -> daemonSets.ensure(node, operand))
+                        .map(message -> daemonSetRefusals.put(operand, message, now)))
                 .map(message -> rejected(node, "DaemonSet of the " + operand.kind(), message));
     }
 
@@ -135,9 +144,11 @@ public final class AdmissionChecks {
 
     /** Leaves out the operands that an admin has disabled on the node with a label. */
     static List<Operand> enabledOn(ManagedNode node, List<Operand> operands) {
-        return operands.stream().filter(operand -> {
-            var value = node.node().labels().getOrDefault(operand.kind().deployLabel(), "true");
-            return value.equals("true") || value.contains("paused-for-");
-        }).toList();
+        return operands.stream()
+                .filter(operand -> {
+                    var value = node.node().labels().getOrDefault(operand.kind().deployLabel(), "true");
+                    return value.equals("true") || value.contains("paused-for-");
+                })
+                .toList();
     }
 }

@@ -23,7 +23,8 @@ public interface ClusterCache {
 
     Collection<NodeView> nodes();
 
-    @Nullable GpuNode gpuNode(String name);
+    @Nullable
+    GpuNode gpuNode(String name);
 
     Optional<GpuNodePolicy> policy(String name);
 

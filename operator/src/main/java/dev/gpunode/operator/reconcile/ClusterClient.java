@@ -33,7 +33,8 @@ public interface ClusterClient {
 
     NodeView patch(NodeView node, NodeChange change);
 
-    @Nullable GpuNode gpuNode(String name);
+    @Nullable
+    GpuNode gpuNode(String name);
 
     /** Returns the resourceVersion of every GpuNode, by name. */
     Map<String, String> gpuNodeVersions();

@@ -21,6 +21,7 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Function;
+import java.util.function.IntToLongFunction;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
@@ -47,7 +48,8 @@ final class DrainQueue {
     private final Map<String, DryRun> dryRuns = new HashMap<>();
 
     /** The result of a dry run is kept until any of these changes. */
-    private record Inputs(Optional<DisruptionRequest> request, Rollout rollout, List<PodView> pods, DrainOutlook cached) {}
+    private record Inputs(
+            Optional<DisruptionRequest> request, Rollout rollout, List<PodView> pods, DrainOutlook cached) {}
 
     private record DryRun(Inputs inputs, DrainOutlook outlook, Instant at) {}
 
@@ -72,8 +74,10 @@ final class DrainQueue {
      * @param nodes the policy's nodes
      * @param scheduler gives the schedule for an order. It is called several times, so it must grant nothing
      */
-    Result arrange(GpuNodePolicy policy, List<ManagedNode> nodes, Function<RolloutQueue, Schedule> scheduler, Instant now) {
-        var requesting = nodes.stream().filter(node -> node.request().isPresent()).toList();
+    Result arrange(
+            GpuNodePolicy policy, List<ManagedNode> nodes, Function<RolloutQueue, Schedule> scheduler, Instant now) {
+        var requesting =
+                nodes.stream().filter(node -> node.request().isPresent()).toList();
         var next = new NextReconcile(now);
         var outlooks = new HashMap<String, DrainOutlook>();
         var inputs = new HashMap<String, Inputs>();
@@ -83,7 +87,8 @@ final class DrainQueue {
             next.add(drain.changesAt());
             outlooks.put(node.name(), drain.isUncertain() ? DrainOutlook.BUSY : drain.outlook());
             if (drain.isUncertain() || !drain.evictable().isEmpty()) {
-                inputs.put(node.name(), new Inputs(node.request(), policy.getSpec().rollout(), pods, drain.outlook()));
+                inputs.put(
+                        node.name(), new Inputs(node.request(), policy.getSpec().rollout(), pods, drain.outlook()));
             }
         }
         dryRuns.entrySet().removeIf(known -> !known.getValue().inputs.equals(inputs.get(known.getKey())));
@@ -110,40 +115,59 @@ final class DrainQueue {
         blocked().forEach(known -> next.add(known.at.plus(backoff)));
 
         var schedule = scheduler.apply(queue);
-        var checked = schedule.granted().stream().filter(node -> !unchecked.contains(node.name())).toList();
+        var checked = schedule.granted().stream()
+                .filter(node -> !unchecked.contains(node.name()))
+                .toList();
         var yielding = fewestToYield(stuckHolders(requesting, queue), queue, scheduler, unchecked);
         return new Result(new Schedule(checked, schedule.refused()), yielding, next.time());
     }
 
     /** Returns the nodes that are next in the queue, followed by those whose last dry run is too old. */
-    private List<ManagedNode> dueForDryRun(List<ManagedNode> requesting, RolloutQueue queue, Set<String> withPods, Function<RolloutQueue, Schedule> scheduler, Instant now) {
+    private List<ManagedNode> dueForDryRun(
+            List<ManagedNode> requesting,
+            RolloutQueue queue,
+            Set<String> withPods,
+            Function<RolloutQueue, Schedule> scheduler,
+            Instant now) {
         if (withPods.isEmpty()) {
             return List.of();
         }
-        var nextInQueue = scheduler.apply(queue.without(names(stuckHolders(requesting, queue)))).granted();
-        var stalled = requesting.stream().filter(node -> isStalled(node) && queue.of(node).canGo());
+        var nextInQueue = scheduler
+                .apply(queue.without(names(stuckHolders(requesting, queue))))
+                .granted();
+        var stalled = requesting.stream()
+                .filter(node -> isStalled(node) && queue.of(node).canGo());
         var expired = Stream.concat(nextInQueue.stream(), stalled).filter(node -> isOlder(node, DRY_RUN_VALIDITY, now));
         var backoff = backoff();
         var retries = requesting.stream()
-                .filter(node -> dryRuns.containsKey(node.name()) && !queue.of(node).canGo() && isOlder(node, backoff, now))
+                .filter(node ->
+                        dryRuns.containsKey(node.name()) && !queue.of(node).canGo() && isOlder(node, backoff, now))
                 .sorted(Comparator.comparing(this::lastDryRun));
-        return Stream.concat(expired, retries).filter(node -> withPods.contains(node.name())).toList();
+        return Stream.concat(expired, retries)
+                .filter(node -> withPods.contains(node.name()))
+                .toList();
     }
 
     private DrainOutlook dryRun(ManagedNode node, Instant now) {
         var pods = cluster.pods(node.name());
-        var refusals = cluster.dryRunEvictions(node.name(), Drain.of(node, pods, Map.of(), now).evictable());
+        var refusals = cluster.dryRunEvictions(
+                node.name(), Drain.of(node, pods, Map.of(), now).evictable());
         return Drain.of(node, pods, refusals, now).outlook();
     }
 
     /** Returns as few of the holders as are needed to give a slot to every node that could use one. */
-    private static Set<String> fewestToYield(List<ManagedNode> holders, RolloutQueue queue, Function<RolloutQueue, Schedule> scheduler, Set<String> unchecked) {
+    private static Set<String> fewestToYield(
+            List<ManagedNode> holders,
+            RolloutQueue queue,
+            Function<RolloutQueue, Schedule> scheduler,
+            Set<String> unchecked) {
         if (holders.isEmpty()) {
             return Set.of();
         }
-        IntToLongFunction starting = count -> scheduler.apply(queue.without(names(holders.subList(0, count)))).granted().stream()
-                .filter(node -> queue.of(node).canGo() && !unchecked.contains(node.name()))
-                .count();
+        IntToLongFunction starting =
+                count -> scheduler.apply(queue.without(names(holders.subList(0, count)))).granted().stream()
+                        .filter(node -> queue.of(node).canGo() && !unchecked.contains(node.name()))
+                        .count();
         long possible = starting.applyAsLong(holders.size());
         int count = (int) Math.min(holders.size(), Math.max(0, possible - starting.applyAsLong(0)));
         while (starting.applyAsLong(count) < possible) {
@@ -162,7 +186,8 @@ final class DrainQueue {
     }
 
     private boolean expectsIdleNode(List<ManagedNode> nodes, Instant now) {
-        return now.isBefore(createdAt.plus(WAIT_FOR_IDLE_NODES)) && nodes.stream().anyMatch(this::isIdleAndAboutToRespond);
+        return now.isBefore(createdAt.plus(WAIT_FOR_IDLE_NODES))
+                && nodes.stream().anyMatch(this::isIdleAndAboutToRespond);
     }
 
     private boolean isIdleAndAboutToRespond(ManagedNode node) {
@@ -192,7 +217,9 @@ final class DrainQueue {
 
     /** The node's own reconcile has met an obstacle that the cache may not show, such as a refused eviction. */
     private static boolean isStalled(ManagedNode node) {
-        return isDraining(node) && (node.hasReason(Condition.READY, Reason.DRAIN_BLOCKED) || node.hasReason(Condition.READY, Reason.WAITING_FOR_VIRTUAL_MACHINES));
+        return isDraining(node)
+                && (node.hasReason(Condition.READY, Reason.DRAIN_BLOCKED)
+                        || node.hasReason(Condition.READY, Reason.WAITING_FOR_VIRTUAL_MACHINES));
     }
 
     private static boolean isDraining(ManagedNode node) {

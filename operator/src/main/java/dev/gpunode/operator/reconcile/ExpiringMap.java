@@ -17,7 +17,9 @@ final class ExpiringMap<K, V> {
     }
 
     Optional<V> get(K key, Instant now) {
-        return Optional.ofNullable(entries.get(key)).filter(entry -> now.isBefore(entry.getKey())).map(Map.Entry::getValue);
+        return Optional.ofNullable(entries.get(key))
+                .filter(entry -> now.isBefore(entry.getKey()))
+                .map(Map.Entry::getValue);
     }
 
     V put(K key, V value, Instant now) {

@@ -88,7 +88,8 @@ public final class GrantIssuer {
         return sent.onVersion().equals(cachedVersion);
     }
 
-    private DrainQueue.Result schedule(GpuNodePolicy policy, FleetSummary fleet, NodePreparer.Round preparation, Instant now) {
+    private DrainQueue.Result schedule(
+            GpuNodePolicy policy, FleetSummary fleet, NodePreparer.Round preparation, Instant now) {
         queues.keySet().removeIf(name -> cache.policy(name).isEmpty());
         var queue = queues.get(policy.name());
         if (queue == null || !queue.isFor(policy)) {
@@ -96,7 +97,11 @@ public final class GrantIssuer {
             queues.put(policy.name(), queue);
         }
         var sent = Set.copyOf(unconfirmed.keySet());
-        return queue.arrange(policy, fleet.under(policy).members(), order -> RolloutScheduler.schedule(policy, fleet, sent, order, preparation::failure, now), now);
+        return queue.arrange(
+                policy,
+                fleet.under(policy).members(),
+                order -> RolloutScheduler.schedule(policy, fleet, sent, order, preparation::failure, now),
+                now);
     }
 
     /** The cache may lack an earlier leader's grants. Every node whose cached version is old counts as granted. */
@@ -119,7 +124,11 @@ public final class GrantIssuer {
         var grant = Grant.issue(ids.get(), policy.name(), node.request().orElseThrow(), deadline);
         unconfirmed.put(node.name(), new SentGrant(versionOf(node), false));
         if (write(node, node.spec().withGrant(grant))) {
-            LOG.info("Node {}: grant {} for revision {}", node.name(), grant.id(), grant.scope().revision());
+            LOG.info(
+                    "Node {}: grant {} for revision {}",
+                    node.name(),
+                    grant.id(),
+                    grant.scope().revision());
         }
         unconfirmed.put(node.name(), answered);
     }

@@ -55,14 +55,16 @@ public final class KubeVirtEditor {
         }
         // The summary tells cheaply whether to edit. The edit must also count the devices of nodes with no policy.
         var permit = Optional.ofNullable(kubeVirt.source())
-                .filter(source -> PermittedDeviceOwnership.edit(source, policy, nodes, settled).isPresent())
+                .filter(source -> PermittedDeviceOwnership.edit(source, policy, nodes, settled)
+                        .isPresent())
                 .flatMap(source -> PermittedDeviceOwnership.edit(source, policy, cache.fleet(), settled));
         try {
             ApiClients.writeUnlessStale(() -> {
                 boolean givenUp = permit.isPresent() && !write(permits, policy, permit.get());
                 cache.putKubeVirtProblem(policy.name(), givenUp ? REVERTED : null);
                 if (permit.isEmpty() || givenUp || policy.leaving()) {
-                    Rescan.edit(kubeVirt, cache.policies(), nodes, cache::fleet).ifPresent(edit -> write(rescans, policy, edit));
+                    Rescan.edit(kubeVirt, cache.policies(), nodes, cache::fleet)
+                            .ifPresent(edit -> write(rescans, policy, edit));
                 }
             });
             return Optional.empty();
@@ -77,7 +79,12 @@ public final class KubeVirtEditor {
     /** Returns false, and writes nothing, if the edit has been reverted too often. */
     private boolean write(Map<String, Attempts> history, GpuNodePolicy policy, KubeVirtPatch edit) {
         var metadata = policy.getMetadata();
-        var goal = "%s %s %s %s".formatted(metadata.getUid(), metadata.getGeneration(), edit.target().uid(), edit.aim());
+        var goal = "%s %s %s %s"
+                .formatted(
+                        metadata.getUid(),
+                        metadata.getGeneration(),
+                        edit.target().uid(),
+                        edit.aim());
         var last = history.get(policy.name());
         int count = last != null && last.goal().equals(goal) ? last.count() : 0;
         if (count >= MAX_ATTEMPTS) {

@@ -13,6 +13,7 @@ import dev.gpunode.core.status.WaitingTemplates;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.NavigableSet;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeSet;
@@ -35,8 +36,15 @@ final class NodeGroups {
      * Everything that the reconcile of a policy reads from an idle, Ready node. If it starts to read more, add that
      * here. FleetSummaryTest compares the results with and without groups.
      */
-    private record Key(String policy, boolean applied, boolean changed, List<GpuInfo> gpus, List<ResolvedTarget.Card> cards,
-            Map<String, Long> resources, List<String> kubeVirtConditions, List<OperandKind> waitingTemplates) {}
+    private record Key(
+            String policy,
+            boolean applied,
+            boolean changed,
+            List<GpuInfo> gpus,
+            List<ResolvedTarget.Card> cards,
+            Map<String, Long> resources,
+            List<String> kubeVirtConditions,
+            List<OperandKind> waitingTemplates) {}
 
     void put(String name, @Nullable ManagedNode node) {
         singles.remove(name);
@@ -64,13 +72,18 @@ final class NodeGroups {
         names.addAll(ungrouped);
         var represented = new HashMap<String, Integer>();
         for (var group : groups.values()) {
-            group.names.stream().filter(name -> !ungrouped.contains(name)).findFirst().ifPresent(first -> {
-                long takenOut = ungrouped.stream().filter(group.names::contains).count();
-                names.add(first);
-                represented.put(first, group.names.size() - 1 - (int) takenOut);
-            });
+            group.names.stream()
+                    .filter(name -> !ungrouped.contains(name))
+                    .findFirst()
+                    .ifPresent(first -> {
+                        long takenOut =
+                                ungrouped.stream().filter(group.names::contains).count();
+                        names.add(first);
+                        represented.put(first, group.names.size() - 1 - (int) takenOut);
+                    });
         }
-        return new FleetSummary(names.stream().flatMap(name -> nodes.apply(name).stream()).toList(), represented);
+        return new FleetSummary(
+                names.stream().flatMap(name -> nodes.apply(name).stream()).toList(), represented);
     }
 
     /** Returns null for a node that its policy must look at individually. */
@@ -80,7 +93,9 @@ final class NodeGroups {
         if (policy == null || report == null || policy.leaving()) {
             return null;
         }
-        var kubeVirt = KubeVirtConditions.OF_SETTINGS.stream().flatMap(type -> node.condition(type).stream()).toList();
+        var kubeVirt = KubeVirtConditions.OF_SETTINGS.stream()
+                .flatMap(type -> node.condition(type).stream())
+                .toList();
         boolean idle = PolicyStatusBuilder.isReady(policy, node)
                 && !node.isDown()
                 && !RevisionPinning.hasFailed(node, policy)
@@ -91,8 +106,14 @@ final class NodeGroups {
             return null;
         }
         var revision = policy.revision();
-        return new Key(policy.name(), node.hasApplied(revision), node.hasChangedTo(revision), report.gpus(),
-                report.applied() == null ? List.of() : report.applied().cards(), node.node().gpuResources(),
-                kubeVirt.stream().map(Condition::type).toList(), WaitingTemplates.on(node, policy));
+        return new Key(
+                policy.name(),
+                node.hasApplied(revision),
+                node.hasChangedTo(revision),
+                report.gpus(),
+                report.applied() == null ? List.of() : report.applied().cards(),
+                node.node().gpuResources(),
+                kubeVirt.stream().map(Condition::type).toList(),
+                WaitingTemplates.on(node, policy));
     }
 }

@@ -46,7 +46,11 @@ public final class NodePreparer {
     private static final Duration REPLACE_AFTER = Duration.ofMinutes(1);
 
     /** Nodes that wait for these reasons are next in the queue, so they pull ahead of time. */
-    private static final Set<Reason> QUEUED = Set.of(Reason.WAITING_FOR_BUDGET, Reason.OUTSIDE_WINDOW, Reason.DRAIN_BLOCKED, Reason.WAITING_FOR_VIRTUAL_MACHINES);
+    private static final Set<Reason> QUEUED = Set.of(
+            Reason.WAITING_FOR_BUDGET,
+            Reason.OUTSIDE_WINDOW,
+            Reason.DRAIN_BLOCKED,
+            Reason.WAITING_FOR_VIRTUAL_MACHINES);
 
     private final ClusterCache cache;
     private final ClusterClient cluster;
@@ -79,7 +83,9 @@ public final class NodePreparer {
         if (present.isEmpty()) {
             return;
         }
-        boolean mayStart = node.policy().filter(policy -> RolloutGate.asPublished(policy).closedTo(node).isEmpty()).isPresent();
+        boolean mayStart = node.policy()
+                .filter(policy -> RolloutGate.asPublished(policy).closedTo(node).isEmpty())
+                .isPresent();
         var needed = mayStart ? pullsOf(node).stream().map(PullPods.Pull::name).toList() : List.of();
         present.stream().filter(pod -> !needed.contains(pod.name())).forEach(pod -> delete(pod, now));
     }
@@ -87,11 +93,18 @@ public final class NodePreparer {
     Round begin(GpuNodePolicy policy, int nodeCount, NextReconcile next, Instant now) {
         creations.values().removeIf(creation -> !now.isBefore(creation.expiresAt));
         var rollout = policy.getSpec().rollout();
-        return new Round(new ImagePulls(rollout.transitionTimeout(), now), rollout.maxUnavailable().outOf(nodeCount), next, now);
+        return new Round(
+                new ImagePulls(rollout.transitionTimeout(), now),
+                rollout.maxUnavailable().outOf(nodeCount),
+                next,
+                now);
     }
 
     private List<PullPods.Pull> pullsOf(ManagedNode node) {
-        return pullPods.between(node.name(), AdmissionChecks.enabledOn(node, appliedOperands(node)), AdmissionChecks.enabledOn(node, node.nextOperands()));
+        return pullPods.between(
+                node.name(),
+                AdmissionChecks.enabledOn(node, appliedOperands(node)),
+                AdmissionChecks.enabledOn(node, node.nextOperands()));
     }
 
     private static List<Operand> appliedOperands(ManagedNode node) {
@@ -145,7 +158,9 @@ public final class NodePreparer {
 
         /** Whether any node that this round has looked at is still pulling. */
         boolean isPulling() {
-            return obstacles.values().stream().flatMap(Optional::stream).anyMatch(found -> found.reason() == Reason.PREPARING);
+            return obstacles.values().stream()
+                    .flatMap(Optional::stream)
+                    .anyMatch(found -> found.reason() == Reason.PREPARING);
         }
 
         /**
@@ -156,7 +171,8 @@ public final class NodePreparer {
             var granted = new ArrayList<ManagedNode>();
             var refused = new ArrayList<Schedule.Refusal>();
             for (var node : schedule.granted()) {
-                obstacle(node).ifPresentOrElse(why -> refused.add(new Schedule.Refusal(node, why)), () -> granted.add(node));
+                obstacle(node)
+                        .ifPresentOrElse(why -> refused.add(new Schedule.Refusal(node, why)), () -> granted.add(node));
             }
             refused.addAll(schedule.refused());
 
@@ -165,7 +181,8 @@ public final class NodePreparer {
             for (var refusal : refused) {
                 var node = refusal.node();
                 var why = refusal.reason();
-                if (QUEUED.contains(why.reason()) && (lookAhead > 0 || !pullPodsOn(node).isEmpty())) {
+                if (QUEUED.contains(why.reason())
+                        && (lookAhead > 0 || !pullPodsOn(node).isEmpty())) {
                     var failure = failure(node);
                     lookAhead -= failure.isEmpty() ? 1 : 0;
                     why = failure.orElse(why);
@@ -178,7 +195,8 @@ public final class NodePreparer {
         }
 
         private Optional<StatusReason> prepare(ManagedNode node) {
-            var blocker = node.report().flatMap(report -> report.blockers().stream().findFirst());
+            var blocker =
+                    node.report().flatMap(report -> report.blockers().stream().findFirst());
             if (blocker.isPresent()) {
                 return blocker;
             }
@@ -193,14 +211,20 @@ public final class NodePreparer {
                     return Optional.of(TrustedSettings.unnamed(node, operand));
                 }
             }
-            var unfinished = pulls.stream().flatMap(pull -> advance(node, pull).stream()).toList();
-            var failure = unfinished.stream().filter(found -> found.reason() != Reason.PREPARING).findFirst();
+            var unfinished =
+                    pulls.stream().flatMap(pull -> advance(node, pull).stream()).toList();
+            var failure = unfinished.stream()
+                    .filter(found -> found.reason() != Reason.PREPARING)
+                    .findFirst();
             return failure.or(() -> unfinished.stream().findFirst());
         }
 
         /** Returns nothing when the pull has finished. */
         private Optional<StatusReason> advance(ManagedNode node, PullPods.Pull pull) {
-            var pod = pullPodsOn(node).stream().filter(each -> each.name().equals(pull.name())).findFirst().orElse(null);
+            var pod = pullPodsOn(node).stream()
+                    .filter(each -> each.name().equals(pull.name()))
+                    .findFirst()
+                    .orElse(null);
             if (pod == null) {
                 return Optional.of(start(node, pull));
             }
@@ -250,7 +274,9 @@ public final class NodePreparer {
             var others = pulling.stream().map(StartingPod::node).collect(Collectors.toCollection(HashSet::new));
             var cached = all.stream().map(StartingPod::name).collect(Collectors.toSet());
             creations.forEach((name, sent) -> {
-                if (sent.refusal.isEmpty() && !cached.contains(name) && !Collections.disjoint(sent.images, pull.images())) {
+                if (sent.refusal.isEmpty()
+                        && !cached.contains(name)
+                        && !Collections.disjoint(sent.images, pull.images())) {
                     others.add(sent.node);
                     next.add(sent.expiresAt);
                 }
@@ -277,10 +303,12 @@ public final class NodePreparer {
         }
 
         private boolean isInUse(String image) {
-            return imagesInUse.computeIfAbsent(image, same -> cache.fleet().stream()
-                    .filter(node -> !node.isDown())
-                    .flatMap(node -> appliedOperands(node).stream())
-                    .anyMatch(operand -> operands.pullsOf(operand).startsWith(image + " ")));
+            return imagesInUse.computeIfAbsent(
+                    image,
+                    same -> cache.fleet().stream()
+                            .filter(node -> !node.isDown())
+                            .flatMap(node -> appliedOperands(node).stream())
+                            .anyMatch(operand -> operands.pullsOf(operand).startsWith(image + " ")));
         }
 
         private boolean isLongPull(ManagedNode node) {

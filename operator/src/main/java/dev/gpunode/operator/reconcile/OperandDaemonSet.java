@@ -1,5 +1,6 @@
 package dev.gpunode.operator.reconcile;
 
+import dev.gpunode.api.policy.PodSettings.Variable;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.operator.operands.Access;
@@ -19,7 +20,16 @@ import org.jspecify.annotations.Nullable;
  * @param access null if an earlier release created it
  * @param variables its variables that have a plain value. Only a live read returns them
  */
-public record OperandDaemonSet(String name, String resourceVersion, OperandKind kind, String revision, String pulls, boolean empty, boolean deleting, @Nullable Access access, List<Variable> variables) {
+public record OperandDaemonSet(
+        String name,
+        String resourceVersion,
+        OperandKind kind,
+        String revision,
+        String pulls,
+        boolean empty,
+        boolean deleting,
+        @Nullable Access access,
+        List<Variable> variables) {
     /** Returns nothing for a DaemonSet that runs no operand. */
     public static Optional<OperandDaemonSet> of(DaemonSet set) {
         var metadata = set.getMetadata();
@@ -32,15 +42,24 @@ public record OperandDaemonSet(String name, String resourceVersion, OperandKind 
         var annotations = metadata.getAnnotations();
         return OperandKind.revisionsIn(metadata.getLabels()).entrySet().stream()
                 .findFirst()
-                .map(label -> new OperandDaemonSet(metadata.getName(), metadata.getResourceVersion(), label.getKey(), label.getValue(),
-                        annotations.getOrDefault(OperandPods.PULLS, ""), empty, set.isMarkedForDeletion(),
-                        Access.read(annotations.get(Access.ANNOTATION)).orElse(null), Variables.of(set)));
+                .map(label -> new OperandDaemonSet(
+                        metadata.getName(),
+                        metadata.getResourceVersion(),
+                        label.getKey(),
+                        label.getValue(),
+                        annotations.getOrDefault(OperandPods.PULLS, ""),
+                        empty,
+                        set.isMarkedForDeletion(),
+                        Access.read(annotations.get(Access.ANNOTATION)).orElse(null),
+                        Variables.of(set)));
     }
 
     /** Whether the node's label, one of its targets or its journal refers to this revision. */
     public boolean isUsedBy(ManagedNode node) {
         return revision.equals(node.node().labels().get(kind.revisionLabel()))
-                || node.operands().stream().anyMatch(operand -> operand.kind() == kind && operand.revision().equals(revision));
+                || node.operands().stream()
+                        .anyMatch(operand ->
+                                operand.kind() == kind && operand.revision().equals(revision));
     }
 
     Access accessOrNone() {

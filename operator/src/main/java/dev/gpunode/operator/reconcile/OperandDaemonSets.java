@@ -34,13 +34,18 @@ public final class OperandDaemonSets {
     /** For each DaemonSet, a few nodes that together need all its access. Checking them avoids a scan of the fleet. */
     private final Map<String, List<String>> accessUsers = new ConcurrentHashMap<>();
 
-    /** @param specs the policy specs that an admin has written, now or earlier */
-    public OperandDaemonSets(ClusterCache cache, ClusterClient cluster, OperandPods pods, Supplier<List<GpuNodePolicySpec>> specs) {
+    /** @param specs the current and earlier policy specs, in which the values of variables are looked up */
+    public OperandDaemonSets(
+            ClusterCache cache,
+            ClusterClient cluster,
+            OperandPods pods,
+            Supplier<List<GpuNodePolicySpec>> specs,
+            TrustedSettings trusted) {
         this.cache = cache;
         this.cluster = cluster;
         this.pods = pods;
         variables = new VariableResolver(cluster, specs);
-        trusted = new TrustedSettings(specs);
+        this.trusted = trusted;
     }
 
     /** Drops what is remembered about a DaemonSet that was deleted because it was unused. */
@@ -53,7 +58,10 @@ public final class OperandDaemonSets {
         var set = cached(operand).orElse(null);
         if (isTrusted(node, operand) && (set == null || operand.alias() == null || hasImageOf(set, operand))) {
             ensureTrusted(node, operand, set);
-        } else if (set != null && set.access() != null && operand.alias() == null && !pods.pullsOf(operand).equals(set.pulls())) {
+        } else if (set != null
+                && set.access() != null
+                && operand.alias() == null
+                && !pods.pullsOf(operand).equals(set.pulls())) {
             // The revision is a hash that covers the image, so the DaemonSet was created from this operand.
             write(set.access().givenTo(operand), false);
         }
@@ -71,7 +79,8 @@ public final class OperandDaemonSets {
 
     /** Returns why the operand has no DaemonSet and will not get one. */
     Optional<StatusReason> whyNotCreated(ManagedNode node, Operand operand) {
-        if (cached(operand).isPresent() || (isTrusted(node, operand) && withValues(node, operand).isPresent())) {
+        if (cached(operand).isPresent()
+                || (isTrusted(node, operand) && withValues(node, operand).isPresent())) {
             return Optional.empty();
         }
         return Optional.of(TrustedSettings.unnamed(node, operand));
@@ -103,13 +112,16 @@ public final class OperandDaemonSets {
         var live = cluster.operandSet(OperandPods.nameOf(operand)).orElse(null);
         if (live == null && mayCreate) {
             cluster.createOperandSet(operand);
-        } else if (live != null && !(isCurrent(live, operand) && Access.of(operand).covers(live.accessOrNone()))) {
+        } else if (live != null
+                && !(isCurrent(live, operand) && Access.of(operand).covers(live.accessOrNone()))) {
             cluster.updateOperandSet(operand);
         }
     }
 
     private boolean isCurrent(OperandDaemonSet set, Operand operand) {
-        return pods.pullsOf(operand).equals(set.pulls()) && set.access() != null && set.access().covers(Access.of(operand));
+        return pods.pullsOf(operand).equals(set.pulls())
+                && set.access() != null
+                && set.access().covers(Access.of(operand));
     }
 
     /** Whether the DaemonSet may have a pull secret or a toleration that no node needs any more. */

@@ -24,7 +24,8 @@ import org.jspecify.annotations.Nullable;
  * Issues grants to nodes that have no policy and must be drained to reapply their last target. Only one such node has a
  * grant at a time. The last rollout settings of the node's former policy say which pods may be evicted, and when.
  */
-public record ReapplyGrantIssuer(ClusterCache cache, ClusterClient cluster, RevisionStore revisions, Supplier<String> ids) {
+public record ReapplyGrantIssuer(
+        ClusterCache cache, ClusterClient cluster, RevisionStore revisions, Supplier<String> ids) {
     /** No event tells that the slot, a window or a disruption budget has opened. */
     private static final Duration RECHECK_INTERVAL = Duration.ofSeconds(30);
 
@@ -41,20 +42,35 @@ public record ReapplyGrantIssuer(ClusterCache cache, ClusterClient cluster, Revi
     }
 
     private boolean isWaiting(ManagedNode node) {
-        return hasNoPolicy(node) && node.spec().policy() == null && node.requestsReapply() && !node.isInTransition() && node.skew().isEmpty() && cache.isAgentReady(node.name());
+        return hasNoPolicy(node)
+                && node.spec().policy() == null
+                && node.requestsReapply()
+                && !node.isInTransition()
+                && node.skew().isEmpty()
+                && cache.isAgentReady(node.name());
     }
 
     private synchronized void answer(ManagedNode node, Instant now) {
         var request = node.request().orElseThrow();
-        var policy = node.report().map(AgentReport::applied).orElseThrow().assignment().policy();
+        var policy = node.report()
+                .map(AgentReport::applied)
+                .orElseThrow()
+                .assignment()
+                .policy();
         var rollout = revisions.rolloutOf(policy).orElse(null);
         var pods = cache.pods(node.name());
         var evictable = pods.stream()
-                .filter(pod -> rollout != null && pod.isInScopeOf(request) && EvictionBlocker.of(pod, rollout, now).isEmpty())
+                .filter(pod -> rollout != null
+                        && pod.isInScopeOf(request)
+                        && EvictionBlocker.of(pod, rollout, now).isEmpty())
                 .map(PodView::uid)
                 .toList();
-        var deadline = rollout == null ? now.plus(RECHECK_INTERVAL) : rollout.drainTimeout().after(now);
-        var granted = node.spec().withDeferralInsteadOfGrant(null).withGrant(new Grant(ids.get(), policy, request, deadline, false, evictable));
+        var deadline = rollout == null
+                ? now.plus(RECHECK_INTERVAL)
+                : rollout.drainTimeout().after(now);
+        var granted = node.spec()
+                .withDeferralInsteadOfGrant(null)
+                .withGrant(new Grant(ids.get(), policy, request, deadline, false, evictable));
 
         var gpuNode = Objects.requireNonNull(node.gpuNode());
         var ifGranted = new ManagedNode(node.node(), gpuNode.with(granted, gpuNode.getStatus()), node.selection());
@@ -62,7 +78,8 @@ public record ReapplyGrantIssuer(ClusterCache cache, ClusterClient cluster, Revi
         var spec = holdOrWindow(node, rollout, now)
                 .or(() -> obstacle(drain))
                 .or(() -> noSlot(node))
-                .or(() -> obstacle(Drain.of(ifGranted, pods, cluster.dryRunEvictions(node.name(), drain.evictable()), now)))
+                .or(() -> obstacle(
+                        Drain.of(ifGranted, pods, cluster.dryRunEvictions(node.name(), drain.evictable()), now)))
                 .map(why -> node.spec().withDeferralInsteadOfGrant(new Deferral(why, null)))
                 .orElse(granted);
         if (!spec.equals(node.spec())) {
@@ -74,7 +91,9 @@ public record ReapplyGrantIssuer(ClusterCache cache, ClusterClient cluster, Revi
         if (node.node().isHeld()) {
             return Optional.of(RolloutGate.onHold(node.node()));
         }
-        if (rollout == null || rollout.windows().isEmpty() || rollout.windows().stream().anyMatch(window -> window.isOpen(now))) {
+        if (rollout == null
+                || rollout.windows().isEmpty()
+                || rollout.windows().stream().anyMatch(window -> window.isOpen(now))) {
             return Optional.empty();
         }
         return Optional.of(StatusReason.of(Reason.OUTSIDE_WINDOW, """
@@ -87,10 +106,13 @@ public record ReapplyGrantIssuer(ClusterCache cache, ClusterClient cluster, Revi
         var others = cache.fleet().stream()
                 .filter(other -> hasNoPolicy(other) && !other.name().equals(node.name()) && !other.isAgentLost())
                 .toList();
-        if (others.stream().noneMatch(other -> other.spec().grant() != null) && others.stream().noneMatch(this::hasLiveGrant)) {
+        if (others.stream().noneMatch(other -> other.spec().grant() != null)
+                && others.stream().noneMatch(this::hasLiveGrant)) {
             return Optional.empty();
         }
-        return Optional.of(StatusReason.of(Reason.WAITING_FOR_BUDGET, "Node " + node.name() + " waits its turn, because nodes with no policy are drained one at a time."));
+        return Optional.of(StatusReason.of(
+                Reason.WAITING_FOR_BUDGET,
+                "Node " + node.name() + " waits its turn, because nodes with no policy are drained one at a time."));
     }
 
     private boolean hasLiveGrant(ManagedNode node) {

@@ -71,14 +71,18 @@ public final class RevisionStore {
     /** Returns the spec of every policy and of every stored revision. */
     public List<GpuNodePolicySpec> specs() {
         var earlier = all().stream().filter(Revision::isReadable).map(Revision::spec);
-        return Stream.concat(cache.policies().stream().map(GpuNodePolicy::getSpec), earlier).toList();
+        return Stream.concat(cache.policies().stream().map(GpuNodePolicy::getSpec), earlier)
+                .toList();
     }
 
     /** Returns the policy's last rollout settings, even if it was deleted. Editing them creates no revision. */
     Optional<Rollout> rolloutOf(String policy) {
         return cache.policy(policy)
                 .map(live -> live.getSpec().rollout())
-                .or(() -> historyOf(policy).head().map(head -> Objects.requireNonNullElse(head.result().rollout(), head.spec().rollout())));
+                .or(() -> historyOf(policy)
+                        .head()
+                        .map(head -> Objects.requireNonNullElse(
+                                head.result().rollout(), head.spec().rollout())));
     }
 
     public RevisionHistory historyOf(String policy) {
@@ -91,7 +95,10 @@ public final class RevisionStore {
             return Optional.empty();
         }
         var name = policy.name();
-        return historyOf(name).lastGood().map(good -> Assignment.of(name, policy.getSpec()).at(good.id(), Assignment.of(name, good.spec()).target()));
+        return historyOf(name)
+                .lastGood()
+                .map(good -> Assignment.of(name, policy.getSpec())
+                        .at(good.id(), Assignment.of(name, good.spec()).target()));
     }
 
     /** Stores the policy's revision, unless it is already the newest. */
@@ -114,7 +121,9 @@ public final class RevisionStore {
             recorder.changed().forEach(changed -> write(changed, cluster::writeOutcome));
         }
         var history = historyOf(policy.name());
-        return new RolloutMemory(namespace, RememberedRollout.targetOf(policy.getSpec()),
+        return new RolloutMemory(
+                namespace,
+                RememberedRollout.targetOf(policy.getSpec()),
                 history.head().map(head -> head.result().failedOn()).orElse(List.of()),
                 history.lastGood().map(Revision::id).orElse(null));
     }
@@ -147,7 +156,8 @@ public final class RevisionStore {
     }
 
     private boolean isLongUnused(String policy, Instant now) {
-        var since = unusedSince.compute(policy, (same, known) -> isInUse(policy, id -> true) ? null : Objects.requireNonNullElse(known, now));
+        var since = unusedSince.compute(
+                policy, (same, known) -> isInUse(policy, id -> true) ? null : Objects.requireNonNullElse(known, now));
         boolean expired = since != null && now.isAfter(since.plus(KEEP_UNUSED));
         if (expired) {
             unusedSince.remove(policy);
@@ -161,7 +171,8 @@ public final class RevisionStore {
                     var node = new ManagedNode(view, cache.gpuNode(view.name()), PolicyMatch.NONE);
                     var applied = node.report().map(AgentReport::applied).stream();
                     var targets = Stream.concat(applied, view.journal().readable().map(Journal::to).stream());
-                    return Stream.concat(Stream.ofNullable(node.spec().assignment()), targets.map(ResolvedTarget::assignment));
+                    return Stream.concat(
+                            Stream.ofNullable(node.spec().assignment()), targets.map(ResolvedTarget::assignment));
                 })
                 .anyMatch(used -> used.policy().equals(policy) && !used.restores() && revision.test(used.revision()));
     }
@@ -196,7 +207,9 @@ public final class RevisionStore {
     private synchronized void replace(String name, @Nullable Revision written) {
         var known = stored;
         if (known != null) {
-            stored = Stream.concat(known.stream().filter(other -> !other.name().equals(name)), Stream.ofNullable(written)).toList();
+            stored = Stream.concat(
+                            known.stream().filter(other -> !other.name().equals(name)), Stream.ofNullable(written))
+                    .toList();
         }
     }
 }

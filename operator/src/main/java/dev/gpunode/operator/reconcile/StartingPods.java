@@ -19,7 +19,8 @@ public final class StartingPods {
     synchronized Optional<StartingPod> put(String key, @Nullable StartingPod seen) {
         var before = byKey.remove(key);
         if (before != null) {
-            byNode.computeIfPresent(before.node(), (node, pods) -> pods.remove(key) != null && pods.isEmpty() ? null : pods);
+            byNode.computeIfPresent(
+                    before.node(), (node, pods) -> pods.remove(key) != null && pods.isEmpty() ? null : pods);
         }
         var after = seen == null ? null : seen.after(before);
         if (after != null) {
@@ -27,7 +28,8 @@ public final class StartingPods {
             byNode.computeIfAbsent(after.node(), node -> new TreeMap<>()).put(key, after);
         }
         return Optional.ofNullable(after == null ? before : after)
-                .filter(pod -> !Objects.equals(before, after) && (pod.pullsOnly() || pod.trouble() != null || (before != null && before.trouble() != null)));
+                .filter(pod -> !Objects.equals(before, after)
+                        && (pod.pullsOnly() || pod.trouble() != null || (before != null && before.trouble() != null)));
     }
 
     synchronized List<StartingPod> operandPodsOn(String node) {

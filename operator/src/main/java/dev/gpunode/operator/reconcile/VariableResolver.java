@@ -1,6 +1,7 @@
 package dev.gpunode.operator.reconcile;
 
 import dev.gpunode.api.policy.GpuNodePolicySpec;
+import dev.gpunode.api.policy.PodSettings.Variable;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.VariableValues;
@@ -33,7 +34,9 @@ final class VariableResolver {
         var name = OperandPods.nameOf(operand);
         var known = remembered.get(name);
         if (known == null) {
-            known = operand.env().stream().flatMap(variable -> find(node, variable).stream()).toList();
+            known = operand.env().stream()
+                    .flatMap(variable -> find(node, variable).stream())
+                    .toList();
             if (known.size() < operand.env().size()) {
                 return Optional.empty();
             }
@@ -51,8 +54,10 @@ final class VariableResolver {
             return Optional.of(variable);
         }
         Stream<Supplier<Stream<Variable>>> sources = Stream.of(
-                () -> Stream.ofNullable(node.spec().assignment()).flatMap(assigned -> VariableValues.in(assigned.target().software()).stream()),
-                () -> specs.get().stream().flatMap(spec -> VariableValues.in(spec.target().software()).stream()),
+                () -> Stream.ofNullable(node.spec().assignment())
+                        .flatMap(assigned -> VariableValues.in(assigned.target().software()).stream()),
+                () -> specs.get().stream()
+                        .flatMap(spec -> VariableValues.in(spec.target().software()).stream()),
                 () -> remembered.values().stream().flatMap(List::stream),
                 // A driver may follow a new kernel while a later revision waits. Then the node's other DaemonSets have
                 // the values. They are read live, because the cache omits variables.
@@ -60,6 +65,9 @@ final class VariableResolver {
                         .filter(operand -> !operand.env().isEmpty())
                         .flatMap(operand -> cluster.operandSet(OperandPods.nameOf(operand)).stream())
                         .flatMap(set -> set.variables().stream()));
-        return sources.flatMap(Supplier::get).filter(known -> known.valueHash() == null && known.withoutValue().equals(variable)).findFirst();
+        return sources.flatMap(Supplier::get)
+                .filter(known ->
+                        known.valueHash() == null && known.withoutValue().equals(variable))
+                .findFirst();
     }
 }

@@ -1,4 +1,4 @@
-/** The passes that join observing, deciding and acting. They know the cluster only as a {@code Cache} and a {@code Cluster}. */
+/** The reconcilers' collaborators. They reach the cluster only through {@code ClusterCache} and {@code ClusterClient}. */
 @NullMarked
 package dev.gpunode.operator.reconcile;
 

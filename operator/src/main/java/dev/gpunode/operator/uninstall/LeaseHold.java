@@ -12,6 +12,7 @@ import java.time.ZoneOffset;
 import java.time.ZonedDateTime;
 import java.util.Optional;
 import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
@@ -68,7 +69,9 @@ final class LeaseHold implements AutoCloseable {
     synchronized void release() {
         var found = lease().get();
         if (isOurs(found)) {
-            client.resource(found).lockResourceVersion(found.getMetadata().getResourceVersion()).delete();
+            client.resource(found)
+                    .lockResourceVersion(found.getMetadata().getResourceVersion())
+                    .delete();
         }
     }
 
@@ -84,7 +87,14 @@ final class LeaseHold implements AutoCloseable {
     private synchronized void take() {
         while (renewals == null) {
             var found = lease().get();
-            var lease = found != null ? found : new LeaseBuilder().withNewMetadata().withNamespace(namespace).withName(GpuNodeOperator.LEASE).endMetadata().build();
+            var lease = found != null
+                    ? found
+                    : new LeaseBuilder()
+                            .withNewMetadata()
+                            .withNamespace(namespace)
+                            .withName(GpuNodeOperator.LEASE)
+                            .endMetadata()
+                            .build();
             try {
                 var account = client.serviceAccounts().inNamespace(namespace).withName(OPERATOR_ACCOUNT);
                 Optional.ofNullable(account.get()).ifPresent(lease::addOwnerReference);
@@ -94,7 +104,8 @@ final class LeaseHold implements AutoCloseable {
                 } else {
                     resource.update();
                 }
-                renewals = executor.scheduleWithFixedDelay(this::renewQuietly, RENEWAL_SECONDS, RENEWAL_SECONDS, TimeUnit.SECONDS);
+                renewals = executor.scheduleWithFixedDelay(
+                        this::renewQuietly, RENEWAL_SECONDS, RENEWAL_SECONDS, TimeUnit.SECONDS);
             } catch (KubernetesClientException e) {
                 if (!ApiClients.isConflict(e) && !(ApiClients.isGone(e) && found != null)) {
                     throw e;
@@ -106,7 +117,8 @@ final class LeaseHold implements AutoCloseable {
     private synchronized void renew(Duration ahead) {
         var found = lease().get();
         if (!isOurs(found)) {
-            throw new IllegalStateException("the operator took its lease back while gpunode was being removed; uninstall again");
+            throw new IllegalStateException(
+                    "the operator took its lease back while gpunode was being removed; uninstall again");
         }
         client.resource(held(found, ahead)).update();
     }
@@ -136,7 +148,9 @@ final class LeaseHold implements AutoCloseable {
     }
 
     private static boolean isOurs(@Nullable Lease lease) {
-        return lease != null && lease.getSpec() != null && HOLDER.equals(lease.getSpec().getHolderIdentity());
+        return lease != null
+                && lease.getSpec() != null
+                && HOLDER.equals(lease.getSpec().getHolderIdentity());
     }
 
     private Resource<Lease> lease() {

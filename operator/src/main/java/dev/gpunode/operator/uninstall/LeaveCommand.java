@@ -16,7 +16,7 @@ import picocli.CommandLine.Spec;
         name = "leave",
         showDefaultValues = true,
         description =
-                "Gets the cluster ready for gpunode's removal: leaves every node as its policy's onLeave says, and stops the operator and the agents. helm uninstall runs it.")
+                "Prepares the cluster for the removal of gpunode. It releases every node as its policy's onLeave specifies, and stops the operator and the agents. helm uninstall runs this command.")
 public final class LeaveCommand implements Callable<Integer> {
     @Spec
     private CommandSpec command;
@@ -25,7 +25,7 @@ public final class LeaveCommand implements Callable<Integer> {
             names = "--namespace",
             paramLabel = "NS",
             defaultValue = "gpunode-system",
-            description = "Where gpunode is installed.")
+            description = "The namespace in which gpunode is installed.")
     private String namespace;
 
     @Option(

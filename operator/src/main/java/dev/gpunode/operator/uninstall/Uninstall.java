@@ -44,13 +44,21 @@ record Uninstall(KubernetesClient client, String namespace, Instant deadline, Co
         }
         out.accept("Every policy has released its nodes.");
         lease.acquire();
-        blockers = await(this::stopAgents, Collections.max(List.of(deadline, Instant.now().plus(AGENT_STOP_TIMEOUT))));
+        blockers = await(
+                this::stopAgents,
+                Collections.max(List.of(deadline, Instant.now().plus(AGENT_STOP_TIMEOUT))));
         if (!blockers.isEmpty()) {
             return blockers;
         }
         lease.confirm();
-        client.apps().daemonSets().inNamespace(namespace).withName(AgentDaemonSet.NAME).delete();
-        await(() -> agentPods().map(pod -> pod.getMetadata().getName()).toList(), Instant.now().plus(AGENT_STOP_TIMEOUT));
+        client.apps()
+                .daemonSets()
+                .inNamespace(namespace)
+                .withName(AgentDaemonSet.NAME)
+                .delete();
+        await(
+                () -> agentPods().map(pod -> pod.getMetadata().getName()).toList(),
+                Instant.now().plus(AGENT_STOP_TIMEOUT));
         new UninstallCleanup(client, namespace, out).run();
         lease.keepUntilRemoval();
         policies().forEach(policy -> annotate(policy, "null"));
@@ -61,7 +69,8 @@ record Uninstall(KubernetesClient client, String namespace, Instant deadline, Co
     private List<String> releasePolicies() {
         var pending = new ArrayList<String>();
         for (var policy : policies()) {
-            var ready = Condition.find(policy.getStatus().conditions(), Condition.READY).orElse(null);
+            var ready = Condition.find(policy.getStatus().conditions(), Condition.READY)
+                    .orElse(null);
             var reason = ready != null && policy.leaving() ? Reason.of(ready.reason()) : Reason.UNKNOWN;
             if (!policy.leaving()) {
                 annotate(policy, "\"true\"");
@@ -81,20 +90,26 @@ record Uninstall(KubernetesClient client, String namespace, Instant deadline, Co
      */
     private List<String> stopAgents() {
         var gpuNodes = client.resources(GpuNode.class).list().getItems();
-        var running = agentPods().filter(PodView::isReady).map(pod -> pod.getSpec().getNodeName()).collect(Collectors.toSet());
+        var running = agentPods()
+                .filter(PodView::isReady)
+                .map(pod -> pod.getSpec().getNodeName())
+                .collect(Collectors.toSet());
         var busy = new ArrayList<String>();
         for (var gpuNode : gpuNodes) {
-            if (!gpuNode.getSpec().equals(GpuNodeSpec.UNINSTALLING) || !gpuNode.unknowns().inSpec().isEmpty()) {
+            if (!gpuNode.getSpec().equals(GpuNodeSpec.UNINSTALLING)
+                    || !gpuNode.unknowns().inSpec().isEmpty()) {
                 var patch = "[{\"op\": \"add\", \"path\": \"/spec\", \"value\": {\"uninstalling\": true}}]";
                 client.resource(gpuNode).patch(PatchContext.of(PatchType.JSON), patch);
             }
             if (running.contains(gpuNode.name()) && !UninstallCleanup.hasAgentStopped(gpuNode)) {
-                busy.add("The agent on node %1$s has not finished. See: kubectl gpunode why %1$s".formatted(gpuNode.name()));
+                busy.add("The agent on node %1$s has not finished. See: kubectl gpunode why %1$s"
+                        .formatted(gpuNode.name()));
             }
         }
         Pages.forEach(client.nodes().withLabel(WellKnownKeys.AGENT_LABEL), node -> {
             if (NodeView.of(node).hasJournal()) {
-                busy.add("Node %1$s has an open transition. Restart its agent, or run: kubectl gpunode repair %1$s".formatted(node.getMetadata().getName()));
+                busy.add("Node %1$s has an open transition. Restart its agent, or run: kubectl gpunode repair %1$s"
+                        .formatted(node.getMetadata().getName()));
             }
         });
         return busy;

@@ -12,6 +12,7 @@ import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.runtime.ApiClients;
 import dev.gpunode.runtime.kubernetes.RevisionObjects;
 import io.fabric8.kubernetes.api.model.apps.DaemonSet;
+import io.fabric8.kubernetes.api.model.node.v1.RuntimeClass;
 import io.fabric8.kubernetes.client.KubernetesClient;
 import io.fabric8.kubernetes.client.dsl.Resource;
 import java.util.ArrayList;
@@ -30,16 +31,24 @@ record UninstallCleanup(KubernetesClient client, String namespace, Consumer<Stri
 
     void run() {
         var gpuNodes = client.resources(GpuNode.class).list().getItems();
-        var silent = gpuNodes.stream().filter(gpuNode -> !hasAgentStopped(gpuNode)).map(GpuNode::name).toList();
+        var silent = gpuNodes.stream()
+                .filter(gpuNode -> !hasAgentStopped(gpuNode))
+                .map(GpuNode::name)
+                .toList();
         if (!silent.isEmpty()) {
-            out.accept("No agent was running on " + Messages.some(silent) + ". Operands that are kept there will not start again after a reboot.");
+            out.accept("No agent was running on " + Messages.some(silent)
+                    + ". Operands that are kept there will not start again after a reboot.");
         }
         var nodes = client.nodes().withLabel(WellKnownKeys.AGENT_LABEL).list();
         nodes.getItems().forEach(node -> cleanNode(node.getMetadata().getName()));
         gpuNodes.forEach(gpuNode -> client.resource(gpuNode).delete());
 
         var kept = new ArrayList<String>();
-        var daemonSets = client.apps().daemonSets().inNamespace(namespace).withLabels(OURS).list();
+        var daemonSets = client.apps()
+                .daemonSets()
+                .inNamespace(namespace)
+                .withLabels(OURS)
+                .list();
         for (var set : daemonSets.getItems()) {
             if (isSelectedByNode(set)) {
                 kept.add(set.getMetadata().getName());
@@ -50,7 +59,8 @@ record UninstallCleanup(KubernetesClient client, String namespace, Consumer<Stri
         if (kept.isEmpty()) {
             deleteWhatOperandsNeed();
         } else {
-            out.accept("Kept in namespace %s, with their service accounts: DaemonSet %s.".formatted(namespace, String.join(", ", kept)));
+            out.accept("Kept in namespace %s, with their service accounts: DaemonSet %s."
+                    .formatted(namespace, String.join(", ", kept)));
         }
     }
 
@@ -67,7 +77,9 @@ record UninstallCleanup(KubernetesClient client, String namespace, Consumer<Stri
             return;
         }
         var node = NodeView.of(found);
-        var untainted = Taints.remove(node).orElse(null) instanceof NodeAction.PatchNode patch ? patch.change() : NodeChange.NONE;
+        var untainted = Taints.remove(node).orElse(null) instanceof NodeAction.PatchNode patch
+                ? patch.change()
+                : NodeChange.NONE;
         var change = untainted.label(WellKnownKeys.AGENT_LABEL, null).annotate(WellKnownKeys.EVICTIONS, null);
         if (!ApiClients.writeUnlessStale(() -> ApiClients.patchNode(client, name, change.asPatchOn(node)))) {
             cleanNode(name);
@@ -77,7 +89,8 @@ record UninstallCleanup(KubernetesClient client, String namespace, Consumer<Stri
     private void deleteWhatOperandsNeed() {
         var revisions = new RevisionObjects(client, namespace);
         revisions.list().forEach(revisions::delete);
-        var runtimeClasses = client.resources(RuntimeClass.class).withLabels(OURS).list();
+        var runtimeClasses =
+                client.resources(RuntimeClass.class).withLabels(OURS).list();
         runtimeClasses.getItems().forEach(own -> client.resource(own).delete());
         var reader = "gpunode-node-reader";
         var privileged = "gpunode-privileged";

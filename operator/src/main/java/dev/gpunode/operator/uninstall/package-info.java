@@ -1,4 +1,4 @@
-/** What the chart's pre-delete hook does. */
+/** The chart's pre-delete hook. */
 @NullMarked
 package dev.gpunode.operator.uninstall;
 

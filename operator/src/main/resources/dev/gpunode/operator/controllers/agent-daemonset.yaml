@@ -10,8 +10,8 @@ spec:
   selector:
     matchLabels:
       app.kubernetes.io/name: gpunode-agent
-  # Replacing an agent touches no device, and the operator already runs from the same image. With any lower limit, nodes that are
-  # down would stop the update, and leave the others with agents that cannot read what the new operator writes.
+  # Replacing an agent touches no device, and the operator already runs from the same image. With a lower limit, nodes that are
+  # down would stop the update. The other nodes would then keep agents that cannot read what the new operator writes.
   updateStrategy:
     type: RollingUpdate
     rollingUpdate:
@@ -23,12 +23,12 @@ spec:
     spec:
       serviceAccountName: gpunode-agent
       priorityClassName: system-node-critical
-      # No label that the agent pauses, and no taint, may keep it away.
+      # The agent must run whichever labels are paused and whichever taints the node has.
       nodeSelector:
         gpunode.dev/agent: "true"
       tolerations:
         - operator: Exists
-      # To see who holds a GPU, and so that a blocked write is not in the pod's PID namespace.
+      # The agent must see which processes hold a GPU. A blocked write must also stay outside the pod's PID namespace.
       hostPID: true
       terminationGracePeriodSeconds: 10
       containers:

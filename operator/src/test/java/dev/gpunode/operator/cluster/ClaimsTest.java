@@ -6,16 +6,15 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.DisruptionRequest;
 import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.operator.MockApi;
 import dev.gpunode.runtime.kubernetes.ResourceClaims;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.client.KubernetesClient;
 import io.fabric8.kubernetes.client.KubernetesClientException;
 import io.fabric8.kubernetes.client.server.mock.KubernetesMockServer;
-import java.net.InetAddress;
 import java.util.List;
-import org.junit.jupiter.api.AfterEach;
-import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
@@ -23,21 +22,11 @@ class ClaimsTest {
     private static final String DEVICES = "{\"allocation\": {\"devices\": {\"results\": [{\"driver\": \"%s\"}]}}}";
     private static final String NAMED = "spec: {resourceClaims: [{name: r, resourceClaimName: %s}]}";
 
-    private final KubernetesMockServer server = new KubernetesMockServer(false);
-    private KubernetesClient client;
+    @RegisterExtension
+    final MockApi api = MockApi.scripted();
 
-    @BeforeEach
-    void start() {
-        server.init(InetAddress.getLoopbackAddress(), 0);
-        client = server.createClient(builder ->
-                builder.editOrNewConfig().withRequestRetryBackoffLimit(0).endConfig());
-    }
-
-    @AfterEach
-    void stop() {
-        client.close();
-        server.destroy();
-    }
+    private final KubernetesMockServer server = api.server;
+    private final KubernetesClient client = api.client;
 
     /** Serves one claim on a GPU and one on a network card. */
     private void serve(String version, String status) {

@@ -7,14 +7,17 @@ import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.AgentReport;
-import dev.gpunode.api.node.GpuNodeStatus;
 import dev.gpunode.api.policy.GpuNodePolicy;
+import dev.gpunode.core.TestApi;
 import dev.gpunode.core.TestNode;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.fleet.PolicyMatch;
 import dev.gpunode.core.operand.DeployLabels;
 import dev.gpunode.core.status.Conditions;
 import io.fabric8.kubernetes.client.utils.KubernetesSerialization;
+import io.micrometer.prometheusmetrics.PrometheusConfig;
+import io.micrometer.prometheusmetrics.PrometheusMeterRegistry;
+import io.prometheus.metrics.model.registry.MultiCollector;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -49,7 +52,7 @@ class FleetMetricsTest {
     void aQueueHidesNeitherALostAgentNorTheNodeThatHasWaitedLongest() {
         var oldest = node("z-oldest", Reason.WAITING_FOR_BUDGET).member();
         var status = oldest.gpuNode().getStatus();
-        oldest.gpuNode().setStatus(new GpuNodeStatus(1, status.conditions(), NOW.minusSeconds(60), status.report()));
+        oldest.gpuNode().setStatus(TestApi.status(1, status.conditions(), NOW.minusSeconds(60), status.report()));
         var queue = IntStream.range(0, 100)
                 .mapToObj(i -> node("gpu-" + i, Reason.WAITING_FOR_BUDGET).member());
         var others = Stream.of(oldest, node("z-lost", Reason.AGENT_LOST).member());
@@ -66,7 +69,7 @@ class FleetMetricsTest {
         ours.pause(true);
         var theirs = node("theirs", Reason.CONVERGED);
         theirs.labels.put(TestNode.LABEL, "custom_paused-for-driver-upgrade");
-        var unknown = new ManagedNode(theirs.member().node(), null, new PolicyMatch(List.of()));
+        var unknown = new ManagedNode(theirs.member().node(), null, PolicyMatch.NONE);
 
         assertThat(scrape(Stream.of(ours.member(), unknown), NOW))
                 .contains("gpunode_changing_nodes{policy=\"p\"} 1.0")
@@ -129,9 +132,9 @@ class FleetMetricsTest {
     }
 
     private List<String> scrape(Stream<ManagedNode> members, Instant now) {
-        return Exposition.of(new FleetMetrics(List.of(policy), members.toList(), now).samples())
-                .lines()
-                .filter(line -> !line.startsWith("#"))
-                .toList();
+        var samples = new FleetMetrics(List.of(policy), members.toList(), now).samples();
+        var registry = new PrometheusMeterRegistry(PrometheusConfig.DEFAULT);
+        registry.getPrometheusRegistry().register((MultiCollector) () -> Metric.snapshots(samples));
+        return registry.scrape().lines().filter(line -> !line.startsWith("#")).toList();
     }
 }

@@ -2,23 +2,20 @@ package dev.gpunode.operator.reconcile;
 
 import dev.gpunode.core.TestNode;
 
-final class Caches {
+public final class Caches {
     private Caches() {}
 
-    static FleetCache silent() {
-        return new FleetCache(new FleetCache.Wakeups() {
+    public static FleetCache silent() {
+        return new FleetCache(new FleetCache.Triggers() {
             @Override
             public void node(String name) {}
 
             @Override
             public void policy(String name) {}
-
-            @Override
-            public void operandSet(String name) {}
         });
     }
 
-    static void put(FleetCache cache, TestNode... nodes) {
+    public static void put(FleetCache cache, TestNode... nodes) {
         for (var node : nodes) {
             cache.putPolicy(node.policy.name(), node.policy);
             cache.putNode(node.name, node.member().node());

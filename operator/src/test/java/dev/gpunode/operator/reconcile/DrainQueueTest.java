@@ -3,7 +3,7 @@ package dev.gpunode.operator.reconcile;
 import static dev.gpunode.core.TestPods.job;
 import static dev.gpunode.core.TestPods.staticPod;
 import static org.assertj.core.api.Assertions.assertThat;
-import dev.gpunode.api.node.Assignment;
+
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.Protection;
@@ -18,6 +18,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import org.junit.jupiter.api.Test;
 
@@ -37,7 +38,7 @@ class DrainQueueTest {
                 return refusals.getOrDefault(node, Map.of());
             });
     private GpuNodePolicy policy = TestNode.policy("1");
-    private final DrainQueue lineup = new DrainQueue(cache, cluster, policy.revision(), TestNode.NOW);
+    private final DrainQueue queue = new DrainQueue(cache, cluster, policy.revision(), TestNode.NOW);
     private Instant now = TestNode.NOW;
 
     private TestNode node(String name, PodView... pods) {
@@ -58,15 +59,16 @@ class DrainQueueTest {
 
     private DrainQueue.Result arrange() {
         var members = nodes.stream().map(TestNode::member).toList();
-        return lineup.arrange(
+        return queue.arrange(
                 policy,
                 members,
-                line -> RolloutScheduler.of(policy, FleetSummary.of(members), Set.of(), line, now),
+                line -> RolloutScheduler.schedule(
+                        policy, FleetSummary.of(members), Set.of(), line, node -> Optional.empty(), now),
                 now);
     }
 
     private List<String> granted() {
-        return arrange().turns().granted().stream().map(ManagedNode::name).toList();
+        return arrange().schedule().granted().stream().map(ManagedNode::name).toList();
     }
 
     @Test
@@ -84,11 +86,10 @@ class DrainQueueTest {
         node("a", job("web"));
         var late = node("b");
         var assigned = late.spec.assignment();
-        late.spec = new GpuNodeSpec(
-                "p", new Assignment("p", "earlier", assigned.target(), assigned.transitionTimeout()), null, null);
+        late.spec = GpuNodeSpec.assigned("p", assigned.at("earlier", assigned.target()));
 
         assertThat(granted()).isEmpty();
-        now = arrange().again().orElseThrow();
+        now = arrange().next().orElseThrow();
         assertThat(granted()).containsExactly("a");
     }
 
@@ -98,12 +99,12 @@ class DrainQueueTest {
         node("b", staticPod("static"));
 
         var result = arrange();
-        assertThat(result.turns().granted()).isEmpty();
-        assertThat(result.turns().refused().get(0).why().message()).contains("ns/db", "budget db");
+        assertThat(result.schedule().granted()).isEmpty();
+        assertThat(result.schedule().refused().get(0).reason().message()).contains("ns/db", "budget db");
 
         refusals.clear();
         assertThat(granted()).isEmpty();
-        now = result.again().orElseThrow();
+        now = result.next().orElseThrow();
         assertThat(granted()).containsExactly("a");
     }
 

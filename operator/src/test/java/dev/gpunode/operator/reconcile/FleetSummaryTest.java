@@ -5,8 +5,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.TestNode;
+import dev.gpunode.core.fleet.FleetSummary;
 import dev.gpunode.core.fleet.ManagedNode;
-import dev.gpunode.core.rollout.RolloutScheduler;
 import dev.gpunode.core.status.PolicyStatusBuilder;
 import java.time.Instant;
 import java.util.Random;
@@ -22,16 +22,16 @@ class FleetSummaryTest {
     @Test
     void aConvergedFleetIsOneMemberAndThoseAskedFor() {
         IntStream.range(0, 200).forEach(i -> Caches.put(cache, ready("n" + i)));
-        assertThat(cache.roll(Set.of()).members()).hasSize(1);
-        var roll = cache.roll(Set.of("n0", "n7", "gone"));
-        assertThat(roll.members()).extracting(ManagedNode::name).containsExactly("n0", "n1", "n7");
-        assertThat(roll.size()).isEqualTo(200);
+        assertThat(cache.summary(Set.of()).members()).hasSize(1);
+        var summary = cache.summary(Set.of("n0", "n7", "gone"));
+        assertThat(summary.members()).extracting(ManagedNode::name).containsExactly("n0", "n1", "n7");
+        assertThat(summary.size()).isEqualTo(200);
     }
 
     @Test
-    void theAbridgedFleetGivesTheStatusAndTheTurnsOfTheWhole() {
+    void theGroupedFleetGivesTheSameStatusAndScheduleAsTheWhole() {
         var random = new Random(1);
-        int abridged = 0;
+        int grouped = 0;
         int granted = 0;
         for (int step = 0; step < 1000; step++) {
             var node = ready("n" + random.nextInt(30));
@@ -50,15 +50,16 @@ class FleetSummaryTest {
                 cache.putPolicy(policy.name(), policy);
             }
             var unconfirmed = step % 3 == 0 ? Set.of("n" + random.nextInt(30)) : Set.<String>of();
-            var roll = cache.roll(unconfirmed);
-            var turns = RolloutScheduler.of(policy, roll, unconfirmed, TestNode.NOW);
-            assertThat(turns).isEqualTo(RolloutScheduler.of(policy, cache.fleet(), unconfirmed, TestNode.NOW));
-            assertThat(new PolicyStatusBuilder(policy, roll).status(TestNode.NOW))
-                    .isEqualTo(new PolicyStatusBuilder(policy, cache.fleet()).status(TestNode.NOW));
-            abridged += roll.members().size() < roll.size() ? 1 : 0;
-            granted += turns.granted().size();
+            var summary = cache.summary(unconfirmed);
+            var schedule = TestNode.schedule(policy, summary, unconfirmed, TestNode.NOW);
+            assertThat(schedule)
+                    .isEqualTo(TestNode.schedule(policy, FleetSummary.of(cache.fleet()), unconfirmed, TestNode.NOW));
+            assertThat(new PolicyStatusBuilder(policy, summary).status(TestNode.NOW))
+                    .isEqualTo(new PolicyStatusBuilder(policy, FleetSummary.of(cache.fleet())).status(TestNode.NOW));
+            grouped += summary.members().size() < summary.size() ? 1 : 0;
+            granted += schedule.granted().size();
         }
-        assertThat(abridged).isGreaterThan(900);
+        assertThat(grouped).isGreaterThan(900);
         assertThat(granted).isPositive();
     }
 

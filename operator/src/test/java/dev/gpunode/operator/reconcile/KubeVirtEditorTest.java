@@ -13,7 +13,7 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 
 /** The cache never shows an edit here, as if each were undone at once. */
-class KubeVirtEditorTest implements FleetCache.Wakeups {
+class KubeVirtEditorTest implements FleetCache.Triggers {
     private final VmNode node = new VmNode().divided(GpuInfo.Kind.VENDOR_VFIO);
     private final FleetCache cache = new FleetCache(this);
     private final List<KubeVirtPatch> written = new ArrayList<>();
@@ -39,7 +39,7 @@ class KubeVirtEditorTest implements FleetCache.Wakeups {
     /** Returns what the node then says. */
     private String runTenTimes() {
         for (int i = 0; i < 10; i++) {
-            editor.run(node.policy, List.of(node.member()), false, TestNode.NOW);
+            editor.update(node.policy, List.of(node.member()), false, TestNode.NOW);
         }
         return node.judge(cache.kubeVirt().orElseThrow()).message();
     }
@@ -73,7 +73,4 @@ class KubeVirtEditorTest implements FleetCache.Wakeups {
 
     @Override
     public void policy(String name) {}
-
-    @Override
-    public void operandSet(String name) {}
 }

@@ -4,16 +4,18 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.tuple;
 
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.Remedy;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
-import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.GpuNodePolicySpec;
 import dev.gpunode.api.policy.Workload;
+import dev.gpunode.core.TestApi;
 import dev.gpunode.core.TestNode;
+import dev.gpunode.core.TestPods;
 import dev.gpunode.core.cluster.OperandPod;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.input.PolicyFile;
@@ -33,7 +35,6 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.Set;
 import java.util.TreeMap;
 import org.junit.jupiter.api.Test;
 
@@ -65,16 +66,12 @@ class OperandDaemonSetsTest {
                     evicted.addAll((List<?>) arguments[1]);
                     yield Map.of();
                 }
-                case "revisions" -> List.of();
+
                 default -> throw new AssertionError(method);
             });
 
-    private OperandDaemonSets sets = new OperandDaemonSets(
-            cache,
-            cluster,
-            pods,
-            new RevisionStore(cache, cluster, pods.namespace()),
-            new TrustedSettings(() -> written));
+    private OperandDaemonSets sets =
+            new OperandDaemonSets(cache, cluster, pods, List::of, new TrustedSettings(() -> written));
 
     private DaemonSet store(DaemonSet set) {
         writes++;
@@ -100,20 +97,21 @@ class OperandDaemonSetsTest {
     }
 
     private void node(String name, String applied, String assigned) {
-        var card = new ResolvedTarget.Card(
+        var card = ResolvedTarget.Card.fromPolicy(
                 PciAddress.parse("41:00.0"), DeviceId.parse("2330"), Workload.PASSTHROUGH, List.of());
-        var target = RevisionAliases.inherit(
-                new ResolvedTarget(assignment(applied), List.of(card), List.of(), null, null), null);
-        var report = new AgentReport(
-                null, "boot", true, false, true, List.of(), "", null, List.of(), target, null, List.of(), blockers,
-                List.of());
+        var target = RevisionAliases.inherit(ResolvedTarget.draft(assignment(applied), List.of(card), null), null);
+        var report = TestApi.report()
+                .converged(true)
+                .applied(target)
+                .blockers(blockers)
+                .build();
         var member = new TestNode(name, TestNode.policy("1")).member();
         var gpuNode = member.gpuNode();
         cache.putNode(name, member.node());
         cache.putGpuNode(
                 name,
                 gpuNode.with(
-                        new GpuNodeSpec("p", assignment(assigned), null, null),
+                        GpuNodeSpec.assigned("p", assignment(assigned)),
                         gpuNode.getStatus().withReport(report)));
         passOverTheFleet();
     }
@@ -139,12 +137,7 @@ class OperandDaemonSetsTest {
         assertThat(pod().getTolerations()).extracting(Toleration::getKey).contains("red", "blue");
         assertThat(pod().getImagePullSecrets()).extracting("name").containsExactly("key");
 
-        sets = new OperandDaemonSets(
-                cache,
-                cluster,
-                pods,
-                new RevisionStore(cache, cluster, pods.namespace()),
-                new TrustedSettings(() -> written));
+        sets = new OperandDaemonSets(cache, cluster, pods, List::of, new TrustedSettings(() -> written));
         passOverTheFleet();
         passOverTheFleet();
         assertThat(writes).isEqualTo(2);
@@ -173,12 +166,7 @@ class OperandDaemonSetsTest {
     @Test
     void aDeletedDaemonSetComesBackWithItsValuesAfterThePolicyHasMovedOn() {
         node("a", PASSWORD);
-        sets = new OperandDaemonSets(
-                cache,
-                cluster,
-                pods,
-                new RevisionStore(cache, cluster, pods.namespace()),
-                new TrustedSettings(() -> written));
+        sets = new OperandDaemonSets(cache, cluster, pods, List::of, new TrustedSettings(() -> written));
         node("a", PASSWORD, PASSWORD.replace("hunter2", "hunter3"));
         deleteTheDaemonSet();
 
@@ -193,8 +181,10 @@ class OperandDaemonSetsTest {
         var operand = cache.fleet().get(0).operands().get(0);
         running = List.of(
                 podOf(operand, "ImagePullBackOff"), podOf(operand, null), podOf(operand, "ErrImagePull", "key"));
-        blockers = List.of(
-                StatusReason.of(Reason.OPERAND_NOT_READY, "(" + operand.image() + ") is not ready: ImagePullBackOff"));
+        blockers = List.of(StatusReason.of(
+                Reason.OPERAND_NOT_READY,
+                "(" + operand.image() + ") is not ready: ImagePullBackOff",
+                Remedy.inspectPod("ns", OperandPods.nameOf(operand) + "-x")));
 
         node("a", "sandboxDevicePlugin: {imagePullSecrets: [key]}");
 
@@ -212,7 +202,11 @@ class OperandDaemonSetsTest {
                 null,
                 null,
                 List.of(secrets));
-        return new PodView("ns", "pod", "uid", PodView.Use.NONE, Set.of(), true, false, List.of(), state);
+        return TestPods.pod("pod")
+                .use(PodView.Use.NONE)
+                .unevictable()
+                .operand(state)
+                .build();
     }
 
     @Test
