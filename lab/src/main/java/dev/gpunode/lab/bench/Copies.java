@@ -3,7 +3,7 @@ package dev.gpunode.lab.bench;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.lab.e2e.local.LabNode;
-import dev.gpunode.lab.simulator.kubelet.LabKubelet;
+import dev.gpunode.lab.e2e.kubelet.LabKubelet;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.List;

@@ -178,8 +178,7 @@ class CoincidencesTest {
         node.agent.pods.stall(3 * Timeline.MINUTE, false);
         world.cluster.putPod(
                 node.name,
-                new PodView(
-                        "default", "job.idle", "idle", PodView.Use.GPU_POD, Set.of(), false, false, List.of(), null),
+                Pods.of("job.idle", "idle", PodView.Use.GPU_POD, Set.of(), null),
                 false);
         node.kubelet.devices.give("idle", node.kubelet.devices.present().get(0));
         node.kubelet.kill("gpunode-driver", Timeline.SECOND);

@@ -1,4 +1,5 @@
 package dev.gpunode.lab.sweep;
+import io.fabric8.kubernetes.api.model.Taint;
 
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.core.cluster.NodeView;
@@ -26,7 +27,6 @@ final class Controllers {
     static final String WORKLOAD = "job";
 
     private static final int MAX_JOBS = 4;
-    private static final Map<Operand, List<Toleration>> TOLERATIONS = new ConcurrentHashMap<>();
 
     private final World world;
     private final MemoryCluster cluster;
@@ -91,29 +91,17 @@ final class Controllers {
         }
     }
 
-    /** By the operand's real pod template. The DaemonSet controller itself adds a toleration for a cordon. */
+    /** Uses the operand's real pod template. The DaemonSet controller itself adds a toleration for a cordon. */
     private boolean isTolerated(String role, NodeView object) {
         var operand = cluster.operands.get(role);
-        return operand == null
-                || object.taints().stream()
-                        .allMatch(taint -> taint.getKey().equals("node.kubernetes.io/unschedulable")
-                                || TOLERATIONS
-                                        .computeIfAbsent(
-                                                operand,
-                                                same -> OperatorClient.PODS
-                                                        .daemonSet(operand)
-                                                        .getSpec()
-                                                        .getTemplate()
-                                                        .getSpec()
-                                                        .getTolerations())
-                                        .stream()
-                                        .anyMatch(toleration -> "Exists".equals(toleration.getOperator())
-                                                && (toleration.getKey() == null
-                                                        || toleration.getKey().equals(taint.getKey()))
-                                                && (toleration.getEffect() == null
-                                                        || toleration
-                                                                .getEffect()
-                                                                .equals(taint.getEffect()))));
+        return operand == null || object.taints().stream().allMatch(taint -> taint.getKey().equals("node.kubernetes.io/unschedulable")
+            || Programs.templateOf(operand).spec().pod().getTolerations().stream().anyMatch(toleration -> tolerates(toleration, taint)));
+    }
+
+    private static boolean tolerates(Toleration toleration, Taint taint) {
+        return "Exists".equals(toleration.getOperator())
+            && (toleration.getKey() == null || toleration.getKey().equals(taint.getKey()))
+            && (toleration.getEffect() == null || toleration.getEffect().equals(taint.getEffect()));
     }
 
     private void createDaemon(String role) {
@@ -132,9 +120,7 @@ final class Controllers {
                             false,
                             0,
                             null,
-                            world.time.instant().truncatedTo(ChronoUnit.SECONDS),
-                            null,
-                            null));
+                            world.time.instant().truncatedTo(ChronoUnit.SECONDS), null, null, List.of()));
         }
     }
 
@@ -145,16 +131,7 @@ final class Controllers {
         var uid = new UUID(kind.hashCode(), number).toString();
         cluster.putPod(
                 node.name,
-                new PodView(
-                        "default",
-                        role + "." + node.name + "." + number,
-                        uid,
-                        use,
-                        gates,
-                        false,
-                        false,
-                        List.of(),
-                        operand),
+                Pods.of(role + "." + node.name + "." + number, uid, use, gates, operand),
                 false);
     }
 }

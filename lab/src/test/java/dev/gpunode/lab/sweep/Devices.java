@@ -2,68 +2,51 @@ package dev.gpunode.lab.sweep;
 
 import dev.gpunode.lab.simulator.host.Allocatable;
 import dev.gpunode.lab.simulator.host.MemoryHost;
+import dev.gpunode.lab.simulator.kubelet.DeviceManager;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Optional;
 import java.util.TreeMap;
-import java.util.stream.Collectors;
 
-/** A kubelet's books: what the plugins offer, and which pod has which device. */
+/** A node's {@link DeviceManager}, as the sweep's checks see it: every pod has at most one device. */
 final class Devices {
-    static final String CHECKPOINT = "var/lib/kubelet/device-plugins/kubelet_internal_checkpoint";
+    static final String CHECKPOINT = DeviceManager.CHECKPOINT;
 
+    final DeviceManager manager;
     private final MemoryHost host;
-    private final Map<String, List<Allocatable>> offers = new TreeMap<>();
+    /** A view of the manager's allocations. It is kept, because the checks read it at every write. */
     private final Map<String, Allocatable> given = new TreeMap<>();
 
     Devices(MemoryHost host) {
         this.host = host;
+        manager = new DeviceManager(host);
     }
 
-    /** Those that work now. */
+    /** The devices that work now, whether they are advertised or not. */
     List<Allocatable> present() {
         return host.allocatables();
     }
 
-    Optional<Allocatable> find(Allocatable unit) {
-        return present().stream().filter(unit::is).findFirst();
-    }
-
-    void offer(String plugin, List<Allocatable> units) {
-        offers.put(plugin, units);
-    }
-
-    Map<String, Long> resources() {
-        var counts = new TreeMap<String, Long>();
-        offers.values().forEach(units -> units.forEach(unit -> counts.merge(unit.resource(), 1L, Long::sum)));
-        return counts;
+    Optional<Allocatable> find(Allocatable device) {
+        return manager.find(device);
     }
 
     List<Allocatable> free() {
-        return offers.values().stream()
-                .flatMap(List::stream)
-                .filter(unit -> given.values().stream().noneMatch(unit::is))
-                .toList();
+        return manager.free();
     }
 
-    boolean isOffered(Allocatable unit) {
-        return offers.values().stream().flatMap(List::stream).anyMatch(unit::is);
-    }
-
-    /** By the pod's uid. */
+    /** By the pod's UID. */
     Map<String, Allocatable> given() {
         return given;
     }
 
-    /** Null takes the pod's device back. */
-    void give(String pod, Allocatable unit) {
-        if (!Objects.equals(unit, unit == null ? given.remove(pod) : given.put(pod, unit))) {
-            var entries = given.entrySet().stream()
-                    .map(entry -> "{\"PodUID\":\"" + entry.getKey() + "\",\"ResourceName\":\""
-                            + entry.getValue().resource() + "\",\"DeviceIDs\":{\"-1\":[\""
-                            + entry.getValue().id() + "\"]}}");
-            host.put(CHECKPOINT, entries.collect(Collectors.joining(",", "{\"Data\":{\"PodDeviceEntries\":[", "]}}")));
-        }
+    void give(String podUid, Allocatable device) {
+        given.put(podUid, device);
+        manager.assign(podUid, new DeviceManager.Allocation("main", device.resource(), List.of(device)));
+    }
+
+    void release(String podUid) {
+        given.remove(podUid);
+        manager.release(podUid);
     }
 }

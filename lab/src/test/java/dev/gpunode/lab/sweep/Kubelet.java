@@ -5,29 +5,42 @@ import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.lab.simulator.host.Allocatable;
-import dev.gpunode.lab.simulator.host.OpenFailedException;
-import java.time.Instant;
-import java.time.temporal.ChronoUnit;
+import dev.gpunode.lab.simulator.kubelet.BackOff;
+import dev.gpunode.lab.simulator.kubelet.ContainerLifecycle;
+import dev.gpunode.lab.simulator.kubelet.KubeletClock;
+import dev.gpunode.lab.simulator.kubelet.Program;
+import dev.gpunode.lab.simulator.operands.DeviceHolder;
+import dev.gpunode.lab.simulator.operands.SimulatedOperand;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.TreeMap;
 
-/** Runs a node's pods, and reports on them and on the Node whenever it can reach the API server. */
-final class Kubelet {
+/**
+ * Connects the simulated kubelet to the sweep's cluster and clock. It reports the pods and the Node whenever the node can
+ * reach the API server.
+ */
+final class Kubelet implements KubeletClock {
     static final String AGENT = "gpunode-agent";
 
-    final Devices devices;
+    // Fixed pids make equal histories produce equal hosts, whose readings can then be cached.
+    private static final int FIRST_ADD_ON_PID = 2000;
+    private static final int FOREIGN_PID = 3000;
+    private static final int JOB_PID = 4000;
+    private static final Map<String, Integer> LODGER_PIDS = Map.of(Lodger.BARE, 4100, Lodger.TOLERANT, 4200);
+    private static final int FIRST_DRIVER_PID = 10_000;
 
+    final Devices devices;
     private final World world;
     private final Timeline time;
     private final SimNode node;
     private final Controllers controllers;
     private final Alarm alarm;
-    private final Map<String, Running> pods = new TreeMap<>();
+    private final Map<String, PodWorker> pods = new TreeMap<>();
     private long slowUntil;
-    private long unreadyUntil;
-    private int agentBars;
-    private int driverRuns;
+    private long agentUnreadyUntil;
+    private int agentObstacles;
+    private int driverStackStarts;
 
     Kubelet(World world, SimNode node) {
         this.world = world;
@@ -38,36 +51,46 @@ final class Kubelet {
         alarm = new Alarm(time, this::sync);
     }
 
+    @Override
+    public long millis() {
+        return time.millis();
+    }
+
+    @Override
+    public void syncAfter(long delayMillis) {
+        time.after(delayMillis, this::wake);
+    }
+
+    /** Schedules a sync within the next three seconds. */
     void wake() {
         alarm.in(time.between(100, 3000));
     }
 
-    /** SIGKILL for the main process of each container whose pod's name begins so. */
+    /** Sends SIGKILL to the main process of each pod whose name starts with the prefix. */
     void kill(String prefix, long downFor) {
         for (var pod : pods.values()) {
-            if (pod.facts.name().startsWith(prefix) && pod.program != null) {
-                pod.program.crash();
-                pod.exited(downFor);
+            if (pod.view.name().startsWith(prefix)) {
+                pod.lifecycle.kill(downFor);
             }
         }
         wake();
     }
 
-    /** Pods that are told to stop take until then. */
+    /** Keeps deleted pods running for the given time. */
     void slowDown(long duration) {
         slowUntil = Math.max(slowUntil, time.now() + duration);
-        time.after(duration, this::wake);
+        syncAfter(duration);
     }
 
     void failAgentProbe(long duration) {
-        unreadyUntil = Math.max(unreadyUntil, time.now() + duration);
+        agentUnreadyUntil = Math.max(agentUnreadyUntil, time.now() + duration);
         wake();
-        time.after(duration, this::wake);
+        syncAfter(duration);
     }
 
-    /** Adds a cause that keeps the agent from starting, or with -1 takes one away. */
+    /** With 1, adds a cause that keeps the agent from starting. With -1, removes one. */
     void keepAgentDown(int causes) {
-        agentBars += causes;
+        agentObstacles += causes;
         if (causes > 0) {
             kill(AGENT, 0);
         }
@@ -75,34 +98,26 @@ final class Kubelet {
     }
 
     void powerOff() {
-        for (var pod : pods.values()) {
-            if (pod.program != null) {
-                pod.program.exit();
-                pod.exited(0);
-            }
-        }
-        driverRuns = 0;
+        pods.values().forEach(pod -> pod.lifecycle.powerOff());
+        driverStackStarts = 0;
     }
 
     private void sync() {
         world.record(copy -> copy.node(node.name).kubelet.sync());
-        var cluster = world.cluster;
         boolean connected = node.isConnected();
         if (node.up) {
             if (connected) {
                 readPods();
                 world.pulls.sync(node.name);
             }
-            List.copyOf(pods.values()).forEach(Running::advance);
-            devices.offer(
-                    "kubevirt",
-                    devices.present().stream()
-                            .filter(unit -> unit.kind() == Allocatable.Kind.VENDOR_VGPU)
-                            .toList());
+            List.copyOf(pods.values()).forEach(PodWorker::advance);
+            // KubeVirt itself advertises the vGPUs on vendor-specific VFIO.
+            var vgpus = devices.present().stream().filter(device -> device.kind() == Allocatable.Kind.VENDOR_VGPU);
+            devices.manager.advertise("kubevirt", vgpus.toList(), Allocatable::resource);
         }
         if (connected) {
-            pods.values().forEach(Running::publish);
-            cluster.setNodeStatus(node.name, node.host.bootId(), true, devices.resources());
+            pods.values().forEach(PodWorker::report);
+            world.cluster.setNodeStatus(node.name, node.host.bootId(), true, devices.manager.resources());
         }
         if (time.now() >= world.apiDownUntil() && node.object() != null) {
             controllers.run(node.object());
@@ -112,106 +127,82 @@ final class Kubelet {
 
     private void readPods() {
         var stored = world.cluster.pods(node.name);
-        stored.forEach((name, pod) -> pods.computeIfAbsent(name, same -> new Running(pod.facts())));
+        stored.forEach((name, pod) -> pods.computeIfAbsent(name, same -> workerFor(pod.facts())));
         for (var pod : List.copyOf(pods.values())) {
-            var now = stored.get(pod.facts.name());
-            if (now == null || (now.facts().terminating() && time.now() >= slowUntil)) {
+            var current = stored.get(pod.view.name());
+            if (current == null || (current.facts().terminating() && time.now() >= slowUntil)) {
                 pod.remove();
             }
         }
     }
 
-    /** A pod as the kubelet holds it. */
-    private final class Running {
-        private final PodView facts;
-        private final String role;
-        private final Operand operand;
-        private Program program;
-        private boolean pulled;
-        private boolean ready;
-        private Instant readySince;
-        private OperandPod.Check check;
-        private int restarts;
-        private int crashes;
-        private long notBefore;
-        private long endsAt = Timeline.NEVER;
+    private PodWorker workerFor(PodView pod) {
+        var role = Controllers.roleOf(pod);
+        var operand = world.cluster.operands.get(role);
+        if (operand != null) {
+            return new OperandWorker(pod, operand);
+        }
+        return switch (role) {
+            case AGENT -> new AgentWorker(pod);
+            case Controllers.FOREIGN -> new ForeignWorker(pod);
+            default -> new WorkloadWorker(pod, role);
+        };
+    }
 
-        Running(PodView facts) {
-            this.facts = facts;
-            role = Controllers.roleOf(facts);
-            operand = world.cluster.operands.get(role);
+    /** Runs and reports one pod. */
+    private abstract class PodWorker implements ContainerLifecycle.Starter {
+        final PodView view;
+        final ContainerLifecycle lifecycle = new ContainerLifecycle(Kubelet.this, BackOff.KUBERNETES, this);
+
+        PodWorker(PodView view) {
+            this.view = view;
+        }
+
+        @Override
+        public boolean pullImages() {
+            return true;
         }
 
         void advance() {
-            try {
-                if (time.now() >= endsAt && node.isConnected()) {
-                    remove();
-                    return;
-                }
-                if (program == null && time.now() >= notBefore) {
-                    program = start();
-                }
-                ready = program != null && program.advance();
-                readySince = !ready
-                        ? null
-                        : readySince != null ? readySince : time.instant().truncatedTo(ChronoUnit.SECONDS);
-                crashes = ready ? 0 : crashes;
-            } catch (Program.Crash | OpenFailedException e) {
-                time.tell(() -> "pod " + facts.name() + " exits: " + e.getMessage());
-                if (program != null) {
-                    program.exit();
-                }
-                exited(Math.min(5 * Timeline.MINUTE, 10 * Timeline.SECOND << Math.min(crashes++, 5)));
+            lifecycle.advance().ifPresent(message -> time.tell(() -> "pod " + view.name() + " exits: " + message.strip().replace('\n', ' ')));
+        }
+
+        PodView status() {
+            return view;
+        }
+
+        boolean isReadyAgent() {
+            return false;
+        }
+
+        final void report() {
+            var stored = world.cluster.pods(node.name).get(view.name());
+            if (stored != null && !stored.facts().terminating()) {
+                world.cluster.putPod(node.name, status(), isReadyAgent());
             }
         }
 
-        private boolean hasImages() {
-            pulled = pulled
-                    || operand == null
-                    || Programs.imagesOf(operand).stream().allMatch(image -> world.pulls.pull(node.name, image));
-            return pulled;
+        final void remove() {
+            time.tell(() -> "pod " + view.name() + " is gone");
+            lifecycle.terminate();
+            devices.release(view.uid());
+            pods.remove(view.name());
+            world.cluster.removePod(node.name, view.name());
+        }
+    }
+
+    private final class AgentWorker extends PodWorker {
+        AgentWorker(PodView view) {
+            super(view);
         }
 
-        /** Null if it cannot start yet. */
-        private Program start() {
-            if (!hasImages()) {
-                return null;
+        @Override
+        public Optional<Program> start() {
+            if (agentObstacles > 0 || !node.isConnected() || node.object() == null) {
+                return Optional.empty();
             }
-            if (operand != null && operand.kind() == OperandKind.VALIDATOR) {
-                return Programs.mayStart(role, operand, node.host) ? validate() : null;
-            }
-            if (operand != null) {
-                return Programs.mayStart(role, operand, node.host)
-                        ? Programs.of(operand, facts.uid(), operand.kind().isAddOn() ? 0 : driverRuns++, node)
-                        : null;
-            }
-            return switch (role) {
-                case AGENT -> agentBars == 0 && node.isConnected() && node.object() != null ? startAgent() : null;
-                case Controllers.FOREIGN -> foreignMayStart() ? Programs.client(node.host, facts.uid(), 3000) : null;
-                default -> startWorkload();
-            };
-        }
-
-        private Program validate() {
-            check = Programs.check(node.host);
-            if (check.exitCode() != 0) {
-                throw new Program.Crash(check.output());
-            }
-            world.harm.containerSawGpus(node);
-            return Programs.idle();
-        }
-
-        /** NVIDIA's own operands wait for this marker. */
-        private boolean foreignMayStart() {
-            return node.host.isLoaded("nvidia")
-                    && !node.host.isLoaded("nvidia_vgpu_vfio")
-                    && (world.fleet.hasOwnDriver()
-                            || node.host.files().containsKey(Programs.VALIDATIONS + "driver-ready"));
-        }
-
-        private Program startAgent() {
             node.agent.start();
-            return new Program() {
+            return Optional.of(new Program() {
                 @Override
                 public boolean advance() {
                     return true;
@@ -221,93 +212,128 @@ final class Kubelet {
                 public void exit() {
                     node.agent.stop();
                 }
-            };
+            });
         }
 
-        /** One that cannot be given a device fails. One that has its device waits, after a reboot, for the plugin to offer it. */
-        private Program startWorkload() {
-            var unit = devices.given().get(facts.uid());
-            if (unit == null) {
-                var free = devices.free().stream()
-                        .filter(each ->
-                                each.kind().isForVirtualMachines() == (facts.use() == PodView.Use.VIRTUAL_MACHINE))
-                        .toList();
-                if (free.isEmpty() || !node.isConnected()) {
-                    endsAt = time.now();
-                    wake();
-                    return null;
-                }
-                unit = time.pick(free);
-                devices.give(facts.uid(), unit);
-                time.tell(() -> "pod " + facts.name() + " gets "
-                        + devices.given().get(facts.uid()).id());
-                if ((world.pace == Pace.PATIENT || world.workloadsEnd) && !role.equals(Lodger.TOLERANT)) {
-                    long life = time.between(20 * Timeline.SECOND, 5 * Timeline.MINUTE);
-                    endsAt = time.now() + life;
-                    time.after(life, Kubelet.this::wake);
-                }
-            }
-            var found = devices.find(unit).filter(devices::isOffered).orElse(null);
-            if (found == null) {
-                return null;
-            }
-            return !found.kind().isForVirtualMachines() && time.oneIn(3)
-                    ? Programs.idle()
-                    : Programs.holder(
-                            node.host,
-                            role.equals(Lodger.BARE) ? 4100 : role.equals(Lodger.TOLERANT) ? 4200 : 4000,
-                            Programs.process(facts.uid(), "job", found.nodes()));
+        @Override
+        boolean isReadyAgent() {
+            return lifecycle.isReady() && time.now() >= agentUnreadyUntil;
+        }
+    }
+
+    private final class OperandWorker extends PodWorker {
+        private final OperandKind kind;
+        private final Programs.Template template;
+        private final SimulatedOperand operand;
+
+        OperandWorker(PodView view, Operand definition) {
+            super(view);
+            kind = definition.kind();
+            template = Programs.templateOf(definition);
+            operand = new SimulatedOperand(node.host, devices.manager, Kubelet.this, template.spec(), view.uid());
         }
 
-        void exited(long backOff) {
-            program = null;
-            ready = false;
-            readySince = null;
-            restarts++;
-            notBefore = time.now() + backOff;
-            time.after(backOff, Kubelet.this::wake);
+        @Override
+        public boolean pullImages() {
+            return template.images().stream().allMatch(image -> world.pulls.pull(node.name, image));
         }
 
-        void publish() {
-            var stored = world.cluster.pods(node.name).get(facts.name());
-            if (stored == null || stored.facts().terminating()) {
-                return;
+        @Override
+        public Optional<Program> start() {
+            if (!template.markers().stream().allMatch(node.host::exists)) {
+                return Optional.empty();
             }
-            var state = facts.operand();
-            var waiting =
-                    !hasImages() ? "ImagePullBackOff" : program == null && restarts > 0 ? "CrashLoopBackOff" : null;
-            var now = state == null
-                    ? facts
-                    : new PodView(
-                            facts.namespace(),
-                            facts.name(),
-                            facts.uid(),
-                            facts.use(),
-                            facts.gates(),
-                            false,
-                            false,
-                            List.of(),
-                            new OperandPod(
-                                    state.kind(),
-                                    state.revision(),
-                                    ready,
-                                    restarts,
-                                    waiting,
-                                    state.createdAt(),
-                                    ready ? readySince : null,
-                                    check));
-            world.cluster.putPod(node.name, now, ready && role.equals(AGENT) && time.now() >= unreadyUntil);
+            boolean isDriverStack = !kind.isAddOn() && kind != OperandKind.VALIDATOR;
+            var program = operand.start(isDriverStack ? FIRST_DRIVER_PID + 2 * driverStackStarts++ : FIRST_ADD_ON_PID + 100 * kind.ordinal());
+            if (kind == OperandKind.VALIDATOR) {
+                world.harm.containerSawGpus(node);
+            }
+            return Optional.of(program);
         }
 
-        void remove() {
-            time.tell(() -> "pod " + facts.name() + " is gone");
-            if (program != null) {
-                program.shutDown();
-                program.exit();
+        @Override
+        PodView status() {
+            var created = view.operand();
+            var check = operand.validation().map(result -> new OperandPod.Check(result.exitCode(), result.output()));
+            var state = new OperandPod(created.kind(), created.revision(), lifecycle.isReady(), lifecycle.restarts(),
+                    waitingReason(), created.createdAt(), lifecycle.readySince(), check.orElse(null), List.of());
+            return Pods.of(view.name(), view.uid(), view.use(), view.gates(), state);
+        }
+
+        private String waitingReason() {
+            if (!lifecycle.hasImages()) {
+                return ContainerLifecycle.IMAGE_PULL_BACK_OFF;
             }
-            devices.give(facts.uid(), null);
-            pods.remove(facts.name());
-            world.cluster.removePod(node.name, facts.name());
+            return !lifecycle.isRunning() && lifecycle.restarts() > 0 ? ContainerLifecycle.CRASH_LOOP_BACK_OFF : null;
+        }
+    }
+
+    /** A pod of another operator that holds the GPUs. Like NVIDIA's own operands, it waits for the driver's marker. */
+    private final class ForeignWorker extends PodWorker {
+        ForeignWorker(PodView view) {
+            super(view);
+        }
+
+        @Override
+        public Optional<Program> start() {
+            boolean driverReady = node.host.isLoaded("nvidia")
+                    && !node.host.isLoaded("nvidia_vgpu_vfio")
+                    && (world.fleet.hasOwnDriver() || node.host.exists(Programs.VALIDATIONS + "driver-ready"));
+            return driverReady ? Optional.of(DeviceHolder.nvmlClient(node.host, FOREIGN_PID, view.uid(), "nvml-client")) : Optional.empty();
+        }
+    }
+
+    /** A user's GPU pod or virtual machine. */
+    private final class WorkloadWorker extends PodWorker {
+        private final String role;
+        private long endsAt = Timeline.NEVER;
+
+        WorkloadWorker(PodView view, String role) {
+            super(view);
+            this.role = role;
+        }
+
+        @Override
+        void advance() {
+            if (time.now() >= endsAt && node.isConnected()) {
+                remove();
+            } else {
+                super.advance();
+            }
+        }
+
+        /** After a reboot, the pod waits until its device is advertised again. One container in three never opens its GPU. */
+        @Override
+        public Optional<Program> start() {
+            if (!devices.given().containsKey(view.uid()) && !admit()) {
+                return Optional.empty();
+            }
+            return devices.find(devices.given().get(view.uid()))
+                    .filter(devices.manager::isAdvertised)
+                    .map(device -> !device.kind().isForVirtualMachines() && time.oneIn(3)
+                            ? Program.IDLE
+                            : new DeviceHolder(node.host, LODGER_PIDS.getOrDefault(role, JOB_PID), view.uid(), "job", device.nodes()));
+        }
+
+        /** Gives the pod a random free device. A pod that cannot get one fails. */
+        private boolean admit() {
+            var free = devices.free().stream()
+                    .filter(device -> device.kind().isForVirtualMachines() == (view.use() == PodView.Use.VIRTUAL_MACHINE))
+                    .toList();
+            if (free.isEmpty() || !node.isConnected()) {
+                endsAt = time.now();
+                wake();
+                return false;
+            }
+            var device = time.pick(free);
+            devices.give(view.uid(), device);
+            time.tell(() -> "pod " + view.name() + " gets " + device.id());
+            if ((world.pace == Pace.PATIENT || world.workloadsEnd) && !role.equals(Lodger.TOLERANT)) {
+                long lifetime = time.between(20 * Timeline.SECOND, 5 * Timeline.MINUTE);
+                endsAt = time.now() + lifetime;
+                syncAfter(lifetime);
+            }
+            return true;
         }
     }
 }

@@ -42,20 +42,9 @@ final class Lodger {
         }
         made++;
         int number = 100 * node.lodgers.indexOf(this) + made;
-        var pod = new PodView(
-                "default",
-                role + "." + node.name + "." + number,
-                new UUID(role.hashCode(), number).toString(),
-                PodView.Use.GPU_POD,
-                Set.of(),
-                false,
-                false,
-                List.of(),
-                null);
-        world.cluster.putPod(
-                node.name,
-                pod.with(new EvictionCost(bare ? Set.of(Protection.BARE_PODS) : Set.of(), null, !bare, null)),
-                false);
+        var eviction = new EvictionCost(bare ? Set.of(Protection.BARE_PODS) : Set.of(), null, !bare, null);
+        var pod = Pods.gpuPod(role + "." + node.name + "." + number, new UUID(role.hashCode(), number).toString(), eviction);
+        world.cluster.putPod(node.name, pod, false);
     }
 
     /** Its owner is done with it. */

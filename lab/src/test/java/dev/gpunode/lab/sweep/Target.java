@@ -1,4 +1,5 @@
 package dev.gpunode.lab.sweep;
+import dev.gpunode.lab.simulator.operands.Images;
 
 import dev.gpunode.api.policy.GpuNodePolicySpec;
 import dev.gpunode.core.input.PolicyFile;
@@ -63,15 +64,15 @@ enum Target {
     FOUND_ON_DRIVER("", "nvidia nvidia", null),
     /** No host can reach this one, or those that follow. */
     BROKEN_DRIVER(
-            "workload: Container, driver: {version: " + DriverProgram.BROKEN + "}",
+            "workload: Container, driver: {version: " + Images.UNBUILDABLE_DRIVER + "}",
             "nvidia nvidia",
-            DriverProgram.BROKEN),
+            Images.UNBUILDABLE_DRIVER),
     /** It loads, but no container can use it. */
     USELESS_DRIVER(
-            "workload: Container, driver: {version: " + Programs.USELESS + "}", "nvidia nvidia", Programs.USELESS),
+            "workload: Container, driver: {version: " + Images.UNUSABLE_DRIVER + "}", "nvidia nvidia", Images.UNUSABLE_DRIVER),
     MISSING_IMAGE(
             "workload: Container, driver: {image: example.com/missing, version: 580.2.2}", "nvidia nvidia", "580.2.2"),
-    CRASHING_PLUGIN("workload: Container, devicePlugin: {version: " + Programs.CRASHING + "}", "nvidia nvidia", null);
+    CRASHING_PLUGIN("workload: Container, devicePlugin: {version: " + Images.CRASHING + "}", "nvidia nvidia", null);
 
     private static final Map<String, Target> BY_REVISION = new ConcurrentHashMap<>();
     private static final String VGPU_MANAGER = "vgpuManager: {image: example.com/vgpu, version: 570.3.3}";

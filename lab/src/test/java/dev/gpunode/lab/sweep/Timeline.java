@@ -83,10 +83,9 @@ final class Timeline extends Clock {
         }
     }
 
-    @Override
-    public Instant instant() {
-        return Instant.ofEpochMilli(EPOCH + now);
-    }
+    @Override public long millis() { return EPOCH + now; }
+
+@Override public Instant instant() { return Instant.ofEpochMilli(millis()); }
 
     @Override
     public ZoneId getZone() {

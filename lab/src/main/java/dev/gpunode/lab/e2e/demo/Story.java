@@ -10,7 +10,7 @@ import dev.gpunode.core.operand.DeployLabels;
 import dev.gpunode.lab.e2e.local.Lab;
 import dev.gpunode.lab.simulator.host.HostSummary;
 import dev.gpunode.lab.simulator.host.Preset;
-import dev.gpunode.lab.simulator.kubelet.LabKubelet;
+import dev.gpunode.lab.e2e.kubelet.LabKubelet;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.client.dsl.base.PatchContext;
 import io.fabric8.kubernetes.client.dsl.base.PatchType;

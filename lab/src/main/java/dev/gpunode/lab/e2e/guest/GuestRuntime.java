@@ -1,7 +1,7 @@
 package dev.gpunode.lab.e2e.guest;
 
-import dev.gpunode.lab.simulator.kubelet.Container;
-import dev.gpunode.lab.simulator.kubelet.ContainerRuntime;
+import dev.gpunode.lab.e2e.kubelet.Container;
+import dev.gpunode.lab.e2e.kubelet.ContainerRuntime;
 import io.fabric8.kubernetes.api.model.Pod;
 import java.nio.file.Path;
 import java.util.List;

@@ -1,6 +1,6 @@
 package dev.gpunode.lab.e2e.local;
 
-import dev.gpunode.lab.simulator.kubelet.LabKubelet;
+import dev.gpunode.lab.e2e.kubelet.LabKubelet;
 import io.fabric8.kubernetes.api.model.NamespaceBuilder;
 import io.fabric8.kubernetes.api.model.ServiceAccountBuilder;
 import io.fabric8.kubernetes.client.KubernetesClient;

@@ -14,7 +14,7 @@ import dev.gpunode.lab.programs.ProgramFinder;
 import dev.gpunode.lab.simulator.host.Hardware;
 import dev.gpunode.lab.simulator.host.Preset;
 import dev.gpunode.lab.simulator.host.SimulatedHost;
-import dev.gpunode.lab.simulator.kubelet.LabKubelet;
+import dev.gpunode.lab.e2e.kubelet.LabKubelet;
 import io.fabric8.kubernetes.client.KubernetesClient;
 import io.fabric8.kubernetes.client.KubernetesClientBuilder;
 import java.nio.file.Path;

@@ -21,7 +21,7 @@ public final class Machine {
     private boolean smiLies;
     private int sriovFailures;
     private int nextPid = 1000;
-    private int detachments;
+    
 
     public Machine(Hardware hardware) {
         this.hardware = hardware;
@@ -88,12 +88,7 @@ public final class Machine {
 
     void detach(String address) {
         detachedSlots.add(PciFunction.slot(address));
-        detachments++;
-    }
-
-    int detachments() {
-        return detachments;
-    }
+        }
 
     boolean isDetached(String address) {
         return detachedSlots.contains(PciFunction.slot(address));

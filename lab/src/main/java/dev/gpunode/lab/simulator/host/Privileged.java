@@ -15,8 +15,11 @@ import java.util.Optional;
  * What the kubelet and privileged containers do to a host. None of it is a {@link Request}, so none is counted, hooked or
  * delayed. Paths are as the host sees them. Thread-safe.
  */
-public final class Privileged {
-    public static final String DRIVER_ROOT = Mounts.DRIVER_ROOT;
+public final class Privileged implements ContainerHost {
+    /** The agent leaves this file when gpunode is uninstalled and the operands stay. */
+    public static final String UNATTENDED = "/var/lib/gpunode/unattended";
+
+    private static final Duration BUILD_TIME = Duration.ofMillis(300);
 
     private interface FileWork<T> {
         T on(Path file) throws IOException;
@@ -28,69 +31,64 @@ public final class Privileged {
         this.host = host;
     }
 
+    @Override
     public OperatingSystem os() {
         return host.look(kernel -> kernel.hardware.os());
     }
 
-    /** In the order of their addresses. */
+    @Override
     public List<Gpu> gpus() {
         return host.look(kernel -> kernel.processes.gpus());
     }
 
+    @Override
     public List<Allocatable> allocatables() {
         return host.look(Kernel::allocatables);
     }
 
-    /** The audio and other functions that the sandbox device plugin advertises beside the GPUs. */
+    @Override
     public List<Allocatable> otherFunctionsOnVfio() {
         return host.look(Kernel::otherFunctionsOnVfio);
     }
 
-    /** How many times a card has been unplugged, over all boots. */
-    public int detachments() {
-        return host.look(kernel -> kernel.machine.detachments());
-    }
-
+    @Override
     public void exec(int pid, String command) {
         host.change(kernel -> kernel.processes.exec(pid, command));
     }
 
-    /** What Fabric Manager opens, or empty where it cannot run. */
+    @Override
     public Optional<List<String>> fabricNodes() {
         return host.look(kernel -> kernel.processes.fabricNodes());
     }
 
+    @Override
     public boolean isRunning(int pid) {
         return host.look(kernel -> kernel.processes.isRunning(pid));
     }
 
-    /** Field 22 of {@code /proc/PID/stat}. */
-    public long startTime(int pid) {
-        return Processes.startTime(pid);
-    }
-
-    /** Has the process close the GPUs that were unplugged or fell off the bus, as NVML's clients do. */
+    @Override
     public void closeLostGpus(int pid) {
         if (host.look(kernel -> kernel.processes.holds(pid, kernel::isLost))) {
             host.change(kernel -> kernel.close(pid, kernel::isLost));
         }
     }
 
+    @Override
     public boolean isLoaded(String module) {
         return host.look(kernel -> kernel.modules.isLoaded(module));
     }
 
-    /** Inserts NVIDIA's modules from outside {@code /lib/modules}, so that {@code modprobe} does not know them. */
+    @Override
     public Errno insertDriver(String version) {
         return host.apply(kernel -> kernel.modules.insertDriver(KernelModule.nvidia(), version));
     }
 
-    /** The same for a vGPU manager's modules. */
+    @Override
     public Errno insertVgpuManager(String version) {
         return host.apply(kernel -> kernel.modules.insertDriver(KernelModule.vgpuManager(), version));
     }
 
-    /** Runs {@code sriov-manage} for all GPUs, and says whether each then has all of its virtual functions, or none. */
+    @Override
     public boolean manageFunctions(boolean enable, boolean guarded) {
         return host.apply(kernel -> {
             kernel.sriov.manageEvery(enable, guarded);
@@ -99,8 +97,66 @@ public final class Privileged {
         });
     }
 
+    @Override
     public Duration functionDelay() {
         return host.look(kernel -> kernel.machine.functionDelay());
+    }
+
+    @Override
+    public String bootId() {
+        return host.look(kernel -> kernel.bootId.toString());
+    }
+
+    @Override
+    public Optional<RuntimeHandlers> containerRuntime() {
+        return Optional.of(new RuntimeHandlers(this));
+    }
+
+    @Override
+    public int start(int preferredPid, String podUid, String command, List<String> deviceNodes) {
+        return host.startProcess(HostProcess.inPod(podUid, command, deviceNodes.toArray(String[]::new)));
+    }
+
+    @Override
+    public void end(int pid) {
+        host.endProcess(pid);
+    }
+
+    @Override
+    public boolean wasKilled(int pid) {
+        return !isRunning(pid);
+    }
+
+    @Override
+    public boolean runsDriver(String version) {
+        return version.equals(host.show().driverVersion());
+    }
+
+    @Override
+    public boolean hasUvmDevice() {
+        return exists("/dev/nvidia-uvm");
+    }
+
+    @Override
+    public Duration buildTime() {
+        return BUILD_TIME;
+    }
+
+    @Override
+    public void defaultFirmwarePath(String path) {
+        if (firmwarePath().isBlank()) {
+            setFirmwarePath(path);
+        }
+    }
+
+    @Override
+    public boolean hasDriverRoot() {
+        return host.look(kernel -> kernel.mounts.isMountPoint(DRIVER_ROOT));
+    }
+
+    @Override
+    public boolean isUnattended() {
+        return exists(UNATTENDED);
     }
 
     /** Inserts a module that uses {@code nvidia}'s symbols and serves {@code /dev/NAME}. */
@@ -109,7 +165,7 @@ public final class Privileged {
                 kernel -> kernel.modules.insert(KernelModule.dependent(name)).errno());
     }
 
-    /** Removes {@code nvidia} and the modules that a driver container loads with it, or none if anything else uses them. */
+    @Override
     public boolean removeDriver() {
         return host.apply(kernel -> kernel.modules.removeDriver());
     }
@@ -122,16 +178,12 @@ public final class Privileged {
         host.change(kernel -> kernel.firmwarePath = path);
     }
 
-    public boolean isMountPoint(String path) {
-        return host.look(kernel -> kernel.mounts.isMountPoint(path));
-    }
-
-    /** Stacks one more layer on the driver root. */
+    @Override
     public void mountDriverRoot() {
         host.change(kernel -> kernel.mounts.bindContainerRoot(DRIVER_ROOT));
     }
 
-    /** Detaches the top layer there, and harms no peer. */
+    @Override
     public void unmount(String path) {
         host.change(kernel -> {
             kernel.mounts.makeSlaves(path);
@@ -139,10 +191,12 @@ public final class Privileged {
         });
     }
 
+    @Override
     public boolean exists(String path) {
         return onFile(path, Files::exists);
     }
 
+    @Override
     public Optional<String> read(String path) {
         return onFile(path, file -> {
             try {
@@ -166,7 +220,7 @@ public final class Privileged {
         });
     }
 
-    /** Readers see all of the text or none. */
+    @Override
     public void write(String path, String text) {
         onFile(path, file -> {
             Files.createDirectories(file.getParent());
@@ -175,11 +229,12 @@ public final class Privileged {
         });
     }
 
+    @Override
     public void createDirectory(String path) {
         onFile(path, Files::createDirectories);
     }
 
-    /** False if it was not there. */
+    @Override
     public boolean delete(String path) {
         return onFile(path, Files::deleteIfExists);
     }

@@ -1,135 +1,127 @@
 package dev.gpunode.lab.simulator.kubelet;
 
 import dev.gpunode.lab.simulator.host.Allocatable;
-import dev.gpunode.lab.simulator.host.Privileged;
-import io.fabric8.kubernetes.api.model.Pod;
-import io.fabric8.kubernetes.client.utils.KubernetesSerialization;
-import java.util.HashMap;
+import dev.gpunode.lab.simulator.host.ContainerHost;
+
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Optional;
 import java.util.TreeMap;
+import java.util.function.Function;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
-/** The kubelet's books of what device plugins offer, and of which pod has which GPU. Not thread-safe. */
+/** Records which devices the device plugins advertise, and which pod has which device. Not thread-safe. */
 public final class DeviceManager {
-    public static final String GPU = Allocatable.GPU;
-
-    /** Where a plugin must register, whatever the kubelet's root is: DevicePluginPath in k8s.io/kubelet's deviceplugin API. */
+    /** A plugin must register here, whatever the kubelet's root is: DevicePluginPath in k8s.io/kubelet's deviceplugin API. */
     public static final String PLUGIN_DIRECTORY = "/var/lib/kubelet/device-plugins";
 
-    private static final KubernetesSerialization JSON = new KubernetesSerialization();
+    /** The file in which the kubelet saves the allocations, relative to the host's root. */
+    public static final String CHECKPOINT = "var/lib/kubelet/device-plugins/kubelet_internal_checkpoint";
 
-    private record Allocation(String container, String resource, List<Allocatable> gpus) {}
+    /** The devices that one container has been given. */
+    public record Allocation(String container, String resource, List<Allocatable> devices) {}
 
-    private final Privileged host;
-    private final Map<String, List<Allocatable>> offered = new HashMap<>();
-    private final Map<String, Allocation> allocations = new TreeMap<>();
+    private record Advertisement(List<Allocatable> devices, Function<Allocatable, String> resourceName) {}
 
-    DeviceManager(Privileged host) {
+    private final ContainerHost host;
+    private final Map<String, Advertisement> byPlugin = new TreeMap<>();
+    private final Map<String, Allocation> byPodUid = new TreeMap<>();
+
+    public DeviceManager(ContainerHost host) {
         this.host = host;
     }
 
-    /** A plugin that has gone offers none, and its resource stays on the Node at zero. */
-    public void offer(String resource, List<Allocatable> healthy) {
-        offered.put(resource, healthy);
+    /** Replaces the healthy devices of a plugin. A plugin that has exited advertises none. */
+    public void advertise(String plugin, List<Allocatable> healthy, Function<Allocatable, String> resourceName) {
+        byPlugin.put(plugin, new Advertisement(healthy, resourceName));
     }
 
-    Map<String, Long> resources() {
-        return offered.entrySet().stream().collect(Collectors.toMap(Map.Entry::getKey, offer ->
-                (long) offer.getValue().size()));
+    /** The number of healthy devices for each resource that has any. */
+    public Map<String, Long> resources() {
+        var counts = new TreeMap<String, Long>();
+        byPlugin.values().forEach(plugin -> plugin.devices()
+                .forEach(device -> counts.merge(plugin.resourceName().apply(device), 1L, Long::sum)));
+        return counts;
     }
+
+    public boolean isAdvertised(Allocatable device) {
+        return advertised().anyMatch(device::is);
+    }
+
+    /** The advertised devices that no pod has. */
+    public List<Allocatable> free() {
+        return advertised().filter(this::isFree).toList();
+    }
+
+    /** The device as it is now. A reboot may have changed its device node, or left it without a driver. */
+    public Optional<Allocatable> find(Allocatable device) {
+        return host.allocatables().stream().filter(device::is).findFirst();
+    }
+
+    
 
     /**
-     * The pod's GPUs, the same ones until it is released; empty while a plugin's are all taken. A resource that no plugin
-     * offers is served from the host, as far as that goes.
+     * Gives a pod devices, and returns the same ones until the pod is released. Returns empty while a plugin has too few
+     * free devices. A resource that no plugin advertises is served from the host, as far as the host has devices.
      */
-    Optional<List<Allocatable>> allocate(Pod pod) {
-        var uid = pod.getMetadata().getUid();
-        var known = allocations.get(uid);
+    public Optional<List<Allocatable>> allocate(String podUid, String container, String resource, long count) {
+        var known = byPodUid.get(podUid);
         if (known != null) {
-            return Optional.of(known.gpus());
+            return Optional.of(known.devices());
         }
-        var wanted = requested(pod).entrySet().stream().findFirst();
-        if (wanted.isEmpty()) {
-            return Optional.of(List.of());
-        }
-        var resource = wanted.get().getKey();
-        var fromPlugin = offered.getOrDefault(resource, List.of());
-        var free = (fromPlugin.isEmpty() ? onHost(resource) : fromPlugin)
-                .stream().filter(this::isFree).limit(wanted.get().getValue()).toList();
-        if (free.size() < wanted.get().getValue() && !fromPlugin.isEmpty()) {
+        var fromPlugins = byPlugin.values().stream()
+                .flatMap(plugin -> plugin.devices().stream()
+                        .filter(device -> plugin.resourceName().apply(device).equals(resource)))
+                .toList();
+        var candidates = fromPlugins.isEmpty() ? onHost(resource) : fromPlugins;
+        var chosen = candidates.stream().filter(this::isFree).limit(count).toList();
+        if (chosen.size() < count && !fromPlugins.isEmpty()) {
             return Optional.empty();
         }
-        if (!free.isEmpty()) {
-            allocations.put(
-                    uid, new Allocation(pod.getSpec().getContainers().get(0).getName(), resource, free));
+        if (!chosen.isEmpty()) {
+            assign(podUid, new Allocation(container, resource, chosen));
+        }
+        return Optional.of(chosen);
+    }
+
+    /** Gives a pod the devices that the caller has chosen. */
+    public void assign(String podUid, Allocation allocation) {
+        byPodUid.put(podUid, allocation);
+        writeCheckpoint();
+    }
+
+    public void release(String podUid) {
+        if (byPodUid.remove(podUid) != null) {
             writeCheckpoint();
         }
-        return Optional.of(free);
     }
 
-    void release(String podUid) {
-        if (allocations.remove(podUid) != null) {
-            writeCheckpoint();
-        }
-    }
-
-    /** An extended resource always has a limit, and its request equals that. */
-    static Map<String, Long> requested(Pod pod) {
-        var sums = new TreeMap<String, Long>();
-        limits(pod.getSpec().getContainers()).forEach(limit -> sums.merge(limit.getKey(), limit.getValue(), Long::sum));
-        limits(pod.getSpec().getInitContainers())
-                .forEach(limit -> sums.merge(limit.getKey(), limit.getValue(), Math::max));
-        return sums;
-    }
-
-    private static List<Map.Entry<String, Long>> limits(List<io.fabric8.kubernetes.api.model.Container> containers) {
-        return containers.stream()
-                .map(container -> container.getResources())
-                .filter(Objects::nonNull)
-                .flatMap(resources -> resources.getLimits().entrySet().stream())
-                .map(limit -> Map.entry(
-                        limit.getKey(), limit.getValue().getNumericalAmount().longValue()))
-                .filter(limit -> limit.getKey().startsWith("nvidia.com/") && limit.getValue() > 0)
-                .toList();
-    }
-
-    /** A name that is not NVIDIA's is KubeVirt's, for any device that a virtual machine can take. */
-    private List<Allocatable> onHost(String resource) {
-        var all = host.allocatables();
-        var named = all.stream()
-                .filter(device -> device.resource().equals(resource))
-                .toList();
-        return named.isEmpty() && !resource.equals(GPU)
-                ? all.stream()
-                        .filter(device -> device.kind().isForVirtualMachines())
-                        .toList()
-                : named;
+    private Stream<Allocatable> advertised() {
+        return byPlugin.values().stream().flatMap(plugin -> plugin.devices().stream());
     }
 
     private boolean isFree(Allocatable device) {
-        return allocations.values().stream()
-                .flatMap(given -> given.gpus().stream())
-                .noneMatch(taken -> taken.id().equals(device.id()));
+        return byPodUid.values().stream()
+                .flatMap(allocation -> allocation.devices().stream())
+                .noneMatch(device::is);
     }
 
+    /** A name that NVIDIA's plugins would not use is KubeVirt's, and means any device that a virtual machine can use. */
+    private List<Allocatable> onHost(String resource) {
+        var all = host.allocatables();
+        var named = all.stream().filter(device -> device.resource().equals(resource)).toList();
+        return named.isEmpty() && !resource.equals(Allocatable.GPU)
+                ? all.stream().filter(device -> device.kind().isForVirtualMachines()).toList()
+                : named;
+    }
+
+    /** None of the values contains a character that JSON would escape. */
     private void writeCheckpoint() {
-        var entries = allocations.entrySet().stream()
-                .map(entry -> Map.of(
-                        "PodUID", entry.getKey(),
-                        "ContainerName", entry.getValue().container(),
-                        "ResourceName", entry.getValue().resource(),
-                        "DeviceIDs",
-                                Map.of(
-                                        "-1",
-                                        entry.getValue().gpus().stream()
-                                                .map(Allocatable::id)
-                                                .toList())))
-                .toList();
-        host.write(
-                PLUGIN_DIRECTORY + "/kubelet_internal_checkpoint",
-                JSON.asJson(Map.of("Data", Map.of("PodDeviceEntries", entries))));
+        var entries = byPodUid.entrySet().stream().map(entry -> """
+                {"PodUID":"%s","ContainerName":"%s","ResourceName":"%s","DeviceIDs":{"-1":["%s"]}}""".formatted(
+                        entry.getKey(), entry.getValue().container(), entry.getValue().resource(),
+                        entry.getValue().devices().stream().map(Allocatable::id).collect(Collectors.joining("\",\""))));
+        host.write(CHECKPOINT, entries.collect(Collectors.joining(",", "{\"Data\":{\"PodDeviceEntries\":[", "]}}")));
     }
 }

@@ -1,82 +1,77 @@
 package dev.gpunode.lab.simulator.operands;
 
 import dev.gpunode.lab.simulator.host.Allocatable;
-import dev.gpunode.lab.simulator.host.Privileged;
-import dev.gpunode.lab.simulator.host.SimulatedHost;
+import dev.gpunode.lab.simulator.host.Allocatable.Kind;
 import dev.gpunode.lab.simulator.kubelet.DeviceManager;
+import dev.gpunode.lab.simulator.kubelet.Program;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
-import java.util.stream.Collectors;
+import java.util.function.Function;
 import java.util.stream.Stream;
 
-/** Either device plugin. It finds its devices as it starts, and from then on offers those of them that work. */
-final class DevicePlugin implements OperandProgram {
-    private final Privileged host;
-    private final DeviceManager kubelet;
-    private final Optional<NvmlClient> nvml;
+/** Either device plugin. It discovers its devices once at its start, and then advertises those of them that work. */
+final class DevicePlugin implements Program {
+    private final SimulatedOperand operand;
+    private final String name;
+    private final Program process;
+    private final Set<Kind> kinds;
+    private final Function<Allocatable, String> resourceName;
+    private final List<Allocatable> discovered;
     private final boolean lacksCdiSpec;
-    private final Map<String, List<Allocatable>> found;
 
-    DevicePlugin(SimulatedHost machine, OperandSpec spec, DeviceManager kubelet) {
-        this(machine.privileged(), spec, kubelet, Optional.of(new NvmlClient(machine, spec, "nvidia-device-plugin")));
+    private DevicePlugin(SimulatedOperand operand, String name, Program process, Set<Kind> kinds, Function<Allocatable, String> resourceName) {
+        this.operand = operand;
+        this.name = name;
+        this.process = process;
+        this.kinds = kinds;
+        this.resourceName = resourceName;
+        var socketDirectory = operand.spec.onHost(DeviceManager.PLUGIN_DIRECTORY);
+        discovered = socketDirectory.equals(Optional.of(DeviceManager.PLUGIN_DIRECTORY))
+                ? working().filter(device -> kinds.contains(device.kind())).toList()
+                : List.of();
+        // Without /dev/nvidia-uvm, k8s-device-plugin writes no CDI specification (internal/cdi/cdi.go).
+        // It still advertises its GPUs.
+        lacksCdiSpec = operand.spec.env("DEVICE_LIST_STRATEGY").orElse("").contains("cdi") && !operand.host.hasUvmDevice();
     }
 
-    private DevicePlugin(Privileged host, OperandSpec spec, DeviceManager kubelet, Optional<NvmlClient> nvml) {
-        this.host = host;
-        this.kubelet = kubelet;
-        this.nvml = nvml;
-        // Without this node k8s-device-plugin skips the specification as empty (internal/cdi/cdi.go), and still offers
-        // its GPUs.
-        lacksCdiSpec = spec.env("DEVICE_LIST_STRATEGY").orElse("").contains("cdi") && !host.exists("/dev/nvidia-uvm");
-        boolean reachesKubelet =
-                spec.onHost("/var/lib/kubelet/device-plugins").equals(Optional.of(DeviceManager.PLUGIN_DIRECTORY));
-        var strategy = spec.env("MIG_STRATEGY").orElse("none");
-        var kinds = nvml.isEmpty()
-                ? Set.of(Allocatable.Kind.PASSTHROUGH, Allocatable.Kind.MDEV)
-                : Set.of(
-                        Allocatable.Kind.GPU,
-                        strategy.equals("none") ? Allocatable.Kind.GPU_IN_MIG_MODE : Allocatable.Kind.MIG_DEVICE);
-        var devices = present().stream()
-                .filter(device -> reachesKubelet && kinds.contains(device.kind()))
-                .toList();
+    static DevicePlugin forContainers(SimulatedOperand operand, int pid) {
+        var strategy = operand.spec.env("MIG_STRATEGY").orElse("none");
         boolean single = strategy.equals("single");
-        if (single && devices.stream().map(Allocatable::resource).distinct().count() > 1) {
-            nvml.ifPresent(NvmlClient::exit);
+        var plugin = new DevicePlugin(
+                operand,
+                "containers",
+                DeviceHolder.nvmlClient(operand.host, pid, operand.podUid, "nvidia-device-plugin"),
+                Set.of(Kind.GPU, strategy.equals("none") ? Kind.GPU_IN_MIG_MODE : Kind.MIG_DEVICE),
+                single ? device -> Allocatable.GPU : Allocatable::resource);
+        if (single && plugin.discovered.stream().map(Allocatable::resource).distinct().count() > 1) {
+            plugin.process.exit();
             throw new Crash("Invalid MIG configuration: the strategy single needs one profile on every GPU");
         }
-        found = devices.stream()
-                .collect(Collectors.groupingBy(device -> single ? DeviceManager.GPU : device.resource()));
+        return plugin;
     }
 
-    private List<Allocatable> present() {
-        return nvml.isPresent()
-                ? host.allocatables()
-                : Stream.concat(host.allocatables().stream(), host.otherFunctionsOnVfio().stream())
-                        .toList();
-    }
-
-    /** It opens no device. */
-    static DevicePlugin forVirtualMachines(SimulatedHost machine, OperandSpec spec, DeviceManager kubelet) {
-        return new DevicePlugin(machine.privileged(), spec, kubelet, Optional.empty());
+    /** This plugin opens no device. It does not advertise vGPUs on vendor-specific VFIO, which KubeVirt does itself. */
+    static DevicePlugin forVirtualMachines(SimulatedOperand operand) {
+        return new DevicePlugin(operand, "sandbox", Program.IDLE, Set.of(Kind.PASSTHROUGH, Kind.MDEV), Allocatable::resource);
     }
 
     @Override
     public boolean advance() {
-        nvml.ifPresent(NvmlClient::advance);
-        var working = present();
-        found.forEach((resource, devices) -> kubelet.offer(
-                resource,
-                working.stream()
-                        .filter(device -> devices.stream().anyMatch(device::is))
-                        .toList()));
+        process.advance();
+        var healthy = working().filter(device -> discovered.stream().anyMatch(device::is));
+        operand.devices.advertise(name, healthy.toList(), resourceName);
         return !lacksCdiSpec;
     }
 
     @Override
     public void exit() {
-        found.keySet().forEach(resource -> kubelet.offer(resource, List.of()));
-        nvml.ifPresent(NvmlClient::exit);
+        operand.devices.advertise(name, List.of(), resourceName);
+        process.exit();
+    }
+
+    private Stream<Allocatable> working() {
+        var devices = operand.host.allocatables().stream();
+        return kinds.contains(Kind.PASSTHROUGH) ? Stream.concat(devices, operand.host.otherFunctionsOnVfio().stream()) : devices;
     }
 }

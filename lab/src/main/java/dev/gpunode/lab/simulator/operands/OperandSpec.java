@@ -1,78 +1,96 @@
 package dev.gpunode.lab.simulator.operands;
 
-import dev.gpunode.lab.simulator.host.Privileged;
+import dev.gpunode.lab.simulator.kubelet.Program;
 import io.fabric8.kubernetes.api.model.Container;
 import io.fabric8.kubernetes.api.model.EnvVar;
-import io.fabric8.kubernetes.api.model.Pod;
+import io.fabric8.kubernetes.api.model.PodSpec;
 import io.fabric8.kubernetes.api.model.VolumeMount;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
+import java.util.stream.Stream;
 
-/** An operand's pod, as its program sees it. */
-record OperandSpec(Pod pod) {
-    static final String VALIDATIONS = "/run/nvidia/validations/";
+/**
+ * An operand's pod spec, as its program sees it.
+ *
+ * @param name the operand's name in its pod's label, such as {@code device-plugin}
+ */
+public record OperandSpec(String name, PodSpec pod) {
+    /** The directory of the marker files that operands wait for, relative to the host's root. */
+    public static final String VALIDATIONS = "run/nvidia/validations/";
 
-    static final String UNATTENDED = "/var/lib/gpunode/unattended";
+    private static final String LABEL_PREFIX = "operand.gpunode.dev/";
 
-    /** With gpunode uninstalled, a driver that is up stands for every marker. */
-    static boolean isMarked(Privileged host, String marker) {
-        return host.exists(marker)
-                || host.read(UNATTENDED)
-                        .filter(settings -> settings.startsWith("IS_HOST_DRIVER=true") || host.exists(DriverStart.UP))
-                        .isPresent();
+    /** Empty unless the pod has an operand's label. */
+    public static Optional<OperandSpec> of(Map<String, String> labels, PodSpec pod) {
+        return labels.keySet().stream()
+                .filter(key -> key.startsWith(LABEL_PREFIX))
+                .findFirst()
+                .map(key -> new OperandSpec(key.substring(LABEL_PREFIX.length()), pod));
     }
 
-    String uid() {
-        return pod.getMetadata().getUid();
+    public Container main() {
+        return pod.getContainers().get(0);
     }
 
-    Container main() {
-        return pod.getSpec().getContainers().get(0);
+    /** The images of all containers, init containers first. */
+    public List<String> images() {
+        return Stream.concat(pod.getInitContainers().stream(), pod.getContainers().stream())
+                .map(Container::getImage)
+                .toList();
     }
 
-    /** The image's tag or digest. */
+    /** The marker files that the init containers wait for. */
+    public List<String> initMarkers() {
+        return pod.getInitContainers().stream().flatMap(OperandSpec::markersOf).toList();
+    }
+
+    /** The marker files that the main container's start script waits for. */
+    public List<String> mainMarkers() {
+        return markersOf(main()).toList();
+    }
+
+    /** The main image's tag or digest. */
     String tag() {
-        return main().getImage().substring(main().getImage().lastIndexOf(':') + 1);
+        return Images.tagOf(main().getImage());
     }
 
-    Optional<String> env(String name) {
+    Optional<String> env(String variable) {
         return main().getEnv().stream()
-                .filter(variable -> variable.getName().equals(name))
+                .filter(candidate -> candidate.getName().equals(variable))
                 .findFirst()
                 .map(EnvVar::getValue);
     }
 
-    /** Where a path of the main container is on the host, if a volume leads there. */
+    /** Where a path of the main container is on the host, if a hostPath volume holds it. */
     Optional<String> onHost(String path) {
         return main().getVolumeMounts().stream()
                 .filter(mount -> (path + "/").startsWith(directory(mount) + "/"))
                 .max(Comparator.comparing(mount -> directory(mount).length()))
-                .flatMap(mount -> pod.getSpec().getVolumes().stream()
+                .flatMap(mount -> pod.getVolumes().stream()
                         .filter(volume -> volume.getName().equals(mount.getName()) && volume.getHostPath() != null)
                         .findFirst()
-                        .map(volume -> volume.getHostPath().getPath()
-                                + path.substring(directory(mount).length())));
+                        .map(volume -> volume.getHostPath().getPath() + path.substring(directory(mount).length())));
     }
 
-    /** The host's file that a variable names. The program fails without one. */
+    /** The host's file that an environment variable names. The program crashes if there is none. */
     String fileNamedBy(String variable) {
         return env(variable)
                 .flatMap(this::onHost)
-                .orElseThrow(() -> new OperandProgram.Crash(variable + " names nothing on the host"));
+                .orElseThrow(() -> new Program.Crash(variable + " names nothing on the host"));
     }
 
-    /** The markers that the container's start script is told to wait for. */
-    static List<String> markersOf(Container container) {
+    private static Stream<String> markersOf(Container container) {
         return container.getCommand().stream()
                 .dropWhile(word -> !word.equals("await"))
                 .skip(1)
                 .takeWhile(word -> !word.equals("--"))
-                .map(name -> VALIDATIONS + name)
-                .toList();
+                .map(marker -> VALIDATIONS + marker);
     }
 
     private static String directory(VolumeMount mount) {
-        return mount.getMountPath().replaceFirst("/$", "");
+        var path = mount.getMountPath();
+        return path.endsWith("/") ? path.substring(0, path.length() - 1) : path;
     }
 }

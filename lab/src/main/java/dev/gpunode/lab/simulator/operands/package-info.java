@@ -1,4 +1,4 @@
-/** Imitations of what NVIDIA's images, and the scripts that start them, do to a host. */
+/** Models of what NVIDIA's containers do to a host. Each reads its settings from the operand's real pod template. */
 @NullMarked
 package dev.gpunode.lab.simulator.operands;
 

@@ -17,7 +17,7 @@ import dev.gpunode.lab.simulator.host.Exchange;
 import dev.gpunode.lab.simulator.host.HostProcess;
 import dev.gpunode.lab.simulator.host.Preset;
 import dev.gpunode.lab.simulator.host.Request;
-import dev.gpunode.lab.simulator.operands.OperandContainer;
+import dev.gpunode.lab.e2e.kubelet.OperandContainer;
 import java.util.List;
 import java.util.Optional;
 import org.junit.jupiter.api.Tag;

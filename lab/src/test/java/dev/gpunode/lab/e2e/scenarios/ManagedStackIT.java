@@ -19,7 +19,7 @@ import dev.gpunode.lab.simulator.host.OperatingSystem;
 import dev.gpunode.lab.simulator.host.OperatingSystem.Layout;
 import dev.gpunode.lab.simulator.host.Preset;
 import dev.gpunode.lab.simulator.host.Request;
-import dev.gpunode.lab.simulator.operands.OperandContainer;
+import dev.gpunode.lab.e2e.kubelet.OperandContainer;
 import io.fabric8.kubernetes.api.model.Taint;
 import java.util.List;
 import org.junit.jupiter.api.Test;

@@ -22,7 +22,7 @@ import dev.gpunode.lab.simulator.host.Errno;
 import dev.gpunode.lab.simulator.host.Hardware;
 import dev.gpunode.lab.simulator.host.Preset;
 import dev.gpunode.lab.simulator.host.Request;
-import dev.gpunode.lab.simulator.operands.OperandContainer;
+import dev.gpunode.lab.e2e.kubelet.OperandContainer;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.List;

@@ -13,7 +13,7 @@ import org.junit.jupiter.api.io.TempDir;
 
 /** The traps that a driver's teardown has to avoid are really there. */
 class DriverRootTest {
-    private static final String ROOT = Privileged.DRIVER_ROOT;
+    private static final String ROOT = ContainerHost.DRIVER_ROOT;
     private static final String SETTING = "/sys/module/firmware_class/parameters/path";
 
     @TempDir

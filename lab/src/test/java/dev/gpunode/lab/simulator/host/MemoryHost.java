@@ -1,4 +1,5 @@
 package dev.gpunode.lab.simulator.host;
+import java.util.concurrent.ConcurrentHashMap;
 
 import static dev.gpunode.lab.simulator.host.Fingerprint.mix;
 
@@ -20,9 +21,14 @@ import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 
 /** A {@link Kernel} and a disk, both in memory. No program runs and no real file is touched. Not thread-safe. */
-public final class MemoryHost {
+public final class MemoryHost implements SimplifiedHost {
     /** Only a name for command lines. */
     public static final Path ROOT = Path.of("/nonexistent/simulated-host");
+
+    /** Building a process's cgroup path is slow, and every run starts the same processes. */
+    private static final Map<ProcessKey, HostProcess> PROCESSES = new ConcurrentHashMap<>();
+
+    private record ProcessKey(String podUid, String command, List<String> deviceNodes) {}
 
     private final Machine machine;
     private final long hardware;
@@ -60,6 +66,7 @@ public final class MemoryHost {
         bootId = kernel.bootId.toString();
     }
 
+    @Override
     public String bootId() {
         return bootId;
     }
@@ -185,6 +192,7 @@ public final class MemoryHost {
         changed();
     }
 
+    @Override
     public void end(int pid) {
         if (isRunning(pid)) {
             kernel.endProcess(pid);
@@ -192,24 +200,23 @@ public final class MemoryHost {
         }
     }
 
+    @Override
     public void exec(int pid, String command) {
         kernel.processes.exec(pid, command);
         changed();
     }
 
-    /** What Fabric Manager opens, or empty where it cannot run. */
+    @Override
     public Optional<List<String>> fabricNodes() {
         return kernel.processes.fabricNodes();
     }
 
+    @Override
     public boolean isRunning(int pid) {
         return kernel.processes.isRunning(pid);
     }
 
-    public static long startTime(int pid) {
-        return Processes.startTime(pid);
-    }
-
+    @Override
     public void closeLostGpus(int pid) {
         if (kernel.processes.holds(pid, kernel::isLost)) {
             kernel.close(pid, kernel::isLost);
@@ -222,6 +229,7 @@ public final class MemoryHost {
         return kernelChanges;
     }
 
+    @Override
     public List<Gpu> gpus() {
         if (gpus == null) {
             gpus = kernel.processes.gpus();
@@ -238,16 +246,12 @@ public final class MemoryHost {
         return kernel.summary(0);
     }
 
+    @Override
     public boolean isLoaded(String module) {
         return kernel.modules.isLoaded(module);
     }
 
-    public Errno insertDriver(boolean vgpuManager, String version) {
-        return change(() ->
-                kernel.modules.insertDriver(vgpuManager ? KernelModule.vgpuManager() : KernelModule.nvidia(), version));
-    }
-
-    /** Runs {@code sriov-manage} for all GPUs, and says whether each then has all of its virtual functions, or none. */
+    @Override
     public boolean manageFunctions(boolean enable, boolean guarded) {
         kernel.sriov.manageEvery(enable, guarded);
         changed();
@@ -255,6 +259,7 @@ public final class MemoryHost {
                 .allMatch(gpu -> kernel.bus.functionsOf(gpu).size() == (enable ? gpu.totalFunctions() : 0));
     }
 
+    @Override
     public List<Allocatable> allocatables() {
         if (allocatables == null) {
             allocatables = kernel.allocatables();
@@ -269,28 +274,84 @@ public final class MemoryHost {
                 .collect(Collectors.joining());
     }
 
+    @Override
     public boolean removeDriver() {
         return change(kernel.modules::removeDriver);
     }
 
+    @Override
     public void defaultFirmwarePath(String path) {
         kernel.firmwarePath = kernel.firmwarePath.isBlank() ? path : kernel.firmwarePath;
         changed();
     }
 
+    @Override
     public boolean hasDriverRoot() {
         return kernel.mounts.isMountPoint(Mounts.DRIVER_ROOT);
     }
 
+    @Override
     public void mountDriverRoot() {
         kernel.mounts.bindContainerRoot(Mounts.DRIVER_ROOT);
         changed();
     }
 
+    @Override
     public void unmount(String path) {
         kernel.mounts.makeSlaves(path);
         kernel.mounts.detach(path);
         changed();
+    }
+
+    @Override
+    public int start(int preferredPid, String podUid, String command, List<String> deviceNodes) {
+        start(preferredPid, PROCESSES.computeIfAbsent(new ProcessKey(podUid, command, deviceNodes),
+            key -> HostProcess.inPod(podUid, command, deviceNodes.toArray(String[]::new))));
+        return preferredPid;
+    }
+
+    @Override
+    public Errno insertDriver(String version) {
+        return change(() -> kernel.modules.insertDriver(KernelModule.nvidia(), version));
+    }
+
+    @Override
+    public Errno insertVgpuManager(String version) {
+        return change(() -> kernel.modules.insertDriver(KernelModule.vgpuManager(), version));
+    }
+
+    @Override
+    public OperatingSystem os() {
+        return kernel.hardware.os();
+    }
+
+    @Override
+    public boolean runsDriver(String version) {
+        return version.equals(summary().driverVersion());
+    }
+
+    @Override
+    public boolean exists(String path) {
+        return files.containsKey(relative(path));
+    }
+
+    @Override
+    public Optional<String> read(String path) {
+        return Optional.ofNullable(files.get(relative(path)));
+    }
+
+    @Override
+    public void write(String path, String text) {
+        put(relative(path), text);
+    }
+
+    @Override
+    public boolean delete(String path) {
+        return put(relative(path), null);
+    }
+
+    private static String relative(String path) {
+        return path.startsWith("/") ? path.substring(1) : path;
     }
 
     public void detach(String address) {

@@ -1,4 +1,5 @@
 package dev.gpunode.lab.simulator.operands;
+import dev.gpunode.lab.simulator.host.RuntimeHandlers;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -71,7 +72,7 @@ class DistributionsTest {
         assertThat(handlers.has("nvidia")).isFalse();
 
         host.privileged().insertDriver("580.126.20");
-        new Toolkit(host, toolkit).advance();
+        new Toolkit(host.privileged(), toolkit, "uid", 0).advance();
 
         assertThat(handlers.has("nvidia")).isTrue();
         assertThat(toolkit.env("RUNTIME_CONFIG_SOURCE").orElse(null))
@@ -83,7 +84,7 @@ class DistributionsTest {
         boot(Preset.CLEAN.hardware().withOs(OperatingSystem.UBUNTU.withLayout(Layout.K0S)));
         var toolkit = pod(OperandKind.TOOLKIT, MANAGED);
         host.privileged().insertDriver("580.126.20");
-        new Toolkit(host, toolkit).advance();
+        new Toolkit(host.privileged(), toolkit, "uid", 0).advance();
         assertThat(host.privileged().read("/etc/k0s/containerd.toml").orElseThrow())
                 .startsWith("# k0s_managed=true");
         assertThat(host.privileged().list("/etc/k0s/containerd.d")).containsExactly("99-nvidia.toml");
@@ -94,7 +95,7 @@ class DistributionsTest {
         boot(Preset.CLEAN.hardware());
         var toolkit = pod(OperandKind.TOOLKIT, MANAGED + "\nhostPaths: {containerdSocket: /run/other.sock}");
         host.privileged().insertDriver("580.126.20");
-        assertThatThrownBy(() -> new Toolkit(host, toolkit)).hasMessageContaining("/run/other.sock");
+        assertThatThrownBy(() -> new Toolkit(host.privileged(), toolkit, "uid", 0)).hasMessageContaining("/run/other.sock");
     }
 
     @Test
@@ -119,8 +120,8 @@ class DistributionsTest {
         "580.126.20-ubuntu24.04-ubuntu24.04, false"
     })
     void theSimulatedRegistryHasOnlyTagsOfAFormThatNvidiaPublishes(String tag, boolean exists) {
-        assertThat(Registry.has("nvcr.io/nvidia/driver:" + tag)).isEqualTo(exists);
-        assertThat(Registry.has("example.com/driver:" + tag)).isTrue();
+        assertThat(Images.exists("nvcr.io/nvidia/driver:" + tag)).isEqualTo(exists);
+        assertThat(Images.exists("example.com/driver:" + tag)).isTrue();
     }
 
     @Test
@@ -197,11 +198,6 @@ class DistributionsTest {
                 .daemonSet(Operand.find(operands, kind).orElseThrow())
                 .getSpec()
                 .getTemplate();
-        return new OperandSpec(new PodBuilder()
-                .withNewMetadata()
-                .withUid(UUID.randomUUID().toString())
-                .endMetadata()
-                .withSpec(template.getSpec())
-                .build());
+        return OperandSpec.of(template.getMetadata().getLabels(), template.getSpec()).orElseThrow();
     }
 }

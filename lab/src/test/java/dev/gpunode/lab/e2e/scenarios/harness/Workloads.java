@@ -3,7 +3,7 @@ package dev.gpunode.lab.e2e.scenarios.harness;
 import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.gpunode.lab.simulator.kubelet.LabKubelet;
+import dev.gpunode.lab.e2e.kubelet.LabKubelet;
 import io.fabric8.kubernetes.api.model.HasMetadata;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.client.dsl.base.PatchContext;

@@ -1,4 +1,4 @@
-package dev.gpunode.lab.simulator.kubelet;
+package dev.gpunode.lab.e2e.kubelet;
 
 import io.fabric8.kubernetes.api.model.Pod;
 import java.util.Map;
@@ -25,7 +25,7 @@ public interface ContainerRuntime {
         return "containerd://1.7.28";
     }
 
-    /** What device plugins advertise now. A resource that has been withdrawn is zero. */
+    /** The resources for which device plugins advertise healthy devices now. */
     default Map<String, Long> resources() {
         return Map.of();
     }

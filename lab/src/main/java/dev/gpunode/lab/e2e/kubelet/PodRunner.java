@@ -1,6 +1,5 @@
-package dev.gpunode.lab.simulator.kubelet;
+package dev.gpunode.lab.e2e.kubelet;
 
-import dev.gpunode.lab.simulator.operands.PullContainer;
 import io.fabric8.kubernetes.api.model.DeleteOptionsBuilder;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.client.KubernetesClient;

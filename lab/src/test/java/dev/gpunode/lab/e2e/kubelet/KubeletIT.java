@@ -1,4 +1,4 @@
-package dev.gpunode.lab.simulator.kubelet;
+package dev.gpunode.lab.e2e.kubelet;
 
 import static org.assertj.core.api.Assertions.assertThat;
 

@@ -1,4 +1,9 @@
-package dev.gpunode.lab.simulator.kubelet;
+package dev.gpunode.lab.e2e.kubelet;
+import java.util.Objects;
+import java.util.TreeMap;
+import java.util.NavigableMap;
+import java.util.Map;
+import dev.gpunode.lab.simulator.kubelet.DeviceManager;
 
 import dev.gpunode.lab.simulator.host.Allocatable;
 import dev.gpunode.lab.simulator.host.HostProcess;
@@ -39,17 +44,16 @@ final class DeviceContainer implements Container {
     public State run(Pod pod) {
         var opens = pod.getMetadata()
                 .getAnnotations()
-                .getOrDefault(LabKubelet.OPENS, DeviceManager.requested(pod).isEmpty() ? NONE : GPUS);
+                .getOrDefault(LabKubelet.OPENS, requested(pod).isEmpty() ? NONE : GPUS);
         if (started == null || !started.opens().equals(opens)) {
             kill();
-            var given = manager.allocate(pod).filter(gpus -> gpus.stream().allMatch(gpu -> now(gpu).isPresent()));
+            var given = allocate(pod).filter(gpus -> gpus.stream().allMatch(gpu -> manager.find(gpu).isPresent()));
             if (given.isEmpty()) {
                 return new Waiting("ContainerCreating", "No healthy GPU is free", restarts());
             }
             if (given.get().stream().anyMatch(gpu -> !gpu.kind().isForVirtualMachines())
-                    && !host.privileged().exists("/dev/nvidia-uvm")) {
-                // CUDA opens it as it starts, so the runtime adds it to every GPU container (nvidia-container-toolkit,
-                // pkg/nvcdi).
+                    && !host.privileged().hasUvmDevice()) {
+                // CUDA needs it, so the runtime adds it to every GPU container (nvidia-container-toolkit, pkg/nvcdi).
                 return new Waiting("RunContainerError", "/dev/nvidia-uvm does not exist", restarts());
             }
             try {
@@ -109,11 +113,31 @@ final class DeviceContainer implements Container {
         if (given.isEmpty()) {
             return host.gpuDeviceNodes().stream().filter(node -> !takenGroups.contains(node));
         }
-        return given.stream().flatMap(gpu -> now(gpu).stream()).flatMap(device -> device.nodes().stream());
+        return given.stream().flatMap(gpu -> manager.find(gpu).stream()).flatMap(device -> device.nodes().stream());
     }
 
-    /** A reboot may have changed its node, or left it without its driver. */
-    private Optional<Allocatable> now(Allocatable given) {
-        return host.privileged().allocatables().stream().filter(given::is).findFirst();
+    /** Only the pod's first NVIDIA resource is served. */
+    private Optional<List<Allocatable>> allocate(Pod pod) {
+        var wanted = requested(pod).firstEntry();
+        return wanted == null
+                ? Optional.of(List.of())
+                : manager.allocate(uid, pod.getSpec().getContainers().get(0).getName(), wanted.getKey(), wanted.getValue());
+    }
+
+    /** An extended resource always has a limit, and its request equals that limit. */
+    private static NavigableMap<String, Long> requested(Pod pod) {
+        var sums = new TreeMap<String, Long>();
+        limits(pod.getSpec().getContainers()).forEach(limit -> sums.merge(limit.getKey(), limit.getValue(), Long::sum));
+        limits(pod.getSpec().getInitContainers()).forEach(limit -> sums.merge(limit.getKey(), limit.getValue(), Math::max));
+        return sums;
+    }
+
+    private static Stream<Map.Entry<String, Long>> limits(List<io.fabric8.kubernetes.api.model.Container> containers) {
+        return containers.stream()
+                .map(container -> container.getResources())
+                .filter(Objects::nonNull)
+                .flatMap(resources -> resources.getLimits().entrySet().stream())
+                .map(limit -> Map.entry(limit.getKey(), limit.getValue().getNumericalAmount().longValue()))
+                .filter(limit -> limit.getKey().startsWith("nvidia.com/") && limit.getValue() > 0);
     }
 }

@@ -1,4 +1,4 @@
-package dev.gpunode.lab.simulator.kubelet;
+package dev.gpunode.lab.e2e.kubelet;
 
 import io.fabric8.kubernetes.api.model.NodeBuilder;
 import io.fabric8.kubernetes.api.model.NodeConditionBuilder;
@@ -114,8 +114,13 @@ final class NodeObject {
         capacity.putAll(change);
     }
 
-    /** Reports what has changed since the last call, so that a resource set by hand stands until its plugin speaks. */
-    void advertise(Map<String, Long> resources) {
+    /**
+ * Reports only what has changed since the last call, so a resource that a test has set stays until its plugin changes it. A
+ * resource with no healthy device stays on the Node at zero.
+ */
+void advertise(Map<String, Long> healthy) {
+var resources = new HashMap<>(healthy);
+advertised.keySet().forEach(resource -> resources.putIfAbsent(resource, 0L));
         resources.forEach((resource, amount) -> {
             if (!amount.equals(advertised.get(resource))
                     && client.nodes().withName(name).get() != null) {

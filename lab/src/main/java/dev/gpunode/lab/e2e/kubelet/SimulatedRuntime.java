@@ -1,8 +1,8 @@
-package dev.gpunode.lab.simulator.kubelet;
+package dev.gpunode.lab.e2e.kubelet;
+import dev.gpunode.lab.simulator.kubelet.DeviceManager;
 
 import dev.gpunode.lab.process.Supervised;
 import dev.gpunode.lab.simulator.host.SimulatedHost;
-import dev.gpunode.lab.simulator.operands.OperandContainer;
 import io.fabric8.kubernetes.api.model.Pod;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -43,7 +43,7 @@ final class SimulatedRuntime implements ContainerRuntime {
 
     @Override
     public Container container(Pod pod) {
-        return OperandContainer.of(pod, host, devices)
+        return OperandContainer.of(pod, host.privileged(), devices)
                 .orElseGet(() -> new DeviceContainer(
                         host, devices, takenGroups, pod.getMetadata().getUid()));
     }

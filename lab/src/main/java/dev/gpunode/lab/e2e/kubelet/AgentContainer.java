@@ -1,4 +1,4 @@
-package dev.gpunode.lab.simulator.kubelet;
+package dev.gpunode.lab.e2e.kubelet;
 
 import dev.gpunode.lab.process.Supervised;
 import io.fabric8.kubernetes.api.model.Pod;

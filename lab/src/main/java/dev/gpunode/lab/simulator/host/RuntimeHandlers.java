@@ -1,12 +1,10 @@
-package dev.gpunode.lab.simulator.operands;
+package dev.gpunode.lab.simulator.host;
 
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import com.fasterxml.jackson.dataformat.toml.TomlMapper;
-import dev.gpunode.lab.simulator.host.OperatingSystem;
 import dev.gpunode.lab.simulator.host.OperatingSystem.Layout;
-import dev.gpunode.lab.simulator.host.Privileged;
 import java.io.UncheckedIOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -14,10 +12,10 @@ import java.util.List;
 import java.util.stream.Stream;
 
 /** The handlers that the host's container runtime gets from its files. It shares no code with the agent's reading of them. */
-record RuntimeHandlers(Privileged host) {
+public record RuntimeHandlers(Privileged host) {
     private static final TomlMapper TOML = new TomlMapper();
 
-    boolean has(String handler) {
+    public boolean has(String handler) {
         var os = host.os();
         if (os.isCrio()) {
             // CRI-O reads every file in its drop-in directory: UpdateFromPath in cri-o's pkg/config/config.go.
@@ -40,7 +38,7 @@ record RuntimeHandlers(Privileged host) {
     }
 
     /** As ensureImports in nvidia-container-toolkit's pkg/config/engine/containerd/config_drop_in.go. */
-    void addImport(String file, String pattern) {
+    public void addImport(String file, String pattern) {
         var tree = read(file);
         if (tree.path("imports").valueStream().noneMatch(known -> known.asText().equals(pattern))) {
             tree.withArrayProperty("imports").add(pattern);
@@ -56,7 +54,7 @@ record RuntimeHandlers(Privileged host) {
      * k3s writes its configuration anew as containerd restarts, with a handler if it finds NVIDIA's runtime: SetupContainerdConfig
      * in its pkg/agent/containerd/config_linux.go.
      */
-    void restart() {
+    public void restart() {
         var os = host.os();
         if (os.layout() == Layout.K3S && !os.isCrio()) {
             var found = Stream.of("/usr/local/nvidia/toolkit", "/usr/bin")
