@@ -4,148 +4,62 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.stream.Stream;
 import javax.tools.ToolProvider;
 
-/** A known way to break gpunode, as an edit of a copy of one source file. */
+/** A planted fault: a deliberate bug in a copy of the shipped code, which the sweep must detect. */
 enum Plant {
-    PAUSE_BEFORE_JOURNAL(
-            Plant.AGENT + "loop/AgentLoop",
-            "P1 no pause without an owner",
-            "api.patch(view.node(), patch.change());",
-            "api.patch(view.node(), patch.change().labels().containsValue(java.util.Optional.of(\"paused-for-gpunode\")) && !view.node().hasJournal()"
-                    + " && dev.gpunode.api.Lists.none(view.node().labels().values(), \"paused-for-gpunode\"::equals)"
-                    + " ? new dev.gpunode.core.cluster.NodeChange(patch.change().labels(), java.util.Map.of(), null) : patch.change());"),
-    RESTORE_TO_TRUE(
-            "crds/src/main/java/dev/gpunode/api/journal/LabelPause",
-            "P4 exact labels",
-            "change.label(label.getKey(), label.getValue())",
-            "change.label(label.getKey(), \"true\")"),
-    RESTORE_OVER_AN_ADMIN(
-            "crds/src/main/java/dev/gpunode/api/journal/LabelPause",
-            "P4 exact labels",
-            "var label : toRestore(earlier, labels).entrySet()",
-            "var label : earlier.entrySet()"),
-    PAUSE_WITHOUT_THE_TAINT(
-            Plant.AGENT + "transition/NextTransition",
-            "P2 a pause needs a cleared grant and its taint",
-            "facts.node().taintedBy().equals(Optional.of(grant.id()))",
-            "true"),
-    TARGET_BEFORE_JOURNAL(
-            Plant.AGENT + "transition/OpenTransition",
-            "P1 a journal is carried through",
-            "if (mirror.hasEnded(journal)) {",
-            "if (mirror.hasEnded(journal) || (journal.grant() != null && !journal.to().revision().equals(facts.spec().revision()))) {"),
-    NEVER_MARK_ACTING(
-            Plant.AGENT + "transition/OpenTransition",
-            "P2 host writes need an acting journal",
-            "if (!journal.acting()) {",
-            "if (false) {"),
-    IGNORE_THE_HOST_LOCK(
-            Plant.AGENT + "transition/OpenTransition",
-            "P1 nothing runs past a blocked write",
-            "if (inFlight != null) {",
-            "if (false) {"),
-    UNTAINT_UNDER_A_JOURNAL(
-            Plant.OPERATOR + "transition/NodeProtocol",
-            "P2 the taint outlasts the journal",
-            "node().hasJournal() ? guardJournal() : serveGrant(spec)",
-            "serveGrant(spec).or(this::guardJournal)"),
-    RESTORE_AN_ACTING_JOURNAL(
-            Plant.OPERATOR + "transition/NodeProtocol",
-            "P2 only the agent closes an acting journal",
-            "if (!journal.acting()",
-            "if (true"),
-    CLEAR_WITHOUT_DRAINING(
-            Plant.AGENT + "transition/Obstacles",
-            "P2 no pod loses its GPU",
-            "new Scope(route).podsAtRisk()",
-            "java.util.List.of()",
-            Plant.OPERATOR + "transition/Drain",
-            "state.pods().stream().filter(pod -> pod.isInScopeOf(request))",
-            "Stream.<PodFacts>empty()"),
-    A_CLOCK_IN_THE_REPORT(
-            Plant.AGENT + "transition/Reports",
-            "P5 it comes to rest",
-            "summary(gpus),",
-            "summary(gpus) + \" at \" + facts.now(),"),
-    IGNORE_NODES_THAT_ARE_DOWN(
-            Plant.OPERATOR + "rollout/Turns",
-            "P2 nodes that are down use the budget",
-            "member.isDown() || unavailable < budget",
-            "member.isDown() || unavailable <= budget"),
-    SKIP_THE_CANARY(
-            Plant.OPERATOR + "rollout/Turns",
-            "P6 the canary goes alone",
-            "!proven && (changing > 0 || onTrial)",
-            "false"),
-    FORGET_OWN_GRANTS(
-            Plant.OPERATOR + "reconcile/Granter",
-            "P2 the budget holds",
-            "var versions = versionsOf(fleet);",
-            "sent.clear(); var versions = versionsOf(fleet);"),
-    NEVER_HALT(Plant.OPERATOR + "rollout/Gate", "P6 a halt holds", "failedNodes >= rollout().maxFailures()", "false"),
-    FORGET_THE_HALT(
-            Plant.OPERATOR + "history/Review",
-            "P6 a halt holds",
-            "Lists.present(before.failures(), this::standing)",
-            "List.<Outcome.Failure>of()"),
-    SKIP_PREPARING(
-            Plant.OPERATOR + "reconcile/Preparer",
-            "P6 prepare, then drain",
-            "name -> prepare(member)",
-            "name -> Optional.empty()"),
-    SKIP_APPROVAL(
-            Plant.OPERATOR + "rollout/Gate",
-            "P2 no grant without approval",
-            "rollout().approval() == Rollout.Approval.MANUAL",
-            "false"),
-    IGNORE_THE_WINDOWS(Plant.OPERATOR + "rollout/Gate", "P2 no grant outside a window", "window.isOpen(now)", "true"),
-    EVICT_BARE_PODS(
-            "crds/src/main/java/dev/gpunode/api/cluster/EvictionFacts",
-            "P6 no work is destroyed",
-            "return protections.stream()",
-            "return protections.stream().filter(kind -> kind != Protection.BARE_PODS)"),
-    SKIP_VALIDATION(
-            Plant.AGENT + "plan/Validation",
-            "P7 Ready means usable",
-            "if (check.exitCode() != 0) {",
-            "if (check.exitCode() != 0) { if (true) { return new Saw(List.of(), output); }");
+    PAUSE_BEFORE_JOURNAL("P1 no pause without an owner", "seed:1", new RulePatch("journal-with-pause", "return $0.labels().isEmpty() ? $0.annotate(\"gpunode.dev/journal\", $1) : $0;")),
+    RESTORE_TO_TRUE("P4 exact labels", "seed:1", new RulePatch("restore-earlier-value", "return \"true\";")),
+    RESTORE_OVER_AN_ADMIN("P4 exact labels", "seed:15", new RulePatch("restore-only-our-pause", "return $0.keySet();")),
+    PAUSE_WITHOUT_THE_TAINT("P2 a pause needs a cleared grant and its taint", "seed:1", new RulePatch("pause-needs-taint", "return true;")),
+    TARGET_BEFORE_JOURNAL("P1 a journal is carried through", "seed:95", new RulePatch("journal-before-spec", "return $0.progress().resumedAt() != null || history.stream().anyMatch(past -> past.id().equals($0.id()));")),
+    NEVER_MARK_ACTING("P2 host writes need an acting journal", "seed:1", new RulePatch("mark-acting-first", "return false;")),
+    IGNORE_THE_HOST_LOCK("P1 nothing runs past a blocked write", "seed:18", new RulePatch("wait-for-host-write", "return java.util.Optional.empty();")),
+    UNTAINT_UNDER_A_JOURNAL("P2 the taint outlasts the journal", "seed:2", new RulePatch("taint-outlasts-journal", "return java.util.Optional.empty();")),
+    RESTORE_AN_ACTING_JOURNAL("P2 only the agent closes an acting journal", "seed:1", new RulePatch("agent-closes-acting-journal", "return true;")),
+    CLEAR_WITHOUT_DRAINING("P2 no pod loses its GPU", "seed:2", new RulePatch("pods-at-risk", "return java.util.List.of();"), new RulePatch("drain-scope", "return java.util.List.of();")),
+    A_CLOCK_IN_THE_REPORT("P5 it comes to rest", "seed:1", new RulePatch("report-has-no-clock", "return \"\" + java.lang.System.nanoTime();")),
+    IGNORE_NODES_THAT_ARE_DOWN("P2 nodes that are down use the budget", "seed:2", new RulePatch("down-nodes-use-budget", "return $0 <= $1;")),
+    SKIP_THE_CANARY("P6 the canary goes alone", "seed:4", new RulePatch("canary-first", "return false;")),
+    FORGET_OWN_GRANTS("P2 the budget holds", "seed:1", new RulePatch("count-own-grants", "return false;")),
+    NEVER_HALT("P6 a halt holds", "seed:50", new RulePatch("halt", "return false;")),
+    FORGET_THE_HALT("P6 a halt holds", "seed:1", new RulePatch("halt-outlives-node", "return java.util.List.of();")),
+    SKIP_PREPARING("P6 prepare, then drain", "seed:2", new RulePatch("prepare-before-drain", "return java.util.Optional.empty();")),
+    SKIP_APPROVAL("P2 no grant without approval", "seed:39", new RulePatch("approval", "return false;")),
+    IGNORE_THE_WINDOWS("P2 no grant outside a window", "seed:5", new RulePatch("windows", "return true;")),
+    EVICT_BARE_PODS("P6 no work is destroyed", "seed:43", new RulePatch("protected-pods", "return java.util.List.of();")),
+    SKIP_VALIDATION("P7 Ready means usable", "seed:37", new RulePatch("validation-exit-code", "return false;"));
 
-    private static final String AGENT = "node-agent/src/main/java/dev/gpunode/agent/";
-    private static final String OPERATOR = "operator/src/main/java/dev/gpunode/operator/";
+    /** The guarantee that the sweep must report as violated. */
+    final String guarantee;
 
-    /** The rule that the sweep must find broken. */
-    final String rule;
+    /** The run that detected the fault last time. It is tried first, which usually saves the search. */
+    final String knownRun;
 
-    private final List<String> edits;
+    private final List<RulePatch> patches;
 
-    /** Any further edits are each a file, a text and its replacement. */
-    Plant(String file, String rule, String text, String replacement, String... further) {
-        this.rule = rule;
-        edits = Stream.concat(Stream.of(file, text, replacement), Stream.of(further))
-                .toList();
+    Plant(String guarantee, String knownRun, RulePatch... patches) {
+        this.guarantee = guarantee;
+        this.knownRun = knownRun;
+        this.patches = List.of(patches);
     }
 
-    /** Compiles the edited sources into the directory, against the classes of this JVM. */
+    /** Compiles the patched source files into the directory, against the classes of this JVM. */
     void compile(Path repository, Path directory) throws IOException {
-        var classPath = System.getProperty("java.class.path");
-        var arguments =
-                new ArrayList<>(List.of("-proc:none", "-parameters", "-cp", classPath, "-d", directory.toString()));
-        for (int i = 0; i < edits.size(); i += 3) {
-            var file = repository.resolve(edits.get(i) + ".java");
-            var source = Files.readString(file);
-            if (!source.contains(edits.get(i + 1))) {
-                throw new IllegalStateException(
-                        file + " no longer holds '" + edits.get(i + 1) + "'. Fit the planted fault " + this + " to it");
-            }
-            var edited = source.replace(edits.get(i + 1), edits.get(i + 2));
-            arguments.add(Files.writeString(directory.resolve(file.getFileName()), edited)
-                    .toString());
+        var sources = RulePatch.sourcesWithRules(repository);
+        var patched = new LinkedHashSet<Path>();
+        for (var patch : patches) {
+            patched.add(patch.applyTo(sources));
+        }
+        var arguments = new ArrayList<>(List.of("-proc:none", "-parameters", "-encoding", "UTF-8",
+                "-cp", System.getProperty("java.class.path"), "-d", directory.toString()));
+        for (var file : patched) {
+            arguments.add(Files.writeString(directory.resolve(file.getFileName()), sources.get(file)).toString());
         }
         if (ToolProvider.getSystemJavaCompiler().run(null, null, null, arguments.toArray(String[]::new)) != 0) {
-            throw new IllegalStateException("The planted fault " + this + " does not compile. Fit it to the source");
+            throw new IllegalStateException("The planted fault " + this + " does not compile. Adapt its body to " + patched);
         }
     }
 }
