@@ -32,8 +32,10 @@
     <fabric8.version>7.9.0</fabric8.version>
     <!-- 5.3 and 5.4 can swallow a spec change that races with a status patch. -->
     <josdk.version>5.2.3</josdk.version>
+    <!-- JaCoCo puts its agent here. -->
+    <argLine/>
     <dist>${maven.multiModuleProjectDirectory}/target/dist</dist>
-    <!-- Where, under the distribution, a program's jars go. -->
+    <!-- The directory of a program's jars, relative to the distribution. -->
     <dist.jars>lib</dist.jars>
   </properties>
 
@@ -123,7 +125,7 @@
           <artifactId>maven-surefire-plugin</artifactId>
           <version>3.6.1</version>
           <configuration>
-            <argLine>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC</argLine>
+            <argLine>@{argLine} -XX:TieredStopAtLevel=1 -XX:+UseSerialGC</argLine>
           </configuration>
         </plugin>
         <plugin>
@@ -164,6 +166,11 @@
         <plugin>
           <artifactId>maven-antrun-plugin</artifactId>
           <version>3.1.0</version>
+        </plugin>
+        <plugin>
+          <groupId>org.jacoco</groupId>
+          <artifactId>jacoco-maven-plugin</artifactId>
+          <version>0.8.13</version>
         </plugin>
       </plugins>
     </pluginManagement>

@@ -39,4 +39,56 @@
       </plugin>
     </plugins>
   </build>
+
+  <profiles>
+    <!-- 'make test' activates this. It is off by default, so that a run of a few tests does not fail the check. -->
+    <profile>
+      <id>coverage</id>
+      <build>
+        <plugins>
+          <plugin>
+            <groupId>org.jacoco</groupId>
+            <artifactId>jacoco-maven-plugin</artifactId>
+            <executions>
+              <execution>
+                <id>instrument</id>
+                <goals>
+                  <goal>prepare-agent</goal>
+                </goals>
+                <configuration>
+                  <append>false</append>
+                  <includes>
+                    <include>dev.gpunode.core.*</include>
+                  </includes>
+                </configuration>
+              </execution>
+              <!-- Only this module's unit tests count. The report is target/site/jacoco/index.html. -->
+              <execution>
+                <id>require-coverage</id>
+                <phase>prepare-package</phase>
+                <goals>
+                  <goal>report</goal>
+                  <goal>check</goal>
+                </goals>
+                <configuration>
+                  <rules>
+                    <rule>
+                      <element>BUNDLE</element>
+                      <limits>
+                        <limit>
+                          <counter>LINE</counter>
+                          <value>COVEREDRATIO</value>
+                          <minimum>0.90</minimum>
+                        </limit>
+                      </limits>
+                    </rule>
+                  </rules>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+  </profiles>
 </project>

@@ -1,127 +1,131 @@
 package dev.gpunode.lab;
 
+import static com.tngtech.archunit.core.domain.JavaClass.Predicates.belongToAnyOf;
+import static com.tngtech.archunit.core.domain.JavaClass.Predicates.resideInAPackage;
+import static com.tngtech.archunit.core.domain.JavaClass.Predicates.resideInAnyPackage;
+import static com.tngtech.archunit.core.domain.JavaClass.Predicates.resideOutsideOfPackage;
+import static com.tngtech.archunit.core.domain.JavaClass.Predicates.simpleNameStartingWith;
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
+import static com.tngtech.archunit.library.dependencies.SlicesRuleDefinition.slices;
+import static org.assertj.core.api.Assertions.assertThat;
 
+import com.tngtech.archunit.base.DescribedPredicate;
+import com.tngtech.archunit.core.domain.JavaAccess;
 import com.tngtech.archunit.core.domain.JavaClasses;
+import com.tngtech.archunit.core.domain.JavaCodeUnit;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
-import com.tngtech.archunit.core.importer.ImportOption;
 import com.tngtech.archunit.lang.syntax.elements.GivenClassesConjunction;
+import dev.gpunode.api.Condition;
+import dev.gpunode.api.StatusReason;
 import io.fabric8.kubernetes.client.KubernetesClient;
-import java.io.File;
-import java.io.InputStream;
+import java.io.RandomAccessFile;
 import java.time.Clock;
 import java.time.Instant;
-import java.util.Random;
+import java.util.List;
+import java.util.random.RandomGenerator;
+import java.util.Set;
 import java.util.UUID;
+import java.util.regex.Pattern;
 import org.junit.jupiter.api.Test;
 
-/** Lives here because only the lab sees every module. */
+/** The rules for the structure of the code. They are in the lab because only the lab depends on every module. */
 class ArchitectureTest {
+    private static final String TEST_CLASSES = ArchitectureTest.class.getProtectionDomain().getCodeSource().getLocation().getPath();
     private static final JavaClasses CODE = new ClassFileImporter()
-            .withImportOption(new ImportOption.DoNotIncludeTests())
+            .withImportOption(location -> !location.contains(TEST_CLASSES)
+                    && !location.contains("/test-classes/") && !location.contains("-tests.jar"))
             .importPackages("dev.gpunode");
+    private static final JavaClasses SHIPPED = CODE.that(resideOutsideOfPackage("dev.gpunode.lab.."));
 
-    /** Everything but the named edges, so that a new package is pure until someone says otherwise. */
-    private static GivenClassesConjunction noDecision() {
-        return noClasses()
-                .that()
-                .resideInAnyPackage("dev.gpunode.agent.*..", "dev.gpunode.operator.*..", "dev.gpunode.api.*..")
-                .and()
-                .resideOutsideOfPackages(
-                        "..agent.host..",
-                        "..agent.loop..",
-                        "..agent.check..",
-                        "..operator.cluster..",
-                        "..operator.controllers..",
-                        "..operator.operands..",
-                        "..operator.uninstall..",
-                        "..operator.reconcile..");
+    private static final Set<String> SEARCH_METHODS = Set.of(
+            "contains", "startsWith", "endsWith", "indexOf", "lastIndexOf", "matches", "matcher", "split",
+            "replace", "replaceAll", "replaceFirst", "regionMatches");
+
+    private static GivenClassesConjunction noCoreClass() {
+        return noClasses().that().resideInAnyPackage("dev.gpunode.core..", "dev.gpunode.api..");
     }
 
     @Test
-    void decisionsTouchNoFileSocketProcessOrClient() {
-        noDecision()
-                .should()
-                .dependOnClassesThat()
-                .resideInAnyPackage(
-                        "java.nio.file..",
-                        "java.nio.channels..",
-                        "java.net..",
-                        "java.util.concurrent..",
-                        "org.slf4j..",
-                        "io.javaoperatorsdk..",
-                        "dev.gpunode.runtime..",
-                        "..agent.host..",
-                        "..agent.loop..",
-                        "..agent.check..",
-                        "..operator.cluster..",
-                        "..operator.controllers..",
-                        "..operator.operands..",
-                        "..operator.uninstall..",
-                        "..operator.reconcile..")
-                .orShould()
-                .dependOnClassesThat()
-                .belongToAnyOf(
-                        KubernetesClient.class,
-                        File.class,
-                        InputStream.class,
-                        ProcessBuilder.class,
-                        Runtime.class,
-                        System.class,
-                        Thread.class)
-                .check(CODE);
+    void shippedPackagesHaveNoCycles() {
+        slices().matching("dev.gpunode.(**)").should().beFreeOfCycles().check(SHIPPED);
+    }
+
+    /** Streams over byte arrays and strings are allowed, because they touch nothing outside the JVM. */
+    @Test
+    void coreAndTheApiUseNoFileSocketProcessThreadOrClient() {
+        noCoreClass().should()
+                .dependOnClassesThat(resideInAnyPackage("java.nio.file..", "java.nio.channels..", "java.net..",
+                                "java.util.concurrent..", "org.slf4j..", "io.javaoperatorsdk..", "io.fabric8.kubernetes.client.dsl..")
+                        .or(resideInAPackage("java.io").and(simpleNameStartingWith("File")))
+                        .or(belongToAnyOf(KubernetesClient.class, RandomAccessFile.class, ProcessBuilder.class,
+                                Runtime.class, System.class, Thread.class)))
+                .check(SHIPPED);
     }
 
     @Test
-    void thePluginConcludesWithNoClusterFileOrClock() {
-        noClasses()
-                .that()
-                .resideInAnyPackage("..cli.fleet..", "..cli.preview..", "..cli.migration..", "..cli.text..")
-                .should()
-                .dependOnClassesThat()
-                .resideInAnyPackage(
-                        "java.nio.file..",
-                        "java.net..",
-                        "picocli..",
-                        "..cli.cluster..",
-                        "io.fabric8.kubernetes.client.dsl..")
-                .orShould()
-                .callMethod(Instant.class, "now")
-                .check(CODE);
+    void coreAndTheApiReadNoClockAndNoRandomNumbers() {
+        noCoreClass().should()
+                .accessTargetWhere(DescribedPredicate.describe("it is now() in java.time", (JavaAccess<?> access) ->
+                        access.getName().equals("now") && access.getTargetOwner().getPackageName().equals("java.time")))
+                .orShould().callMethod(UUID.class, "randomUUID")
+                .orShould().callMethod(Math.class, "random")
+                .orShould().dependOnClassesThat().belongToAnyOf(Clock.class)
+                .orShould().dependOnClassesThat().areAssignableTo(RandomGenerator.class)
+                .check(SHIPPED);
     }
 
     @Test
-    void decisionsAreGivenTheTimeAndTheirIds() {
-        noDecision()
-                .should()
-                .callMethod(Instant.class, "now")
-                .orShould()
-                .callMethod(UUID.class, "randomUUID")
-                .orShould()
-                .dependOnClassesThat()
-                .belongToAnyOf(Clock.class, Random.class)
-                .check(CODE);
+    void thePluginDependsOnNeitherServer() {
+        noClasses().that().resideInAPackage("dev.gpunode.cli..")
+                .should().dependOnClassesThat().resideInAnyPackage("dev.gpunode.agent..", "dev.gpunode.operator..")
+                .check(SHIPPED);
+    }
+
+    @Test
+    void thePluginsViewsUseNoClusterFileOrClock() {
+        noClasses().that().resideInAnyPackage("..cli.fleet..", "..cli.preview..", "..cli.migration..", "..cli.text..")
+                .should().dependOnClassesThat()
+                .resideInAnyPackage("java.nio.file..", "java.net..", "picocli..", "..cli.cluster..", "io.fabric8.kubernetes.client.dsl..")
+                .orShould().callMethod(Instant.class, "now")
+                .check(SHIPPED);
+    }
+
+    /**
+     * Messages are for people, and can be reworded at any time. Code uses the reason and the remedies. Bytecode analysis
+     * cannot follow a string, so this rule forbids reading a message and searching any string in the same method.
+     */
+    @Test
+    void noShippedMethodSearchesAStatusMessage() {
+        var searching = SHIPPED.stream()
+                .flatMap(type -> type.getCodeUnits().stream())
+                .filter(method -> calls(method, List.of(StatusReason.class, Condition.class), Set.of("message")))
+                .filter(method -> calls(method, List.of(String.class, Pattern.class), SEARCH_METHODS))
+                .map(JavaCodeUnit::getFullName);
+
+        assertThat(searching).isEmpty();
     }
 
     @Test
     void onlyTheAgentsHostPackageRunsPrograms() {
-        noClasses()
-                .that()
-                .resideOutsideOfPackages("..agent.host..", "dev.gpunode.lab..")
-                .should()
-                .dependOnClassesThat()
-                .belongToAnyOf(ProcessBuilder.class)
-                .check(CODE);
+        noClasses().that().resideOutsideOfPackage("..agent.host..")
+                .should().dependOnClassesThat().belongToAnyOf(ProcessBuilder.class)
+                .check(SHIPPED);
     }
 
     @Test
     void nothingShippedDependsOnTheLab() {
-        noClasses()
-                .that()
-                .resideOutsideOfPackage("dev.gpunode.lab..")
-                .should()
-                .dependOnClassesThat()
-                .resideInAPackage("dev.gpunode.lab..")
+        noClasses().should().dependOnClassesThat().resideInAPackage("dev.gpunode.lab..").check(SHIPPED);
+    }
+
+    @Test
+    void theSimulatorDependsOnNoOtherPartOfTheLab() {
+        noClasses().that().resideInAPackage("dev.gpunode.lab.simulator..")
+                .should().dependOnClassesThat().resideInAnyPackage("..lab.e2e..", "..lab.bench..", "..lab.sweep..")
                 .check(CODE);
+    }
+
+    private static boolean calls(JavaCodeUnit method, List<Class<?>> owners, Set<String> names) {
+        return method.getAccessesFromSelf().stream().anyMatch(access -> names.contains(access.getName())
+                && owners.stream().anyMatch(access.getTargetOwner()::isEquivalentTo));
     }
 }
