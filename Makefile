@@ -1,4 +1,4 @@
-# Never --threads: the operator and the agent copy the same libraries into one directory.
+# Do not add --threads: the operator and the agent copy the same libraries into one directory.
 MVN := mvn --batch-mode --no-transfer-progress
 
 .PHONY: build image push demo bench class-list test test-all test-cluster test-kernel crash-sweep planted-faults soak lint format crds clean
@@ -17,18 +17,20 @@ image: build
 push:
 	@image/push.sh '$(IMAGE)' $(PUSH_FLAGS)
 
-## demo: the main job on a local cluster with simulated GPU hosts
+## demo: a change from containers to passthrough, on a local cluster with simulated GPU hosts
 demo: build
 	@target/dist/bin/gpunode-lab demo
 
-## test: every check, the unit tests, a sample of the sweep, and the lab scenarios that are not tagged long
-## test-all: every tier, whole
-test: TIERS := lab -DexcludedGroups=long
-test-all: TIERS := lab cluster kernel
-test test-all: lint
+## test: lint, the unit tests with core's coverage, a sample of the sweep, and the lab scenarios that are not tagged long
+test: lint
 	rm -rf target/dist
-	$(MVN) -DskipTests package
-	@lab/tiers.sh $(TIERS)
+	$(MVN) -Pcoverage -DexcludedGroups=long verify
+
+## test-all: everything in make test, the tests that are tagged long, and the cluster and kernel tiers
+test-all: lint
+	rm -rf target/dist
+	$(MVN) -Pcoverage verify
+	@lab/tiers.sh cluster kernel
 
 ## test-cluster: the chart and the image on real kubelets (needs root)
 test-cluster: build
@@ -42,9 +44,9 @@ test-kernel: build
 crash-sweep:
 	@lab/sweep.sh SweepCommand $(SWEEP)
 
-## planted-faults: break gpunode in known ways, and require that the sweep notices each
+## planted-faults: break gpunode in known ways, and check that the sweep detects each; FAULTS='NAME NAME' picks some
 planted-faults:
-	@lab/sweep.sh Planting
+	@lab/sweep.sh Planting $(FAULTS)
 
 ## soak: 200 SIGKILLs of real agents and operators, into target/soak.json
 soak: build
@@ -69,11 +71,7 @@ format:
 
 ## crds: regenerate crds/*.yaml, the chart's copy and docs/reference/fields.md from the Java types
 crds:
-	$(MVN) --quiet --projects crds process-classes antrun:run@field-reference
-	for crd in gpunodepolicies gpunodes; do \
-	  cp crds/target/classes/META-INF/fabric8/$$crd.gpunode.dev-v1.yml crds/$$crd.yaml; \
-	done
-	cp crds/*.yaml helm/gpunode/files/crds
+	$(MVN) --quiet --projects crds test-compile antrun:run@generate
 
 clean:
 	rm -rf target */target

@@ -1,11 +1,11 @@
 #!/bin/sh
-# sweep.sh CLASS [ARGUMENT...]: runs one of the sweep's commands, which live among the lab's tests. See docs/reference/guarantees.md.
+# sweep.sh CLASS [ARGUMENT...]: runs one of the sweep's commands, which are among the lab's tests. See docs/development/fault-sweep.md.
 set -eu
 cd "$(dirname "$0")/.."
 class=$1
 shift
 rm -rf target/dist
-MAVEN_OPTS="-XX:TieredStopAtLevel=1 ${MAVEN_OPTS:-}" mvn --batch-mode --no-transfer-progress --quiet -DskipTests package
+mvn --batch-mode --no-transfer-progress --quiet -DskipTests package
 # With its usual depth of inlining, the JIT compiler takes more processor time than the sweep itself.
 exec java -XX:+UseParallelGC -Xms2g -Xmx2g -XX:+UseTransparentHugePages \
   -XX:MaxInlineLevel=5 -XX:FreqInlineSize=120 -XX:InlineSmallCode=800 \

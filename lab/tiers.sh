@@ -1,7 +1,7 @@
 #!/bin/bash
-# tiers.sh TIER... [-DMAVEN_PROPERTY...]: runs tiers of tests against the programs in target/dist. The tiers cluster and
-# kernel are the tests with that tag, and lab is all the others, unit tests included.
-# A tier that this machine cannot run is named as skipped. With CI=true that is a failure.
+# tiers.sh TIER... [-DMAVEN_PROPERTY...]: builds the image from the programs that are already in target/dist, and runs the
+# integration tests that are tagged cluster or kernel against it.
+# A tier that this machine cannot run is reported as skipped. With CI=true, that is a failure.
 set -euo pipefail
 cd "$(dirname "$(readlink -f "$0")")/.."
 
@@ -13,7 +13,7 @@ lacks_programs() {
     return 1
 }
 
-# Each of these prints what stands in the way, and fails if nothing does.
+# Each of these functions prints why the tier cannot run, and fails if it can run.
 image_obstacle() {
     [ "$(uname -sm)" = 'Linux x86_64' ] || { echo 'it needs Linux on x86-64' && return; }
     grep -qsx ID=debian /etc/os-release || { echo "it is built from Debian's packages, on Debian" && return; }
@@ -37,25 +37,24 @@ cluster_obstacle() {
 }
 
 obstacle() {
-    [ "$1" != lab ] || return 1
     image_obstacle || if [ "$1" = cluster ]; then cluster_obstacle; else kernel_obstacle; fi
 }
 
 tiers=() properties=() skips=() status=0
 for argument; do
     case $argument in
-    lab | cluster | kernel) tiers+=("$argument") ;;
+    cluster | kernel) tiers+=("$argument") ;;
     -D*) properties+=("$argument") ;;
-    *) echo "There is no tier '$argument'; choose lab, cluster or kernel" >&2 && exit 2 ;;
+    *) echo "There is no tier '$argument'; choose cluster or kernel" >&2 && exit 2 ;;
     esac
 done
 
-# Only the tests are compiled: the programs under test stay the ones in the image.
+# Only the tests are compiled, so the programs under test are still the ones in the image.
 run_tier() {
-    local started=$SECONDS only=()
-    [ "$1" = lab ] || only=(--projects lab --also-make -Dtier="$1" -Dtest=none -Dsurefire.failIfNoSpecifiedTests=false)
+    local started=$SECONDS
     mvn --batch-mode --no-transfer-progress verify -Dmaven.main.skip -Dmaven.antrun.skip -Dmdep.skip \
-        "${only[@]}" "${properties[@]}" || { echo "The $1 tier FAILED" && return 1; }
+        --projects lab --also-make -Dtier="$1" -Dtest=none -Dsurefire.failIfNoSpecifiedTests=false \
+        "${properties[@]}" || { echo "The $1 tier FAILED" && return 1; }
     echo "The $1 tier passed in $((SECONDS - started)) s"
 }
 
@@ -69,9 +68,9 @@ for tier in "${tiers[@]}"; do
     fi
 done
 
-[[ ! ${runnable[*]} =~ cluster|kernel ]] || image/build.sh
+[ ${#runnable[@]} = 0 ] || image/build.sh
 
-# One after another: the tests wait with deadlines, which a tier that is starved by another would miss.
+# The tiers run one after another. The tests have deadlines, which they would miss if two tiers competed for the CPU.
 for tier in "${runnable[@]}"; do
     run_tier "$tier" || status=1
 done

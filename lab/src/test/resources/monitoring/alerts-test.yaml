@@ -17,11 +17,11 @@ tests:
             exp_labels: {severity: warning, node: stuck, paused_by: gpunode}
             exp_annotations:
               summary: GPU software on stuck is paused by gpunode.
-              description: "The pods that its labels gate cannot run. Run: kubectl gpunode why stuck"
+              description: "The operands that have a paused label cannot run. Run: kubectl gpunode why stuck"
           - exp_labels: {severity: warning, node: orphan, paused_by: other}
             exp_annotations:
               summary: GPU software on orphan is paused by another tool.
-              description: "The pods that its labels gate cannot run. Run: kubectl gpunode why orphan"
+              description: "The operands that have a paused label cannot run. Run: kubectl gpunode why orphan"
       - {alertname: GpuNodeLongPause, eval_time: 42m, exp_alerts: []}
 
   - name: a change of leader does not reset a pause, and is no outage
@@ -54,21 +54,21 @@ tests:
           - exp_labels: {severity: warning, node: lost, policy: vms}
             exp_annotations:
               summary: lost has no gpunode agent.
-              description: "Its GPUs would not come back after a reboot. Run: kubectl gpunode why lost"
+              description: "The node's GPUs would not be configured again after a reboot. Run: kubectl gpunode why lost"
       - alertname: GpuNodeRolloutHalted
         eval_time: 6m
         exp_alerts:
           - exp_labels: {severity: warning, policy: vms}
             exp_annotations:
               summary: The rollout of policy vms has halted.
-              description: "Its revision failed on too many nodes. Run: kubectl describe gpunodepolicy vms"
+              description: "The policy's revision has failed on too many nodes. Run: kubectl describe gpunodepolicy vms"
       - alertname: GpuNodeGpuMissing
         eval_time: 6m
         exp_alerts:
           - exp_labels: {severity: critical, node: burnt, policy: vms}
             exp_annotations:
               summary: A GPU of burnt is missing.
-              description: "It is gone, off the bus or replaced. Run: kubectl gpunode why burnt"
+              description: "The GPU was removed or replaced, or has fallen off the bus. Run: kubectl gpunode why burnt"
       - {alertname: GpuNodeAgentLost, eval_time: 12m, exp_alerts: []}
       - {alertname: GpuNodeRolloutHalted, eval_time: 12m, exp_alerts: []}
       - {alertname: GpuNodeGpuMissing, eval_time: 12m, exp_alerts: []}
@@ -83,7 +83,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations:
-              summary: No gpunode operator leads, or none is scraped.
+              summary: No gpunode operator is the leader, or Prometheus does not scrape it.
               description: >-
-                No rollout moves, and the other alerts are blind.
+                Rollouts may have stopped, and the other gpunode alerts cannot fire.
                 Run: kubectl get pods -A -l app.kubernetes.io/name=gpunode-operator

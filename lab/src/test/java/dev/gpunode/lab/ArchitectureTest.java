@@ -22,24 +22,39 @@ import java.io.RandomAccessFile;
 import java.time.Clock;
 import java.time.Instant;
 import java.util.List;
-import java.util.random.RandomGenerator;
 import java.util.Set;
 import java.util.UUID;
+import java.util.random.RandomGenerator;
 import java.util.regex.Pattern;
 import org.junit.jupiter.api.Test;
 
 /** The rules for the structure of the code. They are in the lab because only the lab depends on every module. */
 class ArchitectureTest {
-    private static final String TEST_CLASSES = ArchitectureTest.class.getProtectionDomain().getCodeSource().getLocation().getPath();
+    private static final String TEST_CLASSES = ArchitectureTest.class
+            .getProtectionDomain()
+            .getCodeSource()
+            .getLocation()
+            .getPath();
     private static final JavaClasses CODE = new ClassFileImporter()
             .withImportOption(location -> !location.contains(TEST_CLASSES)
-                    && !location.contains("/test-classes/") && !location.contains("-tests.jar"))
+                    && !location.contains("/test-classes/")
+                    && !location.contains("-tests.jar"))
             .importPackages("dev.gpunode");
     private static final JavaClasses SHIPPED = CODE.that(resideOutsideOfPackage("dev.gpunode.lab.."));
 
     private static final Set<String> SEARCH_METHODS = Set.of(
-            "contains", "startsWith", "endsWith", "indexOf", "lastIndexOf", "matches", "matcher", "split",
-            "replace", "replaceAll", "replaceFirst", "regionMatches");
+            "contains",
+            "startsWith",
+            "endsWith",
+            "indexOf",
+            "lastIndexOf",
+            "matches",
+            "matcher",
+            "split",
+            "replace",
+            "replaceAll",
+            "replaceFirst",
+            "regionMatches");
 
     private static GivenClassesConjunction noCoreClass() {
         return noClasses().that().resideInAnyPackage("dev.gpunode.core..", "dev.gpunode.api..");
@@ -53,40 +68,74 @@ class ArchitectureTest {
     /** Streams over byte arrays and strings are allowed, because they touch nothing outside the JVM. */
     @Test
     void coreAndTheApiUseNoFileSocketProcessThreadOrClient() {
-        noCoreClass().should()
-                .dependOnClassesThat(resideInAnyPackage("java.nio.file..", "java.nio.channels..", "java.net..",
-                                "java.util.concurrent..", "org.slf4j..", "io.javaoperatorsdk..", "io.fabric8.kubernetes.client.dsl..")
+        noCoreClass()
+                .should()
+                .dependOnClassesThat(resideInAnyPackage(
+                                "java.nio.file..",
+                                "java.nio.channels..",
+                                "java.net..",
+                                "java.util.concurrent..",
+                                "org.slf4j..",
+                                "io.javaoperatorsdk..",
+                                "io.fabric8.kubernetes.client.dsl..")
                         .or(resideInAPackage("java.io").and(simpleNameStartingWith("File")))
-                        .or(belongToAnyOf(KubernetesClient.class, RandomAccessFile.class, ProcessBuilder.class,
-                                Runtime.class, System.class, Thread.class)))
+                        .or(belongToAnyOf(
+                                KubernetesClient.class,
+                                RandomAccessFile.class,
+                                ProcessBuilder.class,
+                                Runtime.class,
+                                System.class,
+                                Thread.class)))
                 .check(SHIPPED);
     }
 
     @Test
     void coreAndTheApiReadNoClockAndNoRandomNumbers() {
-        noCoreClass().should()
-                .accessTargetWhere(DescribedPredicate.describe("it is now() in java.time", (JavaAccess<?> access) ->
-                        access.getName().equals("now") && access.getTargetOwner().getPackageName().equals("java.time")))
-                .orShould().callMethod(UUID.class, "randomUUID")
-                .orShould().callMethod(Math.class, "random")
-                .orShould().dependOnClassesThat().belongToAnyOf(Clock.class)
-                .orShould().dependOnClassesThat().areAssignableTo(RandomGenerator.class)
+        noCoreClass()
+                .should()
+                .accessTargetWhere(DescribedPredicate.describe(
+                        "it is now() in java.time",
+                        (JavaAccess<?> access) -> access.getName().equals("now")
+                                && access.getTargetOwner().getPackageName().equals("java.time")))
+                .orShould()
+                .callMethod(UUID.class, "randomUUID")
+                .orShould()
+                .callMethod(Math.class, "random")
+                .orShould()
+                .dependOnClassesThat()
+                .belongToAnyOf(Clock.class)
+                .orShould()
+                .dependOnClassesThat()
+                .areAssignableTo(RandomGenerator.class)
                 .check(SHIPPED);
     }
 
     @Test
     void thePluginDependsOnNeitherServer() {
-        noClasses().that().resideInAPackage("dev.gpunode.cli..")
-                .should().dependOnClassesThat().resideInAnyPackage("dev.gpunode.agent..", "dev.gpunode.operator..")
+        noClasses()
+                .that()
+                .resideInAPackage("dev.gpunode.cli..")
+                .should()
+                .dependOnClassesThat()
+                .resideInAnyPackage("dev.gpunode.agent..", "dev.gpunode.operator..")
                 .check(SHIPPED);
     }
 
     @Test
     void thePluginsViewsUseNoClusterFileOrClock() {
-        noClasses().that().resideInAnyPackage("..cli.fleet..", "..cli.preview..", "..cli.migration..", "..cli.text..")
-                .should().dependOnClassesThat()
-                .resideInAnyPackage("java.nio.file..", "java.net..", "picocli..", "..cli.cluster..", "io.fabric8.kubernetes.client.dsl..")
-                .orShould().callMethod(Instant.class, "now")
+        noClasses()
+                .that()
+                .resideInAnyPackage("..cli.fleet..", "..cli.preview..", "..cli.migration..", "..cli.text..")
+                .should()
+                .dependOnClassesThat()
+                .resideInAnyPackage(
+                        "java.nio.file..",
+                        "java.net..",
+                        "picocli..",
+                        "..cli.cluster..",
+                        "io.fabric8.kubernetes.client.dsl..")
+                .orShould()
+                .callMethod(Instant.class, "now")
                 .check(SHIPPED);
     }
 
@@ -107,25 +156,38 @@ class ArchitectureTest {
 
     @Test
     void onlyTheAgentsHostPackageRunsPrograms() {
-        noClasses().that().resideOutsideOfPackage("..agent.host..")
-                .should().dependOnClassesThat().belongToAnyOf(ProcessBuilder.class)
+        noClasses()
+                .that()
+                .resideOutsideOfPackage("..agent.host..")
+                .should()
+                .dependOnClassesThat()
+                .belongToAnyOf(ProcessBuilder.class)
                 .check(SHIPPED);
     }
 
     @Test
     void nothingShippedDependsOnTheLab() {
-        noClasses().should().dependOnClassesThat().resideInAPackage("dev.gpunode.lab..").check(SHIPPED);
+        noClasses()
+                .should()
+                .dependOnClassesThat()
+                .resideInAPackage("dev.gpunode.lab..")
+                .check(SHIPPED);
     }
 
     @Test
     void theSimulatorDependsOnNoOtherPartOfTheLab() {
-        noClasses().that().resideInAPackage("dev.gpunode.lab.simulator..")
-                .should().dependOnClassesThat().resideInAnyPackage("..lab.e2e..", "..lab.bench..", "..lab.sweep..")
+        noClasses()
+                .that()
+                .resideInAPackage("dev.gpunode.lab.simulator..")
+                .should()
+                .dependOnClassesThat()
+                .resideInAnyPackage("..lab.e2e..", "..lab.bench..", "..lab.sweep..")
                 .check(CODE);
     }
 
     private static boolean calls(JavaCodeUnit method, List<Class<?>> owners, Set<String> names) {
-        return method.getAccessesFromSelf().stream().anyMatch(access -> names.contains(access.getName())
-                && owners.stream().anyMatch(access.getTargetOwner()::isEquivalentTo));
+        return method.getAccessesFromSelf().stream()
+                .anyMatch(access -> names.contains(access.getName())
+                        && owners.stream().anyMatch(access.getTargetOwner()::isEquivalentTo));
     }
 }

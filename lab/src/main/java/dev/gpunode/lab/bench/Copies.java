@@ -2,8 +2,8 @@ package dev.gpunode.lab.bench;
 
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.gpunode.api.WellKnownKeys;
-import dev.gpunode.lab.e2e.local.LabNode;
 import dev.gpunode.lab.e2e.kubelet.LabKubelet;
+import dev.gpunode.lab.e2e.local.LabNode;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.List;

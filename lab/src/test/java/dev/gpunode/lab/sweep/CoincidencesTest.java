@@ -176,10 +176,7 @@ class CoincidencesTest {
         world.settle(Timeline.MINUTE);
 
         node.agent.pods.stall(3 * Timeline.MINUTE, false);
-        world.cluster.putPod(
-                node.name,
-                Pods.of("job.idle", "idle", PodView.Use.GPU_POD, Set.of(), null),
-                false);
+        world.cluster.putPod(node.name, Pods.of("job.idle", "idle", PodView.Use.GPU_POD, Set.of(), null), false);
         node.kubelet.devices.give("idle", node.kubelet.devices.present().get(0));
         node.kubelet.kill("gpunode-driver", Timeline.SECOND);
         world.time.pass(4 * Timeline.MINUTE);

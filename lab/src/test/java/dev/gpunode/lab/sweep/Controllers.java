@@ -1,13 +1,12 @@
 package dev.gpunode.lab.sweep;
-import io.fabric8.kubernetes.api.model.Taint;
 
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.OperandPod;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.operand.DeployLabels;
-import dev.gpunode.core.operand.Operand;
 import dev.gpunode.operator.reconcile.OperandDaemonSet;
+import io.fabric8.kubernetes.api.model.Taint;
 import io.fabric8.kubernetes.api.model.Toleration;
 import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
@@ -16,7 +15,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.UUID;
-import java.util.concurrent.ConcurrentHashMap;
 
 /** The DaemonSet controller and the scheduler, for one node. */
 final class Controllers {
@@ -94,14 +92,17 @@ final class Controllers {
     /** Uses the operand's real pod template. The DaemonSet controller itself adds a toleration for a cordon. */
     private boolean isTolerated(String role, NodeView object) {
         var operand = cluster.operands.get(role);
-        return operand == null || object.taints().stream().allMatch(taint -> taint.getKey().equals("node.kubernetes.io/unschedulable")
-            || Programs.templateOf(operand).spec().pod().getTolerations().stream().anyMatch(toleration -> tolerates(toleration, taint)));
+        return operand == null
+                || object.taints().stream()
+                        .allMatch(taint -> taint.getKey().equals("node.kubernetes.io/unschedulable")
+                                || Programs.templateOf(operand).spec().pod().getTolerations().stream()
+                                        .anyMatch(toleration -> tolerates(toleration, taint)));
     }
 
     private static boolean tolerates(Toleration toleration, Taint taint) {
         return "Exists".equals(toleration.getOperator())
-            && (toleration.getKey() == null || toleration.getKey().equals(taint.getKey()))
-            && (toleration.getEffect() == null || toleration.getEffect().equals(taint.getEffect()));
+                && (toleration.getKey() == null || toleration.getKey().equals(taint.getKey()))
+                && (toleration.getEffect() == null || toleration.getEffect().equals(taint.getEffect()));
     }
 
     private void createDaemon(String role) {
@@ -120,7 +121,10 @@ final class Controllers {
                             false,
                             0,
                             null,
-                            world.time.instant().truncatedTo(ChronoUnit.SECONDS), null, null, List.of()));
+                            world.time.instant().truncatedTo(ChronoUnit.SECONDS),
+                            null,
+                            null,
+                            List.of()));
         }
     }
 
@@ -129,9 +133,6 @@ final class Controllers {
         var kind = operand == null ? role : operand.kind().toString();
         int number = made.merge(kind, 1, Integer::sum);
         var uid = new UUID(kind.hashCode(), number).toString();
-        cluster.putPod(
-                node.name,
-                Pods.of(role + "." + node.name + "." + number, uid, use, gates, operand),
-                false);
+        cluster.putPod(node.name, Pods.of(role + "." + node.name + "." + number, uid, use, gates, operand), false);
     }
 }

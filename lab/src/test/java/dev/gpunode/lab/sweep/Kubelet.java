@@ -164,7 +164,10 @@ final class Kubelet implements KubeletClock {
         }
 
         void advance() {
-            lifecycle.advance().ifPresent(message -> time.tell(() -> "pod " + view.name() + " exits: " + message.strip().replace('\n', ' ')));
+            lifecycle
+                    .advance()
+                    .ifPresent(message -> time.tell(() ->
+                            "pod " + view.name() + " exits: " + message.strip().replace('\n', ' ')));
         }
 
         PodView status() {
@@ -244,7 +247,10 @@ final class Kubelet implements KubeletClock {
                 return Optional.empty();
             }
             boolean isDriverStack = !kind.isAddOn() && kind != OperandKind.VALIDATOR;
-            var program = operand.start(isDriverStack ? FIRST_DRIVER_PID + 2 * driverStackStarts++ : FIRST_ADD_ON_PID + 100 * kind.ordinal());
+            var program = operand.start(
+                    isDriverStack
+                            ? FIRST_DRIVER_PID + 2 * driverStackStarts++
+                            : FIRST_ADD_ON_PID + 100 * kind.ordinal());
             if (kind == OperandKind.VALIDATOR) {
                 world.harm.containerSawGpus(node);
             }
@@ -255,8 +261,16 @@ final class Kubelet implements KubeletClock {
         PodView status() {
             var created = view.operand();
             var check = operand.validation().map(result -> new OperandPod.Check(result.exitCode(), result.output()));
-            var state = new OperandPod(created.kind(), created.revision(), lifecycle.isReady(), lifecycle.restarts(),
-                    waitingReason(), created.createdAt(), lifecycle.readySince(), check.orElse(null), List.of());
+            var state = new OperandPod(
+                    created.kind(),
+                    created.revision(),
+                    lifecycle.isReady(),
+                    lifecycle.restarts(),
+                    waitingReason(),
+                    created.createdAt(),
+                    lifecycle.readySince(),
+                    check.orElse(null),
+                    List.of());
             return Pods.of(view.name(), view.uid(), view.use(), view.gates(), state);
         }
 
@@ -279,7 +293,9 @@ final class Kubelet implements KubeletClock {
             boolean driverReady = node.host.isLoaded("nvidia")
                     && !node.host.isLoaded("nvidia_vgpu_vfio")
                     && (world.fleet.hasOwnDriver() || node.host.exists(Programs.VALIDATIONS + "driver-ready"));
-            return driverReady ? Optional.of(DeviceHolder.nvmlClient(node.host, FOREIGN_PID, view.uid(), "nvml-client")) : Optional.empty();
+            return driverReady
+                    ? Optional.of(DeviceHolder.nvmlClient(node.host, FOREIGN_PID, view.uid(), "nvml-client"))
+                    : Optional.empty();
         }
     }
 
@@ -312,13 +328,19 @@ final class Kubelet implements KubeletClock {
                     .filter(devices.manager::isAdvertised)
                     .map(device -> !device.kind().isForVirtualMachines() && time.oneIn(3)
                             ? Program.IDLE
-                            : new DeviceHolder(node.host, LODGER_PIDS.getOrDefault(role, JOB_PID), view.uid(), "job", device.nodes()));
+                            : new DeviceHolder(
+                                    node.host,
+                                    LODGER_PIDS.getOrDefault(role, JOB_PID),
+                                    view.uid(),
+                                    "job",
+                                    device.nodes()));
         }
 
         /** Gives the pod a random free device. A pod that cannot get one fails. */
         private boolean admit() {
             var free = devices.free().stream()
-                    .filter(device -> device.kind().isForVirtualMachines() == (view.use() == PodView.Use.VIRTUAL_MACHINE))
+                    .filter(device ->
+                            device.kind().isForVirtualMachines() == (view.use() == PodView.Use.VIRTUAL_MACHINE))
                     .toList();
             if (free.isEmpty() || !node.isConnected()) {
                 endsAt = time.now();

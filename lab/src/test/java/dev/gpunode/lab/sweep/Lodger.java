@@ -43,7 +43,8 @@ final class Lodger {
         made++;
         int number = 100 * node.lodgers.indexOf(this) + made;
         var eviction = new EvictionCost(bare ? Set.of(Protection.BARE_PODS) : Set.of(), null, !bare, null);
-        var pod = Pods.gpuPod(role + "." + node.name + "." + number, new UUID(role.hashCode(), number).toString(), eviction);
+        var pod = Pods.gpuPod(
+                role + "." + node.name + "." + number, new UUID(role.hashCode(), number).toString(), eviction);
         world.cluster.putPod(node.name, pod, false);
     }
 

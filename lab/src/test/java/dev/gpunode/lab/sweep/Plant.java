@@ -10,26 +10,63 @@ import javax.tools.ToolProvider;
 
 /** A planted fault: a deliberate bug in a copy of the shipped code, which the sweep must detect. */
 enum Plant {
-    PAUSE_BEFORE_JOURNAL("P1 no pause without an owner", "seed:1", new RulePatch("journal-with-pause", "return $0.labels().isEmpty() ? $0.annotate(\"gpunode.dev/journal\", $1) : $0;")),
+    PAUSE_BEFORE_JOURNAL(
+            "P1 no pause without an owner",
+            "seed:1",
+            new RulePatch(
+                    "journal-with-pause",
+                    "return $0.labels().isEmpty() ? $0.annotate(\"gpunode.dev/journal\", $1) : $0;")),
     RESTORE_TO_TRUE("P4 exact labels", "seed:1", new RulePatch("restore-earlier-value", "return \"true\";")),
     RESTORE_OVER_AN_ADMIN("P4 exact labels", "seed:15", new RulePatch("restore-only-our-pause", "return $0.keySet();")),
-    PAUSE_WITHOUT_THE_TAINT("P2 a pause needs a cleared grant and its taint", "seed:1", new RulePatch("pause-needs-taint", "return true;")),
-    TARGET_BEFORE_JOURNAL("P1 a journal is carried through", "seed:95", new RulePatch("journal-before-spec", "return $0.progress().resumedAt() != null || history.stream().anyMatch(past -> past.id().equals($0.id()));")),
-    NEVER_MARK_ACTING("P2 host writes need an acting journal", "seed:1", new RulePatch("mark-acting-first", "return false;")),
-    IGNORE_THE_HOST_LOCK("P1 nothing runs past a blocked write", "seed:18", new RulePatch("wait-for-host-write", "return java.util.Optional.empty();")),
-    UNTAINT_UNDER_A_JOURNAL("P2 the taint outlasts the journal", "seed:2", new RulePatch("taint-outlasts-journal", "return java.util.Optional.empty();")),
-    RESTORE_AN_ACTING_JOURNAL("P2 only the agent closes an acting journal", "seed:1", new RulePatch("agent-closes-acting-journal", "return true;")),
-    CLEAR_WITHOUT_DRAINING("P2 no pod loses its GPU", "seed:2", new RulePatch("pods-at-risk", "return java.util.List.of();"), new RulePatch("drain-scope", "return java.util.List.of();")),
-    A_CLOCK_IN_THE_REPORT("P5 it comes to rest", "seed:1", new RulePatch("report-has-no-clock", "return \"\" + java.lang.System.nanoTime();")),
-    IGNORE_NODES_THAT_ARE_DOWN("P2 nodes that are down use the budget", "seed:2", new RulePatch("down-nodes-use-budget", "return $0 <= $1;")),
+    PAUSE_WITHOUT_THE_TAINT(
+            "P2 a pause needs a cleared grant and its taint",
+            "seed:1",
+            new RulePatch("pause-needs-taint", "return true;")),
+    TARGET_BEFORE_JOURNAL(
+            "P1 a journal is carried through",
+            "seed:95",
+            new RulePatch(
+                    "journal-before-spec",
+                    "return $0.progress().resumedAt() != null || history.stream().anyMatch(past -> past.id().equals($0.id()));")),
+    NEVER_MARK_ACTING(
+            "P2 host writes need an acting journal", "seed:1", new RulePatch("mark-acting-first", "return false;")),
+    IGNORE_THE_HOST_LOCK(
+            "P1 nothing runs past a blocked write",
+            "seed:18",
+            new RulePatch("wait-for-host-write", "return java.util.Optional.empty();")),
+    UNTAINT_UNDER_A_JOURNAL(
+            "P2 the taint outlasts the journal",
+            "seed:2",
+            new RulePatch("taint-outlasts-journal", "return java.util.Optional.empty();")),
+    RESTORE_AN_ACTING_JOURNAL(
+            "P2 only the agent closes an acting journal",
+            "seed:1",
+            new RulePatch("agent-closes-acting-journal", "return true;")),
+    CLEAR_WITHOUT_DRAINING(
+            "P2 no pod loses its GPU",
+            "seed:2",
+            new RulePatch("pods-at-risk", "return java.util.List.of();"),
+            new RulePatch("drain-scope", "return java.util.List.of();")),
+    A_CLOCK_IN_THE_REPORT(
+            "P5 it comes to rest",
+            "seed:1",
+            new RulePatch("report-has-no-clock", "return \"\" + java.lang.System.nanoTime();")),
+    IGNORE_NODES_THAT_ARE_DOWN(
+            "P2 nodes that are down use the budget",
+            "seed:2",
+            new RulePatch("down-nodes-use-budget", "return $0 <= $1;")),
     SKIP_THE_CANARY("P6 the canary goes alone", "seed:4", new RulePatch("canary-first", "return false;")),
     FORGET_OWN_GRANTS("P2 the budget holds", "seed:1", new RulePatch("count-own-grants", "return false;")),
     NEVER_HALT("P6 a halt holds", "seed:50", new RulePatch("halt", "return false;")),
     FORGET_THE_HALT("P6 a halt holds", "seed:1", new RulePatch("halt-outlives-node", "return java.util.List.of();")),
-    SKIP_PREPARING("P6 prepare, then drain", "seed:2", new RulePatch("prepare-before-drain", "return java.util.Optional.empty();")),
+    SKIP_PREPARING(
+            "P6 prepare, then drain",
+            "seed:2",
+            new RulePatch("prepare-before-drain", "return java.util.Optional.empty();")),
     SKIP_APPROVAL("P2 no grant without approval", "seed:39", new RulePatch("approval", "return false;")),
     IGNORE_THE_WINDOWS("P2 no grant outside a window", "seed:5", new RulePatch("windows", "return true;")),
-    EVICT_BARE_PODS("P6 no work is destroyed", "seed:43", new RulePatch("protected-pods", "return java.util.List.of();")),
+    EVICT_BARE_PODS(
+            "P6 no work is destroyed", "seed:43", new RulePatch("protected-pods", "return java.util.List.of();")),
     SKIP_VALIDATION("P7 Ready means usable", "seed:37", new RulePatch("validation-exit-code", "return false;"));
 
     /** The guarantee that the sweep must report as violated. */
@@ -53,13 +90,22 @@ enum Plant {
         for (var patch : patches) {
             patched.add(patch.applyTo(sources));
         }
-        var arguments = new ArrayList<>(List.of("-proc:none", "-parameters", "-encoding", "UTF-8",
-                "-cp", System.getProperty("java.class.path"), "-d", directory.toString()));
+        var arguments = new ArrayList<>(List.of(
+                "-proc:none",
+                "-parameters",
+                "-encoding",
+                "UTF-8",
+                "-cp",
+                System.getProperty("java.class.path"),
+                "-d",
+                directory.toString()));
         for (var file : patched) {
-            arguments.add(Files.writeString(directory.resolve(file.getFileName()), sources.get(file)).toString());
+            arguments.add(Files.writeString(directory.resolve(file.getFileName()), sources.get(file))
+                    .toString());
         }
         if (ToolProvider.getSystemJavaCompiler().run(null, null, null, arguments.toArray(String[]::new)) != 0) {
-            throw new IllegalStateException("The planted fault " + this + " does not compile. Adapt its body to " + patched);
+            throw new IllegalStateException(
+                    "The planted fault " + this + " does not compile. Adapt its body to " + patched);
         }
     }
 }

@@ -5,7 +5,6 @@ import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.Callable;
@@ -19,13 +18,18 @@ import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
 /** Compiles each {@link Plant}, and runs the sweep in a new JVM in which the patched classes hide the shipped ones. */
-@Command(name = "planted-faults", mixinStandardHelpOptions = true,
-        description = "Breaks gpunode in known ways, and checks that the sweep detects each. Run it in the repository's root.")
+@Command(
+        name = "planted-faults",
+        mixinStandardHelpOptions = true,
+        description =
+                "Breaks gpunode in known ways, and checks that the sweep detects each. Run it in the repository's root.")
 final class Planting implements Callable<Integer> {
     @Parameters(paramLabel = "FAULT", description = "Default: all of ${COMPLETION-CANDIDATES}.")
     private List<Plant> plants = List.of(Plant.values());
 
-    @Option(names = "--schedules", defaultValue = "20000",
+    @Option(
+            names = "--schedules",
+            defaultValue = "20000",
             description = "The maximum number of schedules to search for one fault (default: ${DEFAULT-VALUE}).")
     private int schedules;
 
@@ -38,7 +42,10 @@ final class Planting implements Callable<Integer> {
         var pool = Executors.newFixedThreadPool(Runtime.getRuntime().availableProcessors());
         int missed = 0;
         try {
-            var searches = plants.stream().distinct().<Callable<Boolean>>map(plant -> () -> isDetected(plant)).toList();
+            var searches = plants.stream()
+                    .distinct()
+                    .<Callable<Boolean>>map(plant -> () -> isDetected(plant))
+                    .toList();
             for (var search : pool.invokeAll(searches)) {
                 missed += search.get() ? 0 : 1;
             }
@@ -61,7 +68,10 @@ final class Planting implements Callable<Integer> {
             print(plant, "UNPROVEN: " + run + " breaks \"" + plant.guarantee + "\" even without the fault");
             return false;
         }
-        print(plant, run + " breaks \"" + plant.guarantee + "\"" + (run.equals(plant.knownRun) ? "" : ". Record this run in Plant.java"));
+        print(
+                plant,
+                run + " breaks \"" + plant.guarantee + "\""
+                        + (run.equals(plant.knownRun) ? "" : ". Record this run in Plant.java"));
         return true;
     }
 
@@ -73,10 +83,17 @@ final class Planting implements Callable<Integer> {
         var result = directory.resolve("run.txt");
         int status = new ProcessBuilder(
                         Path.of(System.getProperty("java.home"), "bin", "java").toString(),
-                        "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1",
-                        "-cp", directory + File.pathSeparator + System.getProperty("java.class.path"),
-                        Search.class.getName(), plant.name(), String.valueOf(schedules), result.toString())
-                .inheritIO().start().waitFor();
+                        "-XX:+UseSerialGC",
+                        "-XX:TieredStopAtLevel=1",
+                        "-cp",
+                        directory + File.pathSeparator + System.getProperty("java.class.path"),
+                        Search.class.getName(),
+                        plant.name(),
+                        String.valueOf(schedules),
+                        result.toString())
+                .inheritIO()
+                .start()
+                .waitFor();
         if (status != 0) {
             throw new IllegalStateException("The search for " + plant + " failed with exit status " + status);
         }
@@ -84,7 +101,9 @@ final class Planting implements Callable<Integer> {
     }
 
     private static boolean violates(Run run, Plant plant) {
-        return Sweep.attempt(() -> run.play(false, null)).filter(violation -> violation.rule().equals(plant.guarantee)).isPresent();
+        return Sweep.attempt(() -> run.play(false, null))
+                .filter(violation -> violation.rule().equals(plant.guarantee))
+                .isPresent();
     }
 
     private static void print(Plant plant, String result) {

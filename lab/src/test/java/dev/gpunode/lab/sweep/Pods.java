@@ -23,7 +23,21 @@ final class Pods {
         return of(name, uid, PodView.Use.GPU_POD, Set.of(), null, eviction);
     }
 
-    private static PodView of(String name, String uid, PodView.Use use, Set<String> gates, OperandPod operand, EvictionCost eviction) {
-        return new PodView("default", name, uid, uid, use, DeviceRequests.NONE, gates, false, false, List.of(), operand, Map.of(), eviction);
+    private static PodView of(
+            String name, String uid, PodView.Use use, Set<String> gates, OperandPod operand, EvictionCost eviction) {
+        return new PodView(
+                "default",
+                name,
+                uid,
+                uid,
+                use,
+                DeviceRequests.NONE,
+                gates,
+                false,
+                false,
+                List.of(),
+                operand,
+                Map.of(),
+                eviction);
     }
 }

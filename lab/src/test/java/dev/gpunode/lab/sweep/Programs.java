@@ -21,7 +21,8 @@ final class Programs {
     static Template templateOf(Operand operand) {
         return TEMPLATES.computeIfAbsent(operand, same -> {
             var pod = OperatorClient.PODS.daemonSet(operand).getSpec().getTemplate();
-            var spec = OperandSpec.of(pod.getMetadata().getLabels(), pod.getSpec()).orElseThrow();
+            var spec =
+                    OperandSpec.of(pod.getMetadata().getLabels(), pod.getSpec()).orElseThrow();
             var markers = Stream.concat(spec.initMarkers().stream(), spec.mainMarkers().stream());
             return new Template(spec, spec.images(), markers.toList());
         });

@@ -1,22 +1,20 @@
 package dev.gpunode.lab.sweep;
 
-import com.sun.source.tree.CompilationUnitTree;
 import com.sun.source.tree.MethodTree;
 import com.sun.source.util.JavacTask;
 import com.sun.source.util.TreePathScanner;
 import com.sun.source.util.Trees;
 import java.io.IOException;
-import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
-import javax.tools.JavaFileObject;
-import javax.tools.SimpleJavaFileObject;
 import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import javax.tools.JavaFileObject;
+import javax.tools.SimpleJavaFileObject;
 import javax.tools.ToolProvider;
 
 /**
@@ -36,7 +34,8 @@ record RulePatch(String rule, String body) {
         var sources = new HashMap<Path, String>();
         for (var module : MODULES) {
             try (var files = Files.walk(repository.resolve(module).resolve("src/main/java"))) {
-                for (var file : files.filter(path -> path.toString().endsWith(".java")).toList()) {
+                for (var file :
+                        files.filter(path -> path.toString().endsWith(".java")).toList()) {
                     var text = Files.readString(file);
                     if (text.contains("@implNote Rule:")) {
                         sources.put(file, text);
@@ -56,20 +55,25 @@ record RulePatch(String rule, String body) {
             }
         }
         if (targets.size() != 1) {
-            throw new IllegalStateException("Exactly one shipped method must have the tag '@implNote Rule: %s', but %d have it"
-                    .formatted(rule, targets.size()));
+            throw new IllegalStateException(
+                    "Exactly one shipped method must have the tag '@implNote Rule: %s', but %d have it"
+                            .formatted(rule, targets.size()));
         }
         var target = targets.get(0);
-        var statements = PARAMETER.matcher(body).replaceAll(found ->
-                Matcher.quoteReplacement(parameter(target, Integer.parseInt(found.group(1)))));
+        var statements = PARAMETER
+                .matcher(body)
+                .replaceAll(found -> Matcher.quoteReplacement(parameter(target, Integer.parseInt(found.group(1)))));
         var text = sources.get(target.file());
-        sources.put(target.file(), text.substring(0, target.start()) + "{ " + statements + " }" + text.substring(target.end()));
+        sources.put(
+                target.file(),
+                text.substring(0, target.start()) + "{ " + statements + " }" + text.substring(target.end()));
         return target.file();
     }
 
     private String parameter(Target target, int index) {
         if (index >= target.parameters().size()) {
-            throw new IllegalStateException("The method of the rule %s in %s has no parameter $%d".formatted(rule, target.file(), index));
+            throw new IllegalStateException(
+                    "The method of the rule %s in %s has no parameter $%d".formatted(rule, target.file(), index));
         }
         return target.parameters().get(index);
     }
@@ -81,7 +85,8 @@ record RulePatch(String rule, String body) {
                 return text;
             }
         };
-        var task = (JavacTask) ToolProvider.getSystemJavaCompiler().getTask(null, null, null, List.of("-proc:none"), null, List.of(source));
+        var task = (JavacTask) ToolProvider.getSystemJavaCompiler()
+                .getTask(null, null, null, List.of("-proc:none"), null, List.of(source));
         var trees = Trees.instance(task);
         var unit = task.parse().iterator().next();
         var found = new ArrayList<Target>();
@@ -95,7 +100,9 @@ record RulePatch(String rule, String body) {
                             file,
                             (int) positions.getStartPosition(unit, method.getBody()),
                             (int) positions.getEndPosition(unit, method.getBody()),
-                            method.getParameters().stream().map(parameter -> parameter.getName().toString()).toList()));
+                            method.getParameters().stream()
+                                    .map(parameter -> parameter.getName().toString())
+                                    .toList()));
                 }
                 return super.visitMethod(method, unused);
             }

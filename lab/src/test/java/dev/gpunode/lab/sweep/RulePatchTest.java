@@ -38,7 +38,8 @@ class RulePatchTest {
 
     @Test
     void refusesATagThatIsMissing() {
-        assertThatThrownBy(() -> new RulePatch("halt-outlives", "").applyTo(sources)).hasMessageContaining("but 0 have it");
+        assertThatThrownBy(() -> new RulePatch("halt-outlives", "").applyTo(sources))
+                .hasMessageContaining("but 0 have it");
     }
 
     @Test
@@ -50,6 +51,7 @@ class RulePatchTest {
 
     @Test
     void refusesAParameterThatTheMethodLacks() {
-        assertThatThrownBy(() -> new RulePatch("halt", "return $2;").applyTo(sources)).hasMessageContaining("no parameter $2");
+        assertThatThrownBy(() -> new RulePatch("halt", "return $2;").applyTo(sources))
+                .hasMessageContaining("no parameter $2");
     }
 }

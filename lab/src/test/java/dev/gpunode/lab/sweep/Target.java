@@ -1,8 +1,8 @@
 package dev.gpunode.lab.sweep;
-import dev.gpunode.lab.simulator.operands.Images;
 
 import dev.gpunode.api.policy.GpuNodePolicySpec;
 import dev.gpunode.core.input.PolicyFile;
+import dev.gpunode.lab.simulator.operands.Images;
 import java.nio.charset.StandardCharsets;
 import java.util.List;
 import java.util.Map;
@@ -69,7 +69,9 @@ enum Target {
             Images.UNBUILDABLE_DRIVER),
     /** It loads, but no container can use it. */
     USELESS_DRIVER(
-            "workload: Container, driver: {version: " + Images.UNUSABLE_DRIVER + "}", "nvidia nvidia", Images.UNUSABLE_DRIVER),
+            "workload: Container, driver: {version: " + Images.UNUSABLE_DRIVER + "}",
+            "nvidia nvidia",
+            Images.UNUSABLE_DRIVER),
     MISSING_IMAGE(
             "workload: Container, driver: {image: example.com/missing, version: 580.2.2}", "nvidia nvidia", "580.2.2"),
     CRASHING_PLUGIN("workload: Container, devicePlugin: {version: " + Images.CRASHING + "}", "nvidia nvidia", null);

@@ -83,9 +83,15 @@ final class Timeline extends Clock {
         }
     }
 
-    @Override public long millis() { return EPOCH + now; }
+    @Override
+    public long millis() {
+        return EPOCH + now;
+    }
 
-@Override public Instant instant() { return Instant.ofEpochMilli(millis()); }
+    @Override
+    public Instant instant() {
+        return Instant.ofEpochMilli(millis());
+    }
 
     @Override
     public ZoneId getZone() {

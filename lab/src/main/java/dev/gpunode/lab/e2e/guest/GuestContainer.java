@@ -1,7 +1,7 @@
 package dev.gpunode.lab.e2e.guest;
 
-import dev.gpunode.lab.simulator.host.HostProcess;
 import dev.gpunode.lab.e2e.kubelet.Container;
+import dev.gpunode.lab.simulator.host.HostProcess;
 import io.fabric8.kubernetes.api.model.Pod;
 import java.time.Duration;
 import java.time.Instant;

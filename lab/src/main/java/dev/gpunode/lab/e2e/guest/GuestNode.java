@@ -2,9 +2,9 @@ package dev.gpunode.lab.e2e.guest;
 
 import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.lab.e2e.controlplane.ControlPlane;
+import dev.gpunode.lab.e2e.kubelet.LabKubelet;
 import dev.gpunode.lab.e2e.local.Lab;
 import dev.gpunode.lab.process.Wait;
-import dev.gpunode.lab.e2e.kubelet.LabKubelet;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.client.KubernetesClient;
 import io.fabric8.kubernetes.client.KubernetesClientBuilder;

@@ -1,18 +1,18 @@
 package dev.gpunode.lab.e2e.kubelet;
-import java.util.Objects;
-import java.util.TreeMap;
-import java.util.NavigableMap;
-import java.util.Map;
-import dev.gpunode.lab.simulator.kubelet.DeviceManager;
 
 import dev.gpunode.lab.simulator.host.Allocatable;
 import dev.gpunode.lab.simulator.host.HostProcess;
 import dev.gpunode.lab.simulator.host.OpenFailedException;
 import dev.gpunode.lab.simulator.host.SimulatedHost;
+import dev.gpunode.lab.simulator.kubelet.DeviceManager;
 import io.fabric8.kubernetes.api.model.Pod;
 import java.util.List;
+import java.util.Map;
+import java.util.NavigableMap;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
+import java.util.TreeMap;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -47,7 +47,9 @@ final class DeviceContainer implements Container {
                 .getOrDefault(LabKubelet.OPENS, requested(pod).isEmpty() ? NONE : GPUS);
         if (started == null || !started.opens().equals(opens)) {
             kill();
-            var given = allocate(pod).filter(gpus -> gpus.stream().allMatch(gpu -> manager.find(gpu).isPresent()));
+            var given = allocate(pod)
+                    .filter(gpus ->
+                            gpus.stream().allMatch(gpu -> manager.find(gpu).isPresent()));
             if (given.isEmpty()) {
                 return new Waiting("ContainerCreating", "No healthy GPU is free", restarts());
             }
@@ -121,14 +123,16 @@ final class DeviceContainer implements Container {
         var wanted = requested(pod).firstEntry();
         return wanted == null
                 ? Optional.of(List.of())
-                : manager.allocate(uid, pod.getSpec().getContainers().get(0).getName(), wanted.getKey(), wanted.getValue());
+                : manager.allocate(
+                        uid, pod.getSpec().getContainers().get(0).getName(), wanted.getKey(), wanted.getValue());
     }
 
     /** An extended resource always has a limit, and its request equals that limit. */
     private static NavigableMap<String, Long> requested(Pod pod) {
         var sums = new TreeMap<String, Long>();
         limits(pod.getSpec().getContainers()).forEach(limit -> sums.merge(limit.getKey(), limit.getValue(), Long::sum));
-        limits(pod.getSpec().getInitContainers()).forEach(limit -> sums.merge(limit.getKey(), limit.getValue(), Math::max));
+        limits(pod.getSpec().getInitContainers())
+                .forEach(limit -> sums.merge(limit.getKey(), limit.getValue(), Math::max));
         return sums;
     }
 
@@ -137,7 +141,8 @@ final class DeviceContainer implements Container {
                 .map(container -> container.getResources())
                 .filter(Objects::nonNull)
                 .flatMap(resources -> resources.getLimits().entrySet().stream())
-                .map(limit -> Map.entry(limit.getKey(), limit.getValue().getNumericalAmount().longValue()))
+                .map(limit -> Map.entry(
+                        limit.getKey(), limit.getValue().getNumericalAmount().longValue()))
                 .filter(limit -> limit.getKey().startsWith("nvidia.com/") && limit.getValue() > 0);
     }
 }

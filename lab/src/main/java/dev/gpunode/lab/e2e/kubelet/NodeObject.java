@@ -115,12 +115,12 @@ final class NodeObject {
     }
 
     /**
- * Reports only what has changed since the last call, so a resource that a test has set stays until its plugin changes it. A
- * resource with no healthy device stays on the Node at zero.
- */
-void advertise(Map<String, Long> healthy) {
-var resources = new HashMap<>(healthy);
-advertised.keySet().forEach(resource -> resources.putIfAbsent(resource, 0L));
+     * Reports only what has changed since the last call, so a resource that a test has set stays until its plugin changes it. A
+     * resource with no healthy device stays on the Node at zero.
+     */
+    void advertise(Map<String, Long> healthy) {
+        var resources = new HashMap<>(healthy);
+        advertised.keySet().forEach(resource -> resources.putIfAbsent(resource, 0L));
         resources.forEach((resource, amount) -> {
             if (!amount.equals(advertised.get(resource))
                     && client.nodes().withName(name).get() != null) {

@@ -42,7 +42,8 @@ public final class OperandContainer implements Container {
     static Optional<Container> of(Pod pod, Privileged host, DeviceManager devices) {
         return OperandSpec.of(pod.getMetadata().getLabels(), pod.getSpec())
                 .filter(SimulatedOperand::isModelled)
-                .map(spec -> new OperandContainer(host, devices, spec, pod.getMetadata().getUid()));
+                .map(spec -> new OperandContainer(
+                        host, devices, spec, pod.getMetadata().getUid()));
     }
 
     @Override
@@ -106,7 +107,8 @@ public final class OperandContainer implements Container {
     private boolean areMarked(List<String> markers) {
         return markers.stream().allMatch(host::exists)
                 || host.read(Privileged.UNATTENDED)
-                        .filter(settings -> settings.startsWith("IS_HOST_DRIVER=true") || host.exists(DriverContainer.READY))
+                        .filter(settings ->
+                                settings.startsWith("IS_HOST_DRIVER=true") || host.exists(DriverContainer.READY))
                         .isPresent();
     }
 
@@ -123,7 +125,8 @@ public final class OperandContainer implements Container {
             if (!initialized || !areMarked(spec.mainMarkers())) {
                 return Optional.empty();
             }
-            if (spec.main().getCommand().contains("await") && !areMarked(List.of(OperandSpec.VALIDATIONS + "driver-ready"))) {
+            if (spec.main().getCommand().contains("await")
+                    && !areMarked(List.of(OperandSpec.VALIDATIONS + "driver-ready"))) {
                 throw new Program.Crash("The driver is not ready");
             }
             return Optional.of(operand.start(0));

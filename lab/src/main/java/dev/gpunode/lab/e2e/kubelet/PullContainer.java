@@ -27,7 +27,8 @@ final class PullContainer implements Container {
     static State failure(String image, int restarts) {
         return new Waiting(
                 ContainerLifecycle.IMAGE_PULL_BACK_OFF,
-                "Back-off pulling image \"%1$s\": ErrImagePull: failed to resolve reference \"%1$s\": not found".formatted(image),
+                "Back-off pulling image \"%1$s\": ErrImagePull: failed to resolve reference \"%1$s\": not found"
+                        .formatted(image),
                 restarts);
     }
 

@@ -1,8 +1,8 @@
 package dev.gpunode.lab.e2e.kubelet;
-import dev.gpunode.lab.simulator.kubelet.DeviceManager;
 
 import dev.gpunode.lab.process.Supervised;
 import dev.gpunode.lab.simulator.host.SimulatedHost;
+import dev.gpunode.lab.simulator.kubelet.DeviceManager;
 import io.fabric8.kubernetes.api.model.Pod;
 import java.io.IOException;
 import java.io.UncheckedIOException;

@@ -1,8 +1,8 @@
 package dev.gpunode.lab.e2e.local;
 
+import dev.gpunode.lab.e2e.kubelet.LabKubelet;
 import dev.gpunode.lab.process.Supervised;
 import dev.gpunode.lab.simulator.host.SimulatedHost;
-import dev.gpunode.lab.e2e.kubelet.LabKubelet;
 import java.nio.file.Path;
 import java.util.OptionalLong;
 import java.util.function.Consumer;

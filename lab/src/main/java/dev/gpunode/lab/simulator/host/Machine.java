@@ -21,7 +21,6 @@ public final class Machine {
     private boolean smiLies;
     private int sriovFailures;
     private int nextPid = 1000;
-    
 
     public Machine(Hardware hardware) {
         this.hardware = hardware;
@@ -88,7 +87,7 @@ public final class Machine {
 
     void detach(String address) {
         detachedSlots.add(PciFunction.slot(address));
-        }
+    }
 
     boolean isDetached(String address) {
         return detachedSlots.contains(PciFunction.slot(address));

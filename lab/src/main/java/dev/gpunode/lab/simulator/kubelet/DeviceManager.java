@@ -2,7 +2,6 @@ package dev.gpunode.lab.simulator.kubelet;
 
 import dev.gpunode.lab.simulator.host.Allocatable;
 import dev.gpunode.lab.simulator.host.ContainerHost;
-
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -40,8 +39,9 @@ public final class DeviceManager {
     /** The number of healthy devices for each resource that has any. */
     public Map<String, Long> resources() {
         var counts = new TreeMap<String, Long>();
-        byPlugin.values().forEach(plugin -> plugin.devices()
-                .forEach(device -> counts.merge(plugin.resourceName().apply(device), 1L, Long::sum)));
+        byPlugin.values()
+                .forEach(plugin -> plugin.devices()
+                        .forEach(device -> counts.merge(plugin.resourceName().apply(device), 1L, Long::sum)));
         return counts;
     }
 
@@ -58,8 +58,6 @@ public final class DeviceManager {
     public Optional<Allocatable> find(Allocatable device) {
         return host.allocatables().stream().filter(device::is).findFirst();
     }
-
-    
 
     /**
      * Gives a pod devices, and returns the same ones until the pod is released. Returns empty while a plugin has too few
@@ -110,9 +108,13 @@ public final class DeviceManager {
     /** A name that NVIDIA's plugins would not use is KubeVirt's, and means any device that a virtual machine can use. */
     private List<Allocatable> onHost(String resource) {
         var all = host.allocatables();
-        var named = all.stream().filter(device -> device.resource().equals(resource)).toList();
+        var named = all.stream()
+                .filter(device -> device.resource().equals(resource))
+                .toList();
         return named.isEmpty() && !resource.equals(Allocatable.GPU)
-                ? all.stream().filter(device -> device.kind().isForVirtualMachines()).toList()
+                ? all.stream()
+                        .filter(device -> device.kind().isForVirtualMachines())
+                        .toList()
                 : named;
     }
 
@@ -120,7 +122,9 @@ public final class DeviceManager {
     private void writeCheckpoint() {
         var entries = byPodUid.entrySet().stream().map(entry -> """
                 {"PodUID":"%s","ContainerName":"%s","ResourceName":"%s","DeviceIDs":{"-1":["%s"]}}""".formatted(
-                        entry.getKey(), entry.getValue().container(), entry.getValue().resource(),
+                        entry.getKey(),
+                        entry.getValue().container(),
+                        entry.getValue().resource(),
                         entry.getValue().devices().stream().map(Allocatable::id).collect(Collectors.joining("\",\""))));
         host.write(CHECKPOINT, entries.collect(Collectors.joining(",", "{\"Data\":{\"PodDeviceEntries\":[", "]}}")));
     }

@@ -20,7 +20,12 @@ final class DevicePlugin implements Program {
     private final List<Allocatable> discovered;
     private final boolean lacksCdiSpec;
 
-    private DevicePlugin(SimulatedOperand operand, String name, Program process, Set<Kind> kinds, Function<Allocatable, String> resourceName) {
+    private DevicePlugin(
+            SimulatedOperand operand,
+            String name,
+            Program process,
+            Set<Kind> kinds,
+            Function<Allocatable, String> resourceName) {
         this.operand = operand;
         this.name = name;
         this.process = process;
@@ -32,7 +37,8 @@ final class DevicePlugin implements Program {
                 : List.of();
         // Without /dev/nvidia-uvm, k8s-device-plugin writes no CDI specification (internal/cdi/cdi.go).
         // It still advertises its GPUs.
-        lacksCdiSpec = operand.spec.env("DEVICE_LIST_STRATEGY").orElse("").contains("cdi") && !operand.host.hasUvmDevice();
+        lacksCdiSpec =
+                operand.spec.env("DEVICE_LIST_STRATEGY").orElse("").contains("cdi") && !operand.host.hasUvmDevice();
     }
 
     static DevicePlugin forContainers(SimulatedOperand operand, int pid) {
@@ -44,7 +50,12 @@ final class DevicePlugin implements Program {
                 DeviceHolder.nvmlClient(operand.host, pid, operand.podUid, "nvidia-device-plugin"),
                 Set.of(Kind.GPU, strategy.equals("none") ? Kind.GPU_IN_MIG_MODE : Kind.MIG_DEVICE),
                 single ? device -> Allocatable.GPU : Allocatable::resource);
-        if (single && plugin.discovered.stream().map(Allocatable::resource).distinct().count() > 1) {
+        if (single
+                && plugin.discovered.stream()
+                                .map(Allocatable::resource)
+                                .distinct()
+                                .count()
+                        > 1) {
             plugin.process.exit();
             throw new Crash("Invalid MIG configuration: the strategy single needs one profile on every GPU");
         }
@@ -53,7 +64,8 @@ final class DevicePlugin implements Program {
 
     /** This plugin opens no device. It does not advertise vGPUs on vendor-specific VFIO, which KubeVirt does itself. */
     static DevicePlugin forVirtualMachines(SimulatedOperand operand) {
-        return new DevicePlugin(operand, "sandbox", Program.IDLE, Set.of(Kind.PASSTHROUGH, Kind.MDEV), Allocatable::resource);
+        return new DevicePlugin(
+                operand, "sandbox", Program.IDLE, Set.of(Kind.PASSTHROUGH, Kind.MDEV), Allocatable::resource);
     }
 
     @Override
@@ -72,6 +84,8 @@ final class DevicePlugin implements Program {
 
     private Stream<Allocatable> working() {
         var devices = operand.host.allocatables().stream();
-        return kinds.contains(Kind.PASSTHROUGH) ? Stream.concat(devices, operand.host.otherFunctionsOnVfio().stream()) : devices;
+        return kinds.contains(Kind.PASSTHROUGH)
+                ? Stream.concat(devices, operand.host.otherFunctionsOnVfio().stream())
+                : devices;
     }
 }

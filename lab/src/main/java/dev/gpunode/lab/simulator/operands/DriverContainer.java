@@ -15,7 +15,8 @@ public final class DriverContainer implements Program {
     /** The startup probe creates this file. */
     public static final String READY = OperandSpec.VALIDATIONS + ".driver-ctr-ready";
 
-    private static final String READY_TEXT = "GDRCOPY_ENABLED: false\nGDS_ENABLED: false\nGPU_DIRECT_RDMA_ENABLED: false\n";
+    private static final String READY_TEXT =
+            "GDRCOPY_ENABLED: false\nGDS_ENABLED: false\nGPU_DIRECT_RDMA_ENABLED: false\n";
     private static final String FIRMWARE = DRIVER_ROOT + "/lib/firmware";
     private static final String GATE = "run/nvidia/driver/lib/firmware/.gpunode-gate";
     private static final String STARTED = "run/nvidia/gpunode-driver.started";
@@ -168,12 +169,15 @@ public final class DriverContainer implements Program {
     /** Modules that an earlier run loaded with the same configuration stay loaded. */
     private void installDriver() {
         var digest = operand.spec.env("DRIVER_CONFIG_DIGEST").orElse("");
-        if (digest.isEmpty() || !host.isLoaded("nvidia") || !host.read(STATE).orElse("").strip().equals(digest)) {
+        if (digest.isEmpty()
+                || !host.isLoaded("nvidia")
+                || !host.read(STATE).orElse("").strip().equals(digest)) {
             replaceModules();
         }
         daemon = host.start(script + 1, operand.podUid, "nvidia-persistenced", DeviceHolder.nvmlNodes(host));
-        host.fabricNodes().ifPresent(nodes ->
-                fabricManager = host.start(script + FABRIC_MANAGER_PID_OFFSET, operand.podUid, "nv-fabricmanager", nodes));
+        host.fabricNodes()
+                .ifPresent(nodes -> fabricManager =
+                        host.start(script + FABRIC_MANAGER_PID_OFFSET, operand.podUid, "nv-fabricmanager", nodes));
         host.write(STATE, digest + "\n");
         host.write(DAEMONS, "Ready\n");
     }
@@ -185,7 +189,11 @@ public final class DriverContainer implements Program {
         if (host.isLoaded("nouveau")) {
             throw new Crash("The Nouveau kernel driver is currently in use by your system");
         }
-        var version = VERSION.matcher(operand.spec.tag()).results().findFirst().map(MatchResult::group).orElse(VERSION_OF_A_DIGEST);
+        var version = VERSION.matcher(operand.spec.tag())
+                .results()
+                .findFirst()
+                .map(MatchResult::group)
+                .orElse(VERSION_OF_A_DIGEST);
         var result = kind == Kind.DRIVER ? host.insertDriver(version) : host.insertVgpuManager(version);
         if (result != Errno.OK) {
             throw new Crash("modprobe: ERROR: could not insert 'nvidia': " + result.text());

@@ -30,7 +30,8 @@ public final class Images {
     /** Every image exists, unless its tag contains {@code missing} or is a driver tag of a form that NVIDIA never publishes. */
     public static boolean exists(String image) {
         var tag = tagOf(image);
-        return !tag.contains("missing") && (!image.startsWith(DRIVER) || DRIVER_TAG.matcher(tag).matches());
+        return !tag.contains("missing")
+                && (!image.startsWith(DRIVER) || DRIVER_TAG.matcher(tag).matches());
     }
 
     static String tagOf(String image) {

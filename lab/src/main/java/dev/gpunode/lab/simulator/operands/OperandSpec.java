@@ -71,7 +71,8 @@ public record OperandSpec(String name, PodSpec pod) {
                 .flatMap(mount -> pod.getVolumes().stream()
                         .filter(volume -> volume.getName().equals(mount.getName()) && volume.getHostPath() != null)
                         .findFirst()
-                        .map(volume -> volume.getHostPath().getPath() + path.substring(directory(mount).length())));
+                        .map(volume -> volume.getHostPath().getPath()
+                                + path.substring(directory(mount).length())));
     }
 
     /** The host's file that an environment variable names. The program crashes if there is none. */

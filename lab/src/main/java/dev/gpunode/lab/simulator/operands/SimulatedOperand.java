@@ -10,8 +10,15 @@ import org.jspecify.annotations.Nullable;
 
 /** One operand pod on one host. It picks the program that models the operand's image. */
 public final class SimulatedOperand {
-    private static final Set<String> MODELLED = Set.of("validator", "driver", "vgpu-manager", "toolkit", "device-plugin",
-            "sandbox-device-plugin", "feature-discovery", "metrics-exporter");
+    private static final Set<String> MODELLED = Set.of(
+            "validator",
+            "driver",
+            "vgpu-manager",
+            "toolkit",
+            "device-plugin",
+            "sandbox-device-plugin",
+            "feature-discovery",
+            "metrics-exporter");
 
     final ContainerHost host;
     final DeviceManager devices;
@@ -21,7 +28,8 @@ public final class SimulatedOperand {
     private @Nullable Validation validation;
     private boolean diesWhileUnmounting;
 
-    public SimulatedOperand(ContainerHost host, DeviceManager devices, KubeletClock clock, OperandSpec spec, String podUid) {
+    public SimulatedOperand(
+            ContainerHost host, DeviceManager devices, KubeletClock clock, OperandSpec spec, String podUid) {
         this.host = host;
         this.devices = devices;
         this.clock = clock;

@@ -2,11 +2,11 @@ package dev.gpunode.lab.e2e.controlplane;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.gpunode.lab.e2e.kubelet.LabKubelet;
 import dev.gpunode.lab.e2e.realcluster.Command;
 import dev.gpunode.lab.e2e.scenarios.harness.NodePool;
 import dev.gpunode.lab.e2e.tools.Tools;
 import dev.gpunode.lab.programs.ProgramFinder;
-import dev.gpunode.lab.e2e.kubelet.LabKubelet;
 import java.nio.file.Path;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.CleanupMode;

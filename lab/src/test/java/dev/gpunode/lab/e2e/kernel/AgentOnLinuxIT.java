@@ -63,6 +63,7 @@ class AgentOnLinuxIT {
     @Test
     @Execution(SAME_THREAD)
     @Order(2)
+    @Tag("long")
     void waitsForAVirtualMachineThatHoldsAGpuByDescriptorOrByMappingAlone(KernelNode node) {
         var kernel = node.kernel();
         node.givenPassthrough();
@@ -86,6 +87,7 @@ class AgentOnLinuxIT {
     @Test
     @Execution(SAME_THREAD)
     @Order(3)
+    @Tag("long")
     void refusesAHostDriverUntilToldToTakeOverAndLaterGivesItBack(KernelNode node, Lab lab) {
         var kernel = node.kernel();
         node.givenHostDriver();
@@ -134,6 +136,7 @@ class AgentOnLinuxIT {
     @Test
     @Execution(SAME_THREAD)
     @Order(4)
+    @Tag("long")
     void waitsForAProcessThatHoldsTheDriverUnderAnyName(KernelNode node) {
         var kernel = node.kernel();
         node.givenHostDriver();
@@ -272,6 +275,7 @@ class AgentOnLinuxIT {
     @Test
     @Execution(SAME_THREAD)
     @Order(8)
+    @Tag("long")
     void makesMediatedDevicesOnVirtualFunctionsAndNeverRemovesAHeldOne(KernelNode node) {
         var kernel = node.kernel();
         var gpu = "0000:03:00.0";

@@ -27,11 +27,13 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 /** A real Prometheus scrapes the leader and a standby, while one node goes through every trouble that has an alert. */
 @Scenario
+@Tag("long")
 class MonitoringIT {
     private static final String DCGM = "nvidia.com/gpu.deploy.dcgm";
 

@@ -18,6 +18,7 @@ import io.fabric8.kubernetes.api.model.Event;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.client.readiness.Readiness;
 import java.util.List;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** Clearing a node of the pods and VMs that use its GPUs. */
@@ -63,6 +64,7 @@ class DrainIT {
     }
 
     @Test
+    @Tag("long")
     void atTheDrainTimeoutTheGrantIsWithdrawnAndTriedAgainLater(NodePool world) {
         var node = world.node(Preset.HOST_DRIVER);
         var job = world.workloads().gpuPod(node).slowToStop();
@@ -91,6 +93,7 @@ class DrainIT {
     }
 
     @Test
+    @Tag("long")
     void localDataIsWaitedForAndPodsThatShareABudgetLeaveTogetherOrNotAtAll(NodePool world) {
         var node = world.node(Preset.HOST_DRIVER);
         var name = node.name() + "-trainer";

@@ -8,6 +8,7 @@ import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Reason;
+import dev.gpunode.lab.e2e.kubelet.OperandContainer;
 import dev.gpunode.lab.e2e.scenarios.harness.NodePool;
 import dev.gpunode.lab.e2e.scenarios.harness.NodeStack;
 import dev.gpunode.lab.e2e.scenarios.harness.Scenario;
@@ -17,7 +18,6 @@ import dev.gpunode.lab.simulator.host.Exchange;
 import dev.gpunode.lab.simulator.host.HostProcess;
 import dev.gpunode.lab.simulator.host.Preset;
 import dev.gpunode.lab.simulator.host.Request;
-import dev.gpunode.lab.e2e.kubelet.OperandContainer;
 import java.util.List;
 import java.util.Optional;
 import org.junit.jupiter.api.Tag;
@@ -38,10 +38,7 @@ class DriverTeardownIT {
         var host = node.host();
         var stack = new NodeStack(world, node);
         var atBoot = host.show();
-        var policy = world.policy("Container")
-                .set("driver.version", "580.105.08")
-                .apply()
-                .awaitReady();
+        world.policy("Container").set("driver.version", "580.105.08").apply().awaitReady();
         var running = host.show();
         var firstPod = stack.uid("driver");
 
@@ -76,6 +73,15 @@ class DriverTeardownIT {
                 .usingRecursiveComparison()
                 .ignoringFields("writes")
                 .isEqualTo(running);
+        assertUnloadsSucceeded(node);
+    }
+
+    @Test
+    void aGpuThatReturnsIsAdvertisedAgainWithoutRestartingTheDriver(NodePool world) {
+        var node = world.node(Preset.CLEAN);
+        var host = node.host();
+        var stack = new NodeStack(world, node);
+        world.policy("Container").set("driver.version", "580.105.09").apply().awaitReady();
 
         host.detach(GPU_1);
         node.await(Reason.DEVICE_MISSING, GPU_1);
@@ -86,6 +92,18 @@ class DriverTeardownIT {
         node.await(Reason.CONVERGED);
         assertThat(stack.allocatable(GPU)).isEqualTo(2);
         assertThat(stack.restarts("driver")).isZero();
+    }
+
+    @Test
+    void aModuleThatDependsOnTheDriverIsUnloadedOnlyOnceItIsUnused(NodePool world) {
+        var node = world.node(Preset.CLEAN);
+        var host = node.host();
+        var stack = new NodeStack(world, node);
+        var atBoot = host.show();
+        var policy = world.policy("Container")
+                .set("driver.version", "580.105.10")
+                .apply()
+                .awaitReady();
 
         assertThat(host.privileged().insertDependentModule("acme_rdma")).isEqualTo(Errno.OK);
         int user = host.startProcess(HostProcess.service("acme", "acmed", "/dev/acme_rdma"));
@@ -99,8 +117,13 @@ class DriverTeardownIT {
         assertClean(node, atBoot.mounts());
         assertThat(stack.pods().keySet()).isEmpty();
         assertThat(host.requests())
+                .contains(new Exchange(new Request.UnloadModule("acme_rdma"), Optional.of(Errno.OK)));
+        assertUnloadsSucceeded(node);
+    }
+
+    private static void assertUnloadsSucceeded(TestNode node) {
+        assertThat(node.host().requests())
                 .filteredOn(exchange -> exchange.request() instanceof Request.UnloadModule)
-                .contains(new Exchange(new Request.UnloadModule("acme_rdma"), Optional.of(Errno.OK)))
                 .allMatch(
                         exchange -> exchange.equals(new Exchange(exchange.request(), Optional.of(Errno.OK))),
                         "succeeded");

@@ -15,6 +15,7 @@ import dev.gpunode.lab.e2e.scenarios.harness.TestNode;
 import dev.gpunode.lab.simulator.host.HostSummary;
 import dev.gpunode.lab.simulator.host.Preset;
 import java.util.concurrent.atomic.AtomicInteger;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** Steps that fail, never return, or bring the host down. */
@@ -48,6 +49,7 @@ class FailingStepsIT {
     }
 
     @Test
+    @Tag("long")
     void aModuleThatIsStuckUnloadingNeedsAReboot(NodePool world) {
         var node = world.node(Preset.HOST_DRIVER);
         node.host().stickUnloading("nvidia_uvm");
@@ -65,6 +67,7 @@ class FailingStepsIT {
     }
 
     @Test
+    @Tag("long")
     void aBindThatNeverReturnsNeedsAReboot(NodePool world) {
         var node = world.node(Preset.HOST_DRIVER);
         node.label(DCGM, "true");
@@ -86,6 +89,7 @@ class FailingStepsIT {
     }
 
     @Test
+    @Tag("long")
     void aStepThatKeepsRebootingTheHostIsNotRepeated(NodePool world) {
         var node = world.node(Preset.HOST_DRIVER);
         var before = node.host().show();

@@ -17,6 +17,7 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 @Scenario
+@Tag("long")
 class HarmlessEditsIT {
     private static final String VERSION = "575.57.08";
 
@@ -64,7 +65,6 @@ class HarmlessEditsIT {
     }
 
     @Test
-    @Tag("long")
     void aRollbackBringsTheEarlierValuesBackThoughTheNodeNeverHadThem(NodePool world) {
         var node = world.node(Preset.CLEAN);
         var stack = new NodeStack(world, node);

@@ -21,6 +21,7 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** Containers on hosts that have their own driver and toolkit. */
@@ -29,7 +30,7 @@ class HostStackIT {
     private static final String DISCOVERED = "feature.node.kubernetes.io/pci-10de.present";
 
     @Test
-    void theExampleAloneOffersTheGpusAndReadyStaysTrueToTheHost(NodePool world) throws IOException {
+    void theExampleAdvertisesTheGpusWithoutChangingTheHost(NodePool world) throws IOException {
         var node = world.node(Preset.HOST_DRIVER);
         var stack = new NodeStack(world, node);
         var before = node.host().show();
@@ -43,7 +44,15 @@ class HostStackIT {
         assertThat(stack.env("device-plugin")).contains("DEVICE_LIST_STRATEGY=envvar");
         assertThat(stack.file("/etc/containerd/config.toml")).isNotEmpty().isEqualTo(containerd);
         assertThat(node.host().show()).isEqualTo(before);
+        assertThat(node.writes()).isZero();
+    }
 
+    @Test
+    @Tag("long")
+    void losingTheFeatureLabelDisturbsNoPod(NodePool world) {
+        var node = world.node(Preset.HOST_DRIVER);
+        var stack = new NodeStack(world, node);
+        world.policy("Container").apply().awaitReady();
         var job = world.workloads().gpuPod(node);
         var plugin = stack.uid("device-plugin");
         var agent = node.machine().agentPid();
@@ -54,6 +63,15 @@ class HostStackIT {
             assertThat(stack.uid("device-plugin")).isEqualTo(plugin);
         });
         assertThat(node.machine().agentPid()).isEqualTo(agent);
+        assertThat(node.writes()).isZero();
+    }
+
+    @Test
+    void readyShowsAnUnadvertisedOrLostGpuWithinThirtySeconds(NodePool world) {
+        var node = world.node(Preset.HOST_DRIVER);
+        var stack = new NodeStack(world, node);
+        world.policy("Container").apply().awaitReady();
+        var job = world.workloads().gpuPod(node);
 
         showsInTime(() -> node.machine().setResource(GPU, 0), node, Reason.NOT_ADVERTISED, "0 of the 2");
         node.machine().setResource(GPU, 2);
@@ -66,6 +84,7 @@ class HostStackIT {
     }
 
     @Test
+    @Tag("long")
     void unusualHostsAreUnderstoodAndWhatTheyCannotDoIsRefusedByName(NodePool world) {
         var elsewhere = OperatingSystem.UBUNTU.withKubeletRoot("/var/data/kubelet");
         var host = Preset.HOST_DRIVER.hardware();

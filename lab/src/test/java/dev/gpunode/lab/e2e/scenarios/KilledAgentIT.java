@@ -24,6 +24,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.BooleanSupplier;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** SIGKILL for the agent while it has labels paused. */
@@ -54,6 +55,7 @@ class KilledAgentIT {
     }
 
     @Test
+    @Tag("long")
     void killedAtEveryHostWriteTheNodeStillArrivesAndCanGoBack(NodePool world) {
         var node = world.node(withOneCard(Preset.HOST_DRIVER.hardware()));
         var before = node.host().show();
@@ -89,6 +91,7 @@ class KilledAgentIT {
     }
 
     @Test
+    @Tag("long")
     void lostBeforeActingTheOperatorRestoresTheLabelsAndReleasesTheNode(NodePool world) {
         var node = world.node(Preset.HOST_DRIVER);
         var operands = runOperands(world, node);

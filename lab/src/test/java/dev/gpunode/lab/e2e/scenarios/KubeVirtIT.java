@@ -13,6 +13,7 @@ import java.io.IOException;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Supplier;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.parallel.Execution;
 import org.junit.jupiter.api.parallel.ExecutionMode;
@@ -95,6 +96,7 @@ class KubeVirtIT {
     }
 
     @Test
+    @Tag("long")
     void getsLateDevicesAdvertisedUnderTheHyperConvergedOperator(NodePool world) throws IOException {
         var first = world.node(Preset.VENDOR_VFIO);
         var standIn = new KubeVirtStandIn(world);

@@ -7,6 +7,7 @@ import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Reason;
+import dev.gpunode.lab.e2e.kubelet.OperandContainer;
 import dev.gpunode.lab.e2e.local.Lab;
 import dev.gpunode.lab.e2e.scenarios.harness.NodePool;
 import dev.gpunode.lab.e2e.scenarios.harness.NodeStack;
@@ -19,9 +20,9 @@ import dev.gpunode.lab.simulator.host.OperatingSystem;
 import dev.gpunode.lab.simulator.host.OperatingSystem.Layout;
 import dev.gpunode.lab.simulator.host.Preset;
 import dev.gpunode.lab.simulator.host.Request;
-import dev.gpunode.lab.e2e.kubelet.OperandContainer;
 import io.fabric8.kubernetes.api.model.Taint;
 import java.util.List;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** A driver and a toolkit that gpunode runs, on hosts that have neither. Each test has a version, and so a DaemonSet, of its own. */
@@ -30,7 +31,7 @@ class ManagedStackIT {
     private static final String STARTUP_TAINT = "example.com/gpus-unverified";
 
     @Test
-    void aCleanHostJoinsBehindItsTaintAndOutlivesAKilledDriverAndAReboot(NodePool world) {
+    void aCleanHostKeepsItsStartupTaintUntilItsGpusAreAdvertised(NodePool world) {
         var node = world.node(Preset.CLEAN);
         var stack = new NodeStack(world, node);
         var waiting = keptOffByTheStartupTaint(world, node);
@@ -55,7 +56,7 @@ class ManagedStackIT {
                         "device-plugin", "driver", "feature-discovery", "metrics-exporter", "toolkit", "validator");
         assertThat(stack.image("driver")).isEqualTo(REGISTRY + "/nvidia/driver:580.126.20-ubuntu24.04");
         assertThat(stack.file("/etc/containerd/conf.d/99-nvidia.toml")).contains("runtimes.nvidia");
-        assertServes(stack);
+        assertServes(stack, "580.126.20");
         waiting.awaitRunning();
         assertThat(node.history().stream()
                         .dropWhile(view -> !hasStartupTaint(view))
@@ -63,7 +64,14 @@ class ManagedStackIT {
                         .findFirst())
                 .hasValueSatisfying(
                         lifted -> assertThat(NodeStack.allocatable(lifted, GPU)).isEqualTo(2));
+        assertNeverDisrupted(node);
+    }
 
+    @Test
+    void aKilledDriverContainerRestartsWithoutDisturbingAGpuPod(NodePool world) {
+        var node = world.node(Preset.CLEAN);
+        var stack = new NodeStack(world, node);
+        world.policy("Container").set("driver.version", "580.126.21").apply().awaitReady();
         var job = world.workloads().gpuPod(node);
         var driver = stack.uid("driver");
         int restarts = stack.restarts("driver");
@@ -71,7 +79,7 @@ class ManagedStackIT {
         stack.annotate("driver", OperandContainer.KILL, "now");
         eventually(() -> assertThat(stack.restarts("driver")).isGreaterThan(restarts));
         eventually(() -> assertThat(node.requestsSince(asked)).anyMatch(Request.RunScript.class::isInstance));
-        eventually(() -> assertServes(stack));
+        eventually(() -> assertServes(stack, "580.126.21"));
         assertThat(node.requestsSince(asked))
                 .anyMatch(Request.Kill.class::isInstance)
                 .noneMatch(Request.UnloadModule.class::isInstance);
@@ -79,14 +87,29 @@ class ManagedStackIT {
         assertThat(job.pod().getStatus().getContainerStatuses().get(0).getRestartCount())
                 .isZero();
 
-        node.machine().reboot();
-        eventually(() -> assertServes(stack));
-        job.awaitRunning();
         assertThat(stack.uid("driver")).isEqualTo(driver);
-        assertThat(node.history()).allMatch(view -> view.taint().isEmpty(), "never granted a disruption");
+        assertNeverDisrupted(node);
     }
 
     @Test
+    @Tag("long")
+    void theSameDriverPodAndTheGpuPodReturnAfterAReboot(NodePool world) {
+        var node = world.node(Preset.CLEAN);
+        var stack = new NodeStack(world, node);
+        world.policy("Container").set("driver.version", "580.126.22").apply().awaitReady();
+        var job = world.workloads().gpuPod(node);
+        var driver = stack.uid("driver");
+
+        node.machine().reboot();
+
+        eventually(() -> assertServes(stack, "580.126.22"));
+        job.awaitRunning();
+        assertThat(stack.uid("driver")).isEqualTo(driver);
+        assertNeverDisrupted(node);
+    }
+
+    @Test
+    @Tag("long")
     void eachOsGetsItsOwnDriverAndOneThatNothingNamesIsDeleted(NodePool world) {
         var clean = Preset.CLEAN.hardware();
         var nodes = world.nodes(
@@ -147,9 +170,13 @@ class ManagedStackIT {
         return view.taints().stream().anyMatch(taint -> taint.getKey().equals(STARTUP_TAINT));
     }
 
-    private static void assertServes(NodeStack stack) {
+    private static void assertNeverDisrupted(TestNode node) {
+        assertThat(node.history()).allMatch(view -> view.taint().isEmpty(), "never granted a disruption");
+    }
+
+    private static void assertServes(NodeStack stack, String driverVersion) {
         var host = stack.node().host().show();
-        assertThat(host.driverVersion()).isEqualTo("580.126.20");
+        assertThat(host.driverVersion()).isEqualTo(driverVersion);
         assertThat(host.mounts()).containsOnlyOnce(DRIVER_ROOT, "/dev/pts");
         assertThat(stack.allocatable(GPU)).isEqualTo(2);
         stack.node().assertReason(Reason.CONVERGED);

@@ -17,6 +17,7 @@ import dev.gpunode.lab.simulator.host.Hardware;
 import dev.gpunode.lab.simulator.host.Preset;
 import java.util.List;
 import java.util.Map;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** MIG for containers, on cards that change their mode at once and on cards that need a reset. */
@@ -60,6 +61,7 @@ class MigIT {
     }
 
     @Test
+    @Tag("long")
     void ampereAsksForOneRebootWhereItCannotBeResetAndIsResetWhereItCan(NodePool world) {
         var node = world.node(AMPERE.with(Hardware.Trait.NO_GPU_RESET));
         var modules = node.host().show().modules();

@@ -11,10 +11,12 @@ import dev.gpunode.lab.e2e.scenarios.harness.History;
 import dev.gpunode.lab.e2e.scenarios.harness.NodePool;
 import dev.gpunode.lab.e2e.scenarios.harness.Scenario;
 import dev.gpunode.lab.simulator.host.Preset;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** A restore that cannot happen yet stays owed, and nothing is Ready meanwhile. */
 @Scenario
+@Tag("long")
 class OwedRestoreIT {
     @Test
     void aPausedPodThatOutlivesTheDeadlineIsNamedAndTheLabelComesBack(NodePool world) {

@@ -67,23 +67,13 @@ class PluginIT {
     }
 
     @Test
-    void anAdminPreviewsApprovesAndRepairsWithThePluginAlone(NodePool world) throws Exception {
+    void thePreviewMatchesThePlanThatIsThenApprovedWithTheSuggestedCommand(NodePool world) throws Exception {
         install(world);
         var node = world.node(Preset.HOST_DRIVER).inService();
         var name = node.name();
         world.workloads().operand(node, DCGM, "custom");
         var job = world.workloads().gpuPod(node);
-        var policy = """
-                apiVersion: gpunode.dev/v1alpha1
-                kind: GpuNodePolicy
-                metadata: {name: %1$s}
-                spec:
-                  nodeSelector: {matchLabels: {kubernetes.io/hostname: %1$s}}
-                  workload: Passthrough
-                  passthrough: {hostDriver: TakeOver}
-                  sandboxDevicePlugin: {env: [{name: KEY, value: %2$s}]}
-                  rollout: {approval: Manual, transitionTimeout: 5s}
-                """.formatted(name, SECRET);
+        var policy = passthroughPolicy(name, "approval: Manual");
         var plan = run(
                         world,
                         policy,
@@ -114,8 +104,19 @@ class PluginIT {
                         .filter(step -> !step.startsWith("StopService"))
                         .toList());
 
-        var hang = node.hangAtBind();
         run(world, "", approve.split(" ")).ended(0);
+        node.await(Reason.CONVERGED);
+        node.assertAllOnVfio();
+    }
+
+    @Test
+    void anAdminReportsAndRepairsANodeWhoseAgentIsLost(NodePool world) throws Exception {
+        install(world);
+        var node = world.node(Preset.HOST_DRIVER).inService();
+        var name = node.name();
+        world.workloads().operand(node, DCGM, "custom");
+        var hang = node.hangAtBind();
+        world.create(passthroughPolicy(name, "transitionTimeout: 5s"));
         node.awaitReached(hang);
         node.machine().stopAgent();
         hang.release();
@@ -140,6 +141,20 @@ class PluginIT {
         node.assertAllOnVfio();
         assertThat(run(world, "", "kubectl", "gpunode", "history", name).ended(0).out)
                 .contains("Succeeded", "AgentLost");
+    }
+
+    private static String passthroughPolicy(String node, String rollout) {
+        return """
+                apiVersion: gpunode.dev/v1alpha1
+                kind: GpuNodePolicy
+                metadata: {name: %1$s}
+                spec:
+                  nodeSelector: {matchLabels: {kubernetes.io/hostname: %1$s}}
+                  workload: Passthrough
+                  passthrough: {hostDriver: TakeOver}
+                  sandboxDevicePlugin: {env: [{name: KEY, value: %2$s}]}
+                  rollout: {%3$s}
+                """.formatted(node, SECRET, rollout);
     }
 
     private void install(NodePool world) throws Exception {

@@ -18,10 +18,12 @@ import dev.gpunode.lab.simulator.host.Preset;
 import io.fabric8.kubernetes.api.model.HasMetadata;
 import java.util.HashSet;
 import java.util.List;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** Several nodes under one policy, judged by watches that miss no moment. */
 @Scenario
+@Tag("long")
 class RolloutIT {
     @Test
     void staysWithinTheBudgetAndIsNeverReadyBetweenTwoNodes(NodePool world) {

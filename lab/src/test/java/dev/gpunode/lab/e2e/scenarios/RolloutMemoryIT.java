@@ -27,6 +27,7 @@ import org.junit.jupiter.api.io.TempDir;
 
 /** Stored revisions on a real API server, and what the operator must survive. */
 @Scenario
+@Tag("long")
 class RolloutMemoryIT {
 
     private static final String OLD = "580.105.08";
@@ -66,7 +67,6 @@ class RolloutMemoryIT {
     }
 
     @Test
-    @Tag("long")
     void largePodsDoNotKeepTheOperatorFromStarting() {
         OwnLab.run("large-pods", NodePool.dist(), own -> {
             var world = own.world();
@@ -79,7 +79,6 @@ class RolloutMemoryIT {
     }
 
     @Test
-    @Tag("long")
     void theOperatorOutlivesAKilledUninstallWhichCanBeRunAgain() {
         OwnLab.run("killed-uninstall", NodePool.dist(), own -> {
             var world = own.world();

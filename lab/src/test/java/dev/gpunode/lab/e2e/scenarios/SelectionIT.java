@@ -69,6 +69,7 @@ class SelectionIT {
     }
 
     @Test
+    @Tag("long")
     void anAddressOrIndexMustBeOnEachNodeAndADeviceIdOnAnyNode(NodePool world) {
         var nodes = world.nodes(Preset.CLEAN.hardware(), Preset.CLEAN.hardware().withDeviceId(GPU_1, 0x2330));
         var before = nodes.get(0).drivers();

@@ -16,6 +16,7 @@ import java.time.ZoneId;
 import java.time.temporal.ChronoUnit;
 import java.util.List;
 import java.util.Map;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** The controls that an admin has over a rollout. */
@@ -123,6 +124,7 @@ class SteeringIT {
     }
 
     @Test
+    @Tag("long")
     void aTransitionFinishesThoughAnotherPolicyTakesItsNodeOrItsPolicyIsDeleted(NodePool world) {
         var node = world.node(Preset.HOST_DRIVER).inService();
         node.label(Workloads.NVSM, "custom");

@@ -13,6 +13,7 @@ import dev.gpunode.lab.simulator.host.Hardware;
 import dev.gpunode.lab.simulator.host.Preset;
 import dev.gpunode.lab.simulator.host.Request;
 import java.util.List;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** A node that is Ready gives its pods GPUs that they can use. */
@@ -38,6 +39,7 @@ class ValidationIT {
     }
 
     @Test
+    @Tag("long")
     void aHostDriverGetsItsDeviceFilesInEveryBoot(NodePool world) {
         var node = world.node(Preset.HOST_DRIVER.hardware().with(Hardware.Trait.NO_UDEV_RULES));
         var host = node.host().privileged();
@@ -62,6 +64,7 @@ class ValidationIT {
     }
 
     @Test
+    @Tag("long")
     void migThatThePolicyLeavesAloneIsOfferedAsItsInstances(NodePool world) {
         var node = world.node(Preset.MIG);
         var stack = new NodeStack(world, node);

@@ -10,6 +10,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.node.GpuInfo;
+import dev.gpunode.lab.e2e.kubelet.OperandContainer;
 import dev.gpunode.lab.e2e.scenarios.harness.NodePool;
 import dev.gpunode.lab.e2e.scenarios.harness.NodeStack;
 import dev.gpunode.lab.e2e.scenarios.harness.NodeView;
@@ -22,7 +23,6 @@ import dev.gpunode.lab.simulator.host.Errno;
 import dev.gpunode.lab.simulator.host.Hardware;
 import dev.gpunode.lab.simulator.host.Preset;
 import dev.gpunode.lab.simulator.host.Request;
-import dev.gpunode.lab.e2e.kubelet.OperandContainer;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.List;

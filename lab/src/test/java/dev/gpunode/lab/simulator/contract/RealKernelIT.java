@@ -58,6 +58,7 @@ class RealKernelIT extends KernelContract {
     @Test
     @Order(Integer.MAX_VALUE)
     @Override
+    @Tag("long")
     void withoutAnIommuThereAreNoGroupsAndVfioTakesNothing() {
         super.withoutAnIommuThereAreNoGroupsAndVfioTakesNothing();
 

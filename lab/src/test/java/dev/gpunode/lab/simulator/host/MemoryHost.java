@@ -1,5 +1,4 @@
 package dev.gpunode.lab.simulator.host;
-import java.util.concurrent.ConcurrentHashMap;
 
 import static dev.gpunode.lab.simulator.host.Fingerprint.mix;
 
@@ -15,6 +14,7 @@ import java.util.Optional;
 import java.util.TreeMap;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
@@ -305,8 +305,11 @@ public final class MemoryHost implements SimplifiedHost {
 
     @Override
     public int start(int preferredPid, String podUid, String command, List<String> deviceNodes) {
-        start(preferredPid, PROCESSES.computeIfAbsent(new ProcessKey(podUid, command, deviceNodes),
-            key -> HostProcess.inPod(podUid, command, deviceNodes.toArray(String[]::new))));
+        start(
+                preferredPid,
+                PROCESSES.computeIfAbsent(
+                        new ProcessKey(podUid, command, deviceNodes),
+                        key -> HostProcess.inPod(podUid, command, deviceNodes.toArray(String[]::new))));
         return preferredPid;
     }
 

@@ -84,20 +84,48 @@ class ContainerLifecycleTest {
     }
 
     private final class Fake implements KubeletClock, ContainerLifecycle.Starter, Program {
-        @Override public long millis() { return now; }
+        @Override
+        public long millis() {
+            return now;
+        }
 
-        @Override public void syncAfter(long delayMillis) { delays.add(delayMillis); }
+        @Override
+        public void syncAfter(long delayMillis) {
+            delays.add(delayMillis);
+        }
 
-        @Override public boolean pullImages() { return imageExists; }
+        @Override
+        public boolean pullImages() {
+            return imageExists;
+        }
 
-        @Override public Optional<Program> start() { calls.add("start"); return Optional.of(this); }
+        @Override
+        public Optional<Program> start() {
+            calls.add("start");
+            return Optional.of(this);
+        }
 
-        @Override public boolean advance() { if (crashes) { throw new Crash("out of memory"); } return true; }
+        @Override
+        public boolean advance() {
+            if (crashes) {
+                throw new Crash("out of memory");
+            }
+            return true;
+        }
 
-        @Override public void shutDown() { calls.add("SIGTERM"); }
+        @Override
+        public void shutDown() {
+            calls.add("SIGTERM");
+        }
 
-        @Override public void killMainProcess() { calls.add("SIGKILL"); }
+        @Override
+        public void killMainProcess() {
+            calls.add("SIGKILL");
+        }
 
-        @Override public void exit() { calls.add("exit"); }
+        @Override
+        public void exit() {
+            calls.add("exit");
+        }
     }
 }

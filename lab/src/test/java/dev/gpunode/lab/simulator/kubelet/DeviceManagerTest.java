@@ -41,6 +41,7 @@ class DeviceManagerTest {
         assertThat(host.read(DeviceManager.CHECKPOINT).orElseThrow()).isEqualToIgnoringWhitespace("""
                 {"Data": {"PodDeviceEntries": [
                   {"PodUID": "a", "ContainerName": "main", "ResourceName": "nvidia.com/gpu", "DeviceIDs": {"-1": ["%s", "%s"]}}
-                ]}}""".formatted(gpus.get(0).id(), gpus.get(1).id()));
+                ]}}""".formatted(
+                        gpus.get(0).id(), gpus.get(1).id()));
     }
 }

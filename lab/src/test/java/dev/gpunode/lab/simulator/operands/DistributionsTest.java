@@ -1,5 +1,4 @@
 package dev.gpunode.lab.simulator.operands;
-import dev.gpunode.lab.simulator.host.RuntimeHandlers;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -26,16 +25,15 @@ import dev.gpunode.lab.simulator.host.OperatingSystem;
 import dev.gpunode.lab.simulator.host.OperatingSystem.Layout;
 import dev.gpunode.lab.simulator.host.Preset;
 import dev.gpunode.lab.simulator.host.Request;
+import dev.gpunode.lab.simulator.host.RuntimeHandlers;
 import dev.gpunode.lab.simulator.host.SimulatedHost;
 import dev.gpunode.operator.operands.ImageRegistryOverride;
 import dev.gpunode.operator.operands.OperandPods;
-import io.fabric8.kubernetes.api.model.PodBuilder;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
-import java.util.UUID;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -95,7 +93,8 @@ class DistributionsTest {
         boot(Preset.CLEAN.hardware());
         var toolkit = pod(OperandKind.TOOLKIT, MANAGED + "\nhostPaths: {containerdSocket: /run/other.sock}");
         host.privileged().insertDriver("580.126.20");
-        assertThatThrownBy(() -> new Toolkit(host.privileged(), toolkit, "uid", 0)).hasMessageContaining("/run/other.sock");
+        assertThatThrownBy(() -> new Toolkit(host.privileged(), toolkit, "uid", 0))
+                .hasMessageContaining("/run/other.sock");
     }
 
     @Test
@@ -198,6 +197,7 @@ class DistributionsTest {
                 .daemonSet(Operand.find(operands, kind).orElseThrow())
                 .getSpec()
                 .getTemplate();
-        return OperandSpec.of(template.getMetadata().getLabels(), template.getSpec()).orElseThrow();
+        return OperandSpec.of(template.getMetadata().getLabels(), template.getSpec())
+                .orElseThrow();
     }
 }
