@@ -14,7 +14,10 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
 
-/** One agent that takes 8 GPUs to containers, passthrough and vGPUs, on a host with 256 virtual functions and 5,000 processes. */
+/**
+ * Measures one agent that moves 8 GPUs between containers, passthrough and vGPUs, on a host with 256 virtual functions
+ * and 5,000 processes.
+ */
 record AgentBench(Rig rig, Figures figures) {
     static final List<String> KEYS = List.of("agentMiB", "agentRestartCpuSeconds", "agentIdlePercent");
 
@@ -69,7 +72,7 @@ record AgentBench(Rig rig, Figures figures) {
         return Usage.of(rig.lab.awaitReady(node).agentPid()).cpuSeconds();
     }
 
-    /** Processes that hold no GPU. They share one directory, which saves the lab's time and none of the agent's. */
+    /** Adds processes that hold no GPU. They share one directory, which saves time in the lab and none in the agent. */
     private static void crowd(Path root) {
         try {
             var process = Files.createDirectories(root.resolve("proc/crowd/fd")).resolveSibling("");

@@ -15,7 +15,7 @@ import java.util.concurrent.Executors;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 
-/** Sends ready-made JSON, many requests at a time, and decodes no answer unless asked to. */
+/** Sends prepared JSON with many requests in flight, and decodes a response only on request. */
 record BareClient(KubernetesClient client) {
     static final ObjectMapper JSON = new ObjectMapper();
     static final String NODES = "api/v1/nodes";

@@ -16,7 +16,7 @@ import java.util.stream.Stream;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 
-/** Runs each group of measurements that is wanted in a lab of its own. The directory stays only after a failure, for its logs. */
+/** Runs each requested group of measurements in its own lab. The directory is kept only after a failure, for its logs. */
 @Command(
         name = "bench",
         description = "Measures the operator and the agent on a real control plane. Leave the machine quiet.")

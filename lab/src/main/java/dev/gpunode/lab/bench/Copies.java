@@ -11,7 +11,7 @@ import java.util.Map;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.stream.IntStream;
 
-/** Nodes without a host or an agent, which show the operator what one real node shows it. */
+/** Copies of one real node. They have no host and no agent, but look the same to the operator. */
 final class Copies {
     private final BareClient api;
     private final String original;
@@ -26,7 +26,7 @@ final class Copies {
         return List.copyOf(names);
     }
 
-    /** Creates bare Nodes until there are so many, and returns the new ones. */
+    /** Creates bare Nodes until there are this many, and returns the new ones. */
     List<String> growTo(int count) {
         var added = namesUpTo(count);
         BareClient.forAll(added, name -> api.create(BareClient.NODES, NodeShape.node(name, Rig.CONTAINERS)));
@@ -34,7 +34,10 @@ final class Copies {
         return added;
     }
 
-    /** The same, but each is made Ready, with its GpuNode and its agent's pod. For an operator that is stopped. */
+    /**
+     * As {@link #growTo}, but each node is Ready and has its GpuNode and its agent's pod. Use it while the operator is
+     * stopped.
+     */
     void growReadyTo(int count) {
         var added = namesUpTo(count);
         var model = (ObjectNode) api.get(BareClient.GPU_NODES + "/" + original);
@@ -66,7 +69,7 @@ final class Copies {
         addPods(added, LabKubelet.AGENT);
     }
 
-    /** Gives them the labels that the original's agent has set. */
+    /** Gives the copies the labels that the real node's agent has set. */
     void label(List<String> nodes) {
         var labels = api.get(BareClient.NODES + "/" + original)
                 .at("/metadata/labels")
@@ -76,7 +79,10 @@ final class Copies {
                 nodes, name -> api.merge(BareClient.NODES + "/" + name, Map.of("metadata", Map.of("labels", labels))));
     }
 
-    /** Gives them the original's pods of those names. Only an agent's is marked as running. The controllers must be stopped. */
+    /**
+     * Gives the copies the real node's pods with these names. Only the agent's pod is marked as running. The controllers
+     * must be stopped.
+     */
     void addPods(List<String> nodes, String namePrefix) {
         for (var pod : api.get(BareClient.PODS + "?fieldSelector=spec.nodeName%3D" + original)
                 .path("items")) {

@@ -10,7 +10,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Set;
 
-/** What was asked for, and what has been measured. The file is rewritten with each figure, so a failure loses none. */
+/** The requested figures and their results. The file is rewritten after each figure, so a failure loses none. */
 final class Figures {
     private final Set<String> wanted;
     private final Path file;
@@ -25,7 +25,7 @@ final class Figures {
         return keys.stream().anyMatch(key -> wanted.contains(key) && !measured.has(key));
     }
 
-    /** Whether one of these was asked for, and is still to be measured. */
+    /** Whether one of these figures was requested and has not been measured yet. */
     boolean wants(String... keys) {
         return wantsAny(List.of(keys));
     }

@@ -19,8 +19,8 @@ import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The operator over one real node and many copies. The controllers and the scheduler are stopped once the real node runs, so that two
- * cores are enough, and the copies' pods are made by hand.
+ * Measures the operator with one real node and many copies. The controllers and the scheduler are stopped once the real
+ * node runs, so that two cores are enough. The benchmark creates the copies' pods itself.
  */
 final class FleetBench {
     static final List<String> KEYS_1000 =
@@ -64,7 +64,7 @@ final class FleetBench {
         }
     }
 
-    /** The event's cost alone, to compare the larger fleets with. */
+    /** Measures only the cost of an event, as a baseline for the larger fleets. */
     void runSmall() {
         rig.awaitReady(Rig.CONTAINERS, 1);
         rig.lab.controlPlane().stopControllers();
@@ -106,7 +106,10 @@ final class FleetBench {
         figures.put("operatorMiB1000", notePeak());
     }
 
-    /** The operator's three writes for a new node, with nothing to start, read or decide. They are undone afterwards. */
+    /**
+     * Measures a lower bound: the operator's three writes for a new node, with nothing to start, read or decide. The
+     * writes are undone afterwards.
+     */
     private double floor(List<String> nodes) {
         var model = rig.api.get(BareClient.GPU_NODES + "/" + real.name());
         var status = model.path("status").<ObjectNode>deepCopy().<ObjectNode>without("report");
@@ -167,7 +170,7 @@ final class FleetBench {
         rig.awaitQuiet();
     }
 
-    /** A new driver under a suspended rollout: every node asks for a grant, and none gets one. */
+    /** Sets a new driver under a suspended rollout, so that every node requests a grant and none gets one. */
     private void block(List<String> nodes) {
         rig.editPolicy(
                 Rig.CONTAINERS,
@@ -187,7 +190,7 @@ final class FleetBench {
         }
     }
 
-    /** Per minute, while kubelets report. Each copy is taken to ask what the real agent asks. */
+    /** Requests per minute while the kubelets report. Each copy is assumed to make the same requests as the real agent. */
     private double idleRequests() {
         var start = Instant.now();
         var names = copies.names();
@@ -216,7 +219,7 @@ final class FleetBench {
                 Rig.rest(BETWEEN_EVENTS);
             }
         };
-        // The first round has the JVM compile.
+        // The first round warms up the JIT compiler.
         events.run();
         figures.put("eventMillis" + size, 1000 * rig.operator().cpuSecondsFor(events) / EVENTS);
     }
@@ -230,7 +233,7 @@ final class FleetBench {
         rig.lab.awaitOperator();
         awaitRest();
         notePeak();
-        // The SDK asks whether it may use its lease by a POST, which stores nothing.
+        // The SDK checks its access to the lease with a POST, which stores nothing.
         var writes = rig.requestsSince(start).stream()
                 .filter(request -> request.isWrite() && !request.resource().equals("selfsubjectrulesreviews"))
                 .toList();
@@ -238,7 +241,7 @@ final class FleetBench {
         return writes.size();
     }
 
-    /** After a scrape, which Prometheus would make too. */
+    /** Scrapes the metrics first, as Prometheus would. */
     private double notePeak() {
         try (var in = URI.create("http://" + rig.lab.metricsAddress() + "/metrics")
                 .toURL()

@@ -118,7 +118,7 @@ final class NodeShape {
                                         .toList())));
     }
 
-    /** With a heartbeat time that no earlier call gave. */
+    /** Each call has a new heartbeat time. */
     static List<Map<String, String>> conditions() {
         var beat = Instant.ofEpochSecond(BEATS.incrementAndGet()).toString();
         return Stream.of("MemoryPressure", "DiskPressure", "PIDPressure", "Ready")

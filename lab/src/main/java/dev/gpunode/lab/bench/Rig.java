@@ -23,7 +23,7 @@ import java.util.function.BooleanSupplier;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
 
-/** A lab with two policies, each named after the pool that it selects, and what every measurement does with it. */
+/** A lab for measurements. It has two policies, each named after the pool that it selects. */
 final class Rig implements AutoCloseable {
     static final String CONTAINERS = "containers";
     static final String MACHINES = "machines";
@@ -79,7 +79,7 @@ final class Rig implements AutoCloseable {
         return lab.addNode(name, hardware, NodeShape.labels(name, pool));
     }
 
-    /** Returns when it is Ready under the other policy. */
+    /** Returns when the node is Ready under the other policy. */
     void move(LabNode node, String pool) {
         api.merge(
                 BareClient.NODES + "/" + node.name(),
@@ -128,7 +128,7 @@ final class Rig implements AutoCloseable {
                 () -> new IllegalStateException("Waited in vain for " + what));
     }
 
-    /** Those of the operator and the agents, accepted or not, without leases and watches. */
+    /** The requests of the operator and the agents, accepted or not. Leases and watches are left out. */
     List<AuditLog.Request> requests() {
         return Stream.concat(Stream.of(Lab.OPERATOR_USER), lab.nodes().stream().map(LabNode::agentUser))
                 .flatMap(user -> lab.audit().requests(user).stream())

@@ -41,7 +41,7 @@ record SoakBench(Rig rig, Figures figures, int shrink) {
                     "After %d%%: agent %.1f MiB, operator %.1f MiB%n",
                     10 * (tenth + 1), agentMiB.get(tenth), operatorMiB.get(tenth));
         }
-        // The first half has the JVM compile.
+        // The first half warms up the JIT compiler.
         figures.put("agentGrowthMiB", agentMiB.get(9) - agentMiB.get(4));
         figures.put("operatorGrowthMiB", operatorMiB.get(9) - operatorMiB.get(4));
     }

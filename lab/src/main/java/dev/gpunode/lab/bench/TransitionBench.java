@@ -38,7 +38,7 @@ record TransitionBench(Rig rig, Figures figures) {
         var turn = new AtomicInteger();
         try {
             var names = copies.growTo(NODES - REAL);
-            // Often enough that the node lifecycle controller gives none up.
+            // This is often enough that the node lifecycle controller marks no node as unreachable.
             var beating = beats.scheduleAtFixedRate(
                     () -> copies.heartbeat(names.get(turn.getAndIncrement() % names.size())),
                     0,
@@ -88,7 +88,7 @@ record TransitionBench(Rig rig, Figures figures) {
         return writes.size();
     }
 
-    /** Each real node's seconds from its grant until it is untainted, serves the new driver, and so frees its slot. */
+    /** For each real node, the seconds from its grant until it is untainted and runs the new driver, which frees its slot. */
     private Collection<Double> upgrade() {
         rig.awaitQuiet();
         var granted = new ConcurrentHashMap<String, Instant>();

@@ -7,7 +7,7 @@ import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.OptionalLong;
 
-/** What the kernel has counted for one of the lab's processes. */
+/** The CPU time and memory that the kernel has counted for one of the lab's processes. */
 record Usage(long pid) {
     private static final double TICKS_PER_SECOND = 100;
 

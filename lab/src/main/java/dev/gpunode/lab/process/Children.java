@@ -26,13 +26,13 @@ public final class Children implements AutoCloseable {
             Pattern.compile("(?i)(KUBERNETES_|ETCD_).*|KUBECONFIG|(HTTPS?|ALL)_PROXY");
 
     /**
-     * With autogroups, Linux shares the processor equally among sessions, whatever the niceness of their processes. So a
-     * new session takes on its leader's. Without root that may be refused, which costs only speed.
+     * With autogroups, Linux shares the CPU equally among sessions, whatever the niceness of their processes. A new
+     * session is therefore given its leader's niceness. Without root that may be refused, which only costs speed.
      */
     private static final String KEEP_NICENESS =
             "n=$(nice); [ \"$n\" = 0 ] || echo \"$n\" 2>/dev/null >/proc/self/autogroup";
 
-    /** The shell becomes the program only when told that it is in the ledger. */
+    /** The shell runs the program only after it is told that its pid is in the ledger. */
     private static final String GATE = "read -r _ || exit; " + KEEP_NICENESS + "; exec \"$@\" </dev/null";
 
     private final Path dir;
@@ -45,7 +45,7 @@ public final class Children implements AutoCloseable {
     public Children(Path dir) {
         try {
             this.dir = Files.createDirectories(dir).toAbsolutePath();
-            // A name of its own, so that a dead lab's watchdog never reads its successor's ledger.
+            // The name is unique, so that a dead lab's watchdog never reads the next lab's ledger.
             ledger = Files.createTempFile(this.dir, "children-", LEDGER_SUFFIX);
             var command = new ArrayList<>(List.of("setsid", "/bin/sh", "-c", "read -r _; exec \"$@\"", "lab-watchdog"));
             command.addAll(List.of(java().toString(), "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Xmx32m"));
@@ -106,7 +106,7 @@ public final class Children implements AutoCloseable {
         }
     }
 
-    /** Takes charge of a descendant that is about to lose its parent. */
+    /** Records a descendant that is about to lose its parent. */
     synchronized void adopt(ProcessId process) {
         recorded.add(process);
         try {
@@ -123,7 +123,7 @@ public final class Children implements AutoCloseable {
         }
         closed = true;
         Reaper.killTrees(recorded);
-        // Through the handle: Process.destroy would also close the pipe that the watchdog waits on.
+        // This uses the handle, because Process.destroy would also close the pipe that the watchdog waits on.
         watchdog.toHandle().destroyForcibly();
         watchdog.onExit().join();
         try {

@@ -10,7 +10,7 @@ import java.nio.file.StandardCopyOption;
 public final class PrivateFiles {
     private PrivateFiles() {}
 
-    /** Replaces {@code file} in one step; at no moment can another user read it. */
+    /** Replaces {@code file} atomically. No other user can read it at any moment. */
     public static Path write(Path file, String content) {
         try {
             var draft = Files.createTempFile(file.toAbsolutePath().getParent(), ".draft-", "");

@@ -11,9 +11,9 @@ import java.util.Optional;
 import java.util.concurrent.locks.LockSupport;
 
 /**
- * One process and no other: the kernel reuses a pid, but not with the same start time in the same boot.
+ * Identifies exactly one process. The kernel reuses a pid, but not with the same start time in the same boot.
  *
- * @param startTicks clock ticks since boot, which a change of the wall clock does not move
+ * @param startTicks clock ticks since boot, which a change of the wall clock does not affect
  */
 public record ProcessId(long pid, long startTicks, String bootId) {
     private static final int START_TIME_AFTER_NAME = 19;
@@ -25,7 +25,7 @@ public record ProcessId(long pid, long startTicks, String bootId) {
         try {
             var stat = Files.readString(directory.resolve("stat"), StandardCharsets.ISO_8859_1);
             var fields = stat.substring(stat.lastIndexOf(')') + 2).split(" ", -1);
-            // The main thread turns zombie while the others still hold the process's files and ports.
+            // The main thread becomes a zombie while other threads still hold the process's files and ports.
             if (fields[0].matches("[ZX]") && Integer.parseInt(fields[THREADS_AFTER_NAME]) <= 1) {
                 return Optional.empty();
             }

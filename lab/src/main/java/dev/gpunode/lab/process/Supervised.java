@@ -90,7 +90,7 @@ public final class Supervised implements AutoCloseable {
         launchIfDue();
     }
 
-    /** Sends SIGTERM, once, and restarts nothing. */
+    /** Sends SIGTERM once, and does not restart the process. */
     public synchronized void unschedule() {
         if (scheduled && current != null) {
             adoptDescendants(current);
@@ -99,7 +99,7 @@ public final class Supervised implements AutoCloseable {
         scheduled = false;
     }
 
-    /** SIGKILL for the process alone, whose children live on; then it is restarted. */
+    /** Sends SIGKILL to the process only, so its children keep running. It is then restarted. */
     public synchronized void kill() {
         killProcess();
         launchIfDue();

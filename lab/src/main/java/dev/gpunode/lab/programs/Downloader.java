@@ -18,7 +18,7 @@ import java.util.Map;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
 
-/** HTTP downloads that report progress, give up on a stall, and honour {@code HTTPS_PROXY} and {@code NO_PROXY}. */
+/** HTTP downloads that report progress, fail on a stall, and honour {@code HTTPS_PROXY} and {@code NO_PROXY}. */
 record Downloader(Map<String, String> environment, Consumer<String> progress) {
     private static final int STALL_MILLIS = 30_000;
     private static final int SMALL_BYTES = 1 << 20;

@@ -13,7 +13,7 @@ import java.util.List;
 import java.util.function.Consumer;
 
 /**
- * One installation of all the programs, shared by a user's labs. It appears by a rename, under a lock, so it is
+ * One installation of all the programs, shared by a user's labs. It is renamed into place under a lock, so it is either
  * complete or absent.
  */
 record ProgramCache(Path prefix, Consumer<String> progress) {

@@ -31,8 +31,8 @@ public final class ProgramFinder {
     }
 
     /**
-     * The three Kubernetes servers come from one place. A scheduler that is newer than its API server waits for ever
-     * for resources that are not served, and envtest's directory has an API server alone.
+     * The three Kubernetes servers must come from one place. A scheduler that is newer than its API server waits forever
+     * for resources that are not served, and envtest's directory has only an API server.
      */
     public ServerPrograms servers() {
         var directories = Stream.of(assets, path)
@@ -59,7 +59,7 @@ public final class ProgramFinder {
                 .or(() -> Optional.of(cache.program(Installer.KUBECTL)).filter(Files::isExecutable));
     }
 
-    /** As Go names it. */
+    /** The CPU architecture, as Go names it. */
     static String architecture() {
         var name = System.getProperty("os.arch");
         return name.equals("aarch64") ? "arm64" : name;
@@ -93,7 +93,7 @@ public final class ProgramFinder {
                 .toList();
     }
 
-    /** Where the lab keeps what is slow to get. */
+    /** The directory in which the lab keeps slow downloads and builds. */
     public static Path cacheDirectory(Map<String, String> environment) {
         return cacheHome(environment).resolve("gpunode");
     }

@@ -6,7 +6,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 
-/** Tells one test's processes from those of the other labs that run in the same JVM. */
+/** Distinguishes one test's processes from those of other labs in the same JVM. */
 public final class OwnProcesses {
     private OwnProcesses() {}
 

@@ -1,6 +1,6 @@
 package dev.gpunode.lab.sweep;
 
-/** Runs an action at the earliest time that was asked for, and never inside itself: one key of a work queue. */
+/** Runs an action at the earliest requested time, and never recursively. It behaves like one key of a work queue. */
 final class Alarm {
     private final Timeline time;
     private final Runnable action;

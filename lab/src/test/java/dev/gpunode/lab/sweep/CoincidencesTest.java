@@ -16,7 +16,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Histories in which the sweep once found a fault, each cut down to what it takes. */
+/** Histories in which the sweep once found a bug, each reduced to its essential events. */
 class CoincidencesTest {
     private final List<String> trace = new ArrayList<>();
 
@@ -26,7 +26,7 @@ class CoincidencesTest {
         return world;
     }
 
-    /** Lets the fault strike before the write that follows a line of the trace with these words. */
+    /** Injects the fault before the first write after a trace line with these words. */
     private void after(World world, String words, Runnable fault) {
         world.strikes = (writer, node, place) -> {
             if (trace.stream().noneMatch(line -> line.contains(words))) {
@@ -165,7 +165,7 @@ class CoincidencesTest {
         var node = world.nodes.get(0);
         var plugin = OperandKind.DEVICE_PLUGIN.deployLabel();
         world.workloads = false;
-        // With a pod of these in its stale cache, the agent would wait for that to go.
+        // With one of these pods in its stale cache, the agent would wait for that pod to end.
         Stream.of(
                         plugin,
                         OperandKind.TOOLKIT.deployLabel(),

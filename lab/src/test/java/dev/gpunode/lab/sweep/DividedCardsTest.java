@@ -8,7 +8,7 @@ import java.util.List;
 import java.util.Set;
 import org.junit.jupiter.api.Test;
 
-/** The orders of MIG modes, resets and virtual functions that NVIDIA's driver insists on. */
+/** The order of MIG mode changes, resets and virtual functions that NVIDIA's driver requires. */
 class DividedCardsTest {
     private final List<String> trace = new ArrayList<>();
 
@@ -16,7 +16,7 @@ class DividedCardsTest {
         return new World(1, fleet, 1, false, trace);
     }
 
-    /** The node arrives, and the driver refused nothing on the way. */
+    /** The node reaches its target, and the driver refuses nothing on the way. */
     private void reach(World world, Target target) {
         world.apply(target, Pace.ONE_BY_ONE);
         requireArrival(world);

@@ -5,7 +5,7 @@ import dev.gpunode.lab.simulator.host.Hardware;
 import dev.gpunode.lab.simulator.host.Preset;
 import java.util.List;
 
-/** A kind of host, and the targets that suit it. The first is always within reach. */
+/** A kind of host, and the targets that suit it. The first target can always be reached. */
 record Fleet(Hardware hardware, boolean hasOwnDriver, List<Target> targets) {
     static final List<String> GPUS = List.of("0000:41:00.0", "0000:81:00.0");
 

@@ -4,7 +4,7 @@ import io.fabric8.kubernetes.client.KubernetesClientException;
 import java.util.function.BooleanSupplier;
 import java.util.function.Supplier;
 
-/** One run of the operator's or an agent's process. Once it is killed, its next call unwinds it, and nothing of it is kept. */
+/** One run of the operator's or an agent's process. Once it is killed, its next call throws, and none of its state is kept. */
 final class Life implements Wire {
     static final KubernetesClientException UNAVAILABLE = MemoryCluster.refusal(503, "the server is unavailable");
 
@@ -44,7 +44,7 @@ final class Life implements Wire {
         }
     }
 
-    /** The request takes a moment to arrive, in which anyone else may act. */
+    /** The request takes a moment to arrive, during which anyone else may act. */
     @Override
     public <T> T write(String node, Supplier<String> what, Supplier<T> effect) {
         read();
@@ -54,7 +54,7 @@ final class Life implements Wire {
         return land(strike, node, what, effect, UNAVAILABLE);
     }
 
-    /** Counts a write, and lets whatever is to happen before it happen. */
+    /** Counts a write, and injects any fault that is due before it. */
     Strike begin(String node, Strike.Place place, Supplier<String> what) {
         requireAlive();
         var strike = world.nextWrite(writer, node, place, what);

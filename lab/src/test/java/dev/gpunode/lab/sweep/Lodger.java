@@ -26,7 +26,7 @@ final class Lodger {
         this.role = role;
     }
 
-    /** The part of the scheduler, and of the pod's controller if it has one. */
+    /** Acts as the scheduler, and as the pod's controller if it has one. */
     void place() {
         var object = node.object();
         boolean bare = role.equals(BARE);
@@ -48,7 +48,7 @@ final class Lodger {
         world.cluster.putPod(node.name, pod, false);
     }
 
-    /** Its owner is done with it. */
+    /** The pod's owner deletes it permanently. */
     void leave() {
         left = true;
         pods().forEach(pod -> world.cluster.deletePod(node.name, pod));

@@ -6,7 +6,7 @@ import java.util.Objects;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
-/** A host's GPUs, in the words of {@link Target}. */
+/** Describes a host's GPUs in the notation of {@link Target}. */
 final class Looks {
     private Looks() {}
 
@@ -21,7 +21,7 @@ final class Looks {
                 .toList();
     }
 
-    /** Leaves out whether NVIDIA's driver is up and what it has divided, which a rollback does not wait for. */
+    /** Leaves out whether NVIDIA's driver is up and what it has partitioned, which a rollback does not wait for. */
     static List<String> onMachineSide(SimNode node) {
         return Fleet.GPUS.stream()
                 .map(address ->

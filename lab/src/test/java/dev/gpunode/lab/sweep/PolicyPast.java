@@ -22,7 +22,7 @@ final class PolicyPast {
                     || policy.getMetadata().getAnnotations().containsKey(WellKnownKeys.UNINSTALLING);
         }
 
-        /** Whether it asks its nodes to go to the revision. */
+        /** Whether this version asks its nodes to move to the revision. */
         boolean asksFor(String revision) {
             return policy != null
                     && (!leaves() || policy.getSpec().onLeave() == OnLeave.RESTORE)
@@ -73,7 +73,7 @@ final class PolicyPast {
         return known.add(version);
     }
 
-    /** Those that were in force at that time or later, oldest first. */
+    /** The versions that were in force at that time or later, oldest first. */
     List<Version> since(String name, long time) {
         var known = versions.getOrDefault(name, List.of());
         int first = Math.max(0, known.size() - 1);

@@ -13,7 +13,7 @@ import java.util.List;
 import java.util.Set;
 import org.junit.jupiter.api.Test;
 
-/** A change that cannot work costs no workload, and goes on by itself once it can. */
+/** A change that cannot work evicts no workload, and continues by itself once it can work. */
 class PreparingTest {
     private static World fleetOf(int size, Pace pace) {
         var world = new Start(Fleet.BARE, size, Target.OLD_DRIVER, pace, false).world(1, false, null);

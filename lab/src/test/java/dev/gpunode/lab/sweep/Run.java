@@ -4,15 +4,15 @@ import dev.gpunode.core.input.BadInputException;
 import java.util.List;
 import java.util.Set;
 
-/** One history, from an empty cluster to silence. The same run always takes the same course. */
+/** One history, from an empty cluster until nothing is written any more. The same run always takes the same course. */
 interface Run {
     /** What to pass as SWEEP to see it again. */
     String name();
 
     /**
      * @param audited see {@link RememberingReader}
-     * @param trace where to tell the story, or null
-     * @throws Violation if a promise is broken
+     * @param trace receives a line for each event, or null
+     * @throws Violation if a guarantee is broken
      */
     Tally play(boolean audited, List<String> trace);
 

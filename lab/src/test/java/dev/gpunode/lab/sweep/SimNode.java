@@ -31,10 +31,10 @@ final class SimNode {
     boolean recreated;
     boolean unplugged;
 
-    /** Some fault has struck this node, so a rollback on it may fail for a while. */
+    /** A fault has hit this node, so a rollback on it may fail for a while. */
     boolean struck;
 
-    /** When a reboot or a hot-plug last changed the host behind the agent's back. */
+    /** When a reboot or a hot-plug last changed the host without the agent. */
     long upsetAt = -1;
 
     private final World world;
@@ -53,7 +53,7 @@ final class SimNode {
         return world.cluster.nodes.get(name);
     }
 
-    /** As a kubelet registers: with its own labels, and none that were added later. */
+    /** Registers as a kubelet does: with its own labels, and none that were added later. */
     void register() {
         wishes.clear();
         world.cluster.createNode(
@@ -134,7 +134,7 @@ final class SimNode {
         });
     }
 
-    /** The node controller's part. */
+    /** Acts as the node lifecycle controller. */
     private void noticeAbsence() {
         world.time.after(40 * Timeline.SECOND, () -> {
             if (!isConnected() && object() != null && world.time.now() >= world.apiDownUntil()) {

@@ -5,7 +5,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 
-/** A fleet at its first target. gpunode takes it there once, and each schedule repeats the recorded writes. */
+/** A fleet at its first target. gpunode takes it there once, and each schedule replays the recorded writes. */
 record Start(Fleet fleet, int size, Target target, Pace pace, boolean restores) {
     private static final Map<Start, World> RECORDED = new ConcurrentHashMap<>();
 

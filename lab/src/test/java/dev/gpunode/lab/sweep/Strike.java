@@ -1,12 +1,12 @@
 package dev.gpunode.lab.sweep;
 
-/** What befalls one write. */
+/** The fault that is injected into one write. */
 record Strike(Runnable before, Reply reply, Runnable after) {
     static final Strike NONE = new Strike(() -> {}, Reply.USUAL, () -> {});
 
     enum Place {
         API,
-        /** The mirror or a marker. */
+        /** The state file or a marker file. */
         FILE,
         /** A child process of the agent. */
         KERNEL
@@ -15,11 +15,11 @@ record Strike(Runnable before, Reply reply, Runnable after) {
     enum Reply {
         USUAL,
         FAILED,
-        /** It lands, and the writer is told that it failed. */
+        /** The write succeeds, but the writer is told that it failed. */
         LOST
     }
 
-    /** Decides what befalls each write. */
+    /** Decides which fault each write gets. */
     interface Source {
         Strike at(Writer writer, SimNode node, Place place);
     }

@@ -17,7 +17,7 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.slf4j.LoggerFactory;
 
-/** Plays runs on every core, and keeps count. */
+/** Plays runs on every core, and counts the results. */
 final class Sweep {
     private static final int AUDIT_ONE_IN = 500;
     private static final int TRACE_LINES = 40;
@@ -29,7 +29,7 @@ final class Sweep {
     final LongAdder faults = new LongAdder();
     /** The runs in which a lasting fault stopped a node until an admin acted. */
     final LongAdder stopped = new LongAdder();
-    /** The same, by the fault. A run counts once for each of its causes. */
+    /** The same runs, by fault. A run counts once for each of its causes. */
     final Map<String, Long> causes = new ConcurrentSkipListMap<>();
     /** By the name of the run. */
     final Map<String, Violation> violations = new ConcurrentSkipListMap<>();
@@ -41,12 +41,12 @@ final class Sweep {
         this(line -> {});
     }
 
-    /** @param news hears of the progress, and of the first violation of each kind as it is found */
+    /** @param news receives the progress, and the first violation of each kind when it is found */
     Sweep(Consumer<String> news) {
         this.news = news;
     }
 
-    /** gpunode's own log would drown the traces. */
+    /** Turns off gpunode's own log, which would hide the traces. */
     static void quietly(Runnable work) {
         var logger = (ch.qos.logback.classic.Logger) LoggerFactory.getLogger("dev.gpunode");
         var level = logger.getLevel();
@@ -113,7 +113,7 @@ final class Sweep {
         }
     }
 
-    /** An exception that escapes a pass would end the real process too. */
+    /** An exception that escapes a reconcile would end the real process too. */
     static Optional<Violation> attempt(Runnable run) {
         try {
             run.run();

@@ -16,7 +16,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 @Isolated("it silences gpunode's log")
 class SweepIT {
     private static final int SCHEDULES = 150;
-    /** Shares no factor with the number of faults at a write, so that each kind is taken. */
+    /** Has no common factor with the number of faults at a write, so that every kind of fault is sampled. */
     private static final int EVERY = 101;
 
     @Test

@@ -9,7 +9,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 
-/** A policy as an admin writes it, and beside it, by hand, what a host of two GPUs must then look like. */
+/** A policy as an admin writes it, with the expected state of a host with two GPUs. The expectation does not use the planner. */
 enum Target {
     PASSTHROUGH("workload: Passthrough, passthrough: {hostDriver: TakeOver}", "vfio-pci vfio-pci", null),
     WHOLE_BOARD(
@@ -82,9 +82,9 @@ enum Target {
     private static final String MIXED = "nvidia+mig+1g.24gb+gfx+1g.24gb+gfx+DC-1-12Q+DC-1-12Q+DC-1-24Q";
     private static final String SECOND_FOR_MACHINES = "gpus: [{match: {indexes: [1]}, workload: Passthrough}]";
 
-    /** What each GPU is on. */
+    /** The driver and the partitions of each GPU. */
     final List<String> gpus;
-    /** That of the driver that gpunode runs, or null. */
+    /** The version of the managed driver, or null. */
     final String version;
 
     private final String yaml;

@@ -8,7 +8,7 @@ import java.util.List;
 import java.util.PriorityQueue;
 import java.util.function.Supplier;
 
-/** The virtual clock, what is due on it, and the one source of chance. Times are in milliseconds. */
+/** The simulated clock, its scheduled events, and the only source of random numbers. Times are in milliseconds. */
 final class Timeline extends Clock {
     static final long SECOND = 1000;
     static final long MINUTE = 60 * SECOND;
@@ -30,7 +30,7 @@ final class Timeline extends Clock {
     private long now;
     private long order;
 
-    /** @param trace where to tell the story, or null */
+    /** @param trace receives a line for each event, or null */
     Timeline(long seed, List<String> trace) {
         this.random = new java.util.SplittableRandom(seed);
         this.trace = trace;
@@ -57,12 +57,15 @@ final class Timeline extends Clock {
         events.add(new Event(now + delay, order++, action));
     }
 
-    /** Sets the clock forward, and leaves what falls due for the next {@link #pass}. */
+    /** Sets the clock forward. Events that become due run in the next {@link #pass}. */
     void skipTo(long time) {
         now = time;
     }
 
-    /** Lets time pass. An actor calls it in the middle of a pass, so that others act between its read and its write. */
+    /**
+     * Lets time pass. An actor calls this in the middle of a reconcile, so that others can act between its read and its
+     * write.
+     */
     void pass(long time) {
         long end = now + time;
         while (!events.isEmpty() && events.peek().at <= end) {

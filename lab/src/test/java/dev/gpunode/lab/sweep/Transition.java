@@ -2,7 +2,10 @@ package dev.gpunode.lab.sweep;
 
 import java.util.function.Consumer;
 
-/** The kinds of change whose every write is a crash point. Each has a workload on the node, and labels of an admin's. */
+/**
+ * The kinds of change in which every write is a crash point. Each has a workload on the node, and labels that an admin
+ * has set.
+ */
 enum Transition {
     FIRST_PASSTHROUGH(Fleet.BARE, null, Target.PASSTHROUGH),
     FIRST_DRIVER(Fleet.BARE, null, Target.OLD_DRIVER),

@@ -2,7 +2,7 @@ package dev.gpunode.lab.sweep;
 
 import java.util.function.Supplier;
 
-/** A broken promise. An error, so that no handler in the product can swallow it. */
+/** A broken guarantee. It is an Error, so that no handler in the product can swallow it. */
 final class Violation extends AssertionError {
     private static final int KIND_LENGTH = 130;
 
@@ -18,7 +18,7 @@ final class Violation extends AssertionError {
         return rule;
     }
 
-    /** The message without what differs from run to run, so that like failures are counted together. */
+    /** The message without the parts that differ between runs, so that similar failures are counted together. */
     String kind() {
         var general = getMessage()
                 .replaceAll("[\\w:.-]*\\d[\\w.-]*", "#")

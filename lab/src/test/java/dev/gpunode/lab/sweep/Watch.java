@@ -6,7 +6,7 @@ import java.util.Map;
 import java.util.TreeMap;
 import java.util.function.BiConsumer;
 
-/** One watch of one kind of object. Its events come in order, but it can fall behind, or break and list again. */
+/** One watch of one kind of object. Its events arrive in order, but it can fall behind, or break and list again. */
 final class Watch<T> {
     private record Event<T>(String key, T value, long due) {}
 
@@ -27,7 +27,7 @@ final class Watch<T> {
         delivery = new Alarm(time, this::deliver);
     }
 
-    /** Null says that the object is gone. */
+    /** Null means that the object was deleted. */
     void send(String key, T value) {
         behindSince = Math.min(behindSince, time.now());
         if (dropping) {
@@ -37,14 +37,17 @@ final class Watch<T> {
         delivery.in(time.between(1, 30));
     }
 
-    /** Nothing comes for so long. Then every version does, one by one, or with {@code drop} only each object's last. */
+    /**
+     * Delivers nothing for this long. It then delivers every version in order, or with {@code drop} only each object's
+     * last version.
+     */
     void stall(long duration, boolean drop) {
         stalledUntil = Math.max(stalledUntil, time.now() + duration);
         dropping = drop;
         behind = !drop;
     }
 
-    /** From now on each event takes so long, as from a busy API server. */
+    /** Delays each later event by this long, as a busy API server would. */
     void lag(long delay) {
         lag = delay;
     }

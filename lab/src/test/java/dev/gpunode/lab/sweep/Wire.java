@@ -2,7 +2,7 @@ package dev.gpunode.lab.sweep;
 
 import java.util.function.Supplier;
 
-/** What lies between a process and the API server. Faults strike here. */
+/** The connection between a process and the API server. Faults are injected here. */
 interface Wire {
     Wire PERFECT = new Wire() {
         @Override

@@ -41,7 +41,7 @@ final class World implements MemoryCluster.Listener {
     /** The policy has been deleted. */
     boolean left;
 
-    /** The policy has been deleted, and is about to be made again. */
+    /** The policy has been deleted, and is about to be created again. */
     boolean policyAway;
 
     boolean refusesDaemonSets;
@@ -51,7 +51,7 @@ final class World implements MemoryCluster.Listener {
 
     Target target;
     Pace pace = Pace.ONE_BY_ONE;
-    /** A script strikes the hosts by itself, so a rollback may fail for a while. The verdict ignores this. */
+    /** A script injects faults into the hosts itself, so a rollback may fail for a while. The verdict ignores this. */
     boolean mayFail;
 
     List<Consumer<World>> script;
@@ -65,7 +65,7 @@ final class World implements MemoryCluster.Listener {
     private int ids;
     private boolean podsCounted;
 
-    /** @param trace where to tell the story, or null */
+    /** @param trace receives a line for each event, or null */
     World(long seed, Fleet fleet, int size, boolean audited, List<String> trace) {
         this.audited = audited;
         this.fleet = fleet;
@@ -123,7 +123,7 @@ final class World implements MemoryCluster.Listener {
         busyFor(0);
     }
 
-    /** Notes a change, if this world is being recorded to be repeated. */
+    /** Records a change, if this world is being recorded for a replay. */
     void record(Consumer<World> change) {
         if (script != null) {
             long at = time.now();
@@ -134,7 +134,7 @@ final class World implements MemoryCluster.Listener {
         }
     }
 
-    /** Makes this new world what a recorded one came to be. */
+    /** Brings this new world to the final state of a recorded one. */
     void repeat(World recorded) {
         workloads = false;
         recorded.script.forEach(change -> change.accept(this));
@@ -193,7 +193,7 @@ final class World implements MemoryCluster.Listener {
         }
     }
 
-    /** Something is still to happen by then. */
+    /** Keeps {@link #settle} from returning before this time has passed. */
     void busyFor(long duration) {
         busyUntil = Math.max(busyUntil, time.now() + duration);
     }
@@ -209,7 +209,7 @@ final class World implements MemoryCluster.Listener {
         }
     }
 
-    /** The DaemonSet controller's status. */
+    /** Updates the DaemonSets' status, as their controller does. */
     void countOperandPods() {
         if (podsCounted) {
             return;

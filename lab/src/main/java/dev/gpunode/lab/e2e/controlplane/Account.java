@@ -7,7 +7,7 @@ import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
 import java.util.Base64;
 
-/** One user's way into a control plane. */
+/** One user's credentials for a control plane. */
 public final class Account {
     private final String host;
     private final int port;
@@ -51,7 +51,7 @@ public final class Account {
                         server(), base64(authority), base64(credential.certificate()), base64(credential.key())));
     }
 
-    /** Takes nothing from the environment. The client retries no request, so every verdict is seen at once. */
+    /** Reads nothing from the environment. The client retries no request, so every refusal is seen at once. */
     public Config config() {
         return new ConfigBuilder(Config.empty())
                 .withMasterUrl(server())

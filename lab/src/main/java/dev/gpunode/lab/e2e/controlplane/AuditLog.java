@@ -11,7 +11,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 
-/** What the API server says that each user asked of it. A request appears a moment after its response. */
+/** The API server's record of each user's requests. A request appears shortly after its response. */
 public final class AuditLog {
     /** Leaves out the control plane's own traffic. */
     static final String POLICY = """

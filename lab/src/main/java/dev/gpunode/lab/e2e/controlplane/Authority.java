@@ -72,7 +72,7 @@ final class Authority {
         return new Credential(issued, privateKey(pair));
     }
 
-    /** Clients share one key: fabric8 reads only RSA keys unaided, and those are slow to make. */
+    /** Clients share one key. Without an extra library fabric8 reads only RSA keys, which are slow to generate. */
     synchronized Credential client(String user, List<String> groups) {
         if (clientKeys == null) {
             clientKeys = generate("RSA", 2048);

@@ -161,7 +161,7 @@ public final class ControlPlane implements AutoCloseable {
         }
     }
 
-    /** Ends the controller manager and the scheduler for good. */
+    /** Stops the controller manager and the scheduler permanently. */
     public synchronized void stopControllers() {
         Stream.of(CONTROLLER_MANAGER, SCHEDULER)
                 .map(running::remove)
@@ -250,7 +250,7 @@ public final class ControlPlane implements AutoCloseable {
     }
 
     private void run(String name, List<String> command) {
-        // A start is mostly allocation: fewer garbage collections save CPU time for some memory.
+        // Start-up mostly allocates memory, so fewer garbage collections save CPU time at the cost of some memory.
         running.put(name, children.start(name, command, Map.of("GOGC", "300"), logs.resolve(name + ".log")));
     }
 

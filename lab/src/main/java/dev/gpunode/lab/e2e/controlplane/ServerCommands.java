@@ -63,7 +63,7 @@ record ServerCommands(ServerPrograms programs, int port, Path auditLog) {
                 "--tls-private-key-file=" + SERVER_KEY,
                 "--client-ca-file=" + AUTHORITY,
                 "--authorization-mode=RBAC",
-                // On in OpenShift, where setting an owner needs rights of its own.
+                // OpenShift enables this plugin, with which setting an owner needs its own permission.
                 "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
                 "--allow-privileged=true",
                 "--service-cluster-ip-range=10.96.0.0/24",

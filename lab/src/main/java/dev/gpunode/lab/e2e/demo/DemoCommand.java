@@ -69,7 +69,7 @@ public final class DemoCommand implements Callable<Integer> {
         }
     }
 
-    /** On Ctrl-C the story ends at its next line or wait, and the JVM stays until it has cleaned up. */
+    /** On Ctrl-C the demo stops at its next line or wait. The JVM exits after the clean-up. */
     private void cancel() {
         screen.close();
         try {

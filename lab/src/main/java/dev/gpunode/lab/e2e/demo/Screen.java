@@ -3,7 +3,7 @@ package dev.gpunode.lab.e2e.demo;
 import java.io.PrintStream;
 import java.util.concurrent.CancellationException;
 
-/** The demo's output, at most {@value #WIDTH} columns wide. Once it is closed, whoever writes to it is cancelled. */
+/** The demo's output, at most {@value #WIDTH} columns wide. A write after it is closed cancels the demo. */
 final class Screen {
     static final int WIDTH = 100;
 
@@ -37,7 +37,7 @@ final class Screen {
         output("... " + text, DIM);
     }
 
-    /** Broken as a shell allows, so that it can be pasted. */
+    /** Wraps the command with shell line continuations, so that it can be pasted. */
     void command(String command) {
         print(BOLD, "\n" + wrap("$ " + command, WIDTH - "    \\".length() - 1, " \\\n    "));
     }

@@ -1,4 +1,4 @@
-/** The main job, shown step by step on a lab of its own. */
+/** A change from containers to passthrough, shown step by step in its own lab. */
 @NullMarked
 package dev.gpunode.lab.e2e.demo;
 

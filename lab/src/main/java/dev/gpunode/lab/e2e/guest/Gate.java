@@ -4,8 +4,8 @@ import java.time.Duration;
 import java.util.List;
 
 /**
- * Stands in front of the image's tools that change a host. It records the agent's calls, and can hold one back, so
- * that a test may act at that very moment. The guest's side is {@code lab/kernel/scripts/gated-tool}.
+ * Wraps the image's tools that change a host. It records the agent's calls, and can block one so that a test can act at
+ * that exact moment. The guest's side is {@code lab/kernel/scripts/gated-tool}.
  */
 public final class Gate {
     private static final String STATE = "/run/lab/gate";
@@ -27,24 +27,27 @@ public final class Gate {
         return inState("cat calls").lines().toList();
     }
 
-    /** Holds back the next write of a value to a file whose path ends as given. */
+    /** Blocks the next write of a value to a file whose path ends as given. */
     public void closeBefore(String file, String value) {
         closeBefore(file + " conv=notrunc status=none < " + value);
     }
 
-    /** Holds back the next call that has this text in it. */
+    /** Blocks the next call that contains this text. */
     public void closeBefore(String text) {
         inState(": >waiting; echo %s >next; mv next gate".formatted(Guest.quote(text)));
     }
 
-    /** The pid of the agent's child that is held back. It has the host lock, and becomes the tool when let through. */
+    /**
+     * Returns the pid of the agent's blocked child process. That process holds the host lock, and runs the tool when the
+     * gate opens.
+     */
     public int awaitArrival(Duration limit) {
         guest.start("until [ -s %s/waiting ]; do sleep 0.5; done".formatted(STATE))
                 .await(limit);
         return Integer.parseInt(inState("cat waiting"));
     }
 
-    /** Lets the call that has arrived through. */
+    /** Lets the blocked call continue. */
     public void open() {
         inState("echo >release");
     }

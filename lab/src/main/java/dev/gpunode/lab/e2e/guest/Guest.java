@@ -67,7 +67,7 @@ public final class Guest implements AutoCloseable {
         }
     }
 
-    /** One word of a shell command. */
+    /** Quotes one word of a shell command. */
     public static String quote(String word) {
         return "'" + word.replace("'", "'\\''") + "'";
     }
@@ -92,12 +92,12 @@ public final class Guest implements AutoCloseable {
         return result.output().stripTrailing();
     }
 
-    /** Asks the guest to give the card up, and returns at once. A held function leaves when it is released. */
+    /** Asks the guest to release the card, and returns at once. A function that is in use is removed when its user closes it. */
     public void unplug(Card card) {
         monitor.execute("device_del", Map.of("id", card.gpuId()));
     }
 
-    /** Plugs a card that has left back in, and returns at once. Its audio function comes with no sound card. */
+    /** Plugs an unplugged card back in, and returns at once. Its audio function has no sound card. */
     public void plug(Card card) {
         // The functions leave sysfs before the guest tells QEMU to eject them.
         Wait.until(

@@ -122,7 +122,10 @@ final class GuestContainer implements Container {
             }
         }
 
-        /** Exits after one success, or after three failures in a row. Once the script has gone, it never counts. */
+        /**
+         * The probe exits after one success, or after three consecutive failures. It never succeeds once the script has
+         * exited.
+         */
         private GuestProcess awaitChange() {
             var test = ready
                     ? "if (%s); then failed=0; else [ $((failed += 1)) -lt 3 ] || exit; fi; sleep 10"

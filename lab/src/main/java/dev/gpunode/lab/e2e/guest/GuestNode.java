@@ -79,7 +79,7 @@ public final class GuestNode implements AutoCloseable {
         return gate;
     }
 
-    /** Says what the next pods of an image do; its name has no registry and no tag. A pod with no imitation sleeps. */
+    /** Sets what later pods of an image run. The image's name has no registry and no tag. A pod with no script sleeps. */
     public void imitate(String image, Function<Pod, GuestPodScript> imitation) {
         runtime.imitate(image, imitation);
     }

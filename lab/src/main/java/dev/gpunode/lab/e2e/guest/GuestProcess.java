@@ -45,7 +45,7 @@ public final class GuestProcess {
         return received.toString(StandardCharsets.UTF_8);
     }
 
-    /** Sends SIGKILL to this process alone. One that sleeps uninterruptibly lives on until the kernel lets it go. */
+    /** Sends SIGKILL to this process only. A process in uninterruptible sleep lives until the kernel wakes it. */
     public void kill() {
         if (isAlive()) {
             channel.start("kill -KILL " + pid()).await(Guest.COMMAND_LIMIT);

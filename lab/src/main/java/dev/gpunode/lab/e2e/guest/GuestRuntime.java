@@ -12,7 +12,7 @@ import java.util.function.Function;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
-/** Pods in a guest. The agent's runs its own command from the real image; the others run imitations. */
+/** Runs pods in a guest. The agent's pod runs its own command from the real image. The others run test scripts. */
 final class GuestRuntime implements ContainerRuntime {
     static final String IMAGE = "/mnt/image";
     static final String KUBECONFIG = "/run/lab/kubeconfig";
@@ -22,7 +22,7 @@ final class GuestRuntime implements ContainerRuntime {
     /** On an emulated processor, the first TLS handshake alone can outlast the client's usual ten seconds. */
     private static final String PATIENCE = "KUBERNETES_CONNECTION_TIMEOUT=180000 KUBERNETES_REQUEST_TIMEOUT=180000";
 
-    /** Compiling is dear there too, so only what is hot is compiled. An image whose class archive is no good must fail. */
+    /** JIT compilation is slow there too, so only hot code is compiled. An image with an unusable class archive must fail. */
     private static final String JAVA_OPTIONS = "GPUNODE_JAVA_OPTS=-XX:CompileThresholdScaling=10 -Xshare:on ";
 
     private final Guest guest;

@@ -70,7 +70,7 @@ final class QemuCommand {
         add("-device", "nvme,bus=port3,serial=1,subsys=disks,sriov_max_vfs=4,sriov_vq_flexible=8,sriov_vi_flexible=4");
     }
 
-    /** A guestfwd to a socket would carry one connection in all. One to a command starts it for each. */
+    /** A guestfwd to a socket would carry only one connection. A guestfwd to a command starts the command for each connection. */
     private void network(GuestImage image, int port) {
         var relay = "%s nc %s %d".formatted(Guest.quote(escaped(image.busybox())), Loopback.ADDRESS, port);
         add(

@@ -40,7 +40,7 @@ final class QemuSocket implements AutoCloseable {
         return new BufferedInputStream(Channels.newInputStream(channel));
     }
 
-    /** Not through a stream: the JDK's streams on one channel share a lock, which a blocked reader holds. */
+    /** Uses no stream, because the JDK's streams on one channel share a lock, which a blocked reader holds. */
     synchronized void send(ByteBuffer bytes) throws IOException {
         while (bytes.hasRemaining()) {
             channel.write(bytes);

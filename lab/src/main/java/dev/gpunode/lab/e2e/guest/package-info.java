@@ -1,4 +1,4 @@
-/** A real Linux kernel under QEMU, with an IOMMU and devices that pass for NVIDIA cards. */
+/** A real Linux kernel under QEMU, with an IOMMU and devices that look like NVIDIA cards. */
 @NullMarked
 package dev.gpunode.lab.e2e.guest;
 

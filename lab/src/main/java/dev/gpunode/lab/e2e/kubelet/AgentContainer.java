@@ -5,9 +5,9 @@ import io.fabric8.kubernetes.api.model.Pod;
 import java.time.Instant;
 import org.jspecify.annotations.Nullable;
 
-/** A pod of the agent's DaemonSet. It runs the node's real agent process, once the pod before it has let go. */
+/** A pod of the agent's DaemonSet. It runs the node's real agent process once the previous pod has stopped. */
 final class AgentContainer implements Container {
-    /** A node's one agent process, and the pod that has it. */
+    /** A node's only agent process, and the pod that owns it. */
     static final class Slot {
         private final Supervised agent;
         private @Nullable AgentContainer owner;

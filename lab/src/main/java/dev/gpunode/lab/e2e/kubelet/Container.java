@@ -3,7 +3,7 @@ package dev.gpunode.lab.e2e.kubelet;
 import io.fabric8.kubernetes.api.model.Pod;
 import java.util.Optional;
 
-/** What one pod runs. Each method moves towards its goal without waiting, and is called again on every pass. */
+/** What one pod runs. No method waits: each does what it can, and is called again on every sync. */
 public interface Container {
     sealed interface State {
         int restarts();
@@ -25,13 +25,13 @@ public interface Container {
         return Optional.empty();
     }
 
-    /** Ends it within the pod's grace period. */
+    /** Stops the container within the pod's grace period. */
     State end(Pod pod);
 
-    /** Ends it now. A later {@link #run} is a restart. */
+    /** Stops the container now. A later {@link #run} is a restart. */
     void kill();
 
-    /** The pod is gone from the API server. */
+    /** Called when the pod is gone from the API server. */
     default void remove() {
         kill();
     }

@@ -5,13 +5,13 @@ import java.util.Map;
 
 /** The machine under a {@link LabKubelet}, where its pods' processes run. The kubelet makes one call at a time. */
 public interface ContainerRuntime {
-    /** The text of a file of the machine, by a path with no leading slash, without the white space around it. */
+    /** Reads a file of the machine, and strips the white space around its text. The path has no leading slash. */
     String read(String path);
 
     /** For a pod of the agent's DaemonSet. Nothing runs until {@link Container#run}. */
     Container agentContainer(Pod pod);
 
-    /** For any other pod. */
+    /** Creates the container of any other pod. */
     Container container(Pod pod);
 
     /** Ends the processes that have outlived their containers, as a power cut would. */
@@ -20,7 +20,7 @@ public interface ContainerRuntime {
     /** Follows {@link #powerOff}. */
     void boot();
 
-    /** As the Node reports it. */
+    /** The runtime's version, as the Node reports it. */
     default String version() {
         return "containerd://1.7.28";
     }

@@ -16,7 +16,10 @@ import java.util.TreeMap;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Any pod but the agent's and the operands'. It runs no program; if it uses devices, it is a process on the simulated host. */
+/**
+ * A pod that is neither the agent nor an operand. It runs no program. If it uses devices, it is a process on the
+ * simulated host.
+ */
 final class DeviceContainer implements Container {
     private static final String GPUS = "gpus";
     private static final String NONE = "none";
@@ -110,7 +113,7 @@ final class DeviceContainer implements Container {
         return Math.max(0, starts - 1);
     }
 
-    /** A pod that was given GPUs sees only those. Any other is taken to be privileged, and sees all. */
+    /** A pod that was given GPUs sees only those. Any other pod is treated as privileged, and sees all of them. */
     private Stream<String> gpuNodes(List<Allocatable> given) {
         if (given.isEmpty()) {
             return host.gpuDeviceNodes().stream().filter(node -> !takenGroups.contains(node));

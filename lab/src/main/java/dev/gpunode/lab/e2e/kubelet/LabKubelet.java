@@ -60,7 +60,7 @@ public final class LabKubelet implements AutoCloseable {
         return start(client, name, labels, new SimulatedRuntime(host, agent));
     }
 
-    /** The same, on any machine. */
+    /** Registers the Node of any machine. */
     public static LabKubelet start(
             KubernetesClient client, String name, Map<String, String> labels, ContainerRuntime runtime) {
         var kubelet = new LabKubelet(client, name, labels, runtime);
@@ -76,7 +76,7 @@ public final class LabKubelet implements AutoCloseable {
         }
     }
 
-    /** Makes a pass now, so that the pods' status shows what has just happened to their processes. */
+    /** Syncs now, so that the pods' status shows what has just happened to their processes. */
     public synchronized void sync() {
         if (powered) {
             runner.sync(pods.getStore().list());
@@ -103,7 +103,7 @@ public final class LabKubelet implements AutoCloseable {
         sync();
     }
 
-    /** Every process ends, and the kubelet falls silent. The Node and its pods are marked not ready at once. */
+    /** Ends every process, and stops the kubelet's reports. The Node and its pods are marked not ready at once. */
     public synchronized void powerOff() {
         requireOpen();
         powered = false;

@@ -92,7 +92,7 @@ final class NodeObject {
                 .endSpec()
                 .build();
         client.resource(lease).fieldManager("kubelet").forceConflicts().serverSideApply();
-        // After a long outage of the API server, the controller manager may have given the node up.
+        // After a long outage of the API server, the controller manager may have marked the node as unreachable.
         if (node.getStatus().getConditions().stream()
                 .anyMatch(condition -> condition.getType().equals("Ready")
                         && condition.getStatus().equals("Unknown"))) {

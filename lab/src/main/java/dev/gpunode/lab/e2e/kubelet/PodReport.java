@@ -13,7 +13,7 @@ import java.time.temporal.ChronoUnit;
 import java.util.List;
 import java.util.Optional;
 
-/** Turns a container's state into a pod's status. Other writers' conditions stay, and so do times that still hold. */
+/** Turns a container's state into a pod's status. It keeps other writers' conditions, and timestamps that are still true. */
 final class PodReport {
     private PodReport() {}
 
@@ -55,7 +55,7 @@ final class PodReport {
         return copy;
     }
 
-    /** What the node lifecycle controller makes of a pod on a silent node. */
+    /** The pod as the node lifecycle controller marks it on an unreachable node. */
     static Pod unreachable(Pod pod) {
         var copy = new PodBuilder(pod).build();
         setCondition(copy.getStatus(), "Ready", false);

@@ -19,7 +19,7 @@ import org.slf4j.LoggerFactory;
 final class PodRunner {
     private static final Logger LOG = LoggerFactory.getLogger(PodRunner.class);
 
-    /** The last thing that the API server is known to have been told. */
+    /** The last status that the API server is known to have received. */
     private record Reported(String resourceVersion, Container.State state, Optional<Container.InitResult> init) {}
 
     private final KubernetesClient client;
@@ -33,7 +33,7 @@ final class PodRunner {
         this.runtime = runtime;
     }
 
-    /** Containers keep running while the API server is away; what could not be reported is tried on the next pass. */
+    /** Containers keep running while the API server is down. A report that fails is retried on the next sync. */
     void sync(List<Pod> pods) {
         var present = pods.stream().map(PodRunner::uid).collect(Collectors.toSet());
         containers.forEach((uid, container) -> {

@@ -17,10 +17,11 @@ import java.nio.file.Path;
 import java.util.Optional;
 
 /**
- * How a command reaches a lab's background process: on loopback, since a Unix socket's path would limit the length of
- * the lab's, with a token that only the lab's user can read.
+ * The protocol between a command and a lab's background process. It uses loopback, because a Unix socket would limit the
+ * length of the lab's path, and a token that only the lab's user can read.
  *
- * <p>A request is the token, an {@link Action}, a node and an argument, such as an address. The answer is an exit status and a text.
+ * <p>A request is the token, an {@link Action}, a node and an argument, such as an address. The response is an exit
+ * status and a text.
  */
 final class Control {
     enum Action {
@@ -35,7 +36,7 @@ final class Control {
         UPGRADE
     }
 
-    /** Longer than the lab waits for an upgrade, so that its own account of a failure arrives. */
+    /** Longer than the lab waits for an upgrade, so that the lab's own error message arrives. */
     private static final int ANSWER_MILLIS = 600_000;
 
     private Control() {}
@@ -58,7 +59,7 @@ final class Control {
     /** Returns the answer's text, or throws it. {@code node} and {@code argument} are empty where they do not apply. */
     static String send(LabDirectory directory, Action action, String node, String argument) {
         directory.requireLab();
-        // Once the owner is dead, its port may be anyone's.
+        // Once the owner is dead, another process may have its port.
         if (owner(directory).isEmpty()) {
             throw new BadInputException(
                     "The lab in " + directory.path() + " is not up. Start it with 'gpunode-lab up'");

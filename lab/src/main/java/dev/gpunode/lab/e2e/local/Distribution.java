@@ -20,12 +20,12 @@ record Distribution(Path root) {
         root = root.toAbsolutePath().normalize();
     }
 
-    /** The one that holds the running jar, as {@code lab/gpunode-lab.jar}. */
+    /** The distribution that contains the running jar, as {@code lab/gpunode-lab.jar}. */
     static Distribution own() {
         return new Distribution(Children.ownCode().resolve("../.."));
     }
 
-    /** One that a user names. */
+    /** A distribution that the user names. */
     static Distribution given(String option, Path root) {
         for (var part : List.of("bin/gpunode-operator", "bin/gpunode-agent", OPERATOR_JAR)) {
             if (!Files.isRegularFile(root.resolve(part))) {

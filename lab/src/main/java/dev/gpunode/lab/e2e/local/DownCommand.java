@@ -8,7 +8,7 @@ import java.util.concurrent.Callable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 
-/** Asks the background process to stop, then ends whatever the lab recorded and is still there. */
+/** Asks the background process to stop, and then kills the recorded processes that still run. */
 @Command(name = "down", description = "Stops a lab, if it runs. Its logs and its hosts' files stay.")
 public final class DownCommand implements Callable<Integer> {
     private static final Duration PATIENCE = Duration.ofSeconds(10);

@@ -36,7 +36,7 @@ import java.util.function.Supplier;
 public final class Lab implements AutoCloseable {
     public static final String NAMESPACE = "gpunode-system";
 
-    /** The operator's name in the API server's eyes. */
+    /** The operator's user name on the API server. */
     public static final String OPERATOR_USER = "gpunode-operator";
 
     private static final Duration READY_LIMIT = Duration.ofMinutes(3);
@@ -119,12 +119,12 @@ public final class Lab implements AutoCloseable {
         return plane.client();
     }
 
-    /** The admin's. */
+    /** The admin's kubeconfig. */
     public Path kubeconfig() {
         return dir.kubeconfig();
     }
 
-    /** Installs it first, if the machine has none. */
+    /** Installs kubectl first, if the machine has none. */
     public Path kubectl() {
         return programs.kubectl();
     }
@@ -264,14 +264,14 @@ public final class Lab implements AutoCloseable {
         }
     }
 
-    /** The first step of {@link #upgrade} alone. */
+    /** Performs only the first step of {@link #upgrade}. */
     public void replaceDefinitions(Path dist) {
         new Distribution(dist)
                 .definitions()
                 .forEach(yaml -> client().resource(yaml).update());
     }
 
-    /** The second step alone: the agents keep their image. */
+    /** Performs only the second step of {@link #upgrade}. The agents keep their image. */
     public void replaceOperator(Path dist) {
         operator.addImage(dist.toString(), operatorCommand(new Distribution(dist)));
         operator.useImage(dist.toString());

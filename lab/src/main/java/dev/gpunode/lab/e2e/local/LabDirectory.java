@@ -21,8 +21,8 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.Stream;
 
 /**
- * A lab's directory. A marker file says that it is one, and a lock on the marker that its owner is alive. Only the entries
- * named here are ever removed, and only where the marker is.
+ * A lab's directory. A marker file identifies it, and a lock on the marker shows that its owner is alive. Only the
+ * entries named here are ever removed, and only from a directory that has the marker.
  */
 record LabDirectory(Path path) {
     /** Closing any channel to a file drops all of a process's locks on it, so a JVM opens each marker only once. */
@@ -48,7 +48,7 @@ record LabDirectory(Path path) {
         return path.resolve("hosts");
     }
 
-    /** What has meaning only while the lab runs: credentials, etcd's data, process ids. */
+    /** The directory for what matters only while the lab runs: credentials, etcd's data and process ids. */
     Path run() {
         return path.resolve("run");
     }
@@ -59,7 +59,7 @@ record LabDirectory(Path path) {
         }
     }
 
-    /** Takes the directory, and clears away what an earlier lab left there. */
+    /** Takes the directory, and removes what an earlier lab left there. */
     Claim claim() {
         requireUsable();
         try {
@@ -82,7 +82,7 @@ record LabDirectory(Path path) {
         }
     }
 
-    /** Holds the directory, waiting up to {@code patience} for its owner to let go. */
+    /** Locks the directory. Waits up to {@code patience} for its owner to release it. */
     Claim lock(Duration patience) {
         try {
             var key = path.toRealPath();

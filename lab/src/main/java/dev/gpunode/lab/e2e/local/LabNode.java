@@ -38,12 +38,12 @@ public final class LabNode {
         return name;
     }
 
-    /** To reboot it, use {@link #reboot}, which the kubelet and the agent take part in. */
+    /** To reboot the host, use {@link #reboot}, which also restarts the kubelet and the agent. */
     public SimulatedHost host() {
         return host;
     }
 
-    /** The agent's name in the API server's eyes. */
+    /** The agent's user name on the API server. */
     public String agentUser() {
         return Lab.agentUser(name);
     }
@@ -57,7 +57,7 @@ public final class LabNode {
         return agent.pid();
     }
 
-    /** SIGKILL for the agent alone, whose children live on. A new agent has been started when this returns. */
+    /** Sends SIGKILL to the agent only, so its child processes keep running. A new agent has been started when this returns. */
     public void killAgent() {
         agent.kill();
         kubelet.sync();

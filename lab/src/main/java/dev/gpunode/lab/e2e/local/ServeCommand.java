@@ -17,8 +17,8 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 
 /**
- * The background process that owns a lab. It tells {@code up} its progress on standard output, and ends with
- * {@link #READY} or {@link #FAILED}. It stops on SIGTERM, when {@code up} dies first, or when the lab's directory goes.
+ * The background process that owns a lab. It reports its progress to {@code up} on standard output, and ends with {@link
+ * #READY} or {@link #FAILED}. It stops on SIGTERM, when {@code up} dies first, or when the lab's directory is deleted.
  */
 @Command(name = "serve", hidden = true, description = "Runs a lab on behalf of 'up'.")
 public final class ServeCommand implements Callable<Integer> {

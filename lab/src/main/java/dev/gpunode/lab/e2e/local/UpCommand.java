@@ -32,7 +32,7 @@ public final class UpCommand implements Callable<Integer> {
         var command = new ArrayList<>(
                 List.of("setsid", Distribution.own().program("gpunode-lab"), "serve", "--dir=" + directory.path()));
         command.addAll(arguments);
-        // Its standard streams are pipes to this process, so it holds none of the caller's.
+        // Its standard streams are pipes to this process, so it keeps none of the caller's streams open.
         awaitReady(new ProcessBuilder(command).redirectErrorStream(true).start(), directory);
 
         var err = spec.commandLine().getErr();

@@ -100,7 +100,7 @@ public final class RealNode implements AutoCloseable {
         return agent().orElseThrow();
     }
 
-    /** Does for an extended resource what a device plugin would. */
+    /** Advertises an extended resource, as a device plugin would. */
     public void advertise(String resource, int count) {
         awaitReady();
         client().nodes()
@@ -166,7 +166,7 @@ public final class RealNode implements AutoCloseable {
         }
     }
 
-    /** Returns whether it was running. */
+    /** Returns whether the node was running. */
     boolean stop() {
         if (closed) {
             return false;

@@ -45,7 +45,7 @@ record StateDirectory(Path path) implements AutoCloseable {
         PathUtils.deleteDirectory(path);
     }
 
-    /** Ends whatever still runs in it. */
+    /** Kills whatever still runs in the cgroup. */
     static void removeCgroup(Path cgroup) throws IOException {
         if (Files.exists(cgroup.resolve("cgroup.kill"))) {
             Files.writeString(cgroup.resolve("cgroup.kill"), "1");

@@ -4,9 +4,9 @@ import java.util.ArrayList;
 import java.util.List;
 
 /**
- * Something that works now and that a pod could be given.
+ * A working device that a pod could be given.
  *
- * @param id what the kubelet's checkpoint calls it
+ * @param id its id in the kubelet's checkpoint
  * @param resource the name under which NVIDIA's plugins would advertise it
  * @param nodes the device nodes that its user opens
  */
@@ -51,8 +51,8 @@ public record Allocatable(Kind kind, String id, String resource, List<String> no
                             "nvidia.com/" + vgpu.type.name().replace(' ', '_'),
                             List.of(vgpu.node()))));
         }
-        // The sandbox device plugin offers every NVIDIA function on VFIO (kubevirt-gpu-device-plugin,
-        // createIommuDeviceMap).
+        // The sandbox device plugin advertises every NVIDIA function on VFIO (createIommuDeviceMap in
+        // kubevirt-gpu-device-plugin).
         bus.on(PciDriver.Kind.VFIO).stream()
                 .filter(device -> device.function.isNvSwitch() && device.accepting())
                 .toList()

@@ -4,14 +4,14 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
 
-/** The cards that can be divided. A real one has more vGPU types and more virtual functions. */
+/** The cards that can be partitioned. A real card has more vGPU types and more virtual functions. */
 public enum CardModel {
-    /** It has no SR-IOV, so its mediated devices hang from the GPU itself. */
+    /** It has no SR-IOV, so the GPU itself is the parent of its mediated devices. */
     T4(0x1eb8, "Tesla T4", "TU104GL_TESLA_T4"),
     L40(0x26b5, "NVIDIA L40", "AD102GL_L40"),
     /** It has as many virtual functions as a real one. */
     L40S(0x26b9, "NVIDIA L40S", "AD102GL_L40S"),
-    /** Its MIG mode changes at a reset, and outlives a reboot. */
+    /** Its MIG mode changes at a reset, and persists across a reboot. */
     A100(0x20f1, "NVIDIA A100-PCIE-40GB", "GA100_A100_PCIE_40GB"),
     /** Its MIG mode changes at once, and lasts as long as the driver has the GPU. */
     H100(0x2330, "NVIDIA H100 80GB HBM3", "GH100_H100_SXM5_80GB"),

@@ -5,7 +5,7 @@ import java.util.List;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
-/** What the kernel remembers about a PCI function. All of it is lost when the function leaves the bus. */
+/** The kernel's state for a PCI function. All of it is lost when the function leaves the bus. */
 final class Device {
     final PciFunction function;
 
@@ -18,7 +18,7 @@ final class Device {
     /** The number in the names of its device nodes, the lowest that was free when its driver took it. */
     int minor;
 
-    /** How many open files keep its driver from letting go. */
+    /** How many open files block an unbind. */
     int users;
 
     /** An unbind is waiting for the users, and holds the device's lock. */
@@ -54,7 +54,7 @@ final class Device {
         return function.isGpu() && !isVirtual();
     }
 
-    /** Itself, or the GPU whose virtual function it is. */
+    /** This device, or the GPU that this virtual function belongs to. */
     Device gpu() {
         return physical == null ? this : physical;
     }
@@ -85,7 +85,7 @@ final class Device {
         return vgpus.stream().anyMatch(vgpu -> vgpu.backing.equals(Optional.of(instance)));
     }
 
-    /** What goes when {@code nvidia} lets go of it. Virtual functions stay. */
+    /** Drops the state that is lost when {@code nvidia} releases the GPU. Virtual functions stay. */
     void forgetDivision() {
         gpu().vgpus.removeIf(vgpu -> !isVirtual() || vgpu.parent.equals(this));
         instances.clear();
@@ -100,7 +100,7 @@ final class Device {
         return driver != null && driver.kind() == kind;
     }
 
-    /** The driver that sysfs shows. The link goes as an unbind begins, not as it ends. */
+    /** The driver that sysfs shows. The link disappears when an unbind begins, and not when it ends. */
     Optional<PciDriver> linkedDriver() {
         return unbinding ? Optional.empty() : Optional.ofNullable(driver);
     }

@@ -65,7 +65,7 @@ record DeviceNode(String path, List<String> modules, List<Device> devices, Optio
         return List.of("card" + gpu.minor, "renderD" + (128 + gpu.minor));
     }
 
-    /** A sound card's nodes go as its unbind begins, although the unbind then waits for their users. */
+    /** A sound card's nodes disappear when its unbind begins, although the unbind then waits for their users. */
     static List<String> soundNames(Device audio) {
         return audio.unbinding ? List.of() : List.of("controlC" + audio.minor, "pcmC" + audio.minor + "D3p");
     }

@@ -16,7 +16,7 @@ public enum Errno {
     EINVAL(22, "Invalid argument"),
     ENOSPC(28, "No space left on device"),
     ERANGE(34, "Numerical result out of range"),
-    /** The host rebooted or was closed under the request. A real writer would not have lived to see an answer. */
+    /** The host rebooted or was closed during the request. A real writer would have died before it got an answer. */
     ESHUTDOWN(108, "Cannot send after transport endpoint shutdown");
 
     private final int number;

@@ -13,7 +13,7 @@ public final class Hang {
         this.chosen = chosen;
     }
 
-    /** Whether a request has run into the fault. */
+    /** Whether a request is hanging, or has hung. */
     public boolean reached() {
         return reached;
     }
@@ -23,7 +23,7 @@ public final class Hang {
         released.complete(null);
     }
 
-    /** Completes when the request may go on. */
+    /** Completes when the request may continue. */
     CompletableFuture<Void> admit(Request request) {
         if (released.isDone() || !chosen.test(request)) {
             return CompletableFuture.completedFuture(null);

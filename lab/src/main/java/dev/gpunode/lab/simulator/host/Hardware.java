@@ -41,7 +41,7 @@ public record Hardware(
     }
 
     public enum Trait {
-        /** Virtual functions offer their vGPUs through vendor-specific VFIO, and not as mediated devices. */
+        /** Virtual functions expose their vGPUs through vendor-specific VFIO, and not as mediated devices. */
         VENDOR_VFIO,
         /** As in a virtual machine, {@code nvidia-smi -r} is not supported. */
         NO_GPU_RESET,
@@ -72,7 +72,7 @@ public record Hardware(
         }
     }
 
-    /** On Debian. */
+    /** Only for a Debian host. */
     public Hardware(
             List<PciFunction> functions,
             boolean iommu,

@@ -5,12 +5,12 @@ import java.util.Optional;
 import java.util.stream.Stream;
 
 /**
- * A process on the host and the device nodes that it holds. To hold {@code /dev/vfio/N} is to hold that group's GPUs
- * as a virtual machine does.
+ * A process on the host, and the device nodes that it holds. A process that holds {@code /dev/vfio/N} holds that group's
+ * GPUs, as a virtual machine does.
  *
  * @param cgroup its cgroup v2 path, such as {@code /system.slice/sshd.service}
- * @param open nodes that it has a descriptor for
- * @param mapped nodes that it has mapped into memory
+ * @param open the nodes that it has a descriptor for
+ * @param mapped the nodes that it has mapped into memory
  */
 public record HostProcess(String command, String cgroup, List<String> open, List<String> mapped) {
     private static final String SYSTEM_SLICE = "/system.slice/";

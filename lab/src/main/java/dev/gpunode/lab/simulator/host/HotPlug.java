@@ -4,7 +4,7 @@ import dev.gpunode.core.input.BadInputException;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 
-/** Functions that leave the bus and come back. One removal or rescan runs at a time, and a held device stalls it. */
+/** Removes functions from the bus and adds them again. One removal or rescan runs at a time, and a device in use blocks it. */
 final class HotPlug {
     private final Hardware hardware;
     private final Machine machine;

@@ -12,8 +12,8 @@ import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One boot of a machine: its state, and its answer to each request. It does no I/O and starts no thread, and it is not
- * thread-safe. To reboot is to make another.
+ * One boot of a machine: its state, and its answer to each request. It does no I/O, starts no thread and is not
+ * thread-safe. A reboot creates a new instance.
  */
 public final class Kernel {
     final UUID bootId;
@@ -48,7 +48,7 @@ public final class Kernel {
         services.boot();
     }
 
-    /** The answer is complete on return unless the request blocks. Then the call that frees it completes it. */
+    /** The answer is complete on return, unless the request blocks. The call that unblocks the request then completes it. */
     public CompletableFuture<Outcome> submit(Request request) {
         var answer = request instanceof Request.Write write ? write(write) : completedFuture(run(request));
         waits.wake();
@@ -234,7 +234,7 @@ public final class Kernel {
                 : hardware.gpuDriver() == Hardware.GpuDriver.VGPU_MANAGER;
     }
 
-    /** The part of the tree that most writes need. It takes a small share of the time. */
+    /** The part of the tree that most writes need. It is much faster to build than the whole tree. */
     private Tree treeAround(String path) {
         var tree = new Tree();
         var named = bus.devices().stream()

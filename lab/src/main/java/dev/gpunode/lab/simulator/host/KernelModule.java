@@ -33,7 +33,7 @@ record KernelModule(
     enum Start {
         BUILT_IN,
         AT_BOOT,
-        /** At boot if a device that it lists is there, as udev does. */
+        /** Loaded at boot if one of its devices is present, as udev does. */
         WITH_DEVICE,
         ON_REQUEST
     }

@@ -8,7 +8,10 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 
-/** What outlives a reboot: the hardware, which cards are out, lasting faults, installed units, and stored MIG modes. */
+/**
+ * The state that persists across a reboot: the hardware, unplugged cards, lasting faults, installed units and stored MIG
+ * modes.
+ */
 public final class Machine {
     private record Probe(String driver, String address) {}
 
@@ -35,7 +38,7 @@ public final class Machine {
         hardware = next;
     }
 
-    /** Sets what the driver's probe of that device returns; {@link Errno#OK} mends it. */
+    /** Sets what the driver's probe of that device returns. {@link Errno#OK} removes the fault. */
     public void setProbeResult(String driver, String address, Errno result) {
         probeFailures.put(new Probe(driver, address), result);
     }
@@ -45,7 +48,7 @@ public final class Machine {
         smiLies = lies;
     }
 
-    /** The next so many changes by {@code sriov-manage} fail, although it exits with 0. */
+    /** Makes this many further changes by {@code sriov-manage} fail, although it exits with 0. */
     public void failSriovManage(int times) {
         sriovFailures = times;
     }

@@ -4,7 +4,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 
-/** The driver's rules for MIG. A refusal is NVML's. */
+/** The driver's rules for MIG. The errors are those of NVML. */
 final class Mig {
     /** With the exit status that {@code nvidia-smi} gives it. */
     enum Result {
@@ -43,8 +43,8 @@ final class Mig {
     }
 
     /**
-     * A card that needs no reset puts up with the persistence daemon, and with no other client. Virtual functions count as
-     * a client. Source: bigstack-oss/cubecos, config_gpu.cpp, which saw that on an RTX PRO 6000.
+     * A card that needs no reset tolerates the persistence daemon, but no other client. Virtual functions count as a
+     * client. Source: bigstack-oss/cubecos, config_gpu.cpp, which observed this on an RTX PRO 6000.
      */
     Result setMode(Device gpu, boolean on) {
         if (profiles(gpu).isEmpty()) {

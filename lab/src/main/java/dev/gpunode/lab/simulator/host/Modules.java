@@ -14,7 +14,7 @@ import java.util.TreeMap;
 import java.util.TreeSet;
 import java.util.stream.Stream;
 
-/** Which modules are loaded, and what keeps each from unloading. A bound, idle device keeps none. */
+/** The loaded modules, and what blocks unloading each. A bound but idle device does not block it. */
 final class Modules {
     private final Map<String, KernelModule> installed = new LinkedHashMap<>();
     private final Map<String, KernelModule> loaded = new TreeMap<>();
@@ -131,7 +131,7 @@ final class Modules {
         return insert(module);
     }
 
-    /** As insmod: the module need not be installed, and what it needs is not loaded for it. */
+    /** Works like insmod: the module need not be installed, and its dependencies are not loaded. */
     Outcome insert(KernelModule module) {
         var name = module.name();
         if (isLoaded(name) || !module.needs().stream().allMatch(this::isLoaded)) {
@@ -156,7 +156,7 @@ final class Modules {
         return nvidiaVersion;
     }
 
-    /** The host's own modules that these need are loaded for them. */
+    /** Also loads the host's own modules that these depend on. */
     Errno insertDriver(List<KernelModule> driver, String version) {
         for (var module : driver) {
             module.needs().stream().filter(name -> !isLoaded(name)).forEach(this::load);

@@ -11,7 +11,7 @@ import java.util.stream.Stream;
 final class Mounts {
     static final String DRIVER_ROOT = "/run/nvidia/driver";
 
-    /** Mounts of one {@code group} are peers while they are shared. A slave passes nothing on. */
+    /** Mounts of one {@code group} are peers while they are shared. A slave mount propagates nothing. */
     private record Mount(int id, int parent, String point, String type, int group, boolean shared) {
         String line() {
             return "%d %d 0:%d / %s rw,relatime %s:%d - %s %s rw\n"
@@ -65,7 +65,7 @@ final class Mounts {
         return top.isPresent() ? Errno.OK : Errno.EINVAL;
     }
 
-    /** {@code umount -l}: the top layer with all that hangs from it, and the same mounts under each peer. */
+    /** {@code umount -l}: detaches the top layer with its submounts, and the same mounts under each peer. */
     Errno detach(String path) {
         var top = at(path).filter(mount -> !path.equals("/"));
         var going = top.stream().flatMap(this::tree).toList();
@@ -104,7 +104,7 @@ final class Mounts {
                 .filter(mount -> mount.point().equals(path));
     }
 
-    /** Walks a path as the kernel does, so that a layer hides all that is mounted on the one below. */
+    /** Walks a path as the kernel does, so a layer hides everything that is mounted on the layer below. */
     private Mount holding(Mount from, String path) {
         return children(from)
                 .filter(child -> (path + "/").startsWith(child.point() + "/"))

@@ -1,7 +1,7 @@
 package dev.gpunode.lab.simulator.host;
 
 /**
- * A host's distribution, and where it keeps things.
+ * A host's distribution and its file layout.
  *
  * @param runtime as a kubelet reports it, such as {@code containerd://1.7.28}
  * @param cdiSpecs whether a host toolkit has generated CDI specs

@@ -54,14 +54,14 @@ final class PciBus {
         return Optional.ofNullable(drivers.get(name));
     }
 
-    /** Without virtual functions. */
+    /** The devices on drivers of this kind, without virtual functions. */
     List<Device> on(Kind kind) {
         return devices().stream()
                 .filter(device -> device.isOn(kind) && !device.isVirtual())
                 .toList();
     }
 
-    /** Those on {@code nvidia} or a VFIO driver that can be opened, in the order of their addresses. */
+    /** The GPUs on {@code nvidia} or a VFIO driver that can be opened, in the order of their addresses. */
     List<Device> workingGpus() {
         return devices().stream()
                 .filter(device -> device.isGpu() && device.accepting())

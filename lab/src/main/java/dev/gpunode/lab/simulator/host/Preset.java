@@ -4,7 +4,7 @@ import dev.gpunode.core.input.BadInputException;
 import java.util.Arrays;
 import java.util.Locale;
 
-/** The hosts that {@code gpunode-lab up} offers. Each has GPUs at 0000:41:00.0 and 0000:81:00.0. */
+/** The hosts that {@code gpunode-lab up} can start. Each has GPUs at 0000:41:00.0 and 0000:81:00.0. */
 public enum Preset {
     /** The GPUs have no driver. */
     CLEAN,

@@ -239,7 +239,7 @@ public final class Privileged implements ContainerHost {
         return onFile(path, Files::deleteIfExists);
     }
 
-    /** Paths come from pod specs, so one that climbs out stops at the root, as it does on a host. */
+    /** Paths come from pod specs, so {@code ..} stops at the root, as it does on a host. */
     private <T> T onFile(String path, FileWork<T> work) {
         var file = Path.of(host.root() + Path.of("/", path).normalize().toString());
         return host.look(kernel -> {

@@ -52,7 +52,7 @@ final class Processes {
         }
     }
 
-    /** The process goes on as another program. */
+    /** Replaces the process's program. */
     void exec(int pid, String command) {
         running.computeIfPresent(
                 pid,

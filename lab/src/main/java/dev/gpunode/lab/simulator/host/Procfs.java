@@ -7,7 +7,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Set;
 
-/** Lays the kernel's state out as {@code /proc}. */
+/** Renders the kernel's state as {@code /proc}. */
 final class Procfs {
     static final int NVIDIA_MAJOR = 195;
 
@@ -60,7 +60,7 @@ final class Procfs {
         if (!Mig.profiles(gpu).isEmpty()) {
             capabilities(gpu);
         }
-        // A refused lock is no error: only the read-back tells.
+        // A refused lock is not an error. Only reading the file back shows it.
         tree.attribute(directory + "/unbindLock", new Tree.File(gpu.unbindLock ? "1\n" : "0\n"), Sysfs.flag(on -> {
             gpu.unbindLock = on && (gpu.unbindLock || !kernel.bus.held(gpu));
             return completedFuture(Errno.OK);

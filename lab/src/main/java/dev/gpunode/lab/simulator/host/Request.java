@@ -3,7 +3,7 @@ package dev.gpunode.lab.simulator.host;
 import java.util.List;
 import java.util.Set;
 
-/** What is asked of the host: a change, unless it {@linkplain #onlyReads only reads}. */
+/** A request to the host. It is a change, unless it {@linkplain #onlyReads only reads}. */
 public sealed interface Request {
     /** Such a request is answered at once, and is not counted, hooked or delayed. */
     default boolean onlyReads() {
@@ -15,7 +15,7 @@ public sealed interface Request {
         return this instanceof Smi smi && smi.arguments().contains(argument);
     }
 
-    /** Whether this is a write to a path that ends so, such as {@code "/unbind"} or {@code "vfio-pci/bind"}. */
+    /** Whether this is a write to a path with this ending, such as {@code "/unbind"} or {@code "vfio-pci/bind"}. */
     default boolean writesTo(String pathSuffix) {
         return this instanceof Write write && write.path().endsWith(pathSuffix);
     }
@@ -30,7 +30,7 @@ public sealed interface Request {
     /** One write to a path as the host sees it, such as {@code /sys/bus/pci/drivers_probe}. A character is a byte. */
     record Write(String path, String value) implements Request {}
 
-    /** Loads a module, and first those that it needs. */
+    /** Loads a module, after its dependencies. */
     record LoadModule(String name) implements Request {
         public LoadModule {
             name = name.replace('-', '_');

@@ -51,8 +51,8 @@ public record RuntimeHandlers(Privileged host) {
     }
 
     /**
-     * k3s writes its configuration anew as containerd restarts, with a handler if it finds NVIDIA's runtime: SetupContainerdConfig
-     * in its pkg/agent/containerd/config_linux.go.
+     * k3s regenerates its configuration when containerd restarts, and adds a handler if it finds NVIDIA's runtime:
+     * SetupContainerdConfig in its pkg/agent/containerd/config_linux.go.
      */
     public void restart() {
         var os = host.os();

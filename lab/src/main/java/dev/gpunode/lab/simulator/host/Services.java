@@ -4,7 +4,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 
-/** systemd, as far as starting and stopping units. Only NVIDIA's daemons start at boot. */
+/** A model of systemd that only starts and stops units. Only NVIDIA's daemons start at boot. */
 final class Services {
     private static final String PERSISTENCED = "nvidia-persistenced.service";
     private static final String VGPU_MANAGER = "nvidia-vgpu-mgr.service";

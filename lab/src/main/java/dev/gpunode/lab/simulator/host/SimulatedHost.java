@@ -113,7 +113,7 @@ public final class SimulatedHost implements AutoCloseable {
         writer.show(boot.kernel().tree());
     }
 
-    /** Unplugs the whole card. Returns at once: a held function leaves when it is released. */
+    /** Unplugs the whole card, and returns at once. A function that is in use is removed when its user closes it. */
     public void detach(String address) {
         change(kernel -> kernel.detach(address));
     }
@@ -169,7 +169,7 @@ public final class SimulatedHost implements AutoCloseable {
         return finish(index, answer.getNow(Outcome.of(Errno.ESHUTDOWN)));
     }
 
-    /** Replaces the hook that runs before each request. It outlives reboots. */
+    /** Replaces the hook that runs before each request. The hook persists across reboots. */
     public void beforeEachRequest(RequestHook hook) {
         this.hook = hook;
     }
@@ -298,7 +298,7 @@ public final class SimulatedHost implements AutoCloseable {
         }
     }
 
-    /** Clears an earlier simulated host away, and nothing else. */
+    /** Removes an earlier simulated host, and nothing else. */
     private static void claim(Path dir) throws IOException {
         boolean ours = Files.exists(dir.resolve(MARKER));
         for (var name : DIRECTORIES) {

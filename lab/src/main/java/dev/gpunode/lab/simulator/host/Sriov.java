@@ -48,8 +48,8 @@ final class Sriov {
     }
 
     /**
-     * The script lends each GPU to pci-pf-stub for a moment, so the GPU must be idle. It loses its MIG instances, and keeps
-     * its MIG mode. Source: bigstack-oss/cubecos, config_gpu.cpp.
+     * The script binds each GPU to pci-pf-stub for a moment, so the GPU must be idle. It loses its MIG instances, and
+     * keeps its MIG mode. Source: bigstack-oss/cubecos, config_gpu.cpp.
      */
     Outcome manage(boolean enable, String address) {
         if (address.equals(ALL)) {
@@ -105,10 +105,10 @@ final class Sriov {
     }
 
     /**
-     * NVIDIA does not publish the script, so this is the worst that it may do: the GPU is unbound like any other, which asks
-     * a virtual machine to give it up, and then gets the virtual functions that were asked for.
+     * NVIDIA does not publish the script, so this assumes the worst case. The GPU is unbound like any other, which asks
+     * a virtual machine to release it, and then gets the requested virtual functions.
      */
-    @SuppressWarnings("FutureReturnValueIgnored") // The unbind ends when the virtual machine lets go.
+    @SuppressWarnings("FutureReturnValueIgnored") // The unbind ends when the virtual machine releases the GPU.
     private void takeFromVfio(Device gpu, boolean enable) {
         gpu.linkedDriver()
                 .ifPresent(vfio ->

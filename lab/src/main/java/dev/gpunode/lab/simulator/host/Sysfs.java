@@ -9,7 +9,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
 import java.util.regex.Pattern;
 
-/** Lays the kernel's state out as {@code /sys}, and connects each writable attribute to its rule. */
+/** Renders the kernel's state as {@code /sys}, and connects each writable attribute to its rule. */
 final class Sysfs {
     static final Tree.File WRITE_ONLY = new Tree.File("");
     private static final int LONGEST_FIRMWARE_PATH = 255;
@@ -198,7 +198,7 @@ final class Sysfs {
                 .formatted(top.substring(0, 7), top, bridge.isPresent() ? "/" + device.address() : "");
     }
 
-    /** The kernel forgives one newline after a name, and nothing else. */
+    /** The kernel accepts one newline after a name, and nothing else. */
     static String word(String value) {
         return value.replaceFirst("(?s)\0.*", "").replaceFirst("\n\\z", "");
     }

@@ -19,7 +19,7 @@ public final class Tree {
 
     public record Link(String target) implements Entry {}
 
-    /** A file whose readers sleep until it is something else. */
+    /** A file whose readers block until it is replaced. */
     public record Blocked() implements Entry {}
 
     /** What the kernel does with a value that is written to a file. */

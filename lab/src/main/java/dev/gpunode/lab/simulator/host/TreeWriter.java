@@ -19,8 +19,9 @@ import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Keeps a directory equal to a {@link Tree}, for readers that take no lock. Files and whole directories come and go by
- * rename. A link comes after its target and goes before it. What others put in the directory stays.
+ * Keeps a directory equal to a {@link Tree}, for readers that take no lock. Files and whole directories are added and
+ * removed by rename. A link is added after its target and removed before it. Files that others put in the directory
+ * stay.
  */
 final class TreeWriter {
     private final Path root;
@@ -66,7 +67,7 @@ final class TreeWriter {
         }
     }
 
-    /** Wakes every blocked reader for good. */
+    /** Wakes every blocked reader, and blocks no later one. */
     void close() {
         try {
             for (var entry : shown.entrySet()) {

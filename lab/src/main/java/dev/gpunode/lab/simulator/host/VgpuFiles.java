@@ -5,7 +5,7 @@ import static java.util.concurrent.CompletableFuture.completedFuture;
 import java.util.Collection;
 import java.util.List;
 
-/** Lays SR-IOV and both vGPU interfaces out under {@code /sys}. */
+/** Renders SR-IOV and both vGPU interfaces under {@code /sys}. */
 final class VgpuFiles {
     private final Tree tree;
     private final Kernel kernel;
@@ -82,7 +82,7 @@ final class VgpuFiles {
                 value -> completedFuture(vgpus.createMediated(parent, type, Sysfs.word(value))));
     }
 
-    /** One whose removal waits has left the bus and its type. Its directory and its group are still there. */
+    /** A device whose removal is blocked has left the bus and its type. Its directory and its group still exist. */
     private void mediatedDevice(Vgpu vgpu) {
         var uuid = vgpu.uuid.orElseThrow();
         var directory = Sysfs.directory(vgpu.parent) + "/" + uuid;

@@ -21,7 +21,7 @@ final class Vgpus {
         this.waits = waits;
     }
 
-    /** The types that can be asked of this function. A card with SR-IOV offers them only on its virtual functions. */
+    /** The types that this function can create. A card with SR-IOV supports them only on its virtual functions. */
     List<VgpuType> offeredBy(Device parent) {
         var gpu = parent.gpu();
         boolean served = modules.isLoaded(KernelModule.VGPU_VFIO)
@@ -66,7 +66,7 @@ final class Vgpus {
         return available(parent, type) == 0 ? Errno.ENOSPC : add(parent, type, uuid, bus.freeGroup());
     }
 
-    /** A write to {@code current_vgpu_type}. One type does not replace another: 0 comes between. */
+    /** A write to {@code current_vgpu_type}. To change the type, 0 must be written first. */
     CompletableFuture<Errno> setType(Device function, String id) {
         if (id.equals("0")) {
             return on(function).stream().findFirst().map(this::remove).orElse(completedFuture(Errno.OK));

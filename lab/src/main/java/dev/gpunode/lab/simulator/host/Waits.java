@@ -5,7 +5,7 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.BooleanSupplier;
 
-/** Work that sleeps in the kernel. It needs no thread, and goes on whatever became of the process that asked. */
+/** Work that sleeps in the kernel. It needs no thread, and continues even if the process that requested it has died. */
 final class Waits {
     private record Sleeper(BooleanSupplier ready, CompletableFuture<Void> wake) {}
 
@@ -20,7 +20,7 @@ final class Waits {
         return sleeper.wake();
     }
 
-    /** Runs all that can go on, oldest first, on the caller's thread. */
+    /** Runs all work that can continue, oldest first, on the caller's thread. */
     void wake() {
         while (true) {
             var next = sleepers.stream()

@@ -12,7 +12,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.CleanupMode;
 import org.junit.jupiter.api.io.TempDir;
 
-/** The main job on the oldest supported Kubernetes release, or on the one that -Dgpunode.kubernetes names. */
+/** Runs a GPU pod on the oldest supported Kubernetes release, or on the one that -Dgpunode.kubernetes names. */
 class OldestReleaseIT {
     private static final String RELEASE = System.getProperty("gpunode.kubernetes", "1.30");
     private static final String POD = """

@@ -55,7 +55,7 @@ class GitOpsIT {
         assertThat(ArgoCd.health(policy.require()).message()).startsWith("NoGpuMatched");
         node.await(Reason.NO_GPU_MATCHED);
 
-        // The typo is mended, so the last generation's verdict must not end this wait.
+        // The typo is fixed, so the previous generation's status must not end this wait.
         assertThat(upgrade.refusal("--set=suspend=true", "--timeout=5s")).contains("deadline");
         eventually(() -> assertThat(ArgoCd.health(policy.require()).status()).isEqualTo("Suspended"));
 
@@ -72,7 +72,7 @@ class GitOpsIT {
         assertThat(ArgoCd.health(node.gpuNode()).status()).isEqualTo("Healthy");
     }
 
-    /** What the API server drops, such as a column's {@code priority: 0}, shows in Argo CD as a difference for ever. */
+    /** Argo CD shows a permanent difference for anything that the API server drops, such as a column's {@code priority: 0}. */
     @ParameterizedTest
     @ValueSource(strings = {"gpunodepolicies", "gpunodes"})
     void theApiServerKeepsAllThatACrdSays(String plural, NodePool world) throws IOException {

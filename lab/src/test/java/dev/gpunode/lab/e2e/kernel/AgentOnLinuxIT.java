@@ -92,7 +92,7 @@ class AgentOnLinuxIT {
         var kernel = node.kernel();
         node.givenHostDriver();
         var calls = node.gate().calls();
-        // It holds a GPU, so the takeover cannot go on unless the pause ends it.
+        // It holds a GPU, so the takeover cannot continue unless the pause stops it.
         var script = "[ -e /dev/nvidia0 ] || exec sleep 999999; exec gpu-holder open /dev/nvidia0";
         node.machine().imitate("dcgm", pod -> new GuestPodScript(script, "true"));
         var operand = lab.client().resource("""
@@ -271,7 +271,7 @@ class AgentOnLinuxIT {
         assertThat(kernel.openedBy(PERSISTENCED)).isEmpty();
     }
 
-    /** Last, as the third card stays. */
+    /** This runs last, because the third card stays plugged in. */
     @Test
     @Execution(SAME_THREAD)
     @Order(8)

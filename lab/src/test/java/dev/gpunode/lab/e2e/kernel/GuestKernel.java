@@ -22,7 +22,7 @@ record GuestKernel(Guest guest) {
 
     private static final Duration LIMIT = Duration.ofMinutes(1);
 
-    /** Of the GPU, then of its audio function. */
+    /** The driver of the GPU, then that of its audio function. */
     List<String> driversOf(Card card) {
         return guest.check("""
                 cd /sys/bus/pci/devices
@@ -121,7 +121,7 @@ record GuestKernel(Guest guest) {
         return guest.check("cut -d' ' -f5 /proc/1/mountinfo").lines().toList();
     }
 
-    /** Mounts in one peer group pass unmounts on to each other. */
+    /** Mounts in one peer group propagate unmounts to each other. */
     List<String> peerGroupsOf(String point) {
         return guest.check("awk '$5 == \"%s\" && $7 ~ /^shared:/ {print $7}' /proc/1/mountinfo".formatted(point))
                 .lines()
@@ -129,7 +129,7 @@ record GuestKernel(Guest guest) {
                 .toList();
     }
 
-    /** With its white space, which tells a cleared path from one that holds a newline. */
+    /** Keeps the white space, which distinguishes a cleared path from one that holds a newline. */
     String firmwarePath() {
         return guest.run("cat /sys/module/firmware_class/parameters/path").output();
     }

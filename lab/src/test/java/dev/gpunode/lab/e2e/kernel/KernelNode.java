@@ -73,7 +73,7 @@ final class KernelNode implements AutoCloseable {
                 .untilAsserted(assertion);
     }
 
-    /** For what must not happen. */
+    /** Asserts that something stays true for one idle period of the agent. */
     static void throughout(Runnable assertion) {
         long end = System.nanoTime() + WINDOW.toNanos();
         Awaitility.await()
@@ -114,7 +114,7 @@ final class KernelNode implements AutoCloseable {
         return firmwarePathAtBoot;
     }
 
-    /** The pid of the agent's child that the gate holds back. */
+    /** Returns the pid of the agent's child process that the gate blocks. */
     int awaitArrival() {
         return gate().awaitArrival(LIMIT);
     }
@@ -150,14 +150,14 @@ final class KernelNode implements AutoCloseable {
         client.resource(policy.yaml(name())).fieldManager("admin").serverSideApply();
     }
 
-    /** Whatever the test before has left, every card is on VFIO. */
+    /** Puts every card on VFIO, whatever the previous test has left. */
     void givenPassthrough() {
         apply(Policy.TAKE_OVER);
         awaitConverged();
         kernel().assertEveryCardOn(VFIO, VFIO);
     }
 
-    /** Whatever the test before has left, the GPUs are on an installed driver, and its daemon holds them. */
+    /** Puts the GPUs on a host driver whose daemon holds them, whatever the previous test has left. */
     void givenHostDriver() {
         guest().check("install-host-driver");
         apply(Policy.CONTAINER);
@@ -169,7 +169,7 @@ final class KernelNode implements AutoCloseable {
     /** Waits until the node's Ready condition, for the policy as it is now, has this reason and says these things. */
     void await(Reason reason, String... said) {
         eventually(() -> {
-            // No test expects a transition to fail, so waiting on would only take time.
+            // No test expects a transition to fail, so waiting longer would only waste time.
             Optional.ofNullable(gpuNode().get())
                     .flatMap(gpuNode -> Condition.find(gpuNode.getStatus().conditions(), "Ready"))
                     .filter(ready -> ready.reason().equals(Reason.TRANSITION_FAILED.toString()))
@@ -201,7 +201,7 @@ final class KernelNode implements AutoCloseable {
         assertReleased();
     }
 
-    /** The labels have their first values, and there is no journal and no taint. */
+    /** The labels have their original values, and there is no journal and no taint. */
     void assertReleased() {
         var node = node();
         assertThat(node.getMetadata().getLabels()).containsAllEntriesOf(LABELS).doesNotContainValue(PAUSED);
@@ -209,7 +209,7 @@ final class KernelNode implements AutoCloseable {
         assertThat(node.getSpec().getTaints()).extracting(Taint::getKey).doesNotContain(TAINT);
     }
 
-    /** Both labels are paused, and an acting journal has their first values. */
+    /** Both labels are paused, and an acting journal has their original values. */
     Journal assertPaused() {
         var metadata = node().getMetadata();
         assertThat(metadata.getLabels()).containsEntry(DCGM, PAUSED).containsEntry(NVSM, PAUSED);
@@ -227,7 +227,7 @@ final class KernelNode implements AutoCloseable {
                 .containsExactly(PastTransition.Outcome.SUCCEEDED);
     }
 
-    /** The node reports this reason, and goes on doing so with nothing paused and no call after {@code calls}. */
+    /** The node keeps reporting this reason, with nothing paused and no call after {@code calls}. */
     void assertRefuses(List<String> calls, Reason reason, String... said) {
         await(reason, said);
         throughout(() -> {

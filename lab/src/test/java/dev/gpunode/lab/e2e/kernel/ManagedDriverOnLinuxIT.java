@@ -83,7 +83,7 @@ class ManagedDriverOnLinuxIT {
         eventually(() -> assertThat(kernel.driversOf(FIRST)).containsExactly(GONE, GONE));
         node.await(Reason.DEVICE_MISSING, FIRST.gpu());
         node.guest().check("touch " + ROOT + "/run/die-halfway");
-        // The agent's first step is held back, so that the leftovers can be seen.
+        // The agent's first step is blocked, so that the leftovers can be seen.
         node.gate().closeBefore("nsenter");
 
         node.label(SWITCH, "false");

@@ -31,7 +31,7 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** A real Prometheus scrapes the leader and a standby, while one node goes through every trouble that has an alert. */
+/** A real Prometheus scrapes the leader and a standby, while one node goes through every problem that has an alert. */
 @Scenario
 @Tag("long")
 class MonitoringIT {

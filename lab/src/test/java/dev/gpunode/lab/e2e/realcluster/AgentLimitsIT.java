@@ -145,7 +145,7 @@ class AgentLimitsIT {
         return kubectl.with("patch", object, "--type=merge", "--dry-run=server", "--patch", patch);
     }
 
-    /** A PUT with no edit is still judged. */
+    /** The API server also authorizes and admits a PUT that changes nothing. */
     private Command putStatus(String gpuNode, String from, String to) {
         var path = "/apis/gpunode.dev/v1alpha1/gpunodes/" + gpuNode;
         var stored = agent.run("get", "--raw", path);

@@ -18,7 +18,10 @@ import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
 
-/** The operator's own pod specs and scripts, around {@link StandInImages}. It is one story, since each part needs the last. */
+/**
+ * The operator's own pod specs and scripts, with {@link StandInImages}. It is one test, because each part needs the
+ * state that the previous part leaves.
+ */
 @OnRealCluster
 class OperandsIT {
     private static final String NAME = "containers";

@@ -38,7 +38,7 @@ record Release(RealCluster cluster, RealNode base) implements AutoCloseable {
         }
     }
 
-    /** Waits with the patience that a busy machine needs. */
+    /** Waits long enough for a busy machine. */
     static ConditionFactory eventually() {
         return Awaitility.await().atMost(Duration.ofMinutes(3)).pollInterval(Duration.ofMillis(250));
     }

@@ -21,7 +21,7 @@ import org.apache.commons.io.FileUtils;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** An uninstall takes the pods' rights away before it ends them. */
+/** An uninstall removes the pods' permissions before it stops them. */
 @OnRealCluster
 @OnRealCluster.ExpectsRefusals
 class UpgradeIT {

@@ -21,7 +21,7 @@ import java.util.List;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
-/** Clearing a node of the pods and VMs that use its GPUs. */
+/** Draining the pods and VMs that use a node's GPUs. */
 @Scenario
 class DrainIT {
     @Test

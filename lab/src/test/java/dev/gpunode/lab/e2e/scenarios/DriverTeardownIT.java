@@ -23,7 +23,7 @@ import java.util.Optional;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
-/** A managed driver comes off as cleanly as it went on, however its pod died. */
+/** Removing a managed driver leaves the host clean, however its pod died. */
 @Scenario
 @Tag("long")
 class DriverTeardownIT {
@@ -46,8 +46,8 @@ class DriverTeardownIT {
         node.await(Reason.DEVICE_MISSING, GPU_0);
         assertThat(node.drivers()).doesNotContainKey(GPU_0);
 
-        // The agent is away meanwhile, so that the leftovers can be seen. A second layer is as after an earlier such
-        // death.
+        // The agent is stopped, so that the leftovers can be seen. An earlier failed shutdown would leave a second
+        // mount.
         node.machine().stopAgent();
         host.privileged().mountDriverRoot();
         node.label(SWITCH, "false");

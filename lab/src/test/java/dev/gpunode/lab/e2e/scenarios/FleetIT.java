@@ -27,7 +27,7 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.parallel.Isolated;
 
-/** A driver upgrade across a fleet, judged by a watcher that reads only Nodes and pods, and none of gpunode's status. */
+/** A driver upgrade across a fleet. The checks read only Nodes and pods, and none of gpunode's status. */
 @Scenario
 @Isolated
 @Tag("long")

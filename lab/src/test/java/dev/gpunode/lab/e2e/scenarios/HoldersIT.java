@@ -16,7 +16,7 @@ import dev.gpunode.lab.simulator.host.Preset;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
-/** Whatever has a GPU open is named, and never has it taken away. */
+/** Whatever has a GPU open is named in the status, and never loses the GPU. */
 @Scenario
 @Tag("long")
 class HoldersIT {

@@ -14,7 +14,7 @@ import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
 
-/** Deleting a policy. The cluster tier has the uninstall. */
+/** Deleting a policy. The cluster tier tests the uninstall. */
 @Scenario
 class LeavingIT {
     @Test

@@ -24,7 +24,7 @@ import java.util.stream.Stream;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
-/** The API server's verdict on each operand's DaemonSet. */
+/** The API server accepts each operand's DaemonSet. */
 @Scenario
 class OperandObjectsIT {
     @ParameterizedTest(name = "{0}, CDI {1}")

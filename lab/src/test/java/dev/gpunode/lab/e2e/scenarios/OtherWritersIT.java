@@ -97,7 +97,7 @@ class OtherWritersIT {
         throughout(() -> assertThat(node.writes()).isZero());
         assertThat(node.view().labels()).containsEntry(NVSM, "paused-for-mig-change");
 
-        // The other tool puts back what it found.
+        // The other tool restores the value that it found.
         node.label(NVSM, PAUSED);
         policy.awaitReady();
         node.assertAllOnVfio();

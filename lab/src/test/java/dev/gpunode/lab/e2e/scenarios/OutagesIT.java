@@ -17,7 +17,7 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.parallel.Isolated;
 
-/** The operator or the API server goes away. */
+/** Outages of the operator and of the API server. */
 @Scenario
 @Isolated
 @Tag("long")

@@ -14,7 +14,7 @@ import dev.gpunode.lab.simulator.host.Preset;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
-/** A restore that cannot happen yet stays owed, and nothing is Ready meanwhile. */
+/** A label restore that cannot happen yet stays pending, and nothing is Ready in the meantime. */
 @Scenario
 @Tag("long")
 class OwedRestoreIT {

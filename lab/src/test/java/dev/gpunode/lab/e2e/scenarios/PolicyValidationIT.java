@@ -35,7 +35,7 @@ import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** {@code kubectl apply} and {@code gpunode-agent check} give every policy the same verdict. */
+/** {@code kubectl apply} and {@code gpunode-agent check} accept and refuse the same policies. */
 @Scenario
 class PolicyValidationIT {
     private static final String PASSTHROUGH = "nodeSelector: {allNodes: true}, workload: Passthrough, ";

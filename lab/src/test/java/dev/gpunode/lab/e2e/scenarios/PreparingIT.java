@@ -19,7 +19,7 @@ import java.util.Map;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
-/** What can be known to fail is found while every pod still runs. */
+/** A change that is known to fail is refused while every pod still runs. */
 @Scenario
 class PreparingIT {
     private static final String OLD = "570.195.03";

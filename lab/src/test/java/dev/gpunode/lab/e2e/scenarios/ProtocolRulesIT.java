@@ -20,7 +20,7 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
-/** The rules that each close a race or a deadlock. The one that needs the operator away is in {@link OutagesIT}. */
+/** The rules that each prevent a race or a deadlock. The one that needs a stopped operator is in {@link OutagesIT}. */
 @Scenario
 @Tag("long")
 class ProtocolRulesIT {
@@ -90,7 +90,7 @@ class ProtocolRulesIT {
         node.await(Reason.REBOOT_REQUIRED, AUDIO_1);
         assertThat(node.writes()).isEqualTo(writes);
 
-        // The host now looks finished, so only the lock stands between the agent and the restore.
+        // The host now looks finished, so only the lock keeps the agent from restoring the labels.
         assertThat(node.host().write("/sys/bus/pci/drivers/vfio-pci/bind", AUDIO_1.getBytes(StandardCharsets.UTF_8)))
                 .isEqualTo(Errno.OK);
         node.assertAllOnVfio();
@@ -115,7 +115,7 @@ class ProtocolRulesIT {
         var policy = world.takeOver().apply();
         node.awaitReached(hang);
 
-        // With its policy gone, nothing but the journal speaks for the grant.
+        // With its policy gone, only the journal keeps the grant in place.
         policy.delete();
         throughout(() -> assertThat(node.view().taint()).isPresent());
 

@@ -35,7 +35,7 @@ class QuietIT {
                 .contains(Lab.OPERATOR_USER, nodes.get(0).machine().agentUser());
         var hostWrites = nodes.stream().map(TestNode::writes).toList();
 
-        // Events trail the status that was waited for, so the silence may start a little later.
+        // Events follow the status that the test waited for, so the writes may stop a little later.
         eventually(() -> {
             var soFar = apiWrites(world, nodes);
             var files = agentFiles(nodes);

@@ -41,7 +41,7 @@ class ReleaseUpgradeIT {
     /** The one thing that an upgrade adds to the operands' pod templates. */
     private static final Toleration NO_SCHEDULE = new Toleration("NoSchedule", null, "Exists", null, null);
 
-    /** All that an upgrade must leave alone on a node at rest. */
+    /** Everything that an upgrade must leave unchanged on an idle node. */
     private record Standing(
             String policyRevision,
             String appliedRevision,
@@ -94,7 +94,7 @@ class ReleaseUpgradeIT {
         assertThat(laggard.host().root().resolve(STATE)).content().startsWith("{\"formatVersion\":1,");
         var earlierAgents = agentPids(trainer, mover);
 
-        // An agent that is down holds no other agent back.
+        // An agent that is down does not delay the upgrade of the others.
         var lateBefore = standing(lagging, laggard, late);
         laggard.machine().stopAgent();
         lab.upgrade(NodePool.dist());

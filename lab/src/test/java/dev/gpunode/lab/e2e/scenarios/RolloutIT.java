@@ -21,7 +21,7 @@ import java.util.List;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
-/** Several nodes under one policy, judged by watches that miss no moment. */
+/** Several nodes under one policy. The checks use watches, so they see every state. */
 @Scenario
 @Tag("long")
 class RolloutIT {

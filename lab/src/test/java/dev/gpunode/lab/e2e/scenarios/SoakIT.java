@@ -44,7 +44,7 @@ class SoakIT {
     private static final Map<String, String> LABELS =
             Map.of(DCGM, "true", NVSM, "custom", MIG_MANAGER, "false", CLIENT, "");
 
-    /** Whoever has just been seen to write. Only such a process is killed, so that no kill is spent on one that is still starting. */
+    /** The processes that have just written. Only these are killed, so that no kill is wasted on one that is still starting. */
     private final BlockingQueue<String> writers = new LinkedBlockingQueue<>();
 
     private final Random random = new Random();
@@ -109,7 +109,7 @@ class SoakIT {
     private void killUntilReady(NodePool world, List<TestNode> nodes, TestPolicy policy) throws InterruptedException {
         writers.clear();
         policy.apply();
-        // A lull ends the killing, and then the usual wait says whether the rollout is done or stuck.
+        // A pause in the writes ends the killing. The usual wait then shows whether the rollout is done or stuck.
         var lastWrite = Instant.now();
         while (kills() < KILLS
                 && !isReady(policy)

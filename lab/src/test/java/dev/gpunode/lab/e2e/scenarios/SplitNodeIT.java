@@ -20,7 +20,7 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** GPUs that go between containers and virtual machines, one or all, on a managed driver and on the host's. */
+/** Moving one GPU or all GPUs between containers and virtual machines, with a managed driver and with a host driver. */
 @Scenario
 @Tag("long")
 class SplitNodeIT {

@@ -21,7 +21,7 @@ import java.util.Map;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
-/** A host that cannot simply be switched is handled, or refused by name before any eviction. */
+/** A host that cannot simply be switched is either handled, or refused with a specific reason before any eviction. */
 @Scenario
 @Tag("long")
 class UnfitHostsIT {

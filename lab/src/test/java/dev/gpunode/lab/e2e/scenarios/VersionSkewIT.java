@@ -100,7 +100,7 @@ class VersionSkewIT {
                 .setting("KUBECONFIG", world.lab().kubeconfig().toString());
         assertThat(plugin.attempt("why", node.name()).output()).contains("UnknownSpecField", "spec.later");
 
-        // Events trail the status that was waited for, so the silence may start a little later.
+        // Events follow the status that the test waited for, so the writes may stop a little later.
         eventually(() -> {
             int soFar = apiWrites(world, node);
             throughout(() -> assertThat(apiWrites(world, node)).isEqualTo(soFar));

@@ -189,7 +189,7 @@ abstract class Host {
                 .exit();
     }
 
-    /** Takes bound functions from their drivers. */
+    /** Unbinds functions from their drivers. */
     void free(String... addresses) {
         for (var address : addresses) {
             assertThat(write(device(address) + "/driver/unbind", address)).isEqualTo(OK);
@@ -206,7 +206,7 @@ abstract class Host {
         }
     }
 
-    /** {@link #OK} for a silent success, or the complaint that came with status 1. */
+    /** {@link #OK} for a silent success, or the error text that came with status 1. */
     static String result(Job job) {
         var exit = job.exit();
         assertThat(exit.status()).as(exit.output()).isEqualTo(exit.output().isEmpty() ? 0 : 1);

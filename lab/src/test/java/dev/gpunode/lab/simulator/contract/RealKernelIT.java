@@ -54,7 +54,10 @@ class RealKernelIT extends KernelContract {
         return host();
     }
 
-    /** Last, as its guest replaces the shared one. The image's agent must draw the right conclusion from that kernel. */
+    /**
+     * This runs last, because its guest replaces the shared one. The image's agent must draw the right conclusion from
+     * that kernel.
+     */
     @Test
     @Order(Integer.MAX_VALUE)
     @Override

@@ -11,7 +11,7 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** The traps that a driver's teardown has to avoid are really there. */
+/** The simulator has the pitfalls that a driver's teardown must avoid. */
 class DriverRootTest {
     private static final String ROOT = ContainerHost.DRIVER_ROOT;
     private static final String SETTING = "/sys/module/firmware_class/parameters/path";

@@ -11,7 +11,7 @@ import java.util.stream.Stream;
 
 /** 64-bit hashes of the parts of a kernel's state. They walk the fields, so they follow the simulator as that grows. */
 public final class Fingerprint {
-    /** Fixed for a boot, or hashed apart. */
+    /** These are constant during a boot, or are hashed separately. */
     private static final Set<Class<?>> SKIPPED = Set.of(
             Hardware.class, Machine.class, HotPlug.class, Processes.class, Services.class, Waits.class, Kernel.class);
 

@@ -22,7 +22,7 @@ import java.util.stream.IntStream;
 
 /** A {@link Kernel} and a disk, both in memory. No program runs and no real file is touched. Not thread-safe. */
 public final class MemoryHost implements SimplifiedHost {
-    /** Only a name for command lines. */
+    /** This directory does not exist. It only appears in command lines. */
     public static final Path ROOT = Path.of("/nonexistent/simulated-host");
 
     /** Building a process's cgroup path is slow, and every run starts the same processes. */
@@ -76,7 +76,7 @@ public final class MemoryHost implements SimplifiedHost {
         return changes;
     }
 
-    /** Equal for two hosts whose buses show the same. */
+    /** Equal for two hosts whose PCI buses are in the same state. */
     public long deviceState() {
         if (state == 0) {
             state = mix(hardware, Fingerprint.ofDevices(kernel));
@@ -173,7 +173,7 @@ public final class MemoryHost implements SimplifiedHost {
         return change(() -> kernel.submit(request));
     }
 
-    /** What the agent's script leaves behind. The lab's tiers run the script itself. */
+    /** Has the effect of the agent's script. The end-to-end tests run the script itself. */
     private Outcome renew(List<String> paths) {
         if (kernel.mounts.isMountPoint(paths.get(0))) {
             return Outcome.of(Errno.EBUSY);
@@ -267,7 +267,7 @@ public final class MemoryHost implements SimplifiedHost {
         return allocatables;
     }
 
-    /** What a reading by nvidia-smi prints. */
+    /** The output of an nvidia-smi query. */
     public String ask(boolean inContainer, List<String> arguments) {
         return kernel.submit(new Request.Smi(inContainer, arguments)).join().details().stream()
                 .map(line -> line + "\n")

@@ -5,7 +5,7 @@ import io.fabric8.kubernetes.client.WatcherException;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 
-/** Every version of the watched objects, in the API server's order. Unlike polling, it misses no moment. */
+/** Every version of the watched objects, in the API server's order. Unlike polling, it misses none. */
 public final class History<T> implements Watcher<T> {
     private final List<T> versions = new CopyOnWriteArrayList<>();
     private volatile WatcherException broken;

@@ -22,7 +22,10 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
 
-/** One test's part of the shared lab: a pool of nodes, and whatever it creates. All of it goes when the test ends. */
+/**
+ * One test's part of the shared lab: a pool of nodes, and the objects that the test creates. All of it is removed when
+ * the test ends.
+ */
 public final class NodePool {
     static final String POOL = "pool";
 
@@ -86,7 +89,7 @@ public final class NodePool {
         return policy.workload(workload);
     }
 
-    /** Passthrough, with leave to take GPUs from the host's driver. */
+    /** A passthrough policy that may take GPUs from the host's driver. */
     public TestPolicy takeOver() {
         return policy("Passthrough").set("passthrough.hostDriver", "TakeOver");
     }
@@ -127,7 +130,7 @@ public final class NodePool {
         return created;
     }
 
-    /** Runs when the test ends, last first, before the policies and nodes go. */
+    /** Runs when the test ends, in reverse order, before the policies and nodes are removed. */
     public void afterwards(Runnable removal) {
         removals.push(removal);
     }

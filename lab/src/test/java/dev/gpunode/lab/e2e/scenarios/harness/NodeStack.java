@@ -9,7 +9,7 @@ import java.util.Map;
 import java.util.TreeMap;
 import java.util.function.UnaryOperator;
 
-/** The operands that gpunode runs on one node, and what they make it offer. */
+/** The operands that gpunode runs on one node, and the resources that they advertise. */
 public record NodeStack(NodePool world, TestNode node) {
     public static final String GPU = "nvidia.com/gpu";
     public static final String PASSTHROUGH_GPU = "nvidia.com/TU104GL_QUADRO_RTX_4000";
@@ -20,7 +20,7 @@ public record NodeStack(NodePool world, TestNode node) {
 
     private static final String LABEL = "operand.gpunode.dev/";
 
-    /** By operand. */
+    /** By the operand's name. */
     public Map<String, Pod> pods() {
         var pods = new TreeMap<String, Pod>();
         node.pods()

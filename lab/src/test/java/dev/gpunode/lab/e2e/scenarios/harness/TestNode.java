@@ -46,7 +46,7 @@ public final class TestNode {
         return machine.name();
     }
 
-    /** To kill the agent, or reboot. */
+    /** Use this to kill the agent or to reboot the node. */
     public LabNode machine() {
         return machine;
     }
@@ -174,8 +174,8 @@ public final class TestNode {
     }
 
     /**
-     * Has the API server refuse the agent's updates of its Node for which a CEL expression holds. It is in force when
-     * this returns; run the result to lift it.
+     * Makes the API server refuse the agent's updates of its Node for which a CEL expression is true. The rule is in
+     * force when this returns. Run the result to remove it.
      */
     public Runnable refuseAgentUpdates(String when) {
         var rule = world.name("refusal");

@@ -41,7 +41,7 @@ public final class TestPolicy {
         return this;
     }
 
-    /** Takes a field directly under {@code spec} out again. */
+    /** Removes a field directly under {@code spec}. */
     public TestPolicy unset(String field) {
         document.withObjectProperty("spec").remove(field);
         return this;

@@ -26,7 +26,7 @@ public final class Waiting {
                 .untilAsserted(assertion);
     }
 
-    /** For what must not happen: fails at the first lapse within one idle period of the agent. */
+    /** For what must not happen. Fails as soon as the assertion fails within one idle period of the agent. */
     public static void throughout(Runnable assertion) {
         var end = Instant.now().plus(WINDOW);
         Wait.until(

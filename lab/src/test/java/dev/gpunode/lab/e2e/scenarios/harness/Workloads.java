@@ -11,7 +11,7 @@ import io.fabric8.kubernetes.client.dsl.base.PatchType;
 import io.fabric8.kubernetes.client.readiness.Readiness;
 import java.util.List;
 
-/** Other people's pods: operands, GPU jobs and VMs. Each is Ready when it is returned. */
+/** Pods that gpunode does not own: other operands, GPU jobs and VMs. Each is Ready when it is returned. */
 public record Workloads(NodePool world) {
     public static final String DCGM = "nvidia.com/gpu.deploy.dcgm";
     public static final String NVSM = "nvidia.com/gpu.deploy.nvsm";
@@ -37,7 +37,7 @@ public record Workloads(NodePool world) {
             return pods.get(0);
         }
 
-        /** As a message names it. */
+        /** The pod's name, as a message shows it. */
         public String podName() {
             return "default/" + pod().getMetadata().getName();
         }
@@ -63,7 +63,7 @@ public record Workloads(NodePool world) {
             return this;
         }
 
-        /** The pod outlives its deletion, until {@link #letGo}. */
+        /** The pod keeps running after its deletion, until {@link #letGo}. */
         public App slowToStop() {
             ignoreTermination(true);
             return this;
@@ -108,7 +108,7 @@ public record Workloads(NodePool world) {
         return new App(world, name).awaitRunning();
     }
 
-    /** An operand under {@link #DCGM} that holds a transition in its pause, before any host step, until it is let go. */
+    /** An operand under {@link #DCGM} that blocks a transition in its pause, before any host step, until it is released. */
     public App slowOperand(TestNode node) {
         return operand(node, DCGM, "true").slowToStop();
     }
