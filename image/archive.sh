@@ -1,5 +1,5 @@
 #!/bin/bash
-# archive.sh TAR NAME:TAG CONFIG_JSON LAYER_FOLDER...
+# archive.sh TAR NAME:TAG CONFIG_JSON LAYER_DIRECTORY...
 # Writes an image that is both an OCI layout and a Docker archive. The same files give the same bytes.
 set -euo pipefail
 export LC_ALL=C
@@ -30,8 +30,8 @@ aarch64) architecture=arm64 ;;
 esac
 
 layers='' diffs='' files=''
-for folder; do
-    pack --file "$work/layer" --directory "$folder" .
+for directory; do
+    pack --file "$work/layer" --directory "$directory" .
     store layer.v1.tar <"$work/layer"
     layers+="${layers:+,}{$descriptor}"
     diffs+="${diffs:+,}\"sha256:$digest\""

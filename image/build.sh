@@ -11,7 +11,7 @@ base=$target/image/base
 programs=$target/image/programs
 rootfs=$target/image/rootfs
 archive=$target/gpunode-image.tar
-most_bytes=150000000
+max_bytes=150000000
 user=65532
 
 # What the launchers and the agent's writers call.
@@ -28,14 +28,14 @@ fail() {
     exit 1
 }
 
-# packaged NAME FOLDER...: the first file of that name in those folders of any package.
+# packaged NAME DIRECTORY...: the first file of that name in those directories of any package.
 packaged() {
-    local name=$1 package folder file
+    local name=$1 package directory file
     shift
     for package in "${packages[@]}"; do
-        for folder; do
-            # shellcheck disable=SC2231 # The folder may be a pattern.
-            for file in "$package"/files/{usr/,}$folder/"$name"; do
+        for directory; do
+            # shellcheck disable=SC2231 # The directory may be a pattern.
+            for file in "$package"/files/{usr/,}$directory/"$name"; do
                 [ ! -f "$file" ] || { echo "$file" && return; }
             done
         done
@@ -140,8 +140,8 @@ version=$("$target/dist/bin/gpunode-agent" --version | awk '{print $NF}')
 rm -rf "$target/image" "$archive"
 mkdir -p "$base"/{dev,etc,opt,proc,sys,tmp,usr/{bin,lib,lib64,share}} "$rootfs"
 ln -s bin "$base/usr/sbin"
-for folder in bin sbin lib lib64; do
-    ln -s "usr/$folder" "$base/$folder"
+for directory in bin sbin lib lib64; do
+    ln -s "usr/$directory" "$base/$directory"
 done
 
 # shellcheck disable=SC2046 # A list of package names.
@@ -165,6 +165,6 @@ for layer in $(tar -xOf "$archive.new" manifest.json | sed 's/.*"Layers"//' | gr
 done
 
 bytes=$(du -sb "$rootfs" | cut -f1)
-[ "$bytes" -le $most_bytes ] || fail "it is $((bytes / 1000000)) MB unpacked, above $((most_bytes / 1000000)) MB"
+[ "$bytes" -le $max_bytes ] || fail "it is $((bytes / 1000000)) MB unpacked, above $((max_bytes / 1000000)) MB"
 mv "$archive.new" "$archive"
 echo "Wrote target/gpunode-image.tar: registry.invalid/gpunode:$version, $((bytes / 1000000)) MB unpacked"

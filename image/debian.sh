@@ -16,10 +16,10 @@ debian_libraries() {
     printf '%s\n' $found
 }
 
-# debian_unpack PACKAGE...: prints a folder for each, with its files under files/ and its description in control.
+# debian_unpack PACKAGE...: prints a directory for each, with its files under files/ and its description in control.
 debian_unpack() (
     set -e
-    local wanted name version folders=() absent=() work deb
+    local wanted name version directories=() absent=() work deb
     mkdir -p "$debian_cache"
     exec 9>"$debian_cache/lock"
     flock 9
@@ -31,8 +31,8 @@ debian_unpack() (
             echo "apt knows no package $name; run apt-get update, on Debian" >&2
             exit 1
         fi
-        folders+=("$debian_cache/${name}_$version")
-        [ -d "${folders[-1]}" ] || absent+=("$name")
+        directories+=("$debian_cache/${name}_$version")
+        [ -d "${directories[-1]}" ] || absent+=("$name")
     done
     if [ ${#absent[@]} -gt 0 ]; then
         echo "Downloading ${absent[*]}" >&2
@@ -44,7 +44,7 @@ debian_unpack() (
             echo "The download failed; run apt-get update and try again" >&2
             exit 1
         fi
-        # Each folder appears by a rename, so it is complete or absent.
+        # Each directory appears by a rename, so it is complete or absent.
         for deb in *.deb; do
             mkdir package
             dpkg-deb --extract "$deb" package/files
@@ -53,5 +53,5 @@ debian_unpack() (
         done
         rm -rf "$work"
     fi
-    printf '%s\n' "${folders[@]}"
+    printf '%s\n' "${directories[@]}"
 )

@@ -15,11 +15,11 @@ unavailable() {
 
 # from_debian PACKAGE PROGRAM
 from_debian() {
-    local folder
+    local directory
     command -v "$2" && return
     apt-cache show "$1" >/dev/null 2>&1 || unavailable "$2 is not on the PATH, and apt knows no package $1"
-    folder=$(debian_unpack "$1")
-    echo "$folder/files/usr/bin/$2"
+    directory=$(debian_unpack "$1")
+    echo "$directory/files/usr/bin/$2"
 }
 
 # from_conda PACKAGE=VERSION PROGRAM
@@ -46,7 +46,7 @@ containerd) from_debian containerd containerd ;;
 lua5.1) from_debian lua5.1 lua5.1 ;;
 # The cluster tier's version: Helm 3 does not wait for custom resources.
 helm) from_conda "$(grep -o 'kubernetes-helm=[0-9.]*' "$sources/cluster/programs.sh")" helm ;;
-# The controller manager and the scheduler of that release are in the same folder.
+# The controller manager and the scheduler of that release are in the same directory.
 kube-apiserver-1.30) from_conda kubernetes-server=1.30.3 kube-apiserver ;;
 kube-apiserver-1.31) from_conda kubernetes-server=1.31.4 kube-apiserver ;;
 kube-apiserver-1.32) from_conda kubernetes-server=1.32.3 kube-apiserver ;;

@@ -1,5 +1,5 @@
 /*
- * hostfs ROOT FOLDER SOCKET MOUNTPOINT: mounts FOLDER (/sys, or one under /proc) of the simulated host in ROOT.
+ * hostfs ROOT DIRECTORY SOCKET MOUNTPOINT: mounts DIRECTORY (/sys, or one under /proc) of the simulated host in ROOT.
  *
  * Reads come from the files, uncached. A write changes no file: it goes to SOCKET as "PATH\0VALUE", and one byte, the
  * errno, comes back. Until then the writer cannot be killed, as in a real driver's unbind.
@@ -17,14 +17,14 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-static const char *root, *folder;
+static const char *root, *directory;
 static struct sockaddr_un simulator = {.sun_family = AF_UNIX};
 
 #define BACKING(path) backing((char[PATH_MAX]){0}, path)
 
 static const char *backing(char *buffer, const char *path)
 {
-    snprintf(buffer, PATH_MAX, "%s%s%s", root, folder, path);
+    snprintf(buffer, PATH_MAX, "%s%s%s", root, directory, path);
     return buffer;
 }
 
@@ -105,7 +105,7 @@ static int on_write(const char *path, const char *value, size_t size, off_t offs
     if (peer < 0)
         return -errno;
     if (connect(peer, (struct sockaddr *)&simulator, sizeof simulator) < 0 ||
-        dprintf(peer, "%s%s%c", folder, path, '\0') < 0 || write(peer, value, size) != (ssize_t)size ||
+        dprintf(peer, "%s%s%c", directory, path, '\0') < 0 || write(peer, value, size) != (ssize_t)size ||
         shutdown(peer, SHUT_WR) < 0 || read(peer, &answer, 1) != 1)
         answer = EIO;
     close(peer);
@@ -126,11 +126,11 @@ int main(int count, char **arguments)
         .create = on_create, .read = on_read, .write = on_write, .release = on_release,
     };
     if (count != 5 || strlen(arguments[3]) >= sizeof simulator.sun_path) {
-        fputs("usage: hostfs ROOT FOLDER SOCKET MOUNTPOINT, where SOCKET is under 108 bytes\n", stderr);
+        fputs("usage: hostfs ROOT DIRECTORY SOCKET MOUNTPOINT, where SOCKET is under 108 bytes\n", stderr);
         return 2;
     }
     root = arguments[1];
-    folder = arguments[2];
+    directory = arguments[2];
     strcpy(simulator.sun_path, arguments[3]);
     /* Returns once it is mounted, and goes on in the background. */
     char *options[] = {arguments[0], "-o", "allow_other", arguments[4], NULL};

@@ -47,11 +47,11 @@ shield_the_machine() {
 
 # The operands' pods create and write these host paths.
 give_private_host_paths() {
-    local folder
-    for folder in /etc /usr/local; do
-        mkdir -p /run/layers$folder/{upper,work}
-        mount -t overlay -o lowerdir=$folder,upperdir=/run/layers$folder/upper,workdir=/run/layers$folder/work \
-            overlay $folder
+    local directory
+    for directory in /etc /usr/local; do
+        mkdir -p /run/layers$directory/{upper,work}
+        mount -t overlay -o lowerdir=$directory,upperdir=/run/layers$directory/upper,workdir=/run/layers$directory/work \
+            overlay $directory
     done
 
     mkdir -p /run/copies/{dev/{pts,shm},system}
@@ -68,14 +68,14 @@ give_private_host_paths() {
 
 # The agent's writers leave their pod through the host's cgroup tree, so that part of it is the node's real one.
 mount_simulated_host() {
-    local root=$own/host/root view=/run/simulated-host folder
+    local root=$own/host/root view=/run/simulated-host directory
     mkdir -p $view "$root"/{sys/fs/cgroup,proc/driver}
     # A stand-in driver loads and unloads the simulated modules through this file: see WriteServer.
     : >"$root/sys/stand-in-driver"
     mount --bind "$root" $view
     mount -t proc -o ro proc $view/proc
-    for folder in /sys /proc/sys /proc/driver; do
-        hostfs "$root" $folder "$own/writes" $view$folder
+    for directory in /sys /proc/sys /proc/driver; do
+        hostfs "$root" $directory "$own/writes" $view$directory
     done
     mount --bind /sys/fs/cgroup $view/sys/fs/cgroup
     # The driver's pod mounts the firmware path from here.
@@ -83,7 +83,7 @@ mount_simulated_host() {
 }
 
 # After the mounts are shared, so that what a driver mounts here shows in both places.
-share_driver_folder() {
+share_driver_directory() {
     mkdir -p /run/nvidia /run/simulated-host/run/nvidia
     mount --bind /run/nvidia /run/simulated-host/run/nvidia
 }
@@ -119,7 +119,7 @@ give_private_host_paths
 mount_simulated_host
 # These are new peer groups, so pods share mounts with the node and never with the machine.
 mount --make-rshared /
-share_driver_folder
+share_driver_directory
 start_network
 start_containerd
 kubelet --config "$sources/kubelet.yaml" --kubeconfig "$own/kubeconfig" --node-ip "$address" \

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Gathers what the cluster tier's nodes run, unless it is cached, and prints its folder. Installs nothing system-wide.
+# Gathers what the cluster tier's nodes run, unless it is cached, and prints its directory. Installs nothing system-wide.
 set -euo pipefail
 shopt -s inherit_errexit
 

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Builds the guest's kernel and initramfs unless they are cached, and prints their folder. Needs no root and installs
+# Builds the guest's kernel and initramfs unless they are cached, and prints their directory. Needs no root and installs
 # nothing: Debian's packages are downloaded and unpacked under the cache.
 set -euo pipefail
 export LC_ALL=C
@@ -88,8 +88,8 @@ build_image() {
     echo "Building the guest for Linux $release" >&2
     root=$work/root
     mkdir -p "$root"/{etc,usr/{bin,sbin,lib,lib64}} "$work/image"
-    for folder in bin sbin lib lib64; do
-        ln -s "usr/$folder" "$root/$folder"
+    for directory in bin sbin lib lib64; do
+        ln -s "usr/$directory" "$root/$directory"
     done
     printf 'PRETTY_NAME="gpunode test guest"\nID=debian\nVERSION_ID=12\n' >"$root/etc/os-release"
     echo 'root:x:0:0:root:/:/bin/sh' >"$root/etc/passwd"
@@ -116,7 +116,7 @@ packages=("$kernel" "$headers" "$(dependency "$headers" '-common$')" "$(dependen
 unpacked=$cache/packages-$(apt-cache show --no-all-versions "${packages[@]}" | grep -E '^(Package|Version):' | digest)
 image=$cache/image-$(cd "$sources" && { basename "$unpacked" && find . -type f | sort | xargs sha256sum; } | digest)
 
-# Each folder appears by a rename, under the lock, so it is complete or absent.
+# Each directory appears by a rename, under the lock, so it is complete or absent.
 mkdir -p "$cache"
 exec 9>"$cache/lock"
 flock 9

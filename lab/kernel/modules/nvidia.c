@@ -16,7 +16,7 @@
 
 struct gpu {
 	struct pci_dev *pci; /* NULL while the minor is free */
-	struct proc_dir_entry *folder;
+	struct proc_dir_entry *directory;
 	int users;
 	bool closed_to_users; /* by unbindLock, or by an unbind */
 };
@@ -25,7 +25,7 @@ static struct gpu gpus[MAX_GPUS];
 static DEFINE_MUTEX(gpus_lock);
 static DECLARE_WAIT_QUEUE_HEAD(user_left);
 static struct class *node_class;
-static struct proc_dir_entry *driver_folder, *gpus_folder;
+static struct proc_dir_entry *driver_directory, *gpus_directory;
 
 static char failing_address[16];
 module_param_string(fail_probe, failing_address, sizeof(failing_address), 0644);
@@ -175,9 +175,9 @@ static int gpu_probe(struct pci_dev *pci, const struct pci_device_id *id)
 	if (!gpu)
 		return -ENOSPC;
 	pci_set_drvdata(pci, gpu);
-	gpu->folder = proc_mkdir(pci_name(pci), gpus_folder);
-	proc_create_single_data("information", 0444, gpu->folder, information_show, gpu);
-	proc_create_data("unbindLock", 0644, gpu->folder, &unbind_lock_operations, gpu);
+	gpu->directory = proc_mkdir(pci_name(pci), gpus_directory);
+	proc_create_single_data("information", 0444, gpu->directory, information_show, gpu);
+	proc_create_data("unbindLock", 0644, gpu->directory, &unbind_lock_operations, gpu);
 	device_create(node_class, NULL, MKDEV(NVIDIA_MAJOR, gpu - gpus), NULL, "nvidia%td", gpu - gpus);
 	return 0;
 }
@@ -194,7 +194,7 @@ static void gpu_remove(struct pci_dev *pci)
 	wait_event(user_left, !READ_ONCE(gpu->users));
 
 	device_destroy(node_class, MKDEV(NVIDIA_MAJOR, gpu - gpus));
-	proc_remove(gpu->folder);
+	proc_remove(gpu->directory);
 	mutex_lock(&gpus_lock);
 	gpu->pci = NULL;
 	mutex_unlock(&gpus_lock);
@@ -215,7 +215,7 @@ static struct pci_driver gpu_driver = {
 
 static void remove_files(void)
 {
-	proc_remove(driver_folder);
+	proc_remove(driver_directory);
 	device_destroy(node_class, MKDEV(NVIDIA_MAJOR, CONTROL_MINOR));
 	class_destroy(node_class);
 	unregister_chrdev(NVIDIA_MAJOR, "nvidia");
@@ -237,8 +237,8 @@ static int __init nvidia_init(void)
 		return PTR_ERR(node_class);
 	}
 	device_create(node_class, NULL, MKDEV(NVIDIA_MAJOR, CONTROL_MINOR), NULL, "nvidiactl");
-	driver_folder = proc_mkdir("driver/nvidia", NULL);
-	gpus_folder = proc_mkdir("gpus", driver_folder);
+	driver_directory = proc_mkdir("driver/nvidia", NULL);
+	gpus_directory = proc_mkdir("gpus", driver_directory);
 
 	result = pci_register_driver(&gpu_driver);
 	if (!result && !gpus[0].pci) {

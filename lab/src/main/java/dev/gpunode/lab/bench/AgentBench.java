@@ -18,7 +18,7 @@ import java.util.stream.IntStream;
  * Measures one agent that moves 8 GPUs between containers, passthrough and vGPUs, on a host with 256 virtual functions
  * and 5,000 processes.
  */
-record AgentBench(Rig rig, Figures figures) {
+record AgentBench(BenchLab rig, Figures figures) {
     static final List<String> KEYS = List.of("agentMiB", "agentRestartCpuSeconds", "agentIdlePercent");
 
     private static final int GPUS = 8;
@@ -34,10 +34,10 @@ record AgentBench(Rig rig, Figures figures) {
             hardware = hardware.withCard("0000:%02x:00.0".formatted(0x05 + 0x20 * gpu), 100 + gpu);
         }
         var node = rig.addNode(
-                "large", hardware.withModel(CardModel.L40S).with(Hardware.Trait.VENDOR_VFIO), Rig.CONTAINERS);
+                "large", hardware.withModel(CardModel.L40S).with(Hardware.Trait.VENDOR_VFIO), BenchLab.CONTAINERS);
         crowd(node.host().root());
-        rig.await(node, Rig.CONTAINERS, Reason.CONVERGED);
-        rig.move(node, Rig.MACHINES);
+        rig.await(node, BenchLab.CONTAINERS, Reason.CONVERGED);
+        rig.move(node, BenchLab.MACHINES);
         rig.createPolicy(
                 "divided",
                 Map.of(
@@ -55,12 +55,12 @@ record AgentBench(Rig rig, Figures figures) {
             rig.awaitQuiet();
             figures.put(
                     "agentIdlePercent",
-                    100 * Usage.of(node.agentPid()).cpuSecondsFor(() -> Rig.rest(IDLE)) / IDLE.toSeconds());
+                    100 * Usage.of(node.agentPid()).cpuSecondsFor(() -> BenchLab.rest(IDLE)) / IDLE.toSeconds());
         }
         if (figures.wants("agentRestartCpuSeconds")) {
             figures.put(
                     "agentRestartCpuSeconds",
-                    Rig.median(IntStream.range(0, RESTARTS)
+                    BenchLab.median(IntStream.range(0, RESTARTS)
                             .mapToObj(round -> restart(node))
                             .toList()));
         }

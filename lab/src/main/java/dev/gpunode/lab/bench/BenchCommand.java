@@ -73,12 +73,12 @@ public final class BenchCommand implements Callable<Integer> {
         return Program.OK;
     }
 
-    private static void inLab(boolean wanted, Consumer<Rig> measure) throws IOException {
+    private static void inLab(boolean wanted, Consumer<BenchLab> measure) throws IOException {
         if (!wanted) {
             return;
         }
         var dir = Files.createTempDirectory("gpunode-bench-");
-        try (var rig = new Rig(Lab.start(dir, LabOptions.ofOwnDistribution()))) {
+        try (var rig = new BenchLab(Lab.start(dir, LabOptions.ofOwnDistribution()))) {
             rig.createPolicies();
             measure.accept(rig);
         } catch (RuntimeException e) {

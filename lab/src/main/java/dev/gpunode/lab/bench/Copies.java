@@ -29,7 +29,7 @@ final class Copies {
     /** Creates bare Nodes until there are this many, and returns the new ones. */
     List<String> growTo(int count) {
         var added = namesUpTo(count);
-        BareClient.forAll(added, name -> api.create(BareClient.NODES, NodeShape.node(name, Rig.CONTAINERS)));
+        BareClient.forAll(added, name -> api.create(BareClient.NODES, NodeShape.node(name, BenchLab.CONTAINERS)));
         names.addAll(added);
         return added;
     }
@@ -43,7 +43,7 @@ final class Copies {
         var model = (ObjectNode) api.get(BareClient.GPU_NODES + "/" + original);
         var status = model.remove("status").toString();
         BareClient.forAll(added, name -> {
-            var node = NodeShape.node(name, Rig.CONTAINERS);
+            var node = NodeShape.node(name, BenchLab.CONTAINERS);
             node.withObject("/metadata/labels").put(WellKnownKeys.AGENT_LABEL, "true");
             var uid = BareClient.parse(api.create(BareClient.NODES, node))
                     .at("/metadata/uid")

@@ -34,7 +34,7 @@ final class FleetBench {
     private static final int EVENTS = 20;
     private static final Duration BETWEEN_EVENTS = Duration.ofMillis(300);
 
-    private final Rig rig;
+    private final BenchLab rig;
     private final Figures figures;
     private final LabNode real;
     private final Copies copies;
@@ -42,16 +42,16 @@ final class FleetBench {
     private double peakMiB;
 
     /** @param shrink divides the size of each fleet */
-    FleetBench(Rig rig, Figures figures, int shrink) {
+    FleetBench(BenchLab rig, Figures figures, int shrink) {
         this.rig = rig;
         this.figures = figures;
         this.shrink = shrink;
-        this.real = rig.addNode("specimen", Preset.CLEAN.hardware(), Rig.CONTAINERS);
+        this.real = rig.addNode("specimen", Preset.CLEAN.hardware(), BenchLab.CONTAINERS);
         this.copies = new Copies(rig.api, real);
     }
 
     void run() {
-        rig.awaitReady(Rig.CONTAINERS, 1);
+        rig.awaitReady(BenchLab.CONTAINERS, 1);
         rig.lab.controlPlane().stopControllers();
         if (figures.wantsAny(KEYS_1000)) {
             thousand();
@@ -66,7 +66,7 @@ final class FleetBench {
 
     /** Measures only the cost of an event, as a baseline for the larger fleets. */
     void runSmall() {
-        rig.awaitReady(Rig.CONTAINERS, 1);
+        rig.awaitReady(BenchLab.CONTAINERS, 1);
         rig.lab.controlPlane().stopControllers();
         startOnReadyFleet(100);
         eventCost(100);
@@ -86,9 +86,9 @@ final class FleetBench {
                     .max(Instant::compareTo)
                     .orElseThrow();
             figures.put("floorSeconds", floor);
-            figures.put("coldStartSeconds", Rig.seconds(start, last));
+            figures.put("coldStartSeconds", BenchLab.seconds(start, last));
             figures.put("coldStartCpuSeconds", rig.operator().cpuSeconds());
-            figures.put("coldStartOverFloor", Rig.seconds(start, last) / floor);
+            figures.put("coldStartOverFloor", BenchLab.seconds(start, last) / floor);
         }
         if (!figures.wantsAny(KEYS_1000) && !figures.wantsAny(KEYS_5000)) {
             return;
@@ -124,7 +124,7 @@ final class FleetBench {
             created.withObjectProperty("metadata").remove("managedFields");
             rig.api.replace(BareClient.GPU_NODES + "/" + name + "/status", created.set("status", status));
         });
-        double seconds = Rig.seconds(start, Instant.now());
+        double seconds = BenchLab.seconds(start, Instant.now());
         BareClient.forAll(nodes, name -> {
             rig.api.delete(BareClient.GPU_NODES + "/" + name);
             labelForAgent(name, null);
@@ -143,20 +143,20 @@ final class FleetBench {
         rig.lab.stopOperator();
         copies.growReadyTo(size / shrink);
         rig.lab.startOperator();
-        rig.awaitReady(Rig.CONTAINERS, copies.names().size() + 1);
+        rig.awaitReady(BenchLab.CONTAINERS, copies.names().size() + 1);
         awaitRest();
     }
 
     private void awaitRest() {
         rig.await(
                 "the operator to go through its nodes",
-                () -> rig.operator().cpuSecondsFor(() -> Rig.rest(Duration.ofSeconds(2))) < 0.05);
+                () -> rig.operator().cpuSecondsFor(() -> BenchLab.rest(Duration.ofSeconds(2))) < 0.05);
     }
 
     private void awaitAssigned() {
         int size = copies.names().size() + 1;
         rig.awaitPolicy(
-                Rig.CONTAINERS,
+                BenchLab.CONTAINERS,
                 Reason.WAITING_FOR_AGENT,
                 status -> status.nodes() == size && status.waitingNodes() == size - 1);
         rig.awaitQuiet();
@@ -166,27 +166,27 @@ final class FleetBench {
         copies.label(nodes);
         copies.report(nodes, copies.originalReport());
         copies.addPods(nodes, EVERY_POD);
-        rig.awaitReady(Rig.CONTAINERS, copies.names().size() + 1);
+        rig.awaitReady(BenchLab.CONTAINERS, copies.names().size() + 1);
         rig.awaitQuiet();
     }
 
     /** Sets a new driver under a suspended rollout, so that every node requests a grant and none gets one. */
     private void block(List<String> nodes) {
         rig.editPolicy(
-                Rig.CONTAINERS,
-                Map.of("driver", Map.of("version", Rig.NEXT_DRIVER), "rollout", Map.of("suspend", true)));
-        rig.await(real, Rig.CONTAINERS, Reason.SUSPENDED);
+                BenchLab.CONTAINERS,
+                Map.of("driver", Map.of("version", BenchLab.NEXT_DRIVER), "rollout", Map.of("suspend", true)));
+        rig.await(real, BenchLab.CONTAINERS, Reason.SUSPENDED);
         rig.awaitQuiet();
         copies.report(nodes, copies.originalReport());
-        rig.awaitPolicy(Rig.CONTAINERS, Reason.SUSPENDED, status -> status.waitingNodes() == nodes.size() + 1);
+        rig.awaitPolicy(BenchLab.CONTAINERS, Reason.SUSPENDED, status -> status.waitingNodes() == nodes.size() + 1);
         rig.awaitQuiet();
     }
 
     private void unblock(List<String> nodes, ObjectNode report) {
         if (figures.wantsAny(KEYS_5000)) {
-            rig.editPolicy(Rig.CONTAINERS, Map.of("driver", Map.of("version", Rig.DRIVER)));
+            rig.editPolicy(BenchLab.CONTAINERS, Map.of("driver", Map.of("version", BenchLab.DRIVER)));
             copies.report(nodes, report.putNull("request"));
-            rig.awaitReady(Rig.CONTAINERS, nodes.size() + 1);
+            rig.awaitReady(BenchLab.CONTAINERS, nodes.size() + 1);
         }
     }
 
@@ -196,7 +196,7 @@ final class FleetBench {
         var names = copies.names();
         for (int beat = 0; Instant.now().isBefore(start.plus(IDLE)); beat++) {
             copies.heartbeat(names.get(beat % names.size()));
-            Rig.rest(BETWEEN_HEARTBEATS);
+            BenchLab.rest(BETWEEN_HEARTBEATS);
         }
         long requests = rig.requestsSince(start).stream()
                 .mapToLong(request -> request.user().equals(Lab.OPERATOR_USER) ? 1 : names.size())
@@ -216,7 +216,7 @@ final class FleetBench {
                 var node = names.get(event / 2 % names.size());
                 copies.heartbeat(node);
                 copies.report(node, report.put("converged", event % 2 == 1));
-                Rig.rest(BETWEEN_EVENTS);
+                BenchLab.rest(BETWEEN_EVENTS);
             }
         };
         // The first round warms up the JIT compiler.

@@ -7,7 +7,7 @@ import java.util.List;
 import java.util.Map;
 
 /** One agent and the operator through 1,000 transitions, between vfio-pci and a host's own driver. */
-record SoakBench(Rig rig, Figures figures, int shrink) {
+record SoakBench(BenchLab rig, Figures figures, int shrink) {
     static final List<String> KEYS = List.of("agentGrowthMiB", "operatorGrowthMiB");
 
     private static final int TRANSITIONS = 1000;

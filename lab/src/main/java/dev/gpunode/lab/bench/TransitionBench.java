@@ -20,7 +20,7 @@ import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 
 /** Transitions of real agents in a fleet of 100, under the real DaemonSet controller and scheduler. */
-record TransitionBench(Rig rig, Figures figures) {
+record TransitionBench(BenchLab rig, Figures figures) {
     static final List<String> KEYS = List.of("driverUpgradeSeconds", "transitionWrites");
 
     private static final int NODES = 100;
@@ -30,9 +30,9 @@ record TransitionBench(Rig rig, Figures figures) {
 
     void run() {
         var real = IntStream.range(0, REAL)
-                .mapToObj(i -> rig.addNode("real-" + i, Preset.CLEAN.hardware(), Rig.CONTAINERS))
+                .mapToObj(i -> rig.addNode("real-" + i, Preset.CLEAN.hardware(), BenchLab.CONTAINERS))
                 .toList();
-        rig.awaitReady(Rig.CONTAINERS, REAL);
+        rig.awaitReady(BenchLab.CONTAINERS, REAL);
         var copies = new Copies(rig.api, real.get(0));
         var beats = Executors.newSingleThreadScheduledExecutor();
         var turn = new AtomicInteger();
@@ -49,7 +49,7 @@ record TransitionBench(Rig rig, Figures figures) {
             var running = new AtomicInteger();
             rig.await("the copies' pods", () -> running.addAndGet(copies.runPods()) >= PODS_PER_NODE * names.size());
             copies.report(names, copies.originalReport());
-            rig.awaitReady(Rig.CONTAINERS, NODES);
+            rig.awaitReady(BenchLab.CONTAINERS, NODES);
             if (figures.wants("transitionWrites")) {
                 figures.put(
                         "transitionWrites",
@@ -60,7 +60,7 @@ record TransitionBench(Rig rig, Figures figures) {
                                 .orElseThrow());
             }
             if (figures.wants("driverUpgradeSeconds")) {
-                figures.put("driverUpgradeSeconds", Rig.median(upgrade()));
+                figures.put("driverUpgradeSeconds", BenchLab.median(upgrade()));
             }
             beating.cancel(false);
         } finally {
@@ -72,7 +72,7 @@ record TransitionBench(Rig rig, Figures figures) {
     private int writesOfSwitch(LabNode node) {
         rig.awaitQuiet();
         var start = Instant.now();
-        rig.move(node, Rig.MACHINES);
+        rig.move(node, BenchLab.MACHINES);
         rig.awaitQuiet();
         var writes = rig.requestsSince(start).stream()
                 .filter(AuditLog.Request::isWrite)
@@ -84,7 +84,7 @@ record TransitionBench(Rig rig, Figures figures) {
                                         + write.resource() + " " + write.status(),
                                 TreeMap::new,
                                 Collectors.counting())));
-        rig.move(node, Rig.CONTAINERS);
+        rig.move(node, BenchLab.CONTAINERS);
         return writes.size();
     }
 
@@ -103,8 +103,8 @@ record TransitionBench(Rig rig, Figures figures) {
                 } else if (since != null
                         && report != null
                         && report.serving()
-                        && Rig.NEXT_DRIVER.equals(report.driverVersion())) {
-                    seconds.putIfAbsent(node.name(), Rig.seconds(since, Instant.now()));
+                        && BenchLab.NEXT_DRIVER.equals(report.driverVersion())) {
+                    seconds.putIfAbsent(node.name(), BenchLab.seconds(since, Instant.now()));
                 }
             }
 
@@ -114,7 +114,7 @@ record TransitionBench(Rig rig, Figures figures) {
             }
         });
         try (watch) {
-            rig.editPolicy(Rig.CONTAINERS, Map.of("driver", Map.of("version", Rig.NEXT_DRIVER)));
+            rig.editPolicy(BenchLab.CONTAINERS, Map.of("driver", Map.of("version", BenchLab.NEXT_DRIVER)));
             rig.await("the upgrade", () -> seconds.size() == REAL);
         }
         System.err.println("Seconds of each upgrade: " + new TreeMap<>(seconds));

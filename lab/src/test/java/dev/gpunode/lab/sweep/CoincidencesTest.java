@@ -59,7 +59,7 @@ class CoincidencesTest {
     }
 
     @Test
-    void aCardThatIsMissingAsATransitionEndsIsOfferedOnceItIsBack() {
+    void aCardThatIsMissingAsATransitionEndsIsAdvertisedOnceItIsBack() {
         var world = oneNodeAt(Fleet.BARE, Target.PASSTHROUGH, false);
         var node = world.nodes.get(0);
         after(world, "operand.gpunode.dev/toolkit=", () -> {

@@ -91,7 +91,7 @@ class RecoveryTest {
     }
 
     @Test
-    void aRollbackEndsOnlyWhenTheGpusAreOfferedAgain() {
+    void aRollbackEndsOnlyWhenTheGpusAreAdvertisedAgain() {
         start(Fleet.BARE, 1, Target.OLD_DRIVER, Pace.ONE_BY_ONE);
 
         world.apply(Target.BROKEN_DRIVER, Pace.ONE_BY_ONE);
@@ -205,7 +205,7 @@ class RecoveryTest {
     }
 
     @Test
-    void aNodeWithNoPolicyIsDrainedForItsPutBack() {
+    void aNodeWithNoPolicyIsDrainedToReapplyItsTarget() {
         start(Fleet.MDEV, 1, Target.SMALL_VGPUS, Pace.ONE_BY_ONE);
         world.leave();
         world.settle();
@@ -236,7 +236,7 @@ class RecoveryTest {
     }
 
     @Test
-    void aNodeWhoseNewRevisionHasFailedIsDrainedForItsPutBack() {
+    void aNodeWhoseNewRevisionHasFailedIsDrainedToReapplyTheOldOne() {
         start(Fleet.BARE, 1, Target.OLD_DRIVER, Pace.ONE_BY_ONE);
         world.apply(Target.BROKEN_DRIVER, Pace.ONE_BY_ONE);
         world.settle();

@@ -20,7 +20,7 @@ class SweepIT {
     private static final int EVERY = 101;
 
     @Test
-    void someCrashPointsOfEveryTransitionBreakNoPromise() {
+    void someCrashPointsOfEveryTransitionBreakNoGuarantee() {
         Sweep.quietly(() -> {
             var all = Sweep.crashPoints();
             assertThat(all).hasSizeGreaterThan(1000);
@@ -33,7 +33,7 @@ class SweepIT {
     }
 
     @Test
-    void theFirstSchedulesBreakNoPromise() {
+    void theFirstSchedulesBreakNoGuarantee() {
         Sweep.quietly(() -> {
             var sweep = new Sweep().play(Sweep.schedules(1, SCHEDULES), 2);
             assertThat(sweep.failures()).isEmpty();

@@ -62,7 +62,7 @@ public final class DemoCommand implements Callable<Integer> {
                             + " node's kernel and kubelet are simulated, so no device of this machine is touched.");
             try (var lab =
                     Lab.start(dir.resolve("lab"), LabOptions.ofOwnDistribution().withProgress(screen::progress))) {
-                new Story(lab, screen, new Shell(lab, dir, screen)).tell();
+                new DemoSteps(lab, screen, new Shell(lab, dir, screen)).tell();
             }
         } finally {
             System.setErr(terminal);

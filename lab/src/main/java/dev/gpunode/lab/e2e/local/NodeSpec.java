@@ -9,7 +9,7 @@ import java.util.regex.Pattern;
 /** One {@code NAME=PRESET} of the command line. */
 record NodeSpec(String name, Preset preset) {
     /** The name is also the value of the hostname label. */
-    private static final int LONGEST_NAME = 63;
+    private static final int MAX_NAME_LENGTH = 63;
 
     private static final String PART = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
     private static final Pattern NAME = Pattern.compile(PART + "(\\." + PART + ")*");
@@ -26,11 +26,11 @@ record NodeSpec(String name, Preset preset) {
     }
 
     static void requireValidName(String name) {
-        if (name.length() > LONGEST_NAME || !NAME.matcher(name).matches()) {
+        if (name.length() > MAX_NAME_LENGTH || !NAME.matcher(name).matches()) {
             throw new BadInputException(
                     ("'%s' is not a node name. Use up to %d lower-case letters, digits, '-' and '.',"
                                     + " with a letter or digit at each end")
-                            .formatted(name, LONGEST_NAME));
+                            .formatted(name, MAX_NAME_LENGTH));
         }
     }
 

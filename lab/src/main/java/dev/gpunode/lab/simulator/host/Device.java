@@ -28,7 +28,7 @@ final class Device {
     boolean fallenOff;
 
     /** Its virtual functions are being removed, which holds its lock too. */
-    boolean shedding;
+    boolean removingFunctions;
 
     boolean migOn;
     final Optional<CardModel> model;
@@ -69,7 +69,7 @@ final class Device {
     }
 
     boolean locked() {
-        return unbinding || shedding;
+        return unbinding || removingFunctions;
     }
 
     /** Whether it can be opened. */
@@ -86,7 +86,7 @@ final class Device {
     }
 
     /** Drops the state that is lost when {@code nvidia} releases the GPU. Virtual functions stay. */
-    void forgetDivision() {
+    void forgetPartitions() {
         gpu().vgpus.removeIf(vgpu -> !isVirtual() || vgpu.parent.equals(this));
         instances.clear();
         migOn &= Mig.needsReset(this);

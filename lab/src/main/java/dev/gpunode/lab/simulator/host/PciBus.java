@@ -116,12 +116,12 @@ final class PciBus {
     }
 
     CompletableFuture<Void> removeFunctions(Device gpu) {
-        gpu.shedding = true;
+        gpu.removingFunctions = true;
         var done = CompletableFuture.<Void>completedFuture(null);
         for (var function : functionsOf(gpu)) {
             done = done.thenCompose(ignored -> remove(function));
         }
-        return done.thenRun(() -> gpu.shedding = false);
+        return done.thenRun(() -> gpu.removingFunctions = false);
     }
 
     /** A new driver takes every free device that matches it. */
@@ -231,7 +231,7 @@ final class PciBus {
     }
 
     private void forgetDriver(Device device) {
-        device.forgetDivision();
+        device.forgetPartitions();
         device.driver = null;
         device.unbinding = false;
         device.unbindLock = false;

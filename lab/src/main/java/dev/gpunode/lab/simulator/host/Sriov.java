@@ -80,7 +80,7 @@ final class Sriov {
             } else {
                 modules.load("pci_pf_stub");
                 boolean migOn = gpu.migOn;
-                gpu.forgetDivision();
+                gpu.forgetPartitions();
                 gpu.migOn = migOn;
                 // Nothing is held, so this does not wait.
                 bus.removeFunctions(gpu).getNow(null);

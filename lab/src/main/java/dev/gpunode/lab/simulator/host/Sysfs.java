@@ -12,7 +12,7 @@ import java.util.regex.Pattern;
 /** Renders the kernel's state as {@code /sys}, and connects each writable attribute to its rule. */
 final class Sysfs {
     static final Tree.File WRITE_ONLY = new Tree.File("");
-    private static final int LONGEST_FIRMWARE_PATH = 255;
+    private static final int MAX_FIRMWARE_PATH_LENGTH = 255;
     private static final Pattern ID = Pattern.compile("\\s*(\\p{XDigit}{1,4})\\s+(\\p{XDigit}{1,4})\\s*");
 
     private final Tree tree;
@@ -58,7 +58,7 @@ final class Sysfs {
         tree.attribute(
                 "sys/module/firmware_class/parameters/path", new Tree.File(kernel.firmwarePath + "\n"), value -> {
                     var path = value.split("\0", -1)[0];
-                    if (path.length() > LONGEST_FIRMWARE_PATH) {
+                    if (path.length() > MAX_FIRMWARE_PATH_LENGTH) {
                         return completedFuture(Errno.ENOSPC);
                     }
                     kernel.firmwarePath = path;

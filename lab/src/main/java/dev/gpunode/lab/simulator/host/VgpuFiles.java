@@ -26,7 +26,7 @@ final class VgpuFiles {
             if (device.totalFunctions() > 0) {
                 physicalFunction(device);
             }
-            var types = vgpus.offeredBy(device);
+            var types = vgpus.supportedBy(device);
             if (!types.isEmpty() && device.isVirtual() && kernel.hardware.has(Hardware.Trait.VENDOR_VFIO)) {
                 vendorVfio(device, types);
             } else if (!types.isEmpty()) {

@@ -22,7 +22,7 @@ final class Vgpus {
     }
 
     /** The types that this function can create. A card with SR-IOV supports them only on its virtual functions. */
-    List<VgpuType> offeredBy(Device parent) {
+    List<VgpuType> supportedBy(Device parent) {
         var gpu = parent.gpu();
         boolean served = modules.isLoaded(KernelModule.VGPU_VFIO)
                 && parent.isOn(PciDriver.Kind.NVIDIA)
@@ -71,7 +71,7 @@ final class Vgpus {
         if (id.equals("0")) {
             return on(function).stream().findFirst().map(this::remove).orElse(completedFuture(Errno.OK));
         }
-        return completedFuture(offeredBy(function).stream()
+        return completedFuture(supportedBy(function).stream()
                 .filter(type -> String.valueOf(type.id()).equals(id) && available(function, type) > 0)
                 .findFirst()
                 .map(type -> add(function, type, Optional.empty(), function.function.iommuGroup()))

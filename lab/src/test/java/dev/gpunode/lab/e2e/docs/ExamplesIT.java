@@ -29,8 +29,8 @@ class ExamplesIT {
 
     @ParameterizedTest(name = "{0}")
     @MethodSource("resources")
-    void theApiServerAccepts(Example example, NodePool world) {
-        assertThat(dryRun(example, world).getMetadata().getUid()).isNotEmpty();
+    void theApiServerAccepts(Example example, NodePool pool) {
+        assertThat(dryRun(example, pool).getMetadata().getUid()).isNotEmpty();
     }
 
     @ParameterizedTest(name = "{0}")
@@ -46,7 +46,7 @@ class ExamplesIT {
     }
 
     @Test
-    void aMistakeInAnExampleIsFound(NodePool world) {
+    void aMistakeInAnExampleIsFound(NodePool pool) {
         var examples = Examples.in("page.md", """
                 ```yaml
                 spec:
@@ -61,11 +61,11 @@ class ExamplesIT {
                 """);
 
         assertThat(examples).map(Example::origin).containsExactly("page.md:1", "page.md:8");
-        assertThatThrownBy(() -> dryRun(examples.get(0), world)).hasMessageContaining("maxUnavailible");
+        assertThatThrownBy(() -> dryRun(examples.get(0), pool)).hasMessageContaining("maxUnavailible");
         assertThatThrownBy(() -> render(examples.get(1))).hasMessageContaining("'replica'");
     }
 
-    private static HasMetadata dryRun(Example example, NodePool world) {
+    private static HasMetadata dryRun(Example example, NodePool pool) {
         var object = example.content().deepCopy();
         if (!object.has("kind")) {
             object.put("apiVersion", "gpunode.dev/v1alpha1").put("kind", "GpuNodePolicy");
@@ -75,8 +75,8 @@ class ExamplesIT {
             spec.putIfAbsent("workload", spec.textNode("Container"));
         }
         var resource =
-                world.client().getKubernetesSerialization().convertValue(object, GenericKubernetesResource.class);
-        return world.client()
+                pool.client().getKubernetesSerialization().convertValue(object, GenericKubernetesResource.class);
+        return pool.client()
                 .resource(resource)
                 .dryRun()
                 .fieldValidation(Validation.STRICT)

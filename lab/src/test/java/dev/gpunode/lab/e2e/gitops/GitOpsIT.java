@@ -39,17 +39,17 @@ class GitOpsIT {
     Path chart;
 
     @Test
-    void helmWaitsForTheHostsAndFailsOnlyForTheGenerationThatIsStalled(NodePool world) throws IOException {
+    void helmWaitsForTheHostsAndFailsOnlyForTheGenerationThatIsStalled(NodePool pool) throws IOException {
         Files.writeString(chart.resolve("Chart.yaml"), "{apiVersion: v2, name: policy, version: 1.0.0}");
         Files.writeString(chart.resolve("values.yaml"), "{device: '10de:1eb1', hostDriver: TakeOver, suspend: false}");
         Files.writeString(Files.createDirectory(chart.resolve("templates")).resolve("policy.yaml"), POLICY);
         var helm = Tools.helm()
-                .setting("KUBECONFIG", world.lab().kubeconfig())
+                .setting("KUBECONFIG", pool.lab().kubeconfig())
                 .setting("KUBECACHEDIR", chart.resolve(".cache"));
-        var node = world.node(Preset.HOST_DRIVER).inService();
+        var node = pool.node(Preset.HOST_DRIVER).inService();
         var upgrade = helm.with("upgrade", "--install", node.name(), chart, "--reset-values", "--wait", "--timeout=3m");
-        var policy = world.client().resources(GpuNodePolicy.class).withName(node.name());
-        world.afterwards(policy::delete);
+        var policy = pool.client().resources(GpuNodePolicy.class).withName(node.name());
+        pool.afterwards(policy::delete);
 
         assertThat(upgrade.refusal("--set=device=10de:ffff")).contains("Failed").doesNotContain("deadline");
         assertThat(ArgoCd.health(policy.require()).message()).startsWith("NoGpuMatched");
@@ -75,12 +75,12 @@ class GitOpsIT {
     /** Argo CD shows a permanent difference for anything that the API server drops, such as a column's {@code priority: 0}. */
     @ParameterizedTest
     @ValueSource(strings = {"gpunodepolicies", "gpunodes"})
-    void theApiServerKeepsAllThatACrdSays(String plural, NodePool world) throws IOException {
-        var json = world.client().getKubernetesSerialization();
+    void theApiServerKeepsAllThatACrdSays(String plural, NodePool pool) throws IOException {
+        var json = pool.client().getKubernetesSerialization();
         var written =
                 json.unmarshal(Files.readString(Tools.SOURCE.resolve("crds/" + plural + ".yaml")), JsonNode.class);
         var stored = json.unmarshal(
-                world.client()
+                pool.client()
                         .raw("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/" + plural + ".gpunode.dev"),
                 JsonNode.class);
 

@@ -41,16 +41,16 @@ class MonitoringIT {
     Path dir;
 
     @Test
-    void everyAlertSeesItsTroubleAndEveryPanelHasData(NodePool world) throws IOException {
+    void everyAlertSeesItsTroubleAndEveryPanelHasData(NodePool pool) throws IOException {
         var promtool = Command.of(Tools.path("promtool"));
-        var leader = world.lab().metricsAddress();
+        var leader = pool.lab().metricsAddress();
         var standby = Loopback.ADDRESS + ":" + Loopback.freePort();
         try (var children = new Children(dir)) {
-            var log = startStandby(world, children, standby).log();
+            var log = startStandby(pool, children, standby).log();
             var prometheus = new Prometheus(children, dir, leader, standby);
-            var node = world.node(Preset.HOST_DRIVER);
+            var node = pool.node(Preset.HOST_DRIVER);
 
-            causeEveryTrouble(world, node, prometheus);
+            causeEveryTrouble(pool, node, prometheus);
 
             var ofStandby = "{instance='" + standby + "'}";
             eventually(() ->
@@ -58,7 +58,7 @@ class MonitoringIT {
             assertThat(prometheus.now("gpunode_leader == 1")).hasSize(1);
             assertThat(prometheus.ever("gpunode_nodes" + ofStandby)).isEmpty();
             assertThat(Files.readAllLines(log))
-                    .map(line -> world.client().getKubernetesSerialization().unmarshal(line, JsonNode.class))
+                    .map(line -> pool.client().getKubernetesSerialization().unmarshal(line, JsonNode.class))
                     .allMatch(entry -> entry.has("time") && entry.has("level"))
                     .anyMatch(entry -> entry.get("message").asText().startsWith("Started as standby"));
 
@@ -79,7 +79,7 @@ class MonitoringIT {
     }
 
     /** An alert is pending while its expression holds. AlertsTest shows that it then fires. */
-    private static void causeEveryTrouble(NodePool world, TestNode node, Prometheus prometheus) {
+    private static void causeEveryTrouble(NodePool pool, TestNode node, Prometheus prometheus) {
         var onNode = "node='" + node.name() + "'";
         var theirPause = alert("GpuNodeLongPause", onNode + ", paused_by='other'");
         node.label(DCGM, "paused-for-driver-upgrade");
@@ -87,7 +87,7 @@ class MonitoringIT {
 
         node.label(DCGM, "true");
         node.host().failProbe(VFIO, GPU_1);
-        var policy = world.takeOver().apply().await(Reason.TRANSITION_FAILED);
+        var policy = pool.takeOver().apply().await(Reason.TRANSITION_FAILED);
         var ofPolicy = "policy='" + policy.name() + "'";
         var halted = alert("GpuNodeRolloutHalted", ofPolicy);
         awaitOnly(prometheus, halted, theirPause);
@@ -124,13 +124,13 @@ class MonitoringIT {
         return "ALERTS{alertname='" + name + "', " + labels + "}";
     }
 
-    private Child startStandby(NodePool world, Children children, String address) {
+    private Child startStandby(NodePool pool, Children children, String address) {
         var operator = NodePool.dist().resolve("bin/gpunode-operator").toString();
         return children.start(
                 "standby",
                 List.of(operator, "run", "--metrics-address", address, "--image-registry", NodeStack.REGISTRY),
                 Map.of(
-                        "KUBECONFIG", world.lab().kubeconfig().toString(),
+                        "KUBECONFIG", pool.lab().kubeconfig().toString(),
                         "POD_NAME", "standby",
                         "GPUNODE_LOG_FORMAT", "json"),
                 dir.resolve("standby.log"));

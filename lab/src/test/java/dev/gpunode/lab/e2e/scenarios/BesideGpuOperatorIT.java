@@ -17,15 +17,15 @@ import org.junit.jupiter.api.Test;
 @Scenario
 class BesideGpuOperatorIT {
     @Test
-    void anOrphanedPauseIsNamedWithNoPolicyAndLiftedOnlyOnceItsToolIsGone(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER);
+    void anOrphanedPauseIsNamedWithNoPolicyAndLiftedOnlyOnceItsToolIsGone(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER);
         node.label(DCGM, "paused-for-vgpu-change");
         node.label(NVSM, "custom_paused-for-driver-upgrade");
         node.await(Reason.FOREIGN_PAUSE, DCGM, NVSM, "kubectl gpunode repair " + node.name());
         assertThat(node.host().root().resolve("var/lib/gpunode")).doesNotExist();
 
-        var tool = manager(world, node, "nvidia-vgpu-device-manager");
-        var policy = world.policy("Unmanaged")
+        var tool = manager(pool, node, "nvidia-vgpu-device-manager");
+        var policy = pool.policy("Unmanaged")
                 .set("foreignPauses", Map.of("action", "Restore", "after", "1s"))
                 .apply();
         eventually(() -> assertThat(node.view().labels()).containsEntry(NVSM, "custom"));
@@ -41,21 +41,21 @@ class BesideGpuOperatorIT {
         eventually(() -> assertThat(node.view().labels()).containsEntry("nvidia.com/vgpu.config.state", "success"));
         assertThat(node.view().labels()).containsEntry("nvidia.com/mig.config.state", "rebooting");
 
-        manager(world, node, "nvidia-vfio-manager");
+        manager(pool, node, "nvidia-vfio-manager");
         policy.workload("Container")
                 .apply()
                 .await(Reason.CONFLICTING_MANAGER, node.name(), "nvidia.com/gpu.deploy.vfio-manager=false");
         assertThat(node.writes()).isZero();
     }
 
-    private static Workloads.App manager(NodePool world, TestNode node, String container) {
+    private static Workloads.App manager(NodePool pool, TestNode node, String container) {
         var name = node.name() + "-" + container;
-        world.create("""
+        pool.create("""
                 apiVersion: v1
                 kind: Pod
                 metadata: {name: %1$s, namespace: default, labels: {app: %1$s}}
                 spec: {nodeName: %2$s, containers: [{name: %3$s, image: manager}]}
                 """.formatted(name, node.name(), container));
-        return new Workloads.App(world, name).awaitRunning();
+        return new Workloads.App(pool, name).awaitRunning();
     }
 }

@@ -20,9 +20,9 @@ import org.junit.jupiter.api.Test;
 @Tag("long")
 class ChangingHardwareIT {
     @Test
-    void bindingsComeBackAfterARebootAndAHotPlugWithNoGrant(NodePool world) {
-        var node = world.node(Preset.CLEAN).inService();
-        var policy = world.policy("Passthrough").apply().awaitReady();
+    void bindingsComeBackAfterARebootAndAHotPlugWithNoGrant(NodePool pool) {
+        var node = pool.node(Preset.CLEAN).inService();
+        var policy = pool.policy("Passthrough").apply().awaitReady();
         var upToNow = node.history();
         assertThat(upToNow).anyMatch(view -> view.taint().isPresent());
 
@@ -42,10 +42,10 @@ class ChangingHardwareIT {
     }
 
     @Test
-    void aVmThatRestartsWhileItsCardIsHalfBoundDoesNotStopTheRest(NodePool world) {
-        var node = world.node(Preset.CLEAN);
-        var policy = world.policy("Passthrough").apply().awaitReady();
-        var vm = world.workloads().plainPod(node, "/dev/vfio/28");
+    void aVmThatRestartsWhileItsCardIsHalfBoundDoesNotStopTheRest(NodePool pool) {
+        var node = pool.node(Preset.CLEAN);
+        var policy = pool.policy("Passthrough").apply().awaitReady();
+        var vm = pool.workloads().plainPod(node, "/dev/vfio/28");
 
         // The group can be opened as soon as the audio function has left its host driver.
         var stopped = new AtomicBoolean();
@@ -66,10 +66,10 @@ class ChangingHardwareIT {
     }
 
     @Test
-    void aRebootDoesNotPickUpATargetThatHasNoGrant(NodePool world) {
-        var nodes = world.nodes(Preset.HOST_DRIVER.hardware(), Preset.HOST_DRIVER.hardware());
+    void aRebootDoesNotPickUpATargetThatHasNoGrant(NodePool pool) {
+        var nodes = pool.nodes(Preset.HOST_DRIVER.hardware(), Preset.HOST_DRIVER.hardware());
         var node = nodes.get(0);
-        var policy = world.takeOver().workload("Container").apply().awaitReady();
+        var policy = pool.takeOver().workload("Container").apply().awaitReady();
         var before = node.drivers();
         int writes = node.writes();
 
@@ -91,10 +91,10 @@ class ChangingHardwareIT {
     }
 
     @Test
-    void aGpuThatFallsOffTheBusOrMovesIsMissingAndWhatTakesItsAddressIsNeverBound(NodePool world) {
-        var node = world.node(Preset.CLEAN);
-        var policy = world.policy("Passthrough").apply().awaitReady();
-        var vm = world.workloads().plainPod(node, "/dev/vfio/28");
+    void aGpuThatFallsOffTheBusOrMovesIsMissingAndWhatTakesItsAddressIsNeverBound(NodePool pool) {
+        var node = pool.node(Preset.CLEAN);
+        var policy = pool.policy("Passthrough").apply().awaitReady();
+        var vm = pool.workloads().plainPod(node, "/dev/vfio/28");
         int writes = node.writes();
 
         node.host().dropOffBus(GPU_0);

@@ -25,13 +25,13 @@ import org.junit.jupiter.api.Test;
 @Scenario
 class DrainIT {
     @Test
-    void aGpuPodIsEvictedOnceItsBudgetAllowsAndIsGoneBeforeThePause(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER);
-        var job = world.workloads().gpuPod(node).slowToStop();
-        var bystander = world.workloads().plainPod(node, "none");
-        var budget = world.workloads().protect(job);
+    void aGpuPodIsEvictedOnceItsBudgetAllowsAndIsGoneBeforeThePause(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER);
+        var job = pool.workloads().gpuPod(node).slowToStop();
+        var bystander = pool.workloads().plainPod(node, "none");
+        var budget = pool.workloads().protect(job);
 
-        var policy = world.takeOver()
+        var policy = pool.takeOver()
                 .apply()
                 .await(
                         Reason.DRAIN_BLOCKED,
@@ -41,34 +41,34 @@ class DrainIT {
         job.assertRunning();
         assertThat(node.history()).allMatch(view -> view.taint().isEmpty());
 
-        world.client().resource(budget).delete();
+        pool.client().resource(budget).delete();
         eventually(() -> assertThat(job.terminating()).isTrue());
         node.await(Reason.TRANSITIONING, job.podName());
         assertThat(node.history()).noneMatch(NodeView::hasJournal);
         assertThat(node.writes()).isZero();
 
-        job.letGo();
+        job.allowToStop();
         policy.awaitReady();
         node.assertAllOnVfio();
         assertThat(job.pods()).isEmpty();
         bystander.assertRunning();
-        assertThat(world.lab().audit().writes(Lab.OPERATOR_USER))
+        assertThat(pool.lab().audit().writes(Lab.OPERATOR_USER))
                 .filteredOn(
                         write -> write.resource().equals("pods") && write.name().equals(job.name()))
                 .allMatch(write -> write.subresource().equals("eviction"))
                 .extracting(AuditLog.Request::status)
                 .contains(429, 201);
-        assertThat(world.events(job.name()))
+        assertThat(pool.events(job.name()))
                 .extracting(Event::getMessage)
                 .anyMatch(message -> message.contains(node.name()));
     }
 
     @Test
     @Tag("long")
-    void atTheDrainTimeoutTheGrantIsWithdrawnAndTriedAgainLater(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER);
-        var job = world.workloads().gpuPod(node).slowToStop();
-        var policy = world.takeOver().set("rollout.drainTimeout", "3s");
+    void atTheDrainTimeoutTheGrantIsWithdrawnAndTriedAgainLater(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER);
+        var job = pool.workloads().gpuPod(node).slowToStop();
+        var policy = pool.takeOver().set("rollout.drainTimeout", "3s");
         var statuses = policy.watch();
         policy.apply();
 
@@ -87,18 +87,18 @@ class DrainIT {
         assertThat(job.terminating()).isTrue();
         assertThat(node.writes()).isZero();
 
-        job.letGo();
+        job.allowToStop();
         policy.awaitReady();
         node.assertAllOnVfio();
     }
 
     @Test
     @Tag("long")
-    void localDataIsWaitedForAndPodsThatShareABudgetLeaveTogetherOrNotAtAll(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER);
+    void localDataIsWaitedForAndPodsThatShareABudgetLeaveTogetherOrNotAtAll(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER);
         var name = node.name() + "-trainer";
         for (var pod : List.of("-0", "-1")) {
-            world.create("""
+            pool.create("""
                     apiVersion: v1
                     kind: Pod
                     metadata: {name: %1$s%2$s, namespace: default, labels: {app: %1$s}}
@@ -108,32 +108,32 @@ class DrainIT {
                       volumes: [{name: scratch, emptyDir: {}}, {name: data, hostPath: {path: /data}}]
                     """.formatted(name, pod, node.name()));
         }
-        var trainers = new Workloads.App(world, name);
+        var trainers = new Workloads.App(pool, name);
         eventually(() -> assertThat(trainers.pods()).hasSize(2).allMatch(Readiness::isPodReady));
-        var budget = world.create("""
+        var budget = pool.create("""
                 apiVersion: policy/v1
                 kind: PodDisruptionBudget
                 metadata: {name: %1$s, namespace: default}
                 spec: {minAvailable: 1, selector: {matchExpressions: [{key: app, operator: In, values: [%1$s]}]}}
                 """.formatted(name));
 
-        var policy = world.takeOver().apply();
+        var policy = pool.takeOver().apply();
         node.await(Reason.DRAIN_BLOCKED, name + "-0", "add BarePods and LocalData to spec.rollout.alsoEvict");
 
         policy.set("rollout.alsoEvict", List.of("BarePods", "LocalData")).apply();
         node.await(Reason.DRAIN_BLOCKED, "budget " + name + " lets 1 of the 2 pods");
         assertThat(trainers.pods()).hasSize(2).noneMatch(Pod::isMarkedForDeletion);
 
-        world.client().resource(budget).delete();
+        pool.client().resource(budget).delete();
         policy.awaitReady();
         assertThat(trainers.pods()).isEmpty();
     }
 
     @Test
-    void aVirtualMachineIsWaitedForAndNeverStopped(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER);
-        var policy = world.takeOver().apply().awaitReady();
-        var vm = world.workloads().virtualMachine(node);
+    void aVirtualMachineIsWaitedForAndNeverStopped(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER);
+        var policy = pool.takeOver().apply().awaitReady();
+        var vm = pool.workloads().virtualMachine(node);
         int writes = node.writes();
 
         policy.workload("Container").apply().await(Reason.WAITING_FOR_VIRTUAL_MACHINES, node.name(), vm.podName());

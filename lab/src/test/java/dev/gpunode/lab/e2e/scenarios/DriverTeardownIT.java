@@ -33,12 +33,12 @@ class DriverTeardownIT {
             List.of("/run/nvidia/nvidia-driver.pid", "/run/nvidia/nvidia-driver.state");
 
     @Test
-    void aHalfUnmountedDriverIsClearedWithItsGpuGoneAndTheNextStartsAfresh(NodePool world) {
-        var node = world.node(Preset.CLEAN);
+    void aHalfUnmountedDriverIsClearedWithItsGpuGoneAndTheNextStartsAfresh(NodePool pool) {
+        var node = pool.node(Preset.CLEAN);
         var host = node.host();
-        var stack = new NodeStack(world, node);
+        var stack = new NodeStack(pool, node);
         var atBoot = host.show();
-        world.policy("Container").set("driver.version", "580.105.08").apply().awaitReady();
+        pool.policy("Container").set("driver.version", "580.105.08").apply().awaitReady();
         var running = host.show();
         var firstPod = stack.uid("driver");
 
@@ -77,11 +77,11 @@ class DriverTeardownIT {
     }
 
     @Test
-    void aGpuThatReturnsIsAdvertisedAgainWithoutRestartingTheDriver(NodePool world) {
-        var node = world.node(Preset.CLEAN);
+    void aGpuThatReturnsIsAdvertisedAgainWithoutRestartingTheDriver(NodePool pool) {
+        var node = pool.node(Preset.CLEAN);
         var host = node.host();
-        var stack = new NodeStack(world, node);
-        world.policy("Container").set("driver.version", "580.105.09").apply().awaitReady();
+        var stack = new NodeStack(pool, node);
+        pool.policy("Container").set("driver.version", "580.105.09").apply().awaitReady();
 
         host.detach(GPU_1);
         node.await(Reason.DEVICE_MISSING, GPU_1);
@@ -95,12 +95,12 @@ class DriverTeardownIT {
     }
 
     @Test
-    void aModuleThatDependsOnTheDriverIsUnloadedOnlyOnceItIsUnused(NodePool world) {
-        var node = world.node(Preset.CLEAN);
+    void aModuleThatDependsOnTheDriverIsUnloadedOnlyOnceItIsUnused(NodePool pool) {
+        var node = pool.node(Preset.CLEAN);
         var host = node.host();
-        var stack = new NodeStack(world, node);
+        var stack = new NodeStack(pool, node);
         var atBoot = host.show();
-        var policy = world.policy("Container")
+        var policy = pool.policy("Container")
                 .set("driver.version", "580.105.10")
                 .apply()
                 .awaitReady();

@@ -22,13 +22,13 @@ import org.junit.jupiter.api.Test;
 @Scenario
 class FailingStepsIT {
     @Test
-    void aFailingProbeRollsBackAndIsRememberedUntilANewTargetOrARetry(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER);
+    void aFailingProbeRollsBackAndIsRememberedUntilANewTargetOrARetry(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER);
         var before = node.host().show();
-        var operand = world.workloads().operand(node, DCGM, "custom");
+        var operand = pool.workloads().operand(node, DCGM, "custom");
         node.host().failProbe(VFIO, GPU_1);
 
-        var policy = world.takeOver().apply().await(Reason.TRANSITION_FAILED, node.name(), GPU_1, "gpunode.dev/retry");
+        var policy = pool.takeOver().apply().await(Reason.TRANSITION_FAILED, node.name(), GPU_1, "gpunode.dev/retry");
         assertRolledBack(node, before);
         operand.awaitRunning();
         int writes = node.writes();
@@ -50,10 +50,10 @@ class FailingStepsIT {
 
     @Test
     @Tag("long")
-    void aModuleThatIsStuckUnloadingNeedsAReboot(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER);
+    void aModuleThatIsStuckUnloadingNeedsAReboot(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER);
         node.host().stickUnloading("nvidia_uvm");
-        var policy = world.takeOver().apply().await(Reason.REBOOT_REQUIRED, node.name(), "nvidia_uvm");
+        var policy = pool.takeOver().apply().await(Reason.REBOOT_REQUIRED, node.name(), "nvidia_uvm");
 
         // Only an agent that still reports can acknowledge a new revision.
         policy.set("priority", 1).apply().await(Reason.REBOOT_REQUIRED);
@@ -68,11 +68,11 @@ class FailingStepsIT {
 
     @Test
     @Tag("long")
-    void aBindThatNeverReturnsNeedsAReboot(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER);
+    void aBindThatNeverReturnsNeedsAReboot(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER);
         node.label(DCGM, "true");
         var hang = node.hangAtBind();
-        var policy = world.takeOver().set("rollout.transitionTimeout", "5s").apply();
+        var policy = pool.takeOver().set("rollout.transitionTimeout", "5s").apply();
         node.awaitReached(hang);
         int writes = node.writes();
 
@@ -90,8 +90,8 @@ class FailingStepsIT {
 
     @Test
     @Tag("long")
-    void aStepThatKeepsRebootingTheHostIsNotRepeated(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER);
+    void aStepThatKeepsRebootingTheHostIsNotRepeated(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER);
         var before = node.host().show();
         node.label(DCGM, "custom");
         var reboots = new AtomicInteger();
@@ -102,7 +102,7 @@ class FailingStepsIT {
             }
         });
 
-        world.takeOver().apply().await(Reason.TRANSITION_FAILED, node.name(), "reboots");
+        pool.takeOver().apply().await(Reason.TRANSITION_FAILED, node.name(), "reboots");
         assertRolledBack(node, before);
         assertThat(reboots).hasValue(2);
     }

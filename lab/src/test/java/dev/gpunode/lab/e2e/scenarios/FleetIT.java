@@ -43,21 +43,21 @@ class FleetIT {
     private final List<WatcherException> breaks = new CopyOnWriteArrayList<>();
 
     @Test
-    void thirtyNodesUpgradeWithinTheBudgetWhileTheOperatorIsKilledAtRandom(NodePool world) throws InterruptedException {
+    void thirtyNodesUpgradeWithinTheBudgetWhileTheOperatorIsKilledAtRandom(NodePool pool) throws InterruptedException {
         var nodes =
-                world.nodes(Collections.nCopies(NODES, Preset.CLEAN.hardware()).toArray(Hardware[]::new));
-        var policy = world.policy("Container")
+                pool.nodes(Collections.nCopies(NODES, Preset.CLEAN.hardware()).toArray(Hardware[]::new));
+        var policy = pool.policy("Container")
                 .set("driver.version", OLD)
                 .set("devicePlugin.source", "None")
                 .set("featureDiscovery.source", "None")
                 .set("rollout.maxUnavailable", "20%")
                 .apply()
                 .awaitReady();
-        nodes.forEach(node -> world.workloads().gpuPod(node));
+        nodes.forEach(node -> pool.workloads().gpuPod(node));
         var dead = nodes.get(7);
         dead.machine().powerOff();
-        world.afterwards(world.client().nodes().watch(recorder())::close);
-        world.afterwards(world.client().pods().inAnyNamespace().watch(recorder())::close);
+        pool.afterwards(pool.client().nodes().watch(recorder())::close);
+        pool.afterwards(pool.client().pods().inAnyNamespace().watch(recorder())::close);
         eventually(() -> assertThat(policy.get().getStatus().readyNodes()).isEqualTo(NODES - 1));
         long start = version(policy.set("driver.version", NEW).apply().get());
 
@@ -68,8 +68,8 @@ class FleetIT {
             int reached = done;
             eventually(() -> assertThat(upgraded(nodes)).hasSizeGreaterThanOrEqualTo(reached));
             TimeUnit.MILLISECONDS.sleep(random.nextInt(1500));
-            world.lab().killOperator();
-            world.lab().awaitOperator();
+            pool.lab().killOperator();
+            pool.lab().awaitOperator();
         }
         eventually(() -> assertThat(upgraded(nodes)).hasSize(NODES - 1).doesNotContain(dead));
         eventually(() -> assertThat(policy.get().getStatus().waiting())

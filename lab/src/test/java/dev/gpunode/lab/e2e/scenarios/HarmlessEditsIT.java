@@ -22,15 +22,15 @@ class HarmlessEditsIT {
     private static final String VERSION = "575.57.08";
 
     @Test
-    void accessAndUnmanagedTakeNothingAwayEvenAcrossAReboot(NodePool world) {
-        var node = world.node(Preset.CLEAN);
-        var stack = new NodeStack(world, node);
-        var policy = world.policy("Container")
+    void accessAndUnmanagedTakeNothingAwayEvenAcrossAReboot(NodePool pool) {
+        var node = pool.node(Preset.CLEAN);
+        var stack = new NodeStack(pool, node);
+        var policy = pool.policy("Container")
                 .set("driver.version", VERSION)
                 .set("driver.env", proxy("first-password"))
                 .apply()
                 .awaitReady();
-        var job = world.workloads().gpuPod(node);
+        var job = pool.workloads().gpuPod(node);
         var pods = uids(stack);
 
         policy.set("tolerations", List.of(Map.of("key", "team", "operator", "Exists")))
@@ -65,10 +65,10 @@ class HarmlessEditsIT {
     }
 
     @Test
-    void aRollbackBringsTheEarlierValuesBackThoughTheNodeNeverHadThem(NodePool world) {
-        var node = world.node(Preset.CLEAN);
-        var stack = new NodeStack(world, node);
-        var policy = world.policy("Container")
+    void aRollbackBringsTheEarlierValuesBackThoughTheNodeNeverHadThem(NodePool pool) {
+        var node = pool.node(Preset.CLEAN);
+        var stack = new NodeStack(pool, node);
+        var policy = pool.policy("Container")
                 .set("driver.version", VERSION)
                 .set("driver.env", proxy("second-password"))
                 .apply()
@@ -100,7 +100,7 @@ class HarmlessEditsIT {
     }
 
     private static PodSpec template(NodeStack stack, String operand) {
-        return stack.world()
+        return stack.pool()
                 .client()
                 .apps()
                 .daemonSets()

@@ -21,11 +21,11 @@ import org.junit.jupiter.api.Test;
 @Tag("long")
 class HoldersIT {
     @Test
-    void aPodWithNoGpuRequestAHostServiceAndAMappingAreEachNamed(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER);
+    void aPodWithNoGpuRequestAHostServiceAndAMappingAreEachNamed(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER);
         var host = node.host();
-        var exporter = world.workloads().plainPod(node, "/dev/nvidia0");
-        var policy = world.takeOver().apply().await(Reason.DEVICE_IN_USE, node.name(), GPU_0, exporter.podName());
+        var exporter = pool.workloads().plainPod(node, "/dev/nvidia0");
+        var policy = pool.takeOver().apply().await(Reason.DEVICE_IN_USE, node.name(), GPU_0, exporter.podName());
         exporter.assertRunning();
 
         int service = host.startProcess(HostProcess.service("telemetry", "gpu-poller", "/dev/nvidia1"));
@@ -44,14 +44,14 @@ class HoldersIT {
     }
 
     @Test
-    void aHolderThatArrivesDuringThePauseIsWaitedFor(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER);
-        var slow = world.workloads().slowOperand(node);
-        var policy = world.takeOver().apply();
+    void aHolderThatArrivesDuringThePauseIsWaitedFor(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER);
+        var slow = pool.workloads().slowOperand(node);
+        var policy = pool.takeOver().apply();
         eventually(() -> assertThat(slow.terminating()).isTrue());
 
         int late = node.host().startProcess(HostProcess.service("late", "latecomer", "/dev/nvidia1"));
-        slow.letGo();
+        slow.allowToStop();
         node.await(Reason.DEVICE_IN_USE, "latecomer", "late.service");
         assertThat(node.writes()).isZero();
 
@@ -61,23 +61,23 @@ class HoldersIT {
     }
 
     @Test
-    void restartingOrReplacingTheAgentUnderARunningVmWritesNothing(NodePool world) {
-        var node = world.node(Preset.CLEAN);
-        var policy = world.policy("Passthrough").apply().awaitReady();
-        var vm = world.workloads().virtualMachine(node);
+    void restartingOrReplacingTheAgentUnderARunningVmWritesNothing(NodePool pool) {
+        var node = pool.node(Preset.CLEAN);
+        var policy = pool.policy("Passthrough").apply().awaitReady();
+        var vm = pool.workloads().virtualMachine(node);
         int writes = node.writes();
         int versions = node.history().size();
 
         node.machine().killAgent();
         node.awaitAgent();
-        var agentPods = world.client()
+        var agentPods = pool.client()
                 .pods()
                 .inNamespace(Lab.NAMESPACE)
                 .withLabel("app.kubernetes.io/name", "gpunode-agent")
                 .withField("spec.nodeName", node.name());
         var old = agentPods.list().getItems().get(0);
-        world.client().resource(old).delete();
-        eventually(() -> assertThat(world.client().resource(old).get()).isNull());
+        pool.client().resource(old).delete();
+        eventually(() -> assertThat(pool.client().resource(old).get()).isNull());
         node.awaitAgent();
 
         policy.awaitReady();

@@ -21,12 +21,12 @@ import org.junit.jupiter.api.Test;
 @Scenario
 class HostDriverIT {
     @Test
-    void refusesThenTakesOverThroughARebootAndGivesEverythingBack(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER);
+    void refusesThenTakesOverThroughARebootAndGivesEverythingBack(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER);
         var before = node.host().show();
         assertThat(before.services()).contains(PERSISTENCED);
 
-        var policy = world.policy("Passthrough").apply();
+        var policy = pool.policy("Passthrough").apply();
         String[] refusal = {node.name(), GPU_0, GPU_1, "580.82.07", "hostDriver: TakeOver", "remove the driver"};
         node.await(Reason.HOST_DRIVER_PRESENT, refusal);
         policy.await(Reason.HOST_DRIVER_PRESENT, refusal);
@@ -55,13 +55,13 @@ class HostDriverIT {
         assertThat(after.modules()).containsAll(before.modules());
         assertThat(node.view()).matches(NodeView::released);
 
-        eventually(() -> assertThat(world.events(node.name()))
+        eventually(() -> assertThat(pool.events(node.name()))
                 .extracting(Event::getType, Event::getReason)
                 .contains(
                         tuple("Warning", "HostDriverPresent"),
                         tuple("Normal", "Transitioning"),
                         tuple("Normal", "Converged")));
-        eventually(() -> assertThat(world.events(policy.name()))
+        eventually(() -> assertThat(pool.events(policy.name()))
                 .filteredOn(event -> event.getReason().equals("HostDriverPresent"))
                 .singleElement()
                 .satisfies(event -> assertThat(event.getMessage()).contains(node.name())));

@@ -30,14 +30,14 @@ class HostStackIT {
     private static final String DISCOVERED = "feature.node.kubernetes.io/pci-10de.present";
 
     @Test
-    void theExampleAdvertisesTheGpusWithoutChangingTheHost(NodePool world) throws IOException {
-        var node = world.node(Preset.HOST_DRIVER);
-        var stack = new NodeStack(world, node);
+    void theExampleAdvertisesTheGpusWithoutChangingTheHost(NodePool pool) throws IOException {
+        var node = pool.node(Preset.HOST_DRIVER);
+        var stack = new NodeStack(pool, node);
         var before = node.host().show();
         var containerd = stack.file("/etc/containerd/config.toml");
 
         node.label("pool", "pods");
-        world.create(Files.readString(Path.of(System.getProperty("gpunode.source"), "examples/container.yaml")));
+        pool.create(Files.readString(Path.of(System.getProperty("gpunode.source"), "examples/container.yaml")));
         node.await(Reason.CONVERGED, "580.82.07", "driver Host", "toolkit Host", "CDI off");
         assertThat(stack.allocatable(GPU)).isEqualTo(2);
         assertThat(stack.pods().keySet()).containsExactly("device-plugin", "feature-discovery", "validator");
@@ -49,11 +49,11 @@ class HostStackIT {
 
     @Test
     @Tag("long")
-    void losingTheFeatureLabelDisturbsNoPod(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER);
-        var stack = new NodeStack(world, node);
-        world.policy("Container").apply().awaitReady();
-        var job = world.workloads().gpuPod(node);
+    void losingTheFeatureLabelDisturbsNoPod(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER);
+        var stack = new NodeStack(pool, node);
+        pool.policy("Container").apply().awaitReady();
+        var job = pool.workloads().gpuPod(node);
         var plugin = stack.uid("device-plugin");
         var agent = node.machine().agentPid();
         node.label(DISCOVERED, null);
@@ -67,11 +67,11 @@ class HostStackIT {
     }
 
     @Test
-    void readyShowsAnUnadvertisedOrLostGpuWithinThirtySeconds(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER);
-        var stack = new NodeStack(world, node);
-        world.policy("Container").apply().awaitReady();
-        var job = world.workloads().gpuPod(node);
+    void readyShowsAnUnadvertisedOrLostGpuWithinThirtySeconds(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER);
+        var stack = new NodeStack(pool, node);
+        pool.policy("Container").apply().awaitReady();
+        var job = pool.workloads().gpuPod(node);
 
         showsInTime(() -> node.machine().setResource(GPU, 0), node, Reason.NOT_ADVERTISED, "0 of the 2");
         node.machine().setResource(GPU, 2);
@@ -85,10 +85,10 @@ class HostStackIT {
 
     @Test
     @Tag("long")
-    void unusualHostsAreUnderstoodAndWhatTheyCannotDoIsRefusedByName(NodePool world) {
+    void unusualHostsAreUnderstoodAndWhatTheyCannotDoIsRefusedByName(NodePool pool) {
         var elsewhere = OperatingSystem.UBUNTU.withKubeletRoot("/var/data/kubelet");
         var host = Preset.HOST_DRIVER.hardware();
-        var nodes = world.nodes(
+        var nodes = pool.nodes(
                 host.withOs(elsewhere
                         .named("talos", "v1.11.3")
                         .withLayout(Layout.TALOS)
@@ -96,10 +96,10 @@ class HostStackIT {
                         .withCdiSpecs()),
                 host.withOs(elsewhere.named("cos", "121").withLayout(Layout.COS))
                         .withNvSwitch());
-        var talos = new NodeStack(world, nodes.get(0));
-        var cos = new NodeStack(world, nodes.get(1));
+        var talos = new NodeStack(pool, nodes.get(0));
+        var cos = new NodeStack(pool, nodes.get(1));
 
-        var policy = world.policy("Container")
+        var policy = pool.policy("Container")
                 .set("driver.source", "Managed")
                 .set("driver.version", "580.126.20")
                 .set("rollout.maxUnavailable", 2)
@@ -124,7 +124,7 @@ class HostStackIT {
             assertThat(stack.node().writes()).isZero();
         }
 
-        var job = world.workloads().gpuPod(cos.node());
+        var job = pool.workloads().gpuPod(cos.node());
         policy.rule("addresses", GPU_0, "Passthrough")
                 .set("passthrough.hostDriver", "TakeOver")
                 .apply();

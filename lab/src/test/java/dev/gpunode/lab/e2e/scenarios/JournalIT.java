@@ -22,15 +22,15 @@ import org.junit.jupiter.api.Test;
 @Tag("long")
 class JournalIT {
     @Test
-    void aNodeThatIsRecreatedMidTransitionLosesNothing(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER);
+    void aNodeThatIsRecreatedMidTransitionLosesNothing(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER);
         var before = node.host().show();
         var hang = node.hangAtBind();
-        var policy = world.takeOver().apply();
+        var policy = pool.takeOver().apply();
         node.awaitReached(hang);
         var old = node.view();
 
-        world.client().nodes().withName(node.name()).delete();
+        pool.client().nodes().withName(node.name()).delete();
         node.machine().register();
         assertThat(node.view().node().getMetadata().getUid())
                 .isNotEqualTo(old.node().getMetadata().getUid());
@@ -51,11 +51,11 @@ class JournalIT {
     }
 
     @Test
-    void aCorruptOrNewerJournalStopsHostWorkAndIsNeverOverwritten(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER);
+    void aCorruptOrNewerJournalStopsHostWorkAndIsNeverOverwritten(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER);
         node.label(DCGM, "custom");
         var hang = node.hangAtBind();
-        var policy = world.takeOver().set("rollout.transitionTimeout", "5s").apply();
+        var policy = pool.takeOver().set("rollout.transitionTimeout", "5s").apply();
         node.awaitReached(hang);
         int writes = node.writes();
         var journal = node.view().annotations().get(NodeView.JOURNAL);
@@ -84,13 +84,13 @@ class JournalIT {
     }
 
     @Test
-    void aCorruptMirrorStopsHostWorkAndIsNeverOverwritten(NodePool world) throws IOException {
-        var node = world.node(Preset.CLEAN);
+    void aCorruptStateFileStopsHostWorkAndIsNeverOverwritten(NodePool pool) throws IOException {
+        var node = pool.node(Preset.CLEAN);
         var mirror = Files.createDirectories(node.host().root().resolve("var/lib/gpunode"))
                 .resolve("state.json");
         Files.writeString(mirror, "{\"applied\":");
 
-        var policy = world.policy("Passthrough")
+        var policy = pool.policy("Passthrough")
                 .apply()
                 .await(Reason.JOURNAL_UNREADABLE, node.name(), "/var/lib/gpunode/state.json");
         throughout(() -> assertThat(mirror).hasContent("{\"applied\":"));

@@ -34,11 +34,11 @@ class KilledAgentIT {
             Map.of(DCGM, "true", NVSM, "custom", MIG_MANAGER, "false", CLIENT, "");
 
     @Test
-    void killedDuringThePauseItsSuccessorRestoresEachLabelExactly(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER);
-        var operands = runOperands(world, node);
+    void killedDuringThePauseItsSuccessorRestoresEachLabelExactly(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER);
+        var operands = runOperands(pool, node);
         var slow = operands.get(0).slowToStop();
-        var policy = world.takeOver().apply();
+        var policy = pool.takeOver().apply();
         eventually(() -> assertThat(slow.terminating()).isTrue());
         assertThat(node.view().labels())
                 .containsAllEntriesOf(Map.of(DCGM, PAUSED, NVSM, PAUSED, MIG_MANAGER, "false", CLIENT, ""))
@@ -47,7 +47,7 @@ class KilledAgentIT {
         node.machine().killAgent();
         node.awaitAgent();
         assertThat(node.writes()).isZero();
-        slow.letGo();
+        slow.allowToStop();
 
         policy.awaitReady();
         node.assertAllOnVfio();
@@ -56,17 +56,17 @@ class KilledAgentIT {
 
     @Test
     @Tag("long")
-    void killedAtEveryHostWriteTheNodeStillArrivesAndCanGoBack(NodePool world) {
-        var node = world.node(withOneCard(Preset.HOST_DRIVER.hardware()));
+    void killedAtEveryHostWriteTheNodeStillArrivesAndCanGoBack(NodePool pool) {
+        var node = pool.node(withOneCard(Preset.HOST_DRIVER.hardware()));
         var before = node.host().show();
-        var operands = runOperands(world, node);
+        var operands = runOperands(pool, node);
         var killed = ConcurrentHashMap.<Long>newKeySet();
         node.host().beforeEachRequest((number, request) -> {
             killed.add(node.machine().agentPid().orElseThrow());
             node.machine().killAgent();
         });
 
-        var policy = world.takeOver().apply();
+        var policy = pool.takeOver().apply();
         // Each write has a time limit of its own, as each waits for a new agent.
         BooleanSupplier arrived = () -> node.drivers().values().stream().allMatch(VFIO::equals);
         while (!arrived.getAsBoolean()) {
@@ -92,11 +92,11 @@ class KilledAgentIT {
 
     @Test
     @Tag("long")
-    void lostBeforeActingTheOperatorRestoresTheLabelsAndReleasesTheNode(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER);
-        var operands = runOperands(world, node);
+    void lostBeforeActingTheOperatorRestoresTheLabelsAndReleasesTheNode(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER);
+        var operands = runOperands(pool, node);
         var lift = node.refuseAgentUpdates("'gpunode.dev/journal' in variables.before");
-        var policy = world.takeOver().set("rollout.transitionTimeout", "3s").apply();
+        var policy = pool.takeOver().set("rollout.transitionTimeout", "3s").apply();
         eventually(() -> assertThat(node.view().paused()).contains(DCGM, NVSM));
 
         node.machine().stopAgent();
@@ -114,10 +114,10 @@ class KilledAgentIT {
         assertAsBefore(node, operands);
     }
 
-    private static List<Workloads.App> runOperands(NodePool world, TestNode node) {
+    private static List<Workloads.App> runOperands(NodePool pool, TestNode node) {
         LABELS.forEach(node::label);
         return List.of(
-                world.workloads().operand(node, DCGM, "true"), world.workloads().operand(node, NVSM, "custom"));
+                pool.workloads().operand(node, DCGM, "true"), pool.workloads().operand(node, NVSM, "custom"));
     }
 
     private static void assertAsBefore(TestNode node, List<Workloads.App> operands) {

@@ -30,9 +30,9 @@ class KubeVirtIT {
             Map.of("pciVendorSelector", "8086:1521", "resourceName", "example.com/nic");
 
     @Test
-    void namesWhatIsNotPermittedAndOnRequestKeepsOnlyItsOwnEntries(NodePool world) throws IOException {
-        var nodes = world.nodes(Preset.MDEV.hardware(), Preset.VENDOR_VFIO.hardware());
-        var policy = world.policy("Vgpu")
+    void namesWhatIsNotPermittedAndOnRequestKeepsOnlyItsOwnEntries(NodePool pool) throws IOException {
+        var nodes = pool.nodes(Preset.MDEV.hardware(), Preset.VENDOR_VFIO.hardware());
+        var policy = pool.policy("Vgpu")
                 .set("vgpu", Map.of("L40-24Q", 2))
                 .rule("indexes", 1, "Passthrough")
                 .set("vgpuManager", Map.of("image", "example.com/vgpu-manager", "version", "580.105.06"));
@@ -40,7 +40,7 @@ class KubeVirtIT {
         assertThat(Condition.find(policy.get().getStatus().conditions(), "KubeVirtPermitted"))
                 .isEmpty();
 
-        var standIn = new KubeVirtStandIn(world);
+        var standIn = new KubeVirtStandIn(pool);
         var kubeVirt = standIn.install(SPEC);
         standIn.startVirtHandler(nodes.get(1));
         Supplier<Map<String, List<Map<String, Object>>>> permitted =
@@ -97,13 +97,13 @@ class KubeVirtIT {
 
     @Test
     @Tag("long")
-    void getsLateDevicesAdvertisedUnderTheHyperConvergedOperator(NodePool world) throws IOException {
-        var first = world.node(Preset.VENDOR_VFIO);
-        var standIn = new KubeVirtStandIn(world);
+    void getsLateDevicesAdvertisedUnderTheHyperConvergedOperator(NodePool pool) throws IOException {
+        var first = pool.node(Preset.VENDOR_VFIO);
+        var standIn = new KubeVirtStandIn(pool);
         var kubeVirt = standIn.install("{}");
         var owner = standIn.installOwner();
         standIn.startVirtHandler(first);
-        var policy = world.policy("Vgpu")
+        var policy = pool.policy("Vgpu")
                 .set("vgpu", Map.of("L40-24Q", 1))
                 .set("kubevirt.permitDevices", true)
                 .set("vgpuManager", Map.of("image", "example.com/vgpu-manager", "version", "580.105.06"));
@@ -111,7 +111,7 @@ class KubeVirtIT {
 
         // This node makes its vGPUs after its virt-handler has scanned, and needs no new entry.
         policy.set("rollout.suspend", true).apply();
-        var late = world.node(Preset.VENDOR_VFIO);
+        var late = pool.node(Preset.VENDOR_VFIO);
         standIn.startVirtHandler(late);
         policy.set("rollout.suspend", false).apply();
         late.await(Reason.CONVERGED);

@@ -52,12 +52,12 @@ final class KubeVirtStandIn {
             {type: array, %2$s, items: {type: object, required: [%1$s, resourceName], properties: {\
             %1$s: {type: string}, resourceName: {type: string}, externalResourceProvider: {type: boolean}}}}""";
 
-    private final NodePool world;
+    private final NodePool pool;
     private final Map<String, Set<String>> servedOn = new HashMap<>();
     private Resource<GenericKubernetesResource> kubeVirt;
 
-    KubeVirtStandIn(NodePool world) {
-        this.world = world;
+    KubeVirtStandIn(NodePool pool) {
+        this.pool = pool;
     }
 
     Resource<GenericKubernetesResource> install(String spec) throws IOException {
@@ -148,15 +148,15 @@ final class KubeVirtStandIn {
     }
 
     private void follow(Resource<GenericKubernetesResource> resource, Runnable onChange) {
-        world.afterwards(resource.inform(new OnChange<>(onChange))::close);
+        pool.afterwards(resource.inform(new OnChange<>(onChange))::close);
     }
 
     private Resource<GenericKubernetesResource> create(String crd, String group, String kind, String spec) {
-        var definition = world.client().resource(crd).create();
-        world.afterwards(() -> {
-            world.client().resource(definition).delete();
+        var definition = pool.client().resource(crd).create();
+        pool.afterwards(() -> {
+            pool.client().resource(definition).delete();
             eventually(
-                    () -> assertThat(world.client().resource(definition).get()).isNull());
+                    () -> assertThat(pool.client().resource(definition).get()).isNull());
         });
         var context = new ResourceDefinitionContext.Builder()
                 .withGroup(group)
@@ -165,15 +165,15 @@ final class KubeVirtStandIn {
                 .withPlural(kind.toLowerCase(Locale.ROOT) + "s")
                 .withNamespaced(true)
                 .build();
-        var all = world.client().genericKubernetesResources(context).inNamespace("default");
+        var all = pool.client().genericKubernetesResources(context).inNamespace("default");
         var yaml = "apiVersion: %s/v1\nkind: %s\nmetadata: {name: main, namespace: default}\nspec: %s"
                 .formatted(group, kind, spec);
-        var resource = world.client().getKubernetesSerialization().unmarshal(yaml, GenericKubernetesResource.class);
+        var resource = pool.client().getKubernetesSerialization().unmarshal(yaml, GenericKubernetesResource.class);
         eventually(() -> assertThatCode(() -> all.resource(resource).create()).doesNotThrowAnyException());
         return all.withName("main");
     }
 
     private JsonNode tree(Object value) {
-        return world.client().getKubernetesSerialization().convertValue(value, JsonNode.class);
+        return pool.client().getKubernetesSerialization().convertValue(value, JsonNode.class);
     }
 }

@@ -31,12 +31,12 @@ class ManagedStackIT {
     private static final String STARTUP_TAINT = "example.com/gpus-unverified";
 
     @Test
-    void aCleanHostKeepsItsStartupTaintUntilItsGpusAreAdvertised(NodePool world) {
-        var node = world.node(Preset.CLEAN);
-        var stack = new NodeStack(world, node);
-        var waiting = keptOffByTheStartupTaint(world, node);
+    void aCleanHostKeepsItsStartupTaintUntilItsGpusAreAdvertised(NodePool pool) {
+        var node = pool.node(Preset.CLEAN);
+        var stack = new NodeStack(pool, node);
+        var waiting = keptOffByTheStartupTaint(pool, node);
 
-        var policy = world.policy("Container")
+        var policy = pool.policy("Container")
                 .set("startupTaint", STARTUP_TAINT)
                 .set("driver.source", "Host")
                 .apply();
@@ -68,11 +68,11 @@ class ManagedStackIT {
     }
 
     @Test
-    void aKilledDriverContainerRestartsWithoutDisturbingAGpuPod(NodePool world) {
-        var node = world.node(Preset.CLEAN);
-        var stack = new NodeStack(world, node);
-        world.policy("Container").set("driver.version", "580.126.21").apply().awaitReady();
-        var job = world.workloads().gpuPod(node);
+    void aKilledDriverContainerRestartsWithoutDisturbingAGpuPod(NodePool pool) {
+        var node = pool.node(Preset.CLEAN);
+        var stack = new NodeStack(pool, node);
+        pool.policy("Container").set("driver.version", "580.126.21").apply().awaitReady();
+        var job = pool.workloads().gpuPod(node);
         var driver = stack.uid("driver");
         int restarts = stack.restarts("driver");
         int asked = node.writes();
@@ -93,11 +93,11 @@ class ManagedStackIT {
 
     @Test
     @Tag("long")
-    void theSameDriverPodAndTheGpuPodReturnAfterAReboot(NodePool world) {
-        var node = world.node(Preset.CLEAN);
-        var stack = new NodeStack(world, node);
-        world.policy("Container").set("driver.version", "580.126.22").apply().awaitReady();
-        var job = world.workloads().gpuPod(node);
+    void theSameDriverPodAndTheGpuPodReturnAfterAReboot(NodePool pool) {
+        var node = pool.node(Preset.CLEAN);
+        var stack = new NodeStack(pool, node);
+        pool.policy("Container").set("driver.version", "580.126.22").apply().awaitReady();
+        var job = pool.workloads().gpuPod(node);
         var driver = stack.uid("driver");
 
         node.machine().reboot();
@@ -110,15 +110,15 @@ class ManagedStackIT {
 
     @Test
     @Tag("long")
-    void eachOsGetsItsOwnDriverAndOneThatNothingNamesIsDeleted(NodePool world) {
+    void eachOsGetsItsOwnDriverAndOneThatNothingNamesIsDeleted(NodePool pool) {
         var clean = Preset.CLEAN.hardware();
-        var nodes = world.nodes(
+        var nodes = pool.nodes(
                 clean.withGpuDriver(Hardware.GpuDriver.NOUVEAU).withOs(OperatingSystem.UBUNTU.withLayout(Layout.K3S)),
                 clean.withOs(OperatingSystem.UBUNTU.named("rhel", "9.4").withRuntime("cri-o://1.34.1")));
-        var ubuntu = new NodeStack(world, nodes.get(0));
-        var rhel = new NodeStack(world, nodes.get(1));
+        var ubuntu = new NodeStack(pool, nodes.get(0));
+        var rhel = new NodeStack(pool, nodes.get(1));
 
-        var policy = world.policy("Container")
+        var policy = pool.policy("Container")
                 .set("driver.version", "570.195.03")
                 .set("featureDiscovery.source", "None")
                 .set("rollout.maxUnavailable", 2)
@@ -133,11 +133,11 @@ class ManagedStackIT {
         var first = List.of(ubuntu.daemonSet("driver"), rhel.daemonSet("driver"));
         assertThat(first).doesNotHaveDuplicates();
 
-        var job = world.workloads().gpuPod(ubuntu.node());
+        var job = pool.workloads().gpuPod(ubuntu.node());
         policy.set("driver.version", "595.91.07").apply().awaitReady();
         assertThat(job.pods()).isEmpty();
         nodes.forEach(node -> assertThat(node.host().show().driverVersion()).isEqualTo("595.91.07"));
-        var sets = world.client().apps().daemonSets().inNamespace(Lab.NAMESPACE);
+        var sets = pool.client().apps().daemonSets().inNamespace(Lab.NAMESPACE);
         eventually(() -> assertThat(sets.list().getItems())
                 .extracting(set -> set.getMetadata().getName())
                 .doesNotContainAnyElementsOf(first)
@@ -152,10 +152,10 @@ class ManagedStackIT {
         }
     }
 
-    private static Workloads.App keptOffByTheStartupTaint(NodePool world, TestNode node) {
+    private static Workloads.App keptOffByTheStartupTaint(NodePool pool, TestNode node) {
         node.edit(edited -> edited.getSpec().getTaints().add(new Taint("NoSchedule", STARTUP_TAINT, null, null)));
         var name = node.name() + "-waiting";
-        world.create("""
+        pool.create("""
                 apiVersion: v1
                 kind: Pod
                 metadata: {name: %1$s, namespace: default, labels: {app: %1$s}}
@@ -163,7 +163,7 @@ class ManagedStackIT {
                   nodeSelector: {kubernetes.io/hostname: %2$s}
                   containers: [{name: main, image: main}]
                 """.formatted(name, node.name()));
-        return new Workloads.App(world, name);
+        return new Workloads.App(pool, name);
     }
 
     private static boolean hasStartupTaint(NodeView view) {

@@ -27,11 +27,11 @@ class MigIT {
     private static final Hardware AMPERE = Preset.MIG.hardware().withModel(CardModel.A100);
 
     @Test
-    void aMixedGeometryFitsIsReadBackAndChangesOnlyWhenItCan(NodePool world) {
-        var node = world.node(Preset.MIG);
-        var stack = new NodeStack(world, node);
+    void aMixedGeometryFitsIsReadBackAndChangesOnlyWhenItCan(NodePool pool) {
+        var node = pool.node(Preset.MIG);
+        var stack = new NodeStack(pool, node);
         // It fits only with the largest instance in the upper half.
-        var policy = world.policy("Container").set("mig", Map.of("3g.40gb", 1, "2g.20gb", 1, "1g.10gb", 2));
+        var policy = pool.policy("Container").set("mig", Map.of("3g.40gb", 1, "2g.20gb", 1, "1g.10gb", 2));
 
         aSuccessMessageProvesNothing(node, policy);
         node.retry();
@@ -43,7 +43,7 @@ class MigIT {
         assertThat(node.gpuNode().getStatus().report().gpus().get(0).mig().offered())
                 .containsAllEntriesOf(Map.of("1g.10gb", 7, "3g.40gb", 2, "7g.80gb", 1));
 
-        var job = world.workloads().gpuPod(node, PREFIX + "3g.40gb");
+        var job = pool.workloads().gpuPod(node, PREFIX + "3g.40gb");
         whatDoesNotFitIsRefusedBeforeAnyEviction(node, policy);
         job.assertUndisturbed();
 
@@ -62,11 +62,11 @@ class MigIT {
 
     @Test
     @Tag("long")
-    void ampereAsksForOneRebootWhereItCannotBeResetAndIsResetWhereItCan(NodePool world) {
-        var node = world.node(AMPERE.with(Hardware.Trait.NO_GPU_RESET));
+    void ampereAsksForOneRebootWhereItCannotBeResetAndIsResetWhereItCan(NodePool pool) {
+        var node = pool.node(AMPERE.with(Hardware.Trait.NO_GPU_RESET));
         var modules = node.host().show().modules();
 
-        var policy = world.policy("Container").set("mig", Map.of("7g.40gb", 1)).apply();
+        var policy = pool.policy("Container").set("mig", Map.of("7g.40gb", 1)).apply();
         policy.await(Reason.REBOOT_REQUIRED, node.name(), "Not Supported");
         assertThat(node.host().show().migMode().values()).containsOnly(false);
 

@@ -29,8 +29,8 @@ import org.junit.jupiter.params.provider.CsvSource;
 class OperandObjectsIT {
     @ParameterizedTest(name = "{0}, CDI {1}")
     @CsvSource({"containerd, true", "containerd, false", "crio, true", "crio, false"})
-    void everyDaemonSetIsAccepted(String runtime, boolean cdi, NodePool world) {
-        var policy = world.policy("Container")
+    void everyDaemonSetIsAccepted(String runtime, boolean cdi, NodePool pool) {
+        var policy = pool.policy("Container")
                 .set("driver.version", "580")
                 .set("vgpuManager", Map.of("image", "example.com/vgpu-manager", "version", "580"))
                 .set("driver.precompiled", true)
@@ -80,7 +80,7 @@ class OperandObjectsIT {
 
         var pods = new OperandPods("default", new ImageRegistryOverride("", List.of("mirror")));
         for (var operand : operands) {
-            var accepted = world.client()
+            var accepted = pool.client()
                     .resource(pods.daemonSet(operand))
                     .dryRun()
                     .fieldValidation(FieldValidateable.Validation.STRICT)

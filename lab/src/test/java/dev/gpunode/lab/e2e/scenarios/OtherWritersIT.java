@@ -36,10 +36,10 @@ class OtherWritersIT {
             .build();
 
     @Test
-    void aCordonAndATaintFromBeforeOrDuringATransitionStay(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER);
+    void aCordonAndATaintFromBeforeOrDuringATransitionStay(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER);
         node.edit(OtherWritersIT::cordonAndTaint);
-        var policy = world.takeOver();
+        var policy = pool.takeOver();
         policy.apply().awaitReady();
         node.assertAllOnVfio();
         assertCordonedAndTainted(node);
@@ -48,14 +48,14 @@ class OtherWritersIT {
             object.getSpec().setUnschedulable(null);
             object.getSpec().getTaints().remove(MAINTENANCE);
         });
-        var slow = world.workloads().slowOperand(node);
+        var slow = pool.workloads().slowOperand(node);
         policy.workload("Container").apply();
         eventually(() -> assertThat(slow.terminating()).isTrue());
         assertThat(node.view().node().getSpec().getUnschedulable())
                 .as("gpunode itself never cordons")
                 .isNull();
         node.edit(OtherWritersIT::cordonAndTaint);
-        slow.letGo();
+        slow.allowToStop();
 
         policy.awaitReady();
         assertThat(node.drivers()).containsEntry(GPU_0, "nvidia");
@@ -63,9 +63,9 @@ class OtherWritersIT {
     }
 
     @Test
-    void theAutoscalerIsKeptAwayOnlyWhileTheTaintIsThere(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER);
-        var policy = world.takeOver().apply().awaitReady();
+    void theAutoscalerIsKeptAwayOnlyWhileTheTaintIsThere(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER);
+        var policy = pool.takeOver().apply().awaitReady();
         assertThat(node.view().annotations()).doesNotContainKey(SCALE_DOWN);
 
         for (var step : List.of(entry("false", "Container"), entry("true", "Passthrough"))) {
@@ -80,19 +80,19 @@ class OtherWritersIT {
     }
 
     @Test
-    void anotherToolsPauseStandsWhetherItCameFirstOrSecond(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER);
-        var slow = world.workloads().slowOperand(node);
+    void anotherToolsPauseStandsWhetherItCameFirstOrSecond(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER);
+        var slow = pool.workloads().slowOperand(node);
         node.label(CLIENT, "true");
         node.label(NVSM, "paused-for-vgpu-change");
-        var policy = world.takeOver().apply().await(Reason.FOREIGN_PAUSE, node.name(), NVSM, "paused-for-vgpu-change");
+        var policy = pool.takeOver().apply().await(Reason.FOREIGN_PAUSE, node.name(), NVSM, "paused-for-vgpu-change");
         node.assertUntouched();
 
         node.label(NVSM, "custom");
         eventually(() -> assertThat(node.view().paused()).contains(DCGM, NVSM, CLIENT));
         node.label(NVSM, "paused-for-mig-change");
         node.label(CLIENT, "false");
-        slow.letGo();
+        slow.allowToStop();
         node.await(Reason.FOREIGN_PAUSE, NVSM, "paused-for-mig-change");
         throughout(() -> assertThat(node.writes()).isZero());
         assertThat(node.view().labels()).containsEntry(NVSM, "paused-for-mig-change");
@@ -105,11 +105,11 @@ class OtherWritersIT {
     }
 
     @Test
-    void aLabelThatIsEnabledAgainHaltsHostSteps(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER);
+    void aLabelThatIsEnabledAgainHaltsHostSteps(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER);
         node.label(DCGM, "true");
         var hang = node.hangAtBind();
-        var policy = world.takeOver().apply();
+        var policy = pool.takeOver().apply();
         node.awaitReached(hang);
         int writes = node.writes();
 

@@ -23,15 +23,15 @@ import org.junit.jupiter.api.parallel.Isolated;
 @Tag("long")
 class OutagesIT {
     @Test
-    void nothingIsPausedOnANodeWithoutTheGrantsTaint(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER);
+    void nothingIsPausedOnANodeWithoutTheGrantsTaint(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER);
         node.label(DCGM, "true");
         var lift = node.refuseAgentUpdates("'gpunode.dev/journal' in variables.after && !request.dryRun");
-        var policy = world.takeOver().apply();
+        var policy = pool.takeOver().apply();
         node.await(Reason.RETRYING, "refused by the test");
 
         // As if the operator died between taking the taint away and withdrawing the grant.
-        stopOperator(world);
+        stopOperator(pool);
         node.edit(object ->
                 object.getSpec().getTaints().removeIf(taint -> taint.getKey().equals(NodeView.TAINT)));
         lift.run();
@@ -50,7 +50,7 @@ class OutagesIT {
                 .matches(view -> !view.hasJournal() && view.paused().isEmpty()));
         assertThat(node.writes()).isZero();
 
-        world.lab().startOperator();
+        pool.lab().startOperator();
         policy.awaitReady();
         node.assertAllOnVfio();
         assertThat(node.history())
@@ -61,22 +61,22 @@ class OutagesIT {
     }
 
     @Test
-    void aTransitionOutlivesTheOperatorWhoseSuccessorReleasesTheNode(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER);
-        var slow = world.workloads().slowOperand(node);
-        var policy = world.takeOver().apply();
+    void aTransitionOutlivesTheOperatorWhoseSuccessorReleasesTheNode(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER);
+        var slow = pool.workloads().slowOperand(node);
+        var policy = pool.takeOver().apply();
         eventually(() -> assertThat(slow.terminating()).isTrue());
 
-        stopOperator(world);
-        slow.letGo();
+        stopOperator(pool);
+        slow.allowToStop();
         eventually(() -> assertThat(node.view().hasJournal()).isFalse());
         node.assertAllOnVfio();
         assertThat(node.view().labels()).containsEntry(DCGM, "true");
         assertThat(node.view().taint()).isPresent();
         int writes = node.writes();
 
-        var unseen = world.policy("Unmanaged").set("priority", -1).apply();
-        var stored = world.client()
+        var unseen = pool.policy("Unmanaged").set("priority", -1).apply();
+        var stored = pool.client()
                 .genericKubernetesResources("gpunode.dev/v1alpha1", "GpuNodePolicy")
                 .withName(unseen.name())
                 .require();
@@ -84,7 +84,7 @@ class OutagesIT {
                 .as("before the operator sees a policy")
                 .isEqualTo(-1);
 
-        world.lab().startOperator();
+        pool.lab().startOperator();
         policy.awaitReady();
         assertThat(node.view()).matches(NodeView::released);
         assertThat(node.writes()).isEqualTo(writes);
@@ -94,14 +94,14 @@ class OutagesIT {
     }
 
     @Test
-    void aTransitionOutlivesTheApiServer(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER);
+    void aTransitionOutlivesTheApiServer(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER);
         node.label(DCGM, "custom");
         var hang = node.hangAtBind();
-        var policy = world.takeOver().apply();
+        var policy = pool.takeOver().apply();
         node.awaitReached(hang);
 
-        var plane = world.lab().controlPlane();
+        var plane = pool.lab().controlPlane();
         plane.stopApiServer();
         try {
             hang.release();
@@ -116,11 +116,11 @@ class OutagesIT {
         assertThat(node.view().labels()).containsEntry(DCGM, "custom");
     }
 
-    private static void stopOperator(NodePool world) {
-        world.afterwards(() -> {
-            world.lab().startOperator();
-            world.lab().awaitOperator();
+    private static void stopOperator(NodePool pool) {
+        pool.afterwards(() -> {
+            pool.lab().startOperator();
+            pool.lab().awaitOperator();
         });
-        world.lab().stopOperator();
+        pool.lab().stopOperator();
     }
 }

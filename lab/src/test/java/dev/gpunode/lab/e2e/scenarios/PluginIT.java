@@ -44,12 +44,12 @@ class PluginIT {
 
     @Test
     @Tag("long")
-    void theCopyRunsTheLabAndImportsWhatTheApiServerAccepts(NodePool world) throws Exception {
-        install(world);
-        assertThat(run(world, "", "gpunode-lab", "--version").ended(0).out).startsWith("gpunode-lab ");
+    void theCopyRunsTheLabAndImportsWhatTheApiServerAccepts(NodePool pool) throws Exception {
+        install(pool);
+        assertThat(run(pool, "", "gpunode-lab", "--version").ended(0).out).startsWith("gpunode-lab ");
         var inputs = Path.of(System.getProperty("gpunode.source"), "cli/src/test/resources/gpu-operator");
         var imported = run(
-                        world,
+                        pool,
                         "",
                         "kubectl",
                         "gpunode",
@@ -59,7 +59,7 @@ class PluginIT {
                         inputs + "/mig.yaml",
                         inputs + "/vgpu-config-map.yaml")
                 .ended(3);
-        assertThat(run(world, imported.out, "kubectl", "create", "--dry-run=server", "--validate=strict", "-f", "-")
+        assertThat(run(pool, imported.out, "kubectl", "create", "--dry-run=server", "--validate=strict", "-f", "-")
                         .ended(0)
                         .out
                         .lines())
@@ -67,15 +67,15 @@ class PluginIT {
     }
 
     @Test
-    void thePreviewMatchesThePlanThatIsThenApprovedWithTheSuggestedCommand(NodePool world) throws Exception {
-        install(world);
-        var node = world.node(Preset.HOST_DRIVER).inService();
+    void thePreviewMatchesThePlanThatIsThenApprovedWithTheSuggestedCommand(NodePool pool) throws Exception {
+        install(pool);
+        var node = pool.node(Preset.HOST_DRIVER).inService();
         var name = node.name();
-        world.workloads().operand(node, DCGM, "custom");
-        var job = world.workloads().gpuPod(node);
+        pool.workloads().operand(node, DCGM, "custom");
+        var job = pool.workloads().gpuPod(node);
         var policy = passthroughPolicy(name, "approval: Manual");
         var plan = run(
-                        world,
+                        pool,
                         policy,
                         "kubectl",
                         "gpunode",
@@ -85,16 +85,16 @@ class PluginIT {
                         "-o",
                         "json",
                         "--as",
-                        viewer(world, name))
+                        viewer(pool, name))
                 .ended(0)
                 .json();
         assertThat(plan.at("/nodes/0/pods").findValuesAsText("pod")).containsExactly(job.podName());
         assertThat(texts(plan.at("/nodes/0/pauses"))).containsExactly(DCGM);
         node.assertUntouched();
 
-        world.create(policy);
+        pool.create(policy);
         node.await(Reason.AWAITING_APPROVAL);
-        var why = run(world, "", "kubectl", "gpunode", "why", name, "-o", "json")
+        var why = run(pool, "", "kubectl", "gpunode", "why", name, "-o", "json")
                 .ended(3)
                 .json();
         var approve = why.at("/blockers/0/commands/0").asText();
@@ -104,42 +104,42 @@ class PluginIT {
                         .filter(step -> !step.startsWith("StopService"))
                         .toList());
 
-        run(world, "", approve.split(" ")).ended(0);
+        run(pool, "", approve.split(" ")).ended(0);
         node.await(Reason.CONVERGED);
         node.assertAllOnVfio();
     }
 
     @Test
-    void anAdminReportsAndRepairsANodeWhoseAgentIsLost(NodePool world) throws Exception {
-        install(world);
-        var node = world.node(Preset.HOST_DRIVER).inService();
+    void anAdminReportsAndRepairsANodeWhoseAgentIsLost(NodePool pool) throws Exception {
+        install(pool);
+        var node = pool.node(Preset.HOST_DRIVER).inService();
         var name = node.name();
-        world.workloads().operand(node, DCGM, "custom");
+        pool.workloads().operand(node, DCGM, "custom");
         var hang = node.hangAtBind();
-        world.create(passthroughPolicy(name, "transitionTimeout: 5s"));
+        pool.create(passthroughPolicy(name, "transitionTimeout: 5s"));
         node.awaitReached(hang);
         node.machine().stopAgent();
         hang.release();
         node.label(NVSM, "mine_paused-for-driver-upgrade");
         node.await(Reason.AGENT_LOST);
 
-        assertThat(run(world, "", "kubectl", "gpunode", "repair", name).ended(3).out)
+        assertThat(run(pool, "", "kubectl", "gpunode", "repair", name).ended(3).out)
                 .contains("half changed", "-> custom", "-> mine");
-        run(world, "", "kubectl", "gpunode", "report", name, "-f", "report.zip").ended(0);
+        run(pool, "", "kubectl", "gpunode", "report", name, "-f", "report.zip").ended(0);
         assertThat(unzipped(home.resolve("report.zip")))
                 .contains("acting: true", "AgentLost", "name: KEY")
                 .doesNotContain(SECRET);
         assertThat(node.view().paused()).contains(DCGM);
-        run(world, "y\n", "kubectl", "gpunode", "repair", name).ended(0);
+        run(pool, "y\n", "kubectl", "gpunode", "repair", name).ended(0);
         node.awaitReleased();
         assertThat(node.view().labels()).containsEntry(DCGM, "custom").containsEntry(NVSM, "mine");
 
         node.machine().startAgent();
-        var status = run(world, "", "kubectl", "gpunode", "status", name, "--until-ready")
+        var status = run(pool, "", "kubectl", "gpunode", "status", name, "--until-ready")
                 .ended(0);
         assertThat(status.out).contains("Converged", "vfio-pci").doesNotContain("\033");
         node.assertAllOnVfio();
-        assertThat(run(world, "", "kubectl", "gpunode", "history", name).ended(0).out)
+        assertThat(run(pool, "", "kubectl", "gpunode", "history", name).ended(0).out)
                 .contains("Succeeded", "AgentLost");
     }
 
@@ -157,20 +157,20 @@ class PluginIT {
                 """.formatted(node, SECRET, rollout);
     }
 
-    private void install(NodePool world) throws Exception {
-        run(world, "", "cp", "-R", NodePool.dist().toString(), "dist").ended(0);
+    private void install(NodePool pool) throws Exception {
+        run(pool, "", "cp", "-R", NodePool.dist().toString(), "dist").ended(0);
     }
 
     /** A user who may only read. */
-    private static String viewer(NodePool world, String name) {
-        world.create("""
+    private static String viewer(NodePool pool, String name) {
+        pool.create("""
                 apiVersion: rbac.authorization.k8s.io/v1
                 kind: ClusterRole
                 metadata: {name: %s}
                 rules:
                   - {apiGroups: ["", gpunode.dev], resources: [nodes, pods, gpunodes, gpunodepolicies], verbs: [list]}
                 """.formatted(name));
-        world.create("""
+        pool.create("""
                 apiVersion: rbac.authorization.k8s.io/v1
                 kind: ClusterRoleBinding
                 metadata: {name: %1$s}
@@ -180,14 +180,14 @@ class PluginIT {
         return name;
     }
 
-    private Ran run(NodePool world, String input, String... words) throws IOException, InterruptedException {
+    private Ran run(NodePool pool, String input, String... words) throws IOException, InterruptedException {
         var builder = new ProcessBuilder(
                         Stream.concat(Stream.of("env"), Stream.of(words)).toList())
                 .directory(home.toFile())
                 .redirectInput(Files.writeString(home.resolve("in"), input).toFile())
                 .redirectOutput(home.resolve("out").toFile())
                 .redirectError(home.resolve("err").toFile());
-        builder.environment().put("KUBECONFIG", world.lab().kubeconfig().toString());
+        builder.environment().put("KUBECONFIG", pool.lab().kubeconfig().toString());
         builder.environment().put("KUBECACHEDIR", home.resolve("cache").toString());
         builder.environment()
                 .put(
@@ -195,7 +195,7 @@ class PluginIT {
                         String.join(
                                 File.pathSeparator,
                                 home + "/dist/bin",
-                                world.lab().kubectl().getParent().toString(),
+                                pool.lab().kubectl().getParent().toString(),
                                 System.getenv("PATH")));
         var process = builder.start();
         try {

@@ -159,10 +159,10 @@ class PolicyValidationIT {
 
     @ParameterizedTest(name = "{1}")
     @MethodSource({"badPolicies", "badOperandSettings"})
-    void aBadPolicyIsRefusedByBothWithItsFieldNamed(String field, String spec, NodePool world) throws Exception {
+    void aBadPolicyIsRefusedByBothWithItsFieldNamed(String field, String spec, NodePool pool) throws Exception {
         var file = write(policy("{" + spec + "}"));
 
-        var server = apply(world, file);
+        var server = apply(pool, file);
         assertThat(server.status()).as(server.output()).isOne();
         assertThat(server.output()).contains(field);
 
@@ -186,14 +186,14 @@ class PolicyValidationIT {
                 "deviceIds: ['0x233010DE']",
                 "deviceIds: ['0x2330']"
             })
-    void aPastedAddressOrDeviceIdIsUnderstoodByBoth(String match, NodePool world) throws Exception {
+    void aPastedAddressOrDeviceIdIsUnderstoodByBoth(String match, NodePool pool) throws Exception {
         var file = write(policy(
                 "\n  nodeSelector: {allNodes: true}\n  workload: Unmanaged\n  gpus:\n  - workload: Passthrough\n    match:\n      "
                         + match.replaceFirst(": \\[(.*)]", ":\n      - $1")));
 
-        var server = apply(world, file);
+        var server = apply(pool, file);
         assertThat(server.status()).as(server.output()).isZero();
-        var stored = world.client().getKubernetesSerialization().unmarshal(server.output(), GpuNodePolicy.class);
+        var stored = pool.client().getKubernetesSerialization().unmarshal(server.output(), GpuNodePolicy.class);
         assertThat(stored.getSpec()
                         .gpus()
                         .get(0)
@@ -207,7 +207,7 @@ class PolicyValidationIT {
                         .matches(PciAddress.parse(GPU_0), 0, DeviceId.parse("10de:1eb1")))
                 .isFalse();
 
-        assertThat(bound(world, check(file))).containsExactly(GPU_1, AUDIO_1);
+        assertThat(bound(pool, check(file))).containsExactly(GPU_1, AUDIO_1);
     }
 
     static Stream<Arguments> savedFiles() {
@@ -222,12 +222,12 @@ class PolicyValidationIT {
 
     @ParameterizedTest(name = "{0}")
     @MethodSource("savedFiles")
-    void aPolicyReadsTheSameHoweverAnEditorSavedIt(String how, byte[] content, NodePool world) throws Exception {
+    void aPolicyReadsTheSameHoweverAnEditorSavedIt(String how, byte[] content, NodePool pool) throws Exception {
         var file = Files.write(dir.resolve("policy.yaml"), content);
 
-        var server = apply(world, file);
+        var server = apply(pool, file);
         assertThat(server.status()).as("%s: %s", how, server.output()).isZero();
-        assertThat(bound(world, check(file))).containsExactly(GPU_0, AUDIO_0, GPU_1, AUDIO_1);
+        assertThat(bound(pool, check(file))).containsExactly(GPU_0, AUDIO_0, GPU_1, AUDIO_1);
     }
 
     static List<Path> examples() throws IOException {
@@ -238,8 +238,8 @@ class PolicyValidationIT {
 
     @ParameterizedTest
     @MethodSource("examples")
-    void everyExampleIsAcceptedByBoth(Path example, NodePool world) throws Exception {
-        var server = apply(world, example);
+    void everyExampleIsAcceptedByBoth(Path example, NodePool pool) throws Exception {
+        var server = apply(pool, example);
         assertThat(server.status()).as(server.output()).isZero();
 
         var check = run(
@@ -271,9 +271,9 @@ class PolicyValidationIT {
         return "apiVersion: gpunode.dev/v1alpha1\nkind: GpuNodePolicy\nmetadata:\n  name: trial\nspec: " + spec + "\n";
     }
 
-    private static List<String> bound(NodePool world, Verdict check) {
+    private static List<String> bound(NodePool pool, Verdict check) {
         assertThat(check.status()).as(check.output()).isZero();
-        var result = world.client().getKubernetesSerialization().unmarshal(check.output(), JsonNode.class);
+        var result = pool.client().getKubernetesSerialization().unmarshal(check.output(), JsonNode.class);
         return result.get("steps").findValuesAsText("address");
     }
 
@@ -282,8 +282,8 @@ class PolicyValidationIT {
     }
 
     /** A dry run: the policy passes all validation, and selects no other test's nodes. */
-    private Verdict apply(NodePool world, Path file) throws Exception {
-        var lab = world.lab();
+    private Verdict apply(NodePool pool, Path file) throws Exception {
+        var lab = pool.lab();
         return run(
                 lab.kubectl().toString(),
                 "--kubeconfig=" + lab.kubeconfig(),

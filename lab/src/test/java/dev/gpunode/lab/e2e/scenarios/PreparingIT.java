@@ -26,19 +26,19 @@ class PreparingIT {
     private static final String NEW = "580.126.20";
 
     @Test
-    void aWrongImageOrQuantityIsNamedAndCostsNoPod(NodePool world) {
-        var node = world.node(Preset.CLEAN);
+    void aWrongImageOrQuantityIsNamedAndCostsNoPod(NodePool pool) {
+        var node = pool.node(Preset.CLEAN);
         var policy =
-                world.policy("Container").set("driver.version", "570.1-missing").apply();
+                pool.policy("Container").set("driver.version", "570.1-missing").apply();
         node.await(Reason.IMAGE_PULL_FAILED, node.name(), "570.1-missing", "not found");
         policy.set("driver.version", OLD).apply().awaitReady();
-        var job = world.workloads().gpuPod(node);
+        var job = pool.workloads().gpuPod(node);
         int seen = node.history().size();
 
         policy.set("driver.version", "580.1-missing").apply();
         node.await(Reason.IMAGE_PULL_FAILED, node.name(), "580.1-missing", "not found");
         policy.set("rollout.suspend", true).apply();
-        eventually(() -> assertThat(pullPods(world, node)).isEmpty());
+        eventually(() -> assertThat(pullPods(pool, node)).isEmpty());
 
         policy.set("rollout.suspend", false)
                 .set("driver.version", NEW)
@@ -56,17 +56,17 @@ class PreparingIT {
         policy.set("driver.resources", Map.of("requests", Map.of("memory", "1Gi")))
                 .apply()
                 .awaitReady();
-        eventually(() -> assertThat(pullPods(world, node)).isEmpty());
+        eventually(() -> assertThat(pullPods(pool, node)).isEmpty());
     }
 
     @Test
     @Tag("long")
-    void aPodThatAdmissionRefusesIsNamedUntilTheRuleGoes(NodePool world) {
-        var node = world.node(Preset.CLEAN);
+    void aPodThatAdmissionRefusesIsNamedUntilTheRuleGoes(NodePool pool) {
+        var node = pool.node(Preset.CLEAN);
         var policy =
-                world.policy("Container").set("driver.version", OLD).apply().awaitReady();
+                pool.policy("Container").set("driver.version", OLD).apply().awaitReady();
         var rule = "images-" + node.name();
-        world.create("""
+        pool.create("""
                 apiVersion: admissionregistration.k8s.io/v1
                 kind: ValidatingAdmissionPolicy
                 metadata: {name: %s}
@@ -76,13 +76,13 @@ class PreparingIT {
                   validations:
                   - {message: not on the list, expression: "!object.spec.containers[0].image.contains('-unlisted')"}
                 """.formatted(rule));
-        var binding = world.create("""
+        var binding = pool.create("""
                 apiVersion: admissionregistration.k8s.io/v1
                 kind: ValidatingAdmissionPolicyBinding
                 metadata: {name: %1$s}
                 spec: {policyName: %1$s, validationActions: [Deny]}
                 """.formatted(rule));
-        var job = world.workloads().gpuPod(node);
+        var job = pool.workloads().gpuPod(node);
         var probe = new PodBuilder()
                 .withNewMetadata()
                 .withName(rule)
@@ -96,7 +96,7 @@ class PreparingIT {
                 .endSpec()
                 .build();
         eventually(() -> assertThatThrownBy(
-                        () -> world.client().resource(probe).dryRun().create())
+                        () -> pool.client().resource(probe).dryRun().create())
                 .hasMessageContaining("not on the list"));
 
         policy.set("driver.version", NEW + "-unlisted").apply();
@@ -104,16 +104,16 @@ class PreparingIT {
         job.assertUndisturbed();
 
         job.delete();
-        world.client().resource(binding).delete();
+        pool.client().resource(binding).delete();
         policy.awaitReady();
     }
 
     @Test
     @Tag("long")
-    void aJournalThatWouldNotFitAndAStateFileThatCannotBeSavedCostNoPod(NodePool world) throws IOException {
-        var node = world.node(Preset.HOST_DRIVER);
-        var policy = world.takeOver().workload("Container").apply().awaitReady();
-        var job = world.workloads().gpuPod(node);
+    void aJournalThatWouldNotFitAndAStateFileThatCannotBeSavedCostNoPod(NodePool pool) throws IOException {
+        var node = pool.node(Preset.HOST_DRIVER);
+        var policy = pool.takeOver().workload("Container").apply().awaitReady();
+        var job = pool.workloads().gpuPod(node);
         int seen = node.history().size();
         node.edit(object -> object.getMetadata().getAnnotations().put("example.com/large", "x".repeat(255 * 1024)));
 
@@ -134,8 +134,8 @@ class PreparingIT {
         policy.awaitReady();
     }
 
-    private static List<Pod> pullPods(NodePool world, TestNode node) {
-        return world.client()
+    private static List<Pod> pullPods(NodePool pool, TestNode node) {
+        return pool.client()
                 .pods()
                 .inAnyNamespace()
                 .withLabel(StartingPod.NAME_LABEL, StartingPod.PULL)

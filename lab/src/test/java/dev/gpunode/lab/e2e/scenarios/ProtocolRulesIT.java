@@ -25,11 +25,11 @@ import org.junit.jupiter.api.Test;
 @Tag("long")
 class ProtocolRulesIT {
     @Test
-    void anOpenJournalFinishesBeforeAChangedTargetIsRead(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER);
+    void anOpenJournalFinishesBeforeAChangedTargetIsRead(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER);
         var before = node.drivers();
         var hang = node.hangAtBind();
-        var policy = world.takeOver().apply();
+        var policy = pool.takeOver().apply();
         node.awaitReached(hang);
         var first = node.gpuNode().getSpec().revision();
 
@@ -57,12 +57,12 @@ class ProtocolRulesIT {
     }
 
     @Test
-    void actingIsOnTheNodeBeforeTheFirstHostWrite(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER);
+    void actingIsOnTheNodeBeforeTheFirstHostWrite(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER);
         var atEachWrite = new CopyOnWriteArrayList<NodeView>();
         node.host().beforeEachRequest((number, request) -> atEachWrite.add(node.view()));
         var lift = node.refuseAgentUpdates("'gpunode.dev/journal' in variables.before");
-        var policy = world.takeOver().apply();
+        var policy = pool.takeOver().apply();
 
         node.await(Reason.RETRYING, "refused by the test");
         assertThat(node.view()).matches(view -> view.hasJournal() && !view.acting());
@@ -75,13 +75,13 @@ class ProtocolRulesIT {
     }
 
     @Test
-    void whileAKilledAgentsChildHoldsTheHostLockNoStepRollbackOrRestoreRuns(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER);
+    void whileAKilledAgentsChildHoldsTheHostLockNoStepRollbackOrRestoreRuns(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER);
         node.label(DCGM, "true");
         var once = new AtomicBoolean();
         var lastWrite =
                 node.host().hang(request -> request.writesTo("vfio-pci/bind", AUDIO_1) && !once.getAndSet(true));
-        var policy = world.takeOver().set("rollout.transitionTimeout", "5s").apply();
+        var policy = pool.takeOver().set("rollout.transitionTimeout", "5s").apply();
         node.awaitReached(lastWrite);
         int writes = node.writes();
 
@@ -109,10 +109,10 @@ class ProtocolRulesIT {
     }
 
     @Test
-    void theTaintIsNeverRemovedWhileAJournalIsThere(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER);
+    void theTaintIsNeverRemovedWhileAJournalIsThere(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER);
         var hang = node.hangAtBind();
-        var policy = world.takeOver().apply();
+        var policy = pool.takeOver().apply();
         node.awaitReached(hang);
 
         // With its policy gone, only the journal keeps the grant in place.
@@ -130,11 +130,11 @@ class ProtocolRulesIT {
     }
 
     @Test
-    void anActingJournalKeepsItsPauseAndTaintUntilTheLostAgentReturns(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER);
-        var operand = world.workloads().operand(node, DCGM, "custom");
+    void anActingJournalKeepsItsPauseAndTaintUntilTheLostAgentReturns(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER);
+        var operand = pool.workloads().operand(node, DCGM, "custom");
         var hang = node.hangAtBind();
-        var policy = world.takeOver().set("rollout.transitionTimeout", "5s").apply();
+        var policy = pool.takeOver().set("rollout.transitionTimeout", "5s").apply();
         node.awaitReached(hang);
         node.machine().stopAgent();
         hang.release();

@@ -26,30 +26,30 @@ import org.junit.jupiter.api.parallel.Isolated;
 @Isolated
 class QuietIT {
     @Test
-    void aConvergedAndABlockedNodeCauseNoWrite(NodePool world) {
-        var nodes = world.nodes(Preset.CLEAN.hardware(), Preset.HOST_DRIVER.hardware());
-        world.policy("Passthrough").apply().await(Reason.HOST_DRIVER_PRESENT, "1 of 2");
+    void aConvergedAndABlockedNodeCauseNoWrite(NodePool pool) {
+        var nodes = pool.nodes(Preset.CLEAN.hardware(), Preset.HOST_DRIVER.hardware());
+        pool.policy("Passthrough").apply().await(Reason.HOST_DRIVER_PRESENT, "1 of 2");
         nodes.get(0).await(Reason.CONVERGED);
-        assertThat(apiWrites(world, nodes))
+        assertThat(apiWrites(pool, nodes))
                 .extracting(AuditLog.Request::user)
                 .contains(Lab.OPERATOR_USER, nodes.get(0).machine().agentUser());
         var hostWrites = nodes.stream().map(TestNode::writes).toList();
 
         // Events follow the status that the test waited for, so the writes may stop a little later.
         eventually(() -> {
-            var soFar = apiWrites(world, nodes);
+            var soFar = apiWrites(pool, nodes);
             var files = agentFiles(nodes);
-            throughout(() -> assertThat(apiWrites(world, nodes)).hasSameSizeAs(soFar));
+            throughout(() -> assertThat(apiWrites(pool, nodes)).hasSameSizeAs(soFar));
             assertThat(agentFiles(nodes)).isNotEmpty().isEqualTo(files);
         });
         assertThat(nodes.stream().map(TestNode::writes)).isEqualTo(hostWrites);
     }
 
-    private static List<AuditLog.Request> apiWrites(NodePool world, List<TestNode> nodes) {
+    private static List<AuditLog.Request> apiWrites(NodePool pool, List<TestNode> nodes) {
         return Stream.concat(
                         Stream.of(Lab.OPERATOR_USER),
                         nodes.stream().map(node -> node.machine().agentUser()))
-                .flatMap(user -> world.lab().audit().writes(user).stream())
+                .flatMap(user -> pool.lab().audit().writes(user).stream())
                 .toList();
     }
 

@@ -57,12 +57,12 @@ class ReleaseUpgradeIT {
 
     private static void upgrade(OwnLab own) {
         var lab = own.lab();
-        var training = own.world();
+        var training = own.addPool();
         var trainer = training.node(Preset.CLEAN);
         var containers = managedStack(training);
-        var moving = own.world();
+        var moving = own.addPool();
         var mover = moving.node(Preset.HOST_DRIVER).inService();
-        var lagging = own.world();
+        var lagging = own.addPool();
         var laggard = lagging.node(Preset.HOST_DRIVER).inService();
         LABELS.forEach(mover::label);
         var operand = moving.workloads().operand(mover, NVSM, "custom");
@@ -177,8 +177,8 @@ class ReleaseUpgradeIT {
 
     /** The corrected templates pass the gate like any other change, and replace neither the driver nor the toolkit. */
     private static void restartTheWaitingTemplates(
-            NodePool world, TestNode node, TestPolicy policy, Workloads.App job) {
-        var stack = new NodeStack(world, node);
+            NodePool pool, TestNode node, TestPolicy policy, Workloads.App job) {
+        var stack = new NodeStack(pool, node);
         var kept = List.of(stack.uid("driver"), stack.uid("toolkit"));
         policy.set("rollout.suspend", true)
                 .apply()
@@ -188,7 +188,7 @@ class ReleaseUpgradeIT {
         var said = Command.of(
                         NodePool.dist().resolve("bin/kubectl-gpunode"),
                         "--kubeconfig",
-                        world.lab().kubeconfig())
+                        pool.lab().kubeconfig())
                 .run("rollout", "restart", policy.name());
 
         assertThat(said).contains("validator, device-plugin, feature-discovery", "1 node");
@@ -207,7 +207,7 @@ class ReleaseUpgradeIT {
                 .toList();
     }
 
-    private static Standing standing(NodePool world, TestNode node, TestPolicy policy) {
+    private static Standing standing(NodePool pool, TestNode node, TestPolicy policy) {
         var pods = new TreeMap<String, String>();
         var daemonSets = new TreeMap<String, PodSpec>();
         for (var pod : node.pods()) {
@@ -216,10 +216,10 @@ class ReleaseUpgradeIT {
                 pods.put(name, life(pod));
             }
         }
-        var stack = new NodeStack(world, node);
+        var stack = new NodeStack(pool, node);
         for (var operand : stack.pods().keySet()) {
             var name = stack.daemonSet(operand);
-            var set = world.client()
+            var set = pool.client()
                     .apps()
                     .daemonSets()
                     .inNamespace(Lab.NAMESPACE)

@@ -26,16 +26,16 @@ import org.junit.jupiter.api.Test;
 @Tag("long")
 class RolloutIT {
     @Test
-    void staysWithinTheBudgetAndIsNeverReadyBetweenTwoNodes(NodePool world) {
+    void staysWithinTheBudgetAndIsNeverReadyBetweenTwoNodes(NodePool pool) {
         var host = Preset.HOST_DRIVER.hardware();
-        var nodes = world.nodes(host, host, host, host);
-        var policy = world.takeOver();
+        var nodes = pool.nodes(host, host, host, host);
+        var policy = pool.takeOver();
         var statuses = policy.watch();
 
         policy.apply().awaitReady();
         nodes.forEach(TestNode::assertAllOnVfio);
-        assertThat(mostTaintedAtOnce(world.nodeHistory())).isOne();
-        assertReadyOnlyAfterTheLastRelease(world, policy, statuses);
+        assertThat(mostTaintedAtOnce(pool.nodeHistory())).isOne();
+        assertReadyOnlyAfterTheLastRelease(pool, policy, statuses);
 
         var hangs =
                 nodes.stream().map(node -> node.host().hang(request -> true)).toList();
@@ -53,8 +53,8 @@ class RolloutIT {
 
         policy.awaitReady();
         assertThat(nodes).allSatisfy(node -> assertThat(node.drivers()).containsEntry(GPU_0, "nvidia"));
-        assertThat(mostTaintedAtOnce(world.nodeHistory())).isEqualTo(2);
-        assertReadyOnlyAfterTheLastRelease(world, policy, statuses);
+        assertThat(mostTaintedAtOnce(pool.nodeHistory())).isEqualTo(2);
+        assertReadyOnlyAfterTheLastRelease(pool, policy, statuses);
     }
 
     private static int mostTaintedAtOnce(List<NodeView> history) {
@@ -69,10 +69,10 @@ class RolloutIT {
 
     /** The lab has one etcd, so resource versions order the writes to Nodes and policies alike. */
     private static void assertReadyOnlyAfterTheLastRelease(
-            NodePool world, TestPolicy policy, History<GpuNodePolicy> statuses) {
+            NodePool pool, TestPolicy policy, History<GpuNodePolicy> statuses) {
         var busy = new HashSet<String>();
         long lastRelease = 0;
-        for (var view : world.nodeHistory()) {
+        for (var view : pool.nodeHistory()) {
             if (!view.released()) {
                 busy.add(view.name());
             } else if (busy.remove(view.name())) {

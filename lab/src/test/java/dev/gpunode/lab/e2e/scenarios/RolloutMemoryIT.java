@@ -37,9 +37,9 @@ class RolloutMemoryIT {
     Path home;
 
     @Test
-    void anAdminReadsTheHistoryRetriesADeletedNodeAndUndoesTheChange(NodePool world) {
-        var nodes = world.nodes(Preset.CLEAN.hardware(), Preset.CLEAN.hardware());
-        var policy = world.policy("Container")
+    void anAdminReadsTheHistoryRetriesADeletedNodeAndUndoesTheChange(NodePool pool) {
+        var nodes = pool.nodes(Preset.CLEAN.hardware(), Preset.CLEAN.hardware());
+        var policy = pool.policy("Container")
                 .set("driver.version", OLD)
                 .set("driver.env", List.of(Map.of("name", "HTTPS_PROXY", "value", SECRET)))
                 .apply()
@@ -49,18 +49,18 @@ class RolloutMemoryIT {
         nodes.get(1).await(Reason.ROLLOUT_HALTED, "last good revision, " + good);
 
         nodes.get(0).machine().powerOff();
-        world.client().nodes().withName(nodes.get(0).name()).delete();
+        pool.client().nodes().withName(nodes.get(0).name()).delete();
         policy.await(
                 Reason.ROLLOUT_HALTED, "0 of 1", "It failed on " + nodes.get(0).name());
-        assertThat(plugin(world, "rollout", "history", policy.name()))
+        assertThat(plugin(pool, "rollout", "history", policy.name()))
                 .contains("Complete, last good", "Failed, current", "driver.version")
                 .doesNotContain(SECRET);
 
         policy.set("rollout.suspend", true).apply();
-        assertThat(plugin(world, "retry", nodes.get(0).name())).contains("will forget");
+        assertThat(plugin(pool, "retry", nodes.get(0).name())).contains("will forget");
         policy.await(Reason.SUSPENDED);
 
-        assertThat(plugin(world, "rollout", "undo", policy.name())).contains("to " + good);
+        assertThat(plugin(pool, "rollout", "undo", policy.name())).contains("to " + good);
         policy.awaitReady();
         assertThat(policy.get().getStatus().revision()).isEqualTo(good);
         assertThat(nodes.get(1).history()).allMatch(view -> view.taint().isEmpty());
@@ -69,11 +69,11 @@ class RolloutMemoryIT {
     @Test
     void largePodsDoNotKeepTheOperatorFromStarting() {
         OwnLab.run("large-pods", NodePool.dist(), own -> {
-            var world = own.world();
+            var pool = own.addPool();
             IntStream.range(0, 200)
-                    .forEach(i -> world.client().resource(largePod(i)).create());
+                    .forEach(i -> pool.client().resource(largePod(i)).create());
             own.lab().killOperator();
-            world.policy("Passthrough").apply().await(Reason.NO_NODE_SELECTED);
+            pool.policy("Passthrough").apply().await(Reason.NO_NODE_SELECTED);
             assertThat(own.lab().operatorLog()).content().doesNotContain("OutOfMemoryError");
         });
     }
@@ -81,29 +81,29 @@ class RolloutMemoryIT {
     @Test
     void theOperatorOutlivesAKilledUninstallWhichCanBeRunAgain() {
         OwnLab.run("killed-uninstall", NodePool.dist(), own -> {
-            var world = own.world();
-            var node = world.node(Preset.CLEAN);
-            var policy = world.policy("Passthrough").apply().awaitReady();
+            var pool = own.addPool();
+            var node = pool.node(Preset.CLEAN);
+            var policy = pool.policy("Passthrough").apply().awaitReady();
 
-            var killed = start(world, "gpunode-operator", "leave");
+            var killed = start(pool, "gpunode-operator", "leave");
             try {
-                eventually(() -> assertThat(leader(world)).isEqualTo("gpunode-leave"));
+                eventually(() -> assertThat(leader(pool)).isEqualTo("gpunode-leave"));
             } finally {
                 killed.destroyForcibly();
             }
-            eventually(() -> assertThat(leader(world)).isNotEqualTo("gpunode-leave"));
+            eventually(() -> assertThat(leader(pool)).isNotEqualTo("gpunode-leave"));
 
-            finish(start(world, "gpunode-operator", "leave"));
+            finish(start(pool, "gpunode-operator", "leave"));
             throughout(() -> assertThat(
-                            world.client().resources(GpuNode.class).list().getItems())
+                            pool.client().resources(GpuNode.class).list().getItems())
                     .isEmpty());
             assertThat(policy.get().getFinalizers()).isEmpty();
             node.assertAllOnVfio();
         });
     }
 
-    private static String leader(NodePool world) {
-        return world.client()
+    private static String leader(NodePool pool) {
+        return pool.client()
                 .leases()
                 .inNamespace(Lab.NAMESPACE)
                 .withName("gpunode-operator")
@@ -130,11 +130,11 @@ class RolloutMemoryIT {
                 .build();
     }
 
-    private String plugin(NodePool world, String... words) {
-        return finish(start(world, "kubectl-gpunode", words));
+    private String plugin(NodePool pool, String... words) {
+        return finish(start(pool, "kubectl-gpunode", words));
     }
 
-    private Process start(NodePool world, String program, String... words) {
+    private Process start(NodePool pool, String program, String... words) {
         var builder = new ProcessBuilder(Stream.concat(
                                 Stream.of(NodePool.dist()
                                         .resolve("bin")
@@ -144,7 +144,7 @@ class RolloutMemoryIT {
                         .toList())
                 .redirectErrorStream(true)
                 .redirectOutput(home.resolve("out").toFile());
-        builder.environment().put("KUBECONFIG", world.lab().kubeconfig().toString());
+        builder.environment().put("KUBECONFIG", pool.lab().kubeconfig().toString());
         try {
             return builder.start();
         } catch (IOException e) {

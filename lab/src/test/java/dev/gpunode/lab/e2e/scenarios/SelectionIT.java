@@ -25,12 +25,12 @@ import org.junit.jupiter.api.Test;
 @Scenario
 class SelectionIT {
     @Test
-    void aTieChangesNothingAndTheHigherPriorityWins(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER);
-        var containers = world.policy("Container").apply().awaitReady();
+    void aTieChangesNothingAndTheHigherPriorityWins(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER);
+        var containers = pool.policy("Container").apply().awaitReady();
         int writes = node.writes();
 
-        var passthrough = world.takeOver().apply();
+        var passthrough = pool.takeOver().apply();
         for (var policy : List.of(containers, passthrough)) {
             policy.await(Reason.POLICY_CONFLICT, node.name(), containers.name(), passthrough.name());
         }
@@ -48,10 +48,10 @@ class SelectionIT {
 
     @Test
     @Tag("long")
-    void aLowerPolicyTakesANodeTwoMinutesAfterItsOwnWasDeleted(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER);
-        var passthrough = world.takeOver().set("priority", 10).apply().awaitReady();
-        var containers = world.policy("Container").apply();
+    void aLowerPolicyTakesANodeTwoMinutesAfterItsOwnWasDeleted(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER);
+        var passthrough = pool.takeOver().set("priority", 10).apply().awaitReady();
+        var containers = pool.policy("Container").apply();
         var deleted = Instant.now();
 
         passthrough.delete();
@@ -62,18 +62,18 @@ class SelectionIT {
     }
 
     @Test
-    void aNodeWithNoGpuMatchesNothing(NodePool world) {
-        var node = world.node(Preset.CLEAN.hardware().withoutGpus());
-        world.policy("Passthrough").apply().await(Reason.NO_GPU_MATCHED, node.name());
+    void aNodeWithNoGpuMatchesNothing(NodePool pool) {
+        var node = pool.node(Preset.CLEAN.hardware().withoutGpus());
+        pool.policy("Passthrough").apply().await(Reason.NO_GPU_MATCHED, node.name());
         node.assertUntouched();
     }
 
     @Test
     @Tag("long")
-    void anAddressOrIndexMustBeOnEachNodeAndADeviceIdOnAnyNode(NodePool world) {
-        var nodes = world.nodes(Preset.CLEAN.hardware(), Preset.CLEAN.hardware().withDeviceId(GPU_1, 0x2330));
+    void anAddressOrIndexMustBeOnEachNodeAndADeviceIdOnAnyNode(NodePool pool) {
+        var nodes = pool.nodes(Preset.CLEAN.hardware(), Preset.CLEAN.hardware().withDeviceId(GPU_1, 0x2330));
         var before = nodes.get(0).drivers();
-        var policy = world.policy("Unmanaged");
+        var policy = pool.policy("Unmanaged");
 
         policy.rule("addresses", Hardware.DISK, "Passthrough").apply().await(Reason.NO_GPU_MATCHED, Hardware.DISK);
         nodes.forEach(node -> node.await(Reason.NO_GPU_MATCHED, node.name(), Hardware.DISK, GPU_0));

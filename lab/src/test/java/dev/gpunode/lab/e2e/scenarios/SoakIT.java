@@ -53,29 +53,29 @@ class SoakIT {
     private int inTransition;
 
     @Test
-    void everyRolloutEndsWithExactLabels(NodePool world) throws Exception {
+    void everyRolloutEndsWithExactLabels(NodePool pool) throws Exception {
         var start = Instant.now();
-        var nodes = world.nodes(Preset.HOST_DRIVER.hardware(), Preset.HOST_DRIVER.hardware());
+        var nodes = pool.nodes(Preset.HOST_DRIVER.hardware(), Preset.HOST_DRIVER.hardware());
         var operands = new ArrayList<Workloads.App>();
         for (var node : nodes) {
             LABELS.forEach(node::label);
-            operands.add(world.workloads().operand(node, DCGM, "true"));
+            operands.add(pool.workloads().operand(node, DCGM, "true"));
             node.host().beforeEachRequest((number, request) -> writers.add(node.name()));
         }
         var onHost = nodes.get(0).drivers();
-        var policy = world.takeOver().workload("Container").apply().awaitReady();
+        var policy = pool.takeOver().workload("Container").apply().awaitReady();
         var labels = nodes.stream().map(node -> node.view().labels()).toList();
-        watchWrites(world);
+        watchWrites(pool);
 
         int rollouts = 0;
         while (kills() < KILLS) {
-            killUntilReady(world, nodes, policy.workload("Passthrough"));
+            killUntilReady(pool, nodes, policy.workload("Passthrough"));
             for (var node : nodes) {
                 node.assertAllOnVfio();
                 assertThat(node.view()).matches(NodeView::released);
                 assertThat(node.view().labels()).containsAllEntriesOf(LABELS);
             }
-            killUntilReady(world, nodes, policy.workload("Container"));
+            killUntilReady(pool, nodes, policy.workload("Container"));
             assertThat(nodes.stream().map(node -> node.view().labels())).containsExactlyElementsOf(labels);
             for (var node : nodes) {
                 assertThat(node.view()).matches(NodeView::released);
@@ -86,7 +86,7 @@ class SoakIT {
         }
 
         operands.forEach(Workloads.App::awaitRunning);
-        assertThat(world.nodeHistory())
+        assertThat(pool.nodeHistory())
                 .allMatch(view -> view.paused().isEmpty() || view.hasJournal(), "has no pause without a journal");
         var figures = new ObjectMapper()
                 .writeValueAsString(new TreeMap<>(Map.of(
@@ -106,7 +106,7 @@ class SoakIT {
         System.out.println(figures);
     }
 
-    private void killUntilReady(NodePool world, List<TestNode> nodes, TestPolicy policy) throws InterruptedException {
+    private void killUntilReady(NodePool pool, List<TestNode> nodes, TestPolicy policy) throws InterruptedException {
         writers.clear();
         policy.apply();
         // A pause in the writes ends the killing. The usual wait then shows whether the rollout is done or stuck.
@@ -118,18 +118,18 @@ class SoakIT {
             lastWrite = writer == null ? lastWrite : Instant.now();
             if (writer != null && random.nextBoolean()) {
                 Thread.sleep(random.nextInt(40));
-                kill(world, nodes, writer);
+                kill(pool, nodes, writer);
             }
         }
         policy.awaitReady();
     }
 
-    private void kill(NodePool world, List<TestNode> nodes, String writer) throws InterruptedException {
+    private void kill(NodePool pool, List<TestNode> nodes, String writer) throws InterruptedException {
         if (writer.equals(OPERATOR)) {
-            world.lab().killOperator();
+            pool.lab().killOperator();
             operatorsKilled++;
         } else {
-            var machine = world.lab().node(writer);
+            var machine = pool.lab().node(writer);
             var process = machine.agentPid().stream()
                     .mapToObj(ProcessHandle::of)
                     .flatMap(Optional::stream)
@@ -164,8 +164,8 @@ class SoakIT {
                         .isPresent();
     }
 
-    private void watchWrites(NodePool world) {
-        world.afterwards(world.client().nodes().inform(onUpdate((Node before, Node after) -> {
+    private void watchWrites(NodePool pool) {
+        pool.afterwards(pool.client().nodes().inform(onUpdate((Node before, Node after) -> {
             if (!Objects.equals(
                     new NodeView(before).annotations().get(NodeView.JOURNAL),
                     new NodeView(after).annotations().get(NodeView.JOURNAL))) {
@@ -174,7 +174,7 @@ class SoakIT {
                 writers.add(OPERATOR);
             }
         }))::close);
-        world.afterwards(world.client().resources(GpuNode.class).inform(onUpdate((GpuNode before, GpuNode after) -> {
+        pool.afterwards(pool.client().resources(GpuNode.class).inform(onUpdate((GpuNode before, GpuNode after) -> {
             if (!before.getSpec().equals(after.getSpec())) {
                 writers.add(OPERATOR);
             }

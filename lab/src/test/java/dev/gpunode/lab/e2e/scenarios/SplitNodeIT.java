@@ -28,11 +28,11 @@ class SplitNodeIT {
 
     @ParameterizedTest
     @EnumSource(names = {"CLEAN", "HOST_DRIVER"})
-    void onlyThePodsOnAMovingGpuLeaveUnlessTheKubeletCannotSayWhichTheyAre(Preset preset, NodePool world) {
-        var node = world.node(preset);
-        var stack = new NodeStack(world, node);
+    void onlyThePodsOnAMovingGpuLeaveUnlessTheKubeletCannotSayWhichTheyAre(Preset preset, NodePool pool) {
+        var node = pool.node(preset);
+        var stack = new NodeStack(pool, node);
         var atBoot = node.host().show();
-        var policy = world.takeOver()
+        var policy = pool.takeOver()
                 .workload("Container")
                 .set("driver.version", "580.95.05")
                 .set("metricsExporter.source", "Managed")
@@ -40,10 +40,10 @@ class SplitNodeIT {
                 .awaitReady();
         var whole = node.host().show();
 
-        var staying = world.workloads().gpuPod(node);
-        var idle = world.workloads().idleGpuPod(node);
+        var staying = pool.workloads().gpuPod(node);
+        var idle = pool.workloads().idleGpuPod(node);
         policy.rule("addresses", GPU_1, "Passthrough").apply().awaitReady();
-        assertOffers(stack, "nvidia", VFIO);
+        assertAdvertises(stack, "nvidia", VFIO);
         assertThat(idle.pods()).isEmpty();
         staying.assertRunning();
         assertThat(stack.pods().keySet()).hasSize(preset == Preset.CLEAN ? 7 : 5);
@@ -53,19 +53,19 @@ class SplitNodeIT {
                 .allSatisfy(container -> assertThat(container.getImage()).startsWith(REGISTRY + "/nvidia/"));
 
         policy.rule("addresses", GPU_1, "Container").apply().awaitReady();
-        assertOffers(stack, "nvidia", "nvidia");
+        assertAdvertises(stack, "nvidia", "nvidia");
         staying.assertRunning();
         assertThat(staying.pod().getStatus().getContainerStatuses().get(0).getRestartCount())
                 .isZero();
 
         node.host().privileged().write(CHECKPOINT, "{\"Data\": {\"PodDev");
         policy.rule("addresses", GPU_1, "Passthrough").apply().awaitReady();
-        assertOffers(stack, "nvidia", VFIO);
+        assertAdvertises(stack, "nvidia", VFIO);
         assertThat(staying.pods()).isEmpty();
 
-        var last = world.workloads().gpuPod(node);
+        var last = pool.workloads().gpuPod(node);
         policy.workload("Passthrough").apply().awaitReady();
-        assertOffers(stack, VFIO, VFIO);
+        assertAdvertises(stack, VFIO, VFIO);
         assertThat(last.pods()).isEmpty();
         assertThat(stack.pods().keySet()).containsExactly("sandbox-device-plugin");
         assertThat(node.host().show().mounts()).isEqualTo(atBoot.mounts());
@@ -77,10 +77,10 @@ class SplitNodeIT {
                 () -> node.host().write(unbind, GPU_0.getBytes(StandardCharsets.UTF_8)), node, Reason.TRANSITIONING);
         rebinding.release();
         node.await(Reason.CONVERGED);
-        assertOffers(stack, VFIO, VFIO);
+        assertAdvertises(stack, VFIO, VFIO);
 
         policy.workload("Container").set("gpus", List.of()).apply().awaitReady();
-        assertOffers(stack, "nvidia", "nvidia");
+        assertAdvertises(stack, "nvidia", "nvidia");
         assertThat(node.host().show())
                 .usingRecursiveComparison()
                 .ignoringFields("writes", "modules")
@@ -90,7 +90,7 @@ class SplitNodeIT {
                 .containsOnly(node.view().node().getStatus().getNodeInfo().getBootID());
     }
 
-    private static void assertOffers(NodeStack stack, String first, String second) {
+    private static void assertAdvertises(NodeStack stack, String first, String second) {
         assertThat(stack.node().drivers()).containsEntry(GPU_0, first).containsEntry(GPU_1, second);
         long passedThrough = Stream.of(first, second).filter(VFIO::equals).count();
         assertThat(stack.allocatable(PASSTHROUGH_GPU)).isEqualTo(passedThrough);

@@ -27,18 +27,18 @@ class SteeringIT {
     private static final String ZONE = "Asia/Kathmandu";
 
     @Test
-    void noDriverIsReplacedUntilEveryControlAllowsItAndABadOneStopsAtTheCanary(NodePool world) {
-        var nodes = world.nodes(Preset.CLEAN.hardware(), Preset.CLEAN.hardware());
+    void noDriverIsReplacedUntilEveryControlAllowsItAndABadOneStopsAtTheCanary(NodePool pool) {
+        var nodes = pool.nodes(Preset.CLEAN.hardware(), Preset.CLEAN.hardware());
         var first = nodes.get(0);
         var second = nodes.get(1);
-        var policy = world.policy("Container")
+        var policy = pool.policy("Container")
                 .set("driver.version", OLD)
                 .set("devicePlugin.source", "None")
                 .set("featureDiscovery.source", "None")
                 .set("rollout.maxUnavailable", 2)
                 .apply()
                 .awaitReady();
-        var job = world.workloads().gpuPod(second);
+        var job = pool.workloads().gpuPod(second);
         var drivers = driverPods(nodes);
 
         policy.set("rollout.suspend", true)
@@ -62,7 +62,7 @@ class SteeringIT {
                 .apply();
         policy.await(Reason.OUTSIDE_WINDOW, "The next opens at");
         assertThat(driverPods(nodes)).isEqualTo(drivers);
-        assertThat(world.nodeHistory()).allMatch(view -> view.taint().isEmpty());
+        assertThat(pool.nodeHistory()).allMatch(view -> view.taint().isEmpty());
         nodes.forEach(node -> assertThat(node.host().show().driverVersion()).isEqualTo(OLD));
 
         policy.set("rollout.windows", windowOpeningIn(-1)).apply();
@@ -88,24 +88,24 @@ class SteeringIT {
     }
 
     @Test
-    void everyKindOfUserIsFoundAndLeavesOnlyAsThePolicySays(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER).inService();
+    void everyKindOfUserIsFoundAndLeavesOnlyAsThePolicySays(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER).inService();
         var machine = pod(
-                world,
+                pool,
                 node,
                 "vm",
                 "kubevirt.io: virt-launcher",
                 "containers: [{name: c, image: c, resources: {limits: {example.com/quadro: 1}}}]");
-        var gpuClaim = claimant(world, node, "gpu.nvidia.com");
-        var nicClaim = claimant(world, node, "nic.example.com");
+        var gpuClaim = claimant(pool, node, "gpu.nvidia.com");
+        var nicClaim = claimant(pool, node, "nic.example.com");
         var init = pod(
-                world,
+                pool,
                 node,
                 "init",
                 "",
                 "containers: [{name: c, image: c}], initContainers: [{name: i, image: i, resources: {limits: {nvidia.com/mig-1g.10gb: 1}}}]");
-        setFinalizers(world, init, "[\"example.com/checkpoint\"]");
-        var policy = world.takeOver().set("rollout.pods", "Wait").apply();
+        setFinalizers(pool, init, "[\"example.com/checkpoint\"]");
+        var policy = pool.takeOver().set("rollout.pods", "Wait").apply();
         node.await(Reason.WAITING_FOR_VIRTUAL_MACHINES, machine.podName());
 
         policy.set("rollout.virtualMachines", "Shutdown").apply();
@@ -115,7 +115,7 @@ class SteeringIT {
         policy.set("rollout.pods", "Evict").apply();
         node.await(Reason.DRAIN_BLOCKED, init.podName(), "example.com/checkpoint");
         assertThat(node.writes()).isZero();
-        setFinalizers(world, init, "null");
+        setFinalizers(pool, init, "null");
         policy.awaitReady();
         node.assertAllOnVfio();
         assertThat(machine.pods()).isEmpty();
@@ -125,13 +125,13 @@ class SteeringIT {
 
     @Test
     @Tag("long")
-    void aTransitionFinishesThoughAnotherPolicyTakesItsNodeOrItsPolicyIsDeleted(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER).inService();
+    void aTransitionFinishesThoughAnotherPolicyTakesItsNodeOrItsPolicyIsDeleted(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER).inService();
         node.label(Workloads.NVSM, "custom");
         var hang = node.hangAtBind();
-        var loser = world.takeOver().apply();
+        var loser = pool.takeOver().apply();
         node.awaitReached(hang);
-        var winner = world.policy("Container")
+        var winner = pool.policy("Container")
                 .set("priority", 1)
                 .set("rollout.suspend", true)
                 .apply();
@@ -168,29 +168,29 @@ class SteeringIT {
                 .toList();
     }
 
-    private static Workloads.App claimant(NodePool world, TestNode node, String driver) {
+    private static Workloads.App claimant(NodePool pool, TestNode node, String driver) {
         var name = node.name() + "-" + driver.substring(0, 3);
-        var claim = world.create("""
+        var claim = pool.create("""
                 apiVersion: resource.k8s.io/v1
                 kind: ResourceClaim
                 metadata: {name: %s, namespace: default}
                 spec: {devices: {requests: [{name: r, exactly: {deviceClassName: %s}}]}}
                 """.formatted(name, driver));
-        world.client().resource(claim).subresource("status").patch(PatchContext.of(PatchType.JSON_MERGE), """
+        pool.client().resource(claim).subresource("status").patch(PatchContext.of(PatchType.JSON_MERGE), """
                 {"status": {"allocation": {"devices": {"results": [{"request": "r", "driver": "%s", "pool": "p", "device": "d"}]}}}}
                 """.formatted(
                         driver));
         return pod(
-                world,
+                pool,
                 node,
                 driver.substring(0, 3),
                 "",
                 "containers: [{name: c, image: c}], resourceClaims: [{name: r, resourceClaimName: " + name + "}]");
     }
 
-    private static Workloads.App pod(NodePool world, TestNode node, String kind, String label, String spec) {
+    private static Workloads.App pod(NodePool pool, TestNode node, String kind, String label, String spec) {
         var name = node.name() + "-" + kind;
-        world.create("""
+        pool.create("""
                 apiVersion: v1
                 kind: Pod
                 metadata:
@@ -200,11 +200,11 @@ class SteeringIT {
                   annotations: {lab.gpunode.dev/opens: none, cluster-autoscaler.kubernetes.io/safe-to-evict: "true"}
                 spec: {nodeName: %3$s, %4$s}
                 """.formatted(name, label, node.name(), spec));
-        return new Workloads.App(world, name);
+        return new Workloads.App(pool, name);
     }
 
-    private static void setFinalizers(NodePool world, Workloads.App app, String json) {
-        world.client()
+    private static void setFinalizers(NodePool pool, Workloads.App app, String json) {
+        pool.client()
                 .resource(app.pod())
                 .patch(PatchContext.of(PatchType.JSON_MERGE), "{\"metadata\": {\"finalizers\": " + json + "}}");
     }

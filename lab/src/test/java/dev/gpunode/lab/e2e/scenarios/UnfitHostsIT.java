@@ -28,10 +28,10 @@ class UnfitHostsIT {
     private static final Hardware HOST = Preset.HOST_DRIVER.hardware();
 
     @Test
-    void aHostWithNoIommuIsRefusedUntilItBootsWithOne(NodePool world) {
-        var node = world.node(HOST.withoutIommu());
-        var job = world.workloads().gpuPod(node);
-        var policy = world.takeOver().apply().await(Reason.NO_IOMMU, node.name(), GPU_0, "intel_iommu=on");
+    void aHostWithNoIommuIsRefusedUntilItBootsWithOne(NodePool pool) {
+        var node = pool.node(HOST.withoutIommu());
+        var job = pool.workloads().gpuPod(node);
+        var policy = pool.takeOver().apply().await(Reason.NO_IOMMU, node.name(), GPU_0, "intel_iommu=on");
         node.assertUntouched();
         job.assertRunning();
 
@@ -42,14 +42,14 @@ class UnfitHostsIT {
     }
 
     @Test
-    void aStrangerInTheGroupAndTheConsoleAreRefusedUntilThePolicyGivesThemUp(NodePool world) throws IOException {
+    void aStrangerInTheGroupAndTheConsoleAreRefusedUntilThePolicyGivesThemUp(NodePool pool) throws IOException {
         var nic = "0000:42:00.0";
-        var node = world.node(HOST.withStrangerInGroupOf(GPU_0).withConsoleOn(GPU_1));
+        var node = pool.node(HOST.withStrangerInGroupOf(GPU_0).withConsoleOn(GPU_1));
         var before = node.host().show();
-        var job = world.workloads().gpuPod(node);
+        var job = pool.workloads().gpuPod(node);
 
         var policy =
-                world.takeOver().apply().await(Reason.SHARED_IOMMU_GROUP, node.name(), GPU_0, nic, "groupNeighbours");
+                pool.takeOver().apply().await(Reason.SHARED_IOMMU_GROUP, node.name(), GPU_0, nic, "groupNeighbours");
         policy.set("passthrough.groupNeighbours", List.of(nic))
                 .apply()
                 .await(Reason.CONSOLE_GPU, node.name(), GPU_1, "consoleGpu: TakeOver");
@@ -74,10 +74,10 @@ class UnfitHostsIT {
     }
 
     @Test
-    void twoGpusInOneGroupGoTogetherOrNotAtAll(NodePool world) {
-        var node = world.node(HOST.withSharedGroup(GPU_0, GPU_1));
+    void twoGpusInOneGroupGoTogetherOrNotAtAll(NodePool pool) {
+        var node = pool.node(HOST.withSharedGroup(GPU_0, GPU_1));
         var policy =
-                world.takeOver().rule("indexes", 1, "Container").apply().await(Reason.SHARED_IOMMU_GROUP, GPU_0, GPU_1);
+                pool.takeOver().rule("indexes", 1, "Container").apply().await(Reason.SHARED_IOMMU_GROUP, GPU_0, GPU_1);
         node.assertUntouched();
 
         policy.set("gpus", List.of()).apply().awaitReady();
@@ -85,11 +85,11 @@ class UnfitHostsIT {
     }
 
     @Test
-    void everyFunctionOfACardMovesAndAVariantDriverIsPreferred(NodePool world) {
-        var node = world.node(HOST.withTuringFunctions(GPU_0).withVariantDriverFor(GPU_1));
+    void everyFunctionOfACardMovesAndAVariantDriverIsPreferred(NodePool pool) {
+        var node = pool.node(HOST.withTuringFunctions(GPU_0).withVariantDriverFor(GPU_1));
         var before = node.drivers();
 
-        var policy = world.takeOver().apply().awaitReady();
+        var policy = pool.takeOver().apply().awaitReady();
         assertThat(node.drivers())
                 .isEqualTo(Map.of(
                         GPU_0,

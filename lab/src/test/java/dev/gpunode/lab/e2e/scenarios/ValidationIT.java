@@ -20,10 +20,10 @@ import org.junit.jupiter.api.Test;
 @Scenario
 class ValidationIT {
     @Test
-    void aToolkitThatIsReadyButDoesNotWorkIsRolledBack(NodePool world) {
-        var node = world.node(Preset.CLEAN);
-        var stack = new NodeStack(world, node);
-        var policy = world.policy("Container")
+    void aToolkitThatIsReadyButDoesNotWorkIsRolledBack(NodePool pool) {
+        var node = pool.node(Preset.CLEAN);
+        var stack = new NodeStack(pool, node);
+        var policy = pool.policy("Container")
                 .set("driver.version", "580.126.20")
                 .apply()
                 .awaitReady();
@@ -35,13 +35,13 @@ class ValidationIT {
         eventually(() -> assertThat(stack.allocatable(GPU)).isEqualTo(2));
         assertThat(stack.image("toolkit")).isEqualTo(working);
         assertThat(policy.get().getStatus().failedNodes()).isOne();
-        world.workloads().gpuPod(node);
+        pool.workloads().gpuPod(node);
     }
 
     @Test
     @Tag("long")
-    void aHostDriverGetsItsDeviceFilesInEveryBoot(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER.hardware().with(Hardware.Trait.NO_UDEV_RULES));
+    void aHostDriverGetsItsDeviceFilesInEveryBoot(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER.hardware().with(Hardware.Trait.NO_UDEV_RULES));
         var host = node.host().privileged();
         Runnable hasItsFiles = () -> {
             assertThat(host.isLoaded("nvidia_uvm")).isTrue();
@@ -50,9 +50,9 @@ class ValidationIT {
         };
         assertThat(host.exists("/dev/nvidia-uvm")).isFalse();
 
-        world.policy("Container").apply().awaitReady();
+        pool.policy("Container").apply().awaitReady();
         hasItsFiles.run();
-        var job = world.workloads().gpuPod(node);
+        var job = pool.workloads().gpuPod(node);
 
         node.machine().reboot();
 
@@ -65,20 +65,20 @@ class ValidationIT {
 
     @Test
     @Tag("long")
-    void migThatThePolicyLeavesAloneIsOfferedAsItsInstances(NodePool world) {
-        var node = world.node(Preset.MIG);
-        var stack = new NodeStack(world, node);
+    void migThatThePolicyLeavesAloneIsAdvertisedAsItsInstances(NodePool pool) {
+        var node = pool.node(Preset.MIG);
+        var stack = new NodeStack(pool, node);
         node.host().request(new Request.Smi(false, List.of("-i", GPU_0, "-mig", "1")));
         node.machine().killAgent();
 
-        world.policy("Container").apply();
+        pool.policy("Container").apply();
         node.await(Reason.NOT_ADVERTISED, GPU_0, "spec.mig");
 
         for (var start : List.of("9:0", "9:4")) {
             node.host().request(new Request.Smi(false, List.of("mig", "-i", GPU_0, "-cgi", start, "-C")));
         }
         node.await(Reason.NOT_ADVERTISED, "1 of the 3");
-        world.client().resource(stack.pod("device-plugin")).delete();
+        pool.client().resource(stack.pod("device-plugin")).delete();
 
         node.await(Reason.CONVERGED);
         assertThat(stack.allocatable(GPU)).isOne();

@@ -26,9 +26,9 @@ class VersionSkewIT {
     private static final String LATER = "{\"later\": \"kept\"}";
 
     /** One resource, read without gpunode's types. */
-    private record Stored(NodePool world, String kind, String name) {
+    private record Stored(NodePool pool, String kind, String name) {
         JsonNode at(String pointer) {
-            return world.client()
+            return pool.client()
                     .getKubernetesSerialization()
                     .convertValue(resource().require(), JsonNode.class)
                     .at(pointer);
@@ -50,28 +50,28 @@ class VersionSkewIT {
         }
 
         private Resource<GenericKubernetesResource> resource() {
-            return world.client()
+            return pool.client()
                     .genericKubernetesResources("gpunode.dev/v1alpha1", kind)
                     .withName(name);
         }
     }
 
     @Test
-    void unknownStatusFieldsStayAndAnUnknownSpecFieldChangesNothing(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER).inService();
-        var applied = world.takeOver().set("rollout.suspend", true).apply();
-        var gpuNode = new Stored(world, "GpuNode", node.name());
-        var policy = new Stored(world, "GpuNodePolicy", applied.name());
-        var operator = world.lab().operatorPid();
+    void unknownStatusFieldsStayAndAnUnknownSpecFieldChangesNothing(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER).inService();
+        var applied = pool.takeOver().set("rollout.suspend", true).apply();
+        var gpuNode = new Stored(pool, "GpuNode", node.name());
+        var policy = new Stored(pool, "GpuNodePolicy", applied.name());
+        var operator = pool.lab().operatorPid();
         var agent = node.machine().agentPid();
-        world.afterwards(() -> {
-            world.lab().replaceDefinitions(NodePool.dist());
+        pool.afterwards(() -> {
+            pool.lab().replaceDefinitions(NodePool.dist());
             eventually(() -> assertThat(
                             List.of(gpuNode.at("/status"), policy.at("/status")).toString())
                     .doesNotContain("later"));
         });
-        declareLater(world, "gpunodes", "spec", "status", "status/properties/report");
-        declareLater(world, "gpunodepolicies", "spec", "status");
+        declareLater(pool, "gpunodes", "spec", "status", "status/properties/report");
+        declareLater(pool, "gpunodepolicies", "spec", "status");
         // For a second or two after a CRD changes, the API server's open watches still prune by the earlier schema.
         throughout(() -> assertThat(gpuNode.at("/spec/grant").isMissingNode()).isTrue());
         eventually(() -> {
@@ -97,13 +97,13 @@ class VersionSkewIT {
             assertThat(gpuNode.at("/spec/grant").isMissingNode()).isTrue();
         });
         var plugin = Command.of(NodePool.dist().resolve("bin/kubectl-gpunode"))
-                .setting("KUBECONFIG", world.lab().kubeconfig().toString());
+                .setting("KUBECONFIG", pool.lab().kubeconfig().toString());
         assertThat(plugin.attempt("why", node.name()).output()).contains("UnknownSpecField", "spec.later");
 
         // Events follow the status that the test waited for, so the writes may stop a little later.
         eventually(() -> {
-            int soFar = apiWrites(world, node);
-            throughout(() -> assertThat(apiWrites(world, node)).isEqualTo(soFar));
+            int soFar = apiWrites(pool, node);
+            throughout(() -> assertThat(apiWrites(pool, node)).isEqualTo(soFar));
         });
         assertThat(gpuNode.at("/spec/assignment")).isEqualTo(assignment);
         assertThat(List.of(
@@ -116,17 +116,17 @@ class VersionSkewIT {
         gpuNode.patchSpec("{\"later\": null}");
         policy.await("Converged", "1 of 1");
         assertStatusesKept(gpuNode, policy);
-        assertThat(world.lab().operatorPid()).isEqualTo(operator);
+        assertThat(pool.lab().operatorPid()).isEqualTo(operator);
         assertThat(node.machine().agentPid()).isEqualTo(agent);
     }
 
-    private static void declareLater(NodePool world, String plural, String... objects) {
+    private static void declareLater(NodePool pool, String plural, String... objects) {
         var additions = List.of(objects).stream()
                 .map(
                         "{\"op\": \"add\", \"path\": \"/spec/versions/0/schema/openAPIV3Schema/properties/%s/properties/later\", \"value\": {\"type\": \"string\"}}"
                                 ::formatted)
                 .toList();
-        world.client()
+        pool.client()
                 .apiextensions()
                 .v1()
                 .customResourceDefinitions()
@@ -140,8 +140,8 @@ class VersionSkewIT {
                 .containsOnly("kept");
     }
 
-    private static int apiWrites(NodePool world, TestNode node) {
-        var audit = world.lab().audit();
+    private static int apiWrites(NodePool pool, TestNode node) {
+        var audit = pool.lab().audit();
         return audit.writes(Lab.OPERATOR_USER).size()
                 + audit.writes(node.machine().agentUser()).size();
     }

@@ -43,15 +43,15 @@ class VgpuIT {
     private static final String VALIDATOR = "nvidia.com/gpu.deploy.sandbox-validator";
 
     @Test
-    void mediatedDevicesOutliveAKilledAgentAndANewManagerWaitsForTheirMachine(NodePool world) {
-        var node = world.node(Preset.MDEV);
-        var stack = new NodeStack(world, node);
-        var policy = managed(world, Map.of(SMALL, 6)).apply().awaitReady();
-        assertOffers(node, GpuInfo.Kind.MDEV);
+    void mediatedDevicesOutliveAKilledAgentAndANewManagerWaitsForTheirMachine(NodePool pool) {
+        var node = pool.node(Preset.MDEV);
+        var stack = new NodeStack(pool, node);
+        var policy = managed(pool, Map.of(SMALL, 6)).apply().awaitReady();
+        assertAdvertises(node, GpuInfo.Kind.MDEV);
 
-        killedHalfwayItsSuccessorFinishesAndRestoresEachLabelExactly(world, node, policy);
+        killedHalfwayItsSuccessorFinishesAndRestoresEachLabelExactly(pool, node, policy);
         assertThat(stack.allocatable(PREFIX + LARGE)).isEqualTo(4);
-        var machine = machineOnTheSecondVgpu(world, node);
+        var machine = machineOnTheSecondVgpu(pool, node);
         whatTheCardCannotHoldIsRefusedBeforeAnyEviction(node, policy);
         onlyWhatDiffersIsChangedAndAHeldVgpuStays(node, policy, machine);
         aNewManagerImageWaitsForTheRunningMachineAndNamesIt(stack, policy, machine);
@@ -69,11 +69,11 @@ class VgpuIT {
     /** The third card has no virtual functions, and so has mediated devices on any kernel. */
     @Test
     @Tag("long")
-    void vendorVfioUnderTheHostsOwnManagerOutlivesAKilledAgent(NodePool world) {
+    void vendorVfioUnderTheHostsOwnManagerOutlivesAKilledAgent(NodePool pool) {
         var third = "0000:c1:00.0";
         var cards = Preset.VENDOR_VFIO.hardware().withCard(third, 42).withModel(third, CardModel.T4);
-        var node = world.node(cards.withGpuDriver(Hardware.GpuDriver.VGPU_MANAGER));
-        var stack = new NodeStack(world, node);
+        var node = pool.node(cards.withGpuDriver(Hardware.GpuDriver.VGPU_MANAGER));
+        var stack = new NodeStack(pool, node);
         var rule = Map.of(
                 "match",
                 Map.of("addresses", List.of(third)),
@@ -81,19 +81,19 @@ class VgpuIT {
                 "Vgpu",
                 "vgpu",
                 Map.of("T4-4Q", 2, "T4-4A", 1));
-        var policy = world.policy("Vgpu")
+        var policy = pool.policy("Vgpu")
                 .set("vgpu", Map.of(SMALL, 6))
                 .set("gpus", List.of(rule))
                 .apply()
                 .awaitReady();
-        assertOffers(node, GpuInfo.Kind.VENDOR_VFIO);
+        assertAdvertises(node, GpuInfo.Kind.VENDOR_VFIO);
         assertThat(node.host().show().vgpus().get(third)).containsExactly("T4-4A", "T4-4Q", "T4-4Q");
         assertThat(node.requestsSince(0)).containsOnlyOnce(new Request.SriovManage(false, true, GPU_0));
         assertThat(stack.pods()).containsOnlyKeys("sandbox-device-plugin");
         assertThat(stack.allocatable("nvidia.com/GRID_T4-4Q")).isEqualTo(2);
 
-        killedHalfwayItsSuccessorFinishesAndRestoresEachLabelExactly(world, node, policy);
-        var machine = machineOnTheSecondVgpu(world, node);
+        killedHalfwayItsSuccessorFinishesAndRestoresEachLabelExactly(pool, node, policy);
+        var machine = machineOnTheSecondVgpu(pool, node);
         whatTheCardCannotHoldIsRefusedBeforeAnyEviction(node, policy);
         onlyWhatDiffersIsChangedAndAHeldVgpuStays(node, policy, machine);
 
@@ -110,10 +110,10 @@ class VgpuIT {
 
     @Test
     @Tag("long")
-    void lateFunctionsAreAwaitedWithADeadlineAndARebootRebuildsEveryLayer(NodePool world) {
-        var node = world.node(Preset.VENDOR_VFIO.hardware().withModel(CardModel.H100));
+    void lateFunctionsAreAwaitedWithADeadlineAndARebootRebuildsEveryLayer(NodePool pool) {
+        var node = pool.node(Preset.VENDOR_VFIO.hardware().withModel(CardModel.H100));
         node.host().setFunctionDelay(Duration.ofHours(1));
-        var policy = managed(world, Map.of("H100XM-3-40C", 1, "H100XM-2-20C", 2));
+        var policy = managed(pool, Map.of("H100XM-3-40C", 1, "H100XM-2-20C", 2));
 
         policy.set("rollout.transitionTimeout", "10s").apply();
         node.await(Reason.TRANSITION_FAILED, "ran out of time", "virtual functions", "has 0 of 8");
@@ -131,7 +131,7 @@ class VgpuIT {
         assertThat(built.mig().values()).containsOnly(List.of("2g.20gb", "2g.20gb", "3g.40gb"));
         assertThat(built.vgpus().values()).containsOnly(List.of("H100XM-2-20C", "H100XM-2-20C", "H100XM-3-40C"));
 
-        var machine = world.workloads().virtualMachine(node, PREFIX + "H100XM-3-40C");
+        var machine = pool.workloads().virtualMachine(node, PREFIX + "H100XM-3-40C");
         int before = node.writes();
         int versions = node.history().size();
         node.machine().reboot();
@@ -150,9 +150,9 @@ class VgpuIT {
     }
 
     private static void killedHalfwayItsSuccessorFinishesAndRestoresEachLabelExactly(
-            NodePool world, TestNode node, TestPolicy policy) {
+            NodePool pool, TestNode node, TestPolicy policy) {
         node.label(CLIENT, "false");
-        var validator = world.workloads().operand(node, VALIDATOR, "custom", "none");
+        var validator = pool.workloads().operand(node, VALIDATOR, "custom", "none");
         var labels = node.view().labels();
         int before = node.writes();
         var hang = node.host().hang(request -> node.writes() == before + 4);
@@ -223,15 +223,15 @@ class VgpuIT {
     }
 
     /** So that keeping the first vGPU of a card is not enough. */
-    private static Workloads.App machineOnTheSecondVgpu(NodePool world, TestNode node) {
-        var first = world.workloads().virtualMachine(node, PREFIX + LARGE);
-        var second = world.workloads().virtualMachine(node, PREFIX + LARGE);
+    private static Workloads.App machineOnTheSecondVgpu(NodePool pool, TestNode node) {
+        var first = pool.workloads().virtualMachine(node, PREFIX + LARGE);
+        var second = pool.workloads().virtualMachine(node, PREFIX + LARGE);
         first.delete();
         eventually(() -> assertThat(first.pods()).isEmpty());
         return second;
     }
 
-    private static void assertOffers(TestNode node, GpuInfo.Kind kind) {
+    private static void assertAdvertises(TestNode node, GpuInfo.Kind kind) {
         assertThat(node.gpuNode().getStatus().report().gpus().subList(0, 2)).allSatisfy(gpu -> {
             assertThat(gpu.vgpu().kind()).isEqualTo(kind);
             assertThat(gpu.vgpu().offered()).isEqualTo(Map.of(SMALL, 6, LARGE, 2));
@@ -240,8 +240,8 @@ class VgpuIT {
         assertVgpus(node, SMALL, 6);
     }
 
-    private static TestPolicy managed(NodePool world, Map<String, Integer> vgpus) {
-        return world.policy("Vgpu")
+    private static TestPolicy managed(NodePool pool, Map<String, Integer> vgpus) {
+        return pool.policy("Vgpu")
                 .set("vgpu", vgpus)
                 .set("vgpuManager", Map.of("image", "registry.example.com/vgpu-manager", "version", VERSION));
     }

@@ -28,23 +28,23 @@ final class NodePoolExtension implements ParameterResolver, AfterEachCallback {
                                 LabOptions.of(NodePool.dist())
                                         .withOperatorArguments("--image-registry", NodeStack.REGISTRY)),
                         Lab.class);
-        var world = new NodePool(lab);
-        context.getStore(STORE).put(NodePool.class, world);
-        return world;
+        var pool = new NodePool(lab);
+        context.getStore(STORE).put(NodePool.class, pool);
+        return pool;
     }
 
     @Override
     public void afterEach(ExtensionContext context) {
-        var world = context.getStore(STORE).remove(NodePool.class, NodePool.class);
-        if (world == null) {
+        var pool = context.getStore(STORE).remove(NodePool.class, NodePool.class);
+        if (pool == null) {
             return;
         }
         try {
             if (context.getExecutionException().isPresent()) {
-                System.err.println("==== " + context.getDisplayName() + " failed\n" + world.describe());
+                System.err.println("==== " + context.getDisplayName() + " failed\n" + pool.describe());
             }
         } finally {
-            world.remove();
+            pool.remove();
         }
     }
 }

@@ -10,7 +10,7 @@ import java.util.TreeMap;
 import java.util.function.UnaryOperator;
 
 /** The operands that gpunode runs on one node, and the resources that they advertise. */
-public record NodeStack(NodePool world, TestNode node) {
+public record NodeStack(NodePool pool, TestNode node) {
     public static final String GPU = "nvidia.com/gpu";
     public static final String PASSTHROUGH_GPU = "nvidia.com/TU104GL_QUADRO_RTX_4000";
     public static final String DRIVER_ROOT = "/run/nvidia/driver";
@@ -65,7 +65,7 @@ public record NodeStack(NodePool world, TestNode node) {
                 .addToAnnotations(key, value)
                 .endMetadata()
                 .build();
-        world.client().resource(pod(operand)).edit(change);
+        pool.client().resource(pod(operand)).edit(change);
     }
 
     public long allocatable(String resource) {

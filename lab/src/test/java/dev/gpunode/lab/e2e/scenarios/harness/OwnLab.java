@@ -10,7 +10,7 @@ import java.util.function.Consumer;
 /** A lab for one test alone, which may therefore replace the CRDs and the programs. Its logs stay in {@code target/NAME}. */
 public final class OwnLab {
     private final Lab lab;
-    private final List<NodePool> worlds = new ArrayList<>();
+    private final List<NodePool> pools = new ArrayList<>();
 
     private OwnLab(Lab lab) {
         this.lab = lab;
@@ -22,7 +22,7 @@ public final class OwnLab {
             try {
                 test.accept(own);
             } catch (RuntimeException | AssertionError e) {
-                own.worlds.forEach(world -> System.err.println(world.describe()));
+                own.pools.forEach(pool -> System.err.println(pool.describe()));
                 throw e;
             }
         }
@@ -33,9 +33,9 @@ public final class OwnLab {
     }
 
     /** A further pool of nodes. */
-    public NodePool world() {
-        var world = new NodePool(lab);
-        worlds.add(world);
-        return world;
+    public NodePool addPool() {
+        var pool = new NodePool(lab);
+        pools.add(pool);
+        return pool;
     }
 }

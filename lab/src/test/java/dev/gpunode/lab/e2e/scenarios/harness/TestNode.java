@@ -34,11 +34,11 @@ public final class TestNode {
     public static final String VFIO = "vfio-pci";
     public static final String PERSISTENCED = "nvidia-persistenced.service";
 
-    private final NodePool world;
+    private final NodePool pool;
     private final LabNode machine;
 
-    TestNode(NodePool world, LabNode machine) {
-        this.world = world;
+    TestNode(NodePool pool, LabNode machine) {
+        this.pool = pool;
         this.machine = machine;
     }
 
@@ -80,17 +80,17 @@ public final class TestNode {
 
     /** Every version of the Node up to now. */
     public List<NodeView> history() {
-        return world.nodeHistory().stream()
+        return pool.nodeHistory().stream()
                 .filter(view -> view.name().equals(name()))
                 .toList();
     }
 
     public GpuNode gpuNode() {
-        return world.client().resources(GpuNode.class).withName(name()).get();
+        return pool.client().resources(GpuNode.class).withName(name()).get();
     }
 
     public List<Pod> pods() {
-        return world.client()
+        return pool.client()
                 .pods()
                 .inAnyNamespace()
                 .withField("spec.nodeName", name())
@@ -118,7 +118,7 @@ public final class TestNode {
             var node = resource().require();
             change.accept(node);
             try {
-                world.client().resource(node).update();
+                pool.client().resource(node).update();
             } catch (KubernetesClientException e) {
                 throw new AssertionError(e);
             }
@@ -132,7 +132,7 @@ public final class TestNode {
     }
 
     public void awaitAgent() {
-        world.lab().awaitReady(machine);
+        pool.lab().awaitReady(machine);
     }
 
     /** Waits until the GpuNode's Ready condition has this reason, and says each of these things. */
@@ -178,9 +178,9 @@ public final class TestNode {
      * force when this returns. Run the result to remove it.
      */
     public Runnable refuseAgentUpdates(String when) {
-        var rule = world.name("refusal");
+        var rule = pool.name("refusal");
         var probe = "lab.gpunode.dev/" + rule;
-        world.create("""
+        pool.create("""
                 apiVersion: admissionregistration.k8s.io/v1
                 kind: ValidatingAdmissionPolicy
                 metadata: {name: %s}
@@ -196,7 +196,7 @@ public final class TestNode {
                     expression: >-
                       !('%s' in variables.after) && !(request.userInfo.username == '%s' && (%s))
                 """.formatted(rule, name(), probe, machine.agentUser(), when));
-        var binding = world.create("""
+        var binding = pool.create("""
                 apiVersion: admissionregistration.k8s.io/v1
                 kind: ValidatingAdmissionPolicyBinding
                 metadata: {name: %1$s}
@@ -208,7 +208,7 @@ public final class TestNode {
                 .build();
         eventually(() -> assertThatThrownBy(() -> resource().patch(dryRun, metadataPatch("annotations", probe, "")))
                 .hasMessageContaining("refused by the test"));
-        return () -> world.client().resource(binding).delete();
+        return () -> pool.client().resource(binding).delete();
     }
 
     static void assertReady(HasMetadata subject, List<Condition> conditions, Reason reason, String... said) {
@@ -228,11 +228,11 @@ public final class TestNode {
     private String metadataPatch(String map, String key, String value) {
         var json = value == null
                 ? "null"
-                : world.client().getKubernetesSerialization().asJson(value);
+                : pool.client().getKubernetesSerialization().asJson(value);
         return "{\"metadata\": {\"%s\": {\"%s\": %s}}}".formatted(map, key, json);
     }
 
     private Resource<Node> resource() {
-        return world.client().nodes().withName(name());
+        return pool.client().nodes().withName(name());
     }
 }

@@ -15,12 +15,12 @@ import java.util.Map;
 public final class TestPolicy {
     private static final ObjectMapper JSON = new ObjectMapper();
 
-    private final NodePool world;
+    private final NodePool pool;
     private final String name;
     private final ObjectNode document = JSON.createObjectNode();
 
-    TestPolicy(NodePool world, String name) {
-        this.world = world;
+    TestPolicy(NodePool pool, String name) {
+        this.pool = pool;
         this.name = name;
         document.put("apiVersion", "gpunode.dev/v1alpha1").put("kind", "GpuNodePolicy");
         document.putObject("metadata").put("name", name);
@@ -58,7 +58,7 @@ public final class TestPolicy {
 
     /** Creates or updates it. */
     public TestPolicy apply() {
-        world.client()
+        pool.client()
                 .resource(JSON.convertValue(document, GenericKubernetesResource.class))
                 .fieldManager("admin")
                 .serverSideApply();
@@ -76,7 +76,7 @@ public final class TestPolicy {
     /** Records every version from now on. */
     public History<GpuNodePolicy> watch() {
         var history = new History<GpuNodePolicy>();
-        world.afterwards(resource().watch(history)::close);
+        pool.afterwards(resource().watch(history)::close);
         return history;
     }
 
@@ -94,6 +94,6 @@ public final class TestPolicy {
     }
 
     private Resource<GpuNodePolicy> resource() {
-        return world.client().resources(GpuNodePolicy.class).withName(name);
+        return pool.client().resources(GpuNodePolicy.class).withName(name);
     }
 }

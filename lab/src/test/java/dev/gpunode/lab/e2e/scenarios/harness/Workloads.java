@@ -12,7 +12,7 @@ import io.fabric8.kubernetes.client.readiness.Readiness;
 import java.util.List;
 
 /** Pods that gpunode does not own: other operands, GPU jobs and VMs. Each is Ready when it is returned. */
-public record Workloads(NodePool world) {
+public record Workloads(NodePool pool) {
     public static final String DCGM = "nvidia.com/gpu.deploy.dcgm";
     public static final String NVSM = "nvidia.com/gpu.deploy.nvsm";
     public static final String MIG_MANAGER = "nvidia.com/gpu.deploy.mig-manager";
@@ -21,9 +21,9 @@ public record Workloads(NodePool world) {
     public static final String PAUSED = "paused-for-gpunode";
 
     /** Whichever pod carries one {@code app} label. */
-    public record App(NodePool world, String name) {
+    public record App(NodePool pool, String name) {
         public List<Pod> pods() {
-            return world.client()
+            return pool.client()
                     .pods()
                     .inNamespace("default")
                     .withLabel("app", name)
@@ -63,24 +63,24 @@ public record Workloads(NodePool world) {
             return this;
         }
 
-        /** The pod keeps running after its deletion, until {@link #letGo}. */
+        /** The pod keeps running after its deletion, until {@link #allowToStop}. */
         public App slowToStop() {
             ignoreTermination(true);
             return this;
         }
 
-        public void letGo() {
+        public void allowToStop() {
             ignoreTermination(false);
         }
 
         public void delete() {
-            world.client().resource(pod()).delete();
+            pool.client().resource(pod()).delete();
         }
 
         private void ignoreTermination(boolean ignore) {
             var patch = "{\"metadata\": {\"annotations\": {\"%s\": \"%s\"}}}"
                     .formatted(LabKubelet.IGNORE_TERMINATION, ignore);
-            world.client().resource(pod()).patch(PatchContext.of(PatchType.JSON_MERGE), patch);
+            pool.client().resource(pod()).patch(PatchContext.of(PatchType.JSON_MERGE), patch);
         }
     }
 
@@ -91,9 +91,9 @@ public record Workloads(NodePool world) {
 
     /** The same, for one that opens {@code gpus}, {@code none}, or a device path. */
     public App operand(TestNode node, String label, String value, String opens) {
-        var name = world.name("operand");
+        var name = pool.name("operand");
         node.label(label, value);
-        world.create("""
+        pool.create("""
                 apiVersion: apps/v1
                 kind: DaemonSet
                 metadata: {name: %1$s, namespace: default}
@@ -105,7 +105,7 @@ public record Workloads(NodePool world) {
                       nodeSelector: {kubernetes.io/hostname: %3$s, %4$s: "%5$s"}
                       containers: [{name: operand, image: operand}]
                 """.formatted(name, LabKubelet.OPENS, node.name(), label, value, opens));
-        return new App(world, name).awaitRunning();
+        return new App(pool, name).awaitRunning();
     }
 
     /** An operand under {@link #DCGM} that blocks a transition in its pause, before any host step, until it is released. */
@@ -143,13 +143,13 @@ public record Workloads(NodePool world) {
 
     /** A disruption budget that allows no eviction of the pod. */
     public HasMetadata protect(App app) {
-        var budget = world.create("""
+        var budget = pool.create("""
                 apiVersion: policy/v1
                 kind: PodDisruptionBudget
                 metadata: {name: %s, namespace: default}
                 spec: {minAvailable: 1, selector: {matchLabels: {app: %s}}}
-                """.formatted(world.name("budget"), app.name()));
-        var stored = world.client()
+                """.formatted(pool.name("budget"), app.name()));
+        var stored = pool.client()
                 .policy()
                 .v1()
                 .podDisruptionBudget()
@@ -161,8 +161,8 @@ public record Workloads(NodePool world) {
     }
 
     private App pod(TestNode node, String label, String opens, String limit) {
-        var name = world.name("pod");
-        world.create("""
+        var name = pool.name("pod");
+        pool.create("""
                 apiVersion: v1
                 kind: Pod
                 metadata:
@@ -174,6 +174,6 @@ public record Workloads(NodePool world) {
                   nodeName: %5$s
                   containers: [{name: main, image: main, resources: {limits: {%6$s}}}]
                 """.formatted(name, label, LabKubelet.OPENS, opens, node.name(), limit));
-        return new App(world, name).awaitRunning();
+        return new App(pool, name).awaitRunning();
     }
 }

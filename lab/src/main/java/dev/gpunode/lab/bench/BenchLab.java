@@ -24,7 +24,7 @@ import java.util.function.Predicate;
 import java.util.stream.Stream;
 
 /** A lab for measurements. It has two policies, each named after the pool that it selects. */
-final class Rig implements AutoCloseable {
+final class BenchLab implements AutoCloseable {
     static final String CONTAINERS = "containers";
     static final String MACHINES = "machines";
     static final String DRIVER = "580.82.07";
@@ -36,7 +36,7 @@ final class Rig implements AutoCloseable {
     final Lab lab;
     final BareClient api;
 
-    Rig(Lab lab) {
+    BenchLab(Lab lab) {
         this.lab = lab;
         this.api = new BareClient(lab.client());
     }

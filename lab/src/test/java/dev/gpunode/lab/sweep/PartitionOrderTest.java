@@ -9,7 +9,7 @@ import java.util.Set;
 import org.junit.jupiter.api.Test;
 
 /** The order of MIG mode changes, resets and virtual functions that NVIDIA's driver requires. */
-class DividedCardsTest {
+class PartitionOrderTest {
     private final List<String> trace = new ArrayList<>();
 
     private World oneNodeOf(Fleet fleet) {

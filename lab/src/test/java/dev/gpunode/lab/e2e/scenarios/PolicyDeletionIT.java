@@ -16,32 +16,32 @@ import org.junit.jupiter.api.Test;
 
 /** Deleting a policy. The cluster tier tests the uninstall. */
 @Scenario
-class LeavingIT {
+class PolicyDeletionIT {
     @Test
-    void withKeepTheOpenTransitionEndsFirstAndTheNodeStaysAsItIs(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER);
-        var slow = world.workloads().slowOperand(node);
-        var policy = world.takeOver().apply();
+    void withKeepTheOpenTransitionEndsFirstAndTheNodeStaysAsItIs(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER);
+        var slow = pool.workloads().slowOperand(node);
+        var policy = pool.takeOver().apply();
         eventually(() -> assertThat(slow.terminating()).isTrue());
 
         policy.delete();
         policy.await(Reason.LEAVING, node.name());
-        slow.letGo();
+        slow.allowToStop();
         eventually(() -> assertThat(policy.get()).isNull());
         assertThat(node.view()).matches(NodeView::released);
         node.await(Reason.NO_POLICY);
         node.assertAllOnVfio();
-        assertThat(new NodeStack(world, node).pods()).containsKey("sandbox-device-plugin");
+        assertThat(new NodeStack(pool, node).pods()).containsKey("sandbox-device-plugin");
     }
 
     @Test
-    void withRestoreTheGateStillHoldsAndNodeAndHostEndAsTheyBegan(NodePool world) {
-        var node = world.node(Preset.MIG);
+    void withRestoreTheGateStillHoldsAndNodeAndHostEndAsTheyBegan(NodePool pool) {
+        var node = pool.node(Preset.MIG);
         node.label("nvidia.com/mig.config", "mixed");
         var host = node.host().show();
         var labels = node.view().labels();
         var annotations = node.view().annotations();
-        var policy = world.takeOver()
+        var policy = pool.takeOver()
                 .set("onLeave", "Restore")
                 .set(
                         "gpus",
@@ -55,7 +55,7 @@ class LeavingIT {
         policy.apply().awaitReady();
         assertThat(node.host().show().mig().get(TestNode.GPU_0)).hasSize(2);
         eventually(() -> assertThat(node.view().labels()).containsEntry("nvidia.com/mig.config.state", "success"));
-        var machine = world.workloads().virtualMachine(node);
+        var machine = pool.workloads().virtualMachine(node);
 
         policy.delete();
         policy.await(Reason.LEAVING, "WaitingForVirtualMachines", machine.podName());

@@ -22,7 +22,7 @@ import java.util.Objects;
 import java.util.TreeMap;
 
 /** What the demo does and says. Each claim is checked against the hosts or the API server before it is made. */
-record Story(Lab lab, Screen screen, Shell shell) {
+record DemoSteps(Lab lab, Screen screen, Shell shell) {
     private static final List<String> NODES = List.of("gpu-1", "gpu-2", "gpu-3");
     private static final String HOST = "gpu-3";
     private static final String SERVICE = "nvidia-persistenced.service";

@@ -17,12 +17,12 @@ import org.junit.jupiter.api.Test;
 /** A label restore that cannot happen yet stays pending, and nothing is Ready in the meantime. */
 @Scenario
 @Tag("long")
-class OwedRestoreIT {
+class PendingRestoreIT {
     @Test
-    void aPausedPodThatOutlivesTheDeadlineIsNamedAndTheLabelComesBack(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER);
-        var slow = world.workloads().slowOperand(node);
-        var policy = world.takeOver().set("rollout.transitionTimeout", "3s");
+    void aPausedPodThatOutlivesTheDeadlineIsNamedAndTheLabelComesBack(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER);
+        var slow = pool.workloads().slowOperand(node);
+        var policy = pool.takeOver().set("rollout.transitionTimeout", "3s");
         var statuses = policy.watch();
         policy.apply();
 
@@ -34,19 +34,19 @@ class OwedRestoreIT {
         assertNeverReady(statuses);
 
         policy.set("rollout.transitionTimeout", "20m").apply();
-        slow.letGo();
+        slow.allowToStop();
         policy.awaitReady();
         node.assertAllOnVfio();
         slow.awaitRunning();
     }
 
     @Test
-    void aRefusedRestoreIsRetriedEvenByTheNextAgent(NodePool world) {
-        var node = world.node(Preset.HOST_DRIVER);
-        var operand = world.workloads().operand(node, DCGM, "custom");
+    void aRefusedRestoreIsRetriedEvenByTheNextAgent(NodePool pool) {
+        var node = pool.node(Preset.HOST_DRIVER);
+        var operand = pool.workloads().operand(node, DCGM, "custom");
         var lift = node.refuseAgentUpdates(
                 "'gpunode.dev/journal' in variables.before && object.metadata.labels['" + DCGM + "'] == 'custom'");
-        var policy = world.takeOver();
+        var policy = pool.takeOver();
         var statuses = policy.watch();
         policy.apply().await(Reason.RETRYING, node.name(), "refused by the test");
         node.assertAllOnVfio();
