@@ -67,7 +67,10 @@ enum Plant {
     IGNORE_THE_WINDOWS("P2 no grant outside a window", "seed:5", new RulePatch("windows", "return true;")),
     EVICT_BARE_PODS(
             "P6 no work is destroyed", "seed:43", new RulePatch("protected-pods", "return java.util.List.of();")),
-    SKIP_VALIDATION("P7 Ready means usable", "seed:37", new RulePatch("validation-exit-code", "return false;"));
+    SKIP_VALIDATION(
+            "P7 Ready means usable",
+            "seed:37",
+            new RulePatch("validation-exit-code", "return new Saw(java.util.List.of(), \"\");"));
 
     /** The guarantee that the sweep must report as violated. */
     final String guarantee;

@@ -74,8 +74,7 @@ class ExamplesIT {
             spec.putIfAbsent("nodeSelector", spec.objectNode().put("allNodes", true));
             spec.putIfAbsent("workload", spec.textNode("Container"));
         }
-        var resource =
-                pool.client().getKubernetesSerialization().convertValue(object, GenericKubernetesResource.class);
+        var resource = pool.client().getKubernetesSerialization().convertValue(object, GenericKubernetesResource.class);
         return pool.client()
                 .resource(resource)
                 .dryRun()

@@ -80,8 +80,7 @@ class GitOpsIT {
         var written =
                 json.unmarshal(Files.readString(Tools.SOURCE.resolve("crds/" + plural + ".yaml")), JsonNode.class);
         var stored = json.unmarshal(
-                pool.client()
-                        .raw("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/" + plural + ".gpunode.dev"),
+                pool.client().raw("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/" + plural + ".gpunode.dev"),
                 JsonNode.class);
 
         assertThat(dropped("", written, stored)).isEmpty();

@@ -74,18 +74,7 @@ class PluginIT {
         pool.workloads().operand(node, DCGM, "custom");
         var job = pool.workloads().gpuPod(node);
         var policy = passthroughPolicy(name, "approval: Manual");
-        var plan = run(
-                        pool,
-                        policy,
-                        "kubectl",
-                        "gpunode",
-                        "plan",
-                        "-f",
-                        "-",
-                        "-o",
-                        "json",
-                        "--as",
-                        viewer(pool, name))
+        var plan = run(pool, policy, "kubectl", "gpunode", "plan", "-f", "-", "-o", "json", "--as", viewer(pool, name))
                 .ended(0)
                 .json();
         assertThat(plan.at("/nodes/0/pods").findValuesAsText("pod")).containsExactly(job.podName());

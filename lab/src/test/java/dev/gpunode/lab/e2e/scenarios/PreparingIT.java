@@ -63,8 +63,7 @@ class PreparingIT {
     @Tag("long")
     void aPodThatAdmissionRefusesIsNamedUntilTheRuleGoes(NodePool pool) {
         var node = pool.node(Preset.CLEAN);
-        var policy =
-                pool.policy("Container").set("driver.version", OLD).apply().awaitReady();
+        var policy = pool.policy("Container").set("driver.version", OLD).apply().awaitReady();
         var rule = "images-" + node.name();
         pool.create("""
                 apiVersion: admissionregistration.k8s.io/v1

@@ -176,8 +176,7 @@ class ReleaseUpgradeIT {
     }
 
     /** The corrected templates pass the gate like any other change, and replace neither the driver nor the toolkit. */
-    private static void restartTheWaitingTemplates(
-            NodePool pool, TestNode node, TestPolicy policy, Workloads.App job) {
+    private static void restartTheWaitingTemplates(NodePool pool, TestNode node, TestPolicy policy, Workloads.App job) {
         var stack = new NodeStack(pool, node);
         var kept = List.of(stack.uid("driver"), stack.uid("toolkit"));
         policy.set("rollout.suspend", true)
