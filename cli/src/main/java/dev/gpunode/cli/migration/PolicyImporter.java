@@ -126,12 +126,8 @@ public final class PolicyImporter {
         boolean inUse = defaultWorkload.equals(VGPU) || settings.enabled("vgpuManager");
         var fallback = defaultConfig(Kind.VGPU);
         if (!settings.enabled(Kind.VGPU.manager)) {
-            notes.add(
-                    lostIf(
-                            hasNodes
-                                    ? !nodesMatching(workloadIs(VGPU, defaultWorkload))
-                                            .isEmpty()
-                                    : inUse),
+            var vgpuNodes = nodesMatching(workloadIs(VGPU, defaultWorkload));
+notes.add(lostIf(hasNodes ? !vgpuNodes.isEmpty() : inUse),
                     "vgpuDeviceManager.enabled",
                     "It is off, so the vGPU types are unknown and no policy selects vm-vgpu nodes."
                             + " Write a policy with workload Vgpu for them.");
