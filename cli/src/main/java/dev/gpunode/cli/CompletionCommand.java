@@ -7,7 +7,12 @@ import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Parameters;
 import picocli.CommandLine.Spec;
 
-@Command(name = "completion", description = {"Print a shell script that completes commands, options, nodes and policies for kubectl-gpunode.", "'kubectl gpunode' needs no script, because kubectl finds kubectl_complete-gpunode on the PATH."})
+@Command(
+        name = "completion",
+        description = {
+            "Print a shell script that completes commands, options, nodes and policies for kubectl-gpunode.",
+            "'kubectl gpunode' needs no script, because kubectl finds kubectl_complete-gpunode on the PATH."
+        })
 final class CompletionCommand implements Callable<Integer> {
     enum Shell {
         BASH("""

@@ -14,7 +14,13 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
-@Command(name = "import", description = {"Convert the settings of NVIDIA's GPU Operator into policies, without a cluster.", "The policies go to standard output. The settings that they leave out are listed on standard error.", "The exit status is 3 if they leave out something that changes capacity or function."})
+@Command(
+        name = "import",
+        description = {
+            "Convert the settings of NVIDIA's GPU Operator into policies, without a cluster.",
+            "The policies go to standard output. The settings that they leave out are listed on standard error.",
+            "The exit status is 3 if they leave out something that changes capacity or function."
+        })
 final class ImportCommand implements Callable<Integer> {
     /** This is enough for the Nodes of a large cluster. */
     private static final int MAX_MEBIBYTES = 128;

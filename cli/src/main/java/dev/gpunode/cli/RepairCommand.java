@@ -12,7 +12,12 @@ import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 
-@Command(name = "repair", description = {"Restore labels that another tool left paused, or abandon the transition of a lost agent.", "The command shows the change and asks for confirmation."})
+@Command(
+        name = "repair",
+        description = {
+            "Restore labels that another tool left paused, or abandon the transition of a lost agent.",
+            "The command shows the change and asks for confirmation."
+        })
 final class RepairCommand extends ClusterCommand {
     @Parameters(paramLabel = "NODE", description = "The name of the node.")
     private String name;

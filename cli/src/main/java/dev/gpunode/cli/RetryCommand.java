@@ -13,7 +13,12 @@ import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Parameters;
 
-@Command(name = "retry", description = {"Retry a failed revision on a node, and stop waiting for its missing GPUs.", "With policy/NAME, retry on every failed node, which resumes a halted rollout."})
+@Command(
+        name = "retry",
+        description = {
+            "Retry a failed revision on a node, and stop waiting for its missing GPUs.",
+            "With policy/NAME, retry on every failed node, which resumes a halted rollout."
+        })
 final class RetryCommand extends ClusterCommand {
     @Parameters(paramLabel = "NODE", description = "The name of a node, even a deleted one, or policy/NAME.")
     private String argument;

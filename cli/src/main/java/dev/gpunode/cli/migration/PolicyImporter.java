@@ -127,7 +127,8 @@ public final class PolicyImporter {
         var fallback = defaultConfig(Kind.VGPU);
         if (!settings.enabled(Kind.VGPU.manager)) {
             var vgpuNodes = nodesMatching(workloadIs(VGPU, defaultWorkload));
-notes.add(lostIf(hasNodes ? !vgpuNodes.isEmpty() : inUse),
+            notes.add(
+                    lostIf(hasNodes ? !vgpuNodes.isEmpty() : inUse),
                     "vgpuDeviceManager.enabled",
                     "It is off, so the vGPU types are unknown and no policy selects vm-vgpu nodes."
                             + " Write a policy with workload Vgpu for them.");

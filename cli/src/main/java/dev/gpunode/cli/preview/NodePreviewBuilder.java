@@ -154,7 +154,7 @@ record NodePreviewBuilder(ManagedNode managed, List<PodView> pods, ClusterSnapsh
     /** A step that deploys several operands gets one line for each. */
     private static Stream<String> stepLines(Step step) {
         return step instanceof Step.Deploy deploy
-                ? deploy.operands().stream().map(one -> new Step.Deploy(List.of(one)).describe())
+                ? deploy.operands().stream().map(one -> new Step.Deploy(List.of(one), deploy.disruption()).describe())
                 : Stream.of(step.describe());
     }
 

@@ -23,7 +23,6 @@ import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.host.Containerd;
 import dev.gpunode.core.host.ContainerdConfig;
 import dev.gpunode.core.host.DeviceFiles;
-import dev.gpunode.core.host.DriverContainer;
 import dev.gpunode.core.host.DriverSupport;
 import dev.gpunode.core.host.Fabric;
 import dev.gpunode.core.host.Host;
@@ -31,6 +30,7 @@ import dev.gpunode.core.host.Installed;
 import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.host.RuntimeSettings;
 import dev.gpunode.core.host.Runtimes;
+import dev.gpunode.core.host.TestHost;
 import dev.gpunode.core.node.EvictionBlocker;
 import dev.gpunode.core.operand.DeployLabels;
 import dev.gpunode.core.plan.LastAppliedState;
@@ -102,7 +102,7 @@ class PreviewBuilderTest {
                 true,
                 "580.82.07",
                 installed,
-                DriverContainer.NONE,
+                TestHost.NO_CONTAINER,
                 Map.of(),
                 DeviceFiles.COMPLETE,
                 new Host.Console(null, List.of()),
