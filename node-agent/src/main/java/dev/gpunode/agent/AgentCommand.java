@@ -7,7 +7,8 @@ import picocli.CommandLine.ScopeType;
 
 @Command(
         name = "gpunode-agent",
-        description = "Binds a node's GPUs as its policy asks, or says what a policy would do to a host.",
+        description =
+                "Configures the GPUs of a node according to its policy, or shows what a policy would do to a host.",
         mixinStandardHelpOptions = true,
         scope = ScopeType.INHERIT,
         versionProvider = Program.Version.class,

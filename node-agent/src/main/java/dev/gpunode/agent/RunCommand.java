@@ -17,9 +17,11 @@ import org.slf4j.LoggerFactory;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 
-@Command(name = "run", description = "Runs the agent for one node. It binds and unbinds that host's PCI devices.")
+@Command(
+        name = "run",
+        description = "Runs the agent for one node. The agent binds and unbinds the PCI devices of this host.")
 final class RunCommand implements Callable<Integer> {
-    @Option(names = "--node", required = true, paramLabel = "NAME", description = "The Node that this host is.")
+    @Option(names = "--node", required = true, paramLabel = "NAME", description = "The name of this host's Node.")
     private String node;
 
     @Option(

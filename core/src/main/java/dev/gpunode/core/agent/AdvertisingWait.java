@@ -7,116 +7,149 @@ import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.operand.Operand;
-import dev.gpunode.core.plan.NodeReadiness;
+import dev.gpunode.core.operand.Readiness;
 import java.time.Duration;
-import java.util.Collection;
+import java.util.Collections;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
-import org.jspecify.annotations.Nullable;
 
-/**
- * The last stage of a change, and of its rollback: the pause ends, and the journal stays open until the GPUs are offered.
- *
- * @param awaited the operands that have to come up; with none, the transition ends with its last step
- */
-record AdvertisingWait(Observation observed, Journal journal, ResolvedTarget target, List<Operand> awaited) {
+/** The last stage of a change or a rollback. The labels are restored, and the journal stays open until the GPUs are advertised. */
+final class AdvertisingWait {
+    /** The operands get this long to start, even if earlier waits have used up the time of the transition. */
+    private static final Duration MIN_START_TIME = Duration.ofMinutes(2);
 
-    /** What the operands are given, even if earlier waits have used up the transition's time. */
-    private static final Duration TO_START = Duration.ofMinutes(2);
+    private static final Duration ADVERTISE_TIMEOUT = Duration.ofMinutes(1);
 
-    private static final Duration TO_ADVERTISE = Duration.ofMinutes(1);
+    private final OpenTransition transition;
+    private final Observation observed;
+    private final Journal journal;
+    private final boolean rollingBack;
 
-    /** An operand that has yet to do its part, and why. */
-    record Wait(Operand operand, StatusReason finding) {}
+    AdvertisingWait(OpenTransition transition) {
+        this.transition = transition;
+        observed = transition.observed();
+        journal = transition.journal();
+        rollingBack = journal.progress().rollingBack();
+    }
 
-    /** A put-back waits for nothing, as it has nothing to go back to. Nor does a rollback to a host that served no GPU. */
-    static AdvertisingWait of(Observation observed, Journal journal) {
-        boolean back = journal.progress().rollingBack();
-        var target = back ? journal.from() : journal.to();
-        if (target == null || journal.isReapply() || (back && !wasInPlace(observed, journal, target))) {
-            return new AdvertisingWait(observed, journal, journal.to(), List.of());
+    /** A reapply waits for nothing, because it has no earlier state to return to. Nor does a rollback to a host that served no GPU. */
+    Decision decide() {
+        var target = rollingBack ? journal.from() : journal.to();
+        if (target == null || journal.isReapply() || (rollingBack && !wasInPlace(target))) {
+            return finish();
         }
-        var awaited = observed.service(target).operandsToAwait().stream()
-                .filter(operand -> NodeReadiness.isPlugin(operand.kind())
-                        || (back
-                                ? !operand.kind().isAddOn()
-                                : operand.kind().isAddOn() && isNew(operand, journal.from())))
+        var awaited = observed.readiness(target).operandsToAwait().stream()
+                .filter(this::isEssential)
                 .toList();
-        return new AdvertisingWait(observed, journal, target, awaited);
+        if (awaited.isEmpty()) {
+            return finish();
+        }
+        if (!journal.acting()) {
+            return transition.markActing(List.of());
+        }
+        return remainingPods(awaited)
+                .map(transition::waitFor)
+                .or(() -> endPause(target))
+                .orElseGet(() -> await(awaited, target));
     }
 
-    /** A node's first set-up is not undone for an add-on that offers no GPU: the node would be left with none. */
-    private static boolean isNew(Operand operand, @Nullable ResolvedTarget from) {
-        return !Operand.allOf(from).isEmpty()
-                && Operand.allOf(from).stream().noneMatch(old -> old.revision().equals(operand.revision()));
+    private Decision finish() {
+        return rollingBack
+                ? transition.finalizer().rolledBack()
+                : transition.finalizer().succeeded();
     }
 
-    private static boolean wasInPlace(Observation observed, Journal journal, ResolvedTarget from) {
-        var bindings = from.cards().stream()
+    /** A first setup is not rolled back for an add-on that advertises no GPU, because the node would be left with no GPUs at all. */
+    private boolean isEssential(Operand operand) {
+        if (operand.kind().readiness() == Readiness.DEVICES_ADVERTISED) {
+            return true;
+        }
+        return rollingBack
+                ? !operand.kind().isAddOn()
+                : operand.kind().isAddOn()
+                        && !Operand.allOf(journal.from()).isEmpty()
+                        && transition.introduces(operand);
+    }
+
+    private boolean wasInPlace(ResolvedTarget from) {
+        return from.cards().stream()
                 .filter(observed.host()::has)
-                .map(ResolvedTarget.Card::functions)
-                .flatMap(Collection::stream)
-                .toList();
-        return bindings.stream()
-                .allMatch(wanted -> journal.before().stream()
-                        .filter(found -> found.address().equals(wanted.address()))
-                        .findFirst()
-                        .map(found -> Objects.equals(found.driver(), wanted.driver()))
-                        .orElseGet(() -> isBound(observed, wanted)));
+                .flatMap(card -> card.functions().stream())
+                .allMatch(this::wasBound);
     }
 
-    private static boolean isBound(Observation observed, DriverBinding binding) {
-        return observed.host()
-                .find(binding)
-                .filter(function -> function.isOn(binding.driver()))
-                .isPresent();
+    private boolean wasBound(DriverBinding wanted) {
+        return journal.before().stream()
+                .filter(found -> found.address().equals(wanted.address()))
+                .findFirst()
+                .map(found -> Objects.equals(found.driver(), wanted.driver()))
+                .orElseGet(() -> observed.host()
+                        .find(wanted)
+                        .filter(function -> function.isOn(wanted.driver()))
+                        .isPresent());
     }
 
-    /** An add-on that has yet to stop would carry on with what it found before the pause. */
-    Optional<StatusReason> slowPods() {
+    /** An add-on that has not stopped yet would continue with the GPUs that it found before the pause. */
+    private Optional<StatusReason> remainingPods(List<Operand> awaited) {
+        if (journal.progress().resumedAt() != null) {
+            return Optional.empty();
+        }
         var paused = LabelPause.ours(observed.node().labels());
-        return Blockers.slowPods(
-                observed,
-                pod -> journal.progress().resumedAt() == null
-                        && awaited.stream()
-                                .anyMatch(operand -> pod.runs(operand.kind())
-                                        && paused.containsKey(operand.kind().deployLabel())));
+        var kinds = awaited.stream()
+                .map(Operand::kind)
+                .filter(kind -> paused.containsKey(kind.deployLabel()))
+                .toList();
+        return Blockers.remainingPods(observed, pod -> kinds.stream().anyMatch(pod::runs));
     }
 
-    /** Empty once the pause has ended. */
-    Optional<Decision> resume() {
-        var addOns = Housekeeping.undeployedAddOns(observed, target);
+    /** Restores the labels and deploys the add-ons. Returns empty once that has been done. */
+    private Optional<Decision> endPause(ResolvedTarget target) {
+        var labels = new OperandLabels(observed);
+        var addOns = labels.undeployedAddOns(target);
         var progress = journal.progress();
         if (progress.resumedAt() != null && addOns.isEmpty()) {
             return Optional.empty();
         }
-        var soonest = observed.now().plus(TO_START);
-        var resumed = progress.resumed(observed.now())
-                .until(soonest.isAfter(progress.deadline()) ? soonest : progress.deadline());
-        var restore = LabelPause.restore(journal.labels(), observed.node().labels())
-                .annotate(WellKnownKeys.JOURNAL, journal.with(resumed).write());
-        return Optional.of(Housekeeping.deploy(
-                observed,
+        var deadline =
+                Collections.max(List.of(progress.deadline(), observed.now().plus(MIN_START_TIME)));
+        var resumed = journal.with(progress.withResumedAt(observed.now()).withDeadline(deadline));
+        var restore = labels.endPause(journal, target).annotate(WellKnownKeys.JOURNAL, resumed.write());
+        return Optional.of(labels.deploy(
                 addOns,
-                Housekeeping.withoutSpareLabels(observed, target, restore),
-                change -> new Decision.Patch(change, "end the pause, and wait for the GPUs to be offered")));
+                restore,
+                change -> new Decision.Patch(change, "end the pause, and wait until the GPUs are advertised")));
     }
 
-    /** In the order in which the operands start. */
-    List<Wait> waits() {
-        var service = observed.service(target);
-        return awaited.stream()
-                .map(operand -> service.shortfallOf(
-                                operand.kind(), observed.node().gpuResources())
-                        .map(finding -> new Wait(operand, finding)))
-                .flatMap(Optional::stream)
+    private Decision await(List<Operand> awaited, ResolvedTarget target) {
+        var readiness = observed.readiness(target);
+        var advertised = observed.node().gpuResources();
+        var pending = awaited.stream()
+                .filter(operand ->
+                        readiness.shortfallOf(operand.kind(), advertised).isPresent())
                 .toList();
-    }
-
-    /** Whether a plugin has missed a card that came back after it had started. */
-    boolean needsARestart() {
-        var lately = observed.now().minus(TO_ADVERTISE);
-        return observed.service(target).isShortSince(lately, observed.node().gpuResources());
+        if (pending.isEmpty()) {
+            return finish();
+        }
+        // A plugin misses a card that comes back after the plugin has started.
+        if (transition.hasAttemptsLeft()
+                && readiness.isShortSince(observed.now().minus(ADVERTISE_TIMEOUT), advertised)) {
+            return transition.pauseAndRetry("The kubelet did not advertise all GPUs.");
+        }
+        var wait = readiness.shortfallOf(pending.get(0).kind(), advertised).orElseThrow();
+        var starts = new OperandStarts(transition);
+        var failure = starts.failureOfNext(pending.get(0))
+                .or(() -> pending.stream()
+                        .flatMap(operand -> starts.failureOf(operand).stream())
+                        .findFirst());
+        if (failure.isPresent() || transition.isOverdue()) {
+            var cause = failure.orElseGet(() -> OpenTransition.timedOut(wait));
+            return rollingBack ? transition.finalizer().notAdvertisedAgain(cause) : transition.fail(cause);
+        }
+        return transition.reportIf(
+                !rollingBack
+                        && transition.hasLasted(
+                                Objects.requireNonNull(journal.progress().resumedAt())),
+                wait);
     }
 }

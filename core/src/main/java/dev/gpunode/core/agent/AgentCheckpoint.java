@@ -9,6 +9,7 @@ import dev.gpunode.api.node.DriverBinding;
 import dev.gpunode.api.node.PastTransition;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.core.host.Host;
+import dev.gpunode.core.journal.Format1Causes;
 import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.operand.RevisionAliases;
 import dev.gpunode.core.operand.VariableValues;
@@ -21,20 +22,23 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
+import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The agent's memory on the host, which outlives the Node object.
+ * The content of the agent's state file. The file is on the host, so it outlives the Node object.
  *
- * @param verifiedBoot the last boot in which the applied target was seen in place
+ * @param applied the last target that the host has reached
+ * @param verifiedBoot the last boot in which the host matched the applied target
  * @param journal a copy of the annotation, saved before any host step
  * @param labels the value that each label had when it was last paused
- * @param created the deploy labels that the agent created
- * @param lost the cards that have been missing since the plugins last started
- * @param orphanedSince since when another tool's pause has been without that tool, if it is to be restored
- * @param driverWithoutPod the driver container whose pod has lost its label, as it does when the Node is deleted
- * @param retry the value of the retry annotation that has been acted on
+ * @param created the deploy labels that the agent has created
+ * @param lost the cards that have been missing at some time since the plugins last started
+ * @param firstSeen the binding of each PCI function before gpunode first changed it
+ * @param retry the last value of the retry annotation that the agent has acted on
+ * @param orphanedSince since when another tool's pause has had no owner, if the policy asks to restore such labels
+ * @param driverWithoutPod the driver container whose operand label was lost, as happens when the Node is deleted
  */
 public record AgentCheckpoint(
         @Nullable ResolvedTarget applied,
@@ -56,77 +60,132 @@ public record AgentCheckpoint(
     public static final String DIRECTORY = "var/lib/gpunode";
     public static final String PATH = DIRECTORY + "/state.json";
 
-    private static final int HISTORY = 10;
-    /** The file is read on every pass, and seldom changes. */
-    private static final LoadingCache<String, Stored<AgentCheckpoint>> READ =
+    private static final int MAX_HISTORY = 10;
+    private static final AgentCheckpoint EMPTY = new AgentCheckpoint(
+            null, null, null, Map.of(), List.of(), List.of(), List.of(), List.of(), null, List.of(), null, null, null);
+
+    /** The file is read for every decision, and seldom changes. */
+    private static final LoadingCache<String, Stored<AgentCheckpoint>> PARSED =
             Caffeine.newBuilder().maximumSize(16).executor(Runnable::run).build(FORMAT::read);
 
     /**
-     * A plugin that runs, and lists too few devices.
+     * A running device plugin lists too few devices.
      *
-     * @param since null once its restart has been asked for
+     * @param since when the agent noticed, or null once it has asked for a restart
      */
     public record Shortage(@Nullable Instant since, int restarts) {}
 
-    /** For a host with no mirror: the status stands in for it, where an earlier disk left one. */
-    static AgentCheckpoint standIn(@Nullable AgentReport report, @Nullable String retry) {
+    /** A mutable copy of the components, for {@link #with}. */
+    final class Copy {
+        @Nullable
+        ResolvedTarget applied = applied();
+
+        @Nullable
+        String verifiedBoot = verifiedBoot();
+
+        @Nullable
+        Journal journal = journal();
+
+        Map<String, String> labels = labels();
+        List<String> created = created();
+        List<PciAddress> lost = lost();
+        List<DriverBinding> firstSeen = firstSeen();
+        List<Failure> failures = failures();
+
+        @Nullable
+        String retry = retry();
+
+        List<PastTransition> history = history();
+
+        @Nullable
+        Instant orphanedSince = orphanedSince();
+
+        @Nullable
+        Shortage shortage = shortage();
+
+        @Nullable
+        String driverWithoutPod = driverWithoutPod();
+    }
+
+    /** Returns a copy with some components changed: {@code with(copy -> copy.journal = null)}. */
+    AgentCheckpoint with(Consumer<Copy> edit) {
+        var copy = new Copy();
+        edit.accept(copy);
         return new AgentCheckpoint(
-                report == null || report.applied() == null ? null : RevisionAliases.migrate(report.applied()),
-                null,
-                null,
-                Map.of(),
-                List.of(),
-                List.of(),
-                List.of(),
-                List.of(),
-                retry,
-                report == null ? List.of() : report.history(),
-                null,
-                null,
-                null);
+                copy.applied,
+                copy.verifiedBoot,
+                copy.journal,
+                copy.labels,
+                copy.created,
+                copy.lost,
+                copy.firstSeen,
+                copy.failures,
+                copy.retry,
+                copy.history,
+                copy.orphanedSince,
+                copy.shortage,
+                copy.driverWithoutPod);
+    }
+
+    /** Rebuilds what the last report tells, for a host that has no state file, such as one whose disk was replaced. */
+    static AgentCheckpoint fromReport(@Nullable AgentReport report, @Nullable String retry) {
+        return EMPTY.with(copy -> {
+            copy.retry = retry;
+            if (report != null) {
+                copy.applied = report.applied() == null ? null : RevisionAliases.migrate(report.applied());
+                copy.history = report.history();
+            }
+        });
     }
 
     private static void fromFormat1(JsonNode checkpoint) {
         VariableValues.removeFrom(checkpoint, "applied");
         Journal.fromFormat1(checkpoint.path("journal"));
+        checkpoint.path("failures").forEach(Format1Causes::migrateFailure);
+        checkpoint.path("history").forEach(Format1Causes::migratePastTransition);
     }
 
     public static Stored<AgentCheckpoint> read(@Nullable String text) {
-        return text == null ? new Stored.Absent<>() : READ.get(text);
+        return text == null ? new Stored.Absent<>() : PARSED.get(text);
     }
 
     public String write() {
         var text = FORMAT.write(this);
-        READ.put(text, new Stored.Present<>(this));
+        PARSED.put(text, new Stored.Present<>(this));
         return text;
     }
 
+    /** Returns what the planner needs to know about the past. */
     public LastAppliedState past(Host host) {
         boolean leftHalfway = false;
         for (var ended : history) {
-            leftHalfway = ended.outcome() == PastTransition.Outcome.ROLLBACK_FAILED
-                    || (leftHalfway && !(ended.outcome() == PastTransition.Outcome.SUCCEEDED && ended.grant() != null));
+            boolean grantedSuccess = ended.outcome() == PastTransition.Outcome.SUCCEEDED && ended.grant() != null;
+            leftHalfway = ended.outcome() == PastTransition.Outcome.ROLLBACK_FAILED || (leftHalfway && !grantedSuccess);
         }
         return new LastAppliedState(applied, firstSeen, lost, host.bootId().equals(verifiedBoot), leftHalfway);
     }
 
-    boolean isUnused() {
-        return applied == null && history.isEmpty();
-    }
-
-    /** Whether a card was missing when the others were restored. */
-    boolean owesARestore() {
+    /** Whether a card still has to be restored, because it was missing when the others were. */
+    boolean hasPendingRestore() {
         return applied != null
                 && applied.assignment().restores()
                 && applied.cards().stream().anyMatch(card -> !card.functions().isEmpty());
     }
 
+    /**
+     * A journal has ended only when its outcome is in the history. A newer spec does not end it.
+     *
+     * @implNote Rule: journal-before-spec
+     */
     boolean hasEnded(Journal open) {
         return history.stream().anyMatch(past -> past.id().equals(open.id()));
     }
 
-    Optional<Failure> failedRollback() {
-        return failures.stream().filter(Failure::halfChanged).findFirst();
+    /** Returns the last transitions that happened in this boot, out of the last {@code count}. */
+    Stream<PastTransition> recentInBoot(int count, String bootId) {
+        return history.stream()
+                .skip(Math.max(0, history.size() - count))
+                .filter(past -> past.bootId().equals(bootId));
     }
 
     Optional<Failure> failureOf(String revision) {
@@ -135,245 +194,73 @@ public record AgentCheckpoint(
                 .findFirst();
     }
 
-    /** Keeps the earliest binding and division of each device. */
-    AgentCheckpoint having(List<DriverBinding> bindings) {
+    /** Adds bindings to {@link #firstSeen}. The earliest binding and the earliest partitioning of each device are kept. */
+    AgentCheckpoint withFirstSeen(List<DriverBinding> bindings) {
         var known = new LinkedHashMap<String, DriverBinding>();
         Stream.concat(firstSeen.stream(), bindings.stream())
-                .forEach(b -> known.merge(
-                        b.address() + " " + b.deviceId(),
-                        b,
-                        (first, later) -> later.division() == null
-                                ? first
-                                : first.with(
-                                        first.division() == null
-                                                ? later.division()
-                                                : first.division().or(later.division()))));
-        return new AgentCheckpoint(
-                applied,
-                verifiedBoot,
-                journal,
-                labels,
-                created,
-                lost,
-                List.copyOf(known.values()),
-                failures,
-                retry,
-                history,
-                orphanedSince,
-                shortage,
-                driverWithoutPod);
+                .forEach(binding ->
+                        known.merge(binding.address() + " " + binding.deviceId(), binding, AgentCheckpoint::merge));
+        return with(copy -> copy.firstSeen = List.copyOf(known.values()));
     }
 
-    AgentCheckpoint withJournal(@Nullable Journal open) {
-        var earlier = new TreeMap<>(labels);
-        earlier.putAll(open == null ? Map.of() : open.labels());
-        return new AgentCheckpoint(
-                applied,
-                verifiedBoot,
-                open,
-                earlier,
-                created,
-                lost,
-                firstSeen,
-                failures,
-                retry,
-                history,
-                orphanedSince,
-                shortage,
-                driverWithoutPod);
-    }
-
-    /** The host was read back and matches the target. One that was restored, with no card missing, is no longer ours to keep in place. */
-    AgentCheckpoint reached(ResolvedTarget target, Host host) {
-        var bootId = host.bootId();
-        var others = failures.stream()
-                .filter(f -> !f.revision().equals(target.revision()))
-                .map(Failure::mended)
-                .toList();
-        if (target.assignment().restores() && target.cards().stream().allMatch(host::has)) {
-            var released = target.cards().stream()
-                    .map(card -> new ResolvedTarget.Card(card.address(), card.deviceId(), card.workload(), List.of()))
-                    .toList();
-            return new AgentCheckpoint(
-                    target.withCards(released),
-                    bootId,
-                    journal,
-                    labels,
-                    created,
-                    lost,
-                    List.of(),
-                    others,
-                    retry,
-                    history,
-                    orphanedSince,
-                    shortage,
-                    driverWithoutPod);
+    private static DriverBinding merge(DriverBinding first, DriverBinding later) {
+        if (later.division() == null) {
+            return first;
         }
-        return new AgentCheckpoint(
-                target,
-                bootId,
-                journal,
-                labels,
-                created,
-                lost,
-                firstSeen,
-                others,
-                retry,
-                history,
-                orphanedSince,
-                shortage,
-                driverWithoutPod);
+        return first.with(
+                first.division() == null ? later.division() : first.division().or(later.division()));
     }
 
-    AgentCheckpoint withOrphanedSince(@Nullable Instant since) {
-        return new AgentCheckpoint(
-                applied,
-                verifiedBoot,
-                journal,
-                labels,
-                created,
-                lost,
-                firstSeen,
-                failures,
-                retry,
-                history,
-                since,
-                shortage,
-                driverWithoutPod);
+    /** Copies an open journal, and remembers the earlier labels and bindings beyond its end. */
+    AgentCheckpoint withJournal(Journal open) {
+        return withFirstSeen(open.before()).with(copy -> {
+            copy.journal = open;
+            copy.labels = new TreeMap<>(labels);
+            copy.labels.putAll(open.labels());
+        });
     }
 
-    AgentCheckpoint withShortage(@Nullable Shortage found) {
-        return new AgentCheckpoint(
-                applied,
-                verifiedBoot,
-                journal,
-                labels,
-                created,
-                lost,
-                firstSeen,
-                failures,
-                retry,
-                history,
-                orphanedSince,
-                found,
-                driverWithoutPod);
+    /** Records that the host matches the target. Once all cards are restored to their first bindings, gpunode stops managing them. */
+    AgentCheckpoint reached(ResolvedTarget target, Host host) {
+        return with(copy -> {
+            copy.applied = target;
+            copy.verifiedBoot = host.bootId();
+            copy.failures =
+                    failuresExcept(target.revision()).map(Failure::recovered).toList();
+            if (target.assignment().restores() && target.cards().stream().allMatch(host::has)) {
+                copy.firstSeen = List.of();
+                copy.applied = target.withCards(target.cards().stream()
+                        .map(card -> ResolvedTarget.Card.fromPolicy(
+                                card.address(), card.deviceId(), card.workload(), List.of()))
+                        .toList());
+            }
+        });
     }
 
-    AgentCheckpoint withDriverWithoutPod(@Nullable String container) {
-        return new AgentCheckpoint(
-                applied,
-                verifiedBoot,
-                journal,
-                labels,
-                created,
-                lost,
-                firstSeen,
-                failures,
-                retry,
-                history,
-                orphanedSince,
-                shortage,
-                container);
+    AgentCheckpoint plusLost(List<PciAddress> cards) {
+        return with(copy -> copy.lost =
+                Stream.concat(lost.stream(), cards.stream()).distinct().toList());
     }
 
-    AgentCheckpoint withCreated(List<String> keys) {
-        return new AgentCheckpoint(
-                applied,
-                verifiedBoot,
-                journal,
-                labels,
-                keys,
-                lost,
-                firstSeen,
-                failures,
-                retry,
-                history,
-                orphanedSince,
-                shortage,
-                driverWithoutPod);
-    }
-
-    AgentCheckpoint withLost(List<PciAddress> cards) {
-        return new AgentCheckpoint(
-                applied,
-                verifiedBoot,
-                journal,
-                labels,
-                created,
-                cards,
-                firstSeen,
-                failures,
-                retry,
-                history,
-                orphanedSince,
-                shortage,
-                driverWithoutPod);
-    }
-
-    /** Adds the applied target's cards that are missing now. */
-    AgentCheckpoint notingLost(Host host) {
-        var missing = past(host).missingFrom(host).stream()
+    /** Adds the cards of the applied target that are missing now to {@link #lost}. */
+    AgentCheckpoint plusMissingCards(Host host) {
+        return plusLost(past(host).missingFrom(host).stream()
                 .map(ResolvedTarget.Card::address)
-                .toList();
-        return withLost(
-                Stream.concat(lost.stream(), missing.stream()).distinct().toList());
+                .toList());
     }
 
-    AgentCheckpoint withApplied(@Nullable ResolvedTarget target) {
-        return new AgentCheckpoint(
-                target,
-                verifiedBoot,
-                journal,
-                labels,
-                created,
-                lost,
-                firstSeen,
-                failures,
-                retry,
-                history,
-                orphanedSince,
-                shortage,
-                driverWithoutPod);
+    AgentCheckpoint plusFailure(Failure failure) {
+        return with(copy -> copy.failures = Stream.concat(failuresExcept(failure.revision()), Stream.of(failure))
+                .toList());
     }
 
-    AgentCheckpoint withFailures(List<Failure> kept, @Nullable String retried) {
-        return new AgentCheckpoint(
-                applied,
-                verifiedBoot,
-                journal,
-                labels,
-                created,
-                lost,
-                firstSeen,
-                kept,
-                retried,
-                history,
-                orphanedSince,
-                shortage,
-                driverWithoutPod);
+    AgentCheckpoint plusHistory(PastTransition transition) {
+        var kept = history.stream().skip(Math.max(0, history.size() + 1 - MAX_HISTORY));
+        return with(copy ->
+                copy.history = Stream.concat(kept, Stream.of(transition)).toList());
     }
 
-    AgentCheckpoint failed(Failure failure) {
-        var others = failures.stream().filter(f -> !f.revision().equals(failure.revision()));
-        return withFailures(Stream.concat(others, Stream.of(failure)).toList(), retry);
-    }
-
-    AgentCheckpoint ended(PastTransition transition) {
-        var kept = history.stream().skip(Math.max(0, history.size() + 1 - HISTORY));
-        var latest = Stream.concat(kept, Stream.of(transition)).toList();
-        return new AgentCheckpoint(
-                applied,
-                verifiedBoot,
-                journal,
-                labels,
-                created,
-                lost,
-                firstSeen,
-                failures,
-                retry,
-                latest,
-                orphanedSince,
-                shortage,
-                driverWithoutPod);
+    private Stream<Failure> failuresExcept(String revision) {
+        return failures.stream().filter(failure -> !failure.revision().equals(revision));
     }
 }

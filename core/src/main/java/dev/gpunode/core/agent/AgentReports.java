@@ -1,5 +1,6 @@
 package dev.gpunode.core.agent;
 
+import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.AgentReport;
@@ -8,125 +9,115 @@ import dev.gpunode.api.node.GpuInfo;
 import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.plan.Step;
-import dev.gpunode.core.plan.Warnings;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Builds the agent's report. Nothing in it ticks, so an unchanged node is never written. */
+/** Builds the agent's report. A report holds no timer or counter that runs by itself, so an unchanged node causes no write. */
 public final class AgentReports {
-    /** A wait shorter than this is part of any transition, and is not worth an admin's attention. */
-    static final Duration ORDINARY_WAIT = Duration.ofSeconds(5);
+    /** A shorter wait is a normal part of any transition, and is not reported. */
+    static final Duration NORMAL_WAIT = Duration.ofSeconds(5);
+
+    private static final AgentReport NOTHING_KNOWN = new AgentReport(
+            null, "", false, false, true, List.of(), "unknown", null, List.of(), null, null, List.of(), List.of(),
+            List.of(), null, List.of(), null);
 
     private AgentReports() {}
 
-    /** The host matches its target, which counts only once the node also delivers it. */
+    /** Reports a host that matches its target. The node has converged only if its operands work too. */
     static Decision inPlace(Observation observed) {
-        var shortfall = new OrphanedPauses(observed)
-                .finding()
-                .or(() -> unavailableReason(observed))
-                .or(() -> Optional.ofNullable(observed.checkpoint().applied())
-                        .flatMap(applied -> observed.service(applied).degradedReason()));
+        var applied = observed.checkpoint().applied();
+        var problem = new OrphanedPauses(observed)
+                .blocker()
+                .or(() -> observed.unavailableReason(applied))
+                .or(() -> Optional.ofNullable(applied)
+                        .flatMap(target -> observed.readiness(target).degradedReason()));
         var published = observed.published();
-        if (published != null
-                && shortfall
-                        .filter(found -> isStarting(found, observed, published))
-                        .isPresent()) {
-            return new Decision.Report(published, true);
+        if (published != null && problem.isPresent() && podsAreRestarting(problem.get(), observed, published)) {
+            return new Decision.Report(published, true, null);
         }
-        return new Decision.Report(
-                report(
-                        observed,
-                        observed.spec().revision(),
-                        shortfall.isEmpty(),
-                        null,
-                        List.of(),
-                        shortfall.stream().toList()),
-                false);
+        var report = report(
+                observed,
+                observed.spec().revision(),
+                problem.isEmpty(),
+                null,
+                List.of(),
+                problem.stream().toList());
+        return new Decision.Report(report, false, null);
     }
 
-    /** Whether it is only that the pods are coming back after a transition, whose closing report still says all there is to say. */
-    private static boolean isStarting(StatusReason shortfall, Observation observed, AgentReport published) {
+    /** Whether the pods are only starting after a transition that has just ended. Its last report is then still accurate. */
+    private static boolean podsAreRestarting(StatusReason problem, Observation observed, AgentReport published) {
         var history = observed.checkpoint().history();
-        return (shortfall.reason() == Reason.OPERAND_NOT_READY || shortfall.reason() == Reason.NOT_ADVERTISED)
+        return (problem.reason() == Reason.OPERAND_NOT_READY || problem.reason() == Reason.NOT_ADVERTISED)
                 && !published.serving()
                 && published.blockers().isEmpty()
                 && Objects.equals(published.revision(), observed.spec().revision())
                 && published.history().equals(history)
                 && history.stream()
-                        .anyMatch(past -> observed.now().isBefore(past.endedAt().plus(ORDINARY_WAIT)));
+                        .anyMatch(past -> observed.now().isBefore(past.endedAt().plus(NORMAL_WAIT)));
     }
 
-    /** A rollback ends before the old driver is up again, so a failure is followed by whatever is still missing. */
+    /** A rollback can end before the old driver is running again. So a failure is followed by the reason that the GPUs are unavailable. */
     static Decision blocked(Observation observed, List<StatusReason> causes) {
-        var unavailableReason = unavailableReason(observed)
-                .filter(found -> causes.stream()
-                        .anyMatch(cause -> cause.reason() == Reason.TRANSITION_FAILED
-                                || cause.reason() == Reason.VALIDATION_FAILED));
-        var blockers = Stream.concat(causes.stream(), unavailableReason.map(List::of).orElse(List.of()).stream())
-                .toList();
+        var blockers = new ArrayList<>(causes);
+        if (causes.stream()
+                .anyMatch(cause ->
+                        cause.reason() == Reason.TRANSITION_FAILED || cause.reason() == Reason.VALIDATION_FAILED)) {
+            observed.unavailableReason(observed.checkpoint().applied()).ifPresent(blockers::add);
+        }
         return new Decision.Report(
-                report(observed, observed.spec().revision(), false, null, List.of(), blockers), false);
+                report(observed, observed.spec().revision(), false, null, List.of(), blockers), false, null);
     }
 
+    /** Asks for a grant, in order to open the draft journal. */
     static Decision requesting(Observation observed, DisruptionRequest request, List<Step> steps, Journal draft) {
         var plan = steps.stream().map(Step::describe).toList();
-        return new Decision.Report(
-                report(observed, observed.spec().revision(), false, request, plan, List.of())
-                        .withNext(draft.to()),
-                false,
-                observed.spec().grant() == null
-                        ? new Decision.Rehearsal(observed.checkpoint(), LabelPause.pause(draft))
-                        : null);
+        var report = report(observed, observed.spec().revision(), false, request, plan, List.of())
+                .withNext(draft.to());
+        var trial = observed.spec().grant() == null
+                ? new Decision.TrialWrites(observed.checkpoint(), LabelPause.pause(draft))
+                : null;
+        return new Decision.Report(report, false, trial);
     }
 
-    /** Acknowledges the journal's revision, not the spec's, which may have moved on. */
+    /** Reports an open transition. The revision is the journal's, because the spec may have a newer one. */
     static AgentReport during(Observation observed, Journal journal, List<StatusReason> blockers) {
-        var plan = observed.published() == null
-                ? List.<String>of()
-                : observed.published().plan();
-        return report(observed, journal.to().revision(), false, null, plan, blockers);
+        var published = observed.published();
+        return report(
+                observed,
+                journal.to().revision(),
+                false,
+                null,
+                published == null ? List.of() : published.plan(),
+                blockers);
     }
 
-    /** For a pass that failed: what was last known, with the trouble in place of any claim. */
-    public static AgentReport troubled(@Nullable AgentReport last, String bootId, StatusReason trouble) {
-        return last == null
-                ? new AgentReport(
-                        null,
-                        bootId,
-                        false,
-                        false,
-                        true,
-                        List.of(),
-                        "unknown",
-                        null,
-                        List.of(),
-                        null,
-                        null,
-                        List.of(),
-                        List.of(trouble),
-                        List.of())
-                : new AgentReport(
-                                last.revision(),
-                                bootId,
-                                false,
-                                last.halfChanged(),
-                                last.serving(),
-                                last.failed(),
-                                last.summary(),
-                                last.driverVersion(),
-                                last.gpus(),
-                                last.applied(),
-                                last.request(),
-                                last.plan(),
-                                List.of(trouble),
-                                last.history())
-                        .withWarnings(last.warnings())
-                        .withNext(last.next());
+    /** Reports a reconcile that has failed. It repeats what was last known, with the error as the only blocker. */
+    public static AgentReport withError(@Nullable AgentReport published, String bootId, StatusReason error) {
+        var last = Objects.requireNonNullElse(published, NOTHING_KNOWN);
+        return new AgentReport(
+                last.revision(),
+                bootId,
+                false,
+                last.halfChanged(),
+                last.serving(),
+                last.failed(),
+                last.summary(),
+                last.driverVersion(),
+                last.gpus(),
+                last.applied(),
+                last.request(),
+                last.plan(),
+                List.of(error),
+                last.history(),
+                null,
+                last.warnings(),
+                last.next());
     }
 
     private static AgentReport report(
@@ -138,59 +129,49 @@ public final class AgentReports {
             List<StatusReason> blockers) {
         var checkpoint = observed.checkpoint();
         var gpus = observed.host().inventory();
+        boolean halfChanged = checkpoint.failures().stream().anyMatch(Failure::halfChanged);
+        boolean serving = !observed.node().hasJournal()
+                && observed.unavailableReason(checkpoint.applied()).isEmpty();
         return new AgentReport(
-                        revision,
-                        observed.node().bootId(),
-                        converged,
-                        checkpoint.failedRollback().isPresent(),
-                        !observed.node().hasJournal()
-                                && unavailableReason(observed).isEmpty(),
-                        checkpoint.failures().stream().map(Failure::revision).toList(),
-                        summary(gpus),
-                        observed.host().driverVersion(),
-                        gpus,
-                        checkpoint.applied(),
-                        request,
-                        plan,
-                        blockers,
-                        checkpoint.history())
-                .withWarnings(warnings(observed, revision));
+                revision,
+                observed.node().bootId(),
+                converged,
+                halfChanged,
+                serving,
+                checkpoint.failures().stream().map(Failure::revision).toList(),
+                summary(gpus),
+                observed.host().driverVersion(),
+                gpus,
+                checkpoint.applied(),
+                request,
+                plan,
+                blockers,
+                checkpoint.history(),
+                null,
+                warnings(observed, revision),
+                null);
     }
 
-    /** A transition stops and starts things on the host, so the warnings that it began with stand until it ends. */
+    /** A transition stops and starts things on the host, so the warnings from its start are kept until it ends. */
     private static List<StatusReason> warnings(Observation observed, @Nullable String revision) {
         var published = observed.published();
         if (observed.node().hasJournal() && published != null && Objects.equals(published.revision(), revision)) {
             return published.warnings();
         }
         var assignment = observed.spec().assignment();
-        return assignment == null
-                ? List.of()
-                : Warnings.of(
-                        observed.where(),
-                        observed.host(),
-                        observed.checkpoint().past(observed.host()),
-                        observed.cluster(),
-                        assignment);
+        return assignment == null ? List.of() : observed.planner().warnings(assignment);
     }
 
-    private static Optional<StatusReason> unavailableReason(Observation observed) {
-        return Optional.ofNullable(observed.checkpoint().applied())
-                .flatMap(applied -> observed.service(applied)
-                        .unavailableReason(observed.node().gpuResources()));
-    }
-
+    /**
+     * Summarizes the GPUs in one line. The same GPUs always give the same line.
+     *
+     * @implNote Rule: report-has-no-clock
+     */
     private static String summary(List<GpuInfo> gpus) {
-        var kinds = new LinkedHashMap<String, Integer>();
-        gpus.forEach(gpu -> kinds.merge(
-                gpu.deviceId() + (gpu.driver() == null ? " unbound" : " on " + gpu.driver()), 1, Integer::sum));
-
-        return gpus.isEmpty()
-                ? "none"
-                : String.join(
-                        ", ",
-                        kinds.entrySet().stream()
-                                .map(kind -> kind.getValue() + "x " + kind.getKey())
-                                .toList());
+        var counts = new LinkedHashMap<String, Integer>();
+        for (var gpu : gpus) {
+            counts.merge(gpu.deviceId() + (gpu.driver() == null ? " unbound" : " on " + gpu.driver()), 1, Integer::sum);
+        }
+        return gpus.isEmpty() ? "none" : Messages.counts(counts);
     }
 }

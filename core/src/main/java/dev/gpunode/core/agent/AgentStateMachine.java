@@ -1,46 +1,41 @@
 package dev.gpunode.core.agent;
 
-import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
-import dev.gpunode.api.StatusReason;
-import dev.gpunode.api.WellKnownKeys;
+import dev.gpunode.api.node.Grant;
 import dev.gpunode.core.cluster.LabelPause;
-import dev.gpunode.core.cluster.NodeChange;
-import dev.gpunode.core.journal.Journal;
-import dev.gpunode.core.operand.VariableValues;
-import dev.gpunode.core.stored.Stored;
+import dev.gpunode.core.cluster.Phase;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
- * The agent's whole decision. It sees only what is stored and what the host shows, so a fresh process carries on
- * wherever a killed one stopped.
+ * Decides what the agent does next. It reads only what is stored and what the host shows, so a new process continues where a killed one
+ * stopped. {@link TransitionStarter} opens a journal, and {@link TransitionRunner} takes an open journal to its end.
  */
 public final class AgentStateMachine {
     private AgentStateMachine() {}
 
-    public static Decision decide(Observation given) {
-        var observed = new LostDriverPod(given).observed();
+    public static Decision decide(Observation actual) {
+        var observed = LostDriverPod.adjust(actual);
         var journal = observed.node().journal();
-        var unreadable = unreadable(observed, journal);
+        var unreadable = Blockers.unreadableState(observed, journal);
         if (unreadable.isPresent()) {
             return AgentReports.blocked(observed, List.of(unreadable.get()));
         }
-        // An open journal is its own authority: the spec is not read again until it is closed.
-        return journal.readable()
-                .map(open ->
-                        withoutValues(observed, open).orElseGet(() -> new TransitionRunner(observed, open).decide()))
-                .or(() -> new LostDriverPod(observed).note())
-                .or(() -> tidy(observed))
-                .or(() -> despiteUnknownSpec(observed))
-                .or(() -> new UninstallHandler(observed).decide())
-                .or(() -> new OrphanedPauses(observed).restoring())
-                .orElseGet(() -> new TransitionStarter(observed).decide());
+        return switch (Phase.of(observed.node(), observed.spec(), observed.published())) {
+            // It is the operator's turn in all of these but IDLE. The agent keeps its report and its request up to
+            // date.
+            case IDLE, REQUESTED, DRAINING, RELEASING -> betweenTransitions(observed, null);
+            case DRAINED -> betweenTransitions(observed, observed.spec().grant());
+            // An open journal has its own target. The spec is followed again when the journal is closed.
+            case PAUSING, ACTING, ROLLING_BACK, RESTORING ->
+                new TransitionRunner(observed, journal.readable().orElseThrow()).decide();
+        };
     }
 
-    /** A node that asks for a grant has a change to plan, so deciding once without an inspection can be spared. */
-    public static boolean isSureToInspect(Observation observed) {
+    /** A node that has asked for a grant has a change to plan. Its first decision would be {@link Decision.Inspect}, and can be skipped. */
+    public static boolean willInspect(Observation observed) {
         return observed.published() != null
                 && observed.published().request() != null
                 && !observed.node().hasJournal()
@@ -48,111 +43,103 @@ public final class AgentStateMachine {
                 && observed.writes().unloadingSince() == null;
     }
 
-    /** A journal of format 1 may wait a long time for its next change. */
-    private static Optional<Decision> withoutValues(Observation observed, Journal journal) {
-        return Optional.ofNullable(observed.node().annotations().get(WellKnownKeys.JOURNAL))
-                .filter(stored -> VariableValues.areIn(stored) && !stored.equals(journal.write()))
-                .map(stored -> new Decision.Patch(
-                        NodeChange.NONE.annotate(WellKnownKeys.JOURNAL, journal.write()),
-                        "take the variables' values out of the journal"));
+    /**
+     * Lists the work of a node that has no journal, most urgent first.
+     *
+     * @param grant the grant for which the node has been drained, if there is one
+     */
+    private static Decision betweenTransitions(Observation observed, @Nullable Grant grant) {
+        var markers = new ValidationMarkers(observed);
+        var restarts = new PluginRestarts(observed);
+        return LostDriverPod.record(observed)
+                .or(() -> finishLastTransition(observed))
+                .or(() -> expireFailures(observed))
+                .or(() -> markers.update(observed.checkpoint().applied(), null))
+                .or(restarts::afterIncompleteValidation)
+                .or(restarts::afterShortage)
+                .or(() -> new OperandLabels(observed).removeUnused())
+                .or(() -> ignoreUnknownSpec(observed))
+                .or(() -> new UninstallHandler(observed).decide())
+                .or(() -> new OrphanedPauses(observed).restore())
+                .orElseGet(() -> new TransitionStarter(observed, grant).decide());
     }
 
-    private static Optional<StatusReason> unreadable(Observation observed, Stored<Journal> journal) {
-        var halted =
-                ". Host work has stopped, and it is left as it is. If a newer gpunode wrote it, run that release again;";
-        if (journal instanceof Stored.Unreadable<Journal> bad) {
-            return Optional.of(
-                    StatusReason.of(
-                            Reason.JOURNAL_UNREADABLE,
-                            "The annotation " + WellKnownKeys.JOURNAL + " on " + observed.where() + " " + bad.problem()
-                                    + halted
-                                    + " otherwise save a copy and remove it, and the agent recovers from its mirror on the host."));
-        }
-        if (observed.stored() instanceof Stored.Unreadable<AgentCheckpoint> bad) {
-            return Optional.of(StatusReason.of(
-                    Reason.JOURNAL_UNREADABLE,
-                    "The file /" + AgentCheckpoint.PATH + " on " + observed.where() + " " + bad.problem() + halted
-                            + " otherwise move it away, and the agent recovers from the journal and its last report."));
-        }
-        return Optional.empty();
-    }
-
-    /** Nothing in a spec that is only partly known is followed. The applied target is still put back, as on a node with no policy. */
-    private static Optional<Decision> despiteUnknownSpec(Observation observed) {
-        if (observed.unknownInSpec().isEmpty()) {
-            return Optional.empty();
-        }
-        var unassigned = observed.unassigned();
-        var decision = new TransitionStarter(unassigned).decide();
-        if (!(decision instanceof Decision.Report rest)) {
-            return Optional.of(decision);
-        }
-        var unknown = StatusReason.of(
-                Reason.UNKNOWN_SPEC_FIELD,
-                "The GpuNode of " + observed.where() + " has " + Messages.some(observed.unknownInSpec())
-                        + ", which the release of its agent does not know, so the node is left as it is."
-                        + " Upgrade the agent, or remove that from the policy or the GpuNode.");
-        var others = rest.report().blockers().stream()
-                .filter(blocker -> blocker.reason() != Reason.UNKNOWN_SPEC_FIELD)
-                .toList();
-        return Optional.of(AgentReports.blocked(
-                unassigned, Stream.concat(Stream.of(unknown), others.stream()).toList()));
-    }
-
-    /** Brings the Node and the mirror back into step when there is no annotation. */
-    private static Optional<Decision> tidy(Observation observed) {
+    /** Brings the Node and the state file into agreement after the journal annotation has gone. */
+    private static Optional<Decision> finishLastTransition(Observation observed) {
         var checkpoint = observed.checkpoint();
+        var journal = checkpoint.journal();
+        if (journal != null && journal.acting() && !checkpoint.hasEnded(journal)) {
+            return Optional.of(new Decision.Patch(
+                    new OperandLabels(observed).pauseAgain(journal), "recover the journal from the state file"));
+        }
+        var inFlight = observed.writes().inFlight();
+        if (inFlight != null) {
+            return Optional.of(AgentReports.blocked(observed, List.of(Blockers.stuckWrite(observed, inFlight))));
+        }
+        if (journal != null) {
+            return Optional.of(observed.save(copy -> copy.journal = null));
+        }
+        // A tool that paused a label during our pause writes our pause value back when it is done.
         var labels = observed.node().labels();
-        var lost = checkpoint.journal();
-        if (lost != null && lost.acting() && !checkpoint.hasEnded(lost)) {
-            return Optional.of(new Decision.Patch(
-                    Housekeeping.pauseAgain(observed, lost), "put the journal back from the mirror"));
-        }
-        if (observed.writes().inFlight() != null) {
-            return Optional.of(AgentReports.blocked(
-                    observed,
-                    List.of(Blockers.stuckWrite(observed, observed.writes().inFlight()))));
-        }
-        if (lost != null) {
-            return Optional.of(new Decision.Save(checkpoint.withJournal(null)));
-        }
-        // A tool that paused on top of us puts our value back when it is done.
-        if (!LabelPause.toRestore(checkpoint.labels(), labels).isEmpty()) {
-            return Optional.of(new Decision.Patch(
-                    LabelPause.restore(checkpoint.labels(), labels), "restore labels from the mirror"));
-        }
-        return Optional.of(forgetting(observed, checkpoint))
-                .filter(less -> !less.equals(checkpoint))
-                .<Decision>map(Decision.Save::new)
-                .or(() -> Housekeeping.markers(observed, checkpoint.applied(), null))
-                .or(() -> Housekeeping.revalidation(observed))
-                .or(() -> new PluginRestarts(observed).decide())
-                .or(() -> Housekeeping.createdLabels(observed));
+        return LabelPause.toRestore(checkpoint.labels(), labels).isEmpty()
+                ? Optional.empty()
+                : Optional.of(new Decision.Patch(
+                        LabelPause.restore(checkpoint.labels(), labels), "restore labels from the state file"));
     }
 
-    /** A retry forgets failures and missing cards. A failure also goes once neither spec nor host is at its revision. Missing cards are noted. */
-    private static AgentCheckpoint forgetting(Observation observed, AgentCheckpoint checkpoint) {
+    /** Drops the failures that no longer count, and records missing cards. A new retry annotation forgets all failures and missing cards. */
+    private static Optional<Decision> expireFailures(Observation observed) {
+        var checkpoint = observed.checkpoint();
         var applied = checkpoint.applied();
         var retry = observed.retry();
         if (retry != null && !retry.equals(checkpoint.retry())) {
-            var present = applied == null
-                    ? null
-                    : applied.withCards(applied.cards().stream()
-                            .filter(observed.host()::has)
-                            .toList());
-            return checkpoint.withFailures(List.of(), retry).withApplied(present);
+            return Optional.of(observed.save(copy -> {
+                copy.retry = retry;
+                copy.failures = List.of();
+                copy.applied = applied == null
+                        ? null
+                        : applied.withCards(applied.cards().stream()
+                                .filter(observed.host()::has)
+                                .toList());
+            }));
+        }
+        var updated = checkpoint.plusMissingCards(observed.host()).with(copy -> {
+            copy.retry = retry;
+            copy.failures = checkpoint.failures().stream()
+                    .filter(failure -> stillCounts(failure, observed))
+                    .toList();
+        });
+        return updated.equals(checkpoint) ? Optional.empty() : Optional.of(new Decision.Save(updated));
+    }
+
+    /** A failure is forgotten when neither the spec nor the host is at its revision, unless the host is half changed. */
+    private static boolean stillCounts(Failure failure, Observation observed) {
+        if (failure.onlyInBoot() != null
+                && !failure.onlyInBoot().equals(observed.host().bootId())) {
+            return false;
         }
         var wanted = observed.spec().revision();
-        var thisBoot = checkpoint.failures().stream()
-                .filter(failure -> failure.onlyInBoot() == null
-                        || failure.onlyInBoot().equals(observed.host().bootId()))
-                .toList();
-        var kept = thisBoot.stream()
-                .filter(failure -> wanted == null
-                        || failure.halfChanged()
-                        || failure.revision().equals(wanted)
-                        || (applied != null && failure.revision().equals(applied.revision())))
-                .toList();
-        return checkpoint.withFailures(kept, retry).notingLost(observed.host());
+        var applied = observed.checkpoint().applied();
+        return wanted == null
+                || failure.halfChanged()
+                || failure.revision().equals(wanted)
+                || (applied != null && failure.revision().equals(applied.revision()));
+    }
+
+    /** The agent follows no part of a spec that it does not fully know. It still reapplies the applied target, as on a node with no policy. */
+    private static Optional<Decision> ignoreUnknownSpec(Observation observed) {
+        if (observed.unknownInSpec().isEmpty()) {
+            return Optional.empty();
+        }
+        var unassigned = observed.withoutSpec();
+        var decision = new TransitionStarter(unassigned, null).decide();
+        if (!(decision instanceof Decision.Report report)) {
+            return Optional.of(decision);
+        }
+        var others =
+                report.report().blockers().stream().filter(blocker -> blocker.reason() != Reason.UNKNOWN_SPEC_FIELD);
+        return Optional.of(AgentReports.blocked(
+                unassigned,
+                Stream.concat(Stream.of(Blockers.unknownSpec(observed)), others).toList()));
     }
 }

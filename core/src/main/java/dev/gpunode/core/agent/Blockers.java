@@ -3,102 +3,114 @@ package dev.gpunode.core.agent;
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.journal.Journal;
-import dev.gpunode.core.plan.DisruptionScope;
-import dev.gpunode.core.plan.GpuClients;
-import dev.gpunode.core.plan.Planner;
-import dev.gpunode.core.plan.TransitionPlan;
+import dev.gpunode.core.stored.Stored;
 import java.time.Duration;
 import java.util.Collection;
 import java.util.Optional;
 import java.util.TreeMap;
 import java.util.function.Predicate;
-import java.util.function.UnaryOperator;
 
-/** The waits that both a closed and an open transition can meet, in an admin's words. */
+/** Finds and describes what keeps a transition from starting or continuing. */
 final class Blockers {
-    private static final Duration TO_UNLOAD = Duration.ofSeconds(20);
+    private static final Duration MODULE_UNLOAD_TIMEOUT = Duration.ofSeconds(20);
 
     private Blockers() {}
 
-    static Optional<StatusReason> foreignPause(Observation observed) {
-        var foreign = LabelPause.foreign(observed.node().labels());
-        return unlessEmpty(
-                foreign.entrySet(),
-                Reason.FOREIGN_PAUSE,
-                names -> "Another tool has paused " + names + " on " + observed.where()
-                        + ". Its value stands, and gpunode"
-                        + " waits for it. If that tool is gone, set the label back yourself.");
+    static Optional<StatusReason> unreadableState(Observation observed, Stored<Journal> journal) {
+        var message =
+                "%s on %s %s. The agent does not change it or the host. If a newer release of gpunode wrote it, run that release again. %s";
+        if (journal instanceof Stored.Unreadable<Journal> bad) {
+            var remedy =
+                    "Otherwise, save a copy and remove it. The agent then recovers from its state file on the host.";
+            return Optional.of(StatusReason.of(
+                    Reason.JOURNAL_UNREADABLE,
+                    message.formatted(
+                            "The annotation " + WellKnownKeys.JOURNAL, observed.where(), bad.problem(), remedy)));
+        }
+        if (observed.stored() instanceof Stored.Unreadable<AgentCheckpoint> bad) {
+            var remedy = "Otherwise, move it away. The agent then recovers from the journal and its last report.";
+            return Optional.of(StatusReason.of(
+                    Reason.JOURNAL_UNREADABLE,
+                    message.formatted("The file /" + AgentCheckpoint.PATH, observed.where(), bad.problem(), remedy)));
+        }
+        return Optional.empty();
     }
 
-    static Optional<StatusReason> ownerlessPause(Observation observed) {
-        return unlessEmpty(
-                LabelPause.ours(observed.node().labels()).entrySet(),
+    static StatusReason unknownSpec(Observation observed) {
+        var message = """
+                The GpuNode of %s has %s, which this release of the agent does not know. The node is not changed. \
+                Upgrade the agent, or remove that setting from the policy or the GpuNode.""";
+        return StatusReason.of(
+                Reason.UNKNOWN_SPEC_FIELD,
+                message.formatted(observed.where(), Messages.some(observed.unknownInSpec())));
+    }
+
+    static Optional<StatusReason> foreignPause(Observation observed) {
+        return about(
+                LabelPause.foreign(observed.node().labels()).entrySet(),
+                observed,
                 Reason.FOREIGN_PAUSE,
-                names -> "No journal records the earlier value of " + names + " on " + observed.where()
-                        + ". Set the label back yourself.");
+                "Another tool has paused %s on %s. gpunode waits for that tool. If the tool is gone, restore the label yourself.");
+    }
+
+    static Optional<StatusReason> pauseWithoutJournal(Observation observed) {
+        return about(
+                LabelPause.ours(observed.node().labels()).entrySet(),
+                observed,
+                Reason.FOREIGN_PAUSE,
+                "No journal records the earlier value of %s on %s. Restore the label yourself.");
     }
 
     static Optional<StatusReason> reenabled(Observation observed, Journal journal) {
         var enabled = new TreeMap<>(LabelPause.enabled(observed.node().labels()));
         enabled.keySet().retainAll(journal.labels().keySet());
-        return unlessEmpty(
+        return about(
                 enabled.entrySet(),
+                observed,
                 Reason.LABEL_REENABLED,
-                names -> "Someone set " + names + " on " + observed.where()
-                        + " while gpunode had it paused, so host steps" + " have halted. Set it to " + LabelPause.PAUSED
-                        + " or false to let them go on.");
+                "Someone set %s on %s while gpunode had the label paused, so the host steps have stopped. To continue, set it to false or "
+                        + LabelPause.PAUSED + ".");
     }
 
-    static Optional<StatusReason> slowPods(Observation observed, Predicate<PodView> slow) {
-        return unlessEmpty(
-                observed.pods().stream().filter(slow).map(PodView::describe).toList(),
-                Reason.DRAIN_BLOCKED,
-                names -> "Operand pod " + names + " has yet to leave " + observed.where()
-                        + ". Nothing is forced, and the"
-                        + " change goes on once it has gone. If that lasts, find what keeps it from stopping.");
+    /** Names the operand pods that have to stop, and have not yet. */
+    static Optional<StatusReason> remainingPods(Observation observed, Predicate<PodView> mustStop) {
+        var pods =
+                observed.pods().stream().filter(mustStop).map(PodView::describe).toList();
+        return about(pods, observed, Reason.DRAIN_BLOCKED, """
+                Operand pod %s is still on %s. The change continues when the pod is gone, and nothing is forced. \
+                If the pod stays, find out what keeps it from stopping.""");
     }
 
-    /** Whatever would lose a GPU or its driver if the route were taken now.  */
-    static Optional<StatusReason> users(Observation observed, TransitionPlan route, GpuClients holders) {
-        return holders.finding(observed.where())
-                .or(() -> unlessEmpty(
-                        new DisruptionScope(route).podsAtRisk(),
-                        Reason.DEVICE_IN_USE,
-                        names -> "Pod " + names + " has been given a GPU on " + observed.where()
-                                + ". Delete it, and the change goes on by itself."))
-                .or(() -> Planner.strangeModules(route, observed.where()));
-    }
-
-    static Optional<StatusReason> stuckModule(Observation observed) {
+    static Optional<StatusReason> unloadingModule(Observation observed) {
+        var modules = observed.host().unloadingModules();
         var since = observed.writes().unloadingSince();
-        if (since != null && observed.now().isBefore(since.plus(TO_UNLOAD))) {
-            return unlessEmpty(
-                    observed.host().unloadingModules(),
-                    Reason.TRANSITIONING,
-                    names -> "Kernel module " + names + " is unloading on " + observed.where() + ".");
-        }
-        return unlessEmpty(
-                observed.host().unloadingModules(),
-                Reason.REBOOT_REQUIRED,
-                names -> "Kernel module " + names + " is stuck unloading on " + observed.where()
-                        + ". gpunode makes no more writes there. Reboot the node.");
+        return since != null && observed.now().isBefore(since.plus(MODULE_UNLOAD_TIMEOUT))
+                ? about(modules, observed, Reason.TRANSITIONING, "Kernel module %s is unloading on %s.")
+                : about(
+                        modules,
+                        observed,
+                        Reason.REBOOT_REQUIRED,
+                        "Kernel module %s is stuck unloading on %s. gpunode makes no more changes to this host. Reboot the node.");
     }
 
     static StatusReason stuckWrite(Observation observed, Writes.InFlight write) {
+        var message = """
+                The attempt to %s on %s has not returned since %s. gpunode makes no more changes to this host. \
+                Stop the process that holds the device, or reboot the node.""";
         return StatusReason.of(
-                Reason.REBOOT_REQUIRED,
-                "The attempt to " + write.what() + " on " + observed.where() + " has not returned since "
-                        + write.since()
-                        + ". gpunode makes no more writes there. End what holds the device, or reboot the node.");
+                Reason.REBOOT_REQUIRED, message.formatted(write.what(), observed.where(), write.since()));
     }
 
-    private static Optional<StatusReason> unlessEmpty(
-            Collection<?> subjects, Reason reason, UnaryOperator<String> message) {
+    /** Fills the subjects and the node into a message. Returns empty if there are no subjects. */
+    private static Optional<StatusReason> about(
+            Collection<?> subjects, Observation observed, Reason reason, String message) {
         return subjects.isEmpty()
                 ? Optional.empty()
-                : Optional.of(StatusReason.of(reason, message.apply(Messages.some(subjects))));
+                : Optional.of(
+                        StatusReason.of(reason, String.format(message, Messages.some(subjects), observed.where())));
     }
 }

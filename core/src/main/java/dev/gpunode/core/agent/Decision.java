@@ -7,43 +7,111 @@ import dev.gpunode.core.plan.HostWrite;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** The one thing to do next. */
+/** The one thing that the agent does next. */
 public sealed interface Decision {
-    /** Decide again, with an inspection of the host. */
-    record Inspect() implements Decision {}
 
-    record Save(AgentCheckpoint checkpoint) implements Decision {}
+    /** Calls the handler's method for this kind of decision. */
+    void accept(Handler handler);
 
-    /** Opens or updates the journal, conditionally on the Node that was read. */
-    record Patch(NodeChange change, String purpose) implements Decision {}
+    /** Carries out decisions. A new kind of decision needs a method here, so every handler has to implement it. */
+    interface Handler {
+        void inspect();
 
-    /** Publishes the outcome, and only then restores the labels and removes the journal. */
-    record Restore(NodeChange change, AgentReport report) implements Decision {}
+        void save(AgentCheckpoint checkpoint);
 
-    /** Writes a readiness marker, or with no text removes it. */
-    record Mark(String name, @Nullable String text) implements Decision {}
+        void deleteCheckpoint();
 
-    /** Gives each device node its link in /dev/char. */
-    record LinkDevices(List<DeviceFiles.Node> nodes) implements Decision {}
+        void patch(NodeChange change, String purpose);
 
-    /** Removes the mirror. */
-    record Forget() implements Decision {}
+        void closeJournal(NodeChange change, AgentReport report);
 
-    record Write(HostWrite write) implements Decision {}
+        void setMarker(String name, @Nullable String text);
 
-    /**
-     * Nothing to do but say how things stand.
-     *
-     * @param busy a transition is open, so the host is worth watching closely
-     * @param rehearsal what has to succeed before the report is published
-     */
-    record Report(
-            AgentReport report, boolean busy, @Nullable Rehearsal rehearsal) implements Decision {
-        public Report(AgentReport report, boolean busy) {
-            this(report, busy, null);
+        void linkDevices(List<DeviceFiles.Node> nodes);
+
+        void write(HostWrite write);
+
+        void report(Report report);
+    }
+
+    /** Reads which processes and pods use the GPUs, and decides again. */
+    record Inspect() implements Decision {
+        @Override
+        public void accept(Handler handler) {
+            handler.inspect();
         }
     }
 
-    /** The first two writes of a transition. The mirror is saved, and the pause is sent as a dry run, before a grant is asked for. */
-    record Rehearsal(AgentCheckpoint checkpoint, NodeChange pause) {}
+    /** Writes the state file. */
+    record Save(AgentCheckpoint checkpoint) implements Decision {
+        @Override
+        public void accept(Handler handler) {
+            handler.save(checkpoint);
+        }
+    }
+
+    /** Removes the state file. */
+    record DeleteCheckpoint() implements Decision {
+        @Override
+        public void accept(Handler handler) {
+            handler.deleteCheckpoint();
+        }
+    }
+
+    /** Changes the journal or labels, on condition that the Node is still the one that was read. The purpose is for the log. */
+    record Patch(NodeChange change, String purpose) implements Decision {
+        @Override
+        public void accept(Handler handler) {
+            handler.patch(change, purpose);
+        }
+    }
+
+    /** Publishes the outcome, and only then restores the labels and removes the journal. */
+    record CloseJournal(NodeChange change, AgentReport report) implements Decision {
+        @Override
+        public void accept(Handler handler) {
+            handler.closeJournal(change, report);
+        }
+    }
+
+    /** Writes a validation marker, or removes it if the text is null. */
+    record SetMarker(String name, @Nullable String text) implements Decision {
+        @Override
+        public void accept(Handler handler) {
+            handler.setMarker(name, text);
+        }
+    }
+
+    /** Creates the link in /dev/char for each device node. */
+    record LinkDevices(List<DeviceFiles.Node> nodes) implements Decision {
+        @Override
+        public void accept(Handler handler) {
+            handler.linkDevices(nodes);
+        }
+    }
+
+    /** Starts one sysfs write or one program on the host. */
+    record Write(HostWrite write) implements Decision {
+        @Override
+        public void accept(Handler handler) {
+            handler.write(write);
+        }
+    }
+
+    /**
+     * Changes nothing, and publishes the state of the node.
+     *
+     * @param busy whether a transition is under way, so that the agent should read the host again soon
+     * @param trial the writes that must succeed before the report is published
+     */
+    record Report(
+            AgentReport report, boolean busy, @Nullable TrialWrites trial) implements Decision {
+        @Override
+        public void accept(Handler handler) {
+            handler.report(this);
+        }
+    }
+
+    /** The first two writes of a transition. Before it asks for a grant, the agent saves the state file and sends the pause as a dry run. */
+    record TrialWrites(AgentCheckpoint checkpoint, NodeChange pause) {}
 }

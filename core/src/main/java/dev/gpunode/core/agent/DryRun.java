@@ -7,17 +7,12 @@ import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.DisruptionRequest;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.node.ResolvedTarget;
-import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.host.DeviceUsage;
 import dev.gpunode.core.operand.DeployLabels;
-import dev.gpunode.core.plan.DisruptionScope;
-import dev.gpunode.core.plan.NodeClusterState;
 import dev.gpunode.core.plan.Plan;
-import dev.gpunode.core.plan.Planner;
 import dev.gpunode.core.plan.Step;
-import dev.gpunode.core.plan.Warnings;
 import dev.gpunode.core.stored.Stored;
 import java.time.Instant;
 import java.util.List;
@@ -25,8 +20,8 @@ import java.util.Map;
 import java.util.TreeSet;
 
 /**
- * What an agent would make of an assignment, from its own decisions on the host as last surveyed. It has no inspection, so
- * it sees no process, no running service and no allocation.
+ * What an agent would do with an assignment. It comes from the agent's own {@link TransitionStarter}, run on the last {@link HostSnapshot}.
+ * A snapshot shows no process, no running service and no allocation.
  */
 public sealed interface DryRun {
 
@@ -38,8 +33,8 @@ public sealed interface DryRun {
      * A transition.
      *
      * @param paused the labels that it pauses
-     * @param firstSetUp it needs no grant, unless something on the host uses the GPUs
-     * @param waits what the agent would wait for before it asks for one
+     * @param firstSetUp true if it needs no grant, unless something on the host uses the GPUs
+     * @param waits what the agent would wait for before it asks for a grant
      */
     record Change(
             ResolvedTarget target,
@@ -50,13 +45,11 @@ public sealed interface DryRun {
             List<StatusReason> waits)
             implements DryRun {}
 
-    static List<StatusReason> warnings(Assignment assignment, NodeView node, AgentReport report, HostSnapshot survey) {
-        return Warnings.of(
-                "node " + node.name(),
-                survey.host(),
-                survey.past(report.applied()),
-                NodeClusterState.of(node, List.of()),
-                assignment);
+    static List<StatusReason> warnings(
+            Assignment assignment, NodeView node, AgentReport report, HostSnapshot snapshot) {
+        return observe(node, List.of(), report, snapshot, Instant.EPOCH)
+                .planner()
+                .warnings(assignment);
     }
 
     static DryRun of(
@@ -64,53 +57,55 @@ public sealed interface DryRun {
             NodeView node,
             List<PodView> pods,
             AgentReport report,
-            HostSnapshot survey,
+            HostSnapshot snapshot,
             Instant now) {
-        var host = survey.host();
-        var observed = new Observation(
+        var observed = observe(node, pods, report, snapshot, now);
+        var starter = new TransitionStarter(observed, null);
+        var applied = observed.checkpoint().applied();
+        var blocker = starter.hostBlocker()
+                .or(() -> new MissingCards(observed, applied == null ? List.of() : applied.cards()).blocker());
+        if (blocker.isPresent()) {
+            return new Blocked(List.of(blocker.get()));
+        }
+        var plan = observed.planner().toReach(assignment);
+        if (!(plan instanceof Plan.Change change)) {
+            return plan instanceof Plan.InPlace inPlace ? new InPlace(inPlace.target()) : new Blocked(plan.blockers());
+        }
+        if (report.failed().contains(assignment.revision())) {
+            var message = "Revision %s has failed on %s. See: kubectl gpunode why %s"
+                    .formatted(assignment.revision(), observed.where(), node.name());
+            return new Blocked(List.of(StatusReason.of(Reason.TRANSITION_FAILED, message)));
+        }
+        var labels = new OperandLabels(observed);
+        var paused = new TreeSet<>(labels.toPause(applied, change.target()).keySet());
+        if (labels.mustPauseDraPlugin(change.transition())) {
+            paused.add(DeployLabels.DRA_PLUGIN);
+        }
+        var request = TransitionStarter.requestFor(change);
+        return new Change(
+                change.target(),
+                change.transition().steps(),
+                request,
+                List.copyOf(paused),
+                !starter.needsGrant(change),
+                starter.blockersOf(change));
+    }
+
+    private static Observation observe(
+            NodeView node, List<PodView> pods, AgentReport report, HostSnapshot snapshot, Instant now) {
+        var checkpoint = new Stored.Present<>(snapshot.checkpoint(report));
+        var noWrites = new Writes(null, Map.of(), null);
+        return new Observation(
                 now,
                 "",
                 node,
                 GpuNodeSpec.UNASSIGNED,
+                List.of(),
                 report,
                 pods,
-                new Stored.Absent<>(),
-                host,
+                checkpoint,
+                snapshot.host(),
                 DeviceUsage.NOTHING,
-                new Writes(null, Map.of(), null));
-        var next = new TransitionStarter(observed);
-        var past = survey.past(report.applied());
-        var missing = past.missingFrom(host);
-        var stuck = Blockers.stuckModule(observed)
-                .or(() -> Blockers.ownerlessPause(observed))
-                .or(() -> new MissingCards(observed, missing).finding());
-        if (stuck.isPresent()) {
-            return new Blocked(List.of(stuck.get()));
-        }
-        var plan = new Planner(observed.where(), host, observed.usage(), past, observed.cluster()).toReach(assignment);
-        if (plan instanceof Plan.InPlace inPlace) {
-            return new InPlace(inPlace.target());
-        }
-        if (!(plan instanceof Plan.Change change)) {
-            return new Blocked(next.blockersOf(plan));
-        }
-        if (report.failed().contains(assignment.revision())) {
-            var message = "Revision " + assignment.revision() + " has failed on " + observed.where()
-                    + ". See: kubectl gpunode why " + node.name();
-            return new Blocked(List.of(StatusReason.of(Reason.TRANSITION_FAILED, message)));
-        }
-        var request = new DisruptionScope(change.route()).request(assignment.revision());
-        var paused = new TreeSet<>(Housekeeping.toPause(observed, report.applied(), change.target())
-                .keySet());
-        if (!request.gpus().isEmpty() && LabelPause.enabled(node.labels()).containsKey(DeployLabels.DRA_PLUGIN)) {
-            paused.add(DeployLabels.DRA_PLUGIN);
-        }
-        return new Change(
-                change.target(),
-                change.route().steps(),
-                request,
-                List.copyOf(paused),
-                next.isFirstSetUp(change),
-                next.blockersOf(plan));
+                noWrites);
     }
 }

@@ -3,79 +3,126 @@ package dev.gpunode.core.agent;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.WellKnownKeys;
+import dev.gpunode.core.journal.Cause;
+import dev.gpunode.core.journal.FailureKind;
 import java.time.Duration;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
 import java.util.List;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A revision that is not tried again until the spec moves on, an admin asks, or a retry is due.
+ * A revision that has failed on this host. The agent tries it again only when an admin asks, or when a retry is due.
  *
- * @param onlyInBoot set for a put-back that failed, which the next boot may mend
- * @param retry null if the agent tries nothing more by itself
+ * @param rollbackError why the rollback failed too, if it did
+ * @param onlyInBoot set for a failed reapply, which is forgotten at the next boot
+ * @param retry null if the agent does not try again by itself
  */
 public record Failure(
         String revision,
-        String message,
-        boolean halfChanged,
+        Cause cause,
+        @Nullable Cause rollbackError,
+        HostState hostState,
         @Nullable String onlyInBoot,
         @Nullable Retry retry) {
 
-    static final String HALF_CHANGED = "The host may be half changed.";
-
-    private static final List<Duration> PAUSES =
+    private static final List<Duration> RETRY_DELAYS =
             List.of(Duration.ofMinutes(2), Duration.ofMinutes(10), Duration.ofMinutes(20));
 
+    /** The state in which the failure has left the host. The names are stored in the state file. */
+    public enum HostState {
+        UNCHANGED("The host is unchanged."),
+        ROLLED_BACK("The host was rolled back to its previous state."),
+        NOT_ADVERTISED("The host steps were undone, but the rollback ended before the GPUs were advertised again."),
+        HALF_CHANGED("The host may be half changed."),
+        /** The host was half changed, and has matched a target since. */
+        RECOVERED("The host has recovered since then.");
+
+        private final String description;
+
+        HostState(String description) {
+            this.description = description;
+        }
+    }
+
     /**
-     * The agent's own next try.
+     * The next automatic retry.
      *
      * @param number counts from 1
-     * @param onlyReapply the change is known to fail, so only what its rollback left undone is tried again
+     * @param onlyReapply true if the change is known to fail, so that only the previous target is reapplied
      */
     public record Retry(int number, Instant at, boolean onlyReapply) {
 
-        /** Null once the retries are used up. */
+        /** Returns null when all retries have been used. */
         static @Nullable Retry after(@Nullable Failure earlier, Instant now, boolean onlyReapply) {
-            int used = earlier == null ? 0 : earlier.retry == null ? PAUSES.size() : earlier.retry.number;
-            return used >= PAUSES.size()
+            int used = earlier == null ? 0 : earlier.retry == null ? RETRY_DELAYS.size() : earlier.retry.number;
+            return used >= RETRY_DELAYS.size()
                     ? null
-                    : new Retry(used + 1, now.plus(PAUSES.get(used)).truncatedTo(ChronoUnit.SECONDS), onlyReapply);
+                    : new Retry(
+                            used + 1, now.plus(RETRY_DELAYS.get(used)).truncatedTo(ChronoUnit.SECONDS), onlyReapply);
         }
+    }
+
+    /** Describes why a transition failed and, if its rollback failed too, why that did. */
+    static String describe(Cause cause, @Nullable Cause rollbackError) {
+        return cause.message() + (rollbackError == null ? "" : " The rollback failed too. " + rollbackError.message());
+    }
+
+    public boolean halfChanged() {
+        return hostState == HostState.HALF_CHANGED;
+    }
+
+    boolean involves(FailureKind kind) {
+        return cause.kind() == kind || (rollbackError != null && rollbackError.kind() == kind);
     }
 
     boolean blocksChange(Instant now) {
         return retry == null || retry.onlyReapply || now.isBefore(retry.at);
     }
 
-    /** Straight after a failed rollback, putting back would only repeat it. */
+    /** A reapply directly after a failed rollback would only repeat the failure. */
     boolean blocksReapply(Instant now) {
-        return halfChanged && (retry == null || now.isBefore(retry.at));
+        return halfChanged() && (retry == null || now.isBefore(retry.at));
     }
 
-    /** For a host that has since been read back and matches a target. */
-    Failure mended() {
-        return halfChanged
-                ? new Failure(
-                        revision,
-                        message.replace(HALF_CHANGED, "The host has since been put back."),
-                        false,
-                        onlyInBoot,
-                        retry == null || retry.onlyReapply ? null : retry)
+    /** Returns this failure as it stands once the host matches a target again. */
+    Failure recovered() {
+        var next = retry == null || retry.onlyReapply ? null : retry;
+        return halfChanged()
+                ? new Failure(revision, cause, rollbackError, HostState.RECOVERED, onlyInBoot, next)
                 : this;
     }
 
-    StatusReason finding(String node, Instant now) {
-        var reason = Reason.TRANSITION_FAILED;
-        if (!halfChanged && message.contains(TransitionRunner.NOT_VALIDATED)) {
-            reason = Reason.VALIDATION_FAILED;
-        } else if (!halfChanged && message.contains(PartitionWaits.REFUSED)) {
-            reason = Reason.UNSUPPORTED_PROFILE;
-        }
+    StatusReason blocker(String node, Instant now) {
         var next = retry == null || !now.isBefore(retry.at)
-                ? " Fix the cause, then change the policy or run: "
-                : " gpunode tries " + (retry.onlyReapply ? "to put the host back" : "again") + " at " + retry.at
-                        + " (retry " + retry.number + " of " + PAUSES.size() + "). To try sooner, run: ";
-        return StatusReason.of(reason, message + next + WellKnownKeys.retryCommand(node));
+                ? "Fix the cause, then change the policy or run"
+                : "gpunode %s at %s (retry %d of %d). To try sooner, run"
+                        .formatted(
+                                retry.onlyReapply ? "reapplies the previous target" : "tries again",
+                                retry.at,
+                                retry.number,
+                                RETRY_DELAYS.size());
+        var message = "The change to revision %s failed on node %s. %s %s %s: %s"
+                .formatted(
+                        revision,
+                        node,
+                        describe(cause, rollbackError),
+                        hostState.description,
+                        next,
+                        WellKnownKeys.retryCommand(node));
+        var remedies = Stream.concat(Stream.of(cause), Stream.ofNullable(rollbackError))
+                .flatMap(each -> each.remedies().stream());
+        return new StatusReason(reason(), message, remedies.distinct().toList());
+    }
+
+    private Reason reason() {
+        if (halfChanged()) {
+            return Reason.TRANSITION_FAILED;
+        }
+        if (involves(FailureKind.VALIDATION_FAILED) || involves(FailureKind.VALIDATION_TIMED_OUT)) {
+            return Reason.VALIDATION_FAILED;
+        }
+        return involves(FailureKind.UNSUPPORTED_PROFILE) ? Reason.UNSUPPORTED_PROFILE : Reason.TRANSITION_FAILED;
     }
 }

@@ -2,14 +2,13 @@ package dev.gpunode.core.agent;
 
 import com.fasterxml.jackson.annotation.JsonSubTypes;
 import com.fasterxml.jackson.annotation.JsonTypeInfo;
-import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.databind.DeserializationFeature;
 import com.fasterxml.jackson.databind.MapperFeature;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.json.JsonMapper;
 import dev.gpunode.api.hardware.PciAddress;
+import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.DriverBinding;
-import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.core.host.DeviceFiles;
 import dev.gpunode.core.host.DriverContainer;
 import dev.gpunode.core.host.Host;
@@ -21,26 +20,28 @@ import dev.gpunode.core.host.Vfio;
 import dev.gpunode.core.nvidia.Nvidia;
 import dev.gpunode.core.plan.LastAppliedState;
 import dev.gpunode.core.stored.Stored;
+import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
-import java.nio.charset.StandardCharsets;
+import java.io.IOException;
 import java.util.Base64;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
-import java.util.zip.DataFormatException;
-import java.util.zip.Deflater;
-import java.util.zip.Inflater;
+import java.util.zip.DeflaterOutputStream;
+import java.util.zip.InflaterInputStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What the planner needs of a host, published so that a policy can be previewed anywhere. Whatever workloads change is left
- * out: open handles, reference counts and allocations. It is packed, as every watcher of GpuNodes holds a copy, and it is no
- * stored format: one that another release wrote is unreadable, and its agent replaces it.
+ * What the planner needs to know about a host. The agent publishes it, so that a policy can be previewed anywhere. It leaves out what
+ * workloads change: open handles, reference counts and allocations. It is compressed, because every watcher of GpuNodes holds a copy.
+ * It is not a stored format: a snapshot from another release is unreadable, and the agent replaces it.
  */
 public record HostSnapshot(Host host, List<DriverBinding> firstSeen, List<PciAddress> lost, boolean verifiedThisBoot) {
-    private static final int LARGEST = 1 << 20;
+    /** Longer JSON is cut off, and is then unreadable. */
+    private static final int MAX_BYTES = 1 << 20;
+
     private static final ObjectMapper JSON = JsonMapper.builder()
             .addMixIn(Mig.class, MigKinds.class)
             .disable(MapperFeature.AUTO_DETECT_IS_GETTERS)
@@ -66,9 +67,9 @@ public record HostSnapshot(Host host, List<DriverBinding> firstSeen, List<PciAdd
                         capable.enabled(), capable.pending(), capable.profiles(), capable.instances(), Set.of())
                 : state);
         var container = host.container();
-        var still = new Host(
+        var idle = new Host(
                 "",
-                host.functions().stream().map(HostSnapshot::unused).toList(),
+                host.functions().stream().map(HostSnapshot::withoutUsage).toList(),
                 host.drivers().stream()
                         .filter(name -> name.equals(Nvidia.DRIVER) || Vfio.isDriver(name))
                         .collect(Collectors.toSet()),
@@ -91,10 +92,10 @@ public record HostSnapshot(Host host, List<DriverBinding> firstSeen, List<PciAdd
                 host.vgpus(),
                 mig,
                 host.fabric());
-        return new HostSnapshot(still, past.firstSeen(), past.lost(), past.verifiedThisBoot());
+        return new HostSnapshot(idle, past.firstSeen(), past.lost(), past.verifiedThisBoot());
     }
 
-    private static PciFunction unused(PciFunction f) {
+    private static PciFunction withoutUsage(PciFunction f) {
         return new PciFunction(
                 f.address(),
                 f.id(),
@@ -110,63 +111,49 @@ public record HostSnapshot(Host host, List<DriverBinding> firstSeen, List<PciAdd
                 null);
     }
 
-    /** Modules load on first use and driver containers restart, and neither is worth a write of its own. */
-    boolean isLike(HostSnapshot other) {
-        return essentials().equals(other.essentials());
+    /** Ignores modules and driver containers. They load on first use and restart, and neither is worth a write. */
+    boolean hasSameHardwareAndSoftware(HostSnapshot other) {
+        return host.functions().equals(other.host.functions())
+                && host.vfioInstalled() == other.host.vfioInstalled()
+                && host.installed().equals(other.host.installed())
+                && host.console().equals(other.host.console())
+                && host.fabric().equals(other.host.fabric())
+                && hasForeignDriver() == other.hasForeignDriver();
     }
 
-    private List<Object> essentials() {
-        return List.of(
-                host.functions(),
-                host.vfioInstalled(),
-                host.installed(),
-                host.console(),
-                host.fabric(),
-                host.container().running() == DriverContainer.Running.FOREIGN);
+    private boolean hasForeignDriver() {
+        return host.container().running() == DriverContainer.Running.FOREIGN;
     }
 
-    LastAppliedState past(@Nullable ResolvedTarget applied) {
-        return new LastAppliedState(applied, firstSeen, lost, verifiedThisBoot);
+    /** Rebuilds the parts of the agent's checkpoint that the planner reads. */
+    AgentCheckpoint checkpoint(AgentReport report) {
+        return AgentCheckpoint.fromReport(report, null).with(copy -> {
+            copy.firstSeen = firstSeen;
+            copy.lost = lost;
+            copy.verifiedBoot = verifiedThisBoot ? host.bootId() : null;
+        });
     }
 
-    /** JSON, deflated, in Base64. */
+    /** Returns the snapshot as JSON, deflated and in Base64. */
     public String write() {
-        var deflater = new Deflater();
-        try {
-            deflater.setInput(JSON.writeValueAsBytes(this));
-            deflater.finish();
-            var packed = new ByteArrayOutputStream();
-            var chunk = new byte[1024];
-            while (!deflater.finished()) {
-                packed.write(chunk, 0, deflater.deflate(chunk));
-            }
-            return Base64.getEncoder().encodeToString(packed.toByteArray());
-        } catch (JsonProcessingException e) {
+        var packed = new ByteArrayOutputStream();
+        try (var out = new DeflaterOutputStream(packed)) {
+            out.write(JSON.writeValueAsBytes(this));
+        } catch (IOException e) {
             throw new IllegalStateException(e);
-        } finally {
-            deflater.end();
         }
+        return Base64.getEncoder().encodeToString(packed.toByteArray());
     }
 
     public static Stored<HostSnapshot> read(@Nullable String text) {
         if (text == null) {
             return new Stored.Absent<>();
         }
-        var inflater = new Inflater();
-        try {
-            inflater.setInput(Base64.getDecoder().decode(text));
-            var json = new ByteArrayOutputStream();
-            var chunk = new byte[4096];
-            for (int length = inflater.inflate(chunk);
-                    length > 0 && json.size() < LARGEST;
-                    length = inflater.inflate(chunk)) {
-                json.write(chunk, 0, length);
-            }
-            return new Stored.Present<>(JSON.readValue(json.toString(StandardCharsets.UTF_8), HostSnapshot.class));
-        } catch (DataFormatException | JsonProcessingException | IllegalArgumentException e) {
+        try (var in = new InflaterInputStream(
+                new ByteArrayInputStream(Base64.getDecoder().decode(text)))) {
+            return new Stored.Present<>(JSON.readValue(in.readNBytes(MAX_BYTES), HostSnapshot.class));
+        } catch (IOException | IllegalArgumentException e) {
             return new Stored.Unreadable<>("was written by another release, or is corrupt");
-        } finally {
-            inflater.end();
         }
     }
 }

@@ -6,42 +6,41 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Puts a {@link HostSnapshot} into the agent's reports at no cost in writes. It rides along with a report that is written anyway,
- * and causes one only when the hardware or the host's software has changed on a node that is at rest.
+ * Adds a {@link HostSnapshot} to the agent's reports. The snapshot is refreshed when a report is written anyway. It causes a write of its
+ * own only when the hardware or the host's software has changed on an idle node.
  */
 public final class HostSnapshotPublisher {
-    private record Packed(HostSnapshot survey, String text) {}
+    private record Packed(HostSnapshot snapshot, String text) {}
 
-    /** These spare reading, and writing, the same text at every pass. */
+    // These two save unpacking and packing the same snapshot for every decision.
     private @Nullable Packed lastRead;
-
     private @Nullable Packed lastWritten;
 
     public Decision attach(Decision decision, Observation observed) {
         if (decision instanceof Decision.Report report) {
-            return new Decision.Report(attach(report.report(), observed), report.busy(), report.rehearsal());
+            return new Decision.Report(attach(report.report(), observed), report.busy(), report.trial());
         }
-        return decision instanceof Decision.Restore restore
-                ? new Decision.Restore(restore.change(), attach(restore.report(), observed))
+        return decision instanceof Decision.CloseJournal close
+                ? new Decision.CloseJournal(close.change(), attach(close.report(), observed))
                 : decision;
     }
 
     private AgentReport attach(AgentReport report, Observation observed) {
         var published = observed.published();
         var text = published == null ? null : published.survey();
-        var same = report.withSurvey(text);
-        boolean atRest = observed.spec().grant() == null && report.serving();
-        if (observed.node().hasJournal() || (same.equals(published) && !atRest)) {
-            return same;
+        var withOldSnapshot = report.withSurvey(text);
+        boolean unchanged = withOldSnapshot.equals(published);
+        boolean idle = observed.spec().grant() == null && report.serving();
+        if (observed.node().hasJournal() || (unchanged && !idle)) {
+            return withOldSnapshot;
         }
         var fresh = HostSnapshot.of(observed.host(), observed.checkpoint().past(observed.host()));
-        boolean stands = read(text)
-                .filter(known -> same.equals(published) ? known.isLike(fresh) : known.equals(fresh))
-                .isPresent();
-        if (stands) {
-            return same;
+        if (read(text)
+                .filter(old -> unchanged ? old.hasSameHardwareAndSoftware(fresh) : old.equals(fresh))
+                .isPresent()) {
+            return withOldSnapshot;
         }
-        if (lastWritten == null || !lastWritten.survey.equals(fresh)) {
+        if (lastWritten == null || !lastWritten.snapshot.equals(fresh)) {
             lastWritten = new Packed(fresh, fresh.write());
         }
         return report.withSurvey(lastWritten.text);
@@ -54,8 +53,8 @@ public final class HostSnapshotPublisher {
         lastRead = Stream.of(lastRead, lastWritten)
                 .filter(known -> known != null && known.text.equals(text))
                 .findFirst()
-                .or(() -> HostSnapshot.read(text).readable().map(survey -> new Packed(survey, text)))
+                .or(() -> HostSnapshot.read(text).readable().map(snapshot -> new Packed(snapshot, text)))
                 .orElse(null);
-        return Optional.ofNullable(lastRead).map(Packed::survey);
+        return Optional.ofNullable(lastRead).map(Packed::snapshot);
     }
 }

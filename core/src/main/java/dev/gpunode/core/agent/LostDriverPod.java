@@ -5,30 +5,31 @@ import java.util.Objects;
 import java.util.Optional;
 
 /**
- * A Node that registers again has no operand labels, so Kubernetes removes the driver's pod under the workloads. What that
- * container left is not cleared the way a crashed one's is: it stays until they have gone, by themselves or under a grant.
+ * Protects running workloads when the Node object is created again. The new Node has no operand labels, so Kubernetes removes the driver's
+ * pod. After a crash, the agent would clean up that container's driver at once. Here it waits until the workloads have ended or are drained.
  */
-record LostDriverPod(Observation given) {
+final class LostDriverPod {
+    private LostDriverPod() {}
 
-    /** It is noted before the label is put back, which may be before the container has exited. */
-    Optional<Decision> note() {
-        var checkpoint = given.checkpoint();
-        var started = given.host().container().started();
-        boolean unlabelled = OperandKind.drivers().stream()
-                .noneMatch(kind -> given.node().labels().containsKey(kind.revisionLabel()));
-        var noted = unlabelled || isNoted() ? started : null;
-        return Objects.equals(noted, checkpoint.driverWithoutPod())
+    /** Records the container before its label is restored, which may happen before the container has exited. */
+    static Optional<Decision> record(Observation observed) {
+        boolean unlabeled = OperandKind.drivers().stream()
+                .noneMatch(kind -> observed.node().labels().containsKey(kind.revisionLabel()));
+        var container =
+                unlabeled || isRecorded(observed) ? observed.host().container().started() : null;
+        return Objects.equals(container, observed.checkpoint().driverWithoutPod())
                 ? Optional.empty()
-                : Optional.of(new Decision.Save(checkpoint.withDriverWithoutPod(noted)));
+                : Optional.of(observed.save(copy -> copy.driverWithoutPod = container));
     }
 
-    /** Only a driver with a known digest is replaced under its users, so this one is given none. */
-    Observation observed() {
-        return isNoted() ? given.with(given.host().with(given.host().container().withoutDigest())) : given;
+    /** Hides the digest of a recorded container. The planner replaces a driver that is in use only if it knows the digest. */
+    static Observation adjust(Observation observed) {
+        var host = observed.host();
+        return isRecorded(observed) ? observed.with(host.with(host.container().withoutDigest())) : observed;
     }
 
-    private boolean isNoted() {
-        var started = given.host().container().started();
-        return started != null && started.equals(given.checkpoint().driverWithoutPod());
+    private static boolean isRecorded(Observation observed) {
+        var started = observed.host().container().started();
+        return started != null && started.equals(observed.checkpoint().driverWithoutPod());
     }
 }

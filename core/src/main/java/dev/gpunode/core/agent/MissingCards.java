@@ -4,78 +4,81 @@ import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.WellKnownKeys;
-import dev.gpunode.api.node.ResolvedTarget.Card;
+import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.core.host.HostProcess;
 import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.nvidia.Nvidia;
-import java.util.Collection;
 import java.util.List;
 import java.util.Optional;
 
-/** The pinned cards that are gone, or whose removal waits in the kernel for a process that has them open. */
-record MissingCards(Observation observed, List<Card> pinned) {
+/** Finds the cards of a target that are gone, or whose removal waits in the kernel for a process that has them open. */
+record MissingCards(Observation observed, List<ResolvedTarget.Card> cards) {
 
-    /** Whether a card is partly gone, so that only a look at the processes tells what keeps the rest. */
+    /** Whether a card is partly gone. Only the list of processes can then tell what holds the rest of it. */
     boolean needsInspection() {
         return observed.usage() == null
-                && pinned.stream()
-                        .anyMatch(card ->
-                                !observed.host().has(card) && !unbound(card).isEmpty());
+                && cards.stream()
+                        .anyMatch(card -> !observed.host().has(card)
+                                && !unboundFunctions(card).isEmpty());
     }
 
-    Optional<StatusReason> finding() {
-        var missing = pinned.stream()
+    Optional<StatusReason> blocker() {
+        var missing = cards.stream()
                 .filter(card -> !observed.host().has(card) || !holdersOf(card).isEmpty())
                 .toList();
         if (missing.isEmpty()) {
             return Optional.empty();
         }
+        var names = Messages.some(missing.stream().map(this::describe).toList());
         var holders = missing.stream()
-                .map(this::holdersOf)
-                .flatMap(Collection::stream)
-                .distinct()
+                .flatMap(card -> holdersOf(card).stream())
                 .map(this::describe)
                 .toList();
         var held = holders.isEmpty()
                 ? ""
-                : " The kernel cannot finish the removal while it is held by " + Messages.some(holders)
-                        + ". Stop or restart that; nothing is forced.";
-        return Optional.of(StatusReason.of(
-                Reason.DEVICE_MISSING,
-                "Missing from " + observed.where() + ": "
-                        + Messages.some(missing.stream().map(this::describe).toList()) + "." + held
-                        + " Nothing else at that address is bound, and no new revision starts. Bring the card back, or"
-                        + " accept the hardware as it is now with: "
-                        + WellKnownKeys.retryCommand(observed.node().name())));
+                : " The kernel cannot finish the removal while the card is held by %s. Stop or restart that process; nothing is forced."
+                        .formatted(Messages.some(holders));
+        var message = """
+                A card is missing from %s: %s.%s gpunode binds no other device at that address, and starts no new revision. \
+                Bring the card back, or accept the current hardware with: %s""";
+        var command = WellKnownKeys.retryCommand(observed.node().name());
+        return Optional.of(
+                StatusReason.of(Reason.DEVICE_MISSING, message.formatted(observed.where(), names, held, command)));
     }
 
-    private List<PciFunction> unbound(Card card) {
+    private List<PciFunction> unboundFunctions(ResolvedTarget.Card card) {
         return card.functions().stream()
-                .map(binding -> observed.host()
-                        .at(binding.address())
-                        .filter(f -> f.id().equals(binding.deviceId()) && f.driver() == null))
-                .flatMap(Optional::stream)
+                .flatMap(binding ->
+                        observed
+                                .host()
+                                .at(binding.address())
+                                .filter(found -> found.id().equals(binding.deviceId()))
+                                .stream())
+                .filter(function -> function.driver() == null)
                 .toList();
     }
 
-    /** sysfs no longer links the function to its driver, so a node of NVIDIA's is known by being no other GPU's. */
-    private List<HostProcess> holdersOf(Card card) {
+    private List<HostProcess> holdersOf(ResolvedTarget.Card card) {
         var usage = observed.usage();
-        var functions = unbound(card);
+        var functions = unboundFunctions(card);
         if (usage == null || functions.isEmpty()) {
             return List.of();
         }
-        var known = observed.host().functions().stream()
-                .map(PciFunction::nodes)
-                .flatMap(Collection::stream)
-                .toList();
         return usage.processes().stream()
-                .filter(process -> functions.stream()
-                        .anyMatch(f -> (f.enabled() && process.holds(f))
-                                || (!f.responding()
-                                        && process.devices().stream()
-                                                .anyMatch(node -> Nvidia.isGpuNode(node) && !known.contains(node)))))
+                .filter(process -> functions.stream().anyMatch(function -> holds(process, function)))
                 .toList();
+    }
+
+    private boolean holds(HostProcess process, PciFunction function) {
+        return (function.enabled() && process.holds(function))
+                || (!function.responding() && process.devices().stream().anyMatch(this::belongsToRemovedGpu));
+    }
+
+    /** sysfs no longer links a removed GPU to its driver. Its device node is therefore the one that no other GPU has. */
+    private boolean belongsToRemovedGpu(String node) {
+        return Nvidia.isGpuNode(node)
+                && observed.host().functions().stream()
+                        .noneMatch(function -> function.nodes().contains(node));
     }
 
     private String describe(HostProcess process) {
@@ -86,7 +89,7 @@ record MissingCards(Observation observed, List<Card> pinned) {
                 .orElse(process.toString());
     }
 
-    private String describe(Card card) {
+    private String describe(ResolvedTarget.Card card) {
         if (!holdersOf(card).isEmpty()) {
             return card.address() + " (" + card.deviceId() + ", being removed)";
         }
@@ -94,9 +97,9 @@ record MissingCards(Observation observed, List<Card> pinned) {
                 .filter(binding -> observed.host().find(binding).isEmpty())
                 .findFirst()
                 .orElseThrow();
-        var now = observed.host()
+        var state = observed.host()
                 .at(lost.address())
                 .map(found -> found.id().equals(lost.deviceId()) ? ", off the bus" : ", now " + found.id());
-        return lost.address() + " (" + lost.deviceId() + now.orElse("") + ")";
+        return lost.address() + " (" + lost.deviceId() + state.orElse("") + ")";
     }
 }

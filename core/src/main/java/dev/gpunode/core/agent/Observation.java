@@ -1,5 +1,6 @@
 package dev.gpunode.core.agent;
 
+import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.GpuNodeSpec;
@@ -10,18 +11,22 @@ import dev.gpunode.core.host.DeviceUsage;
 import dev.gpunode.core.host.Host;
 import dev.gpunode.core.plan.NodeClusterState;
 import dev.gpunode.core.plan.NodeReadiness;
+import dev.gpunode.core.plan.Planner;
 import dev.gpunode.core.stored.Stored;
 import java.time.Instant;
 import java.util.List;
+import java.util.Optional;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * All that one decision rests on.
+ * All inputs of one decision.
  *
- * @param freshId an id for a journal, should one be opened
+ * @param freshId the id for a new journal, in case the decision opens one
  * @param unknownInSpec the fields and values of the spec that this release does not know
- * @param published the report that the GpuNode holds now
- * @param usage null until a decision asks for it
+ * @param published the report that is in the GpuNode's status now
+ * @param stored the state file
+ * @param usage null until a decision asks for it with {@link Decision.Inspect}
  */
 public record Observation(
         Instant now,
@@ -36,37 +41,27 @@ public record Observation(
         @Nullable DeviceUsage usage,
         Writes writes) {
 
-    /** With a spec that is wholly known. */
-    public Observation(
-            Instant now,
-            String freshId,
-            NodeView node,
-            GpuNodeSpec spec,
-            @Nullable AgentReport published,
-            List<PodView> pods,
-            Stored<AgentCheckpoint> stored,
-            Host host,
-            @Nullable DeviceUsage usage,
-            Writes writes) {
-        this(now, freshId, node, spec, List.of(), published, pods, stored, host, usage, writes);
-    }
-
-    public Observation with(DeviceUsage inspection) {
+    public Observation with(DeviceUsage newUsage) {
         return new Observation(
-                now, freshId, node, spec, unknownInSpec, published, pods, stored, host, inspection, writes);
+                now, freshId, node, spec, unknownInSpec, published, pods, stored, host, newUsage, writes);
     }
 
     Observation with(Host other) {
         return new Observation(now, freshId, node, spec, unknownInSpec, published, pods, stored, other, usage, writes);
     }
 
-    Observation unassigned() {
+    Observation withoutSpec() {
         return new Observation(
                 now, freshId, node, GpuNodeSpec.UNASSIGNED, List.of(), published, pods, stored, host, usage, writes);
     }
 
     AgentCheckpoint checkpoint() {
-        return stored.readable().orElseGet(() -> AgentCheckpoint.standIn(published, retry()));
+        return stored.readable().orElseGet(() -> AgentCheckpoint.fromReport(published, retry()));
+    }
+
+    /** Returns the decision to save the checkpoint with an edit. */
+    Decision save(Consumer<AgentCheckpoint.Copy> edit) {
+        return new Decision.Save(checkpoint().with(edit));
     }
 
     @Nullable
@@ -78,10 +73,20 @@ public record Observation(
         return NodeClusterState.of(node, pods);
     }
 
-    NodeReadiness service(ResolvedTarget target) {
+    Planner planner() {
+        return new Planner(where(), host, usage, checkpoint().past(host), cluster());
+    }
+
+    NodeReadiness readiness(ResolvedTarget target) {
         return new NodeReadiness(where(), target, host, cluster());
     }
 
+    /** Returns why the node does not advertise the GPUs of a target, if it does not. */
+    Optional<StatusReason> unavailableReason(@Nullable ResolvedTarget target) {
+        return target == null ? Optional.empty() : readiness(target).unavailableReason(node.gpuResources());
+    }
+
+    /** The node, as messages name it. */
     String where() {
         return "node " + node.name();
     }

@@ -9,39 +9,42 @@ import dev.gpunode.core.cluster.PodView;
 import java.util.List;
 import java.util.Optional;
 
-/** Another tool's pauses that no running container of that tool can lift any more. */
+/** Handles the labels that another tool has paused, when no container of that tool is running that could restore them. */
 record OrphanedPauses(Observation observed) {
-    Optional<StatusReason> finding() {
-        return Optional.of(pauses())
-                .filter(found -> !found.isEmpty())
-                .map(found -> StatusReason.of(
-                        Reason.FOREIGN_PAUSE,
-                        "Another tool has paused " + Messages.some(found) + " on " + observed.where()
-                                + ", and no container that would lift that is running there."
-                                + " Run: kubectl gpunode repair "
-                                + observed.node().name()));
+
+    Optional<StatusReason> blocker() {
+        var pauses = pauses();
+        if (pauses.isEmpty()) {
+            return Optional.empty();
+        }
+        var message =
+                "Another tool has paused %s on %s, and none of its containers is running there. Run: kubectl gpunode repair %s";
+        return Optional.of(StatusReason.of(
+                Reason.FOREIGN_PAUSE,
+                message.formatted(
+                        Messages.some(pauses), observed.where(), observed.node().name())));
     }
 
-    /** Only where the policy says so, and the tool is one that can be seen to be gone. The mirror keeps the clock. */
-    Optional<Decision> restoring() {
+    /** Restores the labels if the policy asks for that, and only for tools that gpunode knows. The state file keeps the start of the wait. */
+    Optional<Decision> restore() {
         var assignment = observed.spec().assignment();
-        var after = assignment == null ? null : assignment.restorePausesAfter();
-        var due = pauses().stream()
-                .filter(pause -> after != null && pause.hasKnownOwner())
+        var delay = assignment == null ? null : assignment.restorePausesAfter();
+        var restorable = pauses().stream()
+                .filter(pause -> delay != null && pause.hasKnownOwner())
                 .toList();
-        var checkpoint = observed.checkpoint();
-        var since = checkpoint.orphanedSince();
-        if (due.isEmpty() != (since == null)) {
-            return Optional.of(new Decision.Save(checkpoint.withOrphanedSince(due.isEmpty() ? null : observed.now())));
+        var since = observed.checkpoint().orphanedSince();
+        if (restorable.isEmpty() != (since == null)) {
+            return Optional.of(
+                    observed.save(copy -> copy.orphanedSince = restorable.isEmpty() ? null : observed.now()));
         }
-        if (after == null || since == null || observed.now().isBefore(after.after(since))) {
+        if (delay == null || since == null || observed.now().isBefore(delay.after(since))) {
             return Optional.empty();
         }
         var change = NodeChange.NONE;
-        for (var pause : due) {
+        for (var pause : restorable) {
             change = change.label(pause.key(), pause.restored());
         }
-        return Optional.of(new Decision.Patch(change, "lift the orphaned " + Messages.some(due)));
+        return Optional.of(new Decision.Patch(change, "end the orphaned pause " + Messages.some(restorable)));
     }
 
     private List<ForeignPause> pauses() {

@@ -3,148 +3,158 @@ package dev.gpunode.core.agent;
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
-import dev.gpunode.core.cluster.PodView;
-import dev.gpunode.core.journal.Journal;
+import dev.gpunode.core.journal.Cause;
+import dev.gpunode.core.journal.FailureKind;
 import dev.gpunode.core.nvidia.Nvidia;
 import dev.gpunode.core.operand.Operand;
-import dev.gpunode.core.plan.DesiredHostState;
 import dev.gpunode.core.plan.HostWrite;
 import dev.gpunode.core.plan.PartitionPlanner;
 import dev.gpunode.core.plan.PartitionValidator;
 import dev.gpunode.core.plan.Step;
-import dev.gpunode.core.plan.Step.Partition.Work;
 import dev.gpunode.core.plan.TransitionPlan;
+import dev.gpunode.core.plan.state.Intent;
 import java.time.Duration;
-import java.time.temporal.ChronoUnit;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 
-/** What an open transition makes of a GPU that is not yet, or will never be, ready for its next part. */
-record PartitionWaits(Observation observed, Journal journal, TransitionPlan route) {
-    static final String REFUSED = "does not fit the hardware: ";
+/** Handles a GPU that is not yet ready for its next MIG instance or vGPU, or that never will be. */
+record PartitionWaits(OpenTransition transition, TransitionPlan plan) {
 
-    /** The vGPU manager waits, and tries several times. Only then does the agent turn the functions on itself. */
-    private static final Duration FOR_THE_MANAGER = Duration.ofMinutes(2);
+    /** The vGPU manager tries several times to enable the virtual functions. The agent enables them itself only after this time. */
+    private static final Duration MANAGER_TIMEOUT = Duration.ofMinutes(2);
 
-    private static final Duration TO_APPEAR = Duration.ofSeconds(90);
+    private static final Duration FUNCTIONS_TIMEOUT = Duration.ofSeconds(90);
 
-    /** What a card could tell only once its driver ran, or MIG was on. */
-    Optional<String> refusal(Step next) {
-        if (!(next instanceof Step.Partition partition) || journal.progress().rollingBack()) {
-            return Optional.empty();
+    /** Returns what has to happen instead of the next step, if anything. */
+    Optional<Decision> before(Step next) {
+        if (!(next instanceof Step.Partition step)) {
+            return awaitFunctions(next);
         }
-        var full = cardOf(partition)
-                .filter(card ->
-                        partition.work() == Work.CREATE_VGPU && partition.write() == null && !card.isMigBacked())
-                .filter(card -> card.vgpus().listsAllTypes()
-                        && !card.vgpus().instances().isEmpty())
-                .map(card -> "GPU " + partition.gpu() + " " + new PartitionValidator(card).noRoom());
-        return route.partitions().stream()
-                .flatMap(card -> new PartitionValidator(card).refusal().stream())
-                .findFirst()
-                .or(() -> full)
-                .map(why -> REFUSED + why);
+        return unsupported(step)
+                .map(transition::fail)
+                .or(() -> rebootRequired(step).map(blocker -> transition.report(List.of(blocker))))
+                .or(() -> loadVgpuTypes(step))
+                .or(() -> awaitFunctions(step));
     }
 
-    /** Virtual functions list their types only after nvidia-vgpud has run, which a manager does just for those that it turned on. */
-    Optional<HostWrite> nudge(Step next) {
-        if (!(next instanceof Step.Partition partition)
-                || partition.work() != Work.CREATE_VGPU
-                || !route.goal().ownsDriver()
-                || isManagerAtWork()) {
+    /** Describes the wait for a step that has no write yet. */
+    StatusReason notReadyFor(Step.Partition step) {
+        var problem = cardOf(step)
+                .flatMap(card -> new PartitionValidator(card).problem())
+                .orElse("its driver does not support that yet");
+        var message = "Waiting to create %s of %s: %s. If this does not change, read the driver's log.";
+        return StatusReason.of(
+                Reason.TRANSITIONING,
+                message.formatted(step.subject(), observed().where(), problem));
+    }
+
+    /** Some GPUs list their profiles only when their driver runs, or when MIG is enabled. Their profiles are validated here. */
+    private Optional<Cause> unsupported(Step.Partition step) {
+        if (transition.progress().rollingBack()) {
             return Optional.empty();
         }
-        return cardOf(partition)
+        return plan.partitions().stream()
+                .flatMap(card -> new PartitionValidator(card).refusal().stream())
+                .findFirst()
+                .or(() -> cardOf(step)
+                        .filter(card -> isFull(card, step))
+                        .map(card -> "GPU " + step.gpu() + " " + new PartitionValidator(card).noRoom()))
+                .map(problem -> Cause.of(
+                        FailureKind.UNSUPPORTED_PROFILE,
+                        Cause.endSentence("The policy does not fit the hardware: " + problem)));
+    }
+
+    private static boolean isFull(PartitionPlanner card, Step.Partition step) {
+        return step.work() == Step.Partition.Work.CREATE_VGPU
+                && step.isPending()
+                && !card.isMigBacked()
+                && card.vgpus().listsAllTypes()
+                && !card.vgpus().instances().isEmpty();
+    }
+
+    /** A MIG mode that a second reset could not apply needs a reboot. The node is drained, so the transition stays open for that reboot. */
+    private Optional<StatusReason> rebootRequired(Step.Partition step) {
+        var progress = transition.progress();
+        if (step.work() != Step.Partition.Work.RESET || progress.attempts() == 0 || progress.reboots() > 0) {
+            return Optional.empty();
+        }
+        var message =
+                "The MIG mode of GPU %s on %s is pending, and a reset did not apply it%s. Reboot the node, and the change continues automatically.";
+        return resultOf(step)
+                .map(result -> result.error() == null ? "" : " (" + result.error() + ")")
+                .map(error -> StatusReason.of(
+                        Reason.REBOOT_REQUIRED,
+                        message.formatted(step.gpu(), observed().where(), error)));
+    }
+
+    /** Virtual functions list their types only after nvidia-vgpud has run. The manager runs it only for the functions that it has enabled. */
+    private Optional<Decision> loadVgpuTypes(Step.Partition step) {
+        if (step.work() != Step.Partition.Work.CREATE_VGPU || !plan.goal().ownsDriver() || isManagerWorking()) {
+            return Optional.empty();
+        }
+        return cardOf(step)
                 .filter(card -> card.vgpus().functions() > 0
                         && card.vgpus().room().isEmpty()
                         && card.vgpus().instances().isEmpty())
-                .flatMap(card -> observed.host().toolsFor(card.gpu()))
-                .<HostWrite>map(root -> new HostWrite.RunTool(
-                        "load the vGPU types of " + partition.gpu(),
-                        root,
-                        partition.gpu(),
-                        Nvidia.VGPU_LOADER,
-                        List.of()))
-                .filter(write -> !observed.writes().tried().containsKey(write));
+                .flatMap(card -> observed().host().toolsFor(card.gpu()))
+                .map(root -> new HostWrite.RunTool(
+                        "load the vGPU types of " + step.gpu(), root, step.gpu(), Nvidia.VGPU_LOADER, List.of()))
+                .filter(write -> observed().writes().resultOf(write).isEmpty())
+                .map(Decision.Write::new);
     }
 
-    /** A wait that ends with the transition's deadline. */
-    Optional<StatusReason> waiting(Step next) {
-        var lacking = route.partitions().stream()
+    private Optional<Decision> awaitFunctions(Step next) {
+        var counts = plan.partitions().stream()
                 .filter(card -> card.lacksFunctions() || card.gpu().isOn(Nvidia.PF_STUB))
+                .map(card -> card.gpu().address() + " has " + card.vgpus().functions() + " of "
+                        + card.vgpus().neededFunctions())
                 .toList();
-        if (!lacking.isEmpty() && next.isOnHost() && (isManagerAtWork() || wereAskedFor(next))) {
-            var counts = lacking.stream()
-                    .map(card -> card.gpu().address() + " has " + card.vgpus().functions() + " of "
-                            + card.vgpus().neededFunctions())
-                    .toList();
-            return Optional.of(StatusReason.of(
-                    Reason.TRANSITIONING,
-                    "Waiting for virtual functions on " + observed.where() + ": " + Messages.some(counts)
-                            + ". If none come, enable SR-IOV in the firmware, and read the vGPU manager's log."));
-        }
-        if (next instanceof Step.Partition partition && partition.write() == null) {
-            var why = cardOf(partition)
-                    .flatMap(card -> new PartitionValidator(card).problem())
-                    .orElse("its driver does not offer that yet");
-            return Optional.of(StatusReason.of(
-                    Reason.TRANSITIONING,
-                    "Waiting to make " + partition.subject() + " of " + observed.where() + ": " + why
-                            + ". If that lasts, read the driver's log."));
-        }
-        return Optional.empty();
-    }
-
-    /** A mode that a second reset could not apply needs a reboot. The node is drained, so it stays as it is for one. */
-    Optional<StatusReason> reboot(Step next) {
-        if (!(next instanceof Step.Partition partition)
-                || partition.work() != Work.RESET
-                || journal.progress().attempts() == 0
-                || journal.progress().reboots() > 0) {
+        if (counts.isEmpty() || !next.isOnHost() || !(isManagerWorking() || wereJustEnabled(next))) {
             return Optional.empty();
         }
-        return Optional.ofNullable(partition.write())
-                .map(observed.writes().tried()::get)
-                .map(result -> StatusReason.of(
-                        Reason.REBOOT_REQUIRED,
-                        "The MIG mode of GPU " + partition.gpu() + " on " + observed.where()
-                                + " is pending, and a reset did not apply it"
-                                + (result.error() == null ? "" : " (" + result.error() + ")")
-                                + ". Reboot the node, and the change goes on by itself."));
+        var message =
+                "Waiting for virtual functions on %s: %s. If none appear, enable SR-IOV in the firmware, and read the vGPU manager's log.";
+        return Optional.of(transition.waitUntilDeadline(StatusReason.of(
+                Reason.TRANSITIONING, message.formatted(observed().where(), Messages.some(counts)))));
     }
 
-    private boolean isManagerAtWork() {
-        var opened = journal.openedAt().truncatedTo(ChronoUnit.SECONDS);
-        // The agent runs sriov-manage only once the manager is done with it, as it must for a change of the MIG mode.
-        boolean tookOver = observed.writes().tried().keySet().stream()
+    /** The agent runs sriov-manage, as it must for a change of the MIG mode, only when the manager is done with it. */
+    private boolean isManagerWorking() {
+        var now = observed().now();
+        boolean agentTookOver = observed().writes().tried().keySet().stream()
                 .anyMatch(write -> write instanceof HostWrite.RunTool tool
                         && tool.program().equals(Nvidia.SRIOV_MANAGE));
-        return observed.host().hasDriverUp()
-                && !tookOver
-                && Operand.driverIn(route.goal().operands())
-                        .flatMap(observed.cluster()::podOf)
-                        .map(PodView::operand)
-                        .map(pod -> Objects.requireNonNullElse(pod.readySince(), observed.now()))
-                        .filter(since ->
-                                route.goal().purpose() == DesiredHostState.Purpose.REAPPLY || !since.isBefore(opened))
-                        .filter(since -> observed.now().isBefore(since.plus(FOR_THE_MANAGER)))
+        return observed().host().hasDriverUp()
+                && !agentTookOver
+                && Operand.driverIn(plan.goal().operands())
+                        .flatMap(transition::podOf)
+                        .map(pod -> Objects.requireNonNullElse(pod.readySince(), now))
+                        .filter(since -> (plan.intent() == Intent.REAPPLY || transition.covers(since))
+                                && now.isBefore(since.plus(MANAGER_TIMEOUT)))
                         .isPresent();
     }
 
-    private boolean wereAskedFor(Step next) {
-        return next instanceof Step.Partition partition
-                && partition.work() == Work.ENABLE_FUNCTIONS
-                && Optional.ofNullable(partition.write())
-                        .map(observed.writes().tried()::get)
+    private boolean wereJustEnabled(Step next) {
+        return next instanceof Step.Partition step
+                && step.work() == Step.Partition.Work.ENABLE_FUNCTIONS
+                && resultOf(step)
                         .filter(result -> result.error() == null
-                                && observed.now().isBefore(result.at().plus(TO_APPEAR)))
+                                && observed().now().isBefore(result.at().plus(FUNCTIONS_TIMEOUT)))
                         .isPresent();
+    }
+
+    private Optional<Writes.Result> resultOf(Step.Partition step) {
+        return step.nextWrite().flatMap(observed().writes()::resultOf);
     }
 
     private Optional<PartitionPlanner> cardOf(Step.Partition step) {
-        return route.partitions().stream()
+        return plan.partitions().stream()
                 .filter(card -> card.gpu().address().equals(step.gpu()))
                 .findFirst();
+    }
+
+    private Observation observed() {
+        return transition.observed();
     }
 }

@@ -3,126 +3,135 @@ package dev.gpunode.core.agent;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.PastTransition;
-import dev.gpunode.api.node.PastTransition.Outcome;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.core.cluster.LabelPause;
+import dev.gpunode.core.journal.Cause;
+import dev.gpunode.core.journal.FailureKind;
 import dev.gpunode.core.journal.Journal;
-import dev.gpunode.core.journal.Progress.Setback;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.core.plan.DesiredHostState;
 import java.util.List;
 import java.util.Objects;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Ends a transition in two writes: its outcome goes into the mirror, and then the Node gets its labels back. */
+/**
+ * Ends a transition in two writes. The outcome is saved in the state file, and then {@link #close} restores the labels and removes the
+ * journal. A crash between the two only repeats the second.
+ */
 record TransitionFinalizer(Observation observed, Journal journal) {
 
-    /** The outcome is stored before the journal goes, so that a crash in between only repeats the close. */
-    Decision arrived() {
-        var checkpoint = ended(Outcome.SUCCEEDED, null);
-        return new Decision.Save(checkpoint
-                .reached(withPendingRestarts(journal.to()), observed.host())
-                .withLost(missedAPlugin() ? checkpoint.lost() : List.of())
-                .notingLost(observed.host()));
+    Decision succeeded() {
+        var reached = ended(PastTransition.Outcome.SUCCEEDED, null)
+                .reached(withPendingRestarts(journal.to()), observed.host());
+        var checkpoint = missedAPlugin() ? reached : reached.with(copy -> copy.lost = List.of());
+        return new Decision.Save(checkpoint.plusMissingCards(observed.host()));
     }
 
-    Decision abandoned(StatusReason obstacle) {
-        var checkpoint = ended(Outcome.ABANDONED, obstacle.message());
-        var story = "was given up, because a paused label was enabled again. The host is unchanged.";
-        return new Decision.Save(
-                obstacle.reason() == Reason.LABEL_REENABLED ? checkpoint.failed(failure(story, false)) : checkpoint);
+    /** There is nothing to undo. The revision counts as failed only if someone has objected by enabling a paused label. */
+    Decision abandoned(StatusReason blocker) {
+        var checkpoint = ended(PastTransition.Outcome.ABANDONED, blocker.message());
+        if (blocker.reason() != Reason.LABEL_REENABLED) {
+            return new Decision.Save(checkpoint);
+        }
+        var cause = Cause.of(
+                FailureKind.LABEL_REENABLED, "The change was given up, because a paused label was enabled again.");
+        return new Decision.Save(checkpoint.plusFailure(failure(cause, null, Failure.HostState.UNCHANGED)));
     }
 
     Decision rolledBack() {
-        var cause = journal.progress().rollbackCause();
-        return back(ended(Outcome.ROLLED_BACK, cause), cause + ". The host was put back as it was.");
+        return undone(PastTransition.Outcome.ROLLED_BACK, null, Failure.HostState.ROLLED_BACK);
     }
 
-    /** The host needs no more steps, so nothing is half changed, and the node serves as soon as its pods do. */
-    Decision notOfferedAgain(String why) {
-        var cause = journal.progress().rollbackCause() + "; the rollback " + why.replaceFirst("\\.$", "");
-        return back(
-                ended(Outcome.ROLLBACK_FAILED, cause),
-                cause + ". Its steps are undone, but the rollback ended before the GPUs were offered again.");
+    /** The host needs no more steps, so it is not half changed. The node serves again as soon as its pods do. */
+    Decision notAdvertisedAgain(Cause error) {
+        return undone(PastTransition.Outcome.ROLLBACK_FAILED, error, Failure.HostState.NOT_ADVERTISED);
     }
 
-    Decision rollbackFailed(String error) {
-        var cause = journal.progress().rollbackCause() + "; the rollback " + error.replaceFirst("\\.$", "");
-        // What the transition stopped is still owed, even on a host that never reached a target.
+    /** The services that the transition stopped must still be started, even on a host that has never reached a target. */
+    Decision rollbackFailed(Cause error) {
         var from = Objects.requireNonNullElse(
-                journal.from(), new ResolvedTarget(journal.to().assignment(), List.of(), List.of(), null, null));
-        return new Decision.Save(ended(Outcome.ROLLBACK_FAILED, cause)
-                .withApplied(from.withStopped(DesiredHostState.usersOf(from, journal.running())))
-                .failed(failure(cause + ". " + Failure.HALF_CHANGED, true)));
+                journal.from(), new ResolvedTarget(journal.to().assignment(), List.of(), List.of(), null, null, null));
+        return new Decision.Save(ended(PastTransition.Outcome.ROLLBACK_FAILED, Failure.describe(cause(), error))
+                .with(copy -> copy.applied = from.withStopped(DesiredHostState.usersOf(from, journal.running())))
+                .plusFailure(failure(cause(), error, Failure.HostState.HALF_CHANGED)));
     }
 
-    private Decision back(AgentCheckpoint ended, String story) {
-        var checkpoint = journal.from() != null && ended.applied() != null
-                ? ended.withApplied(withPendingRestarts(ended.applied())).notingLost(observed.host())
-                : ended;
+    private Decision undone(PastTransition.Outcome outcome, @Nullable Cause error, Failure.HostState hostState) {
+        var checkpoint = ended(outcome, Failure.describe(cause(), error));
+        var applied = checkpoint.applied();
+        if (journal.from() != null && applied != null) {
+            checkpoint = checkpoint
+                    .with(copy -> copy.applied = withPendingRestarts(applied))
+                    .plusMissingCards(observed.host());
+        }
         return new Decision.Save(
-                journal.progress().setback() == Setback.WITHDRAWN
+                cause().kind() == FailureKind.SUPERSEDED
                         ? checkpoint
-                        : checkpoint.failed(failure(story, false)));
+                        : checkpoint.plusFailure(failure(cause(), error, hostState)));
     }
 
-    private AgentCheckpoint ended(Outcome outcome, @Nullable String cause) {
-        return observed.checkpoint()
-                .ended(new PastTransition(
-                        journal.id(),
-                        journal.grant(),
-                        journal.to().revision(),
-                        outcome,
-                        observed.host().bootId(),
-                        observed.now(),
-                        cause));
-    }
-
-    /** Reboots get one retry: if the same try meets them again, its steps are what brings the host down. */
-    private Failure failure(String story, boolean halfChanged) {
-        var revision = journal.to().revision();
-        var earlier = observed.checkpoint().failureOf(revision).orElse(null);
-        boolean rebooted = story.contains(TransitionRunner.REBOOTED);
-        var setback = journal.progress().setback();
-        boolean mayPass = (setback == Setback.TEMPORARY || setback == Setback.WITHDRAWN)
-                && !(rebooted && earlier != null && earlier.message().contains(TransitionRunner.REBOOTED));
-        boolean reapply = journal.from() != null && journal.from().revision().equals(revision);
-        return new Failure(
-                revision,
-                "The change to revision " + revision + " on " + observed.where() + " " + story,
-                halfChanged,
-                reapply && !rebooted ? observed.host().bootId() : null,
-                mayPass || (halfChanged && !reapply) ? Failure.Retry.after(earlier, observed.now(), !mayPass) : null);
-    }
-
-    /** Ends the pause too, unless that has been done to wait for the GPUs. */
+    /** Removes the journal. It also ends the pause, unless {@link AdvertisingWait} has done that. */
     Decision close() {
         var checkpoint = observed.checkpoint();
-        boolean arrived = checkpoint.history().stream()
+        boolean inPlace = checkpoint.history().stream()
                 .anyMatch(past -> past.id().equals(journal.id())
-                        && (past.outcome() == Outcome.SUCCEEDED || past.outcome() == Outcome.ROLLED_BACK));
-        var restore = Housekeeping.withoutSpareLabels(
-                observed,
-                checkpoint.applied(),
-                LabelPause.restore(journal.labels(), observed.node().labels()));
-        return Housekeeping.deploy(
-                observed,
-                Housekeeping.undeployedAddOns(observed, arrived ? checkpoint.applied() : null),
-                restore,
-                change -> new Decision.Restore(change, AgentReports.during(observed, journal, List.of())));
+                        && (past.outcome() == PastTransition.Outcome.SUCCEEDED
+                                || past.outcome() == PastTransition.Outcome.ROLLED_BACK));
+        var labels = new OperandLabels(observed);
+        return labels.deploy(
+                labels.undeployedAddOns(inPlace ? checkpoint.applied() : null),
+                labels.endPause(journal, checkpoint.applied()),
+                change -> new Decision.CloseJournal(change, AgentReports.during(observed, journal, List.of())));
     }
 
-    /** A Node that was made again has no label to pause, and its old plugin may have run on. */
+    private Cause cause() {
+        return Objects.requireNonNull(journal.progress().cause(), "only a rollback has a cause");
+    }
+
+    private AgentCheckpoint ended(PastTransition.Outcome outcome, @Nullable String cause) {
+        var past = new PastTransition(
+                journal.id(),
+                journal.grant(),
+                journal.to().revision(),
+                outcome,
+                observed.host().bootId(),
+                observed.now(),
+                cause);
+        return observed.checkpoint().plusHistory(past);
+    }
+
+    /** A failure by reboots is retried once. If the retry meets reboots again, its steps are what brings the host down. */
+    private Failure failure(Cause cause, @Nullable Cause rollbackError, Failure.HostState hostState) {
+        var revision = journal.to().revision();
+        var earlier = observed.checkpoint().failureOf(revision).orElse(null);
+        boolean rebooted =
+                Stream.of(cause, rollbackError).anyMatch(each -> each != null && each.kind() == FailureKind.REBOOTS);
+        boolean temporary =
+                cause.kind().isTemporary() && !(rebooted && earlier != null && earlier.involves(FailureKind.REBOOTS));
+        boolean reapply = journal.from() != null && journal.from().revision().equals(revision);
+        boolean retried = temporary || (hostState == Failure.HostState.HALF_CHANGED && !reapply);
+        var onlyInBoot = reapply && !rebooted ? observed.host().bootId() : null;
+        return new Failure(
+                revision,
+                cause,
+                rollbackError,
+                hostState,
+                onlyInBoot,
+                retried ? Failure.Retry.after(earlier, observed.now(), !temporary) : null);
+    }
+
+    /** A Node that was created again has no label to pause, so its old plugin may have kept running. */
     private boolean missedAPlugin() {
-        var enabled = LabelPause.enabled(observed.node().labels());
+        var labels = observed.node().labels();
+        var enabled = LabelPause.enabled(labels);
         return Operand.allOf(journal.from()).stream()
                 .map(Operand::kind)
                 .filter(OperandKind::isAddOn)
                 .map(OperandKind::deployLabel)
-                .anyMatch(label ->
-                        (enabled.containsKey(label) || !observed.node().labels().containsKey(label))
-                                && !journal.labels().containsKey(label));
+                .anyMatch(label -> (enabled.containsKey(label) || !labels.containsKey(label))
+                        && !journal.labels().containsKey(label));
     }
 
     /** A service that cannot start now is started when its GPU is back. */

@@ -3,21 +3,20 @@ package dev.gpunode.core.agent;
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
-import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.DisruptionRequest;
+import dev.gpunode.api.node.DriverBinding;
 import dev.gpunode.api.node.Grant;
 import dev.gpunode.api.node.PastTransition;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.core.cluster.LabelPause;
-import dev.gpunode.core.cluster.PodView;
-import dev.gpunode.core.host.DriverContainer;
+import dev.gpunode.core.cluster.Phase;
+import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.journal.Progress;
-import dev.gpunode.core.plan.DisruptionScope;
-import dev.gpunode.core.plan.GpuClients;
+import dev.gpunode.core.plan.GrantRequirement;
 import dev.gpunode.core.plan.PartitionPlanner;
 import dev.gpunode.core.plan.Plan;
-import dev.gpunode.core.plan.Planner;
+import dev.gpunode.core.plan.state.Intent;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -26,199 +25,152 @@ import java.util.Optional;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
-/** With no journal open: puts the applied target back if it has slipped, and otherwise works toward the assigned one. */
-record TransitionStarter(Observation observed) {
-    private static final Set<Reason> HELD_BACK =
+/**
+ * Decides whether to open a journal. If the host no longer matches the applied target, as after a reboot, that target is reapplied first.
+ * Otherwise the starter plans for the assigned revision, asks for a grant, and opens the journal once the node has been drained.
+ *
+ * @param drainedFor the grant for which the operator has drained the node, or null in every phase but {@link Phase#DRAINED}
+ */
+record TransitionStarter(Observation observed, @Nullable Grant drainedFor) {
+    /** The reasons for which the operator holds back the assigned revision, but would grant a reapply. */
+    private static final Set<Reason> REVISION_HELD_BACK =
             Set.of(Reason.ROLLOUT_HALTED, Reason.AWAITING_APPROVAL, Reason.IMAGE_PULL_FAILED, Reason.OPERAND_REJECTED);
-    private static final int FIGHT_ROUNDS = 5;
-    private static final Duration FIGHT_WINDOW = Duration.ofMinutes(10);
+
+    private static final int FLAPPING_ROUNDS = 5;
+    private static final Duration FLAPPING_WINDOW = Duration.ofMinutes(10);
 
     Decision decide() {
-        var stuck = Blockers.stuckModule(observed).or(() -> Blockers.ownerlessPause(observed));
-        if (stuck.isPresent()) {
-            return AgentReports.blocked(observed, List.of(stuck.get()));
+        var blocker = hostBlocker();
+        if (blocker.isPresent()) {
+            return AgentReports.blocked(observed, List.of(blocker.get()));
         }
-        var checkpoint = observed.checkpoint();
-        var planner = new Planner(
-                observed.where(),
-                observed.host(),
-                observed.usage(),
-                checkpoint.past(observed.host()),
-                observed.cluster());
         var assignment = observed.spec().assignment();
-        var applied = checkpoint.applied();
-        if (applied == null || isFirstTryOf(applied, assignment)) {
-            return assignment == null ? AgentReports.inPlace(observed) : toward(planner.toReach(assignment));
+        var applied = observed.checkpoint().applied();
+        if (applied != null && !isFailedFirstSetup(applied)) {
+            return reapplyFirst(applied);
         }
-        var plan = planner.toReapply(applied);
+        return assignment == null
+                ? AgentReports.inPlace(observed)
+                : follow(observed.planner().toReach(assignment));
+    }
+
+    /** Returns what keeps any transition from starting. */
+    Optional<StatusReason> hostBlocker() {
+        return Blockers.unloadingModule(observed).or(() -> Blockers.pauseWithoutJournal(observed));
+    }
+
+    /** A first setup whose rollback failed leaves a target with no cards. A reapply of that target could fail, and block the retry. */
+    private boolean isFailedFirstSetup(ResolvedTarget applied) {
+        return applied.cards().isEmpty()
+                && applied.revision().equals(observed.spec().revision())
+                && !observed.host().gpus().isEmpty();
+    }
+
+    /** A reapply that takes a GPU from nobody starts at once. One that does needs a grant, like a new revision. */
+    private Decision reapplyFirst(ResolvedTarget applied) {
+        var planner = observed.planner();
+        var reapply = planner.toReapply(applied);
         var cards = new MissingCards(observed, applied.cards());
-        if (plan instanceof Plan.NeedsInspection || cards.needsInspection()) {
+        if (reapply instanceof Plan.NeedsInspection || cards.needsInspection()) {
             return new Decision.Inspect();
         }
-        var blockers = new ArrayList<>(blockersOf(plan));
-        Plan.Change afterADrain = null;
-        if (plan instanceof Plan.Change change) {
-            checkpoint.failures().stream()
-                    .filter(failure -> failure.blocksReapply(observed.now()))
-                    .findFirst()
-                    .map(this::failed)
-                    .filter(finding -> !blockers.contains(finding))
-                    .ifPresent(blockers::add);
-            var inTheWay = Blockers.users(
-                            observed,
-                            change.route(),
-                            GpuClients.of(change.route()).withoutOperands())
-                    .or(() -> needsGrant(change));
-            if (blockers.isEmpty() && inTheWay.isEmpty()) {
-                return open(change, null);
+        var blockers = new ArrayList<>(blockersOf(reapply));
+        boolean awaitsGrant = false;
+        if (reapply instanceof Plan.Change change) {
+            failedRollback().filter(failure -> !blockers.contains(failure)).ifPresent(blockers::add);
+            var requirement = grantRequirement(Intent.REAPPLY, change);
+            if (blockers.isEmpty() && !requirement.isNeeded()) {
+                return open(journalOf(change, null));
             }
-            afterADrain = blockers.isEmpty() ? change : null;
-            inTheWay.ifPresent(blockers::add);
+            awaitsGrant = blockers.isEmpty();
+            blockers.addAll(requirement.causes());
         }
-        var missing = cards.finding();
+        var missing = cards.blocker();
         if (missing.isPresent()) {
             blockers.add(0, missing.get());
             return AgentReports.blocked(observed, blockers);
         }
-        var inPlace = plan instanceof Plan.InPlace found ? found.target() : null;
+        var inPlace = reapply instanceof Plan.InPlace found ? found.target() : null;
+        var assignment = observed.spec().assignment();
         if (assignment != null) {
+            // One drain serves both the reapply and the new revision, unless that revision cannot start.
             var forward = planner.toReach(assignment, inPlace);
-            return toward(afterADrain != null && isHeldBack(forward, applied) ? afterADrain : forward);
+            return follow(awaitsGrant && isHeldBack(forward, applied) ? reapply : forward);
         }
-        if (afterADrain != null) {
-            return toward(afterADrain);
+        if (awaitsGrant
+                || (inPlace != null
+                        && blockers.isEmpty()
+                        && observed.checkpoint().hasPendingRestore())) {
+            return follow(reapply);
         }
-        if (!blockers.isEmpty()) {
-            return AgentReports.blocked(observed, blockers);
-        }
-        return inPlace != null && checkpoint.owesARestore() ? toward(plan) : AgentReports.inPlace(observed);
+        return blockers.isEmpty() ? AgentReports.inPlace(observed) : AgentReports.blocked(observed, blockers);
     }
 
     /**
-     * Whether the assigned revision cannot start, so that a grant is asked for the put-back instead. Otherwise one drain serves
-     * both. That request stands once it is made, as the operator's reason for holding the revision back goes with the old one.
+     * Whether the assigned revision cannot start. Once the agent has asked for a reapply instead, it keeps that request, because the
+     * operator's deferral went away with the earlier request.
      */
     private boolean isHeldBack(Plan forward, ResolvedTarget applied) {
+        var assigned = observed.spec().revision();
         var published = observed.published();
         var deferral = observed.spec().deferral();
-        return !applied.revision().equals(observed.spec().revision())
-                && (!blockersOf(forward).isEmpty()
-                        || (deferral != null
-                                && HELD_BACK.contains(deferral.cause().reason()))
-                        || (published != null
-                                && published.request() != null
-                                && published.request().revision().equals(applied.revision())
-                                && Objects.equals(
-                                        published.revision(), observed.spec().revision())));
+        boolean deferred =
+                deferral != null && REVISION_HELD_BACK.contains(deferral.cause().reason());
+        boolean reapplyRequested = published != null
+                && published.request() != null
+                && published.request().revision().equals(applied.revision())
+                && Objects.equals(published.revision(), assigned);
+        return !applied.revision().equals(assigned)
+                && (deferred || reapplyRequested || !blockersOf(forward).isEmpty());
     }
 
-    /** A first transition whose rollback failed pins no card. Starting what it stopped could fail, and bar the retry that mends it. */
-    private boolean isFirstTryOf(ResolvedTarget applied, @Nullable Assignment assignment) {
-        return assignment != null
-                && applied.cards().isEmpty()
-                && applied.revision().equals(assignment.revision())
-                && !observed.host().gpus().isEmpty();
-    }
-
-    private Decision toward(Plan plan) {
+    private Decision follow(Plan plan) {
         if (plan instanceof Plan.NeedsInspection) {
             return new Decision.Inspect();
         }
         var blockers = blockersOf(plan);
-        if (plan instanceof Plan.InPlace inPlace && blockers.isEmpty()) {
+        if (blockers.isEmpty() && plan instanceof Plan.Change change) {
+            return start(change);
+        }
+        if (blockers.isEmpty() && plan instanceof Plan.InPlace inPlace) {
             var reached = observed.checkpoint().reached(inPlace.target(), observed.host());
             return reached.equals(observed.checkpoint()) ? AgentReports.inPlace(observed) : new Decision.Save(reached);
         }
-        if (!(plan instanceof Plan.Change change) || !blockers.isEmpty()) {
-            return AgentReports.blocked(observed, blockers);
-        }
+        return AgentReports.blocked(observed, blockers);
+    }
+
+    /** Opens the journal if the change needs no grant or has one. Otherwise it asks for a grant. */
+    private Decision start(Plan.Change change) {
         var draft = journalOf(change, null);
-        var noRoom = JournalSizeCheck.lacking(observed, draft);
-        if (noRoom.isPresent()) {
-            return AgentReports.blocked(observed, List.of(noRoom.get()));
+        var tooLarge = JournalSizeCheck.blocker(observed, draft);
+        if (tooLarge.isPresent()) {
+            return AgentReports.blocked(observed, List.of(tooLarge.get()));
         }
-        if (isFirstSetUp(change)) {
-            return open(change, null);
+        if (!needsGrant(change)) {
+            return open(draft);
         }
-        var request =
-                new DisruptionScope(change.route()).request(change.target().revision());
-        var grant = observed.spec().grant();
-        return grant != null && permits(grant, request)
-                ? open(change, grant.id())
-                : AgentReports.requesting(observed, request, change.route().steps(), draft);
+        var request = requestFor(change);
+        return drainedFor != null
+                        && drainedFor.covers(request)
+                        && hasTaintOf(drainedFor)
+                        && !drainedFor.isUsedIn(observed.checkpoint().history())
+                ? open(journalOf(change, drainedFor.id()))
+                : AgentReports.requesting(observed, request, change.transition().steps(), draft);
     }
 
-    /** The pause is conditional on this Node version, so it cannot land after the operator has taken the taint away. */
-    private boolean permits(Grant grant, DisruptionRequest request) {
-        return grant.cleared()
-                && grant.covers(request)
-                && observed.node().taintedBy().equals(Optional.of(grant.id()))
-                && observed.checkpoint().history().stream()
-                        .noneMatch(past -> grant.id().equals(past.grant()));
+    /**
+     * The agent pauses only a Node that carries the grant's taint. The pause is conditional on this version of the Node, so it cannot
+     * succeed after the operator has removed the taint.
+     *
+     * @implNote Rule: pause-needs-taint
+     */
+    private boolean hasTaintOf(Grant grant) {
+        return observed.node().taintedBy().equals(Optional.of(grant.id()));
     }
 
-    /** Not even a put-back stops a running driver by itself, or a DRA plugin that pods depend on. */
-    private Optional<StatusReason> needsGrant(Plan.Change change) {
-        if (observed.cluster().hasClaims()) {
-            var plugin = GpuClients.of(change.route()).inDraPlugin().finding(observed.where());
-            if (plugin.isPresent()) {
-                return plugin;
-            }
-        }
-        return change.route().driver().isTakenAway()
-                        && observed.host().container().running() == DriverContainer.Running.OURS
-                ? Optional.of(StatusReason.of(
-                        Reason.OPERAND_NOT_READY,
-                        "The driver on " + observed.where()
-                                + " is not the one that was applied, and replacing it needs a grant."))
-                : Optional.empty();
-    }
-
-    boolean isFirstSetUp(Plan.Change change) {
-        return observed.checkpoint().isUnused()
-                && observed.spec().grant() == null
-                && !observed.node().isHeld()
-                && observed.node().gpuResources().isEmpty()
-                && change.running().isEmpty()
-                && GpuClients.of(change.route()).processes().isEmpty()
-                && observed.pods().stream().allMatch(pod -> pod.use() == PodView.Use.NONE);
-    }
-
-    List<StatusReason> blockersOf(Plan plan) {
-        if (plan instanceof Plan.Change change) {
-            var revision = change.target().revision();
-            return observed
-                    .checkpoint()
-                    .failureOf(revision)
-                    .filter(failure -> failure.blocksChange(observed.now()))
-                    .map(this::failed)
-                    .or(() -> detectFlapping(revision, change))
-                    .or(() -> Blockers.foreignPause(observed))
-                    .or(() -> Blockers.slowPods(observed, pod -> pod.pausable() && pod.terminating()))
-                    .stream()
-                    .toList();
-        }
-        if (plan instanceof Plan.InPlace inPlace) {
-            return strandedAt(inPlace.target()).map(this::failed).stream().toList();
-        }
-        return plan instanceof Plan.Blocked blocked ? blocked.blockers() : List.of();
-    }
-
-    /** A rollback that fails can leave the host matching the revision that failed. That is no arrival, unless the GPUs are offered. */
-    private Optional<Failure> strandedAt(ResolvedTarget target) {
-        var applied = observed.checkpoint().applied();
-        return observed.checkpoint()
-                .failureOf(target.revision())
-                .filter(failure -> applied != null && !applied.revision().equals(target.revision()))
-                .filter(failure -> observed.service(target)
-                        .unavailableReason(observed.node().gpuResources())
-                        .isPresent());
-    }
-
-    private Decision open(Plan.Change change, @Nullable String grant) {
-        var journal = journalOf(change, grant);
-        // Saved first: a host that cannot keep a mirror must not be paused.
-        var checkpoint = observed.checkpoint().having(journal.before());
+    /** The state file is saved first, because a host that cannot store it must not be paused. */
+    private Decision open(Journal journal) {
+        var checkpoint = observed.checkpoint().withFirstSeen(journal.before());
         if (!observed.stored().readable().equals(Optional.of(checkpoint))) {
             return new Decision.Save(checkpoint);
         }
@@ -228,59 +180,109 @@ record TransitionStarter(Observation observed) {
     }
 
     private Journal journalOf(Plan.Change change, @Nullable String grant) {
-        var usage = Objects.requireNonNull(observed.usage(), "a change is planned only after an inspection");
-        var before = change.target().cards().stream()
+        var from = observed.checkpoint().applied();
+        var to = change.target();
+        var before = to.cards().stream()
                 .flatMap(card -> card.functions().stream())
-                .flatMap(binding -> observed.host().find(binding).stream()
-                        .map(function -> usage.bindingOf(function)
-                                .with(
-                                        binding.division() == null
-                                                ? null
-                                                : new PartitionPlanner(
-                                                                function, binding.division(), observed.host(), usage)
-                                                        .present())))
+                .flatMap(wanted ->
+                        observed.host().find(wanted).map(function -> currentBinding(function, wanted)).stream())
                 .distinct()
                 .toList();
-        var deadline = change.target().assignment().transitionTimeout().after(observed.now());
-        var checkpoint = observed.checkpoint();
+        var progress = Progress.start(
+                observed.host().bootId(), to.assignment().transitionTimeout().after(observed.now()));
+        var labels = new OperandLabels(observed).toPause(from, to);
         return new Journal(
-                observed.freshId(),
-                grant,
-                Housekeeping.toPause(observed, checkpoint.applied(), change.target()),
-                checkpoint.applied(),
-                change.target(),
-                before,
-                change.running(),
-                observed.now(),
-                false,
-                Progress.start(null, observed.host().bootId(), deadline));
+                observed.freshId(), grant, labels, from, to, before, change.running(), observed.now(), false, progress);
     }
 
-    private StatusReason failed(Failure failure) {
-        return failure.finding(observed.node().name(), observed.now());
+    /** The partitioning is recorded only if the target changes it. */
+    private DriverBinding currentBinding(PciFunction function, DriverBinding wanted) {
+        var usage = Objects.requireNonNull(observed.usage(), "a change is planned only after an inspection");
+        var partitioning = wanted.division() == null
+                ? null
+                : new PartitionPlanner(function, wanted.division(), observed.host(), usage).present();
+        return usage.bindingOf(function).with(partitioning);
     }
 
-    private Optional<StatusReason> detectFlapping(String revision, Plan.Change change) {
-        var history = observed.checkpoint().history();
-        long rounds = history.stream()
-                .skip(Math.max(0, history.size() - FIGHT_ROUNDS))
+    /** Only the first setup of a node that nothing uses needs no grant. */
+    boolean needsGrant(Plan.Change change) {
+        return grantRequirement(Intent.APPLY, change).isNeeded();
+    }
+
+    private GrantRequirement grantRequirement(Intent intent, Plan.Change change) {
+        var checkpoint = observed.checkpoint();
+        boolean nodeIsUnused = checkpoint.applied() == null
+                && checkpoint.history().isEmpty()
+                && observed.spec().grant() == null
+                && !observed.node().isHeld()
+                && observed.node().gpuResources().isEmpty();
+        return GrantRequirement.of(intent, change.transition(), observed.where(), nodeIsUnused);
+    }
+
+    static DisruptionRequest requestFor(Plan.Change change) {
+        return change.transition().scope().request(change.target().revision());
+    }
+
+    /** Returns the planner's own blockers, or what else keeps the plan from being followed now. */
+    List<StatusReason> blockersOf(Plan plan) {
+        if (plan instanceof Plan.Change change) {
+            return observed
+                    .checkpoint()
+                    .failureOf(change.target().revision())
+                    .filter(failure -> failure.blocksChange(observed.now()))
+                    .map(this::blocker)
+                    .or(() -> detectFlapping(change))
+                    .or(() -> Blockers.foreignPause(observed))
+                    .or(() -> Blockers.remainingPods(observed, pod -> pod.pausable() && pod.terminating()))
+                    .stream()
+                    .toList();
+        }
+        return plan instanceof Plan.InPlace inPlace
+                ? failedAt(inPlace.target()).stream().toList()
+                : plan.blockers();
+    }
+
+    /** A failed rollback can leave the host at the revision that failed. That counts as a success only if the GPUs are advertised. */
+    private Optional<StatusReason> failedAt(ResolvedTarget target) {
+        var applied = observed.checkpoint().applied();
+        return observed.checkpoint()
+                .failureOf(target.revision())
+                .filter(failure -> applied != null
+                        && !applied.revision().equals(failure.revision())
+                        && observed.unavailableReason(target).isPresent())
+                .map(this::blocker);
+    }
+
+    private Optional<StatusReason> failedRollback() {
+        return observed.checkpoint().failures().stream()
+                .filter(failure -> failure.blocksReapply(observed.now()))
+                .findFirst()
+                .map(this::blocker);
+    }
+
+    private StatusReason blocker(Failure failure) {
+        return failure.blocker(observed.node().name(), observed.now());
+    }
+
+    /** Stops reapplying a revision for a while if something keeps undoing it. */
+    private Optional<StatusReason> detectFlapping(Plan.Change change) {
+        long rounds = observed.checkpoint()
+                .recentInBoot(FLAPPING_ROUNDS, observed.host().bootId())
                 .filter(past -> past.outcome() == PastTransition.Outcome.SUCCEEDED
-                        && past.revision().equals(revision))
-                .filter(past -> past.bootId().equals(observed.host().bootId()))
-                .filter(past -> past.endedAt().plus(FIGHT_WINDOW).isAfter(observed.now()))
+                        && past.revision().equals(change.target().revision()))
+                .filter(past -> past.endedAt().plus(FLAPPING_WINDOW).isAfter(observed.now()))
                 .count();
-        var later = " gpunode tries again within " + FIGHT_WINDOW.toMinutes() + " minutes.";
-        var finding = change.route().goal().ownsDriver()
-                        && observed.host().container().started() != null
-                ? StatusReason.of(
-                        Reason.OPERAND_NOT_READY,
-                        "The driver container on " + observed.where() + " keeps exiting. Read its pod's previous log;"
-                                + later)
-                : StatusReason.of(
-                        Reason.CONFLICTING_MANAGER,
-                        "Something on " + observed.where()
-                                + " keeps undoing gpunode's bindings or labels. Stop the other manager, udev rule or script;"
-                                + later);
-        return rounds < FIGHT_ROUNDS ? Optional.empty() : Optional.of(finding);
+        if (rounds < FLAPPING_ROUNDS) {
+            return Optional.empty();
+        }
+        boolean driverExits = change.transition().goal().ownsDriver()
+                && observed.host().container().started() != null;
+        var cause = driverExits
+                ? "The driver container on " + observed.where() + " keeps exiting. Read the previous log of its pod."
+                : "Something on " + observed.where()
+                        + " keeps undoing gpunode's bindings or labels. Stop the other manager, udev rule or script.";
+        var message = "%s gpunode tries again within %d minutes.".formatted(cause, FLAPPING_WINDOW.toMinutes());
+        return Optional.of(
+                StatusReason.of(driverExits ? Reason.OPERAND_NOT_READY : Reason.CONFLICTING_MANAGER, message));
     }
 }

@@ -3,14 +3,15 @@ package dev.gpunode.core.agent;
 import dev.gpunode.core.plan.HostWrite;
 import java.time.Instant;
 import java.util.Map;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What is known of the agent's own writes to the host.
+ * What the agent knows about its own writes to the host.
  *
- * @param inFlight the write whose child process holds the host lock; an earlier agent may have started it
- * @param unloadingSince when this process first saw a module on its way out, whoever is unloading it
- * @param tried the finished writes of this process since the journal last changed
+ * @param inFlight the write whose child process holds the host lock. An earlier agent may have started it
+ * @param tried the writes that this process has finished since the journal last changed
+ * @param unloadingSince when this process first saw that a kernel module is unloading, no matter who unloads it
  */
 public record Writes(
         @Nullable InFlight inFlight,
@@ -20,9 +21,13 @@ public record Writes(
     public record InFlight(String what, Instant since) {}
 
     /**
-     * How a write ended. Only the host, read again, says whether it worked.
+     * How a write ended. Only the next reading of the host shows whether it worked.
      *
-     * @param skippable what it was to start no longer exists
+     * @param skippable true if the write was to start something that no longer exists
      */
     public record Result(Instant at, @Nullable String error, boolean skippable) {}
+
+    Optional<Result> resultOf(HostWrite write) {
+        return Optional.ofNullable(tried.get(write));
+    }
 }

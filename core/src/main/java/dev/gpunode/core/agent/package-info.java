@@ -1,4 +1,4 @@
-/** The agent's half of the transition protocol: from facts to one effect. No I/O. */
+/** The agent's half of a transition. AgentStateMachine turns one Observation into one Decision, with no I/O. */
 @NullMarked
 package dev.gpunode.core.agent;
 

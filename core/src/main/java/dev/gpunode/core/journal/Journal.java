@@ -17,14 +17,15 @@ import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
- * An open transition, stored on the Node in the same patch that pauses its labels. It holds all that is needed to finish
- * or undo the transition, and is carried through before any target is read again.
+ * An open transition, stored on the Node in the same patch that pauses its labels. It holds everything that is needed to
+ * finish or undo the transition. The agent closes the journal before it follows a newer spec.
  *
- * @param grant null for a first set-up, and for putting back the applied target
- * @param labels each paused label's earlier value
- * @param before each PCI function's earlier driver
- * @param running the host's own GPU users that were running, and that the transition stops
- * @param acting true once host steps may have begun; from then on only the agent may close the journal
+ * @param grant the id of the grant, or null for a first setup or a reapply that needs none
+ * @param labels the earlier value of each paused label
+ * @param from the target that was applied before, or null for a first setup
+ * @param before the earlier driver of each PCI function
+ * @param running the host's GPU clients that were running, and that the transition stops
+ * @param acting true once host steps may have begun. From then on, only the agent may close the journal
  */
 public record Journal(
         String id,
@@ -44,15 +45,16 @@ public record Journal(
             Caffeine.newBuilder().maximumSize(128).executor(Runnable::run).build(FORMAT::read);
 
     public Journal {
-        // The operator restores these on a lost agent's behalf, with wider rights than the agent has.
+        // The operator restores these labels for a lost agent, and it has more permissions than the agent.
         if (labels != null && !labels.keySet().stream().allMatch(key -> key.startsWith(DeployLabels.PREFIX))) {
             throw new IllegalArgumentException("it lists a label outside " + DeployLabels.PREFIX + "*");
         }
     }
 
-    /** Format 2 has hashes in place of the variables' values. */
+    /** Format 2 stores hashes in place of the values of environment variables, and a typed cause in place of text. */
     public static void fromFormat1(JsonNode journal) {
         VariableValues.removeFrom(journal, "from", "to");
+        Format1Causes.migrateProgress(journal.path("progress"));
     }
 
     public static Stored<Journal> read(@Nullable String annotation) {
@@ -65,7 +67,7 @@ public record Journal(
         return text;
     }
 
-    /** Whether it leads to the target that the node has already reached once. */
+    /** Whether the transition leads to a target that the node has reached before. */
     @JsonIgnore
     public boolean isReapply() {
         return from != null

@@ -4,60 +4,59 @@ import java.time.Instant;
 import org.jspecify.annotations.Nullable;
 
 /**
- * How a transition is going, in its present direction.
+ * How far a transition has come in its current direction. A rollback starts with a new record.
  *
- * @param rollbackCause null while it goes forward
- * @param reboots how often the host restarted while the journal was acting
+ * @param cause why the transition is rolled back, or null while it goes forward
+ * @param bootId the boot in which the agent last worked on the transition
+ * @param reboots how often the host has restarted during the host steps
  * @param attempts how many steps have failed
- * @param setback what kind of cause turned it back
- * @param resumedAt set while the host steps are done and the labels are back, and the GPUs have yet to be offered
+ * @param lastError the error of the last failed step, for people who read the journal
+ * @param resumedAt when the labels were restored after the last host step, or null while they are paused
  */
 public record Progress(
-        @Nullable String rollbackCause,
+        @Nullable Cause cause,
         String bootId,
         int reboots,
         int attempts,
         @Nullable String lastError,
         Instant deadline,
-        @Nullable Setback setback,
         @Nullable Instant resumedAt) {
 
-    public enum Setback {
-        /** The change would fail in the same way again. */
-        LASTING,
-        /** The cause may pass, so the change is worth another try. */
-        TEMPORARY,
-        /** The change did not fail. The policy no longer asks for it. */
-        WITHDRAWN
+    // SHIM: use start(bootId, deadline)
+    public static Progress start(@Nullable String unused, String bootId, Instant deadline) {
+        return start(bootId, deadline);
     }
 
-    public static Progress start(@Nullable String rollbackCause, String bootId, Instant deadline) {
-        return new Progress(rollbackCause, bootId, 0, 0, null, deadline, null, null);
+    public static Progress start(String bootId, Instant deadline) {
+        return new Progress(null, bootId, 0, 0, null, deadline, null);
     }
 
-    public static Progress back(String cause, Setback setback, String bootId, Instant deadline) {
-        return new Progress(cause, bootId, 0, 0, null, deadline, setback, null);
+    public static Progress startRollback(Cause cause, String bootId, Instant deadline) {
+        return new Progress(cause, bootId, 0, 0, null, deadline, null);
     }
 
     public Progress afterFailure(String error) {
-        return new Progress(rollbackCause, bootId, reboots, attempts + 1, error, deadline, setback, resumedAt);
+        return new Progress(cause, bootId, reboots, attempts + 1, error, deadline, resumedAt);
     }
 
     public Progress afterReboot(String newBootId, Instant newDeadline) {
-        return new Progress(
-                rollbackCause, newBootId, reboots + 1, attempts, lastError, newDeadline, setback, resumedAt);
+        return new Progress(cause, newBootId, reboots + 1, attempts, lastError, newDeadline, resumedAt);
     }
 
-    public Progress until(Instant newDeadline) {
-        return new Progress(rollbackCause, bootId, reboots, attempts, lastError, newDeadline, setback, resumedAt);
+    public Progress withDeadline(Instant newDeadline) {
+        return new Progress(cause, bootId, reboots, attempts, lastError, newDeadline, resumedAt);
     }
 
-    /** Null for a transition whose labels are paused again. */
-    public Progress resumed(@Nullable Instant at) {
-        return new Progress(rollbackCause, bootId, reboots, attempts, lastError, deadline, setback, at);
+    public Progress withResumedAt(@Nullable Instant time) {
+        return new Progress(cause, bootId, reboots, attempts, lastError, deadline, time);
     }
 
     public boolean rollingBack() {
-        return rollbackCause != null;
+        return cause != null;
+    }
+
+    /** The message of the cause, or null while the transition goes forward. */
+    public @Nullable String rollbackCause() {
+        return cause == null ? null : cause.message();
     }
 }

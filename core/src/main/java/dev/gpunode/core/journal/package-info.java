@@ -1,4 +1,4 @@
-/** The record of an open transition, and the label pause that it owns. */
+/** The journal, which records an open transition, and the typed causes of a failure. */
 @NullMarked
 package dev.gpunode.core.journal;
 

@@ -2,13 +2,13 @@ package dev.gpunode.core.stored;
 
 import java.util.Optional;
 
-/** What reading a stored record gave. Unreadable is never absent. */
+/** The result of reading a stored record. A record that cannot be read is never treated as absent. */
 public sealed interface Stored<T> {
     record Absent<T>() implements Stored<T> {}
 
     record Present<T>(T value) implements Stored<T> {}
 
-    /** The problem completes a sentence that begins with the record's name. */
+    /** The caller knows where the record is stored, and puts that name before the problem: "The file X is corrupt (...)". */
     record Unreadable<T>(String problem) implements Stored<T> {}
 
     default Optional<T> readable() {

@@ -8,18 +8,18 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The format of a record that outlives the program that wrote it. An earlier version is migrated in memory as it is read, and stays
- * stored as it is until the record next changes.
+ * The format of a record that outlives the program that wrote it. An earlier version is migrated in memory when it is read. The stored
+ * text is replaced only when the record next changes.
  *
- * @param migrations the first leads from version 1 to 2, the second from 2 to 3, and so on. To raise the version, append one
+ * @param migrations the first converts version 1 to 2, the second 2 to 3, and so on. Append a migration to raise the version
  */
 public record StoredFormat<T extends Record>(Class<T> type, List<Migration> migrations) {
-    /** Four times what all of a Node's annotations may take. */
-    private static final int LONGEST = 1 << 20;
+    /** Four times the size limit for all annotations of a Node. */
+    private static final int MAX_LENGTH = 1 << 20;
 
     private static final String VERSION_FIELD = "formatVersion";
 
-    /** Edits the JSON of one version into that of the next. It throws IllegalArgumentException for JSON that is corrupt. */
+    /** Converts the JSON of one version to the next, in place. It throws IllegalArgumentException if the JSON is corrupt. */
     @FunctionalInterface
     public interface Migration {
 
@@ -34,8 +34,8 @@ public record StoredFormat<T extends Record>(Class<T> type, List<Migration> migr
         if (text == null) {
             return new Stored.Absent<>();
         }
-        if (text.length() > LONGEST) {
-            return new Stored.Unreadable<>("is corrupt (it is longer than " + LONGEST + " characters)");
+        if (text.length() > MAX_LENGTH) {
+            return new Stored.Unreadable<>("is corrupt (it is longer than " + MAX_LENGTH + " characters)");
         }
         try {
             int version = version();

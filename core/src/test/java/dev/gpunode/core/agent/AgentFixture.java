@@ -1,30 +1,41 @@
 package dev.gpunode.core.agent;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.gpunode.api.Reason;
+import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.WellKnownKeys;
+import dev.gpunode.api.WireNames;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.Assignment;
+import dev.gpunode.api.node.Deferral;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.node.Grant;
+import dev.gpunode.api.node.PastTransition;
 import dev.gpunode.api.policy.Workload;
+import dev.gpunode.core.TestApi;
+import dev.gpunode.core.TestNode;
+import dev.gpunode.core.TestPods;
 import dev.gpunode.core.cluster.NodeChange;
-import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.OperandPod;
+import dev.gpunode.core.cluster.Phase;
 import dev.gpunode.core.cluster.PodView;
-import dev.gpunode.core.host.Containerd;
-import dev.gpunode.core.host.ContainerdConfig;
+import dev.gpunode.core.cluster.ResourceNames;
 import dev.gpunode.core.host.DeviceFiles;
 import dev.gpunode.core.host.DeviceUsage;
 import dev.gpunode.core.host.DriverContainer;
-import dev.gpunode.core.host.DriverSupport;
+import dev.gpunode.core.host.Fabric;
 import dev.gpunode.core.host.Host;
 import dev.gpunode.core.host.HostProcess;
 import dev.gpunode.core.host.Installed;
+import dev.gpunode.core.host.KernelModule;
+import dev.gpunode.core.host.Mig;
 import dev.gpunode.core.host.PciFunction;
-import dev.gpunode.core.host.RuntimeSettings;
-import dev.gpunode.core.host.Runtimes;
+import dev.gpunode.core.host.TestHost;
 import dev.gpunode.core.host.Vfio;
+import dev.gpunode.core.host.Vgpus;
 import dev.gpunode.core.input.PolicyFile;
 import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.operand.DeployLabels;
@@ -32,174 +43,248 @@ import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.core.plan.HostWrite;
 import io.fabric8.kubernetes.api.model.Taint;
 import java.nio.charset.StandardCharsets;
+import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.UUID;
 import java.util.function.Function;
 import java.util.function.Predicate;
+import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
-/** Facts for one decision, which a test edits field by field. It starts as a node whose two GPUs serve containers. */
-final class AgentFixture {
+/** A node, its host and its kubelet, which a test edits field by field. It starts as a node whose two GPUs serve containers. */
+final class AgentFixture implements Decision.Handler {
     static final Instant START = Instant.parse("2026-01-01T00:00:00Z");
     static final PciAddress GPU = PciAddress.parse("0000:41:00.0");
     static final PciAddress OTHER = PciAddress.parse("0000:81:00.0");
     static final DeviceId MODEL = DeviceId.parse("10de:1eb1");
     static final String LABEL = DeployLabels.PREFIX + "dcgm";
+    static final String NO_PLUGINS = "devicePlugin: {source: None}, sandboxDevicePlugin: {source: None}";
+    static final String PLUGINS = "devicePlugin: {source: Managed}, sandboxDevicePlugin: {source: Managed}";
+
+    private static final Installed INSTALLED =
+            new TestHost().withHostStack().build().installed();
 
     Instant now = START;
+
+    // The host.
     String bootId = "boot-1";
-    List<String> unknownInSpec = List.of();
+    DeviceId model = MODEL;
+    boolean vfioInstalled = true;
+    DriverContainer container = TestHost.NO_CONTAINER;
+    DeviceFiles deviceFiles = DeviceFiles.COMPLETE;
     final Map<PciAddress, String> drivers = new TreeMap<>(Map.of(GPU, "nvidia", OTHER, "nvidia"));
     final Map<PciAddress, String> overrides = new HashMap<>();
-    final Map<String, String> labels = new HashMap<>(Map.of(LABEL, "custom"));
-    final Map<String, String> annotations = new HashMap<>();
+    final Set<PciAddress> offTheBus = new HashSet<>();
+    final Map<String, KernelModule> modules = new HashMap<>();
+    final Map<PciAddress, Mig> mig = new HashMap<>();
+    final Map<PciAddress, Vgpus> vgpus = new HashMap<>();
+    final Map<String, String> markers = new HashMap<>();
     final List<HostProcess> processes = new ArrayList<>();
-    final List<PodView> pods = new ArrayList<>();
+    String checkpoint;
+
+    // The agent's writes.
     final List<HostWrite> written = new ArrayList<>();
     final Map<HostWrite, Writes.Result> tried = new HashMap<>();
     Predicate<HostWrite> fails = write -> false;
-    final Map<String, String> markers = new HashMap<>();
-    /** What the validator's check makes of the addresses of the GPUs on nvidia. Null keeps it from ending. */
-    Function<String, OperandPod.Check> check = gpus -> new OperandPod.Check(0, "boot " + bootId + "\n" + gpus);
-
-    private OperandPod.Check checked;
     Writes.InFlight inFlight;
+    Instant unloadingSince;
+
+    // The Node and the GpuNode.
+    final Map<String, String> labels = new HashMap<>(Map.of(LABEL, "custom"));
+    final Map<String, String> annotations = new HashMap<>();
+    final List<PodView> pods = new ArrayList<>();
+    List<String> unknownInSpec = List.of();
     Assignment assignment;
     Grant grant;
+    Deferral deferral;
+    boolean uninstalling;
     String taint;
-    String checkpoint;
     AgentReport report;
 
+    /** The result of the validator's check, given the addresses of the GPUs on nvidia. Null keeps the check from ending. */
+    Function<String, OperandPod.Check> check = gpus -> new OperandPod.Check(0, "boot " + bootId + "\n" + gpus);
+    /** Changes the state of an operand's pod, which is ready by default. Null means that there is no pod. */
+    UnaryOperator<OperandPod> kubelet = UnaryOperator.identity();
+    /** How many GPUs the device plugin does not list. */
+    int unlisted;
+
+    private final String settings;
+    private final Map<String, Instant> createdAt = new HashMap<>();
+    private OperandPod.Check checked;
+    private int grants;
+
     AgentFixture() {
+        this(NO_PLUGINS);
+    }
+
+    /** @param settings fields of the policy's spec, in YAML's flow style */
+    AgentFixture(String settings) {
+        this.settings = settings;
         assign(Workload.CONTAINER);
         settle();
     }
 
     void assign(Workload workload) {
+        assign(workload, settings);
+    }
+
+    void assign(Workload workload, String fields) {
         var policy = """
-                apiVersion: gpunode.dev/v1alpha1
-                kind: GpuNodePolicy
-                metadata: {name: p}
-                spec:
-                  nodeSelector: {allNodes: true}
-                  workload: %s
-                  passthrough: {hostDriver: TakeOver}
-                  devicePlugin: {source: None}
-                  sandboxDevicePlugin: {source: None}
-                  featureDiscovery: {source: None}
-                """.formatted(workload == Workload.CONTAINER ? "Container" : "Passthrough");
+                {apiVersion: gpunode.dev/v1alpha1, kind: GpuNodePolicy, metadata: {name: p}, spec: {nodeSelector: {allNodes: true},
+                  workload: %s, passthrough: {hostDriver: TakeOver}, featureDiscovery: {source: None}, %s}}
+                """.formatted(WireNames.of(workload), fields);
         assignment = Assignment.of(
                 "p", PolicyFile.parse(policy.getBytes(StandardCharsets.UTF_8)).getSpec());
     }
 
-    /** Asks for passthrough, and answers the agent's request as the operator would. */
+    /** Assigns passthrough, and grants the agent's request. */
     AgentFixture granted() {
         assign(Workload.PASSTHROUGH);
-        taint = "grant-" + now.getEpochSecond();
-        grant = new Grant(taint, "p", settle().request(), now, true);
+        return grantRequest();
+    }
+
+    /** Answers the agent's request as the operator does once it has drained the node. */
+    AgentFixture grantRequest() {
+        release();
+        var request = Objects.requireNonNull(settle().request(), () -> "no request in " + report.blockers());
+        taint = "grant-" + ++grants;
+        grant = TestApi.grant(taint, "p", request, now, true);
         return this;
+    }
+
+    void release() {
+        grant = null;
+        taint = null;
     }
 
     Optional<Journal> journal() {
         return Journal.read(annotations.get(WellKnownKeys.JOURNAL)).readable();
     }
 
+    AgentCheckpoint stateFile() {
+        return AgentCheckpoint.read(checkpoint).readable().orElseThrow();
+    }
+
+    Phase phase() {
+        var observed = observed();
+        return Phase.of(observed.node(), observed.spec(), report);
+    }
+
     Observation observed() {
         var taints = Stream.ofNullable(taint)
                 .map(id -> new Taint("NoSchedule", WellKnownKeys.TRANSITION_TAINT, null, id))
                 .toList();
-        var node = new NodeView(
-                "n", "uid", "1", Map.copyOf(labels), Map.copyOf(annotations), taints, bootId, true, "", Map.of());
-        var functions = drivers.keySet().stream().map(this::function).toList();
+        var operands = operandPods();
+        var node = TestNode.view("n", labels, annotations, taints, bootId, true, "", advertised(operands));
         var host = new Host(
                 bootId,
-                functions,
+                drivers.keySet().stream().map(this::function).toList(),
                 Set.of("nvidia", "vfio-pci"),
-                Map.of(),
-                true,
+                Map.copyOf(modules),
+                vfioInstalled,
                 "580.82.07",
-                new Installed(
-                        null,
-                        null,
-                        "/",
-                        false,
-                        true,
-                        false,
-                        null,
-                        new Runtimes(
-                                new Containerd(
-                                        Containerd.Distribution.PLAIN,
-                                        "/config",
-                                        "/socket",
-                                        new ContainerdConfig(List.of(new ContainerdConfig.File(
-                                                1,
-                                                false,
-                                                List.of(),
-                                                List.of(),
-                                                Map.of("cri", new RuntimeSettings(Map.of("nvidia", ""), null, null))))),
-                                        null,
-                                        null,
-                                        false),
-                                Runtimes.Other.ABSENT,
-                                Runtimes.Other.ABSENT),
-                        new DriverSupport(false, List.of(), null, List.of())),
-                DriverContainer.NONE,
+                INSTALLED,
+                container,
                 Map.copyOf(markers),
-                DeviceFiles.COMPLETE,
+                deviceFiles,
                 new Host.Console(null, List.of()),
-                Map.of(),
-                Map.of());
+                Map.copyOf(vgpus),
+                Map.copyOf(mig),
+                Fabric.NONE);
+        var spec = uninstalling ? GpuNodeSpec.UNINSTALLING : TestApi.spec("p", assignment, grant, deferral);
+        var allPods = Stream.concat(pods.stream(), operands.stream()).toList();
         return new Observation(
                 now,
                 UUID.randomUUID().toString(),
                 node,
-                new GpuNodeSpec("p", assignment, grant, null),
+                spec,
                 unknownInSpec,
                 report,
-                withValidator(),
+                allPods,
                 AgentCheckpoint.read(checkpoint),
                 host,
                 null,
-                new Writes(inFlight, tried, null));
+                new Writes(inFlight, tried, unloadingSince));
     }
 
-    /** Its pod follows its label at once, and runs the check when the marker is there. */
-    private List<PodView> withValidator() {
-        var revision = labels.get(OperandKind.VALIDATOR.revisionLabel());
-        if (revision == null) {
+    /** Each pod follows its labels at once. */
+    private List<PodView> operandPods() {
+        var revisions = OperandKind.revisionsIn(labels);
+        revisions.keySet().removeIf(kind -> kind.isAddOn() && !"true".equals(labels.get(kind.deployLabel())));
+        createdAt.keySet().retainAll(revisions.values());
+        if (!revisions.containsKey(OperandKind.VALIDATOR)) {
             checked = null;
-            return pods;
         }
+        var running = new ArrayList<PodView>();
+        revisions.forEach((kind, revision) -> {
+            var created = createdAt.computeIfAbsent(revision, unused -> now);
+            var state = kubelet.apply(
+                    kind == OperandKind.VALIDATOR
+                            ? validator(revision, created)
+                            : TestPods.operandState(kind, revision, true, created));
+            if (state != null) {
+                running.add(TestPods.pod(kind.toString())
+                        .namespace("gpunode")
+                        .use(PodView.Use.NONE)
+                        .gates(kind.isAddOn() ? Set.of(kind.deployLabel()) : Set.of())
+                        .operand(state)
+                        .build());
+            }
+        });
+        return running;
+    }
+
+    /** The check runs when its marker is there. */
+    private OperandPod validator(String revision, Instant created) {
         if (checked == null && markers.containsKey("runtime-ready")) {
-            checked = check.apply(drivers.keySet().stream()
-                    .filter(gpu -> "nvidia".equals(drivers.get(gpu)))
-                    .map(PciAddress::toString)
-                    .collect(Collectors.joining("\n")));
+            checked = check.apply(gpusOn("nvidia").map(PciAddress::toString).collect(Collectors.joining("\n")));
         }
         boolean passed = checked != null && checked.exitCode() == 0;
-        var state = new OperandPod(
-                OperandKind.VALIDATOR, revision, passed, checked == null || passed ? 0 : 3, null, START, null, checked);
-        return Stream.concat(
-                        pods.stream(),
-                        Stream.of(new PodView(
-                                "gpunode",
-                                "validator",
-                                "validator",
-                                PodView.Use.NONE,
-                                Set.of(),
-                                false,
-                                false,
-                                List.of(),
-                                state)))
-                .toList();
+        return new OperandPod(
+                OperandKind.VALIDATOR,
+                revision,
+                passed,
+                checked == null || passed ? 0 : 3,
+                null,
+                created,
+                null,
+                checked,
+                List.of());
+    }
+
+    private Map<String, Long> advertised(List<PodView> operands) {
+        var resources = new HashMap<String, Long>();
+        for (var pod : operands) {
+            if (pod.runs(OperandKind.DEVICE_PLUGIN) && pod.operand().ready()) {
+                resources.put("nvidia.com/gpu", gpusOn("nvidia").count() - unlisted);
+            } else if (pod.runs(OperandKind.SANDBOX_DEVICE_PLUGIN)
+                    && pod.operand().ready()) {
+                resources.put(
+                        ResourceNames.fallbackFor(model), gpusOn("vfio-pci").count() - unlisted);
+            }
+        }
+        return resources;
+    }
+
+    private Stream<PciAddress> gpusOn(String driver) {
+        return drivers.keySet().stream().filter(gpu -> driver.equals(drivers.get(gpu)));
+    }
+
+    /** Keeps the pods of one operand from becoming ready. */
+    void breakPods(OperandKind kind, int restarts, String waiting) {
+        kubelet = pod -> pod.kind() == kind
+                ? new OperandPod(kind, pod.revision(), false, restarts, waiting, pod.createdAt(), null, null, List.of())
+                : pod;
     }
 
     /** As the kubelet does when it starts the validator's pod again. */
@@ -215,20 +300,29 @@ final class AgentFixture {
                 : decision;
     }
 
-    /** Carries out decisions until one is only a report. */
+    /** Carries out decisions up to the first report, and publishes that. */
     AgentReport settle() {
-        until(Decision.Report.class::isInstance);
-        report = ((Decision.Report) decide()).report();
+        until(Decision.Report.class::isInstance).decide().accept(this);
         return report;
     }
 
-    /** Settles again and again, with time passing, as through a series of retries. */
-    AgentReport settleOverTime() {
-        for (int i = 0; i < 10; i++) {
-            settle();
-            now = now.plusSeconds(2);
-        }
+    AgentReport settleAfter(Duration wait) {
+        now = now.plus(wait);
         return settle();
+    }
+
+    AgentReport settleAfterDeadline() {
+        now = journal().orElseThrow().progress().deadline().plusSeconds(1);
+        return settle();
+    }
+
+    /** Settles again and again while time passes, as through a series of failed attempts. */
+    AgentReport settleOverTime() {
+        settle();
+        for (int i = 0; i < 10; i++) {
+            settleAfter(Duration.ofSeconds(2));
+        }
+        return report;
     }
 
     /** Stops just before the first decision that is wanted. */
@@ -238,9 +332,29 @@ final class AgentFixture {
             if (wanted.test(decision)) {
                 return this;
             }
-            carryOut(decision);
+            decision.accept(this);
         }
         throw new AssertionError("never got there; last decision: " + decide());
+    }
+
+    AgentFixture untilBind() {
+        return until(decision -> decision instanceof Decision.Write write && write.write() instanceof HostWrite.Bind);
+    }
+
+    PastTransition lastTransition() {
+        var history = stateFile().history();
+        return history.get(history.size() - 1);
+    }
+
+    /** Asserts the first blocker of the last report, and returns it. */
+    StatusReason assertBlockedBy(Reason reason, String... fragments) {
+        assertThat(report.converged()).isFalse();
+        assertThat(report.blockers()).isNotEmpty();
+        var blocker = report.blockers().get(0);
+        assertThat(blocker.reason()).as(blocker.message()).isEqualTo(reason);
+        assertThat(blocker.message()).contains("node n");
+        Stream.of(fragments).forEach(fragment -> assertThat(blocker.message()).contains(fragment));
+        return blocker;
     }
 
     void reboot() {
@@ -256,30 +370,65 @@ final class AgentFixture {
         var driver = drivers.get(address);
         var nodes = "nvidia".equals(driver) ? Set.of("/dev/nvidia" + (address.equals(GPU) ? 0 : 1)) : Set.<String>of();
         return new PciFunction(
-                address, MODEL, 0x030000, driver, null, Vfio.MODULE, address.bus(), true, false, 0, nodes, null);
+                address,
+                model,
+                0x030000,
+                driver,
+                null,
+                Vfio.MODULE,
+                address.bus(),
+                !offTheBus.contains(address),
+                false,
+                0,
+                nodes,
+                null);
     }
 
-    private void carryOut(Decision decision) {
-        if (decision instanceof Decision.Save save) {
-            checkpoint = save.checkpoint().write();
-        } else if (decision instanceof Decision.Patch patch) {
-            apply(patch.change());
-        } else if (decision instanceof Decision.Restore restore) {
-            apply(restore.change());
-        } else if (decision instanceof Decision.Mark mark) {
-            markers.compute(mark.name(), (name, old) -> mark.text());
-        } else if (decision instanceof Decision.Write write) {
-            write(write.write());
-        }
+    @Override
+    public void inspect() {
+        throw new AssertionError("a second inspection");
     }
 
-    private void apply(NodeChange change) {
+    @Override
+    public void save(AgentCheckpoint saved) {
+        checkpoint = saved.write();
+    }
+
+    @Override
+    public void deleteCheckpoint() {
+        checkpoint = null;
+    }
+
+    @Override
+    public void patch(NodeChange change, String purpose) {
         change.labels().forEach((key, value) -> labels.compute(key, (k, old) -> value.orElse(null)));
         change.annotations().forEach((key, value) -> annotations.compute(key, (k, old) -> value.orElse(null)));
         tried.clear();
     }
 
-    private void write(HostWrite write) {
+    @Override
+    public void closeJournal(NodeChange change, AgentReport outcome) {
+        report = outcome;
+        patch(change, "");
+    }
+
+    @Override
+    public void setMarker(String name, String text) {
+        markers.compute(name, (key, old) -> text);
+    }
+
+    @Override
+    public void linkDevices(List<DeviceFiles.Node> nodes) {
+        deviceFiles = DeviceFiles.COMPLETE;
+    }
+
+    @Override
+    public void report(Decision.Report decision) {
+        report = decision.report();
+    }
+
+    @Override
+    public void write(HostWrite write) {
         written.add(write);
         tried.put(write, new Writes.Result(now, fails.test(write) ? "Input/output error" : null, false));
         if (fails.test(write)) {

@@ -11,10 +11,10 @@ import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.Assignment;
-import dev.gpunode.api.node.DisruptionRequest;
-import dev.gpunode.api.node.Grant;
 import dev.gpunode.api.node.HostGpuClient;
 import dev.gpunode.api.policy.Workload;
+import dev.gpunode.core.TestApi;
+import dev.gpunode.core.TestPods;
 import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.host.HostProcess;
@@ -67,10 +67,10 @@ class AgentStateMachineTest {
     @Test
     void waitsForAGrantThatIsClearedAndCoversItsWholeScope() {
         var grant = world.granted().grant;
-        var narrow = new DisruptionRequest(grant.scope().revision(), List.of(GPU), List.of());
+        var narrow = TestApi.request(grant.scope().revision(), List.of(GPU), List.of());
         for (var weak : List.of(
-                new Grant(grant.id(), "p", grant.scope(), world.now, false),
-                new Grant(grant.id(), "p", narrow, world.now, true))) {
+                TestApi.grant(grant.id(), "p", grant.scope(), world.now, false),
+                TestApi.grant(grant.id(), "p", narrow, world.now, true))) {
             world.grant = weak;
             assertThat(world.settle().request()).isNotNull();
         }
@@ -79,7 +79,7 @@ class AgentStateMachineTest {
 
     @Test
     void finishesAnOpenJournalBeforeItReadsANewTarget() {
-        world.granted().until(AgentStateMachineTest::isBind);
+        world.granted().untilBind();
         var begun = world.assignment.revision();
         world.assign(Workload.CONTAINER);
         var report = world.settle();
@@ -89,15 +89,10 @@ class AgentStateMachineTest {
     }
 
     @Test
-    void isActingOnTheNodeAndInTheMirrorBeforeItsFirstHostWrite() {
+    void isActingOnTheNodeAndInTheStateFileBeforeItsFirstHostWrite() {
         world.granted().until(Decision.Write.class::isInstance);
         assertThat(world.journal().orElseThrow().acting()).isTrue();
-        assertThat(AgentCheckpoint.read(world.checkpoint)
-                        .readable()
-                        .orElseThrow()
-                        .journal()
-                        .acting())
-                .isTrue();
+        assertThat(world.stateFile().journal().acting()).isTrue();
         assertThat(world.labels).containsEntry(LABEL, LabelPause.PAUSED);
     }
 
@@ -105,7 +100,7 @@ class AgentStateMachineTest {
     void neitherStepsNorRestoresWhileTheHostLockIsHeld() {
         world.granted();
         for (Predicate<Decision> next :
-                List.<Predicate<Decision>>of(AgentStateMachineTest::isBind, Decision.Restore.class::isInstance)) {
+                List.<Predicate<Decision>>of(AgentStateMachineTest::isBind, Decision.CloseJournal.class::isInstance)) {
             world.until(next).inFlight = new Writes.InFlight("unbind it", world.now);
             world.now = world.now.plus(Duration.ofHours(1));
             assertBlockedBy(Reason.REBOOT_REQUIRED, ((Decision.Report) world.decide()).report());
@@ -116,13 +111,8 @@ class AgentStateMachineTest {
 
     @Test
     void storesTheAppliedTargetBeforeItRestoresLabels() {
-        world.granted().until(Decision.Restore.class::isInstance);
-        assertThat(AgentCheckpoint.read(world.checkpoint)
-                        .readable()
-                        .orElseThrow()
-                        .applied()
-                        .revision())
-                .isEqualTo(world.assignment.revision());
+        world.granted().until(Decision.CloseJournal.class::isInstance);
+        assertThat(world.stateFile().applied().revision()).isEqualTo(world.assignment.revision());
     }
 
     @Test
@@ -157,8 +147,8 @@ class AgentStateMachineTest {
 
     @Test
     void repeatsAStepAfterOneRebootAndTurnsBackAfterTwo() {
-        world.granted().until(AgentStateMachineTest::isBind).reboot();
-        world.until(AgentStateMachineTest::isBind).reboot();
+        world.granted().untilBind().reboot();
+        world.untilBind().reboot();
         world.written.clear();
         assertBlockedBy(Reason.TRANSITION_FAILED, world.settle());
         assertThat(world.written).isEmpty();
@@ -166,7 +156,7 @@ class AgentStateMachineTest {
     }
 
     @Test
-    void afterARebootPutsBackTheAppliedTargetAndNotAnUngrantedOne() {
+    void afterARebootReappliesTheAppliedTargetAndNotAnUngrantedOne() {
         world.granted().settle();
         world.grant = null;
         world.taint = null;
@@ -178,7 +168,7 @@ class AgentStateMachineTest {
 
     @Test
     void stopsAServiceThatARebootStartsInTheMiddleOfATransition() {
-        world.granted().until(AgentStateMachineTest::isBind).reboot();
+        world.granted().untilBind().reboot();
         world.processes.add(PERSISTENCED);
 
         var report = world.settle();
@@ -187,10 +177,10 @@ class AgentStateMachineTest {
     }
 
     @Test
-    void stillOwesAServiceThatARollbackCouldNotStartWithItsGpusGone() {
+    void remembersAServiceThatARollbackCouldNotStartWithItsGpusGone() {
         world.processes.add(PERSISTENCED);
-        world.granted().until(AgentStateMachineTest::isBind).reboot();
-        world.until(AgentStateMachineTest::isBind).reboot();
+        world.granted().untilBind().reboot();
+        world.untilBind().reboot();
         world.drivers.clear();
 
         assertThat(world.settle().applied().stopped())
@@ -199,22 +189,22 @@ class AgentStateMachineTest {
     }
 
     @Test
-    void aRestoredHostKeepsItsMirrorWhileAnotherToolMayPutOurPauseBack() {
+    void aRestoredHostKeepsItsStateFileWhileAnotherToolMayPutOurPauseBack() {
         world.granted().settle();
         var usual = world.assignment;
         world.assignment = new Assignment("p", "back", usual.target(), usual.transitionTimeout(), null, true);
         world.taint = "second";
-        world.grant = new Grant(world.taint, "p", world.settle().request(), world.now, true);
+        world.grant = TestApi.grant(world.taint, "p", world.settle().request(), world.now, true);
         world.settle();
         world.assignment = null;
-        assertThat(world.decide()).isInstanceOf(Decision.Forget.class);
+        assertThat(world.decide()).isInstanceOf(Decision.DeleteCheckpoint.class);
 
         world.labels.put(AgentFixture.LABEL, "paused-for-driver-upgrade");
         assertThat(world.decide()).isInstanceOf(Decision.Report.class);
     }
 
     @Test
-    void aPutBackThatFailedIsTriedAgainInTheNextBoot() {
+    void aReapplyThatFailedIsTriedAgainInTheNextBoot() {
         world.granted().settle();
         world.reboot();
         world.fails = new HostWrite.Bind(OTHER, "vfio-pci")::equals;
@@ -229,7 +219,11 @@ class AgentStateMachineTest {
     void takesNoGpuFromAPodWithoutAGrantEvenAfterAReboot() {
         world.granted().settle();
         world.reboot();
-        world.pods.add(new PodView("ns", "job", "u", PodView.Use.GPU_POD, Set.of(), false, false, List.of(), null));
+        world.pods.add(TestPods.pod("job")
+                .uid("u")
+                .use(PodView.Use.GPU_POD)
+                .gates(Set.of())
+                .build());
         world.processes.add(new HostProcess(7, "python", null, "u", Set.of("/dev/nvidia0")));
         assertThat(world.settle().request()).isNotNull();
         assertThat(world.drivers.values()).containsOnly("nvidia");
@@ -250,7 +244,12 @@ class AgentStateMachineTest {
     @Test
     void pausesADraPluginOnlyAfterThePodsThatNeedItHaveGone() {
         world.granted().labels.put(DeployLabels.DRA_PLUGIN, "true");
-        world.pods.add(new PodView("ns", "dcgm", "u", PodView.Use.CLAIMS, Set.of(LABEL), true, false, List.of(), null));
+        world.pods.add(TestPods.pod("dcgm")
+                .uid("u")
+                .use(PodView.Use.CLAIMS)
+                .gates(Set.of(LABEL))
+                .unevictable()
+                .build());
         world.settle();
         assertThat(world.labels).containsEntry(LABEL, LabelPause.PAUSED).containsEntry(DeployLabels.DRA_PLUGIN, "true");
         world.pods.clear();
@@ -262,7 +261,7 @@ class AgentStateMachineTest {
 
     @Test
     void haltsWhileAnAdminHasALabelEnabledAgain() {
-        world.granted().until(AgentStateMachineTest::isBind).labels.put(LABEL, "true");
+        world.granted().untilBind().labels.put(LABEL, "true");
         assertBlockedBy(Reason.LABEL_REENABLED, ((Decision.Report) world.decide()).report());
         world.labels.put(LABEL, "false");
         assertThat(world.settle().converged()).isTrue();
@@ -272,7 +271,7 @@ class AgentStateMachineTest {
     @Test
     void restoresAPauseThatAnotherToolHandsBackAfterTheJournalHasClosed() {
         world.granted()
-                .until(Decision.Restore.class::isInstance)
+                .until(Decision.CloseJournal.class::isInstance)
                 .labels
                 .put(LABEL, LabelPause.PAUSED + "_paused-for-driver-upgrade");
         world.settle();
@@ -282,8 +281,8 @@ class AgentStateMachineTest {
     }
 
     @Test
-    void carriesOnFromTheMirrorWhenTheNodeIsCreatedAgain() {
-        world.granted().until(AgentStateMachineTest::isBind).annotations.clear();
+    void carriesOnFromTheStateFileWhenTheNodeIsCreatedAgain() {
+        world.granted().untilBind().annotations.clear();
         world.labels.put(LABEL, "from-the-kubelet");
         world.taint = null;
         world.grant = null;
@@ -296,7 +295,12 @@ class AgentStateMachineTest {
     void doesNotActOnAJournalThatTheOperatorClosedWhileItWasAway() {
         world.granted()
                 .pods
-                .add(new PodView("ns", "exporter", "u", PodView.Use.NONE, Set.of(LABEL), true, false, List.of(), null));
+                .add(TestPods.pod("exporter")
+                        .uid("u")
+                        .use(PodView.Use.NONE)
+                        .gates(Set.of(LABEL))
+                        .unevictable()
+                        .build());
         world.settle();
         assertThat(world.journal().orElseThrow().acting()).isFalse();
         world.annotations.clear();
@@ -320,7 +324,7 @@ class AgentStateMachineTest {
 
     @ParameterizedTest
     @ValueSource(strings = {"", "{", "[]", "{\"formatVersion\":1}", "{\"formatVersion\":2}"})
-    void onlyReportsAJournalOrMirrorThatItCannotRead(String stored) {
+    void onlyReportsAJournalOrStateFileThatItCannotRead(String stored) {
         world.granted().annotations.put(WellKnownKeys.JOURNAL, stored);
         assertBlockedBy(Reason.JOURNAL_UNREADABLE, ((Decision.Report) world.decide()).report());
         world.annotations.clear();

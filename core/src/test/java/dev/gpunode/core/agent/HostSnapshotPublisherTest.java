@@ -5,96 +5,107 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.GpuInfo;
-import dev.gpunode.api.node.Grant;
 import dev.gpunode.api.policy.Workload;
-import dev.gpunode.core.host.Host;
+import dev.gpunode.core.TestApi;
+import dev.gpunode.core.host.DriverContainer;
 import dev.gpunode.core.host.KernelModule;
 import dev.gpunode.core.host.Mig;
+import dev.gpunode.core.host.TestHost;
 import dev.gpunode.core.host.Vgpus;
 import dev.gpunode.core.nvidia.MigInstance;
 import dev.gpunode.core.nvidia.MigProfile;
 import dev.gpunode.core.nvidia.VgpuType;
 import dev.gpunode.core.plan.LastAppliedState;
-import dev.gpunode.core.plan.Step;
 import dev.gpunode.core.stored.Stored;
+import java.io.ByteArrayInputStream;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.util.Base64;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.function.UnaryOperator;
+import java.util.zip.DeflaterOutputStream;
+import java.util.zip.InflaterInputStream;
 import org.junit.jupiter.api.Test;
 
 class HostSnapshotPublisherTest {
     private final AgentFixture world = new AgentFixture();
 
-    /** As a freshly started agent would report on this host. */
-    private AgentReport report(UnaryOperator<Host> change) {
-        var f = world.observed();
-        var observed = new Observation(
-                f.now(),
-                f.freshId(),
-                f.node(),
-                f.spec(),
-                f.published(),
-                f.pods(),
-                f.stored(),
-                change.apply(f.host()),
-                null,
-                f.writes());
-        return ((Decision.Report) new HostSnapshotPublisher().attach(world.decide(), observed)).report();
-    }
-
-    private static UnaryOperator<Host> with(Map<String, KernelModule> modules, boolean vfioInstalled) {
-        return h -> new Host(
-                h.bootId(),
-                h.functions(),
-                h.drivers(),
-                modules,
-                vfioInstalled,
-                h.driverVersion(),
-                h.installed(),
-                h.container(),
-                h.markers(),
-                h.deviceFiles(),
-                h.console(),
-                h.vgpus(),
-                h.mig());
+    /** Returns what a newly started agent would report on this host. */
+    private AgentReport report() {
+        return ((Decision.Report) new HostSnapshotPublisher().attach(world.decide(), world.observed())).report();
     }
 
     @Test
     void workloadsAndRestartsCauseNoWriteButNewSoftwareDoes() {
-        world.report = report(with(Map.of("nvidia", new KernelModule(false, 0, List.of())), true));
+        world.modules.put("nvidia", new KernelModule(false, 0, List.of()));
+        world.report = report();
         assertThat(world.report.survey()).isNotNull();
 
-        assertThat(report(with(Map.of("nvidia", new KernelModule(false, 9, List.of("nvidia_uvm"))), true)))
-                .isEqualTo(world.report);
-        assertThat(report(with(Map.of(), false))).isNotEqualTo(world.report);
+        world.modules.put("nvidia", new KernelModule(false, 9, List.of("nvidia_uvm")));
+        assertThat(report()).isEqualTo(world.report);
+        world.vfioInstalled = false;
+        assertThat(report()).isNotEqualTo(world.report);
     }
 
     @Test
     void underAGrantItWaitsForAReportThatIsWrittenAnyway() {
         world.assign(Workload.PASSTHROUGH);
         world.settle();
-        world.report = report(host -> host);
-        world.grant = new Grant("g", "p", world.report.request(), world.now, false);
+        world.report = report();
+        world.grant = TestApi.grant("g", "p", world.report.request(), world.now, false);
 
-        assertThat(report(with(Map.of(), false))).isEqualTo(world.report);
+        world.container = new DriverContainer(
+                DriverContainer.Running.FOREIGN, null, false, false, null, List.of(), List.of(), false);
+        var changedHost = world.observed();
+        world.container = TestHost.NO_CONTAINER;
+
+        assertThat(((Decision.Report) new HostSnapshotPublisher().attach(world.decide(), changedHost)).report())
+                .isEqualTo(world.report);
+    }
+
+    @Test
+    void theClosingReportOfATransitionKeepsTheSnapshot() {
+        var snapshot = report().survey();
+        world.report = world.granted().report.withSurvey(snapshot);
+        world.until(Decision.CloseJournal.class::isInstance);
+
+        assertThat(new HostSnapshotPublisher().attach(world.decide(), world.observed()))
+                .isInstanceOfSatisfying(
+                        Decision.CloseJournal.class,
+                        close -> assertThat(close.report().survey()).isNotNull().isEqualTo(snapshot));
+    }
+
+    @Test
+    void aSnapshotThatUnpacksToMoreThanTheLimitIsUnreadable() throws IOException {
+        var json = new InflaterInputStream(
+                        new ByteArrayInputStream(Base64.getDecoder().decode(report().survey())))
+                .readAllBytes();
+        for (int padding : List.of(1 << 10, 1 << 20)) {
+            var packed = new ByteArrayOutputStream();
+            try (var out = new DeflaterOutputStream(packed)) {
+                out.write(" ".repeat(padding).getBytes(StandardCharsets.UTF_8));
+                out.write(json);
+            }
+            var read = HostSnapshot.read(Base64.getEncoder().encodeToString(packed.toByteArray()));
+
+            assertThat(read).isInstanceOf(padding < 1 << 20 ? Stored.Present.class : Stored.Unreadable.class);
+        }
     }
 
     @Test
     void oneFromAnotherReleaseIsUnreadableAndIsReplaced() {
         for (var text : List.of(
-                "not base64!",
-                "AAAA",
-                "eJyrrgUAAXUA+Q==",
-                report(host -> host).survey().substring(0, 40))) {
+                "not base64!", "AAAA", "eJyrrgUAAXUA+Q==", report().survey().substring(0, 40))) {
             assertThat(HostSnapshot.read(text)).isInstanceOf(Stored.Unreadable.class);
             world.report = world.report.withSurvey(text);
-            assertThat(HostSnapshot.read(report(host -> host).survey())).isInstanceOf(Stored.Present.class);
+            assertThat(HostSnapshot.read(report().survey())).isInstanceOf(Stored.Present.class);
         }
     }
 
     @Test
-    void everyKindOfDivisionSurvivesPacking() {
+    void everyKindOfPartitioningSurvivesPacking() {
         var mig = new Mig.Capable(
                 true,
                 true,
@@ -106,13 +117,13 @@ class HostSnapshotPublisherTest {
                 4,
                 AgentFixture.MODEL,
                 GpuInfo.Kind.MDEV,
-                List.of(new VgpuType("NVIDIA L40-8Q", "1", 6)),
+                List.of(new VgpuType("NVIDIA L40-8Q", "1", 6, null)),
                 true,
                 Map.of("1", AgentFixture.OTHER),
                 List.of(new Vgpus.Instance("uuid", "1", 7, Set.of("/dev/vfio/7"))),
                 null);
-        for (var other : List.of(new Mig.Unasked(), new Mig.Incapable(), new Mig.Unreadable("no answer"))) {
-            var survey = HostSnapshot.of(
+        for (var other : List.of(new Mig.Unasked(), new Mig.Incapable(), new Mig.Unreadable("no answer", false))) {
+            var snapshot = HostSnapshot.of(
                     world.observed()
                             .host()
                             .with(
@@ -120,29 +131,8 @@ class HostSnapshotPublisherTest {
                                     Map.of(AgentFixture.GPU, mig, AgentFixture.OTHER, other)),
                     LastAppliedState.NONE);
 
-            assertThat(HostSnapshot.read(survey.write()).readable()).contains(survey);
-            assertThat(survey.write()).hasSizeLessThan(1500);
+            assertThat(HostSnapshot.read(snapshot.write()).readable()).contains(snapshot);
+            assertThat(snapshot.write()).hasSizeLessThan(1500);
         }
-    }
-
-    @Test
-    void aForecastIsWhatTheAgentThenRequestsAndPauses() {
-        var before = report(host -> host);
-        var node = world.observed().node();
-        world.assign(Workload.PASSTHROUGH);
-        var forecast = (DryRun.Change) DryRun.of(
-                world.assignment,
-                node,
-                world.observed().pods(),
-                before,
-                HostSnapshot.read(before.survey()).readable().orElseThrow(),
-                world.now);
-
-        assertThat(forecast.request()).isEqualTo(world.settle().request());
-        assertThat(forecast.steps()).map(Step::describe).isNotEmpty().isEqualTo(world.report.plan());
-        world.granted().until(Decision.Write.class::isInstance);
-        assertThat(forecast.paused())
-                .containsExactlyElementsOf(
-                        world.journal().orElseThrow().labels().keySet());
     }
 }

@@ -19,11 +19,11 @@ import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
-/** The samples are what a release has stored. Never edit one: add the next version beside it. */
+/** The samples are what a release has stored. Never edit the sample of a released format: add the next version beside it. */
 class StoredFormatsTest {
     private static final KubernetesSerialization API = new KubernetesSerialization();
 
-    private static String sample(String name) throws IOException {
+    static String sample(String name) throws IOException {
         try (var in = StoredFormatsTest.class.getResourceAsStream("/stored/" + name)) {
             return new String(in.readAllBytes(), StandardCharsets.UTF_8);
         }
@@ -34,7 +34,7 @@ class StoredFormatsTest {
     }
 
     @Test
-    void theJournalAndTheMirrorOfFormat1OpenWhole() throws IOException {
+    void theJournalAndTheStateFileOfFormat1OpenWhole() throws IOException {
         var journal = sample("journal-1.json");
         var checkpoint = sample("mirror-1.json");
         assertThat(tree(Journal.read(journal).readable().orElseThrow().write())).isEqualTo(asFormat2(journal));
@@ -45,7 +45,7 @@ class StoredFormatsTest {
                 .isEqualTo(asFormat2(checkpoint));
     }
 
-    /** Format 2 has a hash for the sample's one value, and keeps the revision of each of its operands as an alias. */
+    /** Format 2 has a hash for the sample's one value, an alias for the revision of each operand, and typed causes. */
     private static JsonNode asFormat2(String format1) throws IOException {
         var json = (ObjectNode) tree(format1);
         assertThat(json.path("formatVersion").asInt()).isOne();
@@ -54,11 +54,23 @@ class StoredFormatsTest {
                 .forEach(variable -> ((ObjectNode) variable).put("value", "").put("valueHash", "55fa6929c92493aa"));
         var aliases = tree(sample("journal-2.json")).at("/to/aliases");
         json.findParents("assignment").forEach(target -> ((ObjectNode) target).set("aliases", aliases));
+        var cause = tree(
+                "{\"kind\": \"UNCLASSIFIED\", \"message\": \"The change could not bind 0000:81:00.0 to vfio-pci.\"}");
+        json.findParents("rollbackCause")
+                .forEach(progress -> ((ObjectNode) progress)
+                        .<ObjectNode>without("rollbackCause")
+                        .set("cause", cause));
+        if (json.has("failures")) {
+            json.set("failures", tree("""
+                    [{"revision": "0123456789", "cause": {"kind": "UNCLASSIFIED", "message": "The change failed."},
+                      "hostState": "ROLLED_BACK", "onlyInBoot": "boot-1"}]"""));
+            json.withObject("/history/0").put("cause", "The change ran out of time.");
+        }
         return json.put("formatVersion", 2);
     }
 
     @Test
-    void theJournalAndTheMirrorOfFormat2OpenWhole() throws IOException {
+    void theJournalAndTheStateFileOfFormat2OpenWhole() throws IOException {
         var journal = sample("journal-2.json");
         var checkpoint = sample("mirror-2.json");
         var opened = Journal.read(journal).readable().orElseThrow();
@@ -110,7 +122,7 @@ class StoredFormatsTest {
         var report = world.settle();
         assertThat(report.converged()).isTrue();
         world.checkpoint = asFormat1(world.checkpoint);
-        assertThat(world.decide()).isEqualTo(new Decision.Report(report, false));
+        assertThat(world.decide()).isEqualTo(new Decision.Report(report, false, null));
     }
 
     private static String asFormat1(String format2) {

@@ -44,7 +44,7 @@ class UnknownSpecTest {
     }
 
     @Test
-    void putsTheAppliedTargetBackAfterAReboot() {
+    void reappliesTheAppliedTargetAfterAReboot() {
         world.settle();
         world.unknownInSpec = List.of("spec.later");
         world.reboot();

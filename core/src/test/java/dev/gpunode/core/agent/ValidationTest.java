@@ -4,14 +4,14 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.node.AgentReport;
-import dev.gpunode.api.node.Grant;
 import dev.gpunode.api.node.PastTransition.Outcome;
 import dev.gpunode.api.policy.Workload;
+import dev.gpunode.core.TestApi;
 import dev.gpunode.core.cluster.OperandPod.Check;
 import java.util.function.Function;
 import org.junit.jupiter.api.Test;
 
-/** A node offers its GPUs to containers only after a container has seen them. */
+/** A node advertises its GPUs to containers only after a container has seen them. */
 class ValidationTest {
     private static final String NVML_ERROR = "Failed to initialize NVML: Unknown Error";
 
@@ -22,7 +22,7 @@ class ValidationTest {
         world.check = check;
         world.assign(Workload.CONTAINER);
         world.taint = "back";
-        world.grant = new Grant(world.taint, "p", world.settle().request(), world.now, true);
+        world.grant = TestApi.grant(world.taint, "p", world.settle().request(), world.now, true);
         world.settle();
     }
 
@@ -104,7 +104,7 @@ class ValidationTest {
     }
 
     @Test
-    void aGpuThatNoContainerSeesIsReportedAndTheOthersAreOffered() {
+    void aGpuThatNoContainerSeesIsReportedAndTheOthersAreAdvertised() {
         var usual = world.check;
         world.check = gpus -> usual.apply(AgentFixture.GPU.toString());
         world.checkAgain();

@@ -29,8 +29,8 @@ import java.util.function.Function;
 import java.util.function.Supplier;
 
 /**
- * The real {@link HostReader}, asked only when some part of a host is in a state that no host has been in. Each part of its answer
- * is remembered under the state that it comes from. An audited run also asks every time, and fails if the answers differ.
+ * A cache in front of the real {@link HostReader}. Each part of a reading is cached under the part of the host's state that it depends on,
+ * and the cache is shared by all hosts. An audited run also calls the real reader every time, and fails if the results differ.
  */
 final class RememberingReader implements HostObserver, Smi {
     private static final String UNATTENDED = AgentCheckpoint.DIRECTORY + "/unattended";
@@ -45,7 +45,7 @@ final class RememberingReader implements HostObserver, Smi {
     private static final Map<String, Map<String, Set<Allocation>>> ALLOCATIONS = new ConcurrentHashMap<>();
     private static final Map<Long, String> ANSWERS = new ConcurrentHashMap<>();
 
-    private static final LoadingCache<String, Stored<AgentCheckpoint>> FIRST_MIRRORS =
+    private static final LoadingCache<String, Stored<AgentCheckpoint>> INITIAL_STATE_FILES =
             Caffeine.newBuilder().maximumSize(2048).executor(Runnable::run).build(AgentCheckpoint::read);
 
     private final MemoryHost host;
@@ -58,7 +58,7 @@ final class RememberingReader implements HostObserver, Smi {
     private int hashedAt = -1;
     private long modules;
     private long mounts;
-    private String mirrorText = "";
+    private String checkpointText = "";
     private Stored<AgentCheckpoint> checkpoint;
 
     RememberingReader(MemoryHost host, HostFiles files, boolean audited) {
@@ -149,11 +149,11 @@ final class RememberingReader implements HostObserver, Smi {
     @Override
     public Stored<AgentCheckpoint> checkpoint() {
         var text = host.files().get(AgentCheckpoint.PATH);
-        if (!Objects.equals(text, mirrorText)) {
+        if (!Objects.equals(text, checkpointText)) {
             // Runs begin with the same few recorded files.
-            var read = checkpoint == null && text != null ? FIRST_MIRRORS.get(text) : reader.checkpoint();
+            var read = checkpoint == null && text != null ? INITIAL_STATE_FILES.get(text) : reader.checkpoint();
             checkpoint = audit(read, () -> AgentCheckpoint.FORMAT.read(text));
-            mirrorText = text;
+            checkpointText = text;
         }
         return checkpoint;
     }

@@ -17,11 +17,11 @@ import java.util.stream.Stream;
 final class SimAgent {
     private static final UncheckedIOException DISK_ERROR =
             new UncheckedIOException("cannot write: Input/output error", new IOException());
-    private static final long LONGEST_REST = 11 * Timeline.MINUTE;
+    private static final long MAX_IDLE_TIME = 11 * Timeline.MINUTE;
     private static final List<Long> BUSY_POLLS = Stream.of(2, 6, 60, 70, 70, 70, 70)
             .map(seconds -> seconds * Timeline.SECOND)
             .toList();
-    private static final long REACTION = 250;
+    private static final long REACTION_TIME = 250;
     private static final long IDLE = 5 * Timeline.SECOND;
 
     final Watch<NodeView> nodes;
@@ -44,19 +44,19 @@ final class SimAgent {
             boolean matters = value == null || cachedNode == null || value.differsFrom(cachedNode);
             cachedNode = value;
             if (matters) {
-                wake(REACTION);
+                wake(REACTION_TIME);
             }
         });
         gpuNodes = new Watch<>(time, (key, value) -> {
             boolean matters = value == null || cachedGpuNode == null || NodeApi.matters(cachedGpuNode, value);
             cachedGpuNode = value;
             if (matters) {
-                wake(REACTION);
+                wake(REACTION_TIME);
             }
         });
         pods = new Watch<>(time, (key, value) -> {
             cachedPods = value;
-            wake(REACTION);
+            wake(REACTION_TIME);
         });
     }
 
@@ -88,7 +88,7 @@ final class SimAgent {
         }
     }
 
-    /** No event tells the agent, so it sees the change at its next poll. */
+    /** The host sends no event, so the agent sees the change at its next poll. */
     void hostChanged() {
         if (process != null) {
             wake(process.period);
@@ -109,18 +109,18 @@ final class SimAgent {
                     this, files, reader, reader, new SimWriter(world, node, life, files), time, () -> world.newId("j"));
         }
 
-        /** Polls that can find nothing new but the time come ever more rarely, as if the process were slow. */
+        /** While only the time changes, the agent polls less and less often, as a slow process would. This keeps the sweep fast. */
         private void step() {
             try {
                 life.requireAlive();
                 world.countPass();
-                long rest = loop.step().toMillis();
-                if (rest == 0) {
+                long interval = loop.step().toMillis();
+                if (interval == 0) {
                     wake(2);
                     return;
                 }
-                period = rest;
-                alarm.in(rest >= IDLE || polls >= BUSY_POLLS.size() ? LONGEST_REST : BUSY_POLLS.get(polls++));
+                period = interval;
+                alarm.in(interval >= IDLE || polls >= BUSY_POLLS.size() ? MAX_IDLE_TIME : BUSY_POLLS.get(polls++));
             } catch (Life.Killed e) {
                 // The kubelet starts its successor.
             } catch (InterruptedException e) {

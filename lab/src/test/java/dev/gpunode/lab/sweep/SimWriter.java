@@ -10,28 +10,28 @@ import java.time.temporal.ChronoUnit;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 
-/** An agent's child processes: the real command lines, run by the simulated host. A child outlives its agent. */
+/** Simulates the agent's child processes. The simulated host runs the real command lines, and a child can outlive its agent. */
 record SimWriter(World world, SimNode node, Life life, HostFiles files) implements HostWriter {
     /** The write that holds the host lock. */
     static final class Child {
         private final Writes.InFlight ticket;
-        private Runnable held;
+        private Runnable pending;
 
         private Child(Writes.InFlight ticket) {
             this.ticket = ticket;
         }
 
-        /** Lets it go on, if it hangs. */
+        /** Lets the write continue, if it hangs. */
         void release() {
-            var rest = held;
-            held = null;
-            if (rest != null) {
-                rest.run();
+            var remainder = pending;
+            pending = null;
+            if (remainder != null) {
+                remainder.run();
             }
         }
     }
 
-    /** Only one agent at a time lives on a simulated node. */
+    /** A simulated node runs only one agent at a time. */
     @Override
     public boolean hasClaim() {
         return true;
@@ -54,7 +54,7 @@ record SimWriter(World world, SimNode node, Life life, HostFiles files) implemen
                 new Writes.InFlight(write.describe(), world.time.instant().truncatedTo(ChronoUnit.SECONDS)));
         var result = new CompletableFuture<Writes.Result>();
         node.child = child;
-        child.held = () -> run(write, strike).thenAccept(ended -> {
+        child.pending = () -> run(write, strike).thenAccept(ended -> {
             boolean lost = strike.reply() == Strike.Reply.LOST;
             var error = lost
                     ? "Killed"

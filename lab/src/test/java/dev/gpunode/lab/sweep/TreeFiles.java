@@ -18,7 +18,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.BiConsumer;
 import java.util.function.Predicate;
 
-/** A {@link MemoryHost} as the agent reads it. */
+/** Gives the agent access to the files of a {@link MemoryHost}. */
 record TreeFiles(MemoryHost host, BiConsumer<String, String> writer) implements HostFiles {
     private static final Map<Long, List<String>> LISTINGS = new ConcurrentHashMap<>();
 
@@ -76,7 +76,7 @@ record TreeFiles(MemoryHost host, BiConsumer<String, String> writer) implements 
     @Override
     public boolean exists(String relative) {
         var path = plain(relative);
-        // Asked for each modprobe, and the simulated host has none.
+        // The agent looks for modprobe.d before each modprobe, and the simulated host never has one.
         return host.files().containsKey(path)
                 || (!isVolatile(path)
                         && !path.endsWith("modprobe.d")
@@ -149,7 +149,7 @@ record TreeFiles(MemoryHost host, BiConsumer<String, String> writer) implements 
                 .map(directory -> host.tree().entries().get(plain(directory + "/" + relative.substring(slash + 1))));
     }
 
-    /** The kernel shows nothing there. */
+    /** Whether the path holds only files that programs have written, and none from the simulated kernel. */
     private static boolean isVolatile(String path) {
         return path.startsWith("run/") || path.startsWith("var/lib/gpunode") || path.startsWith("var/lib/kubelet");
     }

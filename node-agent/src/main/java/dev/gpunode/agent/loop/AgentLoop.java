@@ -6,19 +6,19 @@ import dev.gpunode.agent.host.HostWriter;
 import dev.gpunode.agent.host.Smi;
 import dev.gpunode.agent.host.SmiReader;
 import dev.gpunode.api.Messages;
-import dev.gpunode.api.Reason;
-import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.core.agent.AgentCheckpoint;
-import dev.gpunode.core.agent.AgentReports;
 import dev.gpunode.core.agent.AgentStateMachine;
 import dev.gpunode.core.agent.Decision;
 import dev.gpunode.core.agent.HostSnapshotPublisher;
 import dev.gpunode.core.agent.Observation;
 import dev.gpunode.core.agent.Writes;
-import dev.gpunode.core.host.Host;
+import dev.gpunode.core.cluster.NodeChange;
+import dev.gpunode.core.host.DeviceFiles;
+import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.nvidia.DriverFiles;
+import dev.gpunode.core.plan.HostWrite;
 import dev.gpunode.core.plan.UnmanagedGpus;
 import dev.gpunode.runtime.ApiClients;
 import io.fabric8.kubernetes.client.KubernetesClientException;
@@ -27,6 +27,7 @@ import java.time.Clock;
 import java.time.Duration;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
+import java.util.List;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Supplier;
@@ -34,41 +35,45 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Observes, decides, carries out one effect, and starts again. Stopping it at any point needs no clean-up. */
+/**
+ * The agent's main loop. It observes the node, asks {@link AgentStateMachine} for one decision, carries that out, and starts again. It can be
+ * killed at any point, and needs no cleanup.
+ */
 public final class AgentLoop {
     private static final Logger LOG = LoggerFactory.getLogger(AgentLoop.class);
 
-    // sysfs sends a container no events, so the host is polled.
-    private static final Duration IDLE = Duration.ofSeconds(5);
-    private static final int FUNCTIONS_PER_IDLE = 64;
-    private static final int MAX_IDLES = 4;
-    private static final Duration BUSY = Duration.ofMillis(500);
-    private static final Duration AFTER_TROUBLE = Duration.ofSeconds(2);
-    private static final Duration HUNG_AFTER = Duration.ofMinutes(3);
+    // sysfs sends no events to a container, so the host is polled.
+    private static final Duration IDLE_INTERVAL = Duration.ofSeconds(5);
+    private static final Duration BUSY_INTERVAL = Duration.ofMillis(500);
+    private static final Duration RETRY_INTERVAL = Duration.ofSeconds(2);
+    private static final int FUNCTIONS_PER_INTERVAL = 64;
+    private static final int MAX_INTERVALS = 4;
+    private static final Duration LIVENESS_TIMEOUT = Duration.ofMinutes(3);
 
     private final NodeApi api;
     private final HostFiles files;
     private final HostObserver reader;
     private final SmiReader smi;
     private final HostWriter writer;
-    private final WriteTracker writes;
-    private final FreshPods freshPods;
     private final Clock clock;
     private final Supplier<String> ids;
-    private final HostSnapshotPublisher surveyor = new HostSnapshotPublisher();
+    private final WriteTracker writes;
+    private final FreshPods freshPods;
+    private final StateFile stateFile;
+    private final ReportPublisher publisher;
+    private final HostSnapshotPublisher snapshots = new HostSnapshotPublisher();
     private final Semaphore wakeUp = new Semaphore(0);
-    private volatile Instant lastPass;
+    private volatile Instant lastReconcile;
     private volatile boolean ready;
-    private @Nullable StatusReason trouble;
-    private Duration idle = IDLE;
-    private boolean inheritedStateIsPrivate;
-    /** The last pass had an effect, so the caches need not be asked whether there is more. */
-    private boolean working;
+    private Duration idleInterval = IDLE_INTERVAL;
 
-    /** The spec under which the mirror was last saved for a request. A wait can be long, so each change of it calls for new proof. */
-    private @Nullable GpuNodeSpec rehearsedUnder;
+    /** The last reconcile changed something, so there is probably more to do. */
+    private boolean expectsMoreWork;
 
-    /** @param ids gives each journal an id that no earlier one had */
+    /** The spec for which the trial writes last succeeded. A request can wait long, so they are repeated when the spec changes. */
+    private @Nullable GpuNodeSpec trialSpec;
+
+    /** @param ids gives each journal an id that no earlier journal had */
     public AgentLoop(
             NodeApi api,
             HostFiles files,
@@ -78,7 +83,6 @@ public final class AgentLoop {
             Clock clock,
             Supplier<String> ids) {
         this.api = api;
-        freshPods = new FreshPods(api);
         this.files = files;
         this.reader = reader;
         this.smi = new SmiReader(files, smi);
@@ -86,7 +90,10 @@ public final class AgentLoop {
         this.clock = clock;
         this.ids = ids;
         writes = new WriteTracker(writer, wakeUp::release);
-        lastPass = clock.instant();
+        freshPods = new FreshPods(api);
+        stateFile = new StateFile(files, writer);
+        publisher = new ReportPublisher(api);
+        lastReconcile = clock.instant();
     }
 
     /** Runs until the thread is interrupted. */
@@ -94,268 +101,215 @@ public final class AgentLoop {
         api.watch(wakeUp::release);
         while (true) {
             try {
-                var pause = step();
-                lastPass = clock.instant();
+                var interval = step();
+                lastReconcile = clock.instant();
                 ready = true;
-                if (wakeUp.tryAcquire(pause.toMillis(), TimeUnit.MILLISECONDS)) {
+                if (wakeUp.tryAcquire(interval.toMillis(), TimeUnit.MILLISECONDS)) {
                     wakeUp.drainPermits();
                 }
             } catch (RuntimeException | StackOverflowError e) {
-                lastPass = clock.instant();
-                ready = reportUnexpected(e);
-                // No event shortens this rest: our own report is one, and the next pass is likely to fail in the same
-                // way.
-                Thread.sleep(IDLE.toMillis());
+                lastReconcile = clock.instant();
+                ready = publisher.reportBug(e, IDLE_INTERVAL);
+                // No event shortens this wait. Our own report is an event, and the error is likely to recur.
+                Thread.sleep(IDLE_INTERVAL.toMillis());
             }
         }
     }
 
-    /** One pass, with at most one effect. Returns how long to rest if nothing changes. */
+    /** Reconciles once, and carries out at most one decision. Returns how long to wait if no event arrives. */
     public Duration step() throws InterruptedException {
-        return writes.isBrieflyBusy(clock.instant()) ? BUSY : passOrComplain();
+        if (writes.hasJustStarted(clock.instant())) {
+            return BUSY_INTERVAL;
+        }
+        try {
+            var interval = reconcile();
+            publisher.clearError();
+            return interval;
+        } catch (UncheckedIOException | KubernetesClientException e) {
+            if (ApiClients.isConflict(e)) {
+                return Duration.ZERO;
+            }
+            publisher.reportFailedIo(e);
+            return RETRY_INTERVAL;
+        }
     }
 
     public boolean isAlive() {
-        return clock.instant().isBefore(lastPass.plus(HUNG_AFTER));
+        return clock.instant().isBefore(lastReconcile.plus(LIVENESS_TIMEOUT));
     }
 
     public boolean isReady() {
         return ready && isAlive();
     }
 
-    private Duration passOrComplain() throws InterruptedException {
-        try {
-            var pause = pass();
-            trouble = null;
-            return pause;
-        } catch (UncheckedIOException | KubernetesClientException e) {
-            if (ApiClients.isConflict(e)) {
-                return Duration.ZERO;
-            }
-            complain(e);
-            return AFTER_TROUBLE;
-        }
-    }
-
-    /** The caches only say whether anything needs doing. Whatever is done rests on a live read. */
-    private Duration pass() throws InterruptedException {
-        var cached = api.cached().map(found -> freshPods.in(found, now()));
+    /** The caches only tell whether there is anything to do, so an idle node causes no request. Every write is based on a live read. */
+    private Duration reconcile() throws InterruptedException {
+        var cached = api.cached().map(view -> freshPods.in(view, now()));
         if (cached.isEmpty()) {
-            return IDLE;
+            return IDLE_INTERVAL;
         }
-        if (!inheritedStateIsPrivate) {
-            InheritedState.makePrivate(files, writer);
-            inheritedStateIsPrivate = true;
+        stateFile.secureOnce();
+        var decider = new Decider();
+        if (!expectsMoreWork
+                && decider.decide(cached.get()) instanceof Decision.Report report
+                && isUpToDate(report, cached.get())) {
+            return intervalAfter(report);
         }
-        boolean midway = working;
-        working = false;
-        var glance = midway ? null : decide(cached.get());
-        if (glance instanceof Decision.Report report
-                && (cached.get().gpuNode() == null
-                        || (report.report().equals(cached.get().published())
-                                && !owesRehearsal(report, cached.get())))) {
-            return report.busy() ? BUSY : idle;
-        }
-        var live = api.live();
+        expectsMoreWork = false;
+        var live = api.live().map(view -> freshPods.in(view, now()));
         if (live.isEmpty()) {
-            return IDLE;
+            return IDLE_INTERVAL;
         }
-        var view = freshPods.in(live.get(), now());
-        var decision = glance != null && view.equals(cached.get()) ? glance : decide(view);
+        var view = live.get();
+        var decision = decider.decide(view);
         if (view.node().hasJournal() && !(decision instanceof Decision.Report)) {
-            // A transition goes on because no pod is in its way, and the host does not show one that has no GPU open.
-            // Markers wait for this list too: a stale cache would take back each one that the list had called for.
-            var pods = api.livePods();
-            decision =
-                    pods.equals(view.pods()) ? decision : decide(new NodeApi.View(view.node(), view.gpuNode(), pods));
+            // A transition continues only if no pod is in its way, and the host does not show a pod that has no GPU
+            // open.
+            // Markers need the live pods too, because a stale cache would remove each marker that they had called for.
+            decision = decider.decide(view.withPods(api.livePods()));
         }
-        working = !(decision instanceof Decision.Report);
         return carryOut(decision, view);
     }
 
-    private Decision decide(NodeApi.View view) throws InterruptedException {
+    private Duration carryOut(Decision decision, NodeApi.View view) {
+        expectsMoreWork = !(decision instanceof Decision.Report);
+        if (expectsMoreWork && !writer.hasClaim()) {
+            // The host is claimed only now, so that a host with nothing to change is never written to.
+            writer.claim();
+        } else {
+            decision.accept(new Effects(view));
+        }
+        return decision instanceof Decision.Report report ? intervalAfter(report) : Duration.ZERO;
+    }
+
+    private Duration intervalAfter(Decision.Report report) {
+        return report.busy() ? BUSY_INTERVAL : idleInterval;
+    }
+
+    private boolean isUpToDate(Decision.Report report, NodeApi.View view) {
+        return view.gpuNode() == null
+                || (report.report().equals(view.published())
+                        && (report.trial() == null || view.spec().equals(trialSpec)));
+    }
+
+    private Instant now() {
+        return clock.instant().truncatedTo(ChronoUnit.MILLIS);
+    }
+
+    /** Makes the decisions of one reconcile. It reads the host and decides again only if the view of the cluster has changed. */
+    private final class Decider {
+        private NodeApi.@Nullable View lastView;
+        private @Nullable Decision last;
+
+        Decision decide(NodeApi.View view) throws InterruptedException {
+            if (last == null || !view.equals(lastView)) {
+                last = observeAndDecide(view);
+                lastView = view;
+            }
+            return last;
+        }
+    }
+
+    private Decision observeAndDecide(NodeApi.View view) throws InterruptedException {
         var inFlight = writes.inFlight();
-        var spec =
-                view.gpuNode() == null ? GpuNodeSpec.UNASSIGNED : view.gpuNode().getSpec();
         var checkpoint = reader.checkpoint();
-        var paths = UnmanagedGpus.hostPaths(
-                spec.assignment(),
-                checkpoint.readable().map(AgentCheckpoint::applied).orElse(null));
+        var applied = checkpoint.readable().map(AgentCheckpoint::applied).orElse(null);
+        var paths = UnmanagedGpus.hostPaths(view.spec().assignment(), applied);
         var host = smi.complete(reader.read(paths), inFlight != null, now());
-        idle = idleOn(host);
+        // Each virtual function has to be read, so a host with many of them is read less often.
+        int functions = host.functions().stream()
+                .mapToInt(PciFunction::virtualFunctions)
+                .sum();
+        idleInterval =
+                IDLE_INTERVAL.multipliedBy(Math.max(1, Math.min(MAX_INTERVALS, functions / FUNCTIONS_PER_INTERVAL)));
+        var ownWrites = new Writes(inFlight, writes.tried(view.node(), host), writes.unloadingSince(host, now()));
         var observed = new Observation(
                 now(),
                 ids.get(),
                 view.node(),
-                spec,
+                view.spec(),
                 view.unknownInSpec(),
                 view.published(),
                 view.pods(),
                 checkpoint,
                 host,
                 null,
-                new Writes(inFlight, writes.tried(view.node(), host), writes.unloadingSince(host, now())));
-        var decision = AgentStateMachine.isSureToInspect(observed)
-                ? new Decision.Inspect()
-                : AgentStateMachine.decide(observed);
-        return surveyor.attach(
-                decision instanceof Decision.Inspect
-                        ? AgentStateMachine.decide(observed.with(reader.inspect(host, paths)))
-                        : decision,
-                observed);
-    }
-
-    /** Each virtual function has to be read, so a host with many is read less often. */
-    private static Duration idleOn(Host host) {
-        int functions = 0;
-        for (var function : host.functions()) {
-            functions += function.virtualFunctions();
+                ownWrites);
+        var decision =
+                AgentStateMachine.willInspect(observed) ? new Decision.Inspect() : AgentStateMachine.decide(observed);
+        if (decision instanceof Decision.Inspect) {
+            decision = AgentStateMachine.decide(observed.with(reader.inspect(host, paths)));
         }
-        return IDLE.multipliedBy(Math.max(1, Math.min(MAX_IDLES, functions / FUNCTIONS_PER_IDLE)));
+        return snapshots.attach(decision, observed);
     }
 
-    private Duration carryOut(Decision decision, NodeApi.View view) {
-        if (decision instanceof Decision.Report report) {
-            rehearse(report, view);
-            publish(view, report.report());
-            return report.busy() ? BUSY : idle;
-        } else if (!writer.hasClaim()) {
-            // Claimed only now, so that a host with nothing to change is never written to.
-            writer.claim();
-        } else if (decision instanceof Decision.Save save) {
-            files.replacePrivately(AgentCheckpoint.PATH, save.checkpoint().write());
-        } else if (decision instanceof Decision.Forget) {
-            files.remove(AgentCheckpoint.PATH);
-            if (files.list(AgentCheckpoint.DIRECTORY).isEmpty()) {
-                files.remove(AgentCheckpoint.DIRECTORY);
+    /** Carries out a decision that was made on a live view. */
+    private final class Effects implements Decision.Handler {
+        private final NodeApi.View view;
+
+        Effects(NodeApi.View view) {
+            this.view = view;
+        }
+
+        @Override
+        public void inspect() {
+            throw new IllegalStateException("the state machine asked for an inspection that it already had");
+        }
+
+        @Override
+        public void save(AgentCheckpoint checkpoint) {
+            stateFile.save(checkpoint);
+        }
+
+        @Override
+        public void deleteCheckpoint() {
+            stateFile.delete();
+        }
+
+        @Override
+        public void patch(NodeChange change, String purpose) {
+            api.patch(view.node(), change);
+            LOG.info("Node: {}", purpose);
+        }
+
+        @Override
+        public void closeJournal(NodeChange change, AgentReport report) {
+            publisher.publishOutcome(view, report);
+            patch(change, "set " + Messages.count(change.labels().size(), "label") + " and close the journal");
+        }
+
+        @Override
+        public void setMarker(String name, @Nullable String text) {
+            if (text == null) {
+                files.remove(DriverFiles.markerPath(name));
+            } else {
+                files.replace(DriverFiles.markerPath(name), text + "\n");
             }
-        } else if (decision instanceof Decision.Patch patch) {
-            api.patch(view.node(), patch.change());
-            LOG.info("Node: {}", patch.purpose());
-        } else if (decision instanceof Decision.Restore restore) {
-            restore(restore, view);
-        } else if (decision instanceof Decision.Write write) {
-            smi.expect(write.write());
-            writes.start(write.write(), now());
-        } else if (decision instanceof Decision.LinkDevices link) {
-            link.nodes().forEach(node -> files.createLink(node.link(), node.path()));
-        } else if (decision instanceof Decision.Mark mark && mark.text() != null) {
-            files.replace(DriverFiles.markerPath(mark.name()), mark.text() + "\n");
-        } else if (decision instanceof Decision.Mark mark) {
-            files.remove(DriverFiles.markerPath(mark.name()));
-        } else {
-            throw new IllegalStateException("cannot carry out " + decision);
         }
-        return Duration.ZERO;
-    }
 
-    private boolean owesRehearsal(Decision.Report report, NodeApi.View view) {
-        return report.rehearsal() != null
-                && view.gpuNode() != null
-                && !(view.gpuNode().getSpec().equals(rehearsedUnder)
-                        && report.report().equals(view.published()));
-    }
+        @Override
+        public void linkDevices(List<DeviceFiles.Node> nodes) {
+            nodes.forEach(node -> files.createLink(node.link(), node.path()));
+        }
 
-    /** Throws what the transition's own first writes would, while no pod has been evicted for it. */
-    private void rehearse(Decision.Report report, NodeApi.View view) {
-        var rehearsal = report.rehearsal();
-        var gpuNode = view.gpuNode();
-        if (rehearsal == null || gpuNode == null || !owesRehearsal(report, view)) {
-            return;
+        @Override
+        public void write(HostWrite write) {
+            smi.expect(write);
+            writes.start(write, now());
         }
-        if (!writer.hasClaim()) {
-            writer.claim();
-        }
-        files.replacePrivately(AgentCheckpoint.PATH, rehearsal.checkpoint().write());
-        if (!report.report().equals(view.published())) {
-            api.dryRun(view.node(), rehearsal.pause());
-        }
-        rehearsedUnder = gpuNode.getSpec();
-    }
 
-    /** The mirror already holds the outcome, so a status that cannot be written does not keep the labels paused. */
-    private void restore(Decision.Restore restore, NodeApi.View view) {
-        try {
-            publish(
-                    view,
-                    trouble == null
-                            ? restore.report()
-                            : AgentReports.troubled(
-                                    restore.report(), view.node().bootId(), trouble));
-        } catch (KubernetesClientException e) {
-            if (ApiClients.isConflict(e)) {
-                throw e;
+        /** The trial writes throw what the transition's own first writes would throw, before any pod is evicted for it. */
+        @Override
+        public void report(Decision.Report report) {
+            var trial = report.trial();
+            if (trial != null && !isUpToDate(report, view)) {
+                stateFile.save(trial.checkpoint());
+                if (!report.report().equals(view.published())) {
+                    api.dryRun(view.node(), trial.pause());
+                }
+                trialSpec = view.spec();
             }
-            LOG.warn("Could not report the outcome: {}", ApiClients.describe(e));
+            publisher.publish(view, report.report());
         }
-        api.patch(view.node(), restore.change());
-        LOG.info(
-                "Node: set {} and close the journal",
-                Messages.count(restore.change().labels().size(), "label"));
-    }
-
-    /** Conditional on the GpuNode that was read, so a report never answers a spec that the agent has not seen. */
-    private void publish(NodeApi.View view, AgentReport report) {
-        var gpuNode = view.gpuNode();
-        if (gpuNode != null && !report.equals(view.published())) {
-            api.updateStatus(gpuNode.with(gpuNode.getSpec(), gpuNode.getStatus().withReport(report)));
-            report.blockers().forEach(blocker -> LOG.info("{}: {}", blocker.reason(), blocker.message()));
-        }
-    }
-
-    private void complain(RuntimeException problem) {
-        var view = api.cached();
-        var where = "node " + view.map(v -> v.node().name()).orElse("?");
-        var finding = problem instanceof UncheckedIOException
-                ? StatusReason.of(
-                        Reason.HOST_UNREADABLE,
-                        "On " + where + ": " + problem.getMessage() + ". Host work waits until that is mended.")
-                : StatusReason.of(
-                        Reason.RETRYING,
-                        "A request by the agent on " + where
-                                + " failed, and is being retried; any label restore stays owed."
-                                + " Check its permissions and admission policies: " + ApiClients.describe(problem));
-        if (!finding.equals(trouble)) {
-            LOG.warn("{}", finding.message());
-        }
-        view.ifPresent(v -> publishTrouble(v, finding));
-        trouble = finding;
-    }
-
-    /**
-     * The first error of a series stands for all, so that one whose text changes causes no stream of writes.
-     *
-     * @return false if the error prevents its own report. The pod is then not ready, which the operator reports.
-     */
-    private boolean reportUnexpected(Throwable problem) {
-        if (trouble == null || trouble.reason() != Reason.AGENT_ERROR) {
-            LOG.error("The agent met an unexpected error, and will try again", problem);
-            trouble = StatusReason.of(
-                    Reason.AGENT_ERROR,
-                    "The agent met an unexpected error, and tries again every " + IDLE.toSeconds() + " seconds: "
-                            + problem
-                            + ". The agent's log has the stack trace. If the error stays, report it as a bug,"
-                            + " with the output of: kubectl gpunode report");
-        }
-        var finding = trouble;
-        try {
-            api.cached().ifPresent(view -> publishTrouble(view, finding));
-            return true;
-        } catch (RuntimeException | StackOverflowError e) {
-            LOG.debug("Could not report the error", e);
-            return false;
-        }
-    }
-
-    private void publishTrouble(NodeApi.View view, StatusReason finding) {
-        try {
-            publish(view, AgentReports.troubled(view.published(), view.node().bootId(), finding));
-        } catch (KubernetesClientException e) {
-            LOG.debug("Could not report the trouble", e);
-        }
-    }
-
-    private Instant now() {
-        return clock.instant().truncatedTo(ChronoUnit.MILLIS);
     }
 }

@@ -19,7 +19,7 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Three watches on the API server, each for this node alone. */
+/** Implements {@link NodeApi} with three watches, each limited to this node. */
 public final class ClusterNodeApi implements NodeApi, AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(ClusterNodeApi.class);
 

@@ -5,11 +5,11 @@ import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
 
-/** Keeps a transition going while the watch on pods has stalled: a cache that shows no change is checked against a list. */
+/** Keeps a transition going when the watch on pods has stalled. If the cache shows no change for a while, the pods are listed. */
 final class FreshPods {
 
-    private static final Duration WHILE_IN_STEP = Duration.ofSeconds(20);
-    private static final Duration WHILE_BEHIND = Duration.ofSeconds(2);
+    private static final Duration INTERVAL_WHEN_CURRENT = Duration.ofSeconds(20);
+    private static final Duration INTERVAL_WHEN_STALE = Duration.ofSeconds(2);
 
     private final NodeApi api;
     private List<PodView> cached = List.of();
@@ -25,10 +25,10 @@ final class FreshPods {
             cached = view.pods();
             latest = cached;
             knownAt = now;
-        } else if (now.isAfter(knownAt.plus(latest.equals(cached) ? WHILE_IN_STEP : WHILE_BEHIND))) {
+        } else if (now.isAfter(knownAt.plus(latest.equals(cached) ? INTERVAL_WHEN_CURRENT : INTERVAL_WHEN_STALE))) {
             latest = api.livePods();
             knownAt = now;
         }
-        return new NodeApi.View(view.node(), view.gpuNode(), latest);
+        return view.withPods(latest);
     }
 }

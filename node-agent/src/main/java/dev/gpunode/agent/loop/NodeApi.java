@@ -2,6 +2,7 @@ package dev.gpunode.agent.loop;
 
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.GpuNode;
+import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.PodView;
@@ -10,10 +11,18 @@ import java.util.Objects;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
-/** The API server, as far as one agent sees it: its Node, its GpuNode and its node's pods. */
+/** The part of the API server that one agent sees: its Node, its GpuNode and the pods on its node. */
 public interface NodeApi {
-    /** The operator creates the GpuNode, so it may not be there yet. */
+    /** The operator creates the GpuNode, so it may not exist yet. */
     record View(NodeView node, @Nullable GpuNode gpuNode, List<PodView> pods) {
+        View withPods(List<PodView> otherPods) {
+            return new View(node, gpuNode, otherPods);
+        }
+
+        GpuNodeSpec spec() {
+            return gpuNode == null ? GpuNodeSpec.UNASSIGNED : gpuNode.getSpec();
+        }
+
         List<String> unknownInSpec() {
             return gpuNode == null ? List.of() : gpuNode.unknowns().inSpec();
         }
@@ -24,7 +33,7 @@ public interface NodeApi {
         }
     }
 
-    /** The operator's conditions are no input to any decision. */
+    /** Whether an update of the GpuNode can change a decision. The operator's conditions cannot. */
     static boolean matters(GpuNode before, GpuNode after) {
         return !before.getSpec().equals(after.getSpec())
                 || !before.unknowns().inSpec().equals(after.unknowns().inSpec())
@@ -35,20 +44,20 @@ public interface NodeApi {
     /** Returns once the caches are filled. A watch that breaks later is re-established, however long that takes. */
     void watch(Runnable onChange);
 
-    /** Costs no request, and may be stale. Empty while the Node does not exist. */
+    /** Reads the caches, which may be stale. Returns empty while the Node does not exist. */
     Optional<View> cached();
 
-    /** Its pods are still the cache's. */
+    /** Reads the Node and the GpuNode from the API server. The pods still come from the cache. */
     Optional<View> live();
 
     List<PodView> livePods();
 
-    /** Conditional on the version of the Node that was read. */
+    /** Fails with a conflict if the Node has changed since it was read. */
     void patch(NodeView node, NodeChange change);
 
     /** Fails as {@link #patch} would, and changes nothing. */
     void dryRun(NodeView node, NodeChange change);
 
-    /** Conditional on the version that the GpuNode carries. */
+    /** Fails with a conflict if the GpuNode has changed since it was read. */
     void updateStatus(GpuNode gpuNode);
 }

@@ -8,7 +8,6 @@ import dev.gpunode.core.host.Host;
 import dev.gpunode.core.plan.HostWrite;
 import java.time.Instant;
 import java.util.HashMap;
-import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
@@ -16,7 +15,7 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Follows this process's host writes. Losing what it knows costs at most one repeated attempt. */
+/** Tracks the host writes of this process. If the process restarts, at most one attempt is repeated. */
 final class WriteTracker {
     private static final Logger LOG = LoggerFactory.getLogger(WriteTracker.class);
 
@@ -25,7 +24,10 @@ final class WriteTracker {
     private final Map<HostWrite, Writes.Result> tried = new HashMap<>();
     private @Nullable Running running;
     private @Nullable Instant unloadingSince;
-    private List<String> round = List.of();
+    private @Nullable Round round;
+
+    /** A write may be tried again when the journal has changed, or when a new driver container has made new work. */
+    private record Round(@Nullable String journal, @Nullable String driverContainer) {}
 
     private record Running(HostWrite write, Instant since, CompletableFuture<Writes.Result> result) {}
 
@@ -34,15 +36,12 @@ final class WriteTracker {
         this.onFinish = onFinish;
     }
 
+    @SuppressWarnings("FutureReturnValueIgnored") // inFlight throws if the future has failed.
     void start(HostWrite write, Instant now) {
         LOG.info("Host: {}", write.describe());
         var result = writer.start(write);
         running = new Running(write, now, result);
-        wakeWhenDone(result);
-    }
 
-    @SuppressWarnings("FutureReturnValueIgnored") // A failure surfaces in observe.
-    private void wakeWhenDone(CompletableFuture<?> result) {
         result.whenComplete((done, problem) -> onFinish.run());
     }
 
@@ -63,14 +62,13 @@ final class WriteTracker {
         return writer.inherited().orElse(null);
     }
 
-    /** The writes made since the journal last changed, or a driver container last started and so made new work. */
+    /** Returns the finished writes of the current {@link Round}. */
     Map<HostWrite, Writes.Result> tried(NodeView node, Host host) {
-        var now = List.of(
-                node.annotations().getOrDefault(WellKnownKeys.JOURNAL, ""),
-                String.valueOf(host.container().started()));
-        if (!now.equals(round)) {
+        var current = new Round(
+                node.annotations().get(WellKnownKeys.JOURNAL), host.container().started());
+        if (!current.equals(round)) {
             tried.clear();
-            round = now;
+            round = current;
         }
         return Map.copyOf(tried);
     }
@@ -81,8 +79,8 @@ final class WriteTracker {
         return unloadingSince;
     }
 
-    /** True while a write that has only just begun is running, and will most likely end by itself at once. */
-    boolean isBrieflyBusy(Instant now) {
+    /** Whether a write is running that began a moment ago. It will most likely end at once, so there is no need to read the host. */
+    boolean hasJustStarted(Instant now) {
         var own = running;
         return own != null && !own.result.isDone() && now.isBefore(own.since.plusSeconds(3));
     }

@@ -1,4 +1,4 @@
-/** Observe, decide, act and report, against the API server. */
+/** The agent's loop, and its client for the API server. */
 @NullMarked
 package dev.gpunode.agent.loop;
 

@@ -1,0 +1,146 @@
+package dev.gpunode.core.agent;
+
+import dev.gpunode.api.Remedy;
+import dev.gpunode.core.cluster.OperandPod;
+import dev.gpunode.core.journal.Cause;
+import dev.gpunode.core.journal.FailureKind;
+import dev.gpunode.core.operand.Operand;
+import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.core.plan.NodeReadiness;
+import dev.gpunode.core.plan.Step;
+import dev.gpunode.core.plan.Validation;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
+
+/** Decides when a transition stops waiting for the pod of an operand. */
+record OperandStarts(OpenTransition transition) {
+    private static final int MAX_CRASHES = 3;
+    private static final Duration PULL_TIMEOUT = Duration.ofMinutes(3);
+
+    /** How long the agent waits for a pod that shows no error, once the policy has moved to another revision. */
+    private static final Duration SUPERSEDED_TIMEOUT = Duration.ofSeconds(30);
+
+    /** The kubelet's reasons for a container that is starting normally. */
+    private static final Set<String> STARTING = Set.of("ContainerCreating", "PodInitializing");
+
+    /** A validator that never starts counts as failed, because the pods of users would not start either. */
+    Decision awaitValidation(Operand validator, Validation validation) {
+        var failure = validation
+                .failure()
+                .map(result -> Cause.endSentence("The node failed validation: a container " + result));
+        if (failure.isPresent() && validation instanceof Validation.Saw && transition.hasAttemptsLeft()) {
+            // The check has exited with success, so the kubelet does not repeat it. The GPU may only have been away at
+            // that moment.
+            var counted = OperandLabels.store(transition.afterFailure(failure.get()));
+            return new Decision.Patch(OperandLabels.retire(List.of(OperandKind.VALIDATOR), counted), "validate again");
+        }
+        if (failure.isPresent()) {
+            return transition.fail(Cause.of(FailureKind.VALIDATION_FAILED, failure.get()));
+        }
+        var observed = transition.observed();
+        var wait = NodeReadiness.notReady(validator, observed.cluster(), observed.where());
+        if (transition.isOverdue()
+                && transition
+                        .podOf(validator)
+                        .filter(pod -> transition.hasLasted(pod.createdAt()))
+                        .isPresent()) {
+            var message = "The node failed validation: a container did not start in time.";
+            return transition.fail(
+                    Cause.of(FailureKind.VALIDATION_TIMED_OUT, message).whileWaitingFor(wait));
+        }
+        return notPulled(validator)
+                .or(() -> superseded(validator))
+                .map(transition::fail)
+                .orElseGet(() -> transition.waitUntilDeadline(wait));
+    }
+
+    /** Looks at every operand that the steps wait for, except the validator. */
+    Optional<Cause> failureAmong(List<Step> steps) {
+        for (var step : steps) {
+            if (step instanceof Step.AwaitReady await && await.operand().kind() != OperandKind.VALIDATOR) {
+                var failure = step.equals(steps.get(0)) ? failureOfNext(await.operand()) : failureOf(await.operand());
+                if (failure.isPresent()) {
+                    return failure;
+                }
+            }
+        }
+        return Optional.empty();
+    }
+
+    /** Returns why the operand will not start, however long the agent waits. */
+    Optional<Cause> failureOf(Operand operand) {
+        return crashing(operand).or(() -> notPulled(operand));
+    }
+
+    /** The wait for the operand that is next in line also ends when the policy no longer asks for it. */
+    Optional<Cause> failureOfNext(Operand operand) {
+        return failureOf(operand).or(() -> superseded(operand));
+    }
+
+    /** A pod from before the transition does not count, because its restarts may be long past. The kubelet counts a reboot as a restart. */
+    private Optional<Cause> crashing(Operand operand) {
+        var progress = transition.progress();
+        boolean isNew = !progress.rollingBack() && transition.introduces(operand);
+        return transition
+                .podOf(operand)
+                .filter(pod -> pod.restarts() >= MAX_CRASHES + progress.reboots() && !pod.ready())
+                .filter(pod -> isNew || transition.covers(pod.createdAt()))
+                .map(pod -> notStarted(
+                        FailureKind.OPERAND_CRASHED, operand, "its container exited " + pod.restarts() + " times"));
+    }
+
+    /** A first setup has taken no GPU from anyone, so the admin has until the deadline to fix the pull. */
+    private Optional<Cause> notPulled(Operand operand) {
+        if (transition.journal().from() == null && transition.journal().grant() == null) {
+            return Optional.empty();
+        }
+        return transition
+                .podOf(operand)
+                .filter(pod ->
+                        transition.observed().now().isAfter(pod.createdAt().plus(PULL_TIMEOUT)))
+                .map(OperandPod::waiting)
+                .filter(reason -> reason.contains("Image"))
+                .map(reason -> notStarted(FailureKind.IMAGE_PULL_FAILED, operand, reason));
+    }
+
+    private Cause notStarted(FailureKind kind, Operand operand, String detail) {
+        var pod = transition.observed().cluster().podOf(operand).orElseThrow();
+        var message = "The kubelet could not start %s: %s.".formatted(operand.image(), detail);
+        return Cause.of(kind, message, Remedy.inspectPod(pod.namespace(), pod.name()));
+    }
+
+    /**
+     * The only use of the spec's revision while a journal is open. It can end a wait, but never changes the journal's target. A running
+     * container may be building a driver, so it is interrupted only if the policy has gone back to the previous revision.
+     */
+    private Optional<Cause> superseded(Operand operand) {
+        var journal = transition.journal();
+        var wanted = transition.observed().spec().revision();
+        boolean reverted = journal.from() != null && journal.from().revision().equals(wanted);
+        if (wanted == null
+                || wanted.equals(journal.to().revision())
+                || (reverted && journal.progress().rollingBack())) {
+            return Optional.empty();
+        }
+        var limit = transition.observed().now().minus(SUPERSEDED_TIMEOUT);
+        boolean stuck = transition
+                .podOf(operand)
+                .map(pod -> isStuck(pod, reverted, limit))
+                .orElseGet(() -> Objects.requireNonNullElse(journal.progress().resumedAt(), journal.openedAt())
+                        .isBefore(limit));
+        var message = "The agent was waiting for %s to start when the policy moved to revision %s."
+                .formatted(operand.image(), wanted);
+        return stuck ? Optional.of(Cause.of(FailureKind.SUPERSEDED, message)) : Optional.empty();
+    }
+
+    private static boolean isStuck(OperandPod pod, boolean reverted, Instant limit) {
+        var waiting = pod.waiting();
+        boolean failing = waiting != null && !STARTING.contains(waiting);
+        boolean slow = (reverted || waiting != null) && pod.createdAt().isBefore(limit);
+        return !pod.ready() && (failing || slow);
+    }
+}
