@@ -100,7 +100,7 @@ final class AdvertisingWait {
                 .map(Operand::kind)
                 .filter(kind -> paused.containsKey(kind.deployLabel()))
                 .toList();
-        return Blockers.remainingPods(observed, pod -> kinds.stream().anyMatch(pod::runs));
+        return observed.blockers().remainingPods(pod -> kinds.stream().anyMatch(pod::runs));
     }
 
     /** Restores the labels and deploys the add-ons. Returns empty once that has been done. */

@@ -40,14 +40,12 @@ public final class AgentReports {
         if (published != null && problem.isPresent() && podsAreRestarting(problem.get(), observed, published)) {
             return new Decision.Report(published, true, null);
         }
-        var report = report(
-                observed,
-                observed.spec().revision(),
-                problem.isEmpty(),
-                null,
-                List.of(),
-                problem.stream().toList());
-        return new Decision.Report(report, false, null);
+        return idle(observed, problem.isEmpty(), problem.stream().toList());
+    }
+
+    private static Decision idle(Observation observed, boolean converged, List<StatusReason> blockers) {
+        var revision = observed.spec().revision();
+        return new Decision.Report(report(observed, revision, converged, null, List.of(), blockers), false, null);
     }
 
     /** Whether the pods are only starting after a transition that has just ended. Its last report is then still accurate. */
@@ -70,8 +68,7 @@ public final class AgentReports {
                         cause.reason() == Reason.TRANSITION_FAILED || cause.reason() == Reason.VALIDATION_FAILED)) {
             observed.unavailableReason(observed.checkpoint().applied()).ifPresent(blockers::add);
         }
-        return new Decision.Report(
-                report(observed, observed.spec().revision(), false, null, List.of(), blockers), false, null);
+        return idle(observed, false, blockers);
     }
 
     /** Asks for a grant, in order to open the draft journal. */
@@ -88,13 +85,8 @@ public final class AgentReports {
     /** Reports an open transition. The revision is the journal's, because the spec may have a newer one. */
     static AgentReport during(Observation observed, Journal journal, List<StatusReason> blockers) {
         var published = observed.published();
-        return report(
-                observed,
-                journal.to().revision(),
-                false,
-                null,
-                published == null ? List.of() : published.plan(),
-                blockers);
+        List<String> plan = published == null ? List.of() : published.plan();
+        return report(observed, journal.to().revision(), false, null, plan, blockers);
     }
 
     /** Reports a reconcile that has failed. It repeats what was last known, with the error as the only blocker. */

@@ -19,7 +19,7 @@ public final class AgentStateMachine {
     public static Decision decide(Observation actual) {
         var observed = LostDriverPod.adjust(actual);
         var journal = observed.node().journal();
-        var unreadable = Blockers.unreadableState(observed, journal);
+        var unreadable = observed.blockers().unreadableState(journal);
         if (unreadable.isPresent()) {
             return AgentReports.blocked(observed, List.of(unreadable.get()));
         }
@@ -74,7 +74,8 @@ public final class AgentStateMachine {
         }
         var inFlight = observed.writes().inFlight();
         if (inFlight != null) {
-            return Optional.of(AgentReports.blocked(observed, List.of(Blockers.stuckWrite(observed, inFlight))));
+            return Optional.of(
+                    AgentReports.blocked(observed, List.of(observed.blockers().stuckWrite(inFlight))));
         }
         if (journal != null) {
             return Optional.of(observed.save(copy -> copy.journal = null));
@@ -114,8 +115,7 @@ public final class AgentStateMachine {
 
     /** A failure is forgotten when neither the spec nor the host is at its revision, unless the host is half changed. */
     private static boolean stillCounts(Failure failure, Observation observed) {
-        if (failure.onlyInBoot() != null
-                && !failure.onlyInBoot().equals(observed.host().bootId())) {
+        if (failure.onlyInBoot() != null && !failure.onlyInBoot().equals(observed.bootId())) {
             return false;
         }
         var wanted = observed.spec().revision();
@@ -140,6 +140,7 @@ public final class AgentStateMachine {
                 report.report().blockers().stream().filter(blocker -> blocker.reason() != Reason.UNKNOWN_SPEC_FIELD);
         return Optional.of(AgentReports.blocked(
                 unassigned,
-                Stream.concat(Stream.of(Blockers.unknownSpec(observed)), others).toList()));
+                Stream.concat(Stream.of(observed.blockers().unknownSpec()), others)
+                        .toList()));
     }
 }

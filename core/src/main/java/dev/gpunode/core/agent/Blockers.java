@@ -15,32 +15,26 @@ import java.util.TreeMap;
 import java.util.function.Predicate;
 
 /** Finds and describes what keeps a transition from starting or continuing. */
-final class Blockers {
+record Blockers(Observation observed) {
     private static final Duration MODULE_UNLOAD_TIMEOUT = Duration.ofSeconds(20);
 
-    private Blockers() {}
-
-    static Optional<StatusReason> unreadableState(Observation observed, Stored<Journal> journal) {
-        var message =
-                "%s on %s %s. The agent does not change it or the host. If a newer release of gpunode wrote it, run that release again. %s";
-        if (journal instanceof Stored.Unreadable<Journal> bad) {
-            var remedy =
-                    "Otherwise, save a copy and remove it. The agent then recovers from its state file on the host.";
-            return Optional.of(StatusReason.of(
-                    Reason.JOURNAL_UNREADABLE,
-                    message.formatted(
-                            "The annotation " + WellKnownKeys.JOURNAL, observed.where(), bad.problem(), remedy)));
-        }
-        if (observed.stored() instanceof Stored.Unreadable<AgentCheckpoint> bad) {
-            var remedy = "Otherwise, move it away. The agent then recovers from the journal and its last report.";
-            return Optional.of(StatusReason.of(
-                    Reason.JOURNAL_UNREADABLE,
-                    message.formatted("The file /" + AgentCheckpoint.PATH, observed.where(), bad.problem(), remedy)));
-        }
-        return Optional.empty();
+    Optional<StatusReason> unreadableState(Stored<Journal> journal) {
+        return unreadable(journal, "annotation " + WellKnownKeys.JOURNAL, "its state file on the host")
+                .or(() -> unreadable(
+                        observed.stored(), "file /" + AgentCheckpoint.PATH, "the journal and its last report"));
     }
 
-    static StatusReason unknownSpec(Observation observed) {
+    private Optional<StatusReason> unreadable(Stored<?> stored, String name, String recovery) {
+        if (!(stored instanceof Stored.Unreadable<?> bad)) {
+            return Optional.empty();
+        }
+        var message = """
+                The %s on %s %s. The agent does not change it or the host. If a newer release of gpunode wrote it, run that \
+                release again. Otherwise, save a copy and remove it. The agent then recovers from %s.""".formatted(name, observed.where(), bad.problem(), recovery);
+        return Optional.of(StatusReason.of(Reason.JOURNAL_UNREADABLE, message));
+    }
+
+    StatusReason unknownSpec() {
         var message = """
                 The GpuNode of %s has %s, which this release of the agent does not know. The node is not changed. \
                 Upgrade the agent, or remove that setting from the policy or the GpuNode.""";
@@ -49,55 +43,51 @@ final class Blockers {
                 message.formatted(observed.where(), Messages.some(observed.unknownInSpec())));
     }
 
-    static Optional<StatusReason> foreignPause(Observation observed) {
+    Optional<StatusReason> foreignPause() {
         return about(
                 LabelPause.foreign(observed.node().labels()).entrySet(),
-                observed,
                 Reason.FOREIGN_PAUSE,
                 "Another tool has paused %s on %s. gpunode waits for that tool. If the tool is gone, restore the label yourself.");
     }
 
-    static Optional<StatusReason> pauseWithoutJournal(Observation observed) {
+    Optional<StatusReason> pauseWithoutJournal() {
         return about(
                 LabelPause.ours(observed.node().labels()).entrySet(),
-                observed,
                 Reason.FOREIGN_PAUSE,
                 "No journal records the earlier value of %s on %s. Restore the label yourself.");
     }
 
-    static Optional<StatusReason> reenabled(Observation observed, Journal journal) {
+    Optional<StatusReason> reenabled(Journal journal) {
         var enabled = new TreeMap<>(LabelPause.enabled(observed.node().labels()));
         enabled.keySet().retainAll(journal.labels().keySet());
         return about(
                 enabled.entrySet(),
-                observed,
                 Reason.LABEL_REENABLED,
                 "Someone set %s on %s while gpunode had the label paused, so the host steps have stopped. To continue, set it to false or "
                         + LabelPause.PAUSED + ".");
     }
 
     /** Names the operand pods that have to stop, and have not yet. */
-    static Optional<StatusReason> remainingPods(Observation observed, Predicate<PodView> mustStop) {
+    Optional<StatusReason> remainingPods(Predicate<PodView> mustStop) {
         var pods =
                 observed.pods().stream().filter(mustStop).map(PodView::describe).toList();
-        return about(pods, observed, Reason.DRAIN_BLOCKED, """
+        return about(pods, Reason.DRAIN_BLOCKED, """
                 Operand pod %s is still on %s. The change continues when the pod is gone, and nothing is forced. \
                 If the pod stays, find out what keeps it from stopping.""");
     }
 
-    static Optional<StatusReason> unloadingModule(Observation observed) {
+    Optional<StatusReason> unloadingModule() {
         var modules = observed.host().unloadingModules();
         var since = observed.writes().unloadingSince();
         return since != null && observed.now().isBefore(since.plus(MODULE_UNLOAD_TIMEOUT))
-                ? about(modules, observed, Reason.TRANSITIONING, "Kernel module %s is unloading on %s.")
+                ? about(modules, Reason.TRANSITIONING, "Kernel module %s is unloading on %s.")
                 : about(
                         modules,
-                        observed,
                         Reason.REBOOT_REQUIRED,
                         "Kernel module %s is stuck unloading on %s. gpunode makes no more changes to this host. Reboot the node.");
     }
 
-    static StatusReason stuckWrite(Observation observed, Writes.InFlight write) {
+    StatusReason stuckWrite(Writes.InFlight write) {
         var message = """
                 The attempt to %s on %s has not returned since %s. gpunode makes no more changes to this host. \
                 Stop the process that holds the device, or reboot the node.""";
@@ -106,8 +96,7 @@ final class Blockers {
     }
 
     /** Fills the subjects and the node into a message. Returns empty if there are no subjects. */
-    private static Optional<StatusReason> about(
-            Collection<?> subjects, Observation observed, Reason reason, String message) {
+    private Optional<StatusReason> about(Collection<?> subjects, Reason reason, String message) {
         return subjects.isEmpty()
                 ? Optional.empty()
                 : Optional.of(

@@ -82,13 +82,9 @@ public sealed interface DryRun {
             paused.add(DeployLabels.DRA_PLUGIN);
         }
         var request = TransitionStarter.requestFor(change);
-        return new Change(
-                change.target(),
-                change.transition().steps(),
-                request,
-                List.copyOf(paused),
-                !starter.needsGrant(change),
-                starter.blockersOf(change));
+        var steps = change.transition().steps();
+        var waits = starter.blockersOf(change);
+        return new Change(change.target(), steps, request, List.copyOf(paused), !starter.needsGrant(change), waits);
     }
 
     private static Observation observe(

@@ -56,11 +56,17 @@ public record Failure(
 
         /** Returns null when all retries have been used. */
         static @Nullable Retry after(@Nullable Failure earlier, Instant now, boolean onlyReapply) {
-            int used = earlier == null ? 0 : earlier.retry == null ? RETRY_DELAYS.size() : earlier.retry.number;
-            return used >= RETRY_DELAYS.size()
-                    ? null
-                    : new Retry(
-                            used + 1, now.plus(RETRY_DELAYS.get(used)).truncatedTo(ChronoUnit.SECONDS), onlyReapply);
+            int used = earlier != null && earlier.retry != null ? earlier.retry.number : 0;
+            if (used >= RETRY_DELAYS.size() || (earlier != null && earlier.retry == null)) {
+                return null;
+            }
+            return new Retry(used + 1, now.plus(RETRY_DELAYS.get(used)).truncatedTo(ChronoUnit.SECONDS), onlyReapply);
+        }
+
+        private String describe() {
+            var message = "gpunode %s at %s (retry %d of %d). To try sooner, run:";
+            var action = onlyReapply ? "reapplies the previous target" : "tries again";
+            return message.formatted(action, at, number, RETRY_DELAYS.size());
         }
     }
 
@@ -95,22 +101,12 @@ public record Failure(
     }
 
     StatusReason blocker(String node, Instant now) {
+        var failed = "The change to revision %s failed on node %s.".formatted(revision, node);
         var next = retry == null || !now.isBefore(retry.at)
-                ? "Fix the cause, then change the policy or run"
-                : "gpunode %s at %s (retry %d of %d). To try sooner, run"
-                        .formatted(
-                                retry.onlyReapply ? "reapplies the previous target" : "tries again",
-                                retry.at,
-                                retry.number,
-                                RETRY_DELAYS.size());
-        var message = "The change to revision %s failed on node %s. %s %s %s: %s"
-                .formatted(
-                        revision,
-                        node,
-                        describe(cause, rollbackError),
-                        hostState.description,
-                        next,
-                        WellKnownKeys.retryCommand(node));
+                ? "Fix the cause, then change the policy or run:"
+                : retry.describe();
+        var command = WellKnownKeys.retryCommand(node);
+        var message = String.join(" ", failed, describe(cause, rollbackError), hostState.description, next, command);
         var remedies = Stream.concat(Stream.of(cause), Stream.ofNullable(rollbackError))
                 .flatMap(each -> each.remedies().stream());
         return new StatusReason(reason(), message, remedies.distinct().toList());

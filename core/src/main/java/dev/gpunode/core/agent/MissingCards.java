@@ -4,7 +4,7 @@ import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.WellKnownKeys;
-import dev.gpunode.api.node.ResolvedTarget;
+import dev.gpunode.api.node.ResolvedTarget.Card;
 import dev.gpunode.core.host.HostProcess;
 import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.nvidia.Nvidia;
@@ -12,7 +12,7 @@ import java.util.List;
 import java.util.Optional;
 
 /** Finds the cards of a target that are gone, or whose removal waits in the kernel for a process that has them open. */
-record MissingCards(Observation observed, List<ResolvedTarget.Card> cards) {
+record MissingCards(Observation observed, List<Card> cards) {
 
     /** Whether a card is partly gone. Only the list of processes can then tell what holds the rest of it. */
     boolean needsInspection() {
@@ -46,7 +46,7 @@ record MissingCards(Observation observed, List<ResolvedTarget.Card> cards) {
                 StatusReason.of(Reason.DEVICE_MISSING, message.formatted(observed.where(), names, held, command)));
     }
 
-    private List<PciFunction> unboundFunctions(ResolvedTarget.Card card) {
+    private List<PciFunction> unboundFunctions(Card card) {
         return card.functions().stream()
                 .flatMap(binding ->
                         observed
@@ -58,7 +58,7 @@ record MissingCards(Observation observed, List<ResolvedTarget.Card> cards) {
                 .toList();
     }
 
-    private List<HostProcess> holdersOf(ResolvedTarget.Card card) {
+    private List<HostProcess> holdersOf(Card card) {
         var usage = observed.usage();
         var functions = unboundFunctions(card);
         if (usage == null || functions.isEmpty()) {
@@ -89,7 +89,7 @@ record MissingCards(Observation observed, List<ResolvedTarget.Card> cards) {
                 .orElse(process.toString());
     }
 
-    private String describe(ResolvedTarget.Card card) {
+    private String describe(Card card) {
         if (!holdersOf(card).isEmpty()) {
             return card.address() + " (" + card.deviceId() + ", being removed)";
         }

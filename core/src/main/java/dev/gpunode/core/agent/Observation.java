@@ -73,6 +73,14 @@ public record Observation(
         return NodeClusterState.of(node, pods);
     }
 
+    String bootId() {
+        return host.bootId();
+    }
+
+    Blockers blockers() {
+        return new Blockers(this);
+    }
+
     Planner planner() {
         return new Planner(where(), host, usage, checkpoint().past(host), cluster());
     }

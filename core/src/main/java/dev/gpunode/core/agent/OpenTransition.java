@@ -29,7 +29,7 @@ record OpenTransition(Observation observed, Journal journal) {
      */
     Decision markActing(List<Step> steps) {
         var acting = journal.asActing()
-                .with(Progress.start(observed.host().bootId(), progress().deadline()));
+                .with(Progress.start(observed.bootId(), progress().deadline()));
         var retired = retiredFirst(steps);
         var purpose = "mark the journal as acting"
                 + (retired.isEmpty() ? "" : ", and retire " + steps.get(0).subject());
@@ -78,7 +78,7 @@ record OpenTransition(Observation observed, Journal journal) {
         if (progress().rollingBack()) {
             return finalizer().rollbackFailed(cause);
         }
-        var back = journal.with(Progress.startRollback(cause, observed.host().bootId(), newDeadline()));
+        var back = journal.with(Progress.startRollback(cause, observed.bootId(), newDeadline()));
         var change = progress().resumedAt() == null
                 ? OperandLabels.store(back)
                 : new OperandLabels(observed).pauseAgain(back);

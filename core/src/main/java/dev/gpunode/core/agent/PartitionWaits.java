@@ -11,6 +11,7 @@ import dev.gpunode.core.plan.HostWrite;
 import dev.gpunode.core.plan.PartitionPlanner;
 import dev.gpunode.core.plan.PartitionValidator;
 import dev.gpunode.core.plan.Step;
+import dev.gpunode.core.plan.Step.Partition.Work;
 import dev.gpunode.core.plan.TransitionPlan;
 import dev.gpunode.core.plan.state.Intent;
 import java.time.Duration;
@@ -66,7 +67,7 @@ record PartitionWaits(OpenTransition transition, TransitionPlan plan) {
     }
 
     private static boolean isFull(PartitionPlanner card, Step.Partition step) {
-        return step.work() == Step.Partition.Work.CREATE_VGPU
+        return step.work() == Work.CREATE_VGPU
                 && step.isPending()
                 && !card.isMigBacked()
                 && card.vgpus().listsAllTypes()
@@ -76,7 +77,7 @@ record PartitionWaits(OpenTransition transition, TransitionPlan plan) {
     /** A MIG mode that a second reset could not apply needs a reboot. The node is drained, so the transition stays open for that reboot. */
     private Optional<StatusReason> rebootRequired(Step.Partition step) {
         var progress = transition.progress();
-        if (step.work() != Step.Partition.Work.RESET || progress.attempts() == 0 || progress.reboots() > 0) {
+        if (step.work() != Work.RESET || progress.attempts() == 0 || progress.reboots() > 0) {
             return Optional.empty();
         }
         var message =
@@ -90,7 +91,7 @@ record PartitionWaits(OpenTransition transition, TransitionPlan plan) {
 
     /** Virtual functions list their types only after nvidia-vgpud has run. The manager runs it only for the functions that it has enabled. */
     private Optional<Decision> loadVgpuTypes(Step.Partition step) {
-        if (step.work() != Step.Partition.Work.CREATE_VGPU || !plan.goal().ownsDriver() || isManagerWorking()) {
+        if (step.work() != Work.CREATE_VGPU || !plan.goal().ownsDriver() || isManagerWorking()) {
             return Optional.empty();
         }
         return cardOf(step)
@@ -137,7 +138,7 @@ record PartitionWaits(OpenTransition transition, TransitionPlan plan) {
 
     private boolean wereJustEnabled(Step next) {
         return next instanceof Step.Partition step
-                && step.work() == Step.Partition.Work.ENABLE_FUNCTIONS
+                && step.work() == Work.ENABLE_FUNCTIONS
                 && resultOf(step)
                         .filter(result -> result.error() == null
                                 && observed().now().isBefore(result.at().plus(FUNCTIONS_TIMEOUT)))

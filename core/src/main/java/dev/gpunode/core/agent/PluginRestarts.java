@@ -24,7 +24,7 @@ record PluginRestarts(Observation observed) {
         var checkpoint = observed.checkpoint();
         var applied = checkpoint.applied();
         long tries = checkpoint
-                .recentInBoot(MAX_REVALIDATIONS, observed.host().bootId())
+                .recentInBoot(MAX_REVALIDATIONS, observed.bootId())
                 .filter(past -> past.grant() == null)
                 .count();
         if (applied == null || tries >= MAX_REVALIDATIONS) {

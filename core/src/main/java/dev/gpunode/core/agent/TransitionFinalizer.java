@@ -3,7 +3,9 @@ package dev.gpunode.core.agent;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.PastTransition;
+import dev.gpunode.api.node.PastTransition.Outcome;
 import dev.gpunode.api.node.ResolvedTarget;
+import dev.gpunode.core.agent.Failure.HostState;
 import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.journal.Cause;
 import dev.gpunode.core.journal.FailureKind;
@@ -23,42 +25,41 @@ import org.jspecify.annotations.Nullable;
 record TransitionFinalizer(Observation observed, Journal journal) {
 
     Decision succeeded() {
-        var reached = ended(PastTransition.Outcome.SUCCEEDED, null)
-                .reached(withPendingRestarts(journal.to()), observed.host());
+        var reached = ended(Outcome.SUCCEEDED, null).reached(withPendingRestarts(journal.to()), observed.host());
         var checkpoint = missedAPlugin() ? reached : reached.with(copy -> copy.lost = List.of());
         return new Decision.Save(checkpoint.plusMissingCards(observed.host()));
     }
 
     /** There is nothing to undo. The revision counts as failed only if someone has objected by enabling a paused label. */
     Decision abandoned(StatusReason blocker) {
-        var checkpoint = ended(PastTransition.Outcome.ABANDONED, blocker.message());
+        var checkpoint = ended(Outcome.ABANDONED, blocker.message());
         if (blocker.reason() != Reason.LABEL_REENABLED) {
             return new Decision.Save(checkpoint);
         }
         var cause = Cause.of(
                 FailureKind.LABEL_REENABLED, "The change was given up, because a paused label was enabled again.");
-        return new Decision.Save(checkpoint.plusFailure(failure(cause, null, Failure.HostState.UNCHANGED)));
+        return new Decision.Save(checkpoint.plusFailure(failure(cause, null, HostState.UNCHANGED)));
     }
 
     Decision rolledBack() {
-        return undone(PastTransition.Outcome.ROLLED_BACK, null, Failure.HostState.ROLLED_BACK);
+        return undone(Outcome.ROLLED_BACK, null, HostState.ROLLED_BACK);
     }
 
     /** The host needs no more steps, so it is not half changed. The node serves again as soon as its pods do. */
     Decision notAdvertisedAgain(Cause error) {
-        return undone(PastTransition.Outcome.ROLLBACK_FAILED, error, Failure.HostState.NOT_ADVERTISED);
+        return undone(Outcome.ROLLBACK_FAILED, error, HostState.NOT_ADVERTISED);
     }
 
     /** The services that the transition stopped must still be started, even on a host that has never reached a target. */
     Decision rollbackFailed(Cause error) {
         var from = Objects.requireNonNullElse(
                 journal.from(), new ResolvedTarget(journal.to().assignment(), List.of(), List.of(), null, null, null));
-        return new Decision.Save(ended(PastTransition.Outcome.ROLLBACK_FAILED, Failure.describe(cause(), error))
+        return new Decision.Save(ended(Outcome.ROLLBACK_FAILED, Failure.describe(cause(), error))
                 .with(copy -> copy.applied = from.withStopped(DesiredHostState.usersOf(from, journal.running())))
-                .plusFailure(failure(cause(), error, Failure.HostState.HALF_CHANGED)));
+                .plusFailure(failure(cause(), error, HostState.HALF_CHANGED)));
     }
 
-    private Decision undone(PastTransition.Outcome outcome, @Nullable Cause error, Failure.HostState hostState) {
+    private Decision undone(Outcome outcome, @Nullable Cause error, HostState hostState) {
         var checkpoint = ended(outcome, Failure.describe(cause(), error));
         var applied = checkpoint.applied();
         if (journal.from() != null && applied != null) {
@@ -77,8 +78,7 @@ record TransitionFinalizer(Observation observed, Journal journal) {
         var checkpoint = observed.checkpoint();
         boolean inPlace = checkpoint.history().stream()
                 .anyMatch(past -> past.id().equals(journal.id())
-                        && (past.outcome() == PastTransition.Outcome.SUCCEEDED
-                                || past.outcome() == PastTransition.Outcome.ROLLED_BACK));
+                        && (past.outcome() == Outcome.SUCCEEDED || past.outcome() == Outcome.ROLLED_BACK));
         var labels = new OperandLabels(observed);
         return labels.deploy(
                 labels.undeployedAddOns(inPlace ? checkpoint.applied() : null),
@@ -90,20 +90,15 @@ record TransitionFinalizer(Observation observed, Journal journal) {
         return Objects.requireNonNull(journal.progress().cause(), "only a rollback has a cause");
     }
 
-    private AgentCheckpoint ended(PastTransition.Outcome outcome, @Nullable String cause) {
+    private AgentCheckpoint ended(Outcome outcome, @Nullable String cause) {
+        var revision = journal.to().revision();
         var past = new PastTransition(
-                journal.id(),
-                journal.grant(),
-                journal.to().revision(),
-                outcome,
-                observed.host().bootId(),
-                observed.now(),
-                cause);
+                journal.id(), journal.grant(), revision, outcome, observed.bootId(), observed.now(), cause);
         return observed.checkpoint().plusHistory(past);
     }
 
     /** A failure by reboots is retried once. If the retry meets reboots again, its steps are what brings the host down. */
-    private Failure failure(Cause cause, @Nullable Cause rollbackError, Failure.HostState hostState) {
+    private Failure failure(Cause cause, @Nullable Cause rollbackError, HostState hostState) {
         var revision = journal.to().revision();
         var earlier = observed.checkpoint().failureOf(revision).orElse(null);
         boolean rebooted =
@@ -111,15 +106,10 @@ record TransitionFinalizer(Observation observed, Journal journal) {
         boolean temporary =
                 cause.kind().isTemporary() && !(rebooted && earlier != null && earlier.involves(FailureKind.REBOOTS));
         boolean reapply = journal.from() != null && journal.from().revision().equals(revision);
-        boolean retried = temporary || (hostState == Failure.HostState.HALF_CHANGED && !reapply);
-        var onlyInBoot = reapply && !rebooted ? observed.host().bootId() : null;
-        return new Failure(
-                revision,
-                cause,
-                rollbackError,
-                hostState,
-                onlyInBoot,
-                retried ? Failure.Retry.after(earlier, observed.now(), !temporary) : null);
+        boolean retried = temporary || (hostState == HostState.HALF_CHANGED && !reapply);
+        var onlyInBoot = reapply && !rebooted ? observed.bootId() : null;
+        var retry = retried ? Failure.Retry.after(earlier, observed.now(), !temporary) : null;
+        return new Failure(revision, cause, rollbackError, hostState, onlyInBoot, retry);
     }
 
     /** A Node that was created again has no label to pause, so its old plugin may have kept running. */

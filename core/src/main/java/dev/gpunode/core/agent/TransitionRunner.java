@@ -90,10 +90,11 @@ final class TransitionRunner {
         if (checkpoint.hasEnded(journal)) {
             return Optional.of(transition.finalizer().close());
         }
-        if (journal.acting() && !progress.bootId().equals(observed.host().bootId())) {
+        if (journal.acting() && !progress.bootId().equals(observed.bootId())) {
             return Optional.of(afterReboot());
         }
-        return Blockers.unloadingModule(observed)
+        return observed.blockers()
+                .unloadingModule()
                 .map(module -> journal.acting()
                         ? transition.reportIf(transition.isOverdue(), module)
                         : transition.waitFor(module));
@@ -114,15 +115,14 @@ final class TransitionRunner {
         return Optional.ofNullable(observed.writes().inFlight())
                 .map(write -> transition.reportIf(
                         transition.isOverdue() && transition.hasLasted(write.since()),
-                        Blockers.stuckWrite(observed, write)));
+                        observed.blockers().stuckWrite(write)));
     }
 
     /** One reboot may be a coincidence. A second suggests that the step itself brings the host down. */
     private Decision afterReboot() {
         if (progress.reboots() + 1 < MAX_REBOOTS) {
             return OpenTransition.update(
-                    journal.with(progress.afterReboot(observed.host().bootId(), transition.newDeadline())),
-                    "record a reboot");
+                    journal.with(progress.afterReboot(observed.bootId(), transition.newDeadline())), "record a reboot");
         }
         return transition.fail(Cause.of(
                 FailureKind.REBOOTS,
@@ -161,8 +161,9 @@ final class TransitionRunner {
 
     /** Takes the first step, unless something is in its way. These checks are repeated before every step. */
     private Decision advance(TransitionPlan plan, List<Step> steps) {
-        var blocker = Blockers.foreignPause(observed)
-                .or(() -> Blockers.reenabled(observed, journal))
+        var blocker = observed.blockers()
+                .foreignPause()
+                .or(() -> observed.blockers().reenabled(journal))
                 .or(this::pausedPods);
         if (blocker.isPresent()) {
             return blockedBy(blocker.get(), plan);
@@ -246,7 +247,8 @@ final class TransitionRunner {
             var message =
                     "The %s container on %s is still running although its pod is gone. Stop the container on the host."
                             .formatted(kind, observed.where());
-            return transition.waitFor(Blockers.remainingPods(observed, pod -> pod.runs(kind))
+            return transition.waitFor(observed.blockers()
+                    .remainingPods(pod -> pod.runs(kind))
                     .orElse(StatusReason.of(Reason.DRAIN_BLOCKED, message)));
         }
 
@@ -288,9 +290,9 @@ final class TransitionRunner {
     }
 
     private Optional<StatusReason> pausedPods() {
-        return Blockers.remainingPods(
-                observed,
-                pod -> !Collections.disjoint(pod.gates(), journal.labels().keySet()));
+        return observed.blockers()
+                .remainingPods(pod ->
+                        !Collections.disjoint(pod.gates(), journal.labels().keySet()));
     }
 
     /** Add-ons are deployed when the pause ends. A service that no longer exists is not started. */
@@ -311,10 +313,8 @@ final class TransitionRunner {
         if (!observed.node().labels().containsKey(OperandKind.VALIDATOR.revisionLabel())) {
             return steps;
         }
-        var kinds = Stream.concat(OpenTransition.retiredFirst(steps).stream(), Stream.of(OperandKind.VALIDATOR))
-                .distinct()
-                .toList();
-        return Stream.concat(Stream.of(new Step.Retire(kinds, GpuDisruption.NONE)), steps.stream())
-                .toList();
+        var kinds = Stream.concat(OpenTransition.retiredFirst(steps).stream(), Stream.of(OperandKind.VALIDATOR));
+        var retire = new Step.Retire(kinds.distinct().toList(), GpuDisruption.NONE);
+        return Stream.concat(Stream.of(retire), steps.stream()).toList();
     }
 }

@@ -56,7 +56,9 @@ record TransitionStarter(Observation observed, @Nullable Grant drainedFor) {
 
     /** Returns what keeps any transition from starting. */
     Optional<StatusReason> hostBlocker() {
-        return Blockers.unloadingModule(observed).or(() -> Blockers.pauseWithoutJournal(observed));
+        return observed.blockers()
+                .unloadingModule()
+                .or(() -> observed.blockers().pauseWithoutJournal());
     }
 
     /** A first setup whose rollback failed leaves a target with no cards. A reapply of that target could fail, and block the retry. */
@@ -189,7 +191,7 @@ record TransitionStarter(Observation observed, @Nullable Grant drainedFor) {
                 .distinct()
                 .toList();
         var progress = Progress.start(
-                observed.host().bootId(), to.assignment().transitionTimeout().after(observed.now()));
+                observed.bootId(), to.assignment().transitionTimeout().after(observed.now()));
         var labels = new OperandLabels(observed).toPause(from, to);
         return new Journal(
                 observed.freshId(), grant, labels, from, to, before, change.running(), observed.now(), false, progress);
@@ -232,8 +234,8 @@ record TransitionStarter(Observation observed, @Nullable Grant drainedFor) {
                     .filter(failure -> failure.blocksChange(observed.now()))
                     .map(this::blocker)
                     .or(() -> detectFlapping(change))
-                    .or(() -> Blockers.foreignPause(observed))
-                    .or(() -> Blockers.remainingPods(observed, pod -> pod.pausable() && pod.terminating()))
+                    .or(() -> observed.blockers().foreignPause())
+                    .or(() -> observed.blockers().remainingPods(pod -> pod.pausable() && pod.terminating()))
                     .stream()
                     .toList();
         }
@@ -267,7 +269,7 @@ record TransitionStarter(Observation observed, @Nullable Grant drainedFor) {
     /** Stops reapplying a revision for a while if something keeps undoing it. */
     private Optional<StatusReason> detectFlapping(Plan.Change change) {
         long rounds = observed.checkpoint()
-                .recentInBoot(FLAPPING_ROUNDS, observed.host().bootId())
+                .recentInBoot(FLAPPING_ROUNDS, observed.bootId())
                 .filter(past -> past.outcome() == PastTransition.Outcome.SUCCEEDED
                         && past.revision().equals(change.target().revision()))
                 .filter(past -> past.endedAt().plus(FLAPPING_WINDOW).isAfter(observed.now()))

@@ -29,7 +29,6 @@ import dev.gpunode.core.host.DriverContainer;
 import dev.gpunode.core.host.Fabric;
 import dev.gpunode.core.host.Host;
 import dev.gpunode.core.host.HostProcess;
-import dev.gpunode.core.host.Installed;
 import dev.gpunode.core.host.KernelModule;
 import dev.gpunode.core.host.Mig;
 import dev.gpunode.core.host.PciFunction;
@@ -70,9 +69,6 @@ final class AgentFixture implements Decision.Handler {
     static final String LABEL = DeployLabels.PREFIX + "dcgm";
     static final String NO_PLUGINS = "devicePlugin: {source: None}, sandboxDevicePlugin: {source: None}";
     static final String PLUGINS = "devicePlugin: {source: Managed}, sandboxDevicePlugin: {source: Managed}";
-
-    private static final Installed INSTALLED =
-            new TestHost().withHostStack().build().installed();
 
     Instant now = START;
 
@@ -193,7 +189,7 @@ final class AgentFixture implements Decision.Handler {
                 Map.copyOf(modules),
                 vfioInstalled,
                 "580.82.07",
-                INSTALLED,
+                HostSoftware.DRIVER_AND_TOOLKIT,
                 container,
                 Map.copyOf(markers),
                 deviceFiles,
