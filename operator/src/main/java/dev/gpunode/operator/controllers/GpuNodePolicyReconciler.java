@@ -27,6 +27,7 @@ import io.javaoperatorsdk.operator.api.reconciler.UpdateControl;
 import io.javaoperatorsdk.operator.processing.event.source.EventSource;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
@@ -111,9 +112,8 @@ public final class GpuNodePolicyReconciler implements Reconciler<GpuNodePolicy>,
             var policy = stored.with(stored.getStatus().with(revisions.recordOutcomes(stored, nodes, now)));
             var status = new PolicyStatusBuilder(policy, nodes).status(now);
             boolean changed = writeStatus(stored, status);
-            var reason = Reason.of(Condition.find(status.conditions(), Condition.READY)
-                    .orElseThrow()
-                    .reason());
+            var ready = Condition.find(status.conditions(), Condition.READY).orElseThrow();
+            var reason = Reason.of(ready.reason());
 
             var next = new NextReconcile(now);
             if (PolicySkew.of(policy).isEmpty()) {
@@ -158,15 +158,11 @@ public final class GpuNodePolicyReconciler implements Reconciler<GpuNodePolicy>,
     /**
      * The uninstall hook releases a policy with an annotation and does not delete it, so the SDK does not call {@link
      * #cleanup}. The finalizer must still go, or the policy could not be deleted after the operator is removed. Only
-     * the cache shows whether it is there: see {@link Informers#policyStore}.
+     * the cache shows whether it is there: see {@link Informers}.
      */
     private void removeFinalizerForUninstall(GpuNodePolicy policy) {
-        if (cache.policy(policy.name())
-                .filter(cached -> cached.hasFinalizer(WellKnownKeys.FINALIZER))
-                .isPresent()) {
-            var others = policy.getFinalizers().stream()
-                    .filter(name -> !name.equals(WellKnownKeys.FINALIZER))
-                    .toList();
+        var others = new ArrayList<>(cache.policy(policy.name()).orElse(policy).getFinalizers());
+        if (others.remove(WellKnownKeys.FINALIZER)) {
             ApiClients.writeUnlessStale(() -> cluster.writeFinalizers(policy, others));
         }
     }

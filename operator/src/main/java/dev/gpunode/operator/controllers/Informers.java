@@ -21,7 +21,6 @@ import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.api.model.PodSpec;
 import io.fabric8.kubernetes.api.model.PodSpecBuilder;
 import io.fabric8.kubernetes.api.model.apps.DaemonSet;
-import io.fabric8.kubernetes.client.informers.cache.Cache;
 import io.fabric8.kubernetes.client.informers.cache.ItemStore;
 import io.javaoperatorsdk.operator.api.config.informer.InformerEventSourceConfiguration;
 import io.javaoperatorsdk.operator.api.reconciler.EventSourceContext;
@@ -32,10 +31,12 @@ import io.javaoperatorsdk.operator.processing.event.source.informer.InformerEven
 import io.javaoperatorsdk.operator.processing.event.source.informer.TransformingItemStore;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
-import java.util.function.Consumer;
+import java.util.function.BiConsumer;
 import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The informers and their stores. Each kind is watched once, and every store updates the shared {@link FleetCache}
@@ -59,18 +60,24 @@ public final class Informers implements FleetCache.Triggers {
             .weakValues()
             .build(node -> new PodSpecBuilder().withNodeName(node).build());
 
-    /** A store whose transformation also updates the cache. */
+    /** Passes each object to the cache, or null for a deleted one, and then stores its transformed form. */
     private static final class CacheUpdatingStore<R extends HasMetadata> extends TransformingItemStore<R> {
-        private final Consumer<String> onRemove;
+        private final BiConsumer<String, @Nullable R> update;
 
-        CacheUpdatingStore(UnaryOperator<R> onPut, Consumer<String> onRemove) {
-            super(onPut);
-            this.onRemove = onRemove;
+        CacheUpdatingStore(BiConsumer<String, @Nullable R> update, UnaryOperator<R> transformation) {
+            super(transformation);
+            this.update = update;
+        }
+
+        @Override
+        public R put(String key, R resource) {
+            update.accept(key, resource);
+            return super.put(key, resource);
         }
 
         @Override
         public R remove(String key) {
-            onRemove.accept(key);
+            update.accept(key, null);
             return super.remove(key);
         }
     }
@@ -105,61 +112,28 @@ public final class Informers implements FleetCache.Triggers {
         policyTriggers.propagateEvent(new ResourceID(name));
     }
 
+    /** The Node is trimmed in place, so that the cache and the store share its labels and annotations. */
     ItemStore<Node> nodeStore() {
-        return new CacheUpdatingStore<>(this::putNode, name -> cache.putNode(name, null));
+        return new CacheUpdatingStore<>(
+                (name, node) -> cache.putNode(name, node == null ? null : NodeView.of(trim(node))), node -> node);
     }
 
-    /**
-     * The SDK adds the finalizer to every policy that lacks it, but a policy that the uninstall hook has released must
-     * stay without it. The SDK's copy of such a policy therefore always shows the finalizer.
-     */
     ItemStore<GpuNodePolicy> policyStore() {
-        return new CacheUpdatingStore<>(
-                policy -> {
-                    cache.putPolicy(policy.name(), policy);
-                    if (!policy.leaving()
-                            || policy.isMarkedForDeletion()
-                            || policy.hasFinalizer(WellKnownKeys.FINALIZER)) {
-                        return policy;
-                    }
-                    var copy = policy.with(policy.getStatus());
-                    copy.setMetadata(policy.getMetadata()
-                            .edit()
-                            .addToFinalizers(WellKnownKeys.FINALIZER)
-                            .build());
-                    return copy;
-                },
-                name -> cache.putPolicy(name, null));
+        return new CacheUpdatingStore<>(cache::putPolicy, Informers::showFinalizerIfUninstalling);
     }
 
     ItemStore<DaemonSet> daemonSetStore() {
-        return new CacheUpdatingStore<>(
-                set -> {
-                    cache.putOperandSet(
-                            set.getMetadata().getName(),
-                            OperandDaemonSet.of(set).orElse(null));
-                    return set;
-                },
-                key -> cache.putOperandSet(key.substring(key.indexOf('/') + 1), null));
+        return new CacheUpdatingStore<>(this::putDaemonSet, set -> set);
     }
 
     ItemStore<Pod> podStore() {
-        return new CacheUpdatingStore<>(this::putPod, key -> {
-            cache.putPod(key, null);
-            cache.putStartingPod(key, null);
-        });
+        return new CacheUpdatingStore<>(this::putPod, this::toReference);
     }
 
     /** A GpuNode triggers the Node of the same name. */
     EventSource<GpuNode, Node> gpuNodes(EventSourceContext<Node> context) {
-        var store = new CacheUpdatingStore<GpuNode>(
-                gpuNode -> {
-                    cache.putGpuNode(gpuNode.name(), gpuNode);
-                    return gpuNode;
-                },
-                name -> cache.putGpuNode(name, null));
         var config = InformerEventSourceConfiguration.from(GpuNode.class, Node.class)
-                .withItemStore(store)
+                .withItemStore(new CacheUpdatingStore<GpuNode>(cache::putGpuNode, gpuNode -> gpuNode))
                 .withInformerListLimit(Pages.SIZE)
                 .withSecondaryToPrimaryMapper(gpuNode -> Set.of(ResourceID.fromResource(gpuNode)))
                 .withPrimaryToSecondaryMapper(node -> Set.of(ResourceID.fromResource(node)));
@@ -213,10 +187,9 @@ public final class Informers implements FleetCache.Triggers {
     }
 
     /** Removes what no decision reads. Nodes have most labels in common, so they share the strings. */
-    private Node putNode(Node node) {
+    private static Node trim(Node node) {
         var metadata = node.getMetadata();
-        // The SDK would stop reconciling a Node that is being deleted, although a finalizer can keep it for a long
-        // time.
+        // A finalizer can keep a deleted Node for a long time, and the SDK would no longer reconcile it.
         metadata.setDeletionTimestamp(null);
         metadata.getAnnotations().keySet().removeIf(key -> !LeanListInterceptor.isRead(key));
         metadata.setAnnotations(Map.copyOf(metadata.getAnnotations()));
@@ -231,13 +204,45 @@ public final class Informers implements FleetCache.Triggers {
             status.getAllocatable().keySet().removeIf(name -> !name.contains("/"));
             status.getCapacity().keySet().removeIf(name -> !name.contains("/"));
         }
-        cache.putNode(metadata.getName(), NodeView.of(node));
+
         return node;
     }
 
-    /** Returns a pod with only its name and version, and with its node if it concerns that node. */
-    private Pod putPod(Pod pod) {
-        var key = Cache.metaNamespaceKeyFunc(pod);
+    /**
+     * The SDK adds the finalizer to every policy that lacks it, but a policy that the uninstall hook has released must
+     * stay without it. The SDK's copy of such a policy therefore always shows the finalizer.
+     */
+    private static GpuNodePolicy showFinalizerIfUninstalling(GpuNodePolicy policy) {
+        if (!policy.leaving() || policy.isMarkedForDeletion()) {
+            return policy;
+        }
+        var copy = policy.with(policy.getStatus());
+        copy.setMetadata(policy.getMetadata().edit().build());
+        copy.addFinalizer(WellKnownKeys.FINALIZER);
+        return copy;
+    }
+
+    private void putDaemonSet(String key, @Nullable DaemonSet set) {
+        var operandSet = Optional.ofNullable(set).flatMap(OperandDaemonSet::of);
+        cache.putOperandSet(key.substring(key.indexOf('/') + 1), operandSet.orElse(null));
+    }
+
+    private void putPod(String key, @Nullable Pod pod) {
+        cache.putPod(key, pod != null && concernsItsNode(pod) ? placed(pod) : null);
+        if (key.startsWith(agents.namespace() + "/")) {
+            cache.putStartingPod(key, pod == null ? null : StartingPod.of(pod).orElse(null));
+        }
+    }
+
+    /** Returns null for a pod that has finished. */
+    private FleetCache.@Nullable PlacedPod placed(Pod pod) {
+        var views = PodView.of(List.of(pod));
+        boolean readyAgent = agents.runs(pod) && PodView.isReady(pod);
+        return views.isEmpty() ? null : new FleetCache.PlacedPod(pod.getSpec().getNodeName(), views.get(0), readyAgent);
+    }
+
+    /** Returns a pod with only its node, if it concerns that node. The store adds the name and the version. */
+    private Pod toReference(Pod pod) {
         var stored = new Pod("v1", "Pod", new ObjectMeta(), null, null);
         // A cluster can have 150,000 pods, so even their empty collections are shared.
         stored.setAdditionalProperties(Map.of());
@@ -248,21 +253,7 @@ public final class Informers implements FleetCache.Triggers {
         metadata.setFinalizers(List.of());
         metadata.setManagedFields(List.of());
         metadata.setOwnerReferences(List.of());
-        if (concernsItsNode(pod)) {
-            var node = pod.getSpec().getNodeName();
-            boolean readyAgent = agents.runs(pod) && PodView.isReady(pod);
-            var view = PodView.of(List.of(pod)).stream().findAny();
-            cache.putPod(
-                    key,
-                    view.map(found -> new FleetCache.PlacedPod(node, found, readyAgent))
-                            .orElse(null));
-            stored.setSpec(podSpecs.get(node));
-        } else {
-            cache.putPod(key, null);
-        }
-        if (agents.namespace().equals(pod.getMetadata().getNamespace())) {
-            cache.putStartingPod(key, StartingPod.of(pod).orElse(null));
-        }
+        stored.setSpec(concernsItsNode(pod) ? podSpecs.get(pod.getSpec().getNodeName()) : null);
         return stored;
     }
 }
