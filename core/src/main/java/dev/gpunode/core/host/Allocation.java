@@ -1,7 +1,7 @@
 package dev.gpunode.core.host;
 
 /**
- * A device that the kubelet has given a pod.
+ * A device that the kubelet has allocated to a pod.
  *
  * @param id the device plugin's own name for it, which means something only within the resource
  */

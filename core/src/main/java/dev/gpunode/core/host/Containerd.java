@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
  * @param mainFile the configuration file that containerd is started with
  * @param unreadable why the configuration cannot be read
  * @param doubt why the kubelet may use another containerd than this one
- * @param fixedTemplate k3s or RKE2 makes the main file from an admin's template, which leaves out the runtimes that it finds
+ * @param fixedTemplate whether k3s or RKE2 generates the main file from a custom template that leaves out detected runtimes
  */
 public record Containerd(
         Distribution distribution,
@@ -65,13 +65,13 @@ public record Containerd(
             return socket;
         }
 
-        /** These write the main file anew whenever they start. */
+        /** These distributions rewrite the main file whenever they start. */
         public boolean isRancher() {
             return this == K3S || this == RKE2;
         }
     }
 
-    /** The file in which a lasting edit of the main file is made. */
+    /** The file to edit so that a change of the main file survives a restart. */
     public String editedFile() {
         return distribution == Distribution.MICROK8S ? MICROK8S_TEMPLATE : mainFile;
     }
@@ -90,9 +90,9 @@ public record Containerd(
 
     /** The file that the toolkit must take the current settings from. It otherwise asks the host's own containerd program. */
     public Optional<String> source() {
-        return Optional.of(config.imports(K0S_MERGED) ? K0S_MERGED : mainFile)
-                .filter(file -> !file.equals(Distribution.PLAIN.mainFile));
-    }
+var file = config.imports(K0S_MERGED) ? K0S_MERGED : mainFile;
+return file.equals(Distribution.PLAIN.mainFile) ? Optional.empty() : Optional.of(file);
+}
 
     /** True where the toolkit's edits are lost as containerd restarts. */
     public boolean discardsEdits() {

@@ -22,10 +22,10 @@ public record ContainerdConfig(List<File> files) {
     private static final String CRI_3 = CRI_PLUGINS.get(2);
 
     /**
-     * What matters of one file.
+     * The relevant content of one file.
      *
-     * @param version 0 where the file gives none
-     * @param behindRelativePattern it is imported through a pattern that is not an absolute path
+     * @param version 0 if the file has none
+     * @param behindRelativePattern whether it is imported through a pattern that is not an absolute path
      * @param plugins its sections for the CRI plugin, by name
      */
     public record File(

@@ -9,13 +9,13 @@ import java.util.Map;
 import java.util.Set;
 
 /**
- * What is read only when a change is near: it costs a walk through /proc, and a device's driver_override blocks its
- * reader for as long as an unbind is blocked.
+ * The state of a host that is read only when a change is planned. It needs a search through /proc, and reading a
+ * driver_override blocks for as long as an unbind of that device is blocked.
  *
- * @param hiddenProcesses how many processes could not be looked into
+ * @param hiddenProcesses how many processes could not be inspected
  * @param overrides each driver_override that is set
- * @param unbindLocks for each GPU whose driver offers the lock, whether it is taken
- * @param allocations the devices that the kubelet has given each pod and that may be GPUs, by its uid at the kubelet
+ * @param unbindLocks for each GPU whose driver has an unbind lock, whether it is taken
+ * @param allocations the devices that may be GPUs, by the kubelet's UID of the pod that they are allocated to
  */
 public record DeviceUsage(
         List<HostProcess> processes,
@@ -24,7 +24,7 @@ public record DeviceUsage(
         Map<PciAddress, Boolean> unbindLocks,
         Map<String, Set<Allocation>> allocations) {
 
-    /** Enough to tell whether there is anything to do at all. */
+    /** It is enough to find out whether there is any work at all. */
     public static final DeviceUsage NOTHING = new DeviceUsage(List.of(), 0, Map.of(), Map.of(), Map.of());
 
     public boolean isRunning(HostGpuClient user, Host host) {
@@ -41,10 +41,10 @@ public record DeviceUsage(
                 function.id(),
                 function.driver(),
                 function.module(),
-                overrides.get(function.address()));
+                overrides.get(function.address()), null);
     }
 
-    /** The kubelet's checkpoint goes on listing a pod that has gone, until it next gives a device out. */
+    /** Keeps only the allocations of these pods. The kubelet lists a deleted pod until it next allocates a device. */
     public DeviceUsage among(List<String> podUids) {
         var living = new HashMap<>(allocations);
         living.keySet().retainAll(podUids);

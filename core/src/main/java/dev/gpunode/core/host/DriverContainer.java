@@ -4,14 +4,14 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A driver container, or what is left of one.
+ * A driver container, or what it has left on the host.
  *
- * @param started the record of the last container that went through the gate, until it is cleaned away
- * @param up its startup probe has passed
- * @param digest that of the driver that was installed last
- * @param files the plain files that it left
- * @param mounts those at or under the driver root
- * @param setFirmwarePath the kernel looks for firmware under the driver root
+ * @param started the record of the last container that went through the gate, until it is cleaned up
+ * @param up whether its startup probe has passed
+ * @param digest the digest of the driver that was installed last
+ * @param files the regular files that it has left
+ * @param mounts the mounts at or under the driver root
+ * @param setFirmwarePath whether the kernel looks for firmware under the driver root
  */
 public record DriverContainer(
         Running running,

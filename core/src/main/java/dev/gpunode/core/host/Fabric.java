@@ -19,7 +19,7 @@ public record Fabric(List<PciAddress> switches, List<PciAddress> unread, Manager
         STOPPED,
         /** It is not installed on the host, and serves no GPU now. */
         ABSENT,
-        /** Some processes cannot be looked into. */
+        /** Some processes cannot be inspected. */
         UNKNOWN,
         /** There are no switches, or the driver was loaded with NVLink turned off. */
         NOT_NEEDED

@@ -1,5 +1,6 @@
 package dev.gpunode.core.host;
 
+import dev.gpunode.core.nvidia.Patterns;
 import dev.gpunode.core.nvidia.DriverFiles;
 import dev.gpunode.core.nvidia.NvSwitch;
 import dev.gpunode.core.nvidia.Nvidia;
@@ -26,10 +27,7 @@ public record HostProcess(
 
     /** Takes the owner from the text of /proc/PID/cgroup. */
     public static HostProcess of(int pid, String command, String cgroup, Set<String> devices) {
-        var pod = POD.matcher(cgroup)
-                .results()
-                .findFirst()
-                .map(uid -> uid.group(1).replace('_', '-'));
+        var pod = Patterns.firstGroup(POD, cgroup).map(uid -> uid.replace('_', '-'));
         var unit = UNIT.matcher(cgroup).results().map(name -> name.group(1)).reduce((outer, inner) -> inner);
         return new HostProcess(pid, command, pod.isPresent() ? null : unit.orElse(null), pod.orElse(null), devices);
     }
@@ -57,13 +55,13 @@ public record HostProcess(
             return devices.stream().anyMatch(node -> node.startsWith(NvSwitch.NODE_PREFIX));
         }
         if (function.isOn(Nvidia.DRIVER)) {
-            // Where either side names no GPU in particular, it may be this one.
+            // If the process or the function has no node of a specific GPU, the process may be using this one.
             boolean bothSpecific = devices.stream().anyMatch(Nvidia::isGpuNode)
                     && function.nodes().stream().anyMatch(Nvidia::isGpuNode);
             return !bothSpecific && devices.stream().anyMatch(Nvidia::isDriverNode);
         }
-        // An unbind that waits for this process has already removed the driver link, but the function is still
-        // enabled. One that is not has yet to join its group, which a VM can open in the meantime.
+        // A pending unbind has already removed the driver link, but the function is still enabled.
+        // A disabled function has not joined its VFIO group yet, so a VM that opens the group does not hold it.
         if (Vfio.isDriver(function.driver()) || (function.driver() == null && function.enabled())) {
             return devices.contains("/dev/vfio/" + function.iommuGroup())
                     || (function.enabled()

@@ -1,5 +1,6 @@
 package dev.gpunode.core.host;
 
+import dev.gpunode.core.nvidia.Patterns;
 import java.util.Optional;
 import java.util.Set;
 import java.util.regex.Pattern;
@@ -10,8 +11,8 @@ import org.jspecify.annotations.Nullable;
  *
  * @param os as driver images spell it, such as ubuntu24.04
  * @param driverRoot where a host driver is, whether or not it is loaded
- * @param vgpuManager that driver is the one for vGPU hosts
- * @param toolkit the host has NVIDIA's container runtime or its hook
+ * @param vgpuManager whether that driver is the one for vGPU hosts
+ * @param toolkit whether the host has NVIDIA's container runtime or its hook
  * @param cdiHook the host's program that CDI specs can name as their hook
  */
 public record Installed(
@@ -35,10 +36,6 @@ public record Installed(
     }
 
     private static Optional<String> field(String osRelease, String name) {
-        return Pattern.compile("(?m)^" + name + "=[\"']?([A-Za-z0-9._-]+)[\"']?\\s*$")
-                .matcher(osRelease)
-                .results()
-                .findFirst()
-                .map(value -> value.group(1));
-    }
+return Patterns.firstGroup(Pattern.compile("(?m)^" + name + "=[\"']?([A-Za-z0-9._-]+)[\"']?\\s*$"), osRelease);
+}
 }

@@ -31,7 +31,7 @@ public record Mount(int id, int parent, String point, boolean shared) {
         return point.equals(directory) || point.startsWith(directory + "/");
     }
 
-    /** The mount that unmounting the highest mount point would reach: of a stack, the last one mounted. */
+    /** Returns the mount at the shortest mount point. Of several stacked mounts, it is the one that was mounted last. */
     public static Optional<Mount> outermost(List<Mount> mounts) {
         return mounts.stream()
                 .filter(mount ->
@@ -39,7 +39,7 @@ public record Mount(int id, int parent, String point, boolean shared) {
                 .min(Comparator.comparing((Mount mount) -> mount.point.length()).thenComparing(mount -> -mount.id));
     }
 
-    /** Whether this mount, or one that hangs from it, would pass an unmount on to its peers. */
+    /** Whether unmounting this mount, or one below it, would propagate to its peers. */
     public boolean propagates(List<Mount> mounts) {
         return shared
                 || mounts.stream().anyMatch(child -> child.parent == id && child.id != id && child.propagates(mounts));

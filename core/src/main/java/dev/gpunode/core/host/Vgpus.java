@@ -13,13 +13,13 @@ import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A GPU's virtual functions and vGPUs.
+ * The virtual functions and vGPUs of a GPU.
  *
- * @param functions how many virtual functions have appeared
- * @param neededFunctions none where the GPU itself is the parent of its vGPUs
- * @param kind null until a vGPU manager offers one of the interfaces
- * @param listsAllTypes false where only the types that still fit are known
- * @param room for the id of each type that fits now, the function on which one can be made
+ * @param functions how many virtual functions exist
+ * @param neededFunctions 0 if the GPU itself is the parent of its vGPUs
+ * @param kind null until a vGPU manager provides one of the interfaces
+ * @param listsAllTypes false if only the types that still fit are known
+ * @param room for the ID of each type that fits now, the function on which one can be created
  * @param problem why nvidia-smi could not list the types
  */
 public record Vgpus(
@@ -49,7 +49,7 @@ public record Vgpus(
                             && process.devices().stream().noneMatch(Vfio::isNamedNode));
         }
 
-        /** Device plugins name it in either way. */
+        /** Device plugins identify a vGPU by its name or by its IOMMU group. */
         public boolean isNamedBy(String id) {
             return id.equals(name) || id.equals(String.valueOf(iommuGroup));
         }

@@ -4,7 +4,7 @@ import dev.gpunode.api.node.ResolvedStack;
 import java.util.List;
 import java.util.Set;
 
-/** What a driver container keeps on its host, and the files through which the agent lets one start. */
+/** The files that a driver container keeps on its host, and the files through which the agent lets one start. */
 public final class DriverFiles {
     public static final String ROOT = ResolvedStack.MANAGED_DRIVER_ROOT.substring(1);
     public static final String PID = "run/nvidia/nvidia-driver.pid";
@@ -17,15 +17,15 @@ public final class DriverFiles {
     /** Written by the driver pod's startup probe. */
     public static final String UP = VALIDATIONS + "/.driver-ctr-ready";
 
-    /** The plain files that a dead container leaves. */
+    /** The regular files that a dead container leaves. */
     public static final List<String> LEFTOVERS = List.of(PID, UP, VALIDATIONS + "/.driver-daemons-status", STATE);
 
     public static final String FIRMWARE_SETTING = "sys/module/firmware_class/parameters/path";
     public static final String FIRMWARE = ROOT + "/lib/firmware";
 
     /**
-     * Lets one container start, which removes it. It lies in the directory that the container has mounted at /lib/firmware, so
-     * a container whose mounts were resolved against a stale root cannot see it.
+     * Lets one container start, which then removes it. It is in the directory that the container mounts at /lib/firmware. So a
+     * container whose mounts were resolved against an old driver root cannot see it.
      */
     public static final String GATE = FIRMWARE + "/.gpunode-gate";
 
@@ -44,7 +44,7 @@ public final class DriverFiles {
             "nvidia-vgpu-mgr",
             "nvidia-vgpud");
 
-    /** The one marker that outlives a reboot. With it, operands start with no agent to let them. */
+    /** The only marker that survives a reboot. While it exists, operands start without waiting for an agent. */
     public static final String UNATTENDED = "unattended";
 
     private DriverFiles() {}
@@ -53,8 +53,8 @@ public final class DriverFiles {
         return (name.equals(UNATTENDED) ? "var/lib/gpunode" : VALIDATIONS) + "/" + name;
     }
 
-    /** The kernel cuts a command's name at 15 characters. */
-    public static boolean isDaemon(String command) {
-        return DAEMONS.contains(command.substring(0, Math.min(15, command.length())));
-    }
+    /** Returns the name that the kernel shows for a program. It has at most 15 characters. */
+    public static String commandName(String program) { return program.substring(0, Math.min(15, program.length())); }
+
+public static boolean isDaemon(String command) { return DAEMONS.contains(commandName(command)); }
 }

@@ -11,7 +11,7 @@ import java.util.regex.Pattern;
 public record MigInstance(int id, String profile, int start, List<String> computeInstances) {
     private static final Pattern SHARED = Pattern.compile("[0-9]+c\\..*");
 
-    /** False once it is shared among compute instances, which are named like 1c.3g.40gb. */
+    /** Returns false if it is split into compute instances, which have names such as 1c.3g.40gb. */
     public boolean isWhole() {
         return computeInstances.stream()
                 .noneMatch(name -> name.contains("c.") && SHARED.matcher(name).matches());

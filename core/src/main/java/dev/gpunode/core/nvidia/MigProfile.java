@@ -11,10 +11,10 @@ import java.util.stream.Collectors;
 /**
  * A kind of GPU instance.
  *
- * @param most how many the empty GPU holds
- * @param starts the memory slices at which one may begin
- * @param size how many slices one takes
- * @param engines the media engines that one takes
+ * @param most the maximum number of instances on an empty GPU
+ * @param starts the memory slices at which an instance may begin
+ * @param size how many memory slices an instance takes
+ * @param engines the media engines that an instance takes
  */
 public record MigProfile(String name, int id, int most, List<Integer> starts, int size, Engines engines) {
     private static final List<Integer> EVERY_SLICE = List.of(0, 1, 2, 3, 4, 5, 6);
@@ -40,7 +40,7 @@ public record MigProfile(String name, int id, int most, List<Integer> starts, in
         }
     }
 
-    /** A GPU lists its profiles only while MIG is on. For these cards a mistake can be named before it is turned on. */
+    /** A GPU lists its profiles only while MIG is on. For these models, a policy can be validated before that. */
     public static List<MigProfile> knownFor(DeviceId card) {
         return switch (card.vendor() == DeviceId.NVIDIA ? card.device() : 0) {
             case 0x20b0, 0x20b1, 0x20f1 -> sevenSlices(false, 5, 10, 20, 40);
@@ -54,7 +54,7 @@ public record MigProfile(String name, int id, int most, List<Integer> starts, in
         };
     }
 
-    /** The A100, A800 and A30 keep their MIG mode with no driver and over a reboot, and change it only at a reset. */
+    /** The A100, A800 and A30 keep their MIG mode without a driver and across a reboot. They change it only at a reset. */
     public static boolean isStoredOn(DeviceId card) {
         return mayExistOn(card) && card.device() <= 0x20ff;
     }
@@ -69,7 +69,7 @@ public record MigProfile(String name, int id, int most, List<Integer> starts, in
         return card.device() >= 0x20b0;
     }
 
-    /** Also takes a name as nvidia-smi prints it, or as the device plugin advertises it. */
+    /** Normalizes a name. It also accepts the forms that nvidia-smi prints and that the device plugin advertises. */
     public static String normal(String name) {
         return name.strip().toLowerCase(Locale.ROOT).replaceFirst("^(nvidia\\.com/)?mig[ -]+", "");
     }

@@ -7,14 +7,14 @@ import java.util.Set;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
-/** Names that NVIDIA's driver and its packages fix. */
+/** The names that NVIDIA's driver and its packages use. */
 public final class Nvidia {
     public static final String DRIVER = "nvidia";
 
-    /** Keeps every GPU open from inside the kernel, so an unbind would wait on it for ever. */
+    /** It keeps every GPU open from inside the kernel, so an unbind would wait for it forever. */
     public static final String DISPLAY_MODULE = "nvidia_drm";
 
-    /** Host services that gpunode may stop under TakeOver, clients first. Any other holder is only reported. */
+    /** The host services that gpunode may stop under TakeOver, clients first. Any other process is only reported. */
     public static final List<String> SERVICES = Stream.of(
                     "dcgm-exporter",
                     "nvidia-dcgm-exporter",
@@ -61,7 +61,7 @@ public final class Nvidia {
     /** The driver that a GPU is on while its virtual functions are turned on or off. */
     public static final String PF_STUB = "pci-pf-stub";
 
-    /** Where hosts keep a driver: most at the top, Container-Optimized OS under /home. */
+    /** Where hosts install a driver. Container-Optimized OS uses the second directory. */
     public static final List<String> DRIVER_ROOTS = List.of("/", "/home/kubernetes/bin/nvidia");
 
     /** Where programs are under such a root. */
@@ -84,7 +84,7 @@ public final class Nvidia {
 
     /** The GPU's UUID, from the text at {@link #informationPath}. */
     public static Optional<String> uuidIn(String information) {
-        return UUID_LINE.matcher(information).results().findFirst().map(uuid -> uuid.group(1));
+        return Patterns.firstGroup(UUID_LINE, information);
     }
 
     public static boolean isGpuModule(String name) {
@@ -106,15 +106,16 @@ public final class Nvidia {
 
     /** The GPU's device node, from the text at {@link #informationPath}. */
     public static Optional<String> nodeIn(String information) {
-        return MINOR.matcher(information).results().findFirst().map(minor -> "/dev/nvidia" + minor.group(1));
+        return Patterns.firstGroup(MINOR, information).map(minor -> "/dev/nvidia" + minor);
     }
 
-    /** The usual name of a character device, whatever the path that it was opened by. */
-    public static Optional<String> nodeNumbered(long major, long minor) {
-        return major != DEVICE_MAJOR
-                ? Optional.empty()
-                : Optional.of(minor >= FIRST_CONTROL_MINOR ? "/dev/nvidiactl" : "/dev/nvidia" + minor);
-    }
+    /** Returns the usual name of the character device with this number, if it belongs to the driver. */
+    public static Optional<String> nodeNumbered(long device) {
+long major = (device >> 8) & 0xfff;
+long minor = (device & 0xff) | ((device >> 12) & 0xfff00);
+var name = minor >= FIRST_CONTROL_MINOR ? "/dev/nvidiactl" : "/dev/nvidia" + minor;
+return major == DEVICE_MAJOR ? Optional.of(name) : Optional.empty();
+}
 
     /** True for the node of one GPU. */
     public static boolean isGpuNode(String path) {

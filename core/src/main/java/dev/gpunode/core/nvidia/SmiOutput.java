@@ -1,5 +1,6 @@
 package dev.gpunode.core.nvidia;
 
+import org.jspecify.annotations.Nullable;
 import dev.gpunode.api.Messages;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -14,14 +15,14 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /**
- * Reads what nvidia-smi prints. Output that is cut short, or has a row that is not understood, is refused whole with an
- * {@link IllegalArgumentException}: half a list of instances would look like room for more.
+ * Parses the output of nvidia-smi. Output that is truncated, or that has a row which is not understood, is rejected completely
+ * with an {@link IllegalArgumentException}. Half a list of instances would look like room for more.
  */
 public final class SmiOutput {
-    /** Characters. The longest real listing, of vGPU types, has about 40,000. */
-    public static final int LONGEST = 1 << 20;
+    /** The limit in characters. The longest real output, the list of vGPU types, has about 40,000. */
+    public static final int MAX_LENGTH = 1 << 20;
 
-    private static final int LONGEST_LINE = 1000;
+    private static final int MAX_LINE_LENGTH = 1000;
     private static final int MAX_SLICES = 30;
     private static final String NUMBER = "([0-9]{1,6})";
     private static final String NAME = "MIG +([0-9]{1,2}[cg]\\.\\S{1,40}) +";
@@ -62,48 +63,31 @@ public final class SmiOutput {
 
     /** From {@code mig -lgip} and {@code mig -lgipp}. */
     public static List<MigProfile> profiles(String table, String placements) {
-        var places = lines(placements).stream()
-                .map(PLACEMENT::matcher)
-                .filter(Matcher::matches)
-                .toList();
-        var profiles = rows(table, PROFILE).stream()
-                .map(row -> {
-                    var place = places.stream()
-                            .filter(found -> number(found, 1) == number(row, 2))
-                            .findFirst()
-                            .orElseThrow(() -> unexpected(placements));
-                    var starts = Stream.of(place.group(2).split(",", -1))
-                            .map(Integer::valueOf)
-                            .toList();
-                    if (Collections.max(starts) + number(place, 3) > MAX_SLICES) {
-                        throw unexpected(placements);
-                    }
-                    var engines =
-                            new MigProfile.Engines(number(row, 4), number(row, 5), number(row, 6), number(row, 7));
-                    return new MigProfile(
-                            row.group(1), number(row, 2), number(row, 3), starts, number(place, 3), engines);
-                })
-                .toList();
-        if (profiles.isEmpty()) {
-            throw unexpected(table);
-        }
-        return profiles;
-    }
+var places = matches(placements, PLACEMENT);
+var profiles = new ArrayList<MigProfile>();
+for (var row : rows(table, PROFILE)) {
+int id = number(row, 2);
+var place = places.stream().filter(it -> number(it, 1) == id).findFirst().orElseThrow(() -> unexpected(placements));
+var starts = Stream.of(place.group(2).split(",", -1)).map(Integer::valueOf).toList();
+if (Collections.max(starts) + number(place, 3) > MAX_SLICES) { throw unexpected(placements); }
+var engines = new MigProfile.Engines(number(row, 4), number(row, 5), number(row, 6), number(row, 7));
+profiles.add(new MigProfile(row.group(1), id, number(row, 3), starts, number(place, 3), engines));
+}
+if (profiles.isEmpty()) { throw unexpected(table); }
+return profiles;
+}
 
     /** From {@code mig -lgi} and {@code mig -lci}. */
     public static List<MigInstance> instances(String gpuInstances, String computeInstances) {
-        var compute = rows(computeInstances, COMPUTE);
-        return rows(gpuInstances, INSTANCE).stream()
-                .map(row -> new MigInstance(
-                        number(row, 2),
-                        row.group(1),
-                        number(row, 3),
-                        compute.stream()
-                                .filter(part -> number(part, 1) == number(row, 2))
-                                .map(part -> part.group(2))
-                                .toList()))
-                .toList();
-    }
+var compute = rows(computeInstances, COMPUTE);
+var instances = new ArrayList<MigInstance>();
+for (var row : rows(gpuInstances, INSTANCE)) {
+int id = number(row, 2);
+var parts = compute.stream().filter(part -> number(part, 1) == id).map(part -> part.group(2));
+instances.add(new MigInstance(id, row.group(1), number(row, 3), parts.toList()));
+}
+return instances;
+}
 
     /** The UUIDs of one GPU's MIG devices, from {@code -L}. One that is missed only puts its pod in the scope of a change. */
     public static Set<String> migDevices(String text, String gpuUuid) {
@@ -117,49 +101,32 @@ public final class SmiOutput {
 
     /** From {@code vgpu -s -v}. Some drivers give no count for some types. */
     public static List<VgpuType> vgpuTypes(String text) {
-        var blocks = new ArrayList<Map<String, String>>();
-        for (var field : lines(text).stream()
-                .map(TYPE_FIELD::matcher)
-                .filter(Matcher::matches)
-                .toList()) {
-            if (blocks.isEmpty() || field.group(1).equals("vGPU Type ID")) {
-                blocks.add(new HashMap<>());
-            }
-            blocks.get(blocks.size() - 1).put(field.group(1), field.group(2));
-        }
-        if (blocks.isEmpty() || !text.endsWith("\n")) {
-            throw unexpected(text);
-        }
-        return blocks.stream()
-                .map(block -> {
-                    var id = block.getOrDefault("vGPU Type ID", "");
-                    var name = block.getOrDefault("Name", "");
-                    var most = block.getOrDefault("Max Instances", "N/A").replace("N/A", "0");
-                    if (!id.matches("0x\\p{XDigit}{1,6}|[1-9][0-9]{0,6}")
-                            || name.isEmpty()
-                            || !most.matches("[0-9]{1,4}")) {
-                        throw unexpected(text);
-                    }
-                    return new VgpuType(
-                            name,
-                            String.valueOf(Integer.decode(id)),
-                            Integer.parseInt(most),
-                            backing(block, text).orElse(null));
-                })
-                .toList();
-    }
+var blocks = new ArrayList<Map<String, String>>();
+for (var field : matches(text, TYPE_FIELD)) {
+if (blocks.isEmpty() || field.group(1).equals("vGPU Type ID")) { blocks.add(new HashMap<>()); }
+blocks.get(blocks.size() - 1).put(field.group(1), field.group(2));
+}
+if (blocks.isEmpty() || !text.endsWith("\n")) { throw unexpected(text); }
+return blocks.stream().map(block -> vgpuType(block, text)).toList();
+}
+
+private static VgpuType vgpuType(Map<String, String> block, String text) {
+var id = block.getOrDefault("vGPU Type ID", "");
+var name = block.getOrDefault("Name", "");
+var maximum = block.getOrDefault("Max Instances", "N/A").replace("N/A", "0");
+if (!id.matches("0x\\p{XDigit}{1,6}|[1-9][0-9]{0,6}") || name.isEmpty() || !maximum.matches("[0-9]{1,4}")) { throw unexpected(text); }
+return new VgpuType(name, String.valueOf(Integer.decode(id)), Integer.parseInt(maximum), backing(block, text));
+}
 
     /** A driver that prints no count for each instance is one that puts a single vGPU on it. */
-    private static Optional<VgpuType.Backing> backing(Map<String, String> block, String text) {
+    private static VgpuType.@Nullable Backing backing(Map<String, String> block, String text) {
         var profile = block.getOrDefault("GPU Instance Profile ID", "N/A");
         var count = block.getOrDefault("Max Instances Per GI", "N/A").replace("N/A", "1");
-        if (profile.equals("N/A")) {
-            return Optional.empty();
-        }
+        if (profile.equals("N/A")) { return null; }
         if (!profile.matches(NUMBER) || !count.matches("[1-9][0-9]{0,3}")) {
             throw unexpected(text);
         }
-        return Optional.of(new VgpuType.Backing(Integer.parseInt(profile), Integer.parseInt(count)));
+        return new VgpuType.Backing(Integer.parseInt(profile), Integer.parseInt(count));
     }
 
     /** The rows under a table's header. A profile's second line, which has only numbers, is joined to its first. */
@@ -172,7 +139,7 @@ public final class SmiOutput {
                 .dropWhile(line -> !line.matches("\\|=+\\|"))
                 .skip(1)
                 .toList();
-        // Each row ends with a border, so only the newline after the last one tells a cut from the end.
+        // Every row ends with a border, so only the final newline distinguishes complete output from truncated output.
         if (body.isEmpty() || !body.get(body.size() - 1).matches("\\+-+\\+") || !table.endsWith("\n")) {
             throw unexpected(table);
         }
@@ -181,21 +148,23 @@ public final class SmiOutput {
             boolean continues = line.matches("\\|[ 0-9]*\\|") && !joined.isEmpty();
             joined.add(continues ? joined.remove(joined.size() - 1) + line : line);
         }
-        return joined.stream()
-                .map(line -> {
-                    var row = shape.matcher(line.replace('|', ' ').strip());
-                    if (!row.matches()) {
-                        throw unexpected(line);
-                    }
-                    return row;
-                })
-                .toList();
-    }
+        return joined.stream().map(line -> row(line, shape)).toList();
+}
+
+private static Matcher row(String line, Pattern shape) {
+var row = shape.matcher(line.replace('|', ' ').strip());
+if (!row.matches()) { throw unexpected(line); }
+return row;
+}
+
+private static List<Matcher> matches(String text, Pattern shape) {
+return lines(text).stream().map(shape::matcher).filter(Matcher::matches).toList();
+}
 
     private static List<String> lines(String text) {
-        if (text.length() > LONGEST || text.lines().anyMatch(line -> line.length() > LONGEST_LINE)) {
+        if (text.length() > MAX_LENGTH || text.lines().anyMatch(line -> line.length() > MAX_LINE_LENGTH)) {
             throw new IllegalArgumentException(
-                    "nvidia-smi printed more than " + LONGEST + " characters, or a line of over " + LONGEST_LINE);
+                    "nvidia-smi printed more than " + MAX_LENGTH + " characters, or a line of over " + MAX_LINE_LENGTH);
         }
         return text.lines().map(String::strip).filter(line -> !line.isEmpty()).toList();
     }
@@ -205,12 +174,8 @@ public final class SmiOutput {
     }
 
     private static IllegalArgumentException unexpected(String text) {
-        return new IllegalArgumentException(
-                text.isBlank()
-                        ? "nvidia-smi printed nothing"
-                        : "nvidia-smi printed '"
-                                + Messages.clip(
-                                        text.replaceAll("[\\s|+=]+|-{2,}", " ").strip(), 160)
-                                + "', which is cut short or not understood");
-    }
+var excerpt = Messages.clip(text.replaceAll("[\\s|+=]+|-{2,}", " ").strip(), 160);
+var what = text.isBlank() ? "nothing" : "'" + excerpt + "', which is cut short or not understood";
+return new IllegalArgumentException("nvidia-smi printed " + what);
+}
 }

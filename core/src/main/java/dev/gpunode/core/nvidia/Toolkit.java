@@ -2,7 +2,7 @@ package dev.gpunode.core.nvidia;
 
 import java.util.List;
 
-/** Names that the NVIDIA Container Toolkit fixes. */
+/** The names that the NVIDIA Container Toolkit uses. */
 public final class Toolkit {
     public static final String HANDLER = "nvidia";
 
@@ -22,7 +22,7 @@ public final class Toolkit {
         return program.contains(RUNTIME_PROGRAMS.get(0));
     }
 
-    /** True for a program that the toolkit's image installed. Its handler goes when that pod stops. */
+    /** Whether the toolkit's image installed the program. Its handler is removed when that pod stops. */
     public static boolean isFromImage(String program) {
         return program.contains("/toolkit/nvidia-container-");
     }

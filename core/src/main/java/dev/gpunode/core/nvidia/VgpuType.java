@@ -10,9 +10,9 @@ import org.jspecify.annotations.Nullable;
 /**
  * A kind of vGPU.
  *
- * @param fullName as the kernel has it, such as NVIDIA L40-8Q
- * @param id what is written, or written to, to make one
- * @param most how many the empty GPU holds, or 0 if it does not say
+ * @param fullName the name in sysfs, such as NVIDIA L40-8Q
+ * @param id what identifies the type when a vGPU is created
+ * @param most the maximum number of vGPUs on an empty GPU, or 0 if it is unknown
  * @param backing null for a time-sliced type, and for any type until nvidia-smi has described it
  */
 public record VgpuType(
@@ -24,7 +24,7 @@ public record VgpuType(
             Map.of("ME", "+me", "NOME", "-me", "MEALL", "+me.all", "GFX", "+gfx");
 
     /**
-     * The MIG instance that a vGPU lies on.
+     * The MIG instance that a vGPU is on.
      *
      * @param perInstance how many vGPUs share one
      */
@@ -70,7 +70,7 @@ public record VgpuType(
                 .orElse(own.name());
     }
 
-    /** This type, with the backing of the one that has its name among the others. */
+    /** Returns this type with the backing of the described type that has the same name. */
     public VgpuType backedAsIn(List<VgpuType> described) {
         return named(described, normal(fullName))
                 .map(same -> new VgpuType(fullName, id, most, same.backing))
@@ -78,7 +78,7 @@ public record VgpuType(
     }
 
     public static Optional<String> memoryOf(String name) {
-        return MEMORY.matcher(normal(name)).results().findFirst().map(size -> size.group(1));
+        return Patterns.firstGroup(MEMORY, normal(name));
     }
 
     /** An attribute such as ME belongs to the MIG profile, and the kernel may list the type without it. */

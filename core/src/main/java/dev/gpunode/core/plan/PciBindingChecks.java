@@ -110,15 +110,16 @@ final class PciBindingChecks {
 
     private void checkNvidiaDriver() {
         var gpus = movingToVfio.stream().filter(gpu -> gpu.isOn(Nvidia.DRIVER));
-        var bound = "is bound to NVIDIA driver " + Objects.toString(host.driverVersion(), "of unknown version");
+        var version = Objects.toString(host.driverVersion(), "of unknown version");
         if (host.container().running() == Running.FOREIGN) {
-            refuse(Reason.CONFLICTING_MANAGER, gpus, bound + """
-                     from another operator's driver container. Nothing was changed. Remove that driver pod from the \
-                    node first.""");
+            refuse(Reason.CONFLICTING_MANAGER, gpus, """
+                    is bound to NVIDIA driver %s from another operator's driver container. Nothing was changed. Remove \
+                    that driver pod from the node first.""".formatted(version));
         } else if (past.hasHostDriver(host) && settings.hostDriver() == Consent.REFUSE) {
-            var problem = bound + """
-                    , installed on the host. Nothing was changed. Set spec.passthrough.hostDriver: TakeOver to move it \
-                    without a reboot. You can also remove the driver from the host, or keep it with workload: Container.""";
+            var problem = """
+                    is bound to NVIDIA driver %s, installed on the host. Nothing was changed. Set \
+                    spec.passthrough.hostDriver: TakeOver to move it without a reboot. You can also remove the driver \
+                    from the host, or keep it with workload: Container.""".formatted(version);
             var remedy = Remedy.set("spec.passthrough.hostDriver", "TakeOver");
             refuse(Reason.HOST_DRIVER_PRESENT, gpus.filter(this::needsConsent), problem, remedy);
         }

@@ -22,7 +22,7 @@ import picocli.CommandLine.Spec;
 @Command(
         name = "check",
         description =
-                "Says what a policy would do to this host, whatever its nodeSelector. Needs no cluster, and changes nothing.",
+                "Show what a policy would do to this host, ignoring its nodeSelector. It needs no cluster and changes nothing.",
         exitCodeListHeading = "Exit status:%n",
         exitCodeList = {"0:the host can take the policy", "1:the host could not be read", "2:bad input", "3:blocked"})
 public final class CheckCommand implements Callable<Integer> {
@@ -67,36 +67,24 @@ public final class CheckCommand implements Callable<Integer> {
     }
 
     private static CheckResult check(Assignment assignment, HostFiles files) {
-        var reader = new HostReader(files);
-        var paths = assignment.target().software().hostPaths();
-        var host = reader.read(paths);
-        var checkpoint = reader.checkpoint();
-        if (checkpoint instanceof Stored.Unreadable<AgentCheckpoint> bad) {
-            return CheckResult.blocked(
-                    host,
-                    StatusReason.of(
-                            Reason.JOURNAL_UNREADABLE,
-                            "The file /" + AgentCheckpoint.PATH + " " + bad.problem()
-                                    + ". Use the release that wrote it, or move it away."));
-        }
-        if (!host.unloadingModules().isEmpty()) {
-            return CheckResult.blocked(
-                    host,
-                    StatusReason.of(
-                            Reason.REBOOT_REQUIRED,
-                            "Kernel module " + Messages.some(host.unloadingModules())
-                                    + " is stuck unloading on this host. Reboot it."));
-        }
-        var write = ChildWriter.oldestTicket(files);
-        if (write.isPresent()) {
-            return CheckResult.blocked(
-                    host,
-                    StatusReason.of(
-                            Reason.TRANSITIONING,
-                            "An agent began to " + write.get().what() + " at "
-                                    + write.get().since() + ". Check again when it has finished."));
-        }
-        var past = checkpoint.readable().map(known -> known.past(host)).orElse(LastAppliedState.NONE);
-        return CheckResult.of(assignment, host, reader.inspect(host, paths), past);
-    }
+var reader = new HostReader(files);
+var paths = assignment.target().software().hostPaths();
+var host = reader.read(paths);
+var checkpoint = reader.checkpoint();
+if (checkpoint instanceof Stored.Unreadable<AgentCheckpoint> bad) {
+var problem = "The file /" + AgentCheckpoint.PATH + " " + bad.problem();
+return CheckResult.blocked(host, Reason.JOURNAL_UNREADABLE, problem + ". Use the release that wrote it, or move it away.");
+}
+if (!host.unloadingModules().isEmpty()) {
+var problem = "Kernel module " + Messages.some(host.unloadingModules()) + " is stuck unloading";
+return CheckResult.blocked(host, Reason.REBOOT_REQUIRED, problem + " on this host. Reboot it.");
+}
+var write = ChildWriter.oldestTicket(files).orElse(null);
+if (write != null) {
+var problem = "An agent began to " + write.what() + " at " + write.since();
+return CheckResult.blocked(host, Reason.TRANSITIONING, problem + ". Check again when it has finished.");
+}
+var past = checkpoint.readable().map(known -> known.past(host)).orElse(LastAppliedState.NONE);
+return CheckResult.of(assignment, host, reader.inspect(host, paths), past);
+}
 }

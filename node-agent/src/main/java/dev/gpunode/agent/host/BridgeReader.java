@@ -1,93 +1,84 @@
 package dev.gpunode.agent.host;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.CompletableFuture;
 
-import dev.gpunode.api.hardware.PciAddress;
-import dev.gpunode.core.nvidia.NvSwitch;
-import java.nio.charset.StandardCharsets;
-import java.time.Duration;
 import java.util.ArrayList;
+import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.TimeUnit;
 import java.util.function.LongSupplier;
-
+import java.util.Map;
+import dev.gpunode.core.nvidia.NvSwitch;
+import dev.gpunode.api.hardware.PciAddress;
+import java.nio.charset.StandardCharsets;
+import dev.gpunode.core.host.Sysfs;
+import java.util.TreeSet;
 /**
- * Tells the ConnectX functions that manage NVSwitches from ordinary network cards, which have the same ids. Their Vital Product
- * Data is binary, and the card's firmware gives it out a few bytes at a time, or not at all. So each function is read once, on a
- * thread of its own, and the agent waits only a short time for it.
+ * Distinguishes the ConnectX functions that manage NVSwitches from ordinary network cards, which have the same IDs. Only their
+ * Vital Product Data differs. The firmware returns that data slowly, or not at all. So each function is read once, on its own
+ * thread, and the agent waits only a short time for it.
  */
 final class BridgeReader {
     static final Duration RETRY_AFTER = Duration.ofMinutes(1);
 
     /** PCI_VPD_MAX_SIZE in Linux. */
-    private static final int LONGEST = 0x8000;
+    private static final int MAX_VPD_SIZE = 0x8000;
 
-    /** The functions of each bridge, and those of which it is not known. */
+    /** The functions of the bridges, and the functions whose data could not be read. */
     record Found(List<PciAddress> bridges, List<PciAddress> unread) {}
 
-    private record Reading(CompletableFuture<Boolean> marked, long startedAt) {
-        boolean hasAnswer() {
-            return marked.isDone() && !marked.isCompletedExceptionally();
-        }
-    }
+    private record Reading(CompletableFuture<Boolean> marked, long startedAt) {}
 
     private final HostFiles files;
-    private final Duration patience;
+    private final Duration timeout;
     private final LongSupplier nanoTime;
     private final Map<PciAddress, Reading> readings = new HashMap<>();
 
-    BridgeReader(HostFiles files, Duration patience, LongSupplier nanoTime) {
+    BridgeReader(HostFiles files, Duration timeout, LongSupplier nanoTime) {
         this.files = files;
-        this.patience = patience;
+        this.timeout = timeout;
         this.nanoTime = nanoTime;
     }
 
     Found among(List<PciAddress> connectX) {
         long now = nanoTime.getAsLong();
         readings.keySet().retainAll(connectX);
-        readings.values()
-                .removeIf(r -> r.marked.isCompletedExceptionally() && now - r.startedAt >= RETRY_AFTER.toNanos());
-        var started = new ArrayList<CompletableFuture<Boolean>>();
-        for (var address :
-                connectX.stream().filter(known -> !readings.containsKey(known)).toList()) {
-            var marked = CompletableFuture.supplyAsync(() -> isMarked(address), BridgeReader::inBackground);
-            readings.put(address, new Reading(marked, now));
-            started.add(marked);
-        }
+        readings.values().removeIf(it -> it.marked.isCompletedExceptionally() && now - it.startedAt >= RETRY_AFTER.toNanos());
+        var started = connectX.stream().filter(address -> !readings.containsKey(address)).map(address -> start(address, now));
         CompletableFuture.allOf(started.toArray(CompletableFuture<?>[]::new))
                 .handle((nothing, failure) -> true)
-                .completeOnTimeout(false, patience.toMillis(), TimeUnit.MILLISECONDS)
+                .completeOnTimeout(false, timeout.toMillis(), TimeUnit.MILLISECONDS)
                 .join();
-        var answers = new HashMap<PciAddress, Boolean>();
+        var unread = new ArrayList<>(connectX);
+        var bridges = new TreeSet<PciAddress>();
         readings.forEach((address, reading) -> {
-            if (reading.hasAnswer()) {
-                answers.put(address, reading.marked.join());
+            if (reading.marked.isDone() && !reading.marked.isCompletedExceptionally()) {
+                unread.remove(address);
+                // Only some functions of a bridge have the mark.
+                if (reading.marked.join()) {
+                    connectX.stream().filter(address::sharesSlotWith).forEach(bridges::add);
+                }
             }
         });
-        // Only some of a bridge's functions have the mark.
-        var marked = connectX.stream()
-                .filter(address -> answers.getOrDefault(address, false))
-                .toList();
-        var bridges = connectX.stream()
-                .filter(address -> marked.stream().anyMatch(address::sharesSlotWith))
-                .toList();
-        return new Found(
-                bridges,
-                connectX.stream()
-                        .filter(a -> !answers.containsKey(a) && !bridges.contains(a))
-                        .toList());
+        unread.removeAll(bridges);
+        return new Found(List.copyOf(bridges), unread);
     }
 
-    /** A function that has no such data has no such file. */
+    private CompletableFuture<Boolean> start(PciAddress address, long now) {
+        var marked = CompletableFuture.supplyAsync(() -> isMarked(address), BridgeReader::inBackground);
+        readings.put(address, new Reading(marked, now));
+        return marked;
+    }
+
+    /** A function without Vital Product Data has no such file. */
     private boolean isMarked(PciAddress address) {
-        return files.head(PciReader.attribute(address, "vpd"), LONGEST)
-                .filter(data -> new String(data, StandardCharsets.ISO_8859_1).contains(NvSwitch.BRIDGE_MARK))
-                .isPresent();
+        var data = files.head(Sysfs.attribute(address, "vpd"), MAX_VPD_SIZE).orElse(new byte[0]);
+        return new String(data, StandardCharsets.ISO_8859_1).contains(NvSwitch.BRIDGE_MARK);
     }
 
-    private static void inBackground(Runnable reading) {
-        var thread = new Thread(reading, "vpd");
+    /** Runs a read that may block forever, on a thread that does not keep the agent from exiting. */
+    static void inBackground(Runnable reading) {
+        var thread = new Thread(reading, "host-reader");
         thread.setDaemon(true);
         thread.start();
     }

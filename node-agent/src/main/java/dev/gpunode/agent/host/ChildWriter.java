@@ -22,14 +22,14 @@ import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Changes a host, one child process at a time.
+ * Changes a host, with one child process for each write.
  *
- * <p>A write can block in the kernel beyond any signal, so the agent never makes one itself. The child holds the host
- * lock for as long as it lives, and leaves the agent's session and cgroup so that the pod can be replaced meanwhile.
+ * <p>A write can block in the kernel where no signal ends it, so the agent never makes one itself. The child holds the host
+ * lock for as long as it lives. It leaves the agent's session and cgroup, so that the pod can be replaced in the meantime.
  *
- * <p>Each child has a ticket file that says what it does. It goes ahead only if, once it has the lock, its ticket is
- * still there; and whoever finds the lock free removes all tickets while holding it. So a child whose agent died before
- * it took the lock never writes behind the next agent's back.
+ * <p>Each child has a ticket file that says what it does. After it has the lock, it continues only if its ticket still exists.
+ * An agent that finds the lock free removes all tickets while it holds the lock. So if an agent dies before its child has the
+ * lock, that child never writes without the next agent knowing.
  */
 public final class ChildWriter implements HostWriter {
     public static final String TICKETS = "run/gpunode/writes";
@@ -91,18 +91,11 @@ public final class ChildWriter implements HostWriter {
             Files.createDirectories(directory);
             Files.writeString(input, command.input());
             Files.writeString(ticket, write.describe());
-            var line = new ArrayList<>(List.of(
-                    "setsid",
-                    "sh",
-                    "-c",
-                    RUN,
-                    "gpunode-write",
-                    files.path(LOCK).toString(),
-                    ticket.toString(),
-                    files.path("sys/fs/cgroup").toString(),
-                    onPath(command.arguments().get(0))));
+            var line = new ArrayList<>(List.of("setsid", "sh", "-c", RUN, "gpunode-write"));
+List.of(files.path(LOCK), ticket, files.path("sys/fs/cgroup")).forEach(path -> line.add(path.toString()));
+line.add(onPath(command.arguments().get(0)));
             line.addAll(command.arguments().subList(1, command.arguments().size()));
-            // Files, not pipes: a container runtime waits for every holder of the pod's own output.
+            // The output goes to a file, because a container runtime waits for every process that has the pod's pipes.
             var child = new ProcessBuilder(line)
                     .redirectInput(input.toFile())
                     .redirectErrorStream(true)
@@ -121,15 +114,9 @@ public final class ChildWriter implements HostWriter {
             return oldest;
         }
         try {
-            var probe = new ProcessBuilder(
-                            "sh",
-                            "-c",
-                            CLEAR_TICKETS,
-                            "gpunode-lock",
-                            files.path(LOCK).toString(),
-                            files.path(TICKETS).toString())
-                    .redirectErrorStream(true)
-                    .start();
+            var lock = files.path(LOCK).toString();
+var tickets = files.path(TICKETS).toString();
+var probe = new ProcessBuilder("sh", "-c", CLEAR_TICKETS, "gpunode-lock", lock, tickets).redirectErrorStream(true).start();
             var said = new String(probe.getInputStream().readAllBytes(), StandardCharsets.UTF_8).strip();
             return switch (probe.waitFor()) {
                 case 0 -> Optional.empty();
@@ -141,18 +128,15 @@ public final class ChildWriter implements HostWriter {
         }
     }
 
-    /** A write that may be in flight. Only the lock says for sure. */
+    /** Returns a write that may still be running. Only the lock shows whether it is. */
     public static Optional<Writes.InFlight> oldestTicket(HostFiles files) {
-        return files.list(TICKETS).stream()
-                .filter(name -> name.endsWith(TICKET))
-                .map(name -> TICKETS + "/" + name)
-                .flatMap(ticket -> files
-                        .text(ticket)
-                        .flatMap(what -> files.modified(ticket)
-                                .map(since -> new Writes.InFlight(what, since.truncatedTo(ChronoUnit.SECONDS))))
-                        .stream())
-                .min(Comparator.comparing(Writes.InFlight::since));
-    }
+return files.children(TICKETS).filter(path -> path.endsWith(TICKET)).flatMap(ticket -> readTicket(files, ticket).stream()).min(Comparator.comparing(Writes.InFlight::since));
+}
+
+private static Optional<Writes.InFlight> readTicket(HostFiles files, String ticket) {
+var since = files.modified(ticket).map(time -> time.truncatedTo(ChronoUnit.SECONDS));
+return files.text(ticket).flatMap(what -> since.map(time -> new Writes.InFlight(what, time)));
+}
 
     private Writes.Result result(HostWrite write, int status, Path ticket, Path input, Path output) {
         String said;
@@ -170,7 +154,7 @@ public final class ChildWriter implements HostWriter {
         return new Writes.Result(clock.instant(), status == 0 ? null : error, HostCommand.isSkippable(write, status));
     }
 
-    /** A BusyBox shell would run its own applet of that name instead. */
+    /** Resolves the program here, because a BusyBox shell would run its own applet of that name. */
     private static String onPath(String program) {
         return Arrays.stream(System.getenv().getOrDefault("PATH", "").split(":", -1))
                 .map(directory -> Path.of(directory, program))

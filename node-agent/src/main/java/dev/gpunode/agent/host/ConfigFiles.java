@@ -1,5 +1,6 @@
 package dev.gpunode.agent.host;
 
+import java.util.List;
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
@@ -11,7 +12,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
 
-/** Parses other programs' configuration files. A file that does not parse is thrown, like any that cannot be read. */
+/** Parses the configuration files of other programs. A syntax error is thrown like any other failure to read. */
 record ConfigFiles(HostFiles files) {
     private static final ObjectMapper TOML = new TomlMapper();
     private static final ObjectMapper JSON = new ObjectMapper();
@@ -24,18 +25,18 @@ record ConfigFiles(HostFiles files) {
         return parse(path, JSON, "JSON");
     }
 
-    /** For each entry of a table, the text that a JSON pointer finds in it, or else an empty text. */
+    /** Returns, for each entry of a table, the text at a JSON pointer, or an empty string if there is none. */
     static Map<String, String> column(JsonNode table, String pointer) {
         var column = new TreeMap<String, String>();
         table.forEachEntry((name, entry) -> column.put(name, entry.at(pointer).asText("")));
         return column;
     }
 
-    static UncheckedIOException unreadable(String problem) {
-        return new UncheckedIOException(problem, new IOException(problem));
-    }
+    
 
-    private Optional<JsonNode> parse(String path, ObjectMapper mapper, String format) {
+    static List<String> texts(JsonNode array) { return array.valueStream().map(JsonNode::asText).toList(); }
+
+private Optional<JsonNode> parse(String path, ObjectMapper mapper, String format) {
         return files.text(path).map(text -> {
             try {
                 return mapper.readTree(text);
@@ -43,7 +44,7 @@ record ConfigFiles(HostFiles files) {
                 var line = e.getLocation() == null
                         ? ""
                         : " near line " + e.getLocation().getLineNr();
-                throw unreadable(path + " is not valid " + format + line + " ("
+                throw HostFiles.unreadable(path + " is not valid " + format + line + " ("
                         + Messages.clip(e.getOriginalMessage(), 120) + ")");
             }
         });

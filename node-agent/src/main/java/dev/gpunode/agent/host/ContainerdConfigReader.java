@@ -16,8 +16,8 @@ import java.util.TreeMap;
 import java.util.regex.PatternSyntaxException;
 
 /**
- * Follows the imports of containerd's configuration as containerd does: breadth first, and each file once. From 2.2 its default
- * configuration lists /etc/containerd/conf.d, but it loads only the imports that a file names.
+ * Follows the imports of containerd's configuration as containerd does: breadth first, and each file once. From 2.2, its
+ * default configuration lists /etc/containerd/conf.d, but it loads only the imports that a file names.
  */
 public record ContainerdConfigReader(HostFiles files) {
     private record Pending(Path path, boolean behindRelativePattern) {}
@@ -25,11 +25,11 @@ public record ContainerdConfigReader(HostFiles files) {
     /** Throws UncheckedIOException for a configuration that containerd could not load either. */
     public ContainerdConfig read(String mainFile) {
         var loaded = new ArrayList<ContainerdConfig.File>();
-        var usage = new HashSet<Path>();
+        var visited = new HashSet<Path>();
         var pending = new ArrayDeque<>(List.of(new Pending(Path.of(mainFile), false)));
         while (!pending.isEmpty()) {
             var next = pending.removeFirst();
-            if (!usage.add(next.path)) {
+            if (!visited.add(next.path)) {
                 continue;
             }
             var tree = new ConfigFiles(files).toml(next.path.toString());
@@ -38,10 +38,10 @@ public record ContainerdConfigReader(HostFiles files) {
                 loaded.add(file);
                 file.imports().forEach(name -> pending.addAll(resolve(next, name)));
             } else if (next.path.toString().equals(Containerd.K0S_MERGED)) {
-                // A copy of a host seldom has /run, so the files that k0s merges stand in for the result.
+                // A copy of a host seldom has /run, so the files that k0s merges are read instead of the result.
                 pending.addAll(resolve(next, Containerd.K0S_DROP_INS + "/*.toml"));
             } else if (!loaded.isEmpty()) {
-                throw ConfigFiles.unreadable(mainFile + " imports " + next.path + ", which does not exist");
+                throw HostFiles.unreadable(mainFile + " imports " + next.path + ", which does not exist");
             }
         }
         return new ContainerdConfig(List.copyOf(loaded));
@@ -65,14 +65,12 @@ public record ContainerdConfigReader(HostFiles files) {
         return new ContainerdConfig.File(
                 tree.path("version").intValue(),
                 behindRelativePattern,
-                texts(tree.path("imports")),
-                texts(tree.path("disabled_plugins")),
+                ConfigFiles.texts(tree.path("imports")),
+                ConfigFiles.texts(tree.path("disabled_plugins")),
                 plugins);
     }
 
-    private static List<String> texts(JsonNode array) {
-        return array.valueStream().map(JsonNode::asText).toList();
-    }
+    
 
     /** Only a name with an asterisk is a pattern. */
     private List<Pending> resolve(Pending parent, String name) {
@@ -86,7 +84,7 @@ public record ContainerdConfigReader(HostFiles files) {
                     .map(match -> new Pending(match, relative))
                     .toList();
         } catch (InvalidPathException | PatternSyntaxException e) {
-            throw ConfigFiles.unreadable(parent.path + " imports '" + name + "', which is not a valid path");
+            throw HostFiles.unreadable(parent.path + " imports '" + name + "', which is not a valid path");
         }
     }
 
@@ -98,12 +96,7 @@ public record ContainerdConfigReader(HostFiles files) {
             var matcher = FileSystems.getDefault().getPathMatcher("glob:" + glob);
             found = found.stream()
                     .filter(directory -> files.isDirectory(directory.toString()))
-                    .map(directory -> files.list(directory.toString()).stream()
-                            .map(Path::of)
-                            .filter(matcher::matches)
-                            .map(directory::resolve)
-                            .toList())
-                    .flatMap(Collection::stream)
+                    .flatMap(directory -> files.list(directory.toString()).stream().map(directory::resolve)).filter(path -> matcher.matches(path.getFileName()))
                     .toList();
         }
         return found;

@@ -1,5 +1,6 @@
 package dev.gpunode.agent.host;
 
+import java.util.stream.Collectors;
 import dev.gpunode.api.policy.HostPaths;
 import dev.gpunode.core.host.Containerd;
 import dev.gpunode.core.host.Containerd.Distribution;
@@ -18,7 +19,7 @@ record ContainerdFinder(HostFiles files, HostPaths paths) {
     private static final String RANCHER_DIRECTORY = "/agent/etc/containerd/";
     private static final String TALOS_MERGED = "/etc/cri/conf.d/cri.toml";
 
-    /** The files in which kubeadm gives the kubelet its runtime, with the one that takes precedence first. */
+    /** The files in which kubeadm sets the kubelet's runtime, in order of precedence. */
     private static final List<String> KUBELET_FILES =
             List.of("kubeadm-flags.env", "instance-config.yaml", "config.yaml");
 
@@ -35,25 +36,21 @@ record ContainerdFinder(HostFiles files, HostPaths paths) {
     }
 
     Containerd find() {
-        var place = new Place(Distribution.PLAIN, Distribution.PLAIN.mainFile(), null);
-        try {
-            place = paths.containerdConfig() == null ? search() : named(paths.containerdConfig());
-            var config = new ContainerdConfigReader(files).read(place.mainFile);
-            return new Containerd(
-                    place.distribution, place.mainFile, socket(place), config, null, place.doubt, fixedTemplate(place));
-        } catch (UncheckedIOException e) {
-            return new Containerd(
-                    place.distribution,
-                    place.mainFile,
-                    socket(place),
-                    ContainerdConfig.NONE,
-                    e.getMessage(),
-                    place.doubt,
-                    false);
-        }
-    }
+var place = Place.of(Distribution.PLAIN);
+try {
+place = paths.containerdConfig() == null ? search() : named(paths.containerdConfig());
+return at(place, new ContainerdConfigReader(files).read(place.mainFile), null, fixedTemplate(place));
+} catch (UncheckedIOException e) {
+return at(place, ContainerdConfig.NONE, e.getMessage(), false);
+}
+}
 
-    /** NVIDIA's instructions name templates and drop-in files, which tell the distribution but are not its main file. */
+private Containerd at(Place place, ContainerdConfig config, @Nullable String problem, boolean fixedTemplate) {
+var socket = isSocketNamed() ? paths.containerdSocket() : place.distribution.socket();
+return new Containerd(place.distribution, place.mainFile, socket, config, problem, place.doubt, fixedTemplate);
+}
+
+    /** NVIDIA's instructions name templates and drop-in files. They identify the distribution, but are not its main file. */
     private static Place named(String file) {
         if (file.contains(RANCHER_DIRECTORY)) {
             var directory = file.substring(0, file.indexOf(RANCHER_DIRECTORY)) + RANCHER_DIRECTORY;
@@ -86,8 +83,7 @@ record ContainerdFinder(HostFiles files, HostPaths paths) {
         var found = (running.isEmpty() && !plainRuns ? EMBEDDED : running)
                 .stream().filter(this::isConfigured).toList();
         if (found.size() > 1) {
-            var titles =
-                    String.join(" and ", found.stream().map(Distribution::title).toList());
+            var titles = found.stream().map(Distribution::title).collect(Collectors.joining(" and "));
             return new Place(found.get(0), found.get(0).mainFile(), titles + " each have a containerd there");
         }
         if (found.size() == 1) {
@@ -123,9 +119,7 @@ record ContainerdFinder(HostFiles files, HostPaths paths) {
                                 .noneMatch(text::contains));
     }
 
-    private String socket(Place place) {
-        return isSocketNamed() ? paths.containerdSocket() : place.distribution.socket();
-    }
+    
 
     private boolean isSocketNamed() {
         return !paths.containerdSocket().equals(HostPaths.CONTAINERD_SOCKET);

@@ -43,9 +43,9 @@ record DriverSupportReader(HostFiles files) {
                 .toList();
     }
 
-    /** Secure Boot takes effect through lockdown, so the firmware is asked only where lockdown cannot be seen. */
+    /** Secure Boot takes effect through lockdown, so the firmware is asked only if lockdown cannot be read. */
     private Optional<String> signatureRule() {
-        if (files.text("sys/module/module/parameters/sig_enforce").equals(Optional.of("Y"))) {
+        if (files.holds("sys/module/module/parameters/sig_enforce", "Y")) {
             return Optional.of("module.sig_enforce is set");
         }
         var lockdown = files.text("sys/kernel/security/lockdown");
@@ -58,7 +58,7 @@ record DriverSupportReader(HostFiles files) {
                     .filter(bytes -> bytes.length > EFI_VALUE && bytes[EFI_VALUE] == 1)
                     .map(bytes -> "Secure Boot is on");
         } catch (UncheckedIOException e) {
-            // The firmware answers this read and may fail it. Only a warning depends on it.
+            // The firmware may fail this read. Only a warning depends on it.
             return Optional.empty();
         }
     }

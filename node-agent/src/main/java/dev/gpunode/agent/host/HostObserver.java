@@ -6,11 +6,11 @@ import dev.gpunode.core.host.DeviceUsage;
 import dev.gpunode.core.host.Host;
 import dev.gpunode.core.stored.Stored;
 
-/** What a host shows. Each answer follows from the host's files alone. */
+/** Reads a host. Each answer depends only on the files of the host. */
 public interface HostObserver {
     Host read(HostPaths paths);
 
-    /** Must not be called while one of our writes is in flight: it reads files that such a write keeps locked. */
+    /** Must not be called while one of our writes is running, because it reads files that such a write locks. */
     DeviceUsage inspect(Host host, HostPaths paths);
 
     Stored<AgentCheckpoint> checkpoint();

@@ -1,5 +1,6 @@
 package dev.gpunode.agent.host;
 
+import dev.gpunode.core.host.Sysfs;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.policy.HostPaths;
 import dev.gpunode.core.agent.AgentCheckpoint;
@@ -25,7 +26,7 @@ import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** Reads a host. It runs no program and writes nothing, so it works on a copy too. */
+/** Reads a host. It runs no program and writes nothing, so it also works on a copy of a host. */
 public final class HostReader implements HostObserver {
     private static final Pattern VERSION = Pattern.compile("\\b[0-9]{3,}\\.[0-9]+(\\.[0-9]+)?\\b");
 
@@ -38,7 +39,7 @@ public final class HostReader implements HostObserver {
     public HostReader(HostFiles files) {
         this.files = files;
         bridges = new BridgeReader(files, Duration.ofSeconds(3), System::nanoTime);
-        fabric = new FabricReader(files);
+        fabric = FabricReader.of(files);
         foreignDriver = DriverContainerReader.foreignScripts(files);
     }
 
@@ -49,13 +50,10 @@ public final class HostReader implements HostObserver {
         var pci = new PciReader(files, modules.vfioAliases());
         var bus = pci.scan();
         var connectX = bridges.among(bus.nvidia().isEmpty() ? List.of() : bus.connectX());
-        // A bridge that does not answer now may be part of the applied target, and it is not missing.
-        var functions = pci.functions(
-                bus,
-                Stream.concat(connectX.bridges().stream(), connectX.unread().stream())
-                        .toList());
+        
+        var functions = pci.functions(bus, connectX);
         var installed = new SoftwareReader(files, paths).read(modules);
-        var drivers = Set.copyOf(files.list(PciReader.DRIVERS));
+        var drivers = Set.copyOf(files.list(Sysfs.DRIVERS));
         var container = new DriverContainerReader(files, foreignDriver).read();
         return new Host(
                 files.text("proc/sys/kernel/random/boot_id").orElse("unknown"),
@@ -76,13 +74,13 @@ public final class HostReader implements HostObserver {
 
     @Override
     public DeviceUsage inspect(Host host, HostPaths paths) {
-        var found = new ProcessReader(files).read();
+        var found = ProcessReader.of(files).read();
         var overrides = new HashMap<PciAddress, String>();
         var locks = new HashMap<PciAddress, Boolean>();
         for (var function : host.functions()) {
             var address = function.address();
             if (!mayBeLocked(function, found.processes())) {
-                files.text(PciReader.attribute(address, "driver_override"))
+                files.text(Sysfs.attribute(address, "driver_override"))
                         .filter(name -> !name.isEmpty() && !name.equals("(null)"))
                         .ifPresent(name -> overrides.put(address, name));
             }
@@ -91,16 +89,16 @@ public final class HostReader implements HostObserver {
             }
         }
         return new DeviceUsage(
-                found.processes(), found.hidden(), overrides, locks, Allocations.read(files, HostPaths.KUBELET_ROOT));
+                found.processes(), found.hidden(), overrides, locks, Allocations.read(files));
     }
 
-    /** Whether someone's unbind or unplug may be waiting for a holder. A reader of the override would wait with it. */
+    /** Whether someone's unbind or unplug may be waiting for a process. Reading driver_override would then block too. */
     private boolean mayBeLocked(PciFunction function, List<HostProcess> processes) {
         if (function.driver() == null) {
             return processes.stream().anyMatch(process -> process.holds(function))
                     || files.exists(Nvidia.informationPath(function.address()));
         }
-        // The virtual functions go first, and nothing shows that one of them is waiting for its VM.
+        // Virtual functions are removed first, and nothing shows that one of them is waiting for its VM.
         return function.virtualFunctions() > 0
                 && processes.stream()
                         .flatMap(process -> process.devices().stream())
@@ -135,7 +133,7 @@ public final class HostReader implements HostObserver {
         var directory = "sys/module/" + name;
         if (!modules.containsKey(name) && files.exists(directory)) {
             var module = new KernelModule(
-                    files.text(directory + "/initstate").filter("going"::equals).isPresent(),
+                    files.holds(directory + "/initstate", "going"),
                     files.number(directory + "/refcnt").orElse(0),
                     files.list(directory + "/holders"));
             modules.put(name, module);

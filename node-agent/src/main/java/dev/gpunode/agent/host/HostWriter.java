@@ -9,12 +9,12 @@ import java.util.concurrent.CompletableFuture;
 public interface HostWriter {
     boolean hasClaim();
 
-    /** Tries to become the one agent that may change this host. A force-deleted pod can outlive its successor's start. */
+    /** Tries to become the only agent that may change this host. A force-deleted pod can still run after its successor starts. */
     void claim();
 
     /** Starts the write. The future may never complete. */
     CompletableFuture<Writes.Result> start(HostWrite write);
 
-    /** The write, if any, that an earlier agent left in the kernel. Must not be called while one of our own runs. */
+    /** Returns the write, if any, that an earlier agent left running. Must not be called while one of our own is running. */
     Optional<Writes.InFlight> inherited() throws InterruptedException;
 }

@@ -4,7 +4,7 @@ import java.io.FilterInputStream;
 import java.io.IOException;
 import java.io.InputStream;
 
-/** Ends early once a number of bytes has been read, so that a line with no end cannot fill the heap. */
+/** Ends after a number of bytes, so that an endless line cannot fill the heap. */
 final class LimitedInput extends FilterInputStream {
     private final int limit;
     private int used;

@@ -8,10 +8,10 @@ import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What the running kernel's module index says.
+ * What the module index of the running kernel says.
  *
- * @param stamp changes whenever the index may have
- * @param lacksNvidia the index is there, and has no NVIDIA driver
+ * @param stamp changes whenever the index may have changed
+ * @param lacksNvidia whether the index exists and has no NVIDIA driver
  */
 record ModuleIndex(
         String stamp, List<Vfio.Alias> vfioAliases, boolean hasVfio, boolean hasNvidia, boolean lacksNvidia) {
@@ -19,26 +19,23 @@ record ModuleIndex(
     private static final Pattern NVIDIA =
             Pattern.compile("nvidia(_(current|tesla|legacy|open)(_[0-9]+(xx)?)?(_open)?)?");
 
-    private static final Pattern OF_INTEREST = Pattern.compile("^[^: ]*?([^/: ]+)\\.ko(\\.[a-z]+)?(:|$)");
+    private static final Pattern MODULE_NAME = Pattern.compile("^[^: ]*?([^/: ]+)\\.ko(\\.[a-z]+)?(:|$)");
 
-    /** The index runs to megabytes, so an earlier reading is kept while its stamp holds. */
+    /** The index is several megabytes long, so an earlier result is reused while its stamp is the same. */
     static ModuleIndex read(HostFiles files, @Nullable ModuleIndex earlier) {
         var directory = directory(files);
         var stamp = directory + files.modified(directory + "modules.dep") + files.modified(directory + "modules.alias");
         if (earlier != null && earlier.stamp.equals(stamp)) {
             return earlier;
         }
-        var aliases = files
-                .lines(directory + "modules.alias", line -> line.startsWith("alias vfio_pci:"))
-                .orElse(List.of())
-                .stream()
+        var aliases = files.grep(directory + "modules.alias", line -> line.startsWith("alias vfio_pci:"))
                 .map(line -> line.split("\\s+", -1))
                 .filter(words -> words.length >= 3)
                 .map(words -> new Vfio.Alias(words[1], words[2]))
                 .toList();
         var loadable = modules(files, directory + "modules.dep");
         var builtIn = modules(files, directory + "modules.builtin");
-        // Without a whole index nothing is known to be missing, and modprobe has the last word.
+        // Without a complete index, nothing is known to be missing, and modprobe decides.
         boolean hasVfio = loadable.isEmpty()
                 || builtIn.isEmpty()
                 || !aliases.isEmpty()
@@ -60,7 +57,7 @@ record ModuleIndex(
     private static Optional<List<String>> modules(HostFiles files, String index) {
         return files.lines(index, line -> line.contains("vfio") || line.contains(Nvidia.DRIVER))
                 .map(lines -> lines.stream()
-                        .flatMap(line -> OF_INTEREST.matcher(line).results())
+                        .flatMap(line -> MODULE_NAME.matcher(line).results())
                         .map(name -> name.group(1).replace('-', '_'))
                         .toList());
     }

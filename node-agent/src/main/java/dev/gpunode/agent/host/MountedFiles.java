@@ -26,11 +26,11 @@ import java.util.OptionalLong;
 import java.util.Set;
 import java.util.function.Predicate;
 
-/** A host's files, where its root is mounted or copied. */
+/** The files of a host whose root directory is mounted or copied here. */
 public record MountedFiles(Path root) implements HostFiles {
     private static final int MAX_LINKS = 40;
-    /** Bytes in a file that is read whole, or in one line of any other. */
-    private static final int LONGEST = 4 << 20;
+    /** The limit for a file that is read at once, and for one line of any other file. */
+    private static final int MAX_BYTES = 4 << 20;
 
     /** More than a BufferedReader reads beyond the end of a line. */
     private static final int READ_AHEAD = 64 << 10;
@@ -39,7 +39,7 @@ public record MountedFiles(Path root) implements HostFiles {
     private static final int FILE_TYPE = 0xf000;
     private static final int CHARACTER_DEVICE = 0x2000;
 
-    /** An absolute link on the host means the host's root, not ours. sysfs and procfs have none that we follow. */
+    /** An absolute link refers to the host's root, not to ours. sysfs and procfs have no such link that we follow. */
     @Override
     public Path path(String relative) {
         if (relative.startsWith("sys/") || relative.startsWith("proc/")) {
@@ -69,8 +69,8 @@ public record MountedFiles(Path root) implements HostFiles {
     public Optional<String> text(String relative) {
         return attempt(path(relative), file -> {
             try (var in = Files.newInputStream(file)) {
-                var bytes = in.readNBytes(LONGEST + 1);
-                if (bytes.length > LONGEST) {
+                var bytes = in.readNBytes(MAX_BYTES + 1);
+                if (bytes.length > MAX_BYTES) {
                     throw tooLong(file, "it is");
                 }
                 return new String(bytes, StandardCharsets.UTF_8).strip();
@@ -91,11 +91,11 @@ public record MountedFiles(Path root) implements HostFiles {
     public Optional<List<String>> lines(String relative, Predicate<String> wanted) {
         return attempt(path(relative), file -> {
             var kept = new ArrayList<String>();
-            // A path in such a file is any bytes. Those that are not UTF-8 become U+FFFD, and the line is still read.
-            try (var in = new LimitedInput(Files.newInputStream(file), LONGEST + READ_AHEAD);
+            // A path in such a file can be any bytes. Invalid UTF-8 becomes U+FFFD, and the line is still read.
+            try (var in = new LimitedInput(Files.newInputStream(file), MAX_BYTES + READ_AHEAD);
                     var reader = new BufferedReader(new InputStreamReader(in, StandardCharsets.UTF_8))) {
                 for (var line = reader.readLine(); line != null; line = reader.readLine()) {
-                    if (line.length() > LONGEST || in.isSpent()) {
+                    if (line.length() > MAX_BYTES || in.isSpent()) {
                         throw tooLong(file, "one of its lines is");
                     }
                     if (wanted.test(line)) {
@@ -153,7 +153,7 @@ public record MountedFiles(Path root) implements HostFiles {
                     ? OptionalLong.of(device)
                     : OptionalLong.empty();
         } catch (IOException e) {
-            // Closed meanwhile, or a copy of a host.
+            // The file has been closed, or this is a copy of a host.
             return OptionalLong.empty();
         }
     }
@@ -248,13 +248,10 @@ public record MountedFiles(Path root) implements HostFiles {
     }
 
     static UncheckedIOException failure(String verb, Path file, IOException cause) {
-        var why = cause instanceof AccessDeniedException
-                ? "permission denied; run as root"
-                : cause instanceof NotLinkException
-                        ? "it should be a symbolic link; copy a host with cp -a"
-                        : cause instanceof FileSystemException problem && problem.getReason() != null
-                                ? problem.getReason()
-                                : cause.toString();
+        var why = cause.toString();
+if (cause instanceof AccessDeniedException) { why = "permission denied; run as root"; }
+else if (cause instanceof NotLinkException) { why = "it should be a symbolic link; copy a host with cp -a"; }
+else if (cause instanceof FileSystemException problem && problem.getReason() != null) { why = problem.getReason(); }
         return new UncheckedIOException("cannot " + verb + " " + file + ": " + why, cause);
     }
 

@@ -1,5 +1,6 @@
 package dev.gpunode.agent.host;
 
+import java.util.Objects;
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.gpunode.api.policy.HostPaths;
 import dev.gpunode.core.host.RuntimeSettings;
@@ -10,10 +11,10 @@ import java.util.List;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 
-/** Reads the configuration of the container runtimes. Only GPUs for containers depend on it, so a fault in it is not thrown. */
+/** Reads the configuration of the container runtimes. Only workload Container needs it, so errors are recorded, not thrown. */
 record RuntimeReader(HostFiles files, HostPaths paths) {
     private static final String CRIO_HOOKS = "/usr/share/containers/oci/hooks.d";
-    private static final int DEEPEST_DROP_IN = 8;
+    private static final int MAX_DROP_IN_DEPTH = 8;
 
     Runtimes read() {
         return new Runtimes(new ContainerdFinder(files, paths).find(), attempt(this::crio), attempt(this::docker));
@@ -40,18 +41,10 @@ record RuntimeReader(HostFiles files, HostPaths paths) {
                         null))
                 .reduce(RuntimeSettings::overlaidBy);
         var hookDirectories = sections.stream()
-                .filter(section -> section.has("hooks_dir"))
-                .reduce((earlier, later) -> later)
-                .map(section -> section.get("hooks_dir")
-                        .valueStream()
-                        .map(JsonNode::asText)
-                        .toList())
+                .map(section -> section.get("hooks_dir")).filter(Objects::nonNull).reduce((earlier, later) -> later).map(ConfigFiles::texts)
                 .orElse(List.of(CRIO_HOOKS));
         var hook = hookDirectories.stream()
-                .map(directory -> files.list(directory).stream()
-                        .map(name -> directory + "/" + name)
-                        .toList())
-                .flatMap(Collection::stream)
+                .flatMap(files::children)
                 .filter(path -> path.endsWith(".json"))
                 .flatMap(path -> new ConfigFiles(files).json(path).stream())
                 .map(tree -> tree.at("/hook/path").asText(""))
@@ -61,12 +54,10 @@ record RuntimeReader(HostFiles files, HostPaths paths) {
     }
 
     private Stream<String> walk(String directory, int depth) {
-        if (depth > DEEPEST_DROP_IN) {
-            throw ConfigFiles.unreadable(directory + " is nested too deeply");
+        if (depth > MAX_DROP_IN_DEPTH) {
+            throw HostFiles.unreadable(directory + " is nested too deeply");
         }
-        return files.list(directory).stream()
-                .map(name -> directory + "/" + name)
-                .flatMap(path -> files.isDirectory(path) ? walk(path, depth + 1) : Stream.of(path));
+        return files.children(directory).flatMap(path -> files.isDirectory(path) ? walk(path, depth + 1) : Stream.of(path));
     }
 
     private Runtimes.Other docker() {

@@ -13,26 +13,21 @@ import java.util.concurrent.TimeoutException;
 /** Asks a driver's nvidia-smi a question that changes nothing. */
 @FunctionalInterface
 public interface Smi {
-    /** What it printed, whatever its exit status: an empty listing counts as an error. */
+    /** Returns its output, whatever its exit status. nvidia-smi exits with an error for an empty list. */
     String ask(String driverRoot, List<String> arguments) throws IOException, InterruptedException;
 
     /** Runs the real program, and gives up on one that hangs in the driver. */
     static Smi on(HostFiles files) {
         return (driverRoot, arguments) -> {
-            var child = new ProcessBuilder(new HostCommand.Commands(files)
-                            .runInDriverRoot(driverRoot, Nvidia.SMI, arguments)
-                            .arguments())
-                    .redirectErrorStream(true)
-                    .start();
+            var command = new HostCommand.Commands(files).runInDriverRoot(driverRoot, Nvidia.SMI, arguments);
+var child = new ProcessBuilder(command.arguments()).redirectErrorStream(true).start();
             child.getOutputStream().close();
             var output = new FutureTask<>(() -> {
                 try (var in = child.getInputStream()) {
-                    return in.readNBytes(SmiOutput.LONGEST + 1);
+                    return in.readNBytes(SmiOutput.MAX_LENGTH + 1);
                 }
             });
-            var reader = new Thread(output, Nvidia.SMI);
-            reader.setDaemon(true);
-            reader.start();
+            BridgeReader.inBackground(output);
             try {
                 return new String(output.get(20, TimeUnit.SECONDS), StandardCharsets.UTF_8);
             } catch (ExecutionException | TimeoutException e) {

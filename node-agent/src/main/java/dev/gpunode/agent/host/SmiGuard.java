@@ -13,14 +13,14 @@ import java.util.Map;
 import java.util.function.LongSupplier;
 
 /**
- * Bounds the time that one reading of a host spends in nvidia-smi, however many GPUs hang or are slow, so that the agent's
- * liveness probe still passes. What does not fit into one reading goes on in a later one.
+ * Limits the time that one reading of a host spends in nvidia-smi, however many GPUs hang or are slow, so that the agent's
+ * liveness probe still passes. Queries that do not fit into one reading continue in a later one.
  */
 final class SmiGuard {
     /** No query starts after this. The one that is running may add its own 20 seconds. */
     private static final Duration PER_READING = Duration.ofSeconds(25);
 
-    /** Lets the rest of a pass end with no further query. */
+    /** Lets the agent finish its current decision without another query. */
     private static final Duration AFTER_SLOW_READING = Duration.ofSeconds(4);
 
     private static final Duration AFTER_HANG = Duration.ofMinutes(2);
@@ -35,33 +35,31 @@ final class SmiGuard {
     private Instant pausedUntil = Instant.MIN;
     private String whyPaused = "";
 
-    /** The query hung, or was put off because an earlier one hung or was slow. */
+    /** The query hung, or was postponed because an earlier one hung or was slow. */
     static final class NoAnswer extends Exception {
         private static final long serialVersionUID = 1;
 
-        private final boolean putOff;
+        final boolean postponed;
 
-        private NoAnswer(String message, boolean putOff) {
+        private NoAnswer(String message, boolean postponed) {
             super(message);
-            this.putOff = putOff;
+            this.postponed = postponed;
         }
 
-        boolean wasPutOff() {
-            return putOff;
-        }
+        
     }
 
     /** The queries about one GPU. Their output is kept until the last one has been answered. */
     final class Queries {
         private final PciAddress gpu;
         private final String driverRoot;
-        private final Object sign;
+        final SmiReader.Fingerprint fingerprint;
         private final Map<List<String>, String> printed = new HashMap<>();
 
-        private Queries(PciAddress gpu, String driverRoot, Object sign) {
+        private Queries(PciAddress gpu, String driverRoot, SmiReader.Fingerprint fingerprint) {
             this.gpu = gpu;
             this.driverRoot = driverRoot;
-            this.sign = sign;
+            this.fingerprint = fingerprint;
         }
 
         String run(String... words) throws NoAnswer, InterruptedException {
@@ -85,17 +83,13 @@ final class SmiGuard {
         spent = Duration.ZERO;
     }
 
-    /** The GPU that was asked last comes last, so that a hung or slow one does not keep the others from their turn. */
-    List<PciFunction> inOrder(List<PciFunction> gpus) {
-        var ordered = new ArrayList<>(gpus);
-        ordered.sort(Comparator.comparing(gpu -> lastTurn.getOrDefault(gpu.address(), 0L)));
-        return ordered;
-    }
+    /** The GPU that was asked last comes last, so that a hung or slow GPU does not starve the others. */
+    List<PciFunction> inOrder(List<PciFunction> gpus) { return gpus.stream().sorted(Comparator.comparing(gpu -> lastTurn.getOrDefault(gpu.address(), 0L))).toList(); }
 
-    /** Goes on where an earlier reading stopped, if the GPU still shows the same sign. */
-    Queries about(PciAddress gpu, String driverRoot, Object sign) {
+    /** Continues where an earlier reading stopped, unless the GPU has changed since. */
+    Queries about(PciAddress gpu, String driverRoot, SmiReader.Fingerprint fingerprint) {
         return unfinished.compute(
-                gpu, (same, old) -> old != null && old.sign.equals(sign) ? old : new Queries(gpu, driverRoot, sign));
+                gpu, (same, old) -> old != null && old.fingerprint.equals(fingerprint) ? old : new Queries(gpu, driverRoot, fingerprint));
     }
 
     void endTurn(PciAddress gpu) {

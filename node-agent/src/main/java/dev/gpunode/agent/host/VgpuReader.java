@@ -1,172 +1,127 @@
 package dev.gpunode.agent.host;
 
-import dev.gpunode.api.hardware.DeviceId;
-import dev.gpunode.api.hardware.PciAddress;
-import dev.gpunode.api.node.GpuInfo;
-import dev.gpunode.core.host.PciFunction;
-import dev.gpunode.core.host.Vgpus;
-import dev.gpunode.core.nvidia.MigProfile;
-import dev.gpunode.core.nvidia.VgpuType;
-import java.io.UncheckedIOException;
-import java.nio.file.Path;
 import java.util.ArrayList;
+import dev.gpunode.api.hardware.DeviceId;
+import dev.gpunode.api.node.GpuInfo;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
+import dev.gpunode.core.nvidia.MigProfile;
+import org.jspecify.annotations.Nullable;
+import java.nio.file.Path;
+import java.util.regex.Pattern;
+import dev.gpunode.core.nvidia.Patterns;
+import dev.gpunode.api.hardware.PciAddress;
+import dev.gpunode.core.host.PciFunction;
+import dev.gpunode.core.host.Sysfs;
 import java.util.TreeMap;
 import java.util.TreeSet;
-import java.util.function.Supplier;
-import java.util.regex.Pattern;
-import java.util.stream.IntStream;
-import org.jspecify.annotations.Nullable;
-
-/** Reads virtual functions and vGPUs from sysfs, through whichever interface each GPU has. */
+import dev.gpunode.core.nvidia.VgpuType;
+import dev.gpunode.core.host.Vgpus;
+/** Reads virtual functions and vGPUs from sysfs, through the interface that each GPU has: mdev or vendor-specific VFIO. */
 record VgpuReader(HostFiles files) {
-    static final String MDEVS = "sys/bus/mdev/devices";
-    static final String MDEV_TYPES = "mdev_supported_types";
-    static final String CURRENT_TYPE = "nvidia/current_vgpu_type";
-
     private static final Pattern CREATABLE = Pattern.compile("(?m)^[ \\t]*([0-9]{1,7})[ \\t]*:[ \\t]*(\\S.*)$");
-    private static final Pattern MOST = Pattern.compile("max_instance=([0-9]{1,4})");
+    private static final Pattern MAX_INSTANCES = Pattern.compile("max_instance=([0-9]{1,4})");
+
+    /** The virtual functions of a GPU that exist, how many it can have, and their device ID. */
+    private record Functions(List<PciAddress> addresses, int total, @Nullable DeviceId id) {
+        Vgpus with(GpuInfo.@Nullable Kind kind, List<VgpuType> types, boolean listsAllTypes, Map<String, PciAddress> room, List<Vgpus.Instance> instances) {
+            return new Vgpus(addresses.size(), total, id, kind, types, listsAllTypes, room, instances, null);
+        }
+    }
 
     Map<PciAddress, Vgpus> read(List<PciFunction> functions) {
         var mdevs = mdevsByParent();
         var found = new TreeMap<PciAddress, Vgpus>();
-        functions.stream()
-                .filter(PciFunction::isGpu)
-                .forEach(gpu -> found.put(gpu.address(), settled(() -> read(gpu, mdevs))));
+        functions.stream().filter(PciFunction::isGpu).forEach(gpu -> found.put(gpu.address(), HostFiles.retryOnce(() -> read(gpu, mdevs))));
         return found;
     }
 
-    /** The vGPU manager takes virtual functions away under a reader, which then fails once. */
-    private static Vgpus settled(Supplier<Vgpus> reading) {
-        try {
-            return reading.get();
-        } catch (UncheckedIOException e) {
-            return reading.get();
-        }
-    }
-
     private Vgpus read(PciFunction gpu, Map<String, List<Vgpus.Instance>> mdevs) {
-        if (files.exists(PciReader.attribute(gpu.address(), MDEV_TYPES))) {
+        if (files.exists(Sysfs.attribute(gpu.address(), Sysfs.MDEV_TYPES))) {
             return mdev(List.of(gpu.address()), new Functions(List.of(), 0, null), mdevs);
         }
         var functions = functionsOf(gpu);
-        var first = functions.addresses.stream().findFirst();
-        if (first.filter(vf -> files.exists(PciReader.attribute(vf, MDEV_TYPES)))
-                .isPresent()) {
-            return mdev(functions.addresses, functions, mdevs);
+        var addresses = functions.addresses;
+        if (!addresses.isEmpty() && files.exists(Sysfs.attribute(addresses.get(0), Sysfs.MDEV_TYPES))) {
+            return mdev(addresses, functions, mdevs);
         }
-        if (first.filter(vf -> files.exists(PciReader.attribute(vf, CURRENT_TYPE)))
-                .isPresent()) {
-            return vendor(functions, MigProfile.knownFor(gpu.id()).isEmpty());
+        if (!addresses.isEmpty() && files.exists(Sysfs.attribute(addresses.get(0), Sysfs.VGPU_TYPE))) {
+            return vendorVfio(functions, MigProfile.knownFor(gpu.id()).isEmpty());
         }
-        return functions.having(null, List.of(), false, Map.of(), List.of());
-    }
-
-    private record Functions(
-            List<PciAddress> addresses, int total, @Nullable DeviceId id) {
-        Vgpus having(
-                GpuInfo.@Nullable Kind kind,
-                List<VgpuType> types,
-                boolean all,
-                Map<String, PciAddress> room,
-                List<Vgpus.Instance> instances) {
-            return new Vgpus(addresses.size(), total, id, kind, types, all, room, instances, null);
-        }
+        return functions.with(null, List.of(), false, Map.of(), List.of());
     }
 
     private Functions functionsOf(PciFunction gpu) {
-        var addresses = IntStream.range(0, gpu.virtualFunctions())
-                .mapToObj(number -> files.linkedName(PciReader.attribute(gpu.address(), "virtfn" + number)))
-                .flatMap(Optional::stream)
-                .filter(name -> name.matches(PciAddress.SYNTAX))
-                .map(PciAddress::parse)
-                .toList();
-        var id = addresses.stream()
-                .findFirst()
-                .flatMap(vf -> files.number(PciReader.attribute(vf, "device")))
-                .map(device -> new DeviceId(gpu.id().vendor(), device));
-        return new Functions(
-                addresses,
-                files.number(PciReader.attribute(gpu.address(), "sriov_totalvfs"))
-                        .orElse(0),
-                id.orElse(null));
+        var addresses = new ArrayList<PciAddress>();
+        for (int number = 0; number < gpu.virtualFunctions(); number++) {
+            var name = files.linkedName(Sysfs.attribute(gpu.address(), "virtfn" + number));
+            name.filter(PciAddress::isValid).map(PciAddress::parse).ifPresent(addresses::add);
+        }
+        var device = addresses.stream().findFirst().flatMap(vf -> files.number(Sysfs.attribute(vf, "device")));
+        var id = device.map(number -> new DeviceId(gpu.id().vendor(), number));
+        var total = files.number(Sysfs.attribute(gpu.address(), "sriov_totalvfs"));
+        return new Functions(addresses, total.orElse(0), id.orElse(null));
     }
 
     /** Every virtual function lists the same types and takes one vGPU, so only the first free one is read. */
     private Vgpus mdev(List<PciAddress> parents, Functions functions, Map<String, List<Vgpus.Instance>> mdevs) {
-        var instances = parents.stream()
-                .flatMap(parent -> mdevs.getOrDefault(parent.toString(), List.of()).stream())
-                .toList();
-        var next = parents.stream()
-                .filter(parent -> !mdevs.containsKey(parent.toString()))
-                .findFirst()
-                .orElse(parents.get(0));
+        var instances = new ArrayList<Vgpus.Instance>();
+        parents.forEach(parent -> instances.addAll(mdevs.getOrDefault(parent.toString(), List.of())));
+        var free = parents.stream().filter(parent -> !mdevs.containsKey(parent.toString()));
+        var next = free.findFirst().orElse(parents.get(0));
         var types = new ArrayList<VgpuType>();
         var room = new TreeMap<String, PciAddress>();
-        for (var id : files.list(PciReader.attribute(next, MDEV_TYPES))) {
-            var directory = PciReader.attribute(next, MDEV_TYPES + "/" + id + "/");
+        for (var id : files.list(Sysfs.attribute(next, Sysfs.MDEV_TYPES))) {
+            var directory = Sysfs.attribute(next, Sysfs.MDEV_TYPES + "/" + id + "/");
             int available = files.number(directory + "available_instances").orElse(0);
-            int most = files.text(directory + "description")
-                    .flatMap(text -> MOST.matcher(text).results().findFirst())
-                    .map(found -> Integer.parseInt(found.group(1)))
+            int maximum = files.text(directory + "description")
+                    .flatMap(text -> Patterns.firstGroup(MAX_INSTANCES, text))
+                    .map(Integer::parseInt)
                     .orElse(functions.total == 0 && instances.isEmpty() ? available : 0);
-            types.add(new VgpuType(files.requiredText(directory + "name"), id, most));
+            types.add(new VgpuType(files.requiredText(directory + "name"), id, maximum, null));
             if (available > 0) {
                 room.put(id, next);
             }
         }
-        return functions.having(GpuInfo.Kind.MDEV, types, !types.isEmpty(), room, instances);
+        return functions.with(GpuInfo.Kind.MDEV, types, !types.isEmpty(), room, instances);
     }
 
-    /** The list of what can be created is whole only on an empty GPU that has no MIG-backed types. */
-    private Vgpus vendor(Functions functions, boolean timeSliced) {
+    /** sysfs lists only the types that can be created now. That is all of them only on an empty GPU without MIG-backed types. */
+    private Vgpus vendorVfio(Functions functions, boolean timeSliced) {
         var instances = new ArrayList<Vgpus.Instance>();
         var free = new ArrayList<PciAddress>();
         for (var vf : functions.addresses) {
-            var type = files.number(PciReader.attribute(vf, CURRENT_TYPE));
-            if (type.filter(id -> id != 0).isPresent()) {
-                instances.add(
-                        instance(PciReader.DEVICES, vf.toString(), type.get().toString()));
-            } else if (type.isPresent()) {
+            var type = files.number(Sysfs.attribute(vf, Sysfs.VGPU_TYPE)).orElse(null);
+            if (type != null && type != 0) {
+                instances.add(instance(Sysfs.DEVICES, vf.toString(), type.toString()));
+            } else if (type != null) {
                 free.add(vf);
             }
         }
-        var types = free.stream()
-                .limit(1)
-                .flatMap(vf -> CREATABLE
-                        .matcher(files.requiredText(PciReader.attribute(vf, "nvidia/creatable_vgpu_types")))
-                        .results())
-                .map(row -> new VgpuType(row.group(2).strip(), row.group(1), 0))
-                .toList();
+        var table = free.isEmpty() ? "" : files.requiredText(Sysfs.attribute(free.get(0), "nvidia/creatable_vgpu_types"));
+        var types = CREATABLE.matcher(table).results().map(row -> new VgpuType(row.group(2).strip(), row.group(1), 0, null)).toList();
         var room = new TreeMap<String, PciAddress>();
         types.forEach(type -> room.put(type.id(), free.get(0)));
-        return functions.having(
-                GpuInfo.Kind.VENDOR_VFIO,
-                types,
-                timeSliced && instances.isEmpty() && !types.isEmpty(),
-                room,
-                instances);
+        boolean listsAllTypes = timeSliced && instances.isEmpty() && !types.isEmpty();
+        return functions.with(GpuInfo.Kind.VENDOR_VFIO, types, listsAllTypes, room, instances);
     }
 
     private Map<String, List<Vgpus.Instance>> mdevsByParent() {
         var byParent = new HashMap<String, List<Vgpus.Instance>>();
-        for (var uuid : files.list(MDEVS)) {
-            var parent = files.link(MDEVS + "/" + uuid).map(Path::getParent).map(Path::getFileName);
-            var type = files.linkedName(MDEVS + "/" + uuid + "/mdev_type");
+        for (var uuid : files.list(Sysfs.MDEVS)) {
+            var directory = Sysfs.MDEVS + "/" + uuid;
+            var parent = files.link(directory).map(Path::getParent).map(Path::getFileName);
+            var type = files.linkedName(directory + "/mdev_type");
             if (parent.isPresent() && type.isPresent()) {
-                byParent.computeIfAbsent(parent.get().toString(), name -> new ArrayList<>())
-                        .add(instance(MDEVS, uuid, type.get()));
+                byParent.computeIfAbsent(parent.get().toString(), name -> new ArrayList<>()).add(instance(Sysfs.MDEVS, uuid, type.get()));
             }
         }
         return byParent;
     }
 
     private Vgpus.Instance instance(String bus, String name, String typeId) {
-        var link = bus + "/" + name + "/iommu_group";
-        var group = files.linkedName(link).map(text -> files.number(link, text));
+        var group = files.iommuGroup(bus + "/" + name);
         var nodes = new TreeSet<String>();
         group.ifPresent(number -> nodes.add("/dev/vfio/" + number));
         files.list(bus + "/" + name + "/vfio-dev").forEach(node -> nodes.add("/dev/vfio/devices/" + node));

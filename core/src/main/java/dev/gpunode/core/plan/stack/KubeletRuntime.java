@@ -12,9 +12,9 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What the kubelet's container runtime does for GPUs, from its files and from what the Node reports.
+ * How the kubelet's container runtime supports GPUs, according to its files and to what the Node reports.
  *
- * @param reported such as containerd://1.7.2, or empty where there is no Node to ask
+ * @param reported the runtime and its version, such as containerd://1.7.2, or empty if there is no Node
  * @param reportedHandlers the Node's status.runtimeHandlers, which is empty with containerd 1
  */
 record KubeletRuntime(Runtimes runtimes, String reported, List<String> reportedHandlers) {
@@ -96,7 +96,7 @@ record KubeletRuntime(Runtimes runtimes, String reported, List<String> reportedH
         };
     }
 
-    /** Whether the runtime is known to ignore CDI devices. With no Node to ask, neither may be known. */
+    /** Whether the runtime is known to ignore CDI devices. Without a Node, both this and {@link #readsCdi()} can be false. */
     boolean ignoresCdi() {
         return kind() == Kind.CONTAINERD ? releases().stream().noneMatch(this::readsCdi) : !readsCdi();
     }
