@@ -90,9 +90,9 @@ public record Containerd(
 
     /** The file that the toolkit must take the current settings from. It otherwise asks the host's own containerd program. */
     public Optional<String> source() {
-var file = config.imports(K0S_MERGED) ? K0S_MERGED : mainFile;
-return file.equals(Distribution.PLAIN.mainFile) ? Optional.empty() : Optional.of(file);
-}
+        var file = config.imports(K0S_MERGED) ? K0S_MERGED : mainFile;
+        return file.equals(Distribution.PLAIN.mainFile) ? Optional.empty() : Optional.of(file);
+    }
 
     /** True where the toolkit's edits are lost as containerd restarts. */
     public boolean discardsEdits() {

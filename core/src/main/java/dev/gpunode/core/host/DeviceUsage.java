@@ -41,7 +41,8 @@ public record DeviceUsage(
                 function.id(),
                 function.driver(),
                 function.module(),
-                overrides.get(function.address()), null);
+                overrides.get(function.address()),
+                null);
     }
 
     /** Keeps only the allocations of these pods. The kubelet lists a deleted pod until it next allocates a device. */

@@ -1,9 +1,9 @@
 package dev.gpunode.core.host;
 
-import dev.gpunode.core.nvidia.Patterns;
 import dev.gpunode.core.nvidia.DriverFiles;
 import dev.gpunode.core.nvidia.NvSwitch;
 import dev.gpunode.core.nvidia.Nvidia;
+import dev.gpunode.core.nvidia.Patterns;
 import java.util.Collections;
 import java.util.Set;
 import java.util.regex.Pattern;

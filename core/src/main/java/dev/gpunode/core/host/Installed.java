@@ -36,6 +36,6 @@ public record Installed(
     }
 
     private static Optional<String> field(String osRelease, String name) {
-return Patterns.firstGroup(Pattern.compile("(?m)^" + name + "=[\"']?([A-Za-z0-9._-]+)[\"']?\\s*$"), osRelease);
-}
+        return Patterns.firstGroup(Pattern.compile("(?m)^" + name + "=[\"']?([A-Za-z0-9._-]+)[\"']?\\s*$"), osRelease);
+    }
 }

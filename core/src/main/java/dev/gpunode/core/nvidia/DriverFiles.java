@@ -54,7 +54,11 @@ public final class DriverFiles {
     }
 
     /** Returns the name that the kernel shows for a program. It has at most 15 characters. */
-    public static String commandName(String program) { return program.substring(0, Math.min(15, program.length())); }
+    public static String commandName(String program) {
+        return program.substring(0, Math.min(15, program.length()));
+    }
 
-public static boolean isDaemon(String command) { return DAEMONS.contains(commandName(command)); }
+    public static boolean isDaemon(String command) {
+        return DAEMONS.contains(commandName(command));
+    }
 }

@@ -111,11 +111,11 @@ public final class Nvidia {
 
     /** Returns the usual name of the character device with this number, if it belongs to the driver. */
     public static Optional<String> nodeNumbered(long device) {
-long major = (device >> 8) & 0xfff;
-long minor = (device & 0xff) | ((device >> 12) & 0xfff00);
-var name = minor >= FIRST_CONTROL_MINOR ? "/dev/nvidiactl" : "/dev/nvidia" + minor;
-return major == DEVICE_MAJOR ? Optional.of(name) : Optional.empty();
-}
+        long major = (device >> 8) & 0xfff;
+        long minor = (device & 0xff) | ((device >> 12) & 0xfff00);
+        var name = minor >= FIRST_CONTROL_MINOR ? "/dev/nvidiactl" : "/dev/nvidia" + minor;
+        return major == DEVICE_MAJOR ? Optional.of(name) : Optional.empty();
+    }
 
     /** True for the node of one GPU. */
     public static boolean isGpuNode(String path) {

@@ -1,6 +1,5 @@
 package dev.gpunode.core.nvidia;
 
-import org.jspecify.annotations.Nullable;
 import dev.gpunode.api.Messages;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -13,6 +12,7 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Parses the output of nvidia-smi. Output that is truncated, or that has a row which is not understood, is rejected completely
@@ -63,31 +63,40 @@ public final class SmiOutput {
 
     /** From {@code mig -lgip} and {@code mig -lgipp}. */
     public static List<MigProfile> profiles(String table, String placements) {
-var places = matches(placements, PLACEMENT);
-var profiles = new ArrayList<MigProfile>();
-for (var row : rows(table, PROFILE)) {
-int id = number(row, 2);
-var place = places.stream().filter(it -> number(it, 1) == id).findFirst().orElseThrow(() -> unexpected(placements));
-var starts = Stream.of(place.group(2).split(",", -1)).map(Integer::valueOf).toList();
-if (Collections.max(starts) + number(place, 3) > MAX_SLICES) { throw unexpected(placements); }
-var engines = new MigProfile.Engines(number(row, 4), number(row, 5), number(row, 6), number(row, 7));
-profiles.add(new MigProfile(row.group(1), id, number(row, 3), starts, number(place, 3), engines));
-}
-if (profiles.isEmpty()) { throw unexpected(table); }
-return profiles;
-}
+        var places = matches(placements, PLACEMENT);
+        var profiles = new ArrayList<MigProfile>();
+        for (var row : rows(table, PROFILE)) {
+            int id = number(row, 2);
+            var place = places.stream()
+                    .filter(it -> number(it, 1) == id)
+                    .findFirst()
+                    .orElseThrow(() -> unexpected(placements));
+            var starts = Stream.of(place.group(2).split(",", -1))
+                    .map(Integer::valueOf)
+                    .toList();
+            if (Collections.max(starts) + number(place, 3) > MAX_SLICES) {
+                throw unexpected(placements);
+            }
+            var engines = new MigProfile.Engines(number(row, 4), number(row, 5), number(row, 6), number(row, 7));
+            profiles.add(new MigProfile(row.group(1), id, number(row, 3), starts, number(place, 3), engines));
+        }
+        if (profiles.isEmpty()) {
+            throw unexpected(table);
+        }
+        return profiles;
+    }
 
     /** From {@code mig -lgi} and {@code mig -lci}. */
     public static List<MigInstance> instances(String gpuInstances, String computeInstances) {
-var compute = rows(computeInstances, COMPUTE);
-var instances = new ArrayList<MigInstance>();
-for (var row : rows(gpuInstances, INSTANCE)) {
-int id = number(row, 2);
-var parts = compute.stream().filter(part -> number(part, 1) == id).map(part -> part.group(2));
-instances.add(new MigInstance(id, row.group(1), number(row, 3), parts.toList()));
-}
-return instances;
-}
+        var compute = rows(computeInstances, COMPUTE);
+        var instances = new ArrayList<MigInstance>();
+        for (var row : rows(gpuInstances, INSTANCE)) {
+            int id = number(row, 2);
+            var parts = compute.stream().filter(part -> number(part, 1) == id).map(part -> part.group(2));
+            instances.add(new MigInstance(id, row.group(1), number(row, 3), parts.toList()));
+        }
+        return instances;
+    }
 
     /** The UUIDs of one GPU's MIG devices, from {@code -L}. One that is missed only puts its pod in the scope of a change. */
     public static Set<String> migDevices(String text, String gpuUuid) {
@@ -101,28 +110,36 @@ return instances;
 
     /** From {@code vgpu -s -v}. Some drivers give no count for some types. */
     public static List<VgpuType> vgpuTypes(String text) {
-var blocks = new ArrayList<Map<String, String>>();
-for (var field : matches(text, TYPE_FIELD)) {
-if (blocks.isEmpty() || field.group(1).equals("vGPU Type ID")) { blocks.add(new HashMap<>()); }
-blocks.get(blocks.size() - 1).put(field.group(1), field.group(2));
-}
-if (blocks.isEmpty() || !text.endsWith("\n")) { throw unexpected(text); }
-return blocks.stream().map(block -> vgpuType(block, text)).toList();
-}
+        var blocks = new ArrayList<Map<String, String>>();
+        for (var field : matches(text, TYPE_FIELD)) {
+            if (blocks.isEmpty() || field.group(1).equals("vGPU Type ID")) {
+                blocks.add(new HashMap<>());
+            }
+            blocks.get(blocks.size() - 1).put(field.group(1), field.group(2));
+        }
+        if (blocks.isEmpty() || !text.endsWith("\n")) {
+            throw unexpected(text);
+        }
+        return blocks.stream().map(block -> vgpuType(block, text)).toList();
+    }
 
-private static VgpuType vgpuType(Map<String, String> block, String text) {
-var id = block.getOrDefault("vGPU Type ID", "");
-var name = block.getOrDefault("Name", "");
-var maximum = block.getOrDefault("Max Instances", "N/A").replace("N/A", "0");
-if (!id.matches("0x\\p{XDigit}{1,6}|[1-9][0-9]{0,6}") || name.isEmpty() || !maximum.matches("[0-9]{1,4}")) { throw unexpected(text); }
-return new VgpuType(name, String.valueOf(Integer.decode(id)), Integer.parseInt(maximum), backing(block, text));
-}
+    private static VgpuType vgpuType(Map<String, String> block, String text) {
+        var id = block.getOrDefault("vGPU Type ID", "");
+        var name = block.getOrDefault("Name", "");
+        var maximum = block.getOrDefault("Max Instances", "N/A").replace("N/A", "0");
+        if (!id.matches("0x\\p{XDigit}{1,6}|[1-9][0-9]{0,6}") || name.isEmpty() || !maximum.matches("[0-9]{1,4}")) {
+            throw unexpected(text);
+        }
+        return new VgpuType(name, String.valueOf(Integer.decode(id)), Integer.parseInt(maximum), backing(block, text));
+    }
 
     /** A driver that prints no count for each instance is one that puts a single vGPU on it. */
     private static VgpuType.@Nullable Backing backing(Map<String, String> block, String text) {
         var profile = block.getOrDefault("GPU Instance Profile ID", "N/A");
         var count = block.getOrDefault("Max Instances Per GI", "N/A").replace("N/A", "1");
-        if (profile.equals("N/A")) { return null; }
+        if (profile.equals("N/A")) {
+            return null;
+        }
         if (!profile.matches(NUMBER) || !count.matches("[1-9][0-9]{0,3}")) {
             throw unexpected(text);
         }
@@ -149,17 +166,19 @@ return new VgpuType(name, String.valueOf(Integer.decode(id)), Integer.parseInt(m
             joined.add(continues ? joined.remove(joined.size() - 1) + line : line);
         }
         return joined.stream().map(line -> row(line, shape)).toList();
-}
+    }
 
-private static Matcher row(String line, Pattern shape) {
-var row = shape.matcher(line.replace('|', ' ').strip());
-if (!row.matches()) { throw unexpected(line); }
-return row;
-}
+    private static Matcher row(String line, Pattern shape) {
+        var row = shape.matcher(line.replace('|', ' ').strip());
+        if (!row.matches()) {
+            throw unexpected(line);
+        }
+        return row;
+    }
 
-private static List<Matcher> matches(String text, Pattern shape) {
-return lines(text).stream().map(shape::matcher).filter(Matcher::matches).toList();
-}
+    private static List<Matcher> matches(String text, Pattern shape) {
+        return lines(text).stream().map(shape::matcher).filter(Matcher::matches).toList();
+    }
 
     private static List<String> lines(String text) {
         if (text.length() > MAX_LENGTH || text.lines().anyMatch(line -> line.length() > MAX_LINE_LENGTH)) {
@@ -174,8 +193,8 @@ return lines(text).stream().map(shape::matcher).filter(Matcher::matches).toList(
     }
 
     private static IllegalArgumentException unexpected(String text) {
-var excerpt = Messages.clip(text.replaceAll("[\\s|+=]+|-{2,}", " ").strip(), 160);
-var what = text.isBlank() ? "nothing" : "'" + excerpt + "', which is cut short or not understood";
-return new IllegalArgumentException("nvidia-smi printed " + what);
-}
+        var excerpt = Messages.clip(text.replaceAll("[\\s|+=]+|-{2,}", " ").strip(), 160);
+        var what = text.isBlank() ? "nothing" : "'" + excerpt + "', which is cut short or not understood";
+        return new IllegalArgumentException("nvidia-smi printed " + what);
+    }
 }

@@ -156,8 +156,8 @@ class SmiOutputTest {
     void readsVgpuTypesWithOrWithoutACount() {
         assertThat(SmiOutput.vgpuTypes(TYPES))
                 .containsExactly(
-                        new VgpuType("NVIDIA L40-8Q", "893", 6),
-                        new VgpuType("NVIDIA RTX Pro 6000 Blackwell DC-2B", "1518", 0));
+                        new VgpuType("NVIDIA L40-8Q", "893", 6, null),
+                        new VgpuType("NVIDIA RTX Pro 6000 Blackwell DC-2B", "1518", 0, null));
     }
 
     /** A cut just after a border looks like the end. The agent then finds that the next instance cannot be made. */

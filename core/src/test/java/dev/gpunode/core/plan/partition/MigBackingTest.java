@@ -35,7 +35,7 @@ class MigBackingTest {
 
     @Test
     void nothingIsGuessedForATypeThatTheGpuHasNotDescribed() {
-        var fromSysfs = new MigBacking(List.of(new VgpuType("NVIDIA DC-1-12Q", "1", 8)), RTX.profiles());
+        var fromSysfs = new MigBacking(List.of(new VgpuType("NVIDIA DC-1-12Q", "1", 8, null)), RTX.profiles());
         assertThat(fromSysfs.isNeededBy("DC-1-12Q")).isTrue();
         assertThat(fromSysfs.instancesFor(Map.of("DC-1-12Q", 8))).isEmpty();
     }

@@ -28,7 +28,7 @@ class VgpuStepsTest {
                 8,
                 null,
                 GpuInfo.Kind.MDEV,
-                List.of(new VgpuType("NVIDIA L40-8Q", "893", 6)),
+                List.of(new VgpuType("NVIDIA L40-8Q", "893", 6, null)),
                 true,
                 Map.of(),
                 instances,

@@ -1,10 +1,12 @@
-package dev.gpunode.core.plan;
+package dev.gpunode.agent.host;
 
+import dev.gpunode.core.plan.LastAppliedState;
+import dev.gpunode.core.plan.NodeClusterState;
+import dev.gpunode.core.plan.Plan;
+import dev.gpunode.core.plan.Planner;
+import dev.gpunode.core.plan.Warnings;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.gpunode.agent.host.HostReader;
-import dev.gpunode.agent.host.HostTree;
-import dev.gpunode.agent.host.MountedFiles;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.Assignment;
@@ -20,7 +22,7 @@ import java.util.Map;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.io.TempDir;
 
-/** Plans a Container policy for a still picture of a host with one GPU, through the real readers. */
+/** Checks that the readers find what a decision depends on. It plans a policy for the files of a host with one GPU. */
 abstract class SoftwareFixture {
     static final String GPU = "0000:41:00.0";
     static final String KERNEL = "6.8.0-60-generic";
@@ -45,7 +47,7 @@ abstract class SoftwareFixture {
 
     /** From now on, the node has reached the revision that these settings make. */
     void reach(String settings) {
-        past = new LastAppliedState(target(settings), List.of(), List.of(), false);
+        past = new LastAppliedState(target(settings), List.of(), List.of(), false, false);
     }
 
     Plan plan(String settings) {
@@ -60,7 +62,7 @@ abstract class SoftwareFixture {
         var assignment = assignment(settings);
         var facts = new HostReader(new MountedFiles(root))
                 .read(assignment.target().software().hostPaths());
-        return Warnings.of("node n", facts, past, cluster(), assignment);
+        return new Planner("node n", facts, null, past, cluster()).warnings(assignment);
     }
 
     ResolvedTarget target(String settings) {

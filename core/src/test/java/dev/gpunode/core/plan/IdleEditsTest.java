@@ -8,28 +8,19 @@ import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.Disruption;
 import dev.gpunode.api.policy.FieldChange;
 import dev.gpunode.api.policy.FieldDisruptions;
-import dev.gpunode.api.policy.GpuNodePolicySpec;
-import dev.gpunode.core.input.PolicyFile;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
-import java.nio.charset.StandardCharsets;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** Holds the planner to the table of what each field disrupts. */
-class IdleEditsTest extends SoftwareFixture {
+class IdleEditsTest extends PlanFixture {
     private static final String FULL = """
     driver: {version: 580.126.20, imagePullSecrets: [old], env: [{name: PROXY, value: hunter2}]}
     tolerations: [{key: a, operator: Exists}]
     """;
-
-    private GpuNodePolicySpec spec(String settings) {
-        var text = "apiVersion: gpunode.dev/v1alpha1\nkind: GpuNodePolicy\nmetadata: {name: p}\nspec:\n"
-                + ("nodeSelector: {allNodes: true}\nworkload: Container\n" + settings).indent(2);
-        return PolicyFile.parse(text.getBytes(StandardCharsets.UTF_8)).getSpec();
-    }
 
     private List<OperandKind> replacedBy(String settings) {
         var before =
@@ -80,7 +71,6 @@ class IdleEditsTest extends SoftwareFixture {
     void aHostThatIsNowReadDifferentlyKeepsItsDriverUntilAnEditConcernsIt() {
         reach(MANAGED);
         runtime = "cri-o://1.30.0";
-        host.file("etc/crio/crio.conf", "");
 
         assertThat(replacedBy(MANAGED + "\nstartupTaint: example.com/new")).isEmpty();
         assertThat(replacedBy(MANAGED + "\nrestartedAt: now")).contains(OperandKind.TOOLKIT);
@@ -90,11 +80,11 @@ class IdleEditsTest extends SoftwareFixture {
     void operandsOfAnEarlierReleaseKeepTheirRevisionsThroughIdleEdits() {
         var now = target(FULL);
         var earlier = new ResolvedTarget(
-                Assignment.of("p", spec(FULL)), now.cards(), List.of(), now.stack(), now.templates());
+                Assignment.of("p", spec(FULL)), now.cards(), List.of(), now.stack(), now.templates(), null);
         assertThat(Operand.allOf(earlier).stream().map(Operand::revision).toList())
                 .doesNotContainAnyElementsOf(
                         Operand.allOf(now).stream().map(Operand::revision).toList());
-        past = new LastAppliedState(earlier, List.of(), List.of(), false);
+        past = new LastAppliedState(earlier, List.of(), List.of(), false, false);
 
         assertThat(replacedBy(FULL)).isEmpty();
         var edited = FULL.replace("[old]", "[new]").replace("key: a", "key: b");
@@ -113,17 +103,17 @@ class IdleEditsTest extends SoftwareFixture {
 
     @Test
     void unmanagedKeepsEveryOperandAsItIs() {
+        var unmanaged = "workload: Unmanaged\n";
         reach(FULL + "startupTaint: example.com/new");
         var before = Operand.allOf(past.applied());
-        workload = "Unmanaged";
         runtime = "cri-o://1.30.0";
+        assertThat(Operand.allOf(target(unmanaged))).isEqualTo(before);
 
-        assertThat(Operand.allOf(target(""))).isEqualTo(before);
-        reach("");
-        assertThat(target("")).isEqualTo(past.applied());
-        assertThat(Operand.allOf(target("driver: {version: 580.82.07}\nrestartedAt: now")))
+        reach(unmanaged);
+        assertThat(target(unmanaged)).isEqualTo(past.applied());
+        assertThat(Operand.allOf(target(unmanaged + "driver: {version: 580.82.07}\nrestartedAt: now")))
                 .isEqualTo(before);
-        workload = "Container";
+
         runtime = "containerd://1.7.22";
         assertThat(replacedBy(FULL)).isEmpty();
     }

@@ -1,5 +1,7 @@
-package dev.gpunode.core.plan;
+package dev.gpunode.agent.host;
 
+import dev.gpunode.api.policy.Source;
+import dev.gpunode.core.plan.Plan;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Reason;
@@ -9,47 +11,10 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Whether a driver, managed or the host's, can work on a host. */
-class DriverFitTest extends SoftwareFixture {
+/** The files that show whether a driver can work on a host. */
+class DriverFilesTest extends SoftwareFixture {
     private static final String INDEX = "lib/modules/" + KERNEL + "/modules.dep";
     private static final String PRECOMPILED = "driver: {version: '580', precompiled: true}";
-
-    @ParameterizedTest
-    @CsvSource(delimiter = '|', textBlock = """
-            version: 580.126.20-ubuntu24.04                              | :580.126.20-ubuntu24.04
-            version: '580', precompiled: true                            | :580-6.8.0-60-generic-ubuntu24.04
-            version: 580-6.8.0-60-generic-ubuntu24.04, precompiled: true | :580-6.8.0-60-generic-ubuntu24.04
-            version: 580.1.2, precompiled: true, image: example.com/d    | :580.1.2-6.8.0-60-generic-ubuntu24.04
-            """)
-    void theTagHasTheOsOnce(String settings, String tag) {
-        var driver = "driver: {" + settings + "}";
-        assertThat(operand(OperandKind.DRIVER, driver).image()).endsWith(tag);
-        reach(driver);
-        assertThat(operand(OperandKind.DRIVER, driver).image()).endsWith(tag);
-    }
-
-    @ParameterizedTest
-    @CsvSource(delimiter = '|', textBlock = """
-            version: 580.126.20, precompiled: true      | Set it to "580"
-            version: '580'                              | full version
-            version: 580.126.20-ubuntu22.04             | runs ubuntu24.04
-            version: 580.126.20-rhel9.6                 | runs ubuntu24.04
-            version: 580-ubuntu24.04, precompiled: true | kernel 6.8.0-60-generic
-            """)
-    void aVersionThatMakesNoTagIsRefusedWithTheFormThatIsNeeded(String settings, String said) {
-        assertRefused("driver: {" + settings + "}", Reason.INVALID_DRIVER_VERSION, "spec.driver.version", said);
-    }
-
-    @Test
-    void anOsWithNoImageIsWarnedAbout() {
-        host.file("etc/os-release", "ID=rocky\nVERSION_ID=9.5");
-        assertThat(warnings(MANAGED)).isEmpty();
-        assertWarned(PRECOMPILED, Reason.NO_DRIVER_IMAGE, "rocky9", "unset spec.driver.precompiled");
-        host.file("etc/os-release", "ID=ubuntu\nVERSION_ID=25.10");
-        assertWarned(MANAGED, Reason.NO_DRIVER_IMAGE, "ubuntu25.10");
-        assertThat(warnings("driver: {version: 580.126.20, image: example.com/d}"))
-                .isEmpty();
-    }
 
     @ParameterizedTest
     @CsvSource({
@@ -70,28 +35,13 @@ class DriverFitTest extends SoftwareFixture {
         assertThat(warnings(MANAGED)).isEmpty();
     }
 
-    @ParameterizedTest
-    @CsvSource({
-        "10de:1db4, 595.91.07, Auto, after branch 580",
-        "10de:13f2, 595.91.07, Auto, after branch 580",
-        "10de:102d, 580.126.20, Auto, after branch 470",
-        "10de:15f8, 580.126.20, Open, open kernel modules do not",
-        "10de:2901, 580.126.20, Proprietary, only the open",
-        "10de:1db4, 580.126.20, Auto,",
-        "10de:1eb8, 595.91.07, Open,"
-    })
-    void aCardThatTheDriverIgnoresIsWarnedAbout(String id, String version, String type, String said) {
-        host.device(GPU, id, "030200", null, 14);
-        var driver = "driver: {version: %s, kernelModuleType: %s}".formatted(version, type);
-        if (said == null) {
-            assertThat(warnings(driver)).isEmpty();
-        } else {
-            assertWarned(driver, Reason.GPU_NOT_SUPPORTED, GPU, id, said);
-        }
-    }
-
     @Test
-    void theDriverGetsTheSubscriptionFilesThatExist() {
+void aHostDriverIsFoundByItsModuleAlone() {
+host.file(INDEX, "extra/nvidia.ko.xz: kernel/drm.ko");
+assertThat(stack(MANAGED).driver()).isEqualTo(Source.HOST);
+}
+
+@Test void theDriverGetsTheSubscriptionFilesThatExist() {
         host.file("etc/os-release", "ID=rhel\nVERSION_ID=9.6")
                 .file("etc/rhsm/rhsm.conf", "")
                 .file("etc/pki/entitlement/1.pem", "")

@@ -1,4 +1,4 @@
-package dev.gpunode.core.plan;
+package dev.gpunode.agent.host;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -11,8 +11,8 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
-/** How GPUs get into containers: the toolkit, the runtime handler and CDI. */
-class InjectionTest extends SoftwareFixture {
+/** The files of container runtimes, toolkits and CDI specs. */
+class RuntimeFilesTest extends SoftwareFixture {
     private static final String CONFIG = "etc/containerd/config.toml";
     private static final String RANCHER = "var/lib/rancher/k3s/agent/etc/containerd/";
     private static final String CRI = "plugins.'io.containerd.grpc.v1.cri'";
@@ -114,6 +114,7 @@ class InjectionTest extends SoftwareFixture {
         installToolkit();
         runtime = "containerd://2.1.4";
         host.file(CONFIG, handler()).file("etc/cdi/nvidia.yaml.bak", SPEC).file("etc/cdi/nvidia.yml", SPEC);
+host.file("run/cdi/plugin.json", "{\"kind\":\"k8s.device-plugin.nvidia.com/gpu\"}");
         assertThat(stack("").cdi()).isFalse();
     }
 

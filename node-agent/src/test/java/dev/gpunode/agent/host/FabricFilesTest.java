@@ -1,9 +1,11 @@
-package dev.gpunode.core.plan;
+package dev.gpunode.agent.host;
 
+import dev.gpunode.core.plan.LastAppliedState;
+import dev.gpunode.core.plan.NodeClusterState;
+import dev.gpunode.core.plan.NodeReadiness;
+import dev.gpunode.core.plan.Plan;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.gpunode.agent.host.HostReader;
-import dev.gpunode.agent.host.MountedFiles;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.policy.HostPaths;
@@ -14,7 +16,7 @@ import java.util.Map;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 
-class BoardTest extends SoftwareFixture {
+class FabricFilesTest extends SoftwareFixture {
     private static final String SECOND = "0000:81:00.0";
     private static final String BRIDGE = "0000:05:00.0";
     private static final String VPD = "sys/bus/pci/devices/" + BRIDGE + "/vpd";
@@ -43,23 +45,6 @@ class BoardTest extends SoftwareFixture {
         assertRefused(VGPUS + SECOND_FOR_VMS, Reason.UNSUPPORTED_PROFILE, "NVSwitch");
         workload = "Unmanaged";
         assertRefused(WITH_SWITCHES + SECOND_FOR_VMS, Reason.UNSUPPORTED_PROFILE, "NVSwitch");
-    }
-
-    @Test
-    void aHostKeepsItsSwitchesWhenItsDriverPodIsLost() {
-        markBridge();
-        var board = new HostReader(new MountedFiles(root))
-                .read(target(MANAGED).assignment().target().software().hostPaths());
-        assertThat(board.with(board.container().withoutDigest()).switches())
-                .isNotEmpty()
-                .isEqualTo(board.switches());
-    }
-
-    @Test
-    void aBoardThatAnEarlierReleaseSplitKeepsItsLayout() {
-        reach(MANAGED + SECOND_FOR_VMS);
-        markBridge();
-        assertThat(plan(MANAGED + SECOND_FOR_VMS)).isInstanceOf(Plan.Change.class);
     }
 
     @Test
@@ -107,20 +92,6 @@ class BoardTest extends SoftwareFixture {
     }
 
     @Test
-    void aDriverContainerIsExpectedToStartFabricManager() {
-        markBridge();
-        assertThat(warnings(MANAGED)).isEmpty();
-        var facts = new HostReader(new MountedFiles(root)).read(HostPaths.DEFAULTS);
-        assertThat(new NvSwitchComponent()
-                        .unavailableReason(
-                                new NodeReadiness("node n", target(MANAGED), facts, NodeClusterState.assumed(null)),
-                                Map.of())
-                        .orElseThrow()
-                        .message())
-                .contains("driver's pod");
-    }
-
-    @Test
     void anotherOperatorsVgpuManagerIsUsedAndNoGpuIsPassedThroughBesideIt() {
         host.file("proc/1/mountinfo", "90 25 0:50 / /run/nvidia/driver rw shared:9 - overlay overlay rw")
                 .process(70, "nvidia-driver", "/kubepods/c");
@@ -129,16 +100,6 @@ class BoardTest extends SoftwareFixture {
         assertRefused(
                 VGPUS.replace("{image", "{source: Managed, image"), Reason.CONFLICTING_MANAGER, "driver container");
         assertRefused(VGPUS + SECOND_FOR_VMS, Reason.CONFLICTING_MANAGER, SECOND, "sriov-manage");
-    }
-
-    @Test
-    void aFirstPassthroughGpuBringsTheGuardedVgpuManager() {
-        workload = "Vgpu";
-        past = new LastAppliedState(target(VGPUS).withTemplates(Map.of()), List.of(), List.of(), false);
-        assertThat(OperandKind.VGPU_MANAGER.templateIn(target(VGPUS.replace("8Q: 1", "8Q: 2"))))
-                .contains(1);
-        assertThat(OperandKind.VGPU_MANAGER.templateIn(target(VGPUS + SECOND_FOR_VMS)))
-                .contains(OperandKind.VGPU_MANAGER.templateVersion());
     }
 
     private List<String> fabricWarnings() {
