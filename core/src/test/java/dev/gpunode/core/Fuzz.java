@@ -3,6 +3,7 @@ package dev.gpunode.core;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Messages;
+import java.lang.management.ManagementFactory;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -48,7 +49,7 @@ public final class Fuzz {
     public static void on(String valid, Consumer<String> parser, Class<? extends RuntimeException> refusal) {
         var random = new Random(valid.hashCode());
         var tokens = TOKEN.matcher(valid).results().map(found -> found.group()).toList();
-        var clock = java.lang.management.ManagementFactory.getThreadMXBean();
+        var clock = ManagementFactory.getThreadMXBean();
         parser.accept(valid);
         for (int round = 0; round < ROUNDS; round++) {
             var text = damaged(new ArrayList<>(tokens), random);

@@ -23,10 +23,6 @@ public record DriverContainer(
         List<Mount> mounts,
         boolean setFirmwarePath) {
 
-    // SHIM: use TestHost.NO_CONTAINER
-    public static final DriverContainer NONE =
-            new DriverContainer(Running.NO, null, false, false, null, List.of(), List.of(), false);
-
     public enum Running {
         NO,
         OURS,

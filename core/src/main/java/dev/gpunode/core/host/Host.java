@@ -41,37 +41,6 @@ public record Host(
         Map<PciAddress, Vgpus> vgpus,
         Map<PciAddress, Mig> mig,
         Fabric fabric) {
-    // SHIM: use the canonical constructor with Fabric.NONE
-    public Host(
-            String bootId,
-            List<PciFunction> functions,
-            Set<String> drivers,
-            Map<String, KernelModule> modules,
-            boolean vfioInstalled,
-            @Nullable String driverVersion,
-            Installed installed,
-            DriverContainer container,
-            Map<String, String> markers,
-            DeviceFiles deviceFiles,
-            Console console,
-            Map<PciAddress, Vgpus> vgpus,
-            Map<PciAddress, Mig> mig) {
-        this(
-                bootId,
-                functions,
-                drivers,
-                modules,
-                vfioInstalled,
-                driverVersion,
-                installed,
-                container,
-                markers,
-                deviceFiles,
-                console,
-                vgpus,
-                mig,
-                Fabric.NONE);
-    }
 
     /**
      * The framebuffer console.

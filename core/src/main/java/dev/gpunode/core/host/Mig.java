@@ -20,12 +20,7 @@ public sealed interface Mig {
      *
      * @param hung whether it gave no answer at all, about this GPU or about one that was asked before it
      */
-    record Unreadable(String problem, boolean hung) implements Mig {
-        // SHIM: use the canonical constructor with false
-        public Unreadable(String problem) {
-            this(problem, false);
-        }
-    }
+    record Unreadable(String problem, boolean hung) implements Mig {}
 
     record Incapable() implements Mig {}
 

@@ -30,11 +30,6 @@ public record VgpuType(
      */
     public record Backing(int profileId, int perInstance) {}
 
-    // SHIM: use the canonical constructor with null
-    public VgpuType(String fullName, String id, int most) {
-        this(fullName, id, most, null);
-    }
-
     public String name() {
         return fullName.substring(fullName.lastIndexOf(' ') + 1);
     }

@@ -33,16 +33,6 @@ public record DesiredHostState(
         List<Operand> operands,
         boolean ownsDriver,
         Intent intent) {
-    // SHIM: use Intent
-    public enum Purpose {
-        REAPPLY,
-        OTHER
-    }
-
-    // SHIM: use intent
-    public Purpose purpose() {
-        return intent == Intent.REAPPLY ? Purpose.REAPPLY : Purpose.OTHER;
-    }
 
     public static DesiredHostState forward(
             @Nullable ResolvedTarget from, ResolvedTarget to, List<HostGpuClient> running, Host host) {

@@ -23,10 +23,6 @@ import java.util.Optional;
  * @param disruption the union of what the steps of the plan disrupt
  */
 public record DisruptionScope(TransitionPlan plan, GpuDisruption disruption) {
-    // SHIM: use TransitionPlan.scope
-    public DisruptionScope(TransitionPlan plan) {
-        this(plan, plan.scope().disruption);
-    }
 
     /** The GPUs that are drained, or that lose a vGPU. */
     public List<PciFunction> gpus() {
@@ -121,7 +117,7 @@ public record DisruptionScope(TransitionPlan plan, GpuDisruption disruption) {
                 """.formatted(Messages.some(pods), where)));
     }
 
-    Optional<StatusReason> unknownModules(String where) {
+    private Optional<StatusReason> unknownModules(String where) {
         var modules = plan.host().modules();
         var names = plan.driver().modulesToUnload().stream()
                 .filter(name -> !Nvidia.MODULES.contains(name)

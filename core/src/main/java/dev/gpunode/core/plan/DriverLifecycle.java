@@ -8,7 +8,6 @@ import dev.gpunode.core.nvidia.NvSwitch;
 import dev.gpunode.core.nvidia.Nvidia;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
-import dev.gpunode.core.plan.state.DesiredBindings;
 import dev.gpunode.core.plan.state.Intent;
 import java.util.HashSet;
 import java.util.LinkedHashSet;
@@ -17,7 +16,7 @@ import java.util.Objects;
 import java.util.Set;
 
 /** Decides whether the driver container on a host stays, leaves, or has left something to clean up. */
-public final class DriverLifecycle {
+final class DriverLifecycle {
     private final DesiredHostState goal;
     private final Host host;
     private final NodeClusterState cluster;
@@ -69,11 +68,6 @@ public final class DriverLifecycle {
         return running == Running.OURS && needsCleanUp();
     }
 
-    // SHIM: use GrantRequirement
-    public boolean isTakenAway() {
-        return stopsRunningDriver() || !modulesToUnload().isEmpty();
-    }
-
     /** Whether the same driver is about to start again, under workloads that still use its modules. */
     boolean keepsModules() {
         var module = host.modules().get(Nvidia.DRIVER);
@@ -116,9 +110,8 @@ public final class DriverLifecycle {
                 // A vGPU manager that is starting moves its GPUs through the stub driver by itself.
                 .filter(b -> !staysRunning
                         || host.find(b).filter(f -> f.isOn(Nvidia.PF_STUB)).isEmpty())
-                .map(b -> needsNvidiaModule(b) && !host.isBound(b)
-                        ? DesiredBindings.unbound(b.address(), b.deviceId())
-                        : b)
+                .map(b ->
+                        needsNvidiaModule(b) && !host.isBound(b) ? DriverBinding.unbound(b.address(), b.deviceId()) : b)
                 .toList();
     }
 

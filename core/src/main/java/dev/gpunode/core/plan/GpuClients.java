@@ -18,9 +18,8 @@ import java.util.function.Predicate;
 
 /** The processes that have opened or mapped a device which a transition needs to be idle. */
 public record GpuClients(TransitionPlan plan, List<HostProcess> processes) {
-    // SHIM: use DisruptionScope.clients; then make this method package-private
     /** Leaves out the host services and the processes of the driver container, because the transition stops those itself. */
-    public static GpuClients of(TransitionPlan plan) {
+    static GpuClients of(TransitionPlan plan) {
         var disruption = plan.scope().disruption();
         var unbound = plan.scope().functions(Impact.UNBOUND);
         var reconfigured = plan.scope().functions(Impact.RECONFIGURED);

@@ -3,16 +3,11 @@ package dev.gpunode.core.plan;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.HostGpuClient;
 import dev.gpunode.api.node.ResolvedStack;
-import dev.gpunode.core.host.DeviceUsage;
-import dev.gpunode.core.host.Host;
 import dev.gpunode.core.host.Mount;
 import dev.gpunode.core.host.Sysfs;
 import dev.gpunode.core.nvidia.Nvidia;
-import dev.gpunode.core.operand.Operand;
-import dev.gpunode.core.operand.OperandKind;
 import java.util.List;
 import java.util.Objects;
-import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -157,40 +152,5 @@ public sealed interface HostWrite {
         public <R> R accept(Visitor<R> visitor) {
             return visitor.removeFile(path);
         }
-    }
-
-    // SHIM: use Step.runFirst
-    static Optional<HostWrite> next(List<Step> steps, Host host, DeviceUsage usage) {
-        return Step.runFirst(steps, new Step.Runner<Optional<HostWrite>>() {
-            @Override
-            public Optional<HostWrite> write(HostWrite write) {
-                return Optional.of(write);
-            }
-
-            @Override
-            public Optional<HostWrite> awaitPartition(Step.Partition step) {
-                return Optional.empty();
-            }
-
-            @Override
-            public Optional<HostWrite> retire(Step.Retire step) {
-                return Optional.empty();
-            }
-
-            @Override
-            public Optional<HostWrite> deploy(Step.Deploy step) {
-                return Optional.empty();
-            }
-
-            @Override
-            public Optional<HostWrite> awaitExit(OperandKind kind) {
-                return Optional.empty();
-            }
-
-            @Override
-            public Optional<HostWrite> awaitReady(Operand operand) {
-                return Optional.empty();
-            }
-        });
     }
 }

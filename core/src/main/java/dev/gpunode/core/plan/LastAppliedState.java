@@ -7,7 +7,6 @@ import dev.gpunode.api.node.HostGpuClient;
 import dev.gpunode.api.node.ResolvedStack;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.node.ResolvedTarget.Card;
-import dev.gpunode.api.policy.FieldDisruptions;
 import dev.gpunode.api.policy.Source;
 import dev.gpunode.api.policy.Workload;
 import dev.gpunode.core.host.Host;
@@ -15,6 +14,7 @@ import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.nvidia.Nvidia;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.VariableValues;
+import dev.gpunode.core.policy.PolicyChanges;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.Stream;
@@ -35,15 +35,6 @@ public record LastAppliedState(
         boolean verifiedThisBoot,
         boolean leftHalfway) {
     public static final LastAppliedState NONE = new LastAppliedState(null, List.of(), List.of(), false, false);
-
-    // SHIM: use the canonical constructor
-    public LastAppliedState(
-            @Nullable ResolvedTarget applied,
-            List<DriverBinding> firstSeen,
-            List<PciAddress> lost,
-            boolean verifiedThisBoot) {
-        this(applied, firstSeen, lost, verifiedThisBoot, false);
-    }
 
     public List<HostGpuClient> stopped() {
         return applied == null ? List.of() : applied.stopped();
@@ -85,14 +76,14 @@ public record LastAppliedState(
         return isAt(next.revision())
                 || (applied != null
                         && !applied.assignment().restores()
-                        && FieldDisruptions.spareGpus(applied.assignment().target(), next.target()));
+                        && PolicyChanges.keepsGpuUses(applied.assignment().target(), next.target()));
     }
 
     /** Whether the next assignment differs in no field for which the driver or the toolkit may be replaced. */
     public boolean hasSameDriverSettings(Assignment next, boolean vgpus) {
         return applied != null
                 && applied.uses(Workload.VGPU) == vgpus
-                && !FieldDisruptions.reachDriver(
+                && !PolicyChanges.replacesDriver(
                         VariableValues.hashed(applied.assignment()).target().software(),
                         VariableValues.hashed(next).target().software());
     }

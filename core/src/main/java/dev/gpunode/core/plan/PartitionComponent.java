@@ -97,7 +97,8 @@ final class PartitionComponent implements Component {
             var gpu = card.gpu();
             var address = gpu.address();
             if (card.hasUnwantedFunctions() && gpu.driver() == null) {
-                var stub = new DriverBinding(address, gpu.id(), Nvidia.PF_STUB, "pci_pf_stub", Nvidia.PF_STUB, null);
+                var stub =
+                        DriverBinding.unpartitioned(address, gpu.id(), Nvidia.PF_STUB, "pci_pf_stub", Nvidia.PF_STUB);
                 steps.add(new BindStep(stub, plan.host(), plan.usage()));
             } else if (card.hasUnwantedFunctions() && gpu.isOn(Nvidia.PF_STUB)) {
                 var description = "turn off the virtual functions of " + address;

@@ -31,10 +31,5 @@ public sealed interface Plan {
      *
      * @param running the host's services, console and modules that the transition stops
      */
-    record Change(ResolvedTarget target, TransitionPlan transition, List<HostGpuClient> running) implements Plan {
-        // SHIM: use transition
-        public TransitionPlan route() {
-            return transition;
-        }
-    }
+    record Change(ResolvedTarget target, TransitionPlan transition, List<HostGpuClient> running) implements Plan {}
 }

@@ -13,7 +13,6 @@ import dev.gpunode.api.policy.Workload;
 import dev.gpunode.core.host.DeviceUsage;
 import dev.gpunode.core.host.Host;
 import dev.gpunode.core.host.PciFunction;
-import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.operand.RevisionAliases;
 import dev.gpunode.core.operand.TemplateVersions;
 import dev.gpunode.core.operand.VariableValues;
@@ -21,7 +20,6 @@ import dev.gpunode.core.plan.stack.StackResolver;
 import dev.gpunode.core.plan.state.DesiredBindings;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
@@ -121,8 +119,7 @@ public record Planner(
         boolean vgpus = cards.stream().anyMatch(card -> card.workload() == Workload.VGPU);
         var resolver = new StackResolver(where, host, past, assignment, cluster, vgpus);
         var stack = cards.stream().anyMatch(card -> card.workload().needsNvidia()) ? resolver.resolve() : null;
-        var target = new ResolvedTarget(assignment, cards, List.of(), stack, null, Map.of());
-        return new Preflight(where, host, past, cluster, target, resolver);
+        return new Preflight(where, host, past, cluster, ResolvedTarget.draft(assignment, cards, stack), resolver);
     }
 
     private TransitionPlan transition(ResolvedTarget target, List<HostGpuClient> running, DeviceUsage knownUsage) {
@@ -152,15 +149,5 @@ public record Planner(
                 spec.gpus names %s, but the GPUs on %s are %s. Nothing was changed. Correct the rule, or narrow the \
                 policy's nodeSelector.""".formatted(Messages.some(names), where, String.join(", ", present.toList()));
         return Optional.of(StatusReason.of(Reason.NO_GPU_MATCHED, message, Remedy.edit("spec.gpus")));
-    }
-
-    // SHIM: use TransitionPlan.withLateClients
-    public Journal withLateUsers(Journal journal, TransitionPlan route) {
-        return route.withLateClients(journal);
-    }
-
-    // SHIM: use DisruptionScope.blocker
-    public static Optional<StatusReason> strangeModules(TransitionPlan route, String where) {
-        return route.scope().unknownModules(where);
     }
 }

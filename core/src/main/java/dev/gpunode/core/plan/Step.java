@@ -8,7 +8,6 @@ import dev.gpunode.core.plan.step.GpuDisruption;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.Collectors;
-import org.jspecify.annotations.Nullable;
 
 /**
  * One action of a transition, as a plan shows it to an admin.
@@ -131,16 +130,6 @@ public interface Step {
             }
         }
 
-        // SHIM: use Step.Partition.of
-        public Partition(Work work, PciAddress gpu, String parts, HostWrite write) {
-            this(work, gpu, parts, Optional.of(write), GpuDisruption.NONE);
-        }
-
-        // SHIM: use nextWrite or isPending
-        public @Nullable HostWrite write() {
-            return nextWrite.orElse(null);
-        }
-
         public static Partition of(Work work, PciAddress gpu, String parts, HostWrite write, GpuDisruption disruption) {
             return new Partition(work, gpu, parts, Optional.of(write), disruption);
         }
@@ -185,10 +174,6 @@ public interface Step {
 
     /** Removes revision labels from the Node, so that Kubernetes deletes the pods. */
     record Retire(List<OperandKind> kinds, GpuDisruption disruption) implements InCluster {
-        // SHIM: use the canonical constructor with GpuDisruption.NONE
-        public Retire(List<OperandKind> kinds) {
-            this(kinds, GpuDisruption.NONE);
-        }
 
         @Override
         public String subject() {
@@ -203,10 +188,6 @@ public interface Step {
 
     /** Sets revision labels on the Node, and creates the deploy labels that are missing. */
     record Deploy(List<Operand> operands, GpuDisruption disruption) implements InCluster {
-        // SHIM: use the canonical constructor with GpuDisruption.NONE
-        public Deploy(List<Operand> operands) {
-            this(operands, GpuDisruption.NONE);
-        }
 
         @Override
         public String subject() {

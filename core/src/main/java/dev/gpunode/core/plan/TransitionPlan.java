@@ -36,8 +36,7 @@ public final class TransitionPlan {
     private final Map<Stage, List<Step>> stepsByStage = new EnumMap<>(Stage.class);
     private @Nullable DisruptionScope scope;
 
-    // SHIM: use TransitionPlan.of; then make this constructor package-private
-    public TransitionPlan(DesiredHostState goal, Host host, DeviceUsage usage, NodeClusterState cluster) {
+    TransitionPlan(DesiredHostState goal, Host host, DeviceUsage usage, NodeClusterState cluster) {
         this.goal = goal;
         this.host = host;
         this.usage = usage;
@@ -157,8 +156,7 @@ public final class TransitionPlan {
         return cluster;
     }
 
-    // SHIM: use GrantRequirement; then make this method and DriverLifecycle package-private
-    public DriverLifecycle driver() {
+    DriverLifecycle driver() {
         return driver;
     }
 

@@ -103,7 +103,7 @@ public record UnmanagedGpus(Host host, LastAppliedState past, List<PodView> pods
                 .filter(it -> it.workload() != Workload.UNMANAGED)
                 .orElse(null);
         if (earlier == null || isTakenOver(earlier, gpu) || losesItsDriver(earlier, cards)) {
-            return new Card(card.address(), card.deviceId(), Workload.UNMANAGED, List.of(), null);
+            return Card.unmanaged(card.address(), card.deviceId());
         }
         // gpunode manages the other functions of a card only while the card is passed through.
         boolean repartitioned = isPartitionedByAnother(earlier);

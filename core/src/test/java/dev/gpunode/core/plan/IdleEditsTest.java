@@ -10,6 +10,7 @@ import dev.gpunode.api.policy.FieldChange;
 import dev.gpunode.api.policy.FieldDisruptions;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.core.policy.PolicyChanges;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -59,7 +60,7 @@ class IdleEditsTest extends PlanFixture {
 
         var replaced = replacedBy(edited);
 
-        assertThat(FieldDisruptions.between(spec(MANAGED), spec(edited)))
+        assertThat(PolicyChanges.between(spec(MANAGED), spec(edited)))
                 .containsExactly(new FieldChange(field, disruption));
         assertThat(spec(edited).revision().equals(spec(MANAGED).revision()))
                 .isEqualTo(disruption == Disruption.NOTHING);

@@ -28,6 +28,7 @@ import java.util.Map;
 import java.util.function.Consumer;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Named;
 import org.junit.jupiter.params.provider.Arguments;
 
 /** Plans a policy for a host in memory. The host starts with one unbound H100, and the policy with workload Container. */
@@ -51,8 +52,8 @@ abstract class PlanFixture {
 
     /** One row of a table: how the node differs from the default, the policy, and what is expected. */
     static Arguments row(String name, Consumer<PlanFixture> setUp, Object... rest) {
-        return Arguments.of(Stream.concat(Stream.of(org.junit.jupiter.api.Named.of(name, setUp)), Stream.of(rest))
-                .toArray());
+        return Arguments.of(
+                Stream.concat(Stream.of(Named.of(name, setUp)), Stream.of(rest)).toArray());
     }
 
     /** Installs the driver and the toolkit on the host, and gives it two GPUs on that driver. */

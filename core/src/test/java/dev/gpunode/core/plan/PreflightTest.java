@@ -30,7 +30,7 @@ class PreflightTest extends PlanFixture {
     private static final String PRECOMPILED = "driver: {version: '580', precompiled: true}";
     private static final Consumer<PlanFixture> AS_IT_IS = n -> {};
 
-    static Stream<Arguments> blockers() {
+    static Stream<Arguments> hardware() {
         return Stream.of(
                 row("no GPU", n -> n.host.unplug(GPU), MANAGED, Reason.NO_GPU_MATCHED, "no NVIDIA GPU"),
                 row("an unknown index", AS_IT_IS, SECOND_FOR_VMS, Reason.NO_GPU_MATCHED, "index 1"),
@@ -69,7 +69,11 @@ class PreflightTest extends PlanFixture {
                         n -> n.host.gpu(SECOND, H100, null).vfioInstalled = false,
                         PASSTHROUGH,
                         Reason.VFIO_UNAVAILABLE,
-                        "Each of the GPUs"),
+                        "Each of the GPUs"));
+    }
+
+    static Stream<Arguments> otherOwners() {
+        return Stream.of(
                 row(
                         "a host driver",
                         PlanFixture::twoGpusOnHostDriver,
@@ -128,7 +132,11 @@ class PreflightTest extends PlanFixture {
                         AS_IT_IS,
                         MANAGED + "\nmigStrategy: Single\nmig: {1g.10gb: 1, 3g.40gb: 1}",
                         Reason.UNSUPPORTED_PROFILE,
-                        "Mixed"),
+                        "Mixed"));
+    }
+
+    static Stream<Arguments> sources() {
+        return Stream.of(
                 row("no driver version", AS_IT_IS, "", Reason.DRIVER_VERSION_REQUIRED, "spec.driver.version"),
                 row("no vGPU manager", AS_IT_IS, VGPU, Reason.DRIVER_VERSION_REQUIRED, "spec.vgpuManager.image"),
                 row("no host driver", AS_IT_IS, "driver: {source: Host}", Reason.HOST_DRIVER_MISSING, "driverRoot"),
@@ -201,7 +209,7 @@ class PreflightTest extends PlanFixture {
     }
 
     @ParameterizedTest(name = "{0}")
-    @MethodSource
+    @MethodSource({"hardware", "otherOwners", "sources"})
     void blockers(Consumer<PlanFixture> setUp, String policy, Reason reason, String words) {
         setUp.accept(this);
         assertOnly(plan(policy).blockers(), reason, words);

@@ -5,7 +5,6 @@ import dev.gpunode.agent.host.HostFiles;
 import dev.gpunode.agent.host.HostReader;
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
-import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.core.agent.AgentCheckpoint;
 import dev.gpunode.core.plan.LastAppliedState;
@@ -67,24 +66,25 @@ public final class CheckCommand implements Callable<Integer> {
     }
 
     private static CheckResult check(Assignment assignment, HostFiles files) {
-var reader = new HostReader(files);
-var paths = assignment.target().software().hostPaths();
-var host = reader.read(paths);
-var checkpoint = reader.checkpoint();
-if (checkpoint instanceof Stored.Unreadable<AgentCheckpoint> bad) {
-var problem = "The file /" + AgentCheckpoint.PATH + " " + bad.problem();
-return CheckResult.blocked(host, Reason.JOURNAL_UNREADABLE, problem + ". Use the release that wrote it, or move it away.");
-}
-if (!host.unloadingModules().isEmpty()) {
-var problem = "Kernel module " + Messages.some(host.unloadingModules()) + " is stuck unloading";
-return CheckResult.blocked(host, Reason.REBOOT_REQUIRED, problem + " on this host. Reboot it.");
-}
-var write = ChildWriter.oldestTicket(files).orElse(null);
-if (write != null) {
-var problem = "An agent began to " + write.what() + " at " + write.since();
-return CheckResult.blocked(host, Reason.TRANSITIONING, problem + ". Check again when it has finished.");
-}
-var past = checkpoint.readable().map(known -> known.past(host)).orElse(LastAppliedState.NONE);
-return CheckResult.of(assignment, host, reader.inspect(host, paths), past);
-}
+        var reader = new HostReader(files);
+        var paths = assignment.target().software().hostPaths();
+        var host = reader.read(paths);
+        var checkpoint = reader.checkpoint();
+        if (checkpoint instanceof Stored.Unreadable<AgentCheckpoint> bad) {
+            var problem = "The file /" + AgentCheckpoint.PATH + " " + bad.problem();
+            return CheckResult.blocked(
+                    host, Reason.JOURNAL_UNREADABLE, problem + ". Use the release that wrote it, or move it away.");
+        }
+        if (!host.unloadingModules().isEmpty()) {
+            var problem = "Kernel module " + Messages.some(host.unloadingModules()) + " is stuck unloading";
+            return CheckResult.blocked(host, Reason.REBOOT_REQUIRED, problem + " on this host. Reboot it.");
+        }
+        var write = ChildWriter.oldestTicket(files).orElse(null);
+        if (write != null) {
+            var problem = "An agent began to " + write.what() + " at " + write.since();
+            return CheckResult.blocked(host, Reason.TRANSITIONING, problem + ". Check again when it has finished.");
+        }
+        var past = checkpoint.readable().map(known -> known.past(host)).orElse(LastAppliedState.NONE);
+        return CheckResult.of(assignment, host, reader.inspect(host, paths), past);
+    }
 }

@@ -1,33 +1,41 @@
 package dev.gpunode.agent.check;
-import com.fasterxml.jackson.databind.ObjectMapper;
 
-import java.util.ArrayList;
-import dev.gpunode.api.node.Assignment;
-import dev.gpunode.core.plan.step.BindStep;
-import dev.gpunode.core.host.DeviceUsage;
-import dev.gpunode.api.node.GpuInfo;
-import dev.gpunode.core.host.Host;
-import dev.gpunode.core.plan.LastAppliedState;
-import java.util.List;
+import com.fasterxml.jackson.databind.ObjectMapper;
 import dev.gpunode.api.Messages;
-import dev.gpunode.core.plan.NodeClusterState;
-import org.jspecify.annotations.Nullable;
-import java.util.Objects;
+import dev.gpunode.api.Reason;
+import dev.gpunode.api.StatusReason;
+import dev.gpunode.api.node.Assignment;
+import dev.gpunode.api.node.GpuInfo;
+import dev.gpunode.api.node.ResolvedTarget;
+import dev.gpunode.core.host.DeviceUsage;
+import dev.gpunode.core.host.Host;
 import dev.gpunode.core.operand.Operand;
+import dev.gpunode.core.plan.LastAppliedState;
+import dev.gpunode.core.plan.NodeClusterState;
 import dev.gpunode.core.plan.Plan;
 import dev.gpunode.core.plan.Planner;
-import dev.gpunode.api.Reason;
-import dev.gpunode.api.node.ResolvedTarget;
-import dev.gpunode.api.StatusReason;
 import dev.gpunode.core.plan.Step;
 import dev.gpunode.core.plan.Step.Partition.Work;
+import dev.gpunode.core.plan.step.BindStep;
+import dev.gpunode.core.policy.StackDescription;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
 /**
  * What a policy would do to one host.
  *
  * @param steps the steps on the host. The operands follow from the target
  * @param notes what may matter in a cluster, but blocks nothing here
  */
-record CheckResult(List<GpuInfo> gpus, List<Step> steps, List<StatusReason> blockers, List<StatusReason> warnings, @Nullable ResolvedTarget target, List<String> notes) {
+record CheckResult(
+        List<GpuInfo> gpus,
+        List<Step> steps,
+        List<StatusReason> blockers,
+        List<StatusReason> warnings,
+        @Nullable ResolvedTarget target,
+        List<String> notes) {
     private static final String ROW = "%-7s%-15s%-12s%-13s%s";
 
     /** Without a cluster, it is unknown whether a pod that holds a GPU can be evicted. So it blocks like any other process. */
@@ -86,7 +94,7 @@ record CheckResult(List<GpuInfo> gpus, List<Step> steps, List<StatusReason> bloc
             steps.forEach(step -> lines.add("  " + step.describe()));
         }
         if (target != null) {
-            target.describeStack().ifPresent(stack -> lines.add("It would use: " + stack + "."));
+            StackDescription.of(target).ifPresent(stack -> lines.add("It would use: " + stack + "."));
             Operand.allOf(target).forEach(it -> lines.add("It would run the " + it.kind() + ": " + it.image()));
         }
         warnings.forEach(warning -> lines.add("Warning " + warning.reason() + ": " + warning.message()));
@@ -106,10 +114,12 @@ record CheckResult(List<GpuInfo> gpus, List<Step> steps, List<StatusReason> bloc
         }
         for (var gpu : gpus) {
             if (gpu.vgpu() != null) {
-                lines.add(gpu.address() + " supports the vGPU types " + Messages.counts(gpu.vgpu().offered()) + ".");
+                lines.add(gpu.address() + " supports the vGPU types "
+                        + Messages.counts(gpu.vgpu().offered()) + ".");
             }
             if (gpu.mig() != null && !gpu.mig().offered().isEmpty()) {
-                lines.add(gpu.address() + " supports the MIG profiles " + Messages.counts(gpu.mig().offered()) + ".");
+                lines.add(gpu.address() + " supports the MIG profiles "
+                        + Messages.counts(gpu.mig().offered()) + ".");
             }
         }
         lines.add("");

@@ -1,16 +1,17 @@
 package dev.gpunode.agent.host;
-import org.slf4j.LoggerFactory;
-import org.slf4j.Logger;
-import com.fasterxml.jackson.databind.JsonNode;
 
+import com.fasterxml.jackson.databind.JsonNode;
+import dev.gpunode.api.policy.HostPaths;
+import dev.gpunode.core.cluster.ResourceNames;
 import dev.gpunode.core.host.Allocation;
+import java.io.UncheckedIOException;
 import java.util.HashMap;
 import java.util.HashSet;
-import dev.gpunode.api.policy.HostPaths;
 import java.util.Map;
-import dev.gpunode.core.cluster.ResourceNames;
 import java.util.Set;
-import java.io.UncheckedIOException;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
 /** Reads the devices that the kubelet has allocated to each pod from its checkpoint file. */
 final class Allocations {
     private static final Logger LOG = LoggerFactory.getLogger(Allocations.class);
@@ -22,7 +23,9 @@ final class Allocations {
     static Map<String, Set<Allocation>> read(HostFiles files) {
         var byPod = new HashMap<String, Set<Allocation>>();
         try {
-            new ConfigFiles(files).json(CHECKPOINT).ifPresent(tree -> tree.at("/Data/PodDeviceEntries").forEach(entry -> add(entry, byPod)));
+            new ConfigFiles(files)
+                    .json(CHECKPOINT)
+                    .ifPresent(tree -> tree.at("/Data/PodDeviceEntries").forEach(entry -> add(entry, byPod)));
         } catch (UncheckedIOException e) {
             LOG.debug("The kubelet's allocations are unreadable, so every GPU pod is in scope: {}", e.getMessage());
         }

@@ -1,18 +1,19 @@
 package dev.gpunode.agent.host;
-import java.util.concurrent.TimeUnit;
-import java.util.concurrent.CompletableFuture;
 
-import java.util.ArrayList;
+import dev.gpunode.api.hardware.PciAddress;
+import dev.gpunode.core.host.Sysfs;
+import dev.gpunode.core.nvidia.NvSwitch;
+import java.nio.charset.StandardCharsets;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
-import java.util.function.LongSupplier;
 import java.util.Map;
-import dev.gpunode.core.nvidia.NvSwitch;
-import dev.gpunode.api.hardware.PciAddress;
-import java.nio.charset.StandardCharsets;
-import dev.gpunode.core.host.Sysfs;
 import java.util.TreeSet;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+import java.util.function.LongSupplier;
+
 /**
  * Distinguishes the ConnectX functions that manage NVSwitches from ordinary network cards, which have the same IDs. Only their
  * Vital Product Data differs. The firmware returns that data slowly, or not at all. So each function is read once, on its own
@@ -43,8 +44,11 @@ final class BridgeReader {
     Found among(List<PciAddress> connectX) {
         long now = nanoTime.getAsLong();
         readings.keySet().retainAll(connectX);
-        readings.values().removeIf(it -> it.marked.isCompletedExceptionally() && now - it.startedAt >= RETRY_AFTER.toNanos());
-        var started = connectX.stream().filter(address -> !readings.containsKey(address)).map(address -> start(address, now));
+        readings.values()
+                .removeIf(it -> it.marked.isCompletedExceptionally() && now - it.startedAt >= RETRY_AFTER.toNanos());
+        var started = connectX.stream()
+                .filter(address -> !readings.containsKey(address))
+                .map(address -> start(address, now));
         CompletableFuture.allOf(started.toArray(CompletableFuture<?>[]::new))
                 .handle((nothing, failure) -> true)
                 .completeOnTimeout(false, timeout.toMillis(), TimeUnit.MILLISECONDS)

@@ -92,8 +92,8 @@ public final class ChildWriter implements HostWriter {
             Files.writeString(input, command.input());
             Files.writeString(ticket, write.describe());
             var line = new ArrayList<>(List.of("setsid", "sh", "-c", RUN, "gpunode-write"));
-List.of(files.path(LOCK), ticket, files.path("sys/fs/cgroup")).forEach(path -> line.add(path.toString()));
-line.add(onPath(command.arguments().get(0)));
+            List.of(files.path(LOCK), ticket, files.path("sys/fs/cgroup")).forEach(path -> line.add(path.toString()));
+            line.add(onPath(command.arguments().get(0)));
             line.addAll(command.arguments().subList(1, command.arguments().size()));
             // The output goes to a file, because a container runtime waits for every process that has the pod's pipes.
             var child = new ProcessBuilder(line)
@@ -115,8 +115,10 @@ line.add(onPath(command.arguments().get(0)));
         }
         try {
             var lock = files.path(LOCK).toString();
-var tickets = files.path(TICKETS).toString();
-var probe = new ProcessBuilder("sh", "-c", CLEAR_TICKETS, "gpunode-lock", lock, tickets).redirectErrorStream(true).start();
+            var tickets = files.path(TICKETS).toString();
+            var probe = new ProcessBuilder("sh", "-c", CLEAR_TICKETS, "gpunode-lock", lock, tickets)
+                    .redirectErrorStream(true)
+                    .start();
             var said = new String(probe.getInputStream().readAllBytes(), StandardCharsets.UTF_8).strip();
             return switch (probe.waitFor()) {
                 case 0 -> Optional.empty();
@@ -130,13 +132,16 @@ var probe = new ProcessBuilder("sh", "-c", CLEAR_TICKETS, "gpunode-lock", lock, 
 
     /** Returns a write that may still be running. Only the lock shows whether it is. */
     public static Optional<Writes.InFlight> oldestTicket(HostFiles files) {
-return files.children(TICKETS).filter(path -> path.endsWith(TICKET)).flatMap(ticket -> readTicket(files, ticket).stream()).min(Comparator.comparing(Writes.InFlight::since));
-}
+        return files.children(TICKETS)
+                .filter(path -> path.endsWith(TICKET))
+                .flatMap(ticket -> readTicket(files, ticket).stream())
+                .min(Comparator.comparing(Writes.InFlight::since));
+    }
 
-private static Optional<Writes.InFlight> readTicket(HostFiles files, String ticket) {
-var since = files.modified(ticket).map(time -> time.truncatedTo(ChronoUnit.SECONDS));
-return files.text(ticket).flatMap(what -> since.map(time -> new Writes.InFlight(what, time)));
-}
+    private static Optional<Writes.InFlight> readTicket(HostFiles files, String ticket) {
+        var since = files.modified(ticket).map(time -> time.truncatedTo(ChronoUnit.SECONDS));
+        return files.text(ticket).flatMap(what -> since.map(time -> new Writes.InFlight(what, time)));
+    }
 
     private Writes.Result result(HostWrite write, int status, Path ticket, Path input, Path output) {
         String said;

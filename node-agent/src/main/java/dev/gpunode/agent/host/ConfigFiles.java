@@ -1,13 +1,11 @@
 package dev.gpunode.agent.host;
 
-import java.util.List;
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.dataformat.toml.TomlMapper;
 import dev.gpunode.api.Messages;
-import java.io.IOException;
-import java.io.UncheckedIOException;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
@@ -32,11 +30,11 @@ record ConfigFiles(HostFiles files) {
         return column;
     }
 
-    
+    static List<String> texts(JsonNode array) {
+        return array.valueStream().map(JsonNode::asText).toList();
+    }
 
-    static List<String> texts(JsonNode array) { return array.valueStream().map(JsonNode::asText).toList(); }
-
-private Optional<JsonNode> parse(String path, ObjectMapper mapper, String format) {
+    private Optional<JsonNode> parse(String path, ObjectMapper mapper, String format) {
         return files.text(path).map(text -> {
             try {
                 return mapper.readTree(text);

@@ -9,7 +9,6 @@ import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
-import java.util.Collection;
 import java.util.HashSet;
 import java.util.List;
 import java.util.TreeMap;
@@ -70,8 +69,6 @@ public record ContainerdConfigReader(HostFiles files) {
                 plugins);
     }
 
-    
-
     /** Only a name with an asterisk is a pattern. */
     private List<Pending> resolve(Pending parent, String name) {
         try {
@@ -96,7 +93,9 @@ public record ContainerdConfigReader(HostFiles files) {
             var matcher = FileSystems.getDefault().getPathMatcher("glob:" + glob);
             found = found.stream()
                     .filter(directory -> files.isDirectory(directory.toString()))
-                    .flatMap(directory -> files.list(directory.toString()).stream().map(directory::resolve)).filter(path -> matcher.matches(path.getFileName()))
+                    .flatMap(directory ->
+                            files.list(directory.toString()).stream().map(directory::resolve))
+                    .filter(path -> matcher.matches(path.getFileName()))
                     .toList();
         }
         return found;

@@ -1,6 +1,5 @@
 package dev.gpunode.agent.host;
 
-import java.util.stream.Collectors;
 import dev.gpunode.api.policy.HostPaths;
 import dev.gpunode.core.host.Containerd;
 import dev.gpunode.core.host.Containerd.Distribution;
@@ -9,6 +8,7 @@ import java.io.UncheckedIOException;
 import java.util.List;
 import java.util.Optional;
 import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -36,19 +36,19 @@ record ContainerdFinder(HostFiles files, HostPaths paths) {
     }
 
     Containerd find() {
-var place = Place.of(Distribution.PLAIN);
-try {
-place = paths.containerdConfig() == null ? search() : named(paths.containerdConfig());
-return at(place, new ContainerdConfigReader(files).read(place.mainFile), null, fixedTemplate(place));
-} catch (UncheckedIOException e) {
-return at(place, ContainerdConfig.NONE, e.getMessage(), false);
-}
-}
+        var place = Place.of(Distribution.PLAIN);
+        try {
+            place = paths.containerdConfig() == null ? search() : named(paths.containerdConfig());
+            return at(place, new ContainerdConfigReader(files).read(place.mainFile), null, fixedTemplate(place));
+        } catch (UncheckedIOException e) {
+            return at(place, ContainerdConfig.NONE, e.getMessage(), false);
+        }
+    }
 
-private Containerd at(Place place, ContainerdConfig config, @Nullable String problem, boolean fixedTemplate) {
-var socket = isSocketNamed() ? paths.containerdSocket() : place.distribution.socket();
-return new Containerd(place.distribution, place.mainFile, socket, config, problem, place.doubt, fixedTemplate);
-}
+    private Containerd at(Place place, ContainerdConfig config, @Nullable String problem, boolean fixedTemplate) {
+        var socket = isSocketNamed() ? paths.containerdSocket() : place.distribution.socket();
+        return new Containerd(place.distribution, place.mainFile, socket, config, problem, place.doubt, fixedTemplate);
+    }
 
     /** NVIDIA's instructions name templates and drop-in files. They identify the distribution, but are not its main file. */
     private static Place named(String file) {
@@ -118,8 +118,6 @@ return new Containerd(place.distribution, place.mainFile, socket, config, proble
                         .anyMatch(text -> Stream.of("template \"base\"", "ExtraRuntimes", "nvidia")
                                 .noneMatch(text::contains));
     }
-
-    
 
     private boolean isSocketNamed() {
         return !paths.containerdSocket().equals(HostPaths.CONTAINERD_SOCKET);

@@ -1,21 +1,24 @@
 package dev.gpunode.agent.host;
 
-import java.util.ArrayList;
+import dev.gpunode.api.node.ResolvedStack;
 import dev.gpunode.core.host.DeviceFiles;
 import dev.gpunode.core.host.DriverContainer;
+import dev.gpunode.core.host.PciFunction;
+import dev.gpunode.core.nvidia.Nvidia;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import dev.gpunode.core.nvidia.Nvidia;
-import dev.gpunode.core.host.PciFunction;
-import dev.gpunode.api.node.ResolvedStack;
+
 /** Compares /dev with the devices that NVIDIA's modules have registered. */
 record DeviceFileReader(HostFiles files) {
     private static final int MODESET_MINOR = 254;
     private static final int CONTROL_MINOR = 255;
 
     DeviceFiles read(List<PciFunction> functions, DriverContainer container) {
-        var gpus = functions.stream().filter(f -> f.isGpu() && f.isOn(Nvidia.DRIVER)).toList();
+        var gpus = functions.stream()
+                .filter(f -> f.isGpu() && f.isOn(Nvidia.DRIVER))
+                .toList();
         boolean onHost = container.mounts().isEmpty() && container.running() == DriverContainer.Running.NO;
         var majors = gpus.isEmpty() || !(onHost || container.up()) ? Map.<String, Integer>of() : majors();
         // Drivers before 550 register under the second name.
@@ -27,7 +30,10 @@ record DeviceFileReader(HostFiles files) {
         var nodes = new ArrayList<DeviceFiles.Node>();
         nodes.add(new DeviceFiles.Node(root + "/dev/nvidiactl", major, CONTROL_MINOR));
         nodes.add(new DeviceFiles.Node(root + "/dev/nvidia-modeset", major, MODESET_MINOR));
-        gpus.stream().flatMap(gpu -> gpu.nodes().stream()).filter(Nvidia::isGpuNode).forEach(path -> nodes.add(numbered(root + path, major)));
+        gpus.stream()
+                .flatMap(gpu -> gpu.nodes().stream())
+                .filter(Nvidia::isGpuNode)
+                .forEach(path -> nodes.add(numbered(root + path, major)));
         var uvm = majors.get("nvidia-uvm");
         if (uvm != null) {
             nodes.add(new DeviceFiles.Node(root + "/dev/nvidia-uvm", uvm, 0));
@@ -40,7 +46,9 @@ record DeviceFileReader(HostFiles files) {
                     .filter(path -> path.matches(".*/nvidia-cap[0-9]{1,6}"))
                     .forEach(path -> nodes.add(numbered("/" + path, capabilities)));
         }
-        var present = nodes.stream().filter(node -> files.exists(node.path().substring(1))).toList();
+        var present = nodes.stream()
+                .filter(node -> files.exists(node.path().substring(1)))
+                .toList();
         // In a driver container, nvidia-smi and the toolkit create the nodes.
         return new DeviceFiles(
                 onHost && !files.exists("sys/module/" + Nvidia.UVM_MODULE),

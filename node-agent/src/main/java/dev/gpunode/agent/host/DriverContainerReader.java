@@ -1,15 +1,16 @@
 package dev.gpunode.agent.host;
 
+import dev.gpunode.api.node.ResolvedStack;
 import dev.gpunode.core.agent.AgentCheckpoint;
 import dev.gpunode.core.host.DriverContainer;
+import dev.gpunode.core.host.DriverContainer.Running;
+import dev.gpunode.core.host.Mount;
 import dev.gpunode.core.nvidia.DriverFiles;
 import java.util.List;
-import dev.gpunode.core.host.Mount;
-import org.jspecify.annotations.Nullable;
 import java.util.Optional;
 import java.util.function.Predicate;
-import dev.gpunode.api.node.ResolvedStack;
-import dev.gpunode.core.host.DriverContainer.Running;
+import org.jspecify.annotations.Nullable;
+
 /** Reads the state of a driver container without entering its root, which may be half unmounted. */
 record DriverContainerReader(HostFiles files, ProcessFinder foreignScripts) {
     private static final int START_TIME_AFTER_NAME = 19;
@@ -24,7 +25,8 @@ record DriverContainerReader(HostFiles files, ProcessFinder foreignScripts) {
      */
     static ProcessFinder foreignScripts(HostFiles files) {
         Predicate<String> isStateMount = line -> line.contains(" /" + AgentCheckpoint.DIRECTORY + " ");
-        Predicate<String> isForeign = process -> files.grep(process + "/mountinfo", isStateMount).count() == 0;
+        Predicate<String> isForeign =
+                process -> files.grep(process + "/mountinfo", isStateMount).count() == 0;
         return new ProcessFinder(files, List.of("nvidia-driver", "ocp_dtk_entrypoint"), isForeign);
     }
 
@@ -40,7 +42,8 @@ record DriverContainerReader(HostFiles files, ProcessFinder foreignScripts) {
         var running = running(started, !mounts.isEmpty());
         var digest = files.text(DriverFiles.STATE).orElse(null);
         boolean setFirmwarePath = files.holds(DriverFiles.FIRMWARE_SETTING, "/" + DriverFiles.FIRMWARE);
-        return new DriverContainer(running, started, gateOpen, left.contains(DriverFiles.UP), digest, left, mounts, setFirmwarePath);
+        return new DriverContainer(
+                running, started, gateOpen, left.contains(DriverFiles.UP), digest, left, mounts, setFirmwarePath);
     }
 
     private Running running(@Nullable String started, boolean mounted) {
@@ -56,7 +59,8 @@ record DriverContainerReader(HostFiles files, ProcessFinder foreignScripts) {
                 .flatMap(pid -> HostFiles.retryOnce(() -> files.text("proc/" + pid + "/comm")))
                 .filter(command -> command.startsWith("nvidia-driver"))
                 .isPresent();
-        // The kubelet creates the firmware directory long before the container has built its driver and mounted its root.
+        // The kubelet creates the firmware directory long before the container has built its driver and mounted its
+        // root.
         boolean mayRun = mounted || files.exists(DriverFiles.FIRMWARE);
         return foreign || (mayRun && foreignScripts.findsOne()) ? Running.FOREIGN : Running.NO;
     }

@@ -1,14 +1,15 @@
 package dev.gpunode.agent.host;
 
 import dev.gpunode.core.host.Fabric;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
+import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.nvidia.NvSwitch;
 import dev.gpunode.core.nvidia.Nvidia;
-import java.util.Objects;
-import dev.gpunode.core.host.PciFunction;
-import java.util.stream.Stream;
 import java.io.UncheckedIOException;
+import java.util.List;
+import java.util.Objects;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
 /** Reads whether NVSwitches join the GPUs, and whether Fabric Manager serves them. */
 record FabricReader(HostFiles files, ProcessFinder manager) {
     static FabricReader of(HostFiles files) {
@@ -34,7 +35,8 @@ record FabricReader(HostFiles files, ProcessFinder manager) {
                 return Fabric.Manager.RUNNING;
             }
             boolean installed = Stream.of("/", Objects.toString(driverRoot, "/"))
-                    .anyMatch(root -> files.findProgram(root, NvSwitch.MANAGER_PROGRAM).isPresent());
+                    .anyMatch(root ->
+                            files.findProgram(root, NvSwitch.MANAGER_PROGRAM).isPresent());
             return installed ? Fabric.Manager.STOPPED : Fabric.Manager.ABSENT;
         } catch (UncheckedIOException e) {
             return Fabric.Manager.UNKNOWN;

@@ -1,20 +1,21 @@
 package dev.gpunode.agent.host;
 
+import dev.gpunode.api.Messages;
+import dev.gpunode.core.host.Sysfs;
 import dev.gpunode.core.input.BadInputException;
-import java.nio.file.Files;
+import dev.gpunode.core.nvidia.Nvidia;
 import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.time.Instant;
 import java.util.List;
-import dev.gpunode.api.Messages;
-import dev.gpunode.core.nvidia.Nvidia;
 import java.util.Optional;
 import java.util.OptionalLong;
-import java.nio.file.Path;
 import java.util.function.Predicate;
-import java.util.stream.Stream;
 import java.util.function.Supplier;
-import dev.gpunode.core.host.Sysfs;
-import java.io.UncheckedIOException;
+import java.util.stream.Stream;
+
 /** The files under the root directory of a host. A result is empty only if the file does not exist. Any other failure is thrown. */
 public interface HostFiles {
     static HostFiles at(Path root) {
@@ -86,7 +87,10 @@ public interface HostFiles {
     /** Returns the absolute path of a program in the usual directories under a root. */
     default Optional<String> findProgram(String root, String program) {
         var prefix = root.endsWith("/") ? root : root + "/";
-        return Nvidia.PROGRAM_DIRECTORIES.stream().map(directory -> prefix + directory + "/" + program).filter(this::exists).findFirst();
+        return Nvidia.PROGRAM_DIRECTORIES.stream()
+                .map(directory -> prefix + directory + "/" + program)
+                .filter(this::exists)
+                .findFirst();
     }
 
     default String requiredText(String relative) {

@@ -1,6 +1,5 @@
 package dev.gpunode.agent.host;
 
-import dev.gpunode.core.host.Sysfs;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.policy.HostPaths;
 import dev.gpunode.core.agent.AgentCheckpoint;
@@ -9,6 +8,7 @@ import dev.gpunode.core.host.Host;
 import dev.gpunode.core.host.HostProcess;
 import dev.gpunode.core.host.KernelModule;
 import dev.gpunode.core.host.PciFunction;
+import dev.gpunode.core.host.Sysfs;
 import dev.gpunode.core.host.Vfio;
 import dev.gpunode.core.nvidia.DriverFiles;
 import dev.gpunode.core.nvidia.Nvidia;
@@ -50,7 +50,7 @@ public final class HostReader implements HostObserver {
         var pci = new PciReader(files, modules.vfioAliases());
         var bus = pci.scan();
         var connectX = bridges.among(bus.nvidia().isEmpty() ? List.of() : bus.connectX());
-        
+
         var functions = pci.functions(bus, connectX);
         var installed = new SoftwareReader(files, paths).read(modules);
         var drivers = Set.copyOf(files.list(Sysfs.DRIVERS));
@@ -88,8 +88,7 @@ public final class HostReader implements HostObserver {
                 files.text(Nvidia.unbindLockPath(address)).ifPresent(state -> locks.put(address, state.equals("1")));
             }
         }
-        return new DeviceUsage(
-                found.processes(), found.hidden(), overrides, locks, Allocations.read(files));
+        return new DeviceUsage(found.processes(), found.hidden(), overrides, locks, Allocations.read(files));
     }
 
     /** Whether someone's unbind or unplug may be waiting for a process. Reading driver_override would then block too. */

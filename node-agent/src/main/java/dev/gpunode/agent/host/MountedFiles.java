@@ -249,9 +249,13 @@ public record MountedFiles(Path root) implements HostFiles {
 
     static UncheckedIOException failure(String verb, Path file, IOException cause) {
         var why = cause.toString();
-if (cause instanceof AccessDeniedException) { why = "permission denied; run as root"; }
-else if (cause instanceof NotLinkException) { why = "it should be a symbolic link; copy a host with cp -a"; }
-else if (cause instanceof FileSystemException problem && problem.getReason() != null) { why = problem.getReason(); }
+        if (cause instanceof AccessDeniedException) {
+            why = "permission denied; run as root";
+        } else if (cause instanceof NotLinkException) {
+            why = "it should be a symbolic link; copy a host with cp -a";
+        } else if (cause instanceof FileSystemException problem && problem.getReason() != null) {
+            why = problem.getReason();
+        }
         return new UncheckedIOException("cannot " + verb + " " + file + ": " + why, cause);
     }
 

@@ -1,24 +1,25 @@
 package dev.gpunode.agent.host;
 
+import dev.gpunode.api.hardware.DeviceId;
+import dev.gpunode.api.hardware.PciAddress;
+import dev.gpunode.core.host.PciFunction;
+import dev.gpunode.core.host.Sysfs;
+import dev.gpunode.core.host.Vfio;
+import dev.gpunode.core.nvidia.NvSwitch;
+import dev.gpunode.core.nvidia.Nvidia;
+import java.io.UncheckedIOException;
 import java.util.ArrayList;
 import java.util.Arrays;
-import dev.gpunode.api.hardware.DeviceId;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
-import dev.gpunode.core.nvidia.NvSwitch;
-import dev.gpunode.core.nvidia.Nvidia;
 import java.util.Optional;
-import dev.gpunode.api.hardware.PciAddress;
-import dev.gpunode.core.host.PciFunction;
 import java.util.Set;
-import java.util.function.Supplier;
-import dev.gpunode.core.host.Sysfs;
 import java.util.TreeMap;
 import java.util.TreeSet;
-import java.io.UncheckedIOException;
-import dev.gpunode.core.host.Vfio;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
 /** Reads NVIDIA's PCI functions from sysfs, and the devices that share an IOMMU group with them. */
 record PciReader(HostFiles files, List<Vfio.Alias> vfioAliases) {
     /** All physical functions with their IOMMU groups, and the functions of two vendors. */
@@ -53,7 +54,8 @@ record PciReader(HostFiles files, List<Vfio.Alias> vfioAliases) {
         var functions = new ArrayList<PciFunction>();
         bus.groups.forEach((address, group) -> {
             if (wanted.contains(address) || (group.isPresent() && groups.contains(group))) {
-                unlessUnplugged(address, () -> function(address, group.orElse(null))).ifPresent(functions::add);
+                unlessUnplugged(address, () -> function(address, group.orElse(null)))
+                        .ifPresent(functions::add);
             }
         });
         return functions;
@@ -63,8 +65,12 @@ record PciReader(HostFiles files, List<Vfio.Alias> vfioAliases) {
         // In its unsafe no-IOMMU mode, VFIO creates a group that isolates nothing. See drivers/vfio/group.c in Linux.
         boolean fakeGroup = group != null && files.holds("sys/kernel/iommu_groups/" + group + "/name", "vfio-noiommu");
         var driver = driverOf(address);
-        var module = driver == null ? null : files.linkedName(Sysfs.DRIVERS + "/" + driver + "/module").orElse(null);
-        var information = Nvidia.DRIVER.equals(driver) ? files.text(Nvidia.informationPath(address)).orElse("") : "";
+        var module = driver == null
+                ? null
+                : files.linkedName(Sysfs.DRIVERS + "/" + driver + "/module").orElse(null);
+        var information = Nvidia.DRIVER.equals(driver)
+                ? files.text(Nvidia.informationPath(address)).orElse("")
+                : "";
         // Without a module index, a variant driver that is already bound is assumed to be the right one.
         var vfioModule = files.text(Sysfs.attribute(address, "modalias"))
                 .flatMap(modalias -> Vfio.bestModule(modalias, vfioAliases))
@@ -100,7 +106,9 @@ record PciReader(HostFiles files, List<Vfio.Alias> vfioAliases) {
         if (!files.exists(count)) {
             return 0;
         }
-        long links = files.children(Sysfs.DEVICES + "/" + address).filter(path -> path.contains("/virtfn")).count();
+        long links = files.children(Sysfs.DEVICES + "/" + address)
+                .filter(path -> path.contains("/virtfn"))
+                .count();
         return links == 0 && settled ? files.number(count).orElse(0) : (int) links;
     }
 

@@ -2,9 +2,10 @@ package dev.gpunode.agent.host;
 
 import dev.gpunode.core.nvidia.DriverFiles;
 import java.util.List;
-import org.jspecify.annotations.Nullable;
-import java.util.regex.Pattern;
 import java.util.function.Predicate;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+
 /** Looks for a live process by its name. It searches /proc only when the process that it found last has ended. */
 final class ProcessFinder {
     private static final Pattern PID = Pattern.compile("[0-9]{1,9}");
@@ -31,14 +32,16 @@ final class ProcessFinder {
 
     boolean findsOne() {
         if (lastFound == null || !matches(lastFound)) {
-            var processes = files.list("proc").stream().filter(ProcessFinder::isPid).map(pid -> "proc/" + pid);
+            var processes =
+                    files.list("proc").stream().filter(ProcessFinder::isPid).map(pid -> "proc/" + pid);
             lastFound = processes.filter(this::matches).findFirst().orElse(null);
         }
         return lastFound != null;
     }
 
     private boolean matches(String directory) {
-        return HostFiles.retryOnce(() -> names.contains(DriverFiles.commandName(files.text(directory + "/comm").orElse("")))
+        return HostFiles.retryOnce(() -> names.contains(
+                        DriverFiles.commandName(files.text(directory + "/comm").orElse("")))
                 && !isZombie(files, directory)
                 && accepts.test(directory)
                 && files.exists(directory));

@@ -1,15 +1,16 @@
 package dev.gpunode.agent.host;
-import java.nio.file.AccessDeniedException;
 
-import java.util.ArrayList;
 import dev.gpunode.core.host.HostProcess;
-import java.util.List;
+import dev.gpunode.core.host.Vfio;
 import dev.gpunode.core.nvidia.Nvidia;
+import java.io.UncheckedIOException;
+import java.nio.file.AccessDeniedException;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.TreeSet;
-import java.io.UncheckedIOException;
-import dev.gpunode.core.host.Vfio;
+
 /**
  * Searches /proc for the processes that have opened or mapped a device file of a GPU.
  *
@@ -25,7 +26,8 @@ record ProcessReader(HostFiles files, boolean byNumber) {
     static ProcessReader of(HostFiles files) {
         var module = "sys/module/" + Nvidia.DRIVER;
         int references = files.number(module + "/refcnt").orElse(0);
-        return new ProcessReader(files, references > files.list(module + "/holders").size());
+        return new ProcessReader(
+                files, references > files.list(module + "/holders").size());
     }
 
     Found read() {
@@ -56,7 +58,8 @@ record ProcessReader(HostFiles files, boolean byNumber) {
         for (var fd : files.children(directory + "fd").toList()) {
             files.link(fd).flatMap(path -> device(path.toString(), fd)).ifPresent(devices::add);
         }
-        for (var line : files.grep(directory + "maps", ProcessReader::mayBeDevice).toList()) {
+        for (var line :
+                files.grep(directory + "maps", ProcessReader::mayBeDevice).toList()) {
             var fields = line.split("\\s+", 6);
             var handle = directory + "map_files/" + fields[0].replaceAll("\\b0+(?=\\w)", "");
             device(fields.length == 6 ? fields[5] : "", handle).ifPresent(devices::add);
@@ -83,7 +86,8 @@ record ProcessReader(HostFiles files, boolean byNumber) {
         var number = byNumber && path.startsWith("/") ? files.characterDevice(handle) : OptionalLong.empty();
         var numbered = number.isPresent() ? Nvidia.nodeNumbered(number.getAsLong()) : Optional.<String>empty();
         var usual = path.substring(Math.max(0, path.lastIndexOf("/dev/")));
-        boolean isRelevant = Nvidia.isDriverNode(usual) || DEVICE_DIRECTORIES.stream().anyMatch(usual::startsWith);
+        boolean isRelevant =
+                Nvidia.isDriverNode(usual) || DEVICE_DIRECTORIES.stream().anyMatch(usual::startsWith);
         return numbered.isEmpty() && isRelevant ? Optional.of(usual) : numbered;
     }
 }

@@ -1,13 +1,11 @@
 package dev.gpunode.agent.host;
 
-import java.util.Objects;
-import com.fasterxml.jackson.databind.JsonNode;
 import dev.gpunode.api.policy.HostPaths;
 import dev.gpunode.core.host.RuntimeSettings;
 import dev.gpunode.core.host.Runtimes;
 import java.io.UncheckedIOException;
-import java.util.Collection;
 import java.util.List;
+import java.util.Objects;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 
@@ -41,7 +39,10 @@ record RuntimeReader(HostFiles files, HostPaths paths) {
                         null))
                 .reduce(RuntimeSettings::overlaidBy);
         var hookDirectories = sections.stream()
-                .map(section -> section.get("hooks_dir")).filter(Objects::nonNull).reduce((earlier, later) -> later).map(ConfigFiles::texts)
+                .map(section -> section.get("hooks_dir"))
+                .filter(Objects::nonNull)
+                .reduce((earlier, later) -> later)
+                .map(ConfigFiles::texts)
                 .orElse(List.of(CRIO_HOOKS));
         var hook = hookDirectories.stream()
                 .flatMap(files::children)
@@ -57,7 +58,8 @@ record RuntimeReader(HostFiles files, HostPaths paths) {
         if (depth > MAX_DROP_IN_DEPTH) {
             throw HostFiles.unreadable(directory + " is nested too deeply");
         }
-        return files.children(directory).flatMap(path -> files.isDirectory(path) ? walk(path, depth + 1) : Stream.of(path));
+        return files.children(directory)
+                .flatMap(path -> files.isDirectory(path) ? walk(path, depth + 1) : Stream.of(path));
     }
 
     private Runtimes.Other docker() {

@@ -5,7 +5,6 @@ import dev.gpunode.core.host.PciFunction;
 import java.io.IOException;
 import java.time.Duration;
 import java.time.Instant;
-import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
@@ -45,8 +44,6 @@ final class SmiGuard {
             super(message);
             this.postponed = postponed;
         }
-
-        
     }
 
     /** The queries about one GPU. Their output is kept until the last one has been answered. */
@@ -84,12 +81,19 @@ final class SmiGuard {
     }
 
     /** The GPU that was asked last comes last, so that a hung or slow GPU does not starve the others. */
-    List<PciFunction> inOrder(List<PciFunction> gpus) { return gpus.stream().sorted(Comparator.comparing(gpu -> lastTurn.getOrDefault(gpu.address(), 0L))).toList(); }
+    List<PciFunction> inOrder(List<PciFunction> gpus) {
+        return gpus.stream()
+                .sorted(Comparator.comparing(gpu -> lastTurn.getOrDefault(gpu.address(), 0L)))
+                .toList();
+    }
 
     /** Continues where an earlier reading stopped, unless the GPU has changed since. */
     Queries about(PciAddress gpu, String driverRoot, SmiReader.Fingerprint fingerprint) {
         return unfinished.compute(
-                gpu, (same, old) -> old != null && old.fingerprint.equals(fingerprint) ? old : new Queries(gpu, driverRoot, fingerprint));
+                gpu,
+                (same, old) -> old != null && old.fingerprint.equals(fingerprint)
+                        ? old
+                        : new Queries(gpu, driverRoot, fingerprint));
     }
 
     void endTurn(PciAddress gpu) {

@@ -1,25 +1,26 @@
 package dev.gpunode.agent.host;
 
 import dev.gpunode.api.hardware.DeviceId;
-import java.time.Duration;
+import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.GpuInfo;
+import dev.gpunode.core.host.Host;
+import dev.gpunode.core.host.Mig;
+import dev.gpunode.core.host.PciFunction;
+import dev.gpunode.core.nvidia.MigProfile;
+import dev.gpunode.core.nvidia.Nvidia;
+import dev.gpunode.core.nvidia.SmiOutput;
+import dev.gpunode.core.nvidia.VgpuType;
+import dev.gpunode.core.plan.HostWrite;
+import java.time.Duration;
+import java.time.Instant;
 import java.util.HashMap;
 import java.util.HashSet;
-import dev.gpunode.core.host.Host;
-import dev.gpunode.core.plan.HostWrite;
-import java.time.Instant;
 import java.util.List;
 import java.util.Map;
-import dev.gpunode.core.host.Mig;
-import dev.gpunode.core.nvidia.MigProfile;
-import org.jspecify.annotations.Nullable;
-import dev.gpunode.core.nvidia.Nvidia;
-import dev.gpunode.api.hardware.PciAddress;
-import dev.gpunode.core.host.PciFunction;
 import java.util.Set;
-import dev.gpunode.core.nvidia.SmiOutput;
 import java.util.TreeMap;
-import dev.gpunode.core.nvidia.VgpuType;
+import org.jspecify.annotations.Nullable;
+
 /**
  * Adds to a host what only nvidia-smi knows. Each run wakes a GPU and is slow. So an answer is cached until the GPU shows a
  * change, the agent writes to it, or the answer expires.
@@ -34,7 +35,15 @@ public final class SmiReader {
     private final Set<PciAddress> changedByUs = new HashSet<>();
 
     /** What can be seen of a GPU without nvidia-smi. When it changes, the cached answer is out of date. */
-    record Fingerprint(String bootId, DeviceId id, int functions, GpuInfo.@Nullable Kind kind, boolean vgpuManager, @Nullable String driverVersion, @Nullable String container, List<String> instances) {}
+    record Fingerprint(
+            String bootId,
+            DeviceId id,
+            int functions,
+            GpuInfo.@Nullable Kind kind,
+            boolean vgpuManager,
+            @Nullable String driverVersion,
+            @Nullable String container,
+            List<String> instances) {}
 
     /**
      * What nvidia-smi said about one GPU.
@@ -42,7 +51,12 @@ public final class SmiReader {
      * @param types none if the GPU was not asked for its vGPU types
      * @param problem why the types could not be read
      */
-    private record Answer(Fingerprint fingerprint, Instant until, Mig mig, List<VgpuType> types, @Nullable String problem) {}
+    private record Answer(
+            Fingerprint fingerprint,
+            Instant until,
+            Mig mig,
+            List<VgpuType> types,
+            @Nullable String problem) {}
 
     public SmiReader(HostFiles files, Smi smi) {
         this(files, new SmiGuard(smi, System::nanoTime));
@@ -60,7 +74,9 @@ public final class SmiReader {
             // One reset can name several GPUs.
             var arguments = String.join(" ", tool.arguments());
             changedByUs.add(tool.gpu());
-            answers.keySet().stream().filter(gpu -> arguments.contains(gpu.toString())).forEach(changedByUs::add);
+            answers.keySet().stream()
+                    .filter(gpu -> arguments.contains(gpu.toString()))
+                    .forEach(changedByUs::add);
         }
     }
 
@@ -114,13 +130,15 @@ public final class SmiReader {
         }
     }
 
-    private static Answer ask(SmiGuard.Queries smi, PciFunction gpu, Host host, Instant now) throws InterruptedException, SmiGuard.NoAnswer {
+    private static Answer ask(SmiGuard.Queries smi, PciFunction gpu, Host host, Instant now)
+            throws InterruptedException, SmiGuard.NoAnswer {
         var mig = mig(smi, gpu);
         boolean hasTypes = isVendorVfio(gpu, host) || (mig instanceof Mig.Capable && smi.fingerprint.vgpuManager);
         var retryAt = now.plus(CACHE_TIME_AFTER_FAILURE);
         try {
             var address = gpu.address().toString();
-            var types = hasTypes ? SmiOutput.vgpuTypes(smi.run("vgpu", "-s", "-v", "-i", address)) : List.<VgpuType>of();
+            var types =
+                    hasTypes ? SmiOutput.vgpuTypes(smi.run("vgpu", "-s", "-v", "-i", address)) : List.<VgpuType>of();
             var until = mig instanceof Mig.Incapable ? Instant.MAX : now.plus(CACHE_TIME);
             return new Answer(smi.fingerprint, mig instanceof Mig.Unreadable ? retryAt : until, mig, types, null);
         } catch (IllegalArgumentException e) {
@@ -131,7 +149,8 @@ public final class SmiReader {
     private static Mig mig(SmiGuard.Queries smi, PciFunction gpu) throws InterruptedException, SmiGuard.NoAnswer {
         var address = gpu.address().toString();
         try {
-            var modes = smi.run("-i", address, "--query-gpu=mig.mode.current,mig.mode.pending", "--format=csv,noheader");
+            var modes =
+                    smi.run("-i", address, "--query-gpu=mig.mode.current,mig.mode.pending", "--format=csv,noheader");
             var mode = SmiOutput.mode(modes).orElse(null);
             if (mode == null) {
                 return new Mig.Incapable();
@@ -161,6 +180,14 @@ public final class SmiReader {
                 .flatMap(node -> files.children(Nvidia.migDirectoryOf(node)))
                 .map(path -> path.contains("/mig/gi") ? path + files.list(path) : path);
         var vgpus = host.vgpusOf(gpu);
-        return new Fingerprint(host.bootId(), gpu.id(), vgpus.functions(), vgpus.kind(), host.modules().containsKey(Nvidia.VGPU_MODULE), host.driverVersion(), host.container().started(), instances.toList());
+        return new Fingerprint(
+                host.bootId(),
+                gpu.id(),
+                vgpus.functions(),
+                vgpus.kind(),
+                host.modules().containsKey(Nvidia.VGPU_MODULE),
+                host.driverVersion(),
+                host.container().started(),
+                instances.toList());
     }
 }

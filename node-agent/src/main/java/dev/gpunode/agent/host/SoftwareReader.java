@@ -1,23 +1,29 @@
 package dev.gpunode.agent.host;
 
-import dev.gpunode.core.host.Containerd;
 import dev.gpunode.api.policy.HostPaths;
+import dev.gpunode.core.host.Containerd;
 import dev.gpunode.core.host.Installed;
-import java.util.List;
 import dev.gpunode.core.nvidia.Nvidia;
+import dev.gpunode.core.nvidia.Toolkit;
+import java.util.List;
 import java.util.Optional;
 import java.util.regex.Pattern;
-import dev.gpunode.core.nvidia.Toolkit;
+
 /** Finds the driver, toolkit and container runtime that a host has installed, from their files alone. */
 record SoftwareReader(HostFiles files, HostPaths paths) {
     private static final List<String> CDI_DIRECTORIES = List.of("etc/cdi", "run/cdi", "var/run/cdi");
-    private static final Pattern CDI_KIND = Pattern.compile("(^kind|\"kind\")\\s*:\\s*[\"']?nvidia\\.com/gpu[\"']?\\s*(,|}|$)");
+    private static final Pattern CDI_KIND =
+            Pattern.compile("(^kind|\"kind\")\\s*:\\s*[\"']?nvidia\\.com/gpu[\"']?\\s*(,|}|$)");
 
     Installed read(ModuleIndex modules) {
-        var os = files.text("etc/os-release").or(() -> files.text("usr/lib/os-release")).flatMap(Installed::osIn);
+        var os = files.text("etc/os-release")
+                .or(() -> files.text("usr/lib/os-release"))
+                .flatMap(Installed::osIn);
         var driverRoot = driverRoot(modules.hasNvidia(), os.orElse("").startsWith("talos"));
         var runtimes = new RuntimeReader(files, paths).read();
-        var cdiHook = files.exists(Toolkit.USUAL_CDI_HOOK) ? Optional.of(Toolkit.USUAL_CDI_HOOK) : find(Toolkit.CDI_HOOK_PROGRAMS, driverRoot);
+        var cdiHook = files.exists(Toolkit.USUAL_CDI_HOOK)
+                ? Optional.of(Toolkit.USUAL_CDI_HOOK)
+                : find(Toolkit.CDI_HOOK_PROGRAMS, driverRoot);
         return new Installed(
                 os.orElse(null),
                 files.text("proc/sys/kernel/osrelease").orElse(null),
@@ -35,7 +41,9 @@ record SoftwareReader(HostFiles files, HostPaths paths) {
             return Optional.of(paths.driverRoot());
         }
         var usual = Nvidia.DRIVER_ROOTS.stream().filter(root -> has(root, Nvidia.SMI));
-        return (usual.findFirst().or(() -> moduleInstalled ? Optional.of("/") : Optional.empty())).map(root -> talos ? "/usr/local" : root);
+        return usual.findFirst()
+                .or(() -> moduleInstalled ? Optional.of("/") : Optional.empty())
+                .map(root -> talos ? "/usr/local" : root);
     }
 
     private boolean has(String root, String program) {
@@ -44,7 +52,9 @@ record SoftwareReader(HostFiles files, HostPaths paths) {
 
     private Optional<String> find(List<String> programs, Optional<String> driverRoot) {
         var roots = List.of("/", "/usr/local", driverRoot.orElse("/"));
-        return programs.stream().flatMap(program -> roots.stream().flatMap(root -> files.findProgram(root, program).stream())).findFirst();
+        return programs.stream()
+                .flatMap(program -> roots.stream().flatMap(root -> files.findProgram(root, program).stream()))
+                .findFirst();
     }
 
     /** A toolkit in an unusual directory is found through the runtime handler that names it. */

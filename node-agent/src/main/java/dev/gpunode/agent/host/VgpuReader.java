@@ -1,31 +1,38 @@
 package dev.gpunode.agent.host;
 
-import java.util.ArrayList;
 import dev.gpunode.api.hardware.DeviceId;
+import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.GpuInfo;
+import dev.gpunode.core.host.PciFunction;
+import dev.gpunode.core.host.Sysfs;
+import dev.gpunode.core.host.Vgpus;
+import dev.gpunode.core.nvidia.MigProfile;
+import dev.gpunode.core.nvidia.Patterns;
+import dev.gpunode.core.nvidia.VgpuType;
+import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import dev.gpunode.core.nvidia.MigProfile;
-import org.jspecify.annotations.Nullable;
-import java.nio.file.Path;
-import java.util.regex.Pattern;
-import dev.gpunode.core.nvidia.Patterns;
-import dev.gpunode.api.hardware.PciAddress;
-import dev.gpunode.core.host.PciFunction;
-import dev.gpunode.core.host.Sysfs;
 import java.util.TreeMap;
 import java.util.TreeSet;
-import dev.gpunode.core.nvidia.VgpuType;
-import dev.gpunode.core.host.Vgpus;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+
 /** Reads virtual functions and vGPUs from sysfs, through the interface that each GPU has: mdev or vendor-specific VFIO. */
 record VgpuReader(HostFiles files) {
     private static final Pattern CREATABLE = Pattern.compile("(?m)^[ \\t]*([0-9]{1,7})[ \\t]*:[ \\t]*(\\S.*)$");
     private static final Pattern MAX_INSTANCES = Pattern.compile("max_instance=([0-9]{1,4})");
 
     /** The virtual functions of a GPU that exist, how many it can have, and their device ID. */
-    private record Functions(List<PciAddress> addresses, int total, @Nullable DeviceId id) {
-        Vgpus with(GpuInfo.@Nullable Kind kind, List<VgpuType> types, boolean listsAllTypes, Map<String, PciAddress> room, List<Vgpus.Instance> instances) {
+    private record Functions(
+            List<PciAddress> addresses, int total, @Nullable DeviceId id) {
+        Vgpus with(
+                GpuInfo.@Nullable Kind kind,
+                List<VgpuType> types,
+                boolean listsAllTypes,
+                Map<String, PciAddress> room,
+                List<Vgpus.Instance> instances) {
             return new Vgpus(addresses.size(), total, id, kind, types, listsAllTypes, room, instances, null);
         }
     }
@@ -33,7 +40,9 @@ record VgpuReader(HostFiles files) {
     Map<PciAddress, Vgpus> read(List<PciFunction> functions) {
         var mdevs = mdevsByParent();
         var found = new TreeMap<PciAddress, Vgpus>();
-        functions.stream().filter(PciFunction::isGpu).forEach(gpu -> found.put(gpu.address(), HostFiles.retryOnce(() -> read(gpu, mdevs))));
+        functions.stream()
+                .filter(PciFunction::isGpu)
+                .forEach(gpu -> found.put(gpu.address(), HostFiles.retryOnce(() -> read(gpu, mdevs))));
         return found;
     }
 
@@ -99,8 +108,13 @@ record VgpuReader(HostFiles files) {
                 free.add(vf);
             }
         }
-        var table = free.isEmpty() ? "" : files.requiredText(Sysfs.attribute(free.get(0), "nvidia/creatable_vgpu_types"));
-        var types = CREATABLE.matcher(table).results().map(row -> new VgpuType(row.group(2).strip(), row.group(1), 0, null)).toList();
+        var table =
+                free.isEmpty() ? "" : files.requiredText(Sysfs.attribute(free.get(0), "nvidia/creatable_vgpu_types"));
+        var types = CREATABLE
+                .matcher(table)
+                .results()
+                .map(row -> new VgpuType(row.group(2).strip(), row.group(1), 0, null))
+                .toList();
         var room = new TreeMap<String, PciAddress>();
         types.forEach(type -> room.put(type.id(), free.get(0)));
         boolean listsAllTypes = timeSliced && instances.isEmpty() && !types.isEmpty();
@@ -114,7 +128,8 @@ record VgpuReader(HostFiles files) {
             var parent = files.link(directory).map(Path::getParent).map(Path::getFileName);
             var type = files.linkedName(directory + "/mdev_type");
             if (parent.isPresent() && type.isPresent()) {
-                byParent.computeIfAbsent(parent.get().toString(), name -> new ArrayList<>()).add(instance(Sysfs.MDEVS, uuid, type.get()));
+                byParent.computeIfAbsent(parent.get().toString(), name -> new ArrayList<>())
+                        .add(instance(Sysfs.MDEVS, uuid, type.get()));
             }
         }
         return byParent;

@@ -1,12 +1,14 @@
 package dev.gpunode.agent.host;
 
-import dev.gpunode.core.host.Allocation;
-import java.util.Map;
-import java.nio.file.Path;
-import java.util.Set;
-import org.junit.jupiter.api.io.TempDir;
-import org.junit.jupiter.api.Test;
 import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.gpunode.core.host.Allocation;
+import java.nio.file.Path;
+import java.util.Map;
+import java.util.Set;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
 class AllocationsTest {
     private static final String CHECKPOINT = "var/lib/kubelet/device-plugins/kubelet_internal_checkpoint";
 

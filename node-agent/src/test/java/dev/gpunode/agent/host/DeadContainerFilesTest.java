@@ -1,19 +1,22 @@
 package dev.gpunode.agent.host;
 
-import java.util.function.Function;
-import dev.gpunode.core.plan.HostWrite;
-import java.util.List;
-import dev.gpunode.core.plan.Plan;
-import dev.gpunode.api.policy.Source;
-import dev.gpunode.core.plan.Step;
-import org.junit.jupiter.api.Test;
 import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.gpunode.api.policy.Source;
+import dev.gpunode.core.plan.HostWrite;
+import dev.gpunode.core.plan.Plan;
+import dev.gpunode.core.plan.Step;
+import java.util.List;
+import java.util.function.Function;
+import org.junit.jupiter.api.Test;
+
 /** Plans from the files that a driver container leaves on a host. */
 class DeadContainerFilesTest extends SoftwareFixture {
     private static final String FIRMWARE = "sys/module/firmware_class/parameters/path";
 
     private List<Step> hostSteps() {
-        return ((Plan.Change) plan(MANAGED)).transition().steps().stream().filter(Step::isOnHost).toList();
+        return ((Plan.Change) plan(MANAGED))
+                .transition().steps().stream().filter(Step::isOnHost).toList();
     }
 
     private void loadDriverWithPidFile(String command) {
@@ -33,10 +36,16 @@ class DeadContainerFilesTest extends SoftwareFixture {
                 .link("proc/80/fd/3", "/dev/nvidia0")
                 .file(FIRMWARE, "/run/nvidia/driver/lib/firmware")
                 .file("proc/1/mountinfo", "40 30 0:50 / /run/nvidia/driver rw shared:9 - overlay overlay rw");
-        assertThat(hostSteps()).map(Step::describe).containsExactly(
-                "StopDaemon nvidia-persiste", "UnloadModule acme_capture", "UnloadModule nvidia", "Unmount /run/nvidia/driver",
-                "RemoveFile /run/nvidia/nvidia-driver.pid", "ClearFirmwarePath /run/nvidia/driver/lib/firmware",
-                "OpenDriverGate /run/nvidia/driver/lib/firmware/.gpunode-gate");
+        assertThat(hostSteps())
+                .map(Step::describe)
+                .containsExactly(
+                        "StopDaemon nvidia-persiste",
+                        "UnloadModule acme_capture",
+                        "UnloadModule nvidia",
+                        "Unmount /run/nvidia/driver",
+                        "RemoveFile /run/nvidia/nvidia-driver.pid",
+                        "ClearFirmwarePath /run/nvidia/driver/lib/firmware",
+                        "OpenDriverGate /run/nvidia/driver/lib/firmware/.gpunode-gate");
     }
 
     @Test
@@ -48,8 +57,10 @@ class DeadContainerFilesTest extends SoftwareFixture {
 
     @Test
     void eachLayerBecomesASlaveBeforeItIsUnmountedAndNoNeighbourIsTouched() {
-        var lower = "40 30 0:50 / /run/nvidia/driver rw shared:9 - overlay overlay rw\n41 30 0:7 / /run/nvidia/driver-other rw - tmpfs tmpfs rw";
-        var upper = "\n20 40 0:51 / /run/nvidia/driver rw - overlay overlay rw\n21 20 0:5 / /run/nvidia/driver/dev rw %s - devtmpfs udev rw";
+        var lower =
+                "40 30 0:50 / /run/nvidia/driver rw shared:9 - overlay overlay rw\n41 30 0:7 / /run/nvidia/driver-other rw - tmpfs tmpfs rw";
+        var upper =
+                "\n20 40 0:51 / /run/nvidia/driver rw - overlay overlay rw\n21 20 0:5 / /run/nvidia/driver/dev rw %s - devtmpfs udev rw";
         Function<String, String> next = mounts -> {
             host.file("proc/1/mountinfo", mounts);
             var write = (HostWrite.ChangeMount) ((Step.Direct) hostSteps().get(0)).write();

@@ -1,11 +1,10 @@
 package dev.gpunode.agent.host;
 
-import dev.gpunode.api.policy.Source;
-import dev.gpunode.core.plan.Plan;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Reason;
-import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.api.policy.Source;
+import dev.gpunode.core.plan.Plan;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -36,12 +35,13 @@ class DriverFilesTest extends SoftwareFixture {
     }
 
     @Test
-void aHostDriverIsFoundByItsModuleAlone() {
-host.file(INDEX, "extra/nvidia.ko.xz: kernel/drm.ko");
-assertThat(stack(MANAGED).driver()).isEqualTo(Source.HOST);
-}
+    void aHostDriverIsFoundByItsModuleAlone() {
+        host.file(INDEX, "extra/nvidia.ko.xz: kernel/drm.ko");
+        assertThat(stack(MANAGED).driver()).isEqualTo(Source.HOST);
+    }
 
-@Test void theDriverGetsTheSubscriptionFilesThatExist() {
+    @Test
+    void theDriverGetsTheSubscriptionFilesThatExist() {
         host.file("etc/os-release", "ID=rhel\nVERSION_ID=9.6")
                 .file("etc/rhsm/rhsm.conf", "")
                 .file("etc/pki/entitlement/1.pem", "")

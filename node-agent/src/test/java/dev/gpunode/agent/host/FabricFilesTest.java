@@ -1,18 +1,12 @@
 package dev.gpunode.agent.host;
 
-import dev.gpunode.core.plan.LastAppliedState;
-import dev.gpunode.core.plan.NodeClusterState;
-import dev.gpunode.core.plan.NodeReadiness;
-import dev.gpunode.core.plan.Plan;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
-import dev.gpunode.api.policy.HostPaths;
 import dev.gpunode.api.policy.Source;
-import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.core.plan.Plan;
 import java.util.List;
-import java.util.Map;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 

@@ -6,6 +6,7 @@ import dev.gpunode.api.Reason;
 import dev.gpunode.api.node.ResolvedStack;
 import dev.gpunode.api.policy.Source;
 import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.core.policy.StackDescription;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -71,11 +72,11 @@ class RuntimeFilesTest extends SoftwareFixture {
     void theStatusSaysWhenPodsNeedTheRuntimeClass() {
         installToolkit();
         host.file(CONFIG, handler());
-        assertThat(stack("").describe()).contains("runtimeClassName: nvidia");
+        assertThat(StackDescription.of(stack(""))).contains("runtimeClassName: nvidia");
 
         host.file(CONFIG, handler() + "[" + CRI + ".containerd]\ndefault_runtime_name = 'nvidia'");
         assertThat(stack("").defaultRuntime()).isTrue();
-        assertThat(stack("").describe()).doesNotContain("runtimeClassName");
+        assertThat(StackDescription.of(stack(""))).doesNotContain("runtimeClassName");
     }
 
     @Test
@@ -114,7 +115,7 @@ class RuntimeFilesTest extends SoftwareFixture {
         installToolkit();
         runtime = "containerd://2.1.4";
         host.file(CONFIG, handler()).file("etc/cdi/nvidia.yaml.bak", SPEC).file("etc/cdi/nvidia.yml", SPEC);
-host.file("run/cdi/plugin.json", "{\"kind\":\"k8s.device-plugin.nvidia.com/gpu\"}");
+        host.file("run/cdi/plugin.json", "{\"kind\":\"k8s.device-plugin.nvidia.com/gpu\"}");
         assertThat(stack("").cdi()).isFalse();
     }
 

@@ -1,10 +1,5 @@
 package dev.gpunode.agent.host;
 
-import dev.gpunode.core.plan.LastAppliedState;
-import dev.gpunode.core.plan.NodeClusterState;
-import dev.gpunode.core.plan.Plan;
-import dev.gpunode.core.plan.Planner;
-import dev.gpunode.core.plan.Warnings;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Reason;
@@ -15,6 +10,10 @@ import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.core.input.PolicyFile;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.core.plan.LastAppliedState;
+import dev.gpunode.core.plan.NodeClusterState;
+import dev.gpunode.core.plan.Plan;
+import dev.gpunode.core.plan.Planner;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
 import java.util.List;

@@ -24,7 +24,6 @@ import java.util.stream.Stream;
  * @param enabled the wanted mode
  * @param wanted empty while the GPU has not said which instances its vGPUs need
  */
-// SHIM: make this class, VgpuSteps, MigBacking and MigGeometry package-private once PartitionPlanner is in this package
 public record MigSteps(
         PciAddress gpu, String driverRoot, Mig.Capable mig, boolean enabled, Optional<Map<String, Integer>> wanted) {
     public boolean changesMode() {

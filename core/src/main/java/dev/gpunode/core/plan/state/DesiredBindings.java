@@ -1,7 +1,5 @@
 package dev.gpunode.core.plan.state;
 
-import dev.gpunode.api.hardware.DeviceId;
-import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.DriverBinding;
 import dev.gpunode.api.node.GpuPartitioning;
@@ -58,17 +56,13 @@ public record DesiredBindings(Assignment assignment, Host host, LastAppliedState
         return released ? cards : new NvSwitchBindings(assignment, host, past).addTo(cards);
     }
 
-    public static DriverBinding unbound(PciAddress address, DeviceId id) {
-        return new DriverBinding(address, id, null, null, null, null);
-    }
-
     static DriverBinding onVfio(PciFunction function) {
         var driver = Vfio.driverOf(function.vfioModule());
-        return new DriverBinding(function.address(), function.id(), driver, function.vfioModule(), driver, null);
+        return DriverBinding.unpartitioned(function.address(), function.id(), driver, function.vfioModule(), driver);
     }
 
     static DriverBinding on(PciFunction function, String driver, String module) {
-        return new DriverBinding(function.address(), function.id(), driver, module, null, null);
+        return DriverBinding.unpartitioned(function.address(), function.id(), driver, module, null);
     }
 
     private Card updated(Card card) {
@@ -85,7 +79,7 @@ public record DesiredBindings(Assignment assignment, Host host, LastAppliedState
     private Card asFirstSeen(PciFunction gpu) {
         var bindings = Stream.concat(Stream.of(gpu), relativesOf(gpu, neighbour -> true))
                 .flatMap(f -> past.firstBindingOf(f).stream());
-        return new Card(gpu.address(), gpu.id(), Workload.UNMANAGED, bindings.toList(), null);
+        return Card.fromPolicy(gpu.address(), gpu.id(), Workload.UNMANAGED, bindings.toList());
     }
 
     private Card card(PciFunction gpu, Workload workload, @Nullable GpuPartitioning partitioning) {
@@ -94,7 +88,7 @@ public record DesiredBindings(Assignment assignment, Host host, LastAppliedState
             case CONTAINER, VGPU -> forNvidia(gpu, partitioning);
             case UNMANAGED -> Stream.<DriverBinding>empty();
         };
-        return new Card(gpu.address(), gpu.id(), workload, bindings.toList(), null);
+        return Card.fromPolicy(gpu.address(), gpu.id(), workload, bindings.toList());
     }
 
     private Stream<DriverBinding> forPassthrough(PciFunction gpu, @Nullable GpuPartitioning partitioning) {
@@ -115,7 +109,7 @@ public record DesiredBindings(Assignment assignment, Host host, LastAppliedState
                 .filter(f -> Vfio.isDriver(f.driver()))
                 .map(f -> past.firstBindingOf(f)
                         .filter(first -> !Vfio.isDriver(first.driver()))
-                        .orElse(unbound(f.address(), f.id())));
+                        .orElse(DriverBinding.unbound(f.address(), f.id())));
         return Stream.concat(own, returning);
     }
 

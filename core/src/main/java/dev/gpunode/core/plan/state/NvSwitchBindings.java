@@ -37,7 +37,7 @@ record NvSwitchBindings(Assignment assignment, Host host, LastAppliedState past)
                 .distinct()
                 .filter(f -> !listed.contains(f.address()))
                 .forEach(f -> bindingOf(f, cards).ifPresent(bindings::add));
-        var extended = new Card(last.address(), last.deviceId(), last.workload(), bindings, null);
+        var extended = Card.fromPolicy(last.address(), last.deviceId(), last.workload(), bindings);
         return cards.stream().map(card -> card.equals(last) ? extended : card).toList();
     }
 
@@ -66,7 +66,7 @@ record NvSwitchBindings(Assignment assignment, Host host, LastAppliedState past)
         }
         if (NvSwitch.DRIVER.equals(first.get().driver())
                 && host.loadedDriver(NvSwitch.DRIVER).isEmpty()) {
-            return Optional.of(DesiredBindings.unbound(function.address(), function.id()));
+            return Optional.of(DriverBinding.unbound(function.address(), function.id()));
         }
         return first.filter(binding -> !Vfio.isDriver(binding.driver()));
     }
