@@ -172,11 +172,6 @@ public record AgentCheckpoint(
                 && applied.cards().stream().anyMatch(card -> !card.functions().isEmpty());
     }
 
-    /**
-     * A journal has ended only when its outcome is in the history. A newer spec does not end it.
-     *
-     * @implNote Rule: journal-before-spec
-     */
     boolean hasEnded(Journal open) {
         return history.stream().anyMatch(past -> past.id().equals(open.id()));
     }

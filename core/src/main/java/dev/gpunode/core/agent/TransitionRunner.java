@@ -87,7 +87,7 @@ final class TransitionRunner {
         if (waiting.isPresent()) {
             return waiting;
         }
-        if (checkpoint.hasEnded(journal)) {
+        if (mayClose(journal, observed)) {
             return Optional.of(transition.finalizer().close());
         }
         if (journal.acting() && !progress.bootId().equals(observed.bootId())) {
@@ -116,6 +116,15 @@ final class TransitionRunner {
                 .map(write -> transition.reportIf(
                         transition.isOverdue() && transition.hasLasted(write.since()),
                         observed.blockers().stuckWrite(write)));
+    }
+
+    /**
+     * A journal is closed only when its outcome is in the state file. A newer spec does not end it.
+     *
+     * @implNote Rule: journal-before-spec
+     */
+    private static boolean mayClose(Journal journal, Observation observed) {
+        return observed.checkpoint().hasEnded(journal);
     }
 
     /** One reboot may be a coincidence. A second suggests that the step itself brings the host down. */
