@@ -17,12 +17,8 @@ public final class LabelPause {
 
     /** The labels that a pause would change, with their current values. */
     public static Map<String, String> enabled(Map<String, String> labels) {
-        return where(
-                labels,
-                (key, value) -> DeployLabels.gatesConsumer(key)
-                        && !value.isEmpty()
-                        && !value.equals("false")
-                        && !isPause(value));
+        var off = Set.of("", "false");
+return where(labels, (key, value) -> DeployLabels.gatesConsumer(key) && !off.contains(value) && !isPause(value));
     }
 
     /** The labels that another tool has paused. */

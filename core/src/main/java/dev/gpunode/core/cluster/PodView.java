@@ -181,8 +181,7 @@ public record PodView(
             return Use.NONE;
         }
         if ("virt-launcher".equals(pod.getMetadata().getLabels().get("kubevirt.io"))) {
-            // An admin chooses the resource name of a host device, so it counts as a GPU until the agent shows that it
-            // is none.
+            // A host device can have any resource name, so it counts until the agent shows that it is no GPU.
             return Use.VIRTUAL_MACHINE;
         }
         if (requests.namesGpu()) {

@@ -80,7 +80,7 @@ public record ManagedNode(NodeView node, @Nullable GpuNode gpuNode, PolicyMatch 
                 .map(found -> StatusReason.of(Reason.of(found.reason()), found.message()));
     }
 
-    /** Whether gpunode has a GpuNode for this node, or has a cause to create one. */
+    /** Whether the node has a GpuNode, is about to get one, or is selected by a policy with unknown fields. */
     public boolean isManaged() {
         return gpuNode != null || needsAgent() || skew().isPresent();
     }

@@ -36,8 +36,7 @@ public final class Rescan {
                     fleet.get().stream().filter(node -> waits(node, kubeVirt)).map(Rescan::describeWait);
             value = CanonicalJson.hash(waits.sorted().toList(), 8);
         }
-        // An earlier release wrote its ownership annotation here even if there was an owner, which then removed the
-        // entries.
+        // An earlier release wrote this annotation even under an owner, which then removed the entries.
         var own = kubeVirt.own();
         boolean stray = kubeVirt.owner() != null && own.ownership() != null && PermittedDeviceOwnership.isReadable(own);
         if (Objects.equals(value, kubeVirt.rescan()) && !stray) {

@@ -142,11 +142,9 @@ public record Drain(ManagedNode managed, List<PodView> workloads, Map<String, St
                     Reason.DRAIN_BLOCKED, message, remedies.distinct().toList());
         }
         var stopping = workloads.stream().filter(PodView::terminating).toList();
-        return limitReached()
-                .orElseGet(() -> StatusReason.of(
-                        Reason.TRANSITIONING,
-                        "Node %s waits for pod %s to stop."
-                                .formatted(managed.name(), Messages.some(stopping.isEmpty() ? workloads : stopping))));
+        var pods = Messages.some(stopping.isEmpty() ? workloads : stopping);
+var message = "Node " + managed.name() + " waits for pod " + pods + " to stop.";
+return limitReached().orElse(StatusReason.of(Reason.TRANSITIONING, message));
     }
 
     /** Whether a pod that tolerates the taint is still running or terminating. */

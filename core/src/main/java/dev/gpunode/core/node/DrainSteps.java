@@ -120,8 +120,7 @@ record DrainSteps(NodeState state, Grant grant, Drain drain) {
     private Release afterTimeout() {
         var found = drain.reason();
         if (found.reason() == Reason.TRANSITIONING) {
-            // This reconcile has tried no eviction, so only the Ready condition still says why the API server refused
-            // them.
+            // Only the published condition still says why the API server refused the evictions.
             var published =
                     state.member().failing(Condition.READY).filter(ready -> ready.reason() == Reason.DRAIN_BLOCKED);
             found = published.orElse(StatusReason.of(Reason.DRAIN_BLOCKED, found.message()));

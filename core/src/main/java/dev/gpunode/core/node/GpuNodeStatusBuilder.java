@@ -117,8 +117,7 @@ final class GpuNodeStatusBuilder {
         if (spec.deferral() != null && (!spec.deferral().followsLoss() || report.request() != null)) {
             return spec.deferral().cause();
         }
-        // A new node whose GPUs are in use gets no grant for the last good revision, because it would be disrupted
-        // twice.
+        // A busy new node gets no grant for the last good revision, or it would be disrupted twice.
         var closed = managed.policy()
                 .filter(policy -> managed.request().isPresent() && RevisionPinning.hasLastGood(managed, policy))
                 .flatMap(policy -> RolloutGate.asPublished(policy).closedTo(managed.node()));

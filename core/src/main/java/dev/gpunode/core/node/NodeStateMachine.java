@@ -214,9 +214,8 @@ public record NodeStateMachine(NodeState state) {
     }
 
     private static Reason readyReason(GpuNodeStatus status) {
-        return Reason.of(Condition.find(status.conditions(), Condition.READY)
-                .orElseThrow()
-                .reason());
+        var ready = Condition.find(status.conditions(), Condition.READY).orElseThrow();
+return Reason.of(ready.reason());
     }
 
     private static List<List<String>> texts(GpuNodeStatus status) {

@@ -83,12 +83,8 @@ public record RolloutGate(GpuNodePolicy policy, long failedNodes) {
             var next = nextOpening(now)
                     .map(time -> "The next opens at " + time)
                     .orElse("None will open, because the operator does not know their time zones");
-            found.add(waits(
-                            node,
-                            Reason.OUTSIDE_WINDOW,
-                            "no window of spec.rollout.windows is open. " + next
-                                    + ". Edit the windows to start sooner.")
-                    .with(Remedy.edit("spec.rollout.windows")));
+            var cause = "no window of spec.rollout.windows is open. " + next + ". Edit the windows to start sooner.";
+found.add(waits(node, Reason.OUTSIDE_WINDOW, cause).with(Remedy.edit("spec.rollout.windows")));
         }
         return found;
     }

@@ -47,10 +47,8 @@ public record RolloutScheduler(List<ManagedNode> granted, List<Refusal> refused)
 
         var granted = new ArrayList<ManagedNode>();
         var refused = new ArrayList<Schedule.Refusal>();
-        for (var node : nodes.stream()
-                .filter(each -> isCandidate(each, policy, now))
-                .sorted(queue.order())
-                .toList()) {
+        var candidates = nodes.stream().filter(node -> isCandidate(node, policy, now));
+for (var node : candidates.sorted(queue.order()).toList()) {
             var refusal = gate.obstacles(node, now).stream().findFirst().or(() -> queue.obstacle(node));
             // A node with an unconfirmed grant has its slot already.
             if (refusal.isEmpty() && !unconfirmed.contains(node.name())) {
@@ -84,11 +82,8 @@ public record RolloutScheduler(List<ManagedNode> granted, List<Refusal> refused)
             if (changed.stream().anyMatch(node -> node.proves(revision))) {
                 return PASSED;
             }
-            return changed.stream()
-                            .anyMatch(node ->
-                                    node.node().ready() && node.request().isEmpty())
-                    ? ON_TRIAL
-                    : NONE;
+            var starting = changed.stream().filter(node -> node.request().isEmpty());
+return starting.anyMatch(node -> node.node().ready()) ? ON_TRIAL : NONE;
         }
     }
 
@@ -115,8 +110,7 @@ public record RolloutScheduler(List<ManagedNode> granted, List<Refusal> refused)
                 || !policy.name().equals(node.spec().policy())) {
             return false;
         }
-        // A deleted policy that does not restore its nodes starts no change, even if a node's spec does not show the
-        // deletion yet.
+        // A policy that is deleted with onLeave: Keep starts no change, even if a node's spec still asks for one.
         boolean startsChanges = !policy.leaving() || policy.restoring();
         return node.requestsReapply()
                 || (startsChanges && (requests(node, policy.revision()) || RevisionPinning.hasFailed(node, policy)));

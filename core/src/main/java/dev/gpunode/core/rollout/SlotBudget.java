@@ -26,10 +26,8 @@ final class SlotBudget {
     private long settling;
 
     SlotBudget(GpuNodePolicy policy, FleetSummary fleet, Set<String> unconfirmed, Set<String> yielding, Instant now) {
-        this.limit = policy.getSpec()
-                .rollout()
-                .maxUnavailable()
-                .outOf(fleet.under(policy).size());
+        int size = fleet.under(policy).size();
+this.limit = policy.getSpec().rollout().maxUnavailable().outOf(size);
         this.now = now;
         for (var node : fleet.members()) {
             boolean justGranted = unconfirmed.contains(node.name());

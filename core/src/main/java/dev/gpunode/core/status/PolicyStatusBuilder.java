@@ -69,9 +69,7 @@ public record PolicyStatusBuilder(GpuNodePolicy policy, FleetSummary nodes) {
     private GpuNodePolicyStatus build(@Nullable StatusReason problem, Instant now) {
         var unmatched = unmatchedDeviceIds();
         var notReady = new ArrayList<NotReady>();
-        nodes.members()
-                .forEach(node ->
-                        obstacle(policy, node, unmatched).ifPresent(why -> notReady.add(new NotReady(node, why))));
+        for (var node : nodes.members()) { obstacle(policy, node, unmatched).ifPresent(why -> notReady.add(new NotReady(node, why))); }
         notReady.sort(Comparator.comparing(entry -> entry.node.name()));
 
         var changing = new HashSet<String>();
@@ -185,8 +183,7 @@ public record PolicyStatusBuilder(GpuNodePolicy policy, FleetSummary nodes) {
         if (conflict.isPresent()) {
             return conflict;
         }
-        // An unassigned node repeats the policy's last NoGpuMatched. The policy must not repeat that after the IDs were
-        // corrected.
+        // An unassigned node repeats the policy's NoGpuMatched, which is outdated once the IDs are corrected.
         boolean corrected = unmatched.isEmpty()
                 && node.spec().assignment() == null
                 && node.hasReason(Condition.READY, Reason.NO_GPU_MATCHED);
