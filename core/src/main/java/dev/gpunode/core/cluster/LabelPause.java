@@ -18,7 +18,8 @@ public final class LabelPause {
     /** The labels that a pause would change, with their current values. */
     public static Map<String, String> enabled(Map<String, String> labels) {
         var off = Set.of("", "false");
-return where(labels, (key, value) -> DeployLabels.gatesConsumer(key) && !off.contains(value) && !isPause(value));
+        return where(
+                labels, (key, value) -> DeployLabels.gatesConsumer(key) && !off.contains(value) && !isPause(value));
     }
 
     /** The labels that another tool has paused. */

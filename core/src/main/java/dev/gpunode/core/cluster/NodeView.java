@@ -40,34 +40,6 @@ public record NodeView(
         List<String> runtimeHandlers,
         Map<String, Long> gpuCapacity,
         Map<String, Long> otherResources) {
-    // SHIM: use the canonical constructor, or TestNode.view in tests
-    public NodeView(
-            String name,
-            String uid,
-            String resourceVersion,
-            Map<String, String> labels,
-            Map<String, String> annotations,
-            List<Taint> taints,
-            String bootId,
-            boolean ready,
-            String runtime,
-            Map<String, Long> gpuResources) {
-        this(
-                name,
-                uid,
-                resourceVersion,
-                labels,
-                annotations,
-                taints,
-                bootId,
-                ready,
-                runtime,
-                gpuResources,
-                List.of(),
-                gpuResources,
-                Map.of());
-    }
-
     public static NodeView of(Node node) {
         var metadata = node.getMetadata();
         var status = Objects.requireNonNullElseGet(node.getStatus(), NodeStatus::new);

@@ -31,19 +31,6 @@ public record OperandPod(
         @Nullable Instant readySince,
         @Nullable Check check,
         List<String> pullSecrets) {
-    // SHIM: use the canonical constructor
-    public OperandPod(
-            OperandKind kind,
-            String revision,
-            boolean ready,
-            int restarts,
-            @Nullable String waiting,
-            Instant createdAt,
-            @Nullable Instant readySince,
-            @Nullable Check check) {
-        this(kind, revision, ready, restarts, waiting, createdAt, readySince, check, List.of());
-    }
-
     private static final String CHECK_CONTAINER = "validate";
 
     /**

@@ -30,11 +30,6 @@ public record PolicyMatch(List<GpuNodePolicy> winners, List<String> outranked) {
             "feature.node.kubernetes.io/pci-0300_10de.present",
             "feature.node.kubernetes.io/pci-0302_10de.present");
 
-    // SHIM: use NONE
-    public PolicyMatch(List<GpuNodePolicy> winners) {
-        this(winners, List.of());
-    }
-
     public static PolicyMatch of(NodeView node, Collection<GpuNodePolicy> policies) {
         var all = policies.stream()
                 .filter(policy -> policy.getSpec().nodeSelector().selects(node.labels()))

@@ -24,16 +24,6 @@ public record RevisionOutcome(
         @Nullable Rollout rollout) {
     public static final StoredFormat<RevisionOutcome> FORMAT = new StoredFormat<>(RevisionOutcome.class, List.of());
 
-    // SHIM: use the canonical constructor
-    public RevisionOutcome(
-            boolean succeeded,
-            boolean completed,
-            List<Failure> failures,
-            @Nullable String cause,
-            @Nullable String retry) {
-        this(succeeded, completed, failures, cause, retry, null);
-    }
-
     /**
      * A node on which the revision failed.
      *

@@ -23,15 +23,6 @@ import java.util.Optional;
 public record Drain(ManagedNode managed, List<PodView> workloads, Map<String, String> refusals, Instant now) {
     static final Remedy SHUT_DOWN_VMS = Remedy.set("spec.rollout.virtualMachines", "Shutdown");
 
-    // SHIM: use Drain.of(node, pods, refusals, now)
-    public Drain(NodeState state) {
-        this(
-                state.member(),
-                inScope(state.member(), state.pods().all()),
-                state.pods().refusals(),
-                state.now());
-    }
-
     public static Drain of(ManagedNode managed, List<PodView> pods, Map<String, String> refusals, Instant now) {
         return new Drain(managed, inScope(managed, pods), refusals, now);
     }
@@ -143,8 +134,8 @@ public record Drain(ManagedNode managed, List<PodView> workloads, Map<String, St
         }
         var stopping = workloads.stream().filter(PodView::terminating).toList();
         var pods = Messages.some(stopping.isEmpty() ? workloads : stopping);
-var message = "Node " + managed.name() + " waits for pod " + pods + " to stop.";
-return limitReached().orElse(StatusReason.of(Reason.TRANSITIONING, message));
+        var message = "Node " + managed.name() + " waits for pod " + pods + " to stop.";
+        return limitReached().orElse(StatusReason.of(Reason.TRANSITIONING, message));
     }
 
     /** Whether a pod that tolerates the taint is still running or terminating. */

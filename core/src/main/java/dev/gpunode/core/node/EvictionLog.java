@@ -47,7 +47,7 @@ public record EvictionLog(String revision, String retry, int rounds, int toleran
     /** The log of the revision that the node requests, or else of its assigned revision. The log of an earlier change is absent. */
     public static Stored<EvictionLog> of(ManagedNode managed) {
         var requested = managed.request().map(DisruptionRequest::revision);
-return of(managed, requested.orElse(managed.spec().revision()));
+        return of(managed, requested.orElse(managed.spec().revision()));
     }
 
     private static Stored<EvictionLog> of(ManagedNode managed, @Nullable String revision) {

@@ -27,47 +27,6 @@ public record NodeState(
         @Nullable Instant assignedAt,
         @Nullable Assignment lastGood,
         @Nullable StatusReason notStarting) {
-    // SHIM: use the canonical constructor with NodePods.cached(pods)
-    public NodeState(
-            Instant now,
-            ManagedNode member,
-            boolean agentReady,
-            List<PodView> pods,
-            boolean listed,
-            @Nullable Map<String, String> refusals,
-            @Nullable KubeVirt kubeVirt,
-            @Nullable Instant assignedAt,
-            @Nullable Assignment lastGood) {
-        this(
-                now,
-                member,
-                agentReady,
-                new NodePods(
-                        pods,
-                        listed ? NodePods.Origin.API_SERVER : NodePods.Origin.CACHE,
-                        refusals == null ? new NodePods.Evictions.NotTried() : new NodePods.Evictions.Tried(refusals)),
-                kubeVirt,
-                assignedAt,
-                lastGood,
-                null);
-    }
-
-    // SHIM: use Drain.of(node, pods, refusals, now), or TestNode.state(node, now, pods) in tests
-    public NodeState(
-            Instant now,
-            ManagedNode member,
-            boolean agentReady,
-            List<PodView> pods,
-            boolean listed,
-            @Nullable Map<String, String> refusals) {
-        this(now, member, agentReady, pods, listed, refusals, null, null, null);
-    }
-
-    // SHIM: pass it to the canonical constructor
-    public NodeState withNotStarting(StatusReason why) {
-        return new NodeState(now, member, agentReady, pods, kubeVirt, assignedAt, lastGood, why);
-    }
-
     public NodeView node() {
         return member.node();
     }

@@ -35,11 +35,6 @@ public record NodeStateMachine(NodeState state) {
     /** How long a ready agent has to acknowledge a new revision before the status reports the wait. */
     public static final Duration AGENT_ACK_TIMEOUT = Duration.ofSeconds(2);
 
-    // SHIM: use ManagedNode.needsAgent
-    public boolean wantsAgent() {
-        return managed().needsAgent();
-    }
-
     public NodeAction decide() {
         if (!managed().needsAgent()) {
             return removeAgent();
@@ -215,7 +210,7 @@ public record NodeStateMachine(NodeState state) {
 
     private static Reason readyReason(GpuNodeStatus status) {
         var ready = Condition.find(status.conditions(), Condition.READY).orElseThrow();
-return Reason.of(ready.reason());
+        return Reason.of(ready.reason());
     }
 
     private static List<List<String>> texts(GpuNodeStatus status) {

@@ -27,16 +27,16 @@ record Release(Cause cause, @Nullable Deferral deferral) {
         /** The node no longer has the policy that the grant was issued for. */
         POLICY_CHANGED,
         /** The policy or the GpuNode has a field that this release does not know. */
-UNKNOWN_SPEC_FIELD,
-/** The agent no longer requests a change, or requests one that the grant does not cover. */
+        UNKNOWN_SPEC_FIELD,
+        /** The agent no longer requests a change, or requests one that the grant does not cover. */
         REQUEST_CHANGED,
         /** The rollout is halted, suspended or unapproved, or the node is on hold. */
         GATE_CLOSED,
         /** The agent cannot begin, so no more pods are evicted for it. */
         HOST_UNREADABLE,
         /** The agent is lost, or it is not ready when the node is about to be tainted. */
-AGENT_UNAVAILABLE,
-/** The node is drained, and its agent has not opened a journal in time. */
+        AGENT_UNAVAILABLE,
+        /** The node is drained, and its agent has not opened a journal in time. */
         AGENT_DID_NOT_BEGIN,
         /** Someone removed the taint of a drained node, so it may have pods again. */
         TAINT_REMOVED,

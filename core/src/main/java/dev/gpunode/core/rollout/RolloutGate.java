@@ -84,7 +84,7 @@ public record RolloutGate(GpuNodePolicy policy, long failedNodes) {
                     .map(time -> "The next opens at " + time)
                     .orElse("None will open, because the operator does not know their time zones");
             var cause = "no window of spec.rollout.windows is open. " + next + ". Edit the windows to start sooner.";
-found.add(waits(node, Reason.OUTSIDE_WINDOW, cause).with(Remedy.edit("spec.rollout.windows")));
+            found.add(waits(node, Reason.OUTSIDE_WINDOW, cause).with(Remedy.edit("spec.rollout.windows")));
         }
         return found;
     }

@@ -9,7 +9,6 @@ import dev.gpunode.core.fleet.ManagedNode;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Function;
@@ -19,9 +18,9 @@ import java.util.function.Function;
  * overtake the canary, and be prepared. No message names another node, because every waiting node would then need a write whenever
  * one node finishes.
  */
-// SHIM: use schedule(..) and Schedule. This record becomes a final class without granted(), refused(), Refusal and
-// of(..)
-public record RolloutScheduler(List<ManagedNode> granted, List<Refusal> refused) {
+public final class RolloutScheduler {
+    private RolloutScheduler() {}
+
     /**
      * The only entry point. It changes nothing, so it may be called several times.
      *
@@ -48,7 +47,7 @@ public record RolloutScheduler(List<ManagedNode> granted, List<Refusal> refused)
         var granted = new ArrayList<ManagedNode>();
         var refused = new ArrayList<Schedule.Refusal>();
         var candidates = nodes.stream().filter(node -> isCandidate(node, policy, now));
-for (var node : candidates.sorted(queue.order()).toList()) {
+        for (var node : candidates.sorted(queue.order()).toList()) {
             var refusal = gate.obstacles(node, now).stream().findFirst().or(() -> queue.obstacle(node));
             // A node with an unconfirmed grant has its slot already.
             if (refusal.isEmpty() && !unconfirmed.contains(node.name())) {
@@ -83,7 +82,7 @@ for (var node : candidates.sorted(queue.order()).toList()) {
                 return PASSED;
             }
             var starting = changed.stream().filter(node -> node.request().isEmpty());
-return starting.anyMatch(node -> node.node().ready()) ? ON_TRIAL : NONE;
+            return starting.anyMatch(node -> node.node().ready()) ? ON_TRIAL : NONE;
         }
     }
 
@@ -140,46 +139,5 @@ return starting.anyMatch(node -> node.node().ready()) ? ON_TRIAL : NONE;
                 Reason.WAITING_FOR_BUDGET,
                 "Node %s waits for the canary. One node changes to revision %s first, and the others follow after it advertises its GPUs. If this takes too long, check the status of that node."
                         .formatted(node.name(), policy.revision()));
-    }
-
-    // SHIM: use Schedule.Refusal
-    public record Refusal(ManagedNode member, StatusReason why) {}
-
-    // SHIM: use TestNode.schedule
-    public static RolloutScheduler of(
-            GpuNodePolicy policy, List<ManagedNode> fleet, Set<String> unconfirmed, Instant now) {
-        return of(policy, FleetSummary.of(fleet), unconfirmed, now);
-    }
-
-    // SHIM: use TestNode.schedule
-    public static RolloutScheduler of(GpuNodePolicy policy, FleetSummary fleet, Set<String> unconfirmed, Instant now) {
-        return of(policy, fleet, unconfirmed, new RolloutQueue(Map.of(), false, Set.of()), now);
-    }
-
-    // SHIM: use schedule
-    public static RolloutScheduler of(
-            GpuNodePolicy policy, FleetSummary fleet, Set<String> unconfirmed, RolloutQueue line, Instant now) {
-        return of(policy, fleet, unconfirmed, line, member -> Optional.empty(), now);
-    }
-
-    // SHIM: use schedule
-    public static RolloutScheduler of(
-            GpuNodePolicy policy,
-            FleetSummary fleet,
-            Set<String> unconfirmed,
-            RolloutQueue line,
-            Function<ManagedNode, Optional<StatusReason>> unfit,
-            Instant now) {
-        var schedule = schedule(policy, fleet, unconfirmed, line, unfit, now);
-        return new RolloutScheduler(
-                schedule.granted(),
-                schedule.refused().stream()
-                        .map(each -> new Refusal(each.node(), each.reason()))
-                        .toList());
-    }
-
-    // SHIM: use ManagedNode.hasChangedTo
-    public static boolean hasChangedTo(ManagedNode member, String revision) {
-        return member.hasChangedTo(revision);
     }
 }

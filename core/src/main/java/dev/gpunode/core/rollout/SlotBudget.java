@@ -27,7 +27,7 @@ final class SlotBudget {
 
     SlotBudget(GpuNodePolicy policy, FleetSummary fleet, Set<String> unconfirmed, Set<String> yielding, Instant now) {
         int size = fleet.under(policy).size();
-this.limit = policy.getSpec().rollout().maxUnavailable().outOf(size);
+        this.limit = policy.getSpec().rollout().maxUnavailable().outOf(size);
         this.now = now;
         for (var node : fleet.members()) {
             boolean justGranted = unconfirmed.contains(node.name());

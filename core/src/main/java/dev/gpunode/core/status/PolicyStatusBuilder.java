@@ -38,11 +38,6 @@ public record PolicyStatusBuilder(GpuNodePolicy policy, FleetSummary nodes) {
             .thenComparing(ROUTINE::indexOf)
             .thenComparing(Reason::toString);
 
-    // SHIM: pass FleetSummary.of(members)
-    public PolicyStatusBuilder(GpuNodePolicy policy, List<ManagedNode> members) {
-        this(policy, FleetSummary.of(members));
-    }
-
     private record NotReady(ManagedNode node, StatusReason why) {}
 
     public GpuNodePolicyStatus status(Instant now) {
@@ -69,7 +64,9 @@ public record PolicyStatusBuilder(GpuNodePolicy policy, FleetSummary nodes) {
     private GpuNodePolicyStatus build(@Nullable StatusReason problem, Instant now) {
         var unmatched = unmatchedDeviceIds();
         var notReady = new ArrayList<NotReady>();
-        for (var node : nodes.members()) { obstacle(policy, node, unmatched).ifPresent(why -> notReady.add(new NotReady(node, why))); }
+        for (var node : nodes.members()) {
+            obstacle(policy, node, unmatched).ifPresent(why -> notReady.add(new NotReady(node, why)));
+        }
         notReady.sort(Comparator.comparing(entry -> entry.node.name()));
 
         var changing = new HashSet<String>();
