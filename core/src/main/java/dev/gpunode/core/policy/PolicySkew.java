@@ -23,6 +23,6 @@ public final class PolicySkew {
                 Reason.UNKNOWN_SPEC_FIELD,
                 "Policy " + policy.name() + " has " + Messages.some(fields)
                         + ", which this release of gpunode does not know, so its nodes are left as they are."
-                        + " Upgrade gpunode, or remove that from the policy."));
+                        + " Upgrade gpunode, or remove the unknown fields from the policy."));
     }
 }

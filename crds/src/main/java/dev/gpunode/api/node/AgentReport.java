@@ -75,57 +75,15 @@ public record AgentReport(
         warnings = Objects.requireNonNullElse(warnings, List.of());
     }
 
-    // SHIM: use the canonical constructor, or TestApi.report()
-    public AgentReport(
-            @Nullable String revision,
-            String bootId,
-            boolean converged,
-            boolean halfChanged,
-            boolean serving,
-            List<String> failed,
-            String summary,
-            @Nullable String driverVersion,
-            List<GpuInfo> gpus,
-            @Nullable ResolvedTarget applied,
-            @Nullable DisruptionRequest request,
-            List<String> plan,
-            List<StatusReason> blockers,
-            List<PastTransition> history) {
-        this(
-                revision,
-                bootId,
-                converged,
-                halfChanged,
-                serving,
-                failed,
-                summary,
-                driverVersion,
-                gpus,
-                applied,
-                request,
-                plan,
-                blockers,
-                history,
-                null,
-                List.of(),
-                null);
-    }
-
     public AgentReport withSurvey(@Nullable String newSurvey) {
-        return with(newSurvey, warnings, next);
-    }
-
-    // SHIM: use the canonical constructor
-    public AgentReport withWarnings(List<StatusReason> newWarnings) {
-        return with(survey, newWarnings, next);
+        return with(newSurvey, next);
     }
 
     public AgentReport withNext(@Nullable ResolvedTarget newNext) {
-        return with(survey, warnings, newNext);
+        return with(survey, newNext);
     }
 
-    private AgentReport with(
-            @Nullable String newSurvey, List<StatusReason> newWarnings, @Nullable ResolvedTarget newNext) {
+    private AgentReport with(@Nullable String newSurvey, @Nullable ResolvedTarget newNext) {
         return new AgentReport(
                 revision,
                 bootId,
@@ -142,7 +100,7 @@ public record AgentReport(
                 blockers,
                 history,
                 newSurvey,
-                newWarnings,
+                warnings,
                 newNext);
     }
 

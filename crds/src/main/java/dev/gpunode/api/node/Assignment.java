@@ -33,10 +33,6 @@ public record Assignment(
         @JsonPropertyDescription("True if the GPUs must return to their original drivers, regardless of the target.")
         @Nullable
         Boolean restore) {
-    // SHIM: use assignment.at(revision, target)
-    public Assignment(String policy, String revision, Target target, Timespan transitionTimeout) {
-        this(policy, revision, target, transitionTimeout, null, null);
-    }
 
     /** The result is empty for a policy that releases its nodes without changing them. */
     public static Optional<Assignment> of(GpuNodePolicy policy) {

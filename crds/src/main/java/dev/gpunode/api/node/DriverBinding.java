@@ -27,15 +27,6 @@ public record DriverBinding(
 
         @JsonPropertyDescription("The MIG instances and vGPUs of the GPU, if gpunode manages them.") @Nullable
         GpuPartitioning division) {
-    // SHIM: use DriverBinding.unpartitioned or unbound
-    public DriverBinding(
-            PciAddress address,
-            DeviceId deviceId,
-            @Nullable String driver,
-            @Nullable String module,
-            @Nullable String override) {
-        this(address, deviceId, driver, module, override, null);
-    }
 
     public DriverBinding with(@Nullable GpuPartitioning newDivision) {
         return new DriverBinding(address, deviceId, driver, module, override, newDivision);

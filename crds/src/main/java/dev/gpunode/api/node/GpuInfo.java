@@ -38,11 +38,6 @@ public record GpuInfo(
             "The maximum count of each supported type or profile, or 0 if that is unknown.";
     private static final String PRESENT = "The current count of each type or profile.";
 
-    // SHIM: use TestApi.gpu
-    public GpuInfo(PciAddress address, DeviceId deviceId, @Nullable String driver, @Nullable Integer iommuGroup) {
-        this(address, deviceId, driver, iommuGroup, null, null);
-    }
-
     public enum Kind {
         @JsonProperty("Mdev")
         MDEV,

@@ -26,24 +26,10 @@ public record GpuNodeSpec(
 
     public static final GpuNodeSpec UNASSIGNED = assigned(null, null);
 
-    // SHIM: use GpuNodeSpec.assigned, the canonical constructor, or TestApi.spec
-    public GpuNodeSpec(
-            @Nullable String policy,
-            @Nullable Assignment assignment,
-            @Nullable Grant grant,
-            @Nullable Deferral deferral) {
-        this(policy, assignment, grant, deferral, null);
-    }
-
     /** Sets or revokes the grant. It also ends the deferral, unless the node has lost its policy. */
     public GpuNodeSpec withGrant(@Nullable Grant newGrant) {
         var kept = deferral != null && deferral.followsLoss() ? deferral : null;
         return new GpuNodeSpec(policy, assignment, newGrant, kept, uninstalling);
-    }
-
-    // SHIM: use withDeferralInsteadOfGrant
-    public GpuNodeSpec withDeferral(@Nullable Deferral newDeferral) {
-        return withDeferralInsteadOfGrant(newDeferral);
     }
 
     /** Revokes the grant, if there is one, and records why the node waits. */
@@ -63,9 +49,5 @@ public record GpuNodeSpec(
     /** Returns the spec of a node that has neither a grant nor a deferral. */
     public static GpuNodeSpec assigned(@Nullable String policy, @Nullable Assignment assignment) {
         return new GpuNodeSpec(policy, assignment, null, null, null);
-    }
-
-    public boolean beingUninstalled() {
-        return Boolean.TRUE.equals(uninstalling);
     }
 }

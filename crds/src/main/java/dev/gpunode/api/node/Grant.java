@@ -33,11 +33,6 @@ public record Grant(
         @Nullable
         List<String> evictable) {
 
-    // SHIM: use Grant.issue, or TestApi.grant
-    public Grant(String id, String policy, DisruptionRequest scope, Instant drainDeadline, boolean cleared) {
-        this(id, policy, scope, drainDeadline, cleared, null);
-    }
-
     public boolean covers(DisruptionRequest request) {
         return scope.revision().equals(request.revision()) && scope.gpus().containsAll(request.gpus());
     }

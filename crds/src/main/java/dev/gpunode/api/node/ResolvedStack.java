@@ -4,7 +4,6 @@ import com.fasterxml.jackson.annotation.JsonPropertyDescription;
 import dev.gpunode.api.policy.Source;
 import io.fabric8.generator.annotation.Required;
 import java.util.List;
-import java.util.Locale;
 import org.jspecify.annotations.Nullable;
 
 /** The software that was found on one host. It decides what each Auto in the policy means there. */
@@ -119,17 +118,5 @@ public record ResolvedStack(
                 runtimeDropIn,
                 runtimeConfigSource,
                 subscriptionFiles);
-    }
-
-    // SHIM: use StackDescription.of(stack)
-    public String describe() {
-        return "driver " + word(driver) + ", toolkit " + word(toolkit) + ", CDI " + (cdi ? "on" : "off") + ", "
-                + runtime
-                + (runtimeClass && !cdi && defaultRuntime == null ? "; GPU pods need runtimeClassName: nvidia" : "");
-    }
-
-    // SHIM: use WireNames.of
-    public static String word(Source source) {
-        return source.name().charAt(0) + source.name().substring(1).toLowerCase(Locale.ROOT);
     }
 }

@@ -122,13 +122,6 @@ public record ResolvedTarget(
         return new ResolvedTarget(newAssignment, cards, stopped, stack, templates, revisions);
     }
 
-    // SHIM: use StackDescription.of(target)
-    public Optional<String> describeStack() {
-        return Optional.ofNullable(stack)
-                .map(found ->
-                        uses(Workload.VGPU) ? "vGPU manager " + ResolvedStack.word(found.driver()) : found.describe());
-    }
-
     public String revision() {
         return assignment.revision();
     }

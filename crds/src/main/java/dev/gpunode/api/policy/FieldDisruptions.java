@@ -1,15 +1,10 @@
 package dev.gpunode.api.policy;
 
-import com.fasterxml.jackson.databind.JsonNode;
-import dev.gpunode.api.CanonicalJson;
-import java.util.ArrayList;
 import java.util.Collections;
-import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.SortedMap;
 import java.util.TreeMap;
-import java.util.TreeSet;
 
 /** The table of what a change to each field of a policy disrupts. The planner, the plan command and the field reference all read it. */
 public final class FieldDisruptions {
@@ -66,49 +61,5 @@ public final class FieldDisruptions {
     public static Optional<Disruption> of(String field) {
         int dot = field.lastIndexOf('.');
         return Optional.ofNullable(TABLE.get(field)).or(() -> dot < 0 ? Optional.empty() : of(field.substring(0, dot)));
-    }
-
-    /** The fields that differ, in alphabetical order. A list counts as one field. */
-    // SHIM: use PolicyChanges.between
-    public static List<FieldChange> between(GpuNodePolicySpec before, GpuNodePolicySpec after) {
-        return compare("", CanonicalJson.tree(before), CanonicalJson.tree(after));
-    }
-
-    /** Whether the programs differ in a field for which a driver or a toolkit may be replaced. */
-    // SHIM: use PolicyChanges.replacesDriver
-    public static boolean reachDriver(OperandsSpec before, OperandsSpec after) {
-        return compare("", CanonicalJson.tree(before), CanonicalJson.tree(after)).stream()
-                .anyMatch(edit -> edit.disruption() == Disruption.DRIVER);
-    }
-
-    /** Whether two targets ask the same of every GPU, whatever they say about programs. */
-    // SHIM: use PolicyChanges.keepsGpuUses
-    public static boolean spareGpus(Target before, Target after) {
-        return compare(
-                        "",
-                        CanonicalJson.tree(before).without("software"),
-                        CanonicalJson.tree(after).without("software"))
-                .stream()
-                .noneMatch(edit -> edit.disruption() == Disruption.GPUS);
-    }
-
-    private static List<FieldChange> compare(String field, JsonNode before, JsonNode after) {
-        if (before.equals(after)) {
-            return List.of();
-        }
-        var names = new TreeSet<String>();
-        before.fieldNames().forEachRemaining(names::add);
-        after.fieldNames().forEachRemaining(names::add);
-        var disruption = of(field);
-        // The settings that disrupt nothing share a row, but are still named one by one.
-        if (names.isEmpty()
-                || disruption.filter(found -> found != Disruption.NOTHING).isPresent()) {
-            return List.of(new FieldChange(field, disruption.orElse(Disruption.DRIVER)));
-        }
-        var edits = new ArrayList<FieldChange>();
-        for (var name : names) {
-            edits.addAll(compare(field.isEmpty() ? name : field + "." + name, before.path(name), after.path(name)));
-        }
-        return List.copyOf(edits);
     }
 }

@@ -2,9 +2,6 @@ package dev.gpunode.api.policy;
 
 import com.fasterxml.jackson.annotation.JsonClassDescription;
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
-import dev.gpunode.api.Messages;
-import dev.gpunode.api.Reason;
-import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.skew.HasUnknownFields;
 import dev.gpunode.api.skew.UnknownFields;
@@ -18,7 +15,6 @@ import io.fabric8.kubernetes.model.annotation.ShortNames;
 import io.fabric8.kubernetes.model.annotation.Singular;
 import io.fabric8.kubernetes.model.annotation.Version;
 import java.util.Objects;
-import java.util.Optional;
 
 @Group(WellKnownKeys.GROUP)
 @Version(WellKnownKeys.VERSION)
@@ -83,22 +79,6 @@ public final class GpuNodePolicy extends CustomResource<GpuNodePolicySpec, GpuNo
         copy.setStatus(newStatus);
         copy.keep(unknowns);
         return copy;
-    }
-
-    // SHIM: use PolicySkew.of(policy)
-    public Optional<StatusReason> skew() {
-        var fields = unknowns.inSpec();
-        if (fields.isEmpty()
-                || (leaving()
-                        && !restoring()
-                        && fields.stream().noneMatch(field -> field.startsWith("spec.onLeave")))) {
-            return Optional.empty();
-        }
-        return Optional.of(StatusReason.of(
-                Reason.UNKNOWN_SPEC_FIELD,
-                "Policy " + name() + " has " + Messages.some(fields)
-                        + ", which this release of gpunode does not know, so its nodes are left as they are."
-                        + " Upgrade gpunode, or remove that from the policy."));
     }
 
     /** Returns whether the policy is releasing its nodes, because it was deleted or gpunode is being uninstalled. */

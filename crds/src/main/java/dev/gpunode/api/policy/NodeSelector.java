@@ -27,11 +27,6 @@ public record NodeSelector(
         matchExpressions = Objects.requireNonNullElse(matchExpressions, List.of());
     }
 
-    // SHIM: use NodeSelector.ofLabels
-    public NodeSelector(Map<String, String> matchLabels, List<Requirement> matchExpressions) {
-        this(matchLabels, matchExpressions, null);
-    }
-
     boolean namesLabels() {
         return !matchLabels.isEmpty() || !matchExpressions.isEmpty();
     }

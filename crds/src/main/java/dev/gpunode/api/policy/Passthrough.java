@@ -33,8 +33,6 @@ public record Passthrough(
         @Nullable
         NvSwitches nvSwitches) {
 
-    public static final Passthrough DEFAULTS = new Passthrough(Consent.REFUSE, Consent.REFUSE, List.of(), null);
-
     public Passthrough {
         groupNeighbours = Objects.requireNonNullElse(groupNeighbours, List.of());
     }

@@ -37,11 +37,6 @@ public record OperandPods(String namespace, ImageRegistryOverride images) {
         return "gpunode-" + operand.kind() + "-" + operand.revision();
     }
 
-    // SHIM: use operand.runtimeClasses()
-    public static List<String> runtimeClassesOf(Operand operand) {
-        return operand.runtimeClasses();
-    }
-
     public String pullsOf(Operand operand) {
         return images.image(operand.image()) + " " + images.pullSecrets();
     }
