@@ -13,15 +13,13 @@ import com.tngtech.archunit.base.DescribedPredicate;
 import com.tngtech.archunit.core.domain.JavaAccess;
 import com.tngtech.archunit.core.domain.JavaClasses;
 import com.tngtech.archunit.core.domain.JavaCodeUnit;
+import com.tngtech.archunit.core.domain.JavaFieldAccess;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import com.tngtech.archunit.lang.syntax.elements.GivenClassesConjunction;
-import dev.gpunode.api.Condition;
-import dev.gpunode.api.StatusReason;
 import io.fabric8.kubernetes.client.KubernetesClient;
 import java.io.RandomAccessFile;
 import java.time.Clock;
 import java.time.Instant;
-import java.util.List;
 import java.util.Set;
 import java.util.UUID;
 import java.util.random.RandomGenerator;
@@ -147,8 +145,8 @@ class ArchitectureTest {
     void noShippedMethodSearchesAStatusMessage() {
         var searching = SHIPPED.stream()
                 .flatMap(type -> type.getCodeUnits().stream())
-                .filter(method -> calls(method, List.of(StatusReason.class, Condition.class), Set.of("message")))
-                .filter(method -> calls(method, List.of(String.class, Pattern.class), SEARCH_METHODS))
+                .filter(method -> method.getAccessesFromSelf().stream().anyMatch(ArchitectureTest::readsOurMessage))
+                .filter(method -> method.getAccessesFromSelf().stream().anyMatch(ArchitectureTest::searchesText))
                 .map(JavaCodeUnit::getFullName);
 
         assertThat(searching).isEmpty();
@@ -185,9 +183,18 @@ class ArchitectureTest {
                 .check(CODE);
     }
 
-    private static boolean calls(JavaCodeUnit method, List<Class<?>> owners, Set<String> names) {
-        return method.getAccessesFromSelf().stream()
-                .anyMatch(access -> names.contains(access.getName())
-                        && owners.stream().anyMatch(access.getTargetOwner()::isEquivalentTo));
+    /** The message of a StatusReason, a Condition, a stored cause or any other of our types. */
+    private static boolean readsOurMessage(JavaAccess<?> access) {
+        boolean isWrite =
+                access instanceof JavaFieldAccess field && field.getAccessType() == JavaFieldAccess.AccessType.SET;
+        return !isWrite
+                && access.getName().equals("message")
+                && access.getTargetOwner().getPackageName().startsWith("dev.gpunode");
+    }
+
+    private static boolean searchesText(JavaAccess<?> access) {
+        var owner = access.getTargetOwner();
+        return SEARCH_METHODS.contains(access.getName())
+                && (owner.isEquivalentTo(String.class) || owner.isEquivalentTo(Pattern.class));
     }
 }

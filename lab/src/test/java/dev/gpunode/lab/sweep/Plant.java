@@ -20,14 +20,15 @@ enum Plant {
     RESTORE_OVER_AN_ADMIN("P4 exact labels", "seed:15", new RulePatch("restore-only-our-pause", "return $0.keySet();")),
     PAUSE_WITHOUT_THE_TAINT(
             "P2 a pause needs a cleared grant and its taint",
-            "seed:1",
+            "TAKEOVER:13:UNTAINT_AFTER",
             new RulePatch("pause-needs-taint", "return true;")),
     TARGET_BEFORE_JOURNAL(
             "P1 a journal is carried through",
             "seed:95",
             new RulePatch(
                     "journal-before-spec",
-                    "return $0.progress().resumedAt() != null || history.stream().anyMatch(past -> past.id().equals($0.id()));")),
+                    "return $1.checkpoint().hasEnded($0)"
+                            + " || ($0.grant() != null && !$0.to().revision().equals($1.spec().revision()));")),
     NEVER_MARK_ACTING(
             "P2 host writes need an acting journal", "seed:1", new RulePatch("mark-acting-first", "return false;")),
     IGNORE_THE_HOST_LOCK(
@@ -40,11 +41,11 @@ enum Plant {
             new RulePatch("taint-outlasts-journal", "return java.util.Optional.empty();")),
     RESTORE_AN_ACTING_JOURNAL(
             "P2 only the agent closes an acting journal",
-            "seed:1",
+            "TAKEOVER:23:LOSE_AGENT_AFTER",
             new RulePatch("agent-closes-acting-journal", "return true;")),
     CLEAR_WITHOUT_DRAINING(
             "P2 no pod loses its GPU",
-            "seed:2",
+            "seed:15",
             new RulePatch("pods-at-risk", "return java.util.List.of();"),
             new RulePatch("drain-scope", "return java.util.List.of();")),
     A_CLOCK_IN_THE_REPORT(
@@ -53,12 +54,12 @@ enum Plant {
             new RulePatch("report-has-no-clock", "return \"\" + java.lang.System.nanoTime();")),
     IGNORE_NODES_THAT_ARE_DOWN(
             "P2 nodes that are down use the budget",
-            "seed:2",
+            "seed:35",
             new RulePatch("down-nodes-use-budget", "return $0 <= $1;")),
     SKIP_THE_CANARY("P6 the canary goes alone", "seed:4", new RulePatch("canary-first", "return false;")),
-    FORGET_OWN_GRANTS("P2 the budget holds", "seed:1", new RulePatch("count-own-grants", "return false;")),
+    FORGET_OWN_GRANTS("P2 the budget holds", "seed:66", new RulePatch("count-own-grants", "return false;")),
     NEVER_HALT("P6 a halt holds", "seed:50", new RulePatch("halt", "return false;")),
-    FORGET_THE_HALT("P6 a halt holds", "seed:1", new RulePatch("halt-outlives-node", "return java.util.List.of();")),
+    FORGET_THE_HALT("P6 a halt holds", "seed:50", new RulePatch("halt-outlives-node", "return java.util.List.of();")),
     SKIP_PREPARING(
             "P6 prepare, then drain",
             "seed:2",

@@ -146,7 +146,7 @@ class ManagedStackIT {
         policy.set("rollout.maxFailures", 2);
         policy.set("driver.version", "600.10-broken").apply();
         for (var stack : List.of(ubuntu, rhel)) {
-            stack.node().await(Reason.TRANSITION_FAILED, "600.10-broken", "put back");
+            stack.node().await(Reason.TRANSITION_FAILED, "600.10-broken", "rolled back to its previous state");
             eventually(() -> assertThat(stack.allocatable(GPU)).isEqualTo(2));
             assertThat(stack.node().host().show().driverVersion()).isEqualTo("595.91.07");
         }

@@ -67,13 +67,18 @@ class OperandObjectsIT {
                 "/etc/" + runtime + "/config.toml",
                 "/run/containerd/containerd.sock",
                 "ubuntu24.04",
-                "6.8.0-85-generic");
+                "6.8.0-85-generic",
+                null,
+                null,
+                null,
+                null,
+                null);
         var assignment = Assignment.of(policy.name(), policy.get().getSpec());
         var operands = Stream.of(Workload.PASSTHROUGH, Workload.VGPU)
-                .map(workload -> new ResolvedTarget.Card(
+                .map(workload -> ResolvedTarget.Card.fromPolicy(
                         PciAddress.parse(TestNode.GPU_0), DeviceId.parse("10de:1eb1"), workload, List.of()))
                 .flatMap(card -> Operand.allOf(TemplateVersions.OF_THIS_RELEASE.assign(
-                                null, new ResolvedTarget(assignment, List.of(card), List.of(), stack, null)))
+                                null, ResolvedTarget.draft(assignment, List.of(card), stack)))
                         .stream())
                 .toList();
         assertThat(operands).extracting(Operand::kind).containsOnly(OperandKind.values());
