@@ -1,4 +1,5 @@
 package dev.gpunode.agent;
+import dev.gpunode.runtime.TlsDefaults;
 
 import dev.gpunode.agent.host.ChildWriter;
 import dev.gpunode.agent.host.HostFiles;
@@ -42,7 +43,8 @@ final class RunCommand implements Callable<Integer> {
     public Integer call() throws InterruptedException {
         var files = HostFiles.at(hostRoot);
         var clock = Clock.systemUTC();
-        try (var client = ApiClients.createLean("gpunode-agent");
+        TlsDefaults.install();
+try (var client = ApiClients.createLean("gpunode-agent");
                 var api = new ClusterNodeApi(client, node)) {
             var loop = new AgentLoop(
                     api,
