@@ -107,21 +107,32 @@ public final class AgentStateMachine {
         var updated = checkpoint.plusMissingCards(observed.host()).with(copy -> {
             copy.retry = retry;
             copy.failures = checkpoint.failures().stream()
-                    .filter(failure -> stillCounts(failure, observed))
+ .map(failure -> carryOver(failure, observed))
+ .filter(failure -> stillCounts(failure, observed))
                     .toList();
         });
         return updated.equals(checkpoint) ? Optional.empty() : Optional.of(new Decision.Save(updated));
     }
 
-    /** A failure is forgotten when neither the spec nor the host is at its revision, unless the host is half changed. */
+    /** A new revision that asks the same of the host would fail in the same way. A failed reapply stays with the applied revision. */
+private static Failure carryOver(Failure failure, Observation observed) {
+ var applied = observed.checkpoint().applied();
+ var carried = failure.carriedOverTo(observed.spec().assignment());
+ boolean ofReapply = applied != null && !applied.cards().isEmpty() && applied.revision().equals(failure.revision());
+ return ofReapply || observed.checkpoint().failureOf(carried.revision()).isPresent() ? failure : carried;
+}
+
+/**
+ * A failure is forgotten when its policy moves on to another target, unless the host is half changed or is at that revision.
+ * It is kept while another policy governs the node, because the failed policy may come back.
+ */
     private static boolean stillCounts(Failure failure, Observation observed) {
         if (failure.onlyInBoot() != null && !failure.onlyInBoot().equals(observed.bootId())) {
             return false;
         }
         var wanted = observed.spec().revision();
         var applied = observed.checkpoint().applied();
-        return wanted == null
-                || failure.halfChanged()
+        return wanted == null || failure.halfChanged() || (failure.subject() != null && !failure.subject().policy().equals(observed.spec().policy()))
                 || failure.revision().equals(wanted)
                 || (applied != null && failure.revision().equals(applied.revision()));
     }

@@ -1,4 +1,7 @@
 package dev.gpunode.core.agent;
+import dev.gpunode.core.operand.VariableValues;
+import dev.gpunode.core.policy.RememberedRollout;
+import dev.gpunode.api.node.Assignment;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
@@ -15,22 +18,25 @@ import org.jspecify.annotations.Nullable;
 /**
  * A revision that has failed on this host. The agent tries it again only when an admin asks, or when a retry is due.
  *
+ * @param subject null for a restore, and for a failure of stored format 1
  * @param rollbackError why the rollback failed too, if it did
  * @param onlyInBoot set for a failed reapply, which is forgotten at the next boot
  * @param retry null if the agent does not try again by itself
  */
 public record Failure(
-        String revision,
-        Cause cause,
-        @Nullable Cause rollbackError,
-        HostState hostState,
-        @Nullable String onlyInBoot,
-        @Nullable Retry retry) {
+        String revision, @Nullable Subject subject, Cause cause, @Nullable Cause rollbackError, HostState hostState, @Nullable String onlyInBoot, @Nullable Retry retry) {
 
     private static final List<Duration> RETRY_DELAYS =
             List.of(Duration.ofMinutes(2), Duration.ofMinutes(10), Duration.ofMinutes(20));
 
-    /** The state in which the failure has left the host. The names are stored in the state file. */
+    /** What the host was asked to do. Revisions that differ only in fields such as the priority have the same subject. */
+public record Subject(String policy, String target) {
+ static @Nullable Subject of(@Nullable Assignment assignment) {
+  return assignment == null || assignment.restores() ? null : new Subject(assignment.policy(), RememberedRollout.hashOf(VariableValues.hashed(assignment).target()));
+ }
+}
+
+/** The state in which the failure has left the host. The names are stored in the state file. */
     public enum HostState {
         UNCHANGED("The host is unchanged."),
         ROLLED_BACK("The host was rolled back to its previous state."),
@@ -96,11 +102,16 @@ public record Failure(
     Failure recovered() {
         var next = retry == null || retry.onlyReapply ? null : retry;
         return halfChanged()
-                ? new Failure(revision, cause, rollbackError, HostState.RECOVERED, onlyInBoot, next)
+                ? new Failure(revision, subject, cause, rollbackError, HostState.RECOVERED, onlyInBoot, next)
                 : this;
     }
 
-    StatusReason blocker(String node, Instant now) {
+    /** Returns this failure under the assigned revision, if that asks the same of the host. */
+Failure carriedOverTo(@Nullable Assignment assigned) {
+ return assigned != null && subject != null && subject.equals(Subject.of(assigned)) ? new Failure(assigned.revision(), subject, cause, rollbackError, hostState, onlyInBoot, retry) : this;
+}
+
+StatusReason blocker(String node, Instant now) {
         var failed = "The change to revision %s failed on node %s.".formatted(revision, node);
         var next = retry == null || !now.isBefore(retry.at)
                 ? "Fix the cause, then change the policy or run:"

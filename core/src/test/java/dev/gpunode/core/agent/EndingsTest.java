@@ -136,7 +136,7 @@ class EndingsTest {
     void theWordsOfAnErrorDoNotChangeItsReason() {
         var cause =
                 Cause.of(FailureKind.STEP_FAILED, "It failed validation: a container does not fit the hardware: no.");
-        var failure = new Failure("r", cause, null, Failure.HostState.ROLLED_BACK, null, null);
+        var failure = new Failure("r", null, cause, null, Failure.HostState.ROLLED_BACK, null, null);
 
         assertThat(failure.blocker("n", world.now).reason()).isEqualTo(Reason.TRANSITION_FAILED);
     }

@@ -103,7 +103,7 @@ public final class RevisionStore {
 
     /** Stores the policy's revision, unless it is already the newest. */
     public void recordRevision(GpuNodePolicy policy, Instant now) {
-        if (isRecorded(policy)) {
+        if (!policy.leaving() && PolicySkew.of(policy).isEmpty()) {
             synchronized (recording) {
                 historyOf(policy.name()).next(policy, now).ifPresent(next -> write(next, cluster::create));
             }
@@ -112,9 +112,8 @@ public final class RevisionStore {
 
     /** Stores the outcomes of the policy's revisions, and returns their summary for the policy's status. */
     public @Nullable RolloutMemory recordOutcomes(GpuNodePolicy policy, FleetSummary nodes, Instant now) {
-        if (!isRecorded(policy)) {
-            return policy.getStatus().memory();
-        }
+        // A change that was open when the policy began to leave may still fail, and the policy may come back.
+if (policy.restoring() || PolicySkew.of(policy).isPresent()) { return policy.getStatus().memory(); }
         synchronized (recording) {
             recordRevision(policy, now);
             var recorder = new OutcomeRecorder(policy, historyOf(policy.name()), nodes, cache::managedNode);
@@ -151,9 +150,7 @@ public final class RevisionStore {
         }
     }
 
-    private static boolean isRecorded(GpuNodePolicy policy) {
-        return !policy.leaving() && PolicySkew.of(policy).isEmpty();
-    }
+    
 
     private boolean isLongUnused(String policy, Instant now) {
         var since = unusedSince.compute(
