@@ -1,4 +1,5 @@
 package dev.gpunode.core.node;
+import dev.gpunode.core.rollout.PolicyLoss;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Reason;

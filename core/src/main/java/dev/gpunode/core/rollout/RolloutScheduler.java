@@ -101,7 +101,7 @@ public final class RolloutScheduler {
 
     /** Whether the node asks this policy for a grant, and could use one now. */
     private static boolean isCandidate(ManagedNode node, GpuNodePolicy policy, Instant now) {
-        if (node.request().isEmpty() || node.isInTransition() || !node.isAgentReady() || node.isDeferred(now)) {
+        if (node.request().isEmpty() || node.isInTransition() || !node.isAgentReady() || node.isDeferred(now) || new PolicyLoss(node, now).lostBeforeTheGpuNodeExisted().isPresent()) {
             return false;
         }
         if (node.policy().isEmpty()

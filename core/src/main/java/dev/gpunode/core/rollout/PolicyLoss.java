@@ -1,4 +1,4 @@
-package dev.gpunode.core.node;
+package dev.gpunode.core.rollout;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Reason;
@@ -17,11 +17,11 @@ import java.util.Optional;
  * A node that loses its policy waits before another policy may disrupt it. The policy may be about to be created again, or a label may
  * have been removed by mistake. A node that a policy of higher priority takes over does not wait.
  */
-record PolicyLoss(ManagedNode managed, Instant now) {
+public record PolicyLoss(ManagedNode managed, Instant now) {
     private static final Duration GRACE_PERIOD = Duration.ofMinutes(2);
 
     /** The deferral that the node's spec must hold. */
-    Optional<Deferral> deferral() {
+    public Optional<Deferral> deferral() {
         var next = managed.policy().map(GpuNodePolicy::name);
         var applied = managed.applied().map(ResolvedTarget::assignment);
         if (next.isPresent() && next.equals(applied.map(Assignment::policy))) {
@@ -35,22 +35,32 @@ record PolicyLoss(ManagedNode managed, Instant now) {
         if (former != null
                 && !managed.selection().isSelectedBy(former)
                 && applied.filter(Assignment::restores).isEmpty()) {
-            return Optional.of(start(former));
-        }
+            return Optional.of(start(former, now)); }
+var earlier = lostBeforeTheGpuNodeExisted();
+if (earlier.isPresent() && endsAt().isEmpty()) { return earlier; }
         // Without a policy, an expired deferral delays nothing, so removing it is not worth a write.
         return next.isEmpty() || endsAt().isPresent() ? stored() : Optional.empty();
     }
 
-    Optional<Instant> endsAt() {
+    public Optional<Instant> endsAt() {
         return stored().map(Deferral::notBefore).filter(now::isBefore);
     }
 
-    private Optional<Deferral> stored() {
+    /** After gpunode is installed again, only the agent's first report shows the former policy. The wait counts from the GpuNode's creation. */
+Optional<Deferral> lostBeforeTheGpuNodeExisted() {
+ var applied = managed.applied().map(ResolvedTarget::assignment).orElse(null);
+ var gpuNode = managed.gpuNode();
+ if (applied == null || gpuNode == null || applied.restores() || managed.policy().isEmpty() || managed.selection().isSelectedBy(applied.policy())) { return Optional.empty(); }
+ return Optional.ofNullable(gpuNode.getMetadata().getCreationTimestamp()).map(Instant::parse)
+  .filter(created -> now.isBefore(created.plus(GRACE_PERIOD)) && managed.history().stream().noneMatch(past -> past.endedAt().isAfter(created)))
+  .map(created -> start(applied.policy(), created));
+}
+
+private Optional<Deferral> stored() {
         return Optional.ofNullable(managed.spec().deferral()).filter(Deferral::followsLoss);
     }
 
-    private Deferral start(String former) {
-        var until = now.plus(GRACE_PERIOD).truncatedTo(ChronoUnit.SECONDS);
+    private Deferral start(String former, Instant since) { var until = since.plus(GRACE_PERIOD).truncatedTo(ChronoUnit.SECONDS);
         var message =
                 "Node %s has lost policy %s, so no other policy disrupts it before %s. If that was a mistake, restore the policy or the node's label before then."
                         .formatted(managed.name(), former, until);
