@@ -49,8 +49,10 @@ public final class RolloutScheduler {
         var candidates = nodes.stream().filter(node -> isCandidate(node, policy, now));
         for (var node : candidates.sorted(queue.order()).toList()) {
             var refusal = gate.obstacles(node, now).stream().findFirst().or(() -> queue.obstacle(node));
-            // A node with an unconfirmed grant has its slot already.
-            if (refusal.isEmpty() && !unconfirmed.contains(node.name())) {
+            if (refusal.isEmpty() && unconfirmed.contains(node.name())) {
+ // Its slot is counted already. Other nodes may have gone down before the grant is sent again.
+ refusal = budget.keepsSlot(node) ? Optional.empty() : Optional.of(noSlot(node, policy));
+} else if (refusal.isEmpty()) {
                 if (!budget.hasSlotFor(node)) {
                     refusal = Optional.of(queue.explain(node, noSlot(node, policy)));
                 } else if (requests(node, policy.revision()) && waitsForCanary(canary, budget)) {
