@@ -37,8 +37,8 @@ public record Grant(
         return scope.revision().equals(request.revision()) && scope.gpus().containsAll(request.gpus());
     }
 
-    public Grant asCleared(Instant beginBy) {
-        return new Grant(id, policy, scope, beginBy, true, evictable);
+    /** The cleared grant covers only the GPUs that were drained, which may be fewer than it was issued for. */
+public Grant asCleared(DisruptionRequest drained, Instant beginBy) { return new Grant(id, policy, drained, beginBy, true, evictable);
     }
 
     /** Returns a new grant, for a node that has yet to be drained. */
