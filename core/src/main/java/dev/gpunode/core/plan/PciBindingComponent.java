@@ -64,9 +64,11 @@ final class PciBindingComponent implements Component {
         var usage = plan.usage();
         boolean overrideMatches =
                 Objects.equals(binding.override(), usage.overrides().get(binding.address()));
-        return plan.intent() == Intent.REVERT
-                ? overrideMatches && !usage.unbindLocks().getOrDefault(binding.address(), false)
-                : overrideMatches || binding.driver() != null;
+        boolean locked = usage.unbindLocks().getOrDefault(binding.address(), false);
+if (plan.intent() == Intent.REVERT) { return overrideMatches && !locked; }
+// A failed rollback may have left the lock, which hides the GPU from containers. A vGPU manager takes the lock itself.
+boolean forVgpus = binding.division() != null && binding.division().vgpu() != null;
+return (overrideMatches || binding.driver() != null) && (!locked || forVgpus);
     }
 
     /** nouveau is unloaded before a driver container starts, unless some function stays on it. */
