@@ -26,6 +26,8 @@ record PartitionWaits(OpenTransition transition, TransitionPlan plan) {
     private static final Duration MANAGER_TIMEOUT = Duration.ofMinutes(2);
 
     private static final Duration FUNCTIONS_TIMEOUT = Duration.ofSeconds(90);
+private static final Duration RESET_INTERVAL = Duration.ofMinutes(1);
+private static final Duration RESET_OVERTIME = Duration.ofMinutes(10);
 
     /** Returns what has to happen instead of the next step, if anything. */
     Optional<Decision> before(Step next) {
@@ -34,7 +36,7 @@ record PartitionWaits(OpenTransition transition, TransitionPlan plan) {
         }
         return unsupported(step)
                 .map(transition::fail)
-                .or(() -> rebootRequired(step).map(blocker -> transition.report(List.of(blocker))))
+                .or(() -> rebootRequired(step).map(blocker -> resetAgain(step).orElseGet(() -> transition.report(List.of(blocker)))))
                 .or(() -> loadVgpuTypes(step))
                 .or(() -> awaitFunctions(step));
     }
@@ -89,7 +91,13 @@ record PartitionWaits(OpenTransition transition, TransitionPlan plan) {
                         message.formatted(step.gpu(), observed().where(), error)));
     }
 
-    /** Virtual functions list their types only after nvidia-vgpud has run. The manager runs it only for the functions that it has enabled. */
+    /** The cause may be temporary, so the reset is repeated for a while. */
+private Optional<Decision> resetAgain(Step.Partition step) {
+ var now = observed().now();
+ return resultOf(step).filter(result -> now.isAfter(result.at().plus(RESET_INTERVAL)) && now.isBefore(transition.progress().deadline().plus(RESET_OVERTIME))).flatMap(result -> step.nextWrite()).map(Decision.Write::new);
+}
+
+/** Virtual functions list their types only after nvidia-vgpud has run. The manager runs it only for the functions that it has enabled. */
     private Optional<Decision> loadVgpuTypes(Step.Partition step) {
         if (step.work() != Work.CREATE_VGPU || !plan.goal().ownsDriver() || isManagerWorking()) {
             return Optional.empty();
