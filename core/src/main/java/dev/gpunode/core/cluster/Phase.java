@@ -1,4 +1,7 @@
 package dev.gpunode.core.cluster;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import java.util.Locale;
 
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.GpuNodeSpec;
@@ -29,7 +32,12 @@ public enum Phase {
     /** The journal is closed. The operator removes the taint, and then the grant. */
     RELEASING;
 
-    /** A journal that cannot be read counts as acting, because the host may have been changed. */
+    /** The name that kubectl get gpunodes shows, such as RollingBack. */
+public String displayName() {
+ return Stream.of(name().split("_")).map(word -> word.charAt(0) + word.substring(1).toLowerCase(Locale.ROOT)).collect(Collectors.joining());
+}
+
+/** A journal that cannot be read counts as acting, because the host may have been changed. */
     public static Phase of(NodeView node, GpuNodeSpec spec, @Nullable AgentReport report) {
         if (node.hasJournal()) {
             return node.journal().readable().map(Phase::of).orElse(ACTING);

@@ -1,4 +1,5 @@
 package dev.gpunode.core.node;
+import org.jspecify.annotations.Nullable;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Messages;
@@ -58,8 +59,13 @@ final class GpuNodeStatusBuilder {
         conditions.addAll(builder.of(checks));
         boolean sameReason = managed.hasReason(Condition.READY, ready.reason());
         var since = sameReason ? before.since() : state.now().truncatedTo(ChronoUnit.SECONDS);
-        return new GpuNodeStatus(generation, builder.withOthers(conditions), since, before.report(), before.phase());
-    }
+        return new GpuNodeStatus(generation, builder.withOthers(conditions), since, before.report(), phase()); }
+
+/** An agent whose applied target has no aliases is of an earlier release, which cannot read a GpuNode that has this field. */
+private @Nullable String phase() {
+ boolean earlierAgent = managed.applied().filter(applied -> applied.aliases() == null).isPresent();
+ return earlierAgent ? null : managed.phase().displayName();
+}
 
     /** The reason of the Ready condition, apart from KubeVirt. The first case that applies wins. */
     private StatusReason hostReason() {

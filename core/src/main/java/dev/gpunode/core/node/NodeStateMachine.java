@@ -205,7 +205,7 @@ public record NodeStateMachine(NodeState state) {
     private boolean statusChanged(GpuNodeStatus status) {
         var published = managed().status();
         return readyReason(status) == Reason.TRANSITIONING
-                ? !texts(status).equals(texts(published))
+                ? !texts(status).equals(texts(published)) || !Objects.equals(status.phase(), published.phase())
                 : !status.equals(published);
     }
 
