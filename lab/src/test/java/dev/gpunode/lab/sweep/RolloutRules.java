@@ -44,7 +44,8 @@ final class RolloutRules implements MemoryCluster.Listener {
         String onTrial;
         /** The operator's horizon when the node first registered. */
         long joined;
-    }
+
+boolean hadThePolicy; }
 
     /** @param published whether the policy's status has counted it, so that it must outlive its Node */
     private record Failure(String revision, long since, boolean published) {}
@@ -72,6 +73,7 @@ final class RolloutRules implements MemoryCluster.Listener {
 
     void adopt(RolloutRules other) {
         proven.addAll(other.proven);
+other.nodes.forEach((name, known) -> since(name).hadThePolicy = known.hadThePolicy);
         hasGoodPast = true;
     }
 
@@ -157,7 +159,8 @@ final class RolloutRules implements MemoryCluster.Listener {
     public void gpuNode(String name, GpuNode before, GpuNode after) {
         var report = after == null ? null : after.getStatus().report();
         var since = since(name);
-        since.outOfService = lasting(since.outOfService, report != null && (!report.serving() || report.halfChanged()));
+        since.hadThePolicy |= after != null && World.POLICY.equals(after.getSpec().policy());
+since.outOfService = lasting(since.outOfService, report != null && (!report.serving() || report.halfChanged()));
         var failed = (report == null ? List.<String>of() : report.failed())
                 .stream()
                         .filter(revision ->
@@ -194,10 +197,10 @@ final class RolloutRules implements MemoryCluster.Listener {
         Supplier<String> what = () -> node.name + " is granted " + revision + " of policy " + grant.policy();
         var seen = policies.since(grant.policy(), horizon);
         var asking = seen.stream().filter(version -> version.asksFor(revision)).toList();
-        if (asking.isEmpty() || (node.object() != null && node.object().hasJournal())) {
+        boolean resumes = revision.equals(applied(node)) || world.safety.tried(node, revision);
+if (asking.isEmpty() || (resumes && node.object() != null && node.object().hasJournal())) {
             // A node that is being put back, or that ends an open transition, starts nothing new.
-            unless(
-                    revision.equals(applied(node)) || world.safety.tried(node, revision),
+            unless(resumes,
                     "P2 a grant is for what a policy asks",
                     what);
             return;
@@ -219,7 +222,7 @@ final class RolloutRules implements MemoryCluster.Listener {
                 grant.policy().equals(World.POLICY)
                         || policies.since(World.POLICY, horizon).stream().anyMatch(this::hasLongLeft)
                         || node.recreated
-                        || since(node.name).joined > 0,
+                        || !since(node.name).hadThePolicy,
                 "P6 another policy waits",
                 what);
         requireRoom(

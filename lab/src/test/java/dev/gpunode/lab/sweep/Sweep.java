@@ -138,7 +138,7 @@ final class Sweep {
                         .formatted(
                                 kind.getValue().size(),
                                 kind.getKey(),
-                                kind.getValue().stream().limit(3).collect(Collectors.joining(" "))))
+                                kind.getValue().stream().limit(10).collect(Collectors.joining(" "))))
                 .collect(Collectors.joining());
     }
 

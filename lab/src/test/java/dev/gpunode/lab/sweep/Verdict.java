@@ -104,7 +104,7 @@ record Verdict(World world) {
     }
 
     /**
-     * The node lost its GPUs to a fault and not to a change: its operands' pods went with a deleted Node, or its rollback was struck.
+     * The node lost its GPUs to a fault and not to a change: its operands' pods went with a deleted Node, or the fault struck its host.
      * A lasting fault withholds the DaemonSets, or the grant, that the repair needs.
      */
     private boolean isKeptFromARepair(SimNode node) {
@@ -114,7 +114,7 @@ record Verdict(World world) {
                 && !node.kubelet.devices.given().isEmpty()
                 && world.cluster.podFacts(node.name).stream().noneMatch(PodView::loadsDriver);
         return (node.recreated && world.refusesDaemonSets)
-                || report.request() != null && (lostItsDriver || (node.struck && report.halfChanged()));
+                || report.request() != null && (lostItsDriver || (node.struck && (report.halfChanged() || report.request().revision().equals(report.applied().revision()))));
     }
 
     /** An admin's label kept the plugin off while the node took the revision, so it offered no GPU then, and nothing could be tried. */
@@ -180,6 +180,7 @@ record Verdict(World world) {
                 world.pace == Pace.MANUAL && !world.revision().equals(world.approved);
             case DRAIN_BLOCKED -> node.lodgers.isEmpty() || hasPod(node, Lodger.BARE) || hasPod(node, Lodger.TOLERANT);
             case OPERAND_REJECTED -> world.refusesDaemonSets;
+case OPERAND_NOT_READY -> tookThePluginUntried(node) || world.cluster.podFacts(node.name).stream().anyMatch(pod -> pod.operand() != null && "ImagePullBackOff".equals(pod.operand().waiting()));
             case FOREIGN_PAUSE -> !LabelPause.foreign(labels).isEmpty();
             case REBOOT_REQUIRED -> node.child != null || node.host.hasPendingMigMode();
             default -> true;
