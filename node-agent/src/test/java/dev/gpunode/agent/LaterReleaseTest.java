@@ -1,4 +1,5 @@
 package dev.gpunode.agent;
+import dev.gpunode.core.TestApi;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -10,7 +11,6 @@ import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.GpuNode;
-import dev.gpunode.api.node.GpuNodeStatus;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.skew.HasUnknownFields;
 import dev.gpunode.api.skew.UnknownFields;
@@ -125,7 +125,7 @@ class LaterReleaseTest {
         var report = read.getStatus().report();
         assertThat(report.blockers().get(0).reason()).isEqualTo(Reason.UNKNOWN);
 
-        var status = written(read.with(read.getSpec(), new GpuNodeStatus(2, List.of(), null, report)))
+        var status = written(read.with(read.getSpec(), TestApi.status(2, List.of(), null, report)))
                 .path("status");
         assertThat(status.path("report")).isEqualTo(later.at("/status/report"));
         assertThat(status.path("later").asInt()).isOne();

@@ -32,8 +32,5 @@ public record DisruptionRequest(
         otherUsers = otherUsers == null || otherUsers.isEmpty() ? null : otherUsers;
     }
 
-    // SHIM: use the canonical constructor, or TestApi.request
-    public DisruptionRequest(String revision, List<PciAddress> gpus, List<String> spared) {
-        this(revision, gpus, spared, null);
-    }
+    
 }

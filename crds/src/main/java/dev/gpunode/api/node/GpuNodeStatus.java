@@ -41,12 +41,5 @@ public record GpuNodeStatus(
         return new GpuNodeStatus(observedGeneration, conditions, since, report, newPhase);
     }
 
-    // SHIM: use the canonical constructor, or TestApi.status
-    public GpuNodeStatus(
-            long observedGeneration,
-            List<Condition> conditions,
-            @Nullable Instant since,
-            @Nullable AgentReport report) {
-        this(observedGeneration, conditions, since, report, null);
-    }
+    
 }

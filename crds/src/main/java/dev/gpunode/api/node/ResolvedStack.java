@@ -71,35 +71,7 @@ public record ResolvedStack(
     /** The directory in which a driver container exposes its files to the host. */
     public static final String MANAGED_DRIVER_ROOT = "/run/nvidia/driver";
 
-    // SHIM: use TestApi.stack
-    public ResolvedStack(
-            Source driver,
-            String driverRoot,
-            Source toolkit,
-            boolean cdi,
-            boolean runtimeClass,
-            String runtime,
-            String runtimeConfig,
-            String runtimeSocket,
-            @Nullable String os,
-            @Nullable String kernel) {
-        this(
-                driver,
-                driverRoot,
-                toolkit,
-                cdi,
-                runtimeClass,
-                runtime,
-                runtimeConfig,
-                runtimeSocket,
-                os,
-                kernel,
-                null,
-                null,
-                null,
-                null,
-                null);
-    }
+    
 
     public ResolvedStack on(@Nullable String newOs, @Nullable String newKernel) {
         return new ResolvedStack(

@@ -41,15 +41,7 @@ public record ResolvedTarget(
         @Nullable
         Map<String, String> aliases) {
 
-    // SHIM: use ResolvedTarget.draft, or the canonical constructor
-    public ResolvedTarget(
-            Assignment assignment,
-            List<Card> cards,
-            List<HostGpuClient> stopped,
-            @Nullable ResolvedStack stack,
-            @Nullable Map<String, Integer> templates) {
-        this(assignment, cards, stopped, stack, templates, null);
-    }
+    
 
     public record Card(
             @Required @Identity @JsonPropertyDescription("The PCI address of the GPU.")
@@ -68,10 +60,7 @@ public record ResolvedTarget(
             @Nullable
             Boolean kept) {
 
-        // SHIM: use Card.fromPolicy or Card.unmanaged
-        public Card(PciAddress address, DeviceId deviceId, Workload workload, List<DriverBinding> functions) {
-            this(address, deviceId, workload, functions, null);
-        }
+        
 
         /** Returns a GPU that has the workload which the policy asks for. */
         public static Card fromPolicy(

@@ -1,10 +1,10 @@
 package dev.gpunode.operator.cluster;
+import dev.gpunode.core.TestApi;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.gpunode.api.hardware.PciAddress;
-import dev.gpunode.api.node.DisruptionRequest;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.operator.MockApi;
 import dev.gpunode.runtime.kubernetes.ResourceClaims;
@@ -100,7 +100,7 @@ class ClaimsTest {
         serve("v1", DEVICES);
         var pod =
                 "spec: {containers: [{resources: {limits: {nvidia.com/gpu: 1}}}], resourceClaims: [{resourceClaimName: %s}]}";
-        var request = new DisruptionRequest("r", List.of(PciAddress.parse("41:00.0")), List.of("u"));
+        var request = TestApi.request("r", List.of(PciAddress.parse("41:00.0")), List.of("u"));
         assertThat(read("", pod.formatted("gpu")).isInScopeOf(request)).isTrue();
         assertThat(read("", pod.formatted("nic")).isInScopeOf(request)).isFalse();
     }

@@ -1,4 +1,5 @@
 package dev.gpunode.lab.e2e.scenarios;
+import dev.gpunode.core.TestApi;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -30,7 +31,11 @@ class OperandObjectsIT {
     @ParameterizedTest(name = "{0}, CDI {1}")
     @CsvSource({"containerd, true", "containerd, false", "crio, true", "crio, false"})
     void everyDaemonSetIsAccepted(String runtime, boolean cdi, NodePool pool) {
-        var policy = pool.policy("Container")
+        var draft = pool.policy("Container");
+        Stream.of(OperandKind.values())
+                .filter(OperandKind::isAddOn)
+                .forEach(kind -> draft.set(kind.policyField() + ".source", "Managed"));
+        var policy = draft
                 .set("driver.version", "580")
                 .set("vgpuManager", Map.of("image", "example.com/vgpu-manager", "version", "580"))
                 .set("driver.precompiled", true)
@@ -48,7 +53,7 @@ class OperandObjectsIT {
                                         "valueFrom",
                                         Map.of("resourceFieldRef", Map.of("resource", "limits.cpu", "divisor", 1)))))
                 .set("toolkit.envFrom", List.of(Map.of("configMapRef", Map.of("name", "site"))))
-                .set("metricsExporter.source", "Managed")
+                
                 .set("devicePlugin.resources.limits", Map.of("cpu", 1, "memory", "64Mi"))
                 .set(
                         "tolerations",
@@ -57,7 +62,7 @@ class OperandObjectsIT {
                 .set("startupTaint", "example.com/new")
                 .apply();
         boolean runtimeClass = cdi || runtime.equals(ResolvedStack.CONTAINERD);
-        var stack = new ResolvedStack(
+        var stack = TestApi.stack(
                 Source.MANAGED,
                 ResolvedStack.MANAGED_DRIVER_ROOT,
                 Source.MANAGED,
