@@ -17,7 +17,7 @@ import dev.gpunode.core.agent.HostSnapshot;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.operand.Operand;
-import dev.gpunode.core.plan.Step;
+import dev.gpunode.core.plan.step.Step;
 import dev.gpunode.core.policy.StackDescription;
 import dev.gpunode.core.rollout.RolloutGate;
 import dev.gpunode.core.status.PolicyStatusBuilder;

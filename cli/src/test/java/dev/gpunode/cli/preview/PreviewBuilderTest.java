@@ -33,7 +33,7 @@ import dev.gpunode.core.host.Runtimes;
 import dev.gpunode.core.host.TestHost;
 import dev.gpunode.core.node.EvictionBlocker;
 import dev.gpunode.core.operand.DeployLabels;
-import dev.gpunode.core.plan.LastAppliedState;
+import dev.gpunode.core.plan.state.LastAppliedState;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;

@@ -13,7 +13,7 @@ import dev.gpunode.core.journal.Format1Causes;
 import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.operand.RevisionAliases;
 import dev.gpunode.core.operand.VariableValues;
-import dev.gpunode.core.plan.LastAppliedState;
+import dev.gpunode.core.plan.state.LastAppliedState;
 import dev.gpunode.core.stored.Stored;
 import dev.gpunode.core.stored.StoredFormat;
 import java.time.Instant;

@@ -8,7 +8,7 @@ import dev.gpunode.api.node.DisruptionRequest;
 import dev.gpunode.api.node.GpuInfo;
 import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.journal.Journal;
-import dev.gpunode.core.plan.Step;
+import dev.gpunode.core.plan.step.Step;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;

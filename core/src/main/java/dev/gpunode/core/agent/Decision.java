@@ -3,7 +3,7 @@ package dev.gpunode.core.agent;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.host.DeviceFiles;
-import dev.gpunode.core.plan.HostWrite;
+import dev.gpunode.core.plan.step.HostWrite;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 

@@ -12,7 +12,7 @@ import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.host.DeviceUsage;
 import dev.gpunode.core.operand.DeployLabels;
 import dev.gpunode.core.plan.Plan;
-import dev.gpunode.core.plan.Step;
+import dev.gpunode.core.plan.step.Step;
 import dev.gpunode.core.stored.Stored;
 import java.time.Instant;
 import java.util.List;

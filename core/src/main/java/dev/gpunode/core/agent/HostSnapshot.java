@@ -18,7 +18,7 @@ import dev.gpunode.core.host.Mount;
 import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.host.Vfio;
 import dev.gpunode.core.nvidia.Nvidia;
-import dev.gpunode.core.plan.LastAppliedState;
+import dev.gpunode.core.plan.state.LastAppliedState;
 import dev.gpunode.core.stored.Stored;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;

@@ -9,7 +9,7 @@ import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.host.DeviceUsage;
 import dev.gpunode.core.host.Host;
-import dev.gpunode.core.plan.NodeClusterState;
+import dev.gpunode.core.plan.state.NodeClusterState;
 import dev.gpunode.core.plan.NodeReadiness;
 import dev.gpunode.core.plan.Planner;
 import dev.gpunode.core.stored.Stored;

@@ -9,7 +9,7 @@ import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.journal.Progress;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
-import dev.gpunode.core.plan.Step;
+import dev.gpunode.core.plan.step.Step;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
 import java.util.List;

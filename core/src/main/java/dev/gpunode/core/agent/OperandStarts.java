@@ -7,7 +7,7 @@ import dev.gpunode.core.journal.FailureKind;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.core.plan.NodeReadiness;
-import dev.gpunode.core.plan.Step;
+import dev.gpunode.core.plan.step.Step;
 import dev.gpunode.core.plan.Validation;
 import java.time.Duration;
 import java.time.Instant;

@@ -12,7 +12,7 @@ import dev.gpunode.core.journal.FailureKind;
 import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
-import dev.gpunode.core.plan.DesiredHostState;
+import dev.gpunode.core.plan.state.DesiredHostState;
 import java.util.List;
 import java.util.Objects;
 import java.util.stream.Stream;

@@ -14,7 +14,7 @@ import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.journal.Progress;
 import dev.gpunode.core.plan.GrantRequirement;
-import dev.gpunode.core.plan.PartitionPlanner;
+import dev.gpunode.core.plan.partition.PartitionPlanner;
 import dev.gpunode.core.plan.Plan;
 import dev.gpunode.core.plan.state.Intent;
 import java.time.Duration;

@@ -1,6 +1,6 @@
 package dev.gpunode.core.agent;
 
-import dev.gpunode.core.plan.HostWrite;
+import dev.gpunode.core.plan.step.HostWrite;
 import java.time.Instant;
 import java.util.Map;
 import java.util.Optional;

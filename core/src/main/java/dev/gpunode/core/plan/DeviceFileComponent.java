@@ -1,4 +1,6 @@
 package dev.gpunode.core.plan;
+import dev.gpunode.core.plan.step.Step;
+import dev.gpunode.core.plan.step.HostWrite;
 
 import dev.gpunode.api.node.HostGpuClient;
 import dev.gpunode.core.nvidia.Nvidia;

@@ -1,4 +1,6 @@
 package dev.gpunode.core.plan;
+import dev.gpunode.core.plan.state.DesiredHostState;
+import dev.gpunode.core.plan.state.NodeClusterState;
 
 import dev.gpunode.api.node.DriverBinding;
 import dev.gpunode.core.cluster.PodView;

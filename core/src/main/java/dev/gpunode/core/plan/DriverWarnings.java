@@ -1,4 +1,5 @@
 package dev.gpunode.core.plan;
+import dev.gpunode.core.plan.state.DesiredHostState;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.Remedy;

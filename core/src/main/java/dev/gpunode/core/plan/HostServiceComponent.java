@@ -1,4 +1,7 @@
 package dev.gpunode.core.plan;
+import dev.gpunode.core.plan.step.Step;
+import dev.gpunode.core.plan.state.DesiredHostState;
+import dev.gpunode.core.plan.partition.PartitionPlanner;
 
 import dev.gpunode.api.node.HostGpuClient;
 import dev.gpunode.api.node.ResolvedTarget;

@@ -1,4 +1,6 @@
 package dev.gpunode.core.plan;
+import dev.gpunode.core.plan.state.NodeClusterState;
+import dev.gpunode.core.plan.partition.PartitionPlanner;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.Remedy;

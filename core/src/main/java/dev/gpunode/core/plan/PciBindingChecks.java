@@ -1,4 +1,5 @@
 package dev.gpunode.core.plan;
+import dev.gpunode.core.plan.state.LastAppliedState;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;

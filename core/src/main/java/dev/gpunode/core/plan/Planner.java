@@ -1,4 +1,8 @@
 package dev.gpunode.core.plan;
+import dev.gpunode.core.plan.state.DesiredHostState;
+import dev.gpunode.core.plan.state.LastAppliedState;
+import dev.gpunode.core.plan.state.UnmanagedGpus;
+import dev.gpunode.core.plan.state.NodeClusterState;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;

@@ -1,4 +1,6 @@
 package dev.gpunode.core.plan;
+import dev.gpunode.core.plan.state.LastAppliedState;
+import dev.gpunode.core.plan.state.NodeClusterState;
 
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.node.ResolvedTarget.Card;

@@ -1,4 +1,8 @@
 package dev.gpunode.core.plan;
+import dev.gpunode.core.plan.step.Step;
+import dev.gpunode.core.plan.state.DesiredHostState;
+import dev.gpunode.core.plan.state.NodeClusterState;
+import dev.gpunode.core.plan.partition.PartitionPlanner;
 
 import dev.gpunode.api.node.DriverBinding;
 import dev.gpunode.core.host.DeviceUsage;

@@ -39,7 +39,7 @@ import dev.gpunode.core.input.PolicyFile;
 import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.operand.DeployLabels;
 import dev.gpunode.core.operand.OperandKind;
-import dev.gpunode.core.plan.HostWrite;
+import dev.gpunode.core.plan.step.HostWrite;
 import io.fabric8.kubernetes.api.model.Taint;
 import java.nio.charset.StandardCharsets;
 import java.time.Duration;

@@ -19,7 +19,7 @@ import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.host.HostProcess;
 import dev.gpunode.core.operand.DeployLabels;
-import dev.gpunode.core.plan.HostWrite;
+import dev.gpunode.core.plan.step.HostWrite;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;

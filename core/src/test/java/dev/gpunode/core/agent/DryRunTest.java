@@ -8,8 +8,8 @@ import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.policy.Workload;
 import dev.gpunode.core.operand.DeployLabels;
-import dev.gpunode.core.plan.HostWrite;
-import dev.gpunode.core.plan.Step;
+import dev.gpunode.core.plan.step.HostWrite;
+import dev.gpunode.core.plan.step.Step;
 import org.junit.jupiter.api.Test;
 
 class DryRunTest {

@@ -12,7 +12,7 @@ import dev.gpunode.core.cluster.Phase;
 import dev.gpunode.core.journal.Cause;
 import dev.gpunode.core.journal.FailureKind;
 import dev.gpunode.core.operand.OperandKind;
-import dev.gpunode.core.plan.HostWrite;
+import dev.gpunode.core.plan.step.HostWrite;
 import java.time.Duration;
 import java.util.List;
 import org.junit.jupiter.api.Test;

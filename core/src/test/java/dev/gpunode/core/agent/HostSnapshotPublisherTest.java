@@ -15,7 +15,7 @@ import dev.gpunode.core.host.Vgpus;
 import dev.gpunode.core.nvidia.MigInstance;
 import dev.gpunode.core.nvidia.MigProfile;
 import dev.gpunode.core.nvidia.VgpuType;
-import dev.gpunode.core.plan.LastAppliedState;
+import dev.gpunode.core.plan.state.LastAppliedState;
 import dev.gpunode.core.stored.Stored;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;

@@ -18,7 +18,7 @@ import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.host.HostProcess;
 import dev.gpunode.core.host.KernelModule;
 import dev.gpunode.core.operand.OperandKind;
-import dev.gpunode.core.plan.HostWrite;
+import dev.gpunode.core.plan.step.HostWrite;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;

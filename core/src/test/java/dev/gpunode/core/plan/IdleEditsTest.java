@@ -1,4 +1,5 @@
 package dev.gpunode.core.plan;
+import dev.gpunode.core.plan.state.LastAppliedState;
 
 import static org.assertj.core.api.Assertions.assertThat;
 

@@ -1,4 +1,6 @@
 package dev.gpunode.core.plan;
+import dev.gpunode.core.plan.step.Step;
+import dev.gpunode.core.plan.state.LastAppliedState;
 
 import static org.assertj.core.api.Assertions.assertThat;
 

@@ -1,4 +1,9 @@
 package dev.gpunode.core.plan;
+import dev.gpunode.core.plan.step.Step;
+import dev.gpunode.core.plan.state.DesiredHostState;
+import dev.gpunode.core.plan.state.LastAppliedState;
+import dev.gpunode.core.plan.state.NodeClusterState;
+import dev.gpunode.core.plan.step.HostWrite;
 
 import static org.assertj.core.api.Assertions.assertThat;
 

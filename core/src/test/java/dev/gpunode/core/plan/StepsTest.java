@@ -1,4 +1,5 @@
 package dev.gpunode.core.plan;
+import dev.gpunode.core.plan.step.Step;
 
 import static org.assertj.core.api.Assertions.assertThat;
 

@@ -1,4 +1,5 @@
 package dev.gpunode.core.plan;
+import dev.gpunode.core.plan.state.LastAppliedState;
 
 import static dev.gpunode.core.operand.OperandKind.DEVICE_PLUGIN;
 import static dev.gpunode.core.operand.OperandKind.DRIVER;

@@ -11,7 +11,7 @@ import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.operand.DeployLabels;
 import dev.gpunode.core.operand.OperandKind;
-import dev.gpunode.core.plan.HostWrite;
+import dev.gpunode.core.plan.step.HostWrite;
 import dev.gpunode.lab.simulator.host.Allocatable;
 import dev.gpunode.operator.reconcile.FleetCache.PlacedPod;
 import dev.gpunode.operator.reconcile.OperandDaemonSet;

@@ -4,7 +4,7 @@ import dev.gpunode.agent.host.HostCommand;
 import dev.gpunode.agent.host.HostFiles;
 import dev.gpunode.agent.host.HostWriter;
 import dev.gpunode.core.agent.Writes;
-import dev.gpunode.core.plan.HostWrite;
+import dev.gpunode.core.plan.step.HostWrite;
 import dev.gpunode.lab.simulator.host.MemoryHost;
 import java.time.temporal.ChronoUnit;
 import java.util.Optional;

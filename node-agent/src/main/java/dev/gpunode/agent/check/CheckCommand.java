@@ -7,7 +7,7 @@ import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.core.agent.AgentCheckpoint;
-import dev.gpunode.core.plan.LastAppliedState;
+import dev.gpunode.core.plan.state.LastAppliedState;
 import dev.gpunode.core.stored.Stored;
 import dev.gpunode.runtime.InputFile;
 import dev.gpunode.runtime.Program;

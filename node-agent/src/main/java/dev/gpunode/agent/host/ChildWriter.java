@@ -2,7 +2,7 @@ package dev.gpunode.agent.host;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.core.agent.Writes;
-import dev.gpunode.core.plan.HostWrite;
+import dev.gpunode.core.plan.step.HostWrite;
 import java.io.IOException;
 import java.nio.channels.FileChannel;
 import java.nio.charset.StandardCharsets;

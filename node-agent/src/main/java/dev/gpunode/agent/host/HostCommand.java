@@ -2,7 +2,7 @@ package dev.gpunode.agent.host;
 
 import dev.gpunode.api.node.ResolvedStack;
 import dev.gpunode.core.nvidia.DriverFiles;
-import dev.gpunode.core.plan.HostWrite;
+import dev.gpunode.core.plan.step.HostWrite;
 import java.util.List;
 import java.util.stream.Stream;
 

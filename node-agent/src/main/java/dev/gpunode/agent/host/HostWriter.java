@@ -1,7 +1,7 @@
 package dev.gpunode.agent.host;
 
 import dev.gpunode.core.agent.Writes;
-import dev.gpunode.core.plan.HostWrite;
+import dev.gpunode.core.plan.step.HostWrite;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 

@@ -10,7 +10,7 @@ import dev.gpunode.core.nvidia.MigProfile;
 import dev.gpunode.core.nvidia.Nvidia;
 import dev.gpunode.core.nvidia.SmiOutput;
 import dev.gpunode.core.nvidia.VgpuType;
-import dev.gpunode.core.plan.HostWrite;
+import dev.gpunode.core.plan.step.HostWrite;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.HashMap;

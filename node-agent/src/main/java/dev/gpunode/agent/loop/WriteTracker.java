@@ -5,7 +5,7 @@ import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.core.agent.Writes;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.host.Host;
-import dev.gpunode.core.plan.HostWrite;
+import dev.gpunode.core.plan.step.HostWrite;
 import java.time.Instant;
 import java.util.HashMap;
 import java.util.Map;

@@ -5,7 +5,7 @@ import static org.awaitility.Awaitility.await;
 
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.core.agent.Writes;
-import dev.gpunode.core.plan.HostWrite;
+import dev.gpunode.core.plan.step.HostWrite;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Clock;

@@ -3,9 +3,9 @@ package dev.gpunode.agent.host;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.policy.Source;
-import dev.gpunode.core.plan.HostWrite;
+import dev.gpunode.core.plan.step.HostWrite;
 import dev.gpunode.core.plan.Plan;
-import dev.gpunode.core.plan.Step;
+import dev.gpunode.core.plan.step.Step;
 import java.util.List;
 import java.util.function.Function;
 import org.junit.jupiter.api.Test;

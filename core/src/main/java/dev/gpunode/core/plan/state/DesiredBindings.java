@@ -13,7 +13,6 @@ import dev.gpunode.core.host.Vfio;
 import dev.gpunode.core.nvidia.MigProfile;
 import dev.gpunode.core.nvidia.Nvidia;
 import dev.gpunode.core.nvidia.VgpuType;
-import dev.gpunode.core.plan.LastAppliedState;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;

@@ -9,7 +9,6 @@ import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.host.Vfio;
 import dev.gpunode.core.nvidia.NvSwitch;
 import dev.gpunode.core.nvidia.Nvidia;
-import dev.gpunode.core.plan.LastAppliedState;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;

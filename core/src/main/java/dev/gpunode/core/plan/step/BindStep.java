@@ -7,8 +7,6 @@ import dev.gpunode.core.host.Host;
 import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.host.Vfio;
 import dev.gpunode.core.nvidia.Nvidia;
-import dev.gpunode.core.plan.HostWrite;
-import dev.gpunode.core.plan.Step;
 import dev.gpunode.core.plan.step.GpuDisruption.Impact;
 import java.util.Objects;
 import java.util.Optional;

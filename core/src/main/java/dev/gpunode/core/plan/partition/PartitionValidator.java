@@ -1,4 +1,4 @@
-package dev.gpunode.core.plan;
+package dev.gpunode.core.plan.partition;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.node.GpuInfo;
@@ -6,7 +6,6 @@ import dev.gpunode.api.node.GpuPartitioning;
 import dev.gpunode.core.host.Mig;
 import dev.gpunode.core.nvidia.MigProfile;
 import dev.gpunode.core.nvidia.VgpuType;
-import dev.gpunode.core.plan.partition.MigGeometry;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;

@@ -1,4 +1,6 @@
-package dev.gpunode.core.plan;
+package dev.gpunode.core.plan.partition;
+import dev.gpunode.core.plan.step.Step;
+import dev.gpunode.core.plan.step.HostWrite;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.hardware.PciAddress;
@@ -13,10 +15,7 @@ import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.host.Vgpus;
 import dev.gpunode.core.nvidia.MigProfile;
 import dev.gpunode.core.nvidia.Nvidia;
-import dev.gpunode.core.plan.Step.Partition.Work;
-import dev.gpunode.core.plan.partition.MigBacking;
-import dev.gpunode.core.plan.partition.MigSteps;
-import dev.gpunode.core.plan.partition.VgpuSteps;
+import dev.gpunode.core.plan.step.Step.Partition.Work;
 import dev.gpunode.core.plan.step.GpuDisruption;
 import dev.gpunode.core.plan.step.GpuDisruption.Impact;
 import java.util.ArrayList;

@@ -1,4 +1,4 @@
-package dev.gpunode.core.plan;
+package dev.gpunode.core.plan.state;
 
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.core.cluster.DeviceRequests;

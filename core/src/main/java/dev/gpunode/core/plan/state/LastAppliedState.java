@@ -1,4 +1,4 @@
-package dev.gpunode.core.plan;
+package dev.gpunode.core.plan.state;
 
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.Assignment;

@@ -1,4 +1,6 @@
-package dev.gpunode.core.plan;
+package dev.gpunode.core.plan.state;
+import dev.gpunode.core.plan.partition.PartitionPlanner;
+import dev.gpunode.core.plan.partition.PartitionValidator;
 
 import dev.gpunode.api.CanonicalJson;
 import dev.gpunode.api.node.Assignment;

@@ -1,4 +1,4 @@
-package dev.gpunode.core.plan;
+package dev.gpunode.core.plan.state;
 
 import dev.gpunode.api.node.DriverBinding;
 import dev.gpunode.api.node.HostGpuClient;
@@ -10,7 +10,6 @@ import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.nvidia.Nvidia;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
-import dev.gpunode.core.plan.state.Intent;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;

@@ -1,4 +1,4 @@
-package dev.gpunode.core.plan;
+package dev.gpunode.core.plan.step;
 
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.HostGpuClient;

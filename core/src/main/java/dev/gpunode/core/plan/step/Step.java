@@ -1,10 +1,9 @@
-package dev.gpunode.core.plan;
+package dev.gpunode.core.plan.step;
 
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.HostGpuClient;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
-import dev.gpunode.core.plan.step.GpuDisruption;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.Collectors;
