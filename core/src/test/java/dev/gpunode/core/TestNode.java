@@ -173,7 +173,7 @@ public final class TestNode {
     /** Opens a journal and pauses a label, as the agent does. */
     public void pause(boolean acting) {
         var to = ResolvedTarget.draft(spec.assignment(), List.of(), null);
-        var progress = Progress.start(null, "boot", NOW.plus(Duration.ofMinutes(20)));
+        var progress = Progress.start("boot", NOW.plus(Duration.ofMinutes(20)));
         apply(LabelPause.pause(new Journal(
                 "j1", "g1", Map.of(LABEL, "custom"), null, to, List.of(), List.of(), NOW, acting, progress)));
     }

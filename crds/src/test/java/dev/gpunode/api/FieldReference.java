@@ -26,7 +26,7 @@ final class FieldReference {
             <!-- Written by 'make crds'. Edit the descriptions in crds/src/main/java instead. -->
 
             This page lists every field of `gpunode.dev/v1alpha1`, as `kubectl explain` does. Both resources are cluster-scoped.
-            [The policy](../guides/policies.md) says how the fields work together.
+            [Writing policies](../guides/policies.md) says how the fields work together.
             """;
 
     private static final List<Map.Entry<String, String>> LIMITS = List.of(

@@ -22,10 +22,7 @@ public record Progress(
         Instant deadline,
         @Nullable Instant resumedAt) {
 
-    // SHIM: use start(bootId, deadline)
-    public static Progress start(@Nullable String unused, String bootId, Instant deadline) {
-        return start(bootId, deadline);
-    }
+    
 
     public static Progress start(String bootId, Instant deadline) {
         return new Progress(null, bootId, 0, 0, null, deadline, null);
