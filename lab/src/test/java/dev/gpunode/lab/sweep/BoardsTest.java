@@ -23,7 +23,7 @@ class BoardsTest {
     }
 
     private void reach(Target target) {
-        world.apply(target, Pace.ONE_BY_ONE);
+        world.apply(target, RolloutSettings.ONE_BY_ONE);
         requireArrival();
     }
 
@@ -66,7 +66,7 @@ class BoardsTest {
     @Test
     void aConnectXBridgeGoesWithItsBoardAndIsRestored() {
         var fleet = new Fleet(Preset.HOST_DRIVER.hardware().withSwitchBridge(), true, List.of(Target.WHOLE_BOARD));
-        world = new Start(fleet, 1, Target.WHOLE_BOARD, Pace.ONE_BY_ONE, true).world(1, false, new ArrayList<>());
+        world = new RecordedStart(fleet, 1, Target.WHOLE_BOARD, RolloutSettings.ONE_BY_ONE, true).world(1, false, new ArrayList<>());
         var host = world.nodes.get(0).host;
         assertThat(host.summary().otherDrivers())
                 .containsEntry("0000:05:00.0", "vfio-pci")
@@ -83,7 +83,7 @@ class BoardsTest {
     @Test
     void aBoardWithoutFabricManagerIsNotReady() {
         var node = nodeOf(Preset.HOST_DRIVER.hardware().withNvSwitch().with(Hardware.Trait.NO_FABRIC_MANAGER), true);
-        world.apply(Target.HOST_CONTAINERS, Pace.ONE_BY_ONE);
+        world.apply(Target.HOST_CONTAINERS, RolloutSettings.ONE_BY_ONE);
         world.settle();
         assertThat(new Verdict(world).reason(node)).isEqualTo(Reason.FABRIC_MANAGER_MISSING);
     }

@@ -49,7 +49,7 @@ class ClusterContractIT {
     private static final int REQUESTS = 300;
 
     private final MemoryCluster store = new MemoryCluster(Clock.systemUTC());
-    private final ClusterClient memory = new OperatorClient(store, new Pulls(null), Wire.PERFECT);
+    private final ClusterClient memory = new OperatorClient(store, new Pulls(null), ApiConnection.PERFECT);
 
     @Test
     void theMemoryClusterAnswersAsTheApiServerDoes(NodePool world) {

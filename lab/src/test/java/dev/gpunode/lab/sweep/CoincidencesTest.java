@@ -21,7 +21,7 @@ class CoincidencesTest {
     private final List<String> trace = new ArrayList<>();
 
     private World oneNodeAt(Fleet fleet, Target target, boolean restores) {
-        var world = new Start(fleet, 1, target, Pace.ONE_BY_ONE, restores).world(1, false, trace);
+        var world = new RecordedStart(fleet, 1, target, RolloutSettings.ONE_BY_ONE, restores).world(1, false, trace);
         world.mayFail = true;
         return world;
     }
@@ -30,10 +30,10 @@ class CoincidencesTest {
     private void after(World world, String words, Runnable fault) {
         world.strikes = (writer, node, place) -> {
             if (trace.stream().noneMatch(line -> line.contains(words))) {
-                return Strike.NONE;
+                return WriteFault.NONE;
             }
-            world.strikes = (anyone, anywhere, anyhow) -> Strike.NONE;
-            return Strike.before(fault);
+            world.strikes = (anyone, anywhere, anyhow) -> WriteFault.NONE;
+            return WriteFault.before(fault);
         };
     }
 
@@ -52,7 +52,7 @@ class CoincidencesTest {
             after(world, "write vfio-pci-ready", () -> node.kubelet.kill(Kubelet.AGENT, 20 * Timeline.SECOND));
             trace.clear();
         });
-        world.apply(Target.PASSTHROUGH, Pace.ONE_BY_ONE);
+        world.apply(Target.PASSTHROUGH, RolloutSettings.ONE_BY_ONE);
 
         requireArrival(world);
         assertThat(node.upsetAt).isPositive();
@@ -67,7 +67,7 @@ class CoincidencesTest {
             node.host.detach(Fleet.GPUS.get(0));
             after(world, "operand.gpunode.dev/device-plugin=", () -> node.kubelet.keepAgentDown(1));
         });
-        world.apply(Target.OLD_DRIVER, Pace.ONE_BY_ONE);
+        world.apply(Target.OLD_DRIVER, RolloutSettings.ONE_BY_ONE);
         world.settle(Timeline.MINUTE);
         assertThat(node.agent.isRunning()).isFalse();
         assertThat(node.host.attach(Fleet.GPUS.get(0))).isTrue();
@@ -108,7 +108,7 @@ class CoincidencesTest {
         var node = world.nodes.get(0);
         world.mayFail = true;
         after(world, "take the unbind lock of " + Fleet.GPUS.get(1), () -> node.writesFail = true);
-        world.apply(Target.PASSTHROUGH, Pace.ONE_BY_ONE);
+        world.apply(Target.PASSTHROUGH, RolloutSettings.ONE_BY_ONE);
         world.settle();
         assertThat(new Verdict(world).reason(node)).isEqualTo(Reason.TRANSITION_FAILED);
         node.writesFail = false;
@@ -122,7 +122,7 @@ class CoincidencesTest {
         var world = oneNodeAt(Fleet.A100, Target.MIG_WITH_RESET, false);
         var node = world.nodes.get(0);
         after(world, "take the unbind lock", () -> node.kubelet.kill(Kubelet.AGENT, Timeline.SECOND));
-        world.apply(Target.PASSTHROUGH, Pace.ONE_BY_ONE);
+        world.apply(Target.PASSTHROUGH, RolloutSettings.ONE_BY_ONE);
 
         requireArrival(world);
         assertThat(trace).anyMatch(line -> line.endsWith("agent gpu-0 starts"));
@@ -137,7 +137,7 @@ class CoincidencesTest {
                 world,
                 "operator gpu-0 spec",
                 () -> world.operator.watches().get(0).stall(6 * Timeline.MINUTE, false));
-        world.apply(Target.PASSTHROUGH, Pace.ONE_BY_ONE);
+        world.apply(Target.PASSTHROUGH, RolloutSettings.ONE_BY_ONE);
         world.busyFor(6 * Timeline.MINUTE);
 
         requireArrival(world);
@@ -149,7 +149,7 @@ class CoincidencesTest {
         var world = oneNodeAt(Fleet.BARE, Target.PASSTHROUGH, false);
         var node = world.nodes.get(0);
         after(world, "let a driver container start", () -> node.agent.pods.stall(6 * Timeline.MINUTE, true));
-        world.apply(Target.OLD_DRIVER, Pace.ONE_BY_ONE);
+        world.apply(Target.OLD_DRIVER, RolloutSettings.ONE_BY_ONE);
         world.busyFor(6 * Timeline.MINUTE);
 
         requireArrival(world);
@@ -172,7 +172,7 @@ class CoincidencesTest {
                         Controllers.FOREIGN_LABEL,
                         OperandKind.FEATURE_DISCOVERY.deployLabel())
                 .forEach(label -> node.wish(label, "false"));
-        world.apply(Target.OLD_DRIVER, Pace.ONE_BY_ONE);
+        world.apply(Target.OLD_DRIVER, RolloutSettings.ONE_BY_ONE);
         world.settle(Timeline.MINUTE);
 
         node.agent.pods.stall(3 * Timeline.MINUTE, false);
@@ -193,7 +193,7 @@ class CoincidencesTest {
         var world = new World(1, Fleet.BARE, 1, false, null);
         var node = world.nodes.get(0);
         world.workloads = false;
-        world.apply(Target.OLD_DRIVER, Pace.ONE_BY_ONE);
+        world.apply(Target.OLD_DRIVER, RolloutSettings.ONE_BY_ONE);
         world.settle(Timeline.MINUTE);
         node.host.detach(Fleet.GPUS.get(1));
         world.time.pass(Timeline.MINUTE);
@@ -219,7 +219,7 @@ class CoincidencesTest {
             node.writesFail = true;
             world.time.after(Timeline.MINUTE, () -> node.writesFail = false);
         });
-        world.apply(Target.CRASHING_PLUGIN, Pace.ONE_BY_ONE);
+        world.apply(Target.CRASHING_PLUGIN, RolloutSettings.ONE_BY_ONE);
         world.settle();
 
         assertThat(Safety.checkpoint(node).orElseThrow().history())
@@ -246,20 +246,20 @@ class CoincidencesTest {
 
     @Test
     void migThatAFailedRollbackLeftOnGoesWithTheNextTarget() {
-        var world = new Start(Fleet.H100, 1, Target.HOST_CONTAINERS, Pace.ONE_BY_ONE, false).world(1, false, null);
+        var world = new RecordedStart(Fleet.H100, 1, Target.HOST_CONTAINERS, RolloutSettings.ONE_BY_ONE, false).world(1, false, null);
         var node = world.nodes.get(0);
         world.mayFail = true;
         world.strikes = (writer, written, place) -> {
             node.writesFail |= node.host.summary().migMode().containsValue(true);
-            return Strike.NONE;
+            return WriteFault.NONE;
         };
-        world.apply(Target.MIG_HALVES, Pace.ONE_BY_ONE);
+        world.apply(Target.MIG_HALVES, RolloutSettings.ONE_BY_ONE);
         world.settle();
         assertThat(node.host.summary().migMode()).containsValue(true);
 
-        world.strikes = (writer, written, place) -> Strike.NONE;
+        world.strikes = (writer, written, place) -> WriteFault.NONE;
         node.writesFail = false;
-        world.apply(Target.HOST_CONTAINERS, Pace.ONE_BY_ONE);
+        world.apply(Target.HOST_CONTAINERS, RolloutSettings.ONE_BY_ONE);
         world.settle();
         assertThat(new Verdict(world).check(any -> Set.of())).isTrue();
     }

@@ -73,7 +73,7 @@ final class Controllers {
                 .filter(role -> !role.equals(FOREIGN) || object.taintedBy().isEmpty())
                 .filter(role -> isTolerated(role, object))
                 .forEach(this::createDaemon);
-        node.lodgers.forEach(Lodger::place);
+        node.lodgers.forEach(ProtectedPod::place);
         if (!busy
                 && object.ready()
                 && object.taints().isEmpty()

@@ -54,11 +54,11 @@ record CrashPoint(Transition transition, int write, Fault fault) implements Run 
         var world = new World(transition.name().hashCode(), transition.fleet, 1, audited, trace);
         world.restores = transition.name().startsWith("RESTORE");
         if (transition.from != null) {
-            world.apply(transition.from, Pace.ONE_BY_ONE);
+            world.apply(transition.from, RolloutSettings.ONE_BY_ONE);
             world.settle(20 * Timeline.SECOND);
         }
         int before = world.writes;
-        world.strikes = (writer, node, place) -> world.writes - before - 1 == write ? strike(world) : Strike.NONE;
+        world.strikes = (writer, node, place) -> world.writes - before - 1 == write ? strike(world) : WriteFault.NONE;
         world.busyFor(0);
         transition.trigger.accept(world);
         world.settle();
@@ -75,7 +75,7 @@ record CrashPoint(Transition transition, int write, Fault fault) implements Run 
         return new Tally(writes, world.passes, 1, arrived ? Set.of() : Set.of(world.target.name()));
     }
 
-    private Strike strike(World world) {
+    private WriteFault strike(World world) {
         var node = world.nodes.get(0);
         Runnable happen = () -> {
             world.time.tell(() -> "FAULT " + fault);
@@ -92,9 +92,9 @@ record CrashPoint(Transition transition, int write, Fault fault) implements Run 
             }
         };
         return switch (fault) {
-            case FAIL -> Strike.of(Strike.Reply.FAILED, happen);
-            case LOSE_REPLY -> Strike.of(Strike.Reply.LOST, happen);
-            default -> fault.name().endsWith("BEFORE") ? Strike.before(happen) : Strike.after(happen);
+            case FAIL -> WriteFault.of(WriteFault.Reply.FAILED, happen);
+            case LOSE_REPLY -> WriteFault.of(WriteFault.Reply.LOST, happen);
+            default -> fault.name().endsWith("BEFORE") ? WriteFault.before(happen) : WriteFault.after(happen);
         };
     }
 }

@@ -198,12 +198,12 @@ final class Faults {
     }
 
     /** A policy that is being deleted changes only its pace. */
-    void edit(Target target, Pace pace) {
+    void edit(Target target, RolloutSettings pace) {
         if (world.left && !world.cluster.policies.containsKey(World.POLICY)) {
             return;
         }
         world.apply(world.left ? world.target : target, pace);
-        if (pace == Pace.MANUAL && !world.revision().equals(world.approved)) {
+        if (pace == RolloutSettings.MANUAL && !world.revision().equals(world.approved)) {
             long span = time.between(SECOND, 3 * MINUTE);
             world.busyFor(span);
             end(Kind.APPROVAL_WITHHELD, null, span, this::approve, Reason.AWAITING_APPROVAL);
@@ -428,8 +428,8 @@ final class Faults {
 
     private void suspend(long span) {
         var pace = world.pace;
-        if (pace != Pace.SUSPENDED) {
-            edit(world.target, Pace.SUSPENDED);
+        if (pace != RolloutSettings.SUSPENDED) {
+            edit(world.target, RolloutSettings.SUSPENDED);
             end(Kind.SUSPEND, null, span, () -> edit(world.target, pace), Reason.SUSPENDED);
         }
     }

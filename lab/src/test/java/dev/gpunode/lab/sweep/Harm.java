@@ -121,7 +121,7 @@ final class Harm implements MemoryCluster.Listener {
                 before.hasJournal() || !after.hasJournal() || gpuNode == null || !Uninstalling.hasStoodDown(gpuNode),
                 "P2 an agent that has stood down starts nothing",
                 () -> name + " opens "
-                        + after.journal().readable().map(Words::of).orElse("a journal"));
+                        + after.journal().readable().map(TraceText::of).orElse("a journal"));
     }
 
     @Override
@@ -202,13 +202,13 @@ final class Harm implements MemoryCluster.Listener {
                 "P6 no eviction for a known failure",
                 () -> what.get() + ", which has failed there");
         unless(
-                !Controllers.roleOf(pod).equals(Lodger.BARE),
+                !Controllers.roleOf(pod).equals(ProtectedPod.BARE),
                 "P6 no work is destroyed",
                 () -> what.get() + ", and nothing will start it again");
         var staying = world.cluster.podFacts(node.name).stream()
                 .filter(other -> !other.terminating()
                         && isInScope(node, other, grant)
-                        && (Controllers.roleOf(other).equals(Lodger.BARE)
+                        && (Controllers.roleOf(other).equals(ProtectedPod.BARE)
                                 || (past.guarded.contains(other.name())
                                         && world.cluster.guarded.contains(other.name()))))
                 .toList();
@@ -220,7 +220,7 @@ final class Harm implements MemoryCluster.Listener {
             past.evictedFor = grant.scope().revision();
             past.tolerantEvictions = 0;
         }
-        past.tolerantEvictions += Controllers.roleOf(pod).equals(Lodger.TOLERANT) ? 1 : 0;
+        past.tolerantEvictions += Controllers.roleOf(pod).equals(ProtectedPod.TOLERANT) ? 1 : 0;
         unless(past.tolerantEvictions <= MAX_EVICTIONS, "P6 no pod is evicted over and over", what);
     }
 
@@ -253,7 +253,7 @@ final class Harm implements MemoryCluster.Listener {
                         && Fleet.GPUS.stream()
                                 .noneMatch(gpu -> function.getKey().startsWith(gpu.substring(0, gpu.indexOf('.')))));
         return switchesPassed == (asked == Target.WHOLE_BOARD)
-                && Looks.of(host).equals(asked.gpus)
+                && GpuStates.of(host).equals(asked.gpus)
                 && (world.fleet.hasOwnDriver() || Objects.equals(host.driverVersion(), asked.version));
     }
 

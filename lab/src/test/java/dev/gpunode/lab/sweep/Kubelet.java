@@ -27,7 +27,7 @@ final class Kubelet implements KubeletClock {
     private static final int FIRST_ADD_ON_PID = 2000;
     private static final int FOREIGN_PID = 3000;
     private static final int JOB_PID = 4000;
-    private static final Map<String, Integer> LODGER_PIDS = Map.of(Lodger.BARE, 4100, Lodger.TOLERANT, 4200);
+    private static final Map<String, Integer> LODGER_PIDS = Map.of(ProtectedPod.BARE, 4100, ProtectedPod.TOLERANT, 4200);
     private static final int FIRST_DRIVER_PID = 10_000;
 
     final Devices devices;
@@ -350,7 +350,7 @@ final class Kubelet implements KubeletClock {
             var device = time.pick(free);
             devices.give(view.uid(), device);
             time.tell(() -> "pod " + view.name() + " gets " + device.id());
-            if ((world.pace == Pace.PATIENT || world.workloadsEnd) && !role.equals(Lodger.TOLERANT)) {
+            if ((world.pace == RolloutSettings.PATIENT || world.workloadsEnd) && !role.equals(ProtectedPod.TOLERANT)) {
                 long lifetime = time.between(20 * Timeline.SECOND, 5 * Timeline.MINUTE);
                 endsAt = time.now() + lifetime;
                 syncAfter(lifetime);

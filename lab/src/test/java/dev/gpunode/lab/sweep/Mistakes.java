@@ -35,8 +35,8 @@ final class Mistakes {
         boolean governs = !world.left && !world.policyAway && world.time.now() > uninstalledUntil;
         switch (kind) {
             case ADMIN_TAINT -> taint(node);
-            case BARE_POD -> lodge(kind, Lodger.BARE, node, span);
-            case TOLERANT_POD -> lodge(kind, Lodger.TOLERANT, node, span);
+            case BARE_POD -> lodge(kind, ProtectedPod.BARE, node, span);
+            case TOLERANT_POD -> lodge(kind, ProtectedPod.TOLERANT, node, span);
             case REGISTRY_UNREACHABLE -> when(!offline.contains(node.name), () -> cutOffFromTheRegistry(node, span));
             case DAEMON_SETS_REFUSED -> when(!world.refusesDaemonSets, () -> refuseDaemonSets(span));
             case NEW_NODE -> when(!world.left && world.nodes.size() < MAX_NODES, world::addNode);
@@ -63,7 +63,7 @@ final class Mistakes {
     }
 
     private void lodge(Kind kind, String role, SimNode node, long span) {
-        var lodger = new Lodger(world, node, role);
+        var lodger = new ProtectedPod(world, node, role);
         node.lodgers.add(lodger);
         lodger.place();
         faults.end(kind, node, span, lodger::leave, Reason.DRAIN_BLOCKED);
@@ -132,7 +132,7 @@ final class Mistakes {
                 .filter(each -> !each.isBad() && each != world.target)
                 .toList());
         world.time.tell(() -> "ADMIN adds a policy for " + target + " with priority " + priority);
-        cluster.apply(SECOND_POLICY, target.spec(Pace.ONE_BY_ONE, false, priority, null));
+        cluster.apply(SECOND_POLICY, target.spec(RolloutSettings.ONE_BY_ONE, false, priority, null));
         return true;
     }
 

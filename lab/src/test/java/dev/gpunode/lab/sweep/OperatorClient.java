@@ -28,7 +28,7 @@ import java.util.Optional;
 import java.util.TreeMap;
 
 /** The operator's client for a {@link MemoryCluster}. */
-record OperatorClient(MemoryCluster store, Pulls pulls, Wire wire) implements ClusterClient {
+record OperatorClient(MemoryCluster store, Pulls pulls, ApiConnection wire) implements ClusterClient {
     static final OperandPods PODS = new OperandPods("gpunode", new ImageRegistryOverride("", List.of()));
 
     @Override
@@ -46,7 +46,7 @@ record OperatorClient(MemoryCluster store, Pulls pulls, Wire wire) implements Cl
 
     @Override
     public NodeView patch(NodeView node, NodeChange change) {
-        return wire.write(node.name(), () -> Words.of(change), () -> store.patch(node, change));
+        return wire.write(node.name(), () -> TraceText.of(change), () -> store.patch(node, change));
     }
 
     @Override
@@ -66,21 +66,21 @@ record OperatorClient(MemoryCluster store, Pulls pulls, Wire wire) implements Cl
 
     @Override
     public GpuNode writeSpec(NodeView node, GpuNode existing, GpuNodeSpec spec) {
-        return wire.write(node.name(), () -> Words.of(spec), () -> store.writeSpec(node, existing, spec));
+        return wire.write(node.name(), () -> TraceText.of(spec), () -> store.writeSpec(node, existing, spec));
     }
 
     @Override
     public GpuNode writeStatus(GpuNode gpuNode, GpuNodeStatus status) {
         return wire.write(
                 gpuNode.name(),
-                () -> "status " + Words.of(status.conditions()),
+                () -> "status " + TraceText.of(status.conditions()),
                 () -> store.writeStatus(gpuNode, status));
     }
 
     @Override
     public void writeStatus(GpuNodePolicy policy, GpuNodePolicyStatus status) {
         wire.send(
-                null, () -> "policy status " + Words.of(status.conditions()), () -> store.writeStatus(policy, status));
+                null, () -> "policy status " + TraceText.of(status.conditions()), () -> store.writeStatus(policy, status));
     }
 
     @Override

@@ -18,7 +18,7 @@ class PartitionOrderTest {
 
     /** The node reaches its target, and the driver refuses nothing on the way. */
     private void reach(World world, Target target) {
-        world.apply(target, Pace.ONE_BY_ONE);
+        world.apply(target, RolloutSettings.ONE_BY_ONE);
         requireArrival(world);
     }
 
@@ -62,7 +62,7 @@ class PartitionOrderTest {
         var setMode = List.of("chroot", MemoryHost.ROOT.toString(), "nvidia-smi", "-i", Fleet.GPUS.get(0), "-mig", "1");
         assertThat(node.host.run(setMode, "").join().status()).isZero();
         node.host.reboot();
-        assertThat(Looks.of(node.host.summary())).containsExactly("nvidia+mig", "nvidia");
+        assertThat(GpuStates.of(node.host.summary())).containsExactly("nvidia+mig", "nvidia");
 
         reach(world, Target.PASSTHROUGH);
         assertThat(node.host.hasPendingMigMode()).isFalse();

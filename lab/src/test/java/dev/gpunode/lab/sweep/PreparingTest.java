@@ -15,8 +15,8 @@ import org.junit.jupiter.api.Test;
 
 /** A change that cannot work evicts no workload, and continues by itself once it can work. */
 class PreparingTest {
-    private static World fleetOf(int size, Pace pace) {
-        var world = new Start(Fleet.BARE, size, Target.OLD_DRIVER, pace, false).world(1, false, null);
+    private static World fleetOf(int size, RolloutSettings pace) {
+        var world = new RecordedStart(Fleet.BARE, size, Target.OLD_DRIVER, pace, false).world(1, false, null);
         world.nodes.forEach(node -> node.kubelet.wake());
         world.time.pass(Timeline.MINUTE);
         return world;
@@ -41,11 +41,11 @@ class PreparingTest {
 
     @Test
     void aMissingImageIsNamedEverywhereWithinAMinuteAndOnlyAFewNodesAskForIt() {
-        var world = fleetOf(6, Pace.ONE_BY_ONE);
+        var world = fleetOf(6, RolloutSettings.ONE_BY_ONE);
         var jobs = jobs(world);
         world.pulls.unreachable = (node, image) -> image.contains(Target.NEW_DRIVER.version);
 
-        world.apply(Target.NEW_DRIVER, Pace.ONE_BY_ONE);
+        world.apply(Target.NEW_DRIVER, RolloutSettings.ONE_BY_ONE);
         world.time.pass(Timeline.MINUTE);
 
         assertThat(reasons(world)).containsOnly(Reason.IMAGE_PULL_FAILED);
@@ -59,28 +59,28 @@ class PreparingTest {
 
     @Test
     void aNodeThatCannotPullHoldsNoSlot() {
-        var world = fleetOf(3, Pace.ONE_BY_ONE);
+        var world = fleetOf(3, RolloutSettings.ONE_BY_ONE);
         world.pulls.unreachable = (node, image) -> node.equals("gpu-0") && image.contains(Target.NEW_DRIVER.version);
 
-        world.apply(Target.NEW_DRIVER, Pace.ONE_BY_ONE);
+        world.apply(Target.NEW_DRIVER, RolloutSettings.ONE_BY_ONE);
         world.settle();
 
         assertThat(reasons(world)).containsExactly(Reason.IMAGE_PULL_FAILED, Reason.CONVERGED, Reason.CONVERGED);
         assertThat(world.pulls.pods.values()).extracting(StartingPod::node).containsExactly("gpu-0");
-        world.apply(Target.OLD_DRIVER, Pace.ONE_BY_ONE);
+        world.apply(Target.OLD_DRIVER, RolloutSettings.ONE_BY_ONE);
         requireArrival(world);
     }
 
     @Test
     void aSuspendedRevisionPullsNothing() {
-        var world = fleetOf(2, Pace.ONE_BY_ONE);
+        var world = fleetOf(2, RolloutSettings.ONE_BY_ONE);
         var asked = new HashSet<String>();
         world.pulls.unreachable = (node, image) -> {
             asked.add(image);
             return false;
         };
 
-        world.apply(Target.NEW_DRIVER, Pace.SUSPENDED);
+        world.apply(Target.NEW_DRIVER, RolloutSettings.SUSPENDED);
         world.settle();
 
         assertThat(reasons(world)).containsOnly(Reason.SUSPENDED);
@@ -89,11 +89,11 @@ class PreparingTest {
 
     @Test
     void aRefusedDaemonSetIsTriedAgainUntilItIsAccepted() {
-        var world = fleetOf(2, Pace.ONE_BY_ONE);
+        var world = fleetOf(2, RolloutSettings.ONE_BY_ONE);
         var jobs = jobs(world);
         world.pulls.refuses = operand -> operand.image().contains(Target.NEW_DRIVER.version);
 
-        world.apply(Target.NEW_DRIVER, Pace.ONE_BY_ONE);
+        world.apply(Target.NEW_DRIVER, RolloutSettings.ONE_BY_ONE);
         world.settle();
 
         assertThat(reasons(world)).containsOnly(Reason.OPERAND_REJECTED);
@@ -107,11 +107,11 @@ class PreparingTest {
         var world = new World(1, Fleet.BARE, 1, false, null);
         world.pulls.refuses = operand ->
                 operand.kind() == OperandKind.DRIVER && operand.image().contains(Target.NEW_DRIVER.version);
-        world.apply(Target.NEW_DRIVER, Pace.ONE_BY_ONE);
+        world.apply(Target.NEW_DRIVER, RolloutSettings.ONE_BY_ONE);
         world.time.pass(Timeline.MINUTE);
         assertThat(reasons(world)).containsOnly(Reason.OPERAND_REJECTED);
 
-        world.apply(Target.OLD_DRIVER, Pace.ONE_BY_ONE);
+        world.apply(Target.OLD_DRIVER, RolloutSettings.ONE_BY_ONE);
         world.time.pass(2 * Timeline.MINUTE);
 
         assertThat(reasons(world)).containsOnly(Reason.CONVERGED);
@@ -119,7 +119,7 @@ class PreparingTest {
 
     @Test
     void aReportOfAnImageThatNoPolicyNamesCreatesNothing() {
-        var world = fleetOf(1, Pace.ONE_BY_ONE);
+        var world = fleetOf(1, RolloutSettings.ONE_BY_ONE);
         var sets = Set.copyOf(world.cluster.operandSets.keySet());
         var honest = world.cluster.gpuNodes.get("gpu-0");
         var report = honest.getStatus().report();
@@ -140,9 +140,9 @@ class PreparingTest {
 
     @Test
     void aDrainedNodeWhoseAgentNeverBeginsIsReleased() {
-        var world = fleetOf(1, Pace.ONE_BY_ONE);
+        var world = fleetOf(1, RolloutSettings.ONE_BY_ONE);
         var node = world.nodes.get(0);
-        world.apply(Target.NEW_DRIVER, Pace.ONE_BY_ONE);
+        world.apply(Target.NEW_DRIVER, RolloutSettings.ONE_BY_ONE);
         while (node.object().taintedBy().isEmpty() && world.time.now() < 60 * Timeline.MINUTE) {
             world.time.pass(5);
         }

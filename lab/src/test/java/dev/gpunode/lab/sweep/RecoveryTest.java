@@ -26,8 +26,8 @@ class RecoveryTest {
     private World world;
     private SimNode node;
 
-    private void start(Fleet fleet, int size, Target target, Pace pace) {
-        world = new Start(fleet, size, target, pace, false).world(1, false, trace);
+    private void start(Fleet fleet, int size, Target target, RolloutSettings pace) {
+        world = new RecordedStart(fleet, size, target, pace, false).world(1, false, trace);
         world.mayFail = true;
         node = world.nodes.get(0);
         world.nodes.forEach(each -> each.kubelet.wake());
@@ -71,10 +71,10 @@ class RecoveryTest {
 
     @Test
     void aPluginThatCrashesIsRolledBackOnceAndHaltsTheRollout() {
-        start(Fleet.HOST_DRIVER, 2, Target.HOST_CONTAINERS, Pace.ONE_BY_ONE);
+        start(Fleet.HOST_DRIVER, 2, Target.HOST_CONTAINERS, RolloutSettings.ONE_BY_ONE);
         var jobs = jobs();
 
-        world.apply(Target.CRASHING_PLUGIN, Pace.ONE_BY_ONE);
+        world.apply(Target.CRASHING_PLUGIN, RolloutSettings.ONE_BY_ONE);
         world.settle();
 
         assertThat(world.nodes.stream().map(new Verdict(world)::reason).toList())
@@ -92,9 +92,9 @@ class RecoveryTest {
 
     @Test
     void aRollbackEndsOnlyWhenTheGpusAreAdvertisedAgain() {
-        start(Fleet.BARE, 1, Target.OLD_DRIVER, Pace.ONE_BY_ONE);
+        start(Fleet.BARE, 1, Target.OLD_DRIVER, RolloutSettings.ONE_BY_ONE);
 
-        world.apply(Target.BROKEN_DRIVER, Pace.ONE_BY_ONE);
+        world.apply(Target.BROKEN_DRIVER, RolloutSettings.ONE_BY_ONE);
         for (int i = 0; i < 6000 && outcomes().isEmpty(); i++) {
             world.time.pass(SECOND / 10);
         }
@@ -105,11 +105,11 @@ class RecoveryTest {
 
     @Test
     void revertingThePolicyEndsTheWaitForAPodThatDoesNotStart() {
-        start(Fleet.HOST_DRIVER, 1, Target.HOST_CONTAINERS, Pace.ONE_BY_ONE);
-        world.apply(Target.CRASHING_PLUGIN, Pace.ONE_BY_ONE);
+        start(Fleet.HOST_DRIVER, 1, Target.HOST_CONTAINERS, RolloutSettings.ONE_BY_ONE);
+        world.apply(Target.CRASHING_PLUGIN, RolloutSettings.ONE_BY_ONE);
         passUntil("exec format error");
 
-        world.apply(Target.HOST_CONTAINERS, Pace.ONE_BY_ONE);
+        world.apply(Target.HOST_CONTAINERS, RolloutSettings.ONE_BY_ONE);
         requireArrival();
 
         assertThat(report().history())
@@ -121,9 +121,9 @@ class RecoveryTest {
 
     @Test
     void aFaultThatPassesIsRetriedWhileTheOtherNodeWaits() {
-        start(Fleet.HOST_DRIVER, 2, Target.HOST_CONTAINERS, Pace.ONE_BY_ONE);
+        start(Fleet.HOST_DRIVER, 2, Target.HOST_CONTAINERS, RolloutSettings.ONE_BY_ONE);
         node.host.setProbeResult("vfio-pci", GPU, Errno.EIO);
-        world.apply(Target.PASSTHROUGH, Pace.ONE_BY_ONE);
+        world.apply(Target.PASSTHROUGH, RolloutSettings.ONE_BY_ONE);
         passUntil("TransitionFailed");
         world.time.pass(10 * SECOND);
         assertThat(ready().message()).contains("retry 1 of 3");
@@ -136,10 +136,10 @@ class RecoveryTest {
 
     @Test
     void aFaultThatStaysIsRetriedThreeTimes() {
-        start(Fleet.HOST_DRIVER, 1, Target.HOST_CONTAINERS, Pace.ONE_BY_ONE);
+        start(Fleet.HOST_DRIVER, 1, Target.HOST_CONTAINERS, RolloutSettings.ONE_BY_ONE);
         node.host.setProbeResult("vfio-pci", GPU, Errno.EIO);
 
-        world.apply(Target.PASSTHROUGH, Pace.ONE_BY_ONE);
+        world.apply(Target.PASSTHROUGH, RolloutSettings.ONE_BY_ONE);
         world.settle(120 * MINUTE);
 
         assertThat(outcomes()).hasSize(4).containsOnly(Outcome.ROLLED_BACK);
@@ -149,7 +149,7 @@ class RecoveryTest {
 
     @Test
     void aCardWhoseRemovalWaitsIsNamedWithItsHolderAndTheOtherServes() {
-        start(Fleet.HOST_DRIVER, 1, Target.HOST_CONTAINERS, Pace.ONE_BY_ONE);
+        start(Fleet.HOST_DRIVER, 1, Target.HOST_CONTAINERS, RolloutSettings.ONE_BY_ONE);
         var history = report().history();
 
         node.host.detach(GPU);
@@ -164,7 +164,7 @@ class RecoveryTest {
 
     @Test
     void aCardThatWentAndCameBackUnseenIsAdvertisedAgain() {
-        world = new Start(Fleet.BARE, 1, Target.OLD_DRIVER, Pace.ONE_BY_ONE, false).world(1, false, trace);
+        world = new RecordedStart(Fleet.BARE, 1, Target.OLD_DRIVER, RolloutSettings.ONE_BY_ONE, false).world(1, false, trace);
         node = world.nodes.get(0);
         node.kubelet.keepAgentDown(1);
         jobs().forEach(job -> world.cluster.deletePod(node.name, job));
@@ -184,8 +184,8 @@ class RecoveryTest {
 
     @Test
     void theDriverRootOutlastsTheWorkloadOfANodeThatRegistersAgain() {
-        start(Fleet.BARE, 1, Target.OLD_DRIVER, Pace.ONE_BY_ONE);
-        world.apply(Target.OLD_DRIVER, Pace.PATIENT);
+        start(Fleet.BARE, 1, Target.OLD_DRIVER, RolloutSettings.ONE_BY_ONE);
+        world.apply(Target.OLD_DRIVER, RolloutSettings.PATIENT);
         var jobs = jobs();
         trace.clear();
 
@@ -206,7 +206,7 @@ class RecoveryTest {
 
     @Test
     void aNodeWithNoPolicyIsDrainedToReapplyItsTarget() {
-        start(Fleet.MDEV, 1, Target.SMALL_VGPUS, Pace.ONE_BY_ONE);
+        start(Fleet.MDEV, 1, Target.SMALL_VGPUS, RolloutSettings.ONE_BY_ONE);
         world.leave();
         world.settle();
         assertThat(jobs()).isNotEmpty();
@@ -219,11 +219,11 @@ class RecoveryTest {
 
     @Test
     void aNodeWithNoPolicyKeepsAVirtualMachineThatItsPolicyWasLastSetToWaitFor() {
-        start(Fleet.MDEV, 1, Target.SMALL_VGPUS, Pace.ONE_BY_ONE);
-        world.apply(Target.SMALL_VGPUS, Pace.PATIENT);
+        start(Fleet.MDEV, 1, Target.SMALL_VGPUS, RolloutSettings.ONE_BY_ONE);
+        world.apply(Target.SMALL_VGPUS, RolloutSettings.PATIENT);
         world.settle();
         world.leave();
-        world.pace = Pace.ONE_BY_ONE;
+        world.pace = RolloutSettings.ONE_BY_ONE;
         world.settle();
         var jobs = jobs();
 
@@ -237,8 +237,8 @@ class RecoveryTest {
 
     @Test
     void aNodeWhoseNewRevisionHasFailedIsDrainedToReapplyTheOldOne() {
-        start(Fleet.BARE, 1, Target.OLD_DRIVER, Pace.ONE_BY_ONE);
-        world.apply(Target.BROKEN_DRIVER, Pace.ONE_BY_ONE);
+        start(Fleet.BARE, 1, Target.OLD_DRIVER, RolloutSettings.ONE_BY_ONE);
+        world.apply(Target.BROKEN_DRIVER, RolloutSettings.ONE_BY_ONE);
         world.settle();
         assertThat(jobs()).isNotEmpty();
 

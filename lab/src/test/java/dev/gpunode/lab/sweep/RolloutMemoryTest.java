@@ -23,7 +23,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 class RolloutMemoryTest {
 
     private final World world =
-            new Start(Fleet.BARE, 2, Target.OLD_DRIVER, Pace.ONE_BY_ONE, false).world(1, false, new ArrayList<>());
+            new RecordedStart(Fleet.BARE, 2, Target.OLD_DRIVER, RolloutSettings.ONE_BY_ONE, false).world(1, false, new ArrayList<>());
     private final SimNode first = world.nodes.get(0);
     private final SimNode second = world.nodes.get(1);
 
@@ -47,14 +47,14 @@ class RolloutMemoryTest {
     private static GpuNodePolicySpec withPriority(Target target, int priority) {
         var json = ApiClients.serialization();
         return json.convertValue(
-                json.convertValue(target.spec(Pace.ONE_BY_ONE, false), ObjectNode.class)
+                json.convertValue(target.spec(RolloutSettings.ONE_BY_ONE, false), ObjectNode.class)
                         .put("priority", priority),
                 GpuNodePolicySpec.class);
     }
 
     /** Returns the node that was spared. */
     private SimNode halt() {
-        world.apply(Target.BROKEN_DRIVER, Pace.ONE_BY_ONE);
+        world.apply(Target.BROKEN_DRIVER, RolloutSettings.ONE_BY_ONE);
         settle();
         assertThat(List.of(reason(first), reason(second)))
                 .containsExactlyInAnyOrder(Reason.TRANSITION_FAILED, Reason.ROLLOUT_HALTED);
@@ -85,11 +85,11 @@ class RolloutMemoryTest {
         assertThat(transitions(spared)).isEqualTo(before);
         assertThat(policy().getStatus().failedNodes()).isOne();
 
-        world.apply(Target.NEW_DRIVER, Pace.ONE_BY_ONE);
+        world.apply(Target.NEW_DRIVER, RolloutSettings.ONE_BY_ONE);
         settle();
         assertThat(reason(spared)).isEqualTo(Reason.CONVERGED);
         assertThat(history().lastGood().map(Revision::id))
-                .contains(Target.NEW_DRIVER.spec(Pace.ONE_BY_ONE, false).revision());
+                .contains(Target.NEW_DRIVER.spec(RolloutSettings.ONE_BY_ONE, false).revision());
     }
 
     @Test
@@ -108,14 +108,14 @@ class RolloutMemoryTest {
     @Test
     void aRevisionThatIsAppliedAgainIsListedOnce() {
         for (var target : List.of(Target.NEW_DRIVER, Target.OLD_DRIVER)) {
-            world.apply(target, Pace.ONE_BY_ONE);
+            world.apply(target, RolloutSettings.ONE_BY_ONE);
             settle();
         }
         assertThat(history().all())
                 .extracting(Revision::id)
                 .containsExactly(
-                        Target.OLD_DRIVER.spec(Pace.ONE_BY_ONE, false).revision(),
-                        Target.NEW_DRIVER.spec(Pace.ONE_BY_ONE, false).revision());
+                        Target.OLD_DRIVER.spec(RolloutSettings.ONE_BY_ONE, false).revision(),
+                        Target.NEW_DRIVER.spec(RolloutSettings.ONE_BY_ONE, false).revision());
         assertThat(history().all()).allMatch(revision -> revision.result().completed());
         assertThat(new Verdict(world).check(node -> Set.of())).isTrue();
     }
@@ -125,9 +125,9 @@ class RolloutMemoryTest {
         var fresh = new World(1, Fleet.BARE, 2, false, new ArrayList<>());
         var late = fresh.nodes.get(1);
         late.edit(NodeChange.NONE.label("pool", null));
-        fresh.apply(Target.OLD_DRIVER, Pace.ONE_BY_ONE);
+        fresh.apply(Target.OLD_DRIVER, RolloutSettings.ONE_BY_ONE);
         fresh.settle();
-        fresh.apply(Target.NEW_DRIVER, Pace.SUSPENDED);
+        fresh.apply(Target.NEW_DRIVER, RolloutSettings.SUSPENDED);
         late.edit(NodeChange.NONE.label("pool", "gpus"));
         fresh.settle();
 
@@ -143,10 +143,10 @@ class RolloutMemoryTest {
                         .message())
                 .contains(
                         "last good revision, "
-                                + Target.OLD_DRIVER.spec(Pace.ONE_BY_ONE, false).revision(),
+                                + Target.OLD_DRIVER.spec(RolloutSettings.ONE_BY_ONE, false).revision(),
                         "suspended");
 
-        fresh.apply(Target.NEW_DRIVER, Pace.ONE_BY_ONE);
+        fresh.apply(Target.NEW_DRIVER, RolloutSettings.ONE_BY_ONE);
         fresh.settle();
         assertThat(new Verdict(fresh).check(node -> Set.of())).isTrue();
     }
@@ -156,7 +156,7 @@ class RolloutMemoryTest {
     void aNodeThatLosesItsPolicyWaitsTwoMinutes(boolean isUnevictable) {
         var before = transitions(first);
         world.cluster.apply(World.POLICY, withPriority(Target.OLD_DRIVER, 5));
-        world.cluster.apply("lower", Target.NEW_DRIVER.spec(Pace.ONE_BY_ONE, false));
+        world.cluster.apply("lower", Target.NEW_DRIVER.spec(RolloutSettings.ONE_BY_ONE, false));
         settle();
 
         world.cluster.deletePolicy(World.POLICY);

@@ -13,7 +13,7 @@ import dev.gpunode.core.agent.AgentCheckpoint;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.operand.OperandKind;
-import dev.gpunode.lab.sweep.PolicyPast.Version;
+import dev.gpunode.lab.sweep.PolicyHistory.Version;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -51,7 +51,7 @@ boolean hadThePolicy; }
     private record Failure(String revision, long since, boolean published) {}
 
     private final World world;
-    private final PolicyPast policies = new PolicyPast();
+    private final PolicyHistory policies = new PolicyHistory();
     private final Map<String, Since> nodes = new HashMap<>();
     /** The failures at the policy's present target, by node. */
     private final Map<String, Failure> failures = new TreeMap<>();
@@ -322,7 +322,7 @@ if (asking.isEmpty() || (resumes && node.object() != null && node.object().hasJo
                                 && !(isHalted(asking, joined)
                                         && failures.values().stream().allMatch(Failure::published))),
                 "P6 a new node gets the last good revision",
-                () -> node.name + " opens " + Words.of(journal));
+                () -> node.name + " opens " + TraceText.of(journal));
     }
 
     void joins(String node) {

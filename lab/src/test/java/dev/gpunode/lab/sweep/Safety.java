@@ -168,7 +168,7 @@ final class Safety implements MemoryCluster.Listener {
                                     .withStopped(journal.to().stopped())
                                     .equals(journal.to()),
                     "P1 a journal keeps its target",
-                    () -> node.name + ": " + Words.of(journal));
+                    () -> node.name + ": " + TraceText.of(journal));
             past.open = journal;
             return;
         }
@@ -180,20 +180,20 @@ final class Safety implements MemoryCluster.Listener {
                                 .flatMap(checkpoint -> checkpoint.history().stream())
                                 .anyMatch(ended -> ended.id().equals(past.open.id())),
                 "P1 a journal is carried through",
-                () -> node.name + " drops " + Words.of(past.open) + " for " + Words.of(journal));
+                () -> node.name + " drops " + TraceText.of(past.open) + " for " + TraceText.of(journal));
         if (journal.grant() != null) {
             unless(
                     object.taintedBy().equals(Optional.of(journal.grant()))
                             && past.clearedGrants.contains(journal.grant() + revision),
                     "P2 a pause needs a cleared grant and its taint",
-                    () -> node.name + " opens " + Words.of(journal) + " with taints " + object.taints());
+                    () -> node.name + " opens " + TraceText.of(journal) + " with taints " + object.taints());
         } else {
             boolean firstSetUp =
                     journal.from() == null && node.kubelet.devices.given().isEmpty();
             unless(
                     firstSetUp || past.allowed.contains(revision) || matches(node, revision),
                     "P2 no ungranted target",
-                    () -> node.name + " opens " + Words.of(journal));
+                    () -> node.name + " opens " + TraceText.of(journal));
         }
         past.allowed.add(revision);
         past.open = journal;
@@ -203,7 +203,7 @@ final class Safety implements MemoryCluster.Listener {
         past.unserved = devices.given().keySet().stream()
                 .filter(pod -> devices.find(devices.given().get(pod)).isEmpty())
                 .toList();
-        past.before = Looks.onMachineSide(node);
+        past.before = GpuStates.onMachineSide(node);
     }
 
     /** A host that already is as a revision asks takes it on without a transition. */
@@ -216,18 +216,18 @@ final class Safety implements MemoryCluster.Listener {
 
     private void closed(SimNode node, Journal journal, NodeView after) {
         var past = past(node.name);
-        Supplier<String> what = () -> world.writer() + " closes " + Words.of(journal) + " on " + node.name
-                + ", whose GPUs are " + Looks.of(node.host.summary());
+        Supplier<String> what = () -> world.writer() + " closes " + TraceText.of(journal) + " on " + node.name
+                + ", whose GPUs are " + GpuStates.of(node.host.summary());
         unless(LabelPause.toRestore(journal.labels(), after.labels()).isEmpty(), "P1 no pause without an owner", what);
         unless(node.child == null, "P1 nothing runs past a blocked write", what);
         unless(world.writer() == Writer.AGENT || !past.written, "P2 only the agent closes an acting journal", what);
         if (past.written && node.upsetAt < past.openedAt && !node.unplugged) {
-            var now = Looks.onMachineSide(node);
+            var now = GpuStates.onMachineSide(node);
             var wanted = journal.to().assignment().restores()
                     ? List.of("host", "host")
                     : Target.withRevision(journal.to().revision())
                             .map(target ->
-                                    target.gpus.stream().map(Looks::machineSide).toList())
+                                    target.gpus.stream().map(GpuStates::machineSide).toList())
                             .orElse(now);
 
             unless(

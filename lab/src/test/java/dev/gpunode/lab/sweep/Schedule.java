@@ -33,17 +33,17 @@ record Schedule(long seed) implements Run {
         var dice = new Timeline(~seed, null);
         var fleet = dice.pick(FLEETS);
         int size = dice.oneIn(10) ? 3 : 2;
-        var pace = dice.pick(List.of(Pace.ONE_BY_ONE, Pace.ONE_BY_ONE, Pace.TWO_AT_ONCE, Pace.PATIENT));
+        var pace = dice.pick(List.of(RolloutSettings.ONE_BY_ONE, RolloutSettings.ONE_BY_ONE, RolloutSettings.TWO_AT_ONCE, RolloutSettings.PATIENT));
         var first = dice.pick(
                 fleet.targets().stream().filter(target -> !target.isBad()).toList());
         boolean bare = dice.oneIn(8);
         boolean leaves = !bare && dice.oneIn(8);
         var world = bare
                 ? new World(seed, fleet, size, audited, trace)
-                : new Start(fleet, size, first, pace, leaves && !dice.oneIn(4)).world(seed, audited, trace);
+                : new RecordedStart(fleet, size, first, pace, leaves && !dice.oneIn(4)).world(seed, audited, trace);
         var faults = new Faults(world);
         var plan = new Plan(world, faults, (int) dice.between(3, 6));
-        world.workloadsEnd = pace == Pace.PATIENT;
+        world.workloadsEnd = pace == RolloutSettings.PATIENT;
         world.strikes = plan;
         if (dice.oneIn(6)) {
             world.time.tell(() -> "FAULT the operator's watches lag throughout");
@@ -57,8 +57,8 @@ record Schedule(long seed) implements Run {
                     dice.pick(fleet.targets().stream()
                             .filter(target -> bare || target != first)
                             .toList()),
-                    !bare && pace == Pace.ONE_BY_ONE && dice.oneIn(3)
-                            ? dice.pick(List.of(Pace.MANUAL, Pace.WINDOWED))
+                    !bare && pace == RolloutSettings.ONE_BY_ONE && dice.oneIn(3)
+                            ? dice.pick(List.of(RolloutSettings.MANUAL, RolloutSettings.WINDOWED))
                             : pace);
         }
         while (plan.left > 0) {
@@ -112,7 +112,7 @@ record Schedule(long seed) implements Run {
     }
 
     /** Strikes after a random number of writes, and mostly the node that is being written. */
-    private static final class Plan implements Strike.Source {
+    private static final class Plan implements WriteFault.Source {
         private final World world;
         private final Faults faults;
         private int left;
@@ -127,23 +127,23 @@ record Schedule(long seed) implements Run {
         }
 
         @Override
-        public Strike at(Writer writer, SimNode written, Strike.Place place) {
+        public WriteFault at(Writer writer, SimNode written, WriteFault.Place place) {
             var time = world.time;
             if (left == 0 || gap-- > 0) {
-                return Strike.NONE;
+                return WriteFault.NONE;
             }
-            var kind = next(each -> each != Faults.Kind.SLOW_REQUEST || place == Strike.Place.API);
+            var kind = next(each -> each != Faults.Kind.SLOW_REQUEST || place == WriteFault.Place.API);
             var node = written == null || time.oneIn(5) ? time.pick(world.nodes) : written;
             if (kind == Faults.Kind.FAILED_WRITE || kind == Faults.Kind.LOST_REPLY) {
-                if (place == Strike.Place.KERNEL) {
+                if (place == WriteFault.Place.KERNEL) {
                     written.struck = true;
                 }
-                return Strike.of(
-                        kind == Faults.Kind.LOST_REPLY ? Strike.Reply.LOST : Strike.Reply.FAILED,
+                return WriteFault.of(
+                        kind == Faults.Kind.LOST_REPLY ? WriteFault.Reply.LOST : WriteFault.Reply.FAILED,
                         () -> time.tell(() -> "FAULT " + kind));
             }
             Runnable fault = () -> faults.inject(kind, node);
-            return kind == Faults.Kind.SLOW_REQUEST || time.oneIn(2) ? Strike.before(fault) : Strike.after(fault);
+            return kind == Faults.Kind.SLOW_REQUEST || time.oneIn(2) ? WriteFault.before(fault) : WriteFault.after(fault);
         }
 
         void strikeIdleFleet() {

@@ -96,7 +96,7 @@ final class SimAgent {
     }
 
     private final class Process implements NodeApi {
-        private final Life life = new Life(world, Writer.AGENT, node::isConnected);
+        private final ProcessLife life = new ProcessLife(world, Writer.AGENT, node::isConnected);
         private final Alarm alarm = new Alarm(time, this::step);
         private final AgentLoop loop;
         private long period = IDLE;
@@ -121,7 +121,7 @@ final class SimAgent {
                 }
                 period = interval;
                 alarm.in(interval >= IDLE || polls >= BUSY_POLLS.size() ? MAX_IDLE_TIME : BUSY_POLLS.get(polls++));
-            } catch (Life.Killed e) {
+            } catch (ProcessLife.Killed e) {
                 // The kubelet starts its successor.
             } catch (InterruptedException e) {
                 throw new IllegalStateException(e);
@@ -133,7 +133,7 @@ final class SimAgent {
                     () -> (text == null ? "remove " : "write ") + path.substring(path.lastIndexOf('/') + 1);
             world.record(copy -> copy.node(node.name).host.put(path, text));
             life.land(
-                    life.begin(node.name, Strike.Place.FILE, what),
+                    life.begin(node.name, WriteFault.Place.FILE, what),
                     node.name,
                     what,
                     () -> node.host.put(path, text),
@@ -165,7 +165,7 @@ final class SimAgent {
 
         @Override
         public void patch(NodeView read, NodeChange change) {
-            life.write(node.name, () -> Words.of(change), () -> world.cluster.patch(read, change));
+            life.write(node.name, () -> TraceText.of(change), () -> world.cluster.patch(read, change));
         }
 
         @Override
@@ -177,7 +177,7 @@ final class SimAgent {
         public void updateStatus(GpuNode gpuNode) {
             life.write(
                     node.name,
-                    () -> Words.of(gpuNode.getStatus().report()),
+                    () -> TraceText.of(gpuNode.getStatus().report()),
                     () -> world.cluster.writeStatus(gpuNode, gpuNode.getStatus()));
         }
     }

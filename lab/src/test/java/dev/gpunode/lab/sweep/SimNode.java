@@ -22,7 +22,7 @@ final class SimNode {
     /** The {@code gpu.deploy} labels as an admin or another tool last set them. */
     final Map<String, String> wishes = new TreeMap<>();
 
-    final List<Lodger> lodgers = new ArrayList<>();
+    final List<ProtectedPod> lodgers = new ArrayList<>();
 
     SimWriter.Child child;
     boolean writesHang;

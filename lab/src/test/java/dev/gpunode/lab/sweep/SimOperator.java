@@ -124,7 +124,7 @@ final class SimOperator implements MemoryCluster.Listener {
 
     /** One operator process. It stands in for the SDK: its work queues, its event mapping and its finalizer handling. */
     private final class Leader implements FleetCache.Triggers {
-        private final Life life = new Life(world, Writer.OPERATOR, () -> time.now() >= world.apiDownUntil());
+        private final ProcessLife life = new ProcessLife(world, Writer.OPERATOR, () -> time.now() >= world.apiDownUntil());
         private final FleetCache cache = new FleetCache(this);
         private final OperatorClient client = new OperatorClient(world.cluster, world.pulls, life);
         private final Reconcilers reconcilers =
@@ -245,7 +245,7 @@ final class SimOperator implements MemoryCluster.Listener {
                 reconcile.get().ifPresent(queue.get(key)::in);
             } catch (KubernetesClientException retried) {
                 queue.get(key).in(Math.max(0, world.apiDownUntil() - time.now()) + time.between(500, 3000));
-            } catch (Life.Killed e) {
+            } catch (ProcessLife.Killed e) {
                 // The next process starts from the watches.
             }
         }

@@ -11,7 +11,7 @@ import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 
 /** Simulates the agent's child processes. The simulated host runs the real command lines, and a child can outlive its agent. */
-record SimWriter(World world, SimNode node, Life life, HostFiles files) implements HostWriter {
+record SimWriter(World world, SimNode node, ProcessLife life, HostFiles files) implements HostWriter {
     /** The write that holds the host lock. */
     static final class Child {
         private final Writes.InFlight ticket;
@@ -47,7 +47,7 @@ record SimWriter(World world, SimNode node, Life life, HostFiles files) implemen
 
     @Override
     public CompletableFuture<Writes.Result> start(HostWrite write) {
-        var strike = life.begin(node.name, Strike.Place.KERNEL, write::describe);
+        var strike = life.begin(node.name, WriteFault.Place.KERNEL, write::describe);
         world.time.tell(() -> "agent " + node.name + " host: " + write.describe());
         world.safety.beforeHostWrite(node, write);
         var child = new Child(
@@ -55,7 +55,7 @@ record SimWriter(World world, SimNode node, Life life, HostFiles files) implemen
         var result = new CompletableFuture<Writes.Result>();
         node.child = child;
         child.pending = () -> run(write, strike).thenAccept(ended -> {
-            boolean lost = strike.reply() == Strike.Reply.LOST;
+            boolean lost = strike.reply() == WriteFault.Reply.LOST;
             var error = lost
                     ? "Killed"
                     : ended.status() == 0 ? null : ended.output().strip().replaceAll("\\s+", " ");
@@ -76,8 +76,8 @@ record SimWriter(World world, SimNode node, Life life, HostFiles files) implemen
         return result;
     }
 
-    private CompletableFuture<MemoryHost.Ended> run(HostWrite write, Strike strike) {
-        if (strike.reply() == Strike.Reply.FAILED || node.writesFail) {
+    private CompletableFuture<MemoryHost.Ended> run(HostWrite write, WriteFault strike) {
+        if (strike.reply() == WriteFault.Reply.FAILED || node.writesFail) {
             return CompletableFuture.completedFuture(new MemoryHost.Ended(1, "Input/output error"));
         }
         var command = HostCommand.of(write, files);

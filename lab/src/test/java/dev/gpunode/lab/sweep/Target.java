@@ -105,12 +105,12 @@ enum Target {
         return yaml.startsWith("workload: Container");
     }
 
-    GpuNodePolicySpec spec(Pace pace, boolean restores) {
+    GpuNodePolicySpec spec(RolloutSettings pace, boolean restores) {
         return spec(pace, restores, 0, null);
     }
 
     /** @param approved a revision, or null */
-    GpuNodePolicySpec spec(Pace pace, boolean restores, int priority, String approved) {
+    GpuNodePolicySpec spec(RolloutSettings pace, boolean restores, int priority, String approved) {
         return specs.computeIfAbsent(pace.name() + restores + priority + approved, same -> {
             var spec = PolicyFile.parse(
                             """

@@ -49,7 +49,7 @@ enum Transition {
     final Consumer<World> trigger;
 
     Transition(Fleet fleet, Target from, Target to) {
-        this(fleet, from, world -> world.apply(to, Pace.ONE_BY_ONE));
+        this(fleet, from, world -> world.apply(to, RolloutSettings.ONE_BY_ONE));
     }
 
     Transition(Fleet fleet, Target from, Consumer<World> trigger) {

@@ -95,7 +95,7 @@ record Verdict(World world) {
         var grant = world.cluster.gpuNodes.get(node.name).getSpec().grant();
         return grant != null
                 && !grant.cleared()
-                && (hasPod(node, Lodger.BARE) || (world.pace == Pace.PATIENT && hasPod(node, Lodger.TOLERANT)));
+                && (hasPod(node, ProtectedPod.BARE) || (world.pace == RolloutSettings.PATIENT && hasPod(node, ProtectedPod.TOLERANT)));
     }
 
     private boolean hasPod(SimNode node, String role) {
@@ -171,14 +171,14 @@ record Verdict(World world) {
     private boolean isSo(SimNode node) {
         var labels = node.object().labels();
         return switch (reason(node)) {
-            case SUSPENDED -> node.object().isHeld() || world.pace == Pace.SUSPENDED;
+            case SUSPENDED -> node.object().isHeld() || world.pace == RolloutSettings.SUSPENDED;
             case LABEL_REENABLED ->
                 node.object().journal().readable().stream()
                         .flatMap(journal -> journal.labels().keySet().stream())
                         .anyMatch(LabelPause.enabled(labels)::containsKey);
             case AWAITING_APPROVAL ->
-                world.pace == Pace.MANUAL && !world.revision().equals(world.approved);
-            case DRAIN_BLOCKED -> node.lodgers.isEmpty() || hasPod(node, Lodger.BARE) || hasPod(node, Lodger.TOLERANT);
+                world.pace == RolloutSettings.MANUAL && !world.revision().equals(world.approved);
+            case DRAIN_BLOCKED -> node.lodgers.isEmpty() || hasPod(node, ProtectedPod.BARE) || hasPod(node, ProtectedPod.TOLERANT);
             case OPERAND_REJECTED -> world.refusesDaemonSets;
 case OPERAND_NOT_READY -> tookThePluginUntried(node) || world.cluster.podFacts(node.name).stream().anyMatch(pod -> pod.operand() != null && "ImagePullBackOff".equals(pod.operand().waiting()));
             case FOREIGN_PAUSE -> !LabelPause.foreign(labels).isEmpty();
@@ -247,7 +247,7 @@ case OPERAND_NOT_READY -> tookThePluginUntried(node) || world.cluster.podFacts(n
         var object = node.object();
         var host = node.host.summary();
         var wrong = new ArrayList<String>();
-        expect(wrong, "its GPUs", Looks.of(host), target.gpus);
+        expect(wrong, "its GPUs", GpuStates.of(host), target.gpus);
         for (int i = 0; i < Fleet.GPUS.size(); i++) {
             var audio = Fleet.GPUS.get(i).replace(".0", ".1");
             if (host.drivers().containsKey(audio)) {

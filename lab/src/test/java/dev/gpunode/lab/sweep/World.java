@@ -33,7 +33,7 @@ final class World implements MemoryCluster.Listener {
     final boolean audited;
     final Fleet fleet;
 
-    Strike.Source strikes = (writer, node, place) -> Strike.NONE;
+    WriteFault.Source strikes = (writer, node, place) -> WriteFault.NONE;
     boolean workloads = true;
     boolean workloadsEnd;
     /** The policy's onLeave. */
@@ -50,7 +50,7 @@ final class World implements MemoryCluster.Listener {
     String approved;
 
     Target target;
-    Pace pace = Pace.ONE_BY_ONE;
+    RolloutSettings pace = RolloutSettings.ONE_BY_ONE;
     /** A script injects faults into the hosts itself, so a rollback may fail for a while. The verdict ignores this. */
     boolean mayFail;
 
@@ -101,7 +101,7 @@ final class World implements MemoryCluster.Listener {
         return byName.get(name);
     }
 
-    void apply(Target newTarget, Pace newPace) {
+    void apply(Target newTarget, RolloutSettings newPace) {
         target = newTarget;
         pace = newPace;
         if (!policyAway) {
@@ -113,7 +113,7 @@ final class World implements MemoryCluster.Listener {
     }
 
     String revision() {
-        return target.spec(Pace.ONE_BY_ONE, false, priority, null).revision();
+        return target.spec(RolloutSettings.ONE_BY_ONE, false, priority, null).revision();
     }
 
     void leave() {
@@ -167,7 +167,7 @@ final class World implements MemoryCluster.Listener {
         }
     }
 
-    Strike nextWrite(Writer writer, String node, Strike.Place place, Supplier<String> what) {
+    WriteFault nextWrite(Writer writer, String node, WriteFault.Place place, Supplier<String> what) {
         Violation.unless(
                 ++writes < MAX_WRITES,
                 "P5 it comes to rest",

@@ -1,5 +1,4 @@
 package dev.gpunode.lab.e2e.scenarios;
-import dev.gpunode.core.TestApi;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -62,7 +61,7 @@ class OperandObjectsIT {
                 .set("startupTaint", "example.com/new")
                 .apply();
         boolean runtimeClass = cdi || runtime.equals(ResolvedStack.CONTAINERD);
-        var stack = TestApi.stack(
+        var stack = new ResolvedStack(
                 Source.MANAGED,
                 ResolvedStack.MANAGED_DRIVER_ROOT,
                 Source.MANAGED,

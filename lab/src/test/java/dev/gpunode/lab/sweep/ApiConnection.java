@@ -3,8 +3,8 @@ package dev.gpunode.lab.sweep;
 import java.util.function.Supplier;
 
 /** The connection between a process and the API server. Faults are injected here. */
-interface Wire {
-    Wire PERFECT = new Wire() {
+interface ApiConnection {
+    ApiConnection PERFECT = new ApiConnection() {
         @Override
         public void read() {}
 

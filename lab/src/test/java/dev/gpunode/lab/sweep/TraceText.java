@@ -13,8 +13,8 @@ import java.util.List;
 import java.util.stream.Collectors;
 
 /** Short forms for a trace. */
-final class Words {
-    private Words() {}
+final class TraceText {
+    private TraceText() {}
 
     static String of(NodeChange change) {
         var parts = new ArrayList<String>();
@@ -24,7 +24,7 @@ final class Words {
         change.annotations()
                 .forEach((key, value) -> parts.add(value.filter(text -> key.equals(WellKnownKeys.JOURNAL))
                         .flatMap(text -> Journal.read(text).readable())
-                        .map(Words::of)
+                        .map(TraceText::of)
                         .orElse(key.substring(key.indexOf('/') + 1)
                                 + value.map(text -> "=" + text).orElse("-"))));
         if (change.taints() != null) {

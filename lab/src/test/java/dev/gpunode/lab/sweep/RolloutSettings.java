@@ -1,7 +1,7 @@
 package dev.gpunode.lab.sweep;
 
 /** A policy's {@code rollout}. */
-enum Pace {
+enum RolloutSettings {
     ONE_BY_ONE(1, "virtualMachines: Shutdown"),
     TWO_AT_ONCE(2, "virtualMachines: Shutdown, maxFailures: 2"),
     /** It evicts nothing, and waits for workloads to end. */
@@ -15,7 +15,7 @@ enum Pace {
 
     private final String settings;
 
-    Pace(int budget, String more) {
+    RolloutSettings(int budget, String more) {
         settings = "maxUnavailable: " + budget + ", drainTimeout: 2m, transitionTimeout: 4m, " + more;
     }
 

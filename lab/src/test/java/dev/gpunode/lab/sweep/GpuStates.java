@@ -7,8 +7,8 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /** Describes a host's GPUs in the notation of {@link Target}. */
-final class Looks {
-    private Looks() {}
+final class GpuStates {
+    private GpuStates() {}
 
     static List<String> of(HostSummary host) {
         return Fleet.GPUS.stream()

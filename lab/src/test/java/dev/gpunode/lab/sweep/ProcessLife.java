@@ -5,7 +5,7 @@ import java.util.function.BooleanSupplier;
 import java.util.function.Supplier;
 
 /** One run of the operator's or an agent's process. Once it is killed, its next call throws, and none of its state is kept. */
-final class Life implements Wire {
+final class ProcessLife implements ApiConnection {
     static final KubernetesClientException UNAVAILABLE = MemoryCluster.refusal(503, "the server is unavailable");
 
     /** Unwinds a killed process. */
@@ -20,7 +20,7 @@ final class Life implements Wire {
     private final BooleanSupplier connected;
     private boolean dead;
 
-    Life(World world, Writer writer, BooleanSupplier connected) {
+    ProcessLife(World world, Writer writer, BooleanSupplier connected) {
         this.world = world;
         this.writer = writer;
         this.connected = connected;
@@ -48,14 +48,14 @@ final class Life implements Wire {
     @Override
     public <T> T write(String node, Supplier<String> what, Supplier<T> effect) {
         read();
-        var strike = begin(node, Strike.Place.API, what);
+        var strike = begin(node, WriteFault.Place.API, what);
         world.time.pass(world.time.between(1, 8));
         read();
         return land(strike, node, what, effect, UNAVAILABLE);
     }
 
     /** Counts a write, and injects any fault that is due before it. */
-    Strike begin(String node, Strike.Place place, Supplier<String> what) {
+    WriteFault begin(String node, WriteFault.Place place, Supplier<String> what) {
         requireAlive();
         var strike = world.nextWrite(writer, node, place, what);
         strike.before().run();
@@ -63,11 +63,11 @@ final class Life implements Wire {
         return strike;
     }
 
-    <T> T land(Strike strike, String node, Supplier<String> what, Supplier<T> effect, RuntimeException failure) {
+    <T> T land(WriteFault strike, String node, Supplier<String> what, Supplier<T> effect, RuntimeException failure) {
         world.time.tell(() -> writer + " " + (node == null ? "" : node + " ") + what.get());
         T result;
         try {
-            result = strike.reply() == Strike.Reply.FAILED ? null : world.as(writer, effect);
+            result = strike.reply() == WriteFault.Reply.FAILED ? null : world.as(writer, effect);
         } catch (KubernetesClientException refusal) {
             world.time.tell(() -> "    refused with " + refusal.getCode());
             strike.after().run();
@@ -76,7 +76,7 @@ final class Life implements Wire {
         }
         strike.after().run();
         requireAlive();
-        if (strike.reply() != Strike.Reply.USUAL) {
+        if (strike.reply() != WriteFault.Reply.USUAL) {
             throw failure;
         }
         return result;

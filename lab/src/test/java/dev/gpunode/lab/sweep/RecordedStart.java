@@ -6,12 +6,12 @@ import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 
 /** A fleet at its first target. gpunode takes it there once, and each schedule replays the recorded writes. */
-record Start(Fleet fleet, int size, Target target, Pace pace, boolean restores) {
-    private static final Map<Start, World> RECORDED = new ConcurrentHashMap<>();
+record RecordedStart(Fleet fleet, int size, Target target, RolloutSettings pace, boolean restores) {
+    private static final Map<RecordedStart, World> RECORDED = new ConcurrentHashMap<>();
 
     World world(long seed, boolean audited, List<String> trace) {
         var world = new World(seed, fleet, size, audited, null);
-        world.repeat(RECORDED.computeIfAbsent(this, Start::record));
+        world.repeat(RECORDED.computeIfAbsent(this, RecordedStart::record));
         world.time.tellTo(trace);
         world.time.tell(() -> "ADMIN has " + size + " nodes at " + target + ", " + pace);
         world.time.pass(10 * Timeline.SECOND);

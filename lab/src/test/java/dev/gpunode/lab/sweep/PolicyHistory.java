@@ -11,7 +11,7 @@ import java.util.List;
 import java.util.Map;
 
 /** Each version of each policy that an admin has written, and when. */
-final class PolicyPast {
+final class PolicyHistory {
     private static final long DAY = 24 * 60 * Timeline.MINUTE;
 
     /** @param policy null while there is none of that name */

@@ -8,7 +8,7 @@ import java.util.Set;
 import java.util.UUID;
 
 /** A user's GPU pod that a plain drain would harm. */
-final class Lodger {
+final class ProtectedPod {
     /** It has no controller, so nothing would start it again. */
     static final String BARE = "notebook";
     /** It tolerates every taint, and its controller puts it back on the same node. */
@@ -20,7 +20,7 @@ final class Lodger {
     private int made;
     private boolean left;
 
-    Lodger(World world, SimNode node, String role) {
+    ProtectedPod(World world, SimNode node, String role) {
         this.world = world;
         this.node = node;
         this.role = role;
