@@ -66,6 +66,8 @@ public final class TestNode {
     public boolean hasGpuNode = true;
     public GpuNodeSpec spec;
     public List<Condition> conditions;
+    public String phase;
+    public Instant createdAt;
     public int version = 1;
 
     public boolean reported = true;
@@ -190,13 +192,15 @@ public final class TestNode {
         gpuNode.setMetadata(new ObjectMetaBuilder()
                 .withName(name)
                 .withGeneration(1L)
+                .withCreationTimestamp(createdAt == null ? null : createdAt.toString())
                 .withResourceVersion(String.valueOf(version))
                 .addNewOwnerReference()
                 .withUid("uid")
                 .endOwnerReference()
                 .build());
         gpuNode.setSpec(spec);
-        gpuNode.setStatus(TestApi.status(1, conditions, NOW, reported ? agentReport() : null));
+        gpuNode.setStatus(TestApi.status(1, conditions, NOW, reported ? agentReport() : null)
+                .withPhase(phase));
         var policies =
                 Stream.concat(Stream.ofNullable(policy), otherPolicies.stream()).toList();
         return new ManagedNode(node, hasGpuNode ? gpuNode : null, PolicyMatch.of(node, policies));

@@ -1,5 +1,4 @@
 package dev.gpunode.agent;
-import dev.gpunode.runtime.TlsDefaults;
 
 import dev.gpunode.agent.host.ChildWriter;
 import dev.gpunode.agent.host.HostFiles;
@@ -10,6 +9,7 @@ import dev.gpunode.agent.loop.ClusterNodeApi;
 import dev.gpunode.runtime.ApiClients;
 import dev.gpunode.runtime.HealthServer;
 import dev.gpunode.runtime.Program;
+import dev.gpunode.runtime.TlsDefaults;
 import java.nio.file.Path;
 import java.time.Clock;
 import java.util.UUID;
@@ -44,7 +44,7 @@ final class RunCommand implements Callable<Integer> {
         var files = HostFiles.at(hostRoot);
         var clock = Clock.systemUTC();
         TlsDefaults.install();
-try (var client = ApiClients.createLean("gpunode-agent");
+        try (var client = ApiClients.createLean("gpunode-agent");
                 var api = new ClusterNodeApi(client, node)) {
             var loop = new AgentLoop(
                     api,

@@ -1,5 +1,4 @@
 package dev.gpunode.agent;
-import dev.gpunode.core.TestApi;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -14,6 +13,7 @@ import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.skew.HasUnknownFields;
 import dev.gpunode.api.skew.UnknownFields;
+import dev.gpunode.core.TestApi;
 import dev.gpunode.runtime.ApiClients;
 import io.fabric8.kubernetes.client.utils.KubernetesSerialization;
 import java.io.IOException;

@@ -65,6 +65,7 @@ class UnknownSpecTest {
                 node.spec = write.spec();
             } else if (action instanceof NodeAction.WriteStatus write) {
                 node.conditions = write.status().conditions();
+                node.phase = write.status().phase();
             } else if (action instanceof NodeAction.PatchNode patch) {
                 node.apply(patch.change());
             } else {

@@ -1,6 +1,7 @@
 package dev.gpunode.core.agent;
 
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.Grant;
 import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.cluster.Phase;
@@ -107,34 +108,44 @@ public final class AgentStateMachine {
         var updated = checkpoint.plusMissingCards(observed.host()).with(copy -> {
             copy.retry = retry;
             copy.failures = checkpoint.failures().stream()
- .map(failure -> carryOver(failure, observed))
- .filter(failure -> stillCounts(failure, observed))
+                    .map(failure -> carryOver(failure, observed))
+                    .filter(failure -> stillCounts(failure, observed))
                     .toList();
         });
         return updated.equals(checkpoint) ? Optional.empty() : Optional.of(new Decision.Save(updated));
     }
 
     /** A new revision that asks the same of the host would fail in the same way. A failed reapply stays with the applied revision. */
-private static Failure carryOver(Failure failure, Observation observed) {
- var applied = observed.checkpoint().applied();
- var carried = failure.carriedOverTo(observed.spec().assignment());
- boolean ofReapply = applied != null && !applied.cards().isEmpty() && applied.revision().equals(failure.revision());
- return ofReapply || observed.checkpoint().failureOf(carried.revision()).isPresent() ? failure : carried;
-}
+    private static Failure carryOver(Failure failure, Observation observed) {
+        var applied = observed.checkpoint().applied();
+        var carried = failure.carriedOverTo(observed.spec().assignment());
+        boolean ofReapply = applied != null
+                && !applied.cards().isEmpty()
+                && applied.revision().equals(failure.revision());
+        return ofReapply || observed.checkpoint().failureOf(carried.revision()).isPresent() ? failure : carried;
+    }
 
-/**
- * A failure is forgotten when its policy moves on to another target, unless the host is half changed or is at that revision.
- * It is kept while another policy governs the node, because the failed policy may come back.
- */
+    /**
+     * A failure is forgotten when its policy moves on to another target, unless the host is half changed or is at that revision.
+     * It is kept while another policy governs the node, because the failed policy may come back.
+     */
     private static boolean stillCounts(Failure failure, Observation observed) {
         if (failure.onlyInBoot() != null && !failure.onlyInBoot().equals(observed.bootId())) {
             return false;
         }
         var wanted = observed.spec().revision();
         var applied = observed.checkpoint().applied();
-        return wanted == null || failure.halfChanged() || (failure.subject() != null && !failure.subject().policy().equals(observed.spec().policy()))
+        return wanted == null
+                || failure.halfChanged()
+                || isOfAnotherPolicy(failure, observed.spec().assignment())
                 || failure.revision().equals(wanted)
                 || (applied != null && failure.revision().equals(applied.revision()));
+    }
+
+    private static boolean isOfAnotherPolicy(Failure failure, @Nullable Assignment assigned) {
+        return assigned != null
+                && failure.subject() != null
+                && !failure.subject().policy().equals(assigned.policy());
     }
 
     /** The agent follows no part of a spec that it does not fully know. It still reapplies the applied target, as on a node with no policy. */

@@ -1,13 +1,13 @@
 package dev.gpunode.core.agent;
-import dev.gpunode.core.operand.VariableValues;
-import dev.gpunode.core.policy.RememberedRollout;
-import dev.gpunode.api.node.Assignment;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.WellKnownKeys;
+import dev.gpunode.api.node.Assignment;
 import dev.gpunode.core.journal.Cause;
 import dev.gpunode.core.journal.FailureKind;
+import dev.gpunode.core.operand.VariableValues;
+import dev.gpunode.core.policy.RememberedRollout;
 import java.time.Duration;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
@@ -24,19 +24,30 @@ import org.jspecify.annotations.Nullable;
  * @param retry null if the agent does not try again by itself
  */
 public record Failure(
-        String revision, @Nullable Subject subject, Cause cause, @Nullable Cause rollbackError, HostState hostState, @Nullable String onlyInBoot, @Nullable Retry retry) {
+        String revision,
+        @Nullable Subject subject,
+        Cause cause,
+        @Nullable Cause rollbackError,
+        HostState hostState,
+        @Nullable String onlyInBoot,
+        @Nullable Retry retry) {
 
     private static final List<Duration> RETRY_DELAYS =
             List.of(Duration.ofMinutes(2), Duration.ofMinutes(10), Duration.ofMinutes(20));
 
     /** What the host was asked to do. Revisions that differ only in fields such as the priority have the same subject. */
-public record Subject(String policy, String target) {
- static @Nullable Subject of(@Nullable Assignment assignment) {
-  return assignment == null || assignment.restores() ? null : new Subject(assignment.policy(), RememberedRollout.hashOf(VariableValues.hashed(assignment).target()));
- }
-}
+    public record Subject(String policy, String target) {
+        static @Nullable Subject of(@Nullable Assignment assignment) {
+            return assignment == null || assignment.restores()
+                    ? null
+                    : new Subject(
+                            assignment.policy(),
+                            RememberedRollout.hashOf(
+                                    VariableValues.hashed(assignment).target()));
+        }
+    }
 
-/** The state in which the failure has left the host. The names are stored in the state file. */
+    /** The state in which the failure has left the host. The names are stored in the state file. */
     public enum HostState {
         UNCHANGED("The host is unchanged."),
         ROLLED_BACK("The host was rolled back to its previous state."),
@@ -107,11 +118,13 @@ public record Subject(String policy, String target) {
     }
 
     /** Returns this failure under the assigned revision, if that asks the same of the host. */
-Failure carriedOverTo(@Nullable Assignment assigned) {
- return assigned != null && subject != null && subject.equals(Subject.of(assigned)) ? new Failure(assigned.revision(), subject, cause, rollbackError, hostState, onlyInBoot, retry) : this;
-}
+    Failure carriedOverTo(@Nullable Assignment assigned) {
+        return assigned != null && subject != null && subject.equals(Subject.of(assigned))
+                ? new Failure(assigned.revision(), subject, cause, rollbackError, hostState, onlyInBoot, retry)
+                : this;
+    }
 
-StatusReason blocker(String node, Instant now) {
+    StatusReason blocker(String node, Instant now) {
         var failed = "The change to revision %s failed on node %s.".formatted(revision, node);
         var next = retry == null || !now.isBefore(retry.at)
                 ? "Fix the cause, then change the policy or run:"

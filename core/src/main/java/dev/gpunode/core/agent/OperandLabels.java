@@ -1,5 +1,4 @@
 package dev.gpunode.core.agent;
-import java.util.Set;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.WellKnownKeys;
@@ -14,6 +13,7 @@ import dev.gpunode.core.plan.TransitionPlan;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.TreeSet;
 import java.util.function.Function;
@@ -82,7 +82,10 @@ record OperandLabels(Observation observed) {
             change = change.label(kind.revisionLabel(), operand.revision());
             if (!labels().containsKey(kind.deployLabel())) {
                 change = change.label(kind.deployLabel(), "true");
-                created.add(kind.deployLabel()); } else if (wasSetByAnother(kind, base)) { created.remove(kind.deployLabel()); }
+                created.add(kind.deployLabel());
+            } else if (wasSetByAnother(kind, base)) {
+                created.remove(kind.deployLabel());
+            }
         }
         return created.equals(Set.copyOf(known))
                 ? send.apply(change)
@@ -90,11 +93,14 @@ record OperandLabels(Observation observed) {
     }
 
     /** Someone may set the label after the state file has recorded it, and before the agent's patch. The agent's own label would be paused. */
-private boolean wasSetByAnother(OperandKind kind, NodeChange base) {
- return kind.isAddOn() && "true".equals(labels().get(kind.deployLabel())) && !labels().containsKey(kind.revisionLabel()) && !base.labels().containsKey(kind.deployLabel());
-}
+    private boolean wasSetByAnother(OperandKind kind, NodeChange base) {
+        return kind.isAddOn()
+                && "true".equals(labels().get(kind.deployLabel()))
+                && !labels().containsKey(kind.revisionLabel())
+                && !base.labels().containsKey(kind.deployLabel());
+    }
 
-/** Add-ons start in the patch that ends the pause, so that none of them sees a half-changed host. */
+    /** Add-ons start in the patch that ends the pause, so that none of them sees a half-changed host. */
     List<Operand> undeployedAddOns(@Nullable ResolvedTarget target) {
         return Operand.allOf(target).stream()
                 .filter(operand -> operand.kind().isAddOn() && !isDeployed(operand))

@@ -7,13 +7,13 @@ import dev.gpunode.core.journal.Cause;
 import dev.gpunode.core.journal.FailureKind;
 import dev.gpunode.core.nvidia.Nvidia;
 import dev.gpunode.core.operand.Operand;
-import dev.gpunode.core.plan.step.HostWrite;
+import dev.gpunode.core.plan.TransitionPlan;
 import dev.gpunode.core.plan.partition.PartitionPlanner;
 import dev.gpunode.core.plan.partition.PartitionValidator;
+import dev.gpunode.core.plan.state.Intent;
+import dev.gpunode.core.plan.step.HostWrite;
 import dev.gpunode.core.plan.step.Step;
 import dev.gpunode.core.plan.step.Step.Partition.Work;
-import dev.gpunode.core.plan.TransitionPlan;
-import dev.gpunode.core.plan.state.Intent;
 import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
@@ -26,8 +26,8 @@ record PartitionWaits(OpenTransition transition, TransitionPlan plan) {
     private static final Duration MANAGER_TIMEOUT = Duration.ofMinutes(2);
 
     private static final Duration FUNCTIONS_TIMEOUT = Duration.ofSeconds(90);
-private static final Duration RESET_INTERVAL = Duration.ofMinutes(1);
-private static final Duration RESET_OVERTIME = Duration.ofMinutes(10);
+    private static final Duration RESET_INTERVAL = Duration.ofMinutes(1);
+    private static final Duration RESET_OVERTIME = Duration.ofMinutes(10);
 
     /** Returns what has to happen instead of the next step, if anything. */
     Optional<Decision> before(Step next) {
@@ -36,7 +36,8 @@ private static final Duration RESET_OVERTIME = Duration.ofMinutes(10);
         }
         return unsupported(step)
                 .map(transition::fail)
-                .or(() -> rebootRequired(step).map(blocker -> resetAgain(step).orElseGet(() -> transition.report(List.of(blocker)))))
+                .or(() -> rebootRequired(step)
+                        .map(blocker -> resetAgain(step).orElseGet(() -> transition.report(List.of(blocker)))))
                 .or(() -> loadVgpuTypes(step))
                 .or(() -> awaitFunctions(step));
     }
@@ -92,12 +93,16 @@ private static final Duration RESET_OVERTIME = Duration.ofMinutes(10);
     }
 
     /** The cause may be temporary, so the reset is repeated for a while. */
-private Optional<Decision> resetAgain(Step.Partition step) {
- var now = observed().now();
- return resultOf(step).filter(result -> now.isAfter(result.at().plus(RESET_INTERVAL)) && now.isBefore(transition.progress().deadline().plus(RESET_OVERTIME))).flatMap(result -> step.nextWrite()).map(Decision.Write::new);
-}
+    private Optional<Decision> resetAgain(Step.Partition step) {
+        var now = observed().now();
+        return resultOf(step)
+                .filter(result -> now.isAfter(result.at().plus(RESET_INTERVAL))
+                        && now.isBefore(transition.progress().deadline().plus(RESET_OVERTIME)))
+                .flatMap(result -> step.nextWrite())
+                .map(Decision.Write::new);
+    }
 
-/** Virtual functions list their types only after nvidia-vgpud has run. The manager runs it only for the functions that it has enabled. */
+    /** Virtual functions list their types only after nvidia-vgpud has run. The manager runs it only for the functions that it has enabled. */
     private Optional<Decision> loadVgpuTypes(Step.Partition step) {
         if (step.work() != Work.CREATE_VGPU || !plan.goal().ownsDriver() || isManagerWorking()) {
             return Optional.empty();

@@ -109,7 +109,14 @@ record TransitionFinalizer(Observation observed, Journal journal) {
         boolean retried = temporary || (hostState == HostState.HALF_CHANGED && !reapply);
         var onlyInBoot = reapply && !rebooted ? observed.bootId() : null;
         var retry = retried ? Failure.Retry.after(earlier, observed.now(), !temporary) : null;
-        return new Failure(revision, Failure.Subject.of(journal.to().assignment()), cause, rollbackError, hostState, onlyInBoot, retry);
+        return new Failure(
+                revision,
+                Failure.Subject.of(journal.to().assignment()),
+                cause,
+                rollbackError,
+                hostState,
+                onlyInBoot,
+                retry);
     }
 
     /** A Node that was created again has no label to pause, so its old plugin may have kept running. */

@@ -1,11 +1,11 @@
 package dev.gpunode.core.cluster;
-import java.util.stream.Collectors;
-import java.util.stream.Stream;
-import java.util.Locale;
 
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.core.journal.Journal;
+import java.util.Locale;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -33,11 +33,13 @@ public enum Phase {
     RELEASING;
 
     /** The name that kubectl get gpunodes shows, such as RollingBack. */
-public String displayName() {
- return Stream.of(name().split("_")).map(word -> word.charAt(0) + word.substring(1).toLowerCase(Locale.ROOT)).collect(Collectors.joining());
-}
+    public String displayName() {
+        return Stream.of(name().split("_"))
+                .map(word -> word.charAt(0) + word.substring(1).toLowerCase(Locale.ROOT))
+                .collect(Collectors.joining());
+    }
 
-/** A journal that cannot be read counts as acting, because the host may have been changed. */
+    /** A journal that cannot be read counts as acting, because the host may have been changed. */
     public static Phase of(NodeView node, GpuNodeSpec spec, @Nullable AgentReport report) {
         if (node.hasJournal()) {
             return node.journal().readable().map(Phase::of).orElse(ACTING);

@@ -22,8 +22,6 @@ public record Progress(
         Instant deadline,
         @Nullable Instant resumedAt) {
 
-    
-
     public static Progress start(String bootId, Instant deadline) {
         return new Progress(null, bootId, 0, 0, null, deadline, null);
     }

@@ -80,7 +80,8 @@ record DrainSteps(NodeState state, Grant grant, Drain drain) {
     }
 
     private NodeAction clearGrant() {
-        var cleared = grant.asCleared(state.member().request().orElseThrow(), state.now().plus(Release.JOURNAL_TIMEOUT));
+        var cleared = grant.asCleared(
+                state.member().request().orElseThrow(), state.now().plus(Release.JOURNAL_TIMEOUT));
         return new NodeAction.WriteSpec(state.member().spec().withGrant(cleared));
     }
 

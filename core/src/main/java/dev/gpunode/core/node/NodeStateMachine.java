@@ -1,5 +1,4 @@
 package dev.gpunode.core.node;
-import dev.gpunode.core.rollout.PolicyLoss;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Reason;
@@ -15,6 +14,7 @@ import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.Phase;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.journal.Journal;
+import dev.gpunode.core.rollout.PolicyLoss;
 import dev.gpunode.core.rollout.RevisionPinning;
 import java.time.Duration;
 import java.time.Instant;

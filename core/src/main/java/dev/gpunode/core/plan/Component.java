@@ -1,7 +1,7 @@
 package dev.gpunode.core.plan;
-import dev.gpunode.core.plan.step.Step;
 
 import dev.gpunode.api.StatusReason;
+import dev.gpunode.core.plan.step.Step;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;

@@ -1,11 +1,11 @@
 package dev.gpunode.core.plan;
-import dev.gpunode.core.plan.step.Step;
-import dev.gpunode.core.plan.step.HostWrite;
 
 import dev.gpunode.api.node.HostGpuClient;
 import dev.gpunode.core.nvidia.Nvidia;
 import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.core.plan.step.GpuDisruption;
+import dev.gpunode.core.plan.step.HostWrite;
+import dev.gpunode.core.plan.step.Step;
 import java.util.ArrayList;
 import java.util.List;
 

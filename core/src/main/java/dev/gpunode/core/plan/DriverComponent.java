@@ -1,7 +1,4 @@
 package dev.gpunode.core.plan;
-import dev.gpunode.core.plan.step.Step;
-import dev.gpunode.core.plan.partition.PartitionPlanner;
-import dev.gpunode.core.plan.step.HostWrite;
 
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.HostGpuClient;
@@ -12,8 +9,11 @@ import dev.gpunode.core.host.Mount;
 import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.nvidia.DriverFiles;
 import dev.gpunode.core.operand.Operand;
+import dev.gpunode.core.plan.partition.PartitionPlanner;
 import dev.gpunode.core.plan.step.GpuDisruption;
 import dev.gpunode.core.plan.step.GpuDisruption.Impact;
+import dev.gpunode.core.plan.step.HostWrite;
+import dev.gpunode.core.plan.step.Step;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;

@@ -1,6 +1,4 @@
 package dev.gpunode.core.plan;
-import dev.gpunode.core.plan.state.DesiredHostState;
-import dev.gpunode.core.plan.state.NodeClusterState;
 
 import dev.gpunode.api.node.DriverBinding;
 import dev.gpunode.core.cluster.PodView;
@@ -10,7 +8,9 @@ import dev.gpunode.core.nvidia.NvSwitch;
 import dev.gpunode.core.nvidia.Nvidia;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.core.plan.state.DesiredHostState;
 import dev.gpunode.core.plan.state.Intent;
+import dev.gpunode.core.plan.state.NodeClusterState;
 import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;

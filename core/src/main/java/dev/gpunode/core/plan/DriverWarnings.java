@@ -1,5 +1,4 @@
 package dev.gpunode.core.plan;
-import dev.gpunode.core.plan.state.DesiredHostState;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.Remedy;
@@ -11,6 +10,7 @@ import dev.gpunode.api.policy.Workload;
 import dev.gpunode.core.host.Host;
 import dev.gpunode.core.nvidia.DriverImages;
 import dev.gpunode.core.plan.stack.DriverTag;
+import dev.gpunode.core.plan.state.DesiredHostState;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;

@@ -43,8 +43,9 @@ public record GrantRequirement(boolean isNeeded, List<StatusReason> causes) {
         var user = plan.scope()
                 .blocker(where, clients.withoutOperands())
                 .or(() -> plan.cluster().hasClaims() ? clients.inDraPlugin().finding(where) : Optional.empty());
-        boolean removesDriverPod = plan.driver().leaves() && plan.cluster().pods().stream().anyMatch(pod -> pod.loadsDriver() && !pod.terminating());
-if (user.isPresent() || !(plan.driver().stopsRunningDriver() || removesDriverPod)) {
+        boolean removesDriverPod = plan.driver().leaves()
+                && plan.cluster().pods().stream().anyMatch(pod -> pod.loadsDriver() && !pod.terminating());
+        if (user.isPresent() || !(plan.driver().stopsRunningDriver() || removesDriverPod)) {
             return user;
         }
         var message = "The driver on " + where + " is not the one that was applied, and replacing it needs a grant.";

@@ -1,7 +1,4 @@
 package dev.gpunode.core.plan;
-import dev.gpunode.core.plan.step.Step;
-import dev.gpunode.core.plan.state.DesiredHostState;
-import dev.gpunode.core.plan.partition.PartitionPlanner;
 
 import dev.gpunode.api.node.HostGpuClient;
 import dev.gpunode.api.node.ResolvedTarget;
@@ -11,8 +8,11 @@ import dev.gpunode.core.host.Host;
 import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.nvidia.NvSwitch;
 import dev.gpunode.core.nvidia.Nvidia;
+import dev.gpunode.core.plan.partition.PartitionPlanner;
+import dev.gpunode.core.plan.state.DesiredHostState;
 import dev.gpunode.core.plan.step.GpuDisruption;
 import dev.gpunode.core.plan.step.GpuDisruption.Impact;
+import dev.gpunode.core.plan.step.Step;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;

@@ -1,6 +1,4 @@
 package dev.gpunode.core.plan;
-import dev.gpunode.core.plan.state.NodeClusterState;
-import dev.gpunode.core.plan.partition.PartitionPlanner;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.Remedy;
@@ -19,6 +17,8 @@ import dev.gpunode.core.nvidia.Nvidia;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.core.operand.Readiness;
+import dev.gpunode.core.plan.partition.PartitionPlanner;
+import dev.gpunode.core.plan.state.NodeClusterState;
 import java.time.Instant;
 import java.util.List;
 import java.util.Map;

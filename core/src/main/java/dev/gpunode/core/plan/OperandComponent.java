@@ -1,6 +1,4 @@
 package dev.gpunode.core.plan;
-import dev.gpunode.core.plan.step.Step;
-import dev.gpunode.core.plan.state.NodeClusterState;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
@@ -11,8 +9,10 @@ import dev.gpunode.core.cluster.ForeignManager;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.core.plan.state.Intent;
+import dev.gpunode.core.plan.state.NodeClusterState;
 import dev.gpunode.core.plan.step.GpuDisruption;
 import dev.gpunode.core.plan.step.GpuDisruption.Impact;
+import dev.gpunode.core.plan.step.Step;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;

@@ -1,8 +1,4 @@
 package dev.gpunode.core.plan;
-import dev.gpunode.core.plan.step.Step;
-import dev.gpunode.core.plan.partition.PartitionPlanner;
-import dev.gpunode.core.plan.step.HostWrite;
-import dev.gpunode.core.plan.partition.PartitionValidator;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.Remedy;
@@ -13,10 +9,14 @@ import dev.gpunode.api.policy.MigStrategy;
 import dev.gpunode.api.policy.Workload;
 import dev.gpunode.core.host.Sysfs;
 import dev.gpunode.core.nvidia.Nvidia;
-import dev.gpunode.core.plan.step.Step.Partition.Work;
+import dev.gpunode.core.plan.partition.PartitionPlanner;
+import dev.gpunode.core.plan.partition.PartitionValidator;
 import dev.gpunode.core.plan.state.Intent;
 import dev.gpunode.core.plan.step.BindStep;
 import dev.gpunode.core.plan.step.GpuDisruption;
+import dev.gpunode.core.plan.step.HostWrite;
+import dev.gpunode.core.plan.step.Step;
+import dev.gpunode.core.plan.step.Step.Partition.Work;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;

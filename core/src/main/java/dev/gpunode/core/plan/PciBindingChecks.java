@@ -1,5 +1,4 @@
 package dev.gpunode.core.plan;
-import dev.gpunode.core.plan.state.LastAppliedState;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
@@ -16,6 +15,7 @@ import dev.gpunode.core.host.Host;
 import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.host.Vfio;
 import dev.gpunode.core.nvidia.Nvidia;
+import dev.gpunode.core.plan.state.LastAppliedState;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;

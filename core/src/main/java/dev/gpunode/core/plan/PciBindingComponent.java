@@ -1,5 +1,4 @@
 package dev.gpunode.core.plan;
-import dev.gpunode.core.plan.step.Step;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
@@ -11,6 +10,7 @@ import dev.gpunode.core.nvidia.Nvidia;
 import dev.gpunode.core.plan.state.Intent;
 import dev.gpunode.core.plan.step.BindStep;
 import dev.gpunode.core.plan.step.GpuDisruption;
+import dev.gpunode.core.plan.step.Step;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -66,10 +66,14 @@ final class PciBindingComponent implements Component {
         boolean overrideMatches =
                 Objects.equals(binding.override(), usage.overrides().get(binding.address()));
         boolean locked = usage.unbindLocks().getOrDefault(binding.address(), false);
-if (plan.intent() == Intent.REVERT) { return overrideMatches && !locked; }
-// A failed rollback may have left the lock, which hides the GPU from containers. A vGPU manager takes the lock itself.
-boolean forVgpus = binding.division() != null && binding.division().vgpu() != null;
-return (overrideMatches || binding.driver() != null) && (!locked || forVgpus);
+        if (plan.intent() == Intent.REVERT) {
+            return overrideMatches && !locked;
+        }
+        // A failed rollback may have left the lock, which hides the GPU from containers. A vGPU manager takes the lock
+        // itself.
+        boolean forVgpus = binding.division() != null && binding.division().vgpu() != null;
+        return (overrideMatches || binding.driver() != null)
+                && (!locked || forVgpus || !Nvidia.DRIVER.equals(binding.driver()));
     }
 
     /** nouveau is unloaded before a driver container starts, unless some function stays on it. */

@@ -1,8 +1,4 @@
 package dev.gpunode.core.plan;
-import dev.gpunode.core.plan.state.DesiredHostState;
-import dev.gpunode.core.plan.state.LastAppliedState;
-import dev.gpunode.core.plan.state.UnmanagedGpus;
-import dev.gpunode.core.plan.state.NodeClusterState;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
@@ -22,6 +18,10 @@ import dev.gpunode.core.operand.TemplateVersions;
 import dev.gpunode.core.operand.VariableValues;
 import dev.gpunode.core.plan.stack.StackResolver;
 import dev.gpunode.core.plan.state.DesiredBindings;
+import dev.gpunode.core.plan.state.DesiredHostState;
+import dev.gpunode.core.plan.state.LastAppliedState;
+import dev.gpunode.core.plan.state.NodeClusterState;
+import dev.gpunode.core.plan.state.UnmanagedGpus;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;

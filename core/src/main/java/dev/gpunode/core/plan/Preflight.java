@@ -1,6 +1,4 @@
 package dev.gpunode.core.plan;
-import dev.gpunode.core.plan.state.LastAppliedState;
-import dev.gpunode.core.plan.state.NodeClusterState;
 
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.node.ResolvedTarget.Card;
@@ -9,6 +7,8 @@ import dev.gpunode.api.policy.Workload;
 import dev.gpunode.core.host.Host;
 import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.plan.stack.StackResolver;
+import dev.gpunode.core.plan.state.LastAppliedState;
+import dev.gpunode.core.plan.state.NodeClusterState;
 import java.util.List;
 
 /**

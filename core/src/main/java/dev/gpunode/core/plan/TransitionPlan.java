@@ -1,8 +1,4 @@
 package dev.gpunode.core.plan;
-import dev.gpunode.core.plan.step.Step;
-import dev.gpunode.core.plan.state.DesiredHostState;
-import dev.gpunode.core.plan.state.NodeClusterState;
-import dev.gpunode.core.plan.partition.PartitionPlanner;
 
 import dev.gpunode.api.node.DriverBinding;
 import dev.gpunode.core.host.DeviceUsage;
@@ -10,9 +6,13 @@ import dev.gpunode.core.host.Host;
 import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.operand.Operand;
+import dev.gpunode.core.plan.partition.PartitionPlanner;
+import dev.gpunode.core.plan.state.DesiredHostState;
 import dev.gpunode.core.plan.state.Intent;
+import dev.gpunode.core.plan.state.NodeClusterState;
 import dev.gpunode.core.plan.step.GpuDisruption;
 import dev.gpunode.core.plan.step.GpuDisruption.Impact;
+import dev.gpunode.core.plan.step.Step;
 import java.util.ArrayList;
 import java.util.EnumMap;
 import java.util.List;

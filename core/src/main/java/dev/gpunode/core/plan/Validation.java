@@ -1,5 +1,4 @@
 package dev.gpunode.core.plan;
-import dev.gpunode.core.plan.state.NodeClusterState;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.hardware.PciAddress;
@@ -7,6 +6,7 @@ import dev.gpunode.core.host.Host;
 import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.nvidia.Nvidia;
 import dev.gpunode.core.operand.Operand;
+import dev.gpunode.core.plan.state.NodeClusterState;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.Collectors;

@@ -35,9 +35,12 @@ public record PolicyLoss(ManagedNode managed, Instant now) {
         if (former != null
                 && !managed.selection().isSelectedBy(former)
                 && applied.filter(Assignment::restores).isEmpty()) {
-            return Optional.of(start(former, now)); }
-var earlier = lostBeforeTheGpuNodeExisted();
-if (earlier.isPresent() && endsAt().isEmpty()) { return earlier; }
+            return Optional.of(start(former, now));
+        }
+        var earlier = lostBeforeTheGpuNodeExisted();
+        if (earlier.isPresent() && endsAt().isEmpty()) {
+            return earlier;
+        }
         // Without a policy, an expired deferral delays nothing, so removing it is not worth a write.
         return next.isEmpty() || endsAt().isPresent() ? stored() : Optional.empty();
     }
@@ -47,20 +50,30 @@ if (earlier.isPresent() && endsAt().isEmpty()) { return earlier; }
     }
 
     /** After gpunode is installed again, only the agent's first report shows the former policy. The wait counts from the GpuNode's creation. */
-Optional<Deferral> lostBeforeTheGpuNodeExisted() {
- var applied = managed.applied().map(ResolvedTarget::assignment).orElse(null);
- var gpuNode = managed.gpuNode();
- if (applied == null || gpuNode == null || applied.restores() || managed.policy().isEmpty() || managed.selection().isSelectedBy(applied.policy())) { return Optional.empty(); }
- return Optional.ofNullable(gpuNode.getMetadata().getCreationTimestamp()).map(Instant::parse)
-  .filter(created -> now.isBefore(created.plus(GRACE_PERIOD)) && managed.history().stream().noneMatch(past -> past.endedAt().isAfter(created)))
-  .map(created -> start(applied.policy(), created));
-}
+    Optional<Deferral> lostBeforeTheGpuNodeExisted() {
+        var applied = managed.applied().map(ResolvedTarget::assignment).orElse(null);
+        var gpuNode = managed.gpuNode();
+        if (applied == null
+                || gpuNode == null
+                || applied.restores()
+                || managed.policy().isEmpty()
+                || managed.selection().isSelectedBy(applied.policy())) {
+            return Optional.empty();
+        }
+        return Optional.ofNullable(gpuNode.getMetadata().getCreationTimestamp())
+                .map(Instant::parse)
+                .filter(created -> now.isBefore(created.plus(GRACE_PERIOD))
+                        && managed.history().stream()
+                                .noneMatch(past -> past.endedAt().isAfter(created)))
+                .map(created -> start(applied.policy(), created));
+    }
 
-private Optional<Deferral> stored() {
+    private Optional<Deferral> stored() {
         return Optional.ofNullable(managed.spec().deferral()).filter(Deferral::followsLoss);
     }
 
-    private Deferral start(String former, Instant since) { var until = since.plus(GRACE_PERIOD).truncatedTo(ChronoUnit.SECONDS);
+    private Deferral start(String former, Instant since) {
+        var until = since.plus(GRACE_PERIOD).truncatedTo(ChronoUnit.SECONDS);
         var message =
                 "Node %s has lost policy %s, so no other policy disrupts it before %s. If that was a mistake, restore the policy or the node's label before then."
                         .formatted(managed.name(), former, until);

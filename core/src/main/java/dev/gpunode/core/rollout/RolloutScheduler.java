@@ -50,9 +50,9 @@ public final class RolloutScheduler {
         for (var node : candidates.sorted(queue.order()).toList()) {
             var refusal = gate.obstacles(node, now).stream().findFirst().or(() -> queue.obstacle(node));
             if (refusal.isEmpty() && unconfirmed.contains(node.name())) {
- // Its slot is counted already. Other nodes may have gone down before the grant is sent again.
- refusal = budget.keepsSlot(node) ? Optional.empty() : Optional.of(noSlot(node, policy));
-} else if (refusal.isEmpty()) {
+                // Its slot is counted already. Other nodes may have gone down before the grant is sent again.
+                refusal = budget.keepsSlot(node) ? Optional.empty() : Optional.of(noSlot(node, policy));
+            } else if (refusal.isEmpty()) {
                 if (!budget.hasSlotFor(node)) {
                     refusal = Optional.of(queue.explain(node, noSlot(node, policy)));
                 } else if (requests(node, policy.revision()) && waitsForCanary(canary, budget)) {
@@ -103,7 +103,11 @@ public final class RolloutScheduler {
 
     /** Whether the node asks this policy for a grant, and could use one now. */
     private static boolean isCandidate(ManagedNode node, GpuNodePolicy policy, Instant now) {
-        if (node.request().isEmpty() || node.isInTransition() || !node.isAgentReady() || node.isDeferred(now) || new PolicyLoss(node, now).lostBeforeTheGpuNodeExisted().isPresent()) {
+        if (node.request().isEmpty()
+                || node.isInTransition()
+                || !node.isAgentReady()
+                || node.isDeferred(now)
+                || new PolicyLoss(node, now).lostBeforeTheGpuNodeExisted().isPresent()) {
             return false;
         }
         if (node.policy().isEmpty()

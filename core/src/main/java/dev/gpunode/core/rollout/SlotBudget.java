@@ -86,9 +86,11 @@ final class SlotBudget {
     }
 
     /** For a node that is counted already. */
-boolean keepsSlot(ManagedNode node) { return node.isDown() || isBelowLimit(unavailable - 1, limit); }
+    boolean keepsSlot(ManagedNode node) {
+        return node.isDown() || isBelowLimit(unavailable - 1, limit);
+    }
 
-void take(ManagedNode node) {
+    void take(ManagedNode node) {
         changing++;
         settling -= settlesAt(node, now).isPresent() ? 1 : 0;
         unavailable += node.isDown() ? 0 : 1;

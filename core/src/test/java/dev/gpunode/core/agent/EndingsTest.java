@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.Remedy;
 import dev.gpunode.api.StatusReason;
+import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.PastTransition.Outcome;
 import dev.gpunode.api.policy.Workload;
 import dev.gpunode.core.cluster.Phase;
@@ -139,5 +140,44 @@ class EndingsTest {
         var failure = new Failure("r", null, cause, null, Failure.HostState.ROLLED_BACK, null, null);
 
         assertThat(failure.blocker("n", world.now).reason()).isEqualTo(Reason.TRANSITION_FAILED);
+    }
+
+    private Assignment failAtPassthrough() {
+        world.granted().breakPods(NEW_PLUGIN, 3, "CrashLoopBackOff");
+        world.settle();
+        world.release();
+        return world.assignment;
+    }
+
+    @Test
+    void aFailureStaysUnderARevisionThatAsksTheSameOfTheHost() {
+        var failed = failAtPassthrough();
+        world.assign(Workload.PASSTHROUGH, AgentFixture.PLUGINS + ", priority: 7");
+        assertThat(world.assignment.revision()).isNotEqualTo(failed.revision());
+        assertThat(world.settle().request()).isNull();
+        assertThat(world.report.failed()).containsExactly(world.assignment.revision());
+    }
+
+    @Test
+    void aFailureOutlastsAnotherPolicyButNotAnotherTarget() {
+        var failed = failAtPassthrough();
+        world.assign(Workload.CONTAINER);
+        var containers = world.assignment;
+        world.assignment = new Assignment(
+                "q", containers.revision(), containers.target(), containers.transitionTimeout(), null, null);
+        assertThat(world.settle().failed()).containsExactly(failed.revision());
+
+        world.assignment = containers;
+        assertThat(world.settle().failed()).isEmpty();
+    }
+
+    @Test
+    void aLabelThatAnAdminSetsJustBeforeTheAgentStaysAfterARollback() {
+        world.granted().breakPods(NEW_PLUGIN, 3, "CrashLoopBackOff");
+        world.until(decision -> world.stateFile().created().contains(NEW_PLUGIN.deployLabel()));
+        world.labels.put(NEW_PLUGIN.deployLabel(), "true");
+        world.settle();
+        assertThat(world.lastTransition().outcome()).isEqualTo(Outcome.ROLLED_BACK);
+        assertThat(world.labels).containsEntry(NEW_PLUGIN.deployLabel(), "true");
     }
 }

@@ -110,4 +110,17 @@ class PartitionWaitsTest {
         assertThat(world.journal().orElseThrow().progress().cause().kind()).isEqualTo(FailureKind.UNSUPPORTED_PROFILE);
         assertThat(world.journal().orElseThrow().progress().rollbackCause()).contains("no room");
     }
+
+    @Test
+    void aFailedResetIsRepeatedEachMinuteForALimitedTime() {
+        openForMig("1g.5gb", new Mig.Capable(false, true, List.of(), List.of(), Set.of()));
+        world.fails = write -> true;
+        world.settleOverTime();
+        world.settleAfter(Duration.ofSeconds(61));
+        assertThat(world.written).hasSize(3);
+
+        world.settleAfter(Duration.ofHours(1));
+        world.assertBlockedBy(Reason.REBOOT_REQUIRED);
+        assertThat(world.written).hasSize(3);
+    }
 }

@@ -16,7 +16,8 @@ class PhaseTest {
         assertThat(node.granted().member().phase()).isEqualTo(Phase.DRAINING);
 
         node.taints = List.of(new Taint("NoSchedule", WellKnownKeys.TRANSITION_TAINT, null, "g1"));
-        node.spec = node.spec.withGrant(node.spec.grant().asCleared(node.spec.grant().scope(), TestNode.NOW));
+        node.spec = node.spec.withGrant(
+                node.spec.grant().asCleared(node.spec.grant().scope(), TestNode.NOW));
         assertThat(node.member().phase()).isEqualTo(Phase.DRAINED);
         node.pause(false);
         assertThat(node.member().phase()).isEqualTo(Phase.PAUSING);

@@ -9,10 +9,13 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.Deferral;
 import dev.gpunode.api.node.Grant;
+import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.Protection;
+import dev.gpunode.core.TestApi;
 import dev.gpunode.core.TestNode;
 import dev.gpunode.core.rollout.RolloutQueue;
 import java.time.Duration;
+import java.util.List;
 import org.junit.jupiter.api.Test;
 
 class DrainStepsTest {
@@ -168,5 +171,32 @@ class DrainStepsTest {
 
         assertThat(operator.evicted).isEmpty();
         assertThat(operator.ready()).contains("DrainBlocked", WellKnownKeys.EVICTIONS);
+    }
+
+    @Test
+    void aGrantIsClearedOnlyForTheGpusThatWereDrained() {
+        var wide = node.request();
+        node.report = report -> report.request(TestApi.request(wide.revision(), List.of(), List.of()));
+        operator.reconcileWith(job("web"));
+        assertThat(operator.evicted).isEmpty();
+        assertThat(node.spec.grant().cleared()).isTrue();
+        assertThat(node.spec.grant().covers(wide)).isFalse();
+    }
+
+    @Test
+    void theStatusShowsThePhase() {
+        operator.reconcileWith(job("web"));
+        assertThat(node.phase).isEqualTo("Draining");
+        operator.reconcileWith();
+        assertThat(node.phase).isEqualTo("Drained");
+    }
+
+    @Test
+    void thePhaseIsLeftOutForAnAgentOfAnEarlierRelease() {
+        var earlier = new ResolvedTarget(node.spec.assignment(), List.of(), List.of(), null, null, null);
+        node.report = report -> report.applied(earlier);
+        operator.reconcileWith(job("web"));
+        assertThat(operator.evicted).containsExactly("web");
+        assertThat(node.phase).isNull();
     }
 }

@@ -2,8 +2,12 @@ package dev.gpunode.core.node;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.gpunode.api.node.Assignment;
+import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.core.TestNode;
+import dev.gpunode.core.fleet.FleetSummary;
 import java.util.List;
+import java.util.Set;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 
@@ -55,5 +59,21 @@ class PolicyLossTest {
         node.policy = null;
         operator.reconcile();
         assertThat(operator.ready()).startsWith("PolicyLost");
+    }
+
+    @Test
+    void aGpuNodeThatIsNewerThanTheAppliedTargetWaitsFromItsCreation() {
+        node.policy = TestNode.policy("q", "workload: Container");
+        node.spec = GpuNodeSpec.assigned("q", Assignment.of("q", node.policy.getSpec()));
+        node.createdAt = TestNode.NOW.minusSeconds(20);
+        var fleet = FleetSummary.of(List.of(node.member()));
+        assertThat(TestNode.schedule(node.policy, fleet, Set.of(), TestNode.NOW).granted())
+                .isEmpty();
+        assertThat(TestNode.schedule(node.policy, fleet, Set.of(), TestNode.NOW.plusSeconds(100))
+                        .granted())
+                .hasSize(1);
+
+        assertThat(operator.reconcile()).isEqualTo(TestNode.NOW.plusSeconds(100));
+        assertThat(operator.ready()).contains("PolicyLost", "lost policy p");
     }
 }

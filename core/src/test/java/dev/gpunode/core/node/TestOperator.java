@@ -80,6 +80,7 @@ final class TestOperator implements NodeAction.Handler<NodeState> {
     @Override
     public NodeState writeStatus(NodeAction.WriteStatus action) {
         node.conditions = action.status().conditions();
+        node.phase = action.status().phase();
         return state.with(node.member());
     }
 

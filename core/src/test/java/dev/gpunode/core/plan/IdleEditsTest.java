@@ -1,5 +1,4 @@
 package dev.gpunode.core.plan;
-import dev.gpunode.core.plan.state.LastAppliedState;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -11,6 +10,7 @@ import dev.gpunode.api.policy.FieldChange;
 import dev.gpunode.api.policy.FieldDisruptions;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.core.plan.state.LastAppliedState;
 import dev.gpunode.core.policy.PolicyChanges;
 import java.util.List;
 import org.junit.jupiter.api.Test;

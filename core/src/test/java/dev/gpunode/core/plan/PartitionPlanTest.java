@@ -1,6 +1,4 @@
 package dev.gpunode.core.plan;
-import dev.gpunode.core.plan.step.Step;
-import dev.gpunode.core.plan.state.LastAppliedState;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -14,8 +12,10 @@ import dev.gpunode.core.host.Vgpus;
 import dev.gpunode.core.nvidia.MigInstance;
 import dev.gpunode.core.nvidia.MigProfile;
 import dev.gpunode.core.nvidia.VgpuType;
+import dev.gpunode.core.plan.state.LastAppliedState;
 import dev.gpunode.core.plan.step.GpuDisruption;
 import dev.gpunode.core.plan.step.GpuDisruption.Impact;
+import dev.gpunode.core.plan.step.Step;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;

@@ -1,9 +1,4 @@
 package dev.gpunode.core.plan;
-import dev.gpunode.core.plan.step.Step;
-import dev.gpunode.core.plan.state.DesiredHostState;
-import dev.gpunode.core.plan.state.LastAppliedState;
-import dev.gpunode.core.plan.state.NodeClusterState;
-import dev.gpunode.core.plan.step.HostWrite;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -24,6 +19,11 @@ import dev.gpunode.core.host.TestHost;
 import dev.gpunode.core.input.PolicyFile;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.core.plan.state.DesiredHostState;
+import dev.gpunode.core.plan.state.LastAppliedState;
+import dev.gpunode.core.plan.state.NodeClusterState;
+import dev.gpunode.core.plan.step.HostWrite;
+import dev.gpunode.core.plan.step.Step;
 import java.nio.charset.StandardCharsets;
 import java.time.Instant;
 import java.util.ArrayList;

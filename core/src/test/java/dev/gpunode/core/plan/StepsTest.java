@@ -1,5 +1,4 @@
 package dev.gpunode.core.plan;
-import dev.gpunode.core.plan.step.Step;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -17,6 +16,7 @@ import dev.gpunode.core.host.Host;
 import dev.gpunode.core.host.TestHost;
 import dev.gpunode.core.nvidia.DriverFiles;
 import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.core.plan.step.Step;
 import java.util.List;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
@@ -226,5 +226,11 @@ class StepsTest extends PlanFixture {
         assertThat(target("workload: Unmanaged").cards()).singleElement().matches(Card::staysAsItWas);
         host.bind(GPU, "nouveau");
         assertThat(target("workload: Unmanaged").cards()).map(Card::workload).containsExactly(Workload.UNMANAGED);
+    }
+
+    @Test
+    void anUnbindLockThatWasLeftOnAContainerGpuIsReleased() {
+        host.withHostStack().bind(GPU, "nvidia").unbindLocks.put(ADDRESS, true);
+        assertThat(next(transition("").steps())).endsWith(GPU + "/unbindLock < 0;");
     }
 }

@@ -1,5 +1,4 @@
 package dev.gpunode.core.plan;
-import dev.gpunode.core.plan.state.LastAppliedState;
 
 import static dev.gpunode.core.operand.OperandKind.DEVICE_PLUGIN;
 import static dev.gpunode.core.operand.OperandKind.DRIVER;
@@ -12,6 +11,7 @@ import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.core.operand.TemplateVersions;
+import dev.gpunode.core.plan.state.LastAppliedState;
 import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.BeforeEach;

@@ -226,4 +226,12 @@ class RolloutSchedulerTest {
         nodes.get(2).halfChanged = true;
         assertThat(granted()).containsExactly("c");
     }
+
+    @Test
+    void anUnconfirmedGrantIsNotRepeatedAfterAnotherNodeHasGoneDown() {
+        fleet("1");
+        assertThat(granted("a")).containsExactly("a");
+        nodes.get(1).ready = false;
+        assertThat(granted("a")).isEmpty();
+    }
 }

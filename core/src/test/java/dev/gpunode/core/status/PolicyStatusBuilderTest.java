@@ -74,7 +74,8 @@ class PolicyStatusBuilderTest {
         var node = node("a", Reason.TRANSITIONING);
         var requesting = conditions(node);
         assertThat(conditions(node.granted()).get(0).message()).contains("About a.");
-        node.spec = node.spec.withGrant(node.spec.grant().asCleared(node.spec.grant().scope(), TestNode.NOW));
+        node.spec = node.spec.withGrant(
+                node.spec.grant().asCleared(node.spec.grant().scope(), TestNode.NOW));
         assertThat(conditions(node)).isEqualTo(requesting);
     }
 

@@ -31,6 +31,4 @@ public record DisruptionRequest(
         spared = Objects.requireNonNullElse(spared, List.of());
         otherUsers = otherUsers == null || otherUsers.isEmpty() ? null : otherUsers;
     }
-
-    
 }

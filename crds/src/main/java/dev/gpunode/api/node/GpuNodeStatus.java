@@ -40,6 +40,4 @@ public record GpuNodeStatus(
     public GpuNodeStatus withPhase(@Nullable String newPhase) {
         return new GpuNodeStatus(observedGeneration, conditions, since, report, newPhase);
     }
-
-    
 }

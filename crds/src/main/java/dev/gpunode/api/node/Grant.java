@@ -38,7 +38,8 @@ public record Grant(
     }
 
     /** The cleared grant covers only the GPUs that were drained, which may be fewer than it was issued for. */
-public Grant asCleared(DisruptionRequest drained, Instant beginBy) { return new Grant(id, policy, drained, beginBy, true, evictable);
+    public Grant asCleared(DisruptionRequest drained, Instant beginBy) {
+        return new Grant(id, policy, drained, beginBy, true, evictable);
     }
 
     /** Returns a new grant, for a node that has yet to be drained. */

@@ -71,8 +71,6 @@ public record ResolvedStack(
     /** The directory in which a driver container exposes its files to the host. */
     public static final String MANAGED_DRIVER_ROOT = "/run/nvidia/driver";
 
-    
-
     public ResolvedStack on(@Nullable String newOs, @Nullable String newKernel) {
         return new ResolvedStack(
                 driver,

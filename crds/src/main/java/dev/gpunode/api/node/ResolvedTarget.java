@@ -41,8 +41,6 @@ public record ResolvedTarget(
         @Nullable
         Map<String, String> aliases) {
 
-    
-
     public record Card(
             @Required @Identity @JsonPropertyDescription("The PCI address of the GPU.")
             PciAddress address,
@@ -59,8 +57,6 @@ public record ResolvedTarget(
             @JsonPropertyDescription("True if the policy says Unmanaged and the GPU keeps its earlier workload.")
             @Nullable
             Boolean kept) {
-
-        
 
         /** Returns a GPU that has the workload which the policy asks for. */
         public static Card fromPolicy(

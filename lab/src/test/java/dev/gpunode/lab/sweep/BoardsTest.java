@@ -66,7 +66,8 @@ class BoardsTest {
     @Test
     void aConnectXBridgeGoesWithItsBoardAndIsRestored() {
         var fleet = new Fleet(Preset.HOST_DRIVER.hardware().withSwitchBridge(), true, List.of(Target.WHOLE_BOARD));
-        world = new RecordedStart(fleet, 1, Target.WHOLE_BOARD, RolloutSettings.ONE_BY_ONE, true).world(1, false, new ArrayList<>());
+        world = new RecordedStart(fleet, 1, Target.WHOLE_BOARD, RolloutSettings.ONE_BY_ONE, true)
+                .world(1, false, new ArrayList<>());
         var host = world.nodes.get(0).host;
         assertThat(host.summary().otherDrivers())
                 .containsEntry("0000:05:00.0", "vfio-pci")

@@ -246,7 +246,8 @@ class CoincidencesTest {
 
     @Test
     void migThatAFailedRollbackLeftOnGoesWithTheNextTarget() {
-        var world = new RecordedStart(Fleet.H100, 1, Target.HOST_CONTAINERS, RolloutSettings.ONE_BY_ONE, false).world(1, false, null);
+        var world = new RecordedStart(Fleet.H100, 1, Target.HOST_CONTAINERS, RolloutSettings.ONE_BY_ONE, false)
+                .world(1, false, null);
         var node = world.nodes.get(0);
         world.mayFail = true;
         world.strikes = (writer, written, place) -> {

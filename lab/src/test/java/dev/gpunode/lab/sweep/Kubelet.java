@@ -27,7 +27,8 @@ final class Kubelet implements KubeletClock {
     private static final int FIRST_ADD_ON_PID = 2000;
     private static final int FOREIGN_PID = 3000;
     private static final int JOB_PID = 4000;
-    private static final Map<String, Integer> LODGER_PIDS = Map.of(ProtectedPod.BARE, 4100, ProtectedPod.TOLERANT, 4200);
+    private static final Map<String, Integer> LODGER_PIDS =
+            Map.of(ProtectedPod.BARE, 4100, ProtectedPod.TOLERANT, 4200);
     private static final int FIRST_DRIVER_PID = 10_000;
 
     final Devices devices;

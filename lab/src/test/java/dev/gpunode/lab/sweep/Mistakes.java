@@ -80,7 +80,8 @@ final class Mistakes {
                     offline.remove(node.name);
                     world.pulls.changed();
                 },
-                Reason.IMAGE_PULL_FAILED, Reason.OPERAND_NOT_READY,
+                Reason.IMAGE_PULL_FAILED,
+                Reason.OPERAND_NOT_READY,
                 Reason.TRANSITION_FAILED,
                 Reason.VALIDATION_FAILED);
     }

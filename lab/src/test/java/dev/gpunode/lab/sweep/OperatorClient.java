@@ -80,7 +80,9 @@ record OperatorClient(MemoryCluster store, Pulls pulls, ApiConnection wire) impl
     @Override
     public void writeStatus(GpuNodePolicy policy, GpuNodePolicyStatus status) {
         wire.send(
-                null, () -> "policy status " + TraceText.of(status.conditions()), () -> store.writeStatus(policy, status));
+                null,
+                () -> "policy status " + TraceText.of(status.conditions()),
+                () -> store.writeStatus(policy, status));
     }
 
     @Override

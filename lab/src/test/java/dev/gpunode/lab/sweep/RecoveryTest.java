@@ -164,7 +164,8 @@ class RecoveryTest {
 
     @Test
     void aCardThatWentAndCameBackUnseenIsAdvertisedAgain() {
-        world = new RecordedStart(Fleet.BARE, 1, Target.OLD_DRIVER, RolloutSettings.ONE_BY_ONE, false).world(1, false, trace);
+        world = new RecordedStart(Fleet.BARE, 1, Target.OLD_DRIVER, RolloutSettings.ONE_BY_ONE, false)
+                .world(1, false, trace);
         node = world.nodes.get(0);
         node.kubelet.keepAgentDown(1);
         jobs().forEach(job -> world.cluster.deletePod(node.name, job));

@@ -22,8 +22,8 @@ import org.junit.jupiter.params.provider.ValueSource;
 /** Halts, new nodes and lost policies, with the real operator and agents. */
 class RolloutMemoryTest {
 
-    private final World world =
-            new RecordedStart(Fleet.BARE, 2, Target.OLD_DRIVER, RolloutSettings.ONE_BY_ONE, false).world(1, false, new ArrayList<>());
+    private final World world = new RecordedStart(Fleet.BARE, 2, Target.OLD_DRIVER, RolloutSettings.ONE_BY_ONE, false)
+            .world(1, false, new ArrayList<>());
     private final SimNode first = world.nodes.get(0);
     private final SimNode second = world.nodes.get(1);
 
@@ -89,7 +89,9 @@ class RolloutMemoryTest {
         settle();
         assertThat(reason(spared)).isEqualTo(Reason.CONVERGED);
         assertThat(history().lastGood().map(Revision::id))
-                .contains(Target.NEW_DRIVER.spec(RolloutSettings.ONE_BY_ONE, false).revision());
+                .contains(Target.NEW_DRIVER
+                        .spec(RolloutSettings.ONE_BY_ONE, false)
+                        .revision());
     }
 
     @Test
@@ -114,8 +116,12 @@ class RolloutMemoryTest {
         assertThat(history().all())
                 .extracting(Revision::id)
                 .containsExactly(
-                        Target.OLD_DRIVER.spec(RolloutSettings.ONE_BY_ONE, false).revision(),
-                        Target.NEW_DRIVER.spec(RolloutSettings.ONE_BY_ONE, false).revision());
+                        Target.OLD_DRIVER
+                                .spec(RolloutSettings.ONE_BY_ONE, false)
+                                .revision(),
+                        Target.NEW_DRIVER
+                                .spec(RolloutSettings.ONE_BY_ONE, false)
+                                .revision());
         assertThat(history().all()).allMatch(revision -> revision.result().completed());
         assertThat(new Verdict(world).check(node -> Set.of())).isTrue();
     }
@@ -143,7 +149,9 @@ class RolloutMemoryTest {
                         .message())
                 .contains(
                         "last good revision, "
-                                + Target.OLD_DRIVER.spec(RolloutSettings.ONE_BY_ONE, false).revision(),
+                                + Target.OLD_DRIVER
+                                        .spec(RolloutSettings.ONE_BY_ONE, false)
+                                        .revision(),
                         "suspended");
 
         fresh.apply(Target.NEW_DRIVER, RolloutSettings.ONE_BY_ONE);

@@ -45,7 +45,8 @@ final class RolloutRules implements MemoryCluster.Listener {
         /** The operator's horizon when the node first registered. */
         long joined;
 
-boolean hadThePolicy; }
+        boolean hadThePolicy;
+    }
 
     /** @param published whether the policy's status has counted it, so that it must outlive its Node */
     private record Failure(String revision, long since, boolean published) {}
@@ -73,7 +74,7 @@ boolean hadThePolicy; }
 
     void adopt(RolloutRules other) {
         proven.addAll(other.proven);
-other.nodes.forEach((name, known) -> since(name).hadThePolicy = known.hadThePolicy);
+        other.nodes.forEach((name, known) -> since(name).hadThePolicy = known.hadThePolicy);
         hasGoodPast = true;
     }
 
@@ -159,8 +160,9 @@ other.nodes.forEach((name, known) -> since(name).hadThePolicy = known.hadThePoli
     public void gpuNode(String name, GpuNode before, GpuNode after) {
         var report = after == null ? null : after.getStatus().report();
         var since = since(name);
-        since.hadThePolicy |= after != null && World.POLICY.equals(after.getSpec().policy());
-since.outOfService = lasting(since.outOfService, report != null && (!report.serving() || report.halfChanged()));
+        since.hadThePolicy |=
+                after != null && World.POLICY.equals(after.getSpec().policy());
+        since.outOfService = lasting(since.outOfService, report != null && (!report.serving() || report.halfChanged()));
         var failed = (report == null ? List.<String>of() : report.failed())
                 .stream()
                         .filter(revision ->
@@ -198,11 +200,10 @@ since.outOfService = lasting(since.outOfService, report != null && (!report.serv
         var seen = policies.since(grant.policy(), horizon);
         var asking = seen.stream().filter(version -> version.asksFor(revision)).toList();
         boolean resumes = revision.equals(applied(node)) || world.safety.tried(node, revision);
-if (asking.isEmpty() || (resumes && node.object() != null && node.object().hasJournal())) {
+        if (asking.isEmpty()
+                || (resumes && node.object() != null && node.object().hasJournal())) {
             // A node that is being put back, or that ends an open transition, starts nothing new.
-            unless(resumes,
-                    "P2 a grant is for what a policy asks",
-                    what);
+            unless(resumes, "P2 a grant is for what a policy asks", what);
             return;
         }
         unless(

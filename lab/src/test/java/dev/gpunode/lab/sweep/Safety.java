@@ -226,8 +226,9 @@ final class Safety implements MemoryCluster.Listener {
             var wanted = journal.to().assignment().restores()
                     ? List.of("host", "host")
                     : Target.withRevision(journal.to().revision())
-                            .map(target ->
-                                    target.gpus.stream().map(GpuStates::machineSide).toList())
+                            .map(target -> target.gpus.stream()
+                                    .map(GpuStates::machineSide)
+                                    .toList())
                             .orElse(now);
 
             unless(

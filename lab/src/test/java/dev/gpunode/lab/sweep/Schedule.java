@@ -33,7 +33,11 @@ record Schedule(long seed) implements Run {
         var dice = new Timeline(~seed, null);
         var fleet = dice.pick(FLEETS);
         int size = dice.oneIn(10) ? 3 : 2;
-        var pace = dice.pick(List.of(RolloutSettings.ONE_BY_ONE, RolloutSettings.ONE_BY_ONE, RolloutSettings.TWO_AT_ONCE, RolloutSettings.PATIENT));
+        var pace = dice.pick(List.of(
+                RolloutSettings.ONE_BY_ONE,
+                RolloutSettings.ONE_BY_ONE,
+                RolloutSettings.TWO_AT_ONCE,
+                RolloutSettings.PATIENT));
         var first = dice.pick(
                 fleet.targets().stream().filter(target -> !target.isBad()).toList());
         boolean bare = dice.oneIn(8);
@@ -143,7 +147,9 @@ record Schedule(long seed) implements Run {
                         () -> time.tell(() -> "FAULT " + kind));
             }
             Runnable fault = () -> faults.inject(kind, node);
-            return kind == Faults.Kind.SLOW_REQUEST || time.oneIn(2) ? WriteFault.before(fault) : WriteFault.after(fault);
+            return kind == Faults.Kind.SLOW_REQUEST || time.oneIn(2)
+                    ? WriteFault.before(fault)
+                    : WriteFault.after(fault);
         }
 
         void strikeIdleFleet() {

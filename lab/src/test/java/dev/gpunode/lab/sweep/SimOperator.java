@@ -124,7 +124,8 @@ final class SimOperator implements MemoryCluster.Listener {
 
     /** One operator process. It stands in for the SDK: its work queues, its event mapping and its finalizer handling. */
     private final class Leader implements FleetCache.Triggers {
-        private final ProcessLife life = new ProcessLife(world, Writer.OPERATOR, () -> time.now() >= world.apiDownUntil());
+        private final ProcessLife life =
+                new ProcessLife(world, Writer.OPERATOR, () -> time.now() >= world.apiDownUntil());
         private final FleetCache cache = new FleetCache(this);
         private final OperatorClient client = new OperatorClient(world.cluster, world.pulls, life);
         private final Reconcilers reconcilers =

@@ -95,7 +95,8 @@ record Verdict(World world) {
         var grant = world.cluster.gpuNodes.get(node.name).getSpec().grant();
         return grant != null
                 && !grant.cleared()
-                && (hasPod(node, ProtectedPod.BARE) || (world.pace == RolloutSettings.PATIENT && hasPod(node, ProtectedPod.TOLERANT)));
+                && (hasPod(node, ProtectedPod.BARE)
+                        || (world.pace == RolloutSettings.PATIENT && hasPod(node, ProtectedPod.TOLERANT)));
     }
 
     private boolean hasPod(SimNode node, String role) {
@@ -114,7 +115,13 @@ record Verdict(World world) {
                 && !node.kubelet.devices.given().isEmpty()
                 && world.cluster.podFacts(node.name).stream().noneMatch(PodView::loadsDriver);
         return (node.recreated && world.refusesDaemonSets)
-                || report.request() != null && (lostItsDriver || (node.struck && (report.halfChanged() || report.request().revision().equals(report.applied().revision()))));
+                || report.request() != null
+                        && (lostItsDriver
+                                || (node.struck
+                                        && (report.halfChanged()
+                                                || report.request()
+                                                        .revision()
+                                                        .equals(report.applied().revision()))));
     }
 
     /** An admin's label kept the plugin off while the node took the revision, so it offered no GPU then, and nothing could be tried. */
@@ -178,9 +185,15 @@ record Verdict(World world) {
                         .anyMatch(LabelPause.enabled(labels)::containsKey);
             case AWAITING_APPROVAL ->
                 world.pace == RolloutSettings.MANUAL && !world.revision().equals(world.approved);
-            case DRAIN_BLOCKED -> node.lodgers.isEmpty() || hasPod(node, ProtectedPod.BARE) || hasPod(node, ProtectedPod.TOLERANT);
+            case DRAIN_BLOCKED ->
+                node.lodgers.isEmpty() || hasPod(node, ProtectedPod.BARE) || hasPod(node, ProtectedPod.TOLERANT);
             case OPERAND_REJECTED -> world.refusesDaemonSets;
-case OPERAND_NOT_READY -> tookThePluginUntried(node) || world.cluster.podFacts(node.name).stream().anyMatch(pod -> pod.operand() != null && "ImagePullBackOff".equals(pod.operand().waiting()));
+            case OPERAND_NOT_READY ->
+                tookThePluginUntried(node)
+                        || world.cluster.podFacts(node.name).stream()
+                                .anyMatch(pod -> pod.operand() != null
+                                        && "ImagePullBackOff"
+                                                .equals(pod.operand().waiting()));
             case FOREIGN_PAUSE -> !LabelPause.foreign(labels).isEmpty();
             case REBOOT_REQUIRED -> node.child != null || node.host.hasPendingMigMode();
             default -> true;

@@ -3,8 +3,8 @@ package dev.gpunode.agent.host;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.policy.Source;
-import dev.gpunode.core.plan.step.HostWrite;
 import dev.gpunode.core.plan.Plan;
+import dev.gpunode.core.plan.step.HostWrite;
 import dev.gpunode.core.plan.step.Step;
 import java.util.List;
 import java.util.function.Function;

@@ -134,11 +134,14 @@ public final class GrantIssuer {
     }
 
     /** A grant that got no reply may still arrive. Only a change of the spec makes sure that it cannot. */
-private void defer(ManagedNode node, Deferral deferral) {
- var sent = unconfirmed.get(node.name());
- if (!deferral.equals(node.spec().deferral())) { write(node, node.spec().withDeferralInsteadOfGrant(deferral)); }
- else if (sent != null && !sent.answered()) { write(node, node.spec().withGrant(null)); }
-}
+    private void defer(ManagedNode node, Deferral deferral) {
+        var sent = unconfirmed.get(node.name());
+        if (!deferral.equals(node.spec().deferral())) {
+            write(node, node.spec().withDeferralInsteadOfGrant(deferral));
+        } else if (sent != null && !sent.answered()) {
+            write(node, node.spec().withGrant(null));
+        }
+    }
 
     /**
      * Asks a node to give up its grant, or withdraws that request. The node's own reconcile removes the grant, so that

@@ -113,7 +113,9 @@ public final class RevisionStore {
     /** Stores the outcomes of the policy's revisions, and returns their summary for the policy's status. */
     public @Nullable RolloutMemory recordOutcomes(GpuNodePolicy policy, FleetSummary nodes, Instant now) {
         // A change that was open when the policy began to leave may still fail, and the policy may come back.
-if (policy.restoring() || PolicySkew.of(policy).isPresent()) { return policy.getStatus().memory(); }
+        if (policy.restoring() || PolicySkew.of(policy).isPresent()) {
+            return policy.getStatus().memory();
+        }
         synchronized (recording) {
             recordRevision(policy, now);
             var recorder = new OutcomeRecorder(policy, historyOf(policy.name()), nodes, cache::managedNode);
@@ -149,8 +151,6 @@ if (policy.restoring() || PolicySkew.of(policy).isPresent()) { return policy.get
             replace(revision.name(), null);
         }
     }
-
-    
 
     private boolean isLongUnused(String policy, Instant now) {
         var since = unusedSince.compute(

@@ -1,10 +1,10 @@
 package dev.gpunode.operator.cluster;
-import dev.gpunode.core.TestApi;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.gpunode.api.hardware.PciAddress;
+import dev.gpunode.core.TestApi;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.operator.MockApi;
 import dev.gpunode.runtime.kubernetes.ResourceClaims;

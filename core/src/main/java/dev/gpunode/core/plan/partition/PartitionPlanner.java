@@ -1,6 +1,4 @@
 package dev.gpunode.core.plan.partition;
-import dev.gpunode.core.plan.step.Step;
-import dev.gpunode.core.plan.step.HostWrite;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.hardware.PciAddress;
@@ -15,9 +13,11 @@ import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.host.Vgpus;
 import dev.gpunode.core.nvidia.MigProfile;
 import dev.gpunode.core.nvidia.Nvidia;
-import dev.gpunode.core.plan.step.Step.Partition.Work;
 import dev.gpunode.core.plan.step.GpuDisruption;
 import dev.gpunode.core.plan.step.GpuDisruption.Impact;
+import dev.gpunode.core.plan.step.HostWrite;
+import dev.gpunode.core.plan.step.Step;
+import dev.gpunode.core.plan.step.Step.Partition.Work;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;

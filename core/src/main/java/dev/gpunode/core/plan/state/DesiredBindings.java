@@ -71,7 +71,10 @@ public record DesiredBindings(Assignment assignment, Host host, LastAppliedState
         }
         return assignment.restores() && !card.functions().isEmpty()
                 ? asFirstSeen(gpu)
-                : card(gpu, card.workload(), withoutLeftovers(gpu, card.workload(), card.division().orElse(null)));
+                : card(
+                        gpu,
+                        card.workload(),
+                        withoutLeftovers(gpu, card.workload(), card.division().orElse(null)));
     }
 
     /** A function that gpunode has never moved has no record, and stays where it is. */

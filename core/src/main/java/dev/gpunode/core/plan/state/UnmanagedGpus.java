@@ -1,6 +1,4 @@
 package dev.gpunode.core.plan.state;
-import dev.gpunode.core.plan.partition.PartitionPlanner;
-import dev.gpunode.core.plan.partition.PartitionValidator;
 
 import dev.gpunode.api.CanonicalJson;
 import dev.gpunode.api.node.Assignment;
@@ -16,6 +14,8 @@ import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.nvidia.Nvidia;
 import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.core.operand.VariableValues;
+import dev.gpunode.core.plan.partition.PartitionPlanner;
+import dev.gpunode.core.plan.partition.PartitionValidator;
 import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.List;

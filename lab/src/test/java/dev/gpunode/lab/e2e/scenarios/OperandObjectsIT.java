@@ -34,8 +34,7 @@ class OperandObjectsIT {
         Stream.of(OperandKind.values())
                 .filter(OperandKind::isAddOn)
                 .forEach(kind -> draft.set(kind.policyField() + ".source", "Managed"));
-        var policy = draft
-                .set("driver.version", "580")
+        var policy = draft.set("driver.version", "580")
                 .set("vgpuManager", Map.of("image", "example.com/vgpu-manager", "version", "580"))
                 .set("driver.precompiled", true)
                 .set(
@@ -52,7 +51,6 @@ class OperandObjectsIT {
                                         "valueFrom",
                                         Map.of("resourceFieldRef", Map.of("resource", "limits.cpu", "divisor", 1)))))
                 .set("toolkit.envFrom", List.of(Map.of("configMapRef", Map.of("name", "site"))))
-                
                 .set("devicePlugin.resources.limits", Map.of("cpu", 1, "memory", "64Mi"))
                 .set(
                         "tolerations",
