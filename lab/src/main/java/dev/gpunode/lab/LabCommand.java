@@ -4,7 +4,7 @@ import dev.gpunode.lab.bench.BenchCommand;
 import dev.gpunode.lab.e2e.demo.DemoCommand;
 import dev.gpunode.lab.e2e.local.AgentCommand;
 import dev.gpunode.lab.e2e.local.DownCommand;
-import dev.gpunode.lab.e2e.local.HostCommand;
+import dev.gpunode.lab.e2e.local.SimulatedHostCommand;
 import dev.gpunode.lab.e2e.local.OperatorCommand;
 import dev.gpunode.lab.e2e.local.ServeCommand;
 import dev.gpunode.lab.e2e.local.UpCommand;
@@ -26,7 +26,7 @@ import picocli.CommandLine.ScopeType;
             UpCommand.class,
             UpgradeCommand.class,
             DownCommand.class,
-            HostCommand.class,
+            SimulatedHostCommand.class,
             AgentCommand.class,
             OperatorCommand.class,
             ServeCommand.class

@@ -1,6 +1,6 @@
 package dev.gpunode.lab.e2e.realcluster;
 
-import static dev.gpunode.lab.e2e.realcluster.Release.NAMESPACE;
+import static dev.gpunode.lab.e2e.realcluster.HelmRelease.NAMESPACE;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import org.junit.jupiter.api.AfterAll;
@@ -17,18 +17,18 @@ import org.junit.jupiter.params.provider.ValueSource;
 class AgentLimitsIT {
     private static final String JOURNAL = "{\"metadata\":{\"annotations\":{\"gpunode.dev/journal\":\"{}\"}}}";
 
-    private final Release release;
+    private final HelmRelease release;
     private final Command agent;
 
-    AgentLimitsIT(Release release) {
+    AgentLimitsIT(HelmRelease release) {
         this.release = release;
         agent = release.cluster().kubectlAs(release.base().awaitAgent());
         release.apply("""
                 apiVersion: v1
                 kind: Node
                 metadata: {name: other, labels: {%s: "true"}}
-                """.formatted(Release.HAS_GPU));
-        Release.eventually()
+                """.formatted(HelmRelease.HAS_GPU));
+        HelmRelease.eventually()
                 .ignoreExceptions()
                 .until(() -> !release.kubectl().run("get", "gpunode/other").isEmpty());
     }
@@ -90,7 +90,7 @@ class AgentLimitsIT {
 
     @Test
     void mayWriteOnlyTheReportOfItsOwnGpuNode() {
-        Release.eventually().until(() -> release.reason(release.base()).equals("NoPolicy"));
+        HelmRelease.eventually().until(() -> release.reason(release.base()).equals("NoPolicy"));
         assertThat(putStatus("base", "\"summary\":\"", "\"summary\":\"changed ").run())
                 .contains("\"summary\":\"changed ");
         assertThat(putStatus("base", "\"reason\":\"NoPolicy\"", "\"reason\":\"Converged\"")
@@ -136,7 +136,7 @@ class AgentLimitsIT {
 
     private String canI(String account, String request) {
         return release.kubectl()
-                .with("auth", "can-i", "-n", NAMESPACE, "--as", Release.user(account))
+                .with("auth", "can-i", "-n", NAMESPACE, "--as", HelmRelease.user(account))
                 .attempt((Object[]) request.split(" ", -1))
                 .output();
     }

@@ -1,7 +1,7 @@
 package dev.gpunode.lab.e2e.realcluster;
 
-import static dev.gpunode.lab.e2e.realcluster.Release.CHART;
-import static dev.gpunode.lab.e2e.realcluster.Release.SOURCE;
+import static dev.gpunode.lab.e2e.realcluster.HelmRelease.CHART;
+import static dev.gpunode.lab.e2e.realcluster.HelmRelease.SOURCE;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import org.junit.jupiter.api.Tag;

@@ -15,7 +15,7 @@ class IsolationIT {
     private static final int CAP_SYS_MODULE = 16;
 
     @Test
-    void theAgentCanNeitherLoadAModuleNorWriteThisMachinesSysfs(Release release) throws IOException {
+    void theAgentCanNeitherLoadAModuleNorWriteThisMachinesSysfs(HelmRelease release) throws IOException {
         release.base().awaitAgent();
         var agent = Path.of(
                 "/proc/" + release.base().processes("AgentCommand").get(0).pid());
@@ -32,7 +32,7 @@ class IsolationIT {
     }
 
     @Test
-    void aNodeShowsTheSimulatedKernelsErrorsAndBootId(Release release) {
+    void aNodeShowsTheSimulatedKernelsErrorsAndBootId(HelmRelease release) {
         var node = release.cluster()
                 .addNode("errors", Preset.CLEAN.hardware(), Map.of())
                 .awaitReady();
@@ -44,7 +44,7 @@ class IsolationIT {
 
         var before = node.object().getStatus().getNodeInfo().getBootID();
         node.reboot();
-        Release.eventually()
+        HelmRelease.eventually()
                 .until(() ->
                         !node.object().getStatus().getNodeInfo().getBootID().equals(before));
         assertThat(node.host().root().resolve("proc/sys/kernel/random/boot_id"))

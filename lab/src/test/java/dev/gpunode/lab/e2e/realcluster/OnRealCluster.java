@@ -19,7 +19,7 @@ import org.junit.jupiter.api.extension.ParameterContext;
 import org.junit.jupiter.api.extension.ParameterResolver;
 
 /**
- * Puts a test class in the cluster tier, and passes it the run's one {@link Release}. After each test the policies and
+ * Puts a test class in the cluster tier, and passes it the run's one {@link HelmRelease}. After each test the policies and
  * the nodes that it added are removed, and it fails if the API server forbade a request of the operator or an agent.
  */
 @Target(ElementType.TYPE)
@@ -40,11 +40,11 @@ import org.junit.jupiter.api.extension.ParameterResolver;
 
         @Override
         public boolean supportsParameter(ParameterContext parameter, ExtensionContext context) {
-            return parameter.getParameter().getType() == Release.class;
+            return parameter.getParameter().getType() == HelmRelease.class;
         }
 
         @Override
-        public Release resolveParameter(ParameterContext parameter, ExtensionContext context) {
+        public HelmRelease resolveParameter(ParameterContext parameter, ExtensionContext context) {
             var release = release(context);
             release.ensureInstalled();
             return release;
@@ -63,27 +63,27 @@ import org.junit.jupiter.api.extension.ParameterResolver;
             release.cluster().nodes().stream()
                     .filter(node -> node != release.base())
                     .forEach(RealNode::close);
-            release.kubectl().run("delete", "gpunodepolicies", "--all", Release.TIMEOUT);
+            release.kubectl().run("delete", "gpunodepolicies", "--all", HelmRelease.TIMEOUT);
             if (!context.getRequiredTestMethod().isAnnotationPresent(ExpectsRefusals.class)
                     && !context.getRequiredTestClass().isAnnotationPresent(ExpectsRefusals.class)) {
                 assertThat(refusals).as("forbidden requests").isEmpty();
             }
         }
 
-        private static List<AuditLog.Request> newRefusals(Release release) {
+        private static List<AuditLog.Request> newRefusals(HelmRelease release) {
             var since = checkedUntil;
             checkedUntil = Instant.now();
             return Stream.of("gpunode-operator", "gpunode-agent")
-                    .flatMap(account -> release.cluster().audit().requests(Release.user(account)).stream())
+                    .flatMap(account -> release.cluster().audit().requests(HelmRelease.user(account)).stream())
                     .filter(request ->
                             request.status() == FORBIDDEN && request.time().isAfter(since))
                     .toList();
         }
 
-        private static Release release(ExtensionContext context) {
+        private static HelmRelease release(ExtensionContext context) {
             return context.getRoot()
                     .getStore(ExtensionContext.Namespace.GLOBAL)
-                    .getOrComputeIfAbsent(Release.class, key -> Release.start(), Release.class);
+                    .getOrComputeIfAbsent(HelmRelease.class, key -> HelmRelease.start(), HelmRelease.class);
         }
     }
 }

@@ -1,8 +1,8 @@
 package dev.gpunode.lab.e2e.realcluster;
 
-import static dev.gpunode.lab.e2e.realcluster.Release.NAMESPACE;
-import static dev.gpunode.lab.e2e.realcluster.Release.TIMEOUT;
-import static dev.gpunode.lab.e2e.realcluster.Release.eventually;
+import static dev.gpunode.lab.e2e.realcluster.HelmRelease.NAMESPACE;
+import static dev.gpunode.lab.e2e.realcluster.HelmRelease.TIMEOUT;
+import static dev.gpunode.lab.e2e.realcluster.HelmRelease.eventually;
 import static dev.gpunode.lab.e2e.realcluster.StandInImages.DISCOVERY;
 import static dev.gpunode.lab.e2e.realcluster.StandInImages.PLUGIN;
 import static dev.gpunode.lab.e2e.realcluster.StandInImages.TOOLKIT;
@@ -29,13 +29,13 @@ class OperandsIT {
     private static final String NEW = "595.91.07";
     private static final Duration A_WHILE = Duration.ofSeconds(2);
 
-    private final Release release;
+    private final HelmRelease release;
     private final Command kubectl;
     private final KubernetesClient client;
     private final RealNode node;
     private final StandInImages standIns;
 
-    OperandsIT(Release release) {
+    OperandsIT(HelmRelease release) {
         this.release = release;
         kubectl = release.kubectl();
         client = release.cluster().client();
@@ -70,7 +70,7 @@ class OperandsIT {
         var driver = driverPod().getMetadata().getUid();
         var before = standIns.starts();
 
-        release.upgrade(Release.CHART, "agent.resources.limits.memory=300Mi");
+        release.upgrade(HelmRelease.CHART, "agent.resources.limits.memory=300Mi");
 
         eventually()
                 .until(() -> node.agent()
@@ -133,7 +133,7 @@ class OperandsIT {
 
         awaitServing(NEW, 3);
         assertThat(learner()).isNull();
-        assertThat(release.cluster().audit().writes(Release.user("gpunode-operator")))
+        assertThat(release.cluster().audit().writes(HelmRelease.user("gpunode-operator")))
                 .filteredOn(request -> request.subresource().equals("eviction")
                         && request.name().equals("learner"))
                 .extracting(request -> request.status())

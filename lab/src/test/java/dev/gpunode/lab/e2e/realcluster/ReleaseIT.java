@@ -1,9 +1,9 @@
 package dev.gpunode.lab.e2e.realcluster;
 
-import static dev.gpunode.lab.e2e.realcluster.Release.CHART;
-import static dev.gpunode.lab.e2e.realcluster.Release.NAMESPACE;
-import static dev.gpunode.lab.e2e.realcluster.Release.assertOnVfio;
-import static dev.gpunode.lab.e2e.realcluster.Release.eventually;
+import static dev.gpunode.lab.e2e.realcluster.HelmRelease.CHART;
+import static dev.gpunode.lab.e2e.realcluster.HelmRelease.NAMESPACE;
+import static dev.gpunode.lab.e2e.realcluster.HelmRelease.assertOnVfio;
+import static dev.gpunode.lab.e2e.realcluster.HelmRelease.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.io.IOException;
@@ -15,10 +15,10 @@ import org.junit.jupiter.api.Test;
 
 @OnRealCluster
 class ReleaseIT {
-    private final Release release;
+    private final HelmRelease release;
     private final Command kubectl;
 
-    ReleaseIT(Release release) {
+    ReleaseIT(HelmRelease release) {
         this.release = release;
         kubectl = release.kubectl();
     }

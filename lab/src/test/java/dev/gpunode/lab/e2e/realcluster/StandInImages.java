@@ -11,7 +11,7 @@ record StandInImages(RealCluster cluster, RealNode node) {
     static final String PLUGIN = "nvidia-device-plugin";
     static final String DISCOVERY = "gpu-feature-discovery";
 
-    private static final String NVIDIA = Release.REGISTRY + "/nvidia/";
+    private static final String NVIDIA = HelmRelease.REGISTRY + "/nvidia/";
 
     void addDriver(String version) throws IOException {
         cluster.addImage(
@@ -42,6 +42,6 @@ record StandInImages(RealCluster cluster, RealNode node) {
     }
 
     private static String script(String name) throws IOException {
-        return Files.readString(Release.SOURCE.resolve("lab/cluster/stand-ins/" + name + ".sh"));
+        return Files.readString(HelmRelease.SOURCE.resolve("lab/cluster/stand-ins/" + name + ".sh"));
     }
 }

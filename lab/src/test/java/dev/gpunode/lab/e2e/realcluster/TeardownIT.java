@@ -1,7 +1,7 @@
 package dev.gpunode.lab.e2e.realcluster;
 
-import static dev.gpunode.lab.e2e.realcluster.Release.SOURCE;
-import static dev.gpunode.lab.e2e.realcluster.Release.eventually;
+import static dev.gpunode.lab.e2e.realcluster.HelmRelease.SOURCE;
+import static dev.gpunode.lab.e2e.realcluster.HelmRelease.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.lab.process.Children;

@@ -1,9 +1,9 @@
 package dev.gpunode.lab.e2e.realcluster;
 
-import static dev.gpunode.lab.e2e.realcluster.Release.NAMESPACE;
-import static dev.gpunode.lab.e2e.realcluster.Release.TIMEOUT;
-import static dev.gpunode.lab.e2e.realcluster.Release.assertOnVfio;
-import static dev.gpunode.lab.e2e.realcluster.Release.eventually;
+import static dev.gpunode.lab.e2e.realcluster.HelmRelease.NAMESPACE;
+import static dev.gpunode.lab.e2e.realcluster.HelmRelease.TIMEOUT;
+import static dev.gpunode.lab.e2e.realcluster.HelmRelease.assertOnVfio;
+import static dev.gpunode.lab.e2e.realcluster.HelmRelease.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.WellKnownKeys;
@@ -20,10 +20,10 @@ class TransitionIT {
     private static final String PLUGIN_LABEL = DeployLabels.PREFIX + "device-plugin";
     private static final String AGENT = "dev.gpunode.agent.AgentCommand";
 
-    private final Release release;
+    private final HelmRelease release;
     private final Command kubectl;
 
-    TransitionIT(Release release) {
+    TransitionIT(HelmRelease release) {
         this.release = release;
         kubectl = release.kubectl();
     }
@@ -60,7 +60,7 @@ class TransitionIT {
         eventually().until(() -> !node.processes("serve-gpus").isEmpty());
         var firstWrite = node.host().hang(request -> true);
 
-        release.apply(Files.readString(Release.SOURCE.resolve("examples/passthrough.yaml"))
+        release.apply(Files.readString(HelmRelease.SOURCE.resolve("examples/passthrough.yaml"))
                 + "  sandboxDevicePlugin: {source: None}\n");
 
         eventually().until(firstWrite::reached);
@@ -68,7 +68,7 @@ class TransitionIT {
         assertThat(node.processes("serve-gpus")).isEmpty();
         assertThat(node.object().getSpec().getTaints())
                 .anyMatch(taint -> taint.getKey().equals(WellKnownKeys.TRANSITION_TAINT));
-        assertThat(release.cluster().audit().writes(Release.user("gpunode-operator")))
+        assertThat(release.cluster().audit().writes(HelmRelease.user("gpunode-operator")))
                 .filteredOn(request -> request.subresource().equals("eviction") && request.status() == 201)
                 .extracting(request -> request.name())
                 .contains("trainer");

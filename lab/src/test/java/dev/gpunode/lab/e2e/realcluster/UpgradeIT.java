@@ -1,9 +1,9 @@
 package dev.gpunode.lab.e2e.realcluster;
 
-import static dev.gpunode.lab.e2e.realcluster.Release.CHART;
-import static dev.gpunode.lab.e2e.realcluster.Release.NAMESPACE;
-import static dev.gpunode.lab.e2e.realcluster.Release.assertOnVfio;
-import static dev.gpunode.lab.e2e.realcluster.Release.eventually;
+import static dev.gpunode.lab.e2e.realcluster.HelmRelease.CHART;
+import static dev.gpunode.lab.e2e.realcluster.HelmRelease.NAMESPACE;
+import static dev.gpunode.lab.e2e.realcluster.HelmRelease.assertOnVfio;
+import static dev.gpunode.lab.e2e.realcluster.HelmRelease.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.WellKnownKeys;
@@ -30,7 +30,7 @@ class UpgradeIT {
     private static final String PLUGIN_LABEL = "nvidia.com/gpu.deploy.device-plugin";
 
     @Test
-    void anUpgradeWritesToNoHostAndAnUninstallLeavesEachNodeAsItsPolicySays(Release release, @TempDir Path newer)
+    void anUpgradeWritesToNoHostAndAnUninstallLeavesEachNodeAsItsPolicySays(HelmRelease release, @TempDir Path newer)
             throws IOException {
         var kubectl = release.kubectl();
         var node = release.addGpuNode("upgraded", Map.of());
@@ -54,7 +54,7 @@ class UpgradeIT {
             assertThat(kubectl.run("get", "gpunodes")).contains("CARDS");
             assertThat(node.hostWrites()).isEqualTo(writes);
             assertThat(node.object().getSpec().getTaints()).isEmpty();
-            assertThat(release.cluster().audit().requests(Release.user("gpunode-operator")))
+            assertThat(release.cluster().audit().requests(HelmRelease.user("gpunode-operator")))
                     .noneMatch(request -> request.status() == 403);
             uninstallUnderAVmAndInTheMiddleOfATransition(release, node, oldImage);
         } finally {
@@ -65,7 +65,7 @@ class UpgradeIT {
         assertThat(release.base().hostWrites()).isEmpty();
     }
 
-    private static void uninstallUnderAVmAndInTheMiddleOfATransition(Release release, RealNode kept, String oldImage)
+    private static void uninstallUnderAVmAndInTheMiddleOfATransition(HelmRelease release, RealNode kept, String oldImage)
             throws IOException {
         var kubectl = release.kubectl();
         kept.advertise("example.com/gpu", 1);
@@ -76,7 +76,7 @@ class UpgradeIT {
                 spec:
                   containers: [{name: main, image: "%s", resources: {limits: {example.com/gpu: 1}}}]
                 """.formatted(RealCluster.BUSYBOX));
-        kubectl.run("wait", "--for=condition=Ready", "pod/vm", Release.TIMEOUT);
+        kubectl.run("wait", "--for=condition=Ready", "pod/vm", HelmRelease.TIMEOUT);
         var standIns = new StandInImages(release.cluster(), kept);
         standIns.addDriver("580.126.20");
         standIns.addDriverUsers();
@@ -131,13 +131,13 @@ class UpgradeIT {
         assertThat(restored.object().getMetadata().getLabels()).isEqualTo(labels);
         assertThat(restored.host().show().drivers()).isEqualTo(drivers);
         assertThat(restored.host().root().resolve("var/lib/gpunode")).doesNotExist();
-        assertThat(release.cluster().audit().requests(Release.user("gpunode-leave")))
+        assertThat(release.cluster().audit().requests(HelmRelease.user("gpunode-leave")))
                 .isNotEmpty()
                 .noneMatch(request -> request.status() == 403);
         kubectl.run("delete", "pod", "vm", "--force", "--grace-period=0");
     }
 
-    private static void patch(Release release, RealNode node, String spec) {
+    private static void patch(HelmRelease release, RealNode node, String spec) {
         release.kubectl()
                 .run("patch", "gpunodepolicy", node.name(), "--type=merge", "--patch={\"spec\": " + spec + "}");
     }

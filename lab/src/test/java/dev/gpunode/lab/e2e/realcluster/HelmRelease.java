@@ -17,7 +17,7 @@ import org.awaitility.core.ConditionFactory;
  * The chart, installed in a {@link RealCluster}. The operator runs on the node {@link #base}, which has GPUs and which
  * no policy may select. Scenarios add their own nodes.
  */
-record Release(RealCluster cluster, RealNode base) implements AutoCloseable {
+record HelmRelease(RealCluster cluster, RealNode base) implements AutoCloseable {
     static final Path SOURCE = Path.of(System.getProperty("gpunode.source"));
     static final Path CHART = SOURCE.resolve("helm/gpunode");
     static final String NAMESPACE = "gpunode-system";
@@ -25,11 +25,11 @@ record Release(RealCluster cluster, RealNode base) implements AutoCloseable {
     static final String TIMEOUT = "--timeout=180s";
     static final String HAS_GPU = "feature.node.kubernetes.io/pci-10de.present";
 
-    static Release start() {
+    static HelmRelease start() {
         var cluster = RealCluster.start(SOURCE, SOURCE.resolve("lab/target/cluster-logs"));
         try {
             var release =
-                    new Release(cluster, cluster.addNode("base", Preset.CLEAN.hardware(), Map.of(HAS_GPU, "true")));
+                    new HelmRelease(cluster, cluster.addNode("base", Preset.CLEAN.hardware(), Map.of(HAS_GPU, "true")));
             release.install();
             return release;
         } catch (RuntimeException e) {

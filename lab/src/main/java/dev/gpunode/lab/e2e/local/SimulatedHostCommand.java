@@ -10,7 +10,7 @@ import picocli.CommandLine.Spec;
 @Command(
         name = "host",
         description = "Shows a node's simulated host as JSON, reboots it, or unplugs or plugs in a card.")
-public final class HostCommand implements Runnable {
+public final class SimulatedHostCommand implements Runnable {
     @Spec
     private CommandSpec spec;
 
