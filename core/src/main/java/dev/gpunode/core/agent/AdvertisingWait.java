@@ -1,5 +1,6 @@
 package dev.gpunode.core.agent;
 
+import java.util.ArrayList;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.DriverBinding;
@@ -39,9 +40,8 @@ final class AdvertisingWait {
         if (target == null || journal.isReapply() || (rollingBack && !wasInPlace(target))) {
             return finish();
         }
-        var awaited = observed.readiness(target).operandsToAwait().stream()
-                .filter(this::isEssential)
-                .toList();
+        var operands = observed.readiness(target).operandsToAwait();
+var awaited = operands.stream().filter(this::isEssential).toList();
         if (awaited.isEmpty()) {
             return finish();
         }
@@ -55,9 +55,8 @@ final class AdvertisingWait {
     }
 
     private Decision finish() {
-        return rollingBack
-                ? transition.finalizer().rolledBack()
-                : transition.finalizer().succeeded();
+        var finalizer = transition.finalizer();
+return rollingBack ? finalizer.rolledBack() : finalizer.succeeded();
     }
 
     /** A first setup is not rolled back for an add-on that advertises no GPU, because the node would be left with no GPUs at all. */
@@ -65,11 +64,9 @@ final class AdvertisingWait {
         if (operand.kind().readiness() == Readiness.DEVICES_ADVERTISED) {
             return true;
         }
-        return rollingBack
-                ? !operand.kind().isAddOn()
-                : operand.kind().isAddOn()
-                        && !Operand.allOf(journal.from()).isEmpty()
-                        && transition.introduces(operand);
+        boolean addOn = operand.kind().isAddOn();
+boolean firstSetup = Operand.allOf(journal.from()).isEmpty();
+return rollingBack ? !addOn : addOn && !firstSetup && transition.introduces(operand);
     }
 
     private boolean wasInPlace(ResolvedTarget from) {
@@ -80,14 +77,9 @@ final class AdvertisingWait {
     }
 
     private boolean wasBound(DriverBinding wanted) {
-        return journal.before().stream()
-                .filter(found -> found.address().equals(wanted.address()))
-                .findFirst()
-                .map(found -> Objects.equals(found.driver(), wanted.driver()))
-                .orElseGet(() -> observed.host()
-                        .find(wanted)
-                        .filter(function -> function.isOn(wanted.driver()))
-                        .isPresent());
+        for (var found : journal.before()) {
+if (found.address().equals(wanted.address())) { return Objects.equals(found.driver(), wanted.driver()); } }
+return observed.host().find(wanted).stream().anyMatch(function -> function.isOn(wanted.driver()));
     }
 
     /** An add-on that has not stopped yet would continue with the GPUs that it found before the pause. */
@@ -115,19 +107,15 @@ final class AdvertisingWait {
                 Collections.max(List.of(progress.deadline(), observed.now().plus(MIN_START_TIME)));
         var resumed = journal.with(progress.withResumedAt(observed.now()).withDeadline(deadline));
         var restore = labels.endPause(journal, target).annotate(WellKnownKeys.JOURNAL, resumed.write());
-        return Optional.of(labels.deploy(
-                addOns,
-                restore,
-                change -> new Decision.Patch(change, "end the pause, and wait until the GPUs are advertised")));
+        var purpose = "end the pause, and wait until the GPUs are advertised";
+return Optional.of(labels.deploy(addOns, restore, change -> new Decision.Patch(change, purpose)));
     }
 
     private Decision await(List<Operand> awaited, ResolvedTarget target) {
         var readiness = observed.readiness(target);
         var advertised = observed.node().gpuResources();
-        var pending = awaited.stream()
-                .filter(operand ->
-                        readiness.shortfallOf(operand.kind(), advertised).isPresent())
-                .toList();
+        var pending = new ArrayList<>(awaited);
+pending.removeIf(operand -> readiness.shortfallOf(operand.kind(), advertised).isEmpty());
         if (pending.isEmpty()) {
             return finish();
         }
@@ -138,18 +126,13 @@ final class AdvertisingWait {
         }
         var wait = readiness.shortfallOf(pending.get(0).kind(), advertised).orElseThrow();
         var starts = new OperandStarts(transition);
-        var failure = starts.failureOfNext(pending.get(0))
-                .or(() -> pending.stream()
-                        .flatMap(operand -> starts.failureOf(operand).stream())
-                        .findFirst());
+        var failures = pending.stream().flatMap(operand -> starts.failureOf(operand).stream());
+var failure = starts.failureOfNext(pending.get(0)).or(failures::findFirst);
         if (failure.isPresent() || transition.isOverdue()) {
             var cause = failure.orElseGet(() -> OpenTransition.timedOut(wait));
             return rollingBack ? transition.finalizer().notAdvertisedAgain(cause) : transition.fail(cause);
         }
-        return transition.reportIf(
-                !rollingBack
-                        && transition.hasLasted(
-                                Objects.requireNonNull(journal.progress().resumedAt())),
-                wait);
+        var resumedAt = Objects.requireNonNull(journal.progress().resumedAt());
+return transition.reportIf(!rollingBack && transition.hasLasted(resumedAt), wait);
     }
 }

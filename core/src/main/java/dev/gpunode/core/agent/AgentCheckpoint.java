@@ -1,5 +1,6 @@
 package dev.gpunode.core.agent;
 
+import dev.gpunode.api.node.ResolvedTarget.Card;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import com.github.benmanes.caffeine.cache.LoadingCache;
@@ -178,9 +179,8 @@ public record AgentCheckpoint(
 
     /** Returns the last transitions that happened in this boot, out of the last {@code count}. */
     Stream<PastTransition> recentInBoot(int count, String bootId) {
-        return history.stream()
-                .skip(Math.max(0, history.size() - count))
-                .filter(past -> past.bootId().equals(bootId));
+        var recent = history.stream().skip(Math.max(0, history.size() - count));
+return recent.filter(past -> past.bootId().equals(bootId));
     }
 
     Optional<Failure> failureOf(String revision) {
@@ -224,10 +224,8 @@ public record AgentCheckpoint(
                     failuresExcept(target.revision()).map(Failure::recovered).toList();
             if (target.assignment().restores() && target.cards().stream().allMatch(host::has)) {
                 copy.firstSeen = List.of();
-                copy.applied = target.withCards(target.cards().stream()
-                        .map(card -> ResolvedTarget.Card.fromPolicy(
-                                card.address(), card.deviceId(), card.workload(), List.of()))
-                        .toList());
+                var unmanaged = target.cards().stream().map(card -> Card.fromPolicy(card.address(), card.deviceId(), card.workload(), List.of()));
+copy.applied = target.withCards(unmanaged.toList());
             }
         });
     }
@@ -239,9 +237,8 @@ public record AgentCheckpoint(
 
     /** Adds the cards of the applied target that are missing now to {@link #lost}. */
     AgentCheckpoint plusMissingCards(Host host) {
-        return plusLost(past(host).missingFrom(host).stream()
-                .map(ResolvedTarget.Card::address)
-                .toList());
+        var missing = past(host).missingFrom(host);
+return plusLost(missing.stream().map(Card::address).toList());
     }
 
     AgentCheckpoint plusFailure(Failure failure) {

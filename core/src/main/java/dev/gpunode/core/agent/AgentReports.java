@@ -1,5 +1,6 @@
 package dev.gpunode.core.agent;
 
+import java.util.Set;
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
@@ -14,7 +15,7 @@ import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Objects;
-import java.util.Optional;
+
 import org.jspecify.annotations.Nullable;
 
 /** Builds the agent's report. A report holds no timer or counter that runs by itself, so an unchanged node causes no write. */
@@ -31,11 +32,8 @@ public final class AgentReports {
     /** Reports a host that matches its target. The node has converged only if its operands work too. */
     static Decision inPlace(Observation observed) {
         var applied = observed.checkpoint().applied();
-        var problem = new OrphanedPauses(observed)
-                .blocker()
-                .or(() -> observed.unavailableReason(applied))
-                .or(() -> Optional.ofNullable(applied)
-                        .flatMap(target -> observed.readiness(target).degradedReason()));
+        var problem = new OrphanedPauses(observed).blocker().or(() -> observed.unavailableReason(applied));
+if (problem.isEmpty() && applied != null) { problem = observed.readiness(applied).degradedReason(); }
         var published = observed.published();
         if (published != null && problem.isPresent() && podsAreRestarting(problem.get(), observed, published)) {
             return new Decision.Report(published, true, null);
@@ -63,9 +61,8 @@ public final class AgentReports {
     /** A rollback can end before the old driver is running again. So a failure is followed by the reason that the GPUs are unavailable. */
     static Decision blocked(Observation observed, List<StatusReason> causes) {
         var blockers = new ArrayList<>(causes);
-        if (causes.stream()
-                .anyMatch(cause ->
-                        cause.reason() == Reason.TRANSITION_FAILED || cause.reason() == Reason.VALIDATION_FAILED)) {
+        var failures = Set.of(Reason.TRANSITION_FAILED, Reason.VALIDATION_FAILED);
+if (causes.stream().map(StatusReason::reason).anyMatch(failures::contains)) {
             observed.unavailableReason(observed.checkpoint().applied()).ifPresent(blockers::add);
         }
         return idle(observed, false, blockers);

@@ -1,5 +1,6 @@
 package dev.gpunode.core.agent;
 
+import java.util.ArrayList;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.Grant;
@@ -25,8 +26,7 @@ public final class AgentStateMachine {
             return AgentReports.blocked(observed, List.of(unreadable.get()));
         }
         return switch (Phase.of(observed.node(), observed.spec(), observed.published())) {
-            // It is the operator's turn in all of these but IDLE. The agent keeps its report and its request up to
-            // date.
+            // It is the operator's turn in all of these but IDLE. The agent keeps its report and request up to date.
             case IDLE, REQUESTED, DRAINING, RELEASING -> betweenTransitions(observed, null);
             case DRAINED -> betweenTransitions(observed, observed.spec().grant());
             // An open journal has its own target. The spec is followed again when the journal is closed.
@@ -70,8 +70,8 @@ public final class AgentStateMachine {
         var checkpoint = observed.checkpoint();
         var journal = checkpoint.journal();
         if (journal != null && journal.acting() && !checkpoint.hasEnded(journal)) {
-            return Optional.of(new Decision.Patch(
-                    new OperandLabels(observed).pauseAgain(journal), "recover the journal from the state file"));
+            var pause = new OperandLabels(observed).pauseAgain(journal);
+return Optional.of(new Decision.Patch(pause, "recover the journal from the state file"));
         }
         var inFlight = observed.writes().inFlight();
         if (inFlight != null) {
@@ -83,10 +83,7 @@ public final class AgentStateMachine {
         }
         // A tool that paused a label during our pause writes our pause value back when it is done.
         var labels = observed.node().labels();
-        return LabelPause.toRestore(checkpoint.labels(), labels).isEmpty()
-                ? Optional.empty()
-                : Optional.of(new Decision.Patch(
-                        LabelPause.restore(checkpoint.labels(), labels), "restore labels from the state file"));
+        return LabelPause.toRestore(checkpoint.labels(), labels).isEmpty() ? Optional.empty() : Optional.of(new Decision.Patch(LabelPause.restore(checkpoint.labels(), labels), "restore labels from the state file"));
     }
 
     /** Drops the failures that no longer count, and records missing cards. A new retry annotation forgets all failures and missing cards. */
@@ -98,11 +95,9 @@ public final class AgentStateMachine {
             return Optional.of(observed.save(copy -> {
                 copy.retry = retry;
                 copy.failures = List.of();
-                copy.applied = applied == null
-                        ? null
-                        : applied.withCards(applied.cards().stream()
-                                .filter(observed.host()::has)
-                                .toList());
+                if (applied != null) {
+var present = applied.cards().stream().filter(observed.host()::has);
+copy.applied = applied.withCards(present.toList()); }
             }));
         }
         var updated = checkpoint.plusMissingCards(observed.host()).with(copy -> {
@@ -115,13 +110,13 @@ public final class AgentStateMachine {
         return updated.equals(checkpoint) ? Optional.empty() : Optional.of(new Decision.Save(updated));
     }
 
-    /** A new revision that asks the same of the host would fail in the same way. A failed reapply stays with the applied revision. */
+    
+
+/** A new revision that asks the same of the host would fail in the same way. A failed reapply stays with the applied revision. */
     private static Failure carryOver(Failure failure, Observation observed) {
         var applied = observed.checkpoint().applied();
         var carried = failure.carriedOverTo(observed.spec().assignment());
-        boolean ofReapply = applied != null
-                && !applied.cards().isEmpty()
-                && applied.revision().equals(failure.revision());
+        boolean ofReapply = applied != null && !applied.cards().isEmpty() && applied.revision().equals(failure.revision());
         return ofReapply || observed.checkpoint().failureOf(carried.revision()).isPresent() ? failure : carried;
     }
 
@@ -133,20 +128,17 @@ public final class AgentStateMachine {
         if (failure.onlyInBoot() != null && !failure.onlyInBoot().equals(observed.bootId())) {
             return false;
         }
-        var wanted = observed.spec().revision();
-        var applied = observed.checkpoint().applied();
+        var assigned = observed.spec().assignment();
+var subject = failure.subject();
+var wanted = observed.spec().revision(); var applied = observed.checkpoint().applied();
         return wanted == null
                 || failure.halfChanged()
-                || isOfAnotherPolicy(failure, observed.spec().assignment())
+                || (assigned != null && subject != null && !subject.policy().equals(assigned.policy()))
                 || failure.revision().equals(wanted)
                 || (applied != null && failure.revision().equals(applied.revision()));
     }
 
-    private static boolean isOfAnotherPolicy(Failure failure, @Nullable Assignment assigned) {
-        return assigned != null
-                && failure.subject() != null
-                && !failure.subject().policy().equals(assigned.policy());
-    }
+    
 
     /** The agent follows no part of a spec that it does not fully know. It still reapplies the applied target, as on a node with no policy. */
     private static Optional<Decision> ignoreUnknownSpec(Observation observed) {
@@ -158,11 +150,9 @@ public final class AgentStateMachine {
         if (!(decision instanceof Decision.Report report)) {
             return Optional.of(decision);
         }
-        var others =
-                report.report().blockers().stream().filter(blocker -> blocker.reason() != Reason.UNKNOWN_SPEC_FIELD);
-        return Optional.of(AgentReports.blocked(
-                unassigned,
-                Stream.concat(Stream.of(observed.blockers().unknownSpec()), others)
-                        .toList()));
+        var blockers = new ArrayList<>(report.report().blockers());
+blockers.removeIf(blocker -> blocker.reason() == Reason.UNKNOWN_SPEC_FIELD);
+blockers.add(0, observed.blockers().unknownSpec());
+return Optional.of(AgentReports.blocked(unassigned, blockers));
     }
 }

@@ -47,8 +47,8 @@ public sealed interface DryRun {
 
     static List<StatusReason> warnings(
             Assignment assignment, NodeView node, AgentReport report, HostSnapshot snapshot) {
-        return observe(node, List.of(), report, snapshot, Instant.EPOCH)
-                .planner()
+        var observed = observe(node, List.of(), report, snapshot, Instant.EPOCH);
+return observed.planner()
                 .warnings(assignment);
     }
 
@@ -91,17 +91,8 @@ public sealed interface DryRun {
             NodeView node, List<PodView> pods, AgentReport report, HostSnapshot snapshot, Instant now) {
         var checkpoint = new Stored.Present<>(snapshot.checkpoint(report));
         var noWrites = new Writes(null, Map.of(), null);
-        return new Observation(
-                now,
-                "",
-                node,
-                GpuNodeSpec.UNASSIGNED,
-                List.of(),
-                report,
-                pods,
-                checkpoint,
-                snapshot.host(),
-                DeviceUsage.NOTHING,
-                noWrites);
+        var spec = GpuNodeSpec.UNASSIGNED;
+var usage = DeviceUsage.NOTHING;
+return new Observation(now, "", node, spec, List.of(), report, pods, checkpoint, snapshot.host(), usage, noWrites);
     }
 }

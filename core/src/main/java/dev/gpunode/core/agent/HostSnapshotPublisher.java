@@ -35,9 +35,8 @@ public final class HostSnapshotPublisher {
             return withOldSnapshot;
         }
         var fresh = HostSnapshot.of(observed.host(), observed.checkpoint().past(observed.host()));
-        if (read(text)
-                .filter(old -> unchanged ? old.hasSameHardwareAndSoftware(fresh) : old.equals(fresh))
-                .isPresent()) {
+        var old = text == null ? null : read(text);
+if (old != null && (unchanged ? old.hasSameHardwareAndSoftware(fresh) : old.equals(fresh))) {
             return withOldSnapshot;
         }
         if (lastWritten == null || !lastWritten.snapshot.equals(fresh)) {
@@ -46,15 +45,9 @@ public final class HostSnapshotPublisher {
         return report.withSurvey(lastWritten.text);
     }
 
-    private Optional<HostSnapshot> read(@Nullable String text) {
-        if (text == null) {
-            return Optional.empty();
-        }
-        lastRead = Stream.of(lastRead, lastWritten)
-                .filter(known -> known != null && known.text.equals(text))
-                .findFirst()
-                .or(() -> HostSnapshot.read(text).readable().map(snapshot -> new Packed(snapshot, text)))
-                .orElse(null);
-        return Optional.ofNullable(lastRead).map(Packed::snapshot);
+    private @Nullable HostSnapshot read(String text) {
+if (lastRead == null || !lastRead.text.equals(text)) {
+lastRead = lastWritten != null && lastWritten.text.equals(text) ? lastWritten : HostSnapshot.read(text).readable().map(snapshot -> new Packed(snapshot, text)).orElse(null); }
+return lastRead == null ? null : lastRead.snapshot;
     }
 }

@@ -1,5 +1,6 @@
 package dev.gpunode.core.agent;
 
+import java.util.ArrayList;
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
@@ -16,10 +17,8 @@ record MissingCards(Observation observed, List<Card> cards) {
 
     /** Whether a card is partly gone. Only the list of processes can then tell what holds the rest of it. */
     boolean needsInspection() {
-        return observed.usage() == null
-                && cards.stream()
-                        .anyMatch(card -> !observed.host().has(card)
-                                && !unboundFunctions(card).isEmpty());
+        var missing = cards.stream().filter(card -> !observed.host().has(card));
+return observed.usage() == null && missing.map(this::unboundFunctions).anyMatch(left -> !left.isEmpty());
     }
 
     Optional<StatusReason> blocker() {
@@ -30,10 +29,8 @@ record MissingCards(Observation observed, List<Card> cards) {
             return Optional.empty();
         }
         var names = Messages.some(missing.stream().map(this::describe).toList());
-        var holders = missing.stream()
-                .flatMap(card -> holdersOf(card).stream())
-                .map(this::describe)
-                .toList();
+        var processes = missing.stream().flatMap(card -> holdersOf(card).stream());
+var holders = processes.map(this::describe).toList();
         var held = holders.isEmpty()
                 ? ""
                 : " The kernel cannot finish the removal while the card is held by %s. Stop or restart that process; nothing is forced."
@@ -47,15 +44,10 @@ record MissingCards(Observation observed, List<Card> cards) {
     }
 
     private List<PciFunction> unboundFunctions(Card card) {
-        return card.functions().stream()
-                .flatMap(binding ->
-                        observed
-                                .host()
-                                .at(binding.address())
-                                .filter(found -> found.id().equals(binding.deviceId()))
-                                .stream())
-                .filter(function -> function.driver() == null)
-                .toList();
+        var unbound = new ArrayList<PciFunction>();
+for (var binding : card.functions()) {
+observed.host().at(binding.address()).filter(found -> found.id().equals(binding.deviceId()) && found.driver() == null).ifPresent(unbound::add); }
+return unbound;
     }
 
     private List<HostProcess> holdersOf(Card card) {
@@ -76,9 +68,8 @@ record MissingCards(Observation observed, List<Card> cards) {
 
     /** sysfs no longer links a removed GPU to its driver. Its device node is therefore the one that no other GPU has. */
     private boolean belongsToRemovedGpu(String node) {
-        return Nvidia.isGpuNode(node)
-                && observed.host().functions().stream()
-                        .noneMatch(function -> function.nodes().contains(node));
+        var nodes = observed.host().functions().stream().map(PciFunction::nodes);
+return Nvidia.isGpuNode(node) && nodes.noneMatch(own -> own.contains(node));
     }
 
     private String describe(HostProcess process) {
@@ -93,12 +84,10 @@ record MissingCards(Observation observed, List<Card> cards) {
         if (!holdersOf(card).isEmpty()) {
             return card.address() + " (" + card.deviceId() + ", being removed)";
         }
-        var lost = card.functions().stream()
-                .filter(binding -> observed.host().find(binding).isEmpty())
-                .findFirst()
-                .orElseThrow();
-        var state = observed.host()
-                .at(lost.address())
+        var host = observed.host();
+var gone = card.functions().stream().filter(binding -> host.find(binding).isEmpty());
+var lost = gone.findFirst().orElseThrow();
+        var state = host.at(lost.address())
                 .map(found -> found.id().equals(lost.deviceId()) ? ", off the bus" : ", now " + found.id());
         return lost.address() + " (" + lost.deviceId() + state.orElse("") + ")";
     }

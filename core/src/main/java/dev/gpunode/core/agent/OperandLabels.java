@@ -1,5 +1,6 @@
 package dev.gpunode.core.agent;
 
+import java.util.ArrayList;
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.ResolvedTarget;
@@ -87,9 +88,8 @@ record OperandLabels(Observation observed) {
                 created.remove(kind.deployLabel());
             }
         }
-        return created.equals(Set.copyOf(known))
-                ? send.apply(change)
-                : observed.save(copy -> copy.created = List.copyOf(created));
+        boolean recorded = created.equals(Set.copyOf(known));
+return recorded ? send.apply(change) : observed.save(copy -> copy.created = List.copyOf(created));
     }
 
     /** Someone may set the label after the state file has recorded it, and before the agent's patch. The agent's own label would be paused. */
@@ -125,14 +125,11 @@ record OperandLabels(Observation observed) {
             return Optional.empty();
         }
         var change = removeUnused(unused, NodeChange.NONE);
-        return Optional.of(
-                change.equals(NodeChange.NONE)
-                        ? observed.save(copy -> copy.created = copy.created.stream()
-                                .filter(key -> !unused.contains(key))
-                                .toList())
-                        : new Decision.Patch(
-                                change,
-                                "remove " + Messages.some(change.labels().keySet())));
+        if (!change.labels().isEmpty()) {
+var removed = Messages.some(change.labels().keySet());
+return Optional.of(new Decision.Patch(change, "remove " + removed)); }
+var kept = observed.checkpoint().created().stream().filter(key -> !unused.contains(key));
+return Optional.of(observed.save(copy -> copy.created = kept.toList()));
     }
 
     private NodeChange removeUnused(List<String> unused, NodeChange base) {
@@ -145,12 +142,9 @@ record OperandLabels(Observation observed) {
     }
 
     private List<String> unused(@Nullable ResolvedTarget target) {
-        var needed = Operand.allOf(target).stream()
-                .map(operand -> operand.kind().deployLabel())
-                .toList();
-        return observed.checkpoint().created().stream()
-                .filter(key -> !needed.contains(key))
-                .toList();
+        var unused = new ArrayList<>(observed.checkpoint().created());
+for (var operand : Operand.allOf(target)) { unused.removeIf(operand.kind().deployLabel()::equals); }
+return unused;
     }
 
     private Map<String, String> labels() {

@@ -29,12 +29,11 @@ record OperandStarts(OpenTransition transition) {
 
     /** A validator that never starts counts as failed, because the pods of users would not start either. */
     Decision awaitValidation(Operand validator, Validation validation) {
-        var failure = validation
-                .failure()
-                .map(result -> Cause.endSentence("The node failed validation: a container " + result));
+        var lead = "The node failed validation: a container ";
+var failure = validation.failure().map(result -> Cause.endSentence(lead + result));
         if (failure.isPresent() && validation instanceof Validation.Saw && transition.hasAttemptsLeft()) {
-            // The check has exited with success, so the kubelet does not repeat it. The GPU may only have been away at
-            // that moment.
+            // The check has exited with success, so the kubelet does not repeat it.
+            // The GPU may only have been away at that moment.
             var counted = OperandLabels.store(transition.afterFailure(failure.get()));
             return new Decision.Patch(OperandLabels.retire(List.of(OperandKind.VALIDATOR), counted), "validate again");
         }
@@ -43,14 +42,10 @@ record OperandStarts(OpenTransition transition) {
         }
         var observed = transition.observed();
         var wait = NodeReadiness.notReady(validator, observed.cluster(), observed.where());
-        if (transition.isOverdue()
-                && transition
-                        .podOf(validator)
-                        .filter(pod -> transition.hasLasted(pod.createdAt()))
-                        .isPresent()) {
-            var message = "The node failed validation: a container did not start in time.";
-            return transition.fail(
-                    Cause.of(FailureKind.VALIDATION_TIMED_OUT, message).whileWaitingFor(wait));
+        var pod = transition.podOf(validator).orElse(null);
+if (transition.isOverdue() && pod != null && transition.hasLasted(pod.createdAt())) {
+var cause = Cause.of(FailureKind.VALIDATION_TIMED_OUT, lead + "did not start in time.");
+return transition.fail(cause.whileWaitingFor(wait));
         }
         return notPulled(validator)
                 .or(() -> superseded(validator))
@@ -98,10 +93,8 @@ record OperandStarts(OpenTransition transition) {
         if (transition.journal().from() == null && transition.journal().grant() == null) {
             return Optional.empty();
         }
-        return transition
-                .podOf(operand)
-                .filter(pod ->
-                        transition.observed().now().isAfter(pod.createdAt().plus(PULL_TIMEOUT)))
+        var limit = transition.observed().now().minus(PULL_TIMEOUT);
+return transition.podOf(operand).filter(pod -> pod.createdAt().isBefore(limit))
                 .map(OperandPod::waiting)
                 .filter(reason -> reason.contains("Image"))
                 .map(reason -> notStarted(FailureKind.IMAGE_PULL_FAILED, operand, reason));
@@ -127,11 +120,9 @@ record OperandStarts(OpenTransition transition) {
             return Optional.empty();
         }
         var limit = transition.observed().now().minus(SUPERSEDED_TIMEOUT);
-        boolean stuck = transition
-                .podOf(operand)
-                .map(pod -> isStuck(pod, reverted, limit))
-                .orElseGet(() -> Objects.requireNonNullElse(journal.progress().resumedAt(), journal.openedAt())
-                        .isBefore(limit));
+        var since = Objects.requireNonNullElse(journal.progress().resumedAt(), journal.openedAt());
+var pod = transition.podOf(operand);
+boolean stuck = pod.isPresent() ? isStuck(pod.get(), reverted, limit) : since.isBefore(limit);
         var message = "The agent was waiting for %s to start when the policy moved to revision %s."
                 .formatted(operand.image(), wanted);
         return stuck ? Optional.of(Cause.of(FailureKind.SUPERSEDED, message)) : Optional.empty();

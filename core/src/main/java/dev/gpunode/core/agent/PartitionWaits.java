@@ -48,9 +48,8 @@ record PartitionWaits(OpenTransition transition, TransitionPlan plan) {
                 .flatMap(card -> new PartitionValidator(card).problem())
                 .orElse("its driver does not support that yet");
         var message = "Waiting to create %s of %s: %s. If this does not change, read the driver's log.";
-        return StatusReason.of(
-                Reason.TRANSITIONING,
-                message.formatted(step.subject(), observed().where(), problem));
+        var where = observed().where();
+return StatusReason.of(Reason.TRANSITIONING, message.formatted(step.subject(), where, problem));
     }
 
     /** Some GPUs list their profiles only when their driver runs, or when MIG is enabled. Their profiles are validated here. */
@@ -85,11 +84,8 @@ record PartitionWaits(OpenTransition transition, TransitionPlan plan) {
         }
         var message =
                 "The MIG mode of GPU %s on %s is pending, and a reset did not apply it%s. Reboot the node, and the change continues automatically.";
-        return resultOf(step)
-                .map(result -> result.error() == null ? "" : " (" + result.error() + ")")
-                .map(error -> StatusReason.of(
-                        Reason.REBOOT_REQUIRED,
-                        message.formatted(step.gpu(), observed().where(), error)));
+        var where = observed().where();
+return resultOf(step).map(result -> result.error() == null ? "" : " (" + result.error() + ")").map(error -> StatusReason.of(Reason.REBOOT_REQUIRED, message.formatted(step.gpu(), where, error)));
     }
 
     /** The cause may be temporary, so the reset is repeated for a while. */
@@ -129,8 +125,8 @@ record PartitionWaits(OpenTransition transition, TransitionPlan plan) {
         }
         var message =
                 "Waiting for virtual functions on %s: %s. If none appear, enable SR-IOV in the firmware, and read the vGPU manager's log.";
-        return Optional.of(transition.waitUntilDeadline(StatusReason.of(
-                Reason.TRANSITIONING, message.formatted(observed().where(), Messages.some(counts)))));
+        var wait = StatusReason.of(Reason.TRANSITIONING, message.formatted(observed().where(), Messages.some(counts)));
+return Optional.of(transition.waitUntilDeadline(wait));
     }
 
     /** The agent runs sriov-manage, as it must for a change of the MIG mode, only when the manager is done with it. */
@@ -150,12 +146,10 @@ record PartitionWaits(OpenTransition transition, TransitionPlan plan) {
     }
 
     private boolean wereJustEnabled(Step next) {
-        return next instanceof Step.Partition step
-                && step.work() == Work.ENABLE_FUNCTIONS
-                && resultOf(step)
-                        .filter(result -> result.error() == null
-                                && observed().now().isBefore(result.at().plus(FUNCTIONS_TIMEOUT)))
-                        .isPresent();
+        if (!(next instanceof Step.Partition step) || step.work() != Work.ENABLE_FUNCTIONS) { return false; }
+var result = resultOf(step).orElse(null);
+var limit = observed().now().minus(FUNCTIONS_TIMEOUT);
+return result != null && result.error() == null && result.at().isAfter(limit);
     }
 
     private Optional<Writes.Result> resultOf(Step.Partition step) {

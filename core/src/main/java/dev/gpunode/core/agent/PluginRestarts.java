@@ -23,10 +23,8 @@ record PluginRestarts(Observation observed) {
     Optional<Decision> afterIncompleteValidation() {
         var checkpoint = observed.checkpoint();
         var applied = checkpoint.applied();
-        long tries = checkpoint
-                .recentInBoot(MAX_REVALIDATIONS, observed.bootId())
-                .filter(past -> past.grant() == null)
-                .count();
+        var recent = checkpoint.recentInBoot(MAX_REVALIDATIONS, observed.bootId());
+long tries = recent.filter(past -> past.grant() == null).count();
         if (applied == null || tries >= MAX_REVALIDATIONS) {
             return Optional.empty();
         }

@@ -63,14 +63,11 @@ record TransitionFinalizer(Observation observed, Journal journal) {
         var checkpoint = ended(outcome, Failure.describe(cause(), error));
         var applied = checkpoint.applied();
         if (journal.from() != null && applied != null) {
-            checkpoint = checkpoint
-                    .with(copy -> copy.applied = withPendingRestarts(applied))
-                    .plusMissingCards(observed.host());
+            var pending = checkpoint.with(copy -> copy.applied = withPendingRestarts(applied));
+checkpoint = pending.plusMissingCards(observed.host());
         }
-        return new Decision.Save(
-                cause().kind() == FailureKind.SUPERSEDED
-                        ? checkpoint
-                        : checkpoint.plusFailure(failure(cause(), error, hostState)));
+        boolean failed = cause().kind() != FailureKind.SUPERSEDED;
+return new Decision.Save(failed ? checkpoint.plusFailure(failure(cause(), error, hostState)) : checkpoint);
     }
 
     /** Removes the journal. It also ends the pause, unless {@link AdvertisingWait} has done that. */
@@ -109,14 +106,8 @@ record TransitionFinalizer(Observation observed, Journal journal) {
         boolean retried = temporary || (hostState == HostState.HALF_CHANGED && !reapply);
         var onlyInBoot = reapply && !rebooted ? observed.bootId() : null;
         var retry = retried ? Failure.Retry.after(earlier, observed.now(), !temporary) : null;
-        return new Failure(
-                revision,
-                Failure.Subject.of(journal.to().assignment()),
-                cause,
-                rollbackError,
-                hostState,
-                onlyInBoot,
-                retry);
+        var subject = Failure.Subject.of(journal.to().assignment());
+return new Failure(revision, subject, cause, rollbackError, hostState, onlyInBoot, retry);
     }
 
     /** A Node that was created again has no label to pause, so its old plugin may have kept running. */

@@ -63,14 +63,14 @@ final class TransitionRunner {
             return OpenTransition.update(updated, "record the GPU clients that have started on the host");
         }
         var steps = plan.steps().stream().filter(this::isDue).toList();
-        return switch (Phase.of(journal)) {
-            case PAUSING -> pausing(plan, steps);
-            case ACTING -> updateMarkers(journal.to(), journal.from()).orElseGet(() -> acting(plan, steps));
-            case RESTORING -> updateMarkers(journal.to(), journal.from()).orElseGet(() -> restoring(steps));
-            case ROLLING_BACK -> updateMarkers(journal.from(), journal.to()).orElseGet(() -> rollingBack(plan, steps));
-            case IDLE, REQUESTED, DRAINING, DRAINED, RELEASING ->
-                throw new IllegalStateException("these phases have no journal");
-        };
+        var markers = new ValidationMarkers(observed);
+return switch (Phase.of(journal)) {
+case PAUSING -> pausing(plan, steps);
+case ACTING -> markers.update(journal.to(), journal.from()).orElseGet(() -> acting(plan, steps));
+case RESTORING -> markers.update(journal.to(), journal.from()).orElseGet(() -> restoring(steps));
+case ROLLING_BACK -> markers.update(journal.from(), journal.to()).orElseGet(() -> rollingBack(plan, steps));
+case IDLE, REQUESTED, DRAINING, DRAINED, RELEASING -> throw new IllegalStateException("these phases have no journal");
+};
     }
 
     /** Lists what comes first in every phase, most urgent first. */
@@ -93,11 +93,8 @@ final class TransitionRunner {
         if (journal.acting() && !progress.bootId().equals(observed.bootId())) {
             return Optional.of(afterReboot());
         }
-        return observed.blockers()
-                .unloadingModule()
-                .map(module -> journal.acting()
-                        ? transition.reportIf(transition.isOverdue(), module)
-                        : transition.waitFor(module));
+        var unloading = observed.blockers().unloadingModule();
+return unloading.map(module -> journal.acting() ? transition.reportIf(transition.isOverdue(), module) : transition.waitFor(module));
     }
 
     /** A journal of format 1 may hold passwords, and a long time may pass before its next change. */
@@ -133,14 +130,11 @@ final class TransitionRunner {
             return OpenTransition.update(
                     journal.with(progress.afterReboot(observed.bootId(), transition.newDeadline())), "record a reboot");
         }
-        return transition.fail(Cause.of(
-                FailureKind.REBOOTS,
-                "The host steps were interrupted by " + MAX_REBOOTS + " reboots, so they are not repeated."));
+        var message = "The host steps were interrupted by " + MAX_REBOOTS + " reboots, so they are not repeated.";
+return transition.fail(Cause.of(FailureKind.REBOOTS, message));
     }
 
-    private Optional<Decision> updateMarkers(@Nullable ResolvedTarget goal, @Nullable ResolvedTarget previous) {
-        return new ValidationMarkers(observed).update(goal, previous);
-    }
+    
 
     /** Waits until the paused pods are gone and nothing uses the GPUs, and then marks the journal as acting. */
     private Decision pausing(TransitionPlan plan, List<Step> planned) {
@@ -152,28 +146,21 @@ final class TransitionRunner {
     }
 
     /** Takes the next step. After the last one, the labels are restored. */
-    private Decision acting(TransitionPlan plan, List<Step> steps) {
-        return steps.isEmpty() ? new AdvertisingWait(transition).decide() : advance(plan, steps);
-    }
+private Decision acting(TransitionPlan plan, List<Step> steps) {
+return steps.isEmpty() ? new AdvertisingWait(transition).decide() : advance(plan, steps); }
 
-    /** Waits until the GPUs are advertised. If the host has changed under the operands, they are paused again. */
-    private Decision restoring(List<Step> steps) {
-        return steps.isEmpty()
-                ? new AdvertisingWait(transition).decide()
-                : transition.pauseAndRetry("The step " + steps.get(0).describe() + " had to be repeated.");
-    }
+/** Waits until the GPUs are advertised. If the host has changed under the operands, they are paused again. */
+private Decision restoring(List<Step> steps) {
+return steps.isEmpty() ? new AdvertisingWait(transition).decide() : transition.pauseAndRetry("The step " + steps.get(0).describe() + " had to be repeated."); }
 
-    /** A rollback acts and restores like a change, with the earlier target as its goal. */
-    private Decision rollingBack(TransitionPlan plan, List<Step> steps) {
-        return progress.resumedAt() == null ? acting(plan, steps) : restoring(steps);
-    }
+/** A rollback acts and restores like a change, with the earlier target as its goal. */
+private Decision rollingBack(TransitionPlan plan, List<Step> steps) {
+return progress.resumedAt() == null ? acting(plan, steps) : restoring(steps); }
 
     /** Takes the first step, unless something is in its way. These checks are repeated before every step. */
     private Decision advance(TransitionPlan plan, List<Step> steps) {
-        var blocker = observed.blockers()
-                .foreignPause()
-                .or(() -> observed.blockers().reenabled(journal))
-                .or(this::pausedPods);
+        var blockers = observed.blockers();
+var blocker = blockers.foreignPause().or(() -> blockers.reenabled(journal)).or(this::pausedPods);
         if (blocker.isPresent()) {
             return blockedBy(blocker.get(), plan);
         }
@@ -253,12 +240,9 @@ final class TransitionRunner {
 
         @Override
         public Decision awaitExit(OperandKind kind) {
-            var message =
-                    "The %s container on %s is still running although its pod is gone. Stop the container on the host."
-                            .formatted(kind, observed.where());
-            return transition.waitFor(observed.blockers()
-                    .remainingPods(pod -> pod.runs(kind))
-                    .orElse(StatusReason.of(Reason.DRAIN_BLOCKED, message)));
+            var message = "The " + kind + " container on " + observed.where() + " is still running although its pod is gone. Stop the container on the host.";
+            var pods = observed.blockers().remainingPods(pod -> pod.runs(kind));
+return transition.waitFor(pods.orElse(StatusReason.of(Reason.DRAIN_BLOCKED, message)));
         }
 
         @Override
@@ -283,38 +267,30 @@ final class TransitionRunner {
             return Optional.empty();
         }
         if (progress.rollingBack()) {
-            return transition.isOverdue()
-                            || journal.grant() == null
-                            || observed.spec().grant() == null
-                    ? Optional.of(transition.fail(Cause.of(FailureKind.TIMED_OUT, "A workload was in the way.")
-                            .whileWaitingFor(blocker)))
-                    : Optional.empty();
+            boolean granted = journal.grant() != null && observed.spec().grant() != null;
+var cause = Cause.of(FailureKind.TIMED_OUT, "A workload was in the way.").whileWaitingFor(blocker);
+return granted && !transition.isOverdue() ? Optional.empty() : Optional.of(transition.fail(cause));
         }
         // A reapply has nothing to undo if no PCI function is on its way to another driver.
-        return journal.isReapply()
-                        && plan.moving().isEmpty()
-                        && observed.now().isAfter(journal.openedAt().plus(WORKLOAD_TIMEOUT))
-                ? Optional.of(transition.finalizer().abandoned(blocker))
-                : Optional.empty();
+        boolean nothingToUndo = journal.isReapply() && plan.moving().isEmpty();
+boolean late = observed.now().isAfter(journal.openedAt().plus(WORKLOAD_TIMEOUT));
+return nothingToUndo && late ? Optional.of(transition.finalizer().abandoned(blocker)) : Optional.empty();
     }
 
     private Optional<StatusReason> pausedPods() {
-        return observed.blockers()
-                .remainingPods(pod ->
-                        !Collections.disjoint(pod.gates(), journal.labels().keySet()));
+        var paused = journal.labels().keySet();
+return observed.blockers().remainingPods(pod -> !Collections.disjoint(pod.gates(), paused));
     }
 
     /** Add-ons are deployed when the pause ends. A service that no longer exists is not started. */
     private boolean isDue(Step step) {
         if (step instanceof Step.Deploy deploy) {
-            return !deploy.operands().stream()
-                    .allMatch(operand -> operand.kind().isAddOn());
+            return !deploy.operands().stream().map(Operand::kind).allMatch(OperandKind::isAddOn);
         }
-        return !(step instanceof Step.Start start
-                && observed.writes()
-                        .resultOf(new HostWrite.Switch(start.user(), true))
-                        .filter(Writes.Result::skippable)
-                        .isPresent());
+        if (step instanceof Step.Start start) {
+var result = observed.writes().resultOf(new HostWrite.Switch(start.user(), true));
+return result.filter(Writes.Result::skippable).isEmpty(); }
+return true;
     }
 
     /** Every transition is validated again, so the validator of the previous one is retired, along with the operands of the first step. */

@@ -1,5 +1,6 @@
 package dev.gpunode.core.agent;
 
+import java.util.LinkedHashSet;
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
@@ -49,16 +50,12 @@ record TransitionStarter(Observation observed, @Nullable Grant drainedFor) {
         if (applied != null && !isFailedFirstSetup(applied)) {
             return reapplyFirst(applied);
         }
-        return assignment == null
-                ? AgentReports.inPlace(observed)
-                : follow(observed.planner().toReach(assignment));
+        return assignment == null ? AgentReports.inPlace(observed) : follow(observed.planner().toReach(assignment));
     }
 
     /** Returns what keeps any transition from starting. */
     Optional<StatusReason> hostBlocker() {
-        return observed.blockers()
-                .unloadingModule()
-                .or(() -> observed.blockers().pauseWithoutJournal());
+        return observed.blockers().unloadingModule().or(observed.blockers()::pauseWithoutJournal);
     }
 
     /** A first setup whose rollback failed leaves a target with no cards. A reapply of that target could fail, and block the retry. */
@@ -99,10 +96,8 @@ record TransitionStarter(Observation observed, @Nullable Grant drainedFor) {
             var forward = planner.toReach(assignment, inPlace);
             return follow(awaitsGrant && isHeldBack(forward, applied) ? reapply : forward);
         }
-        if (awaitsGrant
-                || (inPlace != null
-                        && blockers.isEmpty()
-                        && observed.checkpoint().hasPendingRestore())) {
+        boolean restorePending = observed.checkpoint().hasPendingRestore();
+if (awaitsGrant || (inPlace != null && blockers.isEmpty() && restorePending)) {
             return follow(reapply);
         }
         return blockers.isEmpty() ? AgentReports.inPlace(observed) : AgentReports.blocked(observed, blockers);
@@ -144,7 +139,7 @@ record TransitionStarter(Observation observed, @Nullable Grant drainedFor) {
     /** Opens the journal if the change needs no grant or has one. Otherwise it asks for a grant. */
     private Decision start(Plan.Change change) {
         var draft = journalOf(change, null);
-        var tooLarge = JournalSizeCheck.blocker(observed, draft);
+        var tooLarge = observed.blockers().journalTooLarge(draft);
         if (tooLarge.isPresent()) {
             return AgentReports.blocked(observed, List.of(tooLarge.get()));
         }
@@ -152,12 +147,7 @@ record TransitionStarter(Observation observed, @Nullable Grant drainedFor) {
             return open(draft);
         }
         var request = requestFor(change);
-        return drainedFor != null
-                        && drainedFor.covers(request)
-                        && hasTaintOf(drainedFor)
-                        && !drainedFor.isUsedIn(observed.checkpoint().history())
-                ? open(journalOf(change, drainedFor.id()))
-                : AgentReports.requesting(observed, request, change.transition().steps(), draft);
+        return drainedFor != null && drainedFor.covers(request) && hasTaintOf(drainedFor) && !drainedFor.isUsedIn(observed.checkpoint().history()) ? open(journalOf(change, drainedFor.id())) : AgentReports.requesting(observed, request, change.transition().steps(), draft);
     }
 
     /**
@@ -176,25 +166,21 @@ record TransitionStarter(Observation observed, @Nullable Grant drainedFor) {
         if (!observed.stored().readable().equals(Optional.of(checkpoint))) {
             return new Decision.Save(checkpoint);
         }
-        return new Decision.Patch(
-                LabelPause.pause(journal),
-                "open a journal and pause " + Messages.count(journal.labels().size(), "label"));
+        var labels = Messages.count(journal.labels().size(), "label");
+return new Decision.Patch(LabelPause.pause(journal), "open a journal and pause " + labels);
     }
 
     private Journal journalOf(Plan.Change change, @Nullable String grant) {
         var from = observed.checkpoint().applied();
         var to = change.target();
-        var before = to.cards().stream()
-                .flatMap(card -> card.functions().stream())
-                .flatMap(wanted ->
-                        observed.host().find(wanted).map(function -> currentBinding(function, wanted)).stream())
-                .distinct()
-                .toList();
-        var progress = Progress.start(
-                observed.bootId(), to.assignment().transitionTimeout().after(observed.now()));
-        var labels = new OperandLabels(observed).toPause(from, to);
-        return new Journal(
-                observed.freshId(), grant, labels, from, to, before, change.running(), observed.now(), false, progress);
+        var bindings = to.cards().stream().flatMap(card -> card.functions().stream());
+var before = new LinkedHashSet<DriverBinding>();
+for (var wanted : bindings.toList()) { observed.host().find(wanted).ifPresent(function -> before.add(currentBinding(function, wanted))); }
+        var now = observed.now();
+var deadline = to.assignment().transitionTimeout().after(now);
+var progress = Progress.start(observed.bootId(), deadline);
+var labels = new OperandLabels(observed).toPause(from, to);
+return new Journal(observed.freshId(), grant, labels, from, to, List.copyOf(before), change.running(), now, false, progress);
     }
 
     /** The partitioning is recorded only if the target changes it. */
@@ -228,16 +214,9 @@ record TransitionStarter(Observation observed, @Nullable Grant drainedFor) {
     /** Returns the planner's own blockers, or what else keeps the plan from being followed now. */
     List<StatusReason> blockersOf(Plan plan) {
         if (plan instanceof Plan.Change change) {
-            return observed
-                    .checkpoint()
-                    .failureOf(change.target().revision())
-                    .filter(failure -> failure.blocksChange(observed.now()))
-                    .map(this::blocker)
-                    .or(() -> detectFlapping(change))
-                    .or(() -> observed.blockers().foreignPause())
-                    .or(() -> observed.blockers().remainingPods(pod -> pod.pausable() && pod.terminating()))
-                    .stream()
-                    .toList();
+            var failure = observed.checkpoint().failureOf(change.target().revision());
+var found = failure.filter(known -> known.blocksChange(observed.now())).map(this::blocker).or(() -> detectFlapping(change)).or(() -> observed.blockers().foreignPause()).or(() -> observed.blockers().remainingPods(pod -> pod.pausable() && pod.terminating()));
+return found.stream().toList();
         }
         return plan instanceof Plan.InPlace inPlace
                 ? failedAt(inPlace.target()).stream().toList()
@@ -247,12 +226,9 @@ record TransitionStarter(Observation observed, @Nullable Grant drainedFor) {
     /** A failed rollback can leave the host at the revision that failed. That counts as a success only if the GPUs are advertised. */
     private Optional<StatusReason> failedAt(ResolvedTarget target) {
         var applied = observed.checkpoint().applied();
-        return observed.checkpoint()
-                .failureOf(target.revision())
-                .filter(failure -> applied != null
-                        && !applied.revision().equals(failure.revision())
-                        && observed.unavailableReason(target).isPresent())
-                .map(this::blocker);
+        var failure = observed.checkpoint().failureOf(target.revision());
+boolean failed = failure.isPresent() && applied != null && !applied.revision().equals(target.revision());
+return failed && observed.unavailableReason(target).isPresent() ? failure.map(this::blocker) : Optional.empty();
     }
 
     private Optional<StatusReason> failedRollback() {

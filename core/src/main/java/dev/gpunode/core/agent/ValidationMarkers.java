@@ -19,15 +19,10 @@ record ValidationMarkers(Observation observed) {
      * @param previous the target that an open transition is leaving. Its markers are removed
      */
     Optional<Decision> update(@Nullable ResolvedTarget target, @Nullable ResolvedTarget previous) {
-        var unlinked = target == null
-                ? List.<DeviceFiles.Node>of()
-                : observed.readiness(target).unlinkedNodes();
-        if (!unlinked.isEmpty()) {
-            return Optional.of(new Decision.LinkDevices(unlinked));
-        }
-        var wanted = target == null || Operand.allOf(target).isEmpty()
-                ? Map.<String, String>of()
-                : observed.readiness(target).markers();
+        var readiness = target == null ? null : observed.readiness(target);
+List<DeviceFiles.Node> unlinked = readiness == null ? List.of() : readiness.unlinkedNodes();
+if (!unlinked.isEmpty()) { return Optional.of(new Decision.LinkDevices(unlinked)); }
+Map<String, String> wanted = readiness == null || Operand.allOf(target).isEmpty() ? Map.of() : readiness.markers();
         return Stream.of(target, previous)
                 .filter(Objects::nonNull)
                 .flatMap(each -> observed.readiness(each).ownMarkers().stream())

@@ -25,8 +25,7 @@ public record DeviceRequests(Set<String> resources, Claims claims) {
 
     static DeviceRequests of(Pod pod) {
         var names = Pods.containers(pod)
-                .map(Container::getResources)
-                .filter(Objects::nonNull)
+                .flatMap(container -> Stream.ofNullable(container.getResources()))
                 .flatMap(resources -> Stream.of(resources.getLimits(), resources.getRequests()))
                 .flatMap(amounts -> amounts.entrySet().stream())
                 .filter(amount -> amount.getValue().getNumericalAmount().signum() > 0)

@@ -46,36 +46,25 @@ public record OperandPod(
     }
 
     private static OperandPod of(Pod pod, OperandKind kind, String revision) {
-        var restarts = Pods.containerStatuses(pod)
-                .map(ContainerStatus::getRestartCount)
-                .filter(Objects::nonNull);
-        var waiting = Pods.containerStatuses(pod)
-                .flatMap(status -> Optional.ofNullable(status.getState())
-                        .map(ContainerState::getWaiting)
-                        .map(ContainerStateWaiting::getReason)
-                        .stream());
-        var created = pod.getMetadata().getCreationTimestamp();
-        var readySince = Pods.ready(pod).map(PodCondition::getLastTransitionTime);
-        var secrets = pod.getSpec().getImagePullSecrets().stream().map(secret -> secret.getName());
-        return new OperandPod(
-                kind,
-                revision,
-                PodView.isReady(pod),
-                restarts.reduce(0, Math::max),
-                waiting.findFirst().orElse(null),
-                created == null ? Instant.EPOCH : Instant.parse(created),
-                readySince.map(Instant::parse).orElse(null),
-                checkIn(pod).orElse(null),
-                secrets.toList());
+        var counts = Pods.containerStatuses(pod).map(ContainerStatus::getRestartCount);
+int restarts = counts.filter(Objects::nonNull).reduce(0, Math::max);
+var waiting = Pods.containerStatuses(pod).map(ContainerStatus::getState).filter(state -> state != null && state.getWaiting() != null).flatMap(state -> Stream.ofNullable(state.getWaiting().getReason())).findFirst().orElse(null);
+var created = pod.getMetadata().getCreationTimestamp();
+var createdAt = created == null ? Instant.EPOCH : Instant.parse(created);
+var readyText = Pods.ready(pod).map(PodCondition::getLastTransitionTime);
+var readySince = readyText.map(Instant::parse).orElse(null);
+var secrets = pod.getSpec().getImagePullSecrets().stream().map(secret -> secret.getName());
+boolean ready = PodView.isReady(pod);
+return new OperandPod(kind, revision, ready, restarts, waiting, createdAt, readySince, checkIn(pod), secrets.toList());
     }
 
-    private static Optional<Check> checkIn(Pod pod) {
+    private static @Nullable Check checkIn(Pod pod) {
         return Pods.containerStatuses(pod)
                 .filter(container -> container.getName().equals(CHECK_CONTAINER))
                 .flatMap(container -> Stream.of(container.getState(), container.getLastState()))
                 .filter(state -> state != null && state.getTerminated() != null)
                 .map(ContainerState::getTerminated)
                 .findFirst()
-                .map(ended -> new Check(ended.getExitCode(), Pods.orEmpty(ended.getMessage())));
+                .map(ended -> new Check(ended.getExitCode(), Pods.orEmpty(ended.getMessage()))).orElse(null);
     }
 }

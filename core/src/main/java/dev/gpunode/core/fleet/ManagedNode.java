@@ -68,9 +68,8 @@ public record ManagedNode(NodeView node, @Nullable GpuNode gpuNode, PolicyMatch 
     }
 
     public boolean hasReason(String conditionType, Reason reason) {
-        return condition(conditionType)
-                .filter(found -> Reason.of(found.reason()) == reason)
-                .isPresent();
+        var found = condition(conditionType);
+return found.isPresent() && Reason.of(found.get().reason()) == reason;
     }
 
     /** The reason and the message of a condition that is present and False. */
@@ -131,10 +130,8 @@ public record ManagedNode(NodeView node, @Nullable GpuNode gpuNode, PolicyMatch 
     /** The agent's request, if it is for the assigned revision. A request to reapply also counts after the agent has read the spec. */
     public Optional<DisruptionRequest> request() {
         var assigned = spec().revision();
-        return report().map(AgentReport::request)
-                .filter(request -> request.revision().equals(assigned)
-                        || (hasApplied(request.revision())
-                                && reports(report -> Objects.equals(report.revision(), assigned))));
+        boolean hasReadSpec = reports(report -> Objects.equals(report.revision(), assigned));
+return report().map(AgentReport::request).filter(request -> request.revision().equals(assigned) || (hasReadSpec && hasApplied(request.revision())));
     }
 
     /** Whether the node asks to be drained in order to reapply the revision that it applied last. */
@@ -144,25 +141,19 @@ public record ManagedNode(NodeView node, @Nullable GpuNode gpuNode, PolicyMatch 
 
     /** Whether a deferral forbids a new grant at this time. */
     public boolean isDeferred(Instant now) {
-        return Optional.ofNullable(spec().deferral())
-                .map(Deferral::notBefore)
-                .filter(now::isBefore)
-                .isPresent();
+        var deferral = spec().deferral();
+return deferral != null && deferral.notBefore() != null && now.isBefore(deferral.notBefore());
     }
 
     public boolean hasApplied(String revision) {
-        var applied = applied().orElse(null);
-        return applied != null
-                && applied.revision().equals(revision)
-                && !applied.cards().isEmpty();
+        var reached = applied().filter(target -> !target.cards().isEmpty());
+return reached.filter(target -> target.revision().equals(revision)).isPresent();
     }
 
     /** Whether the node reached the revision through a transition. A node that matched it without a step has not tested it. */
     public boolean hasChangedTo(String revision) {
-        return hasApplied(revision)
-                && history().stream()
-                        .anyMatch(past ->
-                                past.revision().equals(revision) && past.outcome() == PastTransition.Outcome.SUCCEEDED);
+        var successes = history().stream().filter(past -> past.outcome() == PastTransition.Outcome.SUCCEEDED);
+return hasApplied(revision) && successes.map(PastTransition::revision).anyMatch(revision::equals);
     }
 
     /** Whether the node shows that the revision works: it has changed to the revision, and is available again. */
@@ -180,10 +171,10 @@ public record ManagedNode(NodeView node, @Nullable GpuNode gpuNode, PolicyMatch 
         if (fields.isEmpty() || selection.skew().isPresent()) {
             return selection.skew();
         }
-        return Optional.of(StatusReason.of(
-                Reason.UNKNOWN_SPEC_FIELD,
-                "GpuNode %s has %s, which this release of gpunode does not know, so the node is not changed. Upgrade gpunode, or remove the field with: kubectl edit gpunode %s"
-                        .formatted(name(), Messages.some(fields), name())));
+        var message = """
+                GpuNode %s has %s, which this release of gpunode does not know, so the node is not changed. \
+                Upgrade gpunode, or remove the field with: kubectl edit gpunode %s""".formatted(name(), Messages.some(fields), name());
+return Optional.of(StatusReason.of(Reason.UNKNOWN_SPEC_FIELD, message));
     }
 
     /** The targets that the agent names: the applied target, those of an open journal, and the one that it requests. */

@@ -1,5 +1,6 @@
 package dev.gpunode.core.fleet;
 
+import java.util.stream.Collectors;
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.Remedy;
@@ -40,16 +41,11 @@ public record PolicyMatch(List<GpuNodePolicy> winners, List<String> outranked) {
         }
         // A deleted policy yields to any other, so that a node is not restored only to be changed again.
         var live = all.stream().filter(policy -> !policy.isMarkedForDeletion()).toList();
-        var byPriority = new TreeMap<Integer, List<GpuNodePolicy>>();
-        for (var policy : live.isEmpty() ? all : live) {
-            byPriority
-                    .computeIfAbsent(policy.getSpec().priority(), priority -> new ArrayList<>())
-                    .add(policy);
-        }
-        var winners = byPriority.pollLastEntry().getValue();
-        var outranked = byPriority.values().stream().flatMap(List::stream).map(GpuNodePolicy::name);
-        return new PolicyMatch(winners, outranked.sorted().toList());
-    }
+        var rivals = live.isEmpty() ? all : live;
+TreeMap<Integer, List<GpuNodePolicy>> byPriority = rivals.stream().collect(Collectors.groupingBy(policy -> policy.getSpec().priority(), TreeMap::new, Collectors.toList()));
+var winners = byPriority.pollLastEntry().getValue();
+var outranked = byPriority.values().stream().flatMap(List::stream).map(GpuNodePolicy::name);
+return new PolicyMatch(winners, outranked.sorted().toList()); }
 
     /** Whether a discovery tool says that the node has an NVIDIA device. */
     public static boolean isLabelledAsGpuNode(NodeView node) {
@@ -62,9 +58,7 @@ public record PolicyMatch(List<GpuNodePolicy> winners, List<String> outranked) {
 
     /** A policy that this release cannot act on still wins its nodes, so that no other policy takes them over. */
     Optional<StatusReason> skew() {
-        return winners.stream()
-                .flatMap(winner -> PolicySkew.of(winner).stream())
-                .findFirst();
+        return winners.stream().flatMap(winner -> PolicySkew.of(winner).stream()).findFirst();
     }
 
     public boolean isSelectedBy(String policy) {

@@ -69,9 +69,8 @@ public record OutcomeRecorder(
                     .filter(past -> past.outcome() != PastTransition.Outcome.SUCCEEDED)
                     .reduce((earlier, later) -> later);
             if (failures.size() < MAX_FAILURES || failures.containsKey(node.name())) {
-                failures.put(
-                        node.name(),
-                        new Failure(node.name(), last.map(PastTransition::id).orElse(null), retryOf(node)));
+                var transition = last.map(PastTransition::id).orElse(null);
+failures.put(node.name(), new Failure(node.name(), transition, retryOf(node)));
             }
             if (cause == null && last.isPresent() && last.get().cause() != null) {
                 cause = Messages.clip(
@@ -86,11 +85,10 @@ public record OutcomeRecorder(
 
     /** Nodes may match a revision without any step. That does not complete a revision that was never allowed to start. */
     private boolean isComplete(boolean succeeded) {
+boolean mayStart = !new RolloutGate(policy, 0).isClosed();
         return nodes.members().stream().anyMatch(node -> node.hasApplied(policy.revision()))
                 && nodes.members().stream().allMatch(node -> PolicyStatusBuilder.isReady(policy, node))
-                && (succeeded
-                        || !new RolloutGate(policy, 0).isClosed()
-                        || history.lastGood().isEmpty());
+                && (succeeded || mayStart || history.lastGood().isEmpty());
     }
 
     /**

@@ -24,10 +24,9 @@ public record RevisionHistory(List<Revision> all) {
     private static final int MAX_REVISIONS = 10;
 
     public static RevisionHistory of(String policy, Collection<Revision> stored) {
-        return new RevisionHistory(stored.stream()
-                .filter(revision -> revision.policy().equals(policy))
-                .sorted(Comparator.comparingLong(Revision::number).reversed())
-                .toList());
+        var own = stored.stream().filter(revision -> revision.policy().equals(policy));
+var newestFirst = Comparator.comparingLong(Revision::number).reversed();
+return new RevisionHistory(own.sorted(newestFirst).toList());
     }
 
     public List<Revision> readable() {

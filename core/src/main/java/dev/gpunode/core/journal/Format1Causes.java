@@ -46,10 +46,8 @@ public final class Format1Causes {
                 && json.path("cause").isTextual()
                 && !json.path("outcome").asText().equals("Abandoned")) {
             var parts = json.path("cause").asText().split(ROLLBACK, 2);
-            json.put(
-                    "cause",
-                    Cause.endSentence("The change " + parts[0])
-                            + (parts.length > 1 ? Cause.endSentence(" The rollback " + parts[1]) : ""));
+            var rollback = parts.length > 1 ? Cause.endSentence(" The rollback " + parts[1]) : "";
+json.put("cause", Cause.endSentence("The change " + parts[0]) + rollback);
         }
     }
 
@@ -64,8 +62,7 @@ public final class Format1Causes {
         if (text.startsWith("does not fit the hardware: ")) {
             return FailureKind.UNSUPPORTED_PROFILE;
         }
-        return text.startsWith("was given up, because a paused label")
-                ? FailureKind.LABEL_REENABLED
-                : FailureKind.UNCLASSIFIED;
+        boolean reenabled = text.startsWith("was given up, because a paused label");
+return reenabled ? FailureKind.LABEL_REENABLED : FailureKind.UNCLASSIFIED;
     }
 }

@@ -25,9 +25,8 @@ record AdvertisedDevices(String resource, boolean external, boolean permitted, l
                 byName.merge(name, found, AdvertisedDevices::plus);
             }
         }
-        return byName.values().stream()
-                .filter(each -> each.advertised < each.devices)
-                .toList();
+        byName.values().removeIf(each -> each.advertised >= each.devices);
+return List.copyOf(byName.values());
     }
 
     boolean waitsForVirtHandler() {

@@ -24,13 +24,11 @@ public record KubeVirt(
     public static KubeVirt of(JsonNode resource, List<AllowList> hyperConverged) {
         var own = AllowList.of(AllowList.Form.KUBEVIRT, resource);
         var owner = ownerOf(resource.path("metadata"));
-        var owners = hyperConverged.stream()
-                .filter(list ->
-                        list.namespace().equals(own.namespace()) && list.name().equals(owner));
-        var source = owner == null ? own : owners.findFirst().orElse(null);
-        var rescan =
-                resource.at("/metadata/annotations").path(Rescan.ANNOTATION).textValue();
-        return new KubeVirt(own, owner, source, MdevHandling.of(resource), rescan, Map.of());
+        var neighbors = hyperConverged.stream().filter(list -> list.namespace().equals(own.namespace()));
+var owning = neighbors.filter(list -> list.name().equals(owner)).findFirst();
+var source = owner == null ? own : owning.orElse(null);
+        var rescan = resource.at("/metadata/annotations").path(Rescan.ANNOTATION);
+return new KubeVirt(own, owner, source, MdevHandling.of(resource), rescan.textValue(), Map.of());
     }
 
     /** A restore from a backup can drop the owner reference. The labels of hco-operator then still name the owner. */

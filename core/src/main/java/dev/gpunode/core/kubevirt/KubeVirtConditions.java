@@ -73,8 +73,8 @@ public final class KubeVirtConditions {
                 var lead = (type.equals(PERMITTED) ? "Not permitted on " : "Not kept on ")
                         + Messages.some(problems.keySet());
                 var first = problems.values().stream().findFirst();
-                checks.add(new Check(
-                        type, first.flatMap(found -> problem(found.reason(), lead + ": " + found.message()))));
+var summary = first.map(found -> StatusReason.of(found.reason(), lead + ": " + found.message()));
+checks.add(new Check(type, summary));
             }
         }
         return checks;
@@ -117,15 +117,13 @@ public final class KubeVirtConditions {
         }
         var lead = "Node " + node.name() + " advertises " + Messages.some(lacking) + ". ";
         if (lacking.stream().anyMatch(AdvertisedDevices::waitsForEntry)) {
-            return problem(
-                    Reason.NOT_PERMITTED,
-                    lead + "KubeVirt advertises only what it permits. " + howToPermit(node, kubeVirt));
+            var advice = "KubeVirt advertises only what it permits. " + howToPermit(node, kubeVirt);
+return problem(Reason.NOT_PERMITTED, lead + advice);
         }
         if (lacking.stream().noneMatch(AdvertisedDevices::waitsForVirtHandler)) {
-            return problem(
-                    Reason.NOT_ADVERTISED,
-                    lead
-                            + "The sandbox device plugin lists devices only when it starts, so delete its pod if this persists. If the node advertises them under another name, correct the resourceName in KubeVirt's permittedHostDevices.");
+            return problem(Reason.NOT_ADVERTISED, lead + """
+                    The sandbox device plugin lists devices only when it starts, so delete its pod if this persists. \
+                    If the node advertises them under another name, correct the resourceName in KubeVirt's permittedHostDevices.""");
         }
         var restart =
                 "KubeVirt's virt-handler may have listed the devices before they were created. If this persists, restart it, which stops no VM: kubectl -n %s delete pod -l kubevirt.io=virt-handler --field-selector spec.nodeName=%s"
@@ -147,9 +145,7 @@ public final class KubeVirtConditions {
     private static Optional<StatusReason> notKept(ManagedNode node, KubeVirt kubeVirt, List<String> types) {
         var entries = kubeVirt.own().entries();
         var labels = node.node().labels();
-        var removed = types.stream()
-                .filter(type -> kubeVirt.mdevs().removes(type, entries, labels))
-                .toList();
+        var removed = types.stream().filter(type -> kubeVirt.mdevs().removes(type, entries, labels)).toList();
         var message = "KubeVirt manages mediated devices, and removes the vGPUs of type %s from node %s. %s"
                 .formatted(Messages.some(removed), node.name(), kubeVirt.howToKeepMdevs());
         return removed.isEmpty() ? Optional.empty() : problem(Reason.VGPUS_NOT_KEPT, message);
@@ -174,10 +170,8 @@ public final class KubeVirtConditions {
                     .formatted(source, kubeVirt.own());
         }
         var lists = new TreeMap<String, List<String>>();
-        refused.stream()
-                .map(VmDevice::entry)
-                .forEach(entry -> lists.computeIfAbsent(entry.list(), list -> new ArrayList<>())
-                        .add(entry.yaml(source.form())));
+        for (var entry : refused.stream().map(VmDevice::entry).toList()) {
+lists.computeIfAbsent(entry.list(), list -> new ArrayList<>()).add(entry.yaml(source.form())); }
         var yaml = lists.entrySet().stream()
                 .map(list -> list.getKey() + ": " + list.getValue())
                 .collect(Collectors.joining(" and "));
@@ -206,10 +200,8 @@ public final class KubeVirtConditions {
     }
 
     private static Optional<StatusReason> problemOf(String type, List<Check> checks) {
-        return checks.stream()
-                .filter(check -> check.type.equals(type))
-                .findFirst()
-                .flatMap(Check::problem);
+var ofType = checks.stream().filter(check -> check.type.equals(type));
+return ofType.findFirst().flatMap(Check::problem);
     }
 
     private static Optional<StatusReason> problem(Reason reason, String message) {

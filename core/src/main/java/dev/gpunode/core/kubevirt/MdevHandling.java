@@ -49,10 +49,8 @@ public record MdevHandling(boolean on, Version version, JsonNode configuration) 
     boolean removes(String type, List<PermittedDevice> permitted, Map<String, String> labels) {
         var name = type.replace(' ', '_');
         var provided = permitted.stream().filter(entry -> entry.mediated() && entry.external());
-        return on
-                && !typesFor(labels).contains(name)
-                && provided.noneMatch(
-                        entry -> entry.selector().replace(' ', '_').equals(name));
+        var selectors = provided.map(entry -> entry.selector().replace(' ', '_'));
+return on && !typesFor(labels).contains(name) && selectors.noneMatch(name::equals);
     }
 
     /** The types in the rules that select a node replace the cluster's types. */

@@ -1,5 +1,6 @@
 package dev.gpunode.core.kubevirt;
 
+import dev.gpunode.core.fleet.PolicyMatch;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.stored.Stored;
@@ -28,13 +29,9 @@ public record PermittedDeviceOwnership(Map<String, List<PermittedDevice>> byPoli
      */
     public static Optional<KubeVirtPatch> edit(
             AllowList target, GpuNodePolicy policy, List<ManagedNode> fleet, boolean settled) {
-        if (!isReadable(target)) {
-            return Optional.empty();
-        }
-        var before = FORMAT.read(target.ownership())
-                .readable()
-                .map(PermittedDeviceOwnership::byPolicy)
-                .orElse(Map.of());
+        if (!isReadable(target)) { return Optional.empty(); }
+var stored = FORMAT.read(target.ownership()).readable();
+var before = stored.map(PermittedDeviceOwnership::byPolicy).orElse(Map.of());
         var added = before.values().stream().flatMap(List::stream).toList();
         var entries = new ArrayList<>(target.entries());
         var own = new HashSet<PermittedDevice>();
@@ -44,11 +41,10 @@ public record PermittedDeviceOwnership(Map<String, List<PermittedDevice>> byPoli
                 own.addAll(earlier);
             }
             // A node that no policy selects any more keeps its devices, so their entries stay.
-            for (var device :
-                    devicesOn(fleet, node -> node.selection().winners().isEmpty())) {
+            for (var device : devicesOn(fleet, match -> match.winners().isEmpty())) {
                 device.permittedBy(entries).filter(earlier::contains).ifPresent(own::add);
             }
-            for (var device : devicesOn(fleet, node -> node.selection().includes(policy))) {
+            for (var device : devicesOn(fleet, match -> match.includes(policy))) {
                 var permitting = device.permittedBy(entries);
                 permitting.filter(added::contains).ifPresent(own::add);
                 if (permitting.isEmpty() && device.named() && target.hasRoomFor(device.entry(), entries)) {
@@ -88,9 +84,9 @@ public record PermittedDeviceOwnership(Map<String, List<PermittedDevice>> byPoli
         return !(FORMAT.read(list.ownership()) instanceof Stored.Unreadable<PermittedDeviceOwnership>);
     }
 
-    private static List<VmDevice> devicesOn(List<ManagedNode> fleet, Predicate<ManagedNode> wanted) {
+    private static List<VmDevice> devicesOn(List<ManagedNode> fleet, Predicate<PolicyMatch> wanted) {
         return fleet.stream()
-                .filter(wanted)
+                .filter(node -> wanted.test(node.selection()))
                 .flatMap(node -> VmDevice.on(node).stream())
                 .distinct()
                 .toList();

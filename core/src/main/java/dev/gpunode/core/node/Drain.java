@@ -1,5 +1,6 @@
 package dev.gpunode.core.node;
 
+import java.util.ArrayList;
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.Remedy;
@@ -33,9 +34,7 @@ public record Drain(ManagedNode managed, List<PodView> workloads, Map<String, St
      * @implNote Rule: drain-scope
      */
     private static List<PodView> inScope(ManagedNode managed, List<PodView> pods) {
-        return managed.request()
-                .map(request ->
-                        pods.stream().filter(pod -> pod.isInScopeOf(request)).toList())
+        return managed.request().map(request -> pods.stream().filter(pod -> pod.isInScopeOf(request)).toList())
                 .orElse(List.of());
     }
 
@@ -108,26 +107,17 @@ public record Drain(ManagedNode managed, List<PodView> workloads, Map<String, St
                 .filter(pod -> pod.use() == PodView.Use.VIRTUAL_MACHINE && isAwaited(pod))
                 .toList();
         if (!machines.isEmpty()) {
-            return StatusReason.of(
-                    Reason.WAITING_FOR_VIRTUAL_MACHINES,
-                    "Node %s runs VMs that may use its GPUs, in pod %s. Shut them down, or set spec.rollout.virtualMachines: Shutdown."
-                            .formatted(managed.name(), Messages.some(machines)),
-                    SHUT_DOWN_VMS);
+            var message = "Node " + managed.name() + " runs VMs that may use its GPUs, in pod " + Messages.some(machines) + ". Shut them down, or set spec.rollout.virtualMachines: Shutdown.";
+return StatusReason.of(Reason.WAITING_FOR_VIRTUAL_MACHINES, message, SHUT_DOWN_VMS);
         }
         // The message names only a few pods, so those that need an admin come first.
-        var blocked = workloads.stream()
-                .sorted(Comparator.comparing(this::isAwaited))
-                .flatMap(pod ->
-                        blockerOf(pod)
-                                .map(EvictionBlocker::why)
-                                .or(pod::heldBy)
-                                .map(why -> pod + " (" + why + ")")
-                                .stream())
-                .toList();
+        var blocked = new ArrayList<String>();
+var byUrgency = workloads.stream().sorted(Comparator.comparing(this::isAwaited));
+for (var pod : byUrgency.toList()) {
+var why = blockerOf(pod).map(EvictionBlocker::why).or(pod::heldBy);
+why.ifPresent(text -> blocked.add(pod + " (" + text + ")")); }
         if (!blocked.isEmpty()) {
-            var message =
-                    "Pod %s cannot leave node %s, so no other pod is evicted. gpunode never forces a pod to stop. Unblock the pod or move it."
-                            .formatted(Messages.some(blocked), managed.name());
+            var message = "Pod " + Messages.some(blocked) + " cannot leave node " + managed.name() + ", so no other pod is evicted. gpunode never forces a pod to stop. Unblock the pod or move it.";
             var remedies = workloads.stream().flatMap(pod -> blockerOf(pod).map(EvictionBlocker::remedy).stream());
             return new StatusReason(
                     Reason.DRAIN_BLOCKED, message, remedies.distinct().toList());
@@ -145,18 +135,15 @@ public record Drain(ManagedNode managed, List<PodView> workloads, Map<String, St
 
     /** Pods that tolerate the taint are evicted first and alone. If they come back, the other pods have lost nothing. */
     private List<PodView> nextRound() {
-        var tolerant = running().stream()
-                .filter(pod -> pod.eviction().toleratesTaint())
-                .toList();
-        return tolerant.isEmpty() ? running() : tolerant;
+        var tolerant = new ArrayList<>(running());
+tolerant.removeIf(pod -> !pod.eviction().toleratesTaint());
+return tolerant.isEmpty() ? running() : tolerant;
     }
 
     private Optional<EvictionBlocker> blockerOf(PodView pod) {
-        return managed.policy()
-                .map(policy -> EvictionBlocker.of(pod, policy.getSpec().rollout(), now))
-                .orElseGet(
-                        () -> EvictionBlocker.withoutPolicy(pod, managed.spec().grant()))
-                .or(() -> Optional.ofNullable(refusals.get(pod.uid())).map(EvictionBlocker::stuck));
+        var policy = managed.policy().orElse(null);
+var blocker = policy == null ? EvictionBlocker.withoutPolicy(pod, managed.spec().grant()) : EvictionBlocker.of(pod, policy.getSpec().rollout(), now);
+return blocker.or(() -> Optional.ofNullable(refusals.get(pod.uid())).map(EvictionBlocker::stuck));
     }
 
     private boolean isAwaited(PodView pod) {

@@ -38,7 +38,7 @@ record DrainSteps(NodeState state, Grant grant, Drain drain) {
         if (!state.node().isTaintedBy(grant)) {
             return Taints.set(state.node(), Optional.of(grant.id()));
         }
-        var pods = state.agentReady() && !hasTriedEvictions() ? drain.toEvict() : List.<PodView>of();
+        var pods = state.agentReady() && !state.pods().evictionsTried() ? drain.toEvict() : List.<PodView>of();
         if (pods.isEmpty() && !drain.isDone() && !drain.isUncertain()) {
             return Optional.empty();
         }
@@ -64,7 +64,7 @@ record DrainSteps(NodeState state, Grant grant, Drain drain) {
         var times = new ArrayList<>(List.of(deadline()));
         drain.changesAt().ifPresent(times::add);
         returnDeadline().ifPresent(times::add);
-        if (hasTriedEvictions()) {
+        if (state.pods().evictionsTried()) {
             times.add(state.now().plus(EVICTION_RETRY));
         }
         if (rollout().filter(rollout -> !rollout.windows().isEmpty()).isPresent()) {
@@ -100,9 +100,9 @@ record DrainSteps(NodeState state, Grant grant, Drain drain) {
             var deferral = new Deferral(drain.reason(), state.now().plus(EVICTION_RETRY));
             return Optional.of(new Release(Release.Cause.DRAIN_BLOCKED, deferral));
         }
-        if (managed.spec().deferral() != null && !outlook.canGo()) {
-            return Optional.of(
-                    new Release(Release.Cause.SLOT_YIELDED, managed.spec().deferral()));
+        var yielded = managed.spec().deferral();
+if (yielded != null && !outlook.canGo()) {
+return Optional.of(new Release(Release.Cause.SLOT_YIELDED, yielded));
         }
         if (!state.now().isAfter(deadline())) {
             return Optional.empty();
@@ -112,10 +112,7 @@ record DrainSteps(NodeState state, Grant grant, Drain drain) {
                     tolerantPodsGone().isPresent() && !drain.toEvict().isEmpty();
             return drain.isDone() || betweenRounds ? Optional.empty() : Optional.of(afterTimeout());
         }
-        return managed.policy()
-                .flatMap(policy -> RolloutGate.asPublished(policy).obstacles(managed, state.now()).stream()
-                        .findFirst())
-                .map(closed -> new Release(Release.Cause.WINDOW_CLOSED, new Deferral(closed, null)));
+        return managed.policy().stream().flatMap(policy -> RolloutGate.asPublished(policy).obstacles(managed, state.now()).stream()).findFirst().map(closed -> new Release(Release.Cause.WINDOW_CLOSED, new Deferral(closed, null)));
     }
 
     private Release afterTimeout() {
@@ -152,9 +149,7 @@ record DrainSteps(NodeState state, Grant grant, Drain drain) {
                 .orElse(grant.drainDeadline());
     }
 
-    private boolean hasTriedEvictions() {
-        return state.pods().evictions() instanceof NodePods.Evictions.Tried;
-    }
+    
 
     private Optional<Rollout> rollout() {
         return state.member().policy().map(policy -> policy.getSpec().rollout());

@@ -86,14 +86,10 @@ final class GpuNodeStatusBuilder {
         }
         boolean current = Objects.equals(report.revision(), managed.spec().revision());
         var blockers = report.blockers();
-        if (!blockers.isEmpty()
-                && (current
-                        || node.hasJournal()
-                        || BEFORE_PLANNING.contains(withCause(blockers.get(0)).reason()))) {
-            return blockers.stream()
-                    .map(this::withCause)
-                    .reduce(GpuNodeStatusBuilder::join)
-                    .orElseThrow();
+        boolean stale = !current && !node.hasJournal();
+if (!blockers.isEmpty() && (!stale || BEFORE_PLANNING.contains(withCause(blockers.get(0)).reason()))) {
+            var causes = blockers.stream().map(this::withCause);
+return causes.reduce(GpuNodeStatusBuilder::join).orElseThrow();
         }
         if (node.hasJournal()) {
             return changing();
@@ -107,9 +103,8 @@ final class GpuNodeStatusBuilder {
 
     /** The operator may know why an operand that the agent waits for does not start. */
     private StatusReason withCause(StatusReason blocker) {
-        return blocker.reason() == Reason.OPERAND_NOT_READY && state.notStarting() != null
-                ? state.notStarting()
-                : blocker;
+        var cause = state.notStarting();
+return blocker.reason() == Reason.OPERAND_NOT_READY && cause != null ? cause : blocker;
     }
 
     private static StatusReason join(StatusReason first, StatusReason next) {
@@ -140,10 +135,8 @@ final class GpuNodeStatusBuilder {
 
     private StatusReason converged(AgentReport report) {
         var driver = report.driverVersion() == null ? "" : "; NVIDIA " + report.driverVersion();
-        var stack = managed.applied()
-                .flatMap(StackDescription::of)
-                .map(text -> "; " + text)
-                .orElse("");
+        var description = managed.applied().flatMap(StackDescription::of);
+var stack = description.map(text -> "; " + text).orElse("");
         var inventory = "Node " + managed.name() + " has GPUs: " + report.summary() + driver + stack + ". ";
         var assignment = managed.spec().assignment();
         if (assignment == null) {
@@ -156,9 +149,8 @@ final class GpuNodeStatusBuilder {
         var note = warnings.isEmpty()
                 ? ""
                 : " Warning: " + Messages.some(warnings) + ". See: kubectl gpunode why " + managed.name();
-        return StatusReason.of(
-                Reason.CONVERGED,
-                inventory + "That matches policy " + managed.spec().policy() + "." + note);
+        var match = "That matches policy " + managed.spec().policy() + ".";
+return StatusReason.of(Reason.CONVERGED, inventory + match + note);
     }
 
     /** A policy assigns no revision until each of its device IDs is found on some node. */
@@ -173,10 +165,8 @@ final class GpuNodeStatusBuilder {
     }
 
     private StatusReason changing() {
-        var cause = managed.node()
-                .journal()
-                .readable()
-                .map(journal -> journal.progress().rollbackCause());
+        var journal = managed.node().journal().readable();
+var cause = journal.map(open -> open.progress().rollbackCause());
         var activity = cause.map(text -> " is rolling back. " + text).orElse(" is changing its GPUs.");
         return StatusReason.of(Reason.TRANSITIONING, "Node " + managed.name() + activity);
     }

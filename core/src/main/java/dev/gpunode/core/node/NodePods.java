@@ -4,8 +4,13 @@ import dev.gpunode.core.cluster.PodView;
 import java.util.List;
 import java.util.Map;
 
-/** What one reconcile knows about the pods of a node. */
-public record NodePods(List<PodView> all, Origin origin, Evictions evictions) {
+/**
+ * What one reconcile knows about the pods of a node.
+ *
+ * @param evictionsTried a reconcile tries the evictions at most once
+ * @param refusals why the API server refused an eviction, by the uid of the pod
+ */
+public record NodePods(List<PodView> all, Origin origin, boolean evictionsTried, Map<String, String> refusals) {
     public enum Origin {
         /** The list may lack a pod that was scheduled just before the node was tainted. */
         CACHE,
@@ -13,19 +18,5 @@ public record NodePods(List<PodView> all, Origin origin, Evictions evictions) {
         API_SERVER
     }
 
-    /** A reconcile tries the evictions at most once. */
-    public sealed interface Evictions {
-        record NotTried() implements Evictions {}
-
-        /** The refusals say why the API server refused an eviction, by the uid of the pod. */
-        record Tried(Map<String, String> refusals) implements Evictions {}
-    }
-
-    public static NodePods cached(List<PodView> pods) {
-        return new NodePods(pods, Origin.CACHE, new Evictions.NotTried());
-    }
-
-    Map<String, String> refusals() {
-        return evictions instanceof Evictions.Tried tried ? tried.refusals : Map.of();
-    }
+    public static NodePods cached(List<PodView> pods) { return new NodePods(pods, Origin.CACHE, false, Map.of()); }
 }

@@ -20,10 +20,9 @@ public final class NodeReasons {
 
     /** Whether the node is Ready, and the operator has acted on the latest edits of the node and its policy. */
     public static boolean isReady(ManagedNode managed) {
-        return managed.policy().stream().allMatch(ReadyConditions::isObserved)
-                && ReadyConditions.current(managed, managed.policy().orElse(null))
-                        .filter(Condition::isTrue)
-                        .isPresent();
+        var policy = managed.policy().orElse(null);
+var ready = ReadyConditions.current(managed, policy).filter(Condition::isTrue);
+return ready.isPresent() && (policy == null || ReadyConditions.isObserved(policy));
     }
 
     /** Why the node is Ready or not, with the remedies. The node's pods are needed only for the remedies of a blocked drain. */
@@ -34,9 +33,8 @@ public final class NodeReasons {
                     Reason.WAITING_FOR_AGENT, "The operator has not reconciled node " + managed.name() + " yet.");
         }
         if (ready.isTrue() && !isReady(managed)) {
-            return StatusReason.of(
-                    Reason.TRANSITIONING,
-                    "The operator has not yet acted on the last edit for node " + managed.name() + ".");
+            var message = "The operator has not yet acted on the last edit for node " + managed.name() + ".";
+return StatusReason.of(Reason.TRANSITIONING, message);
         }
         var reason = Reason.of(ready.reason());
         return new StatusReason(reason, ready.message(), remedies(managed, reason, pods, now));
@@ -45,16 +43,13 @@ public final class NodeReasons {
     private static List<Remedy> remedies(ManagedNode managed, Reason reason, List<PodView> pods, Instant now) {
         var blockers = managed.report().map(AgentReport::blockers).orElse(List.of());
         if (!blockers.isEmpty() && blockers.get(0).reason() == reason) {
-            return blockers.stream()
-                    .flatMap(blocker -> blocker.remedies().stream())
-                    .distinct()
-                    .toList();
+            var remedies = blockers.stream().flatMap(blocker -> blocker.remedies().stream());
+return remedies.distinct().toList();
         }
         var policy = managed.policy().orElse(null);
         if (policy == null) {
-            return managed.selection()
-                    .conflict(managed.name())
-                    .map(StatusReason::remedies)
+            var conflict = managed.selection().conflict(managed.name());
+return conflict.map(StatusReason::remedies)
                     .orElse(List.of());
         }
         return switch (reason) {

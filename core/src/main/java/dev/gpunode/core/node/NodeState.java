@@ -33,17 +33,17 @@ public record NodeState(
 
     /** The state after a write or a new read of the node. The pods must then be listed again. */
     public NodeState with(ManagedNode changed) {
-        return with(changed, new NodePods(pods.all(), NodePods.Origin.CACHE, pods.evictions()));
+        return with(changed, new NodePods(pods.all(), NodePods.Origin.CACHE, pods.evictionsTried(), pods.refusals()));
     }
 
     /** The state after {@link NodeAction.ListPods}. */
     public NodeState withListed(List<PodView> live) {
-        return with(member, new NodePods(live, NodePods.Origin.API_SERVER, pods.evictions()));
+        return with(member, new NodePods(live, NodePods.Origin.API_SERVER, pods.evictionsTried(), pods.refusals()));
     }
 
     /** The state after {@link NodeAction.Evict}. */
     public NodeState withRefusals(Map<String, String> refusals) {
-        return with(member, new NodePods(pods.all(), pods.origin(), new NodePods.Evictions.Tried(refusals)));
+        return with(member, new NodePods(pods.all(), pods.origin(), true, refusals));
     }
 
     public NodeState justAssigned() {

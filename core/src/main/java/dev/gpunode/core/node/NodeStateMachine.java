@@ -40,10 +40,8 @@ public record NodeStateMachine(NodeState state) {
         if (!managed().needsAgent()) {
             return removeAgent();
         }
-        return StateLabels.removeIfPolicyLeaves(managed())
-                .or(this::assign)
-                .or(this::labelForAgent)
-                .orElseGet(this::advance);
+        var cleanUp = StateLabels.removeIfPolicyLeaves(managed());
+return cleanUp.or(this::assign).or(this::labelForAgent).orElseGet(this::advance);
     }
 
     private NodeAction advance() {
@@ -62,26 +60,16 @@ public record NodeStateMachine(NodeState state) {
 
     private Optional<NodeAction> transitionStep() {
         return switch (managed().phase()) {
-            case IDLE, REQUESTED -> awaitGrant();
-            case DRAINING -> drain();
-            case DRAINED -> awaitJournal();
-            case PAUSING, ACTING, ROLLING_BACK, RESTORING -> guardJournal();
-            case RELEASING -> release();
+            // A node without a grant has no taint. If an admin removed the taint, its annotations are still there.
+case IDLE, REQUESTED -> Taints.remove(node());
+case DRAINING -> releaseIfRevoked().or(() -> DrainSteps.of(state, grant()).next());
+case DRAINED -> releaseIfRevoked();
+case PAUSING, ACTING, ROLLING_BACK, RESTORING -> guardJournal();
+case RELEASING -> release();
         };
     }
 
-    /** A node without a grant has no taint. If an admin removed the taint by hand, its annotations are still to be removed. */
-    private Optional<NodeAction> awaitGrant() {
-        return Taints.remove(node());
-    }
-
-    private Optional<NodeAction> drain() {
-        return releaseIfRevoked().or(() -> DrainSteps.of(state, grant()).next());
-    }
-
-    private Optional<NodeAction> awaitJournal() {
-        return releaseIfRevoked();
-    }
+    
 
     /** While a journal is open, the agent is in charge. The operator only keeps the taint, or closes the journal of a lost agent. */
     private Optional<NodeAction> guardJournal() {
@@ -96,11 +84,12 @@ public record NodeStateMachine(NodeState state) {
         return Taints.set(node(), taintDuringJournal(node()));
     }
 
-    private Optional<NodeAction> release() {
-        return Optional.of(Release.of(Release.Cause.TRANSITION_ENDED).next(managed()));
-    }
+    
 
-    private Optional<NodeAction> releaseIfRevoked() {
+    private Optional<NodeAction> release() {
+return Optional.of(new Release(Release.Cause.TRANSITION_ENDED, null).next(managed())); }
+
+private Optional<NodeAction> releaseIfRevoked() {
         return Release.ifRevoked(state, grant()).map(release -> release.next(managed()));
     }
 
@@ -137,9 +126,8 @@ public record NodeStateMachine(NodeState state) {
         boolean sameRevision =
                 Objects.equals(managed().spec().revision(), assignment == null ? null : assignment.revision());
         var kept = Optional.ofNullable(managed().spec().deferral()).filter(old -> sameRevision && stillApplies(old));
-        var deferral =
-                new PolicyLoss(managed(), state.now()).deferral().or(() -> kept).orElse(null);
-        return new GpuNodeSpec(policy, assignment, managed().spec().grant(), deferral, null);
+var deferral = new PolicyLoss(managed(), state.now()).deferral().or(() -> kept);
+        return new GpuNodeSpec(policy, assignment, managed().spec().grant(), deferral.orElse(null), null);
     }
 
     /** A deferral ends with the request. The back-off after a failed drain also ends when the pods are gone. */
@@ -169,10 +157,8 @@ public record NodeStateMachine(NodeState state) {
 
     private Optional<NodeAction> removeStartupTaint(GpuNodeStatus status) {
         var assignment = managed().spec().assignment();
-        if (assignment == null
-                || assignment.restores()
-                || !state.agentReady()
-                || readyReason(status) != Reason.CONVERGED) {
+        boolean ready = state.agentReady() && readyReason(status) == Reason.CONVERGED;
+if (assignment == null || assignment.restores() || !ready) {
             return Optional.empty();
         }
         return Taints.removeStartupTaint(node(), assignment.target().software().startupTaint());

@@ -48,22 +48,19 @@ record Release(Cause cause, @Nullable Deferral deferral) {
         WINDOW_CLOSED
     }
 
-    static Release of(Cause cause) {
-        return new Release(cause, null);
-    }
+    
 
     /** Present if a grant that the agent has not used yet is no longer valid. {@link DrainSteps} adds the causes of a drain. */
     static Optional<Release> ifRevoked(NodeState state, Grant grant) {
         var cause = revocation(state, grant);
         if (cause != Cause.AGENT_DID_NOT_BEGIN) {
-            return Optional.ofNullable(cause).map(Release::of);
+            return Optional.ofNullable(cause).map(found -> new Release(found, null));
         }
         var message =
                 "Node %s was drained, but its agent did not begin within %d minutes. The node was released, and will be tried again later. Read the agent's log."
                         .formatted(state.node().name(), JOURNAL_TIMEOUT.toMinutes());
-        var deferral = new Deferral(
-                StatusReason.of(Reason.WAITING_FOR_AGENT, message), state.now().plus(BACK_OFF));
-        return Optional.of(new Release(cause, deferral));
+        var reason = StatusReason.of(Reason.WAITING_FOR_AGENT, message);
+return Optional.of(new Release(cause, new Deferral(reason, state.now().plus(BACK_OFF))));
     }
 
     /** The taint is removed first, because the grant holds the slot of the budget. */
@@ -79,9 +76,8 @@ record Release(Cause cause, @Nullable Deferral deferral) {
         boolean tainted = managed.node().isTaintedBy(grant);
         // Only a grant that was issued to a node without a policy lists the evictable pods.
         boolean withoutPolicy = grant.evictable() != null;
-        if (withoutPolicy
-                ? !managed.selection().winners().isEmpty()
-                : !grant.policy().equals(managed.spec().policy())) {
+        boolean selected = !managed.selection().winners().isEmpty();
+if (withoutPolicy ? selected : !grant.policy().equals(managed.spec().policy())) {
             return Cause.POLICY_CHANGED;
         }
         if (managed.skew().isPresent()) {

@@ -3,6 +3,7 @@ package dev.gpunode.core.operand;
 import static dev.gpunode.core.operand.OperandContext.merge;
 import static dev.gpunode.core.operand.OperandContext.optional;
 
+import dev.gpunode.api.policy.Source;
 import dev.gpunode.api.policy.DriverSettings;
 import dev.gpunode.api.policy.PodSettings;
 import dev.gpunode.api.policy.Workload;
@@ -33,17 +34,15 @@ final class DriverOperand extends OperandDefinition {
 
     @Override
     Optional<PodSettings> settings(OperandContext node) {
-        return node.hasManagedDriver() ? Optional.of(driverSettings(node)) : Optional.empty();
+        var stack = node.target().stack();
+return stack != null && stack.driver() == Source.MANAGED ? Optional.of(driverSettings(node)) : Optional.empty();
     }
 
     @Override
     Map<String, String> parameters(OperandContext node) {
         var files = node.stack().subscriptionFiles();
-        return merge(
-                Map.of(
-                        "moduleType",
-                        driverSettings(node).kernelModuleType().name().toLowerCase(Locale.ROOT)),
-                optional(Subscription.PARAMETER, files == null ? null : String.join(" ", files)));
+        var moduleType = driverSettings(node).kernelModuleType().name();
+return merge(Map.of("moduleType", moduleType.toLowerCase(Locale.ROOT)), optional(Subscription.PARAMETER, files == null ? null : String.join(" ", files)));
     }
 
     /** NVIDIA builds a driver image for each OS, and a precompiled one for each kernel too. */

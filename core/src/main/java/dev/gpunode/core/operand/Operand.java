@@ -1,5 +1,6 @@
 package dev.gpunode.core.operand;
 
+import dev.gpunode.api.policy.OperandsSpec;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import com.github.benmanes.caffeine.cache.LoadingCache;
 import dev.gpunode.api.CanonicalJson;
@@ -104,7 +105,12 @@ public record Operand(
         return new Operand(kind, image, pullSecrets, variables, envFrom, resources, tolerations, parameters, alias);
     }
 
-    String parameter(String name) {
+    /** Returns the policy's tolerations, followed by one for its startup taint. */
+public static List<PodToleration> tolerationsOf(OperandsSpec software) {
+var startup = Stream.ofNullable(software.startupTaint()).map(PodToleration::of);
+return Stream.concat(software.tolerations().stream(), startup).toList(); }
+
+String parameter(String name) {
         return Objects.requireNonNull(parameters.get(name), name);
     }
 
@@ -128,24 +134,12 @@ public record Operand(
         kind.templateIn(node.target())
                 .filter(version -> version != 1)
                 .ifPresent(version -> parameters.put("template", version.toString()));
-        var software = node.software();
         // The template of a driver already tolerates every taint.
-        var tolerations = kind.loadsDriver()
-                ? List.<PodToleration>of()
-                : Stream.concat(
-                                software.tolerations().stream(),
-                                Stream.ofNullable(software.startupTaint()).map(PodToleration::of))
-                        .toList();
-        return new Operand(
-                kind,
-                imageOf(settings, kind.definition.tagSuffix(node)),
-                settings.imagePullSecrets(),
-                settings.env(),
-                settings.envFrom(),
-                settings.resources(),
-                tolerations,
-                parameters,
-                null);
+var tolerations = kind.loadsDriver() ? List.<PodToleration>of() : tolerationsOf(node.software());
+var image = imageOf(settings, kind.definition.tagSuffix(node));
+var secrets = settings.imagePullSecrets();
+var env = settings.env();
+return new Operand(kind, image, secrets, env, settings.envFrom(), settings.resources(), tolerations, parameters, null);
     }
 
     /** A target of stored format 1 has no aliases. The releases that wrote that format hashed the whole operand. */

@@ -31,9 +31,7 @@ record OperandContext(ResolvedTarget target) {
         return Objects.requireNonNull(target.stack());
     }
 
-    boolean hasManagedDriver() {
-        return target.stack() != null && stack().driver() == Source.MANAGED;
-    }
+    
 
     /** Returns the parameter that runs a pod under the RuntimeClass nvidia, if this host needs that. */
     Map<String, String> runtimeClassParameter() {
@@ -42,11 +40,8 @@ record OperandContext(ResolvedTarget target) {
 
     /** Returns the parameters for an image that has no shell. Its init container waits in the device plugin's image. */
     Map<String, String> shellParameters() {
-        return Map.of(
-                "waitImage",
-                Operand.imageOf(software().devicePlugin(), ""),
-                "kubeletRoot",
-                software().hostPaths().kubeletRoot());
+        var kubeletRoot = software().hostPaths().kubeletRoot();
+return Map.of("waitImage", Operand.imageOf(software().devicePlugin(), ""), "kubeletRoot", kubeletRoot);
     }
 
     /** With version 1 of the templates, the MIG strategy is a parameter only if the policy partitions a GPU. */

@@ -74,8 +74,7 @@ abstract class OperandDefinition {
 
     /** Returns the settings of an add-on if the policy has them and their source is Managed. */
     static Optional<PodSettings> ifManaged(@Nullable AddOnSettings settings) {
-        return settings != null && settings.source() == AddOnSettings.Provider.MANAGED
-                ? Optional.of(settings)
-                : Optional.empty();
+        boolean managed = settings != null && settings.source() == AddOnSettings.Provider.MANAGED;
+return managed ? Optional.ofNullable(settings) : Optional.empty();
     }
 }

@@ -27,10 +27,8 @@ public final class RevisionAliases {
 
     /** Gives the next target the aliases of the operands that it has in common with the earlier target. */
     public static ResolvedTarget inherit(ResolvedTarget next, @Nullable ResolvedTarget earlier) {
-        var known = new TreeMap<String, String>(
-                earlier == null
-                        ? Map.of()
-                        : Objects.requireNonNull(migrate(earlier).aliases()));
+        var aliases = earlier == null ? null : migrate(earlier).aliases();
+var known = new TreeMap<String, String>(aliases == null ? Map.of() : aliases);
         if (!known.isEmpty()) {
             var operands = Operand.allOf(withAliases(next, Map.of()));
             known.keySet().retainAll(operands.stream().map(Operand::revision).toList());

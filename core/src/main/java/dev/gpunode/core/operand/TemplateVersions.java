@@ -1,5 +1,6 @@
 package dev.gpunode.core.operand;
 
+import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.Workload;
 import java.util.List;
@@ -32,11 +33,8 @@ public record TemplateVersions(ToIntFunction<OperandKind> latest) {
         }
         var withoutDrain = with(next, kind -> kind.needsDrain() ? versionIn(applied, kind) : latest.applyAsInt(kind));
         boolean restarted = restartedAt(next) != null && !Objects.equals(restartedAt(next), restartedAt(applied));
-        return restarted
-                        || addsPassthroughToOldVgpuManager(applied, next)
-                        || !revisionsNeedingDrain(withoutDrain).equals(revisionsNeedingDrain(applied))
-                ? with(next, latest)
-                : withoutDrain;
+        boolean drainsAnyway = restarted || addsPassthroughToOldVgpuManager(applied, next) || !revisionsNeedingDrain(withoutDrain).equals(revisionsNeedingDrain(applied));
+return drainsAnyway ? with(next, latest) : withoutDrain;
     }
 
     /** Returns the operands that have a newer template in this release, or that the node does not run yet. */
@@ -75,13 +73,10 @@ public record TemplateVersions(ToIntFunction<OperandKind> latest) {
 
     /** Version 1 of the vGPU manager's template runs sriov-manage for all GPUs. It must be replaced before another GPU of the node is passed through. */
     private static boolean addsPassthroughToOldVgpuManager(ResolvedTarget applied, ResolvedTarget next) {
-        var before = applied.cards().stream()
-                .filter(card -> card.workload() == Workload.PASSTHROUGH)
-                .map(ResolvedTarget.Card::address)
-                .toList();
-        return Operand.find(Operand.allOf(next), OperandKind.VGPU_MANAGER).isPresent()
-                && versionIn(applied, OperandKind.VGPU_MANAGER) == 1
-                && next.cards().stream()
-                        .anyMatch(card -> card.workload() == Workload.PASSTHROUGH && !before.contains(card.address()));
+        return Operand.find(Operand.allOf(next), OperandKind.VGPU_MANAGER).isPresent() && versionIn(applied, OperandKind.VGPU_MANAGER) == 1 && !passedThrough(applied).containsAll(passedThrough(next)); }
+
+private static List<PciAddress> passedThrough(ResolvedTarget target) {
+var cards = target.cards().stream().filter(card -> card.workload() == Workload.PASSTHROUGH);
+return cards.map(ResolvedTarget.Card::address).toList();
     }
 }

@@ -26,9 +26,8 @@ final class ToolkitOperand extends OperandDefinition {
 
     @Override
     Optional<PodSettings> settings(OperandContext node) {
-        return node.stack().toolkit() == Source.MANAGED
-                ? Optional.of(node.software().toolkit())
-                : Optional.empty();
+        boolean managed = node.stack().toolkit() == Source.MANAGED;
+return managed ? Optional.of(node.software().toolkit()) : Optional.empty();
     }
 
     @Override

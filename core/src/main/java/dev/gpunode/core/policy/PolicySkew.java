@@ -13,16 +13,13 @@ public final class PolicySkew {
     /** Returns the reason why this release must not act on the policy, if there is one. A policy that is being deleted with {@code onLeave: Keep} changes no node, so its other fields do not matter. */
     public static Optional<StatusReason> of(GpuNodePolicy policy) {
         var fields = policy.unknowns().inSpec();
-        if (fields.isEmpty()
-                || (policy.leaving()
-                        && !policy.restoring()
-                        && fields.stream().noneMatch(field -> field.startsWith("spec.onLeave")))) {
+        boolean keepsNodes = policy.leaving() && !policy.restoring();
+if (fields.isEmpty() || (keepsNodes && fields.stream().noneMatch(field -> field.startsWith("spec.onLeave")))) {
             return Optional.empty();
         }
-        return Optional.of(StatusReason.of(
-                Reason.UNKNOWN_SPEC_FIELD,
-                "Policy " + policy.name() + " has " + Messages.some(fields)
-                        + ", which this release of gpunode does not know, so its nodes are left as they are."
-                        + " Upgrade gpunode, or remove the unknown fields from the policy."));
+        var message = """
+                Policy %s has %s, which this release of gpunode does not know, so its nodes are left as they are. \
+                Upgrade gpunode, or remove the unknown fields from the policy.""".formatted(policy.name(), Messages.some(fields));
+return Optional.of(StatusReason.of(Reason.UNKNOWN_SPEC_FIELD, message));
     }
 }

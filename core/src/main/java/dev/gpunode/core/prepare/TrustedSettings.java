@@ -79,18 +79,13 @@ public record TrustedSettings(Supplier<List<GpuNodePolicySpec>> specs) {
     }
 
     private static boolean hasSafeTag(@Nullable ResolvedStack stack) {
-        return stack == null
-                || Stream.of(stack.os(), stack.kernel())
-                        .filter(Objects::nonNull)
-                        .allMatch(TAG_PART.asMatchPredicate());
+        var parts = stack == null ? Stream.<String>empty() : Stream.of(stack.os(), stack.kernel());
+return parts.filter(Objects::nonNull).allMatch(TAG_PART.asMatchPredicate());
     }
 
     private static Set<Setting> settingsOf(OperandsSpec software) {
         var settings = new HashSet<Setting>();
-        Stream.concat(
-                        software.tolerations().stream(),
-                        Stream.ofNullable(software.startupTaint()).map(PodToleration::of))
-                .forEach(toleration -> settings.add(new Setting("tolerations", CanonicalJson.tree(toleration))));
+        for (var toleration : Operand.tolerationsOf(software)) { settings.add(new Setting("tolerations", CanonicalJson.tree(toleration))); }
         for (var field : CanonicalJson.tree(software).properties()) {
             if (!Set.of("tolerations", "startupTaint").contains(field.getKey())
                     && !field.getValue().isNull()) {

@@ -60,15 +60,11 @@ public record PolicyLoss(ManagedNode managed, Instant now) {
                 || managed.selection().isSelectedBy(applied.policy())) {
             return Optional.empty();
         }
-        return Optional.ofNullable(gpuNode.getMetadata().getCreationTimestamp())
-                .map(Instant::parse)
-                .filter(created -> now.isBefore(created.plus(GRACE_PERIOD))
-                        && managed.history().stream()
-                                .noneMatch(past -> past.endedAt().isAfter(created)))
-                .map(created -> start(applied.policy(), created));
-    }
+        var created = Optional.ofNullable(gpuNode.getMetadata().getCreationTimestamp()).map(Instant::parse);
+var ends = managed.history().stream().map(past -> past.endedAt());
+return created.filter(time -> now.isBefore(time.plus(GRACE_PERIOD)) && ends.noneMatch(time::isBefore)).map(time -> start(applied.policy(), time)); }
 
-    private Optional<Deferral> stored() {
+private Optional<Deferral> stored() {
         return Optional.ofNullable(managed.spec().deferral()).filter(Deferral::followsLoss);
     }
 

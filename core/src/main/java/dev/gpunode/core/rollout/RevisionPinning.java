@@ -44,9 +44,8 @@ public final class RevisionPinning {
             // Only the agent can tell a new host from a host whose Node was created again.
             return Optional.empty();
         }
-        return isUnused(managed) || isBeingSetUp(managed, policy, lastGood.revision())
-                ? Optional.of(lastGood)
-                : current;
+        boolean isNew = isUnused(managed) || isBeingSetUp(managed, policy, lastGood.revision());
+return isNew ? Optional.of(lastGood) : current;
     }
 
     /** Whether the assignment asks the same of a host as the policy does now. */

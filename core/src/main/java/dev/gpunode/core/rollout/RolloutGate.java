@@ -1,5 +1,6 @@
 package dev.gpunode.core.rollout;
 
+import java.util.stream.Stream;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.Remedy;
 import dev.gpunode.api.StatusReason;
@@ -21,8 +22,7 @@ public record RolloutGate(GpuNodePolicy policy, long failedNodes) {
     public static RolloutGate asPublished(GpuNodePolicy policy) {
         var status = policy.getStatus();
         int counted = policy.revision().equals(status.revision()) ? status.failedNodes() : 0;
-        return new RolloutGate(
-                policy, Math.max(counted, RememberedRollout.failuresOf(policy).size()));
+        return new RolloutGate(policy, Math.max(counted, RememberedRollout.failuresOf(policy).size()));
     }
 
     /** Whether the revision is halted, suspended or unapproved. */
@@ -71,9 +71,7 @@ public record RolloutGate(GpuNodePolicy policy, long failedNodes) {
 
     /** Why the node's request may not disrupt it. This also revokes a grant until the agent opens its journal. */
     public Optional<StatusReason> closedTo(ManagedNode managed) {
-        return closures(managed.node()).stream()
-                .filter(found -> appliesTo(managed, found))
-                .findFirst();
+        return applyingTo(managed, closures(managed.node())).findFirst();
     }
 
     /** Everything that keeps the policy's revision from starting on the node now, so that an admin sees it all at once. */
@@ -91,22 +89,16 @@ public record RolloutGate(GpuNodePolicy policy, long failedNodes) {
 
     /** Everything that keeps the node's request from starting now. */
     public List<StatusReason> obstacles(ManagedNode managed, Instant now) {
-        return obstacles(managed.node(), now).stream()
-                .filter(found -> appliesTo(managed, found))
-                .toList();
+        return applyingTo(managed, obstacles(managed.node(), now)).toList();
     }
 
     /** A retry or a reapply takes the revision to no further node, so a halt or a missing approval may not apply to it. */
-    private boolean appliesTo(ManagedNode managed, StatusReason obstacle) {
-        var requested = managed.request().map(DisruptionRequest::revision).orElse(null);
-        return requested == null
-                || switch (obstacle.reason()) {
-                    case ROLLOUT_HALTED -> !managed.hasFailed(requested) && !managed.requestsReapply();
-                    case AWAITING_APPROVAL ->
-                        requested.equals(policy.revision())
-                                || (!managed.requestsReapply() && RevisionPinning.hasFailed(managed, policy));
-                    default -> true;
-                };
+    private Stream<StatusReason> applyingTo(ManagedNode managed, List<StatusReason> obstacles) {
+var requested = managed.request().map(DisruptionRequest::revision).orElse(null);
+return requested == null ? obstacles.stream() : obstacles.stream().filter(obstacle -> switch (obstacle.reason()) {
+case ROLLOUT_HALTED -> !managed.hasFailed(requested) && !managed.requestsReapply();
+case AWAITING_APPROVAL -> requested.equals(policy.revision()) || (!managed.requestsReapply() && RevisionPinning.hasFailed(managed, policy));
+default -> true; });
     }
 
     private List<StatusReason> closures(NodeView node) {

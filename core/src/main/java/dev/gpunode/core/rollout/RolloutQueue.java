@@ -31,14 +31,11 @@ public record RolloutQueue(Map<String, DrainOutlook> outlooks, boolean idleExpec
 
     /** Why the node gets no slot even if one is free. */
     Optional<StatusReason> obstacle(ManagedNode node) {
-        return switch (of(node).kind()) {
-            case IDLE -> Optional.empty();
-            case BUSY, AWAITED ->
-                idleExpected
-                        ? Optional.of(waitsItsTurn(node, "nodes without GPU pods go first, and one is about to start."))
-                        : Optional.empty();
-            case BLOCKED -> Optional.ofNullable(of(node).why());
-        };
+        var turn = "nodes without GPU pods go first, and one is about to start.";
+return switch (of(node).kind()) {
+case IDLE -> Optional.empty();
+case BUSY, AWAITED -> idleExpected ? Optional.of(waitsItsTurn(node, turn)) : Optional.empty();
+case BLOCKED -> Optional.ofNullable(of(node).why()); };
     }
 
     /** Adds what the node would wait for if it had a slot. */

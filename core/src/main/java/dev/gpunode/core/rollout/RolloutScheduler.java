@@ -107,10 +107,7 @@ public final class RolloutScheduler {
                 || node.isInTransition()
                 || !node.isAgentReady()
                 || node.isDeferred(now)
-                || new PolicyLoss(node, now).lostBeforeTheGpuNodeExisted().isPresent()) {
-            return false;
-        }
-        if (node.policy().isEmpty()
+                || new PolicyLoss(node, now).lostBeforeTheGpuNodeExisted().isPresent() || node.policy().isEmpty()
                 || node.skew().isPresent()
                 || !policy.name().equals(node.spec().policy())) {
             return false;
@@ -122,9 +119,7 @@ public final class RolloutScheduler {
     }
 
     private static boolean requests(ManagedNode node, String revision) {
-        return node.request()
-                .filter(request -> request.revision().equals(revision))
-                .isPresent();
+        return node.request().stream().anyMatch(request -> request.revision().equals(revision));
     }
 
     /** When a node that has just booted begins to count as down. The schedule may change at that time without an event. */

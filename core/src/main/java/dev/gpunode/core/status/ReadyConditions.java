@@ -18,10 +18,9 @@ public final class ReadyConditions {
 
     /** Whether the policy's Ready condition is True and describes its current spec. */
     public static boolean isReady(GpuNodePolicy policy) {
-        return Condition.find(policy.getStatus().conditions(), Condition.READY)
-                .filter(ready -> ready.isTrue()
-                        && ready.observedGeneration() == policy.getMetadata().getGeneration())
-                .isPresent();
+        long generation = policy.getMetadata().getGeneration();
+var ready = Condition.find(policy.getStatus().conditions(), Condition.READY).orElse(null);
+return ready != null && ready.isTrue() && ready.observedGeneration() == generation;
     }
 
     /** The node's Ready condition, if it describes the node's current spec, and that spec follows the given policy. */
@@ -30,9 +29,8 @@ public final class ReadyConditions {
         if (gpuNode == null || !follows(managed, policy)) {
             return Optional.empty();
         }
-        return managed.condition(Condition.READY)
-                .filter(ready ->
-                        ready.observedGeneration() == gpuNode.getMetadata().getGeneration());
+        long generation = gpuNode.getMetadata().getGeneration();
+return managed.condition(Condition.READY).filter(ready -> ready.observedGeneration() == generation);
     }
 
     private static boolean follows(ManagedNode managed, @Nullable GpuNodePolicy policy) {
