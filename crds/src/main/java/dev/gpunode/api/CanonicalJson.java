@@ -26,7 +26,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Writes, hashes and parses records as JSON. Parsing is strict, because a record that is only partly understood must not be acted on or rewritten. */
 public final class CanonicalJson {
-    private static final ObjectMapper JSON = JsonMapper.builder()
+    static final ObjectMapper JSON = JsonMapper.builder()
             .addModule(new JavaTimeModule())
             .defaultPropertyInclusion(
                     JsonInclude.Value.construct(JsonInclude.Include.NON_NULL, JsonInclude.Include.ALWAYS))
@@ -87,9 +87,8 @@ public final class CanonicalJson {
 
     /** Copies a record into another type of record, whose components it has under the same names. */
     public static <T extends Record> T select(Record value, Class<T> type) {
-        var names =
-                PARTS.get(type).stream().map(part -> part.accessor.getName()).toList();
-        return JSON.convertValue(tree(value).retain(names), type);
+        var names = PARTS.get(type).stream().map(part -> part.accessor.getName());
+        return JSON.convertValue(tree(value).retain(names.toList()), type);
     }
 
     /** Returns the record as compact JSON, with the keys of its maps in order. */
@@ -123,9 +122,5 @@ public final class CanonicalJson {
                 }
             }
         }
-    }
-
-    static String text(Object value) {
-        return JSON.valueToTree(value).asText();
     }
 }

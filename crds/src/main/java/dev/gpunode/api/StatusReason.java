@@ -31,9 +31,7 @@ public record StatusReason(
     }
 
     public StatusReason with(Remedy remedy) {
-        return new StatusReason(
-                reason,
-                message,
-                Stream.concat(remedies.stream(), Stream.of(remedy)).toList());
+        var all = Stream.concat(remedies.stream(), Stream.of(remedy));
+        return new StatusReason(reason, message, all.toList());
     }
 }

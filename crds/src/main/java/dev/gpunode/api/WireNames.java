@@ -6,6 +6,6 @@ public final class WireNames {
 
     /** Returns the name that the constant has in JSON and YAML, such as {@code RolledBack}. */
     public static String of(Enum<?> constant) {
-        return CanonicalJson.text(constant);
+        return CanonicalJson.JSON.valueToTree(constant).asText();
     }
 }

@@ -37,9 +37,8 @@ final class OperatorMetrics {
         registry.config().meterFilter(new MeterFilter() {
             @Override
             public Meter.Id map(Meter.Id id) {
-                var tags = Tags.of(id.getTags().stream()
-                        .filter(tag -> SDK_TAGS.contains(tag.getKey()))
-                        .toList());
+                var kept = id.getTags().stream().filter(tag -> SDK_TAGS.contains(tag.getKey()));
+                var tags = Tags.of(kept.toList());
                 // promtool rejects a metric without a help text.
                 return new Meter.Id(id.getName(), tags, id.getBaseUnit(), "From java-operator-sdk.", id.getType());
             }

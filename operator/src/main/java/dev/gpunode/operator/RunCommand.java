@@ -44,16 +44,11 @@ final class RunCommand implements Callable<Integer> {
     @Option(
             names = "--namespace",
             paramLabel = "NS",
-            defaultValue = "gpunode-system",
             description = "The namespace of the agents, the operands and the leader lease.")
-    private String namespace;
+    private String namespace = "gpunode-system";
 
-    @Option(
-            names = "--health-address",
-            paramLabel = "HOST:PORT",
-            defaultValue = "127.0.0.1:0",
-            description = "The address for /healthz and /readyz.")
-    private String healthAddress;
+    @Option(names = "--health-address", paramLabel = "HOST:PORT", description = "The address for /healthz and /readyz.")
+    private String healthAddress = "127.0.0.1:0";
 
     @Option(
             names = "--metrics-address",
@@ -64,12 +59,8 @@ final class RunCommand implements Callable<Integer> {
     @Option(names = "--agent-image", paramLabel = "IMAGE", description = "The agents' image.")
     private String image = "gpunode:" + Program.version();
 
-    @Option(
-            names = "--agent-pull-policy",
-            paramLabel = "POLICY",
-            defaultValue = "IfNotPresent",
-            description = "One of ${COMPLETION-CANDIDATES}.")
-    private PullPolicy pullPolicy;
+    @Option(names = "--agent-pull-policy", paramLabel = "POLICY", description = "One of ${COMPLETION-CANDIDATES}.")
+    private PullPolicy pullPolicy = PullPolicy.IfNotPresent;
 
     @Option(
             names = "--agent-pull-secret",
@@ -80,23 +71,20 @@ final class RunCommand implements Callable<Integer> {
     @Option(
             names = "--agent-resources",
             paramLabel = "JSON",
-            defaultValue = "{}",
             description = "The agent container's requests and limits.")
-    private String resources;
+    private String resources = "{}";
 
     @Option(
             names = "--agent-host-path",
             paramLabel = "DIR",
-            defaultValue = "/",
             description = "The directory on each node that the agent uses as the host's root.")
-    private String hostPath;
+    private String hostPath = "/";
 
     @Option(
             names = "--image-registry",
             paramLabel = "REGISTRY",
-            defaultValue = "",
             description = "Pulls every operand image from this registry, which may include a path.")
-    private String registry;
+    private String registry = "";
 
     @Override
     public Integer call() throws InterruptedException {

@@ -1,5 +1,6 @@
 package dev.gpunode.runtime;
 
+import io.fabric8.kubernetes.api.model.HasMetadata;
 import io.fabric8.kubernetes.api.model.Node;
 import io.fabric8.kubernetes.api.model.ObjectMeta;
 import io.fabric8.kubernetes.client.Config;
@@ -12,6 +13,7 @@ import io.fabric8.kubernetes.client.http.Interceptor;
 import io.fabric8.kubernetes.client.utils.KubernetesSerialization;
 import java.net.HttpURLConnection;
 import java.util.List;
+import java.util.Map;
 import java.util.function.Function;
 
 /** Creates clients for the cluster that KUBECONFIG or the pod's service account names, and classifies their errors. */
@@ -30,9 +32,8 @@ public final class ApiClients {
 
     /** Creates a client that skips the fields that {@link LeanJson} lists. */
     public static KubernetesClient createLean(String program) {
-        return builder(program)
-                .withKubernetesSerialization(LeanJson.serialization())
-                .build();
+        var lean = LeanJson.serialization();
+        return builder(program).withKubernetesSerialization(lean).build();
     }
 
     /** Creates a lean client whose responses pass through an interceptor. */
@@ -61,6 +62,20 @@ public final class ApiClients {
     public static KubernetesClientBuilder builder(Config config) {
         config.setHttp2Disable(true);
         return new KubernetesClientBuilder().withConfig(config);
+    }
+
+    public static String versionOf(HasMetadata object) {
+        return object.getMetadata().getResourceVersion();
+    }
+
+    public static void deleteIfUnchanged(KubernetesClient client, HasMetadata object) {
+        client.resource(object).lockResourceVersion(versionOf(object)).delete();
+    }
+
+    /** Sends a JSON merge patch for an object's metadata. */
+    public static HasMetadata patchMetadata(KubernetesClient client, HasMetadata object, Map<String, ?> metadata) {
+        var patch = client.getKubernetesSerialization().asJson(Map.of("metadata", metadata));
+        return client.resource(object).patch(PatchContext.of(PatchType.JSON_MERGE), patch);
     }
 
     /** Sends a JSON merge patch for a Node. */
@@ -110,10 +125,7 @@ public final class ApiClients {
 
     /** Returns the API server's message without the text that the client adds. */
     public static String describe(Exception problem) {
-        return problem instanceof KubernetesClientException e
-                        && e.getStatus() != null
-                        && e.getStatus().getMessage() != null
-                ? e.getStatus().getMessage()
-                : Program.describe(problem);
+        var status = problem instanceof KubernetesClientException e ? e.getStatus() : null;
+        return status != null && status.getMessage() != null ? status.getMessage() : Program.describe(problem);
     }
 }

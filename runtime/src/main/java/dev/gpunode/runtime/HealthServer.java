@@ -4,12 +4,7 @@ import com.sun.net.httpserver.HttpServer;
 import java.util.function.BooleanSupplier;
 
 /** Serves {@code /healthz} and {@code /readyz}. */
-public final class HealthServer implements AutoCloseable {
-    private final HttpServer server;
-
-    private HealthServer(HttpServer server) {
-        this.server = server;
-    }
+public record HealthServer(HttpServer server) implements AutoCloseable {
 
     /** The address is HOST:PORT, or :PORT for every interface. */
     public static HealthServer start(String address, BooleanSupplier alive, BooleanSupplier ready) {

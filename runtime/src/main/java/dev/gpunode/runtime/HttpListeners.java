@@ -20,12 +20,10 @@ public final class HttpListeners {
             throw new BadInputException(flag + " '" + address + "' must be HOST:PORT, such as 127.0.0.1:8081");
         }
         int port = Integer.parseInt(parts.group(2));
+        var host = parts.group(1);
+        var socket = host.isEmpty() ? new InetSocketAddress(port) : new InetSocketAddress(host, port);
         try {
-            return HttpServer.create(
-                    parts.group(1).isEmpty()
-                            ? new InetSocketAddress(port)
-                            : new InetSocketAddress(parts.group(1), port),
-                    0);
+            return HttpServer.create(socket, 0);
         } catch (IOException e) {
             throw new UncheckedIOException("cannot listen on " + address + "; choose another " + flag, e);
         }

@@ -3,7 +3,6 @@ package dev.gpunode.runtime;
 import com.fasterxml.jackson.core.JsonGenerator;
 import com.fasterxml.jackson.core.JsonParser;
 import com.fasterxml.jackson.databind.BeanDescription;
-import com.fasterxml.jackson.databind.DeserializationConfig;
 import com.fasterxml.jackson.databind.DeserializationContext;
 import com.fasterxml.jackson.databind.JsonDeserializer;
 import com.fasterxml.jackson.databind.JsonMappingException;
@@ -12,8 +11,6 @@ import com.fasterxml.jackson.databind.JsonSerializer;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.SerializationConfig;
 import com.fasterxml.jackson.databind.SerializerProvider;
-import com.fasterxml.jackson.databind.deser.BeanDeserializerModifier;
-import com.fasterxml.jackson.databind.deser.std.DelegatingDeserializer;
 import com.fasterxml.jackson.databind.module.SimpleModule;
 import com.fasterxml.jackson.databind.ser.BeanSerializerModifier;
 import com.fasterxml.jackson.databind.ser.ResolvableSerializer;
@@ -28,15 +25,7 @@ final class SkewModule extends SimpleModule {
 
     private SkewModule(ObjectMapper json) {
         this.json = json;
-        setDeserializerModifier(new BeanDeserializerModifier() {
-            @Override
-            public JsonDeserializer<?> modifyDeserializer(
-                    DeserializationConfig config, BeanDescription type, JsonDeserializer<?> plain) {
-                return HasUnknownFields.class.isAssignableFrom(type.getBeanClass())
-                        ? new FilteringDeserializer(plain)
-                        : plain;
-            }
-        });
+        setDeserializerModifier(WrappingDeserializer.forTypes(HasUnknownFields.class::isAssignableFrom, this::read));
         setSerializerModifier(new BeanSerializerModifier() {
             @Override
             @SuppressWarnings("unchecked") // The plain serializer is for the type that was just checked.
@@ -54,25 +43,14 @@ final class SkewModule extends SimpleModule {
         return json.registerModule(new SkewModule(json));
     }
 
-    private final class FilteringDeserializer extends DelegatingDeserializer {
-        FilteringDeserializer(JsonDeserializer<?> plain) {
-            super(plain);
-        }
-
-        @Override
-        protected JsonDeserializer<?> newDelegatingInstance(JsonDeserializer<?> plain) {
-            return new FilteringDeserializer(plain);
-        }
-
-        @Override
-        public Object deserialize(JsonParser parser, DeserializationContext context) throws IOException {
-            var filtered = UnknownFieldFilter.sift(context.readTree(parser), handledType(), json);
-            try (var known = json.treeAsTokens(filtered.known())) {
-                known.nextToken();
-                var resource = (HasUnknownFields) super.deserialize(known, context);
-                resource.keep(filtered.unknowns());
-                return resource;
-            }
+    private Object read(JsonDeserializer<?> plain, JsonParser parser, DeserializationContext context)
+            throws IOException {
+        var filtered = UnknownFieldFilter.sift(context.readTree(parser), plain.handledType(), json);
+        try (var known = json.treeAsTokens(filtered.known())) {
+            known.nextToken();
+            var resource = (HasUnknownFields) plain.deserialize(known, context);
+            resource.keep(filtered.unknowns());
+            return resource;
         }
     }
 

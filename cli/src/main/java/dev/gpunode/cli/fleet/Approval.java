@@ -33,7 +33,7 @@ public record Approval(String policy, String revision, Outcome outcome, String m
         if (reviewed != null && !reviewed.equals(revision)) {
             outcome = Outcome.REFUSED;
             message = "Policy " + name + " is at revision " + revision + ", not " + reviewed
-                    + ", so nothing was approved." + " Review it with: kubectl get gnp " + name
+                    + ", so nothing was approved. Review it with: kubectl get gnp " + name
                     + " -o yaml | kubectl gpunode plan -f -";
         } else if (rollout.approval() == Rollout.Approval.AUTOMATIC) {
             message = "Policy " + name + " needs no approval, because its spec.rollout.approval is Automatic.";

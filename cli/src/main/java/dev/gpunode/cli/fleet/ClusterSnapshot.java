@@ -12,22 +12,19 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
+import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
-import java.util.stream.Stream;
 
 /** The policies and nodes of a cluster at one time, in name order. It has every Node, because a new policy may select any. */
 public record ClusterSnapshot(List<GpuNodePolicy> policies, List<ManagedNode> nodes) {
     public static ClusterSnapshot of(Collection<GpuNodePolicy> policies, List<NodeView> nodes, List<GpuNode> gpuNodes) {
         var byName = gpuNodes.stream().collect(Collectors.toMap(GpuNode::name, gpuNode -> gpuNode));
-        return new ClusterSnapshot(
-                policies.stream()
-                        .sorted(Comparator.comparing(GpuNodePolicy::name))
-                        .toList(),
-                nodes.stream()
-                        .sorted(Comparator.comparing(NodeView::name))
-                        .map(node -> new ManagedNode(node, byName.get(node.name()), PolicyMatch.of(node, policies)))
-                        .toList());
+        var sorted = policies.stream().sorted(Comparator.comparing(GpuNodePolicy::name));
+        var managed = nodes.stream()
+                .sorted(Comparator.comparing(NodeView::name))
+                .map(node -> new ManagedNode(node, byName.get(node.name()), PolicyMatch.of(node, policies)));
+        return new ClusterSnapshot(sorted.toList(), managed.toList());
     }
 
     /** The nodes that gpunode manages, or is about to manage. */
@@ -55,15 +52,13 @@ public record ClusterSnapshot(List<GpuNodePolicy> policies, List<ManagedNode> no
     /** Finds the node that a user names, or says which nodes exist. */
     public ManagedNode requireNode(String argument) {
         var name = withoutKind(argument);
-        return node(name)
-                .orElseThrow(() -> notFound("node", name, gpuNodes().stream().map(ManagedNode::name)));
+        return node(name).orElseThrow(() -> notFound("node", name, gpuNodes(), ManagedNode::name));
     }
 
     /** Finds the policy that a user names, or says which policies exist. */
     public GpuNodePolicy requirePolicy(String argument) {
         var name = withoutKind(argument);
-        return policy(name)
-                .orElseThrow(() -> notFound("policy", name, policies.stream().map(GpuNodePolicy::name)));
+        return policy(name).orElseThrow(() -> notFound("policy", name, policies, GpuNodePolicy::name));
     }
 
     /** An argument may start with a kind, as in kubectl: node/gpu-1. */
@@ -71,11 +66,10 @@ public record ClusterSnapshot(List<GpuNodePolicy> policies, List<ManagedNode> no
         return argument.replaceFirst("(?i)^(no|nodes?|gn|gnp|policy|gpunode[a-z.]*)/", "");
     }
 
-    private static BadInputException notFound(String kind, String name, Stream<String> existing) {
-        var all = existing.toList();
-        var similar = all.stream()
-                .filter(other -> other.contains(name.toLowerCase(Locale.ROOT)))
-                .toList();
+    private static <T> BadInputException notFound(String kind, String name, List<T> known, Function<T, String> nameOf) {
+        var all = known.stream().map(nameOf).toList();
+        var typed = name.toLowerCase(Locale.ROOT);
+        var similar = all.stream().filter(other -> other.contains(typed)).toList();
         var hint = all.isEmpty() ? "" : "; it has " + Messages.some(similar.isEmpty() ? all : similar);
         return new BadInputException("the cluster has no " + kind + " named '" + name + "'" + hint);
     }

@@ -126,10 +126,10 @@ public record Diagnosis(
                 .flatMap(Optional::stream)
                 .filter(other -> found.stream().noneMatch(known -> known.reason() == other.reason()))
                 .forEach(found::add);
-        managed.policy()
-                .filter(policy -> !ready && !managed.isInTransition() && hasPendingChange(managed, policy.revision()))
-                .ifPresent(
-                        policy -> found.addAll(RolloutGate.asPublished(policy).obstacles(node, now)));
+        var policy = managed.policy().orElse(null);
+        if (policy != null && !ready && !managed.isInTransition() && hasPendingChange(managed, policy.revision())) {
+            found.addAll(RolloutGate.asPublished(policy).obstacles(node, now));
+        }
         return found;
     }
 
@@ -172,8 +172,7 @@ public record Diagnosis(
             text.sentences("  ", blocker.message);
             blocker.commands.forEach(command -> text.line("  $ ", StyledText.bold(command)));
         }
-        warnings.forEach(
-                warning -> text.gap().line("Warning ", warning.reason()).sentences("  ", warning.message()));
+        warnings.forEach(each -> text.gap().line("Warning ", each.reason()).sentences("  ", each.message()));
         var podLines = pods.stream().map(pod -> (pod.evicted() ? "Evicts  " : "Awaits  ") + pod.describe(pods));
         var labels = new TreeMap<>(paused).entrySet().stream().map(Object::toString);
         text.list("Pods that must leave the node:", podLines.toList())

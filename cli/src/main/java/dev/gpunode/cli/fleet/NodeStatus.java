@@ -82,7 +82,7 @@ public record NodeStatus(
     }
 
     static List<Gpu> gpusOf(ManagedNode node) {
-        var applied = node.report().map(AgentReport::applied).orElse(null);
+        var applied = node.applied().orElse(null);
         var assignment = node.spec().assignment();
         boolean upToDate =
                 assignment == null || (applied != null && applied.revision().equals(assignment.revision()));
@@ -90,16 +90,16 @@ public record NodeStatus(
         var gpus = new ArrayList<Gpu>();
         for (var gpu : node.report().map(AgentReport::gpus).orElse(List.of())) {
             var card = unmatched.stream()
-                    .filter(pinned -> pinned.address().equals(gpu.address())
-                            && pinned.deviceId().equals(gpu.deviceId()))
+                    .filter(each -> each.address().equals(gpu.address())
+                            && each.deviceId().equals(gpu.deviceId()))
                     .findFirst();
             card.ifPresent(unmatched::remove);
             var use = card.map(WorkloadText::of).orElse(null);
             var next = assignment == null || upToDate
                     ? use
                     : WorkloadText.of(assignment.target().useOf(gpu.address(), gpus.size(), gpu.deviceId()));
-            gpus.add(new Gpu(
-                    gpu.address(), gpu.deviceId(), gpu.driver(), false, use, Objects.equals(next, use) ? null : next));
+            var wanted = Objects.equals(next, use) ? null : next;
+            gpus.add(new Gpu(gpu.address(), gpu.deviceId(), gpu.driver(), false, use, wanted));
         }
         for (var card : unmatched) {
             gpus.add(new Gpu(card.address(), card.deviceId(), null, true, WorkloadText.of(card), null));
@@ -141,8 +141,7 @@ public record NodeStatus(
         if (gpu.driver == null) {
             return gpu.missing ? "MISSING" : "none";
         }
-        return gpu.driver.equals(Nvidia.DRIVER) && driverVersion != null
-                ? gpu.driver + " " + driverVersion
-                : gpu.driver;
+        boolean versioned = gpu.driver.equals(Nvidia.DRIVER) && driverVersion != null;
+        return versioned ? gpu.driver + " " + driverVersion : gpu.driver;
     }
 }

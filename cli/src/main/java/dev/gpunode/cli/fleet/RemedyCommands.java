@@ -76,9 +76,8 @@ record RemedyCommands(ClusterSnapshot cluster, ManagedNode managed, List<PodView
                 if (EvictionLog.of(managed) instanceof Stored.Unreadable<?>) {
                     yield List.of(allPods, unset(WellKnownKeys.EVICTIONS));
                 }
-                boolean atLimit =
-                        !Drain.of(managed, pods, Map.of(), now).pastTheLimit().isEmpty();
-                yield atLimit ? List.of(allPods, retry) : List.of(allPods);
+                var overLimit = Drain.of(managed, pods, Map.of(), now).pastTheLimit();
+                yield overLimit.isEmpty() ? List.of(allPods) : List.of(allPods, retry);
             }
             default -> List.of();
         };

@@ -41,10 +41,8 @@ public record Repair(
         var warnings = new LinkedHashSet<String>();
         var refusals = new ArrayList<String>();
         for (var pause : ForeignPause.in(labels)) {
-            var owners = pods.stream()
-                    .filter(pause::ownerRunsIn)
-                    .map(Cache::metaNamespaceKeyFunc)
-                    .toList();
+            var running = pods.stream().filter(pause::ownerRunsIn);
+            var owners = running.map(Cache::metaNamespaceKeyFunc).toList();
             if (owners.isEmpty() || force) {
                 labels.put(pause.key(), pause.restored());
                 warnings.add(
@@ -61,23 +59,22 @@ public record Repair(
         if (abandoned != null) {
             labels.putAll(LabelPause.toRestore(abandoned.labels(), labels));
             if (abandoned.acting()) {
-                warnings.add(
-                        "The agent had started to apply revision "
-                                + abandoned.to().revision() + ", so the host may be"
-                                + " half changed. The operator will remove the taint, and pods may get GPUs that do not work."
-                                + " If the agent returns with its state file, it pauses the labels again and ends the transition.");
+                warnings.add("""
+                        The agent had started to apply revision %s, so the host may be half changed. The operator will \
+                        remove the taint, and pods may get GPUs that do not work. If the agent returns with its state \
+                        file, it pauses the labels again and ends the transition.""".formatted(abandoned.to().revision()));
             }
         }
         if (abandoned == null && node.hasJournal()) {
             refusals.add(whyJournalStays(managed));
         } else {
             // If another tool paused a label on top of our pause, a live agent still knows the earlier value.
-            var unrecorded = LabelPause.ours(managed.isAgentLost() ? labels : node.labels())
-                    .keySet();
-            unrecorded.forEach(key -> labels.put(key, "true"));
-            if (!unrecorded.isEmpty()) {
-                warnings.add("No journal records the earlier value of " + Messages.some(unrecorded)
-                        + ", so true is a guess.");
+            var unrecorded = LabelPause.ours(managed.isAgentLost() ? labels : node.labels());
+            var keys = unrecorded.keySet();
+            keys.forEach(key -> labels.put(key, "true"));
+            if (!keys.isEmpty()) {
+                warnings.add(
+                        "No journal records the earlier value of " + Messages.some(keys) + ", so true is a guess.");
             }
         }
         var changes = new ArrayList<Label>();

@@ -111,9 +111,8 @@ public record RolloutHistory(String policy, List<Entry> revisions) implements Co
         for (var entry : revisions) {
             var subject = "Revision " + entry.revision;
             if (!entry.failedOn.isEmpty()) {
-                text.gap()
-                        .line(subject + " failed on " + Messages.some(entry.failedOn) + ". "
-                                + Objects.toString(entry.cause, ""));
+                var cause = Objects.toString(entry.cause, "");
+                text.gap().line(subject + " failed on " + Messages.some(entry.failedOn) + ". " + cause);
             } else if (entry.outcome == Outcome.UNREADABLE) {
                 text.gap().line(subject + " is corrupt, or a later release than this plugin stored it.");
             }

@@ -1,7 +1,6 @@
 package dev.gpunode.cli.fleet;
 
 import dev.gpunode.api.Messages;
-import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.cli.text.CommandResult;
 import dev.gpunode.cli.text.TextBuilder;
@@ -27,8 +26,7 @@ public record RolloutRestart(String policy, List<OperandKind> operands, List<Str
     }
 
     private static List<OperandKind> waitingOn(ManagedNode node) {
-        var applied = node.report().map(AgentReport::applied);
-        return applied.map(TemplateVersions.OF_THIS_RELEASE::waiting).orElse(List.of());
+        return node.applied().map(TemplateVersions.OF_THIS_RELEASE::waiting).orElse(List.of());
     }
 
     @Override

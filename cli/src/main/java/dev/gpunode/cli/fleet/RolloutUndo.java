@@ -101,8 +101,7 @@ public record RolloutUndo(
             return;
         }
         var fields = String.join(", ", changed);
-        text.line("Policy " + policy + " goes back from revision " + from + " to " + to + ". This changes " + fields
-                + ".");
+        text.line("Policy %s goes back from revision %s to %s. This changes %s.".formatted(policy, from, to, fields));
         if (!failedOn.isEmpty()) {
             text.line("That revision failed on " + Messages.some(failedOn) + ".");
         }

@@ -56,16 +56,11 @@ record ChartRelease(
 
     /** Applies a patch or a HelmChartConfig to this release. */
     ChartRelease with(ChartRelease patch) {
-        return new ChartRelease(
-                object,
-                path,
-                chart,
-                customChart,
-                Stream.concat(references.stream(), patch.references.stream())
-                        .distinct()
-                        .toList(),
-                HelmValues.merge(values, patch.values),
-                Stream.concat(parameters.stream(), patch.parameters.stream()).toList());
+        var referred =
+                Stream.concat(references.stream(), patch.references.stream()).distinct();
+        var arguments = Stream.concat(parameters.stream(), patch.parameters.stream());
+        var merged = HelmValues.merge(values, patch.values);
+        return new ChartRelease(object, path, chart, customChart, referred.toList(), merged, arguments.toList());
     }
 
     /** Flux's helm-controller merges valuesFrom in order, and then values. */

@@ -78,10 +78,8 @@ record DeviceConfig(Kind kind, String name, List<Entry> entries) {
         var configs = new ArrayList<DeviceConfig>();
         for (var kind : Kind.values()) {
             var byName = file.path(kind.key());
-            require(
-                    byName.isMissingNode() || (byName.isObject() && !byName.isEmpty()),
-                    kind.key(),
-                    "map names to entries");
+            boolean filled = byName.isObject() && !byName.isEmpty();
+            require(filled || byName.isMissingNode(), kind.key(), "map names to entries");
             byName.forEachEntry((name, list) -> {
                 var path = kind.key() + "." + name;
                 require(list.isArray() && !list.isEmpty(), path, "be a list of entries, each with devices");
@@ -95,12 +93,8 @@ record DeviceConfig(Kind kind, String name, List<Entry> entries) {
 
     private static Entry entry(Kind kind, JsonNode entry, String path) {
         var countsKey = kind.field + "-devices";
-        var keys = Stream.of("devices", "device-filter", countsKey, "mig-enabled");
-        requireKnown(
-                entry,
-                path,
-                keys.filter(key -> kind == Kind.MIG || !key.equals("mig-enabled"))
-                        .toList());
+        var keys = List.of("devices", "device-filter", countsKey, "mig-enabled");
+        requireKnown(entry, path, kind == Kind.MIG ? keys : keys.subList(0, keys.indexOf("mig-enabled")));
         var enabled = entry.path("mig-enabled").asText();
         require(kind == Kind.VGPU || enabled.matches("true|false"), path + ".mig-enabled", "be true or false");
         boolean partitioned = !enabled.equals("false");
@@ -117,31 +111,23 @@ record DeviceConfig(Kind kind, String name, List<Entry> entries) {
                 .toList();
         var ids = filters.stream().map(id -> deviceId(id, path + ".device-filter"));
         boolean bySubsystem = filters.stream().anyMatch(id -> id.asText().contains(":"));
-        return new Entry(
-                indexes(entry.path("devices"), path + ".devices"),
-                ids.distinct().toList(),
-                bySubsystem,
-                partitioned,
-                counts);
+        var indexes = indexes(entry.path("devices"), path + ".devices");
+        return new Entry(indexes, ids.distinct().toList(), bySubsystem, partitioned, counts);
     }
 
     private static List<Integer> indexes(JsonNode devices, String path) {
         boolean all = devices.asText().equals("all");
         require(all || (devices.isArray() && !devices.isEmpty()), path, "be all, or a list of GPU indexes");
-        return devices.valueStream()
-                .map(index -> wholeNumber(index, path))
-                .distinct()
-                .toList();
+        var indexes = devices.valueStream().map(index -> wholeNumber(index, path));
+        return indexes.distinct().toList();
     }
 
     /** YAML reads an unquoted filter as a number. */
     private static DeviceId deviceId(JsonNode filter, String path) {
         var text = filter.isIntegralNumber() ? "0x%08x".formatted(filter.asLong()) : filter.asText();
         var parts = FILTER.matcher(text.strip());
-        require(
-                parts.matches(),
-                path,
-                "be a device id and NVIDIA's vendor id, such as \"0x233010DE\", not " + quote(filter));
+        var expectation = "be a device id and NVIDIA's vendor id, such as \"0x233010DE\", not " + quote(filter);
+        require(parts.matches(), path, expectation);
         return DeviceId.parse(parts.group(1));
     }
 

@@ -73,10 +73,8 @@ final class HelmValues {
         var text = value.asText();
         if (text.startsWith("{") && text.endsWith("}")) {
             var items = Stream.of(text.substring(1, text.length() - 1).split(",", -1));
-            return set(
-                    values,
-                    segments,
-                    Serializer.tree(items.filter(item -> !item.isEmpty()).toList()));
+            var list = items.filter(item -> !item.isEmpty()).toList();
+            return set(values, segments, Serializer.tree(list));
         }
         return set(values, segments, text.equals("null") ? NODES.nullNode() : value);
     }

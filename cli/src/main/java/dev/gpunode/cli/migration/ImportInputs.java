@@ -71,10 +71,8 @@ public final class ImportInputs {
                 yield true;
             }
             case "GpuNode" -> {
-                var ids = object.at("/status/report/gpus")
-                        .valueStream()
-                        .map(gpu -> gpu.path("deviceId").asText())
-                        .toList();
+                var gpus = object.at("/status/report/gpus").valueStream();
+                var ids = gpus.map(gpu -> gpu.path("deviceId").asText()).toList();
                 if (!ids.isEmpty() && ids.stream().allMatch(id -> id.matches(DeviceId.SYNTAX))) {
                     nodeGpus.put(name, ids.stream().map(DeviceId::parse).toList());
                 }

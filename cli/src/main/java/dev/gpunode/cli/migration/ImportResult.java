@@ -3,7 +3,6 @@ package dev.gpunode.cli.migration;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.gpunode.cli.text.Serializer;
 import dev.gpunode.cli.text.TextBuilder;
-import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -28,14 +27,11 @@ public record ImportResult(List<ObjectNode> policies, List<Note> notes) {
     /** Lists the notes by kind. Settings with the same cause are listed together, above that cause. */
     public TextBuilder notesText() {
         var text = new TextBuilder();
+        var settingsOf = Collectors.mapping(Note::setting, Collectors.toList());
         for (var kind : Note.Kind.values()) {
-            var byCause = new LinkedHashMap<String, List<String>>();
-            for (var note : notes) {
-                if (note.kind() == kind) {
-                    byCause.computeIfAbsent(note.text(), cause -> new ArrayList<>())
-                            .add(note.setting());
-                }
-            }
+            var byCause = notes.stream()
+                    .filter(note -> note.kind() == kind)
+                    .collect(Collectors.groupingBy(Note::text, LinkedHashMap::new, settingsOf));
             if (!byCause.isEmpty()) {
                 text.gap().line(kind.heading);
             }

@@ -89,9 +89,8 @@ record OperandTranslator(Part part, GpuOperatorSettings settings, SpecBuilder sp
             notes.lost(setting("repository"), "NVIDIA does not publish this image" + remedy + ".image.");
         }
         if (!written.has("version")) {
-            notes.lost(
-                    setting("version"),
-                    "There is no default version" + remedy + ".version, or import the ClusterPolicy.");
+            var text = "There is no default version" + remedy + ".version, or import the ClusterPolicy.";
+            notes.lost(setting("version"), text);
         } else if (hasImage) {
             set("source", "Managed", "enabled");
         }
@@ -142,9 +141,8 @@ record OperandTranslator(Part part, GpuOperatorSettings settings, SpecBuilder sp
                     notes.check(
                             setting, "Its value is not quoted, so YAML may have changed it: 010 to 8, or yes to true.");
                 }
-                addVariable(
-                        name,
-                        JsonNodeFactory.instance.objectNode().put("name", name).put("value", value.asText("")));
+                var plain = JsonNodeFactory.instance.objectNode().put("name", name);
+                addVariable(name, plain.put("value", value.asText("")));
             }
         }
     }

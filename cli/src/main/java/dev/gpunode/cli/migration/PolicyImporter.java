@@ -1,6 +1,5 @@
 package dev.gpunode.cli.migration;
 
-import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.gpunode.api.CanonicalJson;
 import dev.gpunode.api.policy.NodeSelector;
@@ -83,7 +82,7 @@ public final class PolicyImporter {
         var defaultWorkload = sandbox ? defaultWorkload() : CONTAINER;
         var containerNodes = sandbox ? workloadIs(CONTAINER, defaultWorkload) : List.<Requirement>of();
         var shared = translator.forContainers();
-        add("container", containerNodes, workload("Container").setAll(shared), "the settings");
+        addPlain("Container", containerNodes, shared);
         addPartitioned(Kind.MIG, migs, containerNodes, shared);
         if (sandbox) {
             importSandbox(translator, vgpus, defaultWorkload);
@@ -100,9 +99,8 @@ public final class PolicyImporter {
         if (!settings.text("sandboxWorkloads.mode").orElse("kubevirt").equals("kubevirt")) {
             notes.lost("sandboxWorkloads.mode", "The policies prepare GPUs for KubeVirt, not for Kata.");
         }
-        var passthrough =
-                workload("Passthrough").<ObjectNode>setAll(translator.forVirtualMachines(Part.SANDBOX_PLUGIN));
-        add("passthrough", workloadIs(PASSTHROUGH, defaultWorkload), passthrough, "the settings");
+        var passthrough = translator.forVirtualMachines(Part.SANDBOX_PLUGIN);
+        addPlain("Passthrough", workloadIs(PASSTHROUGH, defaultWorkload), passthrough);
         var shared = translator.forVirtualMachines(Part.VGPU_MANAGER, Part.SANDBOX_PLUGIN);
         addPartitioned(Kind.VGPU, vgpus, workloadIs(VGPU, defaultWorkload), shared);
         reportVgpuNodesWithoutPolicy(vgpus, defaultWorkload);
@@ -192,9 +190,8 @@ public final class PolicyImporter {
             notes.check(kind.key(), "You gave none. If any node uses MIG, also import that ConfigMap.");
         }
         if (mig && !fallback.equals(kind.defaultConfig)) {
-            notes.lost(
-                    "migManager.config.default",
-                    "A MIG policy selects only nodes with the label " + kind.label() + ".");
+            var text = "A MIG policy selects only nodes with the label " + kind.label() + ".";
+            notes.lost("migManager.config.default", text);
         }
     }
 
@@ -234,9 +231,8 @@ public final class PolicyImporter {
             expressions.add(requirement.values().isEmpty() ? written.without("values") : written);
         }
         var name = uniqueName(purpose);
-        new SpecBuilder(notes)
-                .validPolicy(name, spec.setAll(fields), setting)
-                .ifPresent(policy -> policies.put(name, policy));
+        var valid = new SpecBuilder(notes).validPolicy(name, spec.setAll(fields), setting);
+        valid.ifPresent(policy -> policies.put(name, policy));
     }
 
     /** A label value can have capitals and underscores, and a name cannot. Two values can therefore give the same name. */
@@ -258,8 +254,9 @@ public final class PolicyImporter {
                 : List.of(new Requirement(WORKLOAD_LABEL, Operator.IN, List.of(workload)));
     }
 
-    private static ObjectNode workload(String name) {
-        return JsonNodeFactory.instance.objectNode().put("workload", name);
+    private void addPlain(String workload, List<Requirement> nodes, ObjectNode shared) {
+        var fields = shared.objectNode().put("workload", workload);
+        add(workload.toLowerCase(Locale.ROOT), nodes, fields.setAll(shared), "the settings");
     }
 
     private static List<Requirement> and(List<Requirement> first, String label, Operator operator, String... values) {

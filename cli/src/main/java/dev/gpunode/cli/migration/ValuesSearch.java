@@ -118,9 +118,8 @@ final class ValuesSearch {
                 filter(filled, found -> named.stream().anyMatch(key -> key.equals(found) || key.contains(found)));
         if (!underName.isEmpty()) {
             // Settings beside the named key belong to another chart. Settings above it may also be GPU Operator's.
-            return filter(
-                    filled,
-                    found -> underName.contains(found) || underName.stream().anyMatch(found::contains));
+            Predicate<Location> above = found -> underName.stream().anyMatch(found::contains);
+            return filter(filled, above.or(underName::contains));
         }
         if (!named.isEmpty() || !filled.isEmpty()) {
             return Stream.concat(innermost(named).stream(), filled.stream()).toList();

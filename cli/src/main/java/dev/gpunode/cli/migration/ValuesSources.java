@@ -91,8 +91,8 @@ final class ValuesSources {
     /** Returns the releases by name. An object that names no chart is a patch for the object of the same name that does. */
     private Map<String, ChartRelease> patchedReleases() {
         var byName = new LinkedHashMap<String, ChartRelease>();
-        var patchesLast =
-                Comparator.comparing((ChartRelease release) -> release.chart().isEmpty());
+        Comparator<ChartRelease> patchesLast =
+                Comparator.comparing(release -> release.chart().isEmpty());
         for (var release : releases.stream().distinct().sorted(patchesLast).toList()) {
             if (byName.containsKey(release.name()) && !release.chart().isEmpty()) {
                 throw new BadInputException(
@@ -149,9 +149,8 @@ final class ValuesSources {
 
     private void reportUnreadValues(ChartRelease release, boolean customChart, Set<String> given) {
         if (customChart && files.isEmpty()) {
-            notes.check(
-                    release.object(),
-                    "Its chart may set more values. Add its values.yaml, or import the ClusterPolicy.");
+            var text = "Its chart may set more values. Add its values.yaml, or import the ClusterPolicy.";
+            notes.check(release.object(), text);
         }
         for (var reference : release.references()) {
             var setting = release.object() + "." + reference.field();

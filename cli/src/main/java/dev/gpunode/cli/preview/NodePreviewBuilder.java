@@ -58,9 +58,8 @@ record NodePreviewBuilder(ManagedNode managed, List<PodView> pods, ClusterSnapsh
         if (node.hasJournal()) {
             return unknown("The node is in a transition. Preview it again when the transition has ended.");
         }
-        var report = managed.report()
-                .filter(found -> found.bootId().equals(node.bootId()))
-                .orElse(null);
+        var ofThisBoot = managed.report().filter(found -> found.bootId().equals(node.bootId()));
+        var report = ofThisBoot.orElse(null);
         var stored = HostSnapshot.read(report == null ? null : report.survey());
         if (stored instanceof Stored.Unreadable<HostSnapshot> unreadable) {
             return unknown("Its agent's survey " + unreadable.problem() + ". Use the plugin of the cluster's release.");
@@ -91,7 +90,7 @@ record NodePreviewBuilder(ManagedNode managed, List<PodView> pods, ClusterSnapsh
                     "Its agent is not ready, so this preview uses an old survey. Nothing changes until the agent is back.");
         }
         var surveyedPaths = Optional.ofNullable(managed.spec().assignment())
-                .or(() -> managed.report().map(AgentReport::applied).map(ResolvedTarget::assignment))
+                .or(() -> managed.applied().map(ResolvedTarget::assignment))
                 .map(current -> current.target().software().hostPaths())
                 .orElse(HostPaths.DEFAULTS);
         if (!surveyedPaths.equals(assignment.target().software().hostPaths())) {
@@ -111,6 +110,7 @@ record NodePreviewBuilder(ManagedNode managed, List<PodView> pods, ClusterSnapsh
         boolean noVgpuManager = report.gpus().stream().allMatch(gpu -> gpu.vgpu() == null);
         boolean wholeNode =
                 noVgpuManager && request.gpus().size() == report.gpus().size();
+
         var notes = new ArrayList<>(caveats);
         if (noVgpuManager && target.uses(Workload.VGPU)) {
             notes.add("The vGPU types can be validated only after the vGPU manager has started.");

@@ -80,9 +80,8 @@ public record Preview(List<Policy> policies, List<NodePreview> nodes, List<Strin
         var revision = ", revision " + policy.revision + " (" + (policy.replaces == null ? "new" : earlier) + "): ";
         text.line(StyledText.bold("Policy " + policy.name), revision, Messages.count(policy.nodes, "node"));
         for (var edit : policy.edits) {
-            text.sentences(
-                    "  ",
-                    "spec." + edit.field() + " changes. " + edit.disruption().effect());
+            var effect = edit.disruption().effect();
+            text.sentences("  ", "spec." + edit.field() + " changes. " + effect);
         }
         var changing = nodes.stream()
                 .filter(node -> policy.name.equals(node.policy()) && node.outcome() == Outcome.CHANGE)

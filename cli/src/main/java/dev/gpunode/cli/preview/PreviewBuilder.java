@@ -37,11 +37,8 @@ public record PreviewBuilder(ClusterSnapshot before, ClusterSnapshot after, List
             memory.ifPresent(found -> policy.setStatus(policy.getStatus().with(found)));
             policy.setStatus(new PolicyStatusBuilder(policy, FleetSummary.of(after.nodesOf(policy))).status(now));
         }
-        return new PreviewBuilder(
-                cluster,
-                after,
-                applied.stream().map(GpuNodePolicy::name).sorted().toList(),
-                now);
+        var names = applied.stream().map(GpuNodePolicy::name).sorted();
+        return new PreviewBuilder(cluster, after, names.toList(), now);
     }
 
     /** The nodes that the policies would govern, tie for, or release. */

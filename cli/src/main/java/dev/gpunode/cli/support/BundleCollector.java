@@ -53,9 +53,8 @@ public record BundleCollector(PluginClient client, SupportBundle bundle, int log
                 .toList();
         for (var node : detailed) {
             var directory = "nodes/" + node.name();
-            bundle.addText(
-                    directory + "/why.txt",
-                    Diagnosis.of(cluster, node, List.of(), now).render(now, false));
+            var diagnosis = Diagnosis.of(cluster, node, List.of(), now);
+            bundle.addText(directory + "/why.txt", diagnosis.render(now, false));
             addObject(directory + "/node.yaml", () -> withoutPrivateFields(client.node(node.name())));
         }
         addObject("events.yaml", () -> client.eventsAbout(Map.of("apiVersion", PolicyFile.API_VERSION)));

@@ -80,9 +80,8 @@ final class Redactor {
                 }
             }
             if (object.get("annotations") instanceof ObjectNode annotations) {
-                annotations
-                        .properties()
-                        .removeIf(entry -> KEPT_ANNOTATIONS.stream().noneMatch(entry.getKey()::startsWith));
+                var entries = annotations.properties();
+                entries.removeIf(entry -> KEPT_ANNOTATIONS.stream().noneMatch(entry.getKey()::startsWith));
                 var journal = annotations.get(WellKnownKeys.JOURNAL);
                 if (journal != null) {
                     annotations.set(WellKnownKeys.JOURNAL, parseJournal(journal.asText()));

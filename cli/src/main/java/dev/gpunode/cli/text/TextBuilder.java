@@ -71,7 +71,6 @@ public final class TextBuilder {
         return this;
     }
 
-    /** One row of a table. */
     public record Row(List<StyledText> cells) {
         /** A null cell is printed as a hyphen. */
         public static Row of(@Nullable Object... cells) {

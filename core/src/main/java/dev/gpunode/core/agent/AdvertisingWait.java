@@ -1,6 +1,5 @@
 package dev.gpunode.core.agent;
 
-import java.util.ArrayList;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.DriverBinding;
@@ -10,6 +9,7 @@ import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.Readiness;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Objects;
@@ -41,7 +41,7 @@ final class AdvertisingWait {
             return finish();
         }
         var operands = observed.readiness(target).operandsToAwait();
-var awaited = operands.stream().filter(this::isEssential).toList();
+        var awaited = operands.stream().filter(this::isEssential).toList();
         if (awaited.isEmpty()) {
             return finish();
         }
@@ -56,7 +56,7 @@ var awaited = operands.stream().filter(this::isEssential).toList();
 
     private Decision finish() {
         var finalizer = transition.finalizer();
-return rollingBack ? finalizer.rolledBack() : finalizer.succeeded();
+        return rollingBack ? finalizer.rolledBack() : finalizer.succeeded();
     }
 
     /** A first setup is not rolled back for an add-on that advertises no GPU, because the node would be left with no GPUs at all. */
@@ -65,8 +65,8 @@ return rollingBack ? finalizer.rolledBack() : finalizer.succeeded();
             return true;
         }
         boolean addOn = operand.kind().isAddOn();
-boolean firstSetup = Operand.allOf(journal.from()).isEmpty();
-return rollingBack ? !addOn : addOn && !firstSetup && transition.introduces(operand);
+        boolean firstSetup = Operand.allOf(journal.from()).isEmpty();
+        return rollingBack ? !addOn : addOn && !firstSetup && transition.introduces(operand);
     }
 
     private boolean wasInPlace(ResolvedTarget from) {
@@ -78,8 +78,11 @@ return rollingBack ? !addOn : addOn && !firstSetup && transition.introduces(oper
 
     private boolean wasBound(DriverBinding wanted) {
         for (var found : journal.before()) {
-if (found.address().equals(wanted.address())) { return Objects.equals(found.driver(), wanted.driver()); } }
-return observed.host().find(wanted).stream().anyMatch(function -> function.isOn(wanted.driver()));
+            if (found.address().equals(wanted.address())) {
+                return Objects.equals(found.driver(), wanted.driver());
+            }
+        }
+        return observed.host().find(wanted).stream().anyMatch(function -> function.isOn(wanted.driver()));
     }
 
     /** An add-on that has not stopped yet would continue with the GPUs that it found before the pause. */
@@ -108,14 +111,15 @@ return observed.host().find(wanted).stream().anyMatch(function -> function.isOn(
         var resumed = journal.with(progress.withResumedAt(observed.now()).withDeadline(deadline));
         var restore = labels.endPause(journal, target).annotate(WellKnownKeys.JOURNAL, resumed.write());
         var purpose = "end the pause, and wait until the GPUs are advertised";
-return Optional.of(labels.deploy(addOns, restore, change -> new Decision.Patch(change, purpose)));
+        return Optional.of(labels.deploy(addOns, restore, change -> new Decision.Patch(change, purpose)));
     }
 
     private Decision await(List<Operand> awaited, ResolvedTarget target) {
         var readiness = observed.readiness(target);
         var advertised = observed.node().gpuResources();
         var pending = new ArrayList<>(awaited);
-pending.removeIf(operand -> readiness.shortfallOf(operand.kind(), advertised).isEmpty());
+        pending.removeIf(
+                operand -> readiness.shortfallOf(operand.kind(), advertised).isEmpty());
         if (pending.isEmpty()) {
             return finish();
         }
@@ -127,12 +131,12 @@ pending.removeIf(operand -> readiness.shortfallOf(operand.kind(), advertised).is
         var wait = readiness.shortfallOf(pending.get(0).kind(), advertised).orElseThrow();
         var starts = new OperandStarts(transition);
         var failures = pending.stream().flatMap(operand -> starts.failureOf(operand).stream());
-var failure = starts.failureOfNext(pending.get(0)).or(failures::findFirst);
+        var failure = starts.failureOfNext(pending.get(0)).or(failures::findFirst);
         if (failure.isPresent() || transition.isOverdue()) {
             var cause = failure.orElseGet(() -> OpenTransition.timedOut(wait));
             return rollingBack ? transition.finalizer().notAdvertisedAgain(cause) : transition.fail(cause);
         }
         var resumedAt = Objects.requireNonNull(journal.progress().resumedAt());
-return transition.reportIf(!rollingBack && transition.hasLasted(resumedAt), wait);
+        return transition.reportIf(!rollingBack && transition.hasLasted(resumedAt), wait);
     }
 }

@@ -1,6 +1,5 @@
 package dev.gpunode.core.agent;
 
-import dev.gpunode.api.node.ResolvedTarget.Card;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import com.github.benmanes.caffeine.cache.LoadingCache;
@@ -9,6 +8,7 @@ import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.DriverBinding;
 import dev.gpunode.api.node.PastTransition;
 import dev.gpunode.api.node.ResolvedTarget;
+import dev.gpunode.api.node.ResolvedTarget.Card;
 import dev.gpunode.core.host.Host;
 import dev.gpunode.core.journal.Format1Causes;
 import dev.gpunode.core.journal.Journal;
@@ -180,7 +180,7 @@ public record AgentCheckpoint(
     /** Returns the last transitions that happened in this boot, out of the last {@code count}. */
     Stream<PastTransition> recentInBoot(int count, String bootId) {
         var recent = history.stream().skip(Math.max(0, history.size() - count));
-return recent.filter(past -> past.bootId().equals(bootId));
+        return recent.filter(past -> past.bootId().equals(bootId));
     }
 
     Optional<Failure> failureOf(String revision) {
@@ -224,8 +224,9 @@ return recent.filter(past -> past.bootId().equals(bootId));
                     failuresExcept(target.revision()).map(Failure::recovered).toList();
             if (target.assignment().restores() && target.cards().stream().allMatch(host::has)) {
                 copy.firstSeen = List.of();
-                var unmanaged = target.cards().stream().map(card -> Card.fromPolicy(card.address(), card.deviceId(), card.workload(), List.of()));
-copy.applied = target.withCards(unmanaged.toList());
+                var unmanaged = target.cards().stream()
+                        .map(card -> Card.fromPolicy(card.address(), card.deviceId(), card.workload(), List.of()));
+                copy.applied = target.withCards(unmanaged.toList());
             }
         });
     }
@@ -238,7 +239,7 @@ copy.applied = target.withCards(unmanaged.toList());
     /** Adds the cards of the applied target that are missing now to {@link #lost}. */
     AgentCheckpoint plusMissingCards(Host host) {
         var missing = past(host).missingFrom(host);
-return plusLost(missing.stream().map(Card::address).toList());
+        return plusLost(missing.stream().map(Card::address).toList());
     }
 
     AgentCheckpoint plusFailure(Failure failure) {

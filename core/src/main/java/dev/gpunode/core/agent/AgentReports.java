@@ -1,6 +1,5 @@
 package dev.gpunode.core.agent;
 
-import java.util.Set;
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
@@ -15,7 +14,7 @@ import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Objects;
-
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** Builds the agent's report. A report holds no timer or counter that runs by itself, so an unchanged node causes no write. */
@@ -33,7 +32,9 @@ public final class AgentReports {
     static Decision inPlace(Observation observed) {
         var applied = observed.checkpoint().applied();
         var problem = new OrphanedPauses(observed).blocker().or(() -> observed.unavailableReason(applied));
-if (problem.isEmpty() && applied != null) { problem = observed.readiness(applied).degradedReason(); }
+        if (problem.isEmpty() && applied != null) {
+            problem = observed.readiness(applied).degradedReason();
+        }
         var published = observed.published();
         if (published != null && problem.isPresent() && podsAreRestarting(problem.get(), observed, published)) {
             return new Decision.Report(published, true, null);
@@ -62,7 +63,7 @@ if (problem.isEmpty() && applied != null) { problem = observed.readiness(applied
     static Decision blocked(Observation observed, List<StatusReason> causes) {
         var blockers = new ArrayList<>(causes);
         var failures = Set.of(Reason.TRANSITION_FAILED, Reason.VALIDATION_FAILED);
-if (causes.stream().map(StatusReason::reason).anyMatch(failures::contains)) {
+        if (causes.stream().map(StatusReason::reason).anyMatch(failures::contains)) {
             observed.unavailableReason(observed.checkpoint().applied()).ifPresent(blockers::add);
         }
         return idle(observed, false, blockers);

@@ -1,14 +1,12 @@
 package dev.gpunode.core.agent;
 
-import java.util.ArrayList;
 import dev.gpunode.api.Reason;
-import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.Grant;
 import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.cluster.Phase;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -71,7 +69,7 @@ public final class AgentStateMachine {
         var journal = checkpoint.journal();
         if (journal != null && journal.acting() && !checkpoint.hasEnded(journal)) {
             var pause = new OperandLabels(observed).pauseAgain(journal);
-return Optional.of(new Decision.Patch(pause, "recover the journal from the state file"));
+            return Optional.of(new Decision.Patch(pause, "recover the journal from the state file"));
         }
         var inFlight = observed.writes().inFlight();
         if (inFlight != null) {
@@ -83,7 +81,10 @@ return Optional.of(new Decision.Patch(pause, "recover the journal from the state
         }
         // A tool that paused a label during our pause writes our pause value back when it is done.
         var labels = observed.node().labels();
-        return LabelPause.toRestore(checkpoint.labels(), labels).isEmpty() ? Optional.empty() : Optional.of(new Decision.Patch(LabelPause.restore(checkpoint.labels(), labels), "restore labels from the state file"));
+        return LabelPause.toRestore(checkpoint.labels(), labels).isEmpty()
+                ? Optional.empty()
+                : Optional.of(new Decision.Patch(
+                        LabelPause.restore(checkpoint.labels(), labels), "restore labels from the state file"));
     }
 
     /** Drops the failures that no longer count, and records missing cards. A new retry annotation forgets all failures and missing cards. */
@@ -96,8 +97,9 @@ return Optional.of(new Decision.Patch(pause, "recover the journal from the state
                 copy.retry = retry;
                 copy.failures = List.of();
                 if (applied != null) {
-var present = applied.cards().stream().filter(observed.host()::has);
-copy.applied = applied.withCards(present.toList()); }
+                    var present = applied.cards().stream().filter(observed.host()::has);
+                    copy.applied = applied.withCards(present.toList());
+                }
             }));
         }
         var updated = checkpoint.plusMissingCards(observed.host()).with(copy -> {
@@ -110,13 +112,13 @@ copy.applied = applied.withCards(present.toList()); }
         return updated.equals(checkpoint) ? Optional.empty() : Optional.of(new Decision.Save(updated));
     }
 
-    
-
-/** A new revision that asks the same of the host would fail in the same way. A failed reapply stays with the applied revision. */
+    /** A new revision that asks the same of the host would fail in the same way. A failed reapply stays with the applied revision. */
     private static Failure carryOver(Failure failure, Observation observed) {
         var applied = observed.checkpoint().applied();
         var carried = failure.carriedOverTo(observed.spec().assignment());
-        boolean ofReapply = applied != null && !applied.cards().isEmpty() && applied.revision().equals(failure.revision());
+        boolean ofReapply = applied != null
+                && !applied.cards().isEmpty()
+                && applied.revision().equals(failure.revision());
         return ofReapply || observed.checkpoint().failureOf(carried.revision()).isPresent() ? failure : carried;
     }
 
@@ -129,16 +131,15 @@ copy.applied = applied.withCards(present.toList()); }
             return false;
         }
         var assigned = observed.spec().assignment();
-var subject = failure.subject();
-var wanted = observed.spec().revision(); var applied = observed.checkpoint().applied();
+        var subject = failure.subject();
+        var wanted = observed.spec().revision();
+        var applied = observed.checkpoint().applied();
         return wanted == null
                 || failure.halfChanged()
                 || (assigned != null && subject != null && !subject.policy().equals(assigned.policy()))
                 || failure.revision().equals(wanted)
                 || (applied != null && failure.revision().equals(applied.revision()));
     }
-
-    
 
     /** The agent follows no part of a spec that it does not fully know. It still reapplies the applied target, as on a node with no policy. */
     private static Optional<Decision> ignoreUnknownSpec(Observation observed) {
@@ -151,8 +152,8 @@ var wanted = observed.spec().revision(); var applied = observed.checkpoint().app
             return Optional.of(decision);
         }
         var blockers = new ArrayList<>(report.report().blockers());
-blockers.removeIf(blocker -> blocker.reason() == Reason.UNKNOWN_SPEC_FIELD);
-blockers.add(0, observed.blockers().unknownSpec());
-return Optional.of(AgentReports.blocked(unassigned, blockers));
+        blockers.removeIf(blocker -> blocker.reason() == Reason.UNKNOWN_SPEC_FIELD);
+        blockers.add(0, observed.blockers().unknownSpec());
+        return Optional.of(AgentReports.blocked(unassigned, blockers));
     }
 }

@@ -48,8 +48,7 @@ public sealed interface DryRun {
     static List<StatusReason> warnings(
             Assignment assignment, NodeView node, AgentReport report, HostSnapshot snapshot) {
         var observed = observe(node, List.of(), report, snapshot, Instant.EPOCH);
-return observed.planner()
-                .warnings(assignment);
+        return observed.planner().warnings(assignment);
     }
 
     static DryRun of(
@@ -92,7 +91,8 @@ return observed.planner()
         var checkpoint = new Stored.Present<>(snapshot.checkpoint(report));
         var noWrites = new Writes(null, Map.of(), null);
         var spec = GpuNodeSpec.UNASSIGNED;
-var usage = DeviceUsage.NOTHING;
-return new Observation(now, "", node, spec, List.of(), report, pods, checkpoint, snapshot.host(), usage, noWrites);
+        var usage = DeviceUsage.NOTHING;
+        return new Observation(
+                now, "", node, spec, List.of(), report, pods, checkpoint, snapshot.host(), usage, noWrites);
     }
 }

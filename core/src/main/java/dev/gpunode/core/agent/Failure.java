@@ -38,9 +38,11 @@ public record Failure(
     /** What the host was asked to do. Revisions that differ only in fields such as the priority have the same subject. */
     public record Subject(String policy, String target) {
         static @Nullable Subject of(@Nullable Assignment assignment) {
-            if (assignment == null || assignment.restores()) { return null; }
-var target = VariableValues.hashed(assignment).target();
-return new Subject(assignment.policy(), RememberedRollout.hashOf(target));
+            if (assignment == null || assignment.restores()) {
+                return null;
+            }
+            var target = VariableValues.hashed(assignment).target();
+            return new Subject(assignment.policy(), RememberedRollout.hashOf(target));
         }
     }
 

@@ -1,8 +1,6 @@
 package dev.gpunode.core.agent;
 
 import dev.gpunode.api.node.AgentReport;
-import java.util.Optional;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -36,7 +34,7 @@ public final class HostSnapshotPublisher {
         }
         var fresh = HostSnapshot.of(observed.host(), observed.checkpoint().past(observed.host()));
         var old = text == null ? null : read(text);
-if (old != null && (unchanged ? old.hasSameHardwareAndSoftware(fresh) : old.equals(fresh))) {
+        if (old != null && (unchanged ? old.hasSameHardwareAndSoftware(fresh) : old.equals(fresh))) {
             return withOldSnapshot;
         }
         if (lastWritten == null || !lastWritten.snapshot.equals(fresh)) {
@@ -46,8 +44,14 @@ if (old != null && (unchanged ? old.hasSameHardwareAndSoftware(fresh) : old.equa
     }
 
     private @Nullable HostSnapshot read(String text) {
-if (lastRead == null || !lastRead.text.equals(text)) {
-lastRead = lastWritten != null && lastWritten.text.equals(text) ? lastWritten : HostSnapshot.read(text).readable().map(snapshot -> new Packed(snapshot, text)).orElse(null); }
-return lastRead == null ? null : lastRead.snapshot;
+        if (lastRead == null || !lastRead.text.equals(text)) {
+            lastRead = lastWritten != null && lastWritten.text.equals(text)
+                    ? lastWritten
+                    : HostSnapshot.read(text)
+                            .readable()
+                            .map(snapshot -> new Packed(snapshot, text))
+                            .orElse(null);
+        }
+        return lastRead == null ? null : lastRead.snapshot;
     }
 }

@@ -1,6 +1,5 @@
 package dev.gpunode.core.agent;
 
-import java.util.ArrayList;
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
@@ -9,6 +8,7 @@ import dev.gpunode.api.node.ResolvedTarget.Card;
 import dev.gpunode.core.host.HostProcess;
 import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.nvidia.Nvidia;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 
@@ -18,7 +18,7 @@ record MissingCards(Observation observed, List<Card> cards) {
     /** Whether a card is partly gone. Only the list of processes can then tell what holds the rest of it. */
     boolean needsInspection() {
         var missing = cards.stream().filter(card -> !observed.host().has(card));
-return observed.usage() == null && missing.map(this::unboundFunctions).anyMatch(left -> !left.isEmpty());
+        return observed.usage() == null && missing.map(this::unboundFunctions).anyMatch(left -> !left.isEmpty());
     }
 
     Optional<StatusReason> blocker() {
@@ -30,7 +30,7 @@ return observed.usage() == null && missing.map(this::unboundFunctions).anyMatch(
         }
         var names = Messages.some(missing.stream().map(this::describe).toList());
         var processes = missing.stream().flatMap(card -> holdersOf(card).stream());
-var holders = processes.map(this::describe).toList();
+        var holders = processes.map(this::describe).toList();
         var held = holders.isEmpty()
                 ? ""
                 : " The kernel cannot finish the removal while the card is held by %s. Stop or restart that process; nothing is forced."
@@ -45,9 +45,13 @@ var holders = processes.map(this::describe).toList();
 
     private List<PciFunction> unboundFunctions(Card card) {
         var unbound = new ArrayList<PciFunction>();
-for (var binding : card.functions()) {
-observed.host().at(binding.address()).filter(found -> found.id().equals(binding.deviceId()) && found.driver() == null).ifPresent(unbound::add); }
-return unbound;
+        for (var binding : card.functions()) {
+            observed.host()
+                    .at(binding.address())
+                    .filter(found -> found.id().equals(binding.deviceId()) && found.driver() == null)
+                    .ifPresent(unbound::add);
+        }
+        return unbound;
     }
 
     private List<HostProcess> holdersOf(Card card) {
@@ -69,7 +73,7 @@ return unbound;
     /** sysfs no longer links a removed GPU to its driver. Its device node is therefore the one that no other GPU has. */
     private boolean belongsToRemovedGpu(String node) {
         var nodes = observed.host().functions().stream().map(PciFunction::nodes);
-return Nvidia.isGpuNode(node) && nodes.noneMatch(own -> own.contains(node));
+        return Nvidia.isGpuNode(node) && nodes.noneMatch(own -> own.contains(node));
     }
 
     private String describe(HostProcess process) {
@@ -85,8 +89,9 @@ return Nvidia.isGpuNode(node) && nodes.noneMatch(own -> own.contains(node));
             return card.address() + " (" + card.deviceId() + ", being removed)";
         }
         var host = observed.host();
-var gone = card.functions().stream().filter(binding -> host.find(binding).isEmpty());
-var lost = gone.findFirst().orElseThrow();
+        var gone =
+                card.functions().stream().filter(binding -> host.find(binding).isEmpty());
+        var lost = gone.findFirst().orElseThrow();
         var state = host.at(lost.address())
                 .map(found -> found.id().equals(lost.deviceId()) ? ", off the bus" : ", now " + found.id());
         return lost.address() + " (" + lost.deviceId() + state.orElse("") + ")";

@@ -61,13 +61,16 @@ record OpenTransition(Observation observed, Journal journal) {
     }
 
     static Cause timedOut(StatusReason wait) {
-        return Cause.of(FailureKind.TIMED_OUT, "The transition ran out of time.").whileWaitingFor(wait);
+        return Cause.of(FailureKind.TIMED_OUT, "The transition ran out of time.")
+                .whileWaitingFor(wait);
     }
 
     /** Stops the operands and starts them again, because something has changed under them since the pause ended. */
     Decision pauseAndRetry(String error) {
-        if (!hasAttemptsLeft()) { return fail(Cause.of(FailureKind.STEP_FAILED, error)); }
-return new Decision.Patch(new OperandLabels(observed).pauseAgain(afterFailure(error)), "pause again. " + error);
+        if (!hasAttemptsLeft()) {
+            return fail(Cause.of(FailureKind.STEP_FAILED, error));
+        }
+        return new Decision.Patch(new OperandLabels(observed).pauseAgain(afterFailure(error)), "pause again. " + error);
     }
 
     /** Starts the rollback. If it is the rollback that has failed, the transition ends. */
@@ -77,7 +80,7 @@ return new Decision.Patch(new OperandLabels(observed).pauseAgain(afterFailure(er
         }
         var back = journal.with(Progress.startRollback(cause, observed.bootId(), newDeadline()));
         boolean paused = progress().resumedAt() == null;
-var change = paused ? OperandLabels.store(back) : new OperandLabels(observed).pauseAgain(back);
+        var change = paused ? OperandLabels.store(back) : new OperandLabels(observed).pauseAgain(back);
         return new Decision.Patch(change, "roll back. " + cause.message());
     }
 
@@ -90,8 +93,13 @@ var change = paused ? OperandLabels.store(back) : new OperandLabels(observed).pa
     Decision report(List<StatusReason> blockers) {
         var published = observed.published();
         boolean uneventful = blockers.isEmpty() && journal.grant() != null && !hasLasted(journal.openedAt());
-        if (uneventful && published != null && published.request() != null && published.blockers().isEmpty()) { return new Decision.Report(published, true, null); }
-return new Decision.Report(AgentReports.during(observed, journal, blockers), true, null);
+        if (uneventful
+                && published != null
+                && published.request() != null
+                && published.blockers().isEmpty()) {
+            return new Decision.Report(published, true, null);
+        }
+        return new Decision.Report(AgentReports.during(observed, journal, blockers), true, null);
     }
 
     TransitionFinalizer finalizer() {

@@ -1,6 +1,5 @@
 package dev.gpunode.core.agent;
 
-import java.util.ArrayList;
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.ResolvedTarget;
@@ -11,6 +10,7 @@ import dev.gpunode.core.operand.DeployLabels;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.core.plan.TransitionPlan;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -89,7 +89,7 @@ record OperandLabels(Observation observed) {
             }
         }
         boolean recorded = created.equals(Set.copyOf(known));
-return recorded ? send.apply(change) : observed.save(copy -> copy.created = List.copyOf(created));
+        return recorded ? send.apply(change) : observed.save(copy -> copy.created = List.copyOf(created));
     }
 
     /** Someone may set the label after the state file has recorded it, and before the agent's patch. The agent's own label would be paused. */
@@ -126,10 +126,11 @@ return recorded ? send.apply(change) : observed.save(copy -> copy.created = List
         }
         var change = removeUnused(unused, NodeChange.NONE);
         if (!change.labels().isEmpty()) {
-var removed = Messages.some(change.labels().keySet());
-return Optional.of(new Decision.Patch(change, "remove " + removed)); }
-var kept = observed.checkpoint().created().stream().filter(key -> !unused.contains(key));
-return Optional.of(observed.save(copy -> copy.created = kept.toList()));
+            var removed = Messages.some(change.labels().keySet());
+            return Optional.of(new Decision.Patch(change, "remove " + removed));
+        }
+        var kept = observed.checkpoint().created().stream().filter(key -> !unused.contains(key));
+        return Optional.of(observed.save(copy -> copy.created = kept.toList()));
     }
 
     private NodeChange removeUnused(List<String> unused, NodeChange base) {
@@ -143,8 +144,10 @@ return Optional.of(observed.save(copy -> copy.created = kept.toList()));
 
     private List<String> unused(@Nullable ResolvedTarget target) {
         var unused = new ArrayList<>(observed.checkpoint().created());
-for (var operand : Operand.allOf(target)) { unused.removeIf(operand.kind().deployLabel()::equals); }
-return unused;
+        for (var operand : Operand.allOf(target)) {
+            unused.removeIf(operand.kind().deployLabel()::equals);
+        }
+        return unused;
     }
 
     private Map<String, String> labels() {

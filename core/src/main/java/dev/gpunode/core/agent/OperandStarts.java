@@ -30,7 +30,7 @@ record OperandStarts(OpenTransition transition) {
     /** A validator that never starts counts as failed, because the pods of users would not start either. */
     Decision awaitValidation(Operand validator, Validation validation) {
         var lead = "The node failed validation: a container ";
-var failure = validation.failure().map(result -> Cause.endSentence(lead + result));
+        var failure = validation.failure().map(result -> Cause.endSentence(lead + result));
         if (failure.isPresent() && validation instanceof Validation.Saw && transition.hasAttemptsLeft()) {
             // The check has exited with success, so the kubelet does not repeat it.
             // The GPU may only have been away at that moment.
@@ -43,9 +43,9 @@ var failure = validation.failure().map(result -> Cause.endSentence(lead + result
         var observed = transition.observed();
         var wait = NodeReadiness.notReady(validator, observed.cluster(), observed.where());
         var pod = transition.podOf(validator).orElse(null);
-if (transition.isOverdue() && pod != null && transition.hasLasted(pod.createdAt())) {
-var cause = Cause.of(FailureKind.VALIDATION_TIMED_OUT, lead + "did not start in time.");
-return transition.fail(cause.whileWaitingFor(wait));
+        if (transition.isOverdue() && pod != null && transition.hasLasted(pod.createdAt())) {
+            var cause = Cause.of(FailureKind.VALIDATION_TIMED_OUT, lead + "did not start in time.");
+            return transition.fail(cause.whileWaitingFor(wait));
         }
         return notPulled(validator)
                 .or(() -> superseded(validator))
@@ -94,7 +94,9 @@ return transition.fail(cause.whileWaitingFor(wait));
             return Optional.empty();
         }
         var limit = transition.observed().now().minus(PULL_TIMEOUT);
-return transition.podOf(operand).filter(pod -> pod.createdAt().isBefore(limit))
+        return transition
+                .podOf(operand)
+                .filter(pod -> pod.createdAt().isBefore(limit))
                 .map(OperandPod::waiting)
                 .filter(reason -> reason.contains("Image"))
                 .map(reason -> notStarted(FailureKind.IMAGE_PULL_FAILED, operand, reason));
@@ -121,8 +123,8 @@ return transition.podOf(operand).filter(pod -> pod.createdAt().isBefore(limit))
         }
         var limit = transition.observed().now().minus(SUPERSEDED_TIMEOUT);
         var since = Objects.requireNonNullElse(journal.progress().resumedAt(), journal.openedAt());
-var pod = transition.podOf(operand);
-boolean stuck = pod.isPresent() ? isStuck(pod.get(), reverted, limit) : since.isBefore(limit);
+        var pod = transition.podOf(operand);
+        boolean stuck = pod.isPresent() ? isStuck(pod.get(), reverted, limit) : since.isBefore(limit);
         var message = "The agent was waiting for %s to start when the policy moved to revision %s."
                 .formatted(operand.image(), wanted);
         return stuck ? Optional.of(Cause.of(FailureKind.SUPERSEDED, message)) : Optional.empty();

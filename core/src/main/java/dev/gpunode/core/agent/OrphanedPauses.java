@@ -20,7 +20,8 @@ record OrphanedPauses(Observation observed) {
         var message =
                 "Another tool has paused %s on %s, and none of its containers is running there. Run: kubectl gpunode repair %s";
         var name = observed.node().name();
-return Optional.of(StatusReason.of(Reason.FOREIGN_PAUSE, message.formatted(Messages.some(pauses), observed.where(), name)));
+        return Optional.of(StatusReason.of(
+                Reason.FOREIGN_PAUSE, message.formatted(Messages.some(pauses), observed.where(), name)));
     }
 
     /** Restores the labels if the policy asks for that, and only for tools that gpunode knows. The state file keeps the start of the wait. */

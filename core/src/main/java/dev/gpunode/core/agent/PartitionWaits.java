@@ -49,7 +49,7 @@ record PartitionWaits(OpenTransition transition, TransitionPlan plan) {
                 .orElse("its driver does not support that yet");
         var message = "Waiting to create %s of %s: %s. If this does not change, read the driver's log.";
         var where = observed().where();
-return StatusReason.of(Reason.TRANSITIONING, message.formatted(step.subject(), where, problem));
+        return StatusReason.of(Reason.TRANSITIONING, message.formatted(step.subject(), where, problem));
     }
 
     /** Some GPUs list their profiles only when their driver runs, or when MIG is enabled. Their profiles are validated here. */
@@ -85,7 +85,9 @@ return StatusReason.of(Reason.TRANSITIONING, message.formatted(step.subject(), w
         var message =
                 "The MIG mode of GPU %s on %s is pending, and a reset did not apply it%s. Reboot the node, and the change continues automatically.";
         var where = observed().where();
-return resultOf(step).map(result -> result.error() == null ? "" : " (" + result.error() + ")").map(error -> StatusReason.of(Reason.REBOOT_REQUIRED, message.formatted(step.gpu(), where, error)));
+        return resultOf(step)
+                .map(result -> result.error() == null ? "" : " (" + result.error() + ")")
+                .map(error -> StatusReason.of(Reason.REBOOT_REQUIRED, message.formatted(step.gpu(), where, error)));
     }
 
     /** The cause may be temporary, so the reset is repeated for a while. */
@@ -125,8 +127,9 @@ return resultOf(step).map(result -> result.error() == null ? "" : " (" + result.
         }
         var message =
                 "Waiting for virtual functions on %s: %s. If none appear, enable SR-IOV in the firmware, and read the vGPU manager's log.";
-        var wait = StatusReason.of(Reason.TRANSITIONING, message.formatted(observed().where(), Messages.some(counts)));
-return Optional.of(transition.waitUntilDeadline(wait));
+        var wait = StatusReason.of(
+                Reason.TRANSITIONING, message.formatted(observed().where(), Messages.some(counts)));
+        return Optional.of(transition.waitUntilDeadline(wait));
     }
 
     /** The agent runs sriov-manage, as it must for a change of the MIG mode, only when the manager is done with it. */
@@ -146,10 +149,12 @@ return Optional.of(transition.waitUntilDeadline(wait));
     }
 
     private boolean wereJustEnabled(Step next) {
-        if (!(next instanceof Step.Partition step) || step.work() != Work.ENABLE_FUNCTIONS) { return false; }
-var result = resultOf(step).orElse(null);
-var limit = observed().now().minus(FUNCTIONS_TIMEOUT);
-return result != null && result.error() == null && result.at().isAfter(limit);
+        if (!(next instanceof Step.Partition step) || step.work() != Work.ENABLE_FUNCTIONS) {
+            return false;
+        }
+        var result = resultOf(step).orElse(null);
+        var limit = observed().now().minus(FUNCTIONS_TIMEOUT);
+        return result != null && result.error() == null && result.at().isAfter(limit);
     }
 
     private Optional<Writes.Result> resultOf(Step.Partition step) {

@@ -24,7 +24,7 @@ record PluginRestarts(Observation observed) {
         var checkpoint = observed.checkpoint();
         var applied = checkpoint.applied();
         var recent = checkpoint.recentInBoot(MAX_REVALIDATIONS, observed.bootId());
-long tries = recent.filter(past -> past.grant() == null).count();
+        long tries = recent.filter(past -> past.grant() == null).count();
         if (applied == null || tries >= MAX_REVALIDATIONS) {
             return Optional.empty();
         }

@@ -64,10 +64,10 @@ record TransitionFinalizer(Observation observed, Journal journal) {
         var applied = checkpoint.applied();
         if (journal.from() != null && applied != null) {
             var pending = checkpoint.with(copy -> copy.applied = withPendingRestarts(applied));
-checkpoint = pending.plusMissingCards(observed.host());
+            checkpoint = pending.plusMissingCards(observed.host());
         }
         boolean failed = cause().kind() != FailureKind.SUPERSEDED;
-return new Decision.Save(failed ? checkpoint.plusFailure(failure(cause(), error, hostState)) : checkpoint);
+        return new Decision.Save(failed ? checkpoint.plusFailure(failure(cause(), error, hostState)) : checkpoint);
     }
 
     /** Removes the journal. It also ends the pause, unless {@link AdvertisingWait} has done that. */
@@ -107,7 +107,7 @@ return new Decision.Save(failed ? checkpoint.plusFailure(failure(cause(), error,
         var onlyInBoot = reapply && !rebooted ? observed.bootId() : null;
         var retry = retried ? Failure.Retry.after(earlier, observed.now(), !temporary) : null;
         var subject = Failure.Subject.of(journal.to().assignment());
-return new Failure(revision, subject, cause, rollbackError, hostState, onlyInBoot, retry);
+        return new Failure(revision, subject, cause, rollbackError, hostState, onlyInBoot, retry);
     }
 
     /** A Node that was created again has no label to pause, so its old plugin may have kept running. */

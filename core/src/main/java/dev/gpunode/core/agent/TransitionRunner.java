@@ -3,7 +3,6 @@ package dev.gpunode.core.agent;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.WellKnownKeys;
-import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.cluster.Phase;
 import dev.gpunode.core.journal.Cause;
@@ -24,7 +23,6 @@ import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.stream.Stream;
-import org.jspecify.annotations.Nullable;
 
 /**
  * Takes an open journal to its end, one decision at a time. The steps are planned again for every decision and only the first one is taken,
@@ -64,13 +62,14 @@ final class TransitionRunner {
         }
         var steps = plan.steps().stream().filter(this::isDue).toList();
         var markers = new ValidationMarkers(observed);
-return switch (Phase.of(journal)) {
-case PAUSING -> pausing(plan, steps);
-case ACTING -> markers.update(journal.to(), journal.from()).orElseGet(() -> acting(plan, steps));
-case RESTORING -> markers.update(journal.to(), journal.from()).orElseGet(() -> restoring(steps));
-case ROLLING_BACK -> markers.update(journal.from(), journal.to()).orElseGet(() -> rollingBack(plan, steps));
-case IDLE, REQUESTED, DRAINING, DRAINED, RELEASING -> throw new IllegalStateException("these phases have no journal");
-};
+        return switch (Phase.of(journal)) {
+            case PAUSING -> pausing(plan, steps);
+            case ACTING -> markers.update(journal.to(), journal.from()).orElseGet(() -> acting(plan, steps));
+            case RESTORING -> markers.update(journal.to(), journal.from()).orElseGet(() -> restoring(steps));
+            case ROLLING_BACK -> markers.update(journal.from(), journal.to()).orElseGet(() -> rollingBack(plan, steps));
+            case IDLE, REQUESTED, DRAINING, DRAINED, RELEASING ->
+                throw new IllegalStateException("these phases have no journal");
+        };
     }
 
     /** Lists what comes first in every phase, most urgent first. */
@@ -94,7 +93,8 @@ case IDLE, REQUESTED, DRAINING, DRAINED, RELEASING -> throw new IllegalStateExce
             return Optional.of(afterReboot());
         }
         var unloading = observed.blockers().unloadingModule();
-return unloading.map(module -> journal.acting() ? transition.reportIf(transition.isOverdue(), module) : transition.waitFor(module));
+        return unloading.map(module ->
+                journal.acting() ? transition.reportIf(transition.isOverdue(), module) : transition.waitFor(module));
     }
 
     /** A journal of format 1 may hold passwords, and a long time may pass before its next change. */
@@ -131,10 +131,8 @@ return unloading.map(module -> journal.acting() ? transition.reportIf(transition
                     journal.with(progress.afterReboot(observed.bootId(), transition.newDeadline())), "record a reboot");
         }
         var message = "The host steps were interrupted by " + MAX_REBOOTS + " reboots, so they are not repeated.";
-return transition.fail(Cause.of(FailureKind.REBOOTS, message));
+        return transition.fail(Cause.of(FailureKind.REBOOTS, message));
     }
-
-    
 
     /** Waits until the paused pods are gone and nothing uses the GPUs, and then marks the journal as acting. */
     private Decision pausing(TransitionPlan plan, List<Step> planned) {
@@ -146,21 +144,27 @@ return transition.fail(Cause.of(FailureKind.REBOOTS, message));
     }
 
     /** Takes the next step. After the last one, the labels are restored. */
-private Decision acting(TransitionPlan plan, List<Step> steps) {
-return steps.isEmpty() ? new AdvertisingWait(transition).decide() : advance(plan, steps); }
+    private Decision acting(TransitionPlan plan, List<Step> steps) {
+        return steps.isEmpty() ? new AdvertisingWait(transition).decide() : advance(plan, steps);
+    }
 
-/** Waits until the GPUs are advertised. If the host has changed under the operands, they are paused again. */
-private Decision restoring(List<Step> steps) {
-return steps.isEmpty() ? new AdvertisingWait(transition).decide() : transition.pauseAndRetry("The step " + steps.get(0).describe() + " had to be repeated."); }
+    /** Waits until the GPUs are advertised. If the host has changed under the operands, they are paused again. */
+    private Decision restoring(List<Step> steps) {
+        return steps.isEmpty()
+                ? new AdvertisingWait(transition).decide()
+                : transition.pauseAndRetry("The step " + steps.get(0).describe() + " had to be repeated.");
+    }
 
-/** A rollback acts and restores like a change, with the earlier target as its goal. */
-private Decision rollingBack(TransitionPlan plan, List<Step> steps) {
-return progress.resumedAt() == null ? acting(plan, steps) : restoring(steps); }
+    /** A rollback acts and restores like a change, with the earlier target as its goal. */
+    private Decision rollingBack(TransitionPlan plan, List<Step> steps) {
+        return progress.resumedAt() == null ? acting(plan, steps) : restoring(steps);
+    }
 
     /** Takes the first step, unless something is in its way. These checks are repeated before every step. */
     private Decision advance(TransitionPlan plan, List<Step> steps) {
         var blockers = observed.blockers();
-var blocker = blockers.foreignPause().or(() -> blockers.reenabled(journal)).or(this::pausedPods);
+        var blocker =
+                blockers.foreignPause().or(() -> blockers.reenabled(journal)).or(this::pausedPods);
         if (blocker.isPresent()) {
             return blockedBy(blocker.get(), plan);
         }
@@ -240,9 +244,10 @@ var blocker = blockers.foreignPause().or(() -> blockers.reenabled(journal)).or(t
 
         @Override
         public Decision awaitExit(OperandKind kind) {
-            var message = "The " + kind + " container on " + observed.where() + " is still running although its pod is gone. Stop the container on the host.";
+            var message = "The " + kind + " container on " + observed.where()
+                    + " is still running although its pod is gone. Stop the container on the host.";
             var pods = observed.blockers().remainingPods(pod -> pod.runs(kind));
-return transition.waitFor(pods.orElse(StatusReason.of(Reason.DRAIN_BLOCKED, message)));
+            return transition.waitFor(pods.orElse(StatusReason.of(Reason.DRAIN_BLOCKED, message)));
         }
 
         @Override
@@ -268,18 +273,19 @@ return transition.waitFor(pods.orElse(StatusReason.of(Reason.DRAIN_BLOCKED, mess
         }
         if (progress.rollingBack()) {
             boolean granted = journal.grant() != null && observed.spec().grant() != null;
-var cause = Cause.of(FailureKind.TIMED_OUT, "A workload was in the way.").whileWaitingFor(blocker);
-return granted && !transition.isOverdue() ? Optional.empty() : Optional.of(transition.fail(cause));
+            var cause = Cause.of(FailureKind.TIMED_OUT, "A workload was in the way.")
+                    .whileWaitingFor(blocker);
+            return granted && !transition.isOverdue() ? Optional.empty() : Optional.of(transition.fail(cause));
         }
         // A reapply has nothing to undo if no PCI function is on its way to another driver.
         boolean nothingToUndo = journal.isReapply() && plan.moving().isEmpty();
-boolean late = observed.now().isAfter(journal.openedAt().plus(WORKLOAD_TIMEOUT));
-return nothingToUndo && late ? Optional.of(transition.finalizer().abandoned(blocker)) : Optional.empty();
+        boolean late = observed.now().isAfter(journal.openedAt().plus(WORKLOAD_TIMEOUT));
+        return nothingToUndo && late ? Optional.of(transition.finalizer().abandoned(blocker)) : Optional.empty();
     }
 
     private Optional<StatusReason> pausedPods() {
         var paused = journal.labels().keySet();
-return observed.blockers().remainingPods(pod -> !Collections.disjoint(pod.gates(), paused));
+        return observed.blockers().remainingPods(pod -> !Collections.disjoint(pod.gates(), paused));
     }
 
     /** Add-ons are deployed when the pause ends. A service that no longer exists is not started. */
@@ -288,9 +294,10 @@ return observed.blockers().remainingPods(pod -> !Collections.disjoint(pod.gates(
             return !deploy.operands().stream().map(Operand::kind).allMatch(OperandKind::isAddOn);
         }
         if (step instanceof Step.Start start) {
-var result = observed.writes().resultOf(new HostWrite.Switch(start.user(), true));
-return result.filter(Writes.Result::skippable).isEmpty(); }
-return true;
+            var result = observed.writes().resultOf(new HostWrite.Switch(start.user(), true));
+            return result.filter(Writes.Result::skippable).isEmpty();
+        }
+        return true;
     }
 
     /** Every transition is validated again, so the validator of the previous one is retired, along with the operands of the first step. */

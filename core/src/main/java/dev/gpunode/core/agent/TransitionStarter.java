@@ -1,6 +1,5 @@
 package dev.gpunode.core.agent;
 
-import java.util.LinkedHashSet;
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
@@ -20,6 +19,7 @@ import dev.gpunode.core.plan.partition.PartitionPlanner;
 import dev.gpunode.core.plan.state.Intent;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
@@ -50,7 +50,9 @@ record TransitionStarter(Observation observed, @Nullable Grant drainedFor) {
         if (applied != null && !isFailedFirstSetup(applied)) {
             return reapplyFirst(applied);
         }
-        return assignment == null ? AgentReports.inPlace(observed) : follow(observed.planner().toReach(assignment));
+        return assignment == null
+                ? AgentReports.inPlace(observed)
+                : follow(observed.planner().toReach(assignment));
     }
 
     /** Returns what keeps any transition from starting. */
@@ -97,7 +99,7 @@ record TransitionStarter(Observation observed, @Nullable Grant drainedFor) {
             return follow(awaitsGrant && isHeldBack(forward, applied) ? reapply : forward);
         }
         boolean restorePending = observed.checkpoint().hasPendingRestore();
-if (awaitsGrant || (inPlace != null && blockers.isEmpty() && restorePending)) {
+        if (awaitsGrant || (inPlace != null && blockers.isEmpty() && restorePending)) {
             return follow(reapply);
         }
         return blockers.isEmpty() ? AgentReports.inPlace(observed) : AgentReports.blocked(observed, blockers);
@@ -147,7 +149,12 @@ if (awaitsGrant || (inPlace != null && blockers.isEmpty() && restorePending)) {
             return open(draft);
         }
         var request = requestFor(change);
-        return drainedFor != null && drainedFor.covers(request) && hasTaintOf(drainedFor) && !drainedFor.isUsedIn(observed.checkpoint().history()) ? open(journalOf(change, drainedFor.id())) : AgentReports.requesting(observed, request, change.transition().steps(), draft);
+        return drainedFor != null
+                        && drainedFor.covers(request)
+                        && hasTaintOf(drainedFor)
+                        && !drainedFor.isUsedIn(observed.checkpoint().history())
+                ? open(journalOf(change, drainedFor.id()))
+                : AgentReports.requesting(observed, request, change.transition().steps(), draft);
     }
 
     /**
@@ -167,20 +174,32 @@ if (awaitsGrant || (inPlace != null && blockers.isEmpty() && restorePending)) {
             return new Decision.Save(checkpoint);
         }
         var labels = Messages.count(journal.labels().size(), "label");
-return new Decision.Patch(LabelPause.pause(journal), "open a journal and pause " + labels);
+        return new Decision.Patch(LabelPause.pause(journal), "open a journal and pause " + labels);
     }
 
     private Journal journalOf(Plan.Change change, @Nullable String grant) {
         var from = observed.checkpoint().applied();
         var to = change.target();
         var bindings = to.cards().stream().flatMap(card -> card.functions().stream());
-var before = new LinkedHashSet<DriverBinding>();
-for (var wanted : bindings.toList()) { observed.host().find(wanted).ifPresent(function -> before.add(currentBinding(function, wanted))); }
+        var before = new LinkedHashSet<DriverBinding>();
+        for (var wanted : bindings.toList()) {
+            observed.host().find(wanted).ifPresent(function -> before.add(currentBinding(function, wanted)));
+        }
         var now = observed.now();
-var deadline = to.assignment().transitionTimeout().after(now);
-var progress = Progress.start(observed.bootId(), deadline);
-var labels = new OperandLabels(observed).toPause(from, to);
-return new Journal(observed.freshId(), grant, labels, from, to, List.copyOf(before), change.running(), now, false, progress);
+        var deadline = to.assignment().transitionTimeout().after(now);
+        var progress = Progress.start(observed.bootId(), deadline);
+        var labels = new OperandLabels(observed).toPause(from, to);
+        return new Journal(
+                observed.freshId(),
+                grant,
+                labels,
+                from,
+                to,
+                List.copyOf(before),
+                change.running(),
+                now,
+                false,
+                progress);
     }
 
     /** The partitioning is recorded only if the target changes it. */
@@ -215,8 +234,12 @@ return new Journal(observed.freshId(), grant, labels, from, to, List.copyOf(befo
     List<StatusReason> blockersOf(Plan plan) {
         if (plan instanceof Plan.Change change) {
             var failure = observed.checkpoint().failureOf(change.target().revision());
-var found = failure.filter(known -> known.blocksChange(observed.now())).map(this::blocker).or(() -> detectFlapping(change)).or(() -> observed.blockers().foreignPause()).or(() -> observed.blockers().remainingPods(pod -> pod.pausable() && pod.terminating()));
-return found.stream().toList();
+            var found = failure.filter(known -> known.blocksChange(observed.now()))
+                    .map(this::blocker)
+                    .or(() -> detectFlapping(change))
+                    .or(() -> observed.blockers().foreignPause())
+                    .or(() -> observed.blockers().remainingPods(pod -> pod.pausable() && pod.terminating()));
+            return found.stream().toList();
         }
         return plan instanceof Plan.InPlace inPlace
                 ? failedAt(inPlace.target()).stream().toList()
@@ -227,8 +250,9 @@ return found.stream().toList();
     private Optional<StatusReason> failedAt(ResolvedTarget target) {
         var applied = observed.checkpoint().applied();
         var failure = observed.checkpoint().failureOf(target.revision());
-boolean failed = failure.isPresent() && applied != null && !applied.revision().equals(target.revision());
-return failed && observed.unavailableReason(target).isPresent() ? failure.map(this::blocker) : Optional.empty();
+        boolean failed =
+                failure.isPresent() && applied != null && !applied.revision().equals(target.revision());
+        return failed && observed.unavailableReason(target).isPresent() ? failure.map(this::blocker) : Optional.empty();
     }
 
     private Optional<StatusReason> failedRollback() {

@@ -20,9 +20,12 @@ record ValidationMarkers(Observation observed) {
      */
     Optional<Decision> update(@Nullable ResolvedTarget target, @Nullable ResolvedTarget previous) {
         var readiness = target == null ? null : observed.readiness(target);
-List<DeviceFiles.Node> unlinked = readiness == null ? List.of() : readiness.unlinkedNodes();
-if (!unlinked.isEmpty()) { return Optional.of(new Decision.LinkDevices(unlinked)); }
-Map<String, String> wanted = readiness == null || Operand.allOf(target).isEmpty() ? Map.of() : readiness.markers();
+        List<DeviceFiles.Node> unlinked = readiness == null ? List.of() : readiness.unlinkedNodes();
+        if (!unlinked.isEmpty()) {
+            return Optional.of(new Decision.LinkDevices(unlinked));
+        }
+        Map<String, String> wanted =
+                readiness == null || Operand.allOf(target).isEmpty() ? Map.of() : readiness.markers();
         return Stream.of(target, previous)
                 .filter(Objects::nonNull)
                 .flatMap(each -> observed.readiness(each).ownMarkers().stream())

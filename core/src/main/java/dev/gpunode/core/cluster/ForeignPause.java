@@ -9,7 +9,10 @@ public record ForeignPause(String key, String value) {
     private static final String DRIVER_UPGRADE = "paused-for-driver-upgrade";
 
     /** The container that sets each kind of pause. It removes the pause only if it is not stopped first. */
-    private static final Map<String, ForeignManager> OWNERS = Map.ofEntries(Map.entry(DRIVER_UPGRADE, ForeignManager.DRIVER), Map.entry("paused-for-vgpu-change", ForeignManager.VGPU), Map.entry("paused-for-mig-change", ForeignManager.MIG));
+    private static final Map<String, ForeignManager> OWNERS = Map.ofEntries(
+            Map.entry(DRIVER_UPGRADE, ForeignManager.DRIVER),
+            Map.entry("paused-for-vgpu-change", ForeignManager.VGPU),
+            Map.entry("paused-for-mig-change", ForeignManager.MIG));
 
     public static List<ForeignPause> in(Map<String, String> labels) {
         return LabelPause.foreign(labels).entrySet().stream()

@@ -53,7 +53,8 @@ public record NodeView(
                 metadata.getAnnotations(),
                 node.getSpec() == null ? List.of() : node.getSpec().getTaints(),
                 Pods.orEmpty(info.getBootID()),
-                status.getConditions().stream().anyMatch(c -> "Ready".equals(c.getType()) && "True".equals(c.getStatus())),
+                status.getConditions().stream()
+                        .anyMatch(c -> "Ready".equals(c.getType()) && "True".equals(c.getStatus())),
                 Pods.orEmpty(info.getContainerRuntimeVersion()),
                 amounts(status.getAllocatable(), ResourceNames::isGpu),
                 handlers.sorted().toList(),
@@ -62,7 +63,12 @@ public record NodeView(
     }
 
     private static Map<String, Long> amounts(@Nullable Map<String, Quantity> resources, Predicate<String> wanted) {
-        return Objects.requireNonNullElse(resources, Map.<String, Quantity>of()).entrySet().stream().filter(r -> wanted.test(r.getKey()) && r.getValue().getNumericalAmount().signum() > 0).collect(Collectors.toMap(Map.Entry::getKey, r -> r.getValue().getNumericalAmount().longValue()));
+        return Objects.requireNonNullElse(resources, Map.<String, Quantity>of()).entrySet().stream()
+                .filter(r -> wanted.test(r.getKey())
+                        && r.getValue().getNumericalAmount().signum() > 0)
+                .collect(Collectors.toMap(
+                        Map.Entry::getKey,
+                        r -> r.getValue().getNumericalAmount().longValue()));
     }
 
     /** How many devices the kubelet advertises under a name that is, or may be, a name for GPUs. */

@@ -2,7 +2,6 @@ package dev.gpunode.core.cluster;
 
 import dev.gpunode.core.operand.OperandKind;
 import io.fabric8.kubernetes.api.model.ContainerState;
-import io.fabric8.kubernetes.api.model.ContainerStateWaiting;
 import io.fabric8.kubernetes.api.model.ContainerStatus;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.api.model.PodCondition;
@@ -47,15 +46,21 @@ public record OperandPod(
 
     private static OperandPod of(Pod pod, OperandKind kind, String revision) {
         var counts = Pods.containerStatuses(pod).map(ContainerStatus::getRestartCount);
-int restarts = counts.filter(Objects::nonNull).reduce(0, Math::max);
-var waiting = Pods.containerStatuses(pod).map(ContainerStatus::getState).filter(state -> state != null && state.getWaiting() != null).flatMap(state -> Stream.ofNullable(state.getWaiting().getReason())).findFirst().orElse(null);
-var created = pod.getMetadata().getCreationTimestamp();
-var createdAt = created == null ? Instant.EPOCH : Instant.parse(created);
-var readyText = Pods.ready(pod).map(PodCondition::getLastTransitionTime);
-var readySince = readyText.map(Instant::parse).orElse(null);
-var secrets = pod.getSpec().getImagePullSecrets().stream().map(secret -> secret.getName());
-boolean ready = PodView.isReady(pod);
-return new OperandPod(kind, revision, ready, restarts, waiting, createdAt, readySince, checkIn(pod), secrets.toList());
+        int restarts = counts.filter(Objects::nonNull).reduce(0, Math::max);
+        var waiting = Pods.containerStatuses(pod)
+                .map(ContainerStatus::getState)
+                .filter(state -> state != null && state.getWaiting() != null)
+                .flatMap(state -> Stream.ofNullable(state.getWaiting().getReason()))
+                .findFirst()
+                .orElse(null);
+        var created = pod.getMetadata().getCreationTimestamp();
+        var createdAt = created == null ? Instant.EPOCH : Instant.parse(created);
+        var readyText = Pods.ready(pod).map(PodCondition::getLastTransitionTime);
+        var readySince = readyText.map(Instant::parse).orElse(null);
+        var secrets = pod.getSpec().getImagePullSecrets().stream().map(secret -> secret.getName());
+        boolean ready = PodView.isReady(pod);
+        return new OperandPod(
+                kind, revision, ready, restarts, waiting, createdAt, readySince, checkIn(pod), secrets.toList());
     }
 
     private static @Nullable Check checkIn(Pod pod) {
@@ -65,6 +70,7 @@ return new OperandPod(kind, revision, ready, restarts, waiting, createdAt, ready
                 .filter(state -> state != null && state.getTerminated() != null)
                 .map(ContainerState::getTerminated)
                 .findFirst()
-                .map(ended -> new Check(ended.getExitCode(), Pods.orEmpty(ended.getMessage()))).orElse(null);
+                .map(ended -> new Check(ended.getExitCode(), Pods.orEmpty(ended.getMessage())))
+                .orElse(null);
     }
 }

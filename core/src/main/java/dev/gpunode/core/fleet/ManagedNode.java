@@ -5,7 +5,6 @@ import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.AgentReport;
-import dev.gpunode.api.node.Deferral;
 import dev.gpunode.api.node.DisruptionRequest;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.GpuNodeSpec;
@@ -69,7 +68,7 @@ public record ManagedNode(NodeView node, @Nullable GpuNode gpuNode, PolicyMatch 
 
     public boolean hasReason(String conditionType, Reason reason) {
         var found = condition(conditionType);
-return found.isPresent() && Reason.of(found.get().reason()) == reason;
+        return found.isPresent() && Reason.of(found.get().reason()) == reason;
     }
 
     /** The reason and the message of a condition that is present and False. */
@@ -131,7 +130,9 @@ return found.isPresent() && Reason.of(found.get().reason()) == reason;
     public Optional<DisruptionRequest> request() {
         var assigned = spec().revision();
         boolean hasReadSpec = reports(report -> Objects.equals(report.revision(), assigned));
-return report().map(AgentReport::request).filter(request -> request.revision().equals(assigned) || (hasReadSpec && hasApplied(request.revision())));
+        return report().map(AgentReport::request)
+                .filter(request ->
+                        request.revision().equals(assigned) || (hasReadSpec && hasApplied(request.revision())));
     }
 
     /** Whether the node asks to be drained in order to reapply the revision that it applied last. */
@@ -142,18 +143,18 @@ return report().map(AgentReport::request).filter(request -> request.revision().e
     /** Whether a deferral forbids a new grant at this time. */
     public boolean isDeferred(Instant now) {
         var deferral = spec().deferral();
-return deferral != null && deferral.notBefore() != null && now.isBefore(deferral.notBefore());
+        return deferral != null && deferral.notBefore() != null && now.isBefore(deferral.notBefore());
     }
 
     public boolean hasApplied(String revision) {
         var reached = applied().filter(target -> !target.cards().isEmpty());
-return reached.filter(target -> target.revision().equals(revision)).isPresent();
+        return reached.filter(target -> target.revision().equals(revision)).isPresent();
     }
 
     /** Whether the node reached the revision through a transition. A node that matched it without a step has not tested it. */
     public boolean hasChangedTo(String revision) {
         var successes = history().stream().filter(past -> past.outcome() == PastTransition.Outcome.SUCCEEDED);
-return hasApplied(revision) && successes.map(PastTransition::revision).anyMatch(revision::equals);
+        return hasApplied(revision) && successes.map(PastTransition::revision).anyMatch(revision::equals);
     }
 
     /** Whether the node shows that the revision works: it has changed to the revision, and is available again. */
@@ -174,7 +175,7 @@ return hasApplied(revision) && successes.map(PastTransition::revision).anyMatch(
         var message = """
                 GpuNode %s has %s, which this release of gpunode does not know, so the node is not changed. \
                 Upgrade gpunode, or remove the field with: kubectl edit gpunode %s""".formatted(name(), Messages.some(fields), name());
-return Optional.of(StatusReason.of(Reason.UNKNOWN_SPEC_FIELD, message));
+        return Optional.of(StatusReason.of(Reason.UNKNOWN_SPEC_FIELD, message));
     }
 
     /** The targets that the agent names: the applied target, those of an open journal, and the one that it requests. */

@@ -1,6 +1,5 @@
 package dev.gpunode.core.fleet;
 
-import java.util.stream.Collectors;
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.Remedy;
@@ -9,12 +8,12 @@ import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.policy.PolicySkew;
-import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
 import java.util.TreeMap;
+import java.util.stream.Collectors;
 
 /**
  * The policies that select a node.
@@ -42,10 +41,13 @@ public record PolicyMatch(List<GpuNodePolicy> winners, List<String> outranked) {
         // A deleted policy yields to any other, so that a node is not restored only to be changed again.
         var live = all.stream().filter(policy -> !policy.isMarkedForDeletion()).toList();
         var rivals = live.isEmpty() ? all : live;
-TreeMap<Integer, List<GpuNodePolicy>> byPriority = rivals.stream().collect(Collectors.groupingBy(policy -> policy.getSpec().priority(), TreeMap::new, Collectors.toList()));
-var winners = byPriority.pollLastEntry().getValue();
-var outranked = byPriority.values().stream().flatMap(List::stream).map(GpuNodePolicy::name);
-return new PolicyMatch(winners, outranked.sorted().toList()); }
+        TreeMap<Integer, List<GpuNodePolicy>> byPriority = rivals.stream()
+                .collect(Collectors.groupingBy(
+                        policy -> policy.getSpec().priority(), TreeMap::new, Collectors.toList()));
+        var winners = byPriority.pollLastEntry().getValue();
+        var outranked = byPriority.values().stream().flatMap(List::stream).map(GpuNodePolicy::name);
+        return new PolicyMatch(winners, outranked.sorted().toList());
+    }
 
     /** Whether a discovery tool says that the node has an NVIDIA device. */
     public static boolean isLabelledAsGpuNode(NodeView node) {
@@ -58,7 +60,9 @@ return new PolicyMatch(winners, outranked.sorted().toList()); }
 
     /** A policy that this release cannot act on still wins its nodes, so that no other policy takes them over. */
     Optional<StatusReason> skew() {
-        return winners.stream().flatMap(winner -> PolicySkew.of(winner).stream()).findFirst();
+        return winners.stream()
+                .flatMap(winner -> PolicySkew.of(winner).stream())
+                .findFirst();
     }
 
     public boolean isSelectedBy(String policy) {

@@ -70,7 +70,7 @@ public record OutcomeRecorder(
                     .reduce((earlier, later) -> later);
             if (failures.size() < MAX_FAILURES || failures.containsKey(node.name())) {
                 var transition = last.map(PastTransition::id).orElse(null);
-failures.put(node.name(), new Failure(node.name(), transition, retryOf(node)));
+                failures.put(node.name(), new Failure(node.name(), transition, retryOf(node)));
             }
             if (cause == null && last.isPresent() && last.get().cause() != null) {
                 cause = Messages.clip(
@@ -85,7 +85,7 @@ failures.put(node.name(), new Failure(node.name(), transition, retryOf(node)));
 
     /** Nodes may match a revision without any step. That does not complete a revision that was never allowed to start. */
     private boolean isComplete(boolean succeeded) {
-boolean mayStart = !new RolloutGate(policy, 0).isClosed();
+        boolean mayStart = !new RolloutGate(policy, 0).isClosed();
         return nodes.members().stream().anyMatch(node -> node.hasApplied(policy.revision()))
                 && nodes.members().stream().allMatch(node -> PolicyStatusBuilder.isReady(policy, node))
                 && (succeeded || mayStart || history.lastGood().isEmpty());

@@ -25,8 +25,8 @@ public record RevisionHistory(List<Revision> all) {
 
     public static RevisionHistory of(String policy, Collection<Revision> stored) {
         var own = stored.stream().filter(revision -> revision.policy().equals(policy));
-var newestFirst = Comparator.comparingLong(Revision::number).reversed();
-return new RevisionHistory(own.sorted(newestFirst).toList());
+        var newestFirst = Comparator.comparingLong(Revision::number).reversed();
+        return new RevisionHistory(own.sorted(newestFirst).toList());
     }
 
     public List<Revision> readable() {

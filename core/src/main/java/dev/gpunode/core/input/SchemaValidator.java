@@ -54,10 +54,11 @@ final class SchemaValidator {
     static void requireKnown(JsonNode object, List<String> known, String prefix) {
         for (var field : object.properties()) {
             if (!known.contains(field.getKey())) {
-var similar = known.stream().filter(name -> isMisspelling(name, field.getKey()));
-var guess = similar.findFirst().map(name -> "did you mean " + name + "?");
-var remedy = guess.orElse("the fields here are " + String.join(", ", known));
-throw invalid(prefix + field.getKey(), "unknown field; " + remedy); }
+                var similar = known.stream().filter(name -> isMisspelling(name, field.getKey()));
+                var guess = similar.findFirst().map(name -> "did you mean " + name + "?");
+                var remedy = guess.orElse("the fields here are " + String.join(", ", known));
+                throw invalid(prefix + field.getKey(), "unknown field; " + remedy);
+            }
         }
     }
 

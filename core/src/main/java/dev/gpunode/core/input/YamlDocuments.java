@@ -63,7 +63,8 @@ public final class YamlDocuments {
                     "line " + (e.getProblemMark().getLine() + 1) + " is not valid YAML: " + explain(e, text));
         } catch (ReaderException e) {
             var position = PlainText.positionAfter(text.substring(0, text.indexOf(e.getCodePoint())));
-throw new BadInputException("%s: the character U+%04X is not text; save the file as UTF-8".formatted(position, e.getCodePoint()));
+            throw new BadInputException("%s: the character U+%04X is not text; save the file as UTF-8"
+                    .formatted(position, e.getCodePoint()));
         } catch (YAMLException | IllegalArgumentException e) {
             // A value that does not fit its tag, such as !!int x, causes the IllegalArgumentException.
             throw new BadInputException("not valid YAML (" + e.getMessage() + ")");
@@ -96,8 +97,10 @@ throw new BadInputException("%s: the character U+%04X is not text; save the file
             return nodes.booleanNode(flag);
         } else if (value instanceof Integer || value instanceof Long) {
             return nodes.numberNode(((Number) value).longValue());
-        } else if (value instanceof BigDecimal exact) { return nodes.numberNode(exact);
-} else if (value instanceof Number number) { return nodes.numberNode(number.doubleValue());
+        } else if (value instanceof BigDecimal exact) {
+            return nodes.numberNode(exact);
+        } else if (value instanceof Number number) {
+            return nodes.numberNode(number.doubleValue());
         } else if (value instanceof String text) {
             return nodes.textNode(text);
         } else if (value == null) {

@@ -47,7 +47,7 @@ public final class Format1Causes {
                 && !json.path("outcome").asText().equals("Abandoned")) {
             var parts = json.path("cause").asText().split(ROLLBACK, 2);
             var rollback = parts.length > 1 ? Cause.endSentence(" The rollback " + parts[1]) : "";
-json.put("cause", Cause.endSentence("The change " + parts[0]) + rollback);
+            json.put("cause", Cause.endSentence("The change " + parts[0]) + rollback);
         }
     }
 
@@ -63,6 +63,6 @@ json.put("cause", Cause.endSentence("The change " + parts[0]) + rollback);
             return FailureKind.UNSUPPORTED_PROFILE;
         }
         boolean reenabled = text.startsWith("was given up, because a paused label");
-return reenabled ? FailureKind.LABEL_REENABLED : FailureKind.UNCLASSIFIED;
+        return reenabled ? FailureKind.LABEL_REENABLED : FailureKind.UNCLASSIFIED;
     }
 }

@@ -26,7 +26,7 @@ record AdvertisedDevices(String resource, boolean external, boolean permitted, l
             }
         }
         byName.values().removeIf(each -> each.advertised >= each.devices);
-return List.copyOf(byName.values());
+        return List.copyOf(byName.values());
     }
 
     boolean waitsForVirtHandler() {

@@ -69,8 +69,15 @@ public record AllowList(
 
     public static AllowList of(Form form, JsonNode resource) {
         var metadata = resource.path("metadata");
-var ownership = metadata.path("annotations").path(PermittedDeviceOwnership.ANNOTATION);
-return new AllowList(form, metadata.path("namespace").asText(), metadata.path("name").asText(), metadata.path("uid").asText(), metadata.path("resourceVersion").asText(), resource.at(form.pointer()), ownership.textValue());
+        var ownership = metadata.path("annotations").path(PermittedDeviceOwnership.ANNOTATION);
+        return new AllowList(
+                form,
+                metadata.path("namespace").asText(),
+                metadata.path("name").asText(),
+                metadata.path("uid").asText(),
+                metadata.path("resourceVersion").asText(),
+                resource.at(form.pointer()),
+                ownership.textValue());
     }
 
     /** The entries that are not disabled. */

@@ -25,10 +25,10 @@ public record KubeVirt(
         var own = AllowList.of(AllowList.Form.KUBEVIRT, resource);
         var owner = ownerOf(resource.path("metadata"));
         var neighbors = hyperConverged.stream().filter(list -> list.namespace().equals(own.namespace()));
-var owning = neighbors.filter(list -> list.name().equals(owner)).findFirst();
-var source = owner == null ? own : owning.orElse(null);
+        var owning = neighbors.filter(list -> list.name().equals(owner)).findFirst();
+        var source = owner == null ? own : owning.orElse(null);
         var rescan = resource.at("/metadata/annotations").path(Rescan.ANNOTATION);
-return new KubeVirt(own, owner, source, MdevHandling.of(resource), rescan.textValue(), Map.of());
+        return new KubeVirt(own, owner, source, MdevHandling.of(resource), rescan.textValue(), Map.of());
     }
 
     /** A restore from a backup can drop the owner reference. The labels of hco-operator then still name the owner. */

@@ -73,8 +73,8 @@ public final class KubeVirtConditions {
                 var lead = (type.equals(PERMITTED) ? "Not permitted on " : "Not kept on ")
                         + Messages.some(problems.keySet());
                 var first = problems.values().stream().findFirst();
-var summary = first.map(found -> StatusReason.of(found.reason(), lead + ": " + found.message()));
-checks.add(new Check(type, summary));
+                var summary = first.map(found -> StatusReason.of(found.reason(), lead + ": " + found.message()));
+                checks.add(new Check(type, summary));
             }
         }
         return checks;
@@ -118,7 +118,7 @@ checks.add(new Check(type, summary));
         var lead = "Node " + node.name() + " advertises " + Messages.some(lacking) + ". ";
         if (lacking.stream().anyMatch(AdvertisedDevices::waitsForEntry)) {
             var advice = "KubeVirt advertises only what it permits. " + howToPermit(node, kubeVirt);
-return problem(Reason.NOT_PERMITTED, lead + advice);
+            return problem(Reason.NOT_PERMITTED, lead + advice);
         }
         if (lacking.stream().noneMatch(AdvertisedDevices::waitsForVirtHandler)) {
             return problem(Reason.NOT_ADVERTISED, lead + """
@@ -145,7 +145,9 @@ return problem(Reason.NOT_PERMITTED, lead + advice);
     private static Optional<StatusReason> notKept(ManagedNode node, KubeVirt kubeVirt, List<String> types) {
         var entries = kubeVirt.own().entries();
         var labels = node.node().labels();
-        var removed = types.stream().filter(type -> kubeVirt.mdevs().removes(type, entries, labels)).toList();
+        var removed = types.stream()
+                .filter(type -> kubeVirt.mdevs().removes(type, entries, labels))
+                .toList();
         var message = "KubeVirt manages mediated devices, and removes the vGPUs of type %s from node %s. %s"
                 .formatted(Messages.some(removed), node.name(), kubeVirt.howToKeepMdevs());
         return removed.isEmpty() ? Optional.empty() : problem(Reason.VGPUS_NOT_KEPT, message);
@@ -171,7 +173,8 @@ return problem(Reason.NOT_PERMITTED, lead + advice);
         }
         var lists = new TreeMap<String, List<String>>();
         for (var entry : refused.stream().map(VmDevice::entry).toList()) {
-lists.computeIfAbsent(entry.list(), list -> new ArrayList<>()).add(entry.yaml(source.form())); }
+            lists.computeIfAbsent(entry.list(), list -> new ArrayList<>()).add(entry.yaml(source.form()));
+        }
         var yaml = lists.entrySet().stream()
                 .map(list -> list.getKey() + ": " + list.getValue())
                 .collect(Collectors.joining(" and "));
@@ -200,8 +203,8 @@ lists.computeIfAbsent(entry.list(), list -> new ArrayList<>()).add(entry.yaml(so
     }
 
     private static Optional<StatusReason> problemOf(String type, List<Check> checks) {
-var ofType = checks.stream().filter(check -> check.type.equals(type));
-return ofType.findFirst().flatMap(Check::problem);
+        var ofType = checks.stream().filter(check -> check.type.equals(type));
+        return ofType.findFirst().flatMap(Check::problem);
     }
 
     private static Optional<StatusReason> problem(Reason reason, String message) {

@@ -50,7 +50,7 @@ public record MdevHandling(boolean on, Version version, JsonNode configuration) 
         var name = type.replace(' ', '_');
         var provided = permitted.stream().filter(entry -> entry.mediated() && entry.external());
         var selectors = provided.map(entry -> entry.selector().replace(' ', '_'));
-return on && !typesFor(labels).contains(name) && selectors.noneMatch(name::equals);
+        return on && !typesFor(labels).contains(name) && selectors.noneMatch(name::equals);
     }
 
     /** The types in the rules that select a node replace the cluster's types. */

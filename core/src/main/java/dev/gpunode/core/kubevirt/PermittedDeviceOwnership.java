@@ -1,8 +1,8 @@
 package dev.gpunode.core.kubevirt;
 
-import dev.gpunode.core.fleet.PolicyMatch;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.fleet.PolicyMatch;
 import dev.gpunode.core.stored.Stored;
 import dev.gpunode.core.stored.StoredFormat;
 import java.util.ArrayList;
@@ -29,9 +29,11 @@ public record PermittedDeviceOwnership(Map<String, List<PermittedDevice>> byPoli
      */
     public static Optional<KubeVirtPatch> edit(
             AllowList target, GpuNodePolicy policy, List<ManagedNode> fleet, boolean settled) {
-        if (!isReadable(target)) { return Optional.empty(); }
-var stored = FORMAT.read(target.ownership()).readable();
-var before = stored.map(PermittedDeviceOwnership::byPolicy).orElse(Map.of());
+        if (!isReadable(target)) {
+            return Optional.empty();
+        }
+        var stored = FORMAT.read(target.ownership()).readable();
+        var before = stored.map(PermittedDeviceOwnership::byPolicy).orElse(Map.of());
         var added = before.values().stream().flatMap(List::stream).toList();
         var entries = new ArrayList<>(target.entries());
         var own = new HashSet<PermittedDevice>();

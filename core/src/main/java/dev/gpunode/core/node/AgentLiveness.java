@@ -18,7 +18,9 @@ record AgentLiveness(NodeState state) {
     private static final Duration FIRST_START_TIMEOUT = Duration.ofMinutes(5);
 
     boolean isLost() {
-        return !state.agentReady() && (state.member().isAgentLost() || lostAt().filter(state.now()::isAfter).isPresent());
+        return !state.agentReady()
+                && (state.member().isAgentLost()
+                        || lostAt().filter(state.now()::isAfter).isPresent());
     }
 
     /** When an agent that is not ready counts as lost. An open journal has its own deadline. */
@@ -38,7 +40,7 @@ record AgentLiveness(NodeState state) {
                 .orElse(state.now());
         // The condition is first written together with the GpuNode, so a condition of the same age has never been True.
         var gpuNode = managed.gpuNode();
-var created = gpuNode == null ? null : gpuNode.getMetadata().getCreationTimestamp();
+        var created = gpuNode == null ? null : gpuNode.getMetadata().getCreationTimestamp();
         if (managed.report().isEmpty()
                 || (created != null && since.isBefore(Instant.parse(created).plusSeconds(2)))) {
             return since.plus(FIRST_START_TIMEOUT);
@@ -53,14 +55,14 @@ var created = gpuNode == null ? null : gpuNode.getMetadata().getCreationTimestam
     /** The reason of the AgentReady condition. */
     StatusReason reason() {
         var node = state.node();
-var pod = "The agent pod on node " + node.name();
-if (state.agentReady()) {
+        var pod = "The agent pod on node " + node.name();
+        if (state.agentReady()) {
             return StatusReason.of(Reason.CONVERGED, pod + " is ready.");
         }
-        var check = " Check it with: kubectl get pods -A -l app.kubernetes.io/name=gpunode-agent" + " --field-selector spec.nodeName=" + node.name();
+        var check = " Check it with: kubectl get pods -A -l app.kubernetes.io/name=gpunode-agent"
+                + " --field-selector spec.nodeName=" + node.name();
         if (!isLost()) {
-            return StatusReason.of(
-                    Reason.WAITING_FOR_AGENT, pod + " is not ready." + check);
+            return StatusReason.of(Reason.WAITING_FOR_AGENT, pod + " is not ready." + check);
         }
         var consequence = node.journal().readable().map(Journal::acting).orElse(node.hasJournal())
                 ? "The host may be half changed, so the labels stay paused and the node stays tainted until the agent returns."

@@ -1,6 +1,5 @@
 package dev.gpunode.core.node;
 
-import java.util.ArrayList;
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.Remedy;
@@ -10,6 +9,7 @@ import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.rollout.DrainOutlook;
 import java.time.Instant;
+import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
@@ -34,7 +34,9 @@ public record Drain(ManagedNode managed, List<PodView> workloads, Map<String, St
      * @implNote Rule: drain-scope
      */
     private static List<PodView> inScope(ManagedNode managed, List<PodView> pods) {
-        return managed.request().map(request -> pods.stream().filter(pod -> pod.isInScopeOf(request)).toList())
+        return managed.request()
+                .map(request ->
+                        pods.stream().filter(pod -> pod.isInScopeOf(request)).toList())
                 .orElse(List.of());
     }
 
@@ -107,17 +109,20 @@ public record Drain(ManagedNode managed, List<PodView> workloads, Map<String, St
                 .filter(pod -> pod.use() == PodView.Use.VIRTUAL_MACHINE && isAwaited(pod))
                 .toList();
         if (!machines.isEmpty()) {
-            var message = "Node " + managed.name() + " runs VMs that may use its GPUs, in pod " + Messages.some(machines) + ". Shut them down, or set spec.rollout.virtualMachines: Shutdown.";
-return StatusReason.of(Reason.WAITING_FOR_VIRTUAL_MACHINES, message, SHUT_DOWN_VMS);
+            var message = "Node " + managed.name() + " runs VMs that may use its GPUs, in pod "
+                    + Messages.some(machines) + ". Shut them down, or set spec.rollout.virtualMachines: Shutdown.";
+            return StatusReason.of(Reason.WAITING_FOR_VIRTUAL_MACHINES, message, SHUT_DOWN_VMS);
         }
         // The message names only a few pods, so those that need an admin come first.
         var blocked = new ArrayList<String>();
-var byUrgency = workloads.stream().sorted(Comparator.comparing(this::isAwaited));
-for (var pod : byUrgency.toList()) {
-var why = blockerOf(pod).map(EvictionBlocker::why).or(pod::heldBy);
-why.ifPresent(text -> blocked.add(pod + " (" + text + ")")); }
+        var byUrgency = workloads.stream().sorted(Comparator.comparing(this::isAwaited));
+        for (var pod : byUrgency.toList()) {
+            var why = blockerOf(pod).map(EvictionBlocker::why).or(pod::heldBy);
+            why.ifPresent(text -> blocked.add(pod + " (" + text + ")"));
+        }
         if (!blocked.isEmpty()) {
-            var message = "Pod " + Messages.some(blocked) + " cannot leave node " + managed.name() + ", so no other pod is evicted. gpunode never forces a pod to stop. Unblock the pod or move it.";
+            var message = "Pod " + Messages.some(blocked) + " cannot leave node " + managed.name()
+                    + ", so no other pod is evicted. gpunode never forces a pod to stop. Unblock the pod or move it.";
             var remedies = workloads.stream().flatMap(pod -> blockerOf(pod).map(EvictionBlocker::remedy).stream());
             return new StatusReason(
                     Reason.DRAIN_BLOCKED, message, remedies.distinct().toList());
@@ -136,14 +141,16 @@ why.ifPresent(text -> blocked.add(pod + " (" + text + ")")); }
     /** Pods that tolerate the taint are evicted first and alone. If they come back, the other pods have lost nothing. */
     private List<PodView> nextRound() {
         var tolerant = new ArrayList<>(running());
-tolerant.removeIf(pod -> !pod.eviction().toleratesTaint());
-return tolerant.isEmpty() ? running() : tolerant;
+        tolerant.removeIf(pod -> !pod.eviction().toleratesTaint());
+        return tolerant.isEmpty() ? running() : tolerant;
     }
 
     private Optional<EvictionBlocker> blockerOf(PodView pod) {
         var policy = managed.policy().orElse(null);
-var blocker = policy == null ? EvictionBlocker.withoutPolicy(pod, managed.spec().grant()) : EvictionBlocker.of(pod, policy.getSpec().rollout(), now);
-return blocker.or(() -> Optional.ofNullable(refusals.get(pod.uid())).map(EvictionBlocker::stuck));
+        var blocker = policy == null
+                ? EvictionBlocker.withoutPolicy(pod, managed.spec().grant())
+                : EvictionBlocker.of(pod, policy.getSpec().rollout(), now);
+        return blocker.or(() -> Optional.ofNullable(refusals.get(pod.uid())).map(EvictionBlocker::stuck));
     }
 
     private boolean isAwaited(PodView pod) {

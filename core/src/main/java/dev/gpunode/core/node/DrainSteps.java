@@ -101,8 +101,8 @@ record DrainSteps(NodeState state, Grant grant, Drain drain) {
             return Optional.of(new Release(Release.Cause.DRAIN_BLOCKED, deferral));
         }
         var yielded = managed.spec().deferral();
-if (yielded != null && !outlook.canGo()) {
-return Optional.of(new Release(Release.Cause.SLOT_YIELDED, yielded));
+        if (yielded != null && !outlook.canGo()) {
+            return Optional.of(new Release(Release.Cause.SLOT_YIELDED, yielded));
         }
         if (!state.now().isAfter(deadline())) {
             return Optional.empty();
@@ -112,7 +112,10 @@ return Optional.of(new Release(Release.Cause.SLOT_YIELDED, yielded));
                     tolerantPodsGone().isPresent() && !drain.toEvict().isEmpty();
             return drain.isDone() || betweenRounds ? Optional.empty() : Optional.of(afterTimeout());
         }
-        return managed.policy().stream().flatMap(policy -> RolloutGate.asPublished(policy).obstacles(managed, state.now()).stream()).findFirst().map(closed -> new Release(Release.Cause.WINDOW_CLOSED, new Deferral(closed, null)));
+        return managed.policy().stream()
+                .flatMap(policy -> RolloutGate.asPublished(policy).obstacles(managed, state.now()).stream())
+                .findFirst()
+                .map(closed -> new Release(Release.Cause.WINDOW_CLOSED, new Deferral(closed, null)));
     }
 
     private Release afterTimeout() {
@@ -148,8 +151,6 @@ return Optional.of(new Release(Release.Cause.SLOT_YIELDED, yielded));
                 .flatMap(rollout -> evictedAt.map(rollout.drainTimeout()::after))
                 .orElse(grant.drainDeadline());
     }
-
-    
 
     private Optional<Rollout> rollout() {
         return state.member().policy().map(policy -> policy.getSpec().rollout());

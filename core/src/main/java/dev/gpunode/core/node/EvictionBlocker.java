@@ -1,7 +1,7 @@
 package dev.gpunode.core.node;
 
-import dev.gpunode.api.WireNames;
 import dev.gpunode.api.Remedy;
+import dev.gpunode.api.WireNames;
 import dev.gpunode.api.node.Grant;
 import dev.gpunode.api.policy.Protection;
 import dev.gpunode.api.policy.Rollout;
@@ -64,8 +64,8 @@ public record EvictionBlocker(
     /** The times at which the answer for the pod may change without an event. */
     static Stream<Instant> turningPoints(PodView pod) {
         var cost = pod.eviction();
-var margins = Stream.ofNullable(cost.dueAt()).flatMap(due -> Stream.of(due.minus(MARGIN), due.plus(MARGIN)));
-return Stream.concat(Stream.ofNullable(cost.undisturbedUntil()), margins);
+        var margins = Stream.ofNullable(cost.dueAt()).flatMap(due -> Stream.of(due.minus(MARGIN), due.plus(MARGIN)));
+        return Stream.concat(Stream.ofNullable(cost.undisturbedUntil()), margins);
     }
 
     private static Optional<EvictionBlocker> awaiting(String cause, @Nullable Remedy remedy) {
@@ -74,11 +74,12 @@ return Stream.concat(Stream.ofNullable(cost.undisturbedUntil()), margins);
 
     private static String describe(List<Protection> kinds) {
         var causes = kinds.stream().map(kind -> switch (kind) {
-case BARE_PODS -> "no controller would start it again";
-case LOCAL_DATA -> "its emptyDir would be lost";
-case DO_NOT_DISRUPT -> "an annotation forbids its eviction"; });
-var names = kinds.stream().map(WireNames::of);
-var and = Collectors.joining(" and ");
-return "%s; to evict it, add %s to spec.rollout.alsoEvict".formatted(causes.collect(and), names.collect(and));
+            case BARE_PODS -> "no controller would start it again";
+            case LOCAL_DATA -> "its emptyDir would be lost";
+            case DO_NOT_DISRUPT -> "an annotation forbids its eviction";
+        });
+        var names = kinds.stream().map(WireNames::of);
+        var and = Collectors.joining(" and ");
+        return "%s; to evict it, add %s to spec.rollout.alsoEvict".formatted(causes.collect(and), names.collect(and));
     }
 }

@@ -53,7 +53,7 @@ public record EvictionLog(String revision, String retry, int rounds, int toleran
     private static Stored<EvictionLog> of(ManagedNode managed, @Nullable String revision) {
         var stored = FORMAT.read(managed.node().annotations().get(WellKnownKeys.EVICTIONS));
         var log = stored.readable().orElse(null);
-boolean outdated = log != null && !log.countsFor(managed, revision);
+        boolean outdated = log != null && !log.countsFor(managed, revision);
         return outdated ? new Stored.Absent<>() : stored;
     }
 
@@ -122,8 +122,8 @@ boolean outdated = log != null && !log.countsFor(managed, revision);
     /** The count ends with a transition that reached the host, because its evictions were not wasted. */
     private boolean countsFor(ManagedNode managed, @Nullable String wanted) {
         var ofGrant = managed.history().stream().filter(past -> latest.grant.equals(past.grant()));
-boolean wasted = ofGrant.allMatch(past -> past.outcome() == PastTransition.Outcome.ABANDONED);
-return revision.equals(wanted) && retry.equals(retryOf(managed)) && wasted;
+        boolean wasted = ofGrant.allMatch(past -> past.outcome() == PastTransition.Outcome.ABANDONED);
+        return revision.equals(wanted) && retry.equals(retryOf(managed)) && wasted;
     }
 
     private int countNew(List<PodView> pods) {

@@ -87,9 +87,11 @@ final class GpuNodeStatusBuilder {
         boolean current = Objects.equals(report.revision(), managed.spec().revision());
         var blockers = report.blockers();
         boolean stale = !current && !node.hasJournal();
-if (!blockers.isEmpty() && (!stale || BEFORE_PLANNING.contains(withCause(blockers.get(0)).reason()))) {
+        if (!blockers.isEmpty()
+                && (!stale
+                        || BEFORE_PLANNING.contains(withCause(blockers.get(0)).reason()))) {
             var causes = blockers.stream().map(this::withCause);
-return causes.reduce(GpuNodeStatusBuilder::join).orElseThrow();
+            return causes.reduce(GpuNodeStatusBuilder::join).orElseThrow();
         }
         if (node.hasJournal()) {
             return changing();
@@ -104,7 +106,7 @@ return causes.reduce(GpuNodeStatusBuilder::join).orElseThrow();
     /** The operator may know why an operand that the agent waits for does not start. */
     private StatusReason withCause(StatusReason blocker) {
         var cause = state.notStarting();
-return blocker.reason() == Reason.OPERAND_NOT_READY && cause != null ? cause : blocker;
+        return blocker.reason() == Reason.OPERAND_NOT_READY && cause != null ? cause : blocker;
     }
 
     private static StatusReason join(StatusReason first, StatusReason next) {
@@ -136,7 +138,7 @@ return blocker.reason() == Reason.OPERAND_NOT_READY && cause != null ? cause : b
     private StatusReason converged(AgentReport report) {
         var driver = report.driverVersion() == null ? "" : "; NVIDIA " + report.driverVersion();
         var description = managed.applied().flatMap(StackDescription::of);
-var stack = description.map(text -> "; " + text).orElse("");
+        var stack = description.map(text -> "; " + text).orElse("");
         var inventory = "Node " + managed.name() + " has GPUs: " + report.summary() + driver + stack + ". ";
         var assignment = managed.spec().assignment();
         if (assignment == null) {
@@ -150,7 +152,7 @@ var stack = description.map(text -> "; " + text).orElse("");
                 ? ""
                 : " Warning: " + Messages.some(warnings) + ". See: kubectl gpunode why " + managed.name();
         var match = "That matches policy " + managed.spec().policy() + ".";
-return StatusReason.of(Reason.CONVERGED, inventory + match + note);
+        return StatusReason.of(Reason.CONVERGED, inventory + match + note);
     }
 
     /** A policy assigns no revision until each of its device IDs is found on some node. */
@@ -166,7 +168,7 @@ return StatusReason.of(Reason.CONVERGED, inventory + match + note);
 
     private StatusReason changing() {
         var journal = managed.node().journal().readable();
-var cause = journal.map(open -> open.progress().rollbackCause());
+        var cause = journal.map(open -> open.progress().rollbackCause());
         var activity = cause.map(text -> " is rolling back. " + text).orElse(" is changing its GPUs.");
         return StatusReason.of(Reason.TRANSITIONING, "Node " + managed.name() + activity);
     }

@@ -18,5 +18,7 @@ public record NodePods(List<PodView> all, Origin origin, boolean evictionsTried,
         API_SERVER
     }
 
-    public static NodePods cached(List<PodView> pods) { return new NodePods(pods, Origin.CACHE, false, Map.of()); }
+    public static NodePods cached(List<PodView> pods) {
+        return new NodePods(pods, Origin.CACHE, false, Map.of());
+    }
 }

@@ -21,8 +21,8 @@ public final class NodeReasons {
     /** Whether the node is Ready, and the operator has acted on the latest edits of the node and its policy. */
     public static boolean isReady(ManagedNode managed) {
         var policy = managed.policy().orElse(null);
-var ready = ReadyConditions.current(managed, policy).filter(Condition::isTrue);
-return ready.isPresent() && (policy == null || ReadyConditions.isObserved(policy));
+        var ready = ReadyConditions.current(managed, policy).filter(Condition::isTrue);
+        return ready.isPresent() && (policy == null || ReadyConditions.isObserved(policy));
     }
 
     /** Why the node is Ready or not, with the remedies. The node's pods are needed only for the remedies of a blocked drain. */
@@ -34,7 +34,7 @@ return ready.isPresent() && (policy == null || ReadyConditions.isObserved(policy
         }
         if (ready.isTrue() && !isReady(managed)) {
             var message = "The operator has not yet acted on the last edit for node " + managed.name() + ".";
-return StatusReason.of(Reason.TRANSITIONING, message);
+            return StatusReason.of(Reason.TRANSITIONING, message);
         }
         var reason = Reason.of(ready.reason());
         return new StatusReason(reason, ready.message(), remedies(managed, reason, pods, now));
@@ -44,13 +44,12 @@ return StatusReason.of(Reason.TRANSITIONING, message);
         var blockers = managed.report().map(AgentReport::blockers).orElse(List.of());
         if (!blockers.isEmpty() && blockers.get(0).reason() == reason) {
             var remedies = blockers.stream().flatMap(blocker -> blocker.remedies().stream());
-return remedies.distinct().toList();
+            return remedies.distinct().toList();
         }
         var policy = managed.policy().orElse(null);
         if (policy == null) {
             var conflict = managed.selection().conflict(managed.name());
-return conflict.map(StatusReason::remedies)
-                    .orElse(List.of());
+            return conflict.map(StatusReason::remedies).orElse(List.of());
         }
         return switch (reason) {
             case ROLLOUT_HALTED, SUSPENDED, AWAITING_APPROVAL, OUTSIDE_WINDOW ->

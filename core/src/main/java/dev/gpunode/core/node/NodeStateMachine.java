@@ -41,7 +41,7 @@ public record NodeStateMachine(NodeState state) {
             return removeAgent();
         }
         var cleanUp = StateLabels.removeIfPolicyLeaves(managed());
-return cleanUp.or(this::assign).or(this::labelForAgent).orElseGet(this::advance);
+        return cleanUp.or(this::assign).or(this::labelForAgent).orElseGet(this::advance);
     }
 
     private NodeAction advance() {
@@ -61,15 +61,14 @@ return cleanUp.or(this::assign).or(this::labelForAgent).orElseGet(this::advance)
     private Optional<NodeAction> transitionStep() {
         return switch (managed().phase()) {
             // A node without a grant has no taint. If an admin removed the taint, its annotations are still there.
-case IDLE, REQUESTED -> Taints.remove(node());
-case DRAINING -> releaseIfRevoked().or(() -> DrainSteps.of(state, grant()).next());
-case DRAINED -> releaseIfRevoked();
-case PAUSING, ACTING, ROLLING_BACK, RESTORING -> guardJournal();
-case RELEASING -> release();
+            case IDLE, REQUESTED -> Taints.remove(node());
+            case DRAINING ->
+                releaseIfRevoked().or(() -> DrainSteps.of(state, grant()).next());
+            case DRAINED -> releaseIfRevoked();
+            case PAUSING, ACTING, ROLLING_BACK, RESTORING -> guardJournal();
+            case RELEASING -> release();
         };
     }
-
-    
 
     /** While a journal is open, the agent is in charge. The operator only keeps the taint, or closes the journal of a lost agent. */
     private Optional<NodeAction> guardJournal() {
@@ -84,12 +83,11 @@ case RELEASING -> release();
         return Taints.set(node(), taintDuringJournal(node()));
     }
 
-    
-
     private Optional<NodeAction> release() {
-return Optional.of(new Release(Release.Cause.TRANSITION_ENDED, null).next(managed())); }
+        return Optional.of(new Release(Release.Cause.TRANSITION_ENDED, null).next(managed()));
+    }
 
-private Optional<NodeAction> releaseIfRevoked() {
+    private Optional<NodeAction> releaseIfRevoked() {
         return Release.ifRevoked(state, grant()).map(release -> release.next(managed()));
     }
 
@@ -126,7 +124,7 @@ private Optional<NodeAction> releaseIfRevoked() {
         boolean sameRevision =
                 Objects.equals(managed().spec().revision(), assignment == null ? null : assignment.revision());
         var kept = Optional.ofNullable(managed().spec().deferral()).filter(old -> sameRevision && stillApplies(old));
-var deferral = new PolicyLoss(managed(), state.now()).deferral().or(() -> kept);
+        var deferral = new PolicyLoss(managed(), state.now()).deferral().or(() -> kept);
         return new GpuNodeSpec(policy, assignment, managed().spec().grant(), deferral.orElse(null), null);
     }
 
@@ -158,7 +156,7 @@ var deferral = new PolicyLoss(managed(), state.now()).deferral().or(() -> kept);
     private Optional<NodeAction> removeStartupTaint(GpuNodeStatus status) {
         var assignment = managed().spec().assignment();
         boolean ready = state.agentReady() && readyReason(status) == Reason.CONVERGED;
-if (assignment == null || assignment.restores() || !ready) {
+        if (assignment == null || assignment.restores() || !ready) {
             return Optional.empty();
         }
         return Taints.removeStartupTaint(node(), assignment.target().software().startupTaint());

@@ -48,8 +48,6 @@ record Release(Cause cause, @Nullable Deferral deferral) {
         WINDOW_CLOSED
     }
 
-    
-
     /** Present if a grant that the agent has not used yet is no longer valid. {@link DrainSteps} adds the causes of a drain. */
     static Optional<Release> ifRevoked(NodeState state, Grant grant) {
         var cause = revocation(state, grant);
@@ -60,7 +58,7 @@ record Release(Cause cause, @Nullable Deferral deferral) {
                 "Node %s was drained, but its agent did not begin within %d minutes. The node was released, and will be tried again later. Read the agent's log."
                         .formatted(state.node().name(), JOURNAL_TIMEOUT.toMinutes());
         var reason = StatusReason.of(Reason.WAITING_FOR_AGENT, message);
-return Optional.of(new Release(cause, new Deferral(reason, state.now().plus(BACK_OFF))));
+        return Optional.of(new Release(cause, new Deferral(reason, state.now().plus(BACK_OFF))));
     }
 
     /** The taint is removed first, because the grant holds the slot of the budget. */
@@ -77,7 +75,7 @@ return Optional.of(new Release(cause, new Deferral(reason, state.now().plus(BACK
         // Only a grant that was issued to a node without a policy lists the evictable pods.
         boolean withoutPolicy = grant.evictable() != null;
         boolean selected = !managed.selection().winners().isEmpty();
-if (withoutPolicy ? selected : !grant.policy().equals(managed.spec().policy())) {
+        if (withoutPolicy ? selected : !grant.policy().equals(managed.spec().policy())) {
             return Cause.POLICY_CHANGED;
         }
         if (managed.skew().isPresent()) {

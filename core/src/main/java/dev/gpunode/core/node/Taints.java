@@ -13,7 +13,9 @@ import org.jspecify.annotations.Nullable;
 /** The taint of a grant, and the annotations that keep the cluster autoscaler and Karpenter from removing a tainted node. */
 public final class Taints {
     /** Maps each annotation for an autoscaler to the annotation that holds its earlier value. */
-    private static final Map<String, String> GUARDS = Map.ofEntries(Map.entry(WellKnownKeys.SCALE_DOWN_DISABLED, WellKnownKeys.SCALE_DOWN_WAS), Map.entry(WellKnownKeys.DO_NOT_DISRUPT, WellKnownKeys.DO_NOT_DISRUPT_WAS));
+    private static final Map<String, String> GUARDS = Map.ofEntries(
+            Map.entry(WellKnownKeys.SCALE_DOWN_DISABLED, WellKnownKeys.SCALE_DOWN_WAS),
+            Map.entry(WellKnownKeys.DO_NOT_DISRUPT, WellKnownKeys.DO_NOT_DISRUPT_WAS));
 
     private Taints() {}
 

@@ -3,9 +3,9 @@ package dev.gpunode.core.operand;
 import static dev.gpunode.core.operand.OperandContext.merge;
 import static dev.gpunode.core.operand.OperandContext.optional;
 
-import dev.gpunode.api.policy.Source;
 import dev.gpunode.api.policy.DriverSettings;
 import dev.gpunode.api.policy.PodSettings;
+import dev.gpunode.api.policy.Source;
 import dev.gpunode.api.policy.Workload;
 import java.util.Locale;
 import java.util.Map;
@@ -35,14 +35,16 @@ final class DriverOperand extends OperandDefinition {
     @Override
     Optional<PodSettings> settings(OperandContext node) {
         var stack = node.target().stack();
-return stack != null && stack.driver() == Source.MANAGED ? Optional.of(driverSettings(node)) : Optional.empty();
+        return stack != null && stack.driver() == Source.MANAGED ? Optional.of(driverSettings(node)) : Optional.empty();
     }
 
     @Override
     Map<String, String> parameters(OperandContext node) {
         var files = node.stack().subscriptionFiles();
         var moduleType = driverSettings(node).kernelModuleType().name();
-return merge(Map.of("moduleType", moduleType.toLowerCase(Locale.ROOT)), optional(Subscription.PARAMETER, files == null ? null : String.join(" ", files)));
+        return merge(
+                Map.of("moduleType", moduleType.toLowerCase(Locale.ROOT)),
+                optional(Subscription.PARAMETER, files == null ? null : String.join(" ", files)));
     }
 
     /** NVIDIA builds a driver image for each OS, and a precompiled one for each kernel too. */

@@ -1,11 +1,11 @@
 package dev.gpunode.core.operand;
 
-import dev.gpunode.api.policy.OperandsSpec;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import com.github.benmanes.caffeine.cache.LoadingCache;
 import dev.gpunode.api.CanonicalJson;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.EnvSource;
+import dev.gpunode.api.policy.OperandsSpec;
 import dev.gpunode.api.policy.PodSettings;
 import dev.gpunode.api.policy.PodToleration;
 import java.util.List;
@@ -106,11 +106,12 @@ public record Operand(
     }
 
     /** Returns the policy's tolerations, followed by one for its startup taint. */
-public static List<PodToleration> tolerationsOf(OperandsSpec software) {
-var startup = Stream.ofNullable(software.startupTaint()).map(PodToleration::of);
-return Stream.concat(software.tolerations().stream(), startup).toList(); }
+    public static List<PodToleration> tolerationsOf(OperandsSpec software) {
+        var startup = Stream.ofNullable(software.startupTaint()).map(PodToleration::of);
+        return Stream.concat(software.tolerations().stream(), startup).toList();
+    }
 
-String parameter(String name) {
+    String parameter(String name) {
         return Objects.requireNonNull(parameters.get(name), name);
     }
 
@@ -135,11 +136,12 @@ String parameter(String name) {
                 .filter(version -> version != 1)
                 .ifPresent(version -> parameters.put("template", version.toString()));
         // The template of a driver already tolerates every taint.
-var tolerations = kind.loadsDriver() ? List.<PodToleration>of() : tolerationsOf(node.software());
-var image = imageOf(settings, kind.definition.tagSuffix(node));
-var secrets = settings.imagePullSecrets();
-var env = settings.env();
-return new Operand(kind, image, secrets, env, settings.envFrom(), settings.resources(), tolerations, parameters, null);
+        var tolerations = kind.loadsDriver() ? List.<PodToleration>of() : tolerationsOf(node.software());
+        var image = imageOf(settings, kind.definition.tagSuffix(node));
+        var secrets = settings.imagePullSecrets();
+        var env = settings.env();
+        return new Operand(
+                kind, image, secrets, env, settings.envFrom(), settings.resources(), tolerations, parameters, null);
     }
 
     /** A target of stored format 1 has no aliases. The releases that wrote that format hashed the whole operand. */

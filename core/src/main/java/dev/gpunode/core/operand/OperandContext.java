@@ -5,7 +5,6 @@ import dev.gpunode.api.node.ResolvedStack;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.MigStrategy;
 import dev.gpunode.api.policy.OperandsSpec;
-import dev.gpunode.api.policy.Source;
 import dev.gpunode.api.policy.Workload;
 import java.util.Locale;
 import java.util.Map;
@@ -31,8 +30,6 @@ record OperandContext(ResolvedTarget target) {
         return Objects.requireNonNull(target.stack());
     }
 
-    
-
     /** Returns the parameter that runs a pod under the RuntimeClass nvidia, if this host needs that. */
     Map<String, String> runtimeClassParameter() {
         return Map.of(Operand.RUNTIME_CLASS, String.valueOf(stack().runtimeClass()));
@@ -41,7 +38,7 @@ record OperandContext(ResolvedTarget target) {
     /** Returns the parameters for an image that has no shell. Its init container waits in the device plugin's image. */
     Map<String, String> shellParameters() {
         var kubeletRoot = software().hostPaths().kubeletRoot();
-return Map.of("waitImage", Operand.imageOf(software().devicePlugin(), ""), "kubeletRoot", kubeletRoot);
+        return Map.of("waitImage", Operand.imageOf(software().devicePlugin(), ""), "kubeletRoot", kubeletRoot);
     }
 
     /** With version 1 of the templates, the MIG strategy is a parameter only if the policy partitions a GPU. */

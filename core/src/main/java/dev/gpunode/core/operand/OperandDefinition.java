@@ -75,6 +75,6 @@ abstract class OperandDefinition {
     /** Returns the settings of an add-on if the policy has them and their source is Managed. */
     static Optional<PodSettings> ifManaged(@Nullable AddOnSettings settings) {
         boolean managed = settings != null && settings.source() == AddOnSettings.Provider.MANAGED;
-return managed ? Optional.ofNullable(settings) : Optional.empty();
+        return managed ? Optional.ofNullable(settings) : Optional.empty();
     }
 }

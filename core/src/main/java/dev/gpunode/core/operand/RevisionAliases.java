@@ -2,7 +2,6 @@ package dev.gpunode.core.operand;
 
 import dev.gpunode.api.node.ResolvedTarget;
 import java.util.Map;
-import java.util.Objects;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
@@ -28,7 +27,7 @@ public final class RevisionAliases {
     /** Gives the next target the aliases of the operands that it has in common with the earlier target. */
     public static ResolvedTarget inherit(ResolvedTarget next, @Nullable ResolvedTarget earlier) {
         var aliases = earlier == null ? null : migrate(earlier).aliases();
-var known = new TreeMap<String, String>(aliases == null ? Map.of() : aliases);
+        var known = new TreeMap<String, String>(aliases == null ? Map.of() : aliases);
         if (!known.isEmpty()) {
             var operands = Operand.allOf(withAliases(next, Map.of()));
             known.keySet().retainAll(operands.stream().map(Operand::revision).toList());

@@ -33,8 +33,10 @@ public record TemplateVersions(ToIntFunction<OperandKind> latest) {
         }
         var withoutDrain = with(next, kind -> kind.needsDrain() ? versionIn(applied, kind) : latest.applyAsInt(kind));
         boolean restarted = restartedAt(next) != null && !Objects.equals(restartedAt(next), restartedAt(applied));
-        boolean drainsAnyway = restarted || addsPassthroughToOldVgpuManager(applied, next) || !revisionsNeedingDrain(withoutDrain).equals(revisionsNeedingDrain(applied));
-return drainsAnyway ? with(next, latest) : withoutDrain;
+        boolean drainsAnyway = restarted
+                || addsPassthroughToOldVgpuManager(applied, next)
+                || !revisionsNeedingDrain(withoutDrain).equals(revisionsNeedingDrain(applied));
+        return drainsAnyway ? with(next, latest) : withoutDrain;
     }
 
     /** Returns the operands that have a newer template in this release, or that the node does not run yet. */
@@ -73,10 +75,13 @@ return drainsAnyway ? with(next, latest) : withoutDrain;
 
     /** Version 1 of the vGPU manager's template runs sriov-manage for all GPUs. It must be replaced before another GPU of the node is passed through. */
     private static boolean addsPassthroughToOldVgpuManager(ResolvedTarget applied, ResolvedTarget next) {
-        return Operand.find(Operand.allOf(next), OperandKind.VGPU_MANAGER).isPresent() && versionIn(applied, OperandKind.VGPU_MANAGER) == 1 && !passedThrough(applied).containsAll(passedThrough(next)); }
+        return Operand.find(Operand.allOf(next), OperandKind.VGPU_MANAGER).isPresent()
+                && versionIn(applied, OperandKind.VGPU_MANAGER) == 1
+                && !passedThrough(applied).containsAll(passedThrough(next));
+    }
 
-private static List<PciAddress> passedThrough(ResolvedTarget target) {
-var cards = target.cards().stream().filter(card -> card.workload() == Workload.PASSTHROUGH);
-return cards.map(ResolvedTarget.Card::address).toList();
+    private static List<PciAddress> passedThrough(ResolvedTarget target) {
+        var cards = target.cards().stream().filter(card -> card.workload() == Workload.PASSTHROUGH);
+        return cards.map(ResolvedTarget.Card::address).toList();
     }
 }

@@ -27,7 +27,7 @@ final class ToolkitOperand extends OperandDefinition {
     @Override
     Optional<PodSettings> settings(OperandContext node) {
         boolean managed = node.stack().toolkit() == Source.MANAGED;
-return managed ? Optional.of(node.software().toolkit()) : Optional.empty();
+        return managed ? Optional.of(node.software().toolkit()) : Optional.empty();
     }
 
     @Override

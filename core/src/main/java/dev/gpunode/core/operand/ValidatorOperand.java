@@ -37,7 +37,9 @@ final class ValidatorOperand extends OperandDefinition {
     Map<String, String> parameters(OperandContext node) {
         var stack = node.stack();
         boolean byDefault = stack.toolkit() == Source.HOST && Boolean.TRUE.equals(stack.defaultRuntime());
-        return Map.ofEntries(Map.entry(Operand.RUNTIME_CLASS, String.valueOf(stack.runtimeClass() && !byDefault)), Map.entry(Operand.EXTERNAL_TOOLKIT, String.valueOf(stack.toolkit() == Source.EXTERNAL)));
+        return Map.ofEntries(
+                Map.entry(Operand.RUNTIME_CLASS, String.valueOf(stack.runtimeClass() && !byDefault)),
+                Map.entry(Operand.EXTERNAL_TOOLKIT, String.valueOf(stack.toolkit() == Source.EXTERNAL)));
     }
 
     @Override

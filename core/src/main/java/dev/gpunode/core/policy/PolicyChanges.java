@@ -31,8 +31,8 @@ public final class PolicyChanges {
     /** Returns whether two targets ask for the same use of every GPU. The settings of the operands are ignored. */
     public static boolean keepsGpuUses(Target before, Target after) {
         JsonNode earlier = CanonicalJson.tree(before).without("software");
-JsonNode later = CanonicalJson.tree(after).without("software");
-return compare("", earlier, later).noneMatch(change -> change.disruption() == Disruption.GPUS);
+        JsonNode later = CanonicalJson.tree(after).without("software");
+        return compare("", earlier, later).noneMatch(change -> change.disruption() == Disruption.GPUS);
     }
 
     private static Stream<FieldChange> compare(String field, JsonNode before, JsonNode after) {

@@ -14,12 +14,12 @@ public final class PolicySkew {
     public static Optional<StatusReason> of(GpuNodePolicy policy) {
         var fields = policy.unknowns().inSpec();
         boolean keepsNodes = policy.leaving() && !policy.restoring();
-if (fields.isEmpty() || (keepsNodes && fields.stream().noneMatch(field -> field.startsWith("spec.onLeave")))) {
+        if (fields.isEmpty() || (keepsNodes && fields.stream().noneMatch(field -> field.startsWith("spec.onLeave")))) {
             return Optional.empty();
         }
         var message = """
                 Policy %s has %s, which this release of gpunode does not know, so its nodes are left as they are. \
                 Upgrade gpunode, or remove the unknown fields from the policy.""".formatted(policy.name(), Messages.some(fields));
-return Optional.of(StatusReason.of(Reason.UNKNOWN_SPEC_FIELD, message));
+        return Optional.of(StatusReason.of(Reason.UNKNOWN_SPEC_FIELD, message));
     }
 }

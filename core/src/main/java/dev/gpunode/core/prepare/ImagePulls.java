@@ -66,8 +66,8 @@ public record ImagePulls(Timespan timeout, Instant now) {
     private boolean failsToPull(StartingPod pod, String image) {
         var trouble = pod.trouble();
         boolean timedOut = trouble == null && isOverdue(pod) && pod.awaited().contains(image);
-boolean failed = trouble != null && trouble.image().equals(image);
-return pod.pullsOnly() && (timedOut || failed);
+        boolean failed = trouble != null && trouble.image().equals(image);
+        return pod.pullsOnly() && (timedOut || failed);
     }
 
     private boolean isOverdue(StartingPod pod) {
@@ -78,7 +78,7 @@ return pod.pullsOnly() && (timedOut || failed);
         var message = """
                 Node %s has not pulled %s within spec.rollout.transitionTimeout, so other nodes go first. \
                 The pull continues. Read the Events of pod %s in gpunode's namespace.""".formatted(pod.node(), Messages.some(pod.awaited()), pod.name());
-return StatusReason.of(Reason.IMAGE_PULL_FAILED, message);
+        return StatusReason.of(Reason.IMAGE_PULL_FAILED, message);
     }
 
     private static StatusReason preparing(String message) {

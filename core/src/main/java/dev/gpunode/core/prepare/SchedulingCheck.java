@@ -63,8 +63,8 @@ public record SchedulingCheck(NodeView node, Map<OperandKind, PodSpec> pods) {
         var resources =
                 Objects.requireNonNullElseGet(pod.getContainers().get(0).getResources(), ResourceRequirements::new);
         var memory = resources.getLimits().getOrDefault("memory", new Quantity("0"));
-var bytes = memory.getNumericalAmount();
-if (bytes.signum() > 0 && bytes.compareTo(MIN_MEMORY) < 0) {
+        var bytes = memory.getNumericalAmount();
+        if (bytes.signum() > 0 && bytes.compareTo(MIN_MEMORY) < 0) {
             return Optional.of("no container can start with a memory limit of " + memory
                     + ". Correct its resources. The unit for mebibytes is Mi.");
         }

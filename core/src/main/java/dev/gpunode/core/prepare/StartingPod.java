@@ -65,7 +65,7 @@ public record StartingPod(
                     ? Objects.requireNonNullElse(reason, "it gave no reason")
                     : message;
             var words = Messages.clip(text.strip().replaceFirst("\\.$", ""), MAX_MESSAGE_LENGTH);
-return new Trouble(kind, container.getImage(), words);
+            return new Trouble(kind, container.getImage(), words);
         }
 
         /** Before Kubernetes 1.32, the message of a back-off omits the registry's error. */
@@ -92,10 +92,12 @@ return new Trouble(kind, container.getImage(), words);
         if (node == null || !(isPullPod(pod) || isStartingOperand(pod))) {
             return Optional.empty();
         }
-        var awaited = Pods.containers(pod).filter(container -> !hasImage(stateOf(container, pod))).toList();
-var images = awaited.stream().map(Container::getImage).distinct().toList();
-var troubles = awaited.stream().flatMap(container -> troubleOf(container, pod).stream());
-var trouble = troubles.findFirst().orElse(null);
+        var awaited = Pods.containers(pod)
+                .filter(container -> !hasImage(stateOf(container, pod)))
+                .toList();
+        var images = awaited.stream().map(Container::getImage).distinct().toList();
+        var troubles = awaited.stream().flatMap(container -> troubleOf(container, pod).stream());
+        var trouble = troubles.findFirst().orElse(null);
         var created = Instant.parse(metadata.getCreationTimestamp());
         return Optional.of(
                 new StartingPod(metadata.getName(), metadata.getUid(), node, isPullPod(pod), created, images, trouble));

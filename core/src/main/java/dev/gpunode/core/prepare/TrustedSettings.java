@@ -11,7 +11,6 @@ import dev.gpunode.api.node.ResolvedStack;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.GpuNodePolicySpec;
 import dev.gpunode.api.policy.OperandsSpec;
-import dev.gpunode.api.policy.PodToleration;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.VariableValues;
@@ -80,12 +79,14 @@ public record TrustedSettings(Supplier<List<GpuNodePolicySpec>> specs) {
 
     private static boolean hasSafeTag(@Nullable ResolvedStack stack) {
         var parts = stack == null ? Stream.<String>empty() : Stream.of(stack.os(), stack.kernel());
-return parts.filter(Objects::nonNull).allMatch(TAG_PART.asMatchPredicate());
+        return parts.filter(Objects::nonNull).allMatch(TAG_PART.asMatchPredicate());
     }
 
     private static Set<Setting> settingsOf(OperandsSpec software) {
         var settings = new HashSet<Setting>();
-        for (var toleration : Operand.tolerationsOf(software)) { settings.add(new Setting("tolerations", CanonicalJson.tree(toleration))); }
+        for (var toleration : Operand.tolerationsOf(software)) {
+            settings.add(new Setting("tolerations", CanonicalJson.tree(toleration)));
+        }
         for (var field : CanonicalJson.tree(software).properties()) {
             if (!Set.of("tolerations", "startupTaint").contains(field.getKey())
                     && !field.getValue().isNull()) {

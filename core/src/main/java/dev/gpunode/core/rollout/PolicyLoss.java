@@ -60,11 +60,14 @@ public record PolicyLoss(ManagedNode managed, Instant now) {
                 || managed.selection().isSelectedBy(applied.policy())) {
             return Optional.empty();
         }
-        var created = Optional.ofNullable(gpuNode.getMetadata().getCreationTimestamp()).map(Instant::parse);
-var ends = managed.history().stream().map(past -> past.endedAt());
-return created.filter(time -> now.isBefore(time.plus(GRACE_PERIOD)) && ends.noneMatch(time::isBefore)).map(time -> start(applied.policy(), time)); }
+        var created = Optional.ofNullable(gpuNode.getMetadata().getCreationTimestamp())
+                .map(Instant::parse);
+        var ends = managed.history().stream().map(past -> past.endedAt());
+        return created.filter(time -> now.isBefore(time.plus(GRACE_PERIOD)) && ends.noneMatch(time::isBefore))
+                .map(time -> start(applied.policy(), time));
+    }
 
-private Optional<Deferral> stored() {
+    private Optional<Deferral> stored() {
         return Optional.ofNullable(managed.spec().deferral()).filter(Deferral::followsLoss);
     }
 

@@ -45,7 +45,7 @@ public final class RevisionPinning {
             return Optional.empty();
         }
         boolean isNew = isUnused(managed) || isBeingSetUp(managed, policy, lastGood.revision());
-return isNew ? Optional.of(lastGood) : current;
+        return isNew ? Optional.of(lastGood) : current;
     }
 
     /** Whether the assignment asks the same of a host as the policy does now. */

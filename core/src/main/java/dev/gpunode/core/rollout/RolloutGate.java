@@ -1,6 +1,5 @@
 package dev.gpunode.core.rollout;
 
-import java.util.stream.Stream;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.Remedy;
 import dev.gpunode.api.StatusReason;
@@ -15,6 +14,7 @@ import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.stream.Stream;
 
 /** The rules that stop every disruptive change whatever the budget is: a halt, a hold, a suspension, approval and windows. */
 public record RolloutGate(GpuNodePolicy policy, long failedNodes) {
@@ -22,7 +22,8 @@ public record RolloutGate(GpuNodePolicy policy, long failedNodes) {
     public static RolloutGate asPublished(GpuNodePolicy policy) {
         var status = policy.getStatus();
         int counted = policy.revision().equals(status.revision()) ? status.failedNodes() : 0;
-        return new RolloutGate(policy, Math.max(counted, RememberedRollout.failuresOf(policy).size()));
+        return new RolloutGate(
+                policy, Math.max(counted, RememberedRollout.failuresOf(policy).size()));
     }
 
     /** Whether the revision is halted, suspended or unapproved. */
@@ -94,11 +95,16 @@ public record RolloutGate(GpuNodePolicy policy, long failedNodes) {
 
     /** A retry or a reapply takes the revision to no further node, so a halt or a missing approval may not apply to it. */
     private Stream<StatusReason> applyingTo(ManagedNode managed, List<StatusReason> obstacles) {
-var requested = managed.request().map(DisruptionRequest::revision).orElse(null);
-return requested == null ? obstacles.stream() : obstacles.stream().filter(obstacle -> switch (obstacle.reason()) {
-case ROLLOUT_HALTED -> !managed.hasFailed(requested) && !managed.requestsReapply();
-case AWAITING_APPROVAL -> requested.equals(policy.revision()) || (!managed.requestsReapply() && RevisionPinning.hasFailed(managed, policy));
-default -> true; });
+        var requested = managed.request().map(DisruptionRequest::revision).orElse(null);
+        return requested == null
+                ? obstacles.stream()
+                : obstacles.stream().filter(obstacle -> switch (obstacle.reason()) {
+                    case ROLLOUT_HALTED -> !managed.hasFailed(requested) && !managed.requestsReapply();
+                    case AWAITING_APPROVAL ->
+                        requested.equals(policy.revision())
+                                || (!managed.requestsReapply() && RevisionPinning.hasFailed(managed, policy));
+                    default -> true;
+                });
     }
 
     private List<StatusReason> closures(NodeView node) {

@@ -32,10 +32,11 @@ public record RolloutQueue(Map<String, DrainOutlook> outlooks, boolean idleExpec
     /** Why the node gets no slot even if one is free. */
     Optional<StatusReason> obstacle(ManagedNode node) {
         var turn = "nodes without GPU pods go first, and one is about to start.";
-return switch (of(node).kind()) {
-case IDLE -> Optional.empty();
-case BUSY, AWAITED -> idleExpected ? Optional.of(waitsItsTurn(node, turn)) : Optional.empty();
-case BLOCKED -> Optional.ofNullable(of(node).why()); };
+        return switch (of(node).kind()) {
+            case IDLE -> Optional.empty();
+            case BUSY, AWAITED -> idleExpected ? Optional.of(waitsItsTurn(node, turn)) : Optional.empty();
+            case BLOCKED -> Optional.ofNullable(of(node).why());
+        };
     }
 
     /** Adds what the node would wait for if it had a slot. */

@@ -107,7 +107,8 @@ public final class RolloutScheduler {
                 || node.isInTransition()
                 || !node.isAgentReady()
                 || node.isDeferred(now)
-                || new PolicyLoss(node, now).lostBeforeTheGpuNodeExisted().isPresent() || node.policy().isEmpty()
+                || new PolicyLoss(node, now).lostBeforeTheGpuNodeExisted().isPresent()
+                || node.policy().isEmpty()
                 || node.skew().isPresent()
                 || !policy.name().equals(node.spec().policy())) {
             return false;

@@ -76,7 +76,8 @@ public record PolicyStatusBuilder(GpuNodePolicy policy, FleetSummary nodes) {
             if (entry.why.reason() == Reason.TRANSITIONING) {
                 changing.add(node.name());
             } else if (!RevisionPinning.hasFailed(node, policy)) {
-                waiting.add(new WaitingNode(node.name(), entry.why.reason(), node.status().since()));
+                waiting.add(new WaitingNode(
+                        node.name(), entry.why.reason(), node.status().since()));
             }
         }
         waiting.sort(Comparator.comparing(WaitingNode::since, Comparator.nullsLast(Instant::compareTo)));
@@ -134,7 +135,7 @@ public record PolicyStatusBuilder(GpuNodePolicy policy, FleetSummary nodes) {
             var names = Messages.some(
                     members.stream().map(ManagedNode::name).sorted().toList());
             var message = noSuchDevice(policy.name(), unmatched).message();
-return StatusReason.of(Reason.NO_GPU_MATCHED, message + " Nodes: " + names + ".");
+            return StatusReason.of(Reason.NO_GPU_MATCHED, message + " Nodes: " + names + ".");
         }
         var count = "%d of %s ready at revision %s."
                 .formatted(nodes.size() - notReady.size(), Messages.count(nodes.size(), "node"), policy.revision());

@@ -19,8 +19,9 @@ public final class ReadyConditions {
     /** Whether the policy's Ready condition is True and describes its current spec. */
     public static boolean isReady(GpuNodePolicy policy) {
         long generation = policy.getMetadata().getGeneration();
-var ready = Condition.find(policy.getStatus().conditions(), Condition.READY).orElse(null);
-return ready != null && ready.isTrue() && ready.observedGeneration() == generation;
+        var ready =
+                Condition.find(policy.getStatus().conditions(), Condition.READY).orElse(null);
+        return ready != null && ready.isTrue() && ready.observedGeneration() == generation;
     }
 
     /** The node's Ready condition, if it describes the node's current spec, and that spec follows the given policy. */
@@ -30,7 +31,7 @@ return ready != null && ready.isTrue() && ready.observedGeneration() == generati
             return Optional.empty();
         }
         long generation = gpuNode.getMetadata().getGeneration();
-return managed.condition(Condition.READY).filter(ready -> ready.observedGeneration() == generation);
+        return managed.condition(Condition.READY).filter(ready -> ready.observedGeneration() == generation);
     }
 
     private static boolean follows(ManagedNode managed, @Nullable GpuNodePolicy policy) {

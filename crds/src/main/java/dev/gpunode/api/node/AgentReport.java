@@ -2,6 +2,7 @@ package dev.gpunode.api.node;
 
 import com.fasterxml.jackson.annotation.JsonInclude;
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
+import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
 import io.fabric8.generator.annotation.Required;
 import java.util.List;
@@ -102,6 +103,10 @@ public record AgentReport(
                 newSurvey,
                 warnings,
                 newNext);
+    }
+
+    public boolean hasBlocker(Reason reason) {
+        return blockers.stream().anyMatch(blocker -> blocker.reason() == reason);
     }
 
     public boolean hasUsed(Grant grant) {

@@ -43,13 +43,9 @@ public record Assignment(
         if (!policy.restoring()) {
             return Optional.empty();
         }
-        return Optional.of(new Assignment(
-                usual.policy,
-                policy.revision(),
-                usual.target,
-                usual.transitionTimeout,
-                usual.restorePausesAfter,
-                true));
+        var timeout = usual.transitionTimeout;
+        return Optional.of(
+                new Assignment(usual.policy, policy.revision(), usual.target, timeout, usual.restorePausesAfter, true));
     }
 
     public boolean restores() {

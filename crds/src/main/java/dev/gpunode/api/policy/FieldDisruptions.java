@@ -22,14 +22,8 @@ public final class FieldDisruptions {
         put(table, Disruption.GPUS, "", "workload", "vgpu", "mig", "gpus");
         put(table, Disruption.GPUS, "passthrough.", "hostDriver", "consoleGpu", "groupNeighbours", "nvSwitches");
         put(table, Disruption.DRIVER, "", "restartedAt", "toolkit.cdi");
-        put(
-                table,
-                Disruption.DRIVER,
-                "hostPaths.",
-                "containerdSocket",
-                "containerdConfig",
-                "driverRoot",
-                "toolkitRoot");
+        put(table, Disruption.DRIVER, "hostPaths.", "containerdSocket", "containerdConfig");
+        put(table, Disruption.DRIVER, "hostPaths.", "driverRoot", "toolkitRoot");
         for (var field : OperandsSpec.class.getRecordComponents()) {
             if (PodSettings.class.isAssignableFrom(field.getType())) {
                 putOperand(table, field.getName() + ".", field.getType());

@@ -1,13 +1,13 @@
 package dev.gpunode.api.policy;
 
 import dev.gpunode.api.WellKnownKeys;
+import dev.gpunode.api.policy.NodeSelector.Operator;
 import java.util.Arrays;
+import java.util.EnumSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Supplier;
-import java.util.stream.Collectors;
-import java.util.stream.Stream;
 
 /** A validation rule that involves several fields. Each rule is written in CEL for the API server, and in Java for a policy file that is checked without a cluster. The end-to-end tests check that the two agree. */
 public enum PolicyRule {
@@ -119,20 +119,18 @@ public enum PolicyRule {
     }
 
     private boolean holds(GpuNodePolicySpec spec) {
-        var workloads = Stream.concat(
-                        Stream.of(spec.workload()), spec.gpus().stream().map(GpuRule::workload))
-                .collect(Collectors.toSet());
+        var workloads = EnumSet.of(spec.workload());
+        spec.gpus().forEach(rule -> workloads.add(rule.workload()));
+        var selector = spec.nodeSelector();
         var settings = spec.passthrough();
+        var taint = spec.startupTaint();
         return switch (this) {
             case SELECTOR_VALUES ->
-                spec.nodeSelector().matchExpressions().stream()
+                selector.matchExpressions().stream()
                         .allMatch(e -> e.values().isEmpty()
-                                == (e.operator() == NodeSelector.Operator.EXISTS
-                                        || e.operator() == NodeSelector.Operator.DOES_NOT_EXIST));
-            case EMPTY_SELECTOR ->
-                spec.nodeSelector().asksForAllNodes() || spec.nodeSelector().namesLabels();
-            case ALL_NODES_WITH_LABELS ->
-                !(spec.nodeSelector().asksForAllNodes() && spec.nodeSelector().namesLabels());
+                                == (e.operator() == Operator.EXISTS || e.operator() == Operator.DOES_NOT_EXIST));
+            case EMPTY_SELECTOR -> selector.asksForAllNodes() || selector.namesLabels();
+            case ALL_NODES_WITH_LABELS -> !(selector.asksForAllNodes() && selector.namesLabels());
             case EMPTY_MATCH ->
                 spec.gpus().stream()
                         .noneMatch(rule -> rule.match().equals(new GpuRule.Match(List.of(), List.of(), List.of())));
@@ -151,9 +149,9 @@ public enum PolicyRule {
                                 && (t.tolerationSeconds() == null || "NoExecute".equals(t.effect())));
             case WINDOW_ZONE -> spec.rollout().windows().stream().allMatch(Window::hasKnownZone);
             case STARTUP_TAINT_IS_OURS ->
-                spec.startupTaint() == null
-                        || !(spec.startupTaint().startsWith(WellKnownKeys.TRANSITION_TAINT)
-                                || spec.startupTaint().startsWith("node.kubernetes.io/"));
+                taint == null
+                        || !(taint.startsWith(WellKnownKeys.TRANSITION_TAINT)
+                                || taint.startsWith("node.kubernetes.io/"));
             case NEIGHBOURS_WITHOUT_PASSTHROUGH ->
                 settings.groupNeighbours().isEmpty() || workloads.contains(Workload.PASSTHROUGH);
             case TAKEOVER_WITHOUT_WORKLOAD ->

@@ -35,10 +35,9 @@ public record Timespan(long seconds) {
         if (!PARTS.matcher(text).matches()) {
             return Optional.empty();
         }
-        return Optional.of(Duration.ofMillis(PART.matcher(text)
-                .results()
-                .mapToLong(part -> Math.round(Double.parseDouble(part.group(1)) * millisIn(part.group(2))))
-                .sum()));
+        var parts = PART.matcher(text).results();
+        var millis = parts.mapToLong(part -> Math.round(Double.parseDouble(part.group(1)) * millisIn(part.group(2))));
+        return Optional.of(Duration.ofMillis(millis.sum()));
     }
 
     private static long millisIn(String unit) {

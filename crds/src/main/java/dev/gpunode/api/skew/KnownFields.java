@@ -53,11 +53,8 @@ sealed interface KnownFields {
             if (component.isAnnotationPresent(Identity.class)) {
                 identity = component.getName();
             }
-            properties.put(
-                    component.getName(),
-                    new Property(
-                            of(component.getGenericType()),
-                            component.getAnnotatedType().isAnnotationPresent(Nullable.class)));
+            boolean optional = component.getAnnotatedType().isAnnotationPresent(Nullable.class);
+            properties.put(component.getName(), new Property(of(component.getGenericType()), optional));
         }
         return new Struct(properties, identity);
     }

@@ -76,10 +76,8 @@ public final class UnknownFieldFilter {
         for (var field : object.properties()) {
             var property = struct.properties().get(field.getKey());
             var value = field.getValue();
-            var here = new FieldPath.Field(
-                    place,
-                    field.getKey(),
-                    property == null ? null : property.shape().identityOf(value));
+            var identity = property == null ? null : property.shape().identityOf(value);
+            var here = new FieldPath.Field(place, field.getKey(), identity);
             if (property == null) {
                 names.add(here.path());
                 parts.add(new UnknownFields.Part(here, value, null));

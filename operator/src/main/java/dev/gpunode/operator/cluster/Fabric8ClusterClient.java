@@ -25,6 +25,7 @@ import io.fabric8.kubernetes.api.model.DeletionPropagation;
 import io.fabric8.kubernetes.api.model.ListOptionsBuilder;
 import io.fabric8.kubernetes.api.model.Node;
 import io.fabric8.kubernetes.api.model.NodeStatus;
+import io.fabric8.kubernetes.api.model.ObjectMetaBuilder;
 import io.fabric8.kubernetes.api.model.OwnerReference;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.api.model.Quantity;
@@ -64,10 +65,8 @@ public record Fabric8ClusterClient(KubernetesClient client, KubernetesClient who
 
     @Override
     public Map<String, Quantity> allocatable(String node) {
-        return liveNode(node)
-                .map(Node::getStatus)
-                .map(NodeStatus::getAllocatable)
-                .orElse(Map.of());
+        var status = liveNode(node).map(Node::getStatus);
+        return status.map(NodeStatus::getAllocatable).orElse(Map.of());
     }
 
     @Override
@@ -83,9 +82,7 @@ public record Fabric8ClusterClient(KubernetesClient client, KubernetesClient who
     @Override
     public Map<String, String> gpuNodeVersions() {
         var versions = new HashMap<String, String>();
-        Pages.forEach(
-                client.resources(GpuNode.class),
-                each -> versions.put(each.name(), each.getMetadata().getResourceVersion()));
+        Pages.forEach(client.resources(GpuNode.class), each -> versions.put(each.name(), ApiClients.versionOf(each)));
         return versions;
     }
 
@@ -115,9 +112,8 @@ public record Fabric8ClusterClient(KubernetesClient client, KubernetesClient who
 
     @Override
     public void writeFinalizers(GpuNodePolicy policy, List<String> finalizers) {
-        var metadata = Map.of("resourceVersion", policy.getMetadata().getResourceVersion(), "finalizers", finalizers);
-        var patch = client.getKubernetesSerialization().asJson(Map.of("metadata", metadata));
-        client.resource(policy).patch(PatchContext.of(PatchType.JSON_MERGE), patch);
+        var metadata = Map.of("resourceVersion", ApiClients.versionOf(policy), "finalizers", finalizers);
+        ApiClients.patchMetadata(client, policy, metadata);
     }
 
     @Override
@@ -132,16 +128,13 @@ public record Fabric8ClusterClient(KubernetesClient client, KubernetesClient who
 
     @Override
     public void delete(GpuNode gpuNode) {
-        client.resource(gpuNode)
-                .lockResourceVersion(gpuNode.getMetadata().getResourceVersion())
-                .delete();
+        ApiClients.deleteIfUnchanged(client, gpuNode);
     }
 
     @Override
     public void delete(StartingPod pod) {
-        var options =
-                new DeleteOptionsBuilder().withNewPreconditions(null, pod.uid()).build();
-        client.raw("/api/v1/namespaces/" + operands.namespace() + "/pods/" + pod.name(), "DELETE", options);
+        var options = new DeleteOptionsBuilder().withNewPreconditions(null, pod.uid());
+        client.raw("/api/v1/namespaces/" + operands.namespace() + "/pods/" + pod.name(), "DELETE", options.build());
     }
 
     @Override
@@ -156,9 +149,8 @@ public record Fabric8ClusterClient(KubernetesClient client, KubernetesClient who
 
     @Override
     public List<PodView> pods(String node) {
-        var pods =
-                client.pods().inAnyNamespace().withField("spec.nodeName", node).list();
-        return PodView.of(pods.getItems(), new ResourceClaims(client)::useOf);
+        var pods = client.pods().inAnyNamespace().withField("spec.nodeName", node);
+        return PodView.of(pods.list().getItems(), new ResourceClaims(client)::useOf);
     }
 
     @Override
@@ -177,29 +169,23 @@ public record Fabric8ClusterClient(KubernetesClient client, KubernetesClient who
         var template = operands.daemonSet(operand).getSpec().getTemplate();
         template.getMetadata().setNamespace(operands.namespace());
         template.getMetadata().setName(OperandPods.nameOf(operand));
-        whole.resource(new Pod("v1", "Pod", template.getMetadata(), template.getSpec(), null))
-                .dryRun()
-                .create();
+        var pod = new Pod("v1", "Pod", template.getMetadata(), template.getSpec(), null);
+        whole.resource(pod).dryRun().create();
     }
 
     @Override
     public void createPullPod(Pod pod) {
         whole.resource(pod).create();
+        var name = pod.getMetadata().getName();
         LOG.info(
-                "Node {}: created pod {} to pull the next images",
-                pod.getSpec().getNodeName(),
-                pod.getMetadata().getName());
+                "Node {}: created pod {} to pull the next images", pod.getSpec().getNodeName(), name);
     }
 
     /** The DaemonSet is read complete, because it may be the only place that still has its variables' values. */
     @Override
     public Optional<OperandDaemonSet> operandSet(String name) {
-        var set = whole.apps()
-                .daemonSets()
-                .inNamespace(operands.namespace())
-                .withName(name)
-                .get();
-        return Optional.ofNullable(set).flatMap(OperandDaemonSet::of);
+        var sets = whole.apps().daemonSets().inNamespace(operands.namespace());
+        return Optional.ofNullable(sets.withName(name).get()).flatMap(OperandDaemonSet::of);
     }
 
     /** The DaemonSet has no owner, so that the deletion of another object never removes a driver. */
@@ -250,13 +236,10 @@ public record Fabric8ClusterClient(KubernetesClient client, KubernetesClient who
 
     /** An existing RuntimeClass may belong to someone else, as on k3s, so it is never changed. */
     private void ensureRuntimeClass(String name) {
-        var runtimeClass = client.resource(new RuntimeClassBuilder()
-                .withNewMetadata()
-                .withName(name)
-                .addToLabels(WellKnownKeys.MANAGED_BY, WellKnownKeys.MANAGER)
-                .endMetadata()
-                .withHandler(name)
-                .build());
+        var metadata =
+                new ObjectMetaBuilder().withName(name).addToLabels(WellKnownKeys.MANAGED_BY, WellKnownKeys.MANAGER);
+        var wanted = new RuntimeClassBuilder().withMetadata(metadata.build()).withHandler(name);
+        var runtimeClass = client.resource(wanted.build());
         if (runtimeClass.get() == null) {
             runtimeClass.create();
         }

@@ -37,10 +37,7 @@ public record LeanListInterceptor(KubernetesSerialization json, String namespace
                 || String.valueOf(request.uri().getQuery()).contains("watch=true")) {
             return next;
         }
-        var items = new ListItemRewriter(
-                LARGE,
-                bytes -> json.asJson(pods ? shrink(read(bytes, Pod.class)) : shrink(read(bytes, Node.class)))
-                        .getBytes(StandardCharsets.UTF_8));
+        var items = new ListItemRewriter(LARGE, bytes -> shrink(bytes, pods));
         return new AsyncBody.Consumer<>() {
             @Override
             public void consume(List<ByteBuffer> chunks, AsyncBody body) throws Exception {
@@ -62,8 +59,10 @@ public record LeanListInterceptor(KubernetesSerialization json, String namespace
                 || annotation.equals(WellKnownKeys.DO_NOT_DISRUPT);
     }
 
-    private <T> T read(byte[] bytes, Class<T> type) {
-        return json.unmarshal(new ByteArrayInputStream(bytes), type);
+    private byte[] shrink(byte[] item, boolean isPod) {
+        var in = new ByteArrayInputStream(item);
+        var lean = isPod ? shrink(json.unmarshal(in, Pod.class)) : shrink(json.unmarshal(in, Node.class));
+        return json.asJson(lean).getBytes(StandardCharsets.UTF_8);
     }
 
     private Pod shrink(Pod pod) {

@@ -85,9 +85,8 @@ final class OptionalResource {
                 .flatMap(crd -> crd.at("/spec/versions").valueStream())
                 .filter(version -> version.path("served").asBoolean())
                 .sorted(Comparator.comparing(version -> !version.path("storage").asBoolean()))
-                .flatMap(version -> forms.stream()
-                        .filter(known ->
-                                known.version().equals(version.path("name").asText())))
+                .map(version -> version.path("name").asText())
+                .flatMap(name -> forms.stream().filter(known -> known.version().equals(name)))
                 .findFirst()
                 .orElse(null);
         var before = followed;
@@ -99,9 +98,8 @@ final class OptionalResource {
             followed = null;
         }
         if (form != null) {
-            var informer = client.genericKubernetesResources(contextOf(form))
-                    .inAnyNamespace()
-                    .runnableInformer(0);
+            var resources = client.genericKubernetesResources(contextOf(form));
+            var informer = resources.inAnyNamespace().runnableInformer(0);
             followed = new Followed(form, informer, follow(informer, onChange));
         }
         onChange.run();

@@ -16,6 +16,7 @@ import dev.gpunode.core.status.ReadyConditions;
 import dev.gpunode.operator.metrics.Metric.Sample;
 import java.time.Duration;
 import java.time.Instant;
+import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -70,9 +71,9 @@ public record FleetMetrics(List<GpuNodePolicy> policies, List<ManagedNode> nodes
         var counts = new ArrayList<Sample>();
         counts.add(Metric.NODES.of(1, policy, reasonOf(node)));
         counts.add(Metric.CHANGING_NODES.of(node.isInTransition() ? 1 : 0, policy));
-        node.report()
-                .ifPresent(report ->
-                        report.gpus().forEach(gpu -> counts.add(Metric.GPUS.of(1, policy, workloadOf(gpu, report)))));
+        for (var gpu : node.report().map(AgentReport::gpus).orElse(List.of())) {
+            counts.add(Metric.GPUS.of(1, policy, WireNames.of(workloadOf(gpu, node))));
+        }
         for (var past : node.history()) {
             if (past.endedAt().isAfter(now.minus(RECENT))) {
                 counts.add(Metric.RECENT_TRANSITIONS.of(1, policy, WireNames.of(past.outcome())));
@@ -97,20 +98,17 @@ public record FleetMetrics(List<GpuNodePolicy> policies, List<ManagedNode> nodes
                         .filter(Condition::isTrue)
                         .isEmpty())
                 .collect(Collectors.groupingBy(FleetMetrics::reasonOf));
-        return byReason.values().stream()
-                .flatMap(group -> longestWaiting(group.stream()))
-                .map(node -> {
-                    double seconds = (double)
-                            Math.max(0, Duration.between(since(node), now).toSeconds());
-                    return Metric.NODE_WAITING_SECONDS.of(seconds, node.name(), policyOf(node), reasonOf(node));
-                });
+        var named = byReason.values().stream().flatMap(group -> longestWaiting(group.stream()));
+        return named.map(node -> {
+            double seconds = (double) Math.max(0, since(node).until(now, ChronoUnit.SECONDS));
+            return Metric.NODE_WAITING_SECONDS.of(seconds, node.name(), policyOf(node), reasonOf(node));
+        });
     }
 
     /** This reads the blockers, because the node's reason may be another problem. */
     private Stream<Sample> missingGpus(List<ManagedNode> gpuNodes) {
-        var affected = gpuNodes.stream()
-                .filter(node -> node.reports(report ->
-                        report.blockers().stream().anyMatch(blocker -> blocker.reason() == Reason.DEVICE_MISSING)));
+        var affected =
+                gpuNodes.stream().filter(node -> node.reports(report -> report.hasBlocker(Reason.DEVICE_MISSING)));
         return longestWaiting(affected).map(node -> Metric.NODE_GPU_MISSING.of(1, node.name(), policyOf(node)));
     }
 
@@ -119,10 +117,9 @@ public record FleetMetrics(List<GpuNodePolicy> policies, List<ManagedNode> nodes
         ToIntFunction<ManagedNode> count =
                 node -> paused.apply(node.node().labels()).size();
         var affected = nodes.stream().filter(node -> count.applyAsInt(node) > 0).toList();
-        return Stream.concat(
-                Stream.of(Metric.PAUSED_NODES.of(affected.size(), by)),
-                longestWaiting(affected.stream())
-                        .map(node -> Metric.NODE_PAUSED_LABELS.of(count.applyAsInt(node), node.name(), by)));
+        var named = longestWaiting(affected.stream())
+                .map(node -> Metric.NODE_PAUSED_LABELS.of(count.applyAsInt(node), node.name(), by));
+        return Stream.concat(Stream.of(Metric.PAUSED_NODES.of(affected.size(), by)), named);
     }
 
     private Stream<ManagedNode> longestWaiting(Stream<ManagedNode> affected) {
@@ -150,13 +147,12 @@ public record FleetMetrics(List<GpuNodePolicy> policies, List<ManagedNode> nodes
         return reason.orElse(Reason.WAITING_FOR_AGENT).toString();
     }
 
-    private static String workloadOf(GpuInfo gpu, AgentReport report) {
-        return WireNames.of(Stream.ofNullable(report.applied())
-                .flatMap(applied -> applied.cards().stream())
-                .filter(card ->
-                        card.address().equals(gpu.address()) && card.deviceId().equals(gpu.deviceId()))
-                .map(ResolvedTarget.Card::workload)
-                .findFirst()
-                .orElse(Workload.UNMANAGED));
+    private static Workload workloadOf(GpuInfo gpu, ManagedNode node) {
+        for (var card : node.applied().map(ResolvedTarget::cards).orElse(List.of())) {
+            if (card.address().equals(gpu.address()) && card.deviceId().equals(gpu.deviceId())) {
+                return card.workload();
+            }
+        }
+        return Workload.UNMANAGED;
     }
 }

@@ -62,19 +62,16 @@ public enum Metric {
     /** Converts samples to the form that a Prometheus collector returns. */
     public static MetricSnapshots snapshots(List<Sample> samples) {
         var snapshots = MetricSnapshots.builder();
-        samples.stream()
-                .collect(Collectors.groupingBy(Sample::metric))
-                .forEach((metric, own) -> snapshots.metricSnapshot(metric.snapshot(own)));
+        var byMetric = samples.stream().collect(Collectors.groupingBy(Sample::metric));
+        byMetric.forEach((metric, own) -> snapshots.metricSnapshot(metric.snapshot(own)));
         return snapshots.build();
     }
 
     private MetricSnapshot snapshot(List<Sample> samples) {
         if (name().endsWith("_TOTAL")) {
-            var counter = CounterSnapshot.builder()
-                    .name(publicName().replace("_total", ""))
-                    .help(help);
-            samples.forEach(
-                    each -> counter.dataPoint(new CounterDataPointSnapshot(each.value, each.labels(), null, 0)));
+            var name = publicName().replace("_total", "");
+            var counter = CounterSnapshot.builder().name(name).help(help);
+            samples.forEach(one -> counter.dataPoint(new CounterDataPointSnapshot(one.value, one.labels(), null, 0)));
             return counter.build();
         }
         var gauge = GaugeSnapshot.builder().name(publicName()).help(help);

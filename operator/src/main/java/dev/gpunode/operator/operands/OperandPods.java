@@ -80,9 +80,8 @@ public record OperandPods(String namespace, ImageRegistryOverride images) {
         changed.getMetadata().getAnnotations().putAll(annotationsOf(operand));
         pod.setTolerations(wanted.getTolerations());
         pod.setImagePullSecrets(wanted.getImagePullSecrets());
-        var wantedImages =
-                containersOf(wanted).stream().collect(Collectors.toMap(Container::getName, Container::getImage));
-        containersOf(pod).forEach(own -> own.setImage(wantedImages.getOrDefault(own.getName(), own.getImage())));
+        var imageOf = containersOf(wanted).collect(Collectors.toMap(Container::getName, Container::getImage));
+        containersOf(pod).forEach(own -> own.setImage(imageOf.getOrDefault(own.getName(), own.getImage())));
         return changed;
     }
 
@@ -100,7 +99,7 @@ public record OperandPods(String namespace, ImageRegistryOverride images) {
         tolerate(pod, kind.loadsDriver() ? List.of() : List.of(NO_SCHEDULE));
         tolerate(pod, operand.tolerations());
         addHostPath(pod, "gpunode", STATE_DIRECTORY, "DirectoryOrCreate");
-        for (var container : containersOf(pod)) {
+        for (var container : containersOf(pod).toList()) {
             container.setImage(images.image(container.getImage()));
             // A container that waits for the agent's markers must also be able to see that the agent was uninstalled.
             if (container.getVolumeMounts().stream()
@@ -125,9 +124,8 @@ public record OperandPods(String namespace, ImageRegistryOverride images) {
         return Access.union(images.pullSecrets(), operand.pullSecrets());
     }
 
-    static List<Container> containersOf(PodSpec pod) {
-        return Stream.concat(pod.getInitContainers().stream(), pod.getContainers().stream())
-                .toList();
+    static Stream<Container> containersOf(PodSpec pod) {
+        return Stream.concat(pod.getInitContainers().stream(), pod.getContainers().stream());
     }
 
     private Map<String, String> annotationsOf(Operand operand) {
@@ -145,8 +143,7 @@ public record OperandPods(String namespace, ImageRegistryOverride images) {
     }
 
     private static void mountReadOnly(Container container, String volume, String path) {
-        var mount =
-                new VolumeMountBuilder().withName(volume).withMountPath(path).withReadOnly();
-        container.getVolumeMounts().add(mount.build());
+        var mount = new VolumeMountBuilder().withName(volume).withMountPath(path);
+        container.getVolumeMounts().add(mount.withReadOnly().build());
     }
 }

@@ -11,6 +11,7 @@ import io.fabric8.kubernetes.api.model.EnvFromSource;
 import io.fabric8.kubernetes.api.model.EnvVar;
 import io.fabric8.kubernetes.api.model.HasMetadata;
 import io.fabric8.kubernetes.api.model.LocalObjectReference;
+import io.fabric8.kubernetes.api.model.OwnerReference;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.api.model.PodBuilder;
 import io.fabric8.kubernetes.api.model.PodSpec;
@@ -24,7 +25,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Builds the pods that pull a node's next images before it is drained. They meet Pod Security's restricted level, and get no GPU. */
-public final class PullPods {
+public record PullPods(OperandPods pods) {
     private static final PodSpec POD = Templates.YAML.unmarshal("""
             restartPolicy: Never
             terminationGracePeriodSeconds: 0
@@ -46,8 +47,6 @@ public final class PullPods {
             .maximumSize(512)
             .executor(Runnable::run)
             .build(key -> key.getKey().pod(withoutPlainVariables(key.getValue())));
-
-    private final OperandPods pods;
 
     /** What the kubelet needs before it can create a container: the image, and the Secrets and ConfigMaps of its variables. */
     public record Need(String image, @Nullable String pullPolicy, List<EnvVar> env, List<EnvFromSource> envFrom) {
@@ -79,10 +78,6 @@ public final class PullPods {
         }
     }
 
-    public PullPods(OperandPods pods) {
-        this.pods = pods;
-    }
-
     /** Returns the operand's pod without the plain variables of its policy. The result is shared, and must not be changed. */
     public PodSpec specOf(Operand operand) {
         return SPECS.get(Map.entry(pods, operand));
@@ -96,10 +91,8 @@ public final class PullPods {
                 .toList();
         var bySecrets = new LinkedHashMap<List<String>, List<Need>>();
         for (var operand : next) {
-            var missing = needsOf(operand)
-                    .filter(need -> !present.contains(need))
-                    .distinct()
-                    .toList();
+            var needs = needsOf(operand).distinct();
+            var missing = needs.filter(need -> !present.contains(need)).toList();
             if (!missing.isEmpty()) {
                 bySecrets.merge(pods.pullSecretsOf(operand), missing, Access::union);
             }
@@ -113,22 +106,19 @@ public final class PullPods {
     public Pod pod(Pull pull, HasMetadata gpuNode) {
         var containers = new ArrayList<Container>();
         pull.needs.forEach(need -> containers.add(container("image-" + containers.size(), need)));
-        var owner = gpuNode.getMetadata();
+        var node = gpuNode.getMetadata().getName();
+        var uid = gpuNode.getMetadata().getUid();
+        var owner = new OwnerReference(gpuNode.getApiVersion(), null, null, gpuNode.getKind(), node, uid);
         return new PodBuilder()
                 .withNewMetadata()
                 .withNamespace(pods.namespace())
                 .withName(pull.name)
                 .addToLabels(StartingPod.NAME_LABEL, StartingPod.PULL)
                 .addToLabels(WellKnownKeys.MANAGED_BY, WellKnownKeys.MANAGER)
-                .addNewOwnerReference()
-                .withApiVersion(gpuNode.getApiVersion())
-                .withKind(gpuNode.getKind())
-                .withName(owner.getName())
-                .withUid(owner.getUid())
-                .endOwnerReference()
+                .withOwnerReferences(owner)
                 .endMetadata()
                 .withNewSpecLike(POD)
-                .withNodeName(owner.getName())
+                .withNodeName(node)
                 .withImagePullSecrets(
                         pull.secrets.stream().map(LocalObjectReference::new).toList())
                 .withContainers(containers)
@@ -148,12 +138,11 @@ public final class PullPods {
     }
 
     private Stream<Need> needsOf(Operand operand) {
-        return OperandPods.containersOf(specOf(operand)).stream().map(Need::of);
+        return OperandPods.containersOf(specOf(operand)).map(Need::of);
     }
 
     private static Operand withoutPlainVariables(Operand operand) {
-        return operand.withEnv(operand.env().stream()
-                .filter(variable -> variable.valueFrom() != null)
-                .toList());
+        var references = operand.env().stream().filter(variable -> variable.valueFrom() != null);
+        return operand.withEnv(references.toList());
     }
 }

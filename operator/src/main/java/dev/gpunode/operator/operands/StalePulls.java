@@ -15,10 +15,8 @@ public final class StalePulls {
 
     /** Returns whether it is worth listing the node's pods, because the agent points to a pod of the operand. */
     public static boolean areLikely(AgentReport report, Operand operand) {
-        return !operand.pullSecrets().isEmpty()
-                && report.blockers().stream()
-                        .flatMap(blocker -> blocker.remedies().stream())
-                        .anyMatch(remedy -> isPodOf(remedy.pod(), operand));
+        var remedies = report.blockers().stream().flatMap(blocker -> blocker.remedies().stream());
+        return !operand.pullSecrets().isEmpty() && remedies.anyMatch(remedy -> isPodOf(remedy.pod(), operand));
     }
 
     /** Returns the pods that cannot pull and lack a secret. They serve nothing, so replacing them disrupts nothing. */

@@ -44,9 +44,8 @@ final class Templates {
                 list.set(i, fill(list.path(i), values));
             }
         } else if (node.isTextual()) {
-            return TextNode.valueOf(PLACEHOLDER
-                    .matcher(node.asText())
-                    .replaceAll(match -> Matcher.quoteReplacement(value(match.group(1), values))));
+            var matcher = PLACEHOLDER.matcher(node.asText());
+            return new TextNode(matcher.replaceAll(match -> Matcher.quoteReplacement(value(match.group(1), values))));
         }
         return node;
     }

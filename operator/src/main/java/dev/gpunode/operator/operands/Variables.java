@@ -7,8 +7,8 @@ import io.fabric8.kubernetes.api.model.EnvFromSource;
 import io.fabric8.kubernetes.api.model.EnvVar;
 import io.fabric8.kubernetes.api.model.EnvVarSource;
 import io.fabric8.kubernetes.api.model.apps.DaemonSet;
+import io.fabric8.kubernetes.client.utils.Utils;
 import java.util.List;
-import java.util.Objects;
 
 /** Converts between the environment variables of a policy and those of a container. Both spell their sources alike. */
 public final class Variables {
@@ -21,9 +21,8 @@ public final class Variables {
             if (variable.valueHash() != null) {
                 throw new IllegalArgumentException("the value of " + variable.name() + " has not been filled in");
             }
-            var source = variable.valueFrom() == null
-                    ? null
-                    : Templates.YAML.convertValue(variable.valueFrom(), EnvVarSource.class);
+            var from = variable.valueFrom();
+            var source = from == null ? null : Templates.YAML.convertValue(from, EnvVarSource.class);
             env.removeIf(own -> own.getName().equals(variable.name()));
             env.add(new EnvVar(variable.name(), source == null ? variable.value() : null, source));
         }
@@ -38,8 +37,7 @@ public final class Variables {
     public static List<Variable> of(DaemonSet set) {
         return set.getSpec().getTemplate().getSpec().getContainers().stream()
                 .flatMap(container -> container.getEnv().stream())
-                .filter(variable ->
-                        !Objects.requireNonNullElse(variable.getValue(), "").isEmpty())
+                .filter(variable -> Utils.isNotNullOrEmpty(variable.getValue()))
                 .map(variable -> Variable.of(variable.getName(), variable.getValue()))
                 .toList();
     }

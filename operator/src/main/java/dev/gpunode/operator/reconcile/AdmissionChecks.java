@@ -58,8 +58,7 @@ public final class AdmissionChecks {
 
     /** Returns why an operand that the agent waits for does not start, if the kubelet or the API server gave a cause. */
     public Optional<StatusReason> whyNotStarting(ManagedNode node, Instant now) {
-        if (!node.reports(
-                report -> report.blockers().stream().anyMatch(found -> found.reason() == Reason.OPERAND_NOT_READY))) {
+        if (!node.reports(report -> report.hasBlocker(Reason.OPERAND_NOT_READY))) {
             return Optional.empty();
         }
         var starting = cache.startingPods().operandPodsOn(node.name());
@@ -98,9 +97,9 @@ public final class AdmissionChecks {
             specs.put(operand.kind(), pods.specOf(operand));
         }
         var view = node.node();
-        return new SchedulingCheck(view, specs)
-                .obstacle(
-                        () -> allocatable.get(view.uid() + view.bootId(), now, () -> cluster.allocatable(view.name())));
+        var boot = view.uid() + view.bootId();
+        var check = new SchedulingCheck(view, specs);
+        return check.obstacle(() -> allocatable.get(boot, now, () -> cluster.allocatable(view.name())));
     }
 
     private Optional<StatusReason> daemonSetProblem(ManagedNode node, Operand operand, Instant now) {

@@ -44,7 +44,7 @@ final class DrainQueue {
     private final ClusterCache cache;
     private final ClusterClient cluster;
     private final String revision;
-    private final Instant createdAt;
+    private final Instant waitUntil;
     private final Map<String, DryRun> dryRuns = new HashMap<>();
 
     /** The result of a dry run is kept until any of these changes. */
@@ -63,7 +63,7 @@ final class DrainQueue {
         this.cache = cache;
         this.cluster = cluster;
         this.revision = revision;
-        this.createdAt = createdAt;
+        waitUntil = createdAt.plus(WAIT_FOR_IDLE_NODES);
     }
 
     boolean isFor(GpuNodePolicy policy) {
@@ -78,6 +78,7 @@ final class DrainQueue {
             GpuNodePolicy policy, List<ManagedNode> nodes, Function<RolloutQueue, Schedule> scheduler, Instant now) {
         var requesting =
                 nodes.stream().filter(node -> node.request().isPresent()).toList();
+        var rollout = policy.getSpec().rollout();
         var next = new NextReconcile(now);
         var outlooks = new HashMap<String, DrainOutlook>();
         var inputs = new HashMap<String, Inputs>();
@@ -87,15 +88,15 @@ final class DrainQueue {
             next.add(drain.changesAt());
             outlooks.put(node.name(), drain.isUncertain() ? DrainOutlook.BUSY : drain.outlook());
             if (drain.isUncertain() || !drain.evictable().isEmpty()) {
-                inputs.put(
-                        node.name(), new Inputs(node.request(), policy.getSpec().rollout(), pods, drain.outlook()));
+                inputs.put(node.name(), new Inputs(node.request(), rollout, pods, drain.outlook()));
             }
         }
         dryRuns.entrySet().removeIf(known -> !known.getValue().inputs.equals(inputs.get(known.getKey())));
         dryRuns.forEach((name, known) -> outlooks.put(name, known.outlook));
-        var queue = new RolloutQueue(outlooks, expectsIdleNode(nodes, now), Set.of());
-        if (queue.idleExpected()) {
-            next.add(createdAt.plus(WAIT_FOR_IDLE_NODES));
+        boolean idleExpected = now.isBefore(waitUntil) && nodes.stream().anyMatch(this::isIdleAndAboutToRespond);
+        var queue = new RolloutQueue(outlooks, idleExpected, Set.of());
+        if (idleExpected) {
+            next.add(waitUntil);
         }
 
         var due = dueForDryRun(requesting, queue, inputs.keySet(), scheduler, now);
@@ -104,7 +105,7 @@ final class DrainQueue {
             var outlook = dryRun(due.get(0), now);
             dryRuns.put(name, new DryRun(Objects.requireNonNull(inputs.get(name)), outlook, now));
             outlooks.put(name, outlook);
-            queue = new RolloutQueue(Map.copyOf(outlooks), queue.idleExpected(), Set.of());
+            queue = new RolloutQueue(Map.copyOf(outlooks), idleExpected, Set.of());
             due = dueForDryRun(requesting, queue, inputs.keySet(), scheduler, now);
         }
         var unchecked = names(due);
@@ -115,11 +116,9 @@ final class DrainQueue {
         blocked().forEach(known -> next.add(known.at.plus(backoff)));
 
         var schedule = scheduler.apply(queue);
-        var checked = schedule.granted().stream()
-                .filter(node -> !unchecked.contains(node.name()))
-                .toList();
+        var checked = schedule.granted().stream().filter(node -> !unchecked.contains(node.name()));
         var yielding = fewestToYield(stuckHolders(requesting, queue), queue, scheduler, unchecked);
-        return new Result(new Schedule(checked, schedule.refused()), yielding, next.time());
+        return new Result(new Schedule(checked.toList(), schedule.refused()), yielding, next.time());
     }
 
     /** Returns the nodes that are next in the queue, followed by those whose last dry run is too old. */
@@ -132,9 +131,8 @@ final class DrainQueue {
         if (withPods.isEmpty()) {
             return List.of();
         }
-        var nextInQueue = scheduler
-                .apply(queue.without(names(stuckHolders(requesting, queue))))
-                .granted();
+        var stuck = names(stuckHolders(requesting, queue));
+        var nextInQueue = scheduler.apply(queue.without(stuck)).granted();
         var stalled = requesting.stream()
                 .filter(node -> isStalled(node) && queue.of(node).canGo());
         var expired = Stream.concat(nextInQueue.stream(), stalled).filter(node -> isOlder(node, DRY_RUN_VALIDITY, now));
@@ -183,11 +181,6 @@ final class DrainQueue {
                 .filter(node -> isDraining(node) && !queue.of(node).canGo())
                 .sorted(askedFirst.thenComparing(queue.order().reversed()))
                 .toList();
-    }
-
-    private boolean expectsIdleNode(List<ManagedNode> nodes, Instant now) {
-        return now.isBefore(createdAt.plus(WAIT_FOR_IDLE_NODES))
-                && nodes.stream().anyMatch(this::isIdleAndAboutToRespond);
     }
 
     private boolean isIdleAndAboutToRespond(ManagedNode node) {

@@ -89,25 +89,22 @@ public final class FleetCache implements ClusterCache {
         if (Objects.equals(before, pod)) {
             return;
         }
-        Stream.of(before, pod)
-                .filter(Objects::nonNull)
-                .map(PlacedPod::node)
-                .distinct()
-                .forEach(node -> {
-                    var placed = Stream.concat(
-                                    placed(node).filter(other -> !other.equals(before)), Stream.ofNullable(pod))
-                            .filter(other -> other.node().equals(node))
-                            .sorted(Comparator.comparing(other -> other.facts().toString()))
-                            .toList();
-                    put(podsByNode, node, placed.isEmpty() ? null : placed);
-                    // The pods of a node that requests a grant decide its place in the queue.
-                    Optional.ofNullable(gpuNodes.get(node))
-                            .filter(gpuNode -> gpuNode.getStatus().report() != null
-                                    && gpuNode.getStatus().report().request() != null)
-                            .map(gpuNode -> gpuNode.getSpec().policy())
-                            .filter(policies::containsKey)
-                            .ifPresent(triggers::policy);
-                });
+        var touched = Stream.of(before, pod).filter(Objects::nonNull).map(PlacedPod::node);
+        for (var node : touched.distinct().toList()) {
+            var kept = placed(node).filter(other -> !other.equals(before));
+            var placed = Stream.concat(kept, Stream.ofNullable(pod))
+                    .filter(other -> other.node().equals(node))
+                    .sorted(Comparator.comparing(other -> other.facts().toString()))
+                    .toList();
+            put(podsByNode, node, placed.isEmpty() ? null : placed);
+            // The pods of a node that requests a grant decide its place in the queue.
+            Optional.ofNullable(gpuNodes.get(node))
+                    .filter(gpuNode -> gpuNode.getStatus().report() != null
+                            && gpuNode.getStatus().report().request() != null)
+                    .map(gpuNode -> gpuNode.getSpec().policy())
+                    .filter(policies::containsKey)
+                    .ifPresent(triggers::policy);
+        }
     }
 
     /** One node that needs the DaemonSet is enough to create or repair it. */

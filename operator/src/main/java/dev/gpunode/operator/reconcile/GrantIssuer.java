@@ -121,14 +121,11 @@ public final class GrantIssuer {
             return;
         }
         var deadline = policy.getSpec().rollout().drainTimeout().after(now);
-        var grant = Grant.issue(ids.get(), policy.name(), node.request().orElseThrow(), deadline);
+        var request = node.request().orElseThrow();
+        var grant = Grant.issue(ids.get(), policy.name(), request, deadline);
         unconfirmed.put(node.name(), new SentGrant(versionOf(node), false));
         if (write(node, node.spec().withGrant(grant))) {
-            LOG.info(
-                    "Node {}: grant {} for revision {}",
-                    node.name(),
-                    grant.id(),
-                    grant.scope().revision());
+            LOG.info("Node {}: grant {} for revision {}", node.name(), grant.id(), request.revision());
         }
         unconfirmed.put(node.name(), answered);
     }

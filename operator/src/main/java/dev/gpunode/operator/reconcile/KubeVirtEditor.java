@@ -79,12 +79,8 @@ public final class KubeVirtEditor {
     /** Returns false, and writes nothing, if the edit has been reverted too often. */
     private boolean write(Map<String, Attempts> history, GpuNodePolicy policy, KubeVirtPatch edit) {
         var metadata = policy.getMetadata();
-        var goal = "%s %s %s %s"
-                .formatted(
-                        metadata.getUid(),
-                        metadata.getGeneration(),
-                        edit.target().uid(),
-                        edit.aim());
+        var version = metadata.getUid() + " " + metadata.getGeneration();
+        var goal = version + " " + edit.target().uid() + " " + edit.aim();
         var last = history.get(policy.name());
         int count = last != null && last.goal().equals(goal) ? last.count() : 0;
         if (count >= MAX_ATTEMPTS) {

@@ -72,15 +72,12 @@ final class NodeGroups {
         names.addAll(ungrouped);
         var represented = new HashMap<String, Integer>();
         for (var group : groups.values()) {
-            group.names.stream()
-                    .filter(name -> !ungrouped.contains(name))
-                    .findFirst()
-                    .ifPresent(first -> {
-                        long takenOut =
-                                ungrouped.stream().filter(group.names::contains).count();
-                        names.add(first);
-                        represented.put(first, group.names.size() - 1 - (int) takenOut);
-                    });
+            var members = group.names.stream().filter(name -> !ungrouped.contains(name));
+            members.findFirst().ifPresent(first -> {
+                long takenOut = ungrouped.stream().filter(group.names::contains).count();
+                names.add(first);
+                represented.put(first, group.names.size() - 1 - (int) takenOut);
+            });
         }
         return new FleetSummary(
                 names.stream().flatMap(name -> nodes.apply(name).stream()).toList(), represented);

@@ -2,8 +2,8 @@ package dev.gpunode.operator.reconcile;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
-import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.policy.GpuNodePolicy;
+import dev.gpunode.api.policy.Rollout;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.prepare.ImagePulls;
@@ -29,6 +29,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /**
  * Prepares a node for its next revision before it is drained: the cluster must accept the operands, and their images
@@ -92,23 +93,16 @@ public final class NodePreparer {
 
     Round begin(GpuNodePolicy policy, int nodeCount, NextReconcile next, Instant now) {
         creations.values().removeIf(creation -> !now.isBefore(creation.expiresAt));
-        var rollout = policy.getSpec().rollout();
-        return new Round(
-                new ImagePulls(rollout.transitionTimeout(), now),
-                rollout.maxUnavailable().outOf(nodeCount),
-                next,
-                now);
+        return new Round(policy.getSpec().rollout(), nodeCount, next, now);
     }
 
     private List<PullPods.Pull> pullsOf(ManagedNode node) {
-        return pullPods.between(
-                node.name(),
-                AdmissionChecks.enabledOn(node, appliedOperands(node)),
-                AdmissionChecks.enabledOn(node, node.nextOperands()));
+        var running = AdmissionChecks.enabledOn(node, appliedOperands(node));
+        return pullPods.between(node.name(), running, AdmissionChecks.enabledOn(node, node.nextOperands()));
     }
 
     private static List<Operand> appliedOperands(ManagedNode node) {
-        return Operand.allOf(node.report().map(AgentReport::applied).orElse(null));
+        return Operand.allOf(node.applied().orElse(null));
     }
 
     private List<StartingPod> pullPodsOn(ManagedNode node) {
@@ -135,9 +129,9 @@ public final class NodePreparer {
         /** For each node that may not pull yet, the pull pods that it waits for. */
         private final Map<String, List<StartingPod>> awaitedPods = new HashMap<>();
 
-        private Round(ImagePulls rules, long budget, NextReconcile next, Instant now) {
-            this.rules = rules;
-            this.budget = budget;
+        private Round(Rollout rollout, int nodeCount, NextReconcile next, Instant now) {
+            rules = new ImagePulls(rollout.transitionTimeout(), now);
+            budget = rollout.maxUnavailable().outOf(nodeCount);
             this.next = next;
             this.now = now;
         }
@@ -158,9 +152,8 @@ public final class NodePreparer {
 
         /** Whether any node that this round has looked at is still pulling. */
         boolean isPulling() {
-            return obstacles.values().stream()
-                    .flatMap(Optional::stream)
-                    .anyMatch(found -> found.reason() == Reason.PREPARING);
+            var found = obstacles.values().stream().flatMap(Optional::stream);
+            return found.anyMatch(obstacle -> obstacle.reason() == Reason.PREPARING);
         }
 
         /**
@@ -213,18 +206,14 @@ public final class NodePreparer {
             }
             var unfinished =
                     pulls.stream().flatMap(pull -> advance(node, pull).stream()).toList();
-            var failure = unfinished.stream()
-                    .filter(found -> found.reason() != Reason.PREPARING)
-                    .findFirst();
-            return failure.or(() -> unfinished.stream().findFirst());
+            var failures = unfinished.stream().filter(found -> found.reason() != Reason.PREPARING);
+            return Stream.concat(failures, unfinished.stream()).findFirst();
         }
 
         /** Returns nothing when the pull has finished. */
         private Optional<StatusReason> advance(ManagedNode node, PullPods.Pull pull) {
-            var pod = pullPodsOn(node).stream()
-                    .filter(each -> each.name().equals(pull.name()))
-                    .findFirst()
-                    .orElse(null);
+            var named = pullPodsOn(node).stream().filter(each -> each.name().equals(pull.name()));
+            var pod = named.findFirst().orElse(null);
             if (pod == null) {
                 return Optional.of(start(node, pull));
             }
@@ -274,9 +263,8 @@ public final class NodePreparer {
             var others = pulling.stream().map(StartingPod::node).collect(Collectors.toCollection(HashSet::new));
             var cached = all.stream().map(StartingPod::name).collect(Collectors.toSet());
             creations.forEach((name, sent) -> {
-                if (sent.refusal.isEmpty()
-                        && !cached.contains(name)
-                        && !Collections.disjoint(sent.images, pull.images())) {
+                boolean unconfirmed = sent.refusal.isEmpty() && !cached.contains(name);
+                if (unconfirmed && !Collections.disjoint(sent.images, pull.images())) {
                     others.add(sent.node);
                     next.add(sent.expiresAt);
                 }

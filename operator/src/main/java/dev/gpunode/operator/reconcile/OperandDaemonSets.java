@@ -79,11 +79,9 @@ public final class OperandDaemonSets {
 
     /** Returns why the operand has no DaemonSet and will not get one. */
     Optional<StatusReason> whyNotCreated(ManagedNode node, Operand operand) {
-        if (cached(operand).isPresent()
-                || (isTrusted(node, operand) && withValues(node, operand).isPresent())) {
-            return Optional.empty();
-        }
-        return Optional.of(TrustedSettings.unnamed(node, operand));
+        boolean available = cached(operand).isPresent()
+                || (isTrusted(node, operand) && withValues(node, operand).isPresent());
+        return available ? Optional.empty() : Optional.of(TrustedSettings.unnamed(node, operand));
     }
 
     /** An alias comes from the agent alone, so it must not put another image into the DaemonSet of that name. */
@@ -119,9 +117,8 @@ public final class OperandDaemonSets {
     }
 
     private boolean isCurrent(OperandDaemonSet set, Operand operand) {
-        return pods.pullsOf(operand).equals(set.pulls())
-                && set.access() != null
-                && set.access().covers(Access.of(operand));
+        var access = set.access();
+        return pods.pullsOf(operand).equals(set.pulls()) && access != null && access.covers(Access.of(operand));
     }
 
     /** Whether the DaemonSet may have a pull secret or a toleration that no node needs any more. */

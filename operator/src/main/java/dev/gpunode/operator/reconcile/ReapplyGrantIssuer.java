@@ -2,10 +2,10 @@ package dev.gpunode.operator.reconcile;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
-import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.Deferral;
 import dev.gpunode.api.node.Grant;
 import dev.gpunode.api.policy.Rollout;
+import dev.gpunode.api.policy.Window;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.node.Drain;
@@ -14,6 +14,7 @@ import dev.gpunode.core.rollout.RolloutGate;
 import dev.gpunode.runtime.ApiClients;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
@@ -52,11 +53,7 @@ public record ReapplyGrantIssuer(
 
     private synchronized void answer(ManagedNode node, Instant now) {
         var request = node.request().orElseThrow();
-        var policy = node.report()
-                .map(AgentReport::applied)
-                .orElseThrow()
-                .assignment()
-                .policy();
+        var policy = node.applied().orElseThrow().assignment().policy();
         var rollout = revisions.rolloutOf(policy).orElse(null);
         var pods = cache.pods(node.name());
         var evictable = pods.stream()
@@ -68,9 +65,8 @@ public record ReapplyGrantIssuer(
         var deadline = rollout == null
                 ? now.plus(RECHECK_INTERVAL)
                 : rollout.drainTimeout().after(now);
-        var granted = node.spec()
-                .withDeferralInsteadOfGrant(null)
-                .withGrant(new Grant(ids.get(), policy, request, deadline, false, evictable));
+        var grant = new Grant(ids.get(), policy, request, deadline, false, evictable);
+        var granted = node.spec().withDeferralInsteadOfGrant(null).withGrant(grant);
 
         var gpuNode = Objects.requireNonNull(node.gpuNode());
         var ifGranted = new ManagedNode(node.node(), gpuNode.with(granted, gpuNode.getStatus()), node.selection());
@@ -91,9 +87,8 @@ public record ReapplyGrantIssuer(
         if (node.node().isHeld()) {
             return Optional.of(RolloutGate.onHold(node.node()));
         }
-        if (rollout == null
-                || rollout.windows().isEmpty()
-                || rollout.windows().stream().anyMatch(window -> window.isOpen(now))) {
+        var windows = rollout == null ? List.<Window>of() : rollout.windows();
+        if (windows.isEmpty() || windows.stream().anyMatch(window -> window.isOpen(now))) {
             return Optional.empty();
         }
         return Optional.of(StatusReason.of(Reason.OUTSIDE_WINDOW, """

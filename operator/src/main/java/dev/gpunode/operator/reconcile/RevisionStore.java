@@ -1,6 +1,5 @@
 package dev.gpunode.operator.reconcile;
 
-import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.GpuNodePolicy;
@@ -94,11 +93,9 @@ public final class RevisionStore {
         if (!RolloutGate.asPublished(policy).isClosed()) {
             return Optional.empty();
         }
-        var name = policy.name();
-        return historyOf(name)
-                .lastGood()
-                .map(good -> Assignment.of(name, policy.getSpec())
-                        .at(good.id(), Assignment.of(name, good.spec()).target()));
+        var lastGood = historyOf(policy.name()).lastGood();
+        var current = Assignment.of(policy.name(), policy.getSpec());
+        return lastGood.map(good -> current.at(good.id(), good.spec().target()));
     }
 
     /** Stores the policy's revision, unless it is already the newest. */
@@ -166,7 +163,7 @@ public final class RevisionStore {
         return cache.nodes().stream()
                 .flatMap(view -> {
                     var node = new ManagedNode(view, cache.gpuNode(view.name()), PolicyMatch.NONE);
-                    var applied = node.report().map(AgentReport::applied).stream();
+                    var applied = node.applied().stream();
                     var targets = Stream.concat(applied, view.journal().readable().map(Journal::to).stream());
                     return Stream.concat(
                             Stream.ofNullable(node.spec().assignment()), targets.map(ResolvedTarget::assignment));
@@ -204,9 +201,8 @@ public final class RevisionStore {
     private synchronized void replace(String name, @Nullable Revision written) {
         var known = stored;
         if (known != null) {
-            stored = Stream.concat(
-                            known.stream().filter(other -> !other.name().equals(name)), Stream.ofNullable(written))
-                    .toList();
+            var others = known.stream().filter(other -> !other.name().equals(name));
+            stored = Stream.concat(others, Stream.ofNullable(written)).toList();
         }
     }
 }

@@ -2,6 +2,7 @@ package dev.gpunode.operator.uninstall;
 
 import dev.gpunode.operator.controllers.GpuNodeOperator;
 import dev.gpunode.runtime.ApiClients;
+import io.fabric8.kubernetes.api.model.ObjectMetaBuilder;
 import io.fabric8.kubernetes.api.model.coordination.v1.Lease;
 import io.fabric8.kubernetes.api.model.coordination.v1.LeaseBuilder;
 import io.fabric8.kubernetes.client.KubernetesClient;
@@ -69,9 +70,7 @@ final class LeaseHold implements AutoCloseable {
     synchronized void release() {
         var found = lease().get();
         if (isOurs(found)) {
-            client.resource(found)
-                    .lockResourceVersion(found.getMetadata().getResourceVersion())
-                    .delete();
+            ApiClients.deleteIfUnchanged(client, found);
         }
     }
 
@@ -87,14 +86,10 @@ final class LeaseHold implements AutoCloseable {
     private synchronized void take() {
         while (renewals == null) {
             var found = lease().get();
+            var metadata = new ObjectMetaBuilder().withNamespace(namespace).withName(GpuNodeOperator.LEASE);
             var lease = found != null
                     ? found
-                    : new LeaseBuilder()
-                            .withNewMetadata()
-                            .withNamespace(namespace)
-                            .withName(GpuNodeOperator.LEASE)
-                            .endMetadata()
-                            .build();
+                    : new LeaseBuilder().withMetadata(metadata.build()).build();
             try {
                 var account = client.serviceAccounts().inNamespace(namespace).withName(OPERATOR_ACCOUNT);
                 Optional.ofNullable(account.get()).ifPresent(lease::addOwnerReference);
@@ -148,9 +143,8 @@ final class LeaseHold implements AutoCloseable {
     }
 
     private static boolean isOurs(@Nullable Lease lease) {
-        return lease != null
-                && lease.getSpec() != null
-                && HOLDER.equals(lease.getSpec().getHolderIdentity());
+        var spec = lease == null ? null : lease.getSpec();
+        return spec != null && HOLDER.equals(spec.getHolderIdentity());
     }
 
     private Resource<Lease> lease() {

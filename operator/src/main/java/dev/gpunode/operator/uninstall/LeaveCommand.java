@@ -21,19 +21,11 @@ public final class LeaveCommand implements Callable<Integer> {
     @Spec
     private CommandSpec command;
 
-    @Option(
-            names = "--namespace",
-            paramLabel = "NS",
-            defaultValue = "gpunode-system",
-            description = "The namespace in which gpunode is installed.")
-    private String namespace;
+    @Option(names = "--namespace", paramLabel = "NS", description = "The namespace in which gpunode is installed.")
+    private String namespace = "gpunode-system";
 
-    @Option(
-            names = "--timeout",
-            paramLabel = "DURATION",
-            defaultValue = "4m",
-            description = "How long to wait for the nodes.")
-    private String timeout;
+    @Option(names = "--timeout", paramLabel = "DURATION", description = "How long to wait for the nodes.")
+    private String timeout = "4m";
 
     @Override
     public Integer call() throws InterruptedException {

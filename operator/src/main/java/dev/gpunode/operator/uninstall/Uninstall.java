@@ -16,6 +16,7 @@ import io.fabric8.kubernetes.client.KubernetesClient;
 import io.fabric8.kubernetes.client.KubernetesClientException;
 import io.fabric8.kubernetes.client.dsl.base.PatchContext;
 import io.fabric8.kubernetes.client.dsl.base.PatchType;
+import io.fabric8.kubernetes.client.utils.KubernetesResourceUtil;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
@@ -44,20 +45,16 @@ record Uninstall(KubernetesClient client, String namespace, Instant deadline, Co
         }
         out.accept("Every policy has released its nodes.");
         lease.acquire();
-        blockers = await(
-                this::stopAgents,
-                Collections.max(List.of(deadline, Instant.now().plus(AGENT_STOP_TIMEOUT))));
+        var earliest = Instant.now().plus(AGENT_STOP_TIMEOUT);
+        blockers = await(this::stopAgents, Collections.max(List.of(deadline, earliest)));
         if (!blockers.isEmpty()) {
             return blockers;
         }
         lease.confirm();
-        client.apps()
-                .daemonSets()
-                .inNamespace(namespace)
-                .withName(AgentDaemonSet.NAME)
-                .delete();
+        var daemonSets = client.apps().daemonSets().inNamespace(namespace);
+        daemonSets.withName(AgentDaemonSet.NAME).delete();
         await(
-                () -> agentPods().map(pod -> pod.getMetadata().getName()).toList(),
+                () -> agentPods().map(KubernetesResourceUtil::getName).toList(),
                 Instant.now().plus(AGENT_STOP_TIMEOUT));
         new UninstallCleanup(client, namespace, out).run();
         lease.keepUntilRemoval();

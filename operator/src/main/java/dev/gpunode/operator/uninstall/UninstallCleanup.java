@@ -26,7 +26,7 @@ record UninstallCleanup(KubernetesClient client, String namespace, Consumer<Stri
 
     static boolean hasAgentStopped(GpuNode gpuNode) {
         var report = gpuNode.getStatus().report();
-        return report != null && report.blockers().stream().anyMatch(blocker -> blocker.reason() == Reason.LEFT);
+        return report != null && report.hasBlocker(Reason.LEFT);
     }
 
     void run() {
@@ -44,12 +44,8 @@ record UninstallCleanup(KubernetesClient client, String namespace, Consumer<Stri
         gpuNodes.forEach(gpuNode -> client.resource(gpuNode).delete());
 
         var kept = new ArrayList<String>();
-        var daemonSets = client.apps()
-                .daemonSets()
-                .inNamespace(namespace)
-                .withLabels(OURS)
-                .list();
-        for (var set : daemonSets.getItems()) {
+        var daemonSets = client.apps().daemonSets().inNamespace(namespace);
+        for (var set : daemonSets.withLabels(OURS).list().getItems()) {
             if (isSelectedByNode(set)) {
                 kept.add(set.getMetadata().getName());
             } else {
@@ -89,9 +85,8 @@ record UninstallCleanup(KubernetesClient client, String namespace, Consumer<Stri
     private void deleteWhatOperandsNeed() {
         var revisions = new RevisionObjects(client, namespace);
         revisions.list().forEach(revisions::delete);
-        var runtimeClasses =
-                client.resources(RuntimeClass.class).withLabels(OURS).list();
-        runtimeClasses.getItems().forEach(own -> client.resource(own).delete());
+        var runtimeClasses = client.resources(RuntimeClass.class).withLabels(OURS);
+        runtimeClasses.list().getItems().forEach(own -> client.resource(own).delete());
         var reader = "gpunode-node-reader";
         var privileged = "gpunode-privileged";
         Stream.of(

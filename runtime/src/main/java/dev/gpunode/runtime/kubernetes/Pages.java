@@ -8,12 +8,11 @@ import java.util.function.Consumer;
 
 /** Reads long lists in pages, so that only one page is in memory at a time. */
 public final class Pages {
-    /** The number of objects in a page. */
+
     public static final long SIZE = 200;
 
     private Pages() {}
 
-    /** Passes every object of the list to the action. */
     public static <T extends HasMetadata> void forEach(
             Listable<? extends KubernetesResourceList<T>> source, Consumer<T> action) {
         var options = new ListOptionsBuilder().withLimit(SIZE).build();

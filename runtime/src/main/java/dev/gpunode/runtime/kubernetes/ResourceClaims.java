@@ -8,6 +8,7 @@ import io.fabric8.kubernetes.api.model.PodStatus;
 import io.fabric8.kubernetes.client.KubernetesClient;
 import io.fabric8.kubernetes.client.KubernetesClientException;
 import java.net.HttpURLConnection;
+import java.util.ArrayList;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
@@ -32,21 +33,18 @@ public final class ResourceClaims {
 
     public DeviceRequests.Claims useOf(Pod pod) {
         var status = Objects.requireNonNullElseGet(pod.getStatus(), PodStatus::new);
-        var names = Stream.of(
-                        pod.getSpec().getResourceClaims().stream().map(claim -> claim.getResourceClaimName()),
-                        // Kubernetes 1.30 has the name one level deeper.
-                        pod.getSpec().getResourceClaims().stream()
-                                .map(claim -> tree(claim)
-                                        .at("/source/resourceClaimName")
-                                        .textValue()),
-                        status.getResourceClaimStatuses().stream().map(claim -> claim.getResourceClaimName()),
-                        Stream.ofNullable(status.getExtendedResourceClaimStatus())
-                                .map(claim -> claim.getResourceClaimName()))
-                .flatMap(some -> some)
-                .filter(Objects::nonNull);
-        return names.anyMatch(name -> mayBeGpu(pod.getMetadata().getNamespace(), name))
-                ? DeviceRequests.Claims.GPU
-                : DeviceRequests.Claims.NO_GPU;
+        var claims = pod.getSpec().getResourceClaims();
+        var names = new ArrayList<@Nullable String>();
+        claims.forEach(claim -> names.add(claim.getResourceClaimName()));
+        // Kubernetes 1.30 has the name one level deeper.
+        claims.forEach(
+                claim -> names.add(tree(claim).at("/source/resourceClaimName").textValue()));
+        status.getResourceClaimStatuses().forEach(claim -> names.add(claim.getResourceClaimName()));
+        var extended = status.getExtendedResourceClaimStatus();
+        names.add(extended == null ? null : extended.getResourceClaimName());
+        var namespace = pod.getMetadata().getNamespace();
+        boolean gpu = names.stream().anyMatch(name -> name != null && mayBeGpu(namespace, name));
+        return gpu ? DeviceRequests.Claims.GPU : DeviceRequests.Claims.NO_GPU;
     }
 
     /** A claim that cannot be read may be for a GPU. */

@@ -5,11 +5,11 @@ import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.core.history.Revision;
 import dev.gpunode.core.history.RevisionOutcome;
 import dev.gpunode.core.stored.Stored;
+import dev.gpunode.runtime.ApiClients;
+import io.fabric8.kubernetes.api.model.ObjectMetaBuilder;
 import io.fabric8.kubernetes.api.model.apps.ControllerRevision;
 import io.fabric8.kubernetes.api.model.apps.ControllerRevisionBuilder;
 import io.fabric8.kubernetes.client.KubernetesClient;
-import io.fabric8.kubernetes.client.dsl.base.PatchContext;
-import io.fabric8.kubernetes.client.dsl.base.PatchType;
 import java.nio.charset.StandardCharsets;
 import java.util.Base64;
 import java.util.List;
@@ -28,17 +28,10 @@ public record RevisionObjects(KubernetesClient client, String namespace) {
     private static final String CONTENT = "content";
 
     public List<Revision> list() {
-        return client
-                .apps()
-                .controllerRevisions()
-                .inNamespace(namespace)
-                .withLabel(WellKnownKeys.MANAGED_BY, WellKnownKeys.MANAGER)
-                .withLabel(REVISION)
-                .list()
-                .getItems()
-                .stream()
-                .map(this::read)
-                .toList();
+        var all = client.apps().controllerRevisions().inNamespace(namespace);
+        var ours =
+                all.withLabel(WellKnownKeys.MANAGED_BY, WellKnownKeys.MANAGER).withLabel(REVISION);
+        return ours.list().getItems().stream().map(this::read).toList();
     }
 
     public Revision create(Revision revision) {
@@ -54,23 +47,13 @@ public record RevisionObjects(KubernetesClient client, String namespace) {
                 .withRevision(revision.number())
                 .build();
         object.setData(Map.of(CONTENT, Base64.getEncoder().encodeToString(content.getBytes(StandardCharsets.UTF_8))));
-        return revision.atVersion(client.resource(object).create().getMetadata().getResourceVersion());
+        return revision.atVersion(ApiClients.versionOf(client.resource(object).create()));
     }
 
     public Revision writeOutcome(Revision revision) {
-        var patch = Map.of(
-                "metadata",
-                Map.of(
-                        "resourceVersion",
-                        revision.version(),
-                        "annotations",
-                        Map.of(OUTCOME, RevisionOutcome.FORMAT.write(revision.result()))));
-        return revision.atVersion(client.resource(named(revision))
-                .patch(
-                        PatchContext.of(PatchType.JSON_MERGE),
-                        client.getKubernetesSerialization().asJson(patch))
-                .getMetadata()
-                .getResourceVersion());
+        var annotations = Map.of(OUTCOME, RevisionOutcome.FORMAT.write(revision.result()));
+        var metadata = Map.of("resourceVersion", revision.version(), "annotations", annotations);
+        return revision.atVersion(ApiClients.versionOf(ApiClients.patchMetadata(client, named(revision), metadata)));
     }
 
     public void delete(Revision revision) {
@@ -78,43 +61,31 @@ public record RevisionObjects(KubernetesClient client, String namespace) {
     }
 
     private ControllerRevision named(Revision revision) {
-        return new ControllerRevisionBuilder()
-                .withNewMetadata()
-                .withNamespace(namespace)
-                .withName(revision.name())
-                .endMetadata()
-                .build();
+        var metadata = new ObjectMetaBuilder().withNamespace(namespace).withName(revision.name());
+        return new ControllerRevisionBuilder().withMetadata(metadata.build()).build();
     }
 
     private Revision read(ControllerRevision object) {
         var metadata = object.getMetadata();
-        var revision = new Revision(
-                metadata.getAnnotations().getOrDefault(POLICY, ""),
-                metadata.getLabels().getOrDefault(REVISION, ""),
-                object.getRevision(),
-                metadata.getResourceVersion(),
-                contentOf(object),
-                RevisionOutcome.FORMAT.read(metadata.getAnnotations().get(OUTCOME)));
-        return revision.name().equals(metadata.getName())
-                ? revision
-                : new Revision(
-                        revision.policy(),
-                        revision.id(),
-                        revision.number(),
-                        revision.version(),
-                        new Stored.Unreadable<>("is a copy under another name"),
-                        revision.outcome());
+        var policy = metadata.getAnnotations().getOrDefault(POLICY, "");
+        var id = metadata.getLabels().getOrDefault(REVISION, "");
+        var outcome = RevisionOutcome.FORMAT.read(metadata.getAnnotations().get(OUTCOME));
+        var version = metadata.getResourceVersion();
+        var revision = new Revision(policy, id, object.getRevision(), version, contentOf(object), outcome);
+        if (revision.name().equals(metadata.getName())) {
+            return revision;
+        }
+        var copy = new Stored.Unreadable<Revision.Content>("is a copy under another name");
+        return new Revision(policy, id, revision.number(), version, copy, outcome);
     }
 
     private Stored<Revision.Content> contentOf(ControllerRevision object) {
         try {
-            var data = Optional.ofNullable(object.getData())
-                    .map(found -> client.getKubernetesSerialization()
-                            .convertValue(found, JsonNode.class)
-                            .path(CONTENT)
-                            .asText());
+            var json = client.getKubernetesSerialization();
+            var data = Optional.ofNullable(object.getData()).map(found -> json.convertValue(found, JsonNode.class));
+            var encoded = data.map(tree -> tree.path(CONTENT).asText()).orElse("");
             return Revision.Content.FORMAT.read(
-                    new String(Base64.getDecoder().decode(data.orElse("")), StandardCharsets.UTF_8));
+                    new String(Base64.getDecoder().decode(encoded), StandardCharsets.UTF_8));
         } catch (IllegalArgumentException e) {
             return new Stored.Unreadable<>("is corrupt (" + e.getMessage() + ")");
         }

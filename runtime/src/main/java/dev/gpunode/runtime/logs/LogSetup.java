@@ -17,9 +17,6 @@ import org.slf4j.Logger;
 public final class LogSetup extends ContextAwareBase implements Configurator {
     private static final String TIME = "yyyy-MM-dd'T'HH:mm:ss.SSSX";
 
-    /** Public for the service loader. */
-    public LogSetup() {}
-
     @Override
     public ExecutionStatus configure(LoggerContext logs) {
         var settings = LogSettings.of(System.getenv());

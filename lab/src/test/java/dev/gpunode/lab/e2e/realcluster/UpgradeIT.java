@@ -65,8 +65,8 @@ class UpgradeIT {
         assertThat(release.base().hostWrites()).isEmpty();
     }
 
-    private static void uninstallUnderAVmAndInTheMiddleOfATransition(HelmRelease release, RealNode kept, String oldImage)
-            throws IOException {
+    private static void uninstallUnderAVmAndInTheMiddleOfATransition(
+            HelmRelease release, RealNode kept, String oldImage) throws IOException {
         var kubectl = release.kubectl();
         kept.advertise("example.com/gpu", 1);
         release.apply("""
