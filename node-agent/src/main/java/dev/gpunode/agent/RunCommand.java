@@ -14,6 +14,7 @@ import java.nio.file.Path;
 import java.time.Clock;
 import java.util.UUID;
 import java.util.concurrent.Callable;
+import java.util.function.Supplier;
 import org.slf4j.LoggerFactory;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -46,14 +47,9 @@ final class RunCommand implements Callable<Integer> {
         TlsDefaults.install();
         try (var client = ApiClients.createLean("gpunode-agent");
                 var api = new ClusterNodeApi(client, node)) {
-            var loop = new AgentLoop(
-                    api,
-                    files,
-                    new HostReader(files),
-                    Smi.on(files),
-                    new ChildWriter(files, clock),
-                    clock,
-                    () -> UUID.randomUUID().toString().substring(0, 8));
+            Supplier<String> ids = () -> UUID.randomUUID().toString().substring(0, 8);
+            var writer = new ChildWriter(files, clock);
+            var loop = new AgentLoop(api, files, new HostReader(files), Smi.on(files), writer, clock, ids);
             try (var health = HealthServer.start(healthAddress, loop::isAlive, loop::isReady)) {
                 LoggerFactory.getLogger(RunCommand.class).debug("Health endpoints are on port {}", health.port());
                 loop.run();

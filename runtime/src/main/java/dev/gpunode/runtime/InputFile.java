@@ -50,10 +50,8 @@ public final class InputFile {
 
     /** Replaces each directory with the YAML and JSON files directly in it, as {@code kubectl -f} does. */
     public static List<Path> expand(List<Path> paths) {
-        return paths.stream()
-                .flatMap(path -> Files.isDirectory(path) ? filesIn(path).stream() : Stream.of(path))
-                .distinct()
-                .toList();
+        var files = paths.stream().flatMap(path -> Files.isDirectory(path) ? filesIn(path).stream() : Stream.of(path));
+        return files.distinct().toList();
     }
 
     private static List<Path> filesIn(Path directory) {

@@ -38,10 +38,9 @@ public final class ClusterWatch implements AutoCloseable {
             Thread.sleep(DEBOUNCE.toMillis());
             changes.drainPermits();
         }
+        var views = nodes.getStore().list().stream().map(NodeView::of).toList();
         return ClusterSnapshot.of(
-                policies.getStore().list(),
-                nodes.getStore().list().stream().map(NodeView::of).toList(),
-                gpuNodes.getStore().list());
+                policies.getStore().list(), views, gpuNodes.getStore().list());
     }
 
     /** While this is false, the snapshots may be out of date. */

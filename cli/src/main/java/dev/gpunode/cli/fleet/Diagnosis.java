@@ -101,12 +101,10 @@ public record Diagnosis(
             return Set.of(StatusReason.of(Reason.NO_POLICY, message));
         }
         var node = managed.node();
-        var reported = managed.report()
-                .filter(report -> report.bootId().equals(node.bootId()))
-                .filter(report -> node.hasJournal()
-                        || Objects.equals(report.revision(), managed.spec().revision()))
-                .map(AgentReport::blockers)
-                .orElse(List.of());
+        var ofThisBoot = managed.report().filter(report -> report.bootId().equals(node.bootId()));
+        var revision = managed.spec().revision();
+        var upToDate = ofThisBoot.filter(report -> node.hasJournal() || Objects.equals(report.revision(), revision));
+        var reported = upToDate.map(AgentReport::blockers).orElse(List.of());
         var found = new LinkedHashSet<StatusReason>();
         boolean ready = NodeReasons.isReady(managed);
         var current = NodeReasons.current(managed, pods, now);
@@ -152,10 +150,9 @@ public record Diagnosis(
     }
 
     private static @Nullable Instant conditionTime(ManagedNode managed, Reason reason) {
-        return Stream.of(Condition.AGENT_READY, KubeVirtConditions.PERMITTED, KubeVirtConditions.KEEPS_VGPUS)
-                .filter(type -> managed.hasReason(type, reason))
-                .findFirst()
-                .flatMap(managed::condition)
+        var types = Stream.of(Condition.AGENT_READY, KubeVirtConditions.PERMITTED, KubeVirtConditions.KEEPS_VGPUS);
+        var found = types.filter(type -> managed.hasReason(type, reason)).findFirst();
+        return found.flatMap(managed::condition)
                 .map(Condition::lastTransitionTime)
                 .orElse(null);
     }

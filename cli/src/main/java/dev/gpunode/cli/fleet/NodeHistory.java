@@ -71,11 +71,9 @@ public record NodeHistory(
 
     private static Row row(PastTransition past, Instant now) {
         var style = past.outcome() == PastTransition.Outcome.SUCCEEDED ? StyledText.Style.GOOD : StyledText.Style.BAD;
+        var outcome = new StyledText(WireNames.of(past.outcome()), style);
+        var grant = Objects.toString(past.grant(), "not needed");
         return Row.of(
-                Ages.dated(past.endedAt(), now),
-                past.revision(),
-                Objects.toString(past.grant(), "not needed"),
-                new StyledText(WireNames.of(past.outcome()), style),
-                Objects.toString(past.cause(), ""));
+                Ages.dated(past.endedAt(), now), past.revision(), grant, outcome, Objects.toString(past.cause(), ""));
     }
 }

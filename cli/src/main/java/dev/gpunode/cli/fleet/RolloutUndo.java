@@ -45,13 +45,12 @@ public record RolloutUndo(
             throw new BadInputException(subject + " has fields that this plugin does not know; upgrade the plugin");
         }
         if (wanted == null) {
-            return history.readable().stream()
-                    .filter(revision -> !revision.id().equals(policy.getSpec().revision()))
-                    .filter(revision -> revision.result().failures().isEmpty()
-                            || revision.result().isGood())
-                    .findFirst()
-                    .orElseThrow(() ->
-                            new BadInputException(subject + " has no earlier revision that has not failed" + hint));
+            var earlier = history.readable().stream()
+                    .filter(it -> !it.id().equals(policy.getSpec().revision()));
+            var usable = earlier.filter(
+                    it -> it.result().failures().isEmpty() || it.result().isGood());
+            var none = subject + " has no earlier revision that has not failed" + hint;
+            return usable.findFirst().orElseThrow(() -> new BadInputException(none));
         }
         var byId = history.all().stream().filter(revision -> wanted.equals(revision.id()));
         var byNumber = history.all().stream().filter(revision -> wanted.equals(String.valueOf(revision.number())));
@@ -111,9 +110,7 @@ public record RolloutUndo(
         if (suspended) {
             text.line("The rollout is suspended, so no node changes until spec.rollout.suspend is false.");
         }
-        text.line(
-                needsApproval
-                        ? "Approve it with: kubectl gpunode approve " + policy + " --revision " + to
-                        : "Follow it with: kubectl gpunode status --until-ready");
+        var approve = "Approve it with: kubectl gpunode approve " + policy + " --revision " + to;
+        text.line(needsApproval ? approve : "Follow it with: kubectl gpunode status --until-ready");
     }
 }

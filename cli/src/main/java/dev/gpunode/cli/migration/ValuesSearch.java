@@ -92,9 +92,7 @@ final class ValuesSearch {
     /** The locations below the root whose key is named after GPU Operator. */
     List<Location> named() {
         return filter(
-                locations,
-                found ->
-                        root.contains(found) && mentionsGpuOperator(found.path.substring(found.path.lastIndexOf('.'))));
+                locations, it -> root.contains(it) && mentionsGpuOperator(it.path.substring(it.path.lastIndexOf('.'))));
     }
 
     /** The locations with settings that could be GPU Operator's. */

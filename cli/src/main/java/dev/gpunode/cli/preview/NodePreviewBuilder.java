@@ -89,11 +89,10 @@ record NodePreviewBuilder(ManagedNode managed, List<PodView> pods, ClusterSnapsh
             notes.add(
                     "Its agent is not ready, so this preview uses an old survey. Nothing changes until the agent is back.");
         }
-        var surveyedPaths = Optional.ofNullable(managed.spec().assignment())
-                .or(() -> managed.applied().map(ResolvedTarget::assignment))
-                .map(current -> current.target().software().hostPaths())
-                .orElse(HostPaths.DEFAULTS);
-        if (!surveyedPaths.equals(assignment.target().software().hostPaths())) {
+        var applied = managed.applied().map(ResolvedTarget::assignment);
+        var current = Optional.ofNullable(managed.spec().assignment()).or(() -> applied);
+        var surveyedPaths = current.map(it -> it.software().hostPaths()).orElse(HostPaths.DEFAULTS);
+        if (!surveyedPaths.equals(assignment.software().hostPaths())) {
             notes.add("The survey used other hostPaths, so the agent may find another driver or container runtime.");
         }
         return notes;
@@ -146,9 +145,8 @@ record NodePreviewBuilder(ManagedNode managed, List<PodView> pods, ClusterSnapsh
 
     /** Only the agent can tell whether a VM's host device with a custom resource name is a GPU. */
     private static boolean hasUnknownDevice(PodView pod) {
-        return pod.use() == PodView.Use.VIRTUAL_MACHINE
-                && !pod.requests().isEmpty()
-                && !pod.requests().namesGpu();
+        var requests = pod.requests();
+        return pod.use() == PodView.Use.VIRTUAL_MACHINE && !requests.isEmpty() && !requests.namesGpu();
     }
 
     /** A step that deploys several operands gets one line for each. */

@@ -67,10 +67,8 @@ public record PreviewBuilder(ClusterSnapshot before, ClusterSnapshot after, List
         var spec = policy.getSpec();
         var stored = before.policy(policy.name()).map(GpuNodePolicy::getSpec);
         int size = after.nodesOf(policy).size();
-        var changing = previews.stream()
-                .filter(preview -> preview.outcome() == Outcome.CHANGE)
-                .map(NodePreview::node)
-                .collect(Collectors.toSet());
+        var changes = previews.stream().filter(preview -> preview.outcome() == Outcome.CHANGE);
+        var changing = changes.map(NodePreview::node).collect(Collectors.toSet());
         var outranked = after.nodes().stream()
                 .filter(node -> spec.nodeSelector().selects(node.node().labels()))
                 .filter(node -> !node.selection().includes(policy));

@@ -47,10 +47,8 @@ public record BundleCollector(PluginClient client, SupportBundle bundle, int log
                 bundle.add("nodes/" + node.name() + "/gpunode.yaml", node.gpuNode());
             }
         }
-        var detailed = nodes.stream()
-                .sorted(Comparator.comparing(NodeReasons::isReady))
-                .limit(MAX_DETAILED_NODES)
-                .toList();
+        var unreadyFirst = nodes.stream().sorted(Comparator.comparing(NodeReasons::isReady));
+        var detailed = unreadyFirst.limit(MAX_DETAILED_NODES).toList();
         for (var node : detailed) {
             var directory = "nodes/" + node.name();
             var diagnosis = Diagnosis.of(cluster, node, List.of(), now);

@@ -48,10 +48,8 @@ final class AdvertisingWait {
         if (!journal.acting()) {
             return transition.markActing(List.of());
         }
-        return remainingPods(awaited)
-                .map(transition::waitFor)
-                .or(() -> endPause(target))
-                .orElseGet(() -> await(awaited, target));
+        var decision = remainingPods(awaited).map(transition::waitFor).or(() -> endPause(target));
+        return decision.orElseGet(() -> await(awaited, target));
     }
 
     private Decision finish() {
@@ -70,10 +68,7 @@ final class AdvertisingWait {
     }
 
     private boolean wasInPlace(ResolvedTarget from) {
-        return from.cards().stream()
-                .filter(observed.host()::has)
-                .flatMap(card -> card.functions().stream())
-                .allMatch(this::wasBound);
+        return observed.host().bindingsOf(from.cards()).stream().allMatch(this::wasBound);
     }
 
     private boolean wasBound(DriverBinding wanted) {
@@ -91,10 +86,8 @@ final class AdvertisingWait {
             return Optional.empty();
         }
         var paused = LabelPause.ours(observed.node().labels());
-        var kinds = awaited.stream()
-                .map(Operand::kind)
-                .filter(kind -> paused.containsKey(kind.deployLabel()))
-                .toList();
+        var all = awaited.stream().map(Operand::kind);
+        var kinds = all.filter(kind -> paused.containsKey(kind.deployLabel())).toList();
         return observed.blockers().remainingPods(pod -> kinds.stream().anyMatch(pod::runs));
     }
 

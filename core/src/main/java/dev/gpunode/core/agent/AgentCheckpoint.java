@@ -184,9 +184,7 @@ public record AgentCheckpoint(
     }
 
     Optional<Failure> failureOf(String revision) {
-        return failures.stream()
-                .filter(failure -> failure.revision().equals(revision))
-                .findFirst();
+        return failures.stream().filter(it -> it.revision().equals(revision)).findFirst();
     }
 
     /** Adds bindings to {@link #firstSeen}. The earliest binding and the earliest partitioning of each device are kept. */

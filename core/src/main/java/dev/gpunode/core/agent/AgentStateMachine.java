@@ -35,11 +35,13 @@ public final class AgentStateMachine {
 
     /** A node that has asked for a grant has a change to plan. Its first decision would be {@link Decision.Inspect}, and can be skipped. */
     public static boolean willInspect(Observation observed) {
-        return observed.published() != null
-                && observed.published().request() != null
-                && !observed.node().hasJournal()
-                && observed.writes().inFlight() == null
-                && observed.writes().unloadingSince() == null;
+        var published = observed.published();
+        boolean quiet =
+                observed.writes().inFlight() == null && observed.writes().unloadingSince() == null;
+        return published != null
+                && published.request() != null
+                && quiet
+                && !observed.node().hasJournal();
     }
 
     /**
@@ -104,10 +106,9 @@ public final class AgentStateMachine {
         }
         var updated = checkpoint.plusMissingCards(observed.host()).with(copy -> {
             copy.retry = retry;
-            copy.failures = checkpoint.failures().stream()
-                    .map(failure -> carryOver(failure, observed))
-                    .filter(failure -> stillCounts(failure, observed))
-                    .toList();
+            var carried = checkpoint.failures().stream().map(failure -> carryOver(failure, observed));
+            copy.failures =
+                    carried.filter(failure -> stillCounts(failure, observed)).toList();
         });
         return updated.equals(checkpoint) ? Optional.empty() : Optional.of(new Decision.Save(updated));
     }

@@ -14,7 +14,6 @@ import dev.gpunode.core.host.DriverContainer;
 import dev.gpunode.core.host.Host;
 import dev.gpunode.core.host.KernelModule;
 import dev.gpunode.core.host.Mig;
-import dev.gpunode.core.host.Mount;
 import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.host.Vfio;
 import dev.gpunode.core.nvidia.Nvidia;
@@ -66,7 +65,7 @@ public record HostSnapshot(Host host, List<DriverBinding> firstSeen, List<PciAdd
                 ? new Mig.Capable(
                         capable.enabled(), capable.pending(), capable.profiles(), capable.instances(), Set.of())
                 : state);
-        var container = host.container();
+
         var idle = new Host(
                 "",
                 host.functions().stream().map(HostSnapshot::withoutUsage).toList(),
@@ -77,15 +76,7 @@ public record HostSnapshot(Host host, List<DriverBinding> firstSeen, List<PciAdd
                 host.vfioInstalled(),
                 host.driverVersion(),
                 host.installed(),
-                new DriverContainer(
-                        container.running(),
-                        container.started(),
-                        container.gateOpen(),
-                        container.up(),
-                        container.digest(),
-                        container.files(),
-                        Mount.outermost(container.mounts()).stream().toList(),
-                        container.setFirmwarePath()),
+                host.container().withOutermostMount(),
                 Map.of(),
                 DeviceFiles.COMPLETE,
                 host.console(),

@@ -1,6 +1,7 @@
 package dev.gpunode.core.agent;
 
 import dev.gpunode.api.node.AgentReport;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -45,12 +46,9 @@ public final class HostSnapshotPublisher {
 
     private @Nullable HostSnapshot read(String text) {
         if (lastRead == null || !lastRead.text.equals(text)) {
-            lastRead = lastWritten != null && lastWritten.text.equals(text)
-                    ? lastWritten
-                    : HostSnapshot.read(text)
-                            .readable()
-                            .map(snapshot -> new Packed(snapshot, text))
-                            .orElse(null);
+            var known = Optional.ofNullable(lastWritten).filter(packed -> packed.text.equals(text));
+            lastRead = known.or(() -> HostSnapshot.read(text).readable().map(it -> new Packed(it, text)))
+                    .orElse(null);
         }
         return lastRead == null ? null : lastRead.snapshot;
     }

@@ -46,9 +46,8 @@ record MissingCards(Observation observed, List<Card> cards) {
     private List<PciFunction> unboundFunctions(Card card) {
         var unbound = new ArrayList<PciFunction>();
         for (var binding : card.functions()) {
-            observed.host()
-                    .at(binding.address())
-                    .filter(found -> found.id().equals(binding.deviceId()) && found.driver() == null)
+            var found = observed.host().at(binding.address());
+            found.filter(it -> it.id().equals(binding.deviceId()) && it.driver() == null)
                     .ifPresent(unbound::add);
         }
         return unbound;
@@ -77,11 +76,8 @@ record MissingCards(Observation observed, List<Card> cards) {
     }
 
     private String describe(HostProcess process) {
-        return observed.pods().stream()
-                .filter(pod -> pod.kubeletUid().equals(process.podUid()))
-                .findFirst()
-                .map(pod -> "pod " + pod)
-                .orElse(process.toString());
+        var owners = observed.pods().stream().filter(pod -> pod.kubeletUid().equals(process.podUid()));
+        return owners.findFirst().map(pod -> "pod " + pod).orElse(process.toString());
     }
 
     private String describe(Card card) {

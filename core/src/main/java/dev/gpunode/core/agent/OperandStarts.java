@@ -47,10 +47,8 @@ record OperandStarts(OpenTransition transition) {
             var cause = Cause.of(FailureKind.VALIDATION_TIMED_OUT, lead + "did not start in time.");
             return transition.fail(cause.whileWaitingFor(wait));
         }
-        return notPulled(validator)
-                .or(() -> superseded(validator))
-                .map(transition::fail)
-                .orElseGet(() -> transition.waitUntilDeadline(wait));
+        var cause = notPulled(validator).or(() -> superseded(validator));
+        return cause.map(transition::fail).orElseGet(() -> transition.waitUntilDeadline(wait));
     }
 
     /** Looks at every operand that the steps wait for, except the validator. */
@@ -80,12 +78,10 @@ record OperandStarts(OpenTransition transition) {
     private Optional<Cause> crashing(Operand operand) {
         var progress = transition.progress();
         boolean isNew = !progress.rollingBack() && transition.introduces(operand);
-        return transition
-                .podOf(operand)
-                .filter(pod -> pod.restarts() >= MAX_CRASHES + progress.reboots() && !pod.ready())
-                .filter(pod -> isNew || transition.covers(pod.createdAt()))
-                .map(pod -> notStarted(
-                        FailureKind.OPERAND_CRASHED, operand, "its container exited " + pod.restarts() + " times"));
+        var ours = transition.podOf(operand).filter(pod -> isNew || transition.covers(pod.createdAt()));
+        return ours.filter(pod -> pod.restarts() >= MAX_CRASHES + progress.reboots() && !pod.ready())
+                .map(pod -> "its container exited " + pod.restarts() + " times")
+                .map(why -> notStarted(FailureKind.OPERAND_CRASHED, operand, why));
     }
 
     /** A first setup has taken no GPU from anyone, so the admin has until the deadline to fix the pull. */
@@ -94,12 +90,9 @@ record OperandStarts(OpenTransition transition) {
             return Optional.empty();
         }
         var limit = transition.observed().now().minus(PULL_TIMEOUT);
-        return transition
-                .podOf(operand)
-                .filter(pod -> pod.createdAt().isBefore(limit))
-                .map(OperandPod::waiting)
-                .filter(reason -> reason.contains("Image"))
-                .map(reason -> notStarted(FailureKind.IMAGE_PULL_FAILED, operand, reason));
+        var old = transition.podOf(operand).filter(pod -> pod.createdAt().isBefore(limit));
+        var waiting = old.map(OperandPod::waiting).filter(reason -> reason.contains("Image"));
+        return waiting.map(reason -> notStarted(FailureKind.IMAGE_PULL_FAILED, operand, reason));
     }
 
     private Cause notStarted(FailureKind kind, Operand operand, String detail) {

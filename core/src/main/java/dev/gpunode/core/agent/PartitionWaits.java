@@ -57,23 +57,17 @@ record PartitionWaits(OpenTransition transition, TransitionPlan plan) {
         if (transition.progress().rollingBack()) {
             return Optional.empty();
         }
-        return plan.partitions().stream()
-                .flatMap(card -> new PartitionValidator(card).refusal().stream())
-                .findFirst()
-                .or(() -> cardOf(step)
-                        .filter(card -> isFull(card, step))
-                        .map(card -> "GPU " + step.gpu() + " " + new PartitionValidator(card).noRoom()))
-                .map(problem -> Cause.of(
-                        FailureKind.UNSUPPORTED_PROFILE,
-                        Cause.endSentence("The policy does not fit the hardware: " + problem)));
+        var refusals = plan.partitions().stream().flatMap(card -> new PartitionValidator(card).refusal().stream());
+        var full = cardOf(step).filter(card -> isFull(card, step)).map(PartitionValidator::new);
+        var problem = refusals.findFirst().or(() -> full.map(card -> "GPU " + step.gpu() + " " + card.noRoom()));
+        return problem.map(why -> Cause.endSentence("The policy does not fit the hardware: " + why))
+                .map(message -> Cause.of(FailureKind.UNSUPPORTED_PROFILE, message));
     }
 
     private static boolean isFull(PartitionPlanner card, Step.Partition step) {
-        return step.work() == Work.CREATE_VGPU
-                && step.isPending()
-                && !card.isMigBacked()
-                && card.vgpus().listsAllTypes()
-                && !card.vgpus().instances().isEmpty();
+        boolean isUsed =
+                card.vgpus().listsAllTypes() && !card.vgpus().instances().isEmpty();
+        return step.work() == Work.CREATE_VGPU && step.isPending() && !card.isMigBacked() && isUsed;
     }
 
     /** A MIG mode that a second reset could not apply needs a reboot. The node is drained, so the transition stays open for that reboot. */
@@ -93,11 +87,10 @@ record PartitionWaits(OpenTransition transition, TransitionPlan plan) {
     /** The cause may be temporary, so the reset is repeated for a while. */
     private Optional<Decision> resetAgain(Step.Partition step) {
         var now = observed().now();
-        return resultOf(step)
-                .filter(result -> now.isAfter(result.at().plus(RESET_INTERVAL))
-                        && now.isBefore(transition.progress().deadline().plus(RESET_OVERTIME)))
-                .flatMap(result -> step.nextWrite())
-                .map(Decision.Write::new);
+        boolean inTime = now.isBefore(transition.progress().deadline().plus(RESET_OVERTIME));
+        var due = resultOf(step)
+                .filter(result -> inTime && now.isAfter(result.at().plus(RESET_INTERVAL)));
+        return due.flatMap(result -> step.nextWrite()).map(Decision.Write::new);
     }
 
     /** Virtual functions list their types only after nvidia-vgpud has run. The manager runs it only for the functions that it has enabled. */

@@ -114,10 +114,8 @@ record TransitionFinalizer(Observation observed, Journal journal) {
     private boolean missedAPlugin() {
         var labels = observed.node().labels();
         var enabled = LabelPause.enabled(labels);
-        return Operand.allOf(journal.from()).stream()
-                .map(Operand::kind)
-                .filter(OperandKind::isAddOn)
-                .map(OperandKind::deployLabel)
+        var addOns = Operand.allOf(journal.from()).stream().map(Operand::kind).filter(OperandKind::isAddOn);
+        return addOns.map(OperandKind::deployLabel)
                 .anyMatch(label -> (enabled.containsKey(label) || !labels.containsKey(label))
                         && !journal.labels().containsKey(label));
     }

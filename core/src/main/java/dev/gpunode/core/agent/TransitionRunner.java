@@ -191,10 +191,8 @@ final class TransitionRunner {
             return starts.awaitValidation(await.operand(), plan.validation(await.operand()));
         }
         var partitions = new PartitionWaits(transition, plan);
-        return starts.failureAmong(steps)
-                .map(transition::fail)
-                .or(() -> partitions.before(next))
-                .orElseGet(() -> Step.runFirst(steps, new StepRunner(partitions)));
+        var decision = starts.failureAmong(steps).map(transition::fail).or(() -> partitions.before(next));
+        return decision.orElseGet(() -> Step.runFirst(steps, new StepRunner(partitions)));
     }
 
     /** Turns each kind of step into a decision. */
@@ -257,10 +255,8 @@ final class TransitionRunner {
     }
 
     private Decision blockedBy(StatusReason blocker, TransitionPlan plan) {
-        return new OrphanedPauses(observed)
-                .restore()
-                .or(() -> endForDrain(blocker, plan))
-                .orElseGet(() -> transition.waitFor(blocker));
+        var decision = new OrphanedPauses(observed).restore().or(() -> endForDrain(blocker, plan));
+        return decision.orElseGet(() -> transition.waitFor(blocker));
     }
 
     /** No pod is evicted while a journal is open. So a transition that a workload blocks has to end, and the agent then asks for a grant. */
@@ -293,11 +289,10 @@ final class TransitionRunner {
         if (step instanceof Step.Deploy deploy) {
             return !deploy.operands().stream().map(Operand::kind).allMatch(OperandKind::isAddOn);
         }
-        if (step instanceof Step.Start start) {
-            var result = observed.writes().resultOf(new HostWrite.Switch(start.user(), true));
-            return result.filter(Writes.Result::skippable).isEmpty();
-        }
-        return true;
+        var result = step instanceof Step.Direct it
+                ? observed.writes().resultOf(it.write()).orElse(null)
+                : null;
+        return result == null || !result.skippable();
     }
 
     /** Every transition is validated again, so the validator of the previous one is retired, along with the operands of the first step. */

@@ -189,17 +189,8 @@ record TransitionStarter(Observation observed, @Nullable Grant drainedFor) {
         var deadline = to.assignment().transitionTimeout().after(now);
         var progress = Progress.start(observed.bootId(), deadline);
         var labels = new OperandLabels(observed).toPause(from, to);
-        return new Journal(
-                observed.freshId(),
-                grant,
-                labels,
-                from,
-                to,
-                List.copyOf(before),
-                change.running(),
-                now,
-                false,
-                progress);
+        var id = observed.freshId();
+        return new Journal(id, grant, labels, from, to, List.copyOf(before), change.running(), now, false, progress);
     }
 
     /** The partitioning is recorded only if the target changes it. */
@@ -218,11 +209,12 @@ record TransitionStarter(Observation observed, @Nullable Grant drainedFor) {
 
     private GrantRequirement grantRequirement(Intent intent, Plan.Change change) {
         var checkpoint = observed.checkpoint();
-        boolean nodeIsUnused = checkpoint.applied() == null
-                && checkpoint.history().isEmpty()
+        var node = observed.node();
+        boolean isNew = checkpoint.applied() == null && checkpoint.history().isEmpty();
+        boolean nodeIsUnused = isNew
                 && observed.spec().grant() == null
-                && !observed.node().isHeld()
-                && observed.node().gpuResources().isEmpty();
+                && !node.isHeld()
+                && node.gpuResources().isEmpty();
         return GrantRequirement.of(intent, change.transition(), observed.where(), nodeIsUnused);
     }
 
@@ -256,10 +248,8 @@ record TransitionStarter(Observation observed, @Nullable Grant drainedFor) {
     }
 
     private Optional<StatusReason> failedRollback() {
-        return observed.checkpoint().failures().stream()
-                .filter(failure -> failure.blocksReapply(observed.now()))
-                .findFirst()
-                .map(this::blocker);
+        var blocking = observed.checkpoint().failures().stream().filter(it -> it.blocksReapply(observed.now()));
+        return blocking.findFirst().map(this::blocker);
     }
 
     private StatusReason blocker(Failure failure) {
@@ -268,10 +258,9 @@ record TransitionStarter(Observation observed, @Nullable Grant drainedFor) {
 
     /** Stops reapplying a revision for a while if something keeps undoing it. */
     private Optional<StatusReason> detectFlapping(Plan.Change change) {
-        long rounds = observed.checkpoint()
-                .recentInBoot(FLAPPING_ROUNDS, observed.bootId())
-                .filter(past -> past.outcome() == PastTransition.Outcome.SUCCEEDED
-                        && past.revision().equals(change.target().revision()))
+        var recent = observed.checkpoint().recentInBoot(FLAPPING_ROUNDS, observed.bootId());
+        long rounds = recent.filter(past -> past.outcome() == PastTransition.Outcome.SUCCEEDED)
+                .filter(past -> past.revision().equals(change.target().revision()))
                 .filter(past -> past.endedAt().plus(FLAPPING_WINDOW).isAfter(observed.now()))
                 .count();
         if (rounds < FLAPPING_ROUNDS) {

@@ -41,11 +41,10 @@ record UninstallHandler(Observation observed) {
     }
 
     private boolean isRestoredAndReleased(ResolvedTarget applied) {
-        return applied.assignment().restores()
-                && observed.spec().assignment() == null
-                && observed.stored().readable().isPresent()
-                && !observed.checkpoint().hasPendingRestore()
-                && !mayBePausedAgain();
+        boolean released = applied.assignment().restores() && observed.spec().assignment() == null;
+        boolean settled = observed.stored().readable().isPresent()
+                && !observed.checkpoint().hasPendingRestore();
+        return released && settled && !mayBePausedAgain();
     }
 
     /** A tool that paused a label during our pause writes our pause value back. Only the state file knows the value before that. */

@@ -26,12 +26,10 @@ record ValidationMarkers(Observation observed) {
         }
         Map<String, String> wanted =
                 readiness == null || Operand.allOf(target).isEmpty() ? Map.of() : readiness.markers();
-        return Stream.of(target, previous)
-                .filter(Objects::nonNull)
-                .flatMap(each -> observed.readiness(each).ownMarkers().stream())
-                .filter(name -> !Objects.equals(
-                        wanted.get(name), observed.host().markers().get(name)))
-                .findFirst()
-                .map(name -> new Decision.SetMarker(name, wanted.get(name)));
+        var present = observed.host().markers();
+        var targets = Stream.of(target, previous).filter(Objects::nonNull);
+        var names = targets.flatMap(each -> observed.readiness(each).ownMarkers().stream());
+        var wrong = names.filter(name -> !Objects.equals(wanted.get(name), present.get(name)));
+        return wrong.findFirst().map(name -> new Decision.SetMarker(name, wanted.get(name)));
     }
 }

@@ -31,10 +31,8 @@ public record DeviceRequests(Set<String> resources, Claims claims) {
                 .toList();
         // The scheduler creates one claim for all the extended resources that a DRA driver serves on the node.
         var extended = Pods.status(pod).getExtendedResourceClaimStatus();
-        var claimed = Stream.ofNullable(extended)
-                .flatMap(claim -> claim.getRequestMappings().stream())
-                .map(mapping -> mapping.getResourceName())
-                .toList();
+        var mappings = Stream.ofNullable(extended).flatMap(claim -> claim.getRequestMappings().stream());
+        var claimed = mappings.map(mapping -> mapping.getResourceName()).toList();
         var resources = names.stream()
                 .filter(name -> ResourceNames.isGpu(name) || (ResourceNames.mayBeGpu(name) && !claimed.contains(name)))
                 .collect(Collectors.toUnmodifiableSet());

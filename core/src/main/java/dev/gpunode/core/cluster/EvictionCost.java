@@ -61,10 +61,8 @@ public record EvictionCost(
      */
     public List<Protection> protectionsAt(Instant now) {
         boolean expired = undisturbedUntil != null && !now.isBefore(undisturbedUntil);
-        return protections.stream()
-                .filter(kind -> !(expired && kind == Protection.DO_NOT_DISRUPT))
-                .sorted()
-                .toList();
+        var remaining = protections.stream().filter(kind -> !(expired && kind == Protection.DO_NOT_DISRUPT));
+        return remaining.sorted().toList();
     }
 
     /** Only the default medium is a disk. The others are tmpfs and huge pages. */

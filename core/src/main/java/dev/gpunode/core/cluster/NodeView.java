@@ -90,10 +90,8 @@ public record NodeView(
 
     /** The ID of the grant whose taint the node has. */
     public Optional<String> taintedBy() {
-        return taints.stream()
-                .filter(taint -> taint.getKey().equals(WellKnownKeys.TRANSITION_TAINT))
-                .findFirst()
-                .map(taint -> Pods.orEmpty(taint.getValue()));
+        var ours = taints.stream().filter(taint -> taint.getKey().equals(WellKnownKeys.TRANSITION_TAINT));
+        return ours.findFirst().map(taint -> Pods.orEmpty(taint.getValue()));
     }
 
     public boolean isTaintedBy(Grant grant) {

@@ -47,10 +47,9 @@ public record OperandPod(
     private static OperandPod of(Pod pod, OperandKind kind, String revision) {
         var counts = Pods.containerStatuses(pod).map(ContainerStatus::getRestartCount);
         int restarts = counts.filter(Objects::nonNull).reduce(0, Math::max);
-        var waiting = Pods.containerStatuses(pod)
-                .map(ContainerStatus::getState)
-                .filter(state -> state != null && state.getWaiting() != null)
-                .flatMap(state -> Stream.ofNullable(state.getWaiting().getReason()))
+        var states = Pods.containerStatuses(pod).flatMap(status -> Stream.ofNullable(status.getState()));
+        var reasons = states.flatMap(state -> Stream.ofNullable(state.getWaiting()));
+        var waiting = reasons.flatMap(it -> Stream.ofNullable(it.getReason()))
                 .findFirst()
                 .orElse(null);
         var created = pod.getMetadata().getCreationTimestamp();
@@ -64,13 +63,10 @@ public record OperandPod(
     }
 
     private static @Nullable Check checkIn(Pod pod) {
-        return Pods.containerStatuses(pod)
-                .filter(container -> container.getName().equals(CHECK_CONTAINER))
-                .flatMap(container -> Stream.of(container.getState(), container.getLastState()))
-                .filter(state -> state != null && state.getTerminated() != null)
-                .map(ContainerState::getTerminated)
-                .findFirst()
-                .map(ended -> new Check(ended.getExitCode(), Pods.orEmpty(ended.getMessage())))
-                .orElse(null);
+        var check = Pods.containerStatuses(pod).filter(it -> it.getName().equals(CHECK_CONTAINER));
+        var states = check.flatMap(it -> Stream.of(it.getState(), it.getLastState()));
+        var last = states.filter(it -> it != null && it.getTerminated() != null).findFirst();
+        var ended = last.map(ContainerState::getTerminated).orElse(null);
+        return ended == null ? null : new Check(ended.getExitCode(), Pods.orEmpty(ended.getMessage()));
     }
 }

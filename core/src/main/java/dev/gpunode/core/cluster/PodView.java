@@ -49,6 +49,14 @@ public record PodView(
         VIRTUAL_MACHINE
     }
 
+    /** The pod of an operand that is assumed to run, on a host without a cluster. */
+    public static PodView assumed(OperandPod pod) {
+        var name = pod.kind().toString();
+        var cost = new EvictionCost(Set.of(), null, false, null);
+        return new PodView(
+                "", name, "", "", Use.NONE, DeviceRequests.NONE, Set.of(), true, false, List.of(), pod, Map.of(), cost);
+    }
+
     /** For a caller that cannot read ResourceClaims. */
     public static List<PodView> of(Collection<Pod> pods) {
         return of(pods, pod -> DeviceRequests.Claims.UNREAD);
@@ -133,9 +141,8 @@ public record PodView(
             return false;
         }
         boolean usesGpu = use != Use.NONE && !request.spared().contains(uid);
-        return usesGpu
-                || mayClaimGpu()
-                || (request.otherUsers() != null && request.otherUsers().contains(uid));
+        var others = request.otherUsers();
+        return usesGpu || mayClaimGpu() || (others != null && others.contains(uid));
     }
 
     public boolean loadsDriver() {

@@ -60,9 +60,7 @@ public final class ResourceNames {
      * NVIDIA function on VFIO, such as a card's audio controller.
      */
     public static boolean isGpuModel(String name) {
-        return MODEL.matcher(name).matches()
-                && !isOtherFunction(name)
-                && !name.startsWith(VGPU_POOL)
-                && !name.startsWith(GPU_POOL);
+        boolean isPool = name.startsWith(VGPU_POOL) || name.startsWith(GPU_POOL);
+        return MODEL.matcher(name).matches() && !isOtherFunction(name) && !isPool;
     }
 }

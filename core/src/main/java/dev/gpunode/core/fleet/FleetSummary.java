@@ -28,9 +28,8 @@ public record FleetSummary(List<ManagedNode> members, Map<String, Integer> unlis
     }
 
     public int count(Predicate<ManagedNode> test) {
-        return members.stream()
-                .filter(test)
-                .mapToInt(node -> 1 + unlisted.getOrDefault(node.name(), 0))
+        var counted = members.stream().filter(test);
+        return counted.mapToInt(node -> 1 + unlisted.getOrDefault(node.name(), 0))
                 .sum();
     }
 }

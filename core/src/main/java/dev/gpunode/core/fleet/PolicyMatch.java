@@ -31,10 +31,9 @@ public record PolicyMatch(List<GpuNodePolicy> winners, List<String> outranked) {
             "feature.node.kubernetes.io/pci-0302_10de.present");
 
     public static PolicyMatch of(NodeView node, Collection<GpuNodePolicy> policies) {
-        var all = policies.stream()
-                .filter(policy -> policy.getSpec().nodeSelector().selects(node.labels()))
-                .sorted(Comparator.comparing(GpuNodePolicy::name))
-                .toList();
+        var selecting =
+                policies.stream().filter(it -> it.getSpec().nodeSelector().selects(node.labels()));
+        var all = selecting.sorted(Comparator.comparing(GpuNodePolicy::name)).toList();
         if (all.size() < 2) {
             return new PolicyMatch(all, List.of());
         }

@@ -108,10 +108,8 @@ public record RevisionHistory(List<Revision> all) {
 
     /** The names of the fields that differ and are part of the revision. */
     public static List<String> changes(GpuNodePolicySpec before, GpuNodePolicySpec after) {
-        return PolicyChanges.between(before, after).stream()
-                .filter(edit -> edit.disruption() != Disruption.NOTHING)
-                .map(FieldChange::field)
-                .toList();
+        var edits = PolicyChanges.between(before, after).stream().filter(it -> it.disruption() != Disruption.NOTHING);
+        return edits.map(FieldChange::field).toList();
     }
 
     private static String uidOf(GpuNodePolicy policy) {

@@ -27,7 +27,8 @@ public record Containerd(
     /** Where k0s puts the result, in its releases that have containerd 1. */
     public static final String K0S_MERGED = "/run/k0s/containerd-cri.toml";
 
-    public static final String MICROK8S_TEMPLATE = "/var/snap/microk8s/current/args/containerd-template.toml";
+    private static final String SNAP = "/var/snap/microk8s";
+    public static final String MICROK8S_TEMPLATE = SNAP + "/current/args/containerd-template.toml";
 
     private static final String RANCHER_SOCKET = "/run/k3s/containerd/containerd.sock";
 
@@ -36,10 +37,7 @@ public record Containerd(
         K3S("k3s", "/var/lib/rancher/k3s/agent/etc/containerd/config.toml", RANCHER_SOCKET),
         RKE2("RKE2", "/var/lib/rancher/rke2/agent/etc/containerd/config.toml", RANCHER_SOCKET),
         K0S("k0s", "/etc/k0s/containerd.toml", "/run/k0s/containerd.sock"),
-        MICROK8S(
-                "MicroK8s",
-                "/var/snap/microk8s/current/args/containerd.toml",
-                "/var/snap/microk8s/common/run/containerd.sock"),
+        MICROK8S("MicroK8s", SNAP + "/current/args/containerd.toml", SNAP + "/common/run/containerd.sock"),
         TALOS("Talos", "/etc/cri/containerd.toml", "/run/containerd/containerd.sock"),
         PLAIN("containerd", "/etc/containerd/config.toml", "/run/containerd/containerd.sock");
 
@@ -71,6 +69,11 @@ public record Containerd(
         }
     }
 
+    public Containerd withoutImports() {
+        return new Containerd(
+                distribution, mainFile, socket, config.withoutImports(), unreadable, doubt, fixedTemplate);
+    }
+
     /** The file to edit so that a change of the main file survives a restart. */
     public String editedFile() {
         return distribution == Distribution.MICROK8S ? MICROK8S_TEMPLATE : mainFile;
@@ -82,10 +85,9 @@ public record Containerd(
         var candidates = distribution.isRancher()
                 ? List.of(directory + "/config-v3.toml.d", directory + "/config.toml.d")
                 : distribution == Distribution.K0S ? List.of(K0S_DROP_INS) : List.<String>of();
-        return candidates.stream()
-                .filter(dropIns -> config.imports(dropIns + "/*.toml") || config.imports(K0S_MERGED))
-                .findFirst()
-                .map(dropIns -> dropIns + "/99-nvidia.toml");
+        var imported = candidates.stream()
+                .filter(dropIns -> config.imports(dropIns + "/*.toml") || config.imports(K0S_MERGED));
+        return imported.findFirst().map(dropIns -> dropIns + "/99-nvidia.toml");
     }
 
     /** The file that the toolkit must take the current settings from. It otherwise asks the host's own containerd program. */

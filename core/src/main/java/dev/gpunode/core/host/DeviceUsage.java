@@ -36,13 +36,9 @@ public record DeviceUsage(
     }
 
     public DriverBinding bindingOf(PciFunction function) {
+        var override = overrides.get(function.address());
         return new DriverBinding(
-                function.address(),
-                function.id(),
-                function.driver(),
-                function.module(),
-                overrides.get(function.address()),
-                null);
+                function.address(), function.id(), function.driver(), function.module(), override, null);
     }
 
     /** Keeps only the allocations of these pods. The kubelet lists a deleted pod until it next allocates a device. */

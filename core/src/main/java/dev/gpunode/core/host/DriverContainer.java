@@ -33,6 +33,11 @@ public record DriverContainer(
         return new DriverContainer(running, started, gateOpen, up, null, files, mounts, setFirmwarePath);
     }
 
+    public DriverContainer withOutermostMount() {
+        var outermost = Mount.outermost(mounts).stream().toList();
+        return new DriverContainer(running, started, gateOpen, up, digest, files, outermost, setFirmwarePath);
+    }
+
     public boolean leftTraces() {
         return started != null || !files.isEmpty() || !mounts.isEmpty() || setFirmwarePath;
     }

@@ -65,10 +65,8 @@ public record Host(
 
     /** Returns the other functions of a GPU's card, such as audio and USB. */
     public List<PciFunction> companionsOf(PciFunction gpu) {
-        return select(f -> f.address().sharesSlotWith(gpu.address())
-                && f.id().vendor() == gpu.id().vendor()
-                && !f.isGpu()
-                && !f.isBridge());
+        Predicate<PciFunction> isCompanion = f -> f.id().vendor() == gpu.id().vendor() && !f.isGpu() && !f.isBridge();
+        return select(isCompanion.and(f -> f.address().sharesSlotWith(gpu.address())));
     }
 
     /** Returns the devices that share an IOMMU group with a GPU's card, without PCI bridges. */
@@ -80,15 +78,18 @@ public record Host(
     }
 
     public List<GpuInfo> inventory() {
-        return gpus().stream()
-                .map(gpu -> new GpuInfo(
-                        gpu.address(),
-                        gpu.id(),
-                        gpu.driver(),
-                        gpu.iommuGroup(),
-                        vgpusOf(gpu).info(),
-                        migOf(gpu).info(gpu)))
-                .toList();
+        return gpus().stream().map(this::describe).toList();
+    }
+
+    private GpuInfo describe(PciFunction gpu) {
+        var vgpu = vgpusOf(gpu).info();
+        return new GpuInfo(
+                gpu.address(),
+                gpu.id(),
+                gpu.driver(),
+                gpu.iommuGroup(),
+                vgpu,
+                migOf(gpu).info(gpu));
     }
 
     public Vgpus vgpusOf(PciFunction gpu) {
@@ -137,19 +138,14 @@ public record Host(
 
     /** Returns the bindings of the cards that are completely present. */
     public List<DriverBinding> bindingsOf(List<Card> cards) {
-        return cards.stream()
-                .filter(this::has)
-                .flatMap(card -> card.functions().stream())
-                .distinct()
-                .toList();
+        var present = cards.stream().filter(this::has);
+        return present.flatMap(card -> card.functions().stream()).distinct().toList();
     }
 
     /** Returns the GPUs of the cards that have this workload and are completely present. */
     public List<PciFunction> gpusFor(Workload workload, List<Card> cards) {
-        return cards.stream()
-                .filter(card -> card.workload() == workload && has(card))
-                .flatMap(card -> at(card.address()).stream())
-                .toList();
+        var chosen = cards.stream().filter(card -> card.workload() == workload && has(card));
+        return chosen.flatMap(card -> at(card.address()).stream()).toList();
     }
 
     /** Returns the loaded driver of that name, as sysfs spells it. */
@@ -158,11 +154,8 @@ public record Host(
     }
 
     public List<String> unloadingModules() {
-        return modules.entrySet().stream()
-                .filter(module -> module.getValue().unloading())
-                .map(Map.Entry::getKey)
-                .sorted()
-                .toList();
+        var unloading = modules.entrySet().stream().filter(it -> it.getValue().unloading());
+        return unloading.map(Map.Entry::getKey).sorted().toList();
     }
 
     /** Whether our driver container has loaded its driver and passed its startup probe. */
@@ -196,7 +189,7 @@ public record Host(
         return with(container, newVgpus, newMig);
     }
 
-    private List<PciFunction> select(Predicate<PciFunction> test) {
+    public List<PciFunction> select(Predicate<PciFunction> test) {
         return functions.stream().filter(test).toList();
     }
 }

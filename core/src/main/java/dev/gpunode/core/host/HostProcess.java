@@ -64,11 +64,14 @@ public record HostProcess(
         // A disabled function has not joined its VFIO group yet, so a VM that opens the group does not hold it.
         if (Vfio.isDriver(function.driver()) || (function.driver() == null && function.enabled())) {
             return devices.contains("/dev/vfio/" + function.iommuGroup())
-                    || (function.enabled()
-                            && devices.contains(Vfio.ANONYMOUS_DEVICE)
-                            && devices.stream().noneMatch(Vfio::isNamedNode));
+                    || (function.enabled() && mapsUnknownDevice());
         }
         return false;
+    }
+
+    /** A process that has only mapped a VFIO device does not show which. */
+    boolean mapsUnknownDevice() {
+        return devices.contains(Vfio.ANONYMOUS_DEVICE) && devices.stream().noneMatch(Vfio::isNamedNode);
     }
 
     @Override

@@ -57,11 +57,9 @@ public sealed interface Mig {
 
     /** How many devices the device plugin advertises for the GPU. In MIG mode, it advertises only the compute instances. */
     default int containerDevices() {
-        return this instanceof Capable capable && capable.enabled()
-                ? capable.instances().stream()
-                        .mapToInt(it -> it.computeInstances().size())
-                        .sum()
-                : 1;
+        var instances = this instanceof Capable capable ? capable.instances() : List.<MigInstance>of();
+        var counts = instances.stream().mapToInt(it -> it.computeInstances().size());
+        return inMigMode() ? counts.sum() : 1;
     }
 
     /** Returns the profiles that the GPU lists, or else those that are known for its model. */

@@ -20,11 +20,9 @@ public record Mount(int id, int parent, String point, boolean shared) {
         }
         var point = ESCAPE.matcher(fields.group(3))
                 .replaceAll(octal -> Matcher.quoteReplacement(Character.toString(Integer.parseInt(octal.group(1), 8))));
-        return Optional.of(new Mount(
-                Integer.parseInt(fields.group(1)),
-                Integer.parseInt(fields.group(2)),
-                point,
-                fields.group(4).contains(" shared:")));
+        int id = Integer.parseInt(fields.group(1));
+        int parent = Integer.parseInt(fields.group(2));
+        return Optional.of(new Mount(id, parent, point, fields.group(4).contains(" shared:")));
     }
 
     public boolean isWithin(String directory) {

@@ -20,10 +20,8 @@ public record RuntimeSettings(
         var merged = new TreeMap<>(handlers);
         later.handlers.forEach(
                 (name, program) -> merged.merge(name, program, (old, next) -> next.isEmpty() ? old : next));
-        return new RuntimeSettings(
-                merged,
-                later.defaultHandler == null ? defaultHandler : later.defaultHandler,
-                later.cdi == null ? cdi : later.cdi);
+        var handler = later.defaultHandler == null ? defaultHandler : later.defaultHandler;
+        return new RuntimeSettings(merged, handler, later.cdi == null ? cdi : later.cdi);
     }
 
     /** How containerd migrates an older section into a newer one. It takes the handlers whole from one of the two. */

@@ -43,10 +43,9 @@ public final class Vfio {
 
     /** The module whose alias fits the device most closely. */
     public static Optional<String> bestModule(String modalias, List<Alias> aliases) {
-        return aliases.stream()
-                .filter(alias -> alias.matches(modalias))
-                .min(Comparator.comparingLong(
-                        alias -> alias.glob.chars().filter(c -> c == '*').count()))
+        var fitting = aliases.stream().filter(alias -> alias.matches(modalias));
+        return fitting.min(Comparator.comparing(
+                        alias -> alias.glob.replaceAll("[^*]", "").length()))
                 .map(alias -> alias.module.replace('-', '_'));
     }
 }

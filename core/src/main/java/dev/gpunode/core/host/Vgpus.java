@@ -42,11 +42,9 @@ public record Vgpus(
      */
     public record Instance(
             String name, String typeId, @Nullable Integer iommuGroup, Set<String> nodes) {
-        /** A process that has only mapped a VFIO device does not show which. */
+
         public boolean isHeldBy(HostProcess process) {
-            return !Collections.disjoint(nodes, process.devices())
-                    || (process.devices().contains(Vfio.ANONYMOUS_DEVICE)
-                            && process.devices().stream().noneMatch(Vfio::isNamedNode));
+            return !Collections.disjoint(nodes, process.devices()) || process.mapsUnknownDevice();
         }
 
         /** Device plugins identify a vGPU by its name or by its IOMMU group. */
@@ -56,11 +54,8 @@ public record Vgpus(
     }
 
     public String typeOf(Instance vgpu) {
-        return types.stream()
-                .filter(type -> type.id().equals(vgpu.typeId))
-                .findFirst()
-                .map(VgpuType::name)
-                .orElse("type-" + vgpu.typeId);
+        var matching = types.stream().filter(type -> type.id().equals(vgpu.typeId));
+        return matching.findFirst().map(VgpuType::name).orElse("type-" + vgpu.typeId);
     }
 
     public Map<String, Integer> counts() {

@@ -117,10 +117,8 @@ public final class YamlDocuments {
             yamlConstructors.put(Tag.FLOAT, new ConstructYamlFloat() {
                 @Override
                 public Object construct(Node node) {
-                    return node instanceof ScalarNode scalar
-                                    && scalar.getValue().matches("[0-9]+\\.[0-9]+")
-                            ? new BigDecimal(scalar.getValue())
-                            : super.construct(node);
+                    var text = node instanceof ScalarNode scalar ? scalar.getValue() : "";
+                    return text.matches("[0-9]+\\.[0-9]+") ? new BigDecimal(text) : super.construct(node);
                 }
             });
         }

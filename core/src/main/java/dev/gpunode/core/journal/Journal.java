@@ -70,9 +70,7 @@ public record Journal(
     /** Whether the transition leads to a target that the node has reached before. */
     @JsonIgnore
     public boolean isReapply() {
-        return from != null
-                && from.revision().equals(to.revision())
-                && !from.cards().isEmpty();
+        return to.reapplies(from);
     }
 
     public Journal asActing() {

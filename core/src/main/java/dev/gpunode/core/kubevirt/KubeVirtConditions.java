@@ -96,10 +96,9 @@ public final class KubeVirtConditions {
 
     private static Optional<StatusReason> notBound(
             ManagedNode node, List<ResolvedTarget.Card> cards, AgentReport report) {
-        var addresses = cards.stream()
-                .filter(card -> VmDevice.boundAs(card, report).isEmpty())
-                .map(ResolvedTarget.Card::address)
-                .toList();
+        var unbound =
+                cards.stream().filter(card -> VmDevice.boundAs(card, report).isEmpty());
+        var addresses = unbound.map(ResolvedTarget.Card::address).toList();
         var message = "Node %s has GPUs that are not set up for VMs: %s. Its Ready condition says why."
                 .formatted(node.name(), Messages.some(addresses));
         return addresses.isEmpty() ? Optional.empty() : problem(Reason.TRANSITIONING, message);

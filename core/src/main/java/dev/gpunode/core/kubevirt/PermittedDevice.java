@@ -14,11 +14,10 @@ public record PermittedDevice(boolean mediated, String selector, String resource
     public static final String PCI = "pciHostDevices";
 
     static PermittedDevice of(AllowList.Form form, boolean mediated, JsonNode stored) {
+        var selector = stored.path(form.selectorField(mediated)).asText();
+        boolean external = stored.path("externalResourceProvider").asBoolean();
         return new PermittedDevice(
-                mediated,
-                stored.path(form.selectorField(mediated)).asText(),
-                stored.path("resourceName").asText(),
-                stored.path("externalResourceProvider").asBoolean());
+                mediated, selector, stored.path("resourceName").asText(), external);
     }
 
     /** KubeVirt ignores the case of a device ID, and reads a space in a type's name as an underscore. */
@@ -32,11 +31,8 @@ public record PermittedDevice(boolean mediated, String selector, String resource
     }
 
     ObjectNode json(AllowList.Form form) {
-        return JsonNodeFactory.instance
-                .objectNode()
-                .put(form.selectorField(mediated), selector)
-                .put("resourceName", resourceName)
-                .put("externalResourceProvider", external);
+        var entry = JsonNodeFactory.instance.objectNode().put(form.selectorField(mediated), selector);
+        return entry.put("resourceName", resourceName).put("externalResourceProvider", external);
     }
 
     /** The entry in a form that an admin can paste into the resource. */

@@ -87,11 +87,8 @@ public record PermittedDeviceOwnership(Map<String, List<PermittedDevice>> byPoli
     }
 
     private static List<VmDevice> devicesOn(List<ManagedNode> fleet, Predicate<PolicyMatch> wanted) {
-        return fleet.stream()
-                .filter(node -> wanted.test(node.selection()))
-                .flatMap(node -> VmDevice.on(node).stream())
-                .distinct()
-                .toList();
+        var nodes = fleet.stream().filter(node -> wanted.test(node.selection()));
+        return nodes.flatMap(node -> VmDevice.on(node).stream()).distinct().toList();
     }
 
     /** An entry that stays is copied whole, including any fields that a later KubeVirt has added. */

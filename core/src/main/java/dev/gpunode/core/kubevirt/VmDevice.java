@@ -157,7 +157,7 @@ record VmDevice(PermittedDevice entry, boolean named, int count) {
     }
 
     private static boolean hasPlugin(ResolvedTarget applied) {
-        return applied.assignment().target().software().sandboxDevicePlugin().source() != AddOnSettings.Provider.NONE;
+        return applied.assignment().software().sandboxDevicePlugin().source() != AddOnSettings.Provider.NONE;
     }
 
     private static Optional<GpuInfo> gpuOf(ResolvedTarget.Card card, AgentReport report) {

@@ -34,10 +34,8 @@ record AgentLiveness(NodeState state) {
 
     private Instant startDeadline() {
         var managed = state.member();
-        var since = managed.condition(Condition.AGENT_READY)
-                .filter(agent -> !agent.isTrue())
-                .map(Condition::lastTransitionTime)
-                .orElse(state.now());
+        var unready = managed.condition(Condition.AGENT_READY).filter(agent -> !agent.isTrue());
+        var since = unready.map(Condition::lastTransitionTime).orElse(state.now());
         // The condition is first written together with the GpuNode, so a condition of the same age has never been True.
         var gpuNode = managed.gpuNode();
         var created = gpuNode == null ? null : gpuNode.getMetadata().getCreationTimestamp();

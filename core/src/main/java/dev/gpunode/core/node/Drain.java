@@ -34,10 +34,10 @@ public record Drain(ManagedNode managed, List<PodView> workloads, Map<String, St
      * @implNote Rule: drain-scope
      */
     private static List<PodView> inScope(ManagedNode managed, List<PodView> pods) {
-        return managed.request()
-                .map(request ->
-                        pods.stream().filter(pod -> pod.isInScopeOf(request)).toList())
-                .orElse(List.of());
+        var request = managed.request();
+        return pods.stream()
+                .filter(pod -> request.filter(pod::isInScopeOf).isPresent())
+                .toList();
     }
 
     boolean isDone() {
@@ -78,10 +78,8 @@ public record Drain(ManagedNode managed, List<PodView> workloads, Map<String, St
 
     /** The next time at which the outlook may change without an event. */
     public Optional<Instant> changesAt() {
-        return workloads.stream()
-                .flatMap(EvictionBlocker::turningPoints)
-                .filter(now::isBefore)
-                .min(Instant::compareTo);
+        var times = workloads.stream().flatMap(EvictionBlocker::turningPoints);
+        return times.filter(now::isBefore).min(Instant::compareTo);
     }
 
     /** The eviction log, if pods were evicted under the node's current grant. */

@@ -159,7 +159,7 @@ public record NodeStateMachine(NodeState state) {
         if (assignment == null || assignment.restores() || !ready) {
             return Optional.empty();
         }
-        return Taints.removeStartupTaint(node(), assignment.target().software().startupTaint());
+        return Taints.removeStartupTaint(node(), assignment.software().startupTaint());
     }
 
     /** A ready agent answers at once, so reporting the wait for it would only cost a write. */

@@ -10,6 +10,8 @@ import java.util.stream.Stream;
 /** The names that NVIDIA's driver and its packages use. */
 public final class Nvidia {
     public static final String DRIVER = "nvidia";
+    public static final String UVM_MODULE = "nvidia_uvm";
+    public static final String VGPU_MODULE = "nvidia_vgpu_vfio";
 
     /** It keeps every GPU open from inside the kernel, so an unbind would wait for it forever. */
     public static final String DISPLAY_MODULE = "nvidia_drm";
@@ -41,22 +43,12 @@ public final class Nvidia {
 
     /** The modules that come with the driver, or with NVIDIA's additions to it. */
     public static final Set<String> MODULES = Set.of(
-            DRIVER,
-            DISPLAY_MODULE,
-            "nvidia_modeset",
-            "nvidia_uvm",
-            "nvidia_peermem",
-            "nvidia_fs",
-            "nvidia_vgpu_vfio",
-            "gdrdrv");
-
-    public static final String UVM_MODULE = "nvidia_uvm";
+            DRIVER, DISPLAY_MODULE, "nvidia_modeset", UVM_MODULE, "nvidia_peermem", "nvidia_fs", VGPU_MODULE, "gdrdrv");
 
     public static final String SMI = "nvidia-smi";
     public static final String SRIOV_MANAGE = "/usr/lib/nvidia/sriov-manage";
     public static final String VGPU_DAEMON = "nvidia-vgpu-mgr";
     public static final String VGPU_LOADER = "nvidia-vgpud";
-    public static final String VGPU_MODULE = "nvidia_vgpu_vfio";
 
     /** The driver that a GPU is on while its virtual functions are turned on or off. */
     public static final String PF_STUB = "pci-pf-stub";

@@ -67,13 +67,10 @@ public final class SmiOutput {
         var profiles = new ArrayList<MigProfile>();
         for (var row : rows(table, PROFILE)) {
             int id = number(row, 2);
-            var place = places.stream()
-                    .filter(it -> number(it, 1) == id)
-                    .findFirst()
-                    .orElseThrow(() -> unexpected(placements));
-            var starts = Stream.of(place.group(2).split(",", -1))
-                    .map(Integer::valueOf)
-                    .toList();
+            var matching = places.stream().filter(it -> number(it, 1) == id);
+            var place = matching.findFirst().orElseThrow(() -> unexpected(placements));
+            var slices = place.group(2).split(",", -1);
+            var starts = Stream.of(slices).map(Integer::valueOf).toList();
             if (Collections.max(starts) + number(place, 3) > MAX_SLICES) {
                 throw unexpected(placements);
             }
@@ -100,12 +97,9 @@ public final class SmiOutput {
 
     /** The UUIDs of one GPU's MIG devices, from {@code -L}. One that is missed only puts its pod in the scope of a change. */
     public static Set<String> migDevices(String text, String gpuUuid) {
-        return lines(text).stream()
-                .flatMap(line -> DEVICE.matcher(line).results().map(found -> found.group(1)))
-                .dropWhile(uuid -> !uuid.equals(gpuUuid))
-                .skip(1)
-                .takeWhile(uuid -> uuid.startsWith("MIG-"))
-                .collect(Collectors.toUnmodifiableSet());
+        var uuids = lines(text).stream().flatMap(line -> Patterns.firstGroup(DEVICE, line).stream());
+        var afterGpu = uuids.dropWhile(uuid -> !uuid.equals(gpuUuid)).skip(1);
+        return afterGpu.takeWhile(uuid -> uuid.startsWith("MIG-")).collect(Collectors.toUnmodifiableSet());
     }
 
     /** From {@code vgpu -s -v}. Some drivers give no count for some types. */
@@ -152,10 +146,8 @@ public final class SmiOutput {
         if (lines.size() == 1 && lines.get(0).matches("No (GPU|compute) instances found.*")) {
             return List.of();
         }
-        var body = lines.stream()
-                .dropWhile(line -> !line.matches("\\|=+\\|"))
-                .skip(1)
-                .toList();
+        var fromHeader = lines.stream().dropWhile(line -> !line.matches("\\|=+\\|"));
+        var body = fromHeader.skip(1).toList();
         // Every row ends with a border, so only the final newline distinguishes complete output from truncated output.
         if (body.isEmpty() || !body.get(body.size() - 1).matches("\\+-+\\+") || !table.endsWith("\n")) {
             throw unexpected(table);

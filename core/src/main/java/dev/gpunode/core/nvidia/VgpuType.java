@@ -56,13 +56,10 @@ public record VgpuType(
     /** The type's own profile, or the variant of it that a policy asks for with an attribute that the type's name lacks. */
     public String profileFor(String wantedName, MigProfile own) {
         var wanted = normal(wantedName);
-        return ATTRIBUTE
-                .matcher(wanted)
-                .results()
-                .filter(attribute -> !wanted.equals(normal(fullName)))
-                .map(attribute -> MigProfile.plain(own.name()) + ATTRIBUTES.getOrDefault(attribute.group(), ""))
-                .findFirst()
-                .orElse(own.name());
+        var attribute = ATTRIBUTE.matcher(wanted);
+        return attribute.find() && !wanted.equals(normal(fullName))
+                ? MigProfile.plain(own.name()) + ATTRIBUTES.getOrDefault(attribute.group(), "")
+                : own.name();
     }
 
     /** Returns this type with the backing of the described type that has the same name. */

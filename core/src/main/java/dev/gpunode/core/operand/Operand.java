@@ -146,9 +146,8 @@ public record Operand(
 
     /** A target of stored format 1 has no aliases. The releases that wrote that format hashed the whole operand. */
     private Operand withAliasFrom(ResolvedTarget target) {
-        var earlier = target.aliases() == null
-                ? CanonicalJson.hash(this, 8)
-                : target.aliases().get(revision());
+        var aliases = target.aliases();
+        var earlier = aliases == null ? CanonicalJson.hash(this, 8) : aliases.get(revision());
         return new Operand(kind, image, pullSecrets, env, envFrom, resources, tolerations, parameters, earlier);
     }
 

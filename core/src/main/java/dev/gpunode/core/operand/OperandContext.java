@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
 /** What an {@link OperandDefinition} may ask about the node for which an operand is derived. */
 record OperandContext(ResolvedTarget target) {
     OperandsSpec software() {
-        return target.assignment().target().software();
+        return target.assignment().software();
     }
 
     /** Returns whether the node needs operands for the workload. A node never has both Container and Vgpu. */

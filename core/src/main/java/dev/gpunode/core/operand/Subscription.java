@@ -26,10 +26,8 @@ public enum Subscription {
 
     /** Returns the paths on a host with the given OS, which is spelled as in the tags of driver images. */
     public static List<String> filesOf(String os) {
-        return Stream.of(values())
-                .filter(file -> os.matches(file.systems))
-                .map(Subscription::hostPath)
-                .toList();
+        var files = Stream.of(values()).filter(file -> os.matches(file.systems));
+        return files.map(Subscription::hostPath).toList();
     }
 
     /** Returns the files that are mounted into the operand's container. */

@@ -63,14 +63,14 @@ public record TemplateVersions(ToIntFunction<OperandKind> latest) {
 
     /** Returns the revisions, without aliases, of the operands whose replacement needs a drain. */
     private static List<String> revisionsNeedingDrain(ResolvedTarget target) {
-        return Operand.allOf(RevisionAliases.inherit(target, null)).stream()
-                .filter(operand -> operand.kind().needsDrain())
+        var operands = Operand.allOf(RevisionAliases.inherit(target, null)).stream();
+        return operands.filter(it -> it.kind().needsDrain())
                 .map(Operand::revision)
                 .toList();
     }
 
     private static @Nullable String restartedAt(ResolvedTarget target) {
-        return target.assignment().target().software().restartedAt();
+        return target.assignment().software().restartedAt();
     }
 
     /** Version 1 of the vGPU manager's template runs sriov-manage for all GPUs. It must be replaced before another GPU of the node is passed through. */

@@ -23,7 +23,7 @@ final class DeviceFileComponent implements Component {
         var files = plan.host().deviceFiles();
         var steps = new ArrayList<Step>();
         if (files.lacksUvm()) {
-            steps.add(new Step.Start(new HostGpuClient(HostGpuClient.Kind.MODULE, Nvidia.UVM_MODULE)));
+            steps.add(Step.start(new HostGpuClient(HostGpuClient.Kind.MODULE, Nvidia.UVM_MODULE)));
         }
         for (var node : files.missing()) {
             var command = List.of("mknod", "-m", "666", node.path(), "c", "" + node.major(), "" + node.minor());

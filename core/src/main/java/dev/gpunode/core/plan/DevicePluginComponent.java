@@ -32,10 +32,9 @@ final class DevicePluginComponent implements Component {
         }
         boolean containers = plugin == OperandKind.DEVICE_PLUGIN;
         long expected = containers ? containerDevices(node) : sandboxDevices(node);
-        long actual = advertised.entrySet().stream()
-                .filter(it -> containers ? Nvidia.isContainerResource(it.getKey()) : isForVms(it.getKey(), node))
-                .mapToLong(Map.Entry::getValue)
-                .sum();
+        var own = advertised.keySet().stream()
+                .filter(it -> containers ? Nvidia.isContainerResource(it) : isForVms(it, node));
+        long actual = own.mapToLong(it -> advertised.getOrDefault(it, 0L)).sum();
         var notReady = node.notReady(plugin);
         if (notReady.isPresent() || actual >= expected) {
             return notReady;

@@ -27,11 +27,10 @@ public record DisruptionScope(TransitionPlan plan, GpuDisruption disruption) {
     /** The GPUs that are drained, or that lose a vGPU. */
     public List<PciFunction> gpus() {
         var host = plan.host();
-        return host.gpus().stream()
-                .filter(gpu -> disruption.reaches(gpu, Impact.DRAINED)
+        return host.select(f -> f.isGpu()
+                && (disruption.reaches(f, Impact.DRAINED)
                         || !Collections.disjoint(
-                                disruption.vgpus(), host.vgpusOf(gpu).instances()))
-                .toList();
+                                disruption.vgpus(), host.vgpusOf(f).instances())));
     }
 
     /** What the agent asks the operator to drain. */
@@ -62,9 +61,7 @@ public record DisruptionScope(TransitionPlan plan, GpuDisruption disruption) {
      * @implNote Rule: pods-at-risk
      */
     public List<PodView> podsAtRisk() {
-        var lost = functions(Impact.INTERRUPTED).stream()
-                .filter(f -> f.isOn(Nvidia.DRIVER))
-                .toList();
+        var lost = plan.host().select(f -> f.isOn(Nvidia.DRIVER) && disruption.reaches(f, Impact.INTERRUPTED));
         // After a reboot, the MIG instances that pods were given are unknown until they have been created again.
         boolean risksUnknownPods = lost.stream().anyMatch(gpu -> disruption.reaches(gpu, Impact.INSTANCES_DESTROYED));
         var workloads = workloads();
@@ -88,19 +85,15 @@ public record DisruptionScope(TransitionPlan plan, GpuDisruption disruption) {
 
     /** Says why the steps could not run even after the node is drained and its operands are paused. */
     Optional<StatusReason> blockerAfterDrain(String where) {
-        return clients()
-                .withoutOperands()
-                .withoutWorkloads()
-                .finding(where)
+        var remaining = clients().withoutOperands().withoutWorkloads().finding(where);
+        return remaining
                 .or(() -> hiddenProcesses(where))
                 .or(() -> plan.cluster().hasGpuPods() ? Optional.empty() : unknownModules(where));
     }
 
     /** The functions with at least this impact. */
     List<PciFunction> functions(Impact minimum) {
-        return plan.host().functions().stream()
-                .filter(f -> disruption.reaches(f, minimum))
-                .toList();
+        return plan.host().select(f -> disruption.reaches(f, minimum));
     }
 
     GpuWorkloads workloads() {

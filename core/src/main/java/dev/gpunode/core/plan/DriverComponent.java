@@ -72,10 +72,9 @@ final class DriverComponent implements Component {
     }
 
     private static List<Step> closingGate(TransitionPlan plan) {
+        var driver = plan.driver();
         boolean closes = plan.host().container().gateOpen()
-                && (plan.hasWorkBeforeDriver()
-                        || plan.driver().leaves()
-                        || !plan.driver().isWanted());
+                && (plan.hasWorkBeforeDriver() || driver.leaves() || !driver.isWanted());
         return closes ? List.of(harmless("CloseDriverGate", GATE, new HostWrite.Remove(DriverFiles.GATE))) : List.of();
     }
 
@@ -140,9 +139,8 @@ final class DriverComponent implements Component {
     }
 
     private static List<HostProcess> daemons(TransitionPlan plan) {
-        return plan.usage().processes().stream()
-                .filter(plan.cluster()::isDriverDaemon)
-                .toList();
+        var processes = plan.usage().processes();
+        return processes.stream().filter(plan.cluster()::isDriverDaemon).toList();
     }
 
     private static HostWrite kill(HostProcess daemon) {

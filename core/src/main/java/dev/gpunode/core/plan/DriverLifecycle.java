@@ -48,16 +48,13 @@ final class DriverLifecycle {
 
     private boolean hasAnotherDriver() {
         var wanted = goal.driver().map(Operand::revision).orElse(null);
-        var labels = OperandKind.drivers().stream()
-                .map(cluster::revisionOf)
-                .filter(Objects::nonNull)
-                .toList();
+        var revisions = OperandKind.drivers().stream().map(cluster::revisionOf);
+        var labels = revisions.filter(Objects::nonNull).toList();
         var pods = cluster.pods().stream().filter(PodView::loadsDriver).map(PodView::operand);
+        boolean wantedHasPod = goal.driver().flatMap(cluster::podOf).isPresent();
         return labels.stream().anyMatch(label -> !label.equals(wanted))
                 || pods.anyMatch(pod -> !pod.revision().equals(wanted))
-                || (running == Running.OURS
-                        && labels.isEmpty()
-                        && goal.driver().flatMap(cluster::podOf).isEmpty());
+                || (running == Running.OURS && labels.isEmpty() && !wantedHasPod);
     }
 
     /** Whether our driver container is dead or about to leave, so that whatever it left has to be removed. */

@@ -31,11 +31,8 @@ record DriverWarnings(String where, Host host, ResolvedTarget target) {
             noImage().ifPresent(warnings::add);
             unsignedModules().ifPresent(warnings::add);
         }
-        target.cards().stream()
-                .filter(card -> card.workload().needsNvidia())
-                .flatMap(card -> unsupportedGpu(card).stream())
-                .findFirst()
-                .ifPresent(warnings::add);
+        var cards = target.cards().stream().filter(card -> card.workload().needsNvidia());
+        cards.flatMap(card -> unsupportedGpu(card).stream()).findFirst().ifPresent(warnings::add);
         return warnings;
     }
 
@@ -102,6 +99,6 @@ record DriverWarnings(String where, Host host, ResolvedTarget target) {
     }
 
     private DriverSettings settings() {
-        return target.assignment().target().software().driverFor(target.uses(Workload.VGPU));
+        return target.assignment().software().driverFor(target.uses(Workload.VGPU));
     }
 }

@@ -81,10 +81,9 @@ public record GpuClients(TransitionPlan plan, List<HostProcess> processes) {
             var gpus = functions.stream().filter(PciFunction::isGpu).toList();
             return PciFunction.names(gpus.isEmpty() ? functions : gpus);
         }
-        var vgpus = plan.scope().disruption().vgpus().stream()
-                .filter(vgpu -> processes.stream().anyMatch(vgpu::isHeldBy))
-                .map(Vgpus.Instance::name)
-                .toList();
+        var lost = plan.scope().disruption().vgpus();
+        var held = lost.stream().filter(vgpu -> processes.stream().anyMatch(vgpu::isHeldBy));
+        var vgpus = held.map(Vgpus.Instance::name).toList();
         return vgpus.isEmpty() ? "the NVIDIA driver" : "vGPU " + Messages.some(vgpus);
     }
 

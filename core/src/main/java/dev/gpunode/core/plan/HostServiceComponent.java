@@ -43,7 +43,7 @@ final class HostServiceComponent implements Component {
         for (var client : plan.goal().resume()) {
             if (!stranded.contains(client)
                     && (!plan.usage().isRunning(client, plan.host()) || isInTheWay(client, plan))) {
-                steps.add(0, new Step.Start(client));
+                steps.add(0, Step.start(client));
             }
         }
         return steps;
@@ -53,10 +53,8 @@ final class HostServiceComponent implements Component {
     static List<HostGpuClient> inTheWay(TransitionPlan plan, DeviceUsage usage) {
         var known = new ArrayList<HostGpuClient>();
         Nvidia.SERVICES.forEach(unit -> known.add(new HostGpuClient(HostGpuClient.Kind.SERVICE, unit)));
-        plan.host()
-                .console()
-                .attached()
-                .forEach(name -> known.add(new HostGpuClient(HostGpuClient.Kind.CONSOLE, name)));
+        var consoles = plan.host().console().attached();
+        consoles.forEach(name -> known.add(new HostGpuClient(HostGpuClient.Kind.CONSOLE, name)));
         known.add(new HostGpuClient(HostGpuClient.Kind.MODULE, Nvidia.DISPLAY_MODULE));
         return known.stream()
                 .filter(client -> usage.isRunning(client, plan.host()) && isInTheWay(client, plan))

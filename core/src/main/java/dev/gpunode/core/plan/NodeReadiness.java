@@ -39,11 +39,8 @@ public record NodeReadiness(String where, ResolvedTarget target, Host host, Node
 
     /** Says what is wrong although the GPUs can be used. */
     public Optional<StatusReason> degradedReason() {
-        return Operand.allOf(target).stream()
-                .map(Operand::kind)
-                .filter(kind -> kind.isAddOn() && !isPlugin(kind))
-                .flatMap(kind -> notReady(kind).stream())
-                .findFirst();
+        var addOns = Operand.allOf(target).stream().map(Operand::kind).filter(it -> it.isAddOn() && !isPlugin(it));
+        return addOns.flatMap(kind -> notReady(kind).stream()).findFirst();
     }
 
     /**
@@ -104,9 +101,8 @@ public record NodeReadiness(String where, ResolvedTarget target, Host host, Node
 
     /** The device nodes that need a link in /dev/char before a container gets them. */
     public List<DeviceFiles.Node> unlinkedNodes() {
-        return operand(OperandKind.VALIDATOR).isEmpty()
-                ? List.of()
-                : host.deviceFiles().unlinked();
+        boolean forContainers = operand(OperandKind.VALIDATOR).isPresent();
+        return forContainers ? host.deviceFiles().unlinked() : List.of();
     }
 
     /** Returns empty if the target has no validator. */
@@ -126,11 +122,8 @@ public record NodeReadiness(String where, ResolvedTarget target, Host host, Node
         boolean heldBack = operands.stream()
                 .map(Operand::kind)
                 .anyMatch(kind -> paused.containsKey(kind.deployLabel()) || !(kind.isAddOn() || cluster.allows(kind)));
-        return external || heldBack
-                ? List.of()
-                : operands.stream()
-                        .filter(it -> cluster.allows(it.kind()) && hasWorkFor(it.kind()))
-                        .toList();
+        var awaited = operands.stream().filter(it -> cluster.allows(it.kind()) && hasWorkFor(it.kind()));
+        return external || heldBack ? List.of() : awaited.toList();
     }
 
     /** Says that an operand is not running, or that a plugin does not advertise all its devices. */
@@ -144,11 +137,10 @@ public record NodeReadiness(String where, ResolvedTarget target, Host host, Node
 
     /** Whether the only problem is a plugin that has been ready since that time and lists too few devices. */
     public boolean isShortSince(Instant time, Map<String, Long> listed) {
+        var plugins = Operand.allOf(target).stream().filter(it -> isPlugin(it.kind()));
+        var lacking = plugins.filter(it -> shortfallOf(it.kind(), listed).isPresent());
         return unavailableReason(listed).map(StatusReason::reason).orElse(null) == Reason.NOT_ADVERTISED
-                && Operand.allOf(target).stream()
-                        .filter(it -> isPlugin(it.kind())
-                                && shortfallOf(it.kind(), listed).isPresent())
-                        .flatMap(it -> cluster.stateOf(it).map(OperandPod::readySince).stream())
+                && lacking.flatMap(it -> cluster.stateOf(it).map(OperandPod::readySince).stream())
                         .anyMatch(time::isAfter);
     }
 
@@ -236,13 +228,9 @@ public record NodeReadiness(String where, ResolvedTarget target, Host host, Node
 
     private static String driverVariables(ResolvedStack stack) {
         boolean onHost = stack.driver() == Source.HOST;
-        return String.join(
-                "\n",
-                "IS_HOST_DRIVER=" + onHost,
-                "NVIDIA_DRIVER_ROOT=" + stack.driverRoot(),
-                "DRIVER_ROOT_CTR_PATH="
-                        + (onHost ? ("/host" + stack.driverRoot()).replaceAll("/$", "") : "/driver-root"),
-                "NVIDIA_DEV_ROOT=" + (onHost ? "/" : stack.driverRoot()),
-                "DEV_ROOT_CTR_PATH=" + (onHost ? "/host" : "/driver-root"));
+        var root = stack.driverRoot();
+        var inContainer = onHost ? ("/host" + root).replaceAll("/$", "") : "/driver-root";
+        return "IS_HOST_DRIVER=%s\nNVIDIA_DRIVER_ROOT=%s\nDRIVER_ROOT_CTR_PATH=%s\nNVIDIA_DEV_ROOT=%s\nDEV_ROOT_CTR_PATH=%s"
+                .formatted(onHost, root, inContainer, onHost ? "/" : root, onHost ? "/host" : "/driver-root");
     }
 }

@@ -30,11 +30,10 @@ final class NvSwitchComponent implements Component {
     @Override
     public Optional<StatusReason> unavailableReason(NodeReadiness node, Map<String, Long> advertised) {
         var host = node.host();
-        return host.fabric().lacksManager()
-                        && node.gpus(Workload.CONTAINER).stream()
-                                .anyMatch(gpu -> !host.migOf(gpu).inMigMode())
-                ? Optional.of(missingManager(node.where(), host, node.target()))
-                : Optional.empty();
+        var withNvLink = node.gpus(Workload.CONTAINER).stream()
+                .filter(gpu -> !host.migOf(gpu).inMigMode());
+        boolean affected = host.fabric().lacksManager() && withNvLink.findAny().isPresent();
+        return affected ? Optional.of(missingManager(node.where(), host, node.target())) : Optional.empty();
     }
 
     /** Refuses bindings that split the board, or that depend on switches that cannot be identified. */
@@ -108,12 +107,10 @@ final class NvSwitchComponent implements Component {
     /** An unmanaged GPU counts if it is on the NVIDIA driver, or if it would lose its switches. */
     private static List<PciAddress> stayingOnHost(Preflight preflight) {
         var onNvidia = PciFunction.addresses(preflight.host().gpusOnNvidia());
-        return preflight.cards().stream()
-                .filter(card -> preflight.host().has(card) && card.workload() != Workload.PASSTHROUGH)
-                .filter(card ->
-                        card.workload().needsNvidia() || takesSwitches(preflight) || onNvidia.contains(card.address()))
-                .map(Card::address)
-                .toList();
+        boolean all = takesSwitches(preflight);
+        var others = preflight.cards().stream().filter(it -> it.workload() != Workload.PASSTHROUGH);
+        var staying = others.filter(it -> it.workload().needsNvidia() || all || onNvidia.contains(it.address()));
+        return staying.filter(preflight.host()::has).map(Card::address).toList();
     }
 
     private static boolean takesSwitches(Preflight preflight) {

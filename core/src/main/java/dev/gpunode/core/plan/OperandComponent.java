@@ -123,10 +123,11 @@ final class OperandComponent implements Component {
             return hasDriver;
         }
         // The validator needs the toolkit. Another operator's toolkit is paused now, and an admin can disable ours.
+        boolean toolkitRuns =
+                goal.operand(OperandKind.TOOLKIT).isEmpty() || plan.cluster().allows(OperandKind.TOOLKIT);
         return !operand.isOn(Operand.EXTERNAL_TOOLKIT)
-                && (goal.operand(OperandKind.TOOLKIT).isEmpty()
-                        || plan.cluster().allows(OperandKind.TOOLKIT))
-                && plan.host().gpus().stream().anyMatch(goal::bindsToNvidia);
+                && toolkitRuns
+                && !plan.arriving().isEmpty();
     }
 
     private static boolean isReady(Operand operand, TransitionPlan plan) {

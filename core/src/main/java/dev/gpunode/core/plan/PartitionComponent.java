@@ -128,12 +128,10 @@ final class PartitionComponent implements Component {
                 .noneMatch(it -> it.workload().needsNvidia() && it.address().equals(address))) {
             return Optional.empty();
         }
-        return new PartitionValidator(card)
-                .problem()
-                .map(problem ->
-                        StatusReason.of(Reason.HOST_UNREADABLE, """
-                The partitions of GPU %s on %s cannot be read: %s. Make nvidia-smi work there.\
-                """.formatted(address, preflight.where(), problem)));
+        var message = "The partitions of GPU %s on %s cannot be read: %s. Make nvidia-smi work there.";
+        var problem = new PartitionValidator(card).problem();
+        return problem.map(
+                why -> StatusReason.of(Reason.HOST_UNREADABLE, message.formatted(address, preflight.where(), why)));
     }
 
     private static Optional<StatusReason> mixedProfiles(Preflight preflight) {

@@ -66,10 +66,8 @@ final class PciBindingChecks {
         var gpus = host.gpus().stream()
                 .filter(gpu ->
                         !gpu.responding() && past.cardOf(gpu).isEmpty() && hasCard(gpu, card -> !host.has(card)));
-        refuse(
-                Reason.DEVICE_MISSING,
-                gpus,
-                "has fallen off the bus. Reboot the node, or give that GPU workload Unmanaged.");
+        var problem = "has fallen off the bus. Reboot the node, or give that GPU workload Unmanaged.";
+        refuse(Reason.DEVICE_MISSING, gpus, problem);
     }
 
     private void checkIommu() {
@@ -151,12 +149,10 @@ final class PciBindingChecks {
 
     /** gpunode disables virtual functions only on a GPU whose vGPUs it manages. */
     private void checkVirtualFunctions() {
+        Predicate<Card> managesVgpus = card -> card.workload() == Workload.VGPU
+                || card.division().map(GpuPartitioning::vgpu).isPresent();
         var gpus = both(movingToVfio, movingToNvidia)
-                .filter(gpu -> gpu.virtualFunctions() > 0)
-                .filter(gpu -> !hasCard(
-                        gpu,
-                        card -> card.workload() == Workload.VGPU
-                                || card.division().map(GpuPartitioning::vgpu).isPresent()));
+                .filter(gpu -> gpu.virtualFunctions() > 0 && !hasCard(gpu, managesVgpus));
         refuse(Reason.DEVICE_IN_USE, gpus, """
                 has virtual functions enabled. Nothing was changed. Stop whatever uses them, and write 0 to its \
                 sriov_numvfs.""");
@@ -178,10 +174,9 @@ final class PciBindingChecks {
     }
 
     private @Nullable String plannedDriver(PciFunction function) {
-        var planned = preflight.cards().stream()
-                .flatMap(card -> card.functions().stream())
-                .filter(binding -> binding.address().equals(function.address()))
-                .findFirst();
+        var bindings = preflight.cards().stream().flatMap(card -> card.functions().stream());
+        var planned =
+                bindings.filter(b -> b.address().equals(function.address())).findFirst();
         return planned.isPresent() ? planned.get().driver() : function.driver();
     }
 

@@ -112,9 +112,9 @@ public final class TransitionPlan {
     /** The disruption of a step that affects every GPU on the NVIDIA driver. GPUs that are moving to it are only drained. */
     GpuDisruption driverWide(Impact impact) {
         var gpus = host.gpus();
-        var arriving = gpus.stream().filter(goal::bindsToNvidia).toList();
+
         var vgpus = gpus.stream().flatMap(gpu -> host.vgpusOf(gpu).instances().stream());
-        return GpuDisruption.of(Impact.DRAINED, arriving)
+        return GpuDisruption.of(Impact.DRAINED, arriving())
                 .and(GpuDisruption.of(impact, host.gpusOnNvidia()))
                 .and(GpuDisruption.ofVgpus(impact == Impact.DRAINED ? List.of() : vgpus.toList()));
     }
@@ -126,8 +126,12 @@ public final class TransitionPlan {
 
     /** What the validator has shown about the GPUs that end on the NVIDIA driver. */
     public Validation validation(Operand validator) {
-        return Validation.of(
-                validator, host.gpus().stream().filter(goal::bindsToNvidia).toList(), host, cluster);
+        return Validation.of(validator, arriving(), host, cluster);
+    }
+
+    /** The GPUs that end on the NVIDIA driver. */
+    List<PciFunction> arriving() {
+        return host.select(f -> f.isGpu() && goal.bindsToNvidia(f));
     }
 
     public Intent intent() {

@@ -52,10 +52,8 @@ public sealed interface Validation {
         if (!lines.contains("boot " + host.bootId())) {
             return new Pending();
         }
-        var seen = lines.stream()
-                .filter(PciAddress::isValid)
-                .map(PciAddress::parse)
-                .toList();
+        var addresses = lines.stream().filter(PciAddress::isValid);
+        var seen = addresses.map(PciAddress::parse).toList();
         var missing = gpus.stream()
                 .filter(gpu -> gpu.responding() && gpu.isOn(Nvidia.DRIVER) && !seen.contains(gpu.address()));
         return new Saw(PciFunction.addresses(missing.toList()), output);

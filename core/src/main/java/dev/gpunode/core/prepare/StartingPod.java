@@ -147,11 +147,9 @@ public record StartingPod(
     }
 
     private static ContainerState stateOf(Container container, Pod pod) {
-        return Pods.containerStatuses(pod)
-                .filter(status -> container.getName().equals(status.getName()))
-                .findFirst()
-                .map(ContainerStatus::getState)
-                .orElseGet(ContainerState::new);
+        var own =
+                Pods.containerStatuses(pod).filter(status -> container.getName().equals(status.getName()));
+        return own.findFirst().map(ContainerStatus::getState).orElseGet(ContainerState::new);
     }
 
     /** The kubelet also reports a container as terminated if its pod ended before the container was created. */

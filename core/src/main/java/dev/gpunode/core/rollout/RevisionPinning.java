@@ -84,10 +84,8 @@ public final class RevisionPinning {
 
     private static boolean isUnused(ManagedNode managed) {
         var given = managed.spec().assignment();
-        return !managed.isInTransition()
-                && (given == null || !isChanging(managed, given))
-                && managed.applied().isEmpty()
-                && managed.history().isEmpty();
+        boolean isNew = managed.applied().isEmpty() && managed.history().isEmpty();
+        return isNew && !managed.isInTransition() && (given == null || !isChanging(managed, given));
     }
 
     /** The set-up lasts until the node is Ready and has lost its startup taint. A node that waits for a grant would keep that taint. */

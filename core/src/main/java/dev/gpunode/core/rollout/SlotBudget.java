@@ -46,10 +46,9 @@ final class SlotBudget {
     /** A grant counts against the policy that issued it, even after its node has left that policy. */
     private static boolean isChargedTo(GpuNodePolicy policy, ManagedNode node, boolean justGranted) {
         var grant = node.spec().grant();
-        return node.selection().includes(policy)
-                || (grant != null
-                        ? grant.policy().equals(policy.name())
-                        : justGranted && policy.name().equals(node.spec().policy()));
+        var grantedBy =
+                grant != null ? grant.policy() : justGranted ? node.spec().policy() : null;
+        return node.selection().includes(policy) || policy.name().equals(grantedBy);
     }
 
     /** Present while a node that advertises no GPUs may only be starting its operands after a boot. */
@@ -57,10 +56,8 @@ final class SlotBudget {
         if (!node.node().ready() || !node.reports(report -> !report.serving() && !report.halfChanged())) {
             return Optional.empty();
         }
-        return node.condition(Condition.AGENT_READY)
-                .filter(Condition::isTrue)
-                .map(agent -> agent.lastTransitionTime().plus(SETTLE_TIME))
-                .filter(now::isBefore);
+        var ready = node.condition(Condition.AGENT_READY).filter(Condition::isTrue);
+        return ready.map(agent -> agent.lastTransitionTime().plus(SETTLE_TIME)).filter(now::isBefore);
     }
 
     boolean hasSlotFor(ManagedNode node) {

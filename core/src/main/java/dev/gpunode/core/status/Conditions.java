@@ -39,10 +39,8 @@ public record Conditions(List<Condition> earlier, long generation, Instant now) 
     }
 
     public Condition one(String type, boolean isTrue, StatusReason found) {
-        var since = Condition.find(earlier, type)
-                .filter(before -> before.isTrue() == isTrue)
-                .map(Condition::lastTransitionTime)
-                .orElse(now.truncatedTo(ChronoUnit.SECONDS));
+        var same = Condition.find(earlier, type).filter(before -> before.isTrue() == isTrue);
+        var since = same.map(Condition::lastTransitionTime).orElse(now.truncatedTo(ChronoUnit.SECONDS));
         var status = isTrue ? "True" : "False";
         return new Condition(type, status, found.reason().toString(), found.message(), generation, since);
     }

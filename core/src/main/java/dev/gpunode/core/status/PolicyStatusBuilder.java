@@ -161,10 +161,8 @@ public record PolicyStatusBuilder(GpuNodePolicy policy, FleetSummary nodes) {
     }
 
     private List<String> reportingFailure() {
-        return nodes.members().stream()
-                .filter(node -> RevisionPinning.hasFailed(node, policy))
-                .map(ManagedNode::name)
-                .toList();
+        var failed = nodes.members().stream().filter(node -> RevisionPinning.hasFailed(node, policy));
+        return failed.map(ManagedNode::name).toList();
     }
 
     /** Empty only if the node's Ready condition is True and current, and the agent's report confirms it for this revision. */

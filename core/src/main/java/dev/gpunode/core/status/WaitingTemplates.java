@@ -20,10 +20,8 @@ public final class WaitingTemplates {
     private WaitingTemplates() {}
 
     public static List<OperandKind> on(ManagedNode node, GpuNodePolicy policy) {
-        return node.applied()
-                .filter(applied -> applied.revision().equals(policy.revision()))
-                .map(TemplateVersions.OF_THIS_RELEASE::waiting)
-                .orElse(List.of());
+        var current = node.applied().filter(applied -> applied.revision().equals(policy.revision()));
+        return current.map(TemplateVersions.OF_THIS_RELEASE::waiting).orElse(List.of());
     }
 
     static Optional<StatusReason> of(GpuNodePolicy policy, FleetSummary nodes) {

@@ -4,6 +4,7 @@ import com.fasterxml.jackson.annotation.JsonCreator;
 import com.fasterxml.jackson.annotation.JsonValue;
 import dev.gpunode.api.Messages;
 import java.util.HexFormat;
+import java.util.function.IntUnaryOperator;
 import java.util.regex.Pattern;
 
 /** The address of a PCI function. Addresses sort in bus order. */
@@ -23,11 +24,8 @@ public record PciAddress(int domain, int bus, int slot, int function) implements
         if (!parts.matches()) {
             throw new IllegalArgumentException("'" + Messages.clip(text, 40) + "' " + EXPECTED);
         }
-        return new PciAddress(
-                parts.group(1) == null ? 0 : Integer.parseInt(parts.group(1), 16),
-                Integer.parseInt(parts.group(2), 16),
-                Integer.parseInt(parts.group(3), 16),
-                Integer.parseInt(parts.group(4), 16));
+        IntUnaryOperator hex = group -> parts.group(group) == null ? 0 : Integer.parseInt(parts.group(group), 16);
+        return new PciAddress(hex.applyAsInt(1), hex.applyAsInt(2), hex.applyAsInt(3), hex.applyAsInt(4));
     }
 
     public static boolean isValid(String text) {

@@ -5,6 +5,7 @@ import dev.gpunode.api.Identity;
 import dev.gpunode.api.policy.ForeignPauses;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.GpuNodePolicySpec;
+import dev.gpunode.api.policy.OperandsSpec;
 import dev.gpunode.api.policy.Target;
 import dev.gpunode.api.policy.Timespan;
 import io.fabric8.generator.annotation.Required;
@@ -46,6 +47,10 @@ public record Assignment(
         var timeout = usual.transitionTimeout;
         return Optional.of(
                 new Assignment(usual.policy, policy.revision(), usual.target, timeout, usual.restorePausesAfter, true));
+    }
+
+    public OperandsSpec software() {
+        return target.software();
     }
 
     public boolean restores() {

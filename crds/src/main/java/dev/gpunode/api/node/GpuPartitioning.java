@@ -48,9 +48,7 @@ public record GpuPartitioning(
 
     /** Returns this partitioning, with its unset components taken from the other. */
     public GpuPartitioning or(GpuPartitioning other) {
-        return new GpuPartitioning(
-                mig == null ? other.mig : mig,
-                vgpu == null ? other.vgpu : vgpu,
-                vgpu == null ? other.virtualFunctions : virtualFunctions);
+        var forVgpus = vgpu == null ? other : this;
+        return new GpuPartitioning(mig == null ? other.mig : mig, forVgpus.vgpu, forVgpus.virtualFunctions);
     }
 }

@@ -74,9 +74,7 @@ public record ResolvedTarget(
         }
 
         public Optional<GpuPartitioning> division() {
-            return functions.isEmpty()
-                    ? Optional.empty()
-                    : Optional.ofNullable(functions.get(0).division());
+            return functions.stream().findFirst().map(DriverBinding::division);
         }
     }
 
@@ -107,6 +105,10 @@ public record ResolvedTarget(
         return new ResolvedTarget(newAssignment, cards, stopped, stack, templates, revisions);
     }
 
+    public boolean reapplies(@Nullable ResolvedTarget earlier) {
+        return earlier != null && earlier.revision().equals(revision()) && !earlier.cards.isEmpty();
+    }
+
     public String revision() {
         return assignment.revision();
     }
@@ -114,12 +116,11 @@ public record ResolvedTarget(
     /** Returns the NVSwitches, or the ConnectX functions that manage them, that are bound to VFIO with the GPUs. */
     public List<DriverBinding> passedSwitches() {
         var settings = assignment.target().passthrough();
+        var neighbours = settings.groupNeighbours();
         return cards.stream()
                 .filter(card -> settings.takesNvSwitches() && card.workload == Workload.PASSTHROUGH)
-                .flatMap(card -> card.functions.stream()
-                        .filter(binding -> !binding.address().sharesSlotWith(card.address)))
-                .filter(binding -> binding.override() != null
-                        && !settings.groupNeighbours().contains(binding.address()))
+                .flatMap(card -> card.functions.stream().filter(b -> !card.address.sharesSlotWith(b.address())))
+                .filter(b -> b.override() != null && !neighbours.contains(b.address()))
                 .toList();
     }
 

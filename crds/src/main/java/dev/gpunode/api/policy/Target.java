@@ -38,17 +38,12 @@ public record Target(
     }
 
     public GpuUse useOf(PciAddress address, int index, DeviceId id) {
-        return gpus.stream()
-                .filter(rule -> rule.match().matches(address, index, id))
-                .findFirst()
-                .map(GpuRule::use)
-                .orElse(new GpuUse(workload, vgpu, mig));
+        var matching = gpus.stream().filter(rule -> rule.match().matches(address, index, id));
+        return matching.findFirst().map(GpuRule::use).orElse(new GpuUse(workload, vgpu, mig));
     }
 
     public List<DeviceId> deviceIds() {
-        return gpus.stream()
-                .flatMap(rule -> rule.match().deviceIds().stream())
-                .distinct()
-                .toList();
+        var ids = gpus.stream().flatMap(rule -> rule.match().deviceIds().stream());
+        return ids.distinct().toList();
     }
 }

@@ -67,7 +67,7 @@ public final class CheckCommand implements Callable<Integer> {
 
     private static CheckResult check(Assignment assignment, HostFiles files) {
         var reader = new HostReader(files);
-        var paths = assignment.target().software().hostPaths();
+        var paths = assignment.software().hostPaths();
         var host = reader.read(paths);
         var checkpoint = reader.checkpoint();
         if (checkpoint instanceof Stored.Unreadable<AgentCheckpoint> bad) {

@@ -96,10 +96,8 @@ public final class ChildWriter implements HostWriter {
             line.add(onPath(command.arguments().get(0)));
             line.addAll(command.arguments().subList(1, command.arguments().size()));
             // The output goes to a file, because a container runtime waits for every process that has the pod's pipes.
-            var child = new ProcessBuilder(line)
-                    .redirectInput(input.toFile())
-                    .redirectErrorStream(true)
-                    .redirectOutput(output.toFile());
+            var child = new ProcessBuilder(line).redirectInput(input.toFile());
+            child.redirectErrorStream(true).redirectOutput(output.toFile());
             child.environment().put("SYSTEMD_IGNORE_CHROOT", "1");
             return child.start().onExit().thenApply(ended -> result(write, ended.exitValue(), ticket, input, output));
         } catch (IOException e) {
@@ -132,10 +130,8 @@ public final class ChildWriter implements HostWriter {
 
     /** Returns a write that may still be running. Only the lock shows whether it is. */
     public static Optional<Writes.InFlight> oldestTicket(HostFiles files) {
-        return files.children(TICKETS)
-                .filter(path -> path.endsWith(TICKET))
-                .flatMap(ticket -> readTicket(files, ticket).stream())
-                .min(Comparator.comparing(Writes.InFlight::since));
+        var tickets = files.children(TICKETS).filter(path -> path.endsWith(TICKET));
+        return tickets.flatMap(it -> readTicket(files, it).stream()).min(Comparator.comparing(Writes.InFlight::since));
     }
 
     private static Optional<Writes.InFlight> readTicket(HostFiles files, String ticket) {
@@ -161,11 +157,8 @@ public final class ChildWriter implements HostWriter {
 
     /** Resolves the program here, because a BusyBox shell would run its own applet of that name. */
     private static String onPath(String program) {
-        return Arrays.stream(System.getenv().getOrDefault("PATH", "").split(":", -1))
-                .map(directory -> Path.of(directory, program))
-                .filter(file -> file.isAbsolute() && Files.isExecutable(file))
-                .map(Path::toString)
-                .findFirst()
-                .orElse(program);
+        var directories = Arrays.stream(System.getenv().getOrDefault("PATH", "").split(":", -1));
+        var files = directories.map(it -> Path.of(it, program)).filter(it -> it.isAbsolute() && Files.isExecutable(it));
+        return files.findFirst().map(Path::toString).orElse(program);
     }
 }

@@ -39,9 +39,8 @@ record ConfigFiles(HostFiles files) {
             try {
                 return mapper.readTree(text);
             } catch (JsonProcessingException e) {
-                var line = e.getLocation() == null
-                        ? ""
-                        : " near line " + e.getLocation().getLineNr();
+                var location = e.getLocation();
+                var line = location == null ? "" : " near line " + location.getLineNr();
                 throw HostFiles.unreadable(path + " is not valid " + format + line + " ("
                         + Messages.clip(e.getOriginalMessage(), 120) + ")");
             }

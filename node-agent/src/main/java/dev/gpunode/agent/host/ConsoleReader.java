@@ -18,18 +18,12 @@ record ConsoleReader(HostFiles files) {
         if (attached.isEmpty() && (!consoles.isEmpty() || framebuffer.isEmpty())) {
             return new Host.Console(null, attached);
         }
-        var gpus = functions.stream()
-                .filter(PciFunction::isGpu)
-                .map(PciFunction::address)
-                .toList();
+        var gpus = PciFunction.addresses(
+                functions.stream().filter(PciFunction::isGpu).toList());
         // The firmware's framebuffer is a platform device. It is in the memory of the card that the host booted on.
-        var owner = framebuffer
-                .flatMap(path -> files.linkedName(path + "/device"))
-                .filter(PciAddress::isValid)
-                .map(PciAddress::parse)
-                .or(() -> gpus.stream()
-                        .filter(gpu -> isSet(Sysfs.attribute(gpu, "boot_vga")))
-                        .findFirst());
+        var booted = gpus.stream().filter(gpu -> isSet(Sysfs.attribute(gpu, "boot_vga")));
+        var device = framebuffer.flatMap(path -> files.linkedName(path + "/device"));
+        var owner = device.filter(PciAddress::isValid).map(PciAddress::parse).or(booted::findFirst);
         return new Host.Console(owner.filter(gpus::contains).orElse(null), attached);
     }
 

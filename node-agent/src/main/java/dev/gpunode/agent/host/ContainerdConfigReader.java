@@ -51,22 +51,17 @@ public record ContainerdConfigReader(HostFiles files) {
         for (var name : ContainerdConfig.CRI_PLUGINS) {
             var section = tree.path("plugins").path(name);
             if (section.isObject()) {
-                plugins.put(
-                        name,
-                        new RuntimeSettings(
-                                ConfigFiles.column(section.at("/containerd/runtimes"), "/options/BinaryName"),
-                                section.at("/containerd/default_runtime_name").textValue(),
-                                section.has("enable_cdi")
-                                        ? section.get("enable_cdi").booleanValue()
-                                        : null));
+                var handlers = ConfigFiles.column(section.at("/containerd/runtimes"), "/options/BinaryName");
+                var defaultHandler =
+                        section.at("/containerd/default_runtime_name").textValue();
+                var cdi = section.has("enable_cdi") ? section.get("enable_cdi").booleanValue() : null;
+                plugins.put(name, new RuntimeSettings(handlers, defaultHandler, cdi));
             }
         }
-        return new ContainerdConfig.File(
-                tree.path("version").intValue(),
-                behindRelativePattern,
-                ConfigFiles.texts(tree.path("imports")),
-                ConfigFiles.texts(tree.path("disabled_plugins")),
-                plugins);
+        var imports = ConfigFiles.texts(tree.path("imports"));
+        var disabled = ConfigFiles.texts(tree.path("disabled_plugins"));
+        int version = tree.path("version").intValue();
+        return new ContainerdConfig.File(version, behindRelativePattern, imports, disabled, plugins);
     }
 
     /** Only a name with an asterisk is a pattern. */
@@ -91,12 +86,9 @@ public record ContainerdConfigReader(HostFiles files) {
             // Go negates a class with ^, and has no groups in braces.
             var glob = part.toString().replace("[^", "[!").replace("{", "\\{");
             var matcher = FileSystems.getDefault().getPathMatcher("glob:" + glob);
-            found = found.stream()
-                    .filter(directory -> files.isDirectory(directory.toString()))
-                    .flatMap(directory ->
-                            files.list(directory.toString()).stream().map(directory::resolve))
-                    .filter(path -> matcher.matches(path.getFileName()))
-                    .toList();
+            var directories = found.stream().map(Path::toString).filter(files::isDirectory);
+            var entries = directories.flatMap(files::children).map(Path::of);
+            found = entries.filter(path -> matcher.matches(path.getFileName())).toList();
         }
         return found;
     }

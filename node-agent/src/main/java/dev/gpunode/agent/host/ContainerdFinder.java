@@ -4,6 +4,7 @@ import dev.gpunode.api.policy.HostPaths;
 import dev.gpunode.core.host.Containerd;
 import dev.gpunode.core.host.Containerd.Distribution;
 import dev.gpunode.core.host.ContainerdConfig;
+import dev.gpunode.core.nvidia.Patterns;
 import java.io.UncheckedIOException;
 import java.util.List;
 import java.util.Optional;
@@ -67,9 +68,8 @@ record ContainerdFinder(HostFiles files, HostPaths paths) {
     }
 
     private Place search() {
-        var talos = Stream.of(Distribution.TALOS.mainFile(), TALOS_MERGED)
-                .filter(files::exists)
-                .findFirst();
+        var talosFiles = Stream.of(Distribution.TALOS.mainFile(), TALOS_MERGED);
+        var talos = talosFiles.filter(files::exists).findFirst();
         if (talos.isPresent()) {
             return new Place(Distribution.TALOS, talos.get(), null);
         }
@@ -102,21 +102,17 @@ record ContainerdFinder(HostFiles files, HostPaths paths) {
     }
 
     private Optional<String> otherEndpoint() {
-        return KUBELET_FILES.stream()
-                .flatMap(name -> files.text(paths.kubeletRoot() + "/" + name).stream())
-                .flatMap(text -> ENDPOINT.matcher(text).results())
-                .map(endpoint -> endpoint.group(1))
-                .findFirst()
-                .filter(socket -> !isSame(socket, paths.containerdSocket()));
+        var texts = KUBELET_FILES.stream().flatMap(name -> files.text(paths.kubeletRoot() + "/" + name).stream());
+        var endpoints = texts.flatMap(text -> Patterns.firstGroup(ENDPOINT, text).stream());
+        return endpoints.findFirst().filter(socket -> !isSame(socket, paths.containerdSocket()));
     }
 
     private boolean fixedTemplate(Place place) {
+        var templates = Stream.of("config-v3.toml.tmpl", "config.toml.tmpl")
+                .flatMap(name -> files.text(place.mainFile.replaceFirst("[^/]+$", name)).stream());
+        var signs = List.of("template \"base\"", "ExtraRuntimes", "nvidia");
         return place.distribution.isRancher()
-                && Stream.of("config-v3.toml.tmpl", "config.toml.tmpl")
-                        .flatMap(name -> files.text(place.mainFile.replaceFirst("[^/]+$", name)).stream())
-                        .limit(1)
-                        .anyMatch(text -> Stream.of("template \"base\"", "ExtraRuntimes", "nvidia")
-                                .noneMatch(text::contains));
+                && templates.limit(1).anyMatch(text -> signs.stream().noneMatch(text::contains));
     }
 
     private boolean isSocketNamed() {

@@ -30,10 +30,8 @@ record DeviceFileReader(HostFiles files) {
         var nodes = new ArrayList<DeviceFiles.Node>();
         nodes.add(new DeviceFiles.Node(root + "/dev/nvidiactl", major, CONTROL_MINOR));
         nodes.add(new DeviceFiles.Node(root + "/dev/nvidia-modeset", major, MODESET_MINOR));
-        gpus.stream()
-                .flatMap(gpu -> gpu.nodes().stream())
-                .filter(Nvidia::isGpuNode)
-                .forEach(path -> nodes.add(numbered(root + path, major)));
+        var gpuNodes = gpus.stream().flatMap(gpu -> gpu.nodes().stream()).filter(Nvidia::isGpuNode);
+        gpuNodes.forEach(path -> nodes.add(numbered(root + path, major)));
         var uvm = majors.get("nvidia-uvm");
         if (uvm != null) {
             nodes.add(new DeviceFiles.Node(root + "/dev/nvidia-uvm", uvm, 0));

@@ -54,11 +54,9 @@ record DriverContainerReader(HostFiles files, ProcessFinder foreignScripts) {
             }
         }
         // The PID file outlives its process, and another process may have that number by now.
-        boolean foreign = files.text(DriverFiles.PID)
-                .filter(pid -> startTime(pid).isPresent())
-                .flatMap(pid -> HostFiles.retryOnce(() -> files.text("proc/" + pid + "/comm")))
-                .filter(command -> command.startsWith("nvidia-driver"))
-                .isPresent();
+        var alive = files.text(DriverFiles.PID).filter(pid -> startTime(pid).isPresent());
+        var command = alive.flatMap(pid -> HostFiles.retryOnce(() -> files.text("proc/" + pid + "/comm")));
+        boolean foreign = command.orElse("").startsWith("nvidia-driver");
         // The kubelet creates the firmware directory long before the container has built its driver and mounted its
         // root.
         boolean mayRun = mounted || files.exists(DriverFiles.FIRMWARE);

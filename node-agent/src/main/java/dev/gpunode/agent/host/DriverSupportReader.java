@@ -25,22 +25,18 @@ record DriverSupportReader(HostFiles files) {
     private static final int EFI_VALUE = 4;
 
     DriverSupport read(ModuleIndex modules, Optional<String> driverRoot, String os) {
+        var versions = driverRoot.map(this::libraryVersions).orElse(List.of());
+        var subscription = Subscription.filesOf(os).stream().filter(files::exists);
         return new DriverSupport(
-                modules.lacksNvidia(),
-                driverRoot.map(this::libraryVersions).orElse(List.of()),
-                signatureRule().orElse(null),
-                Subscription.filesOf(os).stream().filter(files::exists).toList());
+                modules.lacksNvidia(), versions, signatureRule().orElse(null), subscription.toList());
     }
 
     /** Programs load libnvidia-ml.so.1, which links to the file that has the version in its name. */
     private List<String> libraryVersions(String driverRoot) {
-        return LIBRARY_DIRECTORIES.stream()
-                .map(directory -> driverRoot + "/" + directory + "/libnvidia-ml.so.1")
-                .filter(files::exists)
-                .flatMap(link -> LIBRARY.matcher(files.path(link).toString()).results())
-                .map(name -> name.group(1))
-                .distinct()
-                .toList();
+        var links = LIBRARY_DIRECTORIES.stream().map(directory -> driverRoot + "/" + directory + "/libnvidia-ml.so.1");
+        var libraries = links.filter(files::exists).map(link -> files.path(link).toString());
+        var versions = libraries.flatMap(path -> LIBRARY.matcher(path).results());
+        return versions.map(name -> name.group(1)).distinct().toList();
     }
 
     /** Secure Boot takes effect through lockdown, so the firmware is asked only if lockdown cannot be read. */

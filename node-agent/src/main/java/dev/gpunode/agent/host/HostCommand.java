@@ -4,6 +4,7 @@ import dev.gpunode.api.node.ResolvedStack;
 import dev.gpunode.core.nvidia.DriverFiles;
 import dev.gpunode.core.plan.step.HostWrite;
 import java.util.List;
+import java.util.Optional;
 import java.util.stream.Stream;
 
 /**
@@ -56,11 +57,8 @@ public record HostCommand(List<String> arguments, String input) {
                 return command(arguments, "chroot", files.path(DriverFiles.ROOT).toString(), program);
             }
             boolean isFoundAsItIs = driverRoot.equals("/") || program.startsWith("/");
-            return inHostRoot(
-                    isFoundAsItIs
-                            ? program
-                            : files.findProgram(driverRoot, program).orElse(program),
-                    arguments);
+            var found = isFoundAsItIs ? Optional.<String>empty() : files.findProgram(driverRoot, program);
+            return inHostRoot(found.orElse(program), arguments);
         }
 
         @Override
@@ -81,11 +79,8 @@ public record HostCommand(List<String> arguments, String input) {
             var settings = MODPROBE_SETTINGS.stream()
                     .filter(files::exists)
                     .flatMap(directory -> Stream.of("-C", files.path(directory).toString()));
-            return command(
-                    Stream.concat(settings, Stream.of(module)).toList(),
-                    "modprobe",
-                    "-d",
-                    files.root().toString());
+            var arguments = Stream.concat(settings, Stream.of(module)).toList();
+            return command(arguments, "modprobe", "-d", files.root().toString());
         }
 
         @Override

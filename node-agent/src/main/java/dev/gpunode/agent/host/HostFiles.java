@@ -87,10 +87,8 @@ public interface HostFiles {
     /** Returns the absolute path of a program in the usual directories under a root. */
     default Optional<String> findProgram(String root, String program) {
         var prefix = root.endsWith("/") ? root : root + "/";
-        return Nvidia.PROGRAM_DIRECTORIES.stream()
-                .map(directory -> prefix + directory + "/" + program)
-                .filter(this::exists)
-                .findFirst();
+        var candidates = Nvidia.PROGRAM_DIRECTORIES.stream().map(directory -> prefix + directory + "/" + program);
+        return candidates.filter(this::exists).findFirst();
     }
 
     default String requiredText(String relative) {

@@ -12,6 +12,7 @@ import dev.gpunode.core.host.Sysfs;
 import dev.gpunode.core.host.Vfio;
 import dev.gpunode.core.nvidia.DriverFiles;
 import dev.gpunode.core.nvidia.Nvidia;
+import dev.gpunode.core.nvidia.Patterns;
 import dev.gpunode.core.plan.NodeReadiness;
 import dev.gpunode.core.stored.Stored;
 import java.io.UncheckedIOException;
@@ -28,7 +29,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Reads a host. It runs no program and writes nothing, so it also works on a copy of a host. */
 public final class HostReader implements HostObserver {
-    private static final Pattern VERSION = Pattern.compile("\\b[0-9]{3,}\\.[0-9]+(\\.[0-9]+)?\\b");
+    private static final Pattern VERSION = Pattern.compile("\\b([0-9]{3,}\\.[0-9]+(\\.[0-9]+)?)\\b");
 
     private final HostFiles files;
     private final BridgeReader bridges;
@@ -98,10 +99,8 @@ public final class HostReader implements HostObserver {
                     || files.exists(Nvidia.informationPath(function.address()));
         }
         // Virtual functions are removed first, and nothing shows that one of them is waiting for its VM.
-        return function.virtualFunctions() > 0
-                && processes.stream()
-                        .flatMap(process -> process.devices().stream())
-                        .anyMatch(Vfio::isNamedNode);
+        var held = processes.stream().flatMap(process -> process.devices().stream());
+        return function.virtualFunctions() > 0 && held.anyMatch(Vfio::isNamedNode);
     }
 
     @Override
@@ -131,10 +130,9 @@ public final class HostReader implements HostObserver {
     private void add(String name, Map<String, KernelModule> modules) {
         var directory = "sys/module/" + name;
         if (!modules.containsKey(name) && files.exists(directory)) {
-            var module = new KernelModule(
-                    files.holds(directory + "/initstate", "going"),
-                    files.number(directory + "/refcnt").orElse(0),
-                    files.list(directory + "/holders"));
+            boolean unloading = files.holds(directory + "/initstate", "going");
+            int references = files.number(directory + "/refcnt").orElse(0);
+            var module = new KernelModule(unloading, references, files.list(directory + "/holders"));
             modules.put(name, module);
             module.dependents().forEach(dependent -> add(dependent, modules));
         }
@@ -142,8 +140,6 @@ public final class HostReader implements HostObserver {
 
     private Optional<String> driverVersion() {
         return files.text("sys/module/" + Nvidia.DRIVER + "/version")
-                .or(() -> files.text("proc/driver/nvidia/version")
-                        .flatMap(banner -> VERSION.matcher(banner).results().findFirst())
-                        .map(version -> version.group()));
+                .or(() -> files.text("proc/driver/nvidia/version").flatMap(it -> Patterns.firstGroup(VERSION, it)));
     }
 }

@@ -5,6 +5,7 @@ import dev.gpunode.core.nvidia.Nvidia;
 import java.util.List;
 import java.util.Optional;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -36,11 +37,8 @@ record ModuleIndex(
         var loadable = modules(files, directory + "modules.dep");
         var builtIn = modules(files, directory + "modules.builtin");
         // Without a complete index, nothing is known to be missing, and modprobe decides.
-        boolean hasVfio = loadable.isEmpty()
-                || builtIn.isEmpty()
-                || !aliases.isEmpty()
-                || loadable.get().contains(Vfio.MODULE)
-                || builtIn.get().contains(Vfio.MODULE);
+        var lists = Stream.of(loadable, builtIn).map(it -> it.orElse(List.of(Vfio.MODULE)));
+        boolean hasVfio = !aliases.isEmpty() || lists.anyMatch(names -> names.contains(Vfio.MODULE));
         boolean hasNvidia = loadable.orElse(List.of()).stream().anyMatch(NVIDIA.asMatchPredicate());
         return new ModuleIndex(stamp, aliases, hasVfio, hasNvidia, loadable.isPresent() && !hasNvidia);
     }

@@ -117,9 +117,8 @@ public record MountedFiles(Path root) implements HostFiles {
     public List<String> list(String relative) {
         return attempt(path(relative), directory -> {
                     try (var entries = Files.list(directory)) {
-                        return entries.map(entry -> String.valueOf(entry.getFileName()))
-                                .sorted()
-                                .toList();
+                        var names = entries.map(entry -> String.valueOf(entry.getFileName()));
+                        return names.sorted().toList();
                     } catch (UncheckedIOException e) {
                         throw e.getCause();
                     }
@@ -147,11 +146,8 @@ public record MountedFiles(Path root) implements HostFiles {
     public OptionalLong characterDevice(String relative) {
         try {
             var stat = Files.readAttributes(path(relative), "unix:mode,rdev");
-            return stat.get("mode") instanceof Integer mode
-                            && (mode & FILE_TYPE) == CHARACTER_DEVICE
-                            && stat.get("rdev") instanceof Long device
-                    ? OptionalLong.of(device)
-                    : OptionalLong.empty();
+            boolean isDevice = stat.get("mode") instanceof Integer mode && (mode & FILE_TYPE) == CHARACTER_DEVICE;
+            return isDevice && stat.get("rdev") instanceof Long device ? OptionalLong.of(device) : OptionalLong.empty();
         } catch (IOException e) {
             // The file has been closed, or this is a copy of a host.
             return OptionalLong.empty();

@@ -1,5 +1,6 @@
 package dev.gpunode.agent.host;
 
+import com.fasterxml.jackson.databind.JsonNode;
 import dev.gpunode.api.policy.HostPaths;
 import dev.gpunode.core.host.RuntimeSettings;
 import dev.gpunode.core.host.Runtimes;
@@ -33,24 +34,15 @@ record RuntimeReader(HostFiles files, HostPaths paths) {
                 .map(tree -> tree.at("/crio/runtime"))
                 .toList();
         var settings = sections.stream()
-                .map(section -> new RuntimeSettings(
-                        ConfigFiles.column(section.path("runtimes"), "/runtime_path"),
-                        section.path("default_runtime").textValue(),
-                        null))
+                .map(section -> settings(section, "/runtime_path", "default_runtime"))
                 .reduce(RuntimeSettings::overlaidBy);
-        var hookDirectories = sections.stream()
-                .map(section -> section.get("hooks_dir"))
-                .filter(Objects::nonNull)
-                .reduce((earlier, later) -> later)
-                .map(ConfigFiles::texts)
-                .orElse(List.of(CRIO_HOOKS));
-        var hook = hookDirectories.stream()
-                .flatMap(files::children)
-                .filter(path -> path.endsWith(".json"))
-                .flatMap(path -> new ConfigFiles(files).json(path).stream())
-                .map(tree -> tree.at("/hook/path").asText(""))
-                .filter(program -> program.contains("nvidia-container-"))
-                .findFirst();
+        var named = sections.stream().map(section -> section.get("hooks_dir")).filter(Objects::nonNull);
+        var last = named.reduce((earlier, later) -> later);
+        var hookDirectories = last.map(ConfigFiles::texts).orElse(List.of(CRIO_HOOKS));
+        var hookFiles = hookDirectories.stream().flatMap(files::children).filter(path -> path.endsWith(".json"));
+        var hooks = hookFiles.flatMap(path -> new ConfigFiles(files).json(path).stream());
+        var programs = hooks.map(tree -> tree.at("/hook/path").asText(""));
+        var hook = programs.filter(it -> it.contains("nvidia-container-")).findFirst();
         return new Runtimes.Other(settings.orElse(null), hook.orElse(null), null);
     }
 
@@ -63,13 +55,13 @@ record RuntimeReader(HostFiles files, HostPaths paths) {
     }
 
     private Runtimes.Other docker() {
-        return new ConfigFiles(files)
-                .json("/etc/docker/daemon.json")
-                .map(tree -> new RuntimeSettings(
-                        ConfigFiles.column(tree.path("runtimes"), "/path"),
-                        tree.path("default-runtime").textValue(),
-                        null))
-                .map(settings -> new Runtimes.Other(settings, null, null))
-                .orElse(Runtimes.Other.ABSENT);
+        var file = new ConfigFiles(files).json("/etc/docker/daemon.json");
+        var settings = file.map(tree -> settings(tree, "/path", "default-runtime"));
+        return settings.map(it -> new Runtimes.Other(it, null, null)).orElse(Runtimes.Other.ABSENT);
+    }
+
+    private static RuntimeSettings settings(JsonNode section, String program, String defaultKey) {
+        var handlers = ConfigFiles.column(section.path("runtimes"), program);
+        return new RuntimeSettings(handlers, section.path(defaultKey).textValue(), null);
     }
 }

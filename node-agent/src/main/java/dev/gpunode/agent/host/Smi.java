@@ -20,9 +20,8 @@ public interface Smi {
     static Smi on(HostFiles files) {
         return (driverRoot, arguments) -> {
             var command = new HostCommand.Commands(files).runInDriverRoot(driverRoot, Nvidia.SMI, arguments);
-            var child = new ProcessBuilder(command.arguments())
-                    .redirectErrorStream(true)
-                    .start();
+            var program = new ProcessBuilder(command.arguments());
+            var child = program.redirectErrorStream(true).start();
             child.getOutputStream().close();
             var output = new FutureTask<>(() -> {
                 try (var in = child.getInputStream()) {

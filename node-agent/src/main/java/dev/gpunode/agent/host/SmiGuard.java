@@ -89,11 +89,8 @@ final class SmiGuard {
 
     /** Continues where an earlier reading stopped, unless the GPU has changed since. */
     Queries about(PciAddress gpu, String driverRoot, SmiReader.Fingerprint fingerprint) {
-        return unfinished.compute(
-                gpu,
-                (same, old) -> old != null && old.fingerprint.equals(fingerprint)
-                        ? old
-                        : new Queries(gpu, driverRoot, fingerprint));
+        var fresh = new Queries(gpu, driverRoot, fingerprint);
+        return unfinished.merge(gpu, fresh, (old, next) -> old.fingerprint.equals(fingerprint) ? old : next);
     }
 
     void endTurn(PciAddress gpu) {

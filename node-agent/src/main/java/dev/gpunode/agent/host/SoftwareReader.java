@@ -59,11 +59,10 @@ record SoftwareReader(HostFiles files, HostPaths paths) {
 
     /** A toolkit in an unusual directory is found through the runtime handler that names it. */
     private boolean hasRuntimeElsewhere(Containerd containerd) {
-        return containerd.config().files().stream()
-                .flatMap(file -> file.plugins().values().stream())
-                .flatMap(settings -> settings.handlers().values().stream())
-                .filter(program -> Toolkit.isRuntime(program) && !Toolkit.isFromImage(program))
-                .anyMatch(program -> program.startsWith("/") && files.exists(program));
+        var sections = containerd.config().files().stream().flatMap(file -> file.plugins().values().stream());
+        var programs = sections.flatMap(settings -> settings.handlers().values().stream());
+        return programs.filter(Toolkit::isRuntime)
+                .anyMatch(it -> !Toolkit.isFromImage(it) && it.startsWith("/") && files.exists(it));
     }
 
     /** A runtime loads only the specs whose names end in .json or .yaml. */

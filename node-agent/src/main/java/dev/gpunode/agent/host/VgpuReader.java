@@ -110,10 +110,8 @@ record VgpuReader(HostFiles files) {
         }
         var table =
                 free.isEmpty() ? "" : files.requiredText(Sysfs.attribute(free.get(0), "nvidia/creatable_vgpu_types"));
-        var types = CREATABLE
-                .matcher(table)
-                .results()
-                .map(row -> new VgpuType(row.group(2).strip(), row.group(1), 0, null))
+        var rows = CREATABLE.matcher(table).results();
+        var types = rows.map(row -> new VgpuType(row.group(2).strip(), row.group(1), 0, null))
                 .toList();
         var room = new TreeMap<String, PciAddress>();
         types.forEach(type -> room.put(type.id(), free.get(0)));

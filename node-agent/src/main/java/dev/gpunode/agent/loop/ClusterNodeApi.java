@@ -46,10 +46,7 @@ public final class ClusterNodeApi implements NodeApi, AutoCloseable {
             }
             start(nodes, onChange, (before, after) -> NodeView.of(before).differsFrom(NodeView.of(after)));
             start(gpuNodes, onChange, NodeApi::matters);
-            start(
-                    pods,
-                    onChange,
-                    (before, after) -> !PodView.of(List.of(before)).equals(PodView.of(List.of(after))));
+            start(pods, onChange, (old, next) -> !PodView.of(List.of(old)).equals(PodView.of(List.of(next))));
         } catch (KubernetesClientException e) {
             throw new IllegalStateException("cannot watch the cluster at " + client.getMasterUrl() + ": "
                     + ApiClients.describe(e) + "; check KUBECONFIG, and that gpunode's CRDs are installed");
@@ -78,11 +75,8 @@ public final class ClusterNodeApi implements NodeApi, AutoCloseable {
 
     @Override
     public List<PodView> livePods() {
-        return PodView.of(client.pods()
-                .inAnyNamespace()
-                .withField("spec.nodeName", name)
-                .list()
-                .getItems());
+        var onNode = client.pods().inAnyNamespace().withField("spec.nodeName", name);
+        return PodView.of(onNode.list().getItems());
     }
 
     private Optional<View> view(@Nullable Node node, @Nullable GpuNode gpuNode) {

@@ -37,11 +37,8 @@ final class ReportPublisher {
     /** The state file already holds the outcome, so a status that cannot be written does not keep the labels paused. */
     void publishOutcome(NodeApi.View view, AgentReport report) {
         try {
-            publish(
-                    view,
-                    error == null
-                            ? report
-                            : AgentReports.withError(report, view.node().bootId(), error));
+            var bootId = view.node().bootId();
+            publish(view, error == null ? report : AgentReports.withError(report, bootId, error));
         } catch (KubernetesClientException e) {
             if (ApiClients.isConflict(e)) {
                 throw e;

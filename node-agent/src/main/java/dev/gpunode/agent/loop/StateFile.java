@@ -40,9 +40,8 @@ final class StateFile {
         if (files.text(AgentCheckpoint.PATH).filter(VariableValues::areIn).isPresent()) {
             claimHost();
             // The file is read again, because the earlier agent could write to it until this one had the claim.
-            AgentCheckpoint.read(files.text(AgentCheckpoint.PATH).orElse(null))
-                    .readable()
-                    .ifPresent(this::save);
+            var text = files.text(AgentCheckpoint.PATH).orElse(null);
+            AgentCheckpoint.read(text).readable().ifPresent(this::save);
         }
         secured = true;
     }

@@ -123,11 +123,9 @@ record Evictions(KubernetesClient client, EventRecorder events) {
             ApiClients.writeUnlessStale(eviction);
             return Optional.empty();
         } catch (KubernetesClientException e) {
-            return Optional.ofNullable(e.getStatus())
-                    .map(status -> status.getDetails())
-                    .flatMap(details -> details.getCauses().stream().findFirst())
-                    .map(cause -> cause.getMessage())
-                    .or(() -> Optional.of(ApiClients.describe(e)));
+            var details = Optional.ofNullable(e.getStatus()).map(status -> status.getDetails());
+            var cause = details.flatMap(it -> it.getCauses().stream().findFirst());
+            return cause.map(it -> it.getMessage()).or(() -> Optional.of(ApiClients.describe(e)));
         }
     }
 }

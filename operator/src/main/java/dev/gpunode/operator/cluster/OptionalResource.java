@@ -106,10 +106,9 @@ final class OptionalResource {
     }
 
     private static boolean isEstablished(JsonNode crd) {
-        return crd.at("/status/conditions")
-                .valueStream()
-                .anyMatch(condition -> condition.path("type").asText().equals("Established")
-                        && condition.path("status").asText().equals("True"));
+        var conditions = crd.at("/status/conditions").valueStream();
+        return conditions.anyMatch(it -> it.path("type").asText().equals("Established")
+                && it.path("status").asText().equals("True"));
     }
 
     private JsonNode tree(GenericKubernetesResource resource) {

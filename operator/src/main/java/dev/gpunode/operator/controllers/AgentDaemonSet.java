@@ -148,9 +148,8 @@ public final class AgentDaemonSet extends KubernetesDependentResource<DaemonSet,
             var set = yaml.unmarshal(template, DaemonSet.class);
             set.getMetadata().setNamespace(namespace());
             var pod = set.getSpec().getTemplate().getSpec();
-            pod.setImagePullSecrets(settings.pullSecrets().stream()
-                    .map(LocalObjectReference::new)
-                    .toList());
+            var secrets = settings.pullSecrets().stream().map(LocalObjectReference::new);
+            pod.setImagePullSecrets(secrets.toList());
             pod.getVolumes().get(0).getHostPath().setPath(settings.hostPath());
             var agent = pod.getContainers().get(0);
             agent.setImage(settings.image());

@@ -181,9 +181,8 @@ public final class Informers implements FleetCache.Triggers {
     }
 
     static Set<ResourceID> nodeOf(Pod pod) {
-        return pod.getSpec() == null
-                ? Set.of()
-                : Set.of(new ResourceID(pod.getSpec().getNodeName()));
+        var spec = pod.getSpec();
+        return spec == null ? Set.of() : Set.of(new ResourceID(spec.getNodeName()));
     }
 
     /** Removes what no decision reads. Nodes have most labels in common, so they share the strings. */

@@ -93,11 +93,9 @@ public record FleetMetrics(List<GpuNodePolicy> policies, List<ManagedNode> nodes
     }
 
     private Stream<Sample> waiting(List<ManagedNode> gpuNodes) {
-        var byReason = gpuNodes.stream()
-                .filter(node -> node.condition(Condition.READY)
-                        .filter(Condition::isTrue)
-                        .isEmpty())
-                .collect(Collectors.groupingBy(FleetMetrics::reasonOf));
+        var notReady = gpuNodes.stream()
+                .filter(it -> it.condition(Condition.READY).stream().noneMatch(Condition::isTrue));
+        var byReason = notReady.collect(Collectors.groupingBy(FleetMetrics::reasonOf));
         var named = byReason.values().stream().flatMap(group -> longestWaiting(group.stream()));
         return named.map(node -> {
             double seconds = (double) Math.max(0, since(node).until(now, ChronoUnit.SECONDS));

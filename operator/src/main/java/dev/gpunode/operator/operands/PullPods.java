@@ -85,10 +85,8 @@ public record PullPods(OperandPods pods) {
 
     /** Returns the pods that fetch what the next operands need and the running operands do not already have. */
     public List<Pull> between(String node, List<Operand> running, List<Operand> next) {
-        var present = running.stream()
-                .flatMap(this::needsOf)
-                .filter(need -> !need.isPulledAtEveryStart())
-                .toList();
+        var inUse = running.stream().flatMap(this::needsOf);
+        var present = inUse.filter(need -> !need.isPulledAtEveryStart()).toList();
         var bySecrets = new LinkedHashMap<List<String>, List<Need>>();
         for (var operand : next) {
             var needs = needsOf(operand).distinct();

@@ -115,9 +115,8 @@ public final class AdmissionChecks {
     }
 
     private Optional<StatusReason> ensureDaemonSet(ManagedNode node, Operand operand, Instant now) {
-        return daemonSetRefusals
-                .get(operand, now)
-                .or(() -> refusalOf(() -> daemonSets.ensure(node, operand))
+        var known = daemonSetRefusals.get(operand, now);
+        return known.or(() -> refusalOf(() -> daemonSets.ensure(node, operand))
                         .map(message -> daemonSetRefusals.put(operand, message, now)))
                 .map(message -> rejected(node, "DaemonSet of the " + operand.kind(), message));
     }

@@ -177,10 +177,9 @@ final class DrainQueue {
     /** Returns the nodes that cannot use their slot now: those that were asked to yield, then the last in the queue. */
     private static List<ManagedNode> stuckHolders(List<ManagedNode> requesting, RolloutQueue queue) {
         var askedFirst = Comparator.comparing((ManagedNode node) -> node.spec().deferral() == null);
-        return requesting.stream()
-                .filter(node -> isDraining(node) && !queue.of(node).canGo())
-                .sorted(askedFirst.thenComparing(queue.order().reversed()))
-                .toList();
+        var stuck = requesting.stream()
+                .filter(node -> isDraining(node) && !queue.of(node).canGo());
+        return stuck.sorted(askedFirst.thenComparing(queue.order().reversed())).toList();
     }
 
     private boolean isIdleAndAboutToRespond(ManagedNode node) {

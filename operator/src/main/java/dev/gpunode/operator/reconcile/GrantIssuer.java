@@ -97,9 +97,10 @@ public final class GrantIssuer {
             queues.put(policy.name(), queue);
         }
         var sent = Set.copyOf(unconfirmed.keySet());
+        var nodes = fleet.under(policy).members();
         return queue.arrange(
                 policy,
-                fleet.under(policy).members(),
+                nodes,
                 order -> RolloutScheduler.schedule(policy, fleet, sent, order, preparation::failure, now),
                 now);
     }

@@ -43,12 +43,8 @@ public record ReapplyGrantIssuer(
     }
 
     private boolean isWaiting(ManagedNode node) {
-        return hasNoPolicy(node)
-                && node.spec().policy() == null
-                && node.requestsReapply()
-                && !node.isInTransition()
-                && node.skew().isEmpty()
-                && cache.isAgentReady(node.name());
+        boolean canStart = !node.isInTransition() && node.skew().isEmpty() && cache.isAgentReady(node.name());
+        return hasNoPolicy(node) && node.spec().policy() == null && node.requestsReapply() && canStart;
     }
 
     private synchronized void answer(ManagedNode node, Instant now) {
@@ -62,9 +58,8 @@ public record ReapplyGrantIssuer(
                         && EvictionBlocker.of(pod, rollout, now).isEmpty())
                 .map(PodView::uid)
                 .toList();
-        var deadline = rollout == null
-                ? now.plus(RECHECK_INTERVAL)
-                : rollout.drainTimeout().after(now);
+        var recheck = now.plus(RECHECK_INTERVAL);
+        var deadline = rollout == null ? recheck : rollout.drainTimeout().after(now);
         var grant = new Grant(ids.get(), policy, request, deadline, false, evictable);
         var granted = node.spec().withDeferralInsteadOfGrant(null).withGrant(grant);
 

@@ -76,12 +76,11 @@ public final class RevisionStore {
 
     /** Returns the policy's last rollout settings, even if it was deleted. Editing them creates no revision. */
     Optional<Rollout> rolloutOf(String policy) {
-        return cache.policy(policy)
-                .map(live -> live.getSpec().rollout())
-                .or(() -> historyOf(policy)
-                        .head()
-                        .map(head -> Objects.requireNonNullElse(
-                                head.result().rollout(), head.spec().rollout())));
+        var live = cache.policy(policy).map(it -> it.getSpec().rollout());
+        return live.or(() -> historyOf(policy)
+                .head()
+                .map(it -> Objects.requireNonNullElse(
+                        it.result().rollout(), it.spec().rollout())));
     }
 
     public RevisionHistory historyOf(String policy) {

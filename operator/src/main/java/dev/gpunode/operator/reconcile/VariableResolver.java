@@ -55,7 +55,7 @@ final class VariableResolver {
         }
         Stream<Supplier<Stream<Variable>>> sources = Stream.of(
                 () -> Stream.ofNullable(node.spec().assignment())
-                        .flatMap(assigned -> VariableValues.in(assigned.target().software()).stream()),
+                        .flatMap(assigned -> VariableValues.in(assigned.software()).stream()),
                 () -> specs.get().stream()
                         .flatMap(spec -> VariableValues.in(spec.target().software()).stream()),
                 () -> remembered.values().stream().flatMap(List::stream),

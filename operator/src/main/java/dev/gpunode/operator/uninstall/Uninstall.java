@@ -87,10 +87,8 @@ record Uninstall(KubernetesClient client, String namespace, Instant deadline, Co
      */
     private List<String> stopAgents() {
         var gpuNodes = client.resources(GpuNode.class).list().getItems();
-        var running = agentPods()
-                .filter(PodView::isReady)
-                .map(pod -> pod.getSpec().getNodeName())
-                .collect(Collectors.toSet());
+        var ready = agentPods().filter(PodView::isReady);
+        var running = ready.map(pod -> pod.getSpec().getNodeName()).collect(Collectors.toSet());
         var busy = new ArrayList<String>();
         for (var gpuNode : gpuNodes) {
             if (!gpuNode.getSpec().equals(GpuNodeSpec.UNINSTALLING)

@@ -31,10 +31,8 @@ record UninstallCleanup(KubernetesClient client, String namespace, Consumer<Stri
 
     void run() {
         var gpuNodes = client.resources(GpuNode.class).list().getItems();
-        var silent = gpuNodes.stream()
-                .filter(gpuNode -> !hasAgentStopped(gpuNode))
-                .map(GpuNode::name)
-                .toList();
+        var running = gpuNodes.stream().filter(gpuNode -> !hasAgentStopped(gpuNode));
+        var silent = running.map(GpuNode::name).toList();
         if (!silent.isEmpty()) {
             out.accept("No agent was running on " + Messages.some(silent)
                     + ". Operands that are kept there will not start again after a reboot.");

@@ -50,21 +50,17 @@ public final class ResourceClaims {
     /** A claim that cannot be read may be for a GPU. */
     private boolean mayBeGpu(String namespace, String name) {
         try {
-            return servedVersion()
-                    .map(version ->
-                            client.raw("/apis/" + version + "/namespaces/" + namespace + "/resourceclaims/" + name))
-                    .map(text -> client.getKubernetesSerialization().unmarshal(text, JsonNode.class))
+            var path = "/namespaces/" + namespace + "/resourceclaims/" + name;
+            var found = servedVersion().map(version -> client.raw("/apis/" + version + path));
+            return found.map(text -> client.getKubernetesSerialization().unmarshal(text, JsonNode.class))
                     .map(claim -> driversOf(claim.path("status")).anyMatch(GPU_DRIVERS::contains))
                     .orElse(true);
         } catch (KubernetesClientException e) {
             if (e.getCode() != HttpURLConnection.HTTP_FORBIDDEN) {
                 throw e;
             }
-            LOG.warn(
-                    "ResourceClaim {}/{} is treated as a GPU claim because it cannot be read: {}",
-                    namespace,
-                    name,
-                    ApiClients.describe(e));
+            var message = "ResourceClaim {}/{} is treated as a GPU claim because it cannot be read: {}";
+            LOG.warn(message, namespace, name, ApiClients.describe(e));
             return true;
         }
     }

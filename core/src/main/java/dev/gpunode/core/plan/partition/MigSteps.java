@@ -93,10 +93,10 @@ public record MigSteps(
             return Optional.of(
                     smi(what, "mig", "-i", gpu, "-cgi", place.profile().id() + ":" + place.start(), "-C"));
         }
-        return existing.filter(instance -> instance.computeInstances().isEmpty())
-                .map(MigInstance::id)
-                .map(id ->
-                        smi("create the compute instance of MIG instance " + id, "mig", "-i", gpu, "-cci", "-gi", id));
+        var empty = existing.filter(instance -> instance.computeInstances().isEmpty())
+                .map(MigInstance::id);
+        return empty.map(
+                id -> smi("create the compute instance of MIG instance " + id, "mig", "-i", gpu, "-cci", "-gi", id));
     }
 
     private Optional<List<MigGeometry.Place>> places() {

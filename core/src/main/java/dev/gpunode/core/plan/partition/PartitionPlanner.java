@@ -144,10 +144,8 @@ public record PartitionPlanner(PciFunction gpu, GpuPartitioning wanted, Host hos
                 || host.functions().stream().noneMatch(PciFunction::isNvSwitch)) {
             return List.of(gpu.address());
         }
-        return host.gpusOnNvidia().stream()
-                .filter(peer -> peer.id().equals(gpu.id()))
-                .map(PciFunction::address)
-                .toList();
+        return PciFunction.addresses(
+                host.select(peer -> peer.isOn(Nvidia.DRIVER) && peer.id().equals(gpu.id())));
     }
 
     private List<Vgpus.Instance> surplusVgpus() {
@@ -191,11 +189,11 @@ public record PartitionPlanner(PciFunction gpu, GpuPartitioning wanted, Host hos
 
     /** An unreadable MIG mode may be on. The unbind lock hides a GPU from nvidia-smi, but is taken only after the mode is off. */
     private List<Step.Partition> pendingMode() {
-        boolean unknown = wanted.mig() != null
+        boolean wantsOff = wanted.mig() != null
                 && wanted.vgpu() == null
-                && wanted.instances().isEmpty()
-                && host.migOf(gpu) instanceof Mig.Unreadable
-                && !usage.unbindLocks().getOrDefault(gpu.address(), false);
+                && wanted.instances().isEmpty();
+        boolean locked = usage.unbindLocks().getOrDefault(gpu.address(), false);
+        boolean unknown = wantsOff && host.migOf(gpu) instanceof Mig.Unreadable && !locked;
         return unknown
                 ? List.of(Step.Partition.pending(Work.SET_MODE, gpu.address(), "MIG disabled", GpuDisruption.NONE))
                 : List.of();

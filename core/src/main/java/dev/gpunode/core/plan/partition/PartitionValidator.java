@@ -14,10 +14,9 @@ import java.util.Optional;
 public record PartitionValidator(PartitionPlanner card) {
     /** Says why the GPU can never have these partitions, and what it supports. It is a sentence without a final period. */
     public Optional<String> refusal() {
-        return mixedTypes()
-                .or(this::vgpuRefusal)
-                .or(this::migRefusal)
-                .map(why -> "GPU " + card.gpu().address() + " (" + card.gpu().id() + ") " + why);
+        var refusal = mixedTypes().or(this::vgpuRefusal).or(this::migRefusal);
+        return refusal.map(
+                why -> "GPU " + card.gpu().address() + " (" + card.gpu().id() + ") " + why);
     }
 
     /** Says why something that the partitions depend on cannot be read. */
@@ -35,10 +34,9 @@ public record PartitionValidator(PartitionPlanner card) {
         if (vgpus.problem() != null && (lacksProfiles || !vgpus.listsAllTypes())) {
             return Optional.of(vgpus.problem());
         }
-        return lacksProfiles && mig().inMigMode()
-                ? Optional.of("nvidia-smi vgpu -s -v does not name a MIG profile for each of "
-                        + Messages.some(wanted.vgpus().keySet()))
-                : Optional.empty();
+        var problem = "nvidia-smi vgpu -s -v does not name a MIG profile for each of ";
+        var types = Messages.some(wanted.vgpus().keySet());
+        return lacksProfiles && mig().inMigMode() ? Optional.of(problem + types) : Optional.empty();
     }
 
     /** Completes a sentence whose subject is the GPU. */

@@ -66,21 +66,19 @@ public record VgpuSteps(PciAddress gpu, Vgpus vgpus, Map<String, Integer> wanted
 
     /** Returns the types of which more are wanted, but none can be created now. */
     public List<String> withoutRoom() {
-        return wanted.keySet().stream()
-                .filter(name -> VgpuType.find(vgpus.types(), name)
-                        .map(VgpuType::id)
-                        .filter(id ->
-                                !vgpus.room().containsKey(id) && count(id, List.of()) < wanted.getOrDefault(name, 0))
-                        .isPresent())
-                .toList();
+        return wanted.keySet().stream().filter(this::lacksRoom).toList();
+    }
+
+    private boolean lacksRoom(String name) {
+        var id = VgpuType.find(vgpus.types(), name).map(VgpuType::id).orElse(null);
+        return id != null && !vgpus.room().containsKey(id) && count(id, List.of()) < wanted.getOrDefault(name, 0);
     }
 
     /** A type that can share an instance which it already has waits until every other type has taken one. */
     private boolean canShareAnInstance(String name) {
-        return VgpuType.find(vgpus.types(), name)
-                .filter(type -> type.backing() != null && type.backing().perInstance() > 1)
-                .filter(type -> count(type.id(), List.of()) > 0)
-                .isPresent();
+        var type = VgpuType.find(vgpus.types(), name).orElse(null);
+        var backing = type == null ? null : type.backing();
+        return type != null && backing != null && backing.perInstance() > 1 && count(type.id(), List.of()) > 0;
     }
 
     private long count(String typeId, List<Vgpus.Instance> ignored) {
@@ -110,14 +108,10 @@ public record VgpuSteps(PciAddress gpu, Vgpus vgpus, Map<String, Integer> wanted
 
     /** The UUIDs are the same after every reboot, so that the kubelet's allocations stay valid. */
     private String freeUuid(String typeId) {
-        return IntStream.rangeClosed(0, vgpus.instances().size())
-                .mapToObj(number -> "gpunode " + gpu + " " + typeId + " " + number)
-                .map(seed -> UUID.nameUUIDFromBytes(seed.getBytes(StandardCharsets.UTF_8))
-                        .toString())
-                .filter(uuid ->
-                        vgpus.instances().stream().noneMatch(vgpu -> vgpu.name().equals(uuid)))
-                .findFirst()
-                .orElseThrow();
+        var taken = vgpus.instances().stream().map(Vgpus.Instance::name).toList();
+        var seeds = IntStream.rangeClosed(0, taken.size()).mapToObj(n -> "gpunode " + gpu + " " + typeId + " " + n);
+        var uuids = seeds.map(seed -> UUID.nameUUIDFromBytes(seed.getBytes(StandardCharsets.UTF_8)) + "");
+        return uuids.filter(uuid -> !taken.contains(uuid)).findFirst().orElseThrow();
     }
 
     private Map<String, Integer> wantedById() {

@@ -74,12 +74,11 @@ record DeviceInjection(
                     The container runtime's configuration on %s cannot be read: %s. Correct that file, or name the \
                     right one in %s.""".formatted(where, unreadable, CONFIG_FIELD));
         }
-        return runtime.doubt()
-                .flatMap(doubt -> StackResolver.problem(
-                        Reason.UNSUPPORTED_RUNTIME, Remedy.edit(CONFIG_FIELD), """
+        var message = """
                 gpunode cannot tell which containerd the kubelet on %s uses, because %s. Set \
-                spec.hostPaths.containerdSocket and containerdConfig to those of the kubelet's containerd.\
-                """.formatted(where, doubt)));
+                spec.hostPaths.containerdSocket and containerdConfig to those of the kubelet's containerd.""";
+        var explained = runtime.doubt().map(doubt -> message.formatted(where, doubt));
+        return explained.map(text -> StatusReason.of(Reason.UNSUPPORTED_RUNTIME, text, Remedy.edit(CONFIG_FIELD)));
     }
 
     private Optional<StatusReason> missingHandler() {

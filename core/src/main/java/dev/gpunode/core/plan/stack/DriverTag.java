@@ -70,9 +70,8 @@ public record DriverTag(String where, Installed installed, DriverSettings settin
 
     private @Nullable String namedOs() {
         var os = installed.os();
-        return os != null && version().endsWith("-" + os)
-                ? os
-                : Patterns.firstGroup(OS, version()).orElse(null);
+        var known = Patterns.firstGroup(OS, version()).orElse(null);
+        return os != null && version().endsWith("-" + os) ? os : known;
     }
 
     private String version() {

@@ -55,10 +55,8 @@ record KubeletRuntime(Runtimes runtimes, String reported, List<String> reportedH
 
     /** True for a copy of a host that has none of the runtime's files. */
     boolean isUnknown() {
-        return reported.isEmpty()
-                && kind() == Kind.CONTAINERD
-                && containerd().config().files().isEmpty()
-                && containerd().unreadable() == null;
+        boolean hasNoFiles = config().files().isEmpty() && containerd().unreadable() == null;
+        return reported.isEmpty() && kind() == Kind.CONTAINERD && hasNoFiles;
     }
 
     /** Whether the RuntimeClass nvidia works with the host's own toolkit. */
@@ -77,10 +75,8 @@ record KubeletRuntime(Runtimes runtimes, String reported, List<String> reportedH
     boolean hasHostDefault() {
         var name = defaultHandler(settings());
         var hook = kind() == Kind.CRIO ? runtimes.crio().hook() : null;
-        return (hook != null && !Toolkit.isFromImage(hook))
-                || (defaultsToNvidia(settings())
-                        && !isFromImage(name)
-                        && (reportedHandlers.isEmpty() || reportedHandlers.contains(name)));
+        boolean loaded = reportedHandlers.isEmpty() || reportedHandlers.contains(name);
+        return (hook != null && !Toolkit.isFromImage(hook)) || (defaultsToNvidia() && !isFromImage(name) && loaded);
     }
 
     boolean defaultsToNvidia() {
@@ -107,15 +103,7 @@ record KubeletRuntime(Runtimes runtimes, String reported, List<String> reportedH
 
     /** The runtime as its main file alone configures it, which is what k3s and RKE2 restart with. */
     KubeletRuntime withoutImports() {
-        var old = containerd();
-        var bare = new Containerd(
-                old.distribution(),
-                old.mainFile(),
-                old.socket(),
-                old.config().withoutImports(),
-                old.unreadable(),
-                old.doubt(),
-                old.fixedTemplate());
+        var bare = containerd().withoutImports();
         return new KubeletRuntime(new Runtimes(bare, runtimes.crio(), runtimes.docker()), reported, reportedHandlers);
     }
 

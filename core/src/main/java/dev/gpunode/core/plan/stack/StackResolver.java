@@ -89,11 +89,10 @@ public record StackResolver(
                 && !settings().precompiled()
                 && !subscriptionFiles.isEmpty()
                 && !(crio && String.valueOf(installed.os()).startsWith("rhel"));
+        var hostRoot = Objects.toString(installed.driverRoot(), "/");
         var stack = new ResolvedStack(
                 driver,
-                driver == Source.HOST
-                        ? Objects.toString(installed.driverRoot(), "/")
-                        : ResolvedStack.MANAGED_DRIVER_ROOT,
+                driver == Source.HOST ? hostRoot : ResolvedStack.MANAGED_DRIVER_ROOT,
                 toolkit,
                 injection.cdi(),
                 injection.runtimeClass(),
@@ -262,6 +261,6 @@ public record StackResolver(
     }
 
     private OperandsSpec software() {
-        return assignment.target().software();
+        return assignment.software();
     }
 }

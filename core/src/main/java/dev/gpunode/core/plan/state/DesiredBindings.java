@@ -38,10 +38,9 @@ public record DesiredBindings(Assignment assignment, Host host, LastAppliedState
                 cards.add(asFirstSeen(gpu));
             } else if (earlier == null) {
                 var use = assignment.target().useOf(gpu.address(), cards.size(), gpu.id());
-                cards.add(card(gpu, use.workload(), withoutLeftovers(gpu, use.workload(), partitioning(use, gpu))));
+                cards.add(card(gpu, use.workload(), partitioning(use, gpu)));
             } else {
-                var partitioning = withoutLeftovers(
-                        gpu, earlier.workload(), earlier.division().orElse(null));
+                var partitioning = earlier.division().orElse(null);
                 cards.add(earlier.staysAsItWas() ? earlier : card(gpu, earlier.workload(), partitioning));
             }
         }
@@ -69,12 +68,10 @@ public record DesiredBindings(Assignment assignment, Host host, LastAppliedState
         if (gpu == null || !host.has(card) || card.staysAsItWas()) {
             return card;
         }
-        return assignment.restores() && !card.functions().isEmpty()
+        boolean restores = assignment.restores() && !card.functions().isEmpty();
+        return restores
                 ? asFirstSeen(gpu)
-                : card(
-                        gpu,
-                        card.workload(),
-                        withoutLeftovers(gpu, card.workload(), card.division().orElse(null)));
+                : card(gpu, card.workload(), card.division().orElse(null));
     }
 
     /** A function that gpunode has never moved has no record, and stays where it is. */
@@ -84,7 +81,8 @@ public record DesiredBindings(Assignment assignment, Host host, LastAppliedState
         return Card.fromPolicy(gpu.address(), gpu.id(), Workload.UNMANAGED, bindings.toList());
     }
 
-    private Card card(PciFunction gpu, Workload workload, @Nullable GpuPartitioning partitioning) {
+    private Card card(PciFunction gpu, Workload workload, @Nullable GpuPartitioning wanted) {
+        var partitioning = withoutLeftovers(gpu, wanted);
         var bindings = switch (workload) {
             case PASSTHROUGH -> forPassthrough(gpu, partitioning);
             case CONTAINER, VGPU -> forNvidia(gpu, partitioning);
@@ -106,9 +104,8 @@ public record DesiredBindings(Assignment assignment, Host host, LastAppliedState
         if (!Vfio.isDriver(gpu.driver()) && !past.had(gpu, Workload.PASSTHROUGH)) {
             return own;
         }
-        var returning = relativesOf(
-                        gpu, neighbour -> past.firstBindingOf(neighbour).isPresent())
-                .filter(f -> Vfio.isDriver(f.driver()))
+        var moved = relativesOf(gpu, other -> past.firstBindingOf(other).isPresent());
+        var returning = moved.filter(f -> Vfio.isDriver(f.driver()))
                 .map(f -> past.firstBindingOf(f)
                         .filter(first -> !Vfio.isDriver(first.driver()))
                         .orElse(DriverBinding.unbound(f.address(), f.id())));
@@ -141,12 +138,9 @@ public record DesiredBindings(Assignment assignment, Host host, LastAppliedState
     }
 
     /** A failed rollback may have left partitions on a GPU that first had none. No applied target lists them. */
-    private @Nullable GpuPartitioning withoutLeftovers(
-            PciFunction gpu, Workload workload, @Nullable GpuPartitioning wanted) {
-        var first = past.leftHalfway()
-                ? past.firstBindingOf(gpu).map(DriverBinding::division).orElse(null)
-                : null;
-        if (first == null || first.hasPartitions() || workload == Workload.UNMANAGED) {
+    private @Nullable GpuPartitioning withoutLeftovers(PciFunction gpu, @Nullable GpuPartitioning wanted) {
+        var first = past.firstBindingOf(gpu).map(DriverBinding::division).orElse(null);
+        if (!past.leftHalfway() || first == null || first.hasPartitions()) {
             return wanted;
         }
         return withDefaults(wanted, new GpuPartitioning(first.mig(), first.vgpu(), false));
@@ -155,11 +149,10 @@ public record DesiredBindings(Assignment assignment, Host host, LastAppliedState
     /** A GPU goes to a VM with MIG off, whoever turned it on. A model that stores its mode must be known to have it off. */
     private @Nullable GpuPartitioning withMigOff(PciFunction gpu, @Nullable GpuPartitioning wanted) {
         var mig = host.migOf(gpu);
+        boolean mayBeStored = MigProfile.isStoredOn(gpu.id()) && !past.had(gpu, Workload.PASSTHROUGH);
         boolean mayBeOn = mig instanceof Mig.Capable capable
                 ? capable.enabled() || capable.pending()
-                : mig instanceof Mig.Unreadable
-                        && MigProfile.isStoredOn(gpu.id())
-                        && !past.had(gpu, Workload.PASSTHROUGH);
+                : mig instanceof Mig.Unreadable && mayBeStored;
         return mayBeOn ? withDefaults(wanted, new GpuPartitioning(Map.of(), null, false)) : wanted;
     }
 

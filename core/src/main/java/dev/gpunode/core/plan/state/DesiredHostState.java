@@ -10,6 +10,7 @@ import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.nvidia.Nvidia;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
+import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
@@ -36,15 +37,11 @@ public record DesiredHostState(
     public static DesiredHostState forward(
             @Nullable ResolvedTarget from, ResolvedTarget to, List<HostGpuClient> running, Host host) {
         var mayStop = usersOf(from, running);
-        var resume = mayStop.stream()
-                .filter(client -> !to.stopped().contains(client))
-                .toList();
+        var resume = new ArrayList<>(mayStop);
+        resume.removeAll(to.stopped());
         boolean ownsDriver =
                 managesDriver(from) || managesDriver(to) || host.container().started() != null;
-        boolean reapplies = from != null
-                && from.revision().equals(to.revision())
-                && !from.cards().isEmpty();
-        var intent = reapplies ? Intent.REAPPLY : Intent.APPLY;
+        var intent = to.reapplies(from) ? Intent.REAPPLY : Intent.APPLY;
         return new DesiredHostState(
                 host.bindingsOf(to.cards()), mayStop, resume, Operand.allOf(to), ownsDriver, intent);
     }
@@ -66,10 +63,8 @@ public record DesiredHostState(
 
     /** Returns the running clients and those that an earlier target stopped, in the order of stopping. */
     public static List<HostGpuClient> usersOf(@Nullable ResolvedTarget from, List<HostGpuClient> running) {
-        return Stream.concat(running.stream(), from == null ? Stream.empty() : from.stopped().stream())
-                .distinct()
-                .sorted(Comparator.comparing(HostGpuClient::kind))
-                .toList();
+        var all = Stream.concat(running.stream(), from == null ? Stream.empty() : from.stopped().stream());
+        return all.distinct().sorted(Comparator.comparing(HostGpuClient::kind)).toList();
     }
 
     public static boolean managesDriver(@Nullable ResolvedTarget target) {
@@ -78,10 +73,9 @@ public record DesiredHostState(
 
     /** Whether any GPU of the host is on the NVIDIA driver when these bindings are in place. */
     public static boolean endsOnNvidia(List<DriverBinding> bindings, Host host) {
+        var moved = bindings.stream().map(DriverBinding::address).toList();
         return bindings.stream().anyMatch(b -> Nvidia.DRIVER.equals(b.driver()))
-                || host.gpusOnNvidia().stream()
-                        .anyMatch(gpu ->
-                                bindings.stream().noneMatch(b -> b.address().equals(gpu.address())));
+                || !moved.containsAll(PciFunction.addresses(host.gpusOnNvidia()));
     }
 
     /** Returns the clients that should run at the end, but cannot because the GPUs that they need are missing. */

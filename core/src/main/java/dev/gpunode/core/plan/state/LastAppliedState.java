@@ -50,10 +50,9 @@ public record LastAppliedState(
 
     /** A driver that is loaded without any sign of a container is the host's, wherever it came from. */
     public boolean hasHostDriver(Host host) {
+        boolean fromContainer = host.container().leftTraces() || hasDriverContainer();
         return host.installed().driverRoot() != null
-                || (host.loadedDriver(Nvidia.DRIVER).isPresent()
-                        && !host.container().leftTraces()
-                        && !hasDriverContainer());
+                || (host.loadedDriver(Nvidia.DRIVER).isPresent() && !fromContainer);
     }
 
     public boolean hasDriverContainer() {
@@ -62,10 +61,8 @@ public record LastAppliedState(
 
     /** The plugins and the validator list GPUs only when they start, so they miss a card that has appeared or returned since. */
     public boolean outdatesPlugins(ResolvedTarget target, Host host) {
-        var known = managed(cards())
-                .map(Card::address)
-                .filter(address -> !lost.contains(address))
-                .toList();
+        var recorded = managed(cards()).map(Card::address);
+        var known = recorded.filter(address -> !lost.contains(address)).toList();
         return Operand.allOf(target).stream()
                         .anyMatch(operand -> !operand.kind().needsDrain())
                 && managed(target.cards()).anyMatch(card -> host.has(card) && !known.contains(card.address()));
@@ -73,19 +70,19 @@ public record LastAppliedState(
 
     /** Whether the next assignment differs in no field that affects GPUs. */
     public boolean hasSameGpuSettings(Assignment next) {
-        return isAt(next.revision())
-                || (applied != null
-                        && !applied.assignment().restores()
-                        && PolicyChanges.keepsGpuUses(applied.assignment().target(), next.target()));
+        var earlier = applied == null || applied.assignment().restores()
+                ? null
+                : applied.assignment().target();
+        return isAt(next.revision()) || (earlier != null && PolicyChanges.keepsGpuUses(earlier, next.target()));
     }
 
     /** Whether the next assignment differs in no field for which the driver or the toolkit may be replaced. */
     public boolean hasSameDriverSettings(Assignment next, boolean vgpus) {
-        return applied != null
-                && applied.uses(Workload.VGPU) == vgpus
+        var earlier = applied != null && applied.uses(Workload.VGPU) == vgpus ? applied.assignment() : null;
+        return earlier != null
                 && !PolicyChanges.replacesDriver(
-                        VariableValues.hashed(applied.assignment()).target().software(),
-                        VariableValues.hashed(next).target().software());
+                        VariableValues.hashed(earlier).software(),
+                        VariableValues.hashed(next).software());
     }
 
     public Optional<Card> cardOf(PciFunction gpu) {

@@ -1,8 +1,6 @@
 package dev.gpunode.core.plan.state;
 
 import dev.gpunode.api.node.ResolvedTarget;
-import dev.gpunode.core.cluster.DeviceRequests;
-import dev.gpunode.core.cluster.EvictionCost;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.OperandPod;
 import dev.gpunode.core.cluster.PodView;
@@ -16,7 +14,6 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.Set;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
@@ -40,21 +37,7 @@ public record NodeClusterState(
             var kind = operand.kind();
             labels.putAll(Map.of(kind.revisionLabel(), operand.revision(), kind.deployLabel(), "true"));
             var state = new OperandPod(kind, operand.revision(), true, 0, null, Instant.EPOCH, null, null, List.of());
-            var eviction = new EvictionCost(Set.of(), null, false, null);
-            pods.add(new PodView(
-                    "",
-                    kind.toString(),
-                    "",
-                    "",
-                    PodView.Use.NONE,
-                    DeviceRequests.NONE,
-                    Set.of(),
-                    true,
-                    false,
-                    List.of(),
-                    state,
-                    Map.of(),
-                    eviction));
+            pods.add(PodView.assumed(state));
         }
         return new NodeClusterState(labels, pods, "", List.of());
     }

@@ -18,18 +18,15 @@ import java.util.stream.Stream;
 record NvSwitchBindings(Assignment assignment, Host host, LastAppliedState past) {
     /** The switches are added to the last card, because NVIDIA's module also drives them and loads only when it has a GPU. */
     List<Card> addTo(List<Card> cards) {
-        var last = cards.stream()
-                .filter(card -> host.fabric().exists() && host.has(card))
-                .filter(card -> assignment.restores() || !card.functions().isEmpty())
-                .reduce((earlier, later) -> later)
-                .orElse(null);
+        var present = cards.stream().filter(card -> host.fabric().exists() && host.has(card));
+        var managed = present.filter(
+                card -> assignment.restores() || !card.functions().isEmpty());
+        var last = managed.reduce((earlier, later) -> later).orElse(null);
         if (last == null) {
             return cards;
         }
-        var listed = cards.stream()
-                .flatMap(card -> card.functions().stream())
-                .map(DriverBinding::address)
-                .toList();
+        var functions = cards.stream().flatMap(card -> card.functions().stream());
+        var listed = functions.map(DriverBinding::address).toList();
         var neighbours = host.switches().stream().flatMap(f -> host.neighboursOf(f).stream());
         var bindings = new ArrayList<>(last.functions());
         Stream.concat(host.switches().stream(), neighbours.filter(f -> !f.isGpu()))
@@ -58,10 +55,8 @@ record NvSwitchBindings(Assignment assignment, Host host, LastAppliedState past)
             return Optional.empty();
         }
         if (isSwitch && cards.stream().anyMatch(card -> card.workload().needsNvidia())) {
-            return Optional.of(
-                    function.isNvSwitch()
-                            ? DesiredBindings.on(function, NvSwitch.DRIVER, Nvidia.DRIVER)
-                            : DesiredBindings.on(function, NvSwitch.BRIDGE_DRIVER, NvSwitch.BRIDGE_DRIVER));
+            var driver = function.isNvSwitch() ? NvSwitch.DRIVER : NvSwitch.BRIDGE_DRIVER;
+            return Optional.of(DesiredBindings.on(function, driver, function.isNvSwitch() ? Nvidia.DRIVER : driver));
         }
         if (NvSwitch.DRIVER.equals(first.get().driver())
                 && host.loadedDriver(NvSwitch.DRIVER).isEmpty()) {

@@ -19,6 +19,7 @@ import dev.gpunode.core.plan.partition.PartitionValidator;
 import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Optional;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -36,11 +37,9 @@ public record UnmanagedGpus(Host host, LastAppliedState past, List<PodView> pods
     /** Returns where to look for the programs of the host. Programs that serve only kept GPUs are where they were before. */
     public static HostPaths hostPaths(@Nullable Assignment assigned, @Nullable ResolvedTarget applied) {
         if (applied != null && (assigned == null || (applied.stack() != null && !needsNvidia(assigned)))) {
-            return applied.assignment().target().software().hostPaths();
+            return applied.assignment().software().hostPaths();
         }
-        return assigned == null
-                ? HostPaths.DEFAULTS
-                : assigned.target().software().hostPaths();
+        return assigned == null ? HostPaths.DEFAULTS : assigned.software().hostPaths();
     }
 
     /** Whether the policy itself gives any GPU a workload that needs the NVIDIA driver. */
@@ -51,9 +50,8 @@ public record UnmanagedGpus(Host host, LastAppliedState past, List<PodView> pods
 
     /** Replaces each unmanaged card with the card as it was last applied. */
     public List<Card> cards(Assignment assignment, List<Card> cards) {
-        return assignment.restores()
-                ? cards
-                : cards.stream().map(card -> keep(card, cards)).toList();
+        var kept = cards.stream().map(card -> keep(card, cards));
+        return assignment.restores() ? cards : kept.toList();
     }
 
     /** Returns the assignment with the earlier settings of each operand that runs only for kept GPUs. Variables are hashed. */
@@ -78,7 +76,7 @@ public record UnmanagedGpus(Host host, LastAppliedState past, List<PodView> pods
         fields.removeAll(List.of("startupTaint", "tolerations"));
         fields.forEach(field -> software.set(field, before.get(field)));
 
-        var later = next.target().software();
+        var later = next.software();
         var tolerations = new LinkedHashSet<>(earlier.tolerations());
         if (earlier.startupTaint() != null && !earlier.startupTaint().equals(later.startupTaint())) {
             tolerations.add(PodToleration.of(earlier.startupTaint()));
@@ -101,9 +99,8 @@ public record UnmanagedGpus(Host host, LastAppliedState past, List<PodView> pods
         if (gpu == null) {
             return card;
         }
-        var earlier = past.cardOf(gpu)
-                .filter(it -> it.workload() != Workload.UNMANAGED)
-                .orElse(null);
+        var earlier =
+                past.had(gpu, Workload.UNMANAGED) ? null : past.cardOf(gpu).orElse(null);
         if (earlier == null || isTakenOver(earlier, gpu) || losesItsDriver(earlier, cards)) {
             return Card.unmanaged(card.address(), card.deviceId());
         }
@@ -118,13 +115,11 @@ public record UnmanagedGpus(Host host, LastAppliedState past, List<PodView> pods
 
     /** A reboot or a hot-plug also changes the driver of a GPU, and a crashed or unloaded driver leaves it with none. */
     private boolean isTakenOver(Card earlier, PciFunction gpu) {
-        var wanted = earlier.functions().isEmpty()
-                ? null
-                : earlier.functions().get(0).driver();
-        boolean crashed = gpu.driver() == null
-                && earlier.workload().needsNvidia()
-                && (past.hasDriverContainer()
-                        || host.loadedDriver(Nvidia.DRIVER).isEmpty());
+        var functions = earlier.functions();
+        var wanted = functions.isEmpty() ? null : functions.get(0).driver();
+        boolean mayBeGone =
+                past.hasDriverContainer() || host.loadedDriver(Nvidia.DRIVER).isEmpty();
+        boolean crashed = gpu.driver() == null && earlier.workload().needsNvidia() && mayBeGone;
         return wasInPlace(earlier) && !gpu.isOn(wanted) && !gpu.isOn(Nvidia.PF_STUB) && !crashed;
     }
 
@@ -137,11 +132,9 @@ public record UnmanagedGpus(Host host, LastAppliedState past, List<PodView> pods
         if (pods.stream().anyMatch(pod -> pod.managers().containsKey(manager))) {
             return true;
         }
-        return wasInPlace(earlier)
-                && !past.hasDriverContainer()
-                && PartitionPlanner.of(List.of(earlier), host).stream()
-                        .anyMatch(card -> !card.isDone()
-                                && new PartitionValidator(card).problem().isEmpty());
+        var unfinished = PartitionPlanner.of(List.of(earlier), host).stream().filter(card -> !card.isDone());
+        var problems = unfinished.map(card -> new PartitionValidator(card).problem());
+        return wasInPlace(earlier) && !past.hasDriverContainer() && problems.anyMatch(Optional::isEmpty);
     }
 
     /** Whether the card has been in place in this boot, and neither a hot-plug nor a failed rollback has changed it. */
@@ -151,10 +144,7 @@ public record UnmanagedGpus(Host host, LastAppliedState past, List<PodView> pods
 
     /** A node has either the driver for containers or the vGPU manager, and the policy asks for the other one. */
     private static boolean losesItsDriver(Card earlier, List<Card> cards) {
-        return earlier.workload().needsNvidia()
-                && cards.stream()
-                        .anyMatch(it -> !it.staysAsItWas()
-                                && it.workload().needsNvidia()
-                                && it.workload() != earlier.workload());
+        var wanted = cards.stream().filter(it -> !it.staysAsItWas()).map(Card::workload);
+        return earlier.workload().needsNvidia() && wanted.anyMatch(it -> it.needsNvidia() && it != earlier.workload());
     }
 }

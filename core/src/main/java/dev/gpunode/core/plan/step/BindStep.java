@@ -43,12 +43,8 @@ public record BindStep(DriverBinding binding, Host host, DeviceUsage usage) impl
     /** VFIO is loaded first, so that nothing has been taken from the host if loading fails. */
     @Override
     public Optional<HostWrite> prerequisite() {
-        var driver = binding.driver();
-        return driver != null
-                        && Vfio.isDriver(driver)
-                        && host.loadedDriver(driver).isEmpty()
-                ? Optional.of(load(driver))
-                : Optional.empty();
+        var vfio = Optional.ofNullable(binding.driver()).filter(Vfio::isDriver);
+        return vfio.filter(driver -> host.loadedDriver(driver).isEmpty()).map(this::load);
     }
 
     @Override

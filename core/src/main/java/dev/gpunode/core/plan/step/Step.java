@@ -59,9 +59,7 @@ public interface Step {
     static <R> R runFirst(List<Step> steps, Runner<R> runner) {
         var prerequisite =
                 steps.stream().flatMap(step -> step.prerequisite().stream()).findFirst();
-        return prerequisite.isPresent()
-                ? runner.write(prerequisite.get())
-                : steps.get(0).run(runner);
+        return prerequisite.map(runner::write).orElseGet(() -> steps.get(0).run(runner));
     }
 
     static Step stop(HostGpuClient client, GpuDisruption disruption) {
@@ -73,38 +71,20 @@ public interface Step {
         return new Direct(action, client.name(), new HostWrite.Switch(client, false), disruption);
     }
 
+    static Step start(HostGpuClient client) {
+        var action = switch (client.kind()) {
+            case SERVICE -> "StartService";
+            case CONSOLE -> "AttachConsole";
+            case MODULE -> "LoadModule";
+        };
+        return new Direct(action, client.name(), new HostWrite.Switch(client, true), GpuDisruption.NONE);
+    }
+
     /** A step that is one host write. */
     record Direct(String action, String subject, HostWrite write, GpuDisruption disruption) implements Step {
         @Override
         public <R> R run(Runner<R> runner) {
             return runner.write(write);
-        }
-    }
-
-    /** Starts a service, a console or a kernel module. */
-    record Start(HostGpuClient user) implements Step {
-        @Override
-        public String action() {
-            return switch (user.kind()) {
-                case SERVICE -> "StartService";
-                case CONSOLE -> "AttachConsole";
-                case MODULE -> "LoadModule";
-            };
-        }
-
-        @Override
-        public String subject() {
-            return user.name();
-        }
-
-        @Override
-        public GpuDisruption disruption() {
-            return GpuDisruption.NONE;
-        }
-
-        @Override
-        public <R> R run(Runner<R> runner) {
-            return runner.write(new HostWrite.Switch(user, true));
         }
     }
 
