@@ -18,10 +18,10 @@ public final class ReadyConditions {
 
     /** Whether the policy's Ready condition is True and describes its current spec. */
     public static boolean isReady(GpuNodePolicy policy) {
-        long generation = policy.getMetadata().getGeneration();
-        var ready =
-                Condition.find(policy.getStatus().conditions(), Condition.READY).orElse(null);
-        return ready != null && ready.isTrue() && ready.observedGeneration() == generation;
+        return Condition.find(policy.getStatus().conditions(), Condition.READY)
+                .filter(ready -> ready.isTrue()
+                        && ready.observedGeneration() == policy.getMetadata().getGeneration())
+                .isPresent();
     }
 
     /** The node's Ready condition, if it describes the node's current spec, and that spec follows the given policy. */
@@ -30,8 +30,9 @@ public final class ReadyConditions {
         if (gpuNode == null || !follows(managed, policy)) {
             return Optional.empty();
         }
-        long generation = gpuNode.getMetadata().getGeneration();
-        return managed.condition(Condition.READY).filter(ready -> ready.observedGeneration() == generation);
+        return managed.condition(Condition.READY)
+                .filter(ready ->
+                        ready.observedGeneration() == gpuNode.getMetadata().getGeneration());
     }
 
     private static boolean follows(ManagedNode managed, @Nullable GpuNodePolicy policy) {
