@@ -215,7 +215,7 @@ class CoincidencesTest {
     void aHostThatAFailedRollbackLeavesAtTheFailedRevisionDoesNotAdoptIt() {
         var world = oneNodeAt(Fleet.HOST_DRIVER, Target.HOST_SPLIT, false);
         var node = world.nodes.get(0);
-        after(world, "back: could not start", () -> {
+        after(world, "back: The kubelet could not start", () -> {
             node.writesFail = true;
             world.time.after(Timeline.MINUTE, () -> node.writesFail = false);
         });

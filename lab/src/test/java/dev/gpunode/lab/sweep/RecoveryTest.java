@@ -107,7 +107,7 @@ class RecoveryTest {
     void revertingThePolicyEndsTheWaitForAPodThatDoesNotStart() {
         start(Fleet.HOST_DRIVER, 1, Target.HOST_CONTAINERS, RolloutSettings.ONE_BY_ONE);
         world.apply(Target.CRASHING_PLUGIN, RolloutSettings.ONE_BY_ONE);
-        passUntil("exec format error");
+        passUntil("OperandNotReady: The device-plugin is not running");
 
         world.apply(Target.HOST_CONTAINERS, RolloutSettings.ONE_BY_ONE);
         requireArrival();
