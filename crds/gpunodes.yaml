@@ -4043,6 +4043,10 @@ spec:
                       - revision
                       type: object
                     type: array
+                  ignoresUnknownFields:
+                    description: True if the agent can read a status that has fields
+                      which it does not know.
+                    type: boolean
                   next:
                     description: The target that the request leads to. The operator
                       uses it to prepare the node.

@@ -95,6 +95,7 @@ public final class TestApi {
         private String survey;
         private List<StatusReason> warnings = List.of();
         private ResolvedTarget next;
+        private Boolean ignoresUnknownFields = true;
 
         private ReportBuilder() {}
 
@@ -183,6 +184,11 @@ public final class TestApi {
             return this;
         }
 
+        public ReportBuilder fromEarlierRelease() {
+            ignoresUnknownFields = null;
+            return this;
+        }
+
         public AgentReport build() {
             return new AgentReport(
                     revision,
@@ -201,7 +207,8 @@ public final class TestApi {
                     history,
                     survey,
                     warnings,
-                    next);
+                    next,
+                    ignoresUnknownFields);
         }
     }
 }

@@ -24,7 +24,7 @@ public final class AgentReports {
 
     private static final AgentReport NOTHING_KNOWN = new AgentReport(
             null, "", false, false, true, List.of(), "unknown", null, List.of(), null, null, List.of(), List.of(),
-            List.of(), null, List.of(), null);
+            List.of(), null, List.of(), null, true);
 
     private AgentReports() {}
 
@@ -107,7 +107,8 @@ public final class AgentReports {
                 last.history(),
                 null,
                 last.warnings(),
-                last.next());
+                last.next(),
+                true);
     }
 
     private static AgentReport report(
@@ -139,7 +140,8 @@ public final class AgentReports {
                 checkpoint.history(),
                 null,
                 warnings(observed, revision),
-                null);
+                null,
+                true);
     }
 
     /** A transition stops and starts things on the host, so the warnings from its start are kept until it ends. */

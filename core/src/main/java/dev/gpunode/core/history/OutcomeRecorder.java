@@ -106,8 +106,10 @@ public record OutcomeRecorder(
     private Optional<Failure> stillCounting(Failure failure) {
         var node = fleet.apply(failure.node()).orElse(null);
         boolean retried = node != null && retryOf(node) != null && !Objects.equals(retryOf(node), failure.retry());
-if (retried || (node != null && hasOvercome(node))) { return Optional.empty(); }
-var assignment = node == null ? null : node.spec().assignment();
+        if (retried || (node != null && hasOvercome(node))) {
+            return Optional.empty();
+        }
+        var assignment = node == null ? null : node.spec().assignment();
         if (node == null || assignment == null) {
             return Optional.of(failure);
         }
@@ -122,12 +124,14 @@ var assignment = node == null ? null : node.spec().assignment();
     }
 
     /** The retry may succeed just as the node moves to another policy, and then only its history shows that. */
-private boolean hasOvercome(ManagedNode node) {
-var attempts = node.history().stream().filter(past -> past.revision().equals(policy.revision()));
-var successes = attempts.map(past -> past.outcome() == PastTransition.Outcome.SUCCEEDED).toList();
-return successes.contains(false) && successes.get(successes.size() - 1) && !node.hasApplied(policy.revision()); }
+    private boolean hasOvercome(ManagedNode node) {
+        var attempts = node.history().stream().filter(past -> past.revision().equals(policy.revision()));
+        var successes = attempts.map(past -> past.outcome() == PastTransition.Outcome.SUCCEEDED)
+                .toList();
+        return successes.contains(false) && successes.get(successes.size() - 1) && !node.hasApplied(policy.revision());
+    }
 
-private static @Nullable String retryOf(ManagedNode node) {
+    private static @Nullable String retryOf(ManagedNode node) {
         return node.node().annotations().get(WellKnownKeys.RETRY);
     }
 }

@@ -20,7 +20,6 @@ import java.util.ArrayList;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
-import org.jspecify.annotations.Nullable;
 
 /** Builds the conditions of a GpuNode from the agent's report and from what only the operator knows. */
 final class GpuNodeStatusBuilder {
@@ -59,14 +58,10 @@ final class GpuNodeStatusBuilder {
         conditions.addAll(builder.of(checks));
         boolean sameReason = managed.hasReason(Condition.READY, ready.reason());
         var since = sameReason ? before.since() : state.now().truncatedTo(ChronoUnit.SECONDS);
-        return new GpuNodeStatus(generation, builder.withOthers(conditions), since, before.report(), phase());
-    }
-
-    /** An agent whose applied target has no aliases is of an earlier release, which cannot read a GpuNode that has this field. */
-    private @Nullable String phase() {
-        boolean earlierAgent =
-                managed.applied().filter(applied -> applied.aliases() == null).isPresent();
-        return earlierAgent ? null : managed.phase().displayName();
+        // An agent of an earlier release cannot read a GpuNode that has a phase.
+        boolean isTolerant = managed.reports(report -> report.ignoresUnknownFields() != null);
+        var phase = isTolerant ? managed.phase().displayName() : null;
+        return new GpuNodeStatus(generation, builder.withOthers(conditions), since, before.report(), phase);
     }
 
     /** The reason of the Ready condition, apart from KubeVirt. The first case that applies wins. */

@@ -1,5 +1,4 @@
 package dev.gpunode.core.history;
-import java.util.Optional;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -11,6 +10,7 @@ import dev.gpunode.core.fleet.FleetSummary;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -83,21 +83,32 @@ class OutcomeRecorderTest {
     }
 
     @Test
-void aRetryThatSucceededStopsCountingAlthoughTheNodeHasMovedOn() {
-store("a");
-var revision = node.policy.revision();
-var failed = new PastTransition("j0", "g0", revision, PastTransition.Outcome.ROLLED_BACK, "boot", TestNode.NOW, "The bind failed.");
-var retried = new PastTransition("j1", "g1", revision, PastTransition.Outcome.SUCCEEDED, "boot", TestNode.NOW, null);
-var policy = node.policy;
-var moved = new TestNode("a", TestNode.policy("other", "workload: Container"));
-moved.report = report -> report.history(List.of(failed, retried));
-var recorder = new OutcomeRecorder(policy, RevisionHistory.of("p", stored), FleetSummary.of(List.of()), name -> Optional.of(moved.member()));
-assertThat(recorder.changed()).singleElement().matches(it -> it.result().failures().isEmpty());
-moved.report = report -> report.history(List.of(retried, failed));
-assertThat(recorder.changed()).singleElement().matches(it -> it.result().failedOn().equals(List.of("a")));
-}
+    void aRetryThatSucceededStopsCountingAlthoughTheNodeHasMovedOn() {
+        store("a");
+        var revision = node.policy.revision();
+        var failed = new PastTransition(
+                "j0", "g0", revision, PastTransition.Outcome.ROLLED_BACK, "boot", TestNode.NOW, "The bind failed.");
+        var retried =
+                new PastTransition("j1", "g1", revision, PastTransition.Outcome.SUCCEEDED, "boot", TestNode.NOW, null);
+        var policy = node.policy;
+        var moved = new TestNode("a", TestNode.policy("other", "workload: Container"));
+        moved.report = report -> report.history(List.of(failed, retried));
+        var recorder = new OutcomeRecorder(
+                policy,
+                RevisionHistory.of("p", stored),
+                FleetSummary.of(List.of()),
+                name -> Optional.of(moved.member()));
+        assertThat(recorder.changed())
+                .singleElement()
+                .matches(it -> it.result().failures().isEmpty());
+        moved.report = report -> report.history(List.of(retried, failed));
+        assertThat(recorder.changed())
+                .singleElement()
+                .matches(it -> it.result().failedOn().equals(List.of("a")));
+    }
 
-@Test void anEditOfTheRolloutSettingsIsStored() {
+    @Test
+    void anEditOfTheRolloutSettingsIsStored() {
         store();
         node.policy = TestNode.policy("3");
         assertThat(changed(node).get(0).result().rollout())

@@ -9,7 +9,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.Deferral;
 import dev.gpunode.api.node.Grant;
-import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.Protection;
 import dev.gpunode.core.TestApi;
 import dev.gpunode.core.TestNode;
@@ -193,8 +192,7 @@ class DrainStepsTest {
 
     @Test
     void thePhaseIsLeftOutForAnAgentOfAnEarlierRelease() {
-        var earlier = new ResolvedTarget(node.spec.assignment(), List.of(), List.of(), null, null, null);
-        node.report = report -> report.applied(earlier);
+        node.report = report -> report.fromEarlierRelease();
         operator.reconcileWith(job("web"));
         assertThat(operator.evicted).containsExactly("web");
         assertThat(node.phase).isNull();

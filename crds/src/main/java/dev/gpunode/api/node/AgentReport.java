@@ -71,7 +71,11 @@ public record AgentReport(
 
         @JsonPropertyDescription("The target that the request leads to. The operator uses it to prepare the node.")
         @Nullable
-        ResolvedTarget next) {
+        ResolvedTarget next,
+
+        @JsonPropertyDescription("True if the agent can read a status that has fields which it does not know.")
+        @Nullable
+        Boolean ignoresUnknownFields) {
     public AgentReport {
         warnings = Objects.requireNonNullElse(warnings, List.of());
     }
@@ -102,7 +106,8 @@ public record AgentReport(
                 history,
                 newSurvey,
                 warnings,
-                newNext);
+                newNext,
+                ignoresUnknownFields);
     }
 
     public boolean hasBlocker(Reason reason) {

@@ -119,7 +119,11 @@ record Verdict(World world) {
                         && (lostItsDriver
                                 || (node.struck
                                         && (report.halfChanged()
-                                                || (report.applied() != null && report.request().revision().equals(report.applied().revision())))));
+                                                || (report.applied() != null
+                                                        && report.request()
+                                                                .revision()
+                                                                .equals(report.applied()
+                                                                        .revision())))));
     }
 
     /** An admin's label kept the plugin off while the node took the revision, so it offered no GPU then, and nothing could be tried. */
