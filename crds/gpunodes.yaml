@@ -187,9 +187,31 @@ spec:
                             description: A copy of the policy's field of the same
                               name.
                             properties:
+                              counters:
+                                description: A CSV file of the DCGM fields to export,
+                                  instead of the exporter's default list.
+                                properties:
+                                  configMap:
+                                    description: The name of a ConfigMap in the operator's
+                                      namespace. An edit of its contents starts a
+                                      new revision.
+                                    type: string
+                                  keys:
+                                    description: The keys to use. If it is unset,
+                                      every key is used, except that counters uses
+                                      dcgm-metrics.csv.
+                                    items:
+                                      type: string
+                                    maxItems: 64
+                                    minItems: 1
+                                    type: array
+                                required:
+                                - configMap
+                                type: object
                               env:
-                                description: Environment variables for the main container.
-                                  They override those that gpunode sets.
+                                description: Environment variables for the main container,
+                                  and for the GPUDirect containers of a driver. They
+                                  override those that gpunode sets.
                                 items:
                                   properties:
                                     name:
@@ -328,6 +350,14 @@ spec:
                               image:
                                 description: The image, without a tag.
                                 type: string
+                              imagePullPolicy:
+                                description: The pull policy of the operand's images.
+                                  The default is that of Kubernetes.
+                                enum:
+                                - Always
+                                - IfNotPresent
+                                - Never
+                                type: string
                               imagePullSecrets:
                                 description: The names of pull secrets in the operator's
                                   namespace.
@@ -335,6 +365,25 @@ spec:
                                   type: string
                                 maxItems: 16
                                 type: array
+                              podAnnotations:
+                                additionalProperties:
+                                  type: string
+                                description: Annotations for the operand's pods. The
+                                  keys under gpunode.dev are reserved.
+                                maxProperties: 32
+                                type: object
+                              podLabels:
+                                additionalProperties:
+                                  type: string
+                                description: Labels for the operand's pods. The keys
+                                  app.kubernetes.io/name, component and managed-by,
+                                  and those under gpunode.dev, are reserved.
+                                maxProperties: 32
+                                type: object
+                              priorityClassName:
+                                description: The PriorityClass of the operand's pods.
+                                  The default is system-node-critical.
+                                type: string
                               resources:
                                 description: The resource requests and limits of the
                                   main container.
@@ -373,9 +422,31 @@ spec:
                             description: A copy of the policy's field of the same
                               name.
                             properties:
+                              certificates:
+                                description: CA certificates that the driver's container
+                                  trusts, such as that of a proxy.
+                                properties:
+                                  configMap:
+                                    description: The name of a ConfigMap in the operator's
+                                      namespace. An edit of its contents starts a
+                                      new revision.
+                                    type: string
+                                  keys:
+                                    description: The keys to use. If it is unset,
+                                      every key is used, except that counters uses
+                                      dcgm-metrics.csv.
+                                    items:
+                                      type: string
+                                    maxItems: 64
+                                    minItems: 1
+                                    type: array
+                                required:
+                                - configMap
+                                type: object
                               env:
-                                description: Environment variables for the main container.
-                                  They override those that gpunode sets.
+                                description: Environment variables for the main container,
+                                  and for the GPUDirect containers of a driver. They
+                                  override those that gpunode sets.
                                 items:
                                   properties:
                                     name:
@@ -511,8 +582,58 @@ spec:
                                   type: object
                                 maxItems: 16
                                 type: array
+                              gdrcopy:
+                                description: GDRCopy. It needs a driver that is not
+                                  precompiled.
+                                properties:
+                                  enabled:
+                                    description: If true, the module is loaded after
+                                      the driver, and containers with a GPU can use
+                                      it.
+                                    type: boolean
+                                  image:
+                                    description: The image, without a tag. It is pulled
+                                      with the driver's pull secrets.
+                                    type: string
+                                  version:
+                                    description: The version. The node's OS is appended
+                                      to form the image tag, unless the value is a
+                                      digest that starts with sha256:.
+                                    type: string
+                                required:
+                                - enabled
+                                type: object
+                              gds:
+                                description: GPUDirect Storage. It needs the open
+                                  kernel modules, and a driver that is not precompiled.
+                                properties:
+                                  enabled:
+                                    description: If true, the module is loaded after
+                                      the driver, and containers with a GPU can use
+                                      it.
+                                    type: boolean
+                                  image:
+                                    description: The image, without a tag. It is pulled
+                                      with the driver's pull secrets.
+                                    type: string
+                                  version:
+                                    description: The version. The node's OS is appended
+                                      to form the image tag, unless the value is a
+                                      digest that starts with sha256:.
+                                    type: string
+                                required:
+                                - enabled
+                                type: object
                               image:
                                 description: The image, without a tag.
+                                type: string
+                              imagePullPolicy:
+                                description: The pull policy of the operand's images.
+                                  The default is that of Kubernetes.
+                                enum:
+                                - Always
+                                - IfNotPresent
+                                - Never
                                 type: string
                               imagePullSecrets:
                                 description: The names of pull secrets in the operator's
@@ -529,11 +650,89 @@ spec:
                                 - Open
                                 - Proprietary
                                 type: string
+                              licensing:
+                                description: The license settings of a vGPU guest
+                                  driver.
+                                properties:
+                                  secret:
+                                    description: The name of a Secret in the operator's
+                                      namespace, with the keys gridd.conf and client_configuration_token.tok.
+                                      The driver reads them when it starts.
+                                    type: string
+                                required:
+                                - secret
+                                type: object
+                              moduleParameters:
+                                additionalProperties:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                                description: 'Parameters of the kernel modules nvidia,
+                                  nvidia-uvm, nvidia-modeset and nvidia-peermem, such
+                                  as {nvidia: {NVreg_EnableGpuFirmware: "0"}}.'
+                                maxProperties: 4
+                                type: object
+                              podAnnotations:
+                                additionalProperties:
+                                  type: string
+                                description: Annotations for the operand's pods. The
+                                  keys under gpunode.dev are reserved.
+                                maxProperties: 32
+                                type: object
+                              podLabels:
+                                additionalProperties:
+                                  type: string
+                                description: Labels for the operand's pods. The keys
+                                  app.kubernetes.io/name, component and managed-by,
+                                  and those under gpunode.dev, are reserved.
+                                maxProperties: 32
+                                type: object
                               precompiled:
                                 description: If true, gpunode uses images that were
                                   built for the node's kernel. They download nothing
                                   when they start.
                                 type: boolean
+                              priorityClassName:
+                                description: The PriorityClass of the operand's pods.
+                                  The default is system-node-critical.
+                                type: string
+                              rdma:
+                                description: GPUDirect RDMA.
+                                properties:
+                                  enabled:
+                                    description: If true, the driver starts after
+                                      the network driver, and loads nvidia_peermem.
+                                    type: boolean
+                                  hostMofed:
+                                    default: false
+                                    description: If true, the network driver is installed
+                                      on the host. If false, NVIDIA's Network Operator
+                                      runs it.
+                                    type: boolean
+                                required:
+                                - enabled
+                                type: object
+                              repositories:
+                                description: Package repositories from which the driver's
+                                  container downloads kernel headers.
+                                properties:
+                                  configMap:
+                                    description: The name of a ConfigMap in the operator's
+                                      namespace. An edit of its contents starts a
+                                      new revision.
+                                    type: string
+                                  keys:
+                                    description: The keys to use. If it is unset,
+                                      every key is used, except that counters uses
+                                      dcgm-metrics.csv.
+                                    items:
+                                      type: string
+                                    maxItems: 64
+                                    minItems: 1
+                                    type: array
+                                required:
+                                - configMap
+                                type: object
                               resources:
                                 description: The resource requests and limits of the
                                   main container.
@@ -576,9 +775,31 @@ spec:
                             description: A copy of the policy's field of the same
                               name.
                             properties:
+                              counters:
+                                description: A CSV file of the DCGM fields to export,
+                                  instead of the exporter's default list.
+                                properties:
+                                  configMap:
+                                    description: The name of a ConfigMap in the operator's
+                                      namespace. An edit of its contents starts a
+                                      new revision.
+                                    type: string
+                                  keys:
+                                    description: The keys to use. If it is unset,
+                                      every key is used, except that counters uses
+                                      dcgm-metrics.csv.
+                                    items:
+                                      type: string
+                                    maxItems: 64
+                                    minItems: 1
+                                    type: array
+                                required:
+                                - configMap
+                                type: object
                               env:
-                                description: Environment variables for the main container.
-                                  They override those that gpunode sets.
+                                description: Environment variables for the main container,
+                                  and for the GPUDirect containers of a driver. They
+                                  override those that gpunode sets.
                                 items:
                                   properties:
                                     name:
@@ -717,6 +938,14 @@ spec:
                               image:
                                 description: The image, without a tag.
                                 type: string
+                              imagePullPolicy:
+                                description: The pull policy of the operand's images.
+                                  The default is that of Kubernetes.
+                                enum:
+                                - Always
+                                - IfNotPresent
+                                - Never
+                                type: string
                               imagePullSecrets:
                                 description: The names of pull secrets in the operator's
                                   namespace.
@@ -724,6 +953,25 @@ spec:
                                   type: string
                                 maxItems: 16
                                 type: array
+                              podAnnotations:
+                                additionalProperties:
+                                  type: string
+                                description: Annotations for the operand's pods. The
+                                  keys under gpunode.dev are reserved.
+                                maxProperties: 32
+                                type: object
+                              podLabels:
+                                additionalProperties:
+                                  type: string
+                                description: Labels for the operand's pods. The keys
+                                  app.kubernetes.io/name, component and managed-by,
+                                  and those under gpunode.dev, are reserved.
+                                maxProperties: 32
+                                type: object
+                              priorityClassName:
+                                description: The PriorityClass of the operand's pods.
+                                  The default is system-node-critical.
+                                type: string
                               resources:
                                 description: The resource requests and limits of the
                                   main container.
@@ -793,9 +1041,31 @@ spec:
                             description: A copy of the policy's field of the same
                               name.
                             properties:
+                              counters:
+                                description: A CSV file of the DCGM fields to export,
+                                  instead of the exporter's default list.
+                                properties:
+                                  configMap:
+                                    description: The name of a ConfigMap in the operator's
+                                      namespace. An edit of its contents starts a
+                                      new revision.
+                                    type: string
+                                  keys:
+                                    description: The keys to use. If it is unset,
+                                      every key is used, except that counters uses
+                                      dcgm-metrics.csv.
+                                    items:
+                                      type: string
+                                    maxItems: 64
+                                    minItems: 1
+                                    type: array
+                                required:
+                                - configMap
+                                type: object
                               env:
-                                description: Environment variables for the main container.
-                                  They override those that gpunode sets.
+                                description: Environment variables for the main container,
+                                  and for the GPUDirect containers of a driver. They
+                                  override those that gpunode sets.
                                 items:
                                   properties:
                                     name:
@@ -934,6 +1204,14 @@ spec:
                               image:
                                 description: The image, without a tag.
                                 type: string
+                              imagePullPolicy:
+                                description: The pull policy of the operand's images.
+                                  The default is that of Kubernetes.
+                                enum:
+                                - Always
+                                - IfNotPresent
+                                - Never
+                                type: string
                               imagePullSecrets:
                                 description: The names of pull secrets in the operator's
                                   namespace.
@@ -941,6 +1219,25 @@ spec:
                                   type: string
                                 maxItems: 16
                                 type: array
+                              podAnnotations:
+                                additionalProperties:
+                                  type: string
+                                description: Annotations for the operand's pods. The
+                                  keys under gpunode.dev are reserved.
+                                maxProperties: 32
+                                type: object
+                              podLabels:
+                                additionalProperties:
+                                  type: string
+                                description: Labels for the operand's pods. The keys
+                                  app.kubernetes.io/name, component and managed-by,
+                                  and those under gpunode.dev, are reserved.
+                                maxProperties: 32
+                                type: object
+                              priorityClassName:
+                                description: The PriorityClass of the operand's pods.
+                                  The default is system-node-critical.
+                                type: string
                               resources:
                                 description: The resource requests and limits of the
                                   main container.
@@ -990,9 +1287,31 @@ spec:
                             description: A copy of the policy's field of the same
                               name.
                             properties:
+                              counters:
+                                description: A CSV file of the DCGM fields to export,
+                                  instead of the exporter's default list.
+                                properties:
+                                  configMap:
+                                    description: The name of a ConfigMap in the operator's
+                                      namespace. An edit of its contents starts a
+                                      new revision.
+                                    type: string
+                                  keys:
+                                    description: The keys to use. If it is unset,
+                                      every key is used, except that counters uses
+                                      dcgm-metrics.csv.
+                                    items:
+                                      type: string
+                                    maxItems: 64
+                                    minItems: 1
+                                    type: array
+                                required:
+                                - configMap
+                                type: object
                               env:
-                                description: Environment variables for the main container.
-                                  They override those that gpunode sets.
+                                description: Environment variables for the main container,
+                                  and for the GPUDirect containers of a driver. They
+                                  override those that gpunode sets.
                                 items:
                                   properties:
                                     name:
@@ -1131,6 +1450,14 @@ spec:
                               image:
                                 description: The image, without a tag.
                                 type: string
+                              imagePullPolicy:
+                                description: The pull policy of the operand's images.
+                                  The default is that of Kubernetes.
+                                enum:
+                                - Always
+                                - IfNotPresent
+                                - Never
+                                type: string
                               imagePullSecrets:
                                 description: The names of pull secrets in the operator's
                                   namespace.
@@ -1138,6 +1465,25 @@ spec:
                                   type: string
                                 maxItems: 16
                                 type: array
+                              podAnnotations:
+                                additionalProperties:
+                                  type: string
+                                description: Annotations for the operand's pods. The
+                                  keys under gpunode.dev are reserved.
+                                maxProperties: 32
+                                type: object
+                              podLabels:
+                                additionalProperties:
+                                  type: string
+                                description: Labels for the operand's pods. The keys
+                                  app.kubernetes.io/name, component and managed-by,
+                                  and those under gpunode.dev, are reserved.
+                                maxProperties: 32
+                                type: object
+                              priorityClassName:
+                                description: The PriorityClass of the operand's pods.
+                                  The default is system-node-critical.
+                                type: string
                               resources:
                                 description: The resource requests and limits of the
                                   main container.
@@ -1171,6 +1517,49 @@ spec:
                                 description: The tag of the image, or a digest that
                                   starts with sha256:.
                                 type: string
+                            type: object
+                          sharing:
+                            description: A copy of the policy's field of the same
+                              name.
+                            properties:
+                              failRequestsGreaterThanOne:
+                                description: If true, the kubelet refuses a container
+                                  that asks for more than one replica. If it is unset,
+                                  it is false for TimeSlicing and true for Mps.
+                                type: boolean
+                              rename:
+                                default: false
+                                description: If true, a shared resource gets the suffix
+                                  .shared, as in nvidia.com/gpu.shared, so that only
+                                  pods which ask for a shared GPU get one.
+                                type: boolean
+                              replicas:
+                                description: How many times each GPU or MIG instance
+                                  is advertised. With Mps, the maximum is 48.
+                                maximum: 1024.0
+                                minimum: 2.0
+                                type: integer
+                              resources:
+                                additionalProperties:
+                                  type: integer
+                                description: 'Other numbers of replicas for some resources,
+                                  such as {nvidia.com/mig-1g.10gb: 2}. A resource
+                                  with 1 replica is not shared. It needs strategy
+                                  TimeSlicing.'
+                                maxProperties: 32
+                                type: object
+                              strategy:
+                                description: With TimeSlicing, the pods take turns
+                                  on the GPU, and nothing limits their memory. With
+                                  Mps, they run at the same time, and each gets an
+                                  equal part of the memory.
+                                enum:
+                                - Mps
+                                - TimeSlicing
+                                type: string
+                            required:
+                            - replicas
+                            - strategy
                             type: object
                           startupTaint:
                             description: A copy of the policy's field of the same
@@ -1220,8 +1609,9 @@ spec:
                                 - Enabled
                                 type: string
                               env:
-                                description: Environment variables for the main container.
-                                  They override those that gpunode sets.
+                                description: Environment variables for the main container,
+                                  and for the GPUDirect containers of a driver. They
+                                  override those that gpunode sets.
                                 items:
                                   properties:
                                     name:
@@ -1360,6 +1750,14 @@ spec:
                               image:
                                 description: The image, without a tag.
                                 type: string
+                              imagePullPolicy:
+                                description: The pull policy of the operand's images.
+                                  The default is that of Kubernetes.
+                                enum:
+                                - Always
+                                - IfNotPresent
+                                - Never
+                                type: string
                               imagePullSecrets:
                                 description: The names of pull secrets in the operator's
                                   namespace.
@@ -1367,6 +1765,25 @@ spec:
                                   type: string
                                 maxItems: 16
                                 type: array
+                              podAnnotations:
+                                additionalProperties:
+                                  type: string
+                                description: Annotations for the operand's pods. The
+                                  keys under gpunode.dev are reserved.
+                                maxProperties: 32
+                                type: object
+                              podLabels:
+                                additionalProperties:
+                                  type: string
+                                description: Labels for the operand's pods. The keys
+                                  app.kubernetes.io/name, component and managed-by,
+                                  and those under gpunode.dev, are reserved.
+                                maxProperties: 32
+                                type: object
+                              priorityClassName:
+                                description: The PriorityClass of the operand's pods.
+                                  The default is system-node-critical.
+                                type: string
                               resources:
                                 description: The resource requests and limits of the
                                   main container.
@@ -1404,13 +1821,60 @@ spec:
                                   starts with sha256:.
                                 type: string
                             type: object
+                          validation:
+                            description: A copy of the policy's field of the same
+                              name.
+                            properties:
+                              command:
+                                description: The program and its arguments. If it
+                                  is unset, the image's entrypoint runs.
+                                items:
+                                  type: string
+                                maxItems: 32
+                                minItems: 1
+                                type: array
+                              image:
+                                description: The image, with its tag or digest.
+                                type: string
+                              imagePullSecrets:
+                                description: The names of pull secrets in the operator's
+                                  namespace.
+                                items:
+                                  type: string
+                                maxItems: 16
+                                type: array
+                            required:
+                            - image
+                            type: object
                           vgpuManager:
                             description: A copy of the policy's field of the same
                               name.
                             properties:
+                              certificates:
+                                description: CA certificates that the driver's container
+                                  trusts, such as that of a proxy.
+                                properties:
+                                  configMap:
+                                    description: The name of a ConfigMap in the operator's
+                                      namespace. An edit of its contents starts a
+                                      new revision.
+                                    type: string
+                                  keys:
+                                    description: The keys to use. If it is unset,
+                                      every key is used, except that counters uses
+                                      dcgm-metrics.csv.
+                                    items:
+                                      type: string
+                                    maxItems: 64
+                                    minItems: 1
+                                    type: array
+                                required:
+                                - configMap
+                                type: object
                               env:
-                                description: Environment variables for the main container.
-                                  They override those that gpunode sets.
+                                description: Environment variables for the main container,
+                                  and for the GPUDirect containers of a driver. They
+                                  override those that gpunode sets.
                                 items:
                                   properties:
                                     name:
@@ -1546,8 +2010,58 @@ spec:
                                   type: object
                                 maxItems: 16
                                 type: array
+                              gdrcopy:
+                                description: GDRCopy. It needs a driver that is not
+                                  precompiled.
+                                properties:
+                                  enabled:
+                                    description: If true, the module is loaded after
+                                      the driver, and containers with a GPU can use
+                                      it.
+                                    type: boolean
+                                  image:
+                                    description: The image, without a tag. It is pulled
+                                      with the driver's pull secrets.
+                                    type: string
+                                  version:
+                                    description: The version. The node's OS is appended
+                                      to form the image tag, unless the value is a
+                                      digest that starts with sha256:.
+                                    type: string
+                                required:
+                                - enabled
+                                type: object
+                              gds:
+                                description: GPUDirect Storage. It needs the open
+                                  kernel modules, and a driver that is not precompiled.
+                                properties:
+                                  enabled:
+                                    description: If true, the module is loaded after
+                                      the driver, and containers with a GPU can use
+                                      it.
+                                    type: boolean
+                                  image:
+                                    description: The image, without a tag. It is pulled
+                                      with the driver's pull secrets.
+                                    type: string
+                                  version:
+                                    description: The version. The node's OS is appended
+                                      to form the image tag, unless the value is a
+                                      digest that starts with sha256:.
+                                    type: string
+                                required:
+                                - enabled
+                                type: object
                               image:
                                 description: The image, without a tag.
+                                type: string
+                              imagePullPolicy:
+                                description: The pull policy of the operand's images.
+                                  The default is that of Kubernetes.
+                                enum:
+                                - Always
+                                - IfNotPresent
+                                - Never
                                 type: string
                               imagePullSecrets:
                                 description: The names of pull secrets in the operator's
@@ -1564,11 +2078,89 @@ spec:
                                 - Open
                                 - Proprietary
                                 type: string
+                              licensing:
+                                description: The license settings of a vGPU guest
+                                  driver.
+                                properties:
+                                  secret:
+                                    description: The name of a Secret in the operator's
+                                      namespace, with the keys gridd.conf and client_configuration_token.tok.
+                                      The driver reads them when it starts.
+                                    type: string
+                                required:
+                                - secret
+                                type: object
+                              moduleParameters:
+                                additionalProperties:
+                                  additionalProperties:
+                                    type: string
+                                  type: object
+                                description: 'Parameters of the kernel modules nvidia,
+                                  nvidia-uvm, nvidia-modeset and nvidia-peermem, such
+                                  as {nvidia: {NVreg_EnableGpuFirmware: "0"}}.'
+                                maxProperties: 4
+                                type: object
+                              podAnnotations:
+                                additionalProperties:
+                                  type: string
+                                description: Annotations for the operand's pods. The
+                                  keys under gpunode.dev are reserved.
+                                maxProperties: 32
+                                type: object
+                              podLabels:
+                                additionalProperties:
+                                  type: string
+                                description: Labels for the operand's pods. The keys
+                                  app.kubernetes.io/name, component and managed-by,
+                                  and those under gpunode.dev, are reserved.
+                                maxProperties: 32
+                                type: object
                               precompiled:
                                 description: If true, gpunode uses images that were
                                   built for the node's kernel. They download nothing
                                   when they start.
                                 type: boolean
+                              priorityClassName:
+                                description: The PriorityClass of the operand's pods.
+                                  The default is system-node-critical.
+                                type: string
+                              rdma:
+                                description: GPUDirect RDMA.
+                                properties:
+                                  enabled:
+                                    description: If true, the driver starts after
+                                      the network driver, and loads nvidia_peermem.
+                                    type: boolean
+                                  hostMofed:
+                                    default: false
+                                    description: If true, the network driver is installed
+                                      on the host. If false, NVIDIA's Network Operator
+                                      runs it.
+                                    type: boolean
+                                required:
+                                - enabled
+                                type: object
+                              repositories:
+                                description: Package repositories from which the driver's
+                                  container downloads kernel headers.
+                                properties:
+                                  configMap:
+                                    description: The name of a ConfigMap in the operator's
+                                      namespace. An edit of its contents starts a
+                                      new revision.
+                                    type: string
+                                  keys:
+                                    description: The keys to use. If it is unset,
+                                      every key is used, except that counters uses
+                                      dcgm-metrics.csv.
+                                    items:
+                                      type: string
+                                    maxItems: 64
+                                    minItems: 1
+                                    type: array
+                                required:
+                                - configMap
+                                type: object
                               resources:
                                 description: The resource requests and limits of the
                                   main container.
@@ -1689,6 +2281,7 @@ spec:
                         - LabelReenabled
                         - Leaving
                         - Left
+                        - NetworkDriverMissing
                         - NoDriverImage
                         - NoGpuMatched
                         - NoIommu
@@ -1708,6 +2301,7 @@ spec:
                         - Retrying
                         - RolloutHalted
                         - RuntimeNotConfigured
+                        - SettingIgnored
                         - SharedIommuGroup
                         - SignedModulesOnly
                         - Suspended
@@ -1718,6 +2312,7 @@ spec:
                         - UnknownSpecField
                         - UnsupportedProfile
                         - UnsupportedRuntime
+                        - UnsupportedSetting
                         - ValidationFailed
                         - VfioUnavailable
                         - VgpusNotKept
@@ -2035,10 +2630,33 @@ spec:
                                     description: A copy of the policy's field of the
                                       same name.
                                     properties:
+                                      counters:
+                                        description: A CSV file of the DCGM fields
+                                          to export, instead of the exporter's default
+                                          list.
+                                        properties:
+                                          configMap:
+                                            description: The name of a ConfigMap in
+                                              the operator's namespace. An edit of
+                                              its contents starts a new revision.
+                                            type: string
+                                          keys:
+                                            description: The keys to use. If it is
+                                              unset, every key is used, except that
+                                              counters uses dcgm-metrics.csv.
+                                            items:
+                                              type: string
+                                            maxItems: 64
+                                            minItems: 1
+                                            type: array
+                                        required:
+                                        - configMap
+                                        type: object
                                       env:
                                         description: Environment variables for the
-                                          main container. They override those that
-                                          gpunode sets.
+                                          main container, and for the GPUDirect containers
+                                          of a driver. They override those that gpunode
+                                          sets.
                                         items:
                                           properties:
                                             name:
@@ -2190,6 +2808,14 @@ spec:
                                       image:
                                         description: The image, without a tag.
                                         type: string
+                                      imagePullPolicy:
+                                        description: The pull policy of the operand's
+                                          images. The default is that of Kubernetes.
+                                        enum:
+                                        - Always
+                                        - IfNotPresent
+                                        - Never
+                                        type: string
                                       imagePullSecrets:
                                         description: The names of pull secrets in
                                           the operator's namespace.
@@ -2197,6 +2823,26 @@ spec:
                                           type: string
                                         maxItems: 16
                                         type: array
+                                      podAnnotations:
+                                        additionalProperties:
+                                          type: string
+                                        description: Annotations for the operand's
+                                          pods. The keys under gpunode.dev are reserved.
+                                        maxProperties: 32
+                                        type: object
+                                      podLabels:
+                                        additionalProperties:
+                                          type: string
+                                        description: Labels for the operand's pods.
+                                          The keys app.kubernetes.io/name, component
+                                          and managed-by, and those under gpunode.dev,
+                                          are reserved.
+                                        maxProperties: 32
+                                        type: object
+                                      priorityClassName:
+                                        description: The PriorityClass of the operand's
+                                          pods. The default is system-node-critical.
+                                        type: string
                                       resources:
                                         description: The resource requests and limits
                                           of the main container.
@@ -2235,10 +2881,32 @@ spec:
                                     description: A copy of the policy's field of the
                                       same name.
                                     properties:
+                                      certificates:
+                                        description: CA certificates that the driver's
+                                          container trusts, such as that of a proxy.
+                                        properties:
+                                          configMap:
+                                            description: The name of a ConfigMap in
+                                              the operator's namespace. An edit of
+                                              its contents starts a new revision.
+                                            type: string
+                                          keys:
+                                            description: The keys to use. If it is
+                                              unset, every key is used, except that
+                                              counters uses dcgm-metrics.csv.
+                                            items:
+                                              type: string
+                                            maxItems: 64
+                                            minItems: 1
+                                            type: array
+                                        required:
+                                        - configMap
+                                        type: object
                                       env:
                                         description: Environment variables for the
-                                          main container. They override those that
-                                          gpunode sets.
+                                          main container, and for the GPUDirect containers
+                                          of a driver. They override those that gpunode
+                                          sets.
                                         items:
                                           properties:
                                             name:
@@ -2387,8 +3055,63 @@ spec:
                                           type: object
                                         maxItems: 16
                                         type: array
+                                      gdrcopy:
+                                        description: GDRCopy. It needs a driver that
+                                          is not precompiled.
+                                        properties:
+                                          enabled:
+                                            description: If true, the module is loaded
+                                              after the driver, and containers with
+                                              a GPU can use it.
+                                            type: boolean
+                                          image:
+                                            description: The image, without a tag.
+                                              It is pulled with the driver's pull
+                                              secrets.
+                                            type: string
+                                          version:
+                                            description: The version. The node's OS
+                                              is appended to form the image tag, unless
+                                              the value is a digest that starts with
+                                              sha256:.
+                                            type: string
+                                        required:
+                                        - enabled
+                                        type: object
+                                      gds:
+                                        description: GPUDirect Storage. It needs the
+                                          open kernel modules, and a driver that is
+                                          not precompiled.
+                                        properties:
+                                          enabled:
+                                            description: If true, the module is loaded
+                                              after the driver, and containers with
+                                              a GPU can use it.
+                                            type: boolean
+                                          image:
+                                            description: The image, without a tag.
+                                              It is pulled with the driver's pull
+                                              secrets.
+                                            type: string
+                                          version:
+                                            description: The version. The node's OS
+                                              is appended to form the image tag, unless
+                                              the value is a digest that starts with
+                                              sha256:.
+                                            type: string
+                                        required:
+                                        - enabled
+                                        type: object
                                       image:
                                         description: The image, without a tag.
+                                        type: string
+                                      imagePullPolicy:
+                                        description: The pull policy of the operand's
+                                          images. The default is that of Kubernetes.
+                                        enum:
+                                        - Always
+                                        - IfNotPresent
+                                        - Never
                                         type: string
                                       imagePullSecrets:
                                         description: The names of pull secrets in
@@ -2405,11 +3128,94 @@ spec:
                                         - Open
                                         - Proprietary
                                         type: string
+                                      licensing:
+                                        description: The license settings of a vGPU
+                                          guest driver.
+                                        properties:
+                                          secret:
+                                            description: The name of a Secret in the
+                                              operator's namespace, with the keys
+                                              gridd.conf and client_configuration_token.tok.
+                                              The driver reads them when it starts.
+                                            type: string
+                                        required:
+                                        - secret
+                                        type: object
+                                      moduleParameters:
+                                        additionalProperties:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                        description: 'Parameters of the kernel modules
+                                          nvidia, nvidia-uvm, nvidia-modeset and nvidia-peermem,
+                                          such as {nvidia: {NVreg_EnableGpuFirmware:
+                                          "0"}}.'
+                                        maxProperties: 4
+                                        type: object
+                                      podAnnotations:
+                                        additionalProperties:
+                                          type: string
+                                        description: Annotations for the operand's
+                                          pods. The keys under gpunode.dev are reserved.
+                                        maxProperties: 32
+                                        type: object
+                                      podLabels:
+                                        additionalProperties:
+                                          type: string
+                                        description: Labels for the operand's pods.
+                                          The keys app.kubernetes.io/name, component
+                                          and managed-by, and those under gpunode.dev,
+                                          are reserved.
+                                        maxProperties: 32
+                                        type: object
                                       precompiled:
                                         description: If true, gpunode uses images
                                           that were built for the node's kernel. They
                                           download nothing when they start.
                                         type: boolean
+                                      priorityClassName:
+                                        description: The PriorityClass of the operand's
+                                          pods. The default is system-node-critical.
+                                        type: string
+                                      rdma:
+                                        description: GPUDirect RDMA.
+                                        properties:
+                                          enabled:
+                                            description: If true, the driver starts
+                                              after the network driver, and loads
+                                              nvidia_peermem.
+                                            type: boolean
+                                          hostMofed:
+                                            default: false
+                                            description: If true, the network driver
+                                              is installed on the host. If false,
+                                              NVIDIA's Network Operator runs it.
+                                            type: boolean
+                                        required:
+                                        - enabled
+                                        type: object
+                                      repositories:
+                                        description: Package repositories from which
+                                          the driver's container downloads kernel
+                                          headers.
+                                        properties:
+                                          configMap:
+                                            description: The name of a ConfigMap in
+                                              the operator's namespace. An edit of
+                                              its contents starts a new revision.
+                                            type: string
+                                          keys:
+                                            description: The keys to use. If it is
+                                              unset, every key is used, except that
+                                              counters uses dcgm-metrics.csv.
+                                            items:
+                                              type: string
+                                            maxItems: 64
+                                            minItems: 1
+                                            type: array
+                                        required:
+                                        - configMap
+                                        type: object
                                       resources:
                                         description: The resource requests and limits
                                           of the main container.
@@ -2454,10 +3260,33 @@ spec:
                                     description: A copy of the policy's field of the
                                       same name.
                                     properties:
+                                      counters:
+                                        description: A CSV file of the DCGM fields
+                                          to export, instead of the exporter's default
+                                          list.
+                                        properties:
+                                          configMap:
+                                            description: The name of a ConfigMap in
+                                              the operator's namespace. An edit of
+                                              its contents starts a new revision.
+                                            type: string
+                                          keys:
+                                            description: The keys to use. If it is
+                                              unset, every key is used, except that
+                                              counters uses dcgm-metrics.csv.
+                                            items:
+                                              type: string
+                                            maxItems: 64
+                                            minItems: 1
+                                            type: array
+                                        required:
+                                        - configMap
+                                        type: object
                                       env:
                                         description: Environment variables for the
-                                          main container. They override those that
-                                          gpunode sets.
+                                          main container, and for the GPUDirect containers
+                                          of a driver. They override those that gpunode
+                                          sets.
                                         items:
                                           properties:
                                             name:
@@ -2609,6 +3438,14 @@ spec:
                                       image:
                                         description: The image, without a tag.
                                         type: string
+                                      imagePullPolicy:
+                                        description: The pull policy of the operand's
+                                          images. The default is that of Kubernetes.
+                                        enum:
+                                        - Always
+                                        - IfNotPresent
+                                        - Never
+                                        type: string
                                       imagePullSecrets:
                                         description: The names of pull secrets in
                                           the operator's namespace.
@@ -2616,6 +3453,26 @@ spec:
                                           type: string
                                         maxItems: 16
                                         type: array
+                                      podAnnotations:
+                                        additionalProperties:
+                                          type: string
+                                        description: Annotations for the operand's
+                                          pods. The keys under gpunode.dev are reserved.
+                                        maxProperties: 32
+                                        type: object
+                                      podLabels:
+                                        additionalProperties:
+                                          type: string
+                                        description: Labels for the operand's pods.
+                                          The keys app.kubernetes.io/name, component
+                                          and managed-by, and those under gpunode.dev,
+                                          are reserved.
+                                        maxProperties: 32
+                                        type: object
+                                      priorityClassName:
+                                        description: The PriorityClass of the operand's
+                                          pods. The default is system-node-critical.
+                                        type: string
                                       resources:
                                         description: The resource requests and limits
                                           of the main container.
@@ -2685,10 +3542,33 @@ spec:
                                     description: A copy of the policy's field of the
                                       same name.
                                     properties:
+                                      counters:
+                                        description: A CSV file of the DCGM fields
+                                          to export, instead of the exporter's default
+                                          list.
+                                        properties:
+                                          configMap:
+                                            description: The name of a ConfigMap in
+                                              the operator's namespace. An edit of
+                                              its contents starts a new revision.
+                                            type: string
+                                          keys:
+                                            description: The keys to use. If it is
+                                              unset, every key is used, except that
+                                              counters uses dcgm-metrics.csv.
+                                            items:
+                                              type: string
+                                            maxItems: 64
+                                            minItems: 1
+                                            type: array
+                                        required:
+                                        - configMap
+                                        type: object
                                       env:
                                         description: Environment variables for the
-                                          main container. They override those that
-                                          gpunode sets.
+                                          main container, and for the GPUDirect containers
+                                          of a driver. They override those that gpunode
+                                          sets.
                                         items:
                                           properties:
                                             name:
@@ -2840,6 +3720,14 @@ spec:
                                       image:
                                         description: The image, without a tag.
                                         type: string
+                                      imagePullPolicy:
+                                        description: The pull policy of the operand's
+                                          images. The default is that of Kubernetes.
+                                        enum:
+                                        - Always
+                                        - IfNotPresent
+                                        - Never
+                                        type: string
                                       imagePullSecrets:
                                         description: The names of pull secrets in
                                           the operator's namespace.
@@ -2847,6 +3735,26 @@ spec:
                                           type: string
                                         maxItems: 16
                                         type: array
+                                      podAnnotations:
+                                        additionalProperties:
+                                          type: string
+                                        description: Annotations for the operand's
+                                          pods. The keys under gpunode.dev are reserved.
+                                        maxProperties: 32
+                                        type: object
+                                      podLabels:
+                                        additionalProperties:
+                                          type: string
+                                        description: Labels for the operand's pods.
+                                          The keys app.kubernetes.io/name, component
+                                          and managed-by, and those under gpunode.dev,
+                                          are reserved.
+                                        maxProperties: 32
+                                        type: object
+                                      priorityClassName:
+                                        description: The PriorityClass of the operand's
+                                          pods. The default is system-node-critical.
+                                        type: string
                                       resources:
                                         description: The resource requests and limits
                                           of the main container.
@@ -2896,10 +3804,33 @@ spec:
                                     description: A copy of the policy's field of the
                                       same name.
                                     properties:
+                                      counters:
+                                        description: A CSV file of the DCGM fields
+                                          to export, instead of the exporter's default
+                                          list.
+                                        properties:
+                                          configMap:
+                                            description: The name of a ConfigMap in
+                                              the operator's namespace. An edit of
+                                              its contents starts a new revision.
+                                            type: string
+                                          keys:
+                                            description: The keys to use. If it is
+                                              unset, every key is used, except that
+                                              counters uses dcgm-metrics.csv.
+                                            items:
+                                              type: string
+                                            maxItems: 64
+                                            minItems: 1
+                                            type: array
+                                        required:
+                                        - configMap
+                                        type: object
                                       env:
                                         description: Environment variables for the
-                                          main container. They override those that
-                                          gpunode sets.
+                                          main container, and for the GPUDirect containers
+                                          of a driver. They override those that gpunode
+                                          sets.
                                         items:
                                           properties:
                                             name:
@@ -3051,6 +3982,14 @@ spec:
                                       image:
                                         description: The image, without a tag.
                                         type: string
+                                      imagePullPolicy:
+                                        description: The pull policy of the operand's
+                                          images. The default is that of Kubernetes.
+                                        enum:
+                                        - Always
+                                        - IfNotPresent
+                                        - Never
+                                        type: string
                                       imagePullSecrets:
                                         description: The names of pull secrets in
                                           the operator's namespace.
@@ -3058,6 +3997,26 @@ spec:
                                           type: string
                                         maxItems: 16
                                         type: array
+                                      podAnnotations:
+                                        additionalProperties:
+                                          type: string
+                                        description: Annotations for the operand's
+                                          pods. The keys under gpunode.dev are reserved.
+                                        maxProperties: 32
+                                        type: object
+                                      podLabels:
+                                        additionalProperties:
+                                          type: string
+                                        description: Labels for the operand's pods.
+                                          The keys app.kubernetes.io/name, component
+                                          and managed-by, and those under gpunode.dev,
+                                          are reserved.
+                                        maxProperties: 32
+                                        type: object
+                                      priorityClassName:
+                                        description: The PriorityClass of the operand's
+                                          pods. The default is system-node-critical.
+                                        type: string
                                       resources:
                                         description: The resource requests and limits
                                           of the main container.
@@ -3091,6 +4050,52 @@ spec:
                                         description: The tag of the image, or a digest
                                           that starts with sha256:.
                                         type: string
+                                    type: object
+                                  sharing:
+                                    description: A copy of the policy's field of the
+                                      same name.
+                                    properties:
+                                      failRequestsGreaterThanOne:
+                                        description: If true, the kubelet refuses
+                                          a container that asks for more than one
+                                          replica. If it is unset, it is false for
+                                          TimeSlicing and true for Mps.
+                                        type: boolean
+                                      rename:
+                                        default: false
+                                        description: If true, a shared resource gets
+                                          the suffix .shared, as in nvidia.com/gpu.shared,
+                                          so that only pods which ask for a shared
+                                          GPU get one.
+                                        type: boolean
+                                      replicas:
+                                        description: How many times each GPU or MIG
+                                          instance is advertised. With Mps, the maximum
+                                          is 48.
+                                        maximum: 1024.0
+                                        minimum: 2.0
+                                        type: integer
+                                      resources:
+                                        additionalProperties:
+                                          type: integer
+                                        description: 'Other numbers of replicas for
+                                          some resources, such as {nvidia.com/mig-1g.10gb:
+                                          2}. A resource with 1 replica is not shared.
+                                          It needs strategy TimeSlicing.'
+                                        maxProperties: 32
+                                        type: object
+                                      strategy:
+                                        description: With TimeSlicing, the pods take
+                                          turns on the GPU, and nothing limits their
+                                          memory. With Mps, they run at the same time,
+                                          and each gets an equal part of the memory.
+                                        enum:
+                                        - Mps
+                                        - TimeSlicing
+                                        type: string
+                                    required:
+                                    - replicas
+                                    - strategy
                                     type: object
                                   startupTaint:
                                     description: A copy of the policy's field of the
@@ -3143,8 +4148,9 @@ spec:
                                         type: string
                                       env:
                                         description: Environment variables for the
-                                          main container. They override those that
-                                          gpunode sets.
+                                          main container, and for the GPUDirect containers
+                                          of a driver. They override those that gpunode
+                                          sets.
                                         items:
                                           properties:
                                             name:
@@ -3296,6 +4302,14 @@ spec:
                                       image:
                                         description: The image, without a tag.
                                         type: string
+                                      imagePullPolicy:
+                                        description: The pull policy of the operand's
+                                          images. The default is that of Kubernetes.
+                                        enum:
+                                        - Always
+                                        - IfNotPresent
+                                        - Never
+                                        type: string
                                       imagePullSecrets:
                                         description: The names of pull secrets in
                                           the operator's namespace.
@@ -3303,6 +4317,26 @@ spec:
                                           type: string
                                         maxItems: 16
                                         type: array
+                                      podAnnotations:
+                                        additionalProperties:
+                                          type: string
+                                        description: Annotations for the operand's
+                                          pods. The keys under gpunode.dev are reserved.
+                                        maxProperties: 32
+                                        type: object
+                                      podLabels:
+                                        additionalProperties:
+                                          type: string
+                                        description: Labels for the operand's pods.
+                                          The keys app.kubernetes.io/name, component
+                                          and managed-by, and those under gpunode.dev,
+                                          are reserved.
+                                        maxProperties: 32
+                                        type: object
+                                      priorityClassName:
+                                        description: The PriorityClass of the operand's
+                                          pods. The default is system-node-critical.
+                                        type: string
                                       resources:
                                         description: The resource requests and limits
                                           of the main container.
@@ -3342,14 +4376,61 @@ spec:
                                           that starts with sha256:.
                                         type: string
                                     type: object
+                                  validation:
+                                    description: A copy of the policy's field of the
+                                      same name.
+                                    properties:
+                                      command:
+                                        description: The program and its arguments.
+                                          If it is unset, the image's entrypoint runs.
+                                        items:
+                                          type: string
+                                        maxItems: 32
+                                        minItems: 1
+                                        type: array
+                                      image:
+                                        description: The image, with its tag or digest.
+                                        type: string
+                                      imagePullSecrets:
+                                        description: The names of pull secrets in
+                                          the operator's namespace.
+                                        items:
+                                          type: string
+                                        maxItems: 16
+                                        type: array
+                                    required:
+                                    - image
+                                    type: object
                                   vgpuManager:
                                     description: A copy of the policy's field of the
                                       same name.
                                     properties:
+                                      certificates:
+                                        description: CA certificates that the driver's
+                                          container trusts, such as that of a proxy.
+                                        properties:
+                                          configMap:
+                                            description: The name of a ConfigMap in
+                                              the operator's namespace. An edit of
+                                              its contents starts a new revision.
+                                            type: string
+                                          keys:
+                                            description: The keys to use. If it is
+                                              unset, every key is used, except that
+                                              counters uses dcgm-metrics.csv.
+                                            items:
+                                              type: string
+                                            maxItems: 64
+                                            minItems: 1
+                                            type: array
+                                        required:
+                                        - configMap
+                                        type: object
                                       env:
                                         description: Environment variables for the
-                                          main container. They override those that
-                                          gpunode sets.
+                                          main container, and for the GPUDirect containers
+                                          of a driver. They override those that gpunode
+                                          sets.
                                         items:
                                           properties:
                                             name:
@@ -3498,8 +4579,63 @@ spec:
                                           type: object
                                         maxItems: 16
                                         type: array
+                                      gdrcopy:
+                                        description: GDRCopy. It needs a driver that
+                                          is not precompiled.
+                                        properties:
+                                          enabled:
+                                            description: If true, the module is loaded
+                                              after the driver, and containers with
+                                              a GPU can use it.
+                                            type: boolean
+                                          image:
+                                            description: The image, without a tag.
+                                              It is pulled with the driver's pull
+                                              secrets.
+                                            type: string
+                                          version:
+                                            description: The version. The node's OS
+                                              is appended to form the image tag, unless
+                                              the value is a digest that starts with
+                                              sha256:.
+                                            type: string
+                                        required:
+                                        - enabled
+                                        type: object
+                                      gds:
+                                        description: GPUDirect Storage. It needs the
+                                          open kernel modules, and a driver that is
+                                          not precompiled.
+                                        properties:
+                                          enabled:
+                                            description: If true, the module is loaded
+                                              after the driver, and containers with
+                                              a GPU can use it.
+                                            type: boolean
+                                          image:
+                                            description: The image, without a tag.
+                                              It is pulled with the driver's pull
+                                              secrets.
+                                            type: string
+                                          version:
+                                            description: The version. The node's OS
+                                              is appended to form the image tag, unless
+                                              the value is a digest that starts with
+                                              sha256:.
+                                            type: string
+                                        required:
+                                        - enabled
+                                        type: object
                                       image:
                                         description: The image, without a tag.
+                                        type: string
+                                      imagePullPolicy:
+                                        description: The pull policy of the operand's
+                                          images. The default is that of Kubernetes.
+                                        enum:
+                                        - Always
+                                        - IfNotPresent
+                                        - Never
                                         type: string
                                       imagePullSecrets:
                                         description: The names of pull secrets in
@@ -3516,11 +4652,94 @@ spec:
                                         - Open
                                         - Proprietary
                                         type: string
+                                      licensing:
+                                        description: The license settings of a vGPU
+                                          guest driver.
+                                        properties:
+                                          secret:
+                                            description: The name of a Secret in the
+                                              operator's namespace, with the keys
+                                              gridd.conf and client_configuration_token.tok.
+                                              The driver reads them when it starts.
+                                            type: string
+                                        required:
+                                        - secret
+                                        type: object
+                                      moduleParameters:
+                                        additionalProperties:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                        description: 'Parameters of the kernel modules
+                                          nvidia, nvidia-uvm, nvidia-modeset and nvidia-peermem,
+                                          such as {nvidia: {NVreg_EnableGpuFirmware:
+                                          "0"}}.'
+                                        maxProperties: 4
+                                        type: object
+                                      podAnnotations:
+                                        additionalProperties:
+                                          type: string
+                                        description: Annotations for the operand's
+                                          pods. The keys under gpunode.dev are reserved.
+                                        maxProperties: 32
+                                        type: object
+                                      podLabels:
+                                        additionalProperties:
+                                          type: string
+                                        description: Labels for the operand's pods.
+                                          The keys app.kubernetes.io/name, component
+                                          and managed-by, and those under gpunode.dev,
+                                          are reserved.
+                                        maxProperties: 32
+                                        type: object
                                       precompiled:
                                         description: If true, gpunode uses images
                                           that were built for the node's kernel. They
                                           download nothing when they start.
                                         type: boolean
+                                      priorityClassName:
+                                        description: The PriorityClass of the operand's
+                                          pods. The default is system-node-critical.
+                                        type: string
+                                      rdma:
+                                        description: GPUDirect RDMA.
+                                        properties:
+                                          enabled:
+                                            description: If true, the driver starts
+                                              after the network driver, and loads
+                                              nvidia_peermem.
+                                            type: boolean
+                                          hostMofed:
+                                            default: false
+                                            description: If true, the network driver
+                                              is installed on the host. If false,
+                                              NVIDIA's Network Operator runs it.
+                                            type: boolean
+                                        required:
+                                        - enabled
+                                        type: object
+                                      repositories:
+                                        description: Package repositories from which
+                                          the driver's container downloads kernel
+                                          headers.
+                                        properties:
+                                          configMap:
+                                            description: The name of a ConfigMap in
+                                              the operator's namespace. An edit of
+                                              its contents starts a new revision.
+                                            type: string
+                                          keys:
+                                            description: The keys to use. If it is
+                                              unset, every key is used, except that
+                                              counters uses dcgm-metrics.csv.
+                                            items:
+                                              type: string
+                                            maxItems: 64
+                                            minItems: 1
+                                            type: array
+                                        required:
+                                        - configMap
+                                        type: object
                                       resources:
                                         description: The resource requests and limits
                                           of the main container.
@@ -3841,6 +5060,7 @@ spec:
                           - LabelReenabled
                           - Leaving
                           - Left
+                          - NetworkDriverMissing
                           - NoDriverImage
                           - NoGpuMatched
                           - NoIommu
@@ -3860,6 +5080,7 @@ spec:
                           - Retrying
                           - RolloutHalted
                           - RuntimeNotConfigured
+                          - SettingIgnored
                           - SharedIommuGroup
                           - SignedModulesOnly
                           - Suspended
@@ -3870,6 +5091,7 @@ spec:
                           - UnknownSpecField
                           - UnsupportedProfile
                           - UnsupportedRuntime
+                          - UnsupportedSetting
                           - ValidationFailed
                           - VfioUnavailable
                           - VgpusNotKept
@@ -4202,10 +5424,33 @@ spec:
                                     description: A copy of the policy's field of the
                                       same name.
                                     properties:
+                                      counters:
+                                        description: A CSV file of the DCGM fields
+                                          to export, instead of the exporter's default
+                                          list.
+                                        properties:
+                                          configMap:
+                                            description: The name of a ConfigMap in
+                                              the operator's namespace. An edit of
+                                              its contents starts a new revision.
+                                            type: string
+                                          keys:
+                                            description: The keys to use. If it is
+                                              unset, every key is used, except that
+                                              counters uses dcgm-metrics.csv.
+                                            items:
+                                              type: string
+                                            maxItems: 64
+                                            minItems: 1
+                                            type: array
+                                        required:
+                                        - configMap
+                                        type: object
                                       env:
                                         description: Environment variables for the
-                                          main container. They override those that
-                                          gpunode sets.
+                                          main container, and for the GPUDirect containers
+                                          of a driver. They override those that gpunode
+                                          sets.
                                         items:
                                           properties:
                                             name:
@@ -4357,6 +5602,14 @@ spec:
                                       image:
                                         description: The image, without a tag.
                                         type: string
+                                      imagePullPolicy:
+                                        description: The pull policy of the operand's
+                                          images. The default is that of Kubernetes.
+                                        enum:
+                                        - Always
+                                        - IfNotPresent
+                                        - Never
+                                        type: string
                                       imagePullSecrets:
                                         description: The names of pull secrets in
                                           the operator's namespace.
@@ -4364,6 +5617,26 @@ spec:
                                           type: string
                                         maxItems: 16
                                         type: array
+                                      podAnnotations:
+                                        additionalProperties:
+                                          type: string
+                                        description: Annotations for the operand's
+                                          pods. The keys under gpunode.dev are reserved.
+                                        maxProperties: 32
+                                        type: object
+                                      podLabels:
+                                        additionalProperties:
+                                          type: string
+                                        description: Labels for the operand's pods.
+                                          The keys app.kubernetes.io/name, component
+                                          and managed-by, and those under gpunode.dev,
+                                          are reserved.
+                                        maxProperties: 32
+                                        type: object
+                                      priorityClassName:
+                                        description: The PriorityClass of the operand's
+                                          pods. The default is system-node-critical.
+                                        type: string
                                       resources:
                                         description: The resource requests and limits
                                           of the main container.
@@ -4402,10 +5675,32 @@ spec:
                                     description: A copy of the policy's field of the
                                       same name.
                                     properties:
+                                      certificates:
+                                        description: CA certificates that the driver's
+                                          container trusts, such as that of a proxy.
+                                        properties:
+                                          configMap:
+                                            description: The name of a ConfigMap in
+                                              the operator's namespace. An edit of
+                                              its contents starts a new revision.
+                                            type: string
+                                          keys:
+                                            description: The keys to use. If it is
+                                              unset, every key is used, except that
+                                              counters uses dcgm-metrics.csv.
+                                            items:
+                                              type: string
+                                            maxItems: 64
+                                            minItems: 1
+                                            type: array
+                                        required:
+                                        - configMap
+                                        type: object
                                       env:
                                         description: Environment variables for the
-                                          main container. They override those that
-                                          gpunode sets.
+                                          main container, and for the GPUDirect containers
+                                          of a driver. They override those that gpunode
+                                          sets.
                                         items:
                                           properties:
                                             name:
@@ -4554,8 +5849,63 @@ spec:
                                           type: object
                                         maxItems: 16
                                         type: array
+                                      gdrcopy:
+                                        description: GDRCopy. It needs a driver that
+                                          is not precompiled.
+                                        properties:
+                                          enabled:
+                                            description: If true, the module is loaded
+                                              after the driver, and containers with
+                                              a GPU can use it.
+                                            type: boolean
+                                          image:
+                                            description: The image, without a tag.
+                                              It is pulled with the driver's pull
+                                              secrets.
+                                            type: string
+                                          version:
+                                            description: The version. The node's OS
+                                              is appended to form the image tag, unless
+                                              the value is a digest that starts with
+                                              sha256:.
+                                            type: string
+                                        required:
+                                        - enabled
+                                        type: object
+                                      gds:
+                                        description: GPUDirect Storage. It needs the
+                                          open kernel modules, and a driver that is
+                                          not precompiled.
+                                        properties:
+                                          enabled:
+                                            description: If true, the module is loaded
+                                              after the driver, and containers with
+                                              a GPU can use it.
+                                            type: boolean
+                                          image:
+                                            description: The image, without a tag.
+                                              It is pulled with the driver's pull
+                                              secrets.
+                                            type: string
+                                          version:
+                                            description: The version. The node's OS
+                                              is appended to form the image tag, unless
+                                              the value is a digest that starts with
+                                              sha256:.
+                                            type: string
+                                        required:
+                                        - enabled
+                                        type: object
                                       image:
                                         description: The image, without a tag.
+                                        type: string
+                                      imagePullPolicy:
+                                        description: The pull policy of the operand's
+                                          images. The default is that of Kubernetes.
+                                        enum:
+                                        - Always
+                                        - IfNotPresent
+                                        - Never
                                         type: string
                                       imagePullSecrets:
                                         description: The names of pull secrets in
@@ -4572,11 +5922,94 @@ spec:
                                         - Open
                                         - Proprietary
                                         type: string
+                                      licensing:
+                                        description: The license settings of a vGPU
+                                          guest driver.
+                                        properties:
+                                          secret:
+                                            description: The name of a Secret in the
+                                              operator's namespace, with the keys
+                                              gridd.conf and client_configuration_token.tok.
+                                              The driver reads them when it starts.
+                                            type: string
+                                        required:
+                                        - secret
+                                        type: object
+                                      moduleParameters:
+                                        additionalProperties:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                        description: 'Parameters of the kernel modules
+                                          nvidia, nvidia-uvm, nvidia-modeset and nvidia-peermem,
+                                          such as {nvidia: {NVreg_EnableGpuFirmware:
+                                          "0"}}.'
+                                        maxProperties: 4
+                                        type: object
+                                      podAnnotations:
+                                        additionalProperties:
+                                          type: string
+                                        description: Annotations for the operand's
+                                          pods. The keys under gpunode.dev are reserved.
+                                        maxProperties: 32
+                                        type: object
+                                      podLabels:
+                                        additionalProperties:
+                                          type: string
+                                        description: Labels for the operand's pods.
+                                          The keys app.kubernetes.io/name, component
+                                          and managed-by, and those under gpunode.dev,
+                                          are reserved.
+                                        maxProperties: 32
+                                        type: object
                                       precompiled:
                                         description: If true, gpunode uses images
                                           that were built for the node's kernel. They
                                           download nothing when they start.
                                         type: boolean
+                                      priorityClassName:
+                                        description: The PriorityClass of the operand's
+                                          pods. The default is system-node-critical.
+                                        type: string
+                                      rdma:
+                                        description: GPUDirect RDMA.
+                                        properties:
+                                          enabled:
+                                            description: If true, the driver starts
+                                              after the network driver, and loads
+                                              nvidia_peermem.
+                                            type: boolean
+                                          hostMofed:
+                                            default: false
+                                            description: If true, the network driver
+                                              is installed on the host. If false,
+                                              NVIDIA's Network Operator runs it.
+                                            type: boolean
+                                        required:
+                                        - enabled
+                                        type: object
+                                      repositories:
+                                        description: Package repositories from which
+                                          the driver's container downloads kernel
+                                          headers.
+                                        properties:
+                                          configMap:
+                                            description: The name of a ConfigMap in
+                                              the operator's namespace. An edit of
+                                              its contents starts a new revision.
+                                            type: string
+                                          keys:
+                                            description: The keys to use. If it is
+                                              unset, every key is used, except that
+                                              counters uses dcgm-metrics.csv.
+                                            items:
+                                              type: string
+                                            maxItems: 64
+                                            minItems: 1
+                                            type: array
+                                        required:
+                                        - configMap
+                                        type: object
                                       resources:
                                         description: The resource requests and limits
                                           of the main container.
@@ -4621,10 +6054,33 @@ spec:
                                     description: A copy of the policy's field of the
                                       same name.
                                     properties:
+                                      counters:
+                                        description: A CSV file of the DCGM fields
+                                          to export, instead of the exporter's default
+                                          list.
+                                        properties:
+                                          configMap:
+                                            description: The name of a ConfigMap in
+                                              the operator's namespace. An edit of
+                                              its contents starts a new revision.
+                                            type: string
+                                          keys:
+                                            description: The keys to use. If it is
+                                              unset, every key is used, except that
+                                              counters uses dcgm-metrics.csv.
+                                            items:
+                                              type: string
+                                            maxItems: 64
+                                            minItems: 1
+                                            type: array
+                                        required:
+                                        - configMap
+                                        type: object
                                       env:
                                         description: Environment variables for the
-                                          main container. They override those that
-                                          gpunode sets.
+                                          main container, and for the GPUDirect containers
+                                          of a driver. They override those that gpunode
+                                          sets.
                                         items:
                                           properties:
                                             name:
@@ -4776,6 +6232,14 @@ spec:
                                       image:
                                         description: The image, without a tag.
                                         type: string
+                                      imagePullPolicy:
+                                        description: The pull policy of the operand's
+                                          images. The default is that of Kubernetes.
+                                        enum:
+                                        - Always
+                                        - IfNotPresent
+                                        - Never
+                                        type: string
                                       imagePullSecrets:
                                         description: The names of pull secrets in
                                           the operator's namespace.
@@ -4783,6 +6247,26 @@ spec:
                                           type: string
                                         maxItems: 16
                                         type: array
+                                      podAnnotations:
+                                        additionalProperties:
+                                          type: string
+                                        description: Annotations for the operand's
+                                          pods. The keys under gpunode.dev are reserved.
+                                        maxProperties: 32
+                                        type: object
+                                      podLabels:
+                                        additionalProperties:
+                                          type: string
+                                        description: Labels for the operand's pods.
+                                          The keys app.kubernetes.io/name, component
+                                          and managed-by, and those under gpunode.dev,
+                                          are reserved.
+                                        maxProperties: 32
+                                        type: object
+                                      priorityClassName:
+                                        description: The PriorityClass of the operand's
+                                          pods. The default is system-node-critical.
+                                        type: string
                                       resources:
                                         description: The resource requests and limits
                                           of the main container.
@@ -4852,10 +6336,33 @@ spec:
                                     description: A copy of the policy's field of the
                                       same name.
                                     properties:
+                                      counters:
+                                        description: A CSV file of the DCGM fields
+                                          to export, instead of the exporter's default
+                                          list.
+                                        properties:
+                                          configMap:
+                                            description: The name of a ConfigMap in
+                                              the operator's namespace. An edit of
+                                              its contents starts a new revision.
+                                            type: string
+                                          keys:
+                                            description: The keys to use. If it is
+                                              unset, every key is used, except that
+                                              counters uses dcgm-metrics.csv.
+                                            items:
+                                              type: string
+                                            maxItems: 64
+                                            minItems: 1
+                                            type: array
+                                        required:
+                                        - configMap
+                                        type: object
                                       env:
                                         description: Environment variables for the
-                                          main container. They override those that
-                                          gpunode sets.
+                                          main container, and for the GPUDirect containers
+                                          of a driver. They override those that gpunode
+                                          sets.
                                         items:
                                           properties:
                                             name:
@@ -5007,6 +6514,14 @@ spec:
                                       image:
                                         description: The image, without a tag.
                                         type: string
+                                      imagePullPolicy:
+                                        description: The pull policy of the operand's
+                                          images. The default is that of Kubernetes.
+                                        enum:
+                                        - Always
+                                        - IfNotPresent
+                                        - Never
+                                        type: string
                                       imagePullSecrets:
                                         description: The names of pull secrets in
                                           the operator's namespace.
@@ -5014,6 +6529,26 @@ spec:
                                           type: string
                                         maxItems: 16
                                         type: array
+                                      podAnnotations:
+                                        additionalProperties:
+                                          type: string
+                                        description: Annotations for the operand's
+                                          pods. The keys under gpunode.dev are reserved.
+                                        maxProperties: 32
+                                        type: object
+                                      podLabels:
+                                        additionalProperties:
+                                          type: string
+                                        description: Labels for the operand's pods.
+                                          The keys app.kubernetes.io/name, component
+                                          and managed-by, and those under gpunode.dev,
+                                          are reserved.
+                                        maxProperties: 32
+                                        type: object
+                                      priorityClassName:
+                                        description: The PriorityClass of the operand's
+                                          pods. The default is system-node-critical.
+                                        type: string
                                       resources:
                                         description: The resource requests and limits
                                           of the main container.
@@ -5063,10 +6598,33 @@ spec:
                                     description: A copy of the policy's field of the
                                       same name.
                                     properties:
+                                      counters:
+                                        description: A CSV file of the DCGM fields
+                                          to export, instead of the exporter's default
+                                          list.
+                                        properties:
+                                          configMap:
+                                            description: The name of a ConfigMap in
+                                              the operator's namespace. An edit of
+                                              its contents starts a new revision.
+                                            type: string
+                                          keys:
+                                            description: The keys to use. If it is
+                                              unset, every key is used, except that
+                                              counters uses dcgm-metrics.csv.
+                                            items:
+                                              type: string
+                                            maxItems: 64
+                                            minItems: 1
+                                            type: array
+                                        required:
+                                        - configMap
+                                        type: object
                                       env:
                                         description: Environment variables for the
-                                          main container. They override those that
-                                          gpunode sets.
+                                          main container, and for the GPUDirect containers
+                                          of a driver. They override those that gpunode
+                                          sets.
                                         items:
                                           properties:
                                             name:
@@ -5218,6 +6776,14 @@ spec:
                                       image:
                                         description: The image, without a tag.
                                         type: string
+                                      imagePullPolicy:
+                                        description: The pull policy of the operand's
+                                          images. The default is that of Kubernetes.
+                                        enum:
+                                        - Always
+                                        - IfNotPresent
+                                        - Never
+                                        type: string
                                       imagePullSecrets:
                                         description: The names of pull secrets in
                                           the operator's namespace.
@@ -5225,6 +6791,26 @@ spec:
                                           type: string
                                         maxItems: 16
                                         type: array
+                                      podAnnotations:
+                                        additionalProperties:
+                                          type: string
+                                        description: Annotations for the operand's
+                                          pods. The keys under gpunode.dev are reserved.
+                                        maxProperties: 32
+                                        type: object
+                                      podLabels:
+                                        additionalProperties:
+                                          type: string
+                                        description: Labels for the operand's pods.
+                                          The keys app.kubernetes.io/name, component
+                                          and managed-by, and those under gpunode.dev,
+                                          are reserved.
+                                        maxProperties: 32
+                                        type: object
+                                      priorityClassName:
+                                        description: The PriorityClass of the operand's
+                                          pods. The default is system-node-critical.
+                                        type: string
                                       resources:
                                         description: The resource requests and limits
                                           of the main container.
@@ -5258,6 +6844,52 @@ spec:
                                         description: The tag of the image, or a digest
                                           that starts with sha256:.
                                         type: string
+                                    type: object
+                                  sharing:
+                                    description: A copy of the policy's field of the
+                                      same name.
+                                    properties:
+                                      failRequestsGreaterThanOne:
+                                        description: If true, the kubelet refuses
+                                          a container that asks for more than one
+                                          replica. If it is unset, it is false for
+                                          TimeSlicing and true for Mps.
+                                        type: boolean
+                                      rename:
+                                        default: false
+                                        description: If true, a shared resource gets
+                                          the suffix .shared, as in nvidia.com/gpu.shared,
+                                          so that only pods which ask for a shared
+                                          GPU get one.
+                                        type: boolean
+                                      replicas:
+                                        description: How many times each GPU or MIG
+                                          instance is advertised. With Mps, the maximum
+                                          is 48.
+                                        maximum: 1024.0
+                                        minimum: 2.0
+                                        type: integer
+                                      resources:
+                                        additionalProperties:
+                                          type: integer
+                                        description: 'Other numbers of replicas for
+                                          some resources, such as {nvidia.com/mig-1g.10gb:
+                                          2}. A resource with 1 replica is not shared.
+                                          It needs strategy TimeSlicing.'
+                                        maxProperties: 32
+                                        type: object
+                                      strategy:
+                                        description: With TimeSlicing, the pods take
+                                          turns on the GPU, and nothing limits their
+                                          memory. With Mps, they run at the same time,
+                                          and each gets an equal part of the memory.
+                                        enum:
+                                        - Mps
+                                        - TimeSlicing
+                                        type: string
+                                    required:
+                                    - replicas
+                                    - strategy
                                     type: object
                                   startupTaint:
                                     description: A copy of the policy's field of the
@@ -5310,8 +6942,9 @@ spec:
                                         type: string
                                       env:
                                         description: Environment variables for the
-                                          main container. They override those that
-                                          gpunode sets.
+                                          main container, and for the GPUDirect containers
+                                          of a driver. They override those that gpunode
+                                          sets.
                                         items:
                                           properties:
                                             name:
@@ -5463,6 +7096,14 @@ spec:
                                       image:
                                         description: The image, without a tag.
                                         type: string
+                                      imagePullPolicy:
+                                        description: The pull policy of the operand's
+                                          images. The default is that of Kubernetes.
+                                        enum:
+                                        - Always
+                                        - IfNotPresent
+                                        - Never
+                                        type: string
                                       imagePullSecrets:
                                         description: The names of pull secrets in
                                           the operator's namespace.
@@ -5470,6 +7111,26 @@ spec:
                                           type: string
                                         maxItems: 16
                                         type: array
+                                      podAnnotations:
+                                        additionalProperties:
+                                          type: string
+                                        description: Annotations for the operand's
+                                          pods. The keys under gpunode.dev are reserved.
+                                        maxProperties: 32
+                                        type: object
+                                      podLabels:
+                                        additionalProperties:
+                                          type: string
+                                        description: Labels for the operand's pods.
+                                          The keys app.kubernetes.io/name, component
+                                          and managed-by, and those under gpunode.dev,
+                                          are reserved.
+                                        maxProperties: 32
+                                        type: object
+                                      priorityClassName:
+                                        description: The PriorityClass of the operand's
+                                          pods. The default is system-node-critical.
+                                        type: string
                                       resources:
                                         description: The resource requests and limits
                                           of the main container.
@@ -5509,14 +7170,61 @@ spec:
                                           that starts with sha256:.
                                         type: string
                                     type: object
+                                  validation:
+                                    description: A copy of the policy's field of the
+                                      same name.
+                                    properties:
+                                      command:
+                                        description: The program and its arguments.
+                                          If it is unset, the image's entrypoint runs.
+                                        items:
+                                          type: string
+                                        maxItems: 32
+                                        minItems: 1
+                                        type: array
+                                      image:
+                                        description: The image, with its tag or digest.
+                                        type: string
+                                      imagePullSecrets:
+                                        description: The names of pull secrets in
+                                          the operator's namespace.
+                                        items:
+                                          type: string
+                                        maxItems: 16
+                                        type: array
+                                    required:
+                                    - image
+                                    type: object
                                   vgpuManager:
                                     description: A copy of the policy's field of the
                                       same name.
                                     properties:
+                                      certificates:
+                                        description: CA certificates that the driver's
+                                          container trusts, such as that of a proxy.
+                                        properties:
+                                          configMap:
+                                            description: The name of a ConfigMap in
+                                              the operator's namespace. An edit of
+                                              its contents starts a new revision.
+                                            type: string
+                                          keys:
+                                            description: The keys to use. If it is
+                                              unset, every key is used, except that
+                                              counters uses dcgm-metrics.csv.
+                                            items:
+                                              type: string
+                                            maxItems: 64
+                                            minItems: 1
+                                            type: array
+                                        required:
+                                        - configMap
+                                        type: object
                                       env:
                                         description: Environment variables for the
-                                          main container. They override those that
-                                          gpunode sets.
+                                          main container, and for the GPUDirect containers
+                                          of a driver. They override those that gpunode
+                                          sets.
                                         items:
                                           properties:
                                             name:
@@ -5665,8 +7373,63 @@ spec:
                                           type: object
                                         maxItems: 16
                                         type: array
+                                      gdrcopy:
+                                        description: GDRCopy. It needs a driver that
+                                          is not precompiled.
+                                        properties:
+                                          enabled:
+                                            description: If true, the module is loaded
+                                              after the driver, and containers with
+                                              a GPU can use it.
+                                            type: boolean
+                                          image:
+                                            description: The image, without a tag.
+                                              It is pulled with the driver's pull
+                                              secrets.
+                                            type: string
+                                          version:
+                                            description: The version. The node's OS
+                                              is appended to form the image tag, unless
+                                              the value is a digest that starts with
+                                              sha256:.
+                                            type: string
+                                        required:
+                                        - enabled
+                                        type: object
+                                      gds:
+                                        description: GPUDirect Storage. It needs the
+                                          open kernel modules, and a driver that is
+                                          not precompiled.
+                                        properties:
+                                          enabled:
+                                            description: If true, the module is loaded
+                                              after the driver, and containers with
+                                              a GPU can use it.
+                                            type: boolean
+                                          image:
+                                            description: The image, without a tag.
+                                              It is pulled with the driver's pull
+                                              secrets.
+                                            type: string
+                                          version:
+                                            description: The version. The node's OS
+                                              is appended to form the image tag, unless
+                                              the value is a digest that starts with
+                                              sha256:.
+                                            type: string
+                                        required:
+                                        - enabled
+                                        type: object
                                       image:
                                         description: The image, without a tag.
+                                        type: string
+                                      imagePullPolicy:
+                                        description: The pull policy of the operand's
+                                          images. The default is that of Kubernetes.
+                                        enum:
+                                        - Always
+                                        - IfNotPresent
+                                        - Never
                                         type: string
                                       imagePullSecrets:
                                         description: The names of pull secrets in
@@ -5683,11 +7446,94 @@ spec:
                                         - Open
                                         - Proprietary
                                         type: string
+                                      licensing:
+                                        description: The license settings of a vGPU
+                                          guest driver.
+                                        properties:
+                                          secret:
+                                            description: The name of a Secret in the
+                                              operator's namespace, with the keys
+                                              gridd.conf and client_configuration_token.tok.
+                                              The driver reads them when it starts.
+                                            type: string
+                                        required:
+                                        - secret
+                                        type: object
+                                      moduleParameters:
+                                        additionalProperties:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                        description: 'Parameters of the kernel modules
+                                          nvidia, nvidia-uvm, nvidia-modeset and nvidia-peermem,
+                                          such as {nvidia: {NVreg_EnableGpuFirmware:
+                                          "0"}}.'
+                                        maxProperties: 4
+                                        type: object
+                                      podAnnotations:
+                                        additionalProperties:
+                                          type: string
+                                        description: Annotations for the operand's
+                                          pods. The keys under gpunode.dev are reserved.
+                                        maxProperties: 32
+                                        type: object
+                                      podLabels:
+                                        additionalProperties:
+                                          type: string
+                                        description: Labels for the operand's pods.
+                                          The keys app.kubernetes.io/name, component
+                                          and managed-by, and those under gpunode.dev,
+                                          are reserved.
+                                        maxProperties: 32
+                                        type: object
                                       precompiled:
                                         description: If true, gpunode uses images
                                           that were built for the node's kernel. They
                                           download nothing when they start.
                                         type: boolean
+                                      priorityClassName:
+                                        description: The PriorityClass of the operand's
+                                          pods. The default is system-node-critical.
+                                        type: string
+                                      rdma:
+                                        description: GPUDirect RDMA.
+                                        properties:
+                                          enabled:
+                                            description: If true, the driver starts
+                                              after the network driver, and loads
+                                              nvidia_peermem.
+                                            type: boolean
+                                          hostMofed:
+                                            default: false
+                                            description: If true, the network driver
+                                              is installed on the host. If false,
+                                              NVIDIA's Network Operator runs it.
+                                            type: boolean
+                                        required:
+                                        - enabled
+                                        type: object
+                                      repositories:
+                                        description: Package repositories from which
+                                          the driver's container downloads kernel
+                                          headers.
+                                        properties:
+                                          configMap:
+                                            description: The name of a ConfigMap in
+                                              the operator's namespace. An edit of
+                                              its contents starts a new revision.
+                                            type: string
+                                          keys:
+                                            description: The keys to use. If it is
+                                              unset, every key is used, except that
+                                              counters uses dcgm-metrics.csv.
+                                            items:
+                                              type: string
+                                            maxItems: 64
+                                            minItems: 1
+                                            type: array
+                                        required:
+                                        - configMap
+                                        type: object
                                       resources:
                                         description: The resource requests and limits
                                           of the main container.
@@ -6060,6 +7906,7 @@ spec:
                           - LabelReenabled
                           - Leaving
                           - Left
+                          - NetworkDriverMissing
                           - NoDriverImage
                           - NoGpuMatched
                           - NoIommu
@@ -6079,6 +7926,7 @@ spec:
                           - Retrying
                           - RolloutHalted
                           - RuntimeNotConfigured
+                          - SettingIgnored
                           - SharedIommuGroup
                           - SignedModulesOnly
                           - Suspended
@@ -6089,6 +7937,7 @@ spec:
                           - UnknownSpecField
                           - UnsupportedProfile
                           - UnsupportedRuntime
+                          - UnsupportedSetting
                           - ValidationFailed
                           - VfioUnavailable
                           - VgpusNotKept

@@ -71,6 +71,7 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [list]}
   - {apiGroups: [apps], resources: [daemonsets, controllerrevisions], verbs: [list, delete]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [list, delete]}
   # It stops the operator by holding its lease, which then goes with the operator's account.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [gpunode-operator], verbs: [get, update, delete]}

@@ -43,6 +43,8 @@ rules:
   - {apiGroups: [apps], resources: [daemonsets], resourceNames: [gpunode-agent], verbs: [patch]}
   # Each policy's last revisions, and how they fared.
   - {apiGroups: [apps], resources: [controllerrevisions], verbs: [get, list, create, patch, delete]}
+  # The ConfigMaps that policies name, and the immutable copies that operands use. It may not read Secrets.
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, delete]}
   # Pull pods, and dry runs of operands' pods.
   - {apiGroups: [""], resources: [pods], verbs: [create, delete]}
   # The owner of the agents' DaemonSet.

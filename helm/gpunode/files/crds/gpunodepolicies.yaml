@@ -52,6 +52,8 @@ spec:
         description: A GpuNodePolicy declares what the GPUs of a set of nodes are
           used for.
         properties:
+          resolved:
+            type: boolean
           spec:
             description: The desired state of the selected nodes. An admin writes
               it.
@@ -62,8 +64,9 @@ spec:
                   Container as nvidia.com/gpu.
                 properties:
                   env:
-                    description: Environment variables for the main container. They
-                      override those that gpunode sets.
+                    description: Environment variables for the main container, and
+                      for the GPUDirect containers of a driver. They override those
+                      that gpunode sets.
                     items:
                       properties:
                         name:
@@ -227,6 +230,14 @@ spec:
                     maxLength: 253
                     pattern: ^([A-Za-z0-9.-]+(:[0-9]+)?/)?[a-z0-9]+([._/-]+[a-z0-9]+)*$
                     type: string
+                  imagePullPolicy:
+                    description: The pull policy of the operand's images. The default
+                      is that of Kubernetes.
+                    enum:
+                    - Always
+                    - IfNotPresent
+                    - Never
+                    type: string
                   imagePullSecrets:
                     description: The names of pull secrets in the operator's namespace.
                     items:
@@ -235,6 +246,41 @@ spec:
                       type: string
                     maxItems: 16
                     type: array
+                  podAnnotations:
+                    additionalProperties:
+                      maxLength: 4096
+                      type: string
+                    description: Annotations for the operand's pods. The keys under
+                      gpunode.dev are reserved.
+                    maxProperties: 32
+                    type: object
+                    x-kubernetes-validations:
+                    - message: each key must be a valid label key; app.kubernetes.io/name,
+                        component and managed-by, and the keys under gpunode.dev,
+                        are reserved
+                      rule: self.all(k, k.matches('^([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?$')
+                        && !k.matches('^(app[.]kubernetes[.]io/(name|component|managed-by)|([a-z.]+[.])?gpunode[.]dev/.*)$'))
+                  podLabels:
+                    additionalProperties:
+                      maxLength: 253
+                      pattern: ^([A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?)?$
+                      type: string
+                    description: Labels for the operand's pods. The keys app.kubernetes.io/name,
+                      component and managed-by, and those under gpunode.dev, are reserved.
+                    maxProperties: 32
+                    type: object
+                    x-kubernetes-validations:
+                    - message: each key must be a valid label key; app.kubernetes.io/name,
+                        component and managed-by, and the keys under gpunode.dev,
+                        are reserved
+                      rule: self.all(k, k.matches('^([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?$')
+                        && !k.matches('^(app[.]kubernetes[.]io/(name|component|managed-by)|([a-z.]+[.])?gpunode[.]dev/.*)$'))
+                  priorityClassName:
+                    description: The PriorityClass of the operand's pods. The default
+                      is system-node-critical.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                    type: string
                   resources:
                     description: The resource requests and limits of the main container.
                     properties:
@@ -285,9 +331,33 @@ spec:
                 default: {}
                 description: The NVIDIA driver, for GPUs with workload Container.
                 properties:
+                  certificates:
+                    description: CA certificates that the driver's container trusts,
+                      such as that of a proxy.
+                    properties:
+                      configMap:
+                        description: The name of a ConfigMap in the operator's namespace.
+                          An edit of its contents starts a new revision.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                        type: string
+                      keys:
+                        description: The keys to use. If it is unset, every key is
+                          used, except that counters uses dcgm-metrics.csv.
+                        items:
+                          maxLength: 253
+                          pattern: ^[.]?[A-Za-z0-9_-][A-Za-z0-9._-]*$
+                          type: string
+                        maxItems: 64
+                        minItems: 1
+                        type: array
+                    required:
+                    - configMap
+                    type: object
                   env:
-                    description: Environment variables for the main container. They
-                      override those that gpunode sets.
+                    description: Environment variables for the main container, and
+                      for the GPUDirect containers of a driver. They override those
+                      that gpunode sets.
                     items:
                       properties:
                         name:
@@ -445,11 +515,70 @@ spec:
                         rule: has(self.secretRef) != has(self.configMapRef)
                     maxItems: 16
                     type: array
+                  gdrcopy:
+                    description: GDRCopy. It needs a driver that is not precompiled.
+                    properties:
+                      enabled:
+                        description: If true, the module is loaded after the driver,
+                          and containers with a GPU can use it.
+                        type: boolean
+                      image:
+                        default: nvcr.io/nvidia/cloud-native/gdrdrv
+                        description: The image, without a tag. It is pulled with the
+                          driver's pull secrets.
+                        maxLength: 253
+                        pattern: ^([A-Za-z0-9.-]+(:[0-9]+)?/)?[a-z0-9]+([._/-]+[a-z0-9]+)*$
+                        type: string
+                      version:
+                        default: v2.6
+                        description: The version. The node's OS is appended to form
+                          the image tag, unless the value is a digest that starts
+                          with sha256:.
+                        maxLength: 253
+                        pattern: ^([A-Za-z0-9_][A-Za-z0-9._-]{0,63}|sha256:[0-9a-f]{64})$
+                        type: string
+                    required:
+                    - enabled
+                    type: object
+                  gds:
+                    description: GPUDirect Storage. It needs the open kernel modules,
+                      and a driver that is not precompiled.
+                    properties:
+                      enabled:
+                        description: If true, the module is loaded after the driver,
+                          and containers with a GPU can use it.
+                        type: boolean
+                      image:
+                        default: nvcr.io/nvidia/cloud-native/nvidia-fs
+                        description: The image, without a tag. It is pulled with the
+                          driver's pull secrets.
+                        maxLength: 253
+                        pattern: ^([A-Za-z0-9.-]+(:[0-9]+)?/)?[a-z0-9]+([._/-]+[a-z0-9]+)*$
+                        type: string
+                      version:
+                        default: 2.29.4
+                        description: The version. The node's OS is appended to form
+                          the image tag, unless the value is a digest that starts
+                          with sha256:.
+                        maxLength: 253
+                        pattern: ^([A-Za-z0-9_][A-Za-z0-9._-]{0,63}|sha256:[0-9a-f]{64})$
+                        type: string
+                    required:
+                    - enabled
+                    type: object
                   image:
                     default: nvcr.io/nvidia/driver
                     description: The image, without a tag.
                     maxLength: 253
                     pattern: ^([A-Za-z0-9.-]+(:[0-9]+)?/)?[a-z0-9]+([._/-]+[a-z0-9]+)*$
+                    type: string
+                  imagePullPolicy:
+                    description: The pull policy of the operand's images. The default
+                      is that of Kubernetes.
+                    enum:
+                    - Always
+                    - IfNotPresent
+                    - Never
                     type: string
                   imagePullSecrets:
                     description: The names of pull secrets in the operator's namespace.
@@ -467,11 +596,123 @@ spec:
                     - Open
                     - Proprietary
                     type: string
+                  licensing:
+                    description: The license settings of a vGPU guest driver.
+                    properties:
+                      secret:
+                        description: The name of a Secret in the operator's namespace,
+                          with the keys gridd.conf and client_configuration_token.tok.
+                          The driver reads them when it starts.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - secret
+                    type: object
+                  moduleParameters:
+                    additionalProperties:
+                      additionalProperties:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        maxLength: 1024
+                        pattern: ^[A-Za-z0-9_.,:;=/+@-]+$
+                        x-kubernetes-int-or-string: true
+                      maxProperties: 64
+                      type: object
+                      x-kubernetes-validations:
+                      - message: the name of a module parameter may have only letters,
+                          digits and underscores
+                        rule: self.all(k, k.matches('^[A-Za-z_][A-Za-z0-9_]{0,63}$')
+                          && !k.matches('^$'))
+                    description: 'Parameters of the kernel modules nvidia, nvidia-uvm,
+                      nvidia-modeset and nvidia-peermem, such as {nvidia: {NVreg_EnableGpuFirmware:
+                      "0"}}.'
+                    maxProperties: 4
+                    type: object
+                    x-kubernetes-validations:
+                    - message: each key must be nvidia, nvidia-uvm, nvidia-modeset
+                        or nvidia-peermem
+                      rule: self.all(k, k.matches('^nvidia(-uvm|-modeset|-peermem)?$')
+                        && !k.matches('^$'))
+                  podAnnotations:
+                    additionalProperties:
+                      maxLength: 4096
+                      type: string
+                    description: Annotations for the operand's pods. The keys under
+                      gpunode.dev are reserved.
+                    maxProperties: 32
+                    type: object
+                    x-kubernetes-validations:
+                    - message: each key must be a valid label key; app.kubernetes.io/name,
+                        component and managed-by, and the keys under gpunode.dev,
+                        are reserved
+                      rule: self.all(k, k.matches('^([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?$')
+                        && !k.matches('^(app[.]kubernetes[.]io/(name|component|managed-by)|([a-z.]+[.])?gpunode[.]dev/.*)$'))
+                  podLabels:
+                    additionalProperties:
+                      maxLength: 253
+                      pattern: ^([A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?)?$
+                      type: string
+                    description: Labels for the operand's pods. The keys app.kubernetes.io/name,
+                      component and managed-by, and those under gpunode.dev, are reserved.
+                    maxProperties: 32
+                    type: object
+                    x-kubernetes-validations:
+                    - message: each key must be a valid label key; app.kubernetes.io/name,
+                        component and managed-by, and the keys under gpunode.dev,
+                        are reserved
+                      rule: self.all(k, k.matches('^([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?$')
+                        && !k.matches('^(app[.]kubernetes[.]io/(name|component|managed-by)|([a-z.]+[.])?gpunode[.]dev/.*)$'))
                   precompiled:
                     default: false
                     description: If true, gpunode uses images that were built for
                       the node's kernel. They download nothing when they start.
                     type: boolean
+                  priorityClassName:
+                    description: The PriorityClass of the operand's pods. The default
+                      is system-node-critical.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                    type: string
+                  rdma:
+                    description: GPUDirect RDMA.
+                    properties:
+                      enabled:
+                        description: If true, the driver starts after the network
+                          driver, and loads nvidia_peermem.
+                        type: boolean
+                      hostMofed:
+                        default: false
+                        description: If true, the network driver is installed on the
+                          host. If false, NVIDIA's Network Operator runs it.
+                        type: boolean
+                    required:
+                    - enabled
+                    type: object
+                  repositories:
+                    description: Package repositories from which the driver's container
+                      downloads kernel headers.
+                    properties:
+                      configMap:
+                        description: The name of a ConfigMap in the operator's namespace.
+                          An edit of its contents starts a new revision.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                        type: string
+                      keys:
+                        description: The keys to use. If it is unset, every key is
+                          used, except that counters uses dcgm-metrics.csv.
+                        items:
+                          maxLength: 253
+                          pattern: ^[.]?[A-Za-z0-9_-][A-Za-z0-9._-]*$
+                          type: string
+                        maxItems: 64
+                        minItems: 1
+                        type: array
+                    required:
+                    - configMap
+                    type: object
                   resources:
                     description: The resource requests and limits of the main container.
                     properties:
@@ -523,11 +764,12 @@ spec:
               featureDiscovery:
                 default: {}
                 description: GPU Feature Discovery, which describes GPUs with workload
-                  Container to Node Feature Discovery, if that is installed.
+                  Container in labels such as nvidia.com/gpu.product.
                 properties:
                   env:
-                    description: Environment variables for the main container. They
-                      override those that gpunode sets.
+                    description: Environment variables for the main container, and
+                      for the GPUDirect containers of a driver. They override those
+                      that gpunode sets.
                     items:
                       properties:
                         name:
@@ -691,6 +933,14 @@ spec:
                     maxLength: 253
                     pattern: ^([A-Za-z0-9.-]+(:[0-9]+)?/)?[a-z0-9]+([._/-]+[a-z0-9]+)*$
                     type: string
+                  imagePullPolicy:
+                    description: The pull policy of the operand's images. The default
+                      is that of Kubernetes.
+                    enum:
+                    - Always
+                    - IfNotPresent
+                    - Never
+                    type: string
                   imagePullSecrets:
                     description: The names of pull secrets in the operator's namespace.
                     items:
@@ -699,6 +949,41 @@ spec:
                       type: string
                     maxItems: 16
                     type: array
+                  podAnnotations:
+                    additionalProperties:
+                      maxLength: 4096
+                      type: string
+                    description: Annotations for the operand's pods. The keys under
+                      gpunode.dev are reserved.
+                    maxProperties: 32
+                    type: object
+                    x-kubernetes-validations:
+                    - message: each key must be a valid label key; app.kubernetes.io/name,
+                        component and managed-by, and the keys under gpunode.dev,
+                        are reserved
+                      rule: self.all(k, k.matches('^([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?$')
+                        && !k.matches('^(app[.]kubernetes[.]io/(name|component|managed-by)|([a-z.]+[.])?gpunode[.]dev/.*)$'))
+                  podLabels:
+                    additionalProperties:
+                      maxLength: 253
+                      pattern: ^([A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?)?$
+                      type: string
+                    description: Labels for the operand's pods. The keys app.kubernetes.io/name,
+                      component and managed-by, and those under gpunode.dev, are reserved.
+                    maxProperties: 32
+                    type: object
+                    x-kubernetes-validations:
+                    - message: each key must be a valid label key; app.kubernetes.io/name,
+                        component and managed-by, and the keys under gpunode.dev,
+                        are reserved
+                      rule: self.all(k, k.matches('^([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?$')
+                        && !k.matches('^(app[.]kubernetes[.]io/(name|component|managed-by)|([a-z.]+[.])?gpunode[.]dev/.*)$'))
+                  priorityClassName:
+                    description: The PriorityClass of the operand's pods. The default
+                      is system-node-critical.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                    type: string
                   resources:
                     description: The resource requests and limits of the main container.
                     properties:
@@ -915,9 +1200,33 @@ spec:
                 description: The DCGM exporter, which serves the metrics of GPUs with
                   workload Container on port 9400.
                 properties:
+                  counters:
+                    description: A CSV file of the DCGM fields to export, instead
+                      of the exporter's default list.
+                    properties:
+                      configMap:
+                        description: The name of a ConfigMap in the operator's namespace.
+                          An edit of its contents starts a new revision.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                        type: string
+                      keys:
+                        description: The keys to use. If it is unset, every key is
+                          used, except that counters uses dcgm-metrics.csv.
+                        items:
+                          maxLength: 253
+                          pattern: ^[.]?[A-Za-z0-9_-][A-Za-z0-9._-]*$
+                          type: string
+                        maxItems: 1
+                        minItems: 1
+                        type: array
+                    required:
+                    - configMap
+                    type: object
                   env:
-                    description: Environment variables for the main container. They
-                      override those that gpunode sets.
+                    description: Environment variables for the main container, and
+                      for the GPUDirect containers of a driver. They override those
+                      that gpunode sets.
                     items:
                       properties:
                         name:
@@ -1081,6 +1390,14 @@ spec:
                     maxLength: 253
                     pattern: ^([A-Za-z0-9.-]+(:[0-9]+)?/)?[a-z0-9]+([._/-]+[a-z0-9]+)*$
                     type: string
+                  imagePullPolicy:
+                    description: The pull policy of the operand's images. The default
+                      is that of Kubernetes.
+                    enum:
+                    - Always
+                    - IfNotPresent
+                    - Never
+                    type: string
                   imagePullSecrets:
                     description: The names of pull secrets in the operator's namespace.
                     items:
@@ -1089,6 +1406,41 @@ spec:
                       type: string
                     maxItems: 16
                     type: array
+                  podAnnotations:
+                    additionalProperties:
+                      maxLength: 4096
+                      type: string
+                    description: Annotations for the operand's pods. The keys under
+                      gpunode.dev are reserved.
+                    maxProperties: 32
+                    type: object
+                    x-kubernetes-validations:
+                    - message: each key must be a valid label key; app.kubernetes.io/name,
+                        component and managed-by, and the keys under gpunode.dev,
+                        are reserved
+                      rule: self.all(k, k.matches('^([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?$')
+                        && !k.matches('^(app[.]kubernetes[.]io/(name|component|managed-by)|([a-z.]+[.])?gpunode[.]dev/.*)$'))
+                  podLabels:
+                    additionalProperties:
+                      maxLength: 253
+                      pattern: ^([A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?)?$
+                      type: string
+                    description: Labels for the operand's pods. The keys app.kubernetes.io/name,
+                      component and managed-by, and those under gpunode.dev, are reserved.
+                    maxProperties: 32
+                    type: object
+                    x-kubernetes-validations:
+                    - message: each key must be a valid label key; app.kubernetes.io/name,
+                        component and managed-by, and the keys under gpunode.dev,
+                        are reserved
+                      rule: self.all(k, k.matches('^([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?$')
+                        && !k.matches('^(app[.]kubernetes[.]io/(name|component|managed-by)|([a-z.]+[.])?gpunode[.]dev/.*)$'))
+                  priorityClassName:
+                    description: The PriorityClass of the operand's pods. The default
+                      is system-node-critical.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                    type: string
                   resources:
                     description: The resource requests and limits of the main container.
                     properties:
@@ -1423,8 +1775,9 @@ spec:
                   GPUs and mdev vGPUs for KubeVirt.
                 properties:
                   env:
-                    description: Environment variables for the main container. They
-                      override those that gpunode sets.
+                    description: Environment variables for the main container, and
+                      for the GPUDirect containers of a driver. They override those
+                      that gpunode sets.
                     items:
                       properties:
                         name:
@@ -1588,6 +1941,14 @@ spec:
                     maxLength: 253
                     pattern: ^([A-Za-z0-9.-]+(:[0-9]+)?/)?[a-z0-9]+([._/-]+[a-z0-9]+)*$
                     type: string
+                  imagePullPolicy:
+                    description: The pull policy of the operand's images. The default
+                      is that of Kubernetes.
+                    enum:
+                    - Always
+                    - IfNotPresent
+                    - Never
+                    type: string
                   imagePullSecrets:
                     description: The names of pull secrets in the operator's namespace.
                     items:
@@ -1596,6 +1957,41 @@ spec:
                       type: string
                     maxItems: 16
                     type: array
+                  podAnnotations:
+                    additionalProperties:
+                      maxLength: 4096
+                      type: string
+                    description: Annotations for the operand's pods. The keys under
+                      gpunode.dev are reserved.
+                    maxProperties: 32
+                    type: object
+                    x-kubernetes-validations:
+                    - message: each key must be a valid label key; app.kubernetes.io/name,
+                        component and managed-by, and the keys under gpunode.dev,
+                        are reserved
+                      rule: self.all(k, k.matches('^([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?$')
+                        && !k.matches('^(app[.]kubernetes[.]io/(name|component|managed-by)|([a-z.]+[.])?gpunode[.]dev/.*)$'))
+                  podLabels:
+                    additionalProperties:
+                      maxLength: 253
+                      pattern: ^([A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?)?$
+                      type: string
+                    description: Labels for the operand's pods. The keys app.kubernetes.io/name,
+                      component and managed-by, and those under gpunode.dev, are reserved.
+                    maxProperties: 32
+                    type: object
+                    x-kubernetes-validations:
+                    - message: each key must be a valid label key; app.kubernetes.io/name,
+                        component and managed-by, and the keys under gpunode.dev,
+                        are reserved
+                      rule: self.all(k, k.matches('^([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?$')
+                        && !k.matches('^(app[.]kubernetes[.]io/(name|component|managed-by)|([a-z.]+[.])?gpunode[.]dev/.*)$'))
+                  priorityClassName:
+                    description: The PriorityClass of the operand's pods. The default
+                      is system-node-critical.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                    type: string
                   resources:
                     description: The resource requests and limits of the main container.
                     properties:
@@ -1641,6 +2037,49 @@ spec:
                     maxLength: 253
                     pattern: ^([A-Za-z0-9_][A-Za-z0-9._-]{0,63}|sha256:[0-9a-f]{64})$
                     type: string
+                type: object
+              sharing:
+                description: Lets several pods share each GPU or MIG instance that
+                  has workload Container.
+                properties:
+                  failRequestsGreaterThanOne:
+                    description: If true, the kubelet refuses a container that asks
+                      for more than one replica. If it is unset, it is false for TimeSlicing
+                      and true for Mps.
+                    type: boolean
+                  rename:
+                    default: false
+                    description: If true, a shared resource gets the suffix .shared,
+                      as in nvidia.com/gpu.shared, so that only pods which ask for
+                      a shared GPU get one.
+                    type: boolean
+                  replicas:
+                    description: How many times each GPU or MIG instance is advertised.
+                      With Mps, the maximum is 48.
+                    maximum: 1024.0
+                    minimum: 2.0
+                    type: integer
+                  resources:
+                    additionalProperties:
+                      maximum: 1024.0
+                      minimum: 1.0
+                      type: integer
+                    description: 'Other numbers of replicas for some resources, such
+                      as {nvidia.com/mig-1g.10gb: 2}. A resource with 1 replica is
+                      not shared. It needs strategy TimeSlicing.'
+                    maxProperties: 32
+                    type: object
+                  strategy:
+                    description: With TimeSlicing, the pods take turns on the GPU,
+                      and nothing limits their memory. With Mps, they run at the same
+                      time, and each gets an equal part of the memory.
+                    enum:
+                    - Mps
+                    - TimeSlicing
+                    type: string
+                required:
+                - replicas
+                - strategy
                 type: object
               startupTaint:
                 description: The key of a taint that gpunode removes from a node when
@@ -1703,8 +2142,9 @@ spec:
                     - Enabled
                     type: string
                   env:
-                    description: Environment variables for the main container. They
-                      override those that gpunode sets.
+                    description: Environment variables for the main container, and
+                      for the GPUDirect containers of a driver. They override those
+                      that gpunode sets.
                     items:
                       properties:
                         name:
@@ -1868,6 +2308,14 @@ spec:
                     maxLength: 253
                     pattern: ^([A-Za-z0-9.-]+(:[0-9]+)?/)?[a-z0-9]+([._/-]+[a-z0-9]+)*$
                     type: string
+                  imagePullPolicy:
+                    description: The pull policy of the operand's images. The default
+                      is that of Kubernetes.
+                    enum:
+                    - Always
+                    - IfNotPresent
+                    - Never
+                    type: string
                   imagePullSecrets:
                     description: The names of pull secrets in the operator's namespace.
                     items:
@@ -1876,6 +2324,41 @@ spec:
                       type: string
                     maxItems: 16
                     type: array
+                  podAnnotations:
+                    additionalProperties:
+                      maxLength: 4096
+                      type: string
+                    description: Annotations for the operand's pods. The keys under
+                      gpunode.dev are reserved.
+                    maxProperties: 32
+                    type: object
+                    x-kubernetes-validations:
+                    - message: each key must be a valid label key; app.kubernetes.io/name,
+                        component and managed-by, and the keys under gpunode.dev,
+                        are reserved
+                      rule: self.all(k, k.matches('^([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?$')
+                        && !k.matches('^(app[.]kubernetes[.]io/(name|component|managed-by)|([a-z.]+[.])?gpunode[.]dev/.*)$'))
+                  podLabels:
+                    additionalProperties:
+                      maxLength: 253
+                      pattern: ^([A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?)?$
+                      type: string
+                    description: Labels for the operand's pods. The keys app.kubernetes.io/name,
+                      component and managed-by, and those under gpunode.dev, are reserved.
+                    maxProperties: 32
+                    type: object
+                    x-kubernetes-validations:
+                    - message: each key must be a valid label key; app.kubernetes.io/name,
+                        component and managed-by, and the keys under gpunode.dev,
+                        are reserved
+                      rule: self.all(k, k.matches('^([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?$')
+                        && !k.matches('^(app[.]kubernetes[.]io/(name|component|managed-by)|([a-z.]+[.])?gpunode[.]dev/.*)$'))
+                  priorityClassName:
+                    description: The PriorityClass of the operand's pods. The default
+                      is system-node-critical.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                    type: string
                   resources:
                     description: The resource requests and limits of the main container.
                     properties:
@@ -1925,6 +2408,36 @@ spec:
                     pattern: ^([A-Za-z0-9_][A-Za-z0-9._-]{0,63}|sha256:[0-9a-f]{64})$
                     type: string
                 type: object
+              validation:
+                description: A container that must exit with status 0 after each transition
+                  and each reboot, before GPUs with workload Container are advertised.
+                  If it fails, the change is rolled back.
+                properties:
+                  command:
+                    description: The program and its arguments. If it is unset, the
+                      image's entrypoint runs.
+                    items:
+                      maxLength: 4096
+                      type: string
+                    maxItems: 32
+                    minItems: 1
+                    type: array
+                  image:
+                    description: The image, with its tag or digest.
+                    maxLength: 253
+                    pattern: ^([A-Za-z0-9.-]+(:[0-9]+)?/)?[a-z0-9]+([._/-]+[a-z0-9]+)*(:[A-Za-z0-9_][A-Za-z0-9._-]{0,127})?(@sha256:[0-9a-f]{64})?$
+                    type: string
+                  imagePullSecrets:
+                    description: The names of pull secrets in the operator's namespace.
+                    items:
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                      type: string
+                    maxItems: 16
+                    type: array
+                required:
+                - image
+                type: object
               vgpu:
                 additionalProperties:
                   maximum: 256.0
@@ -1941,9 +2454,33 @@ spec:
                 description: NVIDIA's vGPU manager, which is the host driver for GPUs
                   with workload Vgpu. If it is unset, the host must have one installed.
                 properties:
+                  certificates:
+                    description: CA certificates that the driver's container trusts,
+                      such as that of a proxy.
+                    properties:
+                      configMap:
+                        description: The name of a ConfigMap in the operator's namespace.
+                          An edit of its contents starts a new revision.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                        type: string
+                      keys:
+                        description: The keys to use. If it is unset, every key is
+                          used, except that counters uses dcgm-metrics.csv.
+                        items:
+                          maxLength: 253
+                          pattern: ^[.]?[A-Za-z0-9_-][A-Za-z0-9._-]*$
+                          type: string
+                        maxItems: 64
+                        minItems: 1
+                        type: array
+                    required:
+                    - configMap
+                    type: object
                   env:
-                    description: Environment variables for the main container. They
-                      override those that gpunode sets.
+                    description: Environment variables for the main container, and
+                      for the GPUDirect containers of a driver. They override those
+                      that gpunode sets.
                     items:
                       properties:
                         name:
@@ -2107,6 +2644,14 @@ spec:
                     maxLength: 253
                     pattern: ^$|^([A-Za-z0-9.-]+(:[0-9]+)?/)?[a-z0-9]+([._/-]+[a-z0-9]+)*$
                     type: string
+                  imagePullPolicy:
+                    description: The pull policy of the operand's images. The default
+                      is that of Kubernetes.
+                    enum:
+                    - Always
+                    - IfNotPresent
+                    - Never
+                    type: string
                   imagePullSecrets:
                     description: The names of pull secrets in the operator's namespace.
                     items:
@@ -2123,11 +2668,95 @@ spec:
                     - Open
                     - Proprietary
                     type: string
+                  moduleParameters:
+                    additionalProperties:
+                      additionalProperties:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        maxLength: 1024
+                        pattern: ^[A-Za-z0-9_.,:;=/+@-]+$
+                        x-kubernetes-int-or-string: true
+                      maxProperties: 64
+                      type: object
+                      x-kubernetes-validations:
+                      - message: the name of a module parameter may have only letters,
+                          digits and underscores
+                        rule: self.all(k, k.matches('^[A-Za-z_][A-Za-z0-9_]{0,63}$')
+                          && !k.matches('^$'))
+                    description: 'Parameters of the kernel modules nvidia, nvidia-uvm,
+                      nvidia-modeset and nvidia-peermem, such as {nvidia: {NVreg_EnableGpuFirmware:
+                      "0"}}.'
+                    maxProperties: 4
+                    type: object
+                    x-kubernetes-validations:
+                    - message: each key must be nvidia, nvidia-uvm, nvidia-modeset
+                        or nvidia-peermem
+                      rule: self.all(k, k.matches('^nvidia(-uvm|-modeset|-peermem)?$')
+                        && !k.matches('^$'))
+                  podAnnotations:
+                    additionalProperties:
+                      maxLength: 4096
+                      type: string
+                    description: Annotations for the operand's pods. The keys under
+                      gpunode.dev are reserved.
+                    maxProperties: 32
+                    type: object
+                    x-kubernetes-validations:
+                    - message: each key must be a valid label key; app.kubernetes.io/name,
+                        component and managed-by, and the keys under gpunode.dev,
+                        are reserved
+                      rule: self.all(k, k.matches('^([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?$')
+                        && !k.matches('^(app[.]kubernetes[.]io/(name|component|managed-by)|([a-z.]+[.])?gpunode[.]dev/.*)$'))
+                  podLabels:
+                    additionalProperties:
+                      maxLength: 253
+                      pattern: ^([A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?)?$
+                      type: string
+                    description: Labels for the operand's pods. The keys app.kubernetes.io/name,
+                      component and managed-by, and those under gpunode.dev, are reserved.
+                    maxProperties: 32
+                    type: object
+                    x-kubernetes-validations:
+                    - message: each key must be a valid label key; app.kubernetes.io/name,
+                        component and managed-by, and the keys under gpunode.dev,
+                        are reserved
+                      rule: self.all(k, k.matches('^([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?$')
+                        && !k.matches('^(app[.]kubernetes[.]io/(name|component|managed-by)|([a-z.]+[.])?gpunode[.]dev/.*)$'))
                   precompiled:
                     default: false
                     description: If true, gpunode uses images that were built for
                       the node's kernel. They download nothing when they start.
                     type: boolean
+                  priorityClassName:
+                    description: The PriorityClass of the operand's pods. The default
+                      is system-node-critical.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                    type: string
+                  repositories:
+                    description: Package repositories from which the driver's container
+                      downloads kernel headers.
+                    properties:
+                      configMap:
+                        description: The name of a ConfigMap in the operator's namespace.
+                          An edit of its contents starts a new revision.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                        type: string
+                      keys:
+                        description: The keys to use. If it is unset, every key is
+                          used, except that counters uses dcgm-metrics.csv.
+                        items:
+                          maxLength: 253
+                          pattern: ^[.]?[A-Za-z0-9_-][A-Za-z0-9._-]*$
+                          type: string
+                        maxItems: 64
+                        minItems: 1
+                        type: array
+                    required:
+                    - configMap
+                    type: object
                   resources:
                     description: The resource requests and limits of the main container.
                     properties:
@@ -2282,6 +2911,47 @@ spec:
                 || (oldSelf.hasValue() && !(!has(oldSelf.value().vgpuManager) || oldSelf.value().vgpuManager.source
                 != ''Managed'' || (has(oldSelf.value().vgpuManager.version) && oldSelf.value().vgpuManager.image
                 != '''')))'
+            - fieldPath: .sharing
+              message: only GPUs with workload Container can be shared; for VMs, use
+                workload Vgpu
+              rule: '!has(self.sharing) || self.workload == ''Container'' || (has(self.gpus)
+                && self.gpus.exists(r, r.workload == ''Container''))'
+            - fieldPath: .sharing
+              message: 'gpunode configures sharing in its own device plugin; set spec.devicePlugin.source:
+                Managed'
+              rule: '!has(self.sharing) || self.devicePlugin.source == ''Managed'''
+            - fieldPath: .sharing.resources
+              message: each key must be nvidia.com/gpu or a MIG resource such as nvidia.com/mig-1g.10gb,
+                and the strategy must be TimeSlicing
+              rule: '!has(self.sharing) || !has(self.sharing.resources) || self.sharing.resources.all(k,
+                self.sharing.strategy == ''TimeSlicing'' && k.matches(''^nvidia[.]com/(gpu|mig-[0-9]{1,2}g[.][a-z0-9.-]{1,24})$''))'
+            - fieldPath: .sharing.strategy
+              message: Mps does not work on MIG instances; use TimeSlicing, or remove
+                mig
+              rule: '!has(self.sharing) || self.sharing.strategy != ''Mps'' || ((!has(self.mig)
+                || size(self.mig) == 0) && (!has(self.gpus) || self.gpus.all(r, !has(r.mig)
+                || size(r.mig) == 0)))'
+            - fieldPath: .sharing.replicas
+              message: Mps serves at most 48 clients on a GPU; use fewer replicas,
+                or TimeSlicing
+              rule: '!has(self.sharing) || self.sharing.strategy != ''Mps'' || self.sharing.replicas
+                <= 48'
+            - fieldPath: .validation
+              message: no GPU has workload Container, so no container can test one;
+                remove validation
+              rule: '!has(self.validation) || self.workload == ''Container'' || (has(self.gpus)
+                && self.gpus.exists(r, r.workload == ''Container''))'
+            - fieldPath: .driver.precompiled
+              message: gds and gdrcopy build their modules from the driver's sources,
+                which a precompiled image lacks; set precompiled to false, or disable
+                them
+              rule: '!self.driver.precompiled || !((has(self.driver.gds) && self.driver.gds.enabled)
+                || (has(self.driver.gdrcopy) && self.driver.gdrcopy.enabled))'
+            - fieldPath: .driver.kernelModuleType
+              message: gds needs the open kernel modules; set kernelModuleType to
+                Open or Auto, or disable gds
+              rule: self.driver.kernelModuleType != 'Proprietary' || !has(self.driver.gds)
+                || !self.driver.gds.enabled
           status:
             default:
               observedGeneration: -1
@@ -2330,6 +3000,47 @@ spec:
                   - type
                   type: object
                 type: array
+              configMaps:
+                description: The ConfigMaps that the spec names, each with the copy
+                  that is part of the current revision.
+                items:
+                  properties:
+                    copy:
+                      description: The name of the immutable copy that the pods use.
+                        It is a hash of the contents.
+                      type: string
+                    keys:
+                      description: The keys of the copy.
+                      items:
+                        type: string
+                      type: array
+                    problem:
+                      description: Why the ConfigMap cannot be used now. If there
+                        is a copy, it has the earlier contents.
+                      type: string
+                    source:
+                      description: The reference in the spec.
+                      properties:
+                        keys:
+                          description: The keys that the policy uses. If it is empty,
+                            the policy uses every key.
+                          items:
+                            type: string
+                          type: array
+                        name:
+                          description: The name of the ConfigMap.
+                          type: string
+                        optional:
+                          description: If true, the ConfigMap or the key need not
+                            exist.
+                          type: boolean
+                      required:
+                      - name
+                      type: object
+                  required:
+                  - source
+                  type: object
+                type: array
               failedNodes:
                 description: The number of nodes on which this revision failed, including
                   deleted nodes. They count toward rollout.maxFailures.
@@ -2373,9 +3084,10 @@ spec:
                 description: The number of nodes that are Ready at this revision.
                 type: integer
               revision:
-                description: The current revision, which is a hash of the spec without
-                  rollout, kubevirt, foreignPauses and onLeave. It ends in -restore
-                  while a deleted policy restores its nodes.
+                description: The current revision, which is a hash of the contents
+                  of the ConfigMaps that the spec names, and of the spec without rollout,
+                  kubevirt, foreignPauses and onLeave. It ends in -restore while a
+                  deleted policy restores its nodes.
                 type: string
               unmatchedDeviceIds:
                 description: The device IDs in spec.gpus that no node of this policy
@@ -2429,6 +3141,7 @@ spec:
                       - LabelReenabled
                       - Leaving
                       - Left
+                      - NetworkDriverMissing
                       - NoDriverImage
                       - NoGpuMatched
                       - NoIommu
@@ -2448,6 +3161,7 @@ spec:
                       - Retrying
                       - RolloutHalted
                       - RuntimeNotConfigured
+                      - SettingIgnored
                       - SharedIommuGroup
                       - SignedModulesOnly
                       - Suspended
@@ -2458,6 +3172,7 @@ spec:
                       - UnknownSpecField
                       - UnsupportedProfile
                       - UnsupportedRuntime
+                      - UnsupportedSetting
                       - ValidationFailed
                       - VfioUnavailable
                       - VgpusNotKept

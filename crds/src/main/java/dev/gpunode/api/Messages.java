@@ -26,9 +26,9 @@ public final class Messages {
     }
 
     /** Formats counts as in "6x a, 2x b". A count of zero means unknown, and is left out. */
-    public static String counts(Map<String, Integer> counts) {
+    public static String counts(Map<String, ? extends Number> counts) {
         return counts.entrySet().stream()
-                .map(entry -> (entry.getValue() == 0 ? "" : entry.getValue() + "x ") + entry.getKey())
+                .map(entry -> (entry.getValue().longValue() == 0 ? "" : entry.getValue() + "x ") + entry.getKey())
                 .collect(Collectors.joining(", "));
     }
 }

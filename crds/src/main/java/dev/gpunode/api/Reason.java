@@ -34,6 +34,8 @@ public enum Reason {
     UNSUPPORTED_PROFILE("UnsupportedProfile", true),
     FABRIC_MANAGER_MISSING("FabricManagerMissing", true),
     CONFLICTING_MANAGER("ConflictingManager", true),
+    UNSUPPORTED_SETTING("UnsupportedSetting", true),
+    NETWORK_DRIVER_MISSING("NetworkDriverMissing", false),
 
     IMAGE_PULL_FAILED("ImagePullFailed", true),
     OPERAND_REJECTED("OperandRejected", true),
@@ -77,6 +79,7 @@ public enum Reason {
     GPU_NOT_SUPPORTED("GpuNotSupported", false),
     NV_SWITCHES_NOT_PASSED("NvSwitchesNotPassed", false),
     GUEST_NEEDS_FABRIC_MANAGER("GuestNeedsFabricManager", false),
+    SETTING_IGNORED("SettingIgnored", false),
 
     /** Stands for any reason that a later release wrote. */
     UNKNOWN("Unknown", false);

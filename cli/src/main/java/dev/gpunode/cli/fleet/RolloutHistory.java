@@ -68,7 +68,7 @@ public record RolloutHistory(String policy, List<Entry> revisions) implements Co
     public static RolloutHistory of(ClusterSnapshot cluster, GpuNodePolicy policy, RevisionHistory history) {
         var entries = new ArrayList<Entry>();
         for (var revision : history.all()) {
-            boolean current = revision.id().equals(policy.getSpec().revision());
+            boolean current = revision.id().equals(policy.resolvedSpec().revision());
             var content = revision.content().readable().filter(found -> revision.isReadable());
             var result = content.map(found -> revision.result());
             var nodes = cluster.nodes().stream().filter(node -> node.hasApplied(revision.id()));

@@ -46,7 +46,7 @@ public record RolloutUndo(
         }
         if (wanted == null) {
             var earlier = history.readable().stream()
-                    .filter(it -> !it.id().equals(policy.getSpec().revision()));
+                    .filter(it -> !it.id().equals(policy.resolvedSpec().revision()));
             var usable = earlier.filter(
                     it -> it.result().failures().isEmpty() || it.result().isGood());
             var none = subject + " has no earlier revision that has not failed" + hint;
@@ -68,7 +68,7 @@ public record RolloutUndo(
         var rollout = policy.getSpec().rollout();
         return new RolloutUndo(
                 policy.name(),
-                policy.getSpec().revision(),
+                policy.resolvedSpec().revision(),
                 earlier.id(),
                 RevisionHistory.changes(policy.getSpec(), earlier.spec()),
                 earlier.result().failedOn(),

@@ -93,7 +93,7 @@ class PreviewBuilderTest {
                                 false),
                         Runtimes.Other.ABSENT,
                         Runtimes.Other.ABSENT),
-                new DriverSupport(false, List.of(), null, List.of()));
+                new DriverSupport(false, List.of(), null, List.of(), DriverSupport.NetworkDriver.NO_ADAPTER));
         var host = new Host(
                 "boot",
                 functions,

@@ -170,7 +170,7 @@ final class TransitionRunner {
         }
         var scope = plan.scope();
         return labels.pauseDraPlugin(journal, plan)
-                .or(() -> scope.blocker(observed.where(), scope.clients().withoutToolkit())
+                .or(() -> scope.blocker(observed.where(), scope.clients().withoutRetired())
                         .map(users -> blockedBy(users, plan)))
                 .orElseGet(() -> mustMarkActing() ? transition.markActing(steps) : takeStep(plan, steps));
     }

@@ -31,13 +31,15 @@ public record OperandPod(
         @Nullable Check check,
         List<String> pullSecrets) {
     private static final String CHECK_CONTAINER = "validate";
+    private static final String WORKLOAD_CONTAINER = "workload";
 
     /**
      * A finished run of the validator's check.
      *
      * @param output what the container printed, or why the runtime could not start it
+     * @param ofWorkload true for the admin's own workload, which is reported only if it fails
      */
-    public record Check(int exitCode, String output) {}
+    public record Check(int exitCode, String output, boolean ofWorkload) {}
 
     static Optional<OperandPod> of(Pod pod) {
         var labels = OperandKind.revisionsIn(pod.getMetadata().getLabels()).entrySet();
@@ -62,11 +64,20 @@ public record OperandPod(
                 kind, revision, ready, restarts, waiting, createdAt, readySince, checkIn(pod), secrets.toList());
     }
 
+    /** The workload runs before the check. So a check that has passed in this boot shows that the workload has too. */
     private static @Nullable Check checkIn(Pod pod) {
-        var check = Pods.containerStatuses(pod).filter(it -> it.getName().equals(CHECK_CONTAINER));
+        var workload = lastRun(pod, WORKLOAD_CONTAINER);
+        return workload != null && workload.exitCode != 0 ? workload : lastRun(pod, CHECK_CONTAINER);
+    }
+
+    private static @Nullable Check lastRun(Pod pod, String container) {
+        var check = Pods.containerStatuses(pod).filter(it -> it.getName().equals(container));
         var states = check.flatMap(it -> Stream.of(it.getState(), it.getLastState()));
         var last = states.filter(it -> it != null && it.getTerminated() != null).findFirst();
         var ended = last.map(ContainerState::getTerminated).orElse(null);
-        return ended == null ? null : new Check(ended.getExitCode(), Pods.orEmpty(ended.getMessage()));
+        return ended == null
+                ? null
+                : new Check(
+                        ended.getExitCode(), Pods.orEmpty(ended.getMessage()), container.equals(WORKLOAD_CONTAINER));
     }
 }

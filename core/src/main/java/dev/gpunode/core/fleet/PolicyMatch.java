@@ -80,7 +80,7 @@ public record PolicyMatch(List<GpuNodePolicy> winners, List<String> outranked) {
      */
     public Optional<Assignment> assignment() {
         var policy = policy().orElse(null);
-        if (policy == null || skew().isPresent()) {
+        if (policy == null || skew().isPresent() || !(policy.isResolved() || policy.leaving())) {
             return Optional.empty();
         }
         var status = policy.getStatus();

@@ -62,9 +62,11 @@ public record RevisionHistory(List<Revision> all) {
 
     /** The revision to store, if the policy's revision is new. It inherits the outcome if the last one asked the same of the hosts. */
     public Optional<Revision> next(GpuNodePolicy policy, Instant now) {
-        var spec = policy.getSpec();
+        var spec = policy.resolvedSpec();
         var head = head().orElse(null);
-        if (isAheadOf(policy) || (head != null && head.id().equals(spec.revision()))) {
+        if (isAheadOf(policy)
+                || !policy.isResolved()
+                || (head != null && head.id().equals(spec.revision()))) {
             return Optional.empty();
         }
         boolean sameTarget =
@@ -83,7 +85,7 @@ public record RevisionHistory(List<Revision> all) {
     private RevisionOutcome firstOutcome(GpuNodePolicy policy) {
         var failed = head().isEmpty() ? RememberedRollout.failuresOf(policy) : List.<String>of();
         var failures = failed.stream().map(node -> new RevisionOutcome.Failure(node, null, null));
-        var earlier = find(policy.getSpec().revision()).map(Revision::result);
+        var earlier = find(policy.resolvedSpec().revision()).map(Revision::result);
         var retry = policy.getMetadata().getAnnotations().get(WellKnownKeys.RETRY);
         boolean wasGood = earlier.filter(RevisionOutcome::isGood).isPresent();
         return new RevisionOutcome(wasGood, false, failures.toList(), null, retry, null);

@@ -15,4 +15,15 @@ public record DriverSupport(
         boolean moduleMissing,
         List<String> libraryVersions,
         @Nullable String signatureRule,
-        List<String> subscriptionFiles) {}
+        List<String> subscriptionFiles,
+        NetworkDriver networkDriver) {
+
+    /** The state of the driver for ConnectX adapters, which GPUDirect RDMA needs. */
+    public enum NetworkDriver {
+        NO_ADAPTER,
+        NOT_LOADED,
+        /** mlx5_core is loaded, but no container of the Network Operator has reported its driver as ready. */
+        LOADED,
+        READY_IN_CONTAINER
+    }
+}

@@ -127,7 +127,7 @@ final class GpuNodeStatusBuilder {
         if (!report.converged() || managed.isInTransition()) {
             return state.agentReady() ? changing() : agent.reason();
         }
-        return converged(report);
+        return Objects.requireNonNullElseGet(state.notStarting(), () -> converged(report));
     }
 
     private StatusReason converged(AgentReport report) {
@@ -150,8 +150,13 @@ final class GpuNodeStatusBuilder {
         return StatusReason.of(Reason.CONVERGED, inventory + match + note);
     }
 
-    /** A policy assigns no revision until each of its device IDs is found on some node. */
+    /** A policy assigns no revision until its ConfigMaps are copied, and each of its device IDs is found on some node. */
     private StatusReason unassigned(GpuNodePolicy policy) {
+        if (!policy.isResolved()) {
+            var waiting = "Node " + managed.name() + " waits until the operator has read the policy's ConfigMaps.";
+            return PolicyStatusBuilder.configMapProblem(policy)
+                    .orElse(StatusReason.of(Reason.WAITING_FOR_AGENT, waiting));
+        }
         var status = policy.getStatus();
         var reason = Condition.find(status.conditions(), Condition.READY).map(ready -> Reason.of(ready.reason()));
         if (!status.unmatchedDeviceIds().isEmpty() && reason.equals(Optional.of(Reason.NO_GPU_MATCHED))) {

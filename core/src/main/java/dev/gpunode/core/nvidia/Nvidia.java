@@ -1,5 +1,6 @@
 package dev.gpunode.core.nvidia;
 
+import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
 import java.util.List;
 import java.util.Optional;
@@ -41,6 +42,9 @@ public final class Nvidia {
     public static final Set<String> SHARED_SERVICES =
             Set.of("nvidia-fabricmanager.service", "nvidia-imex.service", "nvidia-vgpu-mgr.service");
 
+    /** The GPUDirect modules. Not all of them are listed as holders of the driver's module, but each must be unloaded before it. */
+    public static final List<String> GPU_DIRECT_MODULES = List.of("nvidia_fs", "gdrdrv", "nvidia_peermem");
+
     /** The modules that come with the driver, or with NVIDIA's additions to it. */
     public static final Set<String> MODULES = Set.of(
             DRIVER, DISPLAY_MODULE, "nvidia_modeset", UVM_MODULE, "nvidia_peermem", "nvidia_fs", VGPU_MODULE, "gdrdrv");
@@ -60,6 +64,7 @@ public final class Nvidia {
     public static final List<String> PROGRAM_DIRECTORIES =
             List.of("usr/bin", "usr/sbin", "bin", "sbin", "usr/local/bin", "opt/bin", "usr/lib/wsl/lib");
 
+    private static final int FIRST_TURING = 0x1e00;
     private static final int DEVICE_MAJOR = 195;
     private static final int FIRST_CONTROL_MINOR = 254;
     private static final Pattern GPU_NODE = Pattern.compile("/dev/nvidia[0-9]+");
@@ -79,8 +84,13 @@ public final class Nvidia {
         return Patterns.firstGroup(UUID_LINE, information);
     }
 
+    /** NVIDIA's PCI device numbers rise with the architecture. */
+    public static boolean predatesTuring(DeviceId gpu) {
+        return gpu.device() < FIRST_TURING;
+    }
+
     public static boolean isGpuModule(String name) {
-        return name.startsWith(DRIVER) || name.equals("nouveau");
+        return name.startsWith(DRIVER) || name.equals("nouveau") || GPU_DIRECT_MODULES.contains(name);
     }
 
     public static String informationPath(PciAddress gpu) {

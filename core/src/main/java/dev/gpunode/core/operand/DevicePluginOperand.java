@@ -1,11 +1,13 @@
 package dev.gpunode.core.operand;
 
+import static dev.gpunode.core.operand.OperandContext.flag;
 import static dev.gpunode.core.operand.OperandContext.merge;
 import static dev.gpunode.core.operand.OperandContext.optional;
 
 import dev.gpunode.api.policy.PodSettings;
 import dev.gpunode.api.policy.Source;
 import dev.gpunode.api.policy.Workload;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
@@ -34,9 +36,18 @@ final class DevicePluginOperand extends OperandDefinition {
         return merge(
                 node.runtimeClassParameter(),
                 node.migParameter(),
+                SharingConfig.parameter(node),
                 Map.of("cdi", String.valueOf(stack.cdi()), "kubeletRoot", paths.kubeletRoot()),
+                flag("mps", node.software().usesMps()),
+                flag("gds", node.software().driver().loadsGds()),
+                flag("gdrcopy", node.software().driver().loadsGdrcopy()),
                 optional("hostCdiHook", stack.cdiHook()),
                 optional("toolkitRoot", stack.toolkit() == Source.HOST ? null : paths.toolkitRoot()));
+    }
+
+    @Override
+    List<OperandFile> files(Operand operand) {
+        return SharingConfig.files(operand);
     }
 
     @Override

@@ -4,6 +4,7 @@ import static dev.gpunode.core.operand.OperandContext.merge;
 
 import dev.gpunode.api.policy.PodSettings;
 import dev.gpunode.api.policy.Workload;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
@@ -27,7 +28,12 @@ final class FeatureDiscoveryOperand extends OperandDefinition {
 
     @Override
     Map<String, String> parameters(OperandContext node) {
-        return merge(node.runtimeClassParameter(), node.migParameter());
+        return merge(node.runtimeClassParameter(), node.migParameter(), SharingConfig.parameter(node));
+    }
+
+    @Override
+    List<OperandFile> files(Operand operand) {
+        return SharingConfig.files(operand);
     }
 
     @Override

@@ -4,6 +4,7 @@ import static dev.gpunode.core.operand.OperandContext.merge;
 
 import dev.gpunode.api.policy.PodSettings;
 import dev.gpunode.api.policy.Workload;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
@@ -29,7 +30,7 @@ final class MetricsExporterOperand extends OperandDefinition {
                 env:
                   - {name: DCGM_EXPORTER_LISTEN, value: ":9400"}
                   - {name: DCGM_EXPORTER_KUBERNETES, value: "true"}
-                  - {name: DCGM_EXPORTER_COLLECTORS, value: /etc/dcgm-exporter/dcp-metrics-included.csv}
+                  - {name: DCGM_EXPORTER_COLLECTORS, value: "{{countersFile}}"}
                   - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
                 ports:
                   - {name: metrics, containerPort: 9400}
@@ -65,6 +66,19 @@ final class MetricsExporterOperand extends OperandDefinition {
 
     @Override
     Map<String, String> parameters(OperandContext node) {
-        return merge(node.runtimeClassParameter(), node.shellParameters());
+        var counters = OperandFile.parameter(
+                "counters", node.software().metricsExporter().counters());
+        return merge(node.runtimeClassParameter(), node.shellParameters(), counters);
+    }
+
+    @Override
+    List<OperandFile> files(Operand operand) {
+        return OperandFile.of(operand, "counters", "/etc/dcgm-exporter/custom");
+    }
+
+    @Override
+    Map<String, String> derivedValues(Operand operand) {
+        var custom = files(operand).stream().findFirst().map(OperandFile::path);
+        return Map.of("countersFile", custom.orElse("/etc/dcgm-exporter/dcp-metrics-included.csv"));
     }
 }

@@ -19,7 +19,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * One operand, with the settings that it has on one kind of host.
  *
- * <p>Its revision is a hash of these components, which all come from the node's target. A new release of gpunode therefore restarts no operand. The hash leaves out pull secrets and tolerations, because a running pod does not need new ones.
+ * <p>Its revision is a hash of these components, which all come from the node's target. A new release of gpunode therefore restarts no operand. The hash leaves out pull secrets and tolerations, because a running pod does not need new ones. It leaves out the pod options if a new pod would need a drain.
  *
  * @param parameters what the pod template needs to know about the policy and the host
  * @param alias the revision under which an earlier release started the operand
@@ -32,6 +32,7 @@ public record Operand(
         @Nullable List<EnvSource> envFrom,
         PodSettings.@Nullable Resources resources,
         List<PodToleration> tolerations,
+        @Nullable PodOptions podOptions,
         Map<String, String> parameters,
         @Nullable String alias) {
 
@@ -95,14 +96,24 @@ public record Operand(
                 parameters, kind.definition.derivedValues(this), Map.of("image", image, "revision", revision()));
     }
 
-    /** Returns a copy that has the same revision. */
-    public Operand withAccess(List<String> newPullSecrets, List<PodToleration> newTolerations) {
-        return new Operand(kind, image, newPullSecrets, env, envFrom, resources, newTolerations, parameters, alias);
+    public List<OperandFile> files() {
+        return kind.definition.files(this);
+    }
+
+    public PodOptions options() {
+        return Objects.requireNonNullElse(podOptions, PodOptions.NONE);
+    }
+
+    /** Returns a copy that has the same revision. Options that are part of the revision stay as they are. */
+    public Operand withAccess(List<String> secrets, List<PodToleration> tolerated, PodOptions newOptions) {
+        var options = kind.needsDrain() ? newOptions.orNull() : podOptions;
+        return new Operand(kind, image, secrets, env, envFrom, resources, tolerated, options, parameters, alias);
     }
 
     /** The copy has the same revision if it only replaces hashes with their values. */
     public Operand withEnv(List<PodSettings.Variable> variables) {
-        return new Operand(kind, image, pullSecrets, variables, envFrom, resources, tolerations, parameters, alias);
+        return new Operand(
+                kind, image, pullSecrets, variables, envFrom, resources, tolerations, podOptions, parameters, alias);
     }
 
     /** Returns the policy's tolerations, followed by one for its startup taint. */
@@ -116,8 +127,11 @@ public record Operand(
     }
 
     static String imageOf(PodSettings settings, String tagSuffix) {
-        var version = String.valueOf(settings.version());
-        return settings.image() + (version.startsWith("sha256:") ? "@" + version : ":" + version + tagSuffix);
+        return imageOf(settings.image(), String.valueOf(settings.version()), tagSuffix);
+    }
+
+    static String imageOf(String repository, String version, String tagSuffix) {
+        return repository + (version.startsWith("sha256:") ? "@" + version : ":" + version + tagSuffix);
     }
 
     private static List<Operand> deriveAll(ResolvedTarget target) {
@@ -141,18 +155,29 @@ public record Operand(
         var secrets = settings.imagePullSecrets();
         var env = settings.env();
         return new Operand(
-                kind, image, secrets, env, settings.envFrom(), settings.resources(), tolerations, parameters, null);
+                kind,
+                image,
+                secrets,
+                env,
+                settings.envFrom(),
+                settings.resources(),
+                tolerations,
+                PodOptions.of(settings).orNull(),
+                parameters,
+                null);
     }
 
     /** A target of stored format 1 has no aliases. The releases that wrote that format hashed the whole operand. */
     private Operand withAliasFrom(ResolvedTarget target) {
         var aliases = target.aliases();
         var earlier = aliases == null ? CanonicalJson.hash(this, 8) : aliases.get(revision());
-        return new Operand(kind, image, pullSecrets, env, envFrom, resources, tolerations, parameters, earlier);
+        return new Operand(
+                kind, image, pullSecrets, env, envFrom, resources, tolerations, podOptions, parameters, earlier);
     }
 
     private String hash() {
         var hashedEnv = env.stream().map(PodSettings.Variable::withoutValue).toList();
-        return CanonicalJson.hash(withAccess(List.of(), List.of()).withEnv(hashedEnv), 8);
+        return CanonicalJson.hash(
+                withAccess(List.of(), List.of(), PodOptions.NONE).withEnv(hashedEnv), 8);
     }
 }

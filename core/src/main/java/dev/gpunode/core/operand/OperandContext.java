@@ -1,11 +1,15 @@
 package dev.gpunode.core.operand;
 
+import dev.gpunode.api.CanonicalJson;
 import dev.gpunode.api.node.GpuPartitioning;
 import dev.gpunode.api.node.ResolvedStack;
 import dev.gpunode.api.node.ResolvedTarget;
+import dev.gpunode.api.policy.AddOnSettings;
 import dev.gpunode.api.policy.MigStrategy;
 import dev.gpunode.api.policy.OperandsSpec;
+import dev.gpunode.api.policy.PodSettings;
 import dev.gpunode.api.policy.Workload;
+import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
@@ -41,8 +45,18 @@ record OperandContext(ResolvedTarget target) {
         return Map.of("waitImage", Operand.imageOf(software().devicePlugin(), ""), "kubeletRoot", kubeletRoot);
     }
 
-    /** With version 1 of the templates, the MIG strategy is a parameter only if the policy partitions a GPU. */
+    /** Returns the settings of an operand that uses the device plugin's image, but none of its variables and resources. */
+    PodSettings inPluginImage(List<String> morePullSecrets) {
+        var tree = CanonicalJson.tree(software().devicePlugin()).remove(List.of("env", "envFrom", "resources"));
+        morePullSecrets.forEach(tree.withArrayProperty("imagePullSecrets")::add);
+        return CanonicalJson.parse(tree, AddOnSettings.class);
+    }
+
+    /** The device plugin refuses MPS together with its mixed MIG strategy. With version 1 of the templates, the MIG strategy is a parameter only if the policy partitions a GPU. */
     Map<String, String> migParameter() {
+        if (software().usesMps()) {
+            return Map.of("migStrategy", "none");
+        }
         boolean needed = OperandKind.DEVICE_PLUGIN.templateIn(target).isPresent()
                 || OperandKind.FEATURE_DISCOVERY.templateIn(target).isPresent()
                 || target.cards().stream()
@@ -55,6 +69,11 @@ record OperandContext(ResolvedTarget target) {
     /** Returns a parameter that changes the revision only on the hosts that have a value for it. */
     static Map<String, String> optional(String name, @Nullable String value) {
         return value == null ? Map.of() : Map.of(name, value);
+    }
+
+    /** Returns a parameter that changes the revision only on the hosts where it is true. */
+    static Map<String, String> flag(String name, boolean value) {
+        return value ? Map.of(name, "true") : Map.of();
     }
 
     @SafeVarargs

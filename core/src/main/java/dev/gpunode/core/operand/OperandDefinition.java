@@ -57,6 +57,11 @@ abstract class OperandDefinition {
         return Map.of();
     }
 
+    /** Returns the files to mount into the operand's containers. They follow from its parameters. */
+    List<OperandFile> files(Operand operand) {
+        return List.of();
+    }
+
     /** Returns the text that is appended to the version to form the image's tag. */
     String tagSuffix(OperandContext node) {
         return "";

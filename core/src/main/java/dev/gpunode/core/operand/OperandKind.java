@@ -21,6 +21,7 @@ public enum OperandKind {
     VGPU_MANAGER(DriverOperand.vgpuManager()),
     TOOLKIT(new ToolkitOperand()),
     VALIDATOR(new ValidatorOperand()),
+    MPS_CONTROL_DAEMON(new MpsControlDaemonOperand()),
     DEVICE_PLUGIN(new DevicePluginOperand()),
     SANDBOX_DEVICE_PLUGIN(new SandboxDevicePluginOperand()),
     FEATURE_DISCOVERY(new FeatureDiscoveryOperand()),

@@ -10,6 +10,8 @@ public enum OperandRole {
     TOOLKIT(Disruption.DRIVER, Pause.WHEN_EXTERNAL),
     /** Proves that a container can use the GPUs, before any GPU is advertised. */
     VALIDATOR(Disruption.ADD_ONS, Pause.NEVER),
+    /** Serves running workloads. It starts after the validator, and stays until its GPUs or its revision change. */
+    SERVICE(Disruption.DRIVER, Pause.WHEN_EXTERNAL),
     /** Only uses GPUs. It starts when the transition ends, and no workload depends on its pod. */
     ADD_ON(Disruption.ADD_ONS, Pause.EVERY_TRANSITION);
 

@@ -6,6 +6,7 @@ package dev.gpunode.core.operand;
  * <ul>
  * <li><code>{{name}}</code> in a string stands for {@code image}, {@code revision}, or a value from the operand's definition.
  * <li><code>{{file.sh}}</code> stands for the text of a script among the operator's resources.
+ * <li><code>{{name.json}}</code> as a whole string stands for a value that is JSON, such as a list.
  * <li>A list entry with {@code when: name} is kept only if that value is set and is not {@code false}. {@code unless: name} does the opposite.
  * </ul>
  */

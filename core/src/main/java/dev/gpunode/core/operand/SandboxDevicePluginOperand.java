@@ -1,7 +1,7 @@
 package dev.gpunode.core.operand;
 
+import static dev.gpunode.core.operand.OperandContext.flag;
 import static dev.gpunode.core.operand.OperandContext.merge;
-import static dev.gpunode.core.operand.OperandContext.optional;
 
 import dev.gpunode.api.policy.PodSettings;
 import dev.gpunode.api.policy.Workload;
@@ -28,7 +28,7 @@ final class SandboxDevicePluginOperand extends OperandDefinition {
 
     @Override
     Map<String, String> parameters(OperandContext node) {
-        return merge(node.shellParameters(), optional("vgpu", node.has(Workload.VGPU) ? "true" : null));
+        return merge(node.shellParameters(), flag("vgpu", node.has(Workload.VGPU)));
     }
 
     @Override

@@ -1,8 +1,9 @@
 package dev.gpunode.core.operand;
 
-import dev.gpunode.api.policy.AddOnSettings;
+import dev.gpunode.api.CanonicalJson;
 import dev.gpunode.api.policy.PodSettings;
 import dev.gpunode.api.policy.Source;
+import dev.gpunode.api.policy.ValidationWorkload;
 import dev.gpunode.api.policy.Workload;
 import java.util.List;
 import java.util.Map;
@@ -27,9 +28,9 @@ final class ValidatorOperand extends OperandDefinition {
         if (OperandKind.VALIDATOR.templateIn(node.target()).isEmpty()) {
             return Optional.empty();
         }
-        var plugin = node.software().devicePlugin();
-        return Optional.of(new AddOnSettings(
-                plugin.source(), plugin.image(), plugin.version(), plugin.imagePullSecrets(), List.of(), null, null));
+        var workload = Optional.ofNullable(node.software().validation());
+        return Optional.of(node.inPluginImage(
+                workload.map(ValidationWorkload::imagePullSecrets).orElse(List.of())));
     }
 
     /** If the host's default runtime provides the GPUs, users' pods name no RuntimeClass, so the validator names none. */
@@ -37,9 +38,21 @@ final class ValidatorOperand extends OperandDefinition {
     Map<String, String> parameters(OperandContext node) {
         var stack = node.stack();
         boolean byDefault = stack.toolkit() == Source.HOST && Boolean.TRUE.equals(stack.defaultRuntime());
-        return Map.ofEntries(
-                Map.entry(Operand.RUNTIME_CLASS, String.valueOf(stack.runtimeClass() && !byDefault)),
-                Map.entry(Operand.EXTERNAL_TOOLKIT, String.valueOf(stack.toolkit() == Source.EXTERNAL)));
+        return OperandContext.merge(
+                Map.of(Operand.RUNTIME_CLASS, String.valueOf(stack.runtimeClass() && !byDefault)),
+                Map.of(Operand.EXTERNAL_TOOLKIT, String.valueOf(stack.toolkit() == Source.EXTERNAL)),
+                workloadParameters(node));
+    }
+
+    private static Map<String, String> workloadParameters(OperandContext node) {
+        var workload = node.software().validation();
+        if (workload == null) {
+            return Map.of();
+        }
+        var command = CanonicalJson.tree(workload).withArrayProperty("command").toString();
+        return OperandContext.merge(
+                Map.of("workloadImage", workload.image(), "workloadCommand", command),
+                OperandContext.flag("mps", node.software().usesMps()));
     }
 
     @Override

@@ -11,10 +11,12 @@ final class Components {
             new DeviceFileComponent(),
             new HostServiceComponent(),
             new DriverComponent(),
+            new DriverSettingsComponent(),
             new PciBindingComponent(),
             new PartitionComponent(),
             new OperandComponent(),
             new NvSwitchComponent(),
+            new SharingComponent(),
             new DevicePluginComponent());
 
     private Components() {}

@@ -12,8 +12,10 @@ import dev.gpunode.core.cluster.ResourceNames;
 import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.nvidia.Nvidia;
 import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.core.operand.SharingConfig;
 import java.util.Map;
 import java.util.Optional;
+import java.util.TreeMap;
 import java.util.stream.Stream;
 
 /** Checks that the device plugins advertise every device of the host. {@link OperandComponent} starts and stops them. */
@@ -31,6 +33,10 @@ final class DevicePluginComponent implements Component {
             return Optional.empty();
         }
         boolean containers = plugin == OperandKind.DEVICE_PLUGIN;
+        var sharing = containers ? SharingConfig.of(node.target()).orElse(null) : null;
+        if (sharing != null) {
+            return node.notReady(plugin).or(() -> wrongReplicas(sharing, node, advertised));
+        }
         long expected = containers ? containerDevices(node) : sandboxDevices(node);
         var own = advertised.keySet().stream()
                 .filter(it -> containers ? Nvidia.isContainerResource(it) : isForVms(it, node));
@@ -44,6 +50,22 @@ final class DevicePluginComponent implements Component {
                 The kubelet of %s advertises %s of the %s that the %s should provide. gpunode restarts a plugin that \
                 has missed a GPU, but not one that reports a GPU as unhealthy. If this continues, read the plugin's log.\
                 """.formatted(node.where(), actual, Messages.count(expected, "GPU"), plugin)));
+    }
+
+    /** The count must be exact. A larger one is left from earlier settings, and could hide a lost GPU. */
+    private static Optional<StatusReason> wrongReplicas(
+            SharingConfig sharing, NodeReadiness node, Map<String, Long> advertised) {
+        var expected = new ContainerDevices(node.host(), node.target()).shared(sharing);
+        var actual = new TreeMap<>(advertised);
+        actual.keySet().removeIf(name -> !Nvidia.isContainerResource(name));
+        if (actual.equals(expected)) {
+            return Optional.empty();
+        }
+        return Optional.of(StatusReason.of(Reason.NOT_ADVERTISED, """
+                The kubelet of %s advertises %s, but its devices and their replicas make %s. gpunode restarts a plugin \
+                that has missed a GPU, but not one that reports a GPU as unhealthy. If this continues, read the plugin's log.\
+                """.formatted(
+                node.where(), actual.isEmpty() ? "no GPU" : Messages.counts(actual), Messages.counts(expected))));
     }
 
     static long containerDevices(NodeReadiness node) {

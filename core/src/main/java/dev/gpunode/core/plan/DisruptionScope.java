@@ -24,13 +24,15 @@ import java.util.Optional;
  */
 public record DisruptionScope(TransitionPlan plan, GpuDisruption disruption) {
 
-    /** The GPUs that are drained, or that lose a vGPU. */
+    /** The GPUs that are drained, or that lose a vGPU or a replica. */
     public List<PciFunction> gpus() {
         var host = plan.host();
         return host.select(f -> f.isGpu()
                 && (disruption.reaches(f, Impact.DRAINED)
                         || !Collections.disjoint(
-                                disruption.vgpus(), host.vgpusOf(f).instances())));
+                                disruption.vgpus(), host.vgpusOf(f).instances())
+                        || disruption.withdrawn().stream()
+                                .anyMatch(device -> workloads().matchesUuid(f, device))));
     }
 
     /** What the agent asks the operator to drain. */
@@ -45,6 +47,7 @@ public record DisruptionScope(TransitionPlan plan, GpuDisruption disruption) {
         for (var pod : gpus.isEmpty() ? List.<PodView>of() : plan.cluster().pods()) {
             boolean losesGpu = workloads.hasAnyOf(pod, drained)
                     || workloads.hasAnyVgpuOf(pod, disruption.vgpus())
+                    || !Collections.disjoint(workloads.devicesOf(pod), disruption.withdrawn())
                     || (holders.contains(pod.kubeletUid()) && workloads.includes(pod));
             if (pod.use() == PodView.Use.NONE && losesGpu) {
                 otherUsers.add(pod.uid());

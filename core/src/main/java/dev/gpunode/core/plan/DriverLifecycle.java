@@ -83,7 +83,9 @@ final class DriverLifecycle {
         if (needsCleanUp()
                 && !keepsModules()
                 && (host.container().leftTraces() || host.installed().driverRoot() == null)) {
-            visit(Nvidia.DRIVER, order, new HashSet<>());
+            var visited = new HashSet<String>();
+            Nvidia.GPU_DIRECT_MODULES.forEach(name -> visit(name, order, visited));
+            visit(Nvidia.DRIVER, order, visited);
         }
         return List.copyOf(order);
     }

@@ -3,12 +3,14 @@ package dev.gpunode.core.plan;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.Remedy;
 import dev.gpunode.api.StatusReason;
+import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.node.ResolvedTarget.Card;
 import dev.gpunode.api.policy.DriverSettings;
 import dev.gpunode.api.policy.Workload;
 import dev.gpunode.core.host.Host;
 import dev.gpunode.core.nvidia.DriverImages;
+import dev.gpunode.core.nvidia.Nvidia;
 import dev.gpunode.core.plan.stack.DriverTag;
 import dev.gpunode.core.plan.state.DesiredHostState;
 import java.util.ArrayList;
@@ -17,9 +19,9 @@ import java.util.Optional;
 
 /** The warnings of {@link DriverComponent}: whether the NVIDIA driver is likely to work on a host. */
 record DriverWarnings(String where, Host host, ResolvedTarget target) {
-    // NVIDIA's PCI device numbers rise with the architecture. These are the first numbers of three architectures.
+    // NVIDIA's PCI device numbers rise with the architecture. These are the first numbers of two architectures.
     private static final int MAXWELL = 0x1340;
-    private static final int TURING = 0x1e00;
+
     private static final int BLACKWELL = 0x2900;
 
     private static final int LAST_BRANCH_FOR_KEPLER = 470;
@@ -67,17 +69,18 @@ record DriverWarnings(String where, Host host, ResolvedTarget target) {
     }
 
     private Optional<StatusReason> unsupportedGpu(Card card) {
-        return whyUnsupported(card.deviceId().device())
+        return whyUnsupported(card.deviceId())
                 .map(why -> "GPU %s (%s) on %s %s".formatted(card.address(), card.deviceId(), where, why))
                 .map(message -> StatusReason.of(Reason.GPU_NOT_SUPPORTED, message));
     }
 
-    private Optional<String> whyUnsupported(int device) {
+    private Optional<String> whyUnsupported(DeviceId gpu) {
+        int device = gpu.device();
         boolean managed = DesiredHostState.managesDriver(target);
         var version = managed ? settings().version() : host.driverVersion();
         int branch = Optional.ofNullable(version).flatMap(DriverTag::branchOf).orElse(0);
         int lastBranch = device < MAXWELL ? LAST_BRANCH_FOR_KEPLER : LAST_BRANCH_FOR_VOLTA;
-        if (device < TURING && branch > lastBranch) {
+        if (Nvidia.predatesTuring(gpu) && branch > lastBranch) {
             var architecture = device < MAXWELL ? "Kepler or older" : "Maxwell, Pascal or Volta";
             return Optional.of("""
                     is a %s card, which no driver after branch %s supports. The driver is of branch %s. Use an older \
@@ -85,7 +88,7 @@ record DriverWarnings(String where, Host host, ResolvedTarget target) {
                     """.formatted(architecture, lastBranch, branch));
         }
         var type = managed ? settings().kernelModuleType() : DriverSettings.ModuleType.AUTO;
-        if (device < TURING && type == DriverSettings.ModuleType.OPEN) {
+        if (Nvidia.predatesTuring(gpu) && type == DriverSettings.ModuleType.OPEN) {
             return Optional.of("""
                     is older than Turing, so the open kernel modules do not support it. Set kernelModuleType to Auto \
                     or Proprietary.""");

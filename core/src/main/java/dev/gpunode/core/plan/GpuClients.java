@@ -47,9 +47,9 @@ public record GpuClients(TransitionPlan plan, List<HostProcess> processes) {
         return outsideOf(plan.scope().workloads()::includes);
     }
 
-    /** The processes that remain after the toolkit is retired. */
-    public GpuClients withoutToolkit() {
-        return outsideOf(pod -> pod.runs(OperandKind.TOOLKIT));
+    /** The processes that remain after the steps have retired the operands that are not paused. */
+    public GpuClients withoutRetired() {
+        return outsideOf(pod -> pod.runs(OperandKind.TOOLKIT) || pod.runs(OperandKind.MPS_CONTROL_DAEMON));
     }
 
     public GpuClients inDraPlugin() {

@@ -38,7 +38,7 @@ record GpuWorkloads(Host host, Map<String, Set<Allocation>> allocations) {
                 && devices.stream().allMatch(device -> isNoGpu(device) || isPartOfAny(host.gpus(), pod, device));
     }
 
-    private Set<Allocation> devicesOf(PodView pod) {
+    Set<Allocation> devicesOf(PodView pod) {
         return allocations.getOrDefault(pod.kubeletUid(), Set.of());
     }
 
@@ -53,12 +53,12 @@ record GpuWorkloads(Host host, Map<String, Set<Allocation>> allocations) {
 
     private boolean isPartOfAny(List<PciFunction> gpus, PodView pod, Allocation device) {
         return gpus.stream()
-                .anyMatch(gpu -> matchesUuid(gpu, device.id()) || (isForVfio(pod, device) && matchesVfio(gpu, device)));
+                .anyMatch(gpu -> matchesUuid(gpu, device) || (isForVfio(pod, device) && matchesVfio(gpu, device)));
     }
 
-    /** The device plugin names a device by its UUID, followed by a replica number if it is shared. */
-    private boolean matchesUuid(PciFunction gpu, String id) {
-        var uuid = id.contains("::") ? id.replaceFirst("::[0-9]+$", "") : id;
+    /** Whether the device is the GPU, one of its MIG instances, or a replica of either. */
+    boolean matchesUuid(PciFunction gpu, Allocation device) {
+        var uuid = device.withoutReplica();
         return uuid.equals(gpu.uuid())
                 || (host.migOf(gpu) instanceof Mig.Capable mig && mig.devices().contains(uuid));
     }

@@ -28,7 +28,16 @@ import java.util.TreeMap;
 /** Says whether the GPUs can be used on a host that matches its target, and which marker files let the operands start. */
 public record NodeReadiness(String where, ResolvedTarget target, Host host, NodeClusterState cluster) {
     public static final List<String> MARKERS = List.of(
-            "driver-ready", "runtime-ready", "toolkit-ready", "workload-type", "vfio-pci-ready", "vgpu-devices-ready");
+            "driver-ready",
+            "runtime-ready",
+            "toolkit-ready",
+            "workload-type",
+            "vfio-pci-ready",
+            "vgpu-devices-ready",
+            NodeReadiness.MPS_READY);
+
+    /** The MPS control daemon runs, so the device plugin may start. */
+    static final String MPS_READY = "mps-ready";
 
     /** Returns the first reason that a component gives why the GPUs cannot be used. */
     public Optional<StatusReason> unavailableReason(Map<String, Long> advertised) {
@@ -78,6 +87,14 @@ public record NodeReadiness(String where, ResolvedTarget target, Host host, Node
             if (validation.map(Validation.Saw.class::isInstance).orElse(true)) {
                 markers.put("toolkit-ready", "");
             }
+        }
+        // Another operator's toolkit has no marker of ours, and the daemon's pod waits for that toolkit by itself.
+        boolean hasToolkit = markers.containsKey("toolkit-ready") || stack.toolkit() == Source.EXTERNAL;
+        if (hasToolkit
+                && operand(OperandKind.MPS_CONTROL_DAEMON)
+                        .filter(it -> cluster.isUp(it, host))
+                        .isPresent()) {
+            markers.put(MPS_READY, "");
         }
         return markers;
     }

@@ -8,6 +8,7 @@ import dev.gpunode.api.policy.Workload;
 import dev.gpunode.core.cluster.ForeignManager;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.core.operand.OperandRole;
 import dev.gpunode.core.plan.state.Intent;
 import dev.gpunode.core.plan.state.NodeClusterState;
 import dev.gpunode.core.plan.step.GpuDisruption;
@@ -64,7 +65,11 @@ final class OperandComponent implements Component {
                 .filter(kind -> cluster.revisionOf(kind) != null && !keeps(kind, cluster.revisionOf(kind), plan))
                 .toList();
         if (!retired.isEmpty()) {
-            steps.add(new Step.Retire(retired, disruption(retired, plan)));
+            // The clients of an MPS control daemon fail when it stops, even if the same revision starts again.
+            boolean stopsMps = retired.contains(OperandKind.MPS_CONTROL_DAEMON)
+                    && plan.host().markers().containsKey(NodeReadiness.MPS_READY);
+            var clients = stopsMps ? plan.driverWide(Impact.INTERRUPTED) : GpuDisruption.NONE;
+            steps.add(new Step.Retire(retired, disruption(retired, plan).and(clients)));
         }
         for (var kind : kinds) {
             boolean leavingDriver = plan.driver().leaves() && kind == currentDriver(cluster);
@@ -88,7 +93,8 @@ final class OperandComponent implements Component {
             }
         }
         if (!addOns.isEmpty()) {
-            steps.add(new Step.Deploy(addOns, GpuDisruption.NONE));
+            boolean newPlugin = Operand.find(addOns, OperandKind.DEVICE_PLUGIN).isPresent();
+            steps.add(new Step.Deploy(addOns, newPlugin ? SharingComponent.ofNewPlugin(plan) : GpuDisruption.NONE));
         }
         return steps;
     }
@@ -119,13 +125,14 @@ final class OperandComponent implements Component {
         boolean hasDriver = goal.driver().isPresent()
                 ? plan.driver().isWanted()
                 : !plan.host().gpusOnNvidia().isEmpty();
-        if (!hasDriver || operand.kind() != OperandKind.VALIDATOR) {
+        if (!hasDriver || operand.kind().loadsDriver() || operand.kind() == OperandKind.TOOLKIT) {
             return hasDriver;
         }
-        // The validator needs the toolkit. Another operator's toolkit is paused now, and an admin can disable ours.
+        // The other operands need the toolkit. Another operator's toolkit is paused now, and an admin can disable ours.
         boolean toolkitRuns =
                 goal.operand(OperandKind.TOOLKIT).isEmpty() || plan.cluster().allows(OperandKind.TOOLKIT);
-        return !operand.isOn(Operand.EXTERNAL_TOOLKIT)
+        var validator = goal.operand(OperandKind.VALIDATOR);
+        return validator.filter(it -> !it.isOn(Operand.EXTERNAL_TOOLKIT)).isPresent()
                 && toolkitRuns
                 && !plan.arriving().isEmpty();
     }
@@ -148,6 +155,13 @@ final class OperandComponent implements Component {
         }
         if (kind.isAddOn() || kind.loadsDriver()) {
             return true;
+        }
+        if (kind.role() == OperandRole.SERVICE) {
+            // It can go on with the files of a driver container that has crashed, as long as the modules stay loaded.
+            return !plan.driver().leaves()
+                    && plan.driver().modulesToUnload().isEmpty()
+                    && plan.functionsToClose().isEmpty()
+                    && !PartitionComponent.hasSteps(plan);
         }
         // Opening the gate renews the driver root, so a toolkit that has the old root mounted must restart too.
         boolean hostChanges =

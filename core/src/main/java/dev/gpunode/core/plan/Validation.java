@@ -29,10 +29,11 @@ public sealed interface Validation {
         }
     }
 
-    record Failed(String output) implements Validation {
+    record Failed(String output, boolean ofWorkload) implements Validation {
         @Override
         public Optional<String> failure() {
-            return Optional.of("could not use the GPUs, and said: \"" + output + "\"");
+            var what = ofWorkload ? "failed to run the workload of spec.validation" : "could not use the GPUs";
+            return Optional.of(what + ", and said: \"" + output + "\"");
         }
     }
 
@@ -47,7 +48,8 @@ public sealed interface Validation {
         var text = lines.stream().filter(line -> !line.startsWith("boot ")).collect(Collectors.joining(" "));
         var output = Messages.clip(text, 600);
         if (check.exitCode() != 0) {
-            return ofFailedCheck(pod.restarts(), output.isBlank() ? "exit status " + check.exitCode() : output);
+            var words = output.isBlank() ? "exit status " + check.exitCode() : output;
+            return ofFailedCheck(pod.restarts(), new Failed(words, check.ofWorkload()));
         }
         if (!lines.contains("boot " + host.bootId())) {
             return new Pending();
@@ -64,8 +66,8 @@ public sealed interface Validation {
      *
      * @implNote Rule: validation-exit-code
      */
-    private static Validation ofFailedCheck(int restarts, String output) {
-        return restarts < MAX_RESTARTS ? new Pending() : new Failed(output);
+    private static Validation ofFailedCheck(int restarts, Failed failure) {
+        return restarts < MAX_RESTARTS ? new Pending() : failure;
     }
 
     default boolean hasPassed() {

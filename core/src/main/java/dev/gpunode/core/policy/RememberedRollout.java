@@ -35,7 +35,7 @@ public final class RememberedRollout {
         if (memory == null || memory.failedOn().isEmpty() || policy.leaving()) {
             return List.of();
         }
-        return memory.target().equals(targetOf(policy.getSpec())) ? memory.failedOn() : List.of();
+        return memory.target().equals(targetOf(policy.resolvedSpec())) ? memory.failedOn() : List.of();
     }
 
     public static Optional<String> lastGoodOf(GpuNodePolicy policy) {

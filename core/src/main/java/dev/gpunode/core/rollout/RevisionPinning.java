@@ -27,7 +27,7 @@ public final class RevisionPinning {
             return current;
         }
         var given = managed.spec().assignment();
-        var target = policy.getSpec().target();
+        var target = policy.resolvedSpec().target();
         if (given != null && !given.revision().equals(policy.revision()) && asksTheSame(given, policy)) {
             // The targets must be equal, because a new toleration or pull secret may be what the transition waits for.
             if (managed.hasFailed(given.revision())
@@ -53,7 +53,8 @@ public final class RevisionPinning {
         return !assignment.restores()
                 && !policy.leaving()
                 && assignment.policy().equals(policy.name())
-                && RememberedRollout.hashOf(assignment.target()).equals(RememberedRollout.targetOf(policy.getSpec()));
+                && RememberedRollout.hashOf(assignment.target())
+                        .equals(RememberedRollout.targetOf(policy.resolvedSpec()));
     }
 
     /** Whether the node reports a failure of what the policy asks of it, under any revision. */

@@ -6,6 +6,7 @@ import dev.gpunode.api.Reason;
 import dev.gpunode.api.Remedy;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.hardware.DeviceId;
+import dev.gpunode.api.policy.ConfigMapReferences;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.GpuNodePolicyStatus;
 import dev.gpunode.api.policy.GpuNodePolicyStatus.WaitingNode;
@@ -61,6 +62,16 @@ public record PolicyStatusBuilder(GpuNodePolicy policy, FleetSummary nodes) {
         return StatusReason.of(Reason.NO_GPU_MATCHED, message, Remedy.edit("spec.gpus"));
     }
 
+    /** Says why a ConfigMap that the policy names cannot be used. */
+    public static Optional<StatusReason> configMapProblem(GpuNodePolicy policy) {
+        var named = ConfigMapReferences.in(policy.getSpec().target().software());
+        var problems = policy.getStatus().configMaps().stream()
+                .filter(it -> it.problem() != null && named.contains(it.source()));
+        var effect = policy.isResolved() ? "The nodes keep its earlier contents." : "No node is changed until then.";
+        return problems.findFirst()
+                .map(found -> StatusReason.of(Reason.OPERAND_REJECTED, found.problem() + " " + effect));
+    }
+
     private GpuNodePolicyStatus build(@Nullable StatusReason problem, Instant now) {
         var unmatched = unmatchedDeviceIds();
         var notReady = new ArrayList<NotReady>();
@@ -95,7 +106,8 @@ public record PolicyStatusBuilder(GpuNodePolicy policy, FleetSummary nodes) {
                 waiting.stream().limit(GpuNodePolicyStatus.MAX_LISTED).toList(),
                 unmatched,
                 conditions(problem != null ? problem : overall(unmatched, notReady), now),
-                policy.getStatus().memory());
+                policy.getStatus().memory(),
+                policy.getStatus().configMaps());
     }
 
     private List<Condition> conditions(StatusReason overall, Instant now) {
@@ -120,9 +132,9 @@ public record PolicyStatusBuilder(GpuNodePolicy policy, FleetSummary nodes) {
         if (policy.leaving()) {
             return new PolicyRelease(policy).overall(nodes.size(), notReady.size(), details);
         }
-        var skew = PolicySkew.of(policy);
-        if (skew.isPresent()) {
-            return skew.get();
+        var unusable = PolicySkew.of(policy).or(() -> configMapProblem(policy));
+        if (unusable.isPresent()) {
+            return unusable.get();
         }
         var members = nodes.members();
         if (members.isEmpty()) {
@@ -177,10 +189,10 @@ public record PolicyStatusBuilder(GpuNodePolicy policy, FleetSummary nodes) {
         if (conflict.isPresent()) {
             return conflict;
         }
-        // An unassigned node repeats the policy's NoGpuMatched, which is outdated once the IDs are corrected.
-        boolean corrected = unmatched.isEmpty()
-                && node.spec().assignment() == null
-                && node.hasReason(Condition.READY, Reason.NO_GPU_MATCHED);
+        // An unassigned node repeats the policy's own problem, which is outdated once that is corrected.
+        boolean corrected = node.spec().assignment() == null
+                && ((unmatched.isEmpty() && node.hasReason(Condition.READY, Reason.NO_GPU_MATCHED))
+                        || (policy.isResolved() && node.hasReason(Condition.READY, Reason.OPERAND_REJECTED)));
         var ready = corrected ? null : ReadyConditions.current(node, policy).orElse(null);
         var revision = policy.revision();
         if (ready != null && !ready.isTrue() && !isRoutineStage(node, Reason.of(ready.reason()))) {

@@ -108,7 +108,7 @@ final class AgentFixture implements Decision.Handler {
     AgentReport report;
 
     /** The result of the validator's check, given the addresses of the GPUs on nvidia. Null keeps the check from ending. */
-    Function<String, OperandPod.Check> check = gpus -> new OperandPod.Check(0, "boot " + bootId + "\n" + gpus);
+    Function<String, OperandPod.Check> check = gpus -> new OperandPod.Check(0, "boot " + bootId + "\n" + gpus, false);
     /** Changes the state of an operand's pod, which is ready by default. Null means that there is no pod. */
     UnaryOperator<OperandPod> kubelet = UnaryOperator.identity();
     /** How many GPUs the device plugin does not list. */

@@ -31,7 +31,7 @@ final class HostSoftware {
             false,
             null,
             new Runtimes(CONTAINERD, Runtimes.Other.ABSENT, Runtimes.Other.ABSENT),
-            new DriverSupport(false, List.of(), null, List.of()));
+            new DriverSupport(false, List.of(), null, List.of(), DriverSupport.NetworkDriver.NO_ADAPTER));
 
     private HostSoftware() {}
 }

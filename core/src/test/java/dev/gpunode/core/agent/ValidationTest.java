@@ -43,14 +43,14 @@ class ValidationTest {
 
     @Test
     void aContainerThatCannotUseTheGpusRollsTheNodeBack() {
-        moveFromPassthroughToContainers(gpus -> new Check(1, "boot boot-1\n" + NVML_ERROR));
+        moveFromPassthroughToContainers(gpus -> new Check(1, "boot boot-1\n" + NVML_ERROR, false));
 
         assertRolledBack("node n", NVML_ERROR);
     }
 
     @Test
     void aContainerThatSeesOnlySomeGpusRollsTheNodeBack() {
-        moveFromPassthroughToContainers(gpus -> new Check(0, "boot boot-1\n00000000:41:00.0"));
+        moveFromPassthroughToContainers(gpus -> new Check(0, "boot boot-1\n00000000:41:00.0", false));
 
         assertRolledBack("did not see GPU " + AgentFixture.OTHER);
     }
@@ -82,7 +82,7 @@ class ValidationTest {
     @Test
     void aFailureAfterARebootIsReportedAndKeepsThePluginFromStarting() {
         world.reboot();
-        world.check = gpus -> new Check(1, NVML_ERROR);
+        world.check = gpus -> new Check(1, NVML_ERROR, false);
         world.checkAgain();
 
         assertFailed(world.settle(), "node n", NVML_ERROR);

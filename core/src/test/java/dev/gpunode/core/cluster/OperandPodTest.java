@@ -47,6 +47,6 @@ class OperandPodTest {
         assertThat(state.ready()).isFalse();
         assertThat(state.restarts()).isEqualTo(3);
         assertThat(state.waiting()).isEqualTo("CrashLoopBackOff");
-        assertThat(state.check()).isEqualTo(new OperandPod.Check(9, "no GPU"));
+        assertThat(state.check()).isEqualTo(new OperandPod.Check(9, "no GPU", false));
     }
 }

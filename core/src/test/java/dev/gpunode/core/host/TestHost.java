@@ -32,7 +32,8 @@ public final class TestHost {
     public Containerd containerd = containerd(Distribution.PLAIN, RuntimeSettings.NONE);
     public Runtimes.Other crio = Runtimes.Other.ABSENT;
     public Runtimes.Other docker = Runtimes.Other.ABSENT;
-    public DriverSupport support = new DriverSupport(false, List.of(), null, List.of());
+    public DriverSupport support =
+            new DriverSupport(false, List.of(), null, List.of(), DriverSupport.NetworkDriver.NO_ADAPTER);
     public DriverContainer container = NO_CONTAINER;
     public DeviceFiles deviceFiles = DeviceFiles.COMPLETE;
     public Host.Console console = new Host.Console(null, List.of());

@@ -93,7 +93,7 @@ abstract class PlanFixture {
     }
 
     void validated(int exitCode, int restarts, String output) {
-        setPod(OperandKind.VALIDATOR, exitCode == 0, restarts, new OperandPod.Check(exitCode, output));
+        setPod(OperandKind.VALIDATOR, exitCode == 0, restarts, new OperandPod.Check(exitCode, output, false));
     }
 
     void setPod(OperandKind kind, boolean ready, int restarts, OperandPod.Check check) {

@@ -173,15 +173,20 @@ class PreflightTest extends PlanFixture {
                 row("an unknown OS", n -> n.host.os = null, MANAGED, Reason.HOST_UNREADABLE, "as a digest"),
                 row(
                         "no kernel module",
-                        n -> n.host.withHostStack().support = new DriverSupport(true, List.of(), null, List.of()),
+                        n -> n.host.withHostStack().support = new DriverSupport(
+                                true, List.of(), null, List.of(), DriverSupport.NetworkDriver.NO_ADAPTER),
                         "",
                         Reason.DRIVER_MODULE_MISSING,
                         TestHost.KERNEL),
                 row(
                         "other libraries",
                         n -> {
-                            n.twoGpusOnHostDriver().support =
-                                    new DriverSupport(false, List.of("570.195.03"), null, List.of());
+                            n.twoGpusOnHostDriver().support = new DriverSupport(
+                                    false,
+                                    List.of("570.195.03"),
+                                    null,
+                                    List.of(),
+                                    DriverSupport.NetworkDriver.NO_ADAPTER);
                             n.host.driverVersion = "570.172.08";
                         },
                         "",
@@ -281,7 +286,8 @@ class PreflightTest extends PlanFixture {
 
     @Test
     void unsignedModulesAreWarnedAboutUnlessTheDriverIsPrecompiled() {
-        host.support = new DriverSupport(false, List.of(), "Secure Boot is on", List.of());
+        host.support = new DriverSupport(
+                false, List.of(), "Secure Boot is on", List.of(), DriverSupport.NetworkDriver.NO_ADAPTER);
         assertWarned(MANAGED, Reason.SIGNED_MODULES_ONLY, "Secure Boot is on");
         assertThat(warnings(PRECOMPILED)).isEmpty();
     }

@@ -37,7 +37,7 @@ public record Assignment(
 
     /** The result is empty for a policy that releases its nodes without changing them. */
     public static Optional<Assignment> of(GpuNodePolicy policy) {
-        var usual = of(policy.name(), policy.getSpec());
+        var usual = of(policy.name(), policy.resolvedSpec());
         if (!policy.leaving()) {
             return Optional.of(usual);
         }

@@ -4,6 +4,7 @@ import com.fasterxml.jackson.annotation.JsonProperty;
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
 import io.fabric8.generator.annotation.Size;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
@@ -24,7 +25,21 @@ public record AddOnSettings(
         @Size(max = 16) @JsonPropertyDescription(ENV_FROM) @Nullable
         List<EnvSource> envFrom,
 
-        @JsonPropertyDescription(RESOURCES) @Nullable Resources resources)
+        @JsonPropertyDescription(RESOURCES) @Nullable Resources resources,
+
+        @Size(max = 32) @JsonPropertyDescription(POD_LABELS) @Nullable
+        Map<String, String> podLabels,
+
+        @Size(max = 32) @JsonPropertyDescription(POD_ANNOTATIONS) @Nullable
+        Map<String, String> podAnnotations,
+
+        @JsonPropertyDescription(PRIORITY_CLASS) @Nullable String priorityClassName,
+
+        @JsonPropertyDescription(PULL_POLICY) @Nullable ImagePullPolicy imagePullPolicy,
+
+        @JsonPropertyDescription("A CSV file of the DCGM fields to export, instead of the exporter's default list.")
+        @Nullable
+        ConfigMapFiles counters)
         implements PodSettings {
 
     public enum Provider {
@@ -40,5 +55,7 @@ public record AddOnSettings(
         imagePullSecrets = Objects.requireNonNullElse(imagePullSecrets, List.of());
         env = Objects.requireNonNullElse(env, List.of());
         envFrom = envFrom == null || envFrom.isEmpty() ? null : envFrom;
+        podLabels = KeySyntax.POD_METADATA.check(podLabels);
+        podAnnotations = KeySyntax.POD_METADATA.check(podAnnotations);
     }
 }

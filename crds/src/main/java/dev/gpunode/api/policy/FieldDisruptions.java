@@ -17,7 +17,11 @@ public final class FieldDisruptions {
         var table = new TreeMap<String, Disruption>();
         put(table, Disruption.NOTHING, "", "rollout", "kubevirt", "foreignPauses", "onLeave");
         put(table, Disruption.DAEMON_SETS, "", "tolerations", "startupTaint");
-        put(table, Disruption.ADD_ONS, "", "migStrategy", "hostPaths.kubeletRoot");
+        put(table, Disruption.ADD_ONS, "", "migStrategy", "hostPaths.kubeletRoot", "metricsExporter.counters");
+        put(table, Disruption.ADD_ONS, "validation.", "image", "command");
+        put(table, Disruption.DAEMON_SETS, "validation.", "imagePullSecrets");
+        put(table, Disruption.SHARING, "", "sharing");
+        put(table, Disruption.DRIVER, "driver.", "licensing", "rdma", "gdrcopy", "gds");
         put(table, Disruption.SELECTION, "", "nodeSelector", "priority");
         put(table, Disruption.GPUS, "", "workload", "vgpu", "mig", "gpus");
         put(table, Disruption.GPUS, "passthrough.", "hostDriver", "consoleGpu", "groupNeighbours", "nvSwitches");
@@ -36,8 +40,11 @@ public final class FieldDisruptions {
         var ofNewPod = settings == AddOnSettings.class ? Disruption.ADD_ONS : Disruption.DRIVER;
         put(table, ofNewPod, operand, "source", "image", "version", "env", "envFrom", "resources");
         put(table, Disruption.DAEMON_SETS, operand, "imagePullSecrets");
+        var ofPodOptions = settings == AddOnSettings.class ? Disruption.ADD_ONS : Disruption.DAEMON_SETS;
+        put(table, ofPodOptions, operand, "podLabels", "podAnnotations", "priorityClassName", "imagePullPolicy");
         if (settings == DriverSettings.class) {
             put(table, ofNewPod, operand, "precompiled", "kernelModuleType");
+            put(table, ofNewPod, operand, "moduleParameters", "repositories", "certificates");
         }
     }
 

@@ -96,6 +96,20 @@ public final class GpuNodePolicy extends CustomResource<GpuNodePolicySpec, GpuNo
             // A hash of only the known fields would name a revision that nobody wrote.
             return getStatus().revision();
         }
-        return restoring() ? getSpec().revision() + "-restore" : getSpec().revision();
+        var revision = resolvedSpec().revision();
+        return restoring() ? revision + "-restore" : revision;
+    }
+
+    /** Returns the spec that the nodes get. It names the copies of its ConfigMaps, as far as the status lists them. */
+    public GpuNodePolicySpec resolvedSpec() {
+        return ConfigMapReferences.resolve(getSpec(), getStatus().configMaps());
+    }
+
+    /** Returns whether the status has an answer for every ConfigMap that the spec names. Until then, the policy has no revision that a node could get. */
+    public boolean isResolved() {
+        var usable = getStatus().configMaps().stream().filter(it -> it.copy() != null || it.problem() == null);
+        return usable.map(ConfigMapCopy::source)
+                .toList()
+                .containsAll(ConfigMapReferences.in(getSpec().target().software()));
     }
 }

@@ -45,6 +45,10 @@ public record GpuNodePolicySpec(
         @Nullable
         MigStrategy migStrategy,
 
+        @JsonPropertyDescription("Lets several pods share each GPU or MIG instance that has workload Container.")
+        @Nullable
+        Sharing sharing,
+
         @Size(max = 32)
         @JsonPropertyDescription(
                 "Rules that give some GPUs a different workload. The first rule that matches a GPU applies.")
@@ -77,7 +81,7 @@ public record GpuNodePolicySpec(
         AddOnSettings sandboxDevicePlugin,
 
         @JsonPropertyDescription(
-                "GPU Feature Discovery, which describes GPUs with workload Container to Node Feature Discovery, if that is installed.")
+                "GPU Feature Discovery, which describes GPUs with workload Container in labels such as nvidia.com/gpu.product.")
         @OperandDefaults(source = "Managed", image = "nvcr.io/nvidia/k8s-device-plugin", version = "v0.20.0")
         AddOnSettings featureDiscovery,
 
@@ -88,6 +92,11 @@ public record GpuNodePolicySpec(
                 image = "nvcr.io/nvidia/k8s/dcgm-exporter",
                 version = "4.6.0-4.8.3-distroless")
         AddOnSettings metricsExporter,
+
+        @JsonPropertyDescription(
+                "A container that must exit with status 0 after each transition and each reboot, before GPUs with workload Container are advertised. If it fails, the change is rolled back.")
+        @Nullable
+        ValidationWorkload validation,
 
         @Size(max = 32)
         @JsonPropertyDescription(

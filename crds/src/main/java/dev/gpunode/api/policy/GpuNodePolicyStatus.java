@@ -1,5 +1,6 @@
 package dev.gpunode.api.policy;
 
+import com.fasterxml.jackson.annotation.JsonInclude;
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Identity;
@@ -18,7 +19,7 @@ public record GpuNodePolicyStatus(
         long observedGeneration,
 
         @JsonPropertyDescription(
-                "The current revision, which is a hash of the spec without rollout, kubevirt, foreignPauses and onLeave. It ends in -restore while a deleted policy restores its nodes.")
+                "The current revision, which is a hash of the contents of the ConfigMaps that the spec names, and of the spec without rollout, kubevirt, foreignPauses and onLeave. It ends in -restore while a deleted policy restores its nodes.")
         @Nullable
         String revision,
 
@@ -54,11 +55,16 @@ public record GpuNodePolicyStatus(
         @JsonPropertyDescription(
                 "A summary of the stored revisions. kubectl gpunode rollout history shows the details.")
         @Nullable
-        RolloutMemory memory) {
+        RolloutMemory memory,
+
+        @JsonInclude(JsonInclude.Include.NON_EMPTY)
+        @JsonPropertyDescription(
+                "The ConfigMaps that the spec names, each with the copy that is part of the current revision.")
+        List<ConfigMapCopy> configMaps) {
 
     public static final int MAX_LISTED = 100;
     public static final GpuNodePolicyStatus UNSEEN =
-            new GpuNodePolicyStatus(-1, null, 0, 0, 0, 0, 0, List.of(), List.of(), List.of(), null);
+            new GpuNodePolicyStatus(-1, null, 0, 0, 0, 0, 0, List.of(), List.of(), List.of(), null, List.of());
 
     public record WaitingNode(
             @Required @Identity @JsonPropertyDescription("The name of the node.")
@@ -74,9 +80,14 @@ public record GpuNodePolicyStatus(
         waiting = Objects.requireNonNullElse(waiting, List.of());
         unmatchedDeviceIds = Objects.requireNonNullElse(unmatchedDeviceIds, List.of());
         conditions = Objects.requireNonNullElse(conditions, List.of());
+        configMaps = Objects.requireNonNullElse(configMaps, List.of());
     }
 
     public GpuNodePolicyStatus with(@Nullable RolloutMemory newMemory) {
+        return with(newMemory, configMaps);
+    }
+
+    public GpuNodePolicyStatus with(@Nullable RolloutMemory newMemory, List<ConfigMapCopy> copies) {
         return new GpuNodePolicyStatus(
                 observedGeneration,
                 revision,
@@ -88,6 +99,7 @@ public record GpuNodePolicyStatus(
                 waiting,
                 unmatchedDeviceIds,
                 conditions,
-                newMemory);
+                newMemory,
+                copies);
     }
 }

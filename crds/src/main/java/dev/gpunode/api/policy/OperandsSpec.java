@@ -19,9 +19,15 @@ public record OperandsSpec(
         @Required @JsonPropertyDescription(COPIED) HostPaths hostPaths,
         @JsonPropertyDescription(COPIED) @Nullable String startupTaint,
         @JsonPropertyDescription(COPIED) @Nullable MigStrategy migStrategy,
-        @JsonPropertyDescription(COPIED) @Nullable String restartedAt) {
+        @JsonPropertyDescription(COPIED) @Nullable String restartedAt,
+        @JsonPropertyDescription(COPIED) @Nullable Sharing sharing,
+        @JsonPropertyDescription(COPIED) @Nullable ValidationWorkload validation) {
 
     private static final String COPIED = "A copy of the policy's field of the same name.";
+
+    public boolean usesMps() {
+        return sharing != null && sharing.usesMps();
+    }
 
     /** Returns the settings of the vGPU manager for a node with vGPUs, and those of the driver for any other node. */
     public DriverSettings driverFor(boolean vgpus) {

@@ -15,10 +15,17 @@ public interface PodSettings {
     String IMAGE = "The image, without a tag.";
     String VERSION = "The tag of the image, or a digest that starts with sha256:.";
     String PULL_SECRETS = "The names of pull secrets in the operator's namespace.";
-    String ENV = "Environment variables for the main container. They override those that gpunode sets.";
+    String ENV =
+            "Environment variables for the main container, and for the GPUDirect containers of a driver. They override those that gpunode sets.";
     String ENV_FROM =
             "Secrets and ConfigMaps in the operator's namespace whose keys become variables. The variables in env and those that gpunode sets override them.";
     String RESOURCES = "The resource requests and limits of the main container.";
+
+    String POD_LABELS =
+            "Labels for the operand's pods. The keys app.kubernetes.io/name, component and managed-by, and those under gpunode.dev, are reserved.";
+    String POD_ANNOTATIONS = "Annotations for the operand's pods. The keys under gpunode.dev are reserved.";
+    String PRIORITY_CLASS = "The PriorityClass of the operand's pods. The default is system-node-critical.";
+    String PULL_POLICY = "The pull policy of the operand's images. The default is that of Kubernetes.";
 
     String image();
 
@@ -35,6 +42,18 @@ public interface PodSettings {
 
     @Nullable
     Resources resources();
+
+    @Nullable
+    Map<String, String> podLabels();
+
+    @Nullable
+    Map<String, String> podAnnotations();
+
+    @Nullable
+    String priorityClassName();
+
+    @Nullable
+    ImagePullPolicy imagePullPolicy();
 
     record Variable(
             @Required @JsonPropertyDescription("The name of the variable.")

@@ -82,7 +82,46 @@ public enum PolicyRule {
             "source Managed needs an image and a version; set spec.vgpuManager.image and version to an image that you built, or set source to Host to use the vGPU manager on the host",
             "!has(self.vgpuManager) || self.vgpuManager.source != 'Managed'"
                     + " || (has(self.vgpuManager.version) && self.vgpuManager.image != '')",
-            Applies.UNLESS_STORED_BROKEN);
+            Applies.UNLESS_STORED_BROKEN),
+    SHARING_WITHOUT_CONTAINERS(
+            ".sharing",
+            "only GPUs with workload Container can be shared; for VMs, use workload Vgpu",
+            "!has(self.sharing) || " + PolicyRule.HAS_CONTAINERS),
+    SHARING_WITHOUT_PLUGIN(
+            ".sharing",
+            "gpunode configures sharing in its own device plugin; set spec.devicePlugin.source: Managed",
+            "!has(self.sharing) || self.devicePlugin.source == 'Managed'"),
+    SHARED_RESOURCES(
+            ".sharing.resources",
+            "each key must be nvidia.com/gpu or a MIG resource such as nvidia.com/mig-1g.10gb, and the strategy must be TimeSlicing",
+            "!has(self.sharing) || !has(self.sharing.resources) || self.sharing.resources.all(k, self.sharing.strategy == 'TimeSlicing' && k.matches('"
+                    + Sharing.RESOURCE_SYNTAX + "'))"),
+    MPS_WITH_MIG(
+            ".sharing.strategy",
+            "Mps does not work on MIG instances; use TimeSlicing, or remove mig",
+            "!has(self.sharing) || self.sharing.strategy != 'Mps' || ((!has(self.mig) || size(self.mig) == 0)"
+                    + " && (!has(self.gpus) || self.gpus.all(r, !has(r.mig) || size(r.mig) == 0)))"),
+    MPS_REPLICAS(
+            ".sharing.replicas",
+            "Mps serves at most " + Sharing.MAX_MPS_REPLICAS + " clients on a GPU; use fewer replicas, or TimeSlicing",
+            "!has(self.sharing) || self.sharing.strategy != 'Mps' || self.sharing.replicas <= "
+                    + Sharing.MAX_MPS_REPLICAS),
+    VALIDATION_WITHOUT_CONTAINERS(
+            ".validation",
+            "no GPU has workload Container, so no container can test one; remove validation",
+            "!has(self.validation) || " + PolicyRule.HAS_CONTAINERS),
+    GPU_DIRECT_PRECOMPILED(
+            ".driver.precompiled",
+            "gds and gdrcopy build their modules from the driver's sources, which a precompiled image lacks; set precompiled to false, or disable them",
+            "!self.driver.precompiled || !((has(self.driver.gds) && self.driver.gds.enabled)"
+                    + " || (has(self.driver.gdrcopy) && self.driver.gdrcopy.enabled))"),
+    GDS_PROPRIETARY(
+            ".driver.kernelModuleType",
+            "gds needs the open kernel modules; set kernelModuleType to Open or Auto, or disable gds",
+            "self.driver.kernelModuleType != 'Proprietary' || !has(self.driver.gds) || !self.driver.gds.enabled");
+
+    private static final String HAS_CONTAINERS =
+            "self.workload == 'Container' || (has(self.gpus) && self.gpus.exists(r, r.workload == 'Container'))";
 
     enum Applies {
         ALWAYS,
@@ -124,6 +163,9 @@ public enum PolicyRule {
         var selector = spec.nodeSelector();
         var settings = spec.passthrough();
         var taint = spec.startupTaint();
+        var driver = spec.driver();
+        var sharing = spec.sharing();
+        boolean mps = sharing != null && sharing.usesMps();
         return switch (this) {
             case SELECTOR_VALUES ->
                 selector.matchExpressions().stream()
@@ -157,8 +199,25 @@ public enum PolicyRule {
             case TAKEOVER_WITHOUT_WORKLOAD ->
                 (settings.hostDriver() == Consent.REFUSE && settings.consoleGpu() == Consent.REFUSE)
                         || !workloads.equals(Set.of(Workload.UNMANAGED));
-            case MANAGED_DRIVER_VERSION ->
-                spec.driver().source() != Source.MANAGED || spec.driver().version() != null;
+            case SHARING_WITHOUT_CONTAINERS -> sharing == null || workloads.contains(Workload.CONTAINER);
+            case SHARING_WITHOUT_PLUGIN ->
+                sharing == null || spec.devicePlugin().source() == AddOnSettings.Provider.MANAGED;
+            case SHARED_RESOURCES ->
+                sharing == null
+                        || sharing.resources() == null
+                        || (!mps
+                                && sharing.resources().keySet().stream()
+                                        .allMatch(it -> it.matches(Sharing.RESOURCE_SYNTAX)));
+            case MPS_WITH_MIG ->
+                !mps
+                        || spec.target().uses().stream()
+                                .allMatch(use -> use.mig() == null || use.mig().isEmpty());
+            case MPS_REPLICAS -> sharing == null || !mps || sharing.replicas() <= Sharing.MAX_MPS_REPLICAS;
+            case VALIDATION_WITHOUT_CONTAINERS -> spec.validation() == null || workloads.contains(Workload.CONTAINER);
+            case GPU_DIRECT_PRECOMPILED -> !driver.precompiled() || !(driver.loadsGds() || driver.loadsGdrcopy());
+            case GDS_PROPRIETARY ->
+                driver.kernelModuleType() != DriverSettings.ModuleType.PROPRIETARY || !driver.loadsGds();
+            case MANAGED_DRIVER_VERSION -> driver.source() != Source.MANAGED || driver.version() != null;
             case MANAGED_VGPU_MANAGER_IMAGE -> {
                 var manager = spec.vgpuManager();
                 yield manager == null

@@ -4,6 +4,7 @@ import com.fasterxml.jackson.annotation.JsonProperty;
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
 import io.fabric8.generator.annotation.Size;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
@@ -28,7 +29,17 @@ public record ToolkitSettings(
         @Size(max = 16) @JsonPropertyDescription(ENV_FROM) @Nullable
         List<EnvSource> envFrom,
 
-        @JsonPropertyDescription(RESOURCES) @Nullable Resources resources)
+        @JsonPropertyDescription(RESOURCES) @Nullable Resources resources,
+
+        @Size(max = 32) @JsonPropertyDescription(POD_LABELS) @Nullable
+        Map<String, String> podLabels,
+
+        @Size(max = 32) @JsonPropertyDescription(POD_ANNOTATIONS) @Nullable
+        Map<String, String> podAnnotations,
+
+        @JsonPropertyDescription(PRIORITY_CLASS) @Nullable String priorityClassName,
+
+        @JsonPropertyDescription(PULL_POLICY) @Nullable ImagePullPolicy imagePullPolicy)
         implements PodSettings {
 
     public enum Cdi {
@@ -44,5 +55,7 @@ public record ToolkitSettings(
         imagePullSecrets = Objects.requireNonNullElse(imagePullSecrets, List.of());
         env = Objects.requireNonNullElse(env, List.of());
         envFrom = envFrom == null || envFrom.isEmpty() ? null : envFrom;
+        podLabels = KeySyntax.POD_METADATA.check(podLabels);
+        podAnnotations = KeySyntax.POD_METADATA.check(podAnnotations);
     }
 }

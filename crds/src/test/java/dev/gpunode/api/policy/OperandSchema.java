@@ -8,6 +8,7 @@ import io.fabric8.kubernetes.api.model.apiextensions.v1.JSONSchemaProps;
 import io.fabric8.kubernetes.api.model.apiextensions.v1.ValidationRuleBuilder;
 import java.lang.reflect.RecordComponent;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -17,6 +18,27 @@ final class OperandSchema {
 
     private static final String IMAGE = "^([A-Za-z0-9.-]+(:[0-9]+)?/)?[a-z0-9]+([._/-]+[a-z0-9]+)*$";
     private static final String TAG = "^([A-Za-z0-9_][A-Za-z0-9._-]{0,63}|sha256:[0-9a-f]{64})$";
+    private static final String IMAGE_WITH_TAG =
+            IMAGE.replace("$", "(:[A-Za-z0-9_][A-Za-z0-9._-]{0,127})?(@sha256:[0-9a-f]{64})?$");
+    private static final String FILE = "^[.]?[A-Za-z0-9_-][A-Za-z0-9._-]*$";
+    private static final String LABEL_VALUE = "^([A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?)?$";
+
+    /** It allows no white space, quote, backslash or wildcard, so a parameter stays one word in modprobe.d. A semicolon separates NVIDIA's registry keys. */
+    private static final String MODULE_VALUE = "^[A-Za-z0-9_.,:;=/+@-]+$";
+
+    /** Operands share the types of their settings. These settings exist for only one of them. */
+    private static final Map<String, String> ONLY_FOR = Map.of(
+            "counters",
+            "metricsExporter",
+            "licensing",
+            "driver",
+            "rdma",
+            "driver",
+            "gdrcopy",
+            "driver",
+            "gds",
+            "driver");
+
     private static final String NAME = "^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$";
     private static final String VARIABLE = "^[A-Za-z_][A-Za-z0-9._-]*$";
     private static final String QUANTITY = "^[0-9]+([.][0-9]+)?([mkMGTP]|[KMGTP]i)?$";
@@ -37,6 +59,12 @@ final class OperandSchema {
                 .getProperties()
                 .values()
                 .forEach(path -> syntax(path, PATH));
+        gpuDirect(PolicySchema.at(spec, "driver.gds"), "nvcr.io/nvidia/cloud-native/nvidia-fs", "2.29.4");
+        gpuDirect(PolicySchema.at(spec, "driver.gdrcopy"), "nvcr.io/nvidia/cloud-native/gdrdrv", "v2.6");
+        syntax(PolicySchema.at(spec, "driver.licensing.secret"), NAME);
+        syntax(PolicySchema.at(spec, "validation.image"), IMAGE_WITH_TAG);
+        syntax(PolicySchema.at(spec, "validation.imagePullSecrets.*"), NAME);
+        PolicySchema.at(spec, "validation.command.*").setMaxLength(4096L);
         syntax(PolicySchema.at(spec, "startupTaint"), KEY);
         syntax(PolicySchema.at(spec, "tolerations.*.key"), "^$|" + KEY);
         oneOf(PolicySchema.at(spec, "tolerations.*.operator"), "Equal", "Exists");
@@ -60,13 +88,50 @@ final class OperandSchema {
         if (field.getType() == DriverSettings.class) {
             PolicySchema.at(operand, "precompiled").setDefault(BooleanNode.FALSE);
             PolicySchema.at(operand, "kernelModuleType").setDefault(TextNode.valueOf("Auto"));
+            moduleParameters(PolicySchema.at(operand, "moduleParameters"));
+            files(PolicySchema.at(operand, "repositories"));
+            files(PolicySchema.at(operand, "certificates"));
         }
+        operand.getProperties()
+                .keySet()
+                .removeIf(name -> !ONLY_FOR.getOrDefault(name, field.getName()).equals(field.getName()));
+        if (operand.getProperties().containsKey("counters")) {
+            files(PolicySchema.at(operand, "counters"));
+            PolicySchema.at(operand, "counters.keys").setMaxItems(1L);
+        }
+        syntax(valuesOf(PolicySchema.at(operand, "podLabels"), KeySyntax.POD_METADATA), LABEL_VALUE);
+        valuesOf(PolicySchema.at(operand, "podAnnotations"), KeySyntax.POD_METADATA)
+                .setMaxLength(4096L);
+        syntax(PolicySchema.at(operand, "priorityClassName"), NAME);
         syntax(PolicySchema.at(operand, "imagePullSecrets.*"), NAME);
         variables(PolicySchema.at(operand, "env.*"), PolicySchema.at(operand, "envFrom.*"));
         for (var amounts : PolicySchema.at(operand, "resources").getProperties().values()) {
             syntax(PolicySchema.numberOrText(amounts.getAdditionalProperties().getSchema()), QUANTITY)
                     .setMinimum(0.0);
         }
+    }
+
+    private static void moduleParameters(JSONSchemaProps modules) {
+        var parameters = valuesOf(modules, KeySyntax.MODULE);
+        parameters.setMaxProperties(64L);
+        syntax(PolicySchema.numberOrText(valuesOf(parameters, KeySyntax.MODULE_PARAMETER)), MODULE_VALUE)
+                .setMaxLength(1024L);
+    }
+
+    private static void files(JSONSchemaProps files) {
+        syntax(PolicySchema.at(files, "configMap"), NAME);
+        syntax(PolicySchema.at(files, "keys.*"), FILE);
+    }
+
+    private static void gpuDirect(JSONSchemaProps module, String image, String version) {
+        syntax(PolicySchema.at(module, "image"), IMAGE).setDefault(TextNode.valueOf(image));
+        syntax(PolicySchema.at(module, "version"), TAG).setDefault(TextNode.valueOf(version));
+    }
+
+    /** Restricts the keys of a map, and returns the schema of its values. */
+    private static JSONSchemaProps valuesOf(JSONSchemaProps map, KeySyntax keys) {
+        require(map, keys.cel(), keys.message);
+        return map.getAdditionalProperties().getSchema();
     }
 
     private static void variables(JSONSchemaProps variable, JSONSchemaProps source) {

@@ -63,6 +63,9 @@ public final class PolicySchema {
             counts.getAdditionalProperties().getSchema().setMinimum(1.0);
             counts.getAdditionalProperties().getSchema().setMaximum(256.0);
         }
+        var replicas = at(spec, "sharing.resources").getAdditionalProperties().getSchema();
+        replicas.setMinimum(1.0);
+        replicas.setMaximum((double) Sharing.MAX_REPLICAS);
         at(spec, "onLeave").setDefault(TextNode.valueOf("Keep"));
         OperandSchema.emptyByDefault(at(spec, "foreignPauses"));
         OperandSchema.emptyByDefault(at(spec, "rollout"));

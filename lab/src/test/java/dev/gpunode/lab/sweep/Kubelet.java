@@ -261,7 +261,8 @@ final class Kubelet implements KubeletClock {
         @Override
         PodView status() {
             var created = view.operand();
-            var check = operand.validation().map(result -> new OperandPod.Check(result.exitCode(), result.output()));
+            var check =
+                    operand.validation().map(result -> new OperandPod.Check(result.exitCode(), result.output(), false));
             var state = new OperandPod(
                     created.kind(),
                     created.revision(),

@@ -3,6 +3,7 @@ package dev.gpunode.lab.sweep;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.node.GpuNodeStatus;
+import dev.gpunode.api.policy.ConfigMapCopy;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.GpuNodePolicyStatus;
 import dev.gpunode.core.cluster.NodeChange;
@@ -201,6 +202,16 @@ record OperatorClient(MemoryCluster store, Pulls pulls, ApiConnection wire) impl
     @Override
     public void delete(OperandDaemonSet set) {
         wire.send(null, () -> "delete " + set.name(), () -> store.delete(set));
+    }
+
+    @Override
+    public boolean copyConfigMap(ConfigMapCopy wanted) {
+        throw new UnsupportedOperationException("no policy of the sweep names a ConfigMap");
+    }
+
+    @Override
+    public void deleteConfigMap(String name) {
+        throw new UnsupportedOperationException("no policy of the sweep names a ConfigMap");
     }
 
     @Override

@@ -1,6 +1,8 @@
 package dev.gpunode.agent.host;
 
 import dev.gpunode.core.host.DriverSupport;
+import dev.gpunode.core.host.DriverSupport.NetworkDriver;
+import dev.gpunode.core.nvidia.NvSwitch;
 import dev.gpunode.core.operand.Subscription;
 import java.io.UncheckedIOException;
 import java.util.List;
@@ -24,11 +26,22 @@ record DriverSupportReader(HostFiles files) {
     /** An EFI variable's value follows four bytes of attributes. */
     private static final int EFI_VALUE = 4;
 
-    DriverSupport read(ModuleIndex modules, Optional<String> driverRoot, String os) {
+    DriverSupport read(ModuleIndex modules, Optional<String> driverRoot, String os, boolean hasConnectX) {
         var versions = driverRoot.map(this::libraryVersions).orElse(List.of());
         var subscription = Subscription.filesOf(os).stream().filter(files::exists);
         return new DriverSupport(
-                modules.lacksNvidia(), versions, signatureRule().orElse(null), subscription.toList());
+                modules.lacksNvidia(),
+                versions,
+                signatureRule().orElse(null),
+                subscription.toList(),
+                hasConnectX ? networkDriver() : NetworkDriver.NO_ADAPTER);
+    }
+
+    private NetworkDriver networkDriver() {
+        if (files.exists("run/mellanox/drivers/.driver-ready")) {
+            return NetworkDriver.READY_IN_CONTAINER;
+        }
+        return files.exists("sys/module/" + NvSwitch.BRIDGE_DRIVER) ? NetworkDriver.LOADED : NetworkDriver.NOT_LOADED;
     }
 
     /** Programs load libnvidia-ml.so.1, which links to the file that has the version in its name. */

@@ -53,7 +53,8 @@ public final class HostReader implements HostObserver {
         var connectX = bridges.among(bus.nvidia().isEmpty() ? List.of() : bus.connectX());
 
         var functions = pci.functions(bus, connectX);
-        var installed = new SoftwareReader(files, paths).read(modules);
+        var installed =
+                new SoftwareReader(files, paths).read(modules, !bus.connectX().isEmpty());
         var drivers = Set.copyOf(files.list(Sysfs.DRIVERS));
         var container = new DriverContainerReader(files, foreignDriver).read();
         return new Host(

@@ -15,7 +15,7 @@ record SoftwareReader(HostFiles files, HostPaths paths) {
     private static final Pattern CDI_KIND =
             Pattern.compile("(^kind|\"kind\")\\s*:\\s*[\"']?nvidia\\.com/gpu[\"']?\\s*(,|}|$)");
 
-    Installed read(ModuleIndex modules) {
+    Installed read(ModuleIndex modules, boolean hasConnectX) {
         var os = files.text("etc/os-release")
                 .or(() -> files.text("usr/lib/os-release"))
                 .flatMap(Installed::osIn);
@@ -33,7 +33,7 @@ record SoftwareReader(HostFiles files, HostPaths paths) {
                 hasCdiSpecs(),
                 cdiHook.orElse(null),
                 runtimes,
-                new DriverSupportReader(files).read(modules, driverRoot, os.orElse("")));
+                new DriverSupportReader(files).read(modules, driverRoot, os.orElse(""), hasConnectX));
     }
 
     private Optional<String> driverRoot(boolean moduleInstalled, boolean talos) {

@@ -4,6 +4,7 @@ import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.node.GpuNodeStatus;
+import dev.gpunode.api.policy.ConfigMapCopy;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.GpuNodePolicyStatus;
 import dev.gpunode.core.cluster.NodeChange;
@@ -200,6 +201,16 @@ public record Fabric8ClusterClient(KubernetesClient client, KubernetesClient who
     public void updateOperandSet(Operand operand) {
         var live = whole.resource(operands.daemonSet(operand)).require();
         whole.resource(operands.withPresentPulls(live, operand)).update();
+    }
+
+    @Override
+    public boolean copyConfigMap(ConfigMapCopy wanted) {
+        return new ConfigMaps(whole, operands.namespace()).copy(wanted);
+    }
+
+    @Override
+    public void deleteConfigMap(String name) {
+        new ConfigMaps(whole, operands.namespace()).delete(name);
     }
 
     @Override

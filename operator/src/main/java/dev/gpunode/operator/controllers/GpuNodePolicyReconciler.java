@@ -12,6 +12,7 @@ import dev.gpunode.core.rollout.RolloutScheduler;
 import dev.gpunode.core.status.PolicyStatusBuilder;
 import dev.gpunode.operator.reconcile.ClusterCache;
 import dev.gpunode.operator.reconcile.ClusterClient;
+import dev.gpunode.operator.reconcile.ConfigMapCopier;
 import dev.gpunode.operator.reconcile.GrantIssuer;
 import dev.gpunode.operator.reconcile.KubeVirtEditor;
 import dev.gpunode.operator.reconcile.NextReconcile;
@@ -33,9 +34,10 @@ import java.util.Optional;
 import java.util.Set;
 
 /**
- * Runs the rollout of a policy. Each reconcile has four steps:
+ * Runs the rollout of a policy. Each reconcile has five steps:
  *
  * <ol>
+ *   <li>It copies the ConfigMaps that the policy names. Their contents are part of the revision.
  *   <li>It stores the policy's revision and its outcome so far. No grant is issued until they are stored.
  *   <li>It summarizes the policy's nodes in the status.
  *   <li>It lets the {@link GrantIssuer} answer the nodes that request a disruption.
@@ -56,6 +58,7 @@ public final class GpuNodePolicyReconciler implements Reconciler<GpuNodePolicy>,
     private final ClusterCache cache;
     private final ClusterClient cluster;
     private final RevisionStore revisions;
+    private final ConfigMapCopier configMaps;
     private final GrantIssuer grants;
     private final KubeVirtEditor kubeVirt;
     private final ReconcileTimer timer;
@@ -68,12 +71,14 @@ public final class GpuNodePolicyReconciler implements Reconciler<GpuNodePolicy>,
             ClusterCache cache,
             ClusterClient cluster,
             RevisionStore revisions,
+            ConfigMapCopier configMaps,
             GrantIssuer grants,
             ReconcileTimer timer) {
         this.informers = informers;
         this.cache = cache;
         this.cluster = cluster;
         this.revisions = revisions;
+        this.configMaps = configMaps;
         this.grants = grants;
         this.kubeVirt = new KubeVirtEditor(cache, cluster::edit);
         this.timer = timer;
@@ -81,7 +86,7 @@ public final class GpuNodePolicyReconciler implements Reconciler<GpuNodePolicy>,
 
     @Override
     public List<EventSource<?, GpuNodePolicy>> prepareEventSources(EventSourceContext<GpuNodePolicy> context) {
-        return List.of(informers.policyTriggers());
+        return List.of(informers.policyTriggers(), informers.configMaps(context));
     }
 
     @Override
@@ -109,6 +114,14 @@ public final class GpuNodePolicyReconciler implements Reconciler<GpuNodePolicy>,
                 // The cache has an old version of the policy. The event for the new version will follow.
                 return new Outcome(false, Optional.empty());
             }
+            var copies = stored.leaving() ? stored.getStatus().configMaps() : configMaps.copy(stored);
+            if (!copies.equals(stored.getStatus().configMaps())) {
+                // Everything else works from the stored status, so that all readers agree on the revision.
+                var resolved =
+                        stored.with(stored.getStatus().with(stored.getStatus().memory(), copies));
+                writeStatus(stored, new PolicyStatusBuilder(resolved, nodes).status(now));
+                return new Outcome(false, Optional.empty());
+            }
             var policy = stored.with(stored.getStatus().with(revisions.recordOutcomes(stored, nodes, now)));
             var status = new PolicyStatusBuilder(policy, nodes).status(now);
             boolean changed = writeStatus(stored, status);
@@ -123,6 +136,10 @@ public final class GpuNodePolicyReconciler implements Reconciler<GpuNodePolicy>,
                 next.add(kubeVirt.update(policy, nodes.members(), SETTLED.contains(reason), now));
             }
             revisions.prune(policy, policy.isMarkedForDeletion() && reason == Reason.LEFT, now);
+            configMaps.deleteUnused();
+            if (copies.stream().anyMatch(copy -> copy.problem() != null)) {
+                next.add(now.plus(RETRY_AFTER_REFUSAL));
+            }
             next.add(RolloutGate.asPublished(policy).nextOpening(now));
             for (var node : nodes.members()) {
                 var deferral = node.spec().deferral();

@@ -8,12 +8,15 @@ import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.kubevirt.KubeVirt;
+import dev.gpunode.core.policy.ConfigMapDigest;
 import dev.gpunode.core.prepare.StartingPod;
 import dev.gpunode.operator.cluster.KubeVirtWatch;
 import dev.gpunode.operator.cluster.LeanListInterceptor;
 import dev.gpunode.operator.reconcile.FleetCache;
 import dev.gpunode.operator.reconcile.OperandDaemonSet;
 import dev.gpunode.runtime.kubernetes.Pages;
+import io.fabric8.kubernetes.api.model.ConfigMap;
+import io.fabric8.kubernetes.api.model.ConfigMapBuilder;
 import io.fabric8.kubernetes.api.model.HasMetadata;
 import io.fabric8.kubernetes.api.model.Node;
 import io.fabric8.kubernetes.api.model.ObjectMeta;
@@ -49,6 +52,9 @@ import org.jspecify.annotations.Nullable;
 public final class Informers implements FleetCache.Triggers {
     static final String OPERAND_SELECTOR = "%s=%s,%s!=%s"
             .formatted(WellKnownKeys.MANAGED_BY, WellKnownKeys.MANAGER, AgentDaemonSet.NAME_LABEL, AgentDaemonSet.NAME);
+
+    /** One ConfigMap can have a megabyte. */
+    private static final long CONFIG_MAP_PAGE = 10;
 
     private final FleetCache cache = new FleetCache(this);
     private final SimpleInboundEventSource<Node> nodeTriggers = new SimpleInboundEventSource<>();
@@ -156,6 +162,17 @@ public final class Informers implements FleetCache.Triggers {
         return new InformerEventSource<>(config.build(), context);
     }
 
+    /** Only the hashes of a ConfigMap are kept. The cache triggers the policies if they have changed. */
+    EventSource<ConfigMap, GpuNodePolicy> configMaps(EventSourceContext<GpuNodePolicy> context) {
+        var config = InformerEventSourceConfiguration.from(ConfigMap.class, GpuNodePolicy.class)
+                .withItemStore(new CacheUpdatingStore<>(this::putConfigMap, Informers::withoutContents))
+                .withInformerListLimit(CONFIG_MAP_PAGE)
+                .withNamespaces(agents.namespace())
+                .withSecondaryToPrimaryMapper(configMap -> Set.of())
+                .withPrimaryToSecondaryMapper(policy -> Set.of());
+        return new InformerEventSource<>(config.build(), context);
+    }
+
     EventSource<KubeVirt, Node> kubeVirt(EventSourceContext<Node> context) {
         return new KubeVirtWatch(context.getClient(), cache::putKubeVirt);
     }
@@ -224,6 +241,15 @@ public final class Informers implements FleetCache.Triggers {
     private void putDaemonSet(String key, @Nullable DaemonSet set) {
         var operandSet = Optional.ofNullable(set).flatMap(OperandDaemonSet::of);
         cache.putOperandSet(key.substring(key.indexOf('/') + 1), operandSet.orElse(null));
+    }
+
+    private void putConfigMap(String key, @Nullable ConfigMap configMap) {
+        cache.putConfigMap(
+                key.substring(key.indexOf('/') + 1), configMap == null ? null : ConfigMapDigest.of(configMap));
+    }
+
+    private static ConfigMap withoutContents(ConfigMap configMap) {
+        return new ConfigMapBuilder().withMetadata(new ObjectMeta()).build();
     }
 
     private void putPod(String key, @Nullable Pod pod) {

@@ -120,8 +120,8 @@ public final class NodeReconciler implements Reconciler<Node> {
             ensureAgents.run();
         }
         preparer.deleteUnneededPullPods(node, now);
-        if (!preparer.admission().ensurePresentOperands(node, now)
-                || (notStarting != null && notStarting.reason() == Reason.OPERAND_REJECTED)) {
+        preparer.admission().ensurePresentOperands(node, now).ifPresent(times::add);
+        if (notStarting != null && notStarting.reason() == Reason.OPERAND_REJECTED) {
             times.add(now.plus(AdmissionChecks.RECHECK_INTERVAL));
         }
         reapplyGrants.answerRequest(name, timer.now()).ifPresent(times::add);

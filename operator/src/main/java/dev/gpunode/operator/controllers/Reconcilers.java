@@ -4,6 +4,7 @@ import dev.gpunode.core.prepare.TrustedSettings;
 import dev.gpunode.operator.operands.OperandPods;
 import dev.gpunode.operator.reconcile.ClusterCache;
 import dev.gpunode.operator.reconcile.ClusterClient;
+import dev.gpunode.operator.reconcile.ConfigMapCopier;
 import dev.gpunode.operator.reconcile.GrantIssuer;
 import dev.gpunode.operator.reconcile.NodePreparer;
 import dev.gpunode.operator.reconcile.OperandDaemonSets;
@@ -31,9 +32,10 @@ public record Reconcilers(GpuNodePolicyReconciler policies, NodeReconciler nodes
         var preparer = new NodePreparer(cache, cluster, pods, daemonSets);
         var grants = new GrantIssuer(cache, cluster, preparer, grantIds);
         var reapplyGrants = new ReapplyGrantIssuer(cache, cluster, revisions, grantIds);
+        var configMaps = new ConfigMapCopier(cache, cluster, pods.namespace(), revisions::specs);
         var timer = new ReconcileTimer(clock);
         return new Reconcilers(
-                new GpuNodePolicyReconciler(informers, cache, cluster, revisions, grants, timer),
+                new GpuNodePolicyReconciler(informers, cache, cluster, revisions, configMaps, grants, timer),
                 new NodeReconciler(informers, cache, cluster, revisions, preparer, reapplyGrants, timer),
                 new OperandDaemonSetReconciler(cache, cluster, daemonSets, timer));
     }

@@ -4,20 +4,25 @@ import com.fasterxml.jackson.core.JsonProcessingException;
 import dev.gpunode.api.CanonicalJson;
 import dev.gpunode.api.policy.PodToleration;
 import dev.gpunode.core.operand.Operand;
+import dev.gpunode.core.operand.PodOptions;
 import java.util.List;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** The pull secrets and tolerations of an operand's pods. They are not part of a revision, so a DaemonSet has all that any of its nodes needs. */
-public record Access(List<String> pullSecrets, List<PodToleration> tolerations) {
+/** The pull secrets, tolerations and options of an operand's pods. They are not part of a revision, so a DaemonSet has all that any of its nodes needs. */
+public record Access(
+        List<String> pullSecrets,
+        List<PodToleration> tolerations,
+        @Nullable PodOptions podOptions) {
     /** The DaemonSet annotation that records this. The pod template cannot serve, because admission webhooks add to both lists. */
     public static final String ANNOTATION = "gpunode.dev/access";
 
-    public static final Access NONE = new Access(List.of(), List.of());
+    public static final Access NONE = new Access(List.of(), List.of(), null);
 
     public static Access of(Operand operand) {
-        return new Access(operand.pullSecrets(), operand.tolerations());
+        return new Access(operand.pullSecrets(), operand.tolerations(), operand.podOptions());
     }
 
     /** The result is empty if the annotation is missing or damaged. The operator then writes it again. */
@@ -36,11 +41,18 @@ public record Access(List<String> pullSecrets, List<PodToleration> tolerations) 
     }
 
     public boolean covers(Access other) {
-        return pullSecrets.containsAll(other.pullSecrets) && tolerations.containsAll(other.tolerations);
+        return pullSecrets.containsAll(other.pullSecrets)
+                && tolerations.containsAll(other.tolerations)
+                && options().and(other.options()).equals(options());
+    }
+
+    public PodOptions options() {
+        return Objects.requireNonNullElse(podOptions, PodOptions.NONE);
     }
 
     public Access and(Access other) {
-        return new Access(union(pullSecrets, other.pullSecrets), union(tolerations, other.tolerations));
+        var options = options().and(other.options()).orNull();
+        return new Access(union(pullSecrets, other.pullSecrets), union(tolerations, other.tolerations), options);
     }
 
     static <T> List<T> union(List<T> first, List<T> second) {
@@ -48,6 +60,6 @@ public record Access(List<String> pullSecrets, List<PodToleration> tolerations) 
     }
 
     public Operand givenTo(Operand operand) {
-        return operand.withAccess(pullSecrets, tolerations);
+        return operand.withAccess(pullSecrets, tolerations, options());
     }
 }

@@ -1,6 +1,7 @@
 package dev.gpunode.operator.operands;
 
 import dev.gpunode.api.WellKnownKeys;
+import dev.gpunode.api.WireNames;
 import dev.gpunode.api.policy.PodToleration;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.Subscription;
@@ -16,6 +17,7 @@ import io.fabric8.kubernetes.api.model.apps.DaemonSetBuilder;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Objects;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -64,7 +66,10 @@ public record OperandPods(String namespace, ImageRegistryOverride images) {
                 .endUpdateStrategy()
                 .withNewTemplate()
                 .withNewMetadata()
-                .withLabels(labels)
+                .addToLabels(operand.options().labels())
+                .addToLabels(labels)
+                .addToAnnotations(operand.options().annotations())
+                .addToAnnotations(new FileMounts(operand.files()).annotations())
                 .endMetadata()
                 .withSpec(pod(operand))
                 .endTemplate()
@@ -72,12 +77,25 @@ public record OperandPods(String namespace, ImageRegistryOverride images) {
                 .build();
     }
 
-    /** Returns a copy of an existing DaemonSet that uses the current image registry override, and the operand's pull secrets and tolerations. The rest of its template stays, even if this release has a newer one, because a pod that is recreated must not change without a grant. */
+    /** Returns a copy of an existing DaemonSet that uses the current image registry override, and the operand's pull secrets, tolerations and pod options. The rest of its template stays, even if this release has a newer one, because a pod that is recreated must not change without a grant. */
     public DaemonSet withPresentPulls(DaemonSet existing, Operand operand) {
         var changed = new DaemonSetBuilder(existing).build();
         var pod = changed.getSpec().getTemplate().getSpec();
         var wanted = pod(operand.withEnv(List.of()));
+        var before = Access.read(existing.getMetadata().getAnnotations().get(Access.ANNOTATION))
+                .orElse(Access.NONE)
+                .options();
         changed.getMetadata().getAnnotations().putAll(annotationsOf(operand));
+        var metadata = changed.getSpec().getTemplate().getMetadata();
+        replace(metadata.getLabels(), before.labels(), operand.options().labels());
+        replace(
+                metadata.getAnnotations(),
+                before.annotations(),
+                operand.options().annotations());
+        pod.setPriorityClassName(wanted.getPriorityClassName());
+        containersOf(pod)
+                .forEach(own ->
+                        own.setImagePullPolicy(wanted.getContainers().get(0).getImagePullPolicy()));
         pod.setTolerations(wanted.getTolerations());
         pod.setImagePullSecrets(wanted.getImagePullSecrets());
         var imageOf = containersOf(wanted).collect(Collectors.toMap(Container::getName, Container::getImage));
@@ -90,7 +108,8 @@ public record OperandPods(String namespace, ImageRegistryOverride images) {
         var kind = operand.kind();
         var pod = Templates.podOf(operand);
         pod.setNodeSelector(Map.of(kind.deployLabel(), "true", kind.revisionLabel(), operand.revision()));
-        pod.setPriorityClassName("system-node-critical");
+        var options = operand.options();
+        pod.setPriorityClassName(Objects.requireNonNullElse(options.priorityClassName(), "system-node-critical"));
         pod.setRuntimeClassName(operand.runtimeClass().orElse(null));
         pod.setImagePullSecrets(
                 pullSecretsOf(operand).stream().map(LocalObjectReference::new).toList());
@@ -101,6 +120,8 @@ public record OperandPods(String namespace, ImageRegistryOverride images) {
         addHostPath(pod, "gpunode", STATE_DIRECTORY, "DirectoryOrCreate");
         for (var container : containersOf(pod).toList()) {
             container.setImage(images.image(container.getImage()));
+            container.setImagePullPolicy(
+                    options.imagePullPolicy() == null ? null : WireNames.of(options.imagePullPolicy()));
             // A container that waits for the agent's markers must also be able to see that the agent was uninstalled.
             if (container.getVolumeMounts().stream()
                     .anyMatch(mount -> MARKER_DIRECTORIES.contains(mount.getMountPath()))) {
@@ -111,9 +132,11 @@ public record OperandPods(String namespace, ImageRegistryOverride images) {
         for (var file : Subscription.mountedBy(operand)) {
             var volume = file.name().toLowerCase(Locale.ROOT).replace('_', '-');
             addHostPath(pod, volume, file.hostPath(), null);
-            mountReadOnly(main, volume, file.mountPath());
+            pod.getContainers().forEach(container -> mountReadOnly(container, volume, file.mountPath()));
         }
-        Variables.addTo(main, operand);
+        new FileMounts(operand.files()).addTo(pod);
+        // The containers beside the driver build modules too, so they need the same proxy.
+        pod.getContainers().forEach(container -> Variables.addTo(container, operand));
         if (operand.resources() != null) {
             main.setResources(Templates.YAML.convertValue(operand.resources(), ResourceRequirements.class));
         }
@@ -131,6 +154,11 @@ public record OperandPods(String namespace, ImageRegistryOverride images) {
     private Map<String, String> annotationsOf(Operand operand) {
         return Map.of(
                 PULLS, pullsOf(operand), Access.ANNOTATION, Access.of(operand).write());
+    }
+
+    private static void replace(Map<String, String> all, Map<String, String> before, Map<String, String> after) {
+        all.keySet().removeAll(before.keySet());
+        all.putAll(after);
     }
 
     private static void tolerate(PodSpec pod, List<PodToleration> tolerations) {

@@ -20,6 +20,8 @@ import java.util.regex.Pattern;
 /** Fills in the {@link PodTemplate} of an operand. Values are inserted into the parsed YAML and never into a script, so text from a policy never becomes code. */
 final class Templates {
     private static final Pattern PLACEHOLDER = Pattern.compile("\\{\\{([A-Za-z.-]+)}}");
+    private static final Pattern JSON_PLACEHOLDER = Pattern.compile("\\{\\{([A-Za-z]+)\\.json}}");
+
     static final KubernetesSerialization YAML = new KubernetesSerialization();
 
     private Templates() {}
@@ -44,6 +46,10 @@ final class Templates {
                 list.set(i, fill(list.path(i), values));
             }
         } else if (node.isTextual()) {
+            var json = JSON_PLACEHOLDER.matcher(node.asText());
+            if (json.matches()) {
+                return YAML.unmarshal(value(json.group(1), values), JsonNode.class);
+            }
             var matcher = PLACEHOLDER.matcher(node.asText());
             return new TextNode(matcher.replaceAll(match -> Matcher.quoteReplacement(value(match.group(1), values))));
         }

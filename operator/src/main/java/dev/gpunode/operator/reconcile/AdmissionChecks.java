@@ -15,11 +15,14 @@ import io.fabric8.kubernetes.api.model.Quantity;
 import io.fabric8.kubernetes.client.KubernetesClientException;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.concurrent.ConcurrentHashMap;
 
 /**
  * Checks that the cluster accepts an operand's DaemonSet and pod. All nodes share an answer for a short time, so a
@@ -40,6 +43,8 @@ public final class AdmissionChecks {
     private final ExpiringMap<Operand, Optional<String>> podRefusals = new ExpiringMap<>(RECHECK_INTERVAL);
     private final ExpiringMap<String, Map<String, Quantity>> allocatable = new ExpiringMap<>(Duration.ofMinutes(5));
 
+    private final Map<String, StatusReason> lastRefusals = new ConcurrentHashMap<>();
+
     AdmissionChecks(ClusterCache cache, ClusterClient cluster, OperandDaemonSets daemonSets, PullPods pods) {
         this.cache = cache;
         this.cluster = cluster;
@@ -47,19 +52,23 @@ public final class AdmissionChecks {
         this.pods = pods;
     }
 
-    /** Creates or repairs the DaemonSets of the operands that the node runs. Returns false if one was refused. */
-    public boolean ensurePresentOperands(ManagedNode node, Instant now) {
-        boolean accepted = true;
-        for (var operand : node.presentOperands()) {
-            accepted &= ensureDaemonSet(node, operand, now).isEmpty();
-        }
-        return accepted;
+    /** Creates or repairs the DaemonSets of the operands that the node runs. Returns when to do so again if no event comes first. */
+    public Optional<Instant> ensurePresentOperands(ManagedNode node, Instant now) {
+        var refusals = new ArrayList<StatusReason>();
+        node.presentOperands()
+                .forEach(operand -> ensureDaemonSet(node, operand, now).ifPresent(refusals::add));
+        var first = refusals.isEmpty() ? null : refusals.get(0);
+        var earlier = first == null ? lastRefusals.remove(node.name()) : lastRefusals.put(node.name(), first);
+        // The node's status shows the refusal, so a change needs another reconcile at once.
+        return Objects.equals(first, earlier)
+                ? Optional.ofNullable(first).map(same -> now.plus(RECHECK_INTERVAL))
+                : Optional.of(now);
     }
 
-    /** Returns why an operand that the agent waits for does not start, if the kubelet or the API server gave a cause. */
+    /** Returns why an operand that the agent waits for does not start, or why its DaemonSet cannot be updated, if the kubelet or the API server gave a cause. */
     public Optional<StatusReason> whyNotStarting(ManagedNode node, Instant now) {
         if (!node.reports(report -> report.hasBlocker(Reason.OPERAND_NOT_READY))) {
-            return Optional.empty();
+            return Optional.ofNullable(lastRefusals.get(node.name()));
         }
         var starting = cache.startingPods().operandPodsOn(node.name());
         var problem = starting.stream().flatMap(pod -> pod.finding().stream()).findFirst();

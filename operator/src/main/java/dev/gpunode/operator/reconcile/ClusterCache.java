@@ -8,6 +8,7 @@ import dev.gpunode.core.fleet.FleetSummary;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.fleet.PolicyMatch;
 import dev.gpunode.core.kubevirt.KubeVirt;
+import dev.gpunode.core.policy.ConfigMapDigest;
 import java.util.Collection;
 import java.util.List;
 import java.util.Optional;
@@ -38,6 +39,12 @@ public interface ClusterCache {
     Optional<OperandDaemonSet> operandSet(String name);
 
     StartingPods startingPods();
+
+    /** Looks in the operator's namespace. */
+    Optional<ConfigMapDigest> configMap(String name);
+
+    /** Returns the names of the operator's own copies of ConfigMaps. */
+    List<String> configMapCopies();
 
     /** Returns nothing if KubeVirt is not installed. */
     Optional<KubeVirt> kubeVirt();

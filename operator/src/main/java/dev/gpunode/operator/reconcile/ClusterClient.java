@@ -3,6 +3,7 @@ package dev.gpunode.operator.reconcile;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.node.GpuNodeStatus;
+import dev.gpunode.api.policy.ConfigMapCopy;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.GpuNodePolicyStatus;
 import dev.gpunode.core.cluster.NodeChange;
@@ -78,8 +79,14 @@ public interface ClusterClient {
     /** Also creates the RuntimeClasses that the operand needs. */
     void createOperandSet(Operand operand);
 
-    /** Updates the image registry, pull secrets and tolerations. No pod restarts, because the strategy is OnDelete. */
+    /** Updates the image registry, pull secrets, tolerations and pod options. No pod restarts, because the strategy is OnDelete. */
     void updateOperandSet(Operand operand);
+
+    /** Returns false, and creates nothing, if the ConfigMap no longer has the contents that the copy is named for. */
+    boolean copyConfigMap(ConfigMapCopy wanted);
+
+    /** Succeeds if the ConfigMap does not exist. */
+    void deleteConfigMap(String name);
 
     /** Returns the revisions of all policies, including deleted ones. */
     List<Revision> revisions();

@@ -7,6 +7,7 @@ import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.fleet.FleetSummary;
 import dev.gpunode.core.kubevirt.KubeVirt;
+import dev.gpunode.core.policy.ConfigMapDigest;
 import dev.gpunode.core.policy.RememberedRollout;
 import dev.gpunode.core.prepare.StartingPod;
 import dev.gpunode.core.rollout.RolloutGate;
@@ -38,6 +39,7 @@ public final class FleetCache implements ClusterCache {
     private final Map<String, PlacedPod> pods = new ConcurrentHashMap<>();
     private final Map<String, List<PlacedPod>> podsByNode = new ConcurrentHashMap<>();
     private final Map<String, OperandDaemonSet> operandSets = new ConcurrentHashMap<>();
+    private final Map<String, ConfigMapDigest> configMaps = new ConcurrentHashMap<>();
     private final Map<String, String> kubeVirtProblems = new ConcurrentHashMap<>();
     private final StartingPods startingPods = new StartingPods();
     private final NodeGroups groups = new NodeGroups();
@@ -124,6 +126,12 @@ public final class FleetCache implements ClusterCache {
         });
     }
 
+    public synchronized void putConfigMap(String name, @Nullable ConfigMapDigest digest) {
+        if (!Objects.equals(put(configMaps, name, digest), digest)) {
+            triggerAllPolicies();
+        }
+    }
+
     /** KubeVirt updates its status often, and that triggers no node. */
     public synchronized void putKubeVirt(@Nullable KubeVirt resource) {
         var before = kubeVirt;
@@ -192,6 +200,17 @@ public final class FleetCache implements ClusterCache {
     }
 
     @Override
+    public Optional<ConfigMapDigest> configMap(String name) {
+        return Optional.ofNullable(configMaps.get(name));
+    }
+
+    @Override
+    public List<String> configMapCopies() {
+        var copies = configMaps.values().stream().filter(ConfigMapDigest::isCopy);
+        return copies.map(ConfigMapDigest::name).toList();
+    }
+
+    @Override
     public synchronized FleetSummary summary(Set<String> ungrouped) {
         return groups.summary(ungrouped, this::managedNode);
     }
@@ -222,6 +241,7 @@ public final class FleetCache implements ClusterCache {
     private static boolean isSameForNodes(GpuNodePolicy a, GpuNodePolicy b) {
         Predicate<Function<GpuNodePolicy, ?>> same = part -> Objects.equals(part.apply(a), part.apply(b));
         return same.test(GpuNodePolicy::getSpec)
+                && same.test(policy -> policy.getStatus().configMaps())
                 && same.test(GpuNodePolicy::leaving)
                 && same.test(GpuNodePolicy::isMarkedForDeletion)
                 && same.test(RememberedRollout::lastGoodOf)

@@ -11,6 +11,7 @@ import dev.gpunode.operator.operands.StalePulls;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
@@ -20,7 +21,7 @@ import org.slf4j.LoggerFactory;
 
 /**
  * Creates the DaemonSets of the operands that nodes need. An existing DaemonSet changes only to follow the image
- * registry override, and the pull secrets and tolerations that its nodes need.
+ * registry override, and the pull secrets, tolerations and pod options that its nodes need.
  */
 public final class OperandDaemonSets {
     private static final Logger LOG = LoggerFactory.getLogger(OperandDaemonSets.class);
@@ -112,6 +113,12 @@ public final class OperandDaemonSets {
             cluster.createOperandSet(operand);
         } else if (live != null
                 && !(isCurrent(live, operand) && Access.of(operand).covers(live.accessOrNone()))) {
+            if (!Objects.equals(
+                    live.accessOrNone().options().priorityClassName(),
+                    operand.options().priorityClassName())) {
+                // The API server accepts a DaemonSet with an unknown class, and then refuses each of its pods.
+                cluster.dryRunPod(mayCreate ? operand : operand.withEnv(List.of()));
+            }
             cluster.updateOperandSet(operand);
         }
     }

@@ -70,7 +70,7 @@ public final class RevisionStore {
     /** Returns the spec of every policy and of every stored revision. */
     public List<GpuNodePolicySpec> specs() {
         var earlier = all().stream().filter(Revision::isReadable).map(Revision::spec);
-        return Stream.concat(cache.policies().stream().map(GpuNodePolicy::getSpec), earlier)
+        return Stream.concat(cache.policies().stream().map(GpuNodePolicy::resolvedSpec), earlier)
                 .toList();
     }
 
@@ -120,7 +120,7 @@ public final class RevisionStore {
         var history = historyOf(policy.name());
         return new RolloutMemory(
                 namespace,
-                RememberedRollout.targetOf(policy.getSpec()),
+                RememberedRollout.targetOf(policy.resolvedSpec()),
                 history.head().map(head -> head.result().failedOn()).orElse(List.of()),
                 history.lastGood().map(Revision::id).orElse(null));
     }

@@ -9,6 +9,7 @@ import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.node.NodeAction;
 import dev.gpunode.core.node.Taints;
 import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.core.policy.ConfigMapDigest;
 import dev.gpunode.runtime.ApiClients;
 import dev.gpunode.runtime.kubernetes.RevisionObjects;
 import io.fabric8.kubernetes.api.model.apps.DaemonSet;
@@ -83,6 +84,8 @@ record UninstallCleanup(KubernetesClient client, String namespace, Consumer<Stri
     private void deleteWhatOperandsNeed() {
         var revisions = new RevisionObjects(client, namespace);
         revisions.list().forEach(revisions::delete);
+        var copies = client.configMaps().inNamespace(namespace).withLabel(ConfigMapDigest.COPY_LABEL);
+        copies.list().getItems().forEach(copy -> client.resource(copy).delete());
         var runtimeClasses = client.resources(RuntimeClass.class).withLabels(OURS);
         runtimeClasses.list().getItems().forEach(own -> client.resource(own).delete());
         var reader = "gpunode-node-reader";

@@ -10,6 +10,17 @@ initContainers:
       privileged: true
     volumeMounts:
       - {name: validations, mountPath: /run/nvidia/validations}
+  # The main container must get the tmpfs that the MPS control daemon mounts, and not the directory under it.
+  - when: mps
+    name: await-mps
+    image: "{{image}}"
+    command: [sh, -c, "{{await-markers.sh}}", await, mps-ready, --]
+    env:
+      - {name: NVIDIA_VISIBLE_DEVICES, value: void}
+    securityContext:
+      privileged: true
+    volumeMounts:
+      - {name: validations, mountPath: /run/nvidia/validations}
 containers:
   - name: device-plugin
     image: "{{image}}"
@@ -23,6 +34,10 @@ containers:
       - {name: NVIDIA_MIG_MONITOR_DEVICES, value: all}
       - {name: NVIDIA_DRIVER_CAPABILITIES, value: all}
       - {name: MPS_ROOT, value: /run/nvidia/mps}
+      - {when: sharing, name: CONFIG_FILE, value: /etc/gpunode/sharing.json}
+      - {when: gdrcopy, name: GDRCOPY_ENABLED, value: "true"}
+      - {when: gds, name: GDS_ENABLED, value: "true"}
+      - {when: gds, name: MOFED_ENABLED, value: "true"}
       - {unless: cdi, name: DEVICE_LIST_STRATEGY, value: envvar}
       - {when: cdi, name: DEVICE_LIST_STRATEGY, value: "cdi-annotations,cdi-cri"}
       - {when: cdi, name: CDI_ENABLED, value: "true"}

@@ -9,5 +9,6 @@ validations=/run/nvidia/validations
 nvidia-smi >/dev/null
 
 mkdir -p $validations
-printf '%s: false\n' GDRCOPY_ENABLED GDS_ENABLED GPU_DIRECT_RDMA_ENABLED >$validations/.driver-ctr-ready.new
+printf '%s: %s\n' GDRCOPY_ENABLED "${GDRCOPY_ENABLED:-false}" GDS_ENABLED "${GDS_ENABLED:-false}" \
+  GPU_DIRECT_RDMA_ENABLED "${GPU_DIRECT_RDMA_ENABLED:-false}" >$validations/.driver-ctr-ready.new
 mv $validations/.driver-ctr-ready.new $validations/.driver-ctr-ready

@@ -22,6 +22,7 @@ containers:
       - {name: NVIDIA_VISIBLE_DEVICES, value: all}
       - {name: MIG_STRATEGY, value: "{{migStrategy}}"}
       - {name: NVIDIA_MIG_MONITOR_DEVICES, value: all}
+      - {when: sharing, name: CONFIG_FILE, value: /etc/gpunode/sharing.json}
       - {name: NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
       - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
       - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}

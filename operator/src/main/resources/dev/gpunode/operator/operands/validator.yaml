@@ -11,6 +11,24 @@ initContainers:
       privileged: true
     volumeMounts:
       - {name: validations, mountPath: /run/nvidia/validations}
+  # The admin's own test gets its GPUs in the same way as the check below.
+  - when: workloadImage
+    name: workload
+    image: "{{workloadImage}}"
+    command: "{{workloadCommand.json}}"
+    env:
+      - {name: NVIDIA_VISIBLE_DEVICES, value: all}
+      - {name: NVIDIA_DRIVER_CAPABILITIES, value: "compute,utility"}
+      # While the MPS control daemon runs, only its clients can use the GPUs. Without the daemon, CUDA ignores this.
+      - {when: mps, name: CUDA_MPS_PIPE_DIRECTORY, value: /mps/nvidia.com/gpu/pipe}
+    terminationMessagePolicy: FallbackToLogsOnError
+    securityContext:
+      allowPrivilegeEscalation: false
+      capabilities: {drop: [ALL]}
+    volumeMounts:
+      - {name: dev-null, mountPath: /var/run/nvidia-container-devices/all, readOnly: true}
+      - {when: mps, name: mps, mountPath: /mps}
+      - {when: mps, name: mps-shm, mountPath: /dev/shm}
   # This container has no privileges and no host files. It requests no nvidia.com/gpu, because it runs before the device plugin,
   # and after a reboot users' pods may already have been given every GPU.
   - name: validate
@@ -39,3 +57,5 @@ containers:
 volumes:
   - {name: validations, hostPath: {path: /run/nvidia/validations, type: DirectoryOrCreate}}
   - {name: dev-null, hostPath: {path: /dev/null, type: CharDevice}}
+  - {when: mps, name: mps, hostPath: {path: /run/nvidia/mps, type: DirectoryOrCreate}}
+  - {when: mps, name: mps-shm, hostPath: {path: /run/nvidia/mps/shm, type: DirectoryOrCreate}}

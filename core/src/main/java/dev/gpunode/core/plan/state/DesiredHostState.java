@@ -23,6 +23,7 @@ import org.jspecify.annotations.Nullable;
  * @param bindings the bindings of the cards that are completely present
  * @param mayStop the host's own GPU clients that the transition may stop, in order
  * @param resume the clients that must run at the end
+ * @param target null for a rollback to a host that had none
  * @param operands the operands that must be deployed at the end
  * @param ownsDriver whether gpunode cleans up after a driver container: the old or the new target has one, or one has run here
  */
@@ -30,6 +31,7 @@ public record DesiredHostState(
         List<DriverBinding> bindings,
         List<HostGpuClient> mayStop,
         List<HostGpuClient> resume,
+        @Nullable ResolvedTarget target,
         List<Operand> operands,
         boolean ownsDriver,
         Intent intent) {
@@ -43,7 +45,7 @@ public record DesiredHostState(
                 managesDriver(from) || managesDriver(to) || host.container().started() != null;
         var intent = to.reapplies(from) ? Intent.REAPPLY : Intent.APPLY;
         return new DesiredHostState(
-                host.bindingsOf(to.cards()), mayStop, resume, Operand.allOf(to), ownsDriver, intent);
+                host.bindingsOf(to.cards()), mayStop, resume, to, Operand.allOf(to), ownsDriver, intent);
     }
 
     /** The state that an open transition leads to, in its current direction. */
@@ -58,7 +60,13 @@ public record DesiredHostState(
                 .toList();
         var operands = Operand.allOf(journal.from());
         return new DesiredHostState(
-                before, forward.mayStop, journal.running(), operands, forward.ownsDriver, Intent.REVERT);
+                before,
+                forward.mayStop,
+                journal.running(),
+                journal.from(),
+                operands,
+                forward.ownsDriver,
+                Intent.REVERT);
     }
 
     /** Returns the running clients and those that an earlier target stopped, in the order of stopping. */

@@ -1,6 +1,7 @@
 package dev.gpunode.core.plan.step;
 
 import dev.gpunode.api.hardware.PciAddress;
+import dev.gpunode.core.host.Allocation;
 import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.host.Vgpus;
 import java.util.HashMap;
@@ -13,11 +14,16 @@ import java.util.stream.Stream;
  *
  * @param functions the worst impact on each PCI function that is affected
  * @param vgpus the vGPUs that are removed, or that lose their GPU or its driver
+ * @param withdrawn the devices of pods that the device plugin will no longer count. Such a pod is evicted under a grant, and can use its GPU until then
  * @param removesDriver whether a running NVIDIA driver is stopped, or the modules of a dead one are unloaded
  */
-public record GpuDisruption(Map<PciAddress, Impact> functions, List<Vgpus.Instance> vgpus, boolean removesDriver) {
-    public static final GpuDisruption NONE = new GpuDisruption(Map.of(), List.of(), false);
-    public static final GpuDisruption DRIVER_REMOVAL = new GpuDisruption(Map.of(), List.of(), true);
+public record GpuDisruption(
+        Map<PciAddress, Impact> functions,
+        List<Vgpus.Instance> vgpus,
+        List<Allocation> withdrawn,
+        boolean removesDriver) {
+    public static final GpuDisruption NONE = new GpuDisruption(Map.of(), List.of(), List.of(), false);
+    public static final GpuDisruption DRIVER_REMOVAL = new GpuDisruption(Map.of(), List.of(), List.of(), true);
 
     /** What happens to one function. Each level includes the levels before it. */
     public enum Impact {
@@ -34,7 +40,7 @@ public record GpuDisruption(Map<PciAddress, Impact> functions, List<Vgpus.Instan
     }
 
     public static GpuDisruption of(Impact impact, PciAddress function) {
-        return new GpuDisruption(Map.of(function, impact), List.of(), false);
+        return new GpuDisruption(Map.of(function, impact), List.of(), List.of(), false);
     }
 
     public static GpuDisruption of(Impact impact, List<PciFunction> functions) {
@@ -44,7 +50,11 @@ public record GpuDisruption(Map<PciAddress, Impact> functions, List<Vgpus.Instan
     }
 
     public static GpuDisruption ofVgpus(List<Vgpus.Instance> vgpus) {
-        return new GpuDisruption(Map.of(), vgpus, false);
+        return new GpuDisruption(Map.of(), vgpus, List.of(), false);
+    }
+
+    public static GpuDisruption ofWithdrawn(List<Allocation> devices) {
+        return new GpuDisruption(Map.of(), List.of(), devices, false);
     }
 
     /** Returns the union of the two disruptions. */
@@ -56,7 +66,9 @@ public record GpuDisruption(Map<PciAddress, Impact> functions, List<Vgpus.Instan
         other.functions.forEach(
                 (address, impact) -> worst.merge(address, impact, (a, b) -> a.compareTo(b) > 0 ? a : b));
         var allVgpus = Stream.concat(vgpus.stream(), other.vgpus.stream()).distinct();
-        return new GpuDisruption(worst, allVgpus.toList(), removesDriver || other.removesDriver);
+        var devices =
+                Stream.concat(withdrawn.stream(), other.withdrawn.stream()).distinct();
+        return new GpuDisruption(worst, allVgpus.toList(), devices.toList(), removesDriver || other.removesDriver);
     }
 
     /** Whether the impact on the function is at least the given one. */
