@@ -52,8 +52,6 @@ spec:
         description: A GpuNodePolicy declares what the GPUs of a set of nodes are
           used for.
         properties:
-          resolved:
-            type: boolean
           spec:
             description: The desired state of the selected nodes. An admin writes
               it.
@@ -3021,6 +3019,10 @@ spec:
                     source:
                       description: The reference in the spec.
                       properties:
+                        files:
+                          description: If true, each key becomes a file. If false,
+                            it becomes a variable.
+                          type: boolean
                         keys:
                           description: The keys that the policy uses. If it is empty,
                             the policy uses every key.

@@ -1,4 +1,5 @@
 package dev.gpunode.cli;
+import dev.gpunode.cli.cluster.ConfigMapLookup;
 
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.cli.cluster.PluginClient;
@@ -34,7 +35,10 @@ final class PlanCommand extends ClusterCommand {
 
     @Override
     int run(PluginClient client, ClusterSnapshot cluster) {
-        var builder = PreviewBuilder.of(cluster, readPolicies(cluster), Instant.now());
+        var policies = readPolicies(cluster);
+var configMaps = new ConfigMapLookup(client.client(), cluster.policies());
+policies.forEach(policy -> policy.setStatus(policy.getStatus().with(null, configMaps.copiesFor(policy))));
+var builder = PreviewBuilder.of(cluster, policies, Instant.now());
         var nodes = builder.affected().stream().map(ManagedNode::name).collect(Collectors.toSet());
         var preview = builder.build(client.podViewsOn(nodes));
         output.print(preview);

@@ -1,4 +1,8 @@
 package dev.gpunode.cli.fleet;
+import dev.gpunode.core.policy.ConfigMapDigest;
+import dev.gpunode.api.policy.GpuNodePolicySpec;
+import dev.gpunode.api.policy.ConfigMapReference;
+import dev.gpunode.api.policy.ConfigMapReferences;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.policy.GpuNodePolicy;
@@ -21,14 +25,14 @@ import org.jspecify.annotations.Nullable;
  * The result of {@code rollout undo}.
  *
  * @param changed the fields that are reverted. It is empty if the policy is already at that revision
+ * @param configMaps the copies that the policy now names, because its own ConfigMaps no longer have that revision's contents
  * @param failedOn the nodes on which that revision failed
  */
 public record RolloutUndo(
         String policy,
         String from,
         String to,
-        List<String> changed,
-        List<String> failedOn,
+        List<String> changed, List<String> configMaps, List<String> failedOn,
         boolean needsApproval,
         boolean suspended,
         @Nullable PolicyOwner owner)
@@ -66,12 +70,13 @@ public record RolloutUndo(
 
     public static RolloutUndo of(GpuNodePolicy policy, Revision earlier) {
         var rollout = policy.getSpec().rollout();
-        return new RolloutUndo(
+        var named = ConfigMapReferences.in(specToApply(policy, earlier).target().software()).stream().map(ConfigMapReference::name);
+var copies = named.filter(name -> name.startsWith(ConfigMapDigest.COPY_PREFIX)).distinct();
+return new RolloutUndo(
                 policy.name(),
                 policy.resolvedSpec().revision(),
                 earlier.id(),
-                RevisionHistory.changes(policy.getSpec(), earlier.spec()),
-                earlier.result().failedOn(),
+                RevisionHistory.changes(policy.resolvedSpec(), earlier.spec()), copies.toList(), earlier.result().failedOn(),
                 rollout.approval() == Rollout.Approval.MANUAL && !earlier.id().equals(rollout.approvedRevision()),
                 rollout.suspend(),
                 PolicyOwner.of(policy.getMetadata()).orElse(null));
@@ -79,11 +84,11 @@ public record RolloutUndo(
 
     /** A JSON patch that fails if the spec was edited after it was read. Fields that are not part of a revision stay. */
     public static String patch(GpuNodePolicy policy, Revision earlier) {
-        var wanted = Serializer.tree(earlier.spec());
+        var wanted = Serializer.tree(specToApply(policy, earlier));
         var operations = new LinkedHashSet<Map<String, Object>>();
         long generation = policy.getMetadata().getGeneration();
         operations.add(Map.of("op", "test", "path", "/metadata/generation", "value", generation));
-        for (var change : RevisionHistory.changes(policy.getSpec(), earlier.spec())) {
+        for (var change : RevisionHistory.changes(policy.resolvedSpec(), earlier.spec())) {
             var field = change.split("\\.", -1)[0];
             operations.add(
                     wanted.has(field)
@@ -93,15 +98,17 @@ public record RolloutUndo(
         return Serializer.json(operations);
     }
 
-    @Override
-    public void describe(TextBuilder text, Instant now) {
+    private static GpuNodePolicySpec specToApply(GpuNodePolicy policy, Revision earlier) { return ConfigMapReferences.unresolve(earlier.spec(), policy.getStatus().configMaps()); }
+
+@Override public void describe(TextBuilder text, Instant now) {
         if (changed.isEmpty()) {
             text.line("Policy " + policy + " is already at revision " + to + ". Nothing was changed.");
             return;
         }
         var fields = String.join(", ", changed);
         text.line("Policy %s goes back from revision %s to %s. This changes %s.".formatted(policy, from, to, fields));
-        if (!failedOn.isEmpty()) {
+        if (!configMaps.isEmpty()) { text.sentences("", "The policy now names ConfigMap " + Messages.some(configMaps) + ", which has the contents of that revision and cannot be edited. Your own ConfigMaps were not changed. Name them in the policy again when you have corrected them."); }
+if (!failedOn.isEmpty()) {
             text.line("That revision failed on " + Messages.some(failedOn) + ".");
         }
         if (owner != null) {

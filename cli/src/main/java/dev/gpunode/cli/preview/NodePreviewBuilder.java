@@ -1,4 +1,6 @@
 package dev.gpunode.cli.preview;
+import dev.gpunode.core.operand.SharingConfig;
+import dev.gpunode.core.policy.ConfigMapDigest;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
@@ -50,7 +52,9 @@ record NodePreviewBuilder(ManagedNode managed, List<PodView> pods, ClusterSnapsh
             var notes = conflict.isPresent() ? List.<String>of() : List.of("No policy would select it any more.");
             return noChange(conflict.stream().toList(), List.of(), notes);
         }
-        if (managed.gpuNode() == null) {
+        var unusable = ConfigMapDigest.problemOf(policy);
+if (unusable.isPresent()) { return noChange(List.of(unusable.get()), List.of(), List.of()); }
+if (managed.gpuNode() == null) {
             return unknown("No agent runs there yet. This command starts one, and does not change the host:"
                     + " kubectl label node " + managed.name() + " nvidia.com/gpu.present=true");
         }
@@ -111,6 +115,8 @@ record NodePreviewBuilder(ManagedNode managed, List<PodView> pods, ClusterSnapsh
                 noVgpuManager && request.gpus().size() == report.gpus().size();
 
         var notes = new ArrayList<>(caveats);
+if (request.gpus().isEmpty() && !SharingConfig.of(report.applied()).equals(SharingConfig.of(target))) {
+notes.add("Pods are evicted if their GPU stops being shared, their resource gets another name, or they hold more replicas than remain. Only the agent sees which replicas they hold."); }
         if (noVgpuManager && target.uses(Workload.VGPU)) {
             notes.add("The vGPU types can be validated only after the vGPU manager has started.");
         }

@@ -1,4 +1,5 @@
 package dev.gpunode.core.node;
+import dev.gpunode.core.policy.ConfigMapDigest;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Messages;
@@ -154,8 +155,7 @@ final class GpuNodeStatusBuilder {
     private StatusReason unassigned(GpuNodePolicy policy) {
         if (!policy.isResolved()) {
             var waiting = "Node " + managed.name() + " waits until the operator has read the policy's ConfigMaps.";
-            return PolicyStatusBuilder.configMapProblem(policy)
-                    .orElse(StatusReason.of(Reason.WAITING_FOR_AGENT, waiting));
+            return ConfigMapDigest.problemOf(policy).map(it -> StatusReason.of(it.reason(), "Node " + managed.name() + " waits because " + it.message())).orElse(StatusReason.of(Reason.WAITING_FOR_AGENT, waiting));
         }
         var status = policy.getStatus();
         var reason = Condition.find(status.conditions(), Condition.READY).map(ready -> Reason.of(ready.reason()));

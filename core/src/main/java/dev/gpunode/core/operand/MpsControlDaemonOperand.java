@@ -26,7 +26,7 @@ final class MpsControlDaemonOperand extends OperandDefinition {
 
     @Override
     Map<String, String> parameters(OperandContext node) {
-        return OperandContext.merge(node.runtimeClassParameter(), SharingConfig.parameter(node));
+        return OperandContext.merge(node.runtimeClassParameter(), SharingConfig.daemonParameter(node));
     }
 
     @Override

@@ -29,7 +29,9 @@ record OperandContext(ResolvedTarget target) {
                 : target.uses(workload);
     }
 
-    /** Returns what was found on the host. It is known on every node that has workload Container. */
+    boolean partitionsAGpu() { return target.cards().stream().flatMap(card -> card.division().stream()).anyMatch(GpuPartitioning::hasPartitions); }
+
+/** Returns what was found on the host. It is known on every node that has workload Container. */
     ResolvedStack stack() {
         return Objects.requireNonNull(target.stack());
     }
@@ -59,9 +61,7 @@ record OperandContext(ResolvedTarget target) {
         }
         boolean needed = OperandKind.DEVICE_PLUGIN.templateIn(target).isPresent()
                 || OperandKind.FEATURE_DISCOVERY.templateIn(target).isPresent()
-                || target.cards().stream()
-                        .flatMap(card -> card.division().stream())
-                        .anyMatch(GpuPartitioning::hasPartitions);
+                || partitionsAGpu();
         var strategy = Objects.requireNonNullElse(software().migStrategy(), MigStrategy.MIXED);
         return needed ? Map.of("migStrategy", strategy.name().toLowerCase(Locale.ROOT)) : Map.of();
     }

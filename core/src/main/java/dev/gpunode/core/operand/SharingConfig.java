@@ -60,8 +60,10 @@ public record SharingConfig(Sharing settings, Map<String, Integer> replicas) {
 
     /** Returns the parameter that gives an operand the configuration file. */
     static Map<String, String> parameter(OperandContext node) {
-        return of(node.target()).map(config -> Map.of(PARAMETER, config.json())).orElse(Map.of());
-    }
+        return of(node.target()).map(config -> Map.of(PARAMETER, config.json(config.settings.failRequestsGreaterThanOne()))).orElse(Map.of()); }
+
+/** Leaves out what only the device plugin reads, because a new MPS control daemon needs a drain. */
+static Map<String, String> daemonParameter(OperandContext node) { return of(node.target()).map(config -> Map.of(PARAMETER, config.json(null))).orElse(Map.of()); }
 
     static List<OperandFile> files(Operand operand) {
         var json = operand.parameters().get(PARAMETER);
@@ -69,12 +71,11 @@ public record SharingConfig(Sharing settings, Map<String, Integer> replicas) {
     }
 
     /** The format is that of api/config/v1 in NVIDIA/k8s-device-plugin. */
-    private String json() {
+    private String json(@Nullable Boolean failRequests) {
         var file = JsonNodeFactory.instance.objectNode().put("version", "v1");
         var sharing = file.putObject("sharing").putObject(settings.usesMps() ? "mps" : "timeSlicing");
         sharing.put("renameByDefault", settings.rename());
-        if (settings.failRequestsGreaterThanOne() != null) {
-            sharing.put("failRequestsGreaterThanOne", settings.failRequestsGreaterThanOne());
+        if (failRequests != null) { sharing.put("failRequestsGreaterThanOne", failRequests);
         }
         var resources = sharing.putArray("resources");
         replicas.forEach(

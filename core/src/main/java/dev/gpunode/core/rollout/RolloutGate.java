@@ -1,4 +1,5 @@
 package dev.gpunode.core.rollout;
+import dev.gpunode.core.policy.ConfigMapDigest;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.Remedy;
@@ -26,10 +27,10 @@ public record RolloutGate(GpuNodePolicy policy, long failedNodes) {
                 policy, Math.max(counted, RememberedRollout.failuresOf(policy).size()));
     }
 
-    /** Whether the revision is halted, suspended or unapproved. */
-    public boolean isClosed() {
-        return isHalted() || rollout().suspend() || isUnapproved();
-    }
+    /** Whether the revision is halted, suspended or unapproved, or lacks a ConfigMap. */
+public boolean isClosed() { return isHalted() || rollout().suspend() || isUnapproved() || missingConfigMap().isPresent(); }
+
+private Optional<StatusReason> missingConfigMap() { return ConfigMapDigest.problemOf(policy).filter(problem -> !policy.isResolved() && !policy.leaving()); }
 
     /**
      * A revision that has failed on maxFailures nodes reaches no further node.
@@ -103,7 +104,8 @@ public record RolloutGate(GpuNodePolicy policy, long failedNodes) {
                     case AWAITING_APPROVAL ->
                         requested.equals(policy.revision())
                                 || (!managed.requestsReapply() && RevisionPinning.hasFailed(managed, policy));
-                    default -> true;
+                    case OPERAND_REJECTED -> !managed.requestsReapply();
+default -> true;
                 });
     }
 
@@ -115,7 +117,8 @@ public record RolloutGate(GpuNodePolicy policy, long failedNodes) {
                             .formatted(policy.revision(), policy.name());
             found.add(waits(node, Reason.ROLLOUT_HALTED, cause).with(Remedy.edit("spec.rollout.maxFailures")));
         }
-        if (node.isHeld()) {
+        missingConfigMap().ifPresent(problem -> found.add(waits(node, problem.reason(), problem.message())));
+if (node.isHeld()) {
             found.add(onHold(node));
         }
         if (rollout().suspend()) {

@@ -1,4 +1,5 @@
 package dev.gpunode.core.status;
+import dev.gpunode.core.policy.ConfigMapDigest;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Messages;
@@ -62,16 +63,6 @@ public record PolicyStatusBuilder(GpuNodePolicy policy, FleetSummary nodes) {
         return StatusReason.of(Reason.NO_GPU_MATCHED, message, Remedy.edit("spec.gpus"));
     }
 
-    /** Says why a ConfigMap that the policy names cannot be used. */
-    public static Optional<StatusReason> configMapProblem(GpuNodePolicy policy) {
-        var named = ConfigMapReferences.in(policy.getSpec().target().software());
-        var problems = policy.getStatus().configMaps().stream()
-                .filter(it -> it.problem() != null && named.contains(it.source()));
-        var effect = policy.isResolved() ? "The nodes keep its earlier contents." : "No node is changed until then.";
-        return problems.findFirst()
-                .map(found -> StatusReason.of(Reason.OPERAND_REJECTED, found.problem() + " " + effect));
-    }
-
     private GpuNodePolicyStatus build(@Nullable StatusReason problem, Instant now) {
         var unmatched = unmatchedDeviceIds();
         var notReady = new ArrayList<NotReady>();
@@ -132,7 +123,7 @@ public record PolicyStatusBuilder(GpuNodePolicy policy, FleetSummary nodes) {
         if (policy.leaving()) {
             return new PolicyRelease(policy).overall(nodes.size(), notReady.size(), details);
         }
-        var unusable = PolicySkew.of(policy).or(() -> configMapProblem(policy));
+        var unusable = PolicySkew.of(policy).or(() -> ConfigMapDigest.problemOf(policy));
         if (unusable.isPresent()) {
             return unusable.get();
         }

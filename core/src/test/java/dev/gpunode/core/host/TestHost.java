@@ -45,7 +45,8 @@ public final class TestHost {
     public final Set<PciAddress> offTheBus = new HashSet<>();
 
     public final List<HostProcess> processes = new ArrayList<>();
-    public int hiddenProcesses;
+    public final Map<String, String> markers = new HashMap<>();
+public int hiddenProcesses;
     public final Map<PciAddress, String> overrides = new HashMap<>();
     public final Map<PciAddress, Boolean> unbindLocks = new HashMap<>();
     public final Map<String, Set<Allocation>> allocations = new HashMap<>();
@@ -162,9 +163,7 @@ public final class TestHost {
                 vfioInstalled,
                 driverVersion,
                 installed,
-                container,
-                Map.of(),
-                deviceFiles,
+                container, Map.copyOf(markers), deviceFiles,
                 console,
                 new TreeMap<>(vgpus),
                 new TreeMap<>(mig),

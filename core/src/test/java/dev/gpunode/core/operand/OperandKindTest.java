@@ -8,6 +8,9 @@ import dev.gpunode.api.policy.GpuNodePolicySpec;
 import dev.gpunode.api.policy.PodSettings;
 import java.lang.reflect.RecordComponent;
 import java.util.Map;
+import java.util.Arrays;
+import java.util.stream.Stream;
+import org.junit.jupiter.params.provider.MethodSource;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -16,8 +19,13 @@ import org.junit.jupiter.params.provider.EnumSource;
 
 /** Checks every definition in the catalog, including those that are added later. */
 class OperandKindTest {
+    /** The MPS control daemon has no field of its own. It runs the image of the device plugin. */
+    static Stream<OperandKind> kindsWithAFieldOfTheirOwn() {
+        return Arrays.stream(OperandKind.values()).filter(kind -> kind != OperandKind.MPS_CONTROL_DAEMON);
+    }
+
     @ParameterizedTest
-    @EnumSource
+    @MethodSource("kindsWithAFieldOfTheirOwn")
     void itsPolicyFieldDisruptsWhatItsRoleSays(OperandKind kind) {
         assertThat(FieldDisruptions.of(kind.policyField() + ".image"))
                 .as("the field %s of OperandsSpec", kind.policyField())

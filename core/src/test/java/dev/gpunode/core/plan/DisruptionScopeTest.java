@@ -70,9 +70,10 @@ class DisruptionScopeTest extends PlanFixture {
         addPod("moves", PodView.Use.GPU_POD, "nvidia.com/gpu=GPU-1");
         addPod("unlisted", PodView.Use.GPU_POD);
         addPod("mig", PodView.Use.GPU_POD, "nvidia.com/gpu=MIG-b");
-        assertThat(transition(SPLIT).scope().request("r").spared()).containsExactly("stays");
+        var shared = SPLIT + "\nsharing: {strategy: TimeSlicing, replicas: 4}";
+        assertThat(transition(shared).scope().request("r").spared()).containsExactly("stays");
         host.allocations.clear();
-        assertThat(transition(SPLIT).scope().request("r").spared()).isEmpty();
+        assertThat(transition(shared).scope().request("r").spared()).isEmpty();
     }
 
     @Test

@@ -14,7 +14,9 @@ public record ConfigMapReference(
         List<String> keys,
 
         @JsonPropertyDescription("If true, the ConfigMap or the key need not exist.")
-        boolean optional) {
+        boolean optional,
+
+@JsonPropertyDescription("If true, each key becomes a file. If false, it becomes a variable.") boolean files) {
 
     public ConfigMapReference {
         keys = Objects.requireNonNullElse(keys, List.of());

@@ -19,7 +19,10 @@ public final class ConfigMapReferences {
     private static final LoadingCache<Resolution, GpuNodePolicySpec> RESOLVED =
             Caffeine.newBuilder().maximumSize(64).executor(Runnable::run).build(Resolution::apply);
 
-    private ConfigMapReferences() {}
+    /** gpunode runs no pod for an operand with one of these sources, so its ConfigMaps need not exist. */
+private static final List<String> NOT_OURS = List.of("Host", "External", "None");
+
+private ConfigMapReferences() {}
 
     /** One object in the JSON of a spec that names a ConfigMap. */
     private record Site(ObjectNode object, ConfigMapReference reference) {
@@ -77,6 +80,7 @@ public final class ConfigMapReferences {
     private static List<Site> sitesIn(JsonNode spec) {
         var sites = new ArrayList<Site>();
         for (var operand : spec) {
+if (NOT_OURS.contains(operand.path("source").asText())) { continue; }
             for (var field : List.of("repositories", "certificates", "counters")) {
                 if (operand.path(field) instanceof ObjectNode files) {
                     var listed = files.path("keys")
@@ -88,7 +92,7 @@ public final class ConfigMapReferences {
                             : listed;
                     sites.add(new Site(
                             files,
-                            new ConfigMapReference(files.path("configMap").asText(), keys, false)));
+                            new ConfigMapReference(files.path("configMap").asText(), keys, false, true)));
                 }
             }
             operand.path("env").forEach(variable -> addVariables(variable.at("/valueFrom/configMapKeyRef"), sites));
@@ -102,7 +106,7 @@ public final class ConfigMapReferences {
             var keys = object.has("key") ? List.of(object.path("key").asText()) : List.<String>of();
             boolean optional = object.path("optional").asBoolean();
             sites.add(
-                    new Site(object, new ConfigMapReference(object.path("name").asText(), keys, optional)));
+                    new Site(object, new ConfigMapReference(object.path("name").asText(), keys, optional, false)));
         }
     }
 }

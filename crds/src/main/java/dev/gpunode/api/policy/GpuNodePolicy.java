@@ -1,5 +1,6 @@
 package dev.gpunode.api.policy;
 
+import com.fasterxml.jackson.annotation.JsonIgnore;
 import com.fasterxml.jackson.annotation.JsonClassDescription;
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
 import dev.gpunode.api.WellKnownKeys;
@@ -105,9 +106,10 @@ public final class GpuNodePolicy extends CustomResource<GpuNodePolicySpec, GpuNo
         return ConfigMapReferences.resolve(getSpec(), getStatus().configMaps());
     }
 
-    /** Returns whether the status has an answer for every ConfigMap that the spec names. Until then, the policy has no revision that a node could get. */
+    /** Returns whether the status has a copy of every ConfigMap that the spec names. Until then, the policy has no revision that a node could get. */
+    @JsonIgnore
     public boolean isResolved() {
-        var usable = getStatus().configMaps().stream().filter(it -> it.copy() != null || it.problem() == null);
+        var usable = getStatus().configMaps().stream().filter(it -> it.copy() != null);
         return usable.map(ConfigMapCopy::source)
                 .toList()
                 .containsAll(ConfigMapReferences.in(getSpec().target().software()));

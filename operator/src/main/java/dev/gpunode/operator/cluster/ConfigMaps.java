@@ -1,4 +1,5 @@
 package dev.gpunode.operator.cluster;
+import io.fabric8.kubernetes.api.model.ConfigMap;
 
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.policy.ConfigMapCopy;
@@ -15,12 +16,9 @@ record ConfigMaps(KubernetesClient client, String namespace) {
                 .inNamespace(namespace)
                 .withName(wanted.source().name())
                 .get();
-        if (source == null
-                || !wanted.equals(ConfigMapDigest.copyFor(wanted.source(), ConfigMapDigest.of(source), namespace))) {
-            return false;
-        }
-        source.getData().keySet().retainAll(wanted.keys());
-        source.getBinaryData().keySet().retainAll(wanted.keys());
+        if (!wanted.equals(ConfigMapDigest.copyFor(wanted.source(), source == null ? null : ConfigMapDigest.of(source), namespace))) { return false; }
+var contents = source == null ? new ConfigMap() : source;
+contents.getData().keySet().retainAll(wanted.keys()); contents.getBinaryData().keySet().retainAll(wanted.keys());
         var copy = new ConfigMapBuilder()
                 .withNewMetadata()
                 .withNamespace(namespace)
@@ -29,8 +27,7 @@ record ConfigMaps(KubernetesClient client, String namespace) {
                 .addToLabels(ConfigMapDigest.COPY_LABEL, "true")
                 .endMetadata()
                 .withImmutable()
-                .withData(source.getData())
-                .withBinaryData(source.getBinaryData());
+                .withData(contents.getData()).withBinaryData(contents.getBinaryData());
         ApiClients.writeUnlessStale(() -> client.resource(copy.build()).create());
         return true;
     }

@@ -109,7 +109,7 @@ public record OperandPods(String namespace, ImageRegistryOverride images) {
         var pod = Templates.podOf(operand);
         pod.setNodeSelector(Map.of(kind.deployLabel(), "true", kind.revisionLabel(), operand.revision()));
         var options = operand.options();
-        pod.setPriorityClassName(Objects.requireNonNullElse(options.priorityClassName(), "system-node-critical"));
+        pod.setPriorityClassName(options.priorityClass());
         pod.setRuntimeClassName(operand.runtimeClass().orElse(null));
         pod.setImagePullSecrets(
                 pullSecretsOf(operand).stream().map(LocalObjectReference::new).toList());

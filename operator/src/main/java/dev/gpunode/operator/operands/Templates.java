@@ -1,4 +1,6 @@
 package dev.gpunode.operator.operands;
+import com.fasterxml.jackson.core.JsonProcessingException;
+import dev.gpunode.api.CanonicalJson;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ArrayNode;
@@ -48,7 +50,7 @@ final class Templates {
         } else if (node.isTextual()) {
             var json = JSON_PLACEHOLDER.matcher(node.asText());
             if (json.matches()) {
-                return YAML.unmarshal(value(json.group(1), values), JsonNode.class);
+                return parse(value(json.group(1), values));
             }
             var matcher = PLACEHOLDER.matcher(node.asText());
             return new TextNode(matcher.replaceAll(match -> Matcher.quoteReplacement(value(match.group(1), values))));
@@ -56,7 +58,9 @@ final class Templates {
         return node;
     }
 
-    private static boolean isSet(JsonNode name, Map<String, String> values) {
+    private static JsonNode parse(String json) { try { return CanonicalJson.readTree(json); } catch (JsonProcessingException e) { throw new UncheckedIOException(e); } }
+
+private static boolean isSet(JsonNode name, Map<String, String> values) {
         return !values.getOrDefault(name.asText(), "false").equals("false");
     }
 

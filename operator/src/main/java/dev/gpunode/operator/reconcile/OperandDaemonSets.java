@@ -113,9 +113,7 @@ public final class OperandDaemonSets {
             cluster.createOperandSet(operand);
         } else if (live != null
                 && !(isCurrent(live, operand) && Access.of(operand).covers(live.accessOrNone()))) {
-            if (!Objects.equals(
-                    live.accessOrNone().options().priorityClassName(),
-                    operand.options().priorityClassName())) {
+            if (!live.accessOrNone().options().priorityClass().equals(operand.options().priorityClass())) {
                 // The API server accepts a DaemonSet with an unknown class, and then refuses each of its pods.
                 cluster.dryRunPod(mayCreate ? operand : operand.withEnv(List.of()));
             }

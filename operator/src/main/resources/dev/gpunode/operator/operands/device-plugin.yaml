@@ -58,7 +58,9 @@ containers:
       - {name: host, mountPath: /host, mountPropagation: HostToContainer, readOnly: true}
       - {name: cdi, mountPath: /var/run/cdi}
       - {name: mps, mountPath: /mps}
-      - {name: mps-shm, mountPath: /dev/shm}
+      - {unless: mps, name: mps-shm, mountPath: /dev/shm}
+      # Without an agent, nothing holds this container back until the tmpfs exists.
+      - {when: mps, name: mps-shm, mountPath: /dev/shm, mountPropagation: HostToContainer}
 volumes:
   # The kubelet has this path built in, whatever its --root-dir is.
   - {name: device-plugins, hostPath: {path: /var/lib/kubelet/device-plugins}}

@@ -20,11 +20,9 @@ initContainers:
       - {name: NVIDIA_VISIBLE_DEVICES, value: all}
       - {name: NVIDIA_DRIVER_CAPABILITIES, value: "compute,utility"}
       # While the MPS control daemon runs, only its clients can use the GPUs. Without the daemon, CUDA ignores this.
-      - {when: mps, name: CUDA_MPS_PIPE_DIRECTORY, value: /mps/nvidia.com/gpu/pipe}
+      - {when: mps, name: CUDA_MPS_PIPE_DIRECTORY, value: "/mps/{{mps}}/pipe"}
     terminationMessagePolicy: FallbackToLogsOnError
-    securityContext:
-      allowPrivilegeEscalation: false
-      capabilities: {drop: [ALL]}
+    securityContext: "{{workloadSecurity.json}}"
     volumeMounts:
       - {name: dev-null, mountPath: /var/run/nvidia-container-devices/all, readOnly: true}
       - {when: mps, name: mps, mountPath: /mps}

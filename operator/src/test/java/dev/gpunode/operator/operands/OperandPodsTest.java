@@ -1,4 +1,5 @@
 package dev.gpunode.operator.operands;
+import dev.gpunode.api.policy.GpuNodePolicySpec;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.entry;
@@ -75,15 +76,14 @@ class OperandPodsTest {
                 .filter(OperandKind::isAddOn)
                 .forEach(
                         kind -> policy.withObject("/spec/" + kind.policyField()).put("source", "Managed"));
-        var spec = PolicyFile.parse(policy).getSpec();
-        return Stream.of(Workload.PASSTHROUGH, Workload.VGPU)
-                .map(workload -> ResolvedTarget.Card.fromPolicy(
-                        PciAddress.parse("41:00.0"), DeviceId.parse("2330"), workload, List.of()))
-                .flatMap(card -> Operand.allOf(TemplateVersions.OF_THIS_RELEASE.assign(
-                                null, ResolvedTarget.draft(Assignment.of("p", spec), List.of(card), stack)))
-                        .stream())
-                .toList();
-    }
+        var plain = PolicyFile.parse(policy).getSpec();
+policy.withObject("/spec/sharing").put("strategy", "Mps").put("replicas", 2);
+var shared = PolicyFile.parse(policy).getSpec();
+return Stream.of(operands(plain, Workload.PASSTHROUGH), operands(plain, Workload.VGPU), operands(shared, Workload.CONTAINER)).flatMap(List::stream).toList(); }
+
+private List<Operand> operands(GpuNodePolicySpec spec, Workload workload) {
+var card = ResolvedTarget.Card.fromPolicy(PciAddress.parse("41:00.0"), DeviceId.parse("2330"), workload, List.of());
+return Operand.allOf(TemplateVersions.OF_THIS_RELEASE.assign(null, ResolvedTarget.draft(Assignment.of("p", spec), List.of(card), stack))); }
 
     private DaemonSet set(OperandKind kind) {
         return new OperandPods("ns", registry)
