@@ -1,7 +1,7 @@
 package dev.gpunode.cli;
-import dev.gpunode.cli.cluster.ConfigMapLookup;
 
 import dev.gpunode.api.policy.GpuNodePolicy;
+import dev.gpunode.cli.cluster.ConfigMapLookup;
 import dev.gpunode.cli.cluster.PluginClient;
 import dev.gpunode.cli.fleet.ClusterSnapshot;
 import dev.gpunode.cli.preview.PreviewBuilder;
@@ -36,9 +36,9 @@ final class PlanCommand extends ClusterCommand {
     @Override
     int run(PluginClient client, ClusterSnapshot cluster) {
         var policies = readPolicies(cluster);
-var configMaps = new ConfigMapLookup(client.client(), cluster.policies());
-policies.forEach(policy -> policy.setStatus(policy.getStatus().with(null, configMaps.copiesFor(policy))));
-var builder = PreviewBuilder.of(cluster, policies, Instant.now());
+        var configMaps = new ConfigMapLookup(client.client(), cluster.policies());
+        policies.forEach(policy -> policy.setStatus(policy.getStatus().with(null, configMaps.copiesFor(policy))));
+        var builder = PreviewBuilder.of(cluster, policies, Instant.now());
         var nodes = builder.affected().stream().map(ManagedNode::name).collect(Collectors.toSet());
         var preview = builder.build(client.podViewsOn(nodes));
         output.print(preview);

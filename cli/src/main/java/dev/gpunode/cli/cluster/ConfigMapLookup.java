@@ -29,22 +29,38 @@ public record ConfigMapLookup(KubernetesClient client, List<GpuNodePolicy> store
     private ConfigMapCopy copyFor(ConfigMapReference reference) {
         try {
             var namespace = operatorNamespace();
-            var found = client.configMaps().inNamespace(namespace).withName(reference.name()).get();
+            var found = client.configMaps()
+                    .inNamespace(namespace)
+                    .withName(reference.name())
+                    .get();
             return ConfigMapDigest.copyFor(reference, found == null ? null : ConfigMapDigest.of(found), namespace);
         } catch (KubernetesClientException e) {
             var known = stored.stream().flatMap(policy -> policy.getStatus().configMaps().stream());
-            return known.filter(copy -> e.getCode() == HttpURLConnection.HTTP_FORBIDDEN && copy.source().equals(reference)).findFirst().orElseThrow(() -> e);
+            return known.filter(copy -> e.getCode() == HttpURLConnection.HTTP_FORBIDDEN
+                            && copy.source().equals(reference))
+                    .findFirst()
+                    .orElseThrow(() -> e);
         }
     }
 
     private String operatorNamespace() {
-        var named = stored.stream().flatMap(policy -> Stream.ofNullable(policy.getStatus().memory()));
-        return named.findFirst().map(RolloutMemory::namespace).or(this::namespaceOfLease)
-                .orElseThrow(() -> new BadInputException("the policy names a ConfigMap, but no gpunode operator has run in this cluster, so its namespace is unknown; install gpunode first"));
+        var named = stored.stream()
+                .flatMap(policy -> Stream.ofNullable(policy.getStatus().memory()));
+        return named.findFirst()
+                .map(RolloutMemory::namespace)
+                .or(this::namespaceOfLease)
+                .orElseThrow(
+                        () -> new BadInputException(
+                                "the policy names a ConfigMap, but no gpunode operator has run in this cluster, so its namespace is unknown; install gpunode first"));
     }
 
     private Optional<String> namespaceOfLease() {
-        var leases = client.leases().inAnyNamespace().withField("metadata.name", "gpunode-operator").list();
-        return leases.getItems().stream().findFirst().map(lease -> lease.getMetadata().getNamespace());
+        var leases = client.leases()
+                .inAnyNamespace()
+                .withField("metadata.name", "gpunode-operator")
+                .list();
+        return leases.getItems().stream()
+                .findFirst()
+                .map(lease -> lease.getMetadata().getNamespace());
     }
 }

@@ -1,11 +1,10 @@
 package dev.gpunode.cli.fleet;
-import dev.gpunode.core.policy.ConfigMapDigest;
-import dev.gpunode.api.policy.GpuNodePolicySpec;
-import dev.gpunode.api.policy.ConfigMapReference;
-import dev.gpunode.api.policy.ConfigMapReferences;
 
 import dev.gpunode.api.Messages;
+import dev.gpunode.api.policy.ConfigMapReference;
+import dev.gpunode.api.policy.ConfigMapReferences;
 import dev.gpunode.api.policy.GpuNodePolicy;
+import dev.gpunode.api.policy.GpuNodePolicySpec;
 import dev.gpunode.api.policy.Rollout;
 import dev.gpunode.cli.text.CommandResult;
 import dev.gpunode.cli.text.Serializer;
@@ -13,6 +12,7 @@ import dev.gpunode.cli.text.TextBuilder;
 import dev.gpunode.core.history.Revision;
 import dev.gpunode.core.history.RevisionHistory;
 import dev.gpunode.core.input.BadInputException;
+import dev.gpunode.core.policy.ConfigMapDigest;
 import dev.gpunode.core.policy.PolicySkew;
 import java.time.Instant;
 import java.util.LinkedHashSet;
@@ -32,7 +32,9 @@ public record RolloutUndo(
         String policy,
         String from,
         String to,
-        List<String> changed, List<String> configMaps, List<String> failedOn,
+        List<String> changed,
+        List<String> configMaps,
+        List<String> failedOn,
         boolean needsApproval,
         boolean suspended,
         @Nullable PolicyOwner owner)
@@ -70,13 +72,17 @@ public record RolloutUndo(
 
     public static RolloutUndo of(GpuNodePolicy policy, Revision earlier) {
         var rollout = policy.getSpec().rollout();
-        var named = ConfigMapReferences.in(specToApply(policy, earlier).target().software()).stream().map(ConfigMapReference::name);
-var copies = named.filter(name -> name.startsWith(ConfigMapDigest.COPY_PREFIX)).distinct();
-return new RolloutUndo(
+        var named = ConfigMapReferences.in(specToApply(policy, earlier).target().software()).stream()
+                .map(ConfigMapReference::name);
+        var copies = named.filter(name -> name.startsWith(ConfigMapDigest.COPY_PREFIX))
+                .distinct();
+        return new RolloutUndo(
                 policy.name(),
                 policy.resolvedSpec().revision(),
                 earlier.id(),
-                RevisionHistory.changes(policy.resolvedSpec(), earlier.spec()), copies.toList(), earlier.result().failedOn(),
+                RevisionHistory.changes(policy.resolvedSpec(), earlier.spec()),
+                copies.toList(),
+                earlier.result().failedOn(),
                 rollout.approval() == Rollout.Approval.MANUAL && !earlier.id().equals(rollout.approvedRevision()),
                 rollout.suspend(),
                 PolicyOwner.of(policy.getMetadata()).orElse(null));
@@ -98,17 +104,25 @@ return new RolloutUndo(
         return Serializer.json(operations);
     }
 
-    private static GpuNodePolicySpec specToApply(GpuNodePolicy policy, Revision earlier) { return ConfigMapReferences.unresolve(earlier.spec(), policy.getStatus().configMaps()); }
+    private static GpuNodePolicySpec specToApply(GpuNodePolicy policy, Revision earlier) {
+        return ConfigMapReferences.unresolve(earlier.spec(), policy.getStatus().configMaps());
+    }
 
-@Override public void describe(TextBuilder text, Instant now) {
+    @Override
+    public void describe(TextBuilder text, Instant now) {
         if (changed.isEmpty()) {
             text.line("Policy " + policy + " is already at revision " + to + ". Nothing was changed.");
             return;
         }
         var fields = String.join(", ", changed);
         text.line("Policy %s goes back from revision %s to %s. This changes %s.".formatted(policy, from, to, fields));
-        if (!configMaps.isEmpty()) { text.sentences("", "The policy now names ConfigMap " + Messages.some(configMaps) + ", which has the contents of that revision and cannot be edited. Your own ConfigMaps were not changed. Name them in the policy again when you have corrected them."); }
-if (!failedOn.isEmpty()) {
+        if (!configMaps.isEmpty()) {
+            text.sentences(
+                    "",
+                    "The policy now names ConfigMap " + Messages.some(configMaps)
+                            + ", which has the contents of that revision and cannot be edited. Your own ConfigMaps were not changed. Name them in the policy again when you have corrected them.");
+        }
+        if (!failedOn.isEmpty()) {
             text.line("That revision failed on " + Messages.some(failedOn) + ".");
         }
         if (owner != null) {

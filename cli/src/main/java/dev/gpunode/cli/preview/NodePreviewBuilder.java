@@ -1,6 +1,4 @@
 package dev.gpunode.cli.preview;
-import dev.gpunode.core.operand.SharingConfig;
-import dev.gpunode.core.policy.ConfigMapDigest;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
@@ -19,7 +17,9 @@ import dev.gpunode.core.agent.HostSnapshot;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.operand.Operand;
+import dev.gpunode.core.operand.SharingConfig;
 import dev.gpunode.core.plan.step.Step;
+import dev.gpunode.core.policy.ConfigMapDigest;
 import dev.gpunode.core.policy.StackDescription;
 import dev.gpunode.core.rollout.RolloutGate;
 import dev.gpunode.core.status.PolicyStatusBuilder;
@@ -53,8 +53,10 @@ record NodePreviewBuilder(ManagedNode managed, List<PodView> pods, ClusterSnapsh
             return noChange(conflict.stream().toList(), List.of(), notes);
         }
         var unusable = ConfigMapDigest.problemOf(policy);
-if (unusable.isPresent()) { return noChange(List.of(unusable.get()), List.of(), List.of()); }
-if (managed.gpuNode() == null) {
+        if (unusable.isPresent()) {
+            return noChange(List.of(unusable.get()), List.of(), List.of());
+        }
+        if (managed.gpuNode() == null) {
             return unknown("No agent runs there yet. This command starts one, and does not change the host:"
                     + " kubectl label node " + managed.name() + " nvidia.com/gpu.present=true");
         }
@@ -115,8 +117,10 @@ if (managed.gpuNode() == null) {
                 noVgpuManager && request.gpus().size() == report.gpus().size();
 
         var notes = new ArrayList<>(caveats);
-if (request.gpus().isEmpty() && !SharingConfig.of(report.applied()).equals(SharingConfig.of(target))) {
-notes.add("Pods are evicted if their GPU stops being shared, their resource gets another name, or they hold more replicas than remain. Only the agent sees which replicas they hold."); }
+        if (request.gpus().isEmpty() && !SharingConfig.of(report.applied()).equals(SharingConfig.of(target))) {
+            notes.add(
+                    "Pods are evicted if their GPU stops being shared, their resource gets another name, or they hold more replicas than remain. Only the agent sees which replicas they hold.");
+        }
         if (noVgpuManager && target.uses(Workload.VGPU)) {
             notes.add("The vGPU types can be validated only after the vGPU manager has started.");
         }

@@ -64,7 +64,8 @@ public record PreviewBuilder(ClusterSnapshot before, ClusterSnapshot after, List
     }
 
     private Preview.Policy summary(GpuNodePolicy policy, List<NodePreview> previews) {
-        var spec = policy.resolvedSpec(); var stored = before.policy(policy.name()).map(GpuNodePolicy::resolvedSpec);
+        var spec = policy.resolvedSpec();
+        var stored = before.policy(policy.name()).map(GpuNodePolicy::resolvedSpec);
         int size = after.nodesOf(policy).size();
         var changes = previews.stream().filter(preview -> preview.outcome() == Outcome.CHANGE);
         var changing = changes.map(NodePreview::node).collect(Collectors.toSet());

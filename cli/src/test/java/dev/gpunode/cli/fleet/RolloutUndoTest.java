@@ -1,10 +1,10 @@
 package dev.gpunode.cli.fleet;
-import dev.gpunode.api.policy.ConfigMapCopy;
-import dev.gpunode.api.policy.ConfigMapReferences;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.gpunode.api.policy.ConfigMapCopy;
+import dev.gpunode.api.policy.ConfigMapReferences;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.cli.Fleets;
 import dev.gpunode.cli.text.Serializer;
@@ -75,18 +75,23 @@ class RolloutUndoTest {
     }
 
     @Test
-void namesTheCopyOfAConfigMapWhoseContentsHaveChanged() {
-var policy = Fleets.policy("p", "workload: Container, driver: {certificates: {configMap: own}}");
-var reference = ConfigMapReferences.in(policy.getSpec().target().software()).get(0);
-policy.setStatus(policy.getStatus().with(null, List.of(new ConfigMapCopy(reference, "gpunode-config-old", List.of("ca"), null))));
-var earlier = history().next(policy, Fleets.NOW).orElseThrow();
-policy.setStatus(policy.getStatus().with(null, List.of(new ConfigMapCopy(reference, "gpunode-config-new", List.of("ca"), null))));
+    void namesTheCopyOfAConfigMapWhoseContentsHaveChanged() {
+        var policy = Fleets.policy("p", "workload: Container, driver: {certificates: {configMap: own}}");
+        var reference =
+                ConfigMapReferences.in(policy.getSpec().target().software()).get(0);
+        policy.setStatus(policy.getStatus()
+                .with(null, List.of(new ConfigMapCopy(reference, "gpunode-config-old", List.of("ca"), null))));
+        var earlier = history().next(policy, Fleets.NOW).orElseThrow();
+        policy.setStatus(policy.getStatus()
+                .with(null, List.of(new ConfigMapCopy(reference, "gpunode-config-new", List.of("ca"), null))));
 
-assertThat(RolloutUndo.patch(policy, earlier)).contains("gpunode-config-old");
-assertThat(RolloutUndo.of(policy, earlier).render(Fleets.NOW, false)).contains("driver.certificates", "ConfigMap gpunode-config-old");
-}
+        assertThat(RolloutUndo.patch(policy, earlier)).contains("gpunode-config-old");
+        assertThat(RolloutUndo.of(policy, earlier).render(Fleets.NOW, false))
+                .contains("driver.certificates", "ConfigMap gpunode-config-old");
+    }
 
-@Test void putsBackWhatMakesTheRevisionAndLeavesThePace() {
+    @Test
+    void putsBackWhatMakesTheRevisionAndLeavesThePace() {
         assertThat(RolloutUndo.patch(current, stored.get(0)))
                 .contains("/metadata/generation", "/spec/driver", "old-secret", "/spec/startupTaint")
                 .doesNotContain("rollout");

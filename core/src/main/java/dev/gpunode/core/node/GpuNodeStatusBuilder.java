@@ -1,5 +1,4 @@
 package dev.gpunode.core.node;
-import dev.gpunode.core.policy.ConfigMapDigest;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Messages;
@@ -10,6 +9,7 @@ import dev.gpunode.api.node.GpuNodeStatus;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.kubevirt.KubeVirtConditions;
+import dev.gpunode.core.policy.ConfigMapDigest;
 import dev.gpunode.core.policy.RememberedRollout;
 import dev.gpunode.core.policy.StackDescription;
 import dev.gpunode.core.rollout.RevisionPinning;
@@ -155,7 +155,10 @@ final class GpuNodeStatusBuilder {
     private StatusReason unassigned(GpuNodePolicy policy) {
         if (!policy.isResolved()) {
             var waiting = "Node " + managed.name() + " waits until the operator has read the policy's ConfigMaps.";
-            return ConfigMapDigest.problemOf(policy).map(it -> StatusReason.of(it.reason(), "Node " + managed.name() + " waits because " + it.message())).orElse(StatusReason.of(Reason.WAITING_FOR_AGENT, waiting));
+            return ConfigMapDigest.problemOf(policy)
+                    .map(it ->
+                            StatusReason.of(it.reason(), "Node " + managed.name() + " waits because " + it.message()))
+                    .orElse(StatusReason.of(Reason.WAITING_FOR_AGENT, waiting));
         }
         var status = policy.getStatus();
         var reason = Condition.find(status.conditions(), Condition.READY).map(ready -> Reason.of(ready.reason()));

@@ -29,9 +29,13 @@ record OperandContext(ResolvedTarget target) {
                 : target.uses(workload);
     }
 
-    boolean partitionsAGpu() { return target.cards().stream().flatMap(card -> card.division().stream()).anyMatch(GpuPartitioning::hasPartitions); }
+    boolean partitionsAGpu() {
+        return target.cards().stream()
+                .flatMap(card -> card.division().stream())
+                .anyMatch(GpuPartitioning::hasPartitions);
+    }
 
-/** Returns what was found on the host. It is known on every node that has workload Container. */
+    /** Returns what was found on the host. It is known on every node that has workload Container. */
     ResolvedStack stack() {
         return Objects.requireNonNull(target.stack());
     }

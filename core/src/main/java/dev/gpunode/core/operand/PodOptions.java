@@ -15,7 +15,7 @@ public record PodOptions(
         @Nullable ImagePullPolicy imagePullPolicy) {
     public static final String DEFAULT_PRIORITY_CLASS = "system-node-critical";
 
-public static final PodOptions NONE = new PodOptions(Map.of(), Map.of(), null, null);
+    public static final PodOptions NONE = new PodOptions(Map.of(), Map.of(), null, null);
 
     static PodOptions of(PodSettings settings) {
         return new PodOptions(
@@ -25,14 +25,19 @@ public static final PodOptions NONE = new PodOptions(Map.of(), Map.of(), null, n
                 settings.imagePullPolicy());
     }
 
-    public String priorityClass() { return Objects.requireNonNullElse(priorityClassName, DEFAULT_PRIORITY_CLASS); }
+    public String priorityClass() {
+        return Objects.requireNonNullElse(priorityClassName, DEFAULT_PRIORITY_CLASS);
+    }
 
-/** Returns the options with the default priority class spelled out, so that {@link #and} counts it as a choice. */
-public PodOptions explicit() { return new PodOptions(labels, annotations, priorityClass(), imagePullPolicy); }
+    /** Returns the options with the default priority class spelled out, so that {@link #and} counts it as a choice. */
+    public PodOptions explicit() {
+        return new PodOptions(labels, annotations, priorityClass(), imagePullPolicy);
+    }
 
-/** Combines the options of two policies that share a DaemonSet. The default priority class wins, and the most eager pull policy. Of two other values, the one that sorts last wins. */
-public PodOptions and(PodOptions other) {
-boolean critical = DEFAULT_PRIORITY_CLASS.equals(priorityClassName) || DEFAULT_PRIORITY_CLASS.equals(other.priorityClassName);
+    /** Combines the options of two policies that share a DaemonSet. The default priority class wins, and the most eager pull policy. Of two other values, the one that sorts last wins. */
+    public PodOptions and(PodOptions other) {
+        boolean critical = DEFAULT_PRIORITY_CLASS.equals(priorityClassName)
+                || DEFAULT_PRIORITY_CLASS.equals(other.priorityClassName);
         return new PodOptions(
                 union(labels, other.labels),
                 union(annotations, other.annotations),

@@ -60,10 +60,17 @@ public record SharingConfig(Sharing settings, Map<String, Integer> replicas) {
 
     /** Returns the parameter that gives an operand the configuration file. */
     static Map<String, String> parameter(OperandContext node) {
-        return of(node.target()).map(config -> Map.of(PARAMETER, config.json(config.settings.failRequestsGreaterThanOne()))).orElse(Map.of()); }
+        return of(node.target())
+                .map(config -> Map.of(PARAMETER, config.json(config.settings.failRequestsGreaterThanOne())))
+                .orElse(Map.of());
+    }
 
-/** Leaves out what only the device plugin reads, because a new MPS control daemon needs a drain. */
-static Map<String, String> daemonParameter(OperandContext node) { return of(node.target()).map(config -> Map.of(PARAMETER, config.json(null))).orElse(Map.of()); }
+    /** Leaves out what only the device plugin reads, because a new MPS control daemon needs a drain. */
+    static Map<String, String> daemonParameter(OperandContext node) {
+        return of(node.target())
+                .map(config -> Map.of(PARAMETER, config.json(null)))
+                .orElse(Map.of());
+    }
 
     static List<OperandFile> files(Operand operand) {
         var json = operand.parameters().get(PARAMETER);
@@ -75,7 +82,8 @@ static Map<String, String> daemonParameter(OperandContext node) { return of(node
         var file = JsonNodeFactory.instance.objectNode().put("version", "v1");
         var sharing = file.putObject("sharing").putObject(settings.usesMps() ? "mps" : "timeSlicing");
         sharing.put("renameByDefault", settings.rename());
-        if (failRequests != null) { sharing.put("failRequestsGreaterThanOne", failRequests);
+        if (failRequests != null) {
+            sharing.put("failRequestsGreaterThanOne", failRequests);
         }
         var resources = sharing.putArray("resources");
         replicas.forEach(

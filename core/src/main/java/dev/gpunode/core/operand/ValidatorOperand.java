@@ -51,15 +51,23 @@ final class ValidatorOperand extends OperandDefinition {
         }
         var command = CanonicalJson.tree(workload).withArrayProperty("command").toString();
         var mps = SharingConfig.of(node.target()).filter(it -> it.settings().usesMps());
-return OperandContext.merge(Map.of("workloadImage", workload.image(), "workloadCommand", command), OperandContext.flag("mig", node.partitionsAGpu()), OperandContext.optional("mps", mps.map(it -> it.advertisedName(SharingConfig.GPU)).orElse(null)));
+        return OperandContext.merge(
+                Map.of("workloadImage", workload.image(), "workloadCommand", command),
+                OperandContext.flag("mig", node.partitionsAGpu()),
+                OperandContext.optional(
+                        "mps",
+                        mps.map(it -> it.advertisedName(SharingConfig.GPU)).orElse(null)));
     }
 
     @Override
     Map<String, String> derivedValues(Operand operand) {
-        // A container that asks for all GPUs does not get the device files of their MIG instances, unless it is privileged.
-var security = operand.isOn("mig") ? "{\"privileged\": true}" : "{\"allowPrivilegeEscalation\": false, \"capabilities\": {\"drop\": [\"ALL\"]}}";
-var marker = operand.isOn(Operand.EXTERNAL_TOOLKIT) ? "toolkit-ready" : "runtime-ready";
-return Map.of("runtimeMarker", marker, "workloadSecurity", security);
+        // A container that asks for all GPUs does not get the device files of their MIG instances, unless it is
+        // privileged.
+        var security = operand.isOn("mig")
+                ? "{\"privileged\": true}"
+                : "{\"allowPrivilegeEscalation\": false, \"capabilities\": {\"drop\": [\"ALL\"]}}";
+        var marker = operand.isOn(Operand.EXTERNAL_TOOLKIT) ? "toolkit-ready" : "runtime-ready";
+        return Map.of("runtimeMarker", marker, "workloadSecurity", security);
     }
 
     @Override

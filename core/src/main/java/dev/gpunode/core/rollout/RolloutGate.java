@@ -1,5 +1,4 @@
 package dev.gpunode.core.rollout;
-import dev.gpunode.core.policy.ConfigMapDigest;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.Remedy;
@@ -10,6 +9,7 @@ import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.Rollout;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.policy.ConfigMapDigest;
 import dev.gpunode.core.policy.RememberedRollout;
 import java.time.Instant;
 import java.util.ArrayList;
@@ -28,9 +28,16 @@ public record RolloutGate(GpuNodePolicy policy, long failedNodes) {
     }
 
     /** Whether the revision is halted, suspended or unapproved, or lacks a ConfigMap. */
-public boolean isClosed() { return isHalted() || rollout().suspend() || isUnapproved() || missingConfigMap().isPresent(); }
+    public boolean isClosed() {
+        return isHalted()
+                || rollout().suspend()
+                || isUnapproved()
+                || missingConfigMap().isPresent();
+    }
 
-private Optional<StatusReason> missingConfigMap() { return ConfigMapDigest.problemOf(policy).filter(problem -> !policy.isResolved() && !policy.leaving()); }
+    private Optional<StatusReason> missingConfigMap() {
+        return ConfigMapDigest.problemOf(policy).filter(problem -> !policy.isResolved() && !policy.leaving());
+    }
 
     /**
      * A revision that has failed on maxFailures nodes reaches no further node.
@@ -105,7 +112,7 @@ private Optional<StatusReason> missingConfigMap() { return ConfigMapDigest.probl
                         requested.equals(policy.revision())
                                 || (!managed.requestsReapply() && RevisionPinning.hasFailed(managed, policy));
                     case OPERAND_REJECTED -> !managed.requestsReapply();
-default -> true;
+                    default -> true;
                 });
     }
 
@@ -118,7 +125,7 @@ default -> true;
             found.add(waits(node, Reason.ROLLOUT_HALTED, cause).with(Remedy.edit("spec.rollout.maxFailures")));
         }
         missingConfigMap().ifPresent(problem -> found.add(waits(node, problem.reason(), problem.message())));
-if (node.isHeld()) {
+        if (node.isHeld()) {
             found.add(onHold(node));
         }
         if (rollout().suspend()) {

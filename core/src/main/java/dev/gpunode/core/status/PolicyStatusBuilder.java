@@ -1,5 +1,4 @@
 package dev.gpunode.core.status;
-import dev.gpunode.core.policy.ConfigMapDigest;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Messages;
@@ -7,13 +6,13 @@ import dev.gpunode.api.Reason;
 import dev.gpunode.api.Remedy;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.hardware.DeviceId;
-import dev.gpunode.api.policy.ConfigMapReferences;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.GpuNodePolicyStatus;
 import dev.gpunode.api.policy.GpuNodePolicyStatus.WaitingNode;
 import dev.gpunode.core.fleet.FleetSummary;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.kubevirt.KubeVirtConditions;
+import dev.gpunode.core.policy.ConfigMapDigest;
 import dev.gpunode.core.policy.PolicySkew;
 import dev.gpunode.core.policy.RememberedRollout;
 import dev.gpunode.core.rollout.RevisionPinning;

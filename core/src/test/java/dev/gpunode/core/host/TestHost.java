@@ -46,7 +46,7 @@ public final class TestHost {
 
     public final List<HostProcess> processes = new ArrayList<>();
     public final Map<String, String> markers = new HashMap<>();
-public int hiddenProcesses;
+    public int hiddenProcesses;
     public final Map<PciAddress, String> overrides = new HashMap<>();
     public final Map<PciAddress, Boolean> unbindLocks = new HashMap<>();
     public final Map<String, Set<Allocation>> allocations = new HashMap<>();
@@ -163,7 +163,9 @@ public int hiddenProcesses;
                 vfioInstalled,
                 driverVersion,
                 installed,
-                container, Map.copyOf(markers), deviceFiles,
+                container,
+                Map.copyOf(markers),
+                deviceFiles,
                 console,
                 new TreeMap<>(vgpus),
                 new TreeMap<>(mig),

@@ -7,15 +7,14 @@ import dev.gpunode.api.policy.FieldDisruptions;
 import dev.gpunode.api.policy.GpuNodePolicySpec;
 import dev.gpunode.api.policy.PodSettings;
 import java.lang.reflect.RecordComponent;
-import java.util.Map;
 import java.util.Arrays;
-import java.util.stream.Stream;
-import org.junit.jupiter.params.provider.MethodSource;
+import java.util.Map;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.MethodSource;
 
 /** Checks every definition in the catalog, including those that are added later. */
 class OperandKindTest {

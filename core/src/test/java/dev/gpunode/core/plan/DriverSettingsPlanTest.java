@@ -2,17 +2,17 @@ package dev.gpunode.core.plan;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.CsvSource;
 import dev.gpunode.api.Reason;
-import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.cluster.OperandPod;
+import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.host.DriverSupport;
 import dev.gpunode.core.host.DriverSupport.NetworkDriver;
 import dev.gpunode.core.operand.OperandKind;
 import java.util.List;
 import java.util.Map;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 /** The driver's configuration, GPUDirect, pod options and the validation workload, as the planner sees them. */
 class DriverSettingsPlanTest extends PlanFixture {
@@ -47,15 +47,26 @@ class DriverSettingsPlanTest extends PlanFixture {
         run(MANAGED);
         addPod("job", PodView.Use.GPU_POD, "nvidia.com/gpu=GPU-0");
 
-        assertThat(transition(MANAGED + "\ndevicePlugin: {podLabels: {team: ml}}").scope().gpus()).isEmpty();
+        assertThat(transition(MANAGED + "\ndevicePlugin: {podLabels: {team: ml}}")
+                        .scope()
+                        .gpus())
+                .isEmpty();
     }
 
     @ParameterizedTest
-    @CsvSource({"NOT_LOADED, true, mlx5_core", "NOT_LOADED, false, Network Operator", "LOADED, false, hostMofed", "LOADED, true,", "READY_IN_CONTAINER, false,", "NO_ADAPTER, false,"})
+    @CsvSource({
+        "NOT_LOADED, true, mlx5_core",
+        "NOT_LOADED, false, Network Operator",
+        "LOADED, false, hostMofed",
+        "LOADED, true,",
+        "READY_IN_CONTAINER, false,",
+        "NO_ADAPTER, false,"
+    })
     void rdmaWaitsForTheNetworkDriverBeforeAnythingIsEvicted(NetworkDriver state, boolean onHost, String words) {
         networkDriver(state);
 
-        var blockers = plan(driver("rdma: {enabled: true, hostMofed: " + onHost + "}")).blockers();
+        var blockers =
+                plan(driver("rdma: {enabled: true, hostMofed: " + onHost + "}")).blockers();
 
         if (words == null) {
             assertThat(blockers).isEmpty();
@@ -83,10 +94,18 @@ class DriverSettingsPlanTest extends PlanFixture {
     @Test
     void gpuDirectModulesAreUnloadedBeforeTheDriver() {
         run(driver("gds: {enabled: true}, gdrcopy: {enabled: true}"));
-        host.module("nvidia_fs", 0).module("gdrdrv", 0).module("nvidia_uvm", 0).module("nvidia", 3, "nvidia_uvm", "gdrdrv");
+        host.module("nvidia_fs", 0)
+                .module("gdrdrv", 0)
+                .module("nvidia_uvm", 0)
+                .module("nvidia", 3, "nvidia_uvm", "gdrdrv");
 
-        assertThat(hostSteps(MANAGED)).filteredOn(step -> step.startsWith("UnloadModule"))
-                .containsExactly("UnloadModule nvidia_fs", "UnloadModule gdrdrv", "UnloadModule nvidia_uvm", "UnloadModule nvidia");
+        assertThat(hostSteps(MANAGED))
+                .filteredOn(step -> step.startsWith("UnloadModule"))
+                .containsExactly(
+                        "UnloadModule nvidia_fs",
+                        "UnloadModule gdrdrv",
+                        "UnloadModule nvidia_uvm",
+                        "UnloadModule nvidia");
     }
 
     @Test
@@ -95,7 +114,10 @@ class DriverSettingsPlanTest extends PlanFixture {
 
         twoGpusOnHostDriver();
         assertThat(warnings(MANAGED)).isEmpty();
-        assertOnly(warnings(driver("moduleParameters: {nvidia: {A: 1}}, gds: {enabled: true}")), Reason.SETTING_IGNORED, "gds, moduleParameters");
+        assertOnly(
+                warnings(driver("moduleParameters: {nvidia: {A: 1}}, gds: {enabled: true}")),
+                Reason.SETTING_IGNORED,
+                "gds, moduleParameters");
     }
 
     @Test
@@ -104,6 +126,10 @@ class DriverSettingsPlanTest extends PlanFixture {
         setPod(OperandKind.VALIDATOR, false, 3, new OperandPod.Check(1, "out of memory", true));
 
         assertThat(readiness().markers()).doesNotContainKey("toolkit-ready");
-        assertOnly(readiness().unavailableReason(Map.of()).stream().toList(), Reason.VALIDATION_FAILED, "spec.validation", "out of memory");
+        assertOnly(
+                readiness().unavailableReason(Map.of()).stream().toList(),
+                Reason.VALIDATION_FAILED,
+                "spec.validation",
+                "out of memory");
     }
 }

@@ -2,24 +2,22 @@ package dev.gpunode.core.plan;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.CsvSource;
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.host.Mig;
 import dev.gpunode.core.nvidia.MigInstance;
 import dev.gpunode.core.nvidia.MigProfile;
-import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.core.operand.OperandKind;
-import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.plan.state.Intent;
-import dev.gpunode.core.plan.step.Step;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 /** What a change of sharing evicts, and when a node that shares its GPUs is ready. */
 class SharingPlanTest extends PlanFixture {
@@ -33,7 +31,10 @@ class SharingPlanTest extends PlanFixture {
 
     private List<String> evictedBy(String policy) {
         var request = transition(policy).scope().request("r");
-        return pods.stream().filter(pod -> pod.isInScopeOf(request)).map(PodView::name).toList();
+        return pods.stream()
+                .filter(pod -> pod.isInScopeOf(request))
+                .map(PodView::name)
+                .toList();
     }
 
     private void addPods(String replicas) {
@@ -43,8 +44,11 @@ class SharingPlanTest extends PlanFixture {
     }
 
     private void inMigMode(String address, String profile) {
-        var instances = List.of(new MigInstance(1, profile, 0, List.of(profile)), new MigInstance(2, profile, 1, List.of(profile)));
-        host.mig.put(PciAddress.parse(address), new Mig.Capable(true, true, MigProfile.knownFor(DeviceId.parse(H100)), instances, Set.of()));
+        var instances = List.of(
+                new MigInstance(1, profile, 0, List.of(profile)), new MigInstance(2, profile, 1, List.of(profile)));
+        host.mig.put(
+                PciAddress.parse(address),
+                new Mig.Capable(true, true, MigProfile.knownFor(DeviceId.parse(H100)), instances, Set.of()));
     }
 
     @ParameterizedTest
@@ -85,7 +89,10 @@ class SharingPlanTest extends PlanFixture {
     void readinessExpectsExactlyTheDevicesTimesTheReplicas(long advertised, boolean ready) {
         run(SLICED);
 
-        assertThat(readiness().unavailableReason(Map.of("nvidia.com/gpu", advertised)).isEmpty()).isEqualTo(ready);
+        assertThat(readiness()
+                        .unavailableReason(Map.of("nvidia.com/gpu", advertised))
+                        .isEmpty())
+                .isEqualTo(ready);
     }
 
     @Test
@@ -93,21 +100,32 @@ class SharingPlanTest extends PlanFixture {
         inMigMode(SECOND, "1g.10gb+me");
         run("sharing: {strategy: TimeSlicing, replicas: 3, rename: true, resources: {nvidia.com/gpu: 1}}");
 
-        assertThat(readiness().unavailableReason(Map.of("nvidia.com/gpu", 1L, "nvidia.com/mig-1g.10gb.me.shared", 6L))).isEmpty();
-        assertOnly(readiness().unavailableReason(Map.of("nvidia.com/gpu", 7L)).stream().toList(), Reason.NOT_ADVERTISED, "6x nvidia.com/mig-1g.10gb.me.shared");
+        assertThat(readiness().unavailableReason(Map.of("nvidia.com/gpu", 1L, "nvidia.com/mig-1g.10gb.me.shared", 6L)))
+                .isEmpty();
+        assertOnly(
+                readiness().unavailableReason(Map.of("nvidia.com/gpu", 7L)).stream()
+                        .toList(),
+                Reason.NOT_ADVERTISED,
+                "6x nvidia.com/mig-1g.10gb.me.shared");
     }
 
     @Test
     void theMpsDaemonStartsAfterTheValidatorAndBeforeThePlugin() {
         run("");
 
-        assertThat(transition(MPS).steps()).map(step -> step.action() + " " + step.subject().split(" ")[0])
-                .containsSubsequence("Deploy mps-control-daemon", "AwaitReady mps-control-daemon", "Deploy device-plugin");
+        assertThat(transition(MPS).steps())
+                .map(step -> step.action() + " " + step.subject().split(" ")[0])
+                .containsSubsequence(
+                        "Deploy mps-control-daemon", "AwaitReady mps-control-daemon", "Deploy device-plugin");
         run(MPS);
         assertThat(readiness().markers()).containsKey("mps-ready");
         setPod(OperandKind.MPS_CONTROL_DAEMON, false, 0, null);
         assertThat(readiness().markers()).doesNotContainKey("mps-ready");
-        assertOnly(readiness().unavailableReason(Map.of("nvidia.com/gpu", 8L)).stream().toList(), Reason.OPERAND_NOT_READY, "mps-control-daemon");
+        assertOnly(
+                readiness().unavailableReason(Map.of("nvidia.com/gpu", 8L)).stream()
+                        .toList(),
+                Reason.OPERAND_NOT_READY,
+                "mps-control-daemon");
     }
 
     @ParameterizedTest
@@ -130,10 +148,14 @@ class SharingPlanTest extends PlanFixture {
         run(TAKE_OVER + MPS + SECOND_FOR_VMS);
         addPods("0.0");
         host.bind(SECOND, "nvidia");
-        assertThat(GrantRequirement.of(Intent.REAPPLY, transition(planner().toReapply(past.applied())), WHERE, false).isNeeded()).isFalse();
+        assertThat(GrantRequirement.of(Intent.REAPPLY, transition(planner().toReapply(past.applied())), WHERE, false)
+                        .isNeeded())
+                .isFalse();
 
         host.markers.put("mps-ready", "");
-        assertThat(GrantRequirement.of(Intent.REAPPLY, transition(planner().toReapply(past.applied())), WHERE, false).isNeeded()).isTrue();
+        assertThat(GrantRequirement.of(Intent.REAPPLY, transition(planner().toReapply(past.applied())), WHERE, false)
+                        .isNeeded())
+                .isTrue();
     }
 
     @Test

@@ -2,9 +2,6 @@ package dev.gpunode.core.policy;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.CsvSource;
 import dev.gpunode.api.policy.ConfigMapReferences;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.input.PolicyFile;
@@ -13,15 +10,21 @@ import io.fabric8.kubernetes.api.model.ConfigMapBuilder;
 import java.nio.charset.StandardCharsets;
 import java.util.HashMap;
 import java.util.Map;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 /** How the contents of ConfigMaps become part of a revision. */
 class ConfigMapDigestTest {
     private static final String CERTIFICATES = "driver: {certificates: {configMap: files}}";
 
-    private final Map<String, Map<String, String>> configMaps = new HashMap<>(Map.of("files", Map.of("a.crt", "A", "b.crt", "B")));
+    private final Map<String, Map<String, String>> configMaps =
+            new HashMap<>(Map.of("files", Map.of("a.crt", "A", "b.crt", "B")));
 
     private GpuNodePolicy resolved(String settings) {
-        var text = "apiVersion: gpunode.dev/v1alpha1\nkind: GpuNodePolicy\nmetadata: {name: p}\nspec: {nodeSelector: {allNodes: true}, workload: Container, " + settings + "}";
+        var text =
+                "apiVersion: gpunode.dev/v1alpha1\nkind: GpuNodePolicy\nmetadata: {name: p}\nspec: {nodeSelector: {allNodes: true}, workload: Container, "
+                        + settings + "}";
         var policy = PolicyFile.parse(text.getBytes(StandardCharsets.UTF_8));
         var copies = ConfigMapReferences.in(policy.getSpec().target().software()).stream()
                 .map(reference -> ConfigMapDigest.copyFor(reference, digest(reference.name()), "ns"));
@@ -29,7 +32,11 @@ class ConfigMapDigestTest {
     }
 
     private ConfigMapDigest digest(String name) {
-        var configMap = new ConfigMapBuilder().withNewMetadata().withName(name).endMetadata().withData(configMaps.get(name));
+        var configMap = new ConfigMapBuilder()
+                .withNewMetadata()
+                .withName(name)
+                .endMetadata()
+                .withData(configMaps.get(name));
         return configMaps.containsKey(name) ? ConfigMapDigest.of(configMap.build()) : null;
     }
 
@@ -75,7 +82,13 @@ class ConfigMapDigestTest {
         var before = resolved(settings);
         configMaps.put("later", Map.of("HTTPS_PROXY", "proxy"));
 
-        assertThat(before.resolvedSpec().driver().envFrom().get(0).configMapRef().name()).startsWith(ConfigMapDigest.COPY_PREFIX);
+        assertThat(before.resolvedSpec()
+                        .driver()
+                        .envFrom()
+                        .get(0)
+                        .configMapRef()
+                        .name())
+                .startsWith(ConfigMapDigest.COPY_PREFIX);
         assertThat(resolved(settings).revision()).isNotEqualTo(before.revision());
     }
 
@@ -86,15 +99,22 @@ class ConfigMapDigestTest {
         configMaps.put(files.configMap(), configMaps.get("files"));
 
         assertThat(files.keys()).containsExactly("a.crt", "b.crt");
-        assertThat(resolved("driver: {certificates: {configMap: " + files.configMap() + ", keys: [a.crt, b.crt]}}").revision()).isEqualTo(policy.revision());
+        assertThat(resolved("driver: {certificates: {configMap: " + files.configMap() + ", keys: [a.crt, b.crt]}}")
+                        .revision())
+                .isEqualTo(policy.revision());
     }
 
     @Test
     void anEarlierRevisionNamesItsOwnConfigMapOnlyWhileThatIsUnchanged() {
         var earlier = resolved(CERTIFICATES);
-        assertThat(ConfigMapReferences.unresolve(earlier.resolvedSpec(), earlier.getStatus().configMaps())).isEqualTo(earlier.getSpec());
+        assertThat(ConfigMapReferences.unresolve(
+                        earlier.resolvedSpec(), earlier.getStatus().configMaps()))
+                .isEqualTo(earlier.getSpec());
 
         configMaps.put("files", Map.of("a.crt", "edited"));
-        assertThat(ConfigMapReferences.unresolve(earlier.resolvedSpec(), resolved(CERTIFICATES).getStatus().configMaps())).isEqualTo(earlier.resolvedSpec());
+        assertThat(ConfigMapReferences.unresolve(
+                        earlier.resolvedSpec(),
+                        resolved(CERTIFICATES).getStatus().configMaps()))
+                .isEqualTo(earlier.resolvedSpec());
     }
 }

@@ -16,7 +16,8 @@ public record ConfigMapReference(
         @JsonPropertyDescription("If true, the ConfigMap or the key need not exist.")
         boolean optional,
 
-@JsonPropertyDescription("If true, each key becomes a file. If false, it becomes a variable.") boolean files) {
+        @JsonPropertyDescription("If true, each key becomes a file. If false, it becomes a variable.")
+        boolean files) {
 
     public ConfigMapReference {
         keys = Objects.requireNonNullElse(keys, List.of());

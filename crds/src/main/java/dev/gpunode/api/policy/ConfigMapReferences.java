@@ -20,9 +20,9 @@ public final class ConfigMapReferences {
             Caffeine.newBuilder().maximumSize(64).executor(Runnable::run).build(Resolution::apply);
 
     /** gpunode runs no pod for an operand with one of these sources, so its ConfigMaps need not exist. */
-private static final List<String> NOT_OURS = List.of("Host", "External", "None");
+    private static final List<String> NOT_OURS = List.of("Host", "External", "None");
 
-private ConfigMapReferences() {}
+    private ConfigMapReferences() {}
 
     /** One object in the JSON of a spec that names a ConfigMap. */
     private record Site(ObjectNode object, ConfigMapReference reference) {
@@ -80,7 +80,9 @@ private ConfigMapReferences() {}
     private static List<Site> sitesIn(JsonNode spec) {
         var sites = new ArrayList<Site>();
         for (var operand : spec) {
-if (NOT_OURS.contains(operand.path("source").asText())) { continue; }
+            if (NOT_OURS.contains(operand.path("source").asText())) {
+                continue;
+            }
             for (var field : List.of("repositories", "certificates", "counters")) {
                 if (operand.path(field) instanceof ObjectNode files) {
                     var listed = files.path("keys")

@@ -1,7 +1,7 @@
 package dev.gpunode.api.policy;
 
-import com.fasterxml.jackson.annotation.JsonIgnore;
 import com.fasterxml.jackson.annotation.JsonClassDescription;
+import com.fasterxml.jackson.annotation.JsonIgnore;
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.skew.HasUnknownFields;

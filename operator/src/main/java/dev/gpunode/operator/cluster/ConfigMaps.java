@@ -1,10 +1,10 @@
 package dev.gpunode.operator.cluster;
-import io.fabric8.kubernetes.api.model.ConfigMap;
 
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.policy.ConfigMapCopy;
 import dev.gpunode.core.policy.ConfigMapDigest;
 import dev.gpunode.runtime.ApiClients;
+import io.fabric8.kubernetes.api.model.ConfigMap;
 import io.fabric8.kubernetes.api.model.ConfigMapBuilder;
 import io.fabric8.kubernetes.client.KubernetesClient;
 
@@ -16,9 +16,13 @@ record ConfigMaps(KubernetesClient client, String namespace) {
                 .inNamespace(namespace)
                 .withName(wanted.source().name())
                 .get();
-        if (!wanted.equals(ConfigMapDigest.copyFor(wanted.source(), source == null ? null : ConfigMapDigest.of(source), namespace))) { return false; }
-var contents = source == null ? new ConfigMap() : source;
-contents.getData().keySet().retainAll(wanted.keys()); contents.getBinaryData().keySet().retainAll(wanted.keys());
+        if (!wanted.equals(ConfigMapDigest.copyFor(
+                wanted.source(), source == null ? null : ConfigMapDigest.of(source), namespace))) {
+            return false;
+        }
+        var contents = source == null ? new ConfigMap() : source;
+        contents.getData().keySet().retainAll(wanted.keys());
+        contents.getBinaryData().keySet().retainAll(wanted.keys());
         var copy = new ConfigMapBuilder()
                 .withNewMetadata()
                 .withNamespace(namespace)
@@ -27,7 +31,8 @@ contents.getData().keySet().retainAll(wanted.keys()); contents.getBinaryData().k
                 .addToLabels(ConfigMapDigest.COPY_LABEL, "true")
                 .endMetadata()
                 .withImmutable()
-                .withData(contents.getData()).withBinaryData(contents.getBinaryData());
+                .withData(contents.getData())
+                .withBinaryData(contents.getBinaryData());
         ApiClients.writeUnlessStale(() -> client.resource(copy.build()).create());
         return true;
     }

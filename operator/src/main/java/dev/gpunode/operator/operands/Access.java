@@ -22,7 +22,8 @@ public record Access(
     public static final Access NONE = new Access(List.of(), List.of(), null);
 
     public static Access of(Operand operand) {
-        return new Access(operand.pullSecrets(), operand.tolerations(), operand.options().explicit());
+        return new Access(
+                operand.pullSecrets(), operand.tolerations(), operand.options().explicit());
     }
 
     /** The result is empty if the annotation is missing or damaged. The operator then writes it again. */

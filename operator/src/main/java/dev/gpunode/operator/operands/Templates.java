@@ -1,11 +1,11 @@
 package dev.gpunode.operator.operands;
-import com.fasterxml.jackson.core.JsonProcessingException;
-import dev.gpunode.api.CanonicalJson;
 
+import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import com.fasterxml.jackson.databind.node.TextNode;
+import dev.gpunode.api.CanonicalJson;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.PodTemplate;
 import io.fabric8.kubernetes.api.model.PodSpec;
@@ -58,9 +58,15 @@ final class Templates {
         return node;
     }
 
-    private static JsonNode parse(String json) { try { return CanonicalJson.readTree(json); } catch (JsonProcessingException e) { throw new UncheckedIOException(e); } }
+    private static JsonNode parse(String json) {
+        try {
+            return CanonicalJson.readTree(json);
+        } catch (JsonProcessingException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
 
-private static boolean isSet(JsonNode name, Map<String, String> values) {
+    private static boolean isSet(JsonNode name, Map<String, String> values) {
         return !values.getOrDefault(name.asText(), "false").equals("false");
     }
 

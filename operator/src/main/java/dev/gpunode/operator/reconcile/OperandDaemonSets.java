@@ -11,7 +11,6 @@ import dev.gpunode.operator.operands.StalePulls;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
@@ -113,7 +112,10 @@ public final class OperandDaemonSets {
             cluster.createOperandSet(operand);
         } else if (live != null
                 && !(isCurrent(live, operand) && Access.of(operand).covers(live.accessOrNone()))) {
-            if (!live.accessOrNone().options().priorityClass().equals(operand.options().priorityClass())) {
+            if (!live.accessOrNone()
+                    .options()
+                    .priorityClass()
+                    .equals(operand.options().priorityClass())) {
                 // The API server accepts a DaemonSet with an unknown class, and then refuses each of its pods.
                 cluster.dryRunPod(mayCreate ? operand : operand.withEnv(List.of()));
             }

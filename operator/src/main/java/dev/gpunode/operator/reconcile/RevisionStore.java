@@ -101,9 +101,14 @@ public final class RevisionStore {
     public void recordRevision(GpuNodePolicy policy, Instant now) {
         if (!policy.leaving() && PolicySkew.of(policy).isEmpty()) {
             synchronized (recording) {
-// An edit of a ConfigMap is no new generation, so only the cache shows that this copy of the policy is out of date.
-var copies = cache.policy(policy.name()).orElse(policy).getStatus().configMaps();
-if (copies.equals(policy.getStatus().configMaps())) { historyOf(policy.name()).next(policy, now).ifPresent(next -> write(next, cluster::create)); } }
+                // An edit of a ConfigMap is no new generation, so only the cache shows that this copy of the policy is
+                // out of date.
+                var copies =
+                        cache.policy(policy.name()).orElse(policy).getStatus().configMaps();
+                if (copies.equals(policy.getStatus().configMaps())) {
+                    historyOf(policy.name()).next(policy, now).ifPresent(next -> write(next, cluster::create));
+                }
+            }
         }
     }
 

@@ -1,5 +1,4 @@
 package dev.gpunode.operator.operands;
-import dev.gpunode.api.policy.GpuNodePolicySpec;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.entry;
@@ -11,6 +10,7 @@ import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.ResolvedStack;
 import dev.gpunode.api.node.ResolvedTarget;
+import dev.gpunode.api.policy.GpuNodePolicySpec;
 import dev.gpunode.api.policy.Source;
 import dev.gpunode.api.policy.Workload;
 import dev.gpunode.core.TestApi;
@@ -77,13 +77,22 @@ class OperandPodsTest {
                 .forEach(
                         kind -> policy.withObject("/spec/" + kind.policyField()).put("source", "Managed"));
         var plain = PolicyFile.parse(policy).getSpec();
-policy.withObject("/spec/sharing").put("strategy", "Mps").put("replicas", 2);
-var shared = PolicyFile.parse(policy).getSpec();
-return Stream.of(operands(plain, Workload.PASSTHROUGH), operands(plain, Workload.VGPU), operands(shared, Workload.CONTAINER)).flatMap(List::stream).toList(); }
+        policy.withObject("/spec/sharing").put("strategy", "Mps").put("replicas", 2);
+        var shared = PolicyFile.parse(policy).getSpec();
+        return Stream.of(
+                        operands(plain, Workload.PASSTHROUGH),
+                        operands(plain, Workload.VGPU),
+                        operands(shared, Workload.CONTAINER))
+                .flatMap(List::stream)
+                .toList();
+    }
 
-private List<Operand> operands(GpuNodePolicySpec spec, Workload workload) {
-var card = ResolvedTarget.Card.fromPolicy(PciAddress.parse("41:00.0"), DeviceId.parse("2330"), workload, List.of());
-return Operand.allOf(TemplateVersions.OF_THIS_RELEASE.assign(null, ResolvedTarget.draft(Assignment.of("p", spec), List.of(card), stack))); }
+    private List<Operand> operands(GpuNodePolicySpec spec, Workload workload) {
+        var card = ResolvedTarget.Card.fromPolicy(
+                PciAddress.parse("41:00.0"), DeviceId.parse("2330"), workload, List.of());
+        return Operand.allOf(TemplateVersions.OF_THIS_RELEASE.assign(
+                null, ResolvedTarget.draft(Assignment.of("p", spec), List.of(card), stack)));
+    }
 
     private DaemonSet set(OperandKind kind) {
         return new OperandPods("ns", registry)

@@ -2,8 +2,6 @@ package dev.gpunode.operator.reconcile;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.extension.RegisterExtension;
 import dev.gpunode.api.policy.ConfigMapCopy;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.GpuNodePolicySpec;
@@ -16,6 +14,8 @@ import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
 
 class ConfigMapCopierTest {
     @RegisterExtension
@@ -38,7 +38,12 @@ class ConfigMapCopierTest {
             """.getBytes(StandardCharsets.UTF_8));
 
     private void write(String certificate) {
-        var configMap = new ConfigMapBuilder().withNewMetadata().withNamespace("gpunode").withName("files").endMetadata().withData(Map.of("ca", certificate, "other", "x"));
+        var configMap = new ConfigMapBuilder()
+                .withNewMetadata()
+                .withNamespace("gpunode")
+                .withName("files")
+                .endMetadata()
+                .withData(Map.of("ca", certificate, "other", "x"));
         api.client.resource(configMap.build()).createOr(existing -> existing.update());
     }
 
@@ -67,7 +72,8 @@ class ConfigMapCopierTest {
         write("second");
         var second = reconcile().copy();
 
-        var copy = api.client.configMaps().inNamespace("gpunode").withName(first).require();
+        var copy =
+                api.client.configMaps().inNamespace("gpunode").withName(first).require();
         assertThat(copy.getData()).isEqualTo(Map.of("ca", "first"));
         assertThat(copy.getImmutable()).isTrue();
 
@@ -96,7 +102,8 @@ class ConfigMapCopierTest {
 
         assertThat(reconcile().problem()).contains("gpunode/files does not exist");
         assertThat(policy.revision()).isEqualTo(revision);
-        assertThat(ConfigMapDigest.problemOf(policy).orElseThrow().message()).endsWith("The nodes keep its earlier contents.");
+        assertThat(ConfigMapDigest.problemOf(policy).orElseThrow().message())
+                .endsWith("The nodes keep its earlier contents.");
     }
 
     @Test
