@@ -1,4 +1,5 @@
 package dev.gpunode.core.input;
+import dev.gpunode.api.policy.InvalidFieldException;
 
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.databind.JsonMappingException;
@@ -122,8 +123,10 @@ public final class PolicyFile {
                     path.append(part.getFieldName() == null ? "[" + part.getIndex() + "]" : "." + part.getFieldName());
                 }
             }
-            var problem =
-                    e.getCause() == null ? e.getOriginalMessage() : e.getCause().getMessage();
+            if (e.getCause() instanceof InvalidFieldException invalid) {
+ path.append('.').append(invalid.field());
+}
+var problem = e.getCause() == null ? e.getOriginalMessage() : e.getCause().getMessage();
             throw new BadInputException(path + ": " + problem);
         }
     }

@@ -55,7 +55,7 @@ public record AddOnSettings(
         imagePullSecrets = Objects.requireNonNullElse(imagePullSecrets, List.of());
         env = Objects.requireNonNullElse(env, List.of());
         envFrom = envFrom == null || envFrom.isEmpty() ? null : envFrom;
-        podLabels = KeySyntax.POD_METADATA.check(podLabels);
-        podAnnotations = KeySyntax.POD_METADATA.check(podAnnotations);
+        podLabels = KeySyntax.POD_METADATA.check("podLabels", podLabels);
+        podAnnotations = KeySyntax.POD_METADATA.check("podAnnotations", podAnnotations);
     }
 }

@@ -101,11 +101,11 @@ public record DriverSettings(
         imagePullSecrets = Objects.requireNonNullElse(imagePullSecrets, List.of());
         env = Objects.requireNonNullElse(env, List.of());
         envFrom = envFrom == null || envFrom.isEmpty() ? null : envFrom;
-        podLabels = KeySyntax.POD_METADATA.check(podLabels);
-        podAnnotations = KeySyntax.POD_METADATA.check(podAnnotations);
-        moduleParameters = KeySyntax.MODULE.check(moduleParameters);
+        podLabels = KeySyntax.POD_METADATA.check("podLabels", podLabels);
+        podAnnotations = KeySyntax.POD_METADATA.check("podAnnotations", podAnnotations);
+        moduleParameters = KeySyntax.MODULE.check("moduleParameters", moduleParameters);
         if (moduleParameters != null) {
-            moduleParameters.values().forEach(KeySyntax.MODULE_PARAMETER::check);
+            moduleParameters.values().forEach(values -> KeySyntax.MODULE_PARAMETER.check("moduleParameters", values));
         }
     }
 

@@ -35,13 +35,13 @@ enum KeySyntax {
     }
 
     /** Returns the map if its keys are valid. An empty map becomes null, so that it is not part of the revision. */
-    <V> @Nullable Map<String, V> check(@Nullable Map<String, V> map) {
+    <V> @Nullable Map<String, V> check(String field, @Nullable Map<String, V> map) {
         if (map == null || map.isEmpty()) {
             return null;
         }
         for (var key : map.keySet()) {
             if (!allowed.matcher(key).matches() || reserved.matcher(key).matches()) {
-                throw new IllegalArgumentException(message);
+                throw new InvalidFieldException(field, message);
             }
         }
         return map;
