@@ -1,5 +1,4 @@
 package dev.gpunode.core.input;
-import dev.gpunode.api.policy.InvalidFieldException;
 
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.databind.JsonMappingException;
@@ -9,6 +8,7 @@ import dev.gpunode.api.Messages;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.GpuNodePolicySpec;
+import dev.gpunode.api.policy.InvalidFieldException;
 import dev.gpunode.api.policy.PolicyRule;
 import io.fabric8.kubernetes.api.model.ObjectMetaBuilder;
 import java.io.IOException;
@@ -124,9 +124,10 @@ public final class PolicyFile {
                 }
             }
             if (e.getCause() instanceof InvalidFieldException invalid) {
- path.append('.').append(invalid.field());
-}
-var problem = e.getCause() == null ? e.getOriginalMessage() : e.getCause().getMessage();
+                path.append('.').append(invalid.field());
+            }
+            var problem =
+                    e.getCause() == null ? e.getOriginalMessage() : e.getCause().getMessage();
             throw new BadInputException(path + ": " + problem);
         }
     }

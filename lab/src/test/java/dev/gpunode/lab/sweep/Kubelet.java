@@ -11,6 +11,7 @@ import dev.gpunode.lab.simulator.kubelet.KubeletClock;
 import dev.gpunode.lab.simulator.kubelet.Program;
 import dev.gpunode.lab.simulator.operands.DeviceHolder;
 import dev.gpunode.lab.simulator.operands.SimulatedOperand;
+import dev.gpunode.lab.simulator.operands.Validation;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -37,6 +38,7 @@ final class Kubelet implements KubeletClock {
     private final SimNode node;
     private final Controllers controllers;
     private final Alarm alarm;
+    private final SimulatedOperand.Node machine;
     private final Map<String, PodWorker> pods = new TreeMap<>();
     private long slowUntil;
     private long agentUnreadyUntil;
@@ -50,6 +52,13 @@ final class Kubelet implements KubeletClock {
         devices = new Devices(node.host);
         controllers = new Controllers(world, node);
         alarm = new Alarm(time, this::sync);
+        machine = new SimulatedOperand.Node(
+                node.name,
+                node.host,
+                devices.manager,
+                this,
+                BackOff.KUBERNETES,
+                image -> world.pulls.pull(node.name, image));
     }
 
     @Override
@@ -99,7 +108,7 @@ final class Kubelet implements KubeletClock {
     }
 
     void powerOff() {
-        pods.values().forEach(pod -> pod.lifecycle.powerOff());
+        pods.values().forEach(PodWorker::powerOff);
         driverStackStarts = 0;
     }
 
@@ -171,6 +180,14 @@ final class Kubelet implements KubeletClock {
                             "pod " + view.name() + " exits: " + message.strip().replace('\n', ' ')));
         }
 
+        void powerOff() {
+            lifecycle.powerOff();
+        }
+
+        void terminate() {
+            lifecycle.terminate();
+        }
+
         PodView status() {
             return view;
         }
@@ -188,7 +205,7 @@ final class Kubelet implements KubeletClock {
 
         final void remove() {
             time.tell(() -> "pod " + view.name() + " is gone");
-            lifecycle.terminate();
+            terminate();
             devices.release(view.uid());
             pods.remove(view.name());
             world.cluster.removePod(node.name, view.name());
@@ -229,24 +246,49 @@ final class Kubelet implements KubeletClock {
         private final OperandKind kind;
         private final Programs.Template template;
         private final SimulatedOperand operand;
+        private boolean initialized;
 
         OperandWorker(PodView view, Operand definition) {
             super(view);
             kind = definition.kind();
             template = Programs.templateOf(definition);
-            operand = new SimulatedOperand(node.host, devices.manager, Kubelet.this, template.spec(), view.uid());
+            operand = new SimulatedOperand(machine, template.spec(), view.uid(), world.cluster.configMaps);
         }
 
         @Override
         public boolean pullImages() {
-            return template.images().stream().allMatch(image -> world.pulls.pull(node.name, image));
+            return template.images().stream().allMatch(machine.pulls());
+        }
+
+        @Override
+        void advance() {
+            super.advance();
+            if (initialized) {
+                operand.sidecars().forEach(ContainerLifecycle::advance);
+            }
+        }
+
+        @Override
+        void powerOff() {
+            super.powerOff();
+            operand.sidecars().forEach(ContainerLifecycle::powerOff);
+            initialized = false;
+        }
+
+        @Override
+        void terminate() {
+            super.terminate();
+            operand.sidecars().forEach(ContainerLifecycle::terminate);
         }
 
         @Override
         public Optional<Program> start() {
-            if (!template.markers().stream().allMatch(node.host::exists)) {
+            if (!template.markers().stream().allMatch(node.host::exists)
+                    || !operand.canStart()
+                    || (!initialized && operand.awaitsNetworkDriver())) {
                 return Optional.empty();
             }
+            initialized = true;
             boolean isDriverStack = !kind.isAddOn() && kind != OperandKind.VALIDATOR;
             var program = operand.start(
                     isDriverStack
@@ -261,16 +303,22 @@ final class Kubelet implements KubeletClock {
         @Override
         PodView status() {
             var created = view.operand();
-            var check =
-                    operand.validation().map(result -> new OperandPod.Check(result.exitCode(), result.output(), false));
+            var check = operand.validations().stream()
+                    .reduce((earlier, later) -> later)
+                    .map(result -> new OperandPod.Check(
+                            result.exitCode(),
+                            result.output(),
+                            result.container().equals(Validation.WORKLOAD)));
+            var sidecars = operand.sidecars();
+            boolean ready = lifecycle.isReady() && sidecars.stream().allMatch(ContainerLifecycle::isReady);
             var state = new OperandPod(
                     created.kind(),
                     created.revision(),
-                    lifecycle.isReady(),
-                    lifecycle.restarts(),
+                    ready,
+                    sidecars.stream().mapToInt(ContainerLifecycle::restarts).reduce(lifecycle.restarts(), Math::max),
                     waitingReason(),
                     created.createdAt(),
-                    lifecycle.readySince(),
+                    ready ? lifecycle.readySince() : null,
                     check.orElse(null),
                     List.of());
             return Pods.of(view.name(), view.uid(), view.use(), view.gates(), state);

@@ -52,6 +52,8 @@ final class MemoryCluster {
         default void operandSet(String name, OperandDaemonSet after) {}
 
         default void agentSet() {}
+
+        default void configMap(String name, MemoryConfigMaps.Stored after) {}
     }
 
     final Map<String, NodeView> nodes = new TreeMap<>();
@@ -68,6 +70,9 @@ final class MemoryCluster {
     private final List<Listener> listeners = new ArrayList<>();
     /** The first update of a GpuNode stores its defaulted status, and so makes a version even if it changes nothing. */
     private final Set<String> justCreated = new HashSet<>();
+
+    final MemoryConfigMaps configMaps =
+            new MemoryConfigMaps((name, after) -> listeners.forEach(listener -> listener.configMap(name, after)));
 
     private final Clock clock;
     private final Versions versions;

@@ -12,6 +12,7 @@ import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.history.Revision;
 import dev.gpunode.core.kubevirt.KubeVirtPatch;
 import dev.gpunode.core.operand.Operand;
+import dev.gpunode.core.policy.ConfigMapDigest;
 import dev.gpunode.core.prepare.StartingPod;
 import dev.gpunode.operator.operands.Access;
 import dev.gpunode.operator.operands.ImageRegistryOverride;
@@ -206,12 +207,23 @@ record OperatorClient(MemoryCluster store, Pulls pulls, ApiConnection wire) impl
 
     @Override
     public boolean copyConfigMap(ConfigMapCopy wanted) {
-        throw new UnsupportedOperationException("no policy of the sweep names a ConfigMap");
+        wire.read();
+        var source = store.configMaps.byName.get(wanted.source().name());
+        if (!wanted.equals(
+                ConfigMapDigest.copyFor(wanted.source(), source == null ? null : source.digest(), PODS.namespace()))) {
+            return false;
+        }
+        var data = new TreeMap<>(source == null ? Map.of() : source.data());
+        data.keySet().retainAll(wanted.keys());
+        // A copy that exists has the same contents, so the conflict does not matter.
+        var copy = new MemoryConfigMaps.Stored(wanted.copy(), data, true);
+        wire.send(null, () -> "create ConfigMap " + copy.name(), () -> store.configMaps.put(copy.name(), copy));
+        return true;
     }
 
     @Override
     public void deleteConfigMap(String name) {
-        throw new UnsupportedOperationException("no policy of the sweep names a ConfigMap");
+        wire.send(null, () -> "delete ConfigMap " + name, () -> store.configMaps.put(name, null));
     }
 
     @Override

@@ -11,6 +11,9 @@ import java.util.stream.Stream;
 final class Programs {
     static final String VALIDATIONS = OperandSpec.VALIDATIONS;
 
+    /** The file of GPU Feature Discovery. */
+    static final String FEATURES = "etc/kubernetes/node-feature-discovery/features.d/gfd";
+
     private static final Map<Operand, Template> TEMPLATES = new ConcurrentHashMap<>();
 
     /** @param markers the files that any of the pod's containers waits for */
@@ -21,8 +24,7 @@ final class Programs {
     static Template templateOf(Operand operand) {
         return TEMPLATES.computeIfAbsent(operand, same -> {
             var pod = OperatorClient.PODS.daemonSet(operand).getSpec().getTemplate();
-            var spec =
-                    OperandSpec.of(pod.getMetadata().getLabels(), pod.getSpec()).orElseThrow();
+            var spec = OperandSpec.of(pod.getMetadata(), pod.getSpec()).orElseThrow();
             var markers = Stream.concat(spec.initMarkers().stream(), spec.mainMarkers().stream());
             return new Template(spec, spec.images(), markers.toList());
         });

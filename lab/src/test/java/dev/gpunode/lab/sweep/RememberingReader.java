@@ -86,8 +86,13 @@ final class RememberingReader implements HostObserver, Smi {
         long driverFiles = mounts;
         long otherFiles = host.hardwareState();
         for (var file : host.files().headMap("var/").entrySet()) {
+            // The agent's loop reads this file itself.
+            if (file.getKey().equals(Programs.FEATURES)) {
+                continue;
+            }
             long hash = mix(file.getKey().hashCode(), file.getValue().hashCode());
             if (file.getKey().startsWith("etc/")
+                    || file.getKey().startsWith("run/mellanox/")
                     || (file.getKey().startsWith(Programs.VALIDATIONS)
                             && !file.getKey().contains("/."))) {
                 otherFiles = mix(otherFiles, hash);

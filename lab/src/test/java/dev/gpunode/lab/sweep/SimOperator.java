@@ -5,6 +5,7 @@ import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.core.policy.ConfigMapDigest;
 import dev.gpunode.core.prepare.StartingPod;
 import dev.gpunode.operator.controllers.Reconcilers;
 import dev.gpunode.operator.reconcile.FleetCache;
@@ -32,6 +33,7 @@ final class SimOperator implements MemoryCluster.Listener {
     private final Watch<GpuNodePolicy> policies;
     private final Watch<PlacedPod> pods;
     private final Watch<OperandDaemonSet> sets;
+    private final Watch<ConfigMapDigest> configMaps;
     private final Alarm starter;
     private Leader leader;
     private long downUntil;
@@ -45,12 +47,13 @@ final class SimOperator implements MemoryCluster.Listener {
         pods = new Watch<>(time, (key, value) -> feed(to -> to.onPod(key, value)));
         sets = new Watch<>(time, (key, value) -> feed(to -> to.onOperandSet(key, value)));
         pullPods = new Watch<>(time, (key, value) -> feed(to -> to.cache.putStartingPod(key, value)));
+        configMaps = new Watch<>(time, (key, value) -> feed(to -> to.cache.putConfigMap(key, value)));
         starter = new Alarm(time, this::start);
         starter.in(100);
     }
 
     List<Watch<?>> watches() {
-        return List.of(nodes, gpuNodes, policies, pods, sets, pullPods);
+        return List.of(nodes, gpuNodes, policies, pods, sets, pullPods, configMaps);
     }
 
     void kill(long downFor) {
@@ -115,6 +118,11 @@ final class SimOperator implements MemoryCluster.Listener {
     @Override
     public void operandSet(String name, OperandDaemonSet after) {
         sets.send(name, after);
+    }
+
+    @Override
+    public void configMap(String name, MemoryConfigMaps.Stored after) {
+        configMaps.send(name, after == null ? null : after.digest());
     }
 
     @Override

@@ -151,7 +151,10 @@ record TreeFiles(MemoryHost host, BiConsumer<String, String> writer) implements 
 
     /** Whether the path holds only files that programs have written, and none from the simulated kernel. */
     private static boolean isVolatile(String path) {
-        return path.startsWith("run/") || path.startsWith("var/lib/gpunode") || path.startsWith("var/lib/kubelet");
+        return path.startsWith("run/")
+                || path.startsWith("var/lib/gpunode")
+                || path.startsWith("var/lib/kubelet")
+                || path.equals(Programs.FEATURES);
     }
 
     private static void addChildren(NavigableMap<String, ?> entries, String directory, Set<String> names) {

@@ -254,6 +254,12 @@ final class World implements MemoryCluster.Listener {
     }
 
     @Override
+    public void configMap(String name, MemoryConfigMaps.Stored after) {
+        record(copy -> copy.cluster.configMaps.put(name, after));
+        nodes.forEach(node -> node.kubelet.wake());
+    }
+
+    @Override
     public void agentSet() {
         record(copy -> copy.cluster.createAgentSet());
         nodes.forEach(node -> node.kubelet.wake());

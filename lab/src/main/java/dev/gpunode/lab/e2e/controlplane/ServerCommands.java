@@ -25,6 +25,7 @@ record ServerCommands(ServerPrograms programs, int port, Path auditLog) {
             "daemonset-controller",
             "deployment-controller",
             "disruption-controller",
+            "endpoints-controller",
             "garbage-collector-controller",
             "job-controller",
             "namespace-controller",

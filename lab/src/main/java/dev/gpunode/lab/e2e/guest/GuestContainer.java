@@ -5,6 +5,8 @@ import dev.gpunode.lab.simulator.host.HostProcess;
 import io.fabric8.kubernetes.api.model.Pod;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
@@ -32,8 +34,8 @@ final class GuestContainer implements Container {
     }
 
     @Override
-    public Optional<InitResult> initResult() {
-        return Optional.ofNullable(checked);
+    public Details details() {
+        return checked == null ? Details.NONE : new Details(List.of(checked), Map.of(), Optional.empty());
     }
 
     @Override

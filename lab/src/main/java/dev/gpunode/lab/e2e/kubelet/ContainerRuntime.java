@@ -20,6 +20,9 @@ public interface ContainerRuntime {
     /** Follows {@link #powerOff}. */
     void boot();
 
+    /** The kubelet has stopped for good. */
+    default void close() {}
+
     /** The runtime's version, as the Node reports it. */
     default String version() {
         return "containerd://1.7.28";

@@ -4,7 +4,10 @@ import dev.gpunode.lab.simulator.host.Allocatable;
 import dev.gpunode.lab.simulator.host.HostProcess;
 import dev.gpunode.lab.simulator.host.OpenFailedException;
 import dev.gpunode.lab.simulator.host.SimulatedHost;
+import dev.gpunode.lab.simulator.kubelet.ContainerLifecycle;
 import dev.gpunode.lab.simulator.kubelet.DeviceManager;
+import dev.gpunode.lab.simulator.kubelet.Program;
+import dev.gpunode.lab.simulator.operands.MpsClient;
 import io.fabric8.kubernetes.api.model.Pod;
 import java.util.List;
 import java.util.Map;
@@ -33,6 +36,7 @@ final class DeviceContainer implements Container {
     private final Set<String> takenGroups;
     private final String uid;
     private @Nullable Started started;
+    private @Nullable MpsClient mps;
     private int starts;
 
     /** {@code takenGroups} is shared by a node's pods: a VFIO group has one user at a time. */
@@ -48,8 +52,17 @@ final class DeviceContainer implements Container {
         var opens = pod.getMetadata()
                 .getAnnotations()
                 .getOrDefault(LabKubelet.OPENS, requested(pod).isEmpty() ? NONE : GPUS);
-        if (started == null || !started.opens().equals(opens)) {
+        if (started == null || !started.opens().equals(opens) || (mps != null && !mps.isConnected())) {
             kill();
+            var wanted = requested(pod).firstEntry();
+            if (starts == 0
+                    && wanted != null
+                    && wanted.getValue() > 1
+                    && manager.termsOfResource(wanted.getKey()).oneEach()) {
+                var message =
+                        "Allocate failed due to invalid request: maximum request size for shared resources is 1; found ";
+                return new Rejected("UnexpectedAdmissionError", message + wanted.getValue(), 0);
+            }
             var given = allocate(pod)
                     .filter(gpus ->
                             gpus.stream().allMatch(gpu -> manager.find(gpu).isPresent()));
@@ -62,8 +75,14 @@ final class DeviceContainer implements Container {
                 return new Waiting("RunContainerError", "/dev/nvidia-uvm does not exist", restarts());
             }
             try {
+                var pipe = manager.termsOfPod(uid)
+                        .mpsPipe()
+                        .filter(any -> !opens.strip().equals(NONE));
+                mps = pipe.map(path -> new MpsClient(host.privileged(), path)).orElse(null);
                 started = start(pod, opens, given.get());
                 starts++;
+            } catch (Program.Crash e) {
+                return new Waiting(ContainerLifecycle.CRASH_LOOP_BACK_OFF, String.valueOf(e.getMessage()), restarts());
             } catch (OpenFailedException e) {
                 return new Waiting("RunContainerError", String.valueOf(e.getMessage()), restarts());
             }

@@ -26,6 +26,12 @@ public final class LabKubelet implements AutoCloseable {
     /** A pod annotation: while it is {@code true}, a deleted pod keeps running. */
     public static final String IGNORE_TERMINATION = "lab.gpunode.dev/ignore-termination";
 
+    /** A pod annotation that the kubelet sets: the HOST:PORT on loopback that serves the port of the metrics exporter. */
+    public static final String ADDRESS = "lab.gpunode.dev/address";
+
+    /** Node Feature Discovery gives this label to a node with an NVIDIA device. A Node registers with it, unless it is given an empty value. */
+    public static final String NFD_LABEL = "feature.node.kubernetes.io/pci-10de.present";
+
     private static final Logger LOG = LoggerFactory.getLogger(LabKubelet.class);
     private static final Duration SYNC_PERIOD = Duration.ofMillis(50);
     private static final Duration HEARTBEAT_PERIOD = Duration.ofSeconds(10);
@@ -57,7 +63,7 @@ public final class LabKubelet implements AutoCloseable {
     /** Registers the Node. The caller still owns the client, the host and the agent, and closes them afterwards. */
     public static LabKubelet start(
             KubernetesClient client, String name, Map<String, String> labels, SimulatedHost host, Supervised agent) {
-        return start(client, name, labels, new SimulatedRuntime(host, agent));
+        return start(client, name, labels, new SimulatedRuntime(client, name, host, agent));
     }
 
     /** Registers the Node of any machine. */
@@ -137,6 +143,7 @@ public final class LabKubelet implements AutoCloseable {
         powered = false;
         timer.shutdown();
         pods.close();
+        runtime.close();
     }
 
     private synchronized void heartbeat() {

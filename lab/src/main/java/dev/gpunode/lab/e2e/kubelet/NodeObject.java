@@ -35,8 +35,9 @@ final class NodeObject {
             labels.put(prefix + "os", "linux");
             labels.put(prefix + "arch", "amd64");
         }
-        labels.put("feature.node.kubernetes.io/pci-10de.present", "true");
+        labels.put(LabKubelet.NFD_LABEL, "true");
         labels.putAll(extraLabels);
+        labels.remove(LabKubelet.NFD_LABEL, "");
     }
 
     /** Creates the Node if it is absent, and reports it Ready in the host's current boot. */

@@ -2,18 +2,18 @@ package dev.gpunode.lab.e2e.kubelet;
 
 import dev.gpunode.lab.simulator.host.Privileged;
 import dev.gpunode.lab.simulator.host.RuntimeHandlers;
-import dev.gpunode.lab.simulator.kubelet.BackOff;
 import dev.gpunode.lab.simulator.kubelet.ContainerLifecycle;
-import dev.gpunode.lab.simulator.kubelet.DeviceManager;
-import dev.gpunode.lab.simulator.kubelet.KubeletClock;
 import dev.gpunode.lab.simulator.kubelet.Program;
 import dev.gpunode.lab.simulator.operands.DriverContainer;
 import dev.gpunode.lab.simulator.operands.Images;
 import dev.gpunode.lab.simulator.operands.OperandSpec;
 import dev.gpunode.lab.simulator.operands.SimulatedOperand;
 import io.fabric8.kubernetes.api.model.Pod;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
+import java.util.stream.Stream;
 
 /** An operand's pod on a simulated host. Tests inject faults through its annotations. */
 public final class OperandContainer implements Container {
@@ -27,27 +27,32 @@ public final class OperandContainer implements Container {
     private final OperandSpec spec;
     private final SimulatedOperand operand;
     private final ContainerLifecycle lifecycle;
+    private final ApiConfigSource source;
+    private final MetricsPort port;
+    private Map<String, State> states = Map.of();
     private boolean initialized;
+    private boolean serving;
     private String lastKill = "";
     private String lastCrash = "";
 
-    private OperandContainer(Privileged host, DeviceManager devices, OperandSpec spec, String uid) {
+    OperandContainer(
+            Privileged host,
+            SimulatedOperand.Node node,
+            OperandSpec spec,
+            String uid,
+            ApiConfigSource source,
+            MetricsPort port) {
         this.host = host;
         this.spec = spec;
-        operand = new SimulatedOperand(host, devices, KubeletClock.SYSTEM, spec, uid);
-        lifecycle = new ContainerLifecycle(KubeletClock.SYSTEM, BackOff.SHORT, new Starter());
-    }
-
-    /** Empty unless the pod is an operand that the simulator models. */
-    static Optional<Container> of(Pod pod, Privileged host, DeviceManager devices) {
-        return OperandSpec.of(pod.getMetadata().getLabels(), pod.getSpec())
-                .filter(SimulatedOperand::isModelled)
-                .map(spec -> new OperandContainer(
-                        host, devices, spec, pod.getMetadata().getUid()));
+        this.source = source;
+        this.port = port;
+        operand = new SimulatedOperand(node, spec, uid, source);
+        lifecycle = new ContainerLifecycle(node.clock(), node.backOff(), new Starter());
     }
 
     @Override
     public State run(Pod pod) {
+        source.beginSync();
         var kill = pod.getMetadata().getAnnotations().getOrDefault(KILL, lastKill);
         if (!kill.equals(lastKill) && lifecycle.isRunning()) {
             lifecycle.kill();
@@ -62,12 +67,23 @@ public final class OperandContainer implements Container {
         boolean wasBackingOff = lifecycle.isBackingOff();
         var crash = lifecycle.advance();
         lastCrash = crash.orElse(lastCrash);
-        return state(wasBackingOff || crash.isPresent());
+        serveMetrics();
+        var others = new HashMap<String, State>();
+        for (int i = 0; initialized && i < spec.sidecars().size(); i++) {
+            var container = spec.sidecars().get(i);
+            others.put(
+                    container.getName(),
+                    runSidecar(container, operand.sidecars().get(i)));
+        }
+        states = others;
+        return state(wasBackingOff || crash.isPresent(), others);
     }
 
     @Override
-    public Optional<InitResult> initResult() {
-        return operand.validation().map(result -> new InitResult("validate", result.exitCode(), result.output()));
+    public Details details() {
+        var results = operand.validations().stream()
+                .map(result -> new InitResult(result.container(), result.exitCode(), result.output()));
+        return new Details(results.toList(), states, operand.metrics().map(any -> port.address()));
     }
 
     @Override
@@ -76,17 +92,48 @@ public final class OperandContainer implements Container {
             operand.dieWhileUnmounting();
         }
         lifecycle.terminate();
+        operand.sidecars().forEach(ContainerLifecycle::terminate);
+        serveMetrics();
+        states = Map.of();
         return new Exited(lifecycle.restarts());
     }
 
     @Override
     public void kill() {
-        lifecycle.powerOff();
-        lifecycle.forgetBackOff();
+        Stream.concat(Stream.of(lifecycle), operand.sidecars().stream()).forEach(container -> {
+            container.powerOff();
+            container.forgetBackOff();
+        });
+        serveMetrics();
         initialized = false;
     }
 
-    private State state(boolean backingOff) {
+    /** The port belongs to the node, and another pod may have it by now. */
+    private void serveMetrics() {
+        var metrics = operand.metrics().filter(any -> lifecycle.isRunning());
+        if (metrics.isPresent() || serving) {
+            port.serve(metrics.orElse(null));
+        }
+        serving = metrics.isPresent();
+    }
+
+    private State runSidecar(io.fabric8.kubernetes.api.model.Container container, ContainerLifecycle sidecar) {
+        sidecar.advance();
+        return sidecar.isRunning()
+                ? new Running(sidecar.isReady(), sidecar.restarts())
+                : obstacleOf(container, sidecar.restarts())
+                        .orElse(new Waiting(
+                                ContainerLifecycle.CRASH_LOOP_BACK_OFF,
+                                "The module is not loaded",
+                                sidecar.restarts()));
+    }
+
+    private Optional<State> obstacleOf(io.fabric8.kubernetes.api.model.Container container, int restarts) {
+        return PullContainer.obstacle(container.getImage(), operand.configErrorOf(container), restarts);
+    }
+
+    /** If an init container cannot start, its state is added to the others. */
+    private State state(boolean backingOff, Map<String, State> others) {
         int restarts = lifecycle.restarts();
         if (lifecycle.isRunning()) {
             return new Running(lifecycle.isReady(), restarts);
@@ -94,8 +141,15 @@ public final class OperandContainer implements Container {
         if (backingOff) {
             return new Waiting(ContainerLifecycle.CRASH_LOOP_BACK_OFF, lastCrash, restarts);
         }
-        if (!lifecycle.hasImages()) {
-            return PullContainer.failure(spec.main().getImage(), restarts);
+        for (var container : spec.startOrder()) {
+            var obstacle = obstacleOf(container, restarts);
+            if (obstacle.isPresent()) {
+                others.put(container.getName(), obstacle.get());
+                return new Waiting("PodInitializing", "", restarts);
+            }
+        }
+        if (!operand.canStart()) {
+            return new Waiting("ContainerCreating", "", restarts);
         }
         // A container with no probe is ready while its start script waits for a marker.
         return initialized
@@ -115,13 +169,16 @@ public final class OperandContainer implements Container {
     private final class Starter implements ContainerLifecycle.Starter {
         @Override
         public boolean pullImages() {
-            return Images.exists(spec.main().getImage());
+            return spec.startOrder().stream().allMatch(container -> Images.exists(container.getImage()));
         }
 
         /** Init containers run once in each boot. The main container's script waits at every start. */
         @Override
         public Optional<Program> start() {
-            initialized = initialized || areMarked(spec.initMarkers());
+            if (!operand.canStart()) {
+                return Optional.empty();
+            }
+            initialized = initialized || (areMarked(spec.initMarkers()) && !operand.awaitsNetworkDriver());
             if (!initialized || !areMarked(spec.mainMarkers())) {
                 return Optional.empty();
             }

@@ -9,7 +9,6 @@ import java.net.HttpURLConnection;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
 import org.slf4j.Logger;
@@ -20,7 +19,7 @@ final class PodRunner {
     private static final Logger LOG = LoggerFactory.getLogger(PodRunner.class);
 
     /** The last status that the API server is known to have received. */
-    private record Reported(String resourceVersion, Container.State state, Optional<Container.InitResult> init) {}
+    private record Reported(String resourceVersion, Container.State state, Container.Details details) {}
 
     private final KubernetesClient client;
     private final ContainerRuntime runtime;
@@ -48,10 +47,10 @@ final class PodRunner {
                     uid(pod),
                     uid -> isAgent(pod)
                             ? runtime.agentContainer(pod)
-                            : PullContainer.of(pod).orElseGet(() -> runtime.container(pod)));
+                            : PullContainer.of(pod, client).orElseGet(() -> runtime.container(pod)));
             var state = shouldEnd(pod) ? container.end(pod) : container.run(pod);
             try {
-                report(pod, state, container.initResult());
+                report(pod, state, container.details());
             } catch (KubernetesClientException e) {
                 var failure = String.valueOf(e.getCode());
                 if (!failure.equals(lastFailure)) {
@@ -101,13 +100,13 @@ final class PodRunner {
         }
     }
 
-    private void report(Pod pod, Container.State state, Optional<Container.InitResult> init) {
-        var report = new Reported(pod.getMetadata().getResourceVersion(), state, init);
+    private void report(Pod pod, Container.State state, Container.Details details) {
+        var report = new Reported(pod.getMetadata().getResourceVersion(), state, details);
         if (report.equals(reported.remove(uid(pod)))) {
             reported.put(uid(pod), report);
             return;
         }
-        updateStatus(pod, latest -> PodReport.of(latest, state, init));
+        updateStatus(pod, latest -> PodReport.of(latest, state, details));
         var grace = pod.getMetadata().getDeletionGracePeriodSeconds();
         if (state instanceof Container.Exited && grace != null && grace > 0) {
             deleteNow(pod);
@@ -121,7 +120,7 @@ final class PodRunner {
                 pod = client.resource(cached).get()) {
             var wanted = change.apply(pod);
             try {
-                if (!wanted.getStatus().equals(pod.getStatus())) {
+                if (!wanted.equals(pod)) {
                     client.resource(wanted).lockResourceVersion().updateStatus();
                 }
                 return;

@@ -2,8 +2,14 @@ package dev.gpunode.lab.e2e.kubelet;
 
 import dev.gpunode.lab.process.Supervised;
 import dev.gpunode.lab.simulator.host.SimulatedHost;
+import dev.gpunode.lab.simulator.kubelet.BackOff;
 import dev.gpunode.lab.simulator.kubelet.DeviceManager;
+import dev.gpunode.lab.simulator.kubelet.KubeletClock;
+import dev.gpunode.lab.simulator.operands.Images;
+import dev.gpunode.lab.simulator.operands.OperandSpec;
+import dev.gpunode.lab.simulator.operands.SimulatedOperand;
 import io.fabric8.kubernetes.api.model.Pod;
+import io.fabric8.kubernetes.client.KubernetesClient;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
@@ -19,11 +25,18 @@ final class SimulatedRuntime implements ContainerRuntime {
     private final DeviceManager devices;
     private final Set<String> takenGroups = new HashSet<>();
 
-    SimulatedRuntime(SimulatedHost host, Supervised agent) {
+    private final KubernetesClient client;
+    private final SimulatedOperand.Node node;
+    private final MetricsPort metricsPort = new MetricsPort();
+
+    SimulatedRuntime(KubernetesClient client, String name, SimulatedHost host, Supervised agent) {
+        this.client = client;
         this.host = host;
         this.agent = agent;
         agentSlot = new AgentContainer.Slot(agent);
         devices = new DeviceManager(host.privileged());
+        node = new SimulatedOperand.Node(
+                name, host.privileged(), devices, KubeletClock.SYSTEM, BackOff.SHORT, Images::exists);
     }
 
     @Override
@@ -43,7 +56,14 @@ final class SimulatedRuntime implements ContainerRuntime {
 
     @Override
     public Container container(Pod pod) {
-        return OperandContainer.of(pod, host.privileged(), devices)
+        if (DiscoveryContainer.runs(pod)) {
+            return new DiscoveryContainer(host.root(), pod.getMetadata().getUid());
+        }
+        var source = new ApiConfigSource(client, pod.getMetadata().getNamespace());
+        return OperandSpec.of(pod.getMetadata(), pod.getSpec())
+                .filter(SimulatedOperand::isModelled)
+                .<Container>map(spec -> new OperandContainer(
+                        host.privileged(), node, spec, pod.getMetadata().getUid(), source, metricsPort))
                 .orElseGet(() -> new DeviceContainer(
                         host, devices, takenGroups, pod.getMetadata().getUid()));
     }
@@ -61,6 +81,11 @@ final class SimulatedRuntime implements ContainerRuntime {
     @Override
     public void powerOff() {
         agent.powerOff();
+    }
+
+    @Override
+    public void close() {
+        metricsPort.close();
     }
 
     @Override

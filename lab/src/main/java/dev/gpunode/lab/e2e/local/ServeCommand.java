@@ -63,7 +63,7 @@ public final class ServeCommand implements Callable<Integer> {
                     .withProgress(toUp::println);
             var lab = new Lab(directory, options, closer);
             toUp.println("Starting the nodes");
-            start.nodes().forEach(node -> lab.addNode(node.name(), node.preset()));
+            start.nodes().forEach(node -> lab.addNode(node.name(), node.preset(), start.labels()));
             for (var node : lab.nodes()) {
                 toUp.println("Node " + lab.awaitReady(node).name() + " is ready");
             }

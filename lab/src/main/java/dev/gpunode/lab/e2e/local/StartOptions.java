@@ -1,6 +1,7 @@
 package dev.gpunode.lab.e2e.local;
 
 import dev.gpunode.core.input.BadInputException;
+import dev.gpunode.lab.e2e.kubelet.LabKubelet;
 import java.math.BigDecimal;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -37,6 +38,16 @@ final class StartOptions {
                     "Runs the operator, the agents and the CRDs of another build's target/dist. Default: this build's.")
     private @Nullable Path dist;
 
+    @Option(
+            names = "--no-nfd",
+            description =
+                    "Registers the nodes without Node Feature Discovery's label, so that gpunode has to find their GPUs.")
+    private boolean withoutNfd;
+
+    Map<String, String> labels() {
+        return withoutNfd ? Map.of(LabKubelet.NFD_LABEL, "") : Map.of();
+    }
+
     Distribution dist() {
         return dist == null ? Distribution.own() : Distribution.given("--dist", dist);
     }
@@ -57,6 +68,9 @@ final class StartOptions {
         arguments.add("--step-delay=" + stepDelay);
         if (dist != null) {
             arguments.add("--dist=" + dist().root());
+        }
+        if (withoutNfd) {
+            arguments.add("--no-nfd");
         }
         return arguments;
     }

@@ -13,6 +13,8 @@ import java.util.List;
 public record Allocatable(Kind kind, String id, String resource, List<String> nodes) {
     public static final String GPU = "nvidia.com/gpu";
 
+    private static final String REPLICA = "::";
+
     public enum Kind {
         GPU,
         GPU_IN_MIG_MODE,
@@ -67,6 +69,25 @@ public record Allocatable(Kind kind, String id, String resource, List<String> no
     /** Whether both are the same device, whose nodes may have changed in between. */
     public boolean is(Allocatable other) {
         return kind == other.kind && id.equals(other.id) && resource.equals(other.resource);
+    }
+
+    /** One share of the device, as NewAnnotatedID in k8s-device-plugin names it. */
+    public Allocatable replica(int number, String advertisedAs) {
+        return new Allocatable(kind, id + REPLICA + number, advertisedAs, nodes);
+    }
+
+    public boolean isReplica() {
+        return id.contains(REPLICA);
+    }
+
+    /** The ID of the GPU or of the MIG device, also if this is a replica of it. */
+    public String physicalId() {
+        return isReplica() ? id.substring(0, id.indexOf(REPLICA)) : id;
+    }
+
+    /** Whether this is the host's device, or a replica of it. */
+    public boolean isServedBy(Allocatable onHost) {
+        return is(onHost) || (kind == onHost.kind && isReplica() && physicalId().equals(onHost.id));
     }
 
     private static String pciName(Device gpu) {

@@ -58,8 +58,17 @@ public interface ContainerHost {
 
     boolean isLoaded(String module);
 
-    /** Whether this version of NVIDIA's driver is loaded. */
-    boolean runsDriver(String version);
+    /** The version of NVIDIA's driver, if it is loaded. */
+    Optional<String> driverVersion();
+
+    /** Whether any PCI device is Mellanox's. */
+    boolean hasConnectX();
+
+    /** Sets the compute mode of every GPU on {@code nvidia} to EXCLUSIVE_PROCESS, or back to the default. */
+    void setExclusive(boolean exclusive);
+
+    /** Whether any GPU has the compute mode EXCLUSIVE_PROCESS. */
+    boolean hasExclusiveGpu();
 
     /** Whether a container can open {@code /dev/nvidia-uvm}, which CUDA needs. */
     boolean hasUvmDevice();
@@ -68,10 +77,18 @@ public interface ContainerHost {
     Duration buildTime();
 
     /** Inserts NVIDIA's modules from outside {@code /lib/modules}, so that {@code modprobe} does not know them. */
-    Errno insertDriver(String version);
+    Errno insertDriver(String version, DriverOptions options);
+
+    default Errno insertDriver(String version) {
+        return insertDriver(version, DriverOptions.NONE);
+    }
+
+    Errno insertGpuDirect(GpuDirectModule module);
+
+    Errno removeGpuDirect(GpuDirectModule module);
 
     /** Inserts a vGPU manager's modules in the same way. */
-    Errno insertVgpuManager(String version);
+    Errno insertVgpuManager(String version, DriverOptions options);
 
     /** Removes {@code nvidia} and the modules that a driver container loads with it. Removes none if any is in use. */
     boolean removeDriver();

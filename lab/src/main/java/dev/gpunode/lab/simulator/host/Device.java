@@ -31,6 +31,10 @@ final class Device {
     boolean removingFunctions;
 
     boolean migOn;
+
+    /** Its compute mode is EXCLUSIVE_PROCESS. */
+    boolean exclusive;
+
     final Optional<CardModel> model;
     final List<GpuInstance> instances = new ArrayList<>();
 
@@ -89,6 +93,7 @@ final class Device {
     void forgetPartitions() {
         gpu().vgpus.removeIf(vgpu -> !isVirtual() || vgpu.parent.equals(this));
         instances.clear();
+        exclusive = false;
         migOn &= Mig.needsReset(this);
     }
 

@@ -14,6 +14,10 @@ public record Gpu(String address, int deviceId, String node, boolean onVfio) {
         return uuidAt(address);
     }
 
+    public GpuProduct product() {
+        return GpuProduct.of(deviceId);
+    }
+
     public static String uuidAt(String address) {
         return "GPU-" + UUID.nameUUIDFromBytes(address.getBytes(UTF_8));
     }

@@ -156,6 +156,16 @@ public record Hardware(
                         "0000:05:00.1", PciFunction.MELLANOX, 0x1021, PciFunction.INFINIBAND, 62, Optional.empty()));
     }
 
+    /** Adds a ConnectX-6 Dx network card, at 0000:06:00.0. */
+    public Hardware withConnectX() {
+        return with(new PciFunction(
+                "0000:06:00.0", PciFunction.MELLANOX, 0x101d, PciFunction.ETHERNET, 63, Optional.empty()));
+    }
+
+    public boolean hasConnectX() {
+        return functions.stream().anyMatch(function -> function.vendor() == PciFunction.MELLANOX);
+    }
+
     boolean hasFabric() {
         return functions.stream().anyMatch(function -> function.isNvSwitch() || function.isSwitchBridge());
     }

@@ -18,6 +18,9 @@ import org.jspecify.annotations.Nullable;
  * @param writes how many requests have been made of the host, over all its boots, failed ones included
  * @param services the running units
  * @param modules the loaded modules
+ * @param moduleParameters the parameters that a driver container has given each loaded module
+ * @param driverFiles the repositories, certificates and license files with which a driver container built the loaded driver
+ * @param exclusiveGpus the GPUs whose compute mode is EXCLUSIVE_PROCESS
  */
 public record HostSummary(
         Map<String, @Nullable String> drivers,
@@ -31,4 +34,7 @@ public record HostSummary(
         String firmwarePath,
         int writes,
         List<String> services,
-        List<String> modules) {}
+        List<String> modules,
+        Map<String, Map<String, String>> moduleParameters,
+        Map<String, String> driverFiles,
+        List<String> exclusiveGpus) {}

@@ -100,8 +100,12 @@ public final class Kernel {
                 migModes.put(device.address(), device.migOn);
             }
         }
-        var version = modules.isLoaded(KernelModule.NVIDIA) ? modules.nvidiaVersion() : null;
+        var version = modules.loadedVersion().orElse(null);
         var loaded = modules.loaded().stream().map(KernelModule::name).toList();
+        var parameters = new TreeMap<String, Map<String, String>>();
+        modules.options().parameters().keySet().stream()
+                .filter(modules::isLoaded)
+                .forEach(name -> parameters.put(name, modules.parametersOf(name)));
         return new HostSummary(
                 cards,
                 others,
@@ -114,7 +118,24 @@ public final class Kernel {
                 firmwarePath,
                 writes,
                 services.running(),
-                loaded);
+                loaded,
+                parameters,
+                modules.options().files(),
+                exclusiveGpus());
+    }
+
+    List<String> exclusiveGpus() {
+        return bus.devices().stream()
+                .filter(device -> device.exclusive)
+                .map(Device::address)
+                .sorted()
+                .toList();
+    }
+
+    void setExclusive(boolean exclusive) {
+        bus.workingGpus().stream()
+                .filter(gpu -> gpu.isOn(PciDriver.Kind.NVIDIA))
+                .forEach(gpu -> gpu.exclusive = exclusive);
     }
 
     public int startProcess(HostProcess process) {

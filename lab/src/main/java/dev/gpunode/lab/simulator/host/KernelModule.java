@@ -60,6 +60,11 @@ record KernelModule(
         return of("extra/" + name + ".ko", Start.ON_REQUEST, NVIDIA).serving("/dev/" + name);
     }
 
+    static KernelModule gpuDirect(GpuDirectModule module) {
+        var file = "updates/dkms/" + module.moduleName() + ".ko";
+        return module == GpuDirectModule.NVIDIA_FS ? of(file, Start.ON_REQUEST) : of(file, Start.ON_REQUEST, NVIDIA);
+    }
+
     /** What the host has installed. A module comes after those that it needs. */
     static List<KernelModule> installedOn(Hardware hardware) {
         var modules = new ArrayList<>(distribution());
@@ -75,9 +80,9 @@ record KernelModule(
         if (hardware.gpuDriver() == Hardware.GpuDriver.VGPU_MANAGER) {
             modules.addAll(vgpuManager());
         }
-        if (hardware.functions().stream().anyMatch(PciFunction::isSwitchBridge)) {
+        if (hardware.functions().stream().anyMatch(function -> function.vendor() == PciFunction.MELLANOX)) {
             modules.add(of("kernel/drivers/net/ethernet/mellanox/mlx5/core/mlx5_core.ko", Start.WITH_DEVICE)
-                    .driving("mlx5_core", Kind.OTHER, new DeviceMatch(PciFunction.MELLANOX, 0x1021, ANY)));
+                    .driving("mlx5_core", Kind.OTHER, new DeviceMatch(PciFunction.MELLANOX, ANY, ANY)));
         }
         if (!hardware.variantDeviceIds().isEmpty()) {
             var ids = hardware.variantDeviceIds().stream()

@@ -9,6 +9,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.TreeSet;
@@ -25,6 +26,7 @@ final class Modules {
     private final PciBus bus;
     private final Console console;
     private String nvidiaVersion = KernelModule.NVIDIA_VERSION;
+    private DriverOptions options = DriverOptions.NONE;
 
     Modules(Hardware hardware, PciBus bus, Console console) {
         hasUdevRules = !hardware.traits().contains(Hardware.Trait.NO_UDEV_RULES);
@@ -95,7 +97,8 @@ final class Modules {
                 && console.drmDevice(bus)
                         .filter(gpu -> drmModule(gpu).equals(name))
                         .isPresent();
-        return holders(name).size() + openFiles(name) + (showsConsole ? 1 : 0);
+        boolean lendsSymbols = name.equals(KernelModule.NVIDIA) && isLoaded(GpuDirectModule.NVIDIA_FS.moduleName());
+        return holders(name).size() + openFiles(name) + (showsConsole ? 1 : 0) + (lendsSymbols ? 1 : 0);
     }
 
     static String drmModule(Device gpu) {
@@ -156,8 +159,33 @@ final class Modules {
         return nvidiaVersion;
     }
 
+    Optional<String> loadedVersion() {
+        return isLoaded(KernelModule.NVIDIA) ? Optional.of(nvidiaVersion) : Optional.empty();
+    }
+
+    /** The options of the driver that a container has loaded. */
+    DriverOptions options() {
+        return options;
+    }
+
+    /** The NAME=VALUE arguments with which a loaded module was loaded. The kernel splits them at white space. */
+    Map<String, String> parametersOf(String name) {
+        var parameters = new TreeMap<String, String>();
+        var words = Stream.of(options.parameters().getOrDefault(name, "").split("\\s+", -1));
+        words.map(word -> word.split("=", 2))
+                .filter(pair -> pair.length == 2)
+                .forEach(pair -> parameters.put(pair[0], pair[1]));
+        return parameters;
+    }
+
+    Errno insertGpuDirect(GpuDirectModule module) {
+        return isLoaded(KernelModule.NVIDIA)
+                ? insert(KernelModule.gpuDirect(module)).errno()
+                : Errno.ENOENT;
+    }
+
     /** Also loads the host's own modules that these depend on. */
-    Errno insertDriver(List<KernelModule> driver, String version) {
+    Errno insertDriver(List<KernelModule> driver, String version, DriverOptions given) {
         for (var module : driver) {
             module.needs().stream().filter(name -> !isLoaded(name)).forEach(this::load);
             var result = insert(module).errno();
@@ -165,12 +193,15 @@ final class Modules {
                 return result;
             }
             nvidiaVersion = version;
+            options = given;
         }
         return Errno.OK;
     }
 
     boolean removeDriver() {
-        var names = Stream.concat(KernelModule.nvidia().stream(), KernelModule.vgpuManager().stream())
+        var peermem = List.of(KernelModule.gpuDirect(GpuDirectModule.NVIDIA_PEERMEM));
+        var names = Stream.of(KernelModule.nvidia(), KernelModule.vgpuManager(), peermem)
+                .flatMap(List::stream)
                 .map(KernelModule::name)
                 .distinct()
                 .filter(this::isLoaded)
@@ -200,6 +231,7 @@ final class Modules {
         module.driver().ifPresent(bus::unregister);
         if (name.equals(KernelModule.NVIDIA)) {
             bus.unregister(KernelModule.SWITCH_DRIVER);
+            options = DriverOptions.NONE;
         }
         if (name.equals(KernelModule.VGPU_VFIO)) {
             bus.devices().forEach(device -> device.vgpus.clear());

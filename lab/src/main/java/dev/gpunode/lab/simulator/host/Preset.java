@@ -15,7 +15,9 @@ public enum Preset {
     /** The same on vendor-specific VFIO. */
     VENDOR_VFIO,
     /** As {@link #HOST_DRIVER}, with two H100s. */
-    MIG;
+    MIG,
+    /** As {@link #CLEAN}, with a ConnectX network card for GPUDirect RDMA. */
+    RDMA;
 
     public static Preset named(String name) {
         return Arrays.stream(values())
@@ -40,6 +42,7 @@ public enum Preset {
         var server = Hardware.withoutCards().withCard("0000:41:00.0", 14).withCard("0000:81:00.0", 28);
         return switch (this) {
             case CLEAN -> server;
+            case RDMA -> server.withConnectX();
             case HOST_DRIVER -> server.withGpuDriver(Hardware.GpuDriver.NVIDIA);
             case MDEV -> server.withModel(CardModel.L40);
             case VENDOR_VFIO -> server.withModel(CardModel.L40).with(Hardware.Trait.VENDOR_VFIO);

@@ -79,13 +79,13 @@ public final class Privileged implements ContainerHost {
     }
 
     @Override
-    public Errno insertDriver(String version) {
-        return host.apply(kernel -> kernel.modules.insertDriver(KernelModule.nvidia(), version));
+    public Errno insertDriver(String version, DriverOptions options) {
+        return host.apply(kernel -> kernel.modules.insertDriver(KernelModule.nvidia(), version, options));
     }
 
     @Override
-    public Errno insertVgpuManager(String version) {
-        return host.apply(kernel -> kernel.modules.insertDriver(KernelModule.vgpuManager(), version));
+    public Errno insertVgpuManager(String version, DriverOptions options) {
+        return host.apply(kernel -> kernel.modules.insertDriver(KernelModule.vgpuManager(), version, options));
     }
 
     @Override
@@ -128,8 +128,33 @@ public final class Privileged implements ContainerHost {
     }
 
     @Override
-    public boolean runsDriver(String version) {
-        return version.equals(host.show().driverVersion());
+    public Optional<String> driverVersion() {
+        return host.look(kernel -> kernel.modules.loadedVersion());
+    }
+
+    @Override
+    public boolean hasConnectX() {
+        return host.look(kernel -> kernel.hardware.hasConnectX());
+    }
+
+    @Override
+    public void setExclusive(boolean exclusive) {
+        host.change(kernel -> kernel.setExclusive(exclusive));
+    }
+
+    @Override
+    public boolean hasExclusiveGpu() {
+        return host.look(kernel -> !kernel.exclusiveGpus().isEmpty());
+    }
+
+    @Override
+    public Errno insertGpuDirect(GpuDirectModule module) {
+        return host.apply(kernel -> kernel.modules.insertGpuDirect(module));
+    }
+
+    @Override
+    public Errno removeGpuDirect(GpuDirectModule module) {
+        return host.apply(kernel -> kernel.modules.unload(module.moduleName()).errno());
     }
 
     @Override

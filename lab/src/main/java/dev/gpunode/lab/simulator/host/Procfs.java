@@ -33,12 +33,22 @@ final class Procfs {
             tree.line(
                     "proc/driver/nvidia/version",
                     "NVRM version: NVIDIA UNIX x86_64 Kernel Module  " + kernel.modules.nvidiaVersion());
+            tree.file("proc/driver/nvidia/params", parameters());
             kernel.bus.on(PciDriver.Kind.NVIDIA).forEach(this::gpu);
         }
         tree.file("proc/devices", devices());
         tree.file("proc/1/mountinfo", kernel.mounts.mountinfo());
         tree.file("proc/1/ns/mnt", "");
         kernel.processes.all().forEach(process -> process(process, deviceNodes));
+    }
+
+    /** The driver prints its parameters without their prefix. A real one also lists those that have their default. */
+    private String parameters() {
+        var lines = new StringBuilder();
+        kernel.modules
+                .parametersOf(KernelModule.NVIDIA)
+                .forEach((name, value) -> lines.append(name.replaceFirst("^NVreg_", "") + ": " + value + "\n"));
+        return lines.toString();
     }
 
     /** The names are those of nvidia-container-toolkit's internal/info/proc/devices. */

@@ -18,7 +18,7 @@ final class SmiTables {
     static Outcome devices(List<Device> gpus) {
         var lines = new ArrayList<String>();
         for (var gpu : gpus) {
-            var product = gpu.model.map(model -> model.product).orElse("Quadro RTX 4000");
+            var product = GpuProduct.of(gpu.function.device()).name();
             lines.add("GPU %d: %s (UUID: %s)".formatted(gpus.indexOf(gpu), product, Gpu.uuidAt(gpu.address())));
             var devices = gpu.computeInstances();
             devices.forEach(device -> lines.add("  MIG %-11s Device %2d: (UUID: %s)"

@@ -156,6 +156,11 @@ final class Sysfs {
         if (name.startsWith(KernelModule.NVIDIA)) {
             tree.line(directory + "/version", kernel.modules.nvidiaVersion());
         }
+        if (!name.equals(KernelModule.NVIDIA)) {
+            kernel.modules
+                    .parametersOf(name)
+                    .forEach((key, value) -> tree.line(directory + "/parameters/" + key, value));
+        }
         tree.directory(directory + "/holders");
         kernel.modules.holders(name).forEach(user -> tree.link(directory + "/holders/" + user, "sys/module/" + user));
     }

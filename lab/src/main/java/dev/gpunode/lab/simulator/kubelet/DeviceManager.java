@@ -2,6 +2,8 @@ package dev.gpunode.lab.simulator.kubelet;
 
 import dev.gpunode.lab.simulator.host.Allocatable;
 import dev.gpunode.lab.simulator.host.ContainerHost;
+import java.util.Comparator;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -21,11 +23,24 @@ public final class DeviceManager {
     /** The devices that one container has been given. */
     public record Allocation(String container, String resource, List<Allocatable> devices) {}
 
+    /**
+     * How a plugin answers the kubelet's request for devices of one resource.
+     *
+     * @param oneEach whether it refuses a container that asks for more than one
+     * @param mpsPipe the host's directory through which the container reaches the MPS control daemon
+     */
+    public record Terms(boolean oneEach, Optional<String> mpsPipe) {
+        public static final Terms NONE = new Terms(false, Optional.empty());
+    }
+
     private record Advertisement(List<Allocatable> devices, Function<Allocatable, String> resourceName) {}
 
     private final ContainerHost host;
     private final Map<String, Advertisement> byPlugin = new TreeMap<>();
     private final Map<String, Allocation> byPodUid = new TreeMap<>();
+
+    private final Map<String, Terms> termsByPodUid = new HashMap<>();
+    private Map<String, Terms> termsByResource = Map.of();
 
     public DeviceManager(ContainerHost host) {
         this.host = host;
@@ -34,6 +49,19 @@ public final class DeviceManager {
     /** Replaces the healthy devices of a plugin. A plugin that has exited advertises none. */
     public void advertise(String plugin, List<Allocatable> healthy, Function<Allocatable, String> resourceName) {
         byPlugin.put(plugin, new Advertisement(healthy, resourceName));
+    }
+
+    /** Replaces the terms of the shared resources. A pod keeps those under which it got its devices. */
+    public void setTerms(Map<String, Terms> byResource) {
+        termsByResource = byResource;
+    }
+
+    public Terms termsOfResource(String resource) {
+        return termsByResource.getOrDefault(resource, Terms.NONE);
+    }
+
+    public Terms termsOfPod(String podUid) {
+        return termsByPodUid.getOrDefault(podUid, Terms.NONE);
     }
 
     /** The number of healthy devices for each resource that has any. */
@@ -56,7 +84,7 @@ public final class DeviceManager {
 
     /** The device as it is now. A reboot may have changed its device node, or left it without a driver. */
     public Optional<Allocatable> find(Allocatable device) {
-        return host.allocatables().stream().filter(device::is).findFirst();
+        return host.allocatables().stream().filter(device::isServedBy).findFirst();
     }
 
     /**
@@ -73,7 +101,12 @@ public final class DeviceManager {
                         .filter(device -> plugin.resourceName().apply(device).equals(resource)))
                 .toList();
         var candidates = fromPlugins.isEmpty() ? onHost(resource) : fromPlugins;
-        var chosen = candidates.stream().filter(this::isFree).limit(count).toList();
+        // By default, the plugin prefers a replica of the GPU that has the fewest pods.
+        var chosen = candidates.stream()
+                .filter(this::isFree)
+                .sorted(Comparator.comparingLong(this::sharers))
+                .limit(count)
+                .toList();
         if (chosen.size() < count && !fromPlugins.isEmpty()) {
             return Optional.empty();
         }
@@ -86,10 +119,12 @@ public final class DeviceManager {
     /** Gives a pod the devices that the caller has chosen. */
     public void assign(String podUid, Allocation allocation) {
         byPodUid.put(podUid, allocation);
+        termsByPodUid.put(podUid, termsOfResource(allocation.resource()));
         writeCheckpoint();
     }
 
     public void release(String podUid) {
+        termsByPodUid.remove(podUid);
         if (byPodUid.remove(podUid) != null) {
             writeCheckpoint();
         }
@@ -105,13 +140,19 @@ public final class DeviceManager {
                 .noneMatch(device::is);
     }
 
+    private long sharers(Allocatable device) {
+        var given = byPodUid.values().stream().flatMap(allocation -> allocation.devices().stream());
+        return given.filter(other -> other.physicalId().equals(device.physicalId()))
+                .count();
+    }
+
     /** A name that NVIDIA's plugins would not use is KubeVirt's, and means any device that a virtual machine can use. */
     private List<Allocatable> onHost(String resource) {
         var all = host.allocatables();
         var named = all.stream()
                 .filter(device -> device.resource().equals(resource))
                 .toList();
-        return named.isEmpty() && !resource.equals(Allocatable.GPU)
+        return named.isEmpty() && !resource.startsWith(Allocatable.GPU)
                 ? all.stream()
                         .filter(device -> device.kind().isForVirtualMachines())
                         .toList()

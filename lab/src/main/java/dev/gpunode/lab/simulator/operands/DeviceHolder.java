@@ -26,6 +26,10 @@ public final class DeviceHolder implements Program {
         return Stream.concat(Stream.of("/dev/nvidiactl"), gpus).toList();
     }
 
+    int pid() {
+        return pid;
+    }
+
     @Override
     public boolean advance() {
         if (host.wasKilled(pid)) {

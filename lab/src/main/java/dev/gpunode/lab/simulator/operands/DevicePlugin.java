@@ -4,10 +4,12 @@ import dev.gpunode.lab.simulator.host.Allocatable;
 import dev.gpunode.lab.simulator.host.Allocatable.Kind;
 import dev.gpunode.lab.simulator.kubelet.DeviceManager;
 import dev.gpunode.lab.simulator.kubelet.Program;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Function;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /** Either device plugin. It discovers its devices once at its start, and then advertises those of them that work. */
@@ -19,6 +21,8 @@ final class DevicePlugin implements Program {
     private final Function<Allocatable, String> resourceName;
     private final List<Allocatable> discovered;
     private final boolean lacksCdiSpec;
+    private PluginConfig config = PluginConfig.NONE;
+    private boolean serving;
 
     private DevicePlugin(
             SimulatedOperand operand,
@@ -44,6 +48,13 @@ final class DevicePlugin implements Program {
     static DevicePlugin forContainers(SimulatedOperand operand, int pid) {
         var strategy = operand.spec.env("MIG_STRATEGY").orElse("none");
         boolean single = strategy.equals("single");
+        var config = PluginConfig.of(operand);
+        if (config.usesMps() && strategy.equals("mixed")) {
+            throw new Crash("using --mig-strategy=mixed is not supported with MPS");
+        }
+        if (config.usesMps() && operand.variable("MPS_ROOT").isEmpty()) {
+            throw new Crash("using MPS requires --mps-root to be specified");
+        }
         var plugin = new DevicePlugin(
                 operand,
                 "containers",
@@ -59,6 +70,11 @@ final class DevicePlugin implements Program {
             plugin.process.exit();
             throw new Crash("Invalid MIG configuration: the strategy single needs one profile on every GPU");
         }
+        if (config.usesMps() && plugin.discovered.stream().anyMatch(device -> device.kind() == Kind.MIG_DEVICE)) {
+            plugin.process.exit();
+            throw new Crash("sharing using MPS is not supported for MIG devices");
+        }
+        plugin.share(config);
         return plugin;
     }
 
@@ -72,7 +88,20 @@ final class DevicePlugin implements Program {
     public boolean advance() {
         process.advance();
         var healthy = working().filter(device -> discovered.stream().anyMatch(device::is));
-        operand.devices.advertise(name, healthy.toList(), resourceName);
+        // Until the MPS control daemon answers, the plugin keeps trying, and has no socket.
+        serving = serving
+                || !config.usesMps()
+                || operand.spec
+                        .onHost(MpsControlDaemon.pipeOf(config))
+                        .flatMap(pipe -> MpsControlDaemon.behind(operand.host, pipe))
+                        .isPresent();
+        if (!serving) {
+            return false;
+        }
+        operand.devices.advertise(
+                name,
+                healthy.flatMap(this::replicasOf).toList(),
+                device -> device.isReplica() ? device.resource() : resourceName.apply(device));
         return !lacksCdiSpec;
     }
 
@@ -80,6 +109,28 @@ final class DevicePlugin implements Program {
     public void exit() {
         operand.devices.advertise(name, List.of(), resourceName);
         process.exit();
+    }
+
+    private void share(PluginConfig sharing) {
+        config = sharing;
+        var root = operand.variable("MPS_ROOT").filter(any -> sharing.usesMps());
+        var terms = new HashMap<String, DeviceManager.Terms>();
+        for (var resource : sharing.replicas().keySet()) {
+            var advertised = sharing.advertisedName(resource);
+            terms.put(
+                    advertised,
+                    new DeviceManager.Terms(sharing.oneEach(), root.map(path -> path + "/" + advertised + "/pipe")));
+        }
+        operand.devices.setTerms(terms);
+    }
+
+    /** Source: updateDeviceMapWithReplicas in internal/rm/device_map.go. */
+    private Stream<Allocatable> replicasOf(Allocatable device) {
+        var resource = resourceName.apply(device);
+        int count = config.replicasOf(resource);
+        return count == 1
+                ? Stream.of(device)
+                : IntStream.range(0, count).mapToObj(number -> device.replica(number, config.advertisedName(resource)));
     }
 
     private Stream<Allocatable> working() {

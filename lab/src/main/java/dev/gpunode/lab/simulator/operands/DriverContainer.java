@@ -3,20 +3,22 @@ package dev.gpunode.lab.simulator.operands;
 import static dev.gpunode.lab.simulator.host.ContainerHost.DRIVER_ROOT;
 
 import dev.gpunode.lab.simulator.host.ContainerHost;
+import dev.gpunode.lab.simulator.host.DriverOptions;
 import dev.gpunode.lab.simulator.host.Errno;
+import dev.gpunode.lab.simulator.host.GpuDirectModule;
 import dev.gpunode.lab.simulator.kubelet.Program;
 import java.time.Duration;
 import java.util.List;
 import java.util.regex.MatchResult;
 import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 
 /** A container that loads NVIDIA's modules: gpunode's start gate, then {@code nvidia-driver init}, then the startup probe. */
 public final class DriverContainer implements Program {
     /** The startup probe creates this file. */
     public static final String READY = OperandSpec.VALIDATIONS + ".driver-ctr-ready";
 
-    private static final String READY_TEXT =
-            "GDRCOPY_ENABLED: false\nGDS_ENABLED: false\nGPU_DIRECT_RDMA_ENABLED: false\n";
+    private static final List<String> FEATURES = List.of("GDRCOPY_ENABLED", "GDS_ENABLED", "GPU_DIRECT_RDMA_ENABLED");
     private static final String FIRMWARE = DRIVER_ROOT + "/lib/firmware";
     private static final String GATE = "run/nvidia/driver/lib/firmware/.gpunode-gate";
     private static final String STARTED = "run/nvidia/gpunode-driver.started";
@@ -46,6 +48,7 @@ public final class DriverContainer implements Program {
     private final Kind kind;
     private final boolean hasStaleMounts;
     private final int script;
+    private final DriverOptions options;
     private Stage stage = Stage.AT_GATE;
     private long stageStart;
     private int daemon;
@@ -57,6 +60,7 @@ public final class DriverContainer implements Program {
         this.operand = operand;
         this.kind = kind;
         host = operand.host;
+        options = DriverInputs.read(operand.files(), operand.spec.tag());
         // The runtime resolves the container's /lib/firmware now, into whatever is mounted on the driver root.
         hasStaleMounts = host.hasDriverRoot();
         if (!hasStaleMounts) {
@@ -153,7 +157,9 @@ public final class DriverContainer implements Program {
         if (host.hasDriverRoot()) {
             throw new Crash("mkdir: cannot create directory '/lib/firmware/nvidia': No such file or directory");
         }
-        host.defaultFirmwarePath(FIRMWARE);
+        if (!options.parameters().getOrDefault("nvidia", "").contains("NVreg_EnableGpuFirmware=0")) {
+            host.defaultFirmwarePath(FIRMWARE);
+        }
         if (kind == Kind.DRIVER) {
             installDriver();
         } else {
@@ -161,7 +167,9 @@ public final class DriverContainer implements Program {
             daemon = host.start(script + 1, operand.podUid, "nvidia-vgpu-mgr", List.of("/dev/nvidiactl"));
         }
         host.mountDriverRoot();
-        host.write(READY, READY_TEXT);
+        var flags = FEATURES.stream()
+                .map(name -> name + ": " + operand.variable(name).orElse("false") + "\n");
+        host.write(READY, flags.collect(Collectors.joining()));
         gpusAtInstall = host.gpus().size();
         enter(kind == Kind.DRIVER ? Stage.UP : Stage.ENABLING_FUNCTIONS);
     }
@@ -189,14 +197,22 @@ public final class DriverContainer implements Program {
         if (host.isLoaded("nouveau")) {
             throw new Crash("The Nouveau kernel driver is currently in use by your system");
         }
+        if (DriverInputs.areBroken(options)) {
+            throw new Crash("Could not resolve Linux kernel version");
+        }
         var version = VERSION.matcher(operand.spec.tag())
                 .results()
                 .findFirst()
                 .map(MatchResult::group)
                 .orElse(VERSION_OF_A_DIGEST);
-        var result = kind == Kind.DRIVER ? host.insertDriver(version) : host.insertVgpuManager(version);
+        var result =
+                kind == Kind.DRIVER ? host.insertDriver(version, options) : host.insertVgpuManager(version, options);
         if (result != Errno.OK) {
             throw new Crash("modprobe: ERROR: could not insert 'nvidia': " + result.text());
+        }
+        // The script goes on if this fails.
+        if (operand.variable("GPU_DIRECT_RDMA_ENABLED").orElse("").equals("true") && host.hasConnectX()) {
+            host.insertGpuDirect(GpuDirectModule.NVIDIA_PEERMEM);
         }
     }
 

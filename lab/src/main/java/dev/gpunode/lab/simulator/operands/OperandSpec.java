@@ -3,6 +3,7 @@ package dev.gpunode.lab.simulator.operands;
 import dev.gpunode.lab.simulator.kubelet.Program;
 import io.fabric8.kubernetes.api.model.Container;
 import io.fabric8.kubernetes.api.model.EnvVar;
+import io.fabric8.kubernetes.api.model.ObjectMeta;
 import io.fabric8.kubernetes.api.model.PodSpec;
 import io.fabric8.kubernetes.api.model.VolumeMount;
 import java.util.Comparator;
@@ -16,22 +17,39 @@ import java.util.stream.Stream;
  *
  * @param name the operand's name in its pod's label, such as {@code device-plugin}
  */
-public record OperandSpec(String name, PodSpec pod) {
+public record OperandSpec(String name, PodSpec pod, Map<String, String> annotations) {
     /** The directory of the marker files that operands wait for, relative to the host's root. */
     public static final String VALIDATIONS = "run/nvidia/validations/";
 
     private static final String LABEL_PREFIX = "operand.gpunode.dev/";
 
     /** Empty unless the pod has an operand's label. */
-    public static Optional<OperandSpec> of(Map<String, String> labels, PodSpec pod) {
-        return labels.keySet().stream()
+    public static Optional<OperandSpec> of(ObjectMeta metadata, PodSpec pod) {
+        return metadata.getLabels().keySet().stream()
                 .filter(key -> key.startsWith(LABEL_PREFIX))
                 .findFirst()
-                .map(key -> new OperandSpec(key.substring(LABEL_PREFIX.length()), pod));
+                .map(key -> new OperandSpec(key.substring(LABEL_PREFIX.length()), pod, metadata.getAnnotations()));
     }
 
     public Container main() {
         return pod.getContainers().get(0);
+    }
+
+    /** The containers that run beside the main one. */
+    public List<Container> sidecars() {
+        return pod.getContainers().subList(1, pod.getContainers().size());
+    }
+
+    /** The init containers, and then the main one. Each starts after those before it. */
+    public List<Container> startOrder() {
+        return Stream.concat(pod.getInitContainers().stream(), Stream.of(main()))
+                .toList();
+    }
+
+    Optional<Container> initContainer(String container) {
+        return pod.getInitContainers().stream()
+                .filter(it -> it.getName().equals(container))
+                .findFirst();
     }
 
     /** The images of all containers, init containers first. */
@@ -65,7 +83,11 @@ public record OperandSpec(String name, PodSpec pod) {
 
     /** Where a path of the main container is on the host, if a hostPath volume holds it. */
     Optional<String> onHost(String path) {
-        return main().getVolumeMounts().stream()
+        return onHost(main(), path);
+    }
+
+    Optional<String> onHost(Container container, String path) {
+        return container.getVolumeMounts().stream()
                 .filter(mount -> (path + "/").startsWith(directory(mount) + "/"))
                 .max(Comparator.comparing(mount -> directory(mount).length()))
                 .flatMap(mount -> pod.getVolumes().stream()

@@ -1,11 +1,21 @@
 package dev.gpunode.lab.simulator.operands;
 
 import dev.gpunode.lab.simulator.host.ContainerHost;
+import dev.gpunode.lab.simulator.kubelet.BackOff;
+import dev.gpunode.lab.simulator.kubelet.ConfigSource;
+import dev.gpunode.lab.simulator.kubelet.ContainerLifecycle;
 import dev.gpunode.lab.simulator.kubelet.DeviceManager;
 import dev.gpunode.lab.simulator.kubelet.KubeletClock;
+import dev.gpunode.lab.simulator.kubelet.PodConfig;
 import dev.gpunode.lab.simulator.kubelet.Program;
+import io.fabric8.kubernetes.api.model.Container;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Predicate;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** One operand pod on one host. It picks the program that models the operand's image. */
@@ -16,6 +26,7 @@ public final class SimulatedOperand {
             "vgpu-manager",
             "toolkit",
             "device-plugin",
+            "mps-control-daemon",
             "sandbox-device-plugin",
             "feature-discovery",
             "metrics-exporter");
@@ -25,14 +36,34 @@ public final class SimulatedOperand {
     final KubeletClock clock;
     final OperandSpec spec;
     final String podUid;
-    private @Nullable Validation validation;
+    final PodConfig config;
+    private final List<ContainerLifecycle> sidecars;
+    private Map<String, String> variables = Map.of();
+    private List<Validation> validations = List.of();
+    private @Nullable MetricsExporter exporter;
     private boolean diesWhileUnmounting;
 
-    public SimulatedOperand(
-            ContainerHost host, DeviceManager devices, KubeletClock clock, OperandSpec spec, String podUid) {
-        this.host = host;
-        this.devices = devices;
-        this.clock = clock;
+    /**
+     * What the pods of one node have in common.
+     *
+     * @param pulls tries to pull an image, and returns whether the node now has it
+     */
+    public record Node(
+            String name,
+            ContainerHost host,
+            DeviceManager devices,
+            KubeletClock clock,
+            BackOff backOff,
+            Predicate<String> pulls) {}
+
+    public SimulatedOperand(Node node, OperandSpec spec, String podUid, ConfigSource source) {
+        host = node.host;
+        devices = node.devices;
+        clock = node.clock;
+        config = new PodConfig(spec.pod(), spec.annotations(), node.name, source);
+        sidecars = spec.sidecars().stream()
+                .map(container -> new ContainerLifecycle(node.clock, node.backOff, new Sidecar(node, container)))
+                .toList();
         this.spec = spec;
         this.podUid = podUid;
     }
@@ -43,11 +74,12 @@ public final class SimulatedOperand {
     }
 
     /**
-     * Starts one run of the program. The caller has already waited for the marker files.
+     * Starts one run of the program. The caller has already waited for the marker files, and for {@link #canStart}.
      *
      * @param preferredPid see {@link ContainerHost#start}. A driver container also uses the next pid
      */
     public Program start(int preferredPid) {
+        variables = config.variablesOf(spec.main());
         return switch (spec.name()) {
             case "validator" -> validate();
             case "driver" -> new DriverContainer(this, DriverContainer.Kind.DRIVER, preferredPid);
@@ -56,9 +88,51 @@ public final class SimulatedOperand {
         };
     }
 
-    /** The result of the validator's last run. Empty for every other operand. */
-    public Optional<Validation> validation() {
-        return Optional.ofNullable(validation);
+    /** Whether the kubelet has the pod's volumes and variables. */
+    public boolean canStart() {
+        return config.canMountVolumes()
+                && spec.startOrder().stream()
+                        .allMatch(container -> configErrorOf(container).isEmpty());
+    }
+
+    public Optional<String> configErrorOf(Container container) {
+        return config.errorOf(container);
+    }
+
+    /** Whether an init container of the driver still waits for the network driver. The caller has checked {@link #canStart}. */
+    public boolean awaitsNetworkDriver() {
+        var waiting = spec.initContainer("await-network-driver").filter(container -> host.hasConnectX());
+        return waiting.filter(container -> !GpuDirectContainer.seesNetworkDriver(this, container))
+                .isPresent();
+    }
+
+    /** In the order of {@link OperandSpec#sidecars}. The caller advances them once the init containers have finished. */
+    public List<ContainerLifecycle> sidecars() {
+        return sidecars;
+    }
+
+    /** The results of the validator's last run, in the order of its init containers. Empty for every other operand. */
+    public List<Validation> validations() {
+        return validations;
+    }
+
+    /** What the last run of the metrics exporter serves. Empty for every other operand. */
+    public Optional<Supplier<String>> metrics() {
+        return Optional.ofNullable(exporter).map(program -> program::metrics);
+    }
+
+    /** A variable of the main container, as it was when the container started. */
+    Optional<String> variable(String name) {
+        return Optional.ofNullable(variables.get(name)).filter(value -> !value.isEmpty());
+    }
+
+    /** The projected files of the main container. */
+    Map<String, String> files() {
+        return config.filesOf(spec.main());
+    }
+
+    Optional<String> file(String path) {
+        return Optional.ofNullable(files().get(path)).or(() -> spec.onHost(path).flatMap(host::read));
     }
 
     /** Makes a driver container's shutdown fail after it has unmounted only a part of its root. */
@@ -70,11 +144,18 @@ public final class SimulatedOperand {
         return diesWhileUnmounting;
     }
 
-    /** The validator uses only its image's shell, so a broken tag does not affect it. */
+    /** The check uses only its image's shell, so a broken tag affects only the admin's workload. */
     private Program validate() {
-        validation = Validation.run(host);
-        if (validation.exitCode() != 0) {
-            throw new Program.Crash(validation.output());
+        var results = new ArrayList<Validation>();
+        spec.initContainer(Validation.WORKLOAD)
+                .ifPresent(workload -> results.add(Validation.ofWorkload(this, workload)));
+        if (results.stream().allMatch(result -> result.exitCode() == 0)) {
+            results.add(Validation.run(host));
+        }
+        validations = results;
+        var last = results.get(results.size() - 1);
+        if (last.exitCode() != 0) {
+            throw new Program.Crash(last.output());
         }
         return Program.IDLE;
     }
@@ -87,9 +168,35 @@ public final class SimulatedOperand {
             case "toolkit" -> new Toolkit(host, spec, podUid, pid);
             case "device-plugin" -> DevicePlugin.forContainers(this, pid);
             case "sandbox-device-plugin" -> DevicePlugin.forVirtualMachines(this);
-            case "feature-discovery" -> DeviceHolder.nvmlClient(host, pid, podUid, "gpu-feature-discovery");
-            case "metrics-exporter" -> DeviceHolder.nvmlClient(host, pid, podUid, "dcgm-exporter");
+            case "mps-control-daemon" -> new MpsControlDaemon(this, pid);
+            case "feature-discovery" -> new FeatureDiscovery(this, pid);
+            case "metrics-exporter" -> {
+                exporter = new MetricsExporter(this, pid);
+                yield exporter;
+            }
             default -> DeviceHolder.nvmlClient(host, pid, podUid, spec.name());
         };
+    }
+
+    private final class Sidecar implements ContainerLifecycle.Starter {
+        private final Node node;
+        private final Container container;
+
+        Sidecar(Node node, Container container) {
+            this.node = node;
+            this.container = container;
+        }
+
+        @Override
+        public boolean pullImages() {
+            return node.pulls.test(container.getImage());
+        }
+
+        @Override
+        public Optional<Program> start() {
+            return configErrorOf(container).isPresent()
+                    ? Optional.empty()
+                    : Optional.of(new GpuDirectContainer(SimulatedOperand.this, container));
+        }
     }
 }

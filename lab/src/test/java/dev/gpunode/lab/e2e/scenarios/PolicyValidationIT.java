@@ -158,79 +158,114 @@ class PolicyValidationIT {
     }
 
     static Stream<Arguments> badSharing() {
- var mps = "sharing: {strategy: Mps, replicas: 2}";
- var forVms = PASSTHROUGH + "sharing: {strategy: TimeSlicing, replicas: 2}";
- return Stream.of(
-   setting("sharing.replicas", "sharing: {strategy: TimeSlicing, replicas: 1}"),
-   setting("sharing.replicas", "sharing: {strategy: TimeSlicing, replicas: 1025}"),
-   setting("sharing.replicas", "sharing: {strategy: TimeSlicing}"),
-   setting("sharing.replicas", "sharing: {strategy: Mps, replicas: 49}"),
-   setting("sharing.strategy", "sharing: {strategy: MPS, replicas: 2}"),
-   setting("sharing.strategy", mps + ", mig: {1g.10gb: 7}"),
-   setting("sharing.strategy", mps + ", gpus: [{match: {indexes: [0]}, workload: Container, mig: {1g.10gb: 7}}]"),
-   setting("sharing", mps + ", devicePlugin: {source: External}"),
-   arguments("spec.sharing", forVms),
-   setting("sharing.resources", "sharing: {strategy: TimeSlicing, replicas: 2, resources: {gpu: 2}}"),
-   setting("sharing.resources", "sharing: {strategy: TimeSlicing, replicas: 2, resources: {nvidia.com/gpu: 0}}"),
-   setting("sharing.resources", "sharing: {strategy: Mps, replicas: 2, resources: {nvidia.com/gpu: 4}}"));
-}
+        var mps = "sharing: {strategy: Mps, replicas: 2}";
+        var forVms = PASSTHROUGH + "sharing: {strategy: TimeSlicing, replicas: 2}";
+        return Stream.of(
+                setting("sharing.replicas", "sharing: {strategy: TimeSlicing, replicas: 1}"),
+                setting("sharing.replicas", "sharing: {strategy: TimeSlicing, replicas: 1025}"),
+                setting("sharing.replicas", "sharing: {strategy: TimeSlicing}"),
+                setting("sharing.replicas", "sharing: {strategy: Mps, replicas: 49}"),
+                setting("sharing.strategy", "sharing: {strategy: MPS, replicas: 2}"),
+                setting("sharing.strategy", mps + ", mig: {1g.10gb: 7}"),
+                setting(
+                        "sharing.strategy",
+                        mps + ", gpus: [{match: {indexes: [0]}, workload: Container, mig: {1g.10gb: 7}}]"),
+                setting("sharing", mps + ", devicePlugin: {source: External}"),
+                arguments("spec.sharing", forVms),
+                setting("sharing.resources", "sharing: {strategy: TimeSlicing, replicas: 2, resources: {gpu: 2}}"),
+                setting(
+                        "sharing.resources",
+                        "sharing: {strategy: TimeSlicing, replicas: 2, resources: {nvidia.com/gpu: 0}}"),
+                setting("sharing.resources", "sharing: {strategy: Mps, replicas: 2, resources: {nvidia.com/gpu: 4}}"));
+    }
 
-static Stream<Arguments> badDriverSettings() {
- return Stream.of(
-   setting("driver.precompiled", "driver: {precompiled: true, gds: {enabled: true}}"),
-   setting("driver.precompiled", "driver: {precompiled: true, gdrcopy: {enabled: true}}"),
-   setting("driver.kernelModuleType", "driver: {kernelModuleType: Proprietary, gds: {enabled: true}}"),
-   setting("driver.rdma.enabled", "driver: {rdma: {hostMofed: true}}"),
-   setting("driver.gds.version", "driver: {gds: {enabled: true, version: '2; reboot'}}"),
-   setting("driver.licensing.secret", "driver: {licensing: {secret: My_Secret}}"),
-   setting("driver.repositories.configMap", "driver: {repositories: {keys: [a.list]}}"),
-   setting("driver.certificates.keys[0]", "driver: {certificates: {configMap: ca, keys: [../ca.crt]}}"),
-   setting("driver.moduleParameters", "driver: {moduleParameters: {vfio-pci: {ids: a}}}"),
-   setting("driver.moduleParameters", "driver: {moduleParameters: {nvidia: {'a=1 b': c}}}"),
-   setting("driver.moduleParameters", "driver: {moduleParameters: {nvidia: {\"a\\n\": c}}}"));
-}
+    static Stream<Arguments> badDriverSettings() {
+        return Stream.of(
+                setting("driver.precompiled", "driver: {precompiled: true, gds: {enabled: true}}"),
+                setting("driver.precompiled", "driver: {precompiled: true, gdrcopy: {enabled: true}}"),
+                setting("driver.kernelModuleType", "driver: {kernelModuleType: Proprietary, gds: {enabled: true}}"),
+                setting("driver.rdma.enabled", "driver: {rdma: {hostMofed: true}}"),
+                setting("driver.gds.version", "driver: {gds: {enabled: true, version: '2; reboot'}}"),
+                setting("driver.licensing.secret", "driver: {licensing: {secret: My_Secret}}"),
+                setting("driver.repositories.configMap", "driver: {repositories: {keys: [a.list]}}"),
+                setting("driver.certificates.keys[0]", "driver: {certificates: {configMap: ca, keys: [../ca.crt]}}"),
+                setting("driver.moduleParameters", "driver: {moduleParameters: {vfio-pci: {ids: a}}}"),
+                setting("driver.moduleParameters", "driver: {moduleParameters: {nvidia: {'a=1 b': c}}}"),
+                setting("driver.moduleParameters", "driver: {moduleParameters: {nvidia: {\"a\\n\": c}}}"));
+    }
 
-/** Each value would be a second parameter, a command or a file name to NVIDIA's script or to modprobe. */
-static Stream<Arguments> badModuleParameters() {
- return Stream.of("0\\n", "0\\ninstall nvidia reboot", "0\\r", "0 NVreg_Other=1", "0\\tb", "$(reboot)", "`reboot`", "0|reboot", "0&", "*", "\\\"", "0\\\\", "")
-   .map(value -> setting("driver.moduleParameters", "driver: {moduleParameters: {nvidia: {NVreg_A: \"" + value + "\"}}}"));
-}
+    /** Each value would be a second parameter, a command or a file name to NVIDIA's script or to modprobe. */
+    static Stream<Arguments> badModuleParameters() {
+        return Stream.of(
+                        "0\\n",
+                        "0\\ninstall nvidia reboot",
+                        "0\\r",
+                        "0 NVreg_Other=1",
+                        "0\\tb",
+                        "$(reboot)",
+                        "`reboot`",
+                        "0|reboot",
+                        "0&",
+                        "*",
+                        "\\\"",
+                        "0\\\\",
+                        "")
+                .map(value -> setting(
+                        "driver.moduleParameters",
+                        "driver: {moduleParameters: {nvidia: {NVreg_A: \"" + value + "\"}}}"));
+    }
 
-static Stream<Arguments> badPodSettings() {
- return Stream.of(
-   setting("toolkit.podLabels", "toolkit: {podLabels: {'a b': c}}"),
-   setting("toolkit.podLabels", "toolkit: {podLabels: {team: 'a b'}}"),
-   setting("driver.podLabels", "driver: {podLabels: {app.kubernetes.io/component: other}}"),
-   setting("driver.podLabels", "driver: {podLabels: {operand.gpunode.dev/driver: other}}"),
-   setting("devicePlugin.podAnnotations", "devicePlugin: {podAnnotations: {files.gpunode.dev/sharing.json: a}}"),
-   setting("devicePlugin.priorityClassName", "devicePlugin: {priorityClassName: High}"),
-   setting("devicePlugin.imagePullPolicy", "devicePlugin: {imagePullPolicy: always}"),
-   setting("devicePlugin.counters", "devicePlugin: {counters: {configMap: counters}}"),
-   setting("metricsExporter.counters.keys", "metricsExporter: {counters: {configMap: counters, keys: [a, b]}}"),
-   setting("validation.image", "validation: {command: [vectorAdd]}"),
-   setting("validation.image", "validation: {image: 'test; reboot'}"),
-   arguments("spec.validation", PASSTHROUGH + "validation: {image: example.com/test}"));
-}
+    static Stream<Arguments> badPodSettings() {
+        return Stream.of(
+                setting("toolkit.podLabels", "toolkit: {podLabels: {'a b': c}}"),
+                setting("toolkit.podLabels", "toolkit: {podLabels: {team: 'a b'}}"),
+                setting("driver.podLabels", "driver: {podLabels: {app.kubernetes.io/component: other}}"),
+                setting("driver.podLabels", "driver: {podLabels: {operand.gpunode.dev/driver: other}}"),
+                setting(
+                        "devicePlugin.podAnnotations",
+                        "devicePlugin: {podAnnotations: {files.gpunode.dev/sharing.json: a}}"),
+                setting("devicePlugin.priorityClassName", "devicePlugin: {priorityClassName: High}"),
+                setting("devicePlugin.imagePullPolicy", "devicePlugin: {imagePullPolicy: always}"),
+                setting("devicePlugin.counters", "devicePlugin: {counters: {configMap: counters}}"),
+                setting(
+                        "metricsExporter.counters.keys",
+                        "metricsExporter: {counters: {configMap: counters, keys: [a, b]}}"),
+                setting("validation.image", "validation: {command: [vectorAdd]}"),
+                setting("validation.image", "validation: {image: 'test; reboot'}"),
+                arguments("spec.validation", PASSTHROUGH + "validation: {image: example.com/test}"));
+    }
 
-@ParameterizedTest
-@ValueSource(strings = {
-  "sharing: {strategy: TimeSlicing, replicas: 2, resources: {nvidia.com/gpu: 1, nvidia.com/mig-1g.10gb.me: 4}}",
-  "sharing: {strategy: Mps, replicas: 48}, mig: {}",
-  "driver: {precompiled: true, rdma: {enabled: true}, gds: {enabled: false}}",
-  "driver: {moduleParameters: {nvidia: {NVreg_RegistryDwords: 'A=0x1;B=2'}, nvidia-uvm: {uvm_disable_hmm: 1}}}",
-  "driver: {podLabels: {example.com/team: ''}, podAnnotations: {note: '$(any) text'}}",
-  "validation: {image: 'localhost:5000/test:1', command: [sh, -c, 'vectorAdd && true']}"})
-void aSettingAtTheEdgeOfARuleIsAcceptedByBoth(String setting, NodePool pool) throws Exception {
-  var file = write(policy("{nodeSelector: {allNodes: true}, workload: Container, " + setting + "}"));
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "sharing: {strategy: TimeSlicing, replicas: 2, resources: {nvidia.com/gpu: 1, nvidia.com/mig-1g.10gb.me: 4}}",
+                "sharing: {strategy: Mps, replicas: 48}, mig: {}",
+                "driver: {precompiled: true, rdma: {enabled: true}, gds: {enabled: false}}",
+                "driver: {moduleParameters: {nvidia: {NVreg_RegistryDwords: 'A=0x1;B=2'}, nvidia-uvm: {uvm_disable_hmm: 1}}}",
+                "driver: {podLabels: {example.com/team: ''}, podAnnotations: {note: '$(any) text'}}",
+                "validation: {image: 'localhost:5000/test:1', command: [sh, -c, 'vectorAdd && true']}"
+            })
+    void aSettingAtTheEdgeOfARuleIsAcceptedByBoth(String setting, NodePool pool) throws Exception {
+        var file = write(policy("{nodeSelector: {allNodes: true}, workload: Container, " + setting + "}"));
 
-  var server = apply(pool, file);
-  var check = check(file);
+        var server = apply(pool, file);
+        var check = check(file);
 
-  assertThat(server.status()).as(server.output()).isZero();
-  assertThat(check.status()).as("fit or blocked, but not bad input: %s", check.output()).isIn(0, 3);
-}
+        assertThat(server.status()).as(server.output()).isZero();
+        assertThat(check.status())
+                .as("fit or blocked, but not bad input: %s", check.output())
+                .isIn(0, 3);
+    }
 
-@ParameterizedTest(name = "{1}") @MethodSource({"badPolicies", "badOperandSettings", "badSharing", "badDriverSettings", "badModuleParameters", "badPodSettings"})
+    @ParameterizedTest(name = "{1}")
+    @MethodSource({
+        "badPolicies",
+        "badOperandSettings",
+        "badSharing",
+        "badDriverSettings",
+        "badModuleParameters",
+        "badPodSettings"
+    })
     void aBadPolicyIsRefusedByBothWithItsFieldNamed(String field, String spec, NodePool pool) throws Exception {
         var file = write(policy("{" + spec + "}"));
 

@@ -16,7 +16,7 @@ public final class Fingerprint {
             Hardware.class, Machine.class, HotPlug.class, Processes.class, Services.class, Waits.class, Kernel.class);
 
     private static final Set<String> SKIPPED_NAMES =
-            Set.of("installed", "bootId", "mounts", "firmwarePath", "openFiles", "users", "nextId");
+            Set.of("installed", "bootId", "mounts", "firmwarePath", "openFiles", "users", "nextId", "options");
 
     private static final ClassValue<Field[]> FIELDS = new ClassValue<>() {
         @Override

@@ -26,7 +26,7 @@ class HardwareTest extends HostFixture {
         boot(CLEAN);
 
         assertThatThrownBy(() -> Preset.named("dirty"))
-                .hasMessageEndingWith("clean, host-driver, mdev, vendor-vfio, mig");
+                .hasMessageEndingWith("clean, host-driver, mdev, vendor-vfio, mig, rdma");
         for (var address : new String[] {"41", Hardware.DISK, "0000:41:00.5"}) {
             assertThatThrownBy(() -> host.detach(address))
                     .isInstanceOf(BadInputException.class)

@@ -314,13 +314,13 @@ public final class MemoryHost implements SimplifiedHost {
     }
 
     @Override
-    public Errno insertDriver(String version) {
-        return change(() -> kernel.modules.insertDriver(KernelModule.nvidia(), version));
+    public Errno insertDriver(String version, DriverOptions options) {
+        return change(() -> kernel.modules.insertDriver(KernelModule.nvidia(), version, options));
     }
 
     @Override
-    public Errno insertVgpuManager(String version) {
-        return change(() -> kernel.modules.insertDriver(KernelModule.vgpuManager(), version));
+    public Errno insertVgpuManager(String version, DriverOptions options) {
+        return change(() -> kernel.modules.insertDriver(KernelModule.vgpuManager(), version, options));
     }
 
     @Override
@@ -329,8 +329,34 @@ public final class MemoryHost implements SimplifiedHost {
     }
 
     @Override
-    public boolean runsDriver(String version) {
-        return version.equals(summary().driverVersion());
+    public Optional<String> driverVersion() {
+        return kernel.modules.loadedVersion();
+    }
+
+    @Override
+    public boolean hasConnectX() {
+        return kernel.hardware.hasConnectX();
+    }
+
+    @Override
+    public void setExclusive(boolean exclusive) {
+        kernel.setExclusive(exclusive);
+        changed();
+    }
+
+    @Override
+    public boolean hasExclusiveGpu() {
+        return !kernel.exclusiveGpus().isEmpty();
+    }
+
+    @Override
+    public Errno insertGpuDirect(GpuDirectModule module) {
+        return change(() -> kernel.modules.insertGpuDirect(module));
+    }
+
+    @Override
+    public Errno removeGpuDirect(GpuDirectModule module) {
+        return change(() -> kernel.modules.unload(module.moduleName()).errno());
     }
 
     @Override

@@ -197,7 +197,6 @@ class DistributionsTest {
                 .daemonSet(Operand.find(operands, kind).orElseThrow())
                 .getSpec()
                 .getTemplate();
-        return OperandSpec.of(template.getMetadata().getLabels(), template.getSpec())
-                .orElseThrow();
+        return OperandSpec.of(template.getMetadata(), template.getSpec()).orElseThrow();
     }
 }
