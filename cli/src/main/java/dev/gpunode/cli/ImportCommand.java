@@ -26,6 +26,7 @@ final class ImportCommand implements Callable<Integer> {
     private static final int MAX_MEBIBYTES = 128;
 
     private static final String PREFIX_SYNTAX = "[a-z0-9]([a-z0-9-]{0,30}[a-z0-9])?";
+    private static final String NAMESPACE_SYNTAX = "[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?";
     private static final String LABEL_SYNTAX =
             "([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?%1$s=(%1$s)?".formatted(PolicyImporter.LABEL_VALUE);
 
@@ -34,8 +35,9 @@ final class ImportCommand implements Callable<Integer> {
             paramLabel = "FILE",
             required = true,
             arity = "1..*",
-            description = "A ClusterPolicy or Helm values, and any vGPU or MIG configurations. Add Nodes and GpuNodes"
-                    + " to keep only the configurations in use. Use - for standard input.")
+            description =
+                    "A ClusterPolicy or Helm values, with any NVIDIADriver objects and the ConfigMaps that they name."
+                            + " Add Nodes and GpuNodes to keep only the configurations in use. Use - for standard input.")
     private List<Path> files;
 
     @Option(
@@ -57,6 +59,18 @@ final class ImportCommand implements Callable<Integer> {
     @Option(names = "--beside", description = "Let GPU Operator keep running the operands, with source: External.")
     private boolean beside;
 
+    @Option(
+            names = {"-n", "--namespace"},
+            paramLabel = "NAME",
+            description = "gpunode's namespace, for the ConfigMaps that import prints (default: gpunode-system).")
+    private String namespace = "gpunode-system";
+
+    @Option(
+            names = "--driver-version",
+            paramLabel = "VERSION",
+            description = "The driver version, if the Helm values leave it to the chart.")
+    private @Nullable String driverVersion;
+
     @Mixin
     private OutputOptions output;
 
@@ -71,12 +85,22 @@ final class ImportCommand implements Callable<Integer> {
                 throw new BadInputException("--node-label '" + label + "' is not a valid label");
             }
         }
+        if (!namespace.matches(NAMESPACE_SYNTAX)) {
+            throw new BadInputException(
+                    "--namespace '" + namespace + "' must be 1 to 63 lowercase letters, digits or hyphens");
+        }
+        if (driverVersion != null && !driverVersion.matches(PolicyImporter.LABEL_VALUE)) {
+            throw new BadInputException(
+                    "--driver-version '" + driverVersion + "' must be a version such as 580.126.20");
+        }
         var inputs = new ImportInputs(key);
         InputFile.expand(files).forEach(file -> InputFile.read(file, MAX_MEBIBYTES, inputs::add));
-        var result = PolicyImporter.run(inputs, new PolicyImporter.Options(prefix, nodeLabels, beside));
+        var result = PolicyImporter.run(
+                inputs, new PolicyImporter.Options(prefix, nodeLabels, beside, namespace, driverVersion));
         output.write(output.format() == OutputOptions.Format.JSON ? result.json() : result.yaml());
-        if (!result.notes().isEmpty()) {
-            output.log(result.notesText().render(false).stripTrailing());
+        var notes = result.notesText().render(false).stripTrailing();
+        if (!notes.isEmpty()) {
+            output.log(notes);
         }
         return result.isComplete() ? Program.OK : Program.BLOCKED;
     }

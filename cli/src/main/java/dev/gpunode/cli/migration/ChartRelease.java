@@ -73,13 +73,22 @@ record ChartRelease(
             boolean wholeFile = target.isEmpty();
             references.add(new Reference("spec.valuesFrom", wholeFile ? source : source + " for " + target, wholeFile));
         }
-        if (!spec.path("postRenderers").isEmpty()) {
+        if (!spec.path("postRenderers").valueStream().allMatch(ChartRelease::patchesOnlyDeployments)) {
             references.add(new Reference("spec.postRenderers", "its patches", false));
         }
         var chart = spec.at("/chart/spec/chart").asText(text(spec, "/chartRef/name"));
         boolean custom = text(spec, "/chart/spec/sourceRef/kind").matches("GitRepository|Bucket");
         var values = HelmValues.of(spec.path("values"), "spec.values");
         return new ChartRelease(name, "spec.values", chart, custom, references, values, List.of());
+    }
+
+    /** The chart's Deployments are the controllers of GPU Operator and of Node Feature Discovery. No operand is among them. */
+    private static boolean patchesOnlyDeployments(JsonNode renderer) {
+        var patches = renderer.at("/kustomize/patches");
+        return renderer.path("kustomize").size() == 1
+                && patches.isArray()
+                && patches.valueStream()
+                        .allMatch(patch -> text(patch, "/target/kind").equals("Deployment"));
     }
 
     /** The precedence in k3s's helm-controller, from lowest to highest: valuesContent, values, the HelmChartConfig, set. */

@@ -8,6 +8,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.TreeMap;
 import java.util.stream.Stream;
 
 /**
@@ -71,6 +72,32 @@ final class GpuOperatorSettings {
             throw new BadInputException(path + ": must be a list");
         }
         return value.stream().flatMap(JsonNode::valueStream).toList();
+    }
+
+    /** Returns a map of single values, such as labels, in the order of its keys. */
+    Map<String, String> texts(String path) {
+        var value = take(path).orElse(HelmValues.none());
+        if (!value.isObject() || value.valueStream().anyMatch(JsonNode::isContainerNode)) {
+            throw new BadInputException(path + ": must map keys to single values; check its indentation");
+        }
+        var texts = new TreeMap<String, String>();
+        value.propertyStream()
+                .filter(entry -> !entry.getValue().isNull())
+                .forEach(entry -> texts.put(entry.getKey(), entry.getValue().asText()));
+        return texts;
+    }
+
+    /** Returns the value of an environment variable, without marking its list. */
+    Optional<String> variable(String path, String name) {
+        return peek(path).flatMap(env -> valueOf(name, env));
+    }
+
+    /** The last entry of a name wins, as it does in a container. */
+    static Optional<String> valueOf(String name, JsonNode env) {
+        return env.valueStream()
+                .filter(variable -> variable.path("name").asText().equals(name))
+                .map(variable -> variable.path("value").asText(""))
+                .reduce((earlier, later) -> later);
     }
 
     /** Returns a setting, and marks it and everything below it as read. */

@@ -41,11 +41,9 @@ final class HelmValues {
         if (field.isMissingNode() || field.isNull()) {
             return List.of();
         }
-        try {
-            return field.isTextual() ? YamlDocuments.objects(field.asText()) : List.of(field);
-        } catch (BadInputException e) {
-            throw new BadInputException("within " + key + ", " + e.getMessage());
-        }
+        return field.isTextual()
+                ? ImportContext.within(key, () -> YamlDocuments.objects(field.asText()))
+                : List.of(field);
     }
 
     static JsonNode mergeAll(List<JsonNode> layers) {

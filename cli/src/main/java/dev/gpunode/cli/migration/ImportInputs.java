@@ -1,6 +1,8 @@
 package dev.gpunode.cli.migration;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import com.fasterxml.jackson.databind.node.TextNode;
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.core.input.BadInputException;
@@ -19,6 +21,9 @@ public final class ImportInputs {
     private final List<SourcedConfig> configs = new ArrayList<>();
     private final Map<String, Map<String, String>> nodeLabels = new TreeMap<>();
     private final Map<String, List<DeviceId>> nodeGpus = new TreeMap<>();
+    private final ConfigMapInputs configMaps = new ConfigMapInputs();
+    private final Map<String, ObjectNode> drivers = new TreeMap<>();
+    private final List<JsonNode> pluginFiles = new ArrayList<>();
     private final @Nullable String valuesKey;
     private final ValuesSources values;
     private @Nullable JsonNode clusterPolicy;
@@ -42,7 +47,7 @@ public final class ImportInputs {
             var kind = object.path("kind").asText("a document with no GPU Operator setting");
             var name = (kind + " " + object.at("/metadata/name").asText()).strip();
             unused.add(name);
-            if (kind.matches("NVIDIADriver|GPUCluster")) {
+            if (kind.equals("GPUCluster")) {
                 notes.lost(name, "import does not read it. Write a policy for its nodes.");
             } else {
                 notes.dropped(name, "import does not read it.");
@@ -52,18 +57,29 @@ public final class ImportInputs {
             throw new BadInputException("contains " + (unused.isEmpty() ? "nothing" : Messages.some(unused))
                     + "; expected a ClusterPolicy, GPU Operator's Helm values"
                     + (valuesKey == null ? "" : " under --key " + valuesKey)
-                    + ", a vGPU or MIG configuration, or Nodes");
+                    + ", an NVIDIADriver, a ConfigMap, a vGPU or MIG configuration, or Nodes");
         }
         return this;
     }
 
     private boolean accept(JsonNode object) {
-        var name = object.at("/metadata/name").asText();
+        var name = object.at("/metadata/name").asText("");
         return switch (object.path("kind").asText()) {
             case "ClusterPolicy" ->
                 object.path("apiVersion").asText().startsWith("nvidia.com/")
                         && acceptClusterPolicy(object.path("spec"));
-            case "ConfigMap" -> acceptConfigMap(name, object.path("data")) || values.addReleases(object);
+            case "NVIDIADriver" -> acceptDriver(name, object);
+            case "ConfigMap" -> {
+                configMaps.add(name, object.path("data"));
+                if (acceptConfigMap(name, object.path("data")) || values.addReleases(object)) {
+                    configMaps.markUsed(name);
+                }
+                yield true;
+            }
+            case "Secret" -> {
+                notes.dropped("Secret " + name, "import never reads a Secret.");
+                yield true;
+            }
             case "Node" -> {
                 var labels = new TreeMap<String, String>();
                 object.at("/metadata/labels").forEachEntry((key, value) -> labels.put(key, value.asText()));
@@ -78,7 +94,7 @@ public final class ImportInputs {
                 }
                 yield true;
             }
-            case "" -> acceptConfigFile("", object) || values.addFile(object);
+            case "" -> acceptConfigFile("", object) || acceptPluginFile(object) || values.addFile(object);
             default -> values.addReleases(object) || (valuesKey != null && values.addFile(object));
         };
     }
@@ -92,6 +108,46 @@ public final class ImportInputs {
         }
         clusterPolicy = spec;
         return true;
+    }
+
+    private boolean acceptDriver(String name, JsonNode object) {
+        if (name.isEmpty() || !(object.path("spec") instanceof ObjectNode spec)) {
+            throw new BadInputException("an NVIDIADriver needs metadata.name and a spec; check its indentation");
+        }
+        if (object.path("metadata").hasNonNull("deletionTimestamp")) {
+            notes.dropped("NVIDIADriver/" + name, "It is being deleted.");
+        } else if (!drivers.computeIfAbsent(name, key -> spec).equals(spec)) {
+            throw new BadInputException(
+                    "NVIDIADriver/" + name + " has two different definitions; give only the one that the cluster uses");
+        }
+        return true;
+    }
+
+    private boolean acceptPluginFile(JsonNode document) {
+        return PluginConfig.isFile(document) && pluginFiles.add(document);
+    }
+
+    /** The chart renders each extra object as a template. The only expression that import accepts is the namespace. */
+    private void acceptExtraObjects(GpuOperatorSettings settings) {
+        for (var item : settings.list("extraObjects")) {
+            var text = (item.isTextual() ? item.asText() : item.toString())
+                    .replaceAll("\\{\\{-?\\s*\\.Release\\.Namespace\\s*-?}}", "gpu-operator");
+            if (text.contains("{{")) {
+                notes.lost("extraObjects", "import does not render templates. Import the objects from your cluster.");
+                continue;
+            }
+            for (var object : HelmValues.documents(item.isTextual() ? TextNode.valueOf(text) : item, "extraObjects")) {
+                var kind = object.path("kind").asText();
+                if (kind.matches("ConfigMap|NVIDIADriver")) {
+                    accept(object);
+                } else {
+                    var name = kind + "/" + object.at("/metadata/name").asText();
+                    notes.lost(
+                            "extraObjects." + name,
+                            "It is deleted with GPU Operator's release. Apply it yourself if you need it.");
+                }
+            }
+        }
     }
 
     private boolean acceptConfigMap(String name, JsonNode data) {
@@ -117,11 +173,27 @@ public final class ImportInputs {
         return notes;
     }
 
-    /** Returns nothing if the files have only vGPU or MIG configurations. */
+    ConfigMapInputs configMaps() {
+        return configMaps;
+    }
+
+    /** The spec of each NVIDIADriver, by its name. */
+    Map<String, ObjectNode> drivers() {
+        return drivers;
+    }
+
+    /** The configurations of the device plugin that are plain files, and therefore have no name. */
+    List<JsonNode> pluginFiles() {
+        return pluginFiles;
+    }
+
+    /** Returns nothing if the files have no ClusterPolicy and no values. It adds the extra objects of the values to the inputs. */
     Optional<GpuOperatorSettings> settings() {
         var helmValues = values.values();
         if (clusterPolicy == null) {
-            return helmValues.map(tree -> new GpuOperatorSettings(tree, true));
+            var settings = helmValues.map(tree -> new GpuOperatorSettings(tree, true));
+            settings.ifPresent(this::acceptExtraObjects);
+            return settings;
         }
         if (helmValues.isPresent()) {
             throw new BadInputException("you gave both a ClusterPolicy and Helm values; give only the ClusterPolicy");
@@ -142,6 +214,17 @@ public final class ImportInputs {
         }
         var all = configs.stream().filter(found -> found.config.kind() == kind).toList();
         boolean hasWanted = all.stream().anyMatch(found -> found.configMap.equals(wanted));
+        boolean missing = !hasWanted && all.stream().noneMatch(found -> found.configMap.isEmpty());
+        if (missing
+                && kind == DeviceConfig.Kind.MIG
+                && !wanted.equals(kind.defaultConfigMap)
+                && settings.enabled(kind.manager)) {
+            // With Nodes, each configuration that is in use and undefined is reported as lost.
+            var text =
+                    "No file has the ConfigMap %1$s. Import it too: kubectl get configmap %1$s -n gpu-operator -o yaml";
+            notes.add(
+                    nodeLabels.isEmpty() ? Note.Kind.LOST : Note.Kind.CHECK, section + "name", text.formatted(wanted));
+        }
         var byName = new TreeMap<String, DeviceConfig>();
         for (var found : all) {
             var config = found.config;

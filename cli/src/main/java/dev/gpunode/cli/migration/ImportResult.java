@@ -8,23 +8,35 @@ import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
-/** The policies that {@code import} generated, and the settings that they leave out. */
-public record ImportResult(List<ObjectNode> policies, List<Note> notes) {
+/**
+ * The policies that {@code import} generated, and the settings that they leave out.
+ *
+ * @param configMaps the ConfigMaps that GPU Operator's chart created, and that the policies need
+ * @param chartValues the settings that are values of gpunode's chart, and not fields of a policy
+ */
+public record ImportResult(
+        List<ObjectNode> policies, List<ObjectNode> configMaps, ObjectNode chartValues, List<Note> notes) {
     /** True if there are policies, and they leave out nothing that changes capacity or function. */
     public boolean isComplete() {
         return !policies.isEmpty() && notes.stream().noneMatch(note -> note.kind() == Note.Kind.LOST);
     }
 
     public String yaml() {
-        return policies.stream().map(Serializer::yaml).collect(Collectors.joining("---\n"));
+        return objects().stream().map(Serializer::yaml).collect(Collectors.joining("---\n"));
     }
 
     public String json() {
-        return Serializer.json(new TreeMap<>(Map.of("apiVersion", "v1", "kind", "List", "items", policies)));
+        return Serializer.json(new TreeMap<>(Map.of("apiVersion", "v1", "kind", "List", "items", objects())));
     }
 
-    /** Lists the notes by kind. Settings with the same cause are listed together, above that cause. */
+    /** The ConfigMaps are first, so that kubectl creates them before the policies that name them. */
+    private List<ObjectNode> objects() {
+        return Stream.concat(configMaps.stream(), policies.stream()).toList();
+    }
+
+    /** Lists the notes by kind. Settings with the same cause are listed together, above that cause. The chart's values follow. */
     public TextBuilder notesText() {
         var text = new TextBuilder();
         var settingsOf = Collectors.mapping(Note::setting, Collectors.toList());
@@ -37,6 +49,9 @@ public record ImportResult(List<ObjectNode> policies, List<Note> notes) {
             }
             byCause.forEach((cause, settings) -> text.commaList("  ", settings).line("      " + cause));
         }
-        return text;
+        var values = chartValues.isEmpty()
+                ? List.<String>of()
+                : Serializer.yaml(chartValues).lines().toList();
+        return text.list("Add these to the Helm values of gpunode's chart:", values);
     }
 }

@@ -1,18 +1,15 @@
 package dev.gpunode.cli.migration;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import com.fasterxml.jackson.databind.node.JsonNodeFactory;
-import dev.gpunode.core.input.BadInputException;
 import java.util.List;
 import java.util.Locale;
-import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
-import java.util.regex.Pattern;
+import java.util.stream.Stream;
 
 /** Translates the settings of one operand into fields of a policy. */
-record OperandTranslator(Part part, GpuOperatorSettings settings, SpecBuilder spec, Notes notes) {
+record OperandTranslator(Part part, ImportContext context, SpecBuilder spec) {
     /** An operand: its section in GPU Operator's settings, its field in a policy, and the chart's default image. */
     enum Part {
         DRIVER("driver", "driver", "nvcr.io/nvidia", "driver"),
@@ -23,8 +20,8 @@ record OperandTranslator(Part part, GpuOperatorSettings settings, SpecBuilder sp
         SANDBOX_PLUGIN("sandboxDevicePlugin", "sandboxDevicePlugin", "nvcr.io/nvidia", "kubevirt-gpu-device-plugin"),
         VGPU_MANAGER("vgpuManager", "vgpuManager", "", "vgpu-manager");
 
-        private final String section;
-        private final String field;
+        final String section;
+        final String field;
         private final String repository;
         private final String image;
 
@@ -40,33 +37,21 @@ record OperandTranslator(Part part, GpuOperatorSettings settings, SpecBuilder sp
         }
     }
 
-    /** The groups are the image's name, its tag and its digest. */
-    private static final Pattern IMAGE_REFERENCE = Pattern.compile("(.+?)(?::([^:/@]+))?(?:@(sha256:.*))?");
+    /** GPU Operator does not put the first two labels on its pods, and its chart adds the others to name itself. */
+    private static final Set<String> OPERATORS_OWN_LABELS =
+            Set.of("app", "app.kubernetes.io/part-of", "app.kubernetes.io/managed-by", "helm.sh/chart");
 
-    private static final String OS_SUFFIX = "-(ubuntu|debian|rhel|rhcos|rocky|centos|ol|sles|amzn)[0-9.]+$";
-
-    /** GPU Operator reads host paths from these variables, and passes other values to its toolkit. */
-    private static final Map<String, String> HOST_PATH_VARIABLES = Map.of(
-            "CONTAINERD_CONFIG", "containerdConfig",
-            "RUNTIME_CONFIG", "containerdConfig",
-            "CONTAINERD_SOCKET", "containerdSocket",
-            "RUNTIME_SOCKET", "containerdSocket");
-
-    private static final Set<String> UNSUPPORTED_PATH_VARIABLES =
-            Set.of("CRIO_CONFIG", "RUNTIME_DROP_IN_CONFIG", "DOCKER_CONFIG", "DOCKER_SOCKET");
-
-    /** With {@code beside}, GPU Operator continues to run the operand. */
-    void translate(boolean beside) {
-        boolean enabled = settings.enabled(part.section);
-        if (!enabled || beside) {
-            var whenDisabled = part.isDriver() || part == Part.TOOLKIT ? "Host" : "None";
-            set("source", enabled ? "External" : whenDisabled, "enabled");
+    void translate() {
+        var settings = context.settings();
+        if (!context.manages(part.section)) {
+            var whenDisabled = part == Part.TOOLKIT ? "Host" : "None";
+            set("source", settings.enabled(part.section) ? "External" : whenDisabled, "enabled");
             settings.take(part.section);
             return;
         }
         set("source", part.isDriver() ? "Auto" : "Managed", "enabled");
         image();
-        env();
+        new EnvTranslator(part, context, spec).translate();
         for (var key : List.of("resources.requests", "resources.limits")) {
             settings.take(setting(key)).ifPresent(amounts -> {
                 var quantities = new TreeMap<String, String>();
@@ -74,14 +59,18 @@ record OperandTranslator(Part part, GpuOperatorSettings settings, SpecBuilder sp
                 set(key, amounts.isObject() ? quantities : amounts, key);
             });
         }
+        podOptions();
         if (part.isDriver()) {
             driverSource();
-            kernelModules();
+            new DriverTranslator(part, context, spec).translate();
+        } else if (part == Part.EXPORTER) {
+            new ExporterTranslator(context).translate(spec);
         }
     }
 
     /** The API server rejects a Managed driver with no image or version. Auto waits for them if the host has no driver. */
     private void driverSource() {
+        var notes = context.notes();
         var written = spec.build().path(part.field);
         var remedy = ", so the policy has source Auto and runs no driver. Set source: Managed and spec." + part.field;
         boolean hasImage = !part.repository.isEmpty() || written.has("image");
@@ -89,7 +78,8 @@ record OperandTranslator(Part part, GpuOperatorSettings settings, SpecBuilder sp
             notes.lost(setting("repository"), "NVIDIA does not publish this image" + remedy + ".image.");
         }
         if (!written.has("version")) {
-            var text = "There is no default version" + remedy + ".version, or import the ClusterPolicy.";
+            var flag = part == Part.DRIVER ? ", use --driver-version" : "";
+            var text = "There is no default version" + remedy + ".version" + flag + ", or import the ClusterPolicy.";
             notes.lost(setting("version"), text);
         } else if (hasImage) {
             set("source", "Managed", "enabled");
@@ -97,69 +87,50 @@ record OperandTranslator(Part part, GpuOperatorSettings settings, SpecBuilder sp
     }
 
     private void image() {
-        var repository = settings.text(setting("repository")).map(path -> path.replaceFirst("/+$", ""));
-        var image = settings.text(setting("image"));
-        var version = settings.text(setting("version"));
-        var reference = IMAGE_REFERENCE.matcher(image.orElse(""));
-        if (repository.isEmpty() && image.orElse("").contains("/") && reference.matches()) {
-            set("image", reference.group(1), "image");
-            var tag = Optional.ofNullable(reference.group(2))
-                    .map(found -> part.isDriver() ? found.replaceFirst(OS_SUFFIX, "") : found);
-            version = version.or(() -> Optional.ofNullable(reference.group(3))).or(() -> tag);
-        } else if (repository.isPresent() || (image.isPresent() && !part.repository.isEmpty())) {
-            set("image", repository.orElse(part.repository) + "/" + image.orElse(part.image), "image");
-        }
-        version.ifPresent(tag -> set("version", tag, "version"));
-        settings.ignoreIf(setting("imagePullPolicy"), "IfNotPresent");
-        var secrets = settings.list(setting("imagePullSecrets")).stream()
-                .map(secret -> (secret.isObject() ? secret.path("name") : secret).asText())
-                .toList();
-        if (!secrets.isEmpty()) {
-            set("imagePullSecrets", secrets, "imagePullSecrets");
-            notes.check(setting("imagePullSecrets"), "Copy these Secrets into gpunode's namespace.");
+        var settings = context.settings();
+        var image = ImageSettings.read(settings, part.section, part.repository, part.image, part.isDriver());
+        var givenVersion =
+                Optional.ofNullable(part == Part.DRIVER ? context.options().driverVersion() : null);
+        image.name().ifPresent(name -> set("image", name, "image"));
+        image.version().or(() -> givenVersion).ifPresent(version -> set("version", version, "version"));
+        settings.text(setting("imagePullPolicy"))
+                .filter(policy -> !policy.equals("IfNotPresent"))
+                .ifPresent(policy -> set("imagePullPolicy", policy, "imagePullPolicy"));
+        pullSecrets(part.section);
+    }
+
+    /** Adds the pull secrets of a section to those of this operand. */
+    void pullSecrets(String section) {
+        var added = ImageSettings.pullSecrets(context.settings(), section);
+        var existing = spec.build()
+                .path(part.field)
+                .path("imagePullSecrets")
+                .valueStream()
+                .map(JsonNode::asText);
+        var all = Stream.concat(existing, added.stream()).distinct().toList();
+        var setting = section + ".imagePullSecrets";
+        if (!added.isEmpty() && spec.set(part.field + ".imagePullSecrets", all, setting)) {
+            context.needsCopy("these Secrets", setting);
         }
     }
 
-    private void env() {
-        for (var variable : settings.list(setting("env"))) {
-            var name = variable.path("name").asText("");
-            var value = variable.path("value");
-            var setting = setting("env." + name);
-            if (name.isEmpty() || value.isContainerNode()) {
-                throw new BadInputException(setting("env") + ": each entry needs a name and a single value");
-            } else if (variable.hasNonNull("valueFrom")) {
-                var from = variable.path("valueFrom");
-                if (addVariable(name, variable) && (from.has("secretKeyRef") || from.has("configMapKeyRef"))) {
-                    notes.check(setting, "Copy its Secret or ConfigMap into gpunode's namespace.");
-                }
-            } else if (part == Part.TOOLKIT && HOST_PATH_VARIABLES.containsKey(name)) {
-                spec.set("hostPaths." + HOST_PATH_VARIABLES.get(name), value.asText(""), setting);
-            } else if (part == Part.TOOLKIT && UNSUPPORTED_PATH_VARIABLES.contains(name)) {
-                notes.lost(setting, "A policy can set only the paths of containerd's configuration file and socket.");
-            } else {
-                if (value.isNumber() || value.isBoolean()) {
-                    notes.check(
-                            setting, "Its value is not quoted, so YAML may have changed it: 010 to 8, or yes to true.");
-                }
-                var plain = JsonNodeFactory.instance.objectNode().put("name", name);
-                addVariable(name, plain.put("value", value.asText("")));
+    private void podOptions() {
+        var settings = context.settings();
+        settings.texts("daemonsets.labels").forEach((key, value) -> {
+            if (!OPERATORS_OWN_LABELS.contains(key)) {
+                spec.put(part.field + ".podLabels", key, value, "daemonsets.labels." + key);
             }
+        });
+        var annotations = part == Part.EXPORTER
+                ? List.of("daemonsets.annotations", setting("annotations"))
+                : List.of("daemonsets.annotations");
+        for (var path : annotations) {
+            settings.texts(path)
+                    .forEach((key, value) -> spec.put(part.field + ".podAnnotations", key, value, path + "." + key));
         }
-    }
-
-    private boolean addVariable(String name, JsonNode variable) {
-        return set("env", spec.build().withArray("/" + part.field + "/env").add(variable), "env." + name);
-    }
-
-    private void kernelModules() {
-        if (settings.flag(setting("usePrecompiled")).orElse(false)) {
-            set("precompiled", true, "usePrecompiled");
-        }
-        boolean open = settings.flag(setting("useOpenKernelModules")).orElse(false);
-        var type = capitalize(settings.text(setting("kernelModuleType")).orElse("auto"));
-        if (open || !type.equals("Auto")) {
-            set("kernelModuleType", type.equals("Auto") ? "Open" : type, "kernelModuleType");
-        }
+        settings.text("daemonsets.priorityClassName")
+                .filter(name -> !name.equals("system-node-critical"))
+                .ifPresent(name -> spec.set(part.field + ".priorityClassName", name, "daemonsets.priorityClassName"));
     }
 
     /** Sets a field of this operand. The key names the setting that had the value, within the operand's section. */

@@ -1,20 +1,18 @@
 package dev.gpunode.cli.migration;
 
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import dev.gpunode.api.CanonicalJson;
 import dev.gpunode.api.policy.NodeSelector;
 import dev.gpunode.api.policy.NodeSelector.Operator;
 import dev.gpunode.api.policy.NodeSelector.Requirement;
 import dev.gpunode.cli.migration.DeviceConfig.Kind;
 import dev.gpunode.cli.migration.OperandTranslator.Part;
-import dev.gpunode.cli.text.Serializer;
 import dev.gpunode.core.input.BadInputException;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** Generates one policy for each configuration that GPU Operator's node labels can select. */
 public final class PolicyImporter {
@@ -26,15 +24,13 @@ public final class PolicyImporter {
     private static final String PASSTHROUGH = "vm-passthrough";
     private static final String VGPU = "vm-vgpu";
     private static final List<String> WORKLOADS = List.of(CONTAINER, PASSTHROUGH, VGPU);
-    private static final int MAX_NAME_LENGTH = 63;
 
+    private final ImportContext context;
     private final ImportInputs inputs;
-    private final Options options;
     private final Notes notes;
     private final GpuOperatorSettings settings;
-    private final boolean hasSettings;
     private final boolean hasNodes;
-    private final Map<String, ObjectNode> policies = new LinkedHashMap<>();
+    private final PolicyList policies;
 
     /**
      * The options of the command.
@@ -42,69 +38,114 @@ public final class PolicyImporter {
      * @param prefix the start of every policy's name
      * @param nodeLabels the labels that every policy requires of a node
      * @param beside GPU Operator continues to run the operands
+     * @param namespace the namespace of gpunode
+     * @param driverVersion the version of a driver whose settings name none
      */
-    public record Options(String prefix, Map<String, String> nodeLabels, boolean beside) {}
+    public record Options(
+            String prefix,
+            Map<String, String> nodeLabels,
+            boolean beside,
+            String namespace,
+            @Nullable String driverVersion) {}
 
     private PolicyImporter(ImportInputs inputs, Options options) {
         this.inputs = inputs;
-        this.options = options;
         notes = inputs.notes();
         var given = inputs.settings();
         settings = given.orElseGet(() -> new GpuOperatorSettings(HelmValues.none(), true));
-        hasSettings = given.isPresent();
+        context = new ImportContext(settings, given.isPresent(), inputs, options, notes);
         hasNodes = !inputs.nodes().isEmpty();
+        policies = new PolicyList(options, notes);
     }
 
     public static ImportResult run(ImportInputs inputs, Options options) {
-        var importer = new PolicyImporter(inputs, options);
-        var migs = inputs.configs(Kind.MIG, importer.settings);
-        var vgpus = inputs.configs(Kind.VGPU, importer.settings);
-        if (importer.hasSettings) {
-            importer.importSettings(migs, vgpus);
+        return new PolicyImporter(inputs, options).run();
+    }
+
+    private ImportResult run() {
+        var migs = inputs.configs(Kind.MIG, settings);
+        var vgpus = inputs.configs(Kind.VGPU, settings);
+        var exporter = new ExporterTranslator(context);
+        var chartValues = HelmValues.none();
+        if (context.hasSettings() || !inputs.drivers().isEmpty()) {
+            chartValues = exporter.chartValues();
+            importSettings(migs, vgpus);
         } else {
-            importer.importConfigsOnly(migs, vgpus);
+            importConfigsOnly(migs, vgpus);
         }
-        return new ImportResult(List.copyOf(importer.policies.values()), importer.notes.toList());
+        var configMaps = exporter.configMap().stream().toList();
+        inputs.configMaps().reportUnused(notes);
+        return new ImportResult(policies.toList(), configMaps, chartValues, notes.toList());
     }
 
     private void importConfigsOnly(List<DeviceConfig> migs, List<DeviceConfig> vgpus) {
-        if (migs.isEmpty() && vgpus.isEmpty()) {
-            throw new BadInputException("the files contain no GPU Operator settings; add a ClusterPolicy, Helm values,"
-                    + " or a vGPU or MIG configuration, or use --key to say where the values are");
+        if (migs.isEmpty()
+                && vgpus.isEmpty()
+                && inputs.configMaps().unusedWithSharing().isEmpty()) {
+            throw new BadInputException(
+                    "the files contain no GPU Operator settings; add a ClusterPolicy, Helm values, an NVIDIADriver,"
+                            + " a vGPU or MIG configuration, or the device plugin's ConfigMap, or use --key to say where the values are");
         }
-        addPartitioned(Kind.MIG, migs, workloadIs(CONTAINER, CONTAINER), HelmValues.none());
-        addPartitioned(Kind.VGPU, vgpus, workloadIs(VGPU, CONTAINER), HelmValues.none());
+        var allNodes = List.of(NodeGroup.ofAllNodes(HelmValues.none()));
+        var containerNodes = workloadIs(CONTAINER, CONTAINER);
+        var groups = byPluginConfig(allNodes, containerNodes);
+        addPlain(
+                "Container",
+                containerNodes,
+                groups.stream().filter(group -> group.plugin() != null).toList());
+        addPartitioned(Kind.MIG, migs, containerNodes, groups);
+        addPartitioned(Kind.VGPU, vgpus, workloadIs(VGPU, CONTAINER), allNodes);
     }
 
     private void importSettings(List<DeviceConfig> migs, List<DeviceConfig> vgpus) {
-        var translator = new SettingsTranslator(settings, options.beside, notes);
-        boolean sandbox = settings.enabled("sandboxWorkloads");
+        var translator = new SettingsTranslator(context);
+        var drivers = new DriverGroups(context);
+        boolean sandbox = settings.enabled("sandboxWorkloads")
+                || (!context.hasSettings()
+                        && !drivers.namesOf(Part.VGPU_MANAGER).isEmpty());
         var defaultWorkload = sandbox ? defaultWorkload() : CONTAINER;
         var containerNodes = sandbox ? workloadIs(CONTAINER, defaultWorkload) : List.<Requirement>of();
-        var shared = translator.forContainers();
-        addPlain("Container", containerNodes, shared);
-        addPartitioned(Kind.MIG, migs, containerNodes, shared);
+        var groups = byPluginConfig(drivers.of(Part.DRIVER, translator.forContainers()), containerNodes);
+        addPlain("Container", containerNodes, groups);
+        addPartitioned(Kind.MIG, migs, containerNodes, groups);
         if (sandbox) {
-            importSandbox(translator, vgpus, defaultWorkload);
+            importSandbox(translator.forVirtualMachines(), drivers, vgpus, defaultWorkload);
         } else {
             // Without sandbox workloads, GPU Operator runs none of these.
             List.of("sandboxWorkloads", "vfioManager", "vgpuManager", "vgpuDeviceManager", "sandboxDevicePlugin")
                     .forEach(settings::take);
-            vgpus.forEach(config -> notes.dropped(config.setting(), "sandboxWorkloads is off, so no node uses it."));
+            var unused = "sandboxWorkloads is off, so no node uses it.";
+            vgpus.forEach(config -> notes.dropped(config.setting(), unused));
+            drivers.namesOf(Part.VGPU_MANAGER).forEach(name -> notes.dropped("NVIDIADriver/" + name, unused));
+        }
+        if (!context.hasSettings()) {
+            notes.check(
+                    "ClusterPolicy", "You gave none, so the other operands have the chart's defaults. Import it too.");
         }
         settings.reportUnread(notes);
     }
 
-    private void importSandbox(SettingsTranslator translator, List<DeviceConfig> vgpus, String defaultWorkload) {
+    /** Divides each group by the configuration of the device plugin. */
+    private List<NodeGroup> byPluginConfig(List<NodeGroup> groups, List<Requirement> nodes) {
+        var choices = new PluginConfigs(context)
+                .choices(List.copyOf(nodesMatching(nodes).values()));
+        var translator = new SharingTranslator(context);
+        return groups.stream()
+                .flatMap(group -> choices.stream().map(choice -> translator.narrow(group, choice)))
+                .toList();
+    }
+
+    private void importSandbox(
+            ObjectNode shared, DriverGroups drivers, List<DeviceConfig> vgpus, String defaultWorkload) {
         if (!settings.text("sandboxWorkloads.mode").orElse("kubevirt").equals("kubevirt")) {
             notes.lost("sandboxWorkloads.mode", "The policies prepare GPUs for KubeVirt, not for Kata.");
         }
-        var passthrough = translator.forVirtualMachines(Part.SANDBOX_PLUGIN);
-        addPlain("Passthrough", workloadIs(PASSTHROUGH, defaultWorkload), passthrough);
-        var shared = translator.forVirtualMachines(Part.VGPU_MANAGER, Part.SANDBOX_PLUGIN);
-        addPartitioned(Kind.VGPU, vgpus, workloadIs(VGPU, defaultWorkload), shared);
-        reportVgpuNodesWithoutPolicy(vgpus, defaultWorkload);
-        if (!options.beside && !settings.enabled("vfioManager")) {
+        addPlain("Passthrough", workloadIs(PASSTHROUGH, defaultWorkload), List.of(NodeGroup.ofAllNodes(shared)));
+        addPartitioned(Kind.VGPU, vgpus, workloadIs(VGPU, defaultWorkload), drivers.of(Part.VGPU_MANAGER, shared));
+        boolean hasManager = settings.enabled("vgpuManager")
+                || !drivers.namesOf(Part.VGPU_MANAGER).isEmpty();
+        reportVgpuNodesWithoutPolicy(vgpus, defaultWorkload, hasManager);
+        if (!context.options().beside() && !settings.enabled("vfioManager")) {
             notes.check("vfioManager.enabled", "It is off, but the policy for vm-passthrough binds GPUs to vfio-pci.");
         }
     }
@@ -120,8 +161,8 @@ public final class PolicyImporter {
     }
 
     /** If the files have Nodes and the manager is enabled, {@link #reportUndefined} has named what is missing. */
-    private void reportVgpuNodesWithoutPolicy(List<DeviceConfig> configs, String defaultWorkload) {
-        boolean inUse = defaultWorkload.equals(VGPU) || settings.enabled("vgpuManager");
+    private void reportVgpuNodesWithoutPolicy(List<DeviceConfig> configs, String defaultWorkload, boolean hasManager) {
+        boolean inUse = defaultWorkload.equals(VGPU) || hasManager;
         var fallback = defaultConfig(Kind.VGPU);
         if (!settings.enabled(Kind.VGPU.manager)) {
             var vgpuNodes = nodesMatching(workloadIs(VGPU, defaultWorkload));
@@ -150,8 +191,9 @@ public final class PolicyImporter {
         return settings.text(kind.manager + ".config.default").orElse(kind.defaultConfig);
     }
 
-    /** Adds a policy for each vGPU or MIG configuration. */
-    private void addPartitioned(Kind kind, List<DeviceConfig> configs, List<Requirement> nodes, ObjectNode shared) {
+    /** Adds a policy for each group and each vGPU or MIG configuration. */
+    private void addPartitioned(
+            Kind kind, List<DeviceConfig> configs, List<Requirement> nodes, List<NodeGroup> groups) {
         var fallback = defaultConfig(kind);
         if (!settings.enabled(kind.manager)) {
             configs.forEach(config -> notes.dropped(config.setting(), kind.manager + " is off, so no node uses it."));
@@ -163,9 +205,9 @@ public final class PolicyImporter {
                 continue;
             }
             boolean used =
-                    addIfUsed(config, config.name(), and(nodes, kind.label(), Operator.IN, config.name()), shared);
+                    addIfUsed(config, config.name(), and(nodes, kind.label(), Operator.IN, config.name()), groups);
             if (kind == Kind.VGPU && config.name().equals(fallback)) {
-                used |= addIfUsed(config, "unlabelled", and(nodes, kind.label(), Operator.DOES_NOT_EXIST), shared);
+                used |= addIfUsed(config, "unlabelled", and(nodes, kind.label(), Operator.DOES_NOT_EXIST), groups);
             }
             if (!used) {
                 notes.dropped(config.setting(), "None of the Nodes in the files uses it.");
@@ -186,7 +228,7 @@ public final class PolicyImporter {
                 notes.lost(kind.label() + "=" + name, "Some nodes use it, but no file defines it. " + effect);
             }
         }
-        if (mig && configs.isEmpty() && hasSettings && !hasNodes) {
+        if (mig && configs.isEmpty() && context.hasSettings() && !hasNodes) {
             notes.check(kind.key(), "You gave none. If any node uses MIG, also import that ConfigMap.");
         }
         if (mig && !fallback.equals(kind.defaultConfig)) {
@@ -195,21 +237,29 @@ public final class PolicyImporter {
         }
     }
 
-    /** Returns false if the files have Nodes, and the policy would select none of them. */
-    private boolean addIfUsed(DeviceConfig config, String name, List<Requirement> nodes, ObjectNode shared) {
-        var users = nodesMatching(nodes).keySet();
+    /**
+     * Returns false if the files have Nodes, and none of them uses the configuration. Otherwise every group gets a policy, so
+     * that a node which is labelled later does not fall to the policy of another driver.
+     */
+    private boolean addIfUsed(DeviceConfig config, String name, List<Requirement> nodes, List<NodeGroup> groups) {
+        var users = nodesMatching(nodes);
         if (hasNodes && users.isEmpty()) {
             return false;
         }
-        new PartitionTranslator(config, notes).fields(inputs.deviceIdsOn(users)).ifPresent(partitions -> {
-            var fields = partitions.objectNode();
-            if (config.kind() == Kind.MIG) {
-                // The plain container policy selects the same nodes.
-                fields.put("priority", 1);
-            }
-            fields.setAll(partitions);
-            add(config.kind().field + "-" + name, nodes, fields.setAll(shared), config.setting());
-        });
+        for (var group : groups) {
+            var members = new TreeMap<>(users);
+            members.values()
+                    .removeIf(labels -> !group.selects(labels)
+                            || groups.stream()
+                                    .anyMatch(other -> other.priority() > group.priority() && other.selects(labels)));
+            var models = inputs.deviceIdsOn((members.isEmpty() ? users : members).keySet());
+            // The plain container policy selects the same nodes as a MIG policy.
+            int priority = config.kind() == Kind.MIG ? 1 : 0;
+            new PartitionTranslator(config, notes)
+                    .fields(models)
+                    .ifPresent(fields ->
+                            add(config.kind().field + "-" + name, nodes, group, priority, fields, config.setting()));
+        }
         return true;
     }
 
@@ -221,29 +271,26 @@ public final class PolicyImporter {
         return nodes;
     }
 
-    private void add(String purpose, List<Requirement> nodes, ObjectNode fields, String setting) {
-        var spec = fields.objectNode();
-        var selector = spec.putObject("nodeSelector");
-        selector.set("matchLabels", Serializer.tree(new TreeMap<>(options.nodeLabels)));
-        var expressions = selector.putArray("matchExpressions");
-        for (var requirement : and(nodes, "nvidia.com/gpu.deploy.operands", Operator.NOT_IN, "false")) {
-            var written = (ObjectNode) Serializer.tree(requirement);
-            expressions.add(requirement.values().isEmpty() ? written.without("values") : written);
+    /** The priority is added to that of the group. */
+    private void add(
+            String purpose,
+            List<Requirement> nodes,
+            NodeGroup group,
+            int priority,
+            ObjectNode workload,
+            String setting) {
+        ObjectNode fields = workload.deepCopy().setAll(group.fields());
+        if (group.priority() + priority > 0) {
+            fields.put("priority", group.priority() + priority);
         }
-        var name = uniqueName(purpose);
-        var valid = new SpecBuilder(notes).validPolicy(name, spec.setAll(fields), setting);
-        valid.ifPresent(policy -> policies.put(name, policy));
-    }
-
-    /** A label value can have capitals and underscores, and a name cannot. Two values can therefore give the same name. */
-    private String uniqueName(String purpose) {
-        var name = (options.prefix + "-" + purpose).toLowerCase(Locale.ROOT).replaceAll("[._-]{2,}|_", "-");
-        if (name.length() <= MAX_NAME_LENGTH && !policies.containsKey(name)) {
-            return name;
+        if (fields.path("workload").asText().equals("Container")) {
+            fields = new SharingTranslator(context).withSharing(fields, group.plugin());
         }
-        var suffix = "-" + CanonicalJson.hash(List.of(purpose, policies.containsKey(name)), 3);
-        var start = name.substring(0, Math.min(name.length(), MAX_NAME_LENGTH - suffix.length()));
-        return start.replaceFirst("[.-]$", "") + suffix;
+        policies.add(
+                purpose + group.suffix(),
+                Stream.concat(nodes.stream(), group.nodes().stream()).toList(),
+                fields,
+                setting);
     }
 
     /** A node gets the default workload if it has no workload label, or a label with an unknown value. */
@@ -254,9 +301,9 @@ public final class PolicyImporter {
                 : List.of(new Requirement(WORKLOAD_LABEL, Operator.IN, List.of(workload)));
     }
 
-    private void addPlain(String workload, List<Requirement> nodes, ObjectNode shared) {
-        var fields = shared.objectNode().put("workload", workload);
-        add(workload.toLowerCase(Locale.ROOT), nodes, fields.setAll(shared), "the settings");
+    private void addPlain(String workload, List<Requirement> nodes, List<NodeGroup> groups) {
+        var fields = HelmValues.none().put("workload", workload);
+        groups.forEach(group -> add(workload.toLowerCase(Locale.ROOT), nodes, group, 0, fields, "the settings"));
     }
 
     private static List<Requirement> and(List<Requirement> first, String label, Operator operator, String... values) {

@@ -12,58 +12,96 @@ import java.util.TreeMap;
 import java.util.TreeSet;
 import java.util.stream.Stream;
 
-/**
- * Translates GPU Operator's settings into the fields that all policies of one workload share.
- *
- * @param beside GPU Operator continues to run the operands
- */
-record SettingsTranslator(GpuOperatorSettings settings, boolean beside, Notes notes) {
+/** Translates GPU Operator's settings into the fields that all policies of one workload share. */
+final class SettingsTranslator {
     private static final String UPGRADE = "driver.upgradePolicy";
 
     /** The ClusterPolicy has the first section, and the chart has the second. */
     private static final List<String> POD_DELETION = List.of(UPGRADE + ".podDeletion", UPGRADE + ".gpuPodDeletion");
 
+    private final ImportContext context;
+    private final GpuOperatorSettings settings;
+    private final Notes notes;
+
+    SettingsTranslator(ImportContext context) {
+        this.context = context;
+        settings = context.settings();
+        notes = context.notes();
+    }
+
+    /** Returns everything but the driver, the MIG strategy and sharing, which can differ between nodes. */
     ObjectNode forContainers() {
         var spec = new SpecBuilder(notes);
-        var strategy = settings.text("mig.strategy").orElse(settings.isChart() ? "single" : "");
-        if (strategy.equals("none")) {
-            notes.lost("mig.strategy", "A policy has no strategy none. MIG instances are always advertised.");
-        } else if (!strategy.isEmpty()) {
-            spec.set("migStrategy", OperandTranslator.capitalize(strategy), "mig.strategy");
-        }
-        boolean managedDriver = settings.enabled("driver");
-        operands(spec, Part.DRIVER, Part.TOOLKIT, Part.DEVICE_PLUGIN, Part.FEATURE_DISCOVERY, Part.EXPORTER);
+        operands(spec, Part.TOOLKIT, Part.DEVICE_PLUGIN, Part.FEATURE_DISCOVERY, Part.EXPORTER);
         settings.flag("cdi.enabled")
                 .ifPresent(on -> spec.set("toolkit.cdi", on ? "Enabled" : "Disabled", "cdi.enabled"));
-        for (var path : List.of("cdi.default", "cdi.nriPluginEnabled", "driver.useNvidiaDriverCRD")) {
-            settings.ignoreIf(path, "false");
-        }
+        // With CDI, gpunode always makes it the toolkit's default mode. Without CDI, this setting has no effect.
+        settings.take("cdi.default");
+        settings.ignoreIf("cdi.nriPluginEnabled", "false");
+        settings.ignoreIf("devicePlugin.mps.root", "/run/nvidia/mps");
         settings.ignoreIf("hostPaths.driverInstallDir", ResolvedStack.MANAGED_DRIVER_ROOT);
-        if (!managedDriver) {
-            hostPath(spec, "hostPaths.driverInstallDir", "driverRoot", ResolvedStack.MANAGED_DRIVER_ROOT);
-        }
         if (settings.enabled("toolkit")) {
             hostPath(spec, "toolkit.installDir", "toolkitRoot", HostPaths.TOOLKIT_ROOT);
         }
         if (settings.peek("dcgm.enabled").isEmpty() && settings.enabled("dcgm")) {
             UnsupportedSettings.report("dcgm", "true", notes);
         }
+        new ValidatorTranslator(context).translate(spec);
         common(spec);
-        if (managedDriver && !beside) {
-            rollout(spec);
-        }
         return spec.build();
     }
 
-    ObjectNode forVirtualMachines(Part... parts) {
+    /** Returns everything but the vGPU manager. */
+    ObjectNode forVirtualMachines() {
         var spec = new SpecBuilder(notes);
-        operands(spec, parts);
+        operands(spec, Part.SANDBOX_PLUGIN);
         common(spec);
+        return spec.build();
+    }
+
+    /** Adds the driver or the vGPU manager that these settings describe. */
+    ObjectNode withDriver(Part part, ObjectNode fields) {
+        if (!context.manages(part.section)) {
+            return withOtherDriver(part, settings.enabled(part.section) ? "External" : "Host", fields);
+        }
+        var spec = new SpecBuilder(notes, fields);
+        operands(spec, part);
+        return spec.build();
+    }
+
+    /** Adds a driver that gpunode does not run. */
+    ObjectNode withOtherDriver(Part part, String source, ObjectNode fields) {
+        var spec = new SpecBuilder(notes, fields);
+        spec.set(part.field + ".source", source, part.section + ".enabled");
+        settings.take(part.section);
+        if (part != Part.DRIVER) {
+            return spec.build();
+        }
+        if (!settings.enabled("driver")) {
+            hostPath(spec, "hostPaths.driverInstallDir", "driverRoot", ResolvedStack.MANAGED_DRIVER_ROOT);
+        }
+        // The host loads these modules, and the device plugin gives their devices to containers.
+        pluginFlags(spec, "gds", "GDS_ENABLED", "MOFED_ENABLED");
+        pluginFlags(spec, "gdrcopy", "GDRCOPY_ENABLED");
+        return spec.build();
+    }
+
+    private void pluginFlags(SpecBuilder spec, String section, String... variables) {
+        if (settings.enabled(section) && context.manages("devicePlugin")) {
+            Stream.of(variables)
+                    .forEach(name -> spec.addDefaultVariable(Part.DEVICE_PLUGIN, name, "true", section + ".enabled"));
+        }
+        settings.take(section);
+    }
+
+    ObjectNode withRollout(ObjectNode fields) {
+        var spec = new SpecBuilder(notes, fields);
+        rollout(spec);
         return spec.build();
     }
 
     private void operands(SpecBuilder spec, Part... parts) {
-        Stream.of(parts).forEach(part -> new OperandTranslator(part, settings, spec, notes).translate(beside));
+        Stream.of(parts).forEach(part -> new OperandTranslator(part, context, spec).translate());
     }
 
     private void common(SpecBuilder spec) {
@@ -73,7 +111,12 @@ record SettingsTranslator(GpuOperatorSettings settings, boolean beside, Notes no
         if (!tolerations.isEmpty()) {
             spec.set("tolerations", tolerations, "daemonsets.tolerations");
         }
-        settings.ignoreIf("daemonsets.priorityClassName", "system-node-critical");
+        // Each managed operand has read these. They do not apply to any other.
+        Stream.of("labels", "annotations", "priorityClassName").forEach(key -> settings.take("daemonsets." + key));
+        if (!context.manages("driver")) {
+            settings.take("operator.use_ocp_driver_toolkit");
+        }
+        settings.ignoreIf("operator.use_ocp_driver_toolkit", "false");
         settings.ignoreIf("operator.runtimeClass", "nvidia");
         settings.ignoreIf("hostPaths.rootFS", "/");
         hostPath(spec, "hostPaths.kubeletRootDir", "kubeletRoot", HostPaths.KUBELET_ROOT);

@@ -1,8 +1,9 @@
 package dev.gpunode.cli.migration;
 
 import com.fasterxml.jackson.core.JsonPointer;
-import com.fasterxml.jackson.databind.node.JsonNodeFactory;
+import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.gpunode.cli.migration.OperandTranslator.Part;
 import dev.gpunode.cli.text.Serializer;
 import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.core.input.PolicyFile;
@@ -11,10 +12,16 @@ import java.util.Optional;
 /** Builds fields of a policy's spec. It validates each value as it is set, so an invalid value loses only that field. */
 final class SpecBuilder {
     private final Notes notes;
-    private ObjectNode fields = JsonNodeFactory.instance.objectNode();
+    private ObjectNode fields;
 
     SpecBuilder(Notes notes) {
+        this(notes, HelmValues.none());
+    }
+
+    /** Starts from valid fields, which it does not change. */
+    SpecBuilder(Notes notes, ObjectNode fields) {
         this.notes = notes;
+        this.fields = fields;
     }
 
     ObjectNode build() {
@@ -23,8 +30,37 @@ final class SpecBuilder {
 
     /** Returns false if the value is invalid. It then adds a note about the GPU Operator setting that had the value. */
     boolean set(String field, Object value, String setting) {
+        return set(pointerTo(field), value, setting);
+    }
+
+    /** Sets one entry of a map. Its key may have dots and slashes. */
+    void put(String map, String key, String value, String setting) {
+        var entries = build().withObject(pointerTo(map));
+        set(map, entries.put(key, value), setting);
+    }
+
+    boolean addVariable(Part part, JsonNode variable, String setting) {
+        var env = part.field + ".env";
+        return set(env, build().withArray(pointerTo(env)).add(variable), setting);
+    }
+
+    /** Adds a variable, unless the operand already has one of that name. */
+    void addDefaultVariable(Part part, String name, String value, String setting) {
+        if (variable(part, name).isEmpty()) {
+            addVariable(part, HelmValues.none().put("name", name).put("value", value), setting);
+        }
+    }
+
+    Optional<String> variable(Part part, String name) {
+        return GpuOperatorSettings.valueOf(name, fields.path(part.field).path("env"));
+    }
+
+    private static JsonPointer pointerTo(String field) {
+        return JsonPointer.compile("/" + field.replace('.', '/'));
+    }
+
+    private boolean set(JsonPointer pointer, Object value, String setting) {
         var changed = build();
-        var pointer = JsonPointer.compile("/" + field.replace('.', '/'));
         changed.withObject(pointer.head()).set(pointer.last().getMatchingProperty(), Serializer.tree(value));
         var trial = changed.deepCopy().put("workload", "Container");
         trial.putObject("nodeSelector").put("allNodes", true);

@@ -8,6 +8,10 @@ final class UnsupportedSettings {
     /** A rule covers the settings that match {@code paths}, a regular expression, and all settings below them. */
     private record Rule(Kind kind, String paths, String text) {}
 
+    static final String NO_HOST_ENGINE = "gpunode runs no separate DCGM host engine. The exporter uses its own.";
+    static final String NO_POD_METADATA =
+            "The exporter cannot read the Kubernetes API, so its metrics name each pod but lack its labels and UID.";
+
     private static final String NO_KATA = "gpunode does not manage Kata or confidential computing.";
     private static final String NO_FIELD = "A policy has no such field.";
 
@@ -17,27 +21,24 @@ final class UnsupportedSettings {
             dropped(
                     "migManager.gpuClientsConfig",
                     "gpunode stops the NVIDIA services that it knows, and reports any other process that uses a GPU."),
+            lost("operator.use_ocp_driver_toolkit", "gpunode does not build drivers with OpenShift's Driver Toolkit."),
             dropped(
-                    "devicePlugin.(config.create|mps)|driver.licensingConfig.nlsEnabled|draDriver"
-                            + "|(driver.rdma|gds|gdrcopy|driver.nvidiaDriverCRD).(?!enabled$)[A-Za-z]+",
+                    "devicePlugin.config.create|draDriver|vgpuManager.licensingConfig.nlsEnabled|driver.nvidiaDriverCRD",
                     "This setting alone enables nothing."),
+            dropped("devicePlugin.mps.root", "gpunode keeps the files of MPS in /run/nvidia/mps."),
+            lost("dcgmExporter.(enablePodLabels|enablePodUID)", NO_POD_METADATA),
+            dropped("dcgmExporter.podLabelAllowlistRegex", "This setting alone enables nothing."),
             lost(
-                    "devicePlugin.config",
-                    "The device plugin gets no configuration file, so GPUs are not shared by time-slicing or MPS."),
-            lost("dcgmExporter.config", "The exporter serves only its default metrics."),
+                    "dcgmExporter.service.(type|internalTrafficPolicy)",
+                    "gpunode's Service for the exporter is a plain ClusterIP Service. Create one of your own beside it."),
+            lost("driver.virtualTopology(Config)?", "gpunode does not configure the vGPU topology daemon."),
             dropped(
-                    "dcgmExporter.(service|serviceMonitor)",
-                    "The exporter serves its default metrics on port 9400 of its pod. It has no Service."),
-            lost(
-                    "(driver|vgpuManager).((licensing|repo|cert|kernelModule)Config|secretEnv|virtualTopology)",
-                    "gpunode mounts no ConfigMap or Secret into a driver pod. Build the content into the image."),
-            lost("driver.rdma|gds|gdrcopy", "gpunode loads no GPUDirect modules. Use a host driver if you need them."),
-            lost(
-                    "driver.(useNvidiaDriverCRD|nvidiaDriverCRD)",
-                    "import does not read NVIDIADriver objects. Write a policy for each, with its selector and version."),
+                    "(driver|toolkit|devicePlugin|gfd|dcgmExporter).(tolerations|nodeSelector|affinity|runtimeClassName)"
+                            + "|driver.(autoUpgrade|maxParallelUpgrades|maxUnavailable)|manager",
+                    "GPU Operator has no such setting at this level, so it also ignores it."),
             lost("kataManager.enabled", NO_KATA),
             dropped("ccManager|kata[A-Za-z]*", NO_KATA),
-            dropped("dcgm", "gpunode runs no separate DCGM host engine. The exporter uses its own."),
+            dropped("dcgm", NO_HOST_ENGINE),
             dropped(
                     "driver.upgradePolicy.(drain|podDeletion|gpuPodDeletion)",
                     "gpunode evicts only GPU pods, and respects their disruption budgets."
@@ -46,14 +47,25 @@ final class UnsupportedSettings {
                     "[A-Za-z]+.[a-z]+Probe",
                     "gpunode has its own probes. The time for a driver to start is set by rollout.transitionTimeout."),
             dropped("daemonsets.(updateStrategy|rollingUpdate)", "spec.rollout controls how operands are updated."),
-            notNeeded("nfd|node-feature-discovery", "gpunode neither installs nor needs Node Feature Discovery."),
+            new Rule(
+                    Kind.CHECK,
+                    "node-feature-discovery.worker.config.sources.custom",
+                    "Keep Node Feature Discovery if you need these labels. gpunode reads a node's OS from the host, and not from labels."),
+            notNeeded(
+                    "nfd|node-feature-discovery",
+                    "gpunode finds GPU nodes and labels them without Node Feature Discovery."
+                            + " Keep it only if you use its own labels."),
             notNeeded(
                     "operator|platform|psa|psp|clusterPolicy|global|enabled|nameOverride|fullnameOverride",
                     "These settings configure GPU Operator itself."),
             notNeeded(
-                    "validator|nodeStatusExporter|(vfio|mig|vgpuDevice)Manager|driver.manager|vgpuManager.driverManager",
+                    "validator|nodeStatusExporter|(vfio|mig|vgpuDevice)Manager|driver.manager"
+                            + "|vgpuManager.(driverManager|manager)",
                     "The gpunode agent does this work."),
-            dropped("[A-Za-z]+\\.(labels|annotations|priorityClassName|imagePullPolicy)", NO_FIELD));
+            dropped("(gds|gdrcopy).imagePullPolicy", "This container has the pull policy of the driver."),
+            dropped(
+                    "[A-Za-z]+\\.(labels|annotations|priorityClassName)",
+                    "GPU Operator takes these only from daemonsets, and so does import."));
 
     private UnsupportedSettings() {}
 

@@ -147,8 +147,8 @@ final class ValuesSearch {
         node.forEachEntry((key, value) -> {
             if (value.isTextual() && key.matches(TEXT_KEYS)) {
                 collect(path + "." + key, HelmValues.mergeAll(HelmValues.documents(value, key)));
-            } else if (!key.equals("validator") && !(filled && SECTIONS.contains(key))) {
-                // The validator is skipped because it has its own sections named driver and toolkit.
+            } else if (!key.matches("validator|extraObjects") && !(filled && SECTIONS.contains(key))) {
+                // The validator has its own sections named driver and toolkit, and so can an extra object.
                 collect(path + "." + key, value);
             }
         });

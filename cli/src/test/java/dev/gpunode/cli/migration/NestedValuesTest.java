@@ -22,7 +22,7 @@ class NestedValuesTest {
         var inputs = new ImportInputs(key);
         Stream.of(files.replace("RIGHT", RIGHT).replace("WRONG", WRONG).split("\\+\\+", -1))
                 .forEach(text -> inputs.add(YamlDocuments.objects(text.strip())));
-        return PolicyImporter.run(inputs, new PolicyImporter.Options("i", Map.of("gpus", "yes"), false));
+        return PolicyImporter.run(inputs, new PolicyImporter.Options("i", Map.of("gpus", "yes"), false, "gpus", null));
     }
 
     private static void assertRight(ImportResult result) {
@@ -99,6 +99,16 @@ class NestedValuesTest {
                 .filteredOn(note -> note.kind() == Note.Kind.LOST)
                 .singleElement()
                 .matches(note -> note.text().contains(source));
+    }
+
+    @Test
+    void aPostRendererIsLostUnlessItPatchesOnlyTheControllers() {
+        var release =
+                "{kind: HelmRelease, spec: {values: RIGHT, postRenderers: [{kustomize: {patches: [{target: {kind: %s}}]}}]}}";
+
+        assertThat(imported(null, release.formatted("Deployment")).isComplete()).isTrue();
+        assertThat(imported(null, release.formatted("ClusterPolicy")).isComplete())
+                .isFalse();
     }
 
     @Test

@@ -34,7 +34,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 class PolicyImporterTest {
     private static final String WORKLOAD = "nvidia.com/gpu.workload.config";
     static final PolicyImporter.Options USUAL =
-            new PolicyImporter.Options("i", Map.of("nvidia.com/gpu.present", "true"), false);
+            new PolicyImporter.Options("i", Map.of("nvidia.com/gpu.present", "true"), false, "gpus", null);
     static final String POLICY = file("cluster-policy.yaml");
     static final String VALUES = file("values.yaml");
     static final String MIG = file("mig.yaml");
@@ -55,15 +55,15 @@ class PolicyImporterTest {
     }
 
     /** Through the printed YAML, so that its quoting is tested too. */
-    private static List<GpuNodePolicy> policies(ImportResult imported) {
+    static List<GpuNodePolicy> policies(ImportResult imported) {
         return PolicyFile.parseAll(YamlDocuments.objects(imported.yaml()), name -> Optional.empty());
     }
 
-    private static GpuNodePolicySpec specOf(String... files) {
+    static GpuNodePolicySpec specOf(String... files) {
         return policies(imported(files)).get(0).getSpec();
     }
 
-    private static Optional<GpuNodePolicy> winner(ImportResult imported, String... labels) {
+    static Optional<GpuNodePolicy> winner(ImportResult imported, String... labels) {
         var node = new Fleets.Machine("gpu-1").label("nvidia.com/gpu.present", "true");
         IntStream.range(0, labels.length / 2).forEach(i -> node.label(labels[2 * i], labels[2 * i + 1]));
         var selection = PolicyMatch.of(node.view(), policies(imported));
@@ -160,7 +160,7 @@ class PolicyImporterTest {
     void besideGpuOperatorNoOperandIsManaged() {
         var inputs = new ImportInputs(null).add(YamlDocuments.objects(POLICY)).add(YamlDocuments.objects(VGPU));
 
-        assertThat(PolicyImporter.run(inputs, new PolicyImporter.Options("i", Map.of("try", "yes"), true))
+        assertThat(PolicyImporter.run(inputs, new PolicyImporter.Options("i", Map.of("try", "yes"), true, "gpus", null))
                         .yaml())
                 .contains("source: External", "try: 'yes'")
                 .doesNotContain("source: Managed");
@@ -198,9 +198,7 @@ class PolicyImporterTest {
                         "dcgmExporter.env.1st",
                         "dcgmExporter.version",
                         "devicePlugin.config.name",
-                        "driver.licensingConfig.configMapName",
                         "futureFeature.password",
-                        "gds.enabled",
                         "mig-configs.all-enabled",
                         "operator.initContainer.image",
                         "operator.initContainer.repository",
@@ -215,7 +213,12 @@ class PolicyImporterTest {
             devicePlugin: {config: {name: time-slicing}}                     | devicePlugin.config.name
             devicePlugin: {args: [--verbose]}                                | devicePlugin.args
             devicePlugin: {version: not a tag}                               | devicePlugin.version
-            gds: {enabled: true, version: 2.26.6}                            | gds.enabled
+            gds: {enabled: true, args: [--debug]}                            | gds.args
+            migManager: {config: {name: site-mig}}                           | migManager.config.name
+            operator: {use_ocp_driver_toolkit: true}                         | operator.use_ocp_driver_toolkit
+            cdi: {enabled: true, nriPluginEnabled: true}                     | cdi.nriPluginEnabled
+            cdi: {enabled: true, default: true}                              |
+            gfd: {tolerations: [{operator: Exists}]}                         |
             toolkit.enabled: false                                           | "toolkit.enabled"
             sandboxWorkloads: {enabled: true, mode: kata}                    | sandboxWorkloads.mode
             sandboxWorkloads: {enabled: true, defaultWorkload: vm-vgpu}      | vgpu-configs
@@ -234,7 +237,7 @@ class PolicyImporterTest {
         assertThat(result.isComplete()).isEqualTo(setting == null);
     }
 
-    private static List<String> lost(ImportResult imported) {
+    static List<String> lost(ImportResult imported) {
         return imported.notes().stream()
                 .filter(note -> note.kind() == Note.Kind.LOST)
                 .map(Note::setting)
