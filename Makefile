@@ -1,12 +1,16 @@
 # Do not add --threads: the operator and the agent copy the same libraries into one directory.
 MVN := mvn --batch-mode --no-transfer-progress
 
+# The programs work without the PCI ID database, so a machine that cannot fetch it still builds them.
+PCI_IDS := image/pci-ids.sh target/dist/share || echo 'Warning: without the PCI ID database, GPUs are shown by their device IDs.'
+
 .PHONY: build image push demo bench class-list test test-all test-cluster test-kernel crash-sweep planted-faults soak lint format crds clean
 
 ## build: the programs, in target/dist/bin
 build:
 	@echo 'Building (the first time also downloads the Maven dependencies)...'
 	@rm -rf target/dist
+	@$(PCI_IDS)
 	@$(MVN) --quiet -Dmaven.test.skip=true package
 
 ## image: the container image, as target/gpunode-image.tar
@@ -24,11 +28,13 @@ demo: build
 ## test: lint, the unit tests with core's coverage, a sample of the sweep, and the lab scenarios that are not tagged long
 test: lint
 	rm -rf target/dist
+	@$(PCI_IDS)
 	$(MVN) -Pcoverage -DexcludedGroups=long verify
 
 ## test-all: everything in make test, the tests that are tagged long, and the cluster and kernel tiers
 test-all: lint
 	rm -rf target/dist
+	@$(PCI_IDS)
 	$(MVN) -Pcoverage verify
 	@lab/tiers.sh cluster kernel
 

@@ -5139,6 +5139,20 @@ spec:
                     items:
                       type: string
                     type: array
+                  features:
+                    description: What GPU Feature Discovery last wrote. It is kept
+                      while that operand is paused or restarts.
+                    properties:
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: The labels, without nvidia.com/gfd.timestamp.
+                          The operator copies them to the Node.
+                        maxProperties: 256
+                        type: object
+                    required:
+                    - labels
+                    type: object
                   gpus:
                     description: The node's GPUs, in address order.
                     items:
@@ -5179,6 +5193,10 @@ spec:
                           - offered
                           - present
                           type: object
+                        model:
+                          description: The name of the model, such as NVIDIA L40S.
+                            It is unset if the PCI ID database does not list the device.
+                          type: string
                         vgpu:
                           description: The vGPUs of the GPU. It is set while a vGPU
                             manager controls the GPU.

@@ -105,6 +105,14 @@ add_system_files() {
     echo 'hosts: files dns' >"$base/etc/nsswitch.conf"
 }
 
+add_pci_ids() {
+    local package
+    package=$("$sources/pci-ids.sh") ||
+        fail "the PCI ID database could not be fetched; set DEBIAN_MIRROR to a mirror that has Debian 13"
+    install -D -m 644 "$package/files/usr/share/misc/pci.ids" "$base/usr/share/misc/pci.ids"
+    credit "$package/files/usr/share/misc/pci.ids"
+}
+
 add_programs() {
     local home=$programs/opt/gpunode notices=$programs/usr/share/doc/gpunode program jar entry
     mkdir -p "$programs/usr/bin" "$notices"
@@ -151,6 +159,7 @@ add_tools
 add_java
 add_libraries
 add_system_files
+add_pci_ids
 add_programs
 
 # No one can own a name under .invalid, so a chart left at its default can never pull a stranger's image.

@@ -42,6 +42,11 @@ agent:
   # The directory on each node that the agent treats as the host's root. Only tests change it.
   hostPath: /
 
+discovery:
+  # Runs one short, unprivileged pod on each new Linux node, and labels the node nvidia.com/gpu.present=true if it has an
+  # NVIDIA GPU. The agent then starts there. The host does not change until a policy selects the node.
+  enabled: true
+
 logs:
   # The log format of the operator and the agents: text or json.
   format: text

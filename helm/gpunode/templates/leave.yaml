@@ -69,7 +69,7 @@ kind: Role
 metadata:
   {{- include "gpunode.metadata" (list . "gpunode-leave") | nindent 2 }}
 rules:
-  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  - {apiGroups: [""], resources: [pods], verbs: [list, delete]}
   - {apiGroups: [apps], resources: [daemonsets, controllerrevisions], verbs: [list, delete]}
   - {apiGroups: [""], resources: [configmaps], verbs: [list, delete]}
   # It stops the operator by holding its lease, which then goes with the operator's account.

@@ -13,7 +13,7 @@ rules:
   - {apiGroups: [gpunode.dev], resources: [gpunodepolicies], verbs: [get, patch]}
   - {apiGroups: [gpunode.dev], resources: [gpunodes], verbs: [get, list, watch, create, update, delete]}
   - {apiGroups: [gpunode.dev], resources: [gpunodepolicies/status, gpunodes/status], verbs: [update]}
-  # The agent label, the transition and startup taints, and a lost agent's paused labels.
+  # The agent label, the GPU labels, the transition and startup taints, and a lost agent's paused labels.
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
   # It may evict, which honours disruption budgets, and may not delete.
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
@@ -45,7 +45,7 @@ rules:
   - {apiGroups: [apps], resources: [controllerrevisions], verbs: [get, list, create, patch, delete]}
   # The ConfigMaps that policies name, and the immutable copies that operands use. It may not read Secrets.
   - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, delete]}
-  # Pull pods, and dry runs of operands' pods.
+  # Pull pods, discovery pods, and dry runs of operands' pods.
   - {apiGroups: [""], resources: [pods], verbs: [create, delete]}
   # The owner of the agents' DaemonSet.
   - {apiGroups: [""], resources: [serviceaccounts], resourceNames: [gpunode-agent], verbs: [get]}

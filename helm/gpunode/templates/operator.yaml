@@ -72,6 +72,8 @@ spec:
             {{- end }}
             - {{ print "--agent-resources=" (.Values.agent.resources | default dict | toJson) | quote }}
             - {{ print "--agent-host-path=" .Values.agent.hostPath | quote }}
+            {{- /* With --reuse-values, a release of an earlier chart has no discovery key. */}}
+            - --discovery={{ dig "enabled" true (.Values.discovery | default dict) }}
           env:
             - name: POD_NAME
               valueFrom:

@@ -28,6 +28,7 @@ import picocli.CommandLine.Spec;
             StatusCommand.class,
             WhyCommand.class,
             PlanCommand.class,
+            ProfilesCommand.class,
             HistoryCommand.class,
             ApproveCommand.class,
             RolloutCommand.class,

@@ -37,4 +37,10 @@ class CompleterTest {
         assertThat(complete("approve --kubeconfig=k ")).containsExactly("vms", ":4");
         assertThat(reads).containsExactly(List.of("--context", "why"), List.of("--kubeconfig=k"));
     }
+
+    @Test
+    void profilesTakesANode() {
+        assertThat(complete("pro")).containsExactly("profiles", ":4");
+        assertThat(complete("profiles g")).containsExactly("gpu-1", ":4");
+    }
 }

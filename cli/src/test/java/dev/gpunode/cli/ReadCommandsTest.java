@@ -205,4 +205,22 @@ class ReadCommandsTest {
         }
         assertThat(cluster.run("report", "-f", file).err()).contains("already exists");
     }
+
+    @Test
+    void profilesPrintsDataAndIsBlockedWithoutGpus() {
+        var vgpu = Map.of("kind", "Mdev", "brand", "GRID", "offered", Map.of("T4-4Q", 4), "present", Map.of());
+        var gpu = Map.of("address", Fleets.GPU_0, "deviceId", "10de:1eb8", "model", "NVIDIA Tesla T4", "vgpu", vgpu);
+        cluster.add(new Machine("vms").report("gpus", List.of(gpu)));
+        cluster.add(new Machine("empty").report("gpus", List.of()));
+
+        var run = cluster.run("profiles", "node/vms", "-o", "json");
+
+        assertThat(run.status()).as(run.err()).isZero();
+        assertThat(run.json().at("/gpus/0")).hasToString("""
+                {"index":0,"address":"0000:41:00.0","deviceId":"10de:1eb8","model":"NVIDIA Tesla T4",\
+                "mig":{"state":"Unsupported","profiles":[]},\
+                "vgpu":{"state":"Known","profiles":[{"name":"T4-4Q","max":4,"present":0}]}}""");
+        assertThat(cluster.run("profiles", "vms", "-o", "yaml").out()).contains("name: T4-4Q", "max: 4");
+        assertThat(cluster.run("profiles", "empty").status()).isEqualTo(Program.BLOCKED);
+    }
 }

@@ -8,6 +8,7 @@ import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.Deferral;
 import dev.gpunode.api.node.DisruptionRequest;
+import dev.gpunode.api.node.GpuFeatures;
 import dev.gpunode.api.node.GpuInfo;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.node.GpuNodeStatus;
@@ -37,7 +38,7 @@ public final class TestApi {
     }
 
     public static GpuInfo gpu(PciAddress address, DeviceId id, String driver, Integer iommuGroup) {
-        return new GpuInfo(address, id, driver, iommuGroup, null, null);
+        return new GpuInfo(address, id, driver, iommuGroup, null, null, null);
     }
 
     public static GpuNodeSpec spec(String policy, Assignment assignment, Grant grant, Deferral deferral) {
@@ -95,6 +96,7 @@ public final class TestApi {
         private String survey;
         private List<StatusReason> warnings = List.of();
         private ResolvedTarget next;
+        private GpuFeatures features;
         private Boolean ignoresUnknownFields = true;
 
         private ReportBuilder() {}
@@ -189,6 +191,11 @@ public final class TestApi {
             return this;
         }
 
+        public ReportBuilder features(GpuFeatures value) {
+            features = value;
+            return this;
+        }
+
         public AgentReport build() {
             return new AgentReport(
                     revision,
@@ -208,7 +215,8 @@ public final class TestApi {
                     survey,
                     warnings,
                     next,
-                    ignoresUnknownFields);
+                    ignoresUnknownFields,
+                    features);
         }
     }
 }

@@ -35,6 +35,15 @@ public final class WellKnownKeys {
     /** Before it evicts, the operator counts in this Node annotation its evictions for the pending change. */
     public static final String EVICTIONS = "gpunode.dev/evictions";
 
+    /** The operator records in this Node annotation the GPU labels that it has set, with their values. */
+    public static final String LABELS = "gpunode.dev/labels";
+
+    /** The operator records in this Node annotation whether its discovery pod found a GPU. */
+    public static final String DISCOVERY = "gpunode.dev/discovery";
+
+    /** This Node label is {@code true} on a node that has an NVIDIA GPU. NVIDIA's GPU Operator sets it too. */
+    public static final String GPU_PRESENT = "nvidia.com/gpu.present";
+
     /** The operator removes this finalizer from a deleted policy when all of its nodes have been released. */
     public static final String FINALIZER = "gpunode.dev/leave";
 

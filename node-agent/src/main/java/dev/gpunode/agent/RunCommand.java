@@ -3,6 +3,7 @@ package dev.gpunode.agent;
 import dev.gpunode.agent.host.ChildWriter;
 import dev.gpunode.agent.host.HostFiles;
 import dev.gpunode.agent.host.HostReader;
+import dev.gpunode.agent.host.PciIdDatabase;
 import dev.gpunode.agent.host.Smi;
 import dev.gpunode.agent.loop.AgentLoop;
 import dev.gpunode.agent.loop.ClusterNodeApi;
@@ -49,7 +50,8 @@ final class RunCommand implements Callable<Integer> {
                 var api = new ClusterNodeApi(client, node)) {
             Supplier<String> ids = () -> UUID.randomUUID().toString().substring(0, 8);
             var writer = new ChildWriter(files, clock);
-            var loop = new AgentLoop(api, files, new HostReader(files), Smi.on(files), writer, clock, ids);
+            var models = PciIdDatabase.find(System.getenv());
+            var loop = new AgentLoop(api, files, new HostReader(files), Smi.on(files), writer, clock, ids, models);
             try (var health = HealthServer.start(healthAddress, loop::isAlive, loop::isReady)) {
                 LoggerFactory.getLogger(RunCommand.class).debug("Health endpoints are on port {}", health.port());
                 loop.run();

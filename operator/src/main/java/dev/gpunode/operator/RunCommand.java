@@ -86,6 +86,13 @@ final class RunCommand implements Callable<Integer> {
             description = "Pulls every operand image from this registry, which may include a path.")
     private String registry = "";
 
+    @Option(
+            names = "--discovery",
+            arity = "1",
+            paramLabel = "true|false",
+            description = "Whether to search each new node for GPUs, with one short pod that runs the agents' image.")
+    private boolean discovery = true;
+
     @Override
     public Integer call() throws InterruptedException {
         var logs = LogSettings.of(System.getenv()).environment();
@@ -98,7 +105,7 @@ final class RunCommand implements Callable<Integer> {
         try (var lean = ApiClients.createLean("gpunode-operator", json -> new LeanListInterceptor(json, namespace));
                 var whole = ApiClients.create("gpunode-operator")) {
             var metrics = new OperatorMetrics();
-            var operator = GpuNodeOperator.create(lean, whole, agents, images, identity, metrics.forSdk());
+            var operator = GpuNodeOperator.create(lean, whole, agents, images, discovery, identity, metrics.forSdk());
             if (metricsAddress != null) {
                 metrics.serve(metricsAddress, operator.cache(), operator.leading());
             }

@@ -6,6 +6,7 @@ import com.fasterxml.jackson.databind.module.SimpleModule;
 import com.github.benmanes.caffeine.cache.Interner;
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.DisruptionRequest;
+import dev.gpunode.api.node.GpuFeatures;
 import dev.gpunode.api.node.GpuInfo;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.ResolvedTarget;
@@ -44,7 +45,7 @@ final class LeanJson {
 
     /** Equal values of these immutable types share one object. Most of a GpuNode is the same on every node of a pool. */
     private static final Set<Class<?>> SHARED =
-            Set.of(Assignment.class, ResolvedTarget.class, GpuInfo.class, DisruptionRequest.class);
+            Set.of(Assignment.class, ResolvedTarget.class, GpuInfo.class, GpuFeatures.class, DisruptionRequest.class);
 
     /** A drain only needs to know whether a pod keeps data on its node. */
     @JsonIncludeProperties({"name", "emptyDir"})

@@ -32,12 +32,13 @@ public record FleetStatus(List<PolicyStatus> policies, List<NodeStatus> nodes) i
                     .gap();
         }
         if (nodes.isEmpty()) {
-            text.line("No GPU nodes. An agent starts on each node that a policy selects,"
-                    + " or that has the label nvidia.com/gpu.present=true.");
+            text.line(
+                    "No GPU nodes. An agent starts on each node on which discovery finds a GPU, that a policy selects,"
+                            + " or that has the label nvidia.com/gpu.present=true.");
             return;
         }
         var rows = nodes.stream().flatMap(node -> node.rows(now).stream()).toList();
-        text.table("NODE POLICY STATE SINCE GPU DEVICE DRIVER USE", rows);
+        text.table("NODE POLICY STATE SINCE GPU DEVICE DRIVER USE MODEL", rows);
         nodes.stream()
                 .filter(node -> !node.ready() && node.displayedReason() != Reason.TRANSITIONING)
                 .min(Comparator.comparing(node -> !node.reason().needsAdmin()))

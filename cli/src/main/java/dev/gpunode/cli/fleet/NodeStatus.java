@@ -44,6 +44,7 @@ public record NodeStatus(
     /**
      * A GPU that is present, or that is missing from the node.
      *
+     * @param model the name of its model, if the PCI ID database has one
      * @param use the workload that was last applied to it
      * @param wanted the workload that its policy asks for, if that is different
      */
@@ -53,7 +54,12 @@ public record NodeStatus(
             @Nullable String driver,
             boolean missing,
             @Nullable String use,
-            @Nullable String wanted) {}
+            @Nullable String wanted,
+            @Nullable String model) {
+        private String modelOrId() {
+            return Objects.toString(model, deviceId.toString());
+        }
+    }
 
     static NodeStatus of(ManagedNode node, Instant now) {
         var current = NodeReasons.current(node, List.of(), now);
@@ -99,10 +105,14 @@ public record NodeStatus(
                     ? use
                     : WorkloadText.of(assignment.target().useOf(gpu.address(), gpus.size(), gpu.deviceId()));
             var wanted = Objects.equals(next, use) ? null : next;
-            gpus.add(new Gpu(gpu.address(), gpu.deviceId(), gpu.driver(), false, use, wanted));
+            gpus.add(new Gpu(gpu.address(), gpu.deviceId(), gpu.driver(), false, use, wanted, gpu.model()));
         }
         for (var card : unmatched) {
-            gpus.add(new Gpu(card.address(), card.deviceId(), null, true, WorkloadText.of(card), null));
+            var sibling = gpus.stream()
+                    .filter(gpu -> gpu.deviceId.equals(card.deviceId()))
+                    .findFirst();
+            var model = sibling.map(Gpu::model).orElse(null);
+            gpus.add(new Gpu(card.address(), card.deviceId(), null, true, WorkloadText.of(card), null, model));
         }
         gpus.sort(Comparator.comparing(Gpu::address));
         return gpus;
@@ -131,10 +141,19 @@ public record NodeStatus(
             var use = gpu.wanted == null ? gpu.use : (Objects.toString(gpu.use, "") + " -> " + gpu.wanted).strip();
             rows.add(
                     rows.isEmpty()
-                            ? Row.of(name, policy, state, age, gpu.address, gpu.deviceId, driverOf(gpu), use)
-                            : Row.of("", "", "", "", gpu.address, gpu.deviceId, driverOf(gpu), use));
+                            ? Row.of(
+                                    name,
+                                    policy,
+                                    state,
+                                    age,
+                                    gpu.address,
+                                    gpu.deviceId,
+                                    driverOf(gpu),
+                                    use,
+                                    gpu.modelOrId())
+                            : Row.of("", "", "", "", gpu.address, gpu.deviceId, driverOf(gpu), use, gpu.modelOrId()));
         }
-        return rows.isEmpty() ? List.of(Row.of(name, policy, state, age, "-", "-", "-", "-")) : rows;
+        return rows.isEmpty() ? List.of(Row.of(name, policy, state, age, "-", "-", "-", "-", "-")) : rows;
     }
 
     private String driverOf(Gpu gpu) {

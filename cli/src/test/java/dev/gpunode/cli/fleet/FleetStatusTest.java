@@ -42,12 +42,12 @@ class FleetStatusTest {
                 .state(Reason.DEVICE_MISSING, "Gone.");
 
         assertThat(status(split, missing, moving).render(NOW, false)).endsWith("""
-                NODE    POLICY   STATE                               SINCE   GPU            DEVICE      DRIVER             USE
-                gpu-1   a        Transitioning (changing the host)   5m      0000:41:00.0   10de:1eb1   nvidia 580.82.07   Container
-                                                                             0000:81:00.0   10de:1eb1   nvidia 580.82.07   Container -> Passthrough
-                gpu-2   a        DeviceMissing                       5m      0000:41:00.0   10de:1eb1   nvidia 580.82.07   Container
-                                                                             0000:81:00.0   10de:1eb1   nvidia 580.82.07   Container
-                                                                             0000:c1:00.0   10de:1eb1   MISSING            Container
+                NODE    POLICY   STATE                               SINCE   GPU            DEVICE      DRIVER             USE                        MODEL
+                gpu-1   a        Transitioning (changing the host)   5m      0000:41:00.0   10de:1eb1   nvidia 580.82.07   Container                  10de:1eb1
+                                                                             0000:81:00.0   10de:1eb1   nvidia 580.82.07   Container -> Passthrough   10de:1eb1
+                gpu-2   a        DeviceMissing                       5m      0000:41:00.0   10de:1eb1   nvidia 580.82.07   Container                  10de:1eb1
+                                                                             0000:81:00.0   10de:1eb1   nvidia 580.82.07   Container                  10de:1eb1
+                                                                             0000:c1:00.0   10de:1eb1   MISSING            Container                  10de:1eb1
 
                 For the cause and the remedy: kubectl gpunode why gpu-2
                 """);
@@ -128,5 +128,18 @@ class FleetStatusTest {
                 .contains("\033")
                 .satisfies(text ->
                         assertThat(text.replaceAll("\033\\[[0-9]+m", "")).isEqualTo(status.render(NOW, false)));
+    }
+
+    @Test
+    void aGpuOnVfioAndAMissingOneOfTheSameModelShowItsName() {
+        var gpu = Map.of(
+                "address", GPU_0, "deviceId", "10de:1eb1", "driver", "vfio-pci", "model", "NVIDIA Quadro RTX 4000");
+        var status = status(
+                pods, new Machine("gpu-1").under(pods).applied(GPU_0, GPU_1).report("gpus", List.of(gpu)));
+
+        assertThat(status.render(NOW, false).lines().filter(line -> line.endsWith("NVIDIA Quadro RTX 4000")))
+                .hasSize(2);
+        assertThat(Serializer.json(status))
+                .contains("\"deviceId\": \"10de:1eb1\"", "\"model\": \"NVIDIA Quadro RTX 4000\"");
     }
 }

@@ -24,7 +24,7 @@ public final class AgentReports {
 
     private static final AgentReport NOTHING_KNOWN = new AgentReport(
             null, "", false, false, true, List.of(), "unknown", null, List.of(), null, null, List.of(), List.of(),
-            List.of(), null, List.of(), null, true);
+            List.of(), null, List.of(), null, true, null);
 
     private AgentReports() {}
 
@@ -108,7 +108,8 @@ public final class AgentReports {
                 null,
                 last.warnings(),
                 last.next(),
-                true);
+                true,
+                last.features());
     }
 
     private static AgentReport report(
@@ -141,7 +142,8 @@ public final class AgentReports {
                 null,
                 warnings(observed, revision),
                 null,
-                true);
+                true,
+                null);
     }
 
     /** A transition stops and starts things on the host, so the warnings from its start are kept until it ends. */
@@ -159,10 +161,11 @@ public final class AgentReports {
      *
      * @implNote Rule: report-has-no-clock
      */
-    private static String summary(List<GpuInfo> gpus) {
+    static String summary(List<GpuInfo> gpus) {
         var counts = new LinkedHashMap<String, Integer>();
         for (var gpu : gpus) {
-            counts.merge(gpu.deviceId() + (gpu.driver() == null ? " unbound" : " on " + gpu.driver()), 1, Integer::sum);
+            counts.merge(
+                    gpu.modelOrId() + (gpu.driver() == null ? " unbound" : " on " + gpu.driver()), 1, Integer::sum);
         }
         return gpus.isEmpty() ? "none" : Messages.counts(counts);
     }

@@ -84,7 +84,7 @@ public final class LabelPause {
     }
 
     /** NVIDIA's driver manager appends its pause to a custom value, so the marker may be anywhere in the value. */
-    private static boolean isPause(String value) {
+    static boolean isPause(String value) {
         return value.contains("paused-for-");
     }
 

@@ -95,12 +95,17 @@ public record ManagedNode(NodeView node, @Nullable GpuNode gpuNode, PolicyMatch 
     }
 
     private static boolean hasUnrestoredGpus(AgentReport report) {
+        return report.applied() == null ? !report.gpus().isEmpty() : !showsRestoredHost(report);
+    }
+
+    /** Whether the host is as gpunode found it, and the policy that restored it has released the node. */
+    public boolean isRestored() {
+        return reports(ManagedNode::showsRestoredHost);
+    }
+
+    private static boolean showsRestoredHost(AgentReport report) {
         var applied = report.applied();
-        if (applied == null) {
-            return !report.gpus().isEmpty();
-        }
-        boolean restored = applied.assignment().restores() && report.revision() == null && report.converged();
-        return !restored;
+        return applied != null && applied.assignment().restores() && report.revision() == null && report.converged();
     }
 
     public Phase phase() {

@@ -4,6 +4,7 @@ import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.Remedy;
 import dev.gpunode.api.StatusReason;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.cluster.NodeView;
@@ -20,12 +21,13 @@ import java.util.stream.Collectors;
  *
  * @param winners the policies with the highest priority. More than one is a conflict
  * @param outranked the names of the other policies
+ * @param existing every policy of the cluster, whether or not it selects the node
  */
-public record PolicyMatch(List<GpuNodePolicy> winners, List<String> outranked) {
-    public static final PolicyMatch NONE = new PolicyMatch(List.of(), List.of());
+public record PolicyMatch(List<GpuNodePolicy> winners, List<String> outranked, Collection<GpuNodePolicy> existing) {
+    public static final PolicyMatch NONE = new PolicyMatch(List.of(), List.of(), List.of());
 
     private static final List<String> GPU_LABELS = List.of(
-            "nvidia.com/gpu.present",
+            WellKnownKeys.GPU_PRESENT,
             "feature.node.kubernetes.io/pci-10de.present",
             "feature.node.kubernetes.io/pci-0300_10de.present",
             "feature.node.kubernetes.io/pci-0302_10de.present");
@@ -35,7 +37,7 @@ public record PolicyMatch(List<GpuNodePolicy> winners, List<String> outranked) {
                 policies.stream().filter(it -> it.getSpec().nodeSelector().selects(node.labels()));
         var all = selecting.sorted(Comparator.comparing(GpuNodePolicy::name)).toList();
         if (all.size() < 2) {
-            return new PolicyMatch(all, List.of());
+            return new PolicyMatch(all, List.of(), policies);
         }
         // A deleted policy yields to any other, so that a node is not restored only to be changed again.
         var live = all.stream().filter(policy -> !policy.isMarkedForDeletion()).toList();
@@ -45,7 +47,7 @@ public record PolicyMatch(List<GpuNodePolicy> winners, List<String> outranked) {
                         policy -> policy.getSpec().priority(), TreeMap::new, Collectors.toList()));
         var winners = byPriority.pollLastEntry().getValue();
         var outranked = byPriority.values().stream().flatMap(List::stream).map(GpuNodePolicy::name);
-        return new PolicyMatch(winners, outranked.sorted().toList());
+        return new PolicyMatch(winners, outranked.sorted().toList(), policies);
     }
 
     /** Whether a discovery tool says that the node has an NVIDIA device. */

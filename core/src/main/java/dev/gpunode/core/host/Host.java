@@ -89,7 +89,8 @@ public record Host(
                 gpu.driver(),
                 gpu.iommuGroup(),
                 vgpu,
-                migOf(gpu).info(gpu));
+                migOf(gpu).info(gpu),
+                null);
     }
 
     public Vgpus vgpusOf(PciFunction gpu) {

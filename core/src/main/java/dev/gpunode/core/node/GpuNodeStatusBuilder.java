@@ -148,7 +148,7 @@ final class GpuNodeStatusBuilder {
                 ? ""
                 : " Warning: " + Messages.some(warnings) + ". See: kubectl gpunode why " + managed.name();
         var match = "That matches policy " + managed.spec().policy() + ".";
-        return StatusReason.of(Reason.CONVERGED, inventory + match + note);
+        return StatusReason.of(Reason.CONVERGED, inventory + match + GpuLabels.noteOnHeldLabels(managed) + note);
     }
 
     /** A policy assigns no revision until its ConfigMaps are copied, and each of its device IDs is found on some node. */

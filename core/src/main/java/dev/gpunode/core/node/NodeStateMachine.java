@@ -38,7 +38,7 @@ public record NodeStateMachine(NodeState state) {
 
     public NodeAction decide() {
         if (!managed().needsAgent()) {
-            return removeAgent();
+            return GpuLabels.update(managed()).orElseGet(this::removeAgent);
         }
         var cleanUp = StateLabels.removeIfPolicyLeaves(managed());
         return cleanUp.or(this::assign).or(this::labelForAgent).orElseGet(this::advance);
@@ -55,7 +55,10 @@ public record NodeStateMachine(NodeState state) {
                 .or(() -> EvictionLog.removeIfObsolete(managed()))
                 .or(() -> StateLabels.update(managed(), readyReason(status)))
                 .or(() -> awaitAcknowledgement(status))
-                .orElseGet(() -> statusChanged(status) ? new NodeAction.WriteStatus(status) : requeue());
+                .or(() -> statusChanged(status)
+                        ? Optional.of(new NodeAction.WriteStatus(status))
+                        : GpuLabels.update(managed()))
+                .orElseGet(this::requeue);
     }
 
     private Optional<NodeAction> transitionStep() {

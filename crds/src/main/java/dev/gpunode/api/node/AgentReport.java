@@ -75,7 +75,13 @@ public record AgentReport(
 
         @JsonPropertyDescription("True if the agent can read a status that has fields which it does not know.")
         @Nullable
-        Boolean ignoresUnknownFields) {
+        Boolean ignoresUnknownFields,
+
+        @JsonInclude(JsonInclude.Include.NON_NULL)
+        @JsonPropertyDescription(
+                "What GPU Feature Discovery last wrote. It is kept while that operand is paused or restarts.")
+        @Nullable
+        GpuFeatures features) {
     public AgentReport {
         warnings = Objects.requireNonNullElse(warnings, List.of());
     }
@@ -107,7 +113,31 @@ public record AgentReport(
                 newSurvey,
                 warnings,
                 newNext,
-                ignoresUnknownFields);
+                ignoresUnknownFields,
+                features);
+    }
+
+    public AgentReport withInventory(String newSummary, List<GpuInfo> newGpus, @Nullable GpuFeatures newFeatures) {
+        return new AgentReport(
+                revision,
+                bootId,
+                converged,
+                halfChanged,
+                serving,
+                failed,
+                newSummary,
+                driverVersion,
+                newGpus,
+                applied,
+                request,
+                plan,
+                blockers,
+                history,
+                survey,
+                warnings,
+                next,
+                ignoresUnknownFields,
+                newFeatures);
     }
 
     public boolean hasBlocker(Reason reason) {

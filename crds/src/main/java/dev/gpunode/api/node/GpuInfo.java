@@ -33,10 +33,25 @@ public record GpuInfo(
         @JsonInclude(JsonInclude.Include.NON_NULL)
         @JsonPropertyDescription("The MIG instances of the GPU. It is set if the GPU is known to support MIG.")
         @Nullable
-        Mig mig) {
+        Mig mig,
+
+        @JsonInclude(JsonInclude.Include.NON_NULL)
+        @JsonPropertyDescription(
+                "The name of the model, such as NVIDIA L40S. It is unset if the PCI ID database does not list the device.")
+        @Nullable
+        String model) {
     private static final String OFFERED =
             "The maximum count of each supported type or profile, or 0 if that is unknown.";
     private static final String PRESENT = "The current count of each type or profile.";
+
+    public GpuInfo withModel(@Nullable String name) {
+        return new GpuInfo(address, deviceId, driver, iommuGroup, vgpu, mig, name);
+    }
+
+    /** Returns the name of the model, or the device ID if the name is unknown. */
+    public String modelOrId() {
+        return model == null ? deviceId.toString() : model;
+    }
 
     public enum Kind {
         @JsonProperty("Mdev")

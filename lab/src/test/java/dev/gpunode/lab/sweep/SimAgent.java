@@ -6,6 +6,7 @@ import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.core.host.GpuModels;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.List;
@@ -106,7 +107,14 @@ final class SimAgent {
             var files = new TreeFiles(node.host, this::writeFile);
             var reader = new RememberingReader(node.host, files, world.audited);
             loop = new AgentLoop(
-                    this, files, reader, reader, new SimWriter(world, node, life, files), time, () -> world.newId("j"));
+                    this,
+                    files,
+                    reader,
+                    reader,
+                    new SimWriter(world, node, life, files),
+                    time,
+                    () -> world.newId("j"),
+                    GpuModels.NONE);
         }
 
         /** While only the time changes, the agent polls less and less often, as a slow process would. This keeps the sweep fast. */

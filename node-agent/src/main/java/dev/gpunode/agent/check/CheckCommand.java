@@ -3,6 +3,7 @@ package dev.gpunode.agent.check;
 import dev.gpunode.agent.host.ChildWriter;
 import dev.gpunode.agent.host.HostFiles;
 import dev.gpunode.agent.host.HostReader;
+import dev.gpunode.agent.host.PciIdDatabase;
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.node.Assignment;
@@ -58,7 +59,7 @@ public final class CheckCommand implements Callable<Integer> {
     public Integer call() {
         var read = InputFile.readPolicy(policy);
         var assignment = Assignment.of(read.name(), read.getSpec());
-        var result = check(assignment, HostFiles.at(hostRoot));
+        var result = check(assignment, HostFiles.at(hostRoot)).with(PciIdDatabase.find(System.getenv()));
         var line = command.commandLine();
         line.getOut().println(format == Format.JSON ? result.json() : result.text());
         result.notes().forEach(note -> line.getErr().println("Note: " + note));

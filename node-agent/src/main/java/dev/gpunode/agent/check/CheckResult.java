@@ -8,6 +8,7 @@ import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.GpuInfo;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.core.host.DeviceUsage;
+import dev.gpunode.core.host.GpuModels;
 import dev.gpunode.core.host.Host;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.plan.Plan;
@@ -36,7 +37,7 @@ record CheckResult(
         List<StatusReason> warnings,
         @Nullable ResolvedTarget target,
         List<String> notes) {
-    private static final String ROW = "%-7s%-15s%-12s%-13s%s";
+    private static final String ROW = "%-7s%-15s%-12s%-13s%-22s%s";
 
     /** Without a cluster, it is unknown whether a pod that holds a GPU can be evicted. So it blocks like any other process. */
     static CheckResult of(Assignment assignment, Host host, DeviceUsage usage, LastAppliedState past) {
@@ -63,6 +64,10 @@ record CheckResult(
     static CheckResult blocked(Host host, Reason reason, String message) {
         var blockers = List.of(StatusReason.of(reason, message));
         return new CheckResult(host.inventory(), List.of(), blockers, List.of(), null, List.of());
+    }
+
+    CheckResult with(GpuModels models) {
+        return new CheckResult(models.name(gpus), steps, blockers, warnings, target, notes);
     }
 
     String json() {
@@ -106,11 +111,11 @@ record CheckResult(
         if (gpus.isEmpty()) {
             return lines;
         }
-        lines.add(ROW.formatted("INDEX", "ADDRESS", "DEVICE", "IOMMU GROUP", "DRIVER"));
+        lines.add(ROW.formatted("INDEX", "ADDRESS", "DEVICE", "IOMMU GROUP", "DRIVER", "MODEL"));
         for (var gpu : gpus) {
             var group = Objects.toString(gpu.iommuGroup(), "none");
             var driver = Objects.toString(gpu.driver(), "none");
-            lines.add(ROW.formatted(gpus.indexOf(gpu), gpu.address(), gpu.deviceId(), group, driver));
+            lines.add(ROW.formatted(gpus.indexOf(gpu), gpu.address(), gpu.deviceId(), group, driver, gpu.modelOrId()));
         }
         for (var gpu : gpus) {
             if (gpu.vgpu() != null) {

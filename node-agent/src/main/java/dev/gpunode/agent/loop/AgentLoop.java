@@ -1,5 +1,6 @@
 package dev.gpunode.agent.loop;
 
+import dev.gpunode.agent.host.GfdFileReader;
 import dev.gpunode.agent.host.HostFiles;
 import dev.gpunode.agent.host.HostObserver;
 import dev.gpunode.agent.host.HostWriter;
@@ -12,10 +13,12 @@ import dev.gpunode.core.agent.AgentCheckpoint;
 import dev.gpunode.core.agent.AgentStateMachine;
 import dev.gpunode.core.agent.Decision;
 import dev.gpunode.core.agent.HostSnapshotPublisher;
+import dev.gpunode.core.agent.InventoryPublisher;
 import dev.gpunode.core.agent.Observation;
 import dev.gpunode.core.agent.Writes;
 import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.host.DeviceFiles;
+import dev.gpunode.core.host.GpuModels;
 import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.nvidia.DriverFiles;
 import dev.gpunode.core.plan.state.UnmanagedGpus;
@@ -61,6 +64,7 @@ public final class AgentLoop {
     private final FreshPods freshPods;
     private final StateFile stateFile;
     private final ReportPublisher publisher;
+    private final InventoryPublisher inventory;
     private final HostSnapshotPublisher snapshots = new HostSnapshotPublisher();
     private final Semaphore wakeUp = new Semaphore(0);
     private volatile Instant lastReconcile;
@@ -81,7 +85,8 @@ public final class AgentLoop {
             Smi smi,
             HostWriter writer,
             Clock clock,
-            Supplier<String> ids) {
+            Supplier<String> ids,
+            GpuModels models) {
         this.api = api;
         this.files = files;
         this.reader = reader;
@@ -93,6 +98,7 @@ public final class AgentLoop {
         freshPods = new FreshPods(api);
         stateFile = new StateFile(files, writer);
         publisher = new ReportPublisher(api);
+        inventory = new InventoryPublisher(models, new GfdFileReader(files)::read);
         lastReconcile = clock.instant();
     }
 
@@ -240,7 +246,7 @@ public final class AgentLoop {
         if (decision instanceof Decision.Inspect) {
             decision = AgentStateMachine.decide(observed.with(reader.inspect(host, paths)));
         }
-        return snapshots.attach(decision, observed);
+        return snapshots.attach(inventory.attach(decision, observed), observed);
     }
 
     /** Carries out a decision that was made on a live view. */

@@ -12,6 +12,7 @@ import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.core.host.GpuModels;
 import io.fabric8.kubernetes.api.model.NodeBuilder;
 import io.fabric8.kubernetes.api.model.ObjectMetaBuilder;
 import java.nio.file.Path;
@@ -42,7 +43,8 @@ class AgentLoopTest {
                 (driverRoot, arguments) -> "",
                 new ChildWriter(files, clock),
                 clock,
-                () -> "id");
+                () -> "id",
+                GpuModels.NONE);
         var thread = Executors.newSingleThreadExecutor();
         try {
             var running = thread.submit(() -> {

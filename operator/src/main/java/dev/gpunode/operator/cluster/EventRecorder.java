@@ -16,7 +16,7 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** Records Kubernetes Events. They only repeat what the conditions say, so an Event that cannot be written is dropped. */
-record EventRecorder(KubernetesClient client, Clock clock) {
+public record EventRecorder(KubernetesClient client, Clock clock) {
     private static final Logger LOG = LoggerFactory.getLogger(EventRecorder.class);
 
     /** Records only the start and the end of a policy's problems. The Events of its nodes show the normal progress. */
@@ -35,7 +35,7 @@ record EventRecorder(KubernetesClient client, Clock clock) {
         }
     }
 
-    void record(HasMetadata subject, String type, String reason, String message) {
+    public void record(HasMetadata subject, String type, String reason, String message) {
         var about = subject.getMetadata();
         LOG.info("{} {}: {}: {}", subject.getKind(), about.getName(), reason, message);
         var time = clock.instant().truncatedTo(ChronoUnit.SECONDS).toString();

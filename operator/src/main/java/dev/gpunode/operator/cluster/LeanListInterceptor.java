@@ -1,6 +1,7 @@
 package dev.gpunode.operator.cluster;
 
 import dev.gpunode.api.WellKnownKeys;
+import dev.gpunode.core.cluster.NodeFeatureDiscovery;
 import dev.gpunode.core.cluster.PodView;
 import io.fabric8.kubernetes.api.model.Node;
 import io.fabric8.kubernetes.api.model.Pod;
@@ -56,7 +57,8 @@ public record LeanListInterceptor(KubernetesSerialization json, String namespace
     public static boolean isRead(String annotation) {
         return annotation.startsWith(WellKnownKeys.GROUP)
                 || annotation.equals(WellKnownKeys.SCALE_DOWN_DISABLED)
-                || annotation.equals(WellKnownKeys.DO_NOT_DISRUPT);
+                || annotation.equals(WellKnownKeys.DO_NOT_DISRUPT)
+                || NodeFeatureDiscovery.isLabelList(annotation);
     }
 
     private byte[] shrink(byte[] item, boolean isPod) {

@@ -42,19 +42,28 @@ public record GpuNodeOperator(Operator sdk, ClusterCache cache, BooleanSupplier 
      *
      * @param lean the client for the informers, which skips fields that no decision reads
      * @param whole the client for DaemonSets and pods that the operator writes
+     * @param discover whether to search new nodes for GPUs
      */
     public static GpuNodeOperator create(
             KubernetesClient lean,
             KubernetesClient whole,
             AgentSettings agents,
             ImageRegistryOverride images,
+            boolean discover,
             String identity,
             Metrics metrics) {
+        var clock = Clock.systemUTC();
+        var discovery = new GpuDiscovery(whole, agents, discover, clock);
+        var informers = new Informers(new AgentDaemonSet(whole, agents), discovery);
         var leading = new AtomicBoolean();
+        Runnable lead = () -> {
+            leading.set(true);
+            discovery.start(node -> informers.cache().managedNode(node).needsAgent());
+        };
         var election = LeaderElectionConfigurationBuilder.aLeaderElectionConfiguration(LEASE)
                 .withLeaseNamespace(agents.namespace())
                 .withIdentity(identity)
-                .withLeaderCallbacks(new LeaderCallbacks(() -> leading.set(true), () -> leading.set(false), id -> {}))
+                .withLeaderCallbacks(new LeaderCallbacks(lead, () -> leading.set(false), id -> {}))
                 .build();
         var sdk = new Operator(config -> config.withKubernetesClient(lean)
                 .withLeaderElectionConfiguration(election)
@@ -63,9 +72,9 @@ public record GpuNodeOperator(Operator sdk, ClusterCache cache, BooleanSupplier 
                 .withConcurrentReconciliationThreads(THREADS)
                 .withUseSSAToPatchPrimaryResource(false)
                 .withPreviousAnnotationForDependentResources(false));
-        var informers = new Informers(new AgentDaemonSet(whole, agents));
+
         var pods = new OperandPods(agents.namespace(), images);
-        var clock = Clock.systemUTC();
+
         var cluster = new Fabric8ClusterClient(lean, whole, pods, clock);
         var reconcilers =
                 Reconcilers.create(informers, informers.cache(), cluster, pods, clock, GpuNodeOperator::newGrantId);

@@ -5,6 +5,7 @@ import com.github.benmanes.caffeine.cache.LoadingCache;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.policy.GpuNodePolicy;
+import dev.gpunode.core.cluster.NodeFeatureDiscovery;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.kubevirt.KubeVirt;
@@ -60,6 +61,7 @@ public final class Informers implements FleetCache.Triggers {
     private final SimpleInboundEventSource<Node> nodeTriggers = new SimpleInboundEventSource<>();
     private final SimpleInboundEventSource<GpuNodePolicy> policyTriggers = new SimpleInboundEventSource<>();
     private final AgentDaemonSet agents;
+    private final GpuDiscovery discovery;
 
     /** The stored pods of one node share a spec that holds only the node's name. */
     private final LoadingCache<String, PodSpec> podSpecs = Caffeine.newBuilder()
@@ -88,8 +90,9 @@ public final class Informers implements FleetCache.Triggers {
         }
     }
 
-    Informers(AgentDaemonSet agents) {
+    Informers(AgentDaemonSet agents, GpuDiscovery discovery) {
         this.agents = agents;
+        this.discovery = discovery;
     }
 
     FleetCache cache() {
@@ -120,8 +123,7 @@ public final class Informers implements FleetCache.Triggers {
 
     /** The Node is trimmed in place, so that the cache and the store share its labels and annotations. */
     ItemStore<Node> nodeStore() {
-        return new CacheUpdatingStore<>(
-                (name, node) -> cache.putNode(name, node == null ? null : NodeView.of(trim(node))), node -> node);
+        return new CacheUpdatingStore<>(this::putNode, node -> node);
     }
 
     ItemStore<GpuNodePolicy> policyStore() {
@@ -207,8 +209,10 @@ public final class Informers implements FleetCache.Triggers {
         var metadata = node.getMetadata();
         // A finalizer can keep a deleted Node for a long time, and the SDK would no longer reconcile it.
         metadata.setDeletionTimestamp(null);
-        metadata.getAnnotations().keySet().removeIf(key -> !LeanListInterceptor.isRead(key));
-        metadata.setAnnotations(Map.copyOf(metadata.getAnnotations()));
+        metadata.setAnnotations(metadata.getAnnotations().entrySet().stream()
+                .filter(annotation -> LeanListInterceptor.isRead(annotation.getKey()))
+                .collect(Collectors.toUnmodifiableMap(
+                        annotation -> annotation.getKey().intern(), Informers::trimmedValue)));
         metadata.setLabels(metadata.getLabels().entrySet().stream()
                 .collect(Collectors.toUnmodifiableMap(
                         label -> label.getKey().intern(),
@@ -224,6 +228,15 @@ public final class Informers implements FleetCache.Triggers {
         return node;
     }
 
+    /** The two lists of GPU labels are long, and are the same on most nodes of a pool. */
+    private static String trimmedValue(Map.Entry<String, String> annotation) {
+        var value = annotation.getValue();
+        if (NodeFeatureDiscovery.isLabelList(annotation.getKey())) {
+            return NodeFeatureDiscovery.shorten(value).intern();
+        }
+        return annotation.getKey().equals(WellKnownKeys.LABELS) ? value.intern() : value;
+    }
+
     /**
      * The SDK adds the finalizer to every policy that lacks it, but a policy that the uninstall hook has released must
      * stay without it. The SDK's copy of such a policy therefore always shows the finalizer.
@@ -236,6 +249,12 @@ public final class Informers implements FleetCache.Triggers {
         copy.setMetadata(policy.getMetadata().edit().build());
         copy.addFinalizer(WellKnownKeys.FINALIZER);
         return copy;
+    }
+
+    private void putNode(String name, @Nullable Node node) {
+        var view = node == null ? null : NodeView.of(trim(node));
+        cache.putNode(name, view);
+        discovery.putNode(name, view);
     }
 
     private void putDaemonSet(String key, @Nullable DaemonSet set) {
@@ -256,6 +275,7 @@ public final class Informers implements FleetCache.Triggers {
         cache.putPod(key, pod != null && concernsItsNode(pod) ? placed(pod) : null);
         if (key.startsWith(agents.namespace() + "/")) {
             cache.putStartingPod(key, pod == null ? null : StartingPod.of(pod).orElse(null));
+            discovery.putPod(key.substring(key.indexOf('/') + 1), pod);
         }
     }
 

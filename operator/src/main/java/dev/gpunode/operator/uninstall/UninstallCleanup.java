@@ -6,18 +6,23 @@ import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.discovery.DiscoveryPod;
 import dev.gpunode.core.node.NodeAction;
+import dev.gpunode.core.node.OwnLabels;
 import dev.gpunode.core.node.Taints;
 import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.core.policy.ConfigMapDigest;
 import dev.gpunode.runtime.ApiClients;
+import dev.gpunode.runtime.kubernetes.Pages;
 import dev.gpunode.runtime.kubernetes.RevisionObjects;
+import io.fabric8.kubernetes.api.model.Node;
 import io.fabric8.kubernetes.api.model.apps.DaemonSet;
 import io.fabric8.kubernetes.api.model.node.v1.RuntimeClass;
 import io.fabric8.kubernetes.client.KubernetesClient;
 import io.fabric8.kubernetes.client.dsl.Resource;
 import java.util.ArrayList;
 import java.util.Map;
+import java.util.Optional;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
 
@@ -38,8 +43,9 @@ record UninstallCleanup(KubernetesClient client, String namespace, Consumer<Stri
             out.accept("No agent was running on " + Messages.some(silent)
                     + ". Operands that are kept there will not start again after a reboot.");
         }
-        var nodes = client.nodes().withLabel(WellKnownKeys.AGENT_LABEL).list();
-        nodes.getItems().forEach(node -> cleanNode(node.getMetadata().getName()));
+        var discoveryPods = client.pods().inNamespace(namespace).withLabel(DiscoveryPod.NAME_LABEL, DiscoveryPod.NAME);
+        discoveryPods.list().getItems().forEach(pod -> client.resource(pod).delete());
+        Pages.forEach(client.nodes(), this::cleanNode);
         gpuNodes.forEach(gpuNode -> client.resource(gpuNode).delete());
 
         var kept = new ArrayList<String>();
@@ -65,19 +71,23 @@ record UninstallCleanup(KubernetesClient client, String namespace, Consumer<Stri
                 .anyMatch(nodes -> !nodes.list().getItems().isEmpty());
     }
 
-    /** Removes gpunode's taint, label and annotation, and tries again if the Node changes meanwhile. */
-    private void cleanNode(String name) {
-        var found = client.nodes().withName(name).get();
-        if (found == null) {
+    /** Removes gpunode's taint, labels and annotations, and tries again if the Node changes meanwhile. */
+    private void cleanNode(Node found) {
+        var node = NodeView.of(found);
+        if (!node.labels().containsKey(WellKnownKeys.AGENT_LABEL)
+                && Stream.of(WellKnownKeys.LABELS, WellKnownKeys.DISCOVERY)
+                        .noneMatch(node.annotations()::containsKey)) {
             return;
         }
-        var node = NodeView.of(found);
         var untainted = Taints.remove(node).orElse(null) instanceof NodeAction.PatchNode patch
                 ? patch.change()
                 : NodeChange.NONE;
-        var change = untainted.label(WellKnownKeys.AGENT_LABEL, null).annotate(WellKnownKeys.EVICTIONS, null);
-        if (!ApiClients.writeUnlessStale(() -> ApiClients.patchNode(client, name, change.asPatchOn(node)))) {
-            cleanNode(name);
+        var change = OwnLabels.removeFrom(node, untainted)
+                .label(WellKnownKeys.AGENT_LABEL, null)
+                .annotate(WellKnownKeys.EVICTIONS, null)
+                .annotate(WellKnownKeys.DISCOVERY, null);
+        if (!ApiClients.writeUnlessStale(() -> ApiClients.patchNode(client, node.name(), change.asPatchOn(node)))) {
+            Optional.ofNullable(client.nodes().withName(node.name()).get()).ifPresent(this::cleanNode);
         }
     }
 

@@ -10,6 +10,7 @@ import io.fabric8.kubernetes.api.model.Node;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.client.informers.cache.ItemStore;
 import io.javaoperatorsdk.operator.processing.event.ResourceID;
+import java.time.Clock;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -31,8 +32,9 @@ class InformersTest {
     @RegisterExtension
     final MockApi api = MockApi.scripted();
 
+    private final AgentSettings settings = new AgentSettings("ns", "image", "Never", List.of(), null, "/", Map.of());
     private final Informers informers = new Informers(
-            new AgentDaemonSet(api.client, new AgentSettings("ns", "image", "Never", List.of(), null, "/", Map.of())));
+            new AgentDaemonSet(api.client, settings), new GpuDiscovery(api.client, settings, true, Clock.systemUTC()));
 
     private <T> T parse(String yaml, Class<T> type) {
         return api.client.getKubernetesSerialization().unmarshal(yaml, type);
@@ -108,5 +110,22 @@ class InformersTest {
 
         assertThat(put(informers.policyStore(), policy).getFinalizers()).containsExactly(WellKnownKeys.FINALIZER);
         assertThat(informers.cache().policy("p").orElseThrow().getFinalizers()).isEmpty();
+    }
+
+    @Test
+    void nodesShareTheirListsOfGpuLabelsAndKeepOnlyNvidiasPartOfNfds() {
+        var nfd = "nfd.node.kubernetes.io/feature-labels";
+        var yaml = NODE.replace(
+                "other: x",
+                "gpunode.dev/labels: own, " + nfd + ": 'cpu-model.id,nvidia.com/gpu.count,pci-10de.present'");
+        var first = put(informers.nodeStore(), parse(yaml, Node.class))
+                .getMetadata()
+                .getAnnotations();
+        var second = put(informers.nodeStore(), parse(yaml, Node.class))
+                .getMetadata()
+                .getAnnotations();
+
+        assertThat(first.get(nfd)).isEqualTo("nvidia.com/gpu.count").isSameAs(second.get(nfd));
+        assertThat(first.get(WellKnownKeys.LABELS)).isEqualTo("own").isSameAs(second.get(WellKnownKeys.LABELS));
     }
 }

@@ -137,4 +137,30 @@ class UninstallTest {
 
         assertThat(lease().get()).isNotNull();
     }
+
+    @Test
+    void theGpuLabelsOfGpunodeAndAllTracesOfDiscoveryAreRemoved() throws InterruptedException {
+        api.create("""
+                apiVersion: v1
+                kind: Node
+                metadata:
+                  name: gpu
+                  labels: {nvidia.com/gpu.present: "true", nvidia.com/gpu.family: theirs}
+                  annotations:
+                    gpunode.dev/labels: '{"formatVersion":1,"labels":{"nvidia.com/gpu.present":"true","nvidia.com/gpu.family":"hopper"},"models":[]}'
+                """);
+        api.create("apiVersion: v1\nkind: Node\nmetadata: {name: cpu, annotations: {gpunode.dev/discovery: no-gpu}}");
+        api.create(
+                "apiVersion: v1\nkind: Pod\nmetadata: {name: d, namespace: ns, labels: {app.kubernetes.io/name: gpunode-discovery}}");
+
+        assertThat(uninstall()).isEmpty();
+
+        var gpu = api.cluster().node("gpu").orElseThrow();
+        assertThat(gpu.labels().get(WellKnownKeys.GPU_PRESENT)).isNull();
+        assertThat(gpu.labels()).containsEntry("nvidia.com/gpu.family", "theirs");
+        assertThat(gpu.annotations().get(WellKnownKeys.LABELS)).isNull();
+        assertThat(api.cluster().node("cpu").orElseThrow().annotations().get(WellKnownKeys.DISCOVERY))
+                .isNull();
+        assertThat(api.client.pods().inNamespace("ns").list().getItems()).isEmpty();
+    }
 }

@@ -1,0 +1,50 @@
+package dev.gpunode.core.agent;
+
+import dev.gpunode.api.node.AgentReport;
+import dev.gpunode.api.node.GpuFeatures;
+import dev.gpunode.core.cluster.GfdLabels;
+import dev.gpunode.core.host.GpuModels;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Adds the names of the GPU models, and the labels of GPU Feature Discovery, to the agent's reports. No decision of the agent depends
+ * on either.
+ *
+ * @param written returns the labels in the file of GPU Feature Discovery, or nothing if there are none to read
+ */
+public record InventoryPublisher(GpuModels models, Supplier<Optional<GpuFeatures>> written) {
+    public Decision attach(Decision decision, Observation observed) {
+        if (decision instanceof Decision.Report report) {
+            return new Decision.Report(attach(report.report(), observed), report.busy(), report.trial());
+        }
+        return decision instanceof Decision.CloseJournal close
+                ? new Decision.CloseJournal(close.change(), attach(close.report(), observed))
+                : decision;
+    }
+
+    private AgentReport attach(AgentReport report, Observation observed) {
+        var gpus = models.name(report.gpus());
+        var features = features(report, observed);
+        if (gpus.equals(report.gpus())) {
+            return Objects.equals(features, report.features())
+                    ? report
+                    : report.withInventory(report.summary(), gpus, features);
+        }
+        return report.withInventory(AgentReports.summary(gpus), gpus, features);
+    }
+
+    /** GPU Feature Discovery deletes its file when it stops. The published labels therefore stay until it writes others. */
+    private @Nullable GpuFeatures features(AgentReport report, Observation observed) {
+        var published = observed.published();
+        var last = published == null ? null : published.features();
+        if (observed.node().hasJournal()) {
+            return last;
+        }
+        return GfdLabels.areWrittenOn(observed.node(), report.applied())
+                ? written.get().orElse(last)
+                : null;
+    }
+}
