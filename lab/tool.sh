@@ -42,6 +42,8 @@ from_conda() {
 
 case ${1-} in
 prometheus | promtool) from_debian prometheus "$1" ;;
+# Debian builds Prometheus without Kubernetes service discovery.
+prometheus-with-discovery) from_conda prometheus=2.34.0 prometheus ;;
 containerd) from_debian containerd containerd ;;
 lua5.1) from_debian lua5.1 lua5.1 ;;
 # The cluster tier's version: Helm 3 does not wait for custom resources.
@@ -52,5 +54,5 @@ kube-apiserver-1.31) from_conda kubernetes-server=1.31.4 kube-apiserver ;;
 kube-apiserver-1.32) from_conda kubernetes-server=1.32.3 kube-apiserver ;;
 kube-apiserver-1.33) from_conda kubernetes-server=1.33.4 kube-apiserver ;;
 kube-apiserver-1.34) from_conda kubernetes-server=1.34.3 kube-apiserver ;;
-*) echo 'Name one of prometheus, promtool, containerd, lua5.1, helm, and kube-apiserver-1.30 to kube-apiserver-1.34' >&2 && exit 2 ;;
+*) echo 'Name one of prometheus, prometheus-with-discovery, promtool, containerd, lua5.1, helm, and kube-apiserver-1.30 to kube-apiserver-1.34' >&2 && exit 2 ;;
 esac

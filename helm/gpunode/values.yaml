@@ -72,6 +72,24 @@ metrics:
     enabled: false
     labels: {grafana_dashboard: "1"}
 
+# How Prometheus finds the DCGM exporters. A policy starts them, with metricsExporter.source: Managed.
+metricsExporter:
+  # The name of the Service and the ServiceMonitor. If this is empty, it is nvidia-dcgm-exporter, or
+  # gpunode-metrics-exporter where an object of GPU Operator already has that name.
+  name: ""
+  # It is left out if the cluster lacks the Prometheus Operator's CRD. Set the labels that your Prometheus selects.
+  serviceMonitor:
+    enabled: false
+    labels: {}
+    # If this is empty, Prometheus uses its default scrape interval.
+    interval: 15s
+    # It must not exceed the interval. If this is empty, Prometheus uses its default.
+    scrapeTimeout: ""
+    # If this is true, the labels pod, namespace and container name the user of a GPU, and not the exporter.
+    honorLabels: false
+    relabelings: []
+    metricRelabelings: []
+
 podSecurity:
   # Refuses to install into a namespace whose Pod Security label would keep the privileged agents out.
   checkNamespace: true

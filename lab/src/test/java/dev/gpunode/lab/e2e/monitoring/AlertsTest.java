@@ -62,6 +62,20 @@ class AlertsTest {
     }
 
     @Test
+    void theExportersServiceMonitorTakesItsValues() {
+        var monitor = render("""
+                metricsExporter:
+                  name: gpu-metrics
+                  serviceMonitor: {enabled: true, labels: {release: stack}, interval: "", scrapeTimeout: 5s, honorLabels: true}
+                """).get("ServiceMonitor");
+
+        assertThat(monitor.at("/metadata/name").asText()).isEqualTo("gpu-metrics");
+        assertThat(monitor.at("/metadata/labels/release").asText()).isEqualTo("stack");
+        assertThat(monitor.at("/spec/endpoints"))
+                .containsExactly(YAML.unmarshal("port: gpu-metrics\npath: /metrics\nhonorLabels: true\nscrapeTimeout: 5s", JsonNode.class));
+    }
+
+    @Test
     void everyAlertCanBeChangedOrLeftOut() throws IOException {
         var others = shipped().findValuesAsText("alert").stream()
                 .skip(1)
@@ -83,6 +97,8 @@ class AlertsTest {
         "metrics.prometheusRule.alerts.GpuNodeLongPaws.for=1h, GpuNodeLongPaws",
         "metrics.prometheusRule.alerts.GpuNodeLongPause.for=soon, GpuNodeLongPause/for",
         "'metrics.enabled=false,metrics.serviceMonitor.enabled=true', metrics.enabled=true",
+        "metricsExporter.serviceMonitor.interval=15, /metricsExporter/serviceMonitor/interval",
+        "metricsExporter.serviceMonitor.additionalLabels.release=stack, additionalLabels",
         "logs.format=JSON, /logs/format"
     })
     void theChartRefusesAMistakenValue(String value, String named) {

@@ -21,8 +21,8 @@ import java.time.Instant;
 import java.util.List;
 import java.util.Map;
 
-/** A real Prometheus on loopback, with the chart's alert rules. */
-final class Prometheus {
+/** A real Prometheus on loopback. */
+public final class Prometheus {
     private static final String SETTINGS = """
             global: {scrape_interval: 1s, evaluation_interval: 1s}
             rule_files: [%s]
@@ -36,14 +36,17 @@ final class Prometheus {
     private final Instant started = Instant.now();
     private final Child process;
 
-    Prometheus(Children children, Path dir, String... targets) throws IOException {
-        var settings = Files.writeString(
-                dir.resolve("prometheus.yaml"),
-                SETTINGS.formatted(Tools.CHART.resolve("files/alerts.yaml"), String.join(", ", targets)));
+    /** Scrapes fixed targets, and evaluates the chart's alert rules. */
+    public Prometheus(Children children, Path dir, String... targets) throws IOException {
+        this("prometheus", SETTINGS.formatted(Tools.CHART.resolve("files/alerts.yaml"), String.join(", ", targets)), children, dir);
+    }
+
+    private Prometheus(String tool, String configuration, Children children, Path dir) throws IOException {
+        var settings = Files.writeString(dir.resolve("prometheus.yaml"), configuration);
         process = children.start(
                 "prometheus",
                 List.of(
-                        Tools.path("prometheus"),
+                        Tools.path(tool),
                         "--config.file=" + settings,
                         "--storage.tsdb.path=" + dir.resolve("data"),
                         "--web.listen-address=" + address),
@@ -51,8 +54,13 @@ final class Prometheus {
                 dir.resolve("prometheus.log"));
     }
 
+    /** Runs one scrape job, which may use Kubernetes service discovery. */
+    static Prometheus running(JsonNode job, Children children, Path dir) throws IOException {
+        return new Prometheus("prometheus-with-discovery", "scrape_configs: [" + job + "]", children, dir);
+    }
+
     /** The value of each series that the query gives now. */
-    List<Double> now(String query) {
+    public List<Double> now(String query) {
         return ask("query?", query)
                 .valueStream()
                 .map(series -> series.at("/value/1").asDouble())
