@@ -72,7 +72,8 @@ class AlertsTest {
         assertThat(monitor.at("/metadata/name").asText()).isEqualTo("gpu-metrics");
         assertThat(monitor.at("/metadata/labels/release").asText()).isEqualTo("stack");
         assertThat(monitor.at("/spec/endpoints"))
-                .containsExactly(YAML.unmarshal("port: gpu-metrics\npath: /metrics\nhonorLabels: true\nscrapeTimeout: 5s", JsonNode.class));
+                .containsExactly(YAML.unmarshal(
+                        "port: gpu-metrics\npath: /metrics\nhonorLabels: true\nscrapeTimeout: 5s", JsonNode.class));
     }
 
     @Test

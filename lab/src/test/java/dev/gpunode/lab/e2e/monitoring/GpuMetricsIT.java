@@ -97,17 +97,30 @@ class GpuMetricsIT {
             var prometheus = Prometheus.running(ScrapeJob.of(monitor, pool.lab().kubeconfig()), children, dir);
             var series = "{__name__=~'DCGM_.*', node='" + node.name() + "'}";
             var expected = Map.of(
-                    "__name__", "DCGM_FI_DEV_FAN_SPEED",
-                    "job", USUAL_NAME,
-                    "service", USUAL_NAME,
-                    "endpoint", "gpu-metrics",
-                    "namespace", Lab.NAMESPACE,
-                    "container", "metrics-exporter",
-                    "pod", new NodeStack(pool, node).pod("metrics-exporter").getMetadata().getName());
+                    "__name__",
+                    "DCGM_FI_DEV_FAN_SPEED",
+                    "job",
+                    USUAL_NAME,
+                    "service",
+                    USUAL_NAME,
+                    "endpoint",
+                    "gpu-metrics",
+                    "namespace",
+                    Lab.NAMESPACE,
+                    "container",
+                    "metrics-exporter",
+                    "pod",
+                    new NodeStack(pool, node)
+                            .pod("metrics-exporter")
+                            .getMetadata()
+                            .getName());
 
-            eventually(() -> assertThat(prometheus.ever(series)).map(labels -> labels.path("gpu").asText()).containsExactlyInAnyOrder("0", "1"));
+            eventually(() -> assertThat(prometheus.ever(series))
+                    .map(labels -> labels.path("gpu").asText())
+                    .containsExactlyInAnyOrder("0", "1"));
             assertThat(prometheus.ever(series))
-                    .allSatisfy(labels -> expected.forEach((name, value) -> assertThat(labels.path(name).asText()).as(name).isEqualTo(value)));
+                    .allSatisfy(labels -> expected.forEach((name, value) ->
+                            assertThat(labels.path(name).asText()).as(name).isEqualTo(value)));
         }
     }
 
@@ -131,10 +144,12 @@ class GpuMetricsIT {
         assertThat(services.withName(USUAL_NAME).get()).isEqualTo(theirService);
         assertThat(services.withName(OWN_NAME).get().getMetadata().getLabels()).containsEntry("app", USUAL_NAME);
 
-        assertThat(upgrade.run("--set", "metricsExporter.serviceMonitor.enabled=true")).contains("no ServiceMonitor CRD");
+        assertThat(upgrade.run("--set", "metricsExporter.serviceMonitor.enabled=true"))
+                .contains("no ServiceMonitor CRD");
 
         pool.create(MONITOR_CRD);
-        eventually(() -> assertThat(pool.client().getApiResources("monitoring.coreos.com/v1")).isNotNull());
+        eventually(() -> assertThat(pool.client().getApiResources("monitoring.coreos.com/v1"))
+                .isNotNull());
         var theirMonitor = pool.create(theirs("monitoring.coreos.com/v1", "ServiceMonitor", "{jobLabel: app}"));
         assertThat(upgrade.run()).doesNotContain("no ServiceMonitor CRD");
         assertThat(names(monitors.list().getItems())).containsExactlyInAnyOrder(USUAL_NAME, OWN_NAME);
@@ -146,7 +161,8 @@ class GpuMetricsIT {
         upgrade.run();
         assertThat(names(services.list().getItems())).contains(USUAL_NAME).doesNotContain(OWN_NAME);
         assertThat(names(monitors.list().getItems())).containsExactly(USUAL_NAME);
-        assertThat(monitors.withName(USUAL_NAME).get().<String>get("spec", "endpoints", 0, "interval")).isEqualTo("15s");
+        assertThat(monitors.withName(USUAL_NAME).get().<String>get("spec", "endpoints", 0, "interval"))
+                .isEqualTo("15s");
     }
 
     /** The copy has none of the chart's programs and roles, because the lab runs its own. */
@@ -154,7 +170,8 @@ class GpuMetricsIT {
         var chart = dir.resolve("chart");
         Files.createDirectories(chart.resolve("templates"));
         copy(chart, "Chart.yaml", "templates/_helpers.tpl", "templates/monitoring.yaml");
-        var values = Files.readString(Tools.CHART.resolve("values.yaml")).replaceFirst("(?m)^metricsExporter:\n(?: .*\n)+", "");
+        var values = Files.readString(Tools.CHART.resolve("values.yaml"))
+                .replaceFirst("(?m)^metricsExporter:\n(?: .*\n)+", "");
         assertThat(values).doesNotContain("honorLabels");
         Files.writeString(chart.resolve("values.yaml"), values);
         return chart;

@@ -38,7 +38,11 @@ public final class Prometheus {
 
     /** Scrapes fixed targets, and evaluates the chart's alert rules. */
     public Prometheus(Children children, Path dir, String... targets) throws IOException {
-        this("prometheus", SETTINGS.formatted(Tools.CHART.resolve("files/alerts.yaml"), String.join(", ", targets)), children, dir);
+        this(
+                "prometheus",
+                SETTINGS.formatted(Tools.CHART.resolve("files/alerts.yaml"), String.join(", ", targets)),
+                children,
+                dir);
     }
 
     private Prometheus(String tool, String configuration, Children children, Path dir) throws IOException {

@@ -17,8 +17,13 @@ final class ScrapeJob {
     static ObjectNode of(JsonNode monitor, Path kubeconfig) {
         var namespace = monitor.at("/metadata/namespace").asText();
         var endpoint = monitor.at("/spec/endpoints/0");
-        var job = JsonNodeFactory.instance.objectNode()
-                .put("job_name", "serviceMonitor/%s/%s/0".formatted(namespace, monitor.at("/metadata/name").asText()))
+        var job = JsonNodeFactory.instance
+                .objectNode()
+                .put(
+                        "job_name",
+                        "serviceMonitor/%s/%s/0"
+                                .formatted(
+                                        namespace, monitor.at("/metadata/name").asText()))
                 .put("honor_labels", endpoint.path("honorLabels").asBoolean())
                 .put("scrape_interval", endpoint.required("interval").asText())
                 .put("metrics_path", endpoint.required("path").asText());
