@@ -33,6 +33,11 @@ containers:
       - {name: CONFIG_FILE, value: /etc/gpunode/sharing.json}
     securityContext:
       privileged: true
+    # The daemon allows only one process on each GPU, and does not undo that if its start has failed.
+    lifecycle:
+      preStop:
+        exec:
+          command: [nvidia-smi, --compute-mode=DEFAULT]
     readinessProbe:
       exec:
         command: [sh, -c, "test -e /mps/.ready"]

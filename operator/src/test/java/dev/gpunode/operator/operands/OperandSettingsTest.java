@@ -195,6 +195,14 @@ class OperandSettingsTest {
     }
 
     @Test
+    void theMpsControlDaemonRestoresTheComputeModeEvenIfItNeverStarted() {
+        var daemon = main(pod(OperandKind.MPS_CONTROL_DAEMON, "sharing: {strategy: Mps, replicas: 4}"));
+
+        assertThat(daemon.getLifecycle().getPreStop().getExec().getCommand())
+                .containsExactly("nvidia-smi", "--compute-mode=DEFAULT");
+    }
+
+    @Test
     void theExporterReadsCustomCounters() {
         var pod = pod(
                 OperandKind.METRICS_EXPORTER,
