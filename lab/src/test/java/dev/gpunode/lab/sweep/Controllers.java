@@ -1,4 +1,5 @@
 package dev.gpunode.lab.sweep;
+import dev.gpunode.lab.simulator.host.Allocatable;
 
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.core.cluster.NodeView;
@@ -24,12 +25,16 @@ final class Controllers {
     static final String FOREIGN = "dcgm";
     static final String WORKLOAD = "job";
 
-    private static final int MAX_JOBS = 4;
+    private static final int MAX_BATCHES = 4;
+
+/** One more than two GPUs with two replicas each can take. */
+private static final int MAX_SHARING_JOBS = 5;
 
     private final World world;
     private final MemoryCluster cluster;
     private final SimNode node;
     private final Map<String, Integer> made = new HashMap<>();
+private int batches;
 
     Controllers(World world, SimNode node) {
         this.world = world;
@@ -43,7 +48,7 @@ final class Controllers {
     }
 
     static boolean isForContainers(String resource) {
-        return resource.equals("nvidia.com/gpu") || resource.startsWith("nvidia.com/mig-");
+        return resource.startsWith("nvidia.com/gpu") || resource.startsWith("nvidia.com/mig-");
     }
 
     static boolean selects(OperandDaemonSet set, NodeView node) {
@@ -78,14 +83,14 @@ final class Controllers {
                 && object.ready()
                 && object.taints().isEmpty()
                 && world.workloads
-                && made.getOrDefault(WORKLOAD, 0) < MAX_JOBS
+                && batches < MAX_BATCHES
                 && !object.gpuResources().isEmpty()) {
             var resource = world.time.pick(List.copyOf(object.gpuResources().keySet()));
-            create(
-                    WORKLOAD,
-                    isForContainers(resource) ? PodView.Use.GPU_POD : PodView.Use.VIRTUAL_MACHINE,
-                    Set.of(),
-                    null);
+            boolean shared = node.kubelet.devices.free().stream().anyMatch(Allocatable::isReplica);
+long jobs = shared ? Math.min(object.gpuResources().get(resource) - 1, MAX_SHARING_JOBS) : 1;
+batches++;
+for (int i = 0; i < jobs; i++) {
+create( WORKLOAD, isForContainers(resource) ? PodView.Use.GPU_POD : PodView.Use.VIRTUAL_MACHINE, Set.of(), null); }
         }
     }
 

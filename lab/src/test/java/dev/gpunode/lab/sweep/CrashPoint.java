@@ -64,7 +64,7 @@ record CrashPoint(Transition transition, int write, Fault fault) implements Run 
         world.settle();
         boolean arrived = new Verdict(world).check(node -> Set.of());
         if (!arrived) {
-            // Only the broken driver is excused, and then the old one must be back.
+            // Only a bad policy is excused, and then the earlier target must be back.
             new Verdict(world).requireAt(world.nodes.get(0), transition.from);
         }
         int writes = world.writes - before;

@@ -196,7 +196,8 @@ final class Harm implements MemoryCluster.Listener {
         var past = past(node.name);
         var asked = Target.withRevision(grant.scope().revision()).orElse(null);
         Supplier<String> what = () -> pod + " is evicted for " + asked;
-        unless(!past.neededNothing, "P6 no needless eviction", () -> what.get() + ", which changes none of the GPUs");
+        boolean forSharing = asked != null && world.sharing.needsEviction(node, pod, asked);
+unless(!past.neededNothing || forSharing, "P6 no needless eviction", () -> what.get() + ", which changes none of the GPUs");
         unless(
                 !past.knownToFail.contains(asked) || node.struck,
                 "P6 no eviction for a known failure",
@@ -253,7 +254,7 @@ final class Harm implements MemoryCluster.Listener {
                         && Fleet.GPUS.stream()
                                 .noneMatch(gpu -> function.getKey().startsWith(gpu.substring(0, gpu.indexOf('.')))));
         return switchesPassed == (asked == Target.WHOLE_BOARD)
-                && GpuStates.of(host).equals(asked.gpus)
+                && GpuStates.of(host).equals(asked.gpus) && Features.driverStateOf(host).equals(asked.features.driverState()) && world.sharing.keepsItsDaemon(node, asked)
                 && (world.fleet.hasOwnDriver() || Objects.equals(host.driverVersion(), asked.version));
     }
 

@@ -384,7 +384,7 @@ final class MemoryCluster {
                 set.pulls(),
                 empty,
                 false,
-                Access.NONE,
+                set.access(),
                 List.of());
         operandSets.put(set.name(), stored);
         listeners.forEach(listener -> listener.operandSet(set.name(), stored));

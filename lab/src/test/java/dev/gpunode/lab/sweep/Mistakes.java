@@ -130,7 +130,7 @@ final class Mistakes {
             return false;
         }
         var target = world.time.pick(world.fleet.targets().stream()
-                .filter(each -> !each.isBad() && each != world.target)
+                .filter(each -> !each.isBad() && each != world.target && each.features.repository() == null)
                 .toList());
         world.time.tell(() -> "ADMIN adds a policy for " + target + " with priority " + priority);
         cluster.apply(SECOND_POLICY, target.spec(RolloutSettings.ONE_BY_ONE, false, priority, null));

@@ -187,7 +187,7 @@ record OperatorClient(MemoryCluster store, Pulls pulls, ApiConnection wire) impl
                 PODS.pullsOf(operand),
                 false,
                 false,
-                Access.NONE,
+                Access.of(operand),
                 List.of());
         wire.send(null, () -> "create " + set.name(), () -> store.createOperandSet(set, operand));
     }

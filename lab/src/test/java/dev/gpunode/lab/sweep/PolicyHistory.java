@@ -57,7 +57,7 @@ final class PolicyHistory {
 
     private final Map<String, List<Version>> versions = new HashMap<>();
 
-    /** Returns whether an admin has changed something. */
+    /** Returns whether an admin has changed something. An edit of a ConfigMap counts once the policy's status shows it. */
     boolean add(String name, GpuNodePolicy policy, long now) {
         var known = versions.computeIfAbsent(name, same -> new ArrayList<>());
         var version = new Version(now, policy);
@@ -65,7 +65,7 @@ final class PolicyHistory {
             var last = known.get(known.size() - 1);
             if (policy != null
                     && last.policy != null
-                    && policy.getSpec().equals(last.policy.getSpec())
+                    && policy.getSpec().equals(last.policy.getSpec()) && policy.resolvedSpec().equals(last.policy.resolvedSpec())
                     && version.leaves() == last.leaves()) {
                 return false;
             }

@@ -1,4 +1,6 @@
 package dev.gpunode.lab.sweep;
+import dev.gpunode.lab.simulator.kubelet.PodConfig;
+import dev.gpunode.lab.simulator.kubelet.ConfigSource;
 
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.lab.simulator.operands.OperandSpec;
@@ -17,7 +19,11 @@ final class Programs {
     private static final Map<Operand, Template> TEMPLATES = new ConcurrentHashMap<>();
 
     /** @param markers the files that any of the pod's containers waits for */
-    record Template(OperandSpec spec, List<String> images, List<String> markers) {}
+    record Template(OperandSpec spec, List<String> images, List<String> markers) {
+ boolean canMount(ConfigSource source) {
+  return new PodConfig(spec.pod(), spec.annotations(), "", source).canMountVolumes();
+ }
+}
 
     private Programs() {}
 

@@ -15,7 +15,9 @@ import java.util.TreeMap;
 
 /** One machine with its kubelet and agent, and what its admin last asked for. */
 final class SimNode {
-    final String name;
+    private static final long NETWORK_DRIVER_START = 20 * Timeline.SECOND;
+
+final String name;
     final MemoryHost host;
     final SimAgent agent;
     final Kubelet kubelet;
@@ -31,7 +33,10 @@ final class SimNode {
     boolean recreated;
     boolean unplugged;
 
-    /** A fault has hit this node, so a rollback on it may fail for a while. */
+    /** A fault has killed its MPS control daemon, which then cannot restore the compute mode. */
+boolean mpsKilled;
+
+/** A fault has hit this node, so a rollback on it may fail for a while. */
     boolean struck;
 
     /** When a reboot or a hot-plug last changed the host without the agent. */
@@ -46,6 +51,7 @@ final class SimNode {
         host = new MemoryHost(hardware, this::hostChanged);
         agent = new SimAgent(world, this);
         kubelet = new Kubelet(world, this);
+startNetworkDriver();
     }
 
     /** Null while there is no Node object. */
@@ -129,10 +135,18 @@ final class SimNode {
         host.reboot();
         noticeAbsence();
         world.time.after(downFor, () -> {
-            up = true;
-            kubelet.wake();
-        });
-    }
+            up = true; kubelet.wake(); });
+if (host.hasConnectX()) {
+ world.time.after(downFor + NETWORK_DRIVER_START, this::startNetworkDriver);
+}
+}
+
+/** Acts as the driver container of NVIDIA's Network Operator. */
+private void startNetworkDriver() {
+ if (up && host.hasConnectX()) {
+  host.write("run/mellanox/drivers/.driver-ready", "");
+ }
+}
 
     /** Acts as the node lifecycle controller. */
     private void noticeAbsence() {

@@ -58,8 +58,7 @@ final class Sweep {
         }
     }
 
-    static List<Run> crashPoints() {
-        return Stream.of(Transition.values())
+    static List<Run> crashPoints(List<Transition> transitions) { return transitions.stream()
                 .<Run>flatMap(transition -> CrashPoint.allOf(transition).stream())
                 .toList();
     }

@@ -32,7 +32,10 @@ final class SweepCommand implements Callable<Integer> {
     @Option(names = "--no-crash-points", description = "Play only the schedules.")
     private boolean noCrashPoints;
 
-    @Option(names = "--threads", description = "Default: one for each core.")
+    @Option(names = "--transitions", split = ",", paramLabel = "NAME", description = "Play only the crash points of these transitions. Default: all.")
+private List<Transition> transitions = List.of(Transition.values());
+
+@Option(names = "--threads", description = "Default: one for each core.")
     private int threads = Runtime.getRuntime().availableProcessors();
 
     @Option(names = "--replay", paramLabel = "RUN", description = "Print the whole trace of one run, and nothing else.")
@@ -75,14 +78,14 @@ final class SweepCommand implements Callable<Integer> {
     private int sweep() throws IOException {
         Files.deleteIfExists(out);
         long start = System.nanoTime();
-        var points = new Sweep(System.out::println).play(noCrashPoints ? List.of() : Sweep.crashPoints(), threads);
+        var points = new Sweep(System.out::println).play(noCrashPoints ? List.of() : Sweep.crashPoints(transitions), threads);
         System.out.printf(
                 "%,d crash points, %d violations. Now %,d schedules...%n",
                 points.runs.sum(), points.violations.size(), schedules);
         var cpu = cpuTime();
         var random = new Sweep(System.out::println).play(Sweep.schedules(firstSeed, schedules), threads);
         var figures = new LinkedHashMap<String, Object>();
-        figures.put("scenarios", noCrashPoints ? 0 : Transition.values().length);
+        figures.put("scenarios", noCrashPoints ? 0 : transitions.size());
         figures.put("crashPoints", points.runs.sum());
         figures.put("schedules", random.runs.sum());
         figures.put("violations", points.violations.size() + random.violations.size());

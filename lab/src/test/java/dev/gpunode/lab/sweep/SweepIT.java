@@ -1,4 +1,5 @@
 package dev.gpunode.lab.sweep;
+import java.util.List;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -22,7 +23,7 @@ class SweepIT {
     @Test
     void someCrashPointsOfEveryTransitionBreakNoGuarantee() {
         Sweep.quietly(() -> {
-            var all = Sweep.crashPoints();
+            var all = Sweep.crashPoints(List.of(Transition.values()));
             assertThat(all).hasSizeGreaterThan(1000);
             var some = IntStream.range(0, all.size())
                     .filter(i -> i % EVERY == 0 || all.get(i).name().contains(":" + Integer.MAX_VALUE))

@@ -27,6 +27,8 @@ final class World implements MemoryCluster.Listener {
     final Safety safety;
     final RolloutRules rules;
     final Harm harm;
+final SharingRules sharing = new SharingRules(this);
+final GpuLabelRules gpuLabels = new GpuLabelRules(this);
     final SimOperator operator;
     final Pulls pulls = new Pulls(this);
     final List<SimNode> nodes = new ArrayList<>();
@@ -75,7 +77,7 @@ final class World implements MemoryCluster.Listener {
         rules = new RolloutRules(this);
         harm = new Harm(this);
         operator = new SimOperator(this);
-        List.of(safety, rules, harm, operator, this).forEach(cluster::listen);
+        List.of(safety, rules, harm, sharing, gpuLabels, operator, this).forEach(cluster::listen);
         for (int i = 0; i < size; i++) {
             register();
         }
@@ -107,13 +109,16 @@ final class World implements MemoryCluster.Listener {
         if (!policyAway) {
             time.tell(() -> "ADMIN applies " + target + " (" + revision() + "), " + pace
                     + (revision().equals(approved) ? ", approved" : ""));
-            cluster.apply(POLICY, target.spec(pace, restores, priority, approved));
+            if (target.features.repository() != null) {
+ cluster.configMaps.apply(Features.CONFIG_MAP, target.features.configMapData());
+}
+cluster.apply(POLICY, target.spec(pace, restores, priority, approved));
         }
         busyFor(0);
     }
 
     String revision() {
-        return target.spec(RolloutSettings.ONE_BY_ONE, false, priority, null).revision();
+        return target.revision(priority);
     }
 
     void leave() {
