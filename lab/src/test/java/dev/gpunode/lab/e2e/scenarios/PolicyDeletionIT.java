@@ -1,4 +1,5 @@
 package dev.gpunode.lab.e2e.scenarios;
+import java.util.HashMap;
 
 import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -39,8 +40,10 @@ class PolicyDeletionIT {
         var node = pool.node(Preset.MIG);
         node.label("nvidia.com/mig.config", "mixed");
         var host = node.host().show();
-        var labels = node.view().labels();
-        var annotations = node.view().annotations();
+        // gpunode has labelled the node already, or is about to.
+var labels = node.view().otherLabels();
+var annotations = new HashMap<>(node.view().annotations());
+annotations.remove("gpunode.dev/labels");
         var policy = pool.takeOver()
                 .set("onLeave", "Restore")
                 .set(

@@ -1,4 +1,5 @@
 package dev.gpunode.lab.e2e.scenarios;
+import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.eventually;
 
 import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.throughout;
 import static dev.gpunode.lab.e2e.scenarios.harness.Workloads.CLIENT;
@@ -70,7 +71,7 @@ class ReleaseUpgradeIT {
         var job = training.workloads().gpuPod(trainer);
         assertThat(new NodeStack(training, trainer).pods()).containsKeys("driver", "toolkit", "device-plugin");
 
-        var labelsBefore = mover.view().labels();
+        var labelsBefore = mover.view().otherLabels();
         var bind = mover.hangAtBind();
         var passthrough = moving.takeOver().apply();
         mover.awaitReached(bind);
@@ -112,7 +113,7 @@ class ReleaseUpgradeIT {
         // The earlier agent took the same hardware to the same target, so its operand labels are the ones to expect.
         var expected = new TreeMap<>(labelsBefore);
         expected.putAll(gained);
-        assertThat(mover.view().labels()).isEqualTo(expected).containsAllEntriesOf(LABELS);
+        assertThat(mover.view().otherLabels()).isEqualTo(expected).containsAllEntriesOf(LABELS);
         assertThat(mover.gpuNode().getStatus().report().history()).hasSize(1);
         assertThat(mover.host().root().resolve(STATE)).content().startsWith("{\"formatVersion\":2,");
         operand.awaitRunning();
@@ -123,8 +124,8 @@ class ReleaseUpgradeIT {
             assertThat(standing(training, trainer, containers)).isEqualTo(before);
             assertThat(standing(lagging, laggard, late)).isEqualTo(lateBefore);
         });
-        job.assertUndisturbed();
-        assertThat(trainer.history().stream().skip(versions)).allMatch(NodeView::released, "released");
+        eventually(() -> assertThat(trainer.view().gpuLabels()).containsKeys(NodeView.GPU_PRESENT, NodeView.PRODUCT));
+job.assertUndisturbed(); assertThat(trainer.history().stream().skip(versions)).allMatch(NodeView::released, "released");
         assertThat(laggard.host().root().resolve(STATE)).content().startsWith("{\"formatVersion\":1,");
         assertMadeSafe(training, trainer, mover, laggard);
         restartTheWaitingTemplates(training, trainer, containers, job);
@@ -134,7 +135,7 @@ class ReleaseUpgradeIT {
         var had = laggard.view().labels().keySet();
         late.set("rollout.suspend", false).apply().awaitReady();
         laggard.assertAllOnVfio();
-        var gained = new TreeMap<>(laggard.view().labels());
+        var gained = new TreeMap<>(laggard.view().otherLabels());
         gained.keySet().removeAll(had);
         assertThat(gained).containsKey("operand.gpunode.dev/sandbox-device-plugin");
         return gained;
@@ -231,8 +232,7 @@ class ReleaseUpgradeIT {
         return new Standing(
                 policy.get().getStatus().revision(),
                 node.gpuNode().getStatus().report().applied().revision(),
-                node.view().labels(),
-                pods,
+                node.view().otherLabels(), pods,
                 daemonSets,
                 node.writes());
     }

@@ -1,4 +1,5 @@
 package dev.gpunode.lab.e2e.scenarios;
+import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.eventually;
 
 import static dev.gpunode.lab.e2e.scenarios.harness.Workloads.CLIENT;
 import static dev.gpunode.lab.e2e.scenarios.harness.Workloads.DCGM;
@@ -64,7 +65,8 @@ class SoakIT {
         }
         var onHost = nodes.get(0).drivers();
         var policy = pool.takeOver().workload("Container").apply().awaitReady();
-        var labels = nodes.stream().map(node -> node.view().labels()).toList();
+        eventually(() -> assertThat(nodes).allMatch(node -> node.view().labels().containsKey(NodeView.PRODUCT)));
+var labels = nodes.stream().map(node -> node.view().labels()).toList();
         watchWrites(pool);
 
         int rollouts = 0;
@@ -76,7 +78,8 @@ class SoakIT {
                 assertThat(node.view().labels()).containsAllEntriesOf(LABELS);
             }
             killUntilReady(pool, nodes, policy.workload("Container"));
-            assertThat(nodes.stream().map(node -> node.view().labels())).containsExactlyElementsOf(labels);
+            eventually(() -> assertThat(nodes).allMatch(node -> node.view().labels().containsKey(NodeView.PRODUCT)));
+assertThat(nodes.stream().map(node -> node.view().labels())).containsExactlyElementsOf(labels);
             for (var node : nodes) {
                 assertThat(node.view()).matches(NodeView::released);
                 assertThat(node.drivers()).isEqualTo(onHost);

@@ -1,4 +1,6 @@
 package dev.gpunode.lab.e2e.scenarios;
+import dev.gpunode.api.Condition;
+import java.util.Map;
 
 import static dev.gpunode.lab.e2e.scenarios.harness.NodeStack.GPU;
 import static dev.gpunode.lab.e2e.scenarios.harness.TestNode.GPU_0;
@@ -39,8 +41,26 @@ class ValidationIT {
     }
 
     @Test
-    @Tag("long")
-    void aHostDriverGetsItsDeviceFilesInEveryBoot(NodePool pool) {
+@Tag("long")
+void aWorkloadThatFailsRollsItsNodeBackAndHaltsTheRollout(NodePool pool) {
+ var nodes = pool.nodes(Preset.CLEAN.hardware(), Preset.CLEAN.hardware());
+ var policy = pool.policy("Container").set("driver.version", "570.195.03").set("validation", Map.of("image", "example.com/cuda-test:1", "command", List.of("vectorAdd"))).apply().awaitReady();
+
+ policy.set("validation.image", "example.com/cuda-test:missing").apply();
+ nodes.get(0).await(Reason.IMAGE_PULL_FAILED, "cuda-test:missing");
+ policy.set("driver.version", "580.126.20").set("validation.image", "example.com/cuda-test:broken").apply();
+
+ policy.await(Reason.ROLLOUT_HALTED, "spec.validation", "Result verification failed");
+ assertThat(policy.get().getStatus().failedNodes()).isOne();
+ eventually(() -> assertThat(nodes).map(node -> Condition.find(node.gpuNode().getStatus().conditions(), Condition.READY).orElseThrow().reason())
+   .containsExactlyInAnyOrder("ValidationFailed", "RolloutHalted"));
+ for (var node : nodes) {
+  eventually(() -> assertThat(new NodeStack(pool, node).allocatable(GPU)).isEqualTo(2));
+  assertThat(node.host().show().driverVersion()).isEqualTo("570.195.03");
+ }
+}
+
+@Test @Tag("long") void aHostDriverGetsItsDeviceFilesInEveryBoot(NodePool pool) {
         var node = pool.node(Preset.HOST_DRIVER.hardware().with(Hardware.Trait.NO_UDEV_RULES));
         var host = node.host().privileged();
         Runnable hasItsFiles = () -> {

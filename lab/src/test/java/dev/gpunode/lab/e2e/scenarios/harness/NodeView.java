@@ -1,4 +1,5 @@
 package dev.gpunode.lab.e2e.scenarios.harness;
+import java.util.TreeMap;
 
 import static dev.gpunode.lab.e2e.scenarios.harness.Workloads.PAUSED;
 
@@ -14,7 +15,10 @@ public record NodeView(Node node) {
     public static final String JOURNAL = "gpunode.dev/journal";
     public static final String TAINT = "gpunode.dev/transition";
 
-    public String name() {
+    public static final String PRODUCT = "nvidia.com/gpu.product";
+public static final String GPU_PRESENT = "nvidia.com/gpu.present";
+
+public String name() {
         return node.getMetadata().getName();
     }
 
@@ -22,7 +26,20 @@ public record NodeView(Node node) {
         return node.getMetadata().getLabels();
     }
 
-    public Map<String, String> annotations() {
+    /** nvidia.com/gpu.present and the labels of GPU Feature Discovery, which follow a moment after the node is Ready. */
+public Map<String, String> gpuLabels() {
+ var labels = new TreeMap<>(labels());
+ labels.keySet().removeIf(key -> !key.matches("nvidia.com/(gpu[.](?!deploy[.])|cuda[.]|mig-|mps[.]|mig[.](capable|strategy)|vgpu[.]present).*"));
+ return labels;
+}
+
+public Map<String, String> otherLabels() {
+ var labels = new TreeMap<>(labels());
+ labels.keySet().removeAll(gpuLabels().keySet());
+ return labels;
+}
+
+public Map<String, String> annotations() {
         return node.getMetadata().getAnnotations();
     }
 

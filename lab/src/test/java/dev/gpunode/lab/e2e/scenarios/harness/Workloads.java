@@ -1,4 +1,5 @@
 package dev.gpunode.lab.e2e.scenarios.harness;
+import java.util.stream.Stream;
 
 import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -122,7 +123,11 @@ public record Workloads(NodePool pool) {
         return pod(node, "", "gpus", resource + ": 1");
     }
 
-    /** A pod that is given a GPU, and never opens it. */
+    public List<App> gpuPods(TestNode node, int count) {
+ return Stream.generate(() -> gpuPod(node)).limit(count).toList();
+}
+
+/** A pod that is given a GPU, and never opens it. */
     public App idleGpuPod(TestNode node) {
         return pod(node, "", "none", "nvidia.com/gpu: 1");
     }
