@@ -42,11 +42,15 @@ final class Copies {
         var added = namesUpTo(count);
         var model = (ObjectNode) api.get(BareClient.GPU_NODES + "/" + original);
         var status = model.remove("status").toString();
-var gpuLabels = api.get(BareClient.NODES + "/" + original).at("/metadata/labels").<ObjectNode>deepCopy();
-gpuLabels.properties().removeIf(label -> !label.getKey().matches("nvidia[.]com/(?!gpu[.]deploy[.]).*"));
+        var gpuLabels = api.get(BareClient.NODES + "/" + original)
+                .at("/metadata/labels")
+                .<ObjectNode>deepCopy();
+        gpuLabels.properties().removeIf(label -> !label.getKey().matches("nvidia[.]com/(?!gpu[.]deploy[.]).*"));
         BareClient.forAll(added, name -> {
             var node = NodeShape.node(name, BenchLab.CONTAINERS);
-            node.withObject("/metadata/labels").put(WellKnownKeys.AGENT_LABEL, "true").setAll(gpuLabels);
+            node.withObject("/metadata/labels")
+                    .put(WellKnownKeys.AGENT_LABEL, "true")
+                    .setAll(gpuLabels);
             var uid = BareClient.parse(api.create(BareClient.NODES, node))
                     .at("/metadata/uid")
                     .asText();

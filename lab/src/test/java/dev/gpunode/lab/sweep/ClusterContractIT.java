@@ -1,10 +1,4 @@
 package dev.gpunode.lab.sweep;
-import java.util.function.Consumer;
-import java.util.function.Function;
-import dev.gpunode.api.policy.ConfigMapCopy;
-import dev.gpunode.api.policy.ConfigMapReference;
-import dev.gpunode.core.policy.ConfigMapDigest;
-import io.fabric8.kubernetes.api.model.ConfigMapBuilder;
 
 import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -13,11 +7,14 @@ import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.node.GpuNodeStatus;
+import dev.gpunode.api.policy.ConfigMapCopy;
+import dev.gpunode.api.policy.ConfigMapReference;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.core.policy.ConfigMapDigest;
 import dev.gpunode.lab.e2e.scenarios.harness.NodePool;
 import dev.gpunode.lab.e2e.scenarios.harness.Scenario;
 import dev.gpunode.lab.e2e.scenarios.harness.Workloads;
@@ -27,6 +24,7 @@ import dev.gpunode.operator.operands.ImageRegistryOverride;
 import dev.gpunode.operator.operands.OperandPods;
 import dev.gpunode.operator.reconcile.ClusterClient;
 import dev.gpunode.operator.reconcile.OperandDaemonSet;
+import io.fabric8.kubernetes.api.model.ConfigMapBuilder;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.api.model.Taint;
 import io.fabric8.kubernetes.client.KubernetesClientException;
@@ -41,6 +39,8 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.BiConsumer;
+import java.util.function.Consumer;
+import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -88,7 +88,9 @@ class ClusterContractIT {
 
         policies(world, real);
         evictions(world, real);
-        daemonSets(world); configMaps(world); var last = List.of(real.node(NAME).orElseThrow(), memory.node(NAME).orElseThrow());
+        daemonSets(world);
+        configMaps(world);
+        var last = List.of(real.node(NAME).orElseThrow(), memory.node(NAME).orElseThrow());
         world.client().resource(node).delete();
         store.deleteNode(NAME);
         assertThat(answer(() -> real.patch(last.get(0), NodeChange.NONE)))
@@ -211,40 +213,58 @@ spec:
     }
 
     /** A copy is made only of the contents that it is named for, has only the wanted keys, and can be made and deleted twice. */
-private void configMaps(NodePool world) {
- var namespace = OperatorClient.PODS.namespace();
- world.create("apiVersion: v1\nkind: Namespace\nmetadata: {name: " + namespace + "}");
- var real = new Fabric8ClusterClient(world.client(), world.client(), OperatorClient.PODS, Clock.systemUTC());
- var onServer = world.client().configMaps().inNamespace(namespace);
- BiConsumer<String, Map<String, String>> apply = (name, data) -> onServer.resource(new ConfigMapBuilder().withNewMetadata().withName(name).endMetadata().withData(data).build()).serverSideApply();
+    private void configMaps(NodePool world) {
+        var namespace = OperatorClient.PODS.namespace();
+        world.create("apiVersion: v1\nkind: Namespace\nmetadata: {name: " + namespace + "}");
+        var real = new Fabric8ClusterClient(world.client(), world.client(), OperatorClient.PODS, Clock.systemUTC());
+        var onServer = world.client().configMaps().inNamespace(namespace);
+        BiConsumer<String, Map<String, String>> apply = (name, data) -> onServer.resource(new ConfigMapBuilder()
+                        .withNewMetadata()
+                        .withName(name)
+                        .endMetadata()
+                        .withData(data)
+                        .build())
+                .serverSideApply();
 
- var answers = lifeOfACopy(real, apply, name -> Optional.ofNullable(onServer.withName(name).get()).map(ConfigMapDigest::of));
+        var answers = lifeOfACopy(
+                real,
+                apply,
+                name -> Optional.ofNullable(onServer.withName(name).get()).map(ConfigMapDigest::of));
 
- assertThat(lifeOfACopy(memory, store.configMaps::apply, name -> Optional.ofNullable(store.configMaps.byName.get(name)).map(MemoryConfigMaps.Stored::digest))).isEqualTo(answers);
- assertThat(answers).filteredOn(Boolean.class::isInstance).containsExactly(false, true, true, false, true);
-}
+        assertThat(lifeOfACopy(
+                        memory,
+                        store.configMaps::apply,
+                        name -> Optional.ofNullable(store.configMaps.byName.get(name))
+                                .map(MemoryConfigMaps.Stored::digest)))
+                .isEqualTo(answers);
+        assertThat(answers).filteredOn(Boolean.class::isInstance).containsExactly(false, true, true, false, true);
+    }
 
-private static List<Object> lifeOfACopy(ClusterClient cluster, BiConsumer<String, Map<String, String>> apply, Function<String, Optional<ConfigMapDigest>> read) {
- var namespace = OperatorClient.PODS.namespace();
- var first = new MemoryConfigMaps.Stored(NAME, Map.of("used", "first", "other", "text"), false);
- var wanted = ConfigMapDigest.copyFor(new ConfigMapReference(NAME, List.of("used"), false, true), first.digest(), namespace);
- var empty = ConfigMapDigest.copyFor(new ConfigMapReference("absent", List.of(), true, false), null, namespace);
- var answers = new ArrayList<Object>();
- Consumer<ConfigMapCopy> copy = it -> answers.addAll(List.of(cluster.copyConfigMap(it), read.apply(it.copy())));
+    private static List<Object> lifeOfACopy(
+            ClusterClient cluster,
+            BiConsumer<String, Map<String, String>> apply,
+            Function<String, Optional<ConfigMapDigest>> read) {
+        var namespace = OperatorClient.PODS.namespace();
+        var first = new MemoryConfigMaps.Stored(NAME, Map.of("used", "first", "other", "text"), false);
+        var wanted = ConfigMapDigest.copyFor(
+                new ConfigMapReference(NAME, List.of("used"), false, true), first.digest(), namespace);
+        var empty = ConfigMapDigest.copyFor(new ConfigMapReference("absent", List.of(), true, false), null, namespace);
+        var answers = new ArrayList<Object>();
+        Consumer<ConfigMapCopy> copy = it -> answers.addAll(List.of(cluster.copyConfigMap(it), read.apply(it.copy())));
 
- copy.accept(wanted);
- apply.accept(NAME, first.data());
- copy.accept(wanted);
- copy.accept(wanted);
- cluster.deleteConfigMap(wanted.copy());
- cluster.deleteConfigMap(wanted.copy());
- apply.accept(NAME, Map.of("used", "second"));
- copy.accept(wanted);
- copy.accept(empty);
- return answers;
-}
+        copy.accept(wanted);
+        apply.accept(NAME, first.data());
+        copy.accept(wanted);
+        copy.accept(wanted);
+        cluster.deleteConfigMap(wanted.copy());
+        cluster.deleteConfigMap(wanted.copy());
+        apply.accept(NAME, Map.of("used", "second"));
+        copy.accept(wanted);
+        copy.accept(empty);
+        return answers;
+    }
 
-private void evictions(NodePool world, ClusterClient real) {
+    private void evictions(NodePool world, ClusterClient real) {
         var app = new Workloads.App(world, NAME);
         var pod = (Pod) world.create("""
                 apiVersion: v1

@@ -1,11 +1,11 @@
 package dev.gpunode.lab.sweep;
-import dev.gpunode.lab.simulator.host.Allocatable;
 
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.OperandPod;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.operand.DeployLabels;
+import dev.gpunode.lab.simulator.host.Allocatable;
 import dev.gpunode.operator.reconcile.OperandDaemonSet;
 import io.fabric8.kubernetes.api.model.Taint;
 import io.fabric8.kubernetes.api.model.Toleration;
@@ -27,14 +27,14 @@ final class Controllers {
 
     private static final int MAX_BATCHES = 4;
 
-/** One more than two GPUs with two replicas each can take. */
-private static final int MAX_SHARING_JOBS = 5;
+    /** One more than two GPUs with two replicas each can take. */
+    private static final int MAX_SHARING_JOBS = 5;
 
     private final World world;
     private final MemoryCluster cluster;
     private final SimNode node;
     private final Map<String, Integer> made = new HashMap<>();
-private int batches;
+    private int batches;
 
     Controllers(World world, SimNode node) {
         this.world = world;
@@ -87,10 +87,15 @@ private int batches;
                 && !object.gpuResources().isEmpty()) {
             var resource = world.time.pick(List.copyOf(object.gpuResources().keySet()));
             boolean shared = node.kubelet.devices.free().stream().anyMatch(Allocatable::isReplica);
-long jobs = shared ? Math.min(object.gpuResources().get(resource) - 1, MAX_SHARING_JOBS) : 1;
-batches++;
-for (int i = 0; i < jobs; i++) {
-create( WORKLOAD, isForContainers(resource) ? PodView.Use.GPU_POD : PodView.Use.VIRTUAL_MACHINE, Set.of(), null); }
+            long jobs = shared ? Math.min(object.gpuResources().get(resource) - 1, MAX_SHARING_JOBS) : 1;
+            batches++;
+            for (int i = 0; i < jobs; i++) {
+                create(
+                        WORKLOAD,
+                        isForContainers(resource) ? PodView.Use.GPU_POD : PodView.Use.VIRTUAL_MACHINE,
+                        Set.of(),
+                        null);
+            }
         }
     }
 

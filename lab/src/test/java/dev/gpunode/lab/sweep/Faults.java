@@ -337,10 +337,10 @@ final class Faults {
     private void crashDriver(SimNode node) {
         node.kubelet.kill("gpunode-driver", 10 * SECOND);
         node.kubelet.kill("gpunode-vgpu-manager", 10 * SECOND);
-if (node.host.hasExclusiveGpu() && time.oneIn(2)) {
- node.mpsKilled = true;
- node.kubelet.kill("gpunode-mps-control-daemon", 10 * SECOND);
-}
+        if (node.host.hasExclusiveGpu() && time.oneIn(2)) {
+            node.mpsKilled = true;
+            node.kubelet.kill("gpunode-mps-control-daemon", 10 * SECOND);
+        }
     }
 
     private void guardPods(SimNode node, long span) {

@@ -58,6 +58,7 @@ record Features(int replicas, boolean mps, boolean renamed, String repository, b
 
     static List<Object> driverStateOf(HostSummary host) {
         var modules = GPU_DIRECT_MODULES.stream().filter(host.modules()::contains);
-        return Stream.<Object>of(host.driverFiles(), host.moduleParameters(), modules.toList()).toList();
+        return Stream.<Object>of(host.driverFiles(), host.moduleParameters(), modules.toList())
+                .toList();
     }
 }

@@ -51,14 +51,42 @@ record Fleet(Hardware hardware, boolean hasOwnDriver, List<Target> targets) {
             Preset.MIG.hardware(),
             true,
             List.of(Target.HOST_CONTAINERS, Target.MIG_HALVES, Target.MIG_ON_ONE, Target.PASSTHROUGH));
-    static final Fleet SHARED = new Fleet(Preset.HOST_DRIVER.hardware(), true,
- List.of(Target.HOST_CONTAINERS, Target.SLICED_BY_2, Target.SLICED_BY_4, Target.SLICED_AND_RENAMED, Target.MPS_BY_2, Target.MPS_BY_4, Target.PASSTHROUGH, Target.FAILING_WORKLOAD));
-static final Fleet SHARED_H100 = new Fleet(Preset.MIG.hardware(), true, List.of(Target.MIG_HALVES, Target.SLICED_MIG, Target.SLICED_BY_3, Target.SLICED_BY_4));
-static final Fleet CONFIGURED = new Fleet(Preset.RDMA.hardware(), false,
- List.of(Target.OLD_DRIVER, Target.FIRST_REPOSITORY, Target.SECOND_REPOSITORY, Target.MPS_ON_OLD_DRIVER, Target.BROKEN_REPOSITORY));
-static final Fleet NETWORKED = new Fleet(Preset.RDMA.hardware(), false,
- List.of(Target.OLD_DRIVER, Target.OLD_GPU_DIRECT, Target.NEW_GPU_DIRECT, Target.MPS_ON_OLD_DRIVER, Target.MPS_ON_NEW_DRIVER, Target.PASSTHROUGH));
-static final Fleet A100 = new Fleet(
+    static final Fleet SHARED = new Fleet(
+            Preset.HOST_DRIVER.hardware(),
+            true,
+            List.of(
+                    Target.HOST_CONTAINERS,
+                    Target.SLICED_BY_2,
+                    Target.SLICED_BY_4,
+                    Target.SLICED_AND_RENAMED,
+                    Target.MPS_BY_2,
+                    Target.MPS_BY_4,
+                    Target.PASSTHROUGH,
+                    Target.FAILING_WORKLOAD));
+    static final Fleet SHARED_H100 = new Fleet(
+            Preset.MIG.hardware(),
+            true,
+            List.of(Target.MIG_HALVES, Target.SLICED_MIG, Target.SLICED_BY_3, Target.SLICED_BY_4));
+    static final Fleet CONFIGURED = new Fleet(
+            Preset.RDMA.hardware(),
+            false,
+            List.of(
+                    Target.OLD_DRIVER,
+                    Target.FIRST_REPOSITORY,
+                    Target.SECOND_REPOSITORY,
+                    Target.MPS_ON_OLD_DRIVER,
+                    Target.BROKEN_REPOSITORY));
+    static final Fleet NETWORKED = new Fleet(
+            Preset.RDMA.hardware(),
+            false,
+            List.of(
+                    Target.OLD_DRIVER,
+                    Target.OLD_GPU_DIRECT,
+                    Target.NEW_GPU_DIRECT,
+                    Target.MPS_ON_OLD_DRIVER,
+                    Target.MPS_ON_NEW_DRIVER,
+                    Target.PASSTHROUGH));
+    static final Fleet A100 = new Fleet(
             Preset.MIG.hardware().withModel(CardModel.A100),
             true,
             List.of(Target.HOST_CONTAINERS, Target.MIG_WITH_RESET, Target.PASSTHROUGH));

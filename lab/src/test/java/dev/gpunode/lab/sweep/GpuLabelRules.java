@@ -2,11 +2,10 @@ package dev.gpunode.lab.sweep;
 
 import static dev.gpunode.lab.sweep.Violation.unless;
 
-import dev.gpunode.core.operand.DeployLabels;
 import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.operand.DeployLabels;
 import java.util.HashSet;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Set;
 import java.util.TreeMap;
 
@@ -27,7 +26,10 @@ final class GpuLabelRules implements MemoryCluster.Listener {
 
     /** The admin has set gpu.present on the sweep's nodes, so that label is not gpunode's. */
     static boolean describesGpus(String key) {
-        return key.startsWith(PREFIX) && !key.startsWith(DeployLabels.PREFIX) && !key.endsWith(".state") && !NOT_COPIED.contains(key);
+        return key.startsWith(PREFIX)
+                && !key.startsWith(DeployLabels.PREFIX)
+                && !key.endsWith(".state")
+                && !NOT_COPIED.contains(key);
     }
 
     /** The labels that the Node has. */
@@ -49,10 +51,15 @@ final class GpuLabelRules implements MemoryCluster.Listener {
         var product = node.host.gpus().get(0).product().name().replace(' ', '-');
         boolean allMig = target.gpus.stream().allMatch(gpu -> gpu.contains("+mig"));
         labels.put(PRODUCT, product + (features.replicas() > 1 && !features.renamed() && !allMig ? "-SHARED" : ""));
-        labels.put(PREFIX + "gpu.count", String.valueOf(target.gpus.stream().filter(gpu -> gpu.startsWith("nvidia")).count()));
+        labels.put(
+                PREFIX + "gpu.count",
+                String.valueOf(target.gpus.stream()
+                        .filter(gpu -> gpu.startsWith("nvidia"))
+                        .count()));
         labels.put(PREFIX + "gpu.replicas", String.valueOf(allMig ? 0 : features.replicas()));
         labels.put(PREFIX + "gpu.sharing-strategy", allMig ? "none" : features.sharingStrategy());
-        labels.put(PREFIX + "cuda.driver-version.full", node.host.driverVersion().orElse("none"));
+        labels.put(
+                PREFIX + "cuda.driver-version.full", node.host.driverVersion().orElse("none"));
         return labels;
     }
 
@@ -62,12 +69,16 @@ final class GpuLabelRules implements MemoryCluster.Listener {
             return;
         }
         if (!before.hasJournal() && after.hasJournal()) {
-            var asked = after.journal().readable().flatMap(journal -> Target.withRevision(journal.to().revision()));
+            var asked = after.journal()
+                    .readable()
+                    .flatMap(journal -> Target.withRevision(journal.to().revision()));
             if (asked.filter(Target::isForContainers).isEmpty()) {
                 mayLoseLabels.add(name);
             }
         }
-        if (before.labels().containsKey(PRODUCT) && !after.labels().containsKey(PRODUCT)) { unless( mayLoseLabels.contains(name) && !after.hasJournal(),
+        if (before.labels().containsKey(PRODUCT) && !after.labels().containsKey(PRODUCT)) {
+            unless(
+                    mayLoseLabels.contains(name) && !after.hasJournal(),
                     "P4 GPU labels outlast a pause",
                     () -> name + " loses " + PRODUCT);
         }

@@ -197,7 +197,10 @@ final class Harm implements MemoryCluster.Listener {
         var asked = Target.withRevision(grant.scope().revision()).orElse(null);
         Supplier<String> what = () -> pod + " is evicted for " + asked;
         boolean forSharing = asked != null && world.sharing.needsEviction(node, pod, asked);
-unless(!past.neededNothing || forSharing, "P6 no needless eviction", () -> what.get() + ", which changes none of the GPUs");
+        unless(
+                !past.neededNothing || forSharing,
+                "P6 no needless eviction",
+                () -> what.get() + ", which changes none of the GPUs");
         unless(
                 !past.knownToFail.contains(asked) || node.struck,
                 "P6 no eviction for a known failure",
@@ -254,7 +257,9 @@ unless(!past.neededNothing || forSharing, "P6 no needless eviction", () -> what.
                         && Fleet.GPUS.stream()
                                 .noneMatch(gpu -> function.getKey().startsWith(gpu.substring(0, gpu.indexOf('.')))));
         return switchesPassed == (asked == Target.WHOLE_BOARD)
-                && GpuStates.of(host).equals(asked.gpus) && Features.driverStateOf(host).equals(asked.features.driverState()) && world.sharing.keepsItsDaemon(node, asked)
+                && GpuStates.of(host).equals(asked.gpus)
+                && Features.driverStateOf(host).equals(asked.features.driverState())
+                && world.sharing.keepsItsDaemon(node, asked)
                 && (world.fleet.hasOwnDriver() || Objects.equals(host.driverVersion(), asked.version));
     }
 

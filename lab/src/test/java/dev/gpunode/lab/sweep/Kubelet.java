@@ -1,5 +1,4 @@
 package dev.gpunode.lab.sweep;
-import dev.gpunode.lab.simulator.operands.MpsClient;
 
 import dev.gpunode.core.cluster.OperandPod;
 import dev.gpunode.core.cluster.PodView;
@@ -11,6 +10,7 @@ import dev.gpunode.lab.simulator.kubelet.ContainerLifecycle;
 import dev.gpunode.lab.simulator.kubelet.KubeletClock;
 import dev.gpunode.lab.simulator.kubelet.Program;
 import dev.gpunode.lab.simulator.operands.DeviceHolder;
+import dev.gpunode.lab.simulator.operands.MpsClient;
 import dev.gpunode.lab.simulator.operands.SimulatedOperand;
 import dev.gpunode.lab.simulator.operands.Validation;
 import java.util.List;
@@ -109,10 +109,15 @@ final class Kubelet implements KubeletClock {
     }
 
     boolean hasMpsClient() {
- return pods.values().stream().anyMatch(pod -> pod instanceof WorkloadWorker job && job.lifecycle.isRunning() && job.client != null && job.client.isConnected());
-}
+        return pods.values().stream()
+                .anyMatch(pod -> pod instanceof WorkloadWorker job
+                        && job.lifecycle.isRunning()
+                        && job.client != null
+                        && job.client.isConnected());
+    }
 
-void powerOff() { pods.values().forEach(PodWorker::powerOff);
+    void powerOff() {
+        pods.values().forEach(PodWorker::powerOff);
         driverStackStarts = 0;
     }
 
@@ -357,8 +362,8 @@ void powerOff() { pods.values().forEach(PodWorker::powerOff);
     private final class WorkloadWorker extends PodWorker {
         private final String role;
         private Allocatable given;
-private MpsClient client;
-private long endsAt = Timeline.NEVER;
+        private MpsClient client;
+        private long endsAt = Timeline.NEVER;
 
         WorkloadWorker(PodView view, String role) {
             super(view);
@@ -377,18 +382,30 @@ private long endsAt = Timeline.NEVER;
         /** After a reboot, the pod waits until its device is advertised again. One container in three never opens its GPU. */
         @Override
         public Optional<Program> start() {
-            if (given == null && !admit()) { return Optional.empty(); }
-client = null;
-return devices.find(given).filter(device -> devices.manager.isAdvertised(given))
-                    .map(device -> !device.kind().isForVirtualMachines() && time.oneIn(3) ? Program.IDLE : open(device)); }
+            if (given == null && !admit()) {
+                return Optional.empty();
+            }
+            client = null;
+            return devices.find(given)
+                    .filter(device -> devices.manager.isAdvertised(given))
+                    .map(device ->
+                            !device.kind().isForVirtualMachines() && time.oneIn(3) ? Program.IDLE : open(device));
+        }
 
-private Program open(Allocatable device) {
- client = devices.manager.termsOfPod(view.uid()).mpsPipe().map(pipe -> new MpsClient(node.host, pipe)).orElse(null);
- // The pods on replicas run at the same time. A name ends with the pod's number.
- int offset = given.isReplica() ? Integer.parseInt(view.name().substring(view.name().lastIndexOf('.') + 1)) % 100 : 0;
- var process = new DeviceHolder(node.host, LODGER_PIDS.getOrDefault(role, JOB_PID) + offset, view.uid(), "job", device.nodes());
- return client == null ? process : new MpsJob(client, process);
-}
+        private Program open(Allocatable device) {
+            client = devices.manager
+                    .termsOfPod(view.uid())
+                    .mpsPipe()
+                    .map(pipe -> new MpsClient(node.host, pipe))
+                    .orElse(null);
+            // The pods on replicas run at the same time. A name ends with the pod's number.
+            int offset = given.isReplica()
+                    ? Integer.parseInt(view.name().substring(view.name().lastIndexOf('.') + 1)) % 100
+                    : 0;
+            var process = new DeviceHolder(
+                    node.host, LODGER_PIDS.getOrDefault(role, JOB_PID) + offset, view.uid(), "job", device.nodes());
+            return client == null ? process : new MpsJob(client, process);
+        }
 
         /** Gives the pod a random free device. A pod that cannot get one fails. */
         private boolean admit() {
@@ -402,10 +419,10 @@ private Program open(Allocatable device) {
                 return false;
             }
             // Fewer combinations of replicas let more readings of hosts be reused.
-given = time.pick(free.get(0).isReplica() ? List.of(free.get(0), free.get(free.size() - 1)) : free);
-devices.give(view.uid(), given);
-world.sharing.admitted(node);
-time.tell(() -> "pod " + view.name() + " gets " + given.id());
+            given = time.pick(free.get(0).isReplica() ? List.of(free.get(0), free.get(free.size() - 1)) : free);
+            devices.give(view.uid(), given);
+            world.sharing.admitted(node);
+            time.tell(() -> "pod " + view.name() + " gets " + given.id());
             if ((world.pace == RolloutSettings.PATIENT || world.workloadsEnd) && !role.equals(ProtectedPod.TOLERANT)) {
                 long lifetime = time.between(20 * Timeline.SECOND, 5 * Timeline.MINUTE);
                 endsAt = time.now() + lifetime;

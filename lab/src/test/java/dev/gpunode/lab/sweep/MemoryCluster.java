@@ -16,7 +16,6 @@ import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.OperandPod;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.operand.Operand;
-import dev.gpunode.operator.operands.Access;
 import dev.gpunode.operator.reconcile.FleetCache.PlacedPod;
 import dev.gpunode.operator.reconcile.OperandDaemonSet;
 import io.fabric8.kubernetes.api.model.ObjectMeta;

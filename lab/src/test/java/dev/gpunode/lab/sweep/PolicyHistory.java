@@ -65,7 +65,8 @@ final class PolicyHistory {
             var last = known.get(known.size() - 1);
             if (policy != null
                     && last.policy != null
-                    && policy.getSpec().equals(last.policy.getSpec()) && policy.resolvedSpec().equals(last.policy.resolvedSpec())
+                    && policy.getSpec().equals(last.policy.getSpec())
+                    && policy.resolvedSpec().equals(last.policy.resolvedSpec())
                     && version.leaves() == last.leaves()) {
                 return false;
             }

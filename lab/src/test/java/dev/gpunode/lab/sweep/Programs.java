@@ -1,8 +1,8 @@
 package dev.gpunode.lab.sweep;
-import dev.gpunode.lab.simulator.kubelet.PodConfig;
-import dev.gpunode.lab.simulator.kubelet.ConfigSource;
 
 import dev.gpunode.core.operand.Operand;
+import dev.gpunode.lab.simulator.kubelet.ConfigSource;
+import dev.gpunode.lab.simulator.kubelet.PodConfig;
 import dev.gpunode.lab.simulator.operands.OperandSpec;
 import java.util.List;
 import java.util.Map;
@@ -20,10 +20,10 @@ final class Programs {
 
     /** @param markers the files that any of the pod's containers waits for */
     record Template(OperandSpec spec, List<String> images, List<String> markers) {
- boolean canMount(ConfigSource source) {
-  return new PodConfig(spec.pod(), spec.annotations(), "", source).canMountVolumes();
- }
-}
+        boolean canMount(ConfigSource source) {
+            return new PodConfig(spec.pod(), spec.annotations(), "", source).canMountVolumes();
+        }
+    }
 
     private Programs() {}
 

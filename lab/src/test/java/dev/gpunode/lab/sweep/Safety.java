@@ -153,7 +153,10 @@ final class Safety implements MemoryCluster.Listener {
                         what);
             }
         } else {
-            unless(key.startsWith(WellKnownKeys.GROUP) || key.endsWith(".state") || GpuLabelRules.describesGpus(key), "P4 others' labels stay", what);
+            unless(
+                    key.startsWith(WellKnownKeys.GROUP) || key.endsWith(".state") || GpuLabelRules.describesGpus(key),
+                    "P4 others' labels stay",
+                    what);
         }
     }
 
@@ -285,23 +288,31 @@ final class Safety implements MemoryCluster.Listener {
     }
 
     @Override
-public void configMap(String name, MemoryConfigMaps.Stored after) {
- for (var node : after == null ? world.nodes : List.<SimNode>of()) {
-  for (var pod : world.cluster.podFacts(node.name)) {
-   var operand = world.cluster.operands.get(Controllers.roleOf(pod));
-   unless(operand == null || pod.terminating() || node.recreated || Programs.templateOf(operand).canMount(world.cluster.configMaps),
-     "P2 a ConfigMap's copy outlives its pods", () -> name + " is deleted under " + pod);
-  }
- }
-}
+    public void configMap(String name, MemoryConfigMaps.Stored after) {
+        for (var node : after == null ? world.nodes : List.<SimNode>of()) {
+            for (var pod : world.cluster.podFacts(node.name)) {
+                var operand = world.cluster.operands.get(Controllers.roleOf(pod));
+                unless(
+                        operand == null
+                                || pod.terminating()
+                                || node.recreated
+                                || Programs.templateOf(operand).canMount(world.cluster.configMaps),
+                        "P2 a ConfigMap's copy outlives its pods",
+                        () -> name + " is deleted under " + pod);
+            }
+        }
+    }
 
-/** NVIDIA's own script may try this in any order. The agent may not. */
-void beforeCommand(SimNode node, List<String> command) {
- unless(!(command.contains("rmmod") && command.contains("nvidia")) || Features.GPU_DIRECT_MODULES.stream().noneMatch(node.host::isLoaded),
-   "P2 GPUDirect is unloaded before the driver", () -> "the agent on " + node.name + " runs " + command);
-}
+    /** NVIDIA's own script may try this in any order. The agent may not. */
+    void beforeCommand(SimNode node, List<String> command) {
+        unless(
+                !(command.contains("rmmod") && command.contains("nvidia"))
+                        || Features.GPU_DIRECT_MODULES.stream().noneMatch(node.host::isLoaded),
+                "P2 GPUDirect is unloaded before the driver",
+                () -> "the agent on " + node.name + " runs " + command);
+    }
 
-void beforeHostWrite(SimNode node, HostWrite write) {
+    void beforeHostWrite(SimNode node, HostWrite write) {
         var past = past(node.name);
         Supplier<String> what = () -> "the agent on " + node.name + " goes on to " + write.describe();
         unless(node.child == null, "P1 nothing runs past a blocked write", what);

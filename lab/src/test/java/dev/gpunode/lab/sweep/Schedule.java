@@ -17,7 +17,13 @@ record Schedule(long seed) implements Run {
             Fleet.HOST_DRIVER,
             Fleet.MDEV,
             Fleet.VENDOR_VFIO,
-            Fleet.H100, Fleet.A100, Fleet.SHARED, Fleet.SHARED, Fleet.SHARED_H100, Fleet.CONFIGURED, Fleet.NETWORKED);
+            Fleet.H100,
+            Fleet.A100,
+            Fleet.SHARED,
+            Fleet.SHARED,
+            Fleet.SHARED_H100,
+            Fleet.CONFIGURED,
+            Fleet.NETWORKED);
     private static final List<Faults.Kind> KINDS = Stream.of(Faults.Kind.values())
             .filter(kind -> kind != Faults.Kind.APPROVAL_WITHHELD)
             .toList();

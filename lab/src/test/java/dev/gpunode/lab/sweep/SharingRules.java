@@ -34,9 +34,12 @@ final class SharingRules implements MemoryCluster.Listener {
     /** Whether the node can reach the target with the MPS control daemon that it has, or with none. */
     boolean keepsItsDaemon(SimNode node, Target asked) {
         if (!asked.features.mps()) {
-            return world.cluster.podFacts(node.name).stream().noneMatch(pod -> pod.runs(OperandKind.MPS_CONTROL_DAEMON));
+            return world.cluster.podFacts(node.name).stream()
+                    .noneMatch(pod -> pod.runs(OperandKind.MPS_CONTROL_DAEMON));
         }
-        var applied = Safety.checkpoint(node).map(AgentCheckpoint::applied).flatMap(target -> Target.withRevision(target.revision()));
+        var applied = Safety.checkpoint(node)
+                .map(AgentCheckpoint::applied)
+                .flatMap(target -> Target.withRevision(target.revision()));
         return applied.filter(target -> target.features.equals(asked.features)).isPresent();
     }
 
@@ -48,9 +51,14 @@ final class SharingRules implements MemoryCluster.Listener {
         var devices = node.kubelet.devices;
         var count = count(node.name);
         var given = devices.given().get(pod.uid());
-        long slots = asked.features.replicas() * devices.present().stream().filter(unit -> unit.kind() != Allocatable.Kind.GPU_IN_MIG_MODE).count();
+        long slots = asked.features.replicas()
+                * devices.present().stream()
+                        .filter(unit -> unit.kind() != Allocatable.Kind.GPU_IN_MIG_MODE)
+                        .count();
         if (given == null) {
-            return count.evicted > 0 || count.admitted > slots || devices.given().values().stream().anyMatch(unit -> losesItsResource(unit, asked));
+            return count.evicted > 0
+                    || count.admitted > slots
+                    || devices.given().values().stream().anyMatch(unit -> losesItsResource(unit, asked));
         }
         count.evicted++;
         return losesItsResource(given, asked) || count.evicted <= count.admitted - slots;
@@ -58,7 +66,9 @@ final class SharingRules implements MemoryCluster.Listener {
 
     @Override
     public void gpuNode(String name, GpuNode before, GpuNode after) {
-        if (before != null && after != null && !Objects.equals(before.getSpec().revision(), after.getSpec().revision())) {
+        if (before != null
+                && after != null
+                && !Objects.equals(before.getSpec().revision(), after.getSpec().revision())) {
             var count = new Count();
             count.admitted = world.node(name).kubelet.devices.given().size();
             counts.put(name, count);
@@ -73,13 +83,16 @@ final class SharingRules implements MemoryCluster.Listener {
         var label = OperandKind.MPS_CONTROL_DAEMON.revisionLabel();
         var running = before.labels().get(label);
         unless(
-                running == null || running.equals(after.labels().get(label)) || !world.node(name).kubelet.hasMpsClient(),
+                running == null
+                        || running.equals(after.labels().get(label))
+                        || !world.node(name).kubelet.hasMpsClient(),
                 "P2 no MPS daemon stops under a client",
                 () -> name + " loses its label " + label);
     }
 
     private static boolean losesItsResource(Allocatable given, Target asked) {
-        return given.resource().endsWith(".shared") != asked.features.renamed() || (given.isReplica() && asked.features.replicas() == 1);
+        return given.resource().endsWith(".shared") != asked.features.renamed()
+                || (given.isReplica() && asked.features.replicas() == 1);
     }
 
     private Count count(String node) {

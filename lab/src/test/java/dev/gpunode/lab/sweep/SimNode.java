@@ -17,7 +17,7 @@ import java.util.TreeMap;
 final class SimNode {
     private static final long NETWORK_DRIVER_START = 20 * Timeline.SECOND;
 
-final String name;
+    final String name;
     final MemoryHost host;
     final SimAgent agent;
     final Kubelet kubelet;
@@ -34,9 +34,9 @@ final String name;
     boolean unplugged;
 
     /** A fault has killed its MPS control daemon, which then cannot restore the compute mode. */
-boolean mpsKilled;
+    boolean mpsKilled;
 
-/** A fault has hit this node, so a rollback on it may fail for a while. */
+    /** A fault has hit this node, so a rollback on it may fail for a while. */
     boolean struck;
 
     /** When a reboot or a hot-plug last changed the host without the agent. */
@@ -51,7 +51,7 @@ boolean mpsKilled;
         host = new MemoryHost(hardware, this::hostChanged);
         agent = new SimAgent(world, this);
         kubelet = new Kubelet(world, this);
-startNetworkDriver();
+        startNetworkDriver();
     }
 
     /** Null while there is no Node object. */
@@ -135,18 +135,20 @@ startNetworkDriver();
         host.reboot();
         noticeAbsence();
         world.time.after(downFor, () -> {
-            up = true; kubelet.wake(); });
-if (host.hasConnectX()) {
- world.time.after(downFor + NETWORK_DRIVER_START, this::startNetworkDriver);
-}
-}
+            up = true;
+            kubelet.wake();
+        });
+        if (host.hasConnectX()) {
+            world.time.after(downFor + NETWORK_DRIVER_START, this::startNetworkDriver);
+        }
+    }
 
-/** Acts as the driver container of NVIDIA's Network Operator. */
-private void startNetworkDriver() {
- if (up && host.hasConnectX()) {
-  host.write("run/mellanox/drivers/.driver-ready", "");
- }
-}
+    /** Acts as the driver container of NVIDIA's Network Operator. */
+    private void startNetworkDriver() {
+        if (up && host.hasConnectX()) {
+            host.write("run/mellanox/drivers/.driver-ready", "");
+        }
+    }
 
     /** Acts as the node lifecycle controller. */
     private void noticeAbsence() {

@@ -81,7 +81,7 @@ record SimWriter(World world, SimNode node, ProcessLife life, HostFiles files) i
             return CompletableFuture.completedFuture(new MemoryHost.Ended(1, "Input/output error"));
         }
         var command = HostCommand.of(write, files);
-world.safety.beforeCommand(node, command.arguments());
+        world.safety.beforeCommand(node, command.arguments());
         world.record(copy -> copy.node(node.name).host.run(command.arguments(), command.input()));
         return world.safety.duringHostWrite(node, write, () -> node.host.run(command.arguments(), command.input()));
     }

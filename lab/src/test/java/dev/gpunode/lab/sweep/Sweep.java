@@ -58,7 +58,8 @@ final class Sweep {
         }
     }
 
-    static List<Run> crashPoints(List<Transition> transitions) { return transitions.stream()
+    static List<Run> crashPoints(List<Transition> transitions) {
+        return transitions.stream()
                 .<Run>flatMap(transition -> CrashPoint.allOf(transition).stream())
                 .toList();
     }

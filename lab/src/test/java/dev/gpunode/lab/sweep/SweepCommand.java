@@ -32,10 +32,14 @@ final class SweepCommand implements Callable<Integer> {
     @Option(names = "--no-crash-points", description = "Play only the schedules.")
     private boolean noCrashPoints;
 
-    @Option(names = "--transitions", split = ",", paramLabel = "NAME", description = "Play only the crash points of these transitions. Default: all.")
-private List<Transition> transitions = List.of(Transition.values());
+    @Option(
+            names = "--transitions",
+            split = ",",
+            paramLabel = "NAME",
+            description = "Play only the crash points of these transitions. Default: all.")
+    private List<Transition> transitions = List.of(Transition.values());
 
-@Option(names = "--threads", description = "Default: one for each core.")
+    @Option(names = "--threads", description = "Default: one for each core.")
     private int threads = Runtime.getRuntime().availableProcessors();
 
     @Option(names = "--replay", paramLabel = "RUN", description = "Print the whole trace of one run, and nothing else.")
@@ -78,7 +82,8 @@ private List<Transition> transitions = List.of(Transition.values());
     private int sweep() throws IOException {
         Files.deleteIfExists(out);
         long start = System.nanoTime();
-        var points = new Sweep(System.out::println).play(noCrashPoints ? List.of() : Sweep.crashPoints(transitions), threads);
+        var points = new Sweep(System.out::println)
+                .play(noCrashPoints ? List.of() : Sweep.crashPoints(transitions), threads);
         System.out.printf(
                 "%,d crash points, %d violations. Now %,d schedules...%n",
                 points.runs.sum(), points.violations.size(), schedules);

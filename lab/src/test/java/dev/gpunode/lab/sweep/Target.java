@@ -1,16 +1,16 @@
 package dev.gpunode.lab.sweep;
-import dev.gpunode.core.policy.ConfigMapDigest;
-import dev.gpunode.api.policy.ConfigMapReferences;
-import java.util.stream.Stream;
 
+import dev.gpunode.api.policy.ConfigMapReferences;
 import dev.gpunode.api.policy.GpuNodePolicySpec;
 import dev.gpunode.core.input.PolicyFile;
+import dev.gpunode.core.policy.ConfigMapDigest;
 import dev.gpunode.lab.simulator.operands.Images;
 import java.nio.charset.StandardCharsets;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Stream;
 
 /** A policy as an admin writes it, with the expected state of a host with two GPUs. The expectation does not use the planner. */
 enum Target {
@@ -63,20 +63,32 @@ enum Target {
             null),
     MIG_WITH_RESET("workload: Container, mig: {3g.20gb: 1}", "nvidia+mig+3g.20gb nvidia+mig+3g.20gb", null),
     SLICED_BY_2(Target.TIME_SLICING + "2}", "nvidia nvidia", null, Features.timeSliced(2)),
-SLICED_BY_3(Target.TIME_SLICING + "3}", "nvidia nvidia", null, Features.timeSliced(3)),
-SLICED_BY_4(Target.TIME_SLICING + "4}", "nvidia nvidia", null, Features.timeSliced(4)),
-SLICED_AND_RENAMED(Target.TIME_SLICING + "4, rename: true}", "nvidia nvidia", null, Features.timeSliced(4).withRename()),
-SLICED_MIG(Target.TIME_SLICING + "2}, mig: {3g.40gb: 2}", "nvidia+mig+3g.40gb+3g.40gb nvidia+mig+3g.40gb+3g.40gb", null, Features.timeSliced(2)),
-MPS_BY_2(Target.MPS + "2}", "nvidia nvidia", null, Features.mps(2)),
-MPS_BY_4(Target.MPS + "4, rename: true}, validation: {image: example.com/test:1}", "nvidia nvidia", null, Features.mps(4).withRename()),
-MPS_ON_OLD_DRIVER(Target.MPS + "2}, driver: {version: 570.1.1}", "nvidia nvidia", "570.1.1", Features.mps(2)),
-MPS_ON_NEW_DRIVER(Target.MPS + "2}, driver: {version: 580.2.2}", "nvidia nvidia", "580.2.2", Features.mps(2)),
-/** The policy stays the same, and the admin edits its ConfigMap. */
-FIRST_REPOSITORY(Target.CONFIGURED, "nvidia nvidia", "570.1.1", Features.repository("deb first")),
-SECOND_REPOSITORY(Target.CONFIGURED, "nvidia nvidia", "570.1.1", Features.repository("deb second")),
-OLD_GPU_DIRECT(Target.GPU_DIRECT + "570.1.1}", "nvidia nvidia", "570.1.1", Features.GPU_DIRECT),
-NEW_GPU_DIRECT(Target.GPU_DIRECT + "580.2.2}", "nvidia nvidia", "580.2.2", Features.GPU_DIRECT),
-/** No policy asks for these two. */
+    SLICED_BY_3(Target.TIME_SLICING + "3}", "nvidia nvidia", null, Features.timeSliced(3)),
+    SLICED_BY_4(Target.TIME_SLICING + "4}", "nvidia nvidia", null, Features.timeSliced(4)),
+    SLICED_AND_RENAMED(
+            Target.TIME_SLICING + "4, rename: true}",
+            "nvidia nvidia",
+            null,
+            Features.timeSliced(4).withRename()),
+    SLICED_MIG(
+            Target.TIME_SLICING + "2}, mig: {3g.40gb: 2}",
+            "nvidia+mig+3g.40gb+3g.40gb nvidia+mig+3g.40gb+3g.40gb",
+            null,
+            Features.timeSliced(2)),
+    MPS_BY_2(Target.MPS + "2}", "nvidia nvidia", null, Features.mps(2)),
+    MPS_BY_4(
+            Target.MPS + "4, rename: true}, validation: {image: example.com/test:1}",
+            "nvidia nvidia",
+            null,
+            Features.mps(4).withRename()),
+    MPS_ON_OLD_DRIVER(Target.MPS + "2}, driver: {version: 570.1.1}", "nvidia nvidia", "570.1.1", Features.mps(2)),
+    MPS_ON_NEW_DRIVER(Target.MPS + "2}, driver: {version: 580.2.2}", "nvidia nvidia", "580.2.2", Features.mps(2)),
+    /** The policy stays the same, and the admin edits its ConfigMap. */
+    FIRST_REPOSITORY(Target.CONFIGURED, "nvidia nvidia", "570.1.1", Features.repository("deb first")),
+    SECOND_REPOSITORY(Target.CONFIGURED, "nvidia nvidia", "570.1.1", Features.repository("deb second")),
+    OLD_GPU_DIRECT(Target.GPU_DIRECT + "570.1.1}", "nvidia nvidia", "570.1.1", Features.GPU_DIRECT),
+    NEW_GPU_DIRECT(Target.GPU_DIRECT + "580.2.2}", "nvidia nvidia", "580.2.2", Features.GPU_DIRECT),
+    /** No policy asks for these two. */
     FOUND_BARE("", "none none", null),
     FOUND_ON_DRIVER("", "nvidia nvidia", null),
     /** No host can reach this one, or those that follow. */
@@ -92,16 +104,19 @@ NEW_GPU_DIRECT(Target.GPU_DIRECT + "580.2.2}", "nvidia nvidia", "580.2.2", Featu
     MISSING_IMAGE(
             "workload: Container, driver: {image: example.com/missing, version: 580.2.2}", "nvidia nvidia", "580.2.2"),
     BROKEN_REPOSITORY(Target.CONFIGURED, "nvidia nvidia", "570.1.1", Features.repository("deb broken")),
-FAILING_WORKLOAD("workload: Container, validation: {image: example.com/test:broken}", "nvidia nvidia", null),
-CRASHING_PLUGIN("workload: Container, devicePlugin: {version: " + Images.CRASHING + "}", "nvidia nvidia", null);
+    FAILING_WORKLOAD("workload: Container, validation: {image: example.com/test:broken}", "nvidia nvidia", null),
+    CRASHING_PLUGIN("workload: Container, devicePlugin: {version: " + Images.CRASHING + "}", "nvidia nvidia", null);
 
     private static final Map<String, Target> BY_REVISION = new ConcurrentHashMap<>();
     private static final String VGPU_MANAGER = "vgpuManager: {image: example.com/vgpu, version: 570.3.3}";
     private static final String TIME_SLICING = "workload: Container, sharing: {strategy: TimeSlicing, replicas: ";
-private static final String MPS = "workload: Container, sharing: {strategy: Mps, replicas: ";
-private static final String CONFIGURED = "workload: Container, driver: {version: 570.1.1, repositories: {configMap: " + Features.CONFIG_MAP + "}, moduleParameters: {nvidia: {NVreg_EnableGpuFirmware: 0}}}";
-private static final String GPU_DIRECT = "workload: Container, driver: {rdma: {enabled: true}, gds: {enabled: true}, gdrcopy: {enabled: true}, version: ";
-private static final String SHARING = "nvidia+mig+1g.24gb+gfx+1g.24gb+gfx+DC-1-12Q+DC-1-12Q+DC-1-12Q";
+    private static final String MPS = "workload: Container, sharing: {strategy: Mps, replicas: ";
+    private static final String CONFIGURED =
+            "workload: Container, driver: {version: 570.1.1, repositories: {configMap: " + Features.CONFIG_MAP
+                    + "}, moduleParameters: {nvidia: {NVreg_EnableGpuFirmware: 0}}}";
+    private static final String GPU_DIRECT =
+            "workload: Container, driver: {rdma: {enabled: true}, gds: {enabled: true}, gdrcopy: {enabled: true}, version: ";
+    private static final String SHARING = "nvidia+mig+1g.24gb+gfx+1g.24gb+gfx+DC-1-12Q+DC-1-12Q+DC-1-12Q";
     private static final String MIXED = "nvidia+mig+1g.24gb+gfx+1g.24gb+gfx+DC-1-12Q+DC-1-12Q+DC-1-24Q";
     private static final String SECOND_FOR_MACHINES = "gpus: [{match: {indexes: [1]}, workload: Passthrough}]";
 
@@ -112,16 +127,16 @@ private static final String SHARING = "nvidia+mig+1g.24gb+gfx+1g.24gb+gfx+DC-1-1
 
     final Features features;
 
-private final String yaml;
-private final Map<Integer, String> revisions = new ConcurrentHashMap<>();
+    private final String yaml;
+    private final Map<Integer, String> revisions = new ConcurrentHashMap<>();
     private final Map<String, GpuNodePolicySpec> specs = new ConcurrentHashMap<>();
 
     Target(String yaml, String gpus, String version) {
- this(yaml, gpus, version, Features.NONE);
-}
+        this(yaml, gpus, version, Features.NONE);
+    }
 
-Target(String yaml, String gpus, String version, Features features) {
-this.features = features;
+    Target(String yaml, String gpus, String version, Features features) {
+        this.features = features;
         this.yaml = yaml;
         this.gpus = List.of(gpus.split(" "));
         this.version = version;
@@ -153,21 +168,26 @@ this.features = features;
                                     .getBytes(StandardCharsets.UTF_8))
                     .getSpec();
             // An operator whose watch lags can combine this policy with any earlier contents of its ConfigMap.
-Stream.of(values()).filter(target -> target.yaml.equals(yaml)).forEach(target -> BY_REVISION.put(target.revisionOf(spec), target));
-return spec; }); }
+            Stream.of(values())
+                    .filter(target -> target.yaml.equals(yaml))
+                    .forEach(target -> BY_REVISION.put(target.revisionOf(spec), target));
+            return spec;
+        });
+    }
 
-String revision(int priority) {
- return revisions.computeIfAbsent(priority, same -> revisionOf(spec(RolloutSettings.ONE_BY_ONE, false, priority, null)));
-}
+    String revision(int priority) {
+        return revisions.computeIfAbsent(
+                priority, same -> revisionOf(spec(RolloutSettings.ONE_BY_ONE, false, priority, null)));
+    }
 
-/** The revision that the spec has while its ConfigMap, if it names one, has this target's contents. */
-private String revisionOf(GpuNodePolicySpec spec) {
- var copies = ConfigMapReferences.in(spec.target().software()).stream().map(reference -> {
-  var stored = new MemoryConfigMaps.Stored(reference.name(), features.configMapData(), false);
-  return ConfigMapDigest.copyFor(reference, stored.digest(), OperatorClient.PODS.namespace());
- });
- return ConfigMapReferences.resolve(spec, copies.toList()).revision();
-}
+    /** The revision that the spec has while its ConfigMap, if it names one, has this target's contents. */
+    private String revisionOf(GpuNodePolicySpec spec) {
+        var copies = ConfigMapReferences.in(spec.target().software()).stream().map(reference -> {
+            var stored = new MemoryConfigMaps.Stored(reference.name(), features.configMapData(), false);
+            return ConfigMapDigest.copyFor(reference, stored.digest(), OperatorClient.PODS.namespace());
+        });
+        return ConfigMapReferences.resolve(spec, copies.toList()).revision();
+    }
 
     /** Empty for a restore, and for a policy that a script has written by itself. */
     static Optional<Target> withRevision(String revision) {

@@ -299,17 +299,28 @@ record Verdict(World world) {
                         && (unit.kind().isForVirtualMachines()
                                 || !(node.hasSwitchedOff(OperandKind.DEVICE_PLUGIN)
                                         || target.name().contains("VGPU"))))
-                .forEach(unit -> offers.merge(target.features.advertisedName(unit.resource()), (long) target.features.replicas(), Long::sum));
+                .forEach(unit -> offers.merge(
+                        target.features.advertisedName(unit.resource()), (long) target.features.replicas(), Long::sum));
         expect(wrong, "what it advertises", object.gpuResources(), offers);
-        expect(wrong, "its driver's files, parameters and GPUDirect modules", Features.driverStateOf(host), target.features.driverState());
-expect(wrong, "whether an MPS control daemon runs", world.cluster.podFacts(node.name).stream().anyMatch(pod -> pod.runs(OperandKind.MPS_CONTROL_DAEMON) && pod.operand().ready()), target.features.mps());
-if (!target.features.mps() && !node.mpsKilled) {
- expect(wrong, "its GPUs that take only one process", host.exclusiveGpus(), List.of());
-}
-if (wrong.isEmpty()) {
- expect(wrong, "its GPU labels", GpuLabelRules.on(object), GpuLabelRules.expected(node, target));
-}
-if (target.isForContainers()) {
+        expect(
+                wrong,
+                "its driver's files, parameters and GPUDirect modules",
+                Features.driverStateOf(host),
+                target.features.driverState());
+        expect(
+                wrong,
+                "whether an MPS control daemon runs",
+                world.cluster.podFacts(node.name).stream()
+                        .anyMatch(pod -> pod.runs(OperandKind.MPS_CONTROL_DAEMON)
+                                && pod.operand().ready()),
+                target.features.mps());
+        if (!target.features.mps() && !node.mpsKilled) {
+            expect(wrong, "its GPUs that take only one process", host.exclusiveGpus(), List.of());
+        }
+        if (wrong.isEmpty()) {
+            expect(wrong, "its GPU labels", GpuLabelRules.on(object), GpuLabelRules.expected(node, target));
+        }
+        if (target.isForContainers()) {
             expect(
                     wrong,
                     "whether a container has seen its GPUs in this boot",
@@ -317,12 +328,13 @@ if (target.isForContainers()) {
                     true);
         }
         expectNoTraceOfATransition(wrong, node);
-return wrong.stream().findFirst();
-}
+        return wrong.stream().findFirst();
+    }
 
-private void expectNoTraceOfATransition(List<String> wrong, SimNode node) {
-var object = node.object();
-var labels = new TreeMap<>(object.labels()); labels.keySet().removeIf(key -> !key.startsWith(DeployLabels.PREFIX));
+    private void expectNoTraceOfATransition(List<String> wrong, SimNode node) {
+        var object = node.object();
+        var labels = new TreeMap<>(object.labels());
+        labels.keySet().removeIf(key -> !key.startsWith(DeployLabels.PREFIX));
         var wished = new TreeMap<>(node.wishes);
         wished.keySet()
                 .removeIf(key ->
@@ -344,7 +356,8 @@ var labels = new TreeMap<>(object.labels()); labels.keySet().removeIf(key -> !ke
                 Stream.of(WellKnownKeys.JOURNAL, WellKnownKeys.SCALE_DOWN_DISABLED, WellKnownKeys.SCALE_DOWN_WAS)
                         .filter(object.annotations()::containsKey)
                         .toList(),
-                List.of()); }
+                List.of());
+    }
 
     private static void expect(List<String> wrong, String subject, Object found, Object wanted) {
         if (!Objects.equals(found, wanted)) {

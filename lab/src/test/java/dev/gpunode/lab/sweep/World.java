@@ -27,8 +27,8 @@ final class World implements MemoryCluster.Listener {
     final Safety safety;
     final RolloutRules rules;
     final Harm harm;
-final SharingRules sharing = new SharingRules(this);
-final GpuLabelRules gpuLabels = new GpuLabelRules(this);
+    final SharingRules sharing = new SharingRules(this);
+    final GpuLabelRules gpuLabels = new GpuLabelRules(this);
     final SimOperator operator;
     final Pulls pulls = new Pulls(this);
     final List<SimNode> nodes = new ArrayList<>();
@@ -110,9 +110,9 @@ final GpuLabelRules gpuLabels = new GpuLabelRules(this);
             time.tell(() -> "ADMIN applies " + target + " (" + revision() + "), " + pace
                     + (revision().equals(approved) ? ", approved" : ""));
             if (target.features.repository() != null) {
- cluster.configMaps.apply(Features.CONFIG_MAP, target.features.configMapData());
-}
-cluster.apply(POLICY, target.spec(pace, restores, priority, approved));
+                cluster.configMaps.apply(Features.CONFIG_MAP, target.features.configMapData());
+            }
+            cluster.apply(POLICY, target.spec(pace, restores, priority, approved));
         }
         busyFor(0);
     }

@@ -115,8 +115,8 @@ class AgentLimitsIT {
         "gpunode-operator, get secrets",
         "gpunode-operator, delete pods --namespace=default",
         "gpunode-operator, create pods --namespace=default",
-"gpunode-operator, get configmaps --namespace=default",
-"gpunode-operator, update configmaps",
+        "gpunode-operator, get configmaps --namespace=default",
+        "gpunode-operator, update configmaps",
         "gpunode-operator, create daemonsets --namespace=kube-system",
         "gpunode-operator, update runtimeclasses",
         "gpunode-operand, get nodes",
@@ -131,8 +131,8 @@ class AgentLimitsIT {
     @CsvSource({
         "gpunode-operator, get resourceclaims --namespace=default",
         "gpunode-operator, update daemonsets",
-"gpunode-operator, create configmaps",
-"gpunode-operator, delete configmaps",
+        "gpunode-operator, create configmaps",
+        "gpunode-operator, delete configmaps",
         "gpunode-node-reader, watch nodes"
     })
     void rbacAllows(String account, String request) {

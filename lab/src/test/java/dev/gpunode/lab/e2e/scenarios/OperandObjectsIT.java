@@ -37,11 +37,15 @@ class OperandObjectsIT {
         var policy = draft.set("driver.version", "580")
                 .set("vgpuManager", Map.of("image", "example.com/vgpu-manager", "version", "580"))
                 .set("driver.precompiled", !cdi)
-.set("driver.rdma", Map.of("enabled", true, "hostMofed", cdi)).set("driver.gds.enabled", cdi).set("driver.gdrcopy.enabled", cdi)
-.set("driver.moduleParameters.nvidia-uvm.uvm_disable_hmm", 1).set("driver.licensing.secret", "license")
-.set("driver.certificates", Map.of("configMap", "site", "keys", List.of("proxy.crt")))
-.set("metricsExporter.counters", Map.of("configMap", "site", "keys", List.of("counters.csv")))
-.set("sharing", Map.of("strategy", "Mps", "replicas", 2)).set("validation.image", "example.com/cuda-test:1")
+                .set("driver.rdma", Map.of("enabled", true, "hostMofed", cdi))
+                .set("driver.gds.enabled", cdi)
+                .set("driver.gdrcopy.enabled", cdi)
+                .set("driver.moduleParameters.nvidia-uvm.uvm_disable_hmm", 1)
+                .set("driver.licensing.secret", "license")
+                .set("driver.certificates", Map.of("configMap", "site", "keys", List.of("proxy.crt")))
+                .set("metricsExporter.counters", Map.of("configMap", "site", "keys", List.of("counters.csv")))
+                .set("sharing", Map.of("strategy", "Mps", "replicas", 2))
+                .set("validation.image", "example.com/cuda-test:1")
                 .set(
                         "driver.env",
                         List.of(

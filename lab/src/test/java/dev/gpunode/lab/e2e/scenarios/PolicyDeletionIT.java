@@ -1,5 +1,4 @@
 package dev.gpunode.lab.e2e.scenarios;
-import java.util.HashMap;
 
 import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -11,6 +10,7 @@ import dev.gpunode.lab.e2e.scenarios.harness.NodeView;
 import dev.gpunode.lab.e2e.scenarios.harness.Scenario;
 import dev.gpunode.lab.e2e.scenarios.harness.TestNode;
 import dev.gpunode.lab.simulator.host.Preset;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
@@ -41,9 +41,9 @@ class PolicyDeletionIT {
         node.label("nvidia.com/mig.config", "mixed");
         var host = node.host().show();
         // gpunode has labelled the node already, or is about to.
-var labels = node.view().otherLabels();
-var annotations = new HashMap<>(node.view().annotations());
-annotations.remove("gpunode.dev/labels");
+        var labels = node.view().otherLabels();
+        var annotations = new HashMap<>(node.view().annotations());
+        annotations.remove("gpunode.dev/labels");
         var policy = pool.takeOver()
                 .set("onLeave", "Restore")
                 .set(

@@ -1,6 +1,6 @@
 package dev.gpunode.lab.e2e.scenarios;
-import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.eventually;
 
+import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.eventually;
 import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.throughout;
 import static dev.gpunode.lab.e2e.scenarios.harness.Workloads.CLIENT;
 import static dev.gpunode.lab.e2e.scenarios.harness.Workloads.DCGM;
@@ -125,7 +125,8 @@ class ReleaseUpgradeIT {
             assertThat(standing(lagging, laggard, late)).isEqualTo(lateBefore);
         });
         eventually(() -> assertThat(trainer.view().gpuLabels()).containsKeys(NodeView.GPU_PRESENT, NodeView.PRODUCT));
-job.assertUndisturbed(); assertThat(trainer.history().stream().skip(versions)).allMatch(NodeView::released, "released");
+        job.assertUndisturbed();
+        assertThat(trainer.history().stream().skip(versions)).allMatch(NodeView::released, "released");
         assertThat(laggard.host().root().resolve(STATE)).content().startsWith("{\"formatVersion\":1,");
         assertMadeSafe(training, trainer, mover, laggard);
         restartTheWaitingTemplates(training, trainer, containers, job);
@@ -232,7 +233,8 @@ job.assertUndisturbed(); assertThat(trainer.history().stream().skip(versions)).a
         return new Standing(
                 policy.get().getStatus().revision(),
                 node.gpuNode().getStatus().report().applied().revision(),
-                node.view().otherLabels(), pods,
+                node.view().otherLabels(),
+                pods,
                 daemonSets,
                 node.writes());
     }

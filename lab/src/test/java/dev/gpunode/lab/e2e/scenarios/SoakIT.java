@@ -1,6 +1,6 @@
 package dev.gpunode.lab.e2e.scenarios;
-import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.eventually;
 
+import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.eventually;
 import static dev.gpunode.lab.e2e.scenarios.harness.Workloads.CLIENT;
 import static dev.gpunode.lab.e2e.scenarios.harness.Workloads.DCGM;
 import static dev.gpunode.lab.e2e.scenarios.harness.Workloads.MIG_MANAGER;
@@ -66,7 +66,7 @@ class SoakIT {
         var onHost = nodes.get(0).drivers();
         var policy = pool.takeOver().workload("Container").apply().awaitReady();
         eventually(() -> assertThat(nodes).allMatch(node -> node.view().labels().containsKey(NodeView.PRODUCT)));
-var labels = nodes.stream().map(node -> node.view().labels()).toList();
+        var labels = nodes.stream().map(node -> node.view().labels()).toList();
         watchWrites(pool);
 
         int rollouts = 0;
@@ -78,8 +78,9 @@ var labels = nodes.stream().map(node -> node.view().labels()).toList();
                 assertThat(node.view().labels()).containsAllEntriesOf(LABELS);
             }
             killUntilReady(pool, nodes, policy.workload("Container"));
-            eventually(() -> assertThat(nodes).allMatch(node -> node.view().labels().containsKey(NodeView.PRODUCT)));
-assertThat(nodes.stream().map(node -> node.view().labels())).containsExactlyElementsOf(labels);
+            eventually(() ->
+                    assertThat(nodes).allMatch(node -> node.view().labels().containsKey(NodeView.PRODUCT)));
+            assertThat(nodes.stream().map(node -> node.view().labels())).containsExactlyElementsOf(labels);
             for (var node : nodes) {
                 assertThat(node.view()).matches(NodeView::released);
                 assertThat(node.drivers()).isEqualTo(onHost);

@@ -1,12 +1,11 @@
 package dev.gpunode.lab.e2e.scenarios;
-import dev.gpunode.api.Condition;
-import java.util.Map;
 
 import static dev.gpunode.lab.e2e.scenarios.harness.NodeStack.GPU;
 import static dev.gpunode.lab.e2e.scenarios.harness.TestNode.GPU_0;
 import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.gpunode.api.Condition;
 import dev.gpunode.api.Reason;
 import dev.gpunode.lab.e2e.scenarios.harness.NodePool;
 import dev.gpunode.lab.e2e.scenarios.harness.NodeStack;
@@ -15,6 +14,7 @@ import dev.gpunode.lab.simulator.host.Hardware;
 import dev.gpunode.lab.simulator.host.Preset;
 import dev.gpunode.lab.simulator.host.Request;
 import java.util.List;
+import java.util.Map;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
@@ -41,26 +41,38 @@ class ValidationIT {
     }
 
     @Test
-@Tag("long")
-void aWorkloadThatFailsRollsItsNodeBackAndHaltsTheRollout(NodePool pool) {
- var nodes = pool.nodes(Preset.CLEAN.hardware(), Preset.CLEAN.hardware());
- var policy = pool.policy("Container").set("driver.version", "570.195.03").set("validation", Map.of("image", "example.com/cuda-test:1", "command", List.of("vectorAdd"))).apply().awaitReady();
+    @Tag("long")
+    void aWorkloadThatFailsRollsItsNodeBackAndHaltsTheRollout(NodePool pool) {
+        var nodes = pool.nodes(Preset.CLEAN.hardware(), Preset.CLEAN.hardware());
+        var policy = pool.policy("Container")
+                .set("driver.version", "570.195.03")
+                .set("validation", Map.of("image", "example.com/cuda-test:1", "command", List.of("vectorAdd")))
+                .apply()
+                .awaitReady();
 
- policy.set("validation.image", "example.com/cuda-test:missing").apply();
- nodes.get(0).await(Reason.IMAGE_PULL_FAILED, "cuda-test:missing");
- policy.set("driver.version", "580.126.20").set("validation.image", "example.com/cuda-test:broken").apply();
+        policy.set("validation.image", "example.com/cuda-test:missing").apply();
+        nodes.get(0).await(Reason.IMAGE_PULL_FAILED, "cuda-test:missing");
+        policy.set("driver.version", "580.126.20")
+                .set("validation.image", "example.com/cuda-test:broken")
+                .apply();
 
- policy.await(Reason.ROLLOUT_HALTED, "spec.validation", "Result verification failed");
- assertThat(policy.get().getStatus().failedNodes()).isOne();
- eventually(() -> assertThat(nodes).map(node -> Condition.find(node.gpuNode().getStatus().conditions(), Condition.READY).orElseThrow().reason())
-   .containsExactlyInAnyOrder("ValidationFailed", "RolloutHalted"));
- for (var node : nodes) {
-  eventually(() -> assertThat(new NodeStack(pool, node).allocatable(GPU)).isEqualTo(2));
-  assertThat(node.host().show().driverVersion()).isEqualTo("570.195.03");
- }
-}
+        policy.await(Reason.ROLLOUT_HALTED, "spec.validation", "Result verification failed");
+        assertThat(policy.get().getStatus().failedNodes()).isOne();
+        eventually(() -> assertThat(nodes)
+                .map(node -> Condition.find(node.gpuNode().getStatus().conditions(), Condition.READY)
+                        .orElseThrow()
+                        .reason())
+                .containsExactlyInAnyOrder("ValidationFailed", "RolloutHalted"));
+        for (var node : nodes) {
+            eventually(
+                    () -> assertThat(new NodeStack(pool, node).allocatable(GPU)).isEqualTo(2));
+            assertThat(node.host().show().driverVersion()).isEqualTo("570.195.03");
+        }
+    }
 
-@Test @Tag("long") void aHostDriverGetsItsDeviceFilesInEveryBoot(NodePool pool) {
+    @Test
+    @Tag("long")
+    void aHostDriverGetsItsDeviceFilesInEveryBoot(NodePool pool) {
         var node = pool.node(Preset.HOST_DRIVER.hardware().with(Hardware.Trait.NO_UDEV_RULES));
         var host = node.host().privileged();
         Runnable hasItsFiles = () -> {

@@ -1,19 +1,19 @@
 package dev.gpunode.lab.e2e.scenarios.harness;
-import io.fabric8.kubernetes.api.model.ObjectMetaBuilder;
-import io.fabric8.kubernetes.api.model.ObjectMeta;
-import io.fabric8.kubernetes.api.model.SecretBuilder;
-import io.fabric8.kubernetes.api.model.ConfigMapBuilder;
-import dev.gpunode.lab.e2e.kubelet.LabKubelet;
 
 import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.gpunode.lab.e2e.kubelet.LabKubelet;
 import dev.gpunode.lab.e2e.local.Lab;
 import dev.gpunode.lab.simulator.host.Hardware;
 import dev.gpunode.lab.simulator.host.Preset;
+import io.fabric8.kubernetes.api.model.ConfigMapBuilder;
 import io.fabric8.kubernetes.api.model.Event;
 import io.fabric8.kubernetes.api.model.HasMetadata;
 import io.fabric8.kubernetes.api.model.Node;
+import io.fabric8.kubernetes.api.model.ObjectMeta;
+import io.fabric8.kubernetes.api.model.ObjectMetaBuilder;
+import io.fabric8.kubernetes.api.model.SecretBuilder;
 import io.fabric8.kubernetes.client.KubernetesClient;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -88,34 +88,43 @@ public final class NodePool {
     }
 
     /** Adds a node that has only the kubelet's own labels. It gets an agent only if gpunode finds a GPU on it, and no policy of the pool selects it. */
-public TestNode unlabelledNode(Hardware hardware) {
- var name = id + "-new-" + nodes.size();
- afterwards(client().nodes().withName(name).watch(nodeHistory)::close);
- var node = new TestNode(this, lab.addNode(name, hardware, Map.of(LabKubelet.NFD_LABEL, "")));
- nodes.add(node);
- return node;
-}
+    public TestNode unlabelledNode(Hardware hardware) {
+        var name = id + "-new-" + nodes.size();
+        afterwards(client().nodes().withName(name).watch(nodeHistory)::close);
+        var node = new TestNode(this, lab.addNode(name, hardware, Map.of(LabKubelet.NFD_LABEL, "")));
+        nodes.add(node);
+        return node;
+    }
 
-/** Creates or replaces a ConfigMap in the operator's namespace. */
-public void applyConfigMap(String name, Map<String, String> data) {
- apply(new ConfigMapBuilder().withMetadata(inOurNamespace(name)).withData(data).build());
-}
+    /** Creates or replaces a ConfigMap in the operator's namespace. */
+    public void applyConfigMap(String name, Map<String, String> data) {
+        apply(new ConfigMapBuilder()
+                .withMetadata(inOurNamespace(name))
+                .withData(data)
+                .build());
+    }
 
-/** Creates a Secret in the operator's namespace, or adds keys to it. */
-public void applySecret(String name, Map<String, String> data) {
- apply(new SecretBuilder().withMetadata(inOurNamespace(name)).withStringData(data).build());
-}
+    /** Creates a Secret in the operator's namespace, or adds keys to it. */
+    public void applySecret(String name, Map<String, String> data) {
+        apply(new SecretBuilder()
+                .withMetadata(inOurNamespace(name))
+                .withStringData(data)
+                .build());
+    }
 
-private void apply(HasMetadata object) {
- client().resource(object).fieldManager("admin").serverSideApply();
- afterwards(() -> client().resource(object).delete());
-}
+    private void apply(HasMetadata object) {
+        client().resource(object).fieldManager("admin").serverSideApply();
+        afterwards(() -> client().resource(object).delete());
+    }
 
-private static ObjectMeta inOurNamespace(String name) {
- return new ObjectMetaBuilder().withNamespace(Lab.NAMESPACE).withName(name).build();
-}
+    private static ObjectMeta inOurNamespace(String name) {
+        return new ObjectMetaBuilder()
+                .withNamespace(Lab.NAMESPACE)
+                .withName(name)
+                .build();
+    }
 
-/** A policy for the pool. Nothing is sent before {@link TestPolicy#apply}. */
+    /** A policy for the pool. Nothing is sent before {@link TestPolicy#apply}. */
     public TestPolicy policy(String workload) {
         var policy = new TestPolicy(this, name("policy")).set("nodeSelector.matchLabels." + POOL, id);
         policies.add(policy);

@@ -1,5 +1,4 @@
 package dev.gpunode.lab.e2e.scenarios.harness;
-import java.util.TreeMap;
 
 import static dev.gpunode.lab.e2e.scenarios.harness.Workloads.PAUSED;
 
@@ -9,6 +8,7 @@ import io.fabric8.kubernetes.api.model.Taint;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.TreeMap;
 
 /** One version of a Node. The public names are spelt out, so that renaming one in the product fails a test. */
 public record NodeView(Node node) {
@@ -16,9 +16,9 @@ public record NodeView(Node node) {
     public static final String TAINT = "gpunode.dev/transition";
 
     public static final String PRODUCT = "nvidia.com/gpu.product";
-public static final String GPU_PRESENT = "nvidia.com/gpu.present";
+    public static final String GPU_PRESENT = "nvidia.com/gpu.present";
 
-public String name() {
+    public String name() {
         return node.getMetadata().getName();
     }
 
@@ -27,19 +27,22 @@ public String name() {
     }
 
     /** nvidia.com/gpu.present and the labels of GPU Feature Discovery, which follow a moment after the node is Ready. */
-public Map<String, String> gpuLabels() {
- var labels = new TreeMap<>(labels());
- labels.keySet().removeIf(key -> !key.matches("nvidia.com/(gpu[.](?!deploy[.])|cuda[.]|mig-|mps[.]|mig[.](capable|strategy)|vgpu[.]present).*"));
- return labels;
-}
+    public Map<String, String> gpuLabels() {
+        var labels = new TreeMap<>(labels());
+        labels.keySet()
+                .removeIf(
+                        key -> !key.matches(
+                                "nvidia.com/(gpu[.](?!deploy[.])|cuda[.]|mig-|mps[.]|mig[.](capable|strategy)|vgpu[.]present).*"));
+        return labels;
+    }
 
-public Map<String, String> otherLabels() {
- var labels = new TreeMap<>(labels());
- labels.keySet().removeAll(gpuLabels().keySet());
- return labels;
-}
+    public Map<String, String> otherLabels() {
+        var labels = new TreeMap<>(labels());
+        labels.keySet().removeAll(gpuLabels().keySet());
+        return labels;
+    }
 
-public Map<String, String> annotations() {
+    public Map<String, String> annotations() {
         return node.getMetadata().getAnnotations();
     }
 

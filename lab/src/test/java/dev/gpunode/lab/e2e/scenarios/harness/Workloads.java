@@ -1,5 +1,4 @@
 package dev.gpunode.lab.e2e.scenarios.harness;
-import java.util.stream.Stream;
 
 import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -11,6 +10,7 @@ import io.fabric8.kubernetes.client.dsl.base.PatchContext;
 import io.fabric8.kubernetes.client.dsl.base.PatchType;
 import io.fabric8.kubernetes.client.readiness.Readiness;
 import java.util.List;
+import java.util.stream.Stream;
 
 /** Pods that gpunode does not own: other operands, GPU jobs and VMs. Each is Ready when it is returned. */
 public record Workloads(NodePool pool) {
@@ -124,10 +124,10 @@ public record Workloads(NodePool pool) {
     }
 
     public List<App> gpuPods(TestNode node, int count) {
- return Stream.generate(() -> gpuPod(node)).limit(count).toList();
-}
+        return Stream.generate(() -> gpuPod(node)).limit(count).toList();
+    }
 
-/** A pod that is given a GPU, and never opens it. */
+    /** A pod that is given a GPU, and never opens it. */
     public App idleGpuPod(TestNode node) {
         return pod(node, "", "none", "nvidia.com/gpu: 1");
     }
