@@ -1,4 +1,5 @@
 package dev.gpunode.lab.sweep;
+import dev.gpunode.core.operand.OperandKind;
 
 import static dev.gpunode.lab.sweep.Violation.unless;
 
@@ -42,7 +43,7 @@ final class GpuLabelRules implements MemoryCluster.Listener {
     /** The labels that a Node at the target should have: those of the file, which must agree with the target. */
     static Map<String, String> expected(SimNode node, Target target) {
         var labels = new TreeMap<String, String>();
-        if (!target.isForContainers()) {
+        if (!target.isForContainers() || node.hasSwitchedOff(OperandKind.FEATURE_DISCOVERY)) {
             return labels;
         }
         var lines = node.host.read(Programs.FEATURES).orElse("").lines().map(line -> line.split("=", 2));
