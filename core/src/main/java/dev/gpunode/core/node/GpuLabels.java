@@ -106,6 +106,10 @@ final class GpuLabels {
         if (report == null) {
             return managed.needsAgent() ? null : Map.of();
         }
+        // An agent that fails before its first report does not know what the node runs.
+        if (report.applied() == null && !report.blockers().isEmpty()) {
+            return null;
+        }
         return GfdLabels.areWrittenOn(node, report.applied())
                 ? Optional.ofNullable(report.features())
                         .map(GpuFeatures::labels)

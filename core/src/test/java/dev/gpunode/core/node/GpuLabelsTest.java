@@ -3,6 +3,7 @@ package dev.gpunode.core.node;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.node.Assignment;
@@ -88,6 +89,17 @@ class GpuLabelsTest {
         node.reported = true;
         node.pause(true);
         passThrough();
+
+        assertThat(node.labels).containsAllEntriesOf(WHOLE);
+    }
+
+    @Test
+    void theLabelsOutlastAnAgentWhoseFirstReportIsAnError() {
+        report(WHOLE);
+
+        node.report = builder ->
+                builder.applied(null).blockers(List.of(StatusReason.of(Reason.HOST_UNREADABLE, "Input/output error")));
+        operator.reconcile();
 
         assertThat(node.labels).containsAllEntriesOf(WHOLE);
     }

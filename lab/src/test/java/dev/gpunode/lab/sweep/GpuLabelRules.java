@@ -1,10 +1,10 @@
 package dev.gpunode.lab.sweep;
-import dev.gpunode.core.operand.OperandKind;
 
 import static dev.gpunode.lab.sweep.Violation.unless;
 
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.operand.DeployLabels;
+import dev.gpunode.core.operand.OperandKind;
 import java.util.HashSet;
 import java.util.Map;
 import java.util.Set;

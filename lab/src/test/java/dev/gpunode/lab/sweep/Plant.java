@@ -48,8 +48,12 @@ enum Plant {
             "seed:15",
             new RulePatch("pods-at-risk", "return java.util.List.of();"),
             new RulePatch("drain-scope", "return java.util.List.of();")),
-    STOP_MPS_UNDER_CLIENTS("P2 no MPS daemon stops under a client", "MPS_OFF:0:FAIL", new RulePatch("pods-at-risk", "return java.util.List.of();"), new RulePatch("drain-scope", "return java.util.List.of();")),
-A_CLOCK_IN_THE_REPORT(
+    STOP_MPS_UNDER_CLIENTS(
+            "P2 no MPS daemon stops under a client",
+            "MPS_OFF:0:FAIL",
+            new RulePatch("pods-at-risk", "return java.util.List.of();"),
+            new RulePatch("drain-scope", "return java.util.List.of();")),
+    A_CLOCK_IN_THE_REPORT(
             "P5 it comes to rest",
             "seed:1",
             new RulePatch("report-has-no-clock", "return \"\" + java.lang.System.nanoTime();")),

@@ -10,8 +10,8 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 class PodConfigTest {
- @ParameterizedTest
- @CsvSource(delimiter = '|', textBlock = """
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
    env: [{name: A, valueFrom: {secretKeyRef: {name: other, key: a}}}]                 | secret "other" not found
    env: [{name: A, valueFrom: {secretKeyRef: {name: site, key: b}}}]                  | couldn't find key b in Secret ns/site
    env: [{name: A, valueFrom: {configMapKeyRef: {name: site, key: b}}}]               | couldn't find key b in ConfigMap ns/site
@@ -19,15 +19,16 @@ class PodConfigTest {
    env: [{name: A, valueFrom: {secretKeyRef: {name: other, key: a, optional: true}}}] |
    envFrom: [{secretRef: {name: site}}]                                               |
    """)
- void aVariableWhoseSourceIsMissingIsAnError(String variables, String error) {
-  var config = of("containers: [{name: main, " + variables + "}]");
+    void aVariableWhoseSourceIsMissingIsAnError(String variables, String error) {
+        var config = of("containers: [{name: main, " + variables + "}]");
 
-  assertThat(config.errorOf(config.pod().getContainers().get(0)).orElse(null)).isEqualTo(error);
- }
+        assertThat(config.errorOf(config.pod().getContainers().get(0)).orElse(null))
+                .isEqualTo(error);
+    }
 
- @Test
- void eachSubPathMountsOneProjectedFile() {
-  var config = of("""
+    @Test
+    void eachSubPathMountsOneProjectedFile() {
+        var config = of("""
     containers:
       - name: main
         volumeMounts:
@@ -43,19 +44,21 @@ class PodConfigTest {
             - secret: {name: other, optional: true, items: [{key: a, path: absent}]}
     """);
 
-  assertThat(config.canMountVolumes()).isTrue();
-  assertThat(config.filesOf(config.pod().getContainers().get(0))).isEqualTo(Map.of("/etc/one", "stored", "/etc/two", "annotated"));
- }
+        assertThat(config.canMountVolumes()).isTrue();
+        assertThat(config.filesOf(config.pod().getContainers().get(0)))
+                .isEqualTo(Map.of("/etc/one", "stored", "/etc/two", "annotated"));
+    }
 
- @Test
- void aVolumeWhoseKeyIsMissingCannotBeMounted() {
-  var config = of("volumes: [{name: files, projected: {sources: [{configMap: {name: site, items: [{key: b, path: b}]}}]}}]");
+    @Test
+    void aVolumeWhoseKeyIsMissingCannotBeMounted() {
+        var config = of(
+                "volumes: [{name: files, projected: {sources: [{configMap: {name: site, items: [{key: b, path: b}]}}]}}]");
 
-  assertThat(config.canMountVolumes()).isFalse();
- }
+        assertThat(config.canMountVolumes()).isFalse();
+    }
 
- private static PodConfig of(String yaml) {
-  var pod = new KubernetesSerialization().unmarshal(yaml, PodSpec.class);
-  return new PodConfig(pod, Map.of("note", "annotated"), "node", new FixedConfigSource(Map.of("a", "stored")));
- }
+    private static PodConfig of(String yaml) {
+        var pod = new KubernetesSerialization().unmarshal(yaml, PodSpec.class);
+        return new PodConfig(pod, Map.of("note", "annotated"), "node", new FixedConfigSource(Map.of("a", "stored")));
+    }
 }

@@ -19,10 +19,11 @@ import org.junit.jupiter.api.Test;
 
 /** The three programs that read the device plugin's configuration file. The pods are written here, so that gpunode's templates play no part. */
 class SharingProgramsTest {
- private static final String FEATURES = "/etc/kubernetes/node-feature-discovery/features.d";
- private static final String TIME_SLICING = "timeSlicing: {renameByDefault: true, resources: [{name: nvidia.com/gpu, replicas: 3}]}";
- private static final String MPS = "mps: {resources: [{name: nvidia.com/gpu, replicas: 2}]}";
- private static final String POD = """
+    private static final String FEATURES = "/etc/kubernetes/node-feature-discovery/features.d";
+    private static final String TIME_SLICING =
+            "timeSlicing: {renameByDefault: true, resources: [{name: nvidia.com/gpu, replicas: 3}]}";
+    private static final String MPS = "mps: {resources: [{name: nvidia.com/gpu, replicas: 2}]}";
+    private static final String POD = """
    containers:
      - name: main
        image: example.com/plugin:1
@@ -43,67 +44,78 @@ class SharingProgramsTest {
      - {name: features, hostPath: {path: %<s}}
    """;
 
- private final MemoryHost host = new MemoryHost(Preset.HOST_DRIVER.hardware(), () -> {});
- private final DeviceManager devices = new DeviceManager(host);
- private int pid = 2000;
+    private final MemoryHost host = new MemoryHost(Preset.HOST_DRIVER.hardware(), () -> {});
+    private final DeviceManager devices = new DeviceManager(host);
+    private int pid = 2000;
 
- @Test
- void replicasGetTheirOwnIdsAndAreSpreadOverTheGpus() {
-  start("device-plugin", "mixed", TIME_SLICING).advance();
+    @Test
+    void replicasGetTheirOwnIdsAndAreSpreadOverTheGpus() {
+        start("device-plugin", "mixed", TIME_SLICING).advance();
 
-  assertThat(devices.resources()).isEqualTo(Map.of("nvidia.com/gpu.shared", 6L));
-  for (var gpu : host.gpus()) {
-   assertThat(devices.allocate(gpu.address(), "main", "nvidia.com/gpu.shared", 1).orElseThrow()).map(Allocatable::id).containsExactly(gpu.uuid() + "::0");
-  }
- }
+        assertThat(devices.resources()).isEqualTo(Map.of("nvidia.com/gpu.shared", 6L));
+        for (var gpu : host.gpus()) {
+            assertThat(devices.allocate(gpu.address(), "main", "nvidia.com/gpu.shared", 1)
+                            .orElseThrow())
+                    .map(Allocatable::id)
+                    .containsExactly(gpu.uuid() + "::0");
+        }
+    }
 
- @Test
- void thePluginRefusesOneReplicaAndMpsWithTheMixedStrategy() {
-  assertThatThrownBy(() -> start("device-plugin", "none", MPS.replace('2', '1'))).hasMessageContaining(">= 2");
-  assertThatThrownBy(() -> start("device-plugin", "mixed", MPS)).hasMessageContaining("not supported with MPS");
- }
+    @Test
+    void thePluginRefusesOneReplicaAndMpsWithTheMixedStrategy() {
+        assertThatThrownBy(() -> start("device-plugin", "none", MPS.replace('2', '1')))
+                .hasMessageContaining(">= 2");
+        assertThatThrownBy(() -> start("device-plugin", "mixed", MPS)).hasMessageContaining("not supported with MPS");
+    }
 
- @Test
- void thePluginWaitsForTheMpsDaemon() {
-  var plugin = start("device-plugin", "none", MPS);
-  assertThat(plugin.advance()).isFalse();
-  assertThat(devices.resources()).isEmpty();
+    @Test
+    void thePluginWaitsForTheMpsDaemon() {
+        var plugin = start("device-plugin", "none", MPS);
+        assertThat(plugin.advance()).isFalse();
+        assertThat(devices.resources()).isEmpty();
 
-  start("mps-control-daemon", "none", MPS);
+        start("mps-control-daemon", "none", MPS);
 
-  assertThat(plugin.advance()).isTrue();
-  assertThat(devices.resources()).isEqualTo(Map.of(Allocatable.GPU, 4L));
-  assertThat(devices.termsOfResource(Allocatable.GPU).oneEach()).isTrue();
- }
+        assertThat(plugin.advance()).isTrue();
+        assertThat(devices.resources()).isEqualTo(Map.of(Allocatable.GPU, 4L));
+        assertThat(devices.termsOfResource(Allocatable.GPU).oneEach()).isTrue();
+    }
 
- @Test
- void aKilledMpsDaemonTakesItsClientsAlongAndLeavesTheComputeMode() {
-  var daemon = start("mps-control-daemon", "none", MPS);
-  var client = new MpsClient(host, "/run/nvidia/mps/nvidia.com/gpu/pipe");
+    @Test
+    void aKilledMpsDaemonTakesItsClientsAlongAndLeavesTheComputeMode() {
+        var daemon = start("mps-control-daemon", "none", MPS);
+        var client = new MpsClient(host, "/run/nvidia/mps/nvidia.com/gpu/pipe");
 
-  daemon.killMainProcess();
+        daemon.killMainProcess();
 
-  assertThat(host.summary().exclusiveGpus()).isEqualTo(host.gpus().stream().map(Gpu::address).toList());
-  start("mps-control-daemon", "none", MPS).shutDown();
-  assertThat(client.isConnected()).isFalse();
-  assertThat(host.summary().exclusiveGpus()).isEmpty();
- }
+        assertThat(host.summary().exclusiveGpus())
+                .isEqualTo(host.gpus().stream().map(Gpu::address).toList());
+        start("mps-control-daemon", "none", MPS).shutDown();
+        assertThat(client.isConnected()).isFalse();
+        assertThat(host.summary().exclusiveGpus()).isEmpty();
+    }
 
- @Test
- void featureDiscoveryDeletesItsFileWhenItStops() {
-  var discovery = start("feature-discovery", "mixed", TIME_SLICING);
-  discovery.advance();
-  assertThat(host.read(FEATURES + "/gfd").orElseThrow().lines()).contains("nvidia.com/gpu.product=Quadro-RTX-4000", "nvidia.com/gpu.count=2", "nvidia.com/gpu.replicas=3", "nvidia.com/gpu.family=turing", "nvidia.com/cuda.driver.rev=07");
+    @Test
+    void featureDiscoveryDeletesItsFileWhenItStops() {
+        var discovery = start("feature-discovery", "mixed", TIME_SLICING);
+        discovery.advance();
+        assertThat(host.read(FEATURES + "/gfd").orElseThrow().lines())
+                .contains(
+                        "nvidia.com/gpu.product=Quadro-RTX-4000",
+                        "nvidia.com/gpu.count=2",
+                        "nvidia.com/gpu.replicas=3",
+                        "nvidia.com/gpu.family=turing",
+                        "nvidia.com/cuda.driver.rev=07");
 
-  discovery.shutDown();
+        discovery.shutDown();
 
-  assertThat(host.read(FEATURES + "/gfd")).isEmpty();
- }
+        assertThat(host.read(FEATURES + "/gfd")).isEmpty();
+    }
 
- private Program start(String operand, String migStrategy, String sharing) {
-  var pod = new KubernetesSerialization().unmarshal(POD.formatted(migStrategy, FEATURES), PodSpec.class);
-  var node = new SimulatedOperand.Node("node", host, devices, KubeletClock.SYSTEM, BackOff.SHORT, Images::exists);
-  var source = new FixedConfigSource(Map.of("config.yaml", "version: v1\nsharing: {" + sharing + "}"));
-  return new SimulatedOperand(node, new OperandSpec(operand, pod, Map.of()), operand, source).start(pid++);
- }
+    private Program start(String operand, String migStrategy, String sharing) {
+        var pod = new KubernetesSerialization().unmarshal(POD.formatted(migStrategy, FEATURES), PodSpec.class);
+        var node = new SimulatedOperand.Node("node", host, devices, KubeletClock.SYSTEM, BackOff.SHORT, Images::exists);
+        var source = new FixedConfigSource(Map.of("config.yaml", "version: v1\nsharing: {" + sharing + "}"));
+        return new SimulatedOperand(node, new OperandSpec(operand, pod, Map.of()), operand, source).start(pid++);
+    }
 }
