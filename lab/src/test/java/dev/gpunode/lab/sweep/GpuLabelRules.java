@@ -18,7 +18,7 @@ final class GpuLabelRules implements MemoryCluster.Listener {
 
     private final World world;
 
-    /** The nodes on which a transition to a target without containers has begun. */
+    /** The nodes on which a transition to a target without containers has begun, or whose file has lacked the product. */
     private final Set<String> mayLoseLabels = new HashSet<>();
 
     GpuLabelRules(World world) {
@@ -64,8 +64,14 @@ final class GpuLabelRules implements MemoryCluster.Listener {
         return labels;
     }
 
-    @Override
-    public void node(String name, NodeView before, NodeView after) {
+    /** GPU Feature Discovery itself withdraws the product when the last GPU for containers is unplugged. */
+void readFile(SimNode node) {
+ if (node.host.read(Programs.FEATURES).filter(text -> !text.contains(PRODUCT)).isPresent()) {
+  mayLoseLabels.add(node.name);
+ }
+}
+
+@Override public void node(String name, NodeView before, NodeView after) {
         if (world.writer() == Writer.OTHER) {
             return;
         }

@@ -272,7 +272,8 @@ final class Kubelet implements KubeletClock {
         @Override
         void advance() {
             super.advance();
-            if (initialized) {
+if (kind == OperandKind.FEATURE_DISCOVERY) { world.gpuLabels.readFile(node); }
+if (initialized) {
                 operand.sidecars().forEach(ContainerLifecycle::advance);
             }
         }
@@ -382,7 +383,8 @@ final class Kubelet implements KubeletClock {
         /** After a reboot, the pod waits until its device is advertised again. One container in three never opens its GPU. */
         @Override
         public Optional<Program> start() {
-            if (given == null && !admit()) {
+            given = devices.given().get(view.uid());
+if (given == null && !admit()) {
                 return Optional.empty();
             }
             client = null;
