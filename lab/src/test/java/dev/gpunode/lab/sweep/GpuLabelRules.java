@@ -65,13 +65,17 @@ final class GpuLabelRules implements MemoryCluster.Listener {
     }
 
     /** GPU Feature Discovery itself withdraws the product when the last GPU for containers is unplugged. */
-void readFile(SimNode node) {
- if (node.host.read(Programs.FEATURES).filter(text -> !text.contains(PRODUCT)).isPresent()) {
-  mayLoseLabels.add(node.name);
- }
-}
+    void readFile(SimNode node) {
+        if (node.host
+                .read(Programs.FEATURES)
+                .filter(text -> !text.contains(PRODUCT))
+                .isPresent()) {
+            mayLoseLabels.add(node.name);
+        }
+    }
 
-@Override public void node(String name, NodeView before, NodeView after) {
+    @Override
+    public void node(String name, NodeView before, NodeView after) {
         if (world.writer() == Writer.OTHER) {
             return;
         }

@@ -272,8 +272,10 @@ final class Kubelet implements KubeletClock {
         @Override
         void advance() {
             super.advance();
-if (kind == OperandKind.FEATURE_DISCOVERY) { world.gpuLabels.readFile(node); }
-if (initialized) {
+            if (kind == OperandKind.FEATURE_DISCOVERY) {
+                world.gpuLabels.readFile(node);
+            }
+            if (initialized) {
                 operand.sidecars().forEach(ContainerLifecycle::advance);
             }
         }
@@ -384,7 +386,7 @@ if (initialized) {
         @Override
         public Optional<Program> start() {
             given = devices.given().get(view.uid());
-if (given == null && !admit()) {
+            if (given == null && !admit()) {
                 return Optional.empty();
             }
             client = null;

@@ -20,7 +20,7 @@ enum Plant {
     RESTORE_OVER_AN_ADMIN("P4 exact labels", "seed:15", new RulePatch("restore-only-our-pause", "return $0.keySet();")),
     PAUSE_WITHOUT_THE_TAINT(
             "P2 a pause needs a cleared grant and its taint",
-            "TAKEOVER:13:UNTAINT_AFTER",
+            "TAKEOVER:16:UNTAINT_AFTER",
             new RulePatch("pause-needs-taint", "return true;")),
     TARGET_BEFORE_JOURNAL(
             "P1 a journal is carried through",
@@ -41,11 +41,11 @@ enum Plant {
             new RulePatch("taint-outlasts-journal", "return java.util.Optional.empty();")),
     RESTORE_AN_ACTING_JOURNAL(
             "P2 only the agent closes an acting journal",
-            "TAKEOVER:23:LOSE_AGENT_AFTER",
+            "TAKEOVER:26:LOSE_AGENT_AFTER",
             new RulePatch("agent-closes-acting-journal", "return true;")),
     CLEAR_WITHOUT_DRAINING(
             "P2 no pod loses its GPU",
-            "seed:15",
+            "seed:13",
             new RulePatch("pods-at-risk", "return java.util.List.of();"),
             new RulePatch("drain-scope", "return java.util.List.of();")),
     STOP_MPS_UNDER_CLIENTS(
@@ -75,7 +75,7 @@ enum Plant {
             "P6 no work is destroyed", "seed:43", new RulePatch("protected-pods", "return java.util.List.of();")),
     SKIP_VALIDATION(
             "P7 Ready means usable",
-            "seed:37",
+            "seed:56",
             new RulePatch("validation-exit-code", "return new Saw(java.util.List.of(), \"\");"));
 
     /** The guarantee that the sweep must report as violated. */
