@@ -130,6 +130,9 @@ public final class OperandDaemonSets {
 
     /** Whether the DaemonSet may have a pull secret or a toleration that no node needs any more. */
     private boolean mayHaveUnusedAccess(OperandDaemonSet set, ManagedNode node, Operand operand) {
+        if (Access.of(operand).covers(set.accessOrNone())) {
+            return false;
+        }
         var own = Access.of(operand).and(neededBy(node, operand));
         return !own.covers(set.accessOrNone())
                 && !accessUsers.getOrDefault(set.name(), List.of()).stream()
