@@ -338,7 +338,6 @@ final class Faults {
         node.kubelet.kill("gpunode-driver", 10 * SECOND);
         node.kubelet.kill("gpunode-vgpu-manager", 10 * SECOND);
         if (node.host.hasExclusiveGpu() && time.oneIn(2)) {
-            node.mpsKilled = true;
             node.kubelet.kill("gpunode-mps-control-daemon", 10 * SECOND);
         }
     }

@@ -33,9 +33,6 @@ final class SimNode {
     boolean recreated;
     boolean unplugged;
 
-    /** A fault has killed its MPS control daemon, which then cannot restore the compute mode. */
-    boolean mpsKilled;
-
     /** A fault has hit this node, so a rollback on it may fail for a while. */
     boolean struck;
 

@@ -314,7 +314,7 @@ record Verdict(World world) {
                         .anyMatch(pod -> pod.runs(OperandKind.MPS_CONTROL_DAEMON)
                                 && pod.operand().ready()),
                 target.features.mps());
-        if (!target.features.mps() && !node.mpsKilled) {
+        if (!target.features.mps()) {
             expect(wrong, "its GPUs that take only one process", host.exclusiveGpus(), List.of());
         }
         if (wrong.isEmpty()) {

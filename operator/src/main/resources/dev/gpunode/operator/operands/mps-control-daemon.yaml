@@ -33,11 +33,6 @@ containers:
       - {name: CONFIG_FILE, value: /etc/gpunode/sharing.json}
     securityContext:
       privileged: true
-    # The daemon allows only one process on each GPU, and does not undo that if its start has failed.
-    lifecycle:
-      preStop:
-        exec:
-          command: [nvidia-smi, --compute-mode=DEFAULT]
     readinessProbe:
       exec:
         command: [sh, -c, "test -e /mps/.ready"]
@@ -45,6 +40,19 @@ containers:
     volumeMounts:
       - {name: mps, mountPath: /mps}
       - {name: mps-shm, mountPath: /dev/shm}
+  # The daemon allows only one process on each GPU. It does not undo that if it is killed, or if its start fails.
+  - name: restore-compute-mode
+    image: "{{image}}"
+    command: [sh, -c, "trap exit TERM; while :; do sleep 3600 & wait; done"]
+    env:
+      - {name: NVIDIA_VISIBLE_DEVICES, value: all}
+      - {name: NVIDIA_DRIVER_CAPABILITIES, value: utility}
+    securityContext:
+      privileged: true
+    lifecycle:
+      preStop:
+        exec:
+          command: [nvidia-smi, --compute-mode=DEFAULT]
 volumes:
   - {name: validations, hostPath: {path: /run/nvidia/validations, type: DirectoryOrCreate}}
   - {name: mps, hostPath: {path: /run/nvidia/mps, type: DirectoryOrCreate}}

@@ -195,11 +195,11 @@ class OperandSettingsTest {
     }
 
     @Test
-    void theMpsControlDaemonRestoresTheComputeModeEvenIfItNeverStarted() {
-        var daemon = main(pod(OperandKind.MPS_CONTROL_DAEMON, "sharing: {strategy: Mps, replicas: 4}"));
+    void aContainerBesideTheMpsControlDaemonRestoresTheComputeMode() {
+        var pod = pod(OperandKind.MPS_CONTROL_DAEMON, "sharing: {strategy: Mps, replicas: 4}");
+        var hook = pod.getSpec().getContainers().get(1).getLifecycle().getPreStop();
 
-        assertThat(daemon.getLifecycle().getPreStop().getExec().getCommand())
-                .containsExactly("nvidia-smi", "--compute-mode=DEFAULT");
+        assertThat(hook.getExec().getCommand()).containsExactly("nvidia-smi", "--compute-mode=DEFAULT");
     }
 
     @Test

@@ -194,9 +194,10 @@ public final class SimulatedOperand {
 
         @Override
         public Optional<Program> start() {
-            return configErrorOf(container).isPresent()
-                    ? Optional.empty()
-                    : Optional.of(new GpuDirectContainer(SimulatedOperand.this, container));
+            if (configErrorOf(container).isPresent()) {
+                return Optional.empty();
+            }
+            return Optional.of(spec.name().equals("mps-control-daemon") ? new HookContainer(host, container) : new GpuDirectContainer(SimulatedOperand.this, container));
         }
     }
 }
