@@ -19,15 +19,15 @@ enum KeySyntax {
             "^(app[.]kubernetes[.]io/(name|component|managed-by)|([a-z.]+[.])?gpunode[.]dev/.*)$",
             "each key must be a valid label key; app.kubernetes.io/name, component and managed-by, and the keys under gpunode.dev, are reserved");
 
-    final String message;
+    final String requirement;
     private final Pattern allowed;
     private final Pattern reserved;
 
     /** The patterns are valid both in Java and in RE2. */
-    KeySyntax(String allowed, String reserved, String message) {
+    KeySyntax(String allowed, String reserved, String requirement) {
         this.allowed = Pattern.compile(allowed);
         this.reserved = Pattern.compile(reserved);
-        this.message = message;
+        this.requirement = requirement;
     }
 
     String cel() {
@@ -41,7 +41,7 @@ enum KeySyntax {
         }
         for (var key : map.keySet()) {
             if (!allowed.matcher(key).matches() || reserved.matcher(key).matches()) {
-                throw new InvalidFieldException(field, message);
+                throw new InvalidFieldException(field, requirement);
             }
         }
         return map;
