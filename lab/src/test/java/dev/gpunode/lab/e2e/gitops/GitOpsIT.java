@@ -15,6 +15,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -39,6 +40,7 @@ class GitOpsIT {
     Path chart;
 
     @Test
+    @Tag("long")
     void helmWaitsForTheHostsAndFailsOnlyForTheGenerationThatIsStalled(NodePool pool) throws IOException {
         Files.writeString(chart.resolve("Chart.yaml"), "{apiVersion: v2, name: policy, version: 1.0.0}");
         Files.writeString(chart.resolve("values.yaml"), "{device: '10de:1eb1', hostDriver: TakeOver, suspend: false}");

@@ -67,6 +67,7 @@ class HostStackIT {
     }
 
     @Test
+    @Tag("long")
     void readyShowsAnUnadvertisedOrLostGpuWithinThirtySeconds(NodePool pool) {
         var node = pool.node(Preset.HOST_DRIVER);
         var stack = new NodeStack(pool, node);

@@ -99,6 +99,7 @@ class PluginIT {
     }
 
     @Test
+    @Tag("long")
     void anAdminReportsAndRepairsANodeWhoseAgentIsLost(NodePool pool) throws Exception {
         install(pool);
         var node = pool.node(Preset.HOST_DRIVER).inService();

@@ -13,12 +13,14 @@ import dev.gpunode.lab.simulator.host.Preset;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** Deleting a policy. The cluster tier tests the uninstall. */
 @Scenario
 class PolicyDeletionIT {
     @Test
+    @Tag("long")
     void withKeepTheOpenTransitionEndsFirstAndTheNodeStaysAsItIs(NodePool pool) {
         var node = pool.node(Preset.HOST_DRIVER);
         var slow = pool.workloads().slowOperand(node);

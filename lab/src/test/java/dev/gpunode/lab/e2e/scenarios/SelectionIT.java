@@ -62,6 +62,7 @@ class SelectionIT {
     }
 
     @Test
+    @Tag("long")
     void aNodeWithNoGpuMatchesNothing(NodePool pool) {
         var node = pool.node(Preset.CLEAN.hardware().withoutGpus());
         pool.policy("Passthrough").apply().await(Reason.NO_GPU_MATCHED, node.name());

@@ -16,6 +16,7 @@ import io.fabric8.kubernetes.client.dsl.Resource;
 import io.fabric8.kubernetes.client.dsl.base.PatchContext;
 import io.fabric8.kubernetes.client.dsl.base.PatchType;
 import java.util.List;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.parallel.Isolated;
 
@@ -57,6 +58,7 @@ class VersionSkewIT {
     }
 
     @Test
+    @Tag("long")
     void unknownStatusFieldsStayAndAnUnknownSpecFieldChangesNothing(NodePool pool) {
         var node = pool.node(Preset.HOST_DRIVER).inService();
         var applied = pool.takeOver().set("rollout.suspend", true).apply();
