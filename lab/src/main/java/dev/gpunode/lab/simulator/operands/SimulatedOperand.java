@@ -197,7 +197,10 @@ public final class SimulatedOperand {
             if (configErrorOf(container).isPresent()) {
                 return Optional.empty();
             }
-            return Optional.of(spec.name().equals("mps-control-daemon") ? new HookContainer(host, container) : new GpuDirectContainer(SimulatedOperand.this, container));
+            return Optional.of(
+                    spec.name().equals("mps-control-daemon")
+                            ? new HookContainer(host, container)
+                            : new GpuDirectContainer(SimulatedOperand.this, container));
         }
     }
 }

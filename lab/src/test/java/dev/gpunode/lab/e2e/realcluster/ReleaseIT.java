@@ -29,7 +29,7 @@ class ReleaseIT {
 
         eventually().until(() -> release.reason(node).equals("NoPolicy"));
 
-        assertThat(kubectl.run("get", "gpunodes", node.name())).contains("10de:1eb1");
+        assertThat(kubectl.run("get", "gpunodes", node.name())).contains("2x NVIDIA Quadro RTX 4000");
         assertThat(node.hostWrites()).isEmpty();
         assertThat(node.host().root().resolve("var/lib/gpunode")).doesNotExist();
         assertThat(node.host().root().resolve("run/gpunode")).doesNotExist();
