@@ -40,7 +40,7 @@ containers:
     volumeMounts:
       - {name: mps, mountPath: /mps}
       - {name: mps-shm, mountPath: /dev/shm}
-  # The daemon allows only one process on each GPU. It does not undo that if it is killed, or if its start fails.
+  # The daemon allows only one process on each GPU. If it is killed or its start fails, that mode and its files stay.
   - name: restore-compute-mode
     image: "{{image}}"
     command: [sh, -c, "trap exit TERM; while :; do sleep 3600 & wait; done"]
@@ -52,7 +52,16 @@ containers:
     lifecycle:
       preStop:
         exec:
-          command: [nvidia-smi, --compute-mode=DEFAULT]
+          command:
+            - sh
+            - -c
+            - |
+              nvidia-smi --compute-mode=DEFAULT
+              rm -f /mps/.ready
+              rm -f /mps/nvidia.com/gpu/pipe/nvidia-cuda-mps-control.pid
+              rm -f /mps/nvidia.com/gpu.shared/pipe/nvidia-cuda-mps-control.pid
+    volumeMounts:
+      - {name: mps, mountPath: /mps}
 volumes:
   - {name: validations, hostPath: {path: /run/nvidia/validations, type: DirectoryOrCreate}}
   - {name: mps, hostPath: {path: /run/nvidia/mps, type: DirectoryOrCreate}}

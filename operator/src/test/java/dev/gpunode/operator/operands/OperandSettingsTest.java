@@ -199,7 +199,8 @@ class OperandSettingsTest {
         var pod = pod(OperandKind.MPS_CONTROL_DAEMON, "sharing: {strategy: Mps, replicas: 4}");
         var hook = pod.getSpec().getContainers().get(1).getLifecycle().getPreStop();
 
-        assertThat(hook.getExec().getCommand()).containsExactly("nvidia-smi", "--compute-mode=DEFAULT");
+        assertThat(hook.getExec().getCommand().get(2).lines())
+                .contains("nvidia-smi --compute-mode=DEFAULT", "rm -f /mps/.ready");
     }
 
     @Test

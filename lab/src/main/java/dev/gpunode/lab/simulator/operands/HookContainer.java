@@ -1,23 +1,27 @@
 package dev.gpunode.lab.simulator.operands;
 
-import dev.gpunode.lab.simulator.host.ContainerHost;
 import dev.gpunode.lab.simulator.kubelet.Program;
 import io.fabric8.kubernetes.api.model.Container;
-import java.util.List;
 
 /** A container that only sleeps. The kubelet runs its preStop hook when the pod is deleted. */
-record HookContainer(ContainerHost host, Container container) implements Program {
+record HookContainer(SimulatedOperand operand, Container container) implements Program {
+    private static final String REMOVE = "rm -f ";
+
     @Override
     public boolean advance() {
         return true;
     }
 
-    /** Any other command fails, which the kubelet ignores. */
+    /** The hook is a shell script. Any command but these two fails, which the kubelet ignores. */
     @Override
     public void shutDown() {
         var command = container.getLifecycle().getPreStop().getExec().getCommand();
-        if (command.equals(List.of("nvidia-smi", "--compute-mode=DEFAULT"))) {
-            host.setExclusive(false);
+        for (var line : command.get(command.size() - 1).lines().toList()) {
+            if (line.equals("nvidia-smi --compute-mode=DEFAULT")) {
+                operand.host.setExclusive(false);
+            } else if (line.startsWith(REMOVE)) {
+                operand.spec.onHost(container, line.substring(REMOVE.length())).ifPresent(operand.host::delete);
+            }
         }
     }
 

@@ -199,7 +199,7 @@ public final class SimulatedOperand {
             }
             return Optional.of(
                     spec.name().equals("mps-control-daemon")
-                            ? new HookContainer(host, container)
+                            ? new HookContainer(SimulatedOperand.this, container)
                             : new GpuDirectContainer(SimulatedOperand.this, container));
         }
     }
