@@ -5,7 +5,6 @@ import dev.gpunode.operator.cluster.Fabric8ClusterClient;
 import dev.gpunode.operator.operands.ImageRegistryOverride;
 import dev.gpunode.operator.operands.OperandPods;
 import dev.gpunode.operator.reconcile.ClusterCache;
-import dev.gpunode.runtime.kubernetes.Pages;
 import io.fabric8.kubernetes.api.model.HasMetadata;
 import io.fabric8.kubernetes.client.KubernetesClient;
 import io.fabric8.kubernetes.client.extended.leaderelection.LeaderCallbacks;
@@ -101,7 +100,7 @@ public record GpuNodeOperator(Operator sdk, ClusterCache cache, BooleanSupplier 
         var retry =
                 new GenericRetry().withoutMaxAttempts().setInitialInterval(500).setMaxInterval(15_000);
         return config.withItemStore(store)
-                .withInformerListLimit(Pages.SIZE)
+                .withInformerListLimit(Informers.NODE_PAGE)
                 .withFieldManager(WellKnownKeys.MANAGER)
                 .withRetry(retry);
     }

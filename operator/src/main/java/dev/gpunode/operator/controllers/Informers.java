@@ -17,7 +17,6 @@ import dev.gpunode.operator.reconcile.FleetCache;
 import dev.gpunode.operator.reconcile.OperandDaemonSet;
 import dev.gpunode.runtime.kubernetes.Pages;
 import io.fabric8.kubernetes.api.model.ConfigMap;
-import io.fabric8.kubernetes.api.model.ConfigMapBuilder;
 import io.fabric8.kubernetes.api.model.HasMetadata;
 import io.fabric8.kubernetes.api.model.Node;
 import io.fabric8.kubernetes.api.model.ObjectMeta;
@@ -54,6 +53,9 @@ public final class Informers implements FleetCache.Triggers {
     static final String OPERAND_SELECTOR = "%s=%s,%s!=%s"
             .formatted(WellKnownKeys.MANAGED_BY, WellKnownKeys.MANAGER, AgentDaemonSet.NAME_LABEL, AgentDaemonSet.NAME);
 
+    /** A Node can have 30 KB. The client holds a page several times while it parses it, and keeps the last one. */
+    static final long NODE_PAGE = 50;
+
     /** One ConfigMap can have a megabyte. */
     private static final long CONFIG_MAP_PAGE = 10;
 
@@ -68,7 +70,10 @@ public final class Informers implements FleetCache.Triggers {
             .weakValues()
             .build(node -> new PodSpecBuilder().withNodeName(node).build());
 
-    /** Passes each object to the cache, or null for a deleted one, and then stores its transformed form. */
+    /**
+     * Passes each object to the cache, or null for a deleted one, and then stores its transformed form. A transformation
+     * must shrink the object in place, because the informer queues an event with that object until the whole list is read.
+     */
     private static final class CacheUpdatingStore<R extends HasMetadata> extends TransformingItemStore<R> {
         private final BiConsumer<String, @Nullable R> update;
 
@@ -142,7 +147,7 @@ public final class Informers implements FleetCache.Triggers {
     EventSource<GpuNode, Node> gpuNodes(EventSourceContext<Node> context) {
         var config = InformerEventSourceConfiguration.from(GpuNode.class, Node.class)
                 .withItemStore(new CacheUpdatingStore<GpuNode>(cache::putGpuNode, gpuNode -> gpuNode))
-                .withInformerListLimit(Pages.SIZE)
+                .withInformerListLimit(NODE_PAGE)
                 .withSecondaryToPrimaryMapper(gpuNode -> Set.of(ResourceID.fromResource(gpuNode)))
                 .withPrimaryToSecondaryMapper(node -> Set.of(ResourceID.fromResource(node)));
         return new InformerEventSource<>(config.build(), context);
@@ -154,8 +159,6 @@ public final class Informers implements FleetCache.Triggers {
                 .withItemStore(podStore())
                 .withInformerListLimit(Pages.SIZE)
                 .withWatchAllNamespaces()
-                .withOnAddFilter(this::concernsItsNode)
-                .withOnUpdateFilter((after, before) -> concernsItsNode(after))
                 // If the informer missed the deletion, it has only the stored pod, which the mapper can judge.
                 .withOnDeleteFilter((pod, missed) -> missed || concernsItsNode(pod))
                 .withSecondaryToPrimaryMapper(Informers::nodeOf)
@@ -268,7 +271,10 @@ public final class Informers implements FleetCache.Triggers {
     }
 
     private static ConfigMap withoutContents(ConfigMap configMap) {
-        return new ConfigMapBuilder().withMetadata(new ObjectMeta()).build();
+        configMap.setMetadata(new ObjectMeta());
+        configMap.setData(Map.of());
+        configMap.setBinaryData(Map.of());
+        return configMap;
     }
 
     private void putPod(String key, @Nullable Pod pod) {
@@ -286,19 +292,22 @@ public final class Informers implements FleetCache.Triggers {
         return views.isEmpty() ? null : new FleetCache.PlacedPod(pod.getSpec().getNodeName(), views.get(0), readyAgent);
     }
 
-    /** Returns a pod with only its node, if it concerns that node. The store adds the name and the version. */
+    /** Keeps only the pod's node, and only if it concerns that node. The store adds the name and the version. */
     private Pod toReference(Pod pod) {
-        var stored = new Pod("v1", "Pod", new ObjectMeta(), null, null);
+        pod.setSpec(concernsItsNode(pod) ? podSpecs.get(pod.getSpec().getNodeName()) : null);
+        pod.setStatus(null);
+        pod.setApiVersion("v1");
+        pod.setKind("Pod");
         // A cluster can have 150,000 pods, so even their empty collections are shared.
-        stored.setAdditionalProperties(Map.of());
-        var metadata = stored.getMetadata();
+        pod.setAdditionalProperties(Map.of());
+        var metadata = new ObjectMeta();
         metadata.setAdditionalProperties(Map.of());
         metadata.setAnnotations(Map.of());
         metadata.setLabels(Map.of());
         metadata.setFinalizers(List.of());
         metadata.setManagedFields(List.of());
         metadata.setOwnerReferences(List.of());
-        stored.setSpec(concernsItsNode(pod) ? podSpecs.get(pod.getSpec().getNodeName()) : null);
-        return stored;
+        pod.setMetadata(metadata);
+        return pod;
     }
 }

@@ -62,9 +62,11 @@ class InformersTest {
                 Pod.class);
         var store = informers.podStore();
 
+        assertThat(informers.concernsItsNode(pod)).isEqualTo(triggers);
+
         var stored = put(store, pod);
 
-        assertThat(informers.concernsItsNode(pod)).isEqualTo(triggers);
+        assertThat(stored).as("the pod of the informer's queued event").isSameAs(pod);
         assertThat(Informers.nodeOf(stored)).isEqualTo(triggers ? Set.of(new ResourceID("n")) : Set.of());
         assertThat(stored.getMetadata().getAnnotations()).isEmpty();
         assertThat(informers.cache().pods("n")).hasSize(triggers ? 1 : 0);
