@@ -215,8 +215,9 @@ final class RolloutRules implements MemoryCluster.Listener {
                 asking.stream().anyMatch(version -> version.hasWindowBetween(passBegan, world.time.now())),
                 "P2 no grant outside a window",
                 what);
+        // A halt keeps a revision from further nodes. It does not keep a node from repairing the one that it runs.
         unless(
-                !isHalted(asking, horizon) || failures.containsKey(node.name),
+                !isHalted(asking, horizon) || failures.containsKey(node.name) || revision.equals(applied(node)),
                 "P6 a halt holds",
                 () -> what.get() + ", which has failed on " + failures.keySet());
         unless(
