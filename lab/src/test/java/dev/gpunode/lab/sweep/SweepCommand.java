@@ -75,7 +75,7 @@ final class SweepCommand implements Callable<Integer> {
         var trace = new ArrayList<String>();
         var violation = Sweep.attempt(() -> run.play(true, trace));
         trace.forEach(System.out::println);
-        System.out.println(violation.map(Violation::getMessage).orElse("No promise was broken."));
+        System.out.println(violation.map(Violation::getMessage).orElse("No guarantee was broken."));
         return violation.isPresent() ? 1 : 0;
     }
 
