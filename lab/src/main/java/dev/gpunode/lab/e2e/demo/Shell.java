@@ -21,7 +21,7 @@ import java.util.function.Predicate;
 /** Runs each command exactly as it is shown, with the lab's kubectl and kubeconfig. */
 record Shell(Lab lab, Path dir, Screen screen) {
     private static final Duration LIMIT = Duration.ofMinutes(2);
-    private static final int COLUMNS = 6;
+    private static final int COLUMNS = 7;
     private static final int REASON = 4;
 
     /** Puts one of the demo's manifests where commands find it. */
@@ -75,7 +75,7 @@ record Shell(Lab lab, Path dir, Screen screen) {
                     if (cells.size() != COLUMNS) {
                         screen.output(line);
                     } else if (!cells.get(REASON).equals(reasons.put(cells.get(0), cells.get(REASON)))) {
-                        screen.output("%-7s %-13s %-26s %-7s %-19s %s".formatted(cells.toArray()));
+                        screen.output("%-6s %-12s %-38s %-6s %-18s %-10s %s".formatted(cells.toArray()));
                     }
                 }
                 return done.test(reasons);
