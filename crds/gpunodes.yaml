@@ -2268,6 +2268,7 @@ spec:
                         - FabricManagerMissing
                         - ForeignPause
                         - GpuNotSupported
+                        - GpuUnhealthy
                         - GuestNeedsFabricManager
                         - HostDriverMissing
                         - HostDriverPresent
@@ -2281,8 +2282,10 @@ spec:
                         - LabelReenabled
                         - Leaving
                         - Left
+                        - NeedsService
                         - NetworkDriverMissing
                         - NoDriverImage
+                        - NoGpuFault
                         - NoGpuMatched
                         - NoIommu
                         - NoNodeSelected
@@ -2298,6 +2301,9 @@ spec:
                         - PolicyLost
                         - Preparing
                         - RebootRequired
+                        - Rebooting
+                        - Repairing
+                        - RepairsHalted
                         - Retrying
                         - RolloutHalted
                         - RuntimeNotConfigured
@@ -2353,6 +2359,10 @@ spec:
               grant:
                 description: The permission to disrupt this node once.
                 properties:
+                  canary:
+                    description: True if the node is the canary of a revision that
+                      has a soak. A fault during the soak then fails the revision.
+                    type: boolean
                   cleared:
                     description: True if the node is tainted and no pod or VM uses
                       the GPUs any more.
@@ -2392,6 +2402,17 @@ spec:
                         items:
                           type: string
                         type: array
+                      purpose:
+                        description: The purpose, if it is not to reach or reapply
+                          the revision. For a reboot, all pods leave the node except
+                          static pods and those of DaemonSets.
+                        enum:
+                        - RebootForChange
+                        - RebootOnRequest
+                        - RebootToRepair
+                        - Reset
+                        - Rollback
+                        type: string
                       revision:
                         description: The revision that the plan leads to.
                         type: string
@@ -2411,6 +2432,47 @@ spec:
                 - id
                 - policy
                 - scope
+                type: object
+              health:
+                description: The settings for faults, repairs and reboots. It is unset
+                  while they all have their defaults.
+                properties:
+                  action:
+                    description: A copy of the policy's health.action.
+                    enum:
+                    - Quarantine
+                    - Repair
+                    - Report
+                    type: string
+                  maxRepairs:
+                    description: A copy of the policy's health.maxRepairs.
+                    type: integer
+                  reboots:
+                    description: True if the policy's rollout.reboots is Allowed.
+                    type: boolean
+                  repairsHalted:
+                    description: True if the node has a fault, and more nodes have
+                      one than the policy's health.maxUnhealthy allows.
+                    type: boolean
+                  soak:
+                    description: A copy of the policy's rollout.soak. It is unset
+                      for 0s.
+                    type: string
+                  xids:
+                    additionalProperties:
+                      enum:
+                      - Ignore
+                      - Reboot
+                      - Reset
+                      - Service
+                      type: string
+                    description: A copy of the policy's health.xids.
+                    type: object
+                required:
+                - action
+                - maxRepairs
+                - reboots
+                - repairsHalted
                 type: object
               policy:
                 description: The name of the policy that governs this node.
@@ -2447,12 +2509,14 @@ spec:
                       description: A stable name for the cause.
                       type: string
                     status:
-                      description: The status of the condition, which is True or False.
+                      description: The status of the condition, which is True, False
+                        or Unknown.
                       type: string
                     type:
                       description: 'The type of the condition: Ready, Reconciling,
                         Stalled, TemplatesUpToDate, KubeVirtPermitted or KubeVirtKeepsVgpus.
-                        A GpuNode can also have AgentReady, DevicesBound and DevicesAdvertised.'
+                        A GpuNode can also have AgentReady, GpuHealthy, DevicesBound
+                        and DevicesAdvertised.'
                       type: string
                   required:
                   - lastTransitionTime
@@ -5047,6 +5111,7 @@ spec:
                           - FabricManagerMissing
                           - ForeignPause
                           - GpuNotSupported
+                          - GpuUnhealthy
                           - GuestNeedsFabricManager
                           - HostDriverMissing
                           - HostDriverPresent
@@ -5060,8 +5125,10 @@ spec:
                           - LabelReenabled
                           - Leaving
                           - Left
+                          - NeedsService
                           - NetworkDriverMissing
                           - NoDriverImage
+                          - NoGpuFault
                           - NoGpuMatched
                           - NoIommu
                           - NoNodeSelected
@@ -5077,6 +5144,9 @@ spec:
                           - PolicyLost
                           - Preparing
                           - RebootRequired
+                          - Rebooting
+                          - Repairing
+                          - RepairsHalted
                           - Retrying
                           - RolloutHalted
                           - RuntimeNotConfigured
@@ -5242,6 +5312,190 @@ spec:
                     description: True if a rollback failed. The node then counts as
                       unavailable.
                     type: boolean
+                  health:
+                    description: The faults of the GPUs, and their repairs. It is
+                      unset if the agent does not look for faults.
+                    properties:
+                      faults:
+                        description: The open faults, oldest first.
+                        items:
+                          properties:
+                            code:
+                              description: The number of the Xid or SXid, or a stable
+                                name for the finding.
+                              type: string
+                            description:
+                              description: What the fault means.
+                              type: string
+                            device:
+                              description: The PCI address of the GPU or the NVSwitch.
+                              type: string
+                            faultClass:
+                              description: What it takes to repair the fault.
+                              enum:
+                              - Ignore
+                              - Reboot
+                              - Reset
+                              - Service
+                              type: string
+                            since:
+                              description: The time at which the agent first saw the
+                                fault.
+                              format: date-time
+                              type: string
+                            source:
+                              description: Where the agent found the fault.
+                              enum:
+                              - KernelLog
+                              - NvidiaSmi
+                              - Pcie
+                              - Repair
+                              - SXid
+                              - Xid
+                              type: string
+                          required:
+                          - code
+                          - description
+                          - device
+                          - faultClass
+                          - since
+                          - source
+                          type: object
+                        type: array
+                      logProblem:
+                        description: Why the kernel log cannot be read. Xids are not
+                          detected while this is set.
+                        type: string
+                      needsService:
+                        description: Why gpunode cannot repair any of the open faults.
+                          It is set only if health.action is Repair.
+                        type: string
+                      notices:
+                        description: The latest findings of this boot that caused
+                          no action, such as an application's Xid or an unknown one.
+                          Each is listed once, however often it recurs.
+                        items:
+                          properties:
+                            code:
+                              description: The number of the Xid or SXid, or a stable
+                                name for the finding.
+                              type: string
+                            description:
+                              description: What the fault means.
+                              type: string
+                            device:
+                              description: The PCI address of the GPU or the NVSwitch.
+                              type: string
+                            faultClass:
+                              description: What it takes to repair the fault.
+                              enum:
+                              - Ignore
+                              - Reboot
+                              - Reset
+                              - Service
+                              type: string
+                            since:
+                              description: The time at which the agent first saw the
+                                fault.
+                              format: date-time
+                              type: string
+                            source:
+                              description: Where the agent found the fault.
+                              enum:
+                              - KernelLog
+                              - NvidiaSmi
+                              - Pcie
+                              - Repair
+                              - SXid
+                              - Xid
+                              type: string
+                          required:
+                          - code
+                          - description
+                          - device
+                          - faultClass
+                          - since
+                          - source
+                          type: object
+                        type: array
+                      pluginRestarted:
+                        description: True if gpunode restarts the device plugin, or
+                          has done so, while a GPU has a fault. The plugin would offer
+                          that GPU again, so the node is quarantined whatever health.action
+                          is.
+                        type: boolean
+                      repairs:
+                        description: The resets and reboots of the last 24 hours,
+                          oldest first. Those of a device that still has a fault are
+                          kept for longer.
+                        items:
+                          properties:
+                            cause:
+                              description: The reason why the attempt failed.
+                              type: string
+                            devices:
+                              description: The devices that had faults. The attempt
+                                counts toward health.maxRepairs for each.
+                              items:
+                                type: string
+                              type: array
+                            id:
+                              description: The ID of the transition's journal.
+                              type: string
+                            purpose:
+                              description: Whether it is a reset or a reboot, and
+                                why the node is rebooted.
+                              enum:
+                              - RebootForChange
+                              - RebootOnRequest
+                              - RebootToRepair
+                              - Reset
+                              - Rollback
+                              type: string
+                            request:
+                              description: The value of the annotation gpunode.dev/reboot
+                                that asked for the reboot.
+                              type: string
+                            startedAt:
+                              description: The time at which the attempt began.
+                              format: date-time
+                              type: string
+                            state:
+                              description: How far the attempt has come, or how it
+                                ended.
+                              enum:
+                              - Failed
+                              - Running
+                              - Succeeded
+                              - Verifying
+                              type: string
+                          required:
+                          - devices
+                          - id
+                          - purpose
+                          - startedAt
+                          - state
+                          type: object
+                        type: array
+                      skippedRecords:
+                        description: The number of damaged records of the kernel log
+                          that the agent has skipped since it started.
+                        type: integer
+                      soak:
+                        description: The revision that the node has changed to, until
+                          it has stayed healthy for rollout.soak.
+                        properties:
+                          failure:
+                            description: The fault that has failed the revision, if
+                              the node is its canary.
+                            type: string
+                          revision:
+                            description: The revision.
+                            type: string
+                        required:
+                        - revision
+                        type: object
+                    type: object
                   history:
                     description: The most recent transitions, oldest first.
                     items:
@@ -5268,9 +5522,20 @@ spec:
                           description: The result of the transition.
                           enum:
                           - Abandoned
+                          - Failed
                           - RollbackFailed
                           - RolledBack
                           - Succeeded
+                          type: string
+                        purpose:
+                          description: The purpose, if it was not to reach or reapply
+                            the revision.
+                          enum:
+                          - RebootForChange
+                          - RebootOnRequest
+                          - RebootToRepair
+                          - Reset
+                          - Rollback
                           type: string
                         revision:
                           description: The revision that the transition was to reach.
@@ -7852,6 +8117,17 @@ spec:
                         items:
                           type: string
                         type: array
+                      purpose:
+                        description: The purpose, if it is not to reach or reapply
+                          the revision. For a reboot, all pods leave the node except
+                          static pods and those of DaemonSets.
+                        enum:
+                        - RebootForChange
+                        - RebootOnRequest
+                        - RebootToRepair
+                        - Reset
+                        - Rollback
+                        type: string
                       revision:
                         description: The revision that the plan leads to.
                         type: string
@@ -7911,6 +8187,7 @@ spec:
                           - FabricManagerMissing
                           - ForeignPause
                           - GpuNotSupported
+                          - GpuUnhealthy
                           - GuestNeedsFabricManager
                           - HostDriverMissing
                           - HostDriverPresent
@@ -7924,8 +8201,10 @@ spec:
                           - LabelReenabled
                           - Leaving
                           - Left
+                          - NeedsService
                           - NetworkDriverMissing
                           - NoDriverImage
+                          - NoGpuFault
                           - NoGpuMatched
                           - NoIommu
                           - NoNodeSelected
@@ -7941,6 +8220,9 @@ spec:
                           - PolicyLost
                           - Preparing
                           - RebootRequired
+                          - Rebooting
+                          - Repairing
+                          - RepairsHalted
                           - Retrying
                           - RolloutHalted
                           - RuntimeNotConfigured

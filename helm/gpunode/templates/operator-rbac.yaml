@@ -13,8 +13,10 @@ rules:
   - {apiGroups: [gpunode.dev], resources: [gpunodepolicies], verbs: [get, patch]}
   - {apiGroups: [gpunode.dev], resources: [gpunodes], verbs: [get, list, watch, create, update, delete]}
   - {apiGroups: [gpunode.dev], resources: [gpunodepolicies/status, gpunodes/status], verbs: [update]}
-  # The agent label, the GPU labels, the transition and startup taints, and a lost agent's paused labels.
+  # The agent label, the GPU labels, the transition, quarantine and startup taints, and a lost agent's paused labels.
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
+  # The condition GpuHealthy.
+  - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
   # It may evict, which honours disruption budgets, and may not delete.
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}

@@ -1144,6 +1144,61 @@ spec:
                   type: object
                 maxItems: 32
                 type: array
+              health:
+                description: What gpunode does about the faults of GPUs. If it is
+                  unset, they are only reported. Changing it starts no new revision.
+                properties:
+                  action:
+                    default: Report
+                    description: With Report, a fault appears in conditions, Events
+                      and metrics. Quarantine also taints the node, and evicts nothing.
+                      Repair also drains the GPU and resets it, and then reboots the
+                      node if rollout.reboots allows that.
+                    enum:
+                    - Quarantine
+                    - Repair
+                    - Report
+                    type: string
+                  maxRepairs:
+                    default: 2
+                    description: The maximum number of resets and reboots for one
+                      GPU in 24 hours. If the GPU has another fault after that, it
+                      needs service.
+                    maximum: 10.0
+                    minimum: 1.0
+                    type: integer
+                  maxUnhealthy:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    default: 20%
+                    description: If more of the policy's nodes than this have faults,
+                      no further node is quarantined or repaired. It is a number or
+                      a percentage. A percentage is rounded down, to a minimum of
+                      one.
+                    maxLength: 32
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a number of at least 1, or a percentage from
+                        1% to 100%
+                      rule: 'type(self) in [int] ? self >= 1 : self.matches(r''^(100|[1-9][0-9]?)%$'')'
+                  xids:
+                    additionalProperties:
+                      enum:
+                      - Ignore
+                      - Reboot
+                      - Reset
+                      - Service
+                      type: string
+                    description: The class of some Xids, instead of the class that
+                      gpunode gives them. Each key is an Xid in quotes, and each value
+                      is Ignore, Reset, Reboot or Service.
+                    maxProperties: 256
+                    type: object
+                    x-kubernetes-validations:
+                    - message: each key must be the number of an Xid, such as 63
+                      rule: self.all(k, k.matches('^[1-9][0-9]{0,3}$') && !k.matches('^$'))
+                type: object
               hostPaths:
                 default: {}
                 description: The locations of files and directories on the hosts.
@@ -1691,6 +1746,23 @@ spec:
                     - Evict
                     - Wait
                     type: string
+                  reboots:
+                    description: Whether gpunode may reboot a node to repair a GPU,
+                      or for a change that needs a reboot. If it is unset, it is Never.
+                      kubectl gpunode reboot works with either value.
+                    enum:
+                    - Allowed
+                    - Never
+                    type: string
+                  soak:
+                    description: How long the canary must stay healthy before other
+                      nodes change. A GPU fault in that time fails the revision, and
+                      the canary is rolled back. If it is unset, it is 0s.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration, such as 0s, 90s, 20m or 1h30m
+                      rule: self.matches(r'^([0-9]{1,5}([.][0-9]{1,3})?[hms]){1,3}$')
                   suspend:
                     default: false
                     description: If true, no transition starts. A transition that
@@ -2879,7 +2951,7 @@ spec:
               message: must be a taint of your own; gpunode would remove this taint
                 while it is still needed
               rule: '!has(self.startupTaint) || !(self.startupTaint.startsWith(''gpunode.dev/transition'')
-                || self.startupTaint.startsWith(''node.kubernetes.io/''))'
+                || self.startupTaint == ''gpunode.dev/unhealthy'' || self.startupTaint.startsWith(''node.kubernetes.io/''))'
             - fieldPath: .passthrough.groupNeighbours
               message: no GPU has workload Passthrough, so no other device is bound
                 to vfio-pci; remove groupNeighbours
@@ -2983,12 +3055,14 @@ spec:
                       description: A stable name for the cause.
                       type: string
                     status:
-                      description: The status of the condition, which is True or False.
+                      description: The status of the condition, which is True, False
+                        or Unknown.
                       type: string
                     type:
                       description: 'The type of the condition: Ready, Reconciling,
                         Stalled, TemplatesUpToDate, KubeVirtPermitted or KubeVirtKeepsVgpus.
-                        A GpuNode can also have AgentReady, DevicesBound and DevicesAdvertised.'
+                        A GpuNode can also have AgentReady, GpuHealthy, DevicesBound
+                        and DevicesAdvertised.'
                       type: string
                   required:
                   - lastTransitionTime
@@ -3088,8 +3162,8 @@ spec:
               revision:
                 description: The current revision, which is a hash of the contents
                   of the ConfigMaps that the spec names, and of the spec without rollout,
-                  kubevirt, foreignPauses and onLeave. It ends in -restore while a
-                  deleted policy restores its nodes.
+                  health, kubevirt, foreignPauses and onLeave. It ends in -restore
+                  while a deleted policy restores its nodes.
                 type: string
               unmatchedDeviceIds:
                 description: The device IDs in spec.gpus that no node of this policy
@@ -3130,6 +3204,7 @@ spec:
                       - FabricManagerMissing
                       - ForeignPause
                       - GpuNotSupported
+                      - GpuUnhealthy
                       - GuestNeedsFabricManager
                       - HostDriverMissing
                       - HostDriverPresent
@@ -3143,8 +3218,10 @@ spec:
                       - LabelReenabled
                       - Leaving
                       - Left
+                      - NeedsService
                       - NetworkDriverMissing
                       - NoDriverImage
+                      - NoGpuFault
                       - NoGpuMatched
                       - NoIommu
                       - NoNodeSelected
@@ -3160,6 +3237,9 @@ spec:
                       - PolicyLost
                       - Preparing
                       - RebootRequired
+                      - Rebooting
+                      - Repairing
+                      - RepairsHalted
                       - Retrying
                       - RolloutHalted
                       - RuntimeNotConfigured

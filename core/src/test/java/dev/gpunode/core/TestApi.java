@@ -30,11 +30,11 @@ public final class TestApi {
     }
 
     public static Grant grant(String id, String policy, DisruptionRequest scope, Instant deadline, boolean cleared) {
-        return new Grant(id, policy, scope, deadline, cleared, null);
+        return new Grant(id, policy, scope, deadline, cleared, null, null);
     }
 
     public static DisruptionRequest request(String revision, List<PciAddress> gpus, List<String> spared) {
-        return new DisruptionRequest(revision, gpus, spared, null);
+        return new DisruptionRequest(revision, gpus, spared, null, null);
     }
 
     public static GpuInfo gpu(PciAddress address, DeviceId id, String driver, Integer iommuGroup) {
@@ -42,7 +42,7 @@ public final class TestApi {
     }
 
     public static GpuNodeSpec spec(String policy, Assignment assignment, Grant grant, Deferral deferral) {
-        return new GpuNodeSpec(policy, assignment, grant, deferral, null);
+        return new GpuNodeSpec(policy, assignment, grant, deferral, null, null);
     }
 
     public static GpuNodeStatus status(long generation, List<Condition> conditions, Instant since, AgentReport report) {
@@ -216,7 +216,8 @@ public final class TestApi {
                     warnings,
                     next,
                     ignoresUnknownFields,
-                    features);
+                    features,
+                    null);
         }
     }
 }

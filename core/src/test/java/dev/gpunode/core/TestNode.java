@@ -23,6 +23,7 @@ import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.fleet.FleetSummary;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.fleet.PolicyMatch;
+import dev.gpunode.core.health.HealthBreaker;
 import dev.gpunode.core.input.PolicyFile;
 import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.journal.Progress;
@@ -140,18 +141,19 @@ public final class TestNode {
                 gpus,
                 List.of(),
                 gpus,
-                Map.of());
+                Map.of(),
+                null);
     }
 
     /** The schedule for nodes that run no pods and are all prepared. */
     public static Schedule schedule(GpuNodePolicy policy, FleetSummary fleet, Set<String> unconfirmed, Instant now) {
         var idle = new RolloutQueue(Map.of(), false, Set.of());
-        return RolloutScheduler.schedule(policy, fleet, unconfirmed, idle, node -> Optional.empty(), now);
+        return RolloutScheduler.schedule(policy, fleet, null, unconfirmed, idle, node -> Optional.empty(), now);
     }
 
     /** The input of a decision, with a ready agent and pods from the cache. */
     public static NodeState state(ManagedNode node, Instant now, List<PodView> pods) {
-        return new NodeState(now, node, true, NodePods.cached(pods), null, null, null, null);
+        return new NodeState(now, node, true, NodePods.cached(pods), null, null, null, null, HealthBreaker.CLOSED);
     }
 
     public DisruptionRequest request() {
@@ -177,7 +179,19 @@ public final class TestNode {
         var to = ResolvedTarget.draft(spec.assignment(), List.of(), null);
         var progress = Progress.start("boot", NOW.plus(Duration.ofMinutes(20)));
         apply(LabelPause.pause(new Journal(
-                "j1", "g1", Map.of(LABEL, "custom"), null, to, List.of(), List.of(), NOW, acting, progress)));
+                "j1",
+                "g1",
+                Map.of(LABEL, "custom"),
+                null,
+                to,
+                List.of(),
+                List.of(),
+                NOW,
+                acting,
+                progress,
+                null,
+                null,
+                null)));
     }
 
     public void apply(NodeChange change) {
@@ -218,7 +232,7 @@ public final class TestNode {
         }
         if (spec.assignment() != null && updated) {
             var success = new PastTransition(
-                    "j0", "g0", spec.revision(), PastTransition.Outcome.SUCCEEDED, "boot", NOW, null);
+                    "j0", "g0", spec.revision(), PastTransition.Outcome.SUCCEEDED, "boot", NOW, null, null);
             builder.applied(target(spec.assignment())).history(List.of(success));
         }
         return report.apply(builder).build();

@@ -138,6 +138,7 @@ public final class TestPods {
                 finalizers,
                 operand,
                 managers,
-                eviction);
+                eviction,
+                PodView.Kind.OTHER);
     }
 }

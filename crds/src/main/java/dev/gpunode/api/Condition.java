@@ -12,10 +12,10 @@ public record Condition(
         @Required
         @Identity
         @JsonPropertyDescription(
-                "The type of the condition: Ready, Reconciling, Stalled, TemplatesUpToDate, KubeVirtPermitted or KubeVirtKeepsVgpus. A GpuNode can also have AgentReady, DevicesBound and DevicesAdvertised.")
+                "The type of the condition: Ready, Reconciling, Stalled, TemplatesUpToDate, KubeVirtPermitted or KubeVirtKeepsVgpus. A GpuNode can also have AgentReady, GpuHealthy, DevicesBound and DevicesAdvertised.")
         String type,
 
-        @Required @JsonPropertyDescription("The status of the condition, which is True or False.")
+        @Required @JsonPropertyDescription("The status of the condition, which is True, False or Unknown.")
         String status,
 
         @Required @JsonPropertyDescription("A stable name for the cause.")
@@ -34,6 +34,7 @@ public record Condition(
     public static final String RECONCILING = "Reconciling";
     public static final String STALLED = "Stalled";
     public static final String AGENT_READY = "AgentReady";
+    public static final String GPU_HEALTHY = "GpuHealthy";
     public static final String DEVICES_ADVERTISED = "DevicesAdvertised";
 
     public static Optional<Condition> find(List<Condition> conditions, String type) {

@@ -73,6 +73,12 @@ public enum Reason {
     HOST_UNREADABLE("HostUnreadable", true),
     AGENT_ERROR("AgentError", true),
 
+    REBOOTING("Rebooting", false),
+    NO_GPU_FAULT("NoGpuFault", false),
+    GPU_UNHEALTHY("GpuUnhealthy", true),
+    REPAIRING("Repairing", false),
+    NEEDS_SERVICE("NeedsService", true),
+    REPAIRS_HALTED("RepairsHalted", true),
     // These reasons are warnings, and block nothing.
     NO_DRIVER_IMAGE("NoDriverImage", false),
     SIGNED_MODULES_ONLY("SignedModulesOnly", false),

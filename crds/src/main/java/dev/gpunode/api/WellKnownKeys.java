@@ -11,6 +11,21 @@ public final class WellKnownKeys {
     /** The operator sets this taint during a transition. Its value is the ID of the grant. */
     public static final String TRANSITION_TAINT = "gpunode.dev/transition";
 
+    /** The operator quarantines a node that has a faulty GPU with this taint. */
+    public static final String UNHEALTHY_TAINT = "gpunode.dev/unhealthy";
+
+    /**
+     * An admin asks for a reboot with this Node annotation. The request stands while the value begins with the Node's boot ID, so
+     * it causes one reboot at most. Any text may follow the ID, and a new value repeats a request that has failed.
+     */
+    public static final String REBOOT = "gpunode.dev/reboot";
+
+    /** An admin sets this Node annotation. Each new value makes the agent forget faults and repairs once. */
+    public static final String CLEAR_FAULTS = "gpunode.dev/clear-faults";
+
+    /** kured sets this Node annotation when it wants to reboot the node, if it runs with --annotate-nodes. */
+    public static final String KURED_REBOOT = "weave.works/kured-reboot-in-progress";
+
     /** The agent keeps its journal in this Node annotation. The operator removes it only if the agent is lost. */
     public static final String JOURNAL = "gpunode.dev/journal";
 

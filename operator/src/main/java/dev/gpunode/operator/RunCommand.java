@@ -3,6 +3,7 @@ package dev.gpunode.operator;
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import dev.gpunode.api.node.GpuNode;
+import dev.gpunode.api.policy.Budget;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.operator.cluster.LeanListInterceptor;
@@ -93,19 +94,28 @@ final class RunCommand implements Callable<Integer> {
             description = "Whether to search each new node for GPUs, with one short pod that runs the agents' image.")
     private boolean discovery = true;
 
+    @Option(
+            names = "--fleet-max-unavailable",
+            paramLabel = "LIMIT",
+            description =
+                    "The maximum number of unavailable nodes of all policies together. If unset, only each policy's own limit applies.")
+    private @Nullable String fleetLimit;
+
     @Override
     public Integer call() throws InterruptedException {
         var logs = LogSettings.of(System.getenv()).environment();
         var agents =
                 new AgentSettings(namespace, image, pullPolicy.name(), pullSecrets, parsedResources(), hostPath, logs);
         var images = new ImageRegistryOverride(registry, pullSecrets);
+        var limit = parsedFleetLimit();
         var identity =
                 System.getenv().getOrDefault("POD_NAME", UUID.randomUUID().toString());
         TlsDefaults.install();
         try (var lean = ApiClients.createLean("gpunode-operator", json -> new LeanListInterceptor(json, namespace));
                 var whole = ApiClients.create("gpunode-operator")) {
             var metrics = new OperatorMetrics();
-            var operator = GpuNodeOperator.create(lean, whole, agents, images, discovery, identity, metrics.forSdk());
+            var operator =
+                    GpuNodeOperator.create(lean, whole, agents, images, discovery, limit, identity, metrics.forSdk());
             if (metricsAddress != null) {
                 metrics.serve(metricsAddress, operator.cache(), operator.leading());
             }
@@ -121,6 +131,16 @@ final class RunCommand implements Callable<Integer> {
             }
         }
         return Program.OK;
+    }
+
+    private @Nullable Budget parsedFleetLimit() {
+        try {
+            return fleetLimit == null
+                    ? null
+                    : fleetLimit.endsWith("%") ? Budget.parse(fleetLimit) : Budget.of(Long.parseLong(fleetLimit));
+        } catch (IllegalArgumentException e) {
+            throw new BadInputException("--fleet-max-unavailable " + Budget.EXPECTED);
+        }
     }
 
     private ResourceRequirements parsedResources() {

@@ -12,6 +12,7 @@ import dev.gpunode.core.TestNode;
 import dev.gpunode.core.fleet.FleetSummary;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.fleet.PolicyMatch;
+import dev.gpunode.core.health.HealthBreaker;
 import dev.gpunode.core.node.NodeAction;
 import dev.gpunode.core.node.NodePods;
 import dev.gpunode.core.node.NodeState;
@@ -54,7 +55,16 @@ class UnknownSpecTest {
     }
 
     private NodeState state(boolean agentReady) {
-        return new NodeState(TestNode.NOW, member(), agentReady, NodePods.cached(List.of()), null, null, null, null);
+        return new NodeState(
+                TestNode.NOW,
+                member(),
+                agentReady,
+                NodePods.cached(List.of()),
+                null,
+                null,
+                null,
+                null,
+                HealthBreaker.CLOSED);
     }
 
     /** Returns the node's Ready condition. */

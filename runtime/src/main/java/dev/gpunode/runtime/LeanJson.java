@@ -9,6 +9,7 @@ import dev.gpunode.api.node.DisruptionRequest;
 import dev.gpunode.api.node.GpuFeatures;
 import dev.gpunode.api.node.GpuInfo;
 import dev.gpunode.api.node.GpuNode;
+import dev.gpunode.api.node.HealthReport;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import io.fabric8.kubernetes.api.model.Container;
@@ -44,8 +45,13 @@ final class LeanJson {
             ContainerStatus.class, "allocatedResourcesStatus resources user volumeMounts");
 
     /** Equal values of these immutable types share one object. Most of a GpuNode is the same on every node of a pool. */
-    private static final Set<Class<?>> SHARED =
-            Set.of(Assignment.class, ResolvedTarget.class, GpuInfo.class, GpuFeatures.class, DisruptionRequest.class);
+    private static final Set<Class<?>> SHARED = Set.of(
+            Assignment.class,
+            ResolvedTarget.class,
+            GpuInfo.class,
+            GpuFeatures.class,
+            HealthReport.class,
+            DisruptionRequest.class);
 
     /** A drain only needs to know whether a pod keeps data on its node. */
     @JsonIncludeProperties({"name", "emptyDir"})

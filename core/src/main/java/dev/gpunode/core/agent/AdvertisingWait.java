@@ -34,10 +34,10 @@ final class AdvertisingWait {
         rollingBack = journal.progress().rollingBack();
     }
 
-    /** A reapply waits for nothing, because it has no earlier state to return to. Nor does a rollback to a host that served no GPU. */
+    /** A reapply waits for nothing, because it has no earlier state to return to. Nor does a failed repair, or a rollback to a host that served no GPU. */
     Decision decide() {
         var target = rollingBack ? journal.from() : journal.to();
-        if (target == null || journal.isReapply() || (rollingBack && !wasInPlace(target))) {
+        if (target == null || journal.isReapply() || (rollingBack && (journal.keepsTarget() || !wasInPlace(target)))) {
             return finish();
         }
         var operands = observed.readiness(target).operandsToAwait();

@@ -9,6 +9,7 @@ import dev.gpunode.api.node.DriverBinding;
 import dev.gpunode.api.node.PastTransition;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.node.ResolvedTarget.Card;
+import dev.gpunode.core.health.HealthState;
 import dev.gpunode.core.host.Host;
 import dev.gpunode.core.journal.Format1Causes;
 import dev.gpunode.core.journal.Journal;
@@ -40,6 +41,8 @@ import org.jspecify.annotations.Nullable;
  * @param retry the last value of the retry annotation that the agent has acted on
  * @param orphanedSince since when another tool's pause has had no owner, if the policy asks to restore such labels
  * @param driverWithoutPod the driver container whose operand label was lost, as happens when the Node is deleted
+ * @param health null until the state file is first saved by a release that looks for faults
+ * @param soak the last change, while rollout.soak has not passed since
  */
 public record AgentCheckpoint(
         @Nullable ResolvedTarget applied,
@@ -54,7 +57,9 @@ public record AgentCheckpoint(
         List<PastTransition> history,
         @Nullable Instant orphanedSince,
         @Nullable Shortage shortage,
-        @Nullable String driverWithoutPod) {
+        @Nullable String driverWithoutPod,
+        @Nullable HealthState health,
+        @Nullable Soak soak) {
 
     public static final StoredFormat<AgentCheckpoint> FORMAT =
             new StoredFormat<>(AgentCheckpoint.class, List.of(AgentCheckpoint::fromFormat1));
@@ -63,7 +68,8 @@ public record AgentCheckpoint(
 
     private static final int MAX_HISTORY = 10;
     private static final AgentCheckpoint EMPTY = new AgentCheckpoint(
-            null, null, null, Map.of(), List.of(), List.of(), List.of(), List.of(), null, List.of(), null, null, null);
+            null, null, null, Map.of(), List.of(), List.of(), List.of(), List.of(), null, List.of(), null, null, null,
+            null, null);
 
     /** The file is read for every decision, and seldom changes. */
     private static final LoadingCache<String, Stored<AgentCheckpoint>> PARSED =
@@ -106,6 +112,12 @@ public record AgentCheckpoint(
 
         @Nullable
         String driverWithoutPod = driverWithoutPod();
+
+        @Nullable
+        HealthState health = health();
+
+        @Nullable
+        Soak soak = soak();
     }
 
     /** Returns a copy with some components changed: {@code with(copy -> copy.journal = null)}. */
@@ -125,7 +137,9 @@ public record AgentCheckpoint(
                 copy.history,
                 copy.orphanedSince,
                 copy.shortage,
-                copy.driverWithoutPod);
+                copy.driverWithoutPod,
+                copy.health,
+                copy.soak);
     }
 
     /** Rebuilds what the last report tells, for a host that has no state file, such as one whose disk was replaced. */
@@ -160,7 +174,8 @@ public record AgentCheckpoint(
     public LastAppliedState past(Host host) {
         boolean leftHalfway = false;
         for (var ended : history) {
-            boolean grantedSuccess = ended.outcome() == PastTransition.Outcome.SUCCEEDED && ended.grant() != null;
+            boolean grantedSuccess =
+                    ended.outcome() == PastTransition.Outcome.SUCCEEDED && ended.grant() != null && !ended.keptTarget();
             leftHalfway = ended.outcome() == PastTransition.Outcome.ROLLBACK_FAILED || (leftHalfway && !grantedSuccess);
         }
         return new LastAppliedState(applied, firstSeen, lost, host.bootId().equals(verifiedBoot), leftHalfway);
@@ -174,7 +189,19 @@ public record AgentCheckpoint(
     }
 
     boolean hasEnded(Journal open) {
-        return history.stream().anyMatch(past -> past.id().equals(open.id()));
+        return endOf(open).isPresent();
+    }
+
+    Optional<PastTransition> endOf(Journal open) {
+        return history.stream().filter(past -> past.id().equals(open.id())).findFirst();
+    }
+
+    /** Returns the revisions that count as failed on this host. */
+    List<String> failedRevisions() {
+        var ofSoak = Stream.ofNullable(soak).filter(Soak::hasFailed).map(Soak::revision);
+        return Stream.concat(failures.stream().map(Failure::revision), ofSoak)
+                .distinct()
+                .toList();
     }
 
     /** Returns the last transitions that happened in this boot, out of the last {@code count}. */
@@ -206,7 +233,7 @@ public record AgentCheckpoint(
 
     /** Copies an open journal, and remembers the earlier labels and bindings beyond its end. */
     AgentCheckpoint withJournal(Journal open) {
-        return withFirstSeen(open.before()).with(copy -> {
+        return withFirstSeen(open.keepsTarget() ? List.of() : open.before()).with(copy -> {
             copy.journal = open;
             copy.labels = new TreeMap<>(labels);
             copy.labels.putAll(open.labels());

@@ -8,7 +8,6 @@ import dev.gpunode.api.node.DisruptionRequest;
 import dev.gpunode.api.node.GpuInfo;
 import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.journal.Journal;
-import dev.gpunode.core.plan.step.Step;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -24,7 +23,7 @@ public final class AgentReports {
 
     private static final AgentReport NOTHING_KNOWN = new AgentReport(
             null, "", false, false, true, List.of(), "unknown", null, List.of(), null, null, List.of(), List.of(),
-            List.of(), null, List.of(), null, true, null);
+            List.of(), null, List.of(), null, true, null, null);
 
     private AgentReports() {}
 
@@ -70,10 +69,9 @@ public final class AgentReports {
     }
 
     /** Asks for a grant, in order to open the draft journal. */
-    static Decision requesting(Observation observed, DisruptionRequest request, List<Step> steps, Journal draft) {
-        var plan = steps.stream().map(Step::describe).toList();
+    static Decision requesting(Observation observed, DisruptionRequest request, List<String> plan, Journal draft) {
         var report = report(observed, observed.spec().revision(), false, request, plan, List.of())
-                .withNext(draft.to());
+                .withRequest(request, draft.to());
         var trial = observed.spec().grant() == null
                 ? new Decision.TrialWrites(observed.checkpoint(), LabelPause.pause(draft))
                 : null;
@@ -109,7 +107,8 @@ public final class AgentReports {
                 last.warnings(),
                 last.next(),
                 true,
-                last.features());
+                last.features(),
+                last.health());
     }
 
     private static AgentReport report(
@@ -130,7 +129,7 @@ public final class AgentReports {
                 converged,
                 halfChanged,
                 serving,
-                checkpoint.failures().stream().map(Failure::revision).toList(),
+                checkpoint.failedRevisions(),
                 summary(gpus),
                 observed.host().driverVersion(),
                 gpus,
@@ -143,6 +142,7 @@ public final class AgentReports {
                 warnings(observed, revision),
                 null,
                 true,
+                null,
                 null);
     }
 

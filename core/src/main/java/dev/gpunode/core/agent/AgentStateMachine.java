@@ -21,15 +21,24 @@ public final class AgentStateMachine {
         var journal = observed.node().journal();
         var unreadable = observed.blockers().unreadableState(journal);
         if (unreadable.isPresent()) {
-            return AgentReports.blocked(observed, List.of(unreadable.get()));
+            var health =
+                    observed.published() == null ? null : observed.published().health();
+            return AgentReports.blocked(observed, List.of(unreadable.get()))
+                    .mapReport(report -> report.withHealth(health));
         }
+        return new HealthMonitor(observed).before(() -> inPhase(observed));
+    }
+
+    private static Decision inPhase(Observation observed) {
         return switch (Phase.of(observed.node(), observed.spec(), observed.published())) {
             // It is the operator's turn in all of these but IDLE. The agent keeps its report and request up to date.
             case IDLE, REQUESTED, DRAINING, RELEASING -> betweenTransitions(observed, null);
             case DRAINED -> betweenTransitions(observed, observed.spec().grant());
             // An open journal has its own target. The spec is followed again when the journal is closed.
             case PAUSING, ACTING, ROLLING_BACK, RESTORING ->
-                new TransitionRunner(observed, journal.readable().orElseThrow()).decide();
+                new TransitionRunner(
+                                observed, observed.node().journal().readable().orElseThrow())
+                        .decide();
         };
     }
 
@@ -40,6 +49,7 @@ public final class AgentStateMachine {
                 observed.writes().inFlight() == null && observed.writes().unloadingSince() == null;
         return published != null
                 && published.request() != null
+                && !published.request().reboots()
                 && quiet
                 && !observed.node().hasJournal();
     }
@@ -52,9 +62,10 @@ public final class AgentStateMachine {
     private static Decision betweenTransitions(Observation observed, @Nullable Grant grant) {
         var markers = new ValidationMarkers(observed);
         var restarts = new PluginRestarts(observed);
-        return LostDriverPod.record(observed)
+        var decision = LostDriverPod.record(observed)
                 .or(() -> finishLastTransition(observed))
                 .or(() -> expireFailures(observed))
+                .or(() -> Soak.update(observed))
                 .or(() -> markers.update(observed.checkpoint().applied(), null))
                 .or(restarts::afterIncompleteValidation)
                 .or(restarts::afterShortage)
@@ -63,6 +74,9 @@ public final class AgentStateMachine {
                 .or(() -> new UninstallHandler(observed).decide())
                 .or(() -> new OrphanedPauses(observed).restore())
                 .orElseGet(() -> new TransitionStarter(observed, grant).decide());
+        return decision instanceof Decision.Report usual
+                ? new MaintenanceStarter(observed, grant, usual).decide()
+                : decision;
     }
 
     /** Brings the Node and the state file into agreement after the journal annotation has gone. */
@@ -98,6 +112,7 @@ public final class AgentStateMachine {
             return Optional.of(observed.save(copy -> {
                 copy.retry = retry;
                 copy.failures = List.of();
+                copy.soak = checkpoint.soak() == null ? null : checkpoint.soak().retried(observed.now());
                 if (applied != null) {
                     var present = applied.cards().stream().filter(observed.host()::has);
                     copy.applied = applied.withCards(present.toList());

@@ -5,6 +5,7 @@ import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.host.DeviceFiles;
 import dev.gpunode.core.plan.step.HostWrite;
 import java.util.List;
+import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /** The one thing that the agent does next. */
@@ -12,6 +13,14 @@ public sealed interface Decision {
 
     /** Calls the handler's method for this kind of decision. */
     void accept(Handler handler);
+
+    /** Returns the same decision, with an edit of the report that it publishes, if it publishes one. */
+    default Decision mapReport(UnaryOperator<AgentReport> edit) {
+        if (this instanceof Report report) {
+            return new Report(edit.apply(report.report), report.busy, report.trial);
+        }
+        return this instanceof CloseJournal close ? new CloseJournal(close.change, edit.apply(close.report)) : this;
+    }
 
     /** Carries out decisions. A new kind of decision needs a method here, so every handler has to implement it. */
     interface Handler {
@@ -30,6 +39,8 @@ public sealed interface Decision {
         void linkDevices(List<DeviceFiles.Node> nodes);
 
         void write(HostWrite write);
+
+        void reboot();
 
         void report(Report report);
     }
@@ -95,6 +106,14 @@ public sealed interface Decision {
         @Override
         public void accept(Handler handler) {
             handler.write(write);
+        }
+    }
+
+    /** Asks the host's init process for a reboot. Unlike a write, it does not wait for the host lock, because a reboot is what ends a blocked write. */
+    record Reboot() implements Decision {
+        @Override
+        public void accept(Handler handler) {
+            handler.reboot();
         }
     }
 

@@ -9,6 +9,7 @@ import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.core.health.HealthReading;
 import dev.gpunode.core.host.DeviceUsage;
 import dev.gpunode.core.operand.DeployLabels;
 import dev.gpunode.core.plan.Plan;
@@ -89,10 +90,21 @@ public sealed interface DryRun {
     private static Observation observe(
             NodeView node, List<PodView> pods, AgentReport report, HostSnapshot snapshot, Instant now) {
         var checkpoint = new Stored.Present<>(snapshot.checkpoint(report));
-        var noWrites = new Writes(null, Map.of(), null);
+        var noWrites = new Writes(null, Map.of(), null, null);
         var spec = GpuNodeSpec.UNASSIGNED;
         var usage = DeviceUsage.NOTHING;
         return new Observation(
-                now, "", node, spec, List.of(), report, pods, checkpoint, snapshot.host(), usage, noWrites);
+                now,
+                "",
+                node,
+                spec,
+                List.of(),
+                report,
+                pods,
+                checkpoint,
+                snapshot.host(),
+                usage,
+                noWrites,
+                HealthReading.NOTHING);
     }
 }

@@ -16,12 +16,7 @@ public final class HostSnapshotPublisher {
     private @Nullable Packed lastWritten;
 
     public Decision attach(Decision decision, Observation observed) {
-        if (decision instanceof Decision.Report report) {
-            return new Decision.Report(attach(report.report(), observed), report.busy(), report.trial());
-        }
-        return decision instanceof Decision.CloseJournal close
-                ? new Decision.CloseJournal(close.change(), attach(close.report(), observed))
-                : decision;
+        return decision.mapReport(report -> attach(report, observed));
     }
 
     private AgentReport attach(AgentReport report, Observation observed) {

@@ -7,6 +7,9 @@ import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.core.health.HealthReading;
+import dev.gpunode.core.health.HealthState;
+import dev.gpunode.core.health.RepairLadder;
 import dev.gpunode.core.host.DeviceUsage;
 import dev.gpunode.core.host.Host;
 import dev.gpunode.core.plan.NodeReadiness;
@@ -39,24 +42,72 @@ public record Observation(
         Stored<AgentCheckpoint> stored,
         Host host,
         @Nullable DeviceUsage usage,
-        Writes writes) {
+        Writes writes,
+        HealthReading health) {
 
     public Observation with(DeviceUsage newUsage) {
         return new Observation(
-                now, freshId, node, spec, unknownInSpec, published, pods, stored, host, newUsage, writes);
+                now, freshId, node, spec, unknownInSpec, published, pods, stored, host, newUsage, writes, health);
     }
 
     Observation with(Host other) {
-        return new Observation(now, freshId, node, spec, unknownInSpec, published, pods, stored, other, usage, writes);
+        return new Observation(
+                now, freshId, node, spec, unknownInSpec, published, pods, stored, other, usage, writes, health);
     }
 
     Observation withoutSpec() {
         return new Observation(
-                now, freshId, node, GpuNodeSpec.UNASSIGNED, List.of(), published, pods, stored, host, usage, writes);
+                now,
+                freshId,
+                node,
+                GpuNodeSpec.UNASSIGNED,
+                List.of(),
+                published,
+                pods,
+                stored,
+                host,
+                usage,
+                writes,
+                health);
     }
 
     AgentCheckpoint checkpoint() {
         return stored.readable().orElseGet(() -> AgentCheckpoint.fromReport(published, retry()));
+    }
+
+    /** Returns the health that was last stored. */
+    HealthState storedHealth() {
+        var saved = stored.readable().map(AgentCheckpoint::health).orElse(null);
+        if (saved != null) {
+            return saved;
+        }
+        var report = published == null ? null : published.health();
+        // The report has the boot ID of the Node, which lags behind that of the host.
+        boolean earlierBoot =
+                published != null && report != null && !published.bootId().equals(node.bootId());
+        return HealthState.rebuild(
+                report, published != null && earlierBoot ? published.bootId() : bootId(), clearRequest());
+    }
+
+    @Nullable
+    String clearRequest() {
+        return node.annotations().get(WellKnownKeys.CLEAR_FAULTS);
+    }
+
+    RepairLadder repairs() {
+        return new RepairLadder(
+                storedHealth(),
+                spec.healthSettings(),
+                host,
+                health,
+                checkpoint().applied());
+    }
+
+    /** Whether gpunode is leaving the host, so that the agent neither records faults nor repairs them. */
+    boolean isLeaving() {
+        var applied = checkpoint().applied();
+        return spec.uninstalling() != null
+                || (applied != null && applied.assignment().restores() && spec.assignment() == null);
     }
 
     /** Returns the decision to save the checkpoint with an edit. */

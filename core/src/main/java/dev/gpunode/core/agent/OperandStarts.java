@@ -110,6 +110,7 @@ record OperandStarts(OpenTransition transition) {
         var wanted = transition.observed().spec().revision();
         boolean reverted = journal.from() != null && journal.from().revision().equals(wanted);
         if (wanted == null
+                || journal.maintenance() != null
                 || wanted.equals(journal.to().revision())
                 || (reverted && journal.progress().rollingBack())) {
             return Optional.empty();

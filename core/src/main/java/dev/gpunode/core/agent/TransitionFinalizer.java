@@ -4,6 +4,7 @@ import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.PastTransition;
 import dev.gpunode.api.node.PastTransition.Outcome;
+import dev.gpunode.api.node.Purpose;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.core.agent.Failure.HostState;
 import dev.gpunode.core.cluster.LabelPause;
@@ -25,15 +26,35 @@ import org.jspecify.annotations.Nullable;
 record TransitionFinalizer(Observation observed, Journal journal) {
 
     Decision succeeded() {
-        var reached = ended(Outcome.SUCCEEDED, null).reached(withPendingRestarts(journal.to()), observed.host());
+        if (journal.keepsTarget() && journal.to().cards().isEmpty()) {
+            return new Decision.Save(ended(Outcome.SUCCEEDED, null));
+        }
+        var reached =
+                withSoak(ended(Outcome.SUCCEEDED, null).reached(withPendingRestarts(journal.to()), observed.host()));
         var checkpoint = missedAPlugin() ? reached : reached.with(copy -> copy.lost = List.of());
         return new Decision.Save(checkpoint.plusMissingCards(observed.host()));
+    }
+
+    private AgentCheckpoint withSoak(AgentCheckpoint reached) {
+        if (journal.purpose() == Purpose.ROLLBACK) {
+            return Soak.rolledBack(reached, journal.from());
+        }
+        return journal.to().reapplies(journal.from())
+                ? reached
+                : reached.with(copy -> copy.soak = Soak.after(journal, observed));
+    }
+
+    /** A reset or a reboot that fails says nothing about the revision. The next reapply starts the services that are still stopped. */
+    Decision maintenanceFailed(String cause) {
+        var from = journal.from();
+        var applied = from == null ? null : from.withStopped(DesiredHostState.usersOf(from, journal.running()));
+        return new Decision.Save(ended(Outcome.FAILED, cause).with(copy -> copy.applied = applied));
     }
 
     /** There is nothing to undo. The revision counts as failed only if someone has objected by enabling a paused label. */
     Decision abandoned(StatusReason blocker) {
         var checkpoint = ended(Outcome.ABANDONED, blocker.message());
-        if (blocker.reason() != Reason.LABEL_REENABLED) {
+        if (blocker.reason() != Reason.LABEL_REENABLED || journal.maintenance() != null) {
             return new Decision.Save(checkpoint);
         }
         var cause = Cause.of(
@@ -42,7 +63,7 @@ record TransitionFinalizer(Observation observed, Journal journal) {
     }
 
     Decision rolledBack() {
-        return undone(Outcome.ROLLED_BACK, null, HostState.ROLLED_BACK);
+        return undone(journal.keepsTarget() ? Outcome.FAILED : Outcome.ROLLED_BACK, null, HostState.ROLLED_BACK);
     }
 
     /** The host needs no more steps, so it is not half changed. The node serves again as soon as its pods do. */
@@ -52,6 +73,9 @@ record TransitionFinalizer(Observation observed, Journal journal) {
 
     /** The services that the transition stopped must still be started, even on a host that has never reached a target. */
     Decision rollbackFailed(Cause error) {
+        if (journal.keepsTarget()) {
+            return maintenanceFailed(cause().message() + " " + error.message());
+        }
         var from = Objects.requireNonNullElse(
                 journal.from(), new ResolvedTarget(journal.to().assignment(), List.of(), List.of(), null, null, null));
         return new Decision.Save(ended(Outcome.ROLLBACK_FAILED, Failure.describe(cause(), error))
@@ -66,7 +90,7 @@ record TransitionFinalizer(Observation observed, Journal journal) {
             var pending = checkpoint.with(copy -> copy.applied = withPendingRestarts(applied));
             checkpoint = pending.plusMissingCards(observed.host());
         }
-        boolean failed = cause().kind() != FailureKind.SUPERSEDED;
+        boolean failed = cause().kind() != FailureKind.SUPERSEDED && journal.maintenance() == null;
         return new Decision.Save(failed ? checkpoint.plusFailure(failure(cause(), error, hostState)) : checkpoint);
     }
 
@@ -90,8 +114,18 @@ record TransitionFinalizer(Observation observed, Journal journal) {
     private AgentCheckpoint ended(Outcome outcome, @Nullable String cause) {
         var revision = journal.to().revision();
         var past = new PastTransition(
-                journal.id(), journal.grant(), revision, outcome, observed.bootId(), observed.now(), cause);
-        return observed.checkpoint().plusHistory(past);
+                journal.id(),
+                journal.grant(),
+                revision,
+                outcome,
+                observed.bootId(),
+                observed.now(),
+                cause,
+                journal.purpose());
+        var checkpoint = observed.checkpoint().plusHistory(past);
+        var soak = checkpoint.soak();
+        boolean triedRollback = journal.purpose() == Purpose.ROLLBACK && outcome != Outcome.ABANDONED;
+        return soak != null && triedRollback ? checkpoint.with(copy -> copy.soak = soak.withoutWayBack()) : checkpoint;
     }
 
     /** A failure by reboots is retried once. If the retry meets reboots again, its steps are what brings the host down. */

@@ -50,6 +50,10 @@ final class TransitionRunner {
     }
 
     Decision decide() {
+        return new RebootStep(transition).ifNeededBy(next());
+    }
+
+    private Decision next() {
         var urgent = beforeAnyStep();
         var usage = observed.usage();
         if (urgent.isPresent() || usage == null) {
@@ -82,19 +86,22 @@ final class TransitionRunner {
         if (!journal.equals(checkpoint.journal())) {
             return Optional.of(new Decision.Save(checkpoint.withJournal(journal)));
         }
-        var waiting = waitForHostWrite();
+        var waiting = new RebootStep(transition).next().or(this::waitForHostWrite);
         if (waiting.isPresent()) {
             return waiting;
         }
         if (mayClose(journal, observed)) {
             return Optional.of(transition.finalizer().close());
         }
-        if (journal.acting() && !progress.bootId().equals(observed.bootId())) {
+        if ((journal.acting() || journal.keepsTarget()) && !progress.bootId().equals(observed.bootId())) {
             return Optional.of(afterReboot());
         }
         var unloading = observed.blockers().unloadingModule();
-        return unloading.map(module ->
-                journal.acting() ? transition.reportIf(transition.isOverdue(), module) : transition.waitFor(module));
+        return unloading
+                .map(module -> journal.acting()
+                        ? transition.reportIf(transition.isOverdue(), module)
+                        : transition.waitFor(module))
+                .or(() -> new ResetResult(transition).record());
     }
 
     /** A journal of format 1 may hold passwords, and a long time may pass before its next change. */
@@ -124,11 +131,25 @@ final class TransitionRunner {
         return observed.checkpoint().hasEnded(journal);
     }
 
-    /** One reboot may be a coincidence. A second suggests that the step itself brings the host down. */
+    /**
+     * One reboot may be a coincidence. A second suggests that the step itself brings the host down. The journal's own reboot does not
+     * count. Any reboot does the work of a reset.
+     */
     private Decision afterReboot() {
-        if (progress.reboots() + 1 < MAX_REBOOTS) {
+        if (journal.keepsTarget() && !journal.acting()) {
+            return transition
+                    .finalizer()
+                    .abandoned(StatusReason.of(Reason.TRANSITIONING, "The host rebooted before the agent began."));
+        }
+        if (journal.keepsTarget()
+                && observed.checkpoint().past(observed.host()).addressesHaveShifted(observed.host())) {
+            return transition.finalizer().maintenanceFailed("The GPUs have other PCI addresses since the reboot.");
+        }
+        if (progress.reboots() + 1 < MAX_REBOOTS + (journal.rebootFrom() == null ? 0 : 1)) {
             return OpenTransition.update(
-                    journal.with(progress.afterReboot(observed.bootId(), transition.newDeadline())), "record a reboot");
+                    journal.withMaintenanceDone()
+                            .with(progress.afterReboot(observed.bootId(), transition.newDeadline())),
+                    "record a reboot");
         }
         var message = "The host steps were interrupted by " + MAX_REBOOTS + " reboots, so they are not repeated.";
         return transition.fail(Cause.of(FailureKind.REBOOTS, message));
@@ -274,7 +295,9 @@ final class TransitionRunner {
             return granted && !transition.isOverdue() ? Optional.empty() : Optional.of(transition.fail(cause));
         }
         // A reapply has nothing to undo if no PCI function is on its way to another driver.
-        boolean nothingToUndo = journal.isReapply() && plan.moving().isEmpty();
+        boolean nothingToUndo = journal.keepsTarget()
+                ? !journal.acting()
+                : journal.isReapply() && plan.moving().isEmpty();
         boolean late = observed.now().isAfter(journal.openedAt().plus(WORKLOAD_TIMEOUT));
         return nothingToUndo && late ? Optional.of(transition.finalizer().abandoned(blocker)) : Optional.empty();
     }

@@ -1,25 +1,17 @@
 package dev.gpunode.core.agent;
 
-import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.DisruptionRequest;
-import dev.gpunode.api.node.DriverBinding;
 import dev.gpunode.api.node.Grant;
 import dev.gpunode.api.node.PastTransition;
 import dev.gpunode.api.node.ResolvedTarget;
-import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.cluster.Phase;
-import dev.gpunode.core.host.PciFunction;
-import dev.gpunode.core.journal.Journal;
-import dev.gpunode.core.journal.Progress;
 import dev.gpunode.core.plan.GrantRequirement;
 import dev.gpunode.core.plan.Plan;
-import dev.gpunode.core.plan.partition.PartitionPlanner;
 import dev.gpunode.core.plan.state.Intent;
 import java.time.Duration;
 import java.util.ArrayList;
-import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
@@ -81,7 +73,7 @@ record TransitionStarter(Observation observed, @Nullable Grant drainedFor) {
             failedRollback().filter(failure -> !blockers.contains(failure)).ifPresent(blockers::add);
             var requirement = grantRequirement(Intent.REAPPLY, change);
             if (blockers.isEmpty() && !requirement.isNeeded()) {
-                return open(journalOf(change, null));
+                return opener().open(opener().draft(change, null, null));
             }
             awaitsGrant = blockers.isEmpty();
             blockers.addAll(requirement.causes());
@@ -117,6 +109,7 @@ record TransitionStarter(Observation observed, @Nullable Grant drainedFor) {
                 deferral != null && REVISION_HELD_BACK.contains(deferral.cause().reason());
         boolean reapplyRequested = published != null
                 && published.request() != null
+                && published.request().purpose() == null
                 && published.request().revision().equals(applied.revision())
                 && Objects.equals(published.revision(), assigned);
         return !applied.revision().equals(assigned)
@@ -140,66 +133,15 @@ record TransitionStarter(Observation observed, @Nullable Grant drainedFor) {
 
     /** Opens the journal if the change needs no grant or has one. Otherwise it asks for a grant. */
     private Decision start(Plan.Change change) {
-        var draft = journalOf(change, null);
-        var tooLarge = observed.blockers().journalTooLarge(draft);
-        if (tooLarge.isPresent()) {
-            return AgentReports.blocked(observed, List.of(tooLarge.get()));
+        if (needsGrant(change)) {
+            return opener().withGrant(change, null);
         }
-        if (!needsGrant(change)) {
-            return open(draft);
-        }
-        var request = requestFor(change);
-        return drainedFor != null
-                        && drainedFor.covers(request)
-                        && hasTaintOf(drainedFor)
-                        && !drainedFor.isUsedIn(observed.checkpoint().history())
-                ? open(journalOf(change, drainedFor.id()))
-                : AgentReports.requesting(observed, request, change.transition().steps(), draft);
+        var journal = opener().draft(change, null, null);
+        return opener().tooLarge(journal).orElseGet(() -> opener().open(journal));
     }
 
-    /**
-     * The agent pauses only a Node that carries the grant's taint. The pause is conditional on this version of the Node, so it cannot
-     * succeed after the operator has removed the taint.
-     *
-     * @implNote Rule: pause-needs-taint
-     */
-    private boolean hasTaintOf(Grant grant) {
-        return observed.node().taintedBy().equals(Optional.of(grant.id()));
-    }
-
-    /** The state file is saved first, because a host that cannot store it must not be paused. */
-    private Decision open(Journal journal) {
-        var checkpoint = observed.checkpoint().withFirstSeen(journal.before());
-        if (!observed.stored().readable().equals(Optional.of(checkpoint))) {
-            return new Decision.Save(checkpoint);
-        }
-        var labels = Messages.count(journal.labels().size(), "label");
-        return new Decision.Patch(LabelPause.pause(journal), "open a journal and pause " + labels);
-    }
-
-    private Journal journalOf(Plan.Change change, @Nullable String grant) {
-        var from = observed.checkpoint().applied();
-        var to = change.target();
-        var bindings = to.cards().stream().flatMap(card -> card.functions().stream());
-        var before = new LinkedHashSet<DriverBinding>();
-        for (var wanted : bindings.toList()) {
-            observed.host().find(wanted).ifPresent(function -> before.add(currentBinding(function, wanted)));
-        }
-        var now = observed.now();
-        var deadline = to.assignment().transitionTimeout().after(now);
-        var progress = Progress.start(observed.bootId(), deadline);
-        var labels = new OperandLabels(observed).toPause(from, to);
-        var id = observed.freshId();
-        return new Journal(id, grant, labels, from, to, List.copyOf(before), change.running(), now, false, progress);
-    }
-
-    /** The partitioning is recorded only if the target changes it. */
-    private DriverBinding currentBinding(PciFunction function, DriverBinding wanted) {
-        var usage = Objects.requireNonNull(observed.usage(), "a change is planned only after an inspection");
-        var partitioning = wanted.division() == null
-                ? null
-                : new PartitionPlanner(function, wanted.division(), observed.host(), usage).present();
-        return usage.bindingOf(function).with(partitioning);
+    private JournalOpener opener() {
+        return new JournalOpener(observed, drainedFor);
     }
 
     /** Only the first setup of a node that nothing uses needs no grant. */
@@ -259,7 +201,7 @@ record TransitionStarter(Observation observed, @Nullable Grant drainedFor) {
     /** Stops reapplying a revision for a while if something keeps undoing it. */
     private Optional<StatusReason> detectFlapping(Plan.Change change) {
         var recent = observed.checkpoint().recentInBoot(FLAPPING_ROUNDS, observed.bootId());
-        long rounds = recent.filter(past -> past.outcome() == PastTransition.Outcome.SUCCEEDED)
+        long rounds = recent.filter(past -> past.outcome() == PastTransition.Outcome.SUCCEEDED && !past.keptTarget())
                 .filter(past -> past.revision().equals(change.target().revision()))
                 .filter(past -> past.endedAt().plus(FLAPPING_WINDOW).isAfter(observed.now()))
                 .count();

@@ -12,11 +12,13 @@ import org.jspecify.annotations.Nullable;
  * @param inFlight the write whose child process holds the host lock. An earlier agent may have started it
  * @param tried the writes that this process has finished since the journal last changed
  * @param unloadingSince when this process first saw that a kernel module is unloading, no matter who unloads it
+ * @param reboot how this process's last request for a reboot ended
  */
 public record Writes(
         @Nullable InFlight inFlight,
         Map<HostWrite, Result> tried,
-        @Nullable Instant unloadingSince) {
+        @Nullable Instant unloadingSince,
+        @Nullable Result reboot) {
 
     public record InFlight(String what, Instant since) {}
 

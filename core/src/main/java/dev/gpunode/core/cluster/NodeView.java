@@ -1,14 +1,17 @@
 package dev.gpunode.core.cluster;
 
+import dev.gpunode.api.Condition;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.Grant;
 import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.stored.Stored;
 import io.fabric8.kubernetes.api.model.Node;
+import io.fabric8.kubernetes.api.model.NodeCondition;
 import io.fabric8.kubernetes.api.model.NodeStatus;
 import io.fabric8.kubernetes.api.model.NodeSystemInfo;
 import io.fabric8.kubernetes.api.model.Quantity;
 import io.fabric8.kubernetes.api.model.Taint;
+import java.time.Instant;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -39,7 +42,8 @@ public record NodeView(
         Map<String, Long> gpuResources,
         List<String> runtimeHandlers,
         Map<String, Long> gpuCapacity,
-        Map<String, Long> otherResources) {
+        Map<String, Long> otherResources,
+        @Nullable Condition gpuHealthy) {
     public static NodeView of(Node node) {
         var metadata = node.getMetadata();
         var status = Objects.requireNonNullElseGet(node.getStatus(), NodeStatus::new);
@@ -59,7 +63,24 @@ public record NodeView(
                 amounts(status.getAllocatable(), ResourceNames::isGpu),
                 handlers.sorted().toList(),
                 amounts(status.getCapacity(), ResourceNames::isGpu),
-                amounts(status.getAllocatable(), name -> ResourceNames.mayBeGpu(name) && !ResourceNames.isGpu(name)));
+                amounts(status.getAllocatable(), name -> ResourceNames.mayBeGpu(name) && !ResourceNames.isGpu(name)),
+                status.getConditions().stream()
+                        .filter(c -> Condition.GPU_HEALTHY.equals(c.getType()))
+                        .findFirst()
+                        .map(NodeView::conditionOf)
+                        .orElse(null));
+    }
+
+    private static Condition conditionOf(NodeCondition found) {
+        var since =
+                found.getLastTransitionTime() == null ? Instant.EPOCH : Instant.parse(found.getLastTransitionTime());
+        return new Condition(
+                Condition.GPU_HEALTHY,
+                Pods.orEmpty(found.getStatus()),
+                Pods.orEmpty(found.getReason()),
+                Pods.orEmpty(found.getMessage()),
+                0,
+                since);
     }
 
     private static Map<String, Long> amounts(@Nullable Map<String, Quantity> resources, Predicate<String> wanted) {
@@ -86,6 +107,21 @@ public record NodeView(
 
     public boolean isHeld() {
         return !annotations.getOrDefault(WellKnownKeys.HOLD, "false").equalsIgnoreCase("false");
+    }
+
+    public boolean isQuarantined() {
+        return hasTaint(WellKnownKeys.UNHEALTHY_TAINT);
+    }
+
+    /** The value of the annotation with which an admin has asked to end the current boot. */
+    public Optional<String> rebootRequest() {
+        return Optional.ofNullable(annotations.get(WellKnownKeys.REBOOT))
+                .filter(value -> !bootId.isEmpty() && value.startsWith(bootId));
+    }
+
+    /** kured annotates every node that waits for a reboot, and cordons the one whose turn it is. */
+    public boolean isRebootedByKured() {
+        return annotations.containsKey(WellKnownKeys.KURED_REBOOT) && hasTaint("node.kubernetes.io/unschedulable");
     }
 
     /** The ID of the grant whose taint the node has. */
@@ -117,6 +153,7 @@ public record NodeView(
                 gpuResources,
                 runtimeHandlers,
                 gpuCapacity,
-                otherResources));
+                otherResources,
+                gpuHealthy));
     }
 }

@@ -36,7 +36,8 @@ public record PodView(
         List<String> finalizers,
         @Nullable OperandPod operand,
         Map<ForeignManager, Boolean> managers,
-        EvictionCost eviction) {
+        EvictionCost eviction,
+        Kind kind) {
     private static final String MIRROR = "kubernetes.io/config.mirror";
     private static final String STATIC_UID = "kubernetes.io/config.hash";
 
@@ -49,12 +50,33 @@ public record PodView(
         VIRTUAL_MACHINE
     }
 
+    /** What a pod is, whether or not it has a device. */
+    public enum Kind {
+        /** A static pod, or the pod of a DaemonSet. It starts again on the same node after a reboot. */
+        PER_NODE,
+        VIRTUAL_MACHINE,
+        OTHER
+    }
+
     /** The pod of an operand that is assumed to run, on a host without a cluster. */
     public static PodView assumed(OperandPod pod) {
         var name = pod.kind().toString();
         var cost = new EvictionCost(Set.of(), null, false, null);
         return new PodView(
-                "", name, "", "", Use.NONE, DeviceRequests.NONE, Set.of(), true, false, List.of(), pod, Map.of(), cost);
+                "",
+                name,
+                "",
+                "",
+                Use.NONE,
+                DeviceRequests.NONE,
+                Set.of(),
+                true,
+                false,
+                List.of(),
+                pod,
+                Map.of(),
+                cost,
+                Kind.PER_NODE);
     }
 
     /** For a caller that cannot read ResourceClaims. */
@@ -94,7 +116,8 @@ public record PodView(
                 metadata.getFinalizers(),
                 daemon ? OperandPod.of(pod).orElse(null) : null,
                 ForeignManager.in(pod),
-                eviction);
+                eviction,
+                daemon || mirror ? Kind.PER_NODE : isVirtualMachine(pod) ? Kind.VIRTUAL_MACHINE : Kind.OTHER);
     }
 
     public static boolean isReady(Pod pod) {
@@ -110,11 +133,15 @@ public record PodView(
         return pod.getMetadata().getOwnerReferences().stream().anyMatch(owner -> kind.equals(owner.getKind()));
     }
 
+    private static boolean isVirtualMachine(Pod pod) {
+        return "virt-launcher".equals(pod.getMetadata().getLabels().get("kubevirt.io"));
+    }
+
     private static Use use(Pod pod, DeviceRequests requests) {
         if (requests.isEmpty()) {
             return Use.NONE;
         }
-        if ("virt-launcher".equals(pod.getMetadata().getLabels().get("kubevirt.io"))) {
+        if (isVirtualMachine(pod)) {
             // A host device can have any resource name, so it counts until the agent shows that it is no GPU.
             return Use.VIRTUAL_MACHINE;
         }
@@ -137,12 +164,29 @@ public record PodView(
 
     /** A pod whose GPUs are unknown is in scope. The agent cannot see which GPU a claim has, so it never spares a pod with a claim. */
     public boolean isInScopeOf(DisruptionRequest request) {
+        if (request.reboots()) {
+            return leavesForReboot();
+        }
         if (request.gpus().isEmpty() || pausable()) {
             return false;
         }
         boolean usesGpu = use != Use.NONE && !request.spared().contains(uid);
         var others = request.otherUsers();
         return usesGpu || mayClaimGpu() || (others != null && others.contains(uid));
+    }
+
+    /** A reboot drains the pods that kubectl drain would. */
+    public boolean leavesForReboot() {
+        return kind != Kind.PER_NODE;
+    }
+
+    /** Whether the pod has no GPU and tolerates the taint, as many system pods do. Before a reboot, it is evicted once, and may come back. */
+    public boolean returnsAfterEviction() {
+        return kind == Kind.OTHER && use == Use.NONE && eviction.toleratesTaint();
+    }
+
+    public boolean isVirtualMachine() {
+        return use == Use.VIRTUAL_MACHINE || kind == Kind.VIRTUAL_MACHINE;
     }
 
     public boolean loadsDriver() {

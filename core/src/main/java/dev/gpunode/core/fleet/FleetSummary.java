@@ -1,9 +1,11 @@
 package dev.gpunode.core.fleet;
 
 import dev.gpunode.api.policy.GpuNodePolicy;
+import dev.gpunode.core.health.HealthBreaker;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Predicate;
+import java.util.stream.Collectors;
 
 /**
  * The nodes of the fleet, with similar Ready nodes grouped and counted. The cost of a reconcile then depends only on the nodes that need
@@ -21,6 +23,12 @@ public record FleetSummary(List<ManagedNode> members, Map<String, Integer> unlis
     public FleetSummary under(GpuNodePolicy policy) {
         var own = members.stream().filter(node -> node.selection().includes(policy));
         return new FleetSummary(own.toList(), unlisted);
+    }
+
+    /** The breaker of a policy, if these are its nodes. A node with a fault is never grouped. */
+    public HealthBreaker breakerOf(GpuNodePolicy policy) {
+        var unhealthy = members.stream().filter(ManagedNode::hasFaults).map(ManagedNode::name);
+        return HealthBreaker.of(policy, unhealthy.collect(Collectors.toSet()), size());
     }
 
     public int size() {

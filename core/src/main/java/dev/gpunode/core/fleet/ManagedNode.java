@@ -9,7 +9,9 @@ import dev.gpunode.api.node.DisruptionRequest;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.node.GpuNodeStatus;
+import dev.gpunode.api.node.HealthReport;
 import dev.gpunode.api.node.PastTransition;
+import dev.gpunode.api.node.Purpose;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.cluster.NodeView;
@@ -60,6 +62,24 @@ public record ManagedNode(NodeView node, @Nullable GpuNode gpuNode, PolicyMatch 
     /** The node's latest transitions, oldest first. */
     public List<PastTransition> history() {
         return report().map(AgentReport::history).orElse(List.of());
+    }
+
+    /** The transitions that led to a revision or tried to, without the resets and reboots. */
+    public List<PastTransition> changes() {
+        return history().stream().filter(past -> !past.keptTarget()).toList();
+    }
+
+    public Optional<HealthReport> health() {
+        return report().map(AgentReport::health);
+    }
+
+    public boolean hasFaults() {
+        return health().filter(HealthReport::hasFaults).isPresent();
+    }
+
+    /** Whether the node has yet to stay healthy for rollout.soak after its last change. */
+    public boolean isSoaking() {
+        return health().map(HealthReport::soak).isPresent();
     }
 
     public Optional<Condition> condition(String type) {
@@ -119,6 +139,8 @@ public record ManagedNode(NodeView node, @Nullable GpuNode gpuNode, PolicyMatch 
     /** Whether the node is unavailable. Such a node counts against the budget even if it has no grant. */
     public boolean isDown() {
         return !node.ready()
+                || node.isQuarantined()
+                || node.isRebootedByKured()
                 || reports(report -> report.halfChanged() || !report.serving())
                 || failing(Condition.DEVICES_ADVERTISED).isPresent();
     }
@@ -136,8 +158,34 @@ public record ManagedNode(NodeView node, @Nullable GpuNode gpuNode, PolicyMatch 
         var assigned = spec().revision();
         boolean hasReadSpec = reports(report -> Objects.equals(report.revision(), assigned));
         return report().map(AgentReport::request)
-                .filter(request ->
-                        request.revision().equals(assigned) || (hasReadSpec && hasApplied(request.revision())));
+                .filter(request -> request.purpose() != null
+                        ? allows(request.purpose())
+                        : request.revision().equals(assigned) || (hasReadSpec && hasApplied(request.revision())));
+    }
+
+    /** The agent's word is not enough, because a reboot evicts every pod. A request from an earlier boot is out of date. */
+    private boolean allows(Purpose purpose) {
+        var settings = spec().healthSettings();
+        return reports(report -> report.bootId().equals(node.bootId()))
+                && switch (purpose) {
+                    case RESET -> settings.allowsRepairs();
+                    case REBOOT_TO_REPAIR -> settings.allowsRepairs() && settings.reboots();
+                    case REBOOT_ON_REQUEST -> node.rebootRequest().isPresent();
+                    case REBOOT_FOR_CHANGE -> settings.reboots();
+                    case ROLLBACK -> spec().revision() != null && hasFailed(spec().revision());
+                };
+    }
+
+    /** Whether the node asks for a reset, a reboot, or the rollback after a failed soak. */
+    public boolean requestsMaintenance() {
+        return request().map(DisruptionRequest::purpose).isPresent();
+    }
+
+    /** Whether the node's open transition cannot go on without a reboot. The request that opened a journal may still be published. */
+    public boolean requestsRebootInTransition() {
+        return node.hasJournal()
+                && request().filter(DisruptionRequest::reboots).isPresent()
+                && reports(report -> report.hasBlocker(Reason.REBOOT_REQUIRED));
     }
 
     /** Whether the node asks to be drained in order to reapply the revision that it applied last. */
@@ -158,13 +206,13 @@ public record ManagedNode(NodeView node, @Nullable GpuNode gpuNode, PolicyMatch 
 
     /** Whether the node reached the revision through a transition. A node that matched it without a step has not tested it. */
     public boolean hasChangedTo(String revision) {
-        var successes = history().stream().filter(past -> past.outcome() == PastTransition.Outcome.SUCCEEDED);
+        var successes = changes().stream().filter(past -> past.outcome() == PastTransition.Outcome.SUCCEEDED);
         return hasApplied(revision) && successes.map(PastTransition::revision).anyMatch(revision::equals);
     }
 
-    /** Whether the node shows that the revision works: it has changed to the revision, and is available again. */
+    /** Whether the node shows that the revision works: it has changed to the revision, is available again, and has soaked. */
     public boolean proves(String revision) {
-        return hasChangedTo(revision) && !isDown() && !isInTransition();
+        return hasChangedTo(revision) && !isDown() && !isInTransition() && !isSoaking();
     }
 
     public boolean hasFailed(String revision) {

@@ -2,6 +2,7 @@ package dev.gpunode.core.history;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.WellKnownKeys;
+import dev.gpunode.api.node.HealthReport;
 import dev.gpunode.api.node.PastTransition;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.fleet.FleetSummary;
@@ -65,16 +66,19 @@ public record OutcomeRecorder(
             if (!RevisionPinning.hasFailed(node, policy)) {
                 continue;
             }
-            var last = node.history().stream()
+            var last = node.changes().stream()
                     .filter(past -> past.outcome() != PastTransition.Outcome.SUCCEEDED)
                     .reduce((earlier, later) -> later);
             if (failures.size() < MAX_FAILURES || failures.containsKey(node.name())) {
                 var transition = last.map(PastTransition::id).orElse(null);
                 failures.put(node.name(), new Failure(node.name(), transition, retryOf(node)));
             }
-            if (cause == null && last.isPresent() && last.get().cause() != null) {
-                cause = Messages.clip(
-                        "Node " + node.name() + " failed. " + last.get().cause(), MAX_CAUSE_LENGTH);
+            var why = node.health()
+                    .map(HealthReport::soak)
+                    .map(HealthReport.Soaking::failure)
+                    .or(() -> last.map(PastTransition::cause));
+            if (cause == null && why.isPresent()) {
+                cause = Messages.clip("Node " + node.name() + " failed. " + why.get(), MAX_CAUSE_LENGTH);
             }
         }
         boolean completed = before.completed() || (failures.isEmpty() && isComplete(succeeded));
@@ -87,7 +91,8 @@ public record OutcomeRecorder(
     private boolean isComplete(boolean succeeded) {
         boolean mayStart = !new RolloutGate(policy, 0).isClosed();
         return nodes.members().stream().anyMatch(node -> node.hasApplied(policy.revision()))
-                && nodes.members().stream().allMatch(node -> PolicyStatusBuilder.isReady(policy, node))
+                && nodes.members().stream()
+                        .allMatch(node -> PolicyStatusBuilder.isReady(policy, node) && !node.isSoaking())
                 && (succeeded || mayStart || history.lastGood().isEmpty());
     }
 
@@ -119,13 +124,13 @@ public record OutcomeRecorder(
         boolean recovered = failure.transition() == null
                 ? node.proves(policy.revision())
                 : node.reports(report -> assignment.revision().equals(report.revision()))
-                        && node.history().stream().anyMatch(past -> past.id().equals(failure.transition()));
+                        && node.changes().stream().anyMatch(past -> past.id().equals(failure.transition()));
         return recovered && !RevisionPinning.hasFailed(node, policy) ? Optional.empty() : Optional.of(failure);
     }
 
     /** The retry may succeed just as the node moves to another policy, and then only its history shows that. */
     private boolean hasOvercome(ManagedNode node) {
-        var attempts = node.history().stream().filter(past -> past.revision().equals(policy.revision()));
+        var attempts = node.changes().stream().filter(past -> past.revision().equals(policy.revision()));
         var successes = attempts.map(past -> past.outcome() == PastTransition.Outcome.SUCCEEDED)
                 .toList();
         return successes.contains(false) && successes.get(successes.size() - 1) && !node.hasApplied(policy.revision());

@@ -16,6 +16,8 @@ public enum FailureKind {
     VALIDATION_TIMED_OUT(true),
     /** The GPU does not support the MIG profiles or vGPU types. */
     UNSUPPORTED_PROFILE(false),
+    /** A GPU of the canary had a fault during the soak. */
+    GPU_FAULT(false),
     /** Someone enabled a paused label before the first host step. */
     LABEL_REENABLED(false),
     /** The policy no longer asks for the change. The revision itself has not failed. */

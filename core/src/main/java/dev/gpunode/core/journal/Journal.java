@@ -4,8 +4,10 @@ import com.fasterxml.jackson.annotation.JsonIgnore;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.github.benmanes.caffeine.cache.Caffeine;
 import com.github.benmanes.caffeine.cache.LoadingCache;
+import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.DriverBinding;
 import dev.gpunode.api.node.HostGpuClient;
+import dev.gpunode.api.node.Purpose;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.core.operand.DeployLabels;
 import dev.gpunode.core.operand.VariableValues;
@@ -26,6 +28,9 @@ import org.jspecify.annotations.Nullable;
  * @param before the earlier driver of each PCI function
  * @param running the host's GPU clients that were running, and that the transition stops
  * @param acting true once host steps may have begun. From then on, only the agent may close the journal
+ * @param scope the GPUs that the host steps disrupt. It is null in a journal of format 1
+ * @param maintenance null if the transition is to reach or reapply a revision
+ * @param rebootFrom the boot that the agent has to end with a reboot. Another boot ID proves that the reboot has happened
  */
 public record Journal(
         String id,
@@ -37,7 +42,10 @@ public record Journal(
         List<HostGpuClient> running,
         Instant openedAt,
         boolean acting,
-        Progress progress) {
+        Progress progress,
+        @Nullable List<PciAddress> scope,
+        @Nullable Maintenance maintenance,
+        @Nullable String rebootFrom) {
 
     public static final StoredFormat<Journal> FORMAT = new StoredFormat<>(Journal.class, List.of(Journal::fromFormat1));
 
@@ -70,23 +78,96 @@ public record Journal(
     /** Whether the transition leads to a target that the node has reached before. */
     @JsonIgnore
     public boolean isReapply() {
-        return to.reapplies(from);
+        return maintenance == null && to.reapplies(from);
+    }
+
+    /** Whether the transition is a reset or a reboot, which lead to the target that the node has already. */
+    public boolean keepsTarget() {
+        return maintenance != null && maintenance.purpose().keepsTarget();
+    }
+
+    public @Nullable Purpose purpose() {
+        return maintenance == null ? null : maintenance.purpose();
+    }
+
+    /** Records that the reset or the reboot has happened. */
+    public Journal withMaintenanceDone() {
+        var done = maintenance != null && keepsTarget() ? maintenance.asDone() : maintenance;
+        return new Journal(
+                id, grant, labels, from, to, before, running, openedAt, acting, progress, scope, done, rebootFrom);
+    }
+
+    /** Adds a reboot under a grant for which the whole node has been drained. */
+    public Journal withReboot(@Nullable String drainedFor, String bootId) {
+        return new Journal(
+                id,
+                drainedFor,
+                labels,
+                from,
+                to,
+                before,
+                running,
+                openedAt,
+                acting,
+                progress,
+                scope,
+                maintenance,
+                bootId);
     }
 
     public Journal asActing() {
-        return new Journal(id, grant, labels, from, to, before, running, openedAt, true, progress);
+        return new Journal(
+                id, grant, labels, from, to, before, running, openedAt, true, progress, scope, maintenance, rebootFrom);
     }
 
     public Journal with(Progress newProgress) {
-        return new Journal(id, grant, labels, from, to, before, running, openedAt, acting, newProgress);
+        return new Journal(
+                id,
+                grant,
+                labels,
+                from,
+                to,
+                before,
+                running,
+                openedAt,
+                acting,
+                newProgress,
+                scope,
+                maintenance,
+                rebootFrom);
     }
 
     public Journal withUsers(List<HostGpuClient> nowRunning, List<HostGpuClient> staysStopped) {
         return new Journal(
-                id, grant, labels, from, to.withStopped(staysStopped), before, nowRunning, openedAt, acting, progress);
+                id,
+                grant,
+                labels,
+                from,
+                to.withStopped(staysStopped),
+                before,
+                nowRunning,
+                openedAt,
+                acting,
+                progress,
+                scope,
+                maintenance,
+                rebootFrom);
     }
 
     public Journal withLabels(Map<String, String> newLabels) {
-        return new Journal(id, grant, newLabels, from, to, before, running, openedAt, acting, progress);
+        return new Journal(
+                id,
+                grant,
+                newLabels,
+                from,
+                to,
+                before,
+                running,
+                openedAt,
+                acting,
+                progress,
+                scope,
+                maintenance,
+                rebootFrom);
     }
 }

@@ -50,6 +50,16 @@ record AgentLiveness(NodeState state) {
                 : Collections.min(List.of(limit, assignment.transitionTimeout().after(since)));
     }
 
+    /** Present from the moment at which the agent may reboot the host until it has continued in the new boot. */
+    Optional<StatusReason> rebooting() {
+        var message = "Node " + state.node().name() + " is being rebooted by gpunode.";
+        return state.node()
+                .journal()
+                .readable()
+                .filter(journal -> journal.progress().bootId().equals(journal.rebootFrom()))
+                .map(any -> StatusReason.of(Reason.REBOOTING, message));
+    }
+
     /** The reason of the AgentReady condition. */
     StatusReason reason() {
         var node = state.node();
@@ -61,6 +71,12 @@ record AgentLiveness(NodeState state) {
                 + " --field-selector spec.nodeName=" + node.name();
         if (!isLost()) {
             return StatusReason.of(Reason.WAITING_FOR_AGENT, pod + " is not ready." + check);
+        }
+        if (rebooting().isPresent()
+                && node.journal().readable().filter(Journal::acting).isPresent()) {
+            var message =
+                    "Node %s has not come back from its reboot. It keeps its taint and its place in the budget until it does. Look at its console, or delete the Node if the machine is gone.";
+            return StatusReason.of(Reason.AGENT_LOST, message.formatted(node.name()) + check);
         }
         var consequence = node.journal().readable().map(Journal::acting).orElse(node.hasJournal())
                 ? "The host may be half changed, so the labels stay paused and the node stays tainted until the agent returns."

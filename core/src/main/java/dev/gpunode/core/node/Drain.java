@@ -4,6 +4,7 @@ import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.Remedy;
 import dev.gpunode.api.StatusReason;
+import dev.gpunode.api.node.DisruptionRequest;
 import dev.gpunode.core.cluster.DeviceRequests;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.fleet.ManagedNode;
@@ -25,7 +26,13 @@ public record Drain(ManagedNode managed, List<PodView> workloads, Map<String, St
     static final Remedy SHUT_DOWN_VMS = Remedy.set("spec.rollout.virtualMachines", "Shutdown");
 
     public static Drain of(ManagedNode managed, List<PodView> pods, Map<String, String> refusals, Instant now) {
-        return new Drain(managed, inScope(managed, pods), refusals, now);
+        var workloads = inScope(managed, pods);
+        var log = managed.request()
+                .filter(DisruptionRequest::reboots)
+                .flatMap(reboot -> EvictionLog.of(managed).readable());
+        var remaining = workloads.stream()
+                .filter(pod -> log.filter(it -> it.isReplacement(pod)).isEmpty());
+        return new Drain(managed, remaining.toList(), refusals, now);
     }
 
     /**
@@ -44,9 +51,13 @@ public record Drain(ManagedNode managed, List<PodView> workloads, Map<String, St
         return workloads.isEmpty();
     }
 
-    /** Whether the ResourceClaims of a pod have not been read yet. */
+    boolean reboots() {
+        return managed.request().filter(DisruptionRequest::reboots).isPresent();
+    }
+
+    /** Whether only a list from the API server can tell the workloads. The cache has no ResourceClaims, and no pods without devices. */
     public boolean isUncertain() {
-        return workloads.stream().anyMatch(pod -> pod.requests().claims() == DeviceRequests.Claims.UNREAD);
+        return reboots() || workloads.stream().anyMatch(pod -> pod.requests().claims() == DeviceRequests.Claims.UNREAD);
     }
 
     /** The pods for the dry run. There are none while any pod is blocked, because evicting the others would not help. */
@@ -104,10 +115,11 @@ public record Drain(ManagedNode managed, List<PodView> workloads, Map<String, St
     /** What the drain waits for. The reason is Transitioning if the pods only need time to stop. */
     StatusReason reason() {
         var machines = running().stream()
-                .filter(pod -> pod.use() == PodView.Use.VIRTUAL_MACHINE && isAwaited(pod))
+                .filter(pod -> pod.isVirtualMachine() && isAwaited(pod))
                 .toList();
         if (!machines.isEmpty()) {
-            var message = "Node " + managed.name() + " runs VMs that may use its GPUs, in pod "
+            var message = "Node " + managed.name()
+                    + (reboots() ? " must reboot, and runs VMs in pod " : " runs VMs that may use its GPUs, in pod ")
                     + Messages.some(machines) + ". Shut them down, or set spec.rollout.virtualMachines: Shutdown.";
             return StatusReason.of(Reason.WAITING_FOR_VIRTUAL_MACHINES, message, SHUT_DOWN_VMS);
         }

@@ -24,6 +24,11 @@ record DrainSteps(NodeState state, Grant grant, Drain drain) {
     /** The scheduler's default maximum back-off. A replacement pod that can return to the node has done so by then. */
     private static final Duration RETURN_TIME = Duration.ofSeconds(10);
 
+    /** No event tells that a pod without a device has gone. */
+    private static final Duration POD_POLL = Duration.ofSeconds(1);
+
+    private static final Duration SLOW_POD_POLL = Duration.ofSeconds(15);
+
     static DrainSteps of(NodeState state, Grant grant) {
         return new DrainSteps(state, grant, state.drain());
     }
@@ -35,6 +40,12 @@ record DrainSteps(NodeState state, Grant grant, Drain drain) {
         if (release.isPresent()) {
             return Optional.of(listed ? release.get().next(state.member()) : new NodeAction.ListPods());
         }
+        return drainOrClear();
+    }
+
+    /** Takes the next step of the drain, and never gives up. */
+    Optional<NodeAction> drainOrClear() {
+        boolean listed = state.pods().origin() == NodePods.Origin.API_SERVER;
         if (!state.node().isTaintedBy(grant)) {
             return Taints.set(state.node(), Optional.of(grant.id()));
         }
@@ -56,7 +67,9 @@ record DrainSteps(NodeState state, Grant grant, Drain drain) {
         if (!pods.isEmpty()) {
             return Optional.of(evict(pods));
         }
-        return drain.isDone() ? Optional.of(clearGrant()) : Optional.empty();
+        boolean cleared = grant.cleared()
+                && state.member().request().filter(grant::covers).isPresent();
+        return drain.isDone() && !cleared ? Optional.of(clearGrant()) : Optional.empty();
     }
 
     /** The times at which to decide again if no event comes first. */
@@ -64,6 +77,9 @@ record DrainSteps(NodeState state, Grant grant, Drain drain) {
         var times = new ArrayList<>(List.of(deadline()));
         drain.changesAt().ifPresent(times::add);
         returnDeadline().ifPresent(times::add);
+        if (drain.reboots()) {
+            times.add(state.now().plus(drain.outlook().canGo() ? POD_POLL : SLOW_POD_POLL));
+        }
         if (state.pods().evictionsTried()) {
             times.add(state.now().plus(EVICTION_RETRY));
         }

@@ -33,7 +33,7 @@ public record EvictionBlocker(
                     .filter(due -> !now.isBefore(due.plus(MARGIN)))
                     .map(due -> stuck(pod.heldBy().orElse("still terminating after its grace period")));
         }
-        if (pod.use() == PodView.Use.VIRTUAL_MACHINE) {
+        if (pod.isVirtualMachine()) {
             return rollout.virtualMachines() == Rollout.MachineHandling.WAIT
                     ? awaiting("spec.rollout.virtualMachines is Wait", Drain.SHUT_DOWN_VMS)
                     : Optional.empty();

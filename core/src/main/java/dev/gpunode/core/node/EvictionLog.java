@@ -103,6 +103,11 @@ public record EvictionLog(String revision, String retry, int rounds, int toleran
         return obsolete ? Optional.of(new NodeAction.PatchNode(change, "remove the eviction log")) : Optional.empty();
     }
 
+    /** Whether the pod has taken the place of a system pod that was evicted for a reboot. */
+    boolean isReplacement(PodView pod) {
+        return pod.returnsAfterEviction() && tolerant > 0 && !latest.pods.contains(pod.uid());
+    }
+
     EvictionLog seenGone(Instant now) {
         var gone = new Latest(latest.grant, latest.at, latest.pods, latest.mayReturn, now);
         return new EvictionLog(revision, retry, rounds, tolerant, gone);

@@ -5,9 +5,11 @@ import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.AgentReport;
+import dev.gpunode.api.node.Deferral;
 import dev.gpunode.api.node.GpuNodeStatus;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.kubevirt.KubeVirtConditions;
 import dev.gpunode.core.policy.ConfigMapDigest;
 import dev.gpunode.core.policy.RememberedRollout;
@@ -21,6 +23,7 @@ import java.util.ArrayList;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
+import java.util.stream.Stream;
 
 /** Builds the conditions of a GpuNode from the agent's report and from what only the operator knows. */
 final class GpuNodeStatusBuilder {
@@ -52,10 +55,11 @@ final class GpuNodeStatusBuilder {
                 Objects.requireNonNull(managed.gpuNode()).getMetadata().getGeneration();
         var builder = new Conditions(before.conditions(), generation, state.now());
         var checks = KubeVirtConditions.ofNode(managed, state.kubeVirt());
-        var ready = KubeVirtConditions.readiness(withLastGoodNote(hostReason()), checks);
+        var ready = KubeVirtConditions.readiness(withLastGoodNote(withHealth(hostReason())), checks);
 
         var conditions = new ArrayList<>(builder.from(ready));
         conditions.add(builder.one(Condition.AGENT_READY, state.agentReady(), agent.reason()));
+        new NodeHealth(state).condition(builder).ifPresent(conditions::add);
         conditions.addAll(builder.of(checks));
         boolean sameReason = managed.hasReason(Condition.READY, ready.reason());
         var since = sameReason ? before.since() : state.now().truncatedTo(ChronoUnit.SECONDS);
@@ -63,6 +67,21 @@ final class GpuNodeStatusBuilder {
         boolean isTolerant = managed.reports(report -> report.ignoresUnknownFields() != null);
         var phase = isTolerant ? managed.phase().displayName() : null;
         return new GpuNodeStatus(generation, builder.withOthers(conditions), since, before.report(), phase);
+    }
+
+    /** A node with a faulty GPU is not Ready. The fault replaces the reasons that are only its symptoms. */
+    private StatusReason withHealth(StatusReason found) {
+        var problem = new NodeHealth(state).problem().orElse(null);
+        if (problem == null) {
+            return found;
+        }
+        boolean replaces = switch (found.reason()) {
+            case CONVERGED, NO_POLICY, NOT_ADVERTISED -> true;
+            case TRANSITIONING -> problem.reason() == Reason.REPAIRING;
+            case DEVICE_MISSING, VALIDATION_FAILED -> problem.reason() != Reason.GPU_UNHEALTHY;
+            default -> false;
+        };
+        return replaces ? problem : found;
     }
 
     /** The reason of the Ready condition, apart from KubeVirt. The first case that applies wins. */
@@ -78,7 +97,7 @@ final class GpuNodeStatusBuilder {
         // A report stays valid while the agent restarts. After a reboot, the state of the host is unknown.
         var report = managed.status().report();
         if (report == null || !report.bootId().equals(node.bootId()) || (!node.ready() && !state.agentReady())) {
-            return state.agentReady() ? notReported() : agent.reason();
+            return agent.rebooting().orElse(state.agentReady() ? notReported() : agent.reason());
         }
         boolean current = Objects.equals(report.revision(), managed.spec().revision());
         var blockers = report.blockers();
@@ -87,16 +106,25 @@ final class GpuNodeStatusBuilder {
                 && (!stale
                         || BEFORE_PLANNING.contains(withCause(blockers.get(0)).reason()))) {
             var causes = blockers.stream().map(this::withCause);
-            return causes.reduce(GpuNodeStatusBuilder::join).orElseThrow();
+            return Stream.concat(causes, rebootWait().stream())
+                    .reduce(GpuNodeStatusBuilder::join)
+                    .orElseThrow();
         }
         if (node.hasJournal()) {
-            return changing();
+            return agent.rebooting().orElseGet(this::changing);
         }
         var policy = managed.policy().orElse(null);
         if (policy != null && !policy.leaving() && managed.spec().assignment() == null) {
             return unassigned(policy);
         }
         return current ? progress(report) : notReported();
+    }
+
+    /** What keeps gpunode from the reboot that an open transition needs. */
+    private Optional<StatusReason> rebootWait() {
+        var deferral =
+                Optional.ofNullable(managed.spec().deferral()).filter(any -> managed.requestsRebootInTransition());
+        return RebootDrain.of(state).map(RebootDrain::waitsFor).orElse(deferral.map(Deferral::cause));
     }
 
     /** The operator may know why an operand that the agent waits for does not start. */
@@ -147,7 +175,8 @@ final class GpuNodeStatusBuilder {
         var note = warnings.isEmpty()
                 ? ""
                 : " Warning: " + Messages.some(warnings) + ". See: kubectl gpunode why " + managed.name();
-        var match = "That matches policy " + managed.spec().policy() + ".";
+        var soak = managed.isSoaking() ? " It must stay healthy for spec.rollout.soak." : "";
+        var match = "That matches policy " + managed.spec().policy() + "." + soak;
         return StatusReason.of(Reason.CONVERGED, inventory + match + GpuLabels.noteOnHeldLabels(managed) + note);
     }
 
@@ -172,7 +201,9 @@ final class GpuNodeStatusBuilder {
     private StatusReason changing() {
         var journal = managed.node().journal().readable();
         var cause = journal.map(open -> open.progress().rollbackCause());
-        var activity = cause.map(text -> " is rolling back. " + text).orElse(" is changing its GPUs.");
+        var activity = journal.filter(Journal::keepsTarget).isPresent()
+                ? " is returning its GPUs to service."
+                : cause.map(text -> " is rolling back. " + text).orElse(" is changing its GPUs.");
         return StatusReason.of(Reason.TRANSITIONING, "Node " + managed.name() + activity);
     }
 

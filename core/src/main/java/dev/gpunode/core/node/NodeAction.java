@@ -1,5 +1,6 @@
 package dev.gpunode.core.node;
 
+import dev.gpunode.api.Condition;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.node.GpuNodeStatus;
 import dev.gpunode.core.cluster.NodeChange;
@@ -21,6 +22,8 @@ public sealed interface NodeAction {
         R deleteGpuNode();
 
         R patchNode(PatchNode action);
+
+        R setGpuHealthy(SetGpuHealthy action);
 
         R listPods();
 
@@ -55,6 +58,14 @@ public sealed interface NodeAction {
         @Override
         public <R> R accept(Handler<R> handler) {
             return handler.patchNode(this);
+        }
+    }
+
+    /** Writes the condition GpuHealthy of the Node, or removes it if it is null. */
+    record SetGpuHealthy(@Nullable Condition condition) implements NodeAction {
+        @Override
+        public <R> R accept(Handler<R> handler) {
+            return handler.setGpuHealthy(this);
         }
     }
 

@@ -62,6 +62,7 @@ public final class NodeReasons {
                 Drain.of(managed, pods, Map.of(), now).reason().remedies();
             case WAITING_FOR_VIRTUAL_MACHINES -> List.of(Drain.SHUT_DOWN_VMS);
             case WAITING_FOR_BUDGET -> List.of(Remedy.edit("spec.rollout.maxUnavailable"));
+            case REPAIRS_HALTED -> List.of(Remedy.edit("spec.health.maxUnhealthy"));
             case NO_GPU_MATCHED -> List.of(Remedy.edit("spec.gpus"));
             case IMAGE_PULL_FAILED, OPERAND_REJECTED -> List.of(Remedy.edit("spec"));
             case NOT_PERMITTED -> KubeVirtConditions.permitRemedies(managed);

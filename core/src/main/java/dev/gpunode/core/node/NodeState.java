@@ -5,6 +5,7 @@ import dev.gpunode.api.node.Assignment;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.health.HealthBreaker;
 import dev.gpunode.core.kubevirt.KubeVirt;
 import java.time.Instant;
 import java.util.List;
@@ -17,6 +18,7 @@ import org.jspecify.annotations.Nullable;
  * @param assignedAt when this leader assigned a new revision to the node, if it did so recently
  * @param lastGood the last good revision of the node's policy
  * @param notStarting why an operand that the agent waits for does not start, if the kubelet or the API server gave a cause
+ * @param breaker the breaker of the node's policy, if the cache shows that the node has a fault
  */
 public record NodeState(
         Instant now,
@@ -26,7 +28,8 @@ public record NodeState(
         @Nullable KubeVirt kubeVirt,
         @Nullable Instant assignedAt,
         @Nullable Assignment lastGood,
-        @Nullable StatusReason notStarting) {
+        @Nullable StatusReason notStarting,
+        HealthBreaker breaker) {
     public NodeView node() {
         return member.node();
     }
@@ -47,11 +50,11 @@ public record NodeState(
     }
 
     public NodeState justAssigned() {
-        return new NodeState(now, member, agentReady, pods, kubeVirt, now, lastGood, notStarting);
+        return new NodeState(now, member, agentReady, pods, kubeVirt, now, lastGood, notStarting, breaker);
     }
 
     public NodeState withLastGood(@Nullable Assignment good) {
-        return new NodeState(now, member, agentReady, pods, kubeVirt, assignedAt, good, notStarting);
+        return new NodeState(now, member, agentReady, pods, kubeVirt, assignedAt, good, notStarting, breaker);
     }
 
     Drain drain() {
@@ -59,6 +62,6 @@ public record NodeState(
     }
 
     private NodeState with(ManagedNode newMember, NodePods newPods) {
-        return new NodeState(now, newMember, agentReady, newPods, kubeVirt, assignedAt, lastGood, notStarting);
+        return new NodeState(now, newMember, agentReady, newPods, kubeVirt, assignedAt, lastGood, notStarting, breaker);
     }
 }

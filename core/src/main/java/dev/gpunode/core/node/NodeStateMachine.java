@@ -22,6 +22,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.Set;
 import java.util.stream.Stream;
 
 /**
@@ -38,7 +39,9 @@ public record NodeStateMachine(NodeState state) {
 
     public NodeAction decide() {
         if (!managed().needsAgent()) {
-            return GpuLabels.update(managed()).orElseGet(this::removeAgent);
+            return GpuLabels.update(managed())
+                    .or(() -> NodeHealth.remove(node()))
+                    .orElseGet(this::removeAgent);
         }
         var cleanUp = StateLabels.removeIfPolicyLeaves(managed());
         return cleanUp.or(this::assign).or(this::labelForAgent).orElseGet(this::advance);
@@ -50,7 +53,11 @@ public record NodeStateMachine(NodeState state) {
         if (!availability(status).equals(availability(managed().status()))) {
             return new NodeAction.WriteStatus(status);
         }
-        return transitionStep()
+        var health = new NodeHealth(state);
+        // A faulty GPU is quarantined before the taint of a transition goes.
+        return health.update(status)
+                .or(this::transitionStep)
+                .or(health::removeOldRebootRequest)
                 .or(() -> removeStartupTaint(status))
                 .or(() -> EvictionLog.removeIfObsolete(managed()))
                 .or(() -> StateLabels.update(managed(), readyReason(status)))
@@ -83,7 +90,9 @@ public record NodeStateMachine(NodeState state) {
             var restore = LabelPause.restore(journal.labels(), node().labels());
             return Optional.of(new NodeAction.PatchNode(restore, "restore the labels of a lost agent"));
         }
-        return Taints.set(node(), taintDuringJournal(node()));
+        return RebootDrain.of(state)
+                .flatMap(RebootDrain::next)
+                .or(() -> Taints.set(node(), taintDuringJournal(node())));
     }
 
     private Optional<NodeAction> release() {
@@ -128,7 +137,8 @@ public record NodeStateMachine(NodeState state) {
                 Objects.equals(managed().spec().revision(), assignment == null ? null : assignment.revision());
         var kept = Optional.ofNullable(managed().spec().deferral()).filter(old -> sameRevision && stillApplies(old));
         var deferral = new PolicyLoss(managed(), state.now()).deferral().or(() -> kept);
-        return new GpuNodeSpec(policy, assignment, managed().spec().grant(), deferral.orElse(null), null);
+        return new GpuNodeSpec(policy, assignment, managed().spec().grant(), deferral.orElse(null), null, null)
+                .withHealth(new NodeHealth(state).settings());
     }
 
     /** A deferral ends with the request. The back-off after a failed drain also ends when the pods are gone. */
@@ -137,7 +147,7 @@ public record NodeStateMachine(NodeState state) {
             return false;
         }
         boolean followsDrain = deferral.notBefore() != null && deferral.cause().reason() != Reason.WAITING_FOR_AGENT;
-        return !(followsDrain && state.drain().isDone());
+        return !(followsDrain && state.drain().isDone() && !state.drain().reboots());
     }
 
     private Optional<NodeAction> labelForAgent() {
@@ -179,6 +189,7 @@ public record NodeStateMachine(NodeState state) {
         var times = new ArrayList<Instant>();
         new AgentLiveness(state).lostAt().ifPresent(times::add);
         new PolicyLoss(managed(), state.now()).endsAt().ifPresent(times::add);
+        RebootDrain.of(state).ifPresent(drain -> times.addAll(drain.deadlines()));
         if (managed().phase() == Phase.DRAINING) {
             times.addAll(DrainSteps.of(state, grant()).deadlines());
         } else if (managed().phase() == Phase.DRAINED) {
@@ -191,7 +202,7 @@ public record NodeStateMachine(NodeState state) {
     /** Each stage of a grant is a new generation. That alone needs no write, because readers take an old one for a transition. */
     private boolean statusChanged(GpuNodeStatus status) {
         var published = managed().status();
-        return readyReason(status) == Reason.TRANSITIONING
+        return Set.of(Reason.TRANSITIONING, Reason.REPAIRING, Reason.REBOOTING).contains(readyReason(status))
                 ? !texts(status).equals(texts(published)) || !Objects.equals(status.phase(), published.phase())
                 : !status.equals(published);
     }

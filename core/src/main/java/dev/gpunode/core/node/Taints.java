@@ -60,6 +60,28 @@ public final class Taints {
         return Optional.of(new NodeAction.PatchNode(change, purpose));
     }
 
+    /** The result is empty if the node is in that state already. */
+    static Optional<NodeAction> setQuarantine(NodeView node, boolean wanted) {
+        if (node.isQuarantined() == wanted) {
+            return Optional.empty();
+        }
+        var taints = without(node, WellKnownKeys.UNHEALTHY_TAINT);
+        if (wanted) {
+            taints.add(new Taint("NoSchedule", WellKnownKeys.UNHEALTHY_TAINT, null, null));
+        }
+        return Optional.of(new NodeAction.PatchNode(
+                NodeChange.NONE.withTaints(taints), wanted ? "quarantine the node" : "end the quarantine"));
+    }
+
+    /** Returns the change that removes all taints of gpunode, and restores the annotations. */
+    public static NodeChange removeAll(NodeView node) {
+        var change = remove(node).orElse(null) instanceof NodeAction.PatchNode patch ? patch.change() : NodeChange.NONE;
+        var taints = without(node, WellKnownKeys.TRANSITION_TAINT);
+        return taints.removeIf(taint -> taint.getKey().equals(WellKnownKeys.UNHEALTHY_TAINT))
+                ? change.withTaints(taints)
+                : change;
+    }
+
     static Optional<NodeAction> removeStartupTaint(NodeView node, @Nullable String key) {
         if (!node.hasTaint(key)) {
             return Optional.empty();

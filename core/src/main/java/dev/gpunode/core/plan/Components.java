@@ -14,6 +14,7 @@ final class Components {
             new DriverSettingsComponent(),
             new PciBindingComponent(),
             new PartitionComponent(),
+            new ResetComponent(),
             new OperandComponent(),
             new NvSwitchComponent(),
             new SharingComponent(),

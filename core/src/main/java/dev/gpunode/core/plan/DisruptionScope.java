@@ -55,7 +55,7 @@ public record DisruptionScope(TransitionPlan plan, GpuDisruption disruption) {
                 spared.add(pod.uid());
             }
         }
-        return new DisruptionRequest(revision, PciFunction.addresses(gpus), spared, otherUsers);
+        return new DisruptionRequest(revision, PciFunction.addresses(gpus), spared, otherUsers, null);
     }
 
     /**

@@ -26,6 +26,7 @@ public record GrantRequirement(boolean isNeeded, List<StatusReason> causes) {
                 var cause = disruptedUser(plan, where);
                 yield new GrantRequirement(cause.isPresent(), cause.stream().toList());
             }
+            case REMEDIATE -> new GrantRequirement(true, List.of());
             // A rollback is part of the transition that it undoes.
             case REVERT -> new GrantRequirement(false, List.of());
         };

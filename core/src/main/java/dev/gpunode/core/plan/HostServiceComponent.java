@@ -104,8 +104,10 @@ final class HostServiceComponent implements Component {
         // sriov-manage needs an idle GPU. The shared services are not in its way, and the VMs of other GPUs need them.
         boolean needsIdleGpu =
                 !isShared(client) && plan.partitions().stream().anyMatch(PartitionPlanner::changesFunctions);
-        return !plan.goal().ownsDriver()
-                && (needsIdleGpu || plan.functionsToClose().stream().anyMatch(f -> f.isOn(Nvidia.DRIVER)));
+        // Nor are they in the way of a repair, which even needs Fabric Manager on some boards.
+        var closing = plan.functionsToClose().stream()
+                .filter(f -> !(isShared(client) && plan.resetting().contains(f)));
+        return !plan.goal().ownsDriver() && (needsIdleGpu || closing.anyMatch(f -> f.isOn(Nvidia.DRIVER)));
     }
 
     private static boolean isShared(HostGpuClient client) {

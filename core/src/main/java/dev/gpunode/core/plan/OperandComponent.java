@@ -9,7 +9,6 @@ import dev.gpunode.core.cluster.ForeignManager;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.core.operand.OperandRole;
-import dev.gpunode.core.plan.state.Intent;
 import dev.gpunode.core.plan.state.NodeClusterState;
 import dev.gpunode.core.plan.step.GpuDisruption;
 import dev.gpunode.core.plan.step.GpuDisruption.Impact;
@@ -119,7 +118,7 @@ final class OperandComponent implements Component {
 
     private static boolean mustBecomeReady(Operand operand, TransitionPlan plan) {
         var goal = plan.goal();
-        if (plan.intent() != Intent.APPLY || !plan.cluster().allows(operand.kind())) {
+        if (!plan.intent().awaitsOperands() || !plan.cluster().allows(operand.kind())) {
             return false;
         }
         boolean hasDriver = goal.driver().isPresent()
@@ -164,8 +163,10 @@ final class OperandComponent implements Component {
                     && !PartitionComponent.hasSteps(plan);
         }
         // Opening the gate renews the driver root, so a toolkit that has the old root mounted must restart too.
-        boolean hostChanges =
-                plan.hasWorkBeforeDriver() || PartitionComponent.hasSteps(plan) || DriverComponent.opensGate(plan);
+        boolean hostChanges = plan.hasWorkBeforeDriver()
+                || PartitionComponent.hasSteps(plan)
+                || plan.hasSteps(Stage.RESET)
+                || DriverComponent.opensGate(plan);
         return !hostChanges
                 && !plan.driver().leaves()
                 && !(kind == OperandKind.VALIDATOR && changesRevision(OperandKind.TOOLKIT, plan));

@@ -79,7 +79,7 @@ final class PartitionComponent implements Component {
         if (card.hasDriver() && !plan.driver().needsCleanUp()) {
             return card.steps();
         }
-        boolean waitsForDriver = plan.intent() == Intent.APPLY
+        boolean waitsForDriver = plan.intent().awaitsOperands()
                 && (plan.goal().driver().isEmpty() || plan.driver().isWanted());
         return waitsForDriver ? card.stepsOfNextDriver() : List.of();
     }

@@ -4,6 +4,7 @@ import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.Remedy;
 import dev.gpunode.api.StatusReason;
+import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.HostGpuClient;
 import dev.gpunode.api.node.ResolvedTarget;
@@ -25,6 +26,7 @@ import dev.gpunode.core.plan.state.UnmanagedGpus;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -61,14 +63,31 @@ public record Planner(
 
     /** Plans for the GPUs of the applied target that are still present. */
     public Plan toReapply(ResolvedTarget applied) {
-        boolean shifted = !past.missingFrom(host).isEmpty()
-                && host.gpus().stream().anyMatch(gpu -> past.cardOf(gpu).isEmpty());
-        if (shifted && applied.cards().stream().map(Card::workload).distinct().count() > 1) {
+        if (past.addressesHaveShifted(host)) {
             return new Plan.AddressesShifted();
         }
         var assignment = applied.assignment();
         var cards = unmanagedGpus().cards(assignment, new DesiredBindings(assignment, host, past).of(applied.cards()));
         return plan(resolve(VariableValues.hashed(assignment), cards));
+    }
+
+    /** Plans the reset of some GPUs of the applied target. There is no preflight check, because a broken GPU would fail it. */
+    public Plan toReset(ResolvedTarget applied, List<PciAddress> gpus) {
+        if (past.addressesHaveShifted(host)) {
+            return new Plan.AddressesShifted();
+        }
+        var known = usage;
+        if (known == null) {
+            return new Plan.NeedsInspection();
+        }
+        Function<List<HostGpuClient>, TransitionPlan> stopping = running -> new TransitionPlan(
+                DesiredHostState.forward(applied, applied, running, host)
+                        .remediating(new DesiredHostState.Reset("", gpus)),
+                host,
+                known,
+                cluster);
+        var running = HostServiceComponent.inTheWay(stopping.apply(List.of()), known);
+        return changeUnlessBlocked(applied, stopping.apply(running), running);
     }
 
     /** Returns the warnings about a policy on this host, also if the policy is blocked or is already applied. */
@@ -105,6 +124,10 @@ public record Planner(
         if (pluginsAreCurrent && transition.onlyWaits()) {
             return new Plan.InPlace(target);
         }
+        return changeUnlessBlocked(target, transition, running);
+    }
+
+    private Plan changeUnlessBlocked(ResolvedTarget target, TransitionPlan transition, List<HostGpuClient> running) {
         var blocker = transition.scope().blockerAfterDrain(where);
         return blocker.isPresent()
                 ? new Plan.Blocked(List.of(blocker.get()))

@@ -17,6 +17,8 @@ enum Stage {
     START_DRIVER,
     /** Changes the partitions of the GPUs that end on the NVIDIA driver. */
     PARTITION,
+    /** Resets faulty GPUs. Their partitions are planned again afterwards. */
+    RESET,
     /** Creates device files, and starts host services and the operands that use the driver. */
     START_CONSUMERS
 }

@@ -106,7 +106,16 @@ public final class TransitionPlan {
     List<PciFunction> functionsToClose() {
         var changingMode =
                 partitions.stream().filter(PartitionPlanner::changesMode).map(PartitionPlanner::gpu);
-        return Stream.concat(moving.stream(), changingMode).distinct().toList();
+        return Stream.of(moving.stream(), changingMode, resetting().stream())
+                .flatMap(gpus -> gpus)
+                .distinct()
+                .toList();
+    }
+
+    /** The GPUs that a repair has yet to reset. */
+    List<PciFunction> resetting() {
+        var gpus = goal.reset().gpus();
+        return gpus.isEmpty() ? List.of() : host.select(f -> gpus.contains(f.address()));
     }
 
     /** The disruption of a step that affects every GPU on the NVIDIA driver. GPUs that are moving to it are only drained. */

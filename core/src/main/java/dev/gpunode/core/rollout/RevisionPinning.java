@@ -85,7 +85,7 @@ public final class RevisionPinning {
 
     private static boolean isUnused(ManagedNode managed) {
         var given = managed.spec().assignment();
-        boolean isNew = managed.applied().isEmpty() && managed.history().isEmpty();
+        boolean isNew = managed.applied().isEmpty() && managed.changes().isEmpty();
         return isNew && !managed.isInTransition() && (given == null || !isChanging(managed, given));
     }
 

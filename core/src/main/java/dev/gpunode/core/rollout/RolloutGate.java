@@ -101,8 +101,13 @@ public record RolloutGate(GpuNodePolicy policy, long failedNodes) {
         return applyingTo(managed, obstacles(managed.node(), now)).toList();
     }
 
-    /** A retry or a reapply takes the revision to no further node, so a halt or a missing approval may not apply to it. */
+    /** A retry, a reapply or a repair takes the revision to no further node, so a halt or a missing approval may not apply to it. */
     private Stream<StatusReason> applyingTo(ManagedNode managed, List<StatusReason> obstacles) {
+        if (managed.requestsMaintenance()) {
+            return obstacles.stream()
+                    .filter(obstacle ->
+                            obstacle.reason() == Reason.SUSPENDED || obstacle.reason() == Reason.OUTSIDE_WINDOW);
+        }
         var requested = managed.request().map(DisruptionRequest::revision).orElse(null);
         return requested == null
                 ? obstacles.stream()
@@ -127,6 +132,9 @@ public record RolloutGate(GpuNodePolicy policy, long failedNodes) {
         missingConfigMap().ifPresent(problem -> found.add(waits(node, problem.reason(), problem.message())));
         if (node.isHeld()) {
             found.add(onHold(node));
+        }
+        if (node.isRebootedByKured()) {
+            found.add(waits(node, Reason.SUSPENDED, "kured is rebooting it. If kured is gone, uncordon the node."));
         }
         if (rollout().suspend()) {
             found.add(waits(node, Reason.SUSPENDED, "the rollout is suspended. Set spec.rollout.suspend: false.")

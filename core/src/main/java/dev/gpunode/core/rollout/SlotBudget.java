@@ -1,6 +1,7 @@
 package dev.gpunode.core.rollout;
 
 import dev.gpunode.api.Condition;
+import dev.gpunode.api.policy.Budget;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.fleet.FleetSummary;
 import dev.gpunode.core.fleet.ManagedNode;
@@ -8,8 +9,9 @@ import java.time.Duration;
 import java.time.Instant;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Predicate;
 
-/** Counts the nodes that use a policy's maxUnavailable while one {@link Schedule} is made. */
+/** Counts the nodes that use a maxUnavailable while one {@link Schedule} is made. */
 final class SlotBudget {
     private static final Duration SETTLE_TIME = Duration.ofSeconds(30);
 
@@ -25,15 +27,47 @@ final class SlotBudget {
     /** The unavailable nodes that have just booted, and hold no slot. */
     private long settling;
 
-    SlotBudget(GpuNodePolicy policy, FleetSummary fleet, Set<String> unconfirmed, Set<String> yielding, Instant now) {
-        int size = fleet.under(policy).size();
-        this.limit = policy.getSpec().rollout().maxUnavailable().outOf(size);
+    /** The nodes that have a grant, whether or not their agent is lost. */
+    private long granted;
+
+    static SlotBudget of(
+            GpuNodePolicy policy, FleetSummary fleet, Set<String> unconfirmed, Set<String> yielding, Instant now) {
+        long limit = policy.getSpec()
+                .rollout()
+                .maxUnavailable()
+                .outOf(fleet.under(policy).size());
+        return new SlotBudget(
+                limit,
+                fleet,
+                node -> isChargedTo(policy, node, unconfirmed.contains(node.name())),
+                unconfirmed,
+                yielding,
+                now);
+    }
+
+    /** The budget that all policies share. */
+    static SlotBudget ofFleet(
+            Budget budget, FleetSummary fleet, Set<String> unconfirmed, Set<String> yielding, Instant now) {
+        long limit =
+                budget.outOf(fleet.count(node -> !node.selection().winners().isEmpty()));
+        return new SlotBudget(limit, fleet, node -> true, unconfirmed, yielding, now);
+    }
+
+    private SlotBudget(
+            long limit,
+            FleetSummary fleet,
+            Predicate<ManagedNode> isCharged,
+            Set<String> unconfirmed,
+            Set<String> yielding,
+            Instant now) {
+        this.limit = limit;
         this.now = now;
         for (var node : fleet.members()) {
             boolean justGranted = unconfirmed.contains(node.name());
             boolean holdsSlot = node.isInTransition() && !yielding.contains(node.name());
-            if ((justGranted || holdsSlot || node.isDown()) && isChargedTo(policy, node, justGranted)) {
+            if ((justGranted || holdsSlot || node.isDown()) && isCharged.test(node)) {
                 unavailable++;
+                granted += justGranted || (holdsSlot && node.spec().grant() != null) ? 1 : 0;
                 if (justGranted || (holdsSlot && !node.isAgentLost())) {
                     changing++;
                 } else if (!node.isInTransition() && settlesAt(node, now).isPresent()) {
@@ -61,6 +95,23 @@ final class SlotBudget {
     }
 
     boolean hasSlotFor(ManagedNode node) {
+        if (node.requestsMaintenance() && !hasGrantsLeft()) {
+            return false;
+        }
+        // A node that needs a reboot in the middle of a transition is counted already.
+        return node.isInTransition() || hasRoomFor(node);
+    }
+
+    /**
+     * A node that has not come back keeps its grant, and that stops the repairs and reboots of the nodes that are down too.
+     *
+     * @implNote Rule: maintenance-shares-budget
+     */
+    private boolean hasGrantsLeft() {
+        return granted < limit;
+    }
+
+    private boolean hasRoomFor(ManagedNode node) {
         if (changing >= limit) {
             // This also limits the nodes that are down, because they may still run pods.
             return false;
@@ -84,10 +135,14 @@ final class SlotBudget {
 
     /** For a node that is counted already. */
     boolean keepsSlot(ManagedNode node) {
-        return node.isDown() || isBelowLimit(unavailable - 1, limit);
+        return node.isDown() || node.isInTransition() || isBelowLimit(unavailable - 1, limit);
     }
 
     void take(ManagedNode node) {
+        granted++;
+        if (node.isInTransition()) {
+            return;
+        }
         changing++;
         settling -= settlesAt(node, now).isPresent() ? 1 : 0;
         unavailable += node.isDown() ? 0 : 1;

@@ -39,9 +39,17 @@ public record Conditions(List<Condition> earlier, long generation, Instant now) 
     }
 
     public Condition one(String type, boolean isTrue, StatusReason found) {
-        var same = Condition.find(earlier, type).filter(before -> before.isTrue() == isTrue);
+        return with(type, isTrue ? "True" : "False", found);
+    }
+
+    public Condition unknown(String type, StatusReason found) {
+        return with(type, "Unknown", found);
+    }
+
+    private Condition with(String type, String status, StatusReason found) {
+        var same =
+                Condition.find(earlier, type).filter(before -> before.status().equals(status));
         var since = same.map(Condition::lastTransitionTime).orElse(now.truncatedTo(ChronoUnit.SECONDS));
-        var status = isTrue ? "True" : "False";
         return new Condition(type, status, found.reason().toString(), found.message(), generation, since);
     }
 

@@ -11,6 +11,7 @@ import dev.gpunode.api.policy.GpuNodePolicyStatus;
 import dev.gpunode.api.policy.GpuNodePolicyStatus.WaitingNode;
 import dev.gpunode.core.fleet.FleetSummary;
 import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.health.HealthBreaker;
 import dev.gpunode.core.kubevirt.KubeVirtConditions;
 import dev.gpunode.core.policy.ConfigMapDigest;
 import dev.gpunode.core.policy.PolicySkew;
@@ -141,6 +142,10 @@ public record PolicyStatusBuilder(GpuNodePolicy policy, FleetSummary nodes) {
         }
         var count = "%d of %s ready at revision %s."
                 .formatted(nodes.size() - notReady.size(), Messages.count(nodes.size(), "node"), policy.revision());
+        if (nodes.breakerOf(policy).isOpen()) {
+            var halted = HealthBreaker.halted(count + " ", policy);
+            return StatusReason.of(halted.reason(), halted.message() + rememberedFailures() + details);
+        }
         var reason = byReason.isEmpty() ? Reason.CONVERGED : byReason.firstKey();
         return StatusReason.of(reason, count + rememberedFailures() + details);
     }

@@ -23,6 +23,7 @@ import dev.gpunode.core.cluster.OperandPod;
 import dev.gpunode.core.cluster.Phase;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.cluster.ResourceNames;
+import dev.gpunode.core.health.HealthReading;
 import dev.gpunode.core.host.DeviceFiles;
 import dev.gpunode.core.host.DeviceUsage;
 import dev.gpunode.core.host.DriverContainer;
@@ -94,6 +95,7 @@ final class AgentFixture implements Decision.Handler {
     Predicate<HostWrite> fails = write -> false;
     Writes.InFlight inFlight;
     Instant unloadingSince;
+    Writes.Result lastReboot;
 
     // The Node and the GpuNode.
     final Map<String, String> labels = new HashMap<>(Map.of(LABEL, "custom"));
@@ -210,10 +212,10 @@ final class AgentFixture implements Decision.Handler {
                 AgentCheckpoint.read(checkpoint),
                 host,
                 null,
-                new Writes(inFlight, tried, unloadingSince));
+                new Writes(inFlight, tried, unloadingSince, lastReboot),
+                HealthReading.NOTHING);
     }
 
-    /** Each pod follows its labels at once. */
     private List<PodView> operandPods() {
         var revisions = OperandKind.revisionsIn(labels);
         revisions.keySet().removeIf(kind -> kind.isAddOn() && !"true".equals(labels.get(kind.deployLabel())));
@@ -283,7 +285,6 @@ final class AgentFixture implements Decision.Handler {
                 : pod;
     }
 
-    /** As the kubelet does when it starts the validator's pod again. */
     void checkAgain() {
         checked = null;
     }
@@ -353,7 +354,7 @@ final class AgentFixture implements Decision.Handler {
         return blocker;
     }
 
-    void reboot() {
+    void restartHost() {
         bootId += "+";
         markers.clear();
         drivers.replaceAll((address, driver) -> "nvidia");
@@ -439,5 +440,10 @@ final class AgentFixture implements Decision.Handler {
         } else if (write instanceof HostWrite.Switch turn) {
             processes.removeIf(process -> turn.user().name().equals(process.unit()));
         }
+    }
+
+    @Override
+    public void reboot() {
+        lastReboot = new Writes.Result(now, null, false);
     }
 }

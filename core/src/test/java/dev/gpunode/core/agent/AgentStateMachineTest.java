@@ -147,8 +147,8 @@ class AgentStateMachineTest {
 
     @Test
     void repeatsAStepAfterOneRebootAndTurnsBackAfterTwo() {
-        world.granted().untilBind().reboot();
-        world.untilBind().reboot();
+        world.granted().untilBind().restartHost();
+        world.untilBind().restartHost();
         world.written.clear();
         assertBlockedBy(Reason.TRANSITION_FAILED, world.settle());
         assertThat(world.written).isEmpty();
@@ -161,14 +161,14 @@ class AgentStateMachineTest {
         world.grant = null;
         world.taint = null;
         world.assign(Workload.CONTAINER);
-        world.reboot();
+        world.restartHost();
         assertThat(world.settle().request()).isNotNull();
         assertThat(world.drivers.values()).containsOnly("vfio-pci");
     }
 
     @Test
     void stopsAServiceThatARebootStartsInTheMiddleOfATransition() {
-        world.granted().untilBind().reboot();
+        world.granted().untilBind().restartHost();
         world.processes.add(PERSISTENCED);
 
         var report = world.settle();
@@ -179,8 +179,8 @@ class AgentStateMachineTest {
     @Test
     void remembersAServiceThatARollbackCouldNotStartWithItsGpusGone() {
         world.processes.add(PERSISTENCED);
-        world.granted().untilBind().reboot();
-        world.untilBind().reboot();
+        world.granted().untilBind().restartHost();
+        world.untilBind().restartHost();
         world.drivers.clear();
 
         assertThat(world.settle().applied().stopped())
@@ -206,19 +206,19 @@ class AgentStateMachineTest {
     @Test
     void aReapplyThatFailedIsTriedAgainInTheNextBoot() {
         world.granted().settle();
-        world.reboot();
+        world.restartHost();
         world.fails = new HostWrite.Bind(OTHER, "vfio-pci")::equals;
         assertBlockedBy(Reason.TRANSITION_FAILED, world.settleOverTime());
         world.fails = write -> false;
         assertBlockedBy(Reason.TRANSITION_FAILED, world.settle());
-        world.reboot();
+        world.restartHost();
         assertThat(world.settle().converged()).isTrue();
     }
 
     @Test
     void takesNoGpuFromAPodWithoutAGrantEvenAfterAReboot() {
         world.granted().settle();
-        world.reboot();
+        world.restartHost();
         world.pods.add(TestPods.pod("job")
                 .uid("u")
                 .use(PodView.Use.GPU_POD)
@@ -314,7 +314,7 @@ class AgentStateMachineTest {
     @Test
     void keepsTheOtherGpuWorkingWhileOneIsMissing() {
         world.granted().settle();
-        world.reboot();
+        world.restartHost();
         world.drivers.remove(GPU);
         assertBlockedBy(Reason.DEVICE_MISSING, world.settle());
         assertThat(world.drivers).containsOnly(entry(OTHER, "vfio-pci"));

@@ -102,15 +102,15 @@ class EndingsTest {
 
     @Test
     void rebootsAreRetriedOnlyOnce() {
-        world.granted().untilBind().reboot();
-        world.untilBind().reboot();
+        world.granted().untilBind().restartHost();
+        world.untilBind().restartHost();
         world.checkAgain();
         world.settle();
         world.assertBlockedBy(Reason.TRANSITION_FAILED, "2 reboots", "retry 1 of 3");
 
         world.now = failure().retry().at();
-        world.grantRequest().untilBind().reboot();
-        world.untilBind().reboot();
+        world.grantRequest().untilBind().restartHost();
+        world.untilBind().restartHost();
         world.settle();
         assertThat(failure().retry()).isNull();
     }

@@ -41,7 +41,8 @@ class PartitionWaitsTest {
         var to = from.withCards(
                 List.of(ResolvedTarget.Card.fromPolicy(GPU, A100, Workload.CONTAINER, List.of(binding))));
         var progress = Progress.start(world.bootId, world.now.plus(Duration.ofMinutes(20)));
-        var journal = new Journal("j", "g", Map.of(), from, to, List.of(), List.of(), world.now, true, progress);
+        var journal = new Journal(
+                "j", "g", Map.of(), from, to, List.of(), List.of(), world.now, true, progress, null, null, null);
         world.annotations.put(WellKnownKeys.JOURNAL, journal.write());
         world.written.clear();
     }

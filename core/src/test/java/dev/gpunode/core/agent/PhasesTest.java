@@ -195,7 +195,7 @@ class PhasesTest {
     void aReapplyThatAWorkloadBlocksEndsAndAsksForAGrant() {
         world.granted().settle();
         world.release();
-        world.reboot();
+        world.restartHost();
         world.until(decision -> world.phase() == Phase.PAUSING).pods.add(TestPods.job("job"));
 
         world.settleAfterDeadline();
@@ -208,7 +208,7 @@ class PhasesTest {
         world.granted().settle();
         var applied = world.assignment.revision();
         world.release();
-        world.reboot();
+        world.restartHost();
         world.pods.add(TestPods.job("job"));
         world.assign(Workload.CONTAINER);
         assertThat(world.settle().request().revision()).isEqualTo(world.assignment.revision());

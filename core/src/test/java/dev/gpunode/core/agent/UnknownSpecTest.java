@@ -47,7 +47,7 @@ class UnknownSpecTest {
     void reappliesTheAppliedTargetAfterAReboot() {
         world.settle();
         world.unknownInSpec = List.of("spec.later");
-        world.reboot();
+        world.restartHost();
         assertReported(world.settle());
         assertThat(world.drivers).containsOnly(entry(GPU, "vfio-pci"), entry(OTHER, "vfio-pci"));
     }

@@ -45,7 +45,7 @@ class UnmanagedTest {
         world.settle();
         assertThat(world.written).isEmpty();
 
-        world.reboot();
+        world.restartHost();
 
         assertThat(world.settle().converged()).isTrue();
         assertThat(world.drivers.values()).containsOnly("vfio-pci");
@@ -60,7 +60,7 @@ class UnmanagedTest {
 
         assertThat(world.settle().converged()).isTrue();
         assertThat(world.written).isEmpty();
-        world.reboot();
+        world.restartHost();
         world.settle();
         assertThat(world.drivers).isEqualTo(Map.of(AgentFixture.GPU, "nvidia", AgentFixture.OTHER, "vfio-pci"));
     }

@@ -145,7 +145,7 @@ class UpkeepTest {
     void aLostStateFileIsRebuiltFromTheReport() {
         world.granted().settle();
         world.checkpoint = null;
-        world.reboot();
+        world.restartHost();
 
         assertThat(world.settle().converged()).isTrue();
         assertThat(world.drivers.values()).containsOnly("vfio-pci");

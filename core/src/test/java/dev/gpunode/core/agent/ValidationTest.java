@@ -68,7 +68,7 @@ class ValidationTest {
 
     @Test
     void aResultFromBeforeTheRebootProvesNothing() {
-        world.reboot();
+        world.restartHost();
 
         assertThat(world.settle().converged()).isFalse();
         assertThat(world.markers).doesNotContainKey("toolkit-ready");
@@ -81,7 +81,7 @@ class ValidationTest {
 
     @Test
     void aFailureAfterARebootIsReportedAndKeepsThePluginFromStarting() {
-        world.reboot();
+        world.restartHost();
         world.check = gpus -> new Check(1, NVML_ERROR, false);
         world.checkAgain();
 

@@ -54,7 +54,8 @@ class DiscoveryQueueTest {
                         Map.of(),
                         List.of(),
                         Map.of(),
-                        Map.of()));
+                        Map.of(),
+                        null));
         return queue.putNode(name, nodes.get(name));
     }
 

@@ -75,7 +75,8 @@ class OutcomeRecorderTest {
                 PastTransition.Outcome.ROLLED_BACK,
                 "boot",
                 TestNode.NOW,
-                "The bind failed.");
+                "The bind failed.",
+                null);
         node.report = report -> report.history(List.of(past));
         var outcome = changed(node).get(0).result();
         assertThat(outcome.failures()).containsExactly(new RevisionOutcome.Failure("a", "j7", null));
@@ -87,9 +88,16 @@ class OutcomeRecorderTest {
         store("a");
         var revision = node.policy.revision();
         var failed = new PastTransition(
-                "j0", "g0", revision, PastTransition.Outcome.ROLLED_BACK, "boot", TestNode.NOW, "The bind failed.");
-        var retried =
-                new PastTransition("j1", "g1", revision, PastTransition.Outcome.SUCCEEDED, "boot", TestNode.NOW, null);
+                "j0",
+                "g0",
+                revision,
+                PastTransition.Outcome.ROLLED_BACK,
+                "boot",
+                TestNode.NOW,
+                "The bind failed.",
+                null);
+        var retried = new PastTransition(
+                "j1", "g1", revision, PastTransition.Outcome.SUCCEEDED, "boot", TestNode.NOW, null, null);
         var policy = node.policy;
         var moved = new TestNode("a", TestNode.policy("other", "workload: Container"));
         moved.report = report -> report.history(List.of(failed, retried));

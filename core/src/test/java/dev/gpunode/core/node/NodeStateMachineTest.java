@@ -12,6 +12,7 @@ import dev.gpunode.core.TestPods;
 import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.health.HealthBreaker;
 import io.fabric8.kubernetes.api.model.Taint;
 import java.time.Duration;
 import java.util.List;
@@ -183,7 +184,15 @@ class NodeStateMachineTest {
                         .decide())
                 .isEqualTo(new NodeAction.RequeueAfter(limit));
         assertThat(new NodeStateMachine(new NodeState(
-                                limit, waiting, true, NodePods.cached(List.of()), null, operator.now, null, null))
+                                limit,
+                                waiting,
+                                true,
+                                NodePods.cached(List.of()),
+                                null,
+                                operator.now,
+                                null,
+                                null,
+                                HealthBreaker.CLOSED))
                         .decide())
                 .isInstanceOfSatisfying(
                         NodeAction.WriteStatus.class,

@@ -30,7 +30,8 @@ class ReleaseTest {
     }
 
     static Stream<Arguments> events() {
-        var used = new PastTransition("j1", "g1", "r", PastTransition.Outcome.SUCCEEDED, "boot", TestNode.NOW, null);
+        var used =
+                new PastTransition("j1", "g1", "r", PastTransition.Outcome.SUCCEEDED, "boot", TestNode.NOW, null, null);
         var unreadable = StatusReason.of(Reason.HOST_UNREADABLE, "");
         return Stream.of(
                 when(
@@ -89,7 +90,7 @@ class ReleaseTest {
         node.report = report -> report.applied(applied).request(request);
         node.policy = null;
         node.spec = GpuNodeSpec.UNASSIGNED.withGrant(
-                new Grant("g1", "p", request, TestNode.NOW.plusSeconds(60), false, List.of(listed)));
+                new Grant("g1", "p", request, TestNode.NOW.plusSeconds(60), false, List.of(listed), null));
         operator.reconcileWith(TestPods.job("web"));
         assertThat(operator.evicted).hasSize(evicts ? 1 : 0);
         assertThat(node.spec.grant() != null).isEqualTo(evicts);

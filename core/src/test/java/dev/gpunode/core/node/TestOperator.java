@@ -7,6 +7,7 @@ import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.core.TestNode;
 import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.core.health.HealthBreaker;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -49,7 +50,15 @@ final class TestOperator implements NodeAction.Handler<NodeState> {
     /** Returns when the state machine wants to be asked again. */
     Instant reconcile() {
         state = new NodeState(
-                now, node.member(), agentReady, NodePods.cached(cachedPods), null, null, lastGood, notStarting);
+                now,
+                node.member(),
+                agentReady,
+                NodePods.cached(cachedPods),
+                null,
+                null,
+                lastGood,
+                notStarting,
+                HealthBreaker.CLOSED);
         for (int i = 0; i < 20; i++) {
             var action = new NodeStateMachine(state).decide();
             state = action.accept(this);
@@ -95,6 +104,11 @@ final class TestOperator implements NodeAction.Handler<NodeState> {
         node.apply(action.change());
         patches.add(action.purpose());
         return state.with(node.member());
+    }
+
+    @Override
+    public NodeState setGpuHealthy(NodeAction.SetGpuHealthy action) {
+        throw new UnsupportedOperationException("PLACEHOLDER");
     }
 
     @Override

@@ -229,6 +229,11 @@ abstract class PlanFixture {
         }
 
         @Override
+        public String runWithReceipt(String id, String driverRoot, String program, List<String> arguments) {
+            return runInDriverRoot(driverRoot, program, arguments);
+        }
+
+        @Override
         public String runInHostNamespace(List<String> command) {
             return String.join(" ", command);
         }

@@ -57,6 +57,7 @@ class RolloutSchedulerTest {
         return RolloutScheduler.schedule(
                 policy,
                 summary(),
+                null,
                 Set.of(),
                 queue,
                 node -> failure.filter(found -> node.name().equals(unprepared)),

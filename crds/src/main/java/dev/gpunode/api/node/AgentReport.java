@@ -81,43 +81,41 @@ public record AgentReport(
         @JsonPropertyDescription(
                 "What GPU Feature Discovery last wrote. It is kept while that operand is paused or restarts.")
         @Nullable
-        GpuFeatures features) {
+        GpuFeatures features,
+
+        @JsonInclude(JsonInclude.Include.NON_NULL)
+        @JsonPropertyDescription(
+                "The faults of the GPUs, and their repairs. It is unset if the agent does not look for faults.")
+        @Nullable
+        HealthReport health) {
     public AgentReport {
         warnings = Objects.requireNonNullElse(warnings, List.of());
     }
 
     public AgentReport withSurvey(@Nullable String newSurvey) {
-        return with(newSurvey, next);
+        return with(summary, gpus, request, newSurvey, next, features, health);
     }
 
-    public AgentReport withNext(@Nullable ResolvedTarget newNext) {
-        return with(survey, newNext);
-    }
-
-    private AgentReport with(@Nullable String newSurvey, @Nullable ResolvedTarget newNext) {
-        return new AgentReport(
-                revision,
-                bootId,
-                converged,
-                halfChanged,
-                serving,
-                failed,
-                summary,
-                driverVersion,
-                gpus,
-                applied,
-                request,
-                plan,
-                blockers,
-                history,
-                newSurvey,
-                warnings,
-                newNext,
-                ignoresUnknownFields,
-                features);
+    public AgentReport withRequest(@Nullable DisruptionRequest newRequest, @Nullable ResolvedTarget newNext) {
+        return with(summary, gpus, newRequest, survey, newNext, features, health);
     }
 
     public AgentReport withInventory(String newSummary, List<GpuInfo> newGpus, @Nullable GpuFeatures newFeatures) {
+        return with(newSummary, newGpus, request, survey, next, newFeatures, health);
+    }
+
+    public AgentReport withHealth(@Nullable HealthReport newHealth) {
+        return with(summary, gpus, request, survey, next, features, newHealth);
+    }
+
+    private AgentReport with(
+            String newSummary,
+            List<GpuInfo> newGpus,
+            @Nullable DisruptionRequest newRequest,
+            @Nullable String newSurvey,
+            @Nullable ResolvedTarget newNext,
+            @Nullable GpuFeatures newFeatures,
+            @Nullable HealthReport newHealth) {
         return new AgentReport(
                 revision,
                 bootId,
@@ -129,15 +127,16 @@ public record AgentReport(
                 driverVersion,
                 newGpus,
                 applied,
-                request,
+                newRequest,
                 plan,
                 blockers,
                 history,
-                survey,
+                newSurvey,
                 warnings,
-                next,
+                newNext,
                 ignoresUnknownFields,
-                newFeatures);
+                newFeatures,
+                newHealth);
     }
 
     public boolean hasBlocker(Reason reason) {

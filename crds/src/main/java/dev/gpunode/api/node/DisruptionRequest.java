@@ -25,10 +25,29 @@ public record DisruptionRequest(
         @JsonPropertyDescription(
                 "The UIDs of the pods that use one of the GPUs under a resource name that is not NVIDIA's. These pods must leave too.")
         @Nullable
-        List<String> otherUsers) {
+        List<String> otherUsers,
+
+        @JsonInclude(JsonInclude.Include.NON_NULL)
+        @JsonPropertyDescription(
+                "The purpose, if it is not to reach or reapply the revision. For a reboot, all pods leave the node except static pods and those of DaemonSets.")
+        @Nullable
+        Purpose purpose) {
 
     public DisruptionRequest {
         spared = Objects.requireNonNullElse(spared, List.of());
         otherUsers = otherUsers == null || otherUsers.isEmpty() ? null : otherUsers;
+    }
+
+    public DisruptionRequest withPurpose(@Nullable Purpose newPurpose) {
+        return new DisruptionRequest(revision, gpus, spared, otherUsers, newPurpose);
+    }
+
+    public boolean reboots() {
+        return purpose != null && purpose.reboots();
+    }
+
+    /** Whether it is for a reset or a reboot, which start no new operand. */
+    public boolean keepsTarget() {
+        return purpose != null && purpose.keepsTarget();
     }
 }

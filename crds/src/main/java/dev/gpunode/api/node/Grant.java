@@ -31,20 +31,32 @@ public record Grant(
         @JsonPropertyDescription(
                 "The UIDs of the pods that may be evicted. It is set only on a node that has no policy.")
         @Nullable
-        List<String> evictable) {
+        List<String> evictable,
+
+        @JsonInclude(JsonInclude.Include.NON_NULL)
+        @JsonPropertyDescription(
+                "True if the node is the canary of a revision that has a soak. A fault during the soak then fails the revision.")
+        @Nullable
+        Boolean canary) {
 
     public boolean covers(DisruptionRequest request) {
-        return scope.revision().equals(request.revision()) && scope.gpus().containsAll(request.gpus());
+        return scope.revision().equals(request.revision())
+                && scope.purpose() == request.purpose()
+                && scope.gpus().containsAll(request.gpus());
     }
 
     /** The cleared grant covers only the GPUs that were drained, which may be fewer than it was issued for. */
     public Grant asCleared(DisruptionRequest drained, Instant beginBy) {
-        return new Grant(id, policy, drained, beginBy, true, evictable);
+        return new Grant(id, policy, drained, beginBy, true, evictable, canary);
+    }
+
+    public Grant forCanary() {
+        return new Grant(id, policy, scope, drainDeadline, cleared, evictable, true);
     }
 
     /** Returns a new grant, for a node that has yet to be drained. */
     public static Grant issue(String id, String policy, DisruptionRequest scope, Instant drainDeadline) {
-        return new Grant(id, policy, scope, drainDeadline, false, null);
+        return new Grant(id, policy, scope, drainDeadline, false, null, null);
     }
 
     /** Returns whether a transition has already used this grant. */

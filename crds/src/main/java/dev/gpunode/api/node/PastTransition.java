@@ -1,5 +1,6 @@
 package dev.gpunode.api.node;
 
+import com.fasterxml.jackson.annotation.JsonInclude;
 import com.fasterxml.jackson.annotation.JsonProperty;
 import com.fasterxml.jackson.annotation.JsonPropertyDescription;
 import dev.gpunode.api.Identity;
@@ -28,7 +29,12 @@ public record PastTransition(
         Instant endedAt,
 
         @JsonPropertyDescription("The reason why the transition did not succeed.") @Nullable
-        String cause) {
+        String cause,
+
+        @JsonInclude(JsonInclude.Include.NON_NULL)
+        @JsonPropertyDescription("The purpose, if it was not to reach or reapply the revision.")
+        @Nullable
+        Purpose purpose) {
 
     public enum Outcome {
         @JsonProperty("Succeeded")
@@ -39,6 +45,14 @@ public record PastTransition(
         @JsonProperty("RolledBack")
         ROLLED_BACK,
         @JsonProperty("RollbackFailed")
-        ROLLBACK_FAILED
+        ROLLBACK_FAILED,
+        /** A reset or a reboot has failed. It has nothing to roll back. */
+        @JsonProperty("Failed")
+        FAILED
+    }
+
+    /** Whether it was a reset or a reboot, which say nothing about the revision. */
+    public boolean keptTarget() {
+        return purpose != null && purpose.keepsTarget();
     }
 }

@@ -15,7 +15,7 @@ public final class FieldDisruptions {
     /** A row also covers the fields below it. The rows of an operand follow from the type of its field. */
     private static SortedMap<String, Disruption> classify() {
         var table = new TreeMap<String, Disruption>();
-        put(table, Disruption.NOTHING, "", "rollout", "kubevirt", "foreignPauses", "onLeave");
+        put(table, Disruption.NOTHING, "", "rollout", "kubevirt", "foreignPauses", "onLeave", "health");
         put(table, Disruption.DAEMON_SETS, "", "tolerations", "startupTaint");
         put(table, Disruption.ADD_ONS, "", "migStrategy", "hostPaths.kubeletRoot", "metricsExporter.counters");
         put(table, Disruption.ADD_ONS, "validation.", "image", "command");

@@ -132,7 +132,12 @@ public record GpuNodePolicySpec(
         @JsonPropertyDescription(
                 "What happens to the nodes when the policy is deleted or gpunode is uninstalled. With Keep, the GPUs and their operands stay as they are. With Restore, the GPUs return to their original drivers. Changing it starts no new revision.")
         @Nullable
-        OnLeave onLeave) {
+        OnLeave onLeave,
+
+        @JsonPropertyDescription(
+                "What gpunode does about the faults of GPUs. If it is unset, they are only reported. Changing it starts no new revision.")
+        @Nullable
+        Health health) {
 
     private static final LoadingCache<GpuNodePolicySpec, String> REVISIONS =
             Caffeine.newBuilder().maximumSize(256).executor(Runnable::run).build(GpuNodePolicySpec::hash);

@@ -19,7 +19,7 @@ public record GpuNodePolicyStatus(
         long observedGeneration,
 
         @JsonPropertyDescription(
-                "The current revision, which is a hash of the contents of the ConfigMaps that the spec names, and of the spec without rollout, kubevirt, foreignPauses and onLeave. It ends in -restore while a deleted policy restores its nodes.")
+                "The current revision, which is a hash of the contents of the ConfigMaps that the spec names, and of the spec without rollout, health, kubevirt, foreignPauses and onLeave. It ends in -restore while a deleted policy restores its nodes.")
         @Nullable
         String revision,
 

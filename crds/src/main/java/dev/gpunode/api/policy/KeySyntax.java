@@ -14,6 +14,7 @@ enum KeySyntax {
             "^[A-Za-z_][A-Za-z0-9_]{0,63}$",
             "^$",
             "the name of a module parameter may have only letters, digits and underscores"),
+    XID("^[1-9][0-9]{0,3}$", "^$", "each key must be the number of an Xid, such as 63"),
     POD_METADATA(
             "^([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?$",
             "^(app[.]kubernetes[.]io/(name|component|managed-by)|([a-z.]+[.])?gpunode[.]dev/.*)$",

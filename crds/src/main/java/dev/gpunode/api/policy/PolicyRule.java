@@ -60,6 +60,7 @@ public enum PolicyRule {
             ".startupTaint",
             "must be a taint of your own; gpunode would remove this taint while it is still needed",
             "!has(self.startupTaint) || !(self.startupTaint.startsWith('gpunode.dev/transition')"
+                    + " || self.startupTaint == 'gpunode.dev/unhealthy'"
                     + " || self.startupTaint.startsWith('node.kubernetes.io/'))"),
     NEIGHBOURS_WITHOUT_PASSTHROUGH(
             ".passthrough.groupNeighbours",
@@ -193,6 +194,7 @@ public enum PolicyRule {
             case STARTUP_TAINT_IS_OURS ->
                 taint == null
                         || !(taint.startsWith(WellKnownKeys.TRANSITION_TAINT)
+                                || taint.equals(WellKnownKeys.UNHEALTHY_TAINT)
                                 || taint.startsWith("node.kubernetes.io/"));
             case NEIGHBOURS_WITHOUT_PASSTHROUGH ->
                 settings.groupNeighbours().isEmpty() || workloads.contains(Workload.PASSTHROUGH);

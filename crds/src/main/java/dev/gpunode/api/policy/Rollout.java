@@ -7,8 +7,10 @@ import io.fabric8.generator.annotation.Default;
 import io.fabric8.generator.annotation.Max;
 import io.fabric8.generator.annotation.Min;
 import io.fabric8.generator.annotation.Size;
+import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /** The settings that control when and how fast nodes change. They are not part of the revision. */
@@ -64,7 +66,17 @@ public record Rollout(
         @Default("20m")
         @JsonPropertyDescription(
                 "How long labels may stay paused. After that, the agent stops waiting for a step, and a missing agent counts as lost.")
-        Timespan transitionTimeout) {
+        Timespan transitionTimeout,
+
+        @JsonPropertyDescription(
+                "Whether gpunode may reboot a node to repair a GPU, or for a change that needs a reboot. If it is unset, it is Never. kubectl gpunode reboot works with either value.")
+        @Nullable
+        Reboots reboots,
+
+        @JsonPropertyDescription(
+                "How long the canary must stay healthy before other nodes change. A GPU fault in that time fails the revision, and the canary is rolled back. If it is unset, it is 0s.")
+        @Nullable
+        String soak) {
 
     public enum Approval {
         @JsonProperty("Automatic")
@@ -87,8 +99,26 @@ public record Rollout(
         SHUTDOWN
     }
 
+    public enum Reboots {
+        @JsonProperty("Never")
+        NEVER,
+        @JsonProperty("Allowed")
+        ALLOWED
+    }
+
+    static final String SOAK_EXPECTED = "must be a duration, such as 0s, 90s, 20m or 1h30m";
+
     public Rollout {
+        if (soak != null && !soak.matches(Timespan.SYNTAX)) {
+            throw new InvalidFieldException("soak", SOAK_EXPECTED);
+        }
         windows = Objects.requireNonNullElse(windows, List.of());
         alsoEvict = Objects.requireNonNullElse(alsoEvict, List.of());
+    }
+
+    /** Returns empty if the canary does not soak. */
+    public Optional<Timespan> soakTime() {
+        var seconds = Optional.ofNullable(soak).flatMap(Timespan::durationOf).map(Duration::toSeconds);
+        return seconds.filter(it -> it > 0).map(Timespan::new);
     }
 }

@@ -129,7 +129,7 @@ final class OperandSchema {
     }
 
     /** Restricts the keys of a map, and returns the schema of its values. */
-    private static JSONSchemaProps valuesOf(JSONSchemaProps map, KeySyntax keys) {
+    static JSONSchemaProps valuesOf(JSONSchemaProps map, KeySyntax keys) {
         require(map, keys.cel(), keys.requirement);
         return map.getAdditionalProperties().getSchema();
     }

@@ -47,9 +47,10 @@ public final class PolicySchema {
                 "type(self) in [string] || (self > 65535 && self <= 4294967295 && self % 65536 == " + DeviceId.NVIDIA
                         + ")",
                 DeviceId.EXPECTED);
-        var budget = numberOrText(at(spec, "rollout.maxUnavailable"));
-        budget.setDefault(IntNode.valueOf(1));
-        require(budget, "type(self) in [int] ? self >= 1 : self.matches(r'" + Budget.SYNTAX + "')", Budget.EXPECTED);
+        budget(at(spec, "rollout.maxUnavailable")).setDefault(IntNode.valueOf(1));
+        budget(at(spec, "health.maxUnhealthy")).setDefault(TextNode.valueOf("20%"));
+        require(at(spec, "rollout.soak"), "self.matches(r'" + Timespan.SYNTAX + "')", Rollout.SOAK_EXPECTED);
+        OperandSchema.valuesOf(at(spec, "health.xids"), KeySyntax.XID);
         at(spec, "rollout.windows.*.start").setPattern(Window.START_SYNTAX);
         var zone = at(spec, "rollout.windows.*.timeZone");
         zone.setPattern(Window.ZONE_SYNTAX);
@@ -70,6 +71,14 @@ public final class PolicySchema {
         OperandSchema.emptyByDefault(at(spec, "foreignPauses"));
         OperandSchema.emptyByDefault(at(spec, "rollout"));
         OperandSchema.addTo(spec);
+    }
+
+    private static JSONSchemaProps budget(JSONSchemaProps schema) {
+        require(
+                numberOrText(schema),
+                "type(self) in [int] ? self >= 1 : self.matches(r'" + Budget.SYNTAX + "')",
+                Budget.EXPECTED);
+        return schema;
     }
 
     static JSONSchemaProps at(JSONSchemaProps root, String path) {

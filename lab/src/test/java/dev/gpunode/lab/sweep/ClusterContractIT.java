@@ -321,7 +321,8 @@ spec:
                 List.of(),
                 null,
                 Map.of(),
-                like.eviction());
+                like.eviction(),
+                PodView.Kind.OTHER);
     }
 
     private static String describe(NodeView before, NodeView after) {

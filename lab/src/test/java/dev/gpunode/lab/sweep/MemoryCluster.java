@@ -108,7 +108,8 @@ final class MemoryCluster {
                         Map.of(),
                         List.of(),
                         Map.of(),
-                        Map.of()));
+                        Map.of(),
+                        null));
     }
 
     void deleteNode(String name) {
@@ -134,7 +135,8 @@ final class MemoryCluster {
                         node.gpuResources(),
                         List.of(),
                         node.gpuResources(),
-                        Map.of()));
+                        Map.of(),
+                        null));
     }
 
     void setNodeStatus(String name, String bootId, boolean ready, Map<String, Long> resources) {
@@ -169,7 +171,8 @@ final class MemoryCluster {
                 gpus,
                 List.of(),
                 gpus,
-                Map.of());
+                Map.of(),
+                null);
     }
 
     GpuNode writeSpec(NodeView owner, GpuNode read, GpuNodeSpec spec) {
@@ -325,7 +328,8 @@ final class MemoryCluster {
                         pod.finalizers(),
                         unready,
                         Map.of(),
-                        pod.eviction()),
+                        pod.eviction(),
+                        PodView.Kind.OTHER),
                 false);
     }
 

@@ -1,5 +1,6 @@
 package dev.gpunode.lab.sweep;
 
+import dev.gpunode.api.Condition;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.node.GpuNodeStatus;
@@ -248,5 +249,10 @@ record OperatorClient(MemoryCluster store, Pulls pulls, ApiConnection wire) impl
     @Override
     public void deleteRevision(Revision revision) {
         wire.send(null, () -> "delete revision " + revision.name(), () -> store.revisions.delete(revision));
+    }
+
+    @Override
+    public NodeView setGpuHealthy(NodeView node, Condition condition) {
+        throw new UnsupportedOperationException("PLACEHOLDER");
     }
 }

@@ -38,6 +38,7 @@ final class Pods {
                 List.of(),
                 operand,
                 Map.of(),
-                eviction);
+                eviction,
+                PodView.Kind.OTHER);
     }
 }

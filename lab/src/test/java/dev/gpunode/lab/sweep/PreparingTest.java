@@ -126,7 +126,9 @@ class PreparingTest {
         var forged = CanonicalJson.tree(report);
         forged.withObject("/applied/assignment/target/software/driver").put("image", "example.com/other");
         forged.set("next", forged.get("applied"));
-        forged.set("request", CanonicalJson.tree(new DisruptionRequest(report.revision(), List.of(), List.of(), null)));
+        forged.set(
+                "request",
+                CanonicalJson.tree(new DisruptionRequest(report.revision(), List.of(), List.of(), null, null)));
         world.nodes.get(0).agent.stop();
 
         world.cluster.writeStatus(

@@ -137,7 +137,7 @@ final class SimOperator implements MemoryCluster.Listener {
         private final FleetCache cache = new FleetCache(this);
         private final OperatorClient client = new OperatorClient(world.cluster, world.pulls, life);
         private final Reconcilers reconcilers =
-                Reconcilers.create(null, cache, client, OperatorClient.PODS, time, () -> world.newId("g"));
+                Reconcilers.create(null, cache, client, OperatorClient.PODS, time, () -> world.newId("g"), null);
         private final Map<String, Alarm> queue = new HashMap<>();
         private final Map<String, PlacedPod> seenPods = new HashMap<>();
         private boolean seesAgentSet = world.cluster.hasAgentSet();

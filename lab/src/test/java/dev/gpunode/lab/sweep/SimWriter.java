@@ -85,4 +85,9 @@ record SimWriter(World world, SimNode node, ProcessLife life, HostFiles files) i
         world.record(copy -> copy.node(node.name).host.run(command.arguments(), command.input()));
         return world.safety.duringHostWrite(node, write, () -> node.host.run(command.arguments(), command.input()));
     }
+
+    @Override
+    public Writes.Result reboot() {
+        throw new UnsupportedOperationException("PLACEHOLDER");
+    }
 }

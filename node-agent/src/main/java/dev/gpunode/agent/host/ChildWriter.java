@@ -161,4 +161,9 @@ public final class ChildWriter implements HostWriter {
         var files = directories.map(it -> Path.of(it, program)).filter(it -> it.isAbsolute() && Files.isExecutable(it));
         return files.findFirst().map(Path::toString).orElse(program);
     }
+
+    @Override
+    public Writes.Result reboot() {
+        throw new UnsupportedOperationException("PLACEHOLDER");
+    }
 }

@@ -62,6 +62,11 @@ public record HostCommand(List<String> arguments, String input) {
         }
 
         @Override
+        public HostCommand runWithReceipt(String id, String driverRoot, String program, List<String> arguments) {
+            throw new UnsupportedOperationException("PLACEHOLDER");
+        }
+
+        @Override
         public HostCommand switchService(String unit, boolean on) {
             return inHostRoot("systemctl", List.of(on ? "start" : "stop", unit));
         }

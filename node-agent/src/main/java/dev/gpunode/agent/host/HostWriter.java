@@ -15,6 +15,9 @@ public interface HostWriter {
     /** Starts the write. The future may never complete. */
     CompletableFuture<Writes.Result> start(HostWrite write);
 
+    /** Asks the host to shut down cleanly and reboot. It takes no lock, and returns within seconds. */
+    Writes.Result reboot();
+
     /** Returns the write, if any, that an earlier agent left running. Must not be called while one of our own is running. */
     Optional<Writes.InFlight> inherited() throws InterruptedException;
 }

@@ -17,6 +17,7 @@ import dev.gpunode.core.agent.InventoryPublisher;
 import dev.gpunode.core.agent.Observation;
 import dev.gpunode.core.agent.Writes;
 import dev.gpunode.core.cluster.NodeChange;
+import dev.gpunode.core.health.HealthReading;
 import dev.gpunode.core.host.DeviceFiles;
 import dev.gpunode.core.host.GpuModels;
 import dev.gpunode.core.host.PciFunction;
@@ -228,7 +229,8 @@ public final class AgentLoop {
                 .sum();
         idleInterval =
                 IDLE_INTERVAL.multipliedBy(Math.max(1, Math.min(MAX_INTERVALS, functions / FUNCTIONS_PER_INTERVAL)));
-        var ownWrites = new Writes(inFlight, writes.tried(view.node(), host), writes.unloadingSince(host, now()));
+        var ownWrites = new Writes(
+                inFlight, writes.tried(view.node(), host), writes.unloadingSince(host, now()), writes.lastReboot());
         var observed = new Observation(
                 now(),
                 ids.get(),
@@ -240,7 +242,8 @@ public final class AgentLoop {
                 checkpoint,
                 host,
                 null,
-                ownWrites);
+                ownWrites,
+                HealthReading.NOTHING);
         var decision =
                 AgentStateMachine.willInspect(observed) ? new Decision.Inspect() : AgentStateMachine.decide(observed);
         if (decision instanceof Decision.Inspect) {
@@ -302,6 +305,11 @@ public final class AgentLoop {
         public void write(HostWrite write) {
             smi.expect(write);
             writes.start(write, now());
+        }
+
+        @Override
+        public void reboot() {
+            writes.reboot();
         }
 
         /** The trial writes throw what the transition's own first writes would throw, before any pod is evicted for it. */

@@ -25,6 +25,7 @@ final class WriteTracker {
     private @Nullable Running running;
     private @Nullable Instant unloadingSince;
     private @Nullable Round round;
+    private Writes.@Nullable Result lastReboot;
 
     /** A write may be tried again when the journal has changed, or when a new driver container has made new work. */
     private record Round(@Nullable String journal, @Nullable String driverContainer) {}
@@ -43,6 +44,15 @@ final class WriteTracker {
         running = new Running(write, now, result);
 
         result.whenComplete((done, problem) -> onFinish.run());
+    }
+
+    void reboot() {
+        LOG.info("Host: reboot");
+        lastReboot = writer.reboot();
+    }
+
+    Writes.@Nullable Result lastReboot() {
+        return lastReboot;
     }
 
     /** Must be called before the host is read, so that the reading includes every write that counts as finished. */

@@ -1,5 +1,6 @@
 package dev.gpunode.operator.cluster;
 
+import dev.gpunode.api.Condition;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.GpuNodeSpec;
@@ -73,6 +74,11 @@ public record Fabric8ClusterClient(KubernetesClient client, KubernetesClient who
     @Override
     public NodeView patch(NodeView node, NodeChange change) {
         return NodeView.of(ApiClients.patchNode(client, node.name(), change.asPatchOn(node)));
+    }
+
+    @Override
+    public NodeView setGpuHealthy(NodeView node, @Nullable Condition condition) {
+        return NodeView.of(NodeConditions.setGpuHealthy(client, node, condition));
     }
 
     @Override

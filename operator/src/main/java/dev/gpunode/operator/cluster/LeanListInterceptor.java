@@ -33,7 +33,10 @@ public record LeanListInterceptor(KubernetesSerialization json, String namespace
             AsyncBody.Consumer<List<ByteBuffer>> next, HttpRequest request) {
         var path = request.uri().getPath();
         boolean pods = path.endsWith("/api/v1/pods");
-        if (!request.method().equals("GET")
+        // A reboot drains the pods without GPUs too, so the list of one node's pods stays whole.
+        boolean ofOneNode = String.valueOf(request.uri().getQuery()).contains("spec.nodeName=");
+        if (ofOneNode
+                || !request.method().equals("GET")
                 || !(pods || path.endsWith("/api/v1/nodes"))
                 || String.valueOf(request.uri().getQuery()).contains("watch=true")) {
             return next;
@@ -58,6 +61,7 @@ public record LeanListInterceptor(KubernetesSerialization json, String namespace
         return annotation.startsWith(WellKnownKeys.GROUP)
                 || annotation.equals(WellKnownKeys.SCALE_DOWN_DISABLED)
                 || annotation.equals(WellKnownKeys.DO_NOT_DISRUPT)
+                || annotation.equals(WellKnownKeys.KURED_REBOOT)
                 || NodeFeatureDiscovery.isLabelList(annotation);
     }
 

@@ -1,6 +1,7 @@
 package dev.gpunode.operator.controllers;
 
 import dev.gpunode.api.WellKnownKeys;
+import dev.gpunode.api.policy.Budget;
 import dev.gpunode.operator.cluster.Fabric8ClusterClient;
 import dev.gpunode.operator.operands.ImageRegistryOverride;
 import dev.gpunode.operator.operands.OperandPods;
@@ -20,6 +21,7 @@ import java.time.Duration;
 import java.util.UUID;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.BooleanSupplier;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Registers the three reconcilers with java-operator-sdk, under one leader election. The SDK joins the election only
@@ -42,6 +44,7 @@ public record GpuNodeOperator(Operator sdk, ClusterCache cache, BooleanSupplier 
      * @param lean the client for the informers, which skips fields that no decision reads
      * @param whole the client for DaemonSets and pods that the operator writes
      * @param discover whether to search new nodes for GPUs
+     * @param fleetLimit the maxUnavailable of all policies together, if there is one
      */
     public static GpuNodeOperator create(
             KubernetesClient lean,
@@ -49,6 +52,7 @@ public record GpuNodeOperator(Operator sdk, ClusterCache cache, BooleanSupplier 
             AgentSettings agents,
             ImageRegistryOverride images,
             boolean discover,
+            @Nullable Budget fleetLimit,
             String identity,
             Metrics metrics) {
         var clock = Clock.systemUTC();
@@ -75,8 +79,8 @@ public record GpuNodeOperator(Operator sdk, ClusterCache cache, BooleanSupplier 
         var pods = new OperandPods(agents.namespace(), images);
 
         var cluster = new Fabric8ClusterClient(lean, whole, pods, clock);
-        var reconcilers =
-                Reconcilers.create(informers, informers.cache(), cluster, pods, clock, GpuNodeOperator::newGrantId);
+        var reconcilers = Reconcilers.create(
+                informers, informers.cache(), cluster, pods, clock, GpuNodeOperator::newGrantId, fleetLimit);
 
         sdk.register(
                 reconcilers.operands(),
@@ -100,7 +104,7 @@ public record GpuNodeOperator(Operator sdk, ClusterCache cache, BooleanSupplier 
         var retry =
                 new GenericRetry().withoutMaxAttempts().setInitialInterval(500).setMaxInterval(15_000);
         return config.withItemStore(store)
-                .withInformerListLimit(Informers.NODE_PAGE)
+                .withInformerListLimit(Informers.LIST_PAGE)
                 .withFieldManager(WellKnownKeys.MANAGER)
                 .withRetry(retry);
     }

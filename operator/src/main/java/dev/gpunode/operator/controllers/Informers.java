@@ -2,6 +2,7 @@ package dev.gpunode.operator.controllers;
 
 import com.github.benmanes.caffeine.cache.Caffeine;
 import com.github.benmanes.caffeine.cache.LoadingCache;
+import dev.gpunode.api.Condition;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.policy.GpuNodePolicy;
@@ -54,7 +55,7 @@ public final class Informers implements FleetCache.Triggers {
             .formatted(WellKnownKeys.MANAGED_BY, WellKnownKeys.MANAGER, AgentDaemonSet.NAME_LABEL, AgentDaemonSet.NAME);
 
     /** A Node can have 30 KB. The client holds a page several times while it parses it, and keeps the last one. */
-    static final long NODE_PAGE = 50;
+    static final long LIST_PAGE = 50;
 
     /** One ConfigMap can have a megabyte. */
     private static final long CONFIG_MAP_PAGE = 10;
@@ -147,7 +148,7 @@ public final class Informers implements FleetCache.Triggers {
     EventSource<GpuNode, Node> gpuNodes(EventSourceContext<Node> context) {
         var config = InformerEventSourceConfiguration.from(GpuNode.class, Node.class)
                 .withItemStore(new CacheUpdatingStore<GpuNode>(cache::putGpuNode, gpuNode -> gpuNode))
-                .withInformerListLimit(NODE_PAGE)
+                .withInformerListLimit(LIST_PAGE)
                 .withSecondaryToPrimaryMapper(gpuNode -> Set.of(ResourceID.fromResource(gpuNode)))
                 .withPrimaryToSecondaryMapper(node -> Set.of(ResourceID.fromResource(node)));
         return new InformerEventSource<>(config.build(), context);
@@ -222,7 +223,9 @@ public final class Informers implements FleetCache.Triggers {
                         label -> label.getValue().intern())));
         var status = node.getStatus();
         if (status != null) {
-            status.getConditions().removeIf(condition -> !condition.getType().equals("Ready"));
+            status.getConditions()
+                    .removeIf(
+                            condition -> !Set.of("Ready", Condition.GPU_HEALTHY).contains(condition.getType()));
             // Only an extended resource can be a GPU, and its name has a slash.
             status.getAllocatable().keySet().removeIf(name -> !name.contains("/"));
             status.getCapacity().keySet().removeIf(name -> !name.contains("/"));
@@ -262,12 +265,11 @@ public final class Informers implements FleetCache.Triggers {
 
     private void putDaemonSet(String key, @Nullable DaemonSet set) {
         var operandSet = Optional.ofNullable(set).flatMap(OperandDaemonSet::of);
-        cache.putOperandSet(key.substring(key.indexOf('/') + 1), operandSet.orElse(null));
+        cache.putOperandSet(nameIn(key), operandSet.orElse(null));
     }
 
     private void putConfigMap(String key, @Nullable ConfigMap configMap) {
-        cache.putConfigMap(
-                key.substring(key.indexOf('/') + 1), configMap == null ? null : ConfigMapDigest.of(configMap));
+        cache.putConfigMap(nameIn(key), configMap == null ? null : ConfigMapDigest.of(configMap));
     }
 
     private static ConfigMap withoutContents(ConfigMap configMap) {
@@ -281,7 +283,7 @@ public final class Informers implements FleetCache.Triggers {
         cache.putPod(key, pod != null && concernsItsNode(pod) ? placed(pod) : null);
         if (key.startsWith(agents.namespace() + "/")) {
             cache.putStartingPod(key, pod == null ? null : StartingPod.of(pod).orElse(null));
-            discovery.putPod(key.substring(key.indexOf('/') + 1), pod);
+            discovery.putPod(nameIn(key), pod);
         }
     }
 
@@ -309,5 +311,9 @@ public final class Informers implements FleetCache.Triggers {
         metadata.setOwnerReferences(List.of());
         pod.setMetadata(metadata);
         return pod;
+    }
+
+    private static String nameIn(String key) {
+        return key.substring(key.indexOf('/') + 1);
     }
 }

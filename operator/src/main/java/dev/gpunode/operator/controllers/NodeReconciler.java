@@ -112,7 +112,15 @@ public final class NodeReconciler implements Reconciler<Node> {
         var notStarting = preparer.admission().whyNotStarting(node, now).orElse(null);
         var pods = NodePods.cached(cache.pods(name));
         var state = new NodeState(
-                now, node, cache.isAgentReady(name), pods, cache.kubeVirt().orElse(null), assigned, null, notStarting);
+                now,
+                node,
+                cache.isAgentReady(name),
+                pods,
+                cache.kubeVirt().orElse(null),
+                assigned,
+                null,
+                notStarting,
+                cache.breakerOf(node));
 
         var times = new ArrayList<Instant>();
         runStateMachine(withLastGood(state)).ifPresent(times::add);
@@ -228,6 +236,11 @@ public final class NodeReconciler implements Reconciler<Node> {
             var patched = patch(action.change());
             LOG.info("Node {}: {}", node.name(), action.purpose());
             return patched;
+        }
+
+        @Override
+        public NodeState setGpuHealthy(NodeAction.SetGpuHealthy action) {
+            return state.with(cache.join(cluster.setGpuHealthy(node, action.condition()), gpuNode));
         }
 
         @Override

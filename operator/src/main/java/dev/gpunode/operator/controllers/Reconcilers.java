@@ -1,5 +1,6 @@
 package dev.gpunode.operator.controllers;
 
+import dev.gpunode.api.policy.Budget;
 import dev.gpunode.core.prepare.TrustedSettings;
 import dev.gpunode.operator.operands.OperandPods;
 import dev.gpunode.operator.reconcile.ClusterCache;
@@ -12,6 +13,7 @@ import dev.gpunode.operator.reconcile.ReapplyGrantIssuer;
 import dev.gpunode.operator.reconcile.RevisionStore;
 import java.time.Clock;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The reconcilers of one leader. They reach the cluster only through {@link ClusterCache} and {@link ClusterClient}, so
@@ -25,12 +27,13 @@ public record Reconcilers(GpuNodePolicyReconciler policies, NodeReconciler nodes
             ClusterClient cluster,
             OperandPods pods,
             Clock clock,
-            Supplier<String> grantIds) {
+            Supplier<String> grantIds,
+            @Nullable Budget fleetLimit) {
         var revisions = new RevisionStore(cache, cluster, pods.namespace());
         var daemonSets =
                 new OperandDaemonSets(cache, cluster, pods, revisions::specs, new TrustedSettings(revisions::specs));
         var preparer = new NodePreparer(cache, cluster, pods, daemonSets);
-        var grants = new GrantIssuer(cache, cluster, preparer, grantIds);
+        var grants = new GrantIssuer(cache, cluster, preparer, grantIds, fleetLimit);
         var reapplyGrants = new ReapplyGrantIssuer(cache, cluster, revisions, grantIds);
         var configMaps = new ConfigMapCopier(cache, cluster, pods.namespace(), revisions::specs);
         var timer = new ReconcileTimer(clock);

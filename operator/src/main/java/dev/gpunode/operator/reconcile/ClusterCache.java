@@ -7,6 +7,7 @@ import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.fleet.FleetSummary;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.fleet.PolicyMatch;
+import dev.gpunode.core.health.HealthBreaker;
 import dev.gpunode.core.kubevirt.KubeVirt;
 import dev.gpunode.core.policy.ConfigMapDigest;
 import java.util.Collection;
@@ -54,6 +55,9 @@ public interface ClusterCache {
 
     /** Returns the nodes that any policy counts, with equal Ready nodes grouped. The named nodes are never grouped. */
     FleetSummary summary(Set<String> ungrouped);
+
+    /** Returns the breaker of the node's policy. It is closed for a node without a fault, which it does not concern. */
+    HealthBreaker breakerOf(ManagedNode node);
 
     /** Joins a node and its GpuNode with the policies that select it. */
     default ManagedNode join(NodeView node, @Nullable GpuNode gpuNode) {

@@ -1,5 +1,6 @@
 package dev.gpunode.operator.reconcile;
 
+import dev.gpunode.api.Condition;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.node.GpuNodeStatus;
@@ -33,6 +34,9 @@ public interface ClusterClient {
     Map<String, Quantity> allocatable(String node);
 
     NodeView patch(NodeView node, NodeChange change);
+
+    /** Writes the condition GpuHealthy, or removes it if it is null. The other conditions stay as they are. */
+    NodeView setGpuHealthy(NodeView node, @Nullable Condition condition);
 
     @Nullable
     GpuNode gpuNode(String name);

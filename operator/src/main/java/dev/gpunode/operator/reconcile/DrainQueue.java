@@ -216,7 +216,7 @@ final class DrainQueue {
 
     private static boolean isDraining(ManagedNode node) {
         var grant = node.spec().grant();
-        return grant != null && !grant.cleared();
+        return grant != null && !grant.cleared() && !node.node().hasJournal();
     }
 
     private static Set<String> names(List<ManagedNode> nodes) {

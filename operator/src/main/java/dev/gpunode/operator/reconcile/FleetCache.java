@@ -6,6 +6,8 @@ import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.fleet.FleetSummary;
+import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.health.HealthBreaker;
 import dev.gpunode.core.kubevirt.KubeVirt;
 import dev.gpunode.core.policy.ConfigMapDigest;
 import dev.gpunode.core.policy.RememberedRollout;
@@ -43,6 +45,7 @@ public final class FleetCache implements ClusterCache {
     private final Map<String, String> kubeVirtProblems = new ConcurrentHashMap<>();
     private final StartingPods startingPods = new StartingPods();
     private final NodeGroups groups = new NodeGroups();
+    private final UnhealthyNodes unhealthy = new UnhealthyNodes();
     private volatile @Nullable KubeVirt kubeVirt;
 
     /** Queues a reconcile of the named object. */
@@ -80,7 +83,7 @@ public final class FleetCache implements ClusterCache {
         if (before != null && policy != null && isSameForNodes(before, policy)) {
             return false;
         }
-        fleet().forEach(node -> groups.put(node.name(), node));
+        fleet().forEach(node -> index(node.name(), node));
         triggerAllNodes();
         triggerAllPolicies();
         return true;
@@ -215,14 +218,31 @@ public final class FleetCache implements ClusterCache {
         return groups.summary(ungrouped, this::managedNode);
     }
 
+    @Override
+    public HealthBreaker breakerOf(ManagedNode node) {
+        return node.policy()
+                .filter(any -> node.hasFaults())
+                .map(this::breakerOf)
+                .orElse(HealthBreaker.CLOSED);
+    }
+
+    private synchronized HealthBreaker breakerOf(GpuNodePolicy policy) {
+        return unhealthy.breakerOf(policy);
+    }
+
     private Stream<PlacedPod> placed(String node) {
         return podsByNode.getOrDefault(node, List.of()).stream();
     }
 
     /** The change may move the node from one policy to another, so it triggers all policies. */
     private void onNodeChange(String name) {
-        groups.put(name, managedNode(name).orElse(null));
+        index(name, managedNode(name).orElse(null));
         triggerAllPolicies();
+    }
+
+    private void index(String name, @Nullable ManagedNode node) {
+        groups.put(name, node);
+        unhealthy.put(name, node, policies).forEach(triggers::node);
     }
 
     private void triggerAllNodes() {

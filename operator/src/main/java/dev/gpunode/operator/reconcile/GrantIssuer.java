@@ -3,6 +3,7 @@ package dev.gpunode.operator.reconcile;
 import dev.gpunode.api.node.Deferral;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.node.Grant;
+import dev.gpunode.api.policy.Budget;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.fleet.FleetSummary;
 import dev.gpunode.core.fleet.ManagedNode;
@@ -35,6 +36,7 @@ public final class GrantIssuer {
     private final ClusterClient cluster;
     private final NodePreparer preparer;
     private final Supplier<String> ids;
+    private final @Nullable Budget fleetLimit;
 
     /** The grants that the cache may not show yet, by node. */
     private final Map<String, SentGrant> unconfirmed = new HashMap<>();
@@ -45,7 +47,14 @@ public final class GrantIssuer {
     /** @param answered whether the API server has replied. If it has not, the grant is sent again */
     private record SentGrant(String onVersion, boolean answered) {}
 
-    public GrantIssuer(ClusterCache cache, ClusterClient cluster, NodePreparer preparer, Supplier<String> ids) {
+    /** @param fleetLimit the maxUnavailable of all policies together, if there is one */
+    public GrantIssuer(
+            ClusterCache cache,
+            ClusterClient cluster,
+            NodePreparer preparer,
+            Supplier<String> ids,
+            @Nullable Budget fleetLimit) {
+        this.fleetLimit = fleetLimit;
         this.cache = cache;
         this.cluster = cluster;
         this.preparer = preparer;
@@ -72,7 +81,9 @@ public final class GrantIssuer {
         var yielding = preparation.isPulling() ? Set.<String>of() : queued.yielding();
         var schedule = preparation.holdBackUnprepared(queued.schedule());
 
-        schedule.granted().forEach(node -> grant(policy, node, now));
+        for (var node : schedule.granted()) {
+            grant(policy, node, RolloutScheduler.startsSoak(node, policy, fleet), now);
+        }
         schedule.refused().forEach(refusal -> defer(refusal.node(), new Deferral(refusal.reason(), null)));
         fleet.under(policy).members().forEach(node -> askToYield(node, yielding.contains(node.name())));
         next.add(queued.next());
@@ -101,7 +112,7 @@ public final class GrantIssuer {
         return queue.arrange(
                 policy,
                 nodes,
-                order -> RolloutScheduler.schedule(policy, fleet, sent, order, preparation::failure, now),
+                order -> RolloutScheduler.schedule(policy, fleet, fleetLimit, sent, order, preparation::failure, now),
                 now);
     }
 
@@ -116,7 +127,7 @@ public final class GrantIssuer {
         caughtUp = true;
     }
 
-    private void grant(GpuNodePolicy policy, ManagedNode node, Instant now) {
+    private void grant(GpuNodePolicy policy, ManagedNode node, boolean startsSoak, Instant now) {
         var answered = new SentGrant(versionOf(node), true);
         if (answered.equals(unconfirmed.get(node.name()))) {
             return;
@@ -125,7 +136,7 @@ public final class GrantIssuer {
         var request = node.request().orElseThrow();
         var grant = Grant.issue(ids.get(), policy.name(), request, deadline);
         unconfirmed.put(node.name(), new SentGrant(versionOf(node), false));
-        if (write(node, node.spec().withGrant(grant))) {
+        if (write(node, node.spec().withGrant(startsSoak ? grant.forCanary() : grant))) {
             LOG.info("Node {}: grant {} for revision {}", node.name(), grant.id(), request.revision());
         }
         unconfirmed.put(node.name(), answered);

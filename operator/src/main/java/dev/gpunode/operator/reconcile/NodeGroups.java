@@ -95,6 +95,8 @@ final class NodeGroups {
                 .toList();
         boolean idle = PolicyStatusBuilder.isReady(policy, node)
                 && !node.isDown()
+                && !node.hasFaults()
+                && !node.isSoaking()
                 && !RevisionPinning.hasFailed(node, policy)
                 && report.request() == null
                 && node.spec().deferral() == null

@@ -2,6 +2,7 @@ package dev.gpunode.operator.reconcile;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
+import dev.gpunode.api.node.DisruptionRequest;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.Rollout;
 import dev.gpunode.core.fleet.ManagedNode;
@@ -188,6 +189,9 @@ public final class NodePreparer {
         }
 
         private Optional<StatusReason> prepare(ManagedNode node) {
+            if (node.request().filter(DisruptionRequest::keepsTarget).isPresent()) {
+                return Optional.empty();
+            }
             var blocker =
                     node.report().flatMap(report -> report.blockers().stream().findFirst());
             if (blocker.isPresent()) {

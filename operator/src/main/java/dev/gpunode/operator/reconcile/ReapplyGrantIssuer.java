@@ -51,7 +51,7 @@ public record ReapplyGrantIssuer(
         var request = node.request().orElseThrow();
         var policy = node.applied().orElseThrow().assignment().policy();
         var rollout = revisions.rolloutOf(policy).orElse(null);
-        var pods = cache.pods(node.name());
+        var pods = request.reboots() ? cluster.pods(node.name()) : cache.pods(node.name());
         var evictable = pods.stream()
                 .filter(pod -> rollout != null
                         && pod.isInScopeOf(request)
@@ -60,7 +60,7 @@ public record ReapplyGrantIssuer(
                 .toList();
         var recheck = now.plus(RECHECK_INTERVAL);
         var deadline = rollout == null ? recheck : rollout.drainTimeout().after(now);
-        var grant = new Grant(ids.get(), policy, request, deadline, false, evictable);
+        var grant = new Grant(ids.get(), policy, request, deadline, false, evictable, null);
         var granted = node.spec().withDeferralInsteadOfGrant(null).withGrant(grant);
 
         var gpuNode = Objects.requireNonNull(node.gpuNode());

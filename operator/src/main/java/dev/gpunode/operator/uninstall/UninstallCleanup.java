@@ -4,14 +4,13 @@ import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.GpuNode;
-import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.discovery.DiscoveryPod;
-import dev.gpunode.core.node.NodeAction;
 import dev.gpunode.core.node.OwnLabels;
 import dev.gpunode.core.node.Taints;
 import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.core.policy.ConfigMapDigest;
+import dev.gpunode.operator.cluster.NodeConditions;
 import dev.gpunode.runtime.ApiClients;
 import dev.gpunode.runtime.kubernetes.Pages;
 import dev.gpunode.runtime.kubernetes.RevisionObjects;
@@ -71,7 +70,7 @@ record UninstallCleanup(KubernetesClient client, String namespace, Consumer<Stri
                 .anyMatch(nodes -> !nodes.list().getItems().isEmpty());
     }
 
-    /** Removes gpunode's taint, labels and annotations, and tries again if the Node changes meanwhile. */
+    /** Removes gpunode's taints, condition, labels and annotations, and tries again if the Node changes meanwhile. */
     private void cleanNode(Node found) {
         var node = NodeView.of(found);
         if (!node.labels().containsKey(WellKnownKeys.AGENT_LABEL)
@@ -79,14 +78,18 @@ record UninstallCleanup(KubernetesClient client, String namespace, Consumer<Stri
                         .noneMatch(node.annotations()::containsKey)) {
             return;
         }
-        var untainted = Taints.remove(node).orElse(null) instanceof NodeAction.PatchNode patch
-                ? patch.change()
-                : NodeChange.NONE;
-        var change = OwnLabels.removeFrom(node, untainted)
+        var change = OwnLabels.removeFrom(node, Taints.removeAll(node))
+                .annotate(WellKnownKeys.REBOOT, null)
+                .annotate(WellKnownKeys.CLEAR_FAULTS, null)
                 .label(WellKnownKeys.AGENT_LABEL, null)
                 .annotate(WellKnownKeys.EVICTIONS, null)
                 .annotate(WellKnownKeys.DISCOVERY, null);
-        if (!ApiClients.writeUnlessStale(() -> ApiClients.patchNode(client, node.name(), change.asPatchOn(node)))) {
+        Runnable clean = () -> {
+            var current =
+                    node.gpuHealthy() == null ? node : NodeView.of(NodeConditions.setGpuHealthy(client, node, null));
+            ApiClients.patchNode(client, node.name(), change.asPatchOn(current));
+        };
+        if (!ApiClients.writeUnlessStale(clean)) {
             Optional.ofNullable(client.nodes().withName(node.name()).get()).ifPresent(this::cleanNode);
         }
     }

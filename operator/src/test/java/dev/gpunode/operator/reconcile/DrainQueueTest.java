@@ -63,7 +63,7 @@ class DrainQueueTest {
                 policy,
                 members,
                 line -> RolloutScheduler.schedule(
-                        policy, FleetSummary.of(members), Set.of(), line, node -> Optional.empty(), now),
+                        policy, FleetSummary.of(members), null, Set.of(), line, node -> Optional.empty(), now),
                 now);
     }
 

@@ -28,7 +28,8 @@ class GrantIssuerTest {
     private GrantIssuer issuer() {
         var cluster = api.cluster();
         var daemonSets = new OperandDaemonSets(cache, cluster, MockApi.PODS, List::of, new TrustedSettings(List::of));
-        return new GrantIssuer(cache, cluster, new NodePreparer(cache, cluster, MockApi.PODS, daemonSets), () -> "g1");
+        return new GrantIssuer(
+                cache, cluster, new NodePreparer(cache, cluster, MockApi.PODS, daemonSets), () -> "g1", null);
     }
 
     private void listLive(GpuNode... items) {

@@ -1,6 +1,8 @@
 package dev.gpunode.core.plan.state;
 
+import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.DriverBinding;
+import dev.gpunode.api.node.GpuPartitioning;
 import dev.gpunode.api.node.HostGpuClient;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.Source;
@@ -13,6 +15,7 @@ import dev.gpunode.core.operand.OperandKind;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -26,6 +29,7 @@ import org.jspecify.annotations.Nullable;
  * @param target null for a rollback to a host that had none
  * @param operands the operands that must be deployed at the end
  * @param ownsDriver whether gpunode cleans up after a driver container: the old or the new target has one, or one has run here
+ * @param reset the repair that has yet to be done
  */
 public record DesiredHostState(
         List<DriverBinding> bindings,
@@ -34,7 +38,13 @@ public record DesiredHostState(
         @Nullable ResolvedTarget target,
         List<Operand> operands,
         boolean ownsDriver,
-        Intent intent) {
+        Intent intent,
+        Reset reset) {
+
+    /** The GPUs that one command resets. The id names the receipt that it leaves on the host. */
+    public record Reset(String id, List<PciAddress> gpus) {
+        static final Reset NONE = new Reset("", List.of());
+    }
 
     public static DesiredHostState forward(
             @Nullable ResolvedTarget from, ResolvedTarget to, List<HostGpuClient> running, Host host) {
@@ -45,12 +55,20 @@ public record DesiredHostState(
                 managesDriver(from) || managesDriver(to) || host.container().started() != null;
         var intent = to.reapplies(from) ? Intent.REAPPLY : Intent.APPLY;
         return new DesiredHostState(
-                host.bindingsOf(to.cards()), mayStop, resume, to, Operand.allOf(to), ownsDriver, intent);
+                host.bindingsOf(to.cards()), mayStop, resume, to, Operand.allOf(to), ownsDriver, intent, Reset.NONE);
     }
 
     /** The state that an open transition leads to, in its current direction. */
     public static DesiredHostState of(Journal journal, Host host) {
         var forward = forward(journal.from(), journal.to(), journal.running(), host);
+        var maintenance = journal.maintenance();
+        if (maintenance != null && journal.keepsTarget()) {
+            // A repair that has failed has nothing to undo. It only starts again what it has stopped.
+            return journal.progress().rollingBack()
+                    ? forward.with(forward.bindings, Intent.REAPPLY, Reset.NONE)
+                    : forward.withLayouts(journal.before())
+                            .remediating(new Reset(journal.id(), maintenance.pendingResets()));
+        }
         if (!journal.progress().rollingBack()) {
             return forward;
         }
@@ -66,7 +84,36 @@ public record DesiredHostState(
                 journal.from(),
                 operands,
                 forward.ownsDriver,
-                Intent.REVERT);
+                Intent.REVERT,
+                Reset.NONE);
+    }
+
+    /** The vGPUs of a GPU must be removed before its reset. Its MIG instances go with the reset, so a broken GPU is not asked about them. */
+    public DesiredHostState remediating(Reset pending) {
+        var emptied = bindings.stream().map(binding -> {
+            if (!pending.gpus.contains(binding.address())) {
+                return binding;
+            }
+            boolean hasVgpus = binding.division() != null && binding.division().vgpu() != null;
+            return binding.with(hasVgpus ? new GpuPartitioning(null, Map.of(), false) : null);
+        });
+        return with(emptied.toList(), Intent.REMEDIATE, pending);
+    }
+
+    /** A reset also destroys the MIG instances that someone else has made. They are made again as they were. */
+    private DesiredHostState withLayouts(List<DriverBinding> before) {
+        var restored = bindings.stream()
+                .map(binding -> before.stream()
+                        .filter(found ->
+                                binding.division() == null && found.address().equals(binding.address()))
+                        .findFirst()
+                        .map(found -> binding.with(found.division()))
+                        .orElse(binding));
+        return with(restored.toList(), intent, reset);
+    }
+
+    private DesiredHostState with(List<DriverBinding> newBindings, Intent newIntent, Reset newReset) {
+        return new DesiredHostState(newBindings, mayStop, resume, target, operands, ownsDriver, newIntent, newReset);
     }
 
     /** Returns the running clients and those that an earlier target stopped, in the order of stopping. */

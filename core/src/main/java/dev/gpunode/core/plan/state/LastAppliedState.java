@@ -106,6 +106,13 @@ public record LastAppliedState(
         return cards().stream().filter(card -> !host.has(card)).toList();
     }
 
+    /** Whether a card is missing and an unknown one has appeared, on a host whose cards have different workloads. */
+    public boolean addressesHaveShifted(Host host) {
+        return !missingFrom(host).isEmpty()
+                && host.gpus().stream().anyMatch(gpu -> cardOf(gpu).isEmpty())
+                && cards().stream().map(Card::workload).distinct().count() > 1;
+    }
+
     private List<Card> cards() {
         return applied == null ? List.of() : applied.cards();
     }

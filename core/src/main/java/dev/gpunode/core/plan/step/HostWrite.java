@@ -1,5 +1,6 @@
 package dev.gpunode.core.plan.step;
 
+import dev.gpunode.api.Messages;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.HostGpuClient;
 import dev.gpunode.api.node.ResolvedStack;
@@ -8,6 +9,7 @@ import dev.gpunode.core.host.Sysfs;
 import dev.gpunode.core.nvidia.Nvidia;
 import java.util.List;
 import java.util.Objects;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -27,6 +29,9 @@ public sealed interface HostWrite {
         R runInHostNamespace(List<String> command);
 
         R runInDriverRoot(String driverRoot, String program, List<String> arguments);
+
+        /** Runs a program like {@link #runInDriverRoot}, and leaves its result on the host as the receipt of that id. */
+        R runWithReceipt(String id, String driverRoot, String program, List<String> arguments);
 
         R switchService(String unit, boolean on);
 
@@ -139,6 +144,34 @@ public sealed interface HostWrite {
         public <R> R accept(Visitor<R> visitor) {
             var arguments = List.of("-i", address.toString(), "-pm", "0");
             return visitor.runInDriverRoot(ResolvedStack.MANAGED_DRIVER_ROOT, Nvidia.SMI, arguments);
+        }
+    }
+
+    /** Makes the persistence daemon of a driver container open a GPU again. */
+    record ResumePersistence(PciAddress address) implements HostWrite {
+        @Override
+        public String describe() {
+            return "turn persistence mode on for " + address;
+        }
+
+        @Override
+        public <R> R accept(Visitor<R> visitor) {
+            var arguments = List.of("-i", address.toString(), "-pm", "1");
+            return visitor.runInDriverRoot(ResolvedStack.MANAGED_DRIVER_ROOT, Nvidia.SMI, arguments);
+        }
+    }
+
+    /** Resets GPUs for a repair. A GPU does not show that it was reset, so only the receipt keeps a new agent from doing it again. */
+    record ResetGpus(String id, String driverRoot, List<PciAddress> gpus) implements HostWrite {
+        @Override
+        public String describe() {
+            return "reset GPU " + Messages.some(gpus);
+        }
+
+        @Override
+        public <R> R accept(Visitor<R> visitor) {
+            var addresses = gpus.stream().map(PciAddress::toString).collect(Collectors.joining(","));
+            return visitor.runWithReceipt(id, driverRoot, Nvidia.SMI, List.of("-r", "-i", addresses));
         }
     }
 

@@ -1,0 +1,108 @@
+package dev.gpunode.core.agent;
+
+import dev.gpunode.api.Reason;
+import dev.gpunode.api.StatusReason;
+import dev.gpunode.api.node.HealthReport;
+import dev.gpunode.core.health.FaultTracker;
+import dev.gpunode.core.health.HealthState;
+import dev.gpunode.core.journal.Journal;
+import java.time.Duration;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.function.Supplier;
+
+/**
+ * Brings the stored health up to date before every other decision, and adds it to the agent's reports. Decisions and reports read
+ * only what is stored, so a fault is on disk before anything acts on it.
+ */
+record HealthMonitor(Observation observed) {
+    /** Findings that cause no action are saved at most this often, so a flood of them causes few writes. */
+    private static final Duration NOTICE_INTERVAL = Duration.ofMinutes(1);
+
+    Decision before(Supplier<Decision> other) {
+        if (observed.isLeaving() && !observed.node().hasJournal()) {
+            return other.get().mapReport(report -> report.withHealth(null));
+        }
+        var stored = observed.storedHealth();
+        var updated = tracker().update(stored);
+        if (isDue(updated, stored)) {
+            return observed.save(copy -> copy.health = updated.withSavedAt(observed.now()));
+        }
+        var decision = other.get();
+        if (decision instanceof Decision.Save save
+                && Objects.equals(
+                        save.checkpoint().health(), observed.checkpoint().health())) {
+            // The events so far are judged by the stage of the transition that ends with this save.
+            return new Decision.Save(save.checkpoint().with(copy -> copy.health = updated));
+        }
+        return decision.mapReport(report -> report.withHealth(report(stored)));
+    }
+
+    /**
+     * A transition that has no grant has no taint either. If it restarts the device plugin while a GPU has a fault, the node must be
+     * quarantined first. Returns empty if the journal may be opened.
+     */
+    Optional<Decision> quarantineBefore(Journal journal) {
+        var health = observed.storedHealth();
+        if (journal.grant() != null
+                || observed.isLeaving()
+                || observed.node().isQuarantined()
+                || !FaultTracker.wouldOfferFaultyGpu(journal.to(), health.faults(), observed.host())) {
+            return Optional.empty();
+        }
+        if (!health.pluginRestarted()) {
+            return Optional.of(observed.save(copy -> copy.health = health.withPluginRestarted()));
+        }
+        var message =
+                "The device plugin on %s must restart, and would then offer a faulty GPU again. The agent waits until the operator has quarantined the node. If this continues, check that the operator is running.";
+        return Optional.of(AgentReports.blocked(
+                observed, List.of(StatusReason.of(Reason.GPU_UNHEALTHY, message.formatted(observed.where())))));
+    }
+
+    private FaultTracker tracker() {
+        var checkpoint = observed.checkpoint();
+        var journal = checkpoint.journal() != null
+                ? checkpoint.journal()
+                : observed.node().journal().readable().orElse(null);
+        var ended = journal == null ? null : checkpoint.endOf(journal).orElse(null);
+        return new FaultTracker(
+                observed.host(),
+                observed.health(),
+                observed.spec().healthSettings(),
+                journal,
+                ended,
+                observed.clearRequest(),
+                observed.now());
+    }
+
+    /** A host on which nothing was ever found is not written to. */
+    private boolean isDue(HealthState updated, HealthState stored) {
+        if (updated.differsUrgentlyFrom(stored)) {
+            return true;
+        }
+        boolean changed = observed.checkpoint().health() == null
+                ? !observed.health().logged().isEmpty()
+                        || !observed.health().counted().isEmpty()
+                        || !updated.notices().equals(stored.notices())
+                        || updated.skippedRecords() > 0
+                : !updated.equals(stored);
+        return changed
+                && Duration.between(stored.savedAt(), observed.now()).abs().compareTo(NOTICE_INTERVAL) >= 0;
+    }
+
+    private HealthReport report(HealthState state) {
+        var soak = observed.checkpoint().soak();
+        return new HealthReport(
+                state.faults(),
+                state.notices(),
+                state.repairs(),
+                state.faults().isEmpty()
+                        ? null
+                        : observed.repairs().whyServiceIsNeeded().orElse(null),
+                state.pluginRestarted() ? true : null,
+                soak == null ? null : soak.report(),
+                observed.health().logProblem(),
+                state.skippedRecords() == 0 ? null : state.skippedRecords());
+    }
+}

@@ -1,0 +1,194 @@
+package dev.gpunode.core.agent;
+
+import dev.gpunode.api.Reason;
+import dev.gpunode.api.StatusReason;
+import dev.gpunode.api.WellKnownKeys;
+import dev.gpunode.api.node.Grant;
+import dev.gpunode.api.node.Purpose;
+import dev.gpunode.api.node.ResolvedTarget;
+import dev.gpunode.core.journal.Maintenance;
+import dev.gpunode.core.operand.VariableValues;
+import dev.gpunode.core.plan.Plan;
+import java.time.Duration;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Decides whether to ask for a reboot, a repair, or the rollback of a canary. Each is an ordinary granted transition. It comes after
+ * all work that needs no grant, and before a new revision.
+ *
+ * @param usual what the agent would report otherwise
+ */
+record MaintenanceStarter(Observation observed, @Nullable Grant drainedFor, Decision.Report usual) {
+    /** The blockers that a reboot removes. */
+    private static final Set<Reason> CURED_BY_REBOOT = Set.of(Reason.REBOOT_REQUIRED, Reason.DRIVER_VERSION_MISMATCH);
+
+    /** If a reboot has not removed such a blocker, another one will not either. */
+    private static final Duration REBOOT_INTERVAL = Duration.ofHours(24);
+
+    Decision decide() {
+        if (observed.isLeaving() || !observed.unknownInSpec().isEmpty() || isDrainingForRevision()) {
+            return usual;
+        }
+        return requestedReboot()
+                .or(this::rollback)
+                .or(this::repair)
+                .or(this::rebootForChange)
+                .orElse(usual);
+    }
+
+    /** Pods may have been evicted for the revision already, so it keeps its turn. */
+    private boolean isDrainingForRevision() {
+        var grant = observed.spec().grant();
+        var request = usual.report().request();
+        return grant != null
+                && request != null
+                && grant.covers(request)
+                && !grant.isUsedIn(observed.checkpoint().history());
+    }
+
+    private Optional<Decision> requestedReboot() {
+        var request = observed.node()
+                .rebootRequest()
+                .filter(value -> value.startsWith(observed.bootId()))
+                .orElse(null);
+        if (request == null) {
+            return Optional.empty();
+        }
+        var earlier = observed.storedHealth().repairs().stream()
+                .filter(attempt -> request.equals(attempt.request()))
+                .findFirst();
+        if (earlier.isEmpty()) {
+            return reboot(Maintenance.reboot(Purpose.REBOOT_ON_REQUEST, List.of(), request));
+        }
+        var name = observed.node().name();
+        var message =
+                "The requested reboot of %s has failed. %s Try again with 'kubectl gpunode reboot %s', or withdraw the request with: kubectl annotate node %s %s-"
+                        .formatted(
+                                observed.where(),
+                                Objects.toString(earlier.get().cause(), ""),
+                                name,
+                                name,
+                                WellKnownKeys.REBOOT);
+        return blockedBy(List.of(StatusReason.of(Reason.REBOOT_REQUIRED, message)));
+    }
+
+    /** A canary is rolled back only while its policy still asks for the revision that failed. */
+    private Optional<Decision> rollback() {
+        var soak = observed.checkpoint().soak();
+        if (soak == null
+                || soak.failure() == null
+                || !soak.revision().equals(observed.spec().revision())
+                || isHostBusy()) {
+            return Optional.empty();
+        }
+        var plan = soak.previous() == null
+                ? new Plan.Blocked(List.of())
+                : observed.planner().toReach(soak.previous().assignment());
+        if (plan instanceof Plan.InPlace inPlace) {
+            var checkpoint = observed.checkpoint();
+            return Optional.of(new Decision.Save(
+                    Soak.rolledBack(checkpoint.reached(inPlace.target(), observed.host()), checkpoint.applied())));
+        }
+        if (!(plan instanceof Plan.Blocked)) {
+            return start(plan, Maintenance.ROLLBACK);
+        }
+        var message =
+                "Revision %s failed on %s. %s The node cannot be rolled back. Change the policy, or start the soak again with: %s"
+                        .formatted(
+                                soak.revision(),
+                                observed.where(),
+                                soak.failure().message(),
+                                WellKnownKeys.retryCommand(observed.node().name()));
+        var blockers =
+                Stream.concat(Stream.of(StatusReason.of(Reason.TRANSITION_FAILED, message)), plan.blockers().stream());
+        return repair().or(() -> blockedBy(blockers.toList()));
+    }
+
+    private Optional<Decision> repair() {
+        var repair = observed.storedHealth().faults().isEmpty()
+                ? null
+                : observed.repairs().next().orElse(null);
+        var applied = observed.checkpoint().applied();
+        if (repair == null || applied == null) {
+            return Optional.empty();
+        }
+        if (repair.purpose().reboots()) {
+            return reboot(repair);
+        }
+        return isHostBusy() ? Optional.empty() : start(observed.planner().toReset(applied, repair.resets()), repair);
+    }
+
+    private Optional<Decision> rebootForChange() {
+        boolean helps =
+                usual.report().blockers().stream().map(StatusReason::reason).anyMatch(CURED_BY_REBOOT::contains);
+        if (!helps
+                || !observed.spec().healthSettings().reboots()
+                || observed.writes().inFlight() != null
+                        && !isOverdue(observed.writes().inFlight())) {
+            return Optional.empty();
+        }
+        boolean tried = observed.storedHealth().repairs().stream()
+                .anyMatch(attempt -> attempt.purpose() == Purpose.REBOOT_FOR_CHANGE
+                        && attempt.startedAt().plus(REBOOT_INTERVAL).isAfter(observed.now()));
+        return tried ? Optional.empty() : reboot(Maintenance.reboot(Purpose.REBOOT_FOR_CHANGE, List.of(), null));
+    }
+
+    /** A write that an earlier agent has just started is no reason for a reboot. */
+    private boolean isOverdue(Writes.InFlight write) {
+        var assignment = observed.spec().assignment();
+        return assignment != null
+                && observed.now().isAfter(assignment.transitionTimeout().after(write.since()));
+    }
+
+    private Optional<Decision> start(Plan plan, Maintenance maintenance) {
+        if (plan instanceof Plan.NeedsInspection) {
+            return Optional.of(new Decision.Inspect());
+        }
+        if (plan instanceof Plan.Change change) {
+            return foreignPause()
+                    .map(pause -> blockedBy(List.of(pause)))
+                    .orElseGet(() -> Optional.of(opener().withGrant(change, maintenance)));
+        }
+        return plan.blockers().isEmpty() ? Optional.empty() : blockedBy(plan.blockers());
+    }
+
+    /** A host that has never reached a target is rebooted with a target that has no GPUs. */
+    private Optional<Decision> reboot(Maintenance maintenance) {
+        var target = Optional.ofNullable(observed.checkpoint().applied())
+                .or(() -> Optional.ofNullable(observed.spec().assignment())
+                        .map(it -> ResolvedTarget.draft(VariableValues.hashed(it), List.of(), null)));
+        var pause = foreignPause();
+        if (pause.isPresent()) {
+            return blockedBy(List.of(pause.get()));
+        }
+        return target.map(to -> opener().withGrant(
+                        RebootStep.request(observed, to, maintenance.purpose()),
+                        List.of("Reboot " + observed.node().name()),
+                        grant -> opener().draftReboot(to, grant, maintenance)));
+    }
+
+    private Optional<StatusReason> foreignPause() {
+        return observed.blockers().foreignPause().or(observed.blockers()::pauseWithoutJournal);
+    }
+
+    /** Maintenance that cannot start does not hold back a revision that can. */
+    private Optional<Decision> blockedBy(List<StatusReason> blockers) {
+        return usual.report().request() != null
+                ? Optional.empty()
+                : Optional.of(AgentReports.blocked(observed, blockers));
+    }
+
+    private boolean isHostBusy() {
+        return observed.writes().inFlight() != null
+                || !observed.host().unloadingModules().isEmpty();
+    }
+
+    private JournalOpener opener() {
+        return new JournalOpener(observed, drainedFor);
+    }
+}

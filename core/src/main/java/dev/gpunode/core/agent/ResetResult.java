@@ -1,0 +1,46 @@
+package dev.gpunode.core.agent;
+
+import dev.gpunode.api.Messages;
+import dev.gpunode.api.hardware.PciAddress;
+import dev.gpunode.core.journal.Cause;
+import dev.gpunode.core.journal.FailureKind;
+import dev.gpunode.core.plan.step.HostWrite;
+import java.util.List;
+import java.util.Optional;
+
+/** Moves the result of a reset from its receipt on the host into the journal. The reset is not planned again after that. */
+record ResetResult(OpenTransition transition) {
+
+    Optional<Decision> record() {
+        var journal = transition.journal();
+        var maintenance = journal.maintenance();
+        var receipt = transition.observed().health().receipt();
+        if (maintenance == null
+                || maintenance.pendingResets().isEmpty()
+                || journal.progress().rollingBack()
+                || receipt == null
+                || !receipt.id().equals(journal.id())) {
+            return Optional.empty();
+        }
+        var gpus = Messages.some(maintenance.resets());
+        return resumePersistence(maintenance.resets())
+                .or(() -> Optional.of(
+                        receipt.error() == null
+                                ? OpenTransition.update(journal.withMaintenanceDone(), "record the reset of " + gpus)
+                                : transition.fail(Cause.of(
+                                        FailureKind.STEP_FAILED,
+                                        Cause.endSentence(
+                                                "The reset of GPU " + gpus + " failed: " + receipt.error())))));
+    }
+
+    /** It is tried once, because a GPU works without persistence mode. The host's own daemon is restarted by a step instead. */
+    private Optional<Decision> resumePersistence(List<PciAddress> gpus) {
+        var observed = transition.observed();
+        return gpus.stream()
+                .filter(gpu -> observed.host().hasDriverUp())
+                .map(HostWrite.ResumePersistence::new)
+                .filter(write -> observed.writes().resultOf(write).isEmpty())
+                .findFirst()
+                .map(Decision.Write::new);
+    }
+}

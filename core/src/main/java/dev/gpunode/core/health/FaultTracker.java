@@ -1,0 +1,178 @@
+package dev.gpunode.core.health;
+
+import dev.gpunode.api.node.Fault;
+import dev.gpunode.api.node.HealthSettings;
+import dev.gpunode.api.node.PastTransition;
+import dev.gpunode.api.node.ResolvedTarget;
+import dev.gpunode.api.policy.FaultClass;
+import dev.gpunode.api.policy.Workload;
+import dev.gpunode.core.host.Host;
+import dev.gpunode.core.host.PciFunction;
+import dev.gpunode.core.journal.Journal;
+import dev.gpunode.core.nvidia.Nvidia;
+import java.time.Instant;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Objects;
+import java.util.function.Consumer;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Applies a reading to the stored health of a host. Applying the same reading twice changes nothing.
+ *
+ * @param journal the copy in the state file, so that the position in the log and the stage of the transition are saved together
+ * @param ended how that journal has ended, if it has
+ * @param clearRequest the value of the annotation that clears the faults
+ */
+public record FaultTracker(
+        Host host,
+        HealthReading reading,
+        HealthSettings settings,
+        @Nullable Journal journal,
+        @Nullable PastTransition ended,
+        @Nullable String clearRequest,
+        Instant now) {
+
+    private static final String LOST = "FellOffTheBus";
+
+    public HealthState update(HealthState before) {
+        var list = new FaultList(before, settings.xids(), now);
+        var log = new RepairLog(before.repairs(), now);
+        var position = before.position();
+        if (!before.bootId().equals(host.bootId())) {
+            list.close(fault -> fault.faultClass() != FaultClass.SERVICE);
+            list.forgetNotices();
+            position = HealthState.Position.START;
+        }
+        var reset = log.follow(journal, ended);
+        list.close(fault -> fault.faultClass() == FaultClass.RESET && reset.contains(fault.device()));
+        closeWhatIsGone(list);
+        position = handleEvents(position, list);
+        if (clearRequest != null && !clearRequest.equals(before.cleared())) {
+            list.close(fault -> true);
+            list.forgetNotices();
+            log.forgetEnded();
+        }
+        present().filter(finding -> !isOurDoing(finding)).forEach(list::raise);
+        list.close(this::endedWithItsDriver);
+        log.judge(journal, ended, list, host);
+
+        var faults = list.faults();
+        boolean restarts = journal != null && ended == null && wouldOfferFaultyGpu(journal.to(), faults, host);
+        return new HealthState(
+                host.bootId(),
+                position,
+                faults,
+                list.notices(),
+                log.recent(list),
+                !faults.isEmpty() && (before.pluginRestarted() || restarts),
+                clearRequest == null ? before.cleared() : clearRequest,
+                reading.skippedRecords(),
+                before.savedAt());
+    }
+
+    /** The device plugin withdraws a GPU after an Xid, and forgets that when it restarts. It cannot offer a GPU that is lost. */
+    public static boolean wouldOfferFaultyGpu(ResolvedTarget target, List<Fault> faults, Host host) {
+        var faulty = faults.stream().map(Fault::device).toList();
+        return !faulty.isEmpty()
+                && host.gpusFor(Workload.CONTAINER, target.cards()).stream()
+                        .anyMatch(gpu -> faulty.contains(gpu.address()));
+    }
+
+    /** If nvidia-smi no longer asks for a reset, someone has reset the GPU. That also ends its Xids that needed a reset. */
+    private void closeWhatIsGone(FaultList list) {
+        Predicate<Fault> isGone = fault -> reading.absent().contains(Finding.Key.of(fault))
+                || (fault.source() == Fault.Origin.PCIE
+                        && fault.code().equals(LOST)
+                        && host.at(fault.device())
+                                .filter(PciFunction::responding)
+                                .isPresent());
+        var reset = list.faults().stream()
+                .filter(fault -> fault.source() == Fault.Origin.NVIDIA_SMI
+                        && fault.faultClass() == FaultClass.RESET
+                        && isGone.test(fault))
+                .map(Fault::device)
+                .toList();
+        list.close(isGone.or(fault -> fault.faultClass() == FaultClass.RESET
+                && fault.source() != Fault.Origin.NVIDIA_SMI
+                && reset.contains(fault.device())));
+    }
+
+    /** Returns the position after the events of the reading. */
+    private HealthState.Position handleEvents(HealthState.@Nullable Position position, FaultList list) {
+        var from = Objects.requireNonNullElse(position, HealthState.Position.START);
+        Consumer<Finding> handle = finding -> {
+            if (position == null || isOurDoing(finding)) {
+                list.note(finding);
+            } else {
+                list.raise(finding);
+            }
+        };
+        long sequence = from.sequence();
+        for (var event : reading.logged()) {
+            if (isNew(event, from)) {
+                handle.accept(event.finding());
+                sequence = Math.max(sequence, event.number());
+            }
+        }
+        var counters = new HashMap<>(from.counters());
+        for (var counter : reading.counted()) {
+            var key = counter.finding().key();
+            var earlier = counters.put(key.device() + " " + key.code(), counter.number());
+            // A counter starts again from zero when its device is added to the bus again.
+            if (earlier == null || earlier != counter.number()) {
+                handle.accept(counter.finding());
+            }
+        }
+        return new HealthState.Position(sequence, counters);
+    }
+
+    /**
+     * The kernel replays its log to every new reader. A record counts only if it comes after the stored position.
+     *
+     * @implNote Rule: log-position
+     */
+    private static boolean isNew(HealthReading.Numbered event, HealthState.Position position) {
+        return event.number() > position.sequence();
+    }
+
+    /** A GPU that is being removed has lost its driver already, and is not faulty. */
+    private Stream<Finding> present() {
+        var lost = host.select(gpu -> gpu.isGpu() && !gpu.responding() && gpu.driver() != null).stream()
+                .map(gpu -> Finding.of(
+                        gpu.address(),
+                        Fault.Origin.PCIE,
+                        LOST,
+                        FaultClass.REBOOT,
+                        "the GPU does not answer on the PCI bus"));
+        return Stream.concat(reading.present().stream(), lost);
+    }
+
+    /** Unbinding, resetting and loading a driver all cause errors. They are no faults of the GPUs that the host steps work on. */
+    private boolean isOurDoing(Finding finding) {
+        if (journal == null
+                || ended != null
+                || !journal.acting()
+                || journal.progress().resumedAt() != null) {
+            return false;
+        }
+        var maintenance = journal.maintenance();
+        var scope = journal.scope();
+        var device = finding.key().device();
+        return (maintenance == null || !maintenance.done())
+                && scope != null
+                && (scope.contains(device)
+                        || (!scope.isEmpty() && host.fabric().switches().contains(device)));
+    }
+
+    /** The next driver initializes the GPU again, and reports what is still wrong. */
+    private boolean endedWithItsDriver(Fault fault) {
+        return fault.faultClass() != FaultClass.SERVICE
+                && fault.source() != Fault.Origin.PCIE
+                && host.at(fault.device())
+                        .filter(gpu -> gpu.isGpu() && gpu.responding() && !gpu.isOn(Nvidia.DRIVER))
+                        .isPresent();
+    }
+}

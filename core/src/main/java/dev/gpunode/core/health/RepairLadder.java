@@ -1,0 +1,154 @@
+package dev.gpunode.core.health;
+
+import dev.gpunode.api.Messages;
+import dev.gpunode.api.hardware.PciAddress;
+import dev.gpunode.api.node.Fault;
+import dev.gpunode.api.node.HealthSettings;
+import dev.gpunode.api.node.Purpose;
+import dev.gpunode.api.node.RepairAttempt;
+import dev.gpunode.api.node.ResolvedTarget;
+import dev.gpunode.api.policy.FaultClass;
+import dev.gpunode.api.policy.Health;
+import dev.gpunode.api.policy.Workload;
+import dev.gpunode.core.host.Host;
+import dev.gpunode.core.journal.Maintenance;
+import dev.gpunode.core.nvidia.Nvidia;
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Chooses the next repair: a reset of the GPU, then a reboot if the policy allows it, and then none.
+ *
+ * @param applied the node's target, which tells the GPUs that gpunode manages
+ */
+public record RepairLadder(
+        HealthState state,
+        HealthSettings settings,
+        Host host,
+        HealthReading reading,
+        @Nullable ResolvedTarget applied) {
+
+    /** What to do about one device. */
+    private sealed interface Rung {
+        record Reset(List<PciAddress> together) implements Rung {}
+
+        record Reboot() implements Rung {}
+
+        /** The GPU can be reset when its driver is running again. */
+        record Wait() implements Rung {}
+
+        record Service(String why) implements Rung {}
+    }
+
+    /** A reboot repairs every device that a reset would, so it comes first. Otherwise the GPUs are reset one after another. */
+    public Optional<Maintenance> next() {
+        if (!settings.allowsRepairs()) {
+            return Optional.empty();
+        }
+        var repairable = devices().stream()
+                .filter(device -> !(rungOf(device) instanceof Rung.Service))
+                .toList();
+        if (repairable.stream().map(this::rungOf).anyMatch(Rung.Reboot.class::isInstance)) {
+            return Optional.of(Maintenance.reboot(Purpose.REBOOT_TO_REPAIR, repairable, null));
+        }
+        for (var device : repairable) {
+            if (rungOf(device) instanceof Rung.Reset reset) {
+                return Optional.of(Maintenance.reset(
+                        repairable.stream().filter(reset.together::contains).toList(), reset.together));
+            }
+        }
+        return Optional.empty();
+    }
+
+    /** Says why nothing is left to try, if that is so for every faulty device. */
+    public Optional<String> whyServiceIsNeeded() {
+        if (settings.action() != Health.Action.REPAIR
+                || state.repairs().stream().anyMatch(attempt -> !attempt.hasEnded())) {
+            return Optional.empty();
+        }
+        var reasons = new ArrayList<String>();
+        for (var device : devices()) {
+            if (!(rungOf(device) instanceof Rung.Service service)) {
+                return Optional.empty();
+            }
+            reasons.add("Device " + device + " " + service.why + ".");
+        }
+        return reasons.isEmpty() ? Optional.empty() : Optional.of(Messages.clip(String.join(" ", reasons), 1000));
+    }
+
+    private List<PciAddress> devices() {
+        return state.faults().stream().map(Fault::device).distinct().sorted().toList();
+    }
+
+    private Rung rungOf(PciAddress device) {
+        var faults = state.faultsOf(device);
+        var worst = Collections.max(faults.stream().map(Fault::faultClass).toList());
+        var attempts = attemptsOn(
+                device, Collections.min(faults.stream().map(Fault::since).toList()));
+        var last = attempts.isEmpty() ? null : attempts.get(attempts.size() - 1);
+        boolean lastFailed = last != null && last.state() == RepairAttempt.State.FAILED;
+        if (last != null && lastFailed && last.purpose().reboots()) {
+            return new Rung.Service("was not repaired by a reboot");
+        }
+        if (worst == FaultClass.SERVICE) {
+            return new Rung.Service("has a fault that neither a reset nor a reboot repairs");
+        }
+        if (!isManaged(device)) {
+            return new Rung.Service("has no workload from a policy, so gpunode does not repair it");
+        }
+        if (hasReachedLimit(attempts)) {
+            return new Rung.Service("has had " + Messages.count(attempts.size(), "repair")
+                    + " within 24 hours, and spec.health.maxRepairs allows no more");
+        }
+        var reset = worst == FaultClass.RESET && !lastFailed ? resetOf(device) : Optional.<Rung>empty();
+        var cause = lastFailed
+                ? "was not repaired by a reset, and needs a reboot"
+                : worst == FaultClass.RESET ? "cannot be reset on this host, and needs a reboot" : "needs a reboot";
+        return reset.orElse(
+                settings.reboots()
+                        ? new Rung.Reboot()
+                        : new Rung.Service(cause + ", but spec.rollout.reboots is Never"));
+    }
+
+    /**
+     * A device gets only so many repairs, whether or not they seem to succeed.
+     *
+     * @implNote Rule: max-repairs
+     */
+    private boolean hasReachedLimit(List<RepairAttempt> attempts) {
+        return attempts.size() >= settings.maxRepairs();
+    }
+
+    /** The period ends when the fault began, so the answer does not change as time passes. */
+    private List<RepairAttempt> attemptsOn(PciAddress device, Instant faultySince) {
+        return state.repairs().stream()
+                .filter(attempt -> attempt.devices().contains(device)
+                        && attempt.startedAt().plus(RepairLog.PERIOD).isAfter(faultySince))
+                .toList();
+    }
+
+    /** Every GPU that is reset with this one must be managed too. */
+    private Optional<Rung> resetOf(PciAddress device) {
+        var gpu = host.at(device).filter(found -> found.isGpu() && found.responding() && found.isOn(Nvidia.DRIVER));
+        if (gpu.isPresent() && host.toolsFor(gpu.get()).isEmpty()) {
+            return Optional.of(new Rung.Wait());
+        }
+        var together = gpu.flatMap(found -> ResetRules.groupOf(found, host, reading));
+        return together.filter(group -> group.stream().allMatch(this::isManaged))
+                .map(Rung.Reset::new);
+    }
+
+    /** An NVSwitch serves all GPUs of its board. */
+    private boolean isManaged(PciAddress device) {
+        var cards = applied == null ? List.<ResolvedTarget.Card>of() : applied.cards();
+        boolean isSwitch = host.fabric().switches().contains(device);
+        return cards.stream()
+                .anyMatch(card -> card.workload() != Workload.UNMANAGED
+                        && !card.staysAsItWas()
+                        && (isSwitch || card.address().equals(device)));
+    }
+}
