@@ -4,16 +4,15 @@ import static dev.gpunode.lab.sweep.Versions.current;
 import static dev.gpunode.lab.sweep.Versions.existing;
 import static dev.gpunode.lab.sweep.Versions.require;
 
+import dev.gpunode.api.Condition;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.node.GpuNodeStatus;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.GpuNodePolicySpec;
 import dev.gpunode.api.policy.GpuNodePolicyStatus;
-import dev.gpunode.core.cluster.DeviceRequests;
 import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.cluster.NodeView;
-import dev.gpunode.core.cluster.OperandPod;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.operator.reconcile.FleetCache.PlacedPod;
@@ -136,7 +135,24 @@ final class MemoryCluster {
                         List.of(),
                         node.gpuResources(),
                         Map.of(),
-                        null));
+                        node.gpuHealthy()));
+    }
+
+    /** A strategic merge patch of the status, conditional on the version that is given. Null removes the condition. */
+    NodeView setGpuHealthy(NodeView read, Condition condition) {
+        var node = existing(nodes.get(read.name()));
+        require(node.resourceVersion(), read.resourceVersion());
+        // A condition of a Node has no generation.
+        var stored = condition == null
+                ? null
+                : new Condition(
+                        condition.type(),
+                        condition.status(),
+                        condition.reason(),
+                        condition.message(),
+                        0,
+                        condition.lastTransitionTime());
+        return store(node, withStatus(node, node.bootId(), node.ready(), node.gpuResources(), stored));
     }
 
     void setNodeStatus(String name, String bootId, boolean ready, Map<String, Long> resources) {
@@ -145,7 +161,7 @@ final class MemoryCluster {
                 && !(node.bootId().equals(bootId)
                         && node.ready() == ready
                         && node.gpuResources().equals(resources))) {
-            putNode(name, withStatus(node, bootId, ready, resources));
+            putNode(name, withStatus(node, bootId, ready, resources, node.gpuHealthy()));
         }
     }
 
@@ -153,11 +169,12 @@ final class MemoryCluster {
     void heartbeat(String name) {
         var node = nodes.get(name);
         if (node != null) {
-            putNode(name, withStatus(node, node.bootId(), node.ready(), node.gpuResources()));
+            putNode(name, withStatus(node, node.bootId(), node.ready(), node.gpuResources(), node.gpuHealthy()));
         }
     }
 
-    private NodeView withStatus(NodeView node, String bootId, boolean ready, Map<String, Long> gpus) {
+    private NodeView withStatus(
+            NodeView node, String bootId, boolean ready, Map<String, Long> gpus, Condition gpuHealthy) {
         return new NodeView(
                 node.name(),
                 node.uid(),
@@ -172,7 +189,7 @@ final class MemoryCluster {
                 List.of(),
                 gpus,
                 Map.of(),
-                null);
+                gpuHealthy);
     }
 
     GpuNode writeSpec(NodeView owner, GpuNode read, GpuNodeSpec spec) {
@@ -300,37 +317,7 @@ final class MemoryCluster {
 
     /** Marks the pod as terminating. Its kubelet removes it. */
     void deletePod(String node, PodView pod) {
-        var state = pod.operand();
-        var unready = state == null
-                ? null
-                : new OperandPod(
-                        state.kind(),
-                        state.revision(),
-                        false,
-                        state.restarts(),
-                        state.waiting(),
-                        state.createdAt(),
-                        null,
-                        state.check(),
-                        List.of());
-        putPod(
-                node,
-                new PodView(
-                        pod.namespace(),
-                        pod.name(),
-                        pod.uid(),
-                        pod.uid(),
-                        pod.use(),
-                        DeviceRequests.NONE,
-                        pod.gates(),
-                        pod.isUnevictable(),
-                        true,
-                        pod.finalizers(),
-                        unready,
-                        Map.of(),
-                        pod.eviction(),
-                        PodView.Kind.OTHER),
-                false);
+        putPod(node, Pods.terminating(pod), false);
     }
 
     /** Returns why it was refused. A pod that is gone, or whose name another has now, is no refusal. */

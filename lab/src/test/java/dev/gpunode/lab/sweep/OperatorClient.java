@@ -253,6 +253,9 @@ record OperatorClient(MemoryCluster store, Pulls pulls, ApiConnection wire) impl
 
     @Override
     public NodeView setGpuHealthy(NodeView node, Condition condition) {
-        throw new UnsupportedOperationException("PLACEHOLDER");
+        return wire.write(
+                node.name(),
+                () -> "condition GpuHealthy=" + (condition == null ? "-" : condition.reason()),
+                () -> store.setGpuHealthy(node, condition));
     }
 }

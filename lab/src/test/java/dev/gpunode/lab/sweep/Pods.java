@@ -10,6 +10,9 @@ import java.util.Set;
 
 /** Builds the sweep's pods, all of which are in the default namespace. */
 final class Pods {
+    /** A user's pod that has no GPU. Only a reboot may evict it. */
+    static final String WEB_SERVER = "web";
+
     private static final EvictionCost UNPROTECTED = new EvictionCost(Set.of(), null, false, null);
 
     private Pods() {}
@@ -39,6 +42,45 @@ final class Pods {
                 operand,
                 Map.of(),
                 eviction,
-                PodView.Kind.OTHER);
+                kindOf(name, use));
+    }
+
+    /** Every pod without a GPU belongs to a DaemonSet, except the web server. */
+    private static PodView.Kind kindOf(String name, PodView.Use use) {
+        if (use == PodView.Use.NONE && !name.startsWith(WEB_SERVER)) {
+            return PodView.Kind.PER_NODE;
+        }
+        return use == PodView.Use.VIRTUAL_MACHINE ? PodView.Kind.VIRTUAL_MACHINE : PodView.Kind.OTHER;
+    }
+
+    static PodView terminating(PodView pod) {
+        var state = pod.operand();
+        var unready = state == null
+                ? null
+                : new OperandPod(
+                        state.kind(),
+                        state.revision(),
+                        false,
+                        state.restarts(),
+                        state.waiting(),
+                        state.createdAt(),
+                        null,
+                        state.check(),
+                        List.of());
+        return new PodView(
+                pod.namespace(),
+                pod.name(),
+                pod.uid(),
+                pod.uid(),
+                pod.use(),
+                pod.requests(),
+                pod.gates(),
+                pod.isUnevictable(),
+                true,
+                pod.finalizers(),
+                unready,
+                Map.of(),
+                pod.eviction(),
+                pod.kind());
     }
 }

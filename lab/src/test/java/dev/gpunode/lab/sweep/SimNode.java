@@ -120,6 +120,19 @@ final class SimNode {
         agent.wake(2000);
     }
 
+    /** The init process has been asked to reboot. */
+    void shutDown() {
+        var boot = host.bootId();
+        long delay = world.time.between(100, 8 * Timeline.SECOND);
+        long downFor = world.time.between(20 * Timeline.SECOND, 3 * Timeline.MINUTE);
+        world.busyFor(delay + downFor);
+        world.time.after(delay, () -> {
+            if (boot.equals(host.bootId())) {
+                reboot(downFor);
+            }
+        });
+    }
+
     void reboot(long downFor) {
         if (!up) {
             return;

@@ -86,8 +86,17 @@ record SimWriter(World world, SimNode node, ProcessLife life, HostFiles files) i
         return world.safety.duringHostWrite(node, write, () -> node.host.run(command.arguments(), command.input()));
     }
 
+    /** The init process accepts the request at once. The host goes down a few seconds later, and the agent runs until then. */
     @Override
     public Writes.Result reboot() {
-        throw new UnsupportedOperationException("PLACEHOLDER");
+        var strike = life.begin(node.name, WriteFault.Place.KERNEL, () -> "reboot");
+        world.time.tell(() -> "agent " + node.name + " host: reboot");
+        if (strike.reply() != WriteFault.Reply.FAILED && !node.writesFail) {
+            node.shutDown();
+        }
+        strike.after().run();
+        life.requireAlive();
+        boolean failed = strike.reply() != WriteFault.Reply.USUAL || node.writesFail;
+        return new Writes.Result(world.time.instant(), failed ? "Input/output error" : null, false);
     }
 }
