@@ -13,6 +13,7 @@ import dev.gpunode.api.node.GpuInfo;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.node.GpuNodeStatus;
 import dev.gpunode.api.node.Grant;
+import dev.gpunode.api.node.HealthReport;
 import dev.gpunode.api.node.PastTransition;
 import dev.gpunode.api.node.ResolvedStack;
 import dev.gpunode.api.node.ResolvedTarget;
@@ -97,6 +98,7 @@ public final class TestApi {
         private List<StatusReason> warnings = List.of();
         private ResolvedTarget next;
         private GpuFeatures features;
+        private HealthReport health;
         private Boolean ignoresUnknownFields = true;
 
         private ReportBuilder() {}
@@ -196,6 +198,11 @@ public final class TestApi {
             return this;
         }
 
+        public ReportBuilder health(HealthReport value) {
+            health = value;
+            return this;
+        }
+
         public AgentReport build() {
             return new AgentReport(
                     revision,
@@ -217,7 +224,7 @@ public final class TestApi {
                     next,
                     ignoresUnknownFields,
                     features,
-                    null);
+                    health);
         }
     }
 }

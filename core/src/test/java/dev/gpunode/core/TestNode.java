@@ -9,11 +9,16 @@ import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.DisruptionRequest;
+import dev.gpunode.api.node.Fault;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.node.Grant;
+import dev.gpunode.api.node.HealthReport;
+import dev.gpunode.api.node.HealthSettings;
 import dev.gpunode.api.node.PastTransition;
+import dev.gpunode.api.node.Purpose;
 import dev.gpunode.api.node.ResolvedTarget;
+import dev.gpunode.api.policy.FaultClass;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.Workload;
 import dev.gpunode.core.cluster.LabelPause;
@@ -58,6 +63,8 @@ public final class TestNode {
     public final Map<String, String> annotations = new HashMap<>();
     public List<Taint> taints = List.of();
     public boolean ready = true;
+    public String bootId = "boot";
+    public Condition gpuHealthy;
 
     /** The policy in the cluster, or null if there is none. */
     public GpuNodePolicy policy;
@@ -81,6 +88,10 @@ public final class TestNode {
     public boolean halfChanged;
     public boolean serving = true;
     public List<String> spared = List.of();
+    /** The purpose of the request. */
+    public Purpose purpose;
+
+    public HealthReport health;
 
     /** Changes whatever the fields above do not cover. */
     public UnaryOperator<TestApi.ReportBuilder> report = UnaryOperator.identity();
@@ -128,6 +139,19 @@ public final class TestNode {
             boolean ready,
             String runtime,
             Map<String, Long> gpus) {
+        return view(name, labels, annotations, taints, bootId, ready, runtime, gpus, null);
+    }
+
+    private static NodeView view(
+            String name,
+            Map<String, String> labels,
+            Map<String, String> annotations,
+            List<Taint> taints,
+            String bootId,
+            boolean ready,
+            String runtime,
+            Map<String, Long> gpus,
+            Condition gpuHealthy) {
         return new NodeView(
                 name,
                 "uid",
@@ -142,7 +166,7 @@ public final class TestNode {
                 List.of(),
                 gpus,
                 Map.of(),
-                null);
+                gpuHealthy);
     }
 
     /** The schedule for nodes that run no pods and are all prepared. */
@@ -157,11 +181,37 @@ public final class TestNode {
     }
 
     public DisruptionRequest request() {
-        return TestApi.request(spec.revision(), List.of(PciAddress.parse("41:00.0")), spared);
+        return TestApi.request(spec.revision(), List.of(PciAddress.parse("41:00.0")), spared)
+                .withPurpose(purpose);
     }
 
     public TestNode granted() {
         spec = spec.withGrant(Grant.issue("g1", policy.name(), request(), NOW.plus(Duration.ofMinutes(30))));
+        return this;
+    }
+
+    /** Reports one Xid of that class, and no request. */
+    public TestNode faulty(FaultClass faultClass) {
+        var fault = new Fault(
+                PciAddress.parse("41:00.0"), Fault.Origin.XID, "48", faultClass, NOW, "a double-bit ECC error");
+        health = new HealthReport(List.of(fault), List.of(), List.of(), null, null, null, null, null);
+        converged = true;
+        return this;
+    }
+
+    /** Asks for maintenance, under the health settings of the policy. */
+    public TestNode requesting(Purpose wanted) {
+        purpose = wanted;
+        converged = false;
+        spec = spec.withHealth(HealthSettings.of(policy, false));
+        if (wanted == Purpose.REBOOT_ON_REQUEST) {
+            annotations.put(WellKnownKeys.REBOOT, bootId + "/1");
+        }
+        return this;
+    }
+
+    public TestNode quarantined() {
+        taints = List.of(new Taint("NoSchedule", WellKnownKeys.UNHEALTHY_TAINT, null, null));
         return this;
     }
 
@@ -201,7 +251,7 @@ public final class TestNode {
     }
 
     public ManagedNode member() {
-        var node = view(name, labels, annotations, taints, "boot", ready, "", Map.of());
+        var node = view(name, labels, annotations, taints, bootId, ready, "", Map.of(), gpuHealthy);
         var gpuNode = new GpuNode();
         gpuNode.setMetadata(new ObjectMetaBuilder()
                 .withName(name)
@@ -226,6 +276,7 @@ public final class TestNode {
                 .converged(converged)
                 .halfChanged(halfChanged)
                 .serving(serving)
+                .health(health)
                 .summary("1x");
         if (spec.assignment() != null) {
             builder.request(converged ? null : request()).failed(failed ? List.of(spec.revision()) : List.of());

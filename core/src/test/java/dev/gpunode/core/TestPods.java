@@ -22,6 +22,7 @@ public final class TestPods {
     private PodView.Use use = PodView.Use.GPU_POD;
     private DeviceRequests requests = DeviceRequests.NONE;
     private Set<String> gates = Set.of();
+    private PodView.Kind kind = PodView.Kind.OTHER;
     private boolean unevictable;
     private boolean terminating;
     private List<String> finalizers = List.of();
@@ -113,6 +114,11 @@ public final class TestPods {
         return this;
     }
 
+    public TestPods kind(PodView.Kind value) {
+        kind = value;
+        return this;
+    }
+
     public TestPods unevictable() {
         unevictable = true;
         return this;
@@ -139,6 +145,6 @@ public final class TestPods {
                 operand,
                 managers,
                 eviction,
-                PodView.Kind.OTHER);
+                kind);
     }
 }

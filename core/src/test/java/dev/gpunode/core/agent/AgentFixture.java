@@ -6,36 +6,26 @@ import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.WireNames;
-import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.Deferral;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.node.Grant;
+import dev.gpunode.api.node.HealthSettings;
 import dev.gpunode.api.node.PastTransition;
 import dev.gpunode.api.policy.Workload;
 import dev.gpunode.core.TestApi;
 import dev.gpunode.core.TestNode;
 import dev.gpunode.core.TestPods;
+import dev.gpunode.core.TestTargets;
 import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.cluster.OperandPod;
 import dev.gpunode.core.cluster.Phase;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.cluster.ResourceNames;
-import dev.gpunode.core.health.HealthReading;
 import dev.gpunode.core.host.DeviceFiles;
 import dev.gpunode.core.host.DeviceUsage;
-import dev.gpunode.core.host.DriverContainer;
-import dev.gpunode.core.host.Fabric;
-import dev.gpunode.core.host.Host;
-import dev.gpunode.core.host.HostProcess;
-import dev.gpunode.core.host.KernelModule;
-import dev.gpunode.core.host.Mig;
-import dev.gpunode.core.host.PciFunction;
-import dev.gpunode.core.host.TestHost;
-import dev.gpunode.core.host.Vfio;
-import dev.gpunode.core.host.Vgpus;
 import dev.gpunode.core.input.PolicyFile;
 import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.operand.DeployLabels;
@@ -47,13 +37,11 @@ import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.HashMap;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
-import java.util.TreeMap;
 import java.util.UUID;
 import java.util.function.Function;
 import java.util.function.Predicate;
@@ -62,40 +50,10 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /** A node, its host and its kubelet, which a test edits field by field. It starts as a node whose two GPUs serve containers. */
-final class AgentFixture implements Decision.Handler {
-    static final Instant START = Instant.parse("2026-01-01T00:00:00Z");
-    static final PciAddress GPU = PciAddress.parse("0000:41:00.0");
-    static final PciAddress OTHER = PciAddress.parse("0000:81:00.0");
-    static final DeviceId MODEL = DeviceId.parse("10de:1eb1");
+final class AgentFixture extends HostFixture {
     static final String LABEL = DeployLabels.PREFIX + "dcgm";
     static final String NO_PLUGINS = "devicePlugin: {source: None}, sandboxDevicePlugin: {source: None}";
     static final String PLUGINS = "devicePlugin: {source: Managed}, sandboxDevicePlugin: {source: Managed}";
-
-    Instant now = START;
-
-    // The host.
-    String bootId = "boot-1";
-    DeviceId model = MODEL;
-    boolean vfioInstalled = true;
-    DriverContainer container = TestHost.NO_CONTAINER;
-    DeviceFiles deviceFiles = DeviceFiles.COMPLETE;
-    final Map<PciAddress, String> drivers = new TreeMap<>(Map.of(GPU, "nvidia", OTHER, "nvidia"));
-    final Map<PciAddress, String> overrides = new HashMap<>();
-    final Set<PciAddress> offTheBus = new HashSet<>();
-    final Map<String, KernelModule> modules = new HashMap<>();
-    final Map<PciAddress, Mig> mig = new HashMap<>();
-    final Map<PciAddress, Vgpus> vgpus = new HashMap<>();
-    final Map<String, String> markers = new HashMap<>();
-    final List<HostProcess> processes = new ArrayList<>();
-    String checkpoint;
-
-    // The agent's writes.
-    final List<HostWrite> written = new ArrayList<>();
-    final Map<HostWrite, Writes.Result> tried = new HashMap<>();
-    Predicate<HostWrite> fails = write -> false;
-    Writes.InFlight inFlight;
-    Instant unloadingSince;
-    Writes.Result lastReboot;
 
     // The Node and the GpuNode.
     final Map<String, String> labels = new HashMap<>(Map.of(LABEL, "custom"));
@@ -105,8 +63,10 @@ final class AgentFixture implements Decision.Handler {
     Assignment assignment;
     Grant grant;
     Deferral deferral;
+    HealthSettings health = HealthSettings.DEFAULT;
     boolean uninstalling;
     String taint;
+    boolean quarantined;
     AgentReport report;
 
     /** The result of the validator's check, given the addresses of the GPUs on nvidia. Null keeps the check from ending. */
@@ -160,6 +120,18 @@ final class AgentFixture implements Decision.Handler {
         return this;
     }
 
+    /** Gives the agent the health settings of a policy that has these fields. */
+    AgentFixture withHealth(String fields) {
+        health = HealthSettings.of(TestTargets.policy(fields), false);
+        return this;
+    }
+
+    /** Forgets what only the agent's process knows. */
+    void restartAgent() {
+        tried.clear();
+        lastReboot = null;
+    }
+
     void release() {
         grant = null;
         taint = null;
@@ -181,25 +153,15 @@ final class AgentFixture implements Decision.Handler {
     Observation observed() {
         var taints = Stream.ofNullable(taint)
                 .map(id -> new Taint("NoSchedule", WellKnownKeys.TRANSITION_TAINT, null, id))
-                .toList();
+                .collect(Collectors.toCollection(ArrayList::new));
+        if (quarantined) {
+            taints.add(new Taint("NoSchedule", WellKnownKeys.UNHEALTHY_TAINT, null, null));
+        }
         var operands = operandPods();
         var node = TestNode.view("n", labels, annotations, taints, bootId, true, "", advertised(operands));
-        var host = new Host(
-                bootId,
-                drivers.keySet().stream().map(this::function).toList(),
-                Set.of("nvidia", "vfio-pci"),
-                Map.copyOf(modules),
-                vfioInstalled,
-                "580.82.07",
-                HostSoftware.DRIVER_AND_TOOLKIT,
-                container,
-                Map.copyOf(markers),
-                deviceFiles,
-                new Host.Console(null, List.of()),
-                Map.copyOf(vgpus),
-                Map.copyOf(mig),
-                Fabric.NONE);
-        var spec = uninstalling ? GpuNodeSpec.UNINSTALLING : TestApi.spec("p", assignment, grant, deferral);
+        var spec = uninstalling
+                ? GpuNodeSpec.UNINSTALLING
+                : TestApi.spec("p", assignment, grant, deferral).withHealth(health);
         var allPods = Stream.concat(pods.stream(), operands.stream()).toList();
         return new Observation(
                 now,
@@ -210,10 +172,10 @@ final class AgentFixture implements Decision.Handler {
                 report,
                 allPods,
                 AgentCheckpoint.read(checkpoint),
-                host,
+                host(),
                 null,
                 new Writes(inFlight, tried, unloadingSince, lastReboot),
-                HealthReading.NOTHING);
+                reading());
     }
 
     private List<PodView> operandPods() {
@@ -354,33 +316,6 @@ final class AgentFixture implements Decision.Handler {
         return blocker;
     }
 
-    void restartHost() {
-        bootId += "+";
-        markers.clear();
-        drivers.replaceAll((address, driver) -> "nvidia");
-        overrides.clear();
-        tried.clear();
-        inFlight = null;
-    }
-
-    private PciFunction function(PciAddress address) {
-        var driver = drivers.get(address);
-        var nodes = "nvidia".equals(driver) ? Set.of("/dev/nvidia" + (address.equals(GPU) ? 0 : 1)) : Set.<String>of();
-        return new PciFunction(
-                address,
-                model,
-                0x030000,
-                driver,
-                null,
-                Vfio.MODULE,
-                address.bus(),
-                !offTheBus.contains(address),
-                false,
-                0,
-                nodes,
-                null);
-    }
-
     @Override
     public void inspect() {
         throw new AssertionError("a second inspection");
@@ -422,28 +357,5 @@ final class AgentFixture implements Decision.Handler {
     @Override
     public void report(Decision.Report decision) {
         report = decision.report();
-    }
-
-    @Override
-    public void write(HostWrite write) {
-        written.add(write);
-        tried.put(write, new Writes.Result(now, fails.test(write) ? "Input/output error" : null, false));
-        if (fails.test(write)) {
-            return;
-        }
-        if (write instanceof HostWrite.SetOverride set) {
-            overrides.compute(set.address(), (address, old) -> set.driver());
-        } else if (write instanceof HostWrite.Unbind unbind) {
-            drivers.put(unbind.address(), null);
-        } else if (write instanceof HostWrite.Bind bind) {
-            drivers.put(bind.address(), bind.driver());
-        } else if (write instanceof HostWrite.Switch turn) {
-            processes.removeIf(process -> turn.user().name().equals(process.unit()));
-        }
-    }
-
-    @Override
-    public void reboot() {
-        lastReboot = new Writes.Result(now, null, false);
     }
 }

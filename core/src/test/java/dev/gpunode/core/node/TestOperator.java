@@ -32,6 +32,7 @@ final class TestOperator implements NodeAction.Handler<NodeState> {
     List<PodView> livePods = List.of();
     StatusReason notStarting;
     Assignment lastGood;
+    HealthBreaker breaker = HealthBreaker.CLOSED;
 
     private final TestNode node;
     private NodeState state;
@@ -58,7 +59,7 @@ final class TestOperator implements NodeAction.Handler<NodeState> {
                 null,
                 lastGood,
                 notStarting,
-                HealthBreaker.CLOSED);
+                breaker);
         for (int i = 0; i < 20; i++) {
             var action = new NodeStateMachine(state).decide();
             state = action.accept(this);
@@ -108,7 +109,9 @@ final class TestOperator implements NodeAction.Handler<NodeState> {
 
     @Override
     public NodeState setGpuHealthy(NodeAction.SetGpuHealthy action) {
-        throw new UnsupportedOperationException("PLACEHOLDER");
+        node.gpuHealthy = action.condition();
+        patches.add("write GpuHealthy");
+        return state.with(node.member());
     }
 
     @Override
