@@ -1,7 +1,9 @@
 package dev.gpunode.lab.e2e.kubelet;
 
+import dev.gpunode.lab.simulator.host.RebootOutcome;
 import io.fabric8.kubernetes.api.model.Pod;
 import java.util.Map;
+import java.util.Optional;
 
 /** The machine under a {@link LabKubelet}, where its pods' processes run. The kubelet makes one call at a time. */
 public interface ContainerRuntime {
@@ -19,6 +21,11 @@ public interface ContainerRuntime {
 
     /** Follows {@link #powerOff}. */
     void boot();
+
+    /** Present while the machine's init shuts it down for a reboot that the kubelet must complete. */
+    default Optional<RebootOutcome> shutdown() {
+        return Optional.empty();
+    }
 
     /** The kubelet has stopped for good. */
     default void close() {}

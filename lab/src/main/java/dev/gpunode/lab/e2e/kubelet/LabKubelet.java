@@ -1,6 +1,7 @@
 package dev.gpunode.lab.e2e.kubelet;
 
 import dev.gpunode.lab.process.Supervised;
+import dev.gpunode.lab.simulator.host.RebootOutcome;
 import dev.gpunode.lab.simulator.host.SimulatedHost;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.client.KubernetesClient;
@@ -9,6 +10,7 @@ import io.fabric8.kubernetes.client.informers.SharedIndexInformer;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
@@ -34,6 +36,7 @@ public final class LabKubelet implements AutoCloseable {
 
     private static final Logger LOG = LoggerFactory.getLogger(LabKubelet.class);
     private static final Duration SYNC_PERIOD = Duration.ofMillis(50);
+    private static final Duration SHUTDOWN_CHECK_PERIOD = Duration.ofSeconds(1);
     private static final Duration HEARTBEAT_PERIOD = Duration.ofSeconds(10);
 
     private final KubernetesClient client;
@@ -74,6 +77,7 @@ public final class LabKubelet implements AutoCloseable {
             kubelet.pods.run();
             kubelet.node.register();
             kubelet.every(SYNC_PERIOD, kubelet::sync);
+            kubelet.every(SHUTDOWN_CHECK_PERIOD, kubelet::followShutdown);
             kubelet.every(HEARTBEAT_PERIOD, kubelet::heartbeat);
             return kubelet;
         } catch (RuntimeException e) {
@@ -144,6 +148,16 @@ public final class LabKubelet implements AutoCloseable {
         timer.shutdown();
         pods.close();
         runtime.close();
+    }
+
+    /** The processes keep running for a moment after the request for a reboot, as they do during a real shutdown. */
+    private synchronized void followShutdown() {
+        var outcome = runtime.shutdown().filter(any -> powered);
+        if (outcome.equals(Optional.of(RebootOutcome.STAYS_DOWN))) {
+            powerOff();
+        } else if (outcome.isPresent()) {
+            reboot();
+        }
     }
 
     private synchronized void heartbeat() {

@@ -145,6 +145,7 @@ final class NodeObject {
                 .withLastTransitionTime(PodReport.now());
     }
 
+    /** This kind of patch merges conditions by their type, so those of other writers stay. */
     private void patchStatus(NodeStatusBuilder status) {
         var patch = client.getKubernetesSerialization().asJson(Map.of("status", status.build()));
         client.nodes().withName(name).subresource("status").patch(PatchContext.of(PatchType.STRATEGIC_MERGE), patch);

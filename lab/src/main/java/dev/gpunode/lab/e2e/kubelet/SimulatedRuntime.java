@@ -1,6 +1,7 @@
 package dev.gpunode.lab.e2e.kubelet;
 
 import dev.gpunode.lab.process.Supervised;
+import dev.gpunode.lab.simulator.host.RebootOutcome;
 import dev.gpunode.lab.simulator.host.SimulatedHost;
 import dev.gpunode.lab.simulator.kubelet.BackOff;
 import dev.gpunode.lab.simulator.kubelet.DeviceManager;
@@ -15,6 +16,7 @@ import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.util.HashSet;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 
 /** Pods on a simulated host. Only the agent is a process of this machine. */
@@ -81,6 +83,11 @@ final class SimulatedRuntime implements ContainerRuntime {
     @Override
     public void powerOff() {
         agent.powerOff();
+    }
+
+    @Override
+    public Optional<RebootOutcome> shutdown() {
+        return host.shutdown();
     }
 
     @Override

@@ -29,6 +29,8 @@ final class Control {
         HOST_REBOOT,
         HOST_DETACH,
         HOST_ATTACH,
+        HOST_XID,
+        HOST_SERVICE,
         AGENT_KILL,
         AGENT_STOP,
         AGENT_START,

@@ -3,6 +3,7 @@ package dev.gpunode.lab.e2e.local;
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import dev.gpunode.core.input.BadInputException;
+import dev.gpunode.lab.simulator.host.Cure;
 import dev.gpunode.runtime.Program;
 import java.io.DataInputStream;
 import java.io.DataOutputStream;
@@ -101,6 +102,11 @@ final class ControlServer implements AutoCloseable {
             case HOST_REBOOT -> lab.node(node).reboot();
             case HOST_DETACH -> lab.node(node).host().detach(argument);
             case HOST_ATTACH -> lab.node(node).host().attach(argument);
+            case HOST_XID -> {
+                var words = argument.split(" ", 3);
+                lab.node(node).host().xid(words[2], Integer.parseInt(words[0]), Cure.valueOf(words[1]));
+            }
+            case HOST_SERVICE -> lab.node(node).host().service(argument);
             case AGENT_KILL -> lab.node(node).killAgent();
             case AGENT_STOP -> lab.node(node).stopAgent();
             case AGENT_START -> lab.node(node).startAgent();

@@ -145,10 +145,16 @@ final class Commands {
                                         : String.join("; ", outcome.details()))))
                 .orElseGet(
                         () -> usage(
-                                "mount --make-rslave PATH, umount -l PATH, kill -KILL PID, mknod -m 666 /dev/nvidia... c MAJOR MINOR, or sh -c with a script that moves files under /run/nvidia"));
+                                "mount --make-rslave PATH, umount -l PATH, kill -KILL PID, mknod -m 666 /dev/nvidia... c MAJOR MINOR, or sh -c with the script gpunode-reboot or one that moves files under /run/nvidia"));
     }
 
     private static Optional<Request> applet(List<String> words) {
+        // This script would signal a real process, so it is never run.
+        if (words.size() > 3
+                && words.subList(0, 2).equals(List.of("sh", "-c"))
+                && words.get(3).equals("gpunode-reboot")) {
+            return Optional.of(new Request.Reboot());
+        }
         if (words.size() > 3 && words.subList(0, 2).equals(List.of("sh", "-c"))) {
             var script = new Request.RunScript(words.get(2), List.copyOf(words.subList(4, words.size())));
             return HostScript.staysOnHost(script) ? Optional.of(script) : Optional.empty();

@@ -18,6 +18,9 @@ public interface ContainerHost {
     /** The working GPUs, in the order of their addresses. */
     List<Gpu> gpus();
 
+    /** The Xids of this boot, oldest first. NVML passes each to the clients that are running at the time. */
+    List<Xid> xids();
+
     /** The working devices that a pod could be given. */
     List<Allocatable> allocatables();
 

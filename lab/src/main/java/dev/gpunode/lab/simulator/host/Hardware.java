@@ -45,6 +45,9 @@ public record Hardware(
         VENDOR_VFIO,
         /** As in a virtual machine, {@code nvidia-smi -r} is not supported. */
         NO_GPU_RESET,
+        /** NVLink connects the GPUs directly with each other. */
+        NVLINK,
+
         /** The host driver of a board with NVSwitches was installed without Fabric Manager, which is a package of its own. */
         NO_FABRIC_MANAGER,
         /**
@@ -166,6 +169,10 @@ public record Hardware(
         return functions.stream().anyMatch(function -> function.vendor() == PciFunction.MELLANOX);
     }
 
+    boolean hasNvLink() {
+        return has(Trait.NVLINK) || hasFabric();
+    }
+
     boolean hasFabric() {
         return functions.stream().anyMatch(function -> function.isNvSwitch() || function.isSwitchBridge());
     }
@@ -254,7 +261,7 @@ public record Hardware(
         return card;
     }
 
-    private PciFunction gpu(String address) {
+    PciFunction gpu(String address) {
         return functions.stream()
                 .filter(function -> function.isGpu() && function.address().equals(address))
                 .findFirst()

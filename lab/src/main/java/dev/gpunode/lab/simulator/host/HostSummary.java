@@ -21,6 +21,8 @@ import org.jspecify.annotations.Nullable;
  * @param moduleParameters the parameters that a driver container has given each loaded module
  * @param driverFiles the repositories, certificates and license files with which a driver container built the loaded driver
  * @param exclusiveGpus the GPUs whose compute mode is EXCLUSIVE_PROCESS
+ * @param resets how often each GPU has been reset, over all boots
+ * @param broken what each broken GPU needs
  */
 public record HostSummary(
         Map<String, @Nullable String> drivers,
@@ -37,4 +39,7 @@ public record HostSummary(
         List<String> modules,
         Map<String, Map<String, String>> moduleParameters,
         Map<String, String> driverFiles,
-        List<String> exclusiveGpus) {}
+        List<String> exclusiveGpus,
+        String bootId,
+        Map<String, Integer> resets,
+        Map<String, Cure> broken) {}

@@ -27,18 +27,24 @@ public final class Kernel {
     final Vgpus vgpus;
     final Mounts mounts = new Mounts();
     final Machine machine;
+    final KernelLog log = new KernelLog();
+    final DeviceHealth health;
     private final Services services;
     private final Waits waits = new Waits();
     String firmwarePath = "";
+
+    /** Init has been asked for a reboot, and is shutting the host down. */
+    boolean shuttingDown;
 
     public Kernel(Machine machine, UUID bootId) {
         this.machine = machine;
         this.bootId = bootId;
         hardware = machine.hardware();
         console = new Console(hardware.console());
-        bus = new PciBus(hardware.iommu(), machine, console, waits);
+        health = new DeviceHealth(machine, log);
+        bus = new PciBus(hardware.iommu(), machine, console, waits, health);
         hotPlug = new HotPlug(hardware, machine, bus);
-        modules = new Modules(hardware, bus, console);
+        modules = new Modules(hardware, bus, console, health);
         processes = new Processes(bus, modules, machine);
         sriov = new Sriov(bus, modules, machine);
         vgpus = new Vgpus(bus, modules, waits);
@@ -100,6 +106,12 @@ public final class Kernel {
                 migModes.put(device.address(), device.migOn);
             }
         }
+        var resets = new TreeMap<String, Integer>();
+        hardware.functions().stream()
+                .filter(PciFunction::isGpu)
+                .forEach(gpu -> resets.put(gpu.address(), machine.resetsOf(gpu.address())));
+        var broken = new TreeMap<String, Cure>();
+        machine.defects().forEach((address, defect) -> broken.put(address, defect.cure()));
         var version = modules.loadedVersion().orElse(null);
         var loaded = modules.loaded().stream().map(KernelModule::name).toList();
         var parameters = new TreeMap<String, Map<String, String>>();
@@ -121,7 +133,10 @@ public final class Kernel {
                 loaded,
                 parameters,
                 modules.options().files(),
-                exclusiveGpus());
+                exclusiveGpus(),
+                bootId.toString(),
+                resets,
+                broken);
     }
 
     List<String> exclusiveGpus() {
@@ -170,11 +185,36 @@ public final class Kernel {
     }
 
     public void dropOffBus(String address) {
-        if (bus.device(address).isEmpty()) {
-            throw new BadInputException("No device is at '%s'. Name a GPU that is attached".formatted(address));
-        }
-        hardware.card(address)
+        hardware.card(attached(address).address())
                 .forEach(function -> bus.device(function.address()).ifPresent(device -> device.fallenOff = true));
+    }
+
+    /** Logs the Xid, and breaks the GPU until it gets that cure. The GPU need not be on {@code nvidia}. */
+    public void xid(Xid xid, Cure cure) {
+        var gpu = attached(hardware.gpu(xid.address()).address());
+        health.breakGpu(gpu, new Defect(xid, cure));
+        if (gpu.fallenOff) {
+            dropOffBus(gpu.address());
+        }
+    }
+
+    /** Ends any defect of the GPU. One that is off the bus returns only with a reboot. */
+    public void service(String address) {
+        machine.cure(hardware.gpu(address).address(), Cure.SERVICE);
+    }
+
+    public void addPcieErrors(String address, PcieError kind, int count) {
+        health.addPcieErrors(attached(address).address(), kind, count);
+    }
+
+    public void setLinkWidth(String address, int lanes) {
+        health.setLinkWidth(attached(address).address(), lanes);
+    }
+
+    private Device attached(String address) {
+        return bus.device(address)
+                .orElseThrow(() ->
+                        new BadInputException("No device is at '%s'. Name a GPU that is attached".formatted(address)));
     }
 
     public void stickUnloading(String module) {
@@ -203,6 +243,9 @@ public final class Kernel {
             return Outcome.of(makeNode(node));
         } else if (request instanceof Request.Kill kill) {
             return Outcome.of(kill(kill.pid()));
+        } else if (request instanceof Request.Reboot) {
+            shuttingDown |= machine.rebootOutcome() != RebootOutcome.IGNORED;
+            return Outcome.OK;
         } else if (request instanceof Request.MakeSlaves slaves) {
             return Outcome.of(mounts.makeSlaves(slaves.path()));
         } else if (request instanceof Request.Unmount unmount) {

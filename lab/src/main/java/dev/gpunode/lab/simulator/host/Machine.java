@@ -1,12 +1,14 @@
 package dev.gpunode.lab.simulator.host;
 
 import java.time.Duration;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.TreeMap;
 
 /**
  * The state that persists across a reboot: the hardware, unplugged cards, lasting faults, installed units and stored MIG
@@ -19,6 +21,9 @@ public final class Machine {
     private final Map<Probe, Errno> probeFailures = new HashMap<>();
     private final Map<String, HostProcess> units = new HashMap<>();
     private final Set<String> storedMigModes = new HashSet<>();
+    private final Map<String, Defect> defects = new TreeMap<>();
+    private final Map<String, Integer> resets = new TreeMap<>();
+    private RebootOutcome rebootOutcome = RebootOutcome.RETURNS;
     private Hardware hardware;
     private Duration functionDelay = Duration.ofMillis(300);
     private boolean smiLies;
@@ -56,6 +61,48 @@ public final class Machine {
     /** How long a vGPU manager's container waits before it enables the virtual functions. */
     public void setFunctionDelay(Duration delay) {
         functionDelay = delay;
+    }
+
+    public void setRebootOutcome(RebootOutcome outcome) {
+        rebootOutcome = outcome;
+    }
+
+    RebootOutcome rebootOutcome() {
+        return rebootOutcome;
+    }
+
+    /** A GPU keeps the defect that is hardest to cure. */
+    void addDefect(Defect defect) {
+        if (defect.cure() != Cure.NOT_NEEDED) {
+            defects.merge(
+                    defect.xid().address(), defect, (old, next) -> old.cure().compareTo(next.cure()) > 0 ? old : next);
+        }
+    }
+
+    Optional<Defect> defectOf(String address) {
+        return Optional.ofNullable(defects.get(address));
+    }
+
+    Map<String, Defect> defects() {
+        return Collections.unmodifiableMap(defects);
+    }
+
+    void cure(String address, Cure given) {
+        defectOf(address)
+                .filter(defect -> defect.cure().compareTo(given) <= 0)
+                .ifPresent(defect -> defects.remove(address));
+    }
+
+    void cureAll(Cure given) {
+        List.copyOf(defects.keySet()).forEach(address -> cure(address, given));
+    }
+
+    void countReset(String address) {
+        resets.merge(address, 1, Integer::sum);
+    }
+
+    int resetsOf(String address) {
+        return resets.getOrDefault(address, 0);
     }
 
     Duration functionDelay() {

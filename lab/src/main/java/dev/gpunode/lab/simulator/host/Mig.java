@@ -74,17 +74,24 @@ final class Mig {
         for (var gpu : gpus) {
             gpu.instances.clear();
             gpu.migOn = pendingMode(gpu);
+            kernel.health.afterReset(gpu);
         }
         return Result.DONE;
     }
 
-    /** Behind NVSwitches, Ampere GPUs are reset all together unless Fabric Manager runs. Source: nvidia-smi(1), --gpu-reset. */
+    /**
+     * GPUs with NVLink are reset all together if they are older than Ampere. So are Ampere GPUs behind NVSwitches, unless Fabric Manager
+     * runs. Source: nvidia-smi(1), --gpu-reset.
+     */
     private boolean leavesOutAPeer(List<Device> gpus) {
         var devices = kernel.bus.devices();
-        return gpus.stream().anyMatch(Mig::needsReset)
-                && devices.stream().anyMatch(device -> device.function.classCode() == PciFunction.OTHER_BRIDGE)
-                && kernel.processes.all().stream()
-                        .noneMatch(running -> running.process().command().equals("nv-fabricmanager"))
+        boolean switched = devices.stream().anyMatch(device -> device.function.isNvSwitch());
+        boolean linked = kernel.hardware.hasNvLink();
+        boolean together = gpus.stream()
+                .map(gpu -> GpuProduct.of(gpu.function.device()).major())
+                .anyMatch(major ->
+                        (linked && major < 8) || (switched && major == 8 && !kernel.processes.runsFabricManager()));
+        return together
                 && !gpus.containsAll(devices.stream().filter(Device::isGpu).toList());
     }
 

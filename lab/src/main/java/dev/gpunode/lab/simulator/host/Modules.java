@@ -25,10 +25,12 @@ final class Modules {
     private final boolean hasUdevRules;
     private final PciBus bus;
     private final Console console;
+    private final DeviceHealth health;
     private String nvidiaVersion = KernelModule.NVIDIA_VERSION;
     private DriverOptions options = DriverOptions.NONE;
 
-    Modules(Hardware hardware, PciBus bus, Console console) {
+    Modules(Hardware hardware, PciBus bus, Console console, DeviceHealth health) {
+        this.health = health;
         hasUdevRules = !hardware.traits().contains(Hardware.Trait.NO_UDEV_RULES);
         this.bus = bus;
         this.console = console;
@@ -131,6 +133,7 @@ final class Modules {
             }
         }
         nvidiaVersion = name.equals(KernelModule.NVIDIA) ? KernelModule.NVIDIA_VERSION : nvidiaVersion;
+        health.useDriver(nvidiaVersion);
         return insert(module);
     }
 
@@ -193,6 +196,7 @@ final class Modules {
                 return result;
             }
             nvidiaVersion = version;
+            health.useDriver(version);
             options = given;
         }
         return Errno.OK;

@@ -11,7 +11,7 @@ import java.util.stream.Stream;
 
 /** The command lines of {@code nvidia-smi}. Like the real one, it prints its errors on standard output. */
 final class NvidiaSmi {
-    private static final String MODES = "--query-gpu=mig.mode.current,mig.mode.pending --format=csv,noheader";
+    private static final Pattern QUERY = Pattern.compile(SmiQuery.OPTION + "(\\S+) --format=csv,noheader(,nounits)?");
     private static final Pattern CREATE = Pattern.compile("mig -cgi ([0-9]{1,2}):([0-9])( -C)?");
     private static final Pattern ON_INSTANCE = Pattern.compile("mig (-cci|-dci|-dgi) -gi ([0-9]{1,2})");
     private static final Outcome USAGE =
@@ -31,6 +31,9 @@ final class NvidiaSmi {
     }
 
     Outcome run(List<String> arguments) {
+        if (arguments.equals(List.of(SmiQuery.HELP))) {
+            return new SmiQuery(kernel, gpus).help();
+        }
         if (!kernel.modules.isLoaded(KernelModule.NVIDIA)) {
             return Outcome.printed(9, "NVIDIA-SMI has failed because it couldn't communicate with the NVIDIA driver.");
         }
@@ -38,7 +41,10 @@ final class NvidiaSmi {
             return gpus.isEmpty() ? Outcome.printed(6, "No devices found.") : SmiTables.devices(gpus);
         }
         int option = arguments.indexOf("-i");
-        if (option < 0 || option == arguments.size() - 1) {
+        if (option < 0) {
+            return runOnAll(String.join(" ", arguments));
+        }
+        if (option == arguments.size() - 1) {
             return USAGE;
         }
         var rest = new ArrayList<>(arguments);
@@ -55,19 +61,37 @@ final class NvidiaSmi {
         if (rest.equals(List.of("-r"))) {
             return reset(chosen);
         }
+        var query = QUERY.matcher(String.join(" ", rest));
+        if (query.matches()) {
+            return new SmiQuery(kernel, gpus).answer(query.group(1), chosen);
+        }
         return chosen.size() == 1 ? run(chosen.get(0), String.join(" ", rest)) : USAGE;
+    }
+
+    /** Without {@code -i}, a command applies to every GPU. A GPU that is off the bus fails a query, which still lists the others. */
+    private Outcome runOnAll(String command) {
+        var query = QUERY.matcher(command);
+        if (!query.matches()) {
+            return command.equals("-r") ? reset(gpus) : USAGE;
+        }
+        var answer = new SmiQuery(kernel, gpus).answer(query.group(1), gpus);
+        var lost = kernel.bus.on(PciDriver.Kind.NVIDIA).stream()
+                .filter(gpu -> gpu.fallenOff)
+                .map(gpu -> "Unable to determine the device handle for GPU%d: %s: Unknown Error"
+                        .formatted(gpu.minor, gpu.address()))
+                .toList();
+        if (answer.status() == 0 && !lost.isEmpty()) {
+            return Outcome.printed(
+                    255, Stream.concat(lost.stream(), answer.details().stream()).toList());
+        }
+        return gpus.isEmpty() ? Outcome.printed(6, "No devices were found") : answer;
     }
 
     private Outcome run(Device gpu, String command) {
         return switch (command) {
-            case MODES ->
-                Outcome.printed(
-                        0,
-                        Mig.profiles(gpu).isEmpty()
-                                ? "[N/A], [N/A]"
-                                : mode(gpu.migOn) + ", " + mode(mig.pendingMode(gpu)));
             case "-mig 1", "-mig 0" -> setMode(gpu, command.endsWith("1"));
-            case "-pm 0" -> endPersistence(gpu);
+            case "-pm 0", "-pm 1" -> setPersistence(gpu, command.endsWith("1"));
+            case "nvlink -s" -> SmiTables.links(gpus.indexOf(gpu), gpu, kernel.hardware.hasNvLink());
             case "vgpu -s -v" ->
                 kernel.modules.isLoaded(KernelModule.VGPU_VFIO)
                         ? SmiTables.vgpuTypes(gpu)
@@ -119,7 +143,8 @@ final class NvidiaSmi {
                                     + SmiTables.address(gpu),
                             "All done."));
         }
-        return Outcome.printed(0, List.of(mode(on) + " MIG Mode for GPU " + SmiTables.address(gpu), "All done."));
+        return Outcome.printed(
+                0, List.of(SmiQuery.mode(on) + " MIG Mode for GPU " + SmiTables.address(gpu), "All done."));
     }
 
     private Outcome reset(List<Device> chosen) {
@@ -133,13 +158,11 @@ final class NvidiaSmi {
                         List.of("The following GPUs could not be reset:", "  " + name + ": " + result.text));
     }
 
-    private Outcome endPersistence(Device gpu) {
-        kernel.processes.all().stream()
-                .filter(running -> running.process().command().equals(Processes.PERSISTENCED))
-                .toList()
-                .forEach(daemon -> kernel.processes.close(daemon.pid(), gpu::equals));
+    private Outcome setPersistence(Device gpu, boolean on) {
+        kernel.processes.setPersistent(gpu, on);
         return Outcome.printed(
-                0, List.of("Disabled persistence mode for GPU " + SmiTables.address(gpu) + ".", "All done."));
+                0,
+                List.of(SmiQuery.mode(on) + " persistence mode for GPU " + SmiTables.address(gpu) + ".", "All done."));
     }
 
     private Outcome create(Device gpu, int profileId, int start, boolean withCompute) {
@@ -198,9 +221,5 @@ final class NvidiaSmi {
 
     private static Outcome refusal(Result result, String what) {
         return Outcome.printed(result.status, what + ": " + result.text);
-    }
-
-    private static String mode(boolean on) {
-        return on ? "Enabled" : "Disabled";
     }
 }

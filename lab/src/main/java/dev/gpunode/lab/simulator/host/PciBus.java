@@ -28,9 +28,11 @@ final class PciBus {
     private final Machine machine;
     private final Console console;
     private final Waits waits;
+    private final DeviceHealth health;
     private boolean nvidiaDrm;
 
-    PciBus(boolean iommu, Machine machine, Console console, Waits waits) {
+    PciBus(boolean iommu, Machine machine, Console console, Waits waits, DeviceHealth health) {
+        this.health = health;
         this.iommu = iommu;
         this.machine = machine;
         this.console = console;
@@ -106,6 +108,7 @@ final class PciBus {
 
     void add(Device device) {
         devices.put(device.address(), device);
+        health.forget(device.address());
         autoprobe(device);
     }
 
@@ -288,6 +291,9 @@ final class PciBus {
         device.driver = driver;
         if (hasDrm(device) || driver.kind() == Kind.VFIO) {
             console.takenByDriver(device);
+        }
+        if (driver.kind() == Kind.NVIDIA) {
+            health.initialize(device);
         }
         return Errno.OK;
     }

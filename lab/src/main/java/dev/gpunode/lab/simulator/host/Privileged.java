@@ -42,6 +42,11 @@ public final class Privileged implements ContainerHost {
     }
 
     @Override
+    public List<Xid> xids() {
+        return host.look(kernel -> kernel.health.xids());
+    }
+
+    @Override
     public List<Allocatable> allocatables() {
         return host.look(Kernel::allocatables);
     }

@@ -113,6 +113,42 @@ final class Processes {
         }
     }
 
+    /** Makes the persistence daemon open or close the GPU. */
+    void setPersistent(Device gpu, boolean on) {
+        for (var daemon : List.copyOf(all())) {
+            if (daemon.process().command().equals(PERSISTENCED)) {
+                close(daemon.pid(), gpu::equals);
+                if (on) {
+                    open(daemon.pid(), DeviceNode.gpuPath(gpu));
+                }
+            }
+        }
+    }
+
+    boolean isPersistent(Device gpu) {
+        return all().stream()
+                .anyMatch(each -> each.process().command().equals(PERSISTENCED) && holds(each.pid(), gpu::equals));
+    }
+
+    boolean runsFabricManager() {
+        return all().stream().anyMatch(each -> each.process().command().equals("nv-fabricmanager"));
+    }
+
+    private void open(int pid, String path) {
+        var node = openable(path, DeviceNode.all(bus, modules));
+        running.computeIfPresent(pid, (same, old) -> {
+            count(node, 1);
+            var process = old.process();
+            var paths = Stream.concat(process.open().stream(), Stream.of(path))
+                    .distinct()
+                    .toList();
+            return new Running(
+                    pid,
+                    new HostProcess(process.command(), process.cgroup(), paths, process.mapped()),
+                    Stream.concat(old.nodes().stream(), Stream.of(node)).toList());
+        });
+    }
+
     /** Whether a process other than the persistence daemon has the GPU. */
     boolean hasClient(Device gpu) {
         return all().stream()

@@ -61,6 +61,9 @@ public sealed interface Request {
     /** SIGKILL for a simulated process. */
     record Kill(int pid) implements Request {}
 
+    /** Asks init for a clean reboot. Init answers at once, and shuts the host down afterwards. */
+    record Reboot() implements Request {}
+
     /** {@code mount --make-rslave}. */
     record MakeSlaves(String path) implements Request {}
 
@@ -72,11 +75,12 @@ public sealed interface Request {
 
     /** {@code nvidia-smi}, in a driver container's root or in the host's. */
     record Smi(boolean inContainer, List<String> arguments) implements Request {
-        private static final Set<String> LISTINGS = Set.of("-L", "-lgip", "-lgipp", "-lgi", "-lci", "vgpu");
+        private static final Set<String> LISTINGS =
+                Set.of("-L", "-lgip", "-lgipp", "-lgi", "-lci", "vgpu", "nvlink", SmiQuery.HELP);
 
         @Override
         public boolean onlyReads() {
-            return arguments.stream().anyMatch(word -> LISTINGS.contains(word) || word.startsWith("--query-gpu="));
+            return arguments.stream().anyMatch(word -> LISTINGS.contains(word) || word.startsWith(SmiQuery.OPTION));
         }
     }
 

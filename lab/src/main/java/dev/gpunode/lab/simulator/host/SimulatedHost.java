@@ -29,9 +29,13 @@ public final class SimulatedHost implements AutoCloseable {
     private static final List<String> DIRECTORIES = List.of("root", "tools", "calls", "scratch");
 
     /** No request outlives the boot in which it was made. */
-    private record Boot(Kernel kernel, List<Hang> hangs, CompletableFuture<Outcome> ended) {
+    private record Boot(Kernel kernel, List<Hang> hangs, List<Hang> queryHangs, CompletableFuture<Outcome> ended) {
         Boot(Machine machine) {
-            this(new Kernel(machine, UUID.randomUUID()), new CopyOnWriteArrayList<>(), new CompletableFuture<>());
+            this(
+                    new Kernel(machine, UUID.randomUUID()),
+                    new CopyOnWriteArrayList<>(),
+                    new CopyOnWriteArrayList<>(),
+                    new CompletableFuture<>());
         }
 
         void end() {
@@ -47,6 +51,7 @@ public final class SimulatedHost implements AutoCloseable {
     private final Duration stepDelay;
     private final Machine machine;
     private final TreeWriter writer;
+    private final LogFile logFile;
     private final StandIns standIns;
     private final List<Exchange> log = new ArrayList<>();
     private volatile @Nullable RequestHook hook;
@@ -59,7 +64,8 @@ public final class SimulatedHost implements AutoCloseable {
         machine = new Machine(hardware);
         boot = new Boot(machine);
         writer = new TreeWriter(root, Files.createDirectory(dir.resolve("scratch")));
-        writer.show(boot.kernel().tree());
+        logFile = new LogFile(root);
+        refresh();
         standIns = new StandIns(dir.resolve("tools"), new Commands(root, this::request));
     }
 
@@ -110,7 +116,7 @@ public final class SimulatedHost implements AutoCloseable {
         boot = new Boot(machine);
         writer.empty("run");
         writer.empty("dev/char");
-        writer.show(boot.kernel().tree());
+        refresh();
     }
 
     /** Unplugs the whole card, and returns at once. A function that is in use is removed when its user closes it. */
@@ -152,7 +158,7 @@ public final class SimulatedHost implements AutoCloseable {
     /** Does what a stand-in does: the request is counted, hooked and delayed, and may block, unless it only reads. */
     public Outcome request(Request request) {
         if (request.onlyReads()) {
-            return look(kernel -> kernel.submit(request).join());
+            return query(request);
         }
         Boot during;
         int index;
@@ -179,6 +185,57 @@ public final class SimulatedHost implements AutoCloseable {
         var hang = new Hang(chosen);
         boot.hangs().add(hang);
         return hang;
+    }
+
+    /** As {@link #hang}, for the queries and listings of {@code nvidia-smi}. */
+    public synchronized Hang hangQueries(Predicate<Request> chosen) {
+        var hang = new Hang(chosen);
+        boot.queryHangs().add(hang);
+        return hang;
+    }
+
+    /** Logs the Xid, and breaks the GPU until it gets {@linkplain Xid#usualCure the usual cure}. */
+    public void xid(String address, int code) {
+        xid(address, code, new Xid(address, code).usualCure());
+    }
+
+    /** A GPU that gets less than that cure reports the same Xid again. */
+    public void xid(String address, int code, Cure cure) {
+        change(kernel -> kernel.xid(new Xid(address, code), cure));
+    }
+
+    /** See {@link Kernel#service}. */
+    public void service(String address) {
+        change(kernel -> kernel.service(address));
+    }
+
+    /** Adds lines to the kernel log. They break nothing, and the device plugin does not see them. */
+    public void log(List<LogLine> lines) {
+        change(kernel -> lines.forEach(kernel.log::add));
+    }
+
+    /** Adds a line to the kernel log as it is, without the fields of a record. */
+    public void logDamaged(String text) {
+        change(kernel -> kernel.log.addDamaged(text));
+    }
+
+    /** The address is that of a GPU or of its bridge. */
+    public void addPcieErrors(String address, PcieError kind, int count) {
+        change(kernel -> kernel.addPcieErrors(address, kind, count));
+    }
+
+    public void setLinkWidth(String address, int lanes) {
+        change(kernel -> kernel.setLinkWidth(address, lanes));
+    }
+
+    /** It persists across reboots. */
+    public synchronized void setRebootOutcome(RebootOutcome outcome) {
+        machine.setRebootOutcome(outcome);
+    }
+
+    /** Present once init has begun to shut the host down. Whoever runs the host's processes ends them, and calls {@link #reboot}. */
+    public synchronized Optional<RebootOutcome> shutdown() {
+        return boot.kernel().shuttingDown ? Optional.of(machine.rebootOutcome()) : Optional.empty();
     }
 
     /** Makes the driver's probe of that device fail with EIO, also after reboots. */
@@ -238,6 +295,15 @@ public final class SimulatedHost implements AutoCloseable {
         }
     }
 
+    private Outcome query(Request request) {
+        Boot during;
+        synchronized (this) {
+            during = boot;
+        }
+        during.queryHangs().forEach(hang -> during.await(hang.admit(request)));
+        return look(kernel -> kernel.submit(request).join());
+    }
+
     /** The hook has a thread of its own, so that a reboot ends the writer however long the hook blocks. */
     private void runHook(Boot during, int number, Request request) {
         var current = hook;
@@ -295,6 +361,7 @@ public final class SimulatedHost implements AutoCloseable {
     private void refresh() {
         if (!boot.ended().isDone()) {
             writer.show(boot.kernel().tree());
+            logFile.show(boot.kernel().log);
         }
     }
 

@@ -27,6 +27,13 @@ final class SmiTables {
         return Outcome.printed(0, lines);
     }
 
+    static Outcome links(int index, Device gpu, boolean connected) {
+        var heading = "GPU %d: %s (UUID: %s)"
+                .formatted(index, GpuProduct.of(gpu.function.device()).name(), Gpu.uuidAt(gpu.address()));
+        var state = connected ? "25.781 GB/s" : "<inactive>";
+        return Outcome.printed(0, List.of(heading, "\t Link 0: " + state, "\t Link 1: " + state));
+    }
+
     static Outcome profiles(int index, Device gpu) {
         var rows = Mig.profiles(gpu).stream()
                 .map(profile -> List.of(

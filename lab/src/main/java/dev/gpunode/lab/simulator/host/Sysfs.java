@@ -102,6 +102,9 @@ final class Sysfs {
             tree.link(directory + "/iommu_group", group);
             tree.link(group + "/devices/" + device.address(), directory);
         }
+        if (device.isGpu() || device.function.classCode() == PciFunction.BRIDGE) {
+            link(directory, device);
+        }
         if (bus.hasDrm(device)) {
             DeviceNode.drmNames(device).forEach(name -> tree.directory(directory + "/drm/" + name));
         }
@@ -112,6 +115,18 @@ final class Sysfs {
         if (device.isOn(Kind.VFIO)) {
             tree.directory(directory + "/vfio-dev/vfio" + device.minor);
         }
+    }
+
+    /** These files belong to the PCI core, so they exist under every driver. An idle link slows down. */
+    private void link(String directory, Device device) {
+        for (var kind : PcieError.values()) {
+            tree.file(directory + "/" + kind.file, kind.content(kernel.health.pcieErrors(device.address(), kind)));
+        }
+        // A register of a device that does not answer reads as all ones, and the width has six bits.
+        tree.line(directory + "/current_link_width", device.fallenOff ? 63 : kernel.health.linkWidth(device.address()));
+        tree.line(directory + "/max_link_width", DeviceHealth.FULL_WIDTH);
+        tree.file(directory + "/current_link_speed", "2.5 GT/s PCIe\n");
+        tree.file(directory + "/max_link_speed", "16.0 GT/s PCIe\n");
     }
 
     /** The ids were cached at discovery; only {@code config} asks the device itself. */

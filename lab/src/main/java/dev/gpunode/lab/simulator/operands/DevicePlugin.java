@@ -2,9 +2,11 @@ package dev.gpunode.lab.simulator.operands;
 
 import dev.gpunode.lab.simulator.host.Allocatable;
 import dev.gpunode.lab.simulator.host.Allocatable.Kind;
+import dev.gpunode.lab.simulator.host.Gpu;
 import dev.gpunode.lab.simulator.kubelet.DeviceManager;
 import dev.gpunode.lab.simulator.kubelet.Program;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
@@ -21,6 +23,8 @@ final class DevicePlugin implements Program {
     private final Function<Allocatable, String> resourceName;
     private final List<Allocatable> discovered;
     private final boolean lacksCdiSpec;
+    private final XidWatch xids;
+    private final Set<String> unhealthy = new HashSet<>();
     private PluginConfig config = PluginConfig.NONE;
     private boolean serving;
 
@@ -34,6 +38,7 @@ final class DevicePlugin implements Program {
         this.name = name;
         this.process = process;
         this.kinds = kinds;
+        xids = new XidWatch(operand.host);
         this.resourceName = resourceName;
         var socketDirectory = operand.spec.onHost(DeviceManager.PLUGIN_DIRECTORY);
         discovered = socketDirectory.equals(Optional.of(DeviceManager.PLUGIN_DIRECTORY))
@@ -87,6 +92,7 @@ final class DevicePlugin implements Program {
     @Override
     public boolean advance() {
         process.advance();
+        checkHealth();
         var healthy = working().filter(device -> discovered.stream().anyMatch(device::is));
         // Until the MPS control daemon answers, the plugin keeps trying, and has no socket.
         serving = serving
@@ -100,7 +106,9 @@ final class DevicePlugin implements Program {
         }
         operand.devices.advertise(
                 name,
-                healthy.flatMap(this::replicasOf).toList(),
+                healthy.flatMap(this::replicasOf)
+                        .filter(device -> !unhealthy.contains(device.id()))
+                        .toList(),
                 device -> device.isReplica() ? device.resource() : resourceName.apply(device));
         return !lacksCdiSpec;
     }
@@ -109,6 +117,20 @@ final class DevicePlugin implements Program {
     public void exit() {
         operand.devices.advertise(name, List.of(), resourceName);
         process.exit();
+    }
+
+    /**
+     * The plugin remembers one device for each GPU, so the other replicas and MIG devices stay advertised. Source: checkHealth in
+     * internal/rm/health.go. The sandbox device plugin does not use NVML.
+     */
+    private void checkHealth() {
+        for (var gpu : kinds.contains(Kind.GPU) ? xids.newlyUnhealthy() : List.<Gpu>of()) {
+            discovered.stream()
+                    .filter(device -> device.nodes().contains(gpu.node()))
+                    .flatMap(this::replicasOf)
+                    .findFirst()
+                    .ifPresent(device -> unhealthy.add(device.id()));
+        }
     }
 
     private void share(PluginConfig sharing) {

@@ -40,7 +40,12 @@ class LabCommandTest {
             upgrade --dir DIR                                   | no lab in
             down --dir DIR                                      | no lab in
             host --dir DIR a show                               | no lab in
-            host --dir DIR a explode                            | show, reboot, detach or attach
+            host --dir DIR a explode                            | show, reboot, detach, attach, xid or service
+            host --dir DIR a xid 0000:41:00.0                   | needs the number of an Xid
+            host --dir DIR a xid 0000:41:00.0 ecc               | not 'ecc'
+            host --dir DIR a xid 0000:41:00.0 0                 | from 1 to 999
+            host --dir DIR a xid 0000:41:00.0 48 --until later  | reset, reboot or service
+            host --dir DIR a detach 0000:41:00.0 48             | neither a code nor --until
             host --dir DIR a detach                             | needs a GPU
             host --dir DIR a reboot now                         | takes no address
             agent --dir DIR a pause                             | kill, stop or start

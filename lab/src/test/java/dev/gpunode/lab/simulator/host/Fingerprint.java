@@ -3,6 +3,7 @@ package dev.gpunode.lab.simulator.host;
 import java.lang.reflect.Field;
 import java.lang.reflect.Modifier;
 import java.util.Collection;
+import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
@@ -13,10 +14,18 @@ import java.util.stream.Stream;
 public final class Fingerprint {
     /** These are constant during a boot, or are hashed separately. */
     private static final Set<Class<?>> SKIPPED = Set.of(
-            Hardware.class, Machine.class, HotPlug.class, Processes.class, Services.class, Waits.class, Kernel.class);
+            Hardware.class,
+            Machine.class,
+            HotPlug.class,
+            Processes.class,
+            Services.class,
+            Waits.class,
+            Kernel.class,
+            KernelLog.class,
+            DeviceHealth.class);
 
-    private static final Set<String> SKIPPED_NAMES =
-            Set.of("installed", "bootId", "mounts", "firmwarePath", "openFiles", "users", "nextId", "options");
+    private static final Set<String> SKIPPED_NAMES = Set.of(
+            "installed", "bootId", "mounts", "firmwarePath", "openFiles", "users", "nextId", "options", "shuttingDown");
 
     private static final ClassValue<Field[]> FIELDS = new ClassValue<>() {
         @Override
@@ -41,6 +50,18 @@ public final class Fingerprint {
     /** The bus and the loaded modules, without how many files are open. */
     static long ofDevices(Kernel kernel) {
         return walk(kernel, false);
+    }
+
+    static Map<Integer, Long> ofProcesses(Kernel kernel) {
+        var states = new LinkedHashMap<Integer, Long>();
+        for (var running : kernel.processes.all()) {
+            long hash = mix(running.pid(), running.process().hashCode());
+            for (var node : running.nodes()) {
+                hash = mix(hash, node.path().hashCode());
+            }
+            states.put(running.pid(), hash);
+        }
+        return states;
     }
 
     static long of(Object part) {

@@ -5,7 +5,6 @@ import static dev.gpunode.lab.simulator.host.Fingerprint.mix;
 import dev.gpunode.core.input.BadInputException;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
@@ -108,15 +107,7 @@ public final class MemoryHost implements SimplifiedHost {
 
     /** For each pid, a hash of the process and its open files. */
     public Map<Integer, Long> processStates() {
-        var states = new LinkedHashMap<Integer, Long>();
-        for (var running : kernel.processes.all()) {
-            long hash = mix(running.pid(), running.process().hashCode());
-            for (var node : running.nodes()) {
-                hash = mix(hash, node.path().hashCode());
-            }
-            states.put(running.pid(), hash);
-        }
-        return states;
+        return Fingerprint.ofProcesses(kernel);
     }
 
     public Tree tree() {
@@ -127,11 +118,13 @@ public final class MemoryHost implements SimplifiedHost {
     }
 
     /** The plain files that were written since the machine was made, by their paths under the root. */
+    @Override
     public NavigableMap<String, String> files() {
         return files;
     }
 
     /** Null removes the file. Returns whether anything changed. */
+    @Override
     public boolean put(String path, String text) {
         boolean differs = !Objects.equals(text, text == null ? files.remove(path) : files.put(path, text));
         if (differs) {
@@ -359,30 +352,6 @@ public final class MemoryHost implements SimplifiedHost {
         return change(() -> kernel.modules.unload(module.moduleName()).errno());
     }
 
-    @Override
-    public boolean exists(String path) {
-        return files.containsKey(relative(path));
-    }
-
-    @Override
-    public Optional<String> read(String path) {
-        return Optional.ofNullable(files.get(relative(path)));
-    }
-
-    @Override
-    public void write(String path, String text) {
-        put(relative(path), text);
-    }
-
-    @Override
-    public boolean delete(String path) {
-        return put(relative(path), null);
-    }
-
-    private static String relative(String path) {
-        return path.startsWith("/") ? path.substring(1) : path;
-    }
-
     public void detach(String address) {
         kernel.detach(address);
         changed();
@@ -397,6 +366,59 @@ public final class MemoryHost implements SimplifiedHost {
         } catch (BadInputException stillLeaving) {
             return false;
         }
+    }
+
+    /** As {@link SimulatedHost#xid(String, int)}. The GPU must be attached. */
+    public void xid(String address, int code) {
+        xid(address, code, new Xid(address, code).usualCure());
+    }
+
+    public void xid(String address, int code, Cure cure) {
+        kernel.xid(new Xid(address, code), cure);
+        changed();
+    }
+
+    public void service(String address) {
+        kernel.service(address);
+        changed();
+    }
+
+    public void log(LogLine line) {
+        kernel.log.add(line);
+        changed();
+    }
+
+    public void addPcieErrors(String address, PcieError kind, int count) {
+        kernel.addPcieErrors(address, kind, count);
+        changed();
+    }
+
+    @Override
+    public List<Xid> xids() {
+        return kernel.health.xids();
+    }
+
+    /** The records of this boot, as /dev/kmsg gives them. */
+    public String kernelLog() {
+        return kernel.log.textFrom(0);
+    }
+
+    /** Equal for two hosts with the same log, the same defects and the same PCIe errors. */
+    public long healthState() {
+        long hash = mix(kernelLog().hashCode(), kernel.health.describeLinks().hashCode());
+        for (var defect : machine.defects().values()) {
+            hash = mix(mix(hash, defect.xid().hashCode()), defect.cure().ordinal());
+        }
+        return hash;
+    }
+
+    /** Asks init for a reboot. The caller decides when {@link #reboot} follows. */
+    public void requestReboot() {
+        change(() -> kernel.submit(new Request.Reboot()).join());
+    }
+
+    public boolean rebootRequested() {
+        return kernel.shuttingDown;
     }
 
     public void setProbeResult(String driver, String address, Errno result) {

@@ -107,7 +107,7 @@ class NvidiaDriverTest extends HostFixture {
 
         assertThat(host.show())
                 .usingRecursiveComparison()
-                .ignoringFields("writes")
+                .ignoringFields("writes", "bootId")
                 .isEqualTo(before);
         assertThat(read(device(GPU) + "/driver_override")).isEqualTo("(null)\n");
         assertThat(read("proc/sys/kernel/random/boot_id")).isNotEqualTo(bootId);

@@ -2,6 +2,7 @@ package dev.gpunode.lab.simulator.host;
 
 import java.time.Duration;
 import java.util.List;
+import java.util.NavigableMap;
 import java.util.Optional;
 
 /** Everything that the sweep's host leaves out of {@link ContainerHost}. The end-to-end scenarios cover these details. */
@@ -50,5 +51,33 @@ interface SimplifiedHost extends ContainerHost {
     @Override
     default void createDirectory(String path) {
         // Only files are stored.
+    }
+
+    NavigableMap<String, String> files();
+
+    boolean put(String path, String text);
+
+    @Override
+    default boolean exists(String path) {
+        return files().containsKey(relative(path));
+    }
+
+    @Override
+    default Optional<String> read(String path) {
+        return Optional.ofNullable(files().get(relative(path)));
+    }
+
+    @Override
+    default void write(String path, String text) {
+        put(relative(path), text);
+    }
+
+    @Override
+    default boolean delete(String path) {
+        return put(relative(path), null);
+    }
+
+    private static String relative(String path) {
+        return path.startsWith("/") ? path.substring(1) : path;
     }
 }

@@ -69,6 +69,20 @@ class SharingProgramsTest {
     }
 
     @Test
+    void thePluginWithdrawsOneDeviceAfterACriticalXidUntilItRestarts() {
+        var plugin = start("device-plugin", "mixed", TIME_SLICING);
+        host.xid("0000:41:00.0", 13);
+        host.xid("0000:81:00.0", 48);
+
+        plugin.advance();
+        assertThat(devices.resources()).isEqualTo(Map.of("nvidia.com/gpu.shared", 5L));
+
+        plugin.exit();
+        start("device-plugin", "mixed", TIME_SLICING).advance();
+        assertThat(devices.resources()).isEqualTo(Map.of("nvidia.com/gpu.shared", 6L));
+    }
+
+    @Test
     void thePluginWaitsForTheMpsDaemon() {
         var plugin = start("device-plugin", "none", MPS);
         assertThat(plugin.advance()).isFalse();
