@@ -38,6 +38,35 @@ groups:
         annotations:
           summary: A GPU of {{ $labels.node }} is missing.
           description: "The GPU was removed or replaced, or has fallen off the bus. Run: kubectl gpunode why {{ $labels.node }}"
+      - alert: GpuNodeGpuUnhealthy
+        # The reason is left out of the result, so that each stage of a repair does not start the 15 minutes again.
+        expr: max by (node, policy) (gpunode_node_unhealthy_seconds{reason=~"GpuUnhealthy|Repairing|RepairsHalted"})
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A GPU of {{ $labels.node }} has a fault.
+          description: "The fault has not been repaired. Run: kubectl gpunode health {{ $labels.node }}"
+      - alert: GpuNodeNeedsService
+        expr: max by (node, policy) (gpunode_node_unhealthy_seconds{reason="NeedsService"})
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: A GPU of {{ $labels.node }} needs service.
+          description: "gpunode has no repair left to try. Run: kubectl gpunode health {{ $labels.node }}"
+      - alert: GpuNodeRepairsHalted
+        expr: max by (policy) (gpunode_policy_repairs_halted) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Too many nodes of policy {{ $labels.policy }} have GPU faults.
+          description: "No further node is quarantined or repaired. Look for a common cause. Run: kubectl gpunode health"
+      - alert: GpuNodeHealthUnknown
+        expr: max by (node, policy) (gpunode_node_unhealthy_seconds{reason="HostUnreadable"})
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The agent on {{ $labels.node }} cannot read the kernel log.
+          description: "It detects no Xid. Run: kubectl gpunode health {{ $labels.node }}"
       - alert: GpuNodeOperatorDown
         expr: absent(gpunode_leader == 1)
         for: 5m

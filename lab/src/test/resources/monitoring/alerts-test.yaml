@@ -73,6 +73,60 @@ tests:
       - {alertname: GpuNodeRolloutHalted, eval_time: 12m, exp_alerts: []}
       - {alertname: GpuNodeGpuMissing, eval_time: 12m, exp_alerts: []}
 
+  - name: a fault fires unless it is repaired in time, whatever stages its repair goes through
+    interval: 1m
+    input_series:
+      - {series: 'gpunode_node_unhealthy_seconds{node="quick",policy="pods",reason="Repairing"}', values: 0+60x5 stale}
+      - {series: 'gpunode_node_unhealthy_seconds{node="slow",policy="pods",reason="GpuUnhealthy"}', values: 0+60x9 stale}
+      - {series: 'gpunode_node_unhealthy_seconds{node="slow",policy="pods",reason="Repairing"}', values: _x10 600+60x9 stale}
+      - {series: 'gpunode_node_unhealthy_seconds{node="slow",policy="pods",reason="NeedsService"}', values: _x20 1200+60x9 stale}
+    alert_rule_test:
+      - {alertname: GpuNodeGpuUnhealthy, eval_time: 14m, exp_alerts: []}
+      - alertname: GpuNodeGpuUnhealthy
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: slow, policy: pods}
+            exp_annotations:
+              summary: A GPU of slow has a fault.
+              description: "The fault has not been repaired. Run: kubectl gpunode health slow"
+      - {alertname: GpuNodeNeedsService, eval_time: 24m, exp_alerts: []}
+      - {alertname: GpuNodeGpuUnhealthy, eval_time: 26m, exp_alerts: []}
+      - alertname: GpuNodeNeedsService
+        eval_time: 26m
+        exp_alerts:
+          - exp_labels: {severity: critical, node: slow, policy: pods}
+            exp_annotations:
+              summary: A GPU of slow needs service.
+              description: "gpunode has no repair left to try. Run: kubectl gpunode health slow"
+      - {alertname: GpuNodeNeedsService, eval_time: 31m, exp_alerts: []}
+
+  - name: an open breaker and an unreadable kernel log fire and clear, and the log is no fault
+    interval: 1m
+    input_series:
+      - {series: 'gpunode_policy_repairs_halted{policy="pods"}', values: 1x10 0x10}
+      - {series: 'gpunode_policy_repairs_halted{policy="vms"}', values: 0x20}
+      - {series: 'gpunode_node_unhealthy_seconds{node="blind",policy="vms",reason="HostUnreadable"}', values: 0+60x20 stale}
+    alert_rule_test:
+      - {alertname: GpuNodeRepairsHalted, eval_time: 4m, exp_alerts: []}
+      - alertname: GpuNodeRepairsHalted
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, policy: pods}
+            exp_annotations:
+              summary: Too many nodes of policy pods have GPU faults.
+              description: "No further node is quarantined or repaired. Look for a common cause. Run: kubectl gpunode health"
+      - {alertname: GpuNodeRepairsHalted, eval_time: 12m, exp_alerts: []}
+      - {alertname: GpuNodeHealthUnknown, eval_time: 14m, exp_alerts: []}
+      - {alertname: GpuNodeGpuUnhealthy, eval_time: 16m, exp_alerts: []}
+      - alertname: GpuNodeHealthUnknown
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, node: blind, policy: vms}
+            exp_annotations:
+              summary: The agent on blind cannot read the kernel log.
+              description: "It detects no Xid. Run: kubectl gpunode health blind"
+      - {alertname: GpuNodeHealthUnknown, eval_time: 22m, exp_alerts: []}
+
   - name: a standby is no leader
     interval: 1m
     input_series:

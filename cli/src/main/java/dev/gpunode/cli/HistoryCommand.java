@@ -6,7 +6,7 @@ import dev.gpunode.cli.fleet.NodeHistory;
 import dev.gpunode.runtime.Program;
 import io.fabric8.kubernetes.api.model.Event;
 import io.fabric8.kubernetes.client.KubernetesClientException;
-import java.util.List;
+import java.util.ArrayList;
 import java.util.Map;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -23,9 +23,10 @@ final class HistoryCommand extends ClusterCommand {
     @Override
     int run(PluginClient client, ClusterSnapshot cluster) {
         var node = cluster.requireNode(name);
-        List<Event> events = List.of();
+        var events = new ArrayList<Event>();
         try {
-            events = client.eventsAbout(Map.of("kind", "GpuNode", "name", node.name()));
+            events.addAll(client.eventsAbout(Map.of("kind", "GpuNode", "name", node.name())));
+            events.addAll(client.ownNodeEvents(Map.of("name", node.name())));
         } catch (KubernetesClientException e) {
             output.log("Events are not shown: " + client.explain(e));
         }

@@ -30,10 +30,12 @@ import picocli.CommandLine.Spec;
             PlanCommand.class,
             ProfilesCommand.class,
             HistoryCommand.class,
+            HealthCommand.class,
             ApproveCommand.class,
             RolloutCommand.class,
             RetryCommand.class,
             RepairCommand.class,
+            RebootCommand.class,
             ImportCommand.class,
             ReportCommand.class,
             CompletionCommand.class

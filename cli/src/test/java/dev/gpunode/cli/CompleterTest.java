@@ -43,4 +43,10 @@ class CompleterTest {
         assertThat(complete("pro")).containsExactly("profiles", ":4");
         assertThat(complete("profiles g")).containsExactly("gpu-1", ":4");
     }
+
+    @Test
+    void healthAndRebootTakeNodes() {
+        assertThat(complete("health --clear g")).containsExactly("gpu-1", ":4");
+        assertThat(complete("reboot gpu-1 o")).containsExactly("other", ":4");
+    }
 }

@@ -1,23 +1,35 @@
 package dev.gpunode.cli;
 
+import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.WellKnownKeys;
+import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.Assignment;
+import dev.gpunode.api.node.DisruptionRequest;
+import dev.gpunode.api.node.Fault;
 import dev.gpunode.api.node.GpuNode;
+import dev.gpunode.api.node.HealthSettings;
+import dev.gpunode.api.node.Purpose;
+import dev.gpunode.api.node.RepairAttempt;
+import dev.gpunode.api.policy.FaultClass;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.GpuNodePolicyStatus;
 import dev.gpunode.cli.fleet.ClusterSnapshot;
 import dev.gpunode.cli.text.Serializer;
 import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.input.JsonDocuments;
 import dev.gpunode.core.input.PolicyFile;
+import dev.gpunode.core.journal.Maintenance;
 import io.fabric8.kubernetes.api.model.Node;
 import io.fabric8.kubernetes.api.model.NodeBuilder;
+import io.fabric8.kubernetes.api.model.Taint;
 import io.fabric8.kubernetes.client.utils.KubernetesSerialization;
 import java.nio.charset.StandardCharsets;
 import java.time.Instant;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -48,6 +60,22 @@ public final class Fleets {
         return policy;
     }
 
+    public static Fault xid(int code, FaultClass faultClass) {
+        return new Fault(
+                PciAddress.parse(GPU_1),
+                Fault.Origin.XID,
+                String.valueOf(code),
+                faultClass,
+                NOW.minusSeconds(600),
+                "it broke");
+    }
+
+    public static RepairAttempt failed(Purpose purpose, String request) {
+        var devices = purpose.repairs() ? List.of(PciAddress.parse(GPU_1)) : List.<PciAddress>of();
+        return new RepairAttempt(
+                "j0", purpose, devices, NOW.minusSeconds(300), RepairAttempt.State.FAILED, "It refused.", request);
+    }
+
     public static ClusterSnapshot fleet(List<GpuNodePolicy> policies, Machine... machines) {
         return ClusterSnapshot.of(
                 policies,
@@ -63,6 +91,8 @@ public final class Fleets {
         private final Map<String, Condition> conditions = new TreeMap<>();
         private final Map<String, Object> spec = new HashMap<>();
         private final Map<String, Object> report = new HashMap<>();
+        private final Map<String, Object> health = new HashMap<>();
+        private final List<Taint> taints = new ArrayList<>();
         private Assignment assignment;
 
         public Machine(String name) {
@@ -81,6 +111,10 @@ public final class Fleets {
         public Machine under(GpuNodePolicy policy) {
             assignment = Assignment.of(policy.name(), policy.getSpec());
             spec.putAll(Map.of("policy", policy.name(), "assignment", assignment));
+            var settings = HealthSettings.of(policy, false);
+            if (!settings.equals(HealthSettings.DEFAULT)) {
+                spec.put("health", settings);
+            }
             return label("pool", policy.name()).report("revision", assignment.revision());
         }
 
@@ -131,6 +165,41 @@ public final class Fleets {
                     Map.of("revision", assignment.revision(), "gpus", List.of(GPU_1), "spared", List.of("spared")));
         }
 
+        /** The agent reports these faults, and the operator has not reacted yet. */
+        public Machine faults(Fault... faults) {
+            return health("faults", List.of(faults));
+        }
+
+        public Machine health(String field, Object value) {
+            health.put(field, value);
+            return report("health", health);
+        }
+
+        public Machine unhealthy(Reason reason, String message) {
+            return condition(Condition.GPU_HEALTHY, false, reason, message).state(reason, message);
+        }
+
+        public Machine quarantined() {
+            taints.add(new Taint("NoSchedule", WellKnownKeys.UNHEALTHY_TAINT, null, null));
+            return this;
+        }
+
+        public Machine requesting(Purpose purpose) {
+            return report("request", new DisruptionRequest(assignment.revision(), List.of(), List.of(), null, purpose));
+        }
+
+        /** Its agent has opened the journal of a reboot. */
+        public Machine rebooting() {
+            journal(true, Map.of());
+            var journal = (ObjectNode)
+                    JsonDocuments.parse(annotations.get(WellKnownKeys.JOURNAL)).get(0);
+            journal.put("rebootFrom", "boot")
+                    .set(
+                            "maintenance",
+                            Serializer.tree(Maintenance.reboot(Purpose.REBOOT_ON_REQUEST, List.of(), "boot/1")));
+            return annotate(WellKnownKeys.JOURNAL, journal.toString()).state(Reason.REBOOTING, "It reboots.");
+        }
+
         public Machine agent(Reason reason) {
             return condition(Condition.AGENT_READY, false, reason, "No agent.").state(reason, "No agent.");
         }
@@ -179,6 +248,9 @@ public final class Fleets {
                     .withLabels(labels)
                     .withAnnotations(annotations)
                     .endMetadata()
+                    .withNewSpec()
+                    .withTaints(taints)
+                    .endSpec()
                     .withNewStatus()
                     .withNewNodeInfo()
                     .withBootID("boot")

@@ -33,6 +33,7 @@ import io.fabric8.kubernetes.client.utils.KubernetesResourceUtil;
 import java.net.ConnectException;
 import java.net.HttpURLConnection;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -40,6 +41,7 @@ import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.Consumer;
 import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
 
 /** Makes every request of the plugin, except those of a {@link ClusterWatch}. */
 public record PluginClient(KubernetesClient client) implements AutoCloseable {
@@ -107,6 +109,16 @@ public record PluginClient(KubernetesClient client) implements AutoCloseable {
         return list(client.v1().events().inNamespace("default").withFields(fields), identity());
     }
 
+    /** The Events that the operator has recorded on Nodes, whose involvedObject has these fields. */
+    public List<Event> ownNodeEvents(Map<String, String> subject) {
+        var fields = new TreeMap<>(subject);
+        fields.put("kind", "Node");
+        return eventsAbout(fields).stream()
+                .filter(event -> event.getSource() != null
+                        && WellKnownKeys.MANAGER.equals(event.getSource().getComponent()))
+                .toList();
+    }
+
     public String log(Pod pod, boolean previous, int lines) {
         var metadata = pod.getMetadata();
         var resource = client.pods().inNamespace(metadata.getNamespace()).withName(metadata.getName());
@@ -128,6 +140,12 @@ public record PluginClient(KubernetesClient client) implements AutoCloseable {
             }
         }
         throw new IllegalStateException("node " + read.name() + " keeps changing, so nothing was done; try again");
+    }
+
+    /** Sets an annotation whatever else has changed on the Node. A null value removes it. */
+    public void annotateNode(String name, String key, @Nullable String value) {
+        var annotations = Map.of("annotations", Collections.singletonMap(key, value));
+        ApiClients.patchNode(client, name, Serializer.json(Map.of("metadata", annotations)));
     }
 
     /** Applies a JSON merge patch. */

@@ -9,6 +9,7 @@ import dev.gpunode.core.fleet.PolicyMatch;
 import dev.gpunode.core.input.BadInputException;
 import java.util.Collection;
 import java.util.Comparator;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
@@ -53,6 +54,20 @@ public record ClusterSnapshot(List<GpuNodePolicy> policies, List<ManagedNode> no
     public ManagedNode requireNode(String argument) {
         var name = withoutKind(argument);
         return node(name).orElseThrow(() -> notFound("node", name, gpuNodes(), ManagedNode::name));
+    }
+
+    /** Finds the nodes that a user names, each once. gpunode must run on all of them. */
+    public List<ManagedNode> requireGpuNodes(List<String> arguments) {
+        var found = new LinkedHashMap<String, ManagedNode>();
+        for (var argument : arguments) {
+            var node = requireNode(argument);
+            if (!node.isManaged()) {
+                throw new BadInputException(
+                        "gpunode does not run on node " + node.name() + "; see: kubectl gpunode why " + node.name());
+            }
+            found.put(node.name(), node);
+        }
+        return List.copyOf(found.values());
     }
 
     /** Finds the policy that a user names, or says which policies exist. */

@@ -5,6 +5,7 @@ import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.AgentReport;
+import dev.gpunode.api.node.Purpose;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.cli.text.Ages;
 import dev.gpunode.cli.text.CommandResult;
@@ -37,6 +38,7 @@ import org.jspecify.annotations.Nullable;
  * @param steps the steps that the agent has requested or is running
  * @param paused the earlier value of each label that the open transition has paused
  * @param pods the pods that must leave for the change that the agent has requested
+ * @param purpose see {@link NodeStatus#purpose}
  */
 public record Diagnosis(
         String node,
@@ -50,7 +52,8 @@ public record Diagnosis(
         List<StatusReason> warnings,
         List<String> steps,
         Map<String, String> paused,
-        List<AffectedPod> pods)
+        List<AffectedPod> pods,
+        @Nullable Purpose purpose)
         implements CommandResult {
 
     /**
@@ -82,12 +85,16 @@ public record Diagnosis(
                 status.since(),
                 status.phase(),
                 blockers,
-                managed.report().map(AgentReport::warnings).orElse(List.of()),
+                Stream.concat(
+                                managed.report().map(AgentReport::warnings).orElse(List.of()).stream(),
+                                HealthStatus.unreadableLog(managed).stream())
+                        .toList(),
                 managed.report().map(AgentReport::plan).orElse(List.of()),
                 managed.node().journal().readable().map(Journal::labels).orElse(Map.of()),
                 managed.request()
                         .map(request -> AffectedPod.allOn(managed, request, pods, pod -> true, now))
-                        .orElse(List.of()));
+                        .orElse(List.of()),
+                status.purpose());
     }
 
     public boolean allClear() {
@@ -116,6 +123,7 @@ public record Diagnosis(
         found.addAll(reported);
         Stream.of(
                         managed.failing(Condition.AGENT_READY),
+                        HealthStatus.fault(managed),
                         managed.selection().conflict(node.name()),
                         foreignPause(node),
                         KubeVirtConditions.failing(managed, KubeVirtConditions.PERMITTED),
@@ -126,7 +134,8 @@ public record Diagnosis(
                 .forEach(found::add);
         var policy = managed.policy().orElse(null);
         if (policy != null && !ready && !managed.isInTransition() && hasPendingChange(managed, policy.revision())) {
-            found.addAll(RolloutGate.asPublished(policy).obstacles(node, now));
+            var gate = RolloutGate.asPublished(policy);
+            found.addAll(managed.requestsMaintenance() ? gate.obstacles(managed, now) : gate.obstacles(node, now));
         }
         return found;
     }
@@ -135,7 +144,7 @@ public record Diagnosis(
         return managed.request().isPresent() || !(managed.hasApplied(revision) || managed.hasFailed(revision));
     }
 
-    private static Optional<StatusReason> foreignPause(NodeView node) {
+    static Optional<StatusReason> foreignPause(NodeView node) {
         var pauses = ForeignPause.in(node.labels());
         var message = "Another tool has paused " + Messages.some(pauses) + " on node " + node.name() + ".";
         return pauses.isEmpty() ? Optional.empty() : Optional.of(StatusReason.of(Reason.FOREIGN_PAUSE, message));
@@ -150,7 +159,11 @@ public record Diagnosis(
     }
 
     private static @Nullable Instant conditionTime(ManagedNode managed, Reason reason) {
-        var types = Stream.of(Condition.AGENT_READY, KubeVirtConditions.PERMITTED, KubeVirtConditions.KEEPS_VGPUS);
+        var types = Stream.of(
+                Condition.AGENT_READY,
+                Condition.GPU_HEALTHY,
+                KubeVirtConditions.PERMITTED,
+                KubeVirtConditions.KEEPS_VGPUS);
         var found = types.filter(type -> managed.hasReason(type, reason)).findFirst();
         return found.flatMap(managed::condition)
                 .map(Condition::lastTransitionTime)
@@ -161,6 +174,10 @@ public record Diagnosis(
     public void describe(TextBuilder text, Instant now) {
         var state = StyledText.of(reason, ready ? "Ready" : phase == null ? "not Ready" : "in transition, " + phase);
         text.line(StyledText.bold("Node " + node), policy == null ? "" : ", policy " + policy, ": ", state);
+        if (purpose != null) {
+            text.line("  It " + (phase == null ? "waits for " : "has its turn for ") + NodeStatus.describe(purpose)
+                    + ".");
+        }
         if (blockers.isEmpty()) {
             text.sentences("  ", message);
         }
@@ -170,7 +187,7 @@ public record Diagnosis(
             blocker.commands.forEach(command -> text.line("  $ ", StyledText.bold(command)));
         }
         warnings.forEach(each -> text.gap().line("Warning ", each.reason()).sentences("  ", each.message()));
-        var podLines = pods.stream().map(pod -> (pod.evicted() ? "Evicts  " : "Awaits  ") + pod.describe(pods));
+        var podLines = pods.stream().map(pod -> pod.line(pods));
         var labels = new TreeMap<>(paused).entrySet().stream().map(Object::toString);
         text.list("Pods that must leave the node:", podLines.toList())
                 .list("Paused labels, with the values that will be restored:", labels.toList())

@@ -2,6 +2,7 @@ package dev.gpunode.cli.fleet;
 
 import dev.gpunode.api.WireNames;
 import dev.gpunode.api.node.PastTransition;
+import dev.gpunode.api.node.Purpose;
 import dev.gpunode.cli.text.Ages;
 import dev.gpunode.cli.text.CommandResult;
 import dev.gpunode.cli.text.StyledText;
@@ -27,7 +28,11 @@ public record NodeHistory(
         @Nullable Open open,
         List<Entry> events) implements CommandResult {
 
-    public record Open(String revision, Instant openedAt, Instant deadline) {}
+    public record Open(
+            String revision,
+            Instant openedAt,
+            Instant deadline,
+            @Nullable Purpose purpose) {}
 
     public record Entry(Instant time, String reason, String message) {
         static Entry of(Event event) {
@@ -47,7 +52,7 @@ public record NodeHistory(
                 .sorted(Comparator.comparing(Entry::time));
         var journal = managed.node().journal().readable();
         var open = journal.map(found -> new Open(
-                found.to().revision(), found.openedAt(), found.progress().deadline()));
+                found.to().revision(), found.openedAt(), found.progress().deadline(), found.purpose()));
         return new NodeHistory(managed.name(), managed.history(), open.orElse(null), entries.toList());
     }
 
@@ -61,7 +66,9 @@ public record NodeHistory(
         }
         if (open != null) {
             var since = Ages.dated(open.openedAt, now);
-            text.gap().line("A transition to revision " + open.revision + " has been open since " + since + ".");
+            var goal =
+                    open.purpose == null ? "to revision " + open.revision : "for " + NodeStatus.describe(open.purpose);
+            text.gap().line("A transition " + goal + " has been open since " + since + ".");
         }
         if (!events.isEmpty()) {
             var rows = events.stream().map(event -> Row.of(Ages.of(event.time, now), event.reason, event.message));
@@ -71,7 +78,8 @@ public record NodeHistory(
 
     private static Row row(PastTransition past, Instant now) {
         var style = past.outcome() == PastTransition.Outcome.SUCCEEDED ? StyledText.Style.GOOD : StyledText.Style.BAD;
-        var outcome = new StyledText(WireNames.of(past.outcome()), style);
+        var purpose = past.purpose() == null ? "" : " (" + WireNames.of(past.purpose()) + ")";
+        var outcome = new StyledText(WireNames.of(past.outcome()) + purpose, style);
         var grant = Objects.toString(past.grant(), "not needed");
         return Row.of(
                 Ages.dated(past.endedAt(), now), past.revision(), grant, outcome, Objects.toString(past.cause(), ""));

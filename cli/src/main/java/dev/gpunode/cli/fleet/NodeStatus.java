@@ -1,9 +1,15 @@
 package dev.gpunode.cli.fleet;
 
+import com.fasterxml.jackson.annotation.JsonInclude;
+import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.AgentReport;
+import dev.gpunode.api.node.DisruptionRequest;
+import dev.gpunode.api.node.Fault;
+import dev.gpunode.api.node.HealthReport;
+import dev.gpunode.api.node.Purpose;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.cli.text.Ages;
 import dev.gpunode.cli.text.StyledText;
@@ -19,6 +25,7 @@ import java.util.List;
 import java.util.Objects;
 import java.util.Set;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -26,6 +33,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param phase the phase of the node's transition in words, or null if none has started
  * @param since when the node got its reason
+ * @param purpose what the open or requested transition is for, unless that is the assigned revision
  */
 public record NodeStatus(
         String name,
@@ -36,7 +44,10 @@ public record NodeStatus(
         String message,
         @Nullable Instant since,
         @Nullable String driverVersion,
-        List<Gpu> gpus) {
+        List<Gpu> gpus,
+        @Nullable Purpose purpose,
+        boolean quarantined,
+        boolean soaking) {
 
     private static final Set<Reason> WAITS_FOR_GRANT =
             Set.of(Reason.WAITING_FOR_BUDGET, Reason.AWAITING_APPROVAL, Reason.OUTSIDE_WINDOW);
@@ -47,6 +58,7 @@ public record NodeStatus(
      * @param model the name of its model, if the PCI ID database has one
      * @param use the workload that was last applied to it
      * @param wanted the workload that its policy asks for, if that is different
+     * @param faults the names of its open faults
      */
     public record Gpu(
             PciAddress address,
@@ -55,7 +67,17 @@ public record NodeStatus(
             boolean missing,
             @Nullable String use,
             @Nullable String wanted,
-            @Nullable String model) {
+            @Nullable String model,
+            @JsonInclude(JsonInclude.Include.NON_EMPTY) List<String> faults) {
+        private @Nullable String describeUse() {
+            var change = wanted == null ? "" : " -> " + wanted;
+            var text = (Objects.toString(use, "")
+                            + change
+                            + (faults.isEmpty() ? "" : " (" + Messages.some(faults) + ")"))
+                    .strip();
+            return text.isEmpty() ? null : text;
+        }
+
         private String modelOrId() {
             return Objects.toString(model, deviceId.toString());
         }
@@ -72,7 +94,36 @@ public record NodeStatus(
                 current.message(),
                 node.status().since(),
                 node.report().map(AgentReport::driverVersion).orElse(null),
-                gpusOf(node));
+                gpusOf(node),
+                purposeOf(node),
+                node.node().isQuarantined(),
+                node.isSoaking());
+    }
+
+    private static @Nullable Purpose purposeOf(ManagedNode node) {
+        var open = node.node()
+                .journal()
+                .readable()
+                .map(journal -> journal.purpose() == null && journal.rebootFrom() != null
+                        ? Purpose.REBOOT_FOR_CHANGE
+                        : journal.purpose());
+        return open.or(() -> node.request().map(DisruptionRequest::purpose)).orElse(null);
+    }
+
+    static String describe(Purpose purpose) {
+        return switch (purpose) {
+            case RESET -> "a reset";
+            case REBOOT_TO_REPAIR, REBOOT_ON_REQUEST, REBOOT_FOR_CHANGE -> "a reboot";
+            case ROLLBACK -> "a rollback";
+        };
+    }
+
+    private static List<String> faultsOf(ManagedNode node, PciAddress device) {
+        var faults = node.health().map(HealthReport::faults).orElse(List.of());
+        return faults.stream()
+                .filter(fault -> fault.device().equals(device))
+                .map(Fault::name)
+                .toList();
     }
 
     /** These words are part of the JSON output. */
@@ -105,14 +156,30 @@ public record NodeStatus(
                     ? use
                     : WorkloadText.of(assignment.target().useOf(gpu.address(), gpus.size(), gpu.deviceId()));
             var wanted = Objects.equals(next, use) ? null : next;
-            gpus.add(new Gpu(gpu.address(), gpu.deviceId(), gpu.driver(), false, use, wanted, gpu.model()));
+            gpus.add(new Gpu(
+                    gpu.address(),
+                    gpu.deviceId(),
+                    gpu.driver(),
+                    false,
+                    use,
+                    wanted,
+                    gpu.model(),
+                    faultsOf(node, gpu.address())));
         }
         for (var card : unmatched) {
             var sibling = gpus.stream()
                     .filter(gpu -> gpu.deviceId.equals(card.deviceId()))
                     .findFirst();
             var model = sibling.map(Gpu::model).orElse(null);
-            gpus.add(new Gpu(card.address(), card.deviceId(), null, true, WorkloadText.of(card), null, model));
+            gpus.add(new Gpu(
+                    card.address(),
+                    card.deviceId(),
+                    null,
+                    true,
+                    WorkloadText.of(card),
+                    null,
+                    model,
+                    faultsOf(node, card.address())));
         }
         gpus.sort(Comparator.comparing(Gpu::address));
         return gpus;
@@ -124,7 +191,14 @@ public record NodeStatus(
     }
 
     private String state() {
-        return displayedReason() + (phase == null ? "" : " (" + phase + ")");
+        var details = Stream.of(
+                        phase,
+                        purpose == null ? null : "for " + describe(purpose),
+                        quarantined ? "quarantined" : null,
+                        soaking ? "soaking" : null)
+                .filter(Objects::nonNull)
+                .collect(Collectors.joining(", "));
+        return displayedReason() + (details.isEmpty() ? "" : " (" + details + ")");
     }
 
     StyledText summary() {
@@ -138,7 +212,7 @@ public record NodeStatus(
         var age = Ages.of(since, now);
         var rows = new ArrayList<Row>();
         for (var gpu : gpus) {
-            var use = gpu.wanted == null ? gpu.use : (Objects.toString(gpu.use, "") + " -> " + gpu.wanted).strip();
+            var use = gpu.describeUse();
             rows.add(
                     rows.isEmpty()
                             ? Row.of(

@@ -5,6 +5,13 @@ import dev.gpunode.api.Reason;
 import dev.gpunode.api.Remedy;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.WellKnownKeys;
+import dev.gpunode.api.node.DisruptionRequest;
+import dev.gpunode.api.node.Fault;
+import dev.gpunode.api.node.HealthReport;
+import dev.gpunode.api.node.Purpose;
+import dev.gpunode.api.node.RepairAttempt;
+import dev.gpunode.api.policy.FaultClass;
+import dev.gpunode.api.policy.Health;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.node.Drain;
@@ -46,6 +53,8 @@ record RemedyCommands(ClusterSnapshot cluster, ManagedNode managed, List<PodView
         var allPods = "kubectl get pods -A" + onNode;
         var retry = "kubectl gpunode retry " + node;
         var repair = "kubectl gpunode repair " + node;
+        var health = "kubectl gpunode health " + node;
+        var reboot = "kubectl gpunode reboot " + node;
         return switch (obstacle.reason()) {
             case NO_POLICY -> List.of("kubectl label node " + node + " nvidia.com/gpu.present=true");
             case AWAITING_APPROVAL ->
@@ -63,6 +72,14 @@ record RemedyCommands(ClusterSnapshot cluster, ManagedNode managed, List<PodView
                 managed.reports(report -> !report.failed().isEmpty()) ? List.of(retry) : List.of();
             case FOREIGN_PAUSE -> List.of(repair);
             case AGENT_LOST -> managed.node().hasJournal() ? List.of(agentPod, repair) : List.of(agentPod);
+            case GPU_UNHEALTHY, NEEDS_SERVICE ->
+                needsRebootByHand(obstacle.reason()) ? List.of(health, reboot) : List.of(health);
+            case REPAIRING -> List.of(health);
+            case REPAIRS_HALTED ->
+                Stream.concat(Stream.of("kubectl gpunode health"), editPolicies().stream())
+                        .toList();
+            case REBOOT_REQUIRED, DRIVER_VERSION_MISMATCH ->
+                managed.request().filter(DisruptionRequest::reboots).isPresent() ? List.of() : List.of(reboot);
             case AGENT_ERROR -> List.of("kubectl gpunode report " + node);
             case WAITING_FOR_AGENT -> List.of(managed.gpuNode() == null ? operatorPods : agentPod);
             case UNKNOWN -> List.of(operatorPods);
@@ -81,6 +98,21 @@ record RemedyCommands(ClusterSnapshot cluster, ManagedNode managed, List<PodView
             }
             default -> List.of();
         };
+    }
+
+    /** Whether a reboot may end the faults, and gpunode will not start one by itself. */
+    private boolean needsRebootByHand(Reason reason) {
+        var health = managed.health().orElse(HealthReport.BLANK);
+        var classes = health.faults().stream().map(Fault::faultClass).toList();
+        var settings = managed.spec().healthSettings();
+        boolean wasInVain = health.repairs().stream()
+                .anyMatch(it -> it.purpose() == Purpose.REBOOT_TO_REPAIR && it.state() == RepairAttempt.State.FAILED);
+        return !classes.contains(FaultClass.SERVICE)
+                && !wasInVain
+                && managed.node().rebootRequest().isEmpty()
+                && (reason == Reason.NEEDS_SERVICE
+                        ? !settings.reboots()
+                        : classes.contains(FaultClass.REBOOT) && settings.action() != Health.Action.REPAIR);
     }
 
     private String unset(String annotation) {
@@ -128,7 +160,27 @@ record RemedyCommands(ClusterSnapshot cluster, ManagedNode managed, List<PodView
             managed.policy().map(RememberedRollout::failuresOf).ifPresent(names::addAll);
         }
         var start = reason == Reason.ROLLOUT_HALTED ? " It failed on " : " These nodes are changing or unavailable: ";
-        return names.isEmpty() ? "" : start + Messages.some(names) + ".";
+        if (names.isEmpty()) {
+            return reason == Reason.WAITING_FOR_BUDGET ? otherCausesOfWait() : "";
+        }
+        return start + Messages.some(names) + ".";
+    }
+
+    /** No node of the policy uses its budget. The plugin cannot know whether the chart limits all policies together. */
+    private String otherCausesOfWait() {
+        var soaking = managed.policy()
+                .map(policy -> cluster.nodeNames(policy, ManagedNode::isSoaking))
+                .orElse(List.of());
+        if (!soaking.isEmpty()) {
+            return " These nodes are soaking: " + Messages.some(soaking) + ".";
+        }
+        var others = cluster.gpuNodes().stream()
+                .filter(other -> !other.name().equals(managed.name()) && (other.isInTransition() || other.isDown()))
+                .map(ManagedNode::name)
+                .toList();
+        return others.isEmpty()
+                ? ""
+                : " If the chart sets fleet.maxUnavailable, these nodes count too: " + Messages.some(others) + ".";
     }
 
     private List<String> nodesCausing(Reason reason) {

@@ -58,7 +58,10 @@ public record Repair(
         var abandoned = managed.isAgentLost() ? node.journal().readable().orElse(null) : null;
         if (abandoned != null) {
             labels.putAll(LabelPause.toRestore(abandoned.labels(), labels));
-            if (abandoned.acting()) {
+            if (abandoned.acting() && abandoned.keepsTarget()) {
+                warnings.add(
+                        "The agent had begun a reset or a reboot. The operator will remove the transition taint, and the node will no longer hold its grant. If the agent returns with its state file, it pauses the labels again and ends the transition.");
+            } else if (abandoned.acting()) {
                 warnings.add("""
                         The agent had started to apply revision %s, so the host may be half changed. The operator will \
                         remove the taint, and pods may get GPUs that do not work. If the agent returns with its state \

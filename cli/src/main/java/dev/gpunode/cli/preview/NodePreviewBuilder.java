@@ -81,12 +81,16 @@ record NodePreviewBuilder(ManagedNode managed, List<PodView> pods, ClusterSnapsh
             return noChange(List.of(noMatch), List.of(), List.of());
         }
         var warnings = DryRun.warnings(assignment, node, report, survey);
-        var notes = caveats(assignment);
+        var health = new HealthNotes(managed, policy);
+        var notes = new ArrayList<>(caveats(assignment));
+        notes.addAll(health.ofFaults());
         var result = DryRun.of(assignment, node, pods, report, survey, now);
         if (result instanceof DryRun.Change change) {
             return change(policy, report, change, warnings, notes);
         }
-        return noChange(result instanceof DryRun.Blocked blocked ? blocked.blockers() : List.of(), warnings, notes);
+        var blockers = result instanceof DryRun.Blocked blocked ? blocked.blockers() : List.<StatusReason>of();
+        notes.addAll(health.ofBlockers(blockers));
+        return noChange(blockers, warnings, notes);
     }
 
     private List<String> caveats(Assignment assignment) {

@@ -2,6 +2,7 @@ package dev.gpunode.cli.preview;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.policy.FieldChange;
+import dev.gpunode.api.policy.Timespan;
 import dev.gpunode.cli.preview.NodePreview.Outcome;
 import dev.gpunode.cli.text.CommandResult;
 import dev.gpunode.cli.text.StyledText;
@@ -27,6 +28,7 @@ public record Preview(List<Policy> policies, List<NodePreview> nodes, List<Strin
      * @param down the nodes that count against the budget although they do not change
      * @param outranked the nodes that it selects, but that a policy of higher priority governs
      * @param edits the fields in which it differs from the policy in the cluster
+     * @param soak how long its canary must stay healthy
      */
     public record Policy(
             String name,
@@ -36,7 +38,8 @@ public record Preview(List<Policy> policies, List<NodePreview> nodes, List<Strin
             long budget,
             List<String> down,
             List<String> outranked,
-            List<FieldChange> edits) {
+            List<FieldChange> edits,
+            @Nullable Timespan soak) {
 
         boolean selectsNothing() {
             return nodes == 0 && outranked.isEmpty();
@@ -89,6 +92,9 @@ public record Preview(List<Policy> policies, List<NodePreview> nodes, List<Strin
         if (changing.stream().filter(node -> !node.firstSetUp()).count() > 1) {
             var canary = policy.budget == 1 ? "" : "One node goes first, as a canary. ";
             text.line("  " + canary + "Nodes change " + policy.budget + " at a time, idle nodes first.");
+            if (policy.soak != null) {
+                text.line("  The first node must stay healthy for " + policy.soak + " before the others follow.");
+            }
         }
         if (!changing.isEmpty() && !policy.down.isEmpty()) {
             text.line("  These nodes are already unavailable, and use "

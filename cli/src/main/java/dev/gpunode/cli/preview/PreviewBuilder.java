@@ -80,6 +80,7 @@ public record PreviewBuilder(ClusterSnapshot before, ClusterSnapshot after, List
                 spec.rollout().maxUnavailable().outOf(size),
                 after.nodeNames(policy, node -> node.isDown() && !changing.contains(node.name())),
                 outranked.map(ManagedNode::name).toList(),
-                stored.map(old -> PolicyChanges.between(old, spec)).orElse(List.of()));
+                stored.map(old -> PolicyChanges.between(old, spec)).orElse(List.of()),
+                spec.rollout().soakTime().orElse(null));
     }
 }

@@ -4,6 +4,7 @@ import com.fasterxml.jackson.databind.JsonNode;
 import dev.gpunode.cli.cluster.PluginClient;
 import dev.gpunode.cli.fleet.ClusterSnapshot;
 import dev.gpunode.cli.fleet.Diagnosis;
+import dev.gpunode.cli.fleet.FleetHealth;
 import dev.gpunode.cli.fleet.FleetStatus;
 import dev.gpunode.cli.text.Serializer;
 import dev.gpunode.core.fleet.ManagedNode;
@@ -40,6 +41,7 @@ public record BundleCollector(PluginClient client, SupportBundle bundle, int log
                         Map.of("collected", now, "plugin", Program.version(), "kubernetes", client.serverVersion())));
         bundle.addText(
                 "status.txt", FleetStatus.of(cluster.policies(), nodes, now).render(now, false));
+        bundle.addText("health.txt", FleetHealth.of(nodes).render(now, false));
         cluster.policies().forEach(policy -> bundle.add("policies/" + policy.name() + ".yaml", policy));
         cluster.gpuNodes().forEach(node -> bundle.redactSecretsOf(node.spec()));
         for (var node : nodes) {
@@ -56,6 +58,7 @@ public record BundleCollector(PluginClient client, SupportBundle bundle, int log
             addObject(directory + "/node.yaml", () -> withoutPrivateFields(client.node(node.name())));
         }
         addObject("events.yaml", () -> client.eventsAbout(Map.of("apiVersion", PolicyFile.API_VERSION)));
+        addObject("node-events.yaml", () -> client.ownNodeEvents(Map.of()));
         addObject("daemonsets.yaml", () -> client.daemonSetsLabeled("app.kubernetes.io/managed-by=gpunode-operator"));
         attempt("pods", () -> addPods(detailed.stream().map(ManagedNode::name).toList()));
         return bundle;

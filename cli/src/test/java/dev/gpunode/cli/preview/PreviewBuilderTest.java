@@ -12,7 +12,9 @@ import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
+import dev.gpunode.api.policy.FaultClass;
 import dev.gpunode.api.policy.GpuNodePolicy;
+import dev.gpunode.cli.Fleets;
 import dev.gpunode.cli.Fleets.Machine;
 import dev.gpunode.cli.fleet.AffectedPod;
 import dev.gpunode.cli.fleet.ClusterSnapshot;
@@ -228,5 +230,29 @@ class PreviewBuilderTest {
                         "gpu-4 would not change\n  No policy would select it any more.")
                 .doesNotContain("gpu-5")
                 .endsWith("2 to change, 1 unchanged, 0 blocked. Nothing was written.\n");
+    }
+
+    @Test
+    void anEditThatStartsNoRevisionStillSaysThatItWouldRepairAFaultyNode() {
+        var fleet = fleet(List.of(), surveyed("gpu-1").faults(Fleets.xid(48, FaultClass.RESET)));
+        assertThat(preview(
+                                fleet,
+                                policy(
+                                        "a",
+                                        "workload: Container, health: {action: Repair}, rollout: {reboots: Allowed}"))
+                        .render(NOW, false))
+                .contains("The node has Xid 48", "a reboot drains the whole node");
+        assertThat(preview(fleet, policy("a", "workload: Container")).render(NOW, false))
+                .contains("it is not repaired");
+    }
+
+    @Test
+    void aSoakIsPartOfThePlan() {
+        var fleet = fleet(List.of(), surveyed("gpu-2"), surveyed("gpu-3"));
+        var pods = Map.of("gpu-2", PODS, "gpu-3", PODS);
+        var preview = PreviewBuilder.of(
+                        fleet, List.of(policy("a", TAKE + "workload: Passthrough, rollout: {soak: 20m}")), NOW)
+                .build(pods);
+        assertThat(preview.render(NOW, false)).contains("must stay healthy for 20m");
     }
 }

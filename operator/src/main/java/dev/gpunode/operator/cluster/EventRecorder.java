@@ -3,15 +3,19 @@ package dev.gpunode.operator.cluster;
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.WellKnownKeys;
+import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.runtime.ApiClients;
 import io.fabric8.kubernetes.api.model.EventBuilder;
 import io.fabric8.kubernetes.api.model.HasMetadata;
+import io.fabric8.kubernetes.api.model.NodeBuilder;
 import io.fabric8.kubernetes.client.KubernetesClient;
 import io.fabric8.kubernetes.client.KubernetesClientException;
 import java.time.Clock;
 import java.time.temporal.ChronoUnit;
 import java.util.List;
 import java.util.Objects;
+import java.util.Optional;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -26,13 +30,67 @@ public record EventRecorder(KubernetesClient client, Clock clock) {
         }
     }
 
-    /** Records an Event if the Ready condition has a new reason. */
+    /** Records an Event if GpuHealthy has news, and one if Ready has a new reason that does not repeat it. */
     void onReasonChange(HasMetadata subject, List<Condition> before, List<Condition> after) {
-        var reason = reasonOf(after);
-        if (reason != reasonOf(before) && reason != Reason.WAITING_FOR_AGENT) {
-            var ready = Condition.find(after, Condition.READY).orElseThrow();
-            record(subject, reason.needsAdmin() ? "Warning" : "Normal", ready.reason(), ready.message());
+        var health = healthNews(before, after).orElse(null);
+        if (health != null) {
+            record(subject, health);
         }
+        var reason = reasonOf(after);
+        if (reason != reasonOf(before) && reason != Reason.WAITING_FOR_AGENT && !repeatsFault(reason, after)) {
+            record(subject, Condition.find(after, Condition.READY).orElseThrow());
+        }
+    }
+
+    /**
+     * A new message is news too, because it names another fault. A fault that recurs changes no message, so a flood in the kernel
+     * log causes no flood of Events. The first condition of a healthy node is no news.
+     */
+    private static Optional<Condition> healthNews(List<Condition> before, List<Condition> after) {
+        var earlier = Condition.find(before, Condition.GPU_HEALTHY).orElse(null);
+        return Condition.find(after, Condition.GPU_HEALTHY)
+                .filter(now -> earlier == null
+                        ? !now.isTrue()
+                        : !now.reason().equals(earlier.reason())
+                                || (!now.isTrue() && !now.message().equals(earlier.message())));
+    }
+
+    private static boolean repeatsFault(Reason ready, List<Condition> conditions) {
+        return Condition.find(conditions, Condition.GPU_HEALTHY)
+                .filter(health -> health.status().equals("False") && Reason.of(health.reason()) == ready)
+                .isPresent();
+    }
+
+    /** Records an Event on the Node if a patch has added or removed the quarantine taint. */
+    void onQuarantineChange(NodeView before, NodeView after) {
+        if (before.isQuarantined() == after.isQuarantined()) {
+            return;
+        }
+        var node = new NodeBuilder()
+                .withNewMetadata()
+                .withName(after.name())
+                .withUid(after.uid())
+                .endMetadata()
+                .build();
+        var taint = " the taint " + WellKnownKeys.UNHEALTHY_TAINT;
+        if (after.isQuarantined()) {
+            record(
+                    node,
+                    "Warning",
+                    "Quarantined",
+                    "Node " + after.name() + " has a faulty GPU, so it now has" + taint
+                            + ". See: kubectl gpunode health " + after.name());
+        } else {
+            record(node, "Normal", "QuarantineEnded", "Node " + after.name() + " no longer has" + taint + ".");
+        }
+    }
+
+    private void record(HasMetadata subject, Condition condition) {
+        record(
+                subject,
+                Reason.of(condition.reason()).needsAdmin() ? "Warning" : "Normal",
+                condition.reason(),
+                condition.message());
     }
 
     public void record(HasMetadata subject, String type, String reason, String message) {

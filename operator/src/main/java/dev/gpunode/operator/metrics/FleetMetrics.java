@@ -5,11 +5,16 @@ import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.WireNames;
 import dev.gpunode.api.node.AgentReport;
+import dev.gpunode.api.node.Fault;
 import dev.gpunode.api.node.GpuInfo;
+import dev.gpunode.api.node.HealthReport;
+import dev.gpunode.api.node.PastTransition;
+import dev.gpunode.api.node.Purpose;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.Workload;
 import dev.gpunode.core.cluster.LabelPause;
+import dev.gpunode.core.fleet.FleetSummary;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.rollout.RolloutGate;
 import dev.gpunode.core.status.ReadyConditions;
@@ -39,13 +44,17 @@ public record FleetMetrics(List<GpuNodePolicy> policies, List<ManagedNode> nodes
     static final int MAX_NAMED = 20;
 
     private static final Duration RECENT = Duration.ofHours(1);
+    private static final Duration REPAIR_PERIOD = Duration.ofHours(24);
     private static final int MAX_VERSION_LENGTH = 32;
 
     public List<Sample> samples() {
         var gpuNodes = nodes.stream().filter(node -> node.gpuNode() != null).toList();
         return Stream.of(
                         policies.stream().flatMap(FleetMetrics::ofPolicy),
+                        policies.stream().map(this::breakerOf),
                         summed(gpuNodes.stream().flatMap(this::countsOf)),
+                        summed(gpuNodes.stream().flatMap(this::healthCountsOf)),
+                        unhealthy(gpuNodes),
                         drivers(gpuNodes),
                         waiting(gpuNodes),
                         missingGpus(gpuNodes),
@@ -74,12 +83,66 @@ public record FleetMetrics(List<GpuNodePolicy> policies, List<ManagedNode> nodes
         for (var gpu : node.report().map(AgentReport::gpus).orElse(List.of())) {
             counts.add(Metric.GPUS.of(1, policy, WireNames.of(workloadOf(gpu, node))));
         }
-        for (var past : node.history()) {
+        for (var past : node.changes()) {
             if (past.endedAt().isAfter(now.minus(RECENT))) {
-                counts.add(Metric.RECENT_TRANSITIONS.of(1, policy, WireNames.of(past.outcome())));
+                counts.add(Metric.RECENT_TRANSITIONS.of(1, policy, WireNames.of(outcomeOf(past))));
             }
         }
         return counts.stream();
+    }
+
+    /** The rollback after a failed soak is a transition of its own, whose success means that the change was undone. */
+    private static PastTransition.Outcome outcomeOf(PastTransition past) {
+        if (past.purpose() != Purpose.ROLLBACK || past.outcome() == PastTransition.Outcome.ABANDONED) {
+            return past.outcome();
+        }
+        return past.outcome() == PastTransition.Outcome.SUCCEEDED
+                ? PastTransition.Outcome.ROLLED_BACK
+                : PastTransition.Outcome.ROLLBACK_FAILED;
+    }
+
+    private Sample breakerOf(GpuNodePolicy policy) {
+        boolean open = FleetSummary.of(nodes).under(policy).breakerOf(policy).isOpen();
+        return Metric.POLICY_REPAIRS_HALTED.of(open ? 1 : 0, policy.name());
+    }
+
+    /** The code of a fault is no label, because an agent can report any code. */
+    private Stream<Sample> healthCountsOf(ManagedNode node) {
+        var policy = policyOf(node);
+        var health = node.health().orElse(HealthReport.BLANK);
+        var counts = new ArrayList<Sample>();
+        counts.add(Metric.HEALTH_NODES.of(1, policy, healthReasonOf(node)));
+        counts.add(Metric.QUARANTINED_NODES.of(node.node().isQuarantined() ? 1 : 0, policy));
+        var worst = health.faults().stream()
+                .collect(Collectors.toMap(
+                        Fault::device, Fault::faultClass, (one, other) -> one.compareTo(other) > 0 ? one : other));
+        worst.values().forEach(faultClass -> counts.add(Metric.FAULTY_DEVICES.of(1, policy, WireNames.of(faultClass))));
+        for (var attempt : health.repairs()) {
+            if (attempt.startedAt().isAfter(now.minus(REPAIR_PERIOD))) {
+                counts.add(Metric.RECENT_REPAIRS.of(
+                        1, policy, WireNames.of(attempt.purpose()), WireNames.of(attempt.state())));
+            }
+        }
+        return counts.stream();
+    }
+
+    private Stream<Sample> unhealthy(List<ManagedNode> gpuNodes) {
+        var affected = gpuNodes.stream()
+                .filter(node -> node.failing(Condition.GPU_HEALTHY).isPresent());
+        var byReason = affected.collect(Collectors.groupingBy(FleetMetrics::healthReasonOf));
+        var oldestFirst = Comparator.comparing(FleetMetrics::unhealthySince).thenComparing(ManagedNode::name);
+        return byReason.values().stream()
+                .flatMap(group -> group.stream().sorted(oldestFirst).limit(MAX_NAMED))
+                .map(node -> Metric.NODE_UNHEALTHY_SECONDS.of(
+                        secondsSince(unhealthySince(node)), node.name(), policyOf(node), healthReasonOf(node)));
+    }
+
+    private static Instant unhealthySince(ManagedNode node) {
+        return node.condition(Condition.GPU_HEALTHY).orElseThrow().lastTransitionTime();
+    }
+
+    private double secondsSince(Instant time) {
+        return (double) Math.max(0, time.until(now, ChronoUnit.SECONDS));
     }
 
     private static Stream<Sample> drivers(List<ManagedNode> gpuNodes) {
@@ -97,10 +160,8 @@ public record FleetMetrics(List<GpuNodePolicy> policies, List<ManagedNode> nodes
                 .filter(it -> it.condition(Condition.READY).stream().noneMatch(Condition::isTrue));
         var byReason = notReady.collect(Collectors.groupingBy(FleetMetrics::reasonOf));
         var named = byReason.values().stream().flatMap(group -> longestWaiting(group.stream()));
-        return named.map(node -> {
-            double seconds = (double) Math.max(0, since(node).until(now, ChronoUnit.SECONDS));
-            return Metric.NODE_WAITING_SECONDS.of(seconds, node.name(), policyOf(node), reasonOf(node));
-        });
+        return named.map(node ->
+                Metric.NODE_WAITING_SECONDS.of(secondsSince(since(node)), node.name(), policyOf(node), reasonOf(node)));
     }
 
     /** This reads the blockers, because the node's reason may be another problem. */
@@ -141,7 +202,15 @@ public record FleetMetrics(List<GpuNodePolicy> policies, List<ManagedNode> nodes
     }
 
     private static String reasonOf(ManagedNode node) {
-        var reason = node.condition(Condition.READY).map(ready -> Reason.of(ready.reason()));
+        return reasonIn(node, Condition.READY);
+    }
+
+    private static String healthReasonOf(ManagedNode node) {
+        return reasonIn(node, Condition.GPU_HEALTHY);
+    }
+
+    private static String reasonIn(ManagedNode node, String conditionType) {
+        var reason = node.condition(conditionType).map(found -> Reason.of(found.reason()));
         return reason.orElse(Reason.WAITING_FOR_AGENT).toString();
     }
 

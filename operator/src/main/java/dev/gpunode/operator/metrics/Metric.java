@@ -19,6 +19,7 @@ public enum Metric {
     RECONCILIATIONS_TOTAL("Reconciles of all the operator's reconcilers.", "outcome"),
     POLICY_READY("1 if the policy is Ready at its current generation.", "policy"),
     POLICY_HALTED("1 if the policy's revision has failed on rollout.maxFailures nodes.", "policy"),
+    POLICY_REPAIRS_HALTED("1 if more of the policy's nodes have faults than health.maxUnhealthy allows.", "policy"),
     POLICY_NODES("Nodes that the policy governs, or for which it conflicts with another policy.", "policy"),
     POLICY_UPDATED_NODES("Nodes that have applied the policy's revision.", "policy"),
     POLICY_FAILED_NODES("Nodes on which the policy's revision failed.", "policy"),
@@ -27,10 +28,16 @@ public enum Metric {
     PAUSED_NODES("Nodes with a paused gpu.deploy label.", "paused_by"),
     DRIVER_NODES("Nodes by the loaded NVIDIA driver, for the most common versions.", "version"),
     GPUS("GPUs that are present, by their applied workload.", "policy", "workload"),
-    RECENT_TRANSITIONS("Transitions that ended in the last hour.", "policy", "outcome"),
+    RECENT_TRANSITIONS("Transitions that ended in the last hour, without resets and reboots.", "policy", "outcome"),
+    HEALTH_NODES("GPU nodes, by the reason of their GpuHealthy condition.", "policy", "reason"),
+    QUARANTINED_NODES("Nodes with the taint gpunode.dev/unhealthy.", "policy"),
+    FAULTY_DEVICES("GPUs and NVSwitches with an open fault, by the class of their worst fault.", "policy", "class"),
+    RECENT_REPAIRS("Resets and reboots that began in the last 24 hours.", "policy", "purpose", "state"),
     NODE_WAITING_SECONDS("How long a node that is not Ready has had its reason.", "node", "policy", "reason"),
     NODE_PAUSED_LABELS("The number of paused gpu.deploy labels on a node.", "node", "paused_by"),
-    NODE_GPU_MISSING("1 if a GPU is missing, has fallen off the bus or was replaced.", "node", "policy");
+    NODE_GPU_MISSING("1 if a GPU is missing, has fallen off the bus or was replaced.", "node", "policy"),
+    NODE_UNHEALTHY_SECONDS(
+            "How long the GpuHealthy condition of a node has been False or Unknown.", "node", "policy", "reason");
 
     private final String help;
     private final String labels;

@@ -3,15 +3,25 @@ package dev.gpunode.operator.metrics;
 import static dev.gpunode.core.TestNode.NOW;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.gpunode.api.Condition;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
+import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.AgentReport;
+import dev.gpunode.api.node.Fault;
+import dev.gpunode.api.node.HealthReport;
+import dev.gpunode.api.node.PastTransition;
+import dev.gpunode.api.node.Purpose;
+import dev.gpunode.api.node.RepairAttempt;
+import dev.gpunode.api.policy.FaultClass;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.TestApi;
 import dev.gpunode.core.TestNode;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.fleet.PolicyMatch;
+import dev.gpunode.core.input.PolicyFile;
 import dev.gpunode.core.operand.DeployLabels;
 import dev.gpunode.core.status.Conditions;
 import io.fabric8.kubernetes.client.utils.KubernetesSerialization;
@@ -19,8 +29,10 @@ import io.micrometer.prometheusmetrics.PrometheusConfig;
 import io.micrometer.prometheusmetrics.PrometheusMeterRegistry;
 import io.prometheus.metrics.model.registry.MultiCollector;
 import java.io.IOException;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -88,6 +100,86 @@ class FleetMetricsTest {
 
         assertThat(scrape(Stream.of(node.member()), NOW.plusSeconds(3599))).contains(series);
         assertThat(scrape(Stream.of(node.member()), NOW.plusSeconds(3600))).doesNotContain(series);
+    }
+
+    @Test
+    void faultsAreCountedForAllNodesAndNamedForSome() {
+        var nodes = IntStream.range(0, 50).mapToObj(i -> faulty("gpu-" + i));
+        var lines = scrape(nodes, NOW.plusSeconds(7));
+        assertThat(lines)
+                .contains(
+                        "gpunode_health_nodes{policy=\"p\",reason=\"NeedsService\"} 50.0",
+                        "gpunode_faulty_devices{class=\"Reboot\",policy=\"p\"} 50.0",
+                        "gpunode_node_unhealthy_seconds{node=\"gpu-0\",policy=\"p\",reason=\"NeedsService\"} 7.0",
+                        "gpunode_policy_repairs_halted{policy=\"p\"} 0.0")
+                .noneMatch(line -> line.contains("class=\"Reset\""));
+        assertThat(lines)
+                .filteredOn(line -> line.startsWith("gpunode_node_unhealthy"))
+                .hasSize(FleetMetrics.MAX_NAMED);
+    }
+
+    @Test
+    void aFailedRepairIsNoFailedChangeAndTheRollbackOfACanaryIsNoSuccess() {
+        var lines = scrape(Stream.of(faulty("gpu")), NOW);
+        assertThat(lines)
+                .contains("gpunode_recent_repairs{policy=\"p\",purpose=\"Reset\",state=\"Failed\"} 1.0")
+                .filteredOn(line -> line.startsWith("gpunode_recent_transitions"))
+                .containsExactly("gpunode_recent_transitions{outcome=\"RolledBack\",policy=\"p\"} 1.0");
+        assertThat(scrape(Stream.of(faulty("gpu")), NOW.plus(Duration.ofHours(24))))
+                .noneMatch(line -> line.startsWith("gpunode_recent"));
+    }
+
+    @Test
+    void theBreakerOpensWithOneFaultTooMany() {
+        policy.setSpec(PolicyFile.parse("""
+   {apiVersion: gpunode.dev/v1alpha1, kind: GpuNodePolicy, metadata: {name: p},
+    spec: {nodeSelector: {allNodes: true}, workload: Container, health: {action: Quarantine, maxUnhealthy: 1}}}""".getBytes(StandardCharsets.UTF_8)).getSpec());
+        assertThat(scrape(Stream.of(faulty("a")), NOW)).contains("gpunode_policy_repairs_halted{policy=\"p\"} 0.0");
+        assertThat(scrape(Stream.of(faulty("a"), faulty("b")), NOW))
+                .contains("gpunode_policy_repairs_halted{policy=\"p\"} 1.0");
+    }
+
+    /** A canary that was rolled back, and whose GPU has two faults after a failed reset. */
+    private ManagedNode faulty(String name) {
+        var node = node(name, Reason.NEEDS_SERVICE);
+        node.conditions = List.of(new Condition(Condition.GPU_HEALTHY, "False", "NeedsService", "", 1, NOW));
+        var gpu = PciAddress.parse("0000:41:00.0");
+        var faults = Stream.of(FaultClass.REBOOT, FaultClass.RESET)
+                .map(faultClass -> new Fault(gpu, Fault.Origin.XID, name, faultClass, NOW, ""))
+                .toList();
+        var reset = new RepairAttempt("j2", Purpose.RESET, List.of(gpu), NOW, RepairAttempt.State.FAILED, null, null);
+        var member = node.member();
+        var status = member.gpuNode().getStatus();
+        var serialization = new KubernetesSerialization();
+        var report = serialization.convertValue(
+                status.report()
+                        .withHealth(new HealthReport(faults, List.of(), List.of(reset), null, null, null, null, null)),
+                ObjectNode.class);
+        report.set(
+                "history",
+                serialization.convertValue(
+                        List.of(
+                                new PastTransition(
+                                        "j1",
+                                        "g1",
+                                        "r",
+                                        PastTransition.Outcome.SUCCEEDED,
+                                        "boot",
+                                        NOW,
+                                        null,
+                                        Purpose.ROLLBACK),
+                                new PastTransition(
+                                        "j2",
+                                        "g2",
+                                        "r",
+                                        PastTransition.Outcome.FAILED,
+                                        "boot",
+                                        NOW,
+                                        null,
+                                        Purpose.RESET)),
+                        JsonNode.class));
+        member.gpuNode().setStatus(status.withReport(serialization.convertValue(report, AgentReport.class)));
+        return member;
     }
 
     @Test
