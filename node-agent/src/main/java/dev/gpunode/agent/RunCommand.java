@@ -1,5 +1,6 @@
 package dev.gpunode.agent;
 
+import dev.gpunode.agent.health.HealthReader;
 import dev.gpunode.agent.host.ChildWriter;
 import dev.gpunode.agent.host.HostFiles;
 import dev.gpunode.agent.host.HostReader;
@@ -51,7 +52,9 @@ final class RunCommand implements Callable<Integer> {
             Supplier<String> ids = () -> UUID.randomUUID().toString().substring(0, 8);
             var writer = new ChildWriter(files, clock);
             var models = PciIdDatabase.find(System.getenv());
-            var loop = new AgentLoop(api, files, new HostReader(files), Smi.on(files), writer, clock, ids, models);
+            var smi = Smi.on(files);
+            var loop = new AgentLoop(
+                    api, files, new HostReader(files), smi, writer, clock, ids, models, HealthReader.on(files, smi));
             try (var health = HealthServer.start(healthAddress, loop::isAlive, loop::isReady)) {
                 LoggerFactory.getLogger(RunCommand.class).debug("Health endpoints are on port {}", health.port());
                 loop.run();

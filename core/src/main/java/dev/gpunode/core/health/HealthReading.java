@@ -1,6 +1,8 @@
 package dev.gpunode.core.health;
 
+import dev.gpunode.api.hardware.PciAddress;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -13,6 +15,8 @@ import org.jspecify.annotations.Nullable;
  * @param absent the findings that are known to be false now. One that is in neither collection is unknown
  * @param logProblem why the kernel log cannot be read
  * @param receipt the result of the last reset in this boot
+ * @param nvLinks whether a GPU has an active NVLink. It is known only for GPUs whose reset depends on that
+ * @param awaitsSmi true until nvidia-smi has been asked about the GPUs as they are since the last write or change of the driver
  */
 public record HealthReading(
         List<Numbered> logged,
@@ -21,10 +25,12 @@ public record HealthReading(
         Set<Finding.Key> absent,
         long skippedRecords,
         @Nullable String logProblem,
-        @Nullable ResetReceipt receipt) {
+        @Nullable ResetReceipt receipt,
+        Map<PciAddress, Boolean> nvLinks,
+        boolean awaitsSmi) {
 
     public static final HealthReading NOTHING =
-            new HealthReading(List.of(), List.of(), List.of(), Set.of(), 0, null, null);
+            new HealthReading(List.of(), List.of(), List.of(), Set.of(), 0, null, null, Map.of(), false);
 
     /** A finding with a number that grows each time that it recurs. */
     public record Numbered(Finding finding, long number) {}

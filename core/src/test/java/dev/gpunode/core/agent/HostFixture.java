@@ -104,7 +104,9 @@ abstract class HostFixture implements Decision.Handler {
                 Set.copyOf(absent),
                 skippedRecords,
                 logProblem,
-                receipt);
+                receipt,
+                Map.of(),
+                false);
     }
 
     private static List<HealthReading.Numbered> numbered(Map<Finding, Long> findings) {

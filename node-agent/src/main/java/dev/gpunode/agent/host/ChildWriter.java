@@ -10,6 +10,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.time.Clock;
+import java.time.Duration;
 import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -19,6 +20,7 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -45,8 +47,9 @@ public final class ChildWriter implements HostWriter {
               [ -f "$procs" ] && echo $$ >"$procs" && [ "$procs" = "$3/cgroup.procs" ] && break
             done 2>/dev/null
             shift 3
-            exec "$@"
             """;
+    private static final String BECOME_COMMAND = "exec \"$@\"\n";
+    private static final Duration REBOOT_LIMIT = Duration.ofSeconds(10);
     private static final String TICKET = ".ticket";
 
     private final HostFiles files;
@@ -91,8 +94,12 @@ public final class ChildWriter implements HostWriter {
             Files.createDirectories(directory);
             Files.writeString(input, command.input());
             Files.writeString(ticket, write.describe());
-            var line = new ArrayList<>(List.of("setsid", "sh", "-c", RUN, "gpunode-write"));
+            var script = RUN + (command.receipt() == null ? BECOME_COMMAND : ReceiptFile.SCRIPT);
+            var line = new ArrayList<>(List.of("setsid", "sh", "-c", script, "gpunode-write"));
             List.of(files.path(LOCK), ticket, files.path("sys/fs/cgroup")).forEach(path -> line.add(path.toString()));
+            if (command.receipt() != null) {
+                line.addAll(List.of(files.path(ReceiptFile.PATH).toString(), command.receipt()));
+            }
             line.add(onPath(command.arguments().get(0)));
             line.addAll(command.arguments().subList(1, command.arguments().size()));
             // The output goes to a file, because a container runtime waits for every process that has the pod's pipes.
@@ -149,10 +156,17 @@ public final class ChildWriter implements HostWriter {
         } catch (IOException e) {
             said = e.toString();
         }
-        var error = said.isEmpty()
+        return new Writes.Result(clock.instant(), errorOf(status, said, files), HostCommand.isSkippable(write, status));
+    }
+
+    /** Returns null if the command has succeeded. */
+    static @Nullable String errorOf(int status, String output, HostFiles files) {
+        if (status == 0) {
+            return null;
+        }
+        return output.isBlank()
                 ? (status == LOCK_IS_HELD ? "another writer holds the host lock" : "exit status " + status)
-                : Messages.clip(said.replace(files.root() + "/", "/").replaceAll("\\s+", " "), 300);
-        return new Writes.Result(clock.instant(), status == 0 ? null : error, HostCommand.isSkippable(write, status));
+                : Messages.clip(output.strip().replace(files.root() + "/", "/").replaceAll("\\s+", " "), 300);
     }
 
     /** Resolves the program here, because a BusyBox shell would run its own applet of that name. */
@@ -162,8 +176,27 @@ public final class ChildWriter implements HostWriter {
         return files.findFirst().map(Path::toString).orElse(program);
     }
 
+    /** A write that is blocked in the kernel holds the lock until the reboot, so this takes none. */
     @Override
     public Writes.Result reboot() {
-        throw new UnsupportedOperationException("PLACEHOLDER");
+        String error;
+        try {
+            var child = new ProcessBuilder(HostCommand.reboot(files).arguments())
+                    .redirectErrorStream(true)
+                    .start();
+            child.getOutputStream().close();
+            var ended = child.onExit().thenApply(exited -> true);
+            if (ended.completeOnTimeout(false, REBOOT_LIMIT.toSeconds(), TimeUnit.SECONDS)
+                    .join()) {
+                var said = new String(child.getInputStream().readAllBytes(), StandardCharsets.UTF_8);
+                error = errorOf(child.exitValue(), said, files);
+            } else {
+                error = "the request did not end within " + REBOOT_LIMIT.toSeconds() + " seconds";
+            }
+            child.destroyForcibly();
+        } catch (IOException e) {
+            error = String.valueOf(e.getMessage());
+        }
+        return new Writes.Result(clock.instant(), error, false);
     }
 }

@@ -6,13 +6,35 @@ import dev.gpunode.core.plan.step.HostWrite;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The program that carries out a {@link HostWrite}.
  *
  * @param input its standard input
+ * @param receipt the id under which its result is left in the {@link ReceiptFile}
  */
-public record HostCommand(List<String> arguments, String input) {
+public record HostCommand(
+        List<String> arguments, String input, @Nullable String receipt) {
+    /**
+     * Runs in the mount namespace of the host. Its argument is the root that the agent was given.
+     *
+     * <p>systemd starts reboot.target on signal 39, which is SIGRTMIN+5. Its handling of Ctrl-Alt-Del is often turned off. Any other
+     * init gets the SIGINT of Ctrl-Alt-Del, but only if it has told the kernel that it handles that. Talos would power off on SIGTERM.
+     */
+    private static final String REBOOT = """
+            refuse() { echo "$1"; exit 1; }
+            [ /proc/1/root -ef "$1" ] || refuse 'the directory of --host-root is not the root of process 1'
+            [ /proc/1/ns/pid -ef /proc/self/ns/pid ] || refuse 'the agent is not in the PID namespace of its host; its pod needs hostPID'
+            if [ -d /run/systemd/system ]; then
+              kill -39 1
+            elif read -r hard </proc/sys/kernel/ctrl-alt-del && [ "$hard" = 0 ]; then
+              kill -INT 1
+            else
+              refuse 'process 1 is not systemd and does not handle Ctrl-Alt-Del, so it cannot be asked for a clean reboot'
+            fi
+            """;
+
     private static final int NO_SUCH_UNIT = 5;
     private static final List<String> MODPROBE_PATHS =
             List.of("/usr/sbin/modprobe", "/sbin/modprobe", "/usr/bin/modprobe");
@@ -20,6 +42,17 @@ public record HostCommand(List<String> arguments, String input) {
 
     public static HostCommand of(HostWrite write, HostFiles files) {
         return write.accept(new Commands(files));
+    }
+
+    /** Asks the host's init to reboot. The shell is the agent's own, so the host needs no program. */
+    public static HostCommand reboot(HostFiles files) {
+        return new Commands(files)
+                .runInHostNamespace(List.of("sh", "-c", REBOOT, "gpunode-reboot", ownRoot() + files.root()));
+    }
+
+    /** The agent's own root directory, as a process in another mount namespace reaches it. */
+    private static String ownRoot() {
+        return "/proc/" + ProcessHandle.current().pid() + "/root";
     }
 
     /** A unit may have been uninstalled since it was stopped, and a firmware framebuffer does not return after VFIO. */
@@ -37,7 +70,8 @@ public record HostCommand(List<String> arguments, String input) {
         /** dd makes exactly one write, and prints the kernel's error message. */
         @Override
         public HostCommand writeAttribute(String path, String content) {
-            return new HostCommand(List.of("dd", "of=" + files.path(path), "conv=notrunc", "status=none"), content);
+            return new HostCommand(
+                    List.of("dd", "of=" + files.path(path), "conv=notrunc", "status=none"), content, null);
         }
 
         /**
@@ -46,7 +80,7 @@ public record HostCommand(List<String> arguments, String input) {
          */
         @Override
         public HostCommand runInHostNamespace(List<String> command) {
-            var busybox = "/proc/" + ProcessHandle.current().pid() + "/root/usr/bin/busybox";
+            var busybox = ownRoot() + "/usr/bin/busybox";
             return command(command, "nsenter", "--mount=" + files.path("proc/1/ns/mnt"), busybox);
         }
 
@@ -63,7 +97,8 @@ public record HostCommand(List<String> arguments, String input) {
 
         @Override
         public HostCommand runWithReceipt(String id, String driverRoot, String program, List<String> arguments) {
-            throw new UnsupportedOperationException("PLACEHOLDER");
+            return new HostCommand(
+                    runInDriverRoot(driverRoot, program, arguments).arguments(), "", id);
         }
 
         @Override
@@ -99,7 +134,7 @@ public record HostCommand(List<String> arguments, String input) {
 
         private static HostCommand command(List<String> arguments, String... prefix) {
             return new HostCommand(
-                    Stream.concat(Stream.of(prefix), arguments.stream()).toList(), "");
+                    Stream.concat(Stream.of(prefix), arguments.stream()).toList(), "", null);
         }
     }
 }

@@ -1,5 +1,7 @@
 package dev.gpunode.agent.loop;
 
+import dev.gpunode.agent.health.HealthObserver;
+import dev.gpunode.agent.health.HealthReader;
 import dev.gpunode.agent.host.GfdFileReader;
 import dev.gpunode.agent.host.HostFiles;
 import dev.gpunode.agent.host.HostObserver;
@@ -17,7 +19,8 @@ import dev.gpunode.core.agent.InventoryPublisher;
 import dev.gpunode.core.agent.Observation;
 import dev.gpunode.core.agent.Writes;
 import dev.gpunode.core.cluster.NodeChange;
-import dev.gpunode.core.health.HealthReading;
+import dev.gpunode.core.health.KernelFindings;
+import dev.gpunode.core.health.PcieErrors;
 import dev.gpunode.core.host.DeviceFiles;
 import dev.gpunode.core.host.GpuModels;
 import dev.gpunode.core.host.PciFunction;
@@ -58,6 +61,7 @@ public final class AgentLoop {
     private final HostFiles files;
     private final HostObserver reader;
     private final SmiReader smi;
+    private final HealthObserver health;
     private final HostWriter writer;
     private final Clock clock;
     private final Supplier<String> ids;
@@ -78,7 +82,6 @@ public final class AgentLoop {
     /** The spec for which the trial writes last succeeded. A request can wait long, so they are repeated when the spec changes. */
     private @Nullable GpuNodeSpec trialSpec;
 
-    /** @param ids gives each journal an id that no earlier journal had */
     public AgentLoop(
             NodeApi api,
             HostFiles files,
@@ -88,7 +91,36 @@ public final class AgentLoop {
             Clock clock,
             Supplier<String> ids,
             GpuModels models) {
+        this(
+                api,
+                files,
+                reader,
+                smi,
+                writer,
+                clock,
+                ids,
+                models,
+                new HealthReader(
+                        files,
+                        () -> KernelFindings.NONE,
+                        gpus -> PcieErrors.NONE,
+                        (root, arguments) -> "",
+                        Runnable::run));
+    }
+
+    /** @param ids gives each journal an id that no earlier journal had */
+    public AgentLoop(
+            NodeApi api,
+            HostFiles files,
+            HostObserver reader,
+            Smi smi,
+            HostWriter writer,
+            Clock clock,
+            Supplier<String> ids,
+            GpuModels models,
+            HealthObserver health) {
         this.api = api;
+        this.health = health;
         this.files = files;
         this.reader = reader;
         this.smi = new SmiReader(files, smi);
@@ -105,6 +137,7 @@ public final class AgentLoop {
 
     /** Runs until the thread is interrupted. */
     public void run() throws InterruptedException {
+        health.watch(wakeUp::release);
         api.watch(wakeUp::release);
         while (true) {
             try {
@@ -189,7 +222,11 @@ public final class AgentLoop {
         return decision instanceof Decision.Report report ? intervalAfter(report) : Duration.ZERO;
     }
 
+    /** The agent has nothing to do for now, so this is the time to ask the GPUs about their health. */
     private Duration intervalAfter(Decision.Report report) {
+        if (health.ask(now())) {
+            return Duration.ZERO;
+        }
         return report.busy() ? BUSY_INTERVAL : idleInterval;
     }
 
@@ -243,11 +280,12 @@ public final class AgentLoop {
                 host,
                 null,
                 ownWrites,
-                HealthReading.NOTHING);
+                health.read(host, inFlight != null, view.node().hasJournal(), now()));
         var decision =
                 AgentStateMachine.willInspect(observed) ? new Decision.Inspect() : AgentStateMachine.decide(observed);
         if (decision instanceof Decision.Inspect) {
-            decision = AgentStateMachine.decide(observed.with(reader.inspect(host, paths)));
+            decision =
+                    AgentStateMachine.decide(observed.with(health.withoutOwnQuery(() -> reader.inspect(host, paths))));
         }
         return snapshots.attach(inventory.attach(decision, observed), observed);
     }
@@ -303,6 +341,7 @@ public final class AgentLoop {
 
         @Override
         public void write(HostWrite write) {
+            health.expectWrite();
             smi.expect(write);
             writes.start(write, now());
         }

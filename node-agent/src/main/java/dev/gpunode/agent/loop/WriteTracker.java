@@ -49,6 +49,9 @@ final class WriteTracker {
     void reboot() {
         LOG.info("Host: reboot");
         lastReboot = writer.reboot();
+        if (lastReboot.error() != null) {
+            LOG.warn("Could not reboot: {}", lastReboot.error());
+        }
     }
 
     Writes.@Nullable Result lastReboot() {

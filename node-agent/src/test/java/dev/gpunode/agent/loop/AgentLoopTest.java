@@ -2,6 +2,7 @@ package dev.gpunode.agent.loop;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.gpunode.agent.health.HealthReader;
 import dev.gpunode.agent.host.ChildWriter;
 import dev.gpunode.agent.host.HostFiles;
 import dev.gpunode.agent.host.HostReader;
@@ -44,7 +45,8 @@ class AgentLoopTest {
                 new ChildWriter(files, clock),
                 clock,
                 () -> "id",
-                GpuModels.NONE);
+                GpuModels.NONE,
+                HealthReader.on(files, (driverRoot, arguments) -> ""));
         var thread = Executors.newSingleThreadExecutor();
         try {
             var running = thread.submit(() -> {
