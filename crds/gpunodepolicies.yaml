@@ -56,6 +56,15 @@ spec:
             description: The desired state of the selected nodes. An admin writes
               it.
             properties:
+              allocation:
+                description: How pods get GPUs with workload Container. With DevicePlugin,
+                  the default, they ask for nvidia.com/gpu. With Dra, NVIDIA's DRA
+                  driver runs instead of the device plugin, and pods use ResourceClaims.
+                  Dra needs Kubernetes 1.34, CDI, and driver 580 or later.
+                enum:
+                - DevicePlugin
+                - Dra
+                type: string
               devicePlugin:
                 default: {}
                 description: The device plugin, which advertises GPUs with workload
@@ -319,6 +328,274 @@ spec:
                     type: string
                   version:
                     default: v0.20.0
+                    description: The tag of the image, or a digest that starts with
+                      sha256:.
+                    maxLength: 253
+                    pattern: ^([A-Za-z0-9_][A-Za-z0-9._-]{0,63}|sha256:[0-9a-f]{64})$
+                    type: string
+                type: object
+              draDriver:
+                description: NVIDIA's DRA driver, which runs only with allocation
+                  Dra.
+                properties:
+                  env:
+                    description: Environment variables for the main container, and
+                      for the GPUDirect containers of a driver. They override those
+                      that gpunode sets.
+                    items:
+                      properties:
+                        name:
+                          description: The name of the variable.
+                          maxLength: 253
+                          pattern: ^[A-Za-z_][A-Za-z0-9._-]*$
+                          type: string
+                        value:
+                          description: The value of the variable. Anyone who can read
+                            the policy or the pod can see it, so use valueFrom for
+                            a password.
+                          maxLength: 1024
+                          type: string
+                        valueFrom:
+                          description: The source from which the kubelet reads the
+                            value, as in a pod. Set exactly one source.
+                          maxProperties: 1
+                          minProperties: 1
+                          properties:
+                            configMapKeyRef:
+                              description: A key of a ConfigMap in the operator's
+                                namespace.
+                              properties:
+                                key:
+                                  description: The key to read.
+                                  maxLength: 253
+                                  pattern: ^[A-Za-z0-9._-]+$
+                                  type: string
+                                name:
+                                  description: The name of the object.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  description: If true, the container starts even
+                                    if the object or the key does not exist.
+                                  type: boolean
+                              required:
+                              - key
+                              - name
+                              type: object
+                            fieldRef:
+                              description: A field of the pod.
+                              properties:
+                                apiVersion:
+                                  description: The API version that the path refers
+                                    to. The default is v1.
+                                  type: string
+                                fieldPath:
+                                  description: The path of the field, such as spec.nodeName.
+                                  type: string
+                              required:
+                              - fieldPath
+                              type: object
+                            resourceFieldRef:
+                              description: A resource request or limit of a container.
+                              properties:
+                                containerName:
+                                  description: The name of the container. The default
+                                    is the main container.
+                                  type: string
+                                divisor:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  description: The unit of the value, such as 1Mi.
+                                    The default is 1.
+                                  maxLength: 253
+                                  pattern: ^[0-9]+([.][0-9]+)?([mkMGTP]|[KMGTP]i)?$
+                                  x-kubernetes-int-or-string: true
+                                resource:
+                                  description: The resource to read, such as limits.memory.
+                                  type: string
+                              required:
+                              - resource
+                              type: object
+                            secretKeyRef:
+                              description: A key of a Secret in the operator's namespace.
+                              properties:
+                                key:
+                                  description: The key to read.
+                                  maxLength: 253
+                                  pattern: ^[A-Za-z0-9._-]+$
+                                  type: string
+                                name:
+                                  description: The name of the object.
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                                  type: string
+                                optional:
+                                  description: If true, the container starts even
+                                    if the object or the key does not exist.
+                                  type: boolean
+                              required:
+                              - key
+                              - name
+                              type: object
+                          type: object
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: a variable takes either value or valueFrom; remove
+                          one
+                        rule: '!has(self.valueFrom) || !has(self.value) || size(self.value)
+                          == 0'
+                    maxItems: 64
+                    type: array
+                  envFrom:
+                    description: Secrets and ConfigMaps in the operator's namespace
+                      whose keys become variables. The variables in env and those
+                      that gpunode sets override them.
+                    items:
+                      properties:
+                        configMapRef:
+                          description: A ConfigMap in the operator's namespace.
+                          properties:
+                            name:
+                              description: The name of the object.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: If true, the container starts even if the
+                                object does not exist.
+                              type: boolean
+                          required:
+                          - name
+                          type: object
+                        prefix:
+                          description: A prefix that is added to each key to form
+                            the name of the variable.
+                          maxLength: 253
+                          pattern: ^$|^[A-Za-z_][A-Za-z0-9._-]*$
+                          type: string
+                        secretRef:
+                          description: A Secret in the operator's namespace.
+                          properties:
+                            name:
+                              description: The name of the object.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                              type: string
+                            optional:
+                              description: If true, the container starts even if the
+                                object does not exist.
+                              type: boolean
+                          required:
+                          - name
+                          type: object
+                      type: object
+                      x-kubernetes-validations:
+                      - message: each entry of envFrom needs exactly one of secretRef
+                          and configMapRef
+                        rule: has(self.secretRef) != has(self.configMapRef)
+                    maxItems: 16
+                    type: array
+                  image:
+                    default: nvcr.io/nvidia/dra-driver-nvidia-gpu
+                    description: The image, without a tag.
+                    maxLength: 253
+                    pattern: ^([A-Za-z0-9.-]+(:[0-9]+)?/)?[a-z0-9]+([._/-]+[a-z0-9]+)*$
+                    type: string
+                  imagePullPolicy:
+                    description: The pull policy of the operand's images. The default
+                      is that of Kubernetes.
+                    enum:
+                    - Always
+                    - IfNotPresent
+                    - Never
+                    type: string
+                  imagePullSecrets:
+                    description: The names of pull secrets in the operator's namespace.
+                    items:
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                      type: string
+                    maxItems: 16
+                    type: array
+                  podAnnotations:
+                    additionalProperties:
+                      maxLength: 4096
+                      type: string
+                    description: Annotations for the operand's pods. The keys under
+                      gpunode.dev are reserved.
+                    maxProperties: 32
+                    type: object
+                    x-kubernetes-validations:
+                    - message: each key must be a valid label key; app.kubernetes.io/name,
+                        component and managed-by, and the keys under gpunode.dev,
+                        are reserved
+                      rule: self.all(k, k.matches('^([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?$')
+                        && !k.matches('^(app[.]kubernetes[.]io/(name|component|managed-by)|([a-z.]+[.])?gpunode[.]dev/.*)$'))
+                  podLabels:
+                    additionalProperties:
+                      maxLength: 253
+                      pattern: ^([A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?)?$
+                      type: string
+                    description: Labels for the operand's pods. The keys app.kubernetes.io/name,
+                      component and managed-by, and those under gpunode.dev, are reserved.
+                    maxProperties: 32
+                    type: object
+                    x-kubernetes-validations:
+                    - message: each key must be a valid label key; app.kubernetes.io/name,
+                        component and managed-by, and the keys under gpunode.dev,
+                        are reserved
+                      rule: self.all(k, k.matches('^([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?$')
+                        && !k.matches('^(app[.]kubernetes[.]io/(name|component|managed-by)|([a-z.]+[.])?gpunode[.]dev/.*)$'))
+                  priorityClassName:
+                    description: The PriorityClass of the operand's pods. The default
+                      is system-node-critical.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                    type: string
+                  resources:
+                    description: The resource requests and limits of the main container.
+                    properties:
+                      limits:
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          maxLength: 253
+                          minimum: 0.0
+                          pattern: ^[0-9]+([.][0-9]+)?([mkMGTP]|[KMGTP]i)?$
+                          x-kubernetes-int-or-string: true
+                        description: The maximum quantities, by resource name.
+                        maxProperties: 16
+                        type: object
+                      requests:
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          maxLength: 253
+                          minimum: 0.0
+                          pattern: ^[0-9]+([.][0-9]+)?([mkMGTP]|[KMGTP]i)?$
+                          x-kubernetes-int-or-string: true
+                        description: The requested quantities, by resource name.
+                        maxProperties: 16
+                        type: object
+                    type: object
+                  source:
+                    default: Managed
+                    description: Who runs this add-on. With Managed, gpunode runs
+                      it. With External, another operator runs it and gpunode only
+                      pauses it. With None, it does not run.
+                    enum:
+                    - External
+                    - Managed
+                    - None
+                    type: string
+                  version:
+                    default: v0.5.0
                     description: The tag of the image, or a digest that starts with
                       sha256:.
                     maxLength: 253
@@ -3022,6 +3299,32 @@ spec:
                 Open or Auto, or disable gds
               rule: self.driver.kernelModuleType != 'Proprietary' || !has(self.driver.gds)
                 || !self.driver.gds.enabled
+            - fieldPath: .allocation
+              message: Dra serves only GPUs with workload Container; for VMs, remove
+                allocation
+              rule: '!has(self.allocation) || self.allocation != ''Dra'' || self.workload
+                == ''Container'' || (has(self.gpus) && self.gpus.exists(r, r.workload
+                == ''Container''))'
+            - fieldPath: .sharing
+              message: sharing is a feature of the device plugin, which does not run
+                with allocation Dra; remove one of the two, or let several pods use
+                one ResourceClaim
+              rule: '!has(self.allocation) || self.allocation != ''Dra'' || !has(self.sharing)'
+            - fieldPath: .allocation
+              message: with Dra, gpunode must run the DRA driver and keep the device
+                plugin off the node; set draDriver.source to Managed, and devicePlugin.source
+                to Managed or None
+              rule: '!has(self.allocation) || self.allocation != ''Dra'' || (self.devicePlugin.source
+                != ''External'' && (!has(self.draDriver) || self.draDriver.source
+                == ''Managed''))'
+            - fieldPath: .draDriver.env
+              message: FEATURE_GATES must be a plain value that enables none of DynamicMIG,
+                PassthroughSupport, FabricManagerPartitioning and AllAlpha, because
+                they would change the hardware that gpunode manages; use mig and workload
+                Passthrough instead
+              rule: '!has(self.draDriver) || !has(self.draDriver.env) || self.draDriver.env.all(e,
+                e.name != ''FEATURE_GATES'' || (!has(e.valueFrom) && (!has(e.value)
+                || !e.value.matches(''(DynamicMIG|PassthroughSupport|FabricManagerPartitioning|AllAlpha)[^,=]*=[^,0fF]*[1tT]|[$]''))))'
           status:
             default:
               observedGeneration: -1
@@ -3196,9 +3499,11 @@ spec:
                       - Converged
                       - DeviceInUse
                       - DeviceMissing
+                      - DraUnavailable
                       - DrainBlocked
                       - DriverModuleMissing
                       - DriverNotLoaded
+                      - DriverTooOld
                       - DriverVersionMismatch
                       - DriverVersionRequired
                       - FabricManagerMissing

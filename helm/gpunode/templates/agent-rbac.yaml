@@ -12,6 +12,9 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  # Used only on a node with allocation Dra: which devices are published, and which pod has which.
+  - {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [list, watch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get]}
   - {apiGroups: [gpunode.dev], resources: [gpunodes], verbs: [get, list, watch]}
   - {apiGroups: [gpunode.dev], resources: [gpunodes/status], verbs: [update]}
 ---

@@ -26,6 +26,11 @@ rules:
   - {apiGroups: [""], resources: [events], verbs: [create]}
   # Whether a pod's claim is on a GPU.
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [get]}
+  # The DeviceClasses of the DRA driver. One that gpunode did not create is never changed.
+  - {apiGroups: [resource.k8s.io], resources: [deviceclasses], verbs: [create]}
+  - {apiGroups: [resource.k8s.io], resources: [deviceclasses], resourceNames: [gpu.nvidia.com, mig.nvidia.com], verbs: [get, update]}
+  # The quarantine of one GPU.
+  - {apiGroups: [resource.k8s.io], resources: [devicetaintrules], verbs: [list, create, delete]}
   # The toolkit's handlers. A class that exists is never changed.
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [get, create]}
   # What KubeVirt permits, once it is installed. Only a policy with kubevirt.permitDevices leads to a patch.
@@ -49,6 +54,8 @@ rules:
   - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, delete]}
   # Pull pods, discovery pods, and dry runs of operands' pods.
   - {apiGroups: [""], resources: [pods], verbs: [create, delete]}
+  # The claim with which a DRA node is checked.
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaimtemplates], verbs: [get, create]}
   # The owner of the agents' DaemonSet.
   - {apiGroups: [""], resources: [serviceaccounts], resourceNames: [gpunode-agent], verbs: [get]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}

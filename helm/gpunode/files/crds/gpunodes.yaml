@@ -183,7 +183,249 @@ spec:
                       software:
                         description: The settings of the operands.
                         properties:
+                          allocation:
+                            description: A copy of the policy's field of the same
+                              name.
+                            enum:
+                            - DevicePlugin
+                            - Dra
+                            type: string
                           devicePlugin:
+                            description: A copy of the policy's field of the same
+                              name.
+                            properties:
+                              counters:
+                                description: A CSV file of the DCGM fields to export,
+                                  instead of the exporter's default list.
+                                properties:
+                                  configMap:
+                                    description: The name of a ConfigMap in the operator's
+                                      namespace. An edit of its contents starts a
+                                      new revision.
+                                    type: string
+                                  keys:
+                                    description: The keys to use. If it is unset,
+                                      every key is used, except that counters uses
+                                      dcgm-metrics.csv.
+                                    items:
+                                      type: string
+                                    maxItems: 64
+                                    minItems: 1
+                                    type: array
+                                required:
+                                - configMap
+                                type: object
+                              env:
+                                description: Environment variables for the main container,
+                                  and for the GPUDirect containers of a driver. They
+                                  override those that gpunode sets.
+                                items:
+                                  properties:
+                                    name:
+                                      description: The name of the variable.
+                                      type: string
+                                    value:
+                                      description: The value of the variable. Anyone
+                                        who can read the policy or the pod can see
+                                        it, so use valueFrom for a password.
+                                      type: string
+                                    valueFrom:
+                                      description: The source from which the kubelet
+                                        reads the value, as in a pod. Set exactly
+                                        one source.
+                                      properties:
+                                        configMapKeyRef:
+                                          description: A key of a ConfigMap in the
+                                            operator's namespace.
+                                          properties:
+                                            key:
+                                              description: The key to read.
+                                              type: string
+                                            name:
+                                              description: The name of the object.
+                                              type: string
+                                            optional:
+                                              description: If true, the container
+                                                starts even if the object or the key
+                                                does not exist.
+                                              type: boolean
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
+                                        fieldRef:
+                                          description: A field of the pod.
+                                          properties:
+                                            apiVersion:
+                                              description: The API version that the
+                                                path refers to. The default is v1.
+                                              type: string
+                                            fieldPath:
+                                              description: The path of the field,
+                                                such as spec.nodeName.
+                                              type: string
+                                          required:
+                                          - fieldPath
+                                          type: object
+                                        resourceFieldRef:
+                                          description: A resource request or limit
+                                            of a container.
+                                          properties:
+                                            containerName:
+                                              description: The name of the container.
+                                                The default is the main container.
+                                              type: string
+                                            divisor:
+                                              description: The unit of the value,
+                                                such as 1Mi. The default is 1.
+                                              type: string
+                                            resource:
+                                              description: The resource to read, such
+                                                as limits.memory.
+                                              type: string
+                                          required:
+                                          - resource
+                                          type: object
+                                        secretKeyRef:
+                                          description: A key of a Secret in the operator's
+                                            namespace.
+                                          properties:
+                                            key:
+                                              description: The key to read.
+                                              type: string
+                                            name:
+                                              description: The name of the object.
+                                              type: string
+                                            optional:
+                                              description: If true, the container
+                                                starts even if the object or the key
+                                                does not exist.
+                                              type: boolean
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
+                                      type: object
+                                    valueHash:
+                                      description: A hash that replaces the value
+                                        in everything that an agent stores and reports.
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                                maxItems: 64
+                                type: array
+                              envFrom:
+                                description: Secrets and ConfigMaps in the operator's
+                                  namespace whose keys become variables. The variables
+                                  in env and those that gpunode sets override them.
+                                items:
+                                  properties:
+                                    configMapRef:
+                                      description: A ConfigMap in the operator's namespace.
+                                      properties:
+                                        name:
+                                          description: The name of the object.
+                                          type: string
+                                        optional:
+                                          description: If true, the container starts
+                                            even if the object does not exist.
+                                          type: boolean
+                                      required:
+                                      - name
+                                      type: object
+                                    prefix:
+                                      description: A prefix that is added to each
+                                        key to form the name of the variable.
+                                      type: string
+                                    secretRef:
+                                      description: A Secret in the operator's namespace.
+                                      properties:
+                                        name:
+                                          description: The name of the object.
+                                          type: string
+                                        optional:
+                                          description: If true, the container starts
+                                            even if the object does not exist.
+                                          type: boolean
+                                      required:
+                                      - name
+                                      type: object
+                                  type: object
+                                maxItems: 16
+                                type: array
+                              image:
+                                description: The image, without a tag.
+                                type: string
+                              imagePullPolicy:
+                                description: The pull policy of the operand's images.
+                                  The default is that of Kubernetes.
+                                enum:
+                                - Always
+                                - IfNotPresent
+                                - Never
+                                type: string
+                              imagePullSecrets:
+                                description: The names of pull secrets in the operator's
+                                  namespace.
+                                items:
+                                  type: string
+                                maxItems: 16
+                                type: array
+                              podAnnotations:
+                                additionalProperties:
+                                  type: string
+                                description: Annotations for the operand's pods. The
+                                  keys under gpunode.dev are reserved.
+                                maxProperties: 32
+                                type: object
+                              podLabels:
+                                additionalProperties:
+                                  type: string
+                                description: Labels for the operand's pods. The keys
+                                  app.kubernetes.io/name, component and managed-by,
+                                  and those under gpunode.dev, are reserved.
+                                maxProperties: 32
+                                type: object
+                              priorityClassName:
+                                description: The PriorityClass of the operand's pods.
+                                  The default is system-node-critical.
+                                type: string
+                              resources:
+                                description: The resource requests and limits of the
+                                  main container.
+                                properties:
+                                  limits:
+                                    additionalProperties:
+                                      type: string
+                                    description: The maximum quantities, by resource
+                                      name.
+                                    maxProperties: 16
+                                    type: object
+                                  requests:
+                                    additionalProperties:
+                                      type: string
+                                    description: The requested quantities, by resource
+                                      name.
+                                    maxProperties: 16
+                                    type: object
+                                type: object
+                              source:
+                                description: Who runs this add-on. With Managed, gpunode
+                                  runs it. With External, another operator runs it
+                                  and gpunode only pauses it. With None, it does not
+                                  run.
+                                enum:
+                                - External
+                                - Managed
+                                - None
+                                type: string
+                              version:
+                                description: The tag of the image, or a digest that
+                                  starts with sha256:.
+                                type: string
+                            type: object
+                          draDriver:
                             description: A copy of the policy's field of the same
                               name.
                             properties:
@@ -2260,9 +2502,11 @@ spec:
                         - Converged
                         - DeviceInUse
                         - DeviceMissing
+                        - DraUnavailable
                         - DrainBlocked
                         - DriverModuleMissing
                         - DriverNotLoaded
+                        - DriverTooOld
                         - DriverVersionMismatch
                         - DriverVersionRequired
                         - FabricManagerMissing
@@ -2389,6 +2633,11 @@ spec:
                   scope:
                     description: The revision and the GPUs that the grant covers.
                     properties:
+                      claimsMatched:
+                        description: True if the agent has matched the ResourceClaims
+                          of the spared pods with its GPUs. Otherwise a pod with a
+                          claim for a GPU is never spared.
+                        type: boolean
                       gpus:
                         description: The GPUs that workloads must leave. The list
                           is empty if only add-ons restart.
@@ -2690,7 +2939,265 @@ spec:
                               software:
                                 description: The settings of the operands.
                                 properties:
+                                  allocation:
+                                    description: A copy of the policy's field of the
+                                      same name.
+                                    enum:
+                                    - DevicePlugin
+                                    - Dra
+                                    type: string
                                   devicePlugin:
+                                    description: A copy of the policy's field of the
+                                      same name.
+                                    properties:
+                                      counters:
+                                        description: A CSV file of the DCGM fields
+                                          to export, instead of the exporter's default
+                                          list.
+                                        properties:
+                                          configMap:
+                                            description: The name of a ConfigMap in
+                                              the operator's namespace. An edit of
+                                              its contents starts a new revision.
+                                            type: string
+                                          keys:
+                                            description: The keys to use. If it is
+                                              unset, every key is used, except that
+                                              counters uses dcgm-metrics.csv.
+                                            items:
+                                              type: string
+                                            maxItems: 64
+                                            minItems: 1
+                                            type: array
+                                        required:
+                                        - configMap
+                                        type: object
+                                      env:
+                                        description: Environment variables for the
+                                          main container, and for the GPUDirect containers
+                                          of a driver. They override those that gpunode
+                                          sets.
+                                        items:
+                                          properties:
+                                            name:
+                                              description: The name of the variable.
+                                              type: string
+                                            value:
+                                              description: The value of the variable.
+                                                Anyone who can read the policy or
+                                                the pod can see it, so use valueFrom
+                                                for a password.
+                                              type: string
+                                            valueFrom:
+                                              description: The source from which the
+                                                kubelet reads the value, as in a pod.
+                                                Set exactly one source.
+                                              properties:
+                                                configMapKeyRef:
+                                                  description: A key of a ConfigMap
+                                                    in the operator's namespace.
+                                                  properties:
+                                                    key:
+                                                      description: The key to read.
+                                                      type: string
+                                                    name:
+                                                      description: The name of the
+                                                        object.
+                                                      type: string
+                                                    optional:
+                                                      description: If true, the container
+                                                        starts even if the object
+                                                        or the key does not exist.
+                                                      type: boolean
+                                                  required:
+                                                  - key
+                                                  - name
+                                                  type: object
+                                                fieldRef:
+                                                  description: A field of the pod.
+                                                  properties:
+                                                    apiVersion:
+                                                      description: The API version
+                                                        that the path refers to. The
+                                                        default is v1.
+                                                      type: string
+                                                    fieldPath:
+                                                      description: The path of the
+                                                        field, such as spec.nodeName.
+                                                      type: string
+                                                  required:
+                                                  - fieldPath
+                                                  type: object
+                                                resourceFieldRef:
+                                                  description: A resource request
+                                                    or limit of a container.
+                                                  properties:
+                                                    containerName:
+                                                      description: The name of the
+                                                        container. The default is
+                                                        the main container.
+                                                      type: string
+                                                    divisor:
+                                                      description: The unit of the
+                                                        value, such as 1Mi. The default
+                                                        is 1.
+                                                      type: string
+                                                    resource:
+                                                      description: The resource to
+                                                        read, such as limits.memory.
+                                                      type: string
+                                                  required:
+                                                  - resource
+                                                  type: object
+                                                secretKeyRef:
+                                                  description: A key of a Secret in
+                                                    the operator's namespace.
+                                                  properties:
+                                                    key:
+                                                      description: The key to read.
+                                                      type: string
+                                                    name:
+                                                      description: The name of the
+                                                        object.
+                                                      type: string
+                                                    optional:
+                                                      description: If true, the container
+                                                        starts even if the object
+                                                        or the key does not exist.
+                                                      type: boolean
+                                                  required:
+                                                  - key
+                                                  - name
+                                                  type: object
+                                              type: object
+                                            valueHash:
+                                              description: A hash that replaces the
+                                                value in everything that an agent
+                                                stores and reports.
+                                              type: string
+                                          required:
+                                          - name
+                                          type: object
+                                        maxItems: 64
+                                        type: array
+                                      envFrom:
+                                        description: Secrets and ConfigMaps in the
+                                          operator's namespace whose keys become variables.
+                                          The variables in env and those that gpunode
+                                          sets override them.
+                                        items:
+                                          properties:
+                                            configMapRef:
+                                              description: A ConfigMap in the operator's
+                                                namespace.
+                                              properties:
+                                                name:
+                                                  description: The name of the object.
+                                                  type: string
+                                                optional:
+                                                  description: If true, the container
+                                                    starts even if the object does
+                                                    not exist.
+                                                  type: boolean
+                                              required:
+                                              - name
+                                              type: object
+                                            prefix:
+                                              description: A prefix that is added
+                                                to each key to form the name of the
+                                                variable.
+                                              type: string
+                                            secretRef:
+                                              description: A Secret in the operator's
+                                                namespace.
+                                              properties:
+                                                name:
+                                                  description: The name of the object.
+                                                  type: string
+                                                optional:
+                                                  description: If true, the container
+                                                    starts even if the object does
+                                                    not exist.
+                                                  type: boolean
+                                              required:
+                                              - name
+                                              type: object
+                                          type: object
+                                        maxItems: 16
+                                        type: array
+                                      image:
+                                        description: The image, without a tag.
+                                        type: string
+                                      imagePullPolicy:
+                                        description: The pull policy of the operand's
+                                          images. The default is that of Kubernetes.
+                                        enum:
+                                        - Always
+                                        - IfNotPresent
+                                        - Never
+                                        type: string
+                                      imagePullSecrets:
+                                        description: The names of pull secrets in
+                                          the operator's namespace.
+                                        items:
+                                          type: string
+                                        maxItems: 16
+                                        type: array
+                                      podAnnotations:
+                                        additionalProperties:
+                                          type: string
+                                        description: Annotations for the operand's
+                                          pods. The keys under gpunode.dev are reserved.
+                                        maxProperties: 32
+                                        type: object
+                                      podLabels:
+                                        additionalProperties:
+                                          type: string
+                                        description: Labels for the operand's pods.
+                                          The keys app.kubernetes.io/name, component
+                                          and managed-by, and those under gpunode.dev,
+                                          are reserved.
+                                        maxProperties: 32
+                                        type: object
+                                      priorityClassName:
+                                        description: The PriorityClass of the operand's
+                                          pods. The default is system-node-critical.
+                                        type: string
+                                      resources:
+                                        description: The resource requests and limits
+                                          of the main container.
+                                        properties:
+                                          limits:
+                                            additionalProperties:
+                                              type: string
+                                            description: The maximum quantities, by
+                                              resource name.
+                                            maxProperties: 16
+                                            type: object
+                                          requests:
+                                            additionalProperties:
+                                              type: string
+                                            description: The requested quantities,
+                                              by resource name.
+                                            maxProperties: 16
+                                            type: object
+                                        type: object
+                                      source:
+                                        description: Who runs this add-on. With Managed,
+                                          gpunode runs it. With External, another
+                                          operator runs it and gpunode only pauses
+                                          it. With None, it does not run.
+                                        enum:
+                                        - External
+                                        - Managed
+                                        - None
+                                        type: string
+                                      version:
+                                        description: The tag of the image, or a digest
+                                          that starts with sha256:.
+                                        type: string
+                                    type: object
+                                  draDriver:
                                     description: A copy of the policy's field of the
                                       same name.
                                     properties:
@@ -5103,9 +5610,11 @@ spec:
                           - Converged
                           - DeviceInUse
                           - DeviceMissing
+                          - DraUnavailable
                           - DrainBlocked
                           - DriverModuleMissing
                           - DriverNotLoaded
+                          - DriverTooOld
                           - DriverVersionMismatch
                           - DriverVersionRequired
                           - FabricManagerMissing
@@ -5233,6 +5742,12 @@ spec:
                         deviceId:
                           description: The PCI vendor and device ID of the GPU.
                           type: string
+                        draDevices:
+                          description: The names under which the DRA driver has last
+                            published the GPU or its MIG instances.
+                          items:
+                            type: string
+                          type: array
                         driver:
                           description: The driver that the GPU is bound to, if any.
                           type: string
@@ -5703,7 +6218,265 @@ spec:
                               software:
                                 description: The settings of the operands.
                                 properties:
+                                  allocation:
+                                    description: A copy of the policy's field of the
+                                      same name.
+                                    enum:
+                                    - DevicePlugin
+                                    - Dra
+                                    type: string
                                   devicePlugin:
+                                    description: A copy of the policy's field of the
+                                      same name.
+                                    properties:
+                                      counters:
+                                        description: A CSV file of the DCGM fields
+                                          to export, instead of the exporter's default
+                                          list.
+                                        properties:
+                                          configMap:
+                                            description: The name of a ConfigMap in
+                                              the operator's namespace. An edit of
+                                              its contents starts a new revision.
+                                            type: string
+                                          keys:
+                                            description: The keys to use. If it is
+                                              unset, every key is used, except that
+                                              counters uses dcgm-metrics.csv.
+                                            items:
+                                              type: string
+                                            maxItems: 64
+                                            minItems: 1
+                                            type: array
+                                        required:
+                                        - configMap
+                                        type: object
+                                      env:
+                                        description: Environment variables for the
+                                          main container, and for the GPUDirect containers
+                                          of a driver. They override those that gpunode
+                                          sets.
+                                        items:
+                                          properties:
+                                            name:
+                                              description: The name of the variable.
+                                              type: string
+                                            value:
+                                              description: The value of the variable.
+                                                Anyone who can read the policy or
+                                                the pod can see it, so use valueFrom
+                                                for a password.
+                                              type: string
+                                            valueFrom:
+                                              description: The source from which the
+                                                kubelet reads the value, as in a pod.
+                                                Set exactly one source.
+                                              properties:
+                                                configMapKeyRef:
+                                                  description: A key of a ConfigMap
+                                                    in the operator's namespace.
+                                                  properties:
+                                                    key:
+                                                      description: The key to read.
+                                                      type: string
+                                                    name:
+                                                      description: The name of the
+                                                        object.
+                                                      type: string
+                                                    optional:
+                                                      description: If true, the container
+                                                        starts even if the object
+                                                        or the key does not exist.
+                                                      type: boolean
+                                                  required:
+                                                  - key
+                                                  - name
+                                                  type: object
+                                                fieldRef:
+                                                  description: A field of the pod.
+                                                  properties:
+                                                    apiVersion:
+                                                      description: The API version
+                                                        that the path refers to. The
+                                                        default is v1.
+                                                      type: string
+                                                    fieldPath:
+                                                      description: The path of the
+                                                        field, such as spec.nodeName.
+                                                      type: string
+                                                  required:
+                                                  - fieldPath
+                                                  type: object
+                                                resourceFieldRef:
+                                                  description: A resource request
+                                                    or limit of a container.
+                                                  properties:
+                                                    containerName:
+                                                      description: The name of the
+                                                        container. The default is
+                                                        the main container.
+                                                      type: string
+                                                    divisor:
+                                                      description: The unit of the
+                                                        value, such as 1Mi. The default
+                                                        is 1.
+                                                      type: string
+                                                    resource:
+                                                      description: The resource to
+                                                        read, such as limits.memory.
+                                                      type: string
+                                                  required:
+                                                  - resource
+                                                  type: object
+                                                secretKeyRef:
+                                                  description: A key of a Secret in
+                                                    the operator's namespace.
+                                                  properties:
+                                                    key:
+                                                      description: The key to read.
+                                                      type: string
+                                                    name:
+                                                      description: The name of the
+                                                        object.
+                                                      type: string
+                                                    optional:
+                                                      description: If true, the container
+                                                        starts even if the object
+                                                        or the key does not exist.
+                                                      type: boolean
+                                                  required:
+                                                  - key
+                                                  - name
+                                                  type: object
+                                              type: object
+                                            valueHash:
+                                              description: A hash that replaces the
+                                                value in everything that an agent
+                                                stores and reports.
+                                              type: string
+                                          required:
+                                          - name
+                                          type: object
+                                        maxItems: 64
+                                        type: array
+                                      envFrom:
+                                        description: Secrets and ConfigMaps in the
+                                          operator's namespace whose keys become variables.
+                                          The variables in env and those that gpunode
+                                          sets override them.
+                                        items:
+                                          properties:
+                                            configMapRef:
+                                              description: A ConfigMap in the operator's
+                                                namespace.
+                                              properties:
+                                                name:
+                                                  description: The name of the object.
+                                                  type: string
+                                                optional:
+                                                  description: If true, the container
+                                                    starts even if the object does
+                                                    not exist.
+                                                  type: boolean
+                                              required:
+                                              - name
+                                              type: object
+                                            prefix:
+                                              description: A prefix that is added
+                                                to each key to form the name of the
+                                                variable.
+                                              type: string
+                                            secretRef:
+                                              description: A Secret in the operator's
+                                                namespace.
+                                              properties:
+                                                name:
+                                                  description: The name of the object.
+                                                  type: string
+                                                optional:
+                                                  description: If true, the container
+                                                    starts even if the object does
+                                                    not exist.
+                                                  type: boolean
+                                              required:
+                                              - name
+                                              type: object
+                                          type: object
+                                        maxItems: 16
+                                        type: array
+                                      image:
+                                        description: The image, without a tag.
+                                        type: string
+                                      imagePullPolicy:
+                                        description: The pull policy of the operand's
+                                          images. The default is that of Kubernetes.
+                                        enum:
+                                        - Always
+                                        - IfNotPresent
+                                        - Never
+                                        type: string
+                                      imagePullSecrets:
+                                        description: The names of pull secrets in
+                                          the operator's namespace.
+                                        items:
+                                          type: string
+                                        maxItems: 16
+                                        type: array
+                                      podAnnotations:
+                                        additionalProperties:
+                                          type: string
+                                        description: Annotations for the operand's
+                                          pods. The keys under gpunode.dev are reserved.
+                                        maxProperties: 32
+                                        type: object
+                                      podLabels:
+                                        additionalProperties:
+                                          type: string
+                                        description: Labels for the operand's pods.
+                                          The keys app.kubernetes.io/name, component
+                                          and managed-by, and those under gpunode.dev,
+                                          are reserved.
+                                        maxProperties: 32
+                                        type: object
+                                      priorityClassName:
+                                        description: The PriorityClass of the operand's
+                                          pods. The default is system-node-critical.
+                                        type: string
+                                      resources:
+                                        description: The resource requests and limits
+                                          of the main container.
+                                        properties:
+                                          limits:
+                                            additionalProperties:
+                                              type: string
+                                            description: The maximum quantities, by
+                                              resource name.
+                                            maxProperties: 16
+                                            type: object
+                                          requests:
+                                            additionalProperties:
+                                              type: string
+                                            description: The requested quantities,
+                                              by resource name.
+                                            maxProperties: 16
+                                            type: object
+                                        type: object
+                                      source:
+                                        description: Who runs this add-on. With Managed,
+                                          gpunode runs it. With External, another
+                                          operator runs it and gpunode only pauses
+                                          it. With None, it does not run.
+                                        enum:
+                                        - External
+                                        - Managed
+                                        - None
+                                        type: string
+                                      version:
+                                        description: The tag of the image, or a digest
+                                          that starts with sha256:.
+                                        type: string
+                                    type: object
+                                  draDriver:
                                     description: A copy of the policy's field of the
                                       same name.
                                     properties:
@@ -8104,6 +8877,11 @@ spec:
                   request:
                     description: The disruption for which the agent requests a grant.
                     properties:
+                      claimsMatched:
+                        description: True if the agent has matched the ResourceClaims
+                          of the spared pods with its GPUs. Otherwise a pod with a
+                          claim for a GPU is never spared.
+                        type: boolean
                       gpus:
                         description: The GPUs that workloads must leave. The list
                           is empty if only add-ons restart.
@@ -8179,9 +8957,11 @@ spec:
                           - Converged
                           - DeviceInUse
                           - DeviceMissing
+                          - DraUnavailable
                           - DrainBlocked
                           - DriverModuleMissing
                           - DriverNotLoaded
+                          - DriverTooOld
                           - DriverVersionMismatch
                           - DriverVersionRequired
                           - FabricManagerMissing

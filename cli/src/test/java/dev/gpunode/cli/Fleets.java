@@ -185,7 +185,8 @@ public final class Fleets {
         }
 
         public Machine requesting(Purpose purpose) {
-            return report("request", new DisruptionRequest(assignment.revision(), List.of(), List.of(), null, purpose));
+            return report(
+                    "request", new DisruptionRequest(assignment.revision(), List.of(), List.of(), null, purpose, null));
         }
 
         /** Its agent has opened the journal of a reboot. */

@@ -35,11 +35,11 @@ public final class TestApi {
     }
 
     public static DisruptionRequest request(String revision, List<PciAddress> gpus, List<String> spared) {
-        return new DisruptionRequest(revision, gpus, spared, null, null);
+        return new DisruptionRequest(revision, gpus, spared, null, null, null);
     }
 
     public static GpuInfo gpu(PciAddress address, DeviceId id, String driver, Integer iommuGroup) {
-        return new GpuInfo(address, id, driver, iommuGroup, null, null, null);
+        return new GpuInfo(address, id, driver, iommuGroup, null, null, null, null);
     }
 
     public static GpuNodeSpec spec(String policy, Assignment assignment, Grant grant, Deferral deferral) {

@@ -21,6 +21,7 @@ import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.FaultClass;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.Workload;
+import dev.gpunode.core.cluster.DraPool;
 import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.cluster.NodeView;
@@ -166,7 +167,8 @@ public final class TestNode {
                 List.of(),
                 gpus,
                 Map.of(),
-                gpuHealthy);
+                gpuHealthy,
+                new DraPool.Unread());
     }
 
     /** The schedule for nodes that run no pods and are all prepared. */

@@ -35,6 +35,8 @@ public enum Reason {
     FABRIC_MANAGER_MISSING("FabricManagerMissing", true),
     CONFLICTING_MANAGER("ConflictingManager", true),
     UNSUPPORTED_SETTING("UnsupportedSetting", true),
+    DRA_UNAVAILABLE("DraUnavailable", true),
+    DRIVER_TOO_OLD("DriverTooOld", true),
     NETWORK_DRIVER_MISSING("NetworkDriverMissing", false),
 
     IMAGE_PULL_FAILED("ImagePullFailed", true),

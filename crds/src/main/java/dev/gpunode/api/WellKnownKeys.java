@@ -23,6 +23,9 @@ public final class WellKnownKeys {
     /** An admin sets this Node annotation. Each new value makes the agent forget faults and repairs once. */
     public static final String CLEAR_FAULTS = "gpunode.dev/clear-faults";
 
+    /** The operator records in this Node annotation the devices for which it has created DeviceTaintRules. */
+    public static final String TAINTED_DEVICES = "gpunode.dev/tainted-devices";
+
     /** kured sets this Node annotation when it wants to reboot the node, if it runs with --annotate-nodes. */
     public static final String KURED_REBOOT = "weave.works/kured-reboot-in-progress";
 

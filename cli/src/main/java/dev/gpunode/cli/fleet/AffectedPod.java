@@ -65,7 +65,7 @@ public record AffectedPod(
         }
         var request = node.request()
                 .filter(DisruptionRequest::reboots)
-                .orElse(new DisruptionRequest("", List.of(), List.of(), null, Purpose.REBOOT_ON_REQUEST));
+                .orElse(new DisruptionRequest("", List.of(), List.of(), null, Purpose.REBOOT_ON_REQUEST, null));
         return allOn(node, request, pods, pod -> true, now);
     }
 

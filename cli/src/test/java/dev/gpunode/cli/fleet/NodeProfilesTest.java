@@ -26,7 +26,7 @@ class NodeProfilesTest {
     private static final PciAddress FIRST = PciAddress.parse(GPU_0);
 
     private static GpuInfo gpu(String id, String driver, GpuInfo.Vgpu vgpu, GpuInfo.Mig mig) {
-        return new GpuInfo(FIRST, DeviceId.parse(id), driver, 1, vgpu, mig, null);
+        return new GpuInfo(FIRST, DeviceId.parse(id), driver, 1, vgpu, mig, null, null);
     }
 
     private static NodeProfiles profiles(Machine machine) {
@@ -38,7 +38,14 @@ class NodeProfilesTest {
         var mig = new GpuInfo.Mig(true, Map.of("4g.24gb", 1, "1g.6gb", 4, "2g.12gb", 2), Map.of("2g.12gb", 2));
         var gpus = Stream.of(GPU_0, GPU_1)
                 .map(address -> new GpuInfo(
-                        PciAddress.parse(address), DeviceId.parse("20b7"), "nvidia", 1, null, mig, "NVIDIA A30 PCIe"));
+                        PciAddress.parse(address),
+                        DeviceId.parse("20b7"),
+                        "nvidia",
+                        1,
+                        null,
+                        mig,
+                        "NVIDIA A30 PCIe",
+                        null));
 
         assertThat(profiles(new Machine("n").report("gpus", gpus.toList())).render(NOW, false))
                 .isEqualTo("""

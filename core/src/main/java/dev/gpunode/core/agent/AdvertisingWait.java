@@ -114,7 +114,9 @@ final class AdvertisingWait {
         pending.removeIf(
                 operand -> readiness.shortfallOf(operand.kind(), advertised).isEmpty());
         if (pending.isEmpty()) {
-            return finish();
+            return rollingBack
+                    ? finish()
+                    : new ClaimCheck(transition).decide(target).orElseGet(this::finish);
         }
         // A plugin misses a card that comes back after the plugin has started.
         if (transition.hasAttemptsLeft()

@@ -27,8 +27,10 @@ record OperandLabels(Observation observed) {
     /** Returns the labels to pause first, with their values. gpunode's own toolkit is not paused, because it must start before the end. */
     Map<String, String> toPause(@Nullable ResolvedTarget from, ResolvedTarget to) {
         var paused = new TreeMap<>(LabelPause.enabled(labels()));
-        paused.remove(DeployLabels.DRA_PLUGIN);
-        Stream.concat(Operand.allOf(from).stream(), Operand.allOf(to).stream())
+        if (!ownsDraDriver() || observed.pods().stream().anyMatch(pod -> pod.pausable() && pod.mayClaimGpu())) {
+            paused.remove(DeployLabels.DRA_PLUGIN);
+        }
+        Stream.concat(Operand.lastingIn(from).stream(), Operand.lastingIn(to).stream())
                 .filter(operand -> !operand.kind().isAddOn())
                 .forEach(operand -> paused.remove(operand.kind().deployLabel()));
         return paused;
@@ -38,19 +40,31 @@ record OperandLabels(Observation observed) {
     NodeChange pauseAgain(Journal journal) {
         var earlier = new TreeMap<>(LabelPause.toRestore(journal.labels(), labels()));
         earlier.putAll(toPause(journal.from(), journal.to()));
-        return LabelPause.pause(
-                journal.withLabels(earlier).with(journal.progress().withResumedAt(null)));
+        return withoutClaimCheck(LabelPause.pause(
+                journal.withLabels(earlier).with(journal.progress().withResumedAt(null))));
+    }
+
+    private NodeChange withoutClaimCheck(NodeChange change) {
+        var label = OperandKind.CLAIM_CHECK.revisionLabel();
+        return labels().containsKey(label) ? change.label(label, null) : change;
+    }
+
+    /** gpunode's own DRA driver restarts with every transition, because it lists the devices only when it starts. */
+    private boolean ownsDraDriver() {
+        return labels().containsKey(OperandKind.DRA_DRIVER.revisionLabel());
     }
 
     boolean mustPauseDraPlugin(TransitionPlan plan) {
         return LabelPause.enabled(labels()).containsKey(DeployLabels.DRA_PLUGIN)
-                && !plan.scope().gpus().isEmpty();
+                && (ownsDraDriver() || !plan.scope().gpus().isEmpty());
     }
 
     /** Pods with claims need the DRA plugin in order to stop. It is paused last, when they and the other paused pods have gone. */
     Optional<Decision> pauseDraPlugin(Journal journal, TransitionPlan plan) {
         if (!mustPauseDraPlugin(plan)
-                || (journal.grant() == null && observed.cluster().hasClaims())) {
+                || (!ownsDraDriver()
+                        && journal.grant() == null
+                        && observed.cluster().hasClaims())) {
             return Optional.empty();
         }
         var earlier = new TreeMap<>(journal.labels());
@@ -115,7 +129,7 @@ record OperandLabels(Observation observed) {
 
     /** Restores the paused labels and removes the journal. Labels that the agent created, and that the target does not need, are removed. */
     NodeChange endPause(Journal journal, @Nullable ResolvedTarget target) {
-        return removeUnused(unused(target), LabelPause.restore(journal.labels(), labels()));
+        return withoutClaimCheck(removeUnused(unused(target), LabelPause.restore(journal.labels(), labels())));
     }
 
     /** A deploy label that the agent created is removed with its operand, unless someone has given it another value. */

@@ -23,7 +23,7 @@ record RebootStep(OpenTransition transition) {
 
     static DisruptionRequest request(Observation observed, ResolvedTarget target, Purpose purpose) {
         return new DisruptionRequest(
-                target.revision(), PciFunction.addresses(observed.host().gpus()), List.of(), null, purpose);
+                target.revision(), PciFunction.addresses(observed.host().gpus()), List.of(), null, purpose, null);
     }
 
     /** Returns empty unless the journal has a reboot that has yet to happen. */

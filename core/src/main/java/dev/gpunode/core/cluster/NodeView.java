@@ -28,6 +28,7 @@ import org.jspecify.annotations.Nullable;
  * @param runtimeHandlers the handlers that the container runtime has loaded. The list is empty if the runtime does not report them
  * @param gpuCapacity the GPU resources that device plugins list, including unhealthy devices
  * @param otherResources the allocatable resources that may be GPUs under a custom name
+ * @param dra comes from the node's ResourceSlices, and not from the Node
  */
 public record NodeView(
         String name,
@@ -43,7 +44,8 @@ public record NodeView(
         List<String> runtimeHandlers,
         Map<String, Long> gpuCapacity,
         Map<String, Long> otherResources,
-        @Nullable Condition gpuHealthy) {
+        @Nullable Condition gpuHealthy,
+        DraPool dra) {
     public static NodeView of(Node node) {
         var metadata = node.getMetadata();
         var status = Objects.requireNonNullElseGet(node.getStatus(), NodeStatus::new);
@@ -68,7 +70,8 @@ public record NodeView(
                         .filter(c -> Condition.GPU_HEALTHY.equals(c.getType()))
                         .findFirst()
                         .map(NodeView::conditionOf)
-                        .orElse(null));
+                        .orElse(null),
+                new DraPool.Unread());
     }
 
     private static Condition conditionOf(NodeCondition found) {
@@ -95,6 +98,25 @@ public record NodeView(
     /** How many devices the kubelet advertises under a name that is, or may be, a name for GPUs. */
     public long allocatable(String resource) {
         return gpuResources.getOrDefault(resource, otherResources.getOrDefault(resource, 0L));
+    }
+
+    public NodeView with(DraPool pool) {
+        return new NodeView(
+                name,
+                uid,
+                resourceVersion,
+                labels,
+                annotations,
+                taints,
+                bootId,
+                ready,
+                runtime,
+                gpuResources,
+                runtimeHandlers,
+                gpuCapacity,
+                otherResources,
+                gpuHealthy,
+                pool);
     }
 
     public Stored<Journal> journal() {
@@ -154,6 +176,7 @@ public record NodeView(
                 runtimeHandlers,
                 gpuCapacity,
                 otherResources,
-                gpuHealthy));
+                gpuHealthy,
+                dra));
     }
 }

@@ -81,10 +81,10 @@ public record PodView(
 
     /** For a caller that cannot read ResourceClaims. */
     public static List<PodView> of(Collection<Pod> pods) {
-        return of(pods, pod -> DeviceRequests.Claims.UNREAD);
+        return of(pods, pod -> DeviceRequests.Claimed.UNREAD);
     }
 
-    public static List<PodView> of(Collection<Pod> pods, Function<Pod, DeviceRequests.Claims> readClaims) {
+    public static List<PodView> of(Collection<Pod> pods, Function<Pod, DeviceRequests.Claimed> readClaims) {
         return pods.stream()
                 .filter(pod -> pod.isMarkedForDeletion() || !Pods.hasFinished(pod))
                 .map(pod -> of(pod, readClaims))
@@ -92,15 +92,15 @@ public record PodView(
                 .toList();
     }
 
-    private static PodView of(Pod pod, Function<Pod, DeviceRequests.Claims> readClaims) {
+    private static PodView of(Pod pod, Function<Pod, DeviceRequests.Claimed> readClaims) {
         var metadata = pod.getMetadata();
         var annotations = metadata.getAnnotations();
         boolean daemon = isOwnedBy(pod, "DaemonSet");
         boolean mirror = isOwnedBy(pod, "Node") || annotations.containsKey(MIRROR);
         var staticUid = annotations.getOrDefault(STATIC_UID, annotations.getOrDefault(MIRROR, metadata.getUid()));
         var requests = DeviceRequests.of(pod);
-        if (requests.claims() == DeviceRequests.Claims.UNREAD) {
-            requests = new DeviceRequests(requests.resources(), readClaims.apply(pod));
+        if (requests.claims() != DeviceRequests.Claims.NO_GPU) {
+            requests = requests.with(readClaims.apply(pod), pod);
         }
         var eviction = EvictionCost.of(pod);
         return new PodView(
@@ -162,7 +162,7 @@ public record PodView(
         return use == Use.CLAIMS || requests.claims() != DeviceRequests.Claims.NO_GPU;
     }
 
-    /** A pod whose GPUs are unknown is in scope. The agent cannot see which GPU a claim has, so it never spares a pod with a claim. */
+    /** A pod whose GPUs are unknown is in scope. Only the agent of a DRA node can see which GPU a claim has. */
     public boolean isInScopeOf(DisruptionRequest request) {
         if (request.reboots()) {
             return leavesForReboot();
@@ -170,9 +170,9 @@ public record PodView(
         if (request.gpus().isEmpty() || pausable()) {
             return false;
         }
-        boolean usesGpu = use != Use.NONE && !request.spared().contains(uid);
+        boolean spared = request.spared().contains(uid) && (!mayClaimGpu() || request.claimsMatched() != null);
         var others = request.otherUsers();
-        return usesGpu || mayClaimGpu() || (others != null && others.contains(uid));
+        return ((use != Use.NONE || mayClaimGpu()) && !spared) || (others != null && others.contains(uid));
     }
 
     /** A reboot drains the pods that kubectl drain would. */

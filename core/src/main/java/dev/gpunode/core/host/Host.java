@@ -90,6 +90,7 @@ public record Host(
                 gpu.iommuGroup(),
                 vgpu,
                 migOf(gpu).info(gpu),
+                null,
                 null);
     }
 

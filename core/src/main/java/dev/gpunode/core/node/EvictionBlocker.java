@@ -41,7 +41,8 @@ public record EvictionBlocker(
         if (pod.isUnevictable()) {
             return Optional.of(stuck("a static pod, or its DaemonSet tolerates every taint"));
         }
-        if (rollout.pods() == Rollout.PodHandling.WAIT) {
+        // The setting is for pods with devices. The other pods that a reboot drains may never finish.
+        if (rollout.pods() == Rollout.PodHandling.WAIT && !pod.requests().isEmpty()) {
             return awaiting("spec.rollout.pods is Wait", Remedy.edit("spec.rollout.pods"));
         }
         var kinds = pod.eviction().protectionsAt(now).stream()

@@ -66,7 +66,10 @@ final class GpuNodeStatusBuilder {
         // An agent of an earlier release cannot read a GpuNode that has a phase.
         boolean isTolerant = managed.reports(report -> report.ignoresUnknownFields() != null);
         var phase = isTolerant ? managed.phase().displayName() : null;
-        return new GpuNodeStatus(generation, builder.withOthers(conditions), since, before.report(), phase);
+        // The agent of a restored host no longer looks for faults.
+        var all = builder.withOthers(conditions).stream()
+                .filter(it -> !(managed.isRestored() && it.type().equals(Condition.GPU_HEALTHY)));
+        return new GpuNodeStatus(generation, all.toList(), since, before.report(), phase);
     }
 
     /** A node with a faulty GPU is not Ready. The fault replaces the reasons that are only its symptoms. */

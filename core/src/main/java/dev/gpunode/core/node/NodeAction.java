@@ -1,8 +1,10 @@
 package dev.gpunode.core.node;
 
 import dev.gpunode.api.Condition;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.node.GpuNodeStatus;
+import dev.gpunode.core.cluster.DeviceTaints;
 import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.cluster.PodView;
 import java.time.Instant;
@@ -24,6 +26,8 @@ public sealed interface NodeAction {
         R patchNode(PatchNode action);
 
         R setGpuHealthy(SetGpuHealthy action);
+
+        R taintDevices(TaintDevices action);
 
         R listPods();
 
@@ -66,6 +70,22 @@ public sealed interface NodeAction {
         @Override
         public <R> R accept(Handler<R> handler) {
             return handler.setGpuHealthy(this);
+        }
+    }
+
+    /** Leaves the node with one DeviceTaintRule for each of these devices and no other, and then records that on the Node. */
+    record TaintDevices(List<String> devices) implements NodeAction {
+
+        /** Returns the record, which says so if the cluster could not take the rules. */
+        public NodeChange outcome(boolean done) {
+            return NodeChange.NONE.annotate(
+                    WellKnownKeys.TAINTED_DEVICES,
+                    done || devices.isEmpty() ? DeviceTaints.valueFor(devices) : DeviceTaints.UNAVAILABLE);
+        }
+
+        @Override
+        public <R> R accept(Handler<R> handler) {
+            return handler.taintDevices(this);
         }
     }
 

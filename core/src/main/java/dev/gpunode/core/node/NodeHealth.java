@@ -18,6 +18,7 @@ import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.health.HealthBreaker;
 import dev.gpunode.core.status.Conditions;
 import java.util.Collections;
+import java.util.List;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
@@ -80,9 +81,7 @@ record NodeHealth(NodeState state) {
             return StatusReason.of(
                     Reason.NEEDS_SERVICE, faults + health.needsService() + " After service, run: " + clear);
         }
-        if (policy != null
-                && state.breaker().isOpen()
-                && (action == Health.Action.REPAIR || !managed().node().isQuarantined())) {
+        if (policy != null && state.breaker().isOpen() && (action == Health.Action.REPAIR || !hasQuarantine())) {
             return HealthBreaker.halted(faults, policy);
         }
         if (action == Health.Action.REPAIR) {
@@ -102,12 +101,29 @@ record NodeHealth(NodeState state) {
     /** Brings the Node in line with the faults. The taint comes first, because it keeps pods away. */
     Optional<NodeAction> update(GpuNodeStatus status) {
         var node = managed().node();
+        if (managed().isRestored()) {
+            return remove(node);
+        }
         return managed()
                 .health()
-                .flatMap(health -> Taints.setQuarantine(node, needsQuarantine(health)))
+                .flatMap(this::quarantine)
                 .or(() -> Condition.find(status.conditions(), Condition.GPU_HEALTHY)
                         .filter(wanted -> !saysTheSame(wanted, node.gpuHealthy()))
                         .map(NodeAction.SetGpuHealthy::new));
+    }
+
+    /** One kind of taint is added before the other is removed. */
+    private Optional<NodeAction> quarantine(HealthReport health) {
+        boolean wanted = needsQuarantine(health);
+        var devices = DeviceQuarantine.of(managed(), wanted ? health.faultyDevices() : List.of());
+        return wanted && !devices.isEnough()
+                ? Taints.setQuarantine(managed().node(), true).or(devices::update)
+                : devices.update().or(() -> Taints.setQuarantine(managed().node(), false));
+    }
+
+    private boolean hasQuarantine() {
+        return managed().node().isQuarantined()
+                || managed().node().annotations().containsKey(WellKnownKeys.TAINTED_DEVICES);
     }
 
     /** A quarantine stays while the breaker is open, and while the node has no policy. */
@@ -116,7 +132,7 @@ record NodeHealth(NodeState state) {
             return false;
         }
         var action = managed().policy().map(policy -> Health.of(policy).action());
-        boolean stays = managed().node().isQuarantined() && !action.equals(Optional.of(Health.Action.REPORT));
+        boolean stays = hasQuarantine() && !action.equals(Optional.of(Health.Action.REPORT));
         return health.pluginRestarted() != null
                 || stays
                 || state.breaker().admits(managed().name());
@@ -145,6 +161,7 @@ record NodeHealth(NodeState state) {
     /** Removes the taint and the condition from a node that loses its agent, because nothing would keep them up to date. */
     static Optional<NodeAction> remove(NodeView node) {
         return Taints.setQuarantine(node, false)
+                .or(new DeviceQuarantine(node, List.of())::update)
                 .or(() -> Optional.ofNullable(node.gpuHealthy()).map(any -> new NodeAction.SetGpuHealthy(null)));
     }
 

@@ -13,7 +13,7 @@ public final class DeployLabels {
 
     /** The programs that use GPUs and that only other operators run. NVIDIA's vfio-manager must not be listed, because it unbinds every GPU when it stops. */
     private static final String FOREIGN_CONSUMERS = """
-            client dcgm dcgm-dra dcgm-exporter-dra dra-driver dra-validator kata-sandbox-device-plugin mig-manager
+            client dcgm dcgm-dra dcgm-exporter-dra dra-validator kata-sandbox-device-plugin mig-manager
             nvsm operator-validator sandbox-validator vgpu-device-manager""";
 
     private static final Set<String> CONSUMERS = Stream.concat(

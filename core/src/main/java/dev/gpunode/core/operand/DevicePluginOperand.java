@@ -26,7 +26,9 @@ final class DevicePluginOperand extends OperandDefinition {
 
     @Override
     Optional<PodSettings> settings(OperandContext node) {
-        return ifManaged(node.software().devicePlugin());
+        return node.software().usesDra()
+                ? Optional.empty()
+                : ifManaged(node.software().devicePlugin());
     }
 
     @Override

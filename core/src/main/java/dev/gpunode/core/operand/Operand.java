@@ -54,6 +54,13 @@ public record Operand(
         return target == null ? List.of() : OF_TARGETS.get(target);
     }
 
+    /** Returns the operands that stay on the node after a transition. */
+    public static List<Operand> lastingIn(@Nullable ResolvedTarget target) {
+        return allOf(target).stream()
+                .filter(operand -> operand.kind.role() != OperandRole.PROBE)
+                .toList();
+    }
+
     public static Optional<Operand> find(List<Operand> operands, OperandKind kind) {
         for (var operand : operands) {
             if (operand.kind == kind) {

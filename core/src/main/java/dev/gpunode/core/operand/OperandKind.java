@@ -23,17 +23,20 @@ public enum OperandKind {
     VALIDATOR(new ValidatorOperand()),
     MPS_CONTROL_DAEMON(new MpsControlDaemonOperand()),
     DEVICE_PLUGIN(new DevicePluginOperand()),
+    DRA_DRIVER(new DraDriverOperand()),
     SANDBOX_DEVICE_PLUGIN(new SandboxDevicePluginOperand()),
     FEATURE_DISCOVERY(new FeatureDiscoveryOperand()),
-    METRICS_EXPORTER(new MetricsExporterOperand());
+    METRICS_EXPORTER(new MetricsExporterOperand()),
+    CLAIM_CHECK(new ClaimCheckOperand());
 
     /** The prefix of the Node labels that hold each operand's revision. Only the agent writes them. The pods have the same labels. */
     public static final String LABEL_PREFIX = "operand.gpunode.dev/";
 
     private static final List<OperandKind> DRIVERS =
             Stream.of(values()).filter(OperandKind::loadsDriver).toList();
-    private static final List<OperandKind> USERS =
-            Stream.of(values()).filter(kind -> !kind.loadsDriver()).toList();
+    private static final List<OperandKind> USERS = Stream.of(values())
+            .filter(kind -> !kind.loadsDriver() && kind.role() != OperandRole.PROBE)
+            .toList();
 
     @SuppressWarnings("ImmutableEnumChecker") // A definition holds only constants.
     final OperandDefinition definition;
@@ -50,7 +53,7 @@ public enum OperandKind {
         return DRIVERS;
     }
 
-    /** Returns the operands that use a driver and load none. */
+    /** Returns the operands that use a driver and load none, without the probes. */
     public static List<OperandKind> users() {
         return USERS;
     }

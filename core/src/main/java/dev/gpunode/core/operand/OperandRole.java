@@ -13,7 +13,9 @@ public enum OperandRole {
     /** Serves running workloads. It starts after the validator, and stays until its GPUs or its revision change. */
     SERVICE(Disruption.DRIVER, Pause.WHEN_EXTERNAL),
     /** Only uses GPUs. It starts when the transition ends, and no workload depends on its pod. */
-    ADD_ON(Disruption.ADD_ONS, Pause.EVERY_TRANSITION);
+    ADD_ON(Disruption.ADD_ONS, Pause.EVERY_TRANSITION),
+    /** Tests the add-ons at the end of a transition, and leaves with the journal. The planner neither starts nor stops it. */
+    PROBE(Disruption.ADD_ONS, Pause.EVERY_TRANSITION);
 
     /** When a transition pauses the operand's deploy label. */
     public enum Pause {

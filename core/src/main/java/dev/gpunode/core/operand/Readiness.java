@@ -8,6 +8,6 @@ public enum Readiness {
     POD_READY,
     /** The pod's check has seen the GPUs in this boot. */
     CHECK_PASSED,
-    /** The pod is ready, and the kubelet advertises all of its devices. */
+    /** The pod is ready, and all of its devices are advertised by the kubelet or published in ResourceSlices. */
     DEVICES_ADVERTISED
 }

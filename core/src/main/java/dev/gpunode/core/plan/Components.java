@@ -18,7 +18,8 @@ final class Components {
             new OperandComponent(),
             new NvSwitchComponent(),
             new SharingComponent(),
-            new DevicePluginComponent());
+            new DevicePluginComponent(),
+            new DraComponent());
 
     private Components() {}
 

@@ -78,7 +78,10 @@ final class DevicePluginComponent implements Component {
         var empty = node.gpus(Workload.CONTAINER).stream()
                 .filter(gpu -> node.host().migOf(gpu).containerDevices() == 0)
                 .toList();
-        if (empty.isEmpty() || node.enabled(OperandKind.DEVICE_PLUGIN).isEmpty()) {
+        if (empty.isEmpty()
+                || node.enabled(OperandKind.DEVICE_PLUGIN)
+                        .or(() -> node.enabled(OperandKind.DRA_DRIVER))
+                        .isEmpty()) {
             return Optional.empty();
         }
         var message = """

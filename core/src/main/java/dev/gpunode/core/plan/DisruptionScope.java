@@ -4,10 +4,13 @@ import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.DisruptionRequest;
+import dev.gpunode.core.cluster.DraPool;
+import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.host.HostProcess;
 import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.nvidia.Nvidia;
+import dev.gpunode.core.operand.DeployLabels;
 import dev.gpunode.core.plan.step.GpuDisruption;
 import dev.gpunode.core.plan.step.GpuDisruption.Impact;
 import java.util.ArrayList;
@@ -55,7 +58,13 @@ public record DisruptionScope(TransitionPlan plan, GpuDisruption disruption) {
                 spared.add(pod.uid());
             }
         }
-        return new DisruptionRequest(revision, PciFunction.addresses(gpus), spared, otherUsers, null);
+        return new DisruptionRequest(
+                revision,
+                PciFunction.addresses(gpus),
+                spared,
+                otherUsers,
+                null,
+                plan.cluster().dra() instanceof DraPool.Published ? true : null);
     }
 
     /**
@@ -67,12 +76,18 @@ public record DisruptionScope(TransitionPlan plan, GpuDisruption disruption) {
         var lost = plan.host().select(f -> f.isOn(Nvidia.DRIVER) && disruption.reaches(f, Impact.INTERRUPTED));
         // After a reboot, the MIG instances that pods were given are unknown until they have been created again.
         boolean risksUnknownPods = lost.stream().anyMatch(gpu -> disruption.reaches(gpu, Impact.INSTANCES_DESTROYED));
+        // The ResourceSlices go while the DRA driver is paused. No pod gets a GPU then, so the checks before the pause
+        // still hold.
+        boolean draIsPaused = LabelPause.PAUSED.equals(plan.cluster().labels().get(DeployLabels.DRA_PLUGIN));
+        boolean risksUnknownClaims = !lost.isEmpty() && !draIsPaused;
         var workloads = workloads();
         return plan.cluster().pods().stream()
                 .filter(pod -> !pod.pausable())
                 .filter(pod -> workloads.hasAnyVgpuOf(pod, disruption.vgpus())
                         || (pod.use() != PodView.Use.VIRTUAL_MACHINE && workloads.hasAnyOf(pod, lost))
-                        || (pod.use() == PodView.Use.GPU_POD && risksUnknownPods && !workloads.isKnown(pod)))
+                        || (workloads.hasUnknownClaim(pod)
+                                ? risksUnknownClaims
+                                : pod.use() == PodView.Use.GPU_POD && risksUnknownPods && !workloads.isKnown(pod)))
                 .toList();
     }
 
@@ -100,7 +115,8 @@ public record DisruptionScope(TransitionPlan plan, GpuDisruption disruption) {
     }
 
     GpuWorkloads workloads() {
-        return new GpuWorkloads(plan.host(), plan.usage().allocations());
+        return new GpuWorkloads(
+                plan.host(), plan.usage().allocations(), plan.cluster().dra());
     }
 
     private Optional<StatusReason> podsInTheWay(String where) {

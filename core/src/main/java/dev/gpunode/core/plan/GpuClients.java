@@ -53,7 +53,8 @@ public record GpuClients(TransitionPlan plan, List<HostProcess> processes) {
     }
 
     public GpuClients inDraPlugin() {
-        return keeping(p -> plan.cluster().isInPod(p, pod -> pod.gates().contains(DeployLabels.DRA_PLUGIN)));
+        return keeping(p -> plan.cluster()
+                .isInPod(p, pod -> pod.operand() == null && pod.gates().contains(DeployLabels.DRA_PLUGIN)));
     }
 
     /** Names the processes and what they hold, if there are any. */

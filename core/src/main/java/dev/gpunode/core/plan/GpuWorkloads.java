@@ -1,6 +1,7 @@
 package dev.gpunode.core.plan;
 
 import dev.gpunode.api.hardware.PciAddress;
+import dev.gpunode.core.cluster.DraPool;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.cluster.ResourceNames;
 import dev.gpunode.core.host.Allocation;
@@ -11,10 +12,13 @@ import dev.gpunode.core.host.Vfio;
 import dev.gpunode.core.host.Vgpus;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
-/** Matches the devices that the kubelet has allocated to pods with the GPUs of a host. */
-record GpuWorkloads(Host host, Map<String, Set<Allocation>> allocations) {
+/** Matches the devices that pods have from the kubelet or through ResourceClaims with the GPUs of a host. */
+record GpuWorkloads(Host host, Map<String, Set<Allocation>> allocations, DraPool pool) {
     /** Whether the pod requests a GPU, or was allocated one under a custom resource name. */
     boolean includes(PodView pod) {
         return pod.use() != PodView.Use.NONE || hasAnyOf(pod, host.gpus());
@@ -34,12 +38,32 @@ record GpuWorkloads(Host host, Map<String, Set<Allocation>> allocations) {
         var devices = devicesOf(pod);
         var resources = devices.stream().map(Allocation::resource).toList();
         return !devices.isEmpty()
+                && !hasUnknownClaim(pod)
                 && resources.containsAll(pod.requests().resources())
                 && devices.stream().allMatch(device -> isNoGpu(device) || isPartOfAny(host.gpus(), pod, device));
     }
 
     Set<Allocation> devicesOf(PodView pod) {
-        return allocations.getOrDefault(pod.kubeletUid(), Set.of());
+        var allocated = allocations.getOrDefault(pod.kubeletUid(), Set.of());
+        if (pod.requests().claimedDevices().isEmpty()) {
+            return allocated;
+        }
+        var claimed = claimedBy(pod)
+                .map(device -> new Allocation(DraPool.DRIVER, Objects.toString(device.address(), device.gpuUuid())));
+        return Stream.concat(allocated.stream(), claimed).collect(Collectors.toSet());
+    }
+
+    /** Whether the node uses DRA, and the pod has a claim for a device that no ResourceSlice describes now. */
+    boolean hasUnknownClaim(PodView pod) {
+        int claimed = pod.requests().claimedDevices().size();
+        return pool instanceof DraPool.Published
+                && pod.mayClaimGpu()
+                && (claimed == 0 || claimedBy(pod).count() < claimed);
+    }
+
+    private Stream<DraPool.Device> claimedBy(PodView pod) {
+        return pool.devices().stream()
+                .filter(device -> pod.requests().claimedDevices().contains(device.name()));
     }
 
     /** Whether a device is certain to be something else, such as a network card. */

@@ -38,7 +38,7 @@ public record GrantRequirement(boolean isNeeded, List<StatusReason> causes) {
                 && plan.cluster().pods().stream().allMatch(pod -> pod.use() == PodView.Use.NONE);
     }
 
-    /** A reapply may pause operands by itself, but not a DRA plugin that pods depend on. It may not stop a running driver. */
+    /** A reapply may pause operands by itself, but not another operator's DRA plugin that pods depend on. It may not stop a running driver. */
     private static Optional<StatusReason> disruptedUser(TransitionPlan plan, String where) {
         var clients = plan.scope().clients();
         var user = plan.scope()

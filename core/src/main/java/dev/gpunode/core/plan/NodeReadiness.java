@@ -34,6 +34,7 @@ public record NodeReadiness(String where, ResolvedTarget target, Host host, Node
             "workload-type",
             "vfio-pci-ready",
             "vgpu-devices-ready",
+            "dra-ready",
             NodeReadiness.MPS_READY);
 
     /** The MPS control daemon runs, so the device plugin may start. */
@@ -91,6 +92,12 @@ public record NodeReadiness(String where, ResolvedTarget target, Host host, Node
         // Another operator's toolkit has no marker of ours, and the daemon's pod waits for that toolkit by itself.
         boolean hasToolkit = markers.containsKey("toolkit-ready") || stack.toolkit() == Source.EXTERNAL;
         if (hasToolkit
+                && target.usesDra()
+                && cluster.pods().stream()
+                        .noneMatch(pod -> pod.gates().contains(OperandKind.DEVICE_PLUGIN.deployLabel()))) {
+            markers.put("dra-ready", "");
+        }
+        if (hasToolkit
                 && operand(OperandKind.MPS_CONTROL_DAEMON)
                         .filter(it -> cluster.isUp(it, host))
                         .isPresent()) {
@@ -133,7 +140,7 @@ public record NodeReadiness(String where, ResolvedTarget target, Host host, Node
      */
     public List<Operand> operandsToAwait() {
         var stack = target.stack();
-        var operands = Operand.allOf(target);
+        var operands = Operand.lastingIn(target);
         var paused = LabelPause.foreign(cluster.labels());
         boolean external = stack != null && (stack.driver() == Source.EXTERNAL || stack.toolkit() == Source.EXTERNAL);
         boolean heldBack = operands.stream()
@@ -145,6 +152,9 @@ public record NodeReadiness(String where, ResolvedTarget target, Host host, Node
 
     /** Says that an operand is not running, or that a plugin does not advertise all its devices. */
     public Optional<StatusReason> shortfallOf(OperandKind kind, Map<String, Long> advertised) {
+        if (kind == OperandKind.DRA_DRIVER) {
+            return DraComponent.shortfall(this);
+        }
         return isPlugin(kind) ? DevicePluginComponent.shortfall(kind, this, advertised) : notReady(kind);
     }
 

@@ -68,11 +68,12 @@ final class OperandComponent implements Component {
             boolean stopsMps = retired.contains(OperandKind.MPS_CONTROL_DAEMON)
                     && plan.host().markers().containsKey(NodeReadiness.MPS_READY);
             var clients = stopsMps ? plan.driverWide(Impact.INTERRUPTED) : GpuDisruption.NONE;
-            steps.add(new Step.Retire(retired, disruption(retired, plan).and(clients)));
+            steps.add(new Step.Retire(
+                    retired, disruption(retired, plan).and(clients).and(DraComponent.ofRetiring(retired, plan))));
         }
         for (var kind : kinds) {
             boolean leavingDriver = plan.driver().leaves() && kind == currentDriver(cluster);
-            if (leavingDriver || hasOldPod(kind, plan)) {
+            if (leavingDriver || mustAwaitExit(kind, plan)) {
                 boolean stopsDriver = leavingDriver && plan.driver().stopsRunningDriver();
                 steps.add(new Step.AwaitExit(kind, stopsDriver ? DriverComponent.removal(plan) : GpuDisruption.NONE));
             }
@@ -85,7 +86,7 @@ final class OperandComponent implements Component {
         var steps = new ArrayList<Step>();
         var addOns = new ArrayList<Operand>();
         for (var operand : plan.goal().operands()) {
-            if (!operand.kind().isAddOn() && !operand.kind().loadsDriver()) {
+            if (!operand.kind().isAddOn() && OperandKind.users().contains(operand.kind())) {
                 steps.addAll(starting(operand, plan));
             } else if (operand.kind().isAddOn() && !isDeployed(operand.kind(), plan)) {
                 addOns.add(operand);
@@ -93,7 +94,8 @@ final class OperandComponent implements Component {
         }
         if (!addOns.isEmpty()) {
             boolean newPlugin = Operand.find(addOns, OperandKind.DEVICE_PLUGIN).isPresent();
-            steps.add(new Step.Deploy(addOns, newPlugin ? SharingComponent.ofNewPlugin(plan) : GpuDisruption.NONE));
+            var withdrawn = newPlugin ? SharingComponent.ofNewPlugin(plan) : GpuDisruption.NONE;
+            steps.add(new Step.Deploy(addOns, withdrawn.and(DraComponent.ofDeploying(addOns, plan))));
         }
         return steps;
     }
@@ -174,6 +176,15 @@ final class OperandComponent implements Component {
 
     private static boolean changesRevision(OperandKind kind, TransitionPlan plan) {
         return !Objects.equals(plan.cluster().revisionOf(kind), plan.goal().revisionOf(kind));
+    }
+
+    /**
+     * No add-on is deployed while an old pod is still on the node, so the device plugin and the DRA driver never run together.
+     *
+     * @implNote Rule: one-provider
+     */
+    private static boolean mustAwaitExit(OperandKind kind, TransitionPlan plan) {
+        return hasOldPod(kind, plan);
     }
 
     /** Every transition is validated by a new pod, so a validator that has lost its label is never used again. */

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.core.TestNode;
+import dev.gpunode.core.cluster.DraPool;
 import dev.gpunode.core.cluster.NodeView;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.client.utils.KubernetesSerialization;
@@ -55,7 +56,8 @@ class DiscoveryQueueTest {
                         List.of(),
                         Map.of(),
                         Map.of(),
-                        null));
+                        null,
+                        new DraPool.Unread()));
         return queue.putNode(name, nodes.get(name));
     }
 

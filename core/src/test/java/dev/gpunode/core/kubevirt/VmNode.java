@@ -66,7 +66,8 @@ public final class VmNode {
         var address = PciAddress.parse("4" + gpus.size() + ":00.0");
         var id = DeviceId.parse("26b5");
         var types = Map.of("L40-24Q", 2);
-        gpus.add(new GpuInfo(address, id, "nvidia", 1, new GpuInfo.Vgpu(kind, "NVIDIA", id, types, types), null, null));
+        gpus.add(new GpuInfo(
+                address, id, "nvidia", 1, new GpuInfo.Vgpu(kind, "NVIDIA", id, types, types), null, null, null));
         var binding = new DriverBinding(address, id, "nvidia", null, null, new GpuPartitioning(null, types, true));
         cards.add(ResolvedTarget.Card.fromPolicy(address, id, Workload.VGPU, List.of(binding)));
         return this;

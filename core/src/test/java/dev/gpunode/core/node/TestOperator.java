@@ -135,4 +135,9 @@ final class TestOperator implements NodeAction.Handler<NodeState> {
     public NodeState requeueAfter(NodeAction.RequeueAfter action) {
         return state;
     }
+
+    @Override
+    public NodeState taintDevices(NodeAction.TaintDevices action) {
+        throw new UnsupportedOperationException("PLACEHOLDER");
+    }
 }

@@ -10,6 +10,7 @@ import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.GpuNodePolicySpec;
 import dev.gpunode.core.TestPods;
 import dev.gpunode.core.cluster.DeviceRequests;
+import dev.gpunode.core.cluster.DraPool;
 import dev.gpunode.core.cluster.OperandPod;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.cluster.ResourceNames;
@@ -30,6 +31,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.function.Consumer;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -124,7 +126,7 @@ abstract class PlanFixture {
         pods.add(TestPods.pod(name)
                 .kubeletUid("kubelet-" + name)
                 .use(use)
-                .requests(new DeviceRequests(resources, DeviceRequests.Claims.NO_GPU))
+                .requests(new DeviceRequests(resources, DeviceRequests.Claims.NO_GPU, Set.of()))
                 .build());
         host.allocations.put("kubelet-" + name, allocations);
     }
@@ -141,7 +143,8 @@ abstract class PlanFixture {
     }
 
     NodeClusterState cluster() {
-        return new NodeClusterState(Map.copyOf(labels), List.copyOf(pods), runtime, reportedHandlers);
+        return new NodeClusterState(
+                Map.copyOf(labels), List.copyOf(pods), runtime, reportedHandlers, Map.of(), new DraPool.Unread());
     }
 
     Planner planner() {

@@ -31,7 +31,13 @@ public record DisruptionRequest(
         @JsonPropertyDescription(
                 "The purpose, if it is not to reach or reapply the revision. For a reboot, all pods leave the node except static pods and those of DaemonSets.")
         @Nullable
-        Purpose purpose) {
+        Purpose purpose,
+
+        @JsonInclude(JsonInclude.Include.NON_NULL)
+        @JsonPropertyDescription(
+                "True if the agent has matched the ResourceClaims of the spared pods with its GPUs. Otherwise a pod with a claim for a GPU is never spared.")
+        @Nullable
+        Boolean claimsMatched) {
 
     public DisruptionRequest {
         spared = Objects.requireNonNullElse(spared, List.of());
@@ -39,7 +45,7 @@ public record DisruptionRequest(
     }
 
     public DisruptionRequest withPurpose(@Nullable Purpose newPurpose) {
-        return new DisruptionRequest(revision, gpus, spared, otherUsers, newPurpose);
+        return new DisruptionRequest(revision, gpus, spared, otherUsers, newPurpose, claimsMatched);
     }
 
     public boolean reboots() {

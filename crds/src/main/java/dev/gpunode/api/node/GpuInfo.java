@@ -7,6 +7,7 @@ import dev.gpunode.api.Identity;
 import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
 import io.fabric8.generator.annotation.Required;
+import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
@@ -39,13 +40,23 @@ public record GpuInfo(
         @JsonPropertyDescription(
                 "The name of the model, such as NVIDIA L40S. It is unset if the PCI ID database does not list the device.")
         @Nullable
-        String model) {
+        String model,
+
+        @JsonInclude(JsonInclude.Include.NON_NULL)
+        @JsonPropertyDescription(
+                "The names under which the DRA driver has last published the GPU or its MIG instances.")
+        @Nullable
+        List<String> draDevices) {
     private static final String OFFERED =
             "The maximum count of each supported type or profile, or 0 if that is unknown.";
     private static final String PRESENT = "The current count of each type or profile.";
 
     public GpuInfo withModel(@Nullable String name) {
-        return new GpuInfo(address, deviceId, driver, iommuGroup, vgpu, mig, name);
+        return new GpuInfo(address, deviceId, driver, iommuGroup, vgpu, mig, name, draDevices);
+    }
+
+    public GpuInfo withDraDevices(@Nullable List<String> names) {
+        return new GpuInfo(address, deviceId, driver, iommuGroup, vgpu, mig, model, names);
     }
 
     /** Returns the name of the model, or the device ID if the name is unknown. */

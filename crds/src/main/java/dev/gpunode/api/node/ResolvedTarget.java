@@ -82,6 +82,11 @@ public record ResolvedTarget(
         return cards.stream().anyMatch(card -> card.workload == workload);
     }
 
+    /** Whether the DRA driver serves the node's GPUs instead of the device plugin. */
+    public boolean usesDra() {
+        return assignment.software().usesDra() && uses(Workload.CONTAINER);
+    }
+
     /** Returns whether the operands run only for GPUs that the policy leaves unmanaged. */
     public boolean onlyKeeps() {
         return cards.stream().anyMatch(Card::staysAsItWas)

@@ -8,6 +8,8 @@ public enum Disruption {
             "The device plugins, the exporter and other add-ons restart. No workload is evicted, unless a new image of the device plugin replaces the MPS control daemon."),
     SHARING(
             "The device plugin restarts. With time-slicing, a pod is evicted only if its replica can no longer be counted. With MPS, workloads leave every GPU."),
+    ALLOCATION(
+            "Workloads leave every GPU with workload Container, and one of the device plugin and the DRA driver replaces the other."),
     SELECTION("A node is disrupted only if it moves to another policy, and that policy changes it."),
     GPUS("Workloads leave the GPUs whose workload or partitioning changes."),
     DRIVER("If a managed driver or toolkit is replaced, workloads leave every GPU that uses NVIDIA's driver.");

@@ -21,6 +21,7 @@ public final class FieldDisruptions {
         put(table, Disruption.ADD_ONS, "validation.", "image", "command");
         put(table, Disruption.DAEMON_SETS, "validation.", "imagePullSecrets");
         put(table, Disruption.SHARING, "", "sharing");
+        put(table, Disruption.ALLOCATION, "", "allocation");
         put(table, Disruption.DRIVER, "driver.", "licensing", "rdma", "gdrcopy", "gds");
         put(table, Disruption.SELECTION, "", "nodeSelector", "priority");
         put(table, Disruption.GPUS, "", "workload", "vgpu", "mig", "gpus");

@@ -137,7 +137,17 @@ public record GpuNodePolicySpec(
         @JsonPropertyDescription(
                 "What gpunode does about the faults of GPUs. If it is unset, they are only reported. Changing it starts no new revision.")
         @Nullable
-        Health health) {
+        Health health,
+
+        @JsonPropertyDescription(
+                "How pods get GPUs with workload Container. With DevicePlugin, the default, they ask for nvidia.com/gpu. With Dra, NVIDIA's DRA driver runs instead of the device plugin, and pods use ResourceClaims. Dra needs Kubernetes 1.34, CDI, and driver 580 or later.")
+        @Nullable
+        AllocationMode allocation,
+
+        @JsonPropertyDescription("NVIDIA's DRA driver, which runs only with allocation Dra.")
+        @OperandDefaults(source = "Managed", image = OperandsSpec.DRA_IMAGE, version = OperandsSpec.DRA_VERSION)
+        @Nullable
+        AddOnSettings draDriver) {
 
     private static final LoadingCache<GpuNodePolicySpec, String> REVISIONS =
             Caffeine.newBuilder().maximumSize(256).executor(Runnable::run).build(GpuNodePolicySpec::hash);
@@ -147,6 +157,8 @@ public record GpuNodePolicySpec(
             .build(spec -> CanonicalJson.select(spec, OperandsSpec.class));
 
     public GpuNodePolicySpec {
+        // Writing the default starts no revision.
+        allocation = allocation == AllocationMode.DRA ? allocation : null;
         gpus = Objects.requireNonNullElse(gpus, List.of());
         tolerations = Objects.requireNonNullElse(tolerations, List.of());
     }

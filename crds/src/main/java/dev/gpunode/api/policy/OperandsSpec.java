@@ -21,9 +21,40 @@ public record OperandsSpec(
         @JsonPropertyDescription(COPIED) @Nullable MigStrategy migStrategy,
         @JsonPropertyDescription(COPIED) @Nullable String restartedAt,
         @JsonPropertyDescription(COPIED) @Nullable Sharing sharing,
-        @JsonPropertyDescription(COPIED) @Nullable ValidationWorkload validation) {
+        @JsonPropertyDescription(COPIED) @Nullable ValidationWorkload validation,
+        @JsonPropertyDescription(COPIED) @Nullable AllocationMode allocation,
+        @JsonPropertyDescription(COPIED) @Nullable AddOnSettings draDriver) {
 
     private static final String COPIED = "A copy of the policy's field of the same name.";
+
+    static final String DRA_IMAGE = "nvcr.io/nvidia/dra-driver-nvidia-gpu";
+
+    /** A policy without draDriver does not store this default, so changing it would start a revision of such a policy. */
+    static final String DRA_VERSION = "v0.5.0";
+
+    public OperandsSpec {
+        if (allocation != AllocationMode.DRA) {
+            draDriver = null;
+        } else if (draDriver == null) {
+            draDriver = new AddOnSettings(
+                    AddOnSettings.Provider.MANAGED,
+                    DRA_IMAGE,
+                    DRA_VERSION,
+                    List.of(),
+                    List.of(),
+                    null,
+                    null,
+                    null,
+                    null,
+                    null,
+                    null,
+                    null);
+        }
+    }
+
+    public boolean usesDra() {
+        return allocation == AllocationMode.DRA;
+    }
 
     public boolean usesMps() {
         return sharing != null && sharing.usesMps();

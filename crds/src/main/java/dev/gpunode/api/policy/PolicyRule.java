@@ -8,6 +8,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Supplier;
+import java.util.regex.Pattern;
 
 /** A validation rule that involves several fields. Each rule is written in CEL for the API server, and in Java for a policy file that is checked without a cluster. The end-to-end tests check that the two agree. */
 public enum PolicyRule {
@@ -119,7 +120,32 @@ public enum PolicyRule {
     GDS_PROPRIETARY(
             ".driver.kernelModuleType",
             "gds needs the open kernel modules; set kernelModuleType to Open or Auto, or disable gds",
-            "self.driver.kernelModuleType != 'Proprietary' || !has(self.driver.gds) || !self.driver.gds.enabled");
+            "self.driver.kernelModuleType != 'Proprietary' || !has(self.driver.gds) || !self.driver.gds.enabled"),
+    DRA_WITHOUT_CONTAINERS(
+            ".allocation",
+            "Dra serves only GPUs with workload Container; for VMs, remove allocation",
+            PolicyRule.UNLESS_DRA + PolicyRule.HAS_CONTAINERS),
+    DRA_WITH_SHARING(
+            ".sharing",
+            "sharing is a feature of the device plugin, which does not run with allocation Dra; remove one of the two, or let several pods use one ResourceClaim",
+            PolicyRule.UNLESS_DRA + "!has(self.sharing)"),
+    DRA_WITH_OTHER_PROVIDER(
+            ".allocation",
+            "with Dra, gpunode must run the DRA driver and keep the device plugin off the node; set draDriver.source to Managed, and devicePlugin.source to Managed or None",
+            PolicyRule.UNLESS_DRA
+                    + "(self.devicePlugin.source != 'External' && (!has(self.draDriver) || self.draDriver.source == 'Managed'))"),
+    DRA_FEATURE_GATES(
+            ".draDriver.env",
+            "FEATURE_GATES must be a plain value that enables none of DynamicMIG, PassthroughSupport, FabricManagerPartitioning and AllAlpha, because they would change the hardware that gpunode manages; use mig and workload Passthrough instead",
+            "!has(self.draDriver) || !has(self.draDriver.env) || self.draDriver.env.all(e, e.name != 'FEATURE_GATES'"
+                    + " || (!has(e.valueFrom) && (!has(e.value) || !e.value.matches('" + PolicyRule.CONTENDING_GATES
+                    + "'))))");
+
+    private static final String UNLESS_DRA = "!has(self.allocation) || self.allocation != 'Dra' || ";
+
+    /** Go reads 1, t and true as true, in any case. The kubelet would replace $(NAME) with any text. The pattern is valid both in Java and in RE2. */
+    private static final String CONTENDING_GATES =
+            "(DynamicMIG|PassthroughSupport|FabricManagerPartitioning|AllAlpha)[^,=]*=[^,0fF]*[1tT]|[$]";
 
     private static final String HAS_CONTAINERS =
             "self.workload == 'Container' || (has(self.gpus) && self.gpus.exists(r, r.workload == 'Container'))";
@@ -219,6 +245,8 @@ public enum PolicyRule {
             case GPU_DIRECT_PRECOMPILED -> !driver.precompiled() || !(driver.loadsGds() || driver.loadsGdrcopy());
             case GDS_PROPRIETARY ->
                 driver.kernelModuleType() != DriverSettings.ModuleType.PROPRIETARY || !driver.loadsGds();
+            case DRA_WITHOUT_CONTAINERS, DRA_WITH_SHARING, DRA_WITH_OTHER_PROVIDER, DRA_FEATURE_GATES ->
+                holdsForDra(spec, workloads);
             case MANAGED_DRIVER_VERSION -> driver.source() != Source.MANAGED || driver.version() != null;
             case MANAGED_VGPU_MANAGER_IMAGE -> {
                 var manager = spec.vgpuManager();
@@ -227,5 +255,24 @@ public enum PolicyRule {
                         || (manager.version() != null && !manager.image().isEmpty());
             }
         };
+    }
+
+    private boolean holdsForDra(GpuNodePolicySpec spec, Set<Workload> workloads) {
+        var driver = spec.draDriver();
+        if (this == DRA_FEATURE_GATES) {
+            var contending = Pattern.compile(CONTENDING_GATES).asPredicate();
+            return driver == null
+                    || driver.env().stream()
+                            .noneMatch(it -> it.name().equals("FEATURE_GATES")
+                                    && (it.valueFrom() != null || contending.test(it.value())));
+        }
+        return spec.allocation() == null
+                || switch (this) {
+                    case DRA_WITHOUT_CONTAINERS -> workloads.contains(Workload.CONTAINER);
+                    case DRA_WITH_SHARING -> spec.sharing() == null;
+                    default ->
+                        spec.devicePlugin().source() != AddOnSettings.Provider.EXTERNAL
+                                && (driver == null || driver.source() == AddOnSettings.Provider.MANAGED);
+                };
     }
 }

@@ -11,6 +11,7 @@ import dev.gpunode.api.node.GpuNodeStatus;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.GpuNodePolicySpec;
 import dev.gpunode.api.policy.GpuNodePolicyStatus;
+import dev.gpunode.core.cluster.DraPool;
 import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.PodView;
@@ -108,7 +109,8 @@ final class MemoryCluster {
                         List.of(),
                         Map.of(),
                         Map.of(),
-                        null));
+                        null,
+                        new DraPool.Unread()));
     }
 
     void deleteNode(String name) {
@@ -135,7 +137,8 @@ final class MemoryCluster {
                         List.of(),
                         node.gpuResources(),
                         Map.of(),
-                        node.gpuHealthy()));
+                        node.gpuHealthy(),
+                        new DraPool.Unread()));
     }
 
     /** A strategic merge patch of the status, conditional on the version that is given. Null removes the condition. */
@@ -189,7 +192,8 @@ final class MemoryCluster {
                 List.of(),
                 gpus,
                 Map.of(),
-                gpuHealthy);
+                gpuHealthy,
+                new DraPool.Unread());
     }
 
     GpuNode writeSpec(NodeView owner, GpuNode read, GpuNodeSpec spec) {

@@ -258,4 +258,14 @@ record OperatorClient(MemoryCluster store, Pulls pulls, ApiConnection wire) impl
                 () -> "condition GpuHealthy=" + (condition == null ? "-" : condition.reason()),
                 () -> store.setGpuHealthy(node, condition));
     }
+
+    @Override
+    public boolean taintDevices(NodeView node, List<String> devices) {
+        throw new UnsupportedOperationException("PLACEHOLDER");
+    }
+
+    @Override
+    public void ensureDraObjects() {
+        throw new UnsupportedOperationException("PLACEHOLDER");
+    }
 }

@@ -128,7 +128,7 @@ class PreparingTest {
         forged.set("next", forged.get("applied"));
         forged.set(
                 "request",
-                CanonicalJson.tree(new DisruptionRequest(report.revision(), List.of(), List.of(), null, null)));
+                CanonicalJson.tree(new DisruptionRequest(report.revision(), List.of(), List.of(), null, null, null)));
         world.nodes.get(0).agent.stop();
 
         world.cluster.writeStatus(

@@ -12,6 +12,7 @@ import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.client.KubernetesClient;
 import io.fabric8.kubernetes.client.KubernetesClientException;
 import io.fabric8.kubernetes.client.informers.SharedIndexInformer;
+import java.time.Clock;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.BiPredicate;
@@ -19,7 +20,7 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Implements {@link NodeApi} with three watches, each limited to this node. */
+/** Implements {@link NodeApi} with three watches, each limited to this node. A node that uses DRA has a fourth. */
 public final class ClusterNodeApi implements NodeApi, AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(ClusterNodeApi.class);
 
@@ -28,6 +29,9 @@ public final class ClusterNodeApi implements NodeApi, AutoCloseable {
     private final SharedIndexInformer<Node> nodes;
     private final SharedIndexInformer<GpuNode> gpuNodes;
     private final SharedIndexInformer<Pod> pods;
+    private final DraWatch dra;
+    private volatile Runnable onDraChange = () -> {};
+    private boolean readsClaims;
 
     public ClusterNodeApi(KubernetesClient client, String name) {
         this.client = client;
@@ -35,10 +39,12 @@ public final class ClusterNodeApi implements NodeApi, AutoCloseable {
         nodes = client.nodes().withName(name).runnableInformer(0);
         gpuNodes = client.resources(GpuNode.class).withName(name).runnableInformer(0);
         pods = client.pods().inAnyNamespace().withField("spec.nodeName", name).runnableInformer(0);
+        dra = new DraWatch(client, name, Clock.systemUTC(), () -> onDraChange.run());
     }
 
     @Override
     public void watch(Runnable onChange) {
+        onDraChange = onChange;
         try {
             if (client.nodes().withName(name).get() == null) {
                 throw new BadInputException(
@@ -76,13 +82,22 @@ public final class ClusterNodeApi implements NodeApi, AutoCloseable {
     @Override
     public List<PodView> livePods() {
         var onNode = client.pods().inAnyNamespace().withField("spec.nodeName", name);
-        return PodView.of(onNode.list().getItems());
+        var items = onNode.list().getItems();
+        return readsClaims ? dra.withClaims(items) : PodView.of(items);
     }
 
     private Optional<View> view(@Nullable Node node, @Nullable GpuNode gpuNode) {
-        return Optional.ofNullable(node)
-                .map(found -> new View(
-                        NodeView.of(found), gpuNode, PodView.of(pods.getStore().list())));
+        if (node == null) {
+            return Optional.empty();
+        }
+        var view = new View(NodeView.of(node), gpuNode, List.of());
+        var onNode = pods.getStore().list();
+        readsClaims = view.concernsDra();
+        if (!readsClaims) {
+            dra.close();
+            return Optional.of(view.withPods(PodView.of(onNode)));
+        }
+        return Optional.of(new View(view.node().with(dra.pool()), gpuNode, dra.withClaims(onNode)));
     }
 
     @Override
@@ -103,5 +118,6 @@ public final class ClusterNodeApi implements NodeApi, AutoCloseable {
     @Override
     public void close() {
         List.of(nodes, gpuNodes, pods).forEach(SharedIndexInformer::close);
+        dra.close();
     }
 }

@@ -3,18 +3,34 @@ package dev.gpunode.agent.loop;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.GpuNodeSpec;
+import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.core.journal.Journal;
+import dev.gpunode.core.operand.OperandKind;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The part of the API server that one agent sees: its Node, its GpuNode and the pods on its node. */
 public interface NodeApi {
     /** The operator creates the GpuNode, so it may not exist yet. */
     record View(NodeView node, @Nullable GpuNode gpuNode, List<PodView> pods) {
+        /** Whether the node uses DRA or is asked to. Only then does the agent read ResourceSlices and ResourceClaims. */
+        public boolean concernsDra() {
+            var assignment = spec().assignment();
+            var applied = published() == null ? null : published().applied();
+            var journal = node.journal().readable();
+            return (assignment != null && assignment.software().usesDra())
+                    || node.labels().containsKey(OperandKind.DRA_DRIVER.revisionLabel())
+                    || Stream.of(Optional.ofNullable(applied), journal.map(Journal::from), journal.map(Journal::to))
+                            .flatMap(Optional::stream)
+                            .anyMatch(ResolvedTarget::usesDra);
+        }
+
         View withPods(List<PodView> otherPods) {
             return new View(node, gpuNode, otherPods);
         }

@@ -7,6 +7,7 @@ import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.ResolvedStack;
 import dev.gpunode.api.node.ResolvedTarget;
+import dev.gpunode.core.cluster.DraPool;
 import dev.gpunode.core.input.PolicyFile;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
@@ -95,7 +96,7 @@ abstract class SoftwareFixture {
     }
 
     private NodeClusterState cluster() {
-        return new NodeClusterState(Map.of(), List.of(), runtime, reportedHandlers);
+        return new NodeClusterState(Map.of(), List.of(), runtime, reportedHandlers, Map.of(), new DraPool.Unread());
     }
 
     private Assignment assignment(String settings) {

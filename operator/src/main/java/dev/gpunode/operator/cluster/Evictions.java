@@ -31,7 +31,7 @@ record Evictions(KubernetesClient client, EventRecorder events) {
             var refusal = refusalOf(() -> {
                 post(pod, false);
                 var metadata = nameOf(pod).withUid(pod.uid()).build();
-                var message = "gpunode is changing the GPUs of node " + node + ".";
+                var message = "gpunode is draining node " + node + ", to change or reset its GPUs or to reboot it.";
                 events.record(new Pod("v1", "Pod", metadata, null, null), "Normal", "EvictedForGpuChange", message);
             });
             if (refusal.isPresent()) {

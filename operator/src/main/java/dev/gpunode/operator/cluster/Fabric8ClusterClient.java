@@ -73,12 +73,24 @@ public record Fabric8ClusterClient(KubernetesClient client, KubernetesClient who
 
     @Override
     public NodeView patch(NodeView node, NodeChange change) {
-        return NodeView.of(ApiClients.patchNode(client, node.name(), change.asPatchOn(node)));
+        var patched = NodeView.of(ApiClients.patchNode(client, node.name(), change.asPatchOn(node)));
+        events().onQuarantineChange(node, patched);
+        return patched;
     }
 
     @Override
     public NodeView setGpuHealthy(NodeView node, @Nullable Condition condition) {
         return NodeView.of(NodeConditions.setGpuHealthy(client, node, condition));
+    }
+
+    @Override
+    public boolean taintDevices(NodeView node, List<String> devices) {
+        return new DeviceTaintRules(whole).set(node, devices);
+    }
+
+    @Override
+    public void ensureDraObjects() {
+        new DraObjects(whole, operands.namespace()).ensure();
     }
 
     @Override

@@ -244,6 +244,11 @@ public final class NodeReconciler implements Reconciler<Node> {
         }
 
         @Override
+        public NodeState taintDevices(NodeAction.TaintDevices action) {
+            return patch(action.outcome(cluster.taintDevices(node, action.devices())));
+        }
+
+        @Override
         public NodeState listPods() {
             return state.withListed(cluster.pods(node.name()));
         }

@@ -43,7 +43,11 @@ public final class AdmissionChecks {
     private final ExpiringMap<Operand, Optional<String>> podRefusals = new ExpiringMap<>(RECHECK_INTERVAL);
     private final ExpiringMap<String, Map<String, Quantity>> allocatable = new ExpiringMap<>(Duration.ofMinutes(5));
 
+    private final ExpiringMap<OperandKind, Optional<String>> draRefusals = new ExpiringMap<>(RECHECK_INTERVAL);
     private final Map<String, StatusReason> lastRefusals = new ConcurrentHashMap<>();
+
+    /** Whether this leader has seen the objects that DRA needs. It looks again only for a node that is changing. */
+    private volatile boolean hasDraObjects;
 
     AdmissionChecks(ClusterCache cache, ClusterClient cluster, OperandDaemonSets daemonSets, PullPods pods) {
         this.cache = cache;
@@ -127,7 +131,18 @@ public final class AdmissionChecks {
         var known = daemonSetRefusals.get(operand, now);
         return known.or(() -> refusalOf(() -> daemonSets.ensure(node, operand))
                         .map(message -> daemonSetRefusals.put(operand, message, now)))
-                .map(message -> rejected(node, "DaemonSet of the " + operand.kind(), message));
+                .map(message -> rejected(node, "DaemonSet of the " + operand.kind(), message))
+                .or(() -> operand.kind() == OperandKind.DRA_DRIVER ? ensureDraObjects(node, now) : Optional.empty());
+    }
+
+    private Optional<StatusReason> ensureDraObjects(ManagedNode node, Instant now) {
+        if (hasDraObjects && !node.isInTransition() && node.request().isEmpty()) {
+            return Optional.empty();
+        }
+        var refusal = draRefusals.get(OperandKind.DRA_DRIVER, now, () -> refusalOf(cluster::ensureDraObjects));
+        hasDraObjects = refusal.isEmpty();
+        return refusal.map(
+                message -> rejected(node, "DeviceClasses or the ResourceClaimTemplate of the DRA driver", message));
     }
 
     /** Sends the request, and returns the API server's message if it refuses it. */

@@ -38,6 +38,12 @@ public interface ClusterClient {
     /** Writes the condition GpuHealthy, or removes it if it is null. The other conditions stay as they are. */
     NodeView setGpuHealthy(NodeView node, @Nullable Condition condition);
 
+    /** Leaves the node with one DeviceTaintRule for each device and no other. Returns false if the cluster has no such rules, or refuses one. */
+    boolean taintDevices(NodeView node, List<String> devices);
+
+    /** Creates the DeviceClasses, and the template of the claim check, unless they exist. */
+    void ensureDraObjects();
+
     @Nullable
     GpuNode gpuNode(String name);
 

@@ -10,6 +10,8 @@ import dev.gpunode.core.node.OwnLabels;
 import dev.gpunode.core.node.Taints;
 import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.core.policy.ConfigMapDigest;
+import dev.gpunode.operator.cluster.DeviceTaintRules;
+import dev.gpunode.operator.cluster.DraObjects;
 import dev.gpunode.operator.cluster.NodeConditions;
 import dev.gpunode.runtime.ApiClients;
 import dev.gpunode.runtime.kubernetes.Pages;
@@ -20,6 +22,7 @@ import io.fabric8.kubernetes.api.model.node.v1.RuntimeClass;
 import io.fabric8.kubernetes.client.KubernetesClient;
 import io.fabric8.kubernetes.client.dsl.Resource;
 import java.util.ArrayList;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Consumer;
@@ -80,10 +83,14 @@ record UninstallCleanup(KubernetesClient client, String namespace, Consumer<Stri
         }
         var change = OwnLabels.removeFrom(node, Taints.removeAll(node))
                 .annotate(WellKnownKeys.REBOOT, null)
+                .annotate(WellKnownKeys.TAINTED_DEVICES, null)
                 .annotate(WellKnownKeys.CLEAR_FAULTS, null)
                 .label(WellKnownKeys.AGENT_LABEL, null)
                 .annotate(WellKnownKeys.EVICTIONS, null)
                 .annotate(WellKnownKeys.DISCOVERY, null);
+        if (node.annotations().containsKey(WellKnownKeys.TAINTED_DEVICES)) {
+            new DeviceTaintRules(client).set(node, List.of());
+        }
         Runnable clean = () -> {
             var current =
                     node.gpuHealthy() == null ? node : NodeView.of(NodeConditions.setGpuHealthy(client, node, null));
@@ -101,6 +108,10 @@ record UninstallCleanup(KubernetesClient client, String namespace, Consumer<Stri
         copies.list().getItems().forEach(copy -> client.resource(copy).delete());
         var runtimeClasses = client.resources(RuntimeClass.class).withLabels(OURS);
         runtimeClasses.list().getItems().forEach(own -> client.resource(own).delete());
+        new DraObjects(client, namespace).deleteOwn();
+
+        var dra = "gpunode-dra-driver";
+        var admission = client.admissionRegistration().v1();
         var reader = "gpunode-node-reader";
         var privileged = "gpunode-privileged";
         Stream.of(
@@ -108,6 +119,11 @@ record UninstallCleanup(KubernetesClient client, String namespace, Consumer<Stri
                         client.serviceAccounts().inNamespace(namespace).withName(reader),
                         client.rbac().clusterRoleBindings().withName(reader),
                         client.rbac().clusterRoles().withName(reader),
+                        client.serviceAccounts().inNamespace(namespace).withName(dra),
+                        client.rbac().clusterRoleBindings().withName(dra),
+                        client.rbac().clusterRoles().withName(dra),
+                        admission.validatingAdmissionPolicyBindings().withName(dra),
+                        admission.validatingAdmissionPolicies().withName(dra),
                         client.rbac().roleBindings().inNamespace(namespace).withName(privileged),
                         client.rbac().roles().inNamespace(namespace).withName(privileged),
                         client.resourceQuotas().inNamespace(namespace).withName("gpunode-critical-pods"))

@@ -54,6 +54,12 @@ public record StackResolver(
         return blockers;
     }
 
+    /** Whether the runtime is known to ignore CDI devices once the stack is in place. A toolkit that uses CDI enables it. */
+    public boolean ignoresCdi(ResolvedStack stack) {
+        var runtime = injection(stack.toolkit()).runtime();
+        return runtime.predatesCdi() || (runtime.ignoresCdi() && !(stack.toolkit() == Source.MANAGED && stack.cdi()));
+    }
+
     /** Returns what is wrong with the container runtime, if it does not block the node. */
     public List<StatusReason> warnings(ResolvedStack stack) {
         return injection(stack.toolkit()).problem().stream()

@@ -1,6 +1,7 @@
 package dev.gpunode.core.plan.state;
 
 import dev.gpunode.api.node.ResolvedTarget;
+import dev.gpunode.core.cluster.DraPool;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.OperandPod;
 import dev.gpunode.core.cluster.PodView;
@@ -22,24 +23,31 @@ import org.jspecify.annotations.Nullable;
  *
  * @param runtime the container runtime, such as containerd://1.7.2, or empty if it is unknown
  * @param runtimeHandlers the handlers that the runtime has loaded, or none if they are unknown
+ * @param advertised the GPU resources that the kubelet advertises
  */
 public record NodeClusterState(
-        Map<String, String> labels, List<PodView> pods, String runtime, List<String> runtimeHandlers) {
+        Map<String, String> labels,
+        List<PodView> pods,
+        String runtime,
+        List<String> runtimeHandlers,
+        Map<String, Long> advertised,
+        DraPool dra) {
     public static NodeClusterState of(NodeView node, List<PodView> pods) {
-        return new NodeClusterState(node.labels(), pods, node.runtime(), node.runtimeHandlers());
+        return new NodeClusterState(
+                node.labels(), pods, node.runtime(), node.runtimeHandlers(), node.gpuResources(), node.dra());
     }
 
     /** For a host without a cluster. It is assumed to run the operands of the target that it last applied. */
     public static NodeClusterState assumed(@Nullable ResolvedTarget applied) {
         var labels = new HashMap<String, String>();
         var pods = new ArrayList<PodView>();
-        for (var operand : Operand.allOf(applied)) {
+        for (var operand : Operand.lastingIn(applied)) {
             var kind = operand.kind();
             labels.putAll(Map.of(kind.revisionLabel(), operand.revision(), kind.deployLabel(), "true"));
             var state = new OperandPod(kind, operand.revision(), true, 0, null, Instant.EPOCH, null, null, List.of());
             pods.add(PodView.assumed(state));
         }
-        return new NodeClusterState(labels, pods, "", List.of());
+        return new NodeClusterState(labels, pods, "", List.of(), Map.of(), new DraPool.Unread());
     }
 
     /** Returns false if an admin has disabled the operand. A missing label will be created, and a paused one will be restored. */

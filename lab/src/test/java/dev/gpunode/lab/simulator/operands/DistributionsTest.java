@@ -10,6 +10,7 @@ import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.HostGpuClient;
+import dev.gpunode.core.cluster.DraPool;
 import dev.gpunode.core.input.PolicyFile;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
@@ -185,8 +186,8 @@ class DistributionsTest {
         var spec = PolicyFile.parse(text.getBytes(StandardCharsets.UTF_8)).getSpec();
         var reader = new HostReader(HostFiles.at(host.root()));
         var facts = reader.read(spec.hostPaths());
-        var cluster =
-                new NodeClusterState(Map.of(), List.of(), host.privileged().os().runtime(), List.of());
+        var cluster = new NodeClusterState(
+                Map.of(), List.of(), host.privileged().os().runtime(), List.of(), Map.of(), new DraPool.Unread());
         return new Planner("node n", facts, reader.inspect(facts, spec.hostPaths()), LastAppliedState.NONE, cluster)
                 .toReach(Assignment.of("p", spec));
     }
