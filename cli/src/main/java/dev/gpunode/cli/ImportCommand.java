@@ -36,7 +36,7 @@ final class ImportCommand implements Callable<Integer> {
             required = true,
             arity = "1..*",
             description =
-                    "A ClusterPolicy or Helm values, with any NVIDIADriver objects and the ConfigMaps that they name."
+                    "A ClusterPolicy, a GPUCluster or Helm values, with any NVIDIADriver objects and the ConfigMaps that they name."
                             + " Add Nodes and GpuNodes to keep only the configurations in use. Use - for standard input.")
     private List<Path> files;
 

@@ -1,4 +1,5 @@
 package dev.gpunode.cli;
+import dev.gpunode.cli.cluster.DraReader;
 
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.cli.cluster.ConfigMapLookup;
@@ -40,7 +41,8 @@ final class PlanCommand extends ClusterCommand {
         policies.forEach(policy -> policy.setStatus(policy.getStatus().with(null, configMaps.copiesFor(policy))));
         var builder = PreviewBuilder.of(cluster, policies, Instant.now());
         var nodes = builder.affected().stream().map(ManagedNode::name).collect(Collectors.toSet());
-        var preview = builder.build(client.podViewsOn(nodes));
+        var dra = new DraReader(client, output::log).read(builder.concernedWithDra(), builder.switchingAllocation());
+var preview = builder.build(client.podViewsOn(nodes), dra);
         output.print(preview);
         return exitStatus(preview.canProceed());
     }

@@ -1,4 +1,7 @@
 package dev.gpunode.cli.cluster;
+import dev.gpunode.core.cluster.DraPool;
+import dev.gpunode.runtime.kubernetes.DraKinds;
+import com.fasterxml.jackson.databind.JsonNode;
 
 import static java.util.function.Function.identity;
 
@@ -80,19 +83,20 @@ public record PluginClient(KubernetesClient client) implements AutoCloseable {
     public Map<String, List<PodView>> podViewsOn(Set<String> nodes) {
         var claims = new ResourceClaims(client);
         var byNode = new TreeMap<String, List<PodView>>();
-        Consumer<Pod> add = pod -> {
-            var node = pod.getSpec().getNodeName();
-            if (node != null && nodes.contains(node)) {
-                byNode.computeIfAbsent(node, name -> new ArrayList<>()).addAll(PodView.of(List.of(pod), claims::useOf));
-            }
-        };
+        forEachPodOn(nodes, pod -> byNode.computeIfAbsent(pod.getSpec().getNodeName(), name -> new ArrayList<>()).addAll(PodView.of(List.of(pod), claims::useOf)));
+return byNode; }
+
+void forEachPodOn(Set<String> nodes, Consumer<Pod> action) {
+Consumer<Pod> add = pod -> { var node = pod.getSpec().getNodeName(); if (node != null && nodes.contains(node)) { action.accept(pod); } };
         if (nodes.size() > MAX_LISTS_BY_NODE) {
             Pages.forEach(client.pods().inAnyNamespace(), add);
         } else {
-            nodes.forEach(node -> podsOn(node).forEach(add));
-        }
-        return byNode;
-    }
+            nodes.forEach(node -> podsOn(node).forEach(add)); } }
+
+/** The ResourceSlices of NVIDIA's DRA driver. */
+public List<JsonNode> gpuSlices() {
+ return list(client.genericKubernetesResources(DraKinds.RESOURCE_SLICE).withField("spec.driver", DraPool.DRIVER), Serializer::tree);
+}
 
     public List<Pod> podsLabeled(String selector) {
         return list(client.pods().inAnyNamespace().withLabelSelector(selector), identity());

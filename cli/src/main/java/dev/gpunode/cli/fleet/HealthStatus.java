@@ -1,4 +1,6 @@
 package dev.gpunode.cli.fleet;
+import com.fasterxml.jackson.annotation.JsonInclude;
+import dev.gpunode.core.cluster.DeviceTaints;
 
 import com.fasterxml.jackson.annotation.JsonProperty;
 import dev.gpunode.api.Condition;
@@ -22,6 +24,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * The health of one node's GPUs.
  *
+ * @param quarantined whether the node has the quarantine taint, or some of its devices have
+ * @param taintedDevices the DRA devices that are quarantined by themselves
  * @param soak the revision under which the node must still stay healthy for rollout.soak
  * @param logProblem why the agent cannot read the kernel log
  * @param skippedRecords how many damaged records of the kernel log the agent has skipped
@@ -33,7 +37,7 @@ public record HealthStatus(
         State state,
         Reason reason,
         String message,
-        boolean quarantined,
+        boolean quarantined, @JsonInclude(JsonInclude.Include.NON_EMPTY) List<String> taintedDevices,
         List<Fault> faults,
         List<RepairAttempt> repairs,
         List<Fault> notices,
@@ -63,7 +67,7 @@ public record HealthStatus(
                 state,
                 found.reason(),
                 found.message(),
-                node.node().isQuarantined(),
+                hasQuarantine(node), node.node().isQuarantined() ? List.of() : DeviceTaints.recordedOn(node.node()),
                 health.faults(),
                 health.repairs(),
                 health.notices(),
@@ -72,7 +76,11 @@ public record HealthStatus(
                 Objects.requireNonNullElse(health.skippedRecords(), 0L));
     }
 
-    /** Present while the agent reports a fault. The operator's condition follows the report, so it may still be missing. */
+    static boolean hasQuarantine(ManagedNode node) {
+ return node.node().isQuarantined() || !DeviceTaints.recordedOn(node.node()).isEmpty();
+}
+
+/** Present while the agent reports a fault. The operator's condition follows the report, so it may still be missing. */
     static Optional<StatusReason> fault(ManagedNode node) {
         return node.health()
                 .filter(HealthReport::hasFaults)
@@ -118,7 +126,7 @@ public record HealthStatus(
             case FAULTY -> StyledText.of(reason, reason.toString());
             case UNKNOWN -> new StyledText("Unknown", StyledText.Style.WAITING);
         };
-        return Row.of(name, policy, WireNames.of(action), shown, quarantined ? "yes" : "no");
+        return Row.of(name, policy, WireNames.of(action), shown, !taintedDevices.isEmpty() ? "only " + Messages.some(taintedDevices) : quarantined ? "yes" : "no");
     }
 
     /** What the tables do not show. */

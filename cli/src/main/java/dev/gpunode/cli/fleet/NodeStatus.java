@@ -59,6 +59,7 @@ public record NodeStatus(
      * @param use the workload that was last applied to it
      * @param wanted the workload that its policy asks for, if that is different
      * @param faults the names of its open faults
+     * @param draDevices the names under which the DRA driver has published it
      */
     public record Gpu(
             PciAddress address,
@@ -68,7 +69,7 @@ public record NodeStatus(
             @Nullable String use,
             @Nullable String wanted,
             @Nullable String model,
-            @JsonInclude(JsonInclude.Include.NON_EMPTY) List<String> faults) {
+            @JsonInclude(JsonInclude.Include.NON_EMPTY) List<String> faults, @Nullable List<String> draDevices) {
         private @Nullable String describeUse() {
             var change = wanted == null ? "" : " -> " + wanted;
             var text = (Objects.toString(use, "")
@@ -96,7 +97,7 @@ public record NodeStatus(
                 node.report().map(AgentReport::driverVersion).orElse(null),
                 gpusOf(node),
                 purposeOf(node),
-                node.node().isQuarantined(),
+                HealthStatus.hasQuarantine(node),
                 node.isSoaking());
     }
 
@@ -151,10 +152,10 @@ public record NodeStatus(
                             && each.deviceId().equals(gpu.deviceId()))
                     .findFirst();
             card.ifPresent(unmatched::remove);
-            var use = card.map(WorkloadText::of).orElse(null);
+            var use = card.flatMap(found -> node.applied().map(target -> WorkloadText.of(found, target))).orElse(null);
             var next = assignment == null || upToDate
                     ? use
-                    : WorkloadText.of(assignment.target().useOf(gpu.address(), gpus.size(), gpu.deviceId()));
+                    : WorkloadText.of(assignment.target().useOf(gpu.address(), gpus.size(), gpu.deviceId()), assignment);
             var wanted = Objects.equals(next, use) ? null : next;
             gpus.add(new Gpu(
                     gpu.address(),
@@ -164,22 +165,17 @@ public record NodeStatus(
                     use,
                     wanted,
                     gpu.model(),
-                    faultsOf(node, gpu.address())));
+                    faultsOf(node, gpu.address()), gpu.draDevices()));
         }
         for (var card : unmatched) {
             var sibling = gpus.stream()
                     .filter(gpu -> gpu.deviceId.equals(card.deviceId()))
                     .findFirst();
             var model = sibling.map(Gpu::model).orElse(null);
-            gpus.add(new Gpu(
-                    card.address(),
-                    card.deviceId(),
-                    null,
-                    true,
-                    WorkloadText.of(card),
-                    null,
+            var use = WorkloadText.of(card, Objects.requireNonNull(applied));
+gpus.add(new Gpu( card.address(), card.deviceId(), null, true, use, null,
                     model,
-                    faultsOf(node, card.address())));
+                    faultsOf(node, card.address()), null));
         }
         gpus.sort(Comparator.comparing(Gpu::address));
         return gpus;

@@ -1,4 +1,6 @@
 package dev.gpunode.cli.fleet;
+import dev.gpunode.api.policy.Workload;
+import dev.gpunode.api.node.Assignment;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.WireNames;
@@ -13,14 +15,15 @@ import java.util.TreeMap;
 public final class WorkloadText {
     private WorkloadText() {}
 
-    public static String of(ResolvedTarget.Card card) {
+    public static String of(ResolvedTarget.Card card, ResolvedTarget target) {
         var vgpus = card.division().map(GpuPartitioning::vgpu).filter(counts -> !counts.isEmpty());
         var mig = card.division().map(GpuPartitioning::mig);
-        return of(new GpuUse(card.workload(), vgpus.orElse(null), mig.orElse(null)));
+        return of(new GpuUse(card.workload(), vgpus.orElse(null), mig.orElse(null)), target.assignment());
     }
 
-    static String of(GpuUse use) {
+    static String of(GpuUse use, Assignment assignment) {
         var counts = new TreeMap<>(Objects.requireNonNullElse(use.vgpu() == null ? use.mig() : use.vgpu(), Map.of()));
-        return (WireNames.of(use.workload()) + " " + Messages.counts(counts)).strip();
+        boolean dra = use.workload() == Workload.CONTAINER && assignment.software().usesDra();
+return (WireNames.of(use.workload()) + " " + Messages.counts(counts)).strip() + (dra ? " via DRA" : "");
     }
 }

@@ -18,7 +18,8 @@ import org.jspecify.annotations.Nullable;
 /** The objects in the input files, sorted by what they are. How they were split into files makes no difference. */
 public final class ImportInputs {
     private final Notes notes = new Notes();
-    private final List<SourcedConfig> configs = new ArrayList<>();
+    private final DraInputs dra = new DraInputs(notes);
+private final List<SourcedConfig> configs = new ArrayList<>();
     private final Map<String, Map<String, String>> nodeLabels = new TreeMap<>();
     private final Map<String, List<DeviceId>> nodeGpus = new TreeMap<>();
     private final ConfigMapInputs configMaps = new ConfigMapInputs();
@@ -47,17 +48,13 @@ public final class ImportInputs {
             var kind = object.path("kind").asText("a document with no GPU Operator setting");
             var name = (kind + " " + object.at("/metadata/name").asText()).strip();
             unused.add(name);
-            if (kind.equals("GPUCluster")) {
-                notes.lost(name, "import does not read it. Write a policy for its nodes.");
-            } else {
-                notes.dropped(name, "import does not read it.");
-            }
+            notes.dropped(name, "import does not read it.");
         }
         if (unused.size() == objects.size()) {
             throw new BadInputException("contains " + (unused.isEmpty() ? "nothing" : Messages.some(unused))
                     + "; expected a ClusterPolicy, GPU Operator's Helm values"
                     + (valuesKey == null ? "" : " under --key " + valuesKey)
-                    + ", an NVIDIADriver, a ConfigMap, a vGPU or MIG configuration, or Nodes");
+                    + ", a GPUCluster, the DRA driver's values, an NVIDIADriver, a ConfigMap, a vGPU or MIG configuration, or Nodes");
         }
         return this;
     }
@@ -68,7 +65,8 @@ public final class ImportInputs {
             case "ClusterPolicy" ->
                 object.path("apiVersion").asText().startsWith("nvidia.com/")
                         && acceptClusterPolicy(object.path("spec"));
-            case "NVIDIADriver" -> acceptDriver(name, object);
+            case "GPUCluster" -> dra.acceptGpuCluster(object);
+case "NVIDIADriver" -> acceptDriver(name, object);
             case "ConfigMap" -> {
                 configMaps.add(name, object.path("data"));
                 if (acceptConfigMap(name, object.path("data")) || values.addReleases(object)) {
@@ -94,8 +92,11 @@ public final class ImportInputs {
                 }
                 yield true;
             }
-            case "" -> acceptConfigFile("", object) || acceptPluginFile(object) || values.addFile(object);
-            default -> values.addReleases(object) || (valuesKey != null && values.addFile(object));
+            case "" -> acceptConfigFile("", object) || acceptPluginFile(object) || dra.acceptFile(object) || values.addFile(object);
+            default -> {
+// One Argo CD Application can install both charts.
+boolean installsDra = dra.acceptReleases(object);
+yield values.addReleases(object) || installsDra || (valuesKey != null && values.addFile(object)); }
         };
     }
 
@@ -173,7 +174,9 @@ public final class ImportInputs {
         return notes;
     }
 
-    ConfigMapInputs configMaps() {
+    DraInputs dra() { return dra; }
+
+ConfigMapInputs configMaps() {
         return configMaps;
     }
 
@@ -187,14 +190,14 @@ public final class ImportInputs {
         return pluginFiles;
     }
 
-    /** Returns nothing if the files have no ClusterPolicy and no values. It adds the extra objects of the values to the inputs. */
+    /** Returns nothing if the files have no ClusterPolicy, GPUCluster or values. It adds the extra objects of the values to the inputs. */
     Optional<GpuOperatorSettings> settings() {
         var helmValues = values.values();
-        if (clusterPolicy == null) {
-            var settings = helmValues.map(tree -> new GpuOperatorSettings(tree, true));
+        if (dra.hasGpuCluster() && (clusterPolicy != null || helmValues.isPresent())) {
+throw new BadInputException("you gave a GPUCluster together with a ClusterPolicy or GPU Operator's values; give only the one that the cluster uses"); }
+if (clusterPolicy == null) { var settings = helmValues.map(dra::ofValues);
             settings.ifPresent(this::acceptExtraObjects);
-            return settings;
-        }
+            return settings.or(() -> dra.ofObjects(!drivers.isEmpty())); }
         if (helmValues.isPresent()) {
             throw new BadInputException("you gave both a ClusterPolicy and Helm values; give only the ClusterPolicy");
         }

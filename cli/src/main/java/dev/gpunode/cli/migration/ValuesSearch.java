@@ -17,8 +17,7 @@ final class ValuesSearch {
     /** The keys under which tools store values as YAML text. */
     static final String TEXT_KEYS = "values|valuesContent|.*values.*\\.ya?ml";
 
-    private static final Set<String> SECTIONS = Set.of(("ccManager cdi daemonsets dcgm dcgmExporter devicePlugin driver"
-                    + " gdrcopy gds gfd hostPaths kataManager mig migManager nodeStatusExporter sandboxDevicePlugin"
+    private static final Set<String> SECTIONS = Set.of(("ccManager cdi daemonsets dcgm dcgmExporter devicePlugin draDriver driver" + " gdrcopy gds gfd gpuCluster hostPaths kataManager mig migManager nodeStatusExporter sandboxDevicePlugin"
                     + " sandboxWorkloads toolkit validator vfioManager vgpuDeviceManager vgpuManager")
             .split(" "));
 
@@ -28,7 +27,7 @@ final class ValuesSearch {
     /** The keys that distinguish a section of GPU Operator, such as "driver", from another chart's section of that name. */
     private static final Pattern SETTING = Pattern.compile(
             "enabled|version|repository|image.*|env|args|resources|config|.*Config|strategy|defaultWorkload|rdma"
-                    + "|upgradePolicy|use[A-Z].*|kernelModuleType|tolerations|.*Dir|serviceMonitor");
+                    + "|upgradePolicy|use[A-Z].*|kernelModuleType|tolerations|.*Dir|serviceMonitor|deployCR");
 
     /** An object in the tree. The path has a dot before each key, and is empty for the root of a file. */
     record Location(String path, JsonNode values) {

@@ -1,4 +1,5 @@
 package dev.gpunode.cli.preview;
+import com.fasterxml.jackson.annotation.JsonInclude;
 
 import com.fasterxml.jackson.annotation.JsonProperty;
 import dev.gpunode.api.Messages;
@@ -30,7 +31,7 @@ public record NodePreview(
         @Nullable String stack,
         List<String> steps,
         List<PciAddress> scope,
-        List<AffectedPod> pods,
+        List<AffectedPod> pods, @JsonInclude(JsonInclude.Include.NON_EMPTY) List<UnschedulablePod> unschedulable,
         List<String> pauses,
         boolean firstSetUp,
         List<StatusReason> waits,
@@ -91,7 +92,11 @@ public record NodePreview(
         if (outcome == Outcome.CHANGE && pods.isEmpty()) {
             section(text, "Evicts", Stream.of("nothing"));
         }
-        section(text, "Pauses", pauses.stream());
+        if (!unschedulable.isEmpty()) {
+ text.line("  ", new StyledText("After the switch, these pods could not be scheduled on this node:", StyledText.Style.BAD));
+ section(text, "", unschedulable.stream().map(UnschedulablePod::describe));
+}
+section(text, "Pauses", pauses.stream());
         section(text, "Steps", TextBuilder.condenseSteps(steps).stream());
         notes.forEach(note -> text.sentences("  ", note));
     }

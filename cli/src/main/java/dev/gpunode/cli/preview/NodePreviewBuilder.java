@@ -1,4 +1,7 @@
 package dev.gpunode.cli.preview;
+import dev.gpunode.api.hardware.PciAddress;
+import dev.gpunode.core.cluster.DraPool;
+import java.util.Map;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
@@ -38,7 +41,7 @@ import org.jspecify.annotations.Nullable;
  * @param managed the node, as the proposed policies would select it
  * @param before the cluster as it is now
  */
-record NodePreviewBuilder(ManagedNode managed, List<PodView> pods, ClusterSnapshot before, Instant now) {
+record NodePreviewBuilder(ManagedNode managed, List<PodView> pods, ClusterSnapshot before, AllocationSwitch allocation, Instant now) {
 
     NodePreview build() {
         var skew = managed.skew();
@@ -84,7 +87,7 @@ record NodePreviewBuilder(ManagedNode managed, List<PodView> pods, ClusterSnapsh
         var health = new HealthNotes(managed, policy);
         var notes = new ArrayList<>(caveats(assignment));
         notes.addAll(health.ofFaults());
-        var result = DryRun.of(assignment, node, pods, report, survey, now);
+        var result = DryRun.of(assignment, node.with(allocation.poolOf(managed)), pods, report, survey, now);
         if (result instanceof DryRun.Change change) {
             return change(policy, report, change, warnings, notes);
         }
@@ -137,7 +140,7 @@ record NodePreviewBuilder(ManagedNode managed, List<PodView> pods, ClusterSnapsh
                 StackDescription.of(target).orElse(null),
                 change.steps().stream().flatMap(NodePreviewBuilder::stepLines).toList(),
                 request.gpus(),
-                AffectedPod.allOn(managed, request, pods, pod -> wholeNode && !hasUnknownDevice(pod), now),
+                AffectedPod.allOn(managed, request, pods, pod -> (wholeNode && !hasUnknownDevice(pod)) || hasKnownClaims(pod), now), allocation.unschedulable(managed, target),
                 change.paused(),
                 change.firstSetUp() && change.waits().isEmpty(),
                 Stream.concat(change.waits().stream(), gateWaits(policy, request.revision()))
@@ -157,7 +160,14 @@ record NodePreviewBuilder(ManagedNode managed, List<PodView> pods, ClusterSnapsh
                 .filter(wait -> !(approved && wait.reason() == Reason.AWAITING_APPROVAL));
     }
 
-    /** Only the agent can tell whether a VM's host device with a custom resource name is a GPU. */
+    /** Whether the node's ResourceSlices say which GPUs the pod has. */
+private boolean hasKnownClaims(PodView pod) {
+ var claimed = pod.requests().claimedDevices();
+ var published = allocation.poolOf(managed).devices().stream().map(DraPool.Device::name).toList();
+ return !claimed.isEmpty() && published.containsAll(claimed);
+}
+
+/** Only the agent can tell whether a VM's host device with a custom resource name is a GPU. */
     private static boolean hasUnknownDevice(PodView pod) {
         var requests = pod.requests();
         return pod.use() == PodView.Use.VIRTUAL_MACHINE && !requests.isEmpty() && !requests.namesGpu();
@@ -179,11 +189,9 @@ record NodePreviewBuilder(ManagedNode managed, List<PodView> pods, ClusterSnapsh
     }
 
     private static List<NodePreview.Gpu> changedGpus(@Nullable ResolvedTarget applied, ResolvedTarget target) {
-        var earlier = Stream.ofNullable(applied)
-                .flatMap(found -> found.cards().stream())
-                .collect(Collectors.toMap(ResolvedTarget.Card::address, WorkloadText::of));
+        var earlier = applied == null ? Map.<PciAddress, String>of() : applied.cards().stream().collect(Collectors.toMap(ResolvedTarget.Card::address, card -> WorkloadText.of(card, applied)));
         return target.cards().stream()
-                .map(card -> new NodePreview.Gpu(card.address(), earlier.get(card.address()), WorkloadText.of(card)))
+                .map(card -> new NodePreview.Gpu(card.address(), earlier.get(card.address()), WorkloadText.of(card, target)))
                 .filter(gpu -> !gpu.to().equals(gpu.from()))
                 .toList();
     }
@@ -207,12 +215,7 @@ record NodePreviewBuilder(ManagedNode managed, List<PodView> pods, ClusterSnapsh
                 outcome,
                 List.of(),
                 List.of(),
-                null,
-                List.of(),
-                List.of(),
-                List.of(),
-                List.of(),
-                false,
+                null, List.of(), List.of(), List.of(), List.of(), List.of(), false,
                 List.of(),
                 blockers,
                 warnings,

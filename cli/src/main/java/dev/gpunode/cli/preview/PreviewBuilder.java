@@ -1,4 +1,6 @@
 package dev.gpunode.cli.preview;
+import java.util.Set;
+import java.util.function.Predicate;
 
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.cli.fleet.ClusterSnapshot;
@@ -53,11 +55,26 @@ public record PreviewBuilder(ClusterSnapshot before, ClusterSnapshot after, List
                 .toList();
     }
 
-    /** The argument has the pods of the {@link #affected} nodes, by node. */
-    public Preview build(Map<String, List<PodView>> pods) {
+    /** The affected nodes that use DRA, or would. */
+public Set<String> concernedWithDra() {
+ return affectedNames(node -> AllocationSwitch.usesDra(node) || AllocationSwitch.wouldUseDra(node));
+}
+
+/** The affected nodes that would switch to or from DRA. */
+public Set<String> switchingAllocation() {
+ return affectedNames(node -> AllocationSwitch.usesDra(node) != AllocationSwitch.wouldUseDra(node));
+}
+
+private Set<String> affectedNames(Predicate<ManagedNode> condition) {
+ return affected().stream().filter(condition).map(ManagedNode::name).collect(Collectors.toSet());
+}
+
+/** The first argument has the pods of the {@link #affected} nodes, by node. */
+public Preview build(Map<String, List<PodView>> pods, DraFacts dra) {
+var allocation = new AllocationSwitch(dra, after);
         var nodes = affected().stream()
                 .map(node ->
-                        new NodePreviewBuilder(node, pods.getOrDefault(node.name(), List.of()), before, now).build())
+                        new NodePreviewBuilder(node, pods.getOrDefault(node.name(), List.of()), before, allocation, now).build())
                 .toList();
         var policies = after.policies().stream().filter(policy -> proposed.contains(policy.name()));
         return Preview.of(policies.map(policy -> summary(policy, nodes)).toList(), nodes);

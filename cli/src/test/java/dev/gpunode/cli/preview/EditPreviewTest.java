@@ -16,7 +16,7 @@ class EditPreviewTest {
                             "a",
                             "workload: Container, startupTaint: new, driver: {env: [{name: KEY, value: hunter2}]}")),
                     NOW)
-            .build(Map.of());
+            .build(Map.of(), DraFacts.NONE);
 
     @Test
     void aPolicyThatSelectsNoNodeDoesNotGoThrough() {

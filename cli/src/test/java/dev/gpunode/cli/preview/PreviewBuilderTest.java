@@ -42,7 +42,7 @@ import java.util.Set;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
-class PreviewBuilderTest {
+public class PreviewBuilderTest {
     private static final String TAKE = "passthrough: {hostDriver: TakeOver}, ";
     private static final List<PodView> PODS = List.of(
             pod("train", PodView.Use.GPU_POD), pod("vm", PodView.Use.VIRTUAL_MACHINE), pod("web", PodView.Use.NONE));
@@ -52,7 +52,7 @@ class PreviewBuilderTest {
     }
 
     /** In pool a, with a host driver. */
-    private static Machine surveyed(String name) {
+    public static Machine surveyed(String name) {
         var functions = Stream.of(GPU_0, GPU_1)
                 .map(PciAddress::parse)
                 .map(at -> new PciFunction(
@@ -117,7 +117,7 @@ class PreviewBuilderTest {
     }
 
     private static Preview preview(ClusterSnapshot fleet, GpuNodePolicy policy) {
-        return PreviewBuilder.of(fleet, List.of(policy), NOW).build(Map.of("gpu-1", PODS));
+        return PreviewBuilder.of(fleet, List.of(policy), NOW).build(Map.of("gpu-1", PODS), DraFacts.NONE);
     }
 
     private static NodePreview one(String spec) {
@@ -252,7 +252,16 @@ class PreviewBuilderTest {
         var pods = Map.of("gpu-2", PODS, "gpu-3", PODS);
         var preview = PreviewBuilder.of(
                         fleet, List.of(policy("a", TAKE + "workload: Passthrough, rollout: {soak: 20m}")), NOW)
-                .build(pods);
+                .build(pods, DraFacts.NONE);
         assertThat(preview.render(NOW, false)).contains("must stay healthy for 20m");
     }
+
+@Test void onANodeWithOnlyMigInstancesDraServesNoWholeGpu() {
+ var mig = Map.of("enabled", true, "offered", Map.of(), "present", Map.of());
+ var gpus = Stream.of(GPU_0, GPU_1).map(address -> Map.of("address", address, "deviceId", "10de:1eb1", "mig", mig)).toList();
+ var demand = new DraFacts.Demand("ml/train", List.of("nvidia.com/gpu"), false);
+ var facts = new DraFacts(Map.of(), Map.of("nvidia.com/gpu", DraFacts.GPU_CLASS), DraFacts.Gap.NO_FEATURE, Map.of("gpu-1", List.of(demand)));
+ var builder = PreviewBuilder.of(fleet(List.of(), surveyed("gpu-1").report("gpus", gpus)), List.of(policy("a", "workload: Container, allocation: Dra")), NOW);
+ assertThat(builder.build(Map.of(), facts).render(NOW, false)).contains("the node has only MIG instances");
+}
 }

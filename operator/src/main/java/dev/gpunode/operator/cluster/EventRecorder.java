@@ -1,4 +1,5 @@
 package dev.gpunode.operator.cluster;
+import dev.gpunode.core.cluster.DeviceTaints;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Messages;
@@ -61,29 +62,27 @@ public record EventRecorder(KubernetesClient client, Clock clock) {
                 .isPresent();
     }
 
-    /** Records an Event on the Node if a patch has added or removed the quarantine taint. */
-    void onQuarantineChange(NodeView before, NodeView after) {
-        if (before.isQuarantined() == after.isQuarantined()) {
-            return;
-        }
-        var node = new NodeBuilder()
-                .withNewMetadata()
-                .withName(after.name())
-                .withUid(after.uid())
-                .endMetadata()
-                .build();
-        var taint = " the taint " + WellKnownKeys.UNHEALTHY_TAINT;
-        if (after.isQuarantined()) {
-            record(
-                    node,
-                    "Warning",
-                    "Quarantined",
-                    "Node " + after.name() + " has a faulty GPU, so it now has" + taint
-                            + ". See: kubectl gpunode health " + after.name());
-        } else {
-            record(node, "Normal", "QuarantineEnded", "Node " + after.name() + " no longer has" + taint + ".");
-        }
-    }
+/** Records an Event on the Node if a patch has begun or ended a quarantine of the node, or of some of its DRA devices. */
+void onQuarantineChange(NodeView before, NodeView after) {
+ var name = after.name();
+ var devices = DeviceTaints.recordedOn(after);
+ var remedy = " now has the taint " + WellKnownKeys.UNHEALTHY_TAINT + ", because a GPU has a fault. See: kubectl gpunode health " + name;
+ if (after.isQuarantined() && !before.isQuarantined()) {
+  record(subjectOf(after), "Warning", "Quarantined", "Node " + name + remedy);
+ } else if (!devices.isEmpty() && !devices.equals(DeviceTaints.recordedOn(before))) {
+  record(subjectOf(after), "Warning", "Quarantined", "Device " + Messages.some(devices) + " of node " + name + remedy);
+ } else if (hasQuarantine(before) && !hasQuarantine(after)) {
+  record(subjectOf(after), "Normal", "QuarantineEnded", "Node " + name + " and its devices no longer have the taint " + WellKnownKeys.UNHEALTHY_TAINT + ".");
+ }
+}
+
+private static boolean hasQuarantine(NodeView node) {
+ return node.isQuarantined() || node.annotations().containsKey(WellKnownKeys.TAINTED_DEVICES);
+}
+
+private static HasMetadata subjectOf(NodeView node) {
+ return new NodeBuilder().withNewMetadata().withName(node.name()).withUid(node.uid()).endMetadata().build();
+}
 
     private void record(HasMetadata subject, Condition condition) {
         record(

@@ -1,4 +1,5 @@
 package dev.gpunode.operator.metrics;
+import dev.gpunode.core.cluster.DeviceTaints;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Messages;
@@ -112,7 +113,7 @@ public record FleetMetrics(List<GpuNodePolicy> policies, List<ManagedNode> nodes
         var health = node.health().orElse(HealthReport.BLANK);
         var counts = new ArrayList<Sample>();
         counts.add(Metric.HEALTH_NODES.of(1, policy, healthReasonOf(node)));
-        counts.add(Metric.QUARANTINED_NODES.of(node.node().isQuarantined() ? 1 : 0, policy));
+        counts.add(Metric.QUARANTINED_NODES.of(node.node().isQuarantined() || !DeviceTaints.recordedOn(node.node()).isEmpty() ? 1 : 0, policy));
         var worst = health.faults().stream()
                 .collect(Collectors.toMap(
                         Fault::device, Fault::faultClass, (one, other) -> one.compareTo(other) > 0 ? one : other));

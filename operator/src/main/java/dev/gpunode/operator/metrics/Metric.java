@@ -30,7 +30,7 @@ public enum Metric {
     GPUS("GPUs that are present, by their applied workload.", "policy", "workload"),
     RECENT_TRANSITIONS("Transitions that ended in the last hour, without resets and reboots.", "policy", "outcome"),
     HEALTH_NODES("GPU nodes, by the reason of their GpuHealthy condition.", "policy", "reason"),
-    QUARANTINED_NODES("Nodes with the taint gpunode.dev/unhealthy.", "policy"),
+    QUARANTINED_NODES("Nodes that have the taint gpunode.dev/unhealthy, or whose DRA devices have it.", "policy"),
     FAULTY_DEVICES("GPUs and NVSwitches with an open fault, by the class of their worst fault.", "policy", "class"),
     RECENT_REPAIRS("Resets and reboots that began in the last 24 hours.", "policy", "purpose", "state"),
     NODE_WAITING_SECONDS("How long a node that is not Ready has had its reason.", "node", "policy", "reason"),

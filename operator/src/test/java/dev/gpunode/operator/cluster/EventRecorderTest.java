@@ -1,4 +1,7 @@
 package dev.gpunode.operator.cluster;
+import dev.gpunode.core.cluster.DeviceTaints;
+import java.util.stream.Stream;
+import java.util.Map;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -88,4 +91,12 @@ class EventRecorderTest {
         recorder.onQuarantineChange(tainted, free);
         assertThat(events()).containsExactlyInAnyOrder("Warning Quarantined Node", "Normal QuarantineEnded Node");
     }
+
+@Test void theQuarantineOfADeviceIsOneEventAtEachEnd() {
+ var states = Stream.of("", DeviceTaints.CHANGING, "gpu-1", "gpu-1", DeviceTaints.CHANGING, "")
+  .map(value -> NodeView.of(new NodeBuilder().withNewMetadata().withName("n").withUid("u").withResourceVersion("1")
+   .withAnnotations(value.isEmpty() ? Map.of() : Map.of(WellKnownKeys.TAINTED_DEVICES, value)).endMetadata().build())).toList();
+ for (int i = 1; i < states.size(); i++) { recorder.onQuarantineChange(states.get(i - 1), states.get(i)); }
+ assertThat(events()).containsExactlyInAnyOrder("Warning Quarantined Node", "Normal QuarantineEnded Node");
+}
 }

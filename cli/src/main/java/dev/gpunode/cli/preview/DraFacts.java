@@ -1,0 +1,35 @@
+package dev.gpunode.cli.preview;
+import java.util.List;
+import java.util.Map;
+import dev.gpunode.core.cluster.DraPool;
+
+/**
+ * What a preview needs to know about DRA, and the agents' snapshots do not have.
+ *
+ * @param pools the devices that each node has published
+ * @param extendedResources the DeviceClass that serves each resource name of a device plugin, or will
+ * @param demands how the pods ask for GPUs, on each node that would change its allocation
+ */
+public record DraFacts(Map<String, DraPool> pools, Map<String, String> extendedResources, Gap gap, Map<String, List<Demand>> demands) {
+    public static final DraFacts NONE = new DraFacts(Map.of(), Map.of(), Gap.UNKNOWN, Map.of());
+
+    /** The DeviceClass of whole GPUs. */
+    public static final String GPU_CLASS = "gpu.nvidia.com";
+
+    /** Why no DeviceClass serves nvidia.com/gpu, if none does. */
+    public enum Gap {
+        NO_FEATURE,
+        /** The DeviceClass belongs to someone else, so gpunode does not add the name to it. */
+        FOREIGN_CLASS,
+        /** The user may not find out. */
+        UNKNOWN
+    }
+
+    /**
+     * How one pod asks for GPUs.
+     *
+     * @param resources the resource names of NVIDIA's device plugin that it requests
+     * @param needsDra whether it asks for a GPU in a way that only DRA serves
+     */
+    public record Demand(String pod, List<String> resources, boolean needsDra) {}
+}
