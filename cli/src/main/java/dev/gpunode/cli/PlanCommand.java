@@ -1,8 +1,8 @@
 package dev.gpunode.cli;
-import dev.gpunode.cli.cluster.DraReader;
 
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.cli.cluster.ConfigMapLookup;
+import dev.gpunode.cli.cluster.DraReader;
 import dev.gpunode.cli.cluster.PluginClient;
 import dev.gpunode.cli.fleet.ClusterSnapshot;
 import dev.gpunode.cli.preview.PreviewBuilder;
@@ -42,7 +42,7 @@ final class PlanCommand extends ClusterCommand {
         var builder = PreviewBuilder.of(cluster, policies, Instant.now());
         var nodes = builder.affected().stream().map(ManagedNode::name).collect(Collectors.toSet());
         var dra = new DraReader(client, output::log).read(builder.concernedWithDra(), builder.switchingAllocation());
-var preview = builder.build(client.podViewsOn(nodes), dra);
+        var preview = builder.build(client.podViewsOn(nodes), dra);
         output.print(preview);
         return exitStatus(preview.canProceed());
     }

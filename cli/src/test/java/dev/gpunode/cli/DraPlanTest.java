@@ -1,19 +1,20 @@
 package dev.gpunode.cli;
-import java.util.List;
-import java.util.stream.Stream;
-import java.util.Map;
-import dev.gpunode.runtime.Program;
-import org.junit.jupiter.api.Test;
-import dev.gpunode.core.input.YamlDocuments;
 
 import static org.assertj.core.api.Assertions.assertThat;
+
 import dev.gpunode.cli.Fleets.Machine;
 import dev.gpunode.cli.preview.PreviewBuilderTest;
+import dev.gpunode.core.input.YamlDocuments;
+import dev.gpunode.runtime.Program;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 /** What plan says about a switch to or from DRA. The mock gives the answers of an API server with and without each feature. */
@@ -45,7 +46,14 @@ class DraPlanTest {
     }
 
     private void list(String path, String... items) {
-        answer(path, 200, Map.of("items", Stream.of(items).map(item -> YamlDocuments.objects(item).get(0)).toList()));
+        answer(
+                path,
+                200,
+                Map.of(
+                        "items",
+                        Stream.of(items)
+                                .map(item -> YamlDocuments.objects(item).get(0))
+                                .toList()));
     }
 
     private void trialAnswers(int status, Object body) {
@@ -53,7 +61,8 @@ class DraPlanTest {
     }
 
     private static String pod(String name, String spec, String status) {
-        return "{apiVersion: v1, kind: Pod, metadata: {namespace: ml, name: %1$s, uid: %1$s}, spec: {nodeName: gpu-1, %2$s}, status: {%3$s}}".formatted(name, spec, status);
+        return "{apiVersion: v1, kind: Pod, metadata: {namespace: ml, name: %1$s, uid: %1$s}, spec: {nodeName: gpu-1, %2$s}, status: {%3$s}}"
+                .formatted(name, spec, status);
     }
 
     private void pods(String... pods) {
@@ -62,33 +71,48 @@ class DraPlanTest {
 
     private void claim(String name, String driver) {
         var result = Map.of("driver", driver, "pool", "gpu-1", "device", "gpu-0");
-        answer(API + "/namespaces/ml/resourceclaims/" + name, 200, Map.of("status", Map.of("allocation", Map.of("devices", Map.of("results", List.of(result))))));
+        answer(
+                API + "/namespaces/ml/resourceclaims/" + name,
+                200,
+                Map.of("status", Map.of("allocation", Map.of("devices", Map.of("results", List.of(result))))));
     }
 
     private MockCluster.Run plan(String allocation, String... flags) throws IOException {
         var file = Files.writeString(directory.resolve("policy.yaml"), """
                 {apiVersion: gpunode.dev/v1alpha1, kind: GpuNodePolicy, metadata: {name: a},
                  spec: {nodeSelector: {matchLabels: {pool: a}}, workload: Container, allocation: %s}}""".formatted(allocation));
-        return cluster.run(Stream.concat(Stream.of("plan", "-f", file.toString()), Stream.of(flags)).toArray(String[]::new));
+        return cluster.run(Stream.concat(Stream.of("plan", "-f", file.toString()), Stream.of(flags))
+                .toArray(String[]::new));
     }
 
     private void nodeWithDevicePlugin() {
         cluster.add(PreviewBuilderTest.surveyed("gpu-1"));
         list(SLICES);
-        pods(pod("whole", GPU_LIMIT, ""), pod("shared", GPU_LIMIT.replace("/gpu", "/gpu.shared"), ""), pod("done", GPU_LIMIT, "phase: Succeeded"), pod("web", "containers: []", ""));
+        pods(
+                pod("whole", GPU_LIMIT, ""),
+                pod("shared", GPU_LIMIT.replace("/gpu", "/gpu.shared"), ""),
+                pod("done", GPU_LIMIT, "phase: Succeeded"),
+                pod("web", "containers: []", ""));
     }
 
     private List<String> unschedulable(String allocation) throws IOException {
-        return plan(allocation, "-o", "json").json().at("/nodes/0/unschedulable").findValuesAsText("pod");
+        return plan(allocation, "-o", "json")
+                .json()
+                .at("/nodes/0/unschedulable")
+                .findValuesAsText("pod");
     }
 
     @Test
     void withoutExtendedResourcesEveryPodOfTheDevicePluginIsNamed() throws IOException {
         nodeWithDevicePlugin();
         trialAnswers(201, Map.of("spec", Map.of()));
-        assertThat(plan("Dra").out()).contains("-> Container via DRA",
-                "ml/whole (it requests nvidia.com/gpu, and the cluster does not have the feature DRAExtendedResource; no other node offers that)",
-                "ml/shared (it requests nvidia.com/gpu.shared, which no DeviceClass serves", "would leave 2 pods").doesNotContain("ml/done", "ml/web");
+        assertThat(plan("Dra").out())
+                .contains(
+                        "-> Container via DRA",
+                        "ml/whole (it requests nvidia.com/gpu, and the cluster does not have the feature DRAExtendedResource; no other node offers that)",
+                        "ml/shared (it requests nvidia.com/gpu.shared, which no DeviceClass serves",
+                        "would leave 2 pods")
+                .doesNotContain("ml/done", "ml/web");
     }
 
     @Test
@@ -101,7 +125,10 @@ class DraPlanTest {
     @Test
     void aForeignDeviceClassServesOnlyTheNameThatItHas() throws IOException {
         nodeWithDevicePlugin();
-        list(API + "/deviceclasses", "{metadata: {name: gpu.nvidia.com}, spec: {}}", "{metadata: {name: own}, spec: {extendedResourceName: nvidia.com/gpu.shared}}");
+        list(
+                API + "/deviceclasses",
+                "{metadata: {name: gpu.nvidia.com}, spec: {}}",
+                "{metadata: {name: own}, spec: {extendedResourceName: nvidia.com/gpu.shared}}");
         assertThat(plan("Dra").out()).contains("which is not gpunode's", "would leave 1 pod ");
     }
 
@@ -111,7 +138,8 @@ class DraPlanTest {
         trialAnswers(403, MockCluster.failure(403, "forbidden"));
         var run = plan("Dra", "-o", "json");
         assertThat(run.err()).contains("cannot tell whether DRA would serve");
-        assertThat(run.json().at("/nodes/0/unschedulable").findValuesAsText("certain")).containsExactly("false", "true");
+        assertThat(run.json().at("/nodes/0/unschedulable").findValuesAsText("certain"))
+                .containsExactly("false", "true");
     }
 
     @Test
@@ -137,12 +165,17 @@ class DraPlanTest {
         claim("nic", "net.example.com");
         var extended = "extendedResourceClaimStatus: {resourceClaimName: gpu, requestMappings: [{resourceName: '%s'}]}";
         var byClass = "deviceclass.resource.kubernetes.io/gpu.nvidia.com";
-        pods(pod("claim", "resourceClaims: [{name: c, resourceClaimName: gpu}]", ""),
+        pods(
+                pod("claim", "resourceClaims: [{name: c, resourceClaimName: gpu}]", ""),
                 pod("class", GPU_LIMIT.replace("nvidia.com/gpu", byClass), extended.formatted(byClass)),
-                pod("plain", GPU_LIMIT + ", resourceClaims: [{name: c, resourceClaimName: nic}]", extended.formatted("nvidia.com/gpu")));
+                pod(
+                        "plain",
+                        GPU_LIMIT + ", resourceClaims: [{name: c, resourceClaimName: nic}]",
+                        extended.formatted("nvidia.com/gpu")));
 
         assertThat(unschedulable("DevicePlugin")).containsExactly("ml/claim", "ml/class");
-        assertThat(plan("DevicePlugin").out()).contains("Container via DRA -> Container", "still offered by 1 other node");
+        assertThat(plan("DevicePlugin").out())
+                .contains("Container via DRA -> Container", "still offered by 1 other node");
         assertThat(unschedulable("Dra")).isEmpty();
     }
 }

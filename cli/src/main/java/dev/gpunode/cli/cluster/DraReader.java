@@ -1,31 +1,31 @@
 package dev.gpunode.cli.cluster;
-import java.util.Set;
-import java.util.TreeMap;
+
 import dev.gpunode.api.WellKnownKeys;
-import java.util.ArrayList;
-import java.util.stream.Collectors;
-import java.util.HashMap;
-import java.util.function.Consumer;
-import java.util.Optional;
 import dev.gpunode.cli.preview.DraFacts;
 import dev.gpunode.core.cluster.DeviceRequests;
-import dev.gpunode.core.operand.SharingConfig;
 import dev.gpunode.core.cluster.DraPool;
+import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.core.cluster.Pods;
 import dev.gpunode.core.nvidia.Nvidia;
-import java.util.List;
-import dev.gpunode.runtime.kubernetes.ResourceClaims;
+import dev.gpunode.core.operand.SharingConfig;
 import dev.gpunode.runtime.ApiClients;
 import dev.gpunode.runtime.kubernetes.DraKinds;
-import java.util.Map;
-import dev.gpunode.core.cluster.Pods;
-import dev.gpunode.core.cluster.PodView;
-
+import dev.gpunode.runtime.kubernetes.ResourceClaims;
 import io.fabric8.kubernetes.api.model.GenericKubernetesResource;
 import io.fabric8.kubernetes.api.model.GenericKubernetesResourceBuilder;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.api.model.PodBuilder;
 import io.fabric8.kubernetes.client.KubernetesClientException;
 import java.net.HttpURLConnection;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.function.Consumer;
+import java.util.stream.Collectors;
 
 /**
  * Reads what {@code plan} needs to know about DRA. It stores nothing in the cluster.
@@ -51,16 +51,24 @@ public record DraReader(PluginClient client, Consumer<String> log) {
         }
         var claims = new ResourceClaims(client.client());
         var demands = new TreeMap<String, List<DraFacts.Demand>>();
-        client.forEachPodOn(switching, pod -> demandOf(pod, claims)
-                .ifPresent(demand -> demands.computeIfAbsent(pod.getSpec().getNodeName(), node -> new ArrayList<>()).add(demand)));
+        client.forEachPodOn(
+                switching,
+                pod -> demandOf(pod, claims)
+                        .ifPresent(demand -> demands.computeIfAbsent(
+                                        pod.getSpec().getNodeName(), node -> new ArrayList<>())
+                                .add(demand)));
         var classes = classes();
         return new DraFacts(pools, classes.byResource, classes.gap, demands);
     }
 
     private Map<String, DraPool> pools(Set<String> nodes) {
         try {
-            var byNode = client.gpuSlices().stream().collect(Collectors.groupingBy(slice -> slice.at("/spec/nodeName").asText()));
-            return nodes.stream().collect(Collectors.toMap(node -> node, node -> DraPool.of(node, byNode.getOrDefault(node, List.of()))));
+            var byNode = client.gpuSlices().stream()
+                    .collect(Collectors.groupingBy(
+                            slice -> slice.at("/spec/nodeName").asText()));
+            return nodes.stream()
+                    .collect(Collectors.toMap(
+                            node -> node, node -> DraPool.of(node, byNode.getOrDefault(node, List.of()))));
         } catch (KubernetesClientException e) {
             if (ApiClients.isGone(e)) {
                 return nodes.stream().collect(Collectors.toMap(node -> node, node -> new DraPool.NoApi()));
@@ -73,8 +81,12 @@ public record DraReader(PluginClient client, Consumer<String> log) {
     private Classes classes() {
         var byResource = new HashMap<String, String>();
         try {
-            var all = client.client().genericKubernetesResources(DraKinds.DEVICE_CLASS).list().getItems();
-            all.forEach(each -> resourceOf(each).ifPresent(name -> byResource.put(name, each.getMetadata().getName())));
+            var all = client.client()
+                    .genericKubernetesResources(DraKinds.DEVICE_CLASS)
+                    .list()
+                    .getItems();
+            all.forEach(each -> resourceOf(each)
+                    .ifPresent(name -> byResource.put(name, each.getMetadata().getName())));
             if (all.stream().anyMatch(DraReader::isForeignGpuClass)) {
                 return new Classes(byResource, DraFacts.Gap.FOREIGN_CLASS);
             }
@@ -90,10 +102,20 @@ public record DraReader(PluginClient client, Consumer<String> log) {
 
     /** No discovery document shows the feature. An API server that lacks it drops the field, which a dry run reveals. */
     private boolean hasExtendedResources() {
-        var trial = new GenericKubernetesResourceBuilder().withApiVersion(DraKinds.GROUP + "/v1").withKind("DeviceClass")
-                .withNewMetadata().withGenerateName("gpunode-plan-").endMetadata()
-                .addToAdditionalProperties("spec", Map.of("extendedResourceName", SharingConfig.GPU)).build();
-        return resourceOf(client.client().genericKubernetesResources(DraKinds.DEVICE_CLASS).resource(trial).dryRun().create()).isPresent();
+        var trial = new GenericKubernetesResourceBuilder()
+                .withApiVersion(DraKinds.GROUP + "/v1")
+                .withKind("DeviceClass")
+                .withNewMetadata()
+                .withGenerateName("gpunode-plan-")
+                .endMetadata()
+                .addToAdditionalProperties("spec", Map.of("extendedResourceName", SharingConfig.GPU))
+                .build();
+        return resourceOf(client.client()
+                        .genericKubernetesResources(DraKinds.DEVICE_CLASS)
+                        .resource(trial)
+                        .dryRun()
+                        .create())
+                .isPresent();
     }
 
     private static Optional<String> resourceOf(GenericKubernetesResource deviceClass) {
@@ -102,23 +124,42 @@ public record DraReader(PluginClient client, Consumer<String> log) {
 
     private static boolean isForeignGpuClass(GenericKubernetesResource deviceClass) {
         var metadata = deviceClass.getMetadata();
-        return metadata.getName().equals(DraFacts.GPU_CLASS) && !WellKnownKeys.MANAGER.equals(metadata.getLabels().get(WellKnownKeys.MANAGED_BY));
+        return metadata.getName().equals(DraFacts.GPU_CLASS)
+                && !WellKnownKeys.MANAGER.equals(metadata.getLabels().get(WellKnownKeys.MANAGED_BY));
     }
 
     /** Returns empty for a pod that is ending, and for the pods of gpunode's operands. */
     private static Optional<DraFacts.Demand> demandOf(Pod pod, ResourceClaims claims) {
-        var view = PodView.of(List.of(pod)).stream().filter(it -> !it.terminating() && it.operand() == null && !it.requests().isEmpty()).findFirst();
+        var view = PodView.of(List.of(pod)).stream()
+                .filter(it -> !it.terminating()
+                        && it.operand() == null
+                        && !it.requests().isEmpty())
+                .findFirst();
         return view.map(it -> {
-            var resources = it.requests().resources().stream().filter(Nvidia::isContainerResource).sorted().toList();
-            return new DraFacts.Demand(it.toString(), resources, claims.useOf(withoutPluginNames(pod)).claims() == DeviceRequests.Claims.GPU);
+            var resources = it.requests().resources().stream()
+                    .filter(Nvidia::isContainerResource)
+                    .sorted()
+                    .toList();
+            return new DraFacts.Demand(
+                    it.toString(),
+                    resources,
+                    claims.useOf(withoutPluginNames(pod)).claims() == DeviceRequests.Claims.GPU);
         });
     }
 
     /** The scheduler makes a claim for a pod that requests nvidia.com/gpu on a DRA node. Such a pod also works with the device plugin. */
     private static Pod withoutPluginNames(Pod pod) {
         var extended = Pods.status(pod).getExtendedResourceClaimStatus();
-        boolean portable = extended != null && extended.getRequestMappings().stream().anyMatch(it -> Nvidia.isContainerResource(it.getResourceName()));
-        return portable ? new PodBuilder(pod).editStatus().withExtendedResourceClaimStatus(null).endStatus().build() : pod;
+        boolean portable = extended != null
+                && extended.getRequestMappings().stream()
+                        .anyMatch(it -> Nvidia.isContainerResource(it.getResourceName()));
+        return portable
+                ? new PodBuilder(pod)
+                        .editStatus()
+                        .withExtendedResourceClaimStatus(null)
+                        .endStatus()
+                        .build()
+                : pod;
     }
 
     private void skipIfForbidden(KubernetesClientException problem, String effect) {

@@ -1,15 +1,14 @@
 package dev.gpunode.cli.cluster;
-import dev.gpunode.core.cluster.DraPool;
-import dev.gpunode.runtime.kubernetes.DraKinds;
-import com.fasterxml.jackson.databind.JsonNode;
 
 import static java.util.function.Function.identity;
 
+import com.fasterxml.jackson.databind.JsonNode;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.cli.fleet.ClusterSnapshot;
 import dev.gpunode.cli.text.Serializer;
+import dev.gpunode.core.cluster.DraPool;
 import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.PodView;
@@ -18,6 +17,7 @@ import dev.gpunode.core.history.RevisionHistory;
 import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.core.input.PolicyFile;
 import dev.gpunode.runtime.ApiClients;
+import dev.gpunode.runtime.kubernetes.DraKinds;
 import dev.gpunode.runtime.kubernetes.Pages;
 import dev.gpunode.runtime.kubernetes.ResourceClaims;
 import dev.gpunode.runtime.kubernetes.RevisionObjects;
@@ -83,20 +83,33 @@ public record PluginClient(KubernetesClient client) implements AutoCloseable {
     public Map<String, List<PodView>> podViewsOn(Set<String> nodes) {
         var claims = new ResourceClaims(client);
         var byNode = new TreeMap<String, List<PodView>>();
-        forEachPodOn(nodes, pod -> byNode.computeIfAbsent(pod.getSpec().getNodeName(), name -> new ArrayList<>()).addAll(PodView.of(List.of(pod), claims::useOf)));
-return byNode; }
+        forEachPodOn(
+                nodes,
+                pod -> byNode.computeIfAbsent(pod.getSpec().getNodeName(), name -> new ArrayList<>())
+                        .addAll(PodView.of(List.of(pod), claims::useOf)));
+        return byNode;
+    }
 
-void forEachPodOn(Set<String> nodes, Consumer<Pod> action) {
-Consumer<Pod> add = pod -> { var node = pod.getSpec().getNodeName(); if (node != null && nodes.contains(node)) { action.accept(pod); } };
+    void forEachPodOn(Set<String> nodes, Consumer<Pod> action) {
+        Consumer<Pod> add = pod -> {
+            var node = pod.getSpec().getNodeName();
+            if (node != null && nodes.contains(node)) {
+                action.accept(pod);
+            }
+        };
         if (nodes.size() > MAX_LISTS_BY_NODE) {
             Pages.forEach(client.pods().inAnyNamespace(), add);
         } else {
-            nodes.forEach(node -> podsOn(node).forEach(add)); } }
+            nodes.forEach(node -> podsOn(node).forEach(add));
+        }
+    }
 
-/** The ResourceSlices of NVIDIA's DRA driver. */
-public List<JsonNode> gpuSlices() {
- return list(client.genericKubernetesResources(DraKinds.RESOURCE_SLICE).withField("spec.driver", DraPool.DRIVER), Serializer::tree);
-}
+    /** The ResourceSlices of NVIDIA's DRA driver. */
+    public List<JsonNode> gpuSlices() {
+        return list(
+                client.genericKubernetesResources(DraKinds.RESOURCE_SLICE).withField("spec.driver", DraPool.DRIVER),
+                Serializer::tree);
+    }
 
     public List<Pod> podsLabeled(String selector) {
         return list(client.pods().inAnyNamespace().withLabelSelector(selector), identity());

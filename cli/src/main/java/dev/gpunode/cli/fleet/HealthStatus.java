@@ -1,7 +1,6 @@
 package dev.gpunode.cli.fleet;
-import com.fasterxml.jackson.annotation.JsonInclude;
-import dev.gpunode.core.cluster.DeviceTaints;
 
+import com.fasterxml.jackson.annotation.JsonInclude;
 import com.fasterxml.jackson.annotation.JsonProperty;
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Messages;
@@ -14,6 +13,7 @@ import dev.gpunode.api.node.RepairAttempt;
 import dev.gpunode.api.policy.Health;
 import dev.gpunode.cli.text.StyledText;
 import dev.gpunode.cli.text.TextBuilder.Row;
+import dev.gpunode.core.cluster.DeviceTaints;
 import dev.gpunode.core.fleet.ManagedNode;
 import java.util.ArrayList;
 import java.util.List;
@@ -37,7 +37,8 @@ public record HealthStatus(
         State state,
         Reason reason,
         String message,
-        boolean quarantined, @JsonInclude(JsonInclude.Include.NON_EMPTY) List<String> taintedDevices,
+        boolean quarantined,
+        @JsonInclude(JsonInclude.Include.NON_EMPTY) List<String> taintedDevices,
         List<Fault> faults,
         List<RepairAttempt> repairs,
         List<Fault> notices,
@@ -67,7 +68,8 @@ public record HealthStatus(
                 state,
                 found.reason(),
                 found.message(),
-                hasQuarantine(node), node.node().isQuarantined() ? List.of() : DeviceTaints.recordedOn(node.node()),
+                hasQuarantine(node),
+                node.node().isQuarantined() ? List.of() : DeviceTaints.recordedOn(node.node()),
                 health.faults(),
                 health.repairs(),
                 health.notices(),
@@ -77,10 +79,11 @@ public record HealthStatus(
     }
 
     static boolean hasQuarantine(ManagedNode node) {
- return node.node().isQuarantined() || !DeviceTaints.recordedOn(node.node()).isEmpty();
-}
+        return node.node().isQuarantined()
+                || !DeviceTaints.recordedOn(node.node()).isEmpty();
+    }
 
-/** Present while the agent reports a fault. The operator's condition follows the report, so it may still be missing. */
+    /** Present while the agent reports a fault. The operator's condition follows the report, so it may still be missing. */
     static Optional<StatusReason> fault(ManagedNode node) {
         return node.health()
                 .filter(HealthReport::hasFaults)
@@ -126,7 +129,12 @@ public record HealthStatus(
             case FAULTY -> StyledText.of(reason, reason.toString());
             case UNKNOWN -> new StyledText("Unknown", StyledText.Style.WAITING);
         };
-        return Row.of(name, policy, WireNames.of(action), shown, !taintedDevices.isEmpty() ? "only " + Messages.some(taintedDevices) : quarantined ? "yes" : "no");
+        return Row.of(
+                name,
+                policy,
+                WireNames.of(action),
+                shown,
+                !taintedDevices.isEmpty() ? "only " + Messages.some(taintedDevices) : quarantined ? "yes" : "no");
     }
 
     /** What the tables do not show. */

@@ -69,7 +69,8 @@ public record NodeStatus(
             @Nullable String use,
             @Nullable String wanted,
             @Nullable String model,
-            @JsonInclude(JsonInclude.Include.NON_EMPTY) List<String> faults, @Nullable List<String> draDevices) {
+            @JsonInclude(JsonInclude.Include.NON_EMPTY) List<String> faults,
+            @Nullable List<String> draDevices) {
         private @Nullable String describeUse() {
             var change = wanted == null ? "" : " -> " + wanted;
             var text = (Objects.toString(use, "")
@@ -152,10 +153,12 @@ public record NodeStatus(
                             && each.deviceId().equals(gpu.deviceId()))
                     .findFirst();
             card.ifPresent(unmatched::remove);
-            var use = card.flatMap(found -> node.applied().map(target -> WorkloadText.of(found, target))).orElse(null);
+            var use = card.flatMap(found -> node.applied().map(target -> WorkloadText.of(found, target)))
+                    .orElse(null);
             var next = assignment == null || upToDate
                     ? use
-                    : WorkloadText.of(assignment.target().useOf(gpu.address(), gpus.size(), gpu.deviceId()), assignment);
+                    : WorkloadText.of(
+                            assignment.target().useOf(gpu.address(), gpus.size(), gpu.deviceId()), assignment);
             var wanted = Objects.equals(next, use) ? null : next;
             gpus.add(new Gpu(
                     gpu.address(),
@@ -165,7 +168,8 @@ public record NodeStatus(
                     use,
                     wanted,
                     gpu.model(),
-                    faultsOf(node, gpu.address()), gpu.draDevices()));
+                    faultsOf(node, gpu.address()),
+                    gpu.draDevices()));
         }
         for (var card : unmatched) {
             var sibling = gpus.stream()
@@ -173,9 +177,16 @@ public record NodeStatus(
                     .findFirst();
             var model = sibling.map(Gpu::model).orElse(null);
             var use = WorkloadText.of(card, Objects.requireNonNull(applied));
-gpus.add(new Gpu( card.address(), card.deviceId(), null, true, use, null,
+            gpus.add(new Gpu(
+                    card.address(),
+                    card.deviceId(),
+                    null,
+                    true,
+                    use,
+                    null,
                     model,
-                    faultsOf(node, card.address()), null));
+                    faultsOf(node, card.address()),
+                    null));
         }
         gpus.sort(Comparator.comparing(Gpu::address));
         return gpus;

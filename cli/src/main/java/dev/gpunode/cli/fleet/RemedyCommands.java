@@ -1,5 +1,4 @@
 package dev.gpunode.cli.fleet;
-import dev.gpunode.api.node.ResolvedTarget;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
@@ -11,6 +10,7 @@ import dev.gpunode.api.node.Fault;
 import dev.gpunode.api.node.HealthReport;
 import dev.gpunode.api.node.Purpose;
 import dev.gpunode.api.node.RepairAttempt;
+import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.FaultClass;
 import dev.gpunode.api.policy.Health;
 import dev.gpunode.core.cluster.PodView;
@@ -89,9 +89,12 @@ record RemedyCommands(ClusterSnapshot cluster, ManagedNode managed, List<PodView
                         ? editPolicies()
                         : List.of("kubectl edit gpunode " + node);
             case WAITING_FOR_BUDGET, ROLLOUT_HALTED -> forOtherNodes(obstacle.reason());
-            case NOT_ADVERTISED -> managed.targets().stream().anyMatch(ResolvedTarget::usesDra) ? List.of(allPods, "kubectl get resourceslices" + onNode) : List.of(allPods);
-case DRA_UNAVAILABLE -> List.of("kubectl api-resources --api-group resource.k8s.io");
-case OPERAND_NOT_READY, WAITING_FOR_VIRTUAL_MACHINES -> List.of(allPods);
+            case NOT_ADVERTISED ->
+                managed.targets().stream().anyMatch(ResolvedTarget::usesDra)
+                        ? List.of(allPods, "kubectl get resourceslices" + onNode)
+                        : List.of(allPods);
+            case DRA_UNAVAILABLE -> List.of("kubectl api-resources --api-group resource.k8s.io");
+            case OPERAND_NOT_READY, WAITING_FOR_VIRTUAL_MACHINES -> List.of(allPods);
             case DRAIN_BLOCKED -> {
                 if (EvictionLog.of(managed) instanceof Stored.Unreadable<?>) {
                     yield List.of(allPods, unset(WellKnownKeys.EVICTIONS));

@@ -1,12 +1,12 @@
 package dev.gpunode.cli.fleet;
-import dev.gpunode.api.policy.Workload;
-import dev.gpunode.api.node.Assignment;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.WireNames;
+import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.GpuPartitioning;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.GpuUse;
+import dev.gpunode.api.policy.Workload;
 import java.util.Map;
 import java.util.Objects;
 import java.util.TreeMap;
@@ -23,7 +23,8 @@ public final class WorkloadText {
 
     static String of(GpuUse use, Assignment assignment) {
         var counts = new TreeMap<>(Objects.requireNonNullElse(use.vgpu() == null ? use.mig() : use.vgpu(), Map.of()));
-        boolean dra = use.workload() == Workload.CONTAINER && assignment.software().usesDra();
-return (WireNames.of(use.workload()) + " " + Messages.counts(counts)).strip() + (dra ? " via DRA" : "");
+        boolean dra =
+                use.workload() == Workload.CONTAINER && assignment.software().usesDra();
+        return (WireNames.of(use.workload()) + " " + Messages.counts(counts)).strip() + (dra ? " via DRA" : "");
     }
 }

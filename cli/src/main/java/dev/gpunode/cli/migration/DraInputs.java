@@ -1,13 +1,13 @@
 package dev.gpunode.cli.migration;
-import java.util.List;
-import java.util.stream.Stream;
-import dev.gpunode.core.input.BadInputException;
-import java.util.Optional;
-import java.util.ArrayList;
-import org.jspecify.annotations.Nullable;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.gpunode.core.input.BadInputException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The inputs that set up DRA. GPU Operator does that with a GPUCluster instead of a ClusterPolicy. The DRA driver also has a chart of its
@@ -18,8 +18,16 @@ final class DraInputs {
     static final String CHART = "dra-driver-nvidia-gpu";
 
     /** The sections of GPU Operator's values that configure only a ClusterPolicy. */
-    private static final List<String> CLUSTER_POLICY_SECTIONS = List.of("toolkit", "devicePlugin", "gfd", "cdi", "mig", "migManager",
-            "sandboxWorkloads", "validator", "kataManager");
+    private static final List<String> CLUSTER_POLICY_SECTIONS = List.of(
+            "toolkit",
+            "devicePlugin",
+            "gfd",
+            "cdi",
+            "mig",
+            "migManager",
+            "sandboxWorkloads",
+            "validator",
+            "kataManager");
 
     private final Notes notes;
     private final List<JsonNode> chartValues = new ArrayList<>();
@@ -48,21 +56,32 @@ final class DraInputs {
 
     /** Returns false unless the document has keys that only the DRA driver's chart has. */
     boolean acceptFile(JsonNode document) {
-        return Stream.of("/nvidiaDriverRoot", "/gpuResourcesEnabledOverride", "/kubeletPlugin/containers/gpus", "/resources/gpus", "/resources/computeDomains")
-                .anyMatch(key -> !document.at(key).isMissingNode()) && chartValues.add(document);
+        return Stream.of(
+                                "/nvidiaDriverRoot",
+                                "/gpuResourcesEnabledOverride",
+                                "/kubeletPlugin/containers/gpus",
+                                "/resources/gpus",
+                                "/resources/computeDomains")
+                        .anyMatch(key -> !document.at(key).isMissingNode())
+                && chartValues.add(document);
     }
 
     /** Returns false unless the object installs the DRA driver's chart. */
     boolean acceptReleases(JsonNode object) {
-        var releases = ChartRelease.allIn(object).stream().filter(DraInputs::isDriverChart).toList();
+        var releases = ChartRelease.allIn(object).stream()
+                .filter(DraInputs::isDriverChart)
+                .toList();
         for (var release : releases) {
             var values = release.values();
             for (var parameter : release.parameters()) {
                 values = HelmValues.set(values, parameter.getKey(), parameter.getValue());
             }
             chartValues.add(values);
-            release.references().forEach(reference -> notes.check(release.object() + "." + reference.field(),
-                    "import does not read the values from " + reference.source() + ". If you have not given them as a file, do so."));
+            release.references()
+                    .forEach(reference -> notes.check(
+                            release.object() + "." + reference.field(),
+                            "import does not read the values from " + reference.source()
+                                    + ". If you have not given them as a file, do so."));
         }
         return !releases.isEmpty();
     }
@@ -78,13 +97,17 @@ final class DraInputs {
 
     /** The values of the DRA driver's chart, under the key {@link #CHART}. */
     Optional<GpuOperatorSettings> chart() {
-        return chartValues.isEmpty() ? Optional.empty()
-                : Optional.of(new GpuOperatorSettings(HelmValues.none().set(CHART, HelmValues.mergeAll(chartValues)), true));
+        return chartValues.isEmpty()
+                ? Optional.empty()
+                : Optional.of(
+                        new GpuOperatorSettings(HelmValues.none().set(CHART, HelmValues.mergeAll(chartValues)), true));
     }
 
     /** Many clusters install the chart only for ComputeDomains. */
     boolean chartServesGpus() {
-        return chart().filter(values -> values.flag(CHART + ".resources.gpus.enabled").orElse(true)).isPresent();
+        return chart().filter(
+                        values -> values.flag(CHART + ".resources.gpus.enabled").orElse(true))
+                .isPresent();
     }
 
     /** Returns GPU Operator's values, without those that its chart ignores because they choose a GPUCluster. */
@@ -109,7 +132,8 @@ final class DraInputs {
             return Optional.empty();
         }
         var tree = gpuCluster == null ? HelmValues.none() : gpuCluster.deepCopy();
-        chart().flatMap(values -> values.text(CHART + ".nvidiaDriverRoot")).filter(root -> gpuCluster == null && !root.equals("/"))
+        chart().flatMap(values -> values.text(CHART + ".nvidiaDriverRoot"))
+                .filter(root -> gpuCluster == null && !root.equals("/"))
                 .ifPresent(root -> tree.putObject("hostPaths").put("driverInstallDir", root));
         tree.putObject("driver").put("enabled", hasDrivers).put("useNvidiaDriverCRD", true);
         if (!tree.at("/dcgm/enabled").asBoolean()) {
@@ -119,16 +143,19 @@ final class DraInputs {
             tree.putObject("dcgmExporter").put("enabled", false);
         }
         if (!hasDrivers) {
-            notes.check("driver", gpuCluster == null
-                    ? "The policies use the host's driver. If GPU Operator runs yours, import its ClusterPolicy or its values too."
-                    : "The policies use the host's driver. If you have NVIDIADriver objects, import them too.");
+            notes.check(
+                    "driver",
+                    gpuCluster == null
+                            ? "The policies use the host's driver. If GPU Operator runs yours, import its ClusterPolicy or its values too."
+                            : "The policies use the host's driver. If you have NVIDIADriver objects, import them too.");
         }
         return Optional.of(withoutClusterPolicy(tree, false));
     }
 
     private GpuOperatorSettings withoutClusterPolicy(ObjectNode tree, boolean isChart) {
         hasNoClusterPolicy = true;
-        Stream.of("devicePlugin", "migManager").forEach(section -> tree.putObject(section).put("enabled", false));
+        Stream.of("devicePlugin", "migManager")
+                .forEach(section -> tree.putObject(section).put("enabled", false));
         return new GpuOperatorSettings(tree, isChart);
     }
 }

@@ -19,7 +19,7 @@ import org.jspecify.annotations.Nullable;
 public final class ImportInputs {
     private final Notes notes = new Notes();
     private final DraInputs dra = new DraInputs(notes);
-private final List<SourcedConfig> configs = new ArrayList<>();
+    private final List<SourcedConfig> configs = new ArrayList<>();
     private final Map<String, Map<String, String>> nodeLabels = new TreeMap<>();
     private final Map<String, List<DeviceId>> nodeGpus = new TreeMap<>();
     private final ConfigMapInputs configMaps = new ConfigMapInputs();
@@ -51,10 +51,11 @@ private final List<SourcedConfig> configs = new ArrayList<>();
             notes.dropped(name, "import does not read it.");
         }
         if (unused.size() == objects.size()) {
-            throw new BadInputException("contains " + (unused.isEmpty() ? "nothing" : Messages.some(unused))
-                    + "; expected a ClusterPolicy, GPU Operator's Helm values"
-                    + (valuesKey == null ? "" : " under --key " + valuesKey)
-                    + ", a GPUCluster, the DRA driver's values, an NVIDIADriver, a ConfigMap, a vGPU or MIG configuration, or Nodes");
+            throw new BadInputException(
+                    "contains " + (unused.isEmpty() ? "nothing" : Messages.some(unused))
+                            + "; expected a ClusterPolicy, GPU Operator's Helm values"
+                            + (valuesKey == null ? "" : " under --key " + valuesKey)
+                            + ", a GPUCluster, the DRA driver's values, an NVIDIADriver, a ConfigMap, a vGPU or MIG configuration, or Nodes");
         }
         return this;
     }
@@ -66,7 +67,7 @@ private final List<SourcedConfig> configs = new ArrayList<>();
                 object.path("apiVersion").asText().startsWith("nvidia.com/")
                         && acceptClusterPolicy(object.path("spec"));
             case "GPUCluster" -> dra.acceptGpuCluster(object);
-case "NVIDIADriver" -> acceptDriver(name, object);
+            case "NVIDIADriver" -> acceptDriver(name, object);
             case "ConfigMap" -> {
                 configMaps.add(name, object.path("data"));
                 if (acceptConfigMap(name, object.path("data")) || values.addReleases(object)) {
@@ -92,11 +93,16 @@ case "NVIDIADriver" -> acceptDriver(name, object);
                 }
                 yield true;
             }
-            case "" -> acceptConfigFile("", object) || acceptPluginFile(object) || dra.acceptFile(object) || values.addFile(object);
+            case "" ->
+                acceptConfigFile("", object)
+                        || acceptPluginFile(object)
+                        || dra.acceptFile(object)
+                        || values.addFile(object);
             default -> {
-// One Argo CD Application can install both charts.
-boolean installsDra = dra.acceptReleases(object);
-yield values.addReleases(object) || installsDra || (valuesKey != null && values.addFile(object)); }
+                // One Argo CD Application can install both charts.
+                boolean installsDra = dra.acceptReleases(object);
+                yield values.addReleases(object) || installsDra || (valuesKey != null && values.addFile(object));
+            }
         };
     }
 
@@ -174,9 +180,11 @@ yield values.addReleases(object) || installsDra || (valuesKey != null && values.
         return notes;
     }
 
-    DraInputs dra() { return dra; }
+    DraInputs dra() {
+        return dra;
+    }
 
-ConfigMapInputs configMaps() {
+    ConfigMapInputs configMaps() {
         return configMaps;
     }
 
@@ -194,10 +202,14 @@ ConfigMapInputs configMaps() {
     Optional<GpuOperatorSettings> settings() {
         var helmValues = values.values();
         if (dra.hasGpuCluster() && (clusterPolicy != null || helmValues.isPresent())) {
-throw new BadInputException("you gave a GPUCluster together with a ClusterPolicy or GPU Operator's values; give only the one that the cluster uses"); }
-if (clusterPolicy == null) { var settings = helmValues.map(dra::ofValues);
+            throw new BadInputException(
+                    "you gave a GPUCluster together with a ClusterPolicy or GPU Operator's values; give only the one that the cluster uses");
+        }
+        if (clusterPolicy == null) {
+            var settings = helmValues.map(dra::ofValues);
             settings.ifPresent(this::acceptExtraObjects);
-            return settings.or(() -> dra.ofObjects(!drivers.isEmpty())); }
+            return settings.or(() -> dra.ofObjects(!drivers.isEmpty()));
+        }
         if (helmValues.isPresent()) {
             throw new BadInputException("you gave both a ClusterPolicy and Helm values; give only the ClusterPolicy");
         }

@@ -16,7 +16,7 @@ record OperandTranslator(Part part, ImportContext context, SpecBuilder spec) {
         TOOLKIT("toolkit", "toolkit", "nvcr.io/nvidia/k8s", "container-toolkit"),
         DEVICE_PLUGIN("devicePlugin", "devicePlugin", "nvcr.io/nvidia", "k8s-device-plugin"),
         DRA_DRIVER("draDriver", "draDriver", "nvcr.io/nvidia", "dra-driver-nvidia-gpu"),
-FEATURE_DISCOVERY("gfd", "featureDiscovery", "nvcr.io/nvidia", "k8s-device-plugin"),
+        FEATURE_DISCOVERY("gfd", "featureDiscovery", "nvcr.io/nvidia", "k8s-device-plugin"),
         EXPORTER("dcgmExporter", "metricsExporter", "nvcr.io/nvidia/k8s", "dcgm-exporter"),
         SANDBOX_PLUGIN("sandboxDevicePlugin", "sandboxDevicePlugin", "nvcr.io/nvidia", "kubevirt-gpu-device-plugin"),
         VGPU_MANAGER("vgpuManager", "vgpuManager", "", "vgpu-manager");

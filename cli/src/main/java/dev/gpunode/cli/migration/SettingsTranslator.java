@@ -33,11 +33,19 @@ final class SettingsTranslator {
     ObjectNode forContainers() {
         var spec = new SpecBuilder(notes);
         // With DRA, the device plugin keeps its defaults, so that one field takes the nodes back to it.
-if (new DraTranslator(context).translate(spec)) { settings.take("devicePlugin"); } else { operands(spec, Part.DEVICE_PLUGIN); }
-if (context.inputs().dra().hasNoClusterPolicy()) {
- notes.check("toolkit", "Your DRA settings have none. gpunode runs a container toolkit if the host has none, and GPU Feature Discovery.");
-} else { operands(spec, Part.TOOLKIT, Part.FEATURE_DISCOVERY); }
-operands(spec, Part.EXPORTER);
+        if (new DraTranslator(context).translate(spec)) {
+            settings.take("devicePlugin");
+        } else {
+            operands(spec, Part.DEVICE_PLUGIN);
+        }
+        if (context.inputs().dra().hasNoClusterPolicy()) {
+            notes.check(
+                    "toolkit",
+                    "Your DRA settings have none. gpunode runs a container toolkit if the host has none, and GPU Feature Discovery.");
+        } else {
+            operands(spec, Part.TOOLKIT, Part.FEATURE_DISCOVERY);
+        }
+        operands(spec, Part.EXPORTER);
         settings.flag("cdi.enabled")
                 .ifPresent(on -> spec.set("toolkit.cdi", on ? "Enabled" : "Disabled", "cdi.enabled"));
         // With CDI, gpunode always makes it the toolkit's default mode. Without CDI, this setting has no effect.

@@ -36,12 +36,20 @@ final class UnsupportedSettings {
                     "(driver|toolkit|devicePlugin|gfd|dcgmExporter).(tolerations|nodeSelector|affinity|runtimeClassName)"
                             + "|driver.(autoUpgrade|maxParallelUpgrades|maxUnavailable)|manager",
                     "GPU Operator has no such setting at this level, so it also ignores it."),
-            dropped("draDriver.gpus.kubeletPlugin.healthcheck|" + DraInputs.CHART + ".kubeletPlugin.(containers|metrics|networkPolicy|updateStrategy|podSecurityContext|tolerations)", "gpunode has its own pod spec for the DRA driver."),
-new Rule(Kind.CHECK, DraInputs.CHART + ".kubeletPlugin.(nodeSelector|affinity)", "The policies select all GPU nodes. Narrow their nodeSelector, or use --node-label."),
-dropped(DraInputs.CHART + ".logVerbosity", "gpunode runs the DRA driver with its default verbosity."),
-dropped(DraInputs.CHART + ".(controller|webhook)", "gpunode runs only the DRA driver's kubelet plugin."),
-notNeeded(DraInputs.CHART + ".([A-Za-z]+Override|allowDefaultNamespace|resourceApiVersion|serviceAccount)", "These settings configure the DRA driver's release itself."),
-lost("kataManager.enabled", NO_KATA),
+            dropped(
+                    "draDriver.gpus.kubeletPlugin.healthcheck|" + DraInputs.CHART
+                            + ".kubeletPlugin.(containers|metrics|networkPolicy|updateStrategy|podSecurityContext|tolerations)",
+                    "gpunode has its own pod spec for the DRA driver."),
+            new Rule(
+                    Kind.CHECK,
+                    DraInputs.CHART + ".kubeletPlugin.(nodeSelector|affinity)",
+                    "The policies select all GPU nodes. Narrow their nodeSelector, or use --node-label."),
+            dropped(DraInputs.CHART + ".logVerbosity", "gpunode runs the DRA driver with its default verbosity."),
+            dropped(DraInputs.CHART + ".(controller|webhook)", "gpunode runs only the DRA driver's kubelet plugin."),
+            notNeeded(
+                    DraInputs.CHART + ".([A-Za-z]+Override|allowDefaultNamespace|resourceApiVersion|serviceAccount)",
+                    "These settings configure the DRA driver's release itself."),
+            lost("kataManager.enabled", NO_KATA),
             dropped("ccManager|kata[A-Za-z]*", NO_KATA),
             dropped("dcgm", NO_HOST_ENGINE),
             dropped(

@@ -17,9 +17,11 @@ final class ValuesSearch {
     /** The keys under which tools store values as YAML text. */
     static final String TEXT_KEYS = "values|valuesContent|.*values.*\\.ya?ml";
 
-    private static final Set<String> SECTIONS = Set.of(("ccManager cdi daemonsets dcgm dcgmExporter devicePlugin draDriver driver" + " gdrcopy gds gfd gpuCluster hostPaths kataManager mig migManager nodeStatusExporter sandboxDevicePlugin"
-                    + " sandboxWorkloads toolkit validator vfioManager vgpuDeviceManager vgpuManager")
-            .split(" "));
+    private static final Set<String> SECTIONS =
+            Set.of(("ccManager cdi daemonsets dcgm dcgmExporter devicePlugin draDriver driver"
+                            + " gdrcopy gds gfd gpuCluster hostPaths kataManager mig migManager nodeStatusExporter sandboxDevicePlugin"
+                            + " sandboxWorkloads toolkit validator vfioManager vgpuDeviceManager vgpuManager")
+                    .split(" "));
 
     /** Many other charts also have these sections. */
     private static final Set<String> COMMON_SECTIONS = Set.of("nfd", "node-feature-discovery", "operator");

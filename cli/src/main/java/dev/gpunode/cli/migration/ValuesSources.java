@@ -57,7 +57,9 @@ final class ValuesSources {
         if (releases.isEmpty()) {
             filesBeforeReleases = files.size();
         }
-        return releases.addAll(ChartRelease.allIn(object).stream().filter(release -> !DraInputs.isDriverChart(release)).toList());
+        return releases.addAll(ChartRelease.allIn(object).stream()
+                .filter(release -> !DraInputs.isDriverChart(release))
+                .toList());
     }
 
     /** Returns nothing if none of the sources is GPU Operator's. */

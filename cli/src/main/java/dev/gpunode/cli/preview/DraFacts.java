@@ -1,7 +1,8 @@
 package dev.gpunode.cli.preview;
+
+import dev.gpunode.core.cluster.DraPool;
 import java.util.List;
 import java.util.Map;
-import dev.gpunode.core.cluster.DraPool;
 
 /**
  * What a preview needs to know about DRA, and the agents' snapshots do not have.
@@ -10,7 +11,8 @@ import dev.gpunode.core.cluster.DraPool;
  * @param extendedResources the DeviceClass that serves each resource name of a device plugin, or will
  * @param demands how the pods ask for GPUs, on each node that would change its allocation
  */
-public record DraFacts(Map<String, DraPool> pools, Map<String, String> extendedResources, Gap gap, Map<String, List<Demand>> demands) {
+public record DraFacts(
+        Map<String, DraPool> pools, Map<String, String> extendedResources, Gap gap, Map<String, List<Demand>> demands) {
     public static final DraFacts NONE = new DraFacts(Map.of(), Map.of(), Gap.UNKNOWN, Map.of());
 
     /** The DeviceClass of whole GPUs. */

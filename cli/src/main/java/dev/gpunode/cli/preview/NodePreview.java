@@ -1,6 +1,6 @@
 package dev.gpunode.cli.preview;
-import com.fasterxml.jackson.annotation.JsonInclude;
 
+import com.fasterxml.jackson.annotation.JsonInclude;
 import com.fasterxml.jackson.annotation.JsonProperty;
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.StatusReason;
@@ -31,7 +31,8 @@ public record NodePreview(
         @Nullable String stack,
         List<String> steps,
         List<PciAddress> scope,
-        List<AffectedPod> pods, @JsonInclude(JsonInclude.Include.NON_EMPTY) List<UnschedulablePod> unschedulable,
+        List<AffectedPod> pods,
+        @JsonInclude(JsonInclude.Include.NON_EMPTY) List<UnschedulablePod> unschedulable,
         List<String> pauses,
         boolean firstSetUp,
         List<StatusReason> waits,
@@ -93,10 +94,13 @@ public record NodePreview(
             section(text, "Evicts", Stream.of("nothing"));
         }
         if (!unschedulable.isEmpty()) {
- text.line("  ", new StyledText("After the switch, these pods could not be scheduled on this node:", StyledText.Style.BAD));
- section(text, "", unschedulable.stream().map(UnschedulablePod::describe));
-}
-section(text, "Pauses", pauses.stream());
+            text.line(
+                    "  ",
+                    new StyledText(
+                            "After the switch, these pods could not be scheduled on this node:", StyledText.Style.BAD));
+            section(text, "", unschedulable.stream().map(UnschedulablePod::describe));
+        }
+        section(text, "Pauses", pauses.stream());
         section(text, "Steps", TextBuilder.condenseSteps(steps).stream());
         notes.forEach(note -> text.sentences("  ", note));
     }

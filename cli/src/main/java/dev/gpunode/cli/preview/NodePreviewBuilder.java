@@ -1,10 +1,8 @@
 package dev.gpunode.cli.preview;
-import dev.gpunode.api.hardware.PciAddress;
-import dev.gpunode.core.cluster.DraPool;
-import java.util.Map;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
+import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.ResolvedTarget;
@@ -17,6 +15,7 @@ import dev.gpunode.cli.fleet.WorkloadText;
 import dev.gpunode.cli.preview.NodePreview.Outcome;
 import dev.gpunode.core.agent.DryRun;
 import dev.gpunode.core.agent.HostSnapshot;
+import dev.gpunode.core.cluster.DraPool;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.operand.Operand;
@@ -30,6 +29,7 @@ import dev.gpunode.core.stored.Stored;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -41,7 +41,8 @@ import org.jspecify.annotations.Nullable;
  * @param managed the node, as the proposed policies would select it
  * @param before the cluster as it is now
  */
-record NodePreviewBuilder(ManagedNode managed, List<PodView> pods, ClusterSnapshot before, AllocationSwitch allocation, Instant now) {
+record NodePreviewBuilder(
+        ManagedNode managed, List<PodView> pods, ClusterSnapshot before, AllocationSwitch allocation, Instant now) {
 
     NodePreview build() {
         var skew = managed.skew();
@@ -140,7 +141,13 @@ record NodePreviewBuilder(ManagedNode managed, List<PodView> pods, ClusterSnapsh
                 StackDescription.of(target).orElse(null),
                 change.steps().stream().flatMap(NodePreviewBuilder::stepLines).toList(),
                 request.gpus(),
-                AffectedPod.allOn(managed, request, pods, pod -> (wholeNode && !hasUnknownDevice(pod)) || hasKnownClaims(pod), now), allocation.unschedulable(managed, target),
+                AffectedPod.allOn(
+                        managed,
+                        request,
+                        pods,
+                        pod -> (wholeNode && !hasUnknownDevice(pod)) || hasKnownClaims(pod),
+                        now),
+                allocation.unschedulable(managed, target),
                 change.paused(),
                 change.firstSetUp() && change.waits().isEmpty(),
                 Stream.concat(change.waits().stream(), gateWaits(policy, request.revision()))
@@ -161,13 +168,15 @@ record NodePreviewBuilder(ManagedNode managed, List<PodView> pods, ClusterSnapsh
     }
 
     /** Whether the node's ResourceSlices say which GPUs the pod has. */
-private boolean hasKnownClaims(PodView pod) {
- var claimed = pod.requests().claimedDevices();
- var published = allocation.poolOf(managed).devices().stream().map(DraPool.Device::name).toList();
- return !claimed.isEmpty() && published.containsAll(claimed);
-}
+    private boolean hasKnownClaims(PodView pod) {
+        var claimed = pod.requests().claimedDevices();
+        var published = allocation.poolOf(managed).devices().stream()
+                .map(DraPool.Device::name)
+                .toList();
+        return !claimed.isEmpty() && published.containsAll(claimed);
+    }
 
-/** Only the agent can tell whether a VM's host device with a custom resource name is a GPU. */
+    /** Only the agent can tell whether a VM's host device with a custom resource name is a GPU. */
     private static boolean hasUnknownDevice(PodView pod) {
         var requests = pod.requests();
         return pod.use() == PodView.Use.VIRTUAL_MACHINE && !requests.isEmpty() && !requests.namesGpu();
@@ -189,9 +198,14 @@ private boolean hasKnownClaims(PodView pod) {
     }
 
     private static List<NodePreview.Gpu> changedGpus(@Nullable ResolvedTarget applied, ResolvedTarget target) {
-        var earlier = applied == null ? Map.<PciAddress, String>of() : applied.cards().stream().collect(Collectors.toMap(ResolvedTarget.Card::address, card -> WorkloadText.of(card, applied)));
+        var earlier = applied == null
+                ? Map.<PciAddress, String>of()
+                : applied.cards().stream()
+                        .collect(
+                                Collectors.toMap(ResolvedTarget.Card::address, card -> WorkloadText.of(card, applied)));
         return target.cards().stream()
-                .map(card -> new NodePreview.Gpu(card.address(), earlier.get(card.address()), WorkloadText.of(card, target)))
+                .map(card ->
+                        new NodePreview.Gpu(card.address(), earlier.get(card.address()), WorkloadText.of(card, target)))
                 .filter(gpu -> !gpu.to().equals(gpu.from()))
                 .toList();
     }
@@ -215,7 +229,13 @@ private boolean hasKnownClaims(PodView pod) {
                 outcome,
                 List.of(),
                 List.of(),
-                null, List.of(), List.of(), List.of(), List.of(), List.of(), false,
+                null,
+                List.of(),
+                List.of(),
+                List.of(),
+                List.of(),
+                List.of(),
+                false,
                 List.of(),
                 blockers,
                 warnings,

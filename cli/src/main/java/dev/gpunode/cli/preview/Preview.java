@@ -73,11 +73,14 @@ public record Preview(List<Policy> policies, List<NodePreview> nodes, List<Strin
             }
         }
         text.list("A preview cannot see:", unknowns).gap();
-        long stranded = nodes.stream().mapToLong(node -> node.unschedulable().size()).sum();
-if (stranded > 0) {
- text.line("The change of spec.allocation would leave " + Messages.count(stranded, "pod") + " unable to run on the same node. Change the GPU requests of such pods, or keep other nodes for them.");
-}
-var unknown = count(Outcome.UNKNOWN) == 0 ? "" : ", " + count(Outcome.UNKNOWN) + " unknown";
+        long stranded =
+                nodes.stream().mapToLong(node -> node.unschedulable().size()).sum();
+        if (stranded > 0) {
+            text.line(
+                    "The change of spec.allocation would leave " + Messages.count(stranded, "pod")
+                            + " unable to run on the same node. Change the GPU requests of such pods, or keep other nodes for them.");
+        }
+        var unknown = count(Outcome.UNKNOWN) == 0 ? "" : ", " + count(Outcome.UNKNOWN) + " unknown";
         text.line(count(Outcome.CHANGE) + " to change, " + count(Outcome.UNCHANGED) + " unchanged, "
                 + count(Outcome.BLOCKED) + " blocked" + unknown + ". Nothing was written.");
     }

@@ -1,6 +1,4 @@
 package dev.gpunode.cli.preview;
-import java.util.Set;
-import java.util.function.Predicate;
 
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.cli.fleet.ClusterSnapshot;
@@ -14,7 +12,9 @@ import dev.gpunode.core.status.PolicyStatusBuilder;
 import java.time.Instant;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.TreeMap;
+import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
@@ -56,25 +56,26 @@ public record PreviewBuilder(ClusterSnapshot before, ClusterSnapshot after, List
     }
 
     /** The affected nodes that use DRA, or would. */
-public Set<String> concernedWithDra() {
- return affectedNames(node -> AllocationSwitch.usesDra(node) || AllocationSwitch.wouldUseDra(node));
-}
+    public Set<String> concernedWithDra() {
+        return affectedNames(node -> AllocationSwitch.usesDra(node) || AllocationSwitch.wouldUseDra(node));
+    }
 
-/** The affected nodes that would switch to or from DRA. */
-public Set<String> switchingAllocation() {
- return affectedNames(node -> AllocationSwitch.usesDra(node) != AllocationSwitch.wouldUseDra(node));
-}
+    /** The affected nodes that would switch to or from DRA. */
+    public Set<String> switchingAllocation() {
+        return affectedNames(node -> AllocationSwitch.usesDra(node) != AllocationSwitch.wouldUseDra(node));
+    }
 
-private Set<String> affectedNames(Predicate<ManagedNode> condition) {
- return affected().stream().filter(condition).map(ManagedNode::name).collect(Collectors.toSet());
-}
+    private Set<String> affectedNames(Predicate<ManagedNode> condition) {
+        return affected().stream().filter(condition).map(ManagedNode::name).collect(Collectors.toSet());
+    }
 
-/** The first argument has the pods of the {@link #affected} nodes, by node. */
-public Preview build(Map<String, List<PodView>> pods, DraFacts dra) {
-var allocation = new AllocationSwitch(dra, after);
+    /** The first argument has the pods of the {@link #affected} nodes, by node. */
+    public Preview build(Map<String, List<PodView>> pods, DraFacts dra) {
+        var allocation = new AllocationSwitch(dra, after);
         var nodes = affected().stream()
-                .map(node ->
-                        new NodePreviewBuilder(node, pods.getOrDefault(node.name(), List.of()), before, allocation, now).build())
+                .map(node -> new NodePreviewBuilder(
+                                node, pods.getOrDefault(node.name(), List.of()), before, allocation, now)
+                        .build())
                 .toList();
         var policies = after.policies().stream().filter(policy -> proposed.contains(policy.name()));
         return Preview.of(policies.map(policy -> summary(policy, nodes)).toList(), nodes);

@@ -1,4 +1,5 @@
 package dev.gpunode.cli.preview;
+
 import dev.gpunode.api.Messages;
 
 /**
@@ -9,7 +10,9 @@ import dev.gpunode.api.Messages;
  */
 public record UnschedulablePod(String pod, String why, boolean certain, long otherNodes) {
     String describe() {
-        var others = otherNodes == 0 ? "no other node offers that" : "that is still offered by " + Messages.count(otherNodes, "other node");
+        var others = otherNodes == 0
+                ? "no other node offers that"
+                : "that is still offered by " + Messages.count(otherNodes, "other node");
         return pod + " (" + why + "; " + others + ")";
     }
 }

@@ -1,7 +1,7 @@
 package dev.gpunode.cli.support;
-import dev.gpunode.api.node.ResolvedTarget;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.cli.cluster.PluginClient;
 import dev.gpunode.cli.fleet.ClusterSnapshot;
 import dev.gpunode.cli.fleet.Diagnosis;
@@ -61,11 +61,19 @@ public record BundleCollector(PluginClient client, SupportBundle bundle, int log
         addObject("events.yaml", () -> client.eventsAbout(Map.of("apiVersion", PolicyFile.API_VERSION)));
         addObject("node-events.yaml", () -> client.ownNodeEvents(Map.of()));
         addObject("daemonsets.yaml", () -> client.daemonSetsLabeled("app.kubernetes.io/managed-by=gpunode-operator"));
-        var draNodes = detailed.stream().filter(node -> node.targets().stream().anyMatch(ResolvedTarget::usesDra)).map(ManagedNode::name).toList();
-if (!draNodes.isEmpty()) {
- addObject("resourceslices.yaml", () -> client.gpuSlices().stream().filter(slice -> draNodes.contains(slice.at("/spec/nodeName").asText())).toList());
-}
-attempt("pods", () -> addPods(detailed.stream().map(ManagedNode::name).toList()));
+        var draNodes = detailed.stream()
+                .filter(node -> node.targets().stream().anyMatch(ResolvedTarget::usesDra))
+                .map(ManagedNode::name)
+                .toList();
+        if (!draNodes.isEmpty()) {
+            addObject(
+                    "resourceslices.yaml",
+                    () -> client.gpuSlices().stream()
+                            .filter(slice ->
+                                    draNodes.contains(slice.at("/spec/nodeName").asText()))
+                            .toList());
+        }
+        attempt("pods", () -> addPods(detailed.stream().map(ManagedNode::name).toList()));
         return bundle;
     }
 

@@ -1,5 +1,4 @@
 package dev.gpunode.cli.fleet;
-import dev.gpunode.api.WellKnownKeys;
 
 import static dev.gpunode.cli.Fleets.GPU_0;
 import static dev.gpunode.cli.Fleets.GPU_1;
@@ -12,6 +11,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.PastTransition;
 import dev.gpunode.api.node.Purpose;
 import dev.gpunode.api.policy.FaultClass;
@@ -161,12 +161,18 @@ class FleetHealthTest {
                 .contains("Failed (Reset)", "A transition for a reboot has been open");
     }
 
-@Test void aDraNodeShowsItsAllocationAndTheDevicesThatAreQuarantined() {
- var dra = policy("a", "workload: Container, allocation: Dra");
- node.under(dra);
- assertThat(FleetStatus.of(List.of(), cluster().nodes(), NOW).render(NOW, false)).contains("Container -> Container via DRA");
- node.applied(GPU_0, GPU_1).faults(xid(48, FaultClass.RESET)).annotate(WellKnownKeys.TAINTED_DEVICES, "gpu-1").state(Reason.NOT_ADVERTISED, "Too few.");
- assertThat(health().render(NOW, false)).contains("only gpu-1");
- assertThat(why().blockers().get(0).commands()).contains("kubectl get resourceslices --field-selector spec.nodeName=gpu-1");
-}
+    @Test
+    void aDraNodeShowsItsAllocationAndTheDevicesThatAreQuarantined() {
+        var dra = policy("a", "workload: Container, allocation: Dra");
+        node.under(dra);
+        assertThat(FleetStatus.of(List.of(), cluster().nodes(), NOW).render(NOW, false))
+                .contains("Container -> Container via DRA");
+        node.applied(GPU_0, GPU_1)
+                .faults(xid(48, FaultClass.RESET))
+                .annotate(WellKnownKeys.TAINTED_DEVICES, "gpu-1")
+                .state(Reason.NOT_ADVERTISED, "Too few.");
+        assertThat(health().render(NOW, false)).contains("only gpu-1");
+        assertThat(why().blockers().get(0).commands())
+                .contains("kubectl get resourceslices --field-selector spec.nodeName=gpu-1");
+    }
 }

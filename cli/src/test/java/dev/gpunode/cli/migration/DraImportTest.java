@@ -1,12 +1,4 @@
 package dev.gpunode.cli.migration;
-import java.util.List;
-import dev.gpunode.core.input.BadInputException;
-import dev.gpunode.api.policy.GpuNodePolicy;
-import dev.gpunode.api.policy.GpuNodePolicySpec;
-import dev.gpunode.api.policy.Source;
-import dev.gpunode.api.policy.AddOnSettings;
-import org.junit.jupiter.api.Test;
-import dev.gpunode.api.policy.AllocationMode;
 
 import static dev.gpunode.cli.migration.PolicyImporterTest.imported;
 import static dev.gpunode.cli.migration.PolicyImporterTest.lost;
@@ -14,6 +6,15 @@ import static dev.gpunode.cli.migration.PolicyImporterTest.policies;
 import static dev.gpunode.cli.migration.PolicyImporterTest.specOf;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.gpunode.api.policy.AddOnSettings;
+import dev.gpunode.api.policy.AllocationMode;
+import dev.gpunode.api.policy.GpuNodePolicy;
+import dev.gpunode.api.policy.GpuNodePolicySpec;
+import dev.gpunode.api.policy.Source;
+import dev.gpunode.core.input.BadInputException;
+import java.util.List;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
@@ -34,7 +35,9 @@ class DraImportTest {
             """;
 
     private static List<String> variables(GpuNodePolicySpec spec) {
-        return spec.draDriver().env().stream().map(it -> it.name() + "=" + it.value()).toList();
+        return spec.draDriver().env().stream()
+                .map(it -> it.name() + "=" + it.value())
+                .toList();
     }
 
     @Test
@@ -47,33 +50,42 @@ class DraImportTest {
                   featureGates: {NVMLDeviceHealthCheck: true, DynamicMIG: false}
                   gpus: {kubeletPlugin: {env: [{name: A, value: b}]}}
                 """, PolicyImporterTest.MIG);
-        assertThat(policies(result)).singleElement().extracting(GpuNodePolicy::getSpec).satisfies(spec -> {
-            assertThat(spec.allocation()).isEqualTo(AllocationMode.DRA);
-            assertThat(spec.driver().version()).isEqualTo("580.126.20");
-            assertThat(spec.draDriver().image()).isEqualTo("registry.example.com/dra-driver-nvidia-gpu");
-            assertThat(variables(spec)).containsExactly("A=b", "FEATURE_GATES=DynamicMIG=false,NVMLDeviceHealthCheck=true");
-        });
+        assertThat(policies(result))
+                .singleElement()
+                .extracting(GpuNodePolicy::getSpec)
+                .satisfies(spec -> {
+                    assertThat(spec.allocation()).isEqualTo(AllocationMode.DRA);
+                    assertThat(spec.driver().version()).isEqualTo("580.126.20");
+                    assertThat(spec.draDriver().image()).isEqualTo("registry.example.com/dra-driver-nvidia-gpu");
+                    assertThat(variables(spec))
+                            .containsExactly("A=b", "FEATURE_GATES=DynamicMIG=false,NVMLDeviceHealthCheck=true");
+                });
         assertThat(result.isComplete()).isTrue();
         assertThat(result.notesText().render(false)).contains("ComputeDomains", "because gpuCluster.deployCR is true");
     }
 
     @Test
     void theDefaultSectionOfTheChartEnablesNothing() {
-        var result = imported("{driver: {version: 580.126.20}, gpuCluster: {deployCR: false}, draDriver: {version: v0.5.0}}");
+        var result = imported(
+                "{driver: {version: 580.126.20}, gpuCluster: {deployCR: false}, draDriver: {version: v0.5.0}}");
         assertThat(result.yaml()).doesNotContain("allocation", "draDriver");
         assertThat(result.isComplete()).isTrue();
     }
 
     @Test
     void gatesThatGpunodeRefusesAreLostAndThePolicyStaysValid() {
-        var result = imported(DRA_VALUES + "draDriver: {featureGates: {DynamicMIG: true, MPSSupport: true, TimeSlicingSettings: true}}");
-        assertThat(lost(result)).containsExactly("draDriver.featureGates.DynamicMIG", "draDriver.featureGates.MPSSupport");
-        assertThat(variables(policies(result).get(0).getSpec())).containsExactly("FEATURE_GATES=TimeSlicingSettings=true");
+        var result = imported(DRA_VALUES
+                + "draDriver: {featureGates: {DynamicMIG: true, MPSSupport: true, TimeSlicingSettings: true}}");
+        assertThat(lost(result))
+                .containsExactly("draDriver.featureGates.DynamicMIG", "draDriver.featureGates.MPSSupport");
+        assertThat(variables(policies(result).get(0).getSpec()))
+                .containsExactly("FEATURE_GATES=TimeSlicingSettings=true");
     }
 
     @Test
     void aGpuClusterTakesItsDriverFromAnNvidiaDriverOrElseFromTheHost() {
-        var cluster = "{kind: GPUCluster, metadata: {name: c}, spec: {draDriver: {version: v0.5.0}, hostPaths: {kubeletRootDir: /k}}}";
+        var cluster =
+                "{kind: GPUCluster, metadata: {name: c}, spec: {draDriver: {version: v0.5.0}, hostPaths: {kubeletRootDir: /k}}}";
         var driver = "{kind: NVIDIADriver, metadata: {name: d}, spec: {default: true, version: 580.126.20}}";
         assertThat(specOf(cluster).driver().source()).isEqualTo(Source.HOST);
         assertThat(specOf(cluster).metricsExporter().source()).isEqualTo(AddOnSettings.Provider.NONE);
@@ -84,25 +96,37 @@ class DraImportTest {
 
     @Test
     void theDriversOwnChartIsReadFromAFileOrARelease() {
-        var release = "kind: HelmRelease\nmetadata: {name: dra}\nspec:\n  chart: {spec: {chart: nvidia-dra-driver-gpu}}\n  values:\n" + DRIVER_CHART.indent(4);
+        var release =
+                "kind: HelmRelease\nmetadata: {name: dra}\nspec:\n  chart: {spec: {chart: nvidia-dra-driver-gpu}}\n  values:\n"
+                        + DRIVER_CHART.indent(4);
         var result = imported(NO_PLUGIN, DRIVER_CHART);
         var spec = policies(result).get(0).getSpec();
         assertThat(spec.allocation()).isEqualTo(AllocationMode.DRA);
         assertThat(spec.draDriver().version()).isEqualTo("v0.5.1");
-        assertThat(result.yaml()).contains("image: registry.example.com/dra", "kubeletRoot: /data/kubelet", "memory: 1Gi").doesNotContain("devicePlugin");
+        assertThat(result.yaml())
+                .contains("image: registry.example.com/dra", "kubeletRoot: /data/kubelet", "memory: 1Gi")
+                .doesNotContain("devicePlugin");
         assertThat(result.isComplete()).isTrue();
         assertThat(imported(release, NO_PLUGIN)).isEqualTo(result);
     }
 
     @Test
     void theDriversChartAloneUsesTheHostsDriver() {
-        assertThat(imported("{nvidiaDriverRoot: /opt/nvidia, gpuResourcesEnabledOverride: true}").yaml()).contains("allocation: Dra", "source: Host", "driverRoot: /opt/nvidia");
+        assertThat(imported("{nvidiaDriverRoot: /opt/nvidia, gpuResourcesEnabledOverride: true}")
+                        .yaml())
+                .contains("allocation: Dra", "source: Host", "driverRoot: /opt/nvidia");
     }
 
     @Test
     void aNoteHasTheNameOfTheSettingInTheUsersFile() {
-        assertThat(lost(imported(NO_PLUGIN, "{consumableShares: memory, kubeletPlugin: {containers: {gpus: {env: [{name: FEATURE_GATES, value: DynamicMIG=true}]}}}}")))
-                .containsExactly("dra-driver-nvidia-gpu.consumableShares", "dra-driver-nvidia-gpu.kubeletPlugin.containers.gpus.env.FEATURE_GATES");
+        assertThat(
+                        lost(
+                                imported(
+                                        NO_PLUGIN,
+                                        "{consumableShares: memory, kubeletPlugin: {containers: {gpus: {env: [{name: FEATURE_GATES, value: DynamicMIG=true}]}}}}")))
+                .containsExactly(
+                        "dra-driver-nvidia-gpu.consumableShares",
+                        "dra-driver-nvidia-gpu.kubeletPlugin.containers.gpus.env.FEATURE_GATES");
     }
 
     @Test
@@ -110,7 +134,9 @@ class DraImportTest {
         var values = "driver: {version: 580.126.20}";
         var computeDomains = imported(values, "resources: {gpus: {enabled: false}}");
         var both = imported(values, DRIVER_CHART);
-        assertThat(computeDomains.yaml()).isEqualTo(both.yaml()).isEqualTo(imported(values).yaml());
+        assertThat(computeDomains.yaml())
+                .isEqualTo(both.yaml())
+                .isEqualTo(imported(values).yaml());
         assertThat(computeDomains.isComplete()).isTrue();
         assertThat(lost(both)).containsExactly("dra-driver-nvidia-gpu");
     }
@@ -123,6 +149,8 @@ class DraImportTest {
             {kind: List, items: [{kind: GPUCluster, spec: {}}, {apiVersion: nvidia.com/v1, kind: ClusterPolicy, spec: {}}]} | give only the one
             """)
     void badInputNamesItsCause(String file, String cause) {
-        assertThatThrownBy(() -> imported(file)).isInstanceOf(BadInputException.class).hasMessageContaining(cause);
+        assertThatThrownBy(() -> imported(file))
+                .isInstanceOf(BadInputException.class)
+                .hasMessageContaining(cause);
     }
 }

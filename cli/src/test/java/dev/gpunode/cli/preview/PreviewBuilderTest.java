@@ -256,12 +256,22 @@ public class PreviewBuilderTest {
         assertThat(preview.render(NOW, false)).contains("must stay healthy for 20m");
     }
 
-@Test void onANodeWithOnlyMigInstancesDraServesNoWholeGpu() {
- var mig = Map.of("enabled", true, "offered", Map.of(), "present", Map.of());
- var gpus = Stream.of(GPU_0, GPU_1).map(address -> Map.of("address", address, "deviceId", "10de:1eb1", "mig", mig)).toList();
- var demand = new DraFacts.Demand("ml/train", List.of("nvidia.com/gpu"), false);
- var facts = new DraFacts(Map.of(), Map.of("nvidia.com/gpu", DraFacts.GPU_CLASS), DraFacts.Gap.NO_FEATURE, Map.of("gpu-1", List.of(demand)));
- var builder = PreviewBuilder.of(fleet(List.of(), surveyed("gpu-1").report("gpus", gpus)), List.of(policy("a", "workload: Container, allocation: Dra")), NOW);
- assertThat(builder.build(Map.of(), facts).render(NOW, false)).contains("the node has only MIG instances");
-}
+    @Test
+    void onANodeWithOnlyMigInstancesDraServesNoWholeGpu() {
+        var mig = Map.of("enabled", true, "offered", Map.of(), "present", Map.of());
+        var gpus = Stream.of(GPU_0, GPU_1)
+                .map(address -> Map.of("address", address, "deviceId", "10de:1eb1", "mig", mig))
+                .toList();
+        var demand = new DraFacts.Demand("ml/train", List.of("nvidia.com/gpu"), false);
+        var facts = new DraFacts(
+                Map.of(),
+                Map.of("nvidia.com/gpu", DraFacts.GPU_CLASS),
+                DraFacts.Gap.NO_FEATURE,
+                Map.of("gpu-1", List.of(demand)));
+        var builder = PreviewBuilder.of(
+                fleet(List.of(), surveyed("gpu-1").report("gpus", gpus)),
+                List.of(policy("a", "workload: Container, allocation: Dra")),
+                NOW);
+        assertThat(builder.build(Map.of(), facts).render(NOW, false)).contains("the node has only MIG instances");
+    }
 }

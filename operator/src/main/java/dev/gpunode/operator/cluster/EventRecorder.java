@@ -1,10 +1,10 @@
 package dev.gpunode.operator.cluster;
-import dev.gpunode.core.cluster.DeviceTaints;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.WellKnownKeys;
+import dev.gpunode.core.cluster.DeviceTaints;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.runtime.ApiClients;
 import io.fabric8.kubernetes.api.model.EventBuilder;
@@ -62,27 +62,42 @@ public record EventRecorder(KubernetesClient client, Clock clock) {
                 .isPresent();
     }
 
-/** Records an Event on the Node if a patch has begun or ended a quarantine of the node, or of some of its DRA devices. */
-void onQuarantineChange(NodeView before, NodeView after) {
- var name = after.name();
- var devices = DeviceTaints.recordedOn(after);
- var remedy = " now has the taint " + WellKnownKeys.UNHEALTHY_TAINT + ", because a GPU has a fault. See: kubectl gpunode health " + name;
- if (after.isQuarantined() && !before.isQuarantined()) {
-  record(subjectOf(after), "Warning", "Quarantined", "Node " + name + remedy);
- } else if (!devices.isEmpty() && !devices.equals(DeviceTaints.recordedOn(before))) {
-  record(subjectOf(after), "Warning", "Quarantined", "Device " + Messages.some(devices) + " of node " + name + remedy);
- } else if (hasQuarantine(before) && !hasQuarantine(after)) {
-  record(subjectOf(after), "Normal", "QuarantineEnded", "Node " + name + " and its devices no longer have the taint " + WellKnownKeys.UNHEALTHY_TAINT + ".");
- }
-}
+    /** Records an Event on the Node if a patch has begun or ended a quarantine of the node, or of some of its DRA devices. */
+    void onQuarantineChange(NodeView before, NodeView after) {
+        var name = after.name();
+        var devices = DeviceTaints.recordedOn(after);
+        var remedy = " now has the taint " + WellKnownKeys.UNHEALTHY_TAINT
+                + ", because a GPU has a fault. See: kubectl gpunode health " + name;
+        if (after.isQuarantined() && !before.isQuarantined()) {
+            record(subjectOf(after), "Warning", "Quarantined", "Node " + name + remedy);
+        } else if (!devices.isEmpty() && !devices.equals(DeviceTaints.recordedOn(before))) {
+            record(
+                    subjectOf(after),
+                    "Warning",
+                    "Quarantined",
+                    "Device " + Messages.some(devices) + " of node " + name + remedy);
+        } else if (hasQuarantine(before) && !hasQuarantine(after)) {
+            record(
+                    subjectOf(after),
+                    "Normal",
+                    "QuarantineEnded",
+                    "Node " + name + " and its devices no longer have the taint " + WellKnownKeys.UNHEALTHY_TAINT
+                            + ".");
+        }
+    }
 
-private static boolean hasQuarantine(NodeView node) {
- return node.isQuarantined() || node.annotations().containsKey(WellKnownKeys.TAINTED_DEVICES);
-}
+    private static boolean hasQuarantine(NodeView node) {
+        return node.isQuarantined() || node.annotations().containsKey(WellKnownKeys.TAINTED_DEVICES);
+    }
 
-private static HasMetadata subjectOf(NodeView node) {
- return new NodeBuilder().withNewMetadata().withName(node.name()).withUid(node.uid()).endMetadata().build();
-}
+    private static HasMetadata subjectOf(NodeView node) {
+        return new NodeBuilder()
+                .withNewMetadata()
+                .withName(node.name())
+                .withUid(node.uid())
+                .endMetadata()
+                .build();
+    }
 
     private void record(HasMetadata subject, Condition condition) {
         record(

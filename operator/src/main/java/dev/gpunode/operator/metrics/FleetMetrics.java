@@ -1,5 +1,4 @@
 package dev.gpunode.operator.metrics;
-import dev.gpunode.core.cluster.DeviceTaints;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Messages;
@@ -14,6 +13,7 @@ import dev.gpunode.api.node.Purpose;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.Workload;
+import dev.gpunode.core.cluster.DeviceTaints;
 import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.fleet.FleetSummary;
 import dev.gpunode.core.fleet.ManagedNode;
@@ -113,7 +113,12 @@ public record FleetMetrics(List<GpuNodePolicy> policies, List<ManagedNode> nodes
         var health = node.health().orElse(HealthReport.BLANK);
         var counts = new ArrayList<Sample>();
         counts.add(Metric.HEALTH_NODES.of(1, policy, healthReasonOf(node)));
-        counts.add(Metric.QUARANTINED_NODES.of(node.node().isQuarantined() || !DeviceTaints.recordedOn(node.node()).isEmpty() ? 1 : 0, policy));
+        counts.add(Metric.QUARANTINED_NODES.of(
+                node.node().isQuarantined()
+                                || !DeviceTaints.recordedOn(node.node()).isEmpty()
+                        ? 1
+                        : 0,
+                policy));
         var worst = health.faults().stream()
                 .collect(Collectors.toMap(
                         Fault::device, Fault::faultClass, (one, other) -> one.compareTo(other) > 0 ? one : other));

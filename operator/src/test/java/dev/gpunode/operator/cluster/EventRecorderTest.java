@@ -1,7 +1,4 @@
 package dev.gpunode.operator.cluster;
-import dev.gpunode.core.cluster.DeviceTaints;
-import java.util.stream.Stream;
-import java.util.Map;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -10,6 +7,7 @@ import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.core.TestNode;
+import dev.gpunode.core.cluster.DeviceTaints;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.status.Conditions;
 import dev.gpunode.operator.MockApi;
@@ -18,6 +16,8 @@ import io.fabric8.kubernetes.api.model.Taint;
 import java.time.Clock;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
@@ -92,11 +92,21 @@ class EventRecorderTest {
         assertThat(events()).containsExactlyInAnyOrder("Warning Quarantined Node", "Normal QuarantineEnded Node");
     }
 
-@Test void theQuarantineOfADeviceIsOneEventAtEachEnd() {
- var states = Stream.of("", DeviceTaints.CHANGING, "gpu-1", "gpu-1", DeviceTaints.CHANGING, "")
-  .map(value -> NodeView.of(new NodeBuilder().withNewMetadata().withName("n").withUid("u").withResourceVersion("1")
-   .withAnnotations(value.isEmpty() ? Map.of() : Map.of(WellKnownKeys.TAINTED_DEVICES, value)).endMetadata().build())).toList();
- for (int i = 1; i < states.size(); i++) { recorder.onQuarantineChange(states.get(i - 1), states.get(i)); }
- assertThat(events()).containsExactlyInAnyOrder("Warning Quarantined Node", "Normal QuarantineEnded Node");
-}
+    @Test
+    void theQuarantineOfADeviceIsOneEventAtEachEnd() {
+        var states = Stream.of("", DeviceTaints.CHANGING, "gpu-1", "gpu-1", DeviceTaints.CHANGING, "")
+                .map(value -> NodeView.of(new NodeBuilder()
+                        .withNewMetadata()
+                        .withName("n")
+                        .withUid("u")
+                        .withResourceVersion("1")
+                        .withAnnotations(value.isEmpty() ? Map.of() : Map.of(WellKnownKeys.TAINTED_DEVICES, value))
+                        .endMetadata()
+                        .build()))
+                .toList();
+        for (int i = 1; i < states.size(); i++) {
+            recorder.onQuarantineChange(states.get(i - 1), states.get(i));
+        }
+        assertThat(events()).containsExactlyInAnyOrder("Warning Quarantined Node", "Normal QuarantineEnded Node");
+    }
 }
