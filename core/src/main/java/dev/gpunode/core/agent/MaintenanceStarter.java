@@ -1,4 +1,7 @@
 package dev.gpunode.core.agent;
+import dev.gpunode.api.node.PastTransition;
+import dev.gpunode.core.health.HealthState;
+import dev.gpunode.api.node.RepairAttempt;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
@@ -30,15 +33,16 @@ record MaintenanceStarter(Observation observed, @Nullable Grant drainedFor, Deci
     /** If a reboot has not removed such a blocker, another one will not either. */
     private static final Duration REBOOT_INTERVAL = Duration.ofHours(24);
 
-    Decision decide() {
+    private static final String TRIES_AGAIN = " gpunode tries again later.";
+
+Decision decide() {
         if (observed.isLeaving() || !observed.unknownInSpec().isEmpty() || isDrainingForRevision()) {
             return usual;
         }
         return requestedReboot()
                 .or(this::rollback)
                 .or(this::repair)
-                .or(this::rebootForChange)
-                .orElse(usual);
+                .or(this::rebootForChange).or(this::failedRequest).orElse(usual);
     }
 
     /** Pods may have been evicted for the revision already, so it keeps its turn. */
@@ -51,70 +55,60 @@ record MaintenanceStarter(Observation observed, @Nullable Grant drainedFor, Deci
                 && !grant.isUsedIn(observed.checkpoint().history());
     }
 
-    private Optional<Decision> requestedReboot() {
-        var request = observed.node()
-                .rebootRequest()
-                .filter(value -> value.startsWith(observed.bootId()))
-                .orElse(null);
-        if (request == null) {
-            return Optional.empty();
-        }
-        var earlier = observed.storedHealth().repairs().stream()
-                .filter(attempt -> request.equals(attempt.request()))
-                .findFirst();
-        if (earlier.isEmpty()) {
-            return reboot(Maintenance.reboot(Purpose.REBOOT_ON_REQUEST, List.of(), request));
-        }
-        var name = observed.node().name();
-        var message =
-                "The requested reboot of %s has failed. %s Try again with 'kubectl gpunode reboot %s', or withdraw the request with: kubectl annotate node %s %s-"
-                        .formatted(
-                                observed.where(),
-                                Objects.toString(earlier.get().cause(), ""),
-                                name,
-                                name,
-                                WellKnownKeys.REBOOT);
-        return blockedBy(List.of(StatusReason.of(Reason.REBOOT_REQUIRED, message)));
-    }
+private Optional<Decision> requestedReboot() {
+return rebootRequest().filter(request -> observed.storedHealth().mayTryAgain(attemptsAt(request), observed.now()))
+.flatMap(request -> reboot(Maintenance.reboot(Purpose.REBOOT_ON_REQUEST, List.of(), request)));
+}
 
-    /** A canary is rolled back only while its policy still asks for the revision that failed. */
-    private Optional<Decision> rollback() {
-        var soak = observed.checkpoint().soak();
-        if (soak == null
-                || soak.failure() == null
-                || !soak.revision().equals(observed.spec().revision())
-                || isHostBusy()) {
-            return Optional.empty();
-        }
-        var plan = soak.previous() == null
-                ? new Plan.Blocked(List.of())
-                : observed.planner().toReach(soak.previous().assignment());
-        if (plan instanceof Plan.InPlace inPlace) {
-            var checkpoint = observed.checkpoint();
-            return Optional.of(new Decision.Save(
-                    Soak.rolledBack(checkpoint.reached(inPlace.target(), observed.host()), checkpoint.applied())));
-        }
-        if (!(plan instanceof Plan.Blocked)) {
-            return start(plan, Maintenance.ROLLBACK);
-        }
-        var message =
-                "Revision %s failed on %s. %s The node cannot be rolled back. Change the policy, or start the soak again with: %s"
-                        .formatted(
-                                soak.revision(),
-                                observed.where(),
-                                soak.failure().message(),
-                                WellKnownKeys.retryCommand(observed.node().name()));
-        var blockers =
-                Stream.concat(Stream.of(StatusReason.of(Reason.TRANSITION_FAILED, message)), plan.blockers().stream());
-        return repair().or(() -> blockedBy(blockers.toList()));
-    }
+private Optional<Decision> failedRequest() {
+var attempts = rebootRequest().map(this::attemptsAt).orElse(List.of());
+if (attempts.isEmpty() || observed.storedHealth().mayTryAgain(attempts, observed.now())) { return Optional.empty(); }
+var name = observed.node().name();
+var cause = Objects.toString(attempts.get(attempts.size() - 1).cause(), "") + (attempts.size() < HealthState.MAX_TRIES ? TRIES_AGAIN : "");
+var message = "The requested reboot of %s has failed. %s Try again with 'kubectl gpunode reboot %s', or withdraw the request with: kubectl annotate node %s %s-"
+.formatted(observed.where(), cause, name, name, WellKnownKeys.REBOOT);
+return blockedBy(List.of(StatusReason.of(Reason.REBOOT_REQUIRED, message)));
+}
+
+private Optional<String> rebootRequest() { return observed.node().rebootRequest().filter(value -> value.startsWith(observed.bootId())); }
+
+private List<RepairAttempt> attemptsAt(String request) {
+return observed.storedHealth().repairs().stream().filter(attempt -> request.equals(attempt.request())).toList();
+}
+
+/** A canary is rolled back only while its policy still asks for the revision that failed. */
+private Optional<Decision> rollback() {
+var checkpoint = observed.checkpoint();
+var soak = checkpoint.soak();
+if (soak == null || soak.failure() == null || !soak.revision().equals(observed.spec().revision()) || isHostBusy()) { return Optional.empty(); }
+var plan = planRollback(soak);
+if (plan instanceof Plan.InPlace inPlace) {
+return Optional.of(new Decision.Save(Soak.rolledBack(checkpoint.reached(inPlace.target(), observed.host()), checkpoint.applied())));
+}
+if (!(plan instanceof Plan.Blocked)) { return start(plan, Maintenance.ROLLBACK); }
+var outlook = soak.previous() == null ? "." : " now." + TRIES_AGAIN;
+var message = "Revision %s failed on %s. %s The node cannot be rolled back%s Change the policy, or start the soak again with: %s"
+.formatted(soak.revision(), observed.where(), soak.failure().message(), outlook, WellKnownKeys.retryCommand(observed.node().name()));
+var blockers = Stream.concat(Stream.of(StatusReason.of(Reason.TRANSITION_FAILED, message)), plan.blockers().stream());
+return repair().or(() -> blockedBy(blockers.toList()));
+}
+
+/** A plan that is made while a card is missing would leave that card out of the target. */
+private Plan planRollback(Soak soak) {
+var previous = soak.previous();
+var limit = observed.now().minus(HealthState.RETRY_DELAY);
+if (previous == null || soak.rollbacksIn(observed.checkpoint().history()).anyMatch(past -> past.endedAt().isAfter(limit))) { return new Plan.Blocked(List.of()); }
+var applied = observed.checkpoint().applied();
+var missing = new MissingCards(observed, applied == null ? List.of() : applied.cards()).blocker();
+return missing.isPresent() ? new Plan.Blocked(List.of(missing.get())) : observed.planner().toReach(previous.assignment());
+}
 
     private Optional<Decision> repair() {
         var repair = observed.storedHealth().faults().isEmpty()
                 ? null
                 : observed.repairs().next().orElse(null);
         var applied = observed.checkpoint().applied();
-        if (repair == null || applied == null) {
+        if (repair == null || applied == null || !observed.repairs().isDue(repair, observed.now())) {
             return Optional.empty();
         }
         if (repair.purpose().reboots()) {
@@ -132,10 +126,11 @@ record MaintenanceStarter(Observation observed, @Nullable Grant drainedFor, Deci
                         && !isOverdue(observed.writes().inFlight())) {
             return Optional.empty();
         }
-        boolean tried = observed.storedHealth().repairs().stream()
-                .anyMatch(attempt -> attempt.purpose() == Purpose.REBOOT_FOR_CHANGE
-                        && attempt.startedAt().plus(REBOOT_INTERVAL).isAfter(observed.now()));
-        return tried ? Optional.empty() : reboot(Maintenance.reboot(Purpose.REBOOT_FOR_CHANGE, List.of(), null));
+        var health = observed.storedHealth();
+var earlier = health.repairs().stream().filter(attempt -> attempt.purpose() == Purpose.REBOOT_FOR_CHANGE
+                        && attempt.startedAt().plus(REBOOT_INTERVAL).isAfter(observed.now())).toList();
+boolean didNotHelp = observed.checkpoint().history().stream().anyMatch(past -> past.purpose() == Purpose.REBOOT_FOR_CHANGE && past.outcome() == PastTransition.Outcome.FAILED && past.bootId().equals(observed.bootId()) && !health.notCarriedOut().contains(past.id()));
+return didNotHelp || !health.mayTryAgain(earlier, observed.now()) ? Optional.empty() : reboot(Maintenance.reboot(Purpose.REBOOT_FOR_CHANGE, List.of(), null));
     }
 
     /** A write that an earlier agent has just started is no reason for a reboot. */

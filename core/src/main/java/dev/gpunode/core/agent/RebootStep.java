@@ -77,7 +77,9 @@ record RebootStep(OpenTransition transition) {
 
     /** A change that needs the reboot can neither go on nor roll back without it. */
     private Decision waitOrGiveUp(StatusReason blocker) {
-        return journal().keepsTarget() && transition.isOverdue()
+        var last = observed().writes().reboot();
+boolean mayStillCome = last != null && last.error() == null && transition.covers(last.at());
+return journal().keepsTarget() && transition.isOverdue() && !mayStillCome
                 ? transition.finalizer().maintenanceFailed(blocker.message())
                 : transition.report(List.of(blocker));
     }

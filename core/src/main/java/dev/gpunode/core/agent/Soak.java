@@ -1,4 +1,9 @@
 package dev.gpunode.core.agent;
+import dev.gpunode.core.health.HealthState;
+import java.util.List;
+import java.util.stream.Stream;
+import dev.gpunode.api.node.PastTransition;
+import dev.gpunode.api.node.Purpose;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.node.HealthReport;
@@ -50,11 +55,11 @@ public record Soak(
     /** Returns the next write that ends the node's soak, or fails it. */
     static Optional<Decision> update(Observation observed) {
         var soak = observed.checkpoint().soak();
-        var next = soak == null ? null : soak.next(observed);
+        var next = soak == null ? null : soak.next(observed, observed.storedHealth());
         return Objects.equals(next, soak) ? Optional.empty() : Optional.of(observed.save(copy -> copy.soak = next));
     }
 
-    private @Nullable Soak next(Observation observed) {
+    @Nullable Soak next(Observation observed, HealthState health) {
         var applied = observed.checkpoint().applied();
         if (applied == null || !applied.revision().equals(revision)) {
             return null;
@@ -64,7 +69,7 @@ public record Soak(
         if (hasFailed() || observed.spec().assignment() == null) {
             return this;
         }
-        var faults = observed.storedHealth().faults().stream()
+        var faults = health.faults().stream()
                 .filter(fault -> !fault.since().isBefore(changedAt))
                 .toList();
         if (time == null || faults.isEmpty()) {
@@ -84,7 +89,11 @@ public record Soak(
         return hasFailed() ? new Soak(revision, now, now, canary, previous, null) : this;
     }
 
-    /** The rollback is tried once. If it fails, the revision still counts as failed. */
+    Stream<PastTransition> rollbacksIn(List<PastTransition> history) {
+return history.stream().filter(past -> past.purpose() == Purpose.ROLLBACK && past.outcome() != PastTransition.Outcome.ABANDONED && past.endedAt().isAfter(since));
+}
+
+/** The rollback is given up. The revision still counts as failed. */
     Soak withoutWayBack() {
         return new Soak(revision, changedAt, since, canary, null, failure);
     }

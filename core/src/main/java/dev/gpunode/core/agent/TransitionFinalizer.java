@@ -1,4 +1,5 @@
 package dev.gpunode.core.agent;
+import dev.gpunode.core.health.HealthState;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
@@ -26,6 +27,10 @@ import org.jspecify.annotations.Nullable;
 record TransitionFinalizer(Observation observed, Journal journal) {
 
     Decision succeeded() {
+if (journal.keepsTarget() && observed.health().awaitsSmi()) {
+// Only nvidia-smi can tell whether the repair has helped.
+return new OpenTransition(observed, journal).report(List.of());
+}
         if (journal.keepsTarget() && journal.to().cards().isEmpty()) {
             return new Decision.Save(ended(Outcome.SUCCEEDED, null));
         }
@@ -124,8 +129,10 @@ record TransitionFinalizer(Observation observed, Journal journal) {
                 journal.purpose());
         var checkpoint = observed.checkpoint().plusHistory(past);
         var soak = checkpoint.soak();
-        boolean triedRollback = journal.purpose() == Purpose.ROLLBACK && outcome != Outcome.ABANDONED;
-        return soak != null && triedRollback ? checkpoint.with(copy -> copy.soak = soak.withoutWayBack()) : checkpoint;
+        var failure = journal.progress().cause();
+if (soak == null || failure == null || journal.purpose() != Purpose.ROLLBACK) { return checkpoint; }
+boolean triesAgain = failure.kind().isTemporary() && soak.rollbacksIn(checkpoint.history()).count() < HealthState.MAX_TRIES;
+return triesAgain ? checkpoint : checkpoint.with(copy -> copy.soak = soak.withoutWayBack());
     }
 
     /** A failure by reboots is retried once. If the retry meets reboots again, its steps are what brings the host down. */

@@ -49,7 +49,12 @@ final class FaultList {
         }
     }
 
-    /** Records a finding that causes no action. */
+    /** Such a finding is in every reading. If it pushed another out of the notices, they would never come to rest. */
+void raisePresent(Finding finding) {
+if (finding.faultClass() != FaultClass.IGNORE || notices.size() < MAX_NOTICES) { raise(finding); }
+}
+
+/** Records a finding that causes no action. */
     void note(Finding finding) {
         if (notices.stream().map(Finding.Key::of).noneMatch(finding.key()::equals)) {
             notices.add(finding.asFault(FaultClass.IGNORE, now));

@@ -39,7 +39,7 @@ public record FaultTracker(
 
     public HealthState update(HealthState before) {
         var list = new FaultList(before, settings.xids(), now);
-        var log = new RepairLog(before.repairs(), now);
+        var log = new RepairLog(before, now);
         var position = before.position();
         if (!before.bootId().equals(host.bootId())) {
             list.close(fault -> fault.faultClass() != FaultClass.SERVICE);
@@ -55,9 +55,10 @@ public record FaultTracker(
             list.forgetNotices();
             log.forgetEnded();
         }
-        present().filter(finding -> !isOurDoing(finding)).forEach(list::raise);
+        present().filter(finding -> !isOurDoing(finding)).forEach(list::raisePresent);
         list.close(this::endedWithItsDriver);
-        log.judge(journal, ended, list, host);
+        log.judge(journal, ended, list, host, reading.receipt());
+var repairs = log.recent(list, host.bootId());
 
         var faults = list.faults();
         boolean restarts = journal != null && ended == null && wouldOfferFaultyGpu(journal.to(), faults, host);
@@ -65,19 +66,17 @@ public record FaultTracker(
                 host.bootId(),
                 position,
                 faults,
-                list.notices(),
-                log.recent(list),
+                list.notices(), repairs,
                 !faults.isEmpty() && (before.pluginRestarted() || restarts),
                 clearRequest == null ? before.cleared() : clearRequest,
                 reading.skippedRecords(),
-                before.savedAt());
+                before.savedAt(), log.notCarriedOutAmong(repairs));
     }
 
-    /** The device plugin withdraws a GPU after an Xid, and forgets that when it restarts. It cannot offer a GPU that is lost. */
+    /** The device plugin withdraws a GPU after an Xid, and forgets that when it restarts. It cannot offer a GPU that is lost. The DRA driver withdraws nothing by default. */
     public static boolean wouldOfferFaultyGpu(ResolvedTarget target, List<Fault> faults, Host host) {
         var faulty = faults.stream().map(Fault::device).toList();
-        return !faulty.isEmpty()
-                && host.gpusFor(Workload.CONTAINER, target.cards()).stream()
+        return !faulty.isEmpty() && !target.usesDra() && host.gpusFor(Workload.CONTAINER, target.cards()).stream()
                         .anyMatch(gpu -> faulty.contains(gpu.address()));
     }
 
@@ -138,9 +137,9 @@ public record FaultTracker(
         return event.number() > position.sequence();
     }
 
-    /** A GPU that is being removed has lost its driver already, and is not faulty. */
+    /** A GPU that is being removed has lost its driver already, and is not faulty. One that the driver reported as lost stays so without it. */
     private Stream<Finding> present() {
-        var lost = host.select(gpu -> gpu.isGpu() && !gpu.responding() && gpu.driver() != null).stream()
+        var lost = host.select(gpu -> gpu.isGpu() && !gpu.responding() && (gpu.driver() != null || wasReportedLost(gpu))).stream()
                 .map(gpu -> Finding.of(
                         gpu.address(),
                         Fault.Origin.PCIE,
@@ -150,16 +149,18 @@ public record FaultTracker(
         return Stream.concat(reading.present().stream(), lost);
     }
 
-    /** Unbinding, resetting and loading a driver all cause errors. They are no faults of the GPUs that the host steps work on. */
-    private boolean isOurDoing(Finding finding) {
-        if (journal == null
-                || ended != null
+    private boolean wasReportedLost(PciFunction gpu) {
+return reading.logged().stream().map(HealthReading.Numbered::finding).anyMatch(finding -> finding.key().device().equals(gpu.address()) && finding.faultClass() == FaultClass.REBOOT);
+}
+
+/** Unbinding, resetting and loading a driver all cause errors. They are no faults of the GPUs that the host steps work on. No step causes a fault that needs service. */
+private boolean isOurDoing(Finding finding) { if (finding.faultClass() == FaultClass.SERVICE || journal == null || ended != null
                 || !journal.acting()
                 || journal.progress().resumedAt() != null) {
             return false;
         }
         var maintenance = journal.maintenance();
-        var scope = journal.scope();
+        var scope = maintenance != null && journal.keepsTarget() ? maintenance.resets() : journal.scope();
         var device = finding.key().device();
         return (maintenance == null || !maintenance.done())
                 && scope != null

@@ -1,4 +1,7 @@
 package dev.gpunode.core.health;
+import java.time.Duration;
+import java.util.function.Predicate;
+import java.util.ArrayList;
 
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.Fault;
@@ -18,6 +21,7 @@ import org.jspecify.annotations.Nullable;
  * @param pluginRestarted see {@link HealthReport#pluginRestarted}
  * @param cleared the last value of the annotation that clears the faults
  * @param savedAt when a change of this state last caused a write
+ * @param notCarriedOut the IDs of the attempts that failed before the GPU was reset or the host was rebooted
  */
 public record HealthState(
         String bootId,
@@ -28,7 +32,13 @@ public record HealthState(
         boolean pluginRestarted,
         @Nullable String cleared,
         long skippedRecords,
-        Instant savedAt) {
+        Instant savedAt, List<String> notCarriedOut) {
+/** How long the agent waits before it tries again, so that a temporary cause can pass. */
+public static final Duration RETRY_DELAY = Duration.ofMinutes(10);
+
+/** The limit for a reboot or a rollback that health.maxRepairs does not limit. */
+public static final int MAX_TRIES = 3;
+
 
     /**
      * How far the events of this boot have been handled.
@@ -60,7 +70,7 @@ public record HealthState(
                 known.pluginRestarted() != null,
                 cleared,
                 0,
-                Instant.EPOCH);
+                Instant.EPOCH, List.of());
     }
 
     public List<Fault> faultsOf(PciAddress device) {
@@ -68,13 +78,33 @@ public record HealthState(
     }
 
     public HealthState withPluginRestarted() {
-        return new HealthState(bootId, position, faults, notices, repairs, true, cleared, skippedRecords, savedAt);
+        return new HealthState(bootId, position, faults, notices, repairs, true, cleared, skippedRecords, savedAt, notCarriedOut);
     }
 
     public HealthState withSavedAt(Instant time) {
         return new HealthState(
-                bootId, position, faults, notices, repairs, pluginRestarted, cleared, skippedRecords, time);
-    }
+                bootId, position, faults, notices, repairs, pluginRestarted, cleared, skippedRecords, time, notCarriedOut); }
+
+public boolean wasCarriedOut(RepairAttempt attempt) { return !notCarriedOut.contains(attempt.id()); }
+
+/** Whether a reboot may be tried after these attempts at it. One that has happened is never repeated. */
+public boolean mayTryAgain(List<RepairAttempt> earlier, Instant now) {
+return earlier.size() < MAX_TRIES && earlier.stream().allMatch(attempt -> !wasCarriedOut(attempt) && now.isAfter(attempt.startedAt().plus(RETRY_DELAY)));
+}
+
+/** Ends the faults which only say that a device did not return to service after its repair. That repair has succeeded after all. */
+public HealthState withDevicesInService(Predicate<PciAddress> serves) {
+var ended = faults.stream().filter(fault -> fault.source() == Fault.Origin.REPAIR && faultsOf(fault.device()).size() == 1 && serves.test(fault.device())).toList();
+if (ended.isEmpty()) { return this; }
+var left = faults.stream().filter(fault -> !ended.contains(fault)).toList();
+var judged = new ArrayList<>(repairs);
+for (var fault : ended) {
+var last = repairs.stream().filter(attempt -> attempt.devices().contains(fault.device())).reduce((earlier, later) -> later);
+last.filter(attempt -> left.stream().map(Fault::device).noneMatch(attempt.devices()::contains))
+.ifPresent(attempt -> judged.set(repairs.indexOf(attempt), attempt.with(RepairAttempt.State.SUCCEEDED, null)));
+}
+return new HealthState(bootId, position, left, notices, judged, pluginRestarted && !left.isEmpty(), cleared, skippedRecords, savedAt, notCarriedOut);
+}
 
     /** Whether the two differ in something that decisions read. Such a change is stored at once. */
     public boolean differsUrgentlyFrom(HealthState other) {

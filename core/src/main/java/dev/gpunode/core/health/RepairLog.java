@@ -1,4 +1,6 @@
 package dev.gpunode.core.health;
+import java.util.HashSet;
+import java.util.Set;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.hardware.PciAddress;
@@ -27,10 +29,11 @@ final class RepairLog {
     private static final int MAX_OTHER_REBOOTS = 5;
 
     private final Map<String, RepairAttempt> attempts = new LinkedHashMap<>();
-    private final Instant now;
+    private final Set<String> notCarriedOut;
+private final Instant now;
 
-    RepairLog(List<RepairAttempt> stored, Instant now) {
-        stored.forEach(attempt -> attempts.put(attempt.id(), attempt));
+RepairLog(HealthState stored, Instant now) { stored.repairs().forEach(attempt -> attempts.put(attempt.id(), attempt));
+notCarriedOut = new HashSet<>(stored.notCarriedOut());
         this.now = now;
     }
 
@@ -58,13 +61,14 @@ final class RepairLog {
     }
 
     /** A repair has succeeded if its transition has, and its devices are present and have no fault. */
-    void judge(@Nullable Journal journal, @Nullable PastTransition ended, FaultList list, Host host) {
+    void judge(@Nullable Journal journal, @Nullable PastTransition ended, FaultList list, Host host, HealthReading.@Nullable ResetReceipt receipt) {
         for (var attempt : List.copyOf(attempts.values())) {
             boolean isCurrent = journal != null && journal.id().equals(attempt.id());
             if (attempt.hasEnded() || (isCurrent && ended == null)) {
                 continue;
             }
-            var cause = isCurrent && ended != null ? ended.cause() : "Its journal was lost.";
+            if (attempt.state() == State.RUNNING && (receipt == null || !receipt.id().equals(attempt.id()))) { notCarriedOut.add(attempt.id()); }
+var cause = isCurrent && ended != null ? ended.cause() : "Its journal was lost.";
             for (var device : attempt.devices()) {
                 boolean isMissing = host.at(device).isEmpty();
                 if (!list.hasFaultOn(device) && (isMissing || cause != null)) {
@@ -83,16 +87,18 @@ final class RepairLog {
         }
     }
 
-    void forgetEnded() {
+    List<String> notCarriedOutAmong(List<RepairAttempt> kept) { return kept.stream().map(RepairAttempt::id).filter(notCarriedOut::contains).toList(); }
+
+void forgetEnded() {
         attempts.values().removeIf(RepairAttempt::hasEnded);
     }
 
-    /** The attempts on a device stay while it has a fault, so that a GPU which needs service is not repaired again a day later. */
-    List<RepairAttempt> recent(FaultList list) {
+    /** The attempts on a device stay while it has a fault, so that a GPU which needs service is not repaired again a day later. So do those at a request that still stands. */
+    List<RepairAttempt> recent(FaultList list, String bootId) {
         var kept = new ArrayList<>(attempts.values());
         kept.removeIf(attempt -> attempt.hasEnded()
                 && attempt.startedAt().plus(PERIOD).isBefore(now)
-                && attempt.devices().stream().noneMatch(list::hasFaultOn));
+                && attempt.devices().stream().noneMatch(list::hasFaultOn) && (attempt.request() == null || !attempt.request().startsWith(bootId)));
         var requested =
                 kept.stream().filter(attempt -> attempt.request() != null).toList();
         kept.removeAll(requested.subList(0, Math.max(0, requested.size() - MAX_OTHER_REBOOTS)));

@@ -77,7 +77,7 @@ record DrainSteps(NodeState state, Grant grant, Drain drain) {
         var times = new ArrayList<>(List.of(deadline()));
         drain.changesAt().ifPresent(times::add);
         returnDeadline().ifPresent(times::add);
-        if (drain.reboots()) {
+        if (drain.reboots() && !(drain.isDone() && grant.cleared())) {
             times.add(state.now().plus(drain.outlook().canGo() ? POD_POLL : SLOW_POD_POLL));
         }
         if (state.pods().evictionsTried()) {

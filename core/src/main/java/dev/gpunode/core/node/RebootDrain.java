@@ -1,4 +1,5 @@
 package dev.gpunode.core.node;
+import dev.gpunode.core.journal.Journal;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
@@ -18,7 +19,8 @@ record RebootDrain(NodeState state, Grant grant) {
 
     static Optional<RebootDrain> of(NodeState state) {
         var grant = state.member().spec().grant();
-        return grant != null && state.member().requestsRebootInTransition()
+        // The agent's report may still ask for a reboot that its journal has already.
+return grant != null && state.member().requestsRebootInTransition() && state.node().journal().readable().map(Journal::rebootFrom).isEmpty()
                 ? Optional.of(new RebootDrain(state, grant))
                 : Optional.empty();
     }

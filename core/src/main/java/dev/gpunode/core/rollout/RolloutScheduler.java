@@ -1,4 +1,5 @@
 package dev.gpunode.core.rollout;
+import java.util.Comparator;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.Remedy;
@@ -58,7 +59,8 @@ public final class RolloutScheduler {
         var granted = new ArrayList<ManagedNode>();
         var refused = new ArrayList<Schedule.Refusal>();
         var candidates = nodes.stream().filter(node -> isCandidate(node, policy, now));
-        for (var node : candidates.sorted(queue.order()).toList()) {
+        var healthyCanaryFirst = Comparator.comparing((ManagedNode node) -> canary == Canary.NONE && node.hasFaults() && !node.requestsMaintenance());
+for (var node : candidates.sorted(healthyCanaryFirst.thenComparing(queue.order())).toList()) {
             // The slot of an unconfirmed grant is counted already. Other nodes may have gone down before it is sent
             // again.
             boolean counted = unconfirmed.contains(node.name());
@@ -86,8 +88,7 @@ public final class RolloutScheduler {
     public static boolean startsSoak(ManagedNode node, GpuNodePolicy policy, FleetSummary fleet) {
         return policy.getSpec().rollout().soakTime().isPresent()
                 && requests(node, policy.revision())
-                && !node.requestsReapply()
-                && Canary.of(fleet.under(policy).members(), policy.revision()) == Canary.NONE;
+                && !node.requestsReapply() && !node.hasFaults() && Canary.of(fleet.under(policy).members(), policy.revision()) == Canary.NONE;
     }
 
     private static Optional<StatusReason> haltedRepair(ManagedNode node, GpuNodePolicy policy) {
@@ -113,7 +114,8 @@ public final class RolloutScheduler {
                     .filter(node -> node.isSoaking()
                             ? !node.hasFailed(revision)
                             : node.request().isEmpty());
-            return starting.anyMatch(node -> node.node().ready()) ? ON_TRIAL : NONE;
+            // A node that has a fault may never prove the revision, so another one has to.
+return starting.anyMatch(node -> node.node().ready() && !node.hasFaults()) ? ON_TRIAL : NONE;
         }
     }
 

@@ -94,7 +94,12 @@ final class SlotBudget {
         return ready.map(agent -> agent.lastTransitionTime().plus(SETTLE_TIME)).filter(now::isBefore);
     }
 
-    boolean hasSlotFor(ManagedNode node) {
+    /**
+ * Upgrades, repairs and reboots all need a slot.
+ *
+ * @implNote Rule: one-budget
+ */
+boolean hasSlotFor(ManagedNode node) {
         if (node.requestsMaintenance() && !hasGrantsLeft()) {
             return false;
         }
