@@ -1,13 +1,13 @@
 package dev.gpunode.core.agent;
-import dev.gpunode.core.host.PciFunction;
-import dev.gpunode.api.policy.Workload;
-import dev.gpunode.api.hardware.PciAddress;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
+import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.HealthReport;
+import dev.gpunode.api.policy.Workload;
 import dev.gpunode.core.health.FaultTracker;
 import dev.gpunode.core.health.HealthState;
+import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.journal.Journal;
 import java.time.Duration;
 import java.util.List;
@@ -29,13 +29,14 @@ record HealthMonitor(Observation observed) {
         }
         var stored = observed.storedHealth();
         var updated = tracker().update(stored).withDevicesInService(this::isInService);
-if (isDue(updated, stored)) {
-var checkpoint = observed.checkpoint().plusLost(stillWithdrawn(stored, updated));
-return new Decision.Save(checkpoint.with(copy -> {
-copy.health = updated.withSavedAt(observed.now());
-// A reboot between two saves would end the fault before it has failed the soak.
-copy.soak = copy.soak == null ? null : copy.soak.next(observed, updated);
-})); }
+        if (isDue(updated, stored)) {
+            var checkpoint = observed.checkpoint().plusLost(stillWithdrawn(stored, updated));
+            return new Decision.Save(checkpoint.with(copy -> {
+                copy.health = updated.withSavedAt(observed.now());
+                // A reboot between two saves would end the fault before it has failed the soak.
+                copy.soak = copy.soak == null ? null : copy.soak.next(observed, updated);
+            }));
+        }
         var decision = other.get();
         if (decision instanceof Decision.Save save
                 && Objects.equals(
@@ -68,21 +69,29 @@ copy.soak = copy.soak == null ? null : copy.soak.next(observed, updated);
     }
 
     private boolean isInService(PciAddress device) {
-return isBetweenTransitions() && observed.host().at(device).filter(PciFunction::responding).isPresent() && observed.unavailableReason(observed.checkpoint().applied()).isEmpty();
-}
+        return isBetweenTransitions()
+                && observed.host().at(device).filter(PciFunction::responding).isPresent()
+                && observed.unavailableReason(observed.checkpoint().applied()).isEmpty();
+    }
 
-/** The device plugin offers a GPU again only when it restarts. This returns the GPUs whose faults have ended without such a restart. */
-private List<PciAddress> stillWithdrawn(HealthState before, HealthState after) {
-var applied = observed.checkpoint().applied();
-if (applied == null || !isBetweenTransitions() || !before.bootId().equals(after.bootId())) { return List.of(); }
-var mended = PciFunction.addresses(observed.host().gpusFor(Workload.CONTAINER, applied.cards())).stream()
-.filter(gpu -> !before.faultsOf(gpu).isEmpty() && after.faultsOf(gpu).isEmpty()).toList();
-return mended.isEmpty() || observed.unavailableReason(applied).isEmpty() ? List.of() : mended;
-}
+    /** The device plugin offers a GPU again only when it restarts. This returns the GPUs whose faults have ended without such a restart. */
+    private List<PciAddress> stillWithdrawn(HealthState before, HealthState after) {
+        var applied = observed.checkpoint().applied();
+        if (applied == null || !isBetweenTransitions() || !before.bootId().equals(after.bootId())) {
+            return List.of();
+        }
+        var mended = PciFunction.addresses(observed.host().gpusFor(Workload.CONTAINER, applied.cards())).stream()
+                .filter(gpu ->
+                        !before.faultsOf(gpu).isEmpty() && after.faultsOf(gpu).isEmpty())
+                .toList();
+        return mended.isEmpty() || observed.unavailableReason(applied).isEmpty() ? List.of() : mended;
+    }
 
-private boolean isBetweenTransitions() { return !observed.node().hasJournal() && observed.checkpoint().journal() == null; }
+    private boolean isBetweenTransitions() {
+        return !observed.node().hasJournal() && observed.checkpoint().journal() == null;
+    }
 
-private FaultTracker tracker() {
+    private FaultTracker tracker() {
         var checkpoint = observed.checkpoint();
         var journal = checkpoint.journal() != null
                 ? checkpoint.journal()
@@ -107,7 +116,8 @@ private FaultTracker tracker() {
                 ? !observed.health().logged().isEmpty()
                         || !observed.health().counted().isEmpty()
                         || !updated.notices().equals(stored.notices())
-                        || updated.skippedRecords() > 0 || updated.cleared() != null
+                        || updated.skippedRecords() > 0
+                        || updated.cleared() != null
                 : !updated.equals(stored);
         return changed
                 && Duration.between(stored.savedAt(), observed.now()).abs().compareTo(NOTICE_INTERVAL) >= 0;

@@ -1,14 +1,14 @@
 package dev.gpunode.core.agent;
-import dev.gpunode.api.node.PastTransition;
-import dev.gpunode.core.health.HealthState;
-import dev.gpunode.api.node.RepairAttempt;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.Grant;
+import dev.gpunode.api.node.PastTransition;
 import dev.gpunode.api.node.Purpose;
+import dev.gpunode.api.node.RepairAttempt;
 import dev.gpunode.api.node.ResolvedTarget;
+import dev.gpunode.core.health.HealthState;
 import dev.gpunode.core.journal.Maintenance;
 import dev.gpunode.core.operand.VariableValues;
 import dev.gpunode.core.plan.Plan;
@@ -35,14 +35,16 @@ record MaintenanceStarter(Observation observed, @Nullable Grant drainedFor, Deci
 
     private static final String TRIES_AGAIN = " gpunode tries again later.";
 
-Decision decide() {
+    Decision decide() {
         if (observed.isLeaving() || !observed.unknownInSpec().isEmpty() || isDrainingForRevision()) {
             return usual;
         }
         return requestedReboot()
                 .or(this::rollback)
                 .or(this::repair)
-                .or(this::rebootForChange).or(this::failedRequest).orElse(usual);
+                .or(this::rebootForChange)
+                .or(this::failedRequest)
+                .orElse(usual);
     }
 
     /** Pods may have been evicted for the revision already, so it keeps its turn. */
@@ -55,53 +57,83 @@ Decision decide() {
                 && !grant.isUsedIn(observed.checkpoint().history());
     }
 
-private Optional<Decision> requestedReboot() {
-return rebootRequest().filter(request -> observed.storedHealth().mayTryAgain(attemptsAt(request), observed.now()))
-.flatMap(request -> reboot(Maintenance.reboot(Purpose.REBOOT_ON_REQUEST, List.of(), request)));
-}
+    private Optional<Decision> requestedReboot() {
+        return rebootRequest()
+                .filter(request -> observed.storedHealth().mayTryAgain(attemptsAt(request), observed.now()))
+                .flatMap(request -> reboot(Maintenance.reboot(Purpose.REBOOT_ON_REQUEST, List.of(), request)));
+    }
 
-private Optional<Decision> failedRequest() {
-var attempts = rebootRequest().map(this::attemptsAt).orElse(List.of());
-if (attempts.isEmpty() || observed.storedHealth().mayTryAgain(attempts, observed.now())) { return Optional.empty(); }
-var name = observed.node().name();
-var cause = Objects.toString(attempts.get(attempts.size() - 1).cause(), "") + (attempts.size() < HealthState.MAX_TRIES ? TRIES_AGAIN : "");
-var message = "The requested reboot of %s has failed. %s Try again with 'kubectl gpunode reboot %s', or withdraw the request with: kubectl annotate node %s %s-"
-.formatted(observed.where(), cause, name, name, WellKnownKeys.REBOOT);
-return blockedBy(List.of(StatusReason.of(Reason.REBOOT_REQUIRED, message)));
-}
+    private Optional<Decision> failedRequest() {
+        var attempts = rebootRequest().map(this::attemptsAt).orElse(List.of());
+        if (attempts.isEmpty() || observed.storedHealth().mayTryAgain(attempts, observed.now())) {
+            return Optional.empty();
+        }
+        var name = observed.node().name();
+        var cause = Objects.toString(attempts.get(attempts.size() - 1).cause(), "")
+                + (attempts.size() < HealthState.MAX_TRIES ? TRIES_AGAIN : "");
+        var message =
+                "The requested reboot of %s has failed. %s Try again with 'kubectl gpunode reboot %s', or withdraw the request with: kubectl annotate node %s %s-"
+                        .formatted(observed.where(), cause, name, name, WellKnownKeys.REBOOT);
+        return blockedBy(List.of(StatusReason.of(Reason.REBOOT_REQUIRED, message)));
+    }
 
-private Optional<String> rebootRequest() { return observed.node().rebootRequest().filter(value -> value.startsWith(observed.bootId())); }
+    private Optional<String> rebootRequest() {
+        return observed.node().rebootRequest().filter(value -> value.startsWith(observed.bootId()));
+    }
 
-private List<RepairAttempt> attemptsAt(String request) {
-return observed.storedHealth().repairs().stream().filter(attempt -> request.equals(attempt.request())).toList();
-}
+    private List<RepairAttempt> attemptsAt(String request) {
+        return observed.storedHealth().repairs().stream()
+                .filter(attempt -> request.equals(attempt.request()))
+                .toList();
+    }
 
-/** A canary is rolled back only while its policy still asks for the revision that failed. */
-private Optional<Decision> rollback() {
-var checkpoint = observed.checkpoint();
-var soak = checkpoint.soak();
-if (soak == null || soak.failure() == null || !soak.revision().equals(observed.spec().revision()) || isHostBusy()) { return Optional.empty(); }
-var plan = planRollback(soak);
-if (plan instanceof Plan.InPlace inPlace) {
-return Optional.of(new Decision.Save(Soak.rolledBack(checkpoint.reached(inPlace.target(), observed.host()), checkpoint.applied())));
-}
-if (!(plan instanceof Plan.Blocked)) { return start(plan, Maintenance.ROLLBACK); }
-var outlook = soak.previous() == null ? "." : " now." + TRIES_AGAIN;
-var message = "Revision %s failed on %s. %s The node cannot be rolled back%s Change the policy, or start the soak again with: %s"
-.formatted(soak.revision(), observed.where(), soak.failure().message(), outlook, WellKnownKeys.retryCommand(observed.node().name()));
-var blockers = Stream.concat(Stream.of(StatusReason.of(Reason.TRANSITION_FAILED, message)), plan.blockers().stream());
-return repair().or(() -> blockedBy(blockers.toList()));
-}
+    /** A canary is rolled back only while its policy still asks for the revision that failed. */
+    private Optional<Decision> rollback() {
+        var checkpoint = observed.checkpoint();
+        var soak = checkpoint.soak();
+        if (soak == null
+                || soak.failure() == null
+                || !soak.revision().equals(observed.spec().revision())
+                || isHostBusy()) {
+            return Optional.empty();
+        }
+        var plan = planRollback(soak);
+        if (plan instanceof Plan.InPlace inPlace) {
+            return Optional.of(new Decision.Save(
+                    Soak.rolledBack(checkpoint.reached(inPlace.target(), observed.host()), checkpoint.applied())));
+        }
+        if (!(plan instanceof Plan.Blocked)) {
+            return start(plan, Maintenance.ROLLBACK);
+        }
+        var outlook = soak.previous() == null ? "." : " now." + TRIES_AGAIN;
+        var message =
+                "Revision %s failed on %s. %s The node cannot be rolled back%s Change the policy, or start the soak again with: %s"
+                        .formatted(
+                                soak.revision(),
+                                observed.where(),
+                                soak.failure().message(),
+                                outlook,
+                                WellKnownKeys.retryCommand(observed.node().name()));
+        var blockers =
+                Stream.concat(Stream.of(StatusReason.of(Reason.TRANSITION_FAILED, message)), plan.blockers().stream());
+        return repair().or(() -> blockedBy(blockers.toList()));
+    }
 
-/** A plan that is made while a card is missing would leave that card out of the target. */
-private Plan planRollback(Soak soak) {
-var previous = soak.previous();
-var limit = observed.now().minus(HealthState.RETRY_DELAY);
-if (previous == null || soak.rollbacksIn(observed.checkpoint().history()).anyMatch(past -> past.endedAt().isAfter(limit))) { return new Plan.Blocked(List.of()); }
-var applied = observed.checkpoint().applied();
-var missing = new MissingCards(observed, applied == null ? List.of() : applied.cards()).blocker();
-return missing.isPresent() ? new Plan.Blocked(List.of(missing.get())) : observed.planner().toReach(previous.assignment());
-}
+    /** A plan that is made while a card is missing would leave that card out of the target. */
+    private Plan planRollback(Soak soak) {
+        var previous = soak.previous();
+        var limit = observed.now().minus(HealthState.RETRY_DELAY);
+        if (previous == null
+                || soak.rollbacksIn(observed.checkpoint().history())
+                        .anyMatch(past -> past.endedAt().isAfter(limit))) {
+            return new Plan.Blocked(List.of());
+        }
+        var applied = observed.checkpoint().applied();
+        var missing = new MissingCards(observed, applied == null ? List.of() : applied.cards()).blocker();
+        return missing.isPresent()
+                ? new Plan.Blocked(List.of(missing.get()))
+                : observed.planner().toReach(previous.assignment());
+    }
 
     private Optional<Decision> repair() {
         var repair = observed.storedHealth().faults().isEmpty()
@@ -127,10 +159,18 @@ return missing.isPresent() ? new Plan.Blocked(List.of(missing.get())) : observed
             return Optional.empty();
         }
         var health = observed.storedHealth();
-var earlier = health.repairs().stream().filter(attempt -> attempt.purpose() == Purpose.REBOOT_FOR_CHANGE
-                        && attempt.startedAt().plus(REBOOT_INTERVAL).isAfter(observed.now())).toList();
-boolean didNotHelp = observed.checkpoint().history().stream().anyMatch(past -> past.purpose() == Purpose.REBOOT_FOR_CHANGE && past.outcome() == PastTransition.Outcome.FAILED && past.bootId().equals(observed.bootId()) && !health.notCarriedOut().contains(past.id()));
-return didNotHelp || !health.mayTryAgain(earlier, observed.now()) ? Optional.empty() : reboot(Maintenance.reboot(Purpose.REBOOT_FOR_CHANGE, List.of(), null));
+        var earlier = health.repairs().stream()
+                .filter(attempt -> attempt.purpose() == Purpose.REBOOT_FOR_CHANGE
+                        && attempt.startedAt().plus(REBOOT_INTERVAL).isAfter(observed.now()))
+                .toList();
+        boolean didNotHelp = observed.checkpoint().history().stream()
+                .anyMatch(past -> past.purpose() == Purpose.REBOOT_FOR_CHANGE
+                        && past.outcome() == PastTransition.Outcome.FAILED
+                        && past.bootId().equals(observed.bootId())
+                        && !health.notCarriedOut().contains(past.id()));
+        return didNotHelp || !health.mayTryAgain(earlier, observed.now())
+                ? Optional.empty()
+                : reboot(Maintenance.reboot(Purpose.REBOOT_FOR_CHANGE, List.of(), null));
     }
 
     /** A write that an earlier agent has just started is no reason for a reboot. */

@@ -78,8 +78,8 @@ record RebootStep(OpenTransition transition) {
     /** A change that needs the reboot can neither go on nor roll back without it. */
     private Decision waitOrGiveUp(StatusReason blocker) {
         var last = observed().writes().reboot();
-boolean mayStillCome = last != null && last.error() == null && transition.covers(last.at());
-return journal().keepsTarget() && transition.isOverdue() && !mayStillCome
+        boolean mayStillCome = last != null && last.error() == null && transition.covers(last.at());
+        return journal().keepsTarget() && transition.isOverdue() && !mayStillCome
                 ? transition.finalizer().maintenanceFailed(blocker.message())
                 : transition.report(List.of(blocker));
     }

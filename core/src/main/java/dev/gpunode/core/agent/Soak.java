@@ -1,20 +1,20 @@
 package dev.gpunode.core.agent;
-import dev.gpunode.core.health.HealthState;
-import java.util.List;
-import java.util.stream.Stream;
-import dev.gpunode.api.node.PastTransition;
-import dev.gpunode.api.node.Purpose;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.node.HealthReport;
+import dev.gpunode.api.node.PastTransition;
+import dev.gpunode.api.node.Purpose;
 import dev.gpunode.api.node.ResolvedTarget;
+import dev.gpunode.core.health.HealthState;
 import dev.gpunode.core.journal.Cause;
 import dev.gpunode.core.journal.FailureKind;
 import dev.gpunode.core.journal.Journal;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
+import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -59,7 +59,8 @@ public record Soak(
         return Objects.equals(next, soak) ? Optional.empty() : Optional.of(observed.save(copy -> copy.soak = next));
     }
 
-    @Nullable Soak next(Observation observed, HealthState health) {
+    @Nullable
+    Soak next(Observation observed, HealthState health) {
         var applied = observed.checkpoint().applied();
         if (applied == null || !applied.revision().equals(revision)) {
             return null;
@@ -90,10 +91,13 @@ public record Soak(
     }
 
     Stream<PastTransition> rollbacksIn(List<PastTransition> history) {
-return history.stream().filter(past -> past.purpose() == Purpose.ROLLBACK && past.outcome() != PastTransition.Outcome.ABANDONED && past.endedAt().isAfter(since));
-}
+        return history.stream()
+                .filter(past -> past.purpose() == Purpose.ROLLBACK
+                        && past.outcome() != PastTransition.Outcome.ABANDONED
+                        && past.endedAt().isAfter(since));
+    }
 
-/** The rollback is given up. The revision still counts as failed. */
+    /** The rollback is given up. The revision still counts as failed. */
     Soak withoutWayBack() {
         return new Soak(revision, changedAt, since, canary, null, failure);
     }

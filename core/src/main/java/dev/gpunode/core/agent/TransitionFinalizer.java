@@ -1,5 +1,4 @@
 package dev.gpunode.core.agent;
-import dev.gpunode.core.health.HealthState;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
@@ -9,6 +8,7 @@ import dev.gpunode.api.node.Purpose;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.core.agent.Failure.HostState;
 import dev.gpunode.core.cluster.LabelPause;
+import dev.gpunode.core.health.HealthState;
 import dev.gpunode.core.journal.Cause;
 import dev.gpunode.core.journal.FailureKind;
 import dev.gpunode.core.journal.Journal;
@@ -27,10 +27,10 @@ import org.jspecify.annotations.Nullable;
 record TransitionFinalizer(Observation observed, Journal journal) {
 
     Decision succeeded() {
-if (journal.keepsTarget() && observed.health().awaitsSmi()) {
-// Only nvidia-smi can tell whether the repair has helped.
-return new OpenTransition(observed, journal).report(List.of());
-}
+        if (journal.keepsTarget() && observed.health().awaitsSmi()) {
+            // Only nvidia-smi can tell whether the repair has helped.
+            return new OpenTransition(observed, journal).report(List.of());
+        }
         if (journal.keepsTarget() && journal.to().cards().isEmpty()) {
             return new Decision.Save(ended(Outcome.SUCCEEDED, null));
         }
@@ -130,9 +130,12 @@ return new OpenTransition(observed, journal).report(List.of());
         var checkpoint = observed.checkpoint().plusHistory(past);
         var soak = checkpoint.soak();
         var failure = journal.progress().cause();
-if (soak == null || failure == null || journal.purpose() != Purpose.ROLLBACK) { return checkpoint; }
-boolean triesAgain = failure.kind().isTemporary() && soak.rollbacksIn(checkpoint.history()).count() < HealthState.MAX_TRIES;
-return triesAgain ? checkpoint : checkpoint.with(copy -> copy.soak = soak.withoutWayBack());
+        if (soak == null || failure == null || journal.purpose() != Purpose.ROLLBACK) {
+            return checkpoint;
+        }
+        boolean triesAgain = failure.kind().isTemporary()
+                && soak.rollbacksIn(checkpoint.history()).count() < HealthState.MAX_TRIES;
+        return triesAgain ? checkpoint : checkpoint.with(copy -> copy.soak = soak.withoutWayBack());
     }
 
     /** A failure by reboots is retried once. If the retry meets reboots again, its steps are what brings the host down. */

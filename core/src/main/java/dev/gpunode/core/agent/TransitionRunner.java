@@ -92,7 +92,8 @@ final class TransitionRunner {
         }
         if (mayClose(journal, observed)) {
             // The report that ends a transition must not show a canary's fault without its failure.
-return Soak.update(observed).or(() -> Optional.of(transition.finalizer().close()));
+            return Soak.update(observed)
+                    .or(() -> Optional.of(transition.finalizer().close()));
         }
         if ((journal.acting() || journal.keepsTarget()) && !progress.bootId().equals(observed.bootId())) {
             return Optional.of(afterReboot());

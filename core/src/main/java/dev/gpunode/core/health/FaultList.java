@@ -50,11 +50,13 @@ final class FaultList {
     }
 
     /** Such a finding is in every reading. If it pushed another out of the notices, they would never come to rest. */
-void raisePresent(Finding finding) {
-if (finding.faultClass() != FaultClass.IGNORE || notices.size() < MAX_NOTICES) { raise(finding); }
-}
+    void raisePresent(Finding finding) {
+        if (finding.faultClass() != FaultClass.IGNORE || notices.size() < MAX_NOTICES) {
+            raise(finding);
+        }
+    }
 
-/** Records a finding that causes no action. */
+    /** Records a finding that causes no action. */
     void note(Finding finding) {
         if (notices.stream().map(Finding.Key::of).noneMatch(finding.key()::equals)) {
             notices.add(finding.asFault(FaultClass.IGNORE, now));

@@ -58,7 +58,7 @@ public record FaultTracker(
         present().filter(finding -> !isOurDoing(finding)).forEach(list::raisePresent);
         list.close(this::endedWithItsDriver);
         log.judge(journal, ended, list, host, reading.receipt());
-var repairs = log.recent(list, host.bootId());
+        var repairs = log.recent(list, host.bootId());
 
         var faults = list.faults();
         boolean restarts = journal != null && ended == null && wouldOfferFaultyGpu(journal.to(), faults, host);
@@ -66,17 +66,21 @@ var repairs = log.recent(list, host.bootId());
                 host.bootId(),
                 position,
                 faults,
-                list.notices(), repairs,
+                list.notices(),
+                repairs,
                 !faults.isEmpty() && (before.pluginRestarted() || restarts),
                 clearRequest == null ? before.cleared() : clearRequest,
                 reading.skippedRecords(),
-                before.savedAt(), log.notCarriedOutAmong(repairs));
+                before.savedAt(),
+                log.notCarriedOutAmong(repairs));
     }
 
     /** The device plugin withdraws a GPU after an Xid, and forgets that when it restarts. It cannot offer a GPU that is lost. The DRA driver withdraws nothing by default. */
     public static boolean wouldOfferFaultyGpu(ResolvedTarget target, List<Fault> faults, Host host) {
         var faulty = faults.stream().map(Fault::device).toList();
-        return !faulty.isEmpty() && !target.usesDra() && host.gpusFor(Workload.CONTAINER, target.cards()).stream()
+        return !faulty.isEmpty()
+                && !target.usesDra()
+                && host.gpusFor(Workload.CONTAINER, target.cards()).stream()
                         .anyMatch(gpu -> faulty.contains(gpu.address()));
     }
 
@@ -139,7 +143,9 @@ var repairs = log.recent(list, host.bootId());
 
     /** A GPU that is being removed has lost its driver already, and is not faulty. One that the driver reported as lost stays so without it. */
     private Stream<Finding> present() {
-        var lost = host.select(gpu -> gpu.isGpu() && !gpu.responding() && (gpu.driver() != null || wasReportedLost(gpu))).stream()
+        var lost = host
+                .select(gpu -> gpu.isGpu() && !gpu.responding() && (gpu.driver() != null || wasReportedLost(gpu)))
+                .stream()
                 .map(gpu -> Finding.of(
                         gpu.address(),
                         Fault.Origin.PCIE,
@@ -150,11 +156,17 @@ var repairs = log.recent(list, host.bootId());
     }
 
     private boolean wasReportedLost(PciFunction gpu) {
-return reading.logged().stream().map(HealthReading.Numbered::finding).anyMatch(finding -> finding.key().device().equals(gpu.address()) && finding.faultClass() == FaultClass.REBOOT);
-}
+        return reading.logged().stream()
+                .map(HealthReading.Numbered::finding)
+                .anyMatch(finding ->
+                        finding.key().device().equals(gpu.address()) && finding.faultClass() == FaultClass.REBOOT);
+    }
 
-/** Unbinding, resetting and loading a driver all cause errors. They are no faults of the GPUs that the host steps work on. No step causes a fault that needs service. */
-private boolean isOurDoing(Finding finding) { if (finding.faultClass() == FaultClass.SERVICE || journal == null || ended != null
+    /** Unbinding, resetting and loading a driver all cause errors. They are no faults of the GPUs that the host steps work on. No step causes a fault that needs service. */
+    private boolean isOurDoing(Finding finding) {
+        if (finding.faultClass() == FaultClass.SERVICE
+                || journal == null
+                || ended != null
                 || !journal.acting()
                 || journal.progress().resumedAt() != null) {
             return false;

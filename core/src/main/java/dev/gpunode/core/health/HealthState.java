@@ -1,16 +1,16 @@
 package dev.gpunode.core.health;
-import java.time.Duration;
-import java.util.function.Predicate;
-import java.util.ArrayList;
 
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.Fault;
 import dev.gpunode.api.node.HealthReport;
 import dev.gpunode.api.node.RepairAttempt;
+import java.time.Duration;
 import java.time.Instant;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -32,13 +32,13 @@ public record HealthState(
         boolean pluginRestarted,
         @Nullable String cleared,
         long skippedRecords,
-        Instant savedAt, List<String> notCarriedOut) {
-/** How long the agent waits before it tries again, so that a temporary cause can pass. */
-public static final Duration RETRY_DELAY = Duration.ofMinutes(10);
+        Instant savedAt,
+        List<String> notCarriedOut) {
+    /** How long the agent waits before it tries again, so that a temporary cause can pass. */
+    public static final Duration RETRY_DELAY = Duration.ofMinutes(10);
 
-/** The limit for a reboot or a rollback that health.maxRepairs does not limit. */
-public static final int MAX_TRIES = 3;
-
+    /** The limit for a reboot or a rollback that health.maxRepairs does not limit. */
+    public static final int MAX_TRIES = 3;
 
     /**
      * How far the events of this boot have been handled.
@@ -70,7 +70,8 @@ public static final int MAX_TRIES = 3;
                 known.pluginRestarted() != null,
                 cleared,
                 0,
-                Instant.EPOCH, List.of());
+                Instant.EPOCH,
+                List.of());
     }
 
     public List<Fault> faultsOf(PciAddress device) {
@@ -78,33 +79,68 @@ public static final int MAX_TRIES = 3;
     }
 
     public HealthState withPluginRestarted() {
-        return new HealthState(bootId, position, faults, notices, repairs, true, cleared, skippedRecords, savedAt, notCarriedOut);
+        return new HealthState(
+                bootId, position, faults, notices, repairs, true, cleared, skippedRecords, savedAt, notCarriedOut);
     }
 
     public HealthState withSavedAt(Instant time) {
         return new HealthState(
-                bootId, position, faults, notices, repairs, pluginRestarted, cleared, skippedRecords, time, notCarriedOut); }
+                bootId,
+                position,
+                faults,
+                notices,
+                repairs,
+                pluginRestarted,
+                cleared,
+                skippedRecords,
+                time,
+                notCarriedOut);
+    }
 
-public boolean wasCarriedOut(RepairAttempt attempt) { return !notCarriedOut.contains(attempt.id()); }
+    public boolean wasCarriedOut(RepairAttempt attempt) {
+        return !notCarriedOut.contains(attempt.id());
+    }
 
-/** Whether a reboot may be tried after these attempts at it. One that has happened is never repeated. */
-public boolean mayTryAgain(List<RepairAttempt> earlier, Instant now) {
-return earlier.size() < MAX_TRIES && earlier.stream().allMatch(attempt -> !wasCarriedOut(attempt) && now.isAfter(attempt.startedAt().plus(RETRY_DELAY)));
-}
+    /** Whether a reboot may be tried after these attempts at it. One that has happened is never repeated. */
+    public boolean mayTryAgain(List<RepairAttempt> earlier, Instant now) {
+        return earlier.size() < MAX_TRIES
+                && earlier.stream()
+                        .allMatch(attempt -> !wasCarriedOut(attempt)
+                                && now.isAfter(attempt.startedAt().plus(RETRY_DELAY)));
+    }
 
-/** Ends the faults which only say that a device did not return to service after its repair. That repair has succeeded after all. */
-public HealthState withDevicesInService(Predicate<PciAddress> serves) {
-var ended = faults.stream().filter(fault -> fault.source() == Fault.Origin.REPAIR && faultsOf(fault.device()).size() == 1 && serves.test(fault.device())).toList();
-if (ended.isEmpty()) { return this; }
-var left = faults.stream().filter(fault -> !ended.contains(fault)).toList();
-var judged = new ArrayList<>(repairs);
-for (var fault : ended) {
-var last = repairs.stream().filter(attempt -> attempt.devices().contains(fault.device())).reduce((earlier, later) -> later);
-last.filter(attempt -> left.stream().map(Fault::device).noneMatch(attempt.devices()::contains))
-.ifPresent(attempt -> judged.set(repairs.indexOf(attempt), attempt.with(RepairAttempt.State.SUCCEEDED, null)));
-}
-return new HealthState(bootId, position, left, notices, judged, pluginRestarted && !left.isEmpty(), cleared, skippedRecords, savedAt, notCarriedOut);
-}
+    /** Ends the faults which only say that a device did not return to service after its repair. That repair has succeeded after all. */
+    public HealthState withDevicesInService(Predicate<PciAddress> serves) {
+        var ended = faults.stream()
+                .filter(fault -> fault.source() == Fault.Origin.REPAIR
+                        && faultsOf(fault.device()).size() == 1
+                        && serves.test(fault.device()))
+                .toList();
+        if (ended.isEmpty()) {
+            return this;
+        }
+        var left = faults.stream().filter(fault -> !ended.contains(fault)).toList();
+        var judged = new ArrayList<>(repairs);
+        for (var fault : ended) {
+            var last = repairs.stream()
+                    .filter(attempt -> attempt.devices().contains(fault.device()))
+                    .reduce((earlier, later) -> later);
+            last.filter(attempt -> left.stream().map(Fault::device).noneMatch(attempt.devices()::contains))
+                    .ifPresent(attempt ->
+                            judged.set(repairs.indexOf(attempt), attempt.with(RepairAttempt.State.SUCCEEDED, null)));
+        }
+        return new HealthState(
+                bootId,
+                position,
+                left,
+                notices,
+                judged,
+                pluginRestarted && !left.isEmpty(),
+                cleared,
+                skippedRecords,
+                savedAt,
+                notCarriedOut);
+    }
 
     /** Whether the two differ in something that decisions read. Such a change is stored at once. */
     public boolean differsUrgentlyFrom(HealthState other) {

@@ -65,14 +65,20 @@ public record RepairLadder(
     }
 
     /** A repair waits if the same one could not be carried out a moment ago, or if its GPU may only be slow to return to service. */
-public boolean isDue(Maintenance repair, Instant now) {
-var limit = now.minus(HealthState.RETRY_DELAY);
-return repair.devices().stream().anyMatch(device ->
-state.faultsOf(device).stream().anyMatch(fault -> fault.source() != Fault.Origin.REPAIR || fault.since().isBefore(limit))
-&& state.repairs().stream().noneMatch(attempt -> attempt.devices().contains(device) && attempt.purpose() == repair.purpose() && !state.wasCarriedOut(attempt) && attempt.startedAt().isAfter(limit)));
-}
+    public boolean isDue(Maintenance repair, Instant now) {
+        var limit = now.minus(HealthState.RETRY_DELAY);
+        return repair.devices().stream()
+                .anyMatch(device -> state.faultsOf(device).stream()
+                                .anyMatch(fault -> fault.source() != Fault.Origin.REPAIR
+                                        || fault.since().isBefore(limit))
+                        && state.repairs().stream()
+                                .noneMatch(attempt -> attempt.devices().contains(device)
+                                        && attempt.purpose() == repair.purpose()
+                                        && !state.wasCarriedOut(attempt)
+                                        && attempt.startedAt().isAfter(limit)));
+    }
 
-/** Says why nothing is left to try, if that is so for every faulty device. */
+    /** Says why nothing is left to try, if that is so for every faulty device. */
     public Optional<String> whyServiceIsNeeded() {
         if (settings.action() != Health.Action.REPAIR
                 || state.repairs().stream().anyMatch(attempt -> !attempt.hasEnded())) {
@@ -97,8 +103,13 @@ state.faultsOf(device).stream().anyMatch(fault -> fault.source() != Fault.Origin
         var worst = Collections.max(faults.stream().map(Fault::faultClass).toList());
         var attempts = attemptsOn(
                 device, Collections.min(faults.stream().map(Fault::since).toList()));
-        // An attempt that never reached the device says nothing about it. But if a reset cannot even start, a reboot is more likely to work.
-var last = attempts.stream().filter(attempt -> state.wasCarriedOut(attempt) || (settings.reboots() && !attempt.purpose().reboots())).reduce((earlier, later) -> later).orElse(null);
+        // An attempt that never reached the device says nothing about it. But if a reset cannot even start, a reboot is
+        // more likely to work.
+        var last = attempts.stream()
+                .filter(attempt -> state.wasCarriedOut(attempt)
+                        || (settings.reboots() && !attempt.purpose().reboots()))
+                .reduce((earlier, later) -> later)
+                .orElse(null);
         boolean lastFailed = last != null && last.state() == RepairAttempt.State.FAILED;
         if (last != null && lastFailed && last.purpose().reboots()) {
             return new Rung.Service("was not repaired by a reboot");

@@ -1,6 +1,4 @@
 package dev.gpunode.core.health;
-import java.util.HashSet;
-import java.util.Set;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.hardware.PciAddress;
@@ -15,9 +13,11 @@ import java.time.Duration;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** Keeps the list of resets and reboots in step with the journal, while one reading is applied. */
@@ -30,10 +30,11 @@ final class RepairLog {
 
     private final Map<String, RepairAttempt> attempts = new LinkedHashMap<>();
     private final Set<String> notCarriedOut;
-private final Instant now;
+    private final Instant now;
 
-RepairLog(HealthState stored, Instant now) { stored.repairs().forEach(attempt -> attempts.put(attempt.id(), attempt));
-notCarriedOut = new HashSet<>(stored.notCarriedOut());
+    RepairLog(HealthState stored, Instant now) {
+        stored.repairs().forEach(attempt -> attempts.put(attempt.id(), attempt));
+        notCarriedOut = new HashSet<>(stored.notCarriedOut());
         this.now = now;
     }
 
@@ -61,14 +62,22 @@ notCarriedOut = new HashSet<>(stored.notCarriedOut());
     }
 
     /** A repair has succeeded if its transition has, and its devices are present and have no fault. */
-    void judge(@Nullable Journal journal, @Nullable PastTransition ended, FaultList list, Host host, HealthReading.@Nullable ResetReceipt receipt) {
+    void judge(
+            @Nullable Journal journal,
+            @Nullable PastTransition ended,
+            FaultList list,
+            Host host,
+            HealthReading.@Nullable ResetReceipt receipt) {
         for (var attempt : List.copyOf(attempts.values())) {
             boolean isCurrent = journal != null && journal.id().equals(attempt.id());
             if (attempt.hasEnded() || (isCurrent && ended == null)) {
                 continue;
             }
-            if (attempt.state() == State.RUNNING && (receipt == null || !receipt.id().equals(attempt.id()))) { notCarriedOut.add(attempt.id()); }
-var cause = isCurrent && ended != null ? ended.cause() : "Its journal was lost.";
+            if (attempt.state() == State.RUNNING
+                    && (receipt == null || !receipt.id().equals(attempt.id()))) {
+                notCarriedOut.add(attempt.id());
+            }
+            var cause = isCurrent && ended != null ? ended.cause() : "Its journal was lost.";
             for (var device : attempt.devices()) {
                 boolean isMissing = host.at(device).isEmpty();
                 if (!list.hasFaultOn(device) && (isMissing || cause != null)) {
@@ -87,9 +96,14 @@ var cause = isCurrent && ended != null ? ended.cause() : "Its journal was lost."
         }
     }
 
-    List<String> notCarriedOutAmong(List<RepairAttempt> kept) { return kept.stream().map(RepairAttempt::id).filter(notCarriedOut::contains).toList(); }
+    List<String> notCarriedOutAmong(List<RepairAttempt> kept) {
+        return kept.stream()
+                .map(RepairAttempt::id)
+                .filter(notCarriedOut::contains)
+                .toList();
+    }
 
-void forgetEnded() {
+    void forgetEnded() {
         attempts.values().removeIf(RepairAttempt::hasEnded);
     }
 
@@ -98,7 +112,8 @@ void forgetEnded() {
         var kept = new ArrayList<>(attempts.values());
         kept.removeIf(attempt -> attempt.hasEnded()
                 && attempt.startedAt().plus(PERIOD).isBefore(now)
-                && attempt.devices().stream().noneMatch(list::hasFaultOn) && (attempt.request() == null || !attempt.request().startsWith(bootId)));
+                && attempt.devices().stream().noneMatch(list::hasFaultOn)
+                && (attempt.request() == null || !attempt.request().startsWith(bootId)));
         var requested =
                 kept.stream().filter(attempt -> attempt.request() != null).toList();
         kept.removeAll(requested.subList(0, Math.max(0, requested.size() - MAX_OTHER_REBOOTS)));

@@ -1,9 +1,9 @@
 package dev.gpunode.core.node;
-import dev.gpunode.core.journal.Journal;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.Grant;
+import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.rollout.RolloutGate;
 import java.time.Duration;
 import java.time.Instant;
@@ -20,7 +20,13 @@ record RebootDrain(NodeState state, Grant grant) {
     static Optional<RebootDrain> of(NodeState state) {
         var grant = state.member().spec().grant();
         // The agent's report may still ask for a reboot that its journal has already.
-return grant != null && state.member().requestsRebootInTransition() && state.node().journal().readable().map(Journal::rebootFrom).isEmpty()
+        return grant != null
+                        && state.member().requestsRebootInTransition()
+                        && state.node()
+                                .journal()
+                                .readable()
+                                .map(Journal::rebootFrom)
+                                .isEmpty()
                 ? Optional.of(new RebootDrain(state, grant))
                 : Optional.empty();
     }

@@ -1,5 +1,4 @@
 package dev.gpunode.core.rollout;
-import java.util.Comparator;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.Remedy;
@@ -13,6 +12,7 @@ import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.health.HealthBreaker;
 import java.time.Instant;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
@@ -59,8 +59,11 @@ public final class RolloutScheduler {
         var granted = new ArrayList<ManagedNode>();
         var refused = new ArrayList<Schedule.Refusal>();
         var candidates = nodes.stream().filter(node -> isCandidate(node, policy, now));
-        var healthyCanaryFirst = Comparator.comparing((ManagedNode node) -> canary == Canary.NONE && node.hasFaults() && !node.requestsMaintenance());
-for (var node : candidates.sorted(healthyCanaryFirst.thenComparing(queue.order())).toList()) {
+        var healthyCanaryFirst = Comparator.comparing(
+                (ManagedNode node) -> canary == Canary.NONE && node.hasFaults() && !node.requestsMaintenance());
+        for (var node : candidates
+                .sorted(healthyCanaryFirst.thenComparing(queue.order()))
+                .toList()) {
             // The slot of an unconfirmed grant is counted already. Other nodes may have gone down before it is sent
             // again.
             boolean counted = unconfirmed.contains(node.name());
@@ -88,7 +91,9 @@ for (var node : candidates.sorted(healthyCanaryFirst.thenComparing(queue.order()
     public static boolean startsSoak(ManagedNode node, GpuNodePolicy policy, FleetSummary fleet) {
         return policy.getSpec().rollout().soakTime().isPresent()
                 && requests(node, policy.revision())
-                && !node.requestsReapply() && !node.hasFaults() && Canary.of(fleet.under(policy).members(), policy.revision()) == Canary.NONE;
+                && !node.requestsReapply()
+                && !node.hasFaults()
+                && Canary.of(fleet.under(policy).members(), policy.revision()) == Canary.NONE;
     }
 
     private static Optional<StatusReason> haltedRepair(ManagedNode node, GpuNodePolicy policy) {
@@ -115,7 +120,7 @@ for (var node : candidates.sorted(healthyCanaryFirst.thenComparing(queue.order()
                             ? !node.hasFailed(revision)
                             : node.request().isEmpty());
             // A node that has a fault may never prove the revision, so another one has to.
-return starting.anyMatch(node -> node.node().ready() && !node.hasFaults()) ? ON_TRIAL : NONE;
+            return starting.anyMatch(node -> node.node().ready() && !node.hasFaults()) ? ON_TRIAL : NONE;
         }
     }
 

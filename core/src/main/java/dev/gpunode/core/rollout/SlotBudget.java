@@ -95,11 +95,11 @@ final class SlotBudget {
     }
 
     /**
- * Upgrades, repairs and reboots all need a slot.
- *
- * @implNote Rule: one-budget
- */
-boolean hasSlotFor(ManagedNode node) {
+     * Upgrades, repairs and reboots all need a slot.
+     *
+     * @implNote Rule: one-budget
+     */
+    boolean hasSlotFor(ManagedNode node) {
         if (node.requestsMaintenance() && !hasGrantsLeft()) {
             return false;
         }

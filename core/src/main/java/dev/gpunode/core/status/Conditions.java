@@ -13,7 +13,9 @@ import java.util.stream.Stream;
 /** Builds conditions in the form that kstatus reads. The time of a condition changes only when its status changes. */
 public record Conditions(List<Condition> earlier, long generation, Instant now) {
     /** The operator sets these types only at times, so it must also remove them. */
-    private static final Set<String> OCCASIONAL = Set.of(Condition.GPU_HEALTHY, KubeVirtConditions.PERMITTED,
+    private static final Set<String> OCCASIONAL = Set.of(
+            Condition.GPU_HEALTHY,
+            KubeVirtConditions.PERMITTED,
             KubeVirtConditions.KEEPS_VGPUS,
             KubeVirtConditions.BOUND,
             KubeVirtConditions.ADVERTISED,

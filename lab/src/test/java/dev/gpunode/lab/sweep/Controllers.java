@@ -35,6 +35,7 @@ final class Controllers {
     private final SimNode node;
     private final Map<String, Integer> made = new HashMap<>();
     private int batches;
+    private int secondJobs;
 
     Controllers(World world, SimNode node) {
         this.world = world;
@@ -70,7 +71,7 @@ final class Controllers {
         boolean busy = false;
         for (var pod : cluster.podFacts(node.name)) {
             busy |= pod.use() != PodView.Use.NONE;
-            if (!wanted.remove(roleOf(pod)) && pod.use() == PodView.Use.NONE && !pod.terminating()) {
+            if (!wanted.remove(roleOf(pod)) && pod.kind() == PodView.Kind.PER_NODE && !pod.terminating()) {
                 cluster.deletePod(node.name, pod);
             }
         }
@@ -79,6 +80,9 @@ final class Controllers {
                 .filter(role -> isTolerated(role, object))
                 .forEach(this::createDaemon);
         node.lodgers.forEach(ProtectedPod::place);
+        if (world.crowded) {
+            crowd(object, busy);
+        }
         if (!busy
                 && object.ready()
                 && object.taints().isEmpty()
@@ -99,12 +103,33 @@ final class Controllers {
         }
     }
 
+    /** Adds a pod that has no GPU, and a second job beside the first. */
+    private void crowd(NodeView object, boolean busy) {
+        if (!object.ready() || !object.taints().isEmpty() || !world.workloads) {
+            return;
+        }
+        var pods = cluster.podFacts(node.name);
+        if (made.getOrDefault(Pods.WEB_SERVER, 0) < MAX_BATCHES
+                && pods.stream().noneMatch(pod -> roleOf(pod).equals(Pods.WEB_SERVER))) {
+            create(Pods.WEB_SERVER, PodView.Use.NONE, Set.of(), null);
+        }
+        var jobs = pods.stream().filter(pod -> pod.use() != PodView.Use.NONE).toList();
+        if (busy
+                && jobs.size() == 1
+                && secondJobs < MAX_BATCHES
+                && node.kubelet.devices.given().size() == 1
+                && !node.kubelet.devices.free().isEmpty()) {
+            secondJobs++;
+            create(WORKLOAD, jobs.get(0).use(), Set.of(), null);
+        }
+    }
+
     /** Uses the operand's real pod template. The DaemonSet controller itself adds a toleration for a cordon. */
     private boolean isTolerated(String role, NodeView object) {
         var operand = cluster.operands.get(role);
         return operand == null
                 || object.taints().stream()
-                        .allMatch(taint -> taint.getKey().equals("node.kubernetes.io/unschedulable")
+                        .allMatch(taint -> taint.getKey().equals(SimNode.CORDON)
                                 || Programs.templateOf(operand).spec().pod().getTolerations().stream()
                                         .anyMatch(toleration -> tolerates(toleration, taint)));
     }

@@ -1,6 +1,7 @@
 package dev.gpunode.lab.sweep;
 
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -57,14 +58,19 @@ record CrashPoint(Transition transition, int write, Fault fault) implements Run 
             world.apply(transition.from, RolloutSettings.ONE_BY_ONE);
             world.settle(20 * Timeline.SECOND);
         }
+        var repair = Optional.ofNullable(transition.repair);
+        repair.ifPresent(cause -> cause.prepare(world));
         int before = world.writes;
         world.strikes = (writer, node, place) -> world.writes - before - 1 == write ? strike(world) : WriteFault.NONE;
         world.busyFor(0);
         transition.trigger.accept(world);
         world.settle();
-        boolean arrived = new Verdict(world).check(node -> Set.of());
+        boolean arrived =
+                new Verdict(world).check(node -> repair.map(Repair::excuses).orElse(Set.of()));
+        repair.ifPresent(cause ->
+                cause.requireDone(world.nodes.get(0), fault == Fault.REBOOT_BEFORE || fault == Fault.REBOOT_AFTER));
         if (!arrived) {
-            // Only a bad policy is excused, and then the earlier target must be back.
+            // Only a bad policy or a failed soak is excused, and then the earlier target must be back.
             new Verdict(world).requireAt(world.nodes.get(0), transition.from);
         }
         int writes = world.writes - before;
@@ -79,6 +85,10 @@ record CrashPoint(Transition transition, int write, Fault fault) implements Run 
         var node = world.nodes.get(0);
         Runnable happen = () -> {
             world.time.tell(() -> "FAULT " + fault);
+            if (fault == Fault.REBOOT_BEFORE && write == 0) {
+                // The kernel log goes with the boot, so the agent has no record of the fault.
+                world.soaks.forgetFaults();
+            }
             switch (fault) {
                 case KILL_AGENT_BEFORE, KILL_AGENT_AFTER -> node.kubelet.kill(Kubelet.AGENT, DOWN_FOR);
                 case KILL_OPERATOR_BEFORE, KILL_OPERATOR_AFTER -> world.operator.kill(DOWN_FOR);

@@ -3,6 +3,7 @@ package dev.gpunode.lab.sweep;
 import dev.gpunode.lab.simulator.host.Allocatable;
 import dev.gpunode.lab.simulator.host.MemoryHost;
 import dev.gpunode.lab.simulator.kubelet.DeviceManager;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -17,8 +18,12 @@ final class Devices {
     /** A view of the manager's allocations. It is kept, because the checks read it at every write. */
     private final Map<String, Allocatable> given = new TreeMap<>();
 
-    Devices(MemoryHost host) {
+    private final Map<String, Long> givenAt = new HashMap<>();
+    private final Timeline time;
+
+    Devices(MemoryHost host, Timeline time) {
         this.host = host;
+        this.time = time;
         manager = new DeviceManager(host);
     }
 
@@ -40,7 +45,12 @@ final class Devices {
         return given;
     }
 
+    long givenAt(String podUid) {
+        return givenAt.get(podUid);
+    }
+
     void give(String podUid, Allocatable device) {
+        givenAt.put(podUid, time.now());
         given.put(podUid, device);
         manager.assign(podUid, new DeviceManager.Allocation("main", device.resource(), List.of(device)));
     }

@@ -157,8 +157,8 @@ final class Faults {
     }
 
     void inject(Kind kind, SimNode node) {
-        if (stopped) {
-            // It was to follow a write that only a remedy has let end.
+        if (stopped || node.staysDown) {
+            // It was to follow a write that only a remedy has let end, or its host is off for good.
             return;
         }
         // Short, or past the timeouts.

@@ -90,4 +90,8 @@ record Fleet(Hardware hardware, boolean hasOwnDriver, List<Target> targets) {
             Preset.MIG.hardware().withModel(CardModel.A100),
             true,
             List.of(Target.HOST_CONTAINERS, Target.MIG_WITH_RESET, Target.PASSTHROUGH));
+
+    /** As in a virtual machine, only a reboot changes the MIG mode. */
+    static final Fleet A100_WITHOUT_RESET =
+            new Fleet(A100.hardware.with(Hardware.Trait.NO_GPU_RESET), true, A100.targets);
 }

@@ -137,7 +137,8 @@ final class Harm implements MemoryCluster.Listener {
         if (grant != null && before.getSpec().grant() == null) {
             var report = after.getStatus().report();
             past(name).guarded = Set.copyOf(world.cluster.guarded);
-            past(name).neededNothing = report.serving()
+            past(name).neededNothing = grant.scope().purpose() == null
+                    && report.serving()
                     && report.bootId().equals(node.host.bootId())
                     && !node.struck
                     && Target.withRevision(grant.scope().revision())

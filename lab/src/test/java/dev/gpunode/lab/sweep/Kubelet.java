@@ -50,7 +50,7 @@ final class Kubelet implements KubeletClock {
         this.world = world;
         this.node = node;
         time = world.time;
-        devices = new Devices(node.host);
+        devices = new Devices(node.host, time);
         controllers = new Controllers(world, node);
         alarm = new Alarm(time, this::sync);
         machine = new SimulatedOperand.Node(
@@ -136,7 +136,8 @@ final class Kubelet implements KubeletClock {
         }
         if (connected) {
             pods.values().forEach(PodWorker::report);
-            world.cluster.setNodeStatus(node.name, node.host.bootId(), true, devices.manager.resources());
+            world.cluster.setNodeStatus(
+                    node.name, node.host.bootId(), true, devices.manager.resources(), devices.manager.resources());
         }
         if (time.now() >= world.apiDownUntil() && node.object() != null) {
             controllers.run(node.object());
@@ -164,6 +165,13 @@ final class Kubelet implements KubeletClock {
         return switch (role) {
             case AGENT -> new AgentWorker(pod);
             case Controllers.FOREIGN -> new ForeignWorker(pod);
+            case Pods.WEB_SERVER ->
+                new PodWorker(pod) {
+                    @Override
+                    public Optional<Program> start() {
+                        return Optional.of(Program.IDLE);
+                    }
+                };
             default -> new WorkloadWorker(pod, role);
         };
     }
@@ -402,8 +410,8 @@ final class Kubelet implements KubeletClock {
                     .mpsPipe()
                     .map(pipe -> new MpsClient(node.host, pipe))
                     .orElse(null);
-            // The pods on replicas run at the same time. A name ends with the pod's number.
-            int offset = given.isReplica()
+            // These pods run at the same time. A name ends with the pod's number.
+            int offset = given.isReplica() || world.crowded
                     ? Integer.parseInt(view.name().substring(view.name().lastIndexOf('.') + 1)) % 100
                     : 0;
             var process = new DeviceHolder(

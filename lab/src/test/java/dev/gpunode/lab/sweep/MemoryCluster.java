@@ -11,7 +11,6 @@ import dev.gpunode.api.node.GpuNodeStatus;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.GpuNodePolicySpec;
 import dev.gpunode.api.policy.GpuNodePolicyStatus;
-import dev.gpunode.core.cluster.DraPool;
 import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.PodView;
@@ -32,6 +31,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.function.Consumer;
 
 /** The API server's store and its verdicts. {@link ClusterContractIT} holds them to the real one's. Nothing stored is changed in place. */
 final class MemoryCluster {
@@ -92,25 +92,7 @@ final class MemoryCluster {
     }
 
     void createNode(String name, Map<String, String> labels, String bootId, String runtime) {
-        var id = versions.nextVersion();
-        putNode(
-                name,
-                new NodeView(
-                        name,
-                        "node-" + id,
-                        id,
-                        new TreeMap<>(labels),
-                        new TreeMap<>(),
-                        List.of(),
-                        bootId,
-                        true,
-                        runtime,
-                        Map.of(),
-                        List.of(),
-                        Map.of(),
-                        Map.of(),
-                        null,
-                        new DraPool.Unread()));
+        putNode(name, NodeDraft.registered(name, versions.nextVersion(), labels, bootId, runtime));
     }
 
     void deleteNode(String name) {
@@ -119,32 +101,15 @@ final class MemoryCluster {
 
     /** A merge patch, conditional on the version that is given. */
     NodeView patch(NodeView read, NodeChange change) {
-        var node = existing(nodes.get(read.name()));
-        require(node.resourceVersion(), read.resourceVersion());
-        return store(
-                node,
-                new NodeView(
-                        node.name(),
-                        node.uid(),
-                        versions.nextVersion(),
-                        merged(node.labels(), change.labels()),
-                        merged(node.annotations(), change.annotations()),
-                        change.taints() == null ? node.taints() : List.copyOf(change.taints()),
-                        node.bootId(),
-                        node.ready(),
-                        node.runtime(),
-                        node.gpuResources(),
-                        List.of(),
-                        node.gpuResources(),
-                        Map.of(),
-                        node.gpuHealthy(),
-                        new DraPool.Unread()));
+        return update(read, node -> {
+            node.labels = merged(node.labels, change.labels());
+            node.annotations = merged(node.annotations, change.annotations());
+            node.taints = change.taints() == null ? node.taints : List.copyOf(change.taints());
+        });
     }
 
     /** A strategic merge patch of the status, conditional on the version that is given. Null removes the condition. */
     NodeView setGpuHealthy(NodeView read, Condition condition) {
-        var node = existing(nodes.get(read.name()));
-        require(node.resourceVersion(), read.resourceVersion());
         // A condition of a Node has no generation.
         var stored = condition == null
                 ? null
@@ -155,16 +120,23 @@ final class MemoryCluster {
                         condition.message(),
                         0,
                         condition.lastTransitionTime());
-        return store(node, withStatus(node, node.bootId(), node.ready(), node.gpuResources(), stored));
+        return update(read, node -> node.gpuHealthy = stored);
     }
 
-    void setNodeStatus(String name, String bootId, boolean ready, Map<String, Long> resources) {
-        var node = nodes.get(name);
-        if (node != null
-                && !(node.bootId().equals(bootId)
-                        && node.ready() == ready
-                        && node.gpuResources().equals(resources))) {
-            putNode(name, withStatus(node, bootId, ready, resources, node.gpuHealthy()));
+    void setNodeStatus(
+            String name, String bootId, boolean ready, Map<String, Long> allocatable, Map<String, Long> capacity) {
+        var stored = nodes.get(name);
+        if (stored != null
+                && !(stored.bootId().equals(bootId)
+                        && stored.ready() == ready
+                        && stored.gpuResources().equals(allocatable)
+                        && stored.gpuCapacity().equals(capacity))) {
+            update(stored, node -> {
+                node.bootId = bootId;
+                node.ready = ready;
+                node.allocatable = allocatable;
+                node.capacity = capacity;
+            });
         }
     }
 
@@ -172,28 +144,8 @@ final class MemoryCluster {
     void heartbeat(String name) {
         var node = nodes.get(name);
         if (node != null) {
-            putNode(name, withStatus(node, node.bootId(), node.ready(), node.gpuResources(), node.gpuHealthy()));
+            putNode(name, NodeDraft.next(node, versions.nextVersion(), same -> {}));
         }
-    }
-
-    private NodeView withStatus(
-            NodeView node, String bootId, boolean ready, Map<String, Long> gpus, Condition gpuHealthy) {
-        return new NodeView(
-                node.name(),
-                node.uid(),
-                versions.nextVersion(),
-                node.labels(),
-                node.annotations(),
-                node.taints(),
-                bootId,
-                ready,
-                node.runtime(),
-                gpus,
-                List.of(),
-                gpus,
-                Map.of(),
-                gpuHealthy,
-                new DraPool.Unread());
     }
 
     GpuNode writeSpec(NodeView owner, GpuNode read, GpuNodeSpec spec) {
@@ -385,7 +337,10 @@ final class MemoryCluster {
     }
 
     /** A write that changes nothing makes no new version. */
-    private NodeView store(NodeView before, NodeView after) {
+    private NodeView update(NodeView read, Consumer<NodeDraft> edit) {
+        var before = existing(nodes.get(read.name()));
+        require(before.resourceVersion(), read.resourceVersion());
+        var after = NodeDraft.next(before, versions.nextVersion(), edit);
         if (!after.differsFrom(before)) {
             return before;
         }

@@ -133,7 +133,8 @@ final class Mistakes {
                 .filter(each -> !each.isBad() && each != world.target && each.features.repository() == null)
                 .toList());
         world.time.tell(() -> "ADMIN adds a policy for " + target + " with priority " + priority);
-        cluster.apply(SECOND_POLICY, target.spec(RolloutSettings.ONE_BY_ONE, false, priority, null));
+        cluster.apply(
+                SECOND_POLICY, target.spec(RolloutSettings.ONE_BY_ONE, HealthPolicy.UNSET, false, priority, null));
         return true;
     }
 

@@ -76,7 +76,28 @@ enum Plant {
     SKIP_VALIDATION(
             "P7 Ready means usable",
             "seed:56",
-            new RulePatch("validation-exit-code", "return new Saw(java.util.List.of(), \"\");"));
+            new RulePatch("validation-exit-code", "return new Saw(java.util.List.of(), \"\");")),
+    REPLAY_THE_LOG(
+            "P3 no fault is replayed or invented", "RESET:0:FAIL", new RulePatch("log-position", "return true;")),
+    REPAIR_WITHOUT_A_LIMIT("P6 no repair loops", "seed:3", new RulePatch("max-repairs", "return false;")),
+    REBOOT_IN_EVERY_BOOT(
+            "P6 one repair for one cause",
+            "REBOOT_ON_REQUEST:0:FAIL",
+            new RulePatch("reboot-once", "return $0.rebootFrom() != null;")),
+    REBOOT_WITHOUT_A_GRANT(
+            "P2 a reboot needs a grant and a drained node",
+            "seed:3",
+            new RulePatch("reboot-needs-grant", "return true;")),
+    REBOOT_OUTSIDE_THE_BUDGET(
+            "P2 repairs and reboots share the budget",
+            "seed:3",
+            new RulePatch(
+                    "one-budget",
+                    "return $0.request().filter(request -> request.reboots()).isPresent() || (hasRoomFor($0) && (!$0.requestsMaintenance() || hasGrantsLeft()));")),
+    FORGET_A_NODE_THAT_STAYS_DOWN(
+            "P2 repairs and reboots share the budget",
+            "seed:3",
+            new RulePatch("maintenance-shares-budget", "return true;"));
 
     /** The guarantee that the sweep must report as violated. */
     final String guarantee;
@@ -90,6 +111,11 @@ enum Plant {
         this.guarantee = guarantee;
         this.knownRun = knownRun;
         this.patches = List.of(patches);
+    }
+
+    /** Null unless only the schedules of one topic can detect the fault. */
+    Schedule.Topic topic() {
+        return compareTo(REPLAY_THE_LOG) >= 0 ? Schedule.Topic.HEALTH : null;
     }
 
     /** Compiles the patched source files into the directory, against the classes of this JVM. */

@@ -117,11 +117,12 @@ final class Planting implements Callable<Integer> {
         /** Takes the fault, the maximum number of schedules, and the file for the name of the run that detects the fault. */
         public static void main(String[] arguments) throws IOException {
             var plant = Plant.valueOf(arguments[0]);
+            var topic = plant.topic();
             var found = new StringBuilder();
             Sweep.quietly(() -> Stream.<Supplier<List<? extends Run>>>of(
                             () -> List.of(Run.named(plant.knownRun)),
-                            Search::rareCrashPoints,
-                            () -> Sweep.schedules(1, Integer.parseInt(arguments[1])))
+                            () -> topic == null ? rareCrashPoints() : List.of(),
+                            () -> Sweep.schedules(1, Integer.parseInt(arguments[1]), topic))
                     .flatMap(runs -> runs.get().stream())
                     .filter(run -> violates(run, plant))
                     .findFirst()

@@ -4,17 +4,21 @@ import static dev.gpunode.lab.simulator.host.Fingerprint.mix;
 
 import com.github.benmanes.caffeine.cache.Caffeine;
 import com.github.benmanes.caffeine.cache.LoadingCache;
+import dev.gpunode.agent.health.PcieReader;
 import dev.gpunode.agent.host.HostFiles;
 import dev.gpunode.agent.host.HostObserver;
 import dev.gpunode.agent.host.HostReader;
+import dev.gpunode.agent.host.ReceiptFile;
 import dev.gpunode.agent.host.Smi;
 import dev.gpunode.api.node.ResolvedStack;
 import dev.gpunode.api.policy.HostPaths;
 import dev.gpunode.core.agent.AgentCheckpoint;
+import dev.gpunode.core.health.PcieErrors;
 import dev.gpunode.core.host.Allocation;
 import dev.gpunode.core.host.DeviceUsage;
 import dev.gpunode.core.host.Host;
 import dev.gpunode.core.host.HostProcess;
+import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.stored.Stored;
 import dev.gpunode.lab.simulator.host.MemoryHost;
 import java.util.ArrayList;
@@ -43,6 +47,7 @@ final class RememberingReader implements HostObserver, Smi {
     private static final Map<Long, DeviceUsage> OVERRIDES = new ConcurrentHashMap<>();
     private static final Map<Long, Optional<HostProcess>> PROCESSES = new ConcurrentHashMap<>();
     private static final Map<String, Map<String, Set<Allocation>>> ALLOCATIONS = new ConcurrentHashMap<>();
+    private static final Map<Long, PcieErrors> PCIE_ERRORS = new ConcurrentHashMap<>();
     private static final Map<Long, String> ANSWERS = new ConcurrentHashMap<>();
 
     private static final LoadingCache<String, Stored<AgentCheckpoint>> INITIAL_STATE_FILES =
@@ -50,6 +55,7 @@ final class RememberingReader implements HostObserver, Smi {
 
     private final MemoryHost host;
     private final HostReader reader;
+    private final PcieReader pcie;
     private final boolean audited;
     private int readAt = -1;
     private Host lastRead;
@@ -58,12 +64,15 @@ final class RememberingReader implements HostObserver, Smi {
     private int hashedAt = -1;
     private long modules;
     private long mounts;
+    private int healthHashedAt = -1;
+    private long health;
     private String checkpointText = "";
     private Stored<AgentCheckpoint> checkpoint;
 
     RememberingReader(MemoryHost host, HostFiles files, boolean audited) {
         this.host = host;
         this.reader = new HostReader(files);
+        this.pcie = new PcieReader(files);
         this.audited = audited;
     }
 
@@ -86,8 +95,8 @@ final class RememberingReader implements HostObserver, Smi {
         long driverFiles = mounts;
         long otherFiles = host.hardwareState();
         for (var file : host.files().headMap("var/").entrySet()) {
-            // The agent's loop reads this file itself.
-            if (file.getKey().equals(Programs.FEATURES)) {
+            // The agent's loop reads these files itself.
+            if (file.getKey().equals(Programs.FEATURES) || file.getKey().equals(ReceiptFile.PATH)) {
                 continue;
             }
             long hash = mix(file.getKey().hashCode(), file.getValue().hashCode());
@@ -166,8 +175,20 @@ final class RememberingReader implements HostObserver, Smi {
     @Override
     public String ask(String driverRoot, List<String> arguments) {
         Supplier<String> real = () -> host.ask(driverRoot.equals(ResolvedStack.MANAGED_DRIVER_ROOT), arguments);
-        long key = mix(mix(host.deviceState(), host.hasDriverRoot() ? 1 : 0), arguments.hashCode());
+        long key = mix(mix(healthState(), host.hasDriverRoot() ? 1 : 0), arguments.hashCode());
         return audit(ANSWERS.computeIfAbsent(key, same -> real.get()), real);
+    }
+
+    PcieErrors pcieErrors(List<PciFunction> gpus) {
+        return audit(PCIE_ERRORS.computeIfAbsent(healthState(), same -> pcie.read(gpus)), () -> pcie.read(gpus));
+    }
+
+    private long healthState() {
+        if (healthHashedAt != host.kernelChanges()) {
+            health = mix(host.deviceState(), host.healthState());
+            healthHashedAt = host.kernelChanges();
+        }
+        return health;
     }
 
     private <T> T audit(T remembered, Supplier<T> real) {

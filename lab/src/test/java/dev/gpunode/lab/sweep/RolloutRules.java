@@ -40,6 +40,12 @@ final class RolloutRules implements MemoryCluster.Listener {
         long notReady = NEVER;
         long outOfService = NEVER;
         long held = NEVER;
+
+        /** It is quarantined, or kured has cordoned it. */
+        long closed = NEVER;
+
+        long lastClosed = -1;
+
         /** The revision that it has changed to, and has advertised no GPU under yet. */
         String onTrial;
         /** The operator's horizon when the node first registered. */
@@ -80,16 +86,8 @@ final class RolloutRules implements MemoryCluster.Listener {
 
     /** A pass that may grant begins. */
     void deciding() {
-        horizon = operatorsHorizon();
+        horizon = world.operator.horizon();
         passBegan = world.time.now();
-    }
-
-    private long operatorsHorizon() {
-        long oldest = NEVER;
-        for (var watch : world.operator.watches()) {
-            oldest = Math.min(oldest, watch.horizon());
-        }
-        return oldest;
     }
 
     @Override
@@ -121,7 +119,12 @@ final class RolloutRules implements MemoryCluster.Listener {
         var since = since(name);
         since.ready = lasting(since.ready, after != null && after.ready());
         since.notReady = lasting(since.notReady, after != null && !after.ready());
-        since.held = lasting(since.held, after != null && after.isHeld());
+        boolean kured = after != null
+                && after.annotations().containsKey(WellKnownKeys.KURED_REBOOT)
+                && after.hasTaint(SimNode.CORDON);
+        since.held = lasting(since.held, kured || (after != null && after.isHeld()));
+        since.lastClosed = since.closed == NEVER ? since.lastClosed : world.time.now();
+        since.closed = lasting(since.closed, kured || (after != null && after.isQuarantined()));
         if (after == null) {
             grantOn(name).ifPresent(grant -> grantsOfDeletedNodes.add(grant.id()));
             since.outOfService = NEVER;
@@ -181,7 +184,11 @@ final class RolloutRules implements MemoryCluster.Listener {
                 && (before == null
                         || before.getSpec().grant() == null
                         || !before.getSpec().grant().id().equals(grant.id()))) {
-            judge(world.node(name), grant);
+            if (grant.scope().purpose() == null) {
+                judge(world.node(name), grant);
+            } else {
+                judgeMaintenance(world.node(name), grant);
+            }
         }
         if (Condition.find(after.getStatus().conditions(), Condition.AGENT_READY)
                 .filter(agent -> Reason.of(agent.reason()) == Reason.AGENT_LOST)
@@ -206,15 +213,9 @@ final class RolloutRules implements MemoryCluster.Listener {
             unless(resumes, "P2 a grant is for what a policy asks", what);
             return;
         }
-        unless(
-                asking.stream().anyMatch(version -> !version.rollout().suspend()) && since(node.name).held >= horizon,
-                "P2 a suspension holds",
-                what);
+        requireOpenGate(node, asking, what);
         unless(asking.stream().anyMatch(version -> version.approves(revision)), "P2 no grant without approval", what);
-        unless(
-                asking.stream().anyMatch(version -> version.hasWindowBetween(passBegan, world.time.now())),
-                "P2 no grant outside a window",
-                what);
+
         // A halt keeps a revision from further nodes. It does not keep a node from repairing the one that it runs.
         unless(
                 !isHalted(asking, horizon) || failures.containsKey(node.name) || revision.equals(applied(node)),
@@ -227,14 +228,55 @@ final class RolloutRules implements MemoryCluster.Listener {
                         || !since(node.name).hadThePolicy,
                 "P6 another policy waits",
                 what);
-        requireRoom(
-                node,
-                asking.stream()
-                        .mapToLong(version -> version.budget(world.nodes.size()))
-                        .max()
-                        .orElseThrow(),
-                what);
+        requireRoom(node, budgetOf(asking), what);
         requireCanary(node, revision, what);
+    }
+
+    /** A reset, a reboot or a rollback takes no revision further, so only a halt and approval do not apply to it. */
+    private void judgeMaintenance(SimNode node, Grant grant) {
+        var purpose = grant.scope().purpose();
+        Supplier<String> what = () -> node.name + " is granted " + purpose;
+        var versions = policies.since(grant.policy(), horizon).stream()
+                .filter(version -> version.policy() != null)
+                .toList();
+        if (grant.evictable() != null || versions.isEmpty()) {
+            // The node has no policy.
+            return;
+        }
+        requireOpenGate(node, versions, what);
+        long budget = budgetOf(versions);
+        var holders = world.nodes.stream()
+                .filter(other -> other != node
+                        && other.object() != null
+                        && grantOn(other.name).isPresent())
+                .toList();
+        unless(
+                holders.size() < budget,
+                "P2 repairs and reboots share the budget",
+                () -> what.get() + " while " + names(holders) + " have grants");
+        requireRoom(node, budget, what);
+        if (purpose.repairs()) {
+            world.faultRules.requireClosedBreaker(horizon, what);
+        }
+    }
+
+    private void requireOpenGate(SimNode node, List<Version> versions, Supplier<String> what) {
+        unless(
+                versions.stream().anyMatch(version -> !version.rollout().suspend()) && since(node.name).held >= horizon,
+                "P2 a suspension holds",
+                what);
+        unless(
+                versions.stream().anyMatch(version -> version.hasWindowBetween(passBegan, world.time.now())),
+                "P2 no grant outside a window",
+                what);
+    }
+
+    private long budgetOf(List<Version> versions) {
+        long own = versions.stream()
+                .mapToLong(version -> version.budget(world.nodes.size()))
+                .max()
+                .orElseThrow();
+        return world.fleetLimit == null ? own : Math.min(own, world.fleetLimit);
     }
 
     /** The policy's absence has a version for its deletion and one for its removal, and counts from the first. */
@@ -270,9 +312,10 @@ final class RolloutRules implements MemoryCluster.Listener {
                 "P2 the budget holds",
                 () -> what.get() + " while " + names(changing) + " have grants");
         var own = since(node.name);
-        if (own.ready < horizon && own.outOfService == NEVER) {
+        if (own.ready < horizon && own.outOfService == NEVER && own.closed == NEVER && own.lastClosed < horizon) {
             var unavailable = others.stream()
                     .filter(other -> grantOn(other.name).isPresent()
+                            || since(other.name).closed < horizon
                             || Math.min(since(other.name).notReady, since(other.name).outOfService) < horizon)
                     .toList();
             unless(
@@ -328,7 +371,7 @@ final class RolloutRules implements MemoryCluster.Listener {
     }
 
     void joins(String node) {
-        since(node).joined = Math.max(1, operatorsHorizon());
+        since(node).joined = Math.max(1, world.operator.horizon());
     }
 
     /** A Node that is deleted takes its grant along. */

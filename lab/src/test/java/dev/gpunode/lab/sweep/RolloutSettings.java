@@ -20,7 +20,8 @@ enum RolloutSettings {
     }
 
     /** @param approved a revision, or null */
-    String yaml(String approved) {
-        return "rollout: {" + settings + (approved == null ? "" : ", approvedRevision: '" + approved + "'") + "}";
+    String yaml(HealthPolicy health, String approved) {
+        return "rollout: {" + settings + health.rolloutYaml()
+                + (approved == null ? "" : ", approvedRevision: '" + approved + "'") + "}";
     }
 }

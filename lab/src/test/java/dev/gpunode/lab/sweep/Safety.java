@@ -76,6 +76,11 @@ final class Safety implements MemoryCluster.Listener {
                 .anyMatch(revision -> Target.withRevision(revision).orElse(null) == target);
     }
 
+    /** The journal that the agent last stored on the Node, or null once it is closed. */
+    Journal openJournal(SimNode node) {
+        return past(node.name).open;
+    }
+
     boolean arrivedWithThePluginOff(SimNode node) {
         return past(node.name).pluginWasOff;
     }
@@ -224,7 +229,7 @@ final class Safety implements MemoryCluster.Listener {
         unless(LabelPause.toRestore(journal.labels(), after.labels()).isEmpty(), "P1 no pause without an owner", what);
         unless(node.child == null, "P1 nothing runs past a blocked write", what);
         unless(world.writer() == Writer.AGENT || !past.written, "P2 only the agent closes an acting journal", what);
-        if (past.written && node.upsetAt < past.openedAt && !node.unplugged) {
+        if (past.written && node.upsetAt < past.openedAt && !node.unplugged && !node.hasLostGpu()) {
             var now = GpuStates.onMachineSide(node);
             var wanted = journal.to().assignment().restores()
                     ? List.of("host", "host")
@@ -244,7 +249,7 @@ final class Safety implements MemoryCluster.Listener {
                     "P1 a journal is carried through",
                     what);
         }
-        if (!journal.isReapply()) {
+        if (!journal.isReapply() && !journal.keepsTarget()) {
             past.pluginWasOff = node.hasSwitchedOff(OperandKind.DEVICE_PLUGIN);
         }
         past.open = null;
@@ -350,7 +355,8 @@ final class Safety implements MemoryCluster.Listener {
 
     private static List<Taint> foreignTaints(NodeView node) {
         return node.taints().stream()
-                .filter(taint -> !taint.getKey().equals(WellKnownKeys.TRANSITION_TAINT))
+                .filter(taint -> !taint.getKey().equals(WellKnownKeys.TRANSITION_TAINT)
+                        && !taint.getKey().equals(WellKnownKeys.UNHEALTHY_TAINT))
                 .toList();
     }
 }

@@ -1,9 +1,12 @@
 package dev.gpunode.lab.sweep;
 
 import dev.gpunode.api.Condition;
+import dev.gpunode.api.Reason;
 import java.util.List;
 import java.util.Set;
+import java.util.function.Function;
 import java.util.function.Predicate;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /** A random history: two or three nodes, at least one change of policy, and three to six faults, most of them amid the writes. */
@@ -27,6 +30,23 @@ record Schedule(long seed) implements Run {
     private static final List<Faults.Kind> KINDS = Stream.of(Faults.Kind.values())
             .filter(kind -> kind != Faults.Kind.APPROVAL_WITHHELD)
             .toList();
+
+    /** What only some schedules cover. The seed alone decides, so that a new topic leaves the other schedules as they are. */
+    enum Topic {
+        HEALTH(4, 3);
+
+        private final int period;
+        private final int remainder;
+
+        Topic(int period, int remainder) {
+            this.period = period;
+            this.remainder = remainder;
+        }
+
+        boolean isCoveredBy(long seed) {
+            return Math.floorMod(seed, period) == remainder;
+        }
+    }
 
     @Override
     public String name() {
@@ -53,7 +73,11 @@ record Schedule(long seed) implements Run {
         var faults = new Faults(world);
         var plan = new Plan(world, faults, (int) dice.between(3, 6));
         world.workloadsEnd = pace == RolloutSettings.PATIENT;
-        world.strikes = plan;
+        var health = new HealthSchedule(world, seed);
+        if (Topic.HEALTH.isCoveredBy(seed)) {
+            health.begin();
+        }
+        world.strikes = health.beside(plan);
         if (dice.oneIn(6)) {
             world.time.tell(() -> "FAULT the operator's watches lag throughout");
             world.operator.watches().forEach(watch -> watch.lag(dice.between(0, 4 * Timeline.SECOND)));
@@ -70,9 +94,13 @@ record Schedule(long seed) implements Run {
                             ? dice.pick(List.of(RolloutSettings.MANUAL, RolloutSettings.WINDOWED))
                             : pace);
         }
-        while (plan.left > 0) {
+        while (plan.left > 0 || health.hasFaultsLeft()) {
             world.settle(20 * Timeline.SECOND);
-            plan.strikeIdleFleet();
+            if (health.hasFaultsLeft()) {
+                plan.left += health.strikeIdleFleet();
+            } else {
+                plan.strikeIdleFleet();
+            }
         }
         if (world.target.isBad() && dice.oneIn(2)) {
             // An autoscaler removes the failed canary. Chance alone seldom strikes that node so late.
@@ -86,29 +114,38 @@ record Schedule(long seed) implements Run {
                     });
         }
         world.settle();
-        var verdict = new Verdict(world);
-        boolean stopped = !verdict.check(faults::excuses);
-        var causes = stopped ? faults.causes() : Set.<String>of();
-        Violation.unless(
-                !stopped || !causes.isEmpty(), Verdict.UNAIDED, () -> "no lasting fault explains " + reasons(world));
-        if (stopped || faults.anyLasts()) {
-            mend(world, faults, verdict);
-        }
-        return new Tally(world.writes, world.passes, plan.struck, causes);
+        var causes = judge(world, faults, health.faults);
+        return new Tally(world.writes, world.passes, plan.struck + health.struck, causes);
     }
 
-    /** The lasting faults are taken away, and the nodes that they struck are retried. Then every node must arrive. */
-    private static void mend(World world, Faults faults, Verdict verdict) {
+    /** Returns what has stopped nodes. The lasting faults are then taken away, the nodes that they struck are retried, and every node must arrive. */
+    private static Set<String> judge(World world, Faults faults, GpuFaults gpuFaults) {
+        var verdict = new Verdict(world);
+        Function<SimNode, Set<Reason>> excuses = node -> union(faults.excuses(node), gpuFaults.excuses(node));
+        boolean stopped = !verdict.check(excuses);
+        var causes = stopped ? union(faults.causes(), gpuFaults.causes()) : Set.<String>of();
+        Violation.unless(
+                !stopped || !causes.isEmpty(), Verdict.UNAIDED, () -> "no lasting fault explains " + reasons(world));
+        if (!stopped && !faults.anyLasts()) {
+            return causes;
+        }
         faults.remedy();
+        gpuFaults.remedy();
         world.settle();
-        if (!verdict.check(faults::excuses)) {
+        if (!verdict.check(excuses)) {
             faults.retry();
+            gpuFaults.retried();
             world.settle();
             Violation.unless(
-                    world.nodes.stream().allMatch(verdict::isReady) && verdict.check(faults::excuses),
+                    world.nodes.stream().allMatch(verdict::isReady) && verdict.check(excuses),
                     "P3 the remedy works",
                     () -> reasons(world));
         }
+        return causes;
+    }
+
+    private static <T> Set<T> union(Set<T> some, Set<T> others) {
+        return Stream.concat(some.stream(), others.stream()).collect(Collectors.toSet());
     }
 
     private static String reasons(World world) {

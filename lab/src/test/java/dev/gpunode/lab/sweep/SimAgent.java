@@ -1,5 +1,7 @@
 package dev.gpunode.lab.sweep;
 
+import dev.gpunode.agent.health.HealthReader;
+import dev.gpunode.agent.health.KernelLog;
 import dev.gpunode.agent.loop.AgentLoop;
 import dev.gpunode.agent.loop.NodeApi;
 import dev.gpunode.api.node.GpuNode;
@@ -102,6 +104,7 @@ final class SimAgent {
         private final AgentLoop loop;
         private long period = IDLE;
         private int polls;
+        private boolean askedSmi;
 
         Process() {
             var files = new TreeFiles(node.host, this::writeFile);
@@ -114,7 +117,11 @@ final class SimAgent {
                     new SimWriter(world, node, life, files),
                     time,
                     () -> world.newId("j"),
-                    GpuModels.NONE);
+                    GpuModels.NONE,
+                    new HealthReader(files, KernelLog.of(node.host::kernelLog), reader::pcieErrors, reader, queries -> {
+                        askedSmi = true;
+                        queries.run();
+                    }));
         }
 
         /** While only the time changes, the agent polls less and less often, as a slow process would. This keeps the sweep fast. */
@@ -122,7 +129,12 @@ final class SimAgent {
             try {
                 life.requireAlive();
                 world.countPass();
+                askedSmi = false;
                 long interval = loop.step().toMillis();
+                if (interval == 0 && askedSmi) {
+                    // The answers come at once here. A real agent gets them a moment later, and is woken.
+                    interval = loop.step().toMillis();
+                }
                 if (interval == 0) {
                     wake(2);
                     return;

@@ -3,19 +3,24 @@ package dev.gpunode.lab.sweep;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.lab.simulator.host.Hardware;
 import dev.gpunode.lab.simulator.host.MemoryHost;
 import dev.gpunode.lab.simulator.host.OperatingSystem;
 import io.fabric8.kubernetes.api.model.Taint;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.TreeMap;
 
 /** One machine with its kubelet and agent, and what its admin last asked for. */
 final class SimNode {
     private static final long NETWORK_DRIVER_START = 20 * Timeline.SECOND;
+
+    static final String CORDON = "node.kubernetes.io/unschedulable";
 
     final String name;
     final MemoryHost host;
@@ -25,6 +30,25 @@ final class SimNode {
     final Map<String, String> wishes = new TreeMap<>();
 
     final List<ProtectedPod> lodgers = new ArrayList<>();
+
+    final List<GpuRecord> gpus =
+            Fleet.GPUS.stream().map(address -> new GpuRecord(this, address)).toList();
+
+    /** The boots that an admin has asked gpunode to end. */
+    final Set<String> bootsToEnd = new HashSet<>();
+
+    /** How often gpunode has reset GPUs for a repair, and has rebooted the host. */
+    int resets;
+
+    int reboots;
+
+    /** The host will not come back from gpunode's next reboot, or has not. */
+    boolean willStayDown;
+
+    boolean staysDown;
+
+    /** An admin has removed gpunode's taint at some time. */
+    boolean lostItsTaint;
 
     SimWriter.Child child;
     boolean writesHang;
@@ -83,7 +107,7 @@ final class SimNode {
 
     void toggleCordon() {
         if (object() != null) {
-            var taint = new Taint("NoSchedule", "node.kubernetes.io/unschedulable", null, null);
+            var taint = new Taint("NoSchedule", CORDON, null, null);
             var taints = new ArrayList<>(object().taints());
             if (!taints.remove(taint)) {
                 taints.add(taint);
@@ -92,8 +116,33 @@ final class SimNode {
         }
     }
 
+    boolean isCordoned() {
+        return object() != null && object().hasTaint(CORDON);
+    }
+
+    boolean hasLostGpu() {
+        return gpus.stream().anyMatch(gpu -> gpu.isLost);
+    }
+
+    /** As kubectl gpunode reboot does. */
+    void requestReboot() {
+        bootsToEnd.add(object().bootId());
+        edit(NodeChange.NONE.annotate(WellKnownKeys.REBOOT, object().bootId() + "/" + world.time.instant()));
+        world.busyFor(0);
+    }
+
+    /** As kubectl gpunode health --clear does. */
+    void clearFaults() {
+        world.time.tell(() -> "ADMIN clears the faults of " + name);
+        gpus.forEach(GpuRecord::cleared);
+        edit(NodeChange.NONE.annotate(
+                WellKnownKeys.CLEAR_FAULTS, world.time.instant().toString()));
+        world.busyFor(0);
+    }
+
     void untaint() {
         if (object() != null) {
+            lostItsTaint |= object().taintedBy().isPresent();
             edit(NodeChange.NONE.withTaints(object().taints().stream()
                     .filter(taint -> !taint.getKey().equals(WellKnownKeys.TRANSITION_TAINT))
                     .toList()));
@@ -120,14 +169,22 @@ final class SimNode {
         agent.wake(2000);
     }
 
-    /** The init process has been asked to reboot. */
-    void shutDown() {
+    /** The agent has asked the init process for a reboot under this journal. */
+    void shutDown(Journal journal) {
         var boot = host.bootId();
         long delay = world.time.between(100, 8 * Timeline.SECOND);
-        long downFor = world.time.between(20 * Timeline.SECOND, 3 * Timeline.MINUTE);
+        long downFor = world.time.between(20 * Timeline.SECOND, 6 * Timeline.MINUTE);
         world.busyFor(delay + downFor);
         world.time.after(delay, () -> {
-            if (boot.equals(host.bootId())) {
+            if (!boot.equals(host.bootId())) {
+                return;
+            }
+            world.repairs.afterReboot(this, journal);
+            staysDown = willStayDown && !recreated;
+            world.time.tell(() -> "host " + name + (staysDown ? " goes down for good" : " reboots"));
+            if (staysDown) {
+                powerOff();
+            } else {
                 reboot(downFor);
             }
         });
@@ -137,19 +194,27 @@ final class SimNode {
         if (!up) {
             return;
         }
+        powerOff();
+        world.time.after(downFor, this::powerOn);
+    }
+
+    private void powerOff() {
         up = false;
         child = null;
         writesHang = false;
         upsetAt = world.time.now();
         kubelet.powerOff();
         host.reboot();
+        gpus.forEach(GpuRecord::rebooted);
         noticeAbsence();
-        world.time.after(downFor, () -> {
-            up = true;
-            kubelet.wake();
-        });
+    }
+
+    void powerOn() {
+        up = true;
+        staysDown = false;
+        kubelet.wake();
         if (host.hasConnectX()) {
-            world.time.after(downFor + NETWORK_DRIVER_START, this::startNetworkDriver);
+            world.time.after(NETWORK_DRIVER_START, this::startNetworkDriver);
         }
     }
 
@@ -163,14 +228,18 @@ final class SimNode {
     /** Acts as the node lifecycle controller. */
     private void noticeAbsence() {
         world.time.after(40 * Timeline.SECOND, () -> {
-            if (!isConnected() && object() != null && world.time.now() >= world.apiDownUntil()) {
-                world.cluster.setNodeStatus(name, object().bootId(), false, object().gpuResources());
+            if (staysDown && world.time.now() < world.apiDownUntil()) {
+                noticeAbsence();
+            } else if (!isConnected() && object() != null && world.time.now() >= world.apiDownUntil()) {
+                world.cluster.setNodeStatus(
+                        name, object().bootId(), false, object().gpuResources(), object().gpuCapacity());
                 world.cluster.podFacts(name).forEach(pod -> world.cluster.putPod(name, pod, false));
             }
         });
     }
 
     private void hostChanged() {
+        world.faultRules.hostChanged(this);
         agent.hostChanged();
         kubelet.wake();
     }

@@ -2,6 +2,7 @@ package dev.gpunode.lab.sweep;
 
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.GpuNode;
+import dev.gpunode.api.policy.Budget;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.PodView;
@@ -54,6 +55,15 @@ final class SimOperator implements MemoryCluster.Listener {
 
     List<Watch<?>> watches() {
         return List.of(nodes, gpuNodes, policies, pods, sets, pullPods, configMaps);
+    }
+
+    /** Every change before this time has reached the operator's cache. */
+    long horizon() {
+        long oldest = Timeline.NEVER;
+        for (var watch : watches()) {
+            oldest = Math.min(oldest, watch.horizon());
+        }
+        return oldest;
     }
 
     void kill(long downFor) {
@@ -136,8 +146,14 @@ final class SimOperator implements MemoryCluster.Listener {
                 new ProcessLife(world, Writer.OPERATOR, () -> time.now() >= world.apiDownUntil());
         private final FleetCache cache = new FleetCache(this);
         private final OperatorClient client = new OperatorClient(world.cluster, world.pulls, life);
-        private final Reconcilers reconcilers =
-                Reconcilers.create(null, cache, client, OperatorClient.PODS, time, () -> world.newId("g"), null);
+        private final Reconcilers reconcilers = Reconcilers.create(
+                null,
+                cache,
+                client,
+                OperatorClient.PODS,
+                time,
+                () -> world.newId("g"),
+                world.fleetLimit == null ? null : Budget.of(world.fleetLimit));
         private final Map<String, Alarm> queue = new HashMap<>();
         private final Map<String, PlacedPod> seenPods = new HashMap<>();
         private boolean seesAgentSet = world.cluster.hasAgentSet();
@@ -186,7 +202,13 @@ final class SimOperator implements MemoryCluster.Listener {
             };
             enqueue(
                     name,
-                    () -> reconcilers.nodes().reconcileNode(name, ensureAgents).map(this::delayUntil),
+                    () -> {
+                        world.faultRules.deciding(name);
+                        return reconcilers
+                                .nodes()
+                                .reconcileNode(name, ensureAgents)
+                                .map(this::delayUntil);
+                    },
                     250);
         }
 

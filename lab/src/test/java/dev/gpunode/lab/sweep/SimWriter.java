@@ -3,6 +3,7 @@ package dev.gpunode.lab.sweep;
 import dev.gpunode.agent.host.HostCommand;
 import dev.gpunode.agent.host.HostFiles;
 import dev.gpunode.agent.host.HostWriter;
+import dev.gpunode.agent.host.ReceiptFile;
 import dev.gpunode.core.agent.Writes;
 import dev.gpunode.core.plan.step.HostWrite;
 import dev.gpunode.lab.simulator.host.MemoryHost;
@@ -83,7 +84,17 @@ record SimWriter(World world, SimNode node, ProcessLife life, HostFiles files) i
         var command = HostCommand.of(write, files);
         world.safety.beforeCommand(node, command.arguments());
         world.record(copy -> copy.node(node.name).host.run(command.arguments(), command.input()));
-        return world.safety.duringHostWrite(node, write, () -> node.host.run(command.arguments(), command.input()));
+        var ended =
+                world.safety.duringHostWrite(node, write, () -> node.host.run(command.arguments(), command.input()));
+        return ended.thenApply(exit -> {
+            if (write instanceof HostWrite.ResetGpus reset && exit.status() == 0) {
+                world.repairs.afterReset(node, world.safety.openJournal(node), reset.gpus());
+            }
+            if (command.receipt() != null) {
+                node.host.put(ReceiptFile.PATH, ReceiptFile.text(command.receipt(), exit.status(), exit.output()));
+            }
+            return exit;
+        });
     }
 
     /** The init process accepts the request at once. The host goes down a few seconds later, and the agent runs until then. */
@@ -91,8 +102,10 @@ record SimWriter(World world, SimNode node, ProcessLife life, HostFiles files) i
     public Writes.Result reboot() {
         var strike = life.begin(node.name, WriteFault.Place.KERNEL, () -> "reboot");
         world.time.tell(() -> "agent " + node.name + " host: reboot");
+        var journal = world.safety.openJournal(node);
+        world.repairs.beforeReboot(node, journal);
         if (strike.reply() != WriteFault.Reply.FAILED && !node.writesFail) {
-            node.shutDown();
+            node.shutDown(journal);
         }
         strike.after().run();
         life.requireAlive();

@@ -14,6 +14,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.LongAdder;
 import java.util.function.Consumer;
 import java.util.stream.Collectors;
+import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.slf4j.LoggerFactory;
 
@@ -65,7 +66,14 @@ final class Sweep {
     }
 
     static List<Run> schedules(long firstSeed, int count) {
-        return java.util.stream.LongStream.range(firstSeed, firstSeed + count)
+        return schedules(firstSeed, count, null);
+    }
+
+    /** @param topic null for every seed */
+    static List<Run> schedules(long firstSeed, int count, Schedule.Topic topic) {
+        return LongStream.iterate(firstSeed, seed -> seed + 1)
+                .filter(seed -> topic == null || topic.isCoveredBy(seed))
+                .limit(count)
                 .<Run>mapToObj(Schedule::new)
                 .toList();
     }

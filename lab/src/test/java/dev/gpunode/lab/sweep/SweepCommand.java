@@ -39,6 +39,12 @@ final class SweepCommand implements Callable<Integer> {
             description = "Play only the crash points of these transitions. Default: all.")
     private List<Transition> transitions = List.of(Transition.values());
 
+    @Option(
+            names = "--only",
+            paramLabel = "TOPIC",
+            description = "Play only the schedules that cover one of: ${COMPLETION-CANDIDATES}.")
+    private Schedule.Topic topic;
+
     @Option(names = "--threads", description = "Default: one for each core.")
     private int threads = Runtime.getRuntime().availableProcessors();
 
@@ -88,7 +94,7 @@ final class SweepCommand implements Callable<Integer> {
                 "%,d crash points, %d violations. Now %,d schedules...%n",
                 points.runs.sum(), points.violations.size(), schedules);
         var cpu = cpuTime();
-        var random = new Sweep(System.out::println).play(Sweep.schedules(firstSeed, schedules), threads);
+        var random = new Sweep(System.out::println).play(Sweep.schedules(firstSeed, schedules, topic), threads);
         var figures = new LinkedHashMap<String, Object>();
         figures.put("scenarios", noCrashPoints ? 0 : transitions.size());
         figures.put("crashPoints", points.runs.sum());

@@ -152,20 +152,23 @@ enum Target {
     }
 
     GpuNodePolicySpec spec(RolloutSettings pace, boolean restores) {
-        return spec(pace, restores, 0, null);
+        return spec(pace, HealthPolicy.UNSET, restores, 0, null);
     }
 
     /** @param approved a revision, or null */
-    GpuNodePolicySpec spec(RolloutSettings pace, boolean restores, int priority, String approved) {
-        return specs.computeIfAbsent(pace.name() + restores + priority + approved, same -> {
-            var spec = PolicyFile.parse(
-                            """
+    GpuNodePolicySpec spec(RolloutSettings pace, HealthPolicy health, boolean restores, int priority, String approved) {
+        return specs.computeIfAbsent(pace.name() + health + restores + priority + approved, same -> {
+            var spec = PolicyFile.parse("""
                 apiVersion: gpunode.dev/v1alpha1
                 kind: GpuNodePolicy
                 metadata: {name: gpus}
                 spec: {nodeSelector: {matchLabels: {pool: gpus}}, priority: %d, sandboxDevicePlugin: {source: Managed}, %s, %s%s}
-                """.formatted(priority, yaml, pace.yaml(approved), restores ? ", onLeave: Restore" : "")
-                                    .getBytes(StandardCharsets.UTF_8))
+                """.formatted(
+                                    priority,
+                                    yaml + health.yaml(),
+                                    pace.yaml(health, approved),
+                                    restores ? ", onLeave: Restore" : "")
+                            .getBytes(StandardCharsets.UTF_8))
                     .getSpec();
             // An operator whose watch lags can combine this policy with any earlier contents of its ConfigMap.
             Stream.of(values())
@@ -177,7 +180,8 @@ enum Target {
 
     String revision(int priority) {
         return revisions.computeIfAbsent(
-                priority, same -> revisionOf(spec(RolloutSettings.ONE_BY_ONE, false, priority, null)));
+                priority,
+                same -> revisionOf(spec(RolloutSettings.ONE_BY_ONE, HealthPolicy.UNSET, false, priority, null)));
     }
 
     /** The revision that the spec has while its ConfigMap, if it names one, has this target's contents. */

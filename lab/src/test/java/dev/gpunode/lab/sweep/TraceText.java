@@ -5,6 +5,7 @@ import dev.gpunode.api.Messages;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.GpuNodeSpec;
+import dev.gpunode.api.node.HealthReport;
 import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.operand.DeployLabels;
@@ -39,7 +40,8 @@ final class TraceText {
     static String of(Journal journal) {
         var progress = journal.progress();
         return "journal(" + journal.id() + " to " + journal.to().revision() + " grant " + journal.grant()
-                + (journal.acting() ? " acting" : "")
+                + (journal.purpose() == null ? "" : " " + journal.purpose())
+                + (journal.rebootFrom() == null ? "" : " reboots") + (journal.acting() ? " acting" : "")
                 + (progress.rollingBack() ? " back: " + progress.rollbackCause() : "")
                 + (progress.lastError() == null ? "" : " " + progress.lastError()) + ")";
     }
@@ -49,7 +51,10 @@ final class TraceText {
         return "spec " + spec.revision()
                 + (grant == null
                         ? ""
-                        : " grant " + grant.id() + grant.scope().gpus() + (grant.cleared() ? " cleared" : ""))
+                        : " grant " + grant.id() + grant.scope().gpus()
+                                + (grant.scope().purpose() == null
+                                        ? ""
+                                        : " " + grant.scope().purpose()) + (grant.cleared() ? " cleared" : ""))
                 + (spec.deferral() == null
                         ? ""
                         : " deferred " + spec.deferral().cause().reason());
@@ -64,12 +69,23 @@ final class TraceText {
 
     static String of(AgentReport report) {
         return "report " + report.revision() + (report.converged() ? " converged" : "")
-                + (report.serving() ? " serving" : "")
+                + (report.serving() ? " serving" : "") + (report.health() == null ? "" : of(report.health()))
                 + (report.request() == null
                         ? ""
                         : " requests " + report.request().gpus() + report.plan())
                 + report.blockers().stream()
                         .map(blocker -> " " + blocker.reason() + ": " + Messages.clip(blocker.message(), 150))
                         .collect(Collectors.joining());
+    }
+
+    private static String of(HealthReport health) {
+        return health.faults().stream()
+                        .map(fault -> " [" + fault.name() + " on " + fault.device() + "]")
+                        .collect(Collectors.joining())
+                + health.repairs().stream()
+                        .map(repair -> " " + repair.purpose() + "=" + repair.state())
+                        .collect(Collectors.joining())
+                + (health.pluginRestarted() == null ? "" : " plugin restarted")
+                + (health.soak() == null ? "" : health.soak().failure() == null ? " soaking" : " soak failed");
     }
 }

@@ -55,7 +55,16 @@ enum Transition {
     PUT_BACK_AFTER_REBOOT(
             Fleet.HOST_DRIVER, Target.HOST_SPLIT, world -> world.nodes.get(0).reboot(Timeline.SECOND)),
     DRIVER_CRASH(
-            Fleet.BARE, Target.OLD_DRIVER, world -> world.nodes.get(0).kubelet.kill("gpunode-driver", Timeline.SECOND));
+            Fleet.BARE, Target.OLD_DRIVER, world -> world.nodes.get(0).kubelet.kill("gpunode-driver", Timeline.SECOND)),
+    RESET(Fleet.HOST_DRIVER, Target.HOST_CONTAINERS, Repair.RESET),
+    RESET_UNDER_MANAGED_DRIVER(Fleet.BARE, Target.OLD_DRIVER, Repair.RESET),
+    RESET_WITH_MIG(Fleet.H100, Target.MIG_HALVES, Repair.RESET),
+    RESET_WITH_VGPUS(Fleet.MDEV, Target.SMALL_VGPUS, Repair.RESET),
+    RESET_THEN_REBOOT(Fleet.HOST_DRIVER, Target.HOST_CONTAINERS, Repair.RESET_THEN_REBOOT),
+    REBOOT_FOR_LOST_GPU(Fleet.BARE, Target.OLD_DRIVER, Repair.REBOOT),
+    REBOOT_ON_REQUEST(Fleet.HOST_DRIVER, Target.HOST_SPLIT, Repair.REQUESTED_REBOOT),
+    REBOOT_FOR_MIG_MODE(Fleet.A100_WITHOUT_RESET, Target.HOST_CONTAINERS, Repair.REBOOT_FOR_MIG_MODE),
+    SOAK_ROLLBACK(Fleet.BARE, Target.OLD_DRIVER, Repair.SOAK_ROLLBACK);
 
     final Fleet fleet;
     /** Null for a node that gpunode has never seen. */
@@ -63,11 +72,23 @@ enum Transition {
 
     final Consumer<World> trigger;
 
+    /** Null for a transition that is not about health. */
+    final Repair repair;
+
     Transition(Fleet fleet, Target from, Target to) {
         this(fleet, from, world -> world.apply(to, RolloutSettings.ONE_BY_ONE));
     }
 
     Transition(Fleet fleet, Target from, Consumer<World> trigger) {
+        this(fleet, from, trigger, null);
+    }
+
+    Transition(Fleet fleet, Target from, Repair repair) {
+        this(fleet, from, repair::trigger, repair);
+    }
+
+    Transition(Fleet fleet, Target from, Consumer<World> trigger, Repair repair) {
+        this.repair = repair;
         this.fleet = fleet;
         this.from = from;
         this.trigger = trigger;

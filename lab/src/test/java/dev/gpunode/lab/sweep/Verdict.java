@@ -39,6 +39,7 @@ record Verdict(World world) {
      * @return whether every node is at its target
      */
     boolean check(Function<SimNode, Set<Reason>> excuses) {
+        new HealthVerdict(world).check();
         var policy = world.cluster.policies.get(World.POLICY);
         boolean allReady = true;
         // A node that only waits for another is judged last, so that a failure names the cause.
@@ -62,6 +63,7 @@ record Verdict(World world) {
                     || world.nodes.stream().anyMatch(any -> !excuses.apply(any).isEmpty());
             unless(isExcused(node, excuses), anyLasts ? REACHED : UNAIDED, what);
             if (MERELY_WAITING.containsAll(excuses.apply(node))
+                    && node.gpus.stream().allMatch(gpu -> gpu.fault == null)
                     && !isKeptFromARepair(node)
                     && !tookThePluginUntried(node)) {
                 requireUnharmed(node);

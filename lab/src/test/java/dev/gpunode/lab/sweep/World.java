@@ -29,6 +29,9 @@ final class World implements MemoryCluster.Listener {
     final Harm harm;
     final SharingRules sharing = new SharingRules(this);
     final GpuLabelRules gpuLabels = new GpuLabelRules(this);
+    final FaultRules faultRules = new FaultRules(this);
+    final RepairRules repairs = new RepairRules(this);
+    final SoakRules soaks = new SoakRules(this);
     final SimOperator operator;
     final Pulls pulls = new Pulls(this);
     final List<SimNode> nodes = new ArrayList<>();
@@ -53,6 +56,14 @@ final class World implements MemoryCluster.Listener {
 
     Target target;
     RolloutSettings pace = RolloutSettings.ONE_BY_ONE;
+    HealthPolicy health = HealthPolicy.UNSET;
+
+    /** The chart's fleet.maxUnavailable, or null. */
+    Integer fleetLimit;
+
+    /** Each node gets a pod on each of its GPUs, and one pod that has no GPU. */
+    boolean crowded;
+
     /** A script injects faults into the hosts itself, so a rollback may fail for a while. The verdict ignores this. */
     boolean mayFail;
 
@@ -77,7 +88,8 @@ final class World implements MemoryCluster.Listener {
         rules = new RolloutRules(this);
         harm = new Harm(this);
         operator = new SimOperator(this);
-        List.of(safety, rules, harm, sharing, gpuLabels, operator, this).forEach(cluster::listen);
+        List.of(safety, rules, harm, sharing, gpuLabels, faultRules, repairs, soaks, operator, this)
+                .forEach(cluster::listen);
         for (int i = 0; i < size; i++) {
             register();
         }
@@ -112,9 +124,28 @@ final class World implements MemoryCluster.Listener {
             if (target.features.repository() != null) {
                 cluster.configMaps.apply(Features.CONFIG_MAP, target.features.configMapData());
             }
-            cluster.apply(POLICY, target.spec(pace, restores, priority, approved));
+            cluster.apply(POLICY, target.spec(pace, health, restores, priority, approved));
         }
         busyFor(0);
+    }
+
+    /** Gives the policy these settings. The nodes get the pods that show whether a reset or a reboot evicts the right ones. */
+    void use(HealthPolicy settings) {
+        time.tell(() -> "ADMIN chooses " + settings);
+        health = settings;
+        crowded = true;
+        nodes.forEach(node -> node.kubelet.wake());
+        if (target != null) {
+            apply(target, pace);
+            time.pass(10 * Timeline.SECOND);
+        }
+    }
+
+    /** A new value of the chart restarts the operator. */
+    void limitFleet(int limit) {
+        time.tell(() -> "ADMIN sets fleet.maxUnavailable to " + limit);
+        fleetLimit = limit;
+        operator.kill(Timeline.SECOND);
     }
 
     String revision() {
