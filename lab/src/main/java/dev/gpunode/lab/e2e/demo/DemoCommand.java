@@ -20,7 +20,7 @@ import picocli.CommandLine.Help.Ansi;
 /** Owns the demo's lab and directory. The directory stays only after a failure, for its logs. */
 @Command(
         name = "demo",
-        description = "Shows a refusal, a takeover and the recovery from a killed agent, on three simulated GPU hosts.")
+        description = "Shows a takeover, a killed agent, a bad driver and a repaired GPU, on simulated GPU hosts.")
 public final class DemoCommand implements Callable<Integer> {
     private static final long CLEAN_UP_SECONDS = 90;
 
@@ -60,9 +60,11 @@ public final class DemoCommand implements Callable<Integer> {
             screen.say(
                     "Kubernetes, the operator and the agents are the real programs, on this machine's loopback. Only each"
                             + " node's kernel and kubelet are simulated, so no device of this machine is touched.");
-            try (var lab =
-                    Lab.start(dir.resolve("lab"), LabOptions.ofOwnDistribution().withProgress(screen::progress))) {
-                new DemoSteps(lab, screen, new Shell(lab, dir, screen)).tell();
+            var options = LabOptions.ofOwnDistribution().withProgress(screen::progress);
+            try (var lab = Lab.start(dir.resolve("lab"), options)) {
+                var shell = new Shell(lab, options.dist(), dir, screen);
+                new PassthroughSteps(lab, screen, shell).tell();
+                new ContainerSteps(lab, screen, shell).tell();
             }
         } finally {
             System.setErr(terminal);

@@ -1,5 +1,8 @@
 package dev.gpunode.lab.e2e.demo;
 
+import dev.gpunode.api.Condition;
+import dev.gpunode.api.Reason;
+import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.lab.e2e.local.Lab;
 import dev.gpunode.lab.process.Wait;
 import java.io.File;
@@ -18,8 +21,8 @@ import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.function.BooleanSupplier;
 import java.util.function.Predicate;
 
-/** Runs each command exactly as it is shown, with the lab's kubectl and kubeconfig. */
-record Shell(Lab lab, Path dir, Screen screen) {
+/** Runs each command exactly as it is shown, with the lab's kubectl and kubeconfig, and the programs of {@code dist}. */
+record Shell(Lab lab, Path dist, Path dir, Screen screen) {
     private static final Duration LIMIT = Duration.ofMinutes(2);
     private static final int COLUMNS = 7;
     private static final int REASON = 4;
@@ -35,13 +38,18 @@ record Shell(Lab lab, Path dir, Screen screen) {
 
     /** Returns what it printed. A failure ends the demo. */
     String run(String command) {
+        return run(command, 0);
+    }
+
+    /** The same, for a command that must end with another status. */
+    String run(String command, int expectedStatus) {
         screen.command(command);
         var process = start(command);
         try {
             var lines = process.inputReader(StandardCharsets.UTF_8).lines().toList();
             lines.forEach(screen::output);
             int status = process.onExit().join().exitValue();
-            if (status != 0) {
+            if (status != expectedStatus) {
                 throw new IllegalStateException("'" + command + "' exited with status " + status);
             }
             return String.join("\n", lines);
@@ -95,6 +103,23 @@ record Shell(Lab lab, Path dir, Screen screen) {
                 () -> new IllegalStateException("Waited " + LIMIT.toSeconds() + " s in vain until " + awaited));
     }
 
+    /** Shows the claim as verified, or ends the demo. */
+    void check(String claim, boolean holds) {
+        if (!holds) {
+            throw new IllegalStateException("It is not true that " + claim);
+        }
+        screen.verified(claim);
+    }
+
+    /** Whether the node's Ready condition has that reason now. */
+    boolean reports(String node, Reason reason) {
+        var gpuNode = lab.client().resources(GpuNode.class).withName(node).get();
+        return gpuNode != null
+                && Condition.find(gpuNode.getStatus().conditions(), Condition.READY)
+                        .filter(ready -> Reason.of(ready.reason()) == reason)
+                        .isPresent();
+    }
+
     private Process start(String command) {
         var builder = new ProcessBuilder("/bin/sh", "-c", command)
                 .directory(dir.toFile())
@@ -103,7 +128,7 @@ record Shell(Lab lab, Path dir, Screen screen) {
         environment.keySet().removeIf(name -> name.matches("(?i)KUBE.*|(HTTPS?|ALL)_PROXY"));
         environment.put(
                 "PATH",
-                lab.kubectl().getParent() + File.pathSeparator + environment.getOrDefault("PATH", "/usr/bin:/bin"));
+                String.join(File.pathSeparator, dist.resolve("bin").toString(), String.valueOf(lab.kubectl().getParent()), environment.getOrDefault("PATH", "/usr/bin:/bin")));
         environment.put("KUBECONFIG", lab.kubeconfig().toString());
         environment.put("KUBECACHEDIR", dir.resolve("kubectl-cache").toString());
         environment.put("KUBERC", "off");

@@ -43,6 +43,11 @@ class DemoIT {
                         "$ kill -9",
                         "condition met",
                         "gpu.deploy.nvsm=canary",
+                        "ImagePullFailed",
+                        "[ok] the training pod still runs",
+                        "rollout undo",
+                        "kubectl gpunode health",
+                        "was reset once",
                         "Done in")
                 .doesNotContain("\033");
         assertThat(output().lines()).allSatisfy(line -> assertThat(line).hasSizeLessThanOrEqualTo(100));

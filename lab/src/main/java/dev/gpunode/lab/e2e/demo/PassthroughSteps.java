@@ -1,8 +1,6 @@
 package dev.gpunode.lab.e2e.demo;
 
-import dev.gpunode.api.Condition;
 import dev.gpunode.api.Reason;
-import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.journal.Journal;
@@ -21,8 +19,8 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.TreeMap;
 
-/** What the demo does and says. Each claim is checked against the hosts or the API server before it is made. */
-record DemoSteps(Lab lab, Screen screen, Shell shell) {
+/** The first half of the demo: GPUs for virtual machines. Each claim is checked against the hosts or the API server before it is made. */
+record PassthroughSteps(Lab lab, Screen screen, Shell shell) {
     private static final List<String> NODES = List.of("gpu-1", "gpu-2", "gpu-3");
     private static final String HOST = "gpu-3";
     private static final String SERVICE = "nvidia-persistenced.service";
@@ -52,7 +50,7 @@ record DemoSteps(Lab lab, Screen screen, Shell shell) {
         }
         shell.provide("passthrough.yaml");
         shell.provide("dcgm.yaml");
-        shell.await("every agent has reported", () -> NODES.stream().allMatch(name -> has(name, Reason.NO_POLICY)));
+        shell.await("every agent has reported", () -> NODES.stream().allMatch(name -> shell.reports(name, Reason.NO_POLICY)));
         shell.run("kubectl get gpunodes");
 
         screen.say("gpu-1 and gpu-2 have no driver. gpu-3 has NVIDIA's, from its distribution's packages:");
@@ -77,11 +75,11 @@ record DemoSteps(Lab lab, Screen screen, Shell shell) {
         var message =
                 shell.run("kubectl get gpunode gpu-3 -o jsonpath='{.status.conditions[?(@.type==\"Ready\")].message}'");
         screen.output("");
-        check("gpu-1 and gpu-2 have every GPU on vfio-pci", onVfio("gpu-1") && onVfio("gpu-2"));
-        check(
+        shell.check("gpu-1 and gpu-2 have every GPU on vfio-pci", onVfio("gpu-1") && onVfio("gpu-2"));
+        shell.check(
                 "the refusal names the driver's version and the remedy",
                 message.contains(String.valueOf(host().driverVersion())) && message.contains("TakeOver"));
-        check("nothing was written to gpu-3's host, and dcgm still runs", host().writes() == 0 && monitorRuns());
+        shell.check("nothing was written to gpu-3's host, and dcgm still runs", host().writes() == 0 && monitorRuns());
     }
 
     private void takeover() {
@@ -95,10 +93,10 @@ record DemoSteps(Lab lab, Screen screen, Shell shell) {
         showLabels();
         shell.run("kubectl get pods");
         screen.output("");
-        check(
+        shell.check(
                 "both enabled labels are paused, and the false one is left alone",
                 hasLabels(Map.of(DCGM, LabelPause.PAUSED, NVSM, LabelPause.PAUSED, MIG, "false")));
-        check("gpu-3 is tainted, so no new pod lands there", node().taintedBy().isPresent());
+        shell.check("gpu-3 is tainted, so no new pod lands there", node().taintedBy().isPresent());
     }
 
     private void kill() {
@@ -114,7 +112,7 @@ record DemoSteps(Lab lab, Screen screen, Shell shell) {
                 "kubectl get node gpu-3 -o jsonpath='{.metadata.annotations.gpunode\\.dev/journal}' | grep -o '\"labels\":{[^}]*}'");
         screen.output("");
         var journal = node().journal().readable().map(Journal::labels).orElse(Map.of());
-        check(
+        shell.check(
                 "the journal outlived the agent, with both earlier values",
                 "true".equals(journal.get(DCGM)) && "canary".equals(journal.get(NVSM)));
     }
@@ -138,12 +136,12 @@ record DemoSteps(Lab lab, Screen screen, Shell shell) {
         screen.say("The labels AFTER:");
         showLabels();
         screen.output("");
-        check(
+        shell.check(
                 "all three nodes have every GPU and its audio function on vfio-pci",
                 NODES.stream().allMatch(this::onVfio));
-        check(SERVICE + " is stopped", !host().services().contains(SERVICE));
-        check("each label has exactly its earlier value", hasLabels(LABELS));
-        check("the taint and the journal are gone", node().taintedBy().isEmpty() && !node().hasJournal());
+        shell.check(SERVICE + " is stopped", !host().services().contains(SERVICE));
+        shell.check("each label has exactly its earlier value", hasLabels(LABELS));
+        shell.check("the taint and the journal are gone", node().taintedBy().isEmpty() && !node().hasJournal());
         shell.await("dcgm is back", this::monitorRuns);
         screen.verified("dcgm runs again");
     }
@@ -160,21 +158,6 @@ record DemoSteps(Lab lab, Screen screen, Shell shell) {
                 .forEach((address, driver) ->
                         screen.output("  " + address + "   " + Objects.requireNonNullElse(driver, "none")));
         screen.output("  GPU services:  " + (host.services().isEmpty() ? "none" : String.join(", ", host.services())));
-    }
-
-    private void check(String claim, boolean holds) {
-        if (!holds) {
-            throw new IllegalStateException("It is not true that " + claim);
-        }
-        screen.verified(claim);
-    }
-
-    private boolean has(String name, Reason reason) {
-        var gpuNode = lab.client().resources(GpuNode.class).withName(name).get();
-        return gpuNode != null
-                && Condition.find(gpuNode.getStatus().conditions(), Condition.READY)
-                        .filter(ready -> Reason.of(ready.reason()) == reason)
-                        .isPresent();
     }
 
     private boolean onVfio(String name) {
