@@ -2,13 +2,12 @@
 # internet access.
 registry: ""
 
-# One image runs the operator and the agents. No image is published. Build it with 'make image', and push it to your
-# own registry with 'make push'.
+# One image runs the operator and the agents. 'make image' builds it, and 'make push' copies it to your registry.
 image:
-  # The default registry does not exist. It works only on nodes that have imported target/gpunode-image.tar.
+  # registry.invalid does not exist. It works only on nodes that have imported target/gpunode-image.tar.
   registry: registry.invalid
   repository: gpunode
-  # If this is empty, the chart's appVersion is used.
+  # If this is empty, the chart's appVersion is used, or the digest that the chart was released with.
   tag: ""
   # A digest such as sha256:..., which is used instead of the tag.
   digest: ""
@@ -21,7 +20,8 @@ crds:
   install: true
 
 operator:
-  # One replica is the leader. A standby takes over when the leader's lease expires.
+  # One replica is the leader. A standby takes over when the leader's lease expires. With two or more, the chart
+  # adds a PodDisruptionBudget.
   replicas: 1
   resources:
     requests: {cpu: 50m, memory: 256Mi}
@@ -41,6 +41,11 @@ agent:
     limits: {memory: 256Mi}
   # The directory on each node that the agent treats as the host's root. Only tests change it.
   hostPath: /
+
+fleet:
+  # The most nodes that all policies together may disrupt at once: a whole number of at least 1, or a percentage such as
+  # "10%". If this is empty, only each policy's own rollout.maxUnavailable applies.
+  maxUnavailable: ""
 
 discovery:
   # Runs one short, unprivileged pod on each new Linux node, and labels the node nvidia.com/gpu.present=true if it has an
@@ -89,6 +94,15 @@ metricsExporter:
     honorLabels: false
     relabelings: []
     metricRelabelings: []
+
+networkPolicy:
+  # Closes the ports of the operator, the agents and the metrics exporters to other pods.
+  enabled: false
+  # Who may still scrape the metrics, as in the 'from' of a NetworkPolicy. If this is empty, no one may.
+  metricsFrom: []
+  # The API server's addresses, such as 192.0.2.10/32. If there are any, the operator and the agents can connect to
+  # nothing else.
+  apiServerCidrs: []
 
 podSecurity:
   # Refuses to install into a namespace whose Pod Security label would keep the privileged agents out.

@@ -11,7 +11,8 @@ labels:
   app.kubernetes.io/version: {{ $root.Chart.AppVersion | quote }}
   app.kubernetes.io/managed-by: {{ $root.Release.Service }}
 {{- /* Operands may outlive the release, and need these. The pre-delete hook removes them if none does. */}}
-{{- if has (last .) (list "gpunode-operand" "gpunode-node-reader" "gpunode-privileged" "gpunode-critical-pods") }}
+{{- if has (last .) (list "gpunode-operand" "gpunode-node-reader" "gpunode-dra-driver" "gpunode-privileged" "gpunode-critical-pods") }}
+  gpunode.dev/keep: "true"
 annotations:
   helm.sh/resource-policy: keep
 {{- end }}
@@ -39,15 +40,23 @@ subjects:
 {{ .Values.registry | default .Values.image.registry }}
 {{- end }}
 
+{{- /*
+A released chart has the digest of its image in an annotation. As a default value, it would outlast --reuse-values and
+override image.tag. It applies only to the repository that it was released in.
+*/}}
 {{- define "gpunode.image" -}}
-{{- with .Values.image -}}
-{{ include "gpunode.registry" $ }}/{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}
+{{- $image := .Values.image }}
+{{- $name := print (include "gpunode.registry" .) "/" $image.repository }}
+{{- $released := index .Chart.Annotations "gpunode.dev/image" }}
+{{- if $image.digest }}{{ $name }}@{{ $image.digest }}
+{{- else if and (not $image.tag) (hasPrefix (print $name "@") $released) }}{{ $released }}
+{{- else }}{{ $name }}:{{ $image.tag | default .Chart.AppVersion }}
 {{- end }}
 {{- end }}
 
 {{/* The service accounts of privileged pods, with spaces between. */}}
 {{- define "gpunode.privilegedAccounts" -}}
-gpunode-agent gpunode-operand gpunode-node-reader
+gpunode-agent gpunode-operand gpunode-node-reader gpunode-dra-driver
 {{- end }}
 
 {{- define "gpunode.labelNamespace" -}}

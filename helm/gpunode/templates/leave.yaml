@@ -25,6 +25,7 @@ spec:
       nodeSelector: {{ merge (dict) (.Values.operator.nodeSelector | default dict) (dict "kubernetes.io/os" "linux") | toJson }}
       tolerations:
         - {key: gpunode.dev/transition, operator: Exists}
+        - {key: gpunode.dev/unhealthy, operator: Exists}
         {{- range .Values.operator.tolerations }}
         - {{ toJson . }}
         {{- end }}
@@ -55,11 +56,20 @@ rules:
   - {apiGroups: [gpunode.dev], resources: [gpunodepolicies], verbs: [get, list, patch]}
   - {apiGroups: [gpunode.dev], resources: [gpunodes], verbs: [get, list, patch, delete]}
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, patch]}
+  # The condition GpuHealthy, and the quarantine of single GPUs.
+  - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
+  - {apiGroups: [resource.k8s.io], resources: [devicetaintrules], verbs: [list, delete]}
+  - {apiGroups: [resource.k8s.io], resources: [deviceclasses], verbs: [list]}
+  - {apiGroups: [resource.k8s.io], resources: [deviceclasses], resourceNames: [gpu.nvidia.com, mig.nvidia.com], verbs: [delete]}
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], verbs: [list]}
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], resourceNames: [nvidia, nvidia-cdi, nvidia-legacy], verbs: [delete]}
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterroles, clusterrolebindings]
-    resourceNames: [gpunode-node-reader]
+    resourceNames: [gpunode-node-reader, gpunode-dra-driver]
+    verbs: [delete]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames: [gpunode-dra-driver]
     verbs: [delete]
 ---
 {{ include "gpunode.binding" (list . "ClusterRole" "gpunode-leave") }}
@@ -76,7 +86,8 @@ rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [gpunode-operator], verbs: [get, update, delete]}
   - {apiGroups: [""], resources: [serviceaccounts], resourceNames: [gpunode-operator], verbs: [get]}
-  - {apiGroups: [""], resources: [serviceaccounts], resourceNames: [gpunode-operand, gpunode-node-reader], verbs: [delete]}
+  - {apiGroups: [""], resources: [serviceaccounts], resourceNames: [gpunode-operand, gpunode-node-reader, gpunode-dra-driver], verbs: [delete]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaimtemplates], resourceNames: [gpunode-claim-check], verbs: [delete]}
   - {apiGroups: [""], resources: [resourcequotas], resourceNames: [gpunode-critical-pods], verbs: [delete]}
   - {apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], resourceNames: [gpunode-privileged], verbs: [delete]}
 ---

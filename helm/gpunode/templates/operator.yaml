@@ -29,8 +29,9 @@ spec:
       {{- end }}
       nodeSelector: {{ merge (dict) ($operator.nodeSelector | default dict) (dict "kubernetes.io/os" "linux") | toJson }}
       tolerations:
-        # Only the operator removes this taint, so it must be able to start while every node has it.
+        # Only the operator removes these taints, so it must be able to start while every node has one.
         - {key: gpunode.dev/transition, operator: Exists}
+        - {key: gpunode.dev/unhealthy, operator: Exists}
         {{- range $operator.tolerations }}
         - {{ toJson . }}
         {{- end }}
@@ -72,8 +73,11 @@ spec:
             {{- end }}
             - {{ print "--agent-resources=" (.Values.agent.resources | default dict | toJson) | quote }}
             - {{ print "--agent-host-path=" .Values.agent.hostPath | quote }}
-            {{- /* With --reuse-values, a release of an earlier chart has no discovery key. */}}
+            {{- /* With --reuse-values, a release of an earlier chart has neither discovery nor fleet. */}}
             - --discovery={{ dig "enabled" true (.Values.discovery | default dict) }}
+            {{- with (.Values.fleet | default dict).maxUnavailable }}
+            - --fleet-max-unavailable={{ . }}
+            {{- end }}
           env:
             - name: POD_NAME
               valueFrom:
