@@ -1,27 +1,43 @@
 # Do not add --threads: the operator and the agent copy the same libraries into one directory.
-MVN := mvn --batch-mode --no-transfer-progress
+MVN := scripts/mvn.sh
 
 # The programs work without the PCI ID database, so a machine that cannot fetch it still builds them.
-PCI_IDS := image/pci-ids.sh target/dist/share || echo 'Warning: without the PCI ID database, GPUs are shown by their device IDs.'
+PCI_IDS := image/pci-ids.sh target/dist/share || true
 
-.PHONY: build image push demo bench class-list test test-all test-cluster test-kernel crash-sweep planted-faults soak lint format crds clean
+.NOTPARALLEL:
+.PHONY: build image image-tools push push-index release release-tools demo bench class-list
+.PHONY: test test-all test-cluster test-kernel test-arm64 crash-sweep planted-faults soak lint format crds clean
 
 ## build: the programs, in target/dist/bin
 build:
 	@echo 'Building (the first time also downloads the Maven dependencies)...'
 	@rm -rf target/dist
-	@$(PCI_IDS)
 	@$(MVN) --quiet -Dmaven.test.skip=true package
+	@$(PCI_IDS)
 
-## image: the container image, as target/gpunode-image.tar
-image: build
-	@image/build.sh
+## image: the container image, as target/gpunode-image.tar; docs/guides/build.md has the variables
+image: image-tools build
+	@image/make-image.sh
 
-## push: copy the image that 'make image' made to IMAGE=registry/name:tag
+image-tools:
+	@image/make-image.sh --check
+
+## push: copy the image that 'make image' made to IMAGE=registry/name[:tag]
 push:
 	@image/push.sh '$(IMAGE)' $(PUSH_FLAGS)
 
-## demo: a change from containers to passthrough, on a local cluster with simulated GPU hosts
+## push-index: join the pushed images TAG-amd64 and TAG-arm64 under IMAGE=registry/name[:tag]
+push-index:
+	@image/push.sh --index '$(IMAGE)' $(PUSH_FLAGS)
+
+## release: the chart, install.yaml, the plugin, the SBOM and their checksums, in target/release; IMAGE names the image in them
+release: release-tools build
+	@scripts/release.sh
+
+release-tools:
+	@scripts/release.sh --check
+
+## demo: a takeover, a killed agent, a bad driver and a repaired GPU, on a local cluster with simulated GPU hosts
 demo: build
 	@target/dist/bin/gpunode-lab demo
 
@@ -31,20 +47,24 @@ test: lint
 	@$(PCI_IDS)
 	$(MVN) -Pcoverage -DexcludedGroups=long verify
 
-## test-all: everything in make test, the tests that are tagged long, and the cluster and kernel tiers
+## test-all: everything in make test, the tests that are tagged long, and the cluster, kernel and arm64 tiers
 test-all: lint
 	rm -rf target/dist
 	@$(PCI_IDS)
 	$(MVN) -Pcoverage verify
-	@lab/tiers.sh cluster kernel
+	@lab/tiers.sh cluster kernel arm64
 
 ## test-cluster: the chart and the image on real kubelets (needs root)
 test-cluster: build
 	@lab/tiers.sh cluster
 
-## test-kernel: the image's agent on a real kernel, in QEMU
+## test-kernel: the image's agent on a real kernel, in QEMU (needs root)
 test-kernel: build
 	@lab/tiers.sh kernel
+
+## test-arm64: the arm64 image, built and run under emulation (needs root)
+test-arm64: build
+	@lab/tiers.sh arm64
 
 ## crash-sweep: a fault at every write and 100,000 random schedules, into target/crash-sweep.json; SWEEP=--help for more
 crash-sweep:
@@ -66,10 +86,11 @@ bench: build
 class-list: build
 	@image/list-classes.sh
 
-## lint: formatting, Checkstyle and ShellCheck
+## lint: formatting, Checkstyle, ShellCheck and actionlint
 lint:
 	$(MVN) --quiet spotless:check checkstyle:check
 	@.ci/shellcheck
+	@.ci/actionlint
 
 ## format: rewrite the Java sources as Spotless wants them
 format:

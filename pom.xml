@@ -3,7 +3,7 @@
   <modelVersion>4.0.0</modelVersion>
   <groupId>dev.gpunode</groupId>
   <artifactId>gpunode</artifactId>
-  <version>0.1.0</version>
+  <version>${revision}</version>
   <packaging>pom</packaging>
   <description>A Kubernetes operator for the lifecycle of GPU nodes</description>
 
@@ -25,6 +25,8 @@
   </modules>
 
   <properties>
+    <!-- The version is in helm/gpunode/Chart.yaml, and make passes it in. A plain mvn makes a development build. -->
+    <revision>0-SNAPSHOT</revision>
     <maven.compiler.release>17</maven.compiler.release>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <project.build.outputTimestamp>2026-01-01T00:00:00Z</project.build.outputTimestamp>
@@ -122,6 +124,10 @@
           <version>3.5.0</version>
         </plugin>
         <plugin>
+          <artifactId>maven-compiler-plugin</artifactId>
+          <version>3.16.0</version>
+        </plugin>
+        <plugin>
           <artifactId>maven-surefire-plugin</artifactId>
           <version>3.6.1</version>
           <configuration>
@@ -133,6 +139,8 @@
           <version>3.5.1</version>
           <configuration>
             <archive>
+              <!-- Its copy of the POM would carry the mode of the file in the checkout. -->
+              <addMavenDescriptor>false</addMavenDescriptor>
               <manifest>
                 <addClasspath>true</addClasspath>
                 <addDefaultImplementationEntries>true</addDefaultImplementationEntries>
@@ -172,35 +180,53 @@
           <artifactId>jacoco-maven-plugin</artifactId>
           <version>0.8.13</version>
         </plugin>
+        <!-- scripts/release.sh runs these two. -->
+        <plugin>
+          <artifactId>maven-assembly-plugin</artifactId>
+          <version>3.7.1</version>
+          <configuration>
+            <descriptors>
+              <descriptor>config/archive.xml</descriptor>
+            </descriptors>
+            <finalName>${archive.name}</finalName>
+            <appendAssemblyId>false</appendAssemblyId>
+            <attach>false</attach>
+            <outputDirectory>${project.build.directory}/staging</outputDirectory>
+            <tarLongFileMode>posix</tarLongFileMode>
+          </configuration>
+        </plugin>
+        <plugin>
+          <groupId>org.cyclonedx</groupId>
+          <artifactId>cyclonedx-maven-plugin</artifactId>
+          <version>2.9.3</version>
+          <configuration>
+            <projectType>application</projectType>
+            <outputFormat>json</outputFormat>
+            <outputDirectory>${project.build.directory}/staging</outputDirectory>
+            <outputReactorProjects>false</outputReactorProjects>
+            <skipNotDeployed>false</skipNotDeployed>
+            <skipAttach>true</skipAttach>
+          </configuration>
+        </plugin>
       </plugins>
     </pluginManagement>
     <plugins>
+      <!-- A jar records the modes of its files, which would depend on the builder's umask. -->
       <plugin>
-        <artifactId>maven-compiler-plugin</artifactId>
-        <version>3.16.0</version>
+        <artifactId>maven-antrun-plugin</artifactId>
         <executions>
           <execution>
-            <id>default-compile</id>
+            <id>same-modes</id>
+            <phase>prepare-package</phase>
+            <goals>
+              <goal>run</goal>
+            </goals>
             <configuration>
-              <compilerArgs>
-                <arg>-Werror</arg>
-                <arg>-Xlint:all,-processing,-serial,-classfile,-path</arg>
-                <arg>-XDcompilePolicy=simple</arg>
-                <arg>--should-stop=ifError=FLOW</arg>
-                <arg>-Xplugin:ErrorProne -Xep:OperatorPrecedence:OFF -Xep:NullAway:ERROR -XepOpt:NullAway:AnnotatedPackages=dev.gpunode -XepOpt:NullAway:ExcludedFieldAnnotations=picocli.CommandLine.Option,picocli.CommandLine.Parameters,picocli.CommandLine.Spec,picocli.CommandLine.Mixin,picocli.CommandLine.ParentCommand</arg>
-              </compilerArgs>
-              <annotationProcessorPaths>
-                <path>
-                  <groupId>com.google.errorprone</groupId>
-                  <artifactId>error_prone_core</artifactId>
-                  <version>2.42.0</version>
-                </path>
-                <path>
-                  <groupId>com.uber.nullaway</groupId>
-                  <artifactId>nullaway</artifactId>
-                  <version>0.14.4</version>
-                </path>
-              </annotationProcessorPaths>
+              <target>
+                <chmod perm="a+rX" type="both">
+                  <fileset dir="${project.build.directory}" includes="classes/**" erroronmissingdir="false"/>
+                </chmod>
+              </target>
             </configuration>
           </execution>
         </executions>
@@ -238,6 +264,48 @@
   </build>
 
   <profiles>
+    <!-- These checks change no class, and take most of the compiler's time. The Dockerfile leaves them out. -->
+    <profile>
+      <id>error-prone</id>
+      <activation>
+        <property>
+          <name>!errorprone.skip</name>
+        </property>
+      </activation>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-compiler-plugin</artifactId>
+            <executions>
+              <execution>
+                <id>default-compile</id>
+                <configuration>
+                  <compilerArgs>
+                    <arg>-Werror</arg>
+                    <arg>-Xlint:all,-processing,-serial,-classfile,-path</arg>
+                    <arg>-XDcompilePolicy=simple</arg>
+                    <arg>--should-stop=ifError=FLOW</arg>
+                    <arg>-Xplugin:ErrorProne -Xep:OperatorPrecedence:OFF -Xep:NullAway:ERROR -XepOpt:NullAway:AnnotatedPackages=dev.gpunode -XepOpt:NullAway:ExcludedFieldAnnotations=picocli.CommandLine.Option,picocli.CommandLine.Parameters,picocli.CommandLine.Spec,picocli.CommandLine.Mixin,picocli.CommandLine.ParentCommand</arg>
+                  </compilerArgs>
+                  <annotationProcessorPaths>
+                    <path>
+                      <groupId>com.google.errorprone</groupId>
+                      <artifactId>error_prone_core</artifactId>
+                      <version>2.42.0</version>
+                    </path>
+                    <path>
+                      <groupId>com.uber.nullaway</groupId>
+                      <artifactId>nullaway</artifactId>
+                      <version>0.14.4</version>
+                    </path>
+                  </annotationProcessorPaths>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
     <!-- A module with launchers in src/main/bin is a program, and goes into target/dist. -->
     <profile>
       <id>program</id>

@@ -4,7 +4,7 @@
   <parent>
     <groupId>dev.gpunode</groupId>
     <artifactId>gpunode</artifactId>
-    <version>0.1.0</version>
+    <version>${revision}</version>
   </parent>
   <artifactId>gpunode-core</artifactId>
   <description>Every decision that gpunode makes, as functions with no I/O</description>

@@ -4,7 +4,7 @@
   <parent>
     <groupId>dev.gpunode</groupId>
     <artifactId>gpunode</artifactId>
-    <version>0.1.0</version>
+    <version>${revision}</version>
   </parent>
   <artifactId>gpunode-crds</artifactId>
   <description>The API types: the two resources, their reasons and the well-known keys</description>

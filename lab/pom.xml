@@ -4,14 +4,14 @@
   <parent>
     <groupId>dev.gpunode</groupId>
     <artifactId>gpunode</artifactId>
-    <version>0.1.0</version>
+    <version>${revision}</version>
   </parent>
   <artifactId>gpunode-lab</artifactId>
   <description>Simulated hosts, local clusters, the demo and the end-to-end tests. In no image</description>
 
   <properties>
     <dist.jars>lab</dist.jars>
-    <it.tags>!(cluster | kernel | soak)</it.tags>
+    <it.tags>!(cluster | kernel | arm64 | soak)</it.tags>
     <it.required>false</it.required>
   </properties>
 
@@ -124,7 +124,7 @@
   </build>
 
   <profiles>
-    <!-- -Dtier=cluster, kernel or soak runs the integration tests with that tag. The first two need the image: see tiers.sh. -->
+    <!-- -Dtier=cluster, kernel, arm64 or soak runs the integration tests with that tag. All but the last need the image: see tiers.sh. -->
     <profile>
       <id>tier</id>
       <activation>

@@ -1,6 +1,6 @@
 #!/bin/bash
-# tiers.sh TIER... [-DMAVEN_PROPERTY...]: builds the image from the programs that are already in target/dist, and runs the
-# integration tests that are tagged cluster or kernel against it.
+# tiers.sh TIER... [-DMAVEN_PROPERTY...]: builds the Dockerfile, and runs the integration tests that are tagged cluster, kernel
+# or arm64 against the image. Run make build first.
 # A tier that this machine cannot run is reported as skipped. With CI=true, that is a failure.
 set -euo pipefail
 cd "$(dirname "$(readlink -f "$0")")/.."
@@ -17,7 +17,8 @@ lacks_programs() {
 image_obstacle() {
     [ "$(uname -sm)" = 'Linux x86_64' ] || { echo 'it needs Linux on x86-64' && return; }
     grep -qsx ID=debian /etc/os-release || { echo "it is built from Debian's packages, on Debian" && return; }
-    lacks_programs "${JAVA_HOME:+$JAVA_HOME/bin/}jlink" && return
+    [ "$(id -u)" = 0 ] || { echo 'it needs root' && return; }
+    lacks_programs buildah mmdebstrap && return
     apt-cache show busybox-static >/dev/null 2>&1 || { echo 'apt has no package lists (run apt-get update)' && return; }
     return 1
 }
@@ -26,8 +27,13 @@ kernel_obstacle() {
     lacks_programs qemu-system-x86_64 gcc make
 }
 
+arm64_obstacle() {
+    unshare --user --map-root-user --mount mount -t binfmt_misc binfmt_misc /proc/sys/fs/binfmt_misc 2>/dev/null ||
+        { echo 'a user namespace cannot have its own binfmt_misc here, which needs Linux 6.7' && return; }
+    return 1
+}
+
 cluster_obstacle() {
-    [ "$(id -u)" = 0 ] || { echo 'it needs root' && return; }
     [ -c /dev/fuse ] || { echo 'there is no /dev/fuse' && return; }
     lacks_programs gcc unshare nsenter setpriv findmnt && return
     [ -n "$(command -v micromamba mamba conda)" ] || { echo 'micromamba, mamba or conda is needed' && return; }
@@ -37,22 +43,42 @@ cluster_obstacle() {
 }
 
 obstacle() {
-    image_obstacle || if [ "$1" = cluster ]; then cluster_obstacle; else kernel_obstacle; fi
+    image_obstacle || case $1 in
+    cluster) cluster_obstacle ;;
+    kernel) kernel_obstacle ;;
+    arm64) arm64_obstacle ;;
+    esac
 }
 
 tiers=() properties=() skips=() status=0
 for argument; do
     case $argument in
-    cluster | kernel) tiers+=("$argument") ;;
+    cluster | kernel | arm64) tiers+=("$argument") ;;
     -D*) properties+=("$argument") ;;
-    *) echo "There is no tier '$argument'; choose cluster or kernel" >&2 && exit 2 ;;
+    *) echo "There is no tier '$argument'; choose cluster, kernel or arm64" >&2 && exit 2 ;;
     esac
 done
 
-# Only the tests are compiled, so the programs under test are still the ones in the image.
+# The base comes from Debian's packages, so no tier needs an image registry.
+build_for() {
+    local -x BASE_IMAGE=bootstrap
+    case $1 in
+    arm64)
+        # Overlays do not work in every user namespace. Without them, cached layers would take 8 GB.
+        PLATFORM=linux/arm64 IMAGE_DIRECTORY=target/arm64 STORAGE_DRIVER=vfs BUILD_FLAGS=--layers=false \
+            lab/emulate.sh image/make-image.sh
+        ;;
+    *)
+        [ -n "${has_image-}" ] || { image/make-image.sh && has_image=true; } || return
+        [ "$1" != cluster ] || IMAGE='' scripts/release.sh
+        ;;
+    esac
+}
+
+# Only the tests are compiled, so the programs stay as they were built.
 run_tier() {
     local started=$SECONDS
-    mvn --batch-mode --no-transfer-progress verify -Dmaven.main.skip -Dmaven.antrun.skip -Dmdep.skip \
+    scripts/mvn.sh verify -Dmaven.main.skip -Dmaven.antrun.skip -Dmdep.skip \
         --projects lab --also-make -Dtier="$1" -Dtest=none -Dsurefire.failIfNoSpecifiedTests=false \
         "${properties[@]}" || { echo "The $1 tier FAILED" && return 1; }
     echo "The $1 tier passed in $((SECONDS - started)) s"
@@ -68,11 +94,9 @@ for tier in "${tiers[@]}"; do
     fi
 done
 
-[ ${#runnable[@]} = 0 ] || image/build.sh
-
 # The tiers run one after another. The tests have deadlines, which they would miss if two tiers competed for the CPU.
 for tier in "${runnable[@]}"; do
-    run_tier "$tier" || status=1
+    { build_for "$tier" && run_tier "$tier"; } || status=1
 done
 [ ${#skips[@]} = 0 ] || printf '%s\n' "${skips[@]}"
 exit $status

@@ -5,8 +5,8 @@ set -euo pipefail
 shopt -s inherit_errexit
 
 sources=$(dirname "$(readlink -f "$0")")
-# shellcheck source=image/debian.sh
-. "$sources/../image/debian.sh"
+# shellcheck source=lab/debian.sh
+. "$sources/debian.sh"
 
 unavailable() {
     echo "$1" >&2
@@ -45,6 +45,8 @@ prometheus | promtool) from_debian prometheus "$1" ;;
 # Debian builds Prometheus without Kubernetes service discovery.
 prometheus-with-discovery) from_conda prometheus=2.34.0 prometheus ;;
 containerd) from_debian containerd containerd ;;
+qemu-aarch64) from_debian qemu-user-static qemu-aarch64-static ;;
+actionlint) from_conda actionlint=1.7.12 actionlint ;;
 lua5.1) from_debian lua5.1 lua5.1 ;;
 # The cluster tier's version: Helm 3 does not wait for custom resources.
 helm) from_conda "$(grep -o 'kubernetes-helm=[0-9.]*' "$sources/cluster/programs.sh")" helm ;;
@@ -54,5 +56,5 @@ kube-apiserver-1.31) from_conda kubernetes-server=1.31.4 kube-apiserver ;;
 kube-apiserver-1.32) from_conda kubernetes-server=1.32.3 kube-apiserver ;;
 kube-apiserver-1.33) from_conda kubernetes-server=1.33.4 kube-apiserver ;;
 kube-apiserver-1.34) from_conda kubernetes-server=1.34.3 kube-apiserver ;;
-*) echo 'Name one of prometheus, prometheus-with-discovery, promtool, containerd, lua5.1, helm, and kube-apiserver-1.30 to kube-apiserver-1.34' >&2 && exit 2 ;;
+*) echo 'Name one of prometheus, prometheus-with-discovery, promtool, containerd, qemu-aarch64, actionlint, lua5.1, helm, and kube-apiserver-1.30 to kube-apiserver-1.34' >&2 && exit 2 ;;
 esac

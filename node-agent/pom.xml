@@ -4,7 +4,7 @@
   <parent>
     <groupId>dev.gpunode</groupId>
     <artifactId>gpunode</artifactId>
-    <version>0.1.0</version>
+    <version>${revision}</version>
   </parent>
   <artifactId>gpunode-agent</artifactId>
   <description>One per node: observes the host, plans, pauses labels, acts, verifies and restores</description>

@@ -4,7 +4,7 @@
   <parent>
     <groupId>dev.gpunode</groupId>
     <artifactId>gpunode</artifactId>
-    <version>0.1.0</version>
+    <version>${revision}</version>
   </parent>
   <artifactId>gpunode-operator</artifactId>
   <description>Assigns nodes, runs the agents, grants disruptions, evicts and summarises</description>

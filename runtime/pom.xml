@@ -4,7 +4,7 @@
   <parent>
     <groupId>dev.gpunode</groupId>
     <artifactId>gpunode</artifactId>
-    <version>0.1.0</version>
+    <version>${revision}</version>
   </parent>
   <artifactId>gpunode-runtime</artifactId>
   <description>What every gpunode program shares: exit statuses, logging, health endpoints, the API client, policy files</description>

@@ -6,8 +6,8 @@ shopt -s inherit_errexit
 sources=$(dirname "$(readlink -f "$0")")
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/gpunode/cluster
 conda_packages=(kubernetes-node=1.34.3 kubernetes-client=1.34.3 kubernetes-helm=4.2.0 socat)
-# shellcheck source=image/debian.sh
-. "$sources/../../image/debian.sh"
+# shellcheck source=lab/debian.sh
+. "$sources/../debian.sh"
 
 digest() {
     sha256sum | cut -c1-16

@@ -31,8 +31,12 @@ public final class RealCluster implements AutoCloseable {
     public static final String BUSYBOX = "registry.invalid/busybox:lab";
 
     private static final Logger LOG = LoggerFactory.getLogger(RealCluster.class);
-    private static final String STAND_IN_CONFIG = """
-            {"Env": ["PATH=/bin"], "Cmd": ["sh", "-c", "trap 'exit 0' TERM; sleep infinity & wait"]}""";
+    private static final String STAND_IN_DOCKERFILE = """
+            FROM scratch
+            COPY . /
+            ENV PATH=/bin
+            CMD ["sh", "-c", "trap 'exit 0' TERM; sleep infinity & wait"]
+            """;
 
     private final Deque<AutoCloseable> resources;
     private final Site site;
@@ -107,13 +111,18 @@ public final class RealCluster implements AutoCloseable {
 
     /** Gives every node, also later ones, an image like {@link #BUSYBOX} with these executable files, by path. */
     public void addImage(String name, Map<String, String> scripts) {
-        var archive = buildImage(name, scripts);
+        importImage(buildImage(name, scripts));
+    }
+
+    /** Gives every node, also later ones, the images in an archive. */
+    public void importImage(Path archive) {
         try {
+            var copy = Files.copy(archive, site.file(UUID.randomUUID() + ".tar"));
             var shared = Files.move(
-                    archive, site.file("images").resolve(archive.getFileName()), StandardCopyOption.ATOMIC_MOVE);
+                    copy, site.file("images").resolve(copy.getFileName()), StandardCopyOption.ATOMIC_MOVE);
             nodes().forEach(node -> node.awaitReady().ctr().run("images", "import", shared));
         } catch (IOException e) {
-            throw new UncheckedIOException("Cannot share the image " + name, e);
+            throw new UncheckedIOException("Cannot share the images in " + archive, e);
         }
     }
 
@@ -140,7 +149,10 @@ public final class RealCluster implements AutoCloseable {
                 Command.of("chmod", "755").run(Files.writeString(file, script.getValue()));
             }
             var archive = site.file(UUID.randomUUID() + ".tar");
-            Command.of(site.source().resolve("image/archive.sh")).run(archive, name, STAND_IN_CONFIG, root);
+            var dockerfile = Files.writeString(Path.of(root + ".Dockerfile"), STAND_IN_DOCKERFILE);
+            Command.of("buildah", "--storage-driver=vfs", "--root", site.file("buildah"))
+                    .with("--runroot", site.file("buildah/run"), "build", "--quiet", "--isolation=chroot")
+                    .run("--file", dockerfile, "--tag", "docker-archive:" + archive + ":" + name, root);
             return archive;
         } catch (IOException e) {
             throw new UncheckedIOException("Cannot make the image " + name, e);

@@ -14,10 +14,10 @@ import org.awaitility.Awaitility;
 import org.awaitility.core.ConditionFactory;
 
 /**
- * The chart, installed in a {@link RealCluster}. The operator runs on the node {@link #base}, which has GPUs and which
+ * The packaged chart, installed in a {@link RealCluster}. The operator runs on the node {@link #base}, which has GPUs and which
  * no policy may select. Scenarios add their own nodes.
  */
-record HelmRelease(RealCluster cluster, RealNode base) implements AutoCloseable {
+record HelmRelease(RealCluster cluster, RealNode base, ReleaseFiles files) implements AutoCloseable {
     static final Path SOURCE = Path.of(System.getProperty("gpunode.source"));
     static final Path CHART = SOURCE.resolve("helm/gpunode");
     static final String NAMESPACE = "gpunode-system";
@@ -26,12 +26,22 @@ record HelmRelease(RealCluster cluster, RealNode base) implements AutoCloseable 
     static final String HAS_GPU = "feature.node.kubernetes.io/pci-10de.present";
 
     static HelmRelease start() {
-        var cluster = RealCluster.start(SOURCE, SOURCE.resolve("lab/target/cluster-logs"));
+        var release = notInstalled("cluster-logs");
         try {
-            var release =
-                    new HelmRelease(cluster, cluster.addNode("base", Preset.CLEAN.hardware(), Map.of(HAS_GPU, "true")));
-            release.install();
+            release.install(release.files().chart());
             return release;
+        } catch (RuntimeException e) {
+            release.close();
+            throw e;
+        }
+    }
+
+    /** A further cluster, for a test that installs gpunode in its own way. Its logs stay in that directory of lab/target. */
+    static HelmRelease notInstalled(String logs) {
+        var cluster = RealCluster.start(SOURCE, SOURCE.resolve("lab/target").resolve(logs));
+        try {
+            var base = cluster.addNode("base", Preset.CLEAN.hardware(), Map.of(HAS_GPU, "true"));
+            return new HelmRelease(cluster, base, ReleaseFiles.copiedTo(cluster.state().path().resolve("release")));
         } catch (RuntimeException e) {
             cluster.close();
             throw e;
@@ -52,12 +62,12 @@ record HelmRelease(RealCluster cluster, RealNode base) implements AutoCloseable 
                         .withName("gpunode-operator")
                         .get()
                 == null) {
-            install();
+            install(files.chart());
         }
     }
 
-    private void install() {
-        helm().with("install", "gpunode", CHART, "--create-namespace", "--wait", TIMEOUT)
+    void install(Path chart) {
+        helm().with("install", "gpunode", chart, "--create-namespace", "--wait", TIMEOUT)
                 .with("--set", "registry=" + REGISTRY)
                 .with("--set", "agent.hostPath=" + RealNode.HOST_PATH)
                 .with("--set", "operator.nodeSelector.kubernetes\\.io/hostname=" + base.name())
@@ -94,7 +104,11 @@ record HelmRelease(RealCluster cluster, RealNode base) implements AutoCloseable 
 
     /** Applies a passthrough policy that selects this node alone, and has its name. */
     void passThrough(RealNode node) {
-        apply("""
+        apply(passthroughPolicy(node));
+    }
+
+    static String passthroughPolicy(RealNode node) {
+        return """
                 apiVersion: gpunode.dev/v1alpha1
                 kind: GpuNodePolicy
                 metadata: {name: %s}
@@ -102,7 +116,7 @@ record HelmRelease(RealCluster cluster, RealNode base) implements AutoCloseable 
                   nodeSelector: {matchLabels: {kubernetes.io/hostname: %<s}}
                   workload: Passthrough
                   sandboxDevicePlugin: {source: None}
-                """.formatted(node.name()));
+                """.formatted(node.name());
     }
 
     void awaitReady(String policy) {

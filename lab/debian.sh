@@ -1,20 +1,8 @@
 # shellcheck shell=bash
-# Debian's packages, unpacked and never installed, so that it needs no root and starts no service. Source this file.
+# Programs for the tests, from Debian's packages. They are unpacked and never installed, so it needs no root and starts no service.
+# Source this file.
 
 debian_cache=${XDG_CACHE_HOME:-$HOME/.cache}/gpunode/debian
-
-# debian_libraries PACKAGE...: the library packages that they need, directly or through other libraries.
-debian_libraries() {
-    local found='' next=$*
-    while [ -n "$next" ]; do
-        # shellcheck disable=SC2086 # Lists of package names.
-        next=$(LC_ALL=C apt-cache depends --important $next |
-            awk '/^  (Pre)?Depends: (lib|zlib)/ {print $2}' | sort -u | grep -vxFf <(printf '%s\n' $found) || true)
-        found+=" $next"
-    done
-    # shellcheck disable=SC2086
-    printf '%s\n' $found
-}
 
 # debian_unpack PACKAGE...: prints a directory for each, with its files under files/ and its description in control.
 debian_unpack() (
