@@ -27,7 +27,8 @@ record ContainerSteps(Lab lab, Screen screen, Shell shell) {
     /** Returns the pod's uid. */
     private String startTraining() {
         screen.heading("A fourth node gives its GPUs to containers");
-        screen.say("gpu-4 joins with no NVIDIA software, so gpunode runs the driver, the toolkit and the device plugin.");
+        screen.say(
+                "gpu-4 joins with no NVIDIA software, so gpunode runs the driver, the toolkit and the device plugin.");
         lab.addNode(NODE, Preset.CLEAN, Map.of("pool", "pods"));
         shell.provide("containers.yaml");
         shell.provide("training.yaml");
@@ -38,14 +39,17 @@ record ContainerSteps(Lab lab, Screen screen, Shell shell) {
         screen.output("");
         shell.check("gpu-4 has loaded driver " + DRIVER, DRIVER.equals(host().driverVersion()));
         var pod = training().get(0);
-        shell.check("a training pod runs on one of its two GPUs", NODE.equals(pod.getSpec().getNodeName()));
+        shell.check(
+                "a training pod runs on one of its two GPUs",
+                NODE.equals(pod.getSpec().getNodeName()));
         return pod.getMetadata().getUid();
     }
 
     private void badDriver(String training) {
         screen.heading("A bad driver costs no workload");
         screen.say("A new driver needs a drain. We ask for one whose image does not exist.");
-        shell.run("kubectl patch gpunodepolicy containers --type merge -p '{\"spec\":{\"driver\":{\"version\":\"590.1-missing\"}}}'");
+        shell.run(
+                "kubectl patch gpunodepolicy containers --type merge -p '{\"spec\":{\"driver\":{\"version\":\"590.1-missing\"}}}'");
         shell.await("gpu-4 reports the image", () -> shell.reports(NODE, Reason.IMAGE_PULL_FAILED));
         shell.run("kubectl gpunode why gpu-4", Program.BLOCKED);
         screen.say("gpunode pulls every image before it drains a node, so it has found the mistake in time.");
@@ -60,17 +64,21 @@ record ContainerSteps(Lab lab, Screen screen, Shell shell) {
 
     private void repair(String training) {
         screen.heading("A GPU fails, and is repaired");
-        screen.say("We make the other GPU of gpu-4 hang, and its driver logs Xid 119. The policy has health.action: Repair,"
-                + " so gpunode keeps new pods away, resets that one GPU and checks it.");
+        screen.say(
+                "We make the other GPU of gpu-4 hang, and its driver logs Xid 119. The policy has health.action: Repair,"
+                        + " so gpunode keeps new pods away, resets that one GPU and checks it.");
         lab.node(NODE).host().xid(IDLE_GPU, GSP_TIMEOUT);
         shell.await("the GPU has been reset", () -> host().resets().getOrDefault(IDLE_GPU, 0) > 0);
         shell.await(
                 "gpu-4 is back in service",
-                () -> shell.reports(NODE, Reason.CONVERGED) && !node().hasJournal() && node().taints().isEmpty());
+                () -> shell.reports(NODE, Reason.CONVERGED)
+                        && !node().hasJournal()
+                        && node().taints().isEmpty());
         shell.run("kubectl wait --for=condition=GpuHealthy node/gpu-4 --timeout=2m");
         shell.run("kubectl gpunode health gpu-4");
         screen.output("");
-        int resets = host().resets().values().stream().mapToInt(Integer::intValue).sum();
+        int resets =
+                host().resets().values().stream().mapToInt(Integer::intValue).sum();
         shell.check("GPU " + IDLE_GPU + " was reset once, and the other was not", resets == 1);
         shell.check("the training pod has run through all of it", isUndisturbed(training));
     }
@@ -84,7 +92,12 @@ record ContainerSteps(Lab lab, Screen screen, Shell shell) {
     }
 
     private List<Pod> training() {
-        return lab.client().pods().inNamespace("default").withLabel("app", "training").list().getItems();
+        return lab.client()
+                .pods()
+                .inNamespace("default")
+                .withLabel("app", "training")
+                .list()
+                .getItems();
     }
 
     private HostSummary host() {

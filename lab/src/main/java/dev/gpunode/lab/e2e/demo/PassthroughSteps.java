@@ -50,7 +50,9 @@ record PassthroughSteps(Lab lab, Screen screen, Shell shell) {
         }
         shell.provide("passthrough.yaml");
         shell.provide("dcgm.yaml");
-        shell.await("every agent has reported", () -> NODES.stream().allMatch(name -> shell.reports(name, Reason.NO_POLICY)));
+        shell.await(
+                "every agent has reported",
+                () -> NODES.stream().allMatch(name -> shell.reports(name, Reason.NO_POLICY)));
         shell.run("kubectl get gpunodes");
 
         screen.say("gpu-1 and gpu-2 have no driver. gpu-3 has NVIDIA's, from its distribution's packages:");
@@ -96,7 +98,9 @@ record PassthroughSteps(Lab lab, Screen screen, Shell shell) {
         shell.check(
                 "both enabled labels are paused, and the false one is left alone",
                 hasLabels(Map.of(DCGM, LabelPause.PAUSED, NVSM, LabelPause.PAUSED, MIG, "false")));
-        shell.check("gpu-3 is tainted, so no new pod lands there", node().taintedBy().isPresent());
+        shell.check(
+                "gpu-3 is tainted, so no new pod lands there",
+                node().taintedBy().isPresent());
     }
 
     private void kill() {

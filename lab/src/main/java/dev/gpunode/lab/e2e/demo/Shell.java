@@ -128,7 +128,11 @@ record Shell(Lab lab, Path dist, Path dir, Screen screen) {
         environment.keySet().removeIf(name -> name.matches("(?i)KUBE.*|(HTTPS?|ALL)_PROXY"));
         environment.put(
                 "PATH",
-                String.join(File.pathSeparator, dist.resolve("bin").toString(), String.valueOf(lab.kubectl().getParent()), environment.getOrDefault("PATH", "/usr/bin:/bin")));
+                String.join(
+                        File.pathSeparator,
+                        dist.resolve("bin").toString(),
+                        String.valueOf(lab.kubectl().getParent()),
+                        environment.getOrDefault("PATH", "/usr/bin:/bin")));
         environment.put("KUBECONFIG", lab.kubeconfig().toString());
         environment.put("KUBECACHEDIR", dir.resolve("kubectl-cache").toString());
         environment.put("KUBERC", "off");

@@ -118,8 +118,8 @@ public final class RealCluster implements AutoCloseable {
     public void importImage(Path archive) {
         try {
             var copy = Files.copy(archive, site.file(UUID.randomUUID() + ".tar"));
-            var shared = Files.move(
-                    copy, site.file("images").resolve(copy.getFileName()), StandardCopyOption.ATOMIC_MOVE);
+            var shared =
+                    Files.move(copy, site.file("images").resolve(copy.getFileName()), StandardCopyOption.ATOMIC_MOVE);
             nodes().forEach(node -> node.awaitReady().ctr().run("images", "import", shared));
         } catch (IOException e) {
             throw new UncheckedIOException("Cannot share the images in " + archive, e);

@@ -85,7 +85,12 @@ class ChartIT {
         var openShift = TEMPLATE.with("--api-versions", "security.openshift.io/v1");
 
         assertThat(openShift.run("--show-only", "templates/pod-security.yaml"))
-                .contains("securitycontextconstraints", "gpunode-agent", "gpunode-operand", "gpunode-node-reader", "gpunode-dra-driver");
+                .contains(
+                        "securitycontextconstraints",
+                        "gpunode-agent",
+                        "gpunode-operand",
+                        "gpunode-node-reader",
+                        "gpunode-dra-driver");
         assertThat(openShift.run("--set", "openshift.scc=false")).doesNotContain("securitycontextconstraints");
         assertThat(TEMPLATE.run()).doesNotContain("securitycontextconstraints");
     }
@@ -115,7 +120,8 @@ class ChartIT {
     void networkPoliciesAdmitOnlyTheNamedScrapersToTheMetricsPorts() {
         var policies = TEMPLATE.with("--show-only=templates/network-policy.yaml", "--set=networkPolicy.enabled=true");
         assertThat(policies.run()).contains("policyTypes: [Ingress]").doesNotContain("ingress:", "Egress");
-        assertThat(policies.refusal("--set=metrics.serviceMonitor.enabled=true")).contains("networkPolicy.metricsFrom");
+        assertThat(policies.refusal("--set=metrics.serviceMonitor.enabled=true"))
+                .contains("networkPolicy.metricsFrom");
 
         var open = policies.run(
                 "--set=networkPolicy.metricsFrom[0].podSelector.matchLabels.app=prometheus",
@@ -124,9 +130,15 @@ class ChartIT {
         assertThat(open.split("---\n"))
                 .filteredOn(policy -> !policy.isBlank())
                 .satisfiesExactly(
-                        agent -> assertThat(agent).contains("gpunode-agent", "192.0.2.1/32").doesNotContain("ingress:"),
-                        hook -> assertThat(hook).contains("gpunode-leave", "192.0.2.1/32").doesNotContain("ingress:"),
-                        exporter -> assertThat(exporter).contains("prometheus", "port: 9400").doesNotContain("Egress"),
+                        agent -> assertThat(agent)
+                                .contains("gpunode-agent", "192.0.2.1/32")
+                                .doesNotContain("ingress:"),
+                        hook -> assertThat(hook)
+                                .contains("gpunode-leave", "192.0.2.1/32")
+                                .doesNotContain("ingress:"),
+                        exporter -> assertThat(exporter)
+                                .contains("prometheus", "port: 9400")
+                                .doesNotContain("Egress"),
                         operator -> assertThat(operator).contains("prometheus", "port: 8080", "192.0.2.1/32"));
     }
 

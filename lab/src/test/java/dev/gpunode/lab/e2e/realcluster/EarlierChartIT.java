@@ -64,32 +64,43 @@ class EarlierChartIT {
             release.awaitReady("base");
             release.apply(WORKLOAD);
             release.kubectl().run("rollout", "status", "deployment/learner", TIMEOUT);
-            eventually().until(() -> standIns.starts().size() == 4 && bystanders(release).size() == 5);
+            eventually()
+                    .until(() ->
+                            standIns.starts().size() == 4 && bystanders(release).size() == 5);
             assertThat(image(node.awaitAgent())).endsWith(":0.1.0");
             var pods = bystanders(release);
             var starts = standIns.starts();
             var writes = node.hostWrites();
             var revision = policy(release, "{.status.revision}");
-            var upgrade = release.helm().with("upgrade", "gpunode", release.files().chart(), "--reuse-values");
+            var upgrade =
+                    release.helm().with("upgrade", "gpunode", release.files().chart(), "--reuse-values");
 
             assertThat(upgrade.refusal("--set=operator.replica=3")).contains("schema", "replica");
             upgrade.run("--wait", TIMEOUT);
 
-            eventually().until(() -> node.agent().filter(pod -> image(pod).endsWith(":" + ReleaseFiles.VERSION)).isPresent());
+            eventually()
+                    .until(() -> node.agent()
+                            .filter(pod -> image(pod).endsWith(":" + ReleaseFiles.VERSION))
+                            .isPresent());
             // Only this release's operator and agent, together, give a node its phase.
             release.kubectl().run("wait", "--for=jsonpath={.status.phase}", "gpunode/base", TIMEOUT);
             release.awaitReady("base");
-            eventually().during(Duration.ofSeconds(10)).untilAsserted(() -> assertThat(bystanders(release)).isEqualTo(pods));
+            eventually()
+                    .during(Duration.ofSeconds(10))
+                    .untilAsserted(() -> assertThat(bystanders(release)).isEqualTo(pods));
             assertThat(standIns.starts()).isEqualTo(starts);
             assertThat(node.hostWrites()).isEqualTo(writes);
             assertThat(policy(release, "{.status.revision}")).isEqualTo(revision);
             assertThat(release.cluster().audit().requests(HelmRelease.user("gpunode-operator")))
                     .isNotEmpty()
                     .noneMatch(request -> request.subresource().equals("eviction"));
-            assertThat(release.operators()).hasSize(2).allMatch(pod -> image(pod).endsWith(":" + ReleaseFiles.VERSION));
+            assertThat(release.operators())
+                    .hasSize(2)
+                    .allMatch(pod -> image(pod).endsWith(":" + ReleaseFiles.VERSION));
 
             release.upgrade(release.files().chart(), "networkPolicy.enabled=true");
-            assertThat(release.kubectl().run("get", "networkpolicies", "-n", NAMESPACE)).contains("gpunode-agent");
+            assertThat(release.kubectl().run("get", "networkpolicies", "-n", NAMESPACE))
+                    .contains("gpunode-agent");
         }
     }
 
@@ -98,7 +109,8 @@ class EarlierChartIT {
         var archive = directory.resolve("source.tar");
         Command.of("git", "-C", SOURCE).run("archive", "--output", archive, COMMIT, "LICENSE", "helm", "image");
         Command.of("tar", "-C", directory).run("-xf", archive);
-        Files.createSymbolicLink(Files.createDirectory(directory.resolve("target")).resolve("dist"), dist);
+        Files.createSymbolicLink(
+                Files.createDirectory(directory.resolve("target")).resolve("dist"), dist);
         Command.of(directory.resolve("image/build.sh")).run();
     }
 
@@ -109,7 +121,9 @@ class EarlierChartIT {
                         .anyMatch(key -> key.equals("app") || key.startsWith("operand.gpunode.dev/")))
                 .filter(pod -> !pod.isMarkedForDeletion() && Readiness.isPodReady(pod))
                 .map(pod -> pod.getMetadata().getName() + " "
-                        + pod.getStatus().getContainerStatuses().stream().map(ContainerStatus::getContainerID).toList())
+                        + pod.getStatus().getContainerStatuses().stream()
+                                .map(ContainerStatus::getContainerID)
+                                .toList())
                 .toList();
     }
 

@@ -41,7 +41,8 @@ record HelmRelease(RealCluster cluster, RealNode base, ReleaseFiles files) imple
         var cluster = RealCluster.start(SOURCE, SOURCE.resolve("lab/target").resolve(logs));
         try {
             var base = cluster.addNode("base", Preset.CLEAN.hardware(), Map.of(HAS_GPU, "true"));
-            return new HelmRelease(cluster, base, ReleaseFiles.copiedTo(cluster.state().path().resolve("release")));
+            return new HelmRelease(
+                    cluster, base, ReleaseFiles.copiedTo(cluster.state().path().resolve("release")));
         } catch (RuntimeException e) {
             cluster.close();
             throw e;

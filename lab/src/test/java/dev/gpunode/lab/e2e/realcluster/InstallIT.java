@@ -46,7 +46,11 @@ class InstallIT {
             shell.run("eval \"$(sed -n 's/^#   kubectl/kubectl/p' uninstall.yaml)\"");
             eventually()
                     .untilAsserted(() -> assertThat(kubectl.run(
-                                    "get", "pods,deployments,daemonsets,jobs,serviceaccounts,clusterroles", "-n", NAMESPACE, "-o=name"))
+                                    "get",
+                                    "pods,deployments,daemonsets,jobs,serviceaccounts,clusterroles",
+                                    "-n",
+                                    NAMESPACE,
+                                    "-o=name"))
                             .doesNotContain("gpunode"));
             assertThat(kubectl.run("get", "gpunodepolicies,gpunodes", "-o=name"))
                     .isEqualTo("gpunodepolicy.gpunode.dev/base");

@@ -7,7 +7,8 @@ import java.nio.file.Path;
 
 /** A copy of target/release, as a user has it after a download: checked, and with the plugin unpacked. */
 record ReleaseFiles(Path directory) {
-    static final String VERSION = Command.of(SOURCE.resolve("scripts/version.sh")).run();
+    static final String VERSION =
+            Command.of(SOURCE.resolve("scripts/version.sh")).run();
 
     static ReleaseFiles copiedTo(Path directory) {
         var release = SOURCE.resolve("target/release");
@@ -36,6 +37,7 @@ record ReleaseFiles(Path directory) {
 
     /** {@code kubectl gpunode}, which kubectl finds on the PATH. */
     Command plugin(Command kubectl) {
-        return kubectl.setting("PATH", pluginHome().resolve("bin") + ":" + System.getenv("PATH")).with("gpunode");
+        return kubectl.setting("PATH", pluginHome().resolve("bin") + ":" + System.getenv("PATH"))
+                .with("gpunode");
     }
 }

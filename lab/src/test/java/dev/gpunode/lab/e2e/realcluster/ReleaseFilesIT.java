@@ -49,21 +49,30 @@ class ReleaseFilesIT {
 
     @Test
     void theKrewManifestNamesTheArchiveAndItsLauncher() throws IOException {
-        var spec = new YAMLMapper().readTree(files.directory().resolve("gpunode.yaml").toFile()).get("spec");
+        var spec = new YAMLMapper()
+                .readTree(files.directory().resolve("gpunode.yaml").toFile())
+                .get("spec");
         var platform = spec.at("/platforms/0");
 
         assertThat(spec.get("version").asText()).isEqualTo("v" + VERSION);
         assertThat(Files.readAllLines(files.directory().resolve("SHA256SUMS")))
-                .contains(platform.get("sha256").asText() + "  " + platform.get("uri").asText());
+                .contains(platform.get("sha256").asText() + "  "
+                        + platform.get("uri").asText());
         assertThat(files.directory()
-                        .resolve(platform.at("/files/0/from").asText().replace("*", platform.get("bin").asText())))
+                        .resolve(platform.at("/files/0/from")
+                                .asText()
+                                .replace("*", platform.get("bin").asText())))
                 .isExecutable();
     }
 
     @Test
     void theSbomListsEveryLibraryOfTheImageAndThePlugin() throws IOException {
-        var sbom = new ObjectMapper().readTree(files.directory().resolve("gpunode-" + VERSION + ".cdx.json").toFile());
-        var listed = sbom.get("components").valueStream().map(ReleaseFilesIT::jarOf).toList();
+        var sbom = new ObjectMapper()
+                .readTree(files.directory()
+                        .resolve("gpunode-" + VERSION + ".cdx.json")
+                        .toFile());
+        var listed =
+                sbom.get("components").valueStream().map(ReleaseFilesIT::jarOf).toList();
 
         assertThat(sbom.get("bomFormat").asText()).isEqualTo("CycloneDX");
         assertThat(sbom.at("/metadata/component/version").asText()).isEqualTo(VERSION);
@@ -94,7 +103,10 @@ class ReleaseFilesIT {
     /** The jar of a program has no version in its name. */
     private static String jarOf(JsonNode component) {
         var name = component.get("name").asText();
-        return name + (name.matches("gpunode-(agent|operator|cli)") ? "" : "-" + component.get("version").asText()) + ".jar";
+        return name
+                + (name.matches("gpunode-(agent|operator|cli)")
+                        ? ""
+                        : "-" + component.get("version").asText()) + ".jar";
     }
 
     private static List<String> names(Path directory, String suffix) throws IOException {

@@ -76,16 +76,22 @@ class AcceptanceIT {
         var node = pool.node(Preset.CLEAN);
 
         var result = script(pool, node)
-                .attempt("--change", "--only=container,upgrade,split", "--driver=580.126.20", "--upgrade-to=595.1-broken");
+                .attempt(
+                        "--change",
+                        "--only=container,upgrade,split",
+                        "--driver=580.126.20",
+                        "--upgrade-to=595.1-broken");
 
         assertThat(result.status()).as(result.toString()).isOne();
-        assertThat(results()).containsExactly("inventory PASSED", "container PASSED", "upgrade FAILED", "restore PASSED");
+        assertThat(results())
+                .containsExactly("inventory PASSED", "container PASSED", "upgrade FAILED", "restore PASSED");
         assertThat(read("upgrade.log")).contains("TransitionFailed");
         assertThat(node.host().show().driverVersion()).isNull();
     }
 
     private Command script(NodePool pool, TestNode node) {
-        var path = NodePool.dist().resolve("bin") + ":" + pool.lab().kubectl().getParent() + ":" + System.getenv("PATH");
+        var path =
+                NodePool.dist().resolve("bin") + ":" + pool.lab().kubectl().getParent() + ":" + System.getenv("PATH");
         return Command.of(SOURCE.resolve("scripts/acceptance.sh"), node.name(), "--timeout=180", "--output", report())
                 .setting("PATH", path)
                 .setting("KUBECONFIG", pool.lab().kubeconfig())

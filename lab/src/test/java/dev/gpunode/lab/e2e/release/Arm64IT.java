@@ -37,11 +37,19 @@ class Arm64IT {
     @Test
     void theAgentPlansForAGraceHopperHostAsItDoesOnThisMachine() throws IOException {
         try (var host = SimulatedHost.start(dir, Preset.CLEAN.hardware().withVariantDriverFor(GPU), Duration.ZERO)) {
-            var policy = Files.copy(SOURCE.resolve("examples/passthrough.yaml"), host.root().resolve("policy.yaml"));
+            var policy = Files.copy(
+                    SOURCE.resolve("examples/passthrough.yaml"), host.root().resolve("policy.yaml"));
             var expected = Command.of(SOURCE.resolve("target/dist/bin/gpunode-agent"))
                     .run("check", "--host-root", host.root(), "--policy", policy, "-o", "json");
 
-            assertThat(inImage(host.root()).run("gpunode-agent", "check", "--host-root=/tmp", "--policy=/tmp/policy.yaml", "-o", "json"))
+            assertThat(inImage(host.root())
+                            .run(
+                                    "gpunode-agent",
+                                    "check",
+                                    "--host-root=/tmp",
+                                    "--policy=/tmp/policy.yaml",
+                                    "-o",
+                                    "json"))
                     .contains(GPU, "nvgrace_gpu_vfio_pci")
                     .isEqualTo(expected);
         }

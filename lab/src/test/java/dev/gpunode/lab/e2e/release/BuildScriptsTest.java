@@ -23,7 +23,9 @@ class BuildScriptsTest {
     @BeforeEach
     void linkBasicTools() throws IOException {
         for (var tool : List.of("dirname", "grep", "sed", "readlink", "uname")) {
-            Files.createSymbolicLink(bin.resolve(tool), Path.of(Command.of("sh", "-c", "command -v " + tool).run()));
+            Files.createSymbolicLink(
+                    bin.resolve(tool),
+                    Path.of(Command.of("sh", "-c", "command -v " + tool).run()));
         }
     }
 
@@ -56,7 +58,8 @@ class BuildScriptsTest {
                 exit 1
                 """);
 
-        assertOneLine(script("scripts/mvn.sh").with("--quiet", "package"), "from https://maven.invalid/m2.", "settings.xml");
+        assertOneLine(
+                script("scripts/mvn.sh").with("--quiet", "package"), "from https://maven.invalid/m2.", "settings.xml");
     }
 
     @Test
@@ -72,7 +75,11 @@ class BuildScriptsTest {
         assertOneLine(check, "docker is installed", "Start its engine");
 
         standIn("podman", "[ $1 = info ] || { echo Trying to pull; echo no such host >&2; exit 125; }");
-        assertOneLine(check.setting("BASE_IMAGE", "registry.invalid/debian"), "podman cannot pull", "no such host", "Set BASE_IMAGE");
+        assertOneLine(
+                check.setting("BASE_IMAGE", "registry.invalid/debian"),
+                "podman cannot pull",
+                "no such host",
+                "Set BASE_IMAGE");
 
         standIn("docker", "[ $1 = info ]");
         assertOneLine(check, "Install the buildx plugin");
@@ -99,14 +106,16 @@ class BuildScriptsTest {
         standIn("java", "echo 'openjdk version \"1.8.0_402\"' >&2");
         assertOneLine(plugin, "is Java 1.8.0_402");
 
-        Files.move(bin.resolve("java"), Files.createDirectory(home.resolve("bin")).resolve("java"));
+        Files.move(
+                bin.resolve("java"), Files.createDirectory(home.resolve("bin")).resolve("java"));
         Files.writeString(home.resolve("release"), "JAVA_VERSION=\"11.0.2\"\nJAVA_VERSION_DATE=\"2019-01-15\"\n");
         assertOneLine(plugin.setting("JAVA_HOME", home), "is Java 11.0.2");
     }
 
     private Command script(String path) {
         var command = Command.of(SOURCE.resolve(path)).setting("PATH", bin);
-        for (var name : List.of("JAVA_HOME", "ENGINE", "IMAGE", "BASE_IMAGE", "BUILD_IMAGE", "PLATFORM", "RELEASE_URL")) {
+        for (var name :
+                List.of("JAVA_HOME", "ENGINE", "IMAGE", "BASE_IMAGE", "BUILD_IMAGE", "PLATFORM", "RELEASE_URL")) {
             command = command.setting(name, "");
         }
         return command;
