@@ -20,7 +20,7 @@ public final class TestPods {
     private String uid;
     private String kubeletUid;
     private PodView.Use use = PodView.Use.GPU_POD;
-    private DeviceRequests requests = DeviceRequests.NONE;
+    private DeviceRequests requests;
     private Set<String> gates = Set.of();
     private PodView.Kind kind = PodView.Kind.OTHER;
     private boolean unevictable;
@@ -51,6 +51,19 @@ public final class TestPods {
 
     public static PodView tolerant(String name) {
         return pod(name).eviction(new EvictionCost(Set.of(), null, true, null)).build();
+    }
+
+    /** A pod that has no GPU, and tolerates every taint. */
+    public static PodView systemPod(String name) {
+        return pod(name)
+                .use(PodView.Use.NONE)
+                .eviction(new EvictionCost(Set.of(), null, true, null))
+                .build();
+    }
+
+    /** A pod whose ResourceClaims have these GPUs. With none, it is unknown which they have. */
+    public static TestPods claiming(String name, String... devices) {
+        return pod(name).requests(new DeviceRequests(Set.of(), DeviceRequests.Claims.GPU, Set.of(devices)));
     }
 
     public static PodView staticPod(String name) {
@@ -131,13 +144,16 @@ public final class TestPods {
     }
 
     public PodView build() {
+        var usual = use == PodView.Use.GPU_POD
+                ? new DeviceRequests(Set.of("nvidia.com/gpu"), DeviceRequests.Claims.NO_GPU, Set.of())
+                : DeviceRequests.NONE;
         return new PodView(
                 namespace,
                 name,
                 uid,
                 Objects.requireNonNullElse(kubeletUid, uid),
                 use,
-                requests,
+                Objects.requireNonNullElse(requests, usual),
                 gates,
                 unevictable,
                 terminating,

@@ -14,12 +14,16 @@ import io.fabric8.kubernetes.client.server.mock.KubernetesCrudDispatcher;
 import io.fabric8.kubernetes.client.server.mock.KubernetesMockServer;
 import io.fabric8.mockwebserver.Context;
 import io.fabric8.mockwebserver.MockWebServer;
+import io.fabric8.mockwebserver.http.Dispatcher;
+import io.fabric8.mockwebserver.http.MockResponse;
+import io.fabric8.mockwebserver.http.RecordedRequest;
 import java.net.InetAddress;
 import java.time.Clock;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
+import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.extension.AfterEachCallback;
 import org.junit.jupiter.api.extension.ExtensionContext;
@@ -56,6 +60,21 @@ public final class MockApi implements AfterEachCallback {
                 new Context(), new MockWebServer(), new HashMap<>(), new KubernetesCrudDispatcher(kinds), false));
     }
 
+    /** This server answers each request with the JSON that the function returns for its method and path, or with 404 for null. */
+    public static MockApi answering(UnaryOperator<String> answers) {
+        var dispatcher = new Dispatcher() {
+            @Override
+            public MockResponse dispatch(RecordedRequest request) {
+                var body = answers.apply(request.getMethod() + " " + request.getPath());
+                return body == null
+                        ? new MockResponse().setResponseCode(404)
+                        : new MockResponse().setResponseCode(200).setBody(body);
+            }
+        };
+        return new MockApi(
+                new KubernetesMockServer(new Context(), new MockWebServer(), new HashMap<>(), dispatcher, false));
+    }
+
     public Fabric8ClusterClient cluster() {
         return new Fabric8ClusterClient(client, client, PODS, Clock.systemUTC());
     }
@@ -64,7 +83,7 @@ public final class MockApi implements AfterEachCallback {
         return client.resource(yaml).create();
     }
 
-    /** Returns each request since the last call, as its method, path and body. Only a scripted server keeps the body. */
+    /** Returns each request since the last call, as its method, path and body. A storing server does not keep the body. */
     public List<String> requests() throws InterruptedException {
         var requests = new ArrayList<String>();
         for (var next = server.takeRequest(0, TimeUnit.SECONDS);

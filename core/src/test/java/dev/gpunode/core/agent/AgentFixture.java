@@ -19,6 +19,7 @@ import dev.gpunode.core.TestApi;
 import dev.gpunode.core.TestNode;
 import dev.gpunode.core.TestPods;
 import dev.gpunode.core.TestTargets;
+import dev.gpunode.core.cluster.DraPool;
 import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.cluster.OperandPod;
 import dev.gpunode.core.cluster.Phase;
@@ -30,6 +31,7 @@ import dev.gpunode.core.input.PolicyFile;
 import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.operand.DeployLabels;
 import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.core.operand.OperandRole;
 import dev.gpunode.core.plan.step.HostWrite;
 import io.fabric8.kubernetes.api.model.Taint;
 import java.nio.charset.StandardCharsets;
@@ -43,6 +45,7 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.UUID;
+import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.function.UnaryOperator;
@@ -73,6 +76,8 @@ final class AgentFixture extends HostFixture {
     Function<String, OperandPod.Check> check = gpus -> new OperandPod.Check(0, "boot " + bootId + "\n" + gpus, false);
     /** Changes the state of an operand's pod, which is ready by default. Null means that there is no pod. */
     UnaryOperator<OperandPod> kubelet = UnaryOperator.identity();
+    /** The ResourceSlices, given the pods of the operands. */
+    Function<List<PodView>, DraPool> slices = operands -> new DraPool.Unread();
     /** How many GPUs the device plugin does not list. */
     int unlisted;
 
@@ -87,8 +92,14 @@ final class AgentFixture extends HostFixture {
 
     /** @param settings fields of the policy's spec, in YAML's flow style */
     AgentFixture(String settings) {
+        this(Workload.CONTAINER, settings, host -> {});
+    }
+
+    /** @param setUp changes the host before the agent first sees it */
+    AgentFixture(Workload workload, String settings, Consumer<HostFixture> setUp) {
         this.settings = settings;
-        assign(Workload.CONTAINER);
+        setUp.accept(this);
+        assign(workload);
         settle();
     }
 
@@ -132,6 +143,17 @@ final class AgentFixture extends HostFixture {
         lastReboot = null;
     }
 
+    /** Boots the host again. The kubelet starts the validator again too. */
+    void boot() {
+        restartHost();
+        checkAgain();
+    }
+
+    /** Asks for a reboot, as the kubectl plugin does. */
+    void requestReboot() {
+        annotations.put(WellKnownKeys.REBOOT, bootId + "/" + now);
+    }
+
     void release() {
         grant = null;
         taint = null;
@@ -158,7 +180,8 @@ final class AgentFixture extends HostFixture {
             taints.add(new Taint("NoSchedule", WellKnownKeys.UNHEALTHY_TAINT, null, null));
         }
         var operands = operandPods();
-        var node = TestNode.view("n", labels, annotations, taints, bootId, true, "", advertised(operands));
+        var node = TestNode.view("n", labels, annotations, taints, bootId, true, runtime, advertised(operands))
+                .with(slices.apply(operands));
         var spec = uninstalling
                 ? GpuNodeSpec.UNINSTALLING
                 : TestApi.spec("p", assignment, grant, deferral).withHealth(health);
@@ -180,7 +203,7 @@ final class AgentFixture extends HostFixture {
 
     private List<PodView> operandPods() {
         var revisions = OperandKind.revisionsIn(labels);
-        revisions.keySet().removeIf(kind -> kind.isAddOn() && !"true".equals(labels.get(kind.deployLabel())));
+        revisions.keySet().removeIf(kind -> isGated(kind) && !"true".equals(labels.get(kind.deployLabel())));
         createdAt.keySet().retainAll(revisions.values());
         if (!revisions.containsKey(OperandKind.VALIDATOR)) {
             checked = null;
@@ -195,13 +218,18 @@ final class AgentFixture extends HostFixture {
             if (state != null) {
                 running.add(TestPods.pod(kind.toString())
                         .namespace("gpunode")
+                        .kind(PodView.Kind.PER_NODE)
                         .use(PodView.Use.NONE)
-                        .gates(kind.isAddOn() ? Set.of(kind.deployLabel()) : Set.of())
+                        .gates(isGated(kind) ? Set.of(kind.deployLabel()) : Set.of())
                         .operand(state)
                         .build());
             }
         });
         return running;
+    }
+
+    private static boolean isGated(OperandKind kind) {
+        return kind.role().pause() == OperandRole.Pause.EVERY_TRANSITION;
     }
 
     /** The check runs when its marker is there. */

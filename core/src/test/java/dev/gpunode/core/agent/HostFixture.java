@@ -11,6 +11,7 @@ import dev.gpunode.core.host.DriverContainer;
 import dev.gpunode.core.host.Fabric;
 import dev.gpunode.core.host.Host;
 import dev.gpunode.core.host.HostProcess;
+import dev.gpunode.core.host.Installed;
 import dev.gpunode.core.host.KernelModule;
 import dev.gpunode.core.host.Mig;
 import dev.gpunode.core.host.PciFunction;
@@ -42,7 +43,9 @@ abstract class HostFixture implements Decision.Handler {
     // The host.
     String bootId = "boot-1";
     DeviceId model = MODEL;
+    String runtime = "";
     boolean vfioInstalled = true;
+    Installed installed = HostSoftware.DRIVER_AND_TOOLKIT;
     DriverContainer container = TestHost.NO_CONTAINER;
     DeviceFiles deviceFiles = DeviceFiles.COMPLETE;
     final Map<PciAddress, String> drivers = new TreeMap<>(Map.of(GPU, "nvidia", OTHER, "nvidia"));
@@ -86,7 +89,7 @@ abstract class HostFixture implements Decision.Handler {
                 Map.copyOf(modules),
                 vfioInstalled,
                 "580.82.07",
-                HostSoftware.DRIVER_AND_TOOLKIT,
+                installed,
                 container,
                 Map.copyOf(markers),
                 deviceFiles,
@@ -105,7 +108,7 @@ abstract class HostFixture implements Decision.Handler {
                 skippedRecords,
                 logProblem,
                 receipt,
-                Map.of(),
+                Map.of(GPU, false, OTHER, false),
                 false);
     }
 
@@ -147,7 +150,7 @@ abstract class HostFixture implements Decision.Handler {
                 address.bus(),
                 !offTheBus.contains(address),
                 false,
-                0,
+                vgpus.getOrDefault(address, Vgpus.NONE).functions(),
                 nodes,
                 null);
     }
@@ -170,7 +173,7 @@ abstract class HostFixture implements Decision.Handler {
             drivers.put(unbind.address(), null);
         } else if (write instanceof HostWrite.Bind bind) {
             drivers.put(bind.address(), bind.driver());
-        } else if (write instanceof HostWrite.Switch turn) {
+        } else if (write instanceof HostWrite.Switch turn && !turn.on()) {
             processes.removeIf(process -> turn.user().name().equals(process.unit()));
         }
     }

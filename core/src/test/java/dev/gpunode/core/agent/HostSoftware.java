@@ -22,16 +22,23 @@ final class HostSoftware {
             null,
             false);
 
-    static final Installed DRIVER_AND_TOOLKIT = new Installed(
-            null,
-            null,
-            "/",
-            false,
-            true,
-            false,
-            null,
-            new Runtimes(CONTAINERD, Runtimes.Other.ABSENT, Runtimes.Other.ABSENT),
-            new DriverSupport(false, List.of(), null, List.of(), DriverSupport.NetworkDriver.NO_ADAPTER));
+    static final Installed DRIVER_AND_TOOLKIT = installed(false, List.of());
+    static final Installed VGPU_MANAGER = installed(true, List.of());
+    /** The packages were upgraded while the module was loaded. */
+    static final Installed NEWER_LIBRARIES = installed(false, List.of("580.126.20"));
 
     private HostSoftware() {}
+
+    private static Installed installed(boolean vgpuManager, List<String> libraries) {
+        return new Installed(
+                null,
+                null,
+                "/",
+                vgpuManager,
+                true,
+                false,
+                null,
+                new Runtimes(CONTAINERD, Runtimes.Other.ABSENT, Runtimes.Other.ABSENT),
+                new DriverSupport(false, libraries, null, List.of(), DriverSupport.NetworkDriver.NO_ADAPTER));
+    }
 }

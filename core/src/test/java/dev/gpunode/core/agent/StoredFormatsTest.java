@@ -89,6 +89,18 @@ class StoredFormatsTest {
     }
 
     @Test
+    void aRebootWithItsFaultsRepairsAndSoakOpensWhole() throws IOException {
+        var journal = sample("journal-2-health.json");
+        var checkpoint = sample("mirror-2-health.json");
+        var opened = AgentCheckpoint.read(checkpoint).readable().orElseThrow();
+
+        assertThat(tree(Journal.read(journal).readable().orElseThrow().write())).isEqualTo(tree(journal));
+        assertThat(tree(opened.write())).isEqualTo(tree(checkpoint));
+        assertThat(opened.journal().rebootFrom()).isEqualTo(opened.health().bootId());
+        assertThat(opened.failedRevisions()).containsExactly(opened.soak().revision());
+    }
+
+    @Test
     void onlyFormat1HasValues() throws IOException {
         assertThat(List.of(sample("journal-1.json"), sample("mirror-1.json"))).allMatch(VariableValues::areIn);
         assertThat(List.of(sample("journal-2.json"), sample("mirror-2.json"))).noneMatch(VariableValues::areIn);

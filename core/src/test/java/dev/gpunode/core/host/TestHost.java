@@ -21,6 +21,7 @@ public final class TestHost {
             new DriverContainer(Running.NO, null, false, false, null, List.of(), List.of(), false);
     public static final Mount DRIVER_ROOT = new Mount(40, 30, ResolvedStack.MANAGED_DRIVER_ROOT, false);
 
+    public String bootId = "boot-1";
     public String os = "ubuntu24.04";
     public String driverRoot;
     public String driverVersion;
@@ -156,7 +157,7 @@ public final class TestHost {
                 new Runtimes(containerd, crio, docker),
                 support);
         return new Host(
-                "boot-1",
+                bootId,
                 functions,
                 Set.copyOf(drivers),
                 new TreeMap<>(modules),

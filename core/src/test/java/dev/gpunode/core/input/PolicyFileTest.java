@@ -28,6 +28,15 @@ class PolicyFileTest {
             workload: Container, driver: {version: 580}       | put it in quotes
             workload: Container, rollout: {maxFailures: 0}    | spec.rollout.maxFailures: must be at least 1
             workload: Container, rollout: {drainTimeout: 0s}  | spec.rollout.drainTimeout:
+            workload: Container, rollout: {soak: 1d}          | spec.rollout.soak: must be a duration
+            workload: Container, rollout: {reboots: Always}   | spec.rollout.reboots: "Always" is not one of
+            workload: Container, health: {action: Reset}      | spec.health.action: "Reset" is not one of
+            workload: Container, health: {maxRepairs: 0}      | spec.health.maxRepairs: must be at least 1
+            workload: Container, health: {maxRepairs: 11}     | spec.health.maxRepairs: must be at most 10
+            workload: Container, health: {maxUnhealthy: 0}    | must be a number of at least 1
+            workload: Container, health: {maxUnhealthy: 101%} | spec.health.maxUnhealthy:
+            workload: Container, health: {xids: {x63: Reset}} | spec.health.xids: each key must be the number of an Xid
+            workload: Container, health: {xids: {"63": Fix}}  | "Fix" is not one of
             workload: Vgpu, vgpu: {A10-4Q: 100000}            | spec.vgpu.A10-4Q: must be at most
             workload: Container, gpus: [{match: {indexes: [x]}, workload: Unmanaged}] | spec.gpus[0].match.indexes[0]:
             """)

@@ -3,8 +3,10 @@ package dev.gpunode.core.input;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.policy.Budget;
 import dev.gpunode.api.policy.GpuNodePolicySpec;
+import dev.gpunode.api.policy.Health;
 import dev.gpunode.api.policy.Timespan;
 import java.nio.charset.StandardCharsets;
 import java.util.Map;
@@ -72,5 +74,23 @@ class PolicyValuesTest {
                 .nodeSelector();
         assertThat(selector.selects(value == null ? Map.of() : Map.of("a", value)))
                 .isEqualTo(selected);
+    }
+
+    @Test
+    void healthRebootsAndTheSoakAreNoPartOfTheRevision() {
+        var plain = spec("nodeSelector: {allNodes: true}");
+        var healing = spec("""
+        nodeSelector: {allNodes: true}
+        health: {action: Repair, xids: {"63": Reset}, maxRepairs: 3, maxUnhealthy: 5}
+        rollout: {reboots: Allowed, soak: 1h}
+        """);
+
+        assertThat(healing.revision()).isEqualTo(plain.revision());
+        assertThat(Assignment.of("p", healing)).isEqualTo(Assignment.of("p", plain));
+    }
+
+    @Test
+    void anEmptyHealthBlockHasTheDefaults() {
+        assertThat(spec("nodeSelector: {allNodes: true}\nhealth: {}").health()).isEqualTo(Health.DEFAULT);
     }
 }

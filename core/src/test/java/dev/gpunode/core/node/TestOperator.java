@@ -4,8 +4,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.StatusReason;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.core.TestNode;
+import dev.gpunode.core.cluster.DeviceTaints;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.health.HealthBreaker;
 import java.time.Instant;
@@ -32,6 +34,8 @@ final class TestOperator implements NodeAction.Handler<NodeState> {
     List<PodView> livePods = List.of();
     StatusReason notStarting;
     Assignment lastGood;
+    boolean hasDeviceTaints = true;
+    List<String> taintedDevices = List.of();
     HealthBreaker breaker = HealthBreaker.CLOSED;
 
     private final TestNode node;
@@ -138,6 +142,12 @@ final class TestOperator implements NodeAction.Handler<NodeState> {
 
     @Override
     public NodeState taintDevices(NodeAction.TaintDevices action) {
-        throw new UnsupportedOperationException("PLACEHOLDER");
+        assertThat(node.annotations)
+                .as("the record comes before the rules")
+                .containsEntry(WellKnownKeys.TAINTED_DEVICES, DeviceTaints.CHANGING);
+        taintedDevices = hasDeviceTaints ? action.devices() : List.of();
+        patches.add("taint " + action.devices());
+        node.apply(action.outcome(hasDeviceTaints));
+        return state.with(node.member());
     }
 }

@@ -42,8 +42,9 @@ class OperandKindTest {
     @EnumSource
     void onlyADriverWaitsForItsDriver(OperandKind kind) {
         assertThat(kind.readiness() == Readiness.DRIVER_LOADED).isEqualTo(kind.loadsDriver());
-        assertThat(kind.loadsDriver() ? OperandKind.drivers() : OperandKind.users())
-                .contains(kind);
+        assertThat(OperandKind.drivers().contains(kind)).isEqualTo(kind.loadsDriver());
+        assertThat(OperandKind.users().contains(kind))
+                .isEqualTo(!kind.loadsDriver() && kind != OperandKind.CLAIM_CHECK);
     }
 
     @Test

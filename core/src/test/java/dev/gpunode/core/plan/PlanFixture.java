@@ -55,6 +55,8 @@ abstract class PlanFixture {
     final List<PodView> pods = new ArrayList<>();
     String runtime = "containerd://1.7.22";
     List<String> reportedHandlers = List.of();
+    Map<String, Long> advertised = Map.of();
+    DraPool pool = new DraPool.Unread();
     LastAppliedState past = LastAppliedState.NONE;
 
     /** One row of a table: how the node differs from the default, the policy, and what is expected. */
@@ -143,8 +145,7 @@ abstract class PlanFixture {
     }
 
     NodeClusterState cluster() {
-        return new NodeClusterState(
-                Map.copyOf(labels), List.copyOf(pods), runtime, reportedHandlers, Map.of(), new DraPool.Unread());
+        return new NodeClusterState(Map.copyOf(labels), List.copyOf(pods), runtime, reportedHandlers, advertised, pool);
     }
 
     Planner planner() {

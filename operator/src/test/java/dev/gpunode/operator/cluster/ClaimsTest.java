@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.core.TestApi;
+import dev.gpunode.core.cluster.DeviceRequests;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.operator.MockApi;
 import dev.gpunode.runtime.kubernetes.ResourceClaims;
@@ -13,6 +14,8 @@ import io.fabric8.kubernetes.client.KubernetesClient;
 import io.fabric8.kubernetes.client.KubernetesClientException;
 import io.fabric8.kubernetes.client.server.mock.KubernetesMockServer;
 import java.util.List;
+import java.util.Set;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -112,5 +115,51 @@ class ClaimsTest {
         assertThat(useOf(NAMED.formatted("forbidden"))).isEqualTo(PodView.Use.GPU_POD);
         assertThat(useOf(NAMED.formatted("missing"))).isEqualTo(PodView.Use.GPU_POD);
         assertThatThrownBy(() -> useOf(NAMED.formatted("failing"))).isInstanceOf(KubernetesClientException.class);
+    }
+
+    /** Serves a claim whose results are given as driver/pool/device. */
+    private void serveClaim(String name, String... results) {
+        var json = Stream.of(results)
+                .map(result -> "{\"driver\": \"%s\", \"pool\": \"%s\", \"device\": \"%s\"}"
+                        .formatted((Object[]) result.split("/")));
+        answer(
+                "/v1/namespaces/ns/resourceclaims/" + name,
+                200,
+                "{\"status\": {\"allocation\": {\"devices\": {\"results\": " + json.toList() + "}}}}");
+    }
+
+    @Test
+    void theDevicesOfNamedTemplatedAndExtendedClaimsAreAllListed() {
+        serve("v1", DEVICES);
+        serveClaim("shared", "gpu.nvidia.com/n/gpu-0", "nic.example.com/n/eth0");
+        serveClaim("generated", "gpu.nvidia.com/n/gpu-1");
+        serveClaim("extended", "gpu.nvidia.com/n/gpu-2");
+        var pod = read("", """
+        spec:
+          nodeName: n
+          containers: [{resources: {limits: {nvidia.com/gpu: 1}}}]
+          resourceClaims: [{name: a, resourceClaimName: shared}, {name: b, resourceClaimTemplateName: t}]
+        status:
+          resourceClaimStatuses: [{name: b, resourceClaimName: generated}]
+          extendedResourceClaimStatus: {resourceClaimName: extended, requestMappings: [{resourceName: nvidia.com/gpu}]}
+        """);
+
+        assertThat(pod.requests())
+                .isEqualTo(new DeviceRequests(Set.of(), DeviceRequests.Claims.GPU, Set.of("gpu-0", "gpu-1", "gpu-2")));
+    }
+
+    @ParameterizedTest
+    @CsvSource({"forbidden", "missing", "elsewhere"})
+    void oneClaimWithUnknownDevicesMakesAllOfThePodsUnknown(String other) {
+        serve("v1", DEVICES);
+        serveClaim("known", "gpu.nvidia.com/n/gpu-0");
+        serveClaim("elsewhere", "gpu.nvidia.com/m/gpu-0");
+        var pod = read(
+                "",
+                "spec: {nodeName: n, resourceClaims: [{resourceClaimName: known}, {resourceClaimName: " + other
+                        + "}]}");
+
+        assertThat(pod.use()).isEqualTo(PodView.Use.GPU_POD);
+        assertThat(pod.requests().claimedDevices()).isEmpty();
     }
 }

@@ -77,12 +77,15 @@ class OperandPodsTest {
                 .forEach(
                         kind -> policy.withObject("/spec/" + kind.policyField()).put("source", "Managed"));
         var plain = PolicyFile.parse(policy).getSpec();
+        var withDra = policy.deepCopy();
+        withDra.withObject("/spec").put("allocation", "Dra");
         policy.withObject("/spec/sharing").put("strategy", "Mps").put("replicas", 2);
         var shared = PolicyFile.parse(policy).getSpec();
         return Stream.of(
                         operands(plain, Workload.PASSTHROUGH),
                         operands(plain, Workload.VGPU),
-                        operands(shared, Workload.CONTAINER))
+                        operands(shared, Workload.CONTAINER),
+                        operands(PolicyFile.parse(withDra).getSpec(), Workload.CONTAINER))
                 .flatMap(List::stream)
                 .toList();
     }

@@ -108,6 +108,34 @@ class OperandSettingsTest {
                 .toList();
     }
 
+    @ParameterizedTest
+    @CsvSource({
+        "'', FEATURE_GATES=",
+        "'{name: FEATURE_GATES, value: TimeSlicingSettings=true}', FEATURE_GATES=TimeSlicingSettings=true"
+    })
+    void theDraDriverGetsItsGatesOnlyFromEnv(String variable, String effective) {
+        var pod = pod(
+                OperandKind.DRA_DRIVER,
+                "driver: {version: 580.126.20}, allocation: Dra, draDriver: {env: [" + variable + "]}");
+
+        assertThat(env(main(pod)))
+                .filteredOn(it -> it.startsWith("FEATURE_GATES="))
+                .containsExactly(effective);
+    }
+
+    @Test
+    void theClaimCheckGetsItsGpuOnlyThroughItsClaim() {
+        var pod = pod(OperandKind.CLAIM_CHECK, "driver: {version: 580.126.20}, allocation: Dra")
+                .getSpec();
+        var check = pod.getInitContainers().get(0);
+
+        assertThat(pod.getRuntimeClassName()).isNull();
+        assertThat(pod.getVolumes()).extracting("hostPath.path").containsExactly("/var/lib/gpunode");
+        assertThat(check.getSecurityContext().getPrivileged()).isNull();
+        assertThat(check.getResources().getClaims()).hasSize(1);
+        assertThat(env(check)).containsExactly("NVIDIA_VISIBLE_DEVICES=void");
+    }
+
     @Test
     void moduleParametersAreOneLineEach() {
         var pod = driver(
