@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only
 /*
  * Stands in for NVIDIA's driver where the agent can tell the difference: /dev/nvidiaN and /dev/nvidiactl,
- * /proc/driver/nvidia/gpus, an unbind that waits for the GPU's users, and a refusal to load with no GPU.
+ * /proc/driver/nvidia/gpus, an unbind that waits for the GPU's users, a refusal to load with no GPU, and Xids.
  */
 #include <linux/pci.h>
 #include <linux/proc_fs.h>
@@ -30,6 +30,22 @@ static struct proc_dir_entry *driver_directory, *gpus_directory;
 static char failing_address[16];
 module_param_string(fail_probe, failing_address, sizeof(failing_address), 0644);
 MODULE_PARM_DESC(fail_probe, "PCI address whose probe fails with EIO");
+
+/* The driver prints with KERN_CONT, and names the process that was using the GPU. */
+static int print_xid(const char *value, const struct kernel_param *unused)
+{
+	char slot[11];
+	int xid, count = 1;
+
+	if (sscanf(value, "%10s %d %d", slot, &xid, &count) < 2)
+		return -EINVAL;
+	while (count-- > 0)
+		printk(KERN_CONT "NVRM: Xid (PCI:%s): %d, pid=%d, name=%s, printed by the stand-in\n", slot, xid,
+		       current->pid, current->comm);
+	return 0;
+}
+module_param_call(xid, print_xid, NULL, NULL, 0200);
+MODULE_PARM_DESC(xid, "DOMAIN:BUS:SLOT XID [COUNT] to print in the kernel log");
 
 int nvidia_register_client(struct miscdevice *node)
 {

@@ -4,6 +4,8 @@
  *
  * A frame is four big-endian bytes each of kind, command number and value. RUN and OUTPUT frames go on with as many
  * bytes as their value says.
+ *
+ * It reboots the guest on SIGRTMIN+5, as systemd does, and on the SIGINT of Ctrl-Alt-Del.
  */
 #define _GNU_SOURCE
 #include <arpa/inet.h>
@@ -12,12 +14,13 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/reboot.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum kind { READY, RUN, STARTED, OUTPUT, EXITED };
-enum { PORT, CHILDREN, FIRST_COMMAND, SLOTS = 512 };
+enum { PORT, SIGNALS, FIRST_COMMAND, SLOTS = 512 };
 
 /* A slot is free once its command has exited and every writer of its pipe is gone. */
 static struct pollfd watched[SLOTS];
@@ -106,11 +109,8 @@ static void relay_output(int slot)
 /* Reaps orphans too. A command's last output is sent before its status. */
 static void reap(void)
 {
-	struct signalfd_siginfo ignored;
 	int status;
 
-	if (read(watched[CHILDREN].fd, &ignored, sizeof(ignored)) < 0)
-		err(1, "signalfd");
 	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
 		for (int slot = FIRST_COMMAND; slot < SLOTS; slot++) {
 			if (commands[slot].pid != pid)
@@ -123,20 +123,38 @@ static void reap(void)
 	}
 }
 
+static void handle_signal(void)
+{
+	struct signalfd_siginfo signal;
+
+	if (read(watched[SIGNALS].fd, &signal, sizeof(signal)) < 0)
+		err(1, "signalfd");
+	if (signal.ssi_signo == SIGCHLD) {
+		reap();
+		return;
+	}
+	kill(-1, SIGKILL);
+	sync();
+	reboot(RB_AUTOBOOT);
+	err(1, "reboot");
+}
+
 int main(int argc, char **argv)
 {
-	sigset_t children;
+	sigset_t handled;
 
 	if (argc != 2)
 		errx(2, "usage: command-server PORT");
 	for (int slot = 0; slot < SLOTS; slot++)
 		watched[slot] = (struct pollfd){ .fd = -1, .events = POLLIN };
-	sigemptyset(&children);
-	sigaddset(&children, SIGCHLD);
-	sigprocmask(SIG_BLOCK, &children, NULL);
-	watched[CHILDREN].fd = signalfd(-1, &children, SFD_CLOEXEC);
+	sigemptyset(&handled);
+	sigaddset(&handled, SIGCHLD);
+	sigaddset(&handled, SIGINT);
+	sigaddset(&handled, SIGRTMIN + 5);
+	sigprocmask(SIG_BLOCK, &handled, NULL);
+	watched[SIGNALS].fd = signalfd(-1, &handled, SFD_CLOEXEC);
 	watched[PORT].fd = open(argv[1], O_RDWR | O_CLOEXEC);
-	if (watched[PORT].fd < 0 || watched[CHILDREN].fd < 0)
+	if (watched[PORT].fd < 0 || watched[SIGNALS].fd < 0)
 		err(1, "%s", argv[1]);
 
 	report(READY, 0, 0);
@@ -144,8 +162,8 @@ int main(int argc, char **argv)
 		for (int slot = FIRST_COMMAND; slot < SLOTS; slot++)
 			if (watched[slot].revents)
 				relay_output(slot);
-		if (watched[CHILDREN].revents)
-			reap();
+		if (watched[SIGNALS].revents)
+			handle_signal();
 		if (watched[PORT].revents)
 			start_command();
 	}

@@ -21,6 +21,7 @@ public record HostCommand(
      *
      * <p>systemd starts reboot.target on signal 39, which is SIGRTMIN+5. Its handling of Ctrl-Alt-Del is often turned off. Any other
      * init gets the SIGINT of Ctrl-Alt-Del, but only if it has told the kernel that it handles that. Talos would power off on SIGTERM.
+     * The status of read is ignored, because a shell reads byte by byte, and such a sysctl then ends after its first byte.
      */
     private static final String REBOOT = """
             refuse() { echo "$1"; exit 1; }
@@ -28,7 +29,7 @@ public record HostCommand(
             [ /proc/1/ns/pid -ef /proc/self/ns/pid ] || refuse 'the agent is not in the PID namespace of its host; its pod needs hostPID'
             if [ -d /run/systemd/system ]; then
               kill -39 1
-            elif read -r hard </proc/sys/kernel/ctrl-alt-del && [ "$hard" = 0 ]; then
+            elif read -r hard </proc/sys/kernel/ctrl-alt-del; [ "$hard" = 0 ]; then
               kill -INT 1
             else
               refuse 'process 1 is not systemd and does not handle Ctrl-Alt-Del, so it cannot be asked for a clean reboot'

@@ -1,7 +1,6 @@
 package dev.gpunode.agent.loop;
 
 import dev.gpunode.agent.health.HealthObserver;
-import dev.gpunode.agent.health.HealthReader;
 import dev.gpunode.agent.host.GfdFileReader;
 import dev.gpunode.agent.host.HostFiles;
 import dev.gpunode.agent.host.HostObserver;
@@ -19,8 +18,6 @@ import dev.gpunode.core.agent.InventoryPublisher;
 import dev.gpunode.core.agent.Observation;
 import dev.gpunode.core.agent.Writes;
 import dev.gpunode.core.cluster.NodeChange;
-import dev.gpunode.core.health.KernelFindings;
-import dev.gpunode.core.health.PcieErrors;
 import dev.gpunode.core.host.DeviceFiles;
 import dev.gpunode.core.host.GpuModels;
 import dev.gpunode.core.host.PciFunction;
@@ -81,32 +78,6 @@ public final class AgentLoop {
 
     /** The spec for which the trial writes last succeeded. A request can wait long, so they are repeated when the spec changes. */
     private @Nullable GpuNodeSpec trialSpec;
-
-    public AgentLoop(
-            NodeApi api,
-            HostFiles files,
-            HostObserver reader,
-            Smi smi,
-            HostWriter writer,
-            Clock clock,
-            Supplier<String> ids,
-            GpuModels models) {
-        this(
-                api,
-                files,
-                reader,
-                smi,
-                writer,
-                clock,
-                ids,
-                models,
-                new HealthReader(
-                        files,
-                        () -> KernelFindings.NONE,
-                        gpus -> PcieErrors.NONE,
-                        (root, arguments) -> "",
-                        Runnable::run));
-    }
 
     /** @param ids gives each journal an id that no earlier journal had */
     public AgentLoop(

@@ -20,6 +20,7 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -292,5 +293,16 @@ class CheckCommandTest {
             """)
     void namesTheFieldThatIsWrong(String line, String message) {
         check(POLICY + "  " + line).isRefused(2, "policy.yaml", message);
+    }
+
+    /** Opening a FIFO that has no writer blocks. */
+    @Test
+    @Timeout(value = 30, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
+    void neverOpensTheKernelLog() throws Exception {
+        var log = Files.createDirectories(host.root().resolve("dev")).resolve("kmsg");
+        var before = check(TAKE_OVER);
+        assertThat(new ProcessBuilder("mkfifo", log.toString()).start().waitFor())
+                .isZero();
+        assertThat(check(TAKE_OVER)).isEqualTo(before);
     }
 }

@@ -5,10 +5,12 @@ import static org.awaitility.Awaitility.await;
 
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.core.agent.Writes;
+import dev.gpunode.core.health.HealthReading;
 import dev.gpunode.core.plan.step.HostWrite;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Clock;
+import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -66,5 +68,43 @@ class ChildWriterTest {
         new HostTree(root).file(ChildWriter.TICKETS + "/left.ticket", "bind it");
         assertThat(writer().inherited()).isEmpty();
         assertThat(root.resolve(ChildWriter.TICKETS)).isEmptyDirectory();
+    }
+
+    @Test
+    void aResetThatFailsLeavesAReceiptWithItsError() throws Exception {
+        var error = writer().start(new HostWrite.ResetGpus("j1", "/", List.of(PciAddress.parse("41:00.0"))))
+                .get()
+                .error();
+        assertThat(error).contains("chroot");
+        assertThat(ReceiptFile.read(new MountedFiles(root))).contains(new HealthReading.ResetReceipt("j1", error));
+    }
+
+    @Test
+    void aReceiptTakesTheOutputOfItsProgramAsText() throws Exception {
+        var file = new HostTree(root).file(ReceiptFile.PATH, "j0 0").root().resolve(ReceiptFile.PATH);
+        var output = "In use by $(another) %s\\n\nclient";
+        var child = new ProcessBuilder(
+                        "sh",
+                        "-c",
+                        ReceiptFile.SCRIPT,
+                        "test",
+                        file.toString(),
+                        "j1",
+                        "sh",
+                        "-c",
+                        "printf %s \"$0\"; exit 255",
+                        output)
+                .start();
+        assertThat(child.waitFor()).isEqualTo(255);
+        assertThat(file).hasContent(ReceiptFile.text("j1", 255, output));
+        assertThat(ReceiptFile.read(new MountedFiles(root)))
+                .contains(new HealthReading.ResetReceipt("j1", "In use by $(another) %s\\n client"));
+    }
+
+    /** The kernel tier tests the script that nsenter would run. */
+    @Test
+    void aRootThatHasNoMountNamespaceIsNotRebooted() {
+        new HostTree(root).file("proc/1/ns/mnt", "");
+        assertThat(writer().reboot().error()).startsWith("nsenter: ");
     }
 }

@@ -26,6 +26,7 @@ public final class Guest implements AutoCloseable {
     private static final Duration BOOT_LIMIT = Duration.ofMinutes(3);
 
     private final Deque<AutoCloseable> resources;
+    private final Child qemu;
     private final Monitor monitor;
     private final CommandChannel commands;
 
@@ -37,9 +38,9 @@ public final class Guest implements AutoCloseable {
         var children = new Children(dir);
         resources.push(children);
         var command = QemuCommand.of(image, options, sockets.resolve("monitor"), sockets.resolve("commands"));
-        var qemu = children.start("QEMU", command, Map.of(), dir.resolve("console.log"));
-        var monitorSocket = connect(sockets.resolve("monitor"), qemu);
-        commands = new CommandChannel(connect(sockets.resolve("commands"), qemu), qemu);
+        qemu = children.start("QEMU", command, Map.of(), dir.resolve("console.log"));
+        var monitorSocket = connect(sockets.resolve("monitor"));
+        commands = new CommandChannel(connect(sockets.resolve("commands")), qemu);
         Wait.until(
                 () -> {
                     qemu.requireAlive();
@@ -107,12 +108,21 @@ public final class Guest implements AutoCloseable {
         card.functions().forEach(function -> monitor.execute("device_add", function));
     }
 
+    public boolean hasStopped() {
+        return !qemu.isAlive();
+    }
+
+    /** QEMU exits when the guest resets its machine. The kernel's last words tell a reboot from a panic and from a power-off. */
+    public boolean hasRebooted() {
+        return hasStopped() && qemu.logTail().contains("reboot: Restarting system");
+    }
+
     @Override
     public synchronized void close() {
         closeAll(resources);
     }
 
-    private QemuSocket connect(Path path, Child qemu) {
+    private QemuSocket connect(Path path) {
         var socket = QemuSocket.connect(path, qemu);
         // Closed after QEMU has been killed, or the console would end in a panic that means nothing.
         resources.addLast(socket);
@@ -121,11 +131,13 @@ public final class Guest implements AutoCloseable {
 
     private void mountShares(GuestOptions options) {
         for (int i = 0; i < options.shares().size(); i++) {
+            var share = options.shares().get(i);
             check("""
                     modprobe -a 9pnet_virtio 9p
                     mkdir -p %1$s
-                    mount -t 9p -o ro,trans=virtio,version=9p2000.L,cache=loose,msize=512000 %2$s %1$s
-                    """.formatted(quote(options.shares().get(i).mountPoint()), QemuCommand.shareTag(i)));
+                    mount -t 9p -o %3$s,trans=virtio,version=9p2000.L,msize=512000 %2$s %1$s
+                    """.formatted(
+                    quote(share.mountPoint()), QemuCommand.shareTag(i), share.writable() ? "rw" : "ro,cache=loose"));
         }
     }
 

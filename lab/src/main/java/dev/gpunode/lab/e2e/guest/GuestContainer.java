@@ -10,6 +10,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -19,7 +20,7 @@ import org.jspecify.annotations.Nullable;
 final class GuestContainer implements Container {
     private static final Duration RESTART_PAUSE = Duration.ofSeconds(1);
 
-    private final Guest guest;
+    private final Supplier<Guest> guest;
     private final GuestPodScript program;
     private final Consumer<GuestProcess> onStart;
     private @Nullable Run current;
@@ -27,7 +28,8 @@ final class GuestContainer implements Container {
     private @Nullable InitResult checked;
     private Instant nextCheck = Instant.MIN;
 
-    GuestContainer(Guest guest, GuestPodScript program, Consumer<GuestProcess> onStart) {
+    /** @param guest gives the guest of the current boot */
+    GuestContainer(Supplier<Guest> guest, GuestPodScript program, Consumer<GuestProcess> onStart) {
         this.guest = guest;
         this.program = program;
         this.onStart = onStart;
@@ -40,6 +42,9 @@ final class GuestContainer implements Container {
 
     @Override
     public State run(Pod pod) {
+        if (guest.get().hasStopped()) {
+            return new Waiting("ContainerCreating", "The guest has stopped", restarts());
+        }
         if (!hasPassedCheck()) {
             return new Waiting("PodInitializing", "The init container has not succeeded", 0);
         }
@@ -66,7 +71,10 @@ final class GuestContainer implements Container {
 
     @Override
     public void kill() {
-        if (current != null) {
+        if (guest.get().hasStopped()) {
+            current = null;
+            checked = null;
+        } else if (current != null) {
             current.signal("KILL");
         }
     }
@@ -76,7 +84,7 @@ final class GuestContainer implements Container {
             return true;
         }
         if (Instant.now().isAfter(nextCheck)) {
-            var result = guest.run(program.check());
+            var result = guest.get().run(program.check());
             checked = new InitResult("validate", result.status(), result.output());
             nextCheck = Instant.now().plus(RESTART_PAUSE);
         }
@@ -97,10 +105,11 @@ final class GuestContainer implements Container {
         Run(Pod pod) {
             var cgroup = "/sys/fs/cgroup"
                     + HostProcess.inPod(pod.getMetadata().getUid(), "").cgroup();
-            main = guest.start(
-                    "mkdir -p %1$s && echo $$ >%1$s/cgroup.procs || exit\n%2$s".formatted(cgroup, program.script()));
+            main = guest.get()
+                    .start("mkdir -p %1$s && echo $$ >%1$s/cgroup.procs || exit\n%2$s"
+                            .formatted(cgroup, program.script()));
             removed = main.exited
-                    .thenComposeAsync(status -> guest.start("remove-cgroup " + cgroup).exited)
+                    .thenComposeAsync(status -> guest.get().start("remove-cgroup " + cgroup).exited)
                     .thenApply(status -> Instant.now());
             probe = awaitChange();
         }
@@ -120,7 +129,7 @@ final class GuestContainer implements Container {
         void signal(String name) {
             if (main.isAlive() && !name.equals(lastSignal)) {
                 lastSignal = name;
-                guest.start("kill -%s %d".formatted(name, main.pid()));
+                guest.get().start("kill -%s %d".formatted(name, main.pid()));
             }
         }
 
@@ -132,8 +141,9 @@ final class GuestContainer implements Container {
             var test = ready
                     ? "if (%s); then failed=0; else [ $((failed += 1)) -lt 3 ] || exit; fi; sleep 10"
                     : "(%s) && exit; sleep 2";
-            return guest.start("exec >/dev/null 2>&1; failed=0; while [ -d /proc/%d ]; do %s; done"
-                    .formatted(main.pid(), test.formatted(program.readiness())));
+            return guest.get()
+                    .start("exec >/dev/null 2>&1; failed=0; while [ -d /proc/%d ]; do %s; done"
+                            .formatted(main.pid(), test.formatted(program.readiness())));
         }
     }
 }

@@ -26,25 +26,29 @@ public final class GuestNode implements AutoCloseable {
      * What to boot.
      *
      * @param rootfs the container image, unpacked
-     * @param dir takes {@code console.log}, {@code agent.log} and a log for each other pod
+     * @param dir takes {@code console.log}, {@code agent.log} and a log for each other pod. Each later boot has its console in a subdirectory
+     * @param setup a script that runs in each boot, before any pod
      */
     public record Spec(
-            String name, Map<String, String> labels, GuestImage image, GuestOptions options, Path rootfs, Path dir) {}
+            String name,
+            Map<String, String> labels,
+            GuestImage image,
+            GuestOptions options,
+            Path rootfs,
+            Path dir,
+            String setup) {}
 
     private final Spec spec;
-    private final Guest guest;
+
     private final KubernetesClient client;
-    private final Gate gate;
+
     private final GuestRuntime runtime;
     private final LabKubelet kubelet;
 
-    private GuestNode(ControlPlane plane, Spec spec, Guest guest, KubernetesClient client) {
+    private GuestNode(Spec spec, GuestRuntime runtime, KubernetesClient client) {
         this.spec = spec;
-        this.guest = guest;
+        this.runtime = runtime;
         this.client = client;
-        gate = new Gate(guest);
-        guest.check("umask 077; printf %%s %s >%s".formatted(Guest.quote(kubeconfig(plane)), GuestRuntime.KUBECONFIG));
-        runtime = new GuestRuntime(guest, spec.dir());
         kubelet = LabKubelet.start(client, spec.name(), spec.labels(), runtime);
     }
 
@@ -53,15 +57,30 @@ public final class GuestNode implements AutoCloseable {
         if (!Files.isExecutable(spec.rootfs().resolve("opt/gpunode/bin/gpunode-agent"))) {
             throw new BadInputException(spec.rootfs() + " does not hold the unpacked image. Run 'make image'");
         }
-        var options =
-                spec.options().withShare(spec.rootfs(), GuestRuntime.IMAGE).withPort(plane.port());
+
         var account = plane.superuser("kubelet").config();
-        var guest = Guest.boot(spec.image(), options, spec.dir());
+        var runtime = new GuestRuntime(number -> boot(plane, spec, number), spec.dir());
         var client = new KubernetesClientBuilder().withConfig(account).build();
         try {
-            return new GuestNode(plane, spec, guest, client);
+            return new GuestNode(spec, runtime, client);
         } catch (RuntimeException e) {
             client.close();
+            runtime.powerOff();
+            throw e;
+        }
+    }
+
+    private static Guest boot(ControlPlane plane, Spec spec, int number) {
+        var options =
+                spec.options().withShare(spec.rootfs(), GuestRuntime.IMAGE).withPort(plane.port());
+        var guest = Guest.boot(
+                spec.image(), options, number == 1 ? spec.dir() : spec.dir().resolve("boot-" + number));
+        try {
+            guest.check("mkdir -p /run/lab; umask 077; printf %%s %s >%s"
+                    .formatted(Guest.quote(kubeconfig(plane, spec)), GuestRuntime.KUBECONFIG));
+            guest.check(spec.setup());
+            return guest;
+        } catch (RuntimeException e) {
             guest.close();
             throw e;
         }
@@ -71,12 +90,17 @@ public final class GuestNode implements AutoCloseable {
         return spec.name();
     }
 
+    /** The guest of the current boot. When it reboots, the kubelet boots another and starts the pods again. */
     public Guest guest() {
-        return guest;
+        return runtime.guest();
     }
 
     public Gate gate() {
-        return gate;
+        return runtime.gate();
+    }
+
+    public int boots() {
+        return runtime.boots();
     }
 
     /** Sets what later pods of an image run. The image's name has no registry and no tag. A pod with no script sleeps. */
@@ -119,13 +143,14 @@ public final class GuestNode implements AutoCloseable {
     /** Deletes the Node and its pods, and ends the guest. */
     @Override
     public void close() {
-        try (guest;
-                client) {
+        try (client) {
             kubelet.leaveCluster();
+        } finally {
+            runtime.powerOff();
         }
     }
 
-    private String kubeconfig(ControlPlane plane) {
+    private static String kubeconfig(ControlPlane plane, Spec spec) {
         var file = spec.dir().resolve("kubeconfig");
         try {
             var text =

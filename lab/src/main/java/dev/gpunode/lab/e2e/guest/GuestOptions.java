@@ -14,8 +14,8 @@ import java.util.stream.Stream;
  *     With none, the guest has no network device
  */
 public record GuestOptions(boolean iommu, int memoryMiB, List<Share> shares, OptionalInt port) {
-    /** A directory of this machine that the guest sees read-only. The guest caches it, so it must not change. */
-    public record Share(Path directory, String mountPoint) {}
+    /** A directory of this machine that the guest sees. The guest caches one that is not writable, so that must not change. */
+    public record Share(Path directory, String mountPoint, boolean writable) {}
 
     public GuestOptions {
         shares = List.copyOf(shares);
@@ -34,10 +34,19 @@ public record GuestOptions(boolean iommu, int memoryMiB, List<Share> shares, Opt
     }
 
     public GuestOptions withShare(Path directory, String mountPoint) {
+        return withShare(directory, mountPoint, false);
+    }
+
+    /** The guest has no disk, so only such a directory outlasts a reboot. */
+    public GuestOptions withWritableShare(Path directory, String mountPoint) {
+        return withShare(directory, mountPoint, true);
+    }
+
+    private GuestOptions withShare(Path directory, String mountPoint, boolean writable) {
         if (!Files.isDirectory(directory)) {
             throw new BadInputException("Cannot share " + directory + " with the guest. Name a directory that exists");
         }
-        var share = new Share(directory.toAbsolutePath(), mountPoint);
+        var share = new Share(directory.toAbsolutePath(), mountPoint, writable);
         return new GuestOptions(
                 iommu,
                 memoryMiB,

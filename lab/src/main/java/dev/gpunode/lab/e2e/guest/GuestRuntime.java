@@ -2,13 +2,16 @@ package dev.gpunode.lab.e2e.guest;
 
 import dev.gpunode.lab.e2e.kubelet.Container;
 import dev.gpunode.lab.e2e.kubelet.ContainerRuntime;
+import dev.gpunode.lab.simulator.host.RebootOutcome;
 import io.fabric8.kubernetes.api.model.Pod;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Function;
+import java.util.function.IntFunction;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
@@ -25,14 +28,33 @@ final class GuestRuntime implements ContainerRuntime {
     /** JIT compilation is slow there too, so only hot code is compiled. An image with an unusable class archive must fail. */
     private static final String JAVA_OPTIONS = "GPUNODE_JAVA_OPTS=-XX:CompileThresholdScaling=10 -Xshare:on ";
 
-    private final Guest guest;
+    private final IntFunction<Guest> booter;
     private final Path logs;
     private final Map<String, Function<Pod, GuestPodScript>> imitations = new ConcurrentHashMap<>();
     private final List<GuestProcess> agents = new CopyOnWriteArrayList<>();
 
-    GuestRuntime(Guest guest, Path logs) {
+    private volatile Guest guest;
+    private volatile Gate gate;
+    private volatile int boots = 1;
+
+    /** @param booter boots the guest for the first time, the second time, and so on */
+    GuestRuntime(IntFunction<Guest> booter, Path logs) {
+        this.booter = booter;
         this.logs = logs;
-        this.guest = guest;
+        guest = booter.apply(boots);
+        gate = new Gate(guest);
+    }
+
+    Guest guest() {
+        return guest;
+    }
+
+    Gate gate() {
+        return gate;
+    }
+
+    int boots() {
+        return boots;
     }
 
     void imitate(String image, Function<Pod, GuestPodScript> imitation) {
@@ -62,7 +84,7 @@ final class GuestRuntime implements ContainerRuntime {
                 .formatted(
                         spec.getPorts().get(0).getContainerPort(),
                         spec.getReadinessProbe().getHttpGet().getPath());
-        return new GuestContainer(guest, new GuestPodScript(script, readiness), process -> {
+        return new GuestContainer(this::guest, new GuestPodScript(script, readiness), process -> {
             process.logTo(logs.resolve("agent.log"));
             agents.add(process);
         });
@@ -76,7 +98,7 @@ final class GuestRuntime implements ContainerRuntime {
                 ? validator(pod)
                 : imitations.getOrDefault(name, any -> GuestPodScript.IDLE).apply(pod);
         return new GuestContainer(
-                guest,
+                this::guest,
                 imitation,
                 process -> process.logTo(logs.resolve(pod.getMetadata().getName() + ".log")));
     }
@@ -95,7 +117,15 @@ final class GuestRuntime implements ContainerRuntime {
     }
 
     @Override
-    public void boot() {
-        throw new UnsupportedOperationException("A guest has no disk, so it cannot reboot. Use a simulated host");
+    public synchronized void boot() {
+        var next = booter.apply(boots + 1);
+        gate = new Gate(next);
+        guest = next;
+        boots++;
+    }
+
+    @Override
+    public Optional<RebootOutcome> shutdown() {
+        return guest.hasRebooted() ? Optional.of(RebootOutcome.RETURNS) : Optional.empty();
     }
 }

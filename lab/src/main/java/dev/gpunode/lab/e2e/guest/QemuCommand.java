@@ -25,11 +25,11 @@ final class QemuCommand {
         command.add("-device", "virtio-serial-pci");
         command.add("-device", "virtserialport,chardev=commands,name=commands");
         for (int i = 0; i < options.shares().size(); i++) {
+            var share = options.shares().get(i);
             command.add(
                     "-virtfs",
-                    "local,readonly=on,security_model=none,multidevs=remap,mount_tag=%s,path=%s"
-                            .formatted(
-                                    shareTag(i), escaped(options.shares().get(i).directory())));
+                    "local,readonly=%s,security_model=none,multidevs=remap,mount_tag=%s,path=%s"
+                            .formatted(share.writable() ? "off" : "on", shareTag(i), escaped(share.directory())));
         }
         options.port().ifPresent(port -> command.network(image, port));
         return List.copyOf(command.words);

@@ -14,8 +14,10 @@ public final class Guests {
     }
 
     /** Its agent comes from the image that {@code make image} left unpacked. */
-    public static GuestNode join(ControlPlane plane, String name, Map<String, String> labels, GuestOptions options) {
-        return GuestNode.start(plane, new GuestNode.Spec(name, labels, image(), options, rootfs(), directory(name)));
+    public static GuestNode join(
+            ControlPlane plane, String name, Map<String, String> labels, GuestOptions options, String setup) {
+        return GuestNode.start(
+                plane, new GuestNode.Spec(name, labels, image(), options, rootfs(), directory(name), setup));
     }
 
     public static Path rootfs() {

@@ -58,8 +58,13 @@ final class KernelNode implements AutoCloseable {
     private final String firmwarePathAtBoot;
 
     KernelNode(Lab lab) {
+        this(lab, GuestOptions.standard(), "");
+    }
+
+    /** @param setup a script that runs in each boot */
+    KernelNode(Lab lab, GuestOptions options, String setup) {
         client = lab.client();
-        machine = Guests.join(lab.controlPlane(), "guest-" + COUNT.incrementAndGet(), LABELS, GuestOptions.standard());
+        machine = Guests.join(lab.controlPlane(), "guest-" + COUNT.incrementAndGet(), LABELS, options, setup);
         mountsAtBoot = kernel().mounts();
         firmwarePathAtBoot = kernel().firmwarePath();
     }

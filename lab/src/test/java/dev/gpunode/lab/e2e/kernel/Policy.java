@@ -7,14 +7,18 @@ import dev.gpunode.lab.e2e.guest.Card;
  *
  * @param more further fields of the spec, as lines of YAML
  */
-public record Policy(String workload, String hostDriver, String transitionTimeout, String more) {
-    public static final Policy TAKE_OVER = new Policy("Passthrough", "TakeOver", "20m", "");
+public record Policy(String workload, String hostDriver, String transitionTimeout, String reboots, String more) {
+    public static final Policy TAKE_OVER = new Policy("Passthrough", "TakeOver", "20m", "Never", "");
 
-    static final Policy PASSTHROUGH = new Policy("Passthrough", "Refuse", "20m", "");
-    static final Policy CONTAINER = new Policy("Container", "TakeOver", "20m", "");
+    static final Policy PASSTHROUGH = new Policy("Passthrough", "Refuse", "20m", "Never", "");
+    static final Policy CONTAINER = new Policy("Container", "TakeOver", "20m", "Never", "");
 
     Policy withTransitionTimeout(String timeout) {
-        return new Policy(workload, hostDriver, timeout, more);
+        return new Policy(workload, hostDriver, timeout, reboots, more);
+    }
+
+    Policy withRepairsAndReboots() {
+        return new Policy(workload, hostDriver, transitionTimeout, "Allowed", more).with("health: {action: Repair}");
     }
 
     /** The guest runs Debian, for which NVIDIA publishes no driver image. */
@@ -41,14 +45,14 @@ public record Policy(String workload, String hostDriver, String transitionTimeou
                   nodeSelector: {matchLabels: {kubernetes.io/hostname: %1$s}}
                   workload: %2$s
                   passthrough: {hostDriver: %3$s}
-                  rollout: {transitionTimeout: %4$s}
+                  rollout: {transitionTimeout: %4$s, reboots: %5$s}
                   devicePlugin: {source: None}
                   sandboxDevicePlugin: {source: None}
                   featureDiscovery: {source: None}
-                """.formatted(node, workload, hostDriver, transitionTimeout) + more;
+                """.formatted(node, workload, hostDriver, transitionTimeout, reboots) + more;
     }
 
     private Policy with(String line) {
-        return new Policy(workload, hostDriver, transitionTimeout, more + "  " + line + "\n");
+        return new Policy(workload, hostDriver, transitionTimeout, reboots, more + "  " + line + "\n");
     }
 }
