@@ -36,7 +36,8 @@ public interface ContainerRuntime {
     }
 
     /** The resources for which device plugins advertise healthy devices now. */
-    default Map<String, Long> resources() {
-        return Map.of();
-    }
+    default Map<String, Long> resources() { return Map.of(); }
+
+/** As {@link #resources}, with the unhealthy devices. */
+default Map<String, Long> capacity() { return resources(); }
 }

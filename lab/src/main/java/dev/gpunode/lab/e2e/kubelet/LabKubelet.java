@@ -91,7 +91,7 @@ public final class LabKubelet implements AutoCloseable {
         if (powered) {
             runner.sync(pods.getStore().list());
             try {
-                node.advertise(runtime.resources());
+                node.advertise(runtime.capacity(), runtime.resources());
             } catch (KubernetesClientException e) {
                 LOG.debug("Cannot advertise the resources of {}, will retry: {}", name, e.getMessage());
             }

@@ -80,8 +80,9 @@ final class SimulatedRuntime implements ContainerRuntime {
         return devices.resources();
     }
 
-    @Override
-    public void powerOff() {
+    @Override public Map<String, Long> capacity() { return devices.capacity(); }
+
+@Override public void powerOff() {
         agent.powerOff();
     }
 

@@ -33,7 +33,7 @@ public final class DeviceManager {
         public static final Terms NONE = new Terms(false, Optional.empty());
     }
 
-    private record Advertisement(List<Allocatable> devices, Function<Allocatable, String> resourceName) {}
+    private record Advertisement(List<Allocatable> devices, List<Allocatable> unhealthy, Function<Allocatable, String> resourceName) {}
 
     private final ContainerHost host;
     private final Map<String, Advertisement> byPlugin = new TreeMap<>();
@@ -48,8 +48,11 @@ public final class DeviceManager {
 
     /** Replaces the healthy devices of a plugin. A plugin that has exited advertises none. */
     public void advertise(String plugin, List<Allocatable> healthy, Function<Allocatable, String> resourceName) {
-        byPlugin.put(plugin, new Advertisement(healthy, resourceName));
-    }
+        advertise(plugin, healthy, List.of(), resourceName); }
+
+/** The unhealthy devices count toward the Node's capacity, and no pod gets them. */
+public void advertise(String plugin, List<Allocatable> healthy, List<Allocatable> unhealthy, Function<Allocatable, String> resourceName) {
+byPlugin.put(plugin, new Advertisement(healthy, unhealthy, resourceName)); }
 
     /** Replaces the terms of the shared resources. A pod keeps those under which it got its devices. */
     public void setTerms(Map<String, Terms> byResource) {
@@ -73,7 +76,13 @@ public final class DeviceManager {
         return counts;
     }
 
-    public boolean isAdvertised(Allocatable device) {
+    /** As {@link #resources}, with the devices that a plugin has reported as unhealthy. */
+public Map<String, Long> capacity() {
+var counts = new TreeMap<>(resources());
+byPlugin.values().forEach(plugin -> plugin.unhealthy().forEach(device -> counts.merge(plugin.resourceName().apply(device), 1L, Long::sum)));
+return counts; }
+
+public boolean isAdvertised(Allocatable device) {
         return advertised().anyMatch(device::is);
     }
 

@@ -93,7 +93,7 @@ final class DevicePlugin implements Program {
     public boolean advance() {
         process.advance();
         checkHealth();
-        var healthy = working().filter(device -> discovered.stream().anyMatch(device::is));
+        var present = working().filter(device -> discovered.stream().anyMatch(device::is));
         // Until the MPS control daemon answers, the plugin keeps trying, and has no socket.
         serving = serving
                 || !config.usesMps()
@@ -104,11 +104,8 @@ final class DevicePlugin implements Program {
         if (!serving) {
             return false;
         }
-        operand.devices.advertise(
-                name,
-                healthy.flatMap(this::replicasOf)
-                        .filter(device -> !unhealthy.contains(device.id()))
-                        .toList(),
+        var all = present.flatMap(this::replicasOf).toList();
+operand.devices.advertise(name, all.stream().filter(device -> !unhealthy.contains(device.id())).toList(), all.stream().filter(device -> unhealthy.contains(device.id())).toList(),
                 device -> device.isReplica() ? device.resource() : resourceName.apply(device));
         return !lacksCdiSpec;
     }

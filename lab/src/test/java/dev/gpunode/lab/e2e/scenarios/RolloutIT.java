@@ -34,7 +34,7 @@ class RolloutIT {
 
         policy.apply().awaitReady();
         nodes.forEach(TestNode::assertAllOnVfio);
-        assertThat(mostTaintedAtOnce(pool.nodeHistory())).isOne();
+        assertThat(pool.mostTaintedAtOnce()).isOne();
         assertReadyOnlyAfterTheLastRelease(pool, policy, statuses);
 
         var hangs =
@@ -53,18 +53,8 @@ class RolloutIT {
 
         policy.awaitReady();
         assertThat(nodes).allSatisfy(node -> assertThat(node.drivers()).containsEntry(GPU_0, "nvidia"));
-        assertThat(mostTaintedAtOnce(pool.nodeHistory())).isEqualTo(2);
+        assertThat(pool.mostTaintedAtOnce()).isEqualTo(2);
         assertReadyOnlyAfterTheLastRelease(pool, policy, statuses);
-    }
-
-    private static int mostTaintedAtOnce(List<NodeView> history) {
-        var tainted = new HashSet<String>();
-        int most = 0;
-        for (var view : history) {
-            view.taint().ifPresentOrElse(grant -> tainted.add(view.name()), () -> tainted.remove(view.name()));
-            most = Math.max(most, tainted.size());
-        }
-        return most;
     }
 
     /** The lab has one etcd, so resource versions order the writes to Nodes and policies alike. */

@@ -59,7 +59,11 @@ public record NodeView(Node node) {
                 .findFirst();
     }
 
-    /** Readable or not. */
+    public boolean quarantined() {
+return taints().stream().anyMatch(taint -> taint.getKey().equals("gpunode.dev/unhealthy") && taint.getEffect().equals("NoSchedule"));
+}
+
+/** Readable or not. */
     public boolean hasJournal() {
         return annotations().containsKey(JOURNAL);
     }

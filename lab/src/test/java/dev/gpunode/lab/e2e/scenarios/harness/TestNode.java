@@ -85,7 +85,9 @@ public final class TestNode {
                 .toList();
     }
 
-    public GpuNode gpuNode() {
+    public HealthView health() { return new HealthView(this); }
+
+public GpuNode gpuNode() {
         return pool.client().resources(GpuNode.class).withName(name()).get();
     }
 
