@@ -44,10 +44,13 @@ public final class ControlPlane implements AutoCloseable {
      *     otherwise notice them up to 30 s late
      * @param otherHosts further names and addresses for the server's certificate, such as the one by which a virtual
      *     machine reaches this machine's loopback
+     * @param featureGates as NAME=true or NAME=false, for the API server, the controller manager and the scheduler
      */
     public record Options(
-            ServerPrograms programs, Path state, Path logs, List<String> definitions, List<String> otherHosts) {
-        public Options(ServerPrograms programs, Path state, Path logs) {
+            ServerPrograms programs, Path state, Path logs, List<String> definitions, List<String> otherHosts, List<String> featureGates) {
+public Options(ServerPrograms programs, Path state, Path logs, List<String> definitions, List<String> otherHosts) { this(programs, state, logs, definitions, otherHosts, List.of()); }
+
+public Options(ServerPrograms programs, Path state, Path logs) {
             this(programs, state, logs, List.of(), List.of());
         }
     }
@@ -64,7 +67,7 @@ public final class ControlPlane implements AutoCloseable {
     private ControlPlane(Options options) {
         state = options.state().toAbsolutePath();
         logs = options.logs().toAbsolutePath();
-        commands = new ServerCommands(options.programs(), Loopback.freePort(), logs.resolve("audit.log"));
+        commands = new ServerCommands(options.programs(), Loopback.freePort(), logs.resolve("audit.log"), options.featureGates());
         audit = new AuditLog(commands.auditLog());
         try {
             Files.createDirectories(state.getParent());

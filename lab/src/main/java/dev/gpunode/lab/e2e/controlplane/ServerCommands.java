@@ -1,4 +1,5 @@
 package dev.gpunode.lab.e2e.controlplane;
+import java.util.stream.Stream;
 
 import dev.gpunode.lab.process.Loopback;
 import dev.gpunode.lab.programs.ServerPrograms;
@@ -6,7 +7,8 @@ import java.nio.file.Path;
 import java.util.List;
 
 /** The control plane's command lines. Relative paths are in its state directory, the programs' working directory. */
-record ServerCommands(ServerPrograms programs, int port, Path auditLog) {
+record ServerCommands(ServerPrograms programs, int port, Path auditLog,
+List<String> featureGates) {
     static final String AUTHORITY = "ca.crt";
     static final String SERVER_CERTIFICATE = "server.crt";
     static final String SERVER_KEY = "server.key";
@@ -32,7 +34,7 @@ record ServerCommands(ServerPrograms programs, int port, Path auditLog) {
             "node-lifecycle-controller",
             "pod-garbage-collector-controller",
             "replicaset-controller",
-            "root-ca-certificate-publisher-controller",
+            "resourceclaim-controller", "root-ca-certificate-publisher-controller",
             "serviceaccount-controller",
             "statefulset-controller",
             "taint-eviction-controller");
@@ -51,8 +53,7 @@ record ServerCommands(ServerPrograms programs, int port, Path auditLog) {
                 "--unsafe-no-fsync");
     }
 
-    List<String> apiServer() {
-        return List.of(
+    List<String> apiServer() { return withGates(
                 programs.apiServer().toString(),
                 "--etcd-servers=" + ETCD_URL,
                 "--bind-address=" + Loopback.ADDRESS,
@@ -73,7 +74,9 @@ record ServerCommands(ServerPrograms programs, int port, Path auditLog) {
                 "--service-account-signing-key-file=" + TOKEN_KEY,
                 // etcd 3.4 lacks the watch progress reports that streamed lists need.
                 "--feature-gates=WatchList=false",
-                "--enable-priority-and-fairness=false",
+                // DeviceTaintRules are in an alpha version of the API, which a gate alone does not turn on.
+"--runtime-config=" + (featureGates.contains("DRADeviceTaints=true") ? "resource.k8s.io/v1alpha3=true" : ""),
+"--enable-priority-and-fairness=false",
                 "--profiling=false",
                 "--audit-policy-file=" + AUDIT_POLICY,
                 "--audit-log-path=" + auditLog,
@@ -81,8 +84,7 @@ record ServerCommands(ServerPrograms programs, int port, Path auditLog) {
                 "--audit-log-maxsize=1000000");
     }
 
-    List<String> controllerManager() {
-        return List.of(
+    List<String> controllerManager() { return withGates(
                 programs.controllerManager().toString(),
                 "--kubeconfig=" + CONTROLLER_MANAGER_KUBECONFIG,
                 "--controllers=" + String.join(",", CONTROLLERS),
@@ -93,11 +95,13 @@ record ServerCommands(ServerPrograms programs, int port, Path auditLog) {
                 "--kube-api-burst=400");
     }
 
-    List<String> scheduler() {
-        return List.of(
+    List<String> scheduler() { return withGates(
                 programs.scheduler().toString(),
                 "--kubeconfig=" + SCHEDULER_KUBECONFIG,
                 "--leader-elect=false",
                 "--secure-port=0");
     }
+
+private List<String> withGates(String... command) {
+return Stream.concat(Stream.of(command), featureGates.stream().map(gate -> "--feature-gates=" + gate)).toList(); }
 }

@@ -27,7 +27,10 @@ public interface ContainerRuntime {
         return Optional.empty();
     }
 
-    /** The kubelet has stopped for good. */
+    /** Brings the node's ResourceSlices up to date. */
+default void publishDevices() {}
+
+/** The kubelet has stopped for good. */
     default void close() {}
 
     /** The runtime's version, as the Node reports it. */

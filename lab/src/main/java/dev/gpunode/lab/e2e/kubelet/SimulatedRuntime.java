@@ -28,6 +28,7 @@ final class SimulatedRuntime implements ContainerRuntime {
     private final Set<String> takenGroups = new HashSet<>();
 
     private final KubernetesClient client;
+private final SliceObject slice;
     private final SimulatedOperand.Node node;
     private final MetricsPort metricsPort = new MetricsPort();
 
@@ -37,6 +38,7 @@ final class SimulatedRuntime implements ContainerRuntime {
         this.agent = agent;
         agentSlot = new AgentContainer.Slot(agent);
         devices = new DeviceManager(host.privileged());
+slice = new SliceObject(client, name, devices.dra());
         node = new SimulatedOperand.Node(
                 name, host.privileged(), devices, KubeletClock.SYSTEM, BackOff.SHORT, Images::exists);
     }
@@ -58,6 +60,12 @@ final class SimulatedRuntime implements ContainerRuntime {
 
     @Override
     public Container container(Pod pod) {
+var container = withoutClaims(pod);
+return ClaimingContainer.hasClaims(pod) ? new ClaimingContainer(client, devices.dra(), pod.getMetadata().getUid(), container) : container; }
+
+@Override public void publishDevices() { slice.sync(); }
+
+private Container withoutClaims(Pod pod) {
         if (DiscoveryContainer.runs(pod)) {
             return new DiscoveryContainer(host.root(), pod.getMetadata().getUid());
         }
@@ -99,5 +107,6 @@ final class SimulatedRuntime implements ContainerRuntime {
     @Override
     public void boot() {
         host.reboot();
+devices.dra().restart();
     }
 }

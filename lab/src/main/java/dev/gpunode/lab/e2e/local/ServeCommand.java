@@ -59,7 +59,7 @@ public final class ServeCommand implements Callable<Integer> {
             Control.recordOwner(directory);
             logTo(directory);
             var options = LabOptions.of(start.dist().root())
-                    .withStepDelay(start.stepDelay())
+                    .withStepDelay(start.stepDelay()).withFeatureGates(start.featureGates())
                     .withProgress(toUp::println);
             var lab = new Lab(directory, options, closer);
             toUp.println("Starting the nodes");

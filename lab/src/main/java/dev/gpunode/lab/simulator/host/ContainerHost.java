@@ -24,7 +24,10 @@ public interface ContainerHost {
     /** The working devices that a pod could be given. */
     List<Allocatable> allocatables();
 
-    /** The audio and other functions that the sandbox device plugin advertises beside the GPUs. */
+    /** The working GPUs and MIG devices on {@code nvidia}. */
+List<NvmlDevice> nvmlDevices();
+
+/** The audio and other functions that the sandbox device plugin advertises beside the GPUs. */
     List<Allocatable> otherFunctionsOnVfio();
 
     /** The device nodes that Fabric Manager opens, or empty where it cannot run. */

@@ -40,13 +40,17 @@ public final class DeviceManager {
     private final Map<String, Allocation> byPodUid = new TreeMap<>();
 
     private final Map<String, Terms> termsByPodUid = new HashMap<>();
-    private Map<String, Terms> termsByResource = Map.of();
+    private final DraManager dra = new DraManager();
+private Map<String, Terms> termsByResource = Map.of();
 
     public DeviceManager(ContainerHost host) {
         this.host = host;
     }
 
-    /** Replaces the healthy devices of a plugin. A plugin that has exited advertises none. */
+    /** The two share no state, so neither knows what the other has given to a pod. */
+public DraManager dra() { return dra; }
+
+/** Replaces the healthy devices of a plugin. A plugin that has exited advertises none. */
     public void advertise(String plugin, List<Allocatable> healthy, Function<Allocatable, String> resourceName) {
         advertise(plugin, healthy, List.of(), resourceName); }
 

@@ -1,4 +1,5 @@
 package dev.gpunode.lab.simulator.operands;
+import java.util.Locale;
 
 import dev.gpunode.lab.simulator.host.Allocatable;
 import dev.gpunode.lab.simulator.host.Allocatable.Kind;
@@ -69,7 +70,7 @@ final class FeatureLabels {
 
     private void versions(String driver) {
         var parts = (driver + "..").split("\\.", -1);
-        var cuda = CUDA.headMap(Integer.valueOf(parts[0]), true).lastEntry().getValue();
+        var cuda = cudaVersionOf(driver);
         var cudaParts = cuda.split("\\.", -1);
         for (var name : List.of("cuda.driver", "cuda.driver-version")) {
             describe(
@@ -92,12 +93,7 @@ final class FeatureLabels {
     /** A GPU in MIG mode is described without the sharing settings, which gives it 0 replicas. */
     private void wholeGpus(GpuProduct product, long count, boolean allInMigMode) {
         resource(Allocatable.GPU, nameOf(product), count, allInMigMode ? 0 : config.replicasOf(Allocatable.GPU));
-        var family = switch (product.major()) {
-            case 7 -> product.minor() < 5 ? "volta" : "turing";
-            case 8 -> product.minor() < 9 ? "ampere" : "ada-lovelace";
-            case 9 -> "hopper";
-            default -> "blackwell";
-        };
+        var family = product.architecture().toLowerCase(Locale.ROOT).replace(' ', '-');
         describe(
                 Allocatable.GPU,
                 Map.of(
@@ -170,4 +166,7 @@ final class FeatureLabels {
     private static String nameOf(GpuProduct product) {
         return product.name().replace(' ', '-');
     }
+
+static String cudaVersionOf(String driver) {
+return CUDA.headMap(Integer.valueOf(driver.split("\\.", -1)[0]), true).lastEntry().getValue(); }
 }

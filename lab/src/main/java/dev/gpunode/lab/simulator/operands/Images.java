@@ -42,7 +42,13 @@ public final class Images {
         return tag.contains("broken") || tag.startsWith(UNBUILDABLE_DRIVER) || tag.equals(CRASHING);
     }
 
-    /** A toolkit with such a tag becomes ready, but its containers cannot use their GPUs. */
+    /** A DRA driver with such a tag becomes ready, but publishes no ResourceSlice. */
+static boolean isSilent(String tag) { return tag.contains("silent"); }
+
+/** A DRA driver with such a tag misses its last device. */
+static boolean isPartial(String tag) { return tag.contains("partial"); }
+
+/** A toolkit or a DRA driver with such a tag becomes ready, but its containers cannot use their GPUs. */
     static boolean isFaulty(String tag) {
         return tag.contains("faulty");
     }

@@ -29,7 +29,7 @@ public final class SimulatedOperand {
             "mps-control-daemon",
             "sandbox-device-plugin",
             "feature-discovery",
-            "metrics-exporter");
+            "metrics-exporter", "dra-driver", "claim-check");
 
     final ContainerHost host;
     final DeviceManager devices;
@@ -82,6 +82,7 @@ public final class SimulatedOperand {
         variables = config.variablesOf(spec.main());
         return switch (spec.name()) {
             case "validator" -> validate();
+case "claim-check" -> finish(List.of(Validation.ofDevices(host, devices.dra().devicesOf(podUid))));
             case "driver" -> new DriverContainer(this, DriverContainer.Kind.DRIVER, preferredPid);
             case "vgpu-manager" -> new DriverContainer(this, DriverContainer.Kind.VGPU_MANAGER, preferredPid);
             default -> startAddOn(preferredPid);
@@ -111,7 +112,7 @@ public final class SimulatedOperand {
         return sidecars;
     }
 
-    /** The results of the validator's last run, in the order of its init containers. Empty for every other operand. */
+    /** The results of the last run of the validator or the claim check, in the order of its init containers. Empty for every other operand. */
     public List<Validation> validations() {
         return validations;
     }
@@ -152,7 +153,10 @@ public final class SimulatedOperand {
         if (results.stream().allMatch(result -> result.exitCode() == 0)) {
             results.add(Validation.run(host));
         }
-        validations = results;
+        return finish(results); }
+
+private Program finish(List<Validation> results) {
+validations = results;
         var last = results.get(results.size() - 1);
         if (last.exitCode() != 0) {
             throw new Program.Crash(last.output());
@@ -169,7 +173,8 @@ public final class SimulatedOperand {
             case "device-plugin" -> DevicePlugin.forContainers(this, pid);
             case "sandbox-device-plugin" -> DevicePlugin.forVirtualMachines(this);
             case "mps-control-daemon" -> new MpsControlDaemon(this, pid);
-            case "feature-discovery" -> new FeatureDiscovery(this, pid);
+            case "dra-driver" -> new DraPlugin(this, pid);
+case "feature-discovery" -> new FeatureDiscovery(this, pid);
             case "metrics-exporter" -> {
                 exporter = new MetricsExporter(this, pid);
                 yield exporter;

@@ -37,6 +37,7 @@ class LabCommandTest {
             up --dir DIR --node a=clean --step-delay 2          | a duration such as
             up --dir DIR --node a=clean --step-delay=-1s        | a duration such as
             up --dir DIR --node a=clean --dist DIR              | has no bin/gpunode-operator
+            up --dir DIR --node a=clean --feature-gates DRA     | NAME=true or NAME=false
             upgrade --dir DIR                                   | no lab in
             down --dir DIR                                      | no lab in
             host --dir DIR a show                               | no lab in

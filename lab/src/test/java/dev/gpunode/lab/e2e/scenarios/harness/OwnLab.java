@@ -16,8 +16,10 @@ public final class OwnLab {
         this.lab = lab;
     }
 
-    public static void run(String name, Path dist, Consumer<OwnLab> test) {
-        try (var lab = Lab.start(Path.of("target", name), LabOptions.of(dist))) {
+    public static void run(String name, Path dist, Consumer<OwnLab> test) { run(name, LabOptions.of(dist), test); }
+
+public static void run(String name, LabOptions options, Consumer<OwnLab> test) {
+        try (var lab = Lab.start(Path.of("target", name), options)) {
             var own = new OwnLab(lab);
             try {
                 test.accept(own);
