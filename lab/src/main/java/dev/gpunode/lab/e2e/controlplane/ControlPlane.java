@@ -47,10 +47,18 @@ public final class ControlPlane implements AutoCloseable {
      * @param featureGates as NAME=true or NAME=false, for the API server, the controller manager and the scheduler
      */
     public record Options(
-            ServerPrograms programs, Path state, Path logs, List<String> definitions, List<String> otherHosts, List<String> featureGates) {
-public Options(ServerPrograms programs, Path state, Path logs, List<String> definitions, List<String> otherHosts) { this(programs, state, logs, definitions, otherHosts, List.of()); }
+            ServerPrograms programs,
+            Path state,
+            Path logs,
+            List<String> definitions,
+            List<String> otherHosts,
+            List<String> featureGates) {
+        public Options(
+                ServerPrograms programs, Path state, Path logs, List<String> definitions, List<String> otherHosts) {
+            this(programs, state, logs, definitions, otherHosts, List.of());
+        }
 
-public Options(ServerPrograms programs, Path state, Path logs) {
+        public Options(ServerPrograms programs, Path state, Path logs) {
             this(programs, state, logs, List.of(), List.of());
         }
     }
@@ -67,7 +75,8 @@ public Options(ServerPrograms programs, Path state, Path logs) {
     private ControlPlane(Options options) {
         state = options.state().toAbsolutePath();
         logs = options.logs().toAbsolutePath();
-        commands = new ServerCommands(options.programs(), Loopback.freePort(), logs.resolve("audit.log"), options.featureGates());
+        commands = new ServerCommands(
+                options.programs(), Loopback.freePort(), logs.resolve("audit.log"), options.featureGates());
         audit = new AuditLog(commands.auditLog());
         try {
             Files.createDirectories(state.getParent());

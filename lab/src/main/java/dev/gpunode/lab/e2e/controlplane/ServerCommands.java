@@ -1,14 +1,13 @@
 package dev.gpunode.lab.e2e.controlplane;
-import java.util.stream.Stream;
 
 import dev.gpunode.lab.process.Loopback;
 import dev.gpunode.lab.programs.ServerPrograms;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.stream.Stream;
 
 /** The control plane's command lines. Relative paths are in its state directory, the programs' working directory. */
-record ServerCommands(ServerPrograms programs, int port, Path auditLog,
-List<String> featureGates) {
+record ServerCommands(ServerPrograms programs, int port, Path auditLog, List<String> featureGates) {
     static final String AUTHORITY = "ca.crt";
     static final String SERVER_CERTIFICATE = "server.crt";
     static final String SERVER_KEY = "server.key";
@@ -34,7 +33,8 @@ List<String> featureGates) {
             "node-lifecycle-controller",
             "pod-garbage-collector-controller",
             "replicaset-controller",
-            "resourceclaim-controller", "root-ca-certificate-publisher-controller",
+            "resourceclaim-controller",
+            "root-ca-certificate-publisher-controller",
             "serviceaccount-controller",
             "statefulset-controller",
             "taint-eviction-controller");
@@ -53,7 +53,8 @@ List<String> featureGates) {
                 "--unsafe-no-fsync");
     }
 
-    List<String> apiServer() { return withGates(
+    List<String> apiServer() {
+        return withGates(
                 programs.apiServer().toString(),
                 "--etcd-servers=" + ETCD_URL,
                 "--bind-address=" + Loopback.ADDRESS,
@@ -75,8 +76,9 @@ List<String> featureGates) {
                 // etcd 3.4 lacks the watch progress reports that streamed lists need.
                 "--feature-gates=WatchList=false",
                 // DeviceTaintRules are in an alpha version of the API, which a gate alone does not turn on.
-"--runtime-config=" + (featureGates.contains("DRADeviceTaints=true") ? "resource.k8s.io/v1alpha3=true" : ""),
-"--enable-priority-and-fairness=false",
+                "--runtime-config="
+                        + (featureGates.contains("DRADeviceTaints=true") ? "resource.k8s.io/v1alpha3=true" : ""),
+                "--enable-priority-and-fairness=false",
                 "--profiling=false",
                 "--audit-policy-file=" + AUDIT_POLICY,
                 "--audit-log-path=" + auditLog,
@@ -84,7 +86,8 @@ List<String> featureGates) {
                 "--audit-log-maxsize=1000000");
     }
 
-    List<String> controllerManager() { return withGates(
+    List<String> controllerManager() {
+        return withGates(
                 programs.controllerManager().toString(),
                 "--kubeconfig=" + CONTROLLER_MANAGER_KUBECONFIG,
                 "--controllers=" + String.join(",", CONTROLLERS),
@@ -95,13 +98,16 @@ List<String> featureGates) {
                 "--kube-api-burst=400");
     }
 
-    List<String> scheduler() { return withGates(
+    List<String> scheduler() {
+        return withGates(
                 programs.scheduler().toString(),
                 "--kubeconfig=" + SCHEDULER_KUBECONFIG,
                 "--leader-elect=false",
                 "--secure-port=0");
     }
 
-private List<String> withGates(String... command) {
-return Stream.concat(Stream.of(command), featureGates.stream().map(gate -> "--feature-gates=" + gate)).toList(); }
+    private List<String> withGates(String... command) {
+        return Stream.concat(Stream.of(command), featureGates.stream().map(gate -> "--feature-gates=" + gate))
+                .toList();
+    }
 }

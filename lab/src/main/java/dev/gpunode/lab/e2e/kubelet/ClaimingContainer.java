@@ -1,17 +1,18 @@
 package dev.gpunode.lab.e2e.kubelet;
-import org.jspecify.annotations.Nullable;
-import java.util.ArrayList;
-import java.util.List;
-import dev.gpunode.lab.simulator.kubelet.DraManager;
-import java.util.Optional;
-import java.time.Instant;
-import dev.gpunode.lab.simulator.kubelet.DraDevice;
-import java.time.Duration;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import dev.gpunode.lab.simulator.kubelet.DraDevice;
+import dev.gpunode.lab.simulator.kubelet.DraManager;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.client.KubernetesClient;
 import io.fabric8.kubernetes.client.KubernetesClientException;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
 /** A pod that has ResourceClaims. They are prepared before its container starts, and released before the pod can end. */
 final class ClaimingContainer implements Container {
     private static final Duration RETRY_INTERVAL = Duration.ofSeconds(1);
@@ -42,7 +43,8 @@ final class ClaimingContainer implements Container {
             nextRead = Instant.now().plus(RETRY_INTERVAL);
             claims = read(pod).orElse(null);
         }
-        var problem = claims == null ? Optional.of("a ResourceClaim is not reserved for the pod") : dra.prepare(uid, claims);
+        var problem =
+                claims == null ? Optional.of("a ResourceClaim is not reserved for the pod") : dra.prepare(uid, claims);
         if (problem.isPresent()) {
             return new Waiting("ContainerCreating", "Failed to prepare dynamic resources: " + problem.get(), restarts);
         }
@@ -52,7 +54,9 @@ final class ClaimingContainer implements Container {
     }
 
     @Override
-    public Details details() { return inner.details(); }
+    public Details details() {
+        return inner.details();
+    }
 
     @Override
     public State end(Pod pod) {
@@ -61,7 +65,9 @@ final class ClaimingContainer implements Container {
     }
 
     @Override
-    public void kill() { inner.kill(); }
+    public void kill() {
+        inner.kill();
+    }
 
     @Override
     public void remove() {
@@ -73,14 +79,20 @@ final class ClaimingContainer implements Container {
     private Optional<List<DraManager.Claim>> read(Pod pod) {
         var found = new ArrayList<DraManager.Claim>();
         for (var name : namesOf(pod)) {
-            var claim = name.flatMap(it -> get(pod.getMetadata().getNamespace(), it)).orElse(null);
-            if (claim == null || !claim.at("/status/reservedFor").findValuesAsText("uid").contains(uid)) {
+            var claim = name.flatMap(it -> get(pod.getMetadata().getNamespace(), it))
+                    .orElse(null);
+            if (claim == null
+                    || !claim.at("/status/reservedFor").findValuesAsText("uid").contains(uid)) {
                 return Optional.empty();
             }
-            var devices = claim.at("/status/allocation/devices/results").valueStream()
-                .filter(result -> result.path("driver").asText().equals(DraDevice.DRIVER))
-                .map(result -> result.path("device").asText()).toList();
-            if (!devices.isEmpty()) { found.add(new DraManager.Claim(claim.at("/metadata/uid").asText(), devices)); }
+            var devices = claim.at("/status/allocation/devices/results")
+                    .valueStream()
+                    .filter(result -> result.path("driver").asText().equals(DraDevice.DRIVER))
+                    .map(result -> result.path("device").asText())
+                    .toList();
+            if (!devices.isEmpty()) {
+                found.add(new DraManager.Claim(claim.at("/metadata/uid").asText(), devices));
+            }
         }
         return Optional.of(found);
     }
@@ -89,17 +101,22 @@ final class ClaimingContainer implements Container {
     private static List<Optional<String>> namesOf(Pod pod) {
         var names = new ArrayList<Optional<String>>();
         for (var claim : pod.getSpec().getResourceClaims()) {
-            names.add(Optional.ofNullable(claim.getResourceClaimName()).or(() -> pod.getStatus().getResourceClaimStatuses().stream()
-                .filter(status -> status.getName().equals(claim.getName())).findFirst().map(status -> status.getResourceClaimName())));
+            names.add(Optional.ofNullable(claim.getResourceClaimName())
+                    .or(() -> pod.getStatus().getResourceClaimStatuses().stream()
+                            .filter(status -> status.getName().equals(claim.getName()))
+                            .findFirst()
+                            .map(status -> status.getResourceClaimName())));
         }
-        Optional.ofNullable(pod.getStatus().getExtendedResourceClaimStatus()).ifPresent(status -> names.add(Optional.of(status.getResourceClaimName())));
+        Optional.ofNullable(pod.getStatus().getExtendedResourceClaimStatus())
+                .ifPresent(status -> names.add(Optional.of(status.getResourceClaimName())));
         return names;
     }
 
     private Optional<JsonNode> get(String namespace, String name) {
         try {
             var text = client.raw("/apis/resource.k8s.io/v1/namespaces/" + namespace + "/resourceclaims/" + name);
-            return Optional.ofNullable(text).map(json -> client.getKubernetesSerialization().unmarshal(json, JsonNode.class));
+            return Optional.ofNullable(text)
+                    .map(json -> client.getKubernetesSerialization().unmarshal(json, JsonNode.class));
         } catch (KubernetesClientException serverIsDown) {
             return Optional.empty();
         }

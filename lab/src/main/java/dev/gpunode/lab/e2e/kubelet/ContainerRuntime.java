@@ -28,9 +28,9 @@ public interface ContainerRuntime {
     }
 
     /** Brings the node's ResourceSlices up to date. */
-default void publishDevices() {}
+    default void publishDevices() {}
 
-/** The kubelet has stopped for good. */
+    /** The kubelet has stopped for good. */
     default void close() {}
 
     /** The runtime's version, as the Node reports it. */
@@ -39,8 +39,12 @@ default void publishDevices() {}
     }
 
     /** The resources for which device plugins advertise healthy devices now. */
-    default Map<String, Long> resources() { return Map.of(); }
+    default Map<String, Long> resources() {
+        return Map.of();
+    }
 
-/** As {@link #resources}, with the unhealthy devices. */
-default Map<String, Long> capacity() { return resources(); }
+    /** As {@link #resources}, with the unhealthy devices. */
+    default Map<String, Long> capacity() {
+        return resources();
+    }
 }

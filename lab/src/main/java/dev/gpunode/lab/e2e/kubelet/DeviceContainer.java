@@ -51,7 +51,9 @@ final class DeviceContainer implements Container {
     public State run(Pod pod) {
         var opens = pod.getMetadata()
                 .getAnnotations()
-                .getOrDefault(LabKubelet.OPENS, requested(pod).isEmpty() && manager.dra().devicesOf(uid).isEmpty() ? NONE : GPUS);
+                .getOrDefault(
+                        LabKubelet.OPENS,
+                        requested(pod).isEmpty() && manager.dra().devicesOf(uid).isEmpty() ? NONE : GPUS);
         if (started == null || !started.opens().equals(opens) || (mps != null && !mps.isConnected())) {
             kill();
             var wanted = requested(pod).firstEntry();
@@ -141,8 +143,10 @@ final class DeviceContainer implements Container {
     }
 
     /** Only the pod's claims, or else its first NVIDIA resource, are served. */
-private Optional<List<Allocatable>> allocate(Pod pod) {
-if (manager.dra().hasClaim(uid)) { return Optional.of(manager.dra().devicesOf(uid)); }
+    private Optional<List<Allocatable>> allocate(Pod pod) {
+        if (manager.dra().hasClaim(uid)) {
+            return Optional.of(manager.dra().devicesOf(uid));
+        }
         var wanted = requested(pod).firstEntry();
         return wanted == null
                 ? Optional.of(List.of())

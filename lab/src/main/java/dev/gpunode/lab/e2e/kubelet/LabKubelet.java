@@ -92,7 +92,7 @@ public final class LabKubelet implements AutoCloseable {
             runner.sync(pods.getStore().list());
             try {
                 node.advertise(runtime.capacity(), runtime.resources());
-runtime.publishDevices();
+                runtime.publishDevices();
             } catch (KubernetesClientException e) {
                 LOG.debug("Cannot advertise the resources of {}, will retry: {}", name, e.getMessage());
             }

@@ -18,7 +18,7 @@ import java.util.Map;
 final class NodeObject {
     private static final int LEASE_SECONDS = 40;
 
-private record Amount(long capacity, long allocatable) {}
+    private record Amount(long capacity, long allocatable) {}
 
     private final KubernetesClient client;
     private final ContainerRuntime runtime;
@@ -27,7 +27,7 @@ private record Amount(long capacity, long allocatable) {}
     private final Map<String, Amount> advertised = new HashMap<>();
     private final Map<String, Quantity> capacity = new HashMap<>(
             Map.of("cpu", new Quantity("64"), "memory", new Quantity("512Gi"), "pods", new Quantity("110")));
-private final Map<String, Quantity> allocatable = new HashMap<>(capacity);
+    private final Map<String, Quantity> allocatable = new HashMap<>(capacity);
 
     NodeObject(KubernetesClient client, ContainerRuntime runtime, String name, Map<String, String> extraLabels) {
         this.client = client;
@@ -113,21 +113,26 @@ private final Map<String, Quantity> allocatable = new HashMap<>(capacity);
     }
 
     void setResource(String resource, long amount) {
-        setResource(resource, new Amount(amount, amount)); }
+        setResource(resource, new Amount(amount, amount));
+    }
 
-private void setResource(String resource, Amount amount) {
-var all = Map.of(resource, new Quantity(Long.toString(amount.capacity)));
-var healthy = Map.of(resource, new Quantity(Long.toString(amount.allocatable)));
-patchStatus(new NodeStatusBuilder().withCapacity(all).withAllocatable(healthy)); capacity.putAll(all); allocatable.putAll(healthy); }
+    private void setResource(String resource, Amount amount) {
+        var all = Map.of(resource, new Quantity(Long.toString(amount.capacity)));
+        var healthy = Map.of(resource, new Quantity(Long.toString(amount.allocatable)));
+        patchStatus(new NodeStatusBuilder().withCapacity(all).withAllocatable(healthy));
+        capacity.putAll(all);
+        allocatable.putAll(healthy);
+    }
 
     /**
      * Reports only what has changed since the last call, so a resource that a test has set stays until its plugin changes it. A
      * resource with no healthy device stays on the Node at zero.
      */
     void advertise(Map<String, Long> all, Map<String, Long> healthy) {
-var resources = new HashMap<String, Amount>();
-all.forEach((resource, count) -> resources.put(resource, new Amount(count, healthy.getOrDefault(resource, 0L))));
-advertised.keySet().forEach(resource -> resources.putIfAbsent(resource, new Amount(0, 0)));
+        var resources = new HashMap<String, Amount>();
+        all.forEach(
+                (resource, count) -> resources.put(resource, new Amount(count, healthy.getOrDefault(resource, 0L))));
+        advertised.keySet().forEach(resource -> resources.putIfAbsent(resource, new Amount(0, 0)));
         resources.forEach((resource, amount) -> {
             if (!amount.equals(advertised.get(resource))
                     && client.nodes().withName(name).get() != null) {

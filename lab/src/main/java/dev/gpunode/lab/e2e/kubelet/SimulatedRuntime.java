@@ -28,7 +28,7 @@ final class SimulatedRuntime implements ContainerRuntime {
     private final Set<String> takenGroups = new HashSet<>();
 
     private final KubernetesClient client;
-private final SliceObject slice;
+    private final SliceObject slice;
     private final SimulatedOperand.Node node;
     private final MetricsPort metricsPort = new MetricsPort();
 
@@ -38,7 +38,7 @@ private final SliceObject slice;
         this.agent = agent;
         agentSlot = new AgentContainer.Slot(agent);
         devices = new DeviceManager(host.privileged());
-slice = new SliceObject(client, name, devices.dra());
+        slice = new SliceObject(client, name, devices.dra());
         node = new SimulatedOperand.Node(
                 name, host.privileged(), devices, KubeletClock.SYSTEM, BackOff.SHORT, Images::exists);
     }
@@ -60,12 +60,18 @@ slice = new SliceObject(client, name, devices.dra());
 
     @Override
     public Container container(Pod pod) {
-var container = withoutClaims(pod);
-return ClaimingContainer.hasClaims(pod) ? new ClaimingContainer(client, devices.dra(), pod.getMetadata().getUid(), container) : container; }
+        var container = withoutClaims(pod);
+        return ClaimingContainer.hasClaims(pod)
+                ? new ClaimingContainer(client, devices.dra(), pod.getMetadata().getUid(), container)
+                : container;
+    }
 
-@Override public void publishDevices() { slice.sync(); }
+    @Override
+    public void publishDevices() {
+        slice.sync();
+    }
 
-private Container withoutClaims(Pod pod) {
+    private Container withoutClaims(Pod pod) {
         if (DiscoveryContainer.runs(pod)) {
             return new DiscoveryContainer(host.root(), pod.getMetadata().getUid());
         }
@@ -88,9 +94,13 @@ private Container withoutClaims(Pod pod) {
         return devices.resources();
     }
 
-    @Override public Map<String, Long> capacity() { return devices.capacity(); }
+    @Override
+    public Map<String, Long> capacity() {
+        return devices.capacity();
+    }
 
-@Override public void powerOff() {
+    @Override
+    public void powerOff() {
         agent.powerOff();
     }
 
@@ -107,6 +117,6 @@ private Container withoutClaims(Pod pod) {
     @Override
     public void boot() {
         host.reboot();
-devices.dra().restart();
+        devices.dra().restart();
     }
 }

@@ -1,21 +1,26 @@
 package dev.gpunode.lab.e2e.kubelet;
-import dev.gpunode.lab.simulator.kubelet.DraManager;
-import java.util.Optional;
-import java.time.Instant;
-import java.util.Map;
-import dev.gpunode.lab.simulator.kubelet.DraDevice;
-import java.util.List;
-import java.time.Duration;
 
+import dev.gpunode.lab.simulator.kubelet.DraDevice;
+import dev.gpunode.lab.simulator.kubelet.DraManager;
 import io.fabric8.kubernetes.api.model.GenericKubernetesResource;
 import io.fabric8.kubernetes.api.model.GenericKubernetesResourceBuilder;
 import io.fabric8.kubernetes.api.model.OwnerReference;
 import io.fabric8.kubernetes.client.KubernetesClient;
 import io.fabric8.kubernetes.client.dsl.base.ResourceDefinitionContext;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+
 /** The ResourceSlice of a node, as the DRA driver writes it and the kubelet deletes it. Not thread-safe. */
 final class SliceObject {
     private static final ResourceDefinitionContext KIND = new ResourceDefinitionContext.Builder()
-        .withGroup("resource.k8s.io").withVersion("v1").withKind("ResourceSlice").withPlural("resourceslices").build();
+            .withGroup("resource.k8s.io")
+            .withVersion("v1")
+            .withKind("ResourceSlice")
+            .withPlural("resourceslices")
+            .build();
 
     /** The real driver watches its slice, and so notices at once if someone deletes it. */
     private static final Duration CHECK_INTERVAL = Duration.ofSeconds(5);
@@ -36,7 +41,9 @@ final class SliceObject {
     void sync() {
         var wanted = dra.published();
         boolean changed = !wanted.equals(written);
-        if (!changed && (wanted.isEmpty() || !dra.hasPlugin() || Instant.now().isBefore(nextCheck))) { return; }
+        if (!changed && (wanted.isEmpty() || !dra.hasPlugin() || Instant.now().isBefore(nextCheck))) {
+            return;
+        }
         var slices = client.genericKubernetesResources(KIND);
         var own = slices.withField("spec.nodeName", node).withField("spec.driver", DraDevice.DRIVER);
         if (wanted.isEmpty()) {
@@ -57,10 +64,21 @@ final class SliceObject {
 
     /** The Node owns the slice. Empty while the Node is deleted. */
     private Optional<GenericKubernetesResource> newSlice(Map<String, Object> spec) {
-        return Optional.ofNullable(client.nodes().withName(node).get()).map(owner -> new GenericKubernetesResourceBuilder()
-            .withApiVersion("resource.k8s.io/v1").withKind(KIND.getKind())
-            .withNewMetadata().withGenerateName("00000-" + DraDevice.DRIVER + "-" + node + "-")
-            .withOwnerReferences(new OwnerReference("v1", null, true, "Node", node, owner.getMetadata().getUid())).endMetadata()
-            .addToAdditionalProperties("spec", spec).build());
+        return Optional.ofNullable(client.nodes().withName(node).get())
+                .map(owner -> new GenericKubernetesResourceBuilder()
+                        .withApiVersion("resource.k8s.io/v1")
+                        .withKind(KIND.getKind())
+                        .withNewMetadata()
+                        .withGenerateName("00000-" + DraDevice.DRIVER + "-" + node + "-")
+                        .withOwnerReferences(new OwnerReference(
+                                "v1",
+                                null,
+                                true,
+                                "Node",
+                                node,
+                                owner.getMetadata().getUid()))
+                        .endMetadata()
+                        .addToAdditionalProperties("spec", spec)
+                        .build());
     }
 }

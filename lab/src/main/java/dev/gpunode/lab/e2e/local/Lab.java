@@ -70,7 +70,12 @@ public final class Lab implements AutoCloseable {
 
         options.progress().accept("Starting the control plane");
         plane = closer.add(ControlPlane.launch(new ControlPlane.Options(
-                servers, dir.run().resolve("control-plane"), dir.logs(), dist.definitions(), List.of(), options.featureGates())));
+                servers,
+                dir.run().resolve("control-plane"),
+                dir.logs(),
+                dist.definitions(),
+                List.of(),
+                options.featureGates())));
         plane.superuser(ControlPlane.ADMIN).writeKubeconfig(dir.kubeconfig());
         Installation.createNamespace(plane.client());
 

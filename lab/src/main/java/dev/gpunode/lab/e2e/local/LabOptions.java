@@ -14,8 +14,12 @@ import java.util.function.Consumer;
  * @param operatorArguments further arguments for {@code gpunode-operator run}
  * @param featureGates those of Kubernetes, as NAME=true or NAME=false
  */
-public record LabOptions(Path dist, Duration stepDelay, Consumer<String> progress, List<String> operatorArguments,
-List<String> featureGates) {
+public record LabOptions(
+        Path dist,
+        Duration stepDelay,
+        Consumer<String> progress,
+        List<String> operatorArguments,
+        List<String> featureGates) {
     /** No step delay; progress goes to standard error. */
     public static LabOptions of(Path dist) {
         return new LabOptions(dist, Duration.ZERO, System.err::println, List.of(), List.of());
@@ -35,7 +39,10 @@ List<String> featureGates) {
     }
 
     public LabOptions withOperatorArguments(String... arguments) {
-        return new LabOptions(dist, stepDelay, progress, List.of(arguments), featureGates); }
+        return new LabOptions(dist, stepDelay, progress, List.of(arguments), featureGates);
+    }
 
-public LabOptions withFeatureGates(List<String> gates) { return new LabOptions(dist, stepDelay, progress, operatorArguments, gates); }
+    public LabOptions withFeatureGates(List<String> gates) {
+        return new LabOptions(dist, stepDelay, progress, operatorArguments, gates);
+    }
 }

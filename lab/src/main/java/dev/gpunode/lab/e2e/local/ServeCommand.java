@@ -59,7 +59,8 @@ public final class ServeCommand implements Callable<Integer> {
             Control.recordOwner(directory);
             logTo(directory);
             var options = LabOptions.of(start.dist().root())
-                    .withStepDelay(start.stepDelay()).withFeatureGates(start.featureGates())
+                    .withStepDelay(start.stepDelay())
+                    .withFeatureGates(start.featureGates())
                     .withProgress(toUp::println);
             var lab = new Lab(directory, options, closer);
             toUp.println("Starting the nodes");

@@ -44,19 +44,26 @@ final class StartOptions {
                     "Registers the nodes without Node Feature Discovery's label, so that gpunode has to find their GPUs.")
     private boolean withoutNfd;
 
-    @Option(names = "--feature-gates", split = ",", paramLabel = "NAME=BOOLEAN", description = "Feature gates for Kubernetes, such as DRADeviceTaints=true,DRAExtendedResource=true. Default: none.")
-private List<String> featureGates = new ArrayList<>();
+    @Option(
+            names = "--feature-gates",
+            split = ",",
+            paramLabel = "NAME=BOOLEAN",
+            description =
+                    "Feature gates for Kubernetes, such as DRADeviceTaints=true,DRAExtendedResource=true. Default: none.")
+    private List<String> featureGates = new ArrayList<>();
 
-List<String> featureGates() {
-    for (var gate : featureGates) {
-        if (!gate.matches("[A-Za-z0-9]+=(true|false)")) {
-            throw new BadInputException("--feature-gates takes NAME=true or NAME=false, such as DRADeviceTaints=true, not '" + gate + "'");
+    List<String> featureGates() {
+        for (var gate : featureGates) {
+            if (!gate.matches("[A-Za-z0-9]+=(true|false)")) {
+                throw new BadInputException(
+                        "--feature-gates takes NAME=true or NAME=false, such as DRADeviceTaints=true, not '" + gate
+                                + "'");
+            }
         }
+        return List.copyOf(featureGates);
     }
-    return List.copyOf(featureGates);
-}
 
-Map<String, String> labels() {
+    Map<String, String> labels() {
         return withoutNfd ? Map.of(LabKubelet.NFD_LABEL, "") : Map.of();
     }
 
@@ -82,7 +89,7 @@ Map<String, String> labels() {
             arguments.add("--dist=" + dist().root());
         }
         featureGates().forEach(gate -> arguments.add("--feature-gates=" + gate));
-if (withoutNfd) {
+        if (withoutNfd) {
             arguments.add("--no-nfd");
         }
         return arguments;

@@ -25,9 +25,9 @@ public interface ContainerHost {
     List<Allocatable> allocatables();
 
     /** The working GPUs and MIG devices on {@code nvidia}. */
-List<NvmlDevice> nvmlDevices();
+    List<NvmlDevice> nvmlDevices();
 
-/** The audio and other functions that the sandbox device plugin advertises beside the GPUs. */
+    /** The audio and other functions that the sandbox device plugin advertises beside the GPUs. */
     List<Allocatable> otherFunctionsOnVfio();
 
     /** The device nodes that Fabric Manager opens, or empty where it cannot run. */

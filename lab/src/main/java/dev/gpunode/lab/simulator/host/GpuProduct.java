@@ -14,9 +14,15 @@ public record GpuProduct(String name, int memory, int major, int minor, boolean 
     private static final GpuProduct QUADRO = new GpuProduct("Quadro RTX 4000", 8192, 7, 5, false, true);
 
     public String architecture() {
-return switch (major) { case 7 -> minor < 5 ? "Volta" : "Turing"; case 8 -> minor < 9 ? "Ampere" : "Ada Lovelace"; case 9 -> "Hopper"; default -> "Blackwell"; }; }
+        return switch (major) {
+            case 7 -> minor < 5 ? "Volta" : "Turing";
+            case 8 -> minor < 9 ? "Ampere" : "Ada Lovelace";
+            case 9 -> "Hopper";
+            default -> "Blackwell";
+        };
+    }
 
-static GpuProduct of(int deviceId) {
+    static GpuProduct of(int deviceId) {
         var known = Stream.of(CardModel.values()).filter(model -> model.deviceId == deviceId);
         return known.findFirst().map(GpuProduct::of).orElse(QUADRO);
     }

@@ -1,9 +1,10 @@
 package dev.gpunode.lab.simulator.host;
-import java.util.Optional;
-import java.util.Objects;
+
 import java.util.ArrayList;
-import java.util.stream.Collectors;
 import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.stream.Collectors;
 
 /**
  * A GPU that is not in MIG mode, or a MIG device, as NVML describes it.
@@ -16,16 +17,23 @@ public record NvmlDevice(Allocatable device, Gpu gpu, int minor, Optional<Instan
 
     /** In the order of the GPUs' addresses. */
     static List<NvmlDevice> all(Kernel kernel) {
-        var allocatables = kernel.allocatables().stream().collect(Collectors.toMap(Allocatable::id, each -> each, (first, second) -> first));
+        var allocatables = kernel.allocatables().stream()
+                .collect(Collectors.toMap(Allocatable::id, each -> each, (first, second) -> first));
         var all = new ArrayList<NvmlDevice>();
         for (var gpu : kernel.processes.gpus()) {
             var device = kernel.bus.device(gpu.address()).orElseThrow();
             if (!gpu.onVfio() && !device.migOn) {
-                all.add(new NvmlDevice(Objects.requireNonNull(allocatables.get(gpu.uuid())), gpu, device.minor, Optional.empty()));
+                all.add(new NvmlDevice(
+                        Objects.requireNonNull(allocatables.get(gpu.uuid())), gpu, device.minor, Optional.empty()));
             }
             for (var part : device.computeInstances()) {
-                var instance = new Instance(part.profile.name(), part.profile.id(), part.start, part.profile.gigabytes());
-                all.add(new NvmlDevice(Objects.requireNonNull(allocatables.get(part.uuid(device))), gpu, device.minor, Optional.of(instance)));
+                var instance =
+                        new Instance(part.profile.name(), part.profile.id(), part.start, part.profile.gigabytes());
+                all.add(new NvmlDevice(
+                        Objects.requireNonNull(allocatables.get(part.uuid(device))),
+                        gpu,
+                        device.minor,
+                        Optional.of(instance)));
             }
         }
         return all;

@@ -41,9 +41,13 @@ public final class Privileged implements ContainerHost {
         return host.look(kernel -> kernel.processes.gpus());
     }
 
-    @Override public List<NvmlDevice> nvmlDevices() { return host.look(NvmlDevice::all); }
+    @Override
+    public List<NvmlDevice> nvmlDevices() {
+        return host.look(NvmlDevice::all);
+    }
 
-@Override public List<Xid> xids() {
+    @Override
+    public List<Xid> xids() {
         return host.look(kernel -> kernel.health.xids());
     }
 

@@ -33,7 +33,8 @@ public final class DeviceManager {
         public static final Terms NONE = new Terms(false, Optional.empty());
     }
 
-    private record Advertisement(List<Allocatable> devices, List<Allocatable> unhealthy, Function<Allocatable, String> resourceName) {}
+    private record Advertisement(
+            List<Allocatable> devices, List<Allocatable> unhealthy, Function<Allocatable, String> resourceName) {}
 
     private final ContainerHost host;
     private final Map<String, Advertisement> byPlugin = new TreeMap<>();
@@ -41,22 +42,30 @@ public final class DeviceManager {
 
     private final Map<String, Terms> termsByPodUid = new HashMap<>();
     private final DraManager dra = new DraManager();
-private Map<String, Terms> termsByResource = Map.of();
+    private Map<String, Terms> termsByResource = Map.of();
 
     public DeviceManager(ContainerHost host) {
         this.host = host;
     }
 
     /** The two share no state, so neither knows what the other has given to a pod. */
-public DraManager dra() { return dra; }
+    public DraManager dra() {
+        return dra;
+    }
 
-/** Replaces the healthy devices of a plugin. A plugin that has exited advertises none. */
+    /** Replaces the healthy devices of a plugin. A plugin that has exited advertises none. */
     public void advertise(String plugin, List<Allocatable> healthy, Function<Allocatable, String> resourceName) {
-        advertise(plugin, healthy, List.of(), resourceName); }
+        advertise(plugin, healthy, List.of(), resourceName);
+    }
 
-/** The unhealthy devices count toward the Node's capacity, and no pod gets them. */
-public void advertise(String plugin, List<Allocatable> healthy, List<Allocatable> unhealthy, Function<Allocatable, String> resourceName) {
-byPlugin.put(plugin, new Advertisement(healthy, unhealthy, resourceName)); }
+    /** The unhealthy devices count toward the Node's capacity, and no pod gets them. */
+    public void advertise(
+            String plugin,
+            List<Allocatable> healthy,
+            List<Allocatable> unhealthy,
+            Function<Allocatable, String> resourceName) {
+        byPlugin.put(plugin, new Advertisement(healthy, unhealthy, resourceName));
+    }
 
     /** Replaces the terms of the shared resources. A pod keeps those under which it got its devices. */
     public void setTerms(Map<String, Terms> byResource) {
@@ -81,12 +90,15 @@ byPlugin.put(plugin, new Advertisement(healthy, unhealthy, resourceName)); }
     }
 
     /** As {@link #resources}, with the devices that a plugin has reported as unhealthy. */
-public Map<String, Long> capacity() {
-var counts = new TreeMap<>(resources());
-byPlugin.values().forEach(plugin -> plugin.unhealthy().forEach(device -> counts.merge(plugin.resourceName().apply(device), 1L, Long::sum)));
-return counts; }
+    public Map<String, Long> capacity() {
+        var counts = new TreeMap<>(resources());
+        byPlugin.values()
+                .forEach(plugin -> plugin.unhealthy()
+                        .forEach(device -> counts.merge(plugin.resourceName().apply(device), 1L, Long::sum)));
+        return counts;
+    }
 
-public boolean isAdvertised(Allocatable device) {
+    public boolean isAdvertised(Allocatable device) {
         return advertised().anyMatch(device::is);
     }
 

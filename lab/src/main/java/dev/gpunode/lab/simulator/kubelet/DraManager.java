@@ -1,15 +1,16 @@
 package dev.gpunode.lab.simulator.kubelet;
-import java.util.HashMap;
-import java.util.TreeMap;
+
 import dev.gpunode.lab.simulator.host.Allocatable;
-import java.util.Optional;
-import java.util.Objects;
-import org.jspecify.annotations.Nullable;
-import java.util.Map;
+import java.util.HashMap;
 import java.util.List;
-import java.util.TreeSet;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
+import java.util.TreeMap;
+import java.util.TreeSet;
 import java.util.function.BooleanSupplier;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The kubelet's side of DRA for NVIDIA's driver: the registered plugin, its ResourceSlice, and the claims of the pods. Source: pkg/kubelet/cm/dra
@@ -54,10 +55,14 @@ public final class DraManager {
         }
     }
 
-    public boolean hasPlugin() { return plugin != null; }
+    public boolean hasPlugin() {
+        return plugin != null;
+    }
 
     /** The plugin writes its slice itself, and leaves it behind when it stops. */
-    public void publish(List<DraDevice> devices) { slice = List.copyOf(devices); }
+    public void publish(List<DraDevice> devices) {
+        slice = List.copyOf(devices);
+    }
 
     /** The devices of the node's ResourceSlice, or empty if it has none. */
     public Optional<List<DraDevice>> published() {
@@ -78,7 +83,8 @@ public final class DraManager {
     /** Returns why the pod cannot start yet. Claims that are prepared already need no plugin. */
     public Optional<String> prepare(String podUid, List<Claim> claims) {
         var current = plugin;
-        var missing = claims.stream().filter(claim -> !prepared.containsKey(claim)).toList();
+        var missing =
+                claims.stream().filter(claim -> !prepared.containsKey(claim)).toList();
         if (current == null && !missing.isEmpty()) {
             return Optional.of("DRA driver " + DraDevice.DRIVER + " is not registered");
         }
@@ -95,17 +101,27 @@ public final class DraManager {
 
     /** The devices that the pod's containers get. */
     public List<Allocatable> devicesOf(String podUid) {
-        return claimsByPod.getOrDefault(podUid, List.of()).stream().flatMap(claim -> prepared.getOrDefault(claim, List.of()).stream()).toList();
+        return claimsByPod.getOrDefault(podUid, List.of()).stream()
+                .flatMap(claim -> prepared.getOrDefault(claim, List.of()).stream())
+                .toList();
     }
 
     /** Whether the kubelet keeps a claim of this driver for the pod. */
-    public boolean hasClaim(String podUid) { return !claimsByPod.getOrDefault(podUid, List.of()).isEmpty(); }
+    public boolean hasClaim(String podUid) {
+        return !claimsByPod.getOrDefault(podUid, List.of()).isEmpty();
+    }
 
     /** Returns false if the pod is the last user of a claim and no plugin runs. The pod then cannot finish terminating. */
     public boolean unprepare(String podUid) {
         var last = claimsByPod.getOrDefault(podUid, List.of()).stream()
-            .filter(claim -> claimsByPod.values().stream().filter(claims -> claims.contains(claim)).count() == 1).toList();
-        if (plugin == null && !last.isEmpty()) { return false; }
+                .filter(claim -> claimsByPod.values().stream()
+                                .filter(claims -> claims.contains(claim))
+                                .count()
+                        == 1)
+                .toList();
+        if (plugin == null && !last.isEmpty()) {
+            return false;
+        }
         last.forEach(prepared::remove);
         claimsByPod.remove(podUid);
         return true;
@@ -113,7 +129,9 @@ public final class DraManager {
 
     /** For a pod that is gone from the API server. Its claims are released as soon as a plugin runs. */
     public void abandon(String podUid) {
-        if (!unprepare(podUid)) { abandoned.add(podUid); }
+        if (!unprepare(podUid)) {
+            abandoned.add(podUid);
+        }
     }
 
     /** Source: validateNoOverlappingPreparedDevices in the driver's device_state.go. */
@@ -121,10 +139,13 @@ public final class DraManager {
         for (var other : prepared.keySet()) {
             for (var device : claim.devices) {
                 if (other.devices.contains(device)) {
-                    throw new Program.Crash("requested device " + device + " is already allocated to different claim " + other.uid);
+                    throw new Program.Crash(
+                            "requested device " + device + " is already allocated to different claim " + other.uid);
                 }
             }
         }
-        return claim.devices.stream().flatMap(device -> current.prepare(device).stream()).toList();
+        return claim.devices.stream()
+                .flatMap(device -> current.prepare(device).stream())
+                .toList();
     }
 }

@@ -105,7 +105,10 @@ final class DevicePlugin implements Program {
             return false;
         }
         var all = present.flatMap(this::replicasOf).toList();
-operand.devices.advertise(name, all.stream().filter(device -> !unhealthy.contains(device.id())).toList(), all.stream().filter(device -> unhealthy.contains(device.id())).toList(),
+        operand.devices.advertise(
+                name,
+                all.stream().filter(device -> !unhealthy.contains(device.id())).toList(),
+                all.stream().filter(device -> unhealthy.contains(device.id())).toList(),
                 device -> device.isReplica() ? device.resource() : resourceName.apply(device));
         return !lacksCdiSpec;
     }

@@ -1,5 +1,4 @@
 package dev.gpunode.lab.simulator.operands;
-import java.util.Locale;
 
 import dev.gpunode.lab.simulator.host.Allocatable;
 import dev.gpunode.lab.simulator.host.Allocatable.Kind;
@@ -8,6 +7,7 @@ import dev.gpunode.lab.simulator.host.Gpu;
 import dev.gpunode.lab.simulator.host.GpuProduct;
 import dev.gpunode.lab.simulator.kubelet.Program.Crash;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.NavigableMap;
 import java.util.TreeMap;
@@ -167,6 +167,9 @@ final class FeatureLabels {
         return product.name().replace(' ', '-');
     }
 
-static String cudaVersionOf(String driver) {
-return CUDA.headMap(Integer.valueOf(driver.split("\\.", -1)[0]), true).lastEntry().getValue(); }
+    static String cudaVersionOf(String driver) {
+        return CUDA.headMap(Integer.valueOf(driver.split("\\.", -1)[0]), true)
+                .lastEntry()
+                .getValue();
+    }
 }

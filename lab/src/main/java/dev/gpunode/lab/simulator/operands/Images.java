@@ -43,12 +43,16 @@ public final class Images {
     }
 
     /** A DRA driver with such a tag becomes ready, but publishes no ResourceSlice. */
-static boolean isSilent(String tag) { return tag.contains("silent"); }
+    static boolean isSilent(String tag) {
+        return tag.contains("silent");
+    }
 
-/** A DRA driver with such a tag misses its last device. */
-static boolean isPartial(String tag) { return tag.contains("partial"); }
+    /** A DRA driver with such a tag misses its last device. */
+    static boolean isPartial(String tag) {
+        return tag.contains("partial");
+    }
 
-/** A toolkit or a DRA driver with such a tag becomes ready, but its containers cannot use their GPUs. */
+    /** A toolkit or a DRA driver with such a tag becomes ready, but its containers cannot use their GPUs. */
     static boolean isFaulty(String tag) {
         return tag.contains("faulty");
     }

@@ -29,7 +29,9 @@ public final class SimulatedOperand {
             "mps-control-daemon",
             "sandbox-device-plugin",
             "feature-discovery",
-            "metrics-exporter", "dra-driver", "claim-check");
+            "metrics-exporter",
+            "dra-driver",
+            "claim-check");
 
     final ContainerHost host;
     final DeviceManager devices;
@@ -82,7 +84,8 @@ public final class SimulatedOperand {
         variables = config.variablesOf(spec.main());
         return switch (spec.name()) {
             case "validator" -> validate();
-case "claim-check" -> finish(List.of(Validation.ofDevices(host, devices.dra().devicesOf(podUid))));
+            case "claim-check" ->
+                finish(List.of(Validation.ofDevices(host, devices.dra().devicesOf(podUid))));
             case "driver" -> new DriverContainer(this, DriverContainer.Kind.DRIVER, preferredPid);
             case "vgpu-manager" -> new DriverContainer(this, DriverContainer.Kind.VGPU_MANAGER, preferredPid);
             default -> startAddOn(preferredPid);
@@ -153,10 +156,11 @@ case "claim-check" -> finish(List.of(Validation.ofDevices(host, devices.dra().de
         if (results.stream().allMatch(result -> result.exitCode() == 0)) {
             results.add(Validation.run(host));
         }
-        return finish(results); }
+        return finish(results);
+    }
 
-private Program finish(List<Validation> results) {
-validations = results;
+    private Program finish(List<Validation> results) {
+        validations = results;
         var last = results.get(results.size() - 1);
         if (last.exitCode() != 0) {
             throw new Program.Crash(last.output());
@@ -174,7 +178,7 @@ validations = results;
             case "sandbox-device-plugin" -> DevicePlugin.forVirtualMachines(this);
             case "mps-control-daemon" -> new MpsControlDaemon(this, pid);
             case "dra-driver" -> new DraPlugin(this, pid);
-case "feature-discovery" -> new FeatureDiscovery(this, pid);
+            case "feature-discovery" -> new FeatureDiscovery(this, pid);
             case "metrics-exporter" -> {
                 exporter = new MetricsExporter(this, pid);
                 yield exporter;

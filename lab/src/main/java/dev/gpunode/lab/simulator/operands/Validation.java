@@ -1,14 +1,14 @@
 package dev.gpunode.lab.simulator.operands;
-import java.util.stream.Stream;
-import dev.gpunode.lab.simulator.host.Allocatable;
-import java.util.List;
-import dev.gpunode.lab.simulator.host.Gpu;
 
+import dev.gpunode.lab.simulator.host.Allocatable;
 import dev.gpunode.lab.simulator.host.ContainerHost;
+import dev.gpunode.lab.simulator.host.Gpu;
 import io.fabric8.kubernetes.api.model.Container;
+import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /** The result of one of the validator's init containers: what it finds when it asks NVIDIA's runtime for all GPUs. */
 public record Validation(String container, int exitCode, String output) {
@@ -34,21 +34,28 @@ public record Validation(String container, int exitCode, String output) {
     }
 
     /** A container that has only the devices of its claim. It gets nvidia-smi with them, and so needs no toolkit. */
-static Validation ofDevices(ContainerHost host, List<Allocatable> devices) {
-    if (devices.isEmpty()) { return of(host, 127, "sh: nvidia-smi: not found"); }
-    return list(host, host.gpus().stream().filter(gpu -> devices.stream().anyMatch(device -> device.nodes().contains(gpu.node()))));
-}
+    static Validation ofDevices(ContainerHost host, List<Allocatable> devices) {
+        if (devices.isEmpty()) {
+            return of(host, 127, "sh: nvidia-smi: not found");
+        }
+        return list(
+                host,
+                host.gpus().stream()
+                        .filter(gpu -> devices.stream()
+                                .anyMatch(device -> device.nodes().contains(gpu.node()))));
+    }
 
-static Validation run(ContainerHost host) {
-    return host.exists(Toolkit.FAULTY) ? of(host, 1, "Failed to initialize NVML: Unknown Error") : list(host, host.gpus().stream().filter(gpu -> !gpu.onVfio()));
-}
+    static Validation run(ContainerHost host) {
+        return host.exists(Toolkit.FAULTY)
+                ? of(host, 1, "Failed to initialize NVML: Unknown Error")
+                : list(host, host.gpus().stream().filter(gpu -> !gpu.onVfio()));
+    }
 
-private static Validation list(ContainerHost host, Stream<Gpu> visible) {
+    private static Validation list(ContainerHost host, Stream<Gpu> visible) {
         // nvidia-smi prints a PCI domain of eight digits, in upper case.
-        var gpus = visible
-                .map(gpu -> "0000" + gpu.address().toUpperCase(Locale.ROOT))
+        var gpus = visible.map(gpu -> "0000" + gpu.address().toUpperCase(Locale.ROOT))
                 .collect(Collectors.joining("\n"));
-        
+
         if (gpus.isEmpty() || host.driverVersion().orElse("").equals(Images.UNUSABLE_DRIVER)) {
             return of(host, 1, "No devices were found");
         }

@@ -1,27 +1,26 @@
 package dev.gpunode.lab.e2e.scenarios;
-import dev.gpunode.lab.e2e.scenarios.harness.Scenario;
-import org.junit.jupiter.api.Test;
-import dev.gpunode.lab.e2e.scenarios.harness.NodePool;
-import dev.gpunode.api.Reason;
-import dev.gpunode.lab.simulator.host.LogLine;
-import java.util.Map;
-import dev.gpunode.lab.e2e.scenarios.harness.NodeStack;
-import dev.gpunode.lab.simulator.host.PcieError;
-import dev.gpunode.lab.simulator.host.Preset;
 
 import static dev.gpunode.lab.e2e.scenarios.harness.TestNode.GPU_0;
 import static dev.gpunode.lab.e2e.scenarios.harness.TestNode.GPU_1;
 import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.eventually;
 import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.throughout;
 import static org.assertj.core.api.Assertions.assertThat;
-import org.junit.jupiter.api.Tag;
-import dev.gpunode.lab.simulator.host.Request;
+
+import dev.gpunode.api.Reason;
+import dev.gpunode.lab.e2e.scenarios.harness.NodePool;
+import dev.gpunode.lab.e2e.scenarios.harness.NodeStack;
 import dev.gpunode.lab.e2e.scenarios.harness.NodeView;
+import dev.gpunode.lab.e2e.scenarios.harness.Scenario;
 import dev.gpunode.lab.e2e.scenarios.harness.TestNode;
+import dev.gpunode.lab.simulator.host.LogLine;
+import dev.gpunode.lab.simulator.host.PcieError;
+import dev.gpunode.lab.simulator.host.Preset;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.stream.IntStream;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
 
 /** What counts as a fault, and what gpunode does about one without repairing it. */
 @Scenario
@@ -55,7 +54,8 @@ class FaultsIT {
         node.machine().reboot();
 
         health.awaitRepaired();
-        assertThat(node.history().stream().map(FaultsIT::hasCondition).dropWhile(has -> !has)).containsOnly(true);
+        assertThat(node.history().stream().map(FaultsIT::hasCondition).dropWhile(has -> !has))
+                .containsOnly(true);
     }
 
     @Test
@@ -71,8 +71,11 @@ class FaultsIT {
         policy.set("devicePlugin.version", "v0.18.31").apply();
 
         eventually(() -> assertThat(stack.allocatable(NodeStack.GPU)).isEqualTo(2));
-        assertThat(node.history().stream().skip(versions).filter(view -> NodeStack.allocatable(view, NodeStack.GPU) == 2))
-            .isNotEmpty().allMatch(NodeView::quarantined, "quarantined");
+        assertThat(node.history().stream()
+                        .skip(versions)
+                        .filter(view -> NodeStack.allocatable(view, NodeStack.GPU) == 2))
+                .isNotEmpty()
+                .allMatch(NodeView::quarantined, "quarantined");
     }
 
     @Test
@@ -85,8 +88,12 @@ class FaultsIT {
         node.host().addPcieErrors(GPU_1, PcieError.FATAL, 1);
 
         node.health().await(Reason.GPU_UNHEALTHY, GPU_1);
-        assertThat(node.health().report().faults()).map(fault -> fault.device().toString()).containsExactly(GPU_1);
-        assertThat(node.health().report().notices()).map(fault -> fault.device().toString()).contains(GPU_0);
+        assertThat(node.health().report().faults())
+                .map(fault -> fault.device().toString())
+                .containsExactly(GPU_1);
+        assertThat(node.health().report().notices())
+                .map(fault -> fault.device().toString())
+                .contains(GPU_0);
     }
 
     @Test
@@ -120,18 +127,24 @@ class FaultsIT {
         node.host().xid(GPU_1, 119);
 
         health.await(Reason.GPU_UNHEALTHY, "Xid 119");
-        assertThat(health.report().faults()).allMatch(fault -> fault.device().toString().equals(GPU_1));
+        assertThat(health.report().faults())
+                .allMatch(fault -> fault.device().toString().equals(GPU_1));
         // A record of the kernel that has an Xid in its middle counts as damaged too.
-assertThat(health.report().skippedRecords()).isEqualTo(22 * (1 + BATCH / 5));
+        assertThat(health.report().skippedRecords()).isEqualTo(22 * (1 + BATCH / 5));
         assertThat(pool.lab().audit().writes(node.machine().agentUser())).hasSizeLessThanOrEqualTo(writes + 5);
         assertThat(node.machine().agentPid()).hasValue(pid);
-        assertThat(residentKibibytes(pid) - memory).as("growth in KiB, for 7 MiB of log").isLessThan(4096);
+        assertThat(residentKibibytes(pid) - memory)
+                .as("growth in KiB, for 7 MiB of log")
+                .isLessThan(4096);
     }
 
     @Test
     void tooManyFaultyNodesHaltQuarantinesAndRepairs(NodePool pool) {
         var nodes = pool.nodes(Preset.HOST_DRIVER.hardware(), Preset.HOST_DRIVER.hardware());
-        var policy = pool.policy("Container").set("health.action", "Quarantine").apply().awaitReady();
+        var policy = pool.policy("Container")
+                .set("health.action", "Quarantine")
+                .apply()
+                .awaitReady();
         nodes.get(0).host().xid(GPU_0, 48);
         nodes.get(0).health().awaitQuarantine();
 
@@ -152,8 +165,12 @@ assertThat(health.report().skippedRecords()).isEqualTo(22 * (1 + BATCH / 5));
     @Test
     void aFaultDuringTheSoakRollsTheCanaryBackAndAHealthySoakLetsTheRestFollow(NodePool pool) {
         var nodes = pool.nodes(Preset.CLEAN.hardware(), Preset.CLEAN.hardware());
-        var policy = pool.policy("Container").set("driver.version", "580.126.32").set("featureDiscovery.source", "None")
-            .set("rollout.maxUnavailable", 2).apply().awaitReady();
+        var policy = pool.policy("Container")
+                .set("driver.version", "580.126.32")
+                .set("featureDiscovery.source", "None")
+                .set("rollout.maxUnavailable", 2)
+                .apply()
+                .awaitReady();
         policy.set("driver.version", "580.126.33").set("rollout.soak", "1h").apply();
         eventually(() -> assertThat(nodes).anyMatch(FaultsIT::isSoaking));
         var canary = nodes.stream().filter(FaultsIT::isSoaking).findFirst().orElseThrow();
@@ -172,25 +189,33 @@ assertThat(health.report().skippedRecords()).isEqualTo(22 * (1 + BATCH / 5));
         canary.host().service(GPU_0);
         canary.machine().reboot();
         canary.health().await(Reason.NO_GPU_FAULT);
-        policy.set("driver.version", "580.126.34").set("rollout.soak", "3s").apply().awaitReady();
+        policy.set("driver.version", "580.126.34")
+                .set("rollout.soak", "3s")
+                .apply()
+                .awaitReady();
         nodes.forEach(node -> assertThat(node.host().show().driverVersion()).isEqualTo("580.126.34"));
     }
 
-    private static boolean isSoaking(TestNode node) { return node.health().report().soak() != null; }
+    private static boolean isSoaking(TestNode node) {
+        return node.health().report().soak() != null;
+    }
 
     private static boolean hasCondition(NodeView view) {
-        return view.node().getStatus().getConditions().stream().anyMatch(condition -> condition.getType().equals("GpuHealthy"));
+        return view.node().getStatus().getConditions().stream()
+                .anyMatch(condition -> condition.getType().equals("GpuHealthy"));
     }
 
     /** Each batch ends with one damaged line. */
     private static void flood(TestNode node, int batches) {
-        var lines = IntStream.range(0, BATCH).mapToObj(number -> switch (number % 5) {
-            case 0 -> LogLine.ofKernel(XID + "13, pid=" + number + ", name=python, Graphics Exception");
-            case 1 -> LogLine.ofKernel(XID + (200 + number % 700) + ", an error that no catalog knows");
-            case 2 -> LogLine.ofProcess(XID + "79, GPU has fallen off the bus.");
-            case 3 -> LogLine.ofKernel("Out of memory: Killed process " + number + " (" + XID + "48, )");
-            default -> LogLine.ofKernel("eth0: link is up, attempt " + number);
-        }).toList();
+        var lines = IntStream.range(0, BATCH)
+                .mapToObj(number -> switch (number % 5) {
+                    case 0 -> LogLine.ofKernel(XID + "13, pid=" + number + ", name=python, Graphics Exception");
+                    case 1 -> LogLine.ofKernel(XID + (200 + number % 700) + ", an error that no catalog knows");
+                    case 2 -> LogLine.ofProcess(XID + "79, GPU has fallen off the bus.");
+                    case 3 -> LogLine.ofKernel("Out of memory: Killed process " + number + " (" + XID + "48, )");
+                    default -> LogLine.ofKernel("eth0: link is up, attempt " + number);
+                })
+                .toList();
         for (int i = 0; i < batches; i++) {
             node.host().log(lines);
             node.host().logDamaged(XID + "48, with no header");
@@ -198,7 +223,10 @@ assertThat(health.report().skippedRecords()).isEqualTo(22 * (1 + BATCH / 5));
     }
 
     private static long residentKibibytes(long pid) throws IOException {
-        var line = Files.readAllLines(Path.of("/proc/" + pid + "/status")).stream().filter(each -> each.startsWith("VmRSS:")).findAny().orElseThrow();
+        var line = Files.readAllLines(Path.of("/proc/" + pid + "/status")).stream()
+                .filter(each -> each.startsWith("VmRSS:"))
+                .findAny()
+                .orElseThrow();
         return Long.parseLong(line.replaceAll("\\D", ""));
     }
 }

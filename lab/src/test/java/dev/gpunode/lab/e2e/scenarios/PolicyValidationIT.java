@@ -216,22 +216,22 @@ class PolicyValidationIT {
     }
 
     static Stream<Arguments> badHealthSettings() {
-return Stream.of(
- setting("health.action", "health: {action: repair}"),
- setting("health.xids", "health: {xids: {'Xid 63': Ignore}}"),
- setting("health.xids", "health: {xids: {'063': Ignore}}"),
- setting("health.xids", "health: {xids: {'63': Replace}}"),
- setting("health.maxRepairs", "health: {maxRepairs: 0}"),
- setting("health.maxRepairs", "health: {maxRepairs: 11}"),
- setting("health.maxUnhealthy", "health: {maxUnhealthy: 0}"),
- setting("health.maxUnhealthy", "health: {maxUnhealthy: 101%}"),
- setting("startupTaint", "startupTaint: gpunode.dev/unhealthy"),
- rollout("reboots", "true"),
- rollout("soak", "10"),
- rollout("soak", "-1m"));
-}
+        return Stream.of(
+                setting("health.action", "health: {action: repair}"),
+                setting("health.xids", "health: {xids: {'Xid 63': Ignore}}"),
+                setting("health.xids", "health: {xids: {'063': Ignore}}"),
+                setting("health.xids", "health: {xids: {'63': Replace}}"),
+                setting("health.maxRepairs", "health: {maxRepairs: 0}"),
+                setting("health.maxRepairs", "health: {maxRepairs: 11}"),
+                setting("health.maxUnhealthy", "health: {maxUnhealthy: 0}"),
+                setting("health.maxUnhealthy", "health: {maxUnhealthy: 101%}"),
+                setting("startupTaint", "startupTaint: gpunode.dev/unhealthy"),
+                rollout("reboots", "true"),
+                rollout("soak", "10"),
+                rollout("soak", "-1m"));
+    }
 
-static Stream<Arguments> badPodSettings() {
+    static Stream<Arguments> badPodSettings() {
         return Stream.of(
                 setting("toolkit.podLabels", "toolkit: {podLabels: {'a b': c}}"),
                 setting("toolkit.podLabels", "toolkit: {podLabels: {team: 'a b'}}"),
@@ -256,7 +256,7 @@ static Stream<Arguments> badPodSettings() {
             strings = {
                 "sharing: {strategy: TimeSlicing, replicas: 2, resources: {nvidia.com/gpu: 1, nvidia.com/mig-1g.10gb.me: 4}}",
                 "sharing: {strategy: Mps, replicas: 48}, mig: {}",
-"health: {xids: {63: Ignore, '999': Service}, maxRepairs: 10, maxUnhealthy: 100%}, rollout: {reboots: Allowed, soak: 0s}",
+                "health: {xids: {63: Ignore, '999': Service}, maxRepairs: 10, maxUnhealthy: 100%}, rollout: {reboots: Allowed, soak: 0s}",
                 "driver: {precompiled: true, rdma: {enabled: true}, gds: {enabled: false}}",
                 "driver: {moduleParameters: {nvidia: {NVreg_RegistryDwords: 'A=0x1;B=2'}, nvidia-uvm: {uvm_disable_hmm: 1}}}",
                 "driver: {podLabels: {example.com/team: ''}, podAnnotations: {note: '$(any) text'}}",
@@ -281,7 +281,8 @@ static Stream<Arguments> badPodSettings() {
         "badSharing",
         "badDriverSettings",
         "badModuleParameters",
-        "badPodSettings", "badHealthSettings"
+        "badPodSettings",
+        "badHealthSettings"
     })
     void aBadPolicyIsRefusedByBothWithItsFieldNamed(String field, String spec, NodePool pool) throws Exception {
         var file = write(policy("{" + spec + "}"));

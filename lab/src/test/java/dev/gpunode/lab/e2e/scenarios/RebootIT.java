@@ -1,24 +1,23 @@
 package dev.gpunode.lab.e2e.scenarios;
-import dev.gpunode.lab.e2e.scenarios.harness.Scenario;
-import java.util.List;
-import dev.gpunode.lab.simulator.host.Hardware;
-import org.junit.jupiter.api.Test;
-import dev.gpunode.lab.simulator.host.RebootOutcome;
-import dev.gpunode.lab.e2e.scenarios.harness.NodePool;
-import dev.gpunode.api.Reason;
-import dev.gpunode.lab.simulator.host.CardModel;
-import java.util.Map;
-import dev.gpunode.lab.simulator.host.Preset;
 
 import static dev.gpunode.lab.e2e.scenarios.harness.TestNode.GPU_0;
 import static dev.gpunode.lab.e2e.scenarios.harness.TestNode.GPU_1;
 import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.eventually;
 import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.throughout;
 import static org.assertj.core.api.Assertions.assertThat;
-import org.junit.jupiter.api.Tag;
+
+import dev.gpunode.api.Reason;
+import dev.gpunode.lab.e2e.scenarios.harness.NodePool;
+import dev.gpunode.lab.e2e.scenarios.harness.Scenario;
+import dev.gpunode.lab.simulator.host.CardModel;
+import dev.gpunode.lab.simulator.host.Hardware;
+import dev.gpunode.lab.simulator.host.Preset;
+import dev.gpunode.lab.simulator.host.RebootOutcome;
 import dev.gpunode.lab.simulator.host.Request;
-import dev.gpunode.lab.e2e.scenarios.harness.NodeView;
-import dev.gpunode.lab.e2e.scenarios.harness.TestNode;
+import java.util.List;
+import java.util.Map;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
 
 /** Reboots that an admin asks for, and those that a change needs. */
 @Scenario
@@ -35,7 +34,9 @@ class RebootIT {
         var daemon = pool.workloads().operand(node, "example.com/logs", "true", "none");
         var daemonPod = daemon.podName();
         node.host().beforeEachRequest((number, request) -> {
-            if (request instanceof Request.Reboot) { node.machine().killAgent(); }
+            if (request instanceof Request.Reboot) {
+                node.machine().killAgent();
+            }
         });
 
         pool.plugin(0, "reboot", node.name());
@@ -69,7 +70,7 @@ class RebootIT {
         policy.await(Reason.AGENT_LOST, lost.name());
         lost.await(Reason.AGENT_LOST, "reboot");
         next.await(Reason.WAITING_FOR_BUDGET, "maxUnavailable");
-throughout(() -> next.assertReason(Reason.WAITING_FOR_BUDGET));
+        throughout(() -> next.assertReason(Reason.WAITING_FOR_BUDGET));
         assertThat(next.health().reboots()).isZero();
 
         policy.set("rollout.transitionTimeout", "20m").apply();

@@ -1,28 +1,28 @@
 package dev.gpunode.lab.e2e.scenarios;
-import dev.gpunode.lab.e2e.scenarios.harness.Scenario;
-import java.util.List;
-import dev.gpunode.lab.simulator.host.Hardware;
-import dev.gpunode.lab.e2e.scenarios.harness.TestPolicy;
-import org.junit.jupiter.api.Test;
-import dev.gpunode.lab.e2e.scenarios.harness.NodePool;
-import dev.gpunode.lab.simulator.host.Cure;
-import dev.gpunode.api.Reason;
-import dev.gpunode.lab.simulator.host.CardModel;
-import java.util.Map;
-import dev.gpunode.lab.e2e.scenarios.harness.NodeStack;
-import dev.gpunode.lab.simulator.host.Preset;
 
 import static dev.gpunode.lab.e2e.scenarios.harness.TestNode.GPU_0;
 import static dev.gpunode.lab.e2e.scenarios.harness.TestNode.GPU_1;
 import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.eventually;
 import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.throughout;
 import static org.assertj.core.api.Assertions.assertThat;
-import org.junit.jupiter.api.Tag;
-import dev.gpunode.lab.simulator.host.Request;
-import dev.gpunode.lab.e2e.scenarios.harness.NodeView;
+
+import dev.gpunode.api.Reason;
+import dev.gpunode.lab.e2e.scenarios.harness.NodePool;
+import dev.gpunode.lab.e2e.scenarios.harness.NodeStack;
+import dev.gpunode.lab.e2e.scenarios.harness.Scenario;
 import dev.gpunode.lab.e2e.scenarios.harness.TestNode;
+import dev.gpunode.lab.e2e.scenarios.harness.TestPolicy;
+import dev.gpunode.lab.simulator.host.CardModel;
+import dev.gpunode.lab.simulator.host.Cure;
+import dev.gpunode.lab.simulator.host.Hardware;
+import dev.gpunode.lab.simulator.host.Preset;
+import dev.gpunode.lab.simulator.host.Request;
 import io.fabric8.kubernetes.api.model.Event;
+import java.util.List;
+import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
 
 /** Faulty GPUs under {@code health.action: Repair}. */
 @Scenario
@@ -54,7 +54,8 @@ class RepairIT {
         assertThat(victim.pods()).isEmpty();
         assertThat(new NodeStack(pool, node).allocatable(NodeStack.GPU)).isEqualTo(2);
         assertThat(node.host().show().services()).containsExactly(TestNode.PERSISTENCED);
-        eventually(() -> assertThat(pool.events(node.name())).map(Event::getMessage).anyMatch(text -> text.contains("Xid 119")));
+        eventually(() ->
+                assertThat(pool.events(node.name())).map(Event::getMessage).anyMatch(text -> text.contains("Xid 119")));
     }
 
     @Test
@@ -107,9 +108,15 @@ class RepairIT {
     @Tag("long")
     void migInstancesAreRebuiltUnderADriverContainer(NodePool pool) {
         var node = pool.node(Preset.CLEAN.hardware().withModel(CardModel.H100));
-        repairing(pool).set("driver.version", "580.126.31").set("mig", Map.of("3g.40gb", 1, "2g.20gb", 1)).apply().awaitReady();
+        repairing(pool)
+                .set("driver.version", "580.126.31")
+                .set("mig", Map.of("3g.40gb", 1, "2g.20gb", 1))
+                .apply()
+                .awaitReady();
         var built = node.host().show().mig();
-        var jobs = List.of(pool.workloads().gpuPod(node, "nvidia.com/mig-3g.40gb"), pool.workloads().gpuPod(node, "nvidia.com/mig-3g.40gb"));
+        var jobs = List.of(
+                pool.workloads().gpuPod(node, "nvidia.com/mig-3g.40gb"),
+                pool.workloads().gpuPod(node, "nvidia.com/mig-3g.40gb"));
         int before = node.writes();
 
         node.host().xid(GPU_0, 48);
@@ -117,19 +124,25 @@ class RepairIT {
         node.health().awaitRepaired("Reset Succeeded");
         node.health().assertResets(1, 0);
         assertThat(node.host().show().mig()).isEqualTo(built);
-        assertThat(node.requestsSince(before)).noneMatch(request -> request.runsSmi(GPU_1))
-            .containsOnlyOnce(new Request.Smi(true, List.of("-i", GPU_0, "-pm", "1")));
+        assertThat(node.requestsSince(before))
+                .noneMatch(request -> request.runsSmi(GPU_1))
+                .containsOnlyOnce(new Request.Smi(true, List.of("-i", GPU_0, "-pm", "1")));
         assertThat(jobs.get(0).pods()).isEmpty();
         jobs.get(1).assertUndisturbed();
-        assertThat(new NodeStack(pool, node).allocatable("nvidia.com/mig-2g.20gb")).isEqualTo(2);
+        assertThat(new NodeStack(pool, node).allocatable("nvidia.com/mig-2g.20gb"))
+                .isEqualTo(2);
     }
 
     @Test
     @Tag("long")
     void vgpusAreRebuiltOnceTheirMachineHasStopped(NodePool pool) {
         var node = pool.node(Preset.MDEV);
-        repairing(pool).workload("Vgpu").set("vgpu", Map.of("L40-24Q", 1))
-            .set("vgpuManager", Map.of("image", "registry.example.com/vgpu-manager", "version", "580.105.06")).apply().awaitReady();
+        repairing(pool)
+                .workload("Vgpu")
+                .set("vgpu", Map.of("L40-24Q", 1))
+                .set("vgpuManager", Map.of("image", "registry.example.com/vgpu-manager", "version", "580.105.06"))
+                .apply()
+                .awaitReady();
         var built = node.host().show();
         var machine = pool.workloads().virtualMachine(node, "nvidia.com/NVIDIA_L40-24Q");
         var other = pool.workloads().virtualMachine(node, "nvidia.com/NVIDIA_L40-24Q");
@@ -184,11 +197,16 @@ class RepairIT {
     void aGpuThatNothingRepairsStaysQuarantinedUntilItIsServicedAndCleared(NodePool pool) {
         var node = pool.node(Preset.HOST_DRIVER);
         var health = node.health();
-        repairing(pool).set("rollout.reboots", "Allowed").set("health.maxRepairs", 5).apply().awaitReady();
+        repairing(pool)
+                .set("rollout.reboots", "Allowed")
+                .set("health.maxRepairs", 5)
+                .apply()
+                .awaitReady();
 
         node.host().xid(GPU_0, GSP_TIMEOUT, Cure.SERVICE);
 
-        health.await(Reason.NEEDS_SERVICE, "was not repaired by a reboot", "kubectl gpunode health --clear " + node.name());
+        health.await(
+                Reason.NEEDS_SERVICE, "was not repaired by a reboot", "kubectl gpunode health --clear " + node.name());
         node.awaitReleased();
         node.machine().killAgent();
         node.awaitAgent();
@@ -208,7 +226,11 @@ class RepairIT {
     @Tag("long")
     void aGpuThatFellOffTheBusReturnsWithAReboot(NodePool pool) {
         var node = pool.node(Preset.CLEAN);
-        repairing(pool).set("driver.version", "580.126.31").set("rollout.reboots", "Allowed").apply().awaitReady();
+        repairing(pool)
+                .set("driver.version", "580.126.31")
+                .set("rollout.reboots", "Allowed")
+                .apply()
+                .awaitReady();
 
         node.host().xid(GPU_1, 79);
 

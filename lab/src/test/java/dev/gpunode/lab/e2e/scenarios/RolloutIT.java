@@ -9,7 +9,6 @@ import dev.gpunode.api.Reason;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.lab.e2e.scenarios.harness.History;
 import dev.gpunode.lab.e2e.scenarios.harness.NodePool;
-import dev.gpunode.lab.e2e.scenarios.harness.NodeView;
 import dev.gpunode.lab.e2e.scenarios.harness.Scenario;
 import dev.gpunode.lab.e2e.scenarios.harness.TestNode;
 import dev.gpunode.lab.e2e.scenarios.harness.TestPolicy;
@@ -17,7 +16,6 @@ import dev.gpunode.lab.simulator.host.Hang;
 import dev.gpunode.lab.simulator.host.Preset;
 import io.fabric8.kubernetes.api.model.HasMetadata;
 import java.util.HashSet;
-import java.util.List;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 

@@ -393,9 +393,13 @@ public final class MemoryHost implements SimplifiedHost {
         changed();
     }
 
-    @Override public List<NvmlDevice> nvmlDevices() { return NvmlDevice.all(kernel); }
+    @Override
+    public List<NvmlDevice> nvmlDevices() {
+        return NvmlDevice.all(kernel);
+    }
 
-@Override public List<Xid> xids() {
+    @Override
+    public List<Xid> xids() {
         return kernel.health.xids();
     }
 

@@ -1,22 +1,23 @@
 package dev.gpunode.lab.simulator.operands;
-import dev.gpunode.lab.simulator.kubelet.KubeletClock;
-import java.util.Map;
-import dev.gpunode.lab.simulator.host.MemoryHost;
-import java.util.List;
-import dev.gpunode.lab.simulator.kubelet.DeviceManager;
-import dev.gpunode.lab.simulator.host.Allocatable;
-import dev.gpunode.lab.simulator.host.Preset;
-import dev.gpunode.lab.simulator.kubelet.DraManager;
-import dev.gpunode.lab.simulator.kubelet.FixedConfigSource;
-import dev.gpunode.lab.simulator.kubelet.BackOff;
-import dev.gpunode.lab.simulator.kubelet.DraDevice;
-import org.junit.jupiter.api.Test;
-import dev.gpunode.lab.simulator.host.Gpu;
 
 import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.gpunode.lab.simulator.host.Allocatable;
+import dev.gpunode.lab.simulator.host.Gpu;
+import dev.gpunode.lab.simulator.host.MemoryHost;
+import dev.gpunode.lab.simulator.host.Preset;
+import dev.gpunode.lab.simulator.kubelet.BackOff;
+import dev.gpunode.lab.simulator.kubelet.DeviceManager;
+import dev.gpunode.lab.simulator.kubelet.DraDevice;
+import dev.gpunode.lab.simulator.kubelet.DraManager;
+import dev.gpunode.lab.simulator.kubelet.FixedConfigSource;
+import dev.gpunode.lab.simulator.kubelet.KubeletClock;
 import dev.gpunode.lab.simulator.kubelet.Program;
 import io.fabric8.kubernetes.api.model.PodSpec;
 import io.fabric8.kubernetes.client.utils.KubernetesSerialization;
+import java.util.List;
+import java.util.Map;
+import org.junit.jupiter.api.Test;
 
 /** The DRA driver's plugin and the kubelet. The pod is written here, so that gpunode's template plays no part. */
 class DraPluginTest implements KubeletClock {
@@ -35,9 +36,13 @@ class DraPluginTest implements KubeletClock {
     private final DraManager dra = devices.dra();
     private long now;
 
-    @Override public long millis() { return now; }
+    @Override
+    public long millis() {
+        return now;
+    }
 
-    @Override public void syncAfter(long delayMillis) {}
+    @Override
+    public void syncAfter(long delayMillis) {}
 
     @Test
     void itPublishesTheDevicesThatItFindsAtItsStart() {
@@ -50,8 +55,8 @@ class DraPluginTest implements KubeletClock {
 
         assertThat(published).map(DraDevice::name).containsExactly("gpu-0-mig-3g40gb-9-4", "gpu-1");
         assertThat(published.get(0).attributes())
-            .containsEntry("driverVersion", Map.of("version", "580.82.7"))
-            .containsEntry("parentUUID", Map.of("string", Gpu.uuidAt("0000:41:00.0")));
+                .containsEntry("driverVersion", Map.of("version", "580.82.7"))
+                .containsEntry("parentUUID", Map.of("string", Gpu.uuidAt("0000:41:00.0")));
         assertThat(dra.prepare("pod", CLAIM)).get().asString().contains("Not Found");
     }
 
@@ -82,7 +87,10 @@ class DraPluginTest implements KubeletClock {
         assertThat(dra.unprepare("second")).isFalse();
 
         start("v1");
-        assertThat(dra.prepare("third", List.of(new DraManager.Claim("other", List.of("gpu-1"))))).get().asString().contains("already allocated");
+        assertThat(dra.prepare("third", List.of(new DraManager.Claim("other", List.of("gpu-1")))))
+                .get()
+                .asString()
+                .contains("already allocated");
         assertThat(dra.unprepare("second")).isTrue();
     }
 
@@ -95,11 +103,15 @@ class DraPluginTest implements KubeletClock {
         assertThat(dra.published().orElseThrow()).map(DraDevice::name).containsExactly("gpu-0");
     }
 
-    private void smi(String arguments) { host.ask(false, List.of(arguments.split(" "))); }
+    private void smi(String arguments) {
+        host.ask(false, List.of(arguments.split(" ")));
+    }
 
     private Program start(String tag) {
         var pod = new KubernetesSerialization().unmarshal(POD.formatted(tag), PodSpec.class);
         var node = new SimulatedOperand.Node("node", host, devices, this, BackOff.SHORT, Images::exists);
-        return new SimulatedOperand(node, new OperandSpec("dra-driver", pod, Map.of()), "plugin", new FixedConfigSource(Map.of())).start(2000);
+        return new SimulatedOperand(
+                        node, new OperandSpec("dra-driver", pod, Map.of()), "plugin", new FixedConfigSource(Map.of()))
+                .start(2000);
     }
 }

@@ -76,7 +76,7 @@ class SharingProgramsTest {
 
         plugin.advance();
         assertThat(devices.resources()).isEqualTo(Map.of("nvidia.com/gpu.shared", 5L));
-assertThat(devices.capacity()).isEqualTo(Map.of("nvidia.com/gpu.shared", 6L));
+        assertThat(devices.capacity()).isEqualTo(Map.of("nvidia.com/gpu.shared", 6L));
 
         plugin.exit();
         start("device-plugin", "mixed", TIME_SLICING).advance();

@@ -1,14 +1,16 @@
 package dev.gpunode.lab.e2e.scenarios.harness;
-import java.util.stream.Stream;
-import java.util.List;
-import dev.gpunode.api.node.HealthReport;
-import dev.gpunode.api.Reason;
-import java.util.Map;
-import io.fabric8.kubernetes.client.utils.KubernetesSerialization;
 
 import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
+
 import dev.gpunode.api.Condition;
+import dev.gpunode.api.Reason;
+import dev.gpunode.api.node.HealthReport;
+import io.fabric8.kubernetes.client.utils.KubernetesSerialization;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+
 /** The health of one node, as gpunode reports it and as its host really is. */
 public record HealthView(TestNode node) {
     private static final String CONDITION = "GpuHealthy";
@@ -20,7 +22,9 @@ public record HealthView(TestNode node) {
     }
 
     /** Waits until GpuHealthy has this reason on both the GpuNode and the Node, and says each of these things. */
-    public void await(Reason reason, String... said) { eventually(() -> assertReason(reason, said)); }
+    public void await(Reason reason, String... said) {
+        eventually(() -> assertReason(reason, said));
+    }
 
     public void assertReason(Reason reason, String... said) {
         var own = Condition.find(node.gpuNode().getStatus().conditions(), CONDITION);
@@ -29,9 +33,9 @@ public record HealthView(TestNode node) {
             assertThat(condition.status()).isEqualTo(reason == Reason.NO_GPU_FAULT ? "True" : "False");
             Stream.of(said).forEach(words -> assertThat(condition.message()).contains(words));
             assertThat(node.view().node().getStatus().getConditions())
-                .filteredOn(copy -> copy.getType().equals(CONDITION))
-                .map(copy -> List.of(copy.getStatus(), copy.getReason(), copy.getMessage()))
-                .containsExactly(List.of(condition.status(), condition.reason(), condition.message()));
+                    .filteredOn(copy -> copy.getType().equals(CONDITION))
+                    .map(copy -> List.of(copy.getStatus(), copy.getReason(), copy.getMessage()))
+                    .containsExactly(List.of(condition.status(), condition.reason(), condition.message()));
         });
     }
 
@@ -53,8 +57,9 @@ public record HealthView(TestNode node) {
     public List<String> repairs() {
         var json = new KubernetesSerialization();
         return report().repairs().stream()
-            .map(attempt -> json.convertValue(attempt.purpose(), String.class) + " " + json.convertValue(attempt.state(), String.class))
-            .toList();
+                .map(attempt -> json.convertValue(attempt.purpose(), String.class) + " "
+                        + json.convertValue(attempt.state(), String.class))
+                .toList();
     }
 
     public void assertResets(int first, int second) {
@@ -63,6 +68,10 @@ public record HealthView(TestNode node) {
 
     /** How often the Node has got a new boot ID. */
     public long reboots() {
-        return node.history().stream().map(view -> view.node().getStatus().getNodeInfo().getBootID()).distinct().count() - 1;
+        return node.history().stream()
+                        .map(view -> view.node().getStatus().getNodeInfo().getBootID())
+                        .distinct()
+                        .count()
+                - 1;
     }
 }

@@ -1,6 +1,4 @@
 package dev.gpunode.lab.e2e.scenarios.harness;
-import java.util.HashSet;
-import java.io.UncheckedIOException;
 
 import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -18,11 +16,13 @@ import io.fabric8.kubernetes.api.model.ObjectMetaBuilder;
 import io.fabric8.kubernetes.api.model.SecretBuilder;
 import io.fabric8.kubernetes.client.KubernetesClient;
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -158,30 +158,39 @@ public final class NodePool {
     }
 
     /** Runs {@code kubectl gpunode} as the admin, and returns its output. It must end with that status. */
-public String plugin(int status, String... arguments) {
-    var command = new ArrayList<>(List.of(dist().resolve("bin/kubectl-gpunode").toString()));
-    command.addAll(List.of(arguments));
-    var output = lab.logs().resolve(name("plugin") + ".log");
-    var builder = new ProcessBuilder(command).redirectErrorStream(true).redirectOutput(output.toFile());
-    builder.environment().put("KUBECONFIG", lab.kubeconfig().toString());
-    try {
-        var process = builder.start();
-        afterwards(process::destroyForcibly);
-        process.getOutputStream().close();
-        eventually(() -> assertThat(process.isAlive()).as("%s still runs", command).isFalse());
-        var text = Files.readString(output);
-        assertThat(process.exitValue()).as(text).isEqualTo(status);
-        return text;
-    } catch (IOException e) {
-        throw new UncheckedIOException(e);
+    public String plugin(int status, String... arguments) {
+        var command =
+                new ArrayList<>(List.of(dist().resolve("bin/kubectl-gpunode").toString()));
+        command.addAll(List.of(arguments));
+        var output = lab.logs().resolve(name("plugin") + ".log");
+        var builder = new ProcessBuilder(command).redirectErrorStream(true).redirectOutput(output.toFile());
+        builder.environment().put("KUBECONFIG", lab.kubeconfig().toString());
+        try {
+            var process = builder.start();
+            afterwards(process::destroyForcibly);
+            process.getOutputStream().close();
+            eventually(() ->
+                    assertThat(process.isAlive()).as("%s still runs", command).isFalse());
+            var text = Files.readString(output);
+            assertThat(process.exitValue()).as(text).isEqualTo(status);
+            return text;
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
     }
-}
 
-/** The greatest number of the pool's nodes that have had the taint of a grant at the same time. */
-public int mostTaintedAtOnce() {
-var tainted = new HashSet<String>(); int most = 0; for (var view : nodeHistory()) { view.taint().ifPresentOrElse(grant -> tainted.add(view.name()), () -> tainted.remove(view.name())); most = Math.max(most, tainted.size()); } return most; }
+    /** The greatest number of the pool's nodes that have had the taint of a grant at the same time. */
+    public int mostTaintedAtOnce() {
+        var tainted = new HashSet<String>();
+        int most = 0;
+        for (var view : nodeHistory()) {
+            view.taint().ifPresentOrElse(grant -> tainted.add(view.name()), () -> tainted.remove(view.name()));
+            most = Math.max(most, tainted.size());
+        }
+        return most;
+    }
 
-/** The Events about an object. */
+    /** The Events about an object. */
     public List<Event> events(String name) {
         return client().v1()
                 .events()

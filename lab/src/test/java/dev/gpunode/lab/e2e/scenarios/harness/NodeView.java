@@ -60,10 +60,12 @@ public record NodeView(Node node) {
     }
 
     public boolean quarantined() {
-return taints().stream().anyMatch(taint -> taint.getKey().equals("gpunode.dev/unhealthy") && taint.getEffect().equals("NoSchedule"));
-}
+        return taints().stream()
+                .anyMatch(taint -> taint.getKey().equals("gpunode.dev/unhealthy")
+                        && taint.getEffect().equals("NoSchedule"));
+    }
 
-/** Readable or not. */
+    /** Readable or not. */
     public boolean hasJournal() {
         return annotations().containsKey(JOURNAL);
     }

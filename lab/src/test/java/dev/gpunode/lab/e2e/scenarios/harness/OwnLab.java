@@ -16,9 +16,11 @@ public final class OwnLab {
         this.lab = lab;
     }
 
-    public static void run(String name, Path dist, Consumer<OwnLab> test) { run(name, LabOptions.of(dist), test); }
+    public static void run(String name, Path dist, Consumer<OwnLab> test) {
+        run(name, LabOptions.of(dist), test);
+    }
 
-public static void run(String name, LabOptions options, Consumer<OwnLab> test) {
+    public static void run(String name, LabOptions options, Consumer<OwnLab> test) {
         try (var lab = Lab.start(Path.of("target", name), options)) {
             var own = new OwnLab(lab);
             try {

@@ -85,9 +85,11 @@ public final class TestNode {
                 .toList();
     }
 
-    public HealthView health() { return new HealthView(this); }
+    public HealthView health() {
+        return new HealthView(this);
+    }
 
-public GpuNode gpuNode() {
+    public GpuNode gpuNode() {
         return pool.client().resources(GpuNode.class).withName(name()).get();
     }
 
