@@ -44,9 +44,24 @@ class OldestReleaseIT {
             assertThat(dir.resolve("hosts/gpu-1/root/var/lib/kubelet/device-plugins/kubelet_internal_checkpoint"))
                     .content()
                     .contains(kubectl.run("get", "pod/training", "-o", "jsonpath={.metadata.uid}"), "nvidia.com/gpu");
+            if (!kubectl.run("api-versions").lines().toList().contains("resource.k8s.io/v1")) {
+                draIsRefused(kubectl);
+            }
             assertThat(dir.resolve("logs/operator.log")).content().doesNotContain("ERROR");
         } finally {
             lab.run("down", "--dir", dir);
         }
+    }
+
+    private static void draIsRefused(Command kubectl) {
+        kubectl.run(
+                "patch", "gpunodepolicy/container", "--type=merge", "--patch={\"spec\": {\"allocation\": \"Dra\"}}");
+        kubectl.run(
+                "wait",
+                "--for=jsonpath={.status.conditions[?(@.type==\"Ready\")].reason}=DraUnavailable",
+                "--timeout=2m",
+                "gpunode/gpu-1");
+        assertThat(kubectl.run("get", "pod/training", "-o", "jsonpath={.status.phase}{.metadata.deletionTimestamp}"))
+                .isEqualTo("Running");
     }
 }

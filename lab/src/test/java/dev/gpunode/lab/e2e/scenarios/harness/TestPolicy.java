@@ -8,6 +8,9 @@ import dev.gpunode.api.Reason;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import io.fabric8.kubernetes.api.model.GenericKubernetesResource;
 import io.fabric8.kubernetes.client.dsl.Resource;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
 import java.util.List;
 import java.util.Map;
 
@@ -51,6 +54,11 @@ public final class TestPolicy {
         return set("workload", workload);
     }
 
+    /** Selects only that node of the pool. */
+    public TestPolicy onlyFor(TestNode node) {
+        return set("nodeSelector.matchLabels", Map.of("kubernetes.io/hostname", node.name()));
+    }
+
     /** Makes this the only rule in {@code spec.gpus}; {@code key} is addresses, indexes or deviceIds. */
     public TestPolicy rule(String key, Object value, String workload) {
         return set("gpus", List.of(Map.of("match", Map.of(key, List.of(value)), "workload", workload)));
@@ -63,6 +71,16 @@ public final class TestPolicy {
                 .fieldManager("admin")
                 .serverSideApply();
         return this;
+    }
+
+    /** Returns what {@code kubectl gpunode plan} says about applying it. */
+    public String plan() {
+        try {
+            var file = Files.writeString(pool.lab().logs().resolve(name + ".json"), document.toString());
+            return pool.plugin(0, "plan", "-f", file.toString());
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
     }
 
     public void delete() {
