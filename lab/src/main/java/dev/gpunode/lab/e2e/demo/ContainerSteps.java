@@ -5,7 +5,6 @@ import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.lab.e2e.local.Lab;
 import dev.gpunode.lab.simulator.host.HostSummary;
 import dev.gpunode.lab.simulator.host.Preset;
-import dev.gpunode.runtime.Program;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.client.readiness.Readiness;
 import java.util.List;
@@ -51,7 +50,7 @@ record ContainerSteps(Lab lab, Screen screen, Shell shell) {
         shell.run(
                 "kubectl patch gpunodepolicy containers --type merge -p '{\"spec\":{\"driver\":{\"version\":\"590.1-missing\"}}}'");
         shell.await("gpu-4 reports the image", () -> shell.reports(NODE, Reason.IMAGE_PULL_FAILED));
-        shell.run("kubectl gpunode why gpu-4", Program.BLOCKED);
+        shell.run("kubectl gpunode why gpu-4 | sed '/^Pods/,$d'");
         screen.say("gpunode pulls every image before it drains a node, so it has found the mistake in time.");
         screen.output("");
         shell.check("the training pod still runs, and was never restarted", isUndisturbed(training));

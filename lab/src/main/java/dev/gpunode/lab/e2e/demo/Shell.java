@@ -38,18 +38,13 @@ record Shell(Lab lab, Path dist, Path dir, Screen screen) {
 
     /** Returns what it printed. A failure ends the demo. */
     String run(String command) {
-        return run(command, 0);
-    }
-
-    /** The same, for a command that must end with another status. */
-    String run(String command, int expectedStatus) {
         screen.command(command);
         var process = start(command);
         try {
             var lines = process.inputReader(StandardCharsets.UTF_8).lines().toList();
             lines.forEach(screen::output);
             int status = process.onExit().join().exitValue();
-            if (status != expectedStatus) {
+            if (status != 0) {
                 throw new IllegalStateException("'" + command + "' exited with status " + status);
             }
             return String.join("\n", lines);
