@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 class=$1
 shift
 rm -rf target/dist
-mvn --batch-mode --no-transfer-progress --quiet -DskipTests package
+scripts/mvn.sh --quiet -DskipTests package
 # With its usual depth of inlining, the JIT compiler takes more processor time than the sweep itself.
 exec java -XX:+UseParallelGC -Xms2g -Xmx2g -XX:+UseTransparentHugePages \
   -XX:MaxInlineLevel=5 -XX:FreqInlineSize=120 -XX:InlineSmallCode=800 \
