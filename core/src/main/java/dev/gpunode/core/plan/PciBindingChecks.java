@@ -75,7 +75,7 @@ final class PciBindingChecks {
                 .filter(gpu -> host.vgpusOf(gpu).neededFunctions() > 0);
         var gpus = both(passedThrough, withFunctions.toList()).filter(gpu -> gpu.iommuGroup() == null);
         refuse(Reason.NO_IOMMU, gpus, """
-                has no IOMMU group, so it cannot be given to a VM. Nothing was changed. Enable VT-d or AMD-Vi in the \
+                has no IOMMU group, so it cannot be given to a VM. Nothing was changed. Enable VT-d, AMD-Vi or Arm's SMMU in the \
                 firmware, add intel_iommu=on to the kernel command line on Intel, and reboot.""");
     }
 
