@@ -17,7 +17,7 @@ public final class AgentStateMachine {
     private AgentStateMachine() {}
 
     public static Decision decide(Observation actual) {
-        var observed = LostDriverPod.adjust(actual);
+        var observed = LastDraDevices.adjust(LostDriverPod.adjust(actual));
         var journal = observed.node().journal();
         var unreadable = observed.blockers().unreadableState(journal);
         if (unreadable.isPresent()) {

@@ -68,7 +68,7 @@ record ClaimCheck(OpenTransition transition) {
                 .deploy(List.of(check), base, change -> new Decision.Patch(change, "check a ResourceClaim"));
     }
 
-    /** If users' pods have every healthy device, the check could not be scheduled. It never takes a device from them. */
+    /** If users' pods have every healthy device, the check could not be scheduled. It never takes a device from them. A claim that cannot be read may have any. */
     private boolean hasFreeDevice() {
         var observed = transition.observed();
         var faulty = observed.storedHealth().faults().stream()
@@ -77,7 +77,8 @@ record ClaimCheck(OpenTransition transition) {
         var users = observed.pods().stream()
                 .filter(pod -> pod.mayClaimGpu() && !pod.runs(OperandKind.CLAIM_CHECK))
                 .toList();
-        var taken = users.stream()
+        if (users.stream().anyMatch(pod -> pod.requests().claimedDevices().isEmpty())) { return false; }
+var taken = users.stream()
                 .flatMap(pod -> pod.requests().claimedDevices().stream())
                 .toList();
         var quarantined = DeviceTaints.recordedOn(observed.node());

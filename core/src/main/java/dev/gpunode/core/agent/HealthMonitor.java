@@ -56,7 +56,7 @@ record HealthMonitor(Observation observed) {
         if (journal.grant() != null
                 || observed.isLeaving()
                 || observed.node().isQuarantined()
-                || !FaultTracker.wouldOfferFaultyGpu(journal.to(), health.faults(), observed.host())) {
+                || !FaultTracker.wouldOfferFaultyGpu(journal, health.faults(), observed.host())) {
             return Optional.empty();
         }
         if (!health.pluginRestarted()) {

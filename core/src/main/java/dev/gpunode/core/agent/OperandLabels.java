@@ -1,4 +1,5 @@
 package dev.gpunode.core.agent;
+import dev.gpunode.core.cluster.PodView;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.WellKnownKeys;
@@ -27,7 +28,7 @@ record OperandLabels(Observation observed) {
     /** Returns the labels to pause first, with their values. gpunode's own toolkit is not paused, because it must start before the end. */
     Map<String, String> toPause(@Nullable ResolvedTarget from, ResolvedTarget to) {
         var paused = new TreeMap<>(LabelPause.enabled(labels()));
-        if (!ownsDraDriver() || observed.pods().stream().anyMatch(pod -> pod.pausable() && pod.mayClaimGpu())) {
+        if (!ownsDraDriver() || observed.pods().stream().anyMatch(PodView::mayClaimGpu)) {
             paused.remove(DeployLabels.DRA_PLUGIN);
         }
         Stream.concat(Operand.lastingIn(from).stream(), Operand.lastingIn(to).stream())
@@ -54,15 +55,17 @@ record OperandLabels(Observation observed) {
         return labels().containsKey(OperandKind.DRA_DRIVER.revisionLabel());
     }
 
-    boolean mustPauseDraPlugin(TransitionPlan plan) {
+    /** Whether gpunode's own DRA driver has yet to be paused, which even a transition without steps must do. */
+boolean mustRestartDraDriver() { return ownsDraDriver() && LabelPause.enabled(labels()).containsKey(DeployLabels.DRA_PLUGIN); }
+
+boolean mustPauseDraPlugin(TransitionPlan plan) {
         return LabelPause.enabled(labels()).containsKey(DeployLabels.DRA_PLUGIN)
                 && (ownsDraDriver() || !plan.scope().gpus().isEmpty());
     }
 
     /** Pods with claims need the DRA plugin in order to stop. It is paused last, when they and the other paused pods have gone. */
     Optional<Decision> pauseDraPlugin(Journal journal, TransitionPlan plan) {
-        if (!mustPauseDraPlugin(plan)
-                || (!ownsDraDriver()
+        if (!mustPauseDraPlugin(plan) || !plan.scope().podsAtRisk().isEmpty() || (!ownsDraDriver()
                         && journal.grant() == null
                         && observed.cluster().hasClaims())) {
             return Optional.empty();
@@ -158,6 +161,10 @@ record OperandLabels(Observation observed) {
 
     private List<String> unused(@Nullable ResolvedTarget target) {
         var unused = new ArrayList<>(observed.checkpoint().created());
+if (ownsDraDriver()) {
+// A rollback that a pod with a claim has stopped leaves the DRA driver behind, and that pod needs it to terminate.
+unused.remove(DeployLabels.DRA_PLUGIN);
+}
         for (var operand : Operand.allOf(target)) {
             unused.removeIf(operand.kind().deployLabel()::equals);
         }

@@ -1,4 +1,5 @@
 package dev.gpunode.core.agent;
+import dev.gpunode.core.operand.DeployLabels;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
@@ -161,15 +162,15 @@ final class TransitionRunner {
     private Decision pausing(TransitionPlan plan, List<Step> planned) {
         var steps = withValidatorRetired(planned);
         // A transition with no steps only restarts the paused pods.
-        return steps.isEmpty() && pausedPods().isEmpty()
-                ? new AdvertisingWait(transition).decide()
+        return steps.isEmpty() && pausedPods().isEmpty() && !mustRestartDraDriver() ? new AdvertisingWait(transition).decide()
                 : advance(plan, steps);
     }
 
     /** Takes the next step. After the last one, the labels are restored. */
-    private Decision acting(TransitionPlan plan, List<Step> steps) {
-        return steps.isEmpty() ? new AdvertisingWait(transition).decide() : advance(plan, steps);
-    }
+    private Decision acting(TransitionPlan plan, List<Step> steps) { return steps.isEmpty() && !mustRestartDraDriver() ? new AdvertisingWait(transition).decide() : advance(plan, steps); }
+
+/** A label that someone has enabled again is not paused a second time. */
+private boolean mustRestartDraDriver() { return labels.mustRestartDraDriver() && !journal.labels().containsKey(DeployLabels.DRA_PLUGIN); }
 
     /** Waits until the GPUs are advertised. If the host has changed under the operands, they are paused again. */
     private Decision restoring(List<Step> steps) {
@@ -195,7 +196,7 @@ final class TransitionRunner {
         return labels.pauseDraPlugin(journal, plan)
                 .or(() -> scope.blocker(observed.where(), scope.clients().withoutRetired())
                         .map(users -> blockedBy(users, plan)))
-                .orElseGet(() -> mustMarkActing() ? transition.markActing(steps) : takeStep(plan, steps));
+                .orElseGet(() -> mustMarkActing() ? transition.markActing(steps) : steps.isEmpty() ? new AdvertisingWait(transition).decide() : takeStep(plan, steps));
     }
 
     /**

@@ -61,7 +61,7 @@ public record FaultTracker(
         var repairs = log.recent(list, host.bootId());
 
         var faults = list.faults();
-        boolean restarts = journal != null && ended == null && wouldOfferFaultyGpu(journal.to(), faults, host);
+        boolean restarts = journal != null && ended == null && wouldOfferFaultyGpu(journal, faults, host);
         return new HealthState(
                 host.bootId(),
                 position,
@@ -75,12 +75,13 @@ public record FaultTracker(
                 log.notCarriedOutAmong(repairs));
     }
 
-    /** The device plugin withdraws a GPU after an Xid, and forgets that when it restarts. It cannot offer a GPU that is lost. The DRA driver withdraws nothing by default. */
-    public static boolean wouldOfferFaultyGpu(ResolvedTarget target, List<Fault> faults, Host host) {
+    /** The device plugin withdraws a GPU after an Xid, and forgets that when it restarts. It cannot offer a GPU that is lost. The DRA driver withdraws nothing by default, so only its arrival or its replacement matters. */
+    public static boolean wouldOfferFaultyGpu(Journal journal, List<Fault> faults, Host host) {
+var target = journal.to();
+boolean staysOnDra = target.usesDra() && journal.from() != null && journal.from().usesDra();
         var faulty = faults.stream().map(Fault::device).toList();
         return !faulty.isEmpty()
-                && !target.usesDra()
-                && host.gpusFor(Workload.CONTAINER, target.cards()).stream()
+                && !staysOnDra && host.gpusFor(Workload.CONTAINER, target.cards()).stream()
                         .anyMatch(gpu -> faulty.contains(gpu.address()));
     }
 

@@ -76,10 +76,9 @@ public record DisruptionScope(TransitionPlan plan, GpuDisruption disruption) {
         var lost = plan.host().select(f -> f.isOn(Nvidia.DRIVER) && disruption.reaches(f, Impact.INTERRUPTED));
         // After a reboot, the MIG instances that pods were given are unknown until they have been created again.
         boolean risksUnknownPods = lost.stream().anyMatch(gpu -> disruption.reaches(gpu, Impact.INSTANCES_DESTROYED));
-        // The ResourceSlices go while the DRA driver is paused. No pod gets a GPU then, so the checks before the pause
-        // still hold.
+        // No pod gets a GPU while the DRA driver is paused, so the checks before the pause still hold. But if every GPU is lost, it does not matter which one a claim has.
         boolean draIsPaused = LabelPause.PAUSED.equals(plan.cluster().labels().get(DeployLabels.DRA_PLUGIN));
-        boolean risksUnknownClaims = !lost.isEmpty() && !draIsPaused;
+        boolean risksUnknownClaims = !lost.isEmpty() && (!draIsPaused || lost.containsAll(plan.host().gpusOnNvidia()));
         var workloads = workloads();
         return plan.cluster().pods().stream()
                 .filter(pod -> !pod.pausable())
