@@ -17,7 +17,7 @@ public final class AgentStateMachine {
     private AgentStateMachine() {}
 
     public static Decision decide(Observation actual) {
-        var observed = LastDraDevices.adjust(LostDriverPod.adjust(actual));
+        var observed = LostDriverPod.adjust(actual);
         var journal = observed.node().journal();
         var unreadable = observed.blockers().unreadableState(journal);
         if (unreadable.isPresent()) {
@@ -26,7 +26,7 @@ public final class AgentStateMachine {
             return AgentReports.blocked(observed, List.of(unreadable.get()))
                     .mapReport(report -> report.withHealth(health));
         }
-        return new HealthMonitor(observed).before(() -> inPhase(observed));
+        return new HealthMonitor(observed).before(() -> AbsentDraDriver.around(observed, AgentStateMachine::inPhase));
     }
 
     private static Decision inPhase(Observation observed) {

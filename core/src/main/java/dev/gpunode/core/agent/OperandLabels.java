@@ -28,7 +28,7 @@ record OperandLabels(Observation observed) {
     /** Returns the labels to pause first, with their values. gpunode's own toolkit is not paused, because it must start before the end. */
     Map<String, String> toPause(@Nullable ResolvedTarget from, ResolvedTarget to) {
         var paused = new TreeMap<>(LabelPause.enabled(labels()));
-        if (!ownsDraDriver() || observed.pods().stream().anyMatch(PodView::mayClaimGpu)) {
+        if (!ownsDraDriver() || hasPodWithClaim()) {
             paused.remove(DeployLabels.DRA_PLUGIN);
         }
         Stream.concat(Operand.lastingIn(from).stream(), Operand.lastingIn(to).stream())
@@ -37,7 +37,14 @@ record OperandLabels(Observation observed) {
         return paused;
     }
 
-    /** Stores the journal, and pauses every label that has been enabled since the last pause. */
+    /**
+ * The DRA driver is not paused together with the other labels while a pod needs it in order to terminate.
+ *
+ * @implNote Rule: claims-need-dra-driver
+ */
+private boolean hasPodWithClaim() { return observed.pods().stream().anyMatch(PodView::mayClaimGpu); }
+
+/** Stores the journal, and pauses every label that has been enabled since the last pause. */
     NodeChange pauseAgain(Journal journal) {
         var earlier = new TreeMap<>(LabelPause.toRestore(journal.labels(), labels()));
         earlier.putAll(toPause(journal.from(), journal.to()));
@@ -160,11 +167,11 @@ boolean mustPauseDraPlugin(TransitionPlan plan) {
     }
 
     private List<String> unused(@Nullable ResolvedTarget target) {
-        var unused = new ArrayList<>(observed.checkpoint().created());
-if (ownsDraDriver()) {
-// A rollback that a pod with a claim has stopped leaves the DRA driver behind, and that pod needs it to terminate.
-unused.remove(DeployLabels.DRA_PLUGIN);
+        if (ownsDraDriver() && (target == null || !target.usesDra())) {
+// A pod with a claim has stopped the rollback. It still uses the driver, and needs the DRA driver to terminate.
+return List.of();
 }
+var unused = new ArrayList<>(observed.checkpoint().created());
         for (var operand : Operand.allOf(target)) {
             unused.removeIf(operand.kind().deployLabel()::equals);
         }

@@ -305,7 +305,12 @@ private boolean mustRestartDraDriver() { return labels.mustRestartDraDriver() &&
         return nothingToUndo && late ? Optional.of(transition.finalizer().abandoned(blocker)) : Optional.empty();
     }
 
-    private Optional<StatusReason> pausedPods() {
+    /**
+ * No step runs until the pods of the paused labels are gone.
+ *
+ * @implNote Rule: paused-pods-leave-first
+ */
+private Optional<StatusReason> pausedPods() {
         var paused = journal.labels().keySet();
         return observed.blockers().remainingPods(pod -> !Collections.disjoint(pod.gates(), paused));
     }

@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param undisturbedUntil when {@link Protection#DO_NOT_DISRUPT} ends, if the annotation gives a duration
  * @param toleratesTaint whether the pod's replacement could be scheduled on the same node
- * @param dueAt when the grace period of a terminating pod ends
+ * @param dueAt when the grace period of a terminating pod ends, or when a pod that waits for the release of its claims has ended
  */
 public record EvictionCost(
         Set<Protection> protections,
@@ -51,7 +51,7 @@ public record EvictionCost(
                 safe.equals("true") ? Set.of() : Set.copyOf(protections),
                 forbidden ? null : endOf(karpenter, pod),
                 Pods.tolerates(pod.getSpec(), TAINT),
-                pod.isMarkedForDeletion() ? Instant.parse(metadata.getDeletionTimestamp()) : null);
+                pod.isMarkedForDeletion() ? Instant.parse(metadata.getDeletionTimestamp()) : Pods.awaitsReleaseOfClaimsSince(pod).orElse(null));
     }
 
     /**

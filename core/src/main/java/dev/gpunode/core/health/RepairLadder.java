@@ -38,7 +38,7 @@ public record RepairLadder(
 
         record Reboot() implements Rung {}
 
-        /** The GPU can be reset when its driver is running again. */
+        /** The GPU can be reset when its driver is running again, and has said which GPUs are linked to it. */
         record Wait() implements Rung {}
 
         record Service(String why) implements Rung {}
@@ -154,7 +154,8 @@ public record RepairLadder(
     /** Every GPU that is reset with this one must be managed too. */
     private Optional<Rung> resetOf(PciAddress device) {
         var gpu = host.at(device).filter(found -> found.isGpu() && found.responding() && found.isOn(Nvidia.DRIVER));
-        if (gpu.isPresent() && host.toolsFor(gpu.get()).isEmpty()) {
+        boolean awaitsLinks = reading.awaitsSmi() && !reading.nvLinks().containsKey(device);
+if (gpu.filter(found -> host.toolsFor(found).isEmpty() || (awaitsLinks && ResetRules.dependsOnLinks(found, host))).isPresent()) {
             return Optional.of(new Rung.Wait());
         }
         var together = gpu.flatMap(found -> ResetRules.groupOf(found, host, reading));
