@@ -1,58 +1,95 @@
 package dev.gpunode.core.agent;
-import java.util.List;
-import java.util.stream.Stream;
+
 import dev.gpunode.api.node.AgentReport;
+import dev.gpunode.api.node.DisruptionRequest;
+import dev.gpunode.core.cluster.DraPool;
 import dev.gpunode.core.cluster.LabelPause;
+import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.core.operand.DeployLabels;
 import java.time.Instant;
 import java.util.ArrayList;
-import dev.gpunode.core.cluster.DraPool;
+import java.util.List;
 import java.util.function.Function;
-import dev.gpunode.core.operand.DeployLabels;
-import dev.gpunode.core.cluster.PodView;
-import dev.gpunode.api.node.DisruptionRequest;
+import java.util.stream.Stream;
 
-import dev.gpunode.core.cluster.NodeView;
 /**
  * What holds on a DRA node while the DRA driver is not running and its ResourceSlices are gone. A pod with a claim cannot finish
  * terminating then. Such a pod must not hold back the work that brings the DRA driver back, or each would wait for the other.
  */
 final class AbsentDraDriver {
-private AbsentDraDriver() {}
+    private AbsentDraDriver() {}
 
-/** Decides without the pods that use no GPU and only wait for the DRA driver. */
-static Decision around(Observation observed, Function<Observation, Decision> decide) {
-if (!(observed.node().dra() instanceof DraPool.Published pool) || !pool.devices().isEmpty()) { return decide.apply(observed); }
-var stopped = observed.pods().stream().filter(pod -> pod.mayClaimGpu() && hasStopped(pod, observed.now())).toList();
-var pods = new ArrayList<>(observed.pods());
-pods.removeAll(stopped);
-var adjusted = new Observation(observed.now(), observed.freshId(), withLastDevices(observed), observed.spec(), observed.unknownInSpec(), observed.published(), pods, observed.stored(), observed.host(), observed.usage(), observed.writes(), observed.health());
-return decide.apply(adjusted).mapReport(report -> sparing(stopped, report));
-}
+    /** Decides without the pods that use no GPU and only wait for the DRA driver. */
+    static Decision around(Observation observed, Function<Observation, Decision> decide) {
+        if (!(observed.node().dra() instanceof DraPool.Published pool)
+                || !pool.devices().isEmpty()) {
+            return decide.apply(observed);
+        }
+        var stopped = observed.pods().stream()
+                .filter(pod -> pod.mayClaimGpu() && hasStopped(pod, observed.now()))
+                .toList();
+        var pods = new ArrayList<>(observed.pods());
+        pods.removeAll(stopped);
+        var adjusted = new Observation(
+                observed.now(),
+                observed.freshId(),
+                withLastDevices(observed),
+                observed.spec(),
+                observed.unknownInSpec(),
+                observed.published(),
+                pods,
+                observed.stored(),
+                observed.host(),
+                observed.usage(),
+                observed.writes(),
+                observed.health());
+        return decide.apply(adjusted).mapReport(report -> sparing(stopped, report));
+    }
 
-/** Its containers have exited, or its grace period is over. */
-private static boolean hasStopped(PodView pod, Instant now) {
-var due = pod.eviction().dueAt();
-return pod.terminating() && due != null && !now.isBefore(due);
-}
+    /** Its containers have exited, or its grace period is over. */
+    private static boolean hasStopped(PodView pod, Instant now) {
+        var due = pod.eviction().dueAt();
+        return pod.terminating() && due != null && !now.isBefore(due);
+    }
 
-/** During a pause, the last report tells which GPU the device of a claim is on. That pool is incomplete, so it never counts as published. */
-private static NodeView withLastDevices(Observation observed) {
-var node = observed.node();
-var report = observed.published();
-// After a reboot, no pod runs until the DRA driver has prepared its claim again.
-boolean podsRun = node.journal().readable().filter(journal -> journal.grant() != null && journal.progress().reboots() == 0).isPresent();
-if (report == null || !podsRun || !LabelPause.PAUSED.equals(node.labels().get(DeployLabels.DRA_PLUGIN))) { return node; }
-var devices = report.gpus().stream().flatMap(gpu -> Stream.ofNullable(gpu.draDevices()).flatMap(List::stream).map(name -> new DraPool.Device(name, false, "", "", gpu.address(), "")));
-return node.with(new DraPool.Published(false, devices.toList()));
-}
+    /** During a pause, the last report tells which GPU the device of a claim is on. That pool is incomplete, so it never counts as published. */
+    private static NodeView withLastDevices(Observation observed) {
+        var node = observed.node();
+        var report = observed.published();
+        // After a reboot, no pod runs until the DRA driver has prepared its claim again.
+        boolean podsRun = node.journal()
+                .readable()
+                .filter(journal -> journal.grant() != null && journal.progress().reboots() == 0)
+                .isPresent();
+        if (report == null
+                || !podsRun
+                || !LabelPause.PAUSED.equals(node.labels().get(DeployLabels.DRA_PLUGIN))) {
+            return node;
+        }
+        var devices = report.gpus().stream()
+                .flatMap(gpu -> Stream.ofNullable(gpu.draDevices())
+                        .flatMap(List::stream)
+                        .map(name -> new DraPool.Device(name, false, "", "", gpu.address(), "")));
+        return node.with(new DraPool.Published(false, devices.toList()));
+    }
 
-/** A drain does not wait for these pods either. But a node that leaves DRA first gets its DRA driver back, so that they can terminate. */
-private static AgentReport sparing(List<PodView> stopped, AgentReport report) {
-var request = report.request();
-var applied = report.applied();
-var next = report.next();
-if (request == null || stopped.isEmpty() || (applied != null && applied.usesDra() && next != null && !next.usesDra())) { return report; }
-var spared = Stream.concat(request.spared().stream(), stopped.stream().map(PodView::uid)).distinct().toList();
-return report.withRequest(new DisruptionRequest(request.revision(), request.gpus(), spared, request.otherUsers(), request.purpose(), true), next);
-}
+    /** A drain does not wait for these pods either. But a node that leaves DRA first gets its DRA driver back, so that they can terminate. */
+    private static AgentReport sparing(List<PodView> stopped, AgentReport report) {
+        var request = report.request();
+        var applied = report.applied();
+        var next = report.next();
+        if (request == null
+                || stopped.isEmpty()
+                || (applied != null && applied.usesDra() && next != null && !next.usesDra())) {
+            return report;
+        }
+        var spared = Stream.concat(request.spared().stream(), stopped.stream().map(PodView::uid))
+                .distinct()
+                .toList();
+        return report.withRequest(
+                new DisruptionRequest(
+                        request.revision(), request.gpus(), spared, request.otherUsers(), request.purpose(), true),
+                next);
+    }
 }

@@ -77,8 +77,10 @@ record ClaimCheck(OpenTransition transition) {
         var users = observed.pods().stream()
                 .filter(pod -> pod.mayClaimGpu() && !pod.runs(OperandKind.CLAIM_CHECK))
                 .toList();
-        if (users.stream().anyMatch(pod -> pod.requests().claimedDevices().isEmpty())) { return false; }
-var taken = users.stream()
+        if (users.stream().anyMatch(pod -> pod.requests().claimedDevices().isEmpty())) {
+            return false;
+        }
+        var taken = users.stream()
                 .flatMap(pod -> pod.requests().claimedDevices().stream())
                 .toList();
         var quarantined = DeviceTaints.recordedOn(observed.node());

@@ -1,11 +1,11 @@
 package dev.gpunode.core.agent;
-import dev.gpunode.core.cluster.PodView;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.cluster.NodeChange;
+import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.operand.DeployLabels;
 import dev.gpunode.core.operand.Operand;
@@ -38,13 +38,15 @@ record OperandLabels(Observation observed) {
     }
 
     /**
- * The DRA driver is not paused together with the other labels while a pod needs it in order to terminate.
- *
- * @implNote Rule: claims-need-dra-driver
- */
-private boolean hasPodWithClaim() { return observed.pods().stream().anyMatch(PodView::mayClaimGpu); }
+     * The DRA driver is not paused together with the other labels while a pod needs it in order to terminate.
+     *
+     * @implNote Rule: claims-need-dra-driver
+     */
+    private boolean hasPodWithClaim() {
+        return observed.pods().stream().anyMatch(PodView::mayClaimGpu);
+    }
 
-/** Stores the journal, and pauses every label that has been enabled since the last pause. */
+    /** Stores the journal, and pauses every label that has been enabled since the last pause. */
     NodeChange pauseAgain(Journal journal) {
         var earlier = new TreeMap<>(LabelPause.toRestore(journal.labels(), labels()));
         earlier.putAll(toPause(journal.from(), journal.to()));
@@ -63,16 +65,20 @@ private boolean hasPodWithClaim() { return observed.pods().stream().anyMatch(Pod
     }
 
     /** Whether gpunode's own DRA driver has yet to be paused, which even a transition without steps must do. */
-boolean mustRestartDraDriver() { return ownsDraDriver() && LabelPause.enabled(labels()).containsKey(DeployLabels.DRA_PLUGIN); }
+    boolean mustRestartDraDriver() {
+        return ownsDraDriver() && LabelPause.enabled(labels()).containsKey(DeployLabels.DRA_PLUGIN);
+    }
 
-boolean mustPauseDraPlugin(TransitionPlan plan) {
+    boolean mustPauseDraPlugin(TransitionPlan plan) {
         return LabelPause.enabled(labels()).containsKey(DeployLabels.DRA_PLUGIN)
                 && (ownsDraDriver() || !plan.scope().gpus().isEmpty());
     }
 
     /** Pods with claims need the DRA plugin in order to stop. It is paused last, when they and the other paused pods have gone. */
     Optional<Decision> pauseDraPlugin(Journal journal, TransitionPlan plan) {
-        if (!mustPauseDraPlugin(plan) || !plan.scope().podsAtRisk().isEmpty() || (!ownsDraDriver()
+        if (!mustPauseDraPlugin(plan)
+                || !plan.scope().podsAtRisk().isEmpty()
+                || (!ownsDraDriver()
                         && journal.grant() == null
                         && observed.cluster().hasClaims())) {
             return Optional.empty();
@@ -168,10 +174,11 @@ boolean mustPauseDraPlugin(TransitionPlan plan) {
 
     private List<String> unused(@Nullable ResolvedTarget target) {
         if (ownsDraDriver() && (target == null || !target.usesDra())) {
-// A pod with a claim has stopped the rollback. It still uses the driver, and needs the DRA driver to terminate.
-return List.of();
-}
-var unused = new ArrayList<>(observed.checkpoint().created());
+            // A pod with a claim has stopped the rollback. It still uses the driver, and needs the DRA driver to
+            // terminate.
+            return List.of();
+        }
+        var unused = new ArrayList<>(observed.checkpoint().created());
         for (var operand : Operand.allOf(target)) {
             unused.removeIf(operand.kind().deployLabel()::equals);
         }

@@ -1,5 +1,4 @@
 package dev.gpunode.core.agent;
-import dev.gpunode.core.operand.DeployLabels;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
@@ -10,6 +9,7 @@ import dev.gpunode.core.journal.Cause;
 import dev.gpunode.core.journal.FailureKind;
 import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.journal.Progress;
+import dev.gpunode.core.operand.DeployLabels;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.core.operand.VariableValues;
@@ -162,15 +162,22 @@ final class TransitionRunner {
     private Decision pausing(TransitionPlan plan, List<Step> planned) {
         var steps = withValidatorRetired(planned);
         // A transition with no steps only restarts the paused pods.
-        return steps.isEmpty() && pausedPods().isEmpty() && !mustRestartDraDriver() ? new AdvertisingWait(transition).decide()
+        return steps.isEmpty() && pausedPods().isEmpty() && !mustRestartDraDriver()
+                ? new AdvertisingWait(transition).decide()
                 : advance(plan, steps);
     }
 
     /** Takes the next step. After the last one, the labels are restored. */
-    private Decision acting(TransitionPlan plan, List<Step> steps) { return steps.isEmpty() && !mustRestartDraDriver() ? new AdvertisingWait(transition).decide() : advance(plan, steps); }
+    private Decision acting(TransitionPlan plan, List<Step> steps) {
+        return steps.isEmpty() && !mustRestartDraDriver()
+                ? new AdvertisingWait(transition).decide()
+                : advance(plan, steps);
+    }
 
-/** A label that someone has enabled again is not paused a second time. */
-private boolean mustRestartDraDriver() { return labels.mustRestartDraDriver() && !journal.labels().containsKey(DeployLabels.DRA_PLUGIN); }
+    /** A label that someone has enabled again is not paused a second time. */
+    private boolean mustRestartDraDriver() {
+        return labels.mustRestartDraDriver() && !journal.labels().containsKey(DeployLabels.DRA_PLUGIN);
+    }
 
     /** Waits until the GPUs are advertised. If the host has changed under the operands, they are paused again. */
     private Decision restoring(List<Step> steps) {
@@ -196,7 +203,9 @@ private boolean mustRestartDraDriver() { return labels.mustRestartDraDriver() &&
         return labels.pauseDraPlugin(journal, plan)
                 .or(() -> scope.blocker(observed.where(), scope.clients().withoutRetired())
                         .map(users -> blockedBy(users, plan)))
-                .orElseGet(() -> mustMarkActing() ? transition.markActing(steps) : steps.isEmpty() ? new AdvertisingWait(transition).decide() : takeStep(plan, steps));
+                .orElseGet(() -> mustMarkActing()
+                        ? transition.markActing(steps)
+                        : steps.isEmpty() ? new AdvertisingWait(transition).decide() : takeStep(plan, steps));
     }
 
     /**
@@ -306,11 +315,11 @@ private boolean mustRestartDraDriver() { return labels.mustRestartDraDriver() &&
     }
 
     /**
- * No step runs until the pods of the paused labels are gone.
- *
- * @implNote Rule: paused-pods-leave-first
- */
-private Optional<StatusReason> pausedPods() {
+     * No step runs until the pods of the paused labels are gone.
+     *
+     * @implNote Rule: paused-pods-leave-first
+     */
+    private Optional<StatusReason> pausedPods() {
         var paused = journal.labels().keySet();
         return observed.blockers().remainingPods(pod -> !Collections.disjoint(pod.gates(), paused));
     }

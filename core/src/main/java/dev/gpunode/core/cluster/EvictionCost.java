@@ -51,7 +51,9 @@ public record EvictionCost(
                 safe.equals("true") ? Set.of() : Set.copyOf(protections),
                 forbidden ? null : endOf(karpenter, pod),
                 Pods.tolerates(pod.getSpec(), TAINT),
-                pod.isMarkedForDeletion() ? Instant.parse(metadata.getDeletionTimestamp()) : Pods.awaitsReleaseOfClaimsSince(pod).orElse(null));
+                pod.isMarkedForDeletion()
+                        ? Instant.parse(metadata.getDeletionTimestamp())
+                        : Pods.awaitsReleaseOfClaimsSince(pod).orElse(null));
     }
 
     /**

@@ -111,7 +111,9 @@ public record PodView(
                 use(pod, requests),
                 requests,
                 daemon ? gates(pod) : Set.of(),
-                mirror || (daemon && eviction.toleratesTaint()), pod.isMarkedForDeletion() || Pods.awaitsReleaseOfClaimsSince(pod).isPresent(),
+                mirror || (daemon && eviction.toleratesTaint()),
+                pod.isMarkedForDeletion()
+                        || Pods.awaitsReleaseOfClaimsSince(pod).isPresent(),
                 metadata.getFinalizers(),
                 daemon ? OperandPod.of(pod).orElse(null) : null,
                 ForeignManager.in(pod),
@@ -163,7 +165,9 @@ public record PodView(
 
     /** A pod whose GPUs are unknown is in scope. Only the agent of a DRA node can see which GPU a claim has. */
     public boolean isInScopeOf(DisruptionRequest request) {
-        if (request.reboots()) { return leavesForReboot() && !(terminating && mayClaimGpu() && request.spared().contains(uid));
+        if (request.reboots()) {
+            return leavesForReboot()
+                    && !(terminating && mayClaimGpu() && request.spared().contains(uid));
         }
         if (request.gpus().isEmpty() || pausable()) {
             return false;

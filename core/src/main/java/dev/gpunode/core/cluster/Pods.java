@@ -1,15 +1,15 @@
 package dev.gpunode.core.cluster;
-import java.time.Instant;
-import io.fabric8.kubernetes.api.model.ContainerStateTerminated;
-import io.fabric8.kubernetes.api.model.ContainerState;
 
 import io.fabric8.kubernetes.api.model.Container;
+import io.fabric8.kubernetes.api.model.ContainerState;
+import io.fabric8.kubernetes.api.model.ContainerStateTerminated;
 import io.fabric8.kubernetes.api.model.ContainerStatus;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.api.model.PodCondition;
 import io.fabric8.kubernetes.api.model.PodSpec;
 import io.fabric8.kubernetes.api.model.PodStatus;
 import io.fabric8.kubernetes.api.model.Taint;
+import java.time.Instant;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.stream.Stream;
@@ -39,17 +39,27 @@ public final class Pods {
     }
 
     /** When the last container of a pod with claims exited for good. The kubelet reports it as finished only once its DRA drivers have released them. */
-static Optional<Instant> awaitsReleaseOfClaimsSince(Pod pod) {
-var spec = pod.getSpec();
-if (spec == null || (spec.getResourceClaims().isEmpty() && status(pod).getExtendedResourceClaimStatus() == null)) { return Optional.empty(); }
-var ends = status(pod).getContainerStatuses().stream().map(ContainerStatus::getState)
-.filter(Objects::nonNull).map(ContainerState::getTerminated).filter(Objects::nonNull)
-.filter(end -> "Never".equals(spec.getRestartPolicy()) || ("OnFailure".equals(spec.getRestartPolicy()) && Objects.equals(end.getExitCode(), 0)))
-.map(ContainerStateTerminated::getFinishedAt).filter(Objects::nonNull).map(Instant::parse).toList();
-return ends.size() == spec.getContainers().size() ? ends.stream().max(Instant::compareTo) : Optional.empty();
-}
+    static Optional<Instant> awaitsReleaseOfClaimsSince(Pod pod) {
+        var spec = pod.getSpec();
+        if (spec == null
+                || (spec.getResourceClaims().isEmpty() && status(pod).getExtendedResourceClaimStatus() == null)) {
+            return Optional.empty();
+        }
+        var ends = status(pod).getContainerStatuses().stream()
+                .map(ContainerStatus::getState)
+                .filter(Objects::nonNull)
+                .map(ContainerState::getTerminated)
+                .filter(Objects::nonNull)
+                .filter(end -> "Never".equals(spec.getRestartPolicy())
+                        || ("OnFailure".equals(spec.getRestartPolicy()) && Objects.equals(end.getExitCode(), 0)))
+                .map(ContainerStateTerminated::getFinishedAt)
+                .filter(Objects::nonNull)
+                .map(Instant::parse)
+                .toList();
+        return ends.size() == spec.getContainers().size() ? ends.stream().max(Instant::compareTo) : Optional.empty();
+    }
 
-/** The Ready condition, if it is True. */
+    /** The Ready condition, if it is True. */
     static Optional<PodCondition> ready(Pod pod) {
         return status(pod).getConditions().stream()
                 .filter(c -> c.getType().equals("Ready") && c.getStatus().equals("True"))

@@ -3,7 +3,6 @@ package dev.gpunode.core.health;
 import dev.gpunode.api.node.Fault;
 import dev.gpunode.api.node.HealthSettings;
 import dev.gpunode.api.node.PastTransition;
-import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.FaultClass;
 import dev.gpunode.api.policy.Workload;
 import dev.gpunode.core.host.Host;
@@ -77,11 +76,13 @@ public record FaultTracker(
 
     /** The device plugin withdraws a GPU after an Xid, and forgets that when it restarts. It cannot offer a GPU that is lost. The DRA driver withdraws nothing by default, so only its arrival or its replacement matters. */
     public static boolean wouldOfferFaultyGpu(Journal journal, List<Fault> faults, Host host) {
-var target = journal.to();
-boolean staysOnDra = target.usesDra() && journal.from() != null && journal.from().usesDra();
+        var target = journal.to();
+        boolean staysOnDra =
+                target.usesDra() && journal.from() != null && journal.from().usesDra();
         var faulty = faults.stream().map(Fault::device).toList();
         return !faulty.isEmpty()
-                && !staysOnDra && host.gpusFor(Workload.CONTAINER, target.cards()).stream()
+                && !staysOnDra
+                && host.gpusFor(Workload.CONTAINER, target.cards()).stream()
                         .anyMatch(gpu -> faulty.contains(gpu.address()));
     }
 

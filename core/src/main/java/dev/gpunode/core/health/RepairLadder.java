@@ -155,7 +155,9 @@ public record RepairLadder(
     private Optional<Rung> resetOf(PciAddress device) {
         var gpu = host.at(device).filter(found -> found.isGpu() && found.responding() && found.isOn(Nvidia.DRIVER));
         boolean awaitsLinks = reading.awaitsSmi() && !reading.nvLinks().containsKey(device);
-if (gpu.filter(found -> host.toolsFor(found).isEmpty() || (awaitsLinks && ResetRules.dependsOnLinks(found, host))).isPresent()) {
+        if (gpu.filter(found ->
+                        host.toolsFor(found).isEmpty() || (awaitsLinks && ResetRules.dependsOnLinks(found, host)))
+                .isPresent()) {
             return Optional.of(new Rung.Wait());
         }
         var together = gpu.flatMap(found -> ResetRules.groupOf(found, host, reading));

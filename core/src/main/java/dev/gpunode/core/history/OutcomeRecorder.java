@@ -71,7 +71,9 @@ public record OutcomeRecorder(
                     .reduce((earlier, later) -> later);
             if (failures.size() < MAX_FAILURES || failures.containsKey(node.name())) {
                 // A revision that fails in its soak has only transitions that succeeded.
-var transition = last.or(() -> node.changes().stream().reduce((earlier, later) -> later)).map(PastTransition::id).orElse(null);
+                var transition = last.or(() -> node.changes().stream().reduce((earlier, later) -> later))
+                        .map(PastTransition::id)
+                        .orElse(null);
                 failures.put(node.name(), new Failure(node.name(), transition, retryOf(node)));
             }
             var why = node.health()

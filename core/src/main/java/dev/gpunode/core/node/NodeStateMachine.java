@@ -1,5 +1,4 @@
 package dev.gpunode.core.node;
-import dev.gpunode.api.policy.Source;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Reason;
@@ -9,6 +8,7 @@ import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.node.GpuNodeStatus;
 import dev.gpunode.api.node.Grant;
 import dev.gpunode.api.policy.GpuNodePolicy;
+import dev.gpunode.api.policy.Source;
 import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.cluster.NodeView;
@@ -119,16 +119,25 @@ public record NodeStateMachine(NodeState state) {
      * @implNote Rule: taint-outlasts-journal
      */
     private static Optional<String> taintDuringJournal(NodeView node) {
-        return node.taintedBy().or(() -> node.journal().readable().map(journal -> isFirstSetUpOfDra(journal) ? journal.id() : journal.grant())); }
+        return node.taintedBy()
+                .or(() -> node.journal()
+                        .readable()
+                        .map(journal -> isFirstSetUpOfDra(journal) ? journal.id() : journal.grant()));
+    }
 
-/**
- * Such a setup has no grant, but it is tainted. Otherwise users' pods would take the devices before the claim check, and keep a failed
- * setup from being rolled back. Another operator's pods may not tolerate the taint, and the check does not run with them.
- */
-private static boolean isFirstSetUpOfDra(Journal journal) {
-var stack = journal.to().stack();
-return journal.grant() == null && journal.from() == null && journal.to().usesDra() && stack != null && stack.driver() != Source.EXTERNAL && stack.toolkit() != Source.EXTERNAL;
-}
+    /**
+     * Such a setup has no grant, but it is tainted. Otherwise users' pods would take the devices before the claim check, and keep a failed
+     * setup from being rolled back. Another operator's pods may not tolerate the taint, and the check does not run with them.
+     */
+    private static boolean isFirstSetUpOfDra(Journal journal) {
+        var stack = journal.to().stack();
+        return journal.grant() == null
+                && journal.from() == null
+                && journal.to().usesDra()
+                && stack != null
+                && stack.driver() != Source.EXTERNAL
+                && stack.toolkit() != Source.EXTERNAL;
+    }
 
     /** Brings the GpuNode's spec in line with the node's policy. */
     private Optional<NodeAction> assign() {

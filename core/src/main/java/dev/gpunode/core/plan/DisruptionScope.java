@@ -1,6 +1,4 @@
 package dev.gpunode.core.plan;
-import dev.gpunode.core.plan.state.Intent;
-import dev.gpunode.core.operand.OperandKind;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
@@ -13,6 +11,8 @@ import dev.gpunode.core.host.HostProcess;
 import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.nvidia.Nvidia;
 import dev.gpunode.core.operand.DeployLabels;
+import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.core.plan.state.Intent;
 import dev.gpunode.core.plan.step.GpuDisruption;
 import dev.gpunode.core.plan.step.GpuDisruption.Impact;
 import java.util.ArrayList;
@@ -78,7 +78,7 @@ public record DisruptionScope(TransitionPlan plan, GpuDisruption disruption) {
         var lost = plan.host().select(f -> f.isOn(Nvidia.DRIVER) && disruption.reaches(f, Impact.INTERRUPTED));
         // After a reboot, the MIG instances that pods were given are unknown until they have been created again.
         boolean risksUnknownPods = lost.stream().anyMatch(gpu -> disruption.reaches(gpu, Impact.INSTANCES_DESTROYED));
-boolean risksUnknownClaims = !lost.isEmpty() && risksUnknownClaims(risksUnknownPods);
+        boolean risksUnknownClaims = !lost.isEmpty() && risksUnknownClaims(risksUnknownPods);
         var workloads = workloads();
         return plan.cluster().pods().stream()
                 .filter(pod -> !pod.pausable())
@@ -91,16 +91,19 @@ boolean risksUnknownClaims = !lost.isEmpty() && risksUnknownClaims(risksUnknownP
     }
 
     /**
- * No pod gets a GPU while the DRA driver is paused, so the checks before the pause still hold. A reapply that only builds MIG instances,
- * as after a reboot, must not wait for the pods that wait for them.
- */
-private boolean risksUnknownClaims(boolean destroysInstances) {
-if (disruption.removesDriver() || plan.goal().operand(OperandKind.DRA_DRIVER).isEmpty()) { return true; }
-boolean paused = LabelPause.PAUSED.equals(plan.cluster().labels().get(DeployLabels.DRA_PLUGIN));
-return !paused && (plan.intent() != Intent.REAPPLY || destroysInstances);
-}
+     * No pod gets a GPU while the DRA driver is paused, so the checks before the pause still hold. A reapply that only builds MIG instances,
+     * as after a reboot, must not wait for the pods that wait for them.
+     */
+    private boolean risksUnknownClaims(boolean destroysInstances) {
+        if (disruption.removesDriver()
+                || plan.goal().operand(OperandKind.DRA_DRIVER).isEmpty()) {
+            return true;
+        }
+        boolean paused = LabelPause.PAUSED.equals(plan.cluster().labels().get(DeployLabels.DRA_PLUGIN));
+        return !paused && (plan.intent() != Intent.REAPPLY || destroysInstances);
+    }
 
-/** The processes that are in the way of the steps. */
+    /** The processes that are in the way of the steps. */
     public GpuClients clients() {
         return GpuClients.of(plan);
     }

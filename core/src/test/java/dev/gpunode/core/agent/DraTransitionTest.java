@@ -1,262 +1,292 @@
 package dev.gpunode.core.agent;
-import dev.gpunode.core.host.TestHost;
-import java.util.Map;
-import java.time.Duration;
-import org.junit.jupiter.api.Test;
-import dev.gpunode.api.node.GpuInfo;
-import dev.gpunode.api.policy.FaultClass;
+
+import static dev.gpunode.core.agent.HostFixture.GPU;
+import static dev.gpunode.core.agent.HostFixture.OTHER;
+import static org.assertj.core.api.Assertions.assertThat;
+
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.AgentReport;
-import dev.gpunode.core.cluster.PodView;
-import dev.gpunode.core.cluster.DraPool;
-import dev.gpunode.core.host.GpuModels;
-import dev.gpunode.core.TestPods;
-import dev.gpunode.core.operand.OperandKind;
-import java.util.List;
-import dev.gpunode.core.cluster.OperandPod;
-import java.util.Objects;
+import dev.gpunode.api.node.GpuInfo;
+import dev.gpunode.api.node.PastTransition.Outcome;
+import dev.gpunode.api.policy.FaultClass;
 import dev.gpunode.api.policy.Workload;
-import dev.gpunode.core.plan.step.HostWrite;
+import dev.gpunode.core.TestPods;
+import dev.gpunode.core.cluster.DraPool;
+import dev.gpunode.core.cluster.OperandPod;
 import dev.gpunode.core.cluster.Phase;
-import java.util.Set;
+import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.core.host.GpuModels;
+import dev.gpunode.core.host.TestHost;
+import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.core.plan.step.HostWrite;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
-
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
-import static org.assertj.core.api.Assertions.tuple;
+import java.util.Set;
 import org.junit.jupiter.api.BeforeEach;
-import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
-import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
-import java.util.stream.IntStream;
-import static dev.gpunode.core.agent.HostFixture.GPU;
-import static dev.gpunode.core.agent.HostFixture.OTHER;
-import dev.gpunode.api.node.PastTransition.Outcome;
-import dev.gpunode.api.node.RepairAttempt.State;
 
 /** The transitions to DRA, on a DRA node, and back. */
 class DraTransitionTest {
-  private static final String DRA = "allocation: Dra";
-  private static final String NEW_VERSION = DRA + ", draDriver: {version: v0.6.0}";
+    private static final String DRA = "allocation: Dra";
+    private static final String NEW_VERSION = DRA + ", draDriver: {version: v0.6.0}";
 
-  private final AgentFixture world = new AgentFixture(Workload.CONTAINER, AgentFixture.PLUGINS, host -> {
-host.runtime = "containerd://2.1.0";
-host.installed = new TestHost().withHostStack().build().installed();
-});
-  private final String before = world.assignment.revision();
-
-  /** The result of the container that has a claim. Null keeps its pod from starting. */
-  private OperandPod.Check claimResult = new OperandPod.Check(0, "boot boot-1\n" + GPU, false);
-
-  private int unpublished;
-  private boolean claimWasChecked;
-
-  /** The kubelet removes the slices of a DRA driver that has stopped. */
-  @BeforeEach void draCluster() {
-    world.slices = operands -> {
-      boolean runs = world.markers.containsKey("dra-ready") && operands.stream().anyMatch(pod -> pod.runs(OperandKind.DRA_DRIVER));
-      var devices = world.host().gpusOnNvidia().stream().skip(unpublished)
-          .map(gpu -> new DraPool.Device("gpu-" + gpu.address().bus(), false, "", "", gpu.address(), ""));
-      return new DraPool.Published(runs, runs ? devices.toList() : List.of());
-    };
-    world.kubelet = pod -> {
-      if (pod.kind() != OperandKind.CLAIM_CHECK) { return pod; }
-      claimWasChecked = true;
-      return new OperandPod(pod.kind(), pod.revision(), false, 3, null, pod.createdAt(), null, claimResult, List.of());
-    };
-  }
-
-  private static PodView claiming(String name, PciAddress gpu) { return TestPods.claiming(name, "gpu-" + gpu.bus()).build(); }
-
-  private void grant(String settings) {
-    world.assign(Workload.CONTAINER, settings);
-    world.grantRequest();
-  }
-
-  private void moveToDra() {
-    grant(DRA);
-    assertThat(settleWithOneProvider().converged()).isTrue();
-    world.release();
-    world.written.clear();
-    claimWasChecked = false;
-  }
-
-  private List<OperandKind> providers() {
-    return world.observed().pods().stream().map(PodView::operand).filter(Objects::nonNull).map(OperandPod::kind)
-        .filter(Set.of(OperandKind.DEVICE_PLUGIN, OperandKind.DRA_DRIVER)::contains).toList();
-  }
-
-  private AgentReport settleWithOneProvider() {
-    world.until(decision -> {
-      assertThat(providers()).hasSizeLessThan(2);
-      return decision instanceof Decision.Report;
+    private final AgentFixture world = new AgentFixture(Workload.CONTAINER, AgentFixture.PLUGINS, host -> {
+        host.runtime = "containerd://2.1.0";
+        host.installed = new TestHost().withHostStack().build().installed();
     });
-    return world.settle();
-  }
+    private final String before = world.assignment.revision();
 
-  private void assertRolledBack(String cause) {
-    assertThat(world.lastTransition().outcome()).isEqualTo(Outcome.ROLLED_BACK);
-    assertThat(world.lastTransition().cause()).contains(cause);
-    assertThat(world.report.applied().revision()).isEqualTo(before);
-    assertThat(world.report.failed()).containsExactly(world.assignment.revision());
-    assertThat(world.report.serving()).isTrue();
-    assertThat(providers()).containsExactly(OperandKind.DEVICE_PLUGIN);
-    assertThat(world.labels).doesNotContainKey(OperandKind.CLAIM_CHECK.revisionLabel());
-  }
+    /** The result of the container that has a claim. Null keeps its pod from starting. */
+    private OperandPod.Check claimResult = new OperandPod.Check(0, "boot boot-1\n" + GPU, false);
 
-  @Test void aNodeMovesToDraAndBackAndKeepsNoTraceOfIt() {
-    var labels = Map.copyOf(world.labels);
-    grant(DRA);
-    assertThat(world.grant.scope().gpus()).containsExactly(GPU, OTHER);
-    assertThat(settleWithOneProvider().converged()).isTrue();
-    assertThat(claimWasChecked).isTrue();
-    assertThat(providers()).containsExactly(OperandKind.DRA_DRIVER);
-    assertThat(world.labels).doesNotContainKey(OperandKind.CLAIM_CHECK.revisionLabel());
+    private int unpublished;
+    private boolean claimWasChecked;
 
-    grant(AgentFixture.PLUGINS);
-    assertThat(world.grant.scope().gpus()).containsExactly(GPU, OTHER);
-    assertThat(settleWithOneProvider().converged()).isTrue();
-    assertThat(world.labels).isEqualTo(labels);
-    assertThat(world.markers).doesNotContainKey("dra-ready");
-  }
-
-  @ParameterizedTest @ValueSource(booleans = {true, false})
-  void theNewProviderWaitsUntilThePodOfTheOldOneHasGone(boolean toDra) {
-    if (!toDra) { moveToDra(); }
-    var old = world.observed().pods().stream().filter(pod -> providers().stream().anyMatch(pod::runs)).toList();
-    grant(toDra ? DRA : AgentFixture.PLUGINS);
-    world.until(decision -> world.phase() == Phase.ACTING).pods.addAll(old);
-    world.now = world.now.plus(Duration.ofHours(1));
-    settleWithOneProvider();
-    world.assertBlockedBy(Reason.DRAIN_BLOCKED, old.get(0).name());
-
-    world.pods.clear();
-    assertThat(settleWithOneProvider().converged()).isTrue();
-  }
-
-  @ParameterizedTest @CsvSource({"1, 1 of the 2", "2, 0 of the 2"})
-  void aDriverThatPublishesTooFewDevicesIsRolledBack(int missing, String cause) {
-    unpublished = missing;
-    grant(DRA);
-    for (int minute = 0; minute < 25; minute++) {
-      settleWithOneProvider();
-      world.now = world.now.plusSeconds(61);
+    /** The kubelet removes the slices of a DRA driver that has stopped. */
+    @BeforeEach
+    void draCluster() {
+        world.slices = operands -> {
+            boolean runs = world.markers.containsKey("dra-ready")
+                    && operands.stream().anyMatch(pod -> pod.runs(OperandKind.DRA_DRIVER));
+            var devices = world.host().gpusOnNvidia().stream()
+                    .skip(unpublished)
+                    .map(gpu -> new DraPool.Device("gpu-" + gpu.address().bus(), false, "", "", gpu.address(), ""));
+            return new DraPool.Published(runs, runs ? devices.toList() : List.of());
+        };
+        world.kubelet = pod -> {
+            if (pod.kind() != OperandKind.CLAIM_CHECK) {
+                return pod;
+            }
+            claimWasChecked = true;
+            return new OperandPod(
+                    pod.kind(), pod.revision(), false, 3, null, pod.createdAt(), null, claimResult, List.of());
+        };
     }
 
-    assertRolledBack(cause);
-  }
+    private static PodView claiming(String name, PciAddress gpu) {
+        return TestPods.claiming(name, "gpu-" + gpu.bus()).build();
+    }
 
-  @Test void aContainerThatCannotUseItsClaimRollsTheNodeBack() {
-    claimResult = new OperandPod.Check(1, "No devices were found", false);
-    grant(DRA);
-    settleWithOneProvider();
+    private void grant(String settings) {
+        world.assign(Workload.CONTAINER, settings);
+        world.grantRequest();
+    }
 
-    assertRolledBack("No devices were found");
-  }
+    private void moveToDra() {
+        grant(DRA);
+        assertThat(settleWithOneProvider().converged()).isTrue();
+        world.release();
+        world.written.clear();
+        claimWasChecked = false;
+    }
 
-  @Test void aClaimThatIsNeverPreparedRollsTheNodeBack() {
-    claimResult = null;
-    grant(DRA);
-    world.settle();
-    world.settleAfter(Duration.ofMinutes(2));
-    assertThat(world.phase()).isEqualTo(Phase.RESTORING);
+    private List<OperandKind> providers() {
+        return world.observed().pods().stream()
+                .map(PodView::operand)
+                .filter(Objects::nonNull)
+                .map(OperandPod::kind)
+                .filter(Set.of(OperandKind.DEVICE_PLUGIN, OperandKind.DRA_DRIVER)::contains)
+                .toList();
+    }
 
-    world.settleAfter(Duration.ofMinutes(2));
-    assertRolledBack("did not start in time");
-  }
+    private AgentReport settleWithOneProvider() {
+        world.until(decision -> {
+            assertThat(providers()).hasSizeLessThan(2);
+            return decision instanceof Decision.Report;
+        });
+        return world.settle();
+    }
 
-  @Test void theCheckGetsItsTimeAfterASlowDriver() {
-    unpublished = 2;
-    claimResult = null;
-    grant(DRA);
-    world.settle();
-    world.now = world.journal().orElseThrow().progress().deadline();
-    unpublished = 0;
-    world.settle();
-    world.settleAfter(Duration.ofMinutes(2));
+    private void assertRolledBack(String cause) {
+        assertThat(world.lastTransition().outcome()).isEqualTo(Outcome.ROLLED_BACK);
+        assertThat(world.lastTransition().cause()).contains(cause);
+        assertThat(world.report.applied().revision()).isEqualTo(before);
+        assertThat(world.report.failed()).containsExactly(world.assignment.revision());
+        assertThat(world.report.serving()).isTrue();
+        assertThat(providers()).containsExactly(OperandKind.DEVICE_PLUGIN);
+        assertThat(world.labels).doesNotContainKey(OperandKind.CLAIM_CHECK.revisionLabel());
+    }
 
-    assertThat(world.phase()).isEqualTo(Phase.RESTORING);
-  }
+    @Test
+    void aNodeMovesToDraAndBackAndKeepsNoTraceOfIt() {
+        var labels = Map.copyOf(world.labels);
+        grant(DRA);
+        assertThat(world.grant.scope().gpus()).containsExactly(GPU, OTHER);
+        assertThat(settleWithOneProvider().converged()).isTrue();
+        assertThat(claimWasChecked).isTrue();
+        assertThat(providers()).containsExactly(OperandKind.DRA_DRIVER);
+        assertThat(world.labels).doesNotContainKey(OperandKind.CLAIM_CHECK.revisionLabel());
 
-  @ParameterizedTest @ValueSource(booleans = {true, false})
-  void theCheckIsSkippedIfUsersMayHaveEveryDevice(boolean claimsAreRead) {
-    moveToDra();
-    claimResult = null;
-    world.pods.addAll(List.of(claiming("a", GPU), claimsAreRead ? claiming("b", OTHER) : TestPods.claiming("b").build()));
-    grant(NEW_VERSION);
+        grant(AgentFixture.PLUGINS);
+        assertThat(world.grant.scope().gpus()).containsExactly(GPU, OTHER);
+        assertThat(settleWithOneProvider().converged()).isTrue();
+        assertThat(world.labels).isEqualTo(labels);
+        assertThat(world.markers).doesNotContainKey("dra-ready");
+    }
 
-    assertThat(world.settle().converged()).isTrue();
-    assertThat(claimWasChecked).isFalse();
-  }
+    @ParameterizedTest
+    @ValueSource(booleans = {true, false})
+    void theNewProviderWaitsUntilThePodOfTheOldOneHasGone(boolean toDra) {
+        if (!toDra) {
+            moveToDra();
+        }
+        var old = world.observed().pods().stream()
+                .filter(pod -> providers().stream().anyMatch(pod::runs))
+                .toList();
+        grant(toDra ? DRA : AgentFixture.PLUGINS);
+        world.until(decision -> world.phase() == Phase.ACTING).pods.addAll(old);
+        world.now = world.now.plus(Duration.ofHours(1));
+        settleWithOneProvider();
+        world.assertBlockedBy(Reason.DRAIN_BLOCKED, old.get(0).name());
 
-  @Test void theDraDriverStopsAfterTheOperandsThatHaveClaims() {
-    moveToDra();
-    world.pods.add(TestPods.claiming("dcgm", "gpu-65").gates(Set.of(AgentFixture.LABEL)).build());
-    grant(AgentFixture.PLUGINS);
-    world.settleOverTime();
-    assertThat(providers()).containsExactly(OperandKind.DRA_DRIVER);
+        world.pods.clear();
+        assertThat(settleWithOneProvider().converged()).isTrue();
+    }
 
-    world.pods.clear();
-    assertThat(settleWithOneProvider().converged()).isTrue();
-  }
+    @ParameterizedTest
+    @CsvSource({"1, 1 of the 2", "2, 0 of the 2"})
+    void aDriverThatPublishesTooFewDevicesIsRolledBack(int missing, String cause) {
+        unpublished = missing;
+        grant(DRA);
+        for (int minute = 0; minute < 25; minute++) {
+            settleWithOneProvider();
+            world.now = world.now.plusSeconds(61);
+        }
 
-  @Test void aResetSparesTheClaimOnTheOtherGpu() {
-    moveToDra();
-    world.pods.add(claiming("bystander", OTHER));
-    world.withHealth("health: {action: Repair}").xid(GPU, 48, FaultClass.RESET);
-    world.grantRequest();
-    assertThat(world.pods.get(0).isInScopeOf(world.grant.scope())).isFalse();
+        assertRolledBack(cause);
+    }
 
-    assertThat(world.settle().converged()).isTrue();
-    assertThat(world.written).map(HostWrite::describe).containsExactly("reset GPU " + GPU);
-    assertThat(claimWasChecked).isTrue();
-  }
+    @Test
+    void aContainerThatCannotUseItsClaimRollsTheNodeBack() {
+        claimResult = new OperandPod.Check(1, "No devices were found", false);
+        grant(DRA);
+        settleWithOneProvider();
 
-  @Test void aPodThatGotItsClaimAfterTheDrainKeepsItsGpuAndCanStop() {
-    moveToDra();
-    world.withHealth("health: {action: Repair}").xid(GPU, 48, FaultClass.RESET);
-    world.grantRequest().pods.add(claiming("late", GPU));
-    world.settleOverTime();
+        assertRolledBack("No devices were found");
+    }
 
-    assertThat(world.written).isEmpty();
-    world.assertBlockedBy(Reason.DEVICE_IN_USE, "ns/late");
-    assertThat(providers()).containsExactly(OperandKind.DRA_DRIVER);
-  }
+    @Test
+    void aClaimThatIsNeverPreparedRollsTheNodeBack() {
+        claimResult = null;
+        grant(DRA);
+        world.settle();
+        world.settleAfter(Duration.ofMinutes(2));
+        assertThat(world.phase()).isEqualTo(Phase.RESTORING);
 
-  @Test void aDriverThatHasMissedADeviceIsRestartedBesideRunningClaims() {
-    moveToDra();
-    world.pods.add(claiming("job", OTHER));
-    grant(NEW_VERSION);
-    unpublished = 1;
-    world.settle();
-    world.now = world.now.plusSeconds(61);
-    world.until(decision -> providers().isEmpty());
-    unpublished = 0;
+        world.settleAfter(Duration.ofMinutes(2));
+        assertRolledBack("did not start in time");
+    }
 
-    assertThat(world.settle().converged()).isTrue();
-  }
+    @Test
+    void theCheckGetsItsTimeAfterASlowDriver() {
+        unpublished = 2;
+        claimResult = null;
+        grant(DRA);
+        world.settle();
+        world.now = world.journal().orElseThrow().progress().deadline();
+        unpublished = 0;
+        world.settle();
+        world.settleAfter(Duration.ofMinutes(2));
 
-  @Test void aFaultDoesNotKeepTheDraDriverFromReturningAfterABoot() {
-    moveToDra();
-    world.xid(GPU, 54, FaultClass.SERVICE);
-    world.settle();
-    world.labels.remove(OperandKind.DRA_DRIVER.revisionLabel());
-    world.boot();
+        assertThat(world.phase()).isEqualTo(Phase.RESTORING);
+    }
 
-    assertThat(world.settle().serving()).isTrue();
-    assertThat(world.report.health().pluginRestarted()).isNull();
-  }
+    @ParameterizedTest
+    @ValueSource(booleans = {true, false})
+    void theCheckIsSkippedIfUsersMayHaveEveryDevice(boolean claimsAreRead) {
+        moveToDra();
+        claimResult = null;
+        world.pods.addAll(List.of(
+                claiming("a", GPU),
+                claimsAreRead ? claiming("b", OTHER) : TestPods.claiming("b").build()));
+        grant(NEW_VERSION);
 
-  @Test void theReportKeepsTheNamesOfTheDevicesWhileTheSlicesAreGone() {
-    moveToDra();
-    var publisher = new InventoryPublisher(GpuModels.NONE, Optional::empty);
-    publisher.attach(world.decide(), world.observed()).accept(world);
-    unpublished = 2;
-    publisher.attach(world.decide(), world.observed()).accept(world);
+        assertThat(world.settle().converged()).isTrue();
+        assertThat(claimWasChecked).isFalse();
+    }
 
-    assertThat(world.report.gpus()).extracting(GpuInfo::draDevices).containsExactly(List.of("gpu-65"), List.of("gpu-129"));
-  }
+    @Test
+    void theDraDriverStopsAfterTheOperandsThatHaveClaims() {
+        moveToDra();
+        world.pods.add(TestPods.claiming("dcgm", "gpu-65")
+                .gates(Set.of(AgentFixture.LABEL))
+                .build());
+        grant(AgentFixture.PLUGINS);
+        world.settleOverTime();
+        assertThat(providers()).containsExactly(OperandKind.DRA_DRIVER);
+
+        world.pods.clear();
+        assertThat(settleWithOneProvider().converged()).isTrue();
+    }
+
+    @Test
+    void aResetSparesTheClaimOnTheOtherGpu() {
+        moveToDra();
+        world.pods.add(claiming("bystander", OTHER));
+        world.withHealth("health: {action: Repair}").xid(GPU, 48, FaultClass.RESET);
+        world.grantRequest();
+        assertThat(world.pods.get(0).isInScopeOf(world.grant.scope())).isFalse();
+
+        assertThat(world.settle().converged()).isTrue();
+        assertThat(world.written).map(HostWrite::describe).containsExactly("reset GPU " + GPU);
+        assertThat(claimWasChecked).isTrue();
+    }
+
+    @Test
+    void aPodThatGotItsClaimAfterTheDrainKeepsItsGpuAndCanStop() {
+        moveToDra();
+        world.withHealth("health: {action: Repair}").xid(GPU, 48, FaultClass.RESET);
+        world.grantRequest().pods.add(claiming("late", GPU));
+        world.settleOverTime();
+
+        assertThat(world.written).isEmpty();
+        world.assertBlockedBy(Reason.DEVICE_IN_USE, "ns/late");
+        assertThat(providers()).containsExactly(OperandKind.DRA_DRIVER);
+    }
+
+    @Test
+    void aDriverThatHasMissedADeviceIsRestartedBesideRunningClaims() {
+        moveToDra();
+        world.pods.add(claiming("job", OTHER));
+        grant(NEW_VERSION);
+        unpublished = 1;
+        world.settle();
+        world.now = world.now.plusSeconds(61);
+        world.until(decision -> providers().isEmpty());
+        unpublished = 0;
+
+        assertThat(world.settle().converged()).isTrue();
+    }
+
+    @Test
+    void aFaultDoesNotKeepTheDraDriverFromReturningAfterABoot() {
+        moveToDra();
+        world.xid(GPU, 54, FaultClass.SERVICE);
+        world.settle();
+        world.labels.remove(OperandKind.DRA_DRIVER.revisionLabel());
+        world.boot();
+
+        assertThat(world.settle().serving()).isTrue();
+        assertThat(world.report.health().pluginRestarted()).isNull();
+    }
+
+    @Test
+    void theReportKeepsTheNamesOfTheDevicesWhileTheSlicesAreGone() {
+        moveToDra();
+        var publisher = new InventoryPublisher(GpuModels.NONE, Optional::empty);
+        publisher.attach(world.decide(), world.observed()).accept(world);
+        unpublished = 2;
+        publisher.attach(world.decide(), world.observed()).accept(world);
+
+        assertThat(world.report.gpus())
+                .extracting(GpuInfo::draDevices)
+                .containsExactly(List.of("gpu-65"), List.of("gpu-129"));
+    }
 }

@@ -5,6 +5,7 @@ import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.OperandPod;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.operand.DeployLabels;
+import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.lab.simulator.host.Allocatable;
 import dev.gpunode.operator.reconcile.OperandDaemonSet;
 import io.fabric8.kubernetes.api.model.Taint;
@@ -70,7 +71,7 @@ final class Controllers {
                 .forEach(set -> wanted.add(set.name()));
         boolean busy = false;
         for (var pod : cluster.podFacts(node.name)) {
-            busy |= pod.use() != PodView.Use.NONE;
+            busy |= isJob(pod);
             if (!wanted.remove(roleOf(pod)) && pod.kind() == PodView.Kind.PER_NODE && !pod.terminating()) {
                 cluster.deletePod(node.name, pod);
             }
@@ -83,12 +84,13 @@ final class Controllers {
         if (world.crowded) {
             crowd(object, busy);
         }
-        if (!busy
-                && object.ready()
-                && object.taints().isEmpty()
-                && world.workloads
-                && batches < MAX_BATCHES
-                && !object.gpuResources().isEmpty()) {
+        if (busy || !object.ready() || !object.taints().isEmpty() || !world.workloads || batches >= MAX_BATCHES) {
+            return;
+        }
+        if (!node.claims.free().isEmpty()) {
+            batches++;
+            create(WORKLOAD, PodView.Use.CLAIMS, Set.of(), null);
+        } else if (!object.gpuResources().isEmpty()) {
             var resource = world.time.pick(List.copyOf(object.gpuResources().keySet()));
             boolean shared = node.kubelet.devices.free().stream().anyMatch(Allocatable::isReplica);
             long jobs = shared ? Math.min(object.gpuResources().get(resource) - 1, MAX_SHARING_JOBS) : 1;
@@ -103,6 +105,10 @@ final class Controllers {
         }
     }
 
+    private static boolean isJob(PodView pod) {
+        return pod.use() != PodView.Use.NONE && pod.operand() == null;
+    }
+
     /** Adds a pod that has no GPU, and a second job beside the first. */
     private void crowd(NodeView object, boolean busy) {
         if (!object.ready() || !object.taints().isEmpty() || !world.workloads) {
@@ -113,12 +119,13 @@ final class Controllers {
                 && pods.stream().noneMatch(pod -> roleOf(pod).equals(Pods.WEB_SERVER))) {
             create(Pods.WEB_SERVER, PodView.Use.NONE, Set.of(), null);
         }
-        var jobs = pods.stream().filter(pod -> pod.use() != PodView.Use.NONE).toList();
+        var jobs = pods.stream().filter(Controllers::isJob).toList();
         if (busy
                 && jobs.size() == 1
                 && secondJobs < MAX_BATCHES
                 && node.kubelet.devices.given().size() == 1
-                && !node.kubelet.devices.free().isEmpty()) {
+                && !(jobs.get(0).use() == PodView.Use.CLAIMS ? node.claims.free() : node.kubelet.devices.free())
+                        .isEmpty()) {
             secondJobs++;
             create(WORKLOAD, jobs.get(0).use(), Set.of(), null);
         }
@@ -144,11 +151,11 @@ final class Controllers {
         var set = cluster.operandSets.get(role);
         if (set == null) {
             create(role, PodView.Use.NONE, role.equals(FOREIGN) ? Set.of(FOREIGN_LABEL) : Set.of(), null);
-        } else {
+        } else if (set.kind() != OperandKind.CLAIM_CHECK || !node.claims.free().isEmpty()) {
             var label = set.kind().deployLabel();
             create(
                     role,
-                    PodView.Use.NONE,
+                    set.kind() == OperandKind.CLAIM_CHECK ? PodView.Use.CLAIMS : PodView.Use.NONE,
                     DeployLabels.gatesConsumer(label) ? Set.of(label) : Set.of(),
                     new OperandPod(
                             set.kind(),
@@ -168,6 +175,11 @@ final class Controllers {
         var kind = operand == null ? role : operand.kind().toString();
         int number = made.merge(kind, 1, Integer::sum);
         var uid = new UUID(kind.hashCode(), number).toString();
-        cluster.putPod(node.name, Pods.of(role + "." + node.name + "." + number, uid, use, gates, operand), false);
+        var pod = Pods.of(role + "." + node.name + "." + number, uid, use, gates, operand);
+        if (use == PodView.Use.CLAIMS) {
+            node.claims.bind(pod);
+        } else {
+            cluster.putPod(node.name, pod, false);
+        }
     }
 }

@@ -52,12 +52,7 @@ record CrashPoint(Transition transition, int write, Fault fault) implements Run 
 
     @Override
     public Tally play(boolean audited, List<String> trace) {
-        var world = new World(transition.name().hashCode(), transition.fleet, 1, audited, trace);
-        world.restores = transition.name().startsWith("RESTORE");
-        if (transition.from != null) {
-            world.apply(transition.from, RolloutSettings.ONE_BY_ONE);
-            world.settle(20 * Timeline.SECOND);
-        }
+        var world = start(audited, trace);
         var repair = Optional.ofNullable(transition.repair);
         repair.ifPresent(cause -> cause.prepare(world));
         int before = world.writes;
@@ -79,6 +74,21 @@ record CrashPoint(Transition transition, int write, Fault fault) implements Run 
                 "the sweep's own determinism",
                 () -> "write " + write + " never came");
         return new Tally(writes, world.passes, 1, arrived ? Set.of() : Set.of(world.target.name()));
+    }
+
+    private World start(boolean audited, List<String> trace) {
+        long seed = transition.name().hashCode();
+        if (transition.repair != null) {
+            return new RecordedStart(transition.fleet, 1, transition.from, RolloutSettings.ONE_BY_ONE, false)
+                    .world(seed, audited, trace);
+        }
+        var world = new World(seed, transition.fleet, 1, audited, trace);
+        world.restores = transition.name().startsWith("RESTORE");
+        if (transition.from != null) {
+            world.apply(transition.from, RolloutSettings.ONE_BY_ONE);
+            world.settle(20 * Timeline.SECOND);
+        }
+        return world;
     }
 
     private WriteFault strike(World world) {

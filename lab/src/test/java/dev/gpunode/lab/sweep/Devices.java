@@ -55,6 +55,11 @@ final class Devices {
         manager.assign(podUid, new DeviceManager.Allocation("main", device.resource(), List.of(device)));
     }
 
+    void giveByClaim(String podUid, Allocatable device) {
+        givenAt.putIfAbsent(podUid, time.now());
+        given.put(podUid, device);
+    }
+
     void release(String podUid) {
         given.remove(podUid);
         manager.release(podUid);

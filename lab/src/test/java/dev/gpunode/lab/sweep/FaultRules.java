@@ -2,6 +2,7 @@ package dev.gpunode.lab.sweep;
 
 import static dev.gpunode.lab.sweep.Violation.unless;
 
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.Fault;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.HealthReport;
@@ -10,10 +11,12 @@ import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.lab.simulator.kubelet.DraDevice;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 
 /** Judges the faults that agents report, and the quarantines, on what has really happened to the GPUs. */
 final class FaultRules implements MemoryCluster.Listener {
@@ -126,21 +129,21 @@ final class FaultRules implements MemoryCluster.Listener {
             return;
         }
         var node = world.node(name);
-        if (world.writer() == Writer.OPERATOR && !before.isQuarantined() && after.isQuarantined()) {
+        if (world.writer() == Writer.OPERATOR && !hasQuarantine(before) && hasQuarantine(after)) {
             quarantined(node);
         }
         boolean pauses = world.writer() == Writer.AGENT
                 && LabelPause.PAUSED.equals(after.labels().get(PLUGIN))
                 && !LabelPause.PAUSED.equals(before.labels().get(PLUGIN));
-        boolean exposed = !after.isQuarantined()
-                && after.taintedBy().isEmpty()
-                && !node.recreated
-                && !node.lostItsTaint
-                && !world.left;
+        boolean exposed = after.taintedBy().isEmpty() && !node.recreated && !node.lostItsTaint && !world.left;
         for (var gpu : node.gpus) {
             gpu.pluginPaused |= pauses && gpu.mustStayReported;
             unless(
-                    !(gpu.pluginPaused && exposed && isOffered(gpu) && gpu.isBroken()),
+                    !(gpu.pluginPaused
+                            && exposed
+                            && !node.isQuarantined(gpu.address)
+                            && isOffered(gpu)
+                            && gpu.isBroken()),
                     "P7 no faulty GPU is offered again",
                     () -> gpu + " is advertised with no taint, after gpunode restarted its device plugin");
         }
@@ -158,7 +161,14 @@ final class FaultRules implements MemoryCluster.Listener {
     }
 
     private static boolean isOffered(GpuRecord gpu) {
-        return gpu.node.kubelet.devices.free().stream().anyMatch(gpu::serves);
+        return Stream.concat(
+                        gpu.node.kubelet.devices.free().stream(),
+                        gpu.node.claims.free().stream().map(DraDevice::device))
+                .anyMatch(gpu::serves);
+    }
+
+    private static boolean hasQuarantine(NodeView node) {
+        return node.isQuarantined() || node.annotations().containsKey(WellKnownKeys.TAINTED_DEVICES);
     }
 
     static HealthReport healthOf(GpuNode gpuNode) {

@@ -94,4 +94,23 @@ record Fleet(Hardware hardware, boolean hasOwnDriver, List<Target> targets) {
     /** As in a virtual machine, only a reboot changes the MIG mode. */
     static final Fleet A100_WITHOUT_RESET =
             new Fleet(A100.hardware.with(Hardware.Trait.NO_GPU_RESET), true, A100.targets);
+
+    static final Fleet DRA = new Fleet(
+            Preset.CLEAN.hardware().withModel(CardModel.H100),
+            false,
+            List.of(
+                    Target.NEW_DRIVER,
+                    Target.OLD_DRIVER,
+                    Target.DRA,
+                    Target.DRA_ON_NEWER_DRIVER,
+                    Target.NEWER_DRA_DRIVER,
+                    Target.DRA_WITH_MIG,
+                    Target.DRA_SPLIT,
+                    Target.PASSTHROUGH,
+                    Target.PARTIAL_DRA,
+                    Target.FAULTY_DRA));
+
+    boolean hasDra() {
+        return targets == DRA.targets;
+    }
 }

@@ -187,8 +187,8 @@ final class GpuFaults {
     Set<String> causes() {
         var verdict = new Verdict(world);
         return world.nodes.stream()
-                .filter(node -> excuses(node).contains(verdict.reason(node)))
-                .map(node -> node.staysDown ? Kind.NO_RETURN.name() : "GPU_FAULT")
+                .filter(node -> excuses(node).contains(verdict.reason(node)) || verdict.waitsForFaultyNode(node))
+                .map(node -> world.nodes.stream().anyMatch(any -> any.staysDown) ? Kind.NO_RETURN.name() : "GPU_FAULT")
                 .collect(Collectors.toSet());
     }
 

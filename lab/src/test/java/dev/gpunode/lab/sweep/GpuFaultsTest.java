@@ -148,6 +148,21 @@ class GpuFaultsTest {
     }
 
     @Test
+    void aGpuIsOfferedAgainOnceItsFaultIsCleared() {
+        var fleet = ScriptedFleet.oneNode(HealthPolicy.UNSET);
+        fleet.xid(fleet.node, 0, 54, Cure.SERVICE);
+        fleet.requireRest(Reason.GPU_UNHEALTHY);
+        assertThat(fleet.node.object().gpuResources()).containsEntry("nvidia.com/gpu", 1L);
+        assertThat(fleet.node.object().taints()).isEmpty();
+
+        fleet.node.host.service(Fleet.GPUS.get(0));
+        fleet.node.clearFaults();
+
+        fleet.requireRest(Reason.CONVERGED);
+        assertThat(fleet.evictions()).isEmpty();
+    }
+
+    @Test
     void aChangeThatRestartsThePluginQuarantinesAFaultyNodeEvenUnderReport() {
         var fleet = ScriptedFleet.oneNode(HealthPolicy.UNSET);
         fleet.xid(fleet.node, 0, 48, Cure.RESET);

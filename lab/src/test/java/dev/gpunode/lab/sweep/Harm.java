@@ -149,7 +149,10 @@ final class Harm implements MemoryCluster.Listener {
                 && !before.getStatus().conditions().equals(after.getStatus().conditions())) {
             Target.withRevision(after.getSpec().revision()).ifPresent(asked -> {
                 Supplier<String> what = () -> name + " is called Ready at " + asked;
-                unless(!asked.isBad() || node.hasSwitchedOff(OperandKind.DEVICE_PLUGIN), "P7 Ready means usable", what);
+                unless(
+                        !asked.isBad() || (!asked.usesDra() && node.hasSwitchedOff(OperandKind.DEVICE_PLUGIN)),
+                        "P7 Ready means usable",
+                        what);
                 unless(
                         !asked.isForContainers()
                                 || isValidated(node, after.getStatus().report().bootId()),
@@ -260,6 +263,7 @@ final class Harm implements MemoryCluster.Listener {
         return switchesPassed == (asked == Target.WHOLE_BOARD)
                 && GpuStates.of(host).equals(asked.gpus)
                 && Features.driverStateOf(host).equals(asked.features.driverState())
+                && asked.usesDra() == node.kubelet.runs(OperandKind.DRA_DRIVER)
                 && world.sharing.keepsItsDaemon(node, asked)
                 && (world.fleet.hasOwnDriver() || Objects.equals(host.driverVersion(), asked.version));
     }

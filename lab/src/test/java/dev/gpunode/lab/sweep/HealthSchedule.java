@@ -32,6 +32,7 @@ final class HealthSchedule {
         if (dice.oneIn(3)) {
             world.limitFleet(1);
         }
+        world.cluster.dra.servesDeviceTaints = dice.oneIn(2);
         left = (int) dice.between(1, 3);
         gap = dice.between(0, 150);
     }

@@ -12,6 +12,7 @@ import dev.gpunode.api.node.Purpose;
 import dev.gpunode.api.policy.FaultClass;
 import dev.gpunode.api.policy.Health;
 import dev.gpunode.core.agent.AgentCheckpoint;
+import dev.gpunode.core.operand.OperandKind;
 import java.util.EnumSet;
 import java.util.List;
 import java.util.Set;
@@ -43,7 +44,8 @@ record HealthVerdict(World world) {
         var onNode = node.object().gpuHealthy();
         var condition = Condition.find(gpuNode.getStatus().conditions(), Condition.GPU_HEALTHY)
                 .orElse(null);
-        boolean quarantined = node.object().isQuarantined();
+        boolean quarantined =
+                node.object().isQuarantined() || !node.claims.tainted().isEmpty();
         Supplier<String> what = () -> node.name + (quarantined ? " is quarantined," : " is not quarantined,") + " has "
                 + condition + " and on its Node " + onNode + ", and reports " + health;
         if (health == null) {
@@ -61,8 +63,7 @@ record HealthVerdict(World world) {
                 faulty ? "P3 no fault is forgotten" : CLEARS,
                 what);
         unless(
-                !faulty
-                        || quarantined
+                health.faultyDevices().stream().allMatch(gpu -> node.isQuarantined(gpu.toString()))
                         || !isGoverned(node)
                         || world.health.action() == Health.Action.REPORT
                         || isBreakerOpen(),
@@ -83,7 +84,7 @@ record HealthVerdict(World world) {
         }
         boolean shows = gpu.isLost
                 || gpu.hasPcieError
-                || (gpu.isBroken() && gpu.onNvidia().isPresent());
+                || (gpu.isBroken() && gpu.onNvidia().isPresent() && hasNvidiaSmi(gpu.node));
         unless(
                 !shows || gpu.node.unplugged || gpu.isAmong(health.faultyDevices()),
                 "P3 no fault is forgotten",
@@ -146,6 +147,10 @@ record HealthVerdict(World world) {
                 || (needsReboot && !world.health.reboots())
                 || neverSetUp
                 || faultsOf(gpu, health).anyMatch(fault -> fault.source() == Fault.Origin.REPAIR);
+    }
+
+    private boolean hasNvidiaSmi(SimNode node) {
+        return world.fleet.hasOwnDriver() || OperandKind.drivers().stream().anyMatch(node.kubelet::runs);
     }
 
     private boolean isGoverned(SimNode node) {

@@ -10,7 +10,6 @@ import dev.gpunode.lab.simulator.kubelet.ContainerLifecycle;
 import dev.gpunode.lab.simulator.kubelet.KubeletClock;
 import dev.gpunode.lab.simulator.kubelet.Program;
 import dev.gpunode.lab.simulator.operands.DeviceHolder;
-import dev.gpunode.lab.simulator.operands.MpsClient;
 import dev.gpunode.lab.simulator.operands.SimulatedOperand;
 import dev.gpunode.lab.simulator.operands.Validation;
 import java.util.List;
@@ -28,9 +27,7 @@ final class Kubelet implements KubeletClock {
     // Fixed pids make equal histories produce equal hosts, whose readings can then be cached.
     private static final int FIRST_ADD_ON_PID = 2000;
     private static final int FOREIGN_PID = 3000;
-    private static final int JOB_PID = 4000;
-    private static final Map<String, Integer> LODGER_PIDS =
-            Map.of(ProtectedPod.BARE, 4100, ProtectedPod.TOLERANT, 4200);
+
     private static final int FIRST_DRIVER_PID = 10_000;
 
     final Devices devices;
@@ -109,15 +106,20 @@ final class Kubelet implements KubeletClock {
     }
 
     boolean hasMpsClient() {
-        return pods.values().stream()
-                .anyMatch(pod -> pod instanceof WorkloadWorker job
-                        && job.lifecycle.isRunning()
-                        && job.client != null
-                        && job.client.isConnected());
+        return pods.values().stream().anyMatch(pod -> pod instanceof WorkloadWorker job && job.isMpsClient());
+    }
+
+    boolean runs(OperandKind kind) {
+        return pods.values().stream().anyMatch(pod -> pod.view.runs(kind) && pod.lifecycle.isRunning());
+    }
+
+    void forget(PodView pod) {
+        pods.remove(pod.name());
     }
 
     void powerOff() {
         pods.values().forEach(PodWorker::powerOff);
+        devices.manager.dra().restart();
         driverStackStarts = 0;
     }
 
@@ -136,8 +138,9 @@ final class Kubelet implements KubeletClock {
         }
         if (connected) {
             pods.values().forEach(PodWorker::report);
+            node.claims.publish();
             world.cluster.setNodeStatus(
-                    node.name, node.host.bootId(), true, devices.manager.resources(), devices.manager.resources());
+                    node.name, node.host.bootId(), true, devices.manager.resources(), devices.manager.capacity());
         }
         if (time.now() >= world.apiDownUntil() && node.object() != null) {
             controllers.run(node.object());
@@ -166,72 +169,19 @@ final class Kubelet implements KubeletClock {
             case AGENT -> new AgentWorker(pod);
             case Controllers.FOREIGN -> new ForeignWorker(pod);
             case Pods.WEB_SERVER ->
-                new PodWorker(pod) {
+                new PodWorker(world, node, pod) {
                     @Override
                     public Optional<Program> start() {
                         return Optional.of(Program.IDLE);
                     }
                 };
-            default -> new WorkloadWorker(pod, role);
+            default -> new WorkloadWorker(world, node, pod, role);
         };
-    }
-
-    /** Runs and reports one pod. */
-    private abstract class PodWorker implements ContainerLifecycle.Starter {
-        final PodView view;
-        final ContainerLifecycle lifecycle = new ContainerLifecycle(Kubelet.this, BackOff.KUBERNETES, this);
-
-        PodWorker(PodView view) {
-            this.view = view;
-        }
-
-        @Override
-        public boolean pullImages() {
-            return true;
-        }
-
-        void advance() {
-            lifecycle
-                    .advance()
-                    .ifPresent(message -> time.tell(() ->
-                            "pod " + view.name() + " exits: " + message.strip().replace('\n', ' ')));
-        }
-
-        void powerOff() {
-            lifecycle.powerOff();
-        }
-
-        void terminate() {
-            lifecycle.terminate();
-        }
-
-        PodView status() {
-            return view;
-        }
-
-        boolean isReadyAgent() {
-            return false;
-        }
-
-        final void report() {
-            var stored = world.cluster.pods(node.name).get(view.name());
-            if (stored != null && !stored.facts().terminating()) {
-                world.cluster.putPod(node.name, status(), isReadyAgent());
-            }
-        }
-
-        final void remove() {
-            time.tell(() -> "pod " + view.name() + " is gone");
-            terminate();
-            devices.release(view.uid());
-            pods.remove(view.name());
-            world.cluster.removePod(node.name, view.name());
-        }
     }
 
     private final class AgentWorker extends PodWorker {
         AgentWorker(PodView view) {
-            super(view);
+            super(Kubelet.this.world, Kubelet.this.node, view);
         }
 
         @Override
@@ -266,7 +216,7 @@ final class Kubelet implements KubeletClock {
         private boolean initialized;
 
         OperandWorker(PodView view, Operand definition) {
-            super(view);
+            super(Kubelet.this.world, Kubelet.this.node, view);
             kind = definition.kind();
             template = Programs.templateOf(definition);
             operand = new SimulatedOperand(machine, template.spec(), view.uid(), world.cluster.configMaps);
@@ -305,11 +255,13 @@ final class Kubelet implements KubeletClock {
         public Optional<Program> start() {
             if (!template.markers().stream().allMatch(node.host::exists)
                     || !operand.canStart()
-                    || (!initialized && operand.awaitsNetworkDriver())) {
+                    || (!initialized && operand.awaitsNetworkDriver())
+                    || !node.claims.prepare(view)) {
                 return Optional.empty();
             }
+            world.providers.starting(node, kind);
             initialized = true;
-            boolean isDriverStack = !kind.isAddOn() && kind != OperandKind.VALIDATOR;
+            boolean isDriverStack = !kind.isAddOn() && kind != OperandKind.VALIDATOR && kind != OperandKind.CLAIM_CHECK;
             var program = operand.start(
                     isDriverStack
                             ? FIRST_DRIVER_PID + 2 * driverStackStarts++
@@ -355,7 +307,7 @@ final class Kubelet implements KubeletClock {
     /** A pod of another operator that holds the GPUs. Like NVIDIA's own operands, it waits for the driver's marker. */
     private final class ForeignWorker extends PodWorker {
         ForeignWorker(PodView view) {
-            super(view);
+            super(Kubelet.this.world, Kubelet.this.node, view);
         }
 
         @Override
@@ -366,81 +318,6 @@ final class Kubelet implements KubeletClock {
             return driverReady
                     ? Optional.of(DeviceHolder.nvmlClient(node.host, FOREIGN_PID, view.uid(), "nvml-client"))
                     : Optional.empty();
-        }
-    }
-
-    /** A user's GPU pod or virtual machine. */
-    private final class WorkloadWorker extends PodWorker {
-        private final String role;
-        private Allocatable given;
-        private MpsClient client;
-        private long endsAt = Timeline.NEVER;
-
-        WorkloadWorker(PodView view, String role) {
-            super(view);
-            this.role = role;
-        }
-
-        @Override
-        void advance() {
-            if (time.now() >= endsAt && node.isConnected()) {
-                remove();
-            } else {
-                super.advance();
-            }
-        }
-
-        /** After a reboot, the pod waits until its device is advertised again. One container in three never opens its GPU. */
-        @Override
-        public Optional<Program> start() {
-            given = devices.given().get(view.uid());
-            if (given == null && !admit()) {
-                return Optional.empty();
-            }
-            client = null;
-            return devices.find(given)
-                    .filter(device -> devices.manager.isAdvertised(given))
-                    .map(device ->
-                            !device.kind().isForVirtualMachines() && time.oneIn(3) ? Program.IDLE : open(device));
-        }
-
-        private Program open(Allocatable device) {
-            client = devices.manager
-                    .termsOfPod(view.uid())
-                    .mpsPipe()
-                    .map(pipe -> new MpsClient(node.host, pipe))
-                    .orElse(null);
-            // These pods run at the same time. A name ends with the pod's number.
-            int offset = given.isReplica() || world.crowded
-                    ? Integer.parseInt(view.name().substring(view.name().lastIndexOf('.') + 1)) % 100
-                    : 0;
-            var process = new DeviceHolder(
-                    node.host, LODGER_PIDS.getOrDefault(role, JOB_PID) + offset, view.uid(), "job", device.nodes());
-            return client == null ? process : new MpsJob(client, process);
-        }
-
-        /** Gives the pod a random free device. A pod that cannot get one fails. */
-        private boolean admit() {
-            var free = devices.free().stream()
-                    .filter(device ->
-                            device.kind().isForVirtualMachines() == (view.use() == PodView.Use.VIRTUAL_MACHINE))
-                    .toList();
-            if (free.isEmpty() || !node.isConnected()) {
-                endsAt = time.now();
-                wake();
-                return false;
-            }
-            // Fewer combinations of replicas let more readings of hosts be reused.
-            given = time.pick(free.get(0).isReplica() ? List.of(free.get(0), free.get(free.size() - 1)) : free);
-            devices.give(view.uid(), given);
-            world.sharing.admitted(node);
-            time.tell(() -> "pod " + view.name() + " gets " + given.id());
-            if ((world.pace == RolloutSettings.PATIENT || world.workloadsEnd) && !role.equals(ProtectedPod.TOLERANT)) {
-                long lifetime = time.between(20 * Timeline.SECOND, 5 * Timeline.MINUTE);
-                endsAt = time.now() + lifetime;
-                syncAfter(lifetime);
-            }
-            return true;
         }
     }
 }

@@ -60,6 +60,7 @@ final class MemoryCluster {
     final Map<String, GpuNodePolicy> policies = new TreeMap<>();
     final Map<String, OperandDaemonSet> operandSets = new TreeMap<>();
     final MemoryRevisions revisions = new MemoryRevisions();
+    final MemoryDra dra = new MemoryDra();
     /** What each DaemonSet runs. */
     final Map<String, Operand> operands = new TreeMap<>();
     /** The names of the pods whose disruption budget allows no eviction. */
@@ -238,6 +239,7 @@ final class MemoryCluster {
     /** Takes over the other's GpuNodes and policies, and goes on from its version. */
     void adopt(MemoryCluster other) {
         revisions.adopt(other.revisions);
+        dra.hasDeviceClasses = other.dra.hasDeviceClasses;
         versions.goOnFrom(other.versions);
         gpuNodes.putAll(other.gpuNodes);
         policies.putAll(other.policies);

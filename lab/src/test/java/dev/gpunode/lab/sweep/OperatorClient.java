@@ -28,6 +28,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.TreeMap;
 
 /** The operator's client for a {@link MemoryCluster}. */
@@ -106,7 +107,7 @@ record OperatorClient(MemoryCluster store, Pulls pulls, ApiConnection wire) impl
     @Override
     public List<PodView> pods(String node) {
         wire.read();
-        return store.podFacts(node);
+        return store.dra.claims.apply(node, store.podFacts(node));
     }
 
     @Override
@@ -261,11 +262,21 @@ record OperatorClient(MemoryCluster store, Pulls pulls, ApiConnection wire) impl
 
     @Override
     public boolean taintDevices(NodeView node, List<String> devices) {
-        throw new UnsupportedOperationException("PLACEHOLDER");
+        wire.read();
+        if (store.dra.servesDeviceTaints) {
+            wire.send(
+                    node.name(),
+                    () -> "taint the devices " + devices,
+                    () -> store.dra.tainted.put(node.uid(), Set.copyOf(devices)));
+        }
+        return store.dra.servesDeviceTaints;
     }
 
     @Override
     public void ensureDraObjects() {
-        throw new UnsupportedOperationException("PLACEHOLDER");
+        wire.read();
+        if (!store.dra.hasDeviceClasses) {
+            wire.send(null, () -> "create the DeviceClasses", () -> store.dra.hasDeviceClasses = true);
+        }
     }
 }

@@ -97,7 +97,14 @@ enum Plant {
     FORGET_A_NODE_THAT_STAYS_DOWN(
             "P2 repairs and reboots share the budget",
             "seed:3",
-            new RulePatch("maintenance-shares-budget", "return true;"));
+            new RulePatch("maintenance-shares-budget", "return true;")),
+    OVERLAP_THE_PROVIDERS(
+            "P2 one provider at a time",
+            "seed:7",
+            new RulePatch("one-provider", "return false;"),
+            new RulePatch("paused-pods-leave-first", "return java.util.Optional.empty();")),
+    STOP_THE_DRA_DRIVER_FIRST(
+            "P1 the DRA driver stops last", "seed:7", new RulePatch("claims-need-dra-driver", "return false;"));
 
     /** The guarantee that the sweep must report as violated. */
     final String guarantee;
@@ -115,6 +122,9 @@ enum Plant {
 
     /** Null unless only the schedules of one topic can detect the fault. */
     Schedule.Topic topic() {
+        if (compareTo(OVERLAP_THE_PROVIDERS) >= 0) {
+            return Schedule.Topic.DRA;
+        }
         return compareTo(REPLAY_THE_LOG) >= 0 ? Schedule.Topic.HEALTH : null;
     }
 

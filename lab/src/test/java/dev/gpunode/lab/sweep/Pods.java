@@ -4,6 +4,7 @@ import dev.gpunode.core.cluster.DeviceRequests;
 import dev.gpunode.core.cluster.EvictionCost;
 import dev.gpunode.core.cluster.OperandPod;
 import dev.gpunode.core.cluster.PodView;
+import java.time.Instant;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -15,6 +16,9 @@ final class Pods {
 
     private static final EvictionCost UNPROTECTED = new EvictionCost(Set.of(), null, false, null);
 
+    private static final DeviceRequests UNREAD_CLAIM =
+            new DeviceRequests(Set.of(), DeviceRequests.Claims.UNREAD, Set.of());
+
     private Pods() {}
 
     /** @param operand null unless the pod is one of gpunode's operands */
@@ -22,8 +26,8 @@ final class Pods {
         return of(name, uid, use, gates, operand, UNPROTECTED);
     }
 
-    static PodView gpuPod(String name, String uid, EvictionCost eviction) {
-        return of(name, uid, PodView.Use.GPU_POD, Set.of(), null, eviction);
+    static PodView gpuPod(String name, String uid, PodView.Use use, EvictionCost eviction) {
+        return of(name, uid, use, Set.of(), null, eviction);
     }
 
     private static PodView of(
@@ -34,15 +38,15 @@ final class Pods {
                 uid,
                 uid,
                 use,
-                DeviceRequests.NONE,
+                use == PodView.Use.CLAIMS ? UNREAD_CLAIM : DeviceRequests.NONE,
                 gates,
-                false,
+                operand != null && use == PodView.Use.CLAIMS,
                 false,
                 List.of(),
                 operand,
                 Map.of(),
                 eviction,
-                kindOf(name, use));
+                operand != null ? PodView.Kind.PER_NODE : kindOf(name, use));
     }
 
     /** Every pod without a GPU belongs to a DaemonSet, except the web server. */
@@ -54,6 +58,17 @@ final class Pods {
     }
 
     static PodView terminating(PodView pod) {
+        return terminating(pod, pod.eviction());
+    }
+
+    /** Its containers have ended at that time. */
+    static PodView stopped(PodView pod, Instant time) {
+        var cost = pod.eviction();
+        return terminating(
+                pod, new EvictionCost(cost.protections(), cost.undisturbedUntil(), cost.toleratesTaint(), time));
+    }
+
+    private static PodView terminating(PodView pod, EvictionCost eviction) {
         var state = pod.operand();
         var unready = state == null
                 ? null
@@ -79,6 +94,25 @@ final class Pods {
                 true,
                 pod.finalizers(),
                 unready,
+                Map.of(),
+                eviction,
+                pod.kind());
+    }
+
+    /** The pod after its claim has been read. */
+    static PodView withClaimed(PodView pod, String device) {
+        return new PodView(
+                pod.namespace(),
+                pod.name(),
+                pod.uid(),
+                pod.uid(),
+                PodView.Use.GPU_POD,
+                new DeviceRequests(Set.of(), DeviceRequests.Claims.GPU, Set.of(device)),
+                pod.gates(),
+                pod.isUnevictable(),
+                pod.terminating(),
+                pod.finalizers(),
+                pod.operand(),
                 Map.of(),
                 pod.eviction(),
                 pod.kind());

@@ -30,22 +30,34 @@ final class ProtectedPod {
     void place() {
         var object = node.object();
         boolean bare = role.equals(BARE);
+        boolean claims = !node.claims.free().isEmpty();
         if (left
                 || object == null
                 || !node.isConnected()
                 || !pods().isEmpty()
                 || (bare && (made > 0 || !object.taints().isEmpty()))
-                || object.gpuResources().keySet().stream().noneMatch(Controllers::isForContainers)
-                || node.kubelet.devices.free().stream()
-                        .allMatch(unit -> unit.kind().isForVirtualMachines())) {
+                || !(claims || hasFreeGpu())) {
             return;
         }
         made++;
         int number = 100 * node.lodgers.indexOf(this) + made;
         var eviction = new EvictionCost(bare ? Set.of(Protection.BARE_PODS) : Set.of(), null, !bare, null);
         var pod = Pods.gpuPod(
-                role + "." + node.name + "." + number, new UUID(role.hashCode(), number).toString(), eviction);
-        world.cluster.putPod(node.name, pod, false);
+                role + "." + node.name + "." + number,
+                new UUID(role.hashCode(), number).toString(),
+                claims ? PodView.Use.CLAIMS : PodView.Use.GPU_POD,
+                eviction);
+        if (claims) {
+            node.claims.bind(pod);
+        } else {
+            world.cluster.putPod(node.name, pod, false);
+        }
+    }
+
+    private boolean hasFreeGpu() {
+        return node.object().gpuResources().keySet().stream().anyMatch(Controllers::isForContainers)
+                && node.kubelet.devices.free().stream()
+                        .anyMatch(unit -> !unit.kind().isForVirtualMachines());
     }
 
     /** The pod's owner deletes it permanently. */

@@ -27,6 +27,7 @@ enum Repair {
 
     /** The writes of this part are no crash points. */
     void prepare(World world) {
+        world.cluster.dra.servesDeviceTaints = true;
         world.use(policy);
         if (this == SOAK_ROLLBACK) {
             world.apply(Target.NEW_DRIVER, RolloutSettings.ONE_BY_ONE);

@@ -68,14 +68,17 @@ final class RepairRules implements MemoryCluster.Listener {
             before.journal()
                     .readable()
                     .filter(journal -> isRepair(journal) && journal.acting())
-                    .ifPresent(journal -> gpusOf(node, journal).stream()
-                            .filter(gpu -> gpu.isBroken() || gpu.struckAt > world.time.now() - millisSince(journal))
-                            .forEach(gpu -> gpu.failedRepairs.add(journal.purpose())));
+                    .ifPresent(journal -> ended(gpusOf(node, journal), journal));
         }
     }
 
-    private long millisSince(Journal journal) {
-        return world.time.millis() - journal.openedAt().toEpochMilli();
+    /** A repair of several GPUs succeeds or fails as a whole. */
+    private void ended(List<GpuRecord> gpus, Journal journal) {
+        long openedAt =
+                world.time.now() - (world.time.millis() - journal.openedAt().toEpochMilli());
+        if (gpus.stream().anyMatch(gpu -> gpu.isBroken() || gpu.struckAt > openedAt)) {
+            gpus.forEach(gpu -> gpu.failedRepairs.add(journal.purpose()));
+        }
     }
 
     private void underWay(SimNode node, Journal journal) {
@@ -116,8 +119,10 @@ final class RepairRules implements MemoryCluster.Listener {
                 journal != null && journal.acting() && drainedForReboot.contains(journal.grant()),
                 GRANTED,
                 () -> node.name + " reboots under " + (journal == null ? "no journal" : TraceText.of(journal)));
+        // A pod that has a due time here has stopped, and waits only for the DRA driver.
         var staying = world.cluster.podFacts(node.name).stream()
-                .filter(pod -> pod.kind() != PodView.Kind.PER_NODE)
+                .filter(pod ->
+                        pod.kind() != PodView.Kind.PER_NODE && pod.eviction().dueAt() == null)
                 .toList();
         unless(staying.isEmpty(), GRANTED, () -> node.name + " reboots under " + staying);
         var boot = node.host.bootId();

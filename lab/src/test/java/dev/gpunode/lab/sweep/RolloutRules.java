@@ -151,6 +151,7 @@ final class RolloutRules implements MemoryCluster.Listener {
         }
         if (since.onTrial != null
                 && (!after.gpuResources().isEmpty()
+                        || !node.claims.published().isEmpty()
                         || node.hasSwitchedOff(OperandKind.DEVICE_PLUGIN)
                         || node.recreated
                         || Target.withRevision(since.onTrial).isEmpty())) {

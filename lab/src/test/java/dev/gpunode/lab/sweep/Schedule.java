@@ -33,7 +33,8 @@ record Schedule(long seed) implements Run {
 
     /** What only some schedules cover. The seed alone decides, so that a new topic leaves the other schedules as they are. */
     enum Topic {
-        HEALTH(4, 3);
+        HEALTH(4, 3),
+        DRA(10, 7);
 
         private final int period;
         private final int remainder;
@@ -56,7 +57,7 @@ record Schedule(long seed) implements Run {
     @Override
     public Tally play(boolean audited, List<String> trace) {
         var dice = new Timeline(~seed, null);
-        var fleet = dice.pick(FLEETS);
+        var fleet = Topic.DRA.isCoveredBy(seed) ? Fleet.DRA : dice.pick(FLEETS);
         int size = dice.oneIn(10) ? 3 : 2;
         var pace = dice.pick(List.of(
                 RolloutSettings.ONE_BY_ONE,

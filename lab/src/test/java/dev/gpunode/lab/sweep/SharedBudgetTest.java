@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.policy.GpuNodePolicySpec;
 import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.lab.simulator.host.Cure;
@@ -132,5 +133,21 @@ class SharedBudgetTest {
 
         fleet.requireRest(Reason.GPU_UNHEALTHY, Reason.CONVERGED);
         fleet.world.nodes.forEach(node -> new Verdict(fleet.world).requireAt(node, Target.NEW_DRIVER));
+    }
+
+    @Test
+    void aRetryOfACanaryThatFailedItsSoakLiftsTheHalt() {
+        var fleet = twoNodes(RolloutSettings.ONE_BY_ONE, HealthPolicy.RESETS.withSoak());
+        fleet.world.apply(Target.NEW_DRIVER, RolloutSettings.ONE_BY_ONE);
+        fleet.passUntil("serving soaking");
+        fleet.xid(fleet.node, 0, 119, Cure.RESET);
+        fleet.requireRest(Reason.TRANSITION_FAILED, Reason.ROLLOUT_HALTED);
+
+        // The operator sees the annotation before the agent does.
+        fleet.node.kubelet.kill(Kubelet.AGENT, 20 * SECOND);
+        fleet.node.edit(NodeChange.NONE.annotate(WellKnownKeys.RETRY, "1"));
+        fleet.world.soaks.forgetFaults();
+
+        fleet.requireRest(Reason.CONVERGED, Reason.CONVERGED);
     }
 }

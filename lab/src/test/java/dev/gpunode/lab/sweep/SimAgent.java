@@ -5,6 +5,7 @@ import dev.gpunode.agent.health.KernelLog;
 import dev.gpunode.agent.loop.AgentLoop;
 import dev.gpunode.agent.loop.NodeApi;
 import dev.gpunode.api.node.GpuNode;
+import dev.gpunode.core.cluster.DraPool;
 import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.PodView;
@@ -30,6 +31,7 @@ final class SimAgent {
     final Watch<NodeView> nodes;
     final Watch<GpuNode> gpuNodes;
     final Watch<List<PodView>> pods;
+    final Watch<DraPool> slices;
 
     private final World world;
     private final Timeline time;
@@ -37,6 +39,7 @@ final class SimAgent {
     private NodeView cachedNode;
     private GpuNode cachedGpuNode;
     private List<PodView> cachedPods = List.of();
+    private DraPool cachedPool = new DraPool.Published(false, List.of());
     private Process process;
 
     SimAgent(World world, SimNode node) {
@@ -61,10 +64,14 @@ final class SimAgent {
             cachedPods = value;
             wake(REACTION_TIME);
         });
+        slices = new Watch<>(time, (key, value) -> {
+            cachedPool = value;
+            wake(REACTION_TIME);
+        });
     }
 
     List<Watch<?>> watches() {
-        return List.of(nodes, gpuNodes, pods);
+        return world.fleet.hasDra() ? List.of(nodes, gpuNodes, pods, slices) : List.of(nodes, gpuNodes, pods);
     }
 
     boolean isRunning() {
@@ -105,6 +112,7 @@ final class SimAgent {
         private long period = IDLE;
         private int polls;
         private boolean askedSmi;
+        private boolean readsClaims;
 
         Process() {
             var files = new TreeFiles(node.host, this::writeFile);
@@ -167,20 +175,27 @@ final class SimAgent {
 
         @Override
         public Optional<View> cached() {
-            return Optional.ofNullable(cachedNode).map(found -> new View(found, cachedGpuNode, cachedPods));
+            return Optional.ofNullable(cachedNode).map(found -> view(found, cachedGpuNode));
         }
 
         @Override
         public Optional<View> live() {
             life.read();
             return Optional.ofNullable(world.cluster.nodes.get(node.name))
-                    .map(found -> new View(found, world.cluster.gpuNodes.get(node.name), cachedPods));
+                    .map(found -> view(found, world.cluster.gpuNodes.get(node.name)));
+        }
+
+        private View view(NodeView object, GpuNode gpuNode) {
+            var plain = new View(object, gpuNode, cachedPods);
+            readsClaims = world.fleet.hasDra() && plain.concernsDra();
+            return readsClaims ? new View(object.with(cachedPool), gpuNode, node.claims.read(cachedPods)) : plain;
         }
 
         @Override
         public List<PodView> livePods() {
             life.read();
-            return world.cluster.podFacts(node.name);
+            var stored = world.cluster.podFacts(node.name);
+            return readsClaims ? node.claims.read(stored) : stored;
         }
 
         @Override

@@ -8,6 +8,7 @@ import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.lab.simulator.host.Hardware;
 import dev.gpunode.lab.simulator.host.MemoryHost;
 import dev.gpunode.lab.simulator.host.OperatingSystem;
+import dev.gpunode.lab.simulator.kubelet.DraDevice;
 import io.fabric8.kubernetes.api.model.Taint;
 import java.util.ArrayList;
 import java.util.HashSet;
@@ -26,6 +27,7 @@ final class SimNode {
     final MemoryHost host;
     final SimAgent agent;
     final Kubelet kubelet;
+    final Claims claims;
     /** The {@code gpu.deploy} labels as an admin or another tool last set them. */
     final Map<String, String> wishes = new TreeMap<>();
 
@@ -72,6 +74,7 @@ final class SimNode {
         host = new MemoryHost(hardware, this::hostChanged);
         agent = new SimAgent(world, this);
         kubelet = new Kubelet(world, this);
+        claims = new Claims(world, this);
         startNetworkDriver();
     }
 
@@ -114,6 +117,16 @@ final class SimNode {
             }
             edit(NodeChange.NONE.withTaints(taints));
         }
+    }
+
+    /** Whether a taint of gpunode keeps new pods from the GPU, because it has a fault. */
+    boolean isQuarantined(String gpu) {
+        var own = claims.published().stream()
+                .filter(device -> device.gpu().address().equals(gpu))
+                .map(DraDevice::name)
+                .toList();
+        return object().isQuarantined()
+                || (!claims.tainted().isEmpty() && claims.tainted().containsAll(own));
     }
 
     boolean isCordoned() {

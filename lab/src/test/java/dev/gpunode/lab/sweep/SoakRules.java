@@ -55,7 +55,7 @@ final class SoakRules implements MemoryCluster.Listener {
 
     @Override
     public void gpuNode(String name, GpuNode before, GpuNode after) {
-        if (!world.health.soaks()) {
+        if (!world.health.soaks() || world.left) {
             return;
         }
         var node = world.node(name);

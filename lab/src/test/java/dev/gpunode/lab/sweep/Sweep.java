@@ -14,6 +14,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.LongAdder;
 import java.util.function.Consumer;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.slf4j.LoggerFactory;
@@ -59,9 +60,14 @@ final class Sweep {
         }
     }
 
-    static List<Run> crashPoints(List<Transition> transitions) {
-        return transitions.stream()
-                .<Run>flatMap(transition -> CrashPoint.allOf(transition).stream())
+    /** A transition that fails without any fault is in every sample. */
+    static List<Run> crashPoints(List<Transition> transitions, int every) {
+        var all = transitions.stream()
+                .flatMap(transition -> CrashPoint.allOf(transition).stream())
+                .toList();
+        return IntStream.range(0, all.size())
+                .filter(i -> i % every == 0 || all.get(i).write() == Integer.MAX_VALUE)
+                .<Run>mapToObj(all::get)
                 .toList();
     }
 

@@ -45,6 +45,14 @@ final class SweepCommand implements Callable<Integer> {
             description = "Play only the schedules that cover one of: ${COMPLETION-CANDIDATES}.")
     private Schedule.Topic topic;
 
+    @Option(
+            names = "--every",
+            defaultValue = "1",
+            paramLabel = "N",
+            description =
+                    "Play only every Nth crash point. To sample every kind of fault, N must have no common factor with 10.")
+    private int every;
+
     @Option(names = "--threads", description = "Default: one for each core.")
     private int threads = Runtime.getRuntime().availableProcessors();
 
@@ -71,8 +79,8 @@ final class SweepCommand implements Callable<Integer> {
 
     @Override
     public Integer call() throws IOException {
-        if (schedules < 0 || threads < 1) {
-            throw new BadInputException("--schedules must be at least 0, and --threads at least 1");
+        if (schedules < 0 || threads < 1 || every < 1) {
+            throw new BadInputException("--schedules must be at least 0, and --threads and --every at least 1");
         }
         return replay == null ? sweep() : replay(Run.named(replay));
     }
@@ -89,7 +97,7 @@ final class SweepCommand implements Callable<Integer> {
         Files.deleteIfExists(out);
         long start = System.nanoTime();
         var points = new Sweep(System.out::println)
-                .play(noCrashPoints ? List.of() : Sweep.crashPoints(transitions), threads);
+                .play(noCrashPoints ? List.of() : Sweep.crashPoints(transitions, every), threads);
         System.out.printf(
                 "%,d crash points, %d violations. Now %,d schedules...%n",
                 points.runs.sum(), points.violations.size(), schedules);

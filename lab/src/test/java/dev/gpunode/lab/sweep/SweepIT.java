@@ -6,7 +6,6 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.api.parallel.Isolated;
@@ -23,12 +22,8 @@ class SweepIT {
     @Test
     void someCrashPointsOfEveryTransitionBreakNoGuarantee() {
         Sweep.quietly(() -> {
-            var all = Sweep.crashPoints(List.of(Transition.values()));
-            assertThat(all).hasSizeGreaterThan(1000);
-            var some = IntStream.range(0, all.size())
-                    .filter(i -> i % EVERY == 0 || all.get(i).name().contains(":" + Integer.MAX_VALUE))
-                    .mapToObj(all::get)
-                    .toList();
+            var some = Sweep.crashPoints(List.of(Transition.values()), EVERY);
+            assertThat(some).hasSizeGreaterThan(Transition.values().length);
             assertThat(new Sweep().play(some, 2).failures()).isEmpty();
         });
     }

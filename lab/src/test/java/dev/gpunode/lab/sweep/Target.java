@@ -88,6 +88,15 @@ enum Target {
     SECOND_REPOSITORY(Target.CONFIGURED, "nvidia nvidia", "570.1.1", Features.repository("deb second")),
     OLD_GPU_DIRECT(Target.GPU_DIRECT + "570.1.1}", "nvidia nvidia", "570.1.1", Features.GPU_DIRECT),
     NEW_GPU_DIRECT(Target.GPU_DIRECT + "580.2.2}", "nvidia nvidia", "580.2.2", Features.GPU_DIRECT),
+    DRA(Target.WITH_DRA + "580.2.2}", "nvidia nvidia", "580.2.2"),
+    DRA_ON_NEWER_DRIVER(Target.WITH_DRA + "590.1.1}", "nvidia nvidia", "590.1.1"),
+    NEWER_DRA_DRIVER(Target.WITH_DRA + "580.2.2}, draDriver: {version: v0.6.0}", "nvidia nvidia", "580.2.2"),
+    DRA_WITH_MIG(
+            Target.WITH_DRA + "580.2.2}, mig: {3g.40gb: 2}",
+            "nvidia+mig+3g.40gb+3g.40gb nvidia+mig+3g.40gb+3g.40gb",
+            "580.2.2"),
+    DRA_SPLIT(Target.WITH_DRA + "580.2.2}, " + Target.SECOND_FOR_MACHINES, "nvidia vfio-pci", "580.2.2"),
+
     /** No policy asks for these two. */
     FOUND_BARE("", "none none", null),
     FOUND_ON_DRIVER("", "nvidia nvidia", null),
@@ -104,12 +113,17 @@ enum Target {
     MISSING_IMAGE(
             "workload: Container, driver: {image: example.com/missing, version: 580.2.2}", "nvidia nvidia", "580.2.2"),
     BROKEN_REPOSITORY(Target.CONFIGURED, "nvidia nvidia", "570.1.1", Features.repository("deb broken")),
+    /** Its DRA driver publishes one device too few. */
+    PARTIAL_DRA(Target.WITH_DRA + "580.2.2}, draDriver: {version: v0.5.0-partial}", "nvidia nvidia", "580.2.2"),
+    /** Its claims give a container no GPU. The new driver drains the node, so that the check finds a free device. */
+    FAULTY_DRA(Target.WITH_DRA + "585.1.1}, draDriver: {version: v0.5.0-faulty}", "nvidia nvidia", "585.1.1"),
     FAILING_WORKLOAD("workload: Container, validation: {image: example.com/test:broken}", "nvidia nvidia", null),
     CRASHING_PLUGIN("workload: Container, devicePlugin: {version: " + Images.CRASHING + "}", "nvidia nvidia", null);
 
     private static final Map<String, Target> BY_REVISION = new ConcurrentHashMap<>();
     private static final String VGPU_MANAGER = "vgpuManager: {image: example.com/vgpu, version: 570.3.3}";
     private static final String TIME_SLICING = "workload: Container, sharing: {strategy: TimeSlicing, replicas: ";
+    private static final String WITH_DRA = "workload: Container, allocation: Dra, driver: {version: ";
     private static final String MPS = "workload: Container, sharing: {strategy: Mps, replicas: ";
     private static final String CONFIGURED =
             "workload: Container, driver: {version: 570.1.1, repositories: {configMap: " + Features.CONFIG_MAP
@@ -145,6 +159,10 @@ enum Target {
     /** Whether the policy itself is a lasting fault. */
     boolean isBad() {
         return compareTo(BROKEN_DRIVER) >= 0;
+    }
+
+    boolean usesDra() {
+        return yaml.startsWith(WITH_DRA);
     }
 
     boolean isForContainers() {

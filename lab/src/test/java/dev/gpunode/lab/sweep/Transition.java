@@ -64,7 +64,12 @@ enum Transition {
     REBOOT_FOR_LOST_GPU(Fleet.BARE, Target.OLD_DRIVER, Repair.REBOOT),
     REBOOT_ON_REQUEST(Fleet.HOST_DRIVER, Target.HOST_SPLIT, Repair.REQUESTED_REBOOT),
     REBOOT_FOR_MIG_MODE(Fleet.A100_WITHOUT_RESET, Target.HOST_CONTAINERS, Repair.REBOOT_FOR_MIG_MODE),
-    SOAK_ROLLBACK(Fleet.BARE, Target.OLD_DRIVER, Repair.SOAK_ROLLBACK);
+    SOAK_ROLLBACK(Fleet.BARE, Target.OLD_DRIVER, Repair.SOAK_ROLLBACK),
+    TO_DRA(Fleet.DRA, Target.NEW_DRIVER, Target.DRA),
+    FROM_DRA(Fleet.DRA, Target.DRA, Target.NEW_DRIVER),
+    DRA_ROLLBACK(Fleet.DRA, Target.NEW_DRIVER, Target.PARTIAL_DRA),
+    DRIVER_UPGRADE_UNDER_DRA(Fleet.DRA, Target.DRA, Target.DRA_ON_NEWER_DRIVER),
+    RESET_UNDER_DRA(Fleet.DRA, Target.DRA, Repair.RESET);
 
     final Fleet fleet;
     /** Null for a node that gpunode has never seen. */

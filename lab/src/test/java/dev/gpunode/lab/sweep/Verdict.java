@@ -40,6 +40,7 @@ record Verdict(World world) {
      */
     boolean check(Function<SimNode, Set<Reason>> excuses) {
         new HealthVerdict(world).check();
+        world.providers.requireNoPodStranded();
         var policy = world.cluster.policies.get(World.POLICY);
         boolean allReady = true;
         // A node that only waits for another is judged last, so that a failure names the cause.
@@ -164,7 +165,9 @@ record Verdict(World world) {
     /** A node may stop for a lasting fault of its own, or wait behind a node that has one. */
     private boolean isExcused(SimNode node, Function<SimNode, Set<Reason>> excuses) {
         var stopped = world.nodes.stream()
-                .filter(other -> excuses.apply(other).contains(reason(other)) || blamesTheTarget(other))
+                .filter(other -> excuses.apply(other).contains(reason(other))
+                        || blamesTheTarget(other)
+                        || waitsForFaultyNode(other))
                 .toList();
         return stopped.contains(node)
                 ? isSo(node)
@@ -176,6 +179,14 @@ record Verdict(World world) {
                     case WAITING_FOR_BUDGET -> !stopped.isEmpty();
                     default -> false;
                 };
+    }
+
+    /** A node whose GPU gpunode may not repair uses the budget, whatever else it waits for. */
+    boolean waitsForFaultyNode(SimNode node) {
+        return reason(node) == Reason.WAITING_FOR_BUDGET
+                && world.nodes.stream()
+                        .anyMatch(other -> other != node
+                                && !new HealthVerdict(world).excuses(other).isEmpty());
     }
 
     /** Whether the world bears out a reason that a lasting fault allows. */
@@ -299,11 +310,13 @@ record Verdict(World world) {
                 .filter(unit -> !target.name().startsWith("FOUND"))
                 .filter(unit -> unit.kind() != Allocatable.Kind.GPU_IN_MIG_MODE
                         && (unit.kind().isForVirtualMachines()
-                                || !(node.hasSwitchedOff(OperandKind.DEVICE_PLUGIN)
+                                || !(target.usesDra()
+                                        || node.hasSwitchedOff(OperandKind.DEVICE_PLUGIN)
                                         || target.name().contains("VGPU"))))
                 .forEach(unit -> offers.merge(
                         target.features.advertisedName(unit.resource()), (long) target.features.replicas(), Long::sum));
         expect(wrong, "what it advertises", object.gpuResources(), offers);
+        expectSlice(wrong, node, target);
         expect(
                 wrong,
                 "its driver's files, parameters and GPUDirect modules",
@@ -329,11 +342,32 @@ record Verdict(World world) {
                     world.harm.isValidated(node, node.host.bootId()),
                     true);
         }
-        expectNoTraceOfATransition(wrong, node);
+        expectNoTraceOfATransition(wrong, node, target);
         return wrong.stream().findFirst();
     }
 
-    private void expectNoTraceOfATransition(List<String> wrong, SimNode node) {
+    private void expectSlice(List<String> wrong, SimNode node, Target target) {
+        var usable = node.kubelet.devices.present().stream()
+                .filter(unit -> target.usesDra()
+                        && unit.kind() != Allocatable.Kind.GPU_IN_MIG_MODE
+                        && !unit.kind().isForVirtualMachines());
+        expect(
+                wrong,
+                "its ResourceSlice",
+                node.claims.published().stream()
+                        .map(device -> device.device().id())
+                        .sorted()
+                        .toList(),
+                usable.map(Allocatable::id).sorted().toList());
+        expect(
+                wrong,
+                "whether pods can claim its GPUs",
+                node.kubelet.devices.manager.dra().hasPlugin() && world.cluster.dra.hasDeviceClasses,
+                target.usesDra());
+        expect(wrong, "whether a claim check runs", node.kubelet.runs(OperandKind.CLAIM_CHECK), false);
+    }
+
+    private void expectNoTraceOfATransition(List<String> wrong, SimNode node, Target target) {
         var object = node.object();
         var labels = new TreeMap<>(object.labels());
         labels.keySet().removeIf(key -> !key.startsWith(DeployLabels.PREFIX));
@@ -344,6 +378,10 @@ record Verdict(World world) {
         OperandKind.revisionsIn(object.labels())
                 .keySet()
                 .forEach(kind -> wished.putIfAbsent(kind.deployLabel(), "true"));
+        if (target.usesDra()) {
+            // The label stays for the next check, and selects no pod without a revision label.
+            labels.remove(OperandKind.CLAIM_CHECK.deployLabel(), "true");
+        }
         expect(wrong, "its labels", labels, wished);
         expect(wrong, "its taint", object.taintedBy(), Optional.empty());
         expect(

@@ -32,6 +32,7 @@ final class World implements MemoryCluster.Listener {
     final FaultRules faultRules = new FaultRules(this);
     final RepairRules repairs = new RepairRules(this);
     final SoakRules soaks = new SoakRules(this);
+    final ProviderRules providers = new ProviderRules(this);
     final SimOperator operator;
     final Pulls pulls = new Pulls(this);
     final List<SimNode> nodes = new ArrayList<>();
@@ -84,11 +85,12 @@ final class World implements MemoryCluster.Listener {
         this.fleet = fleet;
         time = new Timeline(seed, trace);
         cluster = new MemoryCluster(time);
+        cluster.dra.claims = (name, pods) -> node(name).claims.read(pods);
         safety = new Safety(this);
         rules = new RolloutRules(this);
         harm = new Harm(this);
         operator = new SimOperator(this);
-        List.of(safety, rules, harm, sharing, gpuLabels, faultRules, repairs, soaks, operator, this)
+        List.of(safety, rules, harm, sharing, gpuLabels, faultRules, repairs, soaks, providers, operator, this)
                 .forEach(cluster::listen);
         for (int i = 0; i < size; i++) {
             register();
