@@ -13,6 +13,7 @@ import dev.gpunode.api.policy.FaultClass;
 import dev.gpunode.api.policy.Workload;
 import dev.gpunode.core.TestPods;
 import dev.gpunode.core.cluster.DraPool;
+import dev.gpunode.core.cluster.EvictionCost;
 import dev.gpunode.core.cluster.OperandPod;
 import dev.gpunode.core.cluster.Phase;
 import dev.gpunode.core.cluster.PodView;
@@ -249,6 +250,40 @@ class DraTransitionTest {
         assertThat(world.written).isEmpty();
         world.assertBlockedBy(Reason.DEVICE_IN_USE, "ns/late");
         assertThat(providers()).containsExactly(OperandKind.DRA_DRIVER);
+    }
+
+    @Test
+    void aPodThatOnlyWaitsForTheDraDriverHoldsBackNoResetOnceItsGracePeriodIsOver() {
+        moveToDra();
+        unpublished = 2;
+        var due = new EvictionCost(Set.of(), null, false, world.now.plusSeconds(10));
+        var stopping = TestPods.claiming("stopping", "gpu-65")
+                .terminating()
+                .eviction(due)
+                .build();
+        world.pods.add(stopping);
+        world.withHealth("health: {action: Repair}").xid(GPU, 48, FaultClass.RESET);
+        assertThat(stopping.isInScopeOf(world.settle().request())).isTrue();
+
+        assertThat(stopping.isInScopeOf(
+                        world.settleAfter(Duration.ofSeconds(10)).request()))
+                .isFalse();
+        world.grantRequest().settle();
+        assertThat(world.written).map(HostWrite::describe).containsExactly("reset GPU " + GPU);
+    }
+
+    @Test
+    void aNodeThatLeavesDraKeepsItsJournalUntilItsSlicesHaveGone() {
+        moveToDra();
+        var kubelet = world.slices;
+        var leftover = world.observed().node().dra();
+        world.slices = operands -> leftover;
+        grant(AgentFixture.PLUGINS);
+        world.settleOverTime();
+        assertThat(world.phase()).isEqualTo(Phase.RESTORING);
+
+        world.slices = kubelet;
+        assertThat(world.settle().converged()).isTrue();
     }
 
     @Test

@@ -3,8 +3,10 @@ package dev.gpunode.core.cluster;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.fabric8.kubernetes.api.model.ContainerBuilder;
+import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.api.model.PodBuilder;
 import io.fabric8.kubernetes.api.model.Quantity;
+import io.fabric8.kubernetes.client.utils.KubernetesSerialization;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -94,5 +96,20 @@ class PodViewTest {
         assertThat(PodView.of(List.of(done))).isEmpty();
         done.getMetadata().setDeletionTimestamp("2026-01-01T00:00:00Z");
         assertThat(PodView.of(List.of(done))).hasSize(1);
+    }
+
+    @ParameterizedTest
+    @CsvSource({"Never, 1, true", "OnFailure, 0, true", "OnFailure, 1, false", "Always, 0, false"})
+    void aPodWithAClaimIsTerminatingOnceItsContainersHaveExitedForGood(
+            String restartPolicy, int exitCode, boolean terminating) {
+        var pod = new KubernetesSerialization().unmarshal("""
+      metadata: {namespace: ns, name: p, uid: u}
+      spec: {restartPolicy: %s, containers: [{name: c}], resourceClaims: [{name: gpu, resourceClaimName: claim}]}
+      status:
+        phase: Running
+        containerStatuses: [{name: c, state: {terminated: {exitCode: %d, finishedAt: "2026-01-01T00:00:00Z"}}}]
+      """.formatted(restartPolicy, exitCode), Pod.class);
+
+        assertThat(PodView.of(List.of(pod)).get(0).terminating()).isEqualTo(terminating);
     }
 }
