@@ -33,6 +33,10 @@ containers:
       - {name: MIG_STRATEGY, value: "{{migStrategy}}"}
       - {name: NVIDIA_MIG_MONITOR_DEVICES, value: all}
       - {name: NVIDIA_DRIVER_CAPABILITIES, value: all}
+      # After any other Xid but 13, 31, 43, 45, 68 and 109, the plugin withdraws the GPU until it restarts. These leave the GPU healthy.
+      - name: DP_DISABLE_HEALTHCHECKS
+        value: "8,11,25,32,37,38,39,40,41,44,60,63,66,67,69,70,71,72,75,76,77,80,82,83,84,85,86,88,89,92,93,94,96,97,\
+          98,99,100,101,102,103,104,105,106,107,121,126,127,128,129,130,131,132,133,134,135,137,139,141,152,153,157,160,161"
       - {name: MPS_ROOT, value: /run/nvidia/mps}
       - {when: sharing, name: CONFIG_FILE, value: /etc/gpunode/sharing.json}
       - {when: gdrcopy, name: GDRCOPY_ENABLED, value: "true"}

@@ -10,10 +10,12 @@ import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.ResolvedStack;
 import dev.gpunode.api.node.ResolvedTarget;
+import dev.gpunode.api.policy.FaultClass;
 import dev.gpunode.api.policy.GpuNodePolicySpec;
 import dev.gpunode.api.policy.Source;
 import dev.gpunode.api.policy.Workload;
 import dev.gpunode.core.TestApi;
+import dev.gpunode.core.health.KernelLogParser;
 import dev.gpunode.core.input.PolicyFile;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
@@ -301,6 +303,7 @@ class OperandPodsTest {
         assertThat(pod(kind).getRuntimeClassName()).isEqualTo("nvidia");
         assertWaitsBeforeItIsCreated(kind, "nvidia-device-plugin");
         assertThat(env(kind))
+                .filteredOn(it -> !it.startsWith("DP_DISABLE_HEALTHCHECKS="))
                 .containsExactlyInAnyOrder(
                         "PASS_DEVICE_SPECS=true",
                         "DEVICE_ID_STRATEGY=uuid",
@@ -373,6 +376,23 @@ class OperandPodsTest {
         assertThat(env(OperandKind.DEVICE_PLUGIN))
                 .contains("DEVICE_LIST_STRATEGY=envvar")
                 .noneMatch(variable -> variable.contains("CDI"));
+    }
+
+    @Test
+    void theDevicePluginKeepsOfferingAGpuOnlyAfterAnXidThatIsNoFault() {
+        var variable = main(OperandKind.DEVICE_PLUGIN).getEnv().stream()
+                .filter(it -> it.getName().equals("DP_DISABLE_HEALTHCHECKS"));
+        var xids = List.of(variable.findFirst().orElseThrow().getValue().split(","));
+        var log = new KernelLogParser();
+
+        for (int i = 0; i < xids.size(); i++) {
+            log.accept("4,%d,1,-;NVRM: Xid (PCI:0000:41:00): %s, details".formatted(i + 1, xids.get(i)));
+        }
+
+        assertThat(xids).contains("63", "94");
+        assertThat(log.findings().logged())
+                .hasSameSizeAs(xids)
+                .allMatch(it -> it.finding().faultClass() == FaultClass.IGNORE);
     }
 
     @Test
