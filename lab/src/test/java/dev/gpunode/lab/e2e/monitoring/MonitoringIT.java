@@ -1,6 +1,4 @@
 package dev.gpunode.lab.e2e.monitoring;
-import dev.gpunode.lab.e2e.scenarios.harness.TestPolicy;
-import dev.gpunode.lab.simulator.host.Cure;
 
 import static dev.gpunode.lab.e2e.scenarios.harness.TestNode.GPU_1;
 import static dev.gpunode.lab.e2e.scenarios.harness.TestNode.VFIO;
@@ -15,10 +13,12 @@ import dev.gpunode.lab.e2e.scenarios.harness.NodePool;
 import dev.gpunode.lab.e2e.scenarios.harness.NodeStack;
 import dev.gpunode.lab.e2e.scenarios.harness.Scenario;
 import dev.gpunode.lab.e2e.scenarios.harness.TestNode;
+import dev.gpunode.lab.e2e.scenarios.harness.TestPolicy;
 import dev.gpunode.lab.e2e.tools.Tools;
 import dev.gpunode.lab.process.Child;
 import dev.gpunode.lab.process.Children;
 import dev.gpunode.lab.process.Loopback;
+import dev.gpunode.lab.simulator.host.Cure;
 import dev.gpunode.lab.simulator.host.Preset;
 import dev.gpunode.operator.metrics.Metric;
 import java.io.IOException;
@@ -83,16 +83,19 @@ class MonitoringIT {
     /** An alert is pending while its expression holds. AlertsTest shows that it then fires. */
     private static void causeEveryTrouble(NodePool pool, TestNode node, Prometheus prometheus) {
         var policy = pool.policy("Container").apply().awaitReady();
-breakAndRepairAGpu(pool, policy, node, prometheus);
+        breakAndRepairAGpu(pool, policy, node, prometheus);
 
-var onNode = "node='" + node.name() + "'";
+        var onNode = "node='" + node.name() + "'";
         var theirPause = alert("GpuNodeLongPause", onNode + ", paused_by='other'");
         node.label(DCGM, "paused-for-driver-upgrade");
         awaitOnly(prometheus, theirPause);
 
         node.label(DCGM, "true");
         node.host().failProbe(VFIO, GPU_1);
-        policy.workload("Passthrough").set("passthrough.hostDriver", "TakeOver").apply().await(Reason.TRANSITION_FAILED);
+        policy.workload("Passthrough")
+                .set("passthrough.hostDriver", "TakeOver")
+                .apply()
+                .await(Reason.TRANSITION_FAILED);
         var ofPolicy = "policy='" + policy.name() + "'";
         var halted = alert("GpuNodeRolloutHalted", ofPolicy);
         awaitOnly(prometheus, halted, theirPause);
@@ -117,28 +120,41 @@ var onNode = "node='" + node.name() + "'";
     }
 
     private static void breakAndRepairAGpu(NodePool pool, TestPolicy policy, TestNode node, Prometheus prometheus) {
- var onNode = "node='" + node.name() + "'";
- var unhealthy = alert("GpuNodeGpuUnhealthy", onNode);
- var needsService = alert("GpuNodeNeedsService", onNode);
- node.host().xid(GPU_1, 48, Cure.REBOOT);
- awaitOnly(prometheus, unhealthy);
+        var onNode = "node='" + node.name() + "'";
+        var unhealthy = alert("GpuNodeGpuUnhealthy", onNode);
+        var needsService = alert("GpuNodeNeedsService", onNode);
+        node.host().xid(GPU_1, 48, Cure.REBOOT);
+        awaitOnly(prometheus, unhealthy);
 
- policy.set("health.action", "Repair").apply();
- awaitOnly(prometheus, needsService, unhealthy);
- awaitOnly(prometheus, "gpunode_recent_repairs{purpose='Reset', state='Failed'}", "gpunode_recent_transitions{outcome!='Succeeded'}", "gpunode_policy_failed_nodes > 0");
+        policy.set("health.action", "Repair").apply();
+        awaitOnly(prometheus, needsService, unhealthy);
+        awaitOnly(
+                prometheus,
+                "gpunode_recent_repairs{purpose='Reset', state='Failed'}",
+                "gpunode_recent_transitions{outcome!='Succeeded'}",
+                "gpunode_policy_failed_nodes > 0");
 
- assertThat(plugin(pool, "reboot", node.name())).contains("Requested 1 reboot");
- awaitOnly(prometheus, "gpunode_recent_repairs{purpose='RebootOnRequest', state='Succeeded'}", needsService, unhealthy, "gpunode_quarantined_nodes > 0");
- policy.awaitReady();
- assertThat(plugin(pool, "health", node.name())).contains("Healthy", "RebootOnRequest");
- assertThat(plugin(pool, "history", node.name())).contains("GpuUnhealthy", "Quarantined", "Repairing", "NeedsService", "Rebooting", "NoGpuFault", "QuarantineEnded");
-}
+        assertThat(pool.plugin(0, "reboot", node.name())).contains("Requested 1 reboot");
+        awaitOnly(
+                prometheus,
+                "gpunode_recent_repairs{purpose='RebootOnRequest', state='Succeeded'}",
+                needsService,
+                unhealthy,
+                "gpunode_quarantined_nodes > 0");
+        policy.awaitReady();
+        assertThat(pool.plugin(0, "health", node.name())).contains("Healthy", "RebootOnRequest");
+        assertThat(pool.plugin(0, "history", node.name()))
+                .contains(
+                        "GpuUnhealthy",
+                        "Quarantined",
+                        "Repairing",
+                        "NeedsService",
+                        "Rebooting",
+                        "NoGpuFault",
+                        "QuarantineEnded");
+    }
 
-private static String plugin(NodePool pool, String command, String node) {
- return Command.of(NodePool.dist().resolve("bin/kubectl-gpunode")).run("--kubeconfig=" + pool.lab().kubeconfig(), command, node);
-}
-
-private static void awaitOnly(Prometheus prometheus, String present, String... gone) {
+    private static void awaitOnly(Prometheus prometheus, String present, String... gone) {
         eventually(() -> {
             assertThat(prometheus.now(present)).as(present).hasSize(1);
             assertThat(gone)
