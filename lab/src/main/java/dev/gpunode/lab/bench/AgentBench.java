@@ -4,7 +4,6 @@ import dev.gpunode.api.Reason;
 import dev.gpunode.lab.e2e.local.LabNode;
 import dev.gpunode.lab.simulator.host.CardModel;
 import dev.gpunode.lab.simulator.host.Hardware;
-import dev.gpunode.lab.simulator.host.Preset;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
@@ -18,23 +17,21 @@ import java.util.stream.IntStream;
  * Measures one agent that moves 8 GPUs between containers, passthrough and vGPUs, on a host with 256 virtual functions
  * and 5,000 processes.
  */
-record AgentBench(BenchLab rig, Figures figures) {
+record AgentBench(BenchLab rig, Figures figures, int shrink) {
     static final List<String> KEYS = List.of("agentMiB", "agentRestartCpuSeconds", "agentIdlePercent");
 
-    private static final int GPUS = 8;
+    
     private static final int PROCESSES = 5000;
     private static final int DESCRIPTORS = 10;
     private static final int MAPPINGS = 100;
     private static final int RESTARTS = 3;
-    private static final Duration IDLE = Duration.ofSeconds(30);
+    
+/** One whole round of the health checks, of which the queries of nvidia-smi are the rarest. */
+private static final Duration IDLE = Duration.ofMinutes(2);
 
     void run() {
-        var hardware = Preset.CLEAN.hardware().withoutGpus();
-        for (int gpu = 0; gpu < GPUS; gpu++) {
-            hardware = hardware.withCard("0000:%02x:00.0".formatted(0x05 + 0x20 * gpu), 100 + gpu);
-        }
         var node = rig.addNode(
-                "large", hardware.withModel(CardModel.L40S).with(Hardware.Trait.VENDOR_VFIO), BenchLab.CONTAINERS);
+                "large", BenchLab.eightGpus().withModel(CardModel.L40S).with(Hardware.Trait.VENDOR_VFIO), BenchLab.CONTAINERS);
         crowd(node.host().root());
         rig.await(node, BenchLab.CONTAINERS, Reason.CONVERGED);
         rig.move(node, BenchLab.MACHINES);
@@ -52,10 +49,10 @@ record AgentBench(BenchLab rig, Figures figures) {
             figures.put("agentMiB", Usage.of(node.agentPid()).peakMiB());
         }
         if (figures.wants("agentIdlePercent")) {
-            rig.awaitQuiet();
+            rig.awaitQuiet(); var idle = IDLE.dividedBy(shrink);
             figures.put(
                     "agentIdlePercent",
-                    100 * Usage.of(node.agentPid()).cpuSecondsFor(() -> BenchLab.rest(IDLE)) / IDLE.toSeconds());
+                    100 * Usage.of(node.agentPid()).cpuSecondsFor(() -> BenchLab.rest(idle)) / idle.toSeconds());
         }
         if (figures.wants("agentRestartCpuSeconds")) {
             figures.put(

@@ -1,4 +1,5 @@
 package dev.gpunode.lab.bench;
+import java.util.stream.Collectors;
 
 import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.lab.e2e.local.Lab;
@@ -9,10 +10,8 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
-import java.util.Set;
 import java.util.concurrent.Callable;
 import java.util.function.Consumer;
-import java.util.stream.Stream;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 
@@ -21,21 +20,12 @@ import picocli.CommandLine.Option;
         name = "bench",
         description = "Measures the operator and the agent on a real control plane. Leave the machine quiet.")
 public final class BenchCommand implements Callable<Integer> {
-    private static final List<String> USUAL = Stream.of(
-                    AgentBench.KEYS,
-                    TransitionBench.KEYS,
-                    FleetBench.KEYS_100,
-                    FleetBench.KEYS_1000,
-                    FleetBench.KEYS_5000)
-            .flatMap(List::stream)
-            .toList();
-
     @Option(
             names = "--only",
             paramLabel = "KEY",
             split = ",",
             description = "The figures to measure (default: all but the soak's).")
-    private List<String> only = USUAL;
+    private List<String> only = Keys.USUAL;
 
     @Option(
             names = "--output",
@@ -49,27 +39,31 @@ public final class BenchCommand implements Callable<Integer> {
             paramLabel = "N",
             defaultValue = "1",
             description =
-                    "Divides the large fleets and the soak by N, for a trial whose figures are not what their keys say.")
+                    "Divides the fleets, the long waits and the soak by N, for a trial whose figures are not what their keys say.")
     private int shrink;
 
     @Override
     public Integer call() throws IOException {
-        var known = Stream.concat(USUAL.stream(), SoakBench.KEYS.stream()).toList();
-        only.stream().filter(key -> !known.contains(key)).findFirst().ifPresent(key -> {
-            throw new BadInputException("There is no figure '" + key + "'. Use some of: " + String.join(", ", known));
-        });
+        var wanted = only.stream().map(Keys::mainKeyOf).collect(Collectors.toSet());
         if (shrink < 1 || shrink > 100) {
             throw new BadInputException("--shrink must be from 1 to 100");
         }
         Files.writeString(output, "{}\n");
-        var figures = new Figures(Set.copyOf(only), output);
-        inLab(figures.wantsAny(AgentBench.KEYS), rig -> new AgentBench(rig, figures).run());
-        inLab(figures.wantsAny(TransitionBench.KEYS), rig -> new TransitionBench(rig, figures).run());
+        var figures = new Figures(wanted, output);
+        inLab(figures.wantsAny(AgentBench.KEYS), rig -> new AgentBench(rig, figures, shrink).run());
+        inLab(figures.wantsAny(TransitionBench.KEYS), rig -> new TransitionBench(rig, figures, shrink).run());
+inLab(figures.wantsAny(SlowPullBench.KEYS), rig -> new SlowPullBench(rig, figures, shrink).run());
+inLab(figures.wantsAny(RolloutBench.KEYS) || figures.wantsAny(FaultBench.KEYS), rig -> {
+  new RolloutBench(rig, figures, shrink).run();
+  new FaultBench(rig, figures, shrink).run();
+});
         inLab(figures.wantsAny(FleetBench.KEYS_100), rig -> new FleetBench(rig, figures, 1).runSmall());
         inLab(
                 figures.wantsAny(FleetBench.KEYS_1000) || figures.wantsAny(FleetBench.KEYS_5000),
                 rig -> new FleetBench(rig, figures, shrink).run());
-        inLab(figures.wantsAny(SoakBench.KEYS), rig -> new SoakBench(rig, figures, shrink).run());
+        inLab(figures.wantsAny(SliceBench.KEYS), rig -> new SliceBench(rig, figures, shrink).run());
+inLab(figures.wantsAny(WaitingBench.KEYS), rig -> new WaitingBench(rig, figures, shrink).run());
+inLab(figures.wantsAny(SoakBench.KEYS), rig -> new SoakBench(rig, figures, shrink).run());
         return Program.OK;
     }
 

@@ -1,4 +1,15 @@
 package dev.gpunode.lab.bench;
+import java.util.function.Consumer;
+import dev.gpunode.lab.simulator.host.Preset;
+import io.fabric8.kubernetes.client.WatcherException;
+import io.fabric8.kubernetes.client.Watcher;
+import io.fabric8.kubernetes.client.Watch;
+import io.fabric8.kubernetes.api.model.Node;
+import java.net.URI;
+import java.net.Proxy;
+import java.io.UncheckedIOException;
+import java.io.OutputStream;
+import java.io.IOException;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Reason;
@@ -79,7 +90,21 @@ final class BenchLab implements AutoCloseable {
         return lab.addNode(name, hardware, NodeShape.labels(name, pool));
     }
 
-    /** Returns when the node is Ready under the other policy. */
+    /** Adds real nodes to the containers' policy until the lab has this many, and returns them all when they are Ready. */
+List<LabNode> growTo(int count) {
+  for (int i = lab.nodes().size(); i < count; i++) { addNode("real-%02d".formatted(i), Preset.CLEAN.hardware(), CONTAINERS); }
+  var nodes = lab.nodes();
+  awaitReady(CONTAINERS, nodes.size());
+  return nodes;
+}
+
+static Hardware eightGpus() {
+  var hardware = Preset.CLEAN.hardware().withoutGpus();
+  for (int gpu = 0; gpu < 8; gpu++) { hardware = hardware.withCard("0000:%02x:00.0".formatted(0x05 + 0x20 * gpu), 100 + gpu); }
+  return hardware;
+}
+
+/** Returns when the node is Ready under the other policy. */
     void move(LabNode node, String pool) {
         api.merge(
                 BareClient.NODES + "/" + node.name(),
@@ -87,10 +112,11 @@ final class BenchLab implements AutoCloseable {
         await(node, pool, Reason.CONVERGED);
     }
 
-    void await(LabNode node, String policy, Reason reason) {
-        await(node.name() + " to be " + reason + " under policy " + policy, () -> {
+    void await(LabNode node, String policy, Reason reason) { await(node.name(), policy, reason); }
+
+void await(String node, String policy, Reason reason) { await(node + " to be " + reason + " under policy " + policy, () -> {
             var found =
-                    lab.client().resources(GpuNode.class).withName(node.name()).get();
+                    lab.client().resources(GpuNode.class).withName(node).get();
             return found != null
                     && policy.equals(found.getSpec().policy())
                     && has(found, found.getStatus().conditions(), reason);
@@ -118,7 +144,13 @@ final class BenchLab implements AutoCloseable {
         });
     }
 
-    void await(String what, BooleanSupplier condition) {
+    /** Returns once the operator has used almost no processor time for a while. */
+void awaitRest() {
+  var operator = operator();
+  await("the operator to go through its nodes", () -> operator.cpuSecondsFor(() -> rest(QUIET)) < 0.05);
+}
+
+void await(String what, BooleanSupplier condition) {
         Wait.until(
                 () -> {
                     lab.controlPlane().requireRunning();
@@ -143,11 +175,36 @@ final class BenchLab implements AutoCloseable {
                 .toList();
     }
 
-    Usage operator() {
+    /** A settled copy that the operator has to correct does not look like a real node, and would add work that a real fleet does not cause. */
+void requireCopiesUntouchedSince(Instant start) {
+  var writes = requestsSince(start).stream().filter(request -> request.isWrite() && request.name().startsWith(Copies.PREFIX) && !request.resource().equals("events")).toList();
+  if (!writes.isEmpty()) {
+    throw new IllegalStateException("The copies differ from the real node: the operator made %d writes to them, such as %s".formatted(writes.size(), writes.get(0)));
+  }
+}
+
+Usage operator() {
         return Usage.of(lab.operatorPid());
     }
 
-    static void rest(Duration time) {
+    /** Scrapes the metrics first, as Prometheus would. */
+double operatorPeakMiB() {
+  try (var in = URI.create("http://" + lab.metricsAddress() + "/metrics").toURL().openConnection(Proxy.NO_PROXY).getInputStream()) {
+    in.transferTo(OutputStream.nullOutputStream());
+  } catch (IOException e) { throw new UncheckedIOException("Cannot scrape the operator", e); }
+  return operator().peakMiB();
+}
+
+/** Passes on each version of each Node as it arrives. */
+Watch watchNodes(Consumer<Node> listener) {
+  return lab.client().nodes().watch(new Watcher<>() {
+    @Override public void eventReceived(Action action, Node node) { listener.accept(node); }
+
+    @Override public void onClose(WatcherException cause) { System.err.println("The watch on Nodes broke: " + cause); }
+  });
+}
+
+static void rest(Duration time) {
         try {
             TimeUnit.NANOSECONDS.sleep(time.toNanos());
         } catch (InterruptedException e) {

@@ -1,4 +1,6 @@
 package dev.gpunode.lab.bench;
+import dev.gpunode.api.Condition;
+import com.fasterxml.jackson.databind.JsonNode;
 
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.gpunode.api.WellKnownKeys;
@@ -13,6 +15,11 @@ import java.util.stream.IntStream;
 
 /** Copies of one real node. They have no host and no agent, but look the same to the operator. */
 final class Copies {
+static final String PREFIX = "node-";
+
+private static final String OWN = WellKnownKeys.GROUP + "/";
+private static final String NVIDIA = "nvidia.com/";
+
     private final BareClient api;
     private final String original;
     private final List<String> names = new CopyOnWriteArrayList<>();
@@ -35,26 +42,32 @@ final class Copies {
     }
 
     /**
-     * As {@link #growTo}, but each node is Ready and has its GpuNode and its agent's pod. Use it while the operator is
-     * stopped.
+     * As {@link #growTo}, but each node is in the real node's state, and has its GpuNode and its agent's pod. Use it while
+     * the operator is stopped.
      */
-    void growReadyTo(int count) {
+    void growSettledTo(int count) {
         var added = namesUpTo(count);
         var model = (ObjectNode) api.get(BareClient.GPU_NODES + "/" + original);
         var status = model.remove("status").toString();
-        var gpuLabels = api.get(BareClient.NODES + "/" + original)
-                .at("/metadata/labels")
-                .<ObjectNode>deepCopy();
+        var spec = model.remove("spec").toString();
+var real = originalNode();
+var healthy = gpuHealthyOf(real);
+var gpuLabels = real.at("/metadata/labels").<ObjectNode>deepCopy();
         gpuLabels.properties().removeIf(label -> !label.getKey().matches("nvidia[.]com/(?!gpu[.]deploy[.]).*"));
         BareClient.forAll(added, name -> {
             var node = NodeShape.node(name, BenchLab.CONTAINERS);
             node.withObject("/metadata/labels")
                     .put(WellKnownKeys.AGENT_LABEL, "true")
                     .setAll(gpuLabels);
+node.withObject("/metadata/annotations").setAll(withPrefix(real.at("/metadata/annotations"), OWN));
+node.withObject("/status/capacity").setAll(withPrefix(real.at("/status/capacity"), NVIDIA));
+node.withObject("/status/allocatable").setAll(withPrefix(real.at("/status/allocatable"), NVIDIA));
+node.withArray("/status/conditions").add(healthy);
             var uid = BareClient.parse(api.create(BareClient.NODES, node))
                     .at("/metadata/uid")
                     .asText();
             var gpuNode = model.deepCopy();
+gpuNode.set("spec", BareClient.parse(spec.replace(original, name).getBytes(StandardCharsets.UTF_8)));
             gpuNode.putObject("metadata")
                     .put("name", name)
                     .putArray("ownerReferences")
@@ -75,15 +88,17 @@ final class Copies {
         addPods(added, LabKubelet.AGENT);
     }
 
-    /** Gives the copies the labels that the real node's agent has set. */
-    void label(List<String> nodes) {
-        var labels = api.get(BareClient.NODES + "/" + original)
-                .at("/metadata/labels")
-                .<ObjectNode>deepCopy();
-        labels.remove(NodeShape.labels(original, "").keySet());
-        BareClient.forAll(
-                nodes, name -> api.merge(BareClient.NODES + "/" + name, Map.of("metadata", Map.of("labels", labels))));
-    }
+/** Gives the copies the labels, the annotations and the GPUs that the real Node has gained. The operator adds GpuHealthy when they report. */
+void label(List<String> nodes) {
+  var real = originalNode();
+  var labels = real.at("/metadata/labels").<ObjectNode>deepCopy();
+  labels.remove(NodeShape.labels(original, "").keySet());
+  var patch = Map.of(
+    "metadata", Map.of("labels", labels, "annotations", withPrefix(real.at("/metadata/annotations"), OWN)),
+    "status", Map.of("capacity", withPrefix(real.at("/status/capacity"), NVIDIA), "allocatable", withPrefix(real.at("/status/allocatable"), NVIDIA)));
+  // The status of a Node is written together with its metadata.
+  BareClient.forAll(nodes, name -> api.merge(BareClient.NODES + "/" + name + "/status", patch));
+}
 
     /**
      * Gives the copies the real node's pods with these names. Only the agent's pod is marked as running. The controllers
@@ -144,14 +159,25 @@ final class Copies {
 
     private List<String> namesUpTo(int count) {
         return IntStream.range(names.size(), count)
-                .mapToObj("node-%05d"::formatted)
+                .mapToObj(number -> PREFIX + "%05d".formatted(number))
                 .toList();
     }
 
     /** A kubelet's periodic status update. */
-    void heartbeat(String node) {
-        api.merge(
-                BareClient.NODES + "/" + node + "/status",
-                Map.of("status", Map.of("conditions", NodeShape.conditions())));
-    }
+void heartbeat(String node) { api.setConditions(node, NodeShape.conditions()); }
+
+private JsonNode originalNode() { return api.get(BareClient.NODES + "/" + original); }
+
+private JsonNode gpuHealthyOf(JsonNode node) {
+  return node.at("/status/conditions").valueStream()
+    .filter(condition -> condition.path("type").asText().equals(Condition.GPU_HEALTHY) && condition.path("status").asText().equals("True"))
+    .findAny()
+    .orElseThrow(() -> new IllegalStateException("Node " + original + " cannot be copied, because its GpuHealthy is not True"));
+}
+
+private static ObjectNode withPrefix(JsonNode map, String prefix) {
+  var kept = BareClient.JSON.createObjectNode();
+  map.propertyStream().filter(entry -> entry.getKey().startsWith(prefix)).forEach(entry -> kept.set(entry.getKey(), entry.getValue()));
+  return kept;
+}
 }

@@ -12,7 +12,10 @@ import java.util.Set;
 
 /** The requested figures and their results. The file is rewritten after each figure, so a failure loses none. */
 final class Figures {
-    private final Set<String> wanted;
+    static final String FLOOR = "Floor";
+static final String OVER_FLOOR = "OverFloor";
+
+private final Set<String> wanted;
     private final Path file;
     private final ObjectNode measured = BareClient.JSON.createObjectNode();
 
@@ -30,8 +33,12 @@ final class Figures {
         return wantsAny(List.of(keys));
     }
 
-    void put(String key, double value) {
-        var rounded = BigDecimal.valueOf(value).setScale(value == Math.rint(value) ? 0 : 2, RoundingMode.HALF_UP);
+    /** Also writes the floor, and the ratio to it. */
+void put(String key, double value, double floor) { put(key, value); put(key + FLOOR, floor); put(key + OVER_FLOOR, value / floor); }
+
+void put(String key, double value) {
+int decimals = value == Math.rint(value) ? 0 : Math.abs(value) < 0.1 ? 3 : 2;
+var rounded = BigDecimal.valueOf(value).setScale(decimals, RoundingMode.HALF_UP);
         measured.put(key, rounded);
         System.out.println(key + " " + rounded);
         try {

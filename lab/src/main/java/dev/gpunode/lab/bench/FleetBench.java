@@ -1,4 +1,5 @@
 package dev.gpunode.lab.bench;
+import java.util.stream.Stream;
 
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.gpunode.api.Reason;
@@ -7,11 +8,6 @@ import dev.gpunode.lab.e2e.controlplane.AuditLog;
 import dev.gpunode.lab.e2e.local.Lab;
 import dev.gpunode.lab.e2e.local.LabNode;
 import dev.gpunode.lab.simulator.host.Preset;
-import java.io.IOException;
-import java.io.OutputStream;
-import java.io.UncheckedIOException;
-import java.net.Proxy;
-import java.net.URI;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
@@ -24,7 +20,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class FleetBench {
     static final List<String> KEYS_1000 =
-            List.of("coldStartOverFloor", "operatorMiB1000", "restartWrites", "idleRequests", "eventMillis1000");
+            List.of("coldStartOverFloor", "statusSeconds1000", "operatorMiB1000", "restartWrites", "idleRequests", "eventMillis1000");
     static final List<String> KEYS_5000 = List.of("operatorMiB5000", "eventMillis5000");
     static final List<String> KEYS_100 = List.of("eventMillis100");
 
@@ -41,7 +37,7 @@ final class FleetBench {
     private final int shrink;
     private double peakMiB;
 
-    /** @param shrink divides the size of each fleet */
+    /** @param shrink divides the size of each fleet, and the idle periods */
     FleetBench(BenchLab rig, Figures figures, int shrink) {
         this.rig = rig;
         this.figures = figures;
@@ -81,7 +77,7 @@ final class FleetBench {
         awaitAssigned();
         if (floor > 0) {
             var last = rig.requestsSince(start).stream()
-                    .filter(request -> request.isWrite() && request.name().startsWith("node-"))
+                    .filter(request -> request.isWrite() && request.name().startsWith(Copies.PREFIX))
                     .map(AuditLog.Request::time)
                     .max(Instant::compareTo)
                     .orElseThrow();
@@ -90,21 +86,31 @@ final class FleetBench {
             figures.put("coldStartCpuSeconds", rig.operator().cpuSeconds());
             figures.put("coldStartOverFloor", BenchLab.seconds(start, last) / floor);
         }
-        if (!figures.wantsAny(KEYS_1000) && !figures.wantsAny(KEYS_5000)) {
-            return;
-        }
-        converge(nodes);
+        if (isDone()) { return; }
+converge(nodes);
+status();
+if (isDone()) { return; }
         eventCost(1000);
         figures.put("restartWrites", restart());
-        if (figures.wants("idleRequests")) {
-            double converged = idleRequests();
-            var report = copies.originalReport();
-            block(nodes);
-            figures.put("idleRequests", Math.max(converged, idleRequests()));
-            unblock(nodes, report);
-        }
-        figures.put("operatorMiB1000", notePeak());
-    }
+        if (isDone()) { return; }
+boolean idles = figures.wants("idleRequests");
+double converged = idles ? idleRequests() : 0;
+var report = copies.originalReport();
+block(nodes);
+if (idles) { figures.put("idleRequests", Math.max(converged, idleRequests())); }
+unblock(nodes, report);
+figures.put("operatorMiB1000", notePeak()); }
+
+private boolean isDone() { return !figures.wantsAny(KEYS_1000) && !figures.wantsAny(KEYS_5000); }
+
+/** The floor fetches the same three lists. */
+private void status() {
+  if (!figures.wants("statusSeconds1000")) { return; }
+  var last = copies.names().get(copies.names().size() - 1);
+  double seconds = new Plugin(rig.lab).medianSeconds(last, "status");
+  var floors = Stream.generate(() -> rig.api.secondsToList(BareClient.GPU_NODES, BareClient.POLICIES, BareClient.NODES));
+  figures.put("statusSeconds1000", seconds, BenchLab.median(floors.limit(Plugin.RUNS).toList()));
+}
 
     /**
      * Measures a lower bound: the operator's three writes for a new node, with nothing to start, read or decide. The
@@ -141,17 +147,9 @@ final class FleetBench {
     private void startOnReadyFleet(int size) {
         notePeak();
         rig.lab.stopOperator();
-        copies.growReadyTo(size / shrink);
-        rig.lab.startOperator();
+        copies.growSettledTo(size / shrink); var start = Instant.now(); rig.lab.startOperator();
         rig.awaitReady(BenchLab.CONTAINERS, copies.names().size() + 1);
-        awaitRest();
-    }
-
-    private void awaitRest() {
-        rig.await(
-                "the operator to go through its nodes",
-                () -> rig.operator().cpuSecondsFor(() -> BenchLab.rest(Duration.ofSeconds(2))) < 0.05);
-    }
+        rig.awaitRest(); rig.requireCopiesUntouchedSince(start); }
 
     private void awaitAssigned() {
         int size = copies.names().size() + 1;
@@ -185,23 +183,22 @@ final class FleetBench {
     private void unblock(List<String> nodes, ObjectNode report) {
         if (figures.wantsAny(KEYS_5000)) {
             rig.editPolicy(BenchLab.CONTAINERS, Map.of("driver", Map.of("version", BenchLab.DRIVER)));
-            copies.report(nodes, report.putNull("request"));
+            copies.report(nodes, report.putNull("request").putNull("next"));
             rig.awaitReady(BenchLab.CONTAINERS, nodes.size() + 1);
         }
     }
 
     /** Requests per minute while the kubelets report. Each copy is assumed to make the same requests as the real agent. */
     private double idleRequests() {
-        var start = Instant.now();
-        var names = copies.names();
-        for (int beat = 0; Instant.now().isBefore(start.plus(IDLE)); beat++) {
+        var start = Instant.now(); var idle = IDLE.dividedBy(shrink); var names = copies.names();
+        for (int beat = 0; Instant.now().isBefore(start.plus(idle)); beat++) {
             copies.heartbeat(names.get(beat % names.size()));
             BenchLab.rest(BETWEEN_HEARTBEATS);
         }
         long requests = rig.requestsSince(start).stream()
                 .mapToLong(request -> request.user().equals(Lab.OPERATOR_USER) ? 1 : names.size())
                 .sum();
-        return requests * 60.0 / IDLE.toSeconds();
+        return requests * 60_000.0 / idle.toMillis();
     }
 
     /** The operator's CPU time for a report that changes a node's Ready condition and its policy's status, and one kubelet update. */
@@ -230,8 +227,7 @@ final class FleetBench {
         notePeak();
         var start = Instant.now();
         rig.lab.killOperator();
-        rig.lab.awaitOperator();
-        awaitRest();
+        rig.lab.awaitOperator(); rig.awaitRest();
         notePeak();
         // The SDK checks its access to the lease with a POST, which stores nothing.
         var writes = rig.requestsSince(start).stream()
@@ -241,17 +237,7 @@ final class FleetBench {
         return writes.size();
     }
 
-    /** Scrapes the metrics first, as Prometheus would. */
-    private double notePeak() {
-        try (var in = URI.create("http://" + rig.lab.metricsAddress() + "/metrics")
-                .toURL()
-                .openConnection(Proxy.NO_PROXY)
-                .getInputStream()) {
-            in.transferTo(OutputStream.nullOutputStream());
-        } catch (IOException e) {
-            throw new UncheckedIOException("Cannot scrape the operator", e);
-        }
-        peakMiB = Math.max(peakMiB, rig.operator().peakMiB());
+private double notePeak() { peakMiB = Math.max(peakMiB, rig.operatorPeakMiB());
         return peakMiB;
     }
 }

@@ -1,10 +1,13 @@
 package dev.gpunode.lab.bench;
+import java.time.Duration;
+import java.util.stream.Stream;
+import java.util.stream.Collectors;
+import java.util.Comparator;
 
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.lab.e2e.controlplane.AuditLog;
 import dev.gpunode.lab.e2e.local.Lab;
 import dev.gpunode.lab.e2e.local.LabNode;
-import dev.gpunode.lab.simulator.host.Preset;
 import io.fabric8.kubernetes.client.Watcher;
 import io.fabric8.kubernetes.client.WatcherException;
 import java.time.Instant;
@@ -16,11 +19,9 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executors;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.stream.Collectors;
-import java.util.stream.IntStream;
 
 /** Transitions of real agents in a fleet of 100, under the real DaemonSet controller and scheduler. */
-record TransitionBench(BenchLab rig, Figures figures) {
+record TransitionBench(BenchLab rig, Figures figures, int shrink) {
     static final List<String> KEYS = List.of("driverUpgradeSeconds", "transitionWrites");
 
     private static final int NODES = 100;
@@ -29,15 +30,12 @@ record TransitionBench(BenchLab rig, Figures figures) {
     private static final int SWITCHES = 2;
 
     void run() {
-        var real = IntStream.range(0, REAL)
-                .mapToObj(i -> rig.addNode("real-" + i, Preset.CLEAN.hardware(), BenchLab.CONTAINERS))
-                .toList();
-        rig.awaitReady(BenchLab.CONTAINERS, REAL);
+        var real = rig.growTo(Math.max(SWITCHES, REAL / shrink));
         var copies = new Copies(rig.api, real.get(0));
         var beats = Executors.newSingleThreadScheduledExecutor();
         var turn = new AtomicInteger();
         try {
-            var names = copies.growTo(NODES - REAL);
+            var names = copies.growTo(Math.max(1, (NODES - REAL) / shrink));
             // This is often enough that the node lifecycle controller marks no node as unreachable.
             var beating = beats.scheduleAtFixedRate(
                     () -> copies.heartbeat(names.get(turn.getAndIncrement() % names.size())),
@@ -49,7 +47,7 @@ record TransitionBench(BenchLab rig, Figures figures) {
             var running = new AtomicInteger();
             rig.await("the copies' pods", () -> running.addAndGet(copies.runPods()) >= PODS_PER_NODE * names.size());
             copies.report(names, copies.originalReport());
-            rig.awaitReady(BenchLab.CONTAINERS, NODES);
+            rig.awaitReady(BenchLab.CONTAINERS, real.size() + names.size());
             if (figures.wants("transitionWrites")) {
                 figures.put(
                         "transitionWrites",
@@ -75,20 +73,20 @@ record TransitionBench(BenchLab rig, Figures figures) {
         rig.move(node, BenchLab.MACHINES);
         rig.awaitQuiet();
         var writes = rig.requestsSince(start).stream()
-                .filter(AuditLog.Request::isWrite)
-                .toList();
-        System.err.println("Writes of " + node.name() + "'s switch: "
-                + writes.stream()
-                        .collect(Collectors.groupingBy(
-                                write -> (write.user().equals(Lab.OPERATOR_USER) ? "operator " : "agent ")
-                                        + write.resource() + " " + write.status(),
-                                TreeMap::new,
-                                Collectors.counting())));
+                .filter(AuditLog.Request::isWrite).sorted(Comparator.comparing(AuditLog.Request::time)).toList();
+System.err.println("The " + writes.size() + " writes of " + node.name() + "'s switch:");
+writes.forEach(write -> System.err.println(describe(write, start)));
         rig.move(node, BenchLab.CONTAINERS);
         return writes.size();
     }
 
-    /** For each real node, the seconds from its grant until it is untainted and runs the new driver, which frees its slot. */
+    /** When, who, the verb, the object and the API server's answer. */
+private static String describe(AuditLog.Request write, Instant start) {
+  var object = Stream.of(write.resource(), write.name(), write.subresource()).filter(part -> !part.isEmpty()).collect(Collectors.joining("/"));
+  return "%6d ms  %-22s %-6s %s  %d".formatted(Duration.between(start, write.time()).toMillis(), write.user(), write.verb(), object, write.status());
+}
+
+/** For each real node, the seconds from its grant until it is untainted and runs the new driver, which frees its slot. */
     private Collection<Double> upgrade() {
         rig.awaitQuiet();
         var granted = new ConcurrentHashMap<String, Instant>();
@@ -115,7 +113,7 @@ record TransitionBench(BenchLab rig, Figures figures) {
         });
         try (watch) {
             rig.editPolicy(BenchLab.CONTAINERS, Map.of("driver", Map.of("version", BenchLab.NEXT_DRIVER)));
-            rig.await("the upgrade", () -> seconds.size() == REAL);
+            rig.await("the upgrade", () -> seconds.size() == rig.lab.nodes().size());
         }
         System.err.println("Seconds of each upgrade: " + new TreeMap<>(seconds));
         return seconds.values();
