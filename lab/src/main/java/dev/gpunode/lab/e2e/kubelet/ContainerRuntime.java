@@ -47,4 +47,7 @@ public interface ContainerRuntime {
     default Map<String, Long> capacity() {
         return resources();
     }
+
+    /** Starts to pull the pod's images, and returns whether that has ended. The pod's container knows which of them exist. */
+    default boolean pullImages(Pod pod) { return true; }
 }

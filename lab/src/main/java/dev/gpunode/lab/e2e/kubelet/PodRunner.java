@@ -48,7 +48,7 @@ final class PodRunner {
                     uid -> isAgent(pod)
                             ? runtime.agentContainer(pod)
                             : PullContainer.of(pod, client).orElseGet(() -> runtime.container(pod)));
-            var state = shouldEnd(pod) ? container.end(pod) : container.run(pod);
+            var state = shouldEnd(pod) ? container.end(pod) : run(container, pod);
             try {
                 report(pod, state, container.details());
             } catch (KubernetesClientException e) {
@@ -100,7 +100,10 @@ final class PodRunner {
         }
     }
 
-    private void report(Pod pod, Container.State state, Container.Details details) {
+    private Container.State run(Container container, Pod pod) {
+return runtime.pullImages(pod) ? container.run(pod) : new Container.Waiting("ContainerCreating", "", 0); }
+
+private void report(Pod pod, Container.State state, Container.Details details) {
         var report = new Reported(pod.getMetadata().getResourceVersion(), state, details);
         if (report.equals(reported.remove(uid(pod)))) {
             reported.put(uid(pod), report);

@@ -31,6 +31,7 @@ final class SimulatedRuntime implements ContainerRuntime {
     private final SliceObject slice;
     private final SimulatedOperand.Node node;
     private final MetricsPort metricsPort = new MetricsPort();
+private final ImageStore images = new ImageStore();
 
     SimulatedRuntime(KubernetesClient client, String name, SimulatedHost host, Supervised agent) {
         this.client = client;
@@ -119,4 +120,6 @@ final class SimulatedRuntime implements ContainerRuntime {
         host.reboot();
         devices.dra().restart();
     }
+
+@Override public boolean pullImages(Pod pod) { return images.pull(pod, host.pullTime()); }
 }

@@ -19,7 +19,6 @@ public final class Privileged implements ContainerHost {
     /** The agent leaves this file when gpunode is uninstalled and the operands stay. */
     public static final String UNATTENDED = "/var/lib/gpunode/unattended";
 
-    private static final Duration BUILD_TIME = Duration.ofMillis(300);
 
     private interface FileWork<T> {
         T on(Path file) throws IOException;
@@ -174,7 +173,7 @@ public final class Privileged implements ContainerHost {
 
     @Override
     public Duration buildTime() {
-        return BUILD_TIME;
+        return host.buildTime();
     }
 
     @Override
