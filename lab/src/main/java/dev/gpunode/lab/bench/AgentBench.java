@@ -20,18 +20,19 @@ import java.util.stream.IntStream;
 record AgentBench(BenchLab rig, Figures figures, int shrink) {
     static final List<String> KEYS = List.of("agentMiB", "agentRestartCpuSeconds", "agentIdlePercent");
 
-    
     private static final int PROCESSES = 5000;
     private static final int DESCRIPTORS = 10;
     private static final int MAPPINGS = 100;
     private static final int RESTARTS = 3;
-    
-/** One whole round of the health checks, of which the queries of nvidia-smi are the rarest. */
-private static final Duration IDLE = Duration.ofMinutes(2);
+
+    /** One whole round of the health checks, of which the queries of nvidia-smi are the rarest. */
+    private static final Duration IDLE = Duration.ofMinutes(2);
 
     void run() {
         var node = rig.addNode(
-                "large", BenchLab.eightGpus().withModel(CardModel.L40S).with(Hardware.Trait.VENDOR_VFIO), BenchLab.CONTAINERS);
+                "large",
+                BenchLab.eightGpus().withModel(CardModel.L40S).with(Hardware.Trait.VENDOR_VFIO),
+                BenchLab.CONTAINERS);
         crowd(node.host().root());
         rig.await(node, BenchLab.CONTAINERS, Reason.CONVERGED);
         rig.move(node, BenchLab.MACHINES);
@@ -40,6 +41,8 @@ private static final Duration IDLE = Duration.ofMinutes(2);
                 Map.of(
                         "workload",
                         "Vgpu",
+                        "priority",
+                        2,
                         "vgpu",
                         Map.of("L40S-24Q", 2),
                         "vgpuManager",
@@ -49,7 +52,8 @@ private static final Duration IDLE = Duration.ofMinutes(2);
             figures.put("agentMiB", Usage.of(node.agentPid()).peakMiB());
         }
         if (figures.wants("agentIdlePercent")) {
-            rig.awaitQuiet(); var idle = IDLE.dividedBy(shrink);
+            rig.awaitQuiet();
+            var idle = IDLE.dividedBy(shrink);
             figures.put(
                     "agentIdlePercent",
                     100 * Usage.of(node.agentPid()).cpuSecondsFor(() -> BenchLab.rest(idle)) / idle.toSeconds());

@@ -1,5 +1,4 @@
 package dev.gpunode.lab.bench;
-import java.util.stream.Collectors;
 
 import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.lab.e2e.local.Lab;
@@ -12,6 +11,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.function.Consumer;
+import java.util.stream.Collectors;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 
@@ -52,18 +52,18 @@ public final class BenchCommand implements Callable<Integer> {
         var figures = new Figures(wanted, output);
         inLab(figures.wantsAny(AgentBench.KEYS), rig -> new AgentBench(rig, figures, shrink).run());
         inLab(figures.wantsAny(TransitionBench.KEYS), rig -> new TransitionBench(rig, figures, shrink).run());
-inLab(figures.wantsAny(SlowPullBench.KEYS), rig -> new SlowPullBench(rig, figures, shrink).run());
-inLab(figures.wantsAny(RolloutBench.KEYS) || figures.wantsAny(FaultBench.KEYS), rig -> {
-  new RolloutBench(rig, figures, shrink).run();
-  new FaultBench(rig, figures, shrink).run();
-});
+        inLab(figures.wantsAny(SlowPullBench.KEYS), rig -> new SlowPullBench(rig, figures, shrink).run());
+        inLab(figures.wantsAny(RolloutBench.KEYS) || figures.wantsAny(FaultBench.KEYS), rig -> {
+            new RolloutBench(rig, figures, shrink).run();
+            new FaultBench(rig, figures, shrink).run();
+        });
         inLab(figures.wantsAny(FleetBench.KEYS_100), rig -> new FleetBench(rig, figures, 1).runSmall());
         inLab(
                 figures.wantsAny(FleetBench.KEYS_1000) || figures.wantsAny(FleetBench.KEYS_5000),
                 rig -> new FleetBench(rig, figures, shrink).run());
         inLab(figures.wantsAny(SliceBench.KEYS), rig -> new SliceBench(rig, figures, shrink).run());
-inLab(figures.wantsAny(WaitingBench.KEYS), rig -> new WaitingBench(rig, figures, shrink).run());
-inLab(figures.wantsAny(SoakBench.KEYS), rig -> new SoakBench(rig, figures, shrink).run());
+        inLab(figures.wantsAny(WaitingBench.KEYS), rig -> new WaitingBench(rig, figures, shrink).run());
+        inLab(figures.wantsAny(SoakBench.KEYS), rig -> new SoakBench(rig, figures, shrink).run());
         return Program.OK;
     }
 

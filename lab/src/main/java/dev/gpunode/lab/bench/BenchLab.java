@@ -1,15 +1,4 @@
 package dev.gpunode.lab.bench;
-import java.util.function.Consumer;
-import dev.gpunode.lab.simulator.host.Preset;
-import io.fabric8.kubernetes.client.WatcherException;
-import io.fabric8.kubernetes.client.Watcher;
-import io.fabric8.kubernetes.client.Watch;
-import io.fabric8.kubernetes.api.model.Node;
-import java.net.URI;
-import java.net.Proxy;
-import java.io.UncheckedIOException;
-import java.io.OutputStream;
-import java.io.IOException;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Reason;
@@ -22,7 +11,17 @@ import dev.gpunode.lab.e2e.local.Lab;
 import dev.gpunode.lab.e2e.local.LabNode;
 import dev.gpunode.lab.process.Wait;
 import dev.gpunode.lab.simulator.host.Hardware;
+import dev.gpunode.lab.simulator.host.Preset;
 import io.fabric8.kubernetes.api.model.HasMetadata;
+import io.fabric8.kubernetes.api.model.Node;
+import io.fabric8.kubernetes.client.Watch;
+import io.fabric8.kubernetes.client.Watcher;
+import io.fabric8.kubernetes.client.WatcherException;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.io.UncheckedIOException;
+import java.net.Proxy;
+import java.net.URI;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.Collection;
@@ -31,10 +30,11 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
 
-/** A lab for measurements. It has two policies, each named after the pool that it selects. */
+/** A lab for measurements. Each policy selects the nodes that have the label of its name. */
 final class BenchLab implements AutoCloseable {
     static final String CONTAINERS = "containers";
     static final String MACHINES = "machines";
@@ -63,12 +63,10 @@ final class BenchLab implements AutoCloseable {
                         Map.of("version", DRIVER),
                         "metricsExporter",
                         Map.of("source", "Managed")));
-        createPolicy(MACHINES, Map.of("workload", "Passthrough"));
+        createPolicy(MACHINES, Map.of("workload", "Passthrough", "priority", 1));
     }
 
     void createPolicy(String pool, Map<String, Object> fields) {
-        var spec = new HashMap<>(fields);
-        spec.put("nodeSelector", Map.of("matchLabels", Map.of(NodeShape.POOL, pool)));
         api.create(
                 BareClient.POLICIES,
                 BareClient.JSON.valueToTree(Map.of(
@@ -79,7 +77,17 @@ final class BenchLab implements AutoCloseable {
                         "metadata",
                         Map.of("name", pool),
                         "spec",
-                        spec)));
+                        specOf(pool, fields))));
+    }
+
+    void replacePolicy(String pool, Map<String, Object> fields) {
+        api.replaceSpec(BareClient.POLICIES + "/" + pool, specOf(pool, fields));
+    }
+
+    private static Map<String, Object> specOf(String pool, Map<String, Object> fields) {
+        var spec = new HashMap<>(fields);
+        spec.put("nodeSelector", Map.of("matchLabels", Map.of(NodeShape.POOL + pool, "true")));
+        return spec;
     }
 
     void editPolicy(String name, Map<String, Object> spec) {
@@ -91,32 +99,41 @@ final class BenchLab implements AutoCloseable {
     }
 
     /** Adds real nodes to the containers' policy until the lab has this many, and returns them all when they are Ready. */
-List<LabNode> growTo(int count) {
-  for (int i = lab.nodes().size(); i < count; i++) { addNode("real-%02d".formatted(i), Preset.CLEAN.hardware(), CONTAINERS); }
-  var nodes = lab.nodes();
-  awaitReady(CONTAINERS, nodes.size());
-  return nodes;
-}
+    List<LabNode> growTo(int count) {
+        for (int i = lab.nodes().size(); i < count; i++) {
+            addNode("real-%02d".formatted(i), Preset.CLEAN.hardware(), CONTAINERS);
+        }
+        var nodes = lab.nodes();
+        awaitReady(CONTAINERS, nodes.size());
+        return nodes;
+    }
 
-static Hardware eightGpus() {
-  var hardware = Preset.CLEAN.hardware().withoutGpus();
-  for (int gpu = 0; gpu < 8; gpu++) { hardware = hardware.withCard("0000:%02x:00.0".formatted(0x05 + 0x20 * gpu), 100 + gpu); }
-  return hardware;
-}
+    static Hardware eightGpus() {
+        var hardware = Preset.CLEAN.hardware().withoutGpus();
+        for (int gpu = 0; gpu < 8; gpu++) {
+            hardware = hardware.withCard("0000:%02x:00.0".formatted(0x05 + 0x20 * gpu), 100 + gpu);
+        }
+        return hardware;
+    }
 
-/** Returns when the node is Ready under the other policy. */
+    /**
+     * Returns when the node is Ready under the other policy, which must have a higher priority. The node keeps its earlier label,
+     * because a node that loses its policy waits for two minutes.
+     */
     void move(LabNode node, String pool) {
         api.merge(
                 BareClient.NODES + "/" + node.name(),
-                Map.of("metadata", Map.of("labels", Map.of(NodeShape.POOL, pool))));
+                Map.of("metadata", Map.of("labels", Map.of(NodeShape.POOL + pool, "true"))));
         await(node, pool, Reason.CONVERGED);
     }
 
-    void await(LabNode node, String policy, Reason reason) { await(node.name(), policy, reason); }
+    void await(LabNode node, String policy, Reason reason) {
+        await(node.name(), policy, reason);
+    }
 
-void await(String node, String policy, Reason reason) { await(node + " to be " + reason + " under policy " + policy, () -> {
-            var found =
-                    lab.client().resources(GpuNode.class).withName(node).get();
+    void await(String node, String policy, Reason reason) {
+        await(node + " to be " + reason + " under policy " + policy, () -> {
+            var found = lab.client().resources(GpuNode.class).withName(node).get();
             return found != null
                     && policy.equals(found.getSpec().policy())
                     && has(found, found.getStatus().conditions(), reason);
@@ -145,12 +162,12 @@ void await(String node, String policy, Reason reason) { await(node + " to be " +
     }
 
     /** Returns once the operator has used almost no processor time for a while. */
-void awaitRest() {
-  var operator = operator();
-  await("the operator to go through its nodes", () -> operator.cpuSecondsFor(() -> rest(QUIET)) < 0.05);
-}
+    void awaitRest() {
+        var operator = operator();
+        await("the operator to go through its nodes", () -> operator.cpuSecondsFor(() -> rest(QUIET)) < 0.05);
+    }
 
-void await(String what, BooleanSupplier condition) {
+    void await(String what, BooleanSupplier condition) {
         Wait.until(
                 () -> {
                     lab.controlPlane().requireRunning();
@@ -176,35 +193,52 @@ void await(String what, BooleanSupplier condition) {
     }
 
     /** A settled copy that the operator has to correct does not look like a real node, and would add work that a real fleet does not cause. */
-void requireCopiesUntouchedSince(Instant start) {
-  var writes = requestsSince(start).stream().filter(request -> request.isWrite() && request.name().startsWith(Copies.PREFIX) && !request.resource().equals("events")).toList();
-  if (!writes.isEmpty()) {
-    throw new IllegalStateException("The copies differ from the real node: the operator made %d writes to them, such as %s".formatted(writes.size(), writes.get(0)));
-  }
-}
+    void requireCopiesUntouchedSince(Instant start) {
+        var writes = requestsSince(start).stream()
+                .filter(request -> request.isWrite()
+                        && request.name().startsWith(Copies.PREFIX)
+                        && !request.resource().equals("events"))
+                .toList();
+        if (!writes.isEmpty()) {
+            throw new IllegalStateException(
+                    "The copies differ from the real node: the operator made %d writes to them, such as %s"
+                            .formatted(writes.size(), writes.get(0)));
+        }
+    }
 
-Usage operator() {
+    Usage operator() {
         return Usage.of(lab.operatorPid());
     }
 
     /** Scrapes the metrics first, as Prometheus would. */
-double operatorPeakMiB() {
-  try (var in = URI.create("http://" + lab.metricsAddress() + "/metrics").toURL().openConnection(Proxy.NO_PROXY).getInputStream()) {
-    in.transferTo(OutputStream.nullOutputStream());
-  } catch (IOException e) { throw new UncheckedIOException("Cannot scrape the operator", e); }
-  return operator().peakMiB();
-}
+    double operatorPeakMiB() {
+        try (var in = URI.create("http://" + lab.metricsAddress() + "/metrics")
+                .toURL()
+                .openConnection(Proxy.NO_PROXY)
+                .getInputStream()) {
+            in.transferTo(OutputStream.nullOutputStream());
+        } catch (IOException e) {
+            throw new UncheckedIOException("Cannot scrape the operator", e);
+        }
+        return operator().peakMiB();
+    }
 
-/** Passes on each version of each Node as it arrives. */
-Watch watchNodes(Consumer<Node> listener) {
-  return lab.client().nodes().watch(new Watcher<>() {
-    @Override public void eventReceived(Action action, Node node) { listener.accept(node); }
+    /** Passes on each version of each Node as it arrives. */
+    Watch watchNodes(Consumer<Node> listener) {
+        return lab.client().nodes().watch(new Watcher<>() {
+            @Override
+            public void eventReceived(Action action, Node node) {
+                listener.accept(node);
+            }
 
-    @Override public void onClose(WatcherException cause) { System.err.println("The watch on Nodes broke: " + cause); }
-  });
-}
+            @Override
+            public void onClose(WatcherException cause) {
+                System.err.println("The watch on Nodes broke: " + cause);
+            }
+        });
+    }
 
-static void rest(Duration time) {
+    static void rest(Duration time) {
         try {
             TimeUnit.NANOSECONDS.sleep(time.toNanos());
         } catch (InterruptedException e) {

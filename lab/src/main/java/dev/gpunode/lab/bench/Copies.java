@@ -1,8 +1,8 @@
 package dev.gpunode.lab.bench;
-import dev.gpunode.api.Condition;
-import com.fasterxml.jackson.databind.JsonNode;
 
+import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
+import dev.gpunode.api.Condition;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.lab.e2e.kubelet.LabKubelet;
 import dev.gpunode.lab.e2e.local.LabNode;
@@ -15,10 +15,10 @@ import java.util.stream.IntStream;
 
 /** Copies of one real node. They have no host and no agent, but look the same to the operator. */
 final class Copies {
-static final String PREFIX = "node-";
+    static final String PREFIX = "node-";
 
-private static final String OWN = WellKnownKeys.GROUP + "/";
-private static final String NVIDIA = "nvidia.com/";
+    private static final String OWN = WellKnownKeys.GROUP + "/";
+    private static final String NVIDIA = "nvidia.com/";
 
     private final BareClient api;
     private final String original;
@@ -50,24 +50,24 @@ private static final String NVIDIA = "nvidia.com/";
         var model = (ObjectNode) api.get(BareClient.GPU_NODES + "/" + original);
         var status = model.remove("status").toString();
         var spec = model.remove("spec").toString();
-var real = originalNode();
-var healthy = gpuHealthyOf(real);
-var gpuLabels = real.at("/metadata/labels").<ObjectNode>deepCopy();
+        var real = originalNode();
+        var healthy = gpuHealthyOf(real);
+        var gpuLabels = real.at("/metadata/labels").<ObjectNode>deepCopy();
         gpuLabels.properties().removeIf(label -> !label.getKey().matches("nvidia[.]com/(?!gpu[.]deploy[.]).*"));
         BareClient.forAll(added, name -> {
             var node = NodeShape.node(name, BenchLab.CONTAINERS);
             node.withObject("/metadata/labels")
                     .put(WellKnownKeys.AGENT_LABEL, "true")
                     .setAll(gpuLabels);
-node.withObject("/metadata/annotations").setAll(withPrefix(real.at("/metadata/annotations"), OWN));
-node.withObject("/status/capacity").setAll(withPrefix(real.at("/status/capacity"), NVIDIA));
-node.withObject("/status/allocatable").setAll(withPrefix(real.at("/status/allocatable"), NVIDIA));
-node.withArray("/status/conditions").add(healthy);
+            node.withObject("/metadata/annotations").setAll(withPrefix(real.at("/metadata/annotations"), OWN));
+            node.withObject("/status/capacity").setAll(withPrefix(real.at("/status/capacity"), NVIDIA));
+            node.withObject("/status/allocatable").setAll(withPrefix(real.at("/status/allocatable"), NVIDIA));
+            node.withArray("/status/conditions").add(healthy);
             var uid = BareClient.parse(api.create(BareClient.NODES, node))
                     .at("/metadata/uid")
                     .asText();
             var gpuNode = model.deepCopy();
-gpuNode.set("spec", BareClient.parse(spec.replace(original, name).getBytes(StandardCharsets.UTF_8)));
+            gpuNode.set("spec", BareClient.parse(spec.replace(original, name).getBytes(StandardCharsets.UTF_8)));
             gpuNode.putObject("metadata")
                     .put("name", name)
                     .putArray("ownerReferences")
@@ -88,17 +88,22 @@ gpuNode.set("spec", BareClient.parse(spec.replace(original, name).getBytes(Stand
         addPods(added, LabKubelet.AGENT);
     }
 
-/** Gives the copies the labels, the annotations and the GPUs that the real Node has gained. The operator adds GpuHealthy when they report. */
-void label(List<String> nodes) {
-  var real = originalNode();
-  var labels = real.at("/metadata/labels").<ObjectNode>deepCopy();
-  labels.remove(NodeShape.labels(original, "").keySet());
-  var patch = Map.of(
-    "metadata", Map.of("labels", labels, "annotations", withPrefix(real.at("/metadata/annotations"), OWN)),
-    "status", Map.of("capacity", withPrefix(real.at("/status/capacity"), NVIDIA), "allocatable", withPrefix(real.at("/status/allocatable"), NVIDIA)));
-  // The status of a Node is written together with its metadata.
-  BareClient.forAll(nodes, name -> api.merge(BareClient.NODES + "/" + name + "/status", patch));
-}
+    /** Gives the copies the labels, the annotations and the GPUs that the real Node has gained. The operator adds GpuHealthy when they report. */
+    void label(List<String> nodes) {
+        var real = originalNode();
+        var labels = real.at("/metadata/labels").<ObjectNode>deepCopy();
+        labels.remove(NodeShape.labels(original, BenchLab.CONTAINERS).keySet());
+        var patch = Map.of(
+                "metadata", Map.of("labels", labels, "annotations", withPrefix(real.at("/metadata/annotations"), OWN)),
+                "status",
+                        Map.of(
+                                "capacity",
+                                withPrefix(real.at("/status/capacity"), NVIDIA),
+                                "allocatable",
+                                withPrefix(real.at("/status/allocatable"), NVIDIA)));
+        // The status of a Node is written together with its metadata.
+        BareClient.forAll(nodes, name -> api.merge(BareClient.NODES + "/" + name + "/status", patch));
+    }
 
     /**
      * Gives the copies the real node's pods with these names. Only the agent's pod is marked as running. The controllers
@@ -164,20 +169,29 @@ void label(List<String> nodes) {
     }
 
     /** A kubelet's periodic status update. */
-void heartbeat(String node) { api.setConditions(node, NodeShape.conditions()); }
+    void heartbeat(String node) {
+        api.setConditions(node, NodeShape.conditions());
+    }
 
-private JsonNode originalNode() { return api.get(BareClient.NODES + "/" + original); }
+    private JsonNode originalNode() {
+        return api.get(BareClient.NODES + "/" + original);
+    }
 
-private JsonNode gpuHealthyOf(JsonNode node) {
-  return node.at("/status/conditions").valueStream()
-    .filter(condition -> condition.path("type").asText().equals(Condition.GPU_HEALTHY) && condition.path("status").asText().equals("True"))
-    .findAny()
-    .orElseThrow(() -> new IllegalStateException("Node " + original + " cannot be copied, because its GpuHealthy is not True"));
-}
+    private JsonNode gpuHealthyOf(JsonNode node) {
+        return node.at("/status/conditions")
+                .valueStream()
+                .filter(condition -> condition.path("type").asText().equals(Condition.GPU_HEALTHY)
+                        && condition.path("status").asText().equals("True"))
+                .findAny()
+                .orElseThrow(() -> new IllegalStateException(
+                        "Node " + original + " cannot be copied, because its GpuHealthy is not True"));
+    }
 
-private static ObjectNode withPrefix(JsonNode map, String prefix) {
-  var kept = BareClient.JSON.createObjectNode();
-  map.propertyStream().filter(entry -> entry.getKey().startsWith(prefix)).forEach(entry -> kept.set(entry.getKey(), entry.getValue()));
-  return kept;
-}
+    private static ObjectNode withPrefix(JsonNode map, String prefix) {
+        var kept = BareClient.JSON.createObjectNode();
+        map.propertyStream()
+                .filter(entry -> entry.getKey().startsWith(prefix))
+                .forEach(entry -> kept.set(entry.getKey(), entry.getValue()));
+        return kept;
+    }
 }

@@ -1,14 +1,14 @@
 package dev.gpunode.lab.bench;
-import java.time.Instant;
-import java.util.stream.Stream;
-import java.util.Collections;
-import java.util.Map;
-import java.util.Objects;
-import java.util.List;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.lab.e2e.local.LabNode;
+import java.time.Instant;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Stream;
 
 /** The time from an Xid to the Node's condition. Each fault is on another node, because a real agent seldom has a second one. */
 final class FaultBench {
@@ -33,18 +33,24 @@ final class FaultBench {
     }
 
     void run() {
-        if (!figures.wantsAny(KEYS)) { return; }
+        if (!figures.wantsAny(KEYS)) {
+            return;
+        }
         // Otherwise the later faults would be reported as too many for the policy.
         rig.editPolicy(BenchLab.CONTAINERS, Map.of("health", Map.of("maxUnhealthy", "100%")));
         var nodes = rig.growTo(faults).subList(0, faults);
         var watch = rig.watchNodes(node -> node.getStatus().getConditions().stream()
                 .filter(condition -> condition.getStatus().equals("False"))
-                .forEach(condition -> falseSince.putIfAbsent(new NodeCondition(node.getMetadata().getName(), condition.getType()), Instant.now())));
+                .forEach(condition -> falseSince.putIfAbsent(
+                        new NodeCondition(node.getMetadata().getName(), condition.getType()), Instant.now())));
         try (watch) {
             var seconds = nodes.stream().map(this::fault).toList();
             System.err.println("Seconds of each fault: " + seconds);
             rig.awaitQuiet();
-            figures.put("faultToConditionSeconds", Collections.max(seconds), Collections.max(nodes.stream().map(this::floor).toList()));
+            figures.put(
+                    "faultToConditionSeconds",
+                    Collections.max(seconds),
+                    Collections.max(nodes.stream().map(this::floor).toList()));
         }
     }
 
@@ -55,8 +61,12 @@ final class FaultBench {
 
     /** Two status writes, one after the other, as the agent and the operator must make them. */
     private double floor(LabNode node) {
-        return secondsUntilFalse(node, FLOOR_CONDITION, () -> Stream.of("Unknown", "False")
-                .forEach(status -> rig.api.setConditions(node.name(), List.of(Map.of("type", FLOOR_CONDITION, "status", status)))));
+        return secondsUntilFalse(
+                node,
+                FLOOR_CONDITION,
+                () -> Stream.of("Unknown", "False")
+                        .forEach(status -> rig.api.setConditions(
+                                node.name(), List.of(Map.of("type", FLOOR_CONDITION, "status", status)))));
     }
 
     private double secondsUntilFalse(LabNode node, String type, Runnable cause) {

@@ -13,9 +13,9 @@ import java.util.Set;
 /** The requested figures and their results. The file is rewritten after each figure, so a failure loses none. */
 final class Figures {
     static final String FLOOR = "Floor";
-static final String OVER_FLOOR = "OverFloor";
+    static final String OVER_FLOOR = "OverFloor";
 
-private final Set<String> wanted;
+    private final Set<String> wanted;
     private final Path file;
     private final ObjectNode measured = BareClient.JSON.createObjectNode();
 
@@ -34,11 +34,15 @@ private final Set<String> wanted;
     }
 
     /** Also writes the floor, and the ratio to it. */
-void put(String key, double value, double floor) { put(key, value); put(key + FLOOR, floor); put(key + OVER_FLOOR, value / floor); }
+    void put(String key, double value, double floor) {
+        put(key, value);
+        put(key + FLOOR, floor);
+        put(key + OVER_FLOOR, value / floor);
+    }
 
-void put(String key, double value) {
-int decimals = value == Math.rint(value) ? 0 : Math.abs(value) < 0.1 ? 3 : 2;
-var rounded = BigDecimal.valueOf(value).setScale(decimals, RoundingMode.HALF_UP);
+    void put(String key, double value) {
+        int decimals = value == Math.rint(value) ? 0 : Math.abs(value) < 0.1 ? 3 : 2;
+        var rounded = BigDecimal.valueOf(value).setScale(decimals, RoundingMode.HALF_UP);
         measured.put(key, rounded);
         System.out.println(key + " " + rounded);
         try {

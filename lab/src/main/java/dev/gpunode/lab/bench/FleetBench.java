@@ -1,5 +1,4 @@
 package dev.gpunode.lab.bench;
-import java.util.stream.Stream;
 
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.gpunode.api.Reason;
@@ -12,6 +11,7 @@ import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -19,8 +19,13 @@ import org.jspecify.annotations.Nullable;
  * node runs, so that two cores are enough. The benchmark creates the copies' pods itself.
  */
 final class FleetBench {
-    static final List<String> KEYS_1000 =
-            List.of("coldStartOverFloor", "statusSeconds1000", "operatorMiB1000", "restartWrites", "idleRequests", "eventMillis1000");
+    static final List<String> KEYS_1000 = List.of(
+            "coldStartOverFloor",
+            "statusSeconds1000",
+            "operatorMiB1000",
+            "restartWrites",
+            "idleRequests",
+            "eventMillis1000");
     static final List<String> KEYS_5000 = List.of("operatorMiB5000", "eventMillis5000");
     static final List<String> KEYS_100 = List.of("eventMillis100");
 
@@ -86,31 +91,48 @@ final class FleetBench {
             figures.put("coldStartCpuSeconds", rig.operator().cpuSeconds());
             figures.put("coldStartOverFloor", BenchLab.seconds(start, last) / floor);
         }
-        if (isDone()) { return; }
-converge(nodes);
-status();
-if (isDone()) { return; }
+        if (isDone()) {
+            return;
+        }
+        converge(nodes);
+        status();
+        if (isDone()) {
+            return;
+        }
         eventCost(1000);
         figures.put("restartWrites", restart());
-        if (isDone()) { return; }
-boolean idles = figures.wants("idleRequests");
-double converged = idles ? idleRequests() : 0;
-var report = copies.originalReport();
-block(nodes);
-if (idles) { figures.put("idleRequests", Math.max(converged, idleRequests())); }
-unblock(nodes, report);
-figures.put("operatorMiB1000", notePeak()); }
+        if (isDone()) {
+            return;
+        }
+        boolean idles = figures.wants("idleRequests");
+        double converged = idles ? idleRequests() : 0;
+        var report = copies.originalReport();
+        block(nodes);
+        if (idles) {
+            figures.put("idleRequests", Math.max(converged, idleRequests()));
+        }
+        unblock(nodes, report);
+        figures.put("operatorMiB1000", notePeak());
+    }
 
-private boolean isDone() { return !figures.wantsAny(KEYS_1000) && !figures.wantsAny(KEYS_5000); }
+    private boolean isDone() {
+        return !figures.wantsAny(KEYS_1000) && !figures.wantsAny(KEYS_5000);
+    }
 
-/** The floor fetches the same three lists. */
-private void status() {
-  if (!figures.wants("statusSeconds1000")) { return; }
-  var last = copies.names().get(copies.names().size() - 1);
-  double seconds = new Plugin(rig.lab).medianSeconds(last, "status");
-  var floors = Stream.generate(() -> rig.api.secondsToList(BareClient.GPU_NODES, BareClient.POLICIES, BareClient.NODES));
-  figures.put("statusSeconds1000", seconds, BenchLab.median(floors.limit(Plugin.RUNS).toList()));
-}
+    /** The floor fetches the same three lists. */
+    private void status() {
+        if (!figures.wants("statusSeconds1000")) {
+            return;
+        }
+        var last = copies.names().get(copies.names().size() - 1);
+        double seconds = new Plugin(rig.lab).medianSeconds(last, "status");
+        var floors = Stream.generate(
+                () -> rig.api.secondsToList(BareClient.GPU_NODES, BareClient.POLICIES, BareClient.NODES));
+        figures.put(
+                "statusSeconds1000",
+                seconds,
+                BenchLab.median(floors.limit(Plugin.RUNS).toList()));
+    }
 
     /**
      * Measures a lower bound: the operator's three writes for a new node, with nothing to start, read or decide. The
@@ -147,9 +169,13 @@ private void status() {
     private void startOnReadyFleet(int size) {
         notePeak();
         rig.lab.stopOperator();
-        copies.growSettledTo(size / shrink); var start = Instant.now(); rig.lab.startOperator();
+        copies.growSettledTo(size / shrink);
+        var start = Instant.now();
+        rig.lab.startOperator();
         rig.awaitReady(BenchLab.CONTAINERS, copies.names().size() + 1);
-        rig.awaitRest(); rig.requireCopiesUntouchedSince(start); }
+        rig.awaitRest();
+        rig.requireCopiesUntouchedSince(start);
+    }
 
     private void awaitAssigned() {
         int size = copies.names().size() + 1;
@@ -190,7 +216,9 @@ private void status() {
 
     /** Requests per minute while the kubelets report. Each copy is assumed to make the same requests as the real agent. */
     private double idleRequests() {
-        var start = Instant.now(); var idle = IDLE.dividedBy(shrink); var names = copies.names();
+        var start = Instant.now();
+        var idle = IDLE.dividedBy(shrink);
+        var names = copies.names();
         for (int beat = 0; Instant.now().isBefore(start.plus(idle)); beat++) {
             copies.heartbeat(names.get(beat % names.size()));
             BenchLab.rest(BETWEEN_HEARTBEATS);
@@ -227,7 +255,8 @@ private void status() {
         notePeak();
         var start = Instant.now();
         rig.lab.killOperator();
-        rig.lab.awaitOperator(); rig.awaitRest();
+        rig.lab.awaitOperator();
+        rig.awaitRest();
         notePeak();
         // The SDK checks its access to the lease with a POST, which stores nothing.
         var writes = rig.requestsSince(start).stream()
@@ -237,7 +266,8 @@ private void status() {
         return writes.size();
     }
 
-private double notePeak() { peakMiB = Math.max(peakMiB, rig.operatorPeakMiB());
+    private double notePeak() {
+        peakMiB = Math.max(peakMiB, rig.operatorPeakMiB());
         return peakMiB;
     }
 }

@@ -14,7 +14,8 @@ import java.util.stream.Stream;
 
 /** Nodes of a realistic size: 100 labels and 50 images, some 24 KB once stored. */
 final class NodeShape {
-    static final String POOL = "pool";
+    /** The prefix of the label that a policy selects. */
+    static final String POOL = "pool.example.com/";
 
     private static final String FEATURE = "feature.node.kubernetes.io/";
     private static final int LABELS = 100;
@@ -26,8 +27,8 @@ final class NodeShape {
 
     static Map<String, String> labels(String name, String pool) {
         var labels = new TreeMap<>(Map.of(
-                POOL,
-                pool,
+                POOL + pool,
+                "true",
                 "kubernetes.io/hostname",
                 name,
                 "kubernetes.io/os",

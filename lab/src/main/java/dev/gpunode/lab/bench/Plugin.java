@@ -1,8 +1,4 @@
 package dev.gpunode.lab.bench;
-import java.time.Instant;
-import java.util.stream.Stream;
-import java.util.Map;
-import java.util.ArrayList;
 
 import dev.gpunode.lab.e2e.local.Lab;
 import dev.gpunode.lab.e2e.local.LabOptions;
@@ -10,7 +6,11 @@ import dev.gpunode.lab.process.Children;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.Map;
 import java.util.concurrent.TimeUnit;
+import java.util.stream.Stream;
 
 /** Times the shipped plugin as an admin runs it, through kubectl. */
 record Plugin(Lab lab) {
@@ -20,8 +20,10 @@ record Plugin(Lab lab) {
 
     /** From the start of kubectl to its exit. Each run must succeed, and must print the node. */
     double medianSeconds(String node, String... arguments) {
-        var command = Stream.concat(Stream.of(lab.kubectl().toString(), "gpunode"), Stream.of(arguments)).toList();
-        var path = LabOptions.ofOwnDistribution().dist().resolve("bin") + ":" + System.getenv().getOrDefault("PATH", "/usr/bin:/bin");
+        var command = Stream.concat(Stream.of(lab.kubectl().toString(), "gpunode"), Stream.of(arguments))
+                .toList();
+        var path = LabOptions.ofOwnDistribution().dist().resolve("bin") + ":"
+                + System.getenv().getOrDefault("PATH", "/usr/bin:/bin");
         var environment = Map.of("KUBECONFIG", lab.kubeconfig().toString(), "PATH", path);
         var output = lab.logs().resolve("plugin.log");
         var seconds = new ArrayList<Double>();
@@ -30,10 +32,18 @@ record Plugin(Lab lab) {
                 Files.deleteIfExists(output);
                 var start = Instant.now();
                 var child = children.start("kubectl gpunode", command, environment, output);
-                int status = child.process().onExit().orTimeout(LIMIT_MINUTES, TimeUnit.MINUTES).join().exitValue();
+                int status = child.process()
+                        .onExit()
+                        .orTimeout(LIMIT_MINUTES, TimeUnit.MINUTES)
+                        .join()
+                        .exitValue();
                 seconds.add(BenchLab.seconds(start, Instant.now()));
-                if (status != 0) { throw child.failure("exited with status " + status); }
-                if (!Files.readString(output).contains(node)) { throw child.failure("did not print node " + node); }
+                if (status != 0) {
+                    throw child.failure("exited with status " + status);
+                }
+                if (!Files.readString(output).contains(node)) {
+                    throw child.failure("did not print node " + node);
+                }
             }
         } catch (IOException e) {
             throw new UncheckedIOException("Cannot use " + output, e);

@@ -1,8 +1,9 @@
 package dev.gpunode.lab.bench;
-import java.time.Instant;
+
 import java.time.Duration;
-import java.util.Map;
+import java.time.Instant;
 import java.util.List;
+import java.util.Map;
 
 /** A driver upgrade of 20 nodes with real agents, whose image pulls and driver loads take time. */
 record RolloutBench(BenchLab rig, Figures figures, int shrink) {
@@ -14,7 +15,9 @@ record RolloutBench(BenchLab rig, Figures figures, int shrink) {
     private static final Duration LOAD = Duration.ofSeconds(10);
 
     void run() {
-        if (!figures.wantsAny(KEYS)) { return; }
+        if (!figures.wantsAny(KEYS)) {
+            return;
+        }
         rig.editPolicy(BenchLab.CONTAINERS, Map.of("rollout", Map.of("maxUnavailable", AT_ONCE)));
         var nodes = rig.growTo(Math.max(AT_ONCE, NODES / shrink));
         rig.awaitQuiet();
@@ -28,6 +31,8 @@ record RolloutBench(BenchLab rig, Figures figures, int shrink) {
         double seconds = BenchLab.seconds(start, Instant.now());
         int waves = (nodes.size() + AT_ONCE - 1) / AT_ONCE;
         figures.put("rolloutSeconds", seconds);
-        figures.put("rolloutOverIdeal", seconds / PULL.plus(LOAD.multipliedBy(waves)).toSeconds());
+        figures.put(
+                "rolloutOverIdeal",
+                seconds / PULL.plus(LOAD.multipliedBy(waves)).toSeconds());
     }
 }

@@ -1,16 +1,16 @@
 package dev.gpunode.lab.bench;
-import java.time.Duration;
-import java.util.Map;
-import java.util.List;
-import java.util.TreeMap;
-import java.util.Collections;
-import java.time.Instant;
 
 import dev.gpunode.lab.e2e.controlplane.AuditLog;
 import dev.gpunode.lab.e2e.local.LabNode;
 import io.fabric8.kubernetes.api.model.Node;
 import io.fabric8.kubernetes.api.model.Quantity;
 import io.fabric8.kubernetes.client.readiness.Readiness;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
 import java.util.concurrent.ConcurrentHashMap;
 
 /** How long a busy node offers no GPUs during a driver upgrade whose images are slow to pull. */
@@ -38,7 +38,8 @@ record SlowPullBench(BenchLab rig, Figures figures, int shrink) {
 
     void run() {
         var nodes = rig.growTo(NODES);
-        nodes.forEach(node -> rig.lab.client().resource(JOB.formatted(node.name())).create());
+        nodes.forEach(
+                node -> rig.lab.client().resource(JOB.formatted(node.name())).create());
         double slow = longestDownTime(nodes, BenchLab.NEXT_DRIVER, PULL.dividedBy(shrink));
         figures.put("slowPullDownSeconds", slow, longestDownTime(nodes, THIRD_DRIVER, Duration.ZERO));
     }
@@ -49,8 +50,11 @@ record SlowPullBench(BenchLab rig, Figures figures, int shrink) {
         nodes.forEach(node -> node.host().setPullTime(pull));
         var offeringSince = new ConcurrentHashMap<String, Instant>();
         var watch = rig.watchNodes(node -> {
-            if (offersGpus(node)) { offeringSince.putIfAbsent(node.getMetadata().getName(), Instant.now()); }
-            else { offeringSince.remove(node.getMetadata().getName()); }
+            if (offersGpus(node)) {
+                offeringSince.putIfAbsent(node.getMetadata().getName(), Instant.now());
+            } else {
+                offeringSince.remove(node.getMetadata().getName());
+            }
         });
         var start = Instant.now();
         try (watch) {
@@ -63,23 +67,27 @@ record SlowPullBench(BenchLab rig, Figures figures, int shrink) {
             var evicted = firstEviction(node, start);
             var back = offeringSince.get(node.name());
             if (back == null || back.isBefore(evicted)) {
-                throw new IllegalStateException("Node " + node.name() + " is Ready, but was not seen to offer its GPUs again");
+                throw new IllegalStateException(
+                        "Node " + node.name() + " is Ready, but was not seen to offer its GPUs again");
             }
             seconds.put(node.name(), BenchLab.seconds(evicted, back));
-            System.err.printf("With pulls of %d s, %s was drained after %.2f s, and was down for %.2f s%n",
-                pull.toSeconds(), node.name(), BenchLab.seconds(start, evicted), seconds.get(node.name()));
+            System.err.printf(
+                    "With pulls of %d s, %s was drained after %.2f s, and was down for %.2f s%n",
+                    pull.toSeconds(), node.name(), BenchLab.seconds(start, evicted), seconds.get(node.name()));
         }
         return Collections.max(seconds.values());
     }
 
     private boolean runsJob(LabNode node) {
         return rig.lab.client().pods().inNamespace("default").withLabel("job", node.name()).list().getItems().stream()
-            .anyMatch(pod -> pod.getMetadata().getDeletionTimestamp() == null && Readiness.isPodReady(pod));
+                .anyMatch(pod -> pod.getMetadata().getDeletionTimestamp() == null && Readiness.isPodReady(pod));
     }
 
     private Instant firstEviction(LabNode node, Instant start) {
         return rig.requestsSince(start).stream()
-                .filter(request -> request.subresource().equals("eviction") && !request.dryRun() && request.name().startsWith(node.name() + "-"))
+                .filter(request -> request.subresource().equals("eviction")
+                        && !request.dryRun()
+                        && request.name().startsWith(node.name() + "-"))
                 .map(AuditLog.Request::time)
                 .min(Instant::compareTo)
                 .orElseThrow(() -> new IllegalStateException("The job on node " + node.name() + " was not evicted"));
@@ -87,6 +95,7 @@ record SlowPullBench(BenchLab rig, Figures figures, int shrink) {
 
     /** Whether the scheduler would put a pod on each of the node's two GPUs. */
     private static boolean offersGpus(Node node) {
-        return node.getSpec().getTaints().isEmpty() && new Quantity("2").equals(node.getStatus().getAllocatable().get("nvidia.com/gpu"));
+        return node.getSpec().getTaints().isEmpty()
+                && new Quantity("2").equals(node.getStatus().getAllocatable().get("nvidia.com/gpu"));
     }
 }

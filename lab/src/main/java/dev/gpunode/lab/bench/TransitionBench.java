@@ -1,17 +1,14 @@
 package dev.gpunode.lab.bench;
-import java.time.Duration;
-import java.util.stream.Stream;
-import java.util.stream.Collectors;
-import java.util.Comparator;
 
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.lab.e2e.controlplane.AuditLog;
-import dev.gpunode.lab.e2e.local.Lab;
 import dev.gpunode.lab.e2e.local.LabNode;
 import io.fabric8.kubernetes.client.Watcher;
 import io.fabric8.kubernetes.client.WatcherException;
+import java.time.Duration;
 import java.time.Instant;
 import java.util.Collection;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
@@ -19,23 +16,27 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executors;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /** Transitions of real agents in a fleet of 100, under the real DaemonSet controller and scheduler. */
 record TransitionBench(BenchLab rig, Figures figures, int shrink) {
     static final List<String> KEYS = List.of("driverUpgradeSeconds", "transitionWrites");
 
     private static final int NODES = 100;
-    private static final int REAL = 5;
+    private static final int UPGRADES = 5;
     private static final int PODS_PER_NODE = 6;
     private static final int SWITCHES = 2;
 
     void run() {
-        var real = rig.growTo(Math.max(SWITCHES, REAL / shrink));
+        int switches = figures.wants("transitionWrites") ? SWITCHES : 0;
+        int upgrades = figures.wants("driverUpgradeSeconds") ? Math.max(1, UPGRADES / shrink) : 0;
+        var real = rig.growTo(switches + upgrades);
         var copies = new Copies(rig.api, real.get(0));
         var beats = Executors.newSingleThreadScheduledExecutor();
         var turn = new AtomicInteger();
         try {
-            var names = copies.growTo(Math.max(1, (NODES - REAL) / shrink));
+            var names = copies.growTo(Math.max(1, (NODES - real.size()) / shrink));
             // This is often enough that the node lifecycle controller marks no node as unreachable.
             var beating = beats.scheduleAtFixedRate(
                     () -> copies.heartbeat(names.get(turn.getAndIncrement() % names.size())),
@@ -58,7 +59,7 @@ record TransitionBench(BenchLab rig, Figures figures, int shrink) {
                                 .orElseThrow());
             }
             if (figures.wants("driverUpgradeSeconds")) {
-                figures.put("driverUpgradeSeconds", BenchLab.median(upgrade()));
+                figures.put("driverUpgradeSeconds", BenchLab.median(upgrade(upgrades)));
             }
             beating.cancel(false);
         } finally {
@@ -73,21 +74,32 @@ record TransitionBench(BenchLab rig, Figures figures, int shrink) {
         rig.move(node, BenchLab.MACHINES);
         rig.awaitQuiet();
         var writes = rig.requestsSince(start).stream()
-                .filter(AuditLog.Request::isWrite).sorted(Comparator.comparing(AuditLog.Request::time)).toList();
-System.err.println("The " + writes.size() + " writes of " + node.name() + "'s switch:");
-writes.forEach(write -> System.err.println(describe(write, start)));
-        rig.move(node, BenchLab.CONTAINERS);
+                .filter(AuditLog.Request::isWrite)
+                .sorted(Comparator.comparing(AuditLog.Request::time))
+                .toList();
+        System.err.println("The " + writes.size() + " writes of " + node.name() + "'s switch:");
+        writes.forEach(write -> System.err.println(describe(write, start)));
+
         return writes.size();
     }
 
     /** When, who, the verb, the object and the API server's answer. */
-private static String describe(AuditLog.Request write, Instant start) {
-  var object = Stream.of(write.resource(), write.name(), write.subresource()).filter(part -> !part.isEmpty()).collect(Collectors.joining("/"));
-  return "%6d ms  %-22s %-6s %s  %d".formatted(Duration.between(start, write.time()).toMillis(), write.user(), write.verb(), object, write.status());
-}
+    private static String describe(AuditLog.Request write, Instant start) {
+        var object = Stream.of(write.resource(), write.name(), write.subresource())
+                .filter(part -> !part.isEmpty())
+                .collect(Collectors.joining("/"));
+        return "%6d ms  %-22s %-6s %s  %d%s"
+                .formatted(
+                        Duration.between(start, write.time()).toMillis(),
+                        write.user(),
+                        write.verb(),
+                        object,
+                        write.status(),
+                        write.dryRun() ? " (dry run)" : "");
+    }
 
-/** For each real node, the seconds from its grant until it is untainted and runs the new driver, which frees its slot. */
-    private Collection<Double> upgrade() {
+    /** For each real node that has not switched, the seconds from its grant until it is untainted and runs the new driver, which frees its slot. */
+    private Collection<Double> upgrade(int nodes) {
         rig.awaitQuiet();
         var granted = new ConcurrentHashMap<String, Instant>();
         var seconds = new ConcurrentHashMap<String, Double>();
@@ -113,7 +125,7 @@ private static String describe(AuditLog.Request write, Instant start) {
         });
         try (watch) {
             rig.editPolicy(BenchLab.CONTAINERS, Map.of("driver", Map.of("version", BenchLab.NEXT_DRIVER)));
-            rig.await("the upgrade", () -> seconds.size() == rig.lab.nodes().size());
+            rig.await("the upgrade", () -> seconds.size() == nodes);
         }
         System.err.println("Seconds of each upgrade: " + new TreeMap<>(seconds));
         return seconds.values();

@@ -1,12 +1,12 @@
 package dev.gpunode.lab.bench;
-import java.time.Instant;
-import java.util.stream.Stream;
-import java.time.Duration;
-import java.util.Map;
-import java.util.List;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.lab.simulator.host.Preset;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
 
 /**
  * Measures the operator while a new revision waits on every node. One node is down and uses up the budget, so the operator
@@ -15,7 +15,8 @@ import dev.gpunode.lab.simulator.host.Preset;
 record WaitingBench(BenchLab rig, Figures figures, int shrink) {
     private static final List<Integer> SIZES = List.of(1000, 10_000);
 
-    static final List<String> KEYS = SIZES.stream().flatMap(size -> keysOf(size).stream()).toList();
+    static final List<String> KEYS =
+            SIZES.stream().flatMap(size -> keysOf(size).stream()).toList();
 
     private static final String DOWN = "down";
     private static final int EVENTS = 10;
@@ -24,7 +25,9 @@ record WaitingBench(BenchLab rig, Figures figures, int shrink) {
     private static final Duration MOMENT = Duration.ofMillis(300);
 
     private static List<String> keysOf(int size) {
-        return Stream.of("waitingStartSeconds", "waitingStartCpuSeconds", "waitingEventMillis", "waitingMiB").map(key -> key + size).toList();
+        return Stream.of("waitingStartSeconds", "waitingStartCpuSeconds", "waitingEventMillis", "waitingMiB")
+                .map(key -> key + size)
+                .toList();
     }
 
     void run() {
@@ -43,7 +46,9 @@ record WaitingBench(BenchLab rig, Figures figures, int shrink) {
                 start(copies, size);
                 // The first round warms up the JIT compiler.
                 events(copies);
-                figures.put("waitingEventMillis" + size, 1000 * rig.operator().cpuSecondsFor(() -> events(copies)) / EVENTS);
+                figures.put(
+                        "waitingEventMillis" + size,
+                        1000 * rig.operator().cpuSecondsFor(() -> events(copies)) / EVENTS);
                 figures.put("waitingMiB" + size, rig.operatorPeakMiB());
             }
         }
@@ -61,7 +66,11 @@ record WaitingBench(BenchLab rig, Figures figures, int shrink) {
             if (!rig.lab.operatorPid().equals(pid)) {
                 throw new IllegalStateException("The operator ended while it started on " + all + " nodes");
             }
-            return rig.api.get(BareClient.POLICIES + "/" + BenchLab.CONTAINERS).at("/status/waitingNodes").asInt() == all;
+            return rig.api
+                            .get(BareClient.POLICIES + "/" + BenchLab.CONTAINERS)
+                            .at("/status/waitingNodes")
+                            .asInt()
+                    == all;
         });
         double seconds = BenchLab.seconds(start, Instant.now());
         rig.awaitRest();

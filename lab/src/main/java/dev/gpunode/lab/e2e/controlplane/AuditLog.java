@@ -33,7 +33,8 @@ public final class AuditLog {
             String subresource,
             String namespace,
             String name,
-            int status, boolean dryRun) {
+            int status,
+            boolean dryRun) {
         private static final Set<String> WRITES = Set.of("create", "update", "patch", "delete", "deletecollection");
 
         public boolean isWrite() {
@@ -95,6 +96,7 @@ public final class AuditLog {
                 object.path("subresource").asText(),
                 object.path("namespace").asText(),
                 object.path("name").asText(),
-                event.at("/responseStatus/code").asInt(), event.path("requestURI").asText().contains("dryRun=")));
+                event.at("/responseStatus/code").asInt(),
+                event.path("requestURI").asText().contains("dryRun=")));
     }
 }

@@ -49,5 +49,7 @@ public interface ContainerRuntime {
     }
 
     /** Starts to pull the pod's images, and returns whether that has ended. The pod's container knows which of them exist. */
-    default boolean pullImages(Pod pod) { return true; }
+    default boolean pullImages(Pod pod) {
+        return true;
+    }
 }

@@ -16,7 +16,8 @@ final class ImageStore {
     boolean pull(Pod pod, Duration each) {
         var now = Instant.now();
         var images = Stream.concat(pod.getSpec().getInitContainers().stream(), pod.getSpec().getContainers().stream())
-                .map(container -> container.getImage()).toList();
+                .map(container -> container.getImage())
+                .toList();
         for (var image : images) {
             if (!arrivals.containsKey(image)) {
                 busyUntil = (busyUntil.isAfter(now) ? busyUntil : now).plus(each);

@@ -101,9 +101,10 @@ final class PodRunner {
     }
 
     private Container.State run(Container container, Pod pod) {
-return runtime.pullImages(pod) ? container.run(pod) : new Container.Waiting("ContainerCreating", "", 0); }
+        return runtime.pullImages(pod) ? container.run(pod) : new Container.Waiting("ContainerCreating", "", 0);
+    }
 
-private void report(Pod pod, Container.State state, Container.Details details) {
+    private void report(Pod pod, Container.State state, Container.Details details) {
         var report = new Reported(pod.getMetadata().getResourceVersion(), state, details);
         if (report.equals(reported.remove(uid(pod)))) {
             reported.put(uid(pod), report);

@@ -31,7 +31,7 @@ final class SimulatedRuntime implements ContainerRuntime {
     private final SliceObject slice;
     private final SimulatedOperand.Node node;
     private final MetricsPort metricsPort = new MetricsPort();
-private final ImageStore images = new ImageStore();
+    private final ImageStore images = new ImageStore();
 
     SimulatedRuntime(KubernetesClient client, String name, SimulatedHost host, Supervised agent) {
         this.client = client;
@@ -121,5 +121,8 @@ private final ImageStore images = new ImageStore();
         devices.dra().restart();
     }
 
-@Override public boolean pullImages(Pod pod) { return images.pull(pod, host.pullTime()); }
+    @Override
+    public boolean pullImages(Pod pod) {
+        return images.pull(pod, host.pullTime());
+    }
 }

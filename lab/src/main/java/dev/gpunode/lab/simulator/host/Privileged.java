@@ -19,7 +19,6 @@ public final class Privileged implements ContainerHost {
     /** The agent leaves this file when gpunode is uninstalled and the operands stay. */
     public static final String UNATTENDED = "/var/lib/gpunode/unattended";
 
-
     private interface FileWork<T> {
         T on(Path file) throws IOException;
     }

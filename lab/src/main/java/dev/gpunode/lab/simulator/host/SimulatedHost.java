@@ -56,8 +56,8 @@ public final class SimulatedHost implements AutoCloseable {
     private final List<Exchange> log = new ArrayList<>();
     private volatile @Nullable RequestHook hook;
     private volatile Duration pullTime = Duration.ZERO;
-private volatile Duration buildTime = Duration.ofMillis(300);
-private Boot boot;
+    private volatile Duration buildTime = Duration.ofMillis(300);
+    private Boot boot;
 
     private SimulatedHost(Path dir, Hardware hardware, Duration stepDelay) throws IOException {
         this.dir = dir;
@@ -265,16 +265,24 @@ private Boot boot;
     }
 
     /** How long the kubelet needs for each image that no pod on this host has had before. */
-public void setPullTime(Duration time) { pullTime = time; }
+    public void setPullTime(Duration time) {
+        pullTime = time;
+    }
 
-public Duration pullTime() { return pullTime; }
+    public Duration pullTime() {
+        return pullTime;
+    }
 
-/** How long a driver container needs to build and load its modules. */
-public void setBuildTime(Duration time) { buildTime = time; }
+    /** How long a driver container needs to build and load its modules. */
+    public void setBuildTime(Duration time) {
+        buildTime = time;
+    }
 
-Duration buildTime() { return buildTime; }
+    Duration buildTime() {
+        return buildTime;
+    }
 
-/** Leaves a loaded module in the state {@code going} until the next reboot. */
+    /** Leaves a loaded module in the state {@code going} until the next reboot. */
     public void stickUnloading(String module) {
         change(kernel -> kernel.stickUnloading(module));
     }
