@@ -29,6 +29,7 @@ record AgentBench(BenchLab rig, Figures figures, int shrink) {
     private static final Duration IDLE = Duration.ofMinutes(2);
 
     void run() {
+        rig.createMachinesPolicy();
         var node = rig.addNode(
                 "large",
                 BenchLab.eightGpus().withModel(CardModel.L40S).with(Hardware.Trait.VENDOR_VFIO),

@@ -73,7 +73,7 @@ public final class BenchCommand implements Callable<Integer> {
         }
         var dir = Files.createTempDirectory("gpunode-bench-");
         try (var rig = new BenchLab(Lab.start(dir, LabOptions.ofOwnDistribution()))) {
-            rig.createPolicies();
+            rig.createContainersPolicy();
             measure.accept(rig);
         } catch (RuntimeException e) {
             throw new IllegalStateException(Program.describe(e) + ". The logs are in " + dir, e);

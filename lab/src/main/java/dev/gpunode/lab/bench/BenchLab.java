@@ -53,7 +53,7 @@ final class BenchLab implements AutoCloseable {
     }
 
     /** The containers' policy runs five operands, so that a node has six pods with its agent's. */
-    void createPolicies() {
+    void createContainersPolicy() {
         createPolicy(
                 CONTAINERS,
                 Map.of(
@@ -63,6 +63,10 @@ final class BenchLab implements AutoCloseable {
                         Map.of("version", DRIVER),
                         "metricsExporter",
                         Map.of("source", "Managed")));
+    }
+
+    /** Only where a node will use it, because a policy that selects no node is not Ready. */
+    void createMachinesPolicy() {
         createPolicy(MACHINES, Map.of("workload", "Passthrough", "priority", 1));
     }
 

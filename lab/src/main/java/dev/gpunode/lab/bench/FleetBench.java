@@ -211,6 +211,7 @@ final class FleetBench {
             rig.editPolicy(BenchLab.CONTAINERS, Map.of("driver", Map.of("version", BenchLab.DRIVER)));
             copies.report(nodes, report.putNull("request").putNull("next"));
             rig.awaitReady(BenchLab.CONTAINERS, nodes.size() + 1);
+            rig.awaitQuiet();
         }
     }
 

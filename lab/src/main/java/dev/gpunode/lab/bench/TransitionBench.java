@@ -29,6 +29,7 @@ record TransitionBench(BenchLab rig, Figures figures, int shrink) {
     private static final int SWITCHES = 2;
 
     void run() {
+        rig.createMachinesPolicy();
         int switches = figures.wants("transitionWrites") ? SWITCHES : 0;
         int upgrades = figures.wants("driverUpgradeSeconds") ? Math.max(1, UPGRADES / shrink) : 0;
         var real = rig.growTo(switches + upgrades);
