@@ -51,13 +51,18 @@ record UninstallCleanup(KubernetesClient client, String namespace, Consumer<Stri
         gpuNodes.forEach(gpuNode -> client.resource(gpuNode).delete());
 
         var kept = new ArrayList<String>();
+        boolean keepsDra = false;
         var daemonSets = client.apps().daemonSets().inNamespace(namespace);
         for (var set : daemonSets.withLabels(OURS).list().getItems()) {
             if (isSelectedByNode(set)) {
                 kept.add(set.getMetadata().getName());
+                keepsDra |= set.getMetadata().getLabels().containsKey(OperandKind.DRA_DRIVER.revisionLabel());
             } else {
                 client.resource(set).delete();
             }
+        }
+        if (!keepsDra) {
+            deleteWhatDraNeeds();
         }
         if (kept.isEmpty()) {
             deleteWhatOperandsNeed();
@@ -101,6 +106,20 @@ record UninstallCleanup(KubernetesClient client, String namespace, Consumer<Stri
         }
     }
 
+    private void deleteWhatDraNeeds() {
+        new DraObjects(client, namespace).deleteOwn();
+
+        var dra = "gpunode-dra-driver";
+        var admission = client.admissionRegistration().v1();
+        Stream.of(
+                        client.serviceAccounts().inNamespace(namespace).withName(dra),
+                        client.rbac().clusterRoleBindings().withName(dra),
+                        client.rbac().clusterRoles().withName(dra),
+                        admission.validatingAdmissionPolicyBindings().withName(dra),
+                        admission.validatingAdmissionPolicies().withName(dra))
+                .forEach(Resource::delete);
+    }
+
     private void deleteWhatOperandsNeed() {
         var revisions = new RevisionObjects(client, namespace);
         revisions.list().forEach(revisions::delete);
@@ -108,10 +127,7 @@ record UninstallCleanup(KubernetesClient client, String namespace, Consumer<Stri
         copies.list().getItems().forEach(copy -> client.resource(copy).delete());
         var runtimeClasses = client.resources(RuntimeClass.class).withLabels(OURS);
         runtimeClasses.list().getItems().forEach(own -> client.resource(own).delete());
-        new DraObjects(client, namespace).deleteOwn();
 
-        var dra = "gpunode-dra-driver";
-        var admission = client.admissionRegistration().v1();
         var reader = "gpunode-node-reader";
         var privileged = "gpunode-privileged";
         Stream.of(
@@ -119,11 +135,6 @@ record UninstallCleanup(KubernetesClient client, String namespace, Consumer<Stri
                         client.serviceAccounts().inNamespace(namespace).withName(reader),
                         client.rbac().clusterRoleBindings().withName(reader),
                         client.rbac().clusterRoles().withName(reader),
-                        client.serviceAccounts().inNamespace(namespace).withName(dra),
-                        client.rbac().clusterRoleBindings().withName(dra),
-                        client.rbac().clusterRoles().withName(dra),
-                        admission.validatingAdmissionPolicyBindings().withName(dra),
-                        admission.validatingAdmissionPolicies().withName(dra),
                         client.rbac().roleBindings().inNamespace(namespace).withName(privileged),
                         client.rbac().roles().inNamespace(namespace).withName(privileged),
                         client.resourceQuotas().inNamespace(namespace).withName("gpunode-critical-pods"))

@@ -114,6 +114,23 @@ class UninstallTest {
                 .isAfter(Instant.now().plusSeconds(60));
     }
 
+    @ParameterizedTest
+    @CsvSource({"dra-driver, true", "device-plugin, false"})
+    void whatDraNeedsStaysOnlyWithAKeptDraDriver(String operand, boolean stays) throws InterruptedException {
+        var label = "operand.gpunode.dev/" + operand + ": r1";
+        var ours = "app.kubernetes.io/managed-by: gpunode-operator";
+        api.create("apiVersion: v1\nkind: Node\nmetadata: {name: n, labels: {%s}}".formatted(label));
+        api.create("apiVersion: v1\nkind: ServiceAccount\nmetadata: {name: gpunode-dra-driver, namespace: ns}");
+        api.create("apiVersion: apps/v1\nkind: DaemonSet\nmetadata: {name: kept, namespace: ns, labels: {%s, %s}}"
+                .formatted(ours, label));
+
+        assertThat(uninstall()).isEmpty();
+
+        assertThat(api.client.serviceAccounts().inNamespace("ns").list().getItems()).hasSize(stays ? 1 : 0);
+        assertThat(api.requests().stream().anyMatch(request -> request.contains("/resourceclaimtemplates/")))
+                .isEqualTo(!stays);
+    }
+
     @Test
     void aFailedUninstallGivesTheLeaseBack() throws InterruptedException {
         try (var hold = hold()) {
