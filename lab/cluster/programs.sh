@@ -34,7 +34,7 @@ if [ ! -e "$conda/complete" ]; then
     touch "$conda/complete"
 fi
 
-unpacked=$(debian_unpack containerd runc containernetworking-plugins busybox-static libfuse3-dev)
+unpacked=$("$sources/containerd.sh" && debian_unpack runc containernetworking-plugins busybox-static libfuse3-dev)
 mapfile -t debian <<<"$unpacked"
 programs=$cache/programs-$({ echo "$conda" "$unpacked" && cat "$0" "$sources/hostfs.c"; } | digest)
 if [ ! -d "$programs" ]; then

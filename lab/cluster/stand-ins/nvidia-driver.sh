@@ -27,7 +27,15 @@ ln -s $host/sys/module/nvidia /sys/module/nvidia
 mkdir /driver
 mount -t tmpfs driver /driver
 mkdir -p /driver/usr/bin /driver/lib/firmware /driver/dev
-cp /bin/nvidia-smi /bin/sh /driver/usr/bin
+cp /bin/sh /driver/usr/bin
+# Asked for the GPUs' addresses, it lists those whose device nodes its container has.
+{
+    echo '#!/bin/sh'
+    echo "[ \"\$1\" = --query-gpu=pci.bus_id ] || exec echo $version"
+    awk '/^Bus Location/ {address = $3} /^Device Minor/ {print "[ ! -e /dev/nvidia" $3 " ] || echo 0000" address}' \
+        "$host"/proc/driver/nvidia/gpus/*/information /dev/null
+} >/driver/usr/bin/nvidia-smi
+chmod +x /driver/usr/bin/nvidia-smi
 ln -s usr/bin /driver/bin
 mknod /driver/dev/nvidia0 c 195 0
 echo "$version, start $(($(grep -c '^driver ' $starts || :) + 1))" >/driver/identity

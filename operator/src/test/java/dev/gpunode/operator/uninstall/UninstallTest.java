@@ -126,7 +126,8 @@ class UninstallTest {
 
         assertThat(uninstall()).isEmpty();
 
-        assertThat(api.client.serviceAccounts().inNamespace("ns").list().getItems()).hasSize(stays ? 1 : 0);
+        assertThat(api.client.serviceAccounts().inNamespace("ns").list().getItems())
+                .hasSize(stays ? 1 : 0);
         assertThat(api.requests().stream().anyMatch(request -> request.contains("/resourceclaimtemplates/")))
                 .isEqualTo(!stays);
     }

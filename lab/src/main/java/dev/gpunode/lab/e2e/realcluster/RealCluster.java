@@ -21,6 +21,7 @@ import java.util.Deque;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
+import java.util.function.Consumer;
 import org.apache.commons.io.FileUtils;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -34,7 +35,7 @@ public final class RealCluster implements AutoCloseable {
     private static final String STAND_IN_DOCKERFILE = """
             FROM scratch
             COPY . /
-            ENV PATH=/bin
+            ENV PATH=/usr/bin:/bin
             CMD ["sh", "-c", "trap 'exit 0' TERM; sleep infinity & wait"]
             """;
 
@@ -111,7 +112,7 @@ public final class RealCluster implements AutoCloseable {
 
     /** Gives every node, also later ones, an image like {@link #BUSYBOX} with these executable files, by path. */
     public void addImage(String name, Map<String, String> scripts) {
-        importImage(buildImage(name, scripts));
+        importImage(buildImage(name, scripts, root -> {}));
     }
 
     /** Gives every node, also later ones, the images in an archive. */
@@ -128,11 +129,17 @@ public final class RealCluster implements AutoCloseable {
 
     /** As {@link #addImage}, for one node. */
     public void addImage(RealNode node, String name, Map<String, String> scripts) {
-        var archive = buildImage(name, scripts);
+        var archive = buildImage(name, scripts, root -> {});
         node.awaitReady().ctr().run("images", "import", archive);
     }
 
-    private Path buildImage(String name, Map<String, String> scripts) {
+    /** Gives one node an image like {@link #BUSYBOX}, with the files that {@code fill} adds to its root directory. */
+    public void addImage(RealNode node, String name, Consumer<Path> fill) {
+        var archive = buildImage(name, Map.of(), fill);
+        node.awaitReady().ctr().run("images", "import", archive);
+    }
+
+    private Path buildImage(String name, Map<String, String> scripts, Consumer<Path> fill) {
         try {
             var root = Files.createTempDirectory(site.state().path(), "image-");
             var bin = Files.createDirectory(root.resolve("bin"));
@@ -148,6 +155,7 @@ public final class RealCluster implements AutoCloseable {
                 Files.deleteIfExists(file);
                 Command.of("chmod", "755").run(Files.writeString(file, script.getValue()));
             }
+            fill.accept(root);
             var archive = site.file(UUID.randomUUID() + ".tar");
             var dockerfile = Files.writeString(Path.of(root + ".Dockerfile"), STAND_IN_DOCKERFILE);
             Command.of("buildah", "--storage-driver=vfs", "--root", site.file("buildah"))

@@ -10,6 +10,7 @@ record StandInImages(RealCluster cluster, RealNode node) {
     static final String TOOLKIT = "nvidia-toolkit";
     static final String PLUGIN = "nvidia-device-plugin";
     static final String DISCOVERY = "gpu-feature-discovery";
+    static final String DRA_PLUGIN = "gpu-kubelet-plugin";
 
     private static final String NVIDIA = HelmRelease.REGISTRY + "/nvidia/";
 
@@ -29,7 +30,13 @@ record StandInImages(RealCluster cluster, RealNode node) {
         node.ctr().run("images", "tag", image, NVIDIA + "k8s/container-toolkit:lab");
     }
 
-    /** A line for each start of a stand-in, with the driver that it was or saw, oldest first. */
+    /** The DRA driver, with the tag {@code lab}. */
+    void addDraDriver() {
+        var fill = Command.of(HelmRelease.SOURCE.resolve("lab/cluster/stand-ins/dra-driver/fill.sh"));
+        cluster.addImage(node, NVIDIA + "dra-driver-nvidia-gpu:lab", root -> fill.run(root));
+    }
+
+    /** A line for each start of a stand-in, with the driver that it was or saw, and for each act of the DRA driver. Oldest first. */
     List<String> starts() throws IOException {
         return Files.readAllLines(node.file("/run/nvidia/validations/.starts"));
     }

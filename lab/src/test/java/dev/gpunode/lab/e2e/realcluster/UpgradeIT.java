@@ -122,6 +122,9 @@ class UpgradeIT {
                 .untilAsserted(() -> assertThat(kubectl.run(
                                 "get", "serviceaccounts,leases,daemonsets,clusterroles", "-n", NAMESPACE, "-o=name"))
                         .doesNotContain("gpunode"));
+        assertThat(kubectl.run("get", "deviceclasses,resourceclaimtemplates", "-n", NAMESPACE, "-o=name"))
+                .as("what DraDriverIT has left")
+                .isEmpty();
         for (var node : List.of(kept.object(), restored.object())) {
             assertThat(node.getSpec().getTaints()).isEmpty();
             assertThat(node.getMetadata().getAnnotations().keySet())
