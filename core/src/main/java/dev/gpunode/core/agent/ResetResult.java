@@ -11,7 +11,17 @@ import java.util.Optional;
 /** Moves the result of a reset from its receipt on the host into the journal. The reset is not planned again after that. */
 record ResetResult(OpenTransition transition) {
 
-    Optional<Decision> record() {
+    private static final HostWrite REMOVE_RECEIPT = new HostWrite.Remove("run/gpunode/reset.receipt");
+
+/** A restored host keeps no receipt of an earlier reset. This is tried once, because the next boot removes it too. */
+Optional<Decision> removeForRestore() {
+var journal = transition.journal();
+var observed = transition.observed();
+boolean due = journal.acting() && journal.maintenance() == null && journal.to().assignment().restores() && observed.health().receipt() != null && observed.writes().resultOf(REMOVE_RECEIPT).isEmpty();
+return due ? Optional.of(new Decision.Write(REMOVE_RECEIPT)) : Optional.empty();
+}
+
+Optional<Decision> record() {
         var journal = transition.journal();
         var maintenance = journal.maintenance();
         var receipt = transition.observed().health().receipt();
