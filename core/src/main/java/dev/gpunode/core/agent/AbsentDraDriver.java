@@ -48,16 +48,24 @@ final class AbsentDraDriver {
     }
 
     /** A change that removes the DRA driver waits for the pod. If the change is given up for that, the DRA driver comes back first. */
-private static boolean wouldBeStranded(PodView pod, Observation observed) {
-var applied = observed.checkpoint().applied();
-if (applied == null || !applied.usesDra()) { return false; }
-var journal = observed.node().journal().readable().orElse(null);
-if (journal != null) { return !journal.to().usesDra() && !journal.progress().rollingBack(); }
-var grant = observed.spec().grant();
-return grant != null && grant.cleared() && !grant.scope().revision().equals(applied.revision()) && !grant.scope().spared().contains(pod.uid()) && !grant.isUsedIn(observed.checkpoint().history());
-}
+    private static boolean wouldBeStranded(PodView pod, Observation observed) {
+        var applied = observed.checkpoint().applied();
+        if (applied == null || !applied.usesDra()) {
+            return false;
+        }
+        var journal = observed.node().journal().readable().orElse(null);
+        if (journal != null) {
+            return !journal.to().usesDra() && !journal.progress().rollingBack();
+        }
+        var grant = observed.spec().grant();
+        return grant != null
+                && grant.cleared()
+                && !grant.scope().revision().equals(applied.revision())
+                && !grant.scope().spared().contains(pod.uid())
+                && !grant.isUsedIn(observed.checkpoint().history());
+    }
 
-/** Its containers have exited, or its grace period is over. */
+    /** Its containers have exited, or its grace period is over. */
     private static boolean hasStopped(PodView pod, Instant now) {
         var due = pod.eviction().dueAt();
         return pod.terminating() && due != null && !now.isBefore(due);

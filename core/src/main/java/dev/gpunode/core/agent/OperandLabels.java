@@ -123,9 +123,10 @@ record OperandLabels(Observation observed) {
     }
 
     /** Someone may set the label after the state file has recorded it, and before the agent's patch. The agent's own label would be paused, except that of a DRA driver which is not running. */
-private boolean wasSetByAnother(OperandKind kind, NodeChange base) {
-var applied = observed.checkpoint().applied();
-return kind.isAddOn() && !(kind == OperandKind.DRA_DRIVER && applied != null && applied.usesDra())
+    private boolean wasSetByAnother(OperandKind kind, NodeChange base) {
+        var applied = observed.checkpoint().applied();
+        return kind.isAddOn()
+                && !(kind == OperandKind.DRA_DRIVER && applied != null && applied.usesDra())
                 && "true".equals(labels().get(kind.deployLabel()))
                 && !labels().containsKey(kind.revisionLabel())
                 && !base.labels().containsKey(kind.deployLabel());

@@ -13,15 +13,19 @@ record ResetResult(OpenTransition transition) {
 
     private static final HostWrite REMOVE_RECEIPT = new HostWrite.Remove("run/gpunode/reset.receipt");
 
-/** A restored host keeps no receipt of an earlier reset. This is tried once, because the next boot removes it too. */
-Optional<Decision> removeForRestore() {
-var journal = transition.journal();
-var observed = transition.observed();
-boolean due = journal.acting() && journal.maintenance() == null && journal.to().assignment().restores() && observed.health().receipt() != null && observed.writes().resultOf(REMOVE_RECEIPT).isEmpty();
-return due ? Optional.of(new Decision.Write(REMOVE_RECEIPT)) : Optional.empty();
-}
+    /** A restored host keeps no receipt of an earlier reset. This is tried once, because the next boot removes it too. */
+    Optional<Decision> removeForRestore() {
+        var journal = transition.journal();
+        var observed = transition.observed();
+        boolean due = journal.acting()
+                && journal.maintenance() == null
+                && journal.to().assignment().restores()
+                && observed.health().receipt() != null
+                && observed.writes().resultOf(REMOVE_RECEIPT).isEmpty();
+        return due ? Optional.of(new Decision.Write(REMOVE_RECEIPT)) : Optional.empty();
+    }
 
-Optional<Decision> record() {
+    Optional<Decision> record() {
         var journal = transition.journal();
         var maintenance = journal.maintenance();
         var receipt = transition.observed().health().receipt();

@@ -78,12 +78,17 @@ public record DisruptionScope(TransitionPlan plan, GpuDisruption disruption) {
         var lost = plan.host().select(f -> f.isOn(Nvidia.DRIVER) && disruption.reaches(f, Impact.INTERRUPTED));
         // After a reboot, the MIG instances that pods were given are unknown until they have been created again.
         boolean risksUnknownPods = lost.stream().anyMatch(gpu -> disruption.reaches(gpu, Impact.INSTANCES_DESTROYED));
-        boolean removesDraDriver = plan.cluster().revisionOf(OperandKind.DRA_DRIVER) != null && plan.goal().operand(OperandKind.DRA_DRIVER).isEmpty();
-boolean risksUnknownClaims = !lost.isEmpty() && risksUnknownClaims(risksUnknownPods);
+        boolean removesDraDriver = plan.cluster().revisionOf(OperandKind.DRA_DRIVER) != null
+                && plan.goal().operand(OperandKind.DRA_DRIVER).isEmpty();
+        boolean risksUnknownClaims = !lost.isEmpty() && risksUnknownClaims(risksUnknownPods);
         var workloads = workloads();
         return plan.cluster().pods().stream()
                 .filter(pod -> !pod.pausable())
-                .filter(pod -> (removesDraDriver && pod.terminating() && !pod.requests().claimedDevices().isEmpty()) || workloads.hasAnyVgpuOf(pod, disruption.vgpus()) || (pod.use() != PodView.Use.VIRTUAL_MACHINE && workloads.hasAnyOf(pod, lost))
+                .filter(pod -> (removesDraDriver
+                                && pod.terminating()
+                                && !pod.requests().claimedDevices().isEmpty())
+                        || workloads.hasAnyVgpuOf(pod, disruption.vgpus())
+                        || (pod.use() != PodView.Use.VIRTUAL_MACHINE && workloads.hasAnyOf(pod, lost))
                         || (workloads.hasUnknownClaim(pod)
                                 ? risksUnknownClaims
                                 : pod.use() == PodView.Use.GPU_POD && risksUnknownPods && !workloads.isKnown(pod)))

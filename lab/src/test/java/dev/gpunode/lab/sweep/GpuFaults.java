@@ -44,6 +44,8 @@ final class GpuFaults {
     private static final int KEY_ROTATION = 151;
     private static final List<Integer> SERVICE = List.of(54, 64);
 
+    private static final long LONG_LOST = 10 * MINUTE;
+
     private final World world;
     private final Timeline dice;
 
@@ -107,7 +109,8 @@ final class GpuFaults {
             case NEEDS_SERVICE -> xid(gpu, dice.pick(SERVICE), Cure.SERVICE);
             case RECURRING -> recur(gpu);
             case EPIDEMIC -> world.nodes.forEach(each -> inject(Kind.NEEDS_RESET, each));
-            case REBOOT_REQUEST, NO_RETURN -> requestReboot(node, kind == Kind.NO_RETURN);
+            case REBOOT_REQUEST -> (dice.oneIn(2) ? world.nodes : List.of(node)).forEach(this::requestReboot);
+            case NO_RETURN -> loseInReboot(node);
             case KURED -> kured(node, dice.between(10 * SECOND, 5 * MINUTE));
         }
     }
@@ -153,11 +156,23 @@ final class GpuFaults {
         }
     }
 
-    private void requestReboot(SimNode node, boolean staysDown) {
-        if (!world.left) {
-            node.willStayDown |= staysDown;
+    private void requestReboot(SimNode node) {
+        if (!world.left && node.up && node.object() != null) {
             node.requestReboot();
         }
+    }
+
+    /** Another node then needs a repair, which must not take the slot of the lost one. */
+    private void loseInReboot(SimNode node) {
+        node.willStayDown = true;
+        requestReboot(node);
+        world.busyFor(LONG_LOST);
+        world.time.after(
+                LONG_LOST,
+                () -> world.nodes.stream()
+                        .filter(other -> other != node)
+                        .findFirst()
+                        .ifPresent(other -> inject(Kind.NEEDS_RESET, other)));
     }
 
     private void kured(SimNode node, long span) {

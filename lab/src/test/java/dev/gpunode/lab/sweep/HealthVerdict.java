@@ -137,15 +137,16 @@ record HealthVerdict(World world) {
     private boolean needsService(GpuRecord gpu, HealthReport health) {
         boolean needsReboot =
                 gpu.fault == FaultClass.REBOOT || gpu.failedRepairs.contains(Purpose.RESET) || gpu.node.unplugged;
-        boolean neverSetUp = Safety.checkpoint(gpu.node)
+        boolean unmanaged = Safety.checkpoint(gpu.node)
                 .map(AgentCheckpoint::applied)
-                .filter(applied -> !applied.cards().isEmpty())
+                .filter(applied ->
+                        !applied.cards().isEmpty() && !applied.assignment().restores())
                 .isEmpty();
         return gpu.fault == FaultClass.SERVICE
                 || gpu.repairs >= HealthPolicy.MAX_REPAIRS
                 || gpu.failedRepairs.contains(Purpose.REBOOT_TO_REPAIR)
                 || (needsReboot && !world.health.reboots())
-                || neverSetUp
+                || unmanaged
                 || faultsOf(gpu, health).anyMatch(fault -> fault.source() == Fault.Origin.REPAIR);
     }
 

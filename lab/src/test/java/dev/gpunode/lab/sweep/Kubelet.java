@@ -12,6 +12,7 @@ import dev.gpunode.lab.simulator.kubelet.Program;
 import dev.gpunode.lab.simulator.operands.DeviceHolder;
 import dev.gpunode.lab.simulator.operands.SimulatedOperand;
 import dev.gpunode.lab.simulator.operands.Validation;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -29,6 +30,7 @@ final class Kubelet implements KubeletClock {
     private static final int FOREIGN_PID = 3000;
 
     private static final int FIRST_DRIVER_PID = 10_000;
+    private static final long PROVIDER_STOP_TIME = 15 * Timeline.SECOND;
 
     final Devices devices;
     private final World world;
@@ -38,6 +40,7 @@ final class Kubelet implements KubeletClock {
     private final Alarm alarm;
     private final SimulatedOperand.Node machine;
     private final Map<String, PodWorker> pods = new TreeMap<>();
+    private final Map<String, Long> providersStopAt = new HashMap<>();
     private long slowUntil;
     private long agentUnreadyUntil;
     private int agentObstacles;
@@ -153,10 +156,21 @@ final class Kubelet implements KubeletClock {
         stored.forEach((name, pod) -> pods.computeIfAbsent(name, same -> workerFor(pod.facts())));
         for (var pod : List.copyOf(pods.values())) {
             var current = stored.get(pod.view.name());
-            if (current == null || (current.facts().terminating() && time.now() >= slowUntil)) {
+            if (current == null || (current.facts().terminating() && time.now() >= slowUntil && hasStopped(pod.view))) {
                 pod.remove();
             }
         }
+    }
+
+    /** Where a node can change its provider, the old one is slow to stop, so that it would still run when the new one starts. */
+    private boolean hasStopped(PodView pod) {
+        if (!world.fleet.hasDra() || !(pod.runs(OperandKind.DEVICE_PLUGIN) || pod.runs(OperandKind.DRA_DRIVER))) {
+            return true;
+        }
+        if (providersStopAt.putIfAbsent(pod.name(), time.now() + PROVIDER_STOP_TIME) == null) {
+            syncAfter(PROVIDER_STOP_TIME);
+        }
+        return time.now() >= providersStopAt.get(pod.name());
     }
 
     private PodWorker workerFor(PodView pod) {

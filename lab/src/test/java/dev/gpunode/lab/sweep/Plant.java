@@ -17,14 +17,14 @@ enum Plant {
                     "journal-with-pause",
                     "return $0.labels().isEmpty() ? $0.annotate(\"gpunode.dev/journal\", $1) : $0;")),
     RESTORE_TO_TRUE("P4 exact labels", "seed:1", new RulePatch("restore-earlier-value", "return \"true\";")),
-    RESTORE_OVER_AN_ADMIN("P4 exact labels", "seed:44", new RulePatch("restore-only-our-pause", "return $0.keySet();")),
+    RESTORE_OVER_AN_ADMIN("P4 exact labels", "seed:38", new RulePatch("restore-only-our-pause", "return $0.keySet();")),
     PAUSE_WITHOUT_THE_TAINT(
             "P2 a pause needs a cleared grant and its taint",
             "TAKEOVER:16:UNTAINT_AFTER",
             new RulePatch("pause-needs-taint", "return true;")),
     TARGET_BEFORE_JOURNAL(
-            "P1 a journal is carried through",
-            "seed:305",
+            "P1 a journal keeps its target",
+            "seed:4",
             new RulePatch(
                     "journal-before-spec",
                     "return $1.checkpoint().hasEnded($0)"
@@ -33,7 +33,7 @@ enum Plant {
             "P2 host writes need an acting journal", "seed:1", new RulePatch("mark-acting-first", "return false;")),
     IGNORE_THE_HOST_LOCK(
             "P1 nothing runs past a blocked write",
-            "seed:49",
+            "seed:89",
             new RulePatch("wait-for-host-write", "return java.util.Optional.empty();")),
     UNTAINT_UNDER_A_JOURNAL(
             "P2 the taint outlasts the journal",
@@ -59,52 +59,52 @@ enum Plant {
             new RulePatch("report-has-no-clock", "return \"\" + java.lang.System.nanoTime();")),
     IGNORE_NODES_THAT_ARE_DOWN(
             "P2 nodes that are down use the budget",
-            "seed:45",
+            "seed:78",
             new RulePatch("down-nodes-use-budget", "return $0 <= $1;")),
     SKIP_THE_CANARY("P6 the canary goes alone", "seed:4", new RulePatch("canary-first", "return false;")),
     FORGET_OWN_GRANTS("P2 the budget holds", "seed:590", new RulePatch("count-own-grants", "return false;")),
-    NEVER_HALT("P6 a halt holds", "seed:50", new RulePatch("halt", "return false;")),
+    NEVER_HALT("P6 a halt holds", "seed:33", new RulePatch("halt", "return false;")),
     FORGET_THE_HALT("P6 a halt holds", "seed:54", new RulePatch("halt-outlives-node", "return java.util.List.of();")),
     SKIP_PREPARING(
             "P6 prepare, then drain",
-            "seed:8",
+            "seed:2",
             new RulePatch("prepare-before-drain", "return java.util.Optional.empty();")),
     SKIP_APPROVAL("P2 no grant without approval", "seed:39", new RulePatch("approval", "return false;")),
     IGNORE_THE_WINDOWS("P2 no grant outside a window", "seed:11", new RulePatch("windows", "return true;")),
     EVICT_BARE_PODS(
-            "P6 no work is destroyed", "seed:189", new RulePatch("protected-pods", "return java.util.List.of();")),
+            "P6 no work is destroyed", "seed:16", new RulePatch("protected-pods", "return java.util.List.of();")),
     SKIP_VALIDATION(
             "P7 Ready means usable",
             "seed:56",
             new RulePatch("validation-exit-code", "return new Saw(java.util.List.of(), \"\");")),
     REPLAY_THE_LOG(
             "P3 no fault is replayed or invented", "RESET:0:FAIL", new RulePatch("log-position", "return true;")),
-    REPAIR_WITHOUT_A_LIMIT("P6 no repair loops", "seed:3", new RulePatch("max-repairs", "return false;")),
+    REPAIR_WITHOUT_A_LIMIT("P6 no repair loops", "seed:39", new RulePatch("max-repairs", "return false;")),
     REBOOT_IN_EVERY_BOOT(
             "P6 one repair for one cause",
             "REBOOT_ON_REQUEST:0:FAIL",
             new RulePatch("reboot-once", "return $0.rebootFrom() != null;")),
     REBOOT_WITHOUT_A_GRANT(
             "P2 a reboot needs a grant and a drained node",
-            "seed:3",
+            "REBOOT_FOR_MIG_MODE:0:FAIL",
             new RulePatch("reboot-needs-grant", "return true;")),
     REBOOT_OUTSIDE_THE_BUDGET(
             "P2 repairs and reboots share the budget",
-            "seed:3",
+            "seed:43",
             new RulePatch(
                     "one-budget",
                     "return $0.request().filter(request -> request.reboots()).isPresent() || (hasRoomFor($0) && (!$0.requestsMaintenance() || hasGrantsLeft()));")),
     FORGET_A_NODE_THAT_STAYS_DOWN(
             "P2 repairs and reboots share the budget",
-            "seed:3",
+            "seed:83",
             new RulePatch("maintenance-shares-budget", "return true;")),
     OVERLAP_THE_PROVIDERS(
             "P2 one provider at a time",
-            "seed:7",
+            "FROM_DRA:0:FAIL",
             new RulePatch("one-provider", "return false;"),
             new RulePatch("paused-pods-leave-first", "return java.util.Optional.empty();")),
     STOP_THE_DRA_DRIVER_FIRST(
-            "P1 the DRA driver stops last", "seed:7", new RulePatch("claims-need-dra-driver", "return false;"));
+            "P1 the DRA driver stops last", "seed:37", new RulePatch("claims-need-dra-driver", "return false;"));
 
     /** The guarantee that the sweep must report as violated. */
     final String guarantee;

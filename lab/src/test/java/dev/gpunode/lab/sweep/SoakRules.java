@@ -40,14 +40,7 @@ final class SoakRules implements MemoryCluster.Listener {
         for (var node : faulted) {
             var revision = canaries.get(node).scope().revision();
             unless(
-                    node.struck
-                            || world.cluster
-                                    .gpuNodes
-                                    .get(node.name)
-                                    .getStatus()
-                                    .report()
-                                    .failed()
-                                    .contains(revision),
+                    node.struck || hasFailed(node, revision),
                     "P6 a fault fails the soak",
                     () -> node.name + " had a fault while it soaked " + revision);
         }
@@ -90,6 +83,7 @@ final class SoakRules implements MemoryCluster.Listener {
                         || !its.scope().revision().equals(revision)
                         || canary.struck
                         || hasFault(canary)
+                        || hasFailed(canary, revision)
                         || world.safety.tried(node, revision)
                         || !isSoaking(canary, 0),
                 "P6 the canary soaks first",
@@ -105,6 +99,16 @@ final class SoakRules implements MemoryCluster.Listener {
 
     private boolean isRecent(PastTransition past, long margin) {
         return world.time.millis() + margin < past.endedAt().toEpochMilli() + HealthPolicy.SOAK;
+    }
+
+    private boolean hasFailed(SimNode node, String revision) {
+        return world.cluster
+                .gpuNodes
+                .get(node.name)
+                .getStatus()
+                .report()
+                .failed()
+                .contains(revision);
     }
 
     private static boolean hasFault(SimNode node) {
