@@ -111,7 +111,7 @@ public final class RealNode implements AutoCloseable {
                         "{\"status\":{\"capacity\":{\"%s\":\"%d\"}}}".formatted(resource, count));
         await("advertise " + resource, () -> {
             var amount = object().getStatus().getAllocatable().get(resource);
-            return amount != null && amount.getNumericalAmount().intValue() == count;
+            return (amount == null ? 0 : amount.getNumericalAmount().intValue()) == count;
         });
     }
 
