@@ -15,7 +15,7 @@ rules:
   - {apiGroups: [gpunode.dev], resources: [gpunodepolicies/status, gpunodes/status], verbs: [update]}
   # The agent label, the GPU labels, the transition, quarantine and startup taints, and a lost agent's paused labels.
   - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
-  # The condition GpuHealthy.
+  # The condition GpuHealthy, and the device plugin's resource on a node that uses DRA.
   - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
   # It may evict, which honours disruption budgets, and may not delete.
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}

@@ -66,6 +66,7 @@ public final class TestNode {
     public boolean ready = true;
     public String bootId = "boot";
     public Condition gpuHealthy;
+public final Map<String, Long> resources = new HashMap<>();
 
     /** The policy in the cluster, or null if there is none. */
     public GpuNodePolicy policy;
@@ -253,7 +254,7 @@ public final class TestNode {
     }
 
     public ManagedNode member() {
-        var node = view(name, labels, annotations, taints, bootId, ready, "", Map.of(), gpuHealthy);
+        var node = view(name, labels, annotations, taints, bootId, ready, "", Map.copyOf(resources), gpuHealthy);
         var gpuNode = new GpuNode();
         gpuNode.setMetadata(new ObjectMetaBuilder()
                 .withName(name)

@@ -26,7 +26,8 @@ import org.jspecify.annotations.Nullable;
  * @param runtime the container runtime, such as containerd://1.7.2
  * @param gpuResources the allocatable GPU resources
  * @param runtimeHandlers the handlers that the container runtime has loaded. The list is empty if the runtime does not report them
- * @param gpuCapacity the GPU resources that device plugins list, including unhealthy devices
+ * @param gpuCapacity the GPU resources that device plugins list, including unhealthy devices. The kubelet keeps a resource
+ *     at zero after its plugin has gone
  * @param otherResources the allocatable resources that may be GPUs under a custom name
  * @param dra comes from the node's ResourceSlices, and not from the Node
  */
@@ -62,10 +63,10 @@ public record NodeView(
                 status.getConditions().stream()
                         .anyMatch(c -> "Ready".equals(c.getType()) && "True".equals(c.getStatus())),
                 Pods.orEmpty(info.getContainerRuntimeVersion()),
-                amounts(status.getAllocatable(), ResourceNames::isGpu),
+                amounts(status.getAllocatable(), ResourceNames::isGpu, 1),
                 handlers.sorted().toList(),
-                amounts(status.getCapacity(), ResourceNames::isGpu),
-                amounts(status.getAllocatable(), name -> ResourceNames.mayBeGpu(name) && !ResourceNames.isGpu(name)),
+                amounts(status.getCapacity(), ResourceNames::isGpu, 0),
+                amounts(status.getAllocatable(), name -> ResourceNames.mayBeGpu(name) && !ResourceNames.isGpu(name), 1),
                 status.getConditions().stream()
                         .filter(c -> Condition.GPU_HEALTHY.equals(c.getType()))
                         .findFirst()
@@ -86,10 +87,10 @@ public record NodeView(
                 since);
     }
 
-    private static Map<String, Long> amounts(@Nullable Map<String, Quantity> resources, Predicate<String> wanted) {
+    private static Map<String, Long> amounts(@Nullable Map<String, Quantity> resources, Predicate<String> wanted, int least) {
         return Objects.requireNonNullElse(resources, Map.<String, Quantity>of()).entrySet().stream()
                 .filter(r -> wanted.test(r.getKey())
-                        && r.getValue().getNumericalAmount().signum() > 0)
+                        && r.getValue().getNumericalAmount().longValue() >= least)
                 .collect(Collectors.toMap(
                         Map.Entry::getKey,
                         r -> r.getValue().getNumericalAmount().longValue()));

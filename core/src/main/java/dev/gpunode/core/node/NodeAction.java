@@ -27,7 +27,9 @@ public sealed interface NodeAction {
 
         R setGpuHealthy(SetGpuHealthy action);
 
-        R taintDevices(TaintDevices action);
+        R removeResource(RemoveResource action);
+
+R taintDevices(TaintDevices action);
 
         R listPods();
 
@@ -73,7 +75,10 @@ public sealed interface NodeAction {
         }
     }
 
-    /** Leaves the node with one DeviceTaintRule for each of these devices and no other, and then records that on the Node. */
+    /** Removes an extended resource from the status of the Node. */
+record RemoveResource(String resource) implements NodeAction { @Override public <R> R accept(Handler<R> handler) { return handler.removeResource(this); } }
+
+/** Leaves the node with one DeviceTaintRule for each of these devices and no other, and then records that on the Node. */
     record TaintDevices(List<String> devices) implements NodeAction {
 
         /** Returns the record, which says so if the cluster could not take the rules. */

@@ -1,4 +1,6 @@
 package dev.gpunode.core.node;
+import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.core.operand.SharingConfig;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Reason;
@@ -58,7 +60,7 @@ public record NodeStateMachine(NodeState state) {
         // A faulty GPU is quarantined before the taint of a transition goes.
         return health.update(status)
                 .or(this::transitionStep)
-                .or(health::removeOldRebootRequest)
+                .or(health::removeOldRebootRequest).or(this::removeStaleResource)
                 .or(() -> removeStartupTaint(status))
                 .or(() -> EvictionLog.removeIfObsolete(managed()))
                 .or(() -> StateLabels.update(managed(), readyReason(status)))
@@ -69,7 +71,16 @@ public record NodeStateMachine(NodeState state) {
                 .orElseGet(this::requeue);
     }
 
-    private Optional<NodeAction> transitionStep() {
+    /**
+ * The scheduler of Kubernetes 1.34 serves an extended resource through DRA only on a node that does not list it. The kubelet sets the
+ * device plugin's resource to zero when it forgets that plugin, and does not add it again.
+ */
+private Optional<NodeAction> removeStaleResource() {
+    boolean isStale = node().labels().containsKey(OperandKind.DRA_DRIVER.revisionLabel()) && Objects.equals(node().gpuCapacity().get(SharingConfig.GPU), 0L);
+    return isStale ? Optional.of(new NodeAction.RemoveResource(SharingConfig.GPU)) : Optional.empty();
+}
+
+private Optional<NodeAction> transitionStep() {
         return switch (managed().phase()) {
             // A node without a grant has no taint. If an admin removed the taint, its annotations are still there.
             case IDLE, REQUESTED -> Taints.remove(node());

@@ -57,7 +57,7 @@ final class DevicePluginComponent implements Component {
             SharingConfig sharing, NodeReadiness node, Map<String, Long> advertised) {
         var expected = new ContainerDevices(node.host(), node.target()).shared(sharing);
         var actual = new TreeMap<>(advertised);
-        actual.keySet().removeIf(name -> !Nvidia.isContainerResource(name));
+        actual.entrySet().removeIf(entry -> entry.getValue() == 0 || !Nvidia.isContainerResource(entry.getKey()));
         if (actual.equals(expected)) {
             return Optional.empty();
         }

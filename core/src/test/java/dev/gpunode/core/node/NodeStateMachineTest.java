@@ -1,4 +1,5 @@
 package dev.gpunode.core.node;
+import dev.gpunode.core.operand.OperandKind;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.entry;
@@ -239,4 +240,20 @@ class NodeStateMachineTest {
         new TestOperator(starting).reconcile();
         assertThat(starting.taints).isEmpty();
     }
+
+@Test
+void removesTheDevicePluginsResourceOnlyFromADraNodeAndOnlyAtZero() {
+node.resources.put("nvidia.com/gpu", 0L);
+operator.reconcile();
+assertThat(node.resources).isNotEmpty();
+
+node.labels.put(OperandKind.DRA_DRIVER.revisionLabel(), "revision");
+node.resources.put("nvidia.com/gpu", 2L);
+operator.reconcile();
+assertThat(node.resources).isNotEmpty();
+
+node.resources.put("nvidia.com/gpu", 0L);
+operator.reconcile();
+assertThat(node.resources).isEmpty();
+}
 }

@@ -124,7 +124,12 @@ final class MemoryCluster {
         return update(read, node -> node.gpuHealthy = stored);
     }
 
-    void setNodeStatus(
+    NodeView removeResource(NodeView read, String resource) {
+var capacity = new HashMap<>(read.gpuCapacity());
+capacity.remove(resource);
+return update(read, node -> node.capacity = capacity); }
+
+void setNodeStatus(
             String name, String bootId, boolean ready, Map<String, Long> allocatable, Map<String, Long> capacity) {
         var stored = nodes.get(name);
         if (stored != null

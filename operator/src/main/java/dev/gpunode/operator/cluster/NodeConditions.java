@@ -1,4 +1,5 @@
 package dev.gpunode.operator.cluster;
+import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.core.cluster.NodeView;
@@ -11,7 +12,7 @@ import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
-/** Writes gpunode's condition of a Node. A strategic merge patch leaves the conditions of the kubelet as they are. */
+/** Writes to the status of a Node. A strategic merge patch leaves the conditions of the kubelet as they are. */
 public final class NodeConditions {
     private NodeConditions() {}
 
@@ -30,11 +31,14 @@ public final class NodeConditions {
                         condition.message(),
                         "lastTransitionTime",
                         condition.lastTransitionTime().toString());
-        var patch = Map.of(
-                "metadata",
-                Map.of("resourceVersion", node.resourceVersion()),
-                "status",
-                Map.of("conditions", List.of(entry)));
+        return patchStatus(client, node, Map.of("conditions", List.of(entry))); }
+
+static Node removeResource(KubernetesClient client, NodeView node, String resource) {
+var removal = JsonNodeFactory.instance.objectNode().putNull(resource);
+return patchStatus(client, node, Map.of("capacity", removal, "allocatable", removal)); }
+
+private static Node patchStatus(KubernetesClient client, NodeView node, Map<String, ?> status) {
+var patch = Map.of("metadata", Map.of("resourceVersion", node.resourceVersion()), "status", status);
         // With only a name, fabric8 would first fetch the Node.
         var named = new Node();
         named.setMetadata(new ObjectMeta());
