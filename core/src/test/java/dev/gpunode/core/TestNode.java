@@ -66,7 +66,7 @@ public final class TestNode {
     public boolean ready = true;
     public String bootId = "boot";
     public Condition gpuHealthy;
-public final Map<String, Long> resources = new HashMap<>();
+    public final Map<String, Long> resources = new HashMap<>();
 
     /** The policy in the cluster, or null if there is none. */
     public GpuNodePolicy policy;

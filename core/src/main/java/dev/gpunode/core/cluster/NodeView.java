@@ -87,7 +87,8 @@ public record NodeView(
                 since);
     }
 
-    private static Map<String, Long> amounts(@Nullable Map<String, Quantity> resources, Predicate<String> wanted, int least) {
+    private static Map<String, Long> amounts(
+            @Nullable Map<String, Quantity> resources, Predicate<String> wanted, int least) {
         return Objects.requireNonNullElse(resources, Map.<String, Quantity>of()).entrySet().stream()
                 .filter(r -> wanted.test(r.getKey())
                         && r.getValue().getNumericalAmount().longValue() >= least)

@@ -29,7 +29,7 @@ public sealed interface NodeAction {
 
         R removeResource(RemoveResource action);
 
-R taintDevices(TaintDevices action);
+        R taintDevices(TaintDevices action);
 
         R listPods();
 
@@ -76,9 +76,14 @@ R taintDevices(TaintDevices action);
     }
 
     /** Removes an extended resource from the status of the Node. */
-record RemoveResource(String resource) implements NodeAction { @Override public <R> R accept(Handler<R> handler) { return handler.removeResource(this); } }
+    record RemoveResource(String resource) implements NodeAction {
+        @Override
+        public <R> R accept(Handler<R> handler) {
+            return handler.removeResource(this);
+        }
+    }
 
-/** Leaves the node with one DeviceTaintRule for each of these devices and no other, and then records that on the Node. */
+    /** Leaves the node with one DeviceTaintRule for each of these devices and no other, and then records that on the Node. */
     record TaintDevices(List<String> devices) implements NodeAction {
 
         /** Returns the record, which says so if the cluster could not take the rules. */

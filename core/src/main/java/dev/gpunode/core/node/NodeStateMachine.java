@@ -1,6 +1,4 @@
 package dev.gpunode.core.node;
-import dev.gpunode.core.operand.OperandKind;
-import dev.gpunode.core.operand.SharingConfig;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Reason;
@@ -17,6 +15,8 @@ import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.Phase;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.journal.Journal;
+import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.core.operand.SharingConfig;
 import dev.gpunode.core.rollout.PolicyLoss;
 import dev.gpunode.core.rollout.RevisionPinning;
 import java.time.Duration;
@@ -60,7 +60,8 @@ public record NodeStateMachine(NodeState state) {
         // A faulty GPU is quarantined before the taint of a transition goes.
         return health.update(status)
                 .or(this::transitionStep)
-                .or(health::removeOldRebootRequest).or(this::removeStaleResource)
+                .or(health::removeOldRebootRequest)
+                .or(this::removeStaleResource)
                 .or(() -> removeStartupTaint(status))
                 .or(() -> EvictionLog.removeIfObsolete(managed()))
                 .or(() -> StateLabels.update(managed(), readyReason(status)))
@@ -72,15 +73,16 @@ public record NodeStateMachine(NodeState state) {
     }
 
     /**
- * The scheduler of Kubernetes 1.34 serves an extended resource through DRA only on a node that does not list it. The kubelet sets the
- * device plugin's resource to zero when it forgets that plugin, and does not add it again.
- */
-private Optional<NodeAction> removeStaleResource() {
-    boolean isStale = node().labels().containsKey(OperandKind.DRA_DRIVER.revisionLabel()) && Objects.equals(node().gpuCapacity().get(SharingConfig.GPU), 0L);
-    return isStale ? Optional.of(new NodeAction.RemoveResource(SharingConfig.GPU)) : Optional.empty();
-}
+     * The scheduler of Kubernetes 1.34 serves an extended resource through DRA only on a node that does not list it. The kubelet sets the
+     * device plugin's resource to zero when it forgets that plugin, and does not add it again.
+     */
+    private Optional<NodeAction> removeStaleResource() {
+        boolean isStale = node().labels().containsKey(OperandKind.DRA_DRIVER.revisionLabel())
+                && Objects.equals(node().gpuCapacity().get(SharingConfig.GPU), 0L);
+        return isStale ? Optional.of(new NodeAction.RemoveResource(SharingConfig.GPU)) : Optional.empty();
+    }
 
-private Optional<NodeAction> transitionStep() {
+    private Optional<NodeAction> transitionStep() {
         return switch (managed().phase()) {
             // A node without a grant has no taint. If an admin removed the taint, its annotations are still there.
             case IDLE, REQUESTED -> Taints.remove(node());

@@ -1,5 +1,4 @@
 package dev.gpunode.core.node;
-import dev.gpunode.core.operand.OperandKind;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.entry;
@@ -14,6 +13,7 @@ import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.health.HealthBreaker;
+import dev.gpunode.core.operand.OperandKind;
 import io.fabric8.kubernetes.api.model.Taint;
 import java.time.Duration;
 import java.util.List;
@@ -241,19 +241,19 @@ class NodeStateMachineTest {
         assertThat(starting.taints).isEmpty();
     }
 
-@Test
-void removesTheDevicePluginsResourceOnlyFromADraNodeAndOnlyAtZero() {
-node.resources.put("nvidia.com/gpu", 0L);
-operator.reconcile();
-assertThat(node.resources).isNotEmpty();
+    @Test
+    void removesTheDevicePluginsResourceOnlyFromADraNodeAndOnlyAtZero() {
+        node.resources.put("nvidia.com/gpu", 0L);
+        operator.reconcile();
+        assertThat(node.resources).isNotEmpty();
 
-node.labels.put(OperandKind.DRA_DRIVER.revisionLabel(), "revision");
-node.resources.put("nvidia.com/gpu", 2L);
-operator.reconcile();
-assertThat(node.resources).isNotEmpty();
+        node.labels.put(OperandKind.DRA_DRIVER.revisionLabel(), "revision");
+        node.resources.put("nvidia.com/gpu", 2L);
+        operator.reconcile();
+        assertThat(node.resources).isNotEmpty();
 
-node.resources.put("nvidia.com/gpu", 0L);
-operator.reconcile();
-assertThat(node.resources).isEmpty();
-}
+        node.resources.put("nvidia.com/gpu", 0L);
+        operator.reconcile();
+        assertThat(node.resources).isEmpty();
+    }
 }

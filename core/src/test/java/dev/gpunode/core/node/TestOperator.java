@@ -118,11 +118,14 @@ final class TestOperator implements NodeAction.Handler<NodeState> {
         return state.with(node.member());
     }
 
-    @Override public NodeState removeResource(NodeAction.RemoveResource action) {
-node.resources.remove(action.resource());
-return state.with(node.member()); }
+    @Override
+    public NodeState removeResource(NodeAction.RemoveResource action) {
+        node.resources.remove(action.resource());
+        return state.with(node.member());
+    }
 
-@Override public NodeState listPods() {
+    @Override
+    public NodeState listPods() {
         return state.withListed(livePods);
     }
 

@@ -125,11 +125,12 @@ final class MemoryCluster {
     }
 
     NodeView removeResource(NodeView read, String resource) {
-var capacity = new HashMap<>(read.gpuCapacity());
-capacity.remove(resource);
-return update(read, node -> node.capacity = capacity); }
+        var capacity = new HashMap<>(read.gpuCapacity());
+        capacity.remove(resource);
+        return update(read, node -> node.capacity = capacity);
+    }
 
-void setNodeStatus(
+    void setNodeStatus(
             String name, String bootId, boolean ready, Map<String, Long> allocatable, Map<String, Long> capacity) {
         var stored = nodes.get(name);
         if (stored != null

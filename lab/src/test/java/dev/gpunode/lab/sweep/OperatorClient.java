@@ -260,10 +260,13 @@ record OperatorClient(MemoryCluster store, Pulls pulls, ApiConnection wire) impl
                 () -> store.setGpuHealthy(node, condition));
     }
 
-    @Override public NodeView removeResource(NodeView node, String resource) {
-return wire.write(node.name(), () -> "remove resource " + resource, () -> store.removeResource(node, resource)); }
+    @Override
+    public NodeView removeResource(NodeView node, String resource) {
+        return wire.write(node.name(), () -> "remove resource " + resource, () -> store.removeResource(node, resource));
+    }
 
-@Override public boolean taintDevices(NodeView node, List<String> devices) {
+    @Override
+    public boolean taintDevices(NodeView node, List<String> devices) {
         wire.read();
         if (store.dra.servesDeviceTaints) {
             wire.send(

@@ -1,6 +1,6 @@
 package dev.gpunode.operator.cluster;
-import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 
+import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import dev.gpunode.api.Condition;
 import dev.gpunode.core.cluster.NodeView;
 import io.fabric8.kubernetes.api.model.Node;
@@ -31,14 +31,16 @@ public final class NodeConditions {
                         condition.message(),
                         "lastTransitionTime",
                         condition.lastTransitionTime().toString());
-        return patchStatus(client, node, Map.of("conditions", List.of(entry))); }
+        return patchStatus(client, node, Map.of("conditions", List.of(entry)));
+    }
 
-static Node removeResource(KubernetesClient client, NodeView node, String resource) {
-var removal = JsonNodeFactory.instance.objectNode().putNull(resource);
-return patchStatus(client, node, Map.of("capacity", removal, "allocatable", removal)); }
+    static Node removeResource(KubernetesClient client, NodeView node, String resource) {
+        var removal = JsonNodeFactory.instance.objectNode().putNull(resource);
+        return patchStatus(client, node, Map.of("capacity", removal, "allocatable", removal));
+    }
 
-private static Node patchStatus(KubernetesClient client, NodeView node, Map<String, ?> status) {
-var patch = Map.of("metadata", Map.of("resourceVersion", node.resourceVersion()), "status", status);
+    private static Node patchStatus(KubernetesClient client, NodeView node, Map<String, ?> status) {
+        var patch = Map.of("metadata", Map.of("resourceVersion", node.resourceVersion()), "status", status);
         // With only a name, fabric8 would first fetch the Node.
         var named = new Node();
         named.setMetadata(new ObjectMeta());

@@ -240,9 +240,13 @@ public final class NodeReconciler implements Reconciler<Node> {
 
         @Override
         public NodeState setGpuHealthy(NodeAction.SetGpuHealthy action) {
-            return state.with(cache.join(cluster.setGpuHealthy(node, action.condition()), gpuNode)); }
+            return state.with(cache.join(cluster.setGpuHealthy(node, action.condition()), gpuNode));
+        }
 
-@Override public NodeState removeResource(NodeAction.RemoveResource action) { return state.with(cache.join(cluster.removeResource(node, action.resource()), gpuNode)); }
+        @Override
+        public NodeState removeResource(NodeAction.RemoveResource action) {
+            return state.with(cache.join(cluster.removeResource(node, action.resource()), gpuNode));
+        }
 
         @Override
         public NodeState taintDevices(NodeAction.TaintDevices action) {

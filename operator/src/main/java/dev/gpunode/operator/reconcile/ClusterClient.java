@@ -38,8 +38,8 @@ public interface ClusterClient {
     /** Writes the condition GpuHealthy, or removes it if it is null. The other conditions stay as they are. */
     NodeView setGpuHealthy(NodeView node, @Nullable Condition condition);
 
-/** Removes an extended resource from the status of the Node. */
-NodeView removeResource(NodeView node, String resource);
+    /** Removes an extended resource from the status of the Node. */
+    NodeView removeResource(NodeView node, String resource);
 
     /** Leaves the node with one DeviceTaintRule for each device and no other. Returns false if the cluster has no such rules, or refuses one. */
     boolean taintDevices(NodeView node, List<String> devices);

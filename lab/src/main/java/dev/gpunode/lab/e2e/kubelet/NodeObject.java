@@ -138,6 +138,11 @@ final class NodeObject {
                     && client.nodes().withName(name).get() != null) {
                 setResource(resource, amount);
                 advertised.put(resource, amount);
+                // The kubelet forgets a resource that has no plugin, so it does not add it again at its next start.
+                if (amount.capacity == 0) {
+                    capacity.remove(resource);
+                    allocatable.remove(resource);
+                }
             }
         });
     }

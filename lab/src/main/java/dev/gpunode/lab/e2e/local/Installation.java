@@ -17,7 +17,7 @@ final class Installation {
                         .endMetadata()
                         .build())
                 .create();
-        for (var account : List.of(LabKubelet.AGENT, "gpunode-operand", "gpunode-node-reader")) {
+        for (var account : List.of(LabKubelet.AGENT, "gpunode-operand", "gpunode-node-reader", "gpunode-dra-driver")) {
             client.resource(new ServiceAccountBuilder()
                             .withNewMetadata()
                             .withNamespace(Lab.NAMESPACE)

@@ -38,7 +38,7 @@ final class DevicePlugin implements Program {
         this.name = name;
         this.process = process;
         this.kinds = kinds;
-        xids = new XidWatch(operand.host);
+        xids = new XidWatch(operand);
         this.resourceName = resourceName;
         var socketDirectory = operand.spec.onHost(DeviceManager.PLUGIN_DIRECTORY);
         discovered = socketDirectory.equals(Optional.of(DeviceManager.PLUGIN_DIRECTORY))

@@ -38,7 +38,7 @@ class RepairIT {
         var jobs = pool.workloads().gpuPods(node, 2);
         var victim = jobs.get(0).slowToStop();
 
-        node.host().xid(GPU_1, 13);
+        node.host().xid(GPU_1, 94);
         node.host().xid(GPU_0, GSP_TIMEOUT);
 
         health.await(Reason.REPAIRING, node.name(), "Xid 119", GPU_0);

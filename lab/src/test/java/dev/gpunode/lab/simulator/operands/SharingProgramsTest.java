@@ -30,6 +30,7 @@ class SharingProgramsTest {
        env:
          - {name: CONFIG_FILE, value: /config/config.yaml}
          - {name: MIG_STRATEGY, value: %s}
+         - {name: DP_DISABLE_HEALTHCHECKS, value: "63, 94"}
          - {name: MPS_ROOT, value: /run/nvidia/mps}
          - {name: USE_NODE_FEATURE_API, value: "false"}
        volumeMounts:
@@ -72,6 +73,7 @@ class SharingProgramsTest {
     void thePluginWithdrawsOneDeviceAfterACriticalXidUntilItRestarts() {
         var plugin = start("device-plugin", "mixed", TIME_SLICING);
         host.xid("0000:41:00.0", 13);
+        host.xid("0000:41:00.0", 94);
         host.xid("0000:81:00.0", 48);
 
         plugin.advance();

@@ -17,12 +17,17 @@ public final class Waiting {
     private Waiting() {}
 
     public static void eventually(ThrowingRunnable assertion) {
+        eventuallyAfter(Duration.ZERO, assertion);
+    }
+
+    /** For what happens only after a fixed timeout of gpunode, which is added to the limit. */
+    public static void eventuallyAfter(Duration timeout, ThrowingRunnable assertion) {
         Awaitility.await()
                 .pollInSameThread()
                 .dontCatchUncaughtExceptions()
                 .pollDelay(Duration.ZERO)
                 .pollInterval(POLL)
-                .atMost(LIMIT)
+                .atMost(LIMIT.plus(timeout))
                 .untilAsserted(assertion);
     }
 
