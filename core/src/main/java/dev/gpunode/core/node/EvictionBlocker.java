@@ -42,7 +42,8 @@ public record EvictionBlocker(
             return Optional.of(stuck("a static pod, or its DaemonSet tolerates every taint"));
         }
         // The setting is for pods with devices. The other pods that a reboot drains may never finish.
-        if (rollout.pods() == Rollout.PodHandling.WAIT && !pod.requests().isEmpty()) {
+        boolean hasDevices = pod.use() != PodView.Use.NONE || !pod.requests().isEmpty();
+        if (rollout.pods() == Rollout.PodHandling.WAIT && hasDevices) {
             return awaiting("spec.rollout.pods is Wait", Remedy.edit("spec.rollout.pods"));
         }
         var kinds = pod.eviction().protectionsAt(now).stream()
