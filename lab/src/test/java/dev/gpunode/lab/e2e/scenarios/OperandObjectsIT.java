@@ -67,8 +67,37 @@ class OperandObjectsIT {
                                 "key", "dedicated", "value", "gpu", "effect", "NoExecute", "tolerationSeconds", 60)))
                 .set("startupTaint", "example.com/new")
                 .apply();
+        var stack = stack(runtime, cdi);
+        var withPlugin = Assignment.of(policy.name(), policy.get().getSpec());
+        var draPolicy = pool.policy("Container")
+                .set("allocation", "Dra")
+                .set("driver.version", "580")
+                .apply();
+        var withDra = Assignment.of(draPolicy.name(), draPolicy.get().getSpec());
+        var operands = Stream.of(Workload.PASSTHROUGH, Workload.VGPU)
+                .map(workload -> ResolvedTarget.Card.fromPolicy(
+                        PciAddress.parse(TestNode.GPU_0), DeviceId.parse("10de:1eb1"), workload, List.of()))
+                .flatMap(card ->
+                        Stream.of(withPlugin, withDra).map(it -> ResolvedTarget.draft(it, List.of(card), stack)))
+                .flatMap(target -> Operand.allOf(TemplateVersions.OF_THIS_RELEASE.assign(null, target)).stream())
+                .distinct()
+                .toList();
+        assertThat(operands).extracting(Operand::kind).containsOnly(OperandKind.values());
+
+        var pods = new OperandPods("default", new ImageRegistryOverride("", List.of("mirror")));
+        for (var operand : operands) {
+            var accepted = pool.client()
+                    .resource(pods.daemonSet(operand))
+                    .dryRun()
+                    .fieldValidation(FieldValidateable.Validation.STRICT)
+                    .create();
+            assertThat(accepted.getMetadata().getUid()).as("%s", operand.kind()).isNotEmpty();
+        }
+    }
+
+    private static ResolvedStack stack(String runtime, boolean cdi) {
         boolean runtimeClass = cdi || runtime.equals(ResolvedStack.CONTAINERD);
-        var stack = new ResolvedStack(
+        return new ResolvedStack(
                 Source.MANAGED,
                 ResolvedStack.MANAGED_DRIVER_ROOT,
                 Source.MANAGED,
@@ -84,24 +113,5 @@ class OperandObjectsIT {
                 null,
                 null,
                 null);
-        var assignment = Assignment.of(policy.name(), policy.get().getSpec());
-        var operands = Stream.of(Workload.PASSTHROUGH, Workload.VGPU)
-                .map(workload -> ResolvedTarget.Card.fromPolicy(
-                        PciAddress.parse(TestNode.GPU_0), DeviceId.parse("10de:1eb1"), workload, List.of()))
-                .flatMap(card -> Operand.allOf(TemplateVersions.OF_THIS_RELEASE.assign(
-                                null, ResolvedTarget.draft(assignment, List.of(card), stack)))
-                        .stream())
-                .toList();
-        assertThat(operands).extracting(Operand::kind).containsOnly(OperandKind.values());
-
-        var pods = new OperandPods("default", new ImageRegistryOverride("", List.of("mirror")));
-        for (var operand : operands) {
-            var accepted = pool.client()
-                    .resource(pods.daemonSet(operand))
-                    .dryRun()
-                    .fieldValidation(FieldValidateable.Validation.STRICT)
-                    .create();
-            assertThat(accepted.getMetadata().getUid()).as("%s", operand.kind()).isNotEmpty();
-        }
     }
 }
