@@ -5,6 +5,7 @@ import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.WellKnownKeys;
+import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.Fault;
 import dev.gpunode.api.node.GpuNodeStatus;
 import dev.gpunode.api.node.HealthReport;
@@ -101,7 +102,7 @@ record NodeHealth(NodeState state) {
     /** Brings the Node in line with the faults. The taint comes first, because it keeps pods away. */
     Optional<NodeAction> update(GpuNodeStatus status) {
         var node = managed().node();
-        if (managed().isRestored()) {
+        if (managed().isRestored() || managed().reports(NodeHealth::hasStoppedLooking)) {
             return remove(node);
         }
         return managed()
@@ -110,6 +111,15 @@ record NodeHealth(NodeState state) {
                 .or(() -> Condition.find(status.conditions(), Condition.GPU_HEALTHY)
                         .filter(wanted -> !saysTheSame(wanted, node.gpuHealthy()))
                         .map(NodeAction.SetGpuHealthy::new));
+    }
+
+    /** The agent of a restored and released host reports no health, even if a missing card or a pause keeps it on the node. */
+    private static boolean hasStoppedLooking(AgentReport report) {
+        var applied = report.applied();
+        return report.health() == null
+                && report.revision() == null
+                && applied != null
+                && applied.assignment().restores();
     }
 
     /** One kind of taint is added before the other is removed. */

@@ -23,6 +23,7 @@ import java.util.Set;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class NodeHealthTest {
     private final TestNode node = new TestNode("n", policy("Report"));
@@ -246,20 +247,22 @@ class NodeHealthTest {
         assertThat(node.gpuHealthy).isNull();
     }
 
-    @Test
-    void aRestoredNodeThatKeepsItsAgentLosesTheTaintAndTheCondition() {
+    @ParameterizedTest
+    @ValueSource(booleans = {true, false})
+    void aRestoredNodeThatKeepsItsAgentLosesTheTaintAndTheCondition(boolean converged) {
         node.faulty(FaultClass.RESET);
         reconcile("Quarantine");
         var restoring = TestNode.deleted(TestNode.policy("p", "workload: Passthrough, onLeave: Restore"));
         node.policy = restoring;
         var restored = TestNode.target(node.member().selection().assignment().orElseThrow());
-        node.report = report -> report.applied(restored).health(null);
+        node.report = report -> report.applied(restored).converged(converged).health(null);
         node.labels.put("feature.node.kubernetes.io/pci-10de.present", "true");
         node.policy = null;
         node.spec = GpuNodeSpec.UNASSIGNED;
         operator.reconcile();
 
-        assertThat(node.member()).matches(ManagedNode::isRestored).matches(ManagedNode::needsAgent);
+        assertThat(node.member().isRestored()).isEqualTo(converged);
+        assertThat(node.member()).matches(ManagedNode::needsAgent);
         assertThat(node.taints).isEmpty();
         assertThat(node.gpuHealthy).isNull();
         assertThat(Condition.find(node.conditions, Condition.GPU_HEALTHY)).isEmpty();

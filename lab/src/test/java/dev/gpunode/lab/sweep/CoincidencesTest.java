@@ -103,6 +103,40 @@ class CoincidencesTest {
     }
 
     @Test
+    void aRestoredNodeThatMissesACardKeepsNoHealthCondition() {
+        var world = oneNodeAt(Fleet.BARE, Target.OLD_DRIVER, true);
+        var node = world.nodes.get(0);
+        assertThat(node.object().gpuHealthy()).isNotNull();
+        after(world, "acting", () -> {
+            node.unplugged = true;
+            node.host.detach(Fleet.GPUS.get(0));
+        });
+        world.leave();
+        world.settle();
+
+        assertThat(new Verdict(world).reason(node)).isEqualTo(Reason.DEVICE_MISSING);
+        assertThat(node.object().gpuHealthy()).isNull();
+    }
+
+    @Test
+    void aFirstSetupGetsItsGpuLabelsOnceTheirDaemonSetIsAccepted() {
+        var world = new World(1, Fleet.HOST_DRIVER, 1, false, trace);
+        var node = world.nodes.get(0);
+        after(world, "create gpunode-validator", () -> world.refusesDaemonSets = true);
+        world.pulls.refuses = operand -> world.refusesDaemonSets;
+        world.apply(Target.HOST_CONTAINERS, RolloutSettings.ONE_BY_ONE);
+        world.settle();
+        assertThat(new Verdict(world).check(any -> Set.of(Reason.OPERAND_REJECTED)))
+                .isFalse();
+        assertThat(node.object().gpuResources()).containsEntry("nvidia.com/gpu", 2L);
+        assertThat(GpuLabelRules.on(node.object())).isEmpty();
+        world.refusesDaemonSets = false;
+
+        requireArrival(world);
+        assertThat(GpuLabelRules.on(node.object())).containsKey("nvidia.com/gpu.product");
+    }
+
+    @Test
     void aRetryGetsPastAFirstTransitionWhoseRollbackFailed() {
         var world = new World(1, Fleet.HOST_DRIVER, 1, false, trace);
         var node = world.nodes.get(0);

@@ -21,6 +21,8 @@ final class GpuLabelRules implements MemoryCluster.Listener {
     /** The nodes on which a transition to a target without containers has begun, or whose file has lacked the product. */
     private final Set<String> mayLoseLabels = new HashSet<>();
 
+    private final Set<String> everLabelled = new HashSet<>();
+
     GpuLabelRules(World world) {
         this.world = world;
     }
@@ -74,8 +76,17 @@ final class GpuLabelRules implements MemoryCluster.Listener {
         }
     }
 
+    /** Whether the Node has never had the product label, and there is no file to copy it from. */
+    boolean hasNeverBeenDescribed(SimNode node) {
+        return !everLabelled.contains(node.name)
+                && node.host.read(Programs.FEATURES).isEmpty();
+    }
+
     @Override
     public void node(String name, NodeView before, NodeView after) {
+        if (after != null && after.labels().containsKey(PRODUCT)) {
+            everLabelled.add(name);
+        }
         if (world.writer() == Writer.OTHER) {
             return;
         }

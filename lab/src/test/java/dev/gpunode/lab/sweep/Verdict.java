@@ -15,6 +15,7 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
@@ -333,7 +334,11 @@ record Verdict(World world) {
             expect(wrong, "its GPUs that take only one process", host.exclusiveGpus(), List.of());
         }
         if (wrong.isEmpty()) {
-            expect(wrong, "its GPU labels", GpuLabelRules.on(object), GpuLabelRules.expected(node, target));
+            expect(
+                    wrong,
+                    "its GPU labels",
+                    GpuLabelRules.on(object),
+                    awaitsItsFirstLabels(node) ? Map.of() : GpuLabelRules.expected(node, target));
         }
         if (target.isForContainers()) {
             expect(
@@ -344,6 +349,11 @@ record Verdict(World world) {
         }
         expectNoTraceOfATransition(wrong, node, target);
         return wrong.stream().findFirst();
+    }
+
+    /** A first setup does not wait for its DaemonSets. If that of GPU Feature Discovery is refused, the node has lost no label. */
+    private boolean awaitsItsFirstLabels(SimNode node) {
+        return world.refusesDaemonSets && world.gpuLabels.hasNeverBeenDescribed(node) && !isReady(node);
     }
 
     private void expectSlice(List<String> wrong, SimNode node, Target target) {
