@@ -72,7 +72,7 @@ enum Plant {
     SKIP_APPROVAL("P2 no grant without approval", "seed:39", new RulePatch("approval", "return false;")),
     IGNORE_THE_WINDOWS("P2 no grant outside a window", "seed:11", new RulePatch("windows", "return true;")),
     EVICT_BARE_PODS(
-            "P6 no work is destroyed", "seed:16", new RulePatch("protected-pods", "return java.util.List.of();")),
+            "P6 no work is destroyed", "seed:42", new RulePatch("protected-pods", "return java.util.List.of();")),
     SKIP_VALIDATION(
             "P7 Ready means usable",
             "seed:56",

@@ -190,6 +190,7 @@ class AgentOnLinuxIT {
     @Test
     @Execution(SAME_THREAD)
     @Order(6)
+    @Tag("long")
     void anUnbindThatBlocksOutlivesItsAgentAndKeepsTheNextOneFromWriting(KernelNode node) {
         var kernel = node.kernel();
         node.givenPassthrough();
@@ -251,6 +252,7 @@ class AgentOnLinuxIT {
     @Test
     @Execution(SAME_THREAD)
     @Order(7)
+    @Tag("long")
     void theNextAgentFinishesAMoveThatWasKilledBetweenUnbindAndBind(KernelNode node) {
         var kernel = node.kernel();
         node.givenHostDriver();
