@@ -62,7 +62,7 @@ enum Plant {
             "seed:78",
             new RulePatch("down-nodes-use-budget", "return $0 <= $1;")),
     SKIP_THE_CANARY("P6 the canary goes alone", "seed:4", new RulePatch("canary-first", "return false;")),
-    FORGET_OWN_GRANTS("P2 the budget holds", "seed:590", new RulePatch("count-own-grants", "return false;")),
+    FORGET_OWN_GRANTS("P2 the budget holds", "seed:251", new RulePatch("count-own-grants", "return false;")),
     NEVER_HALT("P6 a halt holds", "seed:33", new RulePatch("halt", "return false;")),
     FORGET_THE_HALT("P6 a halt holds", "seed:54", new RulePatch("halt-outlives-node", "return java.util.List.of();")),
     SKIP_PREPARING(
