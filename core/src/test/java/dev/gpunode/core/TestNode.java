@@ -12,6 +12,7 @@ import dev.gpunode.api.node.DisruptionRequest;
 import dev.gpunode.api.node.Fault;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.GpuNodeSpec;
+import dev.gpunode.api.node.GpuNodeStatus;
 import dev.gpunode.api.node.Grant;
 import dev.gpunode.api.node.HealthReport;
 import dev.gpunode.api.node.HealthSettings;
@@ -266,8 +267,7 @@ public final class TestNode {
                 .endOwnerReference()
                 .build());
         gpuNode.setSpec(spec);
-        gpuNode.setStatus(TestApi.status(1, conditions, NOW, reported ? agentReport() : null)
-                .withPhase(phase));
+        gpuNode.setStatus(new GpuNodeStatus(1, conditions, NOW, reported ? agentReport() : null, phase));
         var policies =
                 Stream.concat(Stream.ofNullable(policy), otherPolicies.stream()).toList();
         return new ManagedNode(node, hasGpuNode ? gpuNode : null, PolicyMatch.of(node, policies));

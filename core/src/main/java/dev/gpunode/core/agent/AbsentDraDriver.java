@@ -14,40 +14,32 @@ import java.util.function.Function;
 import java.util.stream.Stream;
 
 /**
- * What holds on a DRA node while the DRA driver is not running and its ResourceSlices are gone. A pod with a claim cannot finish
- * terminating then. Such a pod must not hold back the work that brings the DRA driver back, or each would wait for the other.
+ * Adjusts the decisions on a DRA node whose DRA driver is not running, and whose ResourceSlices are gone. A pod with a
+ * claim cannot finish terminating then. Such a pod must not hold back the work that brings the DRA driver back, or each
+ * would wait for the other.
  */
 final class AbsentDraDriver {
     private AbsentDraDriver() {}
 
-    /** Decides without the pods that use no GPU and only wait for the DRA driver. */
-    static Decision around(Observation observed, Function<Observation, Decision> decide) {
+    /** Decides as if the pods that have stopped, and only wait for the DRA driver, were gone. */
+    static Decision decide(Observation observed, Function<Observation, Decision> usual) {
         if (!(observed.node().dra() instanceof DraPool.Published pool)
                 || !pool.devices().isEmpty()) {
-            return decide.apply(observed);
+            return usual.apply(observed);
         }
         var stopped = observed.pods().stream()
                 .filter(pod -> pod.mayClaimGpu() && hasStopped(pod, observed.now()) && !wouldBeStranded(pod, observed))
                 .toList();
         var pods = new ArrayList<>(observed.pods());
         pods.removeAll(stopped);
-        var adjusted = new Observation(
-                observed.now(),
-                observed.freshId(),
-                withLastDevices(observed),
-                observed.spec(),
-                observed.unknownInSpec(),
-                observed.published(),
-                pods,
-                observed.stored(),
-                observed.host(),
-                observed.usage(),
-                observed.writes(),
-                observed.health());
-        return decide.apply(adjusted).mapReport(report -> sparing(stopped, report));
+        var adjusted = observed.with(withLastDevices(observed), pods);
+        return usual.apply(adjusted).mapReport(report -> withSpared(stopped, report));
     }
 
-    /** A change that removes the DRA driver waits for the pod. If the change is given up for that, the DRA driver comes back first. */
+    /**
+     * Whether a change is about to remove the DRA driver for good, so that the pod could never terminate. Such a change
+     * must wait for the pod. If it is given up instead, the DRA driver comes back.
+     */
     private static boolean wouldBeStranded(PodView pod, Observation observed) {
         var applied = observed.checkpoint().applied();
         if (applied == null || !applied.usesDra()) {
@@ -71,7 +63,10 @@ final class AbsentDraDriver {
         return pod.terminating() && due != null && !now.isBefore(due);
     }
 
-    /** During a pause, the last report tells which GPU the device of a claim is on. That pool is incomplete, so it never counts as published. */
+    /**
+     * While the DRA driver is paused, only the last report tells which GPU the device of a claim is on. Returns the
+     * node with a pool of those devices. The pool is marked as incomplete, so it never makes the node ready.
+     */
     private static NodeView withLastDevices(Observation observed) {
         var node = observed.node();
         var report = observed.published();
@@ -92,14 +87,16 @@ final class AbsentDraDriver {
         return node.with(new DraPool.Published(false, devices.toList()));
     }
 
-    /** A drain does not wait for these pods either. But a node that leaves DRA first gets its DRA driver back, so that they can terminate. */
-    private static AgentReport sparing(List<PodView> stopped, AgentReport report) {
+    /**
+     * Adds the stopped pods to those that the request spares, so that the drain does not wait for them. A node that
+     * leaves DRA spares none, because they can terminate only while it still has a DRA driver.
+     */
+    private static AgentReport withSpared(List<PodView> stopped, AgentReport report) {
         var request = report.request();
         var applied = report.applied();
         var next = report.next();
-        if (request == null
-                || stopped.isEmpty()
-                || (applied != null && applied.usesDra() && next != null && !next.usesDra())) {
+        boolean leavesDra = applied != null && applied.usesDra() && next != null && !next.usesDra();
+        if (request == null || stopped.isEmpty() || leavesDra) {
             return report;
         }
         var spared = Stream.concat(request.spared().stream(), stopped.stream().map(PodView::uid))

@@ -8,7 +8,7 @@ import dev.gpunode.core.cluster.DraPool;
 import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.operand.Operand;
-import dev.gpunode.core.operand.Readiness;
+import dev.gpunode.core.plan.NodeReadiness;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -38,7 +38,10 @@ final class AdvertisingWait {
     /** A reapply waits for nothing, because it has no earlier state to return to. Nor does a failed repair, or a rollback to a host that served no GPU. */
     Decision decide() {
         var target = rollingBack ? journal.from() : journal.to();
-        if (target == null || journal.isReapply() || (rollingBack && (journal.keepsTarget() || !wasInPlace(target)))) {
+        if (target == null || journal.isReapply()) {
+            return finish();
+        }
+        if (rollingBack && (journal.keepsTarget() || !wasInPlace(target))) {
             return finish();
         }
         var operands = observed.readiness(target).operandsToAwait();
@@ -74,7 +77,7 @@ final class AdvertisingWait {
 
     /** A first setup is not rolled back for an add-on that advertises no GPU, because the node would be left with no GPUs at all. */
     private boolean isEssential(Operand operand) {
-        if (operand.kind().readiness() == Readiness.DEVICES_ADVERTISED) {
+        if (NodeReadiness.isPlugin(operand.kind())) {
             return true;
         }
         boolean addOn = operand.kind().isAddOn();

@@ -214,6 +214,11 @@ public record AgentCheckpoint(
         return failures.stream().filter(it -> it.revision().equals(revision)).findFirst();
     }
 
+    /** Adds the earlier bindings of a journal to {@link #firstSeen}, unless it is for a reset or a reboot. */
+    AgentCheckpoint withFirstSeenOf(Journal open) {
+        return withFirstSeen(open.keepsTarget() ? List.of() : open.before());
+    }
+
     /** Adds bindings to {@link #firstSeen}. The earliest binding and the earliest partitioning of each device are kept. */
     AgentCheckpoint withFirstSeen(List<DriverBinding> bindings) {
         var known = new LinkedHashMap<String, DriverBinding>();
@@ -233,7 +238,7 @@ public record AgentCheckpoint(
 
     /** Copies an open journal, and remembers the earlier labels and bindings beyond its end. */
     AgentCheckpoint withJournal(Journal open) {
-        return withFirstSeen(open.keepsTarget() ? List.of() : open.before()).with(copy -> {
+        return withFirstSeenOf(open).with(copy -> {
             copy.journal = open;
             copy.labels = new TreeMap<>(labels);
             copy.labels.putAll(open.labels());

@@ -26,7 +26,8 @@ public final class AgentStateMachine {
             return AgentReports.blocked(observed, List.of(unreadable.get()))
                     .mapReport(report -> report.withHealth(health));
         }
-        return new HealthMonitor(observed).before(() -> AbsentDraDriver.around(observed, AgentStateMachine::inPhase));
+        return new HealthMonitor(observed)
+                .updateBefore(() -> AbsentDraDriver.decide(observed, AgentStateMachine::inPhase));
     }
 
     private static Decision inPhase(Observation observed) {

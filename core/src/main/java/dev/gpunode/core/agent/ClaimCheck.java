@@ -3,7 +3,6 @@ package dev.gpunode.core.agent;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.core.cluster.DeviceTaints;
 import dev.gpunode.core.cluster.NodeChange;
-import dev.gpunode.core.cluster.OperandPod;
 import dev.gpunode.core.journal.Cause;
 import dev.gpunode.core.journal.FailureKind;
 import dev.gpunode.core.operand.Operand;
@@ -44,17 +43,19 @@ record ClaimCheck(OpenTransition transition) {
         var failure =
                 result.failure().map(text -> Cause.of(FailureKind.VALIDATION_FAILED, Cause.endSentence(LEAD + text)));
         var wait = NodeReadiness.notReady(check, cluster, observed.where());
-        var since = transition.podOf(check).map(OperandPod::createdAt);
-        if (failure.isEmpty()
-                && (transition.isOverdue()
-                        || since.filter(time -> observed.now().isAfter(time.plus(TIMEOUT)))
-                                .isPresent())) {
+        if (failure.isEmpty() && hasTimedOut(check)) {
             failure = Optional.of(Cause.of(FailureKind.VALIDATION_TIMED_OUT, LEAD + "did not start in time.")
                     .whileWaitingFor(wait));
         }
         var resumedAt = Objects.requireNonNull(transition.progress().resumedAt());
         return Optional.of(failure.map(transition::fail)
                 .orElseGet(() -> transition.reportIf(transition.hasLasted(resumedAt), wait)));
+    }
+
+    private boolean hasTimedOut(Operand check) {
+        var deadline = transition.podOf(check).map(pod -> pod.createdAt().plus(TIMEOUT));
+        return transition.isOverdue()
+                || deadline.filter(transition.observed().now()::isAfter).isPresent();
     }
 
     /** The check gets its whole time, even if the DRA driver has used up that of the transition. */
@@ -68,7 +69,10 @@ record ClaimCheck(OpenTransition transition) {
                 .deploy(List.of(check), base, change -> new Decision.Patch(change, "check a ResourceClaim"));
     }
 
-    /** If users' pods have every healthy device, the check could not be scheduled. It never takes a device from them. A claim that cannot be read may have any. */
+    /**
+     * Whether a healthy device is left for the check, which never takes one from a user's pod. A claim that cannot be
+     * read may hold any device.
+     */
     private boolean hasFreeDevice() {
         var observed = transition.observed();
         var faulty = observed.storedHealth().faults().stream()

@@ -62,8 +62,8 @@ public sealed interface DryRun {
         var observed = observe(node, pods, report, snapshot, now);
         var starter = new TransitionStarter(observed, null);
         var applied = observed.checkpoint().applied();
-        var blocker = starter.hostBlocker()
-                .or(() -> new MissingCards(observed, applied == null ? List.of() : applied.cards()).blocker());
+        var blocker =
+                starter.hostBlocker().or(() -> MissingCards.ofApplied(observed).blocker());
         if (blocker.isPresent()) {
             return new Blocked(List.of(blocker.get()));
         }
@@ -78,7 +78,7 @@ public sealed interface DryRun {
         }
         var labels = new OperandLabels(observed);
         var paused = new TreeSet<>(labels.toPause(applied, change.target()).keySet());
-        if (labels.mustPauseDraPlugin(change.transition())) {
+        if (labels.mustPauseDraDriver(change.transition())) {
             paused.add(DeployLabels.DRA_PLUGIN);
         }
         var request = TransitionStarter.requestFor(change);

@@ -23,13 +23,14 @@ record HealthMonitor(Observation observed) {
     /** Findings that cause no action are saved at most this often, so a flood of them causes few writes. */
     private static final Duration NOTICE_INTERVAL = Duration.ofMinutes(1);
 
-    Decision before(Supplier<Decision> other) {
+    /** Saves the health if that is due. Otherwise it returns the other decision, with the health added to it. */
+    Decision updateBefore(Supplier<Decision> other) {
         if (observed.isLeaving() && !observed.node().hasJournal()) {
             return other.get().mapReport(report -> report.withHealth(null));
         }
         var stored = observed.storedHealth();
         var updated = tracker().update(stored).withDevicesInService(this::isInService);
-        if (isDue(updated, stored)) {
+        if (isSaveDue(updated, stored)) {
             var checkpoint = observed.checkpoint().plusLost(stillWithdrawn(stored, updated));
             return new Decision.Save(checkpoint.with(copy -> {
                 copy.health = updated.withSavedAt(observed.now());
@@ -41,7 +42,7 @@ record HealthMonitor(Observation observed) {
         if (decision instanceof Decision.Save save
                 && Objects.equals(
                         save.checkpoint().health(), observed.checkpoint().health())) {
-            // The events so far are judged by the stage of the transition that ends with this save.
+            // This save may begin the next stage of a transition. The events so far belong to the current one.
             return new Decision.Save(save.checkpoint().with(copy -> copy.health = updated));
         }
         return decision.mapReport(report -> report.withHealth(report(stored)));
@@ -80,11 +81,11 @@ record HealthMonitor(Observation observed) {
         if (applied == null || !isBetweenTransitions() || !before.bootId().equals(after.bootId())) {
             return List.of();
         }
-        var mended = PciFunction.addresses(observed.host().gpusFor(Workload.CONTAINER, applied.cards())).stream()
+        var recovered = PciFunction.addresses(observed.host().gpusFor(Workload.CONTAINER, applied.cards())).stream()
                 .filter(gpu ->
                         !before.faultsOf(gpu).isEmpty() && after.faultsOf(gpu).isEmpty())
                 .toList();
-        return mended.isEmpty() || observed.unavailableReason(applied).isEmpty() ? List.of() : mended;
+        return recovered.isEmpty() || observed.unavailableReason(applied).isEmpty() ? List.of() : recovered;
     }
 
     private boolean isBetweenTransitions() {
@@ -107,20 +108,24 @@ record HealthMonitor(Observation observed) {
                 observed.now());
     }
 
-    /** A host on which nothing was ever found is not written to. */
-    private boolean isDue(HealthState updated, HealthState stored) {
+    private boolean isSaveDue(HealthState updated, HealthState stored) {
         if (updated.differsUrgentlyFrom(stored)) {
             return true;
         }
-        boolean changed = observed.checkpoint().health() == null
-                ? !observed.health().logged().isEmpty()
-                        || !observed.health().counted().isEmpty()
-                        || !updated.notices().equals(stored.notices())
-                        || updated.skippedRecords() > 0
-                        || updated.cleared() != null
-                : !updated.equals(stored);
+        boolean changed =
+                observed.checkpoint().health() == null ? isWorthFirstSave(updated, stored) : !updated.equals(stored);
         return changed
                 && Duration.between(stored.savedAt(), observed.now()).abs().compareTo(NOTICE_INTERVAL) >= 0;
+    }
+
+    /** A host on which nothing was ever found is not written to. */
+    private boolean isWorthFirstSave(HealthState updated, HealthState stored) {
+        boolean hasEvents = !observed.health().logged().isEmpty()
+                || !observed.health().counted().isEmpty();
+        return hasEvents
+                || !updated.notices().equals(stored.notices())
+                || updated.skippedRecords() > 0
+                || updated.cleared() != null;
     }
 
     private HealthReport report(HealthState state) {

@@ -35,10 +35,7 @@ record JournalOpener(Observation observed, @Nullable Grant drainedFor) {
     Decision withGrant(DisruptionRequest request, List<String> plan, Function<@Nullable String, Journal> journalUnder) {
         var draft = journalUnder.apply(null);
         return tooLarge(draft)
-                .orElseGet(() -> drainedFor != null
-                                && drainedFor.covers(request)
-                                && hasTaintOf(drainedFor)
-                                && !drainedFor.isUsedIn(observed.checkpoint().history())
+                .orElseGet(() -> drainedFor != null && mayUse(drainedFor, request)
                         ? open(journalUnder.apply(drainedFor.id()))
                         : AgentReports.requesting(observed, request, plan, draft));
     }
@@ -48,6 +45,12 @@ record JournalOpener(Observation observed, @Nullable Grant drainedFor) {
                 TransitionStarter.requestFor(change).withPurpose(maintenance == null ? null : maintenance.purpose());
         var plan = change.transition().steps().stream().map(Step::describe).toList();
         return withGrant(request, plan, grant -> draft(change, grant, maintenance));
+    }
+
+    private boolean mayUse(Grant grant, DisruptionRequest request) {
+        return grant.covers(request)
+                && hasTaintOf(grant)
+                && !grant.isUsedIn(observed.checkpoint().history());
     }
 
     Optional<Decision> tooLarge(Journal draft) {
@@ -63,12 +66,12 @@ record JournalOpener(Observation observed, @Nullable Grant drainedFor) {
      * @implNote Rule: pause-needs-taint
      */
     private boolean hasTaintOf(Grant grant) {
-        return observed.node().taintedBy().equals(Optional.of(grant.id()));
+        return observed.node().isTaintedBy(grant);
     }
 
     /** The state file is saved first, because a host that cannot store it must not be paused. */
     Decision open(Journal journal) {
-        var checkpoint = observed.checkpoint().withFirstSeen(journal.keepsTarget() ? List.of() : journal.before());
+        var checkpoint = observed.checkpoint().withFirstSeenOf(journal);
         if (!observed.stored().readable().equals(Optional.of(checkpoint))) {
             return new Decision.Save(checkpoint);
         }

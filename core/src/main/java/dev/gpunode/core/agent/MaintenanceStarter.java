@@ -59,12 +59,12 @@ record MaintenanceStarter(Observation observed, @Nullable Grant drainedFor, Deci
 
     private Optional<Decision> requestedReboot() {
         return rebootRequest()
-                .filter(request -> observed.storedHealth().mayTryAgain(attemptsAt(request), observed.now()))
+                .filter(request -> observed.storedHealth().mayTryAgain(attemptsFor(request), observed.now()))
                 .flatMap(request -> reboot(Maintenance.reboot(Purpose.REBOOT_ON_REQUEST, List.of(), request)));
     }
 
     private Optional<Decision> failedRequest() {
-        var attempts = rebootRequest().map(this::attemptsAt).orElse(List.of());
+        var attempts = rebootRequest().map(this::attemptsFor).orElse(List.of());
         if (attempts.isEmpty() || observed.storedHealth().mayTryAgain(attempts, observed.now())) {
             return Optional.empty();
         }
@@ -77,11 +77,12 @@ record MaintenanceStarter(Observation observed, @Nullable Grant drainedFor, Deci
         return blockedBy(List.of(StatusReason.of(Reason.REBOOT_REQUIRED, message)));
     }
 
+    /** The Node shows a new boot ID only some time after a reboot, so the request must also name the boot of the host. */
     private Optional<String> rebootRequest() {
         return observed.node().rebootRequest().filter(value -> value.startsWith(observed.bootId()));
     }
 
-    private List<RepairAttempt> attemptsAt(String request) {
+    private List<RepairAttempt> attemptsFor(String request) {
         return observed.storedHealth().repairs().stream()
                 .filter(attempt -> request.equals(attempt.request()))
                 .toList();
@@ -119,7 +120,10 @@ record MaintenanceStarter(Observation observed, @Nullable Grant drainedFor, Deci
         return repair().or(() -> blockedBy(blockers.toList()));
     }
 
-    /** A plan that is made while a card is missing would leave that card out of the target. */
+    /**
+     * Blocks the rollback for a while after an attempt has failed. It also waits for a missing card, which the plan
+     * would leave out of the target.
+     */
     private Plan planRollback(Soak soak) {
         var previous = soak.previous();
         var limit = observed.now().minus(HealthState.RETRY_DELAY);
@@ -128,8 +132,7 @@ record MaintenanceStarter(Observation observed, @Nullable Grant drainedFor, Deci
                         .anyMatch(past -> past.endedAt().isAfter(limit))) {
             return new Plan.Blocked(List.of());
         }
-        var applied = observed.checkpoint().applied();
-        var missing = new MissingCards(observed, applied == null ? List.of() : applied.cards()).blocker();
+        var missing = MissingCards.ofApplied(observed).blocker();
         return missing.isPresent()
                 ? new Plan.Blocked(List.of(missing.get()))
                 : observed.planner().toReach(previous.assignment());
@@ -150,12 +153,10 @@ record MaintenanceStarter(Observation observed, @Nullable Grant drainedFor, Deci
     }
 
     private Optional<Decision> rebootForChange() {
-        boolean helps =
-                usual.report().blockers().stream().map(StatusReason::reason).anyMatch(CURED_BY_REBOOT::contains);
-        if (!helps
-                || !observed.spec().healthSettings().reboots()
-                || observed.writes().inFlight() != null
-                        && !isOverdue(observed.writes().inFlight())) {
+        boolean helps = CURED_BY_REBOOT.stream().anyMatch(usual.report()::hasBlocker);
+        var write = observed.writes().inFlight();
+        boolean writeMayReturn = write != null && !isOverdue(write);
+        if (!helps || !observed.spec().healthSettings().reboots() || writeMayReturn) {
             return Optional.empty();
         }
         var health = observed.storedHealth();

@@ -15,6 +15,12 @@ import java.util.Optional;
 /** Finds the cards of a target that are gone, or whose removal waits in the kernel for a process that has them open. */
 record MissingCards(Observation observed, List<Card> cards) {
 
+    /** Looks at the cards of the applied target. */
+    static MissingCards ofApplied(Observation observed) {
+        var applied = observed.checkpoint().applied();
+        return new MissingCards(observed, applied == null ? List.of() : applied.cards());
+    }
+
     /** Whether a card is partly gone. Only the list of processes can then tell what holds the rest of it. */
     boolean needsInspection() {
         var missing = cards.stream().filter(card -> !observed.host().has(card));

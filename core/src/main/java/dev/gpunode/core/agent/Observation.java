@@ -55,6 +55,11 @@ public record Observation(
                 now, freshId, node, spec, unknownInSpec, published, pods, stored, other, usage, writes, health);
     }
 
+    Observation with(NodeView newNode, List<PodView> newPods) {
+        return new Observation(
+                now, freshId, newNode, spec, unknownInSpec, published, newPods, stored, host, usage, writes, health);
+    }
+
     Observation withoutSpec() {
         return new Observation(
                 now,
@@ -75,18 +80,18 @@ public record Observation(
         return stored.readable().orElseGet(() -> AgentCheckpoint.fromReport(published, retry()));
     }
 
-    /** Returns the health that was last stored. */
+    /** Returns the health in the state file. If the file has none, it is rebuilt from the last report. */
     HealthState storedHealth() {
         var saved = stored.readable().map(AgentCheckpoint::health).orElse(null);
         if (saved != null) {
             return saved;
         }
-        var report = published == null ? null : published.health();
+        if (published == null || published.health() == null) {
+            return HealthState.rebuild(null, bootId(), clearRequest());
+        }
         // The report has the boot ID of the Node, which lags behind that of the host.
-        boolean earlierBoot =
-                published != null && report != null && !published.bootId().equals(node.bootId());
-        return HealthState.rebuild(
-                report, published != null && earlierBoot ? published.bootId() : bootId(), clearRequest());
+        boolean earlierBoot = !published.bootId().equals(node.bootId());
+        return HealthState.rebuild(published.health(), earlierBoot ? published.bootId() : bootId(), clearRequest());
     }
 
     @Nullable

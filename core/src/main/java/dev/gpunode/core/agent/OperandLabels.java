@@ -66,21 +66,23 @@ record OperandLabels(Observation observed) {
 
     /** Whether gpunode's own DRA driver has yet to be paused, which even a transition without steps must do. */
     boolean mustRestartDraDriver() {
-        return ownsDraDriver() && LabelPause.enabled(labels()).containsKey(DeployLabels.DRA_PLUGIN);
+        return ownsDraDriver() && isDraDriverEnabled();
     }
 
-    boolean mustPauseDraPlugin(TransitionPlan plan) {
-        return LabelPause.enabled(labels()).containsKey(DeployLabels.DRA_PLUGIN)
-                && (ownsDraDriver() || !plan.scope().gpus().isEmpty());
+    boolean mustPauseDraDriver(TransitionPlan plan) {
+        return isDraDriverEnabled() && (ownsDraDriver() || !plan.scope().gpus().isEmpty());
     }
 
-    /** Pods with claims need the DRA plugin in order to stop. It is paused last, when they and the other paused pods have gone. */
-    Optional<Decision> pauseDraPlugin(Journal journal, TransitionPlan plan) {
-        if (!mustPauseDraPlugin(plan)
-                || !plan.scope().podsAtRisk().isEmpty()
-                || (!ownsDraDriver()
-                        && journal.grant() == null
-                        && observed.cluster().hasClaims())) {
+    private boolean isDraDriverEnabled() {
+        return LabelPause.enabled(labels()).containsKey(DeployLabels.DRA_PLUGIN);
+    }
+
+    /** Pods with claims need the DRA driver in order to stop. It is paused last, when they and the other paused pods have gone. */
+    Optional<Decision> pauseDraDriver(Journal journal, TransitionPlan plan) {
+        boolean hasUndrainedClaims = !ownsDraDriver()
+                && journal.grant() == null
+                && observed.cluster().hasClaims();
+        if (!mustPauseDraDriver(plan) || !plan.scope().podsAtRisk().isEmpty() || hasUndrainedClaims) {
             return Optional.empty();
         }
         var earlier = new TreeMap<>(journal.labels());
@@ -122,7 +124,10 @@ record OperandLabels(Observation observed) {
         return recorded ? send.apply(change) : observed.save(copy -> copy.created = List.copyOf(created));
     }
 
-    /** Someone may set the label after the state file has recorded it, and before the agent's patch. The agent's own label would be paused, except that of a DRA driver which is not running. */
+    /**
+     * Whether someone else has set the deploy label, between its record in the state file and the agent's patch. The
+     * agent's own label would be paused by now, unless it is that of a DRA driver which is not running.
+     */
     private boolean wasSetByAnother(OperandKind kind, NodeChange base) {
         var applied = observed.checkpoint().applied();
         return kind.isAddOn()
@@ -176,8 +181,7 @@ record OperandLabels(Observation observed) {
 
     private List<String> unused(@Nullable ResolvedTarget target) {
         if (ownsDraDriver() && (target == null || !target.usesDra())) {
-            // A pod with a claim has stopped the rollback. It still uses the driver, and needs the DRA driver to
-            // terminate.
+            // A pod with a claim has stopped the rollback, and needs the DRA driver in order to terminate.
             return List.of();
         }
         var unused = new ArrayList<>(observed.checkpoint().created());

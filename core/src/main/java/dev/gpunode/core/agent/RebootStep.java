@@ -53,13 +53,14 @@ record RebootStep(OpenTransition transition) {
         return bootId.equals(journal.rebootFrom());
     }
 
-    /** A request that the host has accepted is never given up, because the reboot may still come. */
+    /** Asks for the reboot, and repeats the request until the deadline. */
     private Decision send() {
         var last = observed().writes().reboot();
-        if (last == null
-                || !transition.covers(last.at())
-                || (!transition.isOverdue()
-                        && observed().now().isAfter(last.at().plus(RETRY_INTERVAL)))) {
+        if (last == null || !transition.covers(last.at())) {
+            return new Decision.Reboot();
+        }
+        boolean retryIsDue = observed().now().isAfter(last.at().plus(RETRY_INTERVAL));
+        if (retryIsDue && !transition.isOverdue()) {
             return new Decision.Reboot();
         }
         if (last.error() != null) {
@@ -75,7 +76,10 @@ record RebootStep(OpenTransition transition) {
                         Reason.REBOOT_REQUIRED, message.formatted(observed().where())));
     }
 
-    /** A change that needs the reboot can neither go on nor roll back without it. */
+    /**
+     * Gives up at the deadline, with two exceptions. A change that needs the reboot can neither go on nor roll back
+     * without it. And a reboot that the host has accepted may still come.
+     */
     private Decision waitOrGiveUp(StatusReason blocker) {
         var last = observed().writes().reboot();
         boolean mayStillCome = last != null && last.error() == null && transition.covers(last.at());

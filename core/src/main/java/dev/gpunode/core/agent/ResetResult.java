@@ -2,16 +2,18 @@ package dev.gpunode.core.agent;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.hardware.PciAddress;
+import dev.gpunode.core.health.HealthReading;
 import dev.gpunode.core.journal.Cause;
 import dev.gpunode.core.journal.FailureKind;
 import dev.gpunode.core.plan.step.HostWrite;
 import java.util.List;
 import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 
 /** Moves the result of a reset from its receipt on the host into the journal. The reset is not planned again after that. */
 record ResetResult(OpenTransition transition) {
 
-    private static final HostWrite REMOVE_RECEIPT = new HostWrite.Remove("run/gpunode/reset.receipt");
+    private static final HostWrite REMOVE_RECEIPT = new HostWrite.Remove(HealthReading.ResetReceipt.PATH);
 
     /** A restored host keeps no receipt of an earlier reset. This is tried once, because the next boot removes it too. */
     Optional<Decision> removeForRestore() {
@@ -36,23 +38,29 @@ record ResetResult(OpenTransition transition) {
                 || !receipt.id().equals(journal.id())) {
             return Optional.empty();
         }
-        var gpus = Messages.some(maintenance.resets());
-        return resumePersistence(maintenance.resets())
-                .or(() -> Optional.of(
-                        receipt.error() == null
-                                ? OpenTransition.update(journal.withMaintenanceDone(), "record the reset of " + gpus)
-                                : transition.fail(Cause.of(
-                                        FailureKind.STEP_FAILED,
-                                        Cause.endSentence(
-                                                "The reset of GPU " + gpus + " failed: " + receipt.error())))));
+        var gpus = maintenance.resets();
+        return resumePersistence(gpus).or(() -> Optional.of(outcome(Messages.some(gpus), receipt.error())));
     }
 
-    /** It is tried once, because a GPU works without persistence mode. The host's own daemon is restarted by a step instead. */
+    private Decision outcome(String gpus, @Nullable String error) {
+        if (error == null) {
+            return OpenTransition.update(transition.journal().withMaintenanceDone(), "record the reset of " + gpus);
+        }
+        var message = Cause.endSentence("The reset of GPU " + gpus + " failed: " + error);
+        return transition.fail(Cause.of(FailureKind.STEP_FAILED, message));
+    }
+
+    /**
+     * Turns persistence mode on again in a driver container. Each GPU is tried once, because it also works without that
+     * mode. The daemon of a host driver is restarted by a step instead.
+     */
     private Optional<Decision> resumePersistence(List<PciAddress> gpus) {
         var observed = transition.observed();
+        if (!observed.host().hasDriverUp()) {
+            return Optional.empty();
+        }
         return gpus.stream()
-                .filter(gpu -> observed.host().hasDriverUp())
-                .map(HostWrite.ResumePersistence::new)
+                .map(gpu -> new HostWrite.SetPersistence(gpu, true))
                 .filter(write -> observed.writes().resultOf(write).isEmpty())
                 .findFirst()
                 .map(Decision.Write::new);

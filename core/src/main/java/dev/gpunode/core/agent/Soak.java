@@ -59,6 +59,7 @@ public record Soak(
         return Objects.equals(next, soak) ? Optional.empty() : Optional.of(observed.save(copy -> copy.soak = next));
     }
 
+    /** Returns the soak as it stands now, or null if it has ended. */
     @Nullable
     Soak next(Observation observed, HealthState health) {
         var applied = observed.checkpoint().applied();
@@ -73,8 +74,11 @@ public record Soak(
         var faults = health.faults().stream()
                 .filter(fault -> !fault.since().isBefore(changedAt))
                 .toList();
-        if (time == null || faults.isEmpty()) {
-            return time != null && observed.now().isBefore(time.after(since)) ? this : null;
+        if (time == null) {
+            return null;
+        }
+        if (faults.isEmpty()) {
+            return observed.now().isBefore(time.after(since)) ? this : null;
         }
         var cause = Cause.of(
                 FailureKind.GPU_FAULT, "The canary had a fault during its soak: " + Messages.some(faults) + ".");
@@ -90,6 +94,7 @@ public record Soak(
         return hasFailed() ? new Soak(revision, now, now, canary, previous, null) : this;
     }
 
+    /** Returns the attempts to roll this change back. */
     Stream<PastTransition> rollbacksIn(List<PastTransition> history) {
         return history.stream()
                 .filter(past -> past.purpose() == Purpose.ROLLBACK
@@ -98,7 +103,7 @@ public record Soak(
     }
 
     /** The rollback is given up. The revision still counts as failed. */
-    Soak withoutWayBack() {
+    Soak withoutRollback() {
         return new Soak(revision, changedAt, since, canary, null, failure);
     }
 

@@ -135,10 +135,13 @@ record TransitionFinalizer(Observation observed, Journal journal) {
         }
         boolean triesAgain = failure.kind().isTemporary()
                 && soak.rollbacksIn(checkpoint.history()).count() < HealthState.MAX_TRIES;
-        return triesAgain ? checkpoint : checkpoint.with(copy -> copy.soak = soak.withoutWayBack());
+        return triesAgain ? checkpoint : checkpoint.with(copy -> copy.soak = soak.withoutRollback());
     }
 
-    /** A failure by reboots is retried once. If the retry meets reboots again, its steps are what brings the host down. */
+    /**
+     * A change that reboots have interrupted is retried once. If the host reboots again, the steps are what brings it
+     * down.
+     */
     private Failure failure(Cause cause, @Nullable Cause rollbackError, HostState hostState) {
         var revision = journal.to().revision();
         var earlier = observed.checkpoint().failureOf(revision).orElse(null);

@@ -149,7 +149,8 @@ final class TransitionRunner {
                 && observed.checkpoint().past(observed.host()).addressesHaveShifted(observed.host())) {
             return transition.finalizer().maintenanceFailed("The GPUs have other PCI addresses since the reboot.");
         }
-        if (progress.reboots() + 1 < MAX_REBOOTS + (journal.rebootFrom() == null ? 0 : 1)) {
+        int planned = journal.rebootFrom() == null ? 0 : 1;
+        if (progress.reboots() + 1 < MAX_REBOOTS + planned) {
             return OpenTransition.update(
                     journal.withMaintenanceDone()
                             .with(progress.afterReboot(observed.bootId(), transition.newDeadline())),
@@ -201,12 +202,10 @@ final class TransitionRunner {
             return blockedBy(blocker.get(), plan);
         }
         var scope = plan.scope();
-        return labels.pauseDraPlugin(journal, plan)
+        return labels.pauseDraDriver(journal, plan)
                 .or(() -> scope.blocker(observed.where(), scope.clients().withoutRetired())
                         .map(users -> blockedBy(users, plan)))
-                .orElseGet(() -> mustMarkActing()
-                        ? transition.markActing(steps)
-                        : steps.isEmpty() ? new AdvertisingWait(transition).decide() : takeStep(plan, steps));
+                .orElseGet(() -> mustMarkActing() ? transition.markActing(steps) : takeStep(plan, steps));
     }
 
     /**
@@ -219,6 +218,9 @@ final class TransitionRunner {
     }
 
     private Decision takeStep(TransitionPlan plan, List<Step> steps) {
+        if (steps.isEmpty()) {
+            return new AdvertisingWait(transition).decide();
+        }
         var next = steps.get(0);
         var starts = new OperandStarts(transition);
         if (next instanceof Step.AwaitReady await && await.operand().kind() == OperandKind.VALIDATOR) {

@@ -63,7 +63,7 @@ record TransitionStarter(Observation observed, @Nullable Grant drainedFor) {
     private Decision reapplyFirst(ResolvedTarget applied) {
         var planner = observed.planner();
         var reapply = planner.toReapply(applied);
-        var cards = new MissingCards(observed, applied.cards());
+        var cards = MissingCards.ofApplied(observed);
         if (reapply instanceof Plan.NeedsInspection || cards.needsInspection()) {
             return new Decision.Inspect();
         }

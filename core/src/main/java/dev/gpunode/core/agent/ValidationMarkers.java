@@ -2,7 +2,6 @@ package dev.gpunode.core.agent;
 
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.core.host.DeviceFiles;
-import dev.gpunode.core.operand.Operand;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -25,7 +24,7 @@ record ValidationMarkers(Observation observed) {
             return Optional.of(new Decision.LinkDevices(unlinked));
         }
         Map<String, String> wanted =
-                readiness == null || Operand.allOf(target).isEmpty() ? Map.of() : readiness.markers();
+                readiness == null || readiness.operands().isEmpty() ? Map.of() : readiness.markers();
         var present = observed.host().markers();
         var targets = Stream.of(target, previous).filter(Objects::nonNull);
         var names = targets.flatMap(each -> observed.readiness(each).ownMarkers().stream());

@@ -80,7 +80,7 @@ public record EvictionCost(
     /** Karpenter counts a duration from the start of the pod. Any other value protects the pod without a time limit. */
     private static @Nullable Instant endOf(String value, Pod pod) {
         var start = Pods.status(pod).getStartTime();
-        if (start == null || !value.matches(Timespan.SYNTAX)) {
+        if (start == null || !Timespan.hasSyntax(value)) {
             return null;
         }
         try {

@@ -23,7 +23,7 @@ public record ForeignPause(String key, String value) {
     /** The value that the tool would have restored. The driver manager appends to a custom value, and the others overwrite it. */
     public String restored() {
         var before = value.replaceFirst("_" + DRIVER_UPGRADE + "$", "");
-        return before.contains("paused-for-") && !before.equals(LabelPause.PAUSED) ? "true" : before;
+        return LabelPause.isPause(before) && !before.equals(LabelPause.PAUSED) ? "true" : before;
     }
 
     /** Whether the tool's container is known. Otherwise gpunode cannot tell whether the tool is gone. */

@@ -13,13 +13,15 @@ import org.jspecify.annotations.Nullable;
 public final class LabelPause {
     public static final String PAUSED = "paused-for-gpunode";
 
+    private static final Set<String> OFF = Set.of("", "false");
+
     private LabelPause() {}
 
     /** The labels that a pause would change, with their current values. */
     public static Map<String, String> enabled(Map<String, String> labels) {
-        var off = Set.of("", "false");
+
         return where(
-                labels, (key, value) -> DeployLabels.gatesConsumer(key) && !off.contains(value) && !isPause(value));
+                labels, (key, value) -> DeployLabels.gatesConsumer(key) && !OFF.contains(value) && !isPause(value));
     }
 
     /** The labels that another tool has paused. */
@@ -84,7 +86,7 @@ public final class LabelPause {
     }
 
     /** NVIDIA's driver manager appends its pause to a custom value, so the marker may be anywhere in the value. */
-    static boolean isPause(String value) {
+    public static boolean isPause(String value) {
         return value.contains("paused-for-");
     }
 

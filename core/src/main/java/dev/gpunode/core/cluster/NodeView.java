@@ -103,10 +103,14 @@ public record NodeView(
     }
 
     public NodeView with(DraPool pool) {
+        return with(resourceVersion, pool);
+    }
+
+    private NodeView with(String version, DraPool pool) {
         return new NodeView(
                 name,
                 uid,
-                resourceVersion,
+                version,
                 labels,
                 annotations,
                 taints,
@@ -164,21 +168,6 @@ public record NodeView(
 
     /** Whether two versions differ by more than a heartbeat. */
     public boolean differsFrom(NodeView other) {
-        return !other.equals(new NodeView(
-                name,
-                uid,
-                other.resourceVersion,
-                labels,
-                annotations,
-                taints,
-                bootId,
-                ready,
-                runtime,
-                gpuResources,
-                runtimeHandlers,
-                gpuCapacity,
-                otherResources,
-                gpuHealthy,
-                dra));
+        return !other.equals(with(other.resourceVersion, dra));
     }
 }

@@ -32,11 +32,13 @@ public enum Phase {
     /** The journal is closed. The operator removes the taint, and then the grant. */
     RELEASING;
 
+    private final String displayName = Stream.of(name().split("_"))
+            .map(word -> word.charAt(0) + word.substring(1).toLowerCase(Locale.ROOT))
+            .collect(Collectors.joining());
+
     /** The name that kubectl get gpunodes shows, such as RollingBack. */
     public String displayName() {
-        return Stream.of(name().split("_"))
-                .map(word -> word.charAt(0) + word.substring(1).toLowerCase(Locale.ROOT))
-                .collect(Collectors.joining());
+        return displayName;
     }
 
     /** A journal that cannot be read counts as acting, because the host may have been changed. */

@@ -29,7 +29,10 @@ final class FaultList {
         close(fault -> fault.faultClass() == FaultClass.IGNORE);
     }
 
-    /** A device that has many faults gets another only if that needs a greater repair. */
+    /**
+     * Opens a fault, unless the device has it already. A device that has many faults gets another only if that needs a
+     * stronger repair.
+     */
     void raise(Finding finding) {
         var faultClass = classOf(finding.key(), finding.faultClass());
         if (faultClass == FaultClass.IGNORE) {
@@ -49,7 +52,10 @@ final class FaultList {
         }
     }
 
-    /** Such a finding is in every reading. If it pushed another out of the notices, they would never come to rest. */
+    /**
+     * Raises a finding that every reading repeats. It never pushes another out of the notices, or they would change
+     * with each reading.
+     */
     void raisePresent(Finding finding) {
         if (finding.faultClass() != FaultClass.IGNORE || notices.size() < MAX_NOTICES) {
             raise(finding);

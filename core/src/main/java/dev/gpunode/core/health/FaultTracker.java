@@ -14,7 +14,6 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Objects;
 import java.util.function.Consumer;
-import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -54,9 +53,9 @@ public record FaultTracker(
             list.forgetNotices();
             log.forgetEnded();
         }
-        present().filter(finding -> !isOurDoing(finding)).forEach(list::raisePresent);
+        present().filter(finding -> !isCausedByTransition(finding)).forEach(list::raisePresent);
         list.close(this::endedWithItsDriver);
-        log.judge(journal, ended, list, host, reading.receipt());
+        log.recordResults(journal, ended, list, host, reading.receipt());
         var repairs = log.recent(list, host.bootId());
 
         var faults = list.faults();
@@ -74,7 +73,11 @@ public record FaultTracker(
                 log.notCarriedOutAmong(repairs));
     }
 
-    /** The device plugin withdraws a GPU after an Xid, and forgets that when it restarts. It cannot offer a GPU that is lost. The DRA driver withdraws nothing by default, so only its arrival or its replacement matters. */
+    /**
+     * Whether the transition starts a device plugin or a DRA driver that would offer a faulty GPU. The device plugin
+     * withdraws a GPU after an Xid, and forgets that when it restarts. It cannot offer a GPU that is lost. The DRA
+     * driver withdraws nothing by default, so a restart of it changes nothing.
+     */
     public static boolean wouldOfferFaultyGpu(Journal journal, List<Fault> faults, Host host) {
         var target = journal.to();
         boolean staysOnDra =
@@ -88,28 +91,33 @@ public record FaultTracker(
 
     /** If nvidia-smi no longer asks for a reset, someone has reset the GPU. That also ends its Xids that needed a reset. */
     private void closeWhatIsGone(FaultList list) {
-        Predicate<Fault> isGone = fault -> reading.absent().contains(Finding.Key.of(fault))
-                || (fault.source() == Fault.Origin.PCIE
-                        && fault.code().equals(LOST)
-                        && host.at(fault.device())
-                                .filter(PciFunction::responding)
-                                .isPresent());
+
         var reset = list.faults().stream()
                 .filter(fault -> fault.source() == Fault.Origin.NVIDIA_SMI
                         && fault.faultClass() == FaultClass.RESET
-                        && isGone.test(fault))
+                        && isGone(fault))
                 .map(Fault::device)
                 .toList();
-        list.close(isGone.or(fault -> fault.faultClass() == FaultClass.RESET
+        list.close(this::isGone);
+        list.close(fault -> fault.faultClass() == FaultClass.RESET
                 && fault.source() != Fault.Origin.NVIDIA_SMI
-                && reset.contains(fault.device())));
+                && reset.contains(fault.device()));
+    }
+
+    private boolean isGone(Fault fault) {
+        boolean wasLost = fault.source() == Fault.Origin.PCIE && fault.code().equals(LOST);
+        return reading.absent().contains(Finding.Key.of(fault))
+                || (wasLost
+                        && host.at(fault.device())
+                                .filter(PciFunction::responding)
+                                .isPresent());
     }
 
     /** Returns the position after the events of the reading. */
     private HealthState.Position handleEvents(HealthState.@Nullable Position position, FaultList list) {
         var from = Objects.requireNonNullElse(position, HealthState.Position.START);
         Consumer<Finding> handle = finding -> {
-            if (position == null || isOurDoing(finding)) {
+            if (position == null || isCausedByTransition(finding)) {
                 list.note(finding);
             } else {
                 list.raise(finding);
@@ -143,7 +151,10 @@ public record FaultTracker(
         return event.number() > position.sequence();
     }
 
-    /** A GPU that is being removed has lost its driver already, and is not faulty. One that the driver reported as lost stays so without it. */
+    /**
+     * Returns the findings that are true now, including the GPUs that do not answer. One that has no driver is only
+     * being removed, unless the kernel log has reported it as lost.
+     */
     private Stream<Finding> present() {
         var lost = host
                 .select(gpu -> gpu.isGpu() && !gpu.responding() && (gpu.driver() != null || wasReportedLost(gpu)))
@@ -164,25 +175,30 @@ public record FaultTracker(
                         finding.key().device().equals(gpu.address()) && finding.faultClass() == FaultClass.REBOOT);
     }
 
-    /** Unbinding, resetting and loading a driver all cause errors. They are no faults of the GPUs that the host steps work on. No step causes a fault that needs service. */
-    private boolean isOurDoing(Finding finding) {
-        if (finding.faultClass() == FaultClass.SERVICE
-                || journal == null
-                || ended != null
-                || !journal.acting()
-                || journal.progress().resumedAt() != null) {
+    /**
+     * Unbinding, resetting and loading a driver all cause errors. On the GPUs that the host steps work on, and on their
+     * NVSwitches, these are no faults. A fault that needs service always counts, because no step causes one.
+     */
+    private boolean isCausedByTransition(Finding finding) {
+        if (journal == null || ended != null || finding.faultClass() == FaultClass.SERVICE) {
             return false;
         }
         var maintenance = journal.maintenance();
+        boolean stepsAreRunning = journal.acting()
+                && journal.progress().resumedAt() == null
+                && (maintenance == null || !maintenance.done());
         var scope = maintenance != null && journal.keepsTarget() ? maintenance.resets() : journal.scope();
+        if (!stepsAreRunning || scope == null || scope.isEmpty()) {
+            return false;
+        }
         var device = finding.key().device();
-        return (maintenance == null || !maintenance.done())
-                && scope != null
-                && (scope.contains(device)
-                        || (!scope.isEmpty() && host.fabric().switches().contains(device)));
+        return scope.contains(device) || host.fabric().switches().contains(device);
     }
 
-    /** The next driver initializes the GPU again, and reports what is still wrong. */
+    /**
+     * A fault ends when its GPU leaves NVIDIA's driver. The next driver initializes the GPU again, and reports what is
+     * still wrong.
+     */
     private boolean endedWithItsDriver(Fault fault) {
         return fault.faultClass() != FaultClass.SERVICE
                 && fault.source() != Fault.Origin.PCIE

@@ -40,5 +40,7 @@ public record HealthReading(
      *
      * @param id the id of the journal
      */
-    public record ResetReceipt(String id, @Nullable String error) {}
+    public record ResetReceipt(String id, @Nullable String error) {
+        public static final String PATH = "run/gpunode/reset.receipt";
+    }
 }

@@ -101,7 +101,7 @@ public record HealthState(
         return !notCarriedOut.contains(attempt.id());
     }
 
-    /** Whether a reboot may be tried after these attempts at it. One that has happened is never repeated. */
+    /** Whether a reboot may be tried again after these attempts. One that has happened is never repeated. */
     public boolean mayTryAgain(List<RepairAttempt> earlier, Instant now) {
         return earlier.size() < MAX_TRIES
                 && earlier.stream()
@@ -120,21 +120,21 @@ public record HealthState(
             return this;
         }
         var left = faults.stream().filter(fault -> !ended.contains(fault)).toList();
-        var judged = new ArrayList<>(repairs);
+        var updated = new ArrayList<>(repairs);
         for (var fault : ended) {
             var last = repairs.stream()
                     .filter(attempt -> attempt.devices().contains(fault.device()))
                     .reduce((earlier, later) -> later);
             last.filter(attempt -> left.stream().map(Fault::device).noneMatch(attempt.devices()::contains))
                     .ifPresent(attempt ->
-                            judged.set(repairs.indexOf(attempt), attempt.with(RepairAttempt.State.SUCCEEDED, null)));
+                            updated.set(repairs.indexOf(attempt), attempt.with(RepairAttempt.State.SUCCEEDED, null)));
         }
         return new HealthState(
                 bootId,
                 position,
                 left,
                 notices,
-                judged,
+                updated,
                 pluginRestarted && !left.isEmpty(),
                 cleared,
                 skippedRecords,

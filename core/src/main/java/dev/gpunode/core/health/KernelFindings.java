@@ -18,8 +18,8 @@ public record KernelFindings(
         @Nullable String problem) {
     public static final KernelFindings NONE = new KernelFindings(List.of(), 0, null);
 
-    /** These Xids are no faults, but nvidia-smi may show one after them. */
-    private static final Set<String> MEMORY_XIDS = Set.of("63", "94");
+    /** These Xids need not be faults, but nvidia-smi may show one after them. They are about memory and the recovery action. */
+    private static final Set<String> HINTS = Set.of("63", "94", "154");
 
     public KernelFindings withProblem(@Nullable String newProblem) {
         return new KernelFindings(logged, skipped, newProblem);
@@ -30,8 +30,7 @@ public record KernelFindings(
         for (int i = logged.size() - 1; i >= 0; i--) {
             var finding = logged.get(i).finding();
             if (finding.faultClass() != FaultClass.IGNORE
-                    || finding.key().code().equals("154")
-                    || MEMORY_XIDS.contains(finding.key().code())) {
+                    || HINTS.contains(finding.key().code())) {
                 return logged.get(i).number();
             }
         }

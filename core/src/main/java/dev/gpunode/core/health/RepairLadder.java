@@ -11,6 +11,7 @@ import dev.gpunode.api.policy.FaultClass;
 import dev.gpunode.api.policy.Health;
 import dev.gpunode.api.policy.Workload;
 import dev.gpunode.core.host.Host;
+import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.journal.Maintenance;
 import dev.gpunode.core.nvidia.Nvidia;
 import java.time.Instant;
@@ -18,6 +19,7 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
+import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -49,14 +51,15 @@ public record RepairLadder(
         if (!settings.allowsRepairs()) {
             return Optional.empty();
         }
-        var repairable = devices().stream()
-                .filter(device -> !(rungOf(device) instanceof Rung.Service))
-                .toList();
-        if (repairable.stream().map(this::rungOf).anyMatch(Rung.Reboot.class::isInstance)) {
+        var rungs = new TreeMap<PciAddress, Rung>();
+        devices().forEach(device -> rungs.put(device, rungOf(device)));
+        rungs.values().removeIf(Rung.Service.class::isInstance);
+        var repairable = List.copyOf(rungs.keySet());
+        if (rungs.values().stream().anyMatch(Rung.Reboot.class::isInstance)) {
             return Optional.of(Maintenance.reboot(Purpose.REBOOT_TO_REPAIR, repairable, null));
         }
-        for (var device : repairable) {
-            if (rungOf(device) instanceof Rung.Reset reset) {
+        for (var rung : rungs.values()) {
+            if (rung instanceof Rung.Reset reset) {
                 return Optional.of(Maintenance.reset(
                         repairable.stream().filter(reset.together::contains).toList(), reset.together));
             }
@@ -68,14 +71,23 @@ public record RepairLadder(
     public boolean isDue(Maintenance repair, Instant now) {
         var limit = now.minus(HealthState.RETRY_DELAY);
         return repair.devices().stream()
-                .anyMatch(device -> state.faultsOf(device).stream()
-                                .anyMatch(fault -> fault.source() != Fault.Origin.REPAIR
-                                        || fault.since().isBefore(limit))
-                        && state.repairs().stream()
-                                .noneMatch(attempt -> attempt.devices().contains(device)
-                                        && attempt.purpose() == repair.purpose()
-                                        && !state.wasCarriedOut(attempt)
-                                        && attempt.startedAt().isAfter(limit)));
+                .anyMatch(device ->
+                        !mayOnlyBeSlow(device, limit) && !failedToStartAfter(limit, device, repair.purpose()));
+    }
+
+    /** Whether the device has no fault apart from a recent failure to return to service after a repair. */
+    private boolean mayOnlyBeSlow(PciAddress device, Instant limit) {
+        return state.faultsOf(device).stream()
+                .allMatch(fault ->
+                        fault.source() == Fault.Origin.REPAIR && !fault.since().isBefore(limit));
+    }
+
+    private boolean failedToStartAfter(Instant limit, PciAddress device, Purpose purpose) {
+        return state.repairs().stream()
+                .filter(attempt ->
+                        attempt.purpose() == purpose && attempt.devices().contains(device))
+                .anyMatch(attempt ->
+                        !state.wasCarriedOut(attempt) && attempt.startedAt().isAfter(limit));
     }
 
     /** Says why nothing is left to try, if that is so for every faulty device. */
@@ -143,7 +155,10 @@ public record RepairLadder(
         return attempts.size() >= settings.maxRepairs();
     }
 
-    /** The period ends when the fault began, so the answer does not change as time passes. */
+    /**
+     * Returns the attempts that count toward health.maxRepairs. The period is counted back from the start of the fault,
+     * so the answer does not change as time passes.
+     */
     private List<RepairAttempt> attemptsOn(PciAddress device, Instant faultySince) {
         return state.repairs().stream()
                 .filter(attempt -> attempt.devices().contains(device)
@@ -154,15 +169,17 @@ public record RepairLadder(
     /** Every GPU that is reset with this one must be managed too. */
     private Optional<Rung> resetOf(PciAddress device) {
         var gpu = host.at(device).filter(found -> found.isGpu() && found.responding() && found.isOn(Nvidia.DRIVER));
-        boolean awaitsLinks = reading.awaitsSmi() && !reading.nvLinks().containsKey(device);
-        if (gpu.filter(found ->
-                        host.toolsFor(found).isEmpty() || (awaitsLinks && ResetRules.dependsOnLinks(found, host)))
-                .isPresent()) {
+        if (gpu.filter(this::mustWait).isPresent()) {
             return Optional.of(new Rung.Wait());
         }
         var together = gpu.flatMap(found -> ResetRules.groupOf(found, host, reading));
         return together.filter(group -> group.stream().allMatch(this::isManaged))
                 .map(Rung.Reset::new);
+    }
+
+    private boolean mustWait(PciFunction gpu) {
+        boolean awaitsLinks = reading.awaitsSmi() && !reading.nvLinks().containsKey(gpu.address());
+        return host.toolsFor(gpu).isEmpty() || (awaitsLinks && ResetRules.dependsOnLinks(gpu, host));
     }
 
     /** An NVSwitch serves all GPUs of its board. */

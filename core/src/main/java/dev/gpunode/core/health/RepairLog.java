@@ -25,8 +25,8 @@ final class RepairLog {
     /** The period of health.maxRepairs. */
     static final Duration PERIOD = Duration.ofHours(24);
 
-    /** The limit applies to the reboots that repair nothing. health.maxRepairs limits the other attempts. */
-    private static final int MAX_OTHER_REBOOTS = 5;
+    /** How many of the reboots that an admin has requested are kept. */
+    private static final int MAX_REQUESTED_REBOOTS = 5;
 
     private final Map<String, RepairAttempt> attempts = new LinkedHashMap<>();
     private final Set<String> notCarriedOut;
@@ -62,7 +62,7 @@ final class RepairLog {
     }
 
     /** A repair has succeeded if its transition has, and its devices are present and have no fault. */
-    void judge(
+    void recordResults(
             @Nullable Journal journal,
             @Nullable PastTransition ended,
             FaultList list,
@@ -107,16 +107,25 @@ final class RepairLog {
         attempts.values().removeIf(RepairAttempt::hasEnded);
     }
 
-    /** The attempts on a device stay while it has a fault, so that a GPU which needs service is not repaired again a day later. So do those at a request that still stands. */
+    /**
+     * Returns the attempts to keep. Those on a device stay while it has a fault, so that a GPU which needs service is
+     * not repaired again a day later. Those for a reboot request stay until its boot ends.
+     */
     List<RepairAttempt> recent(FaultList list, String bootId) {
         var kept = new ArrayList<>(attempts.values());
-        kept.removeIf(attempt -> attempt.hasEnded()
-                && attempt.startedAt().plus(PERIOD).isBefore(now)
-                && attempt.devices().stream().noneMatch(list::hasFaultOn)
-                && (attempt.request() == null || !attempt.request().startsWith(bootId)));
+        kept.removeIf(attempt -> hasExpired(attempt) && !stillMatters(attempt, list, bootId));
         var requested =
                 kept.stream().filter(attempt -> attempt.request() != null).toList();
-        kept.removeAll(requested.subList(0, Math.max(0, requested.size() - MAX_OTHER_REBOOTS)));
+        kept.removeAll(requested.subList(0, Math.max(0, requested.size() - MAX_REQUESTED_REBOOTS)));
         return kept;
+    }
+
+    private boolean hasExpired(RepairAttempt attempt) {
+        return attempt.hasEnded() && attempt.startedAt().plus(PERIOD).isBefore(now);
+    }
+
+    private static boolean stillMatters(RepairAttempt attempt, FaultList list, String bootId) {
+        return attempt.devices().stream().anyMatch(list::hasFaultOn)
+                || (attempt.request() != null && attempt.request().startsWith(bootId));
     }
 }

@@ -37,7 +37,7 @@ public enum SmiCondition {
     }
 
     /** Whether a healthy GPU can show it for a while. */
-    boolean mayPass() {
+    boolean mayBeTransient() {
         return this == FABRIC_NOT_READY || this == HUNG;
     }
 }

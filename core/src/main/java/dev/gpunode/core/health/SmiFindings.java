@@ -16,13 +16,13 @@ import java.util.TreeMap;
 /**
  * The findings in a series of answers from nvidia-smi.
  *
- * @param suspected since when each condition that may pass has held in every answer
+ * @param suspected since when each transient condition has held in every answer
  */
 public record SmiFindings(List<Finding> present, Set<Finding.Key> absent, Map<Finding.Key, Instant> suspected) {
     public static final SmiFindings NONE = new SmiFindings(List.of(), Set.of(), Map.of());
 
-    /** How long a condition that may pass must last. Fabric Manager needs minutes to train the links of a large board. */
-    static final Duration PATIENCE = Duration.ofMinutes(5);
+    /** How long a transient condition must last. Fabric Manager needs minutes to train the links of a large board. */
+    static final Duration GRACE_PERIOD = Duration.ofMinutes(5);
 
     /** Returns the findings after the next answers. */
     public SmiFindings next(Map<PciAddress, SmiAnswer> answers, Fabric.Manager manager, Instant now) {
@@ -35,15 +35,14 @@ public record SmiFindings(List<Finding> present, Set<Finding.Key> absent, Map<Fi
                     if (!holds) {
                         nowAbsent.add(finding.key());
                     } else if (condition == SmiCondition.FABRIC_NOT_READY && manager != Fabric.Manager.RUNNING) {
-                        // No GPU joins the fabric without Fabric Manager. That is the fault of the host, which has its
-                        // own message.
+                        // No GPU joins the fabric without Fabric Manager, whose absence has its own message.
                         if (manager != Fabric.Manager.UNKNOWN) {
                             nowAbsent.add(finding.key());
                         }
-                    } else if (condition.mayPass()) {
+                    } else if (condition.mayBeTransient()) {
                         var since = suspected.getOrDefault(finding.key(), now);
                         nowSuspected.put(finding.key(), since);
-                        if (!now.isBefore(since.plus(PATIENCE))) {
+                        if (!now.isBefore(since.plus(GRACE_PERIOD))) {
                             nowPresent.add(finding);
                         }
                     } else {

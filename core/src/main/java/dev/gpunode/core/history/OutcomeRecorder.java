@@ -38,13 +38,14 @@ public record OutcomeRecorder(
     /** The revisions whose outcome has changed. */
     public List<Revision> changed() {
         var changed = new ArrayList<Revision>();
+        var currentId = policy.revision();
         for (var revision : history.readable()) {
             var before = revision.result();
             // If a revision was applied several times, only its newest copy gets the success.
             boolean succeeded = before.succeeded()
                     || (nodes.members().stream().anyMatch(node -> node.proves(revision.id()))
                             && history.find(revision.id()).equals(Optional.of(revision)));
-            boolean current = revision.id().equals(policy.revision())
+            boolean current = revision.id().equals(currentId)
                     && revision.number() == history.all().get(0).number();
             var after = current ? ofCurrent(revision, succeeded) : before.withSucceeded(succeeded);
             if (!after.equals(before)) {

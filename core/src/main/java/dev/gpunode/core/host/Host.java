@@ -116,7 +116,12 @@ public record Host(
     }
 
     public Optional<PciFunction> at(PciAddress address) {
-        return functions.stream().filter(f -> f.address().equals(address)).findFirst();
+        for (var function : functions) {
+            if (function.address().equals(address)) {
+                return Optional.of(function);
+            }
+        }
+        return Optional.empty();
     }
 
     /** Returns the function at an address, unless it is now another device or has stopped responding. */

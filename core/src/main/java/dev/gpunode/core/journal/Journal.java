@@ -16,6 +16,7 @@ import dev.gpunode.core.stored.StoredFormat;
 import java.time.Instant;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -93,81 +94,70 @@ public record Journal(
     /** Records that the reset or the reboot has happened. */
     public Journal withMaintenanceDone() {
         var done = maintenance != null && keepsTarget() ? maintenance.asDone() : maintenance;
-        return new Journal(
-                id, grant, labels, from, to, before, running, openedAt, acting, progress, scope, done, rebootFrom);
+        return copyWith(copy -> copy.maintenance = done);
     }
 
     /** Adds a reboot under a grant for which the whole node has been drained. */
     public Journal withReboot(@Nullable String drainedFor, String bootId) {
-        return new Journal(
-                id,
-                drainedFor,
-                labels,
-                from,
-                to,
-                before,
-                running,
-                openedAt,
-                acting,
-                progress,
-                scope,
-                maintenance,
-                bootId);
+        return copyWith(copy -> {
+            copy.grant = drainedFor;
+            copy.rebootFrom = bootId;
+        });
     }
 
     public Journal asActing() {
-        return new Journal(
-                id, grant, labels, from, to, before, running, openedAt, true, progress, scope, maintenance, rebootFrom);
+        return copyWith(copy -> copy.acting = true);
     }
 
     public Journal with(Progress newProgress) {
-        return new Journal(
-                id,
-                grant,
-                labels,
-                from,
-                to,
-                before,
-                running,
-                openedAt,
-                acting,
-                newProgress,
-                scope,
-                maintenance,
-                rebootFrom);
+        return copyWith(copy -> copy.progress = newProgress);
     }
 
     public Journal withUsers(List<HostGpuClient> nowRunning, List<HostGpuClient> staysStopped) {
-        return new Journal(
-                id,
-                grant,
-                labels,
-                from,
-                to.withStopped(staysStopped),
-                before,
-                nowRunning,
-                openedAt,
-                acting,
-                progress,
-                scope,
-                maintenance,
-                rebootFrom);
+        return copyWith(copy -> {
+            copy.running = nowRunning;
+            copy.to = to.withStopped(staysStopped);
+        });
     }
 
     public Journal withLabels(Map<String, String> newLabels) {
+        return copyWith(copy -> copy.labels = newLabels);
+    }
+
+    /** A mutable copy of the components that can change while the journal is open. */
+    private final class Copy {
+        @Nullable
+        String grant = grant();
+
+        Map<String, String> labels = labels();
+        ResolvedTarget to = to();
+        List<HostGpuClient> running = running();
+        boolean acting = acting();
+        Progress progress = progress();
+
+        @Nullable
+        Maintenance maintenance = maintenance();
+
+        @Nullable
+        String rebootFrom = rebootFrom();
+    }
+
+    private Journal copyWith(Consumer<Copy> edit) {
+        var copy = new Copy();
+        edit.accept(copy);
         return new Journal(
                 id,
-                grant,
-                newLabels,
+                copy.grant,
+                copy.labels,
                 from,
-                to,
+                copy.to,
                 before,
-                running,
+                copy.running,
                 openedAt,
-                acting,
-                progress,
+                copy.acting,
+                copy.progress,
                 scope,
-                maintenance,
-                rebootFrom);
+                copy.maintenance,
+                copy.rebootFrom);
     }
 }

@@ -99,9 +99,11 @@ public final class KubeVirtConditions {
         var unbound =
                 cards.stream().filter(card -> VmDevice.boundAs(card, report).isEmpty());
         var addresses = unbound.map(ResolvedTarget.Card::address).toList();
-        var message = "Node %s has GPUs that are not set up for VMs: %s. Its Ready condition says why."
-                .formatted(node.name(), Messages.some(addresses));
-        return addresses.isEmpty() ? Optional.empty() : problem(Reason.TRANSITIONING, message);
+        if (addresses.isEmpty()) {
+            return Optional.empty();
+        }
+        var message = "Node %s has GPUs that are not set up for VMs: %s. Its Ready condition says why.";
+        return problem(Reason.TRANSITIONING, message.formatted(node.name(), Messages.some(addresses)));
     }
 
     private static Optional<StatusReason> notAdvertised(ManagedNode node, KubeVirt kubeVirt, List<VmDevice> devices) {
@@ -147,9 +149,12 @@ public final class KubeVirtConditions {
         var removed = types.stream()
                 .filter(type -> kubeVirt.mdevs().removes(type, entries, labels))
                 .toList();
+        if (removed.isEmpty()) {
+            return Optional.empty();
+        }
         var message = "KubeVirt manages mediated devices, and removes the vGPUs of type %s from node %s. %s"
                 .formatted(Messages.some(removed), node.name(), kubeVirt.howToKeepMdevs());
-        return removed.isEmpty() ? Optional.empty() : problem(Reason.VGPUS_NOT_KEPT, message);
+        return problem(Reason.VGPUS_NOT_KEPT, message);
     }
 
     private static List<VmDevice> refused(ManagedNode node, AllowList list) {

@@ -62,7 +62,7 @@ public record PermittedDeviceOwnership(Map<String, List<PermittedDevice>> byPoli
             after.put(policy.name(), own.stream().sorted(order).toList());
         }
         // A policy that is deleted with onLeave: Keep leaves its entries to the admin.
-        if (!policy.leaving() || policy.restoring()) {
+        if (!policy.leavingWithoutRestore()) {
             entries.removeIf(
                     entry -> added.contains(entry) && after.values().stream().noneMatch(list -> list.contains(entry)));
         }

@@ -8,6 +8,7 @@ import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.AddOnSettings;
 import dev.gpunode.core.cluster.ResourceNames;
 import dev.gpunode.core.fleet.ManagedNode;
+import dev.gpunode.core.host.Vfio;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
@@ -85,7 +86,7 @@ record VmDevice(PermittedDevice entry, boolean named, int count) {
     static Optional<GpuInfo> boundAs(ResolvedTarget.Card card, AgentReport report) {
         int wanted = GpuPartitioning.total(wantedVgpus(card));
         return gpuOf(card, report).filter(gpu -> switch (card.workload()) {
-            case PASSTHROUGH -> String.valueOf(gpu.driver()).matches(".*vfio[-_]pci");
+            case PASSTHROUGH -> Vfio.isDriver(gpu.driver());
             case VGPU -> gpu.vgpu() != null && GpuPartitioning.total(gpu.vgpu().present()) == wanted;
             case CONTAINER, UNMANAGED -> false;
         });

@@ -9,6 +9,7 @@ import dev.gpunode.core.cluster.DeviceRequests;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.rollout.DrainOutlook;
+import dev.gpunode.core.stored.Stored;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -21,18 +22,22 @@ import java.util.Optional;
  *
  * @param workloads the pods in the scope of the node's request, including those that are terminating
  * @param refusals why the API server refused an eviction, by the uid of the pod
+ * @param log the evictions that the node's change has caused so far
  */
-public record Drain(ManagedNode managed, List<PodView> workloads, Map<String, String> refusals, Instant now) {
+public record Drain(
+        ManagedNode managed,
+        List<PodView> workloads,
+        Map<String, String> refusals,
+        Stored<EvictionLog> log,
+        Instant now) {
     static final Remedy SHUT_DOWN_VMS = Remedy.set("spec.rollout.virtualMachines", "Shutdown");
 
     public static Drain of(ManagedNode managed, List<PodView> pods, Map<String, String> refusals, Instant now) {
-        var workloads = inScope(managed, pods);
-        var log = managed.request()
-                .filter(DisruptionRequest::reboots)
-                .flatMap(reboot -> EvictionLog.of(managed).readable());
-        var remaining = workloads.stream()
-                .filter(pod -> log.filter(it -> it.isReplacement(pod)).isEmpty());
-        return new Drain(managed, remaining.toList(), refusals, now);
+        var log = EvictionLog.of(managed);
+        var ofReboot = managed.request().filter(DisruptionRequest::reboots).flatMap(reboot -> log.readable());
+        var remaining = inScope(managed, pods).stream()
+                .filter(pod -> ofReboot.filter(it -> it.isReplacement(pod)).isEmpty());
+        return new Drain(managed, remaining.toList(), refusals, log, now);
     }
 
     /**
@@ -89,16 +94,14 @@ public record Drain(ManagedNode managed, List<PodView> workloads, Map<String, St
 
     /** The next time at which the outlook may change without an event. */
     public Optional<Instant> changesAt() {
-        var times = workloads.stream().flatMap(EvictionBlocker::turningPoints);
+        var times = workloads.stream().flatMap(EvictionBlocker::changeTimes);
         return times.filter(now::isBefore).min(Instant::compareTo);
     }
 
     /** The eviction log, if pods were evicted under the node's current grant. */
     Optional<EvictionLog> ownEvictions() {
         var grant = managed.spec().grant();
-        return EvictionLog.of(managed)
-                .readable()
-                .filter(log -> grant != null && log.latest().grant().equals(grant.id()));
+        return log.readable().filter(it -> grant != null && it.latest().grant().equals(grant.id()));
     }
 
     /** The pods that would be evicted next if the change had not reached its limit of evictions. */
@@ -109,7 +112,7 @@ public record Drain(ManagedNode managed, List<PodView> workloads, Map<String, St
     /** Present if the change may evict no more pods. */
     Optional<StatusReason> limitReached() {
         var pods = nextRound();
-        return pods.isEmpty() ? Optional.empty() : EvictionLog.refusal(managed, pods);
+        return pods.isEmpty() ? Optional.empty() : EvictionLog.refusal(log, managed.name(), pods);
     }
 
     /** What the drain waits for. The reason is Transitioning if the pods only need time to stop. */

@@ -35,17 +35,17 @@ record DrainSteps(NodeState state, Grant grant, Drain drain) {
 
     /** The cache decides only whether to wait. Every eviction, clearing and release rests on a list from the API server. */
     Optional<NodeAction> next() {
-        boolean listed = state.pods().origin() == NodePods.Origin.API_SERVER;
+
         var release = release();
         if (release.isPresent()) {
-            return Optional.of(listed ? release.get().next(state.member()) : new NodeAction.ListPods());
+            return Optional.of(hasListedPods() ? release.get().next(state.member()) : new NodeAction.ListPods());
         }
         return drainOrClear();
     }
 
     /** Takes the next step of the drain, and never gives up. */
     Optional<NodeAction> drainOrClear() {
-        boolean listed = state.pods().origin() == NodePods.Origin.API_SERVER;
+
         if (!state.node().isTaintedBy(grant)) {
             return Taints.set(state.node(), Optional.of(grant.id()));
         }
@@ -53,7 +53,7 @@ record DrainSteps(NodeState state, Grant grant, Drain drain) {
         if (pods.isEmpty() && !drain.isDone() && !drain.isUncertain()) {
             return Optional.empty();
         }
-        if (!listed) {
+        if (!hasListedPods()) {
             return Optional.of(new NodeAction.ListPods());
         }
         var gone = tolerantPodsGone().orElse(null);
@@ -87,6 +87,10 @@ record DrainSteps(NodeState state, Grant grant, Drain drain) {
             times.add(state.now().plus(WINDOW_CHECK));
         }
         return times;
+    }
+
+    private boolean hasListedPods() {
+        return state.pods().origin() == NodePods.Origin.API_SERVER;
     }
 
     private NodeAction evict(List<PodView> pods) {

@@ -64,7 +64,7 @@ public record EvictionBlocker(
     }
 
     /** The times at which the answer for the pod may change without an event. */
-    static Stream<Instant> turningPoints(PodView pod) {
+    static Stream<Instant> changeTimes(PodView pod) {
         var cost = pod.eviction();
         var margins = Stream.ofNullable(cost.dueAt()).flatMap(due -> Stream.of(due.minus(MARGIN), due.plus(MARGIN)));
         return Stream.concat(Stream.ofNullable(cost.undisturbedUntil()), margins);

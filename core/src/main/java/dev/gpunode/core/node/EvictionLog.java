@@ -73,9 +73,7 @@ public record EvictionLog(String revision, String retry, int rounds, int toleran
     }
 
     /** Present if the node's log does not allow the eviction of these pods. */
-    static Optional<StatusReason> refusal(ManagedNode managed, List<PodView> pods) {
-        var stored = of(managed);
-        var node = managed.name();
+    static Optional<StatusReason> refusal(Stored<EvictionLog> stored, String node, List<PodView> pods) {
         String cause;
         if (stored instanceof Stored.Unreadable<EvictionLog> unreadable) {
             cause = "The count of evictions %s. Remove it with: kubectl annotate node %s %s-"

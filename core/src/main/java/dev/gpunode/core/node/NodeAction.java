@@ -110,11 +110,11 @@ public sealed interface NodeAction {
     /**
      * Makes a dry run of the evictions. Only if none is refused, it stores the log and then evicts the pods.
      *
-     * @param rehearsed the pods of the dry run, which are all that must leave the node
+     * @param dryRun the pods of the dry run, which are all that must leave the node
      * @param log the patch that stores the count of evictions, or null if the count is up to date
      * @param pods the pods to evict now
      */
-    record Evict(List<PodView> rehearsed, @Nullable NodeChange log, List<PodView> pods) implements NodeAction {
+    record Evict(List<PodView> dryRun, @Nullable NodeChange log, List<PodView> pods) implements NodeAction {
         @Override
         public <R> R accept(Handler<R> handler) {
             return handler.evict(this);

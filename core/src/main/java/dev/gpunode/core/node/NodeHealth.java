@@ -26,10 +26,12 @@ import org.jspecify.annotations.Nullable;
 /** The operator's part of health: the condition GpuHealthy, the quarantine, and the settings that the agent gets. */
 record NodeHealth(NodeState state) {
 
-    /** The policy's settings. An agent of the first release cannot read a GpuNode that has them. */
+    /**
+     * The policy's settings. An agent of the first release gets none, because it cannot read a GpuNode that has them.
+     */
     HealthSettings settings() {
         var policy =
-                managed().policy().filter(it -> !it.leaving() || it.restoring()).orElse(null);
+                managed().policy().filter(it -> !it.leavingWithoutRestore()).orElse(null);
         if (policy == null || managed().reports(report -> report.ignoresUnknownFields() == null)) {
             return HealthSettings.DEFAULT;
         }
@@ -122,7 +124,10 @@ record NodeHealth(NodeState state) {
                 && applied.assignment().restores();
     }
 
-    /** One kind of taint is added before the other is removed. */
+    /**
+     * Uses DeviceTaintRules if they cover every faulty device, and the Node's taint otherwise. The new kind is added
+     * before the old one is removed.
+     */
     private Optional<NodeAction> quarantine(HealthReport health) {
         boolean wanted = needsQuarantine(health);
         var devices = DeviceQuarantine.of(managed(), wanted ? health.faultyDevices() : List.of());

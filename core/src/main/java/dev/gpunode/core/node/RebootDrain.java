@@ -19,16 +19,13 @@ record RebootDrain(NodeState state, Grant grant) {
 
     static Optional<RebootDrain> of(NodeState state) {
         var grant = state.member().spec().grant();
+        if (grant == null || !state.member().requestsRebootInTransition()) {
+            return Optional.empty();
+        }
         // The agent's report may still ask for a reboot that its journal has already.
-        return grant != null
-                        && state.member().requestsRebootInTransition()
-                        && state.node()
-                                .journal()
-                                .readable()
-                                .map(Journal::rebootFrom)
-                                .isEmpty()
-                ? Optional.of(new RebootDrain(state, grant))
-                : Optional.empty();
+        boolean inJournal =
+                state.node().journal().readable().map(Journal::rebootFrom).isPresent();
+        return inJournal ? Optional.empty() : Optional.of(new RebootDrain(state, grant));
     }
 
     Optional<NodeAction> next() {

@@ -89,8 +89,7 @@ record Release(Cause cause, @Nullable Deferral deferral) {
         if (withoutPolicy ? managed.node().isHeld() : closed.isPresent()) {
             return Cause.GATE_CLOSED;
         }
-        if (managed.reports(
-                report -> report.blockers().stream().anyMatch(blocker -> blocker.reason() == Reason.HOST_UNREADABLE))) {
+        if (managed.reports(report -> report.hasBlocker(Reason.HOST_UNREADABLE))) {
             return Cause.HOST_UNREADABLE;
         }
         if (new AgentLiveness(state).isLost()) {

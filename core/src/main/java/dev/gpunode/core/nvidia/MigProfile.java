@@ -6,6 +6,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.function.IntFunction;
+import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 
 /**
@@ -18,6 +19,8 @@ import java.util.stream.Collectors;
  */
 public record MigProfile(String name, int id, int most, List<Integer> starts, int size, Engines engines) {
     private static final List<Integer> EVERY_SLICE = List.of(0, 1, 2, 3, 4, 5, 6);
+    private static final Pattern VARIANT = Pattern.compile("[+-].*");
+    private static final Pattern PREFIX = Pattern.compile("^(nvidia\\.com/)?mig[ -]+");
 
     /** No two instances share one of these. The columns DEC, ENC, JPEG and OFA of {@code nvidia-smi mig -lgip}. */
     public record Engines(int decoders, int encoders, int jpeg, int opticalFlow) {
@@ -61,7 +64,7 @@ public record MigProfile(String name, int id, int most, List<Integer> starts, in
 
     /** A name without its variant, such as +me. */
     public static String plain(String name) {
-        return name.replaceFirst("[+-].*", "");
+        return VARIANT.matcher(name).replaceFirst("");
     }
 
     /** Device numbers grow with each generation, and MIG came with the A100. */
@@ -71,7 +74,7 @@ public record MigProfile(String name, int id, int most, List<Integer> starts, in
 
     /** Normalizes a name. It also accepts the forms that nvidia-smi prints and that the device plugin advertises. */
     public static String normal(String name) {
-        return name.strip().toLowerCase(Locale.ROOT).replaceFirst("^(nvidia\\.com/)?mig[ -]+", "");
+        return PREFIX.matcher(name.strip().toLowerCase(Locale.ROOT)).replaceFirst("");
     }
 
     public static Map<String, Integer> offered(List<MigProfile> profiles) {

@@ -40,7 +40,7 @@ public final class Nvidia {
 
     /** Services that the users of every GPU depend on. */
     public static final Set<String> SHARED_SERVICES =
-            Set.of("nvidia-fabricmanager.service", "nvidia-imex.service", "nvidia-vgpu-mgr.service");
+            Set.of(NvSwitch.MANAGER_SERVICE, "nvidia-imex.service", "nvidia-vgpu-mgr.service");
 
     /** The GPUDirect modules. Not all of them are listed as holders of the driver's module, but each must be unloaded before it. */
     public static final List<String> GPU_DIRECT_MODULES = List.of("nvidia_fs", "gdrdrv", "nvidia_peermem");

@@ -9,6 +9,7 @@ public final class Patterns {
 
     /** Returns the first group of the first match. */
     public static Optional<String> firstGroup(Pattern pattern, String text) {
-        return pattern.matcher(text).results().findFirst().map(match -> match.group(1));
+        var matcher = pattern.matcher(text);
+        return matcher.find() ? Optional.ofNullable(matcher.group(1)) : Optional.empty();
     }
 }

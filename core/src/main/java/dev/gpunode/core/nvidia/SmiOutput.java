@@ -26,6 +26,10 @@ public final class SmiOutput {
     private static final int MAX_SLICES = 30;
     private static final String NUMBER = "([0-9]{1,6})";
     private static final String NAME = "MIG +([0-9]{1,2}[cg]\\.\\S{1,40}) +";
+    private static final Pattern HEADER_END = Pattern.compile("\\|=+\\|");
+    private static final Pattern BORDER = Pattern.compile("\\+-+\\+");
+    private static final Pattern SECOND_LINE = Pattern.compile("\\|[ 0-9]*\\|");
+
     private static final Pattern MODE = Pattern.compile("(Enabled|Disabled), *(Enabled|Disabled)");
     private static final Pattern NO_MODE =
             Pattern.compile("(\\[?N/A]?|\\[Not Supported]), *(\\[?N/A]?|\\[Not Supported])");
@@ -146,15 +150,17 @@ public final class SmiOutput {
         if (lines.size() == 1 && lines.get(0).matches("No (GPU|compute) instances found.*")) {
             return List.of();
         }
-        var fromHeader = lines.stream().dropWhile(line -> !line.matches("\\|=+\\|"));
+        var fromHeader =
+                lines.stream().dropWhile(line -> !HEADER_END.matcher(line).matches());
         var body = fromHeader.skip(1).toList();
         // Every row ends with a border, so only the final newline distinguishes complete output from truncated output.
-        if (body.isEmpty() || !body.get(body.size() - 1).matches("\\+-+\\+") || !table.endsWith("\n")) {
+        if (body.isEmpty() || !BORDER.matcher(body.get(body.size() - 1)).matches() || !table.endsWith("\n")) {
             throw unexpected(table);
         }
         var joined = new ArrayList<String>();
-        for (var line : body.stream().filter(line -> !line.matches("\\+-+\\+")).toList()) {
-            boolean continues = line.matches("\\|[ 0-9]*\\|") && !joined.isEmpty();
+        for (var line :
+                body.stream().filter(line -> !BORDER.matcher(line).matches()).toList()) {
+            boolean continues = SECOND_LINE.matcher(line).matches() && !joined.isEmpty();
             joined.add(continues ? joined.remove(joined.size() - 1) + line : line);
         }
         return joined.stream().map(line -> row(line, shape)).toList();

@@ -20,6 +20,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.function.Predicate;
 
 /**
  * Finds the GPUs, pods and processes that a transition disrupts. A pod counts if the kubelet has allocated it a GPU, whether
@@ -82,22 +83,26 @@ public record DisruptionScope(TransitionPlan plan, GpuDisruption disruption) {
                 && plan.goal().operand(OperandKind.DRA_DRIVER).isEmpty();
         boolean risksUnknownClaims = !lost.isEmpty() && risksUnknownClaims(risksUnknownPods);
         var workloads = workloads();
+        Predicate<PodView> mayLoseUnknownGpu = pod -> workloads.hasUnknownClaim(pod)
+                ? risksUnknownClaims
+                : pod.use() == PodView.Use.GPU_POD && risksUnknownPods && !workloads.isKnown(pod);
         return plan.cluster().pods().stream()
                 .filter(pod -> !pod.pausable())
-                .filter(pod -> (removesDraDriver
-                                && pod.terminating()
-                                && !pod.requests().claimedDevices().isEmpty())
+                .filter(pod -> (removesDraDriver && needsDraDriverToTerminate(pod))
                         || workloads.hasAnyVgpuOf(pod, disruption.vgpus())
                         || (pod.use() != PodView.Use.VIRTUAL_MACHINE && workloads.hasAnyOf(pod, lost))
-                        || (workloads.hasUnknownClaim(pod)
-                                ? risksUnknownClaims
-                                : pod.use() == PodView.Use.GPU_POD && risksUnknownPods && !workloads.isKnown(pod)))
+                        || mayLoseUnknownGpu.test(pod))
                 .toList();
     }
 
+    private static boolean needsDraDriverToTerminate(PodView pod) {
+        return pod.terminating() && !pod.requests().claimedDevices().isEmpty();
+    }
+
     /**
-     * No pod gets a GPU while the DRA driver is paused, so the checks before the pause still hold. A reapply that only builds MIG instances,
-     * as after a reboot, must not wait for the pods that wait for them.
+     * Whether the steps must wait for a pod whose claim cannot be matched with a GPU. No pod gets a GPU while the DRA
+     * driver is paused, so the checks before the pause still hold. A reapply that only creates MIG instances, as after
+     * a reboot, must not wait for the pods that need those instances.
      */
     private boolean risksUnknownClaims(boolean destroysInstances) {
         if (disruption.removesDriver()

@@ -8,6 +8,7 @@ import dev.gpunode.api.node.ResolvedStack;
 import dev.gpunode.api.policy.Source;
 import dev.gpunode.api.policy.Workload;
 import dev.gpunode.core.cluster.DraPool;
+import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.host.Mig;
 import dev.gpunode.core.nvidia.Nvidia;
 import dev.gpunode.core.nvidia.Patterns;
@@ -28,9 +29,12 @@ import org.jspecify.annotations.Nullable;
 final class DraComponent implements Component {
     private static final int OLDEST_DRIVER = 580;
     private static final Pattern BRANCH = Pattern.compile("^([0-9]{3,4})([.-]|$)");
+    private static final Pattern LEADING_ZEROS = Pattern.compile("\\.0+(?=[0-9])");
     private static final Remedy USE_PLUGIN = Remedy.set("spec.allocation", "DevicePlugin");
 
-    /** A node that is at the revision is not refused it, or it could not reapply it after a reboot. */
+    /**
+     * A node that has reached the revision is not checked again, because it must be able to reapply it after a reboot.
+     */
     @Override
     public List<StatusReason> preflight(Preflight preflight) {
         var target = preflight.target();
@@ -63,11 +67,15 @@ final class DraComponent implements Component {
         var message = "The DRA driver on %s %s. If this continues, read the log of its pod.";
         return node.notReady(OperandKind.DRA_DRIVER)
                 .or(() -> missingApi(pool, node.where()))
-                .or(() -> gap(pool, node)
-                        .map(gap -> StatusReason.of(Reason.NOT_ADVERTISED, message.formatted(node.where(), gap))));
+                .or(() -> poolProblem(pool, node)
+                        .map(problem ->
+                                StatusReason.of(Reason.NOT_ADVERTISED, message.formatted(node.where(), problem))));
     }
 
-    /** Neither provider sees what the other has allocated. So no pod may keep a GPU when its provider leaves, or the other arrives. */
+    /**
+     * The device plugin and the DRA driver do not see what the other has allocated. So no pod may keep a GPU when one
+     * replaces the other.
+     */
     static GpuDisruption ofRetiring(List<OperandKind> kinds, TransitionPlan plan) {
         boolean toDra = plan.goal().operand(OperandKind.DRA_DRIVER).isPresent();
         return kinds.contains(toDra ? OperandKind.DEVICE_PLUGIN : OperandKind.DRA_DRIVER)
@@ -75,19 +83,24 @@ final class DraComponent implements Component {
                 : GpuDisruption.NONE;
     }
 
-    /** The old provider may be gone already, as when an admin has disabled it, while its pods are still running. */
+    /**
+     * Pods may still hold GPUs from a device plugin or a DRA driver that is gone already, as when an admin has disabled
+     * it.
+     */
     static GpuDisruption ofDeploying(List<Operand> operands, TransitionPlan plan) {
-        var workloads =
-                plan.cluster().pods().stream().filter(pod -> !pod.pausable()).toList();
-        boolean overlaps = Operand.find(operands, OperandKind.DRA_DRIVER).isPresent()
-                ? workloads.stream()
-                        .flatMap(pod -> plan.usage().allocations().getOrDefault(pod.kubeletUid(), Set.of()).stream())
-                        .anyMatch(device -> Nvidia.isContainerResource(device.resource()))
-                : Operand.find(operands, OperandKind.DEVICE_PLUGIN).isPresent()
-                        && workloads.stream()
-                                .anyMatch(
-                                        pod -> !pod.requests().claimedDevices().isEmpty());
+        var workloads = plan.cluster().pods().stream().filter(pod -> !pod.pausable());
+        if (Operand.find(operands, OperandKind.DRA_DRIVER).isPresent()) {
+            return workloads.anyMatch(pod -> hasGpuFromPlugin(pod, plan)) ? allGpus(plan) : GpuDisruption.NONE;
+        }
+        boolean startsPlugin = Operand.find(operands, OperandKind.DEVICE_PLUGIN).isPresent();
+        boolean overlaps = startsPlugin
+                && workloads.anyMatch(pod -> !pod.requests().claimedDevices().isEmpty());
         return overlaps ? allGpus(plan) : GpuDisruption.NONE;
+    }
+
+    private static boolean hasGpuFromPlugin(PodView pod, TransitionPlan plan) {
+        var devices = plan.usage().allocations().getOrDefault(pod.kubeletUid(), Set.of());
+        return devices.stream().anyMatch(device -> Nvidia.isContainerResource(device.resource()));
     }
 
     private static GpuDisruption allGpus(TransitionPlan plan) {
@@ -95,7 +108,7 @@ final class DraComponent implements Component {
     }
 
     /** The slices of an earlier pod stay for a while. They do not count if they describe another driver or other MIG instances. */
-    private static Optional<String> gap(DraPool pool, NodeReadiness node) {
+    private static Optional<String> poolProblem(DraPool pool, NodeReadiness node) {
         if (!(pool instanceof DraPool.Published published) || !published.complete()) {
             return Optional.of("has published no complete pool of ResourceSlices");
         }
@@ -136,7 +149,7 @@ final class DraComponent implements Component {
 
     /** The attribute is a semantic version, which has three parts and no leading zeros. */
     private static boolean isSameVersion(String published, @Nullable String loaded) {
-        var plain = loaded == null ? published : loaded.replaceAll("\\.0+(?=[0-9])", ".");
+        var plain = loaded == null ? published : LEADING_ZEROS.matcher(loaded).replaceAll(".");
         return published.isEmpty() || published.equals(plain) || published.equals(plain + ".0");
     }
 

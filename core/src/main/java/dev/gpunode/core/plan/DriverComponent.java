@@ -57,7 +57,7 @@ final class DriverComponent implements Component {
 
     @Override
     public Optional<StatusReason> unavailableReason(NodeReadiness node, Map<String, Long> advertised) {
-        return Operand.driverIn(Operand.allOf(node.target())).flatMap(driver -> node.missing(driver.kind()));
+        return Operand.driverIn(node.operands()).flatMap(driver -> node.missing(driver.kind()));
     }
 
     static boolean opensGate(TransitionPlan plan) {
@@ -99,8 +99,8 @@ final class DriverComponent implements Component {
                         .anyMatch(daemon -> daemon.names(gpu)
                                 && (plan.moving().contains(gpu)
                                         || daemon.command().startsWith(DriverFiles.PERSISTENCE_DAEMON))))
-                .map(gpu ->
-                        harmless("ReleaseGpu", gpu.address().toString(), new HostWrite.EndPersistence(gpu.address())))
+                .map(gpu -> harmless(
+                        "ReleaseGpu", gpu.address().toString(), new HostWrite.SetPersistence(gpu.address(), false)))
                 .toList();
     }
 

@@ -52,7 +52,7 @@ public record GpuClients(TransitionPlan plan, List<HostProcess> processes) {
         return outsideOf(pod -> pod.runs(OperandKind.TOOLKIT) || pod.runs(OperandKind.MPS_CONTROL_DAEMON));
     }
 
-    public GpuClients inDraPlugin() {
+    public GpuClients inForeignDraDriver() {
         return keeping(p -> plan.cluster()
                 .isInPod(p, pod -> pod.operand() == null && pod.gates().contains(DeployLabels.DRA_PLUGIN)));
     }

@@ -38,12 +38,14 @@ public record GrantRequirement(boolean isNeeded, List<StatusReason> causes) {
                 && plan.cluster().pods().stream().allMatch(pod -> pod.use() == PodView.Use.NONE);
     }
 
-    /** A reapply may pause operands by itself, but not another operator's DRA plugin that pods depend on. It may not stop a running driver. */
+    /** A reapply may pause operands by itself, but not another operator's DRA driver that pods depend on. It may not stop a running driver. */
     private static Optional<StatusReason> disruptedUser(TransitionPlan plan, String where) {
         var clients = plan.scope().clients();
         var user = plan.scope()
                 .blocker(where, clients.withoutOperands())
-                .or(() -> plan.cluster().hasClaims() ? clients.inDraPlugin().finding(where) : Optional.empty());
+                .or(() -> plan.cluster().hasClaims()
+                        ? clients.inForeignDraDriver().finding(where)
+                        : Optional.empty());
         boolean removesDriverPod = plan.driver().leaves()
                 && plan.cluster().pods().stream().anyMatch(pod -> pod.loadsDriver() && !pod.terminating());
         if (user.isPresent() || !(plan.driver().stopsRunningDriver() || removesDriverPod)) {

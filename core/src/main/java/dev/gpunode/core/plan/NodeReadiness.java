@@ -25,8 +25,13 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
 
-/** Says whether the GPUs can be used on a host that matches its target, and which marker files let the operands start. */
-public record NodeReadiness(String where, ResolvedTarget target, Host host, NodeClusterState cluster) {
+/**
+ * Says whether the GPUs can be used on a host that matches its target, and which marker files let the operands start.
+ *
+ * @param operands the operands of the target
+ */
+public record NodeReadiness(
+        String where, ResolvedTarget target, List<Operand> operands, Host host, NodeClusterState cluster) {
     public static final List<String> MARKERS = List.of(
             "driver-ready",
             "runtime-ready",
@@ -40,6 +45,10 @@ public record NodeReadiness(String where, ResolvedTarget target, Host host, Node
     /** The MPS control daemon runs, so the device plugin may start. */
     static final String MPS_READY = "mps-ready";
 
+    public NodeReadiness(String where, ResolvedTarget target, Host host, NodeClusterState cluster) {
+        this(where, target, Operand.allOf(target), host, cluster);
+    }
+
     /** Returns the first reason that a component gives why the GPUs cannot be used. */
     public Optional<StatusReason> unavailableReason(Map<String, Long> advertised) {
         return Components.ALL.stream()
@@ -49,7 +58,7 @@ public record NodeReadiness(String where, ResolvedTarget target, Host host, Node
 
     /** Says what is wrong although the GPUs can be used. */
     public Optional<StatusReason> degradedReason() {
-        var addOns = Operand.allOf(target).stream().map(Operand::kind).filter(it -> it.isAddOn() && !isPlugin(it));
+        var addOns = operands.stream().map(Operand::kind).filter(it -> it.isAddOn() && !isPlugin(it));
         return addOns.flatMap(kind -> notReady(kind).stream()).findFirst();
     }
 
@@ -62,9 +71,8 @@ public record NodeReadiness(String where, ResolvedTarget target, Host host, Node
         if (isAnyBound(Workload.PASSTHROUGH) && noneOnVfio(Workload.CONTAINER)) {
             markers.putAll(Map.of("workload-type", "vm-passthrough", "vfio-pci-ready", ""));
         }
-        boolean driverIsUp = Operand.driverIn(Operand.allOf(target))
-                .map(it -> cluster.isUp(it, host))
-                .orElse(true);
+        boolean driverIsUp =
+                Operand.driverIn(operands).map(it -> cluster.isUp(it, host)).orElse(true);
         if (!driverIsUp
                 || gpus(Workload.PASSTHROUGH).stream().anyMatch(gpu -> gpu.isOn(Nvidia.DRIVER))
                 || !isPartitioned()) {
@@ -91,10 +99,7 @@ public record NodeReadiness(String where, ResolvedTarget target, Host host, Node
         }
         // Another operator's toolkit has no marker of ours, and the daemon's pod waits for that toolkit by itself.
         boolean hasToolkit = markers.containsKey("toolkit-ready") || stack.toolkit() == Source.EXTERNAL;
-        if (hasToolkit
-                && target.usesDra()
-                && cluster.pods().stream()
-                        .noneMatch(pod -> pod.gates().contains(OperandKind.DEVICE_PLUGIN.deployLabel()))) {
+        if (hasToolkit && target.usesDra() && !hasDevicePluginPod()) {
             markers.put("dra-ready", "");
         }
         if (hasToolkit
@@ -108,7 +113,7 @@ public record NodeReadiness(String where, ResolvedTarget target, Host host, Node
 
     /** The markers that gpunode writes and removes. If another operator runs the toolkit, its validator writes two of them. */
     public List<String> ownMarkers() {
-        if (Operand.allOf(target).isEmpty()) {
+        if (operands.isEmpty()) {
             return List.of();
         }
         var stack = target.stack();
@@ -140,13 +145,13 @@ public record NodeReadiness(String where, ResolvedTarget target, Host host, Node
      */
     public List<Operand> operandsToAwait() {
         var stack = target.stack();
-        var operands = Operand.lastingIn(target);
+        var lasting = Operand.lastingIn(target);
         var paused = LabelPause.foreign(cluster.labels());
         boolean external = stack != null && (stack.driver() == Source.EXTERNAL || stack.toolkit() == Source.EXTERNAL);
-        boolean heldBack = operands.stream()
+        boolean heldBack = lasting.stream()
                 .map(Operand::kind)
                 .anyMatch(kind -> paused.containsKey(kind.deployLabel()) || !(kind.isAddOn() || cluster.allows(kind)));
-        var awaited = operands.stream().filter(it -> cluster.allows(it.kind()) && hasWorkFor(it.kind()));
+        var awaited = lasting.stream().filter(it -> cluster.allows(it.kind()) && hasWorkFor(it.kind()));
         return external || heldBack ? List.of() : awaited.toList();
     }
 
@@ -164,7 +169,7 @@ public record NodeReadiness(String where, ResolvedTarget target, Host host, Node
 
     /** Whether the only problem is a plugin that has been ready since that time and lists too few devices. */
     public boolean isShortSince(Instant time, Map<String, Long> listed) {
-        var plugins = Operand.allOf(target).stream().filter(it -> isPlugin(it.kind()));
+        var plugins = operands.stream().filter(it -> isPlugin(it.kind()));
         var lacking = plugins.filter(it -> shortfallOf(it.kind(), listed).isPresent());
         return unavailableReason(listed).map(StatusReason::reason).orElse(null) == Reason.NOT_ADVERTISED
                 && lacking.flatMap(it -> cluster.stateOf(it).map(OperandPod::readySince).stream())
@@ -233,7 +238,7 @@ public record NodeReadiness(String where, ResolvedTarget target, Host host, Node
     }
 
     private Optional<Operand> operand(OperandKind kind) {
-        return Operand.find(Operand.allOf(target), kind);
+        return Operand.find(operands, kind);
     }
 
     private boolean hasWorkFor(OperandKind kind) {
@@ -241,6 +246,11 @@ public record NodeReadiness(String where, ResolvedTarget target, Host host, Node
                 .anyMatch(it -> it == Workload.CONTAINER
                         ? DevicePluginComponent.containerDevices(this) > 0
                         : !gpus(it).isEmpty());
+    }
+
+    /** The pod of another operator counts too. */
+    private boolean hasDevicePluginPod() {
+        return cluster.pods().stream().anyMatch(pod -> pod.gates().contains(OperandKind.DEVICE_PLUGIN.deployLabel()));
     }
 
     private boolean isAnyBound(Workload workload) {
@@ -256,7 +266,8 @@ public record NodeReadiness(String where, ResolvedTarget target, Host host, Node
     private static String driverVariables(ResolvedStack stack) {
         boolean onHost = stack.driver() == Source.HOST;
         var root = stack.driverRoot();
-        var inContainer = onHost ? ("/host" + root).replaceAll("/$", "") : "/driver-root";
+        var inContainer =
+                onHost ? "/host" + (root.endsWith("/") ? root.substring(0, root.length() - 1) : root) : "/driver-root";
         return "IS_HOST_DRIVER=%s\nNVIDIA_DRIVER_ROOT=%s\nDRIVER_ROOT_CTR_PATH=%s\nNVIDIA_DEV_ROOT=%s\nDEV_ROOT_CTR_PATH=%s"
                 .formatted(onHost, root, inContainer, onHost ? "/" : root, onHost ? "/host" : "/driver-root");
     }

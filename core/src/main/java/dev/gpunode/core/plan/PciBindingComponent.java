@@ -71,9 +71,8 @@ final class PciBindingComponent implements Component {
         }
         // A failed rollback may have left the lock, which hides the GPU from containers. A vGPU manager takes the lock
         // itself.
-        boolean forVgpus = binding.division() != null && binding.division().vgpu() != null;
-        return (overrideMatches || binding.driver() != null)
-                && (!locked || forVgpus || !Nvidia.DRIVER.equals(binding.driver()));
+        boolean hasStaleLock = locked && Nvidia.DRIVER.equals(binding.driver()) && !binding.managesVgpus();
+        return (overrideMatches || binding.driver() != null) && !hasStaleLock;
     }
 
     /** nouveau is unloaded before a driver container starts, unless some function stays on it. */

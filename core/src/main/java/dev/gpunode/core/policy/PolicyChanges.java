@@ -24,15 +24,18 @@ public final class PolicyChanges {
 
     /** Returns whether the settings differ in a field that can replace a driver or a toolkit. */
     public static boolean replacesDriver(OperandsSpec before, OperandsSpec after) {
-        return compare("", CanonicalJson.tree(before), CanonicalJson.tree(after))
-                .anyMatch(change -> change.disruption() == Disruption.DRIVER);
+        return !before.equals(after)
+                && compare("", CanonicalJson.tree(before), CanonicalJson.tree(after))
+                        .anyMatch(change -> change.disruption() == Disruption.DRIVER);
     }
 
     /** Returns whether two targets ask for the same use of every GPU. The settings of the operands are ignored. */
     public static boolean keepsGpuUses(Target before, Target after) {
-        JsonNode earlier = CanonicalJson.tree(before).without("software");
-        JsonNode later = CanonicalJson.tree(after).without("software");
-        return compare("", earlier, later).noneMatch(change -> change.disruption() == Disruption.GPUS);
+        var later = new Target(
+                after.workload(), after.vgpu(), after.mig(), after.gpus(), after.passthrough(), before.software());
+        return before.equals(later)
+                || compare("", CanonicalJson.tree(before), CanonicalJson.tree(later))
+                        .noneMatch(change -> change.disruption() == Disruption.GPUS);
     }
 
     private static Stream<FieldChange> compare(String field, JsonNode before, JsonNode after) {

@@ -13,7 +13,7 @@ public final class PolicySkew {
     /** Returns the reason why this release must not act on the policy, if there is one. A policy that is being deleted with {@code onLeave: Keep} changes no node, so its other fields do not matter. */
     public static Optional<StatusReason> of(GpuNodePolicy policy) {
         var fields = policy.unknowns().inSpec();
-        boolean keepsNodes = policy.leaving() && !policy.restoring();
+        boolean keepsNodes = policy.leavingWithoutRestore();
         if (fields.isEmpty() || (keepsNodes && fields.stream().noneMatch(field -> field.startsWith("spec.onLeave")))) {
             return Optional.empty();
         }

@@ -75,12 +75,13 @@ public record StartingPod(
 
         private boolean repeats(Trouble earlier) {
             boolean sameCause = !earlier.lacksCause()
-                    && (gist().contains(earlier.gist()) || earlier.gist().contains(gist()));
+                    && (withoutNumbers().contains(earlier.withoutNumbers())
+                            || earlier.withoutNumbers().contains(withoutNumbers()));
             return kind == earlier.kind && image.equals(earlier.image) && (lacksCause() || sameCause);
         }
 
         /** Omits ports and request IDs, which differ from one attempt to the next. */
-        private String gist() {
+        private String withoutNumbers() {
             return words.replaceAll("\\w*[0-9]\\w*", "");
         }
     }

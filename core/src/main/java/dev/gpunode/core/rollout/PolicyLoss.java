@@ -5,6 +5,7 @@ import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.Deferral;
+import dev.gpunode.api.node.PastTransition;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.fleet.ManagedNode;
@@ -62,7 +63,7 @@ public record PolicyLoss(ManagedNode managed, Instant now) {
         }
         var created = Optional.ofNullable(gpuNode.getMetadata().getCreationTimestamp())
                 .map(Instant::parse);
-        var ends = managed.history().stream().map(past -> past.endedAt());
+        var ends = managed.history().stream().map(PastTransition::endedAt);
         return created.filter(time -> now.isBefore(time.plus(GRACE_PERIOD)) && ends.noneMatch(time::isBefore))
                 .map(time -> start(applied.policy(), time));
     }

@@ -29,7 +29,7 @@ public final class RolloutScheduler {
     private RolloutScheduler() {}
 
     /**
-     * The only entry point. It changes nothing, so it may be called several times.
+     * Makes the schedule. It changes nothing, so it may be called several times.
      *
      * @param fleet all nodes, so that a grant still counts after its node has left the policy
      * @param fleetLimit the maxUnavailable of all policies together, if there is one
@@ -44,7 +44,8 @@ public final class RolloutScheduler {
             RolloutQueue queue,
             Function<ManagedNode, Optional<StatusReason>> unprepared,
             Instant now) {
-        var nodes = fleet.under(policy).members();
+        var own = fleet.under(policy);
+        var nodes = own.members();
         long failed = nodes.stream()
                 .filter(node -> RevisionPinning.hasFailed(node, policy))
                 .count();
@@ -54,7 +55,7 @@ public final class RolloutScheduler {
         var shared = Optional.ofNullable(fleetLimit)
                 .map(limit -> SlotBudget.ofFleet(limit, fleet, unconfirmed, queue.yielding(), now));
         var canary = Canary.of(nodes, policy.revision());
-        boolean repairsHalted = fleet.under(policy).breakerOf(policy).isOpen();
+        boolean repairsHalted = own.breakerOf(policy).isOpen();
 
         var granted = new ArrayList<ManagedNode>();
         var refused = new ArrayList<Schedule.Refusal>();
@@ -151,7 +152,7 @@ public final class RolloutScheduler {
             return false;
         }
         // A policy that is deleted with onLeave: Keep starts no change, even if a node's spec still asks for one.
-        boolean startsChanges = !policy.leaving() || policy.restoring();
+        boolean startsChanges = !policy.leavingWithoutRestore();
         return node.requestsReapply()
                 || node.requestsMaintenance()
                 || (startsChanges && (requests(node, policy.revision()) || RevisionPinning.hasFailed(node, policy)));

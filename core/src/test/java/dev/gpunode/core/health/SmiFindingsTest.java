@@ -13,7 +13,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 
 class SmiFindingsTest {
     private static final PciAddress GPU = PciAddress.parse("41:00.0");
-    private static final Instant LATER = Instant.EPOCH.plus(SmiFindings.PATIENCE);
+    private static final Instant LATER = Instant.EPOCH.plus(SmiFindings.GRACE_PERIOD);
 
     private static SmiFindings after(
             SmiFindings before, SmiCondition condition, boolean holds, Fabric.Manager manager, Instant now) {

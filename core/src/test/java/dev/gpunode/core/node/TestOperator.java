@@ -131,7 +131,7 @@ final class TestOperator implements NodeAction.Handler<NodeState> {
 
     @Override
     public NodeState evict(NodeAction.Evict action) {
-        if (action.rehearsed().stream().anyMatch(pod -> refusedInDryRun.containsKey(pod.uid()))) {
+        if (action.dryRun().stream().anyMatch(pod -> refusedInDryRun.containsKey(pod.uid()))) {
             return state.withRefusals(Map.copyOf(refusedInDryRun));
         }
         if (action.log() != null) {

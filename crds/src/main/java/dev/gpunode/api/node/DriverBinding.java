@@ -32,6 +32,10 @@ public record DriverBinding(
         return new DriverBinding(address, deviceId, driver, module, override, newDivision);
     }
 
+    public boolean managesVgpus() {
+        return division != null && division.vgpu() != null;
+    }
+
     /** Returns a binding that leaves the MIG instances and vGPUs of the device as they are. */
     public static DriverBinding unpartitioned(
             PciAddress address,

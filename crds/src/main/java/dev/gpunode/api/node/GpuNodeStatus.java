@@ -36,8 +36,4 @@ public record GpuNodeStatus(
     public GpuNodeStatus withReport(AgentReport newReport) {
         return new GpuNodeStatus(observedGeneration, conditions, since, newReport, phase);
     }
-
-    public GpuNodeStatus withPhase(@Nullable String newPhase) {
-        return new GpuNodeStatus(observedGeneration, conditions, since, report, newPhase);
-    }
 }

@@ -6,7 +6,7 @@ import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/** What the operator has found for one {@link ConfigMapReference}.  It has a copy, a problem, or both. */
+/** What the operator has found for one {@link ConfigMapReference}. It has a copy, a problem, or both. */
 public record ConfigMapCopy(
         @Required @JsonPropertyDescription("The reference in the spec.")
         ConfigMapReference source,

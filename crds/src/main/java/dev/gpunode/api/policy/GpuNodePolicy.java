@@ -91,6 +91,11 @@ public final class GpuNodePolicy extends CustomResource<GpuNodePolicySpec, GpuNo
         return getSpec().onLeave() == OnLeave.RESTORE && leaving();
     }
 
+    /** Returns whether the policy is releasing its nodes with {@code onLeave: Keep}, so that it changes none of them. */
+    public boolean leavingWithoutRestore() {
+        return leaving() && !restoring();
+    }
+
     /** Returns the revision that the nodes must reach. Restoring the GPUs is a revision of its own, and passes the same rollout gate. */
     public String revision() {
         if (!unknowns.inSpec().isEmpty() && getStatus().revision() != null) {

@@ -109,7 +109,7 @@ public record Rollout(
     static final String SOAK_EXPECTED = "must be a duration, such as 0s, 90s, 20m or 1h30m";
 
     public Rollout {
-        if (soak != null && !soak.matches(Timespan.SYNTAX)) {
+        if (soak != null && !Timespan.hasSyntax(soak)) {
             throw new InvalidFieldException("soak", SOAK_EXPECTED);
         }
         windows = Objects.requireNonNullElse(windows, List.of());

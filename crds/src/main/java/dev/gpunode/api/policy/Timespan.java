@@ -21,13 +21,16 @@ public record Timespan(long seconds) {
 
     @JsonCreator(mode = JsonCreator.Mode.DELEGATING)
     public static Timespan parse(String text) {
-        long seconds = IN_POLICY.matcher(text).matches()
-                ? durationOf(text).orElseThrow().toSeconds()
-                : 0;
+        long seconds = hasSyntax(text) ? durationOf(text).orElseThrow().toSeconds() : 0;
         if (seconds < 1) {
             throw new IllegalArgumentException("'" + Messages.clip(text, 40) + "' " + EXPECTED);
         }
         return new Timespan(seconds);
+    }
+
+    /** Whether the text matches {@link #SYNTAX}. It may still be shorter than a second. */
+    public static boolean hasSyntax(String text) {
+        return IN_POLICY.matcher(text).matches();
     }
 
     /** Parses a duration that may also be zero or have milliseconds. The result is empty if the text is no duration. */

@@ -8,11 +8,11 @@ import dev.gpunode.agent.health.PcieReader;
 import dev.gpunode.agent.host.HostFiles;
 import dev.gpunode.agent.host.HostObserver;
 import dev.gpunode.agent.host.HostReader;
-import dev.gpunode.agent.host.ReceiptFile;
 import dev.gpunode.agent.host.Smi;
 import dev.gpunode.api.node.ResolvedStack;
 import dev.gpunode.api.policy.HostPaths;
 import dev.gpunode.core.agent.AgentCheckpoint;
+import dev.gpunode.core.health.HealthReading.ResetReceipt;
 import dev.gpunode.core.health.PcieErrors;
 import dev.gpunode.core.host.Allocation;
 import dev.gpunode.core.host.DeviceUsage;
@@ -96,7 +96,7 @@ final class RememberingReader implements HostObserver, Smi {
         long otherFiles = host.hardwareState();
         for (var file : host.files().headMap("var/").entrySet()) {
             // The agent's loop reads these files itself.
-            if (file.getKey().equals(Programs.FEATURES) || file.getKey().equals(ReceiptFile.PATH)) {
+            if (file.getKey().equals(Programs.FEATURES) || file.getKey().equals(ResetReceipt.PATH)) {
                 continue;
             }
             long hash = mix(file.getKey().hashCode(), file.getValue().hashCode());

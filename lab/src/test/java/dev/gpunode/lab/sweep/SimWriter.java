@@ -5,6 +5,7 @@ import dev.gpunode.agent.host.HostFiles;
 import dev.gpunode.agent.host.HostWriter;
 import dev.gpunode.agent.host.ReceiptFile;
 import dev.gpunode.core.agent.Writes;
+import dev.gpunode.core.health.HealthReading.ResetReceipt;
 import dev.gpunode.core.plan.step.HostWrite;
 import dev.gpunode.lab.simulator.host.MemoryHost;
 import java.time.temporal.ChronoUnit;
@@ -91,7 +92,7 @@ record SimWriter(World world, SimNode node, ProcessLife life, HostFiles files) i
                 world.repairs.afterReset(node, world.safety.openJournal(node), reset.gpus());
             }
             if (command.receipt() != null) {
-                node.host.put(ReceiptFile.PATH, ReceiptFile.text(command.receipt(), exit.status(), exit.output()));
+                node.host.put(ResetReceipt.PATH, ReceiptFile.text(command.receipt(), exit.status(), exit.output()));
             }
             return exit;
         });

@@ -2,6 +2,7 @@ package dev.gpunode.agent.host;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.core.agent.Writes;
+import dev.gpunode.core.health.HealthReading.ResetReceipt;
 import dev.gpunode.core.plan.step.HostWrite;
 import java.io.IOException;
 import java.nio.channels.FileChannel;
@@ -98,7 +99,7 @@ public final class ChildWriter implements HostWriter {
             var line = new ArrayList<>(List.of("setsid", "sh", "-c", script, "gpunode-write"));
             List.of(files.path(LOCK), ticket, files.path("sys/fs/cgroup")).forEach(path -> line.add(path.toString()));
             if (command.receipt() != null) {
-                line.addAll(List.of(files.path(ReceiptFile.PATH).toString(), command.receipt()));
+                line.addAll(List.of(files.path(ResetReceipt.PATH).toString(), command.receipt()));
             }
             line.add(onPath(command.arguments().get(0)));
             line.addAll(command.arguments().subList(1, command.arguments().size()));

@@ -10,7 +10,6 @@ import java.util.regex.Pattern;
  * the host lock. So once the lock is free, a reset that has ended has a receipt. /run is empty after a reboot.
  */
 public final class ReceiptFile {
-    public static final String PATH = "run/gpunode/reset.receipt";
 
     /** The end of a writer's script. Its arguments are the file, the id and the command. */
     static final String SCRIPT = """
@@ -34,7 +33,7 @@ public final class ReceiptFile {
 
     /** The file is empty for a moment while a child replaces it. */
     public static Optional<HealthReading.ResetReceipt> read(HostFiles files) {
-        return files.text(PATH)
+        return files.text(HealthReading.ResetReceipt.PATH)
                 .map(FORMAT::matcher)
                 .filter(parts -> parts.matches())
                 .map(parts -> {

@@ -14,6 +14,7 @@ import dev.gpunode.api.node.Fault;
 import dev.gpunode.api.policy.HostPaths;
 import dev.gpunode.core.health.Finding;
 import dev.gpunode.core.health.HealthReading;
+import dev.gpunode.core.health.HealthReading.ResetReceipt;
 import dev.gpunode.core.host.DeviceUsage;
 import dev.gpunode.core.host.HostProcess;
 import java.io.IOException;
@@ -252,9 +253,9 @@ class HealthReaderTest {
 
     @Test
     void showsTheReceiptOfTheLastReset() throws Exception {
-        tree.file(ReceiptFile.PATH, "");
+        tree.file(ResetReceipt.PATH, "");
         assertThat(read(true, true).receipt()).isNull();
-        tree.file(ReceiptFile.PATH, ReceiptFile.text("j1", 0, "All done."));
-        assertThat(read(false, true).receipt()).isEqualTo(new HealthReading.ResetReceipt("j1", null));
+        tree.file(ResetReceipt.PATH, ReceiptFile.text("j1", 0, "All done."));
+        assertThat(read(false, true).receipt()).isEqualTo(new ResetReceipt("j1", null));
     }
 }

@@ -5,7 +5,7 @@ import static org.awaitility.Awaitility.await;
 
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.core.agent.Writes;
-import dev.gpunode.core.health.HealthReading;
+import dev.gpunode.core.health.HealthReading.ResetReceipt;
 import dev.gpunode.core.plan.step.HostWrite;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -76,12 +76,12 @@ class ChildWriterTest {
                 .get()
                 .error();
         assertThat(error).contains("chroot");
-        assertThat(ReceiptFile.read(new MountedFiles(root))).contains(new HealthReading.ResetReceipt("j1", error));
+        assertThat(ReceiptFile.read(new MountedFiles(root))).contains(new ResetReceipt("j1", error));
     }
 
     @Test
     void aReceiptTakesTheOutputOfItsProgramAsText() throws Exception {
-        var file = new HostTree(root).file(ReceiptFile.PATH, "j0 0").root().resolve(ReceiptFile.PATH);
+        var file = new HostTree(root).file(ResetReceipt.PATH, "j0 0").root().resolve(ResetReceipt.PATH);
         var output = "In use by $(another) %s\\n\nclient";
         var child = new ProcessBuilder(
                         "sh",
@@ -98,7 +98,7 @@ class ChildWriterTest {
         assertThat(child.waitFor()).isEqualTo(255);
         assertThat(file).hasContent(ReceiptFile.text("j1", 255, output));
         assertThat(ReceiptFile.read(new MountedFiles(root)))
-                .contains(new HealthReading.ResetReceipt("j1", "In use by $(another) %s\\n client"));
+                .contains(new ResetReceipt("j1", "In use by $(another) %s\\n client"));
     }
 
     /** The kernel tier tests the script that nsenter would run. */

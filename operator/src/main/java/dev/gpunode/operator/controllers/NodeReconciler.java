@@ -260,7 +260,7 @@ public final class NodeReconciler implements Reconciler<Node> {
 
         @Override
         public NodeState evict(NodeAction.Evict action) {
-            var refusals = cluster.dryRunEvictions(node.name(), action.rehearsed());
+            var refusals = cluster.dryRunEvictions(node.name(), action.dryRun());
             if (!refusals.isEmpty()) {
                 return state.withRefusals(refusals);
             }

@@ -25,13 +25,17 @@ record KubeletRuntime(Runtimes runtimes, String reported, List<String> reportedH
     }
 
     Kind kind() {
-        boolean onlyCrio = runtimes.crio().settings() != null
-                && containerd().unreadable() == null
-                && (containerd().config().files().isEmpty() || ofContainerd().isEmpty());
-        if (reported.startsWith("cri-o") || (reported.isEmpty() && onlyCrio)) {
+
+        if (reported.startsWith("cri-o") || (reported.isEmpty() && hasOnlyCrio())) {
             return Kind.CRIO;
         }
         return reported.startsWith("docker") ? Kind.DOCKER : Kind.CONTAINERD;
+    }
+
+    private boolean hasOnlyCrio() {
+        return runtimes.crio().settings() != null
+                && containerd().unreadable() == null
+                && (config().files().isEmpty() || ofContainerd().isEmpty());
     }
 
     Containerd containerd() {

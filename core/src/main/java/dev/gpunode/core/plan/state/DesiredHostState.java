@@ -94,8 +94,7 @@ public record DesiredHostState(
             if (!pending.gpus.contains(binding.address())) {
                 return binding;
             }
-            boolean hasVgpus = binding.division() != null && binding.division().vgpu() != null;
-            return binding.with(hasVgpus ? new GpuPartitioning(null, Map.of(), false) : null);
+            return binding.with(binding.managesVgpus() ? new GpuPartitioning(null, Map.of(), false) : null);
         });
         return with(emptied.toList(), Intent.REMEDIATE, pending);
     }

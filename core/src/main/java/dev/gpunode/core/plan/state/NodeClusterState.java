@@ -2,6 +2,7 @@ package dev.gpunode.core.plan.state;
 
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.core.cluster.DraPool;
+import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.OperandPod;
 import dev.gpunode.core.cluster.PodView;
@@ -53,7 +54,7 @@ public record NodeClusterState(
     /** Returns false if an admin has disabled the operand. A missing label will be created, and a paused one will be restored. */
     public boolean allows(OperandKind kind) {
         var value = labels.get(kind.deployLabel());
-        return value == null || value.equals("true") || value.contains("paused-for-");
+        return value == null || value.equals("true") || LabelPause.isPause(value);
     }
 
     /** The revision of the operand that the node is labelled to run. */
@@ -102,7 +103,7 @@ public record NodeClusterState(
         return pods.stream().map(PodView::kubeletUid).toList();
     }
 
-    /** Whether a workload may need the DRA plugin in order to stop. */
+    /** Whether a workload may need the DRA driver in order to stop. */
     public boolean hasClaims() {
         return pods.stream().anyMatch(pod -> pod.mayClaimGpu() && !pod.pausable());
     }

@@ -133,30 +133,16 @@ public sealed interface HostWrite {
         }
     }
 
-    /** Makes the persistence daemon of a driver container close one GPU. */
-    record EndPersistence(PciAddress address) implements HostWrite {
+    /** Makes the persistence daemon of a driver container open or close one GPU. */
+    record SetPersistence(PciAddress address, boolean on) implements HostWrite {
         @Override
         public String describe() {
-            return "turn persistence mode off on " + address;
+            return "turn persistence mode " + (on ? "on for " : "off on ") + address;
         }
 
         @Override
         public <R> R accept(Visitor<R> visitor) {
-            var arguments = List.of("-i", address.toString(), "-pm", "0");
-            return visitor.runInDriverRoot(ResolvedStack.MANAGED_DRIVER_ROOT, Nvidia.SMI, arguments);
-        }
-    }
-
-    /** Makes the persistence daemon of a driver container open a GPU again. */
-    record ResumePersistence(PciAddress address) implements HostWrite {
-        @Override
-        public String describe() {
-            return "turn persistence mode on for " + address;
-        }
-
-        @Override
-        public <R> R accept(Visitor<R> visitor) {
-            var arguments = List.of("-i", address.toString(), "-pm", "1");
+            var arguments = List.of("-i", address.toString(), "-pm", on ? "1" : "0");
             return visitor.runInDriverRoot(ResolvedStack.MANAGED_DRIVER_ROOT, Nvidia.SMI, arguments);
         }
     }

@@ -10,9 +10,9 @@ import static org.junit.jupiter.api.parallel.ExecutionMode.SAME_THREAD;
 
 import dev.gpunode.agent.host.HostCommand;
 import dev.gpunode.agent.host.MountedFiles;
-import dev.gpunode.agent.host.ReceiptFile;
 import dev.gpunode.api.node.Fault;
 import dev.gpunode.core.agent.AgentCheckpoint;
+import dev.gpunode.core.health.HealthReading.ResetReceipt;
 import dev.gpunode.lab.e2e.guest.Card;
 import dev.gpunode.lab.e2e.guest.Guest;
 import dev.gpunode.lab.e2e.guest.GuestOptions;
@@ -60,7 +60,7 @@ class HealthOnLinuxIT {
             assertThat(node.gate().calls())
                     .filteredOn(call -> call.contains(" -r "))
                     .containsExactly("chroot /host nvidia-smi -r -i " + FIRST.gpu());
-            assertThat(node.guest().check("cat /" + ReceiptFile.PATH))
+            assertThat(node.guest().check("cat /" + ResetReceipt.PATH))
                     .startsWith(node.report().health().repairs().get(0).id() + " 0");
             assertThat(node.report().health().skippedRecords()).isPositive();
             assertThat(node.guest().check(BOOT_ID)).isEqualTo(firstId);
