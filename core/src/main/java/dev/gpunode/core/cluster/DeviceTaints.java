@@ -1,4 +1,8 @@
 package dev.gpunode.core.cluster;
+import java.util.Optional;
+import java.time.Instant;
+import java.time.format.DateTimeParseException;
+import java.util.regex.Pattern;
 
 import dev.gpunode.api.WellKnownKeys;
 import java.util.List;
@@ -12,7 +16,9 @@ public final class DeviceTaints {
     /** The cluster has no device taints, or has refused the rules. */
     public static final String UNAVAILABLE = "(unavailable)";
 
-    private DeviceTaints() {}
+    private static final Pattern RETRY = Pattern.compile("\\(retry at (.+)\\)");
+
+private DeviceTaints() {}
 
     /** Returns null for no devices. */
     public static @Nullable String valueFor(List<String> devices) {
@@ -24,4 +30,20 @@ public final class DeviceTaints {
         var value = node.annotations().get(WellKnownKeys.TAINTED_DEVICES);
         return value == null || value.startsWith("(") ? List.of() : List.of(value.split(",", -1));
     }
+
+/** The value for rules that are no longer needed, but that the API server has refused to delete. */
+public static String retryingAt(Instant time) {
+    return "(retry at " + time + ")";
+}
+
+/** Returns the time of the next attempt to delete the node's rules, while that time is in the future. */
+public static Optional<Instant> nextRetry(NodeView node, Instant now) {
+    var value = RETRY.matcher(node.annotations().getOrDefault(WellKnownKeys.TAINTED_DEVICES, ""));
+    try {
+        return value.matches() ? Optional.of(Instant.parse(value.group(1))).filter(now::isBefore) : Optional.empty();
+    } catch (DateTimeParseException e) {
+        // The retry is then due at once, and replaces the damaged value.
+        return Optional.empty();
+    }
+}
 }

@@ -1,4 +1,5 @@
 package dev.gpunode.core.node;
+import java.time.Instant;
 
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.hardware.PciAddress;
@@ -40,10 +41,10 @@ record DeviceQuarantine(NodeView node, List<String> devices) {
     }
 
     /** The annotation is set before any rule is created, so that no crash can leave a rule of which the operator does not know. */
-    Optional<NodeAction> update() {
-        var recorded = recorded();
+    Optional<NodeAction> update(Instant now) { var recorded = recorded();
+boolean refused = devices.isEmpty() ? DeviceTaints.nextRetry(node, now).isPresent() : DeviceTaints.UNAVAILABLE.equals(recorded);
         if (Objects.equals(recorded, DeviceTaints.valueFor(devices))
-                || (DeviceTaints.UNAVAILABLE.equals(recorded) && !devices.isEmpty())) {
+                || refused) {
             return Optional.empty();
         }
         var mark = NodeChange.NONE.annotate(WellKnownKeys.TAINTED_DEVICES, DeviceTaints.CHANGING);

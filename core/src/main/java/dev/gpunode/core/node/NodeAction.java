@@ -1,4 +1,5 @@
 package dev.gpunode.core.node;
+import java.time.Duration;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.WellKnownKeys;
@@ -85,15 +86,15 @@ public sealed interface NodeAction {
 
     /** Leaves the node with one DeviceTaintRule for each of these devices and no other, and then records that on the Node. */
     record TaintDevices(List<String> devices) implements NodeAction {
+private static final Duration RETRY_INTERVAL = Duration.ofMinutes(1);
 
-        /** Returns the record, which says so if the cluster could not take the rules. */
-        public NodeChange outcome(boolean done) {
-            return NodeChange.NONE.annotate(
-                    WellKnownKeys.TAINTED_DEVICES,
-                    done || devices.isEmpty() ? DeviceTaints.valueFor(devices) : DeviceTaints.UNAVAILABLE);
-        }
+/** Returns the patch that records the result. The record stays on the Node for as long as any rule may exist. */
+public NodeChange outcome(boolean done, Instant now) {
+    var failure = devices.isEmpty() ? DeviceTaints.retryingAt(now.plus(RETRY_INTERVAL)) : DeviceTaints.UNAVAILABLE;
+    return NodeChange.NONE.annotate(WellKnownKeys.TAINTED_DEVICES, done ? DeviceTaints.valueFor(devices) : failure);
+}
 
-        @Override
+@Override
         public <R> R accept(Handler<R> handler) {
             return handler.taintDevices(this);
         }

@@ -1,4 +1,5 @@
 package dev.gpunode.core.node;
+import java.time.Instant;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Messages;
@@ -105,7 +106,7 @@ record NodeHealth(NodeState state) {
     Optional<NodeAction> update(GpuNodeStatus status) {
         var node = managed().node();
         if (managed().isRestored() || managed().reports(NodeHealth::hasStoppedLooking)) {
-            return remove(node);
+            return remove(node, state.now());
         }
         return managed()
                 .health()
@@ -132,8 +133,8 @@ record NodeHealth(NodeState state) {
         boolean wanted = needsQuarantine(health);
         var devices = DeviceQuarantine.of(managed(), wanted ? health.faultyDevices() : List.of());
         return wanted && !devices.isEnough()
-                ? Taints.setQuarantine(managed().node(), true).or(devices::update)
-                : devices.update().or(() -> Taints.setQuarantine(managed().node(), false));
+                ? Taints.setQuarantine(managed().node(), true).or(() -> devices.update(state.now()))
+                : devices.update(state.now()).or(() -> Taints.setQuarantine(managed().node(), false));
     }
 
     private boolean hasQuarantine() {
@@ -174,9 +175,9 @@ record NodeHealth(NodeState state) {
     }
 
     /** Removes the taint and the condition from a node that loses its agent, because nothing would keep them up to date. */
-    static Optional<NodeAction> remove(NodeView node) {
+    static Optional<NodeAction> remove(NodeView node, Instant now) {
         return Taints.setQuarantine(node, false)
-                .or(new DeviceQuarantine(node, List.of())::update)
+                .or(() -> new DeviceQuarantine(node, List.of()).update(now))
                 .or(() -> Optional.ofNullable(node.gpuHealthy()).map(any -> new NodeAction.SetGpuHealthy(null)));
     }
 

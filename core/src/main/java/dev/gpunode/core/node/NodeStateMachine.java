@@ -1,4 +1,5 @@
 package dev.gpunode.core.node;
+import dev.gpunode.core.cluster.DeviceTaints;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Reason;
@@ -43,7 +44,7 @@ public record NodeStateMachine(NodeState state) {
     public NodeAction decide() {
         if (!managed().needsAgent()) {
             return GpuLabels.update(managed())
-                    .or(() -> NodeHealth.remove(node()))
+                    .or(() -> NodeHealth.remove(node(), state.now()))
                     .orElseGet(this::removeAgent);
         }
         var cleanUp = StateLabels.removeIfPolicyLeaves(managed());
@@ -194,7 +195,7 @@ public record NodeStateMachine(NodeState state) {
             var change = NodeChange.NONE.label(WellKnownKeys.AGENT_LABEL, null).annotate(WellKnownKeys.EVICTIONS, null);
             return new NodeAction.PatchNode(change, "remove the agent's label");
         }
-        return managed().gpuNode() == null ? new NodeAction.RequeueAfter(null) : new NodeAction.DeleteGpuNode();
+        return managed().gpuNode() == null ? new NodeAction.RequeueAfter(DeviceTaints.nextRetry(node(), state.now()).orElse(null)) : new NodeAction.DeleteGpuNode();
     }
 
     private Optional<NodeAction> removeStartupTaint(GpuNodeStatus status) {
@@ -219,6 +220,7 @@ public record NodeStateMachine(NodeState state) {
     private NodeAction requeue() {
         var times = new ArrayList<Instant>();
         new AgentLiveness(state).lostAt().ifPresent(times::add);
+DeviceTaints.nextRetry(node(), state.now()).ifPresent(times::add);
         new PolicyLoss(managed(), state.now()).endsAt().ifPresent(times::add);
         RebootDrain.of(state).ifPresent(drain -> times.addAll(drain.deadlines()));
         if (managed().phase() == Phase.DRAINING) {

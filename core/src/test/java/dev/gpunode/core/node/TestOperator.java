@@ -35,6 +35,7 @@ final class TestOperator implements NodeAction.Handler<NodeState> {
     StatusReason notStarting;
     Assignment lastGood;
     boolean hasDeviceTaints = true;
+boolean refusesDeviceTaints;
     List<String> taintedDevices = List.of();
     HealthBreaker breaker = HealthBreaker.CLOSED;
 
@@ -151,9 +152,10 @@ final class TestOperator implements NodeAction.Handler<NodeState> {
         assertThat(node.annotations)
                 .as("the record comes before the rules")
                 .containsEntry(WellKnownKeys.TAINTED_DEVICES, DeviceTaints.CHANGING);
-        taintedDevices = hasDeviceTaints ? action.devices() : List.of();
+        boolean done = !refusesDeviceTaints && (hasDeviceTaints || action.devices().isEmpty());
+taintedDevices = done ? action.devices() : taintedDevices;
         patches.add("taint " + action.devices());
-        node.apply(action.outcome(hasDeviceTaints));
+        node.apply(action.outcome(done, now));
         return state.with(node.member());
     }
 }

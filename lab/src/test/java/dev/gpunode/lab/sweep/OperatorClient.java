@@ -274,7 +274,7 @@ record OperatorClient(MemoryCluster store, Pulls pulls, ApiConnection wire) impl
                     () -> "taint the devices " + devices,
                     () -> store.dra.tainted.put(node.uid(), Set.copyOf(devices)));
         }
-        return store.dra.servesDeviceTaints;
+        return store.dra.servesDeviceTaints || devices.isEmpty();
     }
 
     @Override

@@ -18,28 +18,31 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.slf4j.LoggerFactory;
 
-/** Writes the DeviceTaintRules that quarantine single GPUs. Whether the cluster has them, and in which version, is asked each time. */
+/** Writes the DeviceTaintRules that quarantine single GPUs. Each call looks up whether the cluster serves them, and in which version. */
 public record DeviceTaintRules(KubernetesClient client) {
     /** The name of a node may be too long for the value of a label. */
     private static final String NODE_UID = "gpunode.dev/node-uid";
 
-    /** Leaves the node with one rule for each device and no other. Returns false if the cluster has no such rules, or refuses one. */
+    /** Leaves the node with one rule for each device and no other. Returns false if the cluster cannot have these rules, or refuses a request. */
     public boolean set(NodeView node, List<String> devices) {
         try {
             var kind = servedKind();
             kind.ifPresent(served -> write(served, node, devices));
-            return kind.isPresent();
+            return kind.isPresent() || devices.isEmpty();
         } catch (KubernetesClientException e) {
             if (!Set.of(400, 403, 422).contains(e.getCode())) {
                 throw e;
             }
             LoggerFactory.getLogger(DeviceTaintRules.class)
-                    .warn("The DeviceTaintRules of node {} were refused: {}", node.name(), ApiClients.describe(e));
+                    .warn("The API server refuses to change the DeviceTaintRules of node {}. Check gpunode's ClusterRole and the admission policies: {}", node.name(), ApiClients.describe(e));
             return false;
         }
     }
 
-    /** The Node owns its rules, so that they go with it. */
+    /** Returns the label selector that finds the node's rules. */
+public static String selectorFor(NodeView node) { return NODE_UID + "=" + node.uid(); }
+
+/** The Node owns its rules, so that they go with it. */
     private void write(ResourceDefinitionContext kind, NodeView node, List<String> devices) {
         var rules = client.genericKubernetesResources(kind);
         var existing = rules.withLabel(NODE_UID, node.uid()).list().getItems().stream()

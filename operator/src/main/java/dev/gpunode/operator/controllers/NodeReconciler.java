@@ -250,7 +250,7 @@ public final class NodeReconciler implements Reconciler<Node> {
 
         @Override
         public NodeState taintDevices(NodeAction.TaintDevices action) {
-            return patch(action.outcome(cluster.taintDevices(node, action.devices())));
+            return patch(action.outcome(cluster.taintDevices(node, action.devices()), state.now()));
         }
 
         @Override

@@ -41,7 +41,7 @@ public interface ClusterClient {
     /** Removes an extended resource from the status of the Node. */
     NodeView removeResource(NodeView node, String resource);
 
-    /** Leaves the node with one DeviceTaintRule for each device and no other. Returns false if the cluster has no such rules, or refuses one. */
+    /** Leaves the node with one DeviceTaintRule for each device and no other. Returns false if the cluster cannot have these rules, or refuses a request. */
     boolean taintDevices(NodeView node, List<String> devices);
 
     /** Creates the DeviceClasses, and the template of the claim check, unless they exist. */

@@ -82,20 +82,19 @@ record UninstallCleanup(KubernetesClient client, String namespace, Consumer<Stri
     private void cleanNode(Node found) {
         var node = NodeView.of(found);
         if (!node.labels().containsKey(WellKnownKeys.AGENT_LABEL)
-                && Stream.of(WellKnownKeys.LABELS, WellKnownKeys.DISCOVERY)
+                && Stream.of(WellKnownKeys.LABELS, WellKnownKeys.DISCOVERY, WellKnownKeys.TAINTED_DEVICES)
                         .noneMatch(node.annotations()::containsKey)) {
             return;
         }
-        var change = OwnLabels.removeFrom(node, Taints.removeAll(node))
+        var withoutRules = deleteTaintRules(node) ? Taints.removeAll(node).annotate(WellKnownKeys.TAINTED_DEVICES, null) : Taints.removeAll(node);
+var change = OwnLabels.removeFrom(node, withoutRules)
                 .annotate(WellKnownKeys.REBOOT, null)
-                .annotate(WellKnownKeys.TAINTED_DEVICES, null)
+                
                 .annotate(WellKnownKeys.CLEAR_FAULTS, null)
                 .label(WellKnownKeys.AGENT_LABEL, null)
                 .annotate(WellKnownKeys.EVICTIONS, null)
                 .annotate(WellKnownKeys.DISCOVERY, null);
-        if (node.annotations().containsKey(WellKnownKeys.TAINTED_DEVICES)) {
-            new DeviceTaintRules(client).set(node, List.of());
-        }
+        
         Runnable clean = () -> {
             var current =
                     node.gpuHealthy() == null ? node : NodeView.of(NodeConditions.setGpuHealthy(client, node, null));
@@ -106,7 +105,16 @@ record UninstallCleanup(KubernetesClient client, String namespace, Consumer<Stri
         }
     }
 
-    private void deleteWhatDraNeeds() {
+    /** Returns false if the node may still have rules. Their record must then stay, for a later installation. */
+private boolean deleteTaintRules(NodeView node) {
+    if (!node.annotations().containsKey(WellKnownKeys.TAINTED_DEVICES) || new DeviceTaintRules(client).set(node, List.of())) {
+        return true;
+    }
+    out.accept("The API server refused to delete the DeviceTaintRules of node %s. Run: kubectl delete devicetaintrules -l %s".formatted(node.name(), DeviceTaintRules.selectorFor(node)));
+    return false;
+}
+
+private void deleteWhatDraNeeds() {
         new DraObjects(client, namespace).deleteOwn();
 
         var dra = "gpunode-dra-driver";
