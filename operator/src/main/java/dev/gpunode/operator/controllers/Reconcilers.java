@@ -34,7 +34,7 @@ public record Reconcilers(GpuNodePolicyReconciler policies, NodeReconciler nodes
                 new OperandDaemonSets(cache, cluster, pods, revisions::specs, new TrustedSettings(revisions::specs));
         var preparer = new NodePreparer(cache, cluster, pods, daemonSets);
         var grants = new GrantIssuer(cache, cluster, preparer, grantIds, fleetLimit);
-        var reapplyGrants = new ReapplyGrantIssuer(cache, cluster, revisions, grantIds);
+        var reapplyGrants = new ReapplyGrantIssuer(cache, cluster, revisions, grants, grantIds);
         var configMaps = new ConfigMapCopier(cache, cluster, pods.namespace(), revisions::specs);
         var timer = new ReconcileTimer(clock);
         return new Reconcilers(

@@ -1,4 +1,6 @@
 package dev.gpunode.operator.reconcile;
+import java.util.Objects;
+import dev.gpunode.api.StatusReason;
 
 import dev.gpunode.api.node.Deferral;
 import dev.gpunode.api.node.GpuNodeSpec;
@@ -66,9 +68,7 @@ public final class GrantIssuer {
      * so again if no event comes first. The fleet is read under the lock, so that all policies see each other's grants.
      */
     public synchronized Optional<Instant> answerRequests(GpuNodePolicy policy, Instant now) {
-        var fleet = cache.summary(unconfirmed.keySet());
-        var versions = versionsOf(fleet);
-        unconfirmed.entrySet().removeIf(sent -> !isStillUnconfirmed(sent.getValue(), versions.get(sent.getKey())));
+        var fleet = readFleet();
         var next = new NextReconcile(now);
         var preparation = preparer.begin(policy, fleet.under(policy).size(), next, now);
         var queued = schedule(policy, fleet, preparation, now);
@@ -87,8 +87,31 @@ public final class GrantIssuer {
         schedule.refused().forEach(refusal -> defer(refusal.node(), new Deferral(refusal.reason(), null)));
         fleet.under(policy).members().forEach(node -> askToYield(node, yielding.contains(node.name())));
         next.add(queued.next());
-        return next.time();
+        return next.time(); }
+
+/** Writes a grant from {@link ReapplyGrantIssuer}, or a deferral if the fleet's budget has no slot for the node. */
+synchronized void grantWithoutPolicy(ManagedNode node, GpuNodeSpec granted, Instant now) {
+    fleetRefusal(node, now).ifPresentOrElse(why -> defer(node, new Deferral(why, null)), () -> send(node, () -> granted));
+}
+
+private Optional<StatusReason> fleetRefusal(ManagedNode node, Instant now) {
+    if (fleetLimit == null) {
+        return Optional.empty();
     }
+    if (!caughtUp) {
+        catchUp(versionsOf(FleetSummary.of(cache.fleet())));
+    }
+    var fleet = readFleet();
+    return RolloutScheduler.fleetRefusal(node, fleet, fleetLimit, unconfirmed.keySet(), now);
+}
+
+/** Also forgets the sent grants that the cache has caught up with. */
+private FleetSummary readFleet() {
+    var fleet = cache.summary(unconfirmed.keySet());
+    var versions = versionsOf(fleet);
+    unconfirmed.entrySet().removeIf(sent -> !isStillUnconfirmed(sent.getValue(), versions.get(sent.getKey())));
+    return fleet;
+}
 
     /**
      * A grant counts against the budget for as long as the cache is too old to show it.
@@ -128,22 +151,28 @@ public final class GrantIssuer {
     }
 
     private void grant(GpuNodePolicy policy, ManagedNode node, boolean startsSoak, Instant now) {
-        var answered = new SentGrant(versionOf(node), true);
+    var deadline = policy.getSpec().rollout().drainTimeout().after(now);
+    send(node, () -> {
+        var grant = Grant.issue(ids.get(), policy.name(), node.request().orElseThrow(), deadline);
+        return node.spec().withGrant(startsSoak ? grant.forCanary() : grant);
+    });
+}
+
+private void send(ManagedNode node, Supplier<GpuNodeSpec> granted) { var answered = new SentGrant(versionOf(node), true);
         if (answered.equals(unconfirmed.get(node.name()))) {
             return;
         }
-        var deadline = policy.getSpec().rollout().drainTimeout().after(now);
-        var request = node.request().orElseThrow();
-        var grant = Grant.issue(ids.get(), policy.name(), request, deadline);
+        var spec = granted.get();
+var grant = Objects.requireNonNull(spec.grant());
         unconfirmed.put(node.name(), new SentGrant(versionOf(node), false));
-        if (write(node, node.spec().withGrant(startsSoak ? grant.forCanary() : grant))) {
-            LOG.info("Node {}: grant {} for revision {}", node.name(), grant.id(), request.revision());
+        if (write(node, spec)) {
+            LOG.info("Node {}: grant {} for revision {}", node.name(), grant.id(), grant.scope().revision());
         }
         unconfirmed.put(node.name(), answered);
     }
 
     /** A grant that got no reply may still arrive. Only a change of the spec makes sure that it cannot. */
-    private void defer(ManagedNode node, Deferral deferral) {
+    synchronized void defer(ManagedNode node, Deferral deferral) {
         var sent = unconfirmed.get(node.name());
         if (!deferral.equals(node.spec().deferral())) {
             write(node, node.spec().withDeferralInsteadOfGrant(deferral));

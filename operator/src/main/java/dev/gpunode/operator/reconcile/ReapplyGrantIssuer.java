@@ -24,9 +24,10 @@ import org.jspecify.annotations.Nullable;
 /**
  * Issues grants to nodes that have no policy and must be drained to reapply their last target. Only one such node has a
  * grant at a time. The last rollout settings of the node's former policy say which pods may be evicted, and when.
+ * {@link GrantIssuer} writes the grant, so that it is checked against the fleet's budget together with those of the policies.
  */
 public record ReapplyGrantIssuer(
-        ClusterCache cache, ClusterClient cluster, RevisionStore revisions, Supplier<String> ids) {
+        ClusterCache cache, ClusterClient cluster, RevisionStore revisions, GrantIssuer grants, Supplier<String> ids) {
     /** No event tells that the slot, a window or a disruption budget has opened. */
     private static final Duration RECHECK_INTERVAL = Duration.ofSeconds(30);
 
@@ -66,16 +67,12 @@ public record ReapplyGrantIssuer(
         var gpuNode = Objects.requireNonNull(node.gpuNode());
         var ifGranted = new ManagedNode(node.node(), gpuNode.with(granted, gpuNode.getStatus()), node.selection());
         var drain = Drain.of(ifGranted, pods, Map.of(), now);
-        var spec = holdOrWindow(node, rollout, now)
+        holdOrWindow(node, rollout, now)
                 .or(() -> obstacle(drain))
                 .or(() -> noSlot(node))
                 .or(() -> obstacle(
                         Drain.of(ifGranted, pods, cluster.dryRunEvictions(node.name(), drain.evictable()), now)))
-                .map(why -> node.spec().withDeferralInsteadOfGrant(new Deferral(why, null)))
-                .orElse(granted);
-        if (!spec.equals(node.spec())) {
-            ApiClients.writeUnlessStale(() -> cluster.writeSpec(node.node(), gpuNode, spec));
-        }
+                .ifPresentOrElse(why -> grants.defer(node, new Deferral(why, null)), () -> grants.grantWithoutPolicy(node, granted, now));
     }
 
     private static Optional<StatusReason> holdOrWindow(ManagedNode node, @Nullable Rollout rollout, Instant now) {
