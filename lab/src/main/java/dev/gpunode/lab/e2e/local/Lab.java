@@ -50,11 +50,9 @@ public final class Lab implements AutoCloseable {
     private final Children children;
     private final KubernetesClient kubeletClient;
     private final Supervised operator;
-    private final String metricsAddress = Loopback.ADDRESS + ":" + Loopback.freePort();
+    private final ProcessSpecs specs;
     private final Map<String, LabNode> nodes = new TreeMap<>();
-    private String agentJavaOptions = System.getenv().getOrDefault("GPUNODE_JAVA_OPTS", "");
-    private Distribution agents;
-    private int upgrades;
+    
     private boolean closed;
 
     /** {@code closer} holds the claim on {@code dir}. The caller closes it if this fails. */
@@ -63,8 +61,8 @@ public final class Lab implements AutoCloseable {
         this.options = options;
         this.closer = closer;
         var dist = new Distribution(options.dist());
-        var operatorCommand = operatorCommand(dist);
-        agents = dist;
+        specs = new ProcessSpecs(dir, dist, options.operatorArguments());
+var operatorCommand = specs.operatorCommand(dist);
         programs = new ProgramFinder(System.getenv(), options.progress());
         var servers = programs.servers();
 
@@ -81,9 +79,8 @@ public final class Lab implements AutoCloseable {
 
         options.progress().accept("Starting the operator");
         children = closer.add(new Children(dir.run()));
-        var environment = Map.of("KUBECONFIG", kubeconfigOf(OPERATOR_USER), "POD_NAME", OPERATOR_USER);
         operator = closer.add(Supervised.create(
-                children, new Supervised.Spec("gpunode-operator", operatorCommand, environment, operatorLog())));
+                children, specs.operator(plane, operatorCommand)));
         operator.schedule();
         kubeletClient = closer.add(new KubernetesClientBuilder()
                 .withConfig(plane.superuser("kubelet").config())
@@ -139,7 +136,7 @@ public final class Lab implements AutoCloseable {
     }
 
     public Path operatorLog() {
-        return dir.logs().resolve("operator.log");
+        return specs.operatorLog();
     }
 
     public OptionalLong operatorPid() {
@@ -152,16 +149,11 @@ public final class Lab implements AutoCloseable {
 
     /** HOST:PORT of the operator's /metrics, which stays when the operator restarts. */
     public String metricsAddress() {
-        return metricsAddress;
+        return specs.metricsAddress();
     }
 
     public AuditLog audit() {
         return plane.audit();
-    }
-
-    /** JVM flags for the agents of the nodes that are added from now on. */
-    public synchronized void setAgentJavaOptions(String flags) {
-        agentJavaOptions = flags;
     }
 
     public LabNode addNode(String name, Preset preset) {
@@ -193,7 +185,7 @@ public final class Lab implements AutoCloseable {
         var undo = new Closer();
         try {
             var host = undo.add(SimulatedHost.start(dir.hosts().resolve(name), hardware, stepDelay));
-            var spec = agentSpec(name, host);
+            var spec = specs.agent(plane, name, host);
             var agent = undo.add(Supervised.create(children, spec));
             var kubelet = LabKubelet.start(kubeletClient, name, labels, host, agent);
             var node = new LabNode(name, host, agent, kubelet, spec.log(), this::forget);
@@ -278,7 +270,7 @@ public final class Lab implements AutoCloseable {
 
     /** Performs only the second step of {@link #upgrade}. The agents keep their image. */
     public void replaceOperator(Path dist) {
-        operator.addImage(dist.toString(), operatorCommand(new Distribution(dist)));
+        operator.addImage(dist.toString(), specs.operatorCommand(new Distribution(dist)));
         operator.useImage(dist.toString());
         operator.kill();
         awaitOperator();
@@ -290,14 +282,10 @@ public final class Lab implements AutoCloseable {
     }
 
     private synchronized String addAgentImage(Distribution dist) {
-        agents = dist;
-        upgrades++;
-        nodes.values().forEach(node -> node.agent().addImage(agentImage(), agentCommand(node.name(), node.host())));
-        return agentImage();
-    }
-
-    private synchronized String agentImage() {
-        return "gpunode:lab-" + upgrades;
+        specs.upgradeAgents(dist);
+var image = specs.agentImage();
+nodes.values().forEach(node -> node.agent().addImage(image, specs.agentCommand(node.name(), node.host())));
+return image;
     }
 
     private boolean expectsAgent(LabNode node) {
@@ -310,43 +298,6 @@ public final class Lab implements AutoCloseable {
     private static boolean hasAgentOf(String image, LabNode node) {
         node.agent().requireStartable();
         return image.equals(node.agent().image()) && (node.agent().isStopped() || node.hasReadyAgent());
-    }
-
-    private synchronized List<String> operatorCommand(Distribution dist) {
-        var command = new ArrayList<>(List.of(dist.program("gpunode-operator"), "run", "--namespace", NAMESPACE));
-        command.addAll(List.of("--metrics-address", metricsAddress));
-        command.addAll(List.of("--agent-image", agentImage()));
-        command.addAll(options.operatorArguments());
-        return command;
-    }
-
-    private List<String> agentCommand(String node, SimulatedHost host) {
-        return List.of(
-                agents.program("gpunode-agent"),
-                "run",
-                "--node",
-                node,
-                "--host-root",
-                host.root().toString());
-    }
-
-    private Supervised.Spec agentSpec(String node, SimulatedHost host) {
-        return new Supervised.Spec(
-                "gpunode-agent of " + node,
-                agentCommand(node, host),
-                Map.of(
-                        "KUBECONFIG",
-                        kubeconfigOf(agentUser(node)),
-                        "GPUNODE_JAVA_OPTS",
-                        agentJavaOptions,
-                        "PATH",
-                        host.tools() + ":" + System.getenv().getOrDefault("PATH", "/usr/bin:/bin")),
-                dir.logs().resolve("agent-" + node + ".log"));
-    }
-
-    private String kubeconfigOf(String user) {
-        var file = dir.run().resolve(user.replace(':', '-') + ".kubeconfig");
-        return plane.superuser(user).writeKubeconfig(file).toString();
     }
 
     private void await(BooleanSupplier condition, Supplier<RuntimeException> onTimeout) {
