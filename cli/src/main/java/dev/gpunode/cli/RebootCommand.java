@@ -104,10 +104,8 @@ final class RebootCommand extends ClusterCommand {
         try {
             return client.podViewsOn(nodes.stream().map(ManagedNode::name).collect(Collectors.toSet()));
         } catch (KubernetesClientException e) {
-            if (e.getCode() != HttpURLConnection.HTTP_FORBIDDEN) {
-                throw e;
-            }
-            output.log("The pods that must leave the nodes are not shown: " + client.explain(e));
+            
+            output.log("The pods that must leave the nodes are not shown: " + client.explainIfForbidden(e));
             return null;
         }
     }

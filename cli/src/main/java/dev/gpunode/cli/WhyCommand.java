@@ -35,10 +35,8 @@ final class WhyCommand extends ClusterCommand {
         try {
             return client.podViewsOn(Set.of(node)).getOrDefault(node, List.of());
         } catch (KubernetesClientException e) {
-            if (e.getCode() != HttpURLConnection.HTTP_FORBIDDEN) {
-                throw e;
-            }
-            output.log("The pods that must leave the node are not shown: " + client.explain(e));
+            
+            output.log("The pods that must leave the node are not shown: " + client.explainIfForbidden(e));
             return List.of();
         }
     }

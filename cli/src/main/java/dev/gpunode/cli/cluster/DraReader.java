@@ -100,7 +100,7 @@ public record DraReader(PluginClient client, Consumer<String> log) {
         }
     }
 
-    /** No discovery document shows the feature. An API server that lacks it drops the field, which a dry run reveals. */
+    /** No discovery document shows the feature DRAExtendedResource. An API server that lacks it drops the field, which a dry run reveals. */
     private boolean hasExtendedResources() {
         var trial = new GenericKubernetesResourceBuilder()
                 .withApiVersion(DraKinds.GROUP + "/v1")
@@ -143,12 +143,12 @@ public record DraReader(PluginClient client, Consumer<String> log) {
             return new DraFacts.Demand(
                     it.toString(),
                     resources,
-                    claims.useOf(withoutPluginNames(pod)).claims() == DeviceRequests.Claims.GPU);
+                    claims.useOf(withoutGeneratedClaim(pod)).claims() == DeviceRequests.Claims.GPU);
         });
     }
 
-    /** The scheduler makes a claim for a pod that requests nvidia.com/gpu on a DRA node. Such a pod also works with the device plugin. */
-    private static Pod withoutPluginNames(Pod pod) {
+    /** The scheduler makes a claim for a pod that requests nvidia.com/gpu on a DRA node. That claim is left out, because such a pod also works with the device plugin. */
+    private static Pod withoutGeneratedClaim(Pod pod) {
         var extended = Pods.status(pod).getExtendedResourceClaimStatus();
         boolean portable = extended != null
                 && extended.getRequestMappings().stream()
@@ -163,9 +163,7 @@ public record DraReader(PluginClient client, Consumer<String> log) {
     }
 
     private void skipIfForbidden(KubernetesClientException problem, String effect) {
-        if (problem.getCode() != HttpURLConnection.HTTP_FORBIDDEN) {
-            throw problem;
-        }
-        log.accept(effect + ": " + client.explain(problem));
+        
+        log.accept(effect + ": " + client.explainIfForbidden(problem));
     }
 }

@@ -46,7 +46,7 @@ import java.util.function.Consumer;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
-/** Makes every request of the plugin, except those of a {@link ClusterWatch}. */
+/** The plugin's requests to the API server. The other classes of this package make their own through {@link #client}. */
 public record PluginClient(KubernetesClient client) implements AutoCloseable {
     /** For more nodes than this, one list of all pods is cheaper than one list for each node. */
     private static final int MAX_LISTS_BY_NODE = 20;
@@ -213,7 +213,15 @@ public record PluginClient(KubernetesClient client) implements AutoCloseable {
         return ApiClients.describe(problem);
     }
 
-    private static String rootCause(Throwable problem) {
+    /** As {@link #explain}, for a request that the user lacks the permission for. Any other failure is thrown again. */
+public String explainIfForbidden(KubernetesClientException problem) {
+    if (problem.getCode() != HttpURLConnection.HTTP_FORBIDDEN) {
+        throw problem;
+    }
+    return explain(problem);
+}
+
+private static String rootCause(Throwable problem) {
         if (problem instanceof ConnectException) {
             return "no connection";
         }

@@ -17,7 +17,7 @@ import java.util.function.Function;
 
 /** The result of {@code health}. */
 public record FleetHealth(List<HealthStatus> nodes) implements CommandResult {
-    /** The text has room for all notices of two nodes. Applications cause notices all over a large fleet. */
+    /** Applications cause notices on many nodes, so the text shows only as many as two nodes can have. */
     private static final int MAX_NOTICES = 32;
 
     public static FleetHealth of(List<ManagedNode> nodes) {

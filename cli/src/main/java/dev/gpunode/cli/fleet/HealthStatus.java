@@ -24,8 +24,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * The health of one node's GPUs.
  *
- * @param quarantined whether the node has the quarantine taint, or some of its devices have
- * @param taintedDevices the DRA devices that are quarantined by themselves
+ * @param quarantined whether the node or some of its devices have the quarantine taint
+ * @param taintedDevices the DRA devices that are quarantined while the rest of the node is not
  * @param soak the revision under which the node must still stay healthy for rollout.soak
  * @param logProblem why the agent cannot read the kernel log
  * @param skippedRecords how many damaged records of the kernel log the agent has skipped
@@ -58,9 +58,9 @@ public record HealthStatus(
 
     static HealthStatus of(ManagedNode node) {
         var health = node.health().orElse(HealthReport.BLANK);
-        var doubt = doubt(node);
-        var state = health.hasFaults() ? State.FAULTY : doubt.isPresent() ? State.UNKNOWN : State.HEALTHY;
-        var found = fault(node).or(() -> doubt).orElse(StatusReason.of(Reason.NO_GPU_FAULT, "No GPU has a fault."));
+        var unknown = whyUnknown(node);
+        var state = health.hasFaults() ? State.FAULTY : unknown.isPresent() ? State.UNKNOWN : State.HEALTHY;
+        var found = fault(node).or(() -> unknown).orElse(StatusReason.of(Reason.NO_GPU_FAULT, "No GPU has a fault."));
         return new HealthStatus(
                 node.name(),
                 node.spec().policy(),
@@ -106,7 +106,7 @@ public record HealthStatus(
         return "The agent on node " + node + " cannot read the kernel log, so it detects no Xid: " + problem;
     }
 
-    private static Optional<StatusReason> doubt(ManagedNode node) {
+    private static Optional<StatusReason> whyUnknown(ManagedNode node) {
         var name = node.name();
         if (!node.isAgentReady()
                 || !node.reports(report -> report.bootId().equals(node.node().bootId()))) {

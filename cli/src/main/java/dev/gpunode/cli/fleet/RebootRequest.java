@@ -94,7 +94,7 @@ public record RebootRequest(
                 .isPresent();
     }
 
-    /** Says why no grant would ever answer the request. It would otherwise stay, and cause a reboot when nobody expects one. */
+    /** Says why the request could not be granted. Such a request is not stored, because it could cause a reboot later, when nobody expects one. */
     private static Optional<String> refusal(ManagedNode node) {
         var why = " See: kubectl gpunode why " + node.name();
         if (Boolean.TRUE.equals(node.spec().uninstalling())) {

@@ -111,10 +111,10 @@ record RemedyCommands(ClusterSnapshot cluster, ManagedNode managed, List<PodView
         var health = managed.health().orElse(HealthReport.BLANK);
         var classes = health.faults().stream().map(Fault::faultClass).toList();
         var settings = managed.spec().healthSettings();
-        boolean wasInVain = health.repairs().stream()
+        boolean rebootFailed = health.repairs().stream()
                 .anyMatch(it -> it.purpose() == Purpose.REBOOT_TO_REPAIR && it.state() == RepairAttempt.State.FAILED);
         return !classes.contains(FaultClass.SERVICE)
-                && !wasInVain
+                && !rebootFailed
                 && managed.node().rebootRequest().isEmpty()
                 && (reason == Reason.NEEDS_SERVICE
                         ? !settings.reboots()
@@ -172,7 +172,7 @@ record RemedyCommands(ClusterSnapshot cluster, ManagedNode managed, List<PodView
         return start + Messages.some(names) + ".";
     }
 
-    /** No node of the policy uses its budget. The plugin cannot know whether the chart limits all policies together. */
+    /** For a node that waits although no node of its policy uses the budget. The plugin cannot know whether the chart limits all policies together. */
     private String otherCausesOfWait() {
         var soaking = managed.policy()
                 .map(policy -> cluster.nodeNames(policy, ManagedNode::isSoaking))

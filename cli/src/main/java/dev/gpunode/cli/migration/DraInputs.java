@@ -72,11 +72,7 @@ final class DraInputs {
                 .filter(DraInputs::isDriverChart)
                 .toList();
         for (var release : releases) {
-            var values = release.values();
-            for (var parameter : release.parameters()) {
-                values = HelmValues.set(values, parameter.getKey(), parameter.getValue());
-            }
-            chartValues.add(values);
+            chartValues.add(release.applyParameters(release.values()));
             release.references()
                     .forEach(reference -> notes.check(
                             release.object() + "." + reference.field(),

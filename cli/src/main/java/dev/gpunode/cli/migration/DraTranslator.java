@@ -1,7 +1,6 @@
 package dev.gpunode.cli.migration;
 
 import dev.gpunode.api.policy.HostPaths;
-import dev.gpunode.cli.migration.OperandTranslator.Part;
 import dev.gpunode.core.input.BadInputException;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -14,7 +13,7 @@ record DraTranslator(ImportContext context) {
     private static final String CHART = DraInputs.CHART + ".";
     private static final List<String> POD_OPTIONS = List.of("labels", "annotations", "priorityClassName");
 
-    /** The feature gates that cannot be enabled, each with its cause. */
+    /** The feature gates that a policy may not enable, each with the reason. */
     private static final Map<String, String> REFUSED_GATES = Map.of(
             "DynamicMIG", "Only gpunode changes MIG on its nodes. List the instances in the policy's mig.",
             "PassthroughSupport", "Only gpunode binds the GPUs of its nodes. Use workload Passthrough.",
@@ -22,7 +21,7 @@ record DraTranslator(ImportContext context) {
             "AllAlpha", "It includes gates that would change the hardware. Enable the others one by one.",
             "MPSSupport", "gpunode does not let the DRA driver create the pods that MPS needs.");
 
-    /** Returns whether the policies use DRA. It then has set allocation and draDriver. */
+    /** Sets allocation and draDriver if the policies are to use DRA, and returns whether they do. */
     boolean translate(SpecBuilder spec) {
         var inputs = context.inputs().dra();
         var chart = inputs.chart().orElse(null);
@@ -102,7 +101,10 @@ record DraTranslator(ImportContext context) {
         chart.reportUnread(context.notes());
     }
 
-    /** Gives the settings the structure of any other operand's. The map has the real name of each setting in that structure. */
+    /** Rearranges the settings like those of any other operand, so that {@link OperandTranslator} can read them.
+ *
+ * @param names for each setting in that arrangement, its name in the source
+ */
     private void operand(GpuOperatorSettings source, Map<String, String> names, SpecBuilder spec) {
         var tree = HelmValues.none();
         tree.putObject("draDriver").put("enabled", true);

@@ -3,7 +3,6 @@ package dev.gpunode.cli.migration;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.gpunode.api.policy.NodeSelector.Operator;
 import dev.gpunode.api.policy.NodeSelector.Requirement;
-import dev.gpunode.cli.migration.OperandTranslator.Part;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;

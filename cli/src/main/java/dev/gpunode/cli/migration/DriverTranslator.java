@@ -1,6 +1,5 @@
 package dev.gpunode.cli.migration;
 
-import dev.gpunode.cli.migration.OperandTranslator.Part;
 import dev.gpunode.core.input.BadInputException;
 import java.util.List;
 import java.util.Map;

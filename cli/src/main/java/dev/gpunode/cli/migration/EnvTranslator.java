@@ -2,7 +2,6 @@ package dev.gpunode.cli.migration;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.gpunode.api.policy.ConfigMapFiles;
-import dev.gpunode.cli.migration.OperandTranslator.Part;
 import dev.gpunode.core.input.BadInputException;
 import java.util.List;
 import java.util.Map;

@@ -1,7 +1,6 @@
 package dev.gpunode.cli.migration;
 
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import dev.gpunode.cli.migration.OperandTranslator.Part;
 import dev.gpunode.core.input.BadInputException;
 import java.util.List;
 import java.util.Map;

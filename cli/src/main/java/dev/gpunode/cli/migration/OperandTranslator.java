@@ -10,34 +10,6 @@ import java.util.stream.Stream;
 
 /** Translates the settings of one operand into fields of a policy. */
 record OperandTranslator(Part part, ImportContext context, SpecBuilder spec) {
-    /** An operand: its section in GPU Operator's settings, its field in a policy, and the chart's default image. */
-    enum Part {
-        DRIVER("driver", "driver", "nvcr.io/nvidia", "driver"),
-        TOOLKIT("toolkit", "toolkit", "nvcr.io/nvidia/k8s", "container-toolkit"),
-        DEVICE_PLUGIN("devicePlugin", "devicePlugin", "nvcr.io/nvidia", "k8s-device-plugin"),
-        DRA_DRIVER("draDriver", "draDriver", "nvcr.io/nvidia", "dra-driver-nvidia-gpu"),
-        FEATURE_DISCOVERY("gfd", "featureDiscovery", "nvcr.io/nvidia", "k8s-device-plugin"),
-        EXPORTER("dcgmExporter", "metricsExporter", "nvcr.io/nvidia/k8s", "dcgm-exporter"),
-        SANDBOX_PLUGIN("sandboxDevicePlugin", "sandboxDevicePlugin", "nvcr.io/nvidia", "kubevirt-gpu-device-plugin"),
-        VGPU_MANAGER("vgpuManager", "vgpuManager", "", "vgpu-manager");
-
-        final String section;
-        final String field;
-        private final String repository;
-        private final String image;
-
-        Part(String section, String field, String repository, String image) {
-            this.section = section;
-            this.field = field;
-            this.repository = repository;
-            this.image = image;
-        }
-
-        boolean isDriver() {
-            return this == DRIVER || this == VGPU_MANAGER;
-        }
-    }
-
     /** GPU Operator does not put the first two labels on its pods, and its chart adds the others to name itself. */
     private static final Set<String> OPERATORS_OWN_LABELS =
             Set.of("app", "app.kubernetes.io/part-of", "app.kubernetes.io/managed-by", "helm.sh/chart");

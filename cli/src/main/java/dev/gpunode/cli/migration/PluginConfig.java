@@ -1,7 +1,6 @@
 package dev.gpunode.cli.migration;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import dev.gpunode.cli.migration.OperandTranslator.Part;
 import dev.gpunode.core.input.BadInputException;
 import java.util.ArrayList;
 import java.util.List;

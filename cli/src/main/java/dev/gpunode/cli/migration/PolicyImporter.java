@@ -5,7 +5,6 @@ import dev.gpunode.api.policy.NodeSelector;
 import dev.gpunode.api.policy.NodeSelector.Operator;
 import dev.gpunode.api.policy.NodeSelector.Requirement;
 import dev.gpunode.cli.migration.DeviceConfig.Kind;
-import dev.gpunode.cli.migration.OperandTranslator.Part;
 import dev.gpunode.core.input.BadInputException;
 import java.util.List;
 import java.util.Locale;

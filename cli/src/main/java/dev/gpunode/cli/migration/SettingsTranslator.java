@@ -5,7 +5,6 @@ import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.gpunode.api.node.ResolvedStack;
 import dev.gpunode.api.policy.HostPaths;
 import dev.gpunode.api.policy.Timespan;
-import dev.gpunode.cli.migration.OperandTranslator.Part;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;

@@ -3,7 +3,6 @@ package dev.gpunode.cli.migration;
 import com.fasterxml.jackson.core.JsonPointer;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import dev.gpunode.cli.migration.OperandTranslator.Part;
 import dev.gpunode.cli.text.Serializer;
 import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.core.input.PolicyFile;

@@ -111,10 +111,7 @@ final class ValuesSources {
             var source = byName.get(reference.source());
             values = source == null ? values : HelmValues.merge(values, source.values());
         }
-        values = HelmValues.merge(values, release.values());
-        for (var parameter : release.parameters()) {
-            values = HelmValues.set(values, parameter.getKey(), parameter.getValue());
-        }
+        values = release.applyParameters(HelmValues.merge(values, release.values()));
         return new Candidate(release, new ValuesSearch(new Location("." + release.name(), values)));
     }
 

@@ -5,7 +5,7 @@ import java.util.List;
 import java.util.Map;
 
 /**
- * What a preview needs to know about DRA, and the agents' snapshots do not have.
+ * The facts about DRA that a preview needs, and that are not in the agents' snapshots.
  *
  * @param pools the devices that each node has published
  * @param extendedResources the DeviceClass that serves each resource name of a device plugin, or will
@@ -23,7 +23,7 @@ public record DraFacts(
         NO_FEATURE,
         /** The DeviceClass belongs to someone else, so gpunode does not add the name to it. */
         FOREIGN_CLASS,
-        /** The user may not find out. */
+        /** The user lacks the permission to find out. */
         UNKNOWN
     }
 

@@ -239,10 +239,8 @@ class CoincidencesTest {
         assertThat(node.host.attach(Fleet.GPUS.get(1))).isTrue();
         world.time.pass(10 * Timeline.SECOND);
         node.register();
-        world.busyFor(0);
-        world.settle();
 
-        assertThat(new Verdict(world).check(any -> Set.of())).isTrue();
+requireArrival(world);
     }
 
     @Test

@@ -20,8 +20,8 @@ public interface HealthObserver {
     HealthReading read(Host host, boolean writing, boolean changing, Instant now) throws InterruptedException;
 
     /**
-     * Starts the queries that the last reading has left due. It is called when the agent has nothing to do, because a write would
-     * only end them again. Returns true if they have changed the reading already.
+     * Starts the queries of nvidia-smi that are due. The agent calls this only when it is idle, because a write would cancel them.
+ * Returns true if they have already ended and changed the reading.
      */
     boolean ask(Instant now);
 

@@ -21,7 +21,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Combines the kernel log, nvidia-smi, the PCIe counters and the receipt of the last reset into one reading. */
 public final class HealthReader implements HealthObserver {
-    /** The counters are about ten files for each GPU. A transition reads them every time, to tell its own errors from later ones. */
+    /** Each GPU has about ten such files. During a transition every reading includes them, so that the errors which it causes can be told from later ones. */
     static final Duration PCIE_INTERVAL = Duration.ofSeconds(30);
 
     private final HostFiles files;
@@ -93,7 +93,6 @@ public final class HealthReader implements HealthObserver {
         pcieReadAt = null;
     }
 
-    /** Any other nvidia-smi is still running after the scan, and is not a child of the agent. */
     @Override
     public DeviceUsage withoutOwnQuery(Supplier<DeviceUsage> scan) {
         boolean asking = smi.isRunning();
@@ -108,7 +107,8 @@ public final class HealthReader implements HealthObserver {
                 others, usage.hiddenProcesses(), usage.overrides(), usage.unbindLocks(), usage.allocations());
     }
 
-    private static boolean mayBeOwnQuery(HostProcess process) {
+    /** An nvidia-smi belongs to someone else only if it still runs after the scan, and is not a child of the agent. */
+private static boolean mayBeOwnQuery(HostProcess process) {
         return process.command().equals(Nvidia.SMI)
                 && ProcessHandle.of(process.pid())
                         .flatMap(ProcessHandle::parent)

@@ -14,7 +14,7 @@ public interface KernelLog {
     /** Starts to follow the log. The callback runs on any thread when there is a new finding. */
     default void watch(Runnable onFinding) {}
 
-    /** A log that is kept in memory, and that only grows. Each reading parses the lines that were added. */
+    /** A log that is kept in memory and only grows, as in tests and the fault sweep. Each reading parses the lines that were added. */
     static KernelLog of(Supplier<String> text) {
         var parser = new KernelLogParser();
         return new KernelLog() {

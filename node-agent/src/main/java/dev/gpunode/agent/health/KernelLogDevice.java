@@ -70,7 +70,7 @@ final class KernelLogDevice implements KernelLog {
         return lines.findings();
     }
 
-    /** The file has the number of the system call in which the thread sleeps, and its arguments. The third is the size of the buffer. */
+    /** /proc/PID/task/TID/syscall shows the system call in which a thread sleeps, and its arguments. The third argument of read is the size of the buffer. */
     private boolean isBlocked() {
         var since = readingSince;
         var file = systemCall;

@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Splits the bytes of the kernel log into lines for the parser, and announces findings. It is thread-safe. */
+/** Splits the bytes of the kernel log into lines for the parser, and notifies a listener of new findings. Thread-safe. */
 final class LogLines {
     private static final Logger LOG = LoggerFactory.getLogger(LogLines.class);
 
@@ -47,7 +47,8 @@ final class LogLines {
         }
     }
 
-    synchronized void skip() {
+    /** Counts records that the kernel has overwritten before they were read. */
+synchronized void skip() {
         parser.skip();
     }
 

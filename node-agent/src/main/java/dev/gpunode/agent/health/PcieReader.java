@@ -35,7 +35,7 @@ public record PcieReader(HostFiles files) {
         return name -> unlessUnreadable(() -> files.text(Sysfs.attribute(function, name)));
     }
 
-    /** The kernel fails some of these reads on a device that is lost. That must not keep the agent from repairing it. */
+    /** Some of these reads fail on a device that has fallen off the bus. That must not keep the agent from repairing it. */
     private static <T> Optional<T> unlessUnreadable(Supplier<Optional<T>> reading) {
         try {
             return reading.get();

@@ -26,7 +26,7 @@ final class SmiPoller {
 
     static final Duration INTERVAL_IN_TROUBLE = Duration.ofSeconds(30);
 
-    /** A flood of Xids causes one round in this time. */
+    /** However many Xids are logged, they cause at most one round in this time. */
     static final Duration INTERVAL_OF_ALARMS = Duration.ofSeconds(10);
 
     private static final Duration STOP_LIMIT = Smi.EXIT_LIMIT.plusSeconds(1);
@@ -39,7 +39,7 @@ final class SmiPoller {
             String root,
             List<PciAddress> gpus) {}
 
-    /** A task that is cancelled counts as done at once, so another future tells when its thread has ended. */
+    /** A cancelled task counts as done while its thread still runs, so {@code ended} completes only when the task has returned. */
     private record Running(FutureTask<SmiRound.Result> task, CompletableFuture<Boolean> ended) {}
 
     private final Smi smi;
@@ -69,7 +69,7 @@ final class SmiPoller {
         onAnswer = listener;
     }
 
-    /** Takes in a reading of the host, and the answers that have arrived. It starts nothing. */
+    /** Records a reading of the host, and collects the answers that have arrived. It starts no query. */
     void update(Host seen, boolean writeInFlight, long alarm, Instant now) {
         var current = driverOf(seen);
         if (!Objects.equals(current, driver)) {
@@ -127,12 +127,13 @@ final class SmiPoller {
         return findings;
     }
 
-    /** No write changes the links, so they are kept for as long as the driver. */
+    /** Whether each GPU has an active NVLink. No write changes that, so it is kept until the driver changes. */
     Map<PciAddress, Boolean> nvLinks() {
         return Map.copyOf(nvLinks);
     }
 
-    boolean isAwaited() {
+    /** Whether there is a driver to ask, and no round has ended since the last write or change of the driver. */
+boolean isAwaited() {
         return driver != null && answeredAt == null;
     }
 

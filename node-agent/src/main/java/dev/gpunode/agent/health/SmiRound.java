@@ -15,9 +15,9 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * One round of queries about the health of a host's GPUs. As a rule, that is one run of nvidia-smi.
+ * One round of queries about the health of a host's GPUs. That is usually one run of nvidia-smi.
  *
- * @param knownFields the fields that this driver knows, or none if its help has yet to be read
+ * @param knownFields the query fields that this driver supports, or none if its help text has not been read yet
  * @param unknownLinks the GPUs to ask about their NVLinks
  */
 record SmiRound(

@@ -19,7 +19,7 @@ public record DraObjects(KubernetesClient client, String namespace) {
     private static final String TEMPLATE = "gpunode-claim-check";
     private static final List<String> TYPES = List.of("gpu", "mig");
 
-    /** The API server drops extendedResourceName unless it has that feature. So the field is sent again, in case it has it now. */
+    /** The API server drops extendedResourceName unless the feature DRAExtendedResource is enabled. The field is therefore sent again, in case it has been enabled since. */
     void ensure() {
         for (var type : TYPES) {
             var spec = new HashMap<String, Object>();

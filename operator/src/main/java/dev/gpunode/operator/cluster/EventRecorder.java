@@ -31,9 +31,9 @@ public record EventRecorder(KubernetesClient client, Clock clock) {
         }
     }
 
-    /** Records an Event if GpuHealthy has news, and one if Ready has a new reason that does not repeat it. */
+    /** Records an Event if GpuHealthy has changed, and another if Ready has a new reason that is not the same fault. */
     void onReasonChange(HasMetadata subject, List<Condition> before, List<Condition> after) {
-        var health = healthNews(before, after).orElse(null);
+        var health = changedHealth(before, after).orElse(null);
         if (health != null) {
             record(subject, health);
         }
@@ -44,10 +44,10 @@ public record EventRecorder(KubernetesClient client, Clock clock) {
     }
 
     /**
-     * A new message is news too, because it names another fault. A fault that recurs changes no message, so a flood in the kernel
-     * log causes no flood of Events. The first condition of a healthy node is no news.
+     * A new message counts as a change, because it names another fault. A fault that recurs changes no message, so a flood in the kernel
+     * log causes no flood of Events. The first condition of a healthy node gets no Event.
      */
-    private static Optional<Condition> healthNews(List<Condition> before, List<Condition> after) {
+    private static Optional<Condition> changedHealth(List<Condition> before, List<Condition> after) {
         var earlier = Condition.find(before, Condition.GPU_HEALTHY).orElse(null);
         return Condition.find(after, Condition.GPU_HEALTHY)
                 .filter(now -> earlier == null

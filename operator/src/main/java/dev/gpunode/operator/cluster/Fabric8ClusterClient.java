@@ -80,12 +80,12 @@ public record Fabric8ClusterClient(KubernetesClient client, KubernetesClient who
 
     @Override
     public NodeView setGpuHealthy(NodeView node, @Nullable Condition condition) {
-        return NodeView.of(NodeConditions.setGpuHealthy(client, node, condition));
+        return NodeView.of(NodeStatusPatches.setGpuHealthy(client, node, condition));
     }
 
     @Override
     public NodeView removeResource(NodeView node, String resource) {
-        return NodeView.of(NodeConditions.removeResource(client, node, resource));
+        return NodeView.of(NodeStatusPatches.removeResource(client, node, resource));
     }
 
     @Override

@@ -107,18 +107,14 @@ public record FleetMetrics(List<GpuNodePolicy> policies, List<ManagedNode> nodes
         return Metric.POLICY_REPAIRS_HALTED.of(open ? 1 : 0, policy.name());
     }
 
-    /** The code of a fault is no label, because an agent can report any code. */
+    /** The code of a fault is not a label, because an agent can report any code. */
     private Stream<Sample> healthCountsOf(ManagedNode node) {
         var policy = policyOf(node);
         var health = node.health().orElse(HealthReport.BLANK);
         var counts = new ArrayList<Sample>();
         counts.add(Metric.HEALTH_NODES.of(1, policy, healthReasonOf(node)));
-        counts.add(Metric.QUARANTINED_NODES.of(
-                node.node().isQuarantined()
-                                || !DeviceTaints.recordedOn(node.node()).isEmpty()
-                        ? 1
-                        : 0,
-                policy));
+        boolean quarantined = node.node().isQuarantined() || !DeviceTaints.recordedOn(node.node()).isEmpty();
+counts.add(Metric.QUARANTINED_NODES.of(quarantined ? 1 : 0, policy));
         var worst = health.faults().stream()
                 .collect(Collectors.toMap(
                         Fault::device, Fault::faultClass, (one, other) -> one.compareTo(other) > 0 ? one : other));

@@ -16,7 +16,7 @@ public record Access(
         List<String> pullSecrets,
         List<PodToleration> tolerations,
         @Nullable PodOptions podOptions) {
-    /** The DaemonSet annotation that records this. The pod template cannot serve, because admission webhooks add to both lists. */
+    /** The DaemonSet annotation that records these values. They cannot be read from the pod template, because admission webhooks add to it. */
     public static final String ANNOTATION = "gpunode.dev/access";
 
     public static final Access NONE = new Access(List.of(), List.of(), null);

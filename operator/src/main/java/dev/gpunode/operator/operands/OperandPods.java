@@ -25,7 +25,7 @@ import org.jspecify.annotations.Nullable;
 /** Builds the DaemonSet of an operand. The DaemonSet selects a revision label that only the agent changes, and it never rolls its pods. No edit of a policy and no upgrade of gpunode therefore replaces a pod by itself. */
 public record OperandPods(String namespace, ImageRegistryOverride images) {
 
-    /** This annotation records the image and the pull secrets that the DaemonSet was created with. */
+    /** This annotation records the DaemonSet's image and the chart's pull secrets, as the operator last wrote them. */
     public static final String PULLS = "gpunode.dev/pulls";
 
     /** A NoSchedule taint keeps workloads away, and must not take the GPUs from the node. */

@@ -46,7 +46,7 @@ public final class AdmissionChecks {
     private final ExpiringMap<OperandKind, Optional<String>> draRefusals = new ExpiringMap<>(RECHECK_INTERVAL);
     private final Map<String, StatusReason> lastRefusals = new ConcurrentHashMap<>();
 
-    /** Whether this leader has seen the objects that DRA needs. It looks again only for a node that is changing. */
+    /** Whether this leader has seen the objects that DRA needs. It checks them again only for a node that is changing, or asks to. */
     private volatile boolean hasDraObjects;
 
     AdmissionChecks(ClusterCache cache, ClusterClient cluster, OperandDaemonSets daemonSets, PullPods pods) {

@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * The parts of an operand's DaemonSet that decisions read.
  *
- * @param pulls the image and pull secrets that it was created with
+ * @param pulls its image and the chart's pull secrets, as the operator last wrote them
  * @param empty whether its controller has seen it, and it neither has nor needs a pod
  * @param access null if an earlier release created it
  * @param variables its variables that have a plain value. Only a live read returns them

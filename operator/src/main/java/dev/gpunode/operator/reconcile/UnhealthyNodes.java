@@ -22,7 +22,7 @@ final class UnhealthyNodes {
     /** The policies whose breaker was open after the last change. */
     private final Set<String> open = new HashSet<>();
 
-    /** Returns the nodes that the change concerns, because it has opened or closed their breaker. */
+    /** Records a node, or removes it if it is null. Returns the faulty nodes of each policy whose breaker has opened or closed as a result. */
     List<String> put(String name, @Nullable ManagedNode node, Map<String, GpuNodePolicy> policies) {
         var policy =
                 node == null ? null : node.policy().map(GpuNodePolicy::name).orElse(null);
@@ -41,7 +41,9 @@ final class UnhealthyNodes {
         for (var touched :
                 Stream.of(former, policy).filter(Objects::nonNull).distinct().toList()) {
             var found = policies.get(touched);
-            if (found != null && live(found).isOpen() ? open.add(touched) : open.remove(touched)) {
+            boolean isOpen = found != null && live(found).isOpen();
+boolean changed = isOpen ? open.add(touched) : open.remove(touched);
+if (changed) {
                 concerned.addAll(unhealthy.getOrDefault(touched, Set.of()));
             }
         }
@@ -53,7 +55,8 @@ final class UnhealthyNodes {
         return new HealthBreaker(Set.copyOf(live.unhealthy()), live.limit());
     }
 
-    private HealthBreaker live(GpuNodePolicy policy) {
+    /** The result shares the set of faulty nodes, so it must not leave this class. */
+private HealthBreaker live(GpuNodePolicy policy) {
         return HealthBreaker.of(
                 policy, unhealthy.getOrDefault(policy.name(), Set.of()), sizes.getOrDefault(policy.name(), 0));
     }

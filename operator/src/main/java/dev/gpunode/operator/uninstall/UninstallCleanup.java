@@ -12,7 +12,7 @@ import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.core.policy.ConfigMapDigest;
 import dev.gpunode.operator.cluster.DeviceTaintRules;
 import dev.gpunode.operator.cluster.DraObjects;
-import dev.gpunode.operator.cluster.NodeConditions;
+import dev.gpunode.operator.cluster.NodeStatusPatches;
 import dev.gpunode.runtime.ApiClients;
 import dev.gpunode.runtime.kubernetes.Pages;
 import dev.gpunode.runtime.kubernetes.RevisionObjects;
@@ -97,7 +97,7 @@ var change = OwnLabels.removeFrom(node, withoutRules)
         
         Runnable clean = () -> {
             var current =
-                    node.gpuHealthy() == null ? node : NodeView.of(NodeConditions.setGpuHealthy(client, node, null));
+                    node.gpuHealthy() == null ? node : NodeView.of(NodeStatusPatches.setGpuHealthy(client, node, null));
             ApiClients.patchNode(client, node.name(), change.asPatchOn(current));
         };
         if (!ApiClients.writeUnlessStale(clean)) {

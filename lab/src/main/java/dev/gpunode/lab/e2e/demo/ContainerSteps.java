@@ -23,7 +23,7 @@ record ContainerSteps(Lab lab, Screen screen, Shell shell) {
         repair(training);
     }
 
-    /** Returns the pod's uid. */
+    /** Returns the uid of the training pod. */
     private String startTraining() {
         screen.heading("A fourth node gives its GPUs to containers");
         screen.say(

@@ -29,9 +29,7 @@ public record GuestOptions(boolean iommu, int memoryMiB, List<Share> shares, Opt
         return new GuestOptions(false, memoryMiB, shares, port);
     }
 
-    public GuestOptions withMemory(int mebibytes) {
-        return new GuestOptions(iommu, mebibytes, shares, port);
-    }
+    
 
     public GuestOptions withShare(Path directory, String mountPoint) {
         return withShare(directory, mountPoint, false);

@@ -14,7 +14,7 @@ import picocli.CommandLine.Spec;
 @Command(
         name = "host",
         description =
-                "Shows a node's simulated host as JSON, reboots it, unplugs or plugs in a card, or breaks or mends a GPU.")
+                "Shows a node's simulated host as JSON, reboots it, unplugs or plugs in a card, or breaks or repairs a GPU.")
 public final class SimulatedHostCommand implements Runnable {
     private static final String ACTIONS = "show, reboot, detach, attach, xid or service";
 

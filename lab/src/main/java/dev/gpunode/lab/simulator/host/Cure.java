@@ -1,6 +1,6 @@
 package dev.gpunode.lab.simulator.host;
 
-/** The least that makes a broken GPU work again. Each one also does what the earlier ones do. */
+/** What a broken GPU needs in order to work again, from the mildest to the strongest. Each one also cures what a milder one does. */
 public enum Cure {
     NOT_NEEDED,
     RESET,

@@ -75,7 +75,7 @@ public record Hardware(
         }
     }
 
-    /** Only for a Debian host. */
+    /** An Ubuntu host with no traits. */
     public Hardware(
             List<PciFunction> functions,
             boolean iommu,

@@ -33,7 +33,7 @@ final class InstalledFiles {
             tree.file(os.layout().programs + "/nv-fabricmanager", "");
         }
         runtimeFiles(tree, os, runtimeSettings);
-        if (hardware.traits().contains(Hardware.Trait.DEBIAN_PACKAGES)) {
+        if (hardware.has(Hardware.Trait.DEBIAN_PACKAGES)) {
             tree.file("usr/sbin/modprobe", "");
             tree.file(INSTALL_LINES, "install nvidia modprobe -i nvidia-current $CMDLINE_OPTS\n");
         }

@@ -73,14 +73,14 @@ record KernelModule(
                     .driving("nouveau", Kind.NOUVEAU, gpus()));
         }
         if (hardware.gpuDriver() == Hardware.GpuDriver.NVIDIA
-                && !hardware.traits().contains(Hardware.Trait.DRIVER_FOR_OLDER_KERNEL)) {
+                && !hardware.has(Hardware.Trait.DRIVER_FOR_OLDER_KERNEL)) {
             modules.addAll(nvidia());
             modules.add(of("updates/dkms/nvidia-drm.ko", Start.AT_BOOT, "nvidia_modeset"));
         }
         if (hardware.gpuDriver() == Hardware.GpuDriver.VGPU_MANAGER) {
             modules.addAll(vgpuManager());
         }
-        if (hardware.functions().stream().anyMatch(function -> function.vendor() == PciFunction.MELLANOX)) {
+        if (hardware.hasConnectX()) {
             modules.add(of("kernel/drivers/net/ethernet/mellanox/mlx5/core/mlx5_core.ko", Start.WITH_DEVICE)
                     .driving("mlx5_core", Kind.OTHER, new DeviceMatch(PciFunction.MELLANOX, ANY, ANY)));
         }

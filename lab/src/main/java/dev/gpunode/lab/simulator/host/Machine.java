@@ -149,7 +149,7 @@ public final class Machine {
 
     List<PciFunction> pluggedIn(List<PciFunction> functions) {
         return functions.stream()
-                .filter(function -> !detachedSlots.contains(PciFunction.slot(function.address())))
+                .filter(function -> !isDetached(function.address()))
                 .toList();
     }
 

@@ -4,7 +4,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 
-/** The driver's rules for MIG. The errors are those of NVML. */
+/** The driver's rules for MIG and for resets. The errors are those of NVML. */
 final class Mig {
     /** With the exit status that {@code nvidia-smi} gives it. */
     enum Result {

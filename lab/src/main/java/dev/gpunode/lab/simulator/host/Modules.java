@@ -31,7 +31,7 @@ final class Modules {
 
     Modules(Hardware hardware, PciBus bus, Console console, DeviceHealth health) {
         this.health = health;
-        hasUdevRules = !hardware.traits().contains(Hardware.Trait.NO_UDEV_RULES);
+        hasUdevRules = !hardware.has(Hardware.Trait.NO_UDEV_RULES);
         this.bus = bus;
         this.console = console;
         KernelModule.installedOn(hardware).forEach(module -> installed.put(module.name(), module));

@@ -211,7 +211,7 @@ public final class SimulatedHost implements AutoCloseable {
         change(kernel -> kernel.service(address));
     }
 
-    /** Adds lines to the kernel log. They break nothing, and the device plugin does not see them. */
+    /** Adds lines to the kernel log. They break no GPU, and the device plugin does not see them. */
     public void log(List<LogLine> lines) {
         change(kernel -> lines.forEach(kernel.log::add));
     }
@@ -230,7 +230,7 @@ public final class SimulatedHost implements AutoCloseable {
         change(kernel -> kernel.setLinkWidth(address, lanes));
     }
 
-    /** It persists across reboots. */
+    /** Sets what the host does when its init is asked for a reboot. The setting persists across reboots. */
     public synchronized void setRebootOutcome(RebootOutcome outcome) {
         machine.setRebootOutcome(outcome);
     }

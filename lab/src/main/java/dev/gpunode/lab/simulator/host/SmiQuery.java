@@ -118,7 +118,7 @@ final class SmiQuery {
                 .isPresent();
     }
 
-    /** Only the data center's cards have ECC memory here. */
+    /** Only the data center models have ECC memory here. */
     private static boolean hasEcc(Device gpu) {
         return gpu.model.isPresent();
     }

@@ -103,7 +103,7 @@ final class Sysfs {
             tree.link(group + "/devices/" + device.address(), directory);
         }
         if (device.isGpu() || device.function.classCode() == PciFunction.BRIDGE) {
-            link(directory, device);
+            pcieLink(directory, device);
         }
         if (bus.hasDrm(device)) {
             DeviceNode.drmNames(device).forEach(name -> tree.directory(directory + "/drm/" + name));
@@ -118,7 +118,7 @@ final class Sysfs {
     }
 
     /** These files belong to the PCI core, so they exist under every driver. An idle link slows down. */
-    private void link(String directory, Device device) {
+    private void pcieLink(String directory, Device device) {
         for (var kind : PcieError.values()) {
             tree.file(directory + "/" + kind.file, kind.content(kernel.health.pcieErrors(device.address(), kind)));
         }

@@ -13,10 +13,10 @@ import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /** Writes to the status of a Node. A strategic merge patch leaves the conditions of the kubelet as they are. */
-public final class NodeConditions {
-    private NodeConditions() {}
+public final class NodeStatusPatches {
+    private NodeStatusPatches() {}
 
-    /** Removes the condition if it is null. The patch is conditional on the version of the Node. */
+    /** Writes the condition GpuHealthy, or removes it if it is null. The patch is conditional on the version of the Node. */
     public static Node setGpuHealthy(KubernetesClient client, NodeView node, @Nullable Condition condition) {
         var entry = condition == null
                 ? Map.of("type", Condition.GPU_HEALTHY, "$patch", "delete")

@@ -13,7 +13,7 @@ import io.fabric8.kubernetes.api.model.Node;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
-class NodeConditionsTest {
+class NodeStatusPatchesTest {
     private static final String PATH = "/api/v1/nodes/n/status";
 
     @RegisterExtension
@@ -25,7 +25,7 @@ class NodeConditionsTest {
     /** Returns the body of the only request, which must be a strategic merge patch of the Node's status. */
     private JsonNode patchFor(Condition condition) throws Exception {
         api.server.expect().patch().withPath(PATH).andReturn(200, new Node()).once();
-        NodeConditions.setGpuHealthy(api.client, node, condition);
+        NodeStatusPatches.setGpuHealthy(api.client, node, condition);
         var request = api.server.takeRequest();
         assertThat(api.server.getRequestCount()).isOne();
         assertThat(request.getHeader("Content-Type")).startsWith("application/strategic-merge-patch+json");
@@ -54,7 +54,7 @@ class NodeConditionsTest {
     void aStaleWriteIsNoError() {
         api.server.expect().patch().withPath(PATH).andReturn(409, "").always();
 
-        assertThat(ApiClients.writeUnlessStale(() -> NodeConditions.setGpuHealthy(api.client, node, null)))
+        assertThat(ApiClients.writeUnlessStale(() -> NodeStatusPatches.setGpuHealthy(api.client, node, null)))
                 .isFalse();
     }
 }
