@@ -10,7 +10,6 @@ import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.input.BadInputException;
 import io.fabric8.kubernetes.client.KubernetesClientException;
-import java.net.HttpURLConnection;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
@@ -104,7 +103,7 @@ final class RebootCommand extends ClusterCommand {
         try {
             return client.podViewsOn(nodes.stream().map(ManagedNode::name).collect(Collectors.toSet()));
         } catch (KubernetesClientException e) {
-            
+
             output.log("The pods that must leave the nodes are not shown: " + client.explainIfForbidden(e));
             return null;
         }

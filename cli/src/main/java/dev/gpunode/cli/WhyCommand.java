@@ -5,7 +5,6 @@ import dev.gpunode.cli.fleet.ClusterSnapshot;
 import dev.gpunode.cli.fleet.Diagnosis;
 import dev.gpunode.core.cluster.PodView;
 import io.fabric8.kubernetes.client.KubernetesClientException;
-import java.net.HttpURLConnection;
 import java.time.Instant;
 import java.util.List;
 import java.util.Set;
@@ -35,7 +34,7 @@ final class WhyCommand extends ClusterCommand {
         try {
             return client.podViewsOn(Set.of(node)).getOrDefault(node, List.of());
         } catch (KubernetesClientException e) {
-            
+
             output.log("The pods that must leave the node are not shown: " + client.explainIfForbidden(e));
             return List.of();
         }

@@ -16,7 +16,6 @@ import io.fabric8.kubernetes.api.model.GenericKubernetesResourceBuilder;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.api.model.PodBuilder;
 import io.fabric8.kubernetes.client.KubernetesClientException;
-import java.net.HttpURLConnection;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -163,7 +162,7 @@ public record DraReader(PluginClient client, Consumer<String> log) {
     }
 
     private void skipIfForbidden(KubernetesClientException problem, String effect) {
-        
+
         log.accept(effect + ": " + client.explainIfForbidden(problem));
     }
 }

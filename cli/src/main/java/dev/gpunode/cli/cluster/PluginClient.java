@@ -214,14 +214,14 @@ public record PluginClient(KubernetesClient client) implements AutoCloseable {
     }
 
     /** As {@link #explain}, for a request that the user lacks the permission for. Any other failure is thrown again. */
-public String explainIfForbidden(KubernetesClientException problem) {
-    if (problem.getCode() != HttpURLConnection.HTTP_FORBIDDEN) {
-        throw problem;
+    public String explainIfForbidden(KubernetesClientException problem) {
+        if (problem.getCode() != HttpURLConnection.HTTP_FORBIDDEN) {
+            throw problem;
+        }
+        return explain(problem);
     }
-    return explain(problem);
-}
 
-private static String rootCause(Throwable problem) {
+    private static String rootCause(Throwable problem) {
         if (problem instanceof ConnectException) {
             return "no connection";
         }

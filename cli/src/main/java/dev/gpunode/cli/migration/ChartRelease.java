@@ -55,15 +55,15 @@ record ChartRelease(
     }
 
     /** Returns the values after the release's parameters have overridden them. */
-JsonNode applyParameters(JsonNode base) {
-    var result = base;
-    for (var parameter : parameters) {
-        result = HelmValues.set(result, parameter.getKey(), parameter.getValue());
+    JsonNode applyParameters(JsonNode base) {
+        var result = base;
+        for (var parameter : parameters) {
+            result = HelmValues.set(result, parameter.getKey(), parameter.getValue());
+        }
+        return result;
     }
-    return result;
-}
 
-/** Applies a patch or a HelmChartConfig to this release. */
+    /** Applies a patch or a HelmChartConfig to this release. */
     ChartRelease with(ChartRelease patch) {
         var referred =
                 Stream.concat(references.stream(), patch.references.stream()).distinct();

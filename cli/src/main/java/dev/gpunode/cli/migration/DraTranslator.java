@@ -102,9 +102,9 @@ record DraTranslator(ImportContext context) {
     }
 
     /** Rearranges the settings like those of any other operand, so that {@link OperandTranslator} can read them.
- *
- * @param names for each setting in that arrangement, its name in the source
- */
+     *
+     * @param names for each setting in that arrangement, its name in the source
+     */
     private void operand(GpuOperatorSettings source, Map<String, String> names, SpecBuilder spec) {
         var tree = HelmValues.none();
         tree.putObject("draDriver").put("enabled", true);

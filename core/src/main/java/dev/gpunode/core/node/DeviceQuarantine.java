@@ -1,5 +1,4 @@
 package dev.gpunode.core.node;
-import java.time.Instant;
 
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.hardware.PciAddress;
@@ -9,6 +8,7 @@ import dev.gpunode.core.cluster.DeviceTaints;
 import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.fleet.ManagedNode;
+import java.time.Instant;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
@@ -41,10 +41,12 @@ record DeviceQuarantine(NodeView node, List<String> devices) {
     }
 
     /** The annotation is set before any rule is created, so that no crash can leave a rule of which the operator does not know. */
-    Optional<NodeAction> update(Instant now) { var recorded = recorded();
-boolean refused = devices.isEmpty() ? DeviceTaints.nextRetry(node, now).isPresent() : DeviceTaints.UNAVAILABLE.equals(recorded);
-        if (Objects.equals(recorded, DeviceTaints.valueFor(devices))
-                || refused) {
+    Optional<NodeAction> update(Instant now) {
+        var recorded = recorded();
+        boolean refused = devices.isEmpty()
+                ? DeviceTaints.nextRetry(node, now).isPresent()
+                : DeviceTaints.UNAVAILABLE.equals(recorded);
+        if (Objects.equals(recorded, DeviceTaints.valueFor(devices)) || refused) {
             return Optional.empty();
         }
         var mark = NodeChange.NONE.annotate(WellKnownKeys.TAINTED_DEVICES, DeviceTaints.CHANGING);

@@ -1,5 +1,4 @@
 package dev.gpunode.core.node;
-import java.time.Duration;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.WellKnownKeys;
@@ -8,6 +7,7 @@ import dev.gpunode.api.node.GpuNodeStatus;
 import dev.gpunode.core.cluster.DeviceTaints;
 import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.cluster.PodView;
+import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -86,15 +86,17 @@ public sealed interface NodeAction {
 
     /** Leaves the node with one DeviceTaintRule for each of these devices and no other, and then records that on the Node. */
     record TaintDevices(List<String> devices) implements NodeAction {
-private static final Duration RETRY_INTERVAL = Duration.ofMinutes(1);
+        private static final Duration RETRY_INTERVAL = Duration.ofMinutes(1);
 
-/** Returns the patch that records the result. The record stays on the Node for as long as any rule may exist. */
-public NodeChange outcome(boolean done, Instant now) {
-    var failure = devices.isEmpty() ? DeviceTaints.retryingAt(now.plus(RETRY_INTERVAL)) : DeviceTaints.UNAVAILABLE;
-    return NodeChange.NONE.annotate(WellKnownKeys.TAINTED_DEVICES, done ? DeviceTaints.valueFor(devices) : failure);
-}
+        /** Returns the patch that records the result. The record stays on the Node for as long as any rule may exist. */
+        public NodeChange outcome(boolean done, Instant now) {
+            var failure =
+                    devices.isEmpty() ? DeviceTaints.retryingAt(now.plus(RETRY_INTERVAL)) : DeviceTaints.UNAVAILABLE;
+            return NodeChange.NONE.annotate(
+                    WellKnownKeys.TAINTED_DEVICES, done ? DeviceTaints.valueFor(devices) : failure);
+        }
 
-@Override
+        @Override
         public <R> R accept(Handler<R> handler) {
             return handler.taintDevices(this);
         }

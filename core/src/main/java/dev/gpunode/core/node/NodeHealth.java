@@ -1,5 +1,4 @@
 package dev.gpunode.core.node;
-import java.time.Instant;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Messages;
@@ -19,6 +18,7 @@ import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.health.HealthBreaker;
 import dev.gpunode.core.status.Conditions;
+import java.time.Instant;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
@@ -134,7 +134,8 @@ record NodeHealth(NodeState state) {
         var devices = DeviceQuarantine.of(managed(), wanted ? health.faultyDevices() : List.of());
         return wanted && !devices.isEnough()
                 ? Taints.setQuarantine(managed().node(), true).or(() -> devices.update(state.now()))
-                : devices.update(state.now()).or(() -> Taints.setQuarantine(managed().node(), false));
+                : devices.update(state.now())
+                        .or(() -> Taints.setQuarantine(managed().node(), false));
     }
 
     private boolean hasQuarantine() {

@@ -1,5 +1,4 @@
 package dev.gpunode.core.node;
-import dev.gpunode.core.cluster.DeviceTaints;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Reason;
@@ -10,6 +9,7 @@ import dev.gpunode.api.node.GpuNodeStatus;
 import dev.gpunode.api.node.Grant;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.Source;
+import dev.gpunode.core.cluster.DeviceTaints;
 import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.cluster.NodeView;
@@ -195,7 +195,10 @@ public record NodeStateMachine(NodeState state) {
             var change = NodeChange.NONE.label(WellKnownKeys.AGENT_LABEL, null).annotate(WellKnownKeys.EVICTIONS, null);
             return new NodeAction.PatchNode(change, "remove the agent's label");
         }
-        return managed().gpuNode() == null ? new NodeAction.RequeueAfter(DeviceTaints.nextRetry(node(), state.now()).orElse(null)) : new NodeAction.DeleteGpuNode();
+        return managed().gpuNode() == null
+                ? new NodeAction.RequeueAfter(
+                        DeviceTaints.nextRetry(node(), state.now()).orElse(null))
+                : new NodeAction.DeleteGpuNode();
     }
 
     private Optional<NodeAction> removeStartupTaint(GpuNodeStatus status) {
@@ -220,7 +223,7 @@ public record NodeStateMachine(NodeState state) {
     private NodeAction requeue() {
         var times = new ArrayList<Instant>();
         new AgentLiveness(state).lostAt().ifPresent(times::add);
-DeviceTaints.nextRetry(node(), state.now()).ifPresent(times::add);
+        DeviceTaints.nextRetry(node(), state.now()).ifPresent(times::add);
         new PolicyLoss(managed(), state.now()).endsAt().ifPresent(times::add);
         RebootDrain.of(state).ifPresent(drain -> times.addAll(drain.deadlines()));
         if (managed().phase() == Phase.DRAINING) {

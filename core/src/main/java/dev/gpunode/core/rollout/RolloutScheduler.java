@@ -98,13 +98,14 @@ public final class RolloutScheduler {
     }
 
     /** Why the fleet's budget has no slot for a node that has no policy. The rules are the same as for any other node. */
-public static Optional<StatusReason> fleetRefusal(ManagedNode node, FleetSummary fleet, Budget fleetLimit, Set<String> unconfirmed, Instant now) {
-    var slots = SlotBudget.ofFleet(fleetLimit, fleet, unconfirmed, Set.of(), now);
-    boolean hasSlot = unconfirmed.contains(node.name()) ? slots.keepsSlot(node) : slots.hasSlotFor(node);
-    return hasSlot ? Optional.empty() : Optional.of(noFleetSlot(node));
-}
+    public static Optional<StatusReason> fleetRefusal(
+            ManagedNode node, FleetSummary fleet, Budget fleetLimit, Set<String> unconfirmed, Instant now) {
+        var slots = SlotBudget.ofFleet(fleetLimit, fleet, unconfirmed, Set.of(), now);
+        boolean hasSlot = unconfirmed.contains(node.name()) ? slots.keepsSlot(node) : slots.hasSlotFor(node);
+        return hasSlot ? Optional.empty() : Optional.of(noFleetSlot(node));
+    }
 
-private static Optional<StatusReason> haltedRepair(ManagedNode node, GpuNodePolicy policy) {
+    private static Optional<StatusReason> haltedRepair(ManagedNode node, GpuNodePolicy policy) {
         var repair = node.request().map(DisruptionRequest::purpose).filter(Purpose::repairs);
         return repair.map(any -> HealthBreaker.halted("Node " + node.name() + " is not repaired. ", policy));
     }

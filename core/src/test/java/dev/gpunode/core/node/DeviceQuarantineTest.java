@@ -91,35 +91,35 @@ class DeviceQuarantineTest {
         assertNothingIsLeftAfterTheFault();
     }
 
-@Test
-void aRefusedDeletionKeepsTheRecordAndIsRetriedAfterAMinute() {
-    reconcile("gpu-0");
-    operator.refusesDeviceTaints = true;
-    node.health = HealthReport.BLANK;
-    reconcile("gpu-0");
-    assertThat(node.annotations).containsKey(WellKnownKeys.TAINTED_DEVICES);
-    assertThat(operator.patches).containsOnlyOnce("taint []").contains("write GpuHealthy");
+    @Test
+    void aRefusedDeletionKeepsTheRecordAndIsRetriedAfterAMinute() {
+        reconcile("gpu-0");
+        operator.refusesDeviceTaints = true;
+        node.health = HealthReport.BLANK;
+        reconcile("gpu-0");
+        assertThat(node.annotations).containsKey(WellKnownKeys.TAINTED_DEVICES);
+        assertThat(operator.patches).containsOnlyOnce("taint []").contains("write GpuHealthy");
 
-    reconcile("gpu-0");
-    assertThat(operator.patches).isEmpty();
+        reconcile("gpu-0");
+        assertThat(operator.patches).isEmpty();
 
-    operator.now = operator.reconcile();
-    assertThat(operator.now).isEqualTo(TestNode.NOW.plusSeconds(60));
-    operator.refusesDeviceTaints = false;
-    assertNothingIsLeftAfterTheFault();
-}
+        operator.now = operator.reconcile();
+        assertThat(operator.now).isEqualTo(TestNode.NOW.plusSeconds(60));
+        operator.refusesDeviceTaints = false;
+        assertNothingIsLeftAfterTheFault();
+    }
 
-@Test
-void aNewFaultDoesNotWaitForTheRetryOfADeletion() {
-    node.annotations.put(WellKnownKeys.TAINTED_DEVICES, DeviceTaints.retryingAt(TestNode.NOW.plusSeconds(60)));
-    reconcile("gpu-0");
-    assertThat(operator.taintedDevices).containsExactly("gpu-0");
-}
+    @Test
+    void aNewFaultDoesNotWaitForTheRetryOfADeletion() {
+        node.annotations.put(WellKnownKeys.TAINTED_DEVICES, DeviceTaints.retryingAt(TestNode.NOW.plusSeconds(60)));
+        reconcile("gpu-0");
+        assertThat(operator.taintedDevices).containsExactly("gpu-0");
+    }
 
-@Test
-void aDamagedRetryTimeIsDueAtOnce() {
-    node.annotations.put(WellKnownKeys.TAINTED_DEVICES, "(retry at noon)");
-    operator.taintedDevices = List.of("gpu-0");
-    assertNothingIsLeftAfterTheFault();
-}
+    @Test
+    void aDamagedRetryTimeIsDueAtOnce() {
+        node.annotations.put(WellKnownKeys.TAINTED_DEVICES, "(retry at noon)");
+        operator.taintedDevices = List.of("gpu-0");
+        assertNothingIsLeftAfterTheFault();
+    }
 }

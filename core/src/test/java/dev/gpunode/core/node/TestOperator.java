@@ -35,7 +35,7 @@ final class TestOperator implements NodeAction.Handler<NodeState> {
     StatusReason notStarting;
     Assignment lastGood;
     boolean hasDeviceTaints = true;
-boolean refusesDeviceTaints;
+    boolean refusesDeviceTaints;
     List<String> taintedDevices = List.of();
     HealthBreaker breaker = HealthBreaker.CLOSED;
 
@@ -152,8 +152,9 @@ boolean refusesDeviceTaints;
         assertThat(node.annotations)
                 .as("the record comes before the rules")
                 .containsEntry(WellKnownKeys.TAINTED_DEVICES, DeviceTaints.CHANGING);
-        boolean done = !refusesDeviceTaints && (hasDeviceTaints || action.devices().isEmpty());
-taintedDevices = done ? action.devices() : taintedDevices;
+        boolean done =
+                !refusesDeviceTaints && (hasDeviceTaints || action.devices().isEmpty());
+        taintedDevices = done ? action.devices() : taintedDevices;
         patches.add("taint " + action.devices());
         node.apply(action.outcome(done, now));
         return state.with(node.member());

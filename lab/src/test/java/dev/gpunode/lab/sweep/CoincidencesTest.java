@@ -240,7 +240,7 @@ class CoincidencesTest {
         world.time.pass(10 * Timeline.SECOND);
         node.register();
 
-requireArrival(world);
+        requireArrival(world);
     }
 
     @Test

@@ -21,7 +21,7 @@ public interface HealthObserver {
 
     /**
      * Starts the queries of nvidia-smi that are due. The agent calls this only when it is idle, because a write would cancel them.
- * Returns true if they have already ended and changed the reading.
+     * Returns true if they have already ended and changed the reading.
      */
     boolean ask(Instant now);
 

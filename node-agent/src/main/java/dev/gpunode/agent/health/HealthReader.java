@@ -108,7 +108,7 @@ public final class HealthReader implements HealthObserver {
     }
 
     /** An nvidia-smi belongs to someone else only if it still runs after the scan, and is not a child of the agent. */
-private static boolean mayBeOwnQuery(HostProcess process) {
+    private static boolean mayBeOwnQuery(HostProcess process) {
         return process.command().equals(Nvidia.SMI)
                 && ProcessHandle.of(process.pid())
                         .flatMap(ProcessHandle::parent)

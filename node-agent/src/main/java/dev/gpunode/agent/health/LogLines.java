@@ -48,7 +48,7 @@ final class LogLines {
     }
 
     /** Counts records that the kernel has overwritten before they were read. */
-synchronized void skip() {
+    synchronized void skip() {
         parser.skip();
     }
 

@@ -133,7 +133,7 @@ final class SmiPoller {
     }
 
     /** Whether there is a driver to ask, and no round has ended since the last write or change of the driver. */
-boolean isAwaited() {
+    boolean isAwaited() {
         return driver != null && answeredAt == null;
     }
 

@@ -34,15 +34,20 @@ public record DeviceTaintRules(KubernetesClient client) {
                 throw e;
             }
             LoggerFactory.getLogger(DeviceTaintRules.class)
-                    .warn("The API server refuses to change the DeviceTaintRules of node {}. Check gpunode's ClusterRole and the admission policies: {}", node.name(), ApiClients.describe(e));
+                    .warn(
+                            "The API server refuses to change the DeviceTaintRules of node {}. Check gpunode's ClusterRole and the admission policies: {}",
+                            node.name(),
+                            ApiClients.describe(e));
             return false;
         }
     }
 
     /** Returns the label selector that finds the node's rules. */
-public static String selectorFor(NodeView node) { return NODE_UID + "=" + node.uid(); }
+    public static String selectorFor(NodeView node) {
+        return NODE_UID + "=" + node.uid();
+    }
 
-/** The Node owns its rules, so that they go with it. */
+    /** The Node owns its rules, so that they go with it. */
     private void write(ResourceDefinitionContext kind, NodeView node, List<String> devices) {
         var rules = client.genericKubernetesResources(kind);
         var existing = rules.withLabel(NODE_UID, node.uid()).list().getItems().stream()

@@ -113,8 +113,9 @@ public record FleetMetrics(List<GpuNodePolicy> policies, List<ManagedNode> nodes
         var health = node.health().orElse(HealthReport.BLANK);
         var counts = new ArrayList<Sample>();
         counts.add(Metric.HEALTH_NODES.of(1, policy, healthReasonOf(node)));
-        boolean quarantined = node.node().isQuarantined() || !DeviceTaints.recordedOn(node.node()).isEmpty();
-counts.add(Metric.QUARANTINED_NODES.of(quarantined ? 1 : 0, policy));
+        boolean quarantined = node.node().isQuarantined()
+                || !DeviceTaints.recordedOn(node.node()).isEmpty();
+        counts.add(Metric.QUARANTINED_NODES.of(quarantined ? 1 : 0, policy));
         var worst = health.faults().stream()
                 .collect(Collectors.toMap(
                         Fault::device, Fault::faultClass, (one, other) -> one.compareTo(other) > 0 ? one : other));

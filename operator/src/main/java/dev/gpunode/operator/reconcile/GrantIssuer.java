@@ -1,7 +1,6 @@
 package dev.gpunode.operator.reconcile;
-import java.util.Objects;
-import dev.gpunode.api.StatusReason;
 
+import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.Deferral;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.node.Grant;
@@ -15,6 +14,7 @@ import dev.gpunode.runtime.ApiClients;
 import java.time.Instant;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Supplier;
@@ -87,31 +87,33 @@ public final class GrantIssuer {
         schedule.refused().forEach(refusal -> defer(refusal.node(), new Deferral(refusal.reason(), null)));
         fleet.under(policy).members().forEach(node -> askToYield(node, yielding.contains(node.name())));
         next.add(queued.next());
-        return next.time(); }
-
-/** Writes a grant from {@link ReapplyGrantIssuer}, or a deferral if the fleet's budget has no slot for the node. */
-synchronized void grantWithoutPolicy(ManagedNode node, GpuNodeSpec granted, Instant now) {
-    fleetRefusal(node, now).ifPresentOrElse(why -> defer(node, new Deferral(why, null)), () -> send(node, () -> granted));
-}
-
-private Optional<StatusReason> fleetRefusal(ManagedNode node, Instant now) {
-    if (fleetLimit == null) {
-        return Optional.empty();
+        return next.time();
     }
-    if (!caughtUp) {
-        catchUp(versionsOf(FleetSummary.of(cache.fleet())));
-    }
-    var fleet = readFleet();
-    return RolloutScheduler.fleetRefusal(node, fleet, fleetLimit, unconfirmed.keySet(), now);
-}
 
-/** Also forgets the sent grants that the cache has caught up with. */
-private FleetSummary readFleet() {
-    var fleet = cache.summary(unconfirmed.keySet());
-    var versions = versionsOf(fleet);
-    unconfirmed.entrySet().removeIf(sent -> !isStillUnconfirmed(sent.getValue(), versions.get(sent.getKey())));
-    return fleet;
-}
+    /** Writes a grant from {@link ReapplyGrantIssuer}, or a deferral if the fleet's budget has no slot for the node. */
+    synchronized void grantWithoutPolicy(ManagedNode node, GpuNodeSpec granted, Instant now) {
+        fleetRefusal(node, now)
+                .ifPresentOrElse(why -> defer(node, new Deferral(why, null)), () -> send(node, () -> granted));
+    }
+
+    private Optional<StatusReason> fleetRefusal(ManagedNode node, Instant now) {
+        if (fleetLimit == null) {
+            return Optional.empty();
+        }
+        if (!caughtUp) {
+            catchUp(versionsOf(FleetSummary.of(cache.fleet())));
+        }
+        var fleet = readFleet();
+        return RolloutScheduler.fleetRefusal(node, fleet, fleetLimit, unconfirmed.keySet(), now);
+    }
+
+    /** Also forgets the sent grants that the cache has caught up with. */
+    private FleetSummary readFleet() {
+        var fleet = cache.summary(unconfirmed.keySet());
+        var versions = versionsOf(fleet);
+        unconfirmed.entrySet().removeIf(sent -> !isStillUnconfirmed(sent.getValue(), versions.get(sent.getKey())));
+        return fleet;
+    }
 
     /**
      * A grant counts against the budget for as long as the cache is too old to show it.
@@ -151,22 +153,27 @@ private FleetSummary readFleet() {
     }
 
     private void grant(GpuNodePolicy policy, ManagedNode node, boolean startsSoak, Instant now) {
-    var deadline = policy.getSpec().rollout().drainTimeout().after(now);
-    send(node, () -> {
-        var grant = Grant.issue(ids.get(), policy.name(), node.request().orElseThrow(), deadline);
-        return node.spec().withGrant(startsSoak ? grant.forCanary() : grant);
-    });
-}
+        var deadline = policy.getSpec().rollout().drainTimeout().after(now);
+        send(node, () -> {
+            var grant = Grant.issue(ids.get(), policy.name(), node.request().orElseThrow(), deadline);
+            return node.spec().withGrant(startsSoak ? grant.forCanary() : grant);
+        });
+    }
 
-private void send(ManagedNode node, Supplier<GpuNodeSpec> granted) { var answered = new SentGrant(versionOf(node), true);
+    private void send(ManagedNode node, Supplier<GpuNodeSpec> granted) {
+        var answered = new SentGrant(versionOf(node), true);
         if (answered.equals(unconfirmed.get(node.name()))) {
             return;
         }
         var spec = granted.get();
-var grant = Objects.requireNonNull(spec.grant());
+        var grant = Objects.requireNonNull(spec.grant());
         unconfirmed.put(node.name(), new SentGrant(versionOf(node), false));
         if (write(node, spec)) {
-            LOG.info("Node {}: grant {} for revision {}", node.name(), grant.id(), grant.scope().revision());
+            LOG.info(
+                    "Node {}: grant {} for revision {}",
+                    node.name(),
+                    grant.id(),
+                    grant.scope().revision());
         }
         unconfirmed.put(node.name(), answered);
     }

@@ -11,7 +11,6 @@ import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.node.Drain;
 import dev.gpunode.core.node.EvictionBlocker;
 import dev.gpunode.core.rollout.RolloutGate;
-import dev.gpunode.runtime.ApiClients;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
@@ -72,7 +71,9 @@ public record ReapplyGrantIssuer(
                 .or(() -> noSlot(node))
                 .or(() -> obstacle(
                         Drain.of(ifGranted, pods, cluster.dryRunEvictions(node.name(), drain.evictable()), now)))
-                .ifPresentOrElse(why -> grants.defer(node, new Deferral(why, null)), () -> grants.grantWithoutPolicy(node, granted, now));
+                .ifPresentOrElse(
+                        why -> grants.defer(node, new Deferral(why, null)),
+                        () -> grants.grantWithoutPolicy(node, granted, now));
     }
 
     private static Optional<StatusReason> holdOrWindow(ManagedNode node, @Nullable Rollout rollout, Instant now) {

@@ -42,8 +42,8 @@ final class UnhealthyNodes {
                 Stream.of(former, policy).filter(Objects::nonNull).distinct().toList()) {
             var found = policies.get(touched);
             boolean isOpen = found != null && live(found).isOpen();
-boolean changed = isOpen ? open.add(touched) : open.remove(touched);
-if (changed) {
+            boolean changed = isOpen ? open.add(touched) : open.remove(touched);
+            if (changed) {
                 concerned.addAll(unhealthy.getOrDefault(touched, Set.of()));
             }
         }
@@ -56,7 +56,7 @@ if (changed) {
     }
 
     /** The result shares the set of faulty nodes, so it must not leave this class. */
-private HealthBreaker live(GpuNodePolicy policy) {
+    private HealthBreaker live(GpuNodePolicy policy) {
         return HealthBreaker.of(
                 policy, unhealthy.getOrDefault(policy.name(), Set.of()), sizes.getOrDefault(policy.name(), 0));
     }

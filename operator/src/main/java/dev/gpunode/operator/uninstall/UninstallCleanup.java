@@ -86,15 +86,16 @@ record UninstallCleanup(KubernetesClient client, String namespace, Consumer<Stri
                         .noneMatch(node.annotations()::containsKey)) {
             return;
         }
-        var withoutRules = deleteTaintRules(node) ? Taints.removeAll(node).annotate(WellKnownKeys.TAINTED_DEVICES, null) : Taints.removeAll(node);
-var change = OwnLabels.removeFrom(node, withoutRules)
+        var withoutRules = deleteTaintRules(node)
+                ? Taints.removeAll(node).annotate(WellKnownKeys.TAINTED_DEVICES, null)
+                : Taints.removeAll(node);
+        var change = OwnLabels.removeFrom(node, withoutRules)
                 .annotate(WellKnownKeys.REBOOT, null)
-                
                 .annotate(WellKnownKeys.CLEAR_FAULTS, null)
                 .label(WellKnownKeys.AGENT_LABEL, null)
                 .annotate(WellKnownKeys.EVICTIONS, null)
                 .annotate(WellKnownKeys.DISCOVERY, null);
-        
+
         Runnable clean = () -> {
             var current =
                     node.gpuHealthy() == null ? node : NodeView.of(NodeStatusPatches.setGpuHealthy(client, node, null));
@@ -106,15 +107,18 @@ var change = OwnLabels.removeFrom(node, withoutRules)
     }
 
     /** Returns false if the node may still have rules. Their record must then stay, for a later installation. */
-private boolean deleteTaintRules(NodeView node) {
-    if (!node.annotations().containsKey(WellKnownKeys.TAINTED_DEVICES) || new DeviceTaintRules(client).set(node, List.of())) {
-        return true;
+    private boolean deleteTaintRules(NodeView node) {
+        if (!node.annotations().containsKey(WellKnownKeys.TAINTED_DEVICES)
+                || new DeviceTaintRules(client).set(node, List.of())) {
+            return true;
+        }
+        out.accept(
+                "The API server refused to delete the DeviceTaintRules of node %s. Run: kubectl delete devicetaintrules -l %s"
+                        .formatted(node.name(), DeviceTaintRules.selectorFor(node)));
+        return false;
     }
-    out.accept("The API server refused to delete the DeviceTaintRules of node %s. Run: kubectl delete devicetaintrules -l %s".formatted(node.name(), DeviceTaintRules.selectorFor(node)));
-    return false;
-}
 
-private void deleteWhatDraNeeds() {
+    private void deleteWhatDraNeeds() {
         new DraObjects(client, namespace).deleteOwn();
 
         var dra = "gpunode-dra-driver";

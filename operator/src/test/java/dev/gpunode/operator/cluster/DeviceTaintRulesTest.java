@@ -97,13 +97,13 @@ class DeviceTaintRulesTest {
         assertThatThrownBy(() -> rules.set(node, List.of("gpu-0"))).isInstanceOf(KubernetesClientException.class);
     }
 
-@Test
-void aRefusedDeletionDiffersFromAClusterThatHasNothingToDelete() {
-    assertThat(rules.set(node, List.of())).isTrue();
+    @Test
+    void aRefusedDeletionDiffersFromAClusterThatHasNothingToDelete() {
+        assertThat(rules.set(node, List.of())).isTrue();
 
-    serve("devicetaintrules");
-    listOnce("old");
-    api.server.expect().delete().withPath(RULES + "/old").andReturn(403, "").once();
-    assertThat(rules.set(node, List.of())).isFalse();
-}
+        serve("devicetaintrules");
+        listOnce("old");
+        api.server.expect().delete().withPath(RULES + "/old").andReturn(403, "").once();
+        assertThat(rules.set(node, List.of())).isFalse();
+    }
 }

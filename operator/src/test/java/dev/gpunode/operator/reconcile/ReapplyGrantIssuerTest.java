@@ -1,23 +1,23 @@
 package dev.gpunode.operator.reconcile;
-import dev.gpunode.core.TestPods;
-import dev.gpunode.api.policy.GpuNodePolicy;
-import dev.gpunode.core.prepare.TrustedSettings;
-import java.util.List;
-import dev.gpunode.core.input.PolicyFile;
-import java.util.Map;
-import dev.gpunode.api.policy.Budget;
-import dev.gpunode.api.node.GpuNodeSpec;
-import org.junit.jupiter.api.Test;
-import dev.gpunode.operator.MockApi;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.gpunode.api.node.GpuNodeSpec;
+import dev.gpunode.api.policy.Budget;
+import dev.gpunode.api.policy.GpuNodePolicy;
+import dev.gpunode.core.TestNode;
+import dev.gpunode.core.TestPods;
+import dev.gpunode.core.input.PolicyFile;
+import dev.gpunode.core.prepare.TrustedSettings;
+import dev.gpunode.operator.MockApi;
+import dev.gpunode.runtime.kubernetes.Pages;
 import io.fabric8.kubernetes.client.KubernetesClientException;
 import java.nio.charset.StandardCharsets;
+import java.util.List;
+import java.util.Map;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
-import dev.gpunode.core.TestNode;
-import dev.gpunode.runtime.kubernetes.Pages;
 
 /** A node that has no policy shares a fleet's budget of one with a node that has a policy. */
 class ReapplyGrantIssuerTest {
@@ -39,7 +39,8 @@ class ReapplyGrantIssuerTest {
     ReapplyGrantIssuerTest() {
         var cluster = api.cluster();
         var daemonSets = new OperandDaemonSets(cache, cluster, MockApi.PODS, List::of, new TrustedSettings(List::of));
-        grants = new GrantIssuer(cache, cluster, new NodePreparer(cache, cluster, MockApi.PODS, daemonSets), () -> "g1", Budget.of(1));
+        grants = new GrantIssuer(
+                cache, cluster, new NodePreparer(cache, cluster, MockApi.PODS, daemonSets), () -> "g1", Budget.of(1));
         issuer = new ReapplyGrantIssuer(cache, cluster, new RevisionStore(cache, cluster, "ns"), grants, () -> "g2");
 
         selected.labels.put("pool", "a");
@@ -48,11 +49,21 @@ class ReapplyGrantIssuerTest {
         unselected.spec = GpuNodeSpec.UNASSIGNED;
         unselected.report = report -> report.applied(applied).request(request);
         cache.putPod("agent", new FleetCache.PlacedPod(unselected.name, TestPods.systemPod("agent"), true));
-        api.server.expect().get().withPath(GPU_NODES + "?limit=" + Pages.SIZE).andReturn(200, Map.of("items", List.of())).always();
+        api.server
+                .expect()
+                .get()
+                .withPath(GPU_NODES + "?limit=" + Pages.SIZE)
+                .andReturn(200, Map.of("items", List.of()))
+                .always();
     }
 
     private void answerNextWrite(TestNode node, int status) {
-        api.server.expect().put().withPath(GPU_NODES + "/" + node.name).andReturn(status, node.member().gpuNode()).once();
+        api.server
+                .expect()
+                .put()
+                .withPath(GPU_NODES + "/" + node.name)
+                .andReturn(status, node.member().gpuNode())
+                .once();
     }
 
     /** Returns the GpuNode that is written for the node without a policy. */
@@ -94,6 +105,8 @@ class ReapplyGrantIssuerTest {
 
         answerNextWrite(selected, 200);
         grants.answerRequests(policy, TestNode.NOW);
-        assertThat(api.server.getLastRequest().getUtf8Body()).contains("fleet.maxUnavailable").doesNotContain(GRANT);
+        assertThat(api.server.getLastRequest().getUtf8Body())
+                .contains("fleet.maxUnavailable")
+                .doesNotContain(GRANT);
     }
 }

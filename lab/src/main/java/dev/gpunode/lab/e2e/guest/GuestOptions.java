@@ -29,8 +29,6 @@ public record GuestOptions(boolean iommu, int memoryMiB, List<Share> shares, Opt
         return new GuestOptions(false, memoryMiB, shares, port);
     }
 
-    
-
     public GuestOptions withShare(Path directory, String mountPoint) {
         return withShare(directory, mountPoint, false);
     }

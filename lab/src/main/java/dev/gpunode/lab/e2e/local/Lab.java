@@ -8,7 +8,6 @@ import dev.gpunode.lab.e2e.controlplane.AuditLog;
 import dev.gpunode.lab.e2e.controlplane.ControlPlane;
 import dev.gpunode.lab.e2e.kubelet.LabKubelet;
 import dev.gpunode.lab.process.Children;
-import dev.gpunode.lab.process.Loopback;
 import dev.gpunode.lab.process.Supervised;
 import dev.gpunode.lab.process.Wait;
 import dev.gpunode.lab.programs.ProgramFinder;
@@ -19,7 +18,6 @@ import io.fabric8.kubernetes.client.KubernetesClient;
 import io.fabric8.kubernetes.client.KubernetesClientBuilder;
 import java.nio.file.Path;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -52,7 +50,7 @@ public final class Lab implements AutoCloseable {
     private final Supervised operator;
     private final ProcessSpecs specs;
     private final Map<String, LabNode> nodes = new TreeMap<>();
-    
+
     private boolean closed;
 
     /** {@code closer} holds the claim on {@code dir}. The caller closes it if this fails. */
@@ -62,7 +60,7 @@ public final class Lab implements AutoCloseable {
         this.closer = closer;
         var dist = new Distribution(options.dist());
         specs = new ProcessSpecs(dir, dist, options.operatorArguments());
-var operatorCommand = specs.operatorCommand(dist);
+        var operatorCommand = specs.operatorCommand(dist);
         programs = new ProgramFinder(System.getenv(), options.progress());
         var servers = programs.servers();
 
@@ -79,8 +77,7 @@ var operatorCommand = specs.operatorCommand(dist);
 
         options.progress().accept("Starting the operator");
         children = closer.add(new Children(dir.run()));
-        operator = closer.add(Supervised.create(
-                children, specs.operator(plane, operatorCommand)));
+        operator = closer.add(Supervised.create(children, specs.operator(plane, operatorCommand)));
         operator.schedule();
         kubeletClient = closer.add(new KubernetesClientBuilder()
                 .withConfig(plane.superuser("kubelet").config())
@@ -283,9 +280,9 @@ var operatorCommand = specs.operatorCommand(dist);
 
     private synchronized String addAgentImage(Distribution dist) {
         specs.upgradeAgents(dist);
-var image = specs.agentImage();
-nodes.values().forEach(node -> node.agent().addImage(image, specs.agentCommand(node.name(), node.host())));
-return image;
+        var image = specs.agentImage();
+        nodes.values().forEach(node -> node.agent().addImage(image, specs.agentCommand(node.name(), node.host())));
+        return image;
     }
 
     private boolean expectsAgent(LabNode node) {

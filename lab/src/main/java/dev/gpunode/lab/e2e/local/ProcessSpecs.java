@@ -1,13 +1,13 @@
 package dev.gpunode.lab.e2e.local;
-import java.util.List;
-import dev.gpunode.lab.process.Loopback;
-import dev.gpunode.lab.e2e.controlplane.ControlPlane;
-import dev.gpunode.lab.simulator.host.SimulatedHost;
-import java.util.ArrayList;
-import java.util.Map;
 
+import dev.gpunode.lab.e2e.controlplane.ControlPlane;
+import dev.gpunode.lab.process.Loopback;
 import dev.gpunode.lab.process.Supervised;
+import dev.gpunode.lab.simulator.host.SimulatedHost;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
 
 /** Builds the command lines, environments and kubeconfigs of the operator and the agents. Thread-safe. */
 final class ProcessSpecs {
@@ -50,12 +50,19 @@ final class ProcessSpecs {
     }
 
     synchronized List<String> agentCommand(String node, SimulatedHost host) {
-        return List.of(agents.program("gpunode-agent"), "run", "--node", node, "--host-root", host.root().toString());
+        return List.of(
+                agents.program("gpunode-agent"),
+                "run",
+                "--node",
+                node,
+                "--host-root",
+                host.root().toString());
     }
 
     /** Also writes the operator's kubeconfig. */
     Supervised.Spec operator(ControlPlane plane, List<String> command) {
-        var environment = Map.of("KUBECONFIG", writeKubeconfig(plane, Lab.OPERATOR_USER), "POD_NAME", Lab.OPERATOR_USER);
+        var environment =
+                Map.of("KUBECONFIG", writeKubeconfig(plane, Lab.OPERATOR_USER), "POD_NAME", Lab.OPERATOR_USER);
         return new Supervised.Spec("gpunode-operator", command, environment, operatorLog());
     }
 
@@ -65,7 +72,11 @@ final class ProcessSpecs {
                 "KUBECONFIG", writeKubeconfig(plane, Lab.agentUser(node)),
                 "GPUNODE_JAVA_OPTS", System.getenv().getOrDefault("GPUNODE_JAVA_OPTS", ""),
                 "PATH", host.tools() + ":" + System.getenv().getOrDefault("PATH", "/usr/bin:/bin"));
-        return new Supervised.Spec("gpunode-agent of " + node, agentCommand(node, host), environment, dir.logs().resolve("agent-" + node + ".log"));
+        return new Supervised.Spec(
+                "gpunode-agent of " + node,
+                agentCommand(node, host),
+                environment,
+                dir.logs().resolve("agent-" + node + ".log"));
     }
 
     private String writeKubeconfig(ControlPlane plane, String user) {
