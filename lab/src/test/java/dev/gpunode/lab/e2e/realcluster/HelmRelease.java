@@ -25,6 +25,9 @@ record HelmRelease(RealCluster cluster, RealNode base, ReleaseFiles files) imple
     static final String TIMEOUT = "--timeout=180s";
     static final String HAS_GPU = "feature.node.kubernetes.io/pci-10de.present";
 
+    private static final String NOT_READY = "jsonpath={range .items[*]}{.kind} {.metadata.name}: "
+            + "{.status.conditions[?(@.type=='Ready')]}{\"\\n\"}{end}";
+
     static HelmRelease start() {
         var release = notInstalled("cluster-logs");
         try {
@@ -120,8 +123,17 @@ record HelmRelease(RealCluster cluster, RealNode base, ReleaseFiles files) imple
                 """.formatted(node.name());
     }
 
+    /** A failure shows what the cluster says, because the logs of a CI run may be gone when someone reads it. */
     void awaitReady(String policy) {
-        kubectl().run("wait", "--for=condition=Ready", "gpunodepolicy/" + policy, TIMEOUT);
+        var wait = kubectl().attempt("wait", "--for=condition=Ready", "gpunodepolicy/" + policy, TIMEOUT);
+        assertThat(wait.status())
+                .withFailMessage(() -> "Policy %s is not Ready: %s%n%s%n%s"
+                        .formatted(
+                                policy,
+                                wait.errors(),
+                                kubectl().run("get", "gpunodepolicies,gpunodes", "-o", NOT_READY),
+                                kubectl().run("get", "nodes,pods", "-n", NAMESPACE, "-o", "wide")))
+                .isZero();
     }
 
     /** The reason of the GpuNode's Ready condition. */
