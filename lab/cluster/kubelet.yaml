@@ -14,6 +14,9 @@ oomScoreAdj: 0
 failSwapOn: false
 cgroupDriver: cgroupfs
 cgroupsPerQOS: false
+# The kubelet sometimes tries to resize a pod that starts while another one is deleted. Without pod cgroups, it then panics.
+featureGates:
+  InPlacePodVerticalScaling: false
 enforceNodeAllocatable: []
 evictionHard:
   memory.available: 0%
