@@ -12,5 +12,6 @@ spec:
   health:
     action: Repair
   rollout:
+    maxUnavailable: 2
     reboots: Allowed
     soak: 30m

@@ -2006,8 +2006,9 @@ spec:
                     default: 1
                     description: The maximum number of nodes that may be unavailable
                       at once, as a number or a percentage. A percentage is rounded
-                      down, to a minimum of one. A node is unavailable if it is not
-                      Ready, its rollback failed, or it does not advertise its GPUs.
+                      down, to a minimum of one. A node is unavailable if its Node
+                      is not Ready, it is quarantined, kured is rebooting it, its
+                      rollback failed, or it does not advertise its GPUs.
                     maxLength: 32
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:

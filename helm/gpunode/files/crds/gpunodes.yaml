@@ -2782,8 +2782,8 @@ spec:
               phase:
                 description: 'The phase of the node''s transition: Idle, Requested,
                   Draining, Drained, Pausing, Acting, RollingBack, Restoring or Releasing.
-                  The operator writes it for display only, and no program acts on
-                  it.'
+                  The operator writes it for display only, up to three seconds late,
+                  and no program acts on it.'
                 type: string
               report:
                 description: The agent's latest report on the host.

@@ -70,7 +70,7 @@ public record NodeStateMachine(NodeState state) {
                 .or(() -> statusChanged(status)
                         ? Optional.of(new NodeAction.WriteStatus(status))
                         : GpuLabels.update(managed()))
-                .orElseGet(this::requeue);
+                .orElseGet(() -> requeue(status));
     }
 
     /**
@@ -220,8 +220,9 @@ public record NodeStateMachine(NodeState state) {
     }
 
     /** Waits for the next deadline that no event announces. */
-    private NodeAction requeue() {
+    private NodeAction requeue(GpuNodeStatus status) {
         var times = new ArrayList<Instant>();
+        phaseDueAt(status).ifPresent(times::add);
         new AgentLiveness(state).lostAt().ifPresent(times::add);
         DeviceTaints.nextRetry(node(), state.now()).ifPresent(times::add);
         new PolicyLoss(managed(), state.now()).endsAt().ifPresent(times::add);
@@ -239,8 +240,13 @@ public record NodeStateMachine(NodeState state) {
     private boolean statusChanged(GpuNodeStatus status) {
         var published = managed().status();
         return Set.of(Reason.TRANSITIONING, Reason.REPAIRING, Reason.REBOOTING).contains(readyReason(status))
-                ? !texts(status).equals(texts(published)) || !Objects.equals(status.phase(), published.phase())
+                ? !texts(status).equals(texts(published)) || phaseDueAt(status).filter(due -> !state.now().isBefore(due)).isPresent()
                 : !status.equals(published);
+    }
+
+    /** Present if the published phase is out of date. */
+    private Optional<Instant> phaseDueAt(GpuNodeStatus status) {
+        return Objects.equals(status.phase(), managed().status().phase()) ? Optional.empty() : Optional.of(PhaseDisplay.dueAt(managed()));
     }
 
     private static Reason readyReason(GpuNodeStatus status) {

@@ -191,6 +191,20 @@ class DrainStepsTest {
     }
 
     @Test
+    void aNewPhaseAloneIsWrittenOnlyAfterADelay() {
+        operator.reconcileWith();
+        node.phase = "Requested";
+
+        var due = operator.reconcile();
+        assertThat(node.phase).isEqualTo("Requested");
+        assertThat(due).isEqualTo(TestNode.NOW.plusSeconds(3));
+
+        operator.now = due;
+        operator.reconcile();
+        assertThat(node.phase).isEqualTo("Drained");
+    }
+
+    @Test
     void thePhaseIsLeftOutForAnAgentOfAnEarlierRelease() {
         node.report = report -> report.fromEarlierRelease();
         operator.reconcileWith(job("web"));

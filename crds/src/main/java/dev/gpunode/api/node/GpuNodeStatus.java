@@ -23,7 +23,7 @@ public record GpuNodeStatus(
         AgentReport report,
 
         @JsonPropertyDescription(
-                "The phase of the node's transition: Idle, Requested, Draining, Drained, Pausing, Acting, RollingBack, Restoring or Releasing. The operator writes it for display only, and no program acts on it.")
+                "The phase of the node's transition: Idle, Requested, Draining, Drained, Pausing, Acting, RollingBack, Restoring or Releasing. The operator writes it for display only, up to three seconds late, and no program acts on it.")
         @Nullable
         String phase) {
 

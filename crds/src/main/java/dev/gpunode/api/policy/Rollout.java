@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
 /** The settings that control when and how fast nodes change. They are not part of the revision. */
 public record Rollout(
         @JsonPropertyDescription(
-                "The maximum number of nodes that may be unavailable at once, as a number or a percentage. A percentage is rounded down, to a minimum of one. A node is unavailable if it is not Ready, its rollback failed, or it does not advertise its GPUs.")
+                "The maximum number of nodes that may be unavailable at once, as a number or a percentage. A percentage is rounded down, to a minimum of one. A node is unavailable if its Node is not Ready, it is quarantined, kured is rebooting it, its rollback failed, or it does not advertise its GPUs.")
         Budget maxUnavailable,
 
         @Default("1")
