@@ -240,13 +240,18 @@ public record NodeStateMachine(NodeState state) {
     private boolean statusChanged(GpuNodeStatus status) {
         var published = managed().status();
         return Set.of(Reason.TRANSITIONING, Reason.REPAIRING, Reason.REBOOTING).contains(readyReason(status))
-                ? !texts(status).equals(texts(published)) || phaseDueAt(status).filter(due -> !state.now().isBefore(due)).isPresent()
+                ? !texts(status).equals(texts(published))
+                        || phaseDueAt(status)
+                                .filter(due -> !state.now().isBefore(due))
+                                .isPresent()
                 : !status.equals(published);
     }
 
     /** Present if the published phase is out of date. */
     private Optional<Instant> phaseDueAt(GpuNodeStatus status) {
-        return Objects.equals(status.phase(), managed().status().phase()) ? Optional.empty() : Optional.of(PhaseDisplay.dueAt(managed()));
+        return Objects.equals(status.phase(), managed().status().phase())
+                ? Optional.empty()
+                : Optional.of(PhaseDisplay.dueAt(managed()));
     }
 
     private static Reason readyReason(GpuNodeStatus status) {

@@ -22,6 +22,9 @@ final class PhaseDisplay {
                 journal.map(Journal::openedAt),
                 journal.map(open -> open.progress().resumedAt()),
                 node.history().stream().map(PastTransition::endedAt).max(Instant::compareTo));
-        return steps.flatMap(Optional::stream).max(Instant::compareTo).orElse(Instant.EPOCH).plus(DELAY);
+        return steps.flatMap(Optional::stream)
+                .max(Instant::compareTo)
+                .orElse(Instant.EPOCH)
+                .plus(DELAY);
     }
 }
