@@ -7,6 +7,6 @@ shift
 rm -rf target/dist
 scripts/mvn.sh --quiet -DskipTests package
 # With its usual depth of inlining, the JIT compiler takes more processor time than the sweep itself.
-exec java -XX:+UseParallelGC -Xms2g -Xmx2g -XX:+UseTransparentHugePages \
+exec java -XX:-OmitStackTraceInFastThrow -XX:+UseParallelGC -Xms2g -Xmx2g -XX:+UseTransparentHugePages \
   -XX:MaxInlineLevel=5 -XX:FreqInlineSize=120 -XX:InlineSmallCode=800 \
   -cp 'lab/target/test-classes:target/dist/lib/*:target/dist/lab/*' "dev.gpunode.lab.sweep.$class" "$@"

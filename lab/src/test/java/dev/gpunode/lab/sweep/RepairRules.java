@@ -167,7 +167,7 @@ final class RepairRules implements MemoryCluster.Listener {
         var pod = after.facts();
         var scope = gpuNode.getSpec().grant().scope();
         // A transition that needs a reboot keeps its grant, which is widened only when the node has been drained.
-        if (scope.reboots() || node.object().hasJournal()) {
+        if (scope.reboots() || (node.object() != null && node.object().hasJournal())) {
             return;
         }
         Supplier<String> what = () -> pod + " is evicted from " + name + " for " + scope;
