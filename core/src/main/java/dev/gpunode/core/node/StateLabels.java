@@ -43,7 +43,8 @@ final class StateLabels {
         if (change.labels().isEmpty() || managed.skew().isPresent()) {
             return Optional.empty();
         }
-        var purpose = "set " + Messages.some(change.labels().keySet()) + " to " + state;
+        var keys = Messages.some(change.labels().keySet());
+var purpose = state == null ? "remove " + keys : "set " + keys + " to " + state;
         return Optional.of(new NodeAction.PatchNode(change, purpose));
     }
 

@@ -37,7 +37,10 @@ class StateLabelsTest {
         node.labels.put("nvidia.com/mig.config", "all-disabled");
         node.labels.put(STATE, "success");
         TestNode.deleted(node.policy);
-        new TestOperator(node).reconcile();
-        assertThat(node.labels).doesNotContainKey(STATE);
+        var operator = new TestOperator(node);
+operator.reconcile();
+
+assertThat(node.labels).doesNotContainKey(STATE);
+assertThat(operator.patches).contains("remove " + STATE);
     }
 }
