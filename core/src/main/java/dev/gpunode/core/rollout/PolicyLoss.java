@@ -25,7 +25,7 @@ public record PolicyLoss(ManagedNode managed, Instant now) {
     public Optional<Deferral> deferral() {
         var next = managed.policy().map(GpuNodePolicy::name);
         var applied = managed.applied().map(ResolvedTarget::assignment);
-        if (next.isPresent() && next.equals(applied.map(Assignment::policy))) {
+        if (regainsAPolicy()) {
             return Optional.empty();
         }
         var former = managed.spec().policy();
@@ -46,7 +46,18 @@ public record PolicyLoss(ManagedNode managed, Instant now) {
         return next.isEmpty() || endsAt().isPresent() ? stored() : Optional.empty();
     }
 
-    public Optional<Instant> endsAt() {
+    /**
+ * Whether the node moves back to the policy that it has applied, or up from it to one of higher priority. It is not enough that the
+ * node has applied its present policy, because a revision that is already in place is applied without a grant.
+ */
+private boolean regainsAPolicy() {
+var next = managed.policy().map(GpuNodePolicy::name).orElse(null);
+var former = managed.spec().policy();
+return next != null && !next.equals(former) && managed.applied().map(target -> target.assignment().policy())
+ .filter(managed.selection()::isSelectedBy).filter(applied -> applied.equals(next) || applied.equals(former)).isPresent();
+}
+
+public Optional<Instant> endsAt() {
         return stored().map(Deferral::notBefore).filter(now::isBefore);
     }
 
