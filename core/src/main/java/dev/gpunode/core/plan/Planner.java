@@ -111,7 +111,7 @@ public record Planner(
         var estimate = transition(draft, List.of(), DeviceUsage.NOTHING);
         boolean pluginsAreCurrent = !past.outdatesPlugins(draft, host);
         if (pluginsAreCurrent && estimate.onlyWaits() && draft.stopped().equals(past.stopped())) {
-            return new Plan.InPlace(draft);
+            return inPlace(draft, estimate);
         }
         if (usage == null) {
             return new Plan.NeedsInspection();
@@ -122,12 +122,20 @@ public record Planner(
         var target = draft.withStopped(HostServiceComponent.stillStopped(stopped, draft, host));
         var transition = transition(target, running, usage);
         if (pluginsAreCurrent && transition.onlyWaits()) {
-            return new Plan.InPlace(target);
+            return inPlace(target, transition);
         }
         return changeUnlessBlocked(target, transition, running);
     }
 
-    private Plan changeUnlessBlocked(ResolvedTarget target, TransitionPlan transition, List<HostGpuClient> running) {
+    /** A GPU shows no partitions while its driver is starting. That is no proof that those of the applied target are gone. */
+private Plan inPlace(ResolvedTarget target, TransitionPlan waits) {
+boolean hidesPartitions = waits.partitions().stream().anyMatch(card -> !card.hasDriver() && past.cardOf(card.gpu()).flatMap(Card::division).filter(had -> had.hasPartitions() && !had.equals(card.wanted())).isPresent());
+return waits.goal().driver().filter(driver -> hidesPartitions)
+ .<Plan>map(driver -> new Plan.Blocked(List.of(NodeReadiness.notReady(driver, cluster, where))))
+ .orElseGet(() -> new Plan.InPlace(target));
+}
+
+private Plan changeUnlessBlocked(ResolvedTarget target, TransitionPlan transition, List<HostGpuClient> running) {
         var blocker = transition.scope().blockerAfterDrain(where);
         return blocker.isPresent()
                 ? new Plan.Blocked(List.of(blocker.get()))

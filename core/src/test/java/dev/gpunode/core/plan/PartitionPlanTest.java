@@ -1,4 +1,7 @@
 package dev.gpunode.core.plan;
+import dev.gpunode.core.host.DriverContainer;
+import dev.gpunode.core.operand.OperandKind;
+import dev.gpunode.core.host.DriverContainer.Running;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -182,7 +185,25 @@ class PartitionPlanTest extends PlanFixture {
     }
 
     @Test
-    void everyModeIsSetBeforeAnyResetAndA100sBehindSwitchesAreResetTogether() {
+void instancesThatAStartingDriverDoesNotShowAreNotTakenToBeGone() {
+var withMig = MANAGED + "\nmig: {1g.10gb: 1}";
+host.driverRoot = null;
+host.vgpuManager = false;
+host.bind(GPU, null).modules.remove("nvidia");
+host.drivers.remove("nvidia");
+run(withMig);
+host.container = new DriverContainer(Running.OURS, "7 100", false, false, null, List.of(), List.of(), false);
+setPod(OperandKind.DRIVER, false, 0, null);
+
+assertThat(plan(withMig)).isInstanceOf(Plan.InPlace.class);
+assertOnly(plan(MANAGED).blockers(), Reason.OPERAND_NOT_READY, "The driver is not running");
+
+host.withDriverContainer(Running.OURS).mig.put(ADDRESS, on(SMALL));
+assertThat(hostSteps(MANAGED)).contains("DestroyMigInstance 1g.10gb on " + GPU);
+}
+
+@Test
+void everyModeIsSetBeforeAnyResetAndA100sBehindSwitchesAreResetTogether() {
         host.gpu(GPU, "10de:20b0", "nvidia")
                 .gpu(SECOND, "10de:20b0", "nvidia")
                 .device("0000:c1:00.0", "10de:1af1", 0x068000, null, 40);
