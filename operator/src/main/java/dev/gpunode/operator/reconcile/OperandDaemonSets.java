@@ -34,7 +34,10 @@ public final class OperandDaemonSets {
     /** For each DaemonSet, a few nodes that together need all its access. Checking them avoids a scan of the fleet. */
     private final Map<String, List<String>> accessUsers = new ConcurrentHashMap<>();
 
-    /** @param specs the current and earlier policy specs, in which the values of variables are looked up */
+    /** The DaemonSets that were deleted, as the cache showed them then. It may go on showing them for a while. */
+private final Map<String, OperandDaemonSet> deleted = new ConcurrentHashMap<>();
+
+/** @param specs the current and earlier policy specs, in which the values of variables are looked up */
     public OperandDaemonSets(
             ClusterCache cache,
             ClusterClient cluster,
@@ -52,6 +55,8 @@ public final class OperandDaemonSets {
     public void forget(String name) {
         variables.forget(name);
         accessUsers.remove(name);
+deleted.values().removeIf(set -> !cache.operandSet(set.name()).equals(Optional.of(set)));
+cache.operandSet(name).ifPresent(set -> deleted.put(name, set));
     }
 
     void ensure(ManagedNode node, Operand operand) {
@@ -168,6 +173,6 @@ public final class OperandDaemonSets {
     }
 
     private Optional<OperandDaemonSet> cached(Operand operand) {
-        return cache.operandSet(OperandPods.nameOf(operand));
+        return cache.operandSet(OperandPods.nameOf(operand)).filter(set -> !set.equals(deleted.get(set.name())));
     }
 }

@@ -1,4 +1,5 @@
 package dev.gpunode.operator.reconcile;
+import dev.gpunode.api.node.Grant;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.tuple;
@@ -176,7 +177,32 @@ class OperandDaemonSetsTest {
     }
 
     @Test
-    void onlyAPodThatCannotPullAndLacksTheNewSecretIsReplaced() {
+void aDaemonSetThatTheOperatorHasDeletedIsCreatedAgainWhileTheCacheStillShowsIt() {
+node("a", "priority: 1");
+stored.keySet().forEach(sets::forget);
+stored.clear();
+
+passOverTheFleet();
+
+assertThat(stored).hasSize(1);
+}
+
+@Test
+void aDrainedNodeWhoseJournalIsNotCachedYetKeepsTheDaemonSets() {
+node("a", "priority: 1");
+var set = cache.operandSet(stored.keySet().iterator().next()).orElseThrow();
+var node = new TestNode("b", TestNode.policy("1"));
+var request = node.member().request().orElseThrow();
+node.report = report -> report.request(null);
+assertThat(set.isUsedBy(node.member())).isFalse();
+
+node.spec = node.spec.withGrant(Grant.issue("g", "p", request, TestNode.NOW).asCleared(request, TestNode.NOW));
+
+assertThat(set.isUsedBy(node.member())).isTrue();
+}
+
+@Test
+void onlyAPodThatCannotPullAndLacksTheNewSecretIsReplaced() {
         node("a", "priority: 1");
         var operand = cache.fleet().get(0).operands().get(0);
         running = List.of(
