@@ -44,7 +44,7 @@ final class StateLabels {
             return Optional.empty();
         }
         var keys = Messages.some(change.labels().keySet());
-var purpose = state == null ? "remove " + keys : "set " + keys + " to " + state;
+        var purpose = state == null ? "remove " + keys : "set " + keys + " to " + state;
         return Optional.of(new NodeAction.PatchNode(change, purpose));
     }
 

@@ -128,14 +128,21 @@ public record Planner(
     }
 
     /** A GPU shows no partitions while its driver is starting. That is no proof that those of the applied target are gone. */
-private Plan inPlace(ResolvedTarget target, TransitionPlan waits) {
-boolean hidesPartitions = waits.partitions().stream().anyMatch(card -> !card.hasDriver() && past.cardOf(card.gpu()).flatMap(Card::division).filter(had -> had.hasPartitions() && !had.equals(card.wanted())).isPresent());
-return waits.goal().driver().filter(driver -> hidesPartitions)
- .<Plan>map(driver -> new Plan.Blocked(List.of(NodeReadiness.notReady(driver, cluster, where))))
- .orElseGet(() -> new Plan.InPlace(target));
-}
+    private Plan inPlace(ResolvedTarget target, TransitionPlan waits) {
+        boolean hidesPartitions = waits.partitions().stream()
+                .anyMatch(card -> !card.hasDriver()
+                        && past.cardOf(card.gpu())
+                                .flatMap(Card::division)
+                                .filter(had -> had.hasPartitions() && !had.equals(card.wanted()))
+                                .isPresent());
+        return waits.goal()
+                .driver()
+                .filter(driver -> hidesPartitions)
+                .<Plan>map(driver -> new Plan.Blocked(List.of(NodeReadiness.notReady(driver, cluster, where))))
+                .orElseGet(() -> new Plan.InPlace(target));
+    }
 
-private Plan changeUnlessBlocked(ResolvedTarget target, TransitionPlan transition, List<HostGpuClient> running) {
+    private Plan changeUnlessBlocked(ResolvedTarget target, TransitionPlan transition, List<HostGpuClient> running) {
         var blocker = transition.scope().blockerAfterDrain(where);
         return blocker.isPresent()
                 ? new Plan.Blocked(List.of(blocker.get()))

@@ -47,17 +47,22 @@ public record PolicyLoss(ManagedNode managed, Instant now) {
     }
 
     /**
- * Whether the node moves back to the policy that it has applied, or up from it to one of higher priority. It is not enough that the
- * node has applied its present policy, because a revision that is already in place is applied without a grant.
- */
-private boolean regainsAPolicy() {
-var next = managed.policy().map(GpuNodePolicy::name).orElse(null);
-var former = managed.spec().policy();
-return next != null && !next.equals(former) && managed.applied().map(target -> target.assignment().policy())
- .filter(managed.selection()::isSelectedBy).filter(applied -> applied.equals(next) || applied.equals(former)).isPresent();
-}
+     * Whether the node moves back to the policy that it has applied, or up from it to one of higher priority. It is not enough that the
+     * node has applied its present policy, because a revision that is already in place is applied without a grant.
+     */
+    private boolean regainsAPolicy() {
+        var next = managed.policy().map(GpuNodePolicy::name).orElse(null);
+        var former = managed.spec().policy();
+        return next != null
+                && !next.equals(former)
+                && managed.applied()
+                        .map(target -> target.assignment().policy())
+                        .filter(managed.selection()::isSelectedBy)
+                        .filter(applied -> applied.equals(next) || applied.equals(former))
+                        .isPresent();
+    }
 
-public Optional<Instant> endsAt() {
+    public Optional<Instant> endsAt() {
         return stored().map(Deferral::notBefore).filter(now::isBefore);
     }
 

@@ -45,24 +45,24 @@ class PolicyLossTest {
     }
 
     @Test
-void applyingTheOtherPolicyWithoutAGrantDoesNotEndTheWait() {
-var other = TestNode.policy("q", "workload: Container, priority: -1");
-node.policy = other;
-operator.reconcile();
-var applied = TestNode.target(node.spec.assignment());
-node.report = report -> report.applied(applied);
+    void applyingTheOtherPolicyWithoutAGrantDoesNotEndTheWait() {
+        var other = TestNode.policy("q", "workload: Container, priority: -1");
+        node.policy = other;
+        operator.reconcile();
+        var applied = TestNode.target(node.spec.assignment());
+        node.report = report -> report.applied(applied);
 
-assertThat(operator.reconcile()).isEqualTo(TestNode.NOW.plusSeconds(120));
-assertThat(node.spec.deferral().followsLoss()).isTrue();
+        assertThat(operator.reconcile()).isEqualTo(TestNode.NOW.plusSeconds(120));
+        assertThat(node.spec.deferral().followsLoss()).isTrue();
 
-node.policy = TestNode.policy("1");
-node.otherPolicies = List.of(other);
-operator.reconcile();
-assertThat(node.spec.deferral()).isNull();
-}
+        node.policy = TestNode.policy("1");
+        node.otherPolicies = List.of(other);
+        operator.reconcile();
+        assertThat(node.spec.deferral()).isNull();
+    }
 
-@Test
-void aPolicyOfHigherPriorityTakesOverAtOnce() {
+    @Test
+    void aPolicyOfHigherPriorityTakesOverAtOnce() {
         node.otherPolicies = List.of(TestNode.policy("q", "workload: Container, priority: 5"));
         operator.reconcile();
         assertThat(node.spec.policy()).isEqualTo("q");

@@ -38,9 +38,9 @@ class StateLabelsTest {
         node.labels.put(STATE, "success");
         TestNode.deleted(node.policy);
         var operator = new TestOperator(node);
-operator.reconcile();
+        operator.reconcile();
 
-assertThat(node.labels).doesNotContainKey(STATE);
-assertThat(operator.patches).contains("remove " + STATE);
+        assertThat(node.labels).doesNotContainKey(STATE);
+        assertThat(operator.patches).contains("remove " + STATE);
     }
 }

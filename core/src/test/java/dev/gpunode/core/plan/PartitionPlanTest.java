@@ -1,7 +1,4 @@
 package dev.gpunode.core.plan;
-import dev.gpunode.core.host.DriverContainer;
-import dev.gpunode.core.operand.OperandKind;
-import dev.gpunode.core.host.DriverContainer.Running;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -10,11 +7,14 @@ import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.GpuInfo;
 import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.core.host.DriverContainer;
+import dev.gpunode.core.host.DriverContainer.Running;
 import dev.gpunode.core.host.Mig;
 import dev.gpunode.core.host.Vgpus;
 import dev.gpunode.core.nvidia.MigInstance;
 import dev.gpunode.core.nvidia.MigProfile;
 import dev.gpunode.core.nvidia.VgpuType;
+import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.core.plan.state.LastAppliedState;
 import dev.gpunode.core.plan.step.GpuDisruption;
 import dev.gpunode.core.plan.step.GpuDisruption.Impact;
@@ -185,25 +185,25 @@ class PartitionPlanTest extends PlanFixture {
     }
 
     @Test
-void instancesThatAStartingDriverDoesNotShowAreNotTakenToBeGone() {
-var withMig = MANAGED + "\nmig: {1g.10gb: 1}";
-host.driverRoot = null;
-host.vgpuManager = false;
-host.bind(GPU, null).modules.remove("nvidia");
-host.drivers.remove("nvidia");
-run(withMig);
-host.container = new DriverContainer(Running.OURS, "7 100", false, false, null, List.of(), List.of(), false);
-setPod(OperandKind.DRIVER, false, 0, null);
+    void instancesThatAStartingDriverDoesNotShowAreNotTakenToBeGone() {
+        var withMig = MANAGED + "\nmig: {1g.10gb: 1}";
+        host.driverRoot = null;
+        host.vgpuManager = false;
+        host.bind(GPU, null).modules.remove("nvidia");
+        host.drivers.remove("nvidia");
+        run(withMig);
+        host.container = new DriverContainer(Running.OURS, "7 100", false, false, null, List.of(), List.of(), false);
+        setPod(OperandKind.DRIVER, false, 0, null);
 
-assertThat(plan(withMig)).isInstanceOf(Plan.InPlace.class);
-assertOnly(plan(MANAGED).blockers(), Reason.OPERAND_NOT_READY, "The driver is not running");
+        assertThat(plan(withMig)).isInstanceOf(Plan.InPlace.class);
+        assertOnly(plan(MANAGED).blockers(), Reason.OPERAND_NOT_READY, "The driver is not running");
 
-host.withDriverContainer(Running.OURS).mig.put(ADDRESS, on(SMALL));
-assertThat(hostSteps(MANAGED)).contains("DestroyMigInstance 1g.10gb on " + GPU);
-}
+        host.withDriverContainer(Running.OURS).mig.put(ADDRESS, on(SMALL));
+        assertThat(hostSteps(MANAGED)).contains("DestroyMigInstance 1g.10gb on " + GPU);
+    }
 
-@Test
-void everyModeIsSetBeforeAnyResetAndA100sBehindSwitchesAreResetTogether() {
+    @Test
+    void everyModeIsSetBeforeAnyResetAndA100sBehindSwitchesAreResetTogether() {
         host.gpu(GPU, "10de:20b0", "nvidia")
                 .gpu(SECOND, "10de:20b0", "nvidia")
                 .device("0000:c1:00.0", "10de:1af1", 0x068000, null, 40);

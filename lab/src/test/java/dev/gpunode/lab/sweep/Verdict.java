@@ -265,10 +265,22 @@ record Verdict(World world) {
         var left = Stream.concat(node.object().labels().keySet().stream(), node.host.files().keySet().stream())
                 .filter(name -> !name.equals(WellKnownKeys.AGENT_LABEL)
                         && (name.contains("gpunode") || name.startsWith("run/nvidia")))
+                .filter(name -> !(name.equals(AgentCheckpoint.PATH) && recordsOnlyFaults(node)))
                 .toList();
         return shortfall(node, world.fleet.hasOwnDriver() ? Target.FOUND_ON_DRIVER : Target.FOUND_BARE)
                 .or(() -> Optional.of("it still has " + left)
                         .filter(words -> !left.isEmpty() && world.cluster.policies.isEmpty()));
+    }
+
+    /** Only the GpuNode tells that a host was restored. Once that is deleted, the agent records faults as on any node without a policy. */
+    private static boolean recordsOnlyFaults(SimNode node) {
+        return node.recreated
+                && Safety.checkpoint(node)
+                        .filter(stored -> stored.health() != null
+                                && stored.applied() == null
+                                && stored.history().isEmpty()
+                                && stored.firstSeen().isEmpty())
+                        .isPresent();
     }
 
     /** How the kernel, the kubelet and the Node differ from what the admin asked for. */

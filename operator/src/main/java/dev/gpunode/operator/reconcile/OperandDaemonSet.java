@@ -1,7 +1,7 @@
 package dev.gpunode.operator.reconcile;
-import dev.gpunode.core.cluster.Phase;
 
 import dev.gpunode.api.policy.PodSettings.Variable;
+import dev.gpunode.core.cluster.Phase;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.operator.operands.Access;
@@ -56,13 +56,13 @@ public record OperandDaemonSet(
     }
 
     /**
- * Whether the node's label, one of its targets or its journal refers to this revision. A drained node that has stopped asking may have
- * a journal that the cache does not show yet, so it may use any revision.
- */
+     * Whether the node's label, one of its targets or its journal refers to this revision. A drained node that has stopped asking may have
+     * a journal that the cache does not show yet, so it may use any revision.
+     */
     public boolean isUsedBy(ManagedNode node) {
         return revision.equals(node.node().labels().get(kind.revisionLabel()))
                 || (node.phase() == Phase.DRAINED && node.request().isEmpty())
-|| node.operands().stream()
+                || node.operands().stream()
                         .anyMatch(operand ->
                                 operand.kind() == kind && operand.revision().equals(revision));
     }

@@ -35,9 +35,9 @@ public final class OperandDaemonSets {
     private final Map<String, List<String>> accessUsers = new ConcurrentHashMap<>();
 
     /** The DaemonSets that were deleted, as the cache showed them then. It may go on showing them for a while. */
-private final Map<String, OperandDaemonSet> deleted = new ConcurrentHashMap<>();
+    private final Map<String, OperandDaemonSet> deleted = new ConcurrentHashMap<>();
 
-/** @param specs the current and earlier policy specs, in which the values of variables are looked up */
+    /** @param specs the current and earlier policy specs, in which the values of variables are looked up */
     public OperandDaemonSets(
             ClusterCache cache,
             ClusterClient cluster,
@@ -55,8 +55,8 @@ private final Map<String, OperandDaemonSet> deleted = new ConcurrentHashMap<>();
     public void forget(String name) {
         variables.forget(name);
         accessUsers.remove(name);
-deleted.values().removeIf(set -> !cache.operandSet(set.name()).equals(Optional.of(set)));
-cache.operandSet(name).ifPresent(set -> deleted.put(name, set));
+        deleted.values().removeIf(set -> !cache.operandSet(set.name()).equals(Optional.of(set)));
+        cache.operandSet(name).ifPresent(set -> deleted.put(name, set));
     }
 
     void ensure(ManagedNode node, Operand operand) {

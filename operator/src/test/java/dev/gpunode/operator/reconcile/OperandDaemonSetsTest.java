@@ -1,5 +1,4 @@
 package dev.gpunode.operator.reconcile;
-import dev.gpunode.api.node.Grant;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.tuple;
@@ -11,6 +10,7 @@ import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.GpuNodeSpec;
+import dev.gpunode.api.node.Grant;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.GpuNodePolicySpec;
 import dev.gpunode.api.policy.Workload;
@@ -177,32 +177,33 @@ class OperandDaemonSetsTest {
     }
 
     @Test
-void aDaemonSetThatTheOperatorHasDeletedIsCreatedAgainWhileTheCacheStillShowsIt() {
-node("a", "priority: 1");
-stored.keySet().forEach(sets::forget);
-stored.clear();
+    void aDaemonSetThatTheOperatorHasDeletedIsCreatedAgainWhileTheCacheStillShowsIt() {
+        node("a", "priority: 1");
+        stored.keySet().forEach(sets::forget);
+        stored.clear();
 
-passOverTheFleet();
+        passOverTheFleet();
 
-assertThat(stored).hasSize(1);
-}
+        assertThat(stored).hasSize(1);
+    }
 
-@Test
-void aDrainedNodeWhoseJournalIsNotCachedYetKeepsTheDaemonSets() {
-node("a", "priority: 1");
-var set = cache.operandSet(stored.keySet().iterator().next()).orElseThrow();
-var node = new TestNode("b", TestNode.policy("1"));
-var request = node.member().request().orElseThrow();
-node.report = report -> report.request(null);
-assertThat(set.isUsedBy(node.member())).isFalse();
+    @Test
+    void aDrainedNodeWhoseJournalIsNotCachedYetKeepsTheDaemonSets() {
+        node("a", "priority: 1");
+        var set = cache.operandSet(stored.keySet().iterator().next()).orElseThrow();
+        var node = new TestNode("b", TestNode.policy("1"));
+        var request = node.member().request().orElseThrow();
+        node.report = report -> report.request(null);
+        assertThat(set.isUsedBy(node.member())).isFalse();
 
-node.spec = node.spec.withGrant(Grant.issue("g", "p", request, TestNode.NOW).asCleared(request, TestNode.NOW));
+        node.spec =
+                node.spec.withGrant(Grant.issue("g", "p", request, TestNode.NOW).asCleared(request, TestNode.NOW));
 
-assertThat(set.isUsedBy(node.member())).isTrue();
-}
+        assertThat(set.isUsedBy(node.member())).isTrue();
+    }
 
-@Test
-void onlyAPodThatCannotPullAndLacksTheNewSecretIsReplaced() {
+    @Test
+    void onlyAPodThatCannotPullAndLacksTheNewSecretIsReplaced() {
         node("a", "priority: 1");
         var operand = cache.fleet().get(0).operands().get(0);
         running = List.of(
