@@ -314,7 +314,7 @@ public final class AgentLoop {
         public void write(HostWrite write) {
             health.expectWrite();
             smi.expect(write);
-            writes.start(write, now());
+            writes.start(write, view.node(), now());
         }
 
         @Override

@@ -24,11 +24,14 @@ final class WriteTracker {
     private final Map<HostWrite, Writes.Result> tried = new HashMap<>();
     private @Nullable Running running;
     private @Nullable Instant unloadingSince;
-    private @Nullable Round round;
+    private @Nullable String driverContainer;
+
+/** The journal under which the last write began. */
+private @Nullable String journal;
+
     private Writes.@Nullable Result lastReboot;
 
-    /** A write may be tried again when the journal has changed, or when a new driver container has made new work. */
-    private record Round(@Nullable String journal, @Nullable String driverContainer) {}
+    
 
     private record Running(HostWrite write, Instant since, CompletableFuture<Writes.Result> result) {}
 
@@ -38,7 +41,11 @@ final class WriteTracker {
     }
 
     @SuppressWarnings("FutureReturnValueIgnored") // inFlight throws if the future has failed.
-    void start(HostWrite write, Instant now) {
+    void start(HostWrite write, NodeView node, Instant now) {
+if (!hasSameJournal(node)) {
+tried.clear();
+journal = node.annotations().get(WellKnownKeys.JOURNAL);
+}
         LOG.info("Host: {}", write.describe());
         var result = writer.start(write);
         running = new Running(write, now, result);
@@ -75,16 +82,21 @@ final class WriteTracker {
         return writer.inherited().orElse(null);
     }
 
-    /** Returns the finished writes of the current {@link Round}. */
-    Map<HostWrite, Writes.Result> tried(NodeView node, Host host) {
-        var current = new Round(
-                node.annotations().get(WellKnownKeys.JOURNAL), host.container().started());
-        if (!current.equals(round)) {
-            tried.clear();
-            round = current;
-        }
-        return Map.copyOf(tried);
-    }
+    /**
+     * Returns the finished writes. A write may be tried again when the journal has changed, or when a new driver container
+     * has made new work. The Node may come from a stale cache, so its journal alone makes the tracker forget nothing.
+     */
+Map<HostWrite, Writes.Result> tried(NodeView node, Host host) {
+if (!Objects.equals(driverContainer, host.container().started())) {
+tried.clear();
+driverContainer = host.container().started();
+}
+return hasSameJournal(node) ? Map.copyOf(tried) : Map.of();
+}
+
+private boolean hasSameJournal(NodeView node) {
+return Objects.equals(journal, node.annotations().get(WellKnownKeys.JOURNAL));
+}
 
     @Nullable
     Instant unloadingSince(Host host, Instant now) {
