@@ -1,4 +1,5 @@
 package dev.gpunode.core.agent;
+import dev.gpunode.core.health.HealthState;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
@@ -53,14 +54,13 @@ record RebootStep(OpenTransition transition) {
         return bootId.equals(journal.rebootFrom());
     }
 
-    /** Asks for the reboot, and repeats the request until the deadline. */
+    /** Asks for the reboot, and repeats the request. */
     private Decision send() {
         var last = observed().writes().reboot();
         if (last == null || !transition.covers(last.at())) {
             return new Decision.Reboot();
         }
-        boolean retryIsDue = observed().now().isAfter(last.at().plus(RETRY_INTERVAL));
-        if (retryIsDue && !transition.isOverdue()) {
+        if (isRetryDue(last)) {
             return new Decision.Reboot();
         }
         if (last.error() != null) {
@@ -75,6 +75,16 @@ record RebootStep(OpenTransition transition) {
                 StatusReason.of(
                         Reason.REBOOT_REQUIRED, message.formatted(observed().where())));
     }
+
+    /** A change cannot end without its reboot, so a refused request is repeated a few more times after the deadline. */
+private boolean isRetryDue(Writes.Result last) {
+if (!transition.isOverdue()) {
+return observed().now().isAfter(last.at().plus(RETRY_INTERVAL));
+}
+var end = transition.progress().deadline().plus(HealthState.RETRY_DELAY.multipliedBy(HealthState.MAX_TRIES - 1));
+return !journal().keepsTarget() && last.error() != null && last.at().isBefore(end)
+&& observed().now().isAfter(last.at().plus(HealthState.RETRY_DELAY));
+}
 
     /**
      * Gives up at the deadline, with two exceptions. A change that needs the reboot can neither go on nor roll back

@@ -1,4 +1,5 @@
 package dev.gpunode.core.agent;
+import java.util.stream.IntStream;
 
 import static dev.gpunode.core.agent.HostFixture.GPU;
 import static dev.gpunode.core.agent.HostFixture.OTHER;
@@ -343,5 +344,21 @@ class RebootTest {
         assertThat(world.settleAfterDeadline().request()).isNull();
         assertThat(world.rebootRequests).isOne();
         world.assertBlockedBy(Reason.REBOOT_REQUIRED);
+    }
+
+    @Test
+    void aStuckTransitionRepeatsARefusedRebootTwiceAfterItsDeadline() {
+        world.withHealth(ALLOWED).rebootError = "Access denied";
+        hangInTransition();
+        clearGrantForTheWholeNode();
+        world.settle();
+        world.now = world.journal().orElseThrow().progress().deadline().minusSeconds(10);
+        world.settle();
+        int beforeDeadline = world.rebootRequests;
+
+        IntStream.range(0, 120).forEach(minute -> world.settleAfter(Duration.ofSeconds(60)));
+
+        assertThat(world.rebootRequests - beforeDeadline).isEqualTo(2);
+        world.assertBlockedBy(Reason.REBOOT_REQUIRED, "Access denied");
     }
 }
