@@ -67,7 +67,10 @@ record TransitionStarter(Observation observed, @Nullable Grant drainedFor) {
         if (reapply instanceof Plan.NeedsInspection || cards.needsInspection()) {
             return new Decision.Inspect();
         }
-        var blockers = new ArrayList<>(blockersOf(reapply));
+        if (reapply instanceof Plan.Change && hasLeftForGood(applied)) {
+return AgentReports.inPlace(observed);
+}
+var blockers = new ArrayList<>(blockersOf(reapply));
         boolean awaitsGrant = false;
         if (reapply instanceof Plan.Change change) {
             failedRollback().filter(failure -> !blockers.contains(failure)).ifPresent(blockers::add);
@@ -96,6 +99,11 @@ record TransitionStarter(Observation observed, @Nullable Grant drainedFor) {
         }
         return blockers.isEmpty() ? AgentReports.inPlace(observed) : AgentReports.blocked(observed, blockers);
     }
+
+    /** A host that is restored and released is no longer gpunode's to change, and keeps no state file for a journal. */
+private boolean hasLeftForGood(ResolvedTarget applied) {
+return applied.assignment().restores() && observed.spec().assignment() == null && !observed.checkpoint().hasPendingRestore();
+}
 
     /**
      * Whether the assigned revision cannot start. Once the agent has asked for a reapply instead, it keeps that request, because the

@@ -1,4 +1,5 @@
 package dev.gpunode.core.agent;
+import dev.gpunode.core.operand.OperandKind;
 
 import static dev.gpunode.core.agent.AgentFixture.GPU;
 import static dev.gpunode.core.agent.AgentFixture.LABEL;
@@ -188,16 +189,31 @@ class AgentStateMachineTest {
                 .containsExactly(PERSISTENCED.unit());
     }
 
-    @Test
-    void aRestoredHostKeepsItsStateFileWhileAnotherToolMayPutOurPauseBack() {
+    private void restoreAndRelease() {
         world.granted().settle();
         var usual = world.assignment;
         world.assignment = new Assignment("p", "back", usual.target(), usual.transitionTimeout(), null, true);
         world.taint = "second";
         world.grant = TestApi.grant(world.taint, "p", world.settle().request(), world.now, true);
         world.settle();
-        world.assignment = null;
-        assertThat(world.decide()).isInstanceOf(Decision.DeleteCheckpoint.class);
+        world.assignment = null; }
+
+@Test
+void aPodInAStaleCacheStartsNoTransitionOnARestoredHost() {
+restoreAndRelease();
+world.release();
+world.pods.add(TestPods.pod("validator").kind(PodView.Kind.PER_NODE).use(PodView.Use.NONE).gates(Set.of())
+.operand(TestPods.operandState(OperandKind.VALIDATOR, "old", true, world.now)).build());
+
+assertThat(world.settle().request()).isNull();
+assertThat(world.report.converged()).isTrue();
+assertThat(world.checkpoint).isNull();
+}
+
+@Test
+void aRestoredHostKeepsItsStateFileWhileAnotherToolMayPutOurPauseBack() {
+restoreAndRelease();
+assertThat(world.decide()).isInstanceOf(Decision.DeleteCheckpoint.class);
 
         world.labels.put(AgentFixture.LABEL, "paused-for-driver-upgrade");
         assertThat(world.decide()).isInstanceOf(Decision.Report.class);
