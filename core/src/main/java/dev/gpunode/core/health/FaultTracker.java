@@ -59,7 +59,8 @@ public record FaultTracker(
         var repairs = log.recent(list, host.bootId());
 
         var faults = list.faults();
-        boolean restarts = journal != null && ended == null && wouldOfferFaultyGpu(journal, faults, host);
+        // If the pause lasts until the journal is closed, the plugin starts only after the transition has ended.
+boolean restarts = journal != null && (ended == null || journal.progress().resumedAt() == null) && wouldOfferFaultyGpu(journal, faults, host);
         return new HealthState(
                 host.bootId(),
                 position,
@@ -76,18 +77,17 @@ public record FaultTracker(
     /**
      * Whether the transition starts a device plugin or a DRA driver that would offer a faulty GPU. The device plugin
      * withdraws a GPU after an Xid, and forgets that when it restarts. It cannot offer a GPU that is lost. The DRA
-     * driver withdraws nothing by default, so a restart of it changes nothing.
+     * driver withdraws nothing by default, so a restart of it changes nothing. The earlier target counts too, because the
+     * transition may be given up or rolled back.
      */
     public static boolean wouldOfferFaultyGpu(Journal journal, List<Fault> faults, Host host) {
-        var target = journal.to();
-        boolean staysOnDra =
-                target.usesDra() && journal.from() != null && journal.from().usesDra();
-        var faulty = faults.stream().map(Fault::device).toList();
-        return !faulty.isEmpty()
-                && !staysOnDra
-                && host.gpusFor(Workload.CONTAINER, target.cards()).stream()
-                        .anyMatch(gpu -> faulty.contains(gpu.address()));
-    }
+        var from = journal.from();
+var faulty = faults.stream().map(Fault::device).toList();
+return !faulty.isEmpty() && Stream.concat(Stream.of(journal.to()), Stream.ofNullable(from))
+.filter(target -> !(target.usesDra() && from != null && from.usesDra()))
+.flatMap(target -> host.gpusFor(Workload.CONTAINER, target.cards()).stream())
+.anyMatch(gpu -> faulty.contains(gpu.address()));
+}
 
     /** If nvidia-smi no longer asks for a reset, someone has reset the GPU. That also ends its Xids that needed a reset. */
     private void closeWhatIsGone(FaultList list) {

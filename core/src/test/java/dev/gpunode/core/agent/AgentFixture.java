@@ -1,5 +1,6 @@
 package dev.gpunode.core.agent;
 
+
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Reason;
@@ -128,6 +129,7 @@ final class AgentFixture extends HostFixture {
         var request = Objects.requireNonNull(settle().request(), () -> "no request in " + report.blockers());
         taint = "grant-" + ++grants;
         grant = TestApi.grant(taint, "p", request, now, true);
+
         return this;
     }
 
@@ -287,10 +289,11 @@ final class AgentFixture extends HostFixture {
                 : decision;
     }
 
-    /** Carries out decisions up to the first report, and publishes that. */
-    AgentReport settle() {
-        until(Decision.Report.class::isInstance).decide().accept(this);
-        return report;
+    /** Carries out decisions up to the first report, and publishes that. It goes on after one that only precedes a granted pause. */
+AgentReport settle() {
+until(Decision.Report.class::isInstance).decide().accept(this);
+boolean pausesNext = grant != null && journal().isEmpty() && decide() instanceof Decision.Patch;
+return pausesNext ? settle() : report;
     }
 
     AgentReport settleAfter(Duration wait) {

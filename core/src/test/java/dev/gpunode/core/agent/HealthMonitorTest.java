@@ -1,4 +1,7 @@
 package dev.gpunode.core.agent;
+import dev.gpunode.core.health.Finding;
+import dev.gpunode.core.plan.step.HostWrite;
+import dev.gpunode.api.node.PastTransition;
 
 import static dev.gpunode.core.agent.HostFixture.GPU;
 import static dev.gpunode.core.agent.HostFixture.OTHER;
@@ -214,5 +217,41 @@ class HealthMonitorTest {
 
         assertThat(world.settle().request()).isNull();
         assertThat(world.report.health()).isNull();
+    }
+
+    @Test
+    void aRestartOfThePluginIsReportedBeforeThePause() {
+        world.xid(GPU, 48, FaultClass.RESET);
+
+        world.granted().until(Decision.Patch.class::isInstance);
+
+        assertThat(world.journal()).isEmpty();
+        assertThat(world.report.health().pluginRestarted()).isTrue();
+        assertThat(world.report.request()).isEqualTo(world.grant.scope());
+    }
+
+    @Test
+    void aFaultThatReturnsInARollbackQuarantinesTheNode() {
+        world.fails = write -> write.equals(new HostWrite.Bind(OTHER, "vfio-pci"));
+        world.granted().untilBind();
+        world.present.add(Finding.of(GPU, Fault.Origin.NVIDIA_SMI, "ResetRequired", FaultClass.RESET, "a test"));
+
+        var health = world.settleOverTime().health();
+
+        assertThat(world.lastTransition().outcome()).isEqualTo(PastTransition.Outcome.ROLLED_BACK);
+        assertThat(health.faults()).hasSize(1);
+        assertThat(health.pluginRestarted()).isTrue();
+    }
+
+    @Test
+    void aTrialWriteStoresThatTheAgentHasLookedAtTheHost() {
+        upgrade();
+        world.assign(Workload.PASSTHROUGH);
+        world.save(((Decision.Report) world.decide()).trial().checkpoint());
+        world.report = null;
+
+        world.xid(GPU, 48, FaultClass.RESET);
+
+        assertThat(faults()).containsExactly("Xid 48");
     }
 }

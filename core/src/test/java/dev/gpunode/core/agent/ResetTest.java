@@ -46,8 +46,7 @@ class ResetTest {
 
     private static AgentFixture faulty() {
         var world = new AgentFixture(AgentFixture.PLUGINS).withHealth(REPAIR);
-        world.written.clear();
-        world.xid(GPU, 48, FaultClass.RESET);
+        world.written.clear(); world.xid(GPU, 48, FaultClass.RESET); world.quarantined = true;
         return world;
     }
 

@@ -277,4 +277,16 @@ class FaultTrackerTest extends HealthFixture {
 
         assertThat(xid(GPU, 54, FaultClass.SERVICE).pluginRestarted()).isFalse();
     }
+
+    @Test
+    void aFaultThatShowsJustBeforeThePauseEndsCountsAsARestart() {
+        open(null, GPU);
+        journal = journal.asActing();
+        present.add(NEEDS_RESET);
+        assertThat(update().faults()).isEmpty();
+
+        end(null);
+
+        assertThat(state.pluginRestarted()).isTrue();
+    }
 }
