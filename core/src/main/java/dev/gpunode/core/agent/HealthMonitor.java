@@ -45,20 +45,21 @@ record HealthMonitor(Observation observed) {
             // This save may begin the next stage of a transition. The events so far belong to the current one.
             return new Decision.Save(save.checkpoint().with(copy -> copy.health = updated));
         }
-        return withFirstHealth(decision, updated).mapReport(report -> report.withHealth(report(stored))); }
+        return withFirstHealth(decision, updated).mapReport(report -> report.withHealth(report(stored)));
+    }
 
-/** A trial write can create the state file. Without the health, the next look would pass for the first once the report is lost. */
-private static Decision withFirstHealth(Decision decision, HealthState health) {
-if (!(decision instanceof Decision.Report report)) {
-return decision;
-}
-var trial = report.trial();
-if (trial == null || trial.checkpoint().health() != null) {
-return decision;
-}
-var checkpoint = trial.checkpoint().with(copy -> copy.health = health);
-return new Decision.Report(report.report(), report.busy(), new Decision.TrialWrites(checkpoint, trial.pause()));
-}
+    /** A trial write can create the state file. Without the health, the next look would pass for the first once the report is lost. */
+    private static Decision withFirstHealth(Decision decision, HealthState health) {
+        if (!(decision instanceof Decision.Report report)) {
+            return decision;
+        }
+        var trial = report.trial();
+        if (trial == null || trial.checkpoint().health() != null) {
+            return decision;
+        }
+        var checkpoint = trial.checkpoint().with(copy -> copy.health = health);
+        return new Decision.Report(report.report(), report.busy(), new Decision.TrialWrites(checkpoint, trial.pause()));
+    }
 
     /**
      * If a transition restarts the device plugin while a GPU has a fault, the agent reports that first, because the operator ends the
@@ -73,12 +74,13 @@ return new Decision.Report(report.report(), report.busy(), new Decision.TrialWri
             return Optional.empty();
         }
         if (!health.pluginRestarted()) {
-            return Optional.of(observed.save(copy -> copy.health = health.withPluginRestarted())); }
-if (journal.grant() != null) {
-return Optional.ofNullable(observed.published())
-.filter(last -> last.health() == null || last.health().pluginRestarted() == null)
-.map(last -> new Decision.Report(last, true, null));
-}
+            return Optional.of(observed.save(copy -> copy.health = health.withPluginRestarted()));
+        }
+        if (journal.grant() != null) {
+            return Optional.ofNullable(observed.published())
+                    .filter(last -> last.health() == null || last.health().pluginRestarted() == null)
+                    .map(last -> new Decision.Report(last, true, null));
+        }
         var message =
                 "The device plugin on %s must restart, and would then offer a faulty GPU again. The agent waits until the operator has quarantined the node. If this continues, check that the operator is running.";
         return Optional.of(AgentReports.blocked(

@@ -1,5 +1,4 @@
 package dev.gpunode.core.agent;
-import dev.gpunode.core.health.HealthState;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
@@ -8,6 +7,7 @@ import dev.gpunode.api.node.DisruptionRequest;
 import dev.gpunode.api.node.Grant;
 import dev.gpunode.api.node.Purpose;
 import dev.gpunode.api.node.ResolvedTarget;
+import dev.gpunode.core.health.HealthState;
 import dev.gpunode.core.host.PciFunction;
 import dev.gpunode.core.journal.Cause;
 import dev.gpunode.core.journal.Journal;
@@ -77,14 +77,17 @@ record RebootStep(OpenTransition transition) {
     }
 
     /** A change cannot end without its reboot, so a refused request is repeated a few more times after the deadline. */
-private boolean isRetryDue(Writes.Result last) {
-if (!transition.isOverdue()) {
-return observed().now().isAfter(last.at().plus(RETRY_INTERVAL));
-}
-var end = transition.progress().deadline().plus(HealthState.RETRY_DELAY.multipliedBy(HealthState.MAX_TRIES - 1));
-return !journal().keepsTarget() && last.error() != null && last.at().isBefore(end)
-&& observed().now().isAfter(last.at().plus(HealthState.RETRY_DELAY));
-}
+    private boolean isRetryDue(Writes.Result last) {
+        if (!transition.isOverdue()) {
+            return observed().now().isAfter(last.at().plus(RETRY_INTERVAL));
+        }
+        var end =
+                transition.progress().deadline().plus(HealthState.RETRY_DELAY.multipliedBy(HealthState.MAX_TRIES - 1));
+        return !journal().keepsTarget()
+                && last.error() != null
+                && last.at().isBefore(end)
+                && observed().now().isAfter(last.at().plus(HealthState.RETRY_DELAY));
+    }
 
     /**
      * Gives up at the deadline, with two exceptions. A change that needs the reboot can neither go on nor roll back

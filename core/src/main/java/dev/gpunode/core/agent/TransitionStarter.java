@@ -68,9 +68,9 @@ record TransitionStarter(Observation observed, @Nullable Grant drainedFor) {
             return new Decision.Inspect();
         }
         if (reapply instanceof Plan.Change && hasLeftForGood(applied)) {
-return AgentReports.inPlace(observed);
-}
-var blockers = new ArrayList<>(blockersOf(reapply));
+            return AgentReports.inPlace(observed);
+        }
+        var blockers = new ArrayList<>(blockersOf(reapply));
         boolean awaitsGrant = false;
         if (reapply instanceof Plan.Change change) {
             failedRollback().filter(failure -> !blockers.contains(failure)).ifPresent(blockers::add);
@@ -101,9 +101,11 @@ var blockers = new ArrayList<>(blockersOf(reapply));
     }
 
     /** A host that is restored and released is no longer gpunode's to change, and keeps no state file for a journal. */
-private boolean hasLeftForGood(ResolvedTarget applied) {
-return applied.assignment().restores() && observed.spec().assignment() == null && !observed.checkpoint().hasPendingRestore();
-}
+    private boolean hasLeftForGood(ResolvedTarget applied) {
+        return applied.assignment().restores()
+                && observed.spec().assignment() == null
+                && !observed.checkpoint().hasPendingRestore();
+    }
 
     /**
      * Whether the assigned revision cannot start. Once the agent has asked for a reapply instead, it keeps that request, because the

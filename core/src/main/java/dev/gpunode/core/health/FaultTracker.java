@@ -60,7 +60,9 @@ public record FaultTracker(
 
         var faults = list.faults();
         // If the pause lasts until the journal is closed, the plugin starts only after the transition has ended.
-boolean restarts = journal != null && (ended == null || journal.progress().resumedAt() == null) && wouldOfferFaultyGpu(journal, faults, host);
+        boolean restarts = journal != null
+                && (ended == null || journal.progress().resumedAt() == null)
+                && wouldOfferFaultyGpu(journal, faults, host);
         return new HealthState(
                 host.bootId(),
                 position,
@@ -82,12 +84,13 @@ boolean restarts = journal != null && (ended == null || journal.progress().resum
      */
     public static boolean wouldOfferFaultyGpu(Journal journal, List<Fault> faults, Host host) {
         var from = journal.from();
-var faulty = faults.stream().map(Fault::device).toList();
-return !faulty.isEmpty() && Stream.concat(Stream.of(journal.to()), Stream.ofNullable(from))
-.filter(target -> !(target.usesDra() && from != null && from.usesDra()))
-.flatMap(target -> host.gpusFor(Workload.CONTAINER, target.cards()).stream())
-.anyMatch(gpu -> faulty.contains(gpu.address()));
-}
+        var faulty = faults.stream().map(Fault::device).toList();
+        return !faulty.isEmpty()
+                && Stream.concat(Stream.of(journal.to()), Stream.ofNullable(from))
+                        .filter(target -> !(target.usesDra() && from != null && from.usesDra()))
+                        .flatMap(target -> host.gpusFor(Workload.CONTAINER, target.cards()).stream())
+                        .anyMatch(gpu -> faulty.contains(gpu.address()));
+    }
 
     /** If nvidia-smi no longer asks for a reset, someone has reset the GPU. That also ends its Xids that needed a reset. */
     private void closeWhatIsGone(FaultList list) {

@@ -1,6 +1,5 @@
 package dev.gpunode.core.agent;
 
-
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Reason;
@@ -290,10 +289,10 @@ final class AgentFixture extends HostFixture {
     }
 
     /** Carries out decisions up to the first report, and publishes that. It goes on after one that only precedes a granted pause. */
-AgentReport settle() {
-until(Decision.Report.class::isInstance).decide().accept(this);
-boolean pausesNext = grant != null && journal().isEmpty() && decide() instanceof Decision.Patch;
-return pausesNext ? settle() : report;
+    AgentReport settle() {
+        until(Decision.Report.class::isInstance).decide().accept(this);
+        boolean pausesNext = grant != null && journal().isEmpty() && decide() instanceof Decision.Patch;
+        return pausesNext ? settle() : report;
     }
 
     AgentReport settleAfter(Duration wait) {

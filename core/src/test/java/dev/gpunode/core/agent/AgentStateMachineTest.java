@@ -1,5 +1,4 @@
 package dev.gpunode.core.agent;
-import dev.gpunode.core.operand.OperandKind;
 
 import static dev.gpunode.core.agent.AgentFixture.GPU;
 import static dev.gpunode.core.agent.AgentFixture.LABEL;
@@ -20,6 +19,7 @@ import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.host.HostProcess;
 import dev.gpunode.core.operand.DeployLabels;
+import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.core.plan.step.HostWrite;
 import java.time.Duration;
 import java.util.Arrays;
@@ -196,24 +196,29 @@ class AgentStateMachineTest {
         world.taint = "second";
         world.grant = TestApi.grant(world.taint, "p", world.settle().request(), world.now, true);
         world.settle();
-        world.assignment = null; }
+        world.assignment = null;
+    }
 
-@Test
-void aPodInAStaleCacheStartsNoTransitionOnARestoredHost() {
-restoreAndRelease();
-world.release();
-world.pods.add(TestPods.pod("validator").kind(PodView.Kind.PER_NODE).use(PodView.Use.NONE).gates(Set.of())
-.operand(TestPods.operandState(OperandKind.VALIDATOR, "old", true, world.now)).build());
+    @Test
+    void aPodInAStaleCacheStartsNoTransitionOnARestoredHost() {
+        restoreAndRelease();
+        world.release();
+        world.pods.add(TestPods.pod("validator")
+                .kind(PodView.Kind.PER_NODE)
+                .use(PodView.Use.NONE)
+                .gates(Set.of())
+                .operand(TestPods.operandState(OperandKind.VALIDATOR, "old", true, world.now))
+                .build());
 
-assertThat(world.settle().request()).isNull();
-assertThat(world.report.converged()).isTrue();
-assertThat(world.checkpoint).isNull();
-}
+        assertThat(world.settle().request()).isNull();
+        assertThat(world.report.converged()).isTrue();
+        assertThat(world.checkpoint).isNull();
+    }
 
-@Test
-void aRestoredHostKeepsItsStateFileWhileAnotherToolMayPutOurPauseBack() {
-restoreAndRelease();
-assertThat(world.decide()).isInstanceOf(Decision.DeleteCheckpoint.class);
+    @Test
+    void aRestoredHostKeepsItsStateFileWhileAnotherToolMayPutOurPauseBack() {
+        restoreAndRelease();
+        assertThat(world.decide()).isInstanceOf(Decision.DeleteCheckpoint.class);
 
         world.labels.put(AgentFixture.LABEL, "paused-for-driver-upgrade");
         assertThat(world.decide()).isInstanceOf(Decision.Report.class);

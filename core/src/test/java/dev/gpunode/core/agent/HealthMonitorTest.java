@@ -1,7 +1,4 @@
 package dev.gpunode.core.agent;
-import dev.gpunode.core.health.Finding;
-import dev.gpunode.core.plan.step.HostWrite;
-import dev.gpunode.api.node.PastTransition;
 
 import static dev.gpunode.core.agent.HostFixture.GPU;
 import static dev.gpunode.core.agent.HostFixture.OTHER;
@@ -11,8 +8,11 @@ import dev.gpunode.api.Reason;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.Fault;
 import dev.gpunode.api.node.HealthReport;
+import dev.gpunode.api.node.PastTransition;
 import dev.gpunode.api.policy.FaultClass;
 import dev.gpunode.api.policy.Workload;
+import dev.gpunode.core.health.Finding;
+import dev.gpunode.core.plan.step.HostWrite;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;

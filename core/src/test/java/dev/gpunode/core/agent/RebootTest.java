@@ -1,5 +1,4 @@
 package dev.gpunode.core.agent;
-import java.util.stream.IntStream;
 
 import static dev.gpunode.core.agent.HostFixture.GPU;
 import static dev.gpunode.core.agent.HostFixture.OTHER;
@@ -20,6 +19,7 @@ import dev.gpunode.core.cluster.Phase;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.journal.Journal;
 import java.time.Duration;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;

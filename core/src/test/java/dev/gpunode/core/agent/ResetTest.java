@@ -46,7 +46,9 @@ class ResetTest {
 
     private static AgentFixture faulty() {
         var world = new AgentFixture(AgentFixture.PLUGINS).withHealth(REPAIR);
-        world.written.clear(); world.xid(GPU, 48, FaultClass.RESET); world.quarantined = true;
+        world.written.clear();
+        world.xid(GPU, 48, FaultClass.RESET);
+        world.quarantined = true;
         return world;
     }
 

@@ -6,6 +6,7 @@ import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.Fault;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.HealthReport;
+import dev.gpunode.api.policy.FaultClass;
 import dev.gpunode.api.policy.Health;
 import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.cluster.NodeView;
@@ -103,10 +104,14 @@ final class FaultRules implements MemoryCluster.Listener {
         }
     }
 
+    /** A fault that needs service stays until an admin clears it, whatever has cured the GPU. */
     private static boolean outlivesItsReset(SimNode node, Fault fault) {
         return fault.source() != Fault.Origin.REPAIR
                 && node.gpus.stream()
-                        .anyMatch(gpu -> gpu.isAmong(List.of(fault.device())) && gpu.wasResetForIt && gpu.mustClear);
+                        .anyMatch(gpu -> gpu.isAmong(List.of(fault.device()))
+                                && gpu.fault != FaultClass.SERVICE
+                                && gpu.wasResetForIt
+                                && gpu.mustClear);
     }
 
     private void reported(GpuRecord gpu, boolean wasListed, boolean isListed) {

@@ -55,6 +55,9 @@ final class GpuRecord {
     }
 
     void struck(FaultClass faultClass, long now) {
+        // What gpunode knew about a fault that is cured says nothing about this one.
+        mustStayReported &= isBroken();
+        pluginPaused &= isBroken();
         fault = fault == null || faultClass.compareTo(fault) > 0 ? faultClass : fault;
         struckAt = now;
         wasReported = false;
@@ -80,6 +83,13 @@ final class GpuRecord {
         wasResetForIt = false;
         wasRebootedForIt = false;
         mustClear = fault != null && !isBroken();
+    }
+
+    /** gpunode has restored the host and removed its state file. It can then know only the faults that still show. */
+    void leftBehind() {
+        hasPcieError = false;
+        mustStayReported = false;
+        pluginPaused = false;
     }
 
     void ended() {

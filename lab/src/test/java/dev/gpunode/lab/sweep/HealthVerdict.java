@@ -90,18 +90,17 @@ record HealthVerdict(World world) {
                 "P3 no fault is forgotten",
                 () -> gpu + " is broken, and no fault is reported");
         var left = faultsOf(gpu, health)
-                .filter(fault -> fault.source() != Fault.Origin.REPAIR
-                        || world.cluster
-                                .gpuNodes
-                                .get(gpu.node.name)
-                                .getStatus()
-                                .report()
-                                .serving())
+                .filter(fault -> fault.source() != Fault.Origin.REPAIR || isBackInService(gpu.node))
                 .toList();
         unless(
                 !gpu.mustClear || gpu.isBroken() || left.isEmpty(),
                 CLEARS,
                 () -> gpu + " is cured, and still has " + left);
+    }
+
+    private boolean isBackInService(SimNode node) {
+        return !node.unplugged
+                && world.cluster.gpuNodes.get(node.name).getStatus().report().serving();
     }
 
     /** The reasons that the node's faulty GPUs make true. A fault that the policy lets gpunode repair excuses nothing. */
@@ -112,6 +111,10 @@ record HealthVerdict(World world) {
         }
         var health = FaultRules.healthOf(world.cluster.gpuNodes.get(node.name));
         for (var gpu : node.gpus) {
+            if (health == null && gpu.isLost) {
+                // The agent of a restored host repairs nothing, but it still has to restore this card.
+                reasons.add(Reason.DEVICE_MISSING);
+            }
             if (health == null || !(gpu.isLost || gpu.isAmong(health.faultyDevices()))) {
                 continue;
             }

@@ -185,7 +185,12 @@ final class RepairRules implements MemoryCluster.Listener {
                 scope.purpose() != Purpose.RESET
                         || !usesAnotherGpu
                         || node.struck
-                        || node.kubelet.hasMpsClient()
+                        || node.kubelet
+                                .devices
+                                .manager
+                                .termsOfPod(pod.uid())
+                                .mpsPipe()
+                                .isPresent()
                         || node.kubelet.devices.givenAt(pod.uid()) > firstFault - Timeline.SECOND,
                 "P6 a reset drains only its GPU",
                 what);

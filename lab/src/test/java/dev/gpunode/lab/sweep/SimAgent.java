@@ -5,6 +5,7 @@ import dev.gpunode.agent.health.KernelLog;
 import dev.gpunode.agent.loop.AgentLoop;
 import dev.gpunode.agent.loop.NodeApi;
 import dev.gpunode.api.node.GpuNode;
+import dev.gpunode.core.agent.AgentCheckpoint;
 import dev.gpunode.core.cluster.DraPool;
 import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.cluster.NodeView;
@@ -164,7 +165,12 @@ final class SimAgent {
                     life.begin(node.name, WriteFault.Place.FILE, what),
                     node.name,
                     what,
-                    () -> node.host.put(path, text),
+                    () -> {
+                        if (text == null && path.equals(AgentCheckpoint.PATH) && world.left && world.restores) {
+                            node.gpus.forEach(GpuRecord::leftBehind);
+                        }
+                        return node.host.put(path, text);
+                    },
                     DISK_ERROR);
         }
 

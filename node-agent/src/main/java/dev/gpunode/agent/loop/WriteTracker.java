@@ -26,12 +26,10 @@ final class WriteTracker {
     private @Nullable Instant unloadingSince;
     private @Nullable String driverContainer;
 
-/** The journal under which the last write began. */
-private @Nullable String journal;
+    /** The journal under which the last write began. */
+    private @Nullable String journal;
 
     private Writes.@Nullable Result lastReboot;
-
-    
 
     private record Running(HostWrite write, Instant since, CompletableFuture<Writes.Result> result) {}
 
@@ -42,10 +40,10 @@ private @Nullable String journal;
 
     @SuppressWarnings("FutureReturnValueIgnored") // inFlight throws if the future has failed.
     void start(HostWrite write, NodeView node, Instant now) {
-if (!hasSameJournal(node)) {
-tried.clear();
-journal = node.annotations().get(WellKnownKeys.JOURNAL);
-}
+        if (!hasSameJournal(node)) {
+            tried.clear();
+            journal = node.annotations().get(WellKnownKeys.JOURNAL);
+        }
         LOG.info("Host: {}", write.describe());
         var result = writer.start(write);
         running = new Running(write, now, result);
@@ -86,17 +84,17 @@ journal = node.annotations().get(WellKnownKeys.JOURNAL);
      * Returns the finished writes. A write may be tried again when the journal has changed, or when a new driver container
      * has made new work. The Node may come from a stale cache, so its journal alone makes the tracker forget nothing.
      */
-Map<HostWrite, Writes.Result> tried(NodeView node, Host host) {
-if (!Objects.equals(driverContainer, host.container().started())) {
-tried.clear();
-driverContainer = host.container().started();
-}
-return hasSameJournal(node) ? Map.copyOf(tried) : Map.of();
-}
+    Map<HostWrite, Writes.Result> tried(NodeView node, Host host) {
+        if (!Objects.equals(driverContainer, host.container().started())) {
+            tried.clear();
+            driverContainer = host.container().started();
+        }
+        return hasSameJournal(node) ? Map.copyOf(tried) : Map.of();
+    }
 
-private boolean hasSameJournal(NodeView node) {
-return Objects.equals(journal, node.annotations().get(WellKnownKeys.JOURNAL));
-}
+    private boolean hasSameJournal(NodeView node) {
+        return Objects.equals(journal, node.annotations().get(WellKnownKeys.JOURNAL));
+    }
 
     @Nullable
     Instant unloadingSince(Host host, Instant now) {

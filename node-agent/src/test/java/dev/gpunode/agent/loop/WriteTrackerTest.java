@@ -1,20 +1,20 @@
 package dev.gpunode.agent.loop;
-import dev.gpunode.core.host.Host;
-import dev.gpunode.agent.host.HostWriter;
-import dev.gpunode.core.agent.Writes;
-import dev.gpunode.api.WellKnownKeys;
-import java.util.Optional;
-import java.util.List;
-import dev.gpunode.core.cluster.NodeView;
-import org.junit.jupiter.api.Test;
-import java.util.Map;
-import dev.gpunode.core.plan.step.HostWrite;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.gpunode.agent.host.HostWriter;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.core.TestNode;
+import dev.gpunode.core.agent.Writes;
+import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.host.Host;
 import dev.gpunode.core.host.TestHost;
+import dev.gpunode.core.plan.step.HostWrite;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import org.junit.jupiter.api.Test;
 
 class WriteTrackerTest {
     private static final HostWrite WRITE = new HostWrite.Remove("run/one");
@@ -51,18 +51,26 @@ class WriteTrackerTest {
 
     private static final class FailingWriter implements HostWriter {
         @Override
-        public boolean hasClaim() { return true; }
+        public boolean hasClaim() {
+            return true;
+        }
 
         @Override
         public void claim() {}
 
         @Override
-        public CompletableFuture<Writes.Result> start(HostWrite write) { return CompletableFuture.completedFuture(FAILED); }
+        public CompletableFuture<Writes.Result> start(HostWrite write) {
+            return CompletableFuture.completedFuture(FAILED);
+        }
 
         @Override
-        public Writes.Result reboot() { return FAILED; }
+        public Writes.Result reboot() {
+            return FAILED;
+        }
 
         @Override
-        public Optional<Writes.InFlight> inherited() { return Optional.empty(); }
+        public Optional<Writes.InFlight> inherited() {
+            return Optional.empty();
+        }
     }
 }
