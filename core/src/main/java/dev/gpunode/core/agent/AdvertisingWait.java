@@ -4,7 +4,6 @@ import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.DriverBinding;
 import dev.gpunode.api.node.ResolvedTarget;
-import dev.gpunode.core.cluster.DraPool;
 import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.operand.Operand;
@@ -57,22 +56,11 @@ final class AdvertisingWait {
     }
 
     private Decision finish() {
-        if (hasLeftoverSlices() && !transition.isOverdue()) {
+        if (transition.awaitsSliceRemoval()) {
             return transition.report(List.of());
         }
         var finalizer = transition.finalizer();
         return rollingBack ? finalizer.rolledBack() : finalizer.succeeded();
-    }
-
-    /** The kubelet deletes the ResourceSlices of a DRA driver some time after it has stopped. A pod that is scheduled from them could never start. */
-    private boolean hasLeftoverSlices() {
-        var reached = rollingBack ? journal.from() : journal.to();
-        var left = rollingBack ? journal.to() : journal.from();
-        return left != null
-                && left.usesDra()
-                && (reached == null || !reached.usesDra())
-                && observed.node().dra() instanceof DraPool.Published pool
-                && pool.complete();
     }
 
     /** A first setup is not rolled back for an add-on that advertises no GPU, because the node would be left with no GPUs at all. */

@@ -1,4 +1,6 @@
 package dev.gpunode.core.agent;
+import dev.gpunode.core.operand.DeployLabels;
+import dev.gpunode.core.cluster.DraPool;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
@@ -76,7 +78,7 @@ record OpenTransition(Observation observed, Journal journal) {
     /** Starts the rollback. If it is the rollback that has failed, the transition ends. */
     Decision fail(Cause cause) {
         if (progress().rollingBack()) {
-            return finalizer().rollbackFailed(cause);
+            return awaitsSliceRemoval() ? report(List.of()) : finalizer().rollbackFailed(cause);
         }
         var back = journal.with(Progress.startRollback(cause, observed.bootId(), newDeadline()));
         boolean paused = progress().resumedAt() == null;
@@ -108,6 +110,23 @@ record OpenTransition(Observation observed, Journal journal) {
 
     Progress progress() {
         return journal.progress();
+    }
+
+    /**
+     * The kubelet deletes the ResourceSlices of a DRA driver some time after it has stopped. A pod that is scheduled from them could never
+     * start. After a failed rollback, the node may have had a DRA driver that neither target names.
+     */
+    boolean awaitsSliceRemoval() {
+        var reached = progress().rollingBack() ? journal.from() : journal.to();
+        var left = progress().rollingBack() ? journal.to() : journal.from();
+        boolean hadDraDriver = (left != null && left.usesDra())
+                || observed.checkpoint().created().contains(DeployLabels.DRA_PLUGIN);
+        return hadDraDriver
+                && (reached == null || !reached.usesDra())
+                && observed.cluster().revisionOf(OperandKind.DRA_DRIVER) == null
+                && observed.node().dra() instanceof DraPool.Published pool
+                && pool.complete()
+                && !isOverdue();
     }
 
     boolean hasAttemptsLeft() {

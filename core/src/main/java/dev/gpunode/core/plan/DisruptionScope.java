@@ -79,8 +79,7 @@ public record DisruptionScope(TransitionPlan plan, GpuDisruption disruption) {
         var lost = plan.host().select(f -> f.isOn(Nvidia.DRIVER) && disruption.reaches(f, Impact.INTERRUPTED));
         // After a reboot, the MIG instances that pods were given are unknown until they have been created again.
         boolean risksUnknownPods = lost.stream().anyMatch(gpu -> disruption.reaches(gpu, Impact.INSTANCES_DESTROYED));
-        boolean removesDraDriver = plan.cluster().revisionOf(OperandKind.DRA_DRIVER) != null
-                && plan.goal().operand(OperandKind.DRA_DRIVER).isEmpty();
+        boolean removesDraDriver = removesDraDriver();
         boolean risksUnknownClaims = !lost.isEmpty() && risksUnknownClaims(risksUnknownPods);
         var workloads = workloads();
         Predicate<PodView> mayLoseUnknownGpu = pod -> workloads.hasUnknownClaim(pod)
@@ -93,6 +92,11 @@ public record DisruptionScope(TransitionPlan plan, GpuDisruption disruption) {
                         || (pod.use() != PodView.Use.VIRTUAL_MACHINE && workloads.hasAnyOf(pod, lost))
                         || mayLoseUnknownGpu.test(pod))
                 .toList();
+    }
+
+    boolean removesDraDriver() {
+        return plan.cluster().revisionOf(OperandKind.DRA_DRIVER) != null
+                && plan.goal().operand(OperandKind.DRA_DRIVER).isEmpty();
     }
 
     private static boolean needsDraDriverToTerminate(PodView pod) {

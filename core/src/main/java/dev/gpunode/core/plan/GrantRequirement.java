@@ -23,7 +23,7 @@ public record GrantRequirement(boolean isNeeded, List<StatusReason> causes) {
         return switch (intent) {
             case APPLY -> new GrantRequirement(!(nodeIsUnused && hasNoUsers(plan)), List.of());
             case REAPPLY -> {
-                var cause = disruptedUser(plan, where);
+                var cause = disruptedUser(plan, where).or(() -> leftoverDraDriver(plan, where));
                 yield new GrantRequirement(cause.isPresent(), cause.stream().toList());
             }
             case REMEDIATE -> new GrantRequirement(true, List.of());
@@ -53,5 +53,11 @@ public record GrantRequirement(boolean isNeeded, List<StatusReason> causes) {
         }
         var message = "The driver on " + where + " is not the one that was applied, and replacing it needs a grant.";
         return Optional.of(StatusReason.of(Reason.OPERAND_NOT_READY, message));
+    }
+
+    /** Only the taint of a grant keeps new pods from claiming the devices of a DRA driver that is being removed. */
+    private static Optional<StatusReason> leftoverDraDriver(TransitionPlan plan, String where) {
+        var message = "The DRA driver on " + where + " is left from a change that failed, and removing it needs a grant.";
+        return plan.scope().removesDraDriver() ? Optional.of(StatusReason.of(Reason.OPERAND_NOT_READY, message)) : Optional.empty();
     }
 }

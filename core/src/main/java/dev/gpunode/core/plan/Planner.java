@@ -109,7 +109,7 @@ public record Planner(
 
         // Reading the device usage is expensive, so a first plan without it shows whether there is any work.
         var estimate = transition(draft, List.of(), DeviceUsage.NOTHING);
-        boolean pluginsAreCurrent = !past.outdatesPlugins(draft, host);
+        boolean pluginsAreCurrent = !past.outdatesPlugins(draft, host) && !past.lacksClaimCheck(draft);
         if (pluginsAreCurrent && estimate.onlyWaits() && draft.stopped().equals(past.stopped())) {
             return inPlace(draft, estimate);
         }

@@ -1,4 +1,5 @@
 package dev.gpunode.core.agent;
+import dev.gpunode.api.WellKnownKeys;
 
 import static dev.gpunode.core.agent.HostFixture.GPU;
 import static dev.gpunode.core.agent.HostFixture.OTHER;
@@ -284,6 +285,78 @@ class DraTransitionTest {
 
         world.slices = kubelet;
         assertThat(world.settle().converged()).isTrue();
+    }
+
+    private void freezeSlices() {
+        var published = world.observed().node().dra();
+        assertThat(published.devices()).isNotEmpty();
+        world.slices = operands -> published;
+    }
+
+    private void removeSlices() {
+        world.slices = operands -> new DraPool.Published(false, List.of());
+    }
+
+    /** Leaves the host with a DRA driver whose claims give no GPU, and the device plugin's revision as the applied one. */
+    private void failTheCheckAndItsRollback() {
+        claimResult = new OperandPod.Check(1, "No devices were found", false);
+        grant(DRA);
+        world.until(decision -> world.phase() == Phase.RESTORING).pods.add(claiming("tolerant", GPU));
+        freezeSlices();
+        world.settle();
+        world.settleAfterDeadline();
+        assertThat(world.lastTransition().outcome()).isEqualTo(Outcome.ROLLBACK_FAILED);
+        assertThat(providers()).containsExactly(OperandKind.DRA_DRIVER);
+        world.release();
+        world.settle();
+    }
+
+    @Test
+    void aHostThatAFailedRollbackLeftOnDraConvergesOnlyByPassingTheCheck() {
+        failTheCheckAndItsRollback();
+        world.assertBlockedBy(Reason.TRANSITION_FAILED, "No devices were found");
+
+        world.annotations.put(WellKnownKeys.RETRY, "1");
+        claimResult = new OperandPod.Check(0, "boot boot-1\n" + OTHER, false);
+        claimWasChecked = false;
+        assertThat(world.settle().converged()).isFalse();
+        assertThat(world.grantRequest().settle().converged()).isTrue();
+        assertThat(claimWasChecked).isTrue();
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {true, false})
+    void theDraDriverOfAFailedRollbackIsRemovedUnderATaintThatOutlastsItsSlices(boolean policyIsCorrected) {
+        failTheCheckAndItsRollback();
+        world.pods.clear();
+        if (policyIsCorrected) {
+            world.assign(Workload.CONTAINER, "devicePlugin: {source: Managed, version: v0.21.0}");
+        }
+        world.now = world.now.plus(Duration.ofMinutes(3));
+        world.grantRequest().settleOverTime();
+        assertThat(providers()).doesNotContain(OperandKind.DRA_DRIVER);
+        assertThat(world.journal()).isPresent();
+
+        removeSlices();
+assertThat(world.settle().serving()).isTrue();
+        assertThat(providers()).containsExactly(OperandKind.DEVICE_PLUGIN);
+    }
+
+    @Test
+    void aRollbackThatFailsAfterTheDraDriverHasGoneWaitsForItsSlicesToo() {
+        claimResult = new OperandPod.Check(1, "No devices were found", false);
+        grant(DRA + ", gpus: [{match: {indexes: [1]}, workload: Passthrough}]");
+        world.until(decision -> world.phase() == Phase.RESTORING);
+        freezeSlices();
+        world.until(decision -> !world.labels.containsKey(OperandKind.DRA_DRIVER.revisionLabel()));
+        world.pods.add(claiming("late", GPU));
+        world.grant = null;
+        world.settle();
+        assertThat(world.phase()).isEqualTo(Phase.ROLLING_BACK);
+
+        removeSlices();
+world.settle();
+assertThat(world.lastTransition().outcome()).isEqualTo(Outcome.ROLLBACK_FAILED);
     }
 
     @Test

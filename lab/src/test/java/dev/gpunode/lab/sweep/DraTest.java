@@ -1,4 +1,5 @@
 package dev.gpunode.lab.sweep;
+import dev.gpunode.core.operand.OperandKind;
 
 import static dev.gpunode.lab.sweep.Timeline.MINUTE;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -134,5 +135,24 @@ class DraTest {
                 .filteredOn(line -> line.contains(" claims "))
                 .isNotEmpty()
                 .allMatch(line -> line.contains("claim-check"));
+    }
+
+    @Test
+    void noPodClaimsADeviceOfTheDraDriverThatAFailedRollbackHasLeft() {
+        var trace = new ArrayList<String>();
+        var world = new World(1, Fleet.DRA, 1, false, trace);
+        var node = world.nodes.get(0);
+        var tolerant = new ProtectedPod(world, node, ProtectedPod.TOLERANT);
+        node.lodgers.add(tolerant);
+        
+        world.apply(Target.PARTIAL_DRA, RolloutSettings.ONE_BY_ONE);
+        world.settle();
+        assertThat(node.kubelet.runs(OperandKind.DRA_DRIVER)).isTrue();
+
+        tolerant.leave();
+        world.apply(Target.NEW_DRIVER, RolloutSettings.ONE_BY_ONE);
+        world.settle();
+        new Verdict(world).requireAt(node, Target.NEW_DRIVER);
+        assertThat(world.cluster.podFacts(node.name)).extracting(PodView::use).contains(PodView.Use.GPU_POD).doesNotContain(PodView.Use.CLAIMS);
     }
 }

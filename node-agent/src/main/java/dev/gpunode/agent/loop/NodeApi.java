@@ -1,4 +1,6 @@
 package dev.gpunode.agent.loop;
+import dev.gpunode.api.node.PastTransition;
+import dev.gpunode.core.operand.DeployLabels;
 
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.GpuNode;
@@ -26,9 +28,18 @@ public interface NodeApi {
             var journal = node.journal().readable();
             return (assignment != null && assignment.software().usesDra())
                     || node.labels().containsKey(OperandKind.DRA_DRIVER.revisionLabel())
-                    || Stream.of(Optional.ofNullable(applied), journal.map(Journal::from), journal.map(Journal::to))
+                    || journal.filter(this::mayRemoveLeftoverDraDriver).isPresent()
+|| Stream.of(Optional.ofNullable(applied), journal.map(Journal::from), journal.map(Journal::to))
                             .flatMap(Optional::stream)
                             .anyMatch(ResolvedTarget::usesDra);
+        }
+
+        /** A failed rollback can leave a DRA driver that no target names. Its ResourceSlices outlast its label. */
+        private boolean mayRemoveLeftoverDraDriver(Journal journal) {
+            var report = published();
+            return journal.labels().containsKey(DeployLabels.DRA_PLUGIN)
+                    && report != null
+                    && report.history().stream().anyMatch(past -> past.outcome() == PastTransition.Outcome.ROLLBACK_FAILED);
         }
 
         View withPods(List<PodView> otherPods) {

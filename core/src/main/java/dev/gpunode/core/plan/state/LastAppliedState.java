@@ -68,6 +68,11 @@ public record LastAppliedState(
                 && managed(target.cards()).anyMatch(card -> host.has(card) && !known.contains(card.address()));
     }
 
+    /** A failed rollback can leave the host at a target that has not passed the claim check, which runs only in a transition. */
+    public boolean lacksClaimCheck(ResolvedTarget target) {
+        return leftHalfway && target.usesDra() && !target.reapplies(applied);
+    }
+
     /** Whether the next assignment differs in no field that affects GPUs. */
     public boolean hasSameGpuSettings(Assignment next) {
         var earlier = applied == null || applied.assignment().restores()
