@@ -100,7 +100,7 @@ public record DisruptionScope(TransitionPlan plan, GpuDisruption disruption) {
     }
 
     private static boolean needsDraDriverToTerminate(PodView pod) {
-        return pod.terminating() && !pod.requests().claimedDevices().isEmpty();
+        return !pod.requests().claimedDevices().isEmpty();
     }
 
     /**

@@ -1,4 +1,5 @@
 package dev.gpunode.core.plan;
+import dev.gpunode.core.host.Vfio;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
@@ -78,9 +79,12 @@ final class DraComponent implements Component {
      */
     static GpuDisruption ofRetiring(List<OperandKind> kinds, TransitionPlan plan) {
         boolean toDra = plan.goal().operand(OperandKind.DRA_DRIVER).isPresent();
-        return kinds.contains(toDra ? OperandKind.DEVICE_PLUGIN : OperandKind.DRA_DRIVER)
-                ? allGpus(plan)
-                : GpuDisruption.NONE;
+        if (!kinds.contains(toDra ? OperandKind.DEVICE_PLUGIN : OperandKind.DRA_DRIVER)) {
+            return GpuDisruption.NONE;
+        }
+        // A pod keeps its claim while its GPU has no driver, as after a reboot, and cannot terminate without the DRA driver.
+        var claimable = plan.host().select(f -> !toDra && f.isGpu() && !Vfio.isDriver(f.driver()));
+        return allGpus(plan).and(GpuDisruption.of(Impact.DRAINED, claimable));
     }
 
     /**

@@ -1,4 +1,5 @@
 package dev.gpunode.core.plan;
+import dev.gpunode.api.node.Assignment;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -179,6 +180,21 @@ class DraPlanTest extends PlanFixture {
 
         assertThat(drained("")).containsExactly("job");
         assertThat(transition("").scope().podsAtRisk()).map(PodView::name).containsExactly("job");
+    }
+
+    @Test
+    void aNodeThatLeavesDraDrainsThePodsWithClaimsEvenIfTheirGpusHaveNoDriver() {
+        host.bind(GPU, null).bind(SECOND, null);
+        runDra();
+        host.bind(GPU, null).bind(SECOND, null);
+        var job = TestPods.claiming("job", "gpu-0").build();
+        pods.add(job);
+        var usual = assignment(DRA);
+        var restoring = new Assignment("p", "leaving", usual.target(), usual.transitionTimeout(), null, true);
+        var scope = transition(planner().toReach(restoring)).scope();
+
+        assertThat(job.isInScopeOf(scope.request("r"))).isTrue();
+        assertThat(scope.podsAtRisk()).containsExactly(job);
     }
 
     @Test
