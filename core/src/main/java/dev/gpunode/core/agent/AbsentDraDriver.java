@@ -1,15 +1,20 @@
 package dev.gpunode.core.agent;
 
+import dev.gpunode.api.Messages;
+import dev.gpunode.api.Reason;
+import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.DisruptionRequest;
 import dev.gpunode.core.cluster.DraPool;
 import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.cluster.Phase;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.operand.DeployLabels;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.function.Function;
 import java.util.stream.Stream;
 
@@ -33,7 +38,26 @@ final class AbsentDraDriver {
         var pods = new ArrayList<>(observed.pods());
         pods.removeAll(stopped);
         var adjusted = observed.with(withLastDevices(observed), pods);
-        return usual.apply(adjusted).mapReport(report -> withSpared(stopped, report));
+        var decision = usual.apply(adjusted);
+        if (!stopped.isEmpty() && decision instanceof Decision.Report asked && asksToLeaveDra(asked.report())) {
+            decision = bringBackDraDriver(adjusted, stopped).orElse(decision);
+        }
+        return decision.mapReport(report -> withSpared(stopped, report));
+    }
+
+    private static boolean asksToLeaveDra(AgentReport report) {
+        var applied = report.applied();
+        var next = report.next();
+        return report.request() != null && applied != null && applied.usesDra() && next != null && !next.usesDra();
+    }
+
+    /** The drain for leaving DRA would wait for the stopped pods forever, so the applied target comes first. */
+    private static Optional<Decision> bringBackDraDriver(Observation observed, List<PodView> stopped) {
+        boolean drained = Phase.of(observed.node(), observed.spec(), observed.published()) == Phase.DRAINED;
+        var message =
+                "Pod %s cannot terminate without the DRA driver, so %s must return to its earlier revision before it leaves DRA. To go on without that, delete the pod with --force.";
+        var reason = StatusReason.of(Reason.DRAIN_BLOCKED, message.formatted(Messages.some(stopped), observed.where()));
+        return new TransitionStarter(observed, drained ? observed.spec().grant() : null).reapplyInstead(reason);
     }
 
     /**
@@ -58,7 +82,7 @@ final class AbsentDraDriver {
     }
 
     /** Its containers have exited, or its grace period is over. */
-    private static boolean hasStopped(PodView pod, Instant now) {
+    static boolean hasStopped(PodView pod, Instant now) {
         var due = pod.eviction().dueAt();
         return pod.terminating() && due != null && !now.isBefore(due);
     }
@@ -93,10 +117,7 @@ final class AbsentDraDriver {
      */
     private static AgentReport withSpared(List<PodView> stopped, AgentReport report) {
         var request = report.request();
-        var applied = report.applied();
-        var next = report.next();
-        boolean leavesDra = applied != null && applied.usesDra() && next != null && !next.usesDra();
-        if (request == null || stopped.isEmpty() || leavesDra) {
+        if (request == null || stopped.isEmpty() || asksToLeaveDra(report)) {
             return report;
         }
         var spared = Stream.concat(request.spared().stream(), stopped.stream().map(PodView::uid))
@@ -105,6 +126,6 @@ final class AbsentDraDriver {
         return report.withRequest(
                 new DisruptionRequest(
                         request.revision(), request.gpus(), spared, request.otherUsers(), request.purpose(), true),
-                next);
+                report.next());
     }
 }

@@ -26,11 +26,11 @@ record ClaimCheck(OpenTransition transition) {
         var observed = transition.observed();
         var cluster = observed.cluster();
         var check = Operand.find(Operand.allOf(target), OperandKind.CLAIM_CHECK).orElse(null);
-        if (check == null
-                || !cluster.allows(check.kind())
-                || !cluster.allows(OperandKind.DRA_DRIVER)
-                || !hasFreeDevice()) {
+        if (check == null || !cluster.allows(check.kind()) || !cluster.allows(OperandKind.DRA_DRIVER)) {
             return Optional.empty();
+        }
+        if (!hasFreeDevice()) {
+            return awaitStoppedPods();
         }
         if (!check.revision().equals(cluster.revisionOf(check.kind()))
                 || !cluster.labels().containsKey(check.kind().deployLabel())) {
@@ -50,6 +50,14 @@ record ClaimCheck(OpenTransition transition) {
         var resumedAt = Objects.requireNonNull(transition.progress().resumedAt());
         return Optional.of(failure.map(transition::fail)
                 .orElseGet(() -> transition.reportIf(transition.hasLasted(resumedAt), wait)));
+    }
+
+    /** A pod that stopped while the DRA driver was away gives up its device as soon as that driver is back. */
+    private Optional<Decision> awaitStoppedPods() {
+        var observed = transition.observed();
+        boolean releasing = observed.pods().stream()
+                .anyMatch(pod -> pod.mayClaimGpu() && AbsentDraDriver.hasStopped(pod, observed.now()));
+        return releasing && !transition.isOverdue() ? Optional.of(transition.report(List.of())) : Optional.empty();
     }
 
     private boolean hasTimedOut(Operand check) {

@@ -1,14 +1,14 @@
 package dev.gpunode.core.agent;
-import dev.gpunode.core.operand.DeployLabels;
-import dev.gpunode.core.cluster.DraPool;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
+import dev.gpunode.core.cluster.DraPool;
 import dev.gpunode.core.cluster.OperandPod;
 import dev.gpunode.core.journal.Cause;
 import dev.gpunode.core.journal.FailureKind;
 import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.journal.Progress;
+import dev.gpunode.core.operand.DeployLabels;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.core.plan.step.Step;

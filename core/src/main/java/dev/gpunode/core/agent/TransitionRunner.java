@@ -169,9 +169,14 @@ final class TransitionRunner {
                 : advance(plan, steps);
     }
 
-    /** Takes the next step. After the last one, the labels are restored. */
+    /**
+     * Takes the next step. After the last one, the labels are restored. That starts the device plugin or the DRA driver, so it waits for
+     * the pods that have a GPU from the other.
+     */
     private Decision acting(TransitionPlan plan, List<Step> steps) {
-        return steps.isEmpty() && !mustRestartDraDriver()
+        return steps.isEmpty()
+                        && !mustRestartDraDriver()
+                        && plan.scope().podsAtRisk().isEmpty()
                 ? new AdvertisingWait(transition).decide()
                 : advance(plan, steps);
     }

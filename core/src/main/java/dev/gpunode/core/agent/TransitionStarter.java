@@ -108,6 +108,21 @@ record TransitionStarter(Observation observed, @Nullable Grant drainedFor) {
     }
 
     /**
+     * Works toward the applied target in place of the assigned one. Returns empty if there is no such work.
+     *
+     * @param why reported after the blockers of the reapply, if it has any
+     */
+    Optional<Decision> reapplyInstead(StatusReason why) {
+        var applied = observed.checkpoint().applied();
+        if (applied == null || !(observed.planner().toReapply(applied) instanceof Plan.Change change)) {
+            return Optional.empty();
+        }
+        var obstacle = blockersOf(change).stream().findFirst().or(this::failedRollback);
+        return Optional.of(obstacle.map(blocker -> AgentReports.blocked(observed, List.of(blocker, why)))
+                .orElseGet(() -> start(change)));
+    }
+
+    /**
      * Whether the assigned revision cannot start. Once the agent has asked for a reapply instead, it keeps that request, because the
      * operator's deferral went away with the earlier request.
      */

@@ -1,5 +1,4 @@
 package dev.gpunode.core.plan;
-import dev.gpunode.core.host.Vfio;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
@@ -11,6 +10,7 @@ import dev.gpunode.api.policy.Workload;
 import dev.gpunode.core.cluster.DraPool;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.host.Mig;
+import dev.gpunode.core.host.Vfio;
 import dev.gpunode.core.nvidia.Nvidia;
 import dev.gpunode.core.nvidia.Patterns;
 import dev.gpunode.core.operand.Operand;
@@ -82,7 +82,8 @@ final class DraComponent implements Component {
         if (!kinds.contains(toDra ? OperandKind.DEVICE_PLUGIN : OperandKind.DRA_DRIVER)) {
             return GpuDisruption.NONE;
         }
-        // A pod keeps its claim while its GPU has no driver, as after a reboot, and cannot terminate without the DRA driver.
+        // A pod keeps its claim while its GPU has no driver, as after a reboot, and cannot terminate without the DRA
+        // driver.
         var claimable = plan.host().select(f -> !toDra && f.isGpu() && !Vfio.isDriver(f.driver()));
         return allGpus(plan).and(GpuDisruption.of(Impact.DRAINED, claimable));
     }

@@ -57,7 +57,10 @@ public record GrantRequirement(boolean isNeeded, List<StatusReason> causes) {
 
     /** Only the taint of a grant keeps new pods from claiming the devices of a DRA driver that is being removed. */
     private static Optional<StatusReason> leftoverDraDriver(TransitionPlan plan, String where) {
-        var message = "The DRA driver on " + where + " is left from a change that failed, and removing it needs a grant.";
-        return plan.scope().removesDraDriver() ? Optional.of(StatusReason.of(Reason.OPERAND_NOT_READY, message)) : Optional.empty();
+        var message =
+                "The DRA driver on " + where + " is left from a change that failed, and removing it needs a grant.";
+        return plan.scope().removesDraDriver()
+                ? Optional.of(StatusReason.of(Reason.OPERAND_NOT_READY, message))
+                : Optional.empty();
     }
 }

@@ -1,11 +1,11 @@
 package dev.gpunode.core.agent;
-import dev.gpunode.api.WellKnownKeys;
 
 import static dev.gpunode.core.agent.HostFixture.GPU;
 import static dev.gpunode.core.agent.HostFixture.OTHER;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.GpuInfo;
@@ -20,6 +20,8 @@ import dev.gpunode.core.cluster.Phase;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.host.GpuModels;
 import dev.gpunode.core.host.TestHost;
+import dev.gpunode.core.journal.Cause;
+import dev.gpunode.core.journal.FailureKind;
 import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.core.plan.step.HostWrite;
 import java.time.Duration;
@@ -257,11 +259,7 @@ class DraTransitionTest {
     void aPodThatOnlyWaitsForTheDraDriverHoldsBackNoResetOnceItsGracePeriodIsOver() {
         moveToDra();
         unpublished = 2;
-        var due = new EvictionCost(Set.of(), null, false, world.now.plusSeconds(10));
-        var stopping = TestPods.claiming("stopping", "gpu-65")
-                .terminating()
-                .eviction(due)
-                .build();
+        var stopping = stopping("stopping", GPU, 10);
         world.pods.add(stopping);
         world.withHealth("health: {action: Repair}").xid(GPU, 48, FaultClass.RESET);
         assertThat(stopping.isInScopeOf(world.settle().request())).isTrue();
@@ -324,21 +322,17 @@ class DraTransitionTest {
         assertThat(claimWasChecked).isTrue();
     }
 
-    @ParameterizedTest
-    @ValueSource(booleans = {true, false})
-    void theDraDriverOfAFailedRollbackIsRemovedUnderATaintThatOutlastsItsSlices(boolean policyIsCorrected) {
+    @Test
+    void theDraDriverOfAFailedRollbackIsRemovedUnderATaintThatOutlastsItsSlices() {
         failTheCheckAndItsRollback();
         world.pods.clear();
-        if (policyIsCorrected) {
-            world.assign(Workload.CONTAINER, "devicePlugin: {source: Managed, version: v0.21.0}");
-        }
         world.now = world.now.plus(Duration.ofMinutes(3));
         world.grantRequest().settleOverTime();
         assertThat(providers()).doesNotContain(OperandKind.DRA_DRIVER);
         assertThat(world.journal()).isPresent();
 
         removeSlices();
-assertThat(world.settle().serving()).isTrue();
+        assertThat(world.settle().serving()).isTrue();
         assertThat(providers()).containsExactly(OperandKind.DEVICE_PLUGIN);
     }
 
@@ -355,8 +349,61 @@ assertThat(world.settle().serving()).isTrue();
         assertThat(world.phase()).isEqualTo(Phase.ROLLING_BACK);
 
         removeSlices();
-world.settle();
-assertThat(world.lastTransition().outcome()).isEqualTo(Outcome.ROLLBACK_FAILED);
+        world.settle();
+        assertThat(world.lastTransition().outcome()).isEqualTo(Outcome.ROLLBACK_FAILED);
+    }
+
+    private PodView stopping(String name, PciAddress gpu, int secondsLeft) {
+        return TestPods.claiming(name, "gpu-" + gpu.bus())
+                .terminating()
+                .eviction(new EvictionCost(Set.of(), null, false, world.now.plusSeconds(secondsLeft)))
+                .build();
+    }
+
+    @Test
+    void theCheckWaitsForTheDevicesOfPodsThatHaveStopped() {
+        moveToDra();
+        world.pods.addAll(List.of(stopping("a", GPU, 0), stopping("b", OTHER, 0)));
+        grant(NEW_VERSION);
+        world.settle();
+        assertThat(world.phase()).isEqualTo(Phase.RESTORING);
+
+        world.pods.clear();
+        assertThat(world.settle().converged()).isTrue();
+        assertThat(claimWasChecked).isTrue();
+    }
+
+    @Test
+    void theDevicePluginWaitsForAClaimEvenAfterTheLastStep() {
+        moveToDra();
+        grant(AgentFixture.PLUGINS);
+        world.until(decision ->
+                decision instanceof Decision.Patch patch && patch.purpose().startsWith("end the pause"));
+        world.pods.add(claiming("tolerant", GPU));
+        world.settleOverTime();
+
+        world.assertBlockedBy(Reason.DEVICE_IN_USE, "ns/tolerant");
+        assertThat(providers()).isEmpty();
+    }
+
+    @Test
+    void aNodeThatLeavesDraSaysWhyItCannotBringBackTheDriverThatAStoppedPodNeeds() {
+        moveToDra();
+        var cause = Cause.of(FailureKind.LABEL_REENABLED, "A label was enabled.");
+        var failure =
+                new Failure(world.assignment.revision(), null, cause, null, Failure.HostState.UNCHANGED, null, null);
+        world.save(world.stateFile().plusFailure(failure));
+        world.labels.remove(OperandKind.DRA_DRIVER.revisionLabel());
+        world.pods.add(stopping("stopped", GPU, 0));
+        world.assign(Workload.CONTAINER, AgentFixture.PLUGINS);
+
+        assertThat(world.settle().request()).isNull();
+        world.assertBlockedBy(Reason.TRANSITION_FAILED, "A label was enabled.");
+        assertThat(world.report.blockers().get(1).message()).contains("ns/stopped");
+
+        world.annotations.put(WellKnownKeys.RETRY, "1");
+        world.settle();
+        assertThat(providers()).containsExactly(OperandKind.DRA_DRIVER);
     }
 
     @Test

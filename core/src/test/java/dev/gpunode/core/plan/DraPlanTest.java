@@ -1,10 +1,10 @@
 package dev.gpunode.core.plan;
-import dev.gpunode.api.node.Assignment;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.hardware.PciAddress;
+import dev.gpunode.api.node.Assignment;
 import dev.gpunode.core.TestPods;
 import dev.gpunode.core.cluster.DraPool;
 import dev.gpunode.core.cluster.PodView;

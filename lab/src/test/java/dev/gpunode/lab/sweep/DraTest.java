@@ -1,11 +1,13 @@
 package dev.gpunode.lab.sweep;
-import dev.gpunode.core.operand.OperandKind;
 
 import static dev.gpunode.lab.sweep.Timeline.MINUTE;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.WellKnownKeys;
+import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.lab.simulator.host.Cure;
 import java.util.ArrayList;
 import java.util.List;
@@ -144,7 +146,7 @@ class DraTest {
         var node = world.nodes.get(0);
         var tolerant = new ProtectedPod(world, node, ProtectedPod.TOLERANT);
         node.lodgers.add(tolerant);
-        
+
         world.apply(Target.PARTIAL_DRA, RolloutSettings.ONE_BY_ONE);
         world.settle();
         assertThat(node.kubelet.runs(OperandKind.DRA_DRIVER)).isTrue();
@@ -153,6 +155,30 @@ class DraTest {
         world.apply(Target.NEW_DRIVER, RolloutSettings.ONE_BY_ONE);
         world.settle();
         new Verdict(world).requireAt(node, Target.NEW_DRIVER);
-        assertThat(world.cluster.podFacts(node.name)).extracting(PodView::use).contains(PodView.Use.GPU_POD).doesNotContain(PodView.Use.CLAIMS);
+        assertThat(world.cluster.podFacts(node.name))
+                .extracting(PodView::use)
+                .contains(PodView.Use.GPU_POD)
+                .doesNotContain(PodView.Use.CLAIMS);
+    }
+
+    @Test
+    void aNodeThatLeavesDraFirstBringsBackTheDriverThatAStoppedPodNeeds() {
+        var fleet = at(Target.DRA, 1, HealthPolicy.UNSET);
+        var cluster = fleet.world.cluster;
+        fleet.node.recreated = true;
+        cluster.deleteNode(fleet.node.name);
+        fleet.node.register();
+        fleet.node.edit(NodeChange.NONE.annotate(WellKnownKeys.HOLD, "true"));
+        fleet.world.settle();
+        var jobs = cluster.podFacts(fleet.node.name).stream()
+                .filter(pod -> pod.use() == PodView.Use.CLAIMS)
+                .toList();
+        assertThat(jobs).hasSize(2);
+        cluster.deletePod(fleet.node.name, jobs.get(0));
+        fleet.world.apply(Target.NEW_DRIVER, RolloutSettings.ONE_BY_ONE);
+        fleet.world.settle();
+
+        fleet.node.edit(NodeChange.NONE.annotate(WellKnownKeys.HOLD, null));
+        fleet.requireRest(Reason.CONVERGED);
     }
 }

@@ -97,6 +97,17 @@ final class ProviderRules implements MemoryCluster.Listener {
         }
     }
 
+    /** A claim names its GPU even after a fault has taken its MIG instance, so the repair needs a grant, as the new revision does. */
+    boolean hasClaimForALostDevice(SimNode node) {
+        var devices = node.kubelet.devices;
+        return node.upsetAt >= 0
+                && world.cluster.podFacts(node.name).stream()
+                        .filter(pod -> pod.use() == PodView.Use.CLAIMS)
+                        .map(pod -> devices.given().get(pod.uid()))
+                        .anyMatch(
+                                device -> device != null && devices.find(device).isEmpty());
+    }
+
     private boolean isServing(SimNode node) {
         return world.cluster.gpuNodes.get(node.name).getStatus().report().serving();
     }

@@ -121,6 +121,7 @@ record Verdict(World world) {
         return (node.recreated && world.refusesDaemonSets)
                 || report.request() != null
                         && (lostItsDriver
+                                || world.providers.hasClaimForALostDevice(node)
                                 || (node.struck
                                         && (report.halfChanged()
                                                 || (report.applied() != null

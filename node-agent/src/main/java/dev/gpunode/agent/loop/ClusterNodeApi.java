@@ -90,12 +90,12 @@ public final class ClusterNodeApi implements NodeApi, AutoCloseable {
         if (node == null) {
             return Optional.empty();
         }
-        var view = new View(NodeView.of(node), gpuNode, List.of());
         var onNode = pods.getStore().list();
+        var view = new View(NodeView.of(node), gpuNode, PodView.of(onNode));
         readsClaims = view.concernsDra();
         if (!readsClaims) {
             dra.close();
-            return Optional.of(view.withPods(PodView.of(onNode)));
+            return Optional.of(view);
         }
         return Optional.of(new View(view.node().with(dra.pool()), gpuNode, dra.withClaims(onNode)));
     }

@@ -1,15 +1,15 @@
 package dev.gpunode.agent.loop;
-import dev.gpunode.api.node.PastTransition;
-import dev.gpunode.core.operand.DeployLabels;
 
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.GpuNodeSpec;
+import dev.gpunode.api.node.PastTransition;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.journal.Journal;
+import dev.gpunode.core.operand.DeployLabels;
 import dev.gpunode.core.operand.OperandKind;
 import java.util.List;
 import java.util.Objects;
@@ -28,18 +28,25 @@ public interface NodeApi {
             var journal = node.journal().readable();
             return (assignment != null && assignment.software().usesDra())
                     || node.labels().containsKey(OperandKind.DRA_DRIVER.revisionLabel())
-                    || journal.filter(this::mayRemoveLeftoverDraDriver).isPresent()
-|| Stream.of(Optional.ofNullable(applied), journal.map(Journal::from), journal.map(Journal::to))
+                    || mayHaveLeftoversOfDra()
+                    || Stream.of(Optional.ofNullable(applied), journal.map(Journal::from), journal.map(Journal::to))
                             .flatMap(Optional::stream)
                             .anyMatch(ResolvedTarget::usesDra);
         }
 
-        /** A failed rollback can leave a DRA driver that no target names. Its ResourceSlices outlast its label. */
-        private boolean mayRemoveLeftoverDraDriver(Journal journal) {
+        /** A failed rollback can leave a DRA driver that no target names. Its ResourceSlices and its claims outlast its label. */
+        private boolean mayHaveLeftoversOfDra() {
             var report = published();
-            return journal.labels().containsKey(DeployLabels.DRA_PLUGIN)
-                    && report != null
-                    && report.history().stream().anyMatch(past -> past.outcome() == PastTransition.Outcome.ROLLBACK_FAILED);
+            if (report == null
+                    || report.history().stream()
+                            .noneMatch(past -> past.outcome() == PastTransition.Outcome.ROLLBACK_FAILED)) {
+                return false;
+            }
+            return pods.stream().anyMatch(PodView::mayClaimGpu)
+                    || node.journal()
+                            .readable()
+                            .filter(journal -> journal.labels().containsKey(DeployLabels.DRA_PLUGIN))
+                            .isPresent();
         }
 
         View withPods(List<PodView> otherPods) {
