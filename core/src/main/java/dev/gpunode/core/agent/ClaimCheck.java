@@ -3,6 +3,7 @@ package dev.gpunode.core.agent;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.core.cluster.DeviceTaints;
 import dev.gpunode.core.cluster.NodeChange;
+import dev.gpunode.core.cluster.OperandPod;
 import dev.gpunode.core.journal.Cause;
 import dev.gpunode.core.journal.FailureKind;
 import dev.gpunode.core.operand.Operand;
@@ -29,7 +30,7 @@ record ClaimCheck(OpenTransition transition) {
         if (check == null || !cluster.allows(check.kind()) || !cluster.allows(OperandKind.DRA_DRIVER)) {
             return Optional.empty();
         }
-        if (!hasFreeDevice()) {
+        if (!hasFreeDevice() && !hasFailedOnce(check)) {
             return awaitStoppedPods();
         }
         if (!check.revision().equals(cluster.revisionOf(check.kind()))
@@ -58,6 +59,15 @@ record ClaimCheck(OpenTransition transition) {
         boolean releasing = observed.pods().stream()
                 .anyMatch(pod -> pod.mayClaimGpu() && AbsentDraDriver.hasStopped(pod, observed.now()));
         return releasing && !transition.isOverdue() ? Optional.of(transition.report(List.of())) : Optional.empty();
+    }
+
+    /** Such a check has its device already. It runs to its result, even if faults or other pods take the remaining ones. */
+    private boolean hasFailedOnce(Operand check) {
+        return transition
+                .podOf(check)
+                .map(OperandPod::check)
+                .filter(result -> result.exitCode() != 0)
+                .isPresent();
     }
 
     private boolean hasTimedOut(Operand check) {

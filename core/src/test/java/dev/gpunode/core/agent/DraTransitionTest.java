@@ -167,10 +167,14 @@ class DraTransitionTest {
         assertRolledBack(cause);
     }
 
-    @Test
-    void aContainerThatCannotUseItsClaimRollsTheNodeBack() {
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aContainerThatCannotUseItsClaimRollsTheNodeBack(boolean noOtherDeviceIsFree) {
         claimResult = new OperandPod.Check(1, "No devices were found", false);
         grant(DRA);
+        world.until(decision -> claimWasChecked);
+        world.pods.addAll(noOtherDeviceIsFree ? List.of(TestPods.claiming("any").build()) : List.of());
+        world.until(decision -> world.phase() != Phase.RESTORING).pods.clear();
         settleWithOneProvider();
 
         assertRolledBack("No devices were found");
@@ -291,10 +295,6 @@ class DraTransitionTest {
         world.slices = operands -> published;
     }
 
-    private void removeSlices() {
-        world.slices = operands -> new DraPool.Published(false, List.of());
-    }
-
     /** Leaves the host with a DRA driver whose claims give no GPU, and the device plugin's revision as the applied one. */
     private void failTheCheckAndItsRollback() {
         claimResult = new OperandPod.Check(1, "No devices were found", false);
@@ -331,7 +331,7 @@ class DraTransitionTest {
         assertThat(providers()).doesNotContain(OperandKind.DRA_DRIVER);
         assertThat(world.journal()).isPresent();
 
-        removeSlices();
+        world.slices = operands -> new DraPool.Published(false, List.of());
         assertThat(world.settle().serving()).isTrue();
         assertThat(providers()).containsExactly(OperandKind.DEVICE_PLUGIN);
     }
@@ -348,7 +348,7 @@ class DraTransitionTest {
         world.settle();
         assertThat(world.phase()).isEqualTo(Phase.ROLLING_BACK);
 
-        removeSlices();
+        world.slices = operands -> new DraPool.Published(false, List.of());
         world.settle();
         assertThat(world.lastTransition().outcome()).isEqualTo(Outcome.ROLLBACK_FAILED);
     }
