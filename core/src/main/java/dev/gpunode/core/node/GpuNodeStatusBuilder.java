@@ -151,7 +151,9 @@ final class GpuNodeStatusBuilder {
         }
         // A busy new node gets no grant for the last good revision, or it would be disrupted twice.
         var closed = managed.policy()
-                .filter(policy -> managed.request().isPresent() && RevisionPinning.hasLastGood(managed, policy))
+                .filter(policy -> managed.request().isPresent()
+                        && !managed.requestsMaintenance()
+                        && RevisionPinning.hasLastGood(managed, policy))
                 .flatMap(policy -> RolloutGate.asPublished(policy).closedTo(managed.node()));
         if (closed.isPresent()) {
             return closed.get();

@@ -99,7 +99,10 @@ public final class RevisionPinning {
                 || !given.revision().equals(revision)) {
             return false;
         }
-        if (managed.spec().grant() != null || report.history().stream().anyMatch(past -> past.grant() != null)) {
+        // A grant for a reset or a reboot does not end the set-up. Another revision would revoke it.
+        var grant = managed.spec().grant();
+        if ((grant != null && !grant.scope().keepsTarget())
+                || managed.changes().stream().anyMatch(past -> past.grant() != null)) {
             return false;
         }
         boolean done = report.converged()

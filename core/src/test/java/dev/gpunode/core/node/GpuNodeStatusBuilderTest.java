@@ -6,6 +6,7 @@ import static org.junit.jupiter.params.provider.Arguments.arguments;
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
+import dev.gpunode.api.node.Purpose;
 import dev.gpunode.api.policy.RolloutMemory;
 import dev.gpunode.core.TestNode;
 import dev.gpunode.core.fleet.FleetSummary;
@@ -106,6 +107,12 @@ class GpuNodeStatusBuilderTest {
         operator.reconcile();
         assertThat(node.spec.assignment()).isEqualTo(good);
         assertThat(operator.ready()).startsWith("Suspended: Node n gets the last good revision, " + good.revision());
+
+        node.policy.setSpec(TestNode.policy("p", "workload: Container, rollout: {approval: Manual}")
+                .getSpec());
+        node.requesting(Purpose.REBOOT_ON_REQUEST);
+        operator.reconcile();
+        assertThat(operator.ready()).as("a reboot needs no approval").startsWith("Transitioning");
     }
 
     @Test

@@ -4,7 +4,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.node.Assignment;
+import dev.gpunode.api.node.PastTransition;
+import dev.gpunode.api.node.Purpose;
 import dev.gpunode.core.TestNode;
+import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -63,5 +66,25 @@ class RevisionPinningTest {
         assertThat(assigned(first)).isEqualTo("first");
         node.publishing(Reason.CONVERGED);
         assertThat(assigned(first)).isEqualTo("current");
+    }
+
+    @Test
+    void aNewNodeKeepsTheLastGoodRevisionThroughAReboot() {
+        node.policy = TestNode.policy("p", "workload: Container, rollout: {approval: Manual}");
+        node.requesting(Purpose.REBOOT_ON_REQUEST).granted();
+        assertThat(assigned(first)).isEqualTo("first");
+
+        var reboot = new PastTransition(
+                "j",
+                "g0",
+                first.revision(),
+                PastTransition.Outcome.SUCCEEDED,
+                "boot",
+                TestNode.NOW,
+                null,
+                Purpose.REBOOT_ON_REQUEST);
+        node.spec = node.spec.withGrant(null);
+        node.report = report -> report.history(List.of(reboot)).applied(TestNode.target(first));
+        assertThat(assigned(first)).isEqualTo("first");
     }
 }
