@@ -30,6 +30,11 @@ public final class ApiClients {
         return new KubernetesSerialization(SkewModule.newMapper(), true);
     }
 
+    /** As {@link #serialization}, but it skips the images and the managedFields of a Node, which are more than half of it. */
+    public static KubernetesSerialization serializationWithLeanNodes() {
+        return LeanJson.forNodesOnly();
+    }
+
     /** Creates a client that skips the fields that {@link LeanJson} lists. */
     public static KubernetesClient createLean(String program) {
         var lean = LeanJson.serialization();

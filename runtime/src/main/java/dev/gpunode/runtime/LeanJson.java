@@ -57,7 +57,19 @@ final class LeanJson {
     @JsonIncludeProperties({"name", "emptyDir"})
     private interface LeanVolume {}
 
+    private interface LeanNode {
+        @JsonIgnoreProperties("managedFields")
+        void setMetadata(ObjectMeta metadata);
+
+        @JsonIgnoreProperties("images")
+        void setStatus(NodeStatus status);
+    }
+
     private LeanJson() {}
+
+    static KubernetesSerialization forNodesOnly() {
+        return new KubernetesSerialization(SkewModule.newMapper().addMixIn(Node.class, LeanNode.class), true);
+    }
 
     /** Does not search the class path for kinds. An event of a kind that is not registered is converted twice. */
     static KubernetesSerialization serialization() {

@@ -2,7 +2,7 @@ package dev.gpunode.runtime;
 
 import io.fabric8.kubernetes.client.Config;
 
-/** JVM-wide TLS settings that shorten a server's start. A value that is set on the command line takes precedence. */
+/** JVM-wide TLS settings that save processor time. A value that is set on the command line takes precedence. */
 public final class TlsDefaults {
     /**
      * ChaCha20 comes first, which makes Go servers choose it. The launchers use only the C1 compiler, under which
@@ -22,16 +22,24 @@ public final class TlsDefaults {
 
     private TlsDefaults() {}
 
-    /** Call this at startup, before the first client is created. */
+    /** For a program that uses the default kubeconfig or its pod's account. Call it before the first client is created. */
     public static void install() {
-        var properties = System.getProperties();
-        properties.putIfAbsent("jdk.tls.client.cipherSuites", CIPHER_SUITES);
+        install(Config.autoConfigure(null));
+    }
+
+    /** For a program whose only connections use this configuration. */
+    public static void install(Config config) {
+        preferFastCiphers();
+var properties = System.getProperties();
         // The key store for a client key never leaves memory, so key stretching protects nothing.
         properties.putIfAbsent("keystore.pkcs12.keyPbeIterationCount", "1");
-        var config = Config.autoConfigure(null);
         if (config.getCaCertData() != null || config.getCaCertFile() != null) {
             // Trust only the cluster's CA, as kubectl does. fabric8 would also parse all the CAs of the JVM.
             properties.putIfAbsent("javax.net.ssl.trustStore", "NONE");
         }
+    }
+
+    public static void preferFastCiphers() {
+        System.getProperties().putIfAbsent("jdk.tls.client.cipherSuites", CIPHER_SUITES);
     }
 }

@@ -1,4 +1,5 @@
 package dev.gpunode.cli.cluster;
+import dev.gpunode.runtime.TlsDefaults;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.policy.Timespan;
@@ -62,6 +63,7 @@ public final class ConnectionOptions {
     /** Creates a client. This sends no request. */
     public PluginClient connect() {
         var config = loadConfig();
+TlsDefaults.install(config);
         config.setUserAgent("kubectl-gpunode/" + Program.version());
         config.setRequestRetryBackoffLimit(RETRIES);
         config.setRequestTimeout(timeoutMillis(Objects.requireNonNullElse(timeout, "30s")));
@@ -71,7 +73,7 @@ public final class ConnectionOptions {
         if (groups != null) {
             config.setImpersonateGroups(groups.toArray(String[]::new));
         }
-        var builder = ApiClients.builder(config).withKubernetesSerialization(ApiClients.serialization());
+        var builder = ApiClients.builder(config).withKubernetesSerialization(ApiClients.serializationWithLeanNodes());
         return new PluginClient(builder.build());
     }
 

@@ -1,4 +1,6 @@
 package dev.gpunode.cli.cluster;
+import java.util.concurrent.CompletionException;
+import java.util.concurrent.CompletableFuture;
 
 import static java.util.function.Function.identity;
 
@@ -53,10 +55,16 @@ public record PluginClient(KubernetesClient client) implements AutoCloseable {
 
     private static final int MAX_PATCH_ATTEMPTS = 5;
 
+    /** The two long lists are read at the same time. */
     public ClusterSnapshot snapshot() {
+        var nodes = CompletableFuture.supplyAsync(() -> list(client.nodes(), NodeView::of));
         var gpuNodes = list(client.resources(GpuNode.class), identity());
         var policies = list(client.resources(GpuNodePolicy.class), identity());
-        return ClusterSnapshot.of(policies, list(client.nodes(), NodeView::of), gpuNodes);
+        try {
+            return ClusterSnapshot.of(policies, nodes.join(), gpuNodes);
+        } catch (CompletionException e) {
+            throw KubernetesClientException.launderThrowable(e.getCause());
+        }
     }
 
     /** The names of the Nodes that match a label selector. The API server validates the selector. */

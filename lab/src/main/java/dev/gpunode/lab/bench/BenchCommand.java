@@ -1,4 +1,5 @@
 package dev.gpunode.lab.bench;
+import dev.gpunode.runtime.TlsDefaults;
 
 import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.lab.e2e.local.Lab;
@@ -49,6 +50,8 @@ public final class BenchCommand implements Callable<Integer> {
             throw new BadInputException("--shrink must be from 1 to 100");
         }
         Files.writeString(output, "{}\n");
+        // A slow cipher would raise the floors.
+        TlsDefaults.preferFastCiphers();
         var figures = new Figures(wanted, output);
         inLab(figures.wantsAny(AgentBench.KEYS), rig -> new AgentBench(rig, figures, shrink).run());
         inLab(figures.wantsAny(TransitionBench.KEYS), rig -> new TransitionBench(rig, figures, shrink).run());

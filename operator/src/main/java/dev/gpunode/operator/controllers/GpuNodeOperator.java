@@ -1,4 +1,7 @@
 package dev.gpunode.operator.controllers;
+import io.javaoperatorsdk.operator.api.config.Cloner;
+import io.fabric8.kubernetes.client.utils.KubernetesSerialization;
+import io.fabric8.kubernetes.api.model.Node;
 
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.policy.Budget;
@@ -71,6 +74,7 @@ public record GpuNodeOperator(Operator sdk, ClusterCache cache, BooleanSupplier 
         var sdk = new Operator(config -> config.withKubernetesClient(lean)
                 .withLeaderElectionConfiguration(election)
                 .withMetrics(metrics)
+.withResourceCloner(new NodesAreNotCloned(lean.getKubernetesSerialization()))
                 .withCacheSyncTimeout(CACHE_SYNC_TIMEOUT)
                 .withConcurrentReconciliationThreads(THREADS)
                 .withUseSSAToPatchPrimaryResource(false)
@@ -107,6 +111,14 @@ public record GpuNodeOperator(Operator sdk, ClusterCache cache, BooleanSupplier 
                 .withInformerListLimit(Informers.LIST_PAGE)
                 .withFieldManager(WellKnownKeys.MANAGER)
                 .withRetry(retry);
+    }
+
+    /** The SDK gives each reconcile a copy of its object. No reconcile changes its Node, which is large. */
+    private record NodesAreNotCloned(KubernetesSerialization json) implements Cloner {
+        @Override
+        public <R extends HasMetadata> R clone(R object) {
+            return object instanceof Node ? object : json.clone(object);
+        }
     }
 
     private static String newGrantId() {
