@@ -56,6 +56,19 @@ public final class AgentStateMachine {
     }
 
     /**
+     * Whether a decision must be made again with a list of pods from the API server. A transition continues only if no pod is in its way,
+     * and the host does not show a pod that has no GPU open. A stale cache would also remove each marker that the live pods had called for.
+     * Copying the journal to the state file and closing it do not depend on any pod.
+     */
+    public static boolean needsLivePods(Observation observed, Decision decision) {
+        var journal = observed.node().journal().readable().orElse(null);
+        if (journal == null || decision instanceof Decision.Report || decision instanceof Decision.CloseJournal) {
+            return false;
+        }
+        return !(decision instanceof Decision.Save) || journal.equals(observed.checkpoint().journal());
+    }
+
+    /**
      * Lists the work of a node that has no journal, most urgent first.
      *
      * @param grant the grant for which the node has been drained, if there is one

@@ -85,13 +85,16 @@ public sealed interface Decision {
         }
     }
 
-    /** Writes a validation marker, or removes it if the text is null. */
-    record SetMarker(String name, @Nullable String text) implements Decision {
+    /** Writes and removes validation markers, one after another. */
+    record SetMarkers(List<Marker> markers) implements Decision {
         @Override
         public void accept(Handler handler) {
-            handler.setMarker(name, text);
+            markers.forEach(marker -> handler.setMarker(marker.name, marker.text));
         }
     }
+
+    /** @param text the content of the marker's file, or null if there must be no such file */
+    record Marker(String name, @Nullable String text) {}
 
     /** Creates the link in /dev/char for each device node. */
     record LinkDevices(List<DeviceFiles.Node> nodes) implements Decision {

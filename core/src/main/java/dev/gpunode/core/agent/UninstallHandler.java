@@ -31,7 +31,7 @@ record UninstallHandler(Observation observed) {
         // An uninstall deletes the GpuNode last. A missing GpuNode therefore does not mean that gpunode is back.
         if ((uninstalling || published != null)
                 && !Objects.equals(settings, observed.host().markers().get(DriverFiles.UNATTENDED))) {
-            return Optional.of(new Decision.SetMarker(DriverFiles.UNATTENDED, settings));
+            return Optional.of(new Decision.SetMarkers(List.of(new Decision.Marker(DriverFiles.UNATTENDED, settings))));
         }
         if (!uninstalling) {
             return Optional.empty();

@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
 record ValidationMarkers(Observation observed) {
 
     /**
-     * Returns the next write that makes the markers true for a target. The links in /dev/char come first, because the markers wait for them.
+     * Returns the next writes that make the markers true for a target. The links in /dev/char come first, because the markers wait for them.
      *
      * @param previous the target that an open transition is leaving. Its markers are removed
      */
@@ -28,7 +28,10 @@ record ValidationMarkers(Observation observed) {
         var present = observed.host().markers();
         var targets = Stream.of(target, previous).filter(Objects::nonNull);
         var names = targets.flatMap(each -> observed.readiness(each).ownMarkers().stream());
-        var wrong = names.filter(name -> !Objects.equals(wanted.get(name), present.get(name)));
-        return wrong.findFirst().map(name -> new Decision.SetMarker(name, wanted.get(name)));
+        var changes = names.filter(name -> !Objects.equals(wanted.get(name), present.get(name)))
+                .distinct()
+                .map(name -> new Decision.Marker(name, wanted.get(name)))
+                .toList();
+        return changes.isEmpty() ? Optional.empty() : Optional.of(new Decision.SetMarkers(changes));
     }
 }

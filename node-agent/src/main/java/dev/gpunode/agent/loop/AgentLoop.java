@@ -173,10 +173,7 @@ public final class AgentLoop {
         }
         var view = live.get();
         var decision = decider.decide(view);
-        if (view.node().hasJournal() && !(decision instanceof Decision.Report)) {
-            // A transition continues only if no pod is in its way, and the host does not show a pod that has no GPU
-            // open.
-            // Markers need the live pods too, because a stale cache would remove each marker that they had called for.
+        if (decider.needsLivePods()) {
             decision = decider.decide(view.withPods(api.livePods()));
         }
         return carryOut(decision, view);
@@ -214,18 +211,24 @@ public final class AgentLoop {
     /** Makes the decisions of one reconcile. It reads the host and decides again only if the view of the cluster has changed. */
     private final class Decider {
         private NodeApi.@Nullable View lastView;
-        private @Nullable Decision last;
+        private @Nullable Decided last;
 
         Decision decide(NodeApi.View view) throws InterruptedException {
             if (last == null || !view.equals(lastView)) {
                 last = observeAndDecide(view);
                 lastView = view;
             }
-            return last;
+            return last.decision;
+        }
+
+        boolean needsLivePods() {
+            return last != null && AgentStateMachine.needsLivePods(last.observed, last.decision);
         }
     }
 
-    private Decision observeAndDecide(NodeApi.View view) throws InterruptedException {
+    private record Decided(Observation observed, Decision decision) {}
+
+    private Decided observeAndDecide(NodeApi.View view) throws InterruptedException {
         var inFlight = writes.inFlight();
         var checkpoint = reader.checkpoint();
         var applied = checkpoint.readable().map(AgentCheckpoint::applied).orElse(null);
@@ -258,7 +261,7 @@ public final class AgentLoop {
             decision =
                     AgentStateMachine.decide(observed.with(health.withoutOwnQuery(() -> reader.inspect(host, paths))));
         }
-        return snapshots.attach(inventory.attach(decision, observed), observed);
+        return new Decided(observed, snapshots.attach(inventory.attach(decision, observed), observed));
     }
 
     /** Carries out a decision that was made on a live view. */
