@@ -263,7 +263,9 @@ public final class ControlPlane implements AutoCloseable {
 
     private void run(String name, List<String> command) {
         // Start-up mostly allocates memory, so fewer garbage collections save CPU time at the cost of some memory.
-        running.put(name, children.start(name, command, Map.of("GOGC", "300"), logs.resolve(name + ".log")));
+        // The limit matters only to the benchmark's largest fleet.
+        var collector = Map.of("GOGC", "300", "GOMEMLIMIT", "9GiB");
+        running.put(name, children.start(name, command, collector, logs.resolve(name + ".log")));
     }
 
     private void await(String name, BooleanSupplier condition) {
