@@ -30,7 +30,7 @@ public final class TlsDefaults {
     /** For a program whose only connections use this configuration. */
     public static void install(Config config) {
         preferFastCiphers();
-var properties = System.getProperties();
+        var properties = System.getProperties();
         // The key store for a client key never leaves memory, so key stretching protects nothing.
         properties.putIfAbsent("keystore.pkcs12.keyPbeIterationCount", "1");
         if (config.getCaCertData() != null || config.getCaCertFile() != null) {

@@ -1,11 +1,11 @@
 package dev.gpunode.cli.cluster;
-import dev.gpunode.runtime.TlsDefaults;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.policy.Timespan;
 import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.runtime.ApiClients;
 import dev.gpunode.runtime.Program;
+import dev.gpunode.runtime.TlsDefaults;
 import io.fabric8.kubernetes.api.model.NamedContext;
 import io.fabric8.kubernetes.client.Config;
 import java.nio.file.Files;
@@ -63,7 +63,7 @@ public final class ConnectionOptions {
     /** Creates a client. This sends no request. */
     public PluginClient connect() {
         var config = loadConfig();
-TlsDefaults.install(config);
+        TlsDefaults.install(config);
         config.setUserAgent("kubectl-gpunode/" + Program.version());
         config.setRequestRetryBackoffLimit(RETRIES);
         config.setRequestTimeout(timeoutMillis(Objects.requireNonNullElse(timeout, "30s")));

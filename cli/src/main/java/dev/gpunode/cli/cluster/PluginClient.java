@@ -1,6 +1,4 @@
 package dev.gpunode.cli.cluster;
-import java.util.concurrent.CompletionException;
-import java.util.concurrent.CompletableFuture;
 
 import static java.util.function.Function.identity;
 
@@ -44,6 +42,8 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;

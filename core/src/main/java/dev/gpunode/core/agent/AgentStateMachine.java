@@ -65,7 +65,8 @@ public final class AgentStateMachine {
         if (journal == null || decision instanceof Decision.Report || decision instanceof Decision.CloseJournal) {
             return false;
         }
-        return !(decision instanceof Decision.Save) || journal.equals(observed.checkpoint().journal());
+        return !(decision instanceof Decision.Save)
+                || journal.equals(observed.checkpoint().journal());
     }
 
     /**

@@ -93,7 +93,7 @@ public sealed interface Decision {
         }
     }
 
-    /** @param text the content of the marker's file, or null if there must be no such file */
+    /** A marker and the content of its file. A null text means that there must be no such file. */
     record Marker(String name, @Nullable String text) {}
 
     /** Creates the link in /dev/char for each device node. */

@@ -21,6 +21,8 @@ import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.core.plan.step.HostWrite;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import org.junit.jupiter.api.Test;
@@ -228,5 +230,26 @@ class PhasesTest {
 
         world.settleAfter(Duration.ofSeconds(6));
         world.assertBlockedBy(Reason.OPERAND_NOT_READY, "ContainerCreating");
+    }
+
+    @Test
+    void livePodsAreNeededForEveryStepButNotToCopyOrCloseTheJournal() {
+        world.granted();
+        var needs = new HashMap<Class<?>, Set<Boolean>>();
+        world.until(decision -> {
+            if (world.observed().node().hasJournal()) {
+                needs.computeIfAbsent(decision.getClass(), kind -> new HashSet<>())
+                        .add(AgentStateMachine.needsLivePods(world.observed(), decision));
+            }
+            world.now = world.now.plusSeconds(1);
+            return world.phase() == Phase.RELEASING;
+        });
+
+        assertThat(needs.get(Decision.Write.class)).containsExactly(true);
+        assertThat(needs.get(Decision.Patch.class)).containsExactly(true);
+        assertThat(needs.get(Decision.SetMarkers.class)).containsExactly(true);
+        assertThat(needs.get(Decision.CloseJournal.class)).containsExactly(false);
+        // The outcome is saved too, and it does depend on the pods.
+        assertThat(needs.get(Decision.Save.class)).containsExactlyInAnyOrder(true, false);
     }
 }

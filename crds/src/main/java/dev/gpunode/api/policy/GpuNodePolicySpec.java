@@ -149,8 +149,9 @@ public record GpuNodePolicySpec(
         @Nullable
         AddOnSettings draDriver) {
 
+    // Weak keys are compared by identity. A reconcile asks for these many times for each node.
     private static final LoadingCache<GpuNodePolicySpec, String> REVISIONS =
-            Caffeine.newBuilder().maximumSize(256).executor(Runnable::run).build(GpuNodePolicySpec::hash);
+            Caffeine.newBuilder().weakKeys().executor(Runnable::run).build(GpuNodePolicySpec::hash);
     private static final LoadingCache<GpuNodePolicySpec, OperandsSpec> OPERANDS = Caffeine.newBuilder()
             .weakKeys()
             .executor(Runnable::run)

@@ -1,11 +1,11 @@
 package dev.gpunode.lab.bench;
-import dev.gpunode.runtime.TlsDefaults;
 
 import dev.gpunode.core.input.BadInputException;
 import dev.gpunode.lab.e2e.local.Lab;
 import dev.gpunode.lab.e2e.local.LabOptions;
 import dev.gpunode.lab.process.Directories;
 import dev.gpunode.runtime.Program;
+import dev.gpunode.runtime.TlsDefaults;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

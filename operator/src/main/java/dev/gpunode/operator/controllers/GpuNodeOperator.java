@@ -1,7 +1,4 @@
 package dev.gpunode.operator.controllers;
-import io.javaoperatorsdk.operator.api.config.Cloner;
-import io.fabric8.kubernetes.client.utils.KubernetesSerialization;
-import io.fabric8.kubernetes.api.model.Node;
 
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.policy.Budget;
@@ -10,10 +7,13 @@ import dev.gpunode.operator.operands.ImageRegistryOverride;
 import dev.gpunode.operator.operands.OperandPods;
 import dev.gpunode.operator.reconcile.ClusterCache;
 import io.fabric8.kubernetes.api.model.HasMetadata;
+import io.fabric8.kubernetes.api.model.Node;
 import io.fabric8.kubernetes.client.KubernetesClient;
 import io.fabric8.kubernetes.client.extended.leaderelection.LeaderCallbacks;
 import io.fabric8.kubernetes.client.informers.cache.ItemStore;
+import io.fabric8.kubernetes.client.utils.KubernetesSerialization;
 import io.javaoperatorsdk.operator.Operator;
+import io.javaoperatorsdk.operator.api.config.Cloner;
 import io.javaoperatorsdk.operator.api.config.ControllerConfigurationOverrider;
 import io.javaoperatorsdk.operator.api.config.LeaderElectionConfigurationBuilder;
 import io.javaoperatorsdk.operator.api.monitoring.Metrics;
@@ -74,7 +74,7 @@ public record GpuNodeOperator(Operator sdk, ClusterCache cache, BooleanSupplier 
         var sdk = new Operator(config -> config.withKubernetesClient(lean)
                 .withLeaderElectionConfiguration(election)
                 .withMetrics(metrics)
-.withResourceCloner(new NodesAreNotCloned(lean.getKubernetesSerialization()))
+                .withResourceCloner(new NodesAreNotCloned(lean.getKubernetesSerialization()))
                 .withCacheSyncTimeout(CACHE_SYNC_TIMEOUT)
                 .withConcurrentReconciliationThreads(THREADS)
                 .withUseSSAToPatchPrimaryResource(false)
