@@ -57,7 +57,8 @@ final class LeanJson {
     @JsonIncludeProperties({"name", "emptyDir"})
     private interface LeanVolume {}
 
-    private interface LeanNode {
+    /** Jackson applies these annotations to the setters of a Node. */
+    interface LeanNode {
         @JsonIgnoreProperties("managedFields")
         void setMetadata(ObjectMeta metadata);
 
