@@ -130,6 +130,7 @@ public record Planner(
     /** A GPU shows no partitions while its driver is starting. That is no proof that those of the applied target are gone. */
     private Plan inPlace(ResolvedTarget target, TransitionPlan waits) {
         boolean hidesPartitions = waits.partitions().stream()
+                .filter(card -> waits.goal().bindsToNvidia(card.gpu()))
                 .anyMatch(card -> !card.hasDriver()
                         && past.cardOf(card.gpu())
                                 .flatMap(Card::division)

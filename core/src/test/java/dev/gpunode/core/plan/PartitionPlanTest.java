@@ -203,6 +203,22 @@ class PartitionPlanTest extends PlanFixture {
     }
 
     @Test
+    void aGpuThatIsAlreadyOnVfioDoesNotWaitForTheDriverToShowItsInstances() {
+        var withMig = MANAGED + "\nmig: {1g.10gb: 1}";
+        host.driverRoot = null;
+        host.vgpuManager = false;
+        host.gpu(SECOND, H100, null).bind(GPU, null).modules.remove("nvidia");
+        host.drivers.remove("nvidia");
+        run(withMig);
+        host.mig.put(ADDRESS, on(SMALL));
+        var beforeTheFailedRollback = past;
+        run(withMig + SECOND_FOR_VMS);
+        past = beforeTheFailedRollback;
+
+        assertThat(plan(withMig + SECOND_FOR_VMS)).isInstanceOf(Plan.InPlace.class);
+    }
+
+    @Test
     void everyModeIsSetBeforeAnyResetAndA100sBehindSwitchesAreResetTogether() {
         host.gpu(GPU, "10de:20b0", "nvidia")
                 .gpu(SECOND, "10de:20b0", "nvidia")
