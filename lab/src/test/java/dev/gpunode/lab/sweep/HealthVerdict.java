@@ -12,7 +12,6 @@ import dev.gpunode.api.node.Purpose;
 import dev.gpunode.api.policy.FaultClass;
 import dev.gpunode.api.policy.Health;
 import dev.gpunode.core.agent.AgentCheckpoint;
-import dev.gpunode.core.operand.OperandKind;
 import java.util.EnumSet;
 import java.util.List;
 import java.util.Set;
@@ -154,7 +153,7 @@ record HealthVerdict(World world) {
     }
 
     private boolean hasNvidiaSmi(SimNode node) {
-        return world.fleet.hasOwnDriver() || OperandKind.drivers().stream().anyMatch(node.kubelet::runs);
+        return world.fleet.hasOwnDriver() || node.kubelet.runsDriverPastGate();
     }
 
     private boolean isGoverned(SimNode node) {

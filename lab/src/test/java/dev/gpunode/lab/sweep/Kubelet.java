@@ -9,6 +9,7 @@ import dev.gpunode.lab.simulator.kubelet.BackOff;
 import dev.gpunode.lab.simulator.kubelet.ContainerLifecycle;
 import dev.gpunode.lab.simulator.kubelet.KubeletClock;
 import dev.gpunode.lab.simulator.kubelet.Program;
+import dev.gpunode.lab.simulator.operands.DriverContainer;
 import dev.gpunode.lab.simulator.operands.DeviceHolder;
 import dev.gpunode.lab.simulator.operands.SimulatedOperand;
 import dev.gpunode.lab.simulator.operands.Validation;
@@ -114,6 +115,15 @@ final class Kubelet implements KubeletClock {
 
     boolean runs(OperandKind kind) {
         return pods.values().stream().anyMatch(pod -> pod.view.runs(kind) && pod.lifecycle.isRunning());
+    }
+
+    /** A driver container that waits at the start gate runs, but has not given the host a driver root. */
+    boolean runsDriverPastGate() {
+        return pods.values().stream()
+                .anyMatch(pod -> pod instanceof OperandWorker worker
+                        && pod.lifecycle.isRunning()
+                        && worker.program instanceof DriverContainer driver
+                        && !driver.isAtGate());
     }
 
     void forget(PodView pod) {
@@ -228,6 +238,7 @@ final class Kubelet implements KubeletClock {
         private final Programs.Template template;
         private final SimulatedOperand operand;
         private boolean initialized;
+        private Program program;
 
         OperandWorker(PodView view, Operand definition) {
             super(Kubelet.this.world, Kubelet.this.node, view);
@@ -276,7 +287,7 @@ final class Kubelet implements KubeletClock {
             world.providers.starting(node, kind);
             initialized = true;
             boolean isDriverStack = !kind.isAddOn() && kind != OperandKind.VALIDATOR && kind != OperandKind.CLAIM_CHECK;
-            var program = operand.start(
+            program = operand.start(
                     isDriverStack
                             ? FIRST_DRIVER_PID + 2 * driverStackStarts++
                             : FIRST_ADD_ON_PID + 100 * kind.ordinal());

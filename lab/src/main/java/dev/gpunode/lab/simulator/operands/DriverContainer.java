@@ -120,6 +120,10 @@ public final class DriverContainer implements Program {
         host.end(script);
     }
 
+    public boolean isAtGate() {
+        return stage == Stage.AT_GATE;
+    }
+
     private boolean passGate() {
         boolean unattended = host.isUnattended();
         if (!unattended && (!host.exists(GATE) || host.hasDriverRoot())) {
