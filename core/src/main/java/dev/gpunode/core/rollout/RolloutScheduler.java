@@ -60,11 +60,7 @@ public final class RolloutScheduler {
         var granted = new ArrayList<ManagedNode>();
         var refused = new ArrayList<Schedule.Refusal>();
         var candidates = nodes.stream().filter(node -> isCandidate(node, policy, now));
-        var healthyCanaryFirst = Comparator.comparing(
-                (ManagedNode node) -> canary == Canary.NONE && node.hasFaults() && !node.requestsMaintenance());
-        for (var node : candidates
-                .sorted(healthyCanaryFirst.thenComparing(queue.order()))
-                .toList()) {
+        for (var node : candidates.sorted(order(queue, canary)).toList()) {
             // The slot of an unconfirmed grant is counted already. Other nodes may have gone down before it is sent
             // again.
             boolean counted = unconfirmed.contains(node.name());
@@ -86,6 +82,16 @@ public final class RolloutScheduler {
             refusal.ifPresentOrElse(why -> refused.add(new Schedule.Refusal(node, why)), () -> granted.add(node));
         }
         return new Schedule(granted, refused);
+    }
+
+    /**
+     * A healthy node is the better canary. But a node that can be drained always comes before one that cannot, which would otherwise take
+     * back each slot that it has yielded.
+     */
+    private static Comparator<ManagedNode> order(RolloutQueue queue, Canary canary) {
+        return Comparator.comparing((ManagedNode node) -> !queue.of(node).canGo())
+                .thenComparing(node -> canary == Canary.NONE && node.hasFaults() && !node.requestsMaintenance())
+                .thenComparing(queue.order());
     }
 
     /** Whether a grant for the node's request makes it the canary of a revision that has a soak. */

@@ -236,6 +236,19 @@ class SharedBudgetTest {
     }
 
     @Test
+    void aFaultyNodeThatCanBeDrainedGetsTheSlotThatAWaitingNodeHasYielded() {
+        policy("maxUnavailable: 2");
+        upgrading("a");
+        upgrading("b").faulty(FaultClass.SERVICE).quarantined().converged = false;
+        var waits = new DrainOutlook(DrainOutlook.Kind.AWAITED, StatusReason.of(Reason.DRAIN_BLOCKED, "A bare pod."));
+        var queue = new RolloutQueue(Map.of("a", waits), false, Set.of());
+
+        var schedule = RolloutScheduler.schedule(policy, fleet(), null, Set.of(), queue, node -> Optional.empty(), TestNode.NOW);
+
+        assertThat(schedule.granted()).extracting(ManagedNode::name).containsExactly("b");
+    }
+
+    @Test
     void aNodeThatNeedsServiceDoesNotHoldBackTheRolloutAsItsCanary() {
         policy("maxUnavailable: 3");
         updated("a").faulty(FaultClass.SERVICE).quarantined();
