@@ -45,7 +45,10 @@ record HealthMonitor(Observation observed) {
             // This save may begin the next stage of a transition. The events so far belong to the current one.
             return new Decision.Save(save.checkpoint().with(copy -> copy.health = updated));
         }
-        return withFirstHealth(decision, updated).mapReport(report -> report.withHealth(report(stored)));
+        // A decision may repeat the last report. A fault must not appear in it without the soak that it has failed.
+        var failed = observed.checkpoint().failedRevisions();
+        return withFirstHealth(decision, updated)
+                .mapReport(report -> report.withHealth(report(stored)).withFailed(failed));
     }
 
     /** A trial write can create the state file. Without the health, the next look would pass for the first once the report is lost. */

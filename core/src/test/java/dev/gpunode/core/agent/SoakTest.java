@@ -65,6 +65,19 @@ class SoakTest {
     }
 
     @Test
+    void aReportThatIsOnlyRepeatedShowsTheFailureTogetherWithTheFault() {
+        var revision = change(true);
+        world.assign(Workload.CONTAINER, "devicePlugin: {source: Managed, version: v0.17.2}");
+        world.grantRequest();
+        world.xid(GPU, 119, FaultClass.RESET);
+
+        world.until(Decision.Patch.class::isInstance);
+
+        assertThat(world.report.health().soak().failure()).contains("Xid 119");
+        assertThat(world.report.failed()).containsExactly(revision);
+    }
+
+    @Test
     void aCanaryThatWasRolledBackDoesNotTryTheRevisionAgainByItself() {
         var revision = failCanary();
         world.grantRequest().settle();

@@ -243,7 +243,8 @@ class SharedBudgetTest {
         var waits = new DrainOutlook(DrainOutlook.Kind.AWAITED, StatusReason.of(Reason.DRAIN_BLOCKED, "A bare pod."));
         var queue = new RolloutQueue(Map.of("a", waits), false, Set.of());
 
-        var schedule = RolloutScheduler.schedule(policy, fleet(), null, Set.of(), queue, node -> Optional.empty(), TestNode.NOW);
+        var schedule = RolloutScheduler.schedule(
+                policy, fleet(), null, Set.of(), queue, node -> Optional.empty(), TestNode.NOW);
 
         assertThat(schedule.granted()).extracting(ManagedNode::name).containsExactly("b");
     }

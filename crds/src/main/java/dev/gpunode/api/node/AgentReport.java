@@ -93,22 +93,27 @@ public record AgentReport(
     }
 
     public AgentReport withSurvey(@Nullable String newSurvey) {
-        return with(summary, gpus, request, newSurvey, next, features, health);
+        return with(failed, summary, gpus, request, newSurvey, next, features, health);
     }
 
     public AgentReport withRequest(@Nullable DisruptionRequest newRequest, @Nullable ResolvedTarget newNext) {
-        return with(summary, gpus, newRequest, survey, newNext, features, health);
+        return with(failed, summary, gpus, newRequest, survey, newNext, features, health);
     }
 
     public AgentReport withInventory(String newSummary, List<GpuInfo> newGpus, @Nullable GpuFeatures newFeatures) {
-        return with(newSummary, newGpus, request, survey, next, newFeatures, health);
+        return with(failed, newSummary, newGpus, request, survey, next, newFeatures, health);
     }
 
     public AgentReport withHealth(@Nullable HealthReport newHealth) {
-        return with(summary, gpus, request, survey, next, features, newHealth);
+        return with(failed, summary, gpus, request, survey, next, features, newHealth);
+    }
+
+    public AgentReport withFailed(List<String> revisions) {
+        return with(revisions, summary, gpus, request, survey, next, features, health);
     }
 
     private AgentReport with(
+            List<String> newFailed,
             String newSummary,
             List<GpuInfo> newGpus,
             @Nullable DisruptionRequest newRequest,
@@ -122,7 +127,7 @@ public record AgentReport(
                 converged,
                 halfChanged,
                 serving,
-                failed,
+                newFailed,
                 newSummary,
                 driverVersion,
                 newGpus,
