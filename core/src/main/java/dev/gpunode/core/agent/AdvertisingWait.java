@@ -7,6 +7,7 @@ import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.operand.Operand;
+import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.core.plan.NodeReadiness;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -51,7 +52,10 @@ final class AdvertisingWait {
         if (!journal.acting()) {
             return transition.markActing(List.of());
         }
-        var decision = remainingPods(awaited).map(transition::waitFor).or(() -> endPause(target));
+        var decision = remainingPods(awaited)
+                .map(transition::waitFor)
+                .or(() -> awaitOldSlices(awaited))
+                .or(() -> endPause(target));
         return decision.orElseGet(() -> await(awaited, target));
     }
 
@@ -95,6 +99,22 @@ final class AdvertisingWait {
         var all = awaited.stream().map(Operand::kind);
         var kinds = all.filter(kind -> paused.containsKey(kind.deployLabel())).toList();
         return observed.blockers().remainingPods(pod -> kinds.stream().anyMatch(pod::runs));
+    }
+
+    /**
+     * Nothing in a ResourceSlice says which pod has written it. So a new version of the DRA driver starts only after the
+     * kubelet has deleted the slices of the old one, which would otherwise pass for its own.
+     */
+    private Optional<Decision> awaitOldSlices(List<Operand> awaited) {
+        var from = journal.from();
+        boolean waits = !rollingBack
+                && from != null
+                && from.usesDra()
+                && Operand.find(awaited, OperandKind.DRA_DRIVER)
+                        .filter(transition::introduces)
+                        .isPresent()
+                && transition.awaitsSlicesOfRetiredDriver();
+        return waits ? Optional.of(transition.report(List.of())) : Optional.empty();
     }
 
     /** Restores the labels and deploys the add-ons. Returns empty once that has been done. */

@@ -121,9 +121,12 @@ record OpenTransition(Observation observed, Journal journal) {
         var left = progress().rollingBack() ? journal.to() : journal.from();
         boolean hadDraDriver = (left != null && left.usesDra())
                 || observed.checkpoint().created().contains(DeployLabels.DRA_PLUGIN);
-        return hadDraDriver
-                && (reached == null || !reached.usesDra())
-                && observed.cluster().revisionOf(OperandKind.DRA_DRIVER) == null
+        return hadDraDriver && (reached == null || !reached.usesDra()) && awaitsSlicesOfRetiredDriver();
+    }
+
+    /** Whether the node has ResourceSlices but no DRA driver, and there is still time to wait for the kubelet to delete them. */
+    boolean awaitsSlicesOfRetiredDriver() {
+        return observed.cluster().revisionOf(OperandKind.DRA_DRIVER) == null
                 && observed.node().dra() instanceof DraPool.Published pool
                 && pool.complete()
                 && !isOverdue();

@@ -34,6 +34,8 @@ public sealed interface NodeAction {
 
         R listPods();
 
+        R forceDelete(ForceDelete action);
+
         R evict(Evict action);
 
         R requeueAfter(RequeueAfter action);
@@ -121,6 +123,14 @@ public sealed interface NodeAction {
         @Override
         public <R> R accept(Handler<R> handler) {
             return handler.evict(this);
+        }
+    }
+
+    /** Deletes one of gpunode's own pods without waiting for the kubelet. */
+    record ForceDelete(PodView pod) implements NodeAction {
+        @Override
+        public <R> R accept(Handler<R> handler) {
+            return handler.forceDelete(this);
         }
     }
 

@@ -49,6 +49,12 @@ public record NodeState(
         return with(member, new NodePods(pods.all(), pods.origin(), true, refusals));
     }
 
+    /** The state after {@link NodeAction.ForceDelete}. */
+    public NodeState without(PodView deleted) {
+        var others = pods.all().stream().filter(pod -> !pod.equals(deleted)).toList();
+        return with(member, new NodePods(others, pods.origin(), pods.evictionsTried(), pods.refusals()));
+    }
+
     public NodeState justAssigned() {
         return new NodeState(now, member, agentReady, pods, kubeVirt, now, lastGood, notStarting, breaker);
     }

@@ -63,6 +63,7 @@ public record NodeStateMachine(NodeState state) {
                 .or(this::transitionStep)
                 .or(health::removeOldRebootRequest)
                 .or(this::removeStaleResource)
+                .or(new StrandedClaimCheck(state)::delete)
                 .or(() -> removeStartupTaint(status))
                 .or(() -> EvictionLog.removeIfObsolete(managed()))
                 .or(() -> StateLabels.update(managed(), readyReason(status)))
@@ -224,6 +225,7 @@ public record NodeStateMachine(NodeState state) {
         var times = new ArrayList<Instant>();
         phaseDueAt(status).ifPresent(times::add);
         new AgentLiveness(state).lostAt().ifPresent(times::add);
+        new StrandedClaimCheck(state).deadlines().forEach(times::add);
         DeviceTaints.nextRetry(node(), state.now()).ifPresent(times::add);
         new PolicyLoss(managed(), state.now()).endsAt().ifPresent(times::add);
         RebootDrain.of(state).ifPresent(drain -> times.addAll(drain.deadlines()));

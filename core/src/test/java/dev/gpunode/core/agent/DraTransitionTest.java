@@ -275,15 +275,15 @@ class DraTransitionTest {
         assertThat(world.written).map(HostWrite::describe).containsExactly("reset GPU " + GPU);
     }
 
-    @Test
-    void aNodeThatLeavesDraKeepsItsJournalUntilItsSlicesHaveGone() {
+    @ParameterizedTest
+    @ValueSource(booleans = {true, false})
+    void leavingDraOrChangingItsDriverWaitsUntilTheOldSlicesHaveGone(boolean leaves) {
         moveToDra();
         var kubelet = world.slices;
-        var leftover = world.observed().node().dra();
-        world.slices = operands -> leftover;
-        grant(AgentFixture.PLUGINS);
+        freezeSlices();
+        grant(leaves ? AgentFixture.PLUGINS : NEW_VERSION);
         world.settleOverTime();
-        assertThat(world.phase()).isEqualTo(Phase.RESTORING);
+        assertThat(world.phase()).isEqualTo(leaves ? Phase.RESTORING : Phase.ACTING);
 
         world.slices = kubelet;
         assertThat(world.settle().converged()).isTrue();

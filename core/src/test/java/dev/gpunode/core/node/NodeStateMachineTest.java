@@ -9,6 +9,7 @@ import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.core.TestApi;
 import dev.gpunode.core.TestNode;
 import dev.gpunode.core.TestPods;
+import dev.gpunode.core.cluster.EvictionCost;
 import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.fleet.ManagedNode;
@@ -17,6 +18,7 @@ import dev.gpunode.core.operand.OperandKind;
 import io.fabric8.kubernetes.api.model.Taint;
 import java.time.Duration;
 import java.util.List;
+import java.util.Set;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -255,5 +257,29 @@ class NodeStateMachineTest {
         node.resources.put("nvidia.com/gpu", 0L);
         operator.reconcile();
         assertThat(node.resources).isEmpty();
+    }
+
+    @Test
+    void deletesOnlyAStoppedClaimCheckThatNoDraDriverWillRelease() {
+        var due = operator.now.plusSeconds(5);
+        var check = TestPods.claiming("check")
+                .operand(TestPods.operandState(OperandKind.CLAIM_CHECK, "revision", false, operator.now))
+                .gates(Set.of(OperandKind.CLAIM_CHECK.deployLabel()))
+                .terminating()
+                .eviction(new EvictionCost(Set.of(), null, true, due))
+                .build();
+        operator.reconcileWith(check, TestPods.terminating("job", due));
+        assertThat(operator.reconcile()).isEqualTo(due);
+
+        operator.now = due;
+        node.labels.put(OperandKind.DRA_DRIVER.revisionLabel(), "revision");
+        operator.reconcile();
+        assertThat(operator.patches).noneMatch(patch -> patch.startsWith("delete"));
+
+        node.labels.remove(OperandKind.DRA_DRIVER.revisionLabel());
+        operator.reconcile();
+        assertThat(operator.patches)
+                .filteredOn(patch -> patch.startsWith("delete"))
+                .containsExactly("delete ns/check");
     }
 }

@@ -126,6 +126,12 @@ final class TestOperator implements NodeAction.Handler<NodeState> {
     }
 
     @Override
+    public NodeState forceDelete(NodeAction.ForceDelete action) {
+        patches.add("delete " + action.pod());
+        return state.without(action.pod());
+    }
+
+    @Override
     public NodeState listPods() {
         return state.withListed(livePods);
     }

@@ -284,6 +284,15 @@ final class MemoryCluster {
         putPod(node, Pods.terminating(pod), false);
     }
 
+    /** Removes the pod at once, unless another pod has its name by now. */
+    void forceDeletePod(String node, PodView pod) {
+        var stored = pods(node).get(pod.name());
+        if (stored != null && !stored.facts().uid().equals(pod.uid())) {
+            throw CONFLICT;
+        }
+        removePod(node, pod.name());
+    }
+
     /** Returns why it was refused. A pod that is gone, or whose name another has now, is no refusal. */
     Optional<String> evict(String node, PodView pod, boolean dryRun) {
         var stored = pods(node).get(pod.name());

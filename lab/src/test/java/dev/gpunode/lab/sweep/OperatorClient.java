@@ -163,6 +163,11 @@ record OperatorClient(MemoryCluster store, Pulls pulls, ApiConnection wire) impl
         wire.send(pod.node(), () -> "delete a pull pod", () -> pulls.remove(pod));
     }
 
+    @Override
+    public void forceDelete(String node, PodView pod) {
+        wire.send(node, () -> "delete " + pod + " by force", () -> store.forceDeletePod(node, pod));
+    }
+
     /** Stands in for the dependent resource. */
     void ensureAgentSet() {
         wire.read();

@@ -162,6 +162,16 @@ public record Fabric8ClusterClient(KubernetesClient client, KubernetesClient who
     }
 
     @Override
+    public void forceDelete(String node, PodView pod) {
+        if (!pod.namespace().equals(operands.namespace())) {
+            return;
+        }
+        var options = new DeleteOptionsBuilder().withGracePeriodSeconds(0L).withNewPreconditions(null, pod.uid());
+        client.raw("/api/v1/namespaces/" + pod.namespace() + "/pods/" + pod.name(), "DELETE", options.build());
+        LOG.info("Node {}: deleted pod {}, which cannot terminate without a DRA driver", node, pod);
+    }
+
+    @Override
     public void delete(OperandDaemonSet set) {
         var options = new DeleteOptionsBuilder()
                 .withPropagationPolicy(DeletionPropagation.ORPHAN.toString())

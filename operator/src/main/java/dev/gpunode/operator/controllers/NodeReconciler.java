@@ -254,6 +254,12 @@ public final class NodeReconciler implements Reconciler<Node> {
         }
 
         @Override
+        public NodeState forceDelete(NodeAction.ForceDelete action) {
+            cluster.forceDelete(node.name(), action.pod());
+            return state.without(action.pod());
+        }
+
+        @Override
         public NodeState listPods() {
             return state.withListed(cluster.pods(node.name()));
         }

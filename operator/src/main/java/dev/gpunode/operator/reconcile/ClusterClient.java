@@ -70,6 +70,9 @@ public interface ClusterClient {
     /** Conditional on the pod's uid. */
     void delete(StartingPod pod);
 
+    /** Deletes a pod with no grace period, conditional on its uid. A pod outside the operator's namespace is left alone. */
+    void forceDelete(String node, PodView pod);
+
     /** Orphans any pod that the DaemonSet's status does not show yet. */
     void delete(OperandDaemonSet set);
 
