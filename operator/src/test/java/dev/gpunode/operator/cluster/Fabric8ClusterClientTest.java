@@ -1,4 +1,5 @@
 package dev.gpunode.operator.cluster;
+import dev.gpunode.core.TestPods;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.entry;
@@ -126,5 +127,21 @@ class Fabric8ClusterClientTest {
                                         "Orphan"),
                         second -> assertThat(second)
                                 .contains("DELETE /api/v1/namespaces/gpunode/pods/pull", "\"uid\":\"u1\""));
+    }
+
+    @Test
+    void onlyAPodInTheOperatorsNamespaceIsDeletedByForce() throws InterruptedException {
+        var own = TestPods.pod("check").namespace(MockApi.PODS.namespace()).build();
+
+        scripted.server.expect().delete().withPath("/api/v1/namespaces/gpunode/pods/check").andReturn(200, "{}").once();
+
+        scripted.cluster().forceDelete("n", TestPods.job("check"));
+        scripted.cluster().forceDelete("n", own);
+
+        assertThat(scripted.requests())
+                .singleElement()
+                .asString()
+                .startsWith("DELETE /api/v1/namespaces/gpunode/pods/check ")
+                .contains("\"gracePeriodSeconds\":0", "\"uid\":\"check\"");
     }
 }
