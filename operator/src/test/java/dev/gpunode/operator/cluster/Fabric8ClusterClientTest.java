@@ -1,5 +1,4 @@
 package dev.gpunode.operator.cluster;
-import dev.gpunode.core.TestPods;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.entry;
@@ -11,6 +10,7 @@ import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.api.node.GpuNodeStatus;
 import dev.gpunode.core.TestApi;
 import dev.gpunode.core.TestNode;
+import dev.gpunode.core.TestPods;
 import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.operand.OperandKind;
@@ -133,7 +133,12 @@ class Fabric8ClusterClientTest {
     void onlyAPodInTheOperatorsNamespaceIsDeletedByForce() throws InterruptedException {
         var own = TestPods.pod("check").namespace(MockApi.PODS.namespace()).build();
 
-        scripted.server.expect().delete().withPath("/api/v1/namespaces/gpunode/pods/check").andReturn(200, "{}").once();
+        scripted.server
+                .expect()
+                .delete()
+                .withPath("/api/v1/namespaces/gpunode/pods/check")
+                .andReturn(200, "{}")
+                .once();
 
         scripted.cluster().forceDelete("n", TestPods.job("check"));
         scripted.cluster().forceDelete("n", own);
