@@ -17,14 +17,14 @@ enum Plant {
                     "journal-with-pause",
                     "return $0.labels().isEmpty() ? $0.annotate(\"gpunode.dev/journal\", $1) : $0;")),
     RESTORE_TO_TRUE("P4 exact labels", "seed:1", new RulePatch("restore-earlier-value", "return \"true\";")),
-    RESTORE_OVER_AN_ADMIN("P4 exact labels", "seed:38", new RulePatch("restore-only-our-pause", "return $0.keySet();")),
+    RESTORE_OVER_AN_ADMIN("P4 exact labels", "seed:91", new RulePatch("restore-only-our-pause", "return $0.keySet();")),
     PAUSE_WITHOUT_THE_TAINT(
             "P2 a pause needs a cleared grant and its taint",
             "TAKEOVER:16:UNTAINT_AFTER",
             new RulePatch("pause-needs-taint", "return true;")),
     TARGET_BEFORE_JOURNAL(
             "P1 a journal keeps its target",
-            "seed:4",
+            "seed:2",
             new RulePatch(
                     "journal-before-spec",
                     "return $1.checkpoint().hasEnded($0)"
@@ -59,15 +59,15 @@ enum Plant {
             new RulePatch("report-has-no-clock", "return \"\" + java.lang.System.nanoTime();")),
     IGNORE_NODES_THAT_ARE_DOWN(
             "P2 nodes that are down use the budget",
-            "seed:78",
+            "seed:11",
             new RulePatch("down-nodes-use-budget", "return $0 <= $1;")),
     SKIP_THE_CANARY("P6 the canary goes alone", "seed:4", new RulePatch("canary-first", "return false;")),
     FORGET_OWN_GRANTS("P2 the budget holds", "seed:251", new RulePatch("count-own-grants", "return false;")),
-    NEVER_HALT("P6 a halt holds", "seed:33", new RulePatch("halt", "return false;")),
+    NEVER_HALT("P6 a halt holds", "seed:30", new RulePatch("halt", "return false;")),
     FORGET_THE_HALT("P6 a halt holds", "seed:54", new RulePatch("halt-outlives-node", "return java.util.List.of();")),
     SKIP_PREPARING(
             "P6 prepare, then drain",
-            "seed:2",
+            "seed:60",
             new RulePatch("prepare-before-drain", "return java.util.Optional.empty();")),
     SKIP_APPROVAL("P2 no grant without approval", "seed:39", new RulePatch("approval", "return false;")),
     IGNORE_THE_WINDOWS("P2 no grant outside a window", "seed:11", new RulePatch("windows", "return true;")),
