@@ -22,23 +22,20 @@ public final class TlsDefaults {
 
     private TlsDefaults() {}
 
-    /** For a program that uses the default kubeconfig or its pod's account. Call it before the first client is created. */
+    /** For a server, which connects only to the API server. Call it before the first client is created. */
     public static void install() {
-        install(Config.autoConfigure(null));
-    }
-
-    /** For a program whose only connections use this configuration. */
-    public static void install(Config config) {
         preferFastCiphers();
         var properties = System.getProperties();
         // The key store for a client key never leaves memory, so key stretching protects nothing.
         properties.putIfAbsent("keystore.pkcs12.keyPbeIterationCount", "1");
+        var config = Config.autoConfigure(null);
         if (config.getCaCertData() != null || config.getCaCertFile() != null) {
             // Trust only the cluster's CA, as kubectl does. fabric8 would also parse all the CAs of the JVM.
             properties.putIfAbsent("javax.net.ssl.trustStore", "NONE");
         }
     }
 
+    /** Leaves the JVM's CAs in place, which the plugin may need to refresh a token at an identity provider. */
     public static void preferFastCiphers() {
         System.getProperties().putIfAbsent("jdk.tls.client.cipherSuites", CIPHER_SUITES);
     }

@@ -62,8 +62,8 @@ public final class ConnectionOptions {
 
     /** Creates a client. This sends no request. */
     public PluginClient connect() {
+        TlsDefaults.preferFastCiphers();
         var config = loadConfig();
-        TlsDefaults.install(config);
         config.setUserAgent("kubectl-gpunode/" + Program.version());
         config.setRequestRetryBackoffLimit(RETRIES);
         config.setRequestTimeout(timeoutMillis(Objects.requireNonNullElse(timeout, "30s")));
