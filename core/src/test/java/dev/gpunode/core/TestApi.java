@@ -91,10 +91,8 @@ public final class TestApi {
         private List<GpuInfo> gpus = List.of();
         private ResolvedTarget applied;
         private DisruptionRequest request;
-        private List<String> plan = List.of();
         private List<StatusReason> blockers = List.of();
         private List<PastTransition> history = List.of();
-        private String survey;
         private List<StatusReason> warnings = List.of();
         private ResolvedTarget next;
         private GpuFeatures features;
@@ -158,11 +156,6 @@ public final class TestApi {
             return this;
         }
 
-        public ReportBuilder plan(List<String> value) {
-            plan = value;
-            return this;
-        }
-
         public ReportBuilder blockers(List<StatusReason> value) {
             blockers = value;
             return this;
@@ -170,11 +163,6 @@ public final class TestApi {
 
         public ReportBuilder history(List<PastTransition> value) {
             history = value;
-            return this;
-        }
-
-        public ReportBuilder survey(String value) {
-            survey = value;
             return this;
         }
 
@@ -216,10 +204,10 @@ public final class TestApi {
                     gpus,
                     applied,
                     request,
-                    plan,
+                    List.of(),
                     blockers,
                     history,
-                    survey,
+                    null,
                     warnings,
                     next,
                     ignoresUnknownFields,

@@ -125,7 +125,7 @@ public final class TestNode {
         return policy;
     }
 
-    /** A target with one GPU, which has the assignment's workload. */
+    /** A target with one Passthrough GPU, regardless of the assignment's workload. */
     public static ResolvedTarget target(Assignment assignment) {
         var card = ResolvedTarget.Card.fromPolicy(
                 PciAddress.parse("41:00.0"), DeviceId.parse("2330"), Workload.PASSTHROUGH, List.of());

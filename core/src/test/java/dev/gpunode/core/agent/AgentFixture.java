@@ -27,14 +27,12 @@ import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.cluster.ResourceNames;
 import dev.gpunode.core.host.DeviceFiles;
 import dev.gpunode.core.host.DeviceUsage;
-import dev.gpunode.core.input.PolicyFile;
 import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.operand.DeployLabels;
 import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.core.operand.OperandRole;
 import dev.gpunode.core.plan.step.HostWrite;
 import io.fabric8.kubernetes.api.model.Taint;
-import java.nio.charset.StandardCharsets;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
@@ -108,12 +106,11 @@ final class AgentFixture extends HostFixture {
     }
 
     void assign(Workload workload, String fields) {
-        var policy = """
-                {apiVersion: gpunode.dev/v1alpha1, kind: GpuNodePolicy, metadata: {name: p}, spec: {nodeSelector: {allNodes: true},
-                  workload: %s, passthrough: {hostDriver: TakeOver}, featureDiscovery: {source: None}, %s}}
-                """.formatted(WireNames.of(workload), fields);
-        assignment = Assignment.of(
-                "p", PolicyFile.parse(policy.getBytes(StandardCharsets.UTF_8)).getSpec());
+        var policy = TestNode.policy(
+                "p",
+                "workload: %s, passthrough: {hostDriver: TakeOver}, featureDiscovery: {source: None}, %s"
+                        .formatted(WireNames.of(workload), fields));
+        assignment = Assignment.of("p", policy.getSpec());
     }
 
     /** Assigns passthrough, and grants the agent's request. */
@@ -233,7 +230,7 @@ final class AgentFixture extends HostFixture {
         return kind.role().pause() == OperandRole.Pause.EVERY_TRANSITION;
     }
 
-    /** The check runs when its marker is there. */
+    /** The validator runs its check once the runtime-ready marker exists. */
     private OperandPod validator(String revision, Instant created) {
         if (checked == null && markers.containsKey("runtime-ready")) {
             checked = check.apply(gpusOn("nvidia").map(PciAddress::toString).collect(Collectors.joining("\n")));
@@ -288,7 +285,7 @@ final class AgentFixture extends HostFixture {
                 : decision;
     }
 
-    /** Carries out decisions up to the first report, and publishes that. It goes on after one that only precedes a granted pause. */
+    /** Carries out decisions up to the first report, and publishes that. If a granted pause is next, it continues to the report after that. */
     AgentReport settle() {
         until(Decision.Report.class::isInstance).decide().accept(this);
         boolean pausesNext = grant != null && journal().isEmpty() && decide() instanceof Decision.Patch;
@@ -327,7 +324,11 @@ final class AgentFixture extends HostFixture {
     }
 
     AgentFixture untilBind() {
-        return until(decision -> decision instanceof Decision.Write write && write.write() instanceof HostWrite.Bind);
+        return until(AgentFixture::isBind);
+    }
+
+    static boolean isBind(Decision decision) {
+        return decision instanceof Decision.Write write && write.write() instanceof HostWrite.Bind;
     }
 
     PastTransition lastTransition() {

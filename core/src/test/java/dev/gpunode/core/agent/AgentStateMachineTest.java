@@ -36,10 +36,6 @@ class AgentStateMachineTest {
 
     private final AgentFixture world = new AgentFixture();
 
-    private static boolean isBind(Decision decision) {
-        return decision instanceof Decision.Write write && write.write() instanceof HostWrite.Bind;
-    }
-
     private void assertClosedWithExactLabels() {
         assertThat(world.labels).containsEntry(LABEL, "custom");
         assertThat(world.annotations).doesNotContainKey(WellKnownKeys.JOURNAL);
@@ -101,7 +97,7 @@ class AgentStateMachineTest {
     void neitherStepsNorRestoresWhileTheHostLockIsHeld() {
         world.granted();
         for (Predicate<Decision> next :
-                List.<Predicate<Decision>>of(AgentStateMachineTest::isBind, Decision.CloseJournal.class::isInstance)) {
+                List.<Predicate<Decision>>of(AgentFixture::isBind, Decision.CloseJournal.class::isInstance)) {
             world.until(next).inFlight = new Writes.InFlight("unbind it", world.now);
             world.now = world.now.plus(Duration.ofHours(1));
             assertBlockedBy(Reason.REBOOT_REQUIRED, ((Decision.Report) world.decide()).report());
@@ -159,8 +155,7 @@ class AgentStateMachineTest {
     @Test
     void afterARebootReappliesTheAppliedTargetAndNotAnUngrantedOne() {
         world.granted().settle();
-        world.grant = null;
-        world.taint = null;
+        world.release();
         world.assign(Workload.CONTAINER);
         world.restartHost();
         assertThat(world.settle().request()).isNotNull();
@@ -305,8 +300,7 @@ class AgentStateMachineTest {
     void carriesOnFromTheStateFileWhenTheNodeIsCreatedAgain() {
         world.granted().untilBind().annotations.clear();
         world.labels.put(LABEL, "from-the-kubelet");
-        world.taint = null;
-        world.grant = null;
+        world.release();
         assertThat(world.settle().converged()).isTrue();
         assertThat(world.drivers.values()).containsOnly("vfio-pci");
         assertThat(world.labels).containsEntry(LABEL, "from-the-kubelet");

@@ -231,7 +231,7 @@ class HealthMonitorTest {
     }
 
     @Test
-    void aFaultThatReturnsInARollbackQuarantinesTheNode() {
+    void aFaultThatShowsInARollbackIsReportedWithTheRestartOfThePlugin() {
         world.fails = write -> write.equals(new HostWrite.Bind(OTHER, "vfio-pci"));
         world.granted().untilBind();
         world.present.add(Finding.of(GPU, Fault.Origin.NVIDIA_SMI, "ResetRequired", FaultClass.RESET, "a test"));

@@ -73,9 +73,7 @@ abstract class HostFixture implements Decision.Handler {
 
     // The health of the GPUs.
     final Map<Finding, Long> logged = new LinkedHashMap<>();
-    final Map<Finding, Long> counted = new LinkedHashMap<>();
     final List<Finding> present = new ArrayList<>();
-    final Set<Finding.Key> absent = new HashSet<>();
     long skippedRecords;
     String logProblem;
     private HealthReading.ResetReceipt receipt;
@@ -102,9 +100,9 @@ abstract class HostFixture implements Decision.Handler {
     HealthReading reading() {
         return new HealthReading(
                 numbered(logged),
-                numbered(counted),
+                List.of(),
                 List.copyOf(present),
-                Set.copyOf(absent),
+                Set.of(),
                 skippedRecords,
                 logProblem,
                 receipt,
@@ -133,7 +131,6 @@ abstract class HostFixture implements Decision.Handler {
         lastReboot = null;
         receipt = null;
         logged.clear();
-        counted.clear();
         sequence = 0;
     }
 

@@ -50,7 +50,7 @@ class HostSnapshotPublisherTest {
     }
 
     @Test
-    void underAGrantItWaitsForAReportThatIsWrittenAnyway() {
+    void underAGrantAChangedSnapshotAloneCausesNoWrite() {
         world.assign(Workload.PASSTHROUGH);
         world.settle();
         world.report = report();
@@ -95,7 +95,7 @@ class HostSnapshotPublisherTest {
     }
 
     @Test
-    void oneFromAnotherReleaseIsUnreadableAndIsReplaced() {
+    void aDamagedSnapshotIsUnreadableAndIsReplaced() {
         for (var text : List.of(
                 "not base64!", "AAAA", "eJyrrgUAAXUA+Q==", report().survey().substring(0, 40))) {
             assertThat(HostSnapshot.read(text)).isInstanceOf(Stored.Unreadable.class);

@@ -270,7 +270,7 @@ class RebootTest {
     }
 
     @Test
-    void aBlockerThatARebootDidNotRemoveCausesNoOther() {
+    void aBlockerThatOutlastsARebootCausesNoSecondReboot() {
         world.withHealth(ALLOWED).installed = HostSoftware.NEWER_LIBRARIES;
         world.grantRequest().settle();
         world.check = gpus -> new OperandPod.Check(1, "Driver/library version mismatch", false);

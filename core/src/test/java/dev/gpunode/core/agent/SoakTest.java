@@ -152,7 +152,7 @@ class SoakTest {
     }
 
     @Test
-    void aFaultOnAnotherNodeOnlyProlongsItsSoak() {
+    void aFaultOnANodeThatIsNotTheCanaryOnlyProlongsItsSoak() {
         change(false);
         world.xid(GPU, 119, FaultClass.RESET);
         world.settle();

@@ -19,7 +19,10 @@ import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
-/** The samples are what a release has stored. Never edit the sample of a released format: add the next version beside it. */
+/**
+ * The samples are what a release has stored. Those named mirror-* are state files. Never edit the sample of a released
+ * format: add the next version beside it.
+ */
 class StoredFormatsTest {
     private static final KubernetesSerialization API = new KubernetesSerialization();
 

@@ -16,10 +16,8 @@ class UnknownSpecTest {
     private final AgentFixture world = new AgentFixture().granted();
 
     private void assertReported(AgentReport report) {
-        assertThat(report.converged()).isFalse();
+        world.assertBlockedBy(Reason.UNKNOWN_SPEC_FIELD, "spec.later", "Upgrade the agent");
         assertThat(report.request()).isNull();
-        assertThat(report.blockers().get(0).reason()).isEqualTo(Reason.UNKNOWN_SPEC_FIELD);
-        assertThat(report.blockers().get(0).message()).contains("node n", "spec.later", "Upgrade the agent");
         assertThat(world.settle()).isEqualTo(report);
     }
 

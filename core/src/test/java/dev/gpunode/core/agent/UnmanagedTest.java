@@ -3,19 +3,14 @@ package dev.gpunode.core.agent;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.node.Assignment;
-import dev.gpunode.core.input.PolicyFile;
-import java.nio.charset.StandardCharsets;
+import dev.gpunode.core.TestTargets;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
 
 class UnmanagedTest {
     private static AgentFixture unmanaged(AgentFixture world) {
-        var policy =
-                "{apiVersion: gpunode.dev/v1alpha1, kind: GpuNodePolicy, metadata: {name: p}, spec: {nodeSelector: {allNodes: true}, workload: Unmanaged}}";
-        world.assignment = Assignment.of(
-                "p", PolicyFile.parse(policy.getBytes(StandardCharsets.UTF_8)).getSpec());
-        world.grant = null;
-        world.taint = null;
+        world.assignment = Assignment.of("p", TestTargets.spec("workload: Unmanaged"));
+        world.release();
         world.written.clear();
         return world;
     }
@@ -27,12 +22,13 @@ class UnmanagedTest {
     }
 
     @Test
-    void itAsksForNoGrantAndChangesNothing() {
+    void anUnmanagedNodeAsksForNoGrantAndChangesNothing() {
         var world = new AgentFixture();
         var labels = Map.copyOf(world.labels);
 
         var report = unmanaged(world).settle();
 
+        assertThat(report.request()).isNull();
         assertThat(report.converged()).isTrue();
         assertThat(report.applied().revision()).isEqualTo(world.assignment.revision());
         assertThat(world.labels).isEqualTo(labels);

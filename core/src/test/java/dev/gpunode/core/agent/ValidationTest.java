@@ -3,10 +3,8 @@ package dev.gpunode.core.agent;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Reason;
-import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.PastTransition.Outcome;
 import dev.gpunode.api.policy.Workload;
-import dev.gpunode.core.TestApi;
 import dev.gpunode.core.cluster.OperandPod.Check;
 import java.util.function.Function;
 import org.junit.jupiter.api.Test;
@@ -21,24 +19,16 @@ class ValidationTest {
         world.granted().settle();
         world.check = check;
         world.assign(Workload.CONTAINER);
-        world.taint = "back";
-        world.grant = TestApi.grant(world.taint, "p", world.settle().request(), world.now, true);
-        world.settle();
+        world.grantRequest().settle();
     }
 
     private void assertRolledBack(String... said) {
         var report = world.settle();
         assertThat(report.history()).last().extracting("outcome").isEqualTo(Outcome.ROLLED_BACK);
         assertThat(report.failed()).containsExactly(world.assignment.revision());
-        assertFailed(report, said);
+        world.assertBlockedBy(Reason.VALIDATION_FAILED, said);
         assertThat(world.drivers.values()).containsOnly("vfio-pci");
         assertThat(world.labels).containsEntry(AgentFixture.LABEL, "custom");
-    }
-
-    private static void assertFailed(AgentReport report, String... said) {
-        assertThat(report.converged()).isFalse();
-        assertThat(report.blockers().get(0).reason()).isEqualTo(Reason.VALIDATION_FAILED);
-        assertThat(report.blockers().get(0).message()).contains(said);
     }
 
     @Test
@@ -85,7 +75,8 @@ class ValidationTest {
         world.check = gpus -> new Check(1, NVML_ERROR, false);
         world.checkAgain();
 
-        assertFailed(world.settle(), "node n", NVML_ERROR);
+        world.settle();
+        world.assertBlockedBy(Reason.VALIDATION_FAILED, "node n", NVML_ERROR);
         assertThat(world.report.serving()).isFalse();
         assertThat(world.markers).doesNotContainKey("toolkit-ready");
     }
@@ -109,7 +100,8 @@ class ValidationTest {
         world.check = gpus -> usual.apply(AgentFixture.GPU.toString());
         world.checkAgain();
 
-        assertFailed(world.settle(), "did not see GPU " + AgentFixture.OTHER);
+        world.settle();
+        world.assertBlockedBy(Reason.VALIDATION_FAILED, "did not see GPU " + AgentFixture.OTHER);
         assertThat(world.markers).containsKey("toolkit-ready");
     }
 }

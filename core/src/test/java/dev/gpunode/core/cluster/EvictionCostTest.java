@@ -11,6 +11,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 class EvictionCostTest {
     private static final Instant START = Instant.parse("2026-01-01T00:00:00Z");
 
+    /** CA stands for Cluster Autoscaler's safe-to-evict annotation. */
     @ParameterizedTest
     @CsvSource(delimiter = '|', textBlock = """
             true  | ''                                  | ''                          | []

@@ -30,7 +30,7 @@ class PodViewTest {
                 : pod.withNewSpec().withContainers(container).endSpec();
     }
 
-    private static PodView facts(PodBuilder pod) {
+    private static PodView view(PodBuilder pod) {
         return PodView.of(List.of(pod.build())).get(0);
     }
 
@@ -40,8 +40,8 @@ class PodViewTest {
                 .editMetadata()
                 .addToAnnotations("kubernetes.io/config.hash", "hash")
                 .endMetadata();
-        assertThat(facts(pod).kubeletUid()).isEqualTo("u");
-        var mirror = facts(pod.editMetadata()
+        assertThat(view(pod).kubeletUid()).isEqualTo("u");
+        var mirror = view(pod.editMetadata()
                 .addToAnnotations("kubernetes.io/config.mirror", "hash")
                 .endMetadata());
         assertThat(mirror.kubeletUid()).isEqualTo("hash");
@@ -65,7 +65,7 @@ class PodViewTest {
         "cpu,false,NONE"
     })
     void findsGpuRequestsInAnyContainer(String resource, boolean init, PodView.Use use) {
-        assertThat(facts(pod(resource, init)).use()).isEqualTo(use);
+        assertThat(view(pod(resource, init)).use()).isEqualTo(use);
     }
 
     @ParameterizedTest
@@ -83,7 +83,7 @@ class PodViewTest {
                 .editMetadata()
                 .addToLabels("kubevirt.io", "virt-launcher")
                 .endMetadata();
-        assertThat(facts(launcher).use()).isEqualTo(use);
+        assertThat(view(launcher).use()).isEqualTo(use);
     }
 
     @Test

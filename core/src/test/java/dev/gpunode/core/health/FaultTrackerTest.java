@@ -271,7 +271,7 @@ class FaultTrackerTest extends HealthFixture {
     }
 
     @Test
-    void aGpuForVmsIsNotOfferedByTheDevicePlugin() {
+    void aFaultyGpuForVmsIsNotAffectedByARestartOfTheDevicePlugin() {
         applied = target(Workload.PASSTHROUGH);
         open(null);
 

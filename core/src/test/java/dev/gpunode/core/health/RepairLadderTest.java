@@ -67,7 +67,7 @@ class RepairLadderTest extends HealthFixture {
 
     @ParameterizedTest
     @ValueSource(strings = {"Report", "Quarantine"})
-    void onlyRepairRepairs(String action) {
+    void theOtherHealthActionsNeitherRepairNorAskForService(String action) {
         policy("health: {action: " + action + "}, rollout: {reboots: Allowed}");
         xid(GPU, 48, FaultClass.RESET);
         xid(OTHER, 54, FaultClass.SERVICE);

@@ -5,10 +5,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.RolloutMemory;
 import dev.gpunode.core.TestNode;
-import dev.gpunode.core.input.PolicyFile;
+import dev.gpunode.core.TestTargets;
 import dev.gpunode.core.policy.RememberedRollout;
 import dev.gpunode.core.stored.Stored;
-import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -20,13 +19,7 @@ class RevisionHistoryTest {
     private final List<Revision> stored = new ArrayList<>();
 
     private static GpuNodePolicy policy(int version, int priority) {
-        return parse("priority: %d, driver: {version: 580.1.%d}".formatted(priority, version));
-    }
-
-    private static GpuNodePolicy parse(String spec) {
-        return PolicyFile.parse("""
-    {apiVersion: gpunode.dev/v1alpha1, kind: GpuNodePolicy, metadata: {name: p},
-     spec: {nodeSelector: {matchLabels: {a: b}}, workload: Container, %s}}""".formatted(spec).getBytes(StandardCharsets.UTF_8));
+        return TestTargets.policy("priority: %d, driver: {version: 580.1.%d}".formatted(priority, version));
     }
 
     private RevisionHistory history() {
@@ -75,7 +68,7 @@ class RevisionHistoryTest {
         store(policy(1, 0), false, "a");
         assertThat(next(policy(1, 7)).result().failedOn()).containsExactly("a");
         assertThat(next(policy(2, 0)).result().failedOn()).isEmpty();
-        assertThat(next(parse(
+        assertThat(next(TestTargets.policy(
                                 "driver: {version: 580.1.1, imagePullSecrets: [s]}, startupTaint: t, tolerations: [{operator: Exists}]"))
                         .result()
                         .failedOn())

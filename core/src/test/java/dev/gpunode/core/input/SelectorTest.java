@@ -14,6 +14,7 @@ import java.util.Map;
 import java.util.Optional;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class SelectorTest {
@@ -38,7 +39,7 @@ class SelectorTest {
                 "{matchExpressions: []}",
                 "{allNodes: false}"
             })
-    void oneThatCameOutEmptyIsRefusedAlsoInAnEdit(String selector) {
+    void anEmptySelectorIsRefusedInANewPolicyAndInAnEdit(String selector) {
         var stored = parse("{matchLabels: {pool: a}}", null);
 
         assertThatThrownBy(() -> parse(selector, null)).hasMessageContainingAll("spec.nodeSelector", "allNodes: true");
@@ -52,7 +53,7 @@ class SelectorTest {
     }
 
     @Test
-    void oneThatWasStoredEmptyKeepsItsMeaningAndItsRevision() {
+    void aSelectorThatWasStoredEmptyKeepsItsMeaningAndItsRevision() {
         var stored = parse("{allNodes: true}", null);
         var revision = stored.revision();
         var spec = CanonicalJson.tree(stored.getSpec());
@@ -63,5 +64,25 @@ class SelectorTest {
 
         assertThat(edited.getSpec().nodeSelector().selects(Map.of())).isTrue();
         assertThat(edited.revision()).isEqualTo(revision);
+    }
+
+    @ParameterizedTest
+    @CsvSource({
+        "In,x,true",
+        "In,z,false",
+        "In,,false",
+        "NotIn,x,false",
+        "NotIn,,true",
+        "Exists,z,true",
+        "Exists,,false",
+        "DoesNotExist,,true"
+    })
+    void selectsAsKubernetesDoes(String operator, String value, boolean selected) {
+        var values = operator.endsWith("In") ? ", values: [x]" : "";
+        var selector = parse("{matchExpressions: [{key: a, operator: " + operator + values + "}]}", null)
+                .getSpec()
+                .nodeSelector();
+        assertThat(selector.selects(value == null ? Map.of() : Map.of("a", value)))
+                .isEqualTo(selected);
     }
 }

@@ -4,9 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
 import dev.gpunode.api.policy.GpuNodePolicy;
-import dev.gpunode.core.input.PolicyFile;
+import dev.gpunode.core.TestNode;
 import java.io.IOException;
-import java.nio.charset.StandardCharsets;
 import java.util.List;
 import java.util.Optional;
 import org.junit.jupiter.api.Test;
@@ -24,9 +23,7 @@ class PermittedDeviceOwnershipTest {
             "{\"mdevNameSelector\":\"NVIDIA L40-8Q\",\"resourceName\":\"nvidia.com/NVIDIA_L40-8Q\",\"externalResourceProvider\":true}";
 
     private static GpuNodePolicy policy(String name) {
-        var text =
-                "{apiVersion: gpunode.dev/v1alpha1, kind: GpuNodePolicy, metadata: {name: %s}, spec: {nodeSelector: {allNodes: true}, workload: Passthrough, kubevirt: {permitDevices: true}}}";
-        return PolicyFile.parse(text.formatted(name).getBytes(StandardCharsets.UTF_8));
+        return TestNode.policy(name, "workload: Passthrough, kubevirt: {permitDevices: true}");
     }
 
     private static Optional<String> patch(String annotation, GpuNodePolicy policy, boolean settled) throws IOException {

@@ -8,17 +8,14 @@ import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.DriverBinding;
 import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.Workload;
-import dev.gpunode.core.input.PolicyFile;
-import java.nio.charset.StandardCharsets;
+import dev.gpunode.core.TestTargets;
 import java.util.List;
 import java.util.Set;
 import org.junit.jupiter.api.Test;
 
 class VmDeviceTest {
     private static ResolvedTarget boardWith(DeviceId switchId) {
-        var text = "{apiVersion: gpunode.dev/v1alpha1, kind: GpuNodePolicy, metadata: {name: p}, spec: {nodeSelector:"
-                + " {matchLabels: {pool: a}}, workload: Passthrough, passthrough: {nvSwitches: Passthrough}}}";
-        var spec = PolicyFile.parse(text.getBytes(StandardCharsets.UTF_8)).getSpec();
+        var spec = TestTargets.spec("workload: Passthrough, passthrough: {nvSwitches: Passthrough}");
         var gpu = onVfio("41:00.0", new DeviceId(0x10de, 0x2330));
         var functions = List.of(gpu, onVfio("05:00.0", switchId), onVfio("06:00.0", switchId));
         var card = ResolvedTarget.Card.fromPolicy(gpu.address(), gpu.deviceId(), Workload.PASSTHROUGH, functions);

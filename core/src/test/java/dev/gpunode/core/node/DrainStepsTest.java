@@ -106,7 +106,7 @@ class DrainStepsTest {
     }
 
     @Test
-    void aNodeYieldsOnlyWhileItIsHeld() {
+    void aNodeYieldsItsSlotOnlyWhileAPodHoldsUpItsDrain() {
         var asked = new Deferral(RolloutQueue.gaveWay(node.member()), null);
         node.spec = node.spec.askedToYield(asked);
         operator.reconcileWith(job("web"));

@@ -20,12 +20,13 @@ import java.util.Map;
 final class TestOperator implements NodeAction.Handler<NodeState> {
     final List<String> evicted = new ArrayList<>();
 
-    /** The purpose of each patch of the Node. */
+    /** The purpose of each patch of the Node, in order with the device taints, GpuHealthy writes and pod deletions. */
     final List<String> patches = new ArrayList<>();
 
-    /** The evictions that the API server refuses in the dry run, and those that it refuses only afterwards. */
+    /** The API server's message for each pod whose eviction it refuses in the dry run. */
     final Map<String, String> refusedInDryRun = new HashMap<>();
 
+    /** The same for the evictions that it refuses only after the dry run. */
     final Map<String, String> refusedLater = new HashMap<>();
 
     Instant now = TestNode.NOW;

@@ -4,7 +4,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.hardware.PciAddress;
-import dev.gpunode.api.node.Assignment;
 import dev.gpunode.core.TestPods;
 import dev.gpunode.core.cluster.DraPool;
 import dev.gpunode.core.cluster.PodView;
@@ -49,14 +48,6 @@ class DraPlanTest extends PlanFixture {
     private void runDra(DraPool.Device... devices) {
         run(DRA);
         pool = new DraPool.Published(true, List.of(devices));
-    }
-
-    private List<String> drained(String settings) {
-        var request = transition(settings).scope().request("r");
-        return pods.stream()
-                .filter(pod -> pod.isInScopeOf(request))
-                .map(PodView::name)
-                .toList();
     }
 
     private static PodView foreign(OperandKind kind) {
@@ -163,7 +154,7 @@ class DraPlanTest extends PlanFixture {
             pods.removeIf(pod -> pod.runs(OperandKind.DEVICE_PLUGIN));
         }
 
-        assertThat(drained(DRA)).containsExactly("job");
+        assertThat(evictedBy(DRA)).containsExactly("job");
         assertThat(transition(DRA).scope().podsAtRisk()).map(PodView::name).containsExactly("job");
     }
 
@@ -178,7 +169,7 @@ class DraPlanTest extends PlanFixture {
             pool = new DraPool.Published(false, List.of());
         }
 
-        assertThat(drained("")).containsExactly("job");
+        assertThat(evictedBy("")).containsExactly("job");
         assertThat(transition("").scope().podsAtRisk()).map(PodView::name).containsExactly("job");
     }
 
@@ -189,9 +180,7 @@ class DraPlanTest extends PlanFixture {
         host.bind(GPU, null).bind(SECOND, null);
         var job = TestPods.claiming("job", "gpu-0").build();
         pods.add(job);
-        var usual = assignment(DRA);
-        var restoring = new Assignment("p", "leaving", usual.target(), usual.transitionTimeout(), null, true);
-        var scope = transition(planner().toReach(restoring)).scope();
+        var scope = transition(planner().toReach(restoring(DRA))).scope();
 
         assertThat(job.isInScopeOf(scope.request("r"))).isTrue();
         assertThat(scope.podsAtRisk()).containsExactly(job);
@@ -202,7 +191,7 @@ class DraPlanTest extends PlanFixture {
         runDra(FIRST, LAST);
         pods.add(TestPods.claiming("job", "gpu-0").build());
 
-        assertThat(drained(DRA + "draDriver: {version: v0.6.0}")).isEmpty();
+        assertThat(evictedBy(DRA + "draDriver: {version: v0.6.0}")).isEmpty();
     }
 
     @Test
@@ -216,7 +205,7 @@ class DraPlanTest extends PlanFixture {
                 TestPods.claiming("unread").build(),
                 TestPods.pod("nic").use(PodView.Use.NONE).build()));
 
-        assertThat(drained(DRA + TAKE_OVER + SECOND_FOR_VMS))
+        assertThat(evictedBy(DRA + TAKE_OVER + SECOND_FOR_VMS))
                 .containsExactly("second", "both", "unpublished", "unread");
     }
 

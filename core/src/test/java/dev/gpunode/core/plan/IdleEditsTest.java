@@ -97,7 +97,7 @@ class IdleEditsTest extends PlanFixture {
     }
 
     @Test
-    void aTargetHasNoVariablesValue() {
+    void aTargetHasTheNameOfAVariableButNotItsValue() {
         assertThat(CanonicalJson.tree(target(FULL)).toString())
                 .contains("PROXY")
                 .doesNotContain("hunter2");

@@ -116,7 +116,7 @@ class NodeReadinessTest extends PlanFixture {
     }
 
     @Test
-    void aPluginIsShortOnlyAfterItHasBeenReadyForAWhile() {
+    void tooFewGpusAreAShortageOnlyAfterThePluginHasBeenReadyForAWhile() {
         run(MANAGED);
         setPod(OperandKind.DEVICE_PLUGIN, true, 0, null);
         assertThat(readiness().isShortSince(Instant.EPOCH.plusSeconds(1), Map.of()))

@@ -118,7 +118,7 @@ abstract class PlanFixture {
                         .build());
     }
 
-    /** Adds a pod with one device of each resource, given as "resource=id". */
+    /** Adds a pod with one device of each resource, given as "resource=id". Resources that cannot be GPUs are left out. */
     void addPod(String name, PodView.Use use, String... devices) {
         var allocations = Stream.of(devices)
                 .map(device -> new Allocation(device.split("=")[0], device.split("=")[1]))
@@ -142,6 +142,12 @@ abstract class PlanFixture {
 
     Assignment assignment(String settings) {
         return Assignment.of("p", spec(settings));
+    }
+
+    /** The assignment that restores the host after a policy with these settings is deleted. */
+    Assignment restoring(String settings) {
+        var usual = assignment(settings);
+        return new Assignment("p", "leaving", usual.target(), usual.transitionTimeout(), null, true);
     }
 
     NodeClusterState cluster() {
@@ -175,6 +181,15 @@ abstract class PlanFixture {
         return transition(settings).steps().stream()
                 .filter(Step::isOnHost)
                 .map(Step::describe)
+                .toList();
+    }
+
+    /** The names of the pods that the drain for these settings evicts. */
+    List<String> evictedBy(String settings) {
+        var request = transition(settings).scope().request("r");
+        return pods.stream()
+                .filter(pod -> pod.isInScopeOf(request))
+                .map(PodView::name)
                 .toList();
     }
 

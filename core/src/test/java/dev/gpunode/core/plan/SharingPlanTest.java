@@ -29,14 +29,7 @@ class SharingPlanTest extends PlanFixture {
         twoGpusOnHostDriver();
     }
 
-    private List<String> evictedBy(String policy) {
-        var request = transition(policy).scope().request("r");
-        return pods.stream()
-                .filter(pod -> pod.isInScopeOf(request))
-                .map(PodView::name)
-                .toList();
-    }
-
+    /** Adds a pod for each word, named after it. "1" holds GPU 1, and "1.3" holds replica 3 of that GPU. */
     private void addPods(String replicas) {
         for (var replica : replicas.split(" ")) {
             addPod(replica, PodView.Use.GPU_POD, "nvidia.com/gpu=GPU-" + replica.replace(".", "::"));

@@ -3,7 +3,6 @@ package dev.gpunode.core.plan;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Reason;
-import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.ResolvedTarget.Card;
 import dev.gpunode.api.policy.Source;
 import dev.gpunode.api.policy.Workload;
@@ -129,9 +128,7 @@ class StepsTest extends PlanFixture {
         host.withHostStack().device(AUDIO, "10de:22ba", 0x040300, "snd_hda_intel", 0x41);
         run(PASSTHROUGH);
         assertThat(hostSteps("")).containsExactly("Bind " + GPU + " to nvidia", "Bind " + AUDIO + " to snd_hda_intel");
-        var usual = assignment(PASSTHROUGH);
-        var restoring = new Assignment("p", "leaving", usual.target(), usual.transitionTimeout(), null, true);
-        assertThat(transition(planner().toReach(restoring)).steps())
+        assertThat(transition(planner().toReach(restoring(PASSTHROUGH))).steps())
                 .filteredOn(Step::isOnHost)
                 .map(Step::describe)
                 .containsExactly("Unbind " + GPU, "Bind " + AUDIO + " to snd_hda_intel");

@@ -4,10 +4,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.policy.ConfigMapReferences;
 import dev.gpunode.api.policy.GpuNodePolicy;
-import dev.gpunode.core.input.PolicyFile;
+import dev.gpunode.core.TestTargets;
 import dev.gpunode.core.rollout.RolloutGate;
 import io.fabric8.kubernetes.api.model.ConfigMapBuilder;
-import java.nio.charset.StandardCharsets;
 import java.util.HashMap;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
@@ -22,10 +21,7 @@ class ConfigMapDigestTest {
             new HashMap<>(Map.of("files", Map.of("a.crt", "A", "b.crt", "B")));
 
     private GpuNodePolicy resolved(String settings) {
-        var text =
-                "apiVersion: gpunode.dev/v1alpha1\nkind: GpuNodePolicy\nmetadata: {name: p}\nspec: {nodeSelector: {allNodes: true}, workload: Container, "
-                        + settings + "}";
-        var policy = PolicyFile.parse(text.getBytes(StandardCharsets.UTF_8));
+        var policy = TestTargets.policy(settings);
         var copies = ConfigMapReferences.in(policy.getSpec().target().software()).stream()
                 .map(reference -> ConfigMapDigest.copyFor(reference, digest(reference.name()), "ns"));
         return policy.with(policy.getStatus().with(null, copies.toList()));

@@ -27,7 +27,8 @@ class SchedulingCheckTest {
             team                         | {operator: Exists}           | {limits: {example.com/nic: "1"}}  | the node has 0
             team                         | {operator: Exists}           | {limits: {nvidia.com/gpu: "1"}}   | not advertised
             """)
-    void twoOperandsOnATaintedNodeOfEightGibibytes(String taint, String toleration, String resources, String said) {
+    void saysWhatKeepsTwoOperandsOffATaintedNodeOfEightGibibytes(
+            String taint, String toleration, String resources, String said) {
         var node = new TestNode("n", TestNode.policy("1"));
         node.taints = List.of(new Taint("NoExecute", taint, null, "a"));
         var pod = new KubernetesSerialization()

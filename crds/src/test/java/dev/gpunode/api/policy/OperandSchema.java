@@ -75,8 +75,7 @@ final class OperandSchema {
         var defaults = Objects.requireNonNull(
                 field.getAnnotation(OperandDefaults.class),
                 "GpuNodePolicySpec." + field.getName() + " needs @OperandDefaults");
-        // A nullable field has no default as a whole, so it is not part of the revision of a policy that does not set
-        // it.
+        // A nullable field does not default to {}, so it is not part of the revision of a policy that omits it.
         if (!field.getAnnotatedType().isAnnotationPresent(Nullable.class)) {
             emptyByDefault(operand);
         }
