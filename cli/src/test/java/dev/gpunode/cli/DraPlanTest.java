@@ -3,7 +3,6 @@ package dev.gpunode.cli;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.cli.Fleets.Machine;
-import dev.gpunode.cli.preview.PreviewBuilderTest;
 import dev.gpunode.core.input.YamlDocuments;
 import dev.gpunode.runtime.Program;
 import java.io.IOException;
@@ -86,7 +85,7 @@ class DraPlanTest {
     }
 
     private void nodeWithDevicePlugin() {
-        cluster.add(PreviewBuilderTest.surveyed("gpu-1"));
+        cluster.add(Fleets.withHostSnapshot("gpu-1"));
         list(SLICES);
         pods(
                 pod("whole", GPU_LIMIT, ""),
@@ -144,7 +143,7 @@ class DraPlanTest {
 
     @Test
     void aClusterWithoutTheApiIsRefusedByName() throws IOException {
-        cluster.add(PreviewBuilderTest.surveyed("gpu-1"));
+        cluster.add(Fleets.withHostSnapshot("gpu-1"));
         answer(SLICES, 404, MockCluster.failure(404, "not found"));
         var run = plan("Dra");
         assertThat(run.status()).isEqualTo(Program.BLOCKED);
@@ -155,7 +154,7 @@ class DraPlanTest {
     void onTheWayBackOnlyPodsThatNeedDraForTheirGpuAreNamed() throws IOException {
         var dra = Fleets.policy("a", "workload: Container, allocation: Dra");
         cluster.add(dra);
-        cluster.add(PreviewBuilderTest.surveyed("gpu-1").under(dra).applied(Fleets.GPU_0, Fleets.GPU_1));
+        cluster.add(Fleets.withHostSnapshot("gpu-1").under(dra).applied(Fleets.GPU_0, Fleets.GPU_1));
         var other = Fleets.policy("b", "workload: Container, allocation: Dra");
         cluster.add(other);
         cluster.add(new Machine("gpu-2").under(other));

@@ -1,4 +1,19 @@
 package dev.gpunode.cli;
+import java.util.Set;
+import dev.gpunode.core.plan.state.LastAppliedState;
+import dev.gpunode.core.host.TestHost;
+import dev.gpunode.core.host.Runtimes;
+import dev.gpunode.core.host.RuntimeSettings;
+import dev.gpunode.core.host.PciFunction;
+import dev.gpunode.core.host.Installed;
+import dev.gpunode.core.host.Host;
+import dev.gpunode.core.host.Fabric;
+import dev.gpunode.core.host.DriverSupport;
+import dev.gpunode.core.host.DeviceFiles;
+import dev.gpunode.core.host.ContainerdConfig;
+import dev.gpunode.core.host.Containerd;
+import dev.gpunode.core.agent.HostSnapshot;
+import dev.gpunode.api.hardware.DeviceId;
 
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.gpunode.api.Condition;
@@ -81,6 +96,71 @@ public final class Fleets {
                 policies,
                 Stream.of(machines).map(Machine::view).toList(),
                 Stream.of(machines).map(Machine::gpuNode).toList());
+    }
+
+    /** Returns a node in pool a whose report has a host snapshot, with a host driver and a host toolkit. */
+    public static Machine withHostSnapshot(String name) {
+        var functions = Stream.of(GPU_0, GPU_1)
+                .map(PciAddress::parse)
+                .map(at -> new PciFunction(
+                        at,
+                        DeviceId.parse("10de:1eb1"),
+                        0x030000,
+                        "nvidia",
+                        "nvidia",
+                        "vfio_pci",
+                        at.bus(),
+                        true,
+                        true,
+                        0,
+                        Set.of(),
+                        null))
+                .toList();
+        var installed = new Installed(
+                "ubuntu24.04",
+                "6.8",
+                "/",
+                false,
+                true,
+                false,
+                null,
+                new Runtimes(
+                        new Containerd(
+                                Containerd.Distribution.PLAIN,
+                                "/config",
+                                "/socket",
+                                new ContainerdConfig(List.of(new ContainerdConfig.File(
+                                        2,
+                                        false,
+                                        List.of(),
+                                        List.of(),
+                                        Map.of(
+                                                "io.containerd.grpc.v1.cri",
+                                                new RuntimeSettings(Map.of("nvidia", ""), null, null))))),
+                                null,
+                                null,
+                                false),
+                        Runtimes.Other.ABSENT,
+                        Runtimes.Other.ABSENT),
+                new DriverSupport(false, List.of(), null, List.of(), DriverSupport.NetworkDriver.NO_ADAPTER));
+        var host = new Host(
+                "boot",
+                functions,
+                Set.of("nvidia"),
+                Map.of(),
+                true,
+                "580.82.07",
+                installed,
+                TestHost.NO_CONTAINER,
+                Map.of(),
+                DeviceFiles.COMPLETE,
+                new Host.Console(null, List.of()),
+                Map.of(),
+                Map.of(),
+                Fabric.NONE);
+        return new Machine(name)
+                .label("pool", "a")
+                .report("survey", HostSnapshot.of(host, LastAppliedState.NONE).write());
     }
 
     /** A node with two GPUs on a host driver, and a ready agent. */

@@ -36,7 +36,7 @@ class LaterReleaseTest {
     private static final Set<String> MAPS = Set.of("matchLabels", "requests", "limits");
 
     private static ObjectNode sample(String name) throws IOException {
-        return (ObjectNode) JSON.readTree(LaterReleaseTest.class.getResourceAsStream("/stored/" + name));
+        return (ObjectNode) JSON.readTree(StoredSamples.sample(name));
     }
 
     private static JsonNode written(Object resource) throws IOException {

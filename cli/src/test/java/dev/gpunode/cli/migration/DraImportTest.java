@@ -1,9 +1,9 @@
 package dev.gpunode.cli.migration;
 
-import static dev.gpunode.cli.migration.PolicyImporterTest.imported;
-import static dev.gpunode.cli.migration.PolicyImporterTest.lost;
-import static dev.gpunode.cli.migration.PolicyImporterTest.policies;
-import static dev.gpunode.cli.migration.PolicyImporterTest.specOf;
+import static dev.gpunode.cli.migration.Imports.imported;
+import static dev.gpunode.cli.migration.Imports.lost;
+import static dev.gpunode.cli.migration.Imports.policies;
+import static dev.gpunode.cli.migration.Imports.specOf;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -49,7 +49,7 @@ class DraImportTest {
                   version: v0.5.1
                   featureGates: {NVMLDeviceHealthCheck: true, DynamicMIG: false}
                   gpus: {kubeletPlugin: {env: [{name: A, value: b}]}}
-                """, PolicyImporterTest.MIG);
+                """, Imports.MIG);
         assertThat(policies(result))
                 .singleElement()
                 .extracting(GpuNodePolicy::getSpec)

@@ -1,11 +1,11 @@
 package dev.gpunode.cli.migration;
 
-import static dev.gpunode.cli.migration.PolicyImporterTest.MIG;
-import static dev.gpunode.cli.migration.PolicyImporterTest.POLICY;
-import static dev.gpunode.cli.migration.PolicyImporterTest.USUAL;
-import static dev.gpunode.cli.migration.PolicyImporterTest.VALUES;
-import static dev.gpunode.cli.migration.PolicyImporterTest.VGPU;
-import static dev.gpunode.cli.migration.PolicyImporterTest.imported;
+import static dev.gpunode.cli.migration.Imports.MIG;
+import static dev.gpunode.cli.migration.Imports.POLICY;
+import static dev.gpunode.cli.migration.Imports.USUAL;
+import static dev.gpunode.cli.migration.Imports.VALUES;
+import static dev.gpunode.cli.migration.Imports.VGPU;
+import static dev.gpunode.cli.migration.Imports.imported;
 import static java.nio.charset.StandardCharsets.UTF_16;
 import static java.nio.charset.StandardCharsets.UTF_16LE;
 import static java.nio.charset.StandardCharsets.UTF_8;

@@ -1,10 +1,10 @@
 package dev.gpunode.cli.migration;
 
-import static dev.gpunode.cli.migration.PolicyImporterTest.imported;
-import static dev.gpunode.cli.migration.PolicyImporterTest.lost;
-import static dev.gpunode.cli.migration.PolicyImporterTest.policies;
-import static dev.gpunode.cli.migration.PolicyImporterTest.specOf;
-import static dev.gpunode.cli.migration.PolicyImporterTest.winner;
+import static dev.gpunode.cli.migration.Imports.imported;
+import static dev.gpunode.cli.migration.Imports.lost;
+import static dev.gpunode.cli.migration.Imports.policies;
+import static dev.gpunode.cli.migration.Imports.specOf;
+import static dev.gpunode.cli.migration.Imports.winner;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -39,7 +39,7 @@ class NvidiaDriverImportTest {
                 .formatted(name, spec);
     }
 
-    /** {@code winner} fails if two policies tie for the node. */
+    
     private static String describe(ImportResult result, String... labels) {
         return winner(result, labels)
                 .map(GpuNodePolicy::getSpec)
@@ -157,7 +157,7 @@ class NvidiaDriverImportTest {
     void besideGpuOperatorEveryDriverIsExternalAndNothingIsShared() {
         var inputs = new ImportInputs(null).add(YamlDocuments.objects(CLUSTER_POLICY + "---\n" + LEGACY));
         var result = PolicyImporter.run(
-                inputs, new PolicyImporter.Options("i", PolicyImporterTest.USUAL.nodeLabels(), true, "gpus", null));
+                inputs, new PolicyImporter.Options("i", Imports.USUAL.nodeLabels(), true, "gpus", null));
 
         assertThat(policies(result)).hasSize(1);
         assertThat(describe(result, "pool", "old", "nvidia.com/device-plugin.config", "shared"))

@@ -1,9 +1,9 @@
 package dev.gpunode.cli.migration;
 
-import static dev.gpunode.cli.migration.PolicyImporterTest.imported;
-import static dev.gpunode.cli.migration.PolicyImporterTest.lost;
-import static dev.gpunode.cli.migration.PolicyImporterTest.policies;
-import static dev.gpunode.cli.migration.PolicyImporterTest.specOf;
+import static dev.gpunode.cli.migration.Imports.imported;
+import static dev.gpunode.cli.migration.Imports.lost;
+import static dev.gpunode.cli.migration.Imports.policies;
+import static dev.gpunode.cli.migration.Imports.specOf;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.policy.ConfigMapFiles;

@@ -1,6 +1,14 @@
 package dev.gpunode.cli.migration;
+import static dev.gpunode.cli.migration.Imports.lost;
+import static dev.gpunode.cli.migration.Imports.winner;
+import static dev.gpunode.cli.migration.Imports.specOf;
+import static dev.gpunode.cli.migration.Imports.policies;
+import static dev.gpunode.cli.migration.Imports.imported;
+import static dev.gpunode.cli.migration.Imports.VGPU;
+import static dev.gpunode.cli.migration.Imports.MIG;
+import static dev.gpunode.cli.migration.Imports.VALUES;
+import static dev.gpunode.cli.migration.Imports.POLICY;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.WireNames;
@@ -9,20 +17,12 @@ import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.policy.AddOnSettings;
 import dev.gpunode.api.policy.DriverSettings;
 import dev.gpunode.api.policy.GpuNodePolicy;
-import dev.gpunode.api.policy.GpuNodePolicySpec;
 import dev.gpunode.api.policy.HostPaths;
 import dev.gpunode.api.policy.PodSettings;
 import dev.gpunode.api.policy.Rollout;
 import dev.gpunode.api.policy.Source;
-import dev.gpunode.cli.Fleets;
-import dev.gpunode.core.fleet.PolicyMatch;
-import dev.gpunode.core.input.PolicyFile;
 import dev.gpunode.core.input.YamlDocuments;
-import java.io.IOException;
-import java.io.UncheckedIOException;
-import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -33,43 +33,11 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 class PolicyImporterTest {
     private static final String WORKLOAD = "nvidia.com/gpu.workload.config";
-    static final PolicyImporter.Options USUAL =
-            new PolicyImporter.Options("i", Map.of("nvidia.com/gpu.present", "true"), false, "gpus", null);
-    static final String POLICY = file("cluster-policy.yaml");
-    static final String VALUES = file("values.yaml");
-    static final String MIG = file("mig.yaml");
-    static final String VGPU = file("vgpu-config-map.yaml");
 
-    private static String file(String name) {
-        try (var in = PolicyImporterTest.class.getResourceAsStream("/gpu-operator/" + name)) {
-            return new String(in.readAllBytes(), UTF_8);
-        } catch (IOException e) {
-            throw new UncheckedIOException(e);
-        }
-    }
 
-    static ImportResult imported(String... files) {
-        var inputs = new ImportInputs(null);
-        Stream.of(files).forEach(text -> inputs.add(YamlDocuments.objects(text)));
-        return PolicyImporter.run(inputs, USUAL);
-    }
 
-    /** Through the printed YAML, so that its quoting is tested too. */
-    static List<GpuNodePolicy> policies(ImportResult imported) {
-        return PolicyFile.parseAll(YamlDocuments.objects(imported.yaml()), name -> Optional.empty());
-    }
 
-    static GpuNodePolicySpec specOf(String... files) {
-        return policies(imported(files)).get(0).getSpec();
-    }
 
-    static Optional<GpuNodePolicy> winner(ImportResult imported, String... labels) {
-        var node = new Fleets.Machine("gpu-1").label("nvidia.com/gpu.present", "true");
-        IntStream.range(0, labels.length / 2).forEach(i -> node.label(labels[2 * i], labels[2 * i + 1]));
-        var selection = PolicyMatch.of(node.view(), policies(imported));
-        assertThat(selection.conflict("gpu-1")).isEmpty();
-        return selection.policy();
-    }
 
     @Test
     void eachNodeGetsThePolicyThatItsLabelsAskFor() {
@@ -237,12 +205,6 @@ class PolicyImporterTest {
         assertThat(result.isComplete()).isEqualTo(setting == null);
     }
 
-    static List<String> lost(ImportResult imported) {
-        return imported.notes().stream()
-                .filter(note -> note.kind() == Note.Kind.LOST)
-                .map(Note::setting)
-                .toList();
-    }
 
     @Test
     void aDriverWithNoVersionOrImageIsNotManagedAndIsNamed() {

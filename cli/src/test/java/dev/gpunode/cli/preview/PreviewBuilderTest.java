@@ -1,4 +1,5 @@
 package dev.gpunode.cli.preview;
+import static dev.gpunode.cli.Fleets.withHostSnapshot;
 
 import static dev.gpunode.cli.Fleets.GPU_0;
 import static dev.gpunode.cli.Fleets.GPU_1;
@@ -10,7 +11,6 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
-import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.policy.FaultClass;
 import dev.gpunode.api.policy.GpuNodePolicy;
@@ -20,29 +20,15 @@ import dev.gpunode.cli.fleet.AffectedPod;
 import dev.gpunode.cli.fleet.ClusterSnapshot;
 import dev.gpunode.cli.preview.NodePreview.Outcome;
 import dev.gpunode.core.TestPods;
-import dev.gpunode.core.agent.HostSnapshot;
 import dev.gpunode.core.cluster.PodView;
-import dev.gpunode.core.host.Containerd;
-import dev.gpunode.core.host.ContainerdConfig;
-import dev.gpunode.core.host.DeviceFiles;
-import dev.gpunode.core.host.DriverSupport;
-import dev.gpunode.core.host.Fabric;
-import dev.gpunode.core.host.Host;
-import dev.gpunode.core.host.Installed;
-import dev.gpunode.core.host.PciFunction;
-import dev.gpunode.core.host.RuntimeSettings;
-import dev.gpunode.core.host.Runtimes;
-import dev.gpunode.core.host.TestHost;
 import dev.gpunode.core.node.EvictionBlocker;
 import dev.gpunode.core.operand.DeployLabels;
-import dev.gpunode.core.plan.state.LastAppliedState;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
-public class PreviewBuilderTest {
+class PreviewBuilderTest {
     private static final String TAKE = "passthrough: {hostDriver: TakeOver}, ";
     private static final List<PodView> PODS = List.of(
             pod("train", PodView.Use.GPU_POD), pod("vm", PodView.Use.VIRTUAL_MACHINE), pod("web", PodView.Use.NONE));
@@ -51,70 +37,6 @@ public class PreviewBuilderTest {
         return TestPods.pod(name).namespace("ml").use(use).build();
     }
 
-    /** In pool a, with a host driver. */
-    public static Machine surveyed(String name) {
-        var functions = Stream.of(GPU_0, GPU_1)
-                .map(PciAddress::parse)
-                .map(at -> new PciFunction(
-                        at,
-                        DeviceId.parse("10de:1eb1"),
-                        0x030000,
-                        "nvidia",
-                        "nvidia",
-                        "vfio_pci",
-                        at.bus(),
-                        true,
-                        true,
-                        0,
-                        Set.of(),
-                        null))
-                .toList();
-        var installed = new Installed(
-                "ubuntu24.04",
-                "6.8",
-                "/",
-                false,
-                true,
-                false,
-                null,
-                new Runtimes(
-                        new Containerd(
-                                Containerd.Distribution.PLAIN,
-                                "/config",
-                                "/socket",
-                                new ContainerdConfig(List.of(new ContainerdConfig.File(
-                                        2,
-                                        false,
-                                        List.of(),
-                                        List.of(),
-                                        Map.of(
-                                                "io.containerd.grpc.v1.cri",
-                                                new RuntimeSettings(Map.of("nvidia", ""), null, null))))),
-                                null,
-                                null,
-                                false),
-                        Runtimes.Other.ABSENT,
-                        Runtimes.Other.ABSENT),
-                new DriverSupport(false, List.of(), null, List.of(), DriverSupport.NetworkDriver.NO_ADAPTER));
-        var host = new Host(
-                "boot",
-                functions,
-                Set.of("nvidia"),
-                Map.of(),
-                true,
-                "580.82.07",
-                installed,
-                TestHost.NO_CONTAINER,
-                Map.of(),
-                DeviceFiles.COMPLETE,
-                new Host.Console(null, List.of()),
-                Map.of(),
-                Map.of(),
-                Fabric.NONE);
-        return new Machine(name)
-                .label("pool", "a")
-                .report("survey", HostSnapshot.of(host, LastAppliedState.NONE).write());
-    }
 
     private static Preview preview(ClusterSnapshot fleet, GpuNodePolicy policy) {
         return PreviewBuilder.of(fleet, List.of(policy), NOW).build(Map.of("gpu-1", PODS), DraFacts.NONE);
@@ -122,7 +44,7 @@ public class PreviewBuilderTest {
 
     private static NodePreview one(String spec) {
         return preview(
-                        fleet(List.of(), surveyed("gpu-1").label(DeployLabels.PREFIX + "dcgm", "true")),
+                        fleet(List.of(), withHostSnapshot("gpu-1").label(DeployLabels.PREFIX + "dcgm", "true")),
                         policy("a", spec))
                 .nodes()
                 .get(0);
@@ -151,7 +73,7 @@ public class PreviewBuilderTest {
 
     @Test
     void nodesAreGroupedAlthoughTheirMessagesNameThem() {
-        var fleet = fleet(List.of(), surveyed("gpu-2"), surveyed("gpu-3"));
+        var fleet = fleet(List.of(), withHostSnapshot("gpu-2"), withHostSnapshot("gpu-3"));
         assertThat(preview(fleet, policy("a", "workload: Passthrough")).render(NOW, false))
                 .containsOnlyOnce("HostDriverPresent")
                 .contains("The same applies to gpu-3.");
@@ -187,7 +109,7 @@ public class PreviewBuilderTest {
 
         var rival = policy("a", "workload: Container");
         rival.getMetadata().setName("b");
-        var tie = preview(fleet(List.of(rival), surveyed("gpu-1")), policy("a", "workload: Container"));
+        var tie = preview(fleet(List.of(rival), withHostSnapshot("gpu-1")), policy("a", "workload: Container"));
         assertThat(tie.nodes().get(0).blockers())
                 .extracting(StatusReason::reason)
                 .containsExactly(Reason.POLICY_CONFLICT);
@@ -201,9 +123,9 @@ public class PreviewBuilderTest {
                 fleet(
                         List.of(policy),
                         new Machine("a").label("pool", "a"),
-                        surveyed("b").report("survey", "AAAA"),
-                        surveyed("c").report("bootId", "earlier"),
-                        surveyed("d").under(policy).journal(true, Map.of())),
+                        withHostSnapshot("b").report("survey", "AAAA"),
+                        withHostSnapshot("c").report("bootId", "earlier"),
+                        withHostSnapshot("d").under(policy).journal(true, Map.of())),
                 policy);
 
         assertThat(preview.nodes()).hasSize(4).allMatch(node -> node.outcome() == Outcome.UNKNOWN);
@@ -216,10 +138,10 @@ public class PreviewBuilderTest {
         earlier.getMetadata().setName("a");
         var fleet = fleet(
                 List.of(earlier),
-                surveyed("gpu-2"),
-                surveyed("gpu-3"),
-                surveyed("gpu-4").label("pool", "old"),
-                surveyed("gpu-5").label("pool", "other"));
+                withHostSnapshot("gpu-2"),
+                withHostSnapshot("gpu-3"),
+                withHostSnapshot("gpu-4").label("pool", "old"),
+                withHostSnapshot("gpu-5").label("pool", "other"));
 
         assertThat(preview(fleet, policy("a", "workload: Container, rollout: {approval: Manual}"))
                         .render(NOW, false))
@@ -234,7 +156,7 @@ public class PreviewBuilderTest {
 
     @Test
     void anEditThatStartsNoRevisionStillSaysThatItWouldRepairAFaultyNode() {
-        var fleet = fleet(List.of(), surveyed("gpu-1").faults(Fleets.xid(48, FaultClass.RESET)));
+        var fleet = fleet(List.of(), withHostSnapshot("gpu-1").faults(Fleets.xid(48, FaultClass.RESET)));
         assertThat(preview(
                                 fleet,
                                 policy(
@@ -248,7 +170,7 @@ public class PreviewBuilderTest {
 
     @Test
     void aSoakIsPartOfThePlan() {
-        var fleet = fleet(List.of(), surveyed("gpu-2"), surveyed("gpu-3"));
+        var fleet = fleet(List.of(), withHostSnapshot("gpu-2"), withHostSnapshot("gpu-3"));
         var pods = Map.of("gpu-2", PODS, "gpu-3", PODS);
         var preview = PreviewBuilder.of(
                         fleet, List.of(policy("a", TAKE + "workload: Passthrough, rollout: {soak: 20m}")), NOW)
@@ -269,7 +191,7 @@ public class PreviewBuilderTest {
                 DraFacts.Gap.NO_FEATURE,
                 Map.of("gpu-1", List.of(demand)));
         var builder = PreviewBuilder.of(
-                fleet(List.of(), surveyed("gpu-1").report("gpus", gpus)),
+                fleet(List.of(), withHostSnapshot("gpu-1").report("gpus", gpus)),
                 List.of(policy("a", "workload: Container, allocation: Dra")),
                 NOW);
         assertThat(builder.build(Map.of(), facts).render(NOW, false)).contains("the node has only MIG instances");

@@ -299,10 +299,9 @@ class CheckCommandTest {
     @Test
     @Timeout(value = 30, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
     void neverOpensTheKernelLog() throws Exception {
-        var log = Files.createDirectories(host.root().resolve("dev")).resolve("kmsg");
+        
         var before = check(TAKE_OVER);
-        assertThat(new ProcessBuilder("mkfifo", log.toString()).start().waitFor())
-                .isZero();
+        host.fifo("dev/kmsg");
         assertThat(check(TAKE_OVER)).isEqualTo(before);
     }
 }

@@ -1,4 +1,5 @@
 package dev.gpunode.agent.health;
+import dev.gpunode.agent.host.HostTree;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
@@ -37,11 +38,7 @@ class KernelLogTest {
     }
 
     private RandomAccessFile fifo() throws Exception {
-        assertThat(new ProcessBuilder("mkfifo", root.resolve("fifo").toString())
-                        .start()
-                        .waitFor())
-                .isZero();
-        return new RandomAccessFile(root.resolve("fifo").toFile(), "rw");
+        return new RandomAccessFile(new HostTree(root).fifo("fifo").toFile(), "rw");
     }
 
     @Test

@@ -64,8 +64,7 @@ class BridgeReaderTest {
     @Test
     @Timeout(60)
     void aReadThatHangsDoesNotStopTheAgentAndCountsOnceItEnds() throws Exception {
-        assertThat(new ProcessBuilder("mkfifo", vpd(MARKED).toString()).start().waitFor())
-                .isZero();
+        new HostTree(root).fifo("sys/bus/pci/devices/" + MARKED + "/vpd");
         var reader = reader(Duration.ofMillis(50));
         assertThat(reader.among(List.of(MARKED)).unread()).containsExactly(MARKED);
 

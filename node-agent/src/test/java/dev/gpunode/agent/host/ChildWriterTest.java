@@ -46,10 +46,7 @@ class ChildWriterTest {
 
     @Test
     void aSuccessorSeesABlockedWriteAndCannotWritePastIt() throws Exception {
-        var fifo = Files.createDirectories(root.resolve("sys/bus/pci/drivers/slow"))
-                .resolve("unbind");
-        assertThat(new ProcessBuilder("mkfifo", fifo.toString()).start().waitFor())
-                .isZero();
+        var fifo = new HostTree(root).fifo("sys/bus/pci/drivers/slow/unbind");
         var blocked = writer().start(UNBIND);
         await().until(() -> ProcessHandle.current()
                 .children()

@@ -1,4 +1,5 @@
 package dev.gpunode.agent.host;
+import static org.assertj.core.api.Assertions.assertThat;
 
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -26,6 +27,14 @@ public record HostTree(Path root) {
         } catch (IOException e) {
             throw new UncheckedIOException(e);
         }
+    }
+
+    /** Creates a named pipe and returns its path. Opening one end blocks until the other is open. */
+    public Path fifo(String path) throws IOException, InterruptedException {
+        var fifo = root.resolve(path);
+        Files.createDirectories(fifo.getParent());
+        assertThat(new ProcessBuilder("mkfifo", fifo.toString()).start().waitFor()).isZero();
+        return fifo;
     }
 
     /** A null driver or group is left out. */

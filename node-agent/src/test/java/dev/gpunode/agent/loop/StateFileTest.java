@@ -1,4 +1,5 @@
 package dev.gpunode.agent.loop;
+import static dev.gpunode.agent.StoredSamples.sample;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -12,7 +13,6 @@ import dev.gpunode.core.agent.Writes;
 import dev.gpunode.core.plan.step.HostWrite;
 import java.io.IOException;
 import java.io.UncheckedIOException;
-import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
@@ -37,11 +37,6 @@ class StateFileTest {
         state = new StateFile(new MountedFiles(root), claims);
     }
 
-    private static String sample(String name) throws IOException {
-        try (var in = StateFileTest.class.getResourceAsStream("/stored/" + name)) {
-            return new String(in.readAllBytes(), StandardCharsets.UTF_8).strip();
-        }
-    }
 
     private void leave(String text) throws IOException {
         new HostTree(root).file(AgentCheckpoint.PATH, text);

@@ -21,7 +21,6 @@ import dev.gpunode.core.TestApi;
 import dev.gpunode.core.TestNode;
 import dev.gpunode.core.fleet.ManagedNode;
 import dev.gpunode.core.fleet.PolicyMatch;
-import dev.gpunode.core.input.PolicyFile;
 import dev.gpunode.core.operand.DeployLabels;
 import dev.gpunode.core.status.Conditions;
 import io.fabric8.kubernetes.client.utils.KubernetesSerialization;
@@ -29,7 +28,6 @@ import io.micrometer.prometheusmetrics.PrometheusConfig;
 import io.micrometer.prometheusmetrics.PrometheusMeterRegistry;
 import io.prometheus.metrics.model.registry.MultiCollector;
 import java.io.IOException;
-import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -131,9 +129,7 @@ class FleetMetricsTest {
 
     @Test
     void theBreakerOpensWithOneFaultTooMany() {
-        policy.setSpec(PolicyFile.parse("""
-   {apiVersion: gpunode.dev/v1alpha1, kind: GpuNodePolicy, metadata: {name: p},
-    spec: {nodeSelector: {allNodes: true}, workload: Container, health: {action: Quarantine, maxUnhealthy: 1}}}""".getBytes(StandardCharsets.UTF_8)).getSpec());
+        policy.setSpec(TestNode.policy("p", "workload: Container, health: {action: Quarantine, maxUnhealthy: 1}").getSpec());
         assertThat(scrape(Stream.of(faulty("a")), NOW)).contains("gpunode_policy_repairs_halted{policy=\"p\"} 0.0");
         assertThat(scrape(Stream.of(faulty("a"), faulty("b")), NOW))
                 .contains("gpunode_policy_repairs_halted{policy=\"p\"} 1.0");

@@ -1,4 +1,5 @@
 package dev.gpunode.operator.operands;
+import dev.gpunode.core.TestNode;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -10,13 +11,11 @@ import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.Source;
 import dev.gpunode.api.policy.Workload;
 import dev.gpunode.core.TestApi;
-import dev.gpunode.core.input.PolicyFile;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.core.operand.TemplateVersions;
 import io.fabric8.kubernetes.api.model.Container;
 import io.fabric8.kubernetes.api.model.PodTemplateSpec;
-import java.nio.charset.StandardCharsets;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
@@ -32,10 +31,7 @@ class OperandSettingsTest {
     private String os = "ubuntu24.04";
 
     private Operand operand(OperandKind kind, String settings) {
-        var text =
-                "apiVersion: gpunode.dev/v1alpha1\nkind: GpuNodePolicy\nmetadata: {name: p}\nspec: {nodeSelector: {allNodes: true}, workload: Container, "
-                        + settings + "}";
-        var spec = PolicyFile.parse(text.getBytes(StandardCharsets.UTF_8)).getSpec();
+        var spec = TestNode.policy("p", "workload: Container, " + settings).getSpec();
         var stack = TestApi.stack(
                 Source.MANAGED,
                 "/",

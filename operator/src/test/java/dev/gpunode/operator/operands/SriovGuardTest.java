@@ -3,7 +3,6 @@ package dev.gpunode.operator.operands;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.io.IOException;
-import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -45,8 +44,7 @@ class SriovGuardTest {
 
     private Ended run(String manager) throws Exception {
         write("nvidia-driver", moved(manager));
-        try (var in = Templates.class.getResourceAsStream("sriov-guard.sh")) {
-            var guard = moved(new String(in.readAllBytes(), StandardCharsets.UTF_8));
+            var guard = moved(Scripts.text("sriov-guard.sh"));
             var builder = new ProcessBuilder("sh", "-c", guard, "sriov-guard", "nvidia-driver", "init")
                     .redirectErrorStream(true);
             builder.environment().put("PATH", root + ":/usr/bin:/bin");
@@ -54,7 +52,6 @@ class SriovGuardTest {
             var process = builder.start();
             var lines = process.inputReader().lines().toList();
             return new Ended(process.waitFor(), lines);
-        }
     }
 
     @Test

@@ -3,7 +3,6 @@ package dev.gpunode.operator.operands;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.io.IOException;
-import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -21,15 +20,13 @@ class UnattendedScriptsTest {
         for (var directory : List.of("run/nvidia/validations", "var/lib/gpunode", "lib/firmware")) {
             Files.createDirectories(root.resolve(directory));
         }
-        try (var in = Templates.class.getResourceAsStream(script)) {
-            var text = new String(in.readAllBytes(), StandardCharsets.UTF_8)
+            var text = Scripts.text(script)
                     .replaceAll("(?<=[=\"])/(run|var|lib)/", "./$1/");
             return new ProcessBuilder(Stream.concat(Stream.of("sh", "-c", text, script), Stream.of(arguments))
                             .toList())
                     .directory(root.toFile())
                     .redirectErrorStream(true)
                     .start();
-        }
     }
 
     @Test

@@ -3,7 +3,6 @@ package dev.gpunode.operator.operands;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.io.IOException;
-import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
@@ -32,13 +31,11 @@ class ValidateScriptTest {
     }
 
     private void assertEnds(int status, String said) throws IOException, InterruptedException {
-        try (var in = Templates.class.getResourceAsStream("validate.sh")) {
-            var script = new String(in.readAllBytes(), StandardCharsets.UTF_8)
+            var script = Scripts.text("validate.sh")
                     .replaceAll("/proc/sys/kernel/random/|/dev/(?!null)", "./");
             var container = new ProcessBuilder("/bin/sh", "-c", script).directory(root.toFile());
             container.environment().put("PATH", root.toString());
             assertThat(container.start().waitFor()).isEqualTo(status);
-        }
         assertThat(root.resolve("termination-log"))
                 .content()
                 .startsWith("boot 1234\n")

@@ -1,16 +1,15 @@
 package dev.gpunode.operator.reconcile;
+import dev.gpunode.core.TestNode;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.policy.ConfigMapCopy;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.GpuNodePolicySpec;
-import dev.gpunode.core.input.PolicyFile;
 import dev.gpunode.core.policy.ConfigMapDigest;
 import dev.gpunode.operator.MockApi;
 import io.fabric8.kubernetes.api.model.ConfigMap;
 import io.fabric8.kubernetes.api.model.ConfigMapBuilder;
-import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -21,21 +20,12 @@ class ConfigMapCopierTest {
     @RegisterExtension
     final MockApi api = MockApi.storing();
 
-    private final FleetCache cache = new FleetCache(new FleetCache.Triggers() {
-        @Override
-        public void node(String name) {}
-
-        @Override
-        public void policy(String name) {}
-    });
+    private final FleetCache cache = Caches.silent();
 
     private final List<GpuNodePolicySpec> revisions = new ArrayList<>();
     private final ConfigMapCopier copier = new ConfigMapCopier(cache, api.cluster(), "gpunode", () -> revisions);
 
-    private GpuNodePolicy policy = PolicyFile.parse("""
-            {apiVersion: gpunode.dev/v1alpha1, kind: GpuNodePolicy, metadata: {name: p},
-             spec: {nodeSelector: {allNodes: true}, workload: Container, driver: {certificates: {configMap: files, keys: [ca]}}}}
-            """.getBytes(StandardCharsets.UTF_8));
+    private GpuNodePolicy policy = TestNode.policy("p", "workload: Container, driver: {certificates: {configMap: files, keys: [ca]}}");
 
     private void write(String certificate) {
         var configMap = new ConfigMapBuilder()

@@ -19,7 +19,6 @@ import dev.gpunode.core.TestNode;
 import dev.gpunode.core.TestPods;
 import dev.gpunode.core.cluster.OperandPod;
 import dev.gpunode.core.cluster.PodView;
-import dev.gpunode.core.input.PolicyFile;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.RevisionAliases;
 import dev.gpunode.core.prepare.TrustedSettings;
@@ -31,7 +30,6 @@ import io.fabric8.kubernetes.api.model.Toleration;
 import io.fabric8.kubernetes.api.model.apps.DaemonSet;
 import io.fabric8.kubernetes.api.model.apps.DaemonSetBuilder;
 import java.lang.reflect.Proxy;
-import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -85,10 +83,7 @@ class OperandDaemonSetsTest {
     }
 
     private Assignment assignment(String settings) {
-        var text =
-                "{apiVersion: gpunode.dev/v1alpha1, kind: GpuNodePolicy, metadata: {name: p}, spec: {nodeSelector: {allNodes: true}, workload: Passthrough, "
-                        + settings + "}}";
-        var spec = PolicyFile.parse(text.getBytes(StandardCharsets.UTF_8)).getSpec();
+        var spec = TestNode.policy("p", "workload: Passthrough, " + settings).getSpec();
         written.add(spec);
         return Assignment.of("p", spec);
     }
