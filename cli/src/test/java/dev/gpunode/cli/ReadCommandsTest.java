@@ -166,6 +166,19 @@ class ReadCommandsTest {
     }
 
     @Test
+    void aNameThatTheApiServerWouldRefuseGetsNoPreview() throws IOException {
+        var file = Files.writeString(directory.resolve("policy.yaml"), """
+                {apiVersion: gpunode.dev/v1alpha1, kind: GpuNodePolicy, metadata: {name: My_Pool},
+                 spec: {nodeSelector: {allNodes: true}, workload: Container}}""");
+
+        var run = cluster.run("plan", "-f", file.toString());
+
+        assertThat(run.status()).isEqualTo(Program.BAD_INPUT);
+        assertThat(run.out()).isEmpty();
+        assertThat(run.err()).contains("metadata.name: \"My_Pool\" must be");
+    }
+
+    @Test
     void historyOrdersEventsOfOneSecondByVersion() {
         var events = new KubernetesSerialization().unmarshal("""
                 items:

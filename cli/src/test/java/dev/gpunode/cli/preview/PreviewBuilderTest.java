@@ -7,7 +7,6 @@ import static dev.gpunode.cli.Fleets.NOW;
 import static dev.gpunode.cli.Fleets.fleet;
 import static dev.gpunode.cli.Fleets.policy;
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
@@ -79,11 +78,6 @@ class PreviewBuilderTest {
                 .contains("The same applies to gpu-3.");
     }
 
-    @Test
-    void aNameThatTheApiServerWouldRefuseGetsNoPreview() {
-        assertThatThrownBy(() -> policy("My_Pool", "workload: Container"))
-                .hasMessageStartingWith("metadata.name: \"My_Pool\" must be");
-    }
 
     @Test
     void onASplitItDoesNotClaimToKnowWhosePodsLeave() {

@@ -75,7 +75,7 @@ class SmiReaderTest {
     void theListingOfVgpuTypesIsGuardedToo() throws InterruptedException {
         hangs = arguments -> arguments.contains("vgpu");
 
-        assertThat(pass(Duration.ofSeconds(20)).mig().values()).hasOnlyElementsOfType(Mig.Unreadable.class);
+        assertThat(pass(Duration.ofSeconds(20)).mig().values()).hasSize(8).hasOnlyElementsOfType(Mig.Unreadable.class);
     }
 
     @Test

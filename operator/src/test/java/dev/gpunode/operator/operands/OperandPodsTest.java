@@ -147,14 +147,19 @@ class OperandPodsTest {
         assertThat(pod(kind).getNodeSelector())
                 .containsOnly(entry(kind.deployLabel(), "true"), entry(kind.revisionLabel(), revision));
         assertThat(pod(kind).getPriorityClassName()).isEqualTo("system-node-critical");
+    }
 
-        var tolerated =
-                pod(kind).getTolerations().stream().map(Toleration::getKey).toList();
-        assertThat(tolerated)
-                .contains(
-                        WellKnownKeys.TRANSITION_TAINT,
-                        "nvidia.com/gpu",
-                        kind.loadsDriver() ? null : "example.com/not-ready");
+    @ParameterizedTest
+    @EnumSource(OperandKind.class)
+    void aDriverToleratesEveryTaintAndAnyOtherOperandTheStartupTaint(OperandKind kind) {
+        var tolerations = pod(kind).getTolerations();
+
+        assertThat(tolerations).map(Toleration::getKey).contains(WellKnownKeys.TRANSITION_TAINT, "nvidia.com/gpu");
+        if (kind.loadsDriver()) {
+            assertThat(tolerations).contains(new Toleration(null, null, "Exists", null, null));
+        } else {
+            assertThat(tolerations).map(Toleration::getKey).contains("example.com/not-ready");
+        }
     }
 
     @ParameterizedTest
