@@ -7,6 +7,7 @@ import java.util.ArrayList;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
+/** The last line of an answer is a directive for kubectl: ":0" lets the shell complete file names, and ":4" does not. */
 class CompleterTest {
     private final List<List<String>> reads = new ArrayList<>();
 

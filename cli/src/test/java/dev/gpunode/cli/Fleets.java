@@ -1,25 +1,11 @@
 package dev.gpunode.cli;
-import java.util.Set;
-import dev.gpunode.core.plan.state.LastAppliedState;
-import dev.gpunode.core.host.TestHost;
-import dev.gpunode.core.host.Runtimes;
-import dev.gpunode.core.host.RuntimeSettings;
-import dev.gpunode.core.host.PciFunction;
-import dev.gpunode.core.host.Installed;
-import dev.gpunode.core.host.Host;
-import dev.gpunode.core.host.Fabric;
-import dev.gpunode.core.host.DriverSupport;
-import dev.gpunode.core.host.DeviceFiles;
-import dev.gpunode.core.host.ContainerdConfig;
-import dev.gpunode.core.host.Containerd;
-import dev.gpunode.core.agent.HostSnapshot;
-import dev.gpunode.api.hardware.DeviceId;
 
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
 import dev.gpunode.api.WellKnownKeys;
+import dev.gpunode.api.hardware.DeviceId;
 import dev.gpunode.api.hardware.PciAddress;
 import dev.gpunode.api.node.Assignment;
 import dev.gpunode.api.node.DisruptionRequest;
@@ -33,11 +19,24 @@ import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.GpuNodePolicyStatus;
 import dev.gpunode.cli.fleet.ClusterSnapshot;
 import dev.gpunode.cli.text.Serializer;
+import dev.gpunode.core.agent.HostSnapshot;
 import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.host.Containerd;
+import dev.gpunode.core.host.ContainerdConfig;
+import dev.gpunode.core.host.DeviceFiles;
+import dev.gpunode.core.host.DriverSupport;
+import dev.gpunode.core.host.Fabric;
+import dev.gpunode.core.host.Host;
+import dev.gpunode.core.host.Installed;
+import dev.gpunode.core.host.PciFunction;
+import dev.gpunode.core.host.RuntimeSettings;
+import dev.gpunode.core.host.Runtimes;
+import dev.gpunode.core.host.TestHost;
 import dev.gpunode.core.input.JsonDocuments;
 import dev.gpunode.core.input.PolicyFile;
 import dev.gpunode.core.journal.Maintenance;
+import dev.gpunode.core.plan.state.LastAppliedState;
 import io.fabric8.kubernetes.api.model.Node;
 import io.fabric8.kubernetes.api.model.NodeBuilder;
 import io.fabric8.kubernetes.api.model.Taint;
@@ -48,6 +47,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.Stream;
 
@@ -60,7 +60,7 @@ public final class Fleets {
 
     private Fleets() {}
 
-    /** It selects the label pool=NAME, and the operator has seen it. */
+    /** Returns a policy that selects the label pool=NAME, and that the operator has seen. */
     public static GpuNodePolicy policy(String name, String spec) {
         var policy = PolicyFile.parse("""
                 {apiVersion: gpunode.dev/v1alpha1, kind: GpuNodePolicy, metadata: {name: %1$s},

@@ -1,6 +1,6 @@
 package dev.gpunode.agent;
-import static dev.gpunode.agent.StoredSamples.sample;
 
+import static dev.gpunode.agent.StoredSamples.sample;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.hardware.DeviceId;
@@ -29,7 +29,7 @@ class ParsersTest {
     private final Random random = new Random(1);
 
     @Test
-    void aDamagedJournalOrMirrorIsUnreadableOrSurvivesBeingWrittenAgain() throws IOException {
+    void aDamagedJournalOrCheckpointIsUnreadableOrSurvivesBeingWrittenAgain() throws IOException {
         Fuzz.on(
                 sample("journal-1.json"),
                 text -> {
@@ -84,9 +84,6 @@ class ParsersTest {
                 null);
     }
 
-
-
-
     @Test
     void anAddressOrIdIsTheSameInEverySpelling() {
         for (int i = 0; i < CASES; i++) {
@@ -139,5 +136,4 @@ class ParsersTest {
                     .containsExactly(false, true, true, false);
         }
     }
-
 }

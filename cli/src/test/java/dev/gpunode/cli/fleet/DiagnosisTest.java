@@ -100,7 +100,7 @@ class DiagnosisTest {
     }
 
     @Test
-    void aClosedGateIsNothingToANodeThatHasArrived() {
+    void aSuspendedRolloutDoesNotBlockAConvergedNode() {
         var policy = policy("a", "workload: Container, rollout: {suspend: true}");
 
         assertThat(why(policy, new Machine("gpu-1").under(policy).applied(GPU_0).state(Reason.CONVERGED, "Fine."))

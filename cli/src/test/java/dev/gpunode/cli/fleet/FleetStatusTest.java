@@ -54,7 +54,7 @@ class FleetStatusTest {
     }
 
     @Test
-    void aPolicyIsNotReadyOnTheStrengthOfItsEarlierSpec() {
+    void aPolicyIsNotReadyWhileItsStatusIsOfAnEarlierGeneration() {
         withStatus(
                 pods,
                 "conditions: [{type: Ready, status: 'True', observedGeneration: 1, reason: Converged, message: ''}]");
@@ -120,7 +120,7 @@ class FleetStatusTest {
     }
 
     @Test
-    void colourDoesNotMoveColumnsAndAMessageCannotBringItsOwn() {
+    void colourDoesNotMoveColumnsAndEscapeCodesInAReportAreNotPrinted() {
         var status = status(pods, new Machine("gpu-1").under(pods).report("driverVersion", "\033[2J"));
 
         assertThat(status.render(NOW, false)).doesNotContain("\033");

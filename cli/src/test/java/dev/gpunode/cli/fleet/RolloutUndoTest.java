@@ -91,7 +91,7 @@ class RolloutUndoTest {
     }
 
     @Test
-    void putsBackWhatMakesTheRevisionAndLeavesThePace() {
+    void restoresTheFieldsOfTheRevisionButNotTheRolloutSettings() {
         assertThat(RolloutUndo.patch(current, stored.get(0)))
                 .contains("/metadata/generation", "/spec/driver", "old-secret", "/spec/startupTaint")
                 .doesNotContain("rollout");
@@ -104,7 +104,7 @@ class RolloutUndoTest {
         "false, argocd.argoproj.io/tracking-id, gpus:gpunode.dev/GpuNodePolicy:/p, Argo CD (gpus)",
         "false, meta.helm.sh/release-name, gpus, Helm (gpus)"
     })
-    void saysWhoWillRevertIt(boolean label, String key, String value, String owner) {
+    void namesTheToolThatWillRevertTheUndo(boolean label, String key, String value, String owner) {
         assertThat(RolloutUndo.of(current, stored.get(0)).owner()).isNull();
         current.getMetadata().setLabels(label ? Map.of(key, value, "app.kubernetes.io/managed-by", "Helm") : Map.of());
         current.getMetadata().setAnnotations(label ? Map.of() : Map.of(key, value));

@@ -39,7 +39,6 @@ class NvidiaDriverImportTest {
                 .formatted(name, spec);
     }
 
-    
     private static String describe(ImportResult result, String... labels) {
         return winner(result, labels)
                 .map(GpuNodePolicy::getSpec)

@@ -1,14 +1,14 @@
 package dev.gpunode.cli.migration;
-import static dev.gpunode.cli.migration.Imports.lost;
-import static dev.gpunode.cli.migration.Imports.winner;
-import static dev.gpunode.cli.migration.Imports.specOf;
-import static dev.gpunode.cli.migration.Imports.policies;
-import static dev.gpunode.cli.migration.Imports.imported;
-import static dev.gpunode.cli.migration.Imports.VGPU;
-import static dev.gpunode.cli.migration.Imports.MIG;
-import static dev.gpunode.cli.migration.Imports.VALUES;
-import static dev.gpunode.cli.migration.Imports.POLICY;
 
+import static dev.gpunode.cli.migration.Imports.MIG;
+import static dev.gpunode.cli.migration.Imports.POLICY;
+import static dev.gpunode.cli.migration.Imports.VALUES;
+import static dev.gpunode.cli.migration.Imports.VGPU;
+import static dev.gpunode.cli.migration.Imports.imported;
+import static dev.gpunode.cli.migration.Imports.lost;
+import static dev.gpunode.cli.migration.Imports.policies;
+import static dev.gpunode.cli.migration.Imports.specOf;
+import static dev.gpunode.cli.migration.Imports.winner;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.WireNames;
@@ -33,11 +33,6 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 class PolicyImporterTest {
     private static final String WORKLOAD = "nvidia.com/gpu.workload.config";
-
-
-
-
-
 
     @Test
     void eachNodeGetsThePolicyThatItsLabelsAskFor() {
@@ -204,7 +199,6 @@ class PolicyImporterTest {
                 .containsExactlyElementsOf(Stream.ofNullable(setting).toList());
         assertThat(result.isComplete()).isEqualTo(setting == null);
     }
-
 
     @Test
     void aDriverWithNoVersionOrImageIsNotManagedAndIsNamed() {

@@ -1,11 +1,11 @@
 package dev.gpunode.cli.preview;
-import static dev.gpunode.cli.Fleets.withHostSnapshot;
 
 import static dev.gpunode.cli.Fleets.GPU_0;
 import static dev.gpunode.cli.Fleets.GPU_1;
 import static dev.gpunode.cli.Fleets.NOW;
 import static dev.gpunode.cli.Fleets.fleet;
 import static dev.gpunode.cli.Fleets.policy;
+import static dev.gpunode.cli.Fleets.withHostSnapshot;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Reason;
@@ -35,7 +35,6 @@ class PreviewBuilderTest {
     private static PodView pod(String name, PodView.Use use) {
         return TestPods.pod(name).namespace("ml").use(use).build();
     }
-
 
     private static Preview preview(ClusterSnapshot fleet, GpuNodePolicy policy) {
         return PreviewBuilder.of(fleet, List.of(policy), NOW).build(Map.of("gpu-1", PODS), DraFacts.NONE);
@@ -78,7 +77,6 @@ class PreviewBuilderTest {
                 .contains("The same applies to gpu-3.");
     }
 
-
     @Test
     void onASplitItDoesNotClaimToKnowWhosePodsLeave() {
         var node = one(TAKE + "workload: Container, gpus: [{match: {indexes: [1]}, workload: Passthrough}]");
@@ -111,7 +109,7 @@ class PreviewBuilderTest {
     }
 
     @Test
-    void aNodeWithNoUsableSurveyIsUnknownAndNeverUnchanged() {
+    void aNodeWithNoUsableHostSnapshotIsUnknownAndNeverUnchanged() {
         var policy = policy("a", "workload: Unmanaged");
         var preview = preview(
                 fleet(
@@ -127,7 +125,7 @@ class PreviewBuilderTest {
     }
 
     @Test
-    void likeNodesAreToldOnceAndOneThatIsLetGoIsNamed() {
+    void equalNodesAreDescribedOnceAndOneThatLosesItsPolicyIsNamed() {
         var earlier = policy("old", "workload: Container");
         earlier.getMetadata().setName("a");
         var fleet = fleet(

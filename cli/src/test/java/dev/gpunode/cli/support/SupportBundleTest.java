@@ -41,7 +41,7 @@ class SupportBundleTest {
     }
 
     @Test
-    void aValueThatOnlyAPodStillHasIsStruckAndSoIsItsHash() {
+    void aValueThatOnlyAPodStillHasIsRedactedAndSoIsItsHash() {
         var hashed = Variable.of("KEY", "earlier-password").withoutValue();
         bundle.add("gpunode", Map.of("env", List.of(hashed)));
         bundle.add("pod", Map.of("imagePullPolicy", "Always", "env", List.of(Variable.of("KEY", "earlier-password"))));
@@ -85,7 +85,7 @@ class SupportBundleTest {
     }
 
     @Test
-    void whatCannotBeReadIsLeftOutAndCredentialsInTextAreStruck() {
+    void whatCannotBeReadIsLeftOutAndCredentialsInTextAreRedacted() {
         bundle.add(
                 "node",
                 new Machine("gpu-1")

@@ -219,7 +219,7 @@ class CheckCommandTest {
     }
 
     @Test
-    void aStrangerInTheGroupMovesOnlyWhenListed() {
+    void anotherDeviceInTheIommuGroupIsBoundOnlyWhenListed() {
         host.device("0000:42:00.0", "8086:1521", "020000", "igb", 14);
         check(POLICY).isBlockedBy("SharedIommuGroup", "0000:42:00.0", "igb", "groupNeighbours");
         assertThat(check(POLICY + "  passthrough: {groupNeighbours: [42:00.0, 01:00.0]}")
@@ -299,7 +299,7 @@ class CheckCommandTest {
     @Test
     @Timeout(value = 30, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
     void neverOpensTheKernelLog() throws Exception {
-        
+
         var before = check(TAKE_OVER);
         host.fifo("dev/kmsg");
         assertThat(check(TAKE_OVER)).isEqualTo(before);

@@ -1,9 +1,9 @@
 package dev.gpunode.agent.health;
-import dev.gpunode.agent.host.HostTree;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
+import dev.gpunode.agent.host.HostTree;
 import dev.gpunode.agent.host.MountedFiles;
 import java.io.FileInputStream;
 import java.io.IOException;

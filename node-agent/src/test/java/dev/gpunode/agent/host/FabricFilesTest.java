@@ -31,7 +31,7 @@ class FabricFilesTest extends SoftwareFixture {
     }
 
     @Test
-    void onlyTheMarkMakesABoardThatCannotBeSplit() {
+    void aBoardCannotBeSplitOnceTheVpdMarksAnNvSwitchBridge() {
         assertThat(plan(MANAGED + SECOND_FOR_VMS)).isInstanceOf(Plan.Change.class);
         markBridge();
         assertRefused(MANAGED + SECOND_FOR_VMS, Reason.UNSUPPORTED_PROFILE, "NVSwitch", SECOND);

@@ -13,7 +13,7 @@ class HostReaderTest {
     @TempDir
     Path root;
 
-    /** Reading it would sleep in the kernel, and the agent with it. */
+    /** A read of driver_override would block in the kernel, and stop the agent. */
     @Test
     void leavesTheOverrideOfAGpuAloneWhileItsUnplugWaitsForNvidiasDriver() {
         var tree = new HostTree(root)

@@ -1,4 +1,5 @@
 package dev.gpunode.agent.host;
+
 import static org.assertj.core.api.Assertions.assertThat;
 
 import java.io.IOException;
@@ -6,7 +7,7 @@ import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 
-/** A still picture of a host's files, as an admin's copy would be. */
+/** Writes a host's files into a directory. They are plain files, so nothing reacts to a write. */
 public record HostTree(Path root) {
     public HostTree file(String path, String text) {
         try {
@@ -33,7 +34,8 @@ public record HostTree(Path root) {
     public Path fifo(String path) throws IOException, InterruptedException {
         var fifo = root.resolve(path);
         Files.createDirectories(fifo.getParent());
-        assertThat(new ProcessBuilder("mkfifo", fifo.toString()).start().waitFor()).isZero();
+        assertThat(new ProcessBuilder("mkfifo", fifo.toString()).start().waitFor())
+                .isZero();
         return fifo;
     }
 

@@ -2,6 +2,7 @@ package dev.gpunode.agent.host;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
 import dev.gpunode.core.Fuzz;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -49,7 +50,7 @@ class MountedFilesTest {
     }
 
     @Test
-    void linesAreUtf8AndAPathThatIsNotHidesNoOtherLine(@TempDir Path root) throws IOException {
+    void aLineThatIsNotUtf8HidesNoOtherLine(@TempDir Path root) throws IOException {
         var file = Files.write(root.resolve("maps"), "/caf\u00e9\n".getBytes(StandardCharsets.ISO_8859_1));
         Files.writeString(file, "/caf\u00e9\n/dev/nvidia0\n", StandardOpenOption.APPEND);
 

@@ -231,7 +231,7 @@ class RuntimeFilesTest extends SoftwareFixture {
     }
 
     @Test
-    void nothingRestsOnAnEditThatK3sDiscards() {
+    void nothingDependsOnAnEditThatK3sDiscards() {
         host.file(RANCHER + "config.toml", "version = 2\nimports = ['conf.d/*.toml']")
                 .file(RANCHER + "conf.d/99-nvidia.toml", "[" + CRI + "]\nenable_cdi = true");
         assertThat(stack(MANAGED))

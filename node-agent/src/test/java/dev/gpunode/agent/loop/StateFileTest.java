@@ -1,6 +1,6 @@
 package dev.gpunode.agent.loop;
-import static dev.gpunode.agent.StoredSamples.sample;
 
+import static dev.gpunode.agent.StoredSamples.sample;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -36,7 +36,6 @@ class StateFileTest {
         file = root.resolve(AgentCheckpoint.PATH);
         state = new StateFile(new MountedFiles(root), claims);
     }
-
 
     private void leave(String text) throws IOException {
         new HostTree(root).file(AgentCheckpoint.PATH, text);

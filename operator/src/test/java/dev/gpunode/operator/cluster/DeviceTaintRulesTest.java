@@ -86,7 +86,7 @@ class DeviceTaintRulesTest {
     }
 
     @Test
-    void aRefusalIsAnAnswerButAnOutageIsNot() {
+    void aForbiddenWriteReturnsFalseButAServerErrorThrows() {
         serve("devicetaintrules");
         listOnce();
         listOnce();

@@ -129,7 +129,8 @@ class FleetMetricsTest {
 
     @Test
     void theBreakerOpensWithOneFaultTooMany() {
-        policy.setSpec(TestNode.policy("p", "workload: Container, health: {action: Quarantine, maxUnhealthy: 1}").getSpec());
+        policy.setSpec(TestNode.policy("p", "workload: Container, health: {action: Quarantine, maxUnhealthy: 1}")
+                .getSpec());
         assertThat(scrape(Stream.of(faulty("a")), NOW)).contains("gpunode_policy_repairs_halted{policy=\"p\"} 0.0");
         assertThat(scrape(Stream.of(faulty("a"), faulty("b")), NOW))
                 .contains("gpunode_policy_repairs_halted{policy=\"p\"} 1.0");
@@ -191,7 +192,7 @@ class FleetMetricsTest {
                         .toList());
     }
 
-    /** So many nodes for each reason, each with both pauses, a missing GPU and a driver version of its own. */
+    /** Returns this many nodes for each of two reasons. Each is paused by gpunode and by another tool, and lacks a GPU. Their driver versions differ. */
     private Stream<ManagedNode> troubled(int each) {
         var serialization = new KubernetesSerialization();
         return Stream.of(Reason.AGENT_LOST, Reason.DRAIN_BLOCKED)

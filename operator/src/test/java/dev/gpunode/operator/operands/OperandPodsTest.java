@@ -140,7 +140,7 @@ class OperandPodsTest {
 
     @ParameterizedTest
     @EnumSource(OperandKind.class)
-    void everyOperandMovesOnlyByItsRevisionLabel(OperandKind kind) {
+    void everyOperandIsReplacedOnlyWhenItsRevisionLabelChanges(OperandKind kind) {
         var revision = Operand.find(operands(), kind).orElseThrow().revision();
         assertThat(set(kind).getSpec().getUpdateStrategy().getType()).isEqualTo("OnDelete");
         assertThat(set(kind).getMetadata().getOwnerReferences()).isEmpty();

@@ -1,5 +1,4 @@
 package dev.gpunode.operator.operands;
-import dev.gpunode.core.TestNode;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -11,6 +10,7 @@ import dev.gpunode.api.node.ResolvedTarget;
 import dev.gpunode.api.policy.Source;
 import dev.gpunode.api.policy.Workload;
 import dev.gpunode.core.TestApi;
+import dev.gpunode.core.TestNode;
 import dev.gpunode.core.operand.Operand;
 import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.core.operand.TemplateVersions;
@@ -238,7 +238,7 @@ class OperandSettingsTest {
     }
 
     @Test
-    void theWorkloadRunsUnprivilegedBeforeTheCheckWithItsOwnWords() {
+    void theWorkloadRunsUnprivilegedBeforeTheCheckWithItsCommandUnchanged() {
         var settings =
                 "sharing: {strategy: Mps, replicas: 2, rename: true}, validation: {image: 'example.com/cuda:1', command: [sh, -c, 'echo \"{{image}}\"; true'], imagePullSecrets: [own]}";
         var pod = pod(OperandKind.VALIDATOR, settings).getSpec();

@@ -44,14 +44,14 @@ class SriovGuardTest {
 
     private Ended run(String manager) throws Exception {
         write("nvidia-driver", moved(manager));
-            var guard = moved(Scripts.text("sriov-guard.sh"));
-            var builder = new ProcessBuilder("sh", "-c", guard, "sriov-guard", "nvidia-driver", "init")
-                    .redirectErrorStream(true);
-            builder.environment().put("PATH", root + ":/usr/bin:/bin");
-            builder.environment().put("TMPDIR", root.toString());
-            var process = builder.start();
-            var lines = process.inputReader().lines().toList();
-            return new Ended(process.waitFor(), lines);
+        var guard = moved(Scripts.text("sriov-guard.sh"));
+        var builder =
+                new ProcessBuilder("sh", "-c", guard, "sriov-guard", "nvidia-driver", "init").redirectErrorStream(true);
+        builder.environment().put("PATH", root + ":/usr/bin:/bin");
+        builder.environment().put("TMPDIR", root.toString());
+        var process = builder.start();
+        var lines = process.inputReader().lines().toList();
+        return new Ended(process.waitFor(), lines);
     }
 
     @Test

@@ -20,17 +20,16 @@ class UnattendedScriptsTest {
         for (var directory : List.of("run/nvidia/validations", "var/lib/gpunode", "lib/firmware")) {
             Files.createDirectories(root.resolve(directory));
         }
-            var text = Scripts.text(script)
-                    .replaceAll("(?<=[=\"])/(run|var|lib)/", "./$1/");
-            return new ProcessBuilder(Stream.concat(Stream.of("sh", "-c", text, script), Stream.of(arguments))
-                            .toList())
-                    .directory(root.toFile())
-                    .redirectErrorStream(true)
-                    .start();
+        var text = Scripts.text(script).replaceAll("(?<=[=\"])/(run|var|lib)/", "./$1/");
+        return new ProcessBuilder(Stream.concat(Stream.of("sh", "-c", text, script), Stream.of(arguments))
+                        .toList())
+                .directory(root.toFile())
+                .redirectErrorStream(true)
+                .start();
     }
 
     @Test
-    void theDriverAndThenItsUsersStartOnlyOnceTheAgentHasLeftWord() throws Exception {
+    void theDriverAndThenItsUsersStartOnlyOnceTheUnattendedFileExists() throws Exception {
         var driver = start("driver-gate.sh", "true");
         var plugin = start("await-markers.sh", "toolkit-ready", "driver-ready", "--", "printenv", "NVIDIA_DRIVER_ROOT");
         try {

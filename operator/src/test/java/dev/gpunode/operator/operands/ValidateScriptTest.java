@@ -31,11 +31,10 @@ class ValidateScriptTest {
     }
 
     private void assertEnds(int status, String said) throws IOException, InterruptedException {
-            var script = Scripts.text("validate.sh")
-                    .replaceAll("/proc/sys/kernel/random/|/dev/(?!null)", "./");
-            var container = new ProcessBuilder("/bin/sh", "-c", script).directory(root.toFile());
-            container.environment().put("PATH", root.toString());
-            assertThat(container.start().waitFor()).isEqualTo(status);
+        var script = Scripts.text("validate.sh").replaceAll("/proc/sys/kernel/random/|/dev/(?!null)", "./");
+        var container = new ProcessBuilder("/bin/sh", "-c", script).directory(root.toFile());
+        container.environment().put("PATH", root.toString());
+        assertThat(container.start().waitFor()).isEqualTo(status);
         assertThat(root.resolve("termination-log"))
                 .content()
                 .startsWith("boot 1234\n")
@@ -68,7 +67,7 @@ class ValidateScriptTest {
     }
 
     @Test
-    void failsWithoutTheNodeThatCudaNeeds() throws Exception {
+    void failsWithoutTheDeviceFileThatCudaNeeds() throws Exception {
         write("nvidia-smi", "echo 00000000:3B:00.0");
         Files.delete(root.resolve("nvidia-uvm"));
         assertEnds(1, "nvidia-uvm cannot be opened");

@@ -1,11 +1,11 @@
 package dev.gpunode.operator.reconcile;
-import dev.gpunode.core.TestNode;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.policy.ConfigMapCopy;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.api.policy.GpuNodePolicySpec;
+import dev.gpunode.core.TestNode;
 import dev.gpunode.core.policy.ConfigMapDigest;
 import dev.gpunode.operator.MockApi;
 import io.fabric8.kubernetes.api.model.ConfigMap;
@@ -25,7 +25,8 @@ class ConfigMapCopierTest {
     private final List<GpuNodePolicySpec> revisions = new ArrayList<>();
     private final ConfigMapCopier copier = new ConfigMapCopier(cache, api.cluster(), "gpunode", () -> revisions);
 
-    private GpuNodePolicy policy = TestNode.policy("p", "workload: Container, driver: {certificates: {configMap: files, keys: [ca]}}");
+    private GpuNodePolicy policy =
+            TestNode.policy("p", "workload: Container, driver: {certificates: {configMap: files, keys: [ca]}}");
 
     private void write(String certificate) {
         var configMap = new ConfigMapBuilder()

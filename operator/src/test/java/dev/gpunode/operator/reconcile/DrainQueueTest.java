@@ -48,11 +48,13 @@ class DrainQueueTest {
         return node;
     }
 
+    /** Adds a node whose pod a disruption budget protects. */
     private void guarded(String name) {
         node(name, job("db"));
         refusals.put(name, Map.of("db", "The disruption budget db needs 1 healthy pods"));
     }
 
+    /** Adds a node with a pod that is never evicted, so its drain waits for the pod to end. */
     private TestNode awaited(String name) {
         return node(name, job("notebook", Protection.BARE_PODS));
     }
@@ -131,7 +133,7 @@ class DrainQueueTest {
     }
 
     @Test
-    void itYieldsOnlyToANodeThatCanGo() {
+    void aWaitingNodeYieldsItsSlotOnlyToANodeThatCanBeDrained() {
         awaited("a").granted();
         awaited("b");
         guarded("c");

@@ -232,7 +232,7 @@ class OperandDaemonSetsTest {
     }
 
     @Test
-    void noDaemonSetIsMadeWithAnotherValue() {
+    void noDaemonSetIsCreatedIfTheAppliedValueOfAVariableIsUnknown() {
         node("a", PASSWORD, PASSWORD.replace("hunter2", "hunter3"));
 
         assertThat(stored).isEmpty();

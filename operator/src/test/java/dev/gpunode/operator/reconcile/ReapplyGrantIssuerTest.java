@@ -75,7 +75,7 @@ class ReapplyGrantIssuerTest {
     }
 
     @Test
-    void itWaitsWhileAnotherNodeHasTheSlot() throws InterruptedException {
+    void aNodeWithoutAPolicyWaitsWhileAnotherNodeHasTheSlot() throws InterruptedException {
         var idle = selected.spec;
         selected.granted();
         assertThat(answer(200)).contains("fleet.maxUnavailable").doesNotContain(GRANT);
@@ -94,13 +94,13 @@ class ReapplyGrantIssuerTest {
     }
 
     @Test
-    void itDoesNotWaitForItsOwnGrantWhoseReplyWasLost() throws InterruptedException {
+    void aNodeDoesNotWaitForItsOwnGrantWhoseReplyWasLost() throws InterruptedException {
         assertThatThrownBy(() -> answer(504)).isInstanceOf(KubernetesClientException.class);
         assertThat(answer(200)).contains(GRANT);
     }
 
     @Test
-    void itsGrantHoldsBackThePoliciesBeforeTheCacheShowsIt() throws InterruptedException {
+    void aGrantHoldsBackThePoliciesBeforeTheCacheShowsIt() throws InterruptedException {
         assertThat(answer(200)).contains(GRANT);
 
         answerNextWrite(selected, 200);
