@@ -40,8 +40,7 @@ class HealthOnLinuxIT {
     @Tag("long")
     void resetsAndRebootsOnceForXidsThatTheKernelHasLogged(Lab lab, @TempDir Path disk) {
         var options = GuestOptions.standard().withWritableShare(disk, "/" + AgentCheckpoint.DIRECTORY);
-        // The agent finds this Xid only in the replay of the log, and it is older than gpunode's first look at the
-        // host.
+        // This Xid is older than gpunode's first look at the host, so the agent finds it only in the replayed log.
         var firstBoot = "[ -e /%s ] || %s".formatted(AgentCheckpoint.PATH, xid(SECOND, 48, 1));
         try (var node = new KernelNode(lab, options, HOST + "; " + firstBoot)) {
             node.apply(Policy.CONTAINER.withRepairsAndReboots());

@@ -3,6 +3,7 @@ package dev.gpunode.lab.e2e.monitoring;
 import static dev.gpunode.lab.e2e.scenarios.harness.TestNode.GPU_1;
 import static dev.gpunode.lab.e2e.scenarios.harness.TestNode.VFIO;
 import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.eventually;
+import static dev.gpunode.lab.e2e.scenarios.harness.Workloads.DCGM;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
@@ -33,17 +34,16 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** A real Prometheus scrapes the leader and a standby, while one node goes through every problem that has an alert. */
+/** A real Prometheus scrapes the leader and a standby, while one node has GPU faults, pauses, a failed rollout, a missing GPU and a lost agent. */
 @Scenario
 @Tag("long")
 class MonitoringIT {
-    private static final String DCGM = "nvidia.com/gpu.deploy.dcgm";
 
     @TempDir
     Path dir;
 
     @Test
-    void everyAlertSeesItsTroubleAndEveryPanelHasData(NodePool pool) throws IOException {
+    void theAlertsSeeANodesProblemsAndEveryPanelHasData(NodePool pool) throws IOException {
         var promtool = Command.of(Tools.path("promtool"));
         var leader = pool.lab().metricsAddress();
         var standby = Loopback.ADDRESS + ":" + Loopback.freePort();
@@ -52,7 +52,7 @@ class MonitoringIT {
             var prometheus = new Prometheus(children, dir, leader, standby);
             var node = pool.node(Preset.HOST_DRIVER);
 
-            causeEveryTrouble(pool, node, prometheus);
+            causeProblems(pool, node, prometheus);
 
             var ofStandby = "{instance='" + standby + "'}";
             eventually(() ->
@@ -81,7 +81,7 @@ class MonitoringIT {
     }
 
     /** An alert is pending while its expression holds. AlertsTest shows that it then fires. */
-    private static void causeEveryTrouble(NodePool pool, TestNode node, Prometheus prometheus) {
+    private static void causeProblems(NodePool pool, TestNode node, Prometheus prometheus) {
         var policy = pool.policy("Container").apply().awaitReady();
         breakAndRepairAGpu(pool, policy, node, prometheus);
 

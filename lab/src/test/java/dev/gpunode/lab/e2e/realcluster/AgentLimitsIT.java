@@ -126,7 +126,7 @@ class AgentLimitsIT {
         assertThat(canI(account, request)).isEqualTo("no");
     }
 
-    /** No scenario makes these requests. */
+    /** The other tests of this tier make these requests seldom or never. */
     @ParameterizedTest
     @CsvSource({
         "gpunode-operator, get resourceclaims --namespace=default",

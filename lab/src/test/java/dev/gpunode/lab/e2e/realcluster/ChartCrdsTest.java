@@ -9,7 +9,7 @@ import java.util.Map;
 import java.util.TreeMap;
 import org.junit.jupiter.api.Test;
 
-/** Helm reads only files inside the chart, so it holds a copy. */
+/** Helm reads only files inside the chart, so the chart holds a copy of the CRDs. */
 class ChartCrdsTest {
     @Test
     void theChartHoldsTheGeneratedCrds() throws IOException {

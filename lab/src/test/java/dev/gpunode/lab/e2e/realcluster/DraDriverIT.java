@@ -17,8 +17,7 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /**
- * A real kubelet and containerd use claims through a stand-in for NVIDIA's DRA driver. An uninstall
- * removes the pods' permissions before it stops them.
+ * A real kubelet and containerd use claims through a stand-in for NVIDIA's DRA driver. Refusals are expected, because an uninstall removes the pods' permissions before it stops them.
  */
 @OnRealCluster
 @OnRealCluster.ExpectsRefusals

@@ -4,11 +4,11 @@ import static dev.gpunode.lab.e2e.realcluster.HelmRelease.NAMESPACE;
 import static dev.gpunode.lab.e2e.realcluster.HelmRelease.SOURCE;
 import static dev.gpunode.lab.e2e.realcluster.HelmRelease.TIMEOUT;
 import static dev.gpunode.lab.e2e.realcluster.HelmRelease.eventually;
+import static dev.gpunode.lab.e2e.realcluster.HelmRelease.image;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.lab.e2e.scenarios.harness.EarlierRelease;
 import io.fabric8.kubernetes.api.model.ContainerStatus;
-import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.client.readiness.Readiness;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -23,7 +23,7 @@ import org.junit.jupiter.api.io.TempDir;
 @Tag("cluster")
 @Tag("long")
 class EarlierChartIT {
-    private static final String COMMIT = "26c6559";
+
     private static final String DRIVER = "580.126.20";
     private static final String POLICY = """
             apiVersion: gpunode.dev/v1alpha1
@@ -107,7 +107,8 @@ class EarlierChartIT {
     private static void buildEarlierImage(Path directory) throws IOException, InterruptedException {
         var dist = EarlierRelease.dist();
         var archive = directory.resolve("source.tar");
-        Command.of("git", "-C", SOURCE).run("archive", "--output", archive, COMMIT, "LICENSE", "helm", "image");
+        Command.of("git", "-C", SOURCE)
+                .run("archive", "--output", archive, EarlierRelease.COMMIT, "LICENSE", "helm", "image");
         Command.of("tar", "-C", directory).run("-xf", archive);
         Files.createSymbolicLink(
                 Files.createDirectory(directory.resolve("target")).resolve("dist"), dist);
@@ -129,9 +130,5 @@ class EarlierChartIT {
 
     private static String policy(HelmRelease release, String path) {
         return release.kubectl().run("get", "gpunodepolicy", "base", "-o=jsonpath=" + path);
-    }
-
-    private static String image(Pod pod) {
-        return pod.getSpec().getContainers().get(0).getImage();
     }
 }

@@ -164,6 +164,10 @@ record HelmRelease(RealCluster cluster, RealNode base, ReleaseFiles files) imple
         return "system:serviceaccount:" + NAMESPACE + ":" + serviceAccount;
     }
 
+    static String image(Pod pod) {
+        return pod.getSpec().getContainers().get(0).getImage();
+    }
+
     static void assertOnVfio(RealNode node) {
         assertThat(node.host().show().drivers().values()).hasSize(4).containsOnly("vfio-pci");
     }

@@ -4,12 +4,12 @@ import static dev.gpunode.lab.e2e.realcluster.HelmRelease.CHART;
 import static dev.gpunode.lab.e2e.realcluster.HelmRelease.NAMESPACE;
 import static dev.gpunode.lab.e2e.realcluster.HelmRelease.assertOnVfio;
 import static dev.gpunode.lab.e2e.realcluster.HelmRelease.eventually;
+import static dev.gpunode.lab.e2e.realcluster.HelmRelease.image;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.lab.simulator.host.Preset;
-import io.fabric8.kubernetes.api.model.Pod;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -21,7 +21,7 @@ import org.apache.commons.io.FileUtils;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** An uninstall removes the pods' permissions before it stops them. */
+/** Upgrading and uninstalling the chart. Refusals are expected, because an uninstall removes the pods' permissions before it stops them. */
 @OnRealCluster
 @OnRealCluster.ExpectsRefusals
 class UpgradeIT {
@@ -143,9 +143,5 @@ class UpgradeIT {
     private static void patch(HelmRelease release, RealNode node, String spec) {
         release.kubectl()
                 .run("patch", "gpunodepolicy", node.name(), "--type=merge", "--patch={\"spec\": " + spec + "}");
-    }
-
-    private static String image(Pod pod) {
-        return pod.getSpec().getContainers().get(0).getImage();
     }
 }

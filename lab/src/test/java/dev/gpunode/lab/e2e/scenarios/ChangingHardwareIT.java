@@ -78,7 +78,7 @@ class ChangingHardwareIT {
         policy.workload("Passthrough").apply();
         node.await(Reason.WAITING_FOR_BUDGET);
         node.machine().reboot();
-        var boot = node.view().node().getStatus().getNodeInfo().getBootID();
+        var boot = node.view().bootId();
         eventually(
                 () -> assertThat(node.gpuNode().getStatus().report().bootId()).isEqualTo(boot));
         node.await(Reason.WAITING_FOR_BUDGET);

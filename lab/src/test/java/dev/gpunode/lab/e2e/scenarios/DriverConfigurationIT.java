@@ -171,8 +171,7 @@ class DriverConfigurationIT {
                 .awaitReady();
         var job = pool.workloads().gpuPod(node);
         var driver = stack.uid("driver");
-        var daemonSet =
-                pool.client().apps().daemonSets().inNamespace(Lab.NAMESPACE).withName(stack.daemonSet("driver"));
+
         assertThat(stack.pod("driver").getMetadata().getLabels()).containsEntry("team", "a");
 
         policy.set("driver.podLabels", Map.of("team", "b"))
@@ -182,7 +181,7 @@ class DriverConfigurationIT {
                 .awaitReady();
 
         eventually(() -> {
-            var template = daemonSet.require().getSpec().getTemplate();
+            var template = stack.template("driver");
             assertThat(template.getMetadata().getLabels())
                     .containsEntry("team", "b")
                     .doesNotContainKey("old");

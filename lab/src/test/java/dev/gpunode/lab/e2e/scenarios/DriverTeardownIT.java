@@ -46,8 +46,8 @@ class DriverTeardownIT {
         node.await(Reason.DEVICE_MISSING, GPU_0);
         assertThat(node.drivers()).doesNotContainKey(GPU_0);
 
-        // The agent is stopped, so that the leftovers can be seen. An earlier failed shutdown would leave a second
-        // mount.
+        // The agent is stopped, so that the leftovers can be seen.
+        // An earlier failed shutdown would leave a second mount.
         node.machine().stopAgent();
         host.privileged().mountDriverRoot();
         node.label(SWITCH, "false");

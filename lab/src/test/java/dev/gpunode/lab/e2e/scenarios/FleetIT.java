@@ -1,5 +1,6 @@
 package dev.gpunode.lab.e2e.scenarios;
 
+import static dev.gpunode.lab.e2e.scenarios.harness.History.version;
 import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -88,7 +89,7 @@ class FleetIT {
                 .toList();
     }
 
-    /** The lab has one etcd, so resource versions put the two watches into one order. */
+    /** Replays both watches in the order of the writes. */
     private void judge(List<String> fleet, long start) {
         assertThat(breaks).isEmpty();
         var unavailable = new TreeSet<String>();
@@ -147,9 +148,5 @@ class FleetIT {
                 breaks.add(cause);
             }
         };
-    }
-
-    private static long version(HasMetadata object) {
-        return Long.parseLong(object.getMetadata().getResourceVersion());
     }
 }

@@ -5,12 +5,10 @@ import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Reason;
-import dev.gpunode.lab.e2e.local.Lab;
 import dev.gpunode.lab.e2e.scenarios.harness.NodePool;
 import dev.gpunode.lab.e2e.scenarios.harness.NodeStack;
 import dev.gpunode.lab.e2e.scenarios.harness.Scenario;
 import dev.gpunode.lab.simulator.host.Preset;
-import io.fabric8.kubernetes.api.model.PodSpec;
 import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.Tag;
@@ -22,7 +20,7 @@ class HarmlessEditsIT {
     private static final String VERSION = "575.57.08";
 
     @Test
-    void accessAndUnmanagedTakeNothingAwayEvenAcrossAReboot(NodePool pool) {
+    void tolerationsPullSecretsAndUnmanagedTakeNothingAwayEvenAcrossAReboot(NodePool pool) {
         var node = pool.node(Preset.CLEAN);
         var stack = new NodeStack(pool, node);
         var policy = pool.policy("Container")
@@ -38,10 +36,10 @@ class HarmlessEditsIT {
                 .apply()
                 .awaitReady();
         eventually(() -> {
-            assertThat(template(stack, "toolkit").getTolerations())
+            assertThat(stack.template("toolkit").getSpec().getTolerations())
                     .extracting("key")
                     .contains("team");
-            assertThat(template(stack, "driver").getImagePullSecrets())
+            assertThat(stack.template("driver").getSpec().getImagePullSecrets())
                     .extracting("name")
                     .contains("registry");
         });
@@ -65,7 +63,7 @@ class HarmlessEditsIT {
     }
 
     @Test
-    void aRollbackBringsTheEarlierValuesBackThoughTheNodeNeverHadThem(NodePool pool) {
+    void aRollbackRestoresEnvValuesThatNeitherTheNodeNorTheStateFileHolds(NodePool pool) {
         var node = pool.node(Preset.CLEAN);
         var stack = new NodeStack(pool, node);
         var policy = pool.policy("Container")
@@ -97,18 +95,5 @@ class HarmlessEditsIT {
 
     private static List<String> uids(NodeStack stack) {
         return stack.pods().keySet().stream().map(stack::uid).toList();
-    }
-
-    private static PodSpec template(NodeStack stack, String operand) {
-        return stack.pool()
-                .client()
-                .apps()
-                .daemonSets()
-                .inNamespace(Lab.NAMESPACE)
-                .withName(stack.daemonSet(operand))
-                .require()
-                .getSpec()
-                .getTemplate()
-                .getSpec();
     }
 }

@@ -35,12 +35,12 @@ class HostDriverIT {
                 .matches(Condition::isTrue);
         node.assertUntouched();
 
-        var boot = node.view().node().getStatus().getNodeInfo().getBootID();
+        var boot = node.view().bootId();
         policy.set("passthrough.hostDriver", "TakeOver").apply().awaitReady();
         node.assertAllOnVfio();
         assertThat(node.host().show().services()).doesNotContain(PERSISTENCED);
         assertThat(node.view()).matches(NodeView::released);
-        assertThat(node.view().node().getStatus().getNodeInfo().getBootID()).isEqualTo(boot);
+        assertThat(node.view().bootId()).isEqualTo(boot);
 
         node.machine().reboot();
         eventually(node::assertAllOnVfio);

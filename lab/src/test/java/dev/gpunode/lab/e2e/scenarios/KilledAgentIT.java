@@ -4,6 +4,7 @@ import static dev.gpunode.lab.e2e.scenarios.harness.TestNode.VFIO;
 import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.eventually;
 import static dev.gpunode.lab.e2e.scenarios.harness.Workloads.CLIENT;
 import static dev.gpunode.lab.e2e.scenarios.harness.Workloads.DCGM;
+import static dev.gpunode.lab.e2e.scenarios.harness.Workloads.LABELS;
 import static dev.gpunode.lab.e2e.scenarios.harness.Workloads.MIG_MANAGER;
 import static dev.gpunode.lab.e2e.scenarios.harness.Workloads.NVSM;
 import static dev.gpunode.lab.e2e.scenarios.harness.Workloads.PAUSED;
@@ -30,8 +31,6 @@ import org.junit.jupiter.api.Test;
 /** SIGKILL for the agent while it has labels paused. */
 @Scenario
 class KilledAgentIT {
-    private static final Map<String, String> LABELS =
-            Map.of(DCGM, "true", NVSM, "custom", MIG_MANAGER, "false", CLIENT, "");
 
     @Test
     void killedDuringThePauseItsSuccessorRestoresEachLabelExactly(NodePool pool) {

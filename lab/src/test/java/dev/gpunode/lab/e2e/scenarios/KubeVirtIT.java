@@ -54,17 +54,18 @@ class KubeVirtIT {
                                         .contains(
                                                 mdev.name(),
                                                 "mediatedDevices: [{mdevNameSelector: \"NVIDIA L40-24Q\", resourceName: nvidia.com/NVIDIA_L40-24Q, externalResourceProvider: true}]")));
-        assertThat(holding(mdev))
+        assertThat(trueConditions(mdev))
                 .contains("Ready", "DevicesBound", "DevicesAdvertised")
                 .doesNotContain("KubeVirtPermitted", "KubeVirtKeepsVgpus");
-        eventually(() -> assertThat(holding(nodes.get(1)))
+        eventually(() -> assertThat(trueConditions(nodes.get(1)))
                 .contains("DevicesBound")
                 .doesNotContain("Ready", "DevicesAdvertised", "KubeVirtPermitted"));
         assertThat(permitted.get()).isEqualTo(Map.of("pciHostDevices", List.of(NIC)));
 
         policy.set("kubevirt.permitDevices", true).apply();
-        nodes.forEach(node -> eventually(() -> assertThat(holding(node)).contains("Ready", "KubeVirtPermitted")));
-        assertThat(holding(mdev)).contains("KubeVirtKeepsVgpus");
+        nodes.forEach(
+                node -> eventually(() -> assertThat(trueConditions(node)).contains("Ready", "KubeVirtPermitted")));
+        assertThat(trueConditions(mdev)).contains("KubeVirtKeepsVgpus");
         assertThat(permitted.get().get("mediatedDevices"))
                 .containsExactly(Map.of(
                         "mdevNameSelector",
@@ -128,7 +129,7 @@ class KubeVirtIT {
         policy.awaitReady();
     }
 
-    private static List<String> holding(TestNode node) {
+    private static List<String> trueConditions(TestNode node) {
         return node.gpuNode().getStatus().conditions().stream()
                 .filter(Condition::isTrue)
                 .map(Condition::type)

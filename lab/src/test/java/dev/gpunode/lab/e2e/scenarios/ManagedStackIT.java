@@ -83,9 +83,7 @@ class ManagedStackIT {
         assertThat(node.requestsSince(asked))
                 .anyMatch(Request.Kill.class::isInstance)
                 .noneMatch(Request.UnloadModule.class::isInstance);
-        job.assertRunning();
-        assertThat(job.pod().getStatus().getContainerStatuses().get(0).getRestartCount())
-                .isZero();
+        job.assertUndisturbed();
 
         assertThat(stack.uid("driver")).isEqualTo(driver);
         assertNeverDisrupted(node);

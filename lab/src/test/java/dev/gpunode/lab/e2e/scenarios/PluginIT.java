@@ -89,6 +89,7 @@ class PluginIT {
         var approve = why.at("/blockers/0/commands/0").asText();
         assertThat(approve).endsWith(plan.at("/policies/0/revision").asText());
         assertThat(texts(plan.at("/nodes/0/steps")))
+                .isNotEmpty()
                 .isEqualTo(texts(why.path("steps")).stream()
                         .filter(step -> !step.startsWith("StopService"))
                         .toList());

@@ -2,15 +2,12 @@ package dev.gpunode.lab.e2e.scenarios;
 
 import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.eventually;
 import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.throughout;
-import static dev.gpunode.lab.e2e.scenarios.harness.Workloads.CLIENT;
-import static dev.gpunode.lab.e2e.scenarios.harness.Workloads.DCGM;
-import static dev.gpunode.lab.e2e.scenarios.harness.Workloads.MIG_MANAGER;
+import static dev.gpunode.lab.e2e.scenarios.harness.Workloads.LABELS;
 import static dev.gpunode.lab.e2e.scenarios.harness.Workloads.NVSM;
 import static dev.gpunode.lab.e2e.scenarios.harness.Workloads.PAUSED;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Reason;
-import dev.gpunode.lab.e2e.local.Lab;
 import dev.gpunode.lab.e2e.realcluster.Command;
 import dev.gpunode.lab.e2e.scenarios.harness.EarlierRelease;
 import dev.gpunode.lab.e2e.scenarios.harness.NodePool;
@@ -34,8 +31,7 @@ import org.junit.jupiter.api.Test;
 
 /** From a real build of the earlier release to this one, with a stop in each mixed state. */
 class ReleaseUpgradeIT {
-    private static final Map<String, String> LABELS =
-            Map.of(DCGM, "true", NVSM, "custom", MIG_MANAGER, "false", CLIENT, "");
+
     private static final String PASSWORD = "correct-horse";
     private static final String STATE = "var/lib/gpunode/state.json";
 
@@ -163,18 +159,8 @@ class ReleaseUpgradeIT {
                     .satisfies(file -> assertThat(Files.getPosixFilePermissions(file.toPath()))
                             .isEqualTo(PosixFilePermissions.fromString("rw-------")));
         }
-        var toolkit = new NodeStack(training, trainer).daemonSet("toolkit");
-        assertThat(training.client()
-                        .apps()
-                        .daemonSets()
-                        .inNamespace(Lab.NAMESPACE)
-                        .withName(toolkit)
-                        .require()
-                        .getSpec()
-                        .getTemplate()
-                        .getSpec()
-                        .getTolerations())
-                .contains(NO_SCHEDULE);
+        var toolkit = new NodeStack(training, trainer).template("toolkit").getSpec();
+        assertThat(toolkit.getTolerations()).contains(NO_SCHEDULE);
     }
 
     /** The corrected templates pass the gate like any other change, and replace neither the driver nor the toolkit. */
@@ -219,16 +205,10 @@ class ReleaseUpgradeIT {
         }
         var stack = new NodeStack(pool, node);
         for (var operand : stack.pods().keySet()) {
-            var name = stack.daemonSet(operand);
-            var set = pool.client()
-                    .apps()
-                    .daemonSets()
-                    .inNamespace(Lab.NAMESPACE)
-                    .withName(name)
-                    .require();
+            var set = stack.storedDaemonSet(operand);
             var template = set.getSpec().getTemplate().getSpec();
             template.getTolerations().remove(NO_SCHEDULE);
-            daemonSets.put(name + " " + set.getMetadata().getUid(), template);
+            daemonSets.put(set.getMetadata().getName() + " " + set.getMetadata().getUid(), template);
         }
         return new Standing(
                 policy.get().getStatus().revision(),

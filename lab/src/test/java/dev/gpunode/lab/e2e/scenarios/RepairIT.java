@@ -60,7 +60,7 @@ class RepairIT {
 
     @Test
     @Tag("long")
-    void anAgentThatIsKilledAtEachStageResetsOnceToo(NodePool pool) {
+    void anAgentThatIsKilledAtEachStageStillResetsOnlyOnce(NodePool pool) {
         var node = pool.node(Preset.HOST_DRIVER);
         var health = node.health();
         var policy = repairing(pool).apply().awaitReady();

@@ -1,5 +1,6 @@
 package dev.gpunode.lab.e2e.scenarios;
 
+import static dev.gpunode.lab.e2e.scenarios.harness.History.version;
 import static dev.gpunode.lab.e2e.scenarios.harness.TestNode.GPU_0;
 import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -14,7 +15,6 @@ import dev.gpunode.lab.e2e.scenarios.harness.TestNode;
 import dev.gpunode.lab.e2e.scenarios.harness.TestPolicy;
 import dev.gpunode.lab.simulator.host.Hang;
 import dev.gpunode.lab.simulator.host.Preset;
-import io.fabric8.kubernetes.api.model.HasMetadata;
 import java.util.HashSet;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -55,7 +55,6 @@ class RolloutIT {
         assertReadyOnlyAfterTheLastRelease(pool, policy, statuses);
     }
 
-    /** The lab has one etcd, so resource versions order the writes to Nodes and policies alike. */
     private static void assertReadyOnlyAfterTheLastRelease(
             NodePool pool, TestPolicy policy, History<GpuNodePolicy> statuses) {
         var busy = new HashSet<String>();
@@ -80,9 +79,5 @@ class RolloutIT {
                     assertThat(version(ready)).isGreaterThan(released);
                     assertThat(ready.getStatus().readyNodes()).isEqualTo(4);
                 }));
-    }
-
-    private static long version(HasMetadata object) {
-        return Long.parseLong(object.getMetadata().getResourceVersion());
     }
 }

@@ -20,12 +20,11 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
-import java.util.stream.Stream;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** Stored revisions on a real API server, and what the operator must survive. */
+/** A policy's stored revisions, and an operator that meets very large pods or a killed uninstall. */
 @Scenario
 @Tag("long")
 class RolloutMemoryIT {
@@ -52,15 +51,15 @@ class RolloutMemoryIT {
         pool.client().nodes().withName(nodes.get(0).name()).delete();
         policy.await(
                 Reason.ROLLOUT_HALTED, "0 of 1", "It failed on " + nodes.get(0).name());
-        assertThat(plugin(pool, "rollout", "history", policy.name()))
+        assertThat(pool.plugin(0, "rollout", "history", policy.name()))
                 .contains("Complete, last good", "Failed, current", "driver.version")
                 .doesNotContain(SECRET);
 
         policy.set("rollout.suspend", true).apply();
-        assertThat(plugin(pool, "retry", nodes.get(0).name())).contains("will forget");
+        assertThat(pool.plugin(0, "retry", nodes.get(0).name())).contains("will forget");
         policy.await(Reason.SUSPENDED);
 
-        assertThat(plugin(pool, "rollout", "undo", policy.name())).contains("to " + good);
+        assertThat(pool.plugin(0, "rollout", "undo", policy.name())).contains("to " + good);
         policy.awaitReady();
         assertThat(policy.get().getStatus().revision()).isEqualTo(good);
         assertThat(nodes.get(1).history()).allMatch(view -> view.taint().isEmpty());
@@ -85,7 +84,7 @@ class RolloutMemoryIT {
             var node = pool.node(Preset.CLEAN);
             var policy = pool.policy("Passthrough").apply().awaitReady();
 
-            var killed = start(pool, "gpunode-operator", "leave");
+            var killed = startUninstall(pool);
             try {
                 eventually(() -> assertThat(leader(pool)).isEqualTo("gpunode-leave"));
             } finally {
@@ -93,7 +92,7 @@ class RolloutMemoryIT {
             }
             eventually(() -> assertThat(leader(pool)).isNotEqualTo("gpunode-leave"));
 
-            finish(start(pool, "gpunode-operator", "leave"));
+            finish(startUninstall(pool));
             throughout(() -> assertThat(
                             pool.client().resources(GpuNode.class).list().getItems())
                     .isEmpty());
@@ -130,18 +129,9 @@ class RolloutMemoryIT {
                 .build();
     }
 
-    private String plugin(NodePool pool, String... words) {
-        return finish(start(pool, "kubectl-gpunode", words));
-    }
-
-    private Process start(NodePool pool, String program, String... words) {
-        var builder = new ProcessBuilder(Stream.concat(
-                                Stream.of(NodePool.dist()
-                                        .resolve("bin")
-                                        .resolve(program)
-                                        .toString()),
-                                Stream.of(words))
-                        .toList())
+    private Process startUninstall(NodePool pool) {
+        var builder = new ProcessBuilder(
+                        NodePool.dist().resolve("bin/gpunode-operator").toString(), "leave")
                 .redirectErrorStream(true)
                 .redirectOutput(home.resolve("out").toFile());
         builder.environment().put("KUBECONFIG", pool.lab().kubeconfig().toString());
@@ -152,12 +142,12 @@ class RolloutMemoryIT {
         }
     }
 
-    private String finish(Process process) {
+    private void finish(Process process) {
         try {
             eventually(() -> assertThat(process.isAlive()).isFalse());
             var said = Files.readString(home.resolve("out"));
             assertThat(process.exitValue()).as(said).isZero();
-            return said;
+
         } catch (IOException e) {
             throw new UncheckedIOException(e);
         } finally {

@@ -1,10 +1,8 @@
 package dev.gpunode.lab.e2e.scenarios;
 
 import static dev.gpunode.lab.e2e.scenarios.harness.Waiting.eventually;
-import static dev.gpunode.lab.e2e.scenarios.harness.Workloads.CLIENT;
 import static dev.gpunode.lab.e2e.scenarios.harness.Workloads.DCGM;
-import static dev.gpunode.lab.e2e.scenarios.harness.Workloads.MIG_MANAGER;
-import static dev.gpunode.lab.e2e.scenarios.harness.Workloads.NVSM;
+import static dev.gpunode.lab.e2e.scenarios.harness.Workloads.LABELS;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
@@ -42,8 +40,6 @@ import org.junit.jupiter.api.Test;
 class SoakIT {
     private static final int KILLS = Integer.getInteger("gpunode.kills", 200);
     private static final String OPERATOR = "operator";
-    private static final Map<String, String> LABELS =
-            Map.of(DCGM, "true", NVSM, "custom", MIG_MANAGER, "false", CLIENT, "");
 
     /** The processes that have just written. Only these are killed, so that no kill is wasted on one that is still starting. */
     private final BlockingQueue<String> writers = new LinkedBlockingQueue<>();

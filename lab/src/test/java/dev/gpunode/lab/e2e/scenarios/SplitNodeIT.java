@@ -11,6 +11,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.gpunode.api.Reason;
 import dev.gpunode.lab.e2e.scenarios.harness.NodePool;
 import dev.gpunode.lab.e2e.scenarios.harness.NodeStack;
+import dev.gpunode.lab.e2e.scenarios.harness.NodeView;
 import dev.gpunode.lab.e2e.scenarios.harness.Scenario;
 import dev.gpunode.lab.simulator.host.Preset;
 import java.nio.charset.StandardCharsets;
@@ -54,9 +55,7 @@ class SplitNodeIT {
 
         policy.rule("addresses", GPU_1, "Container").apply().awaitReady();
         assertAdvertises(stack, "nvidia", "nvidia");
-        staying.assertRunning();
-        assertThat(staying.pod().getStatus().getContainerStatuses().get(0).getRestartCount())
-                .isZero();
+        staying.assertUndisturbed();
 
         node.host().privileged().write(CHECKPOINT, "{\"Data\": {\"PodDev");
         policy.rule("addresses", GPU_1, "Passthrough").apply().awaitReady();
@@ -86,8 +85,8 @@ class SplitNodeIT {
                 .ignoringFields("writes", "modules")
                 .isEqualTo(whole);
         assertThat(node.history())
-                .extracting(view -> view.node().getStatus().getNodeInfo().getBootID())
-                .containsOnly(node.view().node().getStatus().getNodeInfo().getBootID());
+                .extracting(NodeView::bootId)
+                .containsOnly(node.view().bootId());
     }
 
     private static void assertAdvertises(NodeStack stack, String first, String second) {

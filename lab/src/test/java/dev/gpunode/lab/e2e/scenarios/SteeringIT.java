@@ -45,7 +45,7 @@ class SteeringIT {
                 .set("driver.version", NEW + "-broken")
                 .apply()
                 .await(Reason.SUSPENDED);
-        var booted = first.view().node().getStatus().getNodeInfo().getBootID();
+        var booted = first.view().bootId();
         first.machine().reboot();
         eventually(() -> assertThat(first.gpuNode().getStatus().report())
                 .matches(report -> !report.bootId().equals(booted) && report.serving() && report.request() != null));

@@ -40,7 +40,7 @@ class DeviceHealthTest extends HostFixture {
         assertThat(smi("-r").status()).as("with a holder").isEqualTo(255);
 
         releaseGpu();
-        done("-r");
+        assertSmiSucceeds("-r");
 
         assertThat(reports()).isEqualTo(reportsAfterReset);
         host.reboot();
@@ -87,7 +87,7 @@ class DeviceHealthTest extends HostFixture {
         releaseGpu();
         assertThat(query("persistence_mode")).containsExactly("Disabled", "Enabled");
 
-        done("-pm 1");
+        assertSmiSucceeds("-pm 1");
 
         assertThat(smi("-r").details()).last().asString().endsWith("In use by another client");
     }
@@ -161,7 +161,7 @@ class DeviceHealthTest extends HostFixture {
     }
 
     private void releaseGpu() {
-        done("-pm 0");
+        assertSmiSucceeds("-pm 0");
         host.request(new Request.UnloadModule("nvidia_drm"));
     }
 

@@ -139,7 +139,7 @@ abstract class HostFixture {
         return host.request(new Request.Smi(false, List.of((arguments + " -i " + GPU).split(" "))));
     }
 
-    void done(String... smiCalls) {
+    void assertSmiSucceeds(String... smiCalls) {
         for (var call : smiCalls) {
             var outcome = smi(call);
             assertThat(outcome.status())

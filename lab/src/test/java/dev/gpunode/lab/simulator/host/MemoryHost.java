@@ -422,10 +422,6 @@ public final class MemoryHost implements SimplifiedHost {
         change(() -> kernel.submit(new Request.Reboot()).join());
     }
 
-    public boolean rebootRequested() {
-        return kernel.shuttingDown;
-    }
-
     public void setProbeResult(String driver, String address, Errno result) {
         machine.setProbeResult(driver, address, result);
     }

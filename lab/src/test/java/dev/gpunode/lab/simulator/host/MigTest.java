@@ -20,7 +20,7 @@ class MigTest extends HostFixture {
         assertThat(host.show().writes()).isZero();
         hang.release();
 
-        done("-mig 1", "mig -cgi 9:4 -C");
+        assertSmiSucceeds("-mig 1", "mig -cgi 9:4 -C");
         var on = start("chroot", host.root().toString(), "nvidia-smi", "mig", "-i", GPU, "-lgi");
         assertThat(finish(on)).isEqualTo(OK);
         assertThat(on.getInputStream()).hasContent("""
@@ -43,20 +43,20 @@ class MigTest extends HostFixture {
     @Test
     void anInstanceNeedsAFreeAndAllowedPlace() {
         boot(Preset.MIG);
-        done("-mig 1", "mig -cgi 9:0 -C", "mig -cgi 14:4 -C");
+        assertSmiSucceeds("-mig 1", "mig -cgi 9:0 -C", "mig -cgi 14:4 -C");
 
         assertThat(smi("mig -cgi 19:3 -C").details()).singleElement().asString().endsWith("Insufficient Resources");
         assertThat(smi("mig -cgi 19:7 -C").details()).singleElement().asString().endsWith("Invalid Argument");
-        done("mig -cgi 19:6");
+        assertSmiSucceeds("mig -cgi 19:6");
         assertThat(host.show().mig().get(GPU)).containsExactly("2g.20gb", "3g.40gb");
-        done("mig -cci -gi 13");
+        assertSmiSucceeds("mig -cci -gi 13");
         assertThat(host.show().mig().get(GPU)).containsExactly("1g.10gb", "2g.20gb", "3g.40gb");
     }
 
     @Test
-    void thingsGoInOrderAndNotWhileTheyAreUsed() {
+    void computeInstancesGoBeforeGpuInstancesAndTheModeAndNotWhileInUse() {
         boot(Preset.MIG);
-        done("-mig 1", "mig -cgi 0:0 -C");
+        assertSmiSucceeds("-mig 1", "mig -cgi 0:0 -C");
         var device = host.privileged().allocatables().get(1);
         assertThat(device.resource()).isEqualTo("nvidia.com/mig-7g.80gb");
         int job = host.startProcess(
@@ -66,14 +66,14 @@ class MigTest extends HostFixture {
         host.endProcess(job);
         assertThat(smi("mig -dgi -gi 0").status()).isEqualTo(19);
         assertThat(smi("-mig 0").status()).isEqualTo(19);
-        done("mig -dci -gi 0", "mig -dgi -gi 0", "-mig 0");
+        assertSmiSucceeds("mig -dci -gi 0", "mig -dgi -gi 0", "-mig 0");
         assertThat(smi(MODES).details()).containsExactly("Disabled, Disabled");
     }
 
     @Test
     void hopperForgetsItsModeAtAReboot() {
         boot(Preset.MIG);
-        done("-mig 1");
+        assertSmiSucceeds("-mig 1");
         assertThat(smi(MODES).details()).containsExactly("Enabled, Enabled");
         host.reboot();
         assertThat(smi(MODES).details()).containsExactly("Disabled, Disabled");
@@ -89,10 +89,10 @@ class MigTest extends HostFixture {
                 .contains("pending enable state");
         assertThat(smi(MODES).details()).containsExactly("Disabled, Enabled");
         assertThat(smi("-r").status()).isNotZero();
-        done("-pm 0");
+        assertSmiSucceeds("-pm 0");
         assertThat(smi("-r").status()).as("with nvidia_drm").isNotZero();
         host.request(new Request.UnloadModule("nvidia_drm"));
-        done("-r", "mig -cgi 19:0 -C");
+        assertSmiSucceeds("-r", "mig -cgi 19:0 -C");
 
         host.reboot();
         assertThat(smi(MODES).details()).containsExactly("Enabled, Enabled");
@@ -102,7 +102,7 @@ class MigTest extends HostFixture {
     @Test
     void whereNoResetIsSupportedOnlyARebootChangesTheMode() {
         boot(AMPERE.with(Hardware.Trait.NO_GPU_RESET));
-        done("-mig 1");
+        assertSmiSucceeds("-mig 1");
         assertThat(smi("-r").details()).last().asString().endsWith("Not Supported");
         host.reboot();
         assertThat(smi(MODES).details()).containsExactly("Enabled, Enabled");
@@ -116,7 +116,7 @@ class MigTest extends HostFixture {
                 .withGpuDriver(Hardware.GpuDriver.VGPU_MANAGER)
                 .withNvSwitch()
                 .with(Hardware.Trait.NO_FABRIC_MANAGER));
-        done("-mig 1");
+        assertSmiSucceeds("-mig 1");
         assertThat(smi("-r").status()).isNotZero();
 
         host.request(new Request.Smi(false, List.of("-r", "-i", GPU + "," + OTHER_GPU)));
@@ -126,7 +126,7 @@ class MigTest extends HostFixture {
     @Test
     void anInstanceWithAllDecodersLeavesRoomOnlyForThoseWithNone() {
         boot(Preset.MIG.hardware().withModel(CardModel.RTX_PRO_6000));
-        done("-mig 1", "mig -cgi 65:0 -C", "mig -cgi 67:3 -C");
+        assertSmiSucceeds("-mig 1", "mig -cgi 65:0 -C", "mig -cgi 67:3 -C");
         assertThat(smi("mig -cgi 14:6 -C").details()).singleElement().asString().endsWith("Insufficient Resources");
     }
 

@@ -76,7 +76,7 @@ class VgpuTest extends HostFixture {
     void aMigBackedVgpuTakesOneInstanceOfItsProfile() {
         bootInMigMode(CardModel.H100);
         assertThat(create(FIRST, 1133)).isEqualTo(Errno.ENOSPC);
-        done("mig -cgi 9:0");
+        assertSmiSucceeds("mig -cgi 9:0");
 
         assertThat(create(FIRST, 1140)).as("time-sliced").isEqualTo(Errno.ENOSPC);
         assertThat(create(FIRST, 1133)).isEqualTo(Errno.OK);
@@ -87,9 +87,9 @@ class VgpuTest extends HostFixture {
     @Test
     void vgpusOfOneSizeShareAnInstanceOfTheProfileThatTheCardNames() {
         bootInMigMode(CardModel.RTX_PRO_6000);
-        done("mig -cgi 14:0");
+        assertSmiSucceeds("mig -cgi 14:0");
         assertThat(create(FIRST, 0x616)).as("without graphics").isEqualTo(Errno.ENOSPC);
-        done("mig -cgi 47:3");
+        assertSmiSucceeds("mig -cgi 47:3");
 
         assertThat(create(FIRST, 0x616)).isEqualTo(Errno.OK);
         assertThat(create(SECOND, 0x619)).as("another size").isEqualTo(Errno.ENOSPC);
@@ -103,7 +103,7 @@ class VgpuTest extends HostFixture {
         assertThat(smi("-mig 0").details()).singleElement().asString().endsWith("In use by another client");
 
         host.request(new Request.SriovManage(false, false, GPU));
-        done("-mig 0");
+        assertSmiSucceeds("-mig 0");
     }
 
     @Test
@@ -118,7 +118,7 @@ class VgpuTest extends HostFixture {
 
     private void bootInMigMode(CardModel model) {
         boot(Preset.CLEAN.hardware().withModel(model).withGpuDriver(Hardware.GpuDriver.VGPU_MANAGER));
-        done("-mig 1");
+        assertSmiSucceeds("-mig 1");
         host.request(new Request.SriovManage(false, true, GPU));
     }
 

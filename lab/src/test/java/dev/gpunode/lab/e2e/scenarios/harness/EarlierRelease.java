@@ -12,7 +12,7 @@ import java.nio.file.StandardOpenOption;
 
 /** The operator, the agent and the CRDs of the release that users upgrade from. They are built once, from this repository's history. */
 public final class EarlierRelease {
-    private static final String COMMIT = "26c6559";
+    public static final String COMMIT = "26c6559";
     private static final String PROPERTY = "gpunode.earlierDist";
 
     private EarlierRelease() {}

@@ -68,10 +68,6 @@ public record HealthView(TestNode node) {
 
     /** How often the Node has got a new boot ID. */
     public long reboots() {
-        return node.history().stream()
-                        .map(view -> view.node().getStatus().getNodeInfo().getBootID())
-                        .distinct()
-                        .count()
-                - 1;
+        return node.history().stream().map(NodeView::bootId).distinct().count() - 1;
     }
 }

@@ -1,5 +1,6 @@
 package dev.gpunode.lab.e2e.scenarios.harness;
 
+import io.fabric8.kubernetes.api.model.HasMetadata;
 import io.fabric8.kubernetes.client.Watcher;
 import io.fabric8.kubernetes.client.WatcherException;
 import java.util.List;
@@ -9,6 +10,11 @@ import java.util.concurrent.CopyOnWriteArrayList;
 public final class History<T> implements Watcher<T> {
     private final List<T> versions = new CopyOnWriteArrayList<>();
     private volatile WatcherException broken;
+
+    /** The lab has one etcd, so these numbers order the writes to objects of all kinds. */
+    public static long version(HasMetadata object) {
+        return Long.parseLong(object.getMetadata().getResourceVersion());
+    }
 
     public List<T> all() {
         if (broken != null) {

@@ -2,8 +2,11 @@ package dev.gpunode.lab.e2e.scenarios.harness;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.gpunode.lab.e2e.local.Lab;
 import io.fabric8.kubernetes.api.model.Pod;
 import io.fabric8.kubernetes.api.model.PodBuilder;
+import io.fabric8.kubernetes.api.model.PodTemplateSpec;
+import io.fabric8.kubernetes.api.model.apps.DaemonSet;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
@@ -46,6 +49,20 @@ public record NodeStack(NodePool pool, TestNode node) {
 
     public String daemonSet(String operand) {
         return pod(operand).getMetadata().getOwnerReferences().get(0).getName();
+    }
+
+    /** The operand's DaemonSet, as it is stored now. */
+    public DaemonSet storedDaemonSet(String operand) {
+        return pool.client()
+                .apps()
+                .daemonSets()
+                .inNamespace(Lab.NAMESPACE)
+                .withName(daemonSet(operand))
+                .require();
+    }
+
+    public PodTemplateSpec template(String operand) {
+        return storedDaemonSet(operand).getSpec().getTemplate();
     }
 
     public int restarts(String operand) {

@@ -22,6 +22,10 @@ public record NodeView(Node node) {
         return node.getMetadata().getName();
     }
 
+    public String bootId() {
+        return node.getStatus().getNodeInfo().getBootID();
+    }
+
     public Map<String, String> labels() {
         return node.getMetadata().getLabels();
     }

@@ -10,6 +10,7 @@ import io.fabric8.kubernetes.client.dsl.base.PatchContext;
 import io.fabric8.kubernetes.client.dsl.base.PatchType;
 import io.fabric8.kubernetes.client.readiness.Readiness;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.Stream;
 
 /** Pods that gpunode does not own: other operands, GPU jobs and VMs. Each is Ready when it is returned. */
@@ -20,6 +21,10 @@ public record Workloads(NodePool pool) {
     public static final String CLIENT = "nvidia.com/gpu.deploy.client";
     public static final String VALIDATOR = "nvidia.com/gpu.deploy.operator-validator";
     public static final String PAUSED = "paused-for-gpunode";
+
+    /** A deploy label with each kind of value that a transition must give back exactly. */
+    public static final Map<String, String> LABELS =
+            Map.of(DCGM, "true", NVSM, "custom", MIG_MANAGER, "false", CLIENT, "");
 
     /** Whichever pod carries one {@code app} label. */
     public record App(NodePool pool, String name) {
