@@ -63,7 +63,7 @@ public final class TestPods {
 
     /** A pod whose ResourceClaims have these GPUs. With none, it is unknown which they have. */
     public static TestPods claiming(String name, String... devices) {
-        return pod(name).requests(new DeviceRequests(Set.of(), DeviceRequests.Claims.GPU, Set.of(devices)));
+        return pod(name).requests(new DeviceRequests(Set.of(), DeviceRequests.Claims.GPU, Set.of(devices), false));
     }
 
     public static PodView staticPod(String name) {
@@ -145,7 +145,7 @@ public final class TestPods {
 
     public PodView build() {
         var usual = use == PodView.Use.GPU_POD
-                ? new DeviceRequests(Set.of("nvidia.com/gpu"), DeviceRequests.Claims.NO_GPU, Set.of())
+                ? new DeviceRequests(Set.of("nvidia.com/gpu"), DeviceRequests.Claims.NO_GPU, Set.of(), false)
                 : DeviceRequests.NONE;
         return new PodView(
                 namespace,

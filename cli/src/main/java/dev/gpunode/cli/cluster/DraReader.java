@@ -162,7 +162,6 @@ public record DraReader(PluginClient client, Consumer<String> log) {
     }
 
     private void skipIfForbidden(KubernetesClientException problem, String effect) {
-
         log.accept(effect + ": " + client.explainIfForbidden(problem));
     }
 }

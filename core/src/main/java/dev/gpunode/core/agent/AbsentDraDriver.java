@@ -33,7 +33,7 @@ final class AbsentDraDriver {
             return usual.apply(observed);
         }
         var stopped = observed.pods().stream()
-                .filter(pod -> pod.mayClaimGpu() && hasStopped(pod, observed.now()) && !wouldBeStranded(pod, observed))
+                .filter(pod -> pod.mayClaimGpu() && pod.hasStopped(observed.now()) && !wouldBeStranded(pod, observed))
                 .toList();
         var pods = new ArrayList<>(observed.pods());
         pods.removeAll(stopped);
@@ -81,11 +81,7 @@ final class AbsentDraDriver {
                 && !grant.isUsedIn(observed.checkpoint().history());
     }
 
-    /** Its containers have exited, or its grace period is over. */
-    static boolean hasStopped(PodView pod, Instant now) {
-        var due = pod.eviction().dueAt();
-        return pod.terminating() && due != null && !now.isBefore(due);
-    }
+    
 
     /**
      * While the DRA driver is paused, only the last report tells which GPU the device of a claim is on. Returns the

@@ -57,7 +57,7 @@ record ClaimCheck(OpenTransition transition) {
     private Optional<Decision> awaitStoppedPods() {
         var observed = transition.observed();
         boolean releasing = observed.pods().stream()
-                .anyMatch(pod -> pod.mayClaimGpu() && AbsentDraDriver.hasStopped(pod, observed.now()));
+                .anyMatch(pod -> pod.mayClaimGpu() && pod.hasStopped(observed.now()));
         return releasing && !transition.isOverdue() ? Optional.of(transition.report(List.of())) : Optional.empty();
     }
 

@@ -13,9 +13,10 @@ import java.util.stream.Stream;
  *
  * @param resources the device plugin resources that are GPUs or may be GPUs, because an admin can give a GPU any name
  * @param claimedDevices the names of the devices that its claims have from NVIDIA's DRA driver. It is empty unless all of them are known
+ * @param claimsUnused whether the pod has claimed devices, and none of its containers has ever started
  */
-public record DeviceRequests(Set<String> resources, Claims claims, Set<String> claimedDevices) {
-    public static final DeviceRequests NONE = new DeviceRequests(Set.of(), Claims.NO_GPU, Set.of());
+public record DeviceRequests(Set<String> resources, Claims claims, Set<String> claimedDevices, boolean claimsUnused) {
+    public static final DeviceRequests NONE = new DeviceRequests(Set.of(), Claims.NO_GPU, Set.of(), false);
 
     /** What is known about the pod's ResourceClaims. */
     public enum Claims {
@@ -36,7 +37,7 @@ public record DeviceRequests(Set<String> resources, Claims claims, Set<String> c
             remaining.removeAll(servedByClaim(pod));
         }
         return new DeviceRequests(
-                Set.copyOf(remaining), claims == Claims.GPU ? claims : claimed.claims, claimed.devices);
+                Set.copyOf(remaining), claims == Claims.GPU ? claims : claimed.claims, claimed.devices, !claimed.devices.isEmpty() && Pods.hasNeverStarted(pod));
     }
 
     /** The scheduler creates one claim for all the extended resources that a DRA driver serves on the node. */
@@ -60,11 +61,11 @@ public record DeviceRequests(Set<String> resources, Claims claims, Set<String> c
                 .filter(name -> ResourceNames.isGpu(name) || (ResourceNames.mayBeGpu(name) && !claimed.contains(name)))
                 .collect(Collectors.toUnmodifiableSet());
         if (names.stream().anyMatch(ResourceNames::isGpuDeviceClass)) {
-            return new DeviceRequests(resources, Claims.GPU, Set.of());
+            return new DeviceRequests(resources, Claims.GPU, Set.of(), false);
         }
         boolean hasClaims = Pods.status(pod).getExtendedResourceClaimStatus() != null
                 || !pod.getSpec().getResourceClaims().isEmpty();
-        return new DeviceRequests(resources, hasClaims ? Claims.UNREAD : Claims.NO_GPU, Set.of());
+        return new DeviceRequests(resources, hasClaims ? Claims.UNREAD : Claims.NO_GPU, Set.of(), false);
     }
 
     /** Whether the pod certainly requests a GPU. */

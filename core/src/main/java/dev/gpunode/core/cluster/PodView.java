@@ -1,4 +1,5 @@
 package dev.gpunode.core.cluster;
+import java.time.Instant;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.node.DisruptionRequest;
@@ -202,6 +203,12 @@ public record PodView(
     /** Whether the pod leaves the node when its label is paused, and so needs no eviction. */
     public boolean pausable() {
         return !gates.isEmpty();
+    }
+
+    /** Whether the pod is terminating, and its containers have exited or its grace period is over. */
+    public boolean hasStopped(Instant now) {
+        var due = eviction.dueAt();
+        return terminating && due != null && !now.isBefore(due);
     }
 
     /** Names the finalizers that keep a terminating pod from being deleted, if there are any. */

@@ -13,13 +13,13 @@ import java.util.stream.Stream;
 record StrandedClaimCheck(NodeState state) {
     /** Deletes such a pod once its grace period is over. */
     Optional<NodeAction> delete() {
-        return pods().filter(pod -> dueAt(pod).anyMatch(due -> !state.now().isBefore(due)))
+        return pods().filter(pod -> pod.hasStopped(state.now()))
                 .findFirst()
                 .map(NodeAction.ForceDelete::new);
     }
 
     Stream<Instant> deadlines() {
-        return pods().flatMap(StrandedClaimCheck::dueAt);
+        return pods().flatMap(pod -> Stream.ofNullable(pod.eviction().dueAt()));
     }
 
     /** A deletion would not remove a pod that has a finalizer. */
@@ -33,7 +33,5 @@ record StrandedClaimCheck(NodeState state) {
                         && pod.finalizers().isEmpty());
     }
 
-    private static Stream<Instant> dueAt(PodView pod) {
-        return Stream.ofNullable(pod.eviction().dueAt());
-    }
+    
 }

@@ -86,12 +86,20 @@ public record DisruptionScope(TransitionPlan plan, GpuDisruption disruption) {
                 ? risksUnknownClaims
                 : pod.use() == PodView.Use.GPU_POD && risksUnknownPods && !workloads.isKnown(pod);
         return plan.cluster().pods().stream()
-                .filter(pod -> !pod.pausable())
-                .filter(pod -> (removesDraDriver && needsDraDriverToTerminate(pod))
+                .filter(pod -> !pod.pausable() && !waitsForThisReapply(pod))
+ .filter(pod -> (removesDraDriver && needsDraDriverToTerminate(pod))
                         || workloads.hasAnyVgpuOf(pod, disruption.vgpus())
                         || (pod.use() != PodView.Use.VIRTUAL_MACHINE && workloads.hasAnyOf(pod, lost))
                         || mayLoseUnknownGpu.test(pod))
                 .toList();
+    }
+
+    /** The kubelet starts a pod only after the DRA driver has prepared its claims. So the pod has nothing to lose until that driver is back. */
+    private boolean waitsForThisReapply(PodView pod) {
+        return pod.requests().claimsUnused()
+                && plan.intent() == Intent.REAPPLY
+                && plan.goal().operand(OperandKind.DRA_DRIVER).isPresent()
+                && plan.cluster().podsOf(OperandKind.DRA_DRIVER).isEmpty();
     }
 
     boolean removesDraDriver() {

@@ -61,17 +61,14 @@ public final class RolloutScheduler {
         var refused = new ArrayList<Schedule.Refusal>();
         var candidates = nodes.stream().filter(node -> isCandidate(node, policy, now));
         for (var node : candidates.sorted(order(queue, canary)).toList()) {
-            // The slot of an unconfirmed grant is counted already. Other nodes may have gone down before it is sent
-            // again.
-            boolean counted = unconfirmed.contains(node.name());
-            Predicate<SlotBudget> isFull = slots -> counted ? !slots.keepsSlot(node) : !slots.hasSlotFor(node);
+            Predicate<SlotBudget> isFull = slots -> !slots.admits(node);
             var refusal = gate.obstacles(node, now).stream()
                     .findFirst()
                     .or(() -> repairsHalted ? haltedRepair(node, policy) : Optional.empty())
                     .or(() -> queue.obstacle(node))
                     .or(() -> Optional.of(budget).filter(isFull).map(full -> queue.explain(node, noSlot(node, policy))))
                     .or(() -> shared.filter(isFull).map(full -> queue.explain(node, noFleetSlot(node))));
-            if (refusal.isEmpty() && !counted) {
+            if (refusal.isEmpty() && !unconfirmed.contains(node.name())) {
                 boolean early = requests(node, policy.revision()) && waitsForCanary(canary, budget);
                 refusal = early ? Optional.of(queue.explain(node, afterCanary(node, policy))) : unprepared.apply(node);
                 if (refusal.isEmpty()) {
@@ -107,8 +104,7 @@ public final class RolloutScheduler {
     public static Optional<StatusReason> fleetRefusal(
             ManagedNode node, FleetSummary fleet, Budget fleetLimit, Set<String> unconfirmed, Instant now) {
         var slots = SlotBudget.ofFleet(fleetLimit, fleet, unconfirmed, Set.of(), now);
-        boolean hasSlot = unconfirmed.contains(node.name()) ? slots.keepsSlot(node) : slots.hasSlotFor(node);
-        return hasSlot ? Optional.empty() : Optional.of(noFleetSlot(node));
+        return slots.admits(node) ? Optional.empty() : Optional.of(noFleetSlot(node));
     }
 
     private static Optional<StatusReason> haltedRepair(ManagedNode node, GpuNodePolicy policy) {

@@ -16,6 +16,7 @@ final class SlotBudget {
     private static final Duration SETTLE_TIME = Duration.ofSeconds(30);
 
     private final long limit;
+    private final Set<String> unconfirmed;
     private final Instant now;
 
     /** The nodes that hold a slot or are down. */
@@ -61,6 +62,7 @@ final class SlotBudget {
             Set<String> yielding,
             Instant now) {
         this.limit = limit;
+        this.unconfirmed = unconfirmed;
         this.now = now;
         for (var node : fleet.members()) {
             boolean justGranted = unconfirmed.contains(node.name());
@@ -94,12 +96,17 @@ final class SlotBudget {
         return ready.map(agent -> agent.lastTransitionTime().plus(SETTLE_TIME)).filter(now::isBefore);
     }
 
+    /** The slot of an unconfirmed grant is counted already. Other nodes may have gone down before it is sent again. */
+    boolean admits(ManagedNode node) {
+        return unconfirmed.contains(node.name()) ? keepsSlot(node) : hasSlotFor(node);
+    }
+
     /**
      * Upgrades, repairs and reboots all need a slot.
      *
      * @implNote Rule: one-budget
      */
-    boolean hasSlotFor(ManagedNode node) {
+    private boolean hasSlotFor(ManagedNode node) {
         if (node.requestsMaintenance() && !hasGrantsLeft()) {
             return false;
         }
@@ -138,8 +145,7 @@ final class SlotBudget {
         return unavailable < limit;
     }
 
-    /** For a node that is counted already. */
-    boolean keepsSlot(ManagedNode node) {
+    private boolean keepsSlot(ManagedNode node) {
         return node.isDown() || node.isInTransition() || isBelowLimit(unavailable - 1, limit);
     }
 

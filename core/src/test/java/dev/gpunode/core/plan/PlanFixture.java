@@ -128,7 +128,7 @@ abstract class PlanFixture {
         pods.add(TestPods.pod(name)
                 .kubeletUid("kubelet-" + name)
                 .use(use)
-                .requests(new DeviceRequests(resources, DeviceRequests.Claims.NO_GPU, Set.of()))
+                .requests(new DeviceRequests(resources, DeviceRequests.Claims.NO_GPU, Set.of(), false))
                 .build());
         host.allocations.put("kubelet-" + name, allocations);
     }

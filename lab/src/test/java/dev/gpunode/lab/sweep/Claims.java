@@ -1,4 +1,5 @@
 package dev.gpunode.lab.sweep;
+import java.util.HashSet;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.gpunode.core.cluster.DraPool;
@@ -22,6 +23,9 @@ final class Claims {
 
     /** The name of each pod's device, by the UID of the pod. */
     private final Map<String, String> allocated = new HashMap<>();
+
+    /** The UIDs of the pods whose claim has been prepared at some time. */
+    private final Set<String> started = new HashSet<>();
 
     private Optional<List<DraDevice>> slice = Optional.empty();
 
@@ -83,13 +87,15 @@ final class Claims {
     /** Returns whether the pod can start. */
     boolean prepare(PodView pod) {
         var device = allocated.get(pod.uid());
-        return device == null
-                || node.kubelet
-                        .devices
-                        .manager
-                        .dra()
-                        .prepare(pod.uid(), List.of(new DraManager.Claim(pod.uid(), List.of(device))))
-                        .isEmpty();
+        if (device == null) {
+            return true;
+        }
+        var claims = List.of(new DraManager.Claim(pod.uid(), List.of(device)));
+        boolean prepared = node.kubelet.devices.manager.dra().prepare(pod.uid(), claims).isEmpty();
+        if (prepared) {
+            started.add(pod.uid());
+        }
+        return prepared;
     }
 
     /** The pods as someone sees them who reads their claims. */
@@ -98,7 +104,5 @@ final class Claims {
                 ? pods
                 : pods.stream()
                         .map(pod ->
-                                pod.use() == PodView.Use.CLAIMS ? Pods.withClaimed(pod, allocated.get(pod.uid())) : pod)
-                        .toList();
-    }
+                                pod.use() == PodView.Use.CLAIMS ? Pods.withClaimed(pod, allocated.get(pod.uid()), !started.contains(pod.uid())) : pod) .toList(); }
 }

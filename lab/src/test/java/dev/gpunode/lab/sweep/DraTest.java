@@ -126,6 +126,23 @@ class DraTest {
     }
 
     @Test
+    void aPodThatCannotStartWithoutTheDraDriverDoesNotMakeItsReturnWaitForAGrant() {
+        var fleet = at(Target.DRA, 1, HealthPolicy.UNSET);
+        var cluster = fleet.world.cluster;
+        fleet.node.recreated = true;
+        cluster.deleteNode(fleet.node.name);
+        // The pod garbage collector removes the pods of a Node that stays away.
+        cluster.podFacts(fleet.node.name).forEach(pod -> cluster.removePod(fleet.node.name, pod.name()));
+        fleet.node.register();
+        fleet.node.edit(NodeChange.NONE.annotate(WellKnownKeys.HOLD, "true"));
+
+        fleet.requireRest(Reason.CONVERGED);
+
+        assertThat(fleet.evictions()).isEmpty();
+        assertThat(fleet.node.kubelet.devices.given()).hasSize(2);
+    }
+
+    @Test
     void noPodGetsAClaimOnANewNodeBeforeTheCheckHasPassed() {
         var trace = new ArrayList<String>();
         var world = new World(1, Fleet.DRA, 1, false, trace);

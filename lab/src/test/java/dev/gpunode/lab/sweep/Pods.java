@@ -17,7 +17,7 @@ final class Pods {
     private static final EvictionCost UNPROTECTED = new EvictionCost(Set.of(), null, false, null);
 
     private static final DeviceRequests UNREAD_CLAIM =
-            new DeviceRequests(Set.of(), DeviceRequests.Claims.UNREAD, Set.of());
+            new DeviceRequests(Set.of(), DeviceRequests.Claims.UNREAD, Set.of(), false);
 
     private Pods() {}
 
@@ -100,14 +100,14 @@ final class Pods {
     }
 
     /** The pod after its claim has been read. */
-    static PodView withClaimed(PodView pod, String device) {
+    static PodView withClaimed(PodView pod, String device, boolean unused) {
         return new PodView(
                 pod.namespace(),
                 pod.name(),
                 pod.uid(),
                 pod.uid(),
                 PodView.Use.GPU_POD,
-                new DeviceRequests(Set.of(), DeviceRequests.Claims.GPU, Set.of(device)),
+                new DeviceRequests(Set.of(), DeviceRequests.Claims.GPU, Set.of(device), unused),
                 pod.gates(),
                 pod.isUnevictable(),
                 pod.terminating(),

@@ -157,8 +157,7 @@ public record Fabric8ClusterClient(KubernetesClient client, KubernetesClient who
 
     @Override
     public void delete(StartingPod pod) {
-        var options = new DeleteOptionsBuilder().withNewPreconditions(null, pod.uid());
-        client.raw("/api/v1/namespaces/" + operands.namespace() + "/pods/" + pod.name(), "DELETE", options.build());
+        new PodDeletion(operands.namespace(), pod.name(), pod.uid()).send(client);
     }
 
     @Override
@@ -166,8 +165,7 @@ public record Fabric8ClusterClient(KubernetesClient client, KubernetesClient who
         if (!pod.namespace().equals(operands.namespace())) {
             return;
         }
-        var options = new DeleteOptionsBuilder().withGracePeriodSeconds(0L).withNewPreconditions(null, pod.uid());
-        client.raw("/api/v1/namespaces/" + pod.namespace() + "/pods/" + pod.name(), "DELETE", options.build());
+        new PodDeletion(pod.namespace(), pod.name(), pod.uid()).force(client);
         LOG.info("Node {}: deleted pod {}, which cannot terminate without a DRA driver", node, pod);
     }
 

@@ -1,4 +1,5 @@
 package dev.gpunode.operator.controllers;
+import dev.gpunode.operator.cluster.PodDeletion;
 
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.discovery.DiscoveryAction;
@@ -147,11 +148,9 @@ final class GpuDiscovery {
     }
 
     private void delete(DiscoveryPod pod) {
-        var options =
-                new DeleteOptionsBuilder().withNewPreconditions(null, pod.uid()).build();
-        var path = "/api/v1/namespaces/" + settings.namespace() + "/pods/" + pod.name();
+        var deletion = new PodDeletion(settings.namespace(), pod.name(), pod.uid());
         try {
-            ApiClients.writeUnlessStale(() -> client.raw(path, "DELETE", options));
+            ApiClients.writeUnlessStale(() -> deletion.send(client));
         } catch (KubernetesClientException e) {
             LOG.warn("Could not delete pod {}, and will try again: {}", pod.name(), ApiClients.describe(e));
         }

@@ -145,7 +145,25 @@ class ClaimsTest {
         """);
 
         assertThat(pod.requests())
-                .isEqualTo(new DeviceRequests(Set.of(), DeviceRequests.Claims.GPU, Set.of("gpu-0", "gpu-1", "gpu-2")));
+                .isEqualTo(new DeviceRequests(Set.of(), DeviceRequests.Claims.GPU, Set.of("gpu-0", "gpu-1", "gpu-2"), false));
+    }
+
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+        phase: Pending | true
+        phase: Pending, containerStatuses: [{state: {waiting: {}}, lastState: {}}] | true
+        phase: Pending, initContainerStatuses: [{state: {running: {}}}] | false
+        phase: Pending, initContainerStatuses: [{state: {terminated: {}}}] | false
+        phase: Pending, initContainerStatuses: [{state: {waiting: {}}, lastState: {terminated: {}}}] | false
+        phase: Running | false
+        """)
+    void aClaimIsUnusedUntilAnyContainerHasStarted(String status, boolean unused) {
+        serve("v1", DEVICES);
+        serveClaim("shared", "gpu.nvidia.com/n/gpu-0");
+
+        var pod = read("", "spec: {nodeName: n, resourceClaims: [{name: a, resourceClaimName: shared}]}\nstatus: {" + status + "}");
+
+        assertThat(pod.requests().claimsUnused()).isEqualTo(unused);
     }
 
     @ParameterizedTest
