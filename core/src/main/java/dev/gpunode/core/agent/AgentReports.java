@@ -85,27 +85,27 @@ public final class AgentReports {
         return report(observed, journal.to().revision(), false, null, plan, blockers);
     }
 
-    /** Reports a reconcile that has failed. It repeats what was last known, with the error as the only blocker. */
+    /** Reports a reconcile that has failed. It repeats what was last known, with the error as the only blocker. A request ends with its boot, and so does the knowledge that the node serves its GPUs. */
     public static AgentReport withError(@Nullable AgentReport published, String bootId, StatusReason error) {
         var last = Objects.requireNonNullElse(published, NOTHING_KNOWN);
+ boolean rebooted = published != null && !published.bootId().equals(bootId);
         return new AgentReport(
                 last.revision(),
                 bootId,
                 false,
                 last.halfChanged(),
-                last.serving(),
+                last.serving() && !rebooted,
                 last.failed(),
                 last.summary(),
                 last.driverVersion(),
                 last.gpus(),
                 last.applied(),
-                last.request(),
-                last.plan(),
+                rebooted ? null : last.request(), rebooted ? List.of() : last.plan(),
                 List.of(error),
                 last.history(),
                 null,
                 last.warnings(),
-                last.next(),
+                rebooted ? null : last.next(),
                 true,
                 last.features(),
                 last.health());

@@ -1,4 +1,6 @@
 package dev.gpunode.core.agent;
+import dev.gpunode.api.node.Purpose;
+import dev.gpunode.api.node.DisruptionRequest;
 
 import static dev.gpunode.core.agent.AgentFixture.GPU;
 import static dev.gpunode.core.agent.AgentFixture.LABEL;
@@ -155,13 +157,27 @@ class UpkeepTest {
     void anErrorReplacesTheBlockersAndKeepsWhatWasKnown() {
         var error = StatusReason.of(Reason.RETRYING, "A request failed.");
 
-        var report = AgentReports.withError(world.report, "boot-2", error);
-        assertThat(report)
+        var report = AgentReports.withError(world.report, world.report.bootId(), error);
+ assertThat(report)
                 .usingRecursiveComparison()
-                .ignoringFields("bootId", "converged", "blockers")
+                .ignoringFields("converged", "blockers")
                 .isEqualTo(world.report);
         assertThat(report.converged()).isFalse();
         assertThat(report.blockers()).containsExactly(error);
         assertThat(AgentReports.withError(null, "boot-2", error).summary()).isEqualTo("unknown");
+    }
+
+    @Test
+    void anErrorAfterARebootDoesNotRepeatTheRequestOfTheEarlierBoot() {
+        var error = StatusReason.of(Reason.RETRYING, "A request failed.");
+        var request = new DisruptionRequest("r", List.of(), List.of(), null, Purpose.REBOOT_TO_REPAIR, null);
+        var asking = world.report.withRequest(request, null);
+        assertThat(AgentReports.withError(asking, asking.bootId(), error).request()).isEqualTo(request);
+        assertThat(asking.serving()).isTrue();
+
+        var report = AgentReports.withError(asking, "boot-2", error);
+
+        assertThat(report.request()).isNull();
+        assertThat(report.serving()).isFalse();
     }
 }
