@@ -56,6 +56,7 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [create, delete]}
   # The claim with which a DRA node is checked.
   - {apiGroups: [resource.k8s.io], resources: [resourceclaimtemplates], verbs: [get, create]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaimtemplates], resourceNames: [gpunode-claim-check], verbs: [delete]}
   # The owner of the agents' DaemonSet.
   - {apiGroups: [""], resources: [serviceaccounts], resourceNames: [gpunode-agent], verbs: [get]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}

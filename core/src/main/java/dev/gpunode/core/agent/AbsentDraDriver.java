@@ -11,7 +11,6 @@ import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.Phase;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.operand.DeployLabels;
-import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -80,8 +79,6 @@ final class AbsentDraDriver {
                 && !grant.scope().spared().contains(pod.uid())
                 && !grant.isUsedIn(observed.checkpoint().history());
     }
-
-    
 
     /**
      * While the DRA driver is paused, only the last report tells which GPU the device of a claim is on. Returns the

@@ -88,7 +88,7 @@ public final class AgentReports {
     /** Reports a reconcile that has failed. It repeats what was last known, with the error as the only blocker. A request ends with its boot, and so does the knowledge that the node serves its GPUs. */
     public static AgentReport withError(@Nullable AgentReport published, String bootId, StatusReason error) {
         var last = Objects.requireNonNullElse(published, NOTHING_KNOWN);
- boolean rebooted = published != null && !published.bootId().equals(bootId);
+        boolean rebooted = published != null && !published.bootId().equals(bootId);
         return new AgentReport(
                 last.revision(),
                 bootId,
@@ -100,7 +100,8 @@ public final class AgentReports {
                 last.driverVersion(),
                 last.gpus(),
                 last.applied(),
-                rebooted ? null : last.request(), rebooted ? List.of() : last.plan(),
+                rebooted ? null : last.request(),
+                rebooted ? List.of() : last.plan(),
                 List.of(error),
                 last.history(),
                 null,

@@ -1,7 +1,6 @@
 package dev.gpunode.core.agent;
 
 import dev.gpunode.api.node.ResolvedTarget;
-import dev.gpunode.core.cluster.DeviceTaints;
 import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.cluster.OperandPod;
 import dev.gpunode.core.journal.Cause;
@@ -56,12 +55,12 @@ record ClaimCheck(OpenTransition transition) {
     /** A pod that stopped while the DRA driver was away gives up its device as soon as that driver is back. */
     private Optional<Decision> awaitStoppedPods() {
         var observed = transition.observed();
-        boolean releasing = observed.pods().stream()
-                .anyMatch(pod -> pod.mayClaimGpu() && pod.hasStopped(observed.now()));
+        boolean releasing =
+                observed.pods().stream().anyMatch(pod -> pod.mayClaimGpu() && pod.hasStopped(observed.now()));
         return releasing && !transition.isOverdue() ? Optional.of(transition.report(List.of())) : Optional.empty();
     }
 
-    /** Such a check has its device already. It runs to its result, even if faults or other pods take the remaining ones. */
+    /** Such a check has its device already. It runs to its result, even if other pods take the remaining ones. */
     private boolean hasFailedOnce(Operand check) {
         return transition
                 .podOf(check)
@@ -88,14 +87,12 @@ record ClaimCheck(OpenTransition transition) {
     }
 
     /**
-     * Whether a healthy device is left for the check, which never takes one from a user's pod. A claim that cannot be
-     * read may hold any device.
+     * Whether a device is left for the check, which never takes one from a user's pod. A claim that cannot be read may
+     * hold any device. A GPU that has a fault will do, because the validator has just seen it.
      */
     private boolean hasFreeDevice() {
         var observed = transition.observed();
-        var faulty = observed.storedHealth().faults().stream()
-                .flatMap(fault -> observed.host().at(fault.device()).stream())
-                .toList();
+
         var users = observed.pods().stream()
                 .filter(pod -> pod.mayClaimGpu() && !pod.runs(OperandKind.CLAIM_CHECK))
                 .toList();
@@ -105,10 +102,7 @@ record ClaimCheck(OpenTransition transition) {
         var taken = users.stream()
                 .flatMap(pod -> pod.requests().claimedDevices().stream())
                 .toList();
-        var quarantined = DeviceTaints.recordedOn(observed.node());
-        return observed.node().dra().devices().stream()
-                .anyMatch(device -> !taken.contains(device.name())
-                        && !quarantined.contains(device.name())
-                        && faulty.stream().noneMatch(device::isOn));
+
+        return observed.node().dra().devices().stream().anyMatch(device -> !taken.contains(device.name()));
     }
 }

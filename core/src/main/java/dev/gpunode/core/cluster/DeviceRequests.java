@@ -37,7 +37,10 @@ public record DeviceRequests(Set<String> resources, Claims claims, Set<String> c
             remaining.removeAll(servedByClaim(pod));
         }
         return new DeviceRequests(
-                Set.copyOf(remaining), claims == Claims.GPU ? claims : claimed.claims, claimed.devices, !claimed.devices.isEmpty() && Pods.hasNeverStarted(pod));
+                Set.copyOf(remaining),
+                claims == Claims.GPU ? claims : claimed.claims,
+                claimed.devices,
+                !claimed.devices.isEmpty() && Pods.hasNeverStarted(pod));
     }
 
     /** The scheduler creates one claim for all the extended resources that a DRA driver serves on the node. */

@@ -1,11 +1,11 @@
 package dev.gpunode.core.cluster;
-import java.time.Instant;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.node.DisruptionRequest;
 import dev.gpunode.core.operand.DeployLabels;
 import dev.gpunode.core.operand.OperandKind;
 import io.fabric8.kubernetes.api.model.Pod;
+import java.time.Instant;
 import java.util.Collection;
 import java.util.Comparator;
 import java.util.List;

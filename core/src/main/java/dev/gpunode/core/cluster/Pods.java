@@ -38,10 +38,11 @@ public final class Pods {
         return "Succeeded".equals(phase) || "Failed".equals(phase);
     }
 
-        static boolean hasNeverStarted(Pod pod) {
+    static boolean hasNeverStarted(Pod pod) {
         var states = containerStatuses(pod).flatMap(status -> Stream.of(status.getState(), status.getLastState()));
         return "Pending".equals(status(pod).getPhase())
-                && states.filter(Objects::nonNull).allMatch(state -> state.getRunning() == null && state.getTerminated() == null);
+                && states.filter(Objects::nonNull)
+                        .allMatch(state -> state.getRunning() == null && state.getTerminated() == null);
     }
 
     /** When the last container of a pod with claims exited for good. The kubelet reports it as finished only once its DRA drivers have released them. */

@@ -13,9 +13,7 @@ import java.util.stream.Stream;
 record StrandedClaimCheck(NodeState state) {
     /** Deletes such a pod once its grace period is over. */
     Optional<NodeAction> delete() {
-        return pods().filter(pod -> pod.hasStopped(state.now()))
-                .findFirst()
-                .map(NodeAction.ForceDelete::new);
+        return pods().filter(pod -> pod.hasStopped(state.now())).findFirst().map(NodeAction.ForceDelete::new);
     }
 
     Stream<Instant> deadlines() {
@@ -32,6 +30,4 @@ record StrandedClaimCheck(NodeState state) {
                         && pod.terminating()
                         && pod.finalizers().isEmpty());
     }
-
-    
 }

@@ -87,7 +87,7 @@ public record DisruptionScope(TransitionPlan plan, GpuDisruption disruption) {
                 : pod.use() == PodView.Use.GPU_POD && risksUnknownPods && !workloads.isKnown(pod);
         return plan.cluster().pods().stream()
                 .filter(pod -> !pod.pausable() && !waitsForThisReapply(pod))
- .filter(pod -> (removesDraDriver && needsDraDriverToTerminate(pod))
+                .filter(pod -> (removesDraDriver && needsDraDriverToTerminate(pod))
                         || workloads.hasAnyVgpuOf(pod, disruption.vgpus())
                         || (pod.use() != PodView.Use.VIRTUAL_MACHINE && workloads.hasAnyOf(pod, lost))
                         || mayLoseUnknownGpu.test(pod))

@@ -1,6 +1,4 @@
 package dev.gpunode.core.agent;
-import dev.gpunode.api.node.Purpose;
-import dev.gpunode.api.node.DisruptionRequest;
 
 import static dev.gpunode.core.agent.AgentFixture.GPU;
 import static dev.gpunode.core.agent.AgentFixture.LABEL;
@@ -8,6 +6,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
+import dev.gpunode.api.node.DisruptionRequest;
+import dev.gpunode.api.node.Purpose;
 import dev.gpunode.api.policy.Workload;
 import dev.gpunode.core.TestPods;
 import dev.gpunode.core.cluster.LabelPause;
@@ -158,7 +158,7 @@ class UpkeepTest {
         var error = StatusReason.of(Reason.RETRYING, "A request failed.");
 
         var report = AgentReports.withError(world.report, world.report.bootId(), error);
- assertThat(report)
+        assertThat(report)
                 .usingRecursiveComparison()
                 .ignoringFields("converged", "blockers")
                 .isEqualTo(world.report);
@@ -172,7 +172,8 @@ class UpkeepTest {
         var error = StatusReason.of(Reason.RETRYING, "A request failed.");
         var request = new DisruptionRequest("r", List.of(), List.of(), null, Purpose.REBOOT_TO_REPAIR, null);
         var asking = world.report.withRequest(request, null);
-        assertThat(AgentReports.withError(asking, asking.bootId(), error).request()).isEqualTo(request);
+        assertThat(AgentReports.withError(asking, asking.bootId(), error).request())
+                .isEqualTo(request);
         assertThat(asking.serving()).isTrue();
 
         var report = AgentReports.withError(asking, "boot-2", error);

@@ -1,5 +1,4 @@
 package dev.gpunode.lab.sweep;
-import java.util.HashSet;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.gpunode.core.cluster.DraPool;
@@ -8,6 +7,7 @@ import dev.gpunode.lab.simulator.kubelet.DraDevice;
 import dev.gpunode.lab.simulator.kubelet.DraManager;
 import dev.gpunode.runtime.ApiClients;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -61,8 +61,15 @@ final class Claims {
                 : world.cluster.dra.tainted.getOrDefault(node.object().uid(), Set.of());
     }
 
-    /** The devices that the scheduler could give to a new claim. */
+    /** The devices that the scheduler could give to a user's claim. */
     List<DraDevice> free() {
+        return unclaimed().stream()
+                .filter(device -> !tainted().contains(device.name()))
+                .toList();
+    }
+
+    /** The devices that it could give to the claim check, which tolerates device taints. */
+    List<DraDevice> unclaimed() {
         if (published().isEmpty()) {
             return List.of();
         }
@@ -70,15 +77,16 @@ final class Claims {
                 .map(pod -> allocated.get(pod.uid()))
                 .toList();
         return published().stream()
-                .filter(device -> !taken.contains(device.name()) && !tainted().contains(device.name()))
+                .filter(device -> !taken.contains(device.name()))
                 .toList();
     }
 
     /** Binds a pod that has a claim to the node. There must be a free device. */
     void bind(PodView pod) {
-        var free = free();
+
         // The claim check is part of a recorded start, which must draw no random number.
-        var device = pod.operand() == null ? world.time.pick(free) : free.get(0);
+        var device =
+                pod.operand() == null ? world.time.pick(free()) : unclaimed().get(0);
         world.time.tell(() -> "pod " + pod.name() + " claims " + device.name());
         allocated.put(pod.uid(), device.name());
         world.cluster.putPod(node.name, pod, false);
@@ -91,7 +99,8 @@ final class Claims {
             return true;
         }
         var claims = List.of(new DraManager.Claim(pod.uid(), List.of(device)));
-        boolean prepared = node.kubelet.devices.manager.dra().prepare(pod.uid(), claims).isEmpty();
+        boolean prepared =
+                node.kubelet.devices.manager.dra().prepare(pod.uid(), claims).isEmpty();
         if (prepared) {
             started.add(pod.uid());
         }
@@ -103,6 +112,9 @@ final class Claims {
         return allocated.isEmpty()
                 ? pods
                 : pods.stream()
-                        .map(pod ->
-                                pod.use() == PodView.Use.CLAIMS ? Pods.withClaimed(pod, allocated.get(pod.uid()), !started.contains(pod.uid())) : pod) .toList(); }
+                        .map(pod -> pod.use() == PodView.Use.CLAIMS
+                                ? Pods.withClaimed(pod, allocated.get(pod.uid()), !started.contains(pod.uid()))
+                                : pod)
+                        .toList();
+    }
 }

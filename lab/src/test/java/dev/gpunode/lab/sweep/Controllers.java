@@ -151,7 +151,8 @@ final class Controllers {
         var set = cluster.operandSets.get(role);
         if (set == null) {
             create(role, PodView.Use.NONE, role.equals(FOREIGN) ? Set.of(FOREIGN_LABEL) : Set.of(), null);
-        } else if (set.kind() != OperandKind.CLAIM_CHECK || !node.claims.free().isEmpty()) {
+        } else if (set.kind() != OperandKind.CLAIM_CHECK
+                || !node.claims.unclaimed().isEmpty()) {
             var label = set.kind().deployLabel();
             create(
                     role,

@@ -91,6 +91,29 @@ class DraTest {
     }
 
     @Test
+    void aNodeWhoseGpusAreAllQuarantinedStillChecksANewRevision() {
+        var fleet = at(Target.DRA, 1, HealthPolicy.QUARANTINE);
+        fleet.world.cluster.dra.servesDeviceTaints = true;
+        fleet.xid(fleet.node, 0, 119, Cure.RESET);
+        fleet.xid(fleet.node, 1, 119, Cure.RESET);
+        fleet.requireRest(Reason.GPU_UNHEALTHY);
+
+        fleet.world.apply(Target.FAULTY_DRA, RolloutSettings.ONE_BY_ONE);
+        fleet.world.settle();
+
+        assertThat(Safety.checkpoint(fleet.node).orElseThrow().applied().revision())
+                .isEqualTo(Target.DRA.revision(0));
+        assertThat(fleet.world
+                        .cluster
+                        .gpuNodes
+                        .get(fleet.node.name)
+                        .getStatus()
+                        .report()
+                        .failed())
+                .containsExactly(fleet.world.revision());
+    }
+
+    @Test
     void aGpuThatTheDevicePluginHasWithdrawnIsNotOfferedByTheDraDriver() {
         var fleet = at(Target.NEW_DRIVER, 1, HealthPolicy.UNSET);
         fleet.xid(fleet.node, 0, 48, Cure.RESET);

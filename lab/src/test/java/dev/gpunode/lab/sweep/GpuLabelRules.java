@@ -51,7 +51,10 @@ final class GpuLabelRules implements MemoryCluster.Listener {
         var lines = node.host.read(Programs.FEATURES).orElse("").lines().map(line -> line.split("=", 2));
         lines.filter(line -> describesGpus(line[0])).forEach(line -> labels.put(line[0], line[1]));
         var features = target.features;
-        var product = node.host.gpus().stream().findFirst().map(gpu -> gpu.product().name().replace(' ', '-')).orElse("that of a GPU that works");
+        var product = node.host.gpus().stream()
+                .findFirst()
+                .map(gpu -> gpu.product().name().replace(' ', '-'))
+                .orElse("that of a GPU that works");
         boolean allMig = target.gpus.stream().allMatch(gpu -> gpu.contains("+mig"));
         labels.put(PRODUCT, product + (features.replicas() > 1 && !features.renamed() && !allMig ? "-SHARED" : ""));
         labels.put(

@@ -19,8 +19,13 @@ public record DraObjects(KubernetesClient client, String namespace) {
     private static final String TEMPLATE = "gpunode-claim-check";
     private static final List<String> TYPES = List.of("gpu", "mig");
 
-    /** The API server drops extendedResourceName unless the feature DRAExtendedResource is enabled. The field is therefore sent again, in case it has been enabled since. */
     void ensure() {
+        ensureClasses();
+        ensureTemplate();
+    }
+
+    /** The API server drops extendedResourceName unless the feature DRAExtendedResource is enabled. The field is therefore sent again, in case it has been enabled since. */
+    private void ensureClasses() {
         for (var type : TYPES) {
             var spec = new HashMap<String, Object>();
             var selector = "device.driver == '%1$s' && device.attributes['%1$s'].type == '%2$s'"
@@ -39,18 +44,41 @@ public record DraObjects(KubernetesClient client, String namespace) {
                 ApiClients.writeUnlessStale(() -> classes.resource(found).update());
             }
         }
+    }
+
+    /**
+     * The API server drops the tolerations unless the feature DRADeviceTaints is enabled. A template cannot be edited, so
+     * it is replaced if that feature has been enabled since.
+     */
+    private void ensureTemplate() {
         var templates =
                 client.genericKubernetesResources(DraKinds.CLAIM_TEMPLATE).inNamespace(namespace);
-        if (templates.withName(TEMPLATE).get() == null) {
-            var either = TYPES.stream()
-                    .map(type -> Map.of("name", type, "deviceClassName", classOf(type)))
-                    .toList();
-            var claim =
-                    Map.of("devices", Map.of("requests", List.of(Map.of("name", "device", "firstAvailable", either))));
-            ApiClients.writeUnlessStale(() -> templates
-                    .resource(object(DraKinds.CLAIM_TEMPLATE, TEMPLATE, Map.of("spec", claim)))
-                    .create());
+        var found = templates.withName(TEMPLATE).get();
+        if (found != null) {
+            if (hasTolerations(found)
+                    || !hasTolerations(templates
+                            .resource(template(TEMPLATE + "-trial"))
+                            .dryRun()
+                            .create())) {
+                return;
+            }
+            templates.withName(TEMPLATE).delete();
         }
+        ApiClients.writeUnlessStale(() -> templates.resource(template(TEMPLATE)).create());
+    }
+
+    /** The check may use a quarantined device. Otherwise a node whose free GPUs have faults could not test a new revision. */
+    private static GenericKubernetesResource template(String name) {
+        var tolerations = List.of(Map.of("operator", "Exists"));
+        var either = TYPES.stream()
+                .map(type -> Map.of("name", type, "deviceClassName", classOf(type), "tolerations", tolerations))
+                .toList();
+        var claim = Map.of("devices", Map.of("requests", List.of(Map.of("name", "device", "firstAvailable", either))));
+        return object(DraKinds.CLAIM_TEMPLATE, name, Map.of("spec", claim));
+    }
+
+    private static boolean hasTolerations(GenericKubernetesResource template) {
+        return template.get("spec", "spec", "devices", "requests", 0, "firstAvailable", 0, "tolerations") != null;
     }
 
     /** Deletes what gpunode has created. A cluster without the DRA API has nothing to delete. */

@@ -1,13 +1,12 @@
 package dev.gpunode.operator.controllers;
-import dev.gpunode.operator.cluster.PodDeletion;
 
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.discovery.DiscoveryAction;
 import dev.gpunode.core.discovery.DiscoveryPod;
 import dev.gpunode.core.discovery.DiscoveryQueue;
 import dev.gpunode.operator.cluster.EventRecorder;
+import dev.gpunode.operator.cluster.PodDeletion;
 import dev.gpunode.runtime.ApiClients;
-import io.fabric8.kubernetes.api.model.DeleteOptionsBuilder;
 import io.fabric8.kubernetes.api.model.LocalObjectReference;
 import io.fabric8.kubernetes.api.model.NodeBuilder;
 import io.fabric8.kubernetes.api.model.OwnerReference;

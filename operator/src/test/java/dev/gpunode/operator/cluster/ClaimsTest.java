@@ -145,7 +145,8 @@ class ClaimsTest {
         """);
 
         assertThat(pod.requests())
-                .isEqualTo(new DeviceRequests(Set.of(), DeviceRequests.Claims.GPU, Set.of("gpu-0", "gpu-1", "gpu-2"), false));
+                .isEqualTo(new DeviceRequests(
+                        Set.of(), DeviceRequests.Claims.GPU, Set.of("gpu-0", "gpu-1", "gpu-2"), false));
     }
 
     @ParameterizedTest
@@ -161,7 +162,10 @@ class ClaimsTest {
         serve("v1", DEVICES);
         serveClaim("shared", "gpu.nvidia.com/n/gpu-0");
 
-        var pod = read("", "spec: {nodeName: n, resourceClaims: [{name: a, resourceClaimName: shared}]}\nstatus: {" + status + "}");
+        var pod = read(
+                "",
+                "spec: {nodeName: n, resourceClaims: [{name: a, resourceClaimName: shared}]}\nstatus: {" + status
+                        + "}");
 
         assertThat(pod.requests().claimsUnused()).isEqualTo(unused);
     }

@@ -11,6 +11,8 @@ import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class DraObjectsTest {
     @RegisterExtension
@@ -56,6 +58,30 @@ class DraObjectsTest {
         objects.deleteOwn();
         assertThat(classes()).isEmpty();
         assertThat(templates()).isEmpty();
+    }
+
+    /** The template that an API server without device taints stores. */
+    private static String plainTemplate() {
+        return """
+                {"apiVersion": "resource.k8s.io/v1", "kind": "ResourceClaimTemplate", "metadata": {"name": "gpunode-claim-check"},
+                 "spec": {"spec": {"devices": {"requests": [{"firstAvailable": [{"name": "gpu"}]}]}}}}""";
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aTemplateWithoutTolerationsIsReplacedOnlyOnceTheClusterKeepsThem(boolean keeps) throws InterruptedException {
+        var tolerant = plainTemplate().replace("\"gpu\"", "\"gpu\", \"tolerations\": [{}]");
+        var server = MockApi.answering(request -> request.contains("dryRun") && keeps ? tolerant : plainTemplate());
+        try {
+            new DraObjects(server.client, "ns").ensure();
+
+            assertThat(server.requests())
+                    .filteredOn(request -> !request.startsWith("GET") && !request.contains("dryRun"))
+                    .map(request -> request.split(" ")[0])
+                    .isEqualTo(keeps ? List.of("DELETE", "POST") : List.of());
+        } finally {
+            server.afterEach(null);
+        }
     }
 
     @Test
