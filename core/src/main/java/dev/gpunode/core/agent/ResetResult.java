@@ -2,7 +2,6 @@ package dev.gpunode.core.agent;
 
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.hardware.PciAddress;
-import dev.gpunode.core.health.HealthReading;
 import dev.gpunode.core.journal.Cause;
 import dev.gpunode.core.journal.FailureKind;
 import dev.gpunode.core.plan.step.HostWrite;
@@ -12,20 +11,6 @@ import org.jspecify.annotations.Nullable;
 
 /** Moves the result of a reset from its receipt on the host into the journal. The reset is not planned again after that. */
 record ResetResult(OpenTransition transition) {
-
-    private static final HostWrite REMOVE_RECEIPT = new HostWrite.Remove(HealthReading.ResetReceipt.PATH);
-
-    /** A restored host keeps no receipt of an earlier reset. This is tried once, because the next boot removes it too. */
-    Optional<Decision> removeForRestore() {
-        var journal = transition.journal();
-        var observed = transition.observed();
-        boolean due = journal.acting()
-                && journal.maintenance() == null
-                && journal.to().assignment().restores()
-                && observed.health().receipt() != null
-                && observed.writes().resultOf(REMOVE_RECEIPT).isEmpty();
-        return due ? Optional.of(new Decision.Write(REMOVE_RECEIPT)) : Optional.empty();
-    }
 
     Optional<Decision> record() {
         var journal = transition.journal();

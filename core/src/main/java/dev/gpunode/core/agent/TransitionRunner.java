@@ -104,8 +104,7 @@ final class TransitionRunner {
                 .map(module -> journal.acting()
                         ? transition.reportIf(transition.isOverdue(), module)
                         : transition.waitFor(module))
-                .or(new ResetResult(transition)::record)
-                .or(new ResetResult(transition)::removeForRestore);
+                .or(new ResetResult(transition)::record);
     }
 
     /** A journal of format 1 may hold passwords, and a long time may pass before its next change. */

@@ -7,6 +7,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.node.Fault;
 import dev.gpunode.api.node.RepairAttempt;
+import dev.gpunode.core.health.HealthReading.ResetReceipt;
 import dev.gpunode.lab.simulator.host.Cure;
 import java.util.List;
 import org.junit.jupiter.api.Test;
@@ -196,5 +197,20 @@ class GpuFaultsTest {
         fleet.requireRest(Reason.NEEDS_SERVICE);
         assertThat(fleet.health(fleet.node).faults()).extracting(Fault::code).contains("RowRemapFailed");
         assertThat(fleet.evictions()).isEmpty();
+    }
+
+    @Test
+    void aRestoredHostKeepsNoReceiptOfAReset() {
+        var fleet = ScriptedFleet.oneNode(HealthPolicy.RESETS);
+        fleet.world.restores = true;
+        fleet.world.apply(Target.HOST_CONTAINERS, RolloutSettings.ONE_BY_ONE);
+        fleet.xid(fleet.node, 0, 48, Cure.RESET);
+        fleet.requireRest(Reason.CONVERGED);
+        assertThat(fleet.node.host.files()).containsKey(ResetReceipt.PATH);
+
+        fleet.world.leave();
+        fleet.world.settle();
+
+        assertThat(fleet.node.host.files()).doesNotContainKey(ResetReceipt.PATH);
     }
 }

@@ -3,6 +3,7 @@ package dev.gpunode.agent.loop;
 import dev.gpunode.agent.host.HostFiles;
 import dev.gpunode.agent.host.HostWriter;
 import dev.gpunode.core.agent.AgentCheckpoint;
+import dev.gpunode.core.health.HealthReading.ResetReceipt;
 import dev.gpunode.core.operand.VariableValues;
 
 /** Writes the agent's state file, which only root may read. */
@@ -21,7 +22,11 @@ final class StateFile {
         files.replacePrivately(AgentCheckpoint.PATH, checkpoint.write());
     }
 
+    /** The receipt of the last reset goes first, because nothing would remove it after the state file. */
     void delete() {
+        if (files.exists(ResetReceipt.PATH)) {
+            files.remove(ResetReceipt.PATH);
+        }
         files.remove(AgentCheckpoint.PATH);
         if (files.list(AgentCheckpoint.DIRECTORY).isEmpty()) {
             files.remove(AgentCheckpoint.DIRECTORY);
