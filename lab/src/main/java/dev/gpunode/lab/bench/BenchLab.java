@@ -52,7 +52,7 @@ final class BenchLab implements AutoCloseable {
         this.api = new BareClient(lab.client());
     }
 
-    /** The containers' policy runs five operands, so that a node has six pods with its agent's. */
+    /** The containers' policy runs six operands, so that a node has seven pods with its agent's. */
     void createContainersPolicy() {
         createPolicy(
                 CONTAINERS,

@@ -28,7 +28,7 @@ final class Controllers {
 
     private static final int MAX_BATCHES = 4;
 
-    /** One more than two GPUs with two replicas each can take. */
+    /** Two GPUs with two replicas each have room for four pods. This is one more. */
     private static final int MAX_SHARING_JOBS = 5;
 
     private final World world;

@@ -25,7 +25,7 @@ import java.util.stream.Stream;
  * stays until an admin reads the status and acts.
  */
 final class Faults {
-    /** Those before {@code CORDON} disturb a host or its agent. */
+    /** The order matters: each kind before {@code CORDON} marks its node as {@link SimNode#struck}. */
     enum Kind {
         KILL_AGENT,
         KILL_OPERATOR,
@@ -158,7 +158,7 @@ final class Faults {
 
     void inject(Kind kind, SimNode node) {
         if (stopped || node.staysDown) {
-            // It was to follow a write that only a remedy has let end, or its host is off for good.
+            // The fault was due after a write that ended only with the remedies, or the host is off for good.
             return;
         }
         // Short, or past the timeouts.
@@ -229,7 +229,7 @@ final class Faults {
         lasting.add(new Lasting(kind, node, Set.of(reasons), remedy));
     }
 
-    /** The request is on its way for so long. Meanwhile the agent fails its probe, without being restarted yet. */
+    /** The request takes this long to arrive. Meanwhile the agent fails its probe, without being restarted yet. */
     private void slowRequest(SimNode node, long span) {
         node.kubelet.failAgentProbe(span);
         time.pass(span);

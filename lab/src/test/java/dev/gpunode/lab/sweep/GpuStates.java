@@ -21,7 +21,7 @@ final class GpuStates {
                 .toList();
     }
 
-    /** Leaves out whether NVIDIA's driver is up and what it has partitioned, which a rollback does not wait for. */
+    /** Tells only which GPUs are on vfio-pci. A rollback does not wait for NVIDIA's driver or for its partitions. */
     static List<String> onMachineSide(SimNode node) {
         return Fleet.GPUS.stream()
                 .map(address ->

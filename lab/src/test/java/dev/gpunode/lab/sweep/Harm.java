@@ -21,9 +21,9 @@ import java.util.Set;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 
-/** Judges each eviction by P6, and each claim that a node is Ready by P7, on the kernels and the kubelets' books. */
+/** Judges each eviction by P6, and each claim that a node is Ready by P7, on the kernels and the kubelets' records. */
 final class Harm implements MemoryCluster.Listener {
-    /** An operand that has exited so often will not start. */
+    /** An operand that has exited this many times will not start. */
     private static final int HOPELESS = 3;
 
     private static final int MAX_EVICTIONS = 3;
@@ -244,7 +244,7 @@ final class Harm implements MemoryCluster.Listener {
                         .isPresent();
     }
 
-    /** Of the pods that have a whole GPU. */
+    /** Whether the pod has a whole GPU that is in the grant's scope. */
     private static boolean isInScope(SimNode node, PodView pod, Grant grant) {
         var unit = node.kubelet.devices.given().get(pod.uid());
         return unit != null

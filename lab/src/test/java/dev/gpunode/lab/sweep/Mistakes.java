@@ -44,7 +44,7 @@ final class Mistakes {
             case POLICY_TIE -> when(governs, () -> tie(span));
             case POLICY_RECREATED -> when(governs, () -> recreatePolicy(span));
             case UNINSTALL -> when(governs, () -> uninstall(span + 20 * SECOND));
-            default -> throw new IllegalArgumentException(kind + " befalls a write, not a node");
+            default -> throw new IllegalArgumentException(kind + " is not a fault of a node");
         }
     }
 

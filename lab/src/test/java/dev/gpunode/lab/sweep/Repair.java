@@ -25,7 +25,7 @@ enum Repair {
         this.reboots = reboots;
     }
 
-    /** The writes of this part are no crash points. */
+    /** The writes of this part are not crash points. */
     void prepare(World world) {
         world.cluster.dra.servesDeviceTaints = true;
         world.use(policy);

@@ -161,7 +161,7 @@ class RolloutMemoryTest {
 
     @ParameterizedTest
     @ValueSource(booleans = {true, false})
-    void aNodeThatLosesItsPolicyWaitsTwoMinutes(boolean isUnevictable) {
+    void aNodeThatLosesItsPolicyWaitsTwoMinutes(boolean policyReturns) {
         var before = transitions(first);
         world.cluster.apply(World.POLICY, withPriority(Target.OLD_DRIVER, 5));
         world.cluster.apply("lower", Target.NEW_DRIVER.spec(RolloutSettings.ONE_BY_ONE, false));
@@ -173,13 +173,13 @@ class RolloutMemoryTest {
         world.time.pass(50 * Timeline.SECOND);
         assertThat(world.nodes).allMatch(node -> reason(node) == Reason.POLICY_LOST);
 
-        if (isUnevictable) {
+        if (policyReturns) {
             world.cluster.apply(World.POLICY, withPriority(Target.OLD_DRIVER, 5));
         }
         settle();
-        assertThat(transitions(first).equals(before)).isEqualTo(isUnevictable);
+        assertThat(transitions(first).equals(before)).isEqualTo(policyReturns);
         world.nodes.forEach(
-                node -> new Verdict(world).requireAt(node, isUnevictable ? Target.OLD_DRIVER : Target.NEW_DRIVER));
+                node -> new Verdict(world).requireAt(node, policyReturns ? Target.OLD_DRIVER : Target.NEW_DRIVER));
         assertThat(history().all()).as("a deleted Node may still return").isNotEmpty();
         world.operator.resync();
         world.time.pass(25 * 60 * Timeline.MINUTE);
@@ -187,6 +187,6 @@ class RolloutMemoryTest {
         world.time.pass(Timeline.MINUTE);
         assertThat(history().all())
                 .as("a deleted policy's revisions go a day after the last node ran them")
-                .hasSize(isUnevictable ? 2 : 0);
+                .hasSize(policyReturns ? 2 : 0);
     }
 }

@@ -233,7 +233,7 @@ final class RolloutRules implements MemoryCluster.Listener {
         requireCanary(node, revision, what);
     }
 
-    /** A reset, a reboot or a rollback takes no revision further, so only a halt and approval do not apply to it. */
+    /** A reset, a reboot or a rollback takes no revision further, so halts, approval and the canary do not apply to it. */
     private void judgeMaintenance(SimNode node, Grant grant) {
         var purpose = grant.scope().purpose();
         Supplier<String> what = () -> node.name + " is granted " + purpose;

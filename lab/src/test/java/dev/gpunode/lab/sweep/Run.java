@@ -6,7 +6,7 @@ import java.util.Set;
 
 /** One history, from an empty cluster until nothing is written any more. The same run always takes the same course. */
 interface Run {
-    /** What to pass as SWEEP to see it again. */
+    /** What to pass to {@code --replay} to see it again. */
     String name();
 
     /**

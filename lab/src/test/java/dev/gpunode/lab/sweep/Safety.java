@@ -27,7 +27,7 @@ import java.util.TreeMap;
 import java.util.TreeSet;
 import java.util.function.Supplier;
 
-/** What must hold at every write by gpunode, judged on the stored objects, the kernels and the kubelets' books. */
+/** What must hold at every write by gpunode, judged on the stored objects, the kernels and the kubelets' records. */
 final class Safety implements MemoryCluster.Listener {
     private static final String PAUSED = LabelPause.PAUSED;
 

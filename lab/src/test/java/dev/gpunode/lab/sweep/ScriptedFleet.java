@@ -11,7 +11,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 
-/** A fleet for a scripted run about health. The sweep's checker watches every write. */
+/** A fleet for a scripted run. The sweep's checker watches every write. */
 final class ScriptedFleet {
     final List<String> trace = new ArrayList<>();
     final World world;

@@ -12,7 +12,7 @@ import java.util.HashMap;
 import java.util.Map;
 import java.util.Objects;
 
-/** Judges what a change of time-slicing or MPS does to the pods, on the kubelets' books. */
+/** Judges what a change of time-slicing or MPS does to the pods, on the kubelets' records. */
 final class SharingRules implements MemoryCluster.Listener {
     /** Counts one node's pods since it was assigned its revision. A pod that ends by itself still counts, because the agent may have seen it. */
     private static final class Count {

@@ -31,6 +31,7 @@ final class SimNode {
     /** The {@code gpu.deploy} labels as an admin or another tool last set them. */
     final Map<String, String> wishes = new TreeMap<>();
 
+    /** The bare and tolerant pods that users have put on this node. */
     final List<ProtectedPod> lodgers = new ArrayList<>();
 
     final List<GpuRecord> gpus =
@@ -59,7 +60,7 @@ final class SimNode {
     boolean recreated;
     boolean unplugged;
 
-    /** A fault has hit this node, so a rollback on it may fail for a while. */
+    /** A fault has hit this node, so a rollback on it may fail for a while. Several rules do not apply to such a node. */
     boolean struck;
 
     /** When a reboot or a hot-plug last changed the host without the agent. */

@@ -127,7 +127,7 @@ final class Sweep {
         }
     }
 
-    /** An exception that escapes a reconcile would end the real process too. */
+    /** Returns the run's violation, if it has one. An unexpected exception counts as one. */
     static Optional<Violation> attempt(Runnable run) {
         try {
             run.run();

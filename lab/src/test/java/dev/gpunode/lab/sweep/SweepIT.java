@@ -38,7 +38,7 @@ class SweepIT {
     }
 
     @Test
-    void aRunTakesTheSameCourseWithAndWithoutRememberedReadings() {
+    void aRunTakesTheSameCourseWhenItsReadingsAreAudited() {
         Sweep.quietly(() -> {
             var first = new ArrayList<String>();
             var second = new ArrayList<String>();

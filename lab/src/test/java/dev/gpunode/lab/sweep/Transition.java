@@ -3,8 +3,8 @@ package dev.gpunode.lab.sweep;
 import java.util.function.Consumer;
 
 /**
- * The kinds of change in which every write is a crash point. Each has a workload on the node, and labels that an admin
- * has set.
+ * The kinds of change in which every write is a crash point. The node has labels that an admin has set and, except in a
+ * first setup, a workload.
  */
 enum Transition {
     FIRST_PASSTHROUGH(Fleet.BARE, null, Target.PASSTHROUGH),

@@ -1,4 +1,4 @@
-/** A change from containers to passthrough, shown step by step in its own lab. */
+/** The demo: a takeover, a killed agent, a bad driver and a repaired GPU, shown step by step in its own lab. */
 @NullMarked
 package dev.gpunode.lab.e2e.demo;
 

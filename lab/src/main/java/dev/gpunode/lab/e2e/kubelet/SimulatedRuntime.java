@@ -19,7 +19,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 
-/** Pods on a simulated host. Only the agent is a process of this machine. */
+/** Pods on a simulated host. Only the agent and the discovery pod's script are processes of this machine. */
 final class SimulatedRuntime implements ContainerRuntime {
     private final SimulatedHost host;
     private final Supervised agent;

@@ -5,8 +5,8 @@ import java.util.List;
 /**
  * A shape of GPU instance.
  *
- * @param slices how many of the card's seven compute slices it takes
- * @param size how many of its eight memory slices
+ * @param slices how many of the card's compute slices it takes
+ * @param size how many of its memory slices
  * @param starts the memory slices at which it may begin
  * @param decoders how many of the card's video decoders it takes
  */
