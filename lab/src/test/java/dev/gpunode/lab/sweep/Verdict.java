@@ -177,7 +177,7 @@ record Verdict(World world) {
                     case ROLLOUT_HALTED ->
                         world.nodes.stream()
                                 .anyMatch(other ->
-                                        failedAtTheTarget(other) || (stopped.contains(other) && hasBegun(other)));
+                                        failedAtTheTarget(other) || (hasBegun(other) && (stopped.contains(other) || (!stopped.isEmpty() && reason(other) == Reason.WAITING_FOR_BUDGET))));
                     case WAITING_FOR_BUDGET -> !stopped.isEmpty();
                     default -> false;
                 };

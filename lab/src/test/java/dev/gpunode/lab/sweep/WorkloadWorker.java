@@ -54,8 +54,9 @@ final class WorkloadWorker extends PodWorker {
                 .map(device -> !device.kind().isForVirtualMachines() && time.oneIn(3) ? Program.IDLE : open(device));
     }
 
+    /** A pod whose card has been unplugged does not count, because it has lost its GPU already. */
     boolean isMpsClient() {
-        return lifecycle.isRunning() && client != null && client.isConnected();
+        return lifecycle.isRunning() && client != null && client.isConnected() && !(node.unplugged && devices.find(given).isEmpty());
     }
 
     /** A claim that gives no usable device leaves the container without a GPU. */
