@@ -121,7 +121,7 @@ connect() {
 
 require_spare_node() {
     local policy pods
-    policy=$(field gpunode "$node" '{.spec.assignment.policy}') || exit 1
+    policy=$(field gpunode "$node" '{.spec.policy}') || exit 1
     [ -z "$policy" ] || fail "policy $policy governs node $node. Choose a node that no policy selects, or delete that policy."
     # shellcheck disable=SC2016 # A Go template.
     pods=$(kubectl get pods --all-namespaces --field-selector "spec.nodeName=$node,status.phase!=Succeeded,status.phase!=Failed" \

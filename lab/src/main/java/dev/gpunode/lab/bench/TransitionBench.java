@@ -25,7 +25,7 @@ record TransitionBench(BenchLab rig, Figures figures, int shrink) {
 
     private static final int NODES = 100;
     private static final int UPGRADES = 5;
-    private static final int PODS_PER_NODE = 6;
+    private static final int PODS_PER_NODE = 7;
     private static final int SWITCHES = 2;
 
     void run() {
