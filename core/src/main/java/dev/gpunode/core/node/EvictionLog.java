@@ -96,9 +96,14 @@ public record EvictionLog(String revision, String retry, int rounds, int toleran
     static Optional<NodeAction> removeIfObsolete(ManagedNode managed) {
         boolean obsolete = managed.node().annotations().containsKey(WellKnownKeys.EVICTIONS)
                 && !managed.isInTransition()
-                && (!of(managed).exists() || managed.reports(AgentReport::converged));
+                && (hasMovedOn(managed) || managed.reports(AgentReport::converged));
         var change = NodeChange.NONE.annotate(WellKnownKeys.EVICTIONS, null);
         return obsolete ? Optional.of(new NodeAction.PatchNode(change, "remove the eviction log")) : Optional.empty();
+    }
+
+    /** A request for a repair names the applied revision. The change to the assigned one is still to come, and keeps its count. */
+    private static boolean hasMovedOn(ManagedNode managed) {
+        return !of(managed).exists() && !of(managed, managed.spec().revision()).exists();
     }
 
     /** Whether the pod has taken the place of a system pod that was evicted for a reboot. */

@@ -143,13 +143,13 @@ record NodeHealth(NodeState state) {
                 || managed().node().annotations().containsKey(WellKnownKeys.TAINTED_DEVICES);
     }
 
-    /** A quarantine stays while the breaker is open, and while the node has no policy. */
+    /** A quarantine stays while the breaker is open, and while the node has no policy. It also stays while the agent is away, because its report may not tell that the device plugin has restarted. */
     private boolean needsQuarantine(HealthReport health) {
         if (!health.hasFaults()) {
             return false;
         }
         var action = managed().policy().map(policy -> Health.of(policy).action());
-        boolean stays = hasQuarantine() && !action.equals(Optional.of(Health.Action.REPORT));
+        boolean stays = hasQuarantine() && !(action.equals(Optional.of(Health.Action.REPORT)) && managed().isAgentReady());
         return health.pluginRestarted() != null
                 || stays
                 || state.breaker().admits(managed().name());

@@ -155,6 +155,18 @@ class NodeHealthTest {
     }
 
     @Test
+    void aQuarantineIsNotEndedOnTheReportOfAnAgentThatIsAway() {
+        node.faulty(FaultClass.RESET).quarantined();
+        operator.agentReady = false;
+        reconcile("Report");
+        assertThat(isQuarantined()).isTrue();
+
+        operator.agentReady = true;
+        reconcile("Report");
+        assertThat(isQuarantined()).isFalse();
+    }
+
+    @Test
     void anOpenBreakerQuarantinesAndRepairsNoFurtherNode() {
         node.faulty(FaultClass.RESET);
         reconcile("Repair", "other");

@@ -1,4 +1,7 @@
 package dev.gpunode.lab.sweep;
+import dev.gpunode.core.cluster.NodeChange;
+import dev.gpunode.api.WellKnownKeys;
+import dev.gpunode.api.node.Purpose;
 
 import static dev.gpunode.lab.sweep.Timeline.MINUTE;
 import static dev.gpunode.lab.sweep.Timeline.SECOND;
@@ -212,5 +215,20 @@ class GpuFaultsTest {
         fleet.world.settle();
 
         assertThat(fleet.node.host.files()).doesNotContainKey(ResetReceipt.PATH);
+    }
+
+    @Test
+    void aRequestForARepairDoesNotResetTheCountOfEvictionsForAChange() {
+        var fleet = ScriptedFleet.oneNode(HealthPolicy.RESETS);
+        fleet.node.lodgers.add(new ProtectedPod(fleet.world, fleet.node, ProtectedPod.TOLERANT));
+        fleet.world.apply(Target.PASSTHROUGH, RolloutSettings.ONE_BY_ONE);
+        fleet.requireRest(Reason.DRAIN_BLOCKED);
+        fleet.node.edit(NodeChange.NONE.annotate(WellKnownKeys.HOLD, "true"));
+
+        fleet.xid(fleet.node, 0, 48, Cure.RESET);
+        fleet.world.settle();
+
+        assertThat(fleet.world.cluster.gpuNodes.get(fleet.node.name).getStatus().report().request().purpose()).isEqualTo(Purpose.RESET);
+        assertThat(fleet.node.object().annotations()).containsKey(WellKnownKeys.EVICTIONS);
     }
 }

@@ -1,4 +1,5 @@
 package dev.gpunode.lab.sweep;
+import java.util.stream.Stream;
 
 import static dev.gpunode.lab.sweep.Violation.unless;
 
@@ -58,7 +59,7 @@ final class SharingRules implements MemoryCluster.Listener {
         if (given == null) {
             return count.evicted > 0
                     || count.admitted > slots
-                    || devices.given().values().stream().anyMatch(unit -> losesItsResource(unit, asked));
+                    || Stream.concat(devices.given().values().stream(), devices.free().stream()).anyMatch(unit -> losesItsResource(unit, asked));
         }
         count.evicted++;
         return losesItsResource(given, asked) || count.evicted <= count.admitted - slots;
