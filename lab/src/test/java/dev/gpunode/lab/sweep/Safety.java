@@ -49,6 +49,9 @@ final class Safety implements MemoryCluster.Listener {
         /** An admin's label kept the device plugin off when the last granted change, or the first set-up, ended. */
         boolean pluginWasOff;
 
+        /** A card was unplugged at that time. */
+        boolean lackedACard;
+
         Journal open;
         long openedAt;
         boolean written;
@@ -85,7 +88,11 @@ final class Safety implements MemoryCluster.Listener {
         return past(node.name).pluginWasOff;
     }
 
-    boolean created(SimNode node, String label) {
+    boolean arrivedWithoutACard(SimNode node) {
+ return past(node.name).lackedACard;
+}
+
+ boolean created(SimNode node, String label) {
         return past(node.name).created.contains(label);
     }
 
@@ -251,6 +258,7 @@ final class Safety implements MemoryCluster.Listener {
         }
         if (!journal.isReapply() && !journal.keepsTarget()) {
             past.pluginWasOff = node.hasSwitchedOff(OperandKind.DEVICE_PLUGIN);
+ past.lackedACard = node.unplugged;
         }
         past.open = null;
     }
