@@ -55,6 +55,10 @@ public record NodeState(
         return with(member, new NodePods(others, pods.origin(), pods.evictionsTried(), pods.refusals()));
     }
 
+    public NodeState at(Instant time) {
+        return new NodeState(time, member, agentReady, pods, kubeVirt, assignedAt, lastGood, notStarting, breaker);
+    }
+
     public NodeState justAssigned() {
         return new NodeState(now, member, agentReady, pods, kubeVirt, now, lastGood, notStarting, breaker);
     }

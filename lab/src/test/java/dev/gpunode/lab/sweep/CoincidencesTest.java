@@ -1,4 +1,5 @@
 package dev.gpunode.lab.sweep;
+import dev.gpunode.core.agent.Failure;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -147,6 +148,46 @@ class CoincidencesTest {
         assertThat(new Verdict(world).reason(node)).isEqualTo(Reason.TRANSITION_FAILED);
         node.writesFail = false;
         node.edit(NodeChange.NONE.annotate(WellKnownKeys.RETRY, "1"));
+
+        requireArrival(world);
+    }
+
+    @Test
+    void reapplyingWhatAFailedFirstSetupLeftDoesNotForgetTheFailure() {
+        var world = new World(1, Fleet.HOST_DRIVER, 1, false, trace);
+        var node = world.nodes.get(0);
+        world.mayFail = true;
+        after(world, "take the unbind lock of " + Fleet.GPUS.get(1), () -> node.writesFail = true);
+        world.apply(Target.PASSTHROUGH, RolloutSettings.ONE_BY_ONE);
+        world.settle(Timeline.MINUTE);
+        var failed = Safety.checkpoint(node).orElseThrow();
+        assertThat(failed.applied().cards()).isEmpty();
+        node.writesFail = false;
+
+        world.cluster.deletePolicy(World.POLICY);
+        world.settle();
+
+        var reapplied = Safety.checkpoint(node).orElseThrow();
+        assertThat(reapplied.history()).hasSizeGreaterThan(failed.history().size());
+        assertThat(reapplied.failures()).map(Failure::revision).containsExactly(world.revision());
+    }
+
+    @Test
+    void aDrainGoesOnAfterAPodThatNoWatchHasShown() {
+        var world = oneNodeAt(Fleet.HOST_DRIVER, Target.HOST_CONTAINERS, false);
+        var node = world.nodes.get(0);
+        world.settle(Timeline.MINUTE);
+        // The watch on pods.
+        world.operator.watches().get(3).stall(5 * Timeline.MINUTE, true);
+        var notebook = new ProtectedPod(world, node, ProtectedPod.BARE);
+        node.lodgers.add(notebook);
+        notebook.place();
+        world.time.pass(10 * Timeline.SECOND);
+        world.apply(Target.PASSTHROUGH, RolloutSettings.ONE_BY_ONE);
+        world.time.pass(4 * Timeline.MINUTE);
+        assertThat(new Verdict(world).reason(node)).isEqualTo(Reason.DRAIN_BLOCKED);
+
+        notebook.leave();
 
         requireArrival(world);
     }

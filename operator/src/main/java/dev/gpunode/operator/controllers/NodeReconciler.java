@@ -1,4 +1,7 @@
 package dev.gpunode.operator.controllers;
+import dev.gpunode.core.cluster.PodView;
+import java.util.stream.Stream;
+import java.time.Duration;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.WellKnownKeys;
@@ -49,6 +52,8 @@ public final class NodeReconciler implements Reconciler<Node> {
 
     /** After this many actions, the node goes back into the work queue. */
     private static final int MAX_ACTIONS = 16;
+
+    private static final Duration LIST_AGAIN = Duration.ofSeconds(30);
 
     private final Informers informers;
     private final ClusterCache cache;
@@ -180,11 +185,19 @@ public final class NodeReconciler implements Reconciler<Node> {
         for (int done = 0; done < MAX_ACTIONS; done++) {
             var action = new NodeStateMachine(state).decide();
             if (action instanceof NodeAction.RequeueAfter idle) {
-                return Optional.ofNullable(idle.until());
+                var again = listedUncachedPod(start, state) ? state.now().plus(LIST_AGAIN) : null;
+                return Stream.of(idle.until(), again).filter(Objects::nonNull).min(Instant::compareTo);
             }
-            state = withLastGood(action.accept(new ActionRunner(state)));
+            // A request can take long, and the next decision may start a wait.
+            state = withLastGood(action.accept(new ActionRunner(state))).at(timer.now());
         }
         return Optional.of(start.now());
+    }
+
+    /** A watch that is listed again never shows a pod that has come and gone in between, so no event may tell that it has left. */
+    private static boolean listedUncachedPod(NodeState cached, NodeState last) {
+        var known = cached.pods().all().stream().map(PodView::uid).toList();
+        return last.pods().all().stream().anyMatch(pod -> pod.use() != PodView.Use.NONE && !known.contains(pod.uid()));
     }
 
     private NodeState withLastGood(NodeState state) {
