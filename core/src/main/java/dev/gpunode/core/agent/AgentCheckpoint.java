@@ -252,7 +252,9 @@ public record AgentCheckpoint(
             copy.verifiedBoot = host.bootId();
             // A failed first setup leaves a target with no cards. Reaching that says nothing about the revision.
             boolean proven = !target.cards().isEmpty() || target.assignment().restores();
-            copy.failures = (proven ? failuresExcept(target.revision()) : failures.stream()).map(Failure::recovered).toList();
+            copy.failures = (proven ? failuresExcept(target.revision()) : failures.stream())
+                    .map(Failure::recovered)
+                    .toList();
             if (target.assignment().restores() && target.cards().stream().allMatch(host::has)) {
                 copy.firstSeen = List.of();
                 var unmanaged = target.cards().stream()

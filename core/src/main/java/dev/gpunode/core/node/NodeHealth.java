@@ -149,7 +149,9 @@ record NodeHealth(NodeState state) {
             return false;
         }
         var action = managed().policy().map(policy -> Health.of(policy).action());
-        boolean stays = hasQuarantine() && !(action.equals(Optional.of(Health.Action.REPORT)) && managed().isAgentReady());
+        boolean stays = hasQuarantine()
+                && !(action.equals(Optional.of(Health.Action.REPORT))
+                        && managed().isAgentReady());
         return health.pluginRestarted() != null
                 || stays
                 || state.breaker().admits(managed().name());

@@ -1,11 +1,11 @@
 package dev.gpunode.lab.sweep;
-import dev.gpunode.core.agent.Failure;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.PastTransition;
+import dev.gpunode.core.agent.Failure;
 import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.operand.OperandKind;

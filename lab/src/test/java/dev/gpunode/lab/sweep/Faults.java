@@ -84,6 +84,7 @@ final class Faults {
             .toList();
     private static final String FOREIGN_PAUSE = "paused-for-driver-upgrade";
     private static final int STRANGER = 5000;
+    private static final int CRASHES_OF_A_BROKEN_DRIVER = 3;
 
     private final World world;
     private final Timeline time;
@@ -121,7 +122,8 @@ final class Faults {
         var causes = new TreeSet<String>();
         for (var node : world.nodes) {
             lasting.stream()
-                    .filter(fault -> fault.strikes(node) && fault.reasons.contains(verdict.reason(node)))
+                    .filter(fault -> fault.strikes(node)
+                            && (fault.reasons.contains(verdict.reason(node)) || verdict.isDownFor(fault.reasons, node)))
                     .findFirst()
                     .map(fault -> fault.kind.name())
                     .or(() -> Optional.of(world.target.name()).filter(name -> verdict.blamesTheTarget(node)))
@@ -334,7 +336,11 @@ final class Faults {
         time.after(span, node::register);
     }
 
+    /** A driver that crashes again and again looks like a broken one, so an admin may have to retry the node. */
     private void crashDriver(SimNode node) {
+        if (++node.driverCrashes == CRASHES_OF_A_BROKEN_DRIVER) {
+            last(Kind.DRIVER_CRASH, node, () -> {}, Reason.TRANSITION_FAILED);
+        }
         node.kubelet.kill("gpunode-driver", 10 * SECOND);
         node.kubelet.kill("gpunode-vgpu-manager", 10 * SECOND);
         if (node.host.hasExclusiveGpu() && time.oneIn(2)) {

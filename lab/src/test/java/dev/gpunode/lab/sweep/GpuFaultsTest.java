@@ -1,15 +1,15 @@
 package dev.gpunode.lab.sweep;
-import dev.gpunode.core.cluster.NodeChange;
-import dev.gpunode.api.WellKnownKeys;
-import dev.gpunode.api.node.Purpose;
 
 import static dev.gpunode.lab.sweep.Timeline.MINUTE;
 import static dev.gpunode.lab.sweep.Timeline.SECOND;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.Fault;
+import dev.gpunode.api.node.Purpose;
 import dev.gpunode.api.node.RepairAttempt;
+import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.core.health.HealthReading.ResetReceipt;
 import dev.gpunode.lab.simulator.host.Cure;
 import java.util.List;
@@ -228,7 +228,15 @@ class GpuFaultsTest {
         fleet.xid(fleet.node, 0, 48, Cure.RESET);
         fleet.world.settle();
 
-        assertThat(fleet.world.cluster.gpuNodes.get(fleet.node.name).getStatus().report().request().purpose()).isEqualTo(Purpose.RESET);
+        assertThat(fleet.world
+                        .cluster
+                        .gpuNodes
+                        .get(fleet.node.name)
+                        .getStatus()
+                        .report()
+                        .request()
+                        .purpose())
+                .isEqualTo(Purpose.RESET);
         assertThat(fleet.node.object().annotations()).containsKey(WellKnownKeys.EVICTIONS);
     }
 }

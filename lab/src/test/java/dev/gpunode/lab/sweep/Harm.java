@@ -10,6 +10,7 @@ import dev.gpunode.api.node.Grant;
 import dev.gpunode.api.policy.GpuNodePolicy;
 import dev.gpunode.core.cluster.NodeView;
 import dev.gpunode.core.cluster.PodView;
+import dev.gpunode.core.journal.Journal;
 import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.lab.simulator.host.Gpu;
 import dev.gpunode.operator.reconcile.FleetCache.PlacedPod;
@@ -110,6 +111,7 @@ final class Harm implements MemoryCluster.Listener {
             OperandKind.revisionsIn(after.labels())
                     .forEach((kind, revision) -> unless(
                             revision.equals(before.labels().get(kind.revisionLabel()))
+                                    || checksARepair(kind, after)
                                     || world.cluster.operandSets.values().stream()
                                             .anyMatch(set -> set.kind() == kind
                                                     && set.revision().equals(revision)),
@@ -230,6 +232,12 @@ final class Harm implements MemoryCluster.Listener {
         }
         past.tolerantEvictions += Controllers.roleOf(pod).equals(ProtectedPod.TOLERANT) ? 1 : 0;
         unless(past.tolerantEvictions <= MAX_EVICTIONS, "P6 no pod is evicted over and over", what);
+    }
+
+    /** A reset or a reboot is needed whether or not the claim check can run after it. */
+    private static boolean checksARepair(OperandKind kind, NodeView node) {
+        return kind == OperandKind.CLAIM_CHECK
+                && node.journal().readable().filter(Journal::keepsTarget).isPresent();
     }
 
     /** An operand that an admin had switched off was rightly not prepared, so a node whose labels were edited does not count. */

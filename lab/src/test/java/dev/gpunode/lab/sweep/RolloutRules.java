@@ -174,6 +174,8 @@ final class RolloutRules implements MemoryCluster.Listener {
                         .findFirst();
         if (failed.isPresent() && world.cluster.nodes.containsKey(name)) {
             failures.putIfAbsent(name, new Failure(failed.get(), world.time.now(), false));
+        } else if (hasReachedWhatItFailed(name)) {
+            failures.remove(name);
         } else {
             forgetFailure(name);
         }
@@ -196,6 +198,17 @@ final class RolloutRules implements MemoryCluster.Listener {
                 .isPresent()) {
             grantsOfLostAgents.add(grant.id());
         }
+    }
+
+    /** A bad revision can succeed when it is tried again, if an admin has disabled the operand that crashes. */
+    private boolean hasReachedWhatItFailed(String node) {
+        var failure = failures.get(node);
+        return failure != null
+                && Safety.checkpoint(world.node(node))
+                        .map(AgentCheckpoint::applied)
+                        .filter(applied ->
+                                !applied.cards().isEmpty() && applied.revision().equals(failure.revision))
+                        .isPresent();
     }
 
     private void forgetFailure(String node) {

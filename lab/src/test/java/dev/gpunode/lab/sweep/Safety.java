@@ -89,10 +89,10 @@ final class Safety implements MemoryCluster.Listener {
     }
 
     boolean arrivedWithoutACard(SimNode node) {
- return past(node.name).lackedACard;
-}
+        return past(node.name).lackedACard;
+    }
 
- boolean created(SimNode node, String label) {
+    boolean created(SimNode node, String label) {
         return past(node.name).created.contains(label);
     }
 
@@ -258,7 +258,7 @@ final class Safety implements MemoryCluster.Listener {
         }
         if (!journal.isReapply() && !journal.keepsTarget()) {
             past.pluginWasOff = node.hasSwitchedOff(OperandKind.DEVICE_PLUGIN);
- past.lackedACard = node.unplugged;
+            past.lackedACard = node.unplugged;
         }
         past.open = null;
     }

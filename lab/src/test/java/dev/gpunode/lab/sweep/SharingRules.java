@@ -1,5 +1,4 @@
 package dev.gpunode.lab.sweep;
-import java.util.stream.Stream;
 
 import static dev.gpunode.lab.sweep.Violation.unless;
 
@@ -12,6 +11,7 @@ import dev.gpunode.lab.simulator.host.Allocatable;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Objects;
+import java.util.stream.Stream;
 
 /** Judges what a change of time-slicing or MPS does to the pods, on the kubelets' records. */
 final class SharingRules implements MemoryCluster.Listener {
@@ -59,7 +59,8 @@ final class SharingRules implements MemoryCluster.Listener {
         if (given == null) {
             return count.evicted > 0
                     || count.admitted > slots
-                    || Stream.concat(devices.given().values().stream(), devices.free().stream()).anyMatch(unit -> losesItsResource(unit, asked));
+                    || Stream.concat(devices.given().values().stream(), devices.free().stream())
+                            .anyMatch(unit -> losesItsResource(unit, asked));
         }
         count.evicted++;
         return losesItsResource(given, asked) || count.evicted <= count.admitted - slots;

@@ -1,27 +1,17 @@
 package dev.gpunode.lab.sweep;
 
-import static dev.gpunode.lab.sweep.Violation.unless;
-
-import dev.gpunode.api.Condition;
-import dev.gpunode.api.Reason;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.core.agent.AgentCheckpoint;
-import dev.gpunode.core.cluster.LabelPause;
-import dev.gpunode.core.cluster.PodView;
 import dev.gpunode.core.operand.DeployLabels;
 import dev.gpunode.core.operand.OperandKind;
 import dev.gpunode.lab.simulator.host.Allocatable;
 import java.util.ArrayList;
 import java.util.Collections;
-import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
-import java.util.Set;
 import java.util.TreeMap;
-import java.util.function.Function;
-import java.util.function.Supplier;
 import java.util.stream.Stream;
 
 /** How the kernel, the kubelet and the Node differ from what the admin asked for. */
@@ -134,7 +124,9 @@ record Shortfall(World world) {
 
     /** A first setup does not wait for its DaemonSets. If that of GPU Feature Discovery is refused, the node has lost no label. */
     private boolean awaitsItsFirstLabels(SimNode node) {
-        return world.refusesDaemonSets && world.gpuLabels.hasNeverBeenDescribed(node) && !new Verdict(world).isReady(node);
+        return world.refusesDaemonSets
+                && world.gpuLabels.hasNeverBeenDescribed(node)
+                && !new Verdict(world).isReady(node);
     }
 
     private void expectSlice(List<String> wrong, SimNode node, Target target) {
@@ -195,5 +187,4 @@ record Shortfall(World world) {
             wrong.add(subject + ": " + found + ", not " + wanted);
         }
     }
-
 }

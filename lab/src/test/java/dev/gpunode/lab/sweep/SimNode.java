@@ -44,6 +44,7 @@ final class SimNode {
     int resets;
 
     int reboots;
+    int driverCrashes;
 
     /** The host will not come back from gpunode's next reboot, or has not. */
     boolean willStayDown;

@@ -5,6 +5,7 @@ import static dev.gpunode.lab.sweep.Violation.unless;
 import dev.gpunode.api.node.GpuNode;
 import dev.gpunode.api.node.Grant;
 import dev.gpunode.api.node.PastTransition;
+import dev.gpunode.core.agent.AgentCheckpoint;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.Map;
@@ -69,7 +70,8 @@ final class SoakRules implements MemoryCluster.Listener {
             return;
         }
         var revision = grant.scope().revision();
-        if (world.nodes.stream().noneMatch(any -> world.safety.tried(any, revision))
+        if (world.nodes.stream()
+                        .noneMatch(any -> world.safety.tried(any, revision) || (any != node && runs(any, revision)))
                 && !hasFault(node)
                 && !after.getStatus().report().health().hasFaults()) {
             canaries.put(node, grant);
@@ -109,6 +111,15 @@ final class SoakRules implements MemoryCluster.Listener {
                 .report()
                 .failed()
                 .contains(revision);
+    }
+
+    /** A revision that a node has never left needs no canary when the policy returns to it. */
+    private static boolean runs(SimNode node, String revision) {
+        return successes(node).anyMatch(past -> past.revision().equals(revision))
+                && Safety.checkpoint(node)
+                        .map(AgentCheckpoint::applied)
+                        .filter(applied -> applied.revision().equals(revision))
+                        .isPresent();
     }
 
     private static boolean hasFault(SimNode node) {

@@ -4,25 +4,15 @@ import static dev.gpunode.lab.sweep.Violation.unless;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Reason;
-import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.core.agent.AgentCheckpoint;
 import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.cluster.PodView;
-import dev.gpunode.core.operand.DeployLabels;
-import dev.gpunode.core.operand.OperandKind;
-import dev.gpunode.lab.simulator.host.Allocatable;
 import java.util.ArrayList;
-import java.util.Collections;
 import java.util.Comparator;
-import java.util.List;
-import java.util.Map;
-import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
-import java.util.TreeMap;
 import java.util.function.Function;
 import java.util.function.Supplier;
-import java.util.stream.Stream;
 
 /** What must hold once the faults have stopped: each node is at its target or says truly why not, and nothing is written. */
 record Verdict(World world) {
@@ -67,7 +57,8 @@ record Verdict(World world) {
             if (MERELY_WAITING.containsAll(excuses.apply(node))
                     && node.gpus.stream().allMatch(gpu -> gpu.fault == null)
                     && !isKeptFromARepair(node)
-                    && !tookThePluginUntried(node) && !tookTheDraDriverUntried(node)) {
+                    && !tookThePluginUntried(node)
+                    && !tookTheDraDriverUntried(node)) {
                 requireUnharmed(node);
             }
             unless(ready.message().contains(node.name), "P3 it names the node", what);
@@ -140,7 +131,9 @@ record Verdict(World world) {
 
     /** A card was unplugged while the node took the revision, so its DRA driver did publish every device that there was. */
     private boolean tookTheDraDriverUntried(SimNode node) {
-        return world.target == Target.PARTIAL_DRA && reason(node) == Reason.NOT_ADVERTISED && world.safety.arrivedWithoutACard(node);
+        return world.target == Target.PARTIAL_DRA
+                && reason(node) == Reason.NOT_ADVERTISED
+                && world.safety.arrivedWithoutACard(node);
     }
 
     /** A node that waits, or whose change has failed, still offers every GPU of the last target that it reached. */
@@ -181,11 +174,23 @@ record Verdict(World world) {
                 : switch (reason(node)) {
                     case ROLLOUT_HALTED ->
                         world.nodes.stream()
-                                .anyMatch(other ->
-                                        failedAtTheTarget(other) || (hasBegun(other) && (stopped.contains(other) || (!stopped.isEmpty() && reason(other) == Reason.WAITING_FOR_BUDGET))));
-                    case WAITING_FOR_BUDGET -> !stopped.isEmpty();
+                                .anyMatch(other -> failedAtTheTarget(other)
+                                        || (hasBegun(other)
+                                                && (stopped.contains(other)
+                                                        || (!stopped.isEmpty()
+                                                                && reason(other) == Reason.WAITING_FOR_BUDGET))));
+                    case WAITING_FOR_BUDGET ->
+                        !stopped.isEmpty()
+                                || world.nodes.stream()
+                                        .anyMatch(other -> other != node && isDownFor(excuses.apply(other), other));
                     default -> false;
                 };
+    }
+
+    /** Whether a lasting fault keeps the node out of service. It then uses the budget, even if its reason is about a new revision. */
+    boolean isDownFor(Set<Reason> excuses, SimNode node) {
+        return excuses.contains(Reason.TRANSITION_FAILED)
+                && !world.cluster.gpuNodes.get(node.name).getStatus().report().serving();
     }
 
     /** A node whose GPU gpunode may not repair uses the budget, whatever else it waits for. */
@@ -225,7 +230,8 @@ record Verdict(World world) {
     /** The policy asks for what no host can reach, and this node has found that out. */
     boolean blamesTheTarget(SimNode node) {
         if ((world.target == Target.MISSING_IMAGE && reason(node) == Reason.IMAGE_PULL_FAILED)
-                || tookThePluginUntried(node) || tookTheDraDriverUntried(node)) {
+                || tookThePluginUntried(node)
+                || tookTheDraDriverUntried(node)) {
             return true;
         }
         return (reason(node) == Reason.TRANSITION_FAILED || reason(node) == Reason.VALIDATION_FAILED)

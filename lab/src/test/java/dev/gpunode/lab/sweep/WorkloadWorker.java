@@ -56,7 +56,10 @@ final class WorkloadWorker extends PodWorker {
 
     /** A pod whose card has been unplugged does not count, because it has lost its GPU already. */
     boolean isMpsClient() {
-        return lifecycle.isRunning() && client != null && client.isConnected() && !(node.unplugged && devices.find(given).isEmpty());
+        return lifecycle.isRunning()
+                && client != null
+                && client.isConnected()
+                && !(node.unplugged && devices.find(given).isEmpty());
     }
 
     /** A claim that gives no usable device leaves the container without a GPU. */
