@@ -1,4 +1,5 @@
 package dev.gpunode.lab.sweep;
+import dev.gpunode.core.agent.AgentCheckpoint;
 
 import static dev.gpunode.lab.sweep.Timeline.MINUTE;
 import static dev.gpunode.lab.sweep.Timeline.SECOND;
@@ -195,7 +196,19 @@ final class GpuFaults {
         if (mayHaveFailed.contains(node)) {
             reasons.addAll(Set.of(Reason.TRANSITION_FAILED, Reason.VALIDATION_FAILED));
         }
+        if (hasForgottenItsFailure(node)) {
+            reasons.add(Reason.ROLLOUT_HALTED);
+        }
         return reasons;
+    }
+
+    /** An agent forgets a failed soak when it changes to another policy's revision. The first policy remembers it, and stays halted. */
+    private boolean hasForgottenItsFailure(SimNode node) {
+        return mayHaveFailed.contains(node)
+                && world.safety.tried(node, world.target)
+                && Safety.checkpoint(node).map(AgentCheckpoint::applied)
+                        .filter(applied -> !applied.assignment().policy().equals(World.POLICY))
+                        .isPresent();
     }
 
     /** What has stopped nodes, for the sweep's figures. */
@@ -224,8 +237,10 @@ final class GpuFaults {
         }
     }
 
-    /** The admin has retried the nodes that failed. */
+    /** The admin has retried the nodes that report a failure, and now retries those that only the policy remembers. */
     void retried() {
+        world.nodes.stream().filter(this::hasForgottenItsFailure)
+                .forEach(node -> node.edit(NodeChange.NONE.annotate(WellKnownKeys.RETRY, "1")));
         mayHaveFailed.clear();
         world.soaks.forgetFaults();
     }
