@@ -1,4 +1,5 @@
 package dev.gpunode.lab.sweep;
+import java.util.function.Predicate;
 
 import static dev.gpunode.lab.sweep.Violation.unless;
 
@@ -169,22 +170,13 @@ record Verdict(World world) {
                         || blamesTheTarget(other)
                         || waitsForFaultyNode(other))
                 .toList();
-        return stopped.contains(node)
-                ? isSo(node)
-                : switch (reason(node)) {
-                    case ROLLOUT_HALTED ->
-                        world.nodes.stream()
-                                .anyMatch(other -> failedAtTheTarget(other)
-                                        || (hasBegun(other)
-                                                && (stopped.contains(other)
-                                                        || (!stopped.isEmpty()
-                                                                && reason(other) == Reason.WAITING_FOR_BUDGET))));
-                    case WAITING_FOR_BUDGET ->
-                        !stopped.isEmpty()
-                                || world.nodes.stream()
-                                        .anyMatch(other -> other != node && isDownFor(excuses.apply(other), other));
-                    default -> false;
-                };
+        Predicate<SimNode> lacksASlot = waiting -> reason(waiting) == Reason.WAITING_FOR_BUDGET
+                && (!stopped.isEmpty() || world.nodes.stream().anyMatch(other -> other != waiting && isDownFor(excuses.apply(other), other)));
+        Predicate<SimNode> halts = other -> failedAtTheTarget(other) || (hasBegun(other) && (stopped.contains(other) || lacksASlot.test(other)));
+        if (stopped.contains(node)) {
+            return isSo(node);
+        }
+        return lacksASlot.test(node) || (reason(node) == Reason.ROLLOUT_HALTED && world.nodes.stream().anyMatch(halts));
     }
 
     /** Whether a lasting fault keeps the node out of service. It then uses the budget, even if its reason is about a new revision. */
