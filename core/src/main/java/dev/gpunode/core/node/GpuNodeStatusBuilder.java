@@ -4,6 +4,7 @@ import dev.gpunode.api.Condition;
 import dev.gpunode.api.Messages;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.Deferral;
 import dev.gpunode.api.node.GpuNodeStatus;
@@ -147,7 +148,7 @@ final class GpuNodeStatusBuilder {
             return state.drain().reason();
         }
         if (spec.deferral() != null && (!spec.deferral().followsLoss() || report.request() != null)) {
-            return spec.deferral().cause();
+            return withFailedReapply(spec.deferral().cause(), report);
         }
         // A busy new node gets no grant for the last good revision, or it would be disrupted twice.
         var closed = managed.policy()
@@ -162,6 +163,19 @@ final class GpuNodeStatusBuilder {
             return state.agentReady() ? changing() : agent.reason();
         }
         return Objects.requireNonNullElseGet(state.notStarting(), () -> converged(report));
+    }
+
+    /** A node that is down asks for the new revision, which may be its fix. If a halt refuses that, only the admin can bring it back. */
+    private StatusReason withFailedReapply(StatusReason wait, AgentReport report) {
+        if (wait.reason() != Reason.ROLLOUT_HALTED
+                || report.serving()
+                || report.failed().stream().noneMatch(managed::hasApplied)) {
+            return wait;
+        }
+        var message =
+                "The node does not offer its GPUs, because its present revision has failed on it. Fix that cause, then run: ";
+        return join(
+                wait, StatusReason.of(Reason.TRANSITION_FAILED, message + WellKnownKeys.retryCommand(managed.name())));
     }
 
     private StatusReason converged(AgentReport report) {

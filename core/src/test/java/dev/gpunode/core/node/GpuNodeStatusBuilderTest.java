@@ -6,6 +6,9 @@ import static org.junit.jupiter.params.provider.Arguments.arguments;
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.StatusReason;
+import dev.gpunode.api.WellKnownKeys;
+import dev.gpunode.api.node.Assignment;
+import dev.gpunode.api.node.Deferral;
 import dev.gpunode.api.node.Purpose;
 import dev.gpunode.api.policy.RolloutMemory;
 import dev.gpunode.core.TestNode;
@@ -20,6 +23,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class GpuNodeStatusBuilderTest {
     private static final StatusReason NO_IOMMU = StatusReason.of(Reason.NO_IOMMU, "No IOMMU.");
@@ -138,5 +142,21 @@ class GpuNodeStatusBuilderTest {
         operator.now = lostAt.plusSeconds(1);
         operator.reconcile();
         assertThat(operator.ready()).contains("AgentLost", "No label stays paused");
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aHaltDoesNotHideThatTheNodeIsDownAtItsPresentRevision(boolean serving) {
+        var earlier = TestNode.target(
+                Assignment.of("p", TestNode.policy("p", "workload: Container").getSpec()));
+        node.serving = serving;
+        node.report = report -> report.applied(earlier).failed(List.of(earlier.revision()));
+        node.spec = node.spec.withDeferralInsteadOfGrant(
+                new Deferral(StatusReason.of(Reason.ROLLOUT_HALTED, "It is halted."), null));
+
+        operator.reconcile();
+
+        assertThat(operator.ready()).startsWith("RolloutHalted");
+        assertThat(operator.ready().endsWith(WellKnownKeys.retryCommand("n"))).isEqualTo(!serving);
     }
 }

@@ -138,7 +138,8 @@ final class FaultRules implements MemoryCluster.Listener {
             quarantined(node);
         }
         // A DRA node has no device plugin, even if an admin has given it that label.
-        boolean pauses = world.writer() == Writer.AGENT && !before.labels().containsKey(OperandKind.DRA_DRIVER.revisionLabel())
+        boolean pauses = world.writer() == Writer.AGENT
+                && !before.labels().containsKey(OperandKind.DRA_DRIVER.revisionLabel())
                 && LabelPause.PAUSED.equals(after.labels().get(PLUGIN))
                 && !LabelPause.PAUSED.equals(before.labels().get(PLUGIN));
         boolean exposed = after.taintedBy().isEmpty() && !node.recreated && !node.lostItsTaint && !world.left;

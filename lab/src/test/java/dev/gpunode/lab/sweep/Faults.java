@@ -150,7 +150,7 @@ final class Faults {
             var reason = new Verdict(world).reason(node);
             if (reason == Reason.REBOOT_REQUIRED) {
                 node.reboot(20 * SECOND);
-            } else if (LINGERING.contains(reason)) {
+            } else if (LINGERING.contains(reason) || new Verdict(world).asksForARetry(node)) {
                 node.edit(NodeChange.NONE.annotate(WellKnownKeys.RETRY, "1"));
             }
         }

@@ -1,5 +1,4 @@
 package dev.gpunode.lab.sweep;
-import dev.gpunode.core.agent.AgentCheckpoint;
 
 import static dev.gpunode.lab.sweep.Timeline.MINUTE;
 import static dev.gpunode.lab.sweep.Timeline.SECOND;
@@ -7,6 +6,7 @@ import static dev.gpunode.lab.sweep.Timeline.SECOND;
 import dev.gpunode.api.Reason;
 import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.policy.FaultClass;
+import dev.gpunode.core.agent.AgentCheckpoint;
 import dev.gpunode.core.cluster.NodeChange;
 import dev.gpunode.lab.simulator.host.Cure;
 import dev.gpunode.lab.simulator.host.PcieError;
@@ -206,7 +206,8 @@ final class GpuFaults {
     private boolean hasForgottenItsFailure(SimNode node) {
         return mayHaveFailed.contains(node)
                 && world.safety.tried(node, world.target)
-                && Safety.checkpoint(node).map(AgentCheckpoint::applied)
+                && Safety.checkpoint(node)
+                        .map(AgentCheckpoint::applied)
                         .filter(applied -> !applied.assignment().policy().equals(World.POLICY))
                         .isPresent();
     }
@@ -239,7 +240,8 @@ final class GpuFaults {
 
     /** The admin has retried the nodes that report a failure, and now retries those that only the policy remembers. */
     void retried() {
-        world.nodes.stream().filter(this::hasForgottenItsFailure)
+        world.nodes.stream()
+                .filter(this::hasForgottenItsFailure)
                 .forEach(node -> node.edit(NodeChange.NONE.annotate(WellKnownKeys.RETRY, "1")));
         mayHaveFailed.clear();
         world.soaks.forgetFaults();

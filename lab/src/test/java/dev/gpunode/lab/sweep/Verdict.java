@@ -1,10 +1,10 @@
 package dev.gpunode.lab.sweep;
-import java.util.function.Predicate;
 
 import static dev.gpunode.lab.sweep.Violation.unless;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.core.agent.AgentCheckpoint;
 import dev.gpunode.core.cluster.LabelPause;
 import dev.gpunode.core.cluster.PodView;
@@ -13,6 +13,7 @@ import java.util.Comparator;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Function;
+import java.util.function.Predicate;
 import java.util.function.Supplier;
 
 /** What must hold once the faults have stopped: each node is at its target or says truly why not, and nothing is written. */
@@ -171,12 +172,17 @@ record Verdict(World world) {
                         || waitsForFaultyNode(other))
                 .toList();
         Predicate<SimNode> lacksASlot = waiting -> reason(waiting) == Reason.WAITING_FOR_BUDGET
-                && (!stopped.isEmpty() || world.nodes.stream().anyMatch(other -> other != waiting && isDownFor(excuses.apply(other), other)));
-        Predicate<SimNode> halts = other -> failedAtTheTarget(other) || (hasBegun(other) && (stopped.contains(other) || lacksASlot.test(other)));
+                && (!stopped.isEmpty()
+                        || world.nodes.stream()
+                                .anyMatch(other -> other != waiting && isDownFor(excuses.apply(other), other)));
+        Predicate<SimNode> halts = other ->
+                failedAtTheTarget(other) || (hasBegun(other) && (stopped.contains(other) || lacksASlot.test(other)));
         if (stopped.contains(node)) {
             return isSo(node);
         }
-        return lacksASlot.test(node) || (reason(node) == Reason.ROLLOUT_HALTED && world.nodes.stream().anyMatch(halts));
+        return lacksASlot.test(node)
+                || (reason(node) == Reason.ROLLOUT_HALTED
+                        && world.nodes.stream().anyMatch(halts));
     }
 
     /** Whether a lasting fault keeps the node out of service. It then uses the budget, even if its reason is about a new revision. */
@@ -243,6 +249,10 @@ record Verdict(World world) {
 
     boolean isReady(SimNode node) {
         return ready(node).isTrue();
+    }
+
+    boolean asksForARetry(SimNode node) {
+        return ready(node).message().contains(WellKnownKeys.retryCommand(node.name));
     }
 
     Reason reason(SimNode node) {
