@@ -121,7 +121,7 @@ class DrainIT {
         node.await(Reason.DRAIN_BLOCKED, name + "-0", "add BarePods and LocalData to spec.rollout.alsoEvict");
 
         policy.set("rollout.alsoEvict", List.of("BarePods", "LocalData")).apply();
-        node.await(Reason.DRAIN_BLOCKED, "budget " + name + " lets 1 of the 2 pods");
+        node.await(Reason.DRAIN_BLOCKED, "budget " + name + " allows the eviction of 1 of the 2 pods");
         assertThat(trainers.pods()).hasSize(2).noneMatch(Pod::isMarkedForDeletion);
 
         pool.client().resource(budget).delete();
