@@ -72,8 +72,7 @@ record PartitionWaits(OpenTransition transition, TransitionPlan plan) {
 
     /** A MIG mode that a second reset could not apply needs a reboot. The node is drained, so the transition stays open for that reboot. */
     private Optional<StatusReason> rebootRequired(Step.Partition step) {
-        var progress = transition.progress();
-        if (step.work() != Work.RESET || progress.attempts() == 0 || progress.reboots() > 0) {
+        if (step.work() != Work.RESET || transition.progress().attempts() == 0 || hasHadItsReboot()) {
             return Optional.empty();
         }
         var message =
@@ -82,6 +81,13 @@ record PartitionWaits(OpenTransition transition, TransitionPlan plan) {
         return resultOf(step)
                 .map(result -> result.error() == null ? "" : " (" + result.error() + ")")
                 .map(error -> StatusReason.of(Reason.REBOOT_REQUIRED, message.formatted(step.gpu(), where, error)));
+    }
+
+    /** Where gpunode may reboot, only its own reboot counts. Another one may have come before the mode was set. */
+    private boolean hasHadItsReboot() {
+        return transition.progress().reboots() > 0
+                && (transition.journal().rebootFrom() != null
+                        || !observed().spec().healthSettings().reboots());
     }
 
     /** The cause may be temporary, so the reset is repeated for a while. */

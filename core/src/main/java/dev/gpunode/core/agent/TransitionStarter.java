@@ -91,7 +91,8 @@ record TransitionStarter(Observation observed, @Nullable Grant drainedFor) {
         if (assignment != null) {
             // One drain serves both the reapply and the new revision, unless that revision cannot start.
             var forward = planner.toReach(assignment, inPlace);
-            return follow(awaitsGrant && isHeldBack(forward, applied) ? reapply : forward);
+            return follow(
+                    awaitsGrant && (isHeldBack(forward, applied) || wouldNotRollBack(reapply)) ? reapply : forward);
         }
         boolean restorePending = observed.checkpoint().hasPendingRestore();
         if (awaitsGrant || (inPlace != null && blockers.isEmpty() && restorePending)) {
@@ -139,6 +140,23 @@ record TransitionStarter(Observation observed, @Nullable Grant drainedFor) {
                 && Objects.equals(published.revision(), assigned);
         return !applied.revision().equals(assigned)
                 && (deferred || reapplyRequested || !blockersOf(forward).isEmpty());
+    }
+
+    /**
+     * Pods with claims have stopped the rollback of a switch to DRA. A retry would leave them running, and they would stop its
+     * rollback too. So they are drained for a reapply first, unless they would only come back.
+     */
+    private boolean wouldNotRollBack(Plan reapply) {
+        boolean retries = observed.checkpoint().failures().stream()
+                .anyMatch(failure -> failure.halfChanged()
+                        && failure.revision().equals(observed.spec().revision()));
+        if (!retries
+                || !(reapply instanceof Plan.Change change)
+                || !change.transition().scope().removesDraDriver()) {
+            return false;
+        }
+        var pods = change.transition().scope().podsAtRisk();
+        return !pods.isEmpty() && pods.stream().noneMatch(pod -> pod.eviction().toleratesTaint());
     }
 
     private Decision follow(Plan plan) {

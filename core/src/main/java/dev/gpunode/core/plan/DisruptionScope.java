@@ -102,7 +102,7 @@ public record DisruptionScope(TransitionPlan plan, GpuDisruption disruption) {
                 && plan.cluster().podsOf(OperandKind.DRA_DRIVER).isEmpty();
     }
 
-    boolean removesDraDriver() {
+    public boolean removesDraDriver() {
         return plan.cluster().revisionOf(OperandKind.DRA_DRIVER) != null
                 && plan.goal().operand(OperandKind.DRA_DRIVER).isEmpty();
     }

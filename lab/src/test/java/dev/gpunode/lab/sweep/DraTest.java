@@ -202,6 +202,18 @@ class DraTest {
     }
 
     @Test
+    void aPodThatGotItsClaimWhileTheTaintWasMissingIsDrainedSoThatTheNodeCanRollBack() {
+        var fleet = at(Target.NEW_DRIVER, 1, HealthPolicy.UNSET);
+        fleet.world.apply(Target.PARTIAL_DRA, RolloutSettings.ONE_BY_ONE);
+        fleet.passUntil("publishes 1 of the 2 devices");
+        fleet.node.claims.bind(Pods.of("job.gpu-0.99", "slipped-in", PodView.Use.CLAIMS, Set.of(), null));
+
+        fleet.requireRest(Reason.TRANSITION_FAILED);
+
+        new Verdict(fleet.world).requireAt(fleet.node, Target.NEW_DRIVER);
+    }
+
+    @Test
     void aNodeThatLeavesDraFirstBringsBackTheDriverThatAStoppedPodNeeds() {
         var fleet = at(Target.DRA, 1, HealthPolicy.UNSET);
         var cluster = fleet.world.cluster;

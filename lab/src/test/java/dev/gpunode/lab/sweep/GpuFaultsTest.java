@@ -203,6 +203,18 @@ class GpuFaultsTest {
     }
 
     @Test
+    void anUnplannedRebootBetweenTwoMigModesDoesNotCountAsTheRebootThatTheSecondNeeds() {
+        var fleet = new ScriptedFleet(
+                Fleet.A100_WITHOUT_RESET, 1, Target.HOST_CONTAINERS, RolloutSettings.ONE_BY_ONE, HealthPolicy.REBOOTS);
+        fleet.after("set the MIG mode to enabled", () -> fleet.node.reboot(Timeline.MINUTE));
+
+        fleet.world.apply(Target.MIG_WITH_RESET, RolloutSettings.ONE_BY_ONE);
+        fleet.requireRest(Reason.CONVERGED);
+
+        assertThat(fleet.node.reboots).isOne();
+    }
+
+    @Test
     void aRestoredHostKeepsNoReceiptOfAReset() {
         var fleet = ScriptedFleet.oneNode(HealthPolicy.RESETS);
         fleet.world.restores = true;
