@@ -114,7 +114,12 @@ class PreparingIT {
         var policy = pool.takeOver().workload("Container").apply().awaitReady();
         var job = pool.workloads().gpuPod(node);
         int seen = node.history().size();
-        node.edit(object -> object.getMetadata().getAnnotations().put("example.com/large", "x".repeat(255 * 1024)));
+        node.edit(object -> {
+            var annotations = object.getMetadata().getAnnotations();
+            int used = annotations.toString().length();
+            // This leaves about 1 KiB, which is less than a journal.
+            annotations.put("example.com/large", "x".repeat(255 * 1024 - used));
+        });
 
         policy.workload("Passthrough").apply();
         node.await(Reason.JOURNAL_TOO_LARGE, node.name(), "256 KiB");
