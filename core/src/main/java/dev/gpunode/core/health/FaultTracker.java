@@ -48,7 +48,9 @@ public record FaultTracker(
         list.close(fault -> fault.faultClass() == FaultClass.RESET && reset.contains(fault.device()));
         closeWhatIsGone(list);
         position = handleEvents(position, list);
-        if (clearRequest != null && !clearRequest.equals(before.cleared())) {
+        // Only an answer that nvidia-smi has given since the request shows which faults the admin has cured.
+        boolean clears = clearRequest != null && !clearRequest.equals(before.cleared()) && !reading.awaitsSmi();
+        if (clears) {
             list.close(fault -> true);
             list.forgetNotices();
             log.forgetEnded();
@@ -70,7 +72,7 @@ public record FaultTracker(
                 list.notices(),
                 repairs,
                 !faults.isEmpty() && (before.pluginRestarted() || restarts),
-                clearRequest == null ? before.cleared() : clearRequest,
+                clears ? clearRequest : before.cleared(),
                 reading.skippedRecords(),
                 before.savedAt(),
                 log.notCarriedOutAmong(repairs));

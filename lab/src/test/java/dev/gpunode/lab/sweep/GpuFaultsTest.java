@@ -215,6 +215,22 @@ class GpuFaultsTest {
     }
 
     @Test
+    void aGpuThatIsServicedAndClearedAtOnceIsNotResetAgain() {
+        var fleet = ScriptedFleet.oneNode(HealthPolicy.RESETS);
+        fleet.xid(fleet.node, 0, 119, Cure.SERVICE);
+        fleet.requireRest(Reason.NEEDS_SERVICE);
+        fleet.node.agent.wake(10);
+        fleet.world.time.pass(Timeline.SECOND);
+        int resets = fleet.node.resets;
+
+        fleet.node.host.service(Fleet.GPUS.get(0));
+        fleet.node.clearFaults();
+
+        fleet.requireRest(Reason.CONVERGED);
+        assertThat(fleet.node.resets).isEqualTo(resets);
+    }
+
+    @Test
     void aRestoredHostKeepsNoReceiptOfAReset() {
         var fleet = ScriptedFleet.oneNode(HealthPolicy.RESETS);
         fleet.world.restores = true;

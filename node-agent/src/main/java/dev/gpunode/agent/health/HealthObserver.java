@@ -25,8 +25,8 @@ public interface HealthObserver {
      */
     boolean ask(Instant now);
 
-    /** Must be called before each write. It ends any query, so that none keeps a GPU open. */
-    void expectWrite();
+    /** The GPUs are then asked again. It must be called before each write, because it also ends any query that keeps a GPU open. */
+    void forgetAnswers();
 
     /** Scans for the users of the GPUs, and leaves out the observer's own query. */
     DeviceUsage withoutOwnQuery(Supplier<DeviceUsage> scan);

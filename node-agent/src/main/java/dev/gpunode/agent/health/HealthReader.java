@@ -88,7 +88,7 @@ public final class HealthReader implements HealthObserver {
     }
 
     @Override
-    public void expectWrite() {
+    public void forgetAnswers() {
         smi.forget();
         pcieReadAt = null;
     }

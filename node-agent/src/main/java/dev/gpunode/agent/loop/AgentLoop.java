@@ -8,6 +8,7 @@ import dev.gpunode.agent.host.HostWriter;
 import dev.gpunode.agent.host.Smi;
 import dev.gpunode.agent.host.SmiReader;
 import dev.gpunode.api.Messages;
+import dev.gpunode.api.WellKnownKeys;
 import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.GpuNodeSpec;
 import dev.gpunode.core.agent.AgentCheckpoint;
@@ -18,6 +19,8 @@ import dev.gpunode.core.agent.InventoryPublisher;
 import dev.gpunode.core.agent.Observation;
 import dev.gpunode.core.agent.Writes;
 import dev.gpunode.core.cluster.NodeChange;
+import dev.gpunode.core.cluster.NodeView;
+import dev.gpunode.core.health.HealthState;
 import dev.gpunode.core.host.DeviceFiles;
 import dev.gpunode.core.host.GpuModels;
 import dev.gpunode.core.host.PciFunction;
@@ -78,6 +81,9 @@ public final class AgentLoop {
 
     /** The spec for which the trial writes last succeeded. A request can wait long, so they are repeated when the spec changes. */
     private @Nullable GpuNodeSpec trialSpec;
+
+    /** The request to clear the faults for which the GPUs were last asked again. */
+    private @Nullable String askedForClear;
 
     /** @param ids gives each journal an id that no earlier journal had */
     public AgentLoop(
@@ -231,6 +237,13 @@ public final class AgentLoop {
     private Decided observeAndDecide(NodeApi.View view) throws InterruptedException {
         var inFlight = writes.inFlight();
         var checkpoint = reader.checkpoint();
+        askAgainForAClear(
+                view.node(),
+                checkpoint
+                        .readable()
+                        .map(AgentCheckpoint::health)
+                        .map(HealthState::cleared)
+                        .orElse(null));
         var applied = checkpoint.readable().map(AgentCheckpoint::applied).orElse(null);
         var paths = UnmanagedGpus.hostPaths(view.spec().assignment(), applied);
         var host = smi.complete(reader.read(paths), inFlight != null, now());
@@ -262,6 +275,15 @@ public final class AgentLoop {
                     AgentStateMachine.decide(observed.with(health.withoutOwnQuery(() -> reader.inspect(host, paths))));
         }
         return new Decided(observed, snapshots.attach(inventory.attach(decision, observed), observed));
+    }
+
+    /** An answer of nvidia-smi from before the admin's repair would raise the cleared fault again, and cause a needless reset. */
+    private void askAgainForAClear(NodeView node, @Nullable String handled) {
+        var request = node.annotations().get(WellKnownKeys.CLEAR_FAULTS);
+        if (request != null && !request.equals(handled) && !request.equals(askedForClear)) {
+            askedForClear = request;
+            health.forgetAnswers();
+        }
     }
 
     /** Carries out a decision that was made on a live view. */
@@ -315,7 +337,7 @@ public final class AgentLoop {
 
         @Override
         public void write(HostWrite write) {
-            health.expectWrite();
+            health.forgetAnswers();
             smi.expect(write);
             writes.start(write, view.node(), now());
         }

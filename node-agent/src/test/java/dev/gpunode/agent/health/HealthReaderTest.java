@@ -143,7 +143,7 @@ class HealthReaderTest {
         assertThat(present(after(Duration.ZERO))).isNotEmpty();
         calls.clear();
 
-        reader.expectWrite();
+        reader.forgetAnswers();
         var during = read(true, true);
         assertThat(reader.ask(now)).isFalse();
         assertThat(calls).isEmpty();
@@ -191,7 +191,7 @@ class HealthReaderTest {
         install("10de:1db1");
         var links = Map.of(PciAddress.parse(FIRST), true, PciAddress.parse(SECOND), false);
         assertThat(after(Duration.ZERO).nvLinks()).isEqualTo(links);
-        reader.expectWrite();
+        reader.forgetAnswers();
         assertThat(after(Duration.ZERO).nvLinks()).isEqualTo(links);
         assertThat(calls).hasSize(1);
     }
@@ -220,7 +220,7 @@ class HealthReaderTest {
             var usage = new DeviceUsage(List.of(own, other), 0, Map.of(), Map.of(), Map.of());
             assertThat(reader.withoutOwnQuery(() -> usage).processes()).containsExactly(other);
 
-            reader.expectWrite();
+            reader.forgetAnswers();
             assertThat(holding).isFalse();
             assertThat(reader.withoutOwnQuery(() -> usage)).isEqualTo(usage);
         } finally {
