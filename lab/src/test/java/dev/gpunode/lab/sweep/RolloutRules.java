@@ -171,6 +171,7 @@ final class RolloutRules implements MemoryCluster.Listener {
                 .stream()
                         .filter(revision ->
                                 target != null && Target.withRevision(revision).orElse(null) == target)
+                        .filter(revision -> !isOfAnotherPolicy(revision))
                         .findFirst();
         if (failed.isPresent() && world.cluster.nodes.containsKey(name)) {
             failures.putIfAbsent(name, new Failure(failed.get(), world.time.now(), false));
@@ -209,6 +210,13 @@ final class RolloutRules implements MemoryCluster.Listener {
                         .filter(applied ->
                                 !applied.cards().isEmpty() && applied.revision().equals(failure.revision))
                         .isPresent();
+    }
+
+    /** A failure halts only its own policy, even if another one asks for the same target. */
+    private boolean isOfAnotherPolicy(String revision) {
+        return world.cluster.policies.values().stream()
+                .anyMatch(policy ->
+                        !policy.name().equals(World.POLICY) && policy.revision().equals(revision));
     }
 
     private void forgetFailure(String node) {
