@@ -38,6 +38,14 @@ class CoincidencesTest {
         };
     }
 
+    private World firstSetupWhoseRollbackWillFail() {
+        var world = new World(1, Fleet.HOST_DRIVER, 1, false, trace);
+        world.mayFail = true;
+        after(world, "take the unbind lock of " + Fleet.GPUS.get(1), () -> world.nodes.get(0).writesFail = true);
+        world.apply(Target.PASSTHROUGH, RolloutSettings.ONE_BY_ONE);
+        return world;
+    }
+
     private static void requireArrival(World world) {
         world.busyFor(0);
         world.settle();
@@ -139,11 +147,8 @@ class CoincidencesTest {
 
     @Test
     void aRetryGetsPastAFirstTransitionWhoseRollbackFailed() {
-        var world = new World(1, Fleet.HOST_DRIVER, 1, false, trace);
+        var world = firstSetupWhoseRollbackWillFail();
         var node = world.nodes.get(0);
-        world.mayFail = true;
-        after(world, "take the unbind lock of " + Fleet.GPUS.get(1), () -> node.writesFail = true);
-        world.apply(Target.PASSTHROUGH, RolloutSettings.ONE_BY_ONE);
         world.settle();
         assertThat(new Verdict(world).reason(node)).isEqualTo(Reason.TRANSITION_FAILED);
         node.writesFail = false;
@@ -154,11 +159,8 @@ class CoincidencesTest {
 
     @Test
     void reapplyingWhatAFailedFirstSetupLeftDoesNotForgetTheFailure() {
-        var world = new World(1, Fleet.HOST_DRIVER, 1, false, trace);
+        var world = firstSetupWhoseRollbackWillFail();
         var node = world.nodes.get(0);
-        world.mayFail = true;
-        after(world, "take the unbind lock of " + Fleet.GPUS.get(1), () -> node.writesFail = true);
-        world.apply(Target.PASSTHROUGH, RolloutSettings.ONE_BY_ONE);
         world.settle(Timeline.MINUTE);
         var failed = Safety.checkpoint(node).orElseThrow();
         assertThat(failed.applied().cards()).isEmpty();

@@ -103,14 +103,7 @@ class DraTest {
 
         assertThat(Safety.checkpoint(fleet.node).orElseThrow().applied().revision())
                 .isEqualTo(Target.DRA.revision(0));
-        assertThat(fleet.world
-                        .cluster
-                        .gpuNodes
-                        .get(fleet.node.name)
-                        .getStatus()
-                        .report()
-                        .failed())
-                .containsExactly(fleet.world.revision());
+        assertThat(fleet.report().failed()).containsExactly(fleet.world.revision());
     }
 
     @Test

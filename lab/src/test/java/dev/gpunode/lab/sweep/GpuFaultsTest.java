@@ -256,15 +256,7 @@ class GpuFaultsTest {
         fleet.xid(fleet.node, 0, 48, Cure.RESET);
         fleet.world.settle();
 
-        assertThat(fleet.world
-                        .cluster
-                        .gpuNodes
-                        .get(fleet.node.name)
-                        .getStatus()
-                        .report()
-                        .request()
-                        .purpose())
-                .isEqualTo(Purpose.RESET);
+        assertThat(fleet.report().request().purpose()).isEqualTo(Purpose.RESET);
         assertThat(fleet.node.object().annotations()).containsKey(WellKnownKeys.EVICTIONS);
     }
 }

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.gpunode.api.Condition;
 import dev.gpunode.api.Reason;
+import dev.gpunode.api.node.AgentReport;
 import dev.gpunode.api.node.HealthReport;
 import dev.gpunode.lab.simulator.host.Cure;
 import java.util.ArrayList;
@@ -60,6 +61,10 @@ final class ScriptedFleet {
         var verdict = new Verdict(world);
         assertThat(world.nodes.stream().map(verdict::reason).toList()).containsExactly(reasons);
         verdict.check(each -> verdict.isReady(each) ? Set.of() : Set.of(verdict.reason(each)));
+    }
+
+    AgentReport report() {
+        return world.cluster.gpuNodes.get(node.name).getStatus().report();
     }
 
     HealthReport health(SimNode of) {
