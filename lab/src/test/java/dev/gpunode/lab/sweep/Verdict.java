@@ -187,8 +187,11 @@ record Verdict(World world) {
 
     /** Whether a lasting fault keeps the node out of service. It then uses the budget, even if its reason is about a new revision. */
     boolean isDownFor(Set<Reason> excuses, SimNode node) {
-        return excuses.contains(Reason.TRANSITION_FAILED)
-                && !world.cluster.gpuNodes.get(node.name).getStatus().report().serving();
+        if (!excuses.contains(Reason.TRANSITION_FAILED)) {
+            return false;
+        }
+        var report = world.cluster.gpuNodes.get(node.name).getStatus().report();
+        return report != null && !report.serving();
     }
 
     /** A node whose GPU gpunode may not repair uses the budget, whatever else it waits for. */
